@@ -1,0 +1,1 @@
+//! Tillroll's business rules: commands, refusals, sagas and timers.

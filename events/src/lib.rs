@@ -1,0 +1,1 @@
+//! What Tillroll stores: events, ids, money and time.

@@ -1,0 +1,1 @@
+//! Tillroll's log, run loops, store drivers and payment providers.

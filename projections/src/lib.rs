@@ -1,0 +1,1 @@
+//! What others read: SQL rows, Redis keys, public events and the audit.
