@@ -1,1 +1,36 @@
-//! What Tillroll stores: events, ids, money and time.
+//! What Tillroll stores: events, ids, money and time, and the plain records that they describe.
+//!
+//! Every serialized type here is a promise: a log written today must open in every later release.
+//! Events carry the values that they leave behind (the stock after a hold, the total refunded), so a
+//! projector needs no state of its own and the audit has something to check its own sums against.
+
+mod access;
+mod event;
+mod exception;
+mod flash;
+mod id;
+pub mod log;
+mod message;
+mod money;
+mod name;
+mod order;
+mod payment;
+mod price;
+mod stock;
+mod text;
+mod time;
+
+pub use access::*;
+pub use event::*;
+pub use exception::*;
+pub use flash::*;
+pub use id::*;
+pub use message::*;
+pub use money::*;
+pub use name::*;
+pub use order::*;
+pub use payment::*;
+pub use price::*;
+pub use stock::*;
+pub use text::InvalidText;
+pub use time::*;

@@ -1,0 +1,74 @@
+//! Every event that the log can hold.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    AccessEvent, Digest, ExceptionEvent, FlashEvent, MailEvent, Message, OrderEvent, OrderId, StockEvent,
+};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Event {
+    Access(AccessEvent),
+    Stock(StockEvent),
+    Flash(FlashEvent),
+    Order(OrderEvent),
+    /// No order will ever have this id, so whatever is held under it can go.
+    OrderBarred(OrderId),
+    Exception(ExceptionEvent),
+    Mail(MailEvent),
+    Receipt(Receipt),
+}
+
+macro_rules! events_from {
+    ($($variant:ident($inner:ty),)+) => {$(
+        impl From<$inner> for Event {
+            fn from(event: $inner) -> Self {
+                Self::$variant(event)
+            }
+        }
+    )+};
+}
+
+events_from! {
+    Access(AccessEvent),
+    Stock(StockEvent),
+    Flash(FlashEvent),
+    Order(OrderEvent),
+    Exception(ExceptionEvent),
+    Mail(MailEvent),
+    Receipt(Receipt),
+}
+
+impl From<Message> for Event {
+    fn from(message: Message) -> Self {
+        Self::Mail(MailEvent::Sent(message))
+    }
+}
+
+/// An `Idempotency-Key` and the request that it came with.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RequestKey {
+    /// Of the caller and the key.
+    pub key: Digest,
+    /// Of the method, path and body.
+    pub request: Digest,
+}
+
+/// The first success under a key, kept so that a retry gets it again.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Receipt {
+    /// [`RequestKey::key`], mixed with the buyer or seller that was addressed.
+    pub key: Digest,
+    pub request: Digest,
+    pub reply: FirstReply,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FirstReply {
+    /// An order's terms never change, so its id is enough.
+    Placed(OrderId),
+    Reused(OrderId),
+    Json(Box<str>),
+}

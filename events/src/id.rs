@@ -1,0 +1,176 @@
+//! The ids that Tillroll mints.
+
+use std::fmt;
+use std::str::FromStr;
+
+use crate::{InvalidText, Route, Timestamp, stored_as_text};
+
+const ALPHABET: &[u8; 32] = b"0123456789abcdefghjkmnpqrstvwxyz";
+const DIGITS: usize = 26;
+const RANDOM_BITS: u32 = 68;
+const ROUTE_BITS: u32 = 16;
+
+/// 44 bits of birth time, 16 of route and 68 of randomness. Ids sort by age, as bits and as text.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Bits(u64, u64);
+
+impl Bits {
+    pub fn new(born: Timestamp, route: Route, random: u128) -> Self {
+        let head = (born.ms() as u128) << ROUTE_BITS | u128::from(route.0);
+        Self::from_whole(head << RANDOM_BITS | random & ((1 << RANDOM_BITS) - 1))
+    }
+
+    // Two halves, because a `u128` would pad every struct that holds an id to 16 bytes.
+    fn from_whole(bits: u128) -> Self {
+        Self((bits >> 64) as u64, bits as u64)
+    }
+
+    fn whole(self) -> u128 {
+        u128::from(self.0) << 64 | u128::from(self.1)
+    }
+
+    fn write(self, prefix: &str, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let digits: [u8; DIGITS] =
+            std::array::from_fn(|place| ALPHABET[(self.whole() >> (5 * (DIGITS - 1 - place))) as usize & 31]);
+        formatter.write_str(prefix)?;
+        formatter.write_str(str::from_utf8(&digits).map_err(|_| fmt::Error)?)
+    }
+
+    fn read(prefix: &str, text: &str) -> Option<Self> {
+        let digits = text.strip_prefix(prefix).filter(|digits| digits.len() == DIGITS)?;
+        let push =
+            |bits: u128, digit| Some(bits.checked_mul(32)? | ALPHABET.binary_search(&digit).ok()? as u128);
+        digits.bytes().try_fold(0, push).map(Self::from_whole)
+    }
+}
+
+macro_rules! ids {
+    ($($type:ident = $prefix:literal,)+) => {$(
+        #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub struct $type(Bits);
+
+        impl $type {
+            pub fn route(self) -> Route {
+                Route((self.0.whole() >> RANDOM_BITS) as u16)
+            }
+
+            pub fn born(self) -> Timestamp {
+                Timestamp::from_ms((self.0.whole() >> (RANDOM_BITS + ROUTE_BITS)) as i64)
+            }
+        }
+
+        impl From<Bits> for $type {
+            fn from(bits: Bits) -> Self {
+                Self(bits)
+            }
+        }
+
+        impl fmt::Display for $type {
+            fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+                self.0.write($prefix, formatter)
+            }
+        }
+
+        impl FromStr for $type {
+            type Err = InvalidText;
+
+            fn from_str(text: &str) -> Result<Self, InvalidText> {
+                Bits::read($prefix, text).map(Self).ok_or(InvalidText(concat!("an id that starts with ", $prefix)))
+            }
+        }
+
+        stored_as_text!($type, "pattern": concat!("^", $prefix, "[0-9a-z]{26}$"));
+    )+};
+}
+
+ids! {
+    ApiKeyId = "key_",
+    ExceptionId = "exc_",
+    FlashItemId = "item_",
+    FlashSaleId = "sale_",
+    LogId = "log_",
+    OrderId = "ord_",
+    RefundId = "ref_",
+    ReservationId = "res_",
+}
+
+/// Declares an id that is one of several kinds, told apart by their prefixes.
+macro_rules! either_id {
+    ($(#[$about:meta])* $type:ident { $($variant:ident($inner:ident),)+ }) => {
+        $(#[$about])*
+        #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub enum $type {
+            $($variant($inner),)+
+        }
+
+        $(impl From<$inner> for $type {
+            fn from(id: $inner) -> Self {
+                Self::$variant(id)
+            }
+        })+
+
+        impl $type {
+            pub fn route(self) -> Route {
+                match self {
+                    $(Self::$variant(id) => id.route(),)+
+                }
+            }
+        }
+
+        impl fmt::Display for $type {
+            fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+                match self {
+                    $(Self::$variant(id) => id.fmt(formatter),)+
+                }
+            }
+        }
+
+        impl FromStr for $type {
+            type Err = InvalidText;
+
+            fn from_str(text: &str) -> Result<Self, InvalidText> {
+                $(if let Ok(id) = text.parse() {
+                    return Ok(Self::$variant(id));
+                })+
+                Err(InvalidText(concat!("one of:", $(" ", stringify!($inner)),+)))
+            }
+        }
+
+        stored_as_text!($type, "maxLength": 32);
+    };
+}
+
+either_id! {
+    /// What stock is held for.
+    HoldId {
+        Order(OrderId),
+        Reservation(ReservationId),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #[test]
+        fn an_id_keeps_its_birth_and_route_through_text(ms in 0..1i64 << 44, route: u16, random: u128) {
+            let minted = OrderId::from(Bits::new(Timestamp::from_ms(ms), Route(route), random));
+            let read: OrderId = minted.to_string().parse().unwrap();
+            prop_assert_eq!((read, read.born().ms(), read.route()), (minted, ms, Route(route)));
+            prop_assert!(minted.to_string().len() <= 32);
+        }
+    }
+
+    #[test]
+    fn text_that_was_never_minted_is_refused() {
+        let (zeros, too_large) = ("0".repeat(26), "z".repeat(26));
+        assert!(format!("ord_{zeros}").parse::<OrderId>().is_ok());
+        for wrong in [format!("ref_{zeros}"), format!("ord_{too_large}"), format!("ord_{}", "é".repeat(13))]
+        {
+            assert!(wrong.parse::<OrderId>().is_err(), "{wrong}");
+        }
+    }
+}

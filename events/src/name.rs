@@ -1,0 +1,140 @@
+//! The ids that callers choose, and the routes that lead to their owners.
+
+use std::fmt;
+use std::str::FromStr;
+
+use compact_str::CompactString;
+use serde::{Deserialize, Serialize};
+
+use crate::{InvalidText, stored_as_text};
+
+/// The hash of a partition key. Ids carry this and not a partition's number, so that they outlive a
+/// change in the number of partitions.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Route(pub u16);
+
+/// The number of one partition of the log.
+pub type Partition = u16;
+
+impl Route {
+    /// The owner of API keys and other settings that every node follows.
+    pub const CONTROL: Self = Self(0);
+
+    /// FNV-1a, folded to 16 bits. Stored ids depend on it, so it can never change.
+    pub fn of(key: &str) -> Self {
+        let hash = key
+            .bytes()
+            .fold(0x811c_9dc5_u32, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193));
+        Self((hash >> 16) as u16 ^ hash as u16)
+    }
+
+    pub fn partition(self, partitions: u16) -> Partition {
+        self.0 % partitions
+    }
+}
+
+macro_rules! names {
+    ($($(#[$about:meta])* $type:ident,)+) => {$(
+        $(#[$about])*
+        #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub struct $type(CompactString);
+
+        impl $type {
+            pub fn as_str(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl fmt::Display for $type {
+            fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+                formatter.write_str(&self.0)
+            }
+        }
+
+        impl FromStr for $type {
+            type Err = InvalidText;
+
+            fn from_str(text: &str) -> Result<Self, InvalidText> {
+                checked_name(text).map(Self)
+            }
+        }
+
+        stored_as_text!($type, "pattern": "^[A-Za-z0-9_-]{1,64}$");
+    )+};
+}
+
+fn checked_name(text: &str) -> Result<CompactString, InvalidText> {
+    let allowed = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'-';
+    let is_name = (1..=64).contains(&text.len()) && text.bytes().all(allowed);
+    is_name.then(|| text.into()).ok_or(InvalidText("1 to 64 letters, digits, underscores or hyphens"))
+}
+
+names! {
+    SellerId,
+    /// Unique within its seller.
+    ProductId,
+    BuyerId,
+    /// What a buyer must present to buy a flash item.
+    FlashCode,
+}
+
+impl SellerId {
+    pub fn route(&self) -> Route {
+        Route::of(&self.0)
+    }
+}
+
+impl BuyerId {
+    pub fn route(&self) -> Route {
+        Route::of(&self.0)
+    }
+}
+
+/// The first 128 bits of a hash.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Digest(pub [u8; 16]);
+
+impl fmt::Display for Digest {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "{:032x}", u128::from_be_bytes(self.0))
+    }
+}
+
+impl FromStr for Digest {
+    type Err = InvalidText;
+
+    fn from_str(text: &str) -> Result<Self, InvalidText> {
+        let bits = u128::from_str_radix(text, 16).ok().filter(|_| text.len() == 32);
+        bits.map(|bits| Self(bits.to_be_bytes())).ok_or(InvalidText("32 hexadecimal digits"))
+    }
+}
+
+stored_as_text!(Digest, "pattern": "^[0-9a-f]{32}$");
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_route_is_the_folded_fnv_1a_of_its_key() {
+        // FNV-1a of "foobar" is 0xbf9cf968.
+        assert_eq!(Route::of("foobar"), Route(0xbf9c ^ 0xf968));
+    }
+
+    #[test]
+    fn numbered_buyers_spread_evenly() {
+        let mut counts = [0; 4];
+        for number in 0..4_000 {
+            counts[usize::from(Route::of(&format!("buyer-{number}")).partition(4))] += 1;
+        }
+        assert!(counts.iter().all(|count| (900..1_100).contains(count)), "{counts:?}");
+    }
+
+    #[test]
+    fn a_name_is_short_and_plain() {
+        assert!("a".repeat(64).parse::<BuyerId>().is_ok());
+        for wrong in ["", "a b", "a:b", "买家", &"a".repeat(65)] {
+            assert!(wrong.parse::<BuyerId>().is_err(), "{wrong}");
+        }
+    }
+}

@@ -1,0 +1,102 @@
+//! Money that came in for an order, and money that goes back.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Currency, Money, RefundId, SellerId, Timestamp, words};
+
+words! {
+    pub enum Provider {
+        Sandbox = "sandbox",
+        Wechat = "wechat",
+        Alipay = "alipay",
+        Stripe = "stripe",
+        External = "external",
+    }
+}
+
+/// The buyer was sent to a provider to pay.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct PaymentAttempt {
+    pub provider: Provider,
+    /// The buyer's id at the provider, where that is not the buyer id.
+    pub payer_id: Option<String>,
+}
+
+words! {
+    pub enum PaymentOutcome {
+        /// It paid for the order.
+        Accepted = "accepted",
+        /// The amount or currency was wrong, so it waits for an operator.
+        Mismatched = "mismatched",
+        /// The order was already paid, cancelled or expired, so it goes back.
+        Surplus = "surplus",
+    }
+}
+
+/// Money that a provider says it took. An order has one for each provider and transaction id.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Payment {
+    pub provider: Provider,
+    pub transaction_id: String,
+    pub amount: Money,
+    pub currency: Currency,
+    pub outcome: PaymentOutcome,
+    pub received_at: Timestamp,
+}
+
+words! {
+    pub enum RefundStatus {
+        Pending = "pending",
+        Succeeded = "succeeded",
+        Failed = "failed",
+    }
+}
+
+words! {
+    pub enum RefundReason {
+        /// Someone asked for part or all of the order's price back.
+        Requested = "requested",
+        /// It returns one whole payment that did not pay for the order.
+        UnwantedPayment = "unwanted_payment",
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Refund {
+    pub id: RefundId,
+    pub reason: RefundReason,
+    pub status: RefundStatus,
+    /// Cash and coins together.
+    pub amount: Money,
+    pub cash: Money,
+    pub coins: Money,
+    pub currency: Currency,
+    pub lines: Vec<RefundedLine>,
+    /// What each seller gives back. For a requested refund these sum to `amount`.
+    pub sellers: Vec<RefundedPart>,
+    /// The provider and its number for the payment that the cash goes back to, if there is any cash.
+    pub provider: Option<Provider>,
+    pub transaction_id: Option<String>,
+    pub provider_refund_id: Option<String>,
+    pub created_at: Timestamp,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct RefundedLine {
+    /// The order's line, counting from 0.
+    pub line: usize,
+    pub quantity: u64,
+    /// What was paid for these units.
+    pub amount: Money,
+    /// How many of them went back to stock.
+    pub restocked: u64,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct RefundedPart {
+    pub seller_id: SellerId,
+    pub amount: Money,
+    /// How much of the amount is shipping.
+    pub shipping: Money,
+}

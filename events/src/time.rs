@@ -1,0 +1,129 @@
+//! Instants and windows of time.
+
+use std::fmt;
+use std::ops::{Add, Sub};
+use std::str::FromStr;
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{InvalidText, stored_as_text};
+
+/// An instant, to the millisecond, from 1970 to the start of the year 9999. Arithmetic saturates.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Default)]
+pub struct Timestamp(i64);
+
+impl Timestamp {
+    pub const MIN: Self = Self(0);
+    pub const MAX: Self = Self(253_370_764_800_000);
+
+    pub fn from_ms(ms: i64) -> Self {
+        Self(ms.clamp(Self::MIN.0, Self::MAX.0))
+    }
+
+    pub fn ms(self) -> i64 {
+        self.0
+    }
+
+    /// How long ago `earlier` was, or zero if it is still to come.
+    pub fn since(self, earlier: Self) -> Duration {
+        Duration::from_millis(u64::try_from(self.0 - earlier.0).unwrap_or(0))
+    }
+}
+
+fn whole_ms(duration: Duration) -> i64 {
+    i64::try_from(duration.as_millis()).unwrap_or(i64::MAX)
+}
+
+impl Add<Duration> for Timestamp {
+    type Output = Self;
+
+    fn add(self, duration: Duration) -> Self {
+        Self::from_ms(self.0.saturating_add(whole_ms(duration)))
+    }
+}
+
+impl Sub<Duration> for Timestamp {
+    type Output = Self;
+
+    fn sub(self, duration: Duration) -> Self {
+        Self::from_ms(self.0.saturating_sub(whole_ms(duration)))
+    }
+}
+
+impl TryFrom<jiff::Timestamp> for Timestamp {
+    type Error = InvalidText;
+
+    fn try_from(instant: jiff::Timestamp) -> Result<Self, InvalidText> {
+        let ms = instant.as_millisecond();
+        let in_range = (Self::MIN.0..=Self::MAX.0).contains(&ms);
+        in_range.then_some(Self(ms)).ok_or(InvalidText("a time between the years 1970 and 9998"))
+    }
+}
+
+impl From<Timestamp> for jiff::Timestamp {
+    fn from(instant: Timestamp) -> Self {
+        Self::from_millisecond(instant.0).expect("every Timestamp is in jiff's range")
+    }
+}
+
+impl fmt::Display for Timestamp {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        jiff::Timestamp::from(*self).fmt(formatter)
+    }
+}
+
+impl FromStr for Timestamp {
+    type Err = InvalidText;
+
+    fn from_str(text: &str) -> Result<Self, InvalidText> {
+        let instant: jiff::Timestamp =
+            text.parse().map_err(|_| InvalidText("an RFC 3339 time such as 2030-11-11T00:00:00+08:00"))?;
+        instant.try_into()
+    }
+}
+
+stored_as_text!(Timestamp, "format": "date-time");
+
+/// The times from `starts_at` up to, but not including, `ends_at`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Window {
+    pub starts_at: Timestamp,
+    pub ends_at: Timestamp,
+}
+
+impl Window {
+    pub fn is_empty(self) -> bool {
+        self.starts_at >= self.ends_at
+    }
+
+    pub fn contains(self, instant: Timestamp) -> bool {
+        self.starts_at <= instant && instant < self.ends_at
+    }
+}
+
+impl fmt::Display for Window {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "{} to {}", self.starts_at, self.ends_at)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_offset_is_read_and_utc_is_written() {
+        let midnight: Timestamp = "2030-11-11T00:00:00+08:00".parse().unwrap();
+        assert_eq!(midnight.to_string(), "2030-11-10T16:00:00Z");
+        assert_eq!((midnight - Duration::from_millis(1)).to_string(), "2030-11-10T15:59:59.999Z");
+    }
+
+    #[test]
+    fn the_latest_time_survives_arithmetic_and_text() {
+        let latest = Timestamp::MAX + Duration::MAX;
+        assert_eq!(latest.to_string().parse(), Ok(Timestamp::MAX));
+        assert!("1969-12-31T23:59:59Z".parse::<Timestamp>().is_err());
+    }
+}

@@ -1,0 +1,33 @@
+//! What can go wrong with a store.
+
+use tillroll_events::Partition;
+use tillroll_events::log::Damage;
+
+#[derive(Debug, Clone, thiserror::Error)]
+pub enum StoreError {
+    /// Worth another try.
+    #[error("{service} at {address} is unavailable: {cause}")]
+    Unavailable { service: &'static str, address: String, cause: String },
+    #[error("partition {partition} of the log is damaged: {damage}")]
+    Damaged { partition: Partition, damage: Damage },
+    /// The store answers, but is not set up as Tillroll needs. The text says what to change.
+    #[error("{0}")]
+    Unfit(String),
+}
+
+impl StoreError {
+    /// `address` must hold no password, because errors are logged.
+    pub fn unavailable(service: &'static str, address: &str, cause: &dyn std::error::Error) -> Self {
+        let mut text = cause.to_string();
+        for deeper in std::iter::successors(cause.source(), |error| error.source()).map(ToString::to_string) {
+            if !text.contains(&deeper) {
+                text = format!("{text}: {deeper}");
+            }
+        }
+        Self::Unavailable { service, address: address.to_owned(), cause: text }
+    }
+
+    pub fn is_passing(&self) -> bool {
+        matches!(self, Self::Unavailable { .. })
+    }
+}

@@ -1,0 +1,155 @@
+//! How to reach Kafka, and the chores that every user of it shares.
+
+use std::time::Duration;
+
+use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, ResourceSpecifier, TopicReplication};
+use rdkafka::client::DefaultClientContext;
+use rdkafka::error::{KafkaError, RDKafkaErrorCode};
+use rdkafka::{ClientConfig, types::RDKafkaRespErr};
+
+use crate::StoreError;
+
+pub(crate) const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
+
+#[derive(Clone)]
+pub struct Brokers {
+    /// `host:port`, separated by commas.
+    pub addresses: String,
+    /// Further librdkafka properties for every client, such as those for TLS and SASL.
+    pub properties: Vec<(String, String)>,
+}
+
+impl Brokers {
+    pub(crate) fn unavailable(&self, cause: &dyn std::error::Error) -> StoreError {
+        StoreError::unavailable("Kafka", &self.addresses, cause)
+    }
+
+    pub(crate) fn client(&self) -> ClientConfig {
+        let mut config = ClientConfig::new();
+        config
+            .set("bootstrap.servers", &self.addresses)
+            .set("client.id", "tillroll")
+            .set("socket.nagle.disable", "true")
+            .set("reconnect.backoff.max.ms", "1000")
+            // A topic that came back empty would look like a shop without orders.
+            .set("allow.auto.create.topics", "false");
+        config.extend(self.properties.iter().cloned());
+        config
+    }
+
+    pub(crate) fn producer(&self) -> ClientConfig {
+        let mut config = self.client();
+        config
+            .set("enable.idempotence", "true")
+            .set("acks", "all")
+            .set("compression.type", "lz4")
+            .set("linger.ms", "1")
+            .set("message.timeout.ms", "10000");
+        config
+    }
+
+    /// For a consumer that is assigned its partitions and keeps its own place.
+    pub(crate) fn consumer(&self, topic: &str) -> ClientConfig {
+        let mut config = self.client();
+        config
+            // librdkafka wants a group's name even from a consumer that never joins or commits.
+            .set("group.id", format!("{topic}.readers"))
+            .set("enable.auto.commit", "false")
+            .set("enable.auto.offset.store", "false")
+            .set("auto.offset.reset", "error")
+            .set("fetch.queue.backoff.ms", "10")
+            .set("fetch.wait.max.ms", "50")
+            .set("queued.max.messages.kbytes", "8192");
+        config
+    }
+
+    /// How many partitions the topic has, if it exists.
+    pub(crate) async fn partitions_of(&self, topic: &str) -> Result<Option<u16>, StoreError> {
+        Ok(self.describe(topic).await?.1)
+    }
+
+    /// Creates the topic unless it exists, keeping everything, on three brokers if there are that many.
+    /// Returns how many partitions it has.
+    pub(crate) async fn ensure_topic(
+        &self,
+        topic: &str,
+        partitions: u16,
+        settings: &[(&str, &str)],
+    ) -> Result<u16, StoreError> {
+        let (brokers, existing) = self.describe(topic).await?;
+        if let Some(partitions) = existing {
+            return Ok(partitions);
+        }
+        let mut new = NewTopic::new(topic, partitions.into(), TopicReplication::Fixed(brokers.min(3) as i32))
+            .set("cleanup.policy", "delete")
+            .set("retention.ms", "-1")
+            .set("retention.bytes", "-1")
+            .set("min.insync.replicas", if brokers >= 3 { "2" } else { "1" })
+            .set("unclean.leader.election.enable", "false");
+        new.config.extend(settings);
+        let created = self.admin()?.create_topics([&new], &admin_options()).await;
+        for outcome in created.map_err(|error| self.unavailable(&error))? {
+            match outcome {
+                Ok(_) | Err((_, RDKafkaErrorCode::TopicAlreadyExists)) => {}
+                Err((_, code)) => {
+                    return Err(StoreError::Unfit(format!("Kafka would not create {topic}: {code}")));
+                }
+            }
+        }
+        // The controller answers before every broker has heard of the topic.
+        for _ in 0..200 {
+            if let Some(partitions) = self.partitions_of(topic).await? {
+                return Ok(partitions);
+            }
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
+        Err(self.unavailable(&KafkaError::MetadataFetch(RDKafkaErrorCode::UnknownTopicOrPartition)))
+    }
+
+    /// The topic's settings, as names and values.
+    pub(crate) async fn settings_of(&self, topic: &str) -> Result<Vec<(String, String)>, StoreError> {
+        let described =
+            self.admin()?.describe_configs([&ResourceSpecifier::Topic(topic)], &admin_options()).await;
+        let mut settings = Vec::new();
+        for resource in described.map_err(|error| self.unavailable(&error))? {
+            let entries = resource.map_err(|code| self.unavailable(&code))?.entries;
+            settings.extend(entries.into_iter().filter_map(|entry| Some((entry.name, entry.value?))));
+        }
+        Ok(settings)
+    }
+
+    fn admin(&self) -> Result<AdminClient<DefaultClientContext>, StoreError> {
+        self.client()
+            .create()
+            .map_err(|error| StoreError::Unfit(format!("a Kafka setting is wrong: {error}")))
+    }
+
+    /// The number of brokers, and of the topic's partitions.
+    async fn describe(&self, topic: &str) -> Result<(usize, Option<u16>), StoreError> {
+        let (admin, topic) = (self.admin()?, topic.to_owned());
+        self.blocking(move || {
+            let metadata = admin.inner().fetch_metadata(Some(&topic), REQUEST_TIMEOUT)?;
+            let partitions =
+                match metadata.topics().first().map(|found| (found.error(), found.partitions().len())) {
+                    Some((None, count)) => u16::try_from(count).ok(),
+                    Some((Some(RDKafkaRespErr::RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART), _)) | None => None,
+                    Some((Some(error), _)) => return Err(KafkaError::MetadataFetch(error.into())),
+                };
+            Ok((metadata.brokers().len(), partitions))
+        })
+        .await
+    }
+
+    /// Runs one of librdkafka's calls that wait, away from the threads that serve requests.
+    pub(crate) async fn blocking<T: Send + 'static>(
+        &self,
+        call: impl FnOnce() -> Result<T, KafkaError> + Send + 'static,
+    ) -> Result<T, StoreError> {
+        let finished = tokio::task::spawn_blocking(call).await.map_err(|error| self.unavailable(&error))?;
+        finished.map_err(|error| self.unavailable(&error))
+    }
+}
+
+fn admin_options() -> AdminOptions {
+    AdminOptions::new().request_timeout(Some(REQUEST_TIMEOUT)).operation_timeout(Some(REQUEST_TIMEOUT))
+}

@@ -1,0 +1,236 @@
+//! The log as a Kafka topic.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use futures_util::FutureExt;
+use parking_lot::Mutex;
+use rdkafka::consumer::{Consumer, StreamConsumer};
+use rdkafka::error::{KafkaError, RDKafkaErrorCode};
+use rdkafka::producer::{BaseRecord, DeliveryResult, Producer, ProducerContext, ThreadedProducer};
+use rdkafka::{ClientContext, Message, Offset, TopicPartitionList};
+use tillroll_events::Partition;
+use tillroll_events::log::Damage;
+use tokio::sync::oneshot;
+
+use super::brokers::REQUEST_TIMEOUT;
+use super::{Brokers, Log, NewLog, Outgoing, Reader, Stored};
+use crate::StoreError;
+
+const RECORDS_PER_READ: usize = 4096;
+
+/// What the topic must be set to, or Kafka will one day delete orders.
+const KEEPS_EVERYTHING: [(&str, &str); 3] =
+    [("cleanup.policy", "delete"), ("retention.ms", "-1"), ("retention.bytes", "-1")];
+
+pub struct KafkaLog {
+    brokers: Brokers,
+    topic: String,
+    partitions: u16,
+    producer: Mutex<Arc<ThreadedProducer<Reports>>>,
+}
+
+impl KafkaLog {
+    pub async fn open(brokers: &Brokers, topic: String, new: Option<NewLog>) -> Result<Self, StoreError> {
+        let partitions = match new {
+            Some(new) => {
+                let settings: &[_] = if new.sync { &[("flush.messages", "1")] } else { &[] };
+                let partitions = brokers.ensure_topic(&topic, new.partitions, settings).await?;
+                check_retention(brokers, &topic).await?;
+                partitions
+            }
+            None => brokers.partitions_of(&topic).await?.ok_or_else(|| {
+                let addresses = &brokers.addresses;
+                StoreError::Unfit(format!("Kafka at {addresses} has no topic {topic}; check --namespace"))
+            })?,
+        };
+        Ok(Self { brokers: brokers.clone(), topic, partitions, producer: Mutex::new(new_producer(brokers)?) })
+    }
+
+    /// An idempotent producer that has met a fatal error refuses everything after it.
+    fn replace_if_broken(&self) -> Result<(), StoreError> {
+        let mut producer = self.producer.lock();
+        if producer.client().fatal_error().is_some() {
+            *producer = new_producer(&self.brokers)?;
+        }
+        Ok(())
+    }
+}
+
+fn new_producer(brokers: &Brokers) -> Result<Arc<ThreadedProducer<Reports>>, StoreError> {
+    brokers.producer().create_with_context(Reports).map(Arc::new).map_err(|error| brokers.unavailable(&error))
+}
+
+async fn check_retention(brokers: &Brokers, topic: &str) -> Result<(), StoreError> {
+    for (name, value) in brokers.settings_of(topic).await? {
+        if let Some((_, needed)) =
+            KEEPS_EVERYTHING.iter().find(|(key, needed)| *key == name && *needed != value)
+        {
+            return Err(StoreError::Unfit(format!(
+                "the log topic {topic} has {name}={value}, under which Kafka would delete records; set it to {needed}"
+            )));
+        }
+    }
+    Ok(())
+}
+
+#[async_trait]
+impl Log for KafkaLog {
+    fn partitions(&self) -> u16 {
+        self.partitions
+    }
+
+    async fn end(&self, partition: Partition) -> Result<i64, StoreError> {
+        let (producer, topic) = (self.producer.lock().clone(), self.topic.clone());
+        let watermarks =
+            move || producer.client().fetch_watermarks(&topic, partition.into(), REQUEST_TIMEOUT);
+        Ok(self.brokers.blocking(watermarks).await?.1)
+    }
+
+    async fn reader(&self, partition: Partition, offset: i64) -> Result<Box<dyn Reader>, StoreError> {
+        let assigned = || {
+            let consumer: StreamConsumer = self.brokers.consumer(&self.topic).create()?;
+            let mut assignment = TopicPartitionList::new();
+            assignment.add_partition_offset(&self.topic, partition.into(), Offset::Offset(offset))?;
+            consumer.assign(&assignment).map(|()| consumer)
+        };
+        let consumer = Some(Arc::new(assigned().map_err(|error| self.brokers.unavailable(&error))?));
+        Ok(Box::new(KafkaReader {
+            brokers: self.brokers.clone(),
+            topic: self.topic.clone(),
+            partition,
+            offset,
+            consumer,
+        }))
+    }
+
+    async fn append(&self, partition: Partition, records: Vec<Outgoing>) -> Result<Vec<i64>, StoreError> {
+        let (finished, outcome) = oneshot::channel();
+        let group = Arc::new(Group::new(records.len(), finished));
+        let producer = self.producer.lock().clone();
+        for (key, bytes) in &records {
+            let record = BaseRecord::with_opaque_to(&self.topic, group.clone());
+            if let Err((error, _)) = producer.send(record.partition(partition.into()).key(key).payload(bytes))
+            {
+                group.report(Err(error));
+                break;
+            }
+        }
+        drop(group);
+        let outcome = outcome.await.unwrap_or(Err(KafkaError::Canceled));
+        if outcome.is_err() {
+            self.replace_if_broken()?;
+        }
+        outcome.map_err(|error| self.brokers.unavailable(&error))
+    }
+}
+
+/// Gathers the delivery reports of one append, so that its owner is woken once and not once a record.
+struct Group(Mutex<Gathering>);
+
+struct Gathering {
+    offsets: Vec<i64>,
+    expected: usize,
+    finished: Option<oneshot::Sender<Result<Vec<i64>, KafkaError>>>,
+}
+
+impl Group {
+    fn new(expected: usize, finished: oneshot::Sender<Result<Vec<i64>, KafkaError>>) -> Self {
+        Self(Mutex::new(Gathering {
+            offsets: Vec::with_capacity(expected),
+            expected,
+            finished: Some(finished),
+        }))
+    }
+
+    fn report(&self, delivery: Result<i64, KafkaError>) {
+        let mut group = self.0.lock();
+        let outcome = match delivery {
+            Ok(offset) => {
+                group.offsets.push(offset);
+                if group.offsets.len() < group.expected {
+                    return;
+                }
+                Ok(std::mem::take(&mut group.offsets))
+            }
+            Err(error) => Err(error),
+        };
+        if let Some(finished) = group.finished.take() {
+            // Nobody is waiting if the owner has stepped down.
+            let _ = finished.send(outcome);
+        }
+    }
+}
+
+struct Reports;
+
+impl ClientContext for Reports {}
+
+impl ProducerContext for Reports {
+    type DeliveryOpaque = Arc<Group>;
+
+    fn delivery(&self, delivery: &DeliveryResult<'_>, group: Arc<Group>) {
+        group.report(delivery.as_ref().map(Message::offset).map_err(|(error, _)| error.clone()));
+    }
+}
+
+struct KafkaReader {
+    brokers: Brokers,
+    topic: String,
+    partition: Partition,
+    offset: i64,
+    /// Taken only by `drop`.
+    consumer: Option<Arc<StreamConsumer>>,
+}
+
+impl KafkaReader {
+    /// The broker does not have the offset that was asked for: the head or the tail is gone.
+    async fn damage(&self, consumer: Arc<StreamConsumer>) -> StoreError {
+        let (topic, partition, expected) = (self.topic.clone(), self.partition, self.offset);
+        let watermarks = move || consumer.fetch_watermarks(&topic, partition.into(), REQUEST_TIMEOUT);
+        match self.brokers.blocking(watermarks).await {
+            Ok((first, end)) if !(first..=end).contains(&expected) => StoreError::Damaged {
+                partition,
+                damage: Damage::Offset { expected, found: expected.clamp(first, end) },
+            },
+            Ok(_) => self.brokers.unavailable(&RDKafkaErrorCode::OffsetOutOfRange),
+            Err(error) => error,
+        }
+    }
+}
+
+#[async_trait]
+impl Reader for KafkaReader {
+    async fn next(&mut self, wait: Duration) -> Result<Vec<Stored>, StoreError> {
+        let Some(consumer) = self.consumer.clone() else { return Ok(Vec::new()) };
+        let mut records = Vec::new();
+        let mut next = tokio::time::timeout(wait, receive(&consumer)).await.ok();
+        while let Some(received) = next {
+            match received {
+                Ok(record) => {
+                    self.offset = record.0 + 1;
+                    records.push(record);
+                }
+                Err(KafkaError::MessageConsumption(RDKafkaErrorCode::AutoOffsetReset)) => {
+                    return Err(self.damage(consumer.clone()).await);
+                }
+                Err(error) => return Err(self.brokers.unavailable(&error)),
+            }
+            next = if records.len() < RECORDS_PER_READ { receive(&consumer).now_or_never() } else { None };
+        }
+        Ok(records)
+    }
+}
+
+async fn receive(consumer: &StreamConsumer) -> Result<Stored, KafkaError> {
+    consumer.recv().await.map(|message| (message.offset(), message.payload().unwrap_or_default().to_vec()))
+}
+
+impl Drop for KafkaReader {
+    /// Closing a consumer waits for its threads, which a thread that serves requests must not.
+    fn drop(&mut self) {
+        let consumer = self.consumer.take();
+        std::thread::spawn(move || drop(consumer));
+    }
+}

@@ -1,0 +1,192 @@
+//! The log as a table in SQLite, synced before each append returns.
+
+use std::fs::{File, TryLockError};
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use rusqlite::{Connection, TransactionBehavior, params};
+use tillroll_events::Partition;
+use tokio::sync::Notify;
+use tokio::time::Instant;
+
+use super::{Log, NewLog, Outgoing, Reader, Stored};
+use crate::StoreError;
+
+const RECORDS_PER_READ: i64 = 4096;
+/// How often a reader looks for records that another process appended.
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
+
+const SCHEMA: &str = "
+    CREATE TABLE IF NOT EXISTS log (partitions INTEGER NOT NULL) STRICT;
+    CREATE TABLE IF NOT EXISTS records (
+        partition INTEGER NOT NULL,
+        offset INTEGER NOT NULL,
+        key TEXT NOT NULL,
+        record BLOB NOT NULL,
+        PRIMARY KEY (partition, offset)
+    ) STRICT;";
+
+pub struct SqliteLog {
+    partitions: u16,
+    writing: Database,
+    reading: Database,
+    appended: Arc<Notify>,
+    /// Held by a server, so that a second one on the same folder stops instead of deposing it.
+    _lock: Option<File>,
+}
+
+#[derive(Clone)]
+struct Database {
+    path: Arc<str>,
+    connection: Arc<Mutex<Connection>>,
+}
+
+impl Database {
+    fn open(path: &Path) -> Result<Self, StoreError> {
+        let name: Arc<str> = path.to_string_lossy().into();
+        let opened = Connection::open(path).and_then(|connection| {
+            connection.execute_batch(
+                "PRAGMA busy_timeout = 10000; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;",
+            )?;
+            Ok(connection)
+        });
+        let connection = opened.map_err(|error| StoreError::unavailable("SQLite", &name, &error))?;
+        Ok(Self { path: name, connection: Arc::new(Mutex::new(connection)) })
+    }
+
+    fn call<T>(&self, work: impl FnOnce(&mut Connection) -> rusqlite::Result<T>) -> Result<T, StoreError> {
+        work(&mut self.connection.lock())
+            .map_err(|error| StoreError::unavailable("SQLite", &self.path, &error))
+    }
+
+    async fn run<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Connection) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Result<T, StoreError> {
+        let database = self.clone();
+        let finished = tokio::task::spawn_blocking(move || database.call(work)).await;
+        finished.map_err(|error| StoreError::unavailable("SQLite", &self.path, &error))?
+    }
+}
+
+impl SqliteLog {
+    pub fn open(data_dir: &Path, new: Option<NewLog>) -> Result<Self, StoreError> {
+        let path = data_dir.join("log.sqlite");
+        let lock = new.map(|_| lock_folder(data_dir)).transpose()?;
+        if new.is_none() && !path.exists() {
+            return Err(StoreError::Unfit(format!(
+                "there is no log at {}; check --data-dir",
+                path.display()
+            )));
+        }
+        let writing = Database::open(&path)?;
+        let partitions = writing.call(|connection| {
+            if let Some(new) = new {
+                connection.execute_batch(SCHEMA)?;
+                connection.execute(
+                    "INSERT INTO log SELECT ?1 WHERE NOT EXISTS (SELECT 1 FROM log)",
+                    [new.partitions],
+                )?;
+            }
+            connection.query_row("SELECT partitions FROM log", [], |row| row.get(0))
+        })?;
+        Ok(Self {
+            partitions,
+            writing,
+            reading: Database::open(&path)?,
+            appended: Arc::default(),
+            _lock: lock,
+        })
+    }
+}
+
+fn lock_folder(data_dir: &Path) -> Result<File, StoreError> {
+    let unfit = |cause: &dyn std::fmt::Display| {
+        StoreError::Unfit(format!("the data folder {} cannot be used: {cause}", data_dir.display()))
+    };
+    let file = std::fs::create_dir_all(data_dir).and_then(|()| File::create(data_dir.join("lock")));
+    let file = file.map_err(|error| unfit(&error))?;
+    match file.try_lock() {
+        Ok(()) => Ok(file),
+        Err(TryLockError::WouldBlock) => Err(unfit(&"another Tillroll server is using it")),
+        Err(TryLockError::Error(error)) => Err(unfit(&error)),
+    }
+}
+
+fn end_of(connection: &Connection, partition: Partition) -> rusqlite::Result<i64> {
+    connection
+        .prepare_cached("SELECT coalesce(max(offset) + 1, 0) FROM records WHERE partition = ?1")?
+        .query_row([partition], |row| row.get(0))
+}
+
+#[async_trait]
+impl Log for SqliteLog {
+    fn partitions(&self) -> u16 {
+        self.partitions
+    }
+
+    async fn end(&self, partition: Partition) -> Result<i64, StoreError> {
+        self.reading.run(move |connection| end_of(connection, partition)).await
+    }
+
+    async fn reader(&self, partition: Partition, offset: i64) -> Result<Box<dyn Reader>, StoreError> {
+        Ok(Box::new(SqliteReader {
+            database: self.reading.clone(),
+            appended: self.appended.clone(),
+            partition,
+            offset,
+        }))
+    }
+
+    async fn append(&self, partition: Partition, records: Vec<Outgoing>) -> Result<Vec<i64>, StoreError> {
+        let insert_all = move |connection: &mut Connection| {
+            let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            let offsets: Vec<i64> = (end_of(&transaction, partition)?..).take(records.len()).collect();
+            let mut insert = transaction.prepare_cached("INSERT INTO records VALUES (?1, ?2, ?3, ?4)")?;
+            for (offset, (key, bytes)) in offsets.iter().zip(&records) {
+                insert.execute(params![partition, offset, key, bytes])?;
+            }
+            drop(insert);
+            transaction.commit().map(|()| offsets)
+        };
+        let offsets = self.writing.run(insert_all).await?;
+        self.appended.notify_waiters();
+        Ok(offsets)
+    }
+}
+
+struct SqliteReader {
+    database: Database,
+    appended: Arc<Notify>,
+    partition: Partition,
+    offset: i64,
+}
+
+#[async_trait]
+impl Reader for SqliteReader {
+    async fn next(&mut self, wait: Duration) -> Result<Vec<Stored>, StoreError> {
+        let (deadline, partition, offset) = (Instant::now() + wait, self.partition, self.offset);
+        let select = move |connection: &mut Connection| -> rusqlite::Result<Vec<Stored>> {
+            connection
+                .prepare_cached(
+                    "SELECT offset, record FROM records WHERE partition = ?1 AND offset >= ?2 ORDER BY offset LIMIT ?3",
+                )?
+                .query_map(params![partition, offset, RECORDS_PER_READ], |row| Ok((row.get(0)?, row.get(1)?)))?
+                .collect()
+        };
+        loop {
+            let appended = self.appended.notified();
+            let records = self.database.run(select).await?;
+            if let Some((last, _)) = records.last() {
+                self.offset = last + 1;
+            }
+            if !records.is_empty() || Instant::now() >= deadline {
+                return Ok(records);
+            }
+            let _ = tokio::time::timeout_at(deadline.min(Instant::now() + POLL_INTERVAL), appended).await;
+        }
+    }
+}
