@@ -3,7 +3,9 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{FlashCode, FlashItemId, FlashSaleId, Money, ProductId, SellerId, Stock, Window, words};
+use crate::{
+    FlashCode, FlashItemId, FlashSaleId, Money, ProductId, SellerId, Stock, Timestamp, Window, words,
+};
 
 words! {
     /// What operators and timers have made of a promotion. Its window says whether an active one is running.
@@ -44,7 +46,8 @@ pub struct FlashItem {
     pub sale_paused: bool,
     /// Its name in Redis, which the sale gives out so that no two items share one.
     pub listing_name: Option<String>,
-    /// Whether it is in Redis: from three days before its sale until it closes.
+    pub lists_at: Timestamp,
+    /// Whether it is in Redis: from `lists_at` until it closes.
     pub listed: bool,
     pub counts: FlashCounts,
 }
