@@ -1,1 +1,17 @@
-//! Tests
+//! Tests of the real `tillroll` binary, from outside. `tests/run` starts the services that they need.
+
+mod support;
+
+mod access;
+mod bad_input;
+mod command_line;
+mod crashes;
+mod flash_sales;
+mod idempotency;
+mod operations;
+mod orders;
+mod payments;
+mod read_models;
+mod refunds;
+mod rush;
+mod stock;

@@ -1,0 +1,139 @@
+//! Mistaken requests are refused with a reason, and change nothing.
+
+use crate::support::*;
+
+scenarios!(a_mistake_is_named_and_changes_nothing, no_value_in_any_field_is_a_server_error);
+
+const MAX_AMOUNT: u64 = 10_u64.pow(13);
+
+async fn a_mistake_is_named_and_changes_nothing(shop: &Shop) {
+    shop.add_product("mug", 1_000, 500).await;
+    let mug = cart("ann", &[("mug", 1)]);
+    let put_vase = |body| shop.put(&product_path("vase"), body);
+    let add_sale = |body| shop.post("/v1/flash-sales", body);
+    let misspelt_line = json!([{"seller_id": SELLER, "product_id": "mug", "quantity": 1, "colour": "red"}]);
+
+    for (request, field) in [
+        (shop.order(mug.with("coupon", "TEN")), "coupon"),
+        (shop.order(mug.with("lines", misspelt_line)), "colour"),
+        (shop.order(json!({"buyer_id": "ann"})), "lines"),
+        (shop.order(cart("ann", &[])), "lines"),
+        (shop.order(cart("ann", &[("mug", 1); 201])), "lines"),
+        (shop.order(cart("ann", &[("mug", 0)])), "quantity"),
+        (shop.order(cart("ann", &[("mug", 1_000_001)])), "quantity"),
+        (shop.order(mug.with("buyer_id", "ann smith")), "buyer_id"),
+        (shop.order(mug.with("buyer_id", "a".repeat(65))), "buyer_id"),
+        (put_vase(json!({"name": "Vase", "price": -1})), "price"),
+        (put_vase(json!({"name": "Vase", "price": 9.99})), "price"),
+        (put_vase(json!({"name": "Vase", "price": MAX_AMOUNT + 1})), "price"),
+        (add_sale(sale().with("starts_at", "next Tuesday")), "starts_at"),
+        (add_sale(sale().with("ends_at", seconds_from_now(-120))), "ends_at"),
+    ] {
+        let problem = request.await.refused(422, "invalid_request");
+        assert!(problem["errors"].mentions(field), "{field} is not named in {problem}");
+    }
+
+    for unreadable in [&b""[..], b"{", b"buyer_id=ann", b"{} {}", b"\xff\xfe"] {
+        shop.post_raw("/v1/orders", unreadable).await.problem(400);
+    }
+    shop.post_raw("/v1/orders", " ".repeat((1 << 20) + 1)).await.problem(413);
+    for nowhere in
+        ["/v1/nothing", "/v1/orders/unknown", "/v1/flash-items/unknown", "/v1/reservations/unknown"]
+    {
+        shop.get(nowhere).await.problem(404);
+    }
+    for query in ["status=lost", "buyer=ann", "cursor=nonsense"] {
+        shop.get(&format!("/v1/orders?{query}")).await.rejected();
+    }
+    shop.get(&product_path("vase")).await.problem(404);
+    assert_eq!(shop.stock("mug").await, available(500));
+
+    shop.order(cart("ann", &[("mug", 1); 200])).await.created();
+    let local_times =
+        json!({"name": "双十一", "starts_at": "2130-11-11 00:00:00", "ends_at": "2130-11-12 00:00:00"});
+    let starts_at: jiff::Timestamp = add_sale(local_times).await.created().text("starts_at").parse().unwrap();
+    assert_eq!(starts_at.to_string(), "2130-11-10T16:00:00Z");
+
+    shop.add_product("yacht", MAX_AMOUNT, 1_000_000).await;
+    shop.order(cart("ann", &[("yacht", 1_000_000)])).await.rejected();
+    shop.stock_becomes("yacht", available(1_000_000)).await;
+}
+
+async fn no_value_in_any_field_is_a_server_error(shop: &Shop) {
+    shop.add_product("mug", 1_000, 10_000).await;
+    let item = shop.flash_item(sale(), "phone", 100, 100).await;
+    let order = shop.paid_order(cart("bob", &[("mug", 100)])).await;
+    let unpaid = shop.order(cart("cat", &[("mug", 1)])).await.created();
+    let full_cart = cart("ann", &[("mug", 1)]).with("shipping", json!({SELLER: 1})).with("reference", "home");
+    let purchase = json!({"buyer_id": "dan", "code": item.code, "quantity": 1, "reference": "home"});
+    let requests = [
+        ("/v1/orders".to_owned(), full_cart),
+        ("/v1/reservations".to_owned(), reservation(&[("mug", 1)]).with("ttl_seconds", 60)),
+        ("/v1/flash-sales".to_owned(), sale().with("payment_window_seconds", 60)),
+        ("/v1/api-keys".to_owned(), json!({"role": "seller", "seller_id": SELLER})),
+        (format!("{}/items", item.sale_path), sale_item("mug", 1, 1).with("shipping", 1)),
+        (format!("{}/purchases", item.path), purchase),
+        (format!("{}/quantity", item.path), json!({"add": 1})),
+        (format!("{}/payments", order_path(&unpaid)), json!({"provider": "sandbox", "payer_id": "payer"})),
+        (format!("{}/refunds", order_path(&order)), json!({"amount": 1})),
+        (format!("{}/refunds", order_path(&order)), json!({"lines": [{"line": 0, "quantity": 1}]})),
+        (format!("{}/stock", product_path("mug")), json!({"add": 1})),
+        (format!("{}/stock", product_path("mug")), json!({"set_available": 1})),
+    ];
+
+    let assert_answered = async |request: Request, body: &Value| {
+        let reply = request.await;
+        assert!(reply.status < 500, "{reply:?} to {body}");
+    };
+    for (path, body) in requests {
+        let send = async |body: Value| {
+            let key = format!("{:x}", rand::random::<u64>());
+            assert_answered(shop.post(&path, body.clone()).key(&key), &body).await;
+        };
+        join_all(mutations(&body).into_iter().map(send)).await;
+    }
+    for (n, body) in mutations(&json!({"name": "Vase", "price": 1, "initial_stock": 1})).iter().enumerate() {
+        assert_answered(shop.put(&product_path(&format!("vase-{n}")), body.clone()), body).await;
+    }
+    for notice in mutations(&payment_of(&unpaid)) {
+        assert_answered(shop.notify(&notice), &notice).await;
+    }
+
+    // Whatever was accepted must also fit the read models, or a projector would be stuck on it.
+    shop.server.wait_for_projectors().await;
+    shop.get("/readyz").await.ok();
+}
+
+/// Copies of `value`, each with one part replaced by something awkward.
+fn mutations(value: &Value) -> Vec<Value> {
+    let awkward = json!([
+        null,
+        true,
+        0,
+        -1,
+        0.5,
+        u32::MAX,
+        i64::MAX,
+        i64::MIN,
+        u64::MAX,
+        [],
+        {},
+        "",
+        "\0",
+        "'\"\\%😀",
+        "x".repeat(5_000),
+        "0001-01-01T00:00:00Z",
+        "9999-12-31 23:59:59",
+    ]);
+    let mut all = awkward.as_array().unwrap().clone();
+    match value {
+        Value::Object(fields) => {
+            for (field, part) in fields {
+                all.extend(mutations(part).into_iter().map(|mutated| value.with(field, mutated)));
+            }
+        }
+        Value::Array(parts) => all.extend(mutations(&parts[0]).into_iter().map(|mutated| json!([mutated]))),
+        _ => {}
+    }
+    all
+}

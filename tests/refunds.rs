@@ -1,0 +1,76 @@
+//! Refunds: never more than was paid, and units back in stock once.
+
+use crate::support::*;
+
+scenarios!(
+    a_whole_refund_returns_the_money_and_the_units_once,
+    refunds_by_line_shipping_and_amount_add_up_to_what_was_paid,
+    of_two_refunds_that_together_exceed_the_payment_one_is_accepted,
+);
+
+async fn a_whole_refund_returns_the_money_and_the_units_once(shop: &Shop) {
+    shop.add_product("mug", 4_000, 5).await;
+    let order = shop.order(cart("ann", &[("mug", 2)]).with("shipping", json!({SELLER: 500}))).await.created();
+    shop.refund(&order, json!({})).await.problem(409);
+    shop.pay(&order).await;
+    let refund_all = || shop.post(&format!("{}/refunds", order_path(&order)), json!({}));
+    let keyless = refund_all().await.rejected();
+    assert!(keyless.mentions("Idempotency-Key"), "{keyless}");
+
+    let refunds: Vec<_> =
+        at_once((0..3).map(|_| refund_all().key("once"))).await.into_iter().map(Reply::created).collect();
+
+    assert_eq!(ids(&refunds), [refunds[0].id(); 3]);
+    assert_fields(&refunds[0], json!({"amount": 8_500, "cash": 8_500, "coins": 0}));
+    assert_eq!(shop.finished_refunds(&order, 1).await, [8_500]);
+    assert_fields(
+        &shop.reload(&order).await,
+        json!({"status": "refunded", "paid": 8_500, "refunded": 8_500}),
+    );
+    shop.stock_becomes("mug", available(5)).await;
+    refund_all().key("twice").await.refused(409, "refund_exceeds_paid");
+}
+
+async fn refunds_by_line_shipping_and_amount_add_up_to_what_was_paid(shop: &Shop) {
+    shop.add_product("mug", 4_000, 5).await;
+    shop.add_product("bolt/pot", 8_000, 5).await;
+    let both = cart("ann", &[("mug", 3), ("bolt/pot", 1)]).with("shipping", json!({"bolt": 700}));
+    let order = shop.paid_order(both).await;
+    let mugs = |quantity| json!({"lines": [{"line": 0, "quantity": quantity}]});
+    let amount_of = async |refund| shop.refund(&order, refund).await.created().number("amount");
+
+    assert_eq!(amount_of(mugs(1)).await, 4_000);
+    assert_eq!(amount_of(mugs(1).with("restock", false)).await, 4_000);
+    shop.refund(&order, mugs(2)).await.refused(409, "refund_exceeds_paid");
+    shop.refund(&order, json!({"lines": [{"line": 2, "quantity": 1}]})).await.refused(422, "invalid_request");
+    shop.stock_becomes("mug", available(3).sold(2)).await;
+
+    shop.refund(&order, json!({"amount": 1_000})).await.refused(422, "invalid_request");
+    shop.refund(&order, json!({"amount": 8_701, "seller_id": "bolt"}))
+        .await
+        .refused(409, "refund_exceeds_paid");
+    assert_eq!(amount_of(json!({"shipping": true, "seller_id": "bolt"})).await, 700);
+    assert_eq!(amount_of(json!({"amount": 1_000, "seller_id": "bolt"})).await, 1_000);
+    assert_fields(&shop.reload(&order).await, json!({"status": "paid", "refunded": 9_700}));
+
+    assert_eq!(amount_of(json!({})).await, 11_000);
+    assert_eq!(shop.finished_refunds(&order, 5).await.iter().sum::<u64>(), 20_700);
+    assert_fields(
+        &shop.reload(&order).await,
+        json!({"status": "refunded", "paid": 20_700, "refunded": 20_700}),
+    );
+    shop.stock_becomes("mug", available(4).sold(1)).await;
+    shop.stock_becomes("bolt/pot", available(5)).await;
+}
+
+async fn of_two_refunds_that_together_exceed_the_payment_one_is_accepted(shop: &Shop) {
+    shop.add_product("vase", 7_000, 1).await;
+    let order = shop.paid_order(cart("ann", &[("vase", 1)])).await;
+
+    let replies = at_once((0..2).map(|_| shop.refund(&order, json!({"amount": 4_500})))).await;
+
+    assert_eq!(winners(replies, "refund_exceeds_paid").len(), 1);
+    assert_eq!(shop.finished_refunds(&order, 1).await, [4_500]);
+    assert_fields(&shop.reload(&order).await, json!({"status": "paid", "refunded": 4_500}));
+    shop.stock_becomes("vase", available(0).sold(1)).await;
+}

@@ -1,0 +1,100 @@
+//! The main job: far more buyers than units, all at once.
+
+use std::collections::BTreeSet;
+use std::process::Command;
+
+use tokio::sync::Mutex;
+
+use crate::support::*;
+
+scenarios!(
+    five_thousand_buyers_get_exactly_the_hundred_units,
+    a_full_queue_says_busy_and_oversells_nothing with ["--item-queue", "1"],
+);
+
+const BUYERS: usize = 5_000;
+
+/// One rush at a time, so that the open-file limit has to cover only one.
+static RUSH: Mutex<()> = Mutex::const_new(());
+
+async fn five_thousand_buyers_get_exactly_the_hundred_units(shop: &Shop) {
+    require_open_files(BUYERS + 1_000).await;
+    let item = shop.flash_item(sale().with("payment_window_seconds", 20), "phone", 100, 1).await;
+
+    let replies = {
+        let _alone = RUSH.lock().await;
+        at_once((0..BUYERS).map(|n| shop.buy(&item, &format!("buyer-{n}"), 1).key("rush"))).await
+    };
+    let orders = winners(replies, "sold_out");
+    assert_eq!(orders.len(), 100);
+    assert_eq!(shop.counts(&item).await, Counts { left: 0, held: 100, sold: 0 });
+
+    let (paid, unpaid) = orders.split_at(70);
+    join_all(paid.iter().flat_map(|order| [order; 3]).map(|order| shop.pay(order))).await;
+    for order in paid {
+        assert_fields(
+            &shop.reload(order).await,
+            json!({"status": "paid", "paid": FLASH_PRICE, "refunded": 0}),
+        );
+    }
+    shop.refund(&paid[0], json!({})).await.created();
+
+    for order in unpaid {
+        shop.status_becomes(order, "expired").await;
+    }
+    shop.counts_become(&item, Counts { left: 30, held: 0, sold: 70 }).await;
+    shop.stock_becomes("phone", available(1).in_flash_sales(30).sold(69)).await;
+    assert_eq!(ids(&shop.list_of(100, &format!("/v1/orders?seller_id={SELLER}")).await), ids(&orders));
+    let by_status = "SELECT status, count(*) FROM orders GROUP BY status ORDER BY status";
+    eventually_eq(
+        async || shop.storage.sql(by_status).await.unwrap(),
+        ["expired|30", "paid|69", "refunded|1"],
+    )
+    .await;
+    if let Some(namespace) = shop.storage.namespace() {
+        eventually_eq(async || namespace.redis_get(&item.stock_key()).await, Some("30".into())).await;
+        the_orders_topic_shows(namespace, &orders).await;
+    }
+
+    let latecomers = at_once((0..50).map(|n| shop.buy(&item, &format!("latecomer-{n}"), 1))).await;
+    assert_eq!(winners(latecomers, "sold_out").len(), 30);
+}
+
+async fn the_orders_topic_shows(namespace: &Namespace, orders: &[Value]) {
+    let orders_that_were = |events: &[Value], change: &str| -> BTreeSet<String> {
+        let matching = events.iter().filter(|event| event.text("type").ends_with(change));
+        matching.map(|event| event.text("subject").to_owned()).collect()
+    };
+    let is_complete = |events: &Vec<Value>| {
+        [".placed", ".paid", ".expired", ".refunded"].map(|change| orders_that_were(events, change).len())
+            == [100, 70, 30, 1]
+    };
+    let events = eventually(async || namespace.read_topic("orders").await, is_complete).await;
+    assert_eq!(Vec::from_iter(orders_that_were(&events, ".placed")), ids(orders));
+    for event in &events {
+        assert_eq!(event["specversion"], "1.0");
+        assert!(["id", "source", "time"].iter().all(|attribute| event[attribute].is_string()), "{event}");
+    }
+}
+
+async fn a_full_queue_says_busy_and_oversells_nothing(shop: &Shop) {
+    let item = shop.flash_item(sale(), "phone", 1_000, 1).await;
+
+    let replies = at_once((0..300).map(|n| shop.buy(&item, &format!("buyer-{n}"), 1))).await;
+
+    let (sold, turned_away): (Vec<_>, Vec<_>) = replies.into_iter().partition(|reply| reply.status == 201);
+    assert!(!sold.is_empty() && !turned_away.is_empty(), "{} of 300 were sold", sold.len());
+    for reply in turned_away {
+        assert!(reply.header("retry-after").is_some(), "{reply:?}");
+        reply.refused(429, "busy");
+    }
+    let held = sold.len() as u64;
+    assert_eq!(shop.counts(&item).await, Counts { left: 1_000 - held, held, sold: 0 });
+    shop.buy(&item, "patient", 1).await.created();
+}
+
+async fn require_open_files(needed: usize) {
+    let limit = Process::run(Command::new("sh").args(["-c", "ulimit -n"])).await.succeeded();
+    let limit = limit.trim().parse().unwrap_or(usize::MAX);
+    assert!(limit >= needed, "{needed} open files are needed, and the limit is {limit}; tests/run raises it");
+}

@@ -1,0 +1,50 @@
+//! A shop to test: a server of its own on storage of its own, and a client for it.
+
+mod actions;
+mod client;
+mod process;
+mod server;
+mod shop;
+mod signing;
+mod storage;
+mod stores;
+mod waiting;
+
+pub use std::time::Duration;
+
+pub use futures_util::future::join_all;
+pub use serde_json::{Value, json};
+
+pub use actions::*;
+pub use client::*;
+pub use process::*;
+pub use server::*;
+pub use shop::*;
+pub use signing::*;
+pub use storage::*;
+pub use waiting::*;
+
+/// Makes tests of scenarios, which are async functions of a [`Shop`]. Each runs on both back ends, or on the
+/// one after `on`, in a new shop served with the flags after `with`. `tillroll verify` must pass afterwards.
+macro_rules! scenarios {
+    ($($scenario:ident $(on $backend:ident)? $(with $flags:expr)?),+ $(,)?) => {$(
+        mod $scenario {
+            const FLAGS: &[&[&str]] = &[$(&$flags)?];
+            $crate::support::scenarios!(@test $scenario $($backend)?);
+        }
+    )+};
+    (@test $scenario:ident) => {
+        $crate::support::scenarios!(@test $scenario kafka);
+        $crate::support::scenarios!(@test $scenario embedded);
+    };
+    (@test $scenario:ident $backend:ident) => {
+        #[tokio::test]
+        async fn $backend() {
+            use $crate::support::{Shop, Storage};
+            let shop = &mut Shop::open(Storage::$backend(), &FLAGS.concat()).await;
+            super::$scenario(shop).await;
+            shop.storage.run(&["verify"]).await.succeeded();
+        }
+    };
+}
+pub(crate) use scenarios;

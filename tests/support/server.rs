@@ -1,0 +1,74 @@
+//! A running `tillroll serve`.
+
+use std::time::Duration;
+
+use super::process::{Process, free_address};
+use super::storage::Storage;
+use super::waiting::{PATIENCE, eventually};
+
+pub const ADMIN_KEY: &str = "admin-key-of-the-test-suite-0123456789";
+pub const JWT_SECRET: &str = "jwt-secret-of-the-test-suite-0123456789";
+pub const SANDBOX_SECRET: &str = "whsec_c2FuZGJveC1zZWNyZXQtb2YtdGhlLXRlc3Qtc3VpdGUh";
+
+/// A little more than the second for which the lag metric may be stale.
+const LAG_REFRESH: Duration = Duration::from_millis(1_200);
+
+pub struct Server {
+    pub process: Process,
+    pub url: String,
+    pub http: reqwest::Client,
+}
+
+impl Server {
+    /// Returns once commands can be served.
+    pub async fn start(storage: &Storage, flags: &[&str]) -> Self {
+        let mut server = Self::spawn(storage, flags);
+        server.wait_for("/readyz").await;
+        server
+    }
+
+    pub fn spawn(storage: &Storage, flags: &[&str]) -> Self {
+        let address = free_address().to_string();
+        let mut command = storage.command(&["serve", "--listen", &address]);
+        command.args(flags).envs([
+            ("TILLROLL_ADMIN_KEY", ADMIN_KEY),
+            ("TILLROLL_JWT_SECRET", JWT_SECRET),
+            ("TILLROLL_SANDBOX_SECRET", SANDBOX_SECRET),
+        ]);
+        let http = reqwest::Client::builder().no_proxy().timeout(PATIENCE).pool_max_idle_per_host(64);
+        Self {
+            process: Process::spawn(&mut command),
+            url: format!("http://{address}"),
+            http: http.build().unwrap(),
+        }
+    }
+
+    pub async fn wait_for(&mut self, path: &str) {
+        let (http, url) = (&self.http, format!("{}{path}", self.url));
+        self.process
+            .wait_until(async || http.get(&url).send().await.is_ok_and(|reply| reply.status() == 200))
+            .await;
+    }
+
+    /// Returns once the projectors have applied all that was written before the call.
+    pub async fn wait_for_projectors(&self) {
+        let fresh_lag = async || {
+            tokio::time::sleep(LAG_REFRESH).await;
+            self.projection_lag().await
+        };
+        // A backlog may take any time to clear, as long as it shrinks.
+        let mut backlog = u64::MAX;
+        while backlog > 0 {
+            backlog = eventually(fresh_lag, |lag| lag.is_some_and(|lag| lag < backlog)).await.unwrap();
+        }
+    }
+
+    /// The records that the projectors have yet to apply, or `None` if the metric is not there.
+    pub async fn projection_lag(&self) -> Option<u64> {
+        let request = self.http.get(format!("{}/metrics", self.url)).bearer_auth(ADMIN_KEY);
+        let metrics = request.send().await.unwrap().text().await.unwrap();
+        (metrics.lines().filter(|line| line.starts_with("tillroll_projection_lag_records")))
+            .map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap() as u64)
+            .reduce(|sum, lag| sum + lag)
+    }
+}

@@ -1,0 +1,149 @@
+//! Where one shop keeps its data, apart from every other's. It is deleted when dropped.
+
+use std::env;
+use std::process::Command;
+
+use anyhow::Result;
+use rdkafka::ClientConfig;
+use rdkafka::admin::{AdminClient, AdminOptions};
+use rdkafka::client::DefaultClientContext;
+use redis::aio::MultiplexedConnection;
+use tempfile::TempDir;
+use tokio_postgres::NoTls;
+
+use super::process::{Finished, Process};
+use super::waiting::PATIENCE;
+
+/// The binary under test, without any settings from the caller's environment.
+pub fn tillroll() -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_tillroll"));
+    for (name, _) in env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("TILLROLL_")) {
+        command.env_remove(name);
+    }
+    command
+}
+
+pub enum Storage {
+    Embedded(TempDir),
+    Kafka(Namespace),
+}
+
+impl Storage {
+    pub fn embedded() -> Self {
+        Self::Embedded(TempDir::new().unwrap())
+    }
+
+    pub fn kafka() -> Self {
+        Self::Kafka(Namespace::unique())
+    }
+
+    /// `tillroll` with these arguments, and the flags that name this storage.
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = tillroll();
+        command.args(arguments);
+        match self {
+            Self::Embedded(folder) => command.arg("--data-dir").arg(folder.path()),
+            Self::Kafka(namespace) => command.args(namespace.flags()),
+        };
+        command
+    }
+
+    pub async fn run(&self, arguments: &[&str]) -> Finished {
+        Process::run(&mut self.command(arguments)).await
+    }
+
+    /// `None` when embedded, where there is neither Redis nor a public topic.
+    pub fn namespace(&self) -> Option<&Namespace> {
+        match self {
+            Self::Embedded(_) => None,
+            Self::Kafka(namespace) => Some(namespace),
+        }
+    }
+}
+
+/// A name of our own on the shared Kafka, Redis and PostgreSQL.
+pub struct Namespace {
+    pub name: String,
+    pub kafka: String,
+    pub redis: String,
+    pub postgres: String,
+}
+
+impl Namespace {
+    pub fn unique() -> Self {
+        let address = |variable| {
+            env::var(variable).unwrap_or_else(|_| {
+                panic!("{variable} is not set: use tests/run, or eval \"$(infra/services env)\"")
+            })
+        };
+        Self {
+            name: format!("test_{:016x}", rand::random::<u64>()),
+            kafka: address("TILLROLL_KAFKA"),
+            redis: address("TILLROLL_REDIS"),
+            postgres: address("TILLROLL_POSTGRES"),
+        }
+    }
+
+    pub fn flags(&self) -> [&str; 8] {
+        let Self { name, kafka, redis, postgres } = self;
+        ["--namespace", name, "--kafka", kafka, "--redis", redis, "--postgres", postgres]
+    }
+
+    pub async fn connect_to_redis(&self) -> Result<MultiplexedConnection> {
+        let config = redis::AsyncConnectionConfig::new()
+            .set_connection_timeout(Some(PATIENCE))
+            .set_response_timeout(Some(PATIENCE));
+        Ok(redis::Client::open(&*self.redis)?.get_multiplexed_async_connection_with_config(&config).await?)
+    }
+
+    /// Unqualified names are looked up in our schema.
+    pub async fn connect_to_postgres(&self) -> Result<tokio_postgres::Client> {
+        let (client, connection) = tokio_postgres::connect(&self.postgres, NoTls).await?;
+        tokio::spawn(connection);
+        client.batch_execute(&format!("SET search_path = {}", self.name)).await?;
+        Ok(client)
+    }
+
+    /// All at once, as the loss of a Redis would.
+    pub async fn delete_keys(&self) -> Result<()> {
+        let script = "for _, key in ipairs(redis.call('KEYS', ARGV[1])) do redis.call('DEL', key) end";
+        let mut redis = self.connect_to_redis().await?;
+        Ok(redis::Script::new(script).arg(format!("{}:*", self.name)).invoke_async(&mut redis).await?)
+    }
+
+    pub async fn drop_schema(&self) -> Result<()> {
+        let statement = format!("DROP SCHEMA IF EXISTS {} CASCADE", self.name);
+        Ok(self.connect_to_postgres().await?.batch_execute(&statement).await?)
+    }
+
+    pub async fn delete_topics(&self, is_doomed: impl Fn(&str) -> bool) -> Result<()> {
+        let admin: AdminClient<DefaultClientContext> =
+            ClientConfig::new().set("bootstrap.servers", &self.kafka).create()?;
+        let metadata = admin.inner().fetch_metadata(None, PATIENCE)?;
+        let prefix = format!("{}.", self.name);
+        let topics: Vec<_> = (metadata.topics().iter().map(|topic| topic.name()))
+            .filter(|topic| topic.strip_prefix(&prefix).is_some_and(&is_doomed))
+            .collect();
+        if !topics.is_empty() {
+            admin.delete_topics(&topics, &AdminOptions::new().operation_timeout(Some(PATIENCE))).await?;
+        }
+        Ok(())
+    }
+
+    async fn delete(&self) -> Result<()> {
+        let (topics, keys, schema) =
+            tokio::join!(self.delete_topics(|_| true), self.delete_keys(), self.drop_schema());
+        topics.and(keys).and(schema)
+    }
+}
+
+impl Drop for Namespace {
+    fn drop(&mut self) {
+        let delete =
+            || tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(self.delete());
+        // On a thread of its own, because one runtime cannot block inside another.
+        if let Ok(Err(error)) = std::thread::scope(|scope| scope.spawn(delete).join()) {
+            eprintln!("could not delete all of namespace {}: {error:#}", self.name);
+        }
+    }
+}

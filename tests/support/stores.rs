@@ -1,0 +1,138 @@
+//! The read models and topics, reached directly, as an analyst or a careless operator would.
+
+use std::collections::BTreeMap;
+use std::process::Command;
+
+use redis::AsyncTypedCommands;
+use rusqlite::types::Value as SqliteValue;
+use serde_json::Value;
+use tempfile::TempDir;
+use tokio_postgres::SimpleQueryMessage;
+
+use super::{Namespace, PATIENCE, Process, Storage, json_lines};
+
+/// Tables and their rows, or keys and their members.
+pub type Snapshot = BTreeMap<String, Vec<String>>;
+
+impl Storage {
+    /// Runs one statement on the SQL read models. Each row is its columns joined by `|`.
+    pub async fn sql(&self, statement: &str) -> anyhow::Result<Vec<String>> {
+        match self {
+            Self::Embedded(folder) => {
+                let connection = open_sqlite(folder)?;
+                let mut statement = connection.prepare(statement)?;
+                let width = statement.column_count();
+                let rows = statement.query_map([], |row| {
+                    (0..width).map(|column| row.get(column).map(sqlite_text)).collect::<Result<Vec<_>, _>>()
+                })?;
+                rows.map(|row| Ok(row?.join("|"))).collect()
+            }
+            Self::Kafka(namespace) => {
+                let messages = namespace.connect_to_postgres().await?.simple_query(statement).await?;
+                let text = |message: &SimpleQueryMessage| {
+                    let SimpleQueryMessage::Row(row) = message else { return None };
+                    Some(
+                        (0..row.len())
+                            .map(|column| row.get(column).unwrap_or(""))
+                            .collect::<Vec<_>>()
+                            .join("|"),
+                    )
+                };
+                Ok(messages.iter().filter_map(text).collect())
+            }
+        }
+    }
+
+    /// Every table but the projector's own. Empty while a rebuild has the tables away.
+    pub async fn sql_snapshot(&self) -> Snapshot {
+        let snapshot = async {
+            let mut snapshot = Snapshot::new();
+            for table in self.tables().await?.into_iter().filter(|table| !table.contains("checkpoint")) {
+                let mut rows = self.sql(&format!("SELECT * FROM {table}")).await?;
+                rows.sort();
+                snapshot.insert(table, rows);
+            }
+            anyhow::Ok(snapshot)
+        };
+        snapshot.await.unwrap_or_default()
+    }
+
+    pub async fn drop_sql(&self) {
+        match self {
+            Self::Embedded(folder) => {
+                let tables = self.tables().await.unwrap();
+                let drops: String = tables.iter().map(|table| format!("DROP TABLE {table};")).collect();
+                open_sqlite(folder)
+                    .unwrap()
+                    .execute_batch(&format!("BEGIN IMMEDIATE; {drops} COMMIT"))
+                    .unwrap();
+            }
+            Self::Kafka(namespace) => namespace.drop_schema().await.unwrap(),
+        }
+    }
+
+    async fn tables(&self) -> anyhow::Result<Vec<String>> {
+        self.sql(match self {
+            Self::Embedded(_) => {
+                "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite%'"
+            }
+            Self::Kafka(_) => "SELECT tablename FROM pg_tables WHERE schemaname = current_schema()",
+        })
+        .await
+    }
+}
+
+fn open_sqlite(folder: &TempDir) -> rusqlite::Result<rusqlite::Connection> {
+    let connection = rusqlite::Connection::open(folder.path().join("read-models.sqlite"))?;
+    connection.busy_timeout(PATIENCE)?;
+    Ok(connection)
+}
+
+fn sqlite_text(value: SqliteValue) -> String {
+    match value {
+        SqliteValue::Null => String::new(),
+        SqliteValue::Integer(number) => number.to_string(),
+        SqliteValue::Text(text) => text,
+        other => format!("{other:?}"),
+    }
+}
+
+impl Namespace {
+    /// Without the namespace's prefix, as are the keys of a snapshot.
+    pub async fn redis_get(&self, key: &str) -> Option<String> {
+        self.connect_to_redis().await.unwrap().get(self.prefixed(key)).await.unwrap()
+    }
+
+    pub async fn redis_set(&self, key: &str, value: &str) {
+        self.connect_to_redis().await.unwrap().set(self.prefixed(key), value).await.unwrap();
+    }
+
+    /// The flash-sale keys. A list keeps its order.
+    pub async fn redis_snapshot(&self) -> Snapshot {
+        let mut redis = self.connect_to_redis().await.unwrap();
+        let mut snapshot = Snapshot::new();
+        for key in redis.keys(self.prefixed("seckill:*")).await.unwrap() {
+            let members = match redis.key_type(&key).await.unwrap() {
+                redis::ValueType::List => redis.lrange(&key, 0, -1).await.unwrap(),
+                redis::ValueType::Hash => {
+                    let fields = BTreeMap::from_iter(redis.hgetall(&key).await.unwrap());
+                    fields.iter().map(|(field, value)| format!("{field}={value}")).collect()
+                }
+                _ => Vec::from_iter(redis.get(&key).await.unwrap()),
+            };
+            snapshot.insert(key[self.prefixed("").len()..].to_owned(), members);
+        }
+        snapshot
+    }
+
+    /// A public topic from start to end, read by `kcat` with its default settings.
+    pub async fn read_topic(&self, topic: &str) -> Vec<Value> {
+        let topic = format!("{}.tillroll.{topic}", self.name);
+        let mut kcat = Command::new("kcat");
+        json_lines(&Process::run(kcat.args(["-C", "-b", &self.kafka, "-t", &topic, "-e"])).await.succeeded())
+    }
+
+    fn prefixed(&self, key: &str) -> String {
+        format!("{}:{key}", self.name)
+    }
+}

@@ -1,0 +1,37 @@
+//! Waiting for what happens in the background.
+
+use std::fmt::Debug;
+use std::panic::Location;
+use std::time::{Duration, Instant};
+
+/// Long enough that only a fault uses it up, even on a busy machine.
+pub const PATIENCE: Duration = Duration::from_secs(60);
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
+
+/// Reads until `holds` accepts what was read, and returns that.
+#[track_caller]
+pub fn eventually<T: Debug>(
+    mut read: impl AsyncFnMut() -> T,
+    holds: impl Fn(&T) -> bool,
+) -> impl Future<Output = T> {
+    let caller = Location::caller();
+    async move {
+        let deadline = Instant::now() + PATIENCE;
+        loop {
+            let value = read().await;
+            if holds(&value) {
+                return value;
+            }
+            assert!(Instant::now() < deadline, "gave up waiting at {caller}; the last value was {value:?}");
+            tokio::time::sleep(POLL_INTERVAL).await;
+        }
+    }
+}
+
+#[track_caller]
+pub fn eventually_eq<T: Debug + PartialEq<E>, E>(
+    read: impl AsyncFnMut() -> T,
+    expected: E,
+) -> impl Future<Output = T> {
+    eventually(read, move |value| *value == expected)
+}
