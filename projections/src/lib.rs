@@ -1,1 +1,22 @@
-//! What others read: SQL rows, Redis keys, public events and the audit.
+//! What others read: SQL rows, Redis keys, public events, and the audit of the log itself.
+//!
+//! A projection is a function of one entry and its position. It keeps no state, because events carry
+//! the values that they leave behind. Partitions have no common order, so each row, hash field, list
+//! item and public key is written by exactly one of them.
+
+mod audit;
+#[cfg(test)]
+mod fixtures;
+pub mod keys;
+mod order_view;
+mod origin;
+mod public;
+pub mod queries;
+pub mod sql;
+mod tables;
+
+pub use audit::{Audit, AuditReport};
+pub use order_view::{OrderLine, OrderView};
+pub use public::{PublicEvent, Topic, public_events, schemas};
+pub use queries::{ExceptionFilter, HistoryEvent, OrderFilter};
+pub use sql::{Page, Query};

@@ -1,0 +1,107 @@
+//! What sellers hold agrees with what buyers' partitions decided, once the mail has been delivered.
+
+use std::collections::BTreeMap;
+
+use tillroll_events::{HoldId, Holder, Message, OrderId, OrderStatus, SellerId};
+
+use super::mail::MailBook;
+use super::orders::{Account, OrderBook};
+use super::stock::{Hold, HoldState, StockBook, Tally};
+use super::{AuditReport, Faults, require};
+
+pub(super) fn reconcile(
+    stock: &StockBook,
+    orders: &OrderBook,
+    mail: &MailBook,
+    report: &mut AuditReport,
+    faults: &mut Faults,
+) {
+    for (&id, order) in &orders.placed {
+        for seller_id in order.terms.price.sellers() {
+            let is_held = stock.holds.contains_key(&(id.into(), seller_id.clone()));
+            require!(faults, is_held, "{id} has lines that {seller_id} never held");
+        }
+    }
+    let mail = by_hold(mail);
+    for ((hold_id, seller_id), hold) in &stock.holds {
+        let HoldId::Order(id) = *hold_id else { continue };
+        let (state, returned) = after(mail.get(&(id, seller_id)).map_or(&[], Vec::as_slice), hold);
+        if let Some(order) = orders.placed.get(&id) {
+            check_lines(id, order, seller_id, hold, faults);
+            let status = order.status;
+            require!(faults, state == due_state(order), "{id} is {status}, but is {state:?} at {seller_id}");
+            let restocked = restocked(order, seller_id);
+            require!(
+                faults,
+                returned == restocked,
+                "{id} restocks {restocked:?}, but {seller_id} gets {returned:?}"
+            );
+        } else if state == HoldState::Held {
+            // Even a bar may not have known of this hold. Its seller asks once it is overdue.
+            report.unsettled.push(format!("{seller_id} holds units for {id} and awaits its verdict"));
+        } else {
+            let is_barred = state == HoldState::Released && orders.barred.contains(&id);
+            require!(faults, is_barred, "{id} has no order, but is {state:?} at {seller_id}");
+        }
+    }
+}
+
+fn by_hold(mail: &MailBook) -> BTreeMap<(OrderId, &SellerId), Vec<&Message>> {
+    let mut messages = BTreeMap::<_, Vec<_>>::new();
+    for message in mail.in_transit() {
+        match message {
+            Message::ConfirmHold { order_id, holder: Holder::Seller(seller_id) }
+            | Message::ReleaseHold { order_id, holder: Holder::Seller(seller_id) }
+            | Message::Restock { order_id, seller_id, .. } => {
+                messages.entry((*order_id, seller_id)).or_default().push(message);
+            }
+            Message::EnterItem { .. } | Message::FollowSale { .. } => {}
+        }
+    }
+    messages
+}
+
+/// The hold's state and returned units once these messages have reached it.
+fn after(messages: &[&Message], hold: &Hold) -> (HoldState, Tally) {
+    let (mut state, mut returned) = (hold.state, hold.returned.clone());
+    for message in messages {
+        match message {
+            Message::ConfirmHold { .. } if state == HoldState::Held => state = HoldState::Confirmed,
+            Message::ReleaseHold { .. } if state == HoldState::Held => state = HoldState::Released,
+            Message::Restock { lines, .. } => {
+                lines.iter().for_each(|line| returned.add(&line.product_id, line.quantity));
+            }
+            _ => {}
+        }
+    }
+    (state, returned)
+}
+
+fn due_state(order: &Account) -> HoldState {
+    match order.status {
+        OrderStatus::AwaitingPayment => HoldState::Held,
+        OrderStatus::Paid | OrderStatus::Fulfilled | OrderStatus::Refunded => HoldState::Confirmed,
+        OrderStatus::Cancelled | OrderStatus::Expired => HoldState::Released,
+    }
+}
+
+fn check_lines(id: OrderId, order: &Account, seller_id: &SellerId, hold: &Hold, faults: &mut Faults) {
+    let mut ordered = Tally::default();
+    for line in order.terms.price.lines.iter().filter(|line| line.seller_id == *seller_id) {
+        ordered.add(&line.product_id, line.quantity);
+    }
+    require!(faults, ordered == hold.units, "{id} orders {ordered:?}, but {seller_id} held {:?}", hold.units);
+    let flash = order.terms.flash_item_id.map(|item_id| (item_id, order.buyer_id.clone()));
+    require!(faults, flash == hold.flash, "{id} and its hold name different flash items or buyers");
+}
+
+fn restocked(order: &Account, seller_id: &SellerId) -> Tally {
+    let mut units = Tally::default();
+    for part in order.refunds.iter().flat_map(|refund| &refund.lines) {
+        if let Some(line) = order.terms.price.lines.get(part.line).filter(|line| line.seller_id == *seller_id)
+        {
+            units.add(&line.product_id, part.restocked);
+        }
+    }
+    units
+}

@@ -1,0 +1,162 @@
+//! A second set of books, kept from the log alone and sharing no code with the rules that wrote it.
+//!
+//! It adds up what each event says has moved, and compares its sums with the totals that the event
+//! carries. Sums are `i128`, so that a wrong log gives a fault and never an overflow.
+
+mod fates;
+mod mail;
+mod orders;
+mod price;
+mod stock;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use tillroll_events::log::{Entry, Position};
+use tillroll_events::{Event, Partition};
+
+use self::mail::MailBook;
+use self::orders::OrderBook;
+use self::stock::StockBook;
+
+/// Checks the invariants over any cut of the log that holds every cause that it cites.
+pub struct Audit {
+    last_seq: BTreeMap<Partition, u64>,
+    /// The latest entry cited in each partition, and the entry that cites it.
+    citations: BTreeMap<Partition, (u64, Position)>,
+    stock: StockBook,
+    orders: OrderBook,
+    mail: MailBook,
+    report: AuditReport,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct AuditReport {
+    /// Broken invariants.
+    pub faults: Vec<String>,
+    /// Holds without a verdict, messages in transit and pending refunds. Empty once all is quiet.
+    pub unsettled: Vec<String>,
+    pub entries: u64,
+    pub products: usize,
+    pub units_put_in: i128,
+    pub units_reserved: i128,
+    pub units_sold: i128,
+    pub orders: usize,
+    /// Those that were refunded afterwards included.
+    pub paid_orders: usize,
+    pub messages: u64,
+    /// Every payment, whether or not its order could take it.
+    pub cash_received: i128,
+    pub cash_returned: i128,
+    /// Accepted refunds whose cash has not gone back.
+    pub cash_owed: i128,
+}
+
+/// The faults found in one event.
+#[derive(Default)]
+struct Faults(Vec<String>);
+
+/// Notes a fault, worded as by `format!`, unless the condition holds.
+macro_rules! require {
+    ($faults:expr, $condition:expr, $($wording:tt)+) => {{
+        let holds: bool = $condition;
+        if !holds {
+            $faults.note(format!($($wording)+));
+        }
+    }};
+}
+use require;
+
+impl Faults {
+    fn note(&mut self, fault: String) {
+        self.0.push(fault);
+    }
+}
+
+impl Audit {
+    pub fn new(partitions: u16) -> Self {
+        Self {
+            last_seq: BTreeMap::new(),
+            citations: BTreeMap::new(),
+            stock: StockBook::default(),
+            orders: OrderBook::default(),
+            mail: MailBook::new(partitions),
+            report: AuditReport::default(),
+        }
+    }
+
+    /// Takes each partition's entries in order, and the partitions in any interleaving.
+    pub fn record(&mut self, partition: Partition, entry: &Entry) {
+        let position = Position { partition, seq: entry.seq };
+        let mut faults = Faults::default();
+        let last = self.last_seq.insert(partition, entry.seq).unwrap_or(0);
+        require!(faults, entry.seq.checked_sub(1) == Some(last), "it follows entry {last}");
+        for cause in &entry.causes {
+            if cause.seq > self.cited(cause.partition) {
+                self.citations.insert(cause.partition, (cause.seq, position));
+            }
+        }
+        for event in &entry.events {
+            match event {
+                Event::Stock(event) => self.stock.record(event, &mut faults),
+                Event::Flash(event) => self.stock.record_flash(event, &mut faults),
+                Event::Order(event) => self.orders.record(event, &mut faults),
+                Event::OrderBarred(order_id) => self.orders.bar(*order_id, &mut faults),
+                Event::Receipt(receipt) => self.orders.record_receipt(receipt, entry.at, &mut faults),
+                Event::Mail(event) => self.mail.record(partition, event, &mut faults),
+                Event::Access(_) | Event::Exception(_) => {}
+            }
+        }
+        self.report.entries += 1;
+        self.report.faults.extend(faults.0.into_iter().map(|fault| format!("entry {position}: {fault}")));
+    }
+
+    /// The partition's latest entry that those recorded so far rest on. The cut must reach it.
+    pub fn cited(&self, partition: Partition) -> u64 {
+        self.citations.get(&partition).map_or(0, |(seq, _)| *seq)
+    }
+
+    pub fn finish(self) -> AuditReport {
+        let (mut report, mut faults) = (self.report, Faults::default());
+        for (&partition, &(seq, citing)) in &self.citations {
+            let exists = self.last_seq.get(&partition).is_some_and(|last| seq <= *last);
+            let cause = Position { partition, seq };
+            require!(faults, exists, "entry {citing} cites {cause}, which is not in the log");
+        }
+        self.stock.close(&mut report);
+        self.orders.close(&mut report, &mut faults);
+        self.mail.close(&mut report, &mut faults);
+        fates::reconcile(&self.stock, &self.orders, &self.mail, &mut report, &mut faults);
+        report.faults.extend(faults.0);
+        report
+    }
+}
+
+impl fmt::Display for AuditReport {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let Self { entries, messages, products, units_put_in, units_reserved, units_sold, .. } = self;
+        let Self { orders, paid_orders, cash_received, cash_returned, cash_owed, .. } = self;
+        writeln!(formatter, "log     entries {entries}, messages {messages}")?;
+        writeln!(
+            formatter,
+            "stock   products {products}, units put in {units_put_in}, reserved {units_reserved}, sold {units_sold}"
+        )?;
+        writeln!(formatter, "orders  placed {orders}, paid {paid_orders}")?;
+        writeln!(
+            formatter,
+            "cash    received {cash_received}, returned {cash_returned}, owed {cash_owed} (minor units)"
+        )?;
+        if let Some(first) = self.unsettled.first() {
+            writeln!(formatter, "open    {} unsettled, such as: {first}", self.unsettled.len())?;
+        }
+        for fault in &self.faults {
+            writeln!(formatter, "FAULT   {fault}")?;
+        }
+        match self.faults.len() {
+            0 => write!(formatter, "audit   every invariant holds"),
+            count => write!(formatter, "audit   faults {count}"),
+        }
+    }
+}

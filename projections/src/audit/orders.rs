@@ -1,0 +1,246 @@
+//! An id has one verdict, an order has one fate, and its money is accounted for.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use tillroll_events::{
+    BuyerId, Digest, FirstReply, Money, OrderChange, OrderEvent, OrderId, OrderStatus, OrderTerms, Payment,
+    PaymentOutcome, Receipt, Refund, RefundReason, RefundStatus, Timestamp,
+};
+
+use super::price::{check_price, check_refund, sum};
+use super::{AuditReport, Faults, require};
+
+const KEY_LIFETIME: Duration = Duration::from_secs(24 * 60 * 60);
+
+#[derive(Default)]
+pub(super) struct OrderBook {
+    pub placed: BTreeMap<OrderId, Account>,
+    pub barred: BTreeSet<OrderId>,
+    /// The latest order placed under each idempotency key.
+    keys: BTreeMap<Digest, (OrderId, Timestamp)>,
+}
+
+pub(super) struct Account {
+    id: OrderId,
+    pub buyer_id: BuyerId,
+    pub terms: Arc<OrderTerms>,
+    pub status: OrderStatus,
+    payments: Vec<Payment>,
+    pub refunds: Vec<Refund>,
+}
+
+impl OrderBook {
+    pub fn record(&mut self, event: &OrderEvent, faults: &mut Faults) {
+        let id = event.order_id;
+        match (&event.change, self.placed.get_mut(&id)) {
+            (OrderChange::Placed(terms), None) => {
+                require!(faults, !self.barred.contains(&id), "{id} is both barred and placed");
+                check_price(id, &terms.price, faults);
+                self.placed.insert(id, Account::new(event, terms.clone()));
+            }
+            (_, None) => faults.note(format!("{id} changes, but was never placed")),
+            (change, Some(account)) => account.record(change, faults),
+        }
+    }
+
+    pub fn bar(&mut self, id: OrderId, faults: &mut Faults) {
+        require!(faults, !self.placed.contains_key(&id), "{id} is both placed and barred");
+        self.barred.insert(id);
+    }
+
+    pub fn record_receipt(&mut self, receipt: &Receipt, at: Timestamp, faults: &mut Faults) {
+        if let FirstReply::Placed(id) = receipt.reply
+            && let Some((earlier, placed_at)) = self.keys.insert(receipt.key, (id, at))
+        {
+            let is_allowed = earlier == id || at.since(placed_at) >= KEY_LIFETIME;
+            require!(faults, is_allowed, "one idempotency key placed both {earlier} and {id}");
+        }
+    }
+
+    pub fn close(&self, report: &mut AuditReport, faults: &mut Faults) {
+        report.orders = self.placed.len();
+        for account in self.placed.values() {
+            account.close(report, faults);
+        }
+    }
+}
+
+impl Account {
+    fn new(placed: &OrderEvent, terms: Arc<OrderTerms>) -> Self {
+        Self {
+            id: placed.order_id,
+            buyer_id: placed.buyer_id.clone(),
+            terms,
+            status: OrderStatus::AwaitingPayment,
+            payments: Vec::new(),
+            refunds: Vec::new(),
+        }
+    }
+
+    pub fn was_paid(&self) -> bool {
+        matches!(self.status, OrderStatus::Paid | OrderStatus::Fulfilled | OrderStatus::Refunded)
+    }
+
+    fn record(&mut self, change: &OrderChange, faults: &mut Faults) {
+        use OrderStatus::{AwaitingPayment, Cancelled, Expired, Fulfilled, Paid, Refunded};
+        match change {
+            OrderChange::Placed(_) => faults.note(format!("{} is placed twice", self.id)),
+            OrderChange::PaymentStarted(_) | OrderChange::PaymentFailed { .. } => {}
+            OrderChange::Paid => self.pass(&[AwaitingPayment], Paid, faults),
+            OrderChange::Cancelled => self.pass(&[AwaitingPayment], Cancelled, faults),
+            OrderChange::Expired => self.pass(&[AwaitingPayment], Expired, faults),
+            OrderChange::Refunded => self.pass(&[Paid, Fulfilled], Refunded, faults),
+            OrderChange::PaymentReceived { payment, paid } => {
+                self.receive(payment, faults);
+                self.compare("paid", *paid, self.paid(), faults);
+            }
+            OrderChange::RefundAccepted { refund, paid, refunded } => {
+                self.accept(refund, faults);
+                self.compare("paid", *paid, self.paid(), faults);
+                self.compare("refunded", *refunded, sum(self.refunds.iter().map(|each| each.amount)), faults);
+            }
+            OrderChange::RefundSucceeded(refund) | OrderChange::RefundFailed(refund) => {
+                self.conclude(refund, faults);
+            }
+        }
+    }
+
+    fn pass(&mut self, from: &[OrderStatus], to: OrderStatus, faults: &mut Faults) {
+        require!(faults, from.contains(&self.status), "{} goes from {} to {to}", self.id, self.status);
+        self.status = to;
+    }
+
+    fn compare(&self, name: &str, stated: Money, counted: i128, faults: &mut Faults) {
+        let id = self.id;
+        require!(
+            faults,
+            sum([stated]) == counted,
+            "{id} states {stated} {name}, but that comes to {counted}"
+        );
+    }
+
+    fn receive(&mut self, payment: &Payment, faults: &mut Faults) {
+        let (id, price, transaction) = (self.id, &self.terms.price, &payment.transaction_id);
+        let is_same =
+            |known: &Payment| (known.provider, &known.transaction_id) == (payment.provider, transaction);
+        require!(faults, !self.payments.iter().any(is_same), "{id} records payment {transaction:?} twice");
+        if payment.outcome == PaymentOutcome::Accepted {
+            require!(faults, self.accepted().is_none(), "{id} accepts a second payment");
+            let is_exact = (payment.amount, payment.currency) == (price.amount_due, price.currency);
+            require!(faults, is_exact, "{id} accepts {} where {} is due", payment.amount, price.amount_due);
+        }
+        self.payments.push(payment.clone());
+    }
+
+    fn accept(&mut self, refund: &Refund, faults: &mut Faults) {
+        let id = refund.id;
+        require!(faults, self.refunds.iter().all(|known| known.id != id), "{id} is accepted twice");
+        check_refund(refund, faults);
+        self.refunds.push(refund.clone());
+
+        let source = self.payments.iter().find(|payment| draws_on(refund, payment));
+        let (received, returned) = match source {
+            Some(payment) => (sum([payment.amount]), self.returned_of(payment)),
+            None => (0, sum([refund.cash])),
+        };
+        require!(
+            faults,
+            returned <= received,
+            "{id} brings the refunds of a payment of {received} to {returned}"
+        );
+        let is_unwanted = source.is_some_and(|payment| payment.outcome != PaymentOutcome::Accepted);
+        match refund.reason {
+            RefundReason::UnwantedPayment => {
+                require!(
+                    faults,
+                    is_unwanted && returned >= received,
+                    "{id} returns no whole unwanted payment"
+                );
+            }
+            RefundReason::Requested => {
+                require!(faults, self.was_paid() && !is_unwanted, "{id} refunds what was not paid for");
+                self.check_refundable(refund, faults);
+            }
+        }
+    }
+
+    fn check_refundable(&self, refund: &Refund, faults: &mut Faults) {
+        let (id, price) = (refund.id, &self.terms.price);
+        let coins = sum(self.refunds.iter().map(|each| each.coins));
+        require!(faults, coins <= sum([price.coins]), "{id} returns more coins than were paid");
+        for part in &refund.lines {
+            let earlier =
+                self.refunds.iter().flat_map(|each| &each.lines).filter(|each| each.line == part.line);
+            let units: i128 = earlier.map(|each| i128::from(each.quantity)).sum();
+            let ordered = price.lines.get(part.line).map_or(0, |line| line.quantity);
+            let fits = units <= ordered.into() && part.restocked <= part.quantity;
+            require!(faults, fits, "{id} takes back more units than line {} has", part.line);
+        }
+    }
+
+    fn conclude(&mut self, refund: &Refund, faults: &mut Faults) {
+        let is_owed = |known: &&mut Refund| {
+            (known.id, known.cash) == (refund.id, refund.cash) && known.status != RefundStatus::Succeeded
+        };
+        match self.refunds.iter_mut().find(is_owed) {
+            Some(known) => known.status = refund.status,
+            None => faults.note(format!("{} concludes for {}, which is not owed", refund.id, refund.cash)),
+        }
+    }
+
+    fn accepted(&self) -> Option<&Payment> {
+        self.payments.iter().find(|payment| payment.outcome == PaymentOutcome::Accepted)
+    }
+
+    fn returned_of(&self, payment: &Payment) -> i128 {
+        sum(self.refunds.iter().filter(|refund| draws_on(refund, payment)).map(|refund| refund.cash))
+    }
+
+    /// A mismatched payment counts only once it is given back.
+    fn paid(&self) -> i128 {
+        let counts = |payment: &&Payment| {
+            payment.outcome != PaymentOutcome::Mismatched
+                || self.refunds.iter().any(|refund| draws_on(refund, payment))
+        };
+        sum(self.payments.iter().filter(counts).map(|payment| payment.amount))
+    }
+
+    fn close(&self, report: &mut AuditReport, faults: &mut Faults) {
+        let (id, status, price) = (self.id, self.status, &self.terms.price);
+        let is_covered = self.accepted().is_some() || price.amount_due.is_zero();
+        require!(faults, is_covered || !self.was_paid(), "{id} is {status} without a payment");
+        require!(
+            faults,
+            self.accepted().is_none() || self.was_paid(),
+            "{id} kept a payment, but is {status}"
+        );
+        if status == OrderStatus::Refunded {
+            let requested = self.refunds.iter().filter(|refund| refund.reason == RefundReason::Requested);
+            let left = sum([price.total]) - sum(requested.map(|refund| refund.amount));
+            require!(faults, left == 0, "{id} is refunded with {left} left to refund");
+        }
+        for payment in self.payments.iter().filter(|payment| payment.outcome == PaymentOutcome::Surplus) {
+            let kept = sum([payment.amount]) - self.returned_of(payment);
+            require!(faults, kept <= 0, "{id} keeps {kept} of a surplus payment");
+        }
+
+        report.paid_orders += usize::from(self.was_paid());
+        report.cash_received += sum(self.payments.iter().map(|payment| payment.amount));
+        for refund in &self.refunds {
+            match refund.status {
+                RefundStatus::Succeeded => report.cash_returned += sum([refund.cash]),
+                RefundStatus::Pending | RefundStatus::Failed => report.cash_owed += sum([refund.cash]),
+            }
+            if refund.status == RefundStatus::Pending {
+                report.unsettled.push(format!("{} of {id} is pending", refund.id));
+            }
+        }
+    }
+}
+
+fn draws_on(refund: &Refund, payment: &Payment) -> bool {
+    refund.provider == Some(payment.provider)
+        && refund.transaction_id.as_ref() == Some(&payment.transaction_id)
+}

@@ -1,0 +1,267 @@
+//! Units are conserved, flash items and their buyer limits are never overspent, and a hold settles once.
+
+use std::collections::BTreeMap;
+
+use tillroll_events::{
+    BuyerId, FlashCounts, FlashEvent, FlashItem, FlashItemId, HoldId, ItemChange, MovedUnits, Movement,
+    ProductId, RunState, SellerId, Stock, StockEvent,
+};
+
+use super::{AuditReport, Faults, require};
+
+#[derive(Default)]
+pub(super) struct StockBook {
+    products: BTreeMap<(SellerId, ProductId), Stock>,
+    items: BTreeMap<FlashItemId, Item>,
+    pub holds: BTreeMap<(HoldId, SellerId), Hold>,
+    put_in: i128,
+}
+
+#[derive(Default)]
+struct Item {
+    quantity: u64,
+    limit_per_buyer: u64,
+    counts: FlashCounts,
+    is_closed: bool,
+    /// Held and bought units.
+    taken: BTreeMap<BuyerId, i128>,
+}
+
+pub(super) struct Hold {
+    pub state: HoldState,
+    pub units: Tally,
+    pub returned: Tally,
+    pub flash: Option<(FlashItemId, BuyerId)>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum HoldState {
+    Held,
+    Confirmed,
+    /// Also when the release came first, and nothing was ever held.
+    Released,
+}
+
+/// Units of each product, in the order of their ids. Smaller than a map for the usual single line.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub(super) struct Tally(Vec<(ProductId, i128)>);
+
+impl Tally {
+    pub fn add(&mut self, product_id: &ProductId, units: u64) {
+        match self.0.binary_search_by(|(known, _)| known.cmp(product_id)) {
+            Ok(place) => self.0[place].1 += i128::from(units),
+            Err(_) if units == 0 => {}
+            Err(place) => self.0.insert(place, (product_id.clone(), units.into())),
+        }
+    }
+
+    fn of(lines: &[MovedUnits]) -> Self {
+        let mut tally = Self(Vec::with_capacity(lines.len()));
+        lines.iter().for_each(|line| tally.add(&line.product_id, line.quantity));
+        tally
+    }
+
+    fn covers(&self, other: &Self) -> bool {
+        other.0.iter().all(|(id, units)| self.0.iter().any(|(known, most)| known == id && units <= most))
+    }
+}
+
+/// Where units can be. The first four are the fields of [`Stock`].
+#[derive(Clone, Copy)]
+enum Place {
+    Available,
+    Reserved,
+    InFlashSales,
+    Sold,
+    Outside,
+}
+
+impl StockBook {
+    pub fn record(&mut self, event: &StockEvent, faults: &mut Faults) {
+        match event {
+            StockEvent::ProductAdded(product) => {
+                let (seller_id, product_id) = (&product.seller_id, &product.product_id);
+                let known = self.products.insert((seller_id.clone(), product_id.clone()), Stock::default());
+                require!(faults, known.is_none(), "{seller_id}/{product_id} is added twice");
+                self.put(seller_id, product_id, product.stock.available.into(), product.stock, faults);
+            }
+            StockEvent::ProductChanged(product) => {
+                self.put(&product.seller_id, &product.product_id, 0, product.stock, faults);
+            }
+            StockEvent::StockAdjusted { seller_id, product_id, change, stock } => {
+                self.put(seller_id, product_id, (*change).into(), *stock, faults);
+            }
+            StockEvent::Reserved { movement, .. } => self.reserve(movement, faults),
+            StockEvent::Confirmed(movement) => {
+                self.settle(movement, HoldState::Confirmed, faults);
+                self.count_flash(movement, [0, -1, 1], faults);
+                self.move_lines(movement, (Place::Reserved, Place::Sold), faults);
+            }
+            StockEvent::Released(movement) => {
+                let item = movement.flash.as_ref().and_then(|flash| self.items.get(&flash.item_id));
+                let is_on_sale = item.is_some_and(|item| !item.is_closed);
+                let to = if is_on_sale { Place::InFlashSales } else { Place::Available };
+                self.settle(movement, HoldState::Released, faults);
+                self.count_flash(movement, [is_on_sale.into(), -1, 0], faults);
+                self.move_lines(movement, (Place::Reserved, to), faults);
+            }
+            StockEvent::Returned(movement) => self.take_back(movement, faults),
+            StockEvent::Tombstoned { hold_id, seller_id } => {
+                let tombstone = || Hold::new(HoldState::Released, Tally::default(), None);
+                let hold = self.holds.entry((*hold_id, seller_id.clone())).or_insert_with(tombstone);
+                require!(faults, hold.state == HoldState::Released, "{hold_id} has units and a tombstone");
+            }
+        }
+    }
+
+    pub fn record_flash(&mut self, event: &FlashEvent, faults: &mut Faults) {
+        let FlashEvent::Item { change, item: stated, stock } = event else { return };
+        let FlashItem { id, seller_id, product_id, .. } = &**stated;
+        let is_new = !self.items.contains_key(id);
+        require!(faults, is_new == (*change == ItemChange::Added), "{id} is not added once, before all else");
+        let item = self.items.entry(*id).or_default();
+        let set_aside = match change {
+            ItemChange::Added | ItemChange::Raised => i128::from(stated.quantity) - i128::from(item.quantity),
+            ItemChange::Closed => -i128::from(item.counts.left),
+            ItemChange::Named | ItemChange::Listed | ItemChange::Paused | ItemChange::Resumed => 0,
+        };
+        let stays_closed = stated.state == RunState::Ended && !stated.listed && set_aside == 0;
+        require!(faults, !item.is_closed || stays_closed, "{id} reopens");
+        item.count(*id, [set_aside, 0, 0], stated.counts, faults);
+        (item.quantity, item.limit_per_buyer) = (stated.quantity, stated.limit_per_buyer);
+        item.is_closed |= *change == ItemChange::Closed;
+        self.shift(
+            (seller_id, product_id),
+            set_aside,
+            (Place::Available, Place::InFlashSales),
+            *stock,
+            faults,
+        );
+    }
+
+    pub fn close(&self, report: &mut AuditReport) {
+        report.products = self.products.len();
+        report.units_put_in = self.put_in;
+        report.units_reserved = self.products.values().map(|stock| i128::from(stock.reserved)).sum();
+        report.units_sold = self.products.values().map(|stock| i128::from(stock.sold)).sum();
+    }
+
+    fn put(&mut self, seller_id: &SellerId, id: &ProductId, units: i128, stated: Stock, faults: &mut Faults) {
+        self.put_in += units;
+        self.shift((seller_id, id), units, (Place::Outside, Place::Available), stated, faults);
+    }
+
+    fn reserve(&mut self, movement: &Movement, faults: &mut Faults) {
+        let hold = Hold::new(HoldState::Held, Tally::of(&movement.lines), flash_of(movement));
+        let from = if hold.flash.is_some() { Place::InFlashSales } else { Place::Available };
+        let known = self.holds.insert(key_of(movement), hold);
+        require!(faults, known.is_none(), "{} is held again", movement.hold_id);
+        self.count_flash(movement, [-1, 1, 0], faults);
+        self.move_lines(movement, (from, Place::Reserved), faults);
+    }
+
+    fn settle(&mut self, movement: &Movement, state: HoldState, faults: &mut Faults) {
+        let id = movement.hold_id;
+        match self.holds.get_mut(&key_of(movement)).filter(|hold| hold.state == HoldState::Held) {
+            Some(hold) => {
+                let is_whole = hold.units == Tally::of(&movement.lines) && hold.flash == flash_of(movement);
+                require!(faults, is_whole, "{id} settles other units than it holds");
+                hold.state = state;
+            }
+            None => faults.note(format!("{id} is settled while it is not held")),
+        }
+    }
+
+    fn take_back(&mut self, movement: &Movement, faults: &mut Faults) {
+        let sale = self.holds.get_mut(&key_of(movement)).filter(|hold| hold.state == HoldState::Confirmed);
+        let was_sold = sale.is_some_and(|hold| {
+            movement.lines.iter().for_each(|line| hold.returned.add(&line.product_id, line.quantity));
+            hold.units.covers(&hold.returned)
+        });
+        require!(faults, was_sold, "{} returns more than it bought", movement.hold_id);
+        self.count_flash(movement, [0, 0, 0], faults);
+        self.move_lines(movement, (Place::Sold, Place::Available), faults);
+    }
+
+    /// `per_unit` is what each unit moved adds to the item's `left`, `held` and `sold`.
+    fn count_flash(&mut self, movement: &Movement, per_unit: [i128; 3], faults: &mut Faults) {
+        let Some(flash) = &movement.flash else { return };
+        let (id, buyer_id) = (flash.item_id, &flash.buyer_id);
+        let Some(item) = self.items.get_mut(&id) else {
+            return faults.note(format!("{id} moves units, but was never added"));
+        };
+        let units: i128 = movement.lines.iter().map(|line| i128::from(line.quantity)).sum();
+        let change @ [_, held, sold] = per_unit.map(|sign| sign * units);
+        item.count(id, change, flash.counts, faults);
+        let (taken, limit) = (item.taken.entry(buyer_id.clone()).or_default(), item.limit_per_buyer);
+        *taken += held + sold;
+        require!(
+            faults,
+            held <= 0 || *taken <= limit.into(),
+            "{buyer_id} has {taken} of {id}, limit {limit}"
+        );
+    }
+
+    fn move_lines(&mut self, movement: &Movement, way: (Place, Place), faults: &mut Faults) {
+        for line in &movement.lines {
+            self.shift(
+                (&movement.seller_id, &line.product_id),
+                line.quantity.into(),
+                way,
+                line.stock,
+                faults,
+            );
+        }
+    }
+
+    /// Goes on from the stated stock, so that one wrong event is one fault.
+    fn shift(
+        &mut self,
+        (seller_id, product_id): (&SellerId, &ProductId),
+        units: i128,
+        (from, to): (Place, Place),
+        stated: Stock,
+        faults: &mut Faults,
+    ) {
+        let Some(before) = self.products.insert((seller_id.clone(), product_id.clone()), stated) else {
+            return faults.note(format!("{seller_id}/{product_id} has stock, but was never added"));
+        };
+        let places = |of: Stock| [of.available, of.reserved, of.in_flash_sales, of.sold, 0].map(i128::from);
+        let mut counted = places(before);
+        counted[from as usize] -= units;
+        counted[to as usize] += units;
+        let counted = &counted[..Place::Outside as usize];
+        require!(
+            faults,
+            places(stated).starts_with(counted),
+            "{seller_id}/{product_id} states {stated:?}, but its units come to {counted:?}"
+        );
+    }
+}
+
+impl Item {
+    fn count(&mut self, id: FlashItemId, change: [i128; 3], stated: FlashCounts, faults: &mut Faults) {
+        let fields = |of: FlashCounts| [of.left, of.held, of.sold].map(i128::from);
+        let before = fields(std::mem::replace(&mut self.counts, stated));
+        let counted = [0, 1, 2].map(|field| before[field] + change[field]);
+        require!(
+            faults,
+            counted == fields(stated),
+            "{id} states {stated:?}, but its units come to {counted:?}"
+        );
+    }
+}
+
+impl Hold {
+    fn new(state: HoldState, units: Tally, flash: Option<(FlashItemId, BuyerId)>) -> Self {
+        Self { state, units, returned: Tally::default(), flash }
+    }
+}
+
+fn key_of(movement: &Movement) -> (HoldId, SellerId) {
+    (movement.hold_id, movement.seller_id.clone())
+}
+
+fn flash_of(movement: &Movement) -> Option<(FlashItemId, BuyerId)> {
+    movement.flash.as_ref().map(|flash| (flash.item_id, flash.buyer_id.clone()))
+}

@@ -1,0 +1,54 @@
+//! Listed flash items. An item's list item, hash field and counter are written by its seller's partition.
+
+use serde_json::json;
+use tillroll_events::{FlashEvent, FlashItem, StockEvent, Window};
+
+use super::{Family, Keys, Shape};
+
+/// The names of the items whose sales have one window, `{startMs}_{endMs}`.
+pub(super) const SESSIONS: Family = Family { pattern: "seckill:sessions:*", shape: Shape::List };
+/// Each item's terms, under its name.
+pub(super) const SKUS: Family = Family { pattern: "seckill:skus", shape: Shape::Hash };
+/// The units left of the item with this code.
+pub(super) const STOCK: Family = Family { pattern: "seckill:stock:*", shape: Shape::Text };
+
+pub(super) fn project(keys: &mut Keys, event: &FlashEvent) {
+    let FlashEvent::Item { item, .. } = event else { return };
+    keys.set(STOCK.key(&item.code), item.listed.then(|| item.counts.left.to_string()));
+    if let Some(name) = &item.listing_name {
+        let Window { starts_at, ends_at } = item.window;
+        let session = SESSIONS.key(format_args!("{}_{}", starts_at.ms(), ends_at.ms()));
+        keys.set(session.member(name), item.listed.then(String::new));
+        keys.set(SKUS.key("").member(name), item.listed.then(|| terms(item)));
+    }
+}
+
+pub(super) fn count(keys: &mut Keys, event: &StockEvent) {
+    if let StockEvent::Reserved { movement, .. } | StockEvent::Released(movement) = event
+        && let Some(flash) = &movement.flash
+        && let Some(code) = &flash.listed_code
+    {
+        keys.set(STOCK.key(code), Some(flash.counts.left.to_string()));
+    }
+}
+
+/// No live counts, so that a purchase rewrites only the counter.
+fn terms(item: &FlashItem) -> String {
+    json!({
+        "id": item.id,
+        "sale_id": item.sale_id,
+        "seller_id": item.seller_id,
+        "product_id": item.product_id,
+        "product_name": item.product_name,
+        "price": item.price,
+        "shipping": item.shipping,
+        "quantity": item.quantity,
+        "limit_per_buyer": item.limit_per_buyer,
+        "starts_at": item.window.starts_at,
+        "ends_at": item.window.ends_at,
+        "state": item.state,
+        "sale_paused": item.sale_paused,
+        "code": item.code,
+    })
+    .to_string()
+}

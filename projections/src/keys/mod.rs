@@ -1,0 +1,128 @@
+//! The Redis keys, and what each event does to them.
+
+mod flash;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+
+use tillroll_events::log::Entry;
+use tillroll_events::{Event, words};
+
+/// Raise it when old events should give other keys, and Redis is rebuilt.
+pub const REVISION: u32 = 1;
+
+/// Every key that a projection writes. A rebuild deletes these and no others.
+pub const FAMILIES: &[Family] = &[flash::SESSIONS, flash::SKUS, flash::STOCK];
+
+words! {
+    /// A key's type, as Redis's `TYPE` names it.
+    pub enum Shape {
+        Text = "string",
+        Hash = "hash",
+        /// Kept sorted and free of repeats, so that the order of partitions does not show.
+        List = "list",
+        Set = "set",
+        /// A member's value is its score.
+        SortedSet = "zset",
+    }
+}
+
+/// Keys of one shape and purpose.
+#[derive(Debug, Clone, Copy)]
+pub struct Family {
+    /// Without the namespace. A final `*` stands for what tells the keys apart.
+    pub pattern: &'static str,
+    pub shape: Shape,
+}
+
+/// The least that can be written by itself: a string key, or one member of a key of another shape.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Slot {
+    pub key: String,
+    pub shape: Shape,
+    /// Empty for a string key.
+    pub member: String,
+}
+
+impl Family {
+    /// The key with this in place of the `*`.
+    fn key(self, suffix: impl Display) -> Slot {
+        let key = format!("{}{suffix}", self.pattern.trim_end_matches('*'));
+        Slot { key, shape: self.shape, member: String::new() }
+    }
+}
+
+impl Slot {
+    fn member(self, member: impl Display) -> Self {
+        Self { member: member.to_string(), ..self }
+    }
+
+    fn name(&self) -> String {
+        match self.shape {
+            Shape::Text => self.key.clone(),
+            shape => format!("{:?} in the {shape} {}", self.member, self.key),
+        }
+    }
+}
+
+/// A key as Redis holds it.
+pub struct StoredKey {
+    pub key: String,
+    /// What `TYPE` says.
+    pub shape: String,
+    /// Members and their values, in the form of [`Keys::into_changes`].
+    pub members: Vec<(String, String)>,
+}
+
+/// What some entries do to the keys: a batch's writes or, for the whole log, what Redis should hold.
+#[derive(Default)]
+pub struct Keys(BTreeMap<Slot, Option<String>>);
+
+impl Keys {
+    pub fn record(&mut self, entry: &Entry) {
+        for event in &entry.events {
+            match event {
+                Event::Flash(event) => flash::project(self, event),
+                Event::Stock(event) => flash::count(self, event),
+                _ => {}
+            }
+        }
+    }
+
+    /// `None` removes the slot. A member of a list or a set has the empty value.
+    fn set(&mut self, slot: Slot, value: Option<String>) {
+        self.0.insert(slot, value);
+    }
+
+    /// Each slot's last value, or `None` if it is to be removed.
+    pub fn into_changes(self) -> impl Iterator<Item = (Slot, Option<String>)> {
+        self.0.into_iter()
+    }
+
+    /// Names every way in which the `stored` keys differ from these.
+    pub fn differences(mut self, stored: Vec<StoredKey>) -> Vec<String> {
+        let mut differences = Vec::new();
+        for StoredKey { key, shape, members } in stored {
+            let Ok(shape) = shape.parse() else {
+                differences.push(format!("the {shape} {key} is not in the log"));
+                continue;
+            };
+            if shape == Shape::List && !members.is_sorted() {
+                differences.push(format!("the list {key} is out of order"));
+            }
+            for (member, found) in members {
+                let slot = Slot { key: key.clone(), shape, member };
+                match self.0.remove(&slot).flatten() {
+                    Some(due) if due == found => {}
+                    Some(due) => differences.push(format!("{} is {found}, not {due}", slot.name())),
+                    None => differences.push(format!("{} is not in the log", slot.name())),
+                }
+            }
+        }
+        let missing = self.0.iter().filter(|(_, value)| value.is_some());
+        differences.extend(missing.map(|(slot, _)| format!("{} is missing", slot.name())));
+        differences
+    }
+}

@@ -1,0 +1,123 @@
+//! An order as callers see it.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tillroll_events::{
+    AppliedOffer, BuyerId, Currency, FlashItemId, Money, Order, OrderId, OrderStatus, OrderTerms, Price,
+    PricedLine, RefundedPart, RefusedOffer, SellerId, SellerShipping, Timestamp,
+};
+
+/// An order and its price. Amounts are in minor units.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "Order")]
+pub struct OrderView {
+    pub id: OrderId,
+    pub buyer_id: BuyerId,
+    pub status: OrderStatus,
+    pub currency: Currency,
+    pub subtotal: Money,
+    pub discount: Money,
+    pub shipping: Money,
+    /// The subtotal, less the discount, plus shipping.
+    pub total: Money,
+    pub coins: Money,
+    /// The total less coins.
+    pub amount_due: Money,
+    pub paid: Money,
+    /// Every accepted refund, finished or not.
+    pub refunded: Money,
+    pub lines: Vec<OrderLine>,
+    pub shipping_by_seller: Vec<SellerShipping>,
+    pub applied: Vec<AppliedOffer>,
+    pub not_applied: Vec<RefusedOffer>,
+    pub placed_at: Timestamp,
+    pub expires_at: Timestamp,
+    pub reference: Option<String>,
+    pub flash_item_id: Option<FlashItemId>,
+    /// What [`OrderView::for_seller`] needs in order to tell one seller's refunds from another's.
+    #[serde(skip)]
+    refunded_parts: Vec<RefundedPart>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct OrderLine {
+    /// Its number in the whole order, counting from 0, by which refunds name it.
+    pub line: usize,
+    #[serde(flatten)]
+    pub priced: PricedLine,
+}
+
+impl From<&Order> for OrderView {
+    fn from(order: &Order) -> Self {
+        Self::new(order, order.refunds.iter().flat_map(|refund| &refund.sellers).cloned().collect())
+    }
+}
+
+impl OrderView {
+    pub(crate) fn new(order: &Order, refunded_parts: Vec<RefundedPart>) -> Self {
+        let OrderTerms { price, placed_at, expires_at, reference, flash_item_id, cart: _ } =
+            OrderTerms::clone(&order.terms);
+        let Price { currency, subtotal, discount, shipping, total, coins, amount_due, .. } = price;
+        Self {
+            id: order.id,
+            buyer_id: order.buyer_id.clone(),
+            status: order.status,
+            currency,
+            subtotal,
+            discount,
+            shipping,
+            total,
+            coins,
+            amount_due,
+            paid: order.paid,
+            refunded: order.refunded,
+            lines: price
+                .lines
+                .into_iter()
+                .zip(0..)
+                .map(|(priced, line)| OrderLine { line, priced })
+                .collect(),
+            shipping_by_seller: price.shipping_by_seller,
+            applied: price.applied,
+            not_applied: price.not_applied,
+            placed_at,
+            expires_at,
+            reference,
+            flash_item_id,
+            refunded_parts,
+        }
+    }
+
+    /// Only this seller's part: its lines, its shipping, and the amounts that follow from them.
+    pub fn for_seller(mut self, seller_id: &SellerId) -> Self {
+        if self.lines.iter().any(|line| line.priced.seller_id != *seller_id) {
+            // An offer does not say whose it is.
+            self.applied.clear();
+            self.not_applied.clear();
+        }
+        self.lines.retain(|line| line.priced.seller_id == *seller_id);
+        self.shipping_by_seller.retain(|part| part.seller_id == *seller_id);
+        self.refunded_parts.retain(|part| part.seller_id == *seller_id);
+
+        let whole = self.total;
+        let goods: Money = self.lines.iter().map(|line| line.priced.total).sum();
+        self.discount = self.lines.iter().map(|line| line.priced.discount).sum();
+        self.subtotal = goods + self.discount;
+        self.shipping = self.shipping_by_seller.iter().map(|part| part.amount).sum();
+        self.total = goods + self.shipping;
+        self.coins = share(self.coins, self.total, whole);
+        self.amount_due = self.total - self.coins;
+        self.refunded = self.refunded_parts.iter().map(|part| part.amount).sum();
+        self.paid = match self.status {
+            OrderStatus::Paid | OrderStatus::Fulfilled | OrderStatus::Refunded => self.amount_due,
+            OrderStatus::AwaitingPayment | OrderStatus::Cancelled | OrderStatus::Expired => Money::ZERO,
+        };
+        self
+    }
+}
+
+/// `part / whole` of the amount, rounded down.
+fn share(amount: Money, part: Money, whole: Money) -> Money {
+    let exact = (i128::from(amount.0) * i128::from(part.0)).checked_div(whole.0.into());
+    exact.and_then(|minor| minor.try_into().ok()).map_or(Money::ZERO, Money)
+}

@@ -1,0 +1,26 @@
+//! Where in the log an event stands.
+
+use tillroll_events::Event;
+use tillroll_events::log::{Entry, Position};
+
+/// More events than fit in one record.
+const VERSIONS_PER_ENTRY: u64 = 100_000;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Origin<'a> {
+    pub position: Position,
+    pub entry: &'a Entry,
+    /// The event's place in its entry.
+    pub index: usize,
+}
+
+impl<'a> Origin<'a> {
+    pub fn of_each(position: Position, entry: &'a Entry) -> impl Iterator<Item = (Self, &'a Event)> {
+        entry.events.iter().enumerate().map(move |(index, event)| (Self { position, entry, index }, event))
+    }
+
+    /// Rises with every event of a partition, and so with every change to anything that it owns.
+    pub fn version(self) -> u64 {
+        self.position.seq.saturating_mul(VERSIONS_PER_ENTRY).saturating_add(self.index as u64)
+    }
+}

@@ -1,0 +1,88 @@
+//! Every topic and every type of public event.
+
+use serde::Serialize;
+use tillroll_events::words;
+
+use super::flash::{ItemData, SaleData};
+use super::order::{
+    AttemptData, ExceptionData, FailureData, OrderData, PaymentData, RefundAcceptedData, RefundData,
+    StatusData, TermsData,
+};
+use super::schema_of;
+use super::stock::{AdjustmentData, MovementData, ProductData};
+
+words! {
+    /// Without the namespace.
+    pub enum Topic {
+        Discounts = "tillroll.discounts",
+        Stock = "tillroll.stock",
+        Orders = "tillroll.orders",
+        Wallets = "tillroll.wallets",
+    }
+}
+
+macro_rules! catalogue {
+    ($($topic:ident { $($variant:ident($data:ty) = $name:literal,)+ })+) => {
+        #[derive(Debug, Clone, Serialize)]
+        #[serde(untagged)]
+        pub(crate) enum Data {
+            $($($variant($data),)+)+
+        }
+
+        impl Data {
+            pub fn event_type(&self) -> &'static str {
+                match self {
+                    $($(Self::$variant(_) => $name,)+)+
+                }
+            }
+
+            pub fn topic(&self) -> Topic {
+                match self {
+                    $($(Self::$variant(_))|+ => Topic::$topic,)+
+                }
+            }
+        }
+
+        /// The JSON Schema of each public event, under its type.
+        pub fn schemas() -> serde_json::Value {
+            [$($(($name, schema_of::<$data>($name, Topic::$topic)),)+)+].into_iter().collect()
+        }
+    };
+}
+
+catalogue! {
+    Stock {
+        ProductAdded(ProductData) = "tillroll.product.added",
+        ProductChanged(ProductData) = "tillroll.product.changed",
+        StockAdjusted(AdjustmentData) = "tillroll.stock.adjusted",
+        StockReserved(MovementData) = "tillroll.stock.reserved",
+        StockConfirmed(MovementData) = "tillroll.stock.confirmed",
+        StockReleased(MovementData) = "tillroll.stock.released",
+        StockReturned(MovementData) = "tillroll.stock.returned",
+        SaleCreated(SaleData) = "tillroll.flash_sale.created",
+        SalePaused(SaleData) = "tillroll.flash_sale.paused",
+        SaleResumed(SaleData) = "tillroll.flash_sale.resumed",
+        SaleEnded(SaleData) = "tillroll.flash_sale.ended",
+        ItemAdded(ItemData) = "tillroll.flash_item.added",
+        ItemListed(ItemData) = "tillroll.flash_item.listed",
+        ItemPaused(ItemData) = "tillroll.flash_item.paused",
+        ItemResumed(ItemData) = "tillroll.flash_item.resumed",
+        ItemRaised(ItemData) = "tillroll.flash_item.raised",
+        ItemClosed(ItemData) = "tillroll.flash_item.closed",
+    }
+    Orders {
+        OrderPlaced(OrderData<TermsData>) = "tillroll.order.placed",
+        OrderPaid(OrderData<StatusData>) = "tillroll.order.paid",
+        OrderCancelled(OrderData<StatusData>) = "tillroll.order.cancelled",
+        OrderExpired(OrderData<StatusData>) = "tillroll.order.expired",
+        OrderRefunded(OrderData<StatusData>) = "tillroll.order.refunded",
+        PaymentStarted(OrderData<AttemptData>) = "tillroll.payment.started",
+        PaymentReceived(OrderData<PaymentData>) = "tillroll.payment.received",
+        PaymentFailed(OrderData<FailureData>) = "tillroll.payment.failed",
+        RefundAccepted(OrderData<RefundAcceptedData>) = "tillroll.refund.accepted",
+        RefundSucceeded(OrderData<RefundData>) = "tillroll.refund.succeeded",
+        RefundFailed(OrderData<RefundData>) = "tillroll.refund.failed",
+        ExceptionRaised(ExceptionData) = "tillroll.exception.raised",
+        ExceptionResolved(ExceptionData) = "tillroll.exception.resolved",
+    }
+}

@@ -1,0 +1,92 @@
+//! Public events about a flash sale or one of its items. Their subject is its id.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use tillroll_events::{
+    FlashCounts, FlashEvent, FlashItem, FlashItemId, FlashSale, FlashSaleId, ItemChange, Money, ProductId,
+    RunState, SaleChange, SellerId, Stock, Window,
+};
+
+use super::{Data, News};
+
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub(crate) struct SaleData {
+    sale_id: FlashSaleId,
+    name: String,
+    #[serde(flatten)]
+    window: Window,
+    payment_window_seconds: Option<u32>,
+    state: RunState,
+}
+
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub(crate) struct ItemData {
+    item_id: FlashItemId,
+    sale_id: FlashSaleId,
+    seller_id: SellerId,
+    product_id: ProductId,
+    price: Money,
+    shipping: Money,
+    quantity: u64,
+    limit_per_buyer: u64,
+    #[serde(flatten)]
+    window: Window,
+    state: RunState,
+    sale_paused: bool,
+    counts: FlashCounts,
+    /// The product's stock afterwards.
+    stock: Stock,
+}
+
+pub(super) fn news(event: &FlashEvent) -> Vec<News> {
+    match event {
+        FlashEvent::Sale { change, sale } => vec![sale_news(*change, sale)],
+        FlashEvent::Item { change, item, stock } => Vec::from_iter(item_news(*change, item, *stock)),
+        FlashEvent::ItemEntered { .. } => Vec::new(),
+    }
+}
+
+fn sale_news(change: SaleChange, sale: &FlashSale) -> News {
+    let kind = match change {
+        SaleChange::Created => Data::SaleCreated,
+        SaleChange::Paused => Data::SalePaused,
+        SaleChange::Resumed => Data::SaleResumed,
+        SaleChange::Ended => Data::SaleEnded,
+    };
+    let data = SaleData {
+        sale_id: sale.id,
+        name: sale.name.clone(),
+        window: sale.window,
+        payment_window_seconds: sale.payment_window_seconds,
+        state: sale.state,
+    };
+    News { subject: sale.id.to_string(), order_id: None, data: kind(data) }
+}
+
+fn item_news(change: ItemChange, item: &FlashItem, stock: Stock) -> Option<News> {
+    let kind = match change {
+        ItemChange::Added => Data::ItemAdded,
+        ItemChange::Listed => Data::ItemListed,
+        ItemChange::Paused => Data::ItemPaused,
+        ItemChange::Resumed => Data::ItemResumed,
+        ItemChange::Raised => Data::ItemRaised,
+        ItemChange::Closed => Data::ItemClosed,
+        ItemChange::Named => return None,
+    };
+    let data = ItemData {
+        item_id: item.id,
+        sale_id: item.sale_id,
+        seller_id: item.seller_id.clone(),
+        product_id: item.product_id.clone(),
+        price: item.price,
+        shipping: item.shipping,
+        quantity: item.quantity,
+        limit_per_buyer: item.limit_per_buyer,
+        window: item.window,
+        state: item.state,
+        sale_paused: item.sale_paused,
+        counts: item.counts,
+        stock,
+    };
+    Some(News { subject: item.id.to_string(), order_id: None, data: kind(data) })
+}

@@ -1,0 +1,127 @@
+//! The events that other systems read, as CloudEvents.
+//!
+//! Their data has types of its own, so that a field added to a stored event is not published by accident.
+
+mod catalogue;
+mod flash;
+pub(crate) mod order;
+mod stock;
+#[cfg(test)]
+mod tests;
+
+use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
+use serde::Serialize;
+use tillroll_events::log::{Entry, Position};
+use tillroll_events::{Actor, Event, OrderId, Timestamp};
+
+use self::catalogue::Data;
+pub use self::catalogue::{Topic, schemas};
+use crate::origin::Origin;
+
+/// Serializes as a CloudEvent in the JSON format.
+#[derive(Debug, Clone, Serialize)]
+#[serde(transparent)]
+pub struct PublicEvent {
+    event: CloudEvent<Data>,
+    #[serde(skip)]
+    order_id: Option<OrderId>,
+}
+
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+struct CloudEvent<T> {
+    specversion: &'static str,
+    /// The same each time that the event is delivered.
+    id: String,
+    source: &'static str,
+    #[serde(rename = "type")]
+    event_type: &'static str,
+    /// What changed. It is also the key of the Kafka record.
+    subject: String,
+    time: Timestamp,
+    datacontenttype: &'static str,
+    /// Who caused it.
+    actor: Actor,
+    data: Versioned<T>,
+}
+
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+struct Versioned<T> {
+    // Here and not beside `id`, because a CloudEvents attribute has only 32 bits for an integer.
+    /// Rises, with gaps, from each event to the next one with the same subject.
+    version: u64,
+    #[serde(flatten)]
+    content: T,
+}
+
+/// What a stored event tells the public about one subject. Only one partition may speak of a subject.
+struct News {
+    subject: String,
+    order_id: Option<OrderId>,
+    data: Data,
+}
+
+impl PublicEvent {
+    pub fn topic(&self) -> Topic {
+        self.event.data.content.topic()
+    }
+
+    pub fn key(&self) -> &str {
+        &self.event.subject
+    }
+
+    pub fn event_type(&self) -> &'static str {
+        self.event.event_type
+    }
+
+    /// The order that it concerns, be it through a hold or an exception.
+    pub fn order_id(&self) -> Option<OrderId> {
+        self.order_id
+    }
+
+    fn new(origin: Origin, number: usize, news: News) -> Self {
+        let event = CloudEvent {
+            specversion: "1.0",
+            id: format!("{}-{}-{number}", origin.position, origin.index),
+            source: "/tillroll",
+            event_type: news.data.event_type(),
+            subject: news.subject,
+            time: origin.entry.at,
+            datacontenttype: "application/json",
+            actor: origin.entry.actor.clone(),
+            data: Versioned { version: origin.version(), content: news.data },
+        };
+        Self { event, order_id: news.order_id }
+    }
+}
+
+pub fn public_events(position: Position, entry: &Entry) -> Vec<PublicEvent> {
+    let publish = |(origin, event)| {
+        news_of(event)
+            .into_iter()
+            .enumerate()
+            .map(move |(number, news)| PublicEvent::new(origin, number, news))
+    };
+    Origin::of_each(position, entry).flat_map(publish).collect()
+}
+
+/// Add only at the end of an event's news, because a public event's id holds its place there.
+fn news_of(event: &Event) -> Vec<News> {
+    match event {
+        Event::Stock(event) => stock::news(event),
+        Event::Flash(event) => flash::news(event),
+        Event::Order(event) => vec![order::news(event)],
+        Event::Exception(event) => vec![order::exception_news(event)],
+        Event::Access(_) | Event::OrderBarred(_) | Event::Mail(_) | Event::Receipt(_) => Vec::new(),
+    }
+}
+
+/// The schema of a whole event whose data is a `T`.
+fn schema_of<T: JsonSchema>(event_type: &str, topic: Topic) -> serde_json::Value {
+    let generator = SchemaSettings::draft2020_12().for_serialize().into_generator();
+    let mut schema = generator.into_root_schema_for::<CloudEvent<T>>().to_value();
+    schema["title"] = event_type.into();
+    schema["description"] = format!("A CloudEvent on the topic {topic}.").into();
+    schema["properties"]["type"]["const"] = event_type.into();
+    schema
+}

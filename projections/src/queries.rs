@@ -1,0 +1,102 @@
+//! The lists that the API serves.
+
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tillroll_events::log::Position;
+use tillroll_events::{
+    Actor, BuyerId, Exception, ExceptionId, ExceptionStatus, FlashSale, FlashSaleId, Order, OrderId,
+    OrderStatus, OrderTerms, Product, ProductId, RefundedPart, SellerId, Timestamp,
+};
+
+use crate::OrderView;
+use crate::sql::{Field, Json, Label, Query, TableRow, Value};
+use crate::tables::{exceptions, flash_sales, order_events, order_lines, orders, products, refunds};
+
+#[derive(Debug, Clone, Default)]
+pub struct OrderFilter {
+    pub buyer_id: Option<BuyerId>,
+    pub seller_id: Option<SellerId>,
+    pub status: Option<OrderStatus>,
+    pub reference: Option<String>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct ExceptionFilter {
+    pub order_id: Option<String>,
+    pub status: Option<ExceptionStatus>,
+}
+
+/// One step in an order's life.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct HistoryEvent {
+    /// That of the public event, such as `tillroll.order.paid`.
+    #[serde(rename = "type")]
+    pub event_type: String,
+    pub at: Timestamp,
+    /// Who caused it.
+    pub actor: Actor,
+    pub command: String,
+    pub position: Position,
+    /// That of the public event. Absent for the placing, whose data is the order itself.
+    pub data: Option<serde_json::Value>,
+}
+
+/// Newest first. Each is the whole order, whatever the filter.
+pub fn orders(filter: OrderFilter) -> Query<OrderView> {
+    Query::new::<OrderId>(orders::TABLE, read_order)
+        .matching(filter.buyer_id.map(orders::buyer_id))
+        .matching(filter.status.map(orders::status))
+        .matching(filter.reference.map(|text| orders::reference(Some(Label(text)))))
+        .named_by(order_lines::Place::order_id as usize, filter.seller_id.map(order_lines::seller_id))
+        .gathering(refunds::TABLE, refunds::Place::order_id as usize, refunds::Place::sellers as usize)
+        .newest_first()
+}
+
+fn read_order(values: &[Value]) -> Option<OrderView> {
+    let row = orders::Row::read(values)?;
+    let refunded_parts: Vec<Vec<RefundedPart>> = Json::read(values.last()?)?.parse()?;
+    let terms = OrderTerms {
+        price: row.price.parse()?,
+        placed_at: row.placed_at,
+        expires_at: row.expires_at,
+        reference: row.reference.map(|label| label.0),
+        flash_item_id: row.flash_item_id,
+        cart: None,
+    };
+    let placed = Order::placed(row.id, row.buyer_id, Arc::new(terms));
+    let order = Order { status: row.status, paid: row.paid, refunded: row.refunded, ..placed };
+    Some(OrderView::new(&order, refunded_parts.concat()))
+}
+
+/// Oldest first.
+pub fn order_history(order_id: OrderId) -> Query<HistoryEvent> {
+    let read = |values: &[Value]| {
+        let order_events::Row { event_type, occurred_at, actor, command, position, data, .. } =
+            TableRow::read(values)?;
+        let data = data.and_then(|json| json.parse());
+        Some(HistoryEvent { event_type, at: occurred_at, actor, command, position, data })
+    };
+    Query::new::<u64>(order_events::TABLE, read).matching(Some(order_events::order_id(order_id)))
+}
+
+/// Newest first.
+pub fn exceptions(filter: ExceptionFilter) -> Query<Exception> {
+    Query::new::<ExceptionId>(exceptions::TABLE, |values| exceptions::Row::read(values).map(Into::into))
+        .matching(filter.order_id.map(|text| exceptions::order_id(Label(text))))
+        .matching(filter.status.map(exceptions::status))
+        .newest_first()
+}
+
+/// In the order of their ids.
+pub fn products(seller_id: SellerId) -> Query<Product> {
+    Query::new::<ProductId>(products::TABLE, |values| products::Row::read(values).map(Into::into))
+        .matching(Some(products::seller_id(seller_id)))
+}
+
+/// Newest first.
+pub fn flash_sales() -> Query<FlashSale> {
+    Query::new::<FlashSaleId>(flash_sales::TABLE, |values| flash_sales::Row::read(values).map(Into::into))
+        .newest_first()
+}

@@ -1,0 +1,152 @@
+//! SQL text. Only declared names go into it: every value is a parameter.
+
+use super::rows::Action;
+use super::{Column, Kind, Table, View, Write};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Dialect {
+    Postgres,
+    Sqlite,
+}
+
+/// A place that holds the tables: a PostgreSQL schema, or an attached SQLite database.
+#[derive(Debug, Clone)]
+pub struct Schema {
+    pub dialect: Dialect,
+    /// Must be safe between double quotes.
+    pub name: String,
+}
+
+impl Schema {
+    pub fn qualified(&self, name: &str) -> String {
+        format!("\"{}\".\"{name}\"", self.name)
+    }
+
+    /// Creates the table and its indexes.
+    pub fn create_table(&self, table: &Table) -> String {
+        let define = |column: &Column| {
+            let constraint = if column.nullable { "" } else { " NOT NULL" };
+            format!("{} {}{constraint}", quoted(column), self.type_of(column.kind))
+        };
+        let (name, columns, key) =
+            (self.qualified(table.name), list(table.columns, define), list(table.key(), quoted));
+        let options = self.either("", " STRICT");
+        let indexes: String = table.indexes.iter().map(|places| self.create_index(table, places)).collect();
+        format!("CREATE TABLE {name} ({columns}, PRIMARY KEY ({key})){options};\n{indexes}")
+    }
+
+    fn create_index(&self, table: &Table, places: &[usize]) -> String {
+        let columns: Vec<_> = places.iter().map(|place| &table.columns[*place]).collect();
+        let name = columns.iter().fold(table.name.to_owned(), |name, column| name + "_" + column.name);
+        let target = match self.dialect {
+            Dialect::Postgres => format!("\"{name}\" ON {}", self.qualified(table.name)),
+            Dialect::Sqlite => format!("{} ON \"{}\"", self.qualified(&name), table.name),
+        };
+        // Nobody searches for the rows that lack a value, so they need not pay for the index.
+        let filter = columns.first().filter(|first| first.nullable);
+        let filter = filter.map(|first| format!(" WHERE {} IS NOT NULL", quoted(first))).unwrap_or_default();
+        format!("CREATE INDEX {target} ({}){filter};\n", list(columns, quoted))
+    }
+
+    /// PostgreSQL needs this to run in a transaction.
+    pub fn create_view(&self, view: &View) -> String {
+        let search_path = self.either(format!("SET LOCAL search_path = \"{}\"; ", self.name), String::new());
+        format!("{search_path}CREATE VIEW {} AS {};\n", self.qualified(view.name), view.select)
+    }
+
+    /// For PostgreSQL, one statement for all the rows, taking an array for each column. For SQLite, a
+    /// statement to run for each row.
+    pub fn write(&self, write: &Write) -> String {
+        let (name, columns) = (self.qualified(write.table.name), write.columns());
+        let (key, rest) = columns.split_at(write.table.key_len);
+        let (names, key_names) = (list(columns.iter().copied(), quoted), list(key.iter().copied(), quoted));
+        let from = |row: &'static str| move |column: &&Column| format!("{row}.{}", quoted(column));
+        let assign = |row| list(rest, |column| format!("{} = {}", quoted(column), from(row)(column)));
+        let given = match self.dialect {
+            Dialect::Postgres => {
+                let array =
+                    |(column, number): (&&Column, usize)| format!("${number}::{}", array_of(column.kind));
+                format!("SELECT * FROM unnest({})", list(columns.iter().zip(1..), array))
+            }
+            Dialect::Sqlite => format!("SELECT {}", list(1..=columns.len(), |number| self.parameter(number))),
+        };
+        let change = match write.action {
+            Action::Put => {
+                let update = if rest.is_empty() {
+                    "NOTHING".into()
+                } else {
+                    format!("UPDATE SET {}", assign("excluded"))
+                };
+                // Without a WHERE, SQLite reads the ON as part of a join.
+                format!(
+                    "INSERT INTO {name} ({names}) SELECT * FROM given WHERE true ON CONFLICT ({key_names}) DO {update}"
+                )
+            }
+            Action::Patch(_) => {
+                let (ours, theirs) = (list(key, from("stored")), list(key, from("given")));
+                format!(
+                    "UPDATE {name} AS stored SET {} FROM given WHERE ({ours}) = ({theirs})",
+                    assign("given")
+                )
+            }
+            Action::Delete => format!("DELETE FROM {name} WHERE ({key_names}) IN (SELECT * FROM given)"),
+        };
+        format!("WITH given ({names}) AS ({given}) {change}")
+    }
+
+    /// The table's columns for a `SELECT`, with JSON as text.
+    pub(super) fn outputs(&self, table: &Table) -> String {
+        list(table.columns, |column| match column.kind {
+            Kind::Json => format!("CAST({} AS text)", quoted(column)),
+            _ => quoted(column),
+        })
+    }
+
+    /// An aggregate that makes one JSON array, as text, of a JSON column's values.
+    pub(super) fn json_array(&self, column: &Column) -> String {
+        match self.dialect {
+            Dialect::Postgres => format!("coalesce(jsonb_agg({}), '[]')::text", quoted(column)),
+            Dialect::Sqlite => format!("json_group_array(json({}))", quoted(column)),
+        }
+    }
+
+    pub(super) fn parameter(&self, number: usize) -> String {
+        format!("{}{number}", self.either('$', '?'))
+    }
+
+    fn type_of(&self, kind: Kind) -> &'static str {
+        match kind {
+            Kind::Integer => self.either("bigint", "INTEGER"),
+            // Bytewise, so that ids sort by age whatever the database's locale.
+            Kind::Text => self.either("text COLLATE \"C\"", "TEXT"),
+            Kind::Boolean => self.either("boolean", "INTEGER"),
+            Kind::Time => self.either("timestamptz", "TEXT"),
+            Kind::Json => self.either("jsonb", "TEXT"),
+        }
+    }
+
+    fn either<T>(&self, postgres: T, sqlite: T) -> T {
+        match self.dialect {
+            Dialect::Postgres => postgres,
+            Dialect::Sqlite => sqlite,
+        }
+    }
+}
+
+fn array_of(kind: Kind) -> &'static str {
+    match kind {
+        Kind::Integer => "bigint[]",
+        Kind::Text => "text[]",
+        Kind::Boolean => "boolean[]",
+        Kind::Time => "timestamptz[]",
+        Kind::Json => "text[]::jsonb[]",
+    }
+}
+
+pub(super) fn quoted(column: &Column) -> String {
+    format!("\"{}\"", column.name)
+}
+
+fn list<T>(items: impl IntoIterator<Item = T>, write: impl FnMut(T) -> String) -> String {
+    items.into_iter().map(write).collect::<Vec<_>>().join(", ")
+}

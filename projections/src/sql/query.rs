@@ -1,0 +1,149 @@
+//! Lists, paged by key so that a late page costs no more than the first.
+
+use std::str::FromStr;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::dialect::quoted;
+use super::{Cell, Column, Field, Kind, Schema, Table, TableRow, Value};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "{T}Page")]
+pub struct Page<T> {
+    pub data: Vec<T>,
+    /// Send it as `cursor` for the next page. The last page has none.
+    pub next_cursor: Option<String>,
+}
+
+impl<T> Page<T> {
+    pub fn map<U>(self, convert: impl FnMut(T) -> U) -> Page<U> {
+        Page { data: self.data.into_iter().map(convert).collect(), next_cursor: self.next_cursor }
+    }
+}
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("the cursor did not come from this list")]
+pub struct BadCursor;
+
+/// Some rows of one table, read as `T`. They come in the order of the key's last column, so conditions
+/// must fix the key's other columns.
+pub struct Query<T> {
+    table: &'static Table,
+    conditions: Vec<Condition>,
+    gathered: Vec<(Related, &'static Column)>,
+    descending: bool,
+    read_cursor: fn(&str) -> Option<Value>,
+    read_row: fn(&[Value]) -> Option<T>,
+}
+
+struct Condition {
+    /// The table that the column is in, if it is not the query's own.
+    within: Option<Related>,
+    column: &'static Column,
+    value: Value,
+}
+
+/// A table, and its column that holds the key of the query's rows.
+type Related = (&'static Table, &'static Column);
+
+/// A statement, ready to run.
+pub struct Select {
+    pub sql: String,
+    pub parameters: Vec<Value>,
+    /// Of the columns that it returns.
+    pub kinds: Vec<Kind>,
+}
+
+impl Select {
+    pub fn all(schema: &Schema, table: &Table) -> Self {
+        let sql = format!("SELECT {} FROM {}", schema.outputs(table), schema.qualified(table.name));
+        Self { sql, parameters: Vec::new(), kinds: table.columns.iter().map(|column| column.kind).collect() }
+    }
+}
+
+impl<T> Query<T> {
+    /// `K` is the type of the key's last column.
+    pub(crate) fn new<K: Field + FromStr>(
+        table: &'static Table,
+        read_row: fn(&[Value]) -> Option<T>,
+    ) -> Self {
+        let read_cursor = |text: &str| text.parse().ok().map(K::write);
+        Self { table, conditions: Vec::new(), gathered: Vec::new(), descending: false, read_cursor, read_row }
+    }
+
+    pub(crate) fn newest_first(self) -> Self {
+        Self { descending: true, ..self }
+    }
+
+    /// Keeps the rows that have this value, if one is given.
+    pub(crate) fn matching<R: TableRow>(self, cell: Option<Cell<R>>) -> Self {
+        self.with_condition(None, cell)
+    }
+
+    /// Keeps the rows that a row of `R` with this value, if one is given, names in its column at `link`.
+    pub(crate) fn named_by<R: TableRow>(self, link: usize, cell: Option<Cell<R>>) -> Self {
+        self.with_condition(Some((R::TABLE, &R::TABLE.columns[link])), cell)
+    }
+
+    /// Appends to each row a JSON array of the column at `place`, from the rows that name it at `link`.
+    pub(crate) fn gathering(mut self, table: &'static Table, link: usize, place: usize) -> Self {
+        self.gathered.push(((table, &table.columns[link]), &table.columns[place]));
+        self
+    }
+
+    fn with_condition<R: TableRow>(mut self, within: Option<Related>, cell: Option<Cell<R>>) -> Self {
+        let condition = |Cell(place, value, _)| Condition { within, column: &R::TABLE.columns[place], value };
+        self.conditions.extend(cell.map(condition));
+        self
+    }
+
+    /// Asks for one row more than `limit`, which tells [`Query::page`] whether another page follows.
+    pub fn select(&self, schema: &Schema, cursor: Option<&str>, limit: u32) -> Result<Select, BadCursor> {
+        let id = format!("listed.{}", quoted(&self.table.columns[self.table.key_len - 1]));
+        let (beyond, direction) = if self.descending { ("<", "DESC") } else { (">", "ASC") };
+        let mut parameters = Vec::new();
+        let mut bind = |value| {
+            parameters.push(value);
+            schema.parameter(parameters.len())
+        };
+        let last = cursor.map(|text| (self.read_cursor)(text).ok_or(BadCursor)).transpose()?.map(&mut bind);
+        let after =
+            |column: &str| last.as_ref().map_or("true".into(), |last| format!("{column} {beyond} {last}"));
+
+        let mut tests = vec![after(&id)];
+        for Condition { within, column, value } in &self.conditions {
+            let test = format!("{} = {}", quoted(column), bind(value.clone()));
+            tests.push(match within {
+                None => test,
+                Some((table, link)) => {
+                    let (table, link) = (schema.qualified(table.name), quoted(link));
+                    format!("{id} IN (SELECT {link} FROM {table} WHERE {test} AND {})", after(&link))
+                }
+            });
+        }
+        let mut outputs = schema.outputs(self.table);
+        let mut kinds: Vec<_> = self.table.columns.iter().map(|column| column.kind).collect();
+        for ((table, link), column) in &self.gathered {
+            let (array, table) = (schema.json_array(column), schema.qualified(table.name));
+            outputs += &format!(", (SELECT {array} FROM {table} WHERE {} = {id})", quoted(link));
+            kinds.push(Kind::Json);
+        }
+        let (table, tests, count) =
+            (schema.qualified(self.table.name), tests.join(" AND "), u64::from(limit) + 1);
+        let sql = format!(
+            "SELECT {outputs} FROM {table} AS listed WHERE {tests} ORDER BY {id} {direction} LIMIT {count}"
+        );
+        Ok(Select { sql, parameters, kinds })
+    }
+
+    /// `None` if a row holds something that no projector writes.
+    pub fn page(&self, rows: &[Vec<Value>], limit: u32) -> Option<Page<T>> {
+        let (shown, more) = rows.split_at(rows.len().min(limit as usize));
+        let last = shown.last().filter(|_| !more.is_empty());
+        Some(Page {
+            data: shown.iter().map(|row| (self.read_row)(row)).collect::<Option<_>>()?,
+            next_cursor: last.and_then(|row| row.get(self.table.key_len - 1)).map(Value::to_string),
+        })
+    }
+}

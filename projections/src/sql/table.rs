@@ -1,0 +1,110 @@
+//! How a table is declared.
+
+use std::marker::PhantomData;
+
+use super::{Kind, Value};
+
+#[derive(Debug)]
+pub struct Table {
+    pub name: &'static str,
+    /// Those of the primary key come first.
+    pub columns: &'static [Column],
+    pub key_len: usize,
+    /// Each lists the places of its columns.
+    pub indexes: &'static [&'static [usize]],
+}
+
+#[derive(Debug)]
+pub struct Column {
+    pub name: &'static str,
+    pub kind: Kind,
+    pub nullable: bool,
+}
+
+pub struct View {
+    pub name: &'static str,
+    /// In SQL that both dialects read, naming tables without their schema.
+    pub select: &'static str,
+}
+
+impl Table {
+    pub(crate) fn key(&self) -> &[Column] {
+        &self.columns[..self.key_len]
+    }
+}
+
+pub(crate) trait TableRow: Sized {
+    const TABLE: &'static Table;
+
+    fn write(self) -> Vec<Value>;
+
+    fn read(values: &[Value]) -> Option<Self>;
+}
+
+/// The primary key of a row of type `R`.
+pub struct Key<R>(pub(crate) Vec<Value>, pub(crate) PhantomData<R>);
+
+/// A column of `R`, by its place, and a value for it.
+pub(crate) struct Cell<R>(pub usize, pub Value, pub PhantomData<R>);
+
+/// Declares a table as a module that holds its `TABLE`, its `Row`, a function `key`, and a function for
+/// each column that makes a [`Cell`]. A misspelt column or a value of the wrong type does not compile.
+macro_rules! table {
+    ($(#[$about:meta])* $name:ident {
+        key { $($(#[$key_about:meta])* $key:ident: $key_type:ty,)+ }
+        columns { $($(#[$column_about:meta])* $column:ident: $type:ty,)* }
+        indexes { $(($($indexed:ident),+),)* }
+    }) => {
+        $(#[$about])*
+        #[allow(dead_code, reason = "few columns are patched or searched")]
+        pub(crate) mod $name {
+            use super::*;
+
+            pub(crate) struct Row {
+                $($(#[$key_about])* pub $key: $key_type,)+
+                $($(#[$column_about])* pub $column: $type,)*
+            }
+
+            pub(crate) fn key($($key: $key_type),+) -> $crate::sql::Key<Row> {
+                $crate::sql::Key(vec![$($crate::sql::Field::write($key)),+], std::marker::PhantomData)
+            }
+
+            pub(crate) const TABLE: &$crate::sql::Table = &$crate::sql::Table {
+                name: stringify!($name),
+                columns: COLUMNS,
+                key_len: [$(Place::$key),+].len(),
+                indexes: &[$(&[$(Place::$indexed as usize),+]),*],
+            };
+
+            $crate::sql::table!(@columns $($key: $key_type,)+ $($column: $type,)*);
+        }
+    };
+    (@columns $($column:ident: $type:ty,)+) => {
+        use $crate::sql::{Cell, Column, Field, Table, TableRow, Value};
+
+        #[allow(non_camel_case_types)]
+        pub(crate) enum Place {
+            $($column,)+
+        }
+
+        const COLUMNS: &[Column] =
+            &[$(Column { name: stringify!($column), kind: <$type>::KIND, nullable: <$type>::NULLABLE }),+];
+
+        $(pub(crate) fn $column(value: $type) -> Cell<Row> {
+            Cell(Place::$column as usize, Field::write(value), std::marker::PhantomData)
+        })+
+
+        impl TableRow for Row {
+            const TABLE: &'static Table = TABLE;
+
+            fn write(self) -> Vec<Value> {
+                vec![$(Field::write(self.$column)),+]
+            }
+
+            fn read(values: &[Value]) -> Option<Self> {
+                Some(Self { $($column: Field::read(values.get(Place::$column as usize)?)?),+ })
+            }
+        }
+    };
+}
+pub(crate) use table;

@@ -1,0 +1,68 @@
+//! The exception list. Each row is written by the partition that raised it.
+
+use tillroll_events::{
+    Exception, ExceptionEvent, ExceptionId, ExceptionKind, ExceptionStatus, Money, Provider, RefundId,
+    Timestamp,
+};
+
+use crate::sql::{Label, Rows, table};
+
+table! {
+    exceptions {
+        key {
+            id: ExceptionId,
+        }
+        columns {
+            kind: ExceptionKind,
+            status: ExceptionStatus,
+            /// As it was given, so it may name no order at all.
+            order_id: Label,
+            provider: Option<Provider>,
+            transaction_id: Option<String>,
+            refund_id: Option<RefundId>,
+            amount: Money,
+            detail: String,
+            raised_at: Timestamp,
+            resolved_at: Option<Timestamp>,
+        }
+        indexes {
+            (order_id, id),
+            (status, id),
+        }
+    }
+}
+
+pub(super) fn project(rows: &mut Rows, event: &ExceptionEvent) {
+    let (ExceptionEvent::Raised(exception) | ExceptionEvent::Resolved(exception)) = event;
+    rows.put(exceptions::Row {
+        id: exception.id,
+        kind: exception.kind,
+        status: exception.status,
+        order_id: Label(exception.order_id.clone()),
+        provider: exception.provider,
+        transaction_id: exception.transaction_id.clone(),
+        refund_id: exception.refund_id,
+        amount: exception.amount,
+        detail: exception.detail.clone(),
+        raised_at: exception.raised_at,
+        resolved_at: exception.resolved_at,
+    });
+}
+
+impl From<exceptions::Row> for Exception {
+    fn from(row: exceptions::Row) -> Self {
+        Self {
+            id: row.id,
+            kind: row.kind,
+            status: row.status,
+            order_id: row.order_id.0,
+            provider: row.provider,
+            transaction_id: row.transaction_id,
+            refund_id: row.refund_id,
+            amount: row.amount,
+            detail: row.detail,
+            raised_at: row.raised_at,
+            resolved_at: row.resolved_at,
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! Flash sales, each written by its own partition, and their items, each written by its seller's.
+
+use tillroll_events::{
+    FlashCounts, FlashEvent, FlashItemId, FlashSale, FlashSaleId, Money, ProductId, RunState, SellerId,
+    Timestamp, Window,
+};
+
+use super::stock;
+use crate::sql::{Rows, table};
+
+table! {
+    flash_sales {
+        key {
+            id: FlashSaleId,
+        }
+        columns {
+            name: String,
+            starts_at: Timestamp,
+            ends_at: Timestamp,
+            payment_window_seconds: Option<u32>,
+            state: RunState,
+        }
+        indexes {}
+    }
+}
+
+table! {
+    /// Without their codes, which are secret.
+    flash_items {
+        key {
+            id: FlashItemId,
+        }
+        columns {
+            sale_id: FlashSaleId,
+            seller_id: SellerId,
+            product_id: ProductId,
+            price: Money,
+            shipping: Money,
+            quantity: u64,
+            limit_per_buyer: u64,
+            starts_at: Timestamp,
+            ends_at: Timestamp,
+            state: RunState,
+            sale_paused: bool,
+            listed: bool,
+            units_left: u64,
+            units_held: u64,
+            units_sold: u64,
+        }
+        indexes {
+            (sale_id, id),
+            (seller_id, product_id),
+        }
+    }
+}
+
+pub(super) fn project(rows: &mut Rows, event: &FlashEvent) {
+    match event {
+        FlashEvent::Sale { sale, .. } => {
+            let FlashSale { id, name, window, payment_window_seconds, state } = sale.clone();
+            let Window { starts_at, ends_at } = window;
+            rows.put(flash_sales::Row { id, name, starts_at, ends_at, payment_window_seconds, state });
+        }
+        FlashEvent::Item { item, stock, .. } => {
+            rows.put(flash_items::Row {
+                id: item.id,
+                sale_id: item.sale_id,
+                seller_id: item.seller_id.clone(),
+                product_id: item.product_id.clone(),
+                price: item.price,
+                shipping: item.shipping,
+                quantity: item.quantity,
+                limit_per_buyer: item.limit_per_buyer,
+                starts_at: item.window.starts_at,
+                ends_at: item.window.ends_at,
+                state: item.state,
+                sale_paused: item.sale_paused,
+                listed: item.listed,
+                units_left: item.counts.left,
+                units_held: item.counts.held,
+                units_sold: item.counts.sold,
+            });
+            stock::set_stock(rows, &item.seller_id, &item.product_id, *stock);
+        }
+        FlashEvent::ItemEntered { .. } => {}
+    }
+}
+
+pub(super) fn set_counts(
+    rows: &mut Rows,
+    item_id: FlashItemId,
+    FlashCounts { left, held, sold }: FlashCounts,
+) {
+    let counts =
+        [flash_items::units_left(left), flash_items::units_held(held), flash_items::units_sold(sold)];
+    rows.patch(flash_items::key(item_id), counts);
+}
+
+impl From<flash_sales::Row> for FlashSale {
+    fn from(row: flash_sales::Row) -> Self {
+        let flash_sales::Row { id, name, starts_at, ends_at, payment_window_seconds, state } = row;
+        Self { id, name, window: Window { starts_at, ends_at }, payment_window_seconds, state }
+    }
+}

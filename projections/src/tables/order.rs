@@ -1,0 +1,158 @@
+//! Orders, their lines and their history, written by the buyer's partition.
+
+use tillroll_events::log::Position;
+use tillroll_events::{
+    Actor, BuyerId, Currency, FlashItemId, Money, OrderChange, OrderEvent, OrderId, OrderStatus, OrderTerms,
+    PricedLine, ProductId, SellerId, Timestamp,
+};
+
+use crate::origin::Origin;
+use crate::public;
+use crate::sql::{Json, Label, Rows, table};
+
+table! {
+    orders {
+        key {
+            id: OrderId,
+        }
+        columns {
+            buyer_id: BuyerId,
+            status: OrderStatus,
+            currency: Currency,
+            subtotal: Money,
+            discount: Money,
+            shipping: Money,
+            total: Money,
+            coins: Money,
+            amount_due: Money,
+            paid: Money,
+            refunded: Money,
+            placed_at: Timestamp,
+            expires_at: Timestamp,
+            paid_at: Option<Timestamp>,
+            reference: Option<Label>,
+            flash_item_id: Option<FlashItemId>,
+            /// With its lines and offers, so that a list needs no join.
+            price: Json,
+        }
+        indexes {
+            (buyer_id, id),
+            (status, id),
+            (reference, id),
+        }
+    }
+}
+
+table! {
+    order_lines {
+        key {
+            order_id: OrderId,
+            line: usize,
+        }
+        columns {
+            seller_id: SellerId,
+            product_id: ProductId,
+            quantity: u64,
+            unit_price: Money,
+            discount: Money,
+            total: Money,
+            gift: bool,
+        }
+        indexes {
+            (seller_id, order_id),
+        }
+    }
+}
+
+table! {
+    order_events {
+        key {
+            order_id: OrderId,
+            version: u64,
+        }
+        columns {
+            event_type: String,
+            occurred_at: Timestamp,
+            actor: Actor,
+            command: String,
+            position: Position,
+            data: Option<Json>,
+        }
+        indexes {}
+    }
+}
+
+pub(super) fn project(rows: &mut Rows, origin: Origin, event: &OrderEvent) {
+    let order = orders::key(event.order_id);
+    match &event.change {
+        OrderChange::Placed(terms) => place(rows, event, terms),
+        OrderChange::Paid => {
+            rows.patch(order, [orders::status(OrderStatus::Paid), orders::paid_at(Some(origin.entry.at))]);
+        }
+        OrderChange::Cancelled => rows.patch(order, [orders::status(OrderStatus::Cancelled)]),
+        OrderChange::Expired => rows.patch(order, [orders::status(OrderStatus::Expired)]),
+        OrderChange::Refunded => rows.patch(order, [orders::status(OrderStatus::Refunded)]),
+        OrderChange::PaymentReceived { paid, .. } => rows.patch(order, [orders::paid(*paid)]),
+        OrderChange::RefundAccepted { paid, refunded, .. } => {
+            rows.patch(order, [orders::paid(*paid), orders::refunded(*refunded)]);
+        }
+        OrderChange::PaymentStarted(_)
+        | OrderChange::PaymentFailed { .. }
+        | OrderChange::RefundSucceeded(_)
+        | OrderChange::RefundFailed(_) => {}
+    }
+    add_to_history(rows, origin, event);
+}
+
+fn place(rows: &mut Rows, event: &OrderEvent, terms: &OrderTerms) {
+    let (order_id, price) = (event.order_id, &terms.price);
+    rows.put(orders::Row {
+        id: order_id,
+        buyer_id: event.buyer_id.clone(),
+        status: OrderStatus::AwaitingPayment,
+        currency: price.currency,
+        subtotal: price.subtotal,
+        discount: price.discount,
+        shipping: price.shipping,
+        total: price.total,
+        coins: price.coins,
+        amount_due: price.amount_due,
+        paid: Money::ZERO,
+        refunded: Money::ZERO,
+        placed_at: terms.placed_at,
+        expires_at: terms.expires_at,
+        paid_at: None,
+        reference: terms.reference.clone().map(Label),
+        flash_item_id: terms.flash_item_id,
+        price: Json::of(price),
+    });
+    for (line, priced) in price.lines.iter().cloned().enumerate() {
+        let PricedLine { seller_id, product_id, quantity, unit_price, discount, total, gift } = priced;
+        rows.put(order_lines::Row {
+            order_id,
+            line,
+            seller_id,
+            product_id,
+            quantity,
+            unit_price,
+            discount,
+            total,
+            gift,
+        });
+    }
+}
+
+fn add_to_history(rows: &mut Rows, origin: Origin, event: &OrderEvent) {
+    let data = public::order::describe(event);
+    rows.put(order_events::Row {
+        order_id: event.order_id,
+        version: origin.version(),
+        event_type: data.event_type().to_owned(),
+        occurred_at: origin.entry.at,
+        actor: origin.entry.actor.clone(),
+        command: origin.entry.command.to_string(),
+        position: origin.position,
+        // The terms are in `orders`, and a second copy would slow the busiest write.
+        data: (!matches!(event.change, OrderChange::Placed(_))).then(|| Json::of(&data)),
+    });
+}

@@ -1,0 +1,146 @@
+//! Products and the stock ledger, written by the seller's partition.
+
+use tillroll_events::{
+    FlashItemId, HoldId, Money, Movement, Product, ProductId, ProductKind, SellerId, Stock, StockEvent,
+    Timestamp,
+};
+
+use super::flash;
+use crate::origin::Origin;
+use crate::sql::{Rows, table};
+
+table! {
+    products {
+        key {
+            seller_id: SellerId,
+            product_id: ProductId,
+        }
+        columns {
+            name: String,
+            price: Money,
+            kind: ProductKind,
+            listed: bool,
+            available: u64,
+            reserved: u64,
+            in_flash_sales: u64,
+            sold: u64,
+        }
+        indexes {}
+    }
+}
+
+table! {
+    /// A row for each product of each hold, and a further row each time that some of it is returned.
+    stock_ledger {
+        key {
+            /// Or the id of a reservation.
+            order_id: HoldId,
+            seller_id: SellerId,
+            product_id: ProductId,
+            /// 0 for the hold itself. For a return, the version of its event.
+            return_no: u64,
+        }
+        columns {
+            quantity: u64,
+            state: u32,
+            flash_item_id: Option<FlashItemId>,
+            created_at: Timestamp,
+            deadline: Option<Timestamp>,
+            settled_at: Option<Timestamp>,
+        }
+        indexes {
+            (seller_id, product_id),
+        }
+    }
+}
+
+const RESERVED: u32 = 0;
+const DEDUCTED: u32 = 1;
+const RELEASED: u32 = 2;
+const RETURNED: u32 = 3;
+
+pub(super) fn project(rows: &mut Rows, origin: Origin, event: &StockEvent) {
+    let at = origin.entry.at;
+    match event {
+        StockEvent::ProductAdded(product) | StockEvent::ProductChanged(product) => {
+            let Product { seller_id, product_id, name, price, kind, listed, stock } = product.clone();
+            let Stock { available, reserved, in_flash_sales, sold } = stock;
+            rows.put(products::Row {
+                seller_id,
+                product_id,
+                name,
+                price,
+                kind,
+                listed,
+                available,
+                reserved,
+                in_flash_sales,
+                sold,
+            });
+        }
+        StockEvent::StockAdjusted { seller_id, product_id, stock, .. } => {
+            set_stock(rows, seller_id, product_id, *stock);
+        }
+        StockEvent::Reserved { movement, deadline, .. } => enter(rows, movement, at, 0, Some(*deadline)),
+        StockEvent::Confirmed(movement) => settle(rows, movement, at, DEDUCTED),
+        StockEvent::Released(movement) => settle(rows, movement, at, RELEASED),
+        StockEvent::Returned(movement) => enter(rows, movement, at, origin.version(), None),
+        StockEvent::Tombstoned { .. } => {}
+    }
+}
+
+pub(super) fn set_stock(rows: &mut Rows, seller_id: &SellerId, product_id: &ProductId, stock: Stock) {
+    let counts = [
+        products::available(stock.available),
+        products::reserved(stock.reserved),
+        products::in_flash_sales(stock.in_flash_sales),
+        products::sold(stock.sold),
+    ];
+    rows.patch(products::key(seller_id.clone(), product_id.clone()), counts);
+}
+
+fn enter(rows: &mut Rows, movement: &Movement, at: Timestamp, return_no: u64, deadline: Option<Timestamp>) {
+    let is_return = return_no > 0;
+    for line in &movement.lines {
+        rows.put(stock_ledger::Row {
+            order_id: movement.hold_id,
+            seller_id: movement.seller_id.clone(),
+            product_id: line.product_id.clone(),
+            return_no,
+            quantity: line.quantity,
+            state: if is_return { RETURNED } else { RESERVED },
+            flash_item_id: movement.flash.as_ref().map(|flash| flash.item_id),
+            created_at: at,
+            deadline,
+            settled_at: is_return.then_some(at),
+        });
+    }
+    set_counts(rows, movement);
+}
+
+fn settle(rows: &mut Rows, movement: &Movement, at: Timestamp, state: u32) {
+    for line in &movement.lines {
+        let hold =
+            stock_ledger::key(movement.hold_id, movement.seller_id.clone(), line.product_id.clone(), 0);
+        rows.patch(hold, [stock_ledger::state(state), stock_ledger::settled_at(Some(at))]);
+    }
+    set_counts(rows, movement);
+}
+
+fn set_counts(rows: &mut Rows, movement: &Movement) {
+    for line in &movement.lines {
+        set_stock(rows, &movement.seller_id, &line.product_id, line.stock);
+    }
+    if let Some(moved) = &movement.flash {
+        flash::set_counts(rows, moved.item_id, moved.counts);
+    }
+}
+
+impl From<products::Row> for Product {
+    fn from(row: products::Row) -> Self {
+        let products::Row { seller_id, product_id, name, price, kind, listed, .. } = row;
+        let products::Row { available, reserved, in_flash_sales, sold, .. } = row;
+        let stock = Stock { available, reserved, in_flash_sales, sold };
+        Self { seller_id, product_id, name, price, kind, listed, stock }
+    }
+}
