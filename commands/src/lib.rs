@@ -1,1 +1,35 @@
 //! Tillroll's business rules: commands, refusals, sagas and timers.
+//!
+//! Nothing here does I/O, reads a clock or draws randomness of its own, so the simulator runs exactly
+//! the code that the server runs. A [`Command`] decides on one partition's [`Shop`]. A saga strings
+//! commands to several partitions together, and is an `async fn` only so that it reads top to bottom:
+//! all that it can await is the [`World`] that it is handed.
+
+pub mod access;
+mod agenda;
+mod command;
+mod errand;
+pub mod exceptions;
+pub mod flash;
+mod mail;
+pub mod orders;
+pub mod owner;
+pub mod payments;
+pub mod pricing;
+mod receipts;
+pub mod refunds;
+mod refusal;
+mod registry;
+mod saga;
+mod settings;
+mod shop;
+pub mod stock;
+#[cfg(test)]
+mod testing;
+
+pub use command::{Caller, Command, Context, Decision, Found, Scope};
+pub use errand::{Errand, Report};
+pub use refusal::{Refusal, RefusalKind};
+pub use saga::{Saga, World};
+pub use settings::Settings;
+pub use shop::Shop;

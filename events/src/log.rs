@@ -52,18 +52,38 @@ pub struct Entry {
     pub events: Vec<Event>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Record {
     Claim(Claim),
     Data(Entry),
 }
 
-impl Record {
-    pub fn encode(&self) -> Vec<u8> {
+/// A [`Record`] that is only borrowed, for writing.
+#[derive(Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Writing<'a> {
+    Claim(&'a Claim),
+    Data(&'a Entry),
+}
+
+impl Writing<'_> {
+    fn encode(self) -> Vec<u8> {
         let mut bytes = Vec::with_capacity(1024);
-        serde_json::to_writer(&mut bytes, self).expect("records have only string keys");
+        serde_json::to_writer(&mut bytes, &self).expect("records have only string keys");
         bytes
+    }
+}
+
+impl Claim {
+    pub fn encode(&self) -> Vec<u8> {
+        Writing::Claim(self).encode()
+    }
+}
+
+impl Entry {
+    pub fn encode(&self) -> Vec<u8> {
+        Writing::Data(self).encode()
     }
 }
 

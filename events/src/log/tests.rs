@@ -10,13 +10,9 @@ fn claim(epoch: u64, writer: u64) -> Claim {
     Claim { format: FORMAT, log, epoch, writer, seen_seq: 0, address: String::new() }
 }
 
-fn bid(claim: Claim) -> Vec<u8> {
-    Record::Claim(claim).encode()
-}
-
 fn data(epoch: u64, writer: u64, seq: u64) -> Vec<u8> {
     let (at, actor, command) = (Timestamp::MIN, Actor::System, "Test".into());
-    Record::Data(Entry { epoch, writer, seq, at, actor, command, causes: vec![], events: vec![] }).encode()
+    Entry { epoch, writer, seq, at, actor, command, causes: vec![], events: vec![] }.encode()
 }
 
 fn counted(records: &[Vec<u8>]) -> Result<Vec<bool>, Damage> {
@@ -26,52 +22,52 @@ fn counted(records: &[Vec<u8>]) -> Result<Vec<bool>, Damage> {
 
 #[test]
 fn a_deposed_writer_is_ignored() {
-    let log = [bid(claim(1, 7)), data(1, 7, 1), bid(claim(2, 8)), data(1, 7, 2), data(2, 8, 2)];
+    let log = [claim(1, 7).encode(), data(1, 7, 1), claim(2, 8).encode(), data(1, 7, 2), data(2, 8, 2)];
     assert_eq!(counted(&log), Ok(vec![true, true, true, false, true]));
 }
 
 #[test]
 fn the_first_of_two_bids_for_an_epoch_wins() {
-    let log = [bid(claim(1, 7)), bid(claim(1, 8)), data(1, 8, 1), data(1, 7, 1)];
+    let log = [claim(1, 7).encode(), claim(1, 8).encode(), data(1, 8, 1), data(1, 7, 1)];
     assert_eq!(counted(&log), Ok(vec![true, false, false, true]));
 }
 
 #[test]
 fn a_late_claim_does_not_bring_an_old_epoch_back() {
-    let log = [bid(claim(2, 8)), bid(claim(1, 7)), data(1, 7, 1)];
+    let log = [claim(2, 8).encode(), claim(1, 7).encode(), data(1, 7, 1)];
     assert_eq!(counted(&log), Ok(vec![true, false, false]));
 }
 
 #[test]
 fn a_repeat_and_whatever_follows_a_gap_are_ignored() {
-    let log = [bid(claim(1, 7)), data(1, 7, 1), data(1, 7, 1), data(1, 7, 3)];
+    let log = [claim(1, 7).encode(), data(1, 7, 1), data(1, 7, 1), data(1, 7, 3)];
     assert_eq!(counted(&log), Ok(vec![true, true, false, false]));
 }
 
 #[test]
 fn a_strangers_bytes_are_ignored() {
-    let log = [bid(claim(1, 7)), b"hello".to_vec(), vec![], data(1, 7, 1)];
+    let log = [claim(1, 7).encode(), b"hello".to_vec(), vec![], data(1, 7, 1)];
     assert_eq!(counted(&log), Ok(vec![true, false, false, true]));
 }
 
 #[test]
 fn an_entry_that_counts_but_cannot_be_read_stops_the_reader() {
     let unknown = br#"{"data":{"epoch":1,"writer":7,"seq":1,"events":[{"from_the_future":{}}]}}"#.to_vec();
-    assert!(matches!(counted(&[bid(claim(1, 7)), unknown]), Err(Damage::Unreadable { offset: 1, .. })));
+    assert!(matches!(counted(&[claim(1, 7).encode(), unknown]), Err(Damage::Unreadable { offset: 1, .. })));
 }
 
 #[test]
 fn signs_of_loss_stop_the_reader() {
     let ahead = Claim { seen_seq: 1, ..claim(2, 8) };
-    assert!(matches!(counted(&[bid(claim(1, 7)), bid(ahead)]), Err(Damage::LostEntries { .. })));
+    assert!(matches!(counted(&[claim(1, 7).encode(), ahead.encode()]), Err(Damage::LostEntries { .. })));
 
     let mut foreign = claim(2, 8);
     foreign.log.log_id = log_id(2);
-    assert!(matches!(counted(&[bid(claim(1, 7)), bid(foreign)]), Err(Damage::OtherLog { .. })));
+    assert!(matches!(counted(&[claim(1, 7).encode(), foreign.encode()]), Err(Damage::OtherLog { .. })));
 
     let future = Claim { format: FORMAT + 1, ..claim(1, 7) };
-    assert!(matches!(counted(&[bid(future)]), Err(Damage::FutureFormat { .. })));
+    assert!(matches!(counted(&[future.encode()]), Err(Damage::FutureFormat { .. })));
 
-    let headless = Cursor::default().read(5, &bid(claim(1, 7)));
+    let headless = Cursor::default().read(5, &claim(1, 7).encode());
     assert_eq!(headless, Err(Damage::Offset { expected: 0, found: 5 }));
 }

@@ -1,0 +1,106 @@
+//! API keys. They live on the control route, and every node keeps a copy.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use tillroll_events::{AccessEvent, ApiKey, ApiKeyId, Digest, Role, Route, SellerId, Timestamp};
+
+use crate::{Command, Context, Decision, Refusal, Shop};
+
+#[derive(Default)]
+pub(crate) struct Keys {
+    by_id: BTreeMap<ApiKeyId, ApiKey>,
+    /// Rises with every change.
+    version: u64,
+}
+
+impl Keys {
+    pub(crate) fn apply(&mut self, event: &AccessEvent, at: Timestamp) {
+        self.version += 1;
+        match event {
+            AccessEvent::KeyIssued(key) => drop(self.by_id.insert(key.id, key.clone())),
+            AccessEvent::KeyRevoked { key_id } => {
+                self.by_id.get_mut(key_id).expect("a revoked key was issued").revoked_at = Some(at);
+            }
+        }
+    }
+
+    fn find(&self, key_id: ApiKeyId) -> Result<&ApiKey, Refusal> {
+        self.by_id.get(&key_id).ok_or_else(|| Refusal::not_found("API key", key_id))
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct IssueKey {
+    pub role: Role,
+    pub seller_id: Option<SellerId>,
+    pub name: Option<String>,
+    pub secret_hash: Digest,
+}
+
+impl Command for IssueKey {
+    type Reply = ApiKey;
+
+    fn route(&self) -> Route {
+        Route::CONTROL
+    }
+
+    fn decide(self, _: &Shop, context: &mut Context) -> Result<Decision<ApiKey>, Refusal> {
+        let Self { role, seller_id, name, secret_hash } = self;
+        if (role == Role::Seller) != seller_id.is_some() {
+            return Err(Refusal::invalid("seller_id", "a seller's key needs it, and no other key takes it"));
+        }
+        let key =
+            ApiKey { id: context.mint(Route::CONTROL), role, seller_id, name, secret_hash, revoked_at: None };
+        Ok(Decision::record(vec![AccessEvent::KeyIssued(key.clone()).into()], key))
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct RevokeKey {
+    pub key_id: ApiKeyId,
+}
+
+impl Command for RevokeKey {
+    type Reply = ApiKey;
+
+    fn route(&self) -> Route {
+        Route::CONTROL
+    }
+
+    fn decide(self, shop: &Shop, _: &mut Context) -> Result<Decision<ApiKey>, Refusal> {
+        let key_id = self.key_id;
+        let events = match shop.keys.find(key_id)?.revoked_at {
+            Some(_) => vec![],
+            None => vec![AccessEvent::KeyRevoked { key_id }.into()],
+        };
+        Ok(Decision::then(events, move |shop| shop.keys.find(key_id).cloned()))
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct GetKeys {
+    /// A follower that is up to date gets nothing back.
+    pub known_version: Option<u64>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct KeyList {
+    pub version: u64,
+    /// Oldest first, revoked ones included.
+    pub keys: Vec<ApiKey>,
+}
+
+impl Command for GetKeys {
+    type Reply = Option<KeyList>;
+
+    fn route(&self) -> Route {
+        Route::CONTROL
+    }
+
+    fn decide(self, shop: &Shop, _: &mut Context) -> Result<Decision<Self::Reply>, Refusal> {
+        let Keys { by_id, version } = &shop.keys;
+        let list = || KeyList { version: *version, keys: by_id.values().cloned().collect() };
+        Ok(Decision::answer((self.known_version != Some(*version)).then(list)))
+    }
+}

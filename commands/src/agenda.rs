@@ -1,0 +1,80 @@
+//! Timers. They follow from the events, so they survive a take-over and need no records of their own.
+
+use std::collections::BTreeSet;
+
+use tillroll_events::{FlashItemId, FlashSaleId, Holder, OrderId, RefundId, ReservationId, Timestamp};
+
+use crate::flash::{ListFlashItem, Steer, SteerFlashItem, SteerFlashSale};
+use crate::orders::ExpireOrder;
+use crate::payments::CloseCall;
+use crate::refunds::RefundCall;
+use crate::registry::{AnyCommand, Listed};
+use crate::stock::{SettleReservation, Settlement};
+use crate::{Errand, Shop};
+
+/// Something to look at when its time comes. By then it may need nothing.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Chore {
+    ListFlashItem(FlashItemId),
+    CloseFlashItem(FlashItemId),
+    EndFlashSale(FlashSaleId),
+    ExpireReservation(ReservationId),
+    ExpireOrder(OrderId),
+    /// Whether the order that a hold was made for ever came to be.
+    AskAboutHold(OrderId, Holder),
+    SendRefund(OrderId, RefundId),
+}
+
+pub(crate) enum Work {
+    Command(AnyCommand),
+    Errand(Errand),
+    /// Gathered with others of its kind into one errand.
+    Question(OrderId, Holder),
+}
+
+impl Chore {
+    pub(crate) fn work(self, shop: &Shop) -> Option<Work> {
+        let command = match self {
+            Self::ListFlashItem(item_id) => ListFlashItem { item_id }.wrap(),
+            Self::CloseFlashItem(item_id) => SteerFlashItem { item_id, steer: Steer::End }.wrap(),
+            Self::EndFlashSale(sale_id) => SteerFlashSale { sale_id, steer: Steer::End }.wrap(),
+            Self::ExpireReservation(id) => SettleReservation { id, settlement: Settlement::Release }.wrap(),
+            Self::ExpireOrder(order_id) => match CloseCall::all_for(shop.orders.unpaid(order_id)?) {
+                calls if calls.is_empty() => ExpireOrder { order_id, closed_attempts: 0 }.wrap(),
+                calls => return Some(Work::Errand(Errand::close_payments(order_id, calls))),
+            },
+            Self::AskAboutHold(order_id, holder) => {
+                return shop.is_holding(order_id, &holder).then_some(Work::Question(order_id, holder));
+            }
+            Self::SendRefund(order_id, refund_id) => {
+                let call = RefundCall::new(shop.orders.get(order_id)?, refund_id)?;
+                return Some(Work::Errand(Errand::refund(call)));
+            }
+        };
+        Some(Work::Command(command))
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Agenda(BTreeSet<(Timestamp, Chore)>);
+
+impl Agenda {
+    pub(crate) fn add(&mut self, at: Timestamp, chore: Chore) {
+        self.0.insert((at, chore));
+    }
+
+    /// Only keeps the agenda as small as the open work: a chore left on it would find nothing to do.
+    pub(crate) fn remove(&mut self, at: Timestamp, chore: Chore) {
+        self.0.remove(&(at, chore));
+    }
+
+    pub(crate) fn set(&mut self, at: Timestamp, chore: Chore, is_needed: bool) {
+        if is_needed { self.add(at, chore) } else { self.remove(at, chore) }
+    }
+
+    /// The one change that is not logged. A new owner's replay puts back whatever is still undone.
+    pub(crate) fn take_due(&mut self, now: Timestamp) -> Option<Chore> {
+        self.0.first().filter(|(at, _)| *at <= now)?;
+        self.0.pop_first().map(|(_, chore)| chore)
+    }
+}

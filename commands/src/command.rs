@@ -1,0 +1,132 @@
+//! What every command is made of.
+
+use rand::RngExt;
+use rand::rngs::ChaCha12Rng;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use tillroll_events::{Actor, Bits, BuyerId, Event, Route, SellerId, Timestamp};
+
+use crate::{Refusal, Settings, Shop};
+
+/// One question or order to the owner of one partition.
+pub trait Command: Sized {
+    type Reply: Serialize + DeserializeOwned + 'static;
+
+    fn route(&self) -> Route;
+
+    /// Changes nothing. Only applying the events that it returns does.
+    fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<Self::Reply>, Refusal>;
+
+    /// The buyer or seller within whose affairs an idempotency key is unique.
+    fn addressee<'a>(&'a self, _shop: &'a Shop) -> &'a str {
+        ""
+    }
+
+    /// The key of its record in the log, where that is not the caller's key.
+    fn record_key(&self) -> Option<String> {
+        None
+    }
+}
+
+type Afterwards<R> = Box<dyn FnOnce(&Shop) -> Result<R, Refusal>>;
+
+/// The events to record, and what to answer once they are applied.
+pub struct Decision<R> {
+    pub(crate) events: Vec<Event>,
+    pub(crate) reply: Afterwards<R>,
+}
+
+impl<R: 'static> Decision<R> {
+    /// Answers from the shop as the events leave it.
+    pub(crate) fn then(
+        events: Vec<Event>,
+        reply: impl FnOnce(&Shop) -> Result<R, Refusal> + 'static,
+    ) -> Self {
+        Self { events, reply: Box::new(reply) }
+    }
+
+    pub(crate) fn record(events: Vec<Event>, reply: R) -> Self {
+        Self::then(events, |_| Ok(reply))
+    }
+
+    /// Records nothing.
+    pub(crate) fn answer(reply: R) -> Self {
+        Self::record(Vec::new(), reply)
+    }
+
+    /// A refusal that leaves a trace.
+    pub(crate) fn record_and_refuse(events: Vec<Event>, refusal: Refusal) -> Self {
+        Self::then(events, |_| Err(refusal))
+    }
+}
+
+/// The answer to a request to create something that may already exist.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Found<T> {
+    New(T),
+    Existing(T),
+}
+
+impl<T> Found<T> {
+    pub fn into_inner(self) -> T {
+        match self {
+            Self::New(inner) | Self::Existing(inner) => inner,
+        }
+    }
+
+    pub fn map<U>(self, change: impl FnOnce(T) -> U) -> Found<U> {
+        match self {
+            Self::New(inner) => Found::New(change(inner)),
+            Self::Existing(inner) => Found::Existing(change(inner)),
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Caller {
+    pub actor: Actor,
+    pub scope: Scope,
+}
+
+impl Caller {
+    pub const SYSTEM: Self = Self { actor: Actor::System, scope: Scope::Everyone };
+}
+
+/// Whose data a caller may touch. To a caller, what lies outside it does not exist.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Scope {
+    Everyone,
+    Seller(SellerId),
+    Buyer(BuyerId),
+}
+
+impl Scope {
+    pub fn seller(&self) -> Option<&SellerId> {
+        match self {
+            Self::Seller(seller_id) => Some(seller_id),
+            Self::Everyone | Self::Buyer(_) => None,
+        }
+    }
+
+    /// Whether the caller is any seller but this one.
+    pub fn is_other_seller(&self, seller_id: &SellerId) -> bool {
+        self.seller().is_some_and(|own| own != seller_id)
+    }
+}
+
+/// All that a decision may know besides the shop.
+pub struct Context<'a> {
+    pub(crate) now: Timestamp,
+    /// When this owner took the partition over.
+    pub(crate) serving_since: Timestamp,
+    pub(crate) settings: &'a Settings,
+    pub(crate) scope: &'a Scope,
+    pub(crate) random: &'a mut ChaCha12Rng,
+}
+
+impl Context<'_> {
+    /// A new id for something that lives at `route`.
+    pub(crate) fn mint<Id: From<Bits>>(&mut self, route: Route) -> Id {
+        Bits::new(self.now, route, self.random.random()).into()
+    }
+}

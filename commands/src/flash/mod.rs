@@ -1,0 +1,206 @@
+//! Flash sales. A sale is a window with an owner of its own. Each item lives with its seller's stock and
+//! keeps a copy of what it needs from the sale, so a purchase never asks the sale anything.
+
+mod items;
+mod purchase;
+mod sales;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{HashMap, HashSet};
+
+use serde::{Deserialize, Serialize};
+use tillroll_events::{
+    BuyerId, FlashCounts, FlashEvent, FlashItem, FlashItemId, FlashMovement, FlashSale, FlashSaleId, HoldId,
+    Movement, OrderId, ProductId, RunState, SaleEntry, SellerId, StockEvent, Timestamp, Window, words,
+};
+
+pub(crate) use self::items::follow_sale;
+pub use self::items::{
+    AddFlashItem, GetFlashItem, ListFlashItem, NewItem, RaiseFlashQuantity, SteerFlashItem, add_item,
+};
+pub use self::purchase::{HoldFlashUnits, Purchase, purchase};
+pub(crate) use self::sales::enter_item;
+pub use self::sales::{CreateFlashSale, GetFlashSale, SaleWithItems, SteerFlashSale};
+use crate::agenda::{Agenda, Chore};
+use crate::stock::{Inventory, Place};
+use crate::{Refusal, Scope};
+
+/// What an operator can do to a running promotion.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Steer {
+    Pause,
+    Resume,
+    End,
+}
+
+impl Steer {
+    /// The state afterwards. What has ended never reopens.
+    pub(crate) fn applied_to(self, state: RunState, resource: &str) -> Result<RunState, Refusal> {
+        match (self, state) {
+            (Self::End, _) => Ok(RunState::Ended),
+            (Self::Pause, RunState::Ended) => Err(Refusal::wrong_state(resource, state, "paused")),
+            (Self::Resume, RunState::Ended) => Err(Refusal::wrong_state(resource, state, "resumed")),
+            (Self::Pause, _) => Ok(RunState::Paused),
+            (Self::Resume, _) => Ok(RunState::Active),
+        }
+    }
+}
+
+words! {
+    /// Where a promotion stands at a given time. It follows the clock, not the timers.
+    pub enum Status {
+        Scheduled = "scheduled",
+        Running = "running",
+        Paused = "paused",
+        Ended = "ended",
+    }
+}
+
+impl Status {
+    pub fn at(now: Timestamp, state: RunState, window: Window) -> Self {
+        match state {
+            RunState::Ended => Self::Ended,
+            _ if now >= window.ends_at => Self::Ended,
+            RunState::Paused => Self::Paused,
+            RunState::Active if now < window.starts_at => Self::Scheduled,
+            RunState::Active => Self::Running,
+        }
+    }
+
+    pub fn of_item(now: Timestamp, item: &FlashItem) -> Self {
+        let paused_by_sale = item.sale_paused && item.state == RunState::Active;
+        Self::at(now, if paused_by_sale { RunState::Paused } else { item.state }, item.window)
+    }
+}
+
+struct Sale {
+    record: FlashSale,
+    entries: Vec<SaleEntry>,
+    listing_names: HashSet<String>,
+}
+
+/// What one buyer has of one item.
+#[derive(Default)]
+struct Tally {
+    held_or_bought: u64,
+    unpaid: Vec<OrderId>,
+}
+
+pub(crate) struct Item {
+    record: FlashItem,
+    buyers: HashMap<BuyerId, Tally>,
+}
+
+impl Item {
+    pub(crate) fn is_closed(&self) -> bool {
+        self.record.state == RunState::Ended
+    }
+
+    pub(crate) fn after_settling(
+        &self,
+        buyer_id: &BuyerId,
+        quantity: u64,
+        destination: Place,
+    ) -> FlashMovement {
+        let mut counts = self.record.counts;
+        counts.held -= quantity;
+        match destination {
+            Place::Sold => counts.sold += quantity,
+            Place::InFlashSales => counts.left += quantity,
+            Place::Available | Place::Reserved => {}
+        }
+        self.movement(buyer_id.clone(), counts)
+    }
+
+    fn movement(&self, buyer_id: BuyerId, counts: FlashCounts) -> FlashMovement {
+        let listed_code = self.record.listed.then(|| self.record.code.clone());
+        FlashMovement { item_id: self.record.id, buyer_id, counts, listed_code }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Flash {
+    sales: HashMap<FlashSaleId, Sale>,
+    items: HashMap<FlashItemId, Item>,
+    unclosed: HashMap<(FlashSaleId, SellerId, ProductId), FlashItemId>,
+}
+
+impl Flash {
+    fn sale(&self, sale_id: FlashSaleId) -> Result<&Sale, Refusal> {
+        self.sales.get(&sale_id).ok_or_else(|| Refusal::not_found("flash sale", sale_id))
+    }
+
+    fn item(&self, item_id: FlashItemId, scope: &Scope) -> Result<&Item, Refusal> {
+        let item = self.items.get(&item_id).filter(|item| !scope.is_other_seller(&item.record.seller_id));
+        item.ok_or_else(|| Refusal::not_found("flash item", item_id))
+    }
+
+    /// An item that a hold or a message stands on.
+    pub(crate) fn stocked(&self, item_id: FlashItemId) -> &Item {
+        &self.items[&item_id]
+    }
+
+    fn seller_of(&self, item_id: FlashItemId) -> &str {
+        self.items.get(&item_id).map_or("", |item| item.record.seller_id.as_str())
+    }
+
+    pub(crate) fn apply(&mut self, event: &FlashEvent, inventory: &mut Inventory, agenda: &mut Agenda) {
+        match event {
+            FlashEvent::Sale { sale, .. } => {
+                agenda.set(sale.window.ends_at, Chore::EndFlashSale(sale.id), sale.state != RunState::Ended);
+                let new =
+                    || Sale { record: sale.clone(), entries: Vec::new(), listing_names: HashSet::new() };
+                self.sales.entry(sale.id).or_insert_with(new).record.clone_from(sale);
+            }
+            FlashEvent::ItemEntered { sale_id, entry } => {
+                let sale = self.sales.get_mut(sale_id).expect("an item enters a sale that exists");
+                sale.listing_names.insert(entry.listing_name.clone());
+                sale.entries.push(entry.clone());
+            }
+            FlashEvent::Item { item, stock, .. } => {
+                inventory.set_stock(&item.seller_id, &item.product_id, *stock);
+                self.save_item(item, agenda);
+            }
+        }
+    }
+
+    fn save_item(&mut self, item: &FlashItem, agenda: &mut Agenda) {
+        let is_open = item.state != RunState::Ended;
+        agenda.set(item.window.ends_at, Chore::CloseFlashItem(item.id), is_open);
+        agenda.set(item.lists_at, Chore::ListFlashItem(item.id), items::awaits_listing(item));
+        let place = (item.sale_id, item.seller_id.clone(), item.product_id.clone());
+        if is_open {
+            self.unclosed.insert(place, item.id);
+        } else {
+            self.unclosed.remove(&place);
+        }
+        let new = || Item { record: item.clone(), buyers: HashMap::new() };
+        self.items.entry(item.id).or_insert_with(new).record.clone_from(item);
+    }
+
+    pub(crate) fn follow_stock(&mut self, event: &StockEvent) {
+        let (StockEvent::Reserved { movement, .. }
+        | StockEvent::Confirmed(movement)
+        | StockEvent::Released(movement)) = event
+        else {
+            return;
+        };
+        let Movement { hold_id: HoldId::Order(order_id), flash: Some(flash), lines, .. } = movement else {
+            return;
+        };
+        let item = self.items.get_mut(&flash.item_id).expect("a flash hold has its item");
+        item.record.counts = flash.counts;
+        let tally = item.buyers.entry(flash.buyer_id.clone()).or_default();
+        if let StockEvent::Reserved { .. } = event {
+            tally.held_or_bought += lines[0].quantity;
+            tally.unpaid.reserve_exact(1);
+            tally.unpaid.push(*order_id);
+        } else {
+            tally.unpaid.retain(|unpaid| unpaid != order_id);
+        }
+        if let StockEvent::Released(_) = event {
+            tally.held_or_bought -= lines[0].quantity;
+        }
+    }
+}

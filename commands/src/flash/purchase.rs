@@ -1,0 +1,137 @@
+//! Buying a flash item: a hold at the seller, then the verdict at the buyer. A loser writes nothing.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use tillroll_events::{
+    BuyerId, FlashCounts, FlashItemId, MovedUnits, Movement, Order, OrderId, Price, RequestKey, Route,
+    StockEvent,
+};
+
+use super::{Item, Status};
+use crate::orders::{FindFirstOrder, PlaceOrder};
+use crate::stock::{Place, moved};
+use crate::{Command, Context, Decision, Found, Refusal, RefusalKind, Saga, Shop, World, pricing};
+
+#[derive(Debug, Clone)]
+pub struct Purchase {
+    pub item_id: FlashItemId,
+    pub buyer_id: BuyerId,
+    pub code: String,
+    pub quantity: u64,
+    pub reference: Option<String>,
+}
+
+pub async fn purchase(saga: &mut Saga<'_, impl World>, purchase: Purchase) -> Result<Order, Refusal> {
+    match try_purchase(saga, &purchase).await {
+        // The retry of a try that died was given that try's id just as it was barred. The hold is gone by now.
+        Err(Refusal::AttemptAbandoned) => try_purchase(saga, &purchase).await,
+        outcome => outcome,
+    }
+}
+
+async fn try_purchase(saga: &mut Saga<'_, impl World>, purchase: &Purchase) -> Result<Order, Refusal> {
+    let Purchase { item_id, buyer_id, code, quantity, reference } = purchase.clone();
+    let key = saga.key();
+    let held = saga.ask(HoldFlashUnits { item_id, buyer_id: buyer_id.clone(), code, quantity, key }).await;
+    match (held, key) {
+        (Ok(FlashHold { order_id, price, ttl }), _) => {
+            let flash_item_id = Some(item_id);
+            let place =
+                PlaceOrder { order_id, buyer_id, price, ttl, reference, flash_item_id, cart: None, key };
+            saga.ask(place).await.map(Found::into_inner)
+        }
+        // A winner's retry gets its order, whatever has become of the sale since.
+        (Err(refusal), Some(key)) if refusal.kind() == RefusalKind::Conflict => {
+            saga.ask(FindFirstOrder { buyer_id, key }).await?.map(Found::into_inner).ok_or(refusal)
+        }
+        (Err(refusal), _) => Err(refusal),
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct HoldFlashUnits {
+    pub(crate) item_id: FlashItemId,
+    pub(crate) buyer_id: BuyerId,
+    pub(crate) code: String,
+    pub(crate) quantity: u64,
+    pub(crate) key: Option<RequestKey>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct FlashHold {
+    pub(crate) order_id: OrderId,
+    price: Price,
+    ttl: Duration,
+}
+
+impl HoldFlashUnits {
+    /// The open hold that this very request made before. Another body under the same key gets another id.
+    fn earlier_hold(&self, shop: &Shop, item: &Item) -> Option<OrderId> {
+        let key = self.key?;
+        let is_ours = |order_id: &OrderId| {
+            let hold = shop.inventory.open_hold((*order_id).into(), &item.record.seller_id);
+            hold.is_some_and(|hold| hold.request == Some(key))
+        };
+        item.buyers.get(&self.buyer_id)?.unpaid.iter().copied().find(is_ours)
+    }
+
+    fn check(&self, item: &Item, context: &Context) -> Result<(), Refusal> {
+        let record = &item.record;
+        let status = Status::of_item(context.now, record);
+        if status != Status::Running {
+            let (starts_at, ends_at) = (record.window.starts_at, record.window.ends_at);
+            return Err(Refusal::SaleNotOpen { state: status.to_string(), starts_at, ends_at });
+        }
+        if self.code != record.code.as_str() {
+            return Err(Refusal::WrongCode);
+        }
+        let tally = item.buyers.get(&self.buyer_id);
+        let (limit, taken) = (record.limit_per_buyer, tally.map_or(0, |tally| tally.held_or_bought));
+        if taken + self.quantity > limit {
+            let unpaid_order_ids = tally.map(|tally| tally.unpaid.clone()).unwrap_or_default();
+            return Err(Refusal::BuyerLimitReached { limit, taken, unpaid_order_ids });
+        }
+        if self.quantity > record.counts.left {
+            return Err(Refusal::SoldOut { left: record.counts.left });
+        }
+        Ok(())
+    }
+}
+
+impl Command for HoldFlashUnits {
+    type Reply = FlashHold;
+
+    fn route(&self) -> Route {
+        self.item_id.route()
+    }
+
+    fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<FlashHold>, Refusal> {
+        let item = shop.flash.item(self.item_id, context.scope)?;
+        let record = &item.record;
+        let own_window = record.payment_window_seconds.map(|seconds| Duration::from_secs(seconds.into()));
+        let ttl = own_window.unwrap_or(context.settings.order_ttl);
+        let price = || pricing::flash_price(record, self.quantity, context.settings.currency);
+        if let Some(order_id) = self.earlier_hold(shop, item) {
+            return Ok(Decision::answer(FlashHold { order_id, price: price()?, ttl }));
+        }
+        self.check(item, context)?;
+        let product = shop.inventory.for_sale(&record.seller_id, &record.product_id)?;
+        let price = price()?;
+
+        let Self { buyer_id, quantity, key, .. } = self;
+        let order_id: OrderId = context.mint(buyer_id.route());
+        let stock = moved(product.stock, quantity, Place::InFlashSales, Place::Reserved);
+        let FlashCounts { left, held, sold } = record.counts;
+        let movement = Movement {
+            hold_id: order_id.into(),
+            seller_id: record.seller_id.clone(),
+            lines: vec![MovedUnits { product_id: record.product_id.clone(), quantity, stock }],
+            flash: Some(
+                item.movement(buyer_id, FlashCounts { left: left - quantity, held: held + quantity, sold }),
+            ),
+        };
+        let reserved = StockEvent::Reserved { movement, deadline: context.now + ttl, request: key };
+        Ok(Decision::record(vec![reserved.into()], FlashHold { order_id, price, ttl }))
+    }
+}

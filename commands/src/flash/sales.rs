@@ -1,0 +1,124 @@
+//! A sale's own life, and what it tells its items.
+
+use serde::{Deserialize, Serialize};
+use tillroll_events::{
+    Event, FlashEvent, FlashItemId, FlashSale, FlashSaleId, Message, ProductId, Route, RunState, SaleChange,
+    SaleEntry, SellerId, Window,
+};
+
+use super::Steer;
+use crate::{Command, Context, Decision, Refusal, Shop};
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct SaleWithItems {
+    pub sale: FlashSale,
+    pub entries: Vec<SaleEntry>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct CreateFlashSale {
+    /// Any route will do, as long as a retry takes the same one.
+    pub route: Route,
+    pub name: String,
+    pub window: Window,
+    pub payment_window_seconds: Option<u32>,
+}
+
+impl Command for CreateFlashSale {
+    type Reply = FlashSale;
+
+    fn route(&self) -> Route {
+        self.route
+    }
+
+    fn decide(self, _: &Shop, context: &mut Context) -> Result<Decision<FlashSale>, Refusal> {
+        let Self { route, name, window, payment_window_seconds } = self;
+        if window.is_empty() {
+            return Err(Refusal::invalid("ends_at", "must be after starts_at"));
+        }
+        if window.ends_at <= context.now {
+            return Err(Refusal::invalid("ends_at", "has already passed"));
+        }
+        let sale = FlashSale {
+            id: context.mint(route),
+            name,
+            window,
+            payment_window_seconds,
+            state: RunState::Active,
+        };
+        Ok(Decision::record(
+            vec![FlashEvent::Sale { change: SaleChange::Created, sale: sale.clone() }.into()],
+            sale,
+        ))
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct GetFlashSale {
+    pub sale_id: FlashSaleId,
+}
+
+impl Command for GetFlashSale {
+    type Reply = SaleWithItems;
+
+    fn route(&self) -> Route {
+        self.sale_id.route()
+    }
+
+    fn decide(self, shop: &Shop, _: &mut Context) -> Result<Decision<SaleWithItems>, Refusal> {
+        let sale = shop.flash.sale(self.sale_id)?;
+        Ok(Decision::answer(SaleWithItems { sale: sale.record.clone(), entries: sale.entries.clone() }))
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct SteerFlashSale {
+    pub sale_id: FlashSaleId,
+    pub steer: Steer,
+}
+
+impl Command for SteerFlashSale {
+    type Reply = FlashSale;
+
+    fn route(&self) -> Route {
+        self.sale_id.route()
+    }
+
+    fn decide(self, shop: &Shop, _: &mut Context) -> Result<Decision<FlashSale>, Refusal> {
+        let old = shop.flash.sale(self.sale_id)?;
+        let state = self.steer.applied_to(old.record.state, "flash sale")?;
+        let sale = FlashSale { state, ..old.record.clone() };
+        if state == old.record.state {
+            return Ok(Decision::answer(sale));
+        }
+        let change = match self.steer {
+            Steer::Pause => SaleChange::Paused,
+            Steer::Resume => SaleChange::Resumed,
+            Steer::End => SaleChange::Ended,
+        };
+        let mut events = vec![FlashEvent::Sale { change, sale: sale.clone() }.into()];
+        let tell =
+            |entry: &SaleEntry| Message::FollowSale { item_id: entry.item_id, state, listing_name: None };
+        events.extend(old.entries.iter().map(tell).map(Event::from));
+        Ok(Decision::record(events, sale))
+    }
+}
+
+/// Notes a new item, names it, and tells it how the sale stands now, which may differ from when it was added.
+pub(crate) fn enter_item(
+    shop: &Shop,
+    sale_id: FlashSaleId,
+    item_id: FlashItemId,
+    seller_id: SellerId,
+    product_id: ProductId,
+) -> Vec<Event> {
+    let sale = &shop.flash.sales[&sale_id];
+    let listing_name = [format!("{sale_id}_{product_id}"), format!("{sale_id}_{seller_id}_{product_id}")]
+        .into_iter()
+        .find(|name| !sale.listing_names.contains(name))
+        .unwrap_or_else(|| format!("{sale_id}_{seller_id}_{product_id}_{item_id}"));
+    let follow =
+        Message::FollowSale { item_id, state: sale.record.state, listing_name: Some(listing_name.clone()) };
+    let entry = SaleEntry { item_id, seller_id, product_id, listing_name };
+    vec![FlashEvent::ItemEntered { sale_id, entry }.into(), follow.into()]
+}

@@ -1,0 +1,65 @@
+//! Fires the timers that are due, and tries failed errands again.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use tillroll_events::Timestamp;
+
+use super::{Envelope, Held, Owner};
+use crate::agenda::{Chore, Work};
+use crate::{Caller, Errand};
+
+/// After downtime, a backlog of timers must leave room for requests.
+const CHORES_PER_TICK: usize = 512;
+const LONGEST_GROUP_WITH_CHORES: usize = 4096;
+const FIRST_RETRY: Duration = Duration::from_millis(250);
+const SLOWEST_RETRY: Duration = Duration::from_secs(30);
+
+/// How long each failing chore waited last time.
+#[derive(Default)]
+pub(super) struct Retries(BTreeMap<Chore, (Timestamp, Duration)>);
+
+impl<T> Owner<T> {
+    pub(super) fn do_due_chores(&mut self, now: Timestamp) {
+        if self.gathering.len() >= LONGEST_GROUP_WITH_CHORES {
+            return;
+        }
+        let mut questions: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for _ in 0..CHORES_PER_TICK {
+            let Some(chore) = self.shop.agenda.take_due(now) else { break };
+            match chore.work(&self.shop) {
+                Some(Work::Command(command)) => {
+                    // A refusal only means that someone got there first.
+                    let _ = self.execute(
+                        command,
+                        Envelope { caller: Caller::SYSTEM, key: None, causes: vec![] },
+                        now,
+                    );
+                }
+                Some(Work::Errand(errand)) => self.hold(Held::Errand(errand)),
+                Some(Work::Question(order_id, holder)) => {
+                    let partition = order_id.route().partition(self.shop.mail.partitions());
+                    questions.entry(partition).or_default().push((order_id, holder));
+                }
+                None => {}
+            }
+        }
+        for holds in questions.into_values() {
+            self.hold(Held::Errand(Errand::ask_about_holds(holds)));
+        }
+    }
+
+    pub(super) fn retry(&mut self, chores: Vec<Chore>, now: Timestamp) {
+        if chores.is_empty() {
+            return;
+        }
+        // A chore that has not failed again for this long has succeeded.
+        self.retries.0.retain(|_, (failed_at, _)| now.since(*failed_at) < SLOWEST_RETRY * 4);
+        for chore in chores {
+            let wait =
+                self.retries.0.get(&chore).map_or(FIRST_RETRY, |(_, last)| SLOWEST_RETRY.min(*last * 2));
+            self.retries.0.insert(chore.clone(), (now, wait));
+            self.shop.agenda.add(now + wait, chore);
+        }
+    }
+}

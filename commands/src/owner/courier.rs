@@ -1,0 +1,113 @@
+//! Carries confirmed messages to their partitions, and holds an answer back until its effects have landed.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use tillroll_events::{Event, MailEvent, Partition, Timestamp};
+
+use super::{Action, Answer, Delivery};
+use crate::Errand;
+use crate::mail::Mail;
+
+const LETTERS_PER_DELIVERY: usize = 512;
+const RETRY_AFTER: Duration = Duration::from_millis(100);
+/// A caller who cancels an order expects to see its stock back, but not to wait for a partition that is down.
+const LONGEST_WAIT: Duration = Duration::from_secs(1);
+
+/// The number of the last message to each partition that an answer waits for.
+pub(super) type Postmarks = Vec<(Partition, u64)>;
+
+/// The postmarks of what was sent after entry `seq`.
+pub(super) fn postmarks(mail: &Mail, seq: u64) -> Postmarks {
+    let last_to =
+        |to| mail.peer(to).outbox.back().filter(|letter| letter.seq > seq).map(|letter| (to, letter.number));
+    (0..mail.partitions()).filter_map(last_to).collect()
+}
+
+/// The way to one partition.
+struct Round {
+    /// May be ahead of the log, until the next record carries it.
+    received: u64,
+    under_way: bool,
+    not_before: Timestamp,
+}
+
+struct Waiting<T> {
+    ticket: T,
+    answer: Answer,
+    postmarks: Postmarks,
+    until: Timestamp,
+}
+
+pub(super) struct Courier<T> {
+    rounds: Vec<Round>,
+    waiting: VecDeque<Waiting<T>>,
+}
+
+impl<T> Courier<T> {
+    pub(super) fn new(mail: &Mail) -> Self {
+        let round =
+            |to| Round { received: mail.peer(to).acknowledged, under_way: false, not_before: Timestamp::MIN };
+        Self { rounds: (0..mail.partitions()).map(round).collect(), waiting: VecDeque::new() }
+    }
+
+    pub(super) fn is_idle(&self) -> bool {
+        self.waiting.is_empty()
+    }
+
+    pub(super) fn answer_later(&mut self, ticket: T, answer: Answer, postmarks: Postmarks, now: Timestamp) {
+        self.waiting.push_back(Waiting { ticket, answer, postmarks, until: now + LONGEST_WAIT });
+    }
+
+    pub(super) fn into_answers(self) -> impl Iterator<Item = (T, Answer)> {
+        self.waiting.into_iter().map(|waiting| (waiting.ticket, waiting.answer))
+    }
+
+    pub(super) fn returned(&mut self, to: Partition, received: Option<u64>, now: Timestamp) {
+        let round = &mut self.rounds[usize::from(to)];
+        round.under_way = false;
+        match received {
+            Some(number) if number > round.received => round.received = number,
+            _ => round.not_before = now + RETRY_AFTER,
+        }
+    }
+
+    pub(super) fn unlogged_acknowledgements(&self, mail: &Mail) -> impl Iterator<Item = Event> {
+        (0..)
+            .zip(&self.rounds)
+            .filter(|(by, round)| round.received > mail.peer(*by).acknowledged)
+            .map(|(by, round)| MailEvent::Acknowledged { by, number: round.received }.into())
+    }
+
+    pub(super) fn tick(
+        &mut self,
+        from: Partition,
+        mail: &Mail,
+        confirmed_seq: u64,
+        now: Timestamp,
+        actions: &mut Vec<Action<T>>,
+    ) {
+        for (to, round) in (0..).zip(&mut self.rounds) {
+            let peer = mail.peer(to);
+            if round.under_way || round.received >= peer.sent || now < round.not_before {
+                continue;
+            }
+            let unsent = peer.outbox.iter().skip((round.received - peer.acknowledged) as usize);
+            let durable = unsent.take_while(|letter| letter.seq <= confirmed_seq);
+            let letters: Vec<_> = durable.take(LETTERS_PER_DELIVERY).cloned().collect();
+            if !letters.is_empty() {
+                round.under_way = true;
+                actions.push(Action::Run(Errand::deliver(Delivery { from, to, letters })));
+            }
+        }
+
+        for waiting in std::mem::take(&mut self.waiting) {
+            let landed = |(to, number): &(Partition, u64)| self.rounds[usize::from(*to)].received >= *number;
+            if now >= waiting.until || waiting.postmarks.iter().all(landed) {
+                actions.push(Action::Answer(waiting.ticket, waiting.answer));
+            } else {
+                self.waiting.push_back(waiting);
+            }
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! One command's path: receipt, decide, apply, record.
+
+use tillroll_events::log::{Entry, Position};
+use tillroll_events::{Event, FirstReply, Timestamp};
+
+use super::courier::{self, Postmarks};
+use super::{AnyCommand, AnyReply, Delivery, Envelope, Listed, Owner};
+use crate::mail::ReceiveMessage;
+use crate::receipts::ScopedKey;
+use crate::registry::Executor;
+use crate::{Caller, Context, Decision, Refusal, Scope};
+
+/// Leaves room for a receipt under Kafka's default limit of a million bytes.
+const LARGEST_RECORD_BYTES: usize = 800_000;
+
+impl<T> Owner<T> {
+    /// Returns the reply, and the last message that the command sent to each partition.
+    pub(super) fn execute(
+        &mut self,
+        command: AnyCommand,
+        envelope: Envelope,
+        now: Timestamp,
+    ) -> (Result<AnyReply, Refusal>, Postmarks) {
+        let seq_before = self.seq;
+        let result = command.hand_to(Execution { owner: self, envelope, now });
+        (result, courier::postmarks(&self.shop.mail, seq_before))
+    }
+
+    /// Returns the number of the last message from that partition that has been applied.
+    pub(super) fn receive(&mut self, delivery: Delivery, now: Timestamp) -> u64 {
+        let from = delivery.from;
+        for letter in delivery.letters {
+            let caller = Caller { actor: letter.actor, scope: Scope::Everyone };
+            let envelope =
+                Envelope { caller, key: None, causes: vec![Position { partition: from, seq: letter.seq }] };
+            let command = ReceiveMessage { from, number: letter.number, message: letter.message };
+            if (Execution { owner: self, envelope, now }).execute(command).is_err() {
+                break;
+            }
+        }
+        self.shop.mail.peer(from).received
+    }
+}
+
+struct Execution<'a, T> {
+    owner: &'a mut Owner<T>,
+    envelope: Envelope,
+    now: Timestamp,
+}
+
+impl<T> Executor for Execution<'_, T> {
+    fn execute<C: Listed>(self, command: C) -> Result<C::Reply, Refusal> {
+        let Self { owner, envelope: Envelope { caller, key, mut causes }, now } = self;
+        let scoped_key = key.map(|key| ScopedKey::new(key, command.addressee(&owner.shop)));
+        if let Some(scoped_key) = scoped_key
+            && let Some(first) = owner.shop.receipts.first_reply(scoped_key, now)?
+        {
+            return replayed(first);
+        }
+
+        let record_key = command.record_key();
+        let (serving_since, settings, random) = (owner.serving_since, &*owner.settings, &mut owner.random);
+        let mut context = Context { now, serving_since, settings, scope: &caller.scope, random };
+        let Decision { mut events, reply } = command.decide(&owner.shop, &mut context)?;
+        if events.is_empty() && scoped_key.is_none() {
+            return reply(&owner.shop);
+        }
+
+        events.extend(owner.courier.unlogged_acknowledgements(&owner.shop.mail));
+        causes.retain(|cause| cause.partition != owner.partition);
+        let (epoch, writer, seq) = (owner.confirmed.epoch, owner.confirmed.writer, owner.seq + 1);
+        let mut entry = Entry {
+            epoch,
+            writer,
+            seq,
+            at: now,
+            actor: caller.actor,
+            command: C::NAME.into(),
+            causes,
+            events,
+        };
+        let mut bytes = entry.encode();
+        if bytes.len() > LARGEST_RECORD_BYTES {
+            return Err(Refusal::invalid("body", "the change is too large for one record; send it in parts"));
+        }
+        owner.shop.apply(&entry);
+
+        let result = reply(&owner.shop);
+        if let (Some(scoped_key), Ok(reply)) = (scoped_key, &result) {
+            let json = serde_json::to_string(reply).expect("replies have only string keys");
+            let receipt = Event::from(scoped_key.receipt(FirstReply::Json(json.into())));
+            owner.shop.apply_event(&receipt, &entry);
+            entry.events.push(receipt);
+            bytes = entry.encode();
+        }
+        owner.seq = seq;
+        let record_key = record_key.or_else(|| key.map(|key| key.key.to_string()));
+        owner.gathering.push((record_key.unwrap_or_else(|| C::NAME.into()), bytes));
+        result
+    }
+}
+
+fn replayed<R: serde::de::DeserializeOwned>(first: &FirstReply) -> Result<R, Refusal> {
+    match first {
+        FirstReply::Json(json) => serde_json::from_str(json).map_err(|_| Refusal::IdempotencyKeyReused),
+        FirstReply::Placed(_) | FirstReply::Reused(_) => Err(Refusal::IdempotencyKeyReused),
+    }
+}

@@ -1,0 +1,88 @@
+//! What goes into an owner and what comes out.
+
+use serde::{Deserialize, Serialize};
+use tillroll_events::log::{Cursor, Position};
+use tillroll_events::{BuyerId, RequestKey, Route};
+
+pub use crate::mail::Delivery;
+pub use crate::registry::{AnyCommand, AnyReply, Listed};
+use crate::{Caller, Errand, Refusal, Report};
+
+pub enum Input<T> {
+    Request(Request, T),
+    /// The group in flight is durable, at these offsets.
+    Appended(Vec<i64>),
+    /// Where a reader stood after [`Action::ReadGap`].
+    GapRead(Cursor),
+    Report(Report),
+    /// Fires timers and sends what has gathered. Due after each burst of other inputs, and when idle.
+    Tick,
+}
+
+pub enum Action<T> {
+    /// Keys and records, to be appended in order. If that fails, the owner must step down.
+    Append(Vec<(String, Vec<u8>)>),
+    /// Someone else has written too. Read up to `end` to learn whether the group counted.
+    ReadGap {
+        from: Cursor,
+        end: i64,
+    },
+    StepDown,
+    Answer(T, Answer),
+    Run(Errand),
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum Request {
+    Command(AnyCommand, Envelope),
+    Deliver(Delivery),
+    TakeTurn(BuyerId),
+    EndTurn(BuyerId),
+}
+
+impl Request {
+    pub fn route(&self) -> Route {
+        match self {
+            Self::Command(command, _) => command.route(),
+            Self::Deliver(delivery) => Route(delivery.to),
+            Self::TakeTurn(buyer_id) | Self::EndTurn(buyer_id) => buyer_id.route(),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Envelope {
+    pub(crate) caller: Caller,
+    pub(crate) key: Option<RequestKey>,
+    pub(crate) causes: Vec<Position>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Answer {
+    pub result: Result<Reply, Refusal>,
+    /// The last entry that the answer rests on.
+    pub position: Option<Position>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum Reply {
+    Command(AnyReply),
+    /// The number of the last message applied.
+    Received(u64),
+    Done,
+}
+
+impl Answer {
+    pub(super) const DONE: Self = Self { result: Ok(Reply::Done), position: None };
+
+    /// For a request that no owner has looked at.
+    pub fn changing_hands() -> Self {
+        Refusal::unavailable("A partition is changing hands.").into()
+    }
+}
+
+impl From<Refusal> for Answer {
+    fn from(refusal: Refusal) -> Self {
+        Self { result: Err(refusal), position: None }
+    }
+}

@@ -1,0 +1,131 @@
+//! A provider's notice of a payment. Money that arrives is always recorded, whatever the order makes of it.
+
+use serde::{Deserialize, Serialize};
+use tillroll_events::{
+    Currency, Event, ExceptionKind, Money, Order, OrderChange, OrderId, OrderStatus, Payment, PaymentOutcome,
+    Provider, Route,
+};
+
+use crate::exceptions::Subject;
+use crate::orders::{changed, paid};
+use crate::{Command, Context, Decision, Refusal, Shop, refunds};
+
+/// Its signature has been checked.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct PayCallback {
+    pub provider: Provider,
+    /// As the provider gave it, so it may be no order id at all.
+    pub order_id: String,
+    /// The payer's id at the provider: the buyer id, or the `payer_id` of a payment that was started.
+    pub openid: String,
+    pub transaction_id: String,
+    pub amount: Money,
+    pub currency: Currency,
+    pub succeeded: bool,
+}
+
+impl PayCallback {
+    fn order<'a>(&self, shop: &'a Shop) -> Option<&'a Order> {
+        let order = shop.orders.get(self.order_id.parse().ok()?)?;
+        let mut payers = order.attempts.iter().filter(|attempt| attempt.provider == self.provider);
+        let is_theirs = order.buyer_id.as_str() == self.openid
+            || payers.any(|attempt| attempt.payer_id.as_ref() == Some(&self.openid));
+        is_theirs.then_some(order)
+    }
+
+    fn raise(
+        &self,
+        kind: ExceptionKind,
+        detail: String,
+        shop: &Shop,
+        context: &mut Context,
+    ) -> Option<Event> {
+        let (order_id, transaction_id) = (self.order_id.clone(), Some(self.transaction_id.clone()));
+        let subject =
+            Subject { kind, order_id, provider: Some(self.provider), transaction_id, refund_id: None };
+        subject.raise(self.amount, detail, self.route(), shop, context)
+    }
+
+    fn sum(&self) -> String {
+        format!("{} {}", self.currency.major_units(self.amount), self.currency)
+    }
+
+    fn again(&self, known: &Payment, shop: &Shop, context: &mut Context) -> Vec<Event> {
+        if (known.amount, known.currency) == (self.amount, self.currency) {
+            return vec![];
+        }
+        let recorded = known.currency.major_units(known.amount);
+        let detail =
+            format!("The transaction was recorded as {recorded}, and is now reported as {}.", self.sum());
+        self.raise(ExceptionKind::ConflictingNotice, detail, shop, context).into_iter().collect()
+    }
+
+    fn first_time(&self, order: &Order, shop: &Shop, context: &mut Context) -> Vec<Event> {
+        let price = &order.terms.price;
+        let outcome = match order.status {
+            _ if self.currency != price.currency => PaymentOutcome::Mismatched,
+            OrderStatus::AwaitingPayment if self.amount == price.amount_due => PaymentOutcome::Accepted,
+            OrderStatus::AwaitingPayment => PaymentOutcome::Mismatched,
+            _ => PaymentOutcome::Surplus,
+        };
+        let (provider, transaction_id, amount, currency) =
+            (self.provider, self.transaction_id.clone(), self.amount, self.currency);
+        let payment =
+            Payment { provider, transaction_id, amount, currency, outcome, received_at: context.now };
+        let paid_now = if outcome == PaymentOutcome::Mismatched { order.paid } else { order.paid + amount };
+        let mut events =
+            vec![changed(order, OrderChange::PaymentReceived { payment: payment.clone(), paid: paid_now })];
+        match outcome {
+            PaymentOutcome::Accepted => events.extend(paid(order)),
+            PaymentOutcome::Surplus => events.push(refunds::give_back(order, &payment, paid_now, context)),
+            PaymentOutcome::Mismatched => {
+                let due = price.currency.major_units(price.amount_due);
+                let detail = format!("{} arrived for an order of {due} {}.", self.sum(), price.currency);
+                events.extend(self.raise(ExceptionKind::WrongAmount, detail, shop, context));
+            }
+        }
+        events
+    }
+
+    fn failure(self, order: &Order) -> Vec<Event> {
+        let failed =
+            OrderChange::PaymentFailed { provider: self.provider, transaction_id: self.transaction_id };
+        if order.status == OrderStatus::AwaitingPayment { vec![changed(order, failed)] } else { vec![] }
+    }
+}
+
+impl Command for PayCallback {
+    type Reply = ();
+
+    fn route(&self) -> Route {
+        self.order_id.parse().map_or_else(|_| Route::of(&self.order_id), OrderId::route)
+    }
+
+    fn record_key(&self) -> Option<String> {
+        Some(format!("{}+{}", self.order_id, self.openid))
+    }
+
+    fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<()>, Refusal> {
+        let Some(order) = self.order(shop) else {
+            let detail = format!(
+                "A notice of {} from {} matches none of that payer's orders.",
+                self.sum(),
+                self.openid
+            );
+            let events = self.raise(ExceptionKind::UnknownOrder, detail, shop, context).into_iter().collect();
+            return Ok(Decision::record_and_refuse(
+                events,
+                Refusal::not_found("order of this buyer with the id", self.order_id),
+            ));
+        };
+        let is_known = |payment: &&Payment| {
+            (payment.provider, &payment.transaction_id) == (self.provider, &self.transaction_id)
+        };
+        let events = match order.payments.iter().find(is_known) {
+            _ if !self.succeeded => self.failure(order),
+            Some(known) => self.again(known, shop, context),
+            None => self.first_time(order, shop, context),
+        };
+        Ok(Decision::record(events, ()))
+    }
+}

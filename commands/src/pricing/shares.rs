@@ -1,0 +1,20 @@
+//! Dividing money without losing a cent.
+
+use std::ops::Range;
+
+use tillroll_events::{Money, PricedLine};
+
+/// What was paid for some of a line's units, counted from 0. The earliest units take the odd cents of
+/// the line's discount.
+pub(crate) fn unit_totals(line: &PricedLine, units: Range<u64>) -> Money {
+    let quantity = line.quantity as i64;
+    let (each_off, odd_cents) = (line.discount.0 / quantity, line.discount.0 % quantity);
+    let first = |count: u64| (line.unit_price.0 - each_off) * count as i64 - odd_cents.min(count as i64);
+    Money(first(units.end) - first(units.start))
+}
+
+/// `amount × part ÷ whole`, rounded down.
+pub(crate) fn part_of(amount: Money, part: Money, whole: Money) -> Money {
+    let product = i128::from(amount.0) * i128::from(part.0);
+    Money(product.checked_div(whole.0.into()).unwrap_or(0) as i64)
+}

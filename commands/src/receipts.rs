@@ -1,0 +1,63 @@
+//! First successes under idempotency keys.
+
+use std::collections::{HashMap, VecDeque};
+use std::time::Duration;
+
+use md5::{Digest as _, Md5};
+use tillroll_events::{Digest, FirstReply, Receipt, RequestKey, Timestamp};
+
+use crate::Refusal;
+
+const KEPT_FOR: Duration = Duration::from_hours(24);
+
+pub(crate) fn md5(parts: &[&[u8]]) -> Digest {
+    Digest(parts.iter().fold(Md5::new(), |hash, part| hash.chain_update(part)).finalize().into())
+}
+
+/// A caller's key, narrowed to the buyer or seller that it addressed.
+#[derive(Clone, Copy)]
+pub(crate) struct ScopedKey(RequestKey);
+
+impl ScopedKey {
+    pub(crate) fn new(key: RequestKey, addressee: &str) -> Self {
+        Self(RequestKey { key: md5(&[&key.key.0, addressee.as_bytes()]), ..key })
+    }
+
+    pub(crate) fn receipt(self, reply: FirstReply) -> Receipt {
+        Receipt { key: self.0.key, request: self.0.request, reply }
+    }
+}
+
+struct Kept {
+    request: Digest,
+    reply: FirstReply,
+    until: Timestamp,
+}
+
+#[derive(Default)]
+pub(crate) struct Receipts {
+    by_key: HashMap<Digest, Kept>,
+    oldest_first: VecDeque<(Timestamp, Digest)>,
+}
+
+impl Receipts {
+    pub(crate) fn first_reply(&self, key: ScopedKey, now: Timestamp) -> Result<Option<&FirstReply>, Refusal> {
+        match self.by_key.get(&key.0.key).filter(|kept| now < kept.until) {
+            Some(kept) if kept.request != key.0.request => Err(Refusal::IdempotencyKeyReused),
+            kept => Ok(kept.map(|kept| &kept.reply)),
+        }
+    }
+
+    pub(crate) fn keep(&mut self, receipt: &Receipt, at: Timestamp) {
+        while let Some((_, key)) = self.oldest_first.pop_front_if(|(until, _)| *until <= at) {
+            // The key may have been used afresh since.
+            if self.by_key.get(&key).is_some_and(|kept| kept.until <= at) {
+                self.by_key.remove(&key);
+            }
+        }
+        let until = at + KEPT_FOR;
+        self.by_key
+            .insert(receipt.key, Kept { request: receipt.request, reply: receipt.reply.clone(), until });
+        self.oldest_first.push_back((until, receipt.key));
+    }
+}

@@ -1,0 +1,104 @@
+//! Work that spans partitions.
+//!
+//! A saga keeps nothing durable of its own. It may run on any node and die at any step, because only
+//! what the owners have logged decides anything.
+
+use futures_util::future::join_all;
+use tillroll_events::log::Position;
+use tillroll_events::{BuyerId, RequestKey};
+
+use crate::owner::{Answer, Envelope, Reply, Request};
+use crate::payments::{CloseCall, Closing, ProviderDown};
+use crate::refunds::{RefundCall, RefundResult};
+use crate::registry::Listed;
+use crate::{Caller, Refusal, Settings};
+
+/// All that sagas and errands can wait for. The server has one, and the simulator another.
+pub trait World: Sync {
+    fn settings(&self) -> &Settings;
+
+    /// Takes a request to the owner of its route. Every future must finish, if only with a refusal.
+    fn send(&self, request: Request) -> impl Future<Output = Answer> + Send;
+
+    /// Asks a provider to take no more money for an order.
+    fn close_payment(&self, call: &CloseCall) -> impl Future<Output = Result<Closing, ProviderDown>> + Send;
+
+    /// Asks a provider to refund. The same refund may be asked for many times, and must be paid once.
+    fn refund(&self, call: &RefundCall) -> impl Future<Output = Result<RefundResult, ProviderDown>> + Send;
+}
+
+/// One caller's request, on its way through the owners that it concerns.
+pub struct Saga<'a, W> {
+    world: &'a W,
+    caller: Caller,
+    key: Option<RequestKey>,
+    seen: Vec<Position>,
+}
+
+impl<'a, W: World> Saga<'a, W> {
+    pub fn new(world: &'a W, caller: Caller, key: Option<RequestKey>) -> Self {
+        Self { world, caller, key, seen: Vec::new() }
+    }
+
+    /// The latest entry in each partition that the answers so far rest on.
+    pub fn seen(&self) -> &[Position] {
+        &self.seen
+    }
+
+    pub(crate) fn key(&self) -> Option<RequestKey> {
+        self.key
+    }
+
+    pub(crate) fn settings(&self) -> &'a Settings {
+        self.world.settings()
+    }
+
+    /// For a read, or a step that is harmless to repeat.
+    pub async fn ask<C: Listed>(&mut self, command: C) -> Result<C::Reply, Refusal> {
+        let answer = self.world.send(self.request(command, None)).await;
+        self.take::<C>(answer)
+    }
+
+    /// For the step that decides. Under the caller's key it succeeds once, and gives that success again.
+    pub async fn decide<C: Listed>(&mut self, command: C) -> Result<C::Reply, Refusal> {
+        let answer = self.world.send(self.request(command, self.key)).await;
+        self.take::<C>(answer)
+    }
+
+    /// Asks at the same time, and answers in the same order.
+    pub(crate) async fn ask_all<C: Listed>(&mut self, commands: Vec<C>) -> Vec<Result<C::Reply, Refusal>> {
+        let sent: Vec<_> =
+            commands.into_iter().map(|command| self.world.send(self.request(command, None))).collect();
+        join_all(sent).await.into_iter().map(|answer| self.take::<C>(answer)).collect()
+    }
+
+    /// Waits until no other checkout of this buyer is under way.
+    pub(crate) async fn take_turn(&self, buyer_id: &BuyerId) -> Result<(), Refusal> {
+        self.world.send(Request::TakeTurn(buyer_id.clone())).await.result.map(drop)
+    }
+
+    pub(crate) async fn end_turn(&self, buyer_id: &BuyerId) {
+        // A turn that is not handed back runs out by itself.
+        self.world.send(Request::EndTurn(buyer_id.clone())).await;
+    }
+
+    fn request<C: Listed>(&self, command: C, key: Option<RequestKey>) -> Request {
+        Request::Command(
+            command.wrap(),
+            Envelope { caller: self.caller.clone(), key, causes: self.seen.clone() },
+        )
+    }
+
+    fn take<C: Listed>(&mut self, answer: Answer) -> Result<C::Reply, Refusal> {
+        if let Some(position) = answer.position {
+            match self.seen.iter_mut().find(|seen| seen.partition == position.partition) {
+                Some(seen) => seen.seq = seen.seq.max(position.seq),
+                None => self.seen.push(position),
+            }
+        }
+        match answer.result? {
+            Reply::Command(reply) => C::unwrap_reply(reply).ok_or(Refusal::OutcomeUnknown),
+            Reply::Received(_) | Reply::Done => Err(Refusal::OutcomeUnknown),
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! Holding units, and settling a hold.
+
+use serde::{Deserialize, Serialize};
+use tillroll_events::{
+    Event, HoldId, MovedUnits, Movement, OrderId, Route, SellerId, StockEvent, Timestamp, Units,
+};
+
+use super::{HoldState, Place, moved, take_available};
+use crate::{Command, Context, Decision, Refusal, Shop};
+
+/// One line for each product, in the order in which they first appear.
+pub(crate) fn merged(lines: impl IntoIterator<Item = Units>) -> Vec<Units> {
+    let mut merged: Vec<Units> = Vec::new();
+    for line in lines {
+        match merged.iter_mut().find(|earlier| earlier.product_id == line.product_id) {
+            Some(earlier) => earlier.quantity += line.quantity,
+            None => merged.push(line),
+        }
+    }
+    merged
+}
+
+/// Holds all of the lines or none.
+pub(super) fn reserve(
+    shop: &Shop,
+    hold_id: HoldId,
+    seller_id: SellerId,
+    lines: Vec<Units>,
+    deadline: Timestamp,
+) -> Result<Event, Refusal> {
+    let take = |Units { product_id, quantity }| {
+        let stock =
+            take_available(shop.inventory.for_sale(&seller_id, &product_id)?, quantity, Place::Reserved)?;
+        Ok(MovedUnits { product_id, quantity, stock })
+    };
+    let lines = merged(lines).into_iter().map(take).collect::<Result<_, Refusal>>()?;
+    let movement = Movement { hold_id, seller_id, lines, flash: None };
+    Ok(StockEvent::Reserved { movement, deadline, request: None }.into())
+}
+
+/// Holds one seller's part of a cart until the order's fate is known.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct HoldStock {
+    pub(crate) order_id: OrderId,
+    pub(crate) seller_id: SellerId,
+    pub(crate) lines: Vec<Units>,
+}
+
+impl Command for HoldStock {
+    type Reply = ();
+
+    fn route(&self) -> Route {
+        self.seller_id.route()
+    }
+
+    fn record_key(&self) -> Option<String> {
+        Some(self.order_id.to_string())
+    }
+
+    fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<()>, Refusal> {
+        let Self { order_id, seller_id, lines } = self;
+        let hold_id = HoldId::from(order_id);
+        if shop.inventory.tombstones.contains(&(hold_id, seller_id.clone())) {
+            return Err(Refusal::AttemptAbandoned);
+        }
+        match shop.inventory.hold(hold_id, &seller_id).map(|hold| hold.state) {
+            Some(HoldState::Reserved | HoldState::Confirmed) => Ok(Decision::answer(())),
+            Some(HoldState::Released) => Err(Refusal::AttemptAbandoned),
+            None => {
+                let deadline = context.now + context.settings.order_ttl;
+                Ok(Decision::record(vec![reserve(shop, hold_id, seller_id, lines, deadline)?], ()))
+            }
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Settlement {
+    Confirm,
+    Release,
+}
+
+/// What settling a hold changes, which is nothing if it has been settled before.
+pub(crate) fn settle(
+    shop: &Shop,
+    hold_id: HoldId,
+    seller_id: SellerId,
+    settlement: Settlement,
+) -> Option<Event> {
+    let Some(hold) = shop.inventory.hold(hold_id, &seller_id) else {
+        assert_eq!(
+            settlement,
+            Settlement::Release,
+            "{hold_id} was paid, so seller {seller_id} held its units"
+        );
+        let is_new = !shop.inventory.tombstones.contains(&(hold_id, seller_id.clone()));
+        return is_new.then(|| StockEvent::Tombstoned { hold_id, seller_id }.into());
+    };
+    if hold.state != HoldState::Reserved {
+        return None;
+    }
+    let flash = hold.flash.as_ref().map(|(item_id, buyer_id)| (shop.flash.stocked(*item_id), buyer_id));
+    let destination = match settlement {
+        Settlement::Confirm => Place::Sold,
+        Settlement::Release if flash.is_some_and(|(item, _)| !item.is_closed()) => Place::InFlashSales,
+        Settlement::Release => Place::Available,
+    };
+    let lines = move_lines(shop, &seller_id, &hold.lines, Place::Reserved, destination);
+    let flash = flash.map(|(item, buyer_id)| item.after_settling(buyer_id, lines[0].quantity, destination));
+    let movement = Movement { hold_id, seller_id, lines, flash };
+    Some(match settlement {
+        Settlement::Confirm => StockEvent::Confirmed(movement).into(),
+        Settlement::Release => StockEvent::Released(movement).into(),
+    })
+}
+
+/// Puts refunded units back. The order has counted them, and its confirmation came first.
+pub(crate) fn restock(shop: &Shop, order_id: OrderId, seller_id: SellerId, lines: &[Units]) -> Event {
+    let lines = move_lines(shop, &seller_id, lines, Place::Sold, Place::Available);
+    StockEvent::Returned(Movement { hold_id: order_id.into(), seller_id, lines, flash: None }).into()
+}
+
+fn move_lines(shop: &Shop, seller_id: &SellerId, lines: &[Units], from: Place, to: Place) -> Vec<MovedUnits> {
+    let move_line = |Units { product_id, quantity }: &Units| {
+        let stock = moved(shop.inventory.stock_of(seller_id, product_id), *quantity, from, to);
+        MovedUnits { product_id: product_id.clone(), quantity: *quantity, stock }
+    };
+    lines.iter().map(move_line).collect()
+}

@@ -1,0 +1,193 @@
+//! A seller's products, their stock, and the holds on it.
+
+mod holds;
+mod products;
+mod reservations;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::time::Duration;
+
+use tillroll_events::{
+    BuyerId, FlashItemId, HoldId, Holder, MovedUnits, Movement, Product, ProductId, RequestKey,
+    ReservationId, SellerId, Stock, StockEvent, Timestamp, Units, words,
+};
+
+pub use self::holds::{HoldStock, Settlement};
+pub(crate) use self::holds::{merged, restock, settle};
+pub use self::products::{AdjustStock, Adjustment, Catalogue, GetCatalogue, GetProduct, PutProduct};
+pub use self::reservations::{GetReservation, Reservation, ReserveStock, SettleReservation};
+use crate::Refusal;
+use crate::agenda::{Agenda, Chore};
+
+/// How long a holder waits before it asks whether the order came to be. Placing one takes milliseconds.
+pub(crate) const VERDICT_PATIENCE: Duration = Duration::from_secs(5);
+
+words! {
+    pub enum HoldState {
+        Reserved = "reserved",
+        Confirmed = "confirmed",
+        Released = "released",
+    }
+}
+
+pub(crate) struct Hold {
+    pub(crate) state: HoldState,
+    pub(crate) lines: Box<[Units]>,
+    pub(crate) flash: Option<(FlashItemId, BuyerId)>,
+    pub(crate) request: Option<RequestKey>,
+    held_at: Timestamp,
+    deadline: Timestamp,
+}
+
+impl Hold {
+    fn timer(&self, hold_id: HoldId, seller_id: &SellerId) -> (Timestamp, Chore) {
+        match hold_id {
+            HoldId::Reservation(id) => (self.deadline, Chore::ExpireReservation(id)),
+            HoldId::Order(id) => {
+                (self.held_at + VERDICT_PATIENCE, Chore::AskAboutHold(id, Holder::Seller(seller_id.clone())))
+            }
+        }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Inventory {
+    products: HashMap<SellerId, HashMap<ProductId, Product>>,
+    /// One order can have holds at several sellers of a partition.
+    holds: BTreeMap<(HoldId, SellerId), Hold>,
+    tombstones: BTreeSet<(HoldId, SellerId)>,
+    reservers: BTreeMap<ReservationId, SellerId>,
+}
+
+impl Inventory {
+    pub(crate) fn get(&self, seller_id: &SellerId, product_id: &ProductId) -> Option<&Product> {
+        self.products.get(seller_id)?.get(product_id)
+    }
+
+    /// A product that a request names in its body.
+    pub(crate) fn known(&self, seller_id: &SellerId, product_id: &ProductId) -> Result<&Product, Refusal> {
+        let unknown =
+            || Refusal::UnknownProduct { seller_id: seller_id.clone(), product_id: product_id.clone() };
+        self.get(seller_id, product_id).ok_or_else(unknown)
+    }
+
+    pub(crate) fn for_sale(&self, seller_id: &SellerId, product_id: &ProductId) -> Result<&Product, Refusal> {
+        let delisted =
+            || Refusal::ProductDelisted { seller_id: seller_id.clone(), product_id: product_id.clone() };
+        Some(self.known(seller_id, product_id)?).filter(|product| product.listed).ok_or_else(delisted)
+    }
+
+    /// The stock of a product that a hold or an item stands on.
+    pub(crate) fn stock_of(&self, seller_id: &SellerId, product_id: &ProductId) -> Stock {
+        self.get(seller_id, product_id).expect("products are never deleted").stock
+    }
+
+    pub(crate) fn hold(&self, hold_id: HoldId, seller_id: &SellerId) -> Option<&Hold> {
+        self.holds.get(&(hold_id, seller_id.clone()))
+    }
+
+    pub(crate) fn open_hold(&self, hold_id: HoldId, seller_id: &SellerId) -> Option<&Hold> {
+        self.hold(hold_id, seller_id).filter(|hold| hold.state == HoldState::Reserved)
+    }
+
+    pub(crate) fn apply(&mut self, event: &StockEvent, at: Timestamp, agenda: &mut Agenda) {
+        match event {
+            StockEvent::ProductAdded(product) | StockEvent::ProductChanged(product) => {
+                let catalogue = self.products.entry(product.seller_id.clone()).or_default();
+                catalogue.insert(product.product_id.clone(), product.clone());
+            }
+            StockEvent::StockAdjusted { seller_id, product_id, stock, .. } => {
+                self.set_stock(seller_id, product_id, *stock);
+            }
+            StockEvent::Reserved { movement, deadline, request } => {
+                let units = |line: &MovedUnits| Units {
+                    product_id: line.product_id.clone(),
+                    quantity: line.quantity,
+                };
+                let hold = Hold {
+                    state: HoldState::Reserved,
+                    lines: movement.lines.iter().map(units).collect(),
+                    flash: movement.flash.as_ref().map(|flash| (flash.item_id, flash.buyer_id.clone())),
+                    request: *request,
+                    held_at: at,
+                    deadline: *deadline,
+                };
+                let (due, chore) = hold.timer(movement.hold_id, &movement.seller_id);
+                agenda.add(due, chore);
+                if let HoldId::Reservation(id) = movement.hold_id {
+                    self.reservers.insert(id, movement.seller_id.clone());
+                }
+                self.holds.insert((movement.hold_id, movement.seller_id.clone()), hold);
+                self.follow(movement);
+            }
+            StockEvent::Confirmed(movement) => self.close_hold(movement, HoldState::Confirmed, agenda),
+            StockEvent::Released(movement) => self.close_hold(movement, HoldState::Released, agenda),
+            StockEvent::Returned(movement) => self.follow(movement),
+            StockEvent::Tombstoned { hold_id, seller_id } => {
+                drop(self.tombstones.insert((*hold_id, seller_id.clone())))
+            }
+        }
+    }
+
+    pub(crate) fn set_stock(&mut self, seller_id: &SellerId, product_id: &ProductId, stock: Stock) {
+        let product = self.products.get_mut(seller_id).and_then(|catalogue| catalogue.get_mut(product_id));
+        product.expect("stock belongs to a product").stock = stock;
+    }
+
+    fn close_hold(&mut self, movement: &Movement, state: HoldState, agenda: &mut Agenda) {
+        let hold = self
+            .holds
+            .get_mut(&(movement.hold_id, movement.seller_id.clone()))
+            .expect("a settled hold was made");
+        hold.state = state;
+        let (due, chore) = hold.timer(movement.hold_id, &movement.seller_id);
+        agenda.remove(due, chore);
+        self.follow(movement);
+    }
+
+    fn follow(&mut self, movement: &Movement) {
+        for line in &movement.lines {
+            self.set_stock(&movement.seller_id, &line.product_id, line.stock);
+        }
+    }
+}
+
+/// One of the places where a unit can be.
+#[derive(Clone, Copy)]
+pub(crate) enum Place {
+    Available,
+    Reserved,
+    InFlashSales,
+    Sold,
+}
+
+impl Place {
+    fn count(self, stock: &mut Stock) -> &mut u64 {
+        match self {
+            Self::Available => &mut stock.available,
+            Self::Reserved => &mut stock.reserved,
+            Self::InFlashSales => &mut stock.in_flash_sales,
+            Self::Sold => &mut stock.sold,
+        }
+    }
+}
+
+/// The stock after moving units that are known to be there.
+pub(crate) fn moved(mut stock: Stock, quantity: u64, from: Place, to: Place) -> Stock {
+    let source = from.count(&mut stock);
+    *source = source.checked_sub(quantity).expect("the units were there");
+    *to.count(&mut stock) += quantity;
+    stock
+}
+
+/// The product's stock after taking units from `available`, if there are enough.
+pub(crate) fn take_available(product: &Product, requested: u64, to: Place) -> Result<Stock, Refusal> {
+    let available = product.stock.available;
+    if requested > available {
+        let (seller_id, product_id) = (product.seller_id.clone(), product.product_id.clone());
+        return Err(Refusal::OutOfStock { seller_id, product_id, requested, available });
+    }
+    Ok(moved(product.stock, requested, Place::Available, to))
+}

@@ -1,0 +1,157 @@
+//! The catalogue, and putting stock in or taking it out.
+
+use serde::{Deserialize, Serialize};
+use tillroll_events::{Money, Product, ProductId, ProductKind, Route, SellerId, Stock, StockEvent};
+
+use crate::{Command, Context, Decision, Found, Refusal, Shop};
+
+/// Keeps every count exact in JSON and in SQL.
+const MOST_UNITS: u64 = 1_000_000_000_000;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct PutProduct {
+    pub seller_id: SellerId,
+    pub product_id: ProductId,
+    pub name: String,
+    pub price: Money,
+    /// What is omitted stays as it is, or for a new product means physical and listed.
+    pub kind: Option<ProductKind>,
+    pub listed: Option<bool>,
+    /// Counts only for a new product, so that sending the request again adds nothing.
+    pub initial_stock: u64,
+}
+
+impl Command for PutProduct {
+    type Reply = Found<Product>;
+
+    fn route(&self) -> Route {
+        self.seller_id.route()
+    }
+
+    fn decide(self, shop: &Shop, _: &mut Context) -> Result<Decision<Self::Reply>, Refusal> {
+        let Self { seller_id, product_id, name, price, kind, listed, initial_stock } = self;
+        let Some(old) = shop.inventory.get(&seller_id, &product_id) else {
+            let stock =
+                within_limit(Stock { available: initial_stock, ..Stock::default() }, "initial_stock")?;
+            let (kind, listed) = (kind.unwrap_or(ProductKind::Physical), listed.unwrap_or(true));
+            let product = Product { seller_id, product_id, name, price, kind, listed, stock };
+            return Ok(Decision::record(
+                vec![StockEvent::ProductAdded(product.clone()).into()],
+                Found::New(product),
+            ));
+        };
+        if kind.is_some_and(|kind| kind != old.kind) {
+            return Err(Refusal::wrong_state("product", old.kind, "given another kind"));
+        }
+        let product = Product { name, price, listed: listed.unwrap_or(old.listed), ..old.clone() };
+        let events =
+            if product == *old { vec![] } else { vec![StockEvent::ProductChanged(product.clone()).into()] };
+        Ok(Decision::record(events, Found::Existing(product)))
+    }
+}
+
+fn within_limit(stock: Stock, field: &str) -> Result<Stock, Refusal> {
+    let others = stock.reserved + stock.in_flash_sales + stock.sold;
+    let too_many = || Refusal::invalid(field, format!("a product can have at most {MOST_UNITS} units"));
+    (stock.available.saturating_add(others) <= MOST_UNITS).then_some(stock).ok_or_else(too_many)
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct GetProduct {
+    pub seller_id: SellerId,
+    pub product_id: ProductId,
+}
+
+impl Command for GetProduct {
+    type Reply = Product;
+
+    fn route(&self) -> Route {
+        self.seller_id.route()
+    }
+
+    fn decide(self, shop: &Shop, _: &mut Context) -> Result<Decision<Product>, Refusal> {
+        addressed(shop, &self.seller_id, &self.product_id).cloned().map(Decision::answer)
+    }
+}
+
+fn addressed<'a>(
+    shop: &'a Shop,
+    seller_id: &SellerId,
+    product_id: &ProductId,
+) -> Result<&'a Product, Refusal> {
+    let missing = || Refusal::not_found("product", format!("{product_id} at seller {seller_id}"));
+    shop.inventory.get(seller_id, product_id).ok_or_else(missing)
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub enum Adjustment {
+    /// Negative to take units out.
+    Add(i64),
+    SetAvailable(u64),
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct AdjustStock {
+    pub seller_id: SellerId,
+    pub product_id: ProductId,
+    pub adjustment: Adjustment,
+}
+
+impl Command for AdjustStock {
+    type Reply = Product;
+
+    fn route(&self) -> Route {
+        self.seller_id.route()
+    }
+
+    fn addressee(&self, _: &Shop) -> &str {
+        self.seller_id.as_str()
+    }
+
+    fn decide(self, shop: &Shop, _: &mut Context) -> Result<Decision<Product>, Refusal> {
+        let Self { seller_id, product_id, adjustment } = self;
+        let product = addressed(shop, &seller_id, &product_id)?;
+        let before = product.stock.available;
+        let (field, available) = match adjustment {
+            Adjustment::SetAvailable(units) => ("set_available", units),
+            Adjustment::Add(units) => match before.checked_add_signed(units) {
+                Some(available) => ("add", available),
+                None => {
+                    let requested = units.unsigned_abs();
+                    return Err(Refusal::OutOfStock { seller_id, product_id, requested, available: before });
+                }
+            },
+        };
+        let stock = within_limit(Stock { available, ..product.stock }, field)?;
+        let change = available as i64 - before as i64;
+        let adjusted = StockEvent::StockAdjusted { seller_id, product_id, change, stock };
+        let events = if change == 0 { vec![] } else { vec![adjusted.into()] };
+        Ok(Decision::record(events, Product { stock, ..product.clone() }))
+    }
+}
+
+/// What pricing needs to know from one seller.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct GetCatalogue {
+    pub(crate) seller_id: SellerId,
+    pub(crate) product_ids: Vec<ProductId>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Catalogue {
+    pub(crate) products: Vec<Product>,
+}
+
+impl Command for GetCatalogue {
+    type Reply = Catalogue;
+
+    fn route(&self) -> Route {
+        self.seller_id.route()
+    }
+
+    fn decide(self, shop: &Shop, _: &mut Context) -> Result<Decision<Catalogue>, Refusal> {
+        let for_sale = |product_id| shop.inventory.for_sale(&self.seller_id, product_id).cloned();
+        let products = self.product_ids.iter().map(for_sale).collect::<Result<_, _>>()?;
+        Ok(Decision::answer(Catalogue { products }))
+    }
+}

@@ -1,0 +1,111 @@
+//! Holds without an order, for a marketplace that takes some orders itself.
+
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tillroll_events::{ReservationId, Route, SellerId, Timestamp, Units};
+
+use super::holds::reserve;
+use super::{HoldState, Settlement, settle};
+use crate::{Command, Context, Decision, Refusal, Scope, Shop};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Reservation {
+    pub id: ReservationId,
+    pub seller_id: SellerId,
+    pub status: HoldState,
+    /// One for each product.
+    pub lines: Vec<Units>,
+    pub expires_at: Timestamp,
+}
+
+fn find(shop: &Shop, id: ReservationId, scope: &Scope) -> Result<Reservation, Refusal> {
+    let missing = || Refusal::not_found("reservation", id);
+    let seller_id = shop.inventory.reservers.get(&id).filter(|seller| !scope.is_other_seller(seller));
+    let seller_id = seller_id.ok_or_else(missing)?;
+    let hold = shop.inventory.hold(id.into(), seller_id).ok_or_else(missing)?;
+    let (status, lines, expires_at) = (hold.state, hold.lines.to_vec(), hold.deadline);
+    Ok(Reservation { id, seller_id: seller_id.clone(), status, lines, expires_at })
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ReserveStock {
+    pub seller_id: SellerId,
+    pub lines: Vec<Units>,
+    pub ttl: Option<Duration>,
+}
+
+impl Command for ReserveStock {
+    type Reply = Reservation;
+
+    fn route(&self) -> Route {
+        self.seller_id.route()
+    }
+
+    fn addressee(&self, _: &Shop) -> &str {
+        self.seller_id.as_str()
+    }
+
+    fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<Reservation>, Refusal> {
+        let id: ReservationId = context.mint(self.route());
+        let deadline = context.now + self.ttl.unwrap_or(context.settings.reservation_ttl);
+        let reserved = reserve(shop, id.into(), self.seller_id, self.lines, deadline)?;
+        Ok(Decision::then(vec![reserved], move |shop| find(shop, id, &Scope::Everyone)))
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct GetReservation {
+    pub id: ReservationId,
+}
+
+impl Command for GetReservation {
+    type Reply = Reservation;
+
+    fn route(&self) -> Route {
+        self.id.route()
+    }
+
+    fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<Reservation>, Refusal> {
+        find(shop, self.id, context.scope).map(Decision::answer)
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct SettleReservation {
+    pub id: ReservationId,
+    pub settlement: Settlement,
+}
+
+impl Command for SettleReservation {
+    type Reply = Reservation;
+
+    fn route(&self) -> Route {
+        self.id.route()
+    }
+
+    fn addressee<'a>(&'a self, shop: &'a Shop) -> &'a str {
+        shop.inventory.reservers.get(&self.id).map_or("", SellerId::as_str)
+    }
+
+    fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<Reservation>, Refusal> {
+        let Self { id, settlement } = self;
+        let Reservation { seller_id, status, expires_at, .. } = find(shop, id, context.scope)?;
+        match (settlement, status) {
+            (Settlement::Confirm, HoldState::Reserved) if context.now >= expires_at => {
+                Err(Refusal::wrong_state("reservation", "expired", "confirmed"))
+            }
+            (Settlement::Confirm, HoldState::Released) => {
+                Err(Refusal::wrong_state("reservation", status, "confirmed"))
+            }
+            (Settlement::Release, HoldState::Confirmed) => {
+                Err(Refusal::wrong_state("reservation", status, "released"))
+            }
+            _ => {
+                let events = settle(shop, id.into(), seller_id, settlement).into_iter().collect();
+                Ok(Decision::then(events, move |shop| find(shop, id, &Scope::Everyone)))
+            }
+        }
+    }
+}
