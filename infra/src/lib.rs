@@ -3,6 +3,7 @@
 
 mod error;
 pub mod log;
+pub mod read;
 mod storage;
 
 pub use error::StoreError;

@@ -1,0 +1,114 @@
+//! What the PostgreSQL and SQLite read models have in common.
+
+use async_trait::async_trait;
+use tillroll_events::log::Cursor;
+use tillroll_projections::sql::{REVISION, Rows, Schema, Select, TABLES, VIEWS, Value, Write};
+
+use super::feed::Batch;
+use super::store::{Found, Layout, Store};
+use crate::StoreError;
+
+/// Every transaction locks this table before any other, so that no two can deadlock.
+pub const CHECKPOINTS: &str = "checkpoints";
+
+/// The rows that one statement returned.
+pub type Selected = Vec<Vec<Value>>;
+
+#[async_trait]
+pub trait Database: Store {
+    fn schema(&self) -> &Schema;
+
+    /// Reads the checkpoints and, if they are fit, runs the statements, all at one instant.
+    async fn read(&self, selects: Vec<Select>) -> Result<(Found, Vec<Selected>), StoreError>;
+}
+
+/// The statements that make, drop and keep track of the tables in one schema.
+#[derive(Clone)]
+pub struct Catalogue {
+    pub schema: Schema,
+    layout: Layout,
+    partitions: u16,
+}
+
+impl Catalogue {
+    pub fn new(schema: Schema, partitions: u16) -> Self {
+        let nameless = Schema { name: String::new(), ..schema };
+        Self { layout: Layout::of(&format!("{REVISION} {}", declarations(&nameless))), schema, partitions }
+    }
+
+    pub fn named(&self, name: String) -> Self {
+        Self { schema: Schema { name, ..self.schema }, ..self.clone() }
+    }
+
+    pub fn tables() -> impl Iterator<Item = &'static str> {
+        [CHECKPOINTS].into_iter().chain(TABLES.iter().map(|table| table.name))
+    }
+
+    pub fn tables_and_views() -> impl Iterator<Item = &'static str> {
+        Self::tables().chain(VIEWS.iter().map(|view| view.name))
+    }
+
+    pub fn checkpoints(&self) -> String {
+        self.schema.qualified(CHECKPOINTS)
+    }
+
+    /// Drops whichever of ours exist. Without `CASCADE`, which would take other people's views along.
+    pub fn drop_all(&self) -> String {
+        let drop = |kind, name| format!("DROP {kind} IF EXISTS {};", self.schema.qualified(name));
+        let views = VIEWS.iter().map(|view| drop("VIEW", view.name));
+        let tables = TABLES.iter().map(|table| drop("TABLE", table.name));
+        [drop("TABLE", CHECKPOINTS)].into_iter().chain(views).chain(tables).collect()
+    }
+
+    /// Replaces whichever of ours exist with empty ones, at the start of the log.
+    pub fn create_all(&self) -> String {
+        let (table, start) = (self.checkpoints(), self.layout.checkpoint(Cursor::default()));
+        let rows: Vec<_> =
+            (0..self.partitions).map(|partition| format!("({partition}, '{start}')")).collect();
+        format!(
+            "{} CREATE TABLE {table} (log_partition integer PRIMARY KEY, checkpoint text NOT NULL);
+             INSERT INTO {table} VALUES {}; {}",
+            self.drop_all(),
+            rows.join(", "),
+            declarations(&self.schema),
+        )
+    }
+
+    pub fn select_checkpoints(&self) -> String {
+        format!("SELECT checkpoint FROM {} ORDER BY log_partition", self.checkpoints())
+    }
+
+    /// `present` names the tables and views in the schema.
+    pub fn judge(&self, present: &[String], checkpoints: &[String]) -> Found {
+        let is_whole = Self::tables_and_views().all(|name| present.iter().any(|found| found == name));
+        if is_whole { self.layout.read(checkpoints) } else { Found::Unfit("a table or view is missing") }
+    }
+
+    pub fn plan(&self, batch: &Batch) -> Plan {
+        let mut rows = Rows::default();
+        batch.entries().for_each(|(position, entry)| rows.record(position, entry));
+        let (table, partition) = (self.checkpoints(), batch.partition);
+        Plan {
+            swap: format!(
+                "UPDATE {table} SET checkpoint = $1 WHERE log_partition = {partition} AND checkpoint = $2"
+            ),
+            new: self.layout.checkpoint(batch.to),
+            old: self.layout.checkpoint(batch.from),
+            writes: rows.into_writes().into_iter().map(|write| (self.schema.write(&write), write)).collect(),
+        }
+    }
+}
+
+/// One batch's transaction.
+pub struct Plan {
+    /// Takes the new checkpoint and the old. It changes no row if the old one is not there.
+    pub swap: String,
+    pub new: String,
+    pub old: String,
+    pub writes: Vec<(String, Write)>,
+}
+
+fn declarations(schema: &Schema) -> String {
+    let tables = TABLES.iter().map(|table| schema.create_table(table));
+    tables.chain(VIEWS.iter().map(|view| schema.create_view(view))).collect()
+}

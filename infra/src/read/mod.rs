@@ -1,0 +1,147 @@
+//! The read side: projectors that copy the log into SQL, Redis and the public topics, the lists that
+//! are read from them, and the means to rebuild and verify them.
+
+mod database;
+mod feed;
+mod lag;
+mod postgres;
+mod projector;
+mod redis;
+mod source;
+mod sqlite;
+mod store;
+#[cfg(test)]
+mod tests;
+mod topics;
+mod verify;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::try_join_all;
+use prometheus_client::registry::Registry;
+use tillroll_events::log::{Cursor, Position};
+use tillroll_projections::sql::BadCursor;
+use tillroll_projections::{Page, Query};
+use tokio::time::{Instant, sleep, timeout};
+use tokio_util::sync::CancellationToken;
+
+use self::database::Database;
+use self::lag::Lag;
+use self::postgres::Postgres;
+use self::projector::Projector;
+use self::redis::Redis;
+use self::source::Source;
+use self::sqlite::Sqlite;
+pub use self::store::Model;
+use self::store::{Found, Store};
+use self::topics::Topics;
+pub use self::verify::Verification;
+use crate::log::Log;
+use crate::{Storage, StoreError};
+
+/// How long a list waits for its projector.
+const LIST_PATIENCE: Duration = Duration::from_secs(5);
+const LIST_RETRY: Duration = Duration::from_millis(25);
+
+#[derive(Clone)]
+pub struct ReadModels {
+    source: Arc<Source>,
+    sql: Arc<dyn Database>,
+    redis: Option<Arc<Redis>>,
+    topics: Option<Arc<Topics>>,
+    lag: Lag,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum ListError {
+    #[error("{BadCursor}")]
+    BadCursor,
+    #[error("the SQL read models have not caught up yet")]
+    Behind,
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
+
+impl ReadModels {
+    /// Checks that the stores answer, and changes nothing in them.
+    pub async fn open(storage: &Storage, log: Arc<dyn Log>) -> Result<Self, StoreError> {
+        let partitions = log.partitions();
+        let (sql, redis, topics): (Arc<dyn Database>, _, _) = match storage {
+            Storage::Embedded { data_dir } => (Arc::new(Sqlite::open(data_dir, partitions)?), None, None),
+            Storage::Cluster { kafka, postgres_url, redis_url, namespace } => {
+                let (postgres, redis) = tokio::try_join!(
+                    Postgres::open(postgres_url, namespace, partitions),
+                    Redis::open(redis_url, namespace, partitions),
+                )?;
+                let topics = Topics::new(kafka, namespace, partitions);
+                (Arc::new(postgres), Some(Arc::new(redis)), Some(Arc::new(topics)))
+            }
+        };
+        Ok(Self { source: Arc::new(Source::new(log)), sql, redis, topics, lag: Lag::default() })
+    }
+
+    pub fn register_metrics(&self, registry: &mut Registry) {
+        self.lag.register(registry);
+    }
+
+    /// Keeps every store up with the log until told to stop. It rides out outages, and fails only if
+    /// the log is damaged.
+    pub async fn project(&self, stop: CancellationToken) -> Result<(), StoreError> {
+        let feeds = self.source.feeds();
+        let run = |(model, store)| {
+            Projector::new(&self.source, &feeds, store).follow(model, self.lag.clone(), stop.clone())
+        };
+        try_join_all(self.stores().map(run)).await.map(drop)
+    }
+
+    /// One page, from tables that hold at least the entries at `after`.
+    pub async fn list<T>(
+        &self,
+        query: Query<T>,
+        cursor: Option<&str>,
+        limit: u32,
+        after: &[Position],
+    ) -> Result<Page<T>, ListError> {
+        let deadline = Instant::now() + LIST_PATIENCE;
+        while Instant::now() < deadline {
+            let select = query.select(self.sql.schema(), cursor, limit).map_err(|_| ListError::BadCursor)?;
+            let read = timeout(LIST_PATIENCE, self.sql.read(vec![select])).await;
+            let (found, results) = read.map_err(|_| ListError::Behind)??;
+            if let (Found::At(cursors), [rows]) = (self.source.vet(found).await?, &results[..])
+                && after.iter().all(|position| has_reached(&cursors, *position))
+            {
+                let altered = "a row of the SQL read models was altered; run `tillroll rebuild sql`";
+                return query.page(rows, limit).ok_or_else(|| StoreError::Unfit(altered.into()).into());
+            }
+            sleep(LIST_RETRY).await;
+        }
+        Err(ListError::Behind)
+    }
+
+    /// Makes the store anew from the log, and returns once it has caught up. A server may be running.
+    pub async fn rebuild(&self, model: Model) -> Result<(), StoreError> {
+        let Some((_, store)) = self.stores().find(|(each, _)| *each == model) else {
+            return Err(StoreError::Unfit(format!(
+                "an embedded shop has no {model} to rebuild: its only read model is sql"
+            )));
+        };
+        Projector::rebuild(&self.source, store).await
+    }
+
+    /// Audits the log, and compares each store with it at the store's own checkpoint.
+    pub async fn verify(&self) -> Result<Verification, StoreError> {
+        verify::verify(self).await
+    }
+
+    fn stores(&self) -> impl Iterator<Item = (Model, Arc<dyn Store>)> {
+        let sql = Some((Model::Sql, self.sql.clone() as _));
+        let redis = self.redis.clone().map(|redis| (Model::Redis, redis as _));
+        let topics = self.topics.clone().map(|topics| (Model::Topics, topics as _));
+        [sql, redis, topics].into_iter().flatten()
+    }
+}
+
+fn has_reached(cursors: &[Cursor], position: Position) -> bool {
+    cursors.get(usize::from(position.partition)).is_some_and(|cursor| cursor.seq >= position.seq)
+}

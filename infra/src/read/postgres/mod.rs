@@ -1,0 +1,192 @@
+//! The SQL read models in PostgreSQL.
+
+mod server;
+mod values;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use deadpool_postgres::{Object, Transaction};
+use futures_util::future::try_join_all;
+use tillroll_events::log::Cursor;
+use tillroll_projections::sql::{Dialect, Schema, Select};
+use tokio_postgres::error::SqlState;
+use tokio_postgres::{Error, IsolationLevel};
+
+use self::server::Server;
+use super::database::{Catalogue, Database, Plan, Selected};
+use super::feed::Batch;
+use super::store::{Found, Store, is_caught_up};
+use crate::{Namespace, StoreError};
+
+/// A crash may cost the last commits, which the log then supplies again. A frozen projector must not
+/// keep its partition's checkpoint locked. A plan made for an empty table must not outlive its growth.
+const WRITE_SETTINGS: &str = "SET LOCAL synchronous_commit = off;
+    SET LOCAL idle_in_transaction_session_timeout = '10s';
+    SET LOCAL plan_cache_mode = force_custom_plan; SET LOCAL random_page_cost = 1.1; SET LOCAL jit = off";
+
+pub struct Postgres {
+    server: Server,
+    catalogue: Catalogue,
+    /// A rebuild fills a schema of its own, and moves its tables to this one once caught up.
+    replaces: Option<Catalogue>,
+}
+
+impl Postgres {
+    pub async fn open(url: &str, namespace: &Namespace, partitions: u16) -> Result<Self, StoreError> {
+        let schema = Schema { dialect: Dialect::Postgres, name: namespace.sql_schema().to_owned() };
+        let server = Server::connect(url, partitions).await?;
+        Ok(Self { server, catalogue: Catalogue::new(schema, partitions), replaces: None })
+    }
+
+    /// Starts a transaction in which no other projector makes, drops or moves this shop's tables.
+    async fn exclusively<'a>(&self, client: &'a mut Object) -> Result<Transaction<'a>, Error> {
+        let live = &self.replaces.as_ref().unwrap_or(&self.catalogue).schema.name;
+        let transaction = client.transaction().await?;
+        transaction
+            .batch_execute("SET LOCAL client_min_messages = warning; SET LOCAL lock_timeout = '2s'")
+            .await?;
+        transaction
+            .execute("SELECT pg_advisory_xact_lock(hashtext('tillroll'), hashtext($1))", &[live])
+            .await?;
+        Ok(transaction)
+    }
+
+    /// Locks the checkpoints before the snapshot is taken, so that it never falls across a switch.
+    async fn find(&self, transaction: &Transaction<'_>) -> Result<Found, Error> {
+        let lock = format!("LOCK {} IN ACCESS SHARE MODE", self.catalogue.checkpoints());
+        match transaction.batch_execute(&lock).await {
+            Err(error) if is_missing(&error) => return Ok(Found::Nothing),
+            locked => locked?,
+        }
+        let names: Vec<_> = Catalogue::tables_and_views().collect();
+        let sql = "SELECT name FROM unnest($2::text[]) AS name WHERE to_regclass(format('%I.%I', $1::text, name)) IS NOT NULL";
+        let present = transaction.prepare_cached(sql).await?;
+        let present = transaction.query(&present, &[&self.schema().name, &names]).await?;
+        let checkpoints = transaction.prepare_cached(&self.catalogue.select_checkpoints()).await?;
+        let checkpoints = transaction.query(&checkpoints, &[]).await?;
+        Ok(self.catalogue.judge(&values::texts(&present)?, &values::texts(&checkpoints)?))
+    }
+
+    async fn try_read(
+        &self,
+        client: &mut Object,
+        selects: &[Select],
+    ) -> Result<(Found, Vec<Selected>), Error> {
+        let snapshot = client.build_transaction().isolation_level(IsolationLevel::RepeatableRead);
+        let transaction = snapshot.read_only(true).start().await?;
+        let found = self.find(&transaction).await?;
+        let selects = selects.iter().filter(|_| matches!(found, Found::At(_)));
+        let results = try_join_all(selects.map(|select| values::select(&transaction, select))).await?;
+        Ok((found, results))
+    }
+
+    async fn try_create(&self, client: &mut Object) -> Result<(), Error> {
+        let transaction = self.exclusively(client).await?;
+        let absent =
+            transaction.query_one("SELECT to_regclass($1) IS NULL", &[&self.catalogue.checkpoints()]).await?;
+        if absent.try_get(0)? {
+            ensure_schema(&transaction, self.schema()).await?;
+            transaction.batch_execute(&self.catalogue.create_all()).await?;
+        }
+        transaction.commit().await
+    }
+
+    /// Changes nothing unless these tables, which another rebuild may share, have caught up.
+    async fn try_replace(&self, client: &mut Object, live: &Catalogue, ends: &[i64]) -> Result<bool, Error> {
+        let transaction = self.exclusively(client).await?;
+        if !matches!(self.find(&transaction).await?, Found::At(cursors) if is_caught_up(&cursors, ends)) {
+            return Ok(false);
+        }
+        ensure_schema(&transaction, &live.schema).await?;
+        let (ours, theirs) = (self.schema(), &live.schema.name);
+        let relocate = |name| format!("ALTER TABLE {} SET SCHEMA \"{theirs}\";", ours.qualified(name));
+        let moves: String = Catalogue::tables_and_views().map(relocate).collect();
+        transaction
+            .batch_execute(&format!("{} {moves} DROP SCHEMA \"{}\"", live.drop_all(), ours.name))
+            .await?;
+        transaction.commit().await.map(|()| true)
+    }
+
+    async fn try_discard(&self, client: &mut Object) -> Result<(), Error> {
+        let transaction = self.exclusively(client).await?;
+        transaction.batch_execute(&self.catalogue.drop_all()).await?;
+        transaction.commit().await
+    }
+}
+
+#[async_trait]
+impl Store for Postgres {
+    async fn look(&self) -> Result<Found, StoreError> {
+        Ok(self.read(Vec::new()).await?.0)
+    }
+
+    async fn create(&self) -> Result<(), StoreError> {
+        self.server.explain(self.try_create(&mut self.server.client().await?).await)
+    }
+
+    async fn write(&self, batch: &Batch) -> Result<bool, StoreError> {
+        let plan = self.catalogue.plan(batch);
+        match try_write(&mut self.server.client().await?, &plan).await {
+            Err(error) if is_missing(&error) => Ok(false),
+            written => self.server.explain(written),
+        }
+    }
+
+    async fn conclude(&self, reached: &[Cursor], ends: &[i64]) -> Result<bool, StoreError> {
+        let is_done = is_caught_up(reached, ends);
+        let Some(live) = self.replaces.as_ref().filter(|_| is_done) else { return Ok(is_done) };
+        match self.try_replace(&mut self.server.client().await?, live, ends).await {
+            Err(error) if error.code() == Some(&SqlState::LOCK_NOT_AVAILABLE) => {
+                tracing::warn!("a long transaction is reading the old tables, so the rebuild waits for it");
+                // Lists queue behind a switch that is waiting, so they get a turn before the next try.
+                tokio::time::sleep(std::time::Duration::from_secs(2)).await;
+                Ok(false)
+            }
+            replaced => self.server.explain(replaced),
+        }
+    }
+
+    async fn start_over(self: Arc<Self>) -> Result<Arc<dyn Store>, StoreError> {
+        // No namespace has a tilde, so this is no other shop's schema.
+        let catalogue = self.catalogue.named(format!("{}~rebuild", self.schema().name));
+        let beside = Self { server: self.server.clone(), catalogue, replaces: Some(self.catalogue.clone()) };
+        self.server.explain(beside.try_discard(&mut self.server.client().await?).await)?;
+        Ok(Arc::new(beside))
+    }
+}
+
+#[async_trait]
+impl Database for Postgres {
+    fn schema(&self) -> &Schema {
+        &self.catalogue.schema
+    }
+
+    async fn read(&self, selects: Vec<Select>) -> Result<(Found, Vec<Selected>), StoreError> {
+        self.server.explain(self.try_read(&mut self.server.client().await?, &selects).await)
+    }
+}
+
+async fn try_write(client: &mut Object, plan: &Plan) -> Result<bool, Error> {
+    let transaction = client.transaction().await?;
+    transaction.batch_execute(WRITE_SETTINGS).await?;
+    let swap = transaction.prepare_cached(&plan.swap).await?;
+    if transaction.execute(&swap, &[&plan.new, &plan.old]).await? == 0 {
+        return Ok(false);
+    }
+    // Polled together, so that they share one round trip.
+    try_join_all(plan.writes.iter().map(|(sql, write)| values::write(&transaction, sql, write))).await?;
+    transaction.commit().await.map(|()| true)
+}
+
+/// `IF NOT EXISTS` would need the right to create schemas even where one was made for us.
+async fn ensure_schema(transaction: &Transaction<'_>, schema: &Schema) -> Result<(), Error> {
+    match transaction.query_opt("SELECT FROM pg_namespace WHERE nspname = $1", &[&schema.name]).await? {
+        Some(_) => Ok(()),
+        None => transaction.batch_execute(&format!("CREATE SCHEMA \"{}\"", schema.name)).await,
+    }
+}
+
+fn is_missing(error: &Error) -> bool {
+    matches!(error.code(), Some(&SqlState::UNDEFINED_TABLE | &SqlState::INVALID_SCHEMA_NAME))
+}

@@ -1,0 +1,54 @@
+//! The log, as the read side sees it.
+
+use std::sync::{Arc, OnceLock};
+
+use futures_util::future::try_join_all;
+use tillroll_events::LogId;
+
+use super::feed::Feed;
+use super::store::Found;
+use crate::StoreError;
+use crate::log::{self, Log};
+
+pub struct Source {
+    pub log: Arc<dyn Log>,
+    log_id: OnceLock<LogId>,
+}
+
+impl Source {
+    pub fn new(log: Arc<dyn Log>) -> Self {
+        Self { log, log_id: OnceLock::new() }
+    }
+
+    /// One for each partition.
+    pub fn feeds(&self) -> Vec<Arc<Feed>> {
+        (0..self.log.partitions()).map(|partition| Arc::new(Feed::new(self.log.clone(), partition))).collect()
+    }
+
+    pub async fn ends(&self) -> Result<Vec<i64>, StoreError> {
+        try_join_all((0..self.log.partitions()).map(|partition| self.log.end(partition))).await
+    }
+
+    /// Turns what was found into [`Found::Unfit`] if its cursors are not into this log.
+    pub async fn vet(&self, found: Found) -> Result<Found, StoreError> {
+        let Found::At(cursors) = &found else { return Ok(found) };
+        let mut is_ours = cursors.len() == usize::from(self.log.partitions());
+        for stored in cursors.iter().filter_map(|cursor| cursor.log_id) {
+            is_ours &= stored == self.log_id().await?;
+        }
+        Ok(if is_ours { found } else { Found::Unfit("it belongs to another log") })
+    }
+
+    async fn log_id(&self) -> Result<LogId, StoreError> {
+        if let Some(known) = self.log_id.get() {
+            return Ok(*known);
+        }
+        // A broker that has just started can make a log look empty, which must not cost a store its contents.
+        let identity = log::identity(&*self.log).await?.ok_or_else(|| StoreError::Unavailable {
+            service: "the log",
+            address: "partition 0".into(),
+            cause: "it is empty, though the read models are not; start a server on it".into(),
+        })?;
+        Ok(*self.log_id.get_or_init(|| identity.log_id))
+    }
+}

@@ -1,0 +1,203 @@
+//! The SQL read models of an embedded shop.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use rusqlite::types::{Value as SqliteValue, ValueRef};
+use rusqlite::{Connection, TransactionBehavior, params_from_iter};
+use tillroll_events::log::Cursor;
+use tillroll_projections::sql::{Dialect, Kind, Schema, Select, Value};
+
+use super::database::{CHECKPOINTS, Catalogue, Database, Selected};
+use super::feed::Batch;
+use super::store::{Found, Store, is_caught_up};
+use crate::StoreError;
+
+/// A power cut may cost the last transactions, which the log then supplies again.
+const SETTINGS: &str = "PRAGMA busy_timeout = 10000; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;";
+
+type Shared = Arc<Mutex<Connection>>;
+
+pub struct Sqlite {
+    /// Of the live file, also for a rebuild.
+    path: String,
+    catalogue: Catalogue,
+    writing: Shared,
+    reading: Shared,
+    /// A rebuild fills a temporary database, and copies it into the live file once caught up.
+    is_rebuild: bool,
+}
+
+impl Sqlite {
+    pub fn open(data_dir: &Path, partitions: u16) -> Result<Self, StoreError> {
+        let file = data_dir.join("read-models.sqlite");
+        let path = file.to_string_lossy().into_owned();
+        let open = || connect(&file).map_err(|error| StoreError::unavailable("SQLite", &path, &error));
+        let catalogue = Catalogue::new(Schema { dialect: Dialect::Sqlite, name: "main".into() }, partitions);
+        Ok(Self { writing: open()?, reading: open()?, path, catalogue, is_rebuild: false })
+    }
+
+    fn unavailable(&self, cause: &dyn std::error::Error) -> StoreError {
+        StoreError::unavailable("SQLite", &self.path, cause)
+    }
+
+    /// Runs the work in one transaction, away from the threads that serve requests.
+    async fn transact<T: Send + 'static>(
+        &self,
+        behavior: TransactionBehavior,
+        work: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Result<T, StoreError> {
+        let shared =
+            if matches!(behavior, TransactionBehavior::Deferred) { &self.reading } else { &self.writing };
+        let shared = shared.clone();
+        let finished = tokio::task::spawn_blocking(move || {
+            let mut connection = shared.lock();
+            let transaction = connection.transaction_with_behavior(behavior)?;
+            let outcome = work(&transaction)?;
+            transaction.commit().map(|()| outcome)
+        });
+        finished.await.map_err(|error| self.unavailable(&error))?.map_err(|error| self.unavailable(&error))
+    }
+
+    /// Lists go on reading the old tables until the copy commits.
+    async fn replace_live(&self) -> Result<(), StoreError> {
+        let attached = self.writing.lock().execute("ATTACH ?1 AS live", [&self.path]);
+        attached.map_err(|error| self.unavailable(&error))?;
+        let create = self.catalogue.named("live".into()).create_all();
+        let copy = |table| format!("INSERT OR REPLACE INTO live.\"{table}\" SELECT * FROM main.\"{table}\";");
+        let script = create + &Catalogue::tables().map(copy).collect::<String>();
+        self.transact(TransactionBehavior::Immediate, move |connection| connection.execute_batch(&script))
+            .await
+    }
+}
+
+#[async_trait]
+impl Store for Sqlite {
+    async fn look(&self) -> Result<Found, StoreError> {
+        Ok(self.read(Vec::new()).await?.0)
+    }
+
+    async fn create(&self) -> Result<(), StoreError> {
+        let script = self.catalogue.create_all();
+        self.transact(TransactionBehavior::Immediate, move |connection| {
+            if connection.table_exists(None, CHECKPOINTS)? {
+                Ok(())
+            } else {
+                connection.execute_batch(&script)
+            }
+        })
+        .await
+    }
+
+    async fn write(&self, batch: &Batch) -> Result<bool, StoreError> {
+        let plan = self.catalogue.plan(batch);
+        self.transact(TransactionBehavior::Immediate, move |connection| {
+            if connection.prepare_cached(&plan.swap)?.execute([plan.new, plan.old])? == 0 {
+                return Ok(false);
+            }
+            for (sql, write) in &plan.writes {
+                let mut statement = connection.prepare_cached(sql)?;
+                for row in &write.rows {
+                    statement.execute(params_from_iter(row.iter().map(to_sql)))?;
+                }
+            }
+            Ok(true)
+        })
+        .await
+    }
+
+    async fn conclude(&self, reached: &[Cursor], ends: &[i64]) -> Result<bool, StoreError> {
+        let is_done = is_caught_up(reached, ends);
+        if is_done && self.is_rebuild {
+            self.replace_live().await?;
+        }
+        Ok(is_done)
+    }
+
+    async fn start_over(self: Arc<Self>) -> Result<Arc<dyn Store>, StoreError> {
+        // No name gives a database on disk that SQLite deletes when it is closed.
+        let temporary = connect(Path::new("")).map_err(|error| self.unavailable(&error))?;
+        let (path, catalogue) = (self.path.clone(), self.catalogue.clone());
+        Ok(Arc::new(Self {
+            path,
+            catalogue,
+            writing: temporary.clone(),
+            reading: temporary,
+            is_rebuild: true,
+        }))
+    }
+}
+
+#[async_trait]
+impl Database for Sqlite {
+    fn schema(&self) -> &Schema {
+        &self.catalogue.schema
+    }
+
+    async fn read(&self, selects: Vec<Select>) -> Result<(Found, Vec<Selected>), StoreError> {
+        let catalogue = self.catalogue.clone();
+        self.transact(TransactionBehavior::Deferred, move |connection| {
+            let present = texts(connection, "SELECT name FROM sqlite_schema WHERE type <> 'index'")?;
+            if !present.iter().any(|name| name == CHECKPOINTS) {
+                return Ok((Found::Nothing, Vec::new()));
+            }
+            let found = catalogue.judge(&present, &texts(connection, &catalogue.select_checkpoints())?);
+            let selects = selects.iter().filter(|_| matches!(found, Found::At(_)));
+            let results = selects.map(|select| run(connection, select)).collect::<Result<_, _>>()?;
+            Ok((found, results))
+        })
+        .await
+    }
+}
+
+fn connect(file: &Path) -> rusqlite::Result<Shared> {
+    let connection = Connection::open(file)?;
+    connection.execute_batch(SETTINGS)?;
+    connection.set_prepared_statement_cache_capacity(256);
+    Ok(Arc::new(Mutex::new(connection)))
+}
+
+fn texts(connection: &Connection, sql: &str) -> rusqlite::Result<Vec<String>> {
+    connection.prepare_cached(sql)?.query_map([], |row| row.get(0))?.collect()
+}
+
+fn run(connection: &Connection, select: &Select) -> rusqlite::Result<Selected> {
+    let read = |row: &rusqlite::Row| {
+        select
+            .kinds
+            .iter()
+            .enumerate()
+            .map(|(place, kind)| Ok(from_sql(*kind, row.get_ref(place)?)))
+            .collect()
+    };
+    let parameters = params_from_iter(select.parameters.iter().map(to_sql));
+    connection.prepare(&select.sql)?.query_map(parameters, read)?.collect()
+}
+
+fn to_sql(value: &Value) -> SqliteValue {
+    match value {
+        Value::Null => SqliteValue::Null,
+        Value::Integer(number) => (*number).into(),
+        Value::Text(text) => text.clone().into(),
+        Value::Boolean(flag) => (*flag).into(),
+        // Always with milliseconds, so that times sort as text.
+        Value::Time(instant) => format!("{instant:.3}").into(),
+    }
+}
+
+/// A value that does not fit its kind is returned as it is, for `verify` to show.
+fn from_sql(kind: Kind, stored: ValueRef) -> Value {
+    match stored {
+        ValueRef::Null => Value::Null,
+        ValueRef::Integer(flag @ (0 | 1)) if kind == Kind::Boolean => Value::Boolean(flag == 1),
+        ValueRef::Integer(number) => Value::Integer(number),
+        ValueRef::Real(number) => Value::Text(number.to_string()),
+        ValueRef::Text(bytes) | ValueRef::Blob(bytes) => {
+            let text = String::from_utf8_lossy(bytes).into_owned();
+            let instant = (kind == Kind::Time).then(|| text.parse().ok()).flatten();
+            instant.map_or(Value::Text(text), Value::Time)
+        }
+    }
+}
