@@ -121,3 +121,32 @@ fn share(amount: Money, part: Money, whole: Money) -> Money {
     let exact = (i128::from(amount.0) * i128::from(part.0)).checked_div(whole.0.into());
     exact.and_then(|minor| minor.try_into().ok()).map_or(Money::ZERO, Money)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fixtures::{id, name, refund, terms};
+
+    #[test]
+    fn a_seller_sees_nothing_of_another() {
+        let mut terms = terms(1);
+        let price = &mut terms.price;
+        let (discount, total) = (Money(100), Money(1_300));
+        price.lines.push(PricedLine { seller_id: name("bolt"), discount, total, ..price.lines[0].clone() });
+        price.shipping_by_seller.push(SellerShipping { seller_id: name("bolt"), amount: Money(50) });
+        price.applied.push(AppliedOffer { name: "bolt's offer".into(), amount: discount });
+        (price.total, price.coins) = (Money(2_750), Money(275));
+        let placed = Order::placed(id(1), name("ann"), terms.into());
+        let order = Order { status: OrderStatus::Paid, refunds: vec![refund(1)], ..placed };
+
+        let amounts = |view: &OrderView| {
+            [view.subtotal, view.discount, view.shipping, view.total, view.coins, view.paid, view.refunded]
+                .map(|amount| amount.0)
+        };
+        let [acme, bolt] = ["acme", "bolt"].map(|seller| OrderView::from(&order).for_seller(&name(seller)));
+        assert_eq!(amounts(&acme), [1_400, 0, 0, 1_400, 140, 1_260, 1_400]);
+        assert_eq!(amounts(&bolt), [1_400, 100, 50, 1_350, 135, 1_215, 0]);
+        assert_eq!(Vec::from_iter(bolt.lines.iter().map(|line| line.line)), [1]);
+        assert!(!serde_json::to_string(&acme).unwrap().contains("bolt"));
+    }
+}

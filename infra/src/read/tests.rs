@@ -1,1 +1,216 @@
+//! The drivers against real stores, fed by a log that is written here, so that it can hold what the
+//! API would refuse and can be read in ways that a server would not.
 
+#[allow(dead_code, reason = "the projections' own tests use the rest")]
+#[path = "../../../projections/src/fixtures.rs"]
+mod fixtures;
+
+use std::env;
+
+use rdkafka::admin::{AdminClient, AdminOptions};
+use tempfile::TempDir;
+use tillroll_events::log::{Claim, FORMAT, Identity};
+use tillroll_events::{Currency, Money, OrderStatus};
+use tillroll_projections::{OrderFilter, OrderView, Topic, queries};
+
+use self::fixtures::{PARTITIONS, Step, edit, entries, id, name, story, until};
+use super::feed::Subscription;
+use super::*;
+use crate::log::{self, Brokers, NewLog};
+
+struct Shop {
+    models: ReadModels,
+    written: Vec<Position>,
+    _folder: TempDir,
+}
+
+impl Shop {
+    /// The log is embedded either way. `stores` names the read models, if they are not.
+    async fn new(log_number: u8, stores: Option<&Storage>) -> Self {
+        let folder = TempDir::new().unwrap();
+        let embedded = Storage::Embedded { data_dir: folder.path().into() };
+        let log =
+            log::open_or_create(&embedded, NewLog { partitions: PARTITIONS, sync: false }).await.unwrap();
+        let identity = Identity { log_id: id(log_number), partitions: PARTITIONS, currency: Currency::CNY };
+        let claim =
+            Claim { format: FORMAT, log: identity, epoch: 1, writer: 1, seen_seq: 0, address: String::new() };
+        for partition in 0..PARTITIONS {
+            log.append(partition, vec![(String::new(), claim.encode())]).await.unwrap();
+        }
+        let models = ReadModels::open(stores.unwrap_or(&embedded), log).await.unwrap();
+        Self { models, written: Vec::new(), _folder: folder }
+    }
+
+    /// Appends the steps that the log does not have yet.
+    async fn append(&mut self, steps: &[Step]) {
+        for (position, entry) in entries(steps).into_iter().skip(self.written.len()) {
+            let record = (String::new(), entry.encode());
+            self.models.source.log.append(position.partition, vec![record]).await.unwrap();
+            self.written.push(position);
+        }
+    }
+
+    /// Runs the projectors until `verify` finds every store equal to the whole log.
+    async fn project(&self) {
+        let stop = CancellationToken::new();
+        let wait = async {
+            let deadline = Instant::now() + Duration::from_secs(60);
+            loop {
+                let report = self
+                    .models
+                    .verify()
+                    .await
+                    .map_or_else(|error| error.to_string(), |found| found.to_string());
+                if report.matches("lag 0").count() == self.models.stores().count() {
+                    assert!(!report.contains("DIFFERS"), "{report}");
+                    return stop.cancel();
+                }
+                assert!(Instant::now() < deadline, "{report}");
+                sleep(Duration::from_millis(100)).await;
+            }
+        };
+        tokio::join!(self.models.project(stop.clone()), wait).0.unwrap();
+    }
+
+    async fn orders(&self, filter: OrderFilter, cursor: Option<&str>) -> Page<OrderView> {
+        self.models.list(queries::orders(filter), cursor, 1, &self.written).await.unwrap()
+    }
+}
+
+/// Runs a test on real servers, in a namespace that it deletes after a pass.
+async fn on_servers(test: impl AsyncFn(Option<&Storage>)) {
+    let address =
+        |variable| env::var(variable).unwrap_or_else(|_| panic!("{variable} is not set: use tests/run"));
+    let (postgres_url, redis_url) = (address("TILLROLL_POSTGRES"), address("TILLROLL_REDIS"));
+    let kafka = Brokers { addresses: address("TILLROLL_KAFKA"), properties: Vec::new() };
+    let namespace: crate::Namespace = name(&format!("test_{:016x}", rand::random::<u64>()));
+    let (postgres, connection) = tokio_postgres::connect(&postgres_url, tokio_postgres::NoTls).await.unwrap();
+    tokio::spawn(connection);
+    let mut redis = ::redis::Client::open(&*redis_url).unwrap();
+    let admin: AdminClient<_> = kafka.client().create().unwrap();
+
+    test(Some(&Storage::Cluster { kafka, postgres_url, redis_url, namespace: namespace.clone() })).await;
+
+    postgres.batch_execute(&format!("DROP SCHEMA {} CASCADE", namespace.sql_schema())).await.unwrap();
+    let keys: Vec<String> = ::redis::Cmd::keys(namespace.redis_key("*")).query(&mut redis).unwrap();
+    ::redis::Cmd::del(keys).exec(&mut redis).unwrap();
+    let topics: Vec<_> = Topic::ALL.iter().map(|topic| namespace.topic(topic.as_str())).collect();
+    admin
+        .delete_topics(&Vec::from_iter(topics.iter().map(String::as_str)), &AdminOptions::new())
+        .await
+        .unwrap();
+}
+
+async fn everywhere(test: impl AsyncFn(Option<&Storage>)) {
+    test(None).await;
+    on_servers(test).await;
+}
+
+#[tokio::test]
+async fn stores_equal_the_log_across_restarts_and_lists_page_through_them() {
+    everywhere(async |stores| {
+        let mut shop = Shop::new(1, stores).await;
+        for step in ["place 1", "place 2", "tombstone 3"] {
+            shop.append(&until(step)).await;
+            shop.project().await;
+        }
+        assert!(shop.models.verify().await.unwrap().passed());
+
+        let of_seller = || OrderFilter { seller_id: Some(name("acme")), ..OrderFilter::default() };
+        let first = shop.orders(of_seller(), None).await;
+        let second = shop.orders(of_seller(), first.next_cursor.as_deref()).await;
+        assert_eq!((first.data[0].id, first.data[0].status), (id(2), OrderStatus::Expired));
+        assert_eq!((second.data[0].id, second.next_cursor), (id(1), None));
+        assert_eq!(second.data[0].clone().for_seller(&name("acme")).refunded, Money(1_400));
+
+        let history = shop.models.list(queries::order_history(id(2)), Some("0"), 9, &[]).await.unwrap();
+        let commands = Vec::from_iter(history.data.iter().map(|event| event.command.as_str()));
+        assert_eq!(commands, ["place 2", "expire 2", "pay 2 late", "pay 2 late", "return cash 2"]);
+        let refused = shop.models.list(queries::flash_sales(), Some("' OR 1=1"), 1, &[]).await;
+        assert!(matches!(refused, Err(ListError::BadCursor)));
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn no_stored_text_stops_a_projector() {
+    // Random, because PostgreSQL compresses an index entry before it measures it.
+    let long: String = (0..500).map(|_| format!("{:016x}", rand::random::<u64>())).collect();
+    let steps = edit(story(), "add product", "Mug", r"'; DROP TABLE orders; --\u0000");
+    let steps = edit(steps, "place 1", "address-1", &format!(r"\u0000{long}"));
+    let steps = edit(steps, "pay 1", "trade-1", &format!(r"\u0000{long}"));
+    everywhere(async |stores| {
+        let mut shop = Shop::new(1, stores).await;
+        shop.append(&steps[..7]).await;
+        shop.project().await;
+        let filter = OrderFilter { reference: Some(format!("\0{long}")), ..OrderFilter::default() };
+        assert_eq!(shop.orders(filter, None).await.data[0].status, OrderStatus::Paid);
+        let products = shop.models.list(queries::products(name("acme")), None, 1, &[]).await.unwrap();
+        assert_eq!(products.data[0].name, "'; DROP TABLE orders; --\u{fffd}");
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_stale_projector_changes_nothing() {
+    everywhere(async |stores| {
+        let mut shop = Shop::new(1, stores).await;
+        shop.append(&until("list item")).await;
+        let mut feed = Subscription::new(shop.models.source.feeds().remove(story()[0].partition.into()));
+        let stale = feed.next(Cursor::default(), Instant::now() + LIST_PATIENCE).await.unwrap().unwrap();
+        shop.append(&until("place 2")).await;
+        shop.project().await;
+
+        for (model, store) in shop.models.stores().filter(|(model, _)| *model != Model::Topics) {
+            assert!(!store.write(&stale).await.unwrap(), "{model}");
+        }
+        assert!(shop.models.verify().await.unwrap().passed());
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn the_stores_of_another_log_are_replaced_but_its_topics_are_not() {
+    on_servers(async |stores| {
+        let (mut old, mut new) = (Shop::new(1, stores).await, Shop::new(2, stores).await);
+        old.append(&until("place 2")).await;
+        old.project().await;
+        new.append(&until("add product")).await;
+        let foreign = async || new.models.verify().await.unwrap().to_string().matches("another log").count();
+        assert_eq!(foreign().await, 3);
+
+        let stop = CancellationToken::new();
+        let wait = async {
+            while foreign().await > 1 {
+                sleep(Duration::from_millis(100)).await;
+            }
+            stop.cancel();
+        };
+        let both = async { tokio::join!(new.models.project(stop.clone()), wait).0 };
+        timeout(Duration::from_secs(60), both).await.unwrap().unwrap();
+        assert_eq!(new.orders(OrderFilter::default(), None).await.data, []);
+        let refusal = new.models.rebuild(Model::Topics).await.unwrap_err().to_string();
+        assert!(refusal.contains("only to new or empty topics"), "{refusal}");
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_rebuild_needs_no_server_and_an_embedded_shop_has_only_sql() {
+    everywhere(async |stores| {
+        let mut shop = Shop::new(1, stores).await;
+        shop.append(&until("place 2")).await;
+        for model in [Model::Sql, Model::Sql, Model::Redis, Model::Topics] {
+            let outcome = shop.models.rebuild(model).await;
+            if stores.is_some() || model == Model::Sql {
+                outcome.unwrap();
+            } else {
+                assert!(outcome.unwrap_err().to_string().contains("its only read model is sql"));
+            }
+        }
+        let verification = shop.models.verify().await.unwrap();
+        assert!(verification.passed());
+        assert_eq!(verification.to_string().matches("lag 0").count(), shop.models.stores().count());
+    })
+    .await;
+}

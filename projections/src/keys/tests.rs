@@ -1,1 +1,53 @@
+use super::*;
+use crate::fixtures::{entries, until};
 
+const SESSION: &str = "seckill:sessions:1900000000000_1900000060000";
+const COUNTER: &str = "seckill:stock:open-sesame";
+
+fn keys_after(step: &str) -> Keys {
+    let mut keys = Keys::default();
+    entries(&until(step)).iter().for_each(|(_, entry)| keys.record(entry));
+    keys
+}
+
+fn values_after(step: &str) -> BTreeMap<String, String> {
+    keys_after(step).into_changes().filter_map(|(slot, value)| Some((slot.key, value?))).collect()
+}
+
+#[test]
+fn an_item_is_in_redis_from_its_listing_until_it_closes() {
+    assert_eq!(Vec::from_iter(values_after("list item").into_keys()), [SESSION, "seckill:skus", COUNTER]);
+    for step in ["add item", "close item", "release 2"] {
+        assert_eq!(values_after(step), BTreeMap::new(), "after {step}");
+    }
+}
+
+#[test]
+fn a_purchase_changes_only_the_counter() {
+    let mut expected = values_after("list item");
+    assert_eq!(expected.insert(COUNTER.into(), "2".into()).unwrap(), "5");
+    assert_eq!(values_after("hold 2"), expected);
+}
+
+#[test]
+fn altered_missing_and_extra_members_are_named() {
+    let stored = |key: &str, shape: &str, members: &[(&str, &str)]| StoredKey {
+        key: key.into(),
+        shape: shape.into(),
+        members: members.iter().map(|&(member, value)| (member.into(), value.into())).collect(),
+    };
+    let found = vec![
+        stored(SESSION, "list", &[("sale_mug", ""), ("sale_mug", ""), ("a", "")]),
+        stored(COUNTER, "string", &[("", "9")]),
+        stored("seckill:skus", "stream", &[]),
+    ];
+    let expected = [
+        format!("the list {SESSION} is out of order"),
+        format!("\"sale_mug\" in the list {SESSION} is not in the log"),
+        format!("\"a\" in the list {SESSION} is not in the log"),
+        format!("{COUNTER} is 9, not 3"),
+        "the stream seckill:skus is not in the log".to_owned(),
+        "\"sale_mug\" in the hash seckill:skus is missing".to_owned(),
+    ];
+    assert_eq!(keys_after("hold 1").differences(found), expected);
+}

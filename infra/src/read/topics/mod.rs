@@ -109,6 +109,7 @@ impl Store for Topics {
     async fn look(&self) -> Result<Found, StoreError> {
         let Some(marks) = self.survey().await? else { return Ok(Found::Nothing) };
         let found = self.judge(&marks);
+        self.committed.lock().take_if(|(committed, _)| *committed != marks);
         let before = std::mem::replace(&mut *self.marks.lock(), marks.clone());
         if before.iter().any(|(place, mark)| mark.end > 0 && !marks.contains_key(place)) {
             tracing::warn!("a public topic has lost its events or its checkpoint, so it is filled again");

@@ -1,1 +1,71 @@
+use tillroll_events::{OrderId, OrderStatus};
 
+use super::*;
+use crate::fixtures::{Step, entries, id, story, until};
+use crate::tables::{orders, products, stock_ledger};
+
+fn rows_of(steps: &[Step]) -> Rows {
+    let mut rows = Rows::default();
+    entries(steps).iter().for_each(|(position, entry)| rows.record(*position, entry));
+    rows
+}
+
+fn writes_to(table: &Table, rows: Rows) -> Vec<Write> {
+    rows.into_writes().into_iter().filter(|write| write.table.name == table.name).collect()
+}
+
+fn stored(table: &Table) -> Vec<Vec<Value>> {
+    writes_to(table, rows_of(&story())).remove(0).rows
+}
+
+#[test]
+fn a_row_is_written_once_however_often_a_batch_changes_it() {
+    let writes = writes_to(products::TABLE, rows_of(&until("hold 2")));
+    let [Write { action: Action::Put, rows, .. }] = &writes[..] else { panic!("expected one put") };
+    let stocks: Vec<_> = rows
+        .iter()
+        .filter_map(|row| products::Row::read(row))
+        .map(|row| (row.available, row.reserved))
+        .collect();
+    assert_eq!(stocks, [(7, 1)]);
+}
+
+#[test]
+fn patches_to_a_row_of_an_earlier_batch_merge() {
+    let writes = writes_to(orders::TABLE, rows_of(&until("refund 1")[5..]));
+    let [write] = &writes[..] else { panic!("expected one patch") };
+    let columns: Vec<_> = write.columns().iter().map(|column| column.name).collect();
+    assert_eq!(columns, ["id", "status", "paid", "refunded", "paid_at"]);
+    assert_eq!(write.rows[0][1], Value::Text("refunded".into()));
+}
+
+#[test]
+fn a_patch_does_not_bring_back_a_deleted_row() {
+    let mut rows = rows_of(&until("place 1"));
+    rows.delete(orders::key(id(1)));
+    rows.patch(orders::key(id(1)), [orders::status(OrderStatus::Paid)]);
+    let actions: Vec<_> = writes_to(orders::TABLE, rows).into_iter().map(|write| write.action).collect();
+    assert_eq!(actions, [Action::Delete]);
+}
+
+#[test]
+fn a_return_has_a_ledger_row_of_its_own() {
+    let ledger = stored(stock_ledger::TABLE);
+    let rows = ledger.iter().filter_map(|row| stock_ledger::Row::read(row));
+    assert_eq!(Vec::from_iter(rows.map(|row| (row.quantity, row.state))), [(2, 1), (2, 3), (1, 2)]);
+}
+
+#[test]
+fn altered_missing_and_extra_rows_are_named() {
+    assert_eq!(rows_of(&story()).differences(orders::TABLE, stored(orders::TABLE)), [""; 0]);
+
+    let mut altered = stored(orders::TABLE);
+    altered[0][orders::Place::total as usize] = Value::Integer(1);
+    altered[1][orders::Place::id as usize] = Value::Text("stray".into());
+    let expected = [
+        format!("orders ({}) has total = 1, not 1400", id::<OrderId>(1)),
+        "orders (stray) is not in the log".to_owned(),
+        format!("orders ({}) is missing", id::<OrderId>(2)),
+    ];
+    assert_eq!(rows_of(&story()).differences(orders::TABLE, altered), expected);
+}
