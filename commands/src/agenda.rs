@@ -47,7 +47,7 @@ impl Chore {
                 return shop.is_holding(order_id, &holder).then_some(Work::Question(order_id, holder));
             }
             Self::SendRefund(order_id, refund_id) => {
-                let call = RefundCall::new(shop.orders.get(order_id)?, refund_id)?;
+                let call = RefundCall::if_pending(shop.orders.get(order_id)?, refund_id)?;
                 return Some(Work::Errand(Errand::refund(call)));
             }
         };

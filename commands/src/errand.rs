@@ -28,10 +28,11 @@ pub struct Report(pub(crate) Outcome);
 
 #[derive(Debug)]
 pub(crate) enum Outcome {
-    /// `received` is the receiver's high-water mark, if it answered.
+    /// `received` is the last of the delivery's letters that has been applied, if the receiver answered.
     Delivered { to: Partition, received: Option<u64> },
-    /// The chores that need another try.
-    Undone(Vec<Chore>),
+    /// The chores that may need another try. A deposed owner can call one done that it has never heard of,
+    /// so wherever the owner's own state can tell, that decides.
+    Tried(Vec<Chore>),
 }
 
 impl Errand {
@@ -53,12 +54,12 @@ impl Errand {
     }
 
     pub async fn run(self, world: &impl World) -> Report {
-        let unless = |done: bool, chore| if done { Vec::new() } else { vec![chore] };
-        let undone = match self.0 {
+        let tried = match self.0 {
             Task::Deliver(delivery) => {
-                let to = delivery.to;
+                let (to, last) = (delivery.to, delivery.letters.last().map_or(0, |letter| letter.number));
                 let received = match world.send(Request::Deliver(delivery)).await.result {
-                    Ok(Reply::Received(number)) => Some(number),
+                    // Anything later came from the sender's successor, and is not in the sender's outbox.
+                    Ok(Reply::Received(number)) => Some(number.min(last)),
                     _ => None,
                 };
                 return Report(Outcome::Delivered { to, received });
@@ -72,14 +73,15 @@ impl Errand {
                         .collect(),
                 }
             }
-            Task::ClosePayments(order_id, calls) => unless(
-                payments::close_and_expire(world, order_id, &calls).await,
-                Chore::ExpireOrder(order_id),
-            ),
+            Task::ClosePayments(order_id, calls) => {
+                payments::close_and_expire(world, order_id, &calls).await;
+                vec![Chore::ExpireOrder(order_id)]
+            }
             Task::Refund(call) => {
-                unless(refunds::send(world, &call).await, Chore::SendRefund(call.order_id, call.refund_id))
+                refunds::send(world, &call).await;
+                vec![Chore::SendRefund(call.order_id, call.refund_id)]
             }
         };
-        Report(Outcome::Undone(undone))
+        Report(Outcome::Tried(tried))
     }
 }

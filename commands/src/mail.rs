@@ -23,6 +23,8 @@ pub struct Letter {
 pub struct Delivery {
     pub(crate) from: Partition,
     pub(crate) to: Partition,
+    /// The receiver's latest entry that the letters may rest on.
+    pub(crate) rests_on: u64,
     pub(crate) letters: Vec<Letter>,
 }
 
@@ -34,6 +36,8 @@ pub(crate) struct Peer {
     /// The letters after `acknowledged`.
     pub(crate) outbox: VecDeque<Letter>,
     pub(crate) received: u64,
+    /// Its latest entry that any of ours cites.
+    pub(crate) cited: u64,
 }
 
 pub(crate) struct Mail(Vec<Peer>);
@@ -49,6 +53,13 @@ impl Mail {
 
     pub(crate) fn peer(&self, partition: Partition) -> &Peer {
         &self.0[usize::from(partition)]
+    }
+
+    pub(crate) fn note_causes(&mut self, entry: &Entry) {
+        for cause in &entry.causes {
+            let peer = &mut self.0[usize::from(cause.partition)];
+            peer.cited = peer.cited.max(cause.seq);
+        }
     }
 
     pub(crate) fn apply(&mut self, event: &MailEvent, entry: &Entry) {

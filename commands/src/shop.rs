@@ -44,6 +44,7 @@ impl Shop {
 
     /// Never refuses. It panics on an event that no decision could have made, which stops the partition.
     pub fn apply(&mut self, entry: &Entry) {
+        self.mail.note_causes(entry);
         for event in &entry.events {
             self.apply_event(event, entry);
         }

@@ -77,6 +77,9 @@ impl HoldFlashUnits {
     }
 
     fn check(&self, item: &Item, context: &Context) -> Result<(), Refusal> {
+        if self.quantity == 0 {
+            return Err(Refusal::invalid("quantity", "must be at least 1"));
+        }
         let record = &item.record;
         let status = Status::of_item(context.now, record);
         if status != Status::Running {
@@ -88,7 +91,7 @@ impl HoldFlashUnits {
         }
         let tally = item.buyers.get(&self.buyer_id);
         let (limit, taken) = (record.limit_per_buyer, tally.map_or(0, |tally| tally.held_or_bought));
-        if taken + self.quantity > limit {
+        if taken.saturating_add(self.quantity) > limit {
             let unpaid_order_ids = tally.map(|tally| tally.unpaid.clone()).unwrap_or_default();
             return Err(Refusal::BuyerLimitReached { limit, taken, unpaid_order_ids });
         }

@@ -1,1 +1,246 @@
+use std::time::Duration;
 
+use tillroll_events::{Event, ItemChange, Money, Order, RequestKey, Route, Stock};
+
+use super::*;
+use crate::stock::VERDICT_PATIENCE;
+use crate::testing::*;
+
+const LENGTH: Duration = Duration::from_mins(10);
+
+impl Market {
+    fn sale(&self, starts_in: Duration) -> FlashSale {
+        let starts_at = self.now() + starts_in;
+        let window = Window { starts_at, ends_at: starts_at + LENGTH };
+        let name = "Midnight".into();
+        self.ask(CreateFlashSale { route: Route(1), name, window, payment_window_seconds: None }).unwrap()
+    }
+
+    fn add(&self, sale: &FlashSale, new: NewItem) -> Result<FlashItem, Refusal> {
+        finished(add_item(&mut self.saga(None), sale.id, new))
+    }
+
+    fn item(&self, item: &FlashItem) -> FlashItem {
+        self.ask(GetFlashItem { item_id: item.id }).unwrap()
+    }
+
+    fn buy(&self, item: &FlashItem, buyer: &str, quantity: u64) -> Result<Order, Refusal> {
+        finished(purchase(&mut self.saga(None), wanting(item, buyer, quantity)))
+    }
+
+    fn buy_under(&self, key: RequestKey, item: &FlashItem, quantity: u64) -> Result<Order, Refusal> {
+        finished(purchase(&mut self.saga(Some(key)), wanting(item, BUYER, quantity)))
+    }
+
+    /// A purchase whose node dies after the hold.
+    fn hold_only(&self, key: RequestKey, item: &FlashItem, quantity: u64) -> OrderId {
+        let Purchase { item_id, buyer_id, code, .. } = wanting(item, BUYER, quantity);
+        self.ask(HoldFlashUnits { item_id, buyer_id, code, quantity, key: Some(key) }).unwrap().order_id
+    }
+}
+
+fn wanting(item: &FlashItem, buyer: &str, quantity: u64) -> Purchase {
+    Purchase { item_id: item.id, buyer_id: id(buyer), code: item.code.to_string(), quantity, reference: None }
+}
+
+/// At 9 each, and at most 2 for a buyer.
+fn kettles(quantity: u64) -> NewItem {
+    let (seller_id, product_id) = (id(SELLER), id(KETTLE));
+    NewItem { seller_id, product_id, price: yuan(9), quantity, limit_per_buyer: 2, shipping: Money::ZERO }
+}
+
+/// An item on sale now, out of a stock of 100.
+fn given_item(quantity: u64) -> (Market, FlashItem) {
+    let market = given_stock(100);
+    let item = market.add(&market.sale(Duration::ZERO), kettles(quantity)).unwrap();
+    (market, item)
+}
+
+fn left_held_sold(left: u64, held: u64, sold: u64) -> FlashCounts {
+    FlashCounts { left, held, sold }
+}
+
+#[test]
+fn an_item_is_set_aside_from_available_stock_once() {
+    let market = given_stock(10);
+    let sale = market.sale(MINUTE);
+    assert_eq!(refusal(market.add(&sale, kettles(11))), "out_of_stock");
+    market.add(&sale, kettles(4)).unwrap();
+    assert_eq!(refusal(market.add(&sale, kettles(1))), "already_in_sale");
+    assert_eq!(market.stock(), Stock { available: 6, in_flash_sales: 4, ..Stock::default() });
+}
+
+#[test]
+fn the_last_unit_is_sold_at_the_flash_price_and_a_loser_writes_nothing() {
+    let (market, item) = given_item(1);
+    assert_eq!(market.buy(&item, OTHER_BUYER, 1).unwrap().terms.price.total, yuan(9));
+    let late = market.writing_nothing(|| market.buy_under(key("late", ""), &item, 1));
+    assert_eq!(late, Err(Refusal::SoldOut { left: 0 }));
+}
+
+#[test]
+fn a_refused_attempt_uses_up_none_of_the_limit() {
+    let (market, item) = given_item(50);
+    market.writing_nothing(|| {
+        assert_eq!(refusal(market.buy(&item, BUYER, 3)), "buyer_limit_reached");
+        assert_eq!(refusal(market.buy(&item, BUYER, 0)), "invalid_request");
+        assert_eq!(
+            refusal(market.buy(&FlashItem { code: id("guess"), ..item.clone() }, BUYER, 1)),
+            "wrong_code"
+        );
+    });
+    market.buy(&item, BUYER, 1).unwrap();
+    assert_eq!(refusal(market.buy(&item, BUYER, u64::MAX)), "buyer_limit_reached");
+}
+
+#[test]
+fn a_buyer_at_the_limit_is_told_which_order_is_unpaid() {
+    let (market, item) = given_item(50);
+    let order = market.buy(&item, BUYER, 2).unwrap();
+    let at_limit = Refusal::BuyerLimitReached { limit: 2, taken: 2, unpaid_order_ids: vec![order.id] };
+    for tap in 1..25 {
+        assert_eq!(market.buy_under(key(&tap.to_string(), ""), &item, 2), Err(at_limit.clone()));
+    }
+    assert_eq!(market.item(&item).counts, left_held_sold(48, 2, 0));
+}
+
+#[test]
+fn the_limit_counts_held_and_bought_units_but_not_released_ones() {
+    let (market, item) = given_item(50);
+    market.pay(&market.buy(&item, BUYER, 1).unwrap());
+    let unpaid = market.buy(&item, BUYER, 1).unwrap();
+    assert_eq!(refusal(market.buy(&item, BUYER, 1)), "buyer_limit_reached");
+    market.cancel(&unpaid).unwrap();
+    assert_ne!(market.buy(&item, BUYER, 1).unwrap().id, unpaid.id);
+    assert_eq!(market.item(&item).counts, left_held_sold(48, 1, 1));
+}
+
+#[test]
+fn a_retry_takes_up_the_hold_of_a_try_that_died() {
+    let (market, item) = given_item(1);
+    let held_as = market.hold_only(key("tap", "one"), &item, 1);
+    market.restart_after(SECOND);
+    assert_eq!(market.buy_under(key("tap", "one"), &item, 1).unwrap().id, held_as);
+    assert_eq!(market.item(&item).counts, left_held_sold(0, 1, 0));
+}
+
+#[test]
+fn a_key_that_returns_with_a_larger_quantity_never_meets_its_old_hold() {
+    let market = given_stock(100);
+    let item =
+        market.add(&market.sale(Duration::ZERO), NewItem { limit_per_buyer: 3, ..kettles(5) }).unwrap();
+    let held_as = market.hold_only(key("tap", "one"), &item, 1);
+    assert_ne!(market.buy_under(key("tap", "two"), &item, 2).unwrap().id, held_as);
+    market.wait(VERDICT_PATIENCE);
+    assert_eq!(market.item(&item).counts, left_held_sold(3, 2, 0));
+}
+
+#[test]
+fn a_barred_id_never_becomes_an_order_but_its_key_can_still_buy() {
+    let (market, item) = given_item(1);
+    let barred = market.hold_only(key("tap", ""), &item, 1);
+    market.with_mail_held(|| {
+        market.wait(VERDICT_PATIENCE);
+        assert_eq!(refusal(market.buy_under(key("tap", ""), &item, 1)), "attempt_abandoned");
+    });
+    assert_ne!(market.buy_under(key("tap", ""), &item, 1).unwrap().id, barred);
+}
+
+#[test]
+fn the_last_winner_gets_the_same_order_again_whatever_became_of_the_sale() {
+    let (market, item) = given_item(1);
+    let buy = || market.buy_under(key("tap", ""), &item, 1);
+    let order = buy().unwrap();
+    assert_eq!(market.writing_nothing(buy), Ok(order.clone()));
+    market.pay(&order);
+    assert_eq!(market.writing_nothing(buy), Ok(order.clone()));
+    market.wait(LENGTH);
+    assert_eq!(market.writing_nothing(buy), Ok(order));
+}
+
+#[test]
+fn a_paid_winners_retry_takes_no_second_unit() {
+    let (market, item) = given_item(5);
+    let order = market.buy_under(key("tap", ""), &item, 1).unwrap();
+    market.pay(&order);
+    assert_eq!(market.buy_under(key("tap", ""), &item, 1), Ok(order));
+    assert_eq!(market.item(&item).counts, left_held_sold(4, 0, 1));
+}
+
+#[test]
+fn a_sale_is_open_from_its_start_until_just_before_its_end() {
+    let (market, instant) = (given_stock(100), Duration::from_millis(1));
+    let item = market.add(&market.sale(instant), kettles(5)).unwrap();
+    assert_eq!(refusal(market.buy(&item, BUYER, 1)), "sale_not_open");
+    market.wait(instant);
+    market.buy(&item, BUYER, 1).unwrap();
+    market.wait(LENGTH - instant);
+    market.buy(&item, BUYER, 1).unwrap();
+    market.wait(instant);
+    assert_eq!(refusal(market.buy(&item, OTHER_BUYER, 1)), "sale_not_open");
+}
+
+#[test]
+fn units_that_were_held_when_the_sale_ended_become_available_on_expiry() {
+    let (market, item) = given_item(5);
+    market.buy(&item, BUYER, 2).unwrap();
+    market.wait(LENGTH);
+    assert_eq!(market.stock(), available_reserved_sold(98, 2, 0));
+    market.wait(5 * MINUTE);
+    assert_eq!(market.stock(), available_reserved_sold(100, 0, 0));
+}
+
+#[test]
+fn resuming_a_sale_leaves_an_item_paused_that_was_paused_by_itself() {
+    let (market, item) = given_item(5);
+    let steer_sale = |steer| market.ask(SteerFlashSale { sale_id: item.sale_id, steer }).unwrap();
+    let steer_item = |steer| market.ask(SteerFlashItem { item_id: item.id, steer }).unwrap();
+    steer_sale(Steer::Pause);
+    assert_eq!(refusal(market.buy(&item, BUYER, 1)), "sale_not_open");
+    steer_item(Steer::Pause);
+    steer_sale(Steer::Resume);
+    assert_eq!(refusal(market.buy(&item, BUYER, 1)), "sale_not_open");
+    steer_item(Steer::Resume);
+    market.buy(&item, BUYER, 1).unwrap();
+}
+
+#[test]
+fn an_item_that_its_sale_had_not_heard_of_still_closes_with_it_for_good() {
+    let market = given_stock(100);
+    let sale = market.sale(Duration::ZERO);
+    let item_id = market.with_mail_held(|| {
+        let item = market.add(&sale, kettles(5)).unwrap();
+        market.ask(SteerFlashSale { sale_id: sale.id, steer: Steer::End }).unwrap();
+        item.id
+    });
+    assert_eq!(market.stock(), available_reserved_sold(100, 0, 0));
+    assert_eq!(refusal(market.ask(SteerFlashItem { item_id, steer: Steer::Resume })), "wrong_state");
+    assert_eq!(refusal(market.ask(RaiseFlashQuantity { item_id, add: 1 })), "wrong_state");
+}
+
+#[test]
+fn an_item_is_listed_three_days_ahead_and_only_once() {
+    let market = given_stock(100);
+    let item = market.add(&market.sale(Duration::from_hours(72) + MINUTE), kettles(5)).unwrap();
+    assert!(!market.item(&item).listed);
+    market.wait(MINUTE);
+    assert!(market.item(&item).listed);
+    market.writing_nothing(|| market.restart_after(MINUTE));
+}
+
+#[test]
+fn every_item_of_two_large_sales_with_the_same_times_is_listed_under_its_own_name() {
+    let market = Market::empty();
+    let sales = [market.sale(MINUTE), market.sale(MINUTE)];
+    for seller in (0..250).map(|number| format!("seller-{number}")) {
+        market.ask(kettle(&seller, yuan(40), 2)).unwrap();
+        for sale in &sales {
+            market.add(sale, NewItem { seller_id: id(&seller), ..kettles(1) }).unwrap();
+        }
+    }
+    let listed_name = |event| match event {
+        Event::Flash(FlashEvent::Item { change: ItemChange::Listed, item, .. }) => item.listing_name,
+        _ => None,
+    };
+    assert_eq!(market.events().into_iter().filter_map(listed_name).collect::<HashSet<_>>().len(), 500);
+}

@@ -53,7 +53,7 @@ impl Command for CancelOrder {
     }
 }
 
-/// Answers whether the order has stopped waiting for payment.
+/// Does nothing while a provider may still be taking the buyer's money.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct ExpireOrder {
     pub(crate) order_id: OrderId,
@@ -62,19 +62,19 @@ pub struct ExpireOrder {
 }
 
 impl Command for ExpireOrder {
-    type Reply = bool;
+    type Reply = ();
 
     fn route(&self) -> Route {
         self.order_id.route()
     }
 
-    fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<bool>, Refusal> {
-        let Some(order) = shop.orders.unpaid(self.order_id) else { return Ok(Decision::answer(true)) };
+    fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<()>, Refusal> {
+        let Some(order) = shop.orders.unpaid(self.order_id) else { return Ok(Decision::answer(())) };
         // Time in which we were down does not count: the provider could not have reached us.
         let given_up_at = order.terms.expires_at.max(context.serving_since) + context.settings.payment_grace;
         if self.closed_attempts < order.attempts.len() && context.now < given_up_at {
-            return Ok(Decision::answer(false));
+            return Ok(Decision::answer(()));
         }
-        Ok(Decision::record(closed(order, OrderChange::Expired), true))
+        Ok(Decision::record(closed(order, OrderChange::Expired), ()))
     }
 }

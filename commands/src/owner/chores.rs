@@ -49,7 +49,8 @@ impl<T> Owner<T> {
         }
     }
 
-    pub(super) fn retry(&mut self, chores: Vec<Chore>, now: Timestamp) {
+    pub(super) fn retry(&mut self, mut chores: Vec<Chore>, now: Timestamp) {
+        chores.retain(|chore| chore.clone().work(&self.shop).is_some());
         if chores.is_empty() {
             return;
         }

@@ -97,7 +97,8 @@ impl<T> Courier<T> {
             let letters: Vec<_> = durable.take(LETTERS_PER_DELIVERY).cloned().collect();
             if !letters.is_empty() {
                 round.under_way = true;
-                actions.push(Action::Run(Errand::deliver(Delivery { from, to, letters })));
+                let rests_on = if to == from { confirmed_seq } else { peer.cited };
+                actions.push(Action::Run(Errand::deliver(Delivery { from, to, rests_on, letters })));
             }
         }
 

@@ -8,6 +8,8 @@ mod chores;
 mod courier;
 mod execute;
 mod protocol;
+#[cfg(test)]
+mod tests;
 mod turns;
 
 use std::collections::VecDeque;
@@ -98,7 +100,7 @@ impl<T> Owner<T> {
             Input::GapRead(cursor) => self.check_gap(cursor, actions),
             Input::Report(report) => match report.0 {
                 Outcome::Delivered { to, received } => self.courier.returned(to, received, now),
-                Outcome::Undone(chores) => self.retry(chores, now),
+                Outcome::Tried(chores) => self.retry(chores, now),
             },
             Input::Tick => self.tick(now, actions),
         }
@@ -128,6 +130,10 @@ impl<T> Owner<T> {
     fn take_request(&mut self, request: Request, ticket: T, now: Timestamp, actions: &mut Vec<Action<T>>) {
         if self.seq - self.confirmed.seq >= MOST_UNCONFIRMED {
             return actions.push(Action::Answer(ticket, Refusal::Busy.into()));
+        }
+        // Only a deposed owner is behind those who call on it, and it may lack what they speak of.
+        if request.rests_on(self.partition) > self.confirmed.seq {
+            return actions.push(Action::Answer(ticket, Answer::changing_hands()));
         }
         let (result, postmarks) = match request {
             Request::Command(command, envelope) => {

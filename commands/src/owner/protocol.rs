@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use tillroll_events::log::{Cursor, Position};
-use tillroll_events::{BuyerId, RequestKey, Route};
+use tillroll_events::{BuyerId, Partition, RequestKey, Route};
 
 pub use crate::mail::Delivery;
 pub use crate::registry::{AnyCommand, AnyReply, Listed};
@@ -46,6 +46,17 @@ impl Request {
             Self::Command(command, _) => command.route(),
             Self::Deliver(delivery) => Route(delivery.to),
             Self::TakeTurn(buyer_id) | Self::EndTurn(buyer_id) => buyer_id.route(),
+        }
+    }
+
+    /// The latest of its own partition's entries that it may rest on.
+    pub(super) fn rests_on(&self, partition: Partition) -> u64 {
+        match self {
+            Self::Command(_, Envelope { causes, .. }) => {
+                causes.iter().find(|cause| cause.partition == partition).map_or(0, |cause| cause.seq)
+            }
+            Self::Deliver(delivery) => delivery.rests_on,
+            Self::TakeTurn(_) | Self::EndTurn(_) => 0,
         }
     }
 }

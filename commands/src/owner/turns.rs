@@ -53,8 +53,12 @@ impl<T> Turns<T> {
         }
     }
 
+    /// Lets everyone go. Those who waited this long may have left, and each would waste a whole turn.
     pub(super) fn end_overdue(&mut self, now: Timestamp, actions: &mut Vec<Action<T>>) {
-        self.0.retain(|_, turn| now < turn.until || turn.pass_on(now, actions));
+        let overdue = self.0.extract_if(.., |_, turn| turn.until <= now);
+        actions.extend(
+            overdue.flat_map(|(_, turn)| turn.waiting).map(|next| Action::Answer(next, Answer::DONE)),
+        );
     }
 
     pub(super) fn into_waiting(self) -> impl Iterator<Item = T> {

@@ -82,8 +82,7 @@ pub enum Closing {
     Paid(PayCallback),
 }
 
-/// Says whether the order has stopped waiting for payment.
-pub(crate) async fn close_and_expire(world: &impl World, order_id: OrderId, calls: &[CloseCall]) -> bool {
+pub(crate) async fn close_and_expire(world: &impl World, order_id: OrderId, calls: &[CloseCall]) {
     let mut closed_attempts = 0;
     for call in calls {
         let is_over = match world.close_payment(call).await {
@@ -95,5 +94,6 @@ pub(crate) async fn close_and_expire(world: &impl World, order_id: OrderId, call
         };
         closed_attempts += usize::from(is_over);
     }
-    Saga::new(world, Caller::SYSTEM, None).ask(ExpireOrder { order_id, closed_attempts }).await == Ok(true)
+    // If this is lost, the order stays unpaid and its owner tries again.
+    let _ = Saga::new(world, Caller::SYSTEM, None).ask(ExpireOrder { order_id, closed_attempts }).await;
 }

@@ -1,1 +1,113 @@
+use tillroll_events::ExceptionKind::{ConflictingNotice, UnknownOrder, WrongAmount};
+use tillroll_events::ExceptionStatus::Open;
+use tillroll_events::Money;
 
+use super::*;
+use crate::testing::*;
+
+/// For the only kettle, at 40.
+fn given_unpaid_order() -> (Market, Order) {
+    let market = given_stock(1);
+    let order = market.order(1);
+    (market, order)
+}
+
+/// The provider is down too.
+fn given_started_payment() -> (Market, Order) {
+    let (market, order) = given_unpaid_order();
+    market.start_payment(&order, None).unwrap();
+    market.provider().closing = None;
+    (market, order)
+}
+
+#[test]
+fn a_repeated_notice_or_a_late_failure_changes_nothing() {
+    let (market, order) = given_unpaid_order();
+    market.pay(&order);
+    market.writing_nothing(|| {
+        market.pay(&order);
+        market.ask(PayCallback { succeeded: false, ..notice(&order, "trade-0") }).unwrap();
+    });
+    assert_eq!(market.reread(&order).status, OrderStatus::Paid);
+    assert_eq!(market.stock(), available_reserved_sold(0, 0, 1));
+}
+
+#[test]
+fn a_known_transaction_with_another_amount_raises_one_exception_and_leaves_the_order_alone() {
+    let (market, order) = given_unpaid_order();
+    market.pay(&order);
+    let paid = market.reread(&order);
+    for _ in 0..2 {
+        market.ask(PayCallback { amount: yuan(41), ..notice(&order, "trade-1") }).unwrap();
+    }
+    assert_eq!((market.reread(&order), market.exceptions()), (paid, vec![(ConflictingNotice, Open)]));
+}
+
+#[test]
+fn the_wrong_amount_or_currency_is_recorded_and_the_order_can_still_be_paid() {
+    let (market, order) = given_unpaid_order();
+    market.ask(PayCallback { amount: Money(3_999), ..notice(&order, "short") }).unwrap();
+    market.ask(PayCallback { currency: id("USD"), ..notice(&order, "foreign") }).unwrap();
+    let unpaid = market.reread(&order);
+    assert_eq!((unpaid.status, unpaid.payments.len()), (OrderStatus::AwaitingPayment, 2));
+    assert_eq!(market.exceptions(), [(WrongAmount, Open); 2]);
+
+    market.pay(&order);
+    let paid = market.reread(&order);
+    assert_eq!((paid.status, paid.paid), (OrderStatus::Paid, yuan(40)));
+}
+
+#[test]
+fn money_for_an_expired_order_goes_back_once_and_the_next_buyer_keeps_the_unit() {
+    let (market, order) = given_unpaid_order();
+    market.wait(15 * MINUTE);
+    market.check_out(cart(OTHER_BUYER, &[(SELLER, 1)])).unwrap();
+    market.pay(&order);
+    market.pay(&order);
+    let late = market.reread(&order);
+    assert_eq!((late.status, late.paid, late.refunded), (OrderStatus::Expired, yuan(40), yuan(40)));
+    assert_eq!(market.provider().refund_calls.len(), 1);
+    assert_eq!(market.stock(), available_reserved_sold(0, 1, 0));
+}
+
+#[test]
+fn a_payer_id_stands_for_the_buyer_only_once_a_payment_has_named_it() {
+    let (market, order) = given_unpaid_order();
+    let by_payer = || market.ask(PayCallback { openid: "app-ann".into(), ..notice(&order, "trade-1") });
+    assert_eq!(refusal(by_payer()), "not_found");
+    assert_eq!(refusal(market.writing_nothing(by_payer)), "not_found");
+    assert_eq!(market.exceptions(), [(UnknownOrder, Open)]);
+
+    market.start_payment(&order, Some("app-ann")).unwrap();
+    by_payer().unwrap();
+    assert_eq!(market.reread(&order).status, OrderStatus::Paid);
+}
+
+#[test]
+fn a_started_payment_expires_as_soon_as_the_provider_has_closed_it() {
+    let (market, order) = given_started_payment();
+    market.writing_nothing(|| market.wait(15 * MINUTE));
+    assert_eq!(refusal(market.start_payment(&order, Some("app-ann"))), "wrong_state");
+    market.provider().closing = Some(Closing::Closed);
+    market.wait(SECOND);
+    assert_eq!(market.reread(&order).status, OrderStatus::Expired);
+}
+
+#[test]
+fn a_payment_whose_notice_was_lost_is_found_at_expiry() {
+    let (market, order) = given_started_payment();
+    market.provider().closing = Some(Closing::Paid(notice(&order, "trade-1")));
+    market.wait(15 * MINUTE);
+    assert_eq!(market.reread(&order).status, OrderStatus::Paid);
+}
+
+#[test]
+fn a_silent_provider_gets_five_minutes_in_which_we_were_serving() {
+    let (market, order) = given_started_payment();
+    market.writing_nothing(|| {
+        market.restart_after(60 * MINUTE);
+        market.wait(5 * MINUTE - SECOND);
+    });
+    market.wait(SECOND);
+    assert_eq!(market.reread(&order).status, OrderStatus::Expired);
+}

@@ -21,8 +21,8 @@ pub struct RefundCall {
 }
 
 impl RefundCall {
-    pub(crate) fn new(order: &Order, refund_id: RefundId) -> Option<Self> {
-        let refund = order.owed_refund(refund_id)?;
+    pub(crate) fn if_pending(order: &Order, refund_id: RefundId) -> Option<Self> {
+        let refund = order.owed_refund(refund_id).filter(|refund| refund.status == RefundStatus::Pending)?;
         let (provider, transaction_id) = (refund.provider?, refund.transaction_id.clone()?);
         Some(Self {
             provider,
@@ -41,11 +41,11 @@ pub enum RefundResult {
     Refused { reason: String },
 }
 
-/// Says whether the provider's result is on record.
-pub(crate) async fn send(world: &impl World, call: &RefundCall) -> bool {
-    let Ok(result) = world.refund(call).await else { return false };
+pub(crate) async fn send(world: &impl World, call: &RefundCall) {
+    let Ok(result) = world.refund(call).await else { return };
     let record = RecordRefundResult { order_id: call.order_id, refund_id: call.refund_id, result };
-    Saga::new(world, Caller::provider(call.provider), None).ask(record).await.is_ok()
+    // If this is lost, the refund stays pending and its owner tries again.
+    let _ = Saga::new(world, Caller::provider(call.provider), None).ask(record).await;
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -126,7 +126,7 @@ impl Inventory {
             StockEvent::Released(movement) => self.close_hold(movement, HoldState::Released, agenda),
             StockEvent::Returned(movement) => self.follow(movement),
             StockEvent::Tombstoned { hold_id, seller_id } => {
-                drop(self.tombstones.insert((*hold_id, seller_id.clone())))
+                self.tombstones.insert((*hold_id, seller_id.clone()));
             }
         }
     }

@@ -1,1 +1,151 @@
+use tillroll_events::{Holder, Message, OrderId, Units};
 
+use super::*;
+use crate::Scope;
+use crate::mail::ReceiveMessage;
+use crate::orders::BarOrders;
+use crate::testing::*;
+
+fn kettles(quantity: u64) -> Units {
+    Units { product_id: id(KETTLE), quantity }
+}
+
+fn hold(order_id: OrderId, quantity: u64) -> HoldStock {
+    HoldStock { order_id, seller_id: id(SELLER), lines: vec![kettles(quantity)] }
+}
+
+fn bar(order_id: OrderId) -> BarOrders {
+    BarOrders { holds: vec![(order_id, Holder::Seller(id(SELLER)))] }
+}
+
+fn reserve(quantities: &[u64]) -> ReserveStock {
+    let lines = quantities.iter().copied().map(kettles).collect();
+    ReserveStock { seller_id: id(SELLER), lines, ttl: Some(MINUTE) }
+}
+
+fn settling(reservation: &Reservation, settlement: Settlement) -> SettleReservation {
+    SettleReservation { id: reservation.id, settlement }
+}
+
+fn adjust(adjustment: Adjustment) -> AdjustStock {
+    AdjustStock { seller_id: id(SELLER), product_id: id(KETTLE), adjustment }
+}
+
+#[test]
+fn lines_for_one_product_add_up_and_are_refused_whole() {
+    let market = given_stock(5);
+    let order = market.writing_nothing(|| market.check_out(cart(BUYER, &[(SELLER, 3), (SELLER, 3)])));
+    assert!(matches!(order, Err(Refusal::OutOfStock { requested: 6, available: 5, .. })));
+    assert_eq!(refusal(market.writing_nothing(|| market.ask(reserve(&[3, 3])))), "out_of_stock");
+    assert_eq!(market.ask(reserve(&[3, 2])).unwrap().lines, [kettles(5)]);
+}
+
+#[test]
+fn twelve_buyers_of_two_units_get_two_orders_and_the_rest_leave_no_trace() {
+    let market = given_stock(2);
+    let buy = |buyer| market.check_out(cart(&format!("buyer-{buyer}"), &[(SELLER, 1)]));
+    assert!((0..2).all(|buyer| buy(buyer).is_ok()));
+    assert!(market.writing_nothing(|| (2..12).all(|buyer| refusal(buy(buyer)) == "out_of_stock")));
+    assert_eq!(market.stock(), available_reserved_sold(0, 2, 0));
+}
+
+#[test]
+fn a_hold_that_arrives_twice_holds_once_and_never_again_after_its_release() {
+    let market = given_stock(9);
+    let order = market.order(2);
+    market.writing_nothing(|| market.ask(hold(order.id, 2))).unwrap();
+    assert_eq!(market.stock(), available_reserved_sold(7, 2, 0));
+
+    market.cancel(&order).unwrap();
+    assert_eq!(refusal(market.ask(hold(order.id, 2))), "attempt_abandoned");
+    assert_eq!(market.stock(), available_reserved_sold(9, 0, 0));
+}
+
+#[test]
+fn a_hold_that_was_overtaken_by_its_release_is_refused() {
+    let market = given_stock(6);
+    let order_id = market.unused_order_id();
+    market.ask(bar(order_id)).unwrap();
+    market.restart_after(SECOND);
+    assert_eq!(refusal(market.ask(hold(order_id, 2))), "attempt_abandoned");
+    assert_eq!(market.stock(), available_reserved_sold(6, 0, 0));
+}
+
+#[test]
+fn a_message_that_is_repeated_or_early_changes_nothing() {
+    let market = given_stock(6);
+    let order = market.order(2);
+    market.pay(&order);
+    let from = order.id.route().partition(PARTITIONS);
+    let message = Message::Restock { order_id: order.id, seller_id: id(SELLER), lines: vec![kettles(1)] };
+    let restock = |number| market.ask(ReceiveMessage { from, number, message: message.clone() }).unwrap();
+
+    market.writing_nothing(|| restock(3));
+    restock(2);
+    market.writing_nothing(|| restock(2));
+    assert_eq!(market.stock(), available_reserved_sold(5, 0, 1));
+}
+
+#[test]
+fn a_hold_whose_order_never_came_goes_back_on_sale_and_one_with_an_order_stays() {
+    let market = given_stock(9);
+    market.order(1);
+    market.ask(hold(market.unused_order_id(), 2)).unwrap();
+    assert_eq!(market.stock(), available_reserved_sold(6, 3, 0));
+    market.wait(VERDICT_PATIENCE);
+    assert_eq!(market.stock(), available_reserved_sold(8, 1, 0));
+}
+
+#[test]
+fn a_reservation_is_released_when_its_lifetime_ends_even_during_downtime() {
+    let market = given_stock(5);
+    let reservation = market.ask(reserve(&[2])).unwrap();
+    market.wait(MINUTE - SECOND);
+    assert_eq!(market.stock(), available_reserved_sold(3, 2, 0));
+    market.restart_after(SECOND);
+    assert_eq!(market.stock(), available_reserved_sold(5, 0, 0));
+    assert_eq!(refusal(market.ask(settling(&reservation, Settlement::Confirm))), "wrong_state");
+}
+
+#[test]
+fn a_confirmed_reservation_stays_sold() {
+    let market = given_stock(5);
+    let reservation = market.ask(reserve(&[2])).unwrap();
+    market.ask(settling(&reservation, Settlement::Confirm)).unwrap();
+    market.writing_nothing(|| {
+        market.ask(settling(&reservation, Settlement::Confirm)).unwrap();
+        assert_eq!(refusal(market.ask(settling(&reservation, Settlement::Release))), "wrong_state");
+        market.wait(MINUTE);
+    });
+    assert_eq!(market.stock(), available_reserved_sold(3, 0, 2));
+}
+
+#[test]
+fn a_reservation_does_not_exist_for_another_seller() {
+    let market = given_stock(5);
+    let release = settling(&market.ask(reserve(&[2])).unwrap(), Settlement::Release);
+    assert_eq!(refusal(market.ask_as(Scope::Seller(id(OTHER_SELLER)), release.clone())), "not_found");
+    assert_eq!(market.ask_as(Scope::Seller(id(SELLER)), release).unwrap().status, HoldState::Released);
+}
+
+#[test]
+fn taking_stock_out_never_touches_held_units() {
+    let market = given_stock(5);
+    market.order(2);
+    assert_eq!(refusal(market.ask(adjust(Adjustment::Add(-4)))), "out_of_stock");
+    assert_eq!(refusal(market.ask(adjust(Adjustment::SetAvailable(u64::MAX)))), "invalid_request");
+    market.ask(adjust(Adjustment::SetAvailable(0))).unwrap();
+    assert_eq!(market.stock(), available_reserved_sold(0, 2, 0));
+}
+
+#[test]
+fn a_key_gives_its_first_success_for_a_day() {
+    let market = given_stock(5);
+    let add = |body| market.decide(key("delivery", body), adjust(Adjustment::Add(10)));
+    let first = add("ten").unwrap();
+    market.restart_after(24 * 60 * MINUTE - SECOND);
+    assert_eq!(market.writing_nothing(|| add("ten")), Ok(first));
+    assert_eq!(refusal(add("eleven")), "idempotency_key_reused");
+    market.wait(SECOND);
+    assert_eq!(add("ten").unwrap().stock.available, 25);
+}

@@ -1,0 +1,242 @@
+use std::sync::Mutex;
+
+use tillroll_events::{BuyerId, Money, Route, SellerId};
+
+use super::*;
+use crate::orders::{CancelOrder, ExpireOrder, GetOrder};
+use crate::payments::{CloseCall, Closing, PayCallback, ProviderDown};
+use crate::refunds::{RecordRefundResult, Refund, RefundCall, RefundResult, Wanted};
+use crate::stock::GetProduct;
+use crate::testing::*;
+use crate::{Caller, World};
+
+type Group = Vec<(String, Vec<u8>)>;
+
+/// One owner, whose appends and errands the test carries out or withholds.
+struct Bench {
+    owner: Owner<&'static str>,
+    log: Log,
+    now: Timestamp,
+    actions: Vec<Action<&'static str>>,
+}
+
+impl Bench {
+    /// Takes over a copy of the market's partition, so whatever the market does next is a successor's work.
+    fn beside(market: &Market, route: Route) -> Self {
+        let (mut log, now) = (market.log(route), market.now());
+        Self { owner: log.take_over(route.partition(PARTITIONS), now), log, now, actions: Vec::new() }
+    }
+
+    fn step(&mut self, input: Input<&'static str>) {
+        self.owner.step(input, self.now, &mut self.actions);
+        self.owner.step(Input::Tick, self.now, &mut self.actions);
+    }
+
+    fn ask(&mut self, ticket: &'static str, command: impl Listed) {
+        self.step(Input::Request(request(command, Vec::new()), ticket));
+    }
+
+    fn group(&mut self) -> Group {
+        let mut appends = self.actions.extract_if(.., |action| matches!(action, Action::Append(_)));
+        let (Some(Action::Append(group)), None) = (appends.next(), appends.next()) else {
+            panic!("one group should be in flight")
+        };
+        group
+    }
+
+    /// Returns the requests that they sent.
+    fn run_errands(&mut self, reply: Reply) -> Vec<Request> {
+        let world = Replying { reply, requests: Mutex::default(), settings: Settings::default() };
+        for action in std::mem::take(&mut self.actions) {
+            match action {
+                Action::Run(errand) => self.step(Input::Report(finished(errand.run(&world)))),
+                other => self.actions.push(other),
+            }
+        }
+        world.requests.into_inner().unwrap()
+    }
+
+    fn land(&mut self, group: &Group) {
+        let offsets = self.log.append(group);
+        self.step(Input::Appended(offsets));
+    }
+
+    fn land_next(&mut self) {
+        let group = self.group();
+        self.land(&group);
+    }
+
+    fn read_gap(&mut self) {
+        assert!(
+            matches!(self.actions.pop(), Some(Action::ReadGap { end, .. }) if end == self.log.0.len() as i64)
+        );
+        self.step(Input::GapRead(self.log.read().1));
+    }
+
+    fn answered(&self) -> Vec<&'static str> {
+        let ticket =
+            |action: &Action<_>| if let Action::Answer(ticket, _) = action { Some(*ticket) } else { None };
+        self.actions.iter().filter_map(ticket).collect()
+    }
+}
+
+fn request(command: impl Listed, causes: Vec<Position>) -> Request {
+    Request::Command(command.wrap(), Envelope { caller: Caller::SYSTEM, key: None, causes })
+}
+
+fn seller() -> Route {
+    id::<SellerId>(SELLER).route()
+}
+
+fn given_a_write_in_flight() -> (Bench, Group) {
+    let mut bench = Bench::beside(&given_stock(5), seller());
+    bench.ask("write", kettle(SELLER, yuan(50), 0));
+    let group = bench.group();
+    (bench, group)
+}
+
+/// A world in which every request is noted and gets one reply, and the provider agrees to everything.
+struct Replying {
+    reply: Reply,
+    requests: Mutex<Vec<Request>>,
+    settings: Settings,
+}
+
+impl World for Replying {
+    fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    async fn send(&self, request: Request) -> Answer {
+        self.requests.lock().unwrap().push(request);
+        Answer { result: Ok(self.reply.clone()), position: None }
+    }
+
+    async fn close_payment(&self, _: &CloseCall) -> Result<Closing, ProviderDown> {
+        Ok(Closing::Closed)
+    }
+
+    async fn refund(&self, _: &RefundCall) -> Result<RefundResult, ProviderDown> {
+        Ok(RefundResult::Succeeded { provider_refund_id: "back-1".into() })
+    }
+}
+
+#[test]
+fn a_read_or_a_refusal_waits_for_the_writes_before_it() {
+    let (mut bench, group) = given_a_write_in_flight();
+    bench.ask("read", GetProduct { seller_id: id(SELLER), product_id: id(KETTLE) });
+    bench.ask("refusal", GetProduct { seller_id: id(SELLER), product_id: id("teapot") });
+    assert!(bench.actions.is_empty());
+    bench.land(&group);
+    assert_eq!(bench.answered(), ["write", "read", "refusal"]);
+}
+
+#[test]
+fn what_is_decided_while_a_group_is_in_flight_becomes_the_next_group() {
+    let (mut bench, first) = given_a_write_in_flight();
+    bench.ask("second", kettle(SELLER, yuan(60), 0));
+    bench.ask("third", kettle(SELLER, yuan(70), 0));
+    bench.land(&first);
+    assert_eq!((bench.answered(), bench.group().len()), (vec!["write"], 2));
+}
+
+#[test]
+fn a_group_that_lands_after_its_own_copy_is_acknowledged_once_the_gap_is_read() {
+    let (mut bench, group) = given_a_write_in_flight();
+    bench.log.append(&group);
+    bench.land(&group);
+    assert!(bench.answered().is_empty());
+    bench.read_gap();
+    bench.ask("next", kettle(SELLER, yuan(60), 0));
+    bench.land_next();
+    assert_eq!(bench.answered(), ["write", "next"]);
+}
+
+#[test]
+fn a_group_that_lands_after_a_rivals_claim_is_never_acknowledged() {
+    let (mut bench, group) = given_a_write_in_flight();
+    bench.log.take_over::<()>(seller().partition(PARTITIONS), bench.now);
+    bench.land(&group);
+    bench.read_gap();
+    assert!(matches!(bench.actions[..], [Action::StepDown]));
+    let told = bench.owner.step_down();
+    assert!(matches!(told[..], [("write", Answer { result: Err(Refusal::OutcomeUnknown), .. })]));
+}
+
+#[test]
+fn a_message_leaves_only_once_its_record_is_durable() {
+    let market = given_stock(5);
+    let order_id = market.order(1).id;
+    let mut bench = Bench::beside(&market, order_id.route());
+    bench.ask("cancel", CancelOrder { order_id, unless_payment_started: false });
+    assert!(bench.run_errands(Reply::Done).is_empty());
+    bench.land_next();
+    assert!(bench.answered().is_empty(), "the answer waits until the stock is back");
+    assert_eq!(bench.run_errands(Reply::Received(1)).len(), 1);
+    assert_eq!(bench.answered(), ["cancel"]);
+}
+
+#[test]
+fn a_deposed_owner_turns_away_whatever_rests_on_its_successors_entries() {
+    let market = given_stock(5);
+    let mut deposed = Bench::beside(&market, seller());
+    let order = market.order(1);
+    let mut buyer = Bench::beside(&market, order.id.route());
+    buyer.ask("pay", notice(&order, "trade-1"));
+    buyer.land_next();
+
+    let confirmation = buyer.run_errands(Reply::Done).remove(0);
+    deposed.step(Input::Request(confirmation, "message"));
+    let hold = Position { partition: deposed.owner.partition, seq: deposed.owner.seq + 1 };
+    deposed.step(Input::Request(request(GetOrder { order_id: order.id }, vec![hold]), "command"));
+    let is_turned_away = |action: &Action<_>| {
+        matches!(action, Action::Answer(_, Answer { result: Err(Refusal::Unavailable { .. }), .. }))
+    };
+    assert_eq!(deposed.actions.iter().map(is_turned_away).collect::<Vec<_>>(), [true, true]);
+}
+
+#[test]
+fn a_deposed_owner_survives_hearing_of_its_successors_messages() {
+    let market = given_stock(5);
+    let order = market.order(1);
+    let mut deposed = Bench::beside(&market, order.id.route());
+    deposed.ask("pay", notice(&order, "trade-1"));
+    deposed.land_next();
+    deposed.run_errands(Reply::Received(7));
+    deposed.ask("pay again", PayCallback { amount: Money(1), ..notice(&order, "trade-2") });
+    assert_eq!(deposed.owner.shop.mail.peer(seller().partition(PARTITIONS)).acknowledged, 1);
+}
+
+#[test]
+fn a_chore_is_tried_again_until_the_owners_own_state_shows_it_done() {
+    let market = given_stock(5);
+    let (unpaid, paid) = (market.order(1), market.order(2));
+    market.start_payment(&unpaid, None).unwrap();
+    market.pay(&paid);
+    market.provider().refunding = None;
+    market
+        .ask(Refund { order_id: paid.id, wanted: Wanted { amount: Some(yuan(1)), ..Wanted::default() } })
+        .unwrap();
+
+    let mut bench = Bench::beside(&market, paid.id.route());
+    for told_done in
+        [RecordRefundResult::wrap_reply(()), ExpireOrder::wrap_reply(()), ExpireOrder::wrap_reply(())]
+    {
+        bench.now = bench.now + 15 * MINUTE;
+        bench.step(Input::Tick);
+        assert_eq!(bench.run_errands(Reply::Command(told_done)).len(), 2);
+    }
+}
+
+#[test]
+fn checkouts_that_died_hold_their_buyer_up_for_one_turn_in_all() {
+    let buyer_id: BuyerId = id(BUYER);
+    let mut bench = Bench::beside(&Market::empty(), buyer_id.route());
+    for ticket in ["dead", "dead too", "alive"] {
+        bench.step(Input::Request(Request::TakeTurn(buyer_id.clone()), ticket));
+    }
+    assert_eq!(bench.answered(), ["dead"]);
+    bench.now = bench.now + 5 * SECOND;
+    bench.step(Input::Tick);
+    assert_eq!(bench.answered(), ["dead", "dead too", "alive"]);
+}

@@ -1,0 +1,248 @@
+//! A whole market for the tests of rules: real owners, a log that is durable at once, and a clock to turn.
+
+mod steps;
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use tillroll_events::log::{Cursor, Identity, Record};
+use tillroll_events::{Actor, Bits, Event, Partition, RequestKey, Route, Timestamp};
+
+pub(crate) use self::steps::*;
+use crate::owner::{self, Action, Answer, Input, Listed, Owner, Request, TakeOver};
+use crate::payments::{CloseCall, Closing, ProviderDown};
+use crate::refunds::{RefundCall, RefundResult};
+use crate::{Caller, Errand, Refusal, Saga, Scope, Settings, Shop, World};
+
+pub(crate) const PARTITIONS: u16 = 4;
+pub(crate) const SECOND: Duration = Duration::from_secs(1);
+pub(crate) const MINUTE: Duration = Duration::from_mins(1);
+
+/// One partition's records.
+#[derive(Clone, Default)]
+pub(crate) struct Log(pub(crate) Vec<Vec<u8>>);
+
+impl Log {
+    /// Returns the offsets.
+    pub(crate) fn append(&mut self, group: &[(String, Vec<u8>)]) -> Vec<i64> {
+        let first = self.0.len() as i64;
+        self.0.extend(group.iter().map(|(_, record)| record.clone()));
+        (first..self.0.len() as i64).collect()
+    }
+
+    /// The records that count, and where a reader stands after them.
+    pub(crate) fn read(&self) -> (Vec<Record>, Cursor) {
+        let mut cursor = Cursor::default();
+        let records = (0..).zip(&self.0).filter_map(|(offset, bytes)| cursor.read(offset, bytes).unwrap());
+        (records.collect(), cursor)
+    }
+
+    pub(crate) fn take_over<T>(&mut self, partition: Partition, now: Timestamp) -> Owner<T> {
+        let (settings, writer) = (Arc::new(Settings::default()), self.0.len() as u64);
+        let log_id = Bits::new(Timestamp::MIN, Route::CONTROL, 0).into();
+        let identity = Identity { log_id, partitions: PARTITIONS, currency: settings.currency };
+        let claim = owner::claim(identity, self.read().1, writer, String::new());
+        self.0.push(claim.encode());
+
+        let ((records, cursor), mut shop) = (self.read(), Shop::new(PARTITIONS));
+        for record in &records {
+            if let Record::Data(entry) = record {
+                shop.apply(entry);
+            }
+        }
+        let mut seed = [partition as u8; 32];
+        seed[..8].copy_from_slice(&writer.to_be_bytes());
+        Owner::take_over(TakeOver { partition, shop, cursor, claim, settings, seed }, now).unwrap()
+    }
+}
+
+/// What the payment provider answers, where `None` means that it is down, and what it has been asked.
+pub(crate) struct Provider {
+    pub(crate) closing: Option<Closing>,
+    pub(crate) refunding: Option<RefundResult>,
+    pub(crate) refund_calls: Vec<RefundCall>,
+}
+
+struct State {
+    now: Timestamp,
+    logs: Vec<Log>,
+    owners: Vec<Owner<u64>>,
+    tickets: u64,
+    answers: BTreeMap<u64, Answer>,
+    errands: VecDeque<(usize, Errand)>,
+    is_mail_held: bool,
+}
+
+impl State {
+    /// Steps one owner until it has nothing more to do by itself.
+    fn step(&mut self, partition: usize, input: Input<u64>) {
+        let mut inputs = VecDeque::from([input]);
+        while let Some(input) = inputs.pop_front() {
+            let mut actions = Vec::new();
+            self.owners[partition].step(input, self.now, &mut actions);
+            self.owners[partition].step(Input::Tick, self.now, &mut actions);
+            for action in actions {
+                match action {
+                    Action::Append(group) => {
+                        inputs.push_back(Input::Appended(self.logs[partition].append(&group)))
+                    }
+                    Action::Answer(ticket, answer) => drop(self.answers.insert(ticket, answer)),
+                    Action::Run(errand) => self.errands.push_back((partition, errand)),
+                    Action::ReadGap { .. } | Action::StepDown => panic!("nobody else writes to this log"),
+                }
+            }
+        }
+    }
+}
+
+pub(crate) struct Market {
+    settings: Settings,
+    state: Mutex<State>,
+    provider: Mutex<Provider>,
+}
+
+impl Market {
+    pub(crate) fn empty() -> Self {
+        let state = State {
+            now: "2030-11-11T00:00:00Z".parse().unwrap(),
+            logs: vec![Log::default(); PARTITIONS.into()],
+            owners: Vec::new(),
+            tickets: 0,
+            answers: BTreeMap::new(),
+            errands: VecDeque::new(),
+            is_mail_held: false,
+        };
+        let refunding = Some(RefundResult::Succeeded { provider_refund_id: "back-1".into() });
+        let provider = Provider { closing: Some(Closing::Closed), refunding, refund_calls: Vec::new() };
+        let market = Self { settings: Settings::default(), state: state.into(), provider: provider.into() };
+        market.restart_after(Duration::ZERO);
+        market
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap()
+    }
+
+    pub(crate) fn provider(&self) -> MutexGuard<'_, Provider> {
+        self.provider.lock().unwrap()
+    }
+
+    pub(crate) fn now(&self) -> Timestamp {
+        self.state().now
+    }
+
+    pub(crate) fn saga(&self, key: Option<RequestKey>) -> Saga<'_, Self> {
+        Saga::new(self, Caller::SYSTEM, key)
+    }
+
+    pub(crate) fn ask<C: Listed>(&self, command: C) -> Result<C::Reply, Refusal> {
+        self.ask_as(Scope::Everyone, command)
+    }
+
+    pub(crate) fn ask_as<C: Listed>(&self, scope: Scope, command: C) -> Result<C::Reply, Refusal> {
+        finished(Saga::new(self, Caller { actor: Actor::Admin, scope }, None).ask(command))
+    }
+
+    pub(crate) fn decide<C: Listed>(&self, key: RequestKey, command: C) -> Result<C::Reply, Refusal> {
+        finished(self.saga(Some(key)).decide(command))
+    }
+
+    /// Turns the clock in one jump, and lets everything that is then due happen.
+    pub(crate) fn wait(&self, duration: Duration) {
+        let later = self.now() + duration;
+        self.state().now = later;
+        (0..PARTITIONS).for_each(|partition| self.state().step(partition.into(), Input::Tick));
+        self.run_errands();
+    }
+
+    /// Every owner dies, and another replays its log after the downtime.
+    pub(crate) fn restart_after(&self, downtime: Duration) {
+        let mut state = self.state();
+        let now = state.now + downtime;
+        state.owners =
+            (0..).zip(&mut state.logs).map(|(partition, log)| log.take_over(partition, now)).collect();
+        drop(state);
+        self.wait(downtime);
+    }
+
+    /// No message between partitions arrives until the steps are over.
+    pub(crate) fn with_mail_held<T>(&self, steps: impl FnOnce() -> T) -> T {
+        self.state().is_mail_held = true;
+        let outcome = steps();
+        self.state().is_mail_held = false;
+        self.wait(SECOND);
+        outcome
+    }
+
+    pub(crate) fn log(&self, route: Route) -> Log {
+        self.state().logs[usize::from(route.partition(PARTITIONS))].clone()
+    }
+
+    pub(crate) fn events(&self) -> Vec<Event> {
+        let records = (0..PARTITIONS).flat_map(|partition| self.log(Route(partition)).read().0);
+        records
+            .flat_map(|record| if let Record::Data(entry) = record { entry.events } else { vec![] })
+            .collect()
+    }
+
+    #[track_caller]
+    pub(crate) fn writing_nothing<T>(&self, steps: impl FnOnce() -> T) -> T {
+        let before = self.events();
+        let outcome = steps();
+        assert_eq!(self.events(), before, "something was written");
+        outcome
+    }
+
+    fn run_errands(&self) {
+        let next = || self.state().errands.pop_front();
+        while let Some((partition, errand)) = next() {
+            let report = finished(errand.run(self));
+            self.state().step(partition, Input::Report(report));
+        }
+    }
+
+    fn answer(&self, request: Request) -> Answer {
+        let is_mail = matches!(request, Request::Deliver(_));
+        let mut state = self.state();
+        if is_mail && state.is_mail_held {
+            return Answer::changing_hands();
+        }
+        state.tickets += 1;
+        let ticket = state.tickets;
+        state.step(request.route().partition(PARTITIONS).into(), Input::Request(request, ticket));
+        drop(state);
+        // A delivery reports back before other errands start, because their answers may wait for it.
+        if !is_mail {
+            self.run_errands();
+        }
+        if !self.state().answers.contains_key(&ticket) {
+            self.wait(SECOND);
+        }
+        self.state().answers.remove(&ticket).expect("an answer waits a second at most")
+    }
+}
+
+impl World for Market {
+    fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    async fn send(&self, request: Request) -> Answer {
+        self.answer(request)
+    }
+
+    async fn close_payment(&self, _: &CloseCall) -> Result<Closing, ProviderDown> {
+        self.provider().closing.clone().ok_or(ProviderDown("down".into()))
+    }
+
+    async fn refund(&self, call: &RefundCall) -> Result<RefundResult, ProviderDown> {
+        self.provider().refund_calls.push(call.clone());
+        self.provider().refunding.clone().ok_or(ProviderDown("down".into()))
+    }
+}
+
+pub(crate) fn finished<T>(future: impl Future<Output = T>) -> T {
+    future.now_or_never().expect("nothing in a market has to be waited for")
+}
