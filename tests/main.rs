@@ -14,4 +14,5 @@ mod payments;
 mod read_models;
 mod refunds;
 mod rush;
+mod simulator;
 mod stock;

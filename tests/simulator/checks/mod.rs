@@ -1,0 +1,92 @@
+//! What must hold once the storm is over and everything has had time to settle.
+
+mod history;
+mod money;
+mod replay;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use tillroll_events::log::{Cursor, Entry, Position};
+use tillroll_events::{Event, Partition};
+use tillroll_projections::Audit;
+use tillroll_projections::keys::Keys;
+use tillroll_projections::sql::Rows;
+
+pub use self::replay::Reader;
+use super::client::Intent;
+use super::workload;
+use super::world::{PARTITIONS, Sim};
+
+/// The entries that count, one partition after another.
+type Entries = [(Partition, Entry)];
+
+pub async fn all(sim: &Arc<Sim>, intents: &[Intent]) {
+    let entries = read_log(sim);
+    events(&entries).for_each(|event| workload::note(&sim.tally, event));
+
+    the_audit_passes_with_nothing_open(&entries);
+    history::the_log_holds_what_clients_were_told(&entries, intents, &sim.tally);
+    money::the_provider_agrees_with_the_log(&entries, &sim.books.lock());
+    rows_ignore_how_partitions_interleave(sim, &entries);
+    each_redis_slot_has_one_writer_and_is_removed(&entries);
+    replay::new_owners_answer_as_the_old_ones(sim, &entries).await;
+}
+
+fn read_log(sim: &Sim) -> Vec<(Partition, Entry)> {
+    let mut entries = Vec::new();
+    for partition in 0..PARTITIONS {
+        let mut cursor = Cursor::default();
+        for end in 1..=sim.log.end(partition) {
+            let before = cursor;
+            entries.extend(
+                sim.log.read(partition, &mut cursor, end).into_iter().map(|entry| (partition, entry)),
+            );
+            sim.tally
+                .note("log: stale record ignored", (before.epoch, before.seq) == (cursor.epoch, cursor.seq));
+        }
+    }
+    entries
+}
+
+fn events(entries: &Entries) -> impl Iterator<Item = &Event> {
+    entries.iter().flat_map(|(_, entry)| &entry.events)
+}
+
+fn the_audit_passes_with_nothing_open(entries: &Entries) {
+    let mut audit = Audit::new(PARTITIONS);
+    entries.iter().for_each(|(partition, entry)| audit.record(*partition, entry));
+    let report = audit.finish();
+    assert!(report.faults.is_empty() && report.unsettled.is_empty(), "{report}");
+    assert_eq!(report.units_reserved, 0, "an order or a reservation never expired");
+}
+
+fn rows_ignore_how_partitions_interleave(sim: &Sim, entries: &Entries) {
+    let project = |order: &[&(Partition, Entry)]| {
+        let mut rows = Rows::default();
+        for (partition, entry) in order {
+            rows.record(Position { partition: *partition, seq: entry.seq }, entry);
+        }
+        rows.into_writes().into_iter().map(|write| write.rows).collect::<Vec<_>>()
+    };
+    let mut order: Vec<_> = entries.iter().collect();
+    let forwards = project(&order);
+    order.sort_by_key(|(partition, _)| std::cmp::Reverse(*partition));
+    assert!(project(&order) == forwards, "reading the last partition first gives other rows");
+    let paces: Vec<u64> = (0..PARTITIONS).map(|_| sim.dice.within(1..=5)).collect();
+    order.sort_by_key(|(partition, entry)| entry.seq * paces[usize::from(*partition)]);
+    assert!(project(&order) == forwards, "reading the partitions side by side gives other rows");
+}
+
+/// Every sale is over by now, so all interleavings leave Redis empty. Having one writer holds throughout.
+fn each_redis_slot_has_one_writer_and_is_removed(entries: &Entries) {
+    let mut written = BTreeSet::new();
+    for of_one_partition in entries.chunk_by(|(one, _), (next, _)| one == next) {
+        let mut keys = Keys::default();
+        of_one_partition.iter().for_each(|(_, entry)| keys.record(entry));
+        for (slot, value) in keys.into_changes() {
+            assert_eq!(value, None, "{slot:?} outlives its sale");
+            assert_eq!(written.replace(slot), None, "two partitions write one slot");
+        }
+    }
+}

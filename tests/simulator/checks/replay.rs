@@ -1,0 +1,44 @@
+//! State that was built live equals state that is built from the log.
+
+use std::sync::Arc;
+
+use tillroll_commands::owner::Listed;
+use tillroll_commands::{Caller, Saga};
+
+use super::{Entries, events};
+use crate::simulator::network::Link;
+use crate::simulator::world::{PARTITIONS, Sim};
+use crate::simulator::{node, workload};
+
+pub struct Reader<'a> {
+    saga: Saga<'a, Link>,
+    replies: Vec<String>,
+}
+
+impl Reader<'_> {
+    pub async fn ask<C: Listed>(&mut self, question: C) {
+        let reply = self.saga.ask(question).await.expect("what the log holds can be read");
+        self.replies.push(serde_json::to_string(&reply).unwrap());
+    }
+}
+
+pub async fn new_owners_answer_as_the_old_ones(sim: &Arc<Sim>, entries: &Entries) {
+    let live = read_everything(sim, entries).await;
+    for partition in 0..PARTITIONS {
+        sim.nodes.latest(partition).expect("every partition has an owner in the calm").crash();
+    }
+    sim.sleep(node::TAKE_OVER).await;
+    let replayed = read_everything(sim, entries).await;
+    for (live, replayed) in live.iter().zip(&replayed) {
+        assert_eq!(live, replayed, "a replay answers otherwise, or found work that was forgotten");
+    }
+}
+
+async fn read_everything(sim: &Arc<Sim>, entries: &Entries) -> Vec<String> {
+    let link = Link::new(sim);
+    let mut reader = Reader { saga: Saga::new(&link, Caller::SYSTEM, None), replies: Vec::new() };
+    for event in events(entries).collect::<Vec<_>>() {
+        workload::read_back(&mut reader, event).await;
+    }
+    reader.replies
+}

@@ -1,0 +1,133 @@
+//! Callers. Each sends one command after another, retries under the same key, and notes what it was told.
+
+use std::any::{Any, TypeId};
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use tillroll_commands::owner::Listed;
+use tillroll_commands::{Caller, Refusal, RefusalKind, Saga, Scope};
+use tillroll_events::{Actor, Bits, Digest, FirstReply, RequestKey, Route, Timestamp};
+
+use super::dice::Dice;
+use super::network::Link;
+use super::workload;
+use super::world::Sim;
+
+/// Few, so that clients meet on the same things.
+const REMEMBERED_OF_EACH_TYPE: usize = 5;
+
+/// A success is given as the receipt that the log should hold for it.
+pub type Outcome = Result<FirstReply, Refusal>;
+
+/// One thing that a client wanted, and how each try went.
+pub struct Intent {
+    pub act: &'static str,
+    /// Its own, so that its entries can be told from all others.
+    pub actor: Actor,
+    /// The digest of each try's body, and its outcome.
+    pub tries: Vec<(Digest, Outcome)>,
+    /// Whether something may have taken effect without the client hearing of it.
+    pub is_in_doubt: bool,
+}
+
+/// The latest things of each type that any client has been told of.
+#[derive(Clone, Default)]
+pub struct Memory(HashMap<TypeId, Vec<Arc<dyn Any + Send + Sync>>>);
+
+/// One try. All tries of an intent have the same dice and memory, and so build the same request.
+pub struct Attempt {
+    pub link: Link,
+    pub dice: Dice,
+    /// When the client first tried.
+    pub began: Timestamp,
+    memory: Memory,
+    caller: Caller,
+    key: RequestKey,
+    has_other_body: bool,
+}
+
+impl Attempt {
+    pub fn saga(&self) -> Saga<'_, Link> {
+        Saga::new(&self.link, self.caller.clone(), Some(self.key))
+    }
+
+    pub async fn decide<C: Listed>(&self, command: C) -> Outcome {
+        self.saga().decide(command).await.map(|reply| receipt_for(&reply))
+    }
+
+    /// Also lets other clients [`recall`](Self::recall) the reply.
+    pub fn publish<T: serde::Serialize + Send + Sync + 'static>(&self, reply: T) -> FirstReply {
+        let receipt = receipt_for(&reply);
+        let mut memory = self.link.sim.memory.lock();
+        let latest = memory.0.entry(TypeId::of::<T>()).or_default();
+        latest.insert(0, Arc::new(reply));
+        latest.truncate(REMEMBERED_OF_EACH_TYPE);
+        receipt
+    }
+
+    pub fn recall<T: Clone + 'static>(&self) -> Result<T, Refusal> {
+        let none_yet = || Refusal::not_found(std::any::type_name::<T>(), "yet");
+        let latest = self.memory.0.get(&TypeId::of::<T>()).ok_or_else(none_yet)?;
+        Ok(self.dice.pick(latest).downcast_ref::<T>().expect("filed under its type").clone())
+    }
+
+    /// Larger when the key returns with another body.
+    pub fn quantity(&self) -> u64 {
+        self.dice.pick(&[1, 1, 2]) + u64::from(self.has_other_body)
+    }
+}
+
+fn receipt_for(reply: &impl serde::Serialize) -> FirstReply {
+    FirstReply::Json(serde_json::to_string(reply).unwrap().into())
+}
+
+/// Shops until the storm is over.
+pub async fn shop(sim: &Arc<Sim>) -> Vec<Intent> {
+    let mut intents = Vec::new();
+    while sim.is_stormy() {
+        intents.push(pursue(sim).await);
+        sim.sleep(sim.dice.millis(1..=300)).await;
+    }
+    intents
+}
+
+async fn pursue(sim: &Arc<Sim>) -> Intent {
+    let (act, seed, began, memory) =
+        (workload::pick(&sim.dice), sim.dice.any(), sim.now(), sim.memory.lock().clone());
+    let actor = Actor::Key(Bits::new(began, Route::CONTROL, seed.into()).into());
+    let mut intent = Intent { act: act.name, actor, tries: Vec::new(), is_in_doubt: false };
+    loop {
+        let has_other_body = !intent.tries.is_empty() && sim.strikes("client: same key, another body", 6);
+        let digest = |number: u128| Digest(number.to_be_bytes());
+        let attempt = Attempt {
+            link: Link::new(sim),
+            dice: Dice::new(seed),
+            began,
+            memory: memory.clone(),
+            caller: Caller { actor: intent.actor.clone(), scope: Scope::Everyone },
+            key: RequestKey { key: digest(seed.into()), request: digest(has_other_body.into()) },
+            has_other_body,
+        };
+        let running = (act.run)(&attempt);
+        let outcome = if sim.strikes("client: saga died", 12) {
+            sim.timeout(sim.dice.millis(0..=70), running).await.unwrap_or(Err(Refusal::OutcomeUnknown))
+        } else {
+            running.await
+        };
+
+        sim.tally.note(act.name, outcome.is_ok());
+        sim.tally.note("client: told that its key was reused", outcome == Err(Refusal::IdempotencyKeyReused));
+        intent.is_in_doubt |=
+            outcome == Err(Refusal::OutcomeUnknown) || attempt.link.has_repeated_a_request();
+        let may_pass = |refusal: &Refusal| matches!(refusal.kind(), RefusalKind::Busy | RefusalKind::Down);
+        let tries_again = match &outcome {
+            Err(refusal) if may_pass(refusal) => !sim.strikes("client: gave up", 6),
+            _ => sim.strikes("client: asked again after an answer", 8),
+        };
+        intent.tries.push((attempt.key.request, outcome));
+        if !tries_again {
+            return intent;
+        }
+        sim.sleep(sim.dice.millis(1..=400)).await;
+    }
+}

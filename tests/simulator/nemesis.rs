@@ -1,0 +1,38 @@
+//! What befalls owners and clocks during the storm.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::node::{self, Signal};
+use super::world::{PARTITIONS, Sim};
+
+/// Ends the storm after `duration`. It forces no take-over then, which would make up for forgotten work.
+pub async fn rage(sim: Arc<Sim>, duration: Duration) {
+    let calm_at = sim.elapsed() + duration;
+    while sim.elapsed() < calm_at {
+        sim.sleep(sim.dice.millis(1..=1_000)).await;
+        strike(&sim);
+    }
+    sim.set_stormy(false);
+}
+
+fn strike(sim: &Arc<Sim>) {
+    if sim.strikes("clock: jumped ahead", 40) {
+        sim.jump_clocks(sim.dice.millis(1_000..=15_000));
+    }
+    let partition = sim.dice.within(0..=PARTITIONS - 1);
+    while sim.strikes("owner: challenged by a rival", 8) {
+        sim.start(|sim| node::bid(sim, partition));
+    }
+    let Some(node) = sim.nodes.latest(partition) else { return };
+    if sim.strikes("clock: skewed on one node", 10) {
+        *node.skew_ms.lock() = sim.dice.within(-4_000..=4_000);
+    }
+    if sim.strikes("owner: frozen past its lease", 15) {
+        node.inbox.put(Signal::Freeze(sim.dice.millis(500..=8_000)));
+        sim.start(|sim| node::bid(sim, partition));
+    }
+    if sim.strikes("owner: crashed", 20) {
+        node.crash();
+    }
+}

@@ -1,0 +1,171 @@
+//! A process that bids for one partition and drives its [`Owner`].
+
+use std::future::poll_fn;
+use std::pin::pin;
+use std::sync::Arc;
+use std::task::Poll;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tillroll_commands::owner::{self, Action, Answer, Input, Owner, TakeOver};
+use tillroll_commands::{Errand, Shop};
+use tillroll_events::log::{Cursor, Identity};
+use tillroll_events::{Bits, Partition, Route, Timestamp};
+
+use super::executor::Mailbox;
+use super::log;
+use super::network::Link;
+use super::world::{PARTITIONS, Sim};
+
+/// Enough, in the calm, for a partition without an owner to get one.
+pub const TAKE_OVER: Duration = Duration::from_secs(1);
+const IDLE_TICK: Duration = Duration::from_millis(200);
+
+/// Where an answer goes.
+pub type Ticket = Arc<Mailbox<Answer>>;
+
+pub enum Signal {
+    Input(Input<Ticket>),
+    StepDown,
+    Freeze(Duration),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Health {
+    Serving,
+    /// Its errands run on.
+    SteppedDown,
+    Crashed,
+}
+
+pub struct Node {
+    partition: Partition,
+    epoch: u64,
+    pub inbox: Arc<Mailbox<Signal>>,
+    pub health: Mutex<Health>,
+    pub skew_ms: Mutex<i64>,
+}
+
+/// Everyone who has ever owned each partition, by epoch.
+#[derive(Default)]
+pub struct Nodes(Mutex<[Vec<Arc<Node>>; PARTITIONS as usize]>);
+
+impl Nodes {
+    pub fn latest(&self, partition: Partition) -> Option<Arc<Node>> {
+        self.0.lock()[usize::from(partition)].last().filter(|node| node.is_serving()).cloned()
+    }
+
+    /// One that has been replaced and does not know it yet.
+    pub fn deposed(&self, partition: Partition) -> Option<Arc<Node>> {
+        self.0.lock()[usize::from(partition)].iter().rev().skip(1).find(|node| node.is_serving()).cloned()
+    }
+
+    fn add(&self, node: Arc<Node>) {
+        let nodes = &mut self.0.lock()[usize::from(node.partition)];
+        nodes.push(node);
+        nodes.sort_by_key(|node| node.epoch);
+    }
+}
+
+pub async fn keep_owned(sim: Arc<Sim>, partition: Partition) {
+    loop {
+        if sim.nodes.latest(partition).is_none() {
+            sim.start(|sim| bid(sim, partition));
+        }
+        sim.sleep(sim.dice.millis(100..=400)).await;
+    }
+}
+
+/// Takes the partition over, whoever has it, and serves it for as long as it can.
+pub async fn bid(sim: Arc<Sim>, partition: Partition) {
+    let (mut shop, mut cursor) = (Shop::new(PARTITIONS), Cursor::default());
+    let mut replay = |end| {
+        sim.log.read(partition, &mut cursor, end).iter().for_each(|entry| shop.apply(entry));
+        cursor
+    };
+    let log_id = Bits::new(Timestamp::MIN, Route::CONTROL, 0).into();
+    let identity = Identity { log_id, partitions: PARTITIONS, currency: sim.settings.currency };
+    let claim = owner::claim(identity, replay(sim.log.end(partition)), sim.dice.any(), String::new());
+    let Some(offsets) = log::append(&sim, partition, vec![claim.encode()]).await else { return };
+    replay(offsets[0] + 1);
+
+    let (epoch, settings) = (claim.epoch, sim.settings.clone());
+    let seed = std::array::from_fn(|_| sim.dice.any() as u8);
+    let owner = Owner::take_over(TakeOver { partition, shop, cursor, claim, settings, seed }, sim.now());
+    sim.tally.note("owner: lost its bid", owner.is_none());
+    sim.tally.note("owner: took over", owner.is_some() && epoch > 1);
+    let Some(owner) = owner else { return };
+    let (inbox, health) = (Mailbox::new(), Mutex::new(Health::Serving));
+    let node = Arc::new(Node { partition, epoch, inbox, health, skew_ms: Mutex::default() });
+    sim.nodes.add(node.clone());
+    node.unless_crashed(node.serve(&sim, owner)).await;
+}
+
+impl Node {
+    fn is_serving(&self) -> bool {
+        *self.health.lock() == Health::Serving
+    }
+
+    pub fn crash(&self) {
+        *self.health.lock() = Health::Crashed;
+    }
+
+    /// A crash drops the work at whichever await it has reached.
+    async fn unless_crashed(&self, work: impl Future<Output = ()>) {
+        let mut work = pin!(work);
+        let has_crashed = || *self.health.lock() == Health::Crashed;
+        poll_fn(|context| if has_crashed() { Poll::Ready(()) } else { work.as_mut().poll(context) }).await;
+    }
+
+    async fn serve(self: &Arc<Self>, sim: &Arc<Sim>, mut owner: Owner<Ticket>) {
+        loop {
+            let input = match sim.timeout(IDLE_TICK, self.inbox.next()).await {
+                Some(Signal::Input(input)) => input,
+                Some(Signal::StepDown) => break,
+                Some(Signal::Freeze(duration)) => {
+                    sim.sleep(duration).await;
+                    continue;
+                }
+                None => Input::Tick,
+            };
+            let now = Timestamp::from_ms(sim.now().ms() + *self.skew_ms.lock());
+            let mut actions = Vec::new();
+            owner.step(input, now, &mut actions);
+            owner.step(Input::Tick, now, &mut actions);
+            actions.into_iter().for_each(|action| self.perform(sim, action));
+        }
+        *self.health.lock() = Health::SteppedDown;
+        owner.step_down().into_iter().for_each(|(ticket, answer)| ticket.put(answer));
+    }
+
+    fn perform(self: &Arc<Self>, sim: &Arc<Sim>, action: Action<Ticket>) {
+        sim.tally.note("owner: read a gap", matches!(action, Action::ReadGap { .. }));
+        sim.tally.note("owner: found itself deposed", matches!(action, Action::StepDown));
+        let node = self.clone();
+        match action {
+            Action::Append(group) => sim.start(|sim| node.append(sim, group)),
+            Action::ReadGap { from, end } => sim.start(|sim| node.read_gap(sim, from, end)),
+            Action::StepDown => self.inbox.put(Signal::StepDown),
+            Action::Answer(ticket, answer) => ticket.put(answer),
+            Action::Run(errand) => sim.start(|sim| node.run(sim, errand)),
+        }
+    }
+
+    async fn append(self: Arc<Self>, sim: Arc<Sim>, group: Vec<(String, Vec<u8>)>) {
+        let records = group.into_iter().map(|(_key, record)| record).collect();
+        let offsets = log::append(&sim, self.partition, records).await;
+        self.inbox.put(offsets.map_or(Signal::StepDown, |offsets| Signal::Input(Input::Appended(offsets))));
+    }
+
+    async fn read_gap(self: Arc<Self>, sim: Arc<Sim>, mut cursor: Cursor, end: i64) {
+        sim.travel("log: slow").await;
+        sim.log.read(self.partition, &mut cursor, end);
+        self.inbox.put(Signal::Input(Input::GapRead(cursor)));
+    }
+
+    async fn run(self: Arc<Self>, sim: Arc<Sim>, errand: Errand) {
+        let link = Link::new(&sim);
+        let report = async { self.inbox.put(Signal::Input(Input::Report(errand.run(&link).await))) };
+        self.unless_crashed(report).await;
+    }
+}

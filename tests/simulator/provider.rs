@@ -1,0 +1,106 @@
+//! A payment provider with books of its own. It is slow, down, refuses refunds, and acts and loses its reply.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use tillroll_commands::payments::{CloseCall, Closing, PayCallback, ProviderDown};
+use tillroll_commands::refunds::{RefundCall, RefundResult};
+use tillroll_commands::{Caller, RefusalKind, Saga};
+use tillroll_events::{Money, Order, OrderId, Provider, RefundId};
+
+use super::network::Link;
+use super::world::Sim;
+
+#[derive(Default)]
+pub struct Books {
+    /// By transaction id.
+    pub charges: BTreeMap<String, PayCallback>,
+    /// The transaction and the cash of each refund that was paid.
+    pub refunds: BTreeMap<RefundId, (String, Money)>,
+    refused: BTreeSet<RefundId>,
+    closed: BTreeSet<OrderId>,
+    unacknowledged_notices: usize,
+}
+
+impl Books {
+    pub fn close(&mut self, call: &CloseCall) -> Closing {
+        self.closed.insert(call.order_id);
+        let order_id = call.order_id.to_string();
+        let charge = self.charges.values().find(|charge| charge.order_id == order_id);
+        charge.cloned().map_or(Closing::Closed, Closing::Paid)
+    }
+
+    /// Gives one answer for each refund id, however often it is asked.
+    pub fn refund(&mut self, call: &RefundCall, sim: &Sim) -> RefundResult {
+        let (id, transaction_id) = (call.refund_id, &call.transaction_id);
+        let is_repeat =
+            sim.tally.note("provider: asked again for a paid refund", self.refunds.contains_key(&id));
+        if !is_repeat && (self.refused.contains(&id) || sim.strikes("provider: refused a refund", 10)) {
+            self.refused.insert(id);
+            return RefundResult::Refused { reason: "the account is frozen".into() };
+        }
+        let asked = (transaction_id.clone(), call.cash);
+        assert_eq!(*self.refunds.entry(id).or_insert(asked.clone()), asked, "{id} changed between two calls");
+        let same_charge = self.refunds.values().filter(|(other, _)| other == transaction_id);
+        let returned: Money = same_charge.map(|(_, cash)| *cash).sum();
+        assert!(
+            returned <= self.charges[transaction_id].amount,
+            "{transaction_id} is refunded beyond its amount"
+        );
+        RefundResult::Succeeded { provider_refund_id: format!("back-{id}") }
+    }
+}
+
+pub async fn call<T>(sim: &Sim, act: impl FnOnce(&mut Books) -> T) -> Result<T, ProviderDown> {
+    sim.travel("provider: slow").await;
+    if sim.strikes("provider: down", 4) {
+        return Err(ProviderDown("connection refused".into()));
+    }
+    let reply = act(&mut sim.books.lock());
+    sim.travel("provider: slow").await;
+    if sim.strikes("provider: reply lost", 5) { Err(ProviderDown("timed out".into())) } else { Ok(reply) }
+}
+
+/// Takes a payer's money, unless the order's payment has been closed.
+pub fn charge(sim: &Arc<Sim>, order: &Order, openid: String, amount: Money) {
+    let mut books = sim.books.lock();
+    if books.closed.contains(&order.id) {
+        return;
+    }
+    let notice = PayCallback {
+        provider: Provider::Sandbox,
+        order_id: order.id.to_string(),
+        openid,
+        transaction_id: format!("charge-{}", books.charges.len()),
+        amount,
+        currency: order.terms.price.currency,
+        succeeded: true,
+    };
+    books.charges.insert(notice.transaction_id.clone(), notice.clone());
+    let failure = PayCallback { succeeded: false, ..notice.clone() };
+    let repeat = sim.strikes("provider: notice repeated", 4).then(|| notice.clone());
+    let failure = sim.strikes("provider: failure notice beside a success", 8).then_some(failure);
+    for notice in [Some(notice), repeat, failure].into_iter().flatten() {
+        books.unacknowledged_notices += 1;
+        sim.start(|sim| notify(sim, notice));
+    }
+}
+
+async fn notify(sim: Arc<Sim>, notice: PayCallback) {
+    if sim.strikes("provider: notice held up", 5) {
+        sim.sleep(sim.dice.millis(1_000..=25_000)).await;
+    }
+    let link = Link::new(&sim);
+    let mut saga = Saga::new(&link, Caller::provider(notice.provider), None);
+    while saga.ask(notice.clone()).await.is_err_and(|refusal| refusal.kind() != RefusalKind::Missing) {
+        sim.sleep(sim.dice.millis(100..=2_000)).await;
+    }
+    sim.books.lock().unacknowledged_notices -= 1;
+}
+
+pub async fn finish_notifying(sim: &Sim) {
+    while sim.books.lock().unacknowledged_notices > 0 {
+        sim.sleep(Duration::from_secs(1)).await;
+    }
+}

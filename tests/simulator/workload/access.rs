@@ -1,0 +1,27 @@
+//! API keys.
+
+use tillroll_commands::access::{GetKeys, IssueKey, RevokeKey};
+use tillroll_events::{ApiKey, Digest, Event, Role};
+
+use super::{Attempt, Outcome, Reader};
+
+acts! {
+    1 => issue_key,
+    1 => revoke_key,
+}
+
+async fn issue_key(attempt: &Attempt) -> Outcome {
+    let secret_hash = Digest(u128::from(attempt.dice.any()).to_be_bytes());
+    let issue = IssueKey { role: Role::Seller, seller_id: Some(attempt.seller()), name: None, secret_hash };
+    Ok(attempt.publish(attempt.saga().decide(issue).await?))
+}
+
+async fn revoke_key(attempt: &Attempt) -> Outcome {
+    attempt.decide(RevokeKey { key_id: attempt.recall::<ApiKey>()?.id }).await
+}
+
+pub async fn read_back(reader: &mut Reader<'_>, event: &Event) {
+    if let Event::Access(_) = event {
+        reader.ask(GetKeys { known_version: None }).await;
+    }
+}

@@ -1,0 +1,95 @@
+//! Flash sales.
+
+use tillroll_commands::flash::{
+    self, CreateFlashSale, GetFlashItem, GetFlashSale, NewItem, Purchase, RaiseFlashQuantity, Steer,
+    SteerFlashItem, SteerFlashSale,
+};
+use tillroll_events::{
+    Event, FirstReply, FlashEvent, FlashItem, FlashSale, ItemChange, Money, Route, SaleChange, Window,
+};
+
+use super::{Attempt, Outcome, Reader, Tally};
+
+acts! {
+    2 => create_flash_sale,
+    1 => steer_flash_sale,
+    5 => add_flash_item,
+    1 => steer_flash_item,
+    3 => raise_flash_quantity,
+    25 => buy_flash_item,
+}
+
+const STEERS: [Steer; 5] = [Steer::Pause, Steer::Resume, Steer::Resume, Steer::Resume, Steer::End];
+
+async fn create_flash_sale(attempt: &Attempt) -> Outcome {
+    let starts_at = attempt.began + attempt.dice.millis(0..=3_000);
+    let create = CreateFlashSale {
+        route: Route(attempt.dice.any() as u16),
+        name: "Midnight".into(),
+        window: Window { starts_at, ends_at: starts_at + attempt.dice.millis(5_000..=40_000) },
+        payment_window_seconds: attempt.dice.pick(&[None, Some(3)]),
+    };
+    Ok(attempt.publish(attempt.saga().decide(create).await?))
+}
+
+async fn steer_flash_sale(attempt: &Attempt) -> Outcome {
+    let sale_id = attempt.recall::<FlashSale>()?.id;
+    attempt.decide(SteerFlashSale { sale_id, steer: attempt.dice.pick(&STEERS) }).await
+}
+
+async fn add_flash_item(attempt: &Attempt) -> Outcome {
+    let new = NewItem {
+        seller_id: attempt.seller(),
+        product_id: attempt.product(),
+        price: Money(100),
+        quantity: 2 * attempt.quantity(),
+        limit_per_buyer: attempt.dice.within(1..=4),
+        shipping: Money(attempt.dice.pick(&[0, 50])),
+    };
+    let sale_id = attempt.recall::<FlashSale>()?.id;
+    Ok(attempt.publish(flash::add_item(&mut attempt.saga(), sale_id, new).await?))
+}
+
+async fn steer_flash_item(attempt: &Attempt) -> Outcome {
+    let item_id = attempt.recall::<FlashItem>()?.id;
+    attempt.decide(SteerFlashItem { item_id, steer: attempt.dice.pick(&STEERS) }).await
+}
+
+async fn raise_flash_quantity(attempt: &Attempt) -> Outcome {
+    let item_id = attempt.recall::<FlashItem>()?.id;
+    attempt.decide(RaiseFlashQuantity { item_id, add: attempt.quantity() }).await
+}
+
+async fn buy_flash_item(attempt: &Attempt) -> Outcome {
+    let item: FlashItem = attempt.recall()?;
+    let purchase = Purchase {
+        item_id: item.id,
+        buyer_id: attempt.buyer(),
+        code: item.code.to_string(),
+        quantity: attempt.quantity(),
+        reference: None,
+    };
+    let order = flash::purchase(&mut attempt.saga(), purchase).await?;
+    let receipt = FirstReply::Placed(order.id);
+    attempt.publish(order);
+    Ok(receipt)
+}
+
+pub async fn read_back(reader: &mut Reader<'_>, event: &Event) {
+    match event {
+        Event::Flash(FlashEvent::Sale { change: SaleChange::Created, sale }) => {
+            reader.ask(GetFlashSale { sale_id: sale.id }).await;
+        }
+        Event::Flash(FlashEvent::Item { change: ItemChange::Added, item, .. }) => {
+            reader.ask(GetFlashItem { item_id: item.id }).await;
+        }
+        _ => {}
+    }
+}
+
+pub fn note(tally: &Tally, event: &Event) {
+    let Event::Flash(FlashEvent::Item { change, item, .. }) = event else { return };
+    tally.note("flash: item listed", *change == ItemChange::Listed);
+    tally.note("flash: item paused by its sale", *change == ItemChange::Paused && item.sale_paused);
+    tally.note("flash: item closed with units held", *change == ItemChange::Closed && item.counts.held > 0);
+}

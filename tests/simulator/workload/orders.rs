@@ -1,0 +1,63 @@
+//! Carts and their orders.
+
+use tillroll_commands::Found;
+use tillroll_commands::orders::{self, CancelOrder, Checkout, GetOrder};
+use tillroll_commands::pricing::{Cart, CartLine};
+use tillroll_events::{Event, FirstReply, Money, Order, OrderChange, OrderEvent};
+
+use super::{Attempt, Outcome, Reader, Tally};
+
+acts! {
+    20 => check_out,
+    5 => check_out_an_earlier_cart,
+    5 => cancel_order,
+}
+
+async fn check_out(attempt: &Attempt) -> Outcome {
+    let line = |_| CartLine {
+        seller_id: attempt.seller(),
+        product_id: attempt.product(),
+        quantity: attempt.quantity(),
+    };
+    let lines: Vec<_> = (0..attempt.dice.within(1..=3)).map(line).collect();
+    let shipping = [(lines[0].seller_id.clone(), Money(attempt.dice.pick(&[0, 700])))].into();
+    place(attempt, Cart { buyer_id: attempt.buyer(), lines, shipping }).await
+}
+
+async fn check_out_an_earlier_cart(attempt: &Attempt) -> Outcome {
+    place(attempt, attempt.recall()?).await
+}
+
+async fn place(attempt: &Attempt, cart: Cart) -> Outcome {
+    attempt.publish(cart.clone());
+    let reuse_open_order = !attempt.dice.one_in(5);
+    let checkout = Checkout { cart, expected_total: None, reuse_open_order, reference: None };
+    let found = orders::checkout(&mut attempt.saga(), checkout).await?;
+    let receipt = match &found {
+        Found::New(order) => FirstReply::Placed(order.id),
+        Found::Existing(order) => FirstReply::Reused(order.id),
+    };
+    attempt.link.sim.tally.note("order: reused", matches!(found, Found::Existing(_)));
+    attempt.publish(found.into_inner());
+    Ok(receipt)
+}
+
+async fn cancel_order(attempt: &Attempt) -> Outcome {
+    attempt
+        .decide(CancelOrder { order_id: attempt.recall::<Order>()?.id, unless_payment_started: false })
+        .await
+}
+
+pub async fn read_back(reader: &mut Reader<'_>, event: &Event) {
+    if let Event::Order(OrderEvent { order_id, change: OrderChange::Placed(_), .. }) = event {
+        reader.ask(GetOrder { order_id: *order_id }).await;
+    }
+}
+
+pub fn note(tally: &Tally, event: &Event) {
+    tally.note("order: barred", matches!(event, Event::OrderBarred(_)));
+    let Event::Order(OrderEvent { change, .. }) = event else { return };
+    tally.note("order: paid", *change == OrderChange::Paid);
+    tally.note("order: cancelled", *change == OrderChange::Cancelled);
+    tally.note("order: expired", *change == OrderChange::Expired);
+}

@@ -1,0 +1,103 @@
+//! All that the parts of one run share.
+
+use std::ops::Deref;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tillroll_commands::Settings;
+use tillroll_events::Timestamp;
+
+use super::client::Memory;
+use super::dice::Dice;
+use super::executor::Scheduler;
+use super::log::Log;
+use super::node::Nodes;
+use super::provider::Books;
+use super::tally::Tally;
+
+pub const PARTITIONS: u16 = 3;
+const START_MS: i64 = 1_900_000_000_000;
+
+pub struct Sim {
+    scheduler: Scheduler,
+    stormy: Mutex<bool>,
+    clock_jumps: Mutex<Duration>,
+    pub settings: Arc<Settings>,
+    pub dice: Dice,
+    pub tally: Tally,
+    pub log: Log,
+    pub nodes: Nodes,
+    pub books: Mutex<Books>,
+    pub memory: Mutex<Memory>,
+}
+
+impl Sim {
+    pub fn new(seed: u64, scheduler: Scheduler) -> Self {
+        // Short enough for many orders to live their whole lives within one storm.
+        let settings = Settings {
+            order_ttl: Duration::from_secs(10),
+            payment_grace: Duration::from_secs(4),
+            reservation_ttl: Duration::from_secs(6),
+            max_open_orders: 3,
+            listing_lead: Duration::from_secs(2),
+            ..Settings::default()
+        };
+        Self {
+            scheduler,
+            stormy: Mutex::default(),
+            clock_jumps: Mutex::default(),
+            settings: Arc::new(settings),
+            dice: Dice::new(seed),
+            tally: Tally::default(),
+            log: Log::default(),
+            nodes: Nodes::default(),
+            books: Mutex::default(),
+            memory: Mutex::default(),
+        }
+    }
+
+    /// Spawns a task with a handle of its own.
+    pub fn start<F: Future<Output = ()> + Send + 'static>(
+        self: &Arc<Self>,
+        task: impl FnOnce(Arc<Self>) -> F,
+    ) {
+        self.spawn(task(self.clone()));
+    }
+
+    /// The time of day, which jumps. Sleeps and timeouts do not follow it.
+    pub fn now(&self) -> Timestamp {
+        Timestamp::from_ms(START_MS) + self.elapsed() + *self.clock_jumps.lock()
+    }
+
+    pub fn jump_clocks(&self, by: Duration) {
+        *self.clock_jumps.lock() += by;
+    }
+
+    pub fn is_stormy(&self) -> bool {
+        *self.stormy.lock()
+    }
+
+    pub fn set_stormy(&self, stormy: bool) {
+        *self.stormy.lock() = stormy;
+    }
+
+    /// Whether the fault strikes now. None does in the calm.
+    pub fn strikes(&self, fault: &'static str, one_in: u64) -> bool {
+        self.tally.note(fault, self.is_stormy() && self.dice.one_in(one_in))
+    }
+
+    /// Waits for as long as one hop takes: a moment, or now and then seconds.
+    pub async fn travel(&self, slowness: &'static str) {
+        let range = if self.strikes(slowness, 80) { 100..=7_000 } else { 1..=10 };
+        self.sleep(self.dice.millis(range)).await;
+    }
+}
+
+impl Deref for Sim {
+    type Target = Scheduler;
+
+    fn deref(&self) -> &Scheduler {
+        &self.scheduler
+    }
+}
