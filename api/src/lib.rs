@@ -1,1 +1,15 @@
-//! Tillroll
+//! Tillroll's HTTP API and command line. The library exists for the binary and its benchmarks; the
+//! stable interfaces are the routes, flags, topics, keys and tables.
+
+mod access;
+mod app;
+#[doc(hidden)]
+pub mod bench;
+mod cli;
+mod demo;
+mod funnel;
+mod http;
+mod routes;
+mod server;
+
+pub use cli::main;

@@ -68,6 +68,12 @@ pub enum Found<T> {
 }
 
 impl<T> Found<T> {
+    pub fn inner(&self) -> &T {
+        match self {
+            Self::New(inner) | Self::Existing(inner) => inner,
+        }
+    }
+
     pub fn into_inner(self) -> T {
         match self {
             Self::New(inner) | Self::Existing(inner) => inner,

@@ -56,7 +56,9 @@ impl Shop {
             Event::Stock(event) => self.apply_stock(event, entry),
             Event::Flash(event) => self.flash.apply(event, &mut self.inventory, &mut self.agenda),
             Event::Order(event) => self.orders.apply(event, &mut self.agenda),
-            Event::OrderBarred(order_id) => drop(self.barred.insert(*order_id)),
+            Event::OrderBarred(order_id) => {
+                self.barred.insert(*order_id);
+            }
             Event::Exception(event) => self.exceptions.apply(event),
             Event::Mail(event) => self.mail.apply(event, entry),
             Event::Receipt(receipt) => self.receipts.keep(receipt, entry.at),

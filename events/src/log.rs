@@ -128,7 +128,9 @@ pub enum Damage {
     FutureFormat { offset: i64, format: u32 },
     #[error("the record at offset {offset} counts but cannot be read: {cause}")]
     Unreadable { offset: i64, cause: String },
-    #[error("another partition cites entry {cited}, but only {seq} entries are here, so the tail was lost")]
+    #[error(
+        "entry {cited} is known to have been written, but only {seq} entries are here, so the tail was lost"
+    )]
     LostTail { cited: u64, seq: u64 },
 }
 

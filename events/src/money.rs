@@ -27,6 +27,12 @@ impl Money {
         self.0 == 0
     }
 
+    /// `part ÷ whole` of this amount, rounded down. The part must not exceed the whole.
+    pub fn part(self, part: Self, whole: Self) -> Self {
+        let exact = (i128::from(self.0) * i128::from(part.0)).checked_div(whole.0.into());
+        Self(exact.unwrap_or(0) as i64)
+    }
+
     /// The cost of `units` at this price, unless it is over [`Money::LIMIT`].
     pub fn times(self, units: u64) -> Option<Self> {
         let cost = self.0.checked_mul(i64::try_from(units).ok()?)?;

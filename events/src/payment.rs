@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Currency, Money, RefundId, SellerId, Timestamp, words};
+use crate::{Currency, Money, Price, RefundId, SellerId, Timestamp, words};
 
 words! {
     pub enum Provider {
@@ -80,6 +80,23 @@ pub struct Refund {
     pub transaction_id: Option<String>,
     pub provider_refund_id: Option<String>,
     pub created_at: Timestamp,
+}
+
+impl Refund {
+    /// This seller's part of it, if it has one.
+    pub fn for_seller(&self, seller_id: &SellerId, price: &Price) -> Option<Self> {
+        let part = self.sellers.iter().find(|part| part.seller_id == *seller_id)?;
+        let lines = self.lines.iter().filter(|refunded| price.lines[refunded.line].seller_id == *seller_id);
+        let coins = self.coins.part(part.amount, self.amount);
+        Some(Self {
+            amount: part.amount,
+            cash: part.amount - coins,
+            coins,
+            lines: lines.cloned().collect(),
+            sellers: vec![part.clone()],
+            ..self.clone()
+        })
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -1,10 +1,16 @@
 //! Tillroll's contact with the world: the log, the loops that run owners and projectors, and small
 //! drivers for the stores and payment providers. No business rule lives here.
 
+mod clock;
+mod engine;
 mod error;
 pub mod log;
+pub mod providers;
 pub mod read;
+pub mod standard_webhooks;
 mod storage;
 
+pub use clock::now;
+pub use engine::Engine;
 pub use error::StoreError;
 pub use storage::{Namespace, Storage};

@@ -9,7 +9,7 @@ use tillroll_events::{
     BuyerId, Currency, FlashItem, Money, Price, PricedLine, ProductId, SellerId, SellerShipping,
 };
 
-pub(crate) use self::shares::{part_of, unit_totals};
+pub(crate) use self::shares::unit_totals;
 use crate::stock::{Catalogue, GetCatalogue};
 use crate::{Refusal, Saga, World};
 

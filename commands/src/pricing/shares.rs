@@ -12,9 +12,3 @@ pub(crate) fn unit_totals(line: &PricedLine, units: Range<u64>) -> Money {
     let first = |count: u64| (line.unit_price.0 - each_off) * count as i64 - odd_cents.min(count as i64);
     Money(first(units.end) - first(units.start))
 }
-
-/// `amount × part ÷ whole`, rounded down.
-pub(crate) fn part_of(amount: Money, part: Money, whole: Money) -> Money {
-    let product = i128::from(amount.0) * i128::from(part.0);
-    Money(product.checked_div(whole.0.into()).unwrap_or(0) as i64)
-}

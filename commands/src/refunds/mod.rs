@@ -15,7 +15,6 @@ use self::plan::Plan;
 pub(crate) use self::provider::send;
 pub use self::provider::{RecordRefundResult, RefundCall, RefundResult};
 use crate::orders::changed;
-use crate::pricing::part_of;
 use crate::stock::merged;
 use crate::{Command, Context, Decision, Refusal, Shop};
 
@@ -28,6 +27,7 @@ pub struct LineUnits {
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub enum Shipping {
+    None,
     AllThatIsLeft,
     Amount(Money),
 }
@@ -88,7 +88,7 @@ fn requested(order: &Order, plan: Plan, context: &mut Context) -> events::Refund
     let price = &order.terms.price;
     let amount = plan.sellers.iter().map(|part| part.amount).sum();
     // Rounding the running total, not each refund, makes the parts add up to what was paid in each.
-    let coins_of = |refunded| part_of(refunded, price.coins, price.total);
+    let coins_of = |refunded| price.coins.part(refunded, price.total);
     let coins = coins_of(plan.refunded_before + amount) - coins_of(plan.refunded_before);
     let cash = amount - coins;
     let payment = order.accepted_payment().filter(|_| !cash.is_zero());

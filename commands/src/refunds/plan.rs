@@ -188,6 +188,7 @@ impl<'a> Draft<'a> {
             part.take(amount)
         };
         match shipping {
+            Shipping::None => Ok(()),
             Shipping::Amount(amount) => take(self.only_part(seller_id)?, amount),
             Shipping::AllThatIsLeft => {
                 self.parts_of(seller_id).try_for_each(|part| take(part, part.shipping_left))

@@ -1,0 +1,105 @@
+//! Who is calling, and what their role lets them do.
+
+mod key_ring;
+mod tokens;
+
+use axum::http::{HeaderMap, header};
+use rand::distr::{Alphanumeric, SampleString};
+use tillroll_commands::{Caller, Scope};
+use tillroll_events::{Actor, Digest, Role};
+use tillroll_infra::Engine;
+use tillroll_infra::standard_webhooks::same_secret;
+
+pub use self::key_ring::KeyRing;
+use self::tokens::Tokens;
+use crate::http::Problem;
+
+/// A set of roles, which a route names in its signature.
+pub type Roles = u8;
+
+pub const ADMIN: Roles = 1;
+pub const SELLER: Roles = 1 << 1;
+pub const STOREFRONT: Roles = 1 << 2;
+pub const SUPPORT: Roles = 1 << 3;
+/// A buyer's own app, with a token from the shop's login.
+pub const BUYER: Roles = 1 << 4;
+pub const ANYONE: Roles = ADMIN | SELLER | STOREFRONT | SUPPORT | BUYER;
+
+pub fn role_names(roles: Roles) -> String {
+    let names = [
+        (ADMIN, "admin"),
+        (SELLER, "seller"),
+        (STOREFRONT, "storefront"),
+        (SUPPORT, "support"),
+        (BUYER, "buyer"),
+    ];
+    names.iter().filter(|(role, _)| roles & role != 0).map(|(_, name)| *name).collect::<Vec<_>>().join(", ")
+}
+
+/// The first 128 bits of the SHA-256 of the parts, each with its length so that none can run into the next.
+pub fn digest(parts: &[&[u8]]) -> Digest {
+    let mut hash = openssl::sha::Sha256::new();
+    for part in parts {
+        hash.update(&(part.len() as u64).to_be_bytes());
+        hash.update(part);
+    }
+    let whole = hash.finish();
+    Digest(std::array::from_fn(|index| whole[index]))
+}
+
+pub fn new_key() -> String {
+    format!("tr_{}", Alphanumeric.sample_string(&mut rand::rng(), 40))
+}
+
+pub fn key_hash(key: &str) -> Digest {
+    digest(&[key.as_bytes()])
+}
+
+pub struct Gatekeeper {
+    admin_key_hash: Option<Digest>,
+    tokens: Option<Tokens>,
+    pub key_ring: KeyRing,
+}
+
+impl Gatekeeper {
+    pub fn new(engine: Engine, admin_key: Option<&str>, jwt_secret: Option<&str>) -> anyhow::Result<Self> {
+        let tokens = jwt_secret.map(Tokens::new).transpose()?;
+        Ok(Self { admin_key_hash: admin_key.map(key_hash), tokens, key_ring: KeyRing::new(engine) })
+    }
+
+    /// The caller and their one role.
+    pub async fn identify(&self, headers: &HeaderMap) -> Result<(Caller, Roles), Problem> {
+        let presented =
+            bearer(headers).ok_or_else(|| Problem::unauthorized("Send `Authorization: Bearer KEY`."))?;
+        let hash = key_hash(presented);
+        if self.admin_key_hash.is_some_and(|admin| same_secret(&admin.0, &hash.0)) {
+            return Ok((Caller { actor: Actor::Admin, scope: Scope::Everyone }, ADMIN));
+        }
+        // Our keys have no dots, and every JWT has two.
+        if let Some(tokens) = self.tokens.as_ref().filter(|_| presented.contains('.')) {
+            let buyer_id = tokens.buyer(presented)?;
+            return Ok((
+                Caller { actor: Actor::Buyer(buyer_id.clone()), scope: Scope::Buyer(buyer_id) },
+                BUYER,
+            ));
+        }
+        let key = self
+            .key_ring
+            .find(hash)
+            .await?
+            .ok_or_else(|| Problem::unauthorized("The key is unknown or revoked."))?;
+        let role = match key.role {
+            Role::Admin => ADMIN,
+            Role::Seller => SELLER,
+            Role::Storefront => STOREFRONT,
+            Role::Support => SUPPORT,
+        };
+        let scope = key.seller_id.clone().map_or(Scope::Everyone, Scope::Seller);
+        Ok((Caller { actor: Actor::Key(key.id), scope }, role))
+    }
+}
+
+fn bearer(headers: &HeaderMap) -> Option<&str> {
+    let (scheme, credential) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| credential.trim())
+}

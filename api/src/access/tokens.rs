@@ -1,0 +1,64 @@
+//! Buyers' JWTs: HS256, with the buyer in `sub` and an expiry.
+
+use jsonwebtoken::crypto::{CryptoProvider, JwtVerifier, KeyUtils};
+use jsonwebtoken::errors::ErrorKind;
+use jsonwebtoken::signature::{self, Verifier};
+use jsonwebtoken::{Algorithm, DecodingKey, Validation};
+use serde::Deserialize;
+use tillroll_events::BuyerId;
+use tillroll_infra::standard_webhooks::{hmac_sha256, same_secret};
+
+use crate::http::Problem;
+
+/// Lets OpenSSL, which Kafka needs anyway, do the one algorithm that is accepted.
+static OPENSSL: CryptoProvider = CryptoProvider {
+    signer_factory: |_, _| Err(ErrorKind::InvalidAlgorithm.into()),
+    verifier_factory: |algorithm, key| match algorithm {
+        Algorithm::HS256 => Ok(Box::new(Hs256(key.try_get_as_bytes()?.to_vec()))),
+        _ => Err(ErrorKind::InvalidAlgorithm.into()),
+    },
+    key_utils: KeyUtils::new_unimplemented(),
+};
+
+struct Hs256(Vec<u8>);
+
+impl Verifier<Vec<u8>> for Hs256 {
+    fn verify(&self, message: &[u8], offered: &Vec<u8>) -> Result<(), signature::Error> {
+        same_secret(&hmac_sha256(&self.0, &[message]), offered)
+            .then_some(())
+            .ok_or_else(signature::Error::new)
+    }
+}
+
+impl JwtVerifier for Hs256 {
+    fn algorithm(&self) -> Algorithm {
+        Algorithm::HS256
+    }
+}
+
+#[derive(Deserialize)]
+struct Claims {
+    sub: BuyerId,
+}
+
+pub struct Tokens {
+    key: DecodingKey,
+    validation: Validation,
+}
+
+impl Tokens {
+    pub fn new(secret: &str) -> anyhow::Result<Self> {
+        // Fails only if it is installed already.
+        let _ = OPENSSL.install_default();
+        let mut validation = Validation::new(Algorithm::HS256);
+        (validation.validate_aud, validation.validate_nbf, validation.leeway) = (false, true, 5);
+        Ok(Self { key: DecodingKey::from_secret(secret.as_bytes())?, validation })
+    }
+
+    pub fn buyer(&self, token: &str) -> Result<BuyerId, Problem> {
+        let decoded = jsonwebtoken::decode::<Claims>(token, &self.key, &self.validation);
+        decoded
+            .map(|token| token.claims.sub)
+            .map_err(|error| Problem::unauthorized(format!("The token is refused: {error}.")))
+    }
+}

@@ -1,0 +1,181 @@
+//! The flags that say where a shop lives and how a node runs. Each is also an environment variable.
+
+use std::net::SocketAddr;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, bail, ensure};
+use clap::{ArgAction, ArgMatches, value_parser};
+use jiff::tz::TimeZone;
+use jiff::{Span, SpanRelativeTo};
+use tillroll_commands::Settings;
+use tillroll_events::Currency;
+use tillroll_infra::log::{Brokers, NewLog};
+use tillroll_infra::{Namespace, Storage};
+
+use crate::server::{Config, NodeRole, Secrets};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Storage")]
+pub struct StorageFlags {
+    /// Run embedded, with the log and the read models in this folder [default: tillroll-data]
+    #[arg(long, env = "TILLROLL_DATA_DIR", value_name = "DIR")]
+    data_dir: Option<PathBuf>,
+    /// Keep the log on these brokers: host:port, separated by commas
+    #[arg(long, env = "TILLROLL_KAFKA", value_name = "BROKERS")]
+    kafka: Option<String>,
+    /// With --kafka: where the SQL read models go
+    #[arg(
+        long,
+        env = "TILLROLL_POSTGRES",
+        value_name = "URL",
+        hide_env_values = true,
+        hide_default_value = true
+    )]
+    postgres: Option<String>,
+    /// With --kafka: where the run caches go
+    #[arg(
+        long,
+        env = "TILLROLL_REDIS",
+        value_name = "URL",
+        hide_env_values = true,
+        hide_default_value = true
+    )]
+    redis: Option<String>,
+    /// With --kafka: prefixes topics and Redis keys, and names the SQL schema
+    #[arg(long, env = "TILLROLL_NAMESPACE", value_name = "NAME")]
+    namespace: Option<Namespace>,
+    /// A TOML file of flags, such as order_ttl = "10m", which flags and variables override
+    #[arg(long, env = "TILLROLL_CONFIG", value_name = "FILE")]
+    config: Option<PathBuf>,
+}
+
+impl StorageFlags {
+    /// Where both back ends are named, a flag beats a variable and a variable beats the file.
+    pub fn choose_back_end(&mut self, matches: &ArgMatches) -> anyhow::Result<()> {
+        let (embedded, kafka) = (matches.value_source("data_dir"), matches.value_source("kafka"));
+        ensure!(embedded.is_none() || embedded != kafka, "give either --data-dir or --kafka, not both");
+        if embedded > kafka {
+            self.kafka = None;
+        } else if kafka.is_none() && (self.postgres.is_some() || self.redis.is_some()) {
+            bail!("--postgres and --redis go with --kafka; add it, or choose embedded with --data-dir");
+        }
+        Ok(())
+    }
+
+    pub fn storage(&self) -> anyhow::Result<Storage> {
+        let Some(addresses) = self.kafka.clone() else {
+            return Ok(Storage::Embedded {
+                data_dir: self.data_dir.clone().unwrap_or_else(|| "tillroll-data".into()),
+            });
+        };
+        Ok(Storage::Cluster {
+            kafka: Brokers { addresses, properties: Vec::new() },
+            postgres_url: self.postgres.clone().context("--kafka needs --postgres URL too")?,
+            redis_url: self.redis.clone().context("--kafka needs --redis URL too")?,
+            namespace: self.namespace.clone().unwrap_or_default(),
+        })
+    }
+}
+
+#[derive(clap::Args)]
+pub struct ServeFlags {
+    #[arg(long, env = "TILLROLL_LISTEN", value_name = "ADDR", default_value = "127.0.0.1:8080", value_parser = address)]
+    /// The address to serve HTTP on
+    pub listen: SocketAddr,
+    /// What this node does: api, flash, projector
+    #[arg(long, env = "TILLROLL_ROLES", value_delimiter = ',', default_value = "api,flash,projector")]
+    roles: Vec<NodeRole>,
+    #[command(flatten)]
+    node: NodeFlags,
+    #[command(flatten)]
+    pub storage: StorageFlags,
+}
+
+impl ServeFlags {
+    pub fn config(self, secrets: Secrets) -> anyhow::Result<Config> {
+        Ok(Config { roles: self.roles, ..self.node.config(self.storage.storage()?, secrets) })
+    }
+}
+
+#[derive(clap::Args)]
+pub struct NodeFlags {
+    /// The URL at which others reach this node [default: the address that it listens on]
+    #[arg(long, env = "TILLROLL_ADVERTISE", value_name = "URL")]
+    advertise: Option<reqwest::Url>,
+    /// How many partitions a new log gets
+    #[arg(long, env = "TILLROLL_PARTITIONS", default_value_t = 4, value_parser = value_parser!(u16).range(1..=256))]
+    partitions: u16,
+    /// Whether the brokers sync each append to a new log; without it a power cut can lose orders
+    #[arg(long, env = "TILLROLL_SYNC_LOG", default_value_t = true, action = ArgAction::Set, value_name = "BOOL")]
+    sync_log: bool,
+    /// How many purchases of one flash item may wait before more are told to try again
+    #[arg(long, env = "TILLROLL_ITEM_QUEUE", default_value = "8192", value_name = "N")]
+    item_queue: NonZeroUsize,
+    #[command(flatten)]
+    rules: RuleFlags,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Business rules")]
+struct RuleFlags {
+    /// The shop's one currency, fixed when its log is made
+    #[arg(long, env = "TILLROLL_CURRENCY", default_value = "CNY", value_name = "CODE")]
+    currency: Currency,
+    /// The zone of times that are typed without an offset
+    #[arg(long, env = "TILLROLL_TIME_ZONE", default_value = "Asia/Shanghai", value_name = "ZONE", value_parser = TimeZone::get)]
+    time_zone: TimeZone,
+    /// How long a buyer has to pay
+    #[arg(long, env = "TILLROLL_ORDER_TTL", default_value = "15m", value_name = "TIME", value_parser = duration)]
+    order_ttl: Duration,
+    /// How much longer an order waits for a provider that will not confirm its payment closed
+    #[arg(long, env = "TILLROLL_PAYMENT_GRACE", default_value = "5m", value_name = "TIME", value_parser = duration)]
+    payment_grace: Duration,
+    /// How long a reservation lasts unless it says
+    #[arg(long, env = "TILLROLL_RESERVATION_TTL", default_value = "15m", value_name = "TIME", value_parser = duration)]
+    reservation_ttl: Duration,
+    /// How many unpaid orders a buyer may have
+    #[arg(long, env = "TILLROLL_MAX_OPEN_ORDERS", default_value = "10", value_name = "N")]
+    max_open_orders: NonZeroUsize,
+    /// How long before its sale a flash item is listed in Redis
+    #[arg(long, env = "TILLROLL_LISTING_LEAD", default_value = "3d", value_name = "TIME", value_parser = duration)]
+    listing_lead: Duration,
+}
+
+impl NodeFlags {
+    /// For a node with every role.
+    pub fn config(self, storage: Storage, secrets: Secrets) -> Config {
+        let rules = self.rules;
+        Config {
+            storage,
+            new_log: NewLog { partitions: self.partitions, sync: self.sync_log },
+            roles: NodeRole::ALL.to_vec(),
+            advertise: self.advertise.map(String::from),
+            settings: Settings {
+                currency: rules.currency,
+                order_ttl: rules.order_ttl,
+                payment_grace: rules.payment_grace,
+                reservation_ttl: rules.reservation_ttl,
+                max_open_orders: rules.max_open_orders.get(),
+                listing_lead: rules.listing_lead,
+            },
+            zone: rules.time_zone,
+            item_queue: self.item_queue.get(),
+            secrets,
+        }
+    }
+}
+
+/// A length of time such as `90s`, `15m` or `3d`.
+pub fn duration(text: &str) -> Result<Duration, &'static str> {
+    let signed = text.parse::<Span>().and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
+    let positive =
+        signed.ok().and_then(|signed| Duration::try_from(signed).ok()).filter(|length| !length.is_zero());
+    positive.ok_or("expected a length of time such as 90s, 15m or 3d")
+}
+
+pub fn address(text: &str) -> Result<SocketAddr, &'static str> {
+    let first = std::net::ToSocketAddrs::to_socket_addrs(text).ok().and_then(|mut found| found.next());
+    first.ok_or("expected host:port, such as 127.0.0.1:8080")
+}

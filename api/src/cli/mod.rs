@@ -1,0 +1,130 @@
+//! The command line.
+
+mod config_file;
+mod events;
+mod flags;
+mod secrets;
+
+use std::io::{IsTerminal, Write};
+use std::process::ExitCode;
+
+use anyhow::ensure;
+use clap::{CommandFactory, FromArgMatches, Parser};
+use tillroll_infra::log;
+use tillroll_infra::read::{Model, ReadModels};
+use tracing_subscriber::EnvFilter;
+
+pub use self::flags::{NodeFlags, address};
+use self::flags::{ServeFlags, StorageFlags};
+pub use self::secrets::{secret, secrets};
+use crate::server::{Server, stop_signal};
+use crate::{bench, demo, http, routes};
+
+/// The promotions, flash-sale and order engine behind a marketplace
+#[derive(Parser)]
+#[command(name = "tillroll", version)]
+enum Cli {
+    /// Run a flash sale through to payment and refund on an embedded shop, then keep serving
+    Demo(demo::Args),
+    /// Serve the API, embedded or on Kafka, PostgreSQL and Redis
+    Serve(ServeFlags),
+    /// Replay the log, check every invariant, and compare Redis and SQL with it
+    Verify(StorageFlags),
+    /// Rebuild a read model from the log, while servers keep serving
+    Rebuild {
+        /// redis, sql or topics
+        model: Model,
+        #[command(flatten)]
+        storage: StorageFlags,
+    },
+    /// Print the public events as JSON lines
+    Events(events::Args),
+    /// Rush one flash item at a running server, and report orders a second
+    Bench(bench::Args),
+    /// Print the OpenAPI document
+    Openapi,
+    /// Print the public events' JSON Schemas
+    Schemas,
+}
+
+pub fn main() -> ExitCode {
+    let ran = parse().and_then(|cli| {
+        start_logging(if let Cli::Serve(_) = cli {
+            "info,librdkafka=off,rdkafka=off"
+        } else {
+            "warn,librdkafka=off,rdkafka=off"
+        });
+        let runtime = tokio::runtime::Runtime::new()?;
+        let ran = runtime.block_on(run(cli));
+        // A call to a service that is down must not keep the process alive.
+        runtime.shutdown_background();
+        ran
+    });
+    match ran {
+        Ok(()) => ExitCode::SUCCESS,
+        // Whoever was reading, such as `head`, has seen enough.
+        Err(error)
+            if error
+                .downcast_ref()
+                .is_some_and(|io: &std::io::Error| io.kind() == std::io::ErrorKind::BrokenPipe) =>
+        {
+            ExitCode::SUCCESS
+        }
+        Err(error) => {
+            eprintln!("tillroll: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn parse() -> anyhow::Result<Cli> {
+    let matches = config_file::apply(Cli::command())?.get_matches();
+    let mut cli = Cli::from_arg_matches(&matches)?;
+    if let Some((_, matches)) = matches.subcommand()
+        && let Cli::Serve(ServeFlags { storage, .. })
+        | Cli::Verify(storage)
+        | Cli::Rebuild { storage, .. }
+        | Cli::Events(events::Args { storage, .. }) = &mut cli
+    {
+        storage.choose_back_end(matches)?;
+    }
+    Ok(cli)
+}
+
+/// JSON lines for machines, and plain ones for a person at a terminal.
+fn start_logging(default_filter: &str) {
+    let filter = EnvFilter::try_from_env("TILLROLL_LOG").unwrap_or_else(|_| EnvFilter::new(default_filter));
+    let logs = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr);
+    if std::io::stderr().is_terminal() { logs.init() } else { logs.json().flatten_event(true).init() }
+}
+
+async fn run(cli: Cli) -> anyhow::Result<()> {
+    match cli {
+        Cli::Demo(args) => demo::run(args).await,
+        Cli::Serve(flags) => {
+            let (listener, config) = (http::listen(flags.listen)?, flags.config(secrets()?)?);
+            let server = Server::start(config, listener).await?;
+            server.run_until(stop_signal()?).await
+        }
+        Cli::Verify(storage) => {
+            let verification = read_models(&storage).await?.verify().await?;
+            // The verdict stands even if nobody reads the report.
+            let _ = writeln!(std::io::stdout(), "{verification}");
+            ensure!(verification.passed(), "verify found faults");
+            Ok(())
+        }
+        Cli::Rebuild { model, storage } => {
+            read_models(&storage).await?.rebuild(model).await?;
+            Ok(writeln!(std::io::stdout(), "Rebuilt {model} from the log.")?)
+        }
+        Cli::Events(args) => events::run(args).await,
+        Cli::Bench(args) => bench::run(args).await,
+        Cli::Openapi => Ok(writeln!(std::io::stdout(), "{:#}", routes::document())?),
+        Cli::Schemas => Ok(writeln!(std::io::stdout(), "{:#}", tillroll_projections::schemas())?),
+    }
+}
+
+async fn read_models(flags: &StorageFlags) -> anyhow::Result<ReadModels> {
+    let storage = flags.storage()?;
+    Ok(ReadModels::open(&storage, log::open(&storage).await?).await?)
+}

@@ -1,0 +1,185 @@
+//! An authenticated request by one of the roles that its route admits.
+
+use std::ops::Deref;
+use std::sync::Arc;
+
+use aide::OperationInput;
+use aide::generate::GenContext;
+use aide::openapi::Operation;
+use axum::extract::FromRequestParts;
+use axum::http::HeaderMap;
+use axum::http::request::Parts;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use tillroll_commands::owner::Listed;
+use tillroll_commands::{Caller, Refusal, Saga, Scope};
+use tillroll_events::log::Position;
+use tillroll_events::{BuyerId, Digest, RequestKey, Route, SellerId};
+use tillroll_infra::Engine;
+use tillroll_projections::{Page, Query};
+
+use super::extract::{from_pairs, query_pairs};
+use super::{Answered, Body, NoBody, Problem, Reply, Text};
+use crate::access::{Roles, digest, role_names};
+use crate::app::App;
+
+const LONGEST_KEY: usize = 255;
+
+pub struct Call<const ROLES: Roles> {
+    app: Arc<App>,
+    caller: Caller,
+    /// Of the caller and their `Idempotency-Key`.
+    key: Option<Digest>,
+}
+
+impl<const ROLES: Roles> FromRequestParts<Arc<App>> for Call<ROLES> {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Problem> {
+        let (caller, role) = app.gatekeeper.identify(&parts.headers).await?;
+        if role & ROLES == 0 {
+            let (has, needs) = (role_names(role), role_names(ROLES));
+            return Err(Refusal::forbidden(format!(
+                "This is for the roles: {needs}. The caller's is {has}."
+            ))
+            .into());
+        }
+        let key = if parts.method == "POST" { idempotency_key(&parts.headers)? } else { None };
+        let key = key.map(|key| digest(&[caller.actor.to_string().as_bytes(), key]));
+        Ok(Self { app: app.clone(), caller, key })
+    }
+}
+
+fn idempotency_key(headers: &HeaderMap) -> Result<Option<&[u8]>, Problem> {
+    let Some(header) = headers.get("idempotency-key") else { return Ok(None) };
+    let bytes = header.as_bytes();
+    let key = bytes.strip_prefix(b"\"").and_then(|rest| rest.strip_suffix(b"\"")).unwrap_or(bytes);
+    if !(1..=LONGEST_KEY).contains(&key.len()) {
+        return Err(Problem::unreadable(format!("An Idempotency-Key is 1 to {LONGEST_KEY} bytes long.")));
+    }
+    Ok(Some(key))
+}
+
+impl<const ROLES: Roles> Deref for Call<ROLES> {
+    type Target = App;
+
+    fn deref(&self) -> &App {
+        &self.app
+    }
+}
+
+impl<const ROLES: Roles> Call<ROLES> {
+    pub fn scope(&self) -> &Scope {
+        &self.caller.scope
+    }
+
+    /// The saga for a read.
+    pub fn saga(&self) -> Saga<'_, Engine> {
+        Saga::new(&self.app.engine, self.caller.clone(), None)
+    }
+
+    /// The saga for a write, which carries the caller's key, and the body's fields.
+    pub fn begin<T>(&self, body: Body<T>) -> (Saga<'_, Engine>, T) {
+        let key = self.key.map(|key| RequestKey { key, request: body.fingerprint });
+        (Saga::new(&self.app.engine, self.caller.clone(), key), body.fields)
+    }
+
+    /// A write that is one command and needs no fields.
+    pub async fn act<C: Listed, T>(
+        &self,
+        body: NoBody,
+        command: C,
+        show: impl FnOnce(C::Reply) -> T,
+    ) -> Answered<T> {
+        let (mut saga, _) = self.begin(body.0);
+        let reply = saga.decide(command).await?;
+        Ok(Reply::after(&saga, show(reply)))
+    }
+
+    pub async fn list<T: Send + 'static>(&self, query: Query<T>, paging: Paging) -> Result<Page<T>, Problem> {
+        Ok(self.read_models.list(query, paging.cursor.as_deref(), paging.limit, &paging.after).await?)
+    }
+
+    /// For requests that move money, which must be safe to retry.
+    pub fn require_key(&self) -> Result<(), Problem> {
+        let missing =
+            || Problem::unreadable("This request needs an Idempotency-Key, so that a retry is safe.");
+        self.key.map(drop).ok_or_else(missing)
+    }
+
+    /// Where something that is its own partition key is to live. A retry must find the first try's receipt.
+    pub fn new_route(&self) -> Route {
+        Route(self.key.map_or_else(rand::random, |key| u16::from_be_bytes([key.0[0], key.0[1]])))
+    }
+
+    pub fn as_seller(&self, seller_id: &SellerId) -> Result<(), Refusal> {
+        match self.scope().is_other_seller(seller_id) {
+            true => Err(Refusal::forbidden(format!("This key does not act for seller {seller_id}."))),
+            false => Ok(()),
+        }
+    }
+
+    pub fn as_buyer(&self, buyer_id: &BuyerId) -> Result<(), Refusal> {
+        match self.scope() {
+            Scope::Buyer(own) if own != buyer_id => {
+                Err(Refusal::forbidden(format!("This token does not act for buyer {buyer_id}.")))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+impl<const ROLES: Roles> OperationInput for Call<ROLES> {
+    fn operation_input(_: &mut GenContext, operation: &mut Operation) {
+        operation.description = Some(format!("Roles: {}.", role_names(ROLES)));
+        operation.security.push([("bearer".to_owned(), Vec::new())].into());
+    }
+}
+
+/// Which page of a list, and which writes it must already show.
+pub struct Paging {
+    pub cursor: Option<String>,
+    pub limit: u32,
+    after: Vec<Position>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct PagingFields {
+    /// The `next_cursor` of the page before.
+    cursor: Option<Text<512>>,
+    /// 100 unless told.
+    #[schemars(with = "Option<u32>", range(min = 1, max = 1000))]
+    limit: Option<String>,
+}
+
+impl Paging {
+    pub(super) const FIELDS: [&str; 2] = ["cursor", "limit"];
+}
+
+impl<S: Sync> FromRequestParts<S> for Paging {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Problem> {
+        let PagingFields { cursor, limit } =
+            from_pairs(query_pairs(&parts.uri, |name| Self::FIELDS.contains(&name))?)?;
+        let limit =
+            limit.map_or(Some(100), |limit| limit.parse().ok().filter(|limit| (1..=1000).contains(limit)));
+        let limit = limit.ok_or_else(|| Refusal::invalid("limit", "expected a number from 1 to 1000"))?;
+
+        let headers =
+            parts.headers.get_all("tillroll-after").iter().map(|value| value.to_str().unwrap_or("?"));
+        let after = headers.flat_map(|text| text.split(',')).map(|position| position.trim().parse());
+        let unreadable = |_| Problem::unreadable("Tillroll-After takes the Tillroll-Position of a write.");
+        Ok(Self {
+            cursor: cursor.map(String::from),
+            limit,
+            after: after.collect::<Result<_, _>>().map_err(unreadable)?,
+        })
+    }
+}
+
+impl OperationInput for Paging {
+    fn operation_input(context: &mut GenContext, operation: &mut Operation) {
+        axum::extract::Query::<PagingFields>::operation_input(context, operation);
+    }
+}

@@ -1,0 +1,75 @@
+//! Accepting connections, and letting them finish when the server stops.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::Context;
+use axum::Router;
+use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use super::HttpMetrics;
+
+/// A sale opens with thousands of connections in the same instant.
+const BACKLOG: u32 = 16_384;
+/// Longer than the minute for which load balancers keep an idle connection, so that they close it first.
+const LONGEST_IDLE: Duration = Duration::from_secs(75);
+const LONGEST_DRAIN: Duration = Duration::from_secs(15);
+
+pub fn listen(address: SocketAddr) -> anyhow::Result<TcpListener> {
+    let bind = || {
+        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        socket.set_reuseaddr(true)?;
+        socket.set_nodelay(true)?;
+        socket.bind(address)?;
+        socket.listen(BACKLOG)
+    };
+    bind().with_context(|| format!("cannot listen on {address}; choose another with --listen"))
+}
+
+/// Returns after `stop`, once the requests in hand are answered.
+pub async fn serve(listener: TcpListener, router: Router, metrics: HttpMetrics, stop: CancellationToken) {
+    let (connections, metrics) = (TaskTracker::new(), Arc::new(metrics));
+    while let Some(accepted) = stop.run_until_cancelled(listener.accept()).await {
+        match accepted {
+            Ok((stream, _)) => {
+                drop(connections.spawn(converse(stream, router.clone(), metrics.clone(), stop.child_token())))
+            }
+            Err(error) => {
+                tracing::warn!(%error, "cannot accept a connection");
+                tokio::time::sleep(Duration::from_millis(100)).await;
+            }
+        }
+    }
+    drop(listener);
+    connections.close();
+    if tokio::time::timeout(LONGEST_DRAIN, connections.wait()).await.is_err() {
+        tracing::warn!(connections = connections.len(), "stopping with requests still open");
+    }
+}
+
+async fn converse(stream: TcpStream, router: Router, metrics: Arc<HttpMetrics>, stop: CancellationToken) {
+    let (router, metrics) = (TowerToHyperService::new(router), &*metrics);
+    let service = service_fn(|request| {
+        let (started, response) = (Instant::now(), router.call(request));
+        async move { response.await.inspect(|response| metrics.count(response, started.elapsed())) }
+    });
+    let connection = http1::Builder::new()
+        .timer(TokioTimer::new())
+        .header_read_timeout(LONGEST_IDLE)
+        // A checkout runs to its verdict even if its client hangs up, so that nothing stays held for it.
+        .half_close(true)
+        .serve_connection(TokioIo::new(stream), service);
+    let mut connection = std::pin::pin!(connection);
+    // A client that breaks off is its own affair, so errors are dropped.
+    if stop.run_until_cancelled(connection.as_mut()).await.is_none() {
+        connection.as_mut().graceful_shutdown();
+        let _ = connection.await;
+    }
+}

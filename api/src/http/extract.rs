@@ -1,0 +1,182 @@
+//! Reading a request's path, query and body, with refusals that name the field.
+
+use std::time::Duration;
+
+use aide::OperationInput;
+use aide::generate::GenContext;
+use aide::openapi::Operation;
+use axum::body::Bytes;
+use axum::extract::{FromRequest, FromRequestParts, Request};
+use axum::http::request::Parts;
+use axum::http::{StatusCode, Uri};
+use futures_util::StreamExt;
+use hyper::body::Body as _;
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
+use tillroll_commands::Refusal;
+use tillroll_events::Digest;
+
+use super::Problem;
+use crate::access::digest;
+
+const LARGEST_BODY_BYTES: usize = 1 << 20;
+const SLOWEST_BODY: Duration = Duration::from_secs(30);
+
+fn named_fields<'de, T: Deserialize<'de>>(source: impl Deserializer<'de>, whole: &str) -> Result<T, Refusal> {
+    serde_path_to_error::deserialize(source).map_err(|error| {
+        let (path, reason) = (error.path().to_string(), error.inner().to_string());
+        let missing = reason.strip_prefix("missing field `").and_then(|rest| rest.strip_suffix('`'));
+        match (path.as_str(), missing) {
+            (".", Some(field)) => Refusal::invalid(field, "is required"),
+            (parent, Some(field)) => Refusal::invalid(format!("{parent}.{field}"), "is required"),
+            (".", None) => Refusal::invalid(whole, reason),
+            (field, None) => Refusal::invalid(field, reason),
+        }
+    })
+}
+
+/// Ids in the path. One that could never have been given out names nothing, so it is a 404.
+pub struct Path<T>(pub T);
+
+impl<T: DeserializeOwned + Send, S: Send + Sync> FromRequestParts<S> for Path<T> {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Problem> {
+        match axum::extract::Path::from_request_parts(parts, state).await {
+            Ok(axum::extract::Path(ids)) => Ok(Self(ids)),
+            // A PUT chooses its ids, so there a bad one is a mistake in the request.
+            Err(rejection) if parts.method == "PUT" => {
+                Err(Refusal::invalid("path", rejection.body_text()).into())
+            }
+            Err(rejection) => Err(Problem::new(StatusCode::NOT_FOUND, "not_found", rejection.body_text())),
+        }
+    }
+}
+
+impl<T> OperationInput for Path<T> {}
+
+pub struct Query<T>(pub T);
+
+impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Query<T> {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Problem> {
+        let pairs = query_pairs(&parts.uri, |name| !super::Paging::FIELDS.contains(&name))?;
+        Ok(Self(from_pairs(pairs)?))
+    }
+}
+
+pub(super) fn query_pairs(
+    uri: &Uri,
+    is_wanted: impl Fn(&str) -> bool,
+) -> Result<Vec<(String, String)>, Problem> {
+    let mut pairs: Vec<(String, String)> = serde_urlencoded::from_str(uri.query().unwrap_or_default())
+        .map_err(|error| Problem::unreadable(format!("The query cannot be read: {error}.")))?;
+    pairs.retain(|(name, _)| is_wanted(name));
+    Ok(pairs)
+}
+
+pub(super) fn from_pairs<T: DeserializeOwned>(pairs: Vec<(String, String)>) -> Result<T, Refusal> {
+    named_fields(Value::from_iter(pairs), "query")
+}
+
+impl<T: JsonSchema> OperationInput for Query<T> {
+    fn operation_input(context: &mut GenContext, operation: &mut Operation) {
+        axum::extract::Query::<T>::operation_input(context, operation);
+    }
+}
+
+/// The bytes as they came, within the limit.
+pub struct RawBody(pub Bytes);
+
+impl<S: Sync> FromRequest<S> for RawBody {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, _: &S) -> Result<Self, Problem> {
+        let too_large = || {
+            let detail = format!("A body can be {LARGEST_BODY_BYTES} bytes long. Send the work in parts.");
+            Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "too_large", detail)
+        };
+        let body = request.into_body();
+        // A client that is still sending sees a reset instead of our answer, so a modest excess is read first.
+        if body.size_hint().lower() > 8 * LARGEST_BODY_BYTES as u64 {
+            return Err(too_large());
+        }
+        let read = async {
+            let (mut chunks, mut bytes, mut length) = (body.into_data_stream(), Vec::new(), 0);
+            while let Some(chunk) = chunks.next().await.filter(|_| length <= 8 * LARGEST_BODY_BYTES) {
+                let chunk =
+                    chunk.map_err(|error| Problem::unreadable(format!("The body broke off: {error}.")))?;
+                length += chunk.len();
+                if length <= LARGEST_BODY_BYTES {
+                    bytes.extend_from_slice(&chunk);
+                }
+            }
+            if length > LARGEST_BODY_BYTES { Err(too_large()) } else { Ok(Self(bytes.into())) }
+        };
+        let too_slow =
+            |_| Problem::new(StatusCode::REQUEST_TIMEOUT, "too_slow", "The body took too long to arrive.");
+        tokio::time::timeout(SLOWEST_BODY, read).await.map_err(too_slow)?
+    }
+}
+
+impl OperationInput for RawBody {}
+
+/// A JSON object, and what stands for the whole request when its key is seen again.
+pub struct Body<T> {
+    pub(super) fields: T,
+    pub(super) fingerprint: Digest,
+}
+
+impl<T: DeserializeOwned> Body<T> {
+    fn read(uri: &Uri, bytes: &[u8]) -> Result<Self, Problem> {
+        let mut json: Value = serde_json::from_slice(bytes)
+            .map_err(|error| Problem::unreadable(format!("The body is not JSON: {error}.")))?;
+        if !json.is_object() {
+            return Err(Refusal::invalid("body", "expected a JSON object").into());
+        }
+        // A retry is the same request however its client spaces and orders the fields.
+        json.sort_all_objects();
+        let canonical = serde_json::to_vec(&json).unwrap_or_default();
+        Ok(Self {
+            fingerprint: digest(&[uri.path().as_bytes(), &canonical]),
+            fields: named_fields(json, "body")?,
+        })
+    }
+}
+
+impl<T: DeserializeOwned, S: Sync> FromRequest<S> for Body<T> {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, state: &S) -> Result<Self, Problem> {
+        let uri = request.uri().clone();
+        Self::read(&uri, &RawBody::from_request(request, state).await?.0)
+    }
+}
+
+impl<T: JsonSchema> OperationInput for Body<T> {
+    fn operation_input(context: &mut GenContext, operation: &mut Operation) {
+        axum::Json::<T>::operation_input(context, operation);
+    }
+}
+
+/// For an action that needs no fields. It takes an empty body or `{}`.
+pub struct NoBody(pub Body<Nothing>);
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Nothing {}
+
+impl<S: Sync> FromRequest<S> for NoBody {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, state: &S) -> Result<Self, Problem> {
+        let uri = request.uri().clone();
+        let RawBody(bytes) = RawBody::from_request(request, state).await?;
+        Body::read(&uri, if bytes.trim_ascii().is_empty() { b"{}" } else { &bytes }).map(Self)
+    }
+}
+
+impl OperationInput for NoBody {}

@@ -1,0 +1,181 @@
+//! Fields that check their own limits as they are read, so that no command meets an absurd value.
+
+use std::borrow::Cow;
+
+use jiff::civil::DateTime;
+use jiff::tz::TimeZone;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
+use tillroll_commands::Refusal;
+use tillroll_events::{Money, Timestamp};
+
+/// Gives a field type its schema, written in place wherever it is used.
+macro_rules! inline_schema {
+    ($name:literal, |$generator:pat_param| $schema:tt) => {
+        fn inline_schema() -> bool {
+            true
+        }
+
+        fn schema_name() -> Cow<'static, str> {
+            $name.into()
+        }
+
+        fn json_schema($generator: &mut SchemaGenerator) -> Schema {
+            json_schema!($schema)
+        }
+    };
+}
+
+/// An integer from `MIN` to `MAX`.
+#[derive(Clone, Copy, Default)]
+pub struct Bounded<const MIN: u64, const MAX: u64>(pub u64);
+
+/// In minor units.
+pub type Amount = Bounded<0, { Money::LIMIT.0 as u64 }>;
+pub type PositiveAmount = Bounded<1, { Money::LIMIT.0 as u64 }>;
+/// The units on one line.
+pub type Quantity = Bounded<1, 1_000_000>;
+/// Units in stock or on sale.
+pub type Count<const MIN: u64> = Bounded<MIN, 1_000_000_000_000>;
+/// Up to 366 days.
+pub type Seconds = Bounded<1, 31_622_400>;
+
+impl<const MIN: u64, const MAX: u64> Bounded<MIN, MAX> {
+    pub fn money(self) -> Money {
+        Money(self.0 as i64)
+    }
+}
+
+impl<'de, const MIN: u64, const MAX: u64> Deserialize<'de> for Bounded<MIN, MAX> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let number = u64::deserialize(deserializer).ok().filter(|number| (MIN..=MAX).contains(number));
+        number
+            .map(Self)
+            .ok_or_else(|| D::Error::custom(format_args!("expected a whole number from {MIN} to {MAX}")))
+    }
+}
+
+impl<const MIN: u64, const MAX: u64> JsonSchema for Bounded<MIN, MAX> {
+    inline_schema!("Bounded", |_| { "type": "integer", "format": "int64", "minimum": MIN, "maximum": MAX });
+}
+
+/// One line of text, of 1 to `MAX` characters.
+#[derive(Clone)]
+pub struct Text<const MAX: usize>(String);
+
+pub type Name = Text<200>;
+pub type Reference = Text<256>;
+
+impl<const MAX: usize> From<Text<MAX>> for String {
+    fn from(text: Text<MAX>) -> Self {
+        text.0
+    }
+}
+
+impl<'de, const MAX: usize> Deserialize<'de> for Text<MAX> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        match String::deserialize(deserializer)? {
+            text if text.trim().is_empty() || text.chars().count() > MAX => {
+                Err(D::Error::custom(format_args!("expected 1 to {MAX} characters, not all of them spaces")))
+            }
+            // PostgreSQL cannot store it.
+            text if text.contains('\0') => Err(D::Error::custom("expected text without the NUL character")),
+            text => Ok(Self(text)),
+        }
+    }
+}
+
+impl<const MAX: usize> JsonSchema for Text<MAX> {
+    inline_schema!("Text", |_| { "type": "string", "minLength": 1, "maxLength": MAX });
+}
+
+/// From `MIN` to `MAX` items.
+pub struct List<T, const MIN: usize, const MAX: usize>(pub Vec<T>);
+
+/// The lines of one order.
+pub type Lines<T> = List<T, 1, 200>;
+
+impl<T, const MAX: usize> Default for List<T, 0, MAX> {
+    fn default() -> Self {
+        Self(Vec::new())
+    }
+}
+
+impl<T, const MIN: usize, const MAX: usize> List<T, MIN, MAX> {
+    pub fn map<U>(self, convert: impl FnMut(T) -> U) -> Vec<U> {
+        self.0.into_iter().map(convert).collect()
+    }
+}
+
+impl<'de, T: Deserialize<'de>, const MIN: usize, const MAX: usize> Deserialize<'de> for List<T, MIN, MAX> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let items = Vec::deserialize(deserializer)?;
+        match items.len() {
+            count if (MIN..=MAX).contains(&count) => Ok(Self(items)),
+            count => Err(D::Error::custom(format_args!("expected {MIN} to {MAX} items, not {count}"))),
+        }
+    }
+}
+
+impl<T: JsonSchema, const MIN: usize, const MAX: usize> JsonSchema for List<T, MIN, MAX> {
+    inline_schema!("List", |generator| {
+        "type": "array", "items": generator.subschema_for::<T>(), "minItems": MIN, "maxItems": MAX
+    });
+}
+
+/// RFC 3339, or a time on the deployment's own clocks such as `2030-11-11 00:00:00`.
+#[derive(Deserialize)]
+pub struct Time(String);
+
+impl Time {
+    pub fn in_zone(&self, zone: &TimeZone, field: &str) -> Result<Timestamp, Refusal> {
+        let invalid = |reason: String| Refusal::invalid(field, reason);
+        let instant = match (self.0.parse::<jiff::Timestamp>(), self.0.parse::<DateTime>()) {
+            (Ok(instant), _) => instant,
+            (_, Ok(local)) => zone.to_ambiguous_timestamp(local).unambiguous().map_err(|_| {
+                invalid(
+                    "the clocks skip or repeat that time in this zone, or it is out of range; add an offset"
+                        .into(),
+                )
+            })?,
+            _ => {
+                return Err(invalid(
+                    "expected a time such as 2030-11-11T00:00:00+08:00 or 2030-11-11 00:00:00".into(),
+                ));
+            }
+        };
+        Timestamp::try_from(instant).map_err(|error| invalid(error.to_string()))
+    }
+}
+
+impl JsonSchema for Time {
+    inline_schema!("Time", |_| {
+        "type": "string",
+        "description": "RFC 3339, or `2030-11-11 00:00:00` in the deployment's zone",
+        "examples": ["2030-11-11T00:00:00+08:00"]
+    });
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(text: &str, zone: &str) -> Result<String, Refusal> {
+        Time(text.into())
+            .in_zone(&TimeZone::get(zone).unwrap(), "starts_at")
+            .map(|instant| instant.to_string())
+    }
+
+    #[test]
+    fn a_time_without_an_offset_is_on_the_deployments_clocks() {
+        assert_eq!(read("2030-11-11 00:00:00", "Asia/Shanghai").unwrap(), "2030-11-10T16:00:00Z");
+        assert_eq!(read("2030-11-11T00:00:00Z", "Asia/Shanghai").unwrap(), "2030-11-11T00:00:00Z");
+    }
+
+    #[test]
+    fn a_time_that_the_clocks_skip_or_repeat_is_not_guessed() {
+        assert!(read("2030-03-31 02:30:00", "Europe/Berlin").is_err());
+        assert!(read("2030-10-27 02:30:00", "Europe/Berlin").is_err());
+    }
+}

@@ -1,0 +1,17 @@
+//! The plumbing that all routes share: what comes in, what goes out, and connections.
+
+mod call;
+mod connections;
+mod extract;
+mod fields;
+mod metrics;
+mod problem;
+mod reply;
+
+pub use self::call::{Call, Paging};
+pub use self::connections::{listen, serve};
+pub use self::extract::{Body, NoBody, Path, Query, RawBody};
+pub use self::fields::*;
+pub use self::metrics::HttpMetrics;
+pub use self::problem::Problem;
+pub use self::reply::{Answered, Created, Reply};

@@ -1,0 +1,82 @@
+//! Successful answers.
+
+use aide::OperationOutput;
+use aide::generate::GenContext;
+use aide::openapi::{self, Operation};
+use axum::http::{HeaderValue, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use schemars::JsonSchema;
+use serde::Serialize;
+use tillroll_commands::{Found, Saga};
+use tillroll_events::log::Position;
+use tillroll_infra::Engine;
+
+use super::Problem;
+
+pub type Answered<T> = Result<Reply<200, T>, Problem>;
+pub type Created<T> = Result<Reply<201, T>, Problem>;
+
+pub struct Reply<const STATUS: u16, T> {
+    status: u16,
+    body: T,
+    positions: Vec<Position>,
+}
+
+impl<const STATUS: u16, T> Reply<STATUS, T> {
+    pub fn new(body: T) -> Self {
+        Self { status: STATUS, body, positions: Vec::new() }
+    }
+
+    /// For a write: tells the caller where in the log it stands, so that a list can wait for it.
+    pub fn after(saga: &Saga<Engine>, body: T) -> Self {
+        Self { status: STATUS, body, positions: saga.seen().to_vec() }
+    }
+}
+
+impl<T> Reply<201, T> {
+    /// 201 for something new, and 200 for its natural duplicate.
+    pub fn found(saga: &Saga<Engine>, found: Found<T>) -> Self {
+        let status = if let Found::New(_) = found { 201 } else { 200 };
+        Self { status, ..Self::after(saga, found.into_inner()) }
+    }
+}
+
+pub(super) fn json(status: StatusCode, media_type: &'static str, body: &impl Serialize) -> Response {
+    let mut bytes = Vec::with_capacity(768);
+    serde_json::to_writer(&mut bytes, body).expect("replies have only string keys");
+    let mut response = Response::new(bytes.into());
+    *response.status_mut() = status;
+    response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static(media_type));
+    response
+}
+
+impl<const STATUS: u16, T: Serialize> IntoResponse for Reply<STATUS, T> {
+    fn into_response(self) -> Response {
+        let mut response =
+            json(StatusCode::from_u16(self.status).unwrap_or_default(), "application/json", &self.body);
+        let headers = response.headers_mut();
+        // Replies hold stock counts, orders and sales' codes, none of which a cache may keep.
+        headers.insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
+        let positions = self.positions.iter().map(Position::to_string).collect::<Vec<_>>().join(",");
+        if let Some(value) = HeaderValue::try_from(positions).ok().filter(|value| !value.is_empty()) {
+            headers.insert(const { header::HeaderName::from_static("tillroll-position") }, value);
+        }
+        response
+    }
+}
+
+impl<const STATUS: u16, T: JsonSchema> OperationOutput for Reply<STATUS, T> {
+    type Inner = T;
+
+    fn operation_response(context: &mut GenContext, operation: &mut Operation) -> Option<openapi::Response> {
+        axum::Json::<T>::operation_response(context, operation)
+    }
+
+    fn inferred_responses(
+        context: &mut GenContext,
+        operation: &mut Operation,
+    ) -> Vec<(Option<openapi::StatusCode>, openapi::Response)> {
+        let response = Self::operation_response(context, operation);
+        response.map(|response| (Some(openapi::StatusCode::Code(STATUS)), response)).into_iter().collect()
+    }
+}

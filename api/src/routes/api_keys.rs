@@ -1,0 +1,73 @@
+//! Issuing and revoking API keys.
+
+use aide::axum::routing::{delete_with, post_with};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tillroll_commands::access::{GetKeys, IssueKey, RevokeKey};
+use tillroll_events::{ApiKey, ApiKeyId, Role, SellerId, Timestamp};
+use tillroll_projections::Page;
+
+use super::{Routes, about};
+use crate::access::{ADMIN, key_hash, new_key};
+use crate::http::{Answered, Body, Call, Created, Name, Path, Reply};
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .api_route(
+            "/v1/api-keys",
+            post_with(issue, about("issueApiKey", "Issue a key, which is shown this once"))
+                .get_with(list, about("listApiKeys", "List the keys, without their secrets")),
+        )
+        .api_route("/v1/api-keys/{key_id}", delete_with(revoke, about("revokeApiKey", "Revoke a key")))
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct NewApiKey {
+    role: Role,
+    /// For a seller's key, and no other.
+    seller_id: Option<SellerId>,
+    name: Option<Name>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "ApiKey")]
+struct KeyView {
+    id: ApiKeyId,
+    role: Role,
+    seller_id: Option<SellerId>,
+    name: Option<String>,
+    created_at: Timestamp,
+    revoked_at: Option<Timestamp>,
+    /// Only in the answer that issued it, and not when that answer is replayed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    key: Option<String>,
+}
+
+impl From<ApiKey> for KeyView {
+    fn from(ApiKey { id, role, seller_id, name, revoked_at, secret_hash: _ }: ApiKey) -> Self {
+        Self { id, role, seller_id, name, created_at: id.born(), revoked_at, key: None }
+    }
+}
+
+async fn issue(call: Call<ADMIN>, body: Body<NewApiKey>) -> Created<KeyView> {
+    let (mut saga, NewApiKey { role, seller_id, name }) = call.begin(body);
+    let secret = new_key();
+    let secret_hash = key_hash(&secret);
+    let issued = saga.decide(IssueKey { role, seller_id, name: name.map(String::from), secret_hash }).await?;
+    let key = (issued.secret_hash == secret_hash).then_some(secret);
+    Ok(Reply::after(&saga, KeyView { key, ..issued.into() }))
+}
+
+async fn list(call: Call<ADMIN>) -> Answered<Page<KeyView>> {
+    let list = call.saga().ask(GetKeys { known_version: None }).await?;
+    let data = list.into_iter().flat_map(|list| list.keys).map(KeyView::from).collect();
+    Ok(Reply::new(Page { data, next_cursor: None }))
+}
+
+async fn revoke(call: Call<ADMIN>, Path(key_id): Path<ApiKeyId>) -> Answered<KeyView> {
+    let mut saga = call.saga();
+    let revoked = saga.ask(RevokeKey { key_id }).await?;
+    call.gatekeeper.key_ring.refresh().await?;
+    Ok(Reply::after(&saga, revoked.into()))
+}

@@ -1,0 +1,98 @@
+//! Sales and items as callers see them.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use tillroll_commands::Scope;
+use tillroll_commands::flash::{SaleWithItems, Status};
+use tillroll_events::{
+    FlashCode, FlashCounts, FlashItem, FlashItemId, FlashSale, FlashSaleId, Money, ProductId, SaleEntry,
+    SellerId, Window,
+};
+use tillroll_infra::now;
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "FlashSale")]
+pub struct SaleView {
+    id: FlashSaleId,
+    name: String,
+    status: Status,
+    #[serde(flatten)]
+    window: Window,
+    payment_window_seconds: Option<u32>,
+}
+
+impl From<FlashSale> for SaleView {
+    fn from(FlashSale { id, name, window, payment_window_seconds, state }: FlashSale) -> Self {
+        Self { id, name, status: Status::at(now(), state, window), window, payment_window_seconds }
+    }
+}
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "FlashSaleWithItems")]
+pub struct SaleWithItemsView {
+    #[serde(flatten)]
+    sale: SaleView,
+    items: Vec<ItemInSale>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct ItemInSale {
+    id: FlashItemId,
+    seller_id: SellerId,
+    product_id: ProductId,
+}
+
+impl SaleWithItemsView {
+    pub fn new(found: SaleWithItems, scope: &Scope) -> Self {
+        let visible = found.entries.into_iter().filter(|entry| !scope.is_other_seller(&entry.seller_id));
+        let show = |SaleEntry { item_id, seller_id, product_id, .. }| ItemInSale {
+            id: item_id,
+            seller_id,
+            product_id,
+        };
+        Self { sale: found.sale.into(), items: visible.map(show).collect() }
+    }
+}
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "FlashItem")]
+pub struct ItemView {
+    id: FlashItemId,
+    sale_id: FlashSaleId,
+    seller_id: SellerId,
+    product_id: ProductId,
+    name: String,
+    status: Status,
+    price: Money,
+    shipping: Money,
+    quantity: u64,
+    limit_per_buyer: u64,
+    #[serde(flatten)]
+    window: Window,
+    #[serde(flatten)]
+    counts: FlashCounts,
+    /// Only while the item is running.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    code: Option<FlashCode>,
+}
+
+impl From<FlashItem> for ItemView {
+    fn from(item: FlashItem) -> Self {
+        let status = Status::of_item(now(), &item);
+        Self {
+            id: item.id,
+            sale_id: item.sale_id,
+            seller_id: item.seller_id,
+            product_id: item.product_id,
+            name: item.product_name,
+            status,
+            price: item.price,
+            shipping: item.shipping,
+            quantity: item.quantity,
+            limit_per_buyer: item.limit_per_buyer,
+            window: item.window,
+            counts: item.counts,
+            code: (status == Status::Running).then_some(item.code),
+        }
+    }
+}

@@ -1,0 +1,203 @@
+//! Quotes and orders.
+
+use std::collections::BTreeMap;
+
+use aide::axum::routing::{get_with, post_with};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tillroll_commands::orders::{self, CancelOrder, Checkout, GetOrder};
+use tillroll_commands::pricing::{self, Cart, CartLine};
+use tillroll_commands::{Refusal, Scope};
+use tillroll_events::{
+    BuyerId, Order, OrderId, OrderStatus, PaymentAttempt, Price, ProductId, Provider, SellerId,
+};
+use tillroll_projections::{HistoryEvent, OrderFilter, OrderView, Page, queries};
+
+use super::payments::{self, PaymentView};
+use super::{Routes, about, about_creating};
+use crate::access::{ADMIN, ANYONE, BUYER, STOREFRONT, SUPPORT};
+use crate::http::{
+    Amount, Answered, Body, Call, Created, Lines, NoBody, Paging, Path, Quantity, Query, Reference, Reply,
+};
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .api_route("/v1/quotes", post_with(quote, about("quote", "Price a cart, and hold nothing")))
+        .api_route(
+            "/v1/orders",
+            post_with(
+                place,
+                about_creating::<PlacedOrder>("placeOrder", "Order a cart, or get its unpaid order back"),
+            )
+            .get_with(list, about("listOrders", "List orders, newest first")),
+        )
+        .api_route("/v1/orders/{order_id}", get_with(get, about("getOrder", "Read an order")))
+        .api_route(
+            "/v1/orders/{order_id}/cancel",
+            post_with(cancel, about("cancelOrder", "Cancel an unpaid order")),
+        )
+        .api_route(
+            "/v1/orders/{order_id}/events",
+            get_with(history, about("listOrderEvents", "Read an order's history")),
+        )
+}
+
+/// A seller sees only its own part.
+fn as_seen_by(scope: &Scope, order: OrderView) -> OrderView {
+    match scope.seller() {
+        Some(seller_id) => order.for_seller(seller_id),
+        None => order,
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct WantedLine {
+    seller_id: SellerId,
+    product_id: ProductId,
+    quantity: Quantity,
+}
+
+/// Declares a body that is a cart and then some. Serde cannot both flatten and refuse unknown fields.
+macro_rules! cart_with {
+    ($name:ident { $($more:tt)* }) => {
+        #[derive(Deserialize, JsonSchema)]
+        #[serde(deny_unknown_fields)]
+        struct $name {
+            buyer_id: BuyerId,
+            lines: Lines<WantedLine>,
+            /// What each seller charges for shipping.
+            shipping: Option<BTreeMap<SellerId, Amount>>,
+            $($more)*
+        }
+
+        impl $name {
+            fn cart(&self) -> Cart {
+                let line = |WantedLine { seller_id, product_id, quantity }: &WantedLine| CartLine {
+                    seller_id: seller_id.clone(),
+                    product_id: product_id.clone(),
+                    quantity: quantity.0,
+                };
+                let shipping = self.shipping.iter().flatten();
+                Cart {
+                    buyer_id: self.buyer_id.clone(),
+                    lines: self.lines.0.iter().map(line).collect(),
+                    shipping: shipping.map(|(seller_id, amount)| (seller_id.clone(), amount.money())).collect(),
+                }
+            }
+        }
+    };
+}
+
+cart_with!(NewQuote {});
+
+async fn quote(
+    call: Call<{ ADMIN | STOREFRONT | SUPPORT | BUYER }>,
+    body: Body<NewQuote>,
+) -> Answered<Price> {
+    let (mut saga, new) = call.begin(body);
+    call.as_buyer(&new.buyer_id)?;
+    Ok(Reply::new(pricing::quote(&mut saga, &new.cart()).await?))
+}
+
+cart_with!(NewOrder {
+    /// The order is refused if its total would differ.
+    expected_total: Option<Amount>,
+    /// Whether the same cart gets its unpaid order back. True unless told.
+    reuse_open_order: Option<bool>,
+    /// The caller's own note, such as an address id.
+    reference: Option<Reference>,
+    /// Starts the payment too.
+    provider: Option<Provider>,
+});
+
+#[derive(Serialize, JsonSchema)]
+struct PlacedOrder {
+    #[serde(flatten)]
+    order: OrderView,
+    /// Present if a provider was named and the payment could be started.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    payment: Option<PaymentView>,
+}
+
+async fn place(call: Call<{ ADMIN | STOREFRONT }>, body: Body<NewOrder>) -> Created<PlacedOrder> {
+    let (mut saga, new) = call.begin(body);
+    if let Some(provider) = new.provider {
+        payments::configured(&call, provider)?;
+    }
+    let checkout = Checkout {
+        cart: new.cart(),
+        expected_total: new.expected_total.map(Amount::money),
+        reuse_open_order: new.reuse_open_order.unwrap_or(true),
+        reference: new.reference.map(String::from),
+    };
+    let found = orders::checkout(&mut saga, checkout).await?;
+    // The order stands whatever becomes of this, so a failure here must not look like a refusal.
+    let mut payment = None;
+    if let Some(provider) = new.provider {
+        let attempt = PaymentAttempt { provider, payer_id: None };
+        payment = payments::start_for(&call, &mut call.saga(), found.inner().id, attempt).await.ok();
+    }
+    Ok(Reply::found(&saga, found.map(|order| PlacedOrder { order: OrderView::from(&order), payment })))
+}
+
+async fn get(call: Call<ANYONE>, Path(order_id): Path<OrderId>) -> Answered<OrderView> {
+    let order = call.saga().ask(GetOrder { order_id }).await?;
+    Ok(Reply::new(as_seen_by(call.scope(), OrderView::from(&order))))
+}
+
+async fn cancel(
+    call: Call<{ ADMIN | STOREFRONT | BUYER }>,
+    Path(order_id): Path<OrderId>,
+    body: NoBody,
+) -> Answered<OrderView> {
+    let cancel = CancelOrder { order_id, unless_payment_started: false };
+    call.act(body, cancel, |order: Order| OrderView::from(&order)).await
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct OrderSearch {
+    buyer_id: Option<BuyerId>,
+    seller_id: Option<SellerId>,
+    status: Option<OrderStatus>,
+    reference: Option<Reference>,
+}
+
+impl OrderSearch {
+    fn within(self, call: &Call<ANYONE>) -> Result<OrderFilter, Refusal> {
+        let Self { mut buyer_id, mut seller_id, status, reference } = self;
+        buyer_id.iter().try_for_each(|buyer_id| call.as_buyer(buyer_id))?;
+        seller_id.iter().try_for_each(|seller_id| call.as_seller(seller_id))?;
+        match call.scope().clone() {
+            Scope::Buyer(own) => buyer_id = Some(own),
+            Scope::Seller(own) => seller_id = Some(own),
+            Scope::Everyone => {}
+        }
+        Ok(OrderFilter { buyer_id, seller_id, status, reference: reference.map(String::from) })
+    }
+}
+
+async fn list(
+    call: Call<ANYONE>,
+    Query(search): Query<OrderSearch>,
+    paging: Paging,
+) -> Answered<Page<OrderView>> {
+    let page = call.list(queries::orders(search.within(&call)?), paging).await?;
+    Ok(Reply::new(page.map(|order| as_seen_by(call.scope(), order))))
+}
+
+async fn history(
+    call: Call<ANYONE>,
+    Path(order_id): Path<OrderId>,
+    paging: Paging,
+) -> Answered<Page<HistoryEvent>> {
+    let mut saga = call.saga();
+    let order = saga.ask(GetOrder { order_id }).await?;
+    let shows_other_sellers =
+        order.terms.price.lines.iter().any(|line| call.scope().is_other_seller(&line.seller_id));
+    let page = call.list(queries::order_history(order_id), paging).await?;
+    Ok(Reply::new(
+        page.map(|event| if shows_other_sellers { HistoryEvent { data: None, ..event } } else { event }),
+    ))
+}

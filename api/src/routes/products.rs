@@ -1,0 +1,98 @@
+//! A seller's products and their stock.
+
+use aide::axum::routing::{get_with, post_with, put_with};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use tillroll_commands::Refusal;
+use tillroll_commands::stock::{AdjustStock, Adjustment, GetProduct, PutProduct};
+use tillroll_events::{Product, ProductId, ProductKind, SellerId};
+use tillroll_projections::{Page, queries};
+
+use super::{Routes, about, about_creating};
+use crate::access::{ADMIN, ANYONE, BUYER, SELLER};
+use crate::http::{Amount, Answered, Body, Call, Count, Created, Name, Paging, Path, Reply};
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .api_route(
+            "/v1/sellers/{seller_id}/products",
+            get_with(list, about("listProducts", "List a seller's products")),
+        )
+        .api_route(
+            "/v1/sellers/{seller_id}/products/{product_id}",
+            put_with(put, about_creating::<Product>("putProduct", "Add a product, or change it"))
+                .get_with(get, about("getProduct", "Read a product and its stock")),
+        )
+        .api_route(
+            "/v1/sellers/{seller_id}/products/{product_id}/stock",
+            post_with(adjust, about("adjustStock", "Put units in, or take them out")),
+        )
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct ProductFields {
+    name: Name,
+    price: Amount,
+    /// `physical` unless told. It cannot change.
+    kind: Option<ProductKind>,
+    /// A new product is listed unless told, and an old one stays as it is.
+    listed: Option<bool>,
+    /// Counts only when the product is new.
+    initial_stock: Option<Count<0>>,
+}
+
+async fn put(
+    call: Call<{ ADMIN | SELLER }>,
+    Path((seller_id, product_id)): Path<(SellerId, ProductId)>,
+    body: Body<ProductFields>,
+) -> Created<Product> {
+    call.as_seller(&seller_id)?;
+    let (mut saga, ProductFields { name, price, kind, listed, initial_stock }) = call.begin(body);
+    let (name, price, initial_stock) = (name.into(), price.money(), initial_stock.unwrap_or_default().0);
+    let product =
+        saga.ask(PutProduct { seller_id, product_id, name, price, kind, listed, initial_stock }).await?;
+    Ok(Reply::found(&saga, product))
+}
+
+async fn get(
+    call: Call<{ ANYONE & !BUYER }>,
+    Path((seller_id, product_id)): Path<(SellerId, ProductId)>,
+) -> Answered<Product> {
+    call.as_seller(&seller_id)?;
+    Ok(Reply::new(call.saga().ask(GetProduct { seller_id, product_id }).await?))
+}
+
+async fn list(
+    call: Call<{ ANYONE & !BUYER }>,
+    Path(seller_id): Path<SellerId>,
+    paging: Paging,
+) -> Answered<Page<Product>> {
+    call.as_seller(&seller_id)?;
+    Ok(Reply::new(call.list(queries::products(seller_id), paging).await?))
+}
+
+/// Exactly one of the two.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct StockChange {
+    /// Negative to take units out.
+    add: Option<i64>,
+    set_available: Option<Count<0>>,
+}
+
+async fn adjust(
+    call: Call<{ ADMIN | SELLER }>,
+    Path((seller_id, product_id)): Path<(SellerId, ProductId)>,
+    body: Body<StockChange>,
+) -> Answered<Product> {
+    call.as_seller(&seller_id)?;
+    let (mut saga, change) = call.begin(body);
+    let adjustment = match (change.add, change.set_available) {
+        (Some(units), None) => Adjustment::Add(units),
+        (None, Some(units)) => Adjustment::SetAvailable(units.0),
+        _ => return Err(Refusal::invalid("add", "give either add or set_available").into()),
+    };
+    let product = saga.decide(AdjustStock { seller_id, product_id, adjustment }).await?;
+    Ok(Reply::after(&saga, product))
+}

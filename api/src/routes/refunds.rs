@@ -1,0 +1,82 @@
+//! Refunding an order, in whole or in part.
+
+use aide::axum::routing::post_with;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use tillroll_commands::orders::GetOrder;
+use tillroll_commands::refunds::{self, LineUnits, Shipping, Wanted};
+use tillroll_events::{OrderId, Refund, SellerId};
+use tillroll_projections::Page;
+
+use super::{Routes, about};
+use crate::access::{ANYONE, BUYER};
+use crate::http::{Answered, Body, Call, Created, Lines, Path, PositiveAmount, Quantity, Reply};
+
+pub fn routes() -> Routes {
+    Routes::new().api_route(
+        "/v1/orders/{order_id}/refunds",
+        post_with(
+            refund,
+            about("refundOrder", "Refund units, shipping or an amount; needs an Idempotency-Key"),
+        )
+        .get_with(list, about("listRefunds", "List an order's refunds, automatic ones included")),
+    )
+}
+
+/// The parts add up. With none of `lines`, `shipping` and `amount`, all that is left is refunded.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct NewRefund {
+    lines: Option<Lines<LineQuantity>>,
+    shipping: Option<ShippingRefund>,
+    amount: Option<PositiveAmount>,
+    /// Confines the refund to one seller's part. An amount needs it if the order has several.
+    seller_id: Option<SellerId>,
+    /// Whether the units go back to stock. Unless told, those that were not shipped do.
+    restock: Option<bool>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct LineQuantity {
+    /// Counting from 0.
+    line: usize,
+    quantity: Quantity,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "expected true, false or an amount of at least 1")]
+enum ShippingRefund {
+    /// True for all the shipping that is left.
+    All(bool),
+    Amount(PositiveAmount),
+}
+
+async fn refund(
+    call: Call<{ ANYONE & !BUYER }>,
+    Path(order_id): Path<OrderId>,
+    body: Body<NewRefund>,
+) -> Created<Refund> {
+    call.require_key()?;
+    let (mut saga, NewRefund { lines, shipping, amount, seller_id, restock }) = call.begin(body);
+    let units = |wanted: LineQuantity| LineUnits { line: wanted.line, quantity: wanted.quantity.0 };
+    let shipping = shipping.map(|shipping| match shipping {
+        ShippingRefund::All(true) => Shipping::AllThatIsLeft,
+        // Still a part that was named, so that `{"shipping": false}` is not taken for "all that is left".
+        ShippingRefund::All(false) => Shipping::None,
+        ShippingRefund::Amount(amount) => Shipping::Amount(amount.money()),
+    });
+    let lines = lines.map(|lines| lines.map(units)).unwrap_or_default();
+    let wanted = Wanted { lines, shipping, amount: amount.map(PositiveAmount::money), seller_id, restock };
+    let refund = saga.decide(refunds::Refund { order_id, wanted }).await?;
+    Ok(Reply::after(&saga, refund))
+}
+
+async fn list(call: Call<ANYONE>, Path(order_id): Path<OrderId>) -> Answered<Page<Refund>> {
+    let order = call.saga().ask(GetOrder { order_id }).await?;
+    let data = order.refunds.iter().filter_map(|refund| match call.scope().seller() {
+        Some(seller_id) => refund.for_seller(seller_id, &order.terms.price),
+        None => Some(refund.clone()),
+    });
+    Ok(Reply::new(Page { data: data.collect(), next_cursor: None }))
+}

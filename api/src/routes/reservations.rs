@@ -1,0 +1,73 @@
+//! Holding stock without an order.
+
+use std::convert::identity;
+use std::time::Duration;
+
+use aide::axum::routing::{get_with, post_with};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use tillroll_commands::stock::{GetReservation, Reservation, ReserveStock, SettleReservation, Settlement};
+use tillroll_events::{ProductId, ReservationId, SellerId, Units};
+
+use super::{Routes, about};
+use crate::access::{ADMIN, Roles, SELLER, STOREFRONT, SUPPORT};
+use crate::http::{Answered, Body, Call, Created, Lines, NoBody, Path, Quantity, Reply, Seconds};
+
+const RESERVERS: Roles = ADMIN | SELLER | STOREFRONT;
+
+pub fn routes() -> Routes {
+    let settling = |settlement| {
+        move |call: Call<RESERVERS>, Path(id): Path<ReservationId>, body: NoBody| async move {
+            call.act(body, SettleReservation { id, settlement }, identity).await
+        }
+    };
+    Routes::new()
+        .api_route(
+            "/v1/reservations",
+            post_with(reserve, about("reserveStock", "Hold all of the lines, or none")),
+        )
+        .api_route(
+            "/v1/reservations/{reservation_id}",
+            get_with(get, about("getReservation", "Read a reservation")),
+        )
+        .api_route(
+            "/v1/reservations/{reservation_id}/confirm",
+            post_with(settling(Settlement::Confirm), about("confirmReservation", "Count the units as sold")),
+        )
+        .api_route(
+            "/v1/reservations/{reservation_id}/release",
+            post_with(
+                settling(Settlement::Release),
+                about("releaseReservation", "Put the units back on sale"),
+            ),
+        )
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct NewReservation {
+    seller_id: SellerId,
+    lines: Lines<ReservedLine>,
+    /// How long until the units go back on sale by themselves.
+    ttl_seconds: Option<Seconds>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct ReservedLine {
+    product_id: ProductId,
+    quantity: Quantity,
+}
+
+async fn reserve(call: Call<RESERVERS>, body: Body<NewReservation>) -> Created<Reservation> {
+    let (mut saga, NewReservation { seller_id, lines, ttl_seconds }) = call.begin(body);
+    call.as_seller(&seller_id)?;
+    let lines = lines.map(|line| Units { product_id: line.product_id, quantity: line.quantity.0 });
+    let ttl = ttl_seconds.map(|seconds| Duration::from_secs(seconds.0));
+    let reservation = saga.decide(ReserveStock { seller_id, lines, ttl }).await?;
+    Ok(Reply::after(&saga, reservation))
+}
+
+async fn get(call: Call<{ RESERVERS | SUPPORT }>, Path(id): Path<ReservationId>) -> Answered<Reservation> {
+    Ok(Reply::new(call.saga().ask(GetReservation { id }).await?))
+}

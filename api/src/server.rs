@@ -1,0 +1,185 @@
+//! Puts a node together from its roles, and takes it apart in order.
+
+use std::sync::Arc;
+
+use jiff::tz::TimeZone;
+use prometheus_client::registry::Registry;
+use tillroll_commands::access::IssueKey;
+use tillroll_commands::{Caller, Saga, Settings};
+use tillroll_events::{Provider, Role, words};
+use tillroll_infra::log::{self, NewLog};
+use tillroll_infra::providers::{Providers, Sandbox};
+use tillroll_infra::read::ReadModels;
+use tillroll_infra::standard_webhooks::Secret;
+use tillroll_infra::{Engine, Storage, StoreError};
+use tokio::net::TcpListener;
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+
+use crate::access::{Gatekeeper, key_hash, new_key};
+use crate::app::App;
+use crate::funnel::ItemQueues;
+use crate::http::{self, HttpMetrics};
+use crate::routes;
+
+words! {
+    pub enum NodeRole {
+        Api = "api",
+        Flash = "flash",
+        Projector = "projector",
+    }
+}
+
+pub struct Config {
+    pub storage: Storage,
+    pub new_log: NewLog,
+    pub roles: Vec<NodeRole>,
+    /// Where others reach this node, if not at the address that it listens on.
+    pub advertise: Option<String>,
+    pub settings: Settings,
+    pub zone: TimeZone,
+    pub item_queue: usize,
+    pub secrets: Secrets,
+}
+
+pub struct Secrets {
+    pub admin_key: Option<String>,
+    pub jwt: Option<String>,
+    pub sandbox: Option<Secret>,
+}
+
+pub struct Server {
+    pub read_models: ReadModels,
+    app: Option<Arc<App>>,
+    http: tokio::task::JoinHandle<()>,
+    stop_http: CancellationToken,
+    /// The owners and the projectors.
+    workers: JoinSet<Result<(), StoreError>>,
+    stop_workers: CancellationToken,
+}
+
+impl Server {
+    pub async fn start(config: Config, listener: TcpListener) -> anyhow::Result<Self> {
+        // Each buyer of a rush is a connection, and most systems start a process with room for a thousand.
+        if let Err(error) = rlimit::increase_nofile_limit(1 << 20) {
+            tracing::warn!(%error, "cannot raise the limit on open files");
+        }
+        let address = listener.local_addr()?;
+        let url = config
+            .advertise
+            .as_ref()
+            .map_or_else(|| format!("http://{address}"), |url| url.trim_end_matches('/').into());
+        let log = log::open_or_create(&config.storage, config.new_log).await?;
+        let read_models = ReadModels::open(&config.storage, log.clone()).await?;
+        let mut registry = Registry::with_prefix("tillroll");
+        let (mut workers, stop_workers) = (JoinSet::new(), CancellationToken::new());
+
+        let mut app = None;
+        if config.roles.iter().any(|role| *role != NodeRole::Projector) {
+            let (settings, providers) = (config.settings.clone(), providers(&config));
+            let (engine, owners) =
+                Engine::start(log, settings, providers, url.clone(), stop_workers.clone()).await?;
+            workers.spawn(owners);
+            engine.register_metrics(&mut registry);
+            let Secrets { admin_key, jwt, .. } = &config.secrets;
+            let gatekeeper = Gatekeeper::new(engine.clone(), admin_key.as_deref(), jwt.as_deref())?;
+            let (read_models, item_queues) = (read_models.clone(), ItemQueues::new(config.item_queue));
+            let shared = Arc::new(App {
+                engine,
+                read_models,
+                gatekeeper,
+                item_queues,
+                zone: config.zone,
+                url: url.clone(),
+            });
+            tokio::spawn(
+                stop_workers
+                    .clone()
+                    .run_until_cancelled_owned(follow_keys(shared.clone(), admin_key.is_none())),
+            );
+            app = Some(shared);
+        }
+        if config.roles.contains(&NodeRole::Projector) {
+            read_models.register_metrics(&mut registry);
+            let (read_models, stop) = (read_models.clone(), stop_workers.clone());
+            workers.spawn(async move { read_models.project(stop).await });
+        }
+
+        let (metrics, stop_http) = (HttpMetrics::new(&mut registry), CancellationToken::new());
+        let router = routes::router(app.clone(), &config.roles, registry);
+        let http = tokio::spawn(http::serve(listener, router, metrics, stop_http.clone()));
+        tracing::info!(%address, roles = ?config.roles, "listening");
+        Ok(Self { read_models, app, http, stop_http, workers, stop_workers })
+    }
+
+    /// Waits until commands can be served.
+    pub async fn ready(&mut self) -> anyhow::Result<()> {
+        let Some(app) = &self.app else { return Ok(()) };
+        tokio::select! {
+            () = app.engine.ready() => Ok(()),
+            Some(ended) = self.workers.join_next() => Ok(ended??),
+        }
+    }
+
+    /// Serves until `signal` or a failure. Then it answers the requests in hand before it stops the owners.
+    pub async fn run_until(mut self, signal: impl Future<Output = ()>) -> anyhow::Result<()> {
+        let failure = tokio::select! {
+            () = signal => None,
+            Some(ended) = self.workers.join_next() => Some(ended),
+        };
+        tracing::info!("stopping");
+        self.stop_http.cancel();
+        self.http.await?;
+        self.stop_workers.cancel();
+        let others = self.workers.join_all().await;
+        failure.transpose()?.into_iter().chain(others).collect::<Result<(), _>>()?;
+        Ok(())
+    }
+}
+
+fn providers(config: &Config) -> Providers {
+    let mut providers = Providers::default();
+    if let Some(secret) = config.secrets.sandbox.clone() {
+        providers.add(Provider::Sandbox, Sandbox { secret, currency: config.settings.currency });
+    }
+    providers
+}
+
+async fn follow_keys(app: Arc<App>, needs_admin_key: bool) {
+    app.engine.ready().await;
+    if needs_admin_key && let Err(refusal) = issue_first_admin_key(&app).await {
+        tracing::error!(%refusal, "cannot make an admin key; restart, or set TILLROLL_ADMIN_KEY");
+    }
+    app.gatekeeper.key_ring.follow().await;
+}
+
+/// There is no default secret, so a shop that has no way in is given one.
+async fn issue_first_admin_key(app: &App) -> Result<(), tillroll_commands::Refusal> {
+    app.gatekeeper.key_ring.refresh().await?;
+    if !app.gatekeeper.key_ring.has_admin() {
+        let key = new_key();
+        let issue = IssueKey {
+            role: Role::Admin,
+            seller_id: None,
+            name: Some("first".into()),
+            secret_hash: key_hash(&key),
+        };
+        Saga::new(&app.engine, Caller::SYSTEM, None).ask(issue).await?;
+        // Not through the logs, which others keep and read.
+        println!("Admin key, shown this once: {key}");
+    }
+    Ok(())
+}
+
+/// Returns on Ctrl-C or SIGTERM. It listens from the moment that it is called.
+pub fn stop_signal() -> anyhow::Result<impl Future<Output = ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+
+    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    })
+}
