@@ -107,7 +107,11 @@ impl Projector {
     async fn look(&mut self) -> Result<Option<&'static str>, StoreError> {
         loop {
             match self.source.vet(self.store.look().await?).await? {
-                Found::Nothing => self.store.create().await?,
+                Found::Nothing => {
+                    self.store.create().await?;
+                    // A store that is slow to show what was made must not be asked in a tight loop.
+                    sleep(GATHER).await;
+                }
                 Found::Unfit(reason) => return Ok(Some(reason)),
                 Found::At(cursors) => {
                     self.cursors = cursors;

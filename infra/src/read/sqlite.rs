@@ -82,11 +82,7 @@ impl Store for Sqlite {
     async fn create(&self) -> Result<(), StoreError> {
         let script = self.catalogue.create_all();
         self.transact(TransactionBehavior::Immediate, move |connection| {
-            if connection.table_exists(None, CHECKPOINTS)? {
-                Ok(())
-            } else {
-                connection.execute_batch(&script)
-            }
+            if present(connection)?.is_some() { Ok(()) } else { connection.execute_batch(&script) }
         })
         .await
     }
@@ -139,10 +135,7 @@ impl Database for Sqlite {
     async fn read(&self, selects: Vec<Select>) -> Result<(Found, Vec<Selected>), StoreError> {
         let catalogue = self.catalogue.clone();
         self.transact(TransactionBehavior::Deferred, move |connection| {
-            let present = texts(connection, "SELECT name FROM sqlite_schema WHERE type <> 'index'")?;
-            if !present.iter().any(|name| name == CHECKPOINTS) {
-                return Ok((Found::Nothing, Vec::new()));
-            }
+            let Some(present) = present(connection)? else { return Ok((Found::Nothing, Vec::new())) };
             let found = catalogue.judge(&present, &texts(connection, &catalogue.select_checkpoints())?);
             let selects = selects.iter().filter(|_| matches!(found, Found::At(_)));
             let results = selects.map(|select| run(connection, select)).collect::<Result<_, _>>()?;
@@ -157,6 +150,13 @@ fn connect(file: &Path) -> rusqlite::Result<Shared> {
     connection.execute_batch(SETTINGS)?;
     connection.set_prepared_statement_cache_capacity(256);
     Ok(Arc::new(Mutex::new(connection)))
+}
+
+/// The names of the tables and views, if the checkpoints are among them. `Connection::table_exists`
+/// answers from a cache, which misses another connection's `DROP`.
+fn present(connection: &Connection) -> rusqlite::Result<Option<Vec<String>>> {
+    let names = texts(connection, "SELECT name FROM sqlite_schema WHERE type <> 'index'")?;
+    Ok(names.iter().any(|name| name == CHECKPOINTS).then_some(names))
 }
 
 fn texts(connection: &Connection, sql: &str) -> rusqlite::Result<Vec<String>> {
