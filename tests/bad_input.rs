@@ -100,7 +100,7 @@ async fn no_value_in_any_field_is_a_server_error(shop: &Shop) {
     }
 
     // Whatever was accepted must also fit the read models, or a projector would be stuck on it.
-    shop.server.wait_for_projectors().await;
+    shop.storage.wait_for_read_models().await;
     shop.get("/readyz").await.ok();
 }
 

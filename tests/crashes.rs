@@ -25,10 +25,9 @@ struct History {
 
 /// Keeps 64 purchases in flight, and signals the server once 300 have been acknowledged.
 async fn interrupt_a_rush(shop: &mut Shop, item: &FlashItem, signal: impl Fn(&mut Process)) -> History {
-    let client = shop.admin();
-    let (history, process) = (RefCell::new(History::default()), RefCell::new(&mut shop.server.process));
+    let (client, history) = (shop.admin(), RefCell::new(History::default()));
     let buy_until_it_fails = async |lane| {
-        for n in 0..1_000 {
+        for n in 0..UNITS / 64 {
             let buyer = format!("buyer-{lane}-{n}");
             let answer = client.buy(item, &buyer, 1).key(&buyer).try_send().await;
             let history = &mut *history.borrow_mut();
@@ -37,16 +36,16 @@ async fn interrupt_a_rush(shop: &mut Shop, item: &FlashItem, signal: impl Fn(&mu
                 Err(error) if error.is_connect() => return history.never_connected.push(buyer),
                 _ => return history.cut_off.push(buyer),
             }
-            if history.acknowledged.len() == 300 {
-                signal(&mut process.borrow_mut());
-            }
         }
         panic!("the server is still serving");
     };
-    join_all((0..64).map(buy_until_it_fails)).await;
-    let history = history.into_inner();
-    assert!(history.acknowledged.len() >= 300, "the server failed before it was signalled");
-    history
+    // By a timer, not upon a reply: replies come in groups, and between two groups nothing is in flight.
+    let interrupt = async {
+        eventually(async || history.borrow().acknowledged.len(), |&count| count >= 300).await;
+        signal(&mut shop.server.process);
+    };
+    tokio::join!(interrupt, join_all((0..64).map(buy_until_it_fails)));
+    history.into_inner()
 }
 
 async fn a_kill_in_mid_sale_loses_no_order_and_retries_double_none(shop: &mut Shop) {

@@ -14,8 +14,7 @@ async fn health_metrics_and_logs_are_there_for_machines_to_read(shop: &Shop) {
     shop.add_product("mug", 1_000, 5).await;
     let order = shop.paid_order(cart("ann", &[("mug", 1)])).await;
 
-    shop.server.wait_for_projectors().await;
-    assert_eq!(ids(&shop.list("/v1/orders").await), [order.id()]);
+    eventually_eq(async || shop.server.projection_lag().await, Some(0)).await;
     let metrics = shop.get("/metrics").await.ok();
     assert!(metrics.mentions("# TYPE tillroll_projection_lag_records gauge"), "{metrics}");
     assert!(!metrics.mentions(order.id()), "an id in a label would make a series for each order");

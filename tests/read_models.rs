@@ -28,7 +28,7 @@ async fn trade(shop: &Shop) -> FlashItem {
     shop.finished_refunds(&refunded, 1).await;
     shop.stock_becomes("bolt/mug", available(9).reserved(1)).await;
     shop.counts_become(&item, Counts { left: 3, held: 0, sold: 7 }).await;
-    shop.server.wait_for_projectors().await;
+    shop.storage.wait_for_read_models().await;
     item
 }
 
@@ -38,7 +38,7 @@ async fn dropped_sql_comes_back_equal_while_serving(shop: &Shop) {
     let before = snapshot().await;
     let sizes =
         ["orders", "order_lines", "payments", "refunds", "stock_ledger"].map(|table| before[table].len());
-    assert_eq!(sizes, [4, 4, 4, 1, 4]);
+    assert_eq!(sizes, [4, 4, 4, 1, 5], "the ledger has four holds and one return");
 
     shop.storage.drop_sql().await;
     eventually_eq(snapshot, before).await;
@@ -53,7 +53,6 @@ async fn verify_names_a_row_altered_by_hand_and_rebuild_mends_it(shop: &Shop) {
     trade(shop).await;
     let snapshot = async || shop.storage.sql_snapshot().await;
     let before = snapshot().await;
-    shop.storage.run(&["verify"]).await.succeeded();
     let anns = shop.list_of(1, "/v1/orders?buyer_id=ann").await.remove(0);
 
     for (damage, table) in [
@@ -89,7 +88,6 @@ async fn verify_names_a_key_altered_by_hand_and_rebuild_mends_it(shop: &Shop) {
     let (item, namespace) = (trade(shop).await, shop.storage.namespace().unwrap());
     let snapshot = async || namespace.redis_snapshot().await;
     let before = snapshot().await;
-    shop.storage.run(&["verify"]).await.succeeded();
 
     for key in [&item.stock_key(), "seckill:stock:stray"] {
         namespace.redis_set(key, "10").await;

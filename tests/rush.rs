@@ -1,7 +1,6 @@
 //! The main job: far more buyers than units, all at once.
 
 use std::collections::BTreeSet;
-use std::process::Command;
 
 use tokio::sync::Mutex;
 
@@ -12,13 +11,14 @@ scenarios!(
     a_full_queue_says_busy_and_oversells_nothing with ["--item-queue", "1"],
 );
 
-const BUYERS: usize = 5_000;
+const BUYERS: u64 = 5_000;
 
 /// One rush at a time, so that the open-file limit has to cover only one.
 static RUSH: Mutex<()> = Mutex::const_new(());
 
 async fn five_thousand_buyers_get_exactly_the_hundred_units(shop: &Shop) {
-    require_open_files(BUYERS + 1_000).await;
+    let open_files = rlimit::increase_nofile_limit(u64::MAX).unwrap();
+    assert!(open_files > BUYERS + 1_000, "each buyer needs a socket, and `ulimit -Hn` allows {open_files}");
     let item = shop.flash_item(sale().with("payment_window_seconds", 20), "phone", 100, 1).await;
 
     let replies = {
@@ -91,10 +91,4 @@ async fn a_full_queue_says_busy_and_oversells_nothing(shop: &Shop) {
     let held = sold.len() as u64;
     assert_eq!(shop.counts(&item).await, Counts { left: 1_000 - held, held, sold: 0 });
     shop.buy(&item, "patient", 1).await.created();
-}
-
-async fn require_open_files(needed: usize) {
-    let limit = Process::run(Command::new("sh").args(["-c", "ulimit -n"])).await.succeeded();
-    let limit = limit.trim().parse().unwrap_or(usize::MAX);
-    assert!(limit >= needed, "{needed} open files are needed, and the limit is {limit}; tests/run raises it");
 }

@@ -12,8 +12,10 @@ pub use report::Report;
 pub use rush::{Load, Target};
 pub use sale::open_sale;
 
-/// Needs an admin key in TILLROLL_ADMIN_KEY. The sale and its orders stay in the server's log.
 #[derive(Debug, clap::Args)]
+#[command(
+    after_help = "Needs TILLROLL_ADMIN_KEY. The sale and its orders stay in the server's log for good."
+)]
 pub struct Args {
     /// The server to drive, over plain HTTP
     #[arg(long, env = "TILLROLL_URL")]

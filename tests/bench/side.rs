@@ -1,6 +1,7 @@
 //! One of the servers being compared, with the rounds that it has run.
 
 use std::process::Command;
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use tempfile::TempDir;
@@ -11,6 +12,7 @@ use crate::baseline::CODE;
 use crate::support::process::{Process, free_address};
 use crate::support::server::{ADMIN_KEY, Server};
 use crate::support::storage::{Namespace, Storage};
+use crate::support::waiting::eventually;
 
 pub struct Side {
     pub name: String,
@@ -112,7 +114,7 @@ impl Side {
                     load.rush(&open_sale(&server.url.parse()?, ADMIN_KEY, AMPLE_QUANTITY).await?).await?;
                 if *projects {
                     projection_lag = server.projection_lag().await;
-                    server.wait_for_projectors().await;
+                    wait_for_projectors(server).await;
                 }
                 report
             }
@@ -141,5 +143,18 @@ impl Side {
         let status = tokio::process::Command::from(storage.command(&["verify"])).status().await?;
         ensure!(status.success(), "verify failed");
         Ok(())
+    }
+}
+
+/// A backlog may take any time to clear, as long as it shrinks.
+async fn wait_for_projectors(server: &Server) {
+    let fresh_lag = async || {
+        // The metric is sampled once a second.
+        tokio::time::sleep(Duration::from_millis(1_200)).await;
+        server.projection_lag().await
+    };
+    let mut backlog = u64::MAX;
+    while backlog > 0 {
+        backlog = eventually(fresh_lag, |lag| lag.is_some_and(|lag| lag < backlog)).await.unwrap();
     }
 }

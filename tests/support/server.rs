@@ -1,17 +1,12 @@
 //! A running `tillroll serve`.
 
-use std::time::Duration;
-
 use super::process::{Process, free_address};
 use super::storage::Storage;
-use super::waiting::{PATIENCE, eventually};
+use super::waiting::PATIENCE;
 
 pub const ADMIN_KEY: &str = "admin-key-of-the-test-suite-0123456789";
 pub const JWT_SECRET: &str = "jwt-secret-of-the-test-suite-0123456789";
 pub const SANDBOX_SECRET: &str = "whsec_c2FuZGJveC1zZWNyZXQtb2YtdGhlLXRlc3Qtc3VpdGUh";
-
-/// A little more than the second for which the lag metric may be stale.
-const LAG_REFRESH: Duration = Duration::from_millis(1_200);
 
 pub struct Server {
     pub process: Process,
@@ -48,19 +43,6 @@ impl Server {
         self.process
             .wait_until(async || http.get(&url).send().await.is_ok_and(|reply| reply.status() == 200))
             .await;
-    }
-
-    /// Returns once the projectors have applied all that was written before the call.
-    pub async fn wait_for_projectors(&self) {
-        let fresh_lag = async || {
-            tokio::time::sleep(LAG_REFRESH).await;
-            self.projection_lag().await
-        };
-        // A backlog may take any time to clear, as long as it shrinks.
-        let mut backlog = u64::MAX;
-        while backlog > 0 {
-            backlog = eventually(fresh_lag, |lag| lag.is_some_and(|lag| lag < backlog)).await.unwrap();
-        }
     }
 
     /// The records that the projectors have yet to apply, or `None` if the metric is not there.

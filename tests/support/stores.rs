@@ -9,12 +9,20 @@ use serde_json::Value;
 use tempfile::TempDir;
 use tokio_postgres::SimpleQueryMessage;
 
-use super::{Namespace, PATIENCE, Process, Storage, json_lines};
+use super::{Namespace, PATIENCE, Process, Storage, eventually, json_lines};
 
 /// Tables and their rows, or keys and their members.
 pub type Snapshot = BTreeMap<String, Vec<String>>;
 
 impl Storage {
+    /// Returns once every read model has taken in the whole log. `verify` measures that as it is asked,
+    /// whereas the lag metric is a sample that may be older than the last write.
+    pub async fn wait_for_read_models(&self) {
+        let models = if self.namespace().is_some() { 3 } else { 1 };
+        let verify = async || self.run(&["verify"]).await.succeeded();
+        eventually(verify, |report| report.matches(" lag 0").count() == models).await;
+    }
+
     /// Runs one statement on the SQL read models. Each row is its columns joined by `|`.
     pub async fn sql(&self, statement: &str) -> anyhow::Result<Vec<String>> {
         match self {
