@@ -2,15 +2,21 @@
 
 use std::collections::BTreeSet;
 
-use tillroll_events::{FlashItemId, FlashSaleId, Holder, OrderId, RefundId, ReservationId, Timestamp};
+use tillroll_events::{
+    CouponId, DiscountId, FlashItemId, FlashSaleId, Holder, OrderId, ProposalKey, RefundId, ReservationId,
+    Timestamp, VenueId,
+};
 
-use crate::flash::{ListFlashItem, Steer, SteerFlashItem, SteerFlashSale};
+use crate::coupons::SteerCoupon;
+use crate::discounts::{CoverProducts, StartActivity, SteerDiscount};
+use crate::flash::{ListFlashItem, SteerFlashItem, SteerFlashSale};
 use crate::orders::ExpireOrder;
 use crate::payments::CloseCall;
 use crate::refunds::RefundCall;
 use crate::registry::{AnyCommand, Listed};
 use crate::stock::{SettleReservation, Settlement};
-use crate::{Errand, Shop};
+use crate::venues::EndVenue;
+use crate::{Errand, Shop, Steer};
 
 /// Something to look at when its time comes. By then it may need nothing.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -18,6 +24,13 @@ pub enum Chore {
     ListFlashItem(FlashItemId),
     CloseFlashItem(FlashItemId),
     EndFlashSale(FlashSaleId),
+    StartDiscount(DiscountId),
+    EndDiscount(DiscountId),
+    CoverProducts(DiscountId),
+    EndCoupon(CouponId),
+    EndVenue(VenueId),
+    /// What became of a venue's change that this seller agreed to.
+    AskAboutProposal(Box<ProposalKey>),
     ExpireReservation(ReservationId),
     ExpireOrder(OrderId),
     /// Whether the order that a hold was made for ever came to be.
@@ -38,6 +51,14 @@ impl Chore {
             Self::ListFlashItem(item_id) => ListFlashItem { item_id }.wrap(),
             Self::CloseFlashItem(item_id) => SteerFlashItem { item_id, steer: Steer::End }.wrap(),
             Self::EndFlashSale(sale_id) => SteerFlashSale { sale_id, steer: Steer::End }.wrap(),
+            Self::StartDiscount(discount_id) => StartActivity { discount_id, early: false }.wrap(),
+            Self::EndDiscount(discount_id) => SteerDiscount { discount_id, steer: Steer::End }.wrap(),
+            Self::CoverProducts(discount_id) => CoverProducts { discount_id }.wrap(),
+            Self::EndCoupon(coupon_id) => SteerCoupon { coupon_id, steer: Steer::End }.wrap(),
+            Self::EndVenue(venue_id) => EndVenue { venue_id }.wrap(),
+            Self::AskAboutProposal(key) => {
+                return shop.claims.is_pending(&key).then(|| Work::Errand(Errand::ask_about_proposal(*key)));
+            }
             Self::ExpireReservation(id) => SettleReservation { id, settlement: Settlement::Release }.wrap(),
             Self::ExpireOrder(order_id) => match CloseCall::all_for(shop.orders.unpaid(order_id)?) {
                 calls if calls.is_empty() => ExpireOrder { order_id, closed_attempts: 0 }.wrap(),

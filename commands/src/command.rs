@@ -114,6 +114,20 @@ impl Scope {
         }
     }
 
+    /// `owner` is the seller whose promotion it is, or none for the platform's, which everyone may see.
+    pub(crate) fn may_see(&self, owner: Option<&SellerId>) -> bool {
+        owner.is_none_or(|owner| !self.is_other_seller(owner))
+    }
+
+    pub(crate) fn check_manages(&self, owner: Option<&SellerId>) -> Result<(), Refusal> {
+        match self.seller() {
+            Some(own) if Some(own) != owner => {
+                Err(Refusal::forbidden(format!("This key acts for seller {own} only.")))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Whether the caller is any seller but this one.
     pub fn is_other_seller(&self, seller_id: &SellerId) -> bool {
         self.seller().is_some_and(|own| own != seller_id)

@@ -1,6 +1,6 @@
 //! What an owner wants done elsewhere. It hands errands out and goes on deciding, so it never blocks.
 
-use tillroll_events::{Holder, OrderId, Partition};
+use tillroll_events::{Holder, OrderId, Partition, ProposalKey};
 
 use crate::agenda::Chore;
 use crate::mail::Delivery;
@@ -8,6 +8,7 @@ use crate::orders::BarOrders;
 use crate::owner::{Reply, Request};
 use crate::payments::{self, CloseCall};
 use crate::refunds::{self, RefundCall};
+use crate::venues::RejectProposals;
 use crate::{Caller, Saga, World};
 
 /// Safe to run twice or never: whatever is still needed is handed out again, by this owner or the next.
@@ -18,6 +19,7 @@ pub struct Errand(Task);
 enum Task {
     Deliver(Delivery),
     AskAboutHolds(Vec<(OrderId, Holder)>),
+    AskAboutProposal(ProposalKey),
     ClosePayments(OrderId, Vec<CloseCall>),
     Refund(RefundCall),
 }
@@ -43,6 +45,10 @@ impl Errand {
     /// The orders must all belong to one partition.
     pub(crate) fn ask_about_holds(holds: Vec<(OrderId, Holder)>) -> Self {
         Self(Task::AskAboutHolds(holds))
+    }
+
+    pub(crate) fn ask_about_proposal(key: ProposalKey) -> Self {
+        Self(Task::AskAboutProposal(key))
     }
 
     pub(crate) fn close_payments(order_id: OrderId, calls: Vec<CloseCall>) -> Self {
@@ -72,6 +78,13 @@ impl Errand {
                         .map(|(order_id, holder)| Chore::AskAboutHold(order_id, holder))
                         .collect(),
                 }
+            }
+            Task::AskAboutProposal(key) => {
+                // The answer comes as a message, and until it has the proposal is asked about again.
+                let _ = Saga::new(world, Caller::SYSTEM, None)
+                    .ask(RejectProposals { keys: vec![key.clone()] })
+                    .await;
+                vec![Chore::AskAboutProposal(Box::new(key))]
             }
             Task::ClosePayments(order_id, calls) => {
                 payments::close_and_expire(world, order_id, &calls).await;

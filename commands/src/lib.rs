@@ -7,7 +7,10 @@
 
 pub mod access;
 mod agenda;
+mod claims;
 mod command;
+pub mod coupons;
+pub mod discounts;
 mod errand;
 pub mod exceptions;
 pub mod flash;
@@ -23,13 +26,18 @@ mod registry;
 mod saga;
 mod settings;
 mod shop;
+mod steering;
 pub mod stock;
 #[cfg(test)]
 mod testing;
+mod usage;
+pub mod venues;
 
+pub use claims::Conflict;
 pub use command::{Caller, Command, Context, Decision, Found, Scope};
 pub use errand::{Errand, Report};
 pub use refusal::{Refusal, RefusalKind};
 pub use saga::{Saga, World};
 pub use settings::Settings;
 pub use shop::Shop;
+pub use steering::{Status, Steer};

@@ -4,10 +4,12 @@ use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 use tillroll_events::log::Entry;
-use tillroll_events::{Actor, Event, Holder, MailEvent, Message, OrderId, Partition, Route};
+use tillroll_events::{
+    Actor, ClaimEvent, Event, Holder, MailEvent, Message, OrderId, Partition, Route, UsageChange,
+};
 
 use crate::stock::{self, Settlement};
-use crate::{Command, Context, Decision, Refusal, Shop, flash};
+use crate::{Command, Context, Decision, Refusal, Shop, claims, coupons, flash};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Letter {
@@ -40,6 +42,7 @@ pub(crate) struct Peer {
     pub(crate) cited: u64,
 }
 
+#[derive(Default)]
 pub(crate) struct Mail(Vec<Peer>);
 
 impl Mail {
@@ -114,6 +117,16 @@ fn effects(message: Message, shop: &Shop) -> Vec<Event> {
         Message::Restock { order_id, seller_id, lines } => {
             vec![stock::restock(shop, order_id, seller_id, &lines)]
         }
+        Message::ReturnCoupon { order_id, coupon_id } => {
+            shop.usage.settle(order_id, coupon_id.into(), UsageChange::Returned).into_iter().collect()
+        }
+        Message::SettleProposal { key, adopted } => {
+            claims::settle_proposal(shop, key, adopted).into_iter().collect()
+        }
+        Message::NarrowPart { venue_id, seller_id, changes } => {
+            vec![ClaimEvent::Narrowed { venue_id, seller_id, changes }.into()]
+        }
+        Message::FileCodes { target, codes } => vec![coupons::file_codes(shop, target, codes)],
         Message::EnterItem { sale_id, item_id, seller_id, product_id } => {
             flash::enter_item(shop, sale_id, item_id, seller_id, product_id)
         }
@@ -124,11 +137,16 @@ fn effects(message: Message, shop: &Shop) -> Vec<Event> {
 }
 
 fn settle(shop: &Shop, order_id: OrderId, holder: Holder, settlement: Settlement) -> Vec<Event> {
-    match holder {
-        Holder::Seller(seller_id) => {
-            stock::settle(shop, order_id.into(), seller_id, settlement).into_iter().collect()
+    let event = match (holder, settlement) {
+        (Holder::Seller(seller_id), _) => stock::settle(shop, order_id.into(), seller_id, settlement),
+        (Holder::Offer(offer_id), Settlement::Confirm) => {
+            shop.usage.settle(order_id, offer_id, UsageChange::Confirmed)
         }
-    }
+        (Holder::Offer(offer_id), Settlement::Release) => {
+            shop.usage.settle(order_id, offer_id, UsageChange::Released)
+        }
+    };
+    event.into_iter().collect()
 }
 
 impl Shop {
@@ -136,6 +154,7 @@ impl Shop {
     pub(crate) fn is_holding(&self, order_id: OrderId, holder: &Holder) -> bool {
         match holder {
             Holder::Seller(seller_id) => self.inventory.open_hold(order_id.into(), seller_id).is_some(),
+            Holder::Offer(offer_id) => self.usage.is_holding(order_id, *offer_id),
         }
     }
 }

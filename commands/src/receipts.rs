@@ -4,6 +4,7 @@ use std::collections::{HashMap, VecDeque};
 use std::time::Duration;
 
 use md5::{Digest as _, Md5};
+use serde::de::DeserializeOwned;
 use tillroll_events::{Digest, FirstReply, Receipt, RequestKey, Timestamp};
 
 use crate::Refusal;
@@ -46,6 +47,19 @@ impl Receipts {
             Some(kept) if kept.request != key.0.request => Err(Refusal::IdempotencyKeyReused),
             kept => Ok(kept.map(|kept| &kept.reply)),
         }
+    }
+
+    /// The first reply again, for a command that is not an order.
+    pub(crate) fn replay<R: DeserializeOwned>(
+        &self,
+        key: ScopedKey,
+        now: Timestamp,
+    ) -> Result<Option<R>, Refusal> {
+        let read = |first: &FirstReply| match first {
+            FirstReply::Json(json) => serde_json::from_str(json).ok(),
+            FirstReply::Placed(_) | FirstReply::Reused(_) => None,
+        };
+        self.first_reply(key, now)?.map(|first| read(first).ok_or(Refusal::IdempotencyKeyReused)).transpose()
     }
 
     pub(crate) fn keep(&mut self, receipt: &Receipt, at: Timestamp) {

@@ -1,7 +1,11 @@
 //! Every way in which a request can be turned down.
 
 use serde::{Deserialize, Serialize};
-use tillroll_events::{Money, OrderId, OrderStatus, Price, ProductId, SellerId, Timestamp};
+use tillroll_events::{
+    DiscountId, Money, OfferRefusal, OrderId, OrderStatus, Price, ProductId, SellerId, Timestamp,
+};
+
+use crate::Conflict;
 
 /// Whose move it is after a refusal.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -52,6 +56,12 @@ refusals! {
         "invalid_request" => InvalidRequest { field: String, reason: String },
         #[error("This Idempotency-Key was used for another request. Send that request again, or use a new key.")]
         "idempotency_key_reused" => IdempotencyKeyReused,
+        #[error("The rule {rule} cannot be used: {reason}.")]
+        "invalid_rule" => InvalidRule { rule: String, reason: String },
+        #[error("The tier {rule} takes too much off for a store discount. The most that it may take is {largest_allowed}.")]
+        "discount_too_deep" => DiscountTooDeep { rule: String, largest_allowed: String },
+        #[error("{reason}")]
+        "invalid_gift" => InvalidGift { reason: String },
     }
     Forbidden {
         #[error("{reason}")]
@@ -72,6 +82,16 @@ refusals! {
         "wrong_state" => WrongState { resource: String, state: String, action: String },
         #[error("{reason}")]
         "limit_exceeded" => LimitExceeded { reason: String },
+        #[error("A product can be in one discount at a time, and these are in the way: {}.", in_the_way(conflicts))]
+        "discount_overlap" => DiscountOverlap { conflicts: Vec<Conflict> },
+        #[error("The product is a gift in {discount_ids:?}, and can be delisted once they have ended.")]
+        "product_is_gift" => ProductIsGift { discount_ids: Vec<DiscountId> },
+        #[error("The coupon {coupon} cannot be used. {}", why.explanation())]
+        "coupon_unavailable" => CouponUnavailable { coupon: String, why: OfferRefusal },
+        #[error("Another coupon has that code. Choose another, or end that coupon.")]
+        "code_taken" => CodeTaken,
+        #[error("The buyer has already claimed this as often as is allowed.")]
+        "already_claimed" => AlreadyClaimed,
         #[error("The sale is {state}. It runs from {starts_at} to {ends_at}.")]
         "sale_not_open" => SaleNotOpen { state: String, starts_at: Timestamp, ends_at: Timestamp },
         #[error("That is not this item's code. Read the item again once its sale is open.")]
@@ -98,9 +118,21 @@ refusals! {
         "unavailable" => Unavailable { reason: String },
         #[error("The request may or may not have taken effect. Send it again with the same Idempotency-Key.")]
         "outcome_unknown" => OutcomeUnknown,
-        #[error("This attempt took too long and was given up. Nothing was bought; try again.")]
+        #[error("This attempt was overtaken and given up. Nothing was changed; try again.")]
         "attempt_abandoned" => AttemptAbandoned,
     }
+}
+
+/// The first few, for people. The problem's `conflicts` has them all.
+fn in_the_way(conflicts: &[Conflict]) -> String {
+    fn first_few(mut names: impl ExactSizeIterator<Item = String>) -> String {
+        let shown = names.by_ref().take(10).collect::<Vec<_>>().join(", ");
+        if names.len() == 0 { shown } else { format!("{shown} and {} more", names.len()) }
+    }
+    first_few(conflicts.iter().map(|Conflict { id, product_ids, .. }| match product_ids.is_empty() {
+        true => id.to_string(),
+        false => format!("{id} (on {})", first_few(product_ids.iter().map(ToString::to_string))),
+    }))
 }
 
 fn pay_or_cancel(unpaid_order_ids: &[OrderId]) -> String {
@@ -122,6 +154,24 @@ impl Refusal {
 
     pub fn unavailable(reason: impl Into<String>) -> Self {
         Self::Unavailable { reason: reason.into() }
+    }
+
+    /// For an id in a request's body: what it names is missing, but the request's own address is not.
+    pub(crate) fn for_field(field: &str) -> impl FnOnce(Self) -> Self {
+        move |refusal| match refusal {
+            Self::NotFound { .. } => Self::invalid(field, refusal.to_string()),
+            other => other,
+        }
+    }
+
+    /// Whether the owner is known to have recorded nothing.
+    pub(crate) fn is_definite<T>(answer: &Result<T, Self>) -> bool {
+        answer.as_ref().is_err_and(|refusal| refusal.kind() != RefusalKind::Down)
+    }
+
+    /// A step before the verdict may have an unknown outcome, but then the whole has a known one.
+    pub(crate) fn before_any_verdict(self) -> Self {
+        if self == Self::OutcomeUnknown { Self::AttemptAbandoned } else { self }
     }
 
     pub(crate) fn wrong_state(resource: &str, state: impl ToString, action: &str) -> Self {

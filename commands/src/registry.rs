@@ -3,7 +3,10 @@
 use serde::{Deserialize, Serialize};
 use tillroll_events::Route;
 
-use crate::{Command, Refusal, access, flash, mail, orders, payments, refunds, stock};
+use crate::{
+    Command, Refusal, access, claims, coupons, discounts, flash, mail, orders, payments, pricing, refunds,
+    stock, usage, venues,
+};
 
 /// A command on the list.
 pub trait Listed: Command + Send {
@@ -68,10 +71,19 @@ macro_rules! commands {
 
 commands! {
     access: IssueKey, RevokeKey, GetKeys;
-    stock: PutProduct, GetProduct, AdjustStock, GetCatalogue, HoldStock, ReserveStock, GetReservation,
+    stock: PutProduct, GetProduct, AdjustStock, HoldStock, ReserveStock, GetReservation,
         SettleReservation;
     flash: CreateFlashSale, GetFlashSale, SteerFlashSale, AddFlashItem, GetFlashItem, SteerFlashItem,
         RaiseFlashQuantity, ListFlashItem, HoldFlashUnits;
+    discounts: CreateDiscount, GetDiscount, StartActivity, SteerDiscount, RaiseLimits, AddProduct, RemoveProduct,
+        GetDiscountProducts, CoverProducts;
+    venues: CreateVenue, GetVenue, EndVenue, GetVenueProducts, WithdrawProduct, PlanVenueChange, CommitVenueChange,
+        RejectProposals;
+    claims: Propose;
+    coupons: CreateCoupon, GetCoupon, SteerCoupon, RaiseCoupon, ClaimCoupon, FindCode, FileCode, MakeCodes,
+        SteerCodeBatch, GetCodes;
+    usage: HoldOffer;
+    pricing: GetShelves, CheckDiscount, CheckCoupon;
     orders: BeginCheckout, ReuseOrder, FindFirstOrder, PlaceOrder, BarOrders, GetOrder, CancelOrder, ExpireOrder;
     payments: StartPayment, PayCallback;
     refunds: Refund, RecordRefundResult;

@@ -4,10 +4,10 @@
 //! what the owners have logged decides anything.
 
 use futures_util::future::join_all;
+use tillroll_events::RequestKey;
 use tillroll_events::log::Position;
-use tillroll_events::{BuyerId, RequestKey};
 
-use crate::owner::{Answer, Envelope, Reply, Request};
+use crate::owner::{Answer, Envelope, Reply, Request, Turn};
 use crate::payments::{CloseCall, Closing, ProviderDown};
 use crate::refunds::{RefundCall, RefundResult};
 use crate::registry::Listed;
@@ -72,14 +72,14 @@ impl<'a, W: World> Saga<'a, W> {
         join_all(sent).await.into_iter().map(|answer| self.take::<C>(answer)).collect()
     }
 
-    /// Waits until no other checkout of this buyer is under way.
-    pub(crate) async fn take_turn(&self, buyer_id: &BuyerId) -> Result<(), Refusal> {
-        self.world.send(Request::TakeTurn(buyer_id.clone())).await.result.map(drop)
+    /// Waits until no other saga has this turn.
+    pub(crate) async fn take_turn(&self, turn: Turn) -> Result<(), Refusal> {
+        self.world.send(Request::TakeTurn(turn)).await.result.map(drop)
     }
 
-    pub(crate) async fn end_turn(&self, buyer_id: &BuyerId) {
+    pub(crate) async fn end_turn(&self, turn: Turn) {
         // A turn that is not handed back runs out by itself.
-        self.world.send(Request::EndTurn(buyer_id.clone())).await;
+        self.world.send(Request::EndTurn(turn)).await;
     }
 
     fn request<C: Listed>(&self, command: C, key: Option<RequestKey>) -> Request {

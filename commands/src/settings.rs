@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use tillroll_events::Currency;
+use tillroll_events::{Currency, Percent};
 
 #[derive(Debug, Clone)]
 pub struct Settings {
@@ -15,6 +15,9 @@ pub struct Settings {
     pub max_open_orders: usize,
     /// How long before its sale a flash item is listed in Redis.
     pub listing_lead: Duration,
+    /// The most that a tier of a store discount may take off.
+    pub deepest_store_discount: Percent,
+    pub gifts_must_be_listed: bool,
 }
 
 impl Default for Settings {
@@ -26,6 +29,8 @@ impl Default for Settings {
             reservation_ttl: Duration::from_mins(15),
             max_open_orders: 10,
             listing_lead: Duration::from_hours(72),
+            deepest_store_discount: Percent(7_000),
+            gifts_must_be_listed: true,
         }
     }
 }

@@ -3,22 +3,33 @@
 use std::collections::BTreeSet;
 
 use tillroll_events::log::Entry;
-use tillroll_events::{Event, OrderId, StockEvent};
+use tillroll_events::{CouponEvent, DiscountEvent, Event, OrderId, RunState, StockEvent};
 
 use crate::access::Keys;
 use crate::agenda::Agenda;
+use crate::claims::Claims;
+use crate::coupons::Coupons;
+use crate::discounts::Discounts;
 use crate::exceptions::Exceptions;
 use crate::flash::Flash;
 use crate::mail::Mail;
 use crate::orders::Orders;
 use crate::receipts::Receipts;
 use crate::stock::Inventory;
+use crate::usage::Usage;
+use crate::venues::Venues;
 
 /// Everything that one partition owns. Only [`Shop::apply`] changes it, the same live and in replay.
+#[derive(Default)]
 pub struct Shop {
     pub(crate) keys: Keys,
     pub(crate) inventory: Inventory,
     pub(crate) flash: Flash,
+    pub(crate) discounts: Discounts,
+    pub(crate) venues: Venues,
+    pub(crate) claims: Claims,
+    pub(crate) coupons: Coupons,
+    pub(crate) usage: Usage,
     pub(crate) orders: Orders,
     pub(crate) barred: BTreeSet<OrderId>,
     pub(crate) exceptions: Exceptions,
@@ -29,17 +40,7 @@ pub struct Shop {
 
 impl Shop {
     pub fn new(partitions: u16) -> Self {
-        Self {
-            keys: Keys::default(),
-            inventory: Inventory::default(),
-            flash: Flash::default(),
-            orders: Orders::default(),
-            barred: BTreeSet::new(),
-            exceptions: Exceptions::default(),
-            receipts: Receipts::default(),
-            mail: Mail::new(partitions),
-            agenda: Agenda::default(),
-        }
+        Self { mail: Mail::new(partitions), ..Self::default() }
     }
 
     /// Never refuses. It panics on an event that no decision could have made, which stops the partition.
@@ -55,6 +56,11 @@ impl Shop {
             Event::Access(event) => self.keys.apply(event, entry.at),
             Event::Stock(event) => self.apply_stock(event, entry),
             Event::Flash(event) => self.flash.apply(event, &mut self.inventory, &mut self.agenda),
+            Event::Discount(event) => self.apply_discount(event, entry),
+            Event::Venue(event) => self.venues.apply(event, entry.at, &mut self.discounts, &mut self.agenda),
+            Event::Claim(event) => self.claims.apply(event, entry.at, &mut self.agenda),
+            Event::Coupon(event) => self.apply_coupon(event),
+            Event::Usage(event) => self.usage.apply(event, entry.at, &mut self.agenda),
             Event::Order(event) => self.orders.apply(event, &mut self.agenda),
             Event::OrderBarred(order_id) => {
                 self.barred.insert(*order_id);
@@ -62,6 +68,24 @@ impl Shop {
             Event::Exception(event) => self.exceptions.apply(event),
             Event::Mail(event) => self.mail.apply(event, entry),
             Event::Receipt(receipt) => self.receipts.keep(receipt, entry.at),
+        }
+    }
+
+    fn apply_discount(&mut self, event: &DiscountEvent, entry: &Entry) {
+        self.discounts.apply(event, entry.at, &mut self.claims, &mut self.agenda);
+        if let DiscountEvent::Changed { discount, .. } = event {
+            self.venues.offer_changed(
+                discount.venue_id,
+                discount.id.into(),
+                discount.state == RunState::Ended,
+            );
+        }
+    }
+
+    fn apply_coupon(&mut self, event: &CouponEvent) {
+        self.coupons.apply(event, &mut self.agenda);
+        if let CouponEvent::Changed { coupon, .. } = event {
+            self.venues.offer_changed(coupon.venue_id, coupon.id.into(), coupon.state == RunState::Ended);
         }
     }
 

@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AccessEvent, Digest, ExceptionEvent, FlashEvent, MailEvent, Message, OrderEvent, OrderId, StockEvent,
+    AccessEvent, ClaimEvent, CouponEvent, Digest, DiscountEvent, ExceptionEvent, FlashEvent, MailEvent,
+    Message, OrderEvent, OrderId, StockEvent, UsageEvent, VenueEvent,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -12,6 +13,11 @@ pub enum Event {
     Access(AccessEvent),
     Stock(StockEvent),
     Flash(FlashEvent),
+    Discount(DiscountEvent),
+    Venue(VenueEvent),
+    Claim(ClaimEvent),
+    Coupon(CouponEvent),
+    Usage(UsageEvent),
     Order(OrderEvent),
     /// No order will ever have this id, so whatever is held under it can go.
     OrderBarred(OrderId),
@@ -34,6 +40,11 @@ events_from! {
     Access(AccessEvent),
     Stock(StockEvent),
     Flash(FlashEvent),
+    Discount(DiscountEvent),
+    Venue(VenueEvent),
+    Claim(ClaimEvent),
+    Coupon(CouponEvent),
+    Usage(UsageEvent),
     Order(OrderEvent),
     Exception(ExceptionEvent),
     Mail(MailEvent),

@@ -85,13 +85,18 @@ macro_rules! ids {
 
 ids! {
     ApiKeyId = "key_",
+    CodeBatchId = "batch_",
+    CouponId = "cpn_",
+    DiscountId = "disc_",
     ExceptionId = "exc_",
     FlashItemId = "item_",
     FlashSaleId = "sale_",
     LogId = "log_",
     OrderId = "ord_",
+    ProposalId = "prop_",
     RefundId = "ref_",
     ReservationId = "res_",
+    VenueId = "venue_",
 }
 
 /// Declares an id that is one of several kinds, told apart by their prefixes.
@@ -145,6 +150,24 @@ either_id! {
     HoldId {
         Order(OrderId),
         Reservation(ReservationId),
+    }
+}
+
+either_id! {
+    /// Something that takes money off a price.
+    OfferId {
+        Discount(DiscountId),
+        Coupon(CouponId),
+    }
+}
+
+impl OfferId {
+    pub fn discount(self) -> Option<DiscountId> {
+        if let Self::Discount(id) = self { Some(id) } else { None }
+    }
+
+    pub fn coupon(self) -> Option<CouponId> {
+        if let Self::Coupon(id) = self { Some(id) } else { None }
     }
 }
 

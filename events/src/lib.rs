@@ -5,6 +5,8 @@
 //! projector needs no state of its own and the audit has something to check its own sums against.
 
 mod access;
+mod coupon;
+mod discount;
 mod event;
 mod exception;
 mod flash;
@@ -13,14 +15,18 @@ pub mod log;
 mod message;
 mod money;
 mod name;
+mod offer;
 mod order;
 mod payment;
 mod price;
 mod stock;
 mod text;
 mod time;
+mod venue;
 
 pub use access::*;
+pub use coupon::*;
+pub use discount::*;
 pub use event::*;
 pub use exception::*;
 pub use flash::*;
@@ -28,9 +34,11 @@ pub use id::*;
 pub use message::*;
 pub use money::*;
 pub use name::*;
+pub use offer::*;
 pub use order::*;
 pub use payment::*;
 pub use price::*;
 pub use stock::*;
 pub use text::InvalidText;
 pub use time::*;
+pub use venue::*;

@@ -2,19 +2,25 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{FlashItemId, FlashSaleId, OrderId, Partition, ProductId, Route, RunState, SellerId, Units};
+use crate::{
+    CodeTarget, CouponCode, CouponId, FlashItemId, FlashSaleId, OfferId, OrderId, PartChange, Partition,
+    ProductId, ProposalKey, Route, RunState, SellerId, Units, VenueId,
+};
 
-/// Something that holds units for an order until it learns the order's fate.
+/// Something that holds units or a use for an order until it learns the order's fate.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Holder {
     Seller(SellerId),
+    /// A coupon, or a discount with limits.
+    Offer(OfferId),
 }
 
 impl Holder {
     pub fn route(&self) -> Route {
         match self {
             Self::Seller(seller_id) => seller_id.route(),
+            Self::Offer(offer_id) => offer_id.route(),
         }
     }
 }
@@ -34,6 +40,26 @@ pub enum Message {
         order_id: OrderId,
         seller_id: SellerId,
         lines: Vec<Units>,
+    },
+    /// Its order was refunded in full.
+    ReturnCoupon {
+        order_id: OrderId,
+        coupon_id: CouponId,
+    },
+    /// A venue's verdict on a change, for one of its sellers.
+    SettleProposal {
+        key: ProposalKey,
+        adopted: bool,
+    },
+    NarrowPart {
+        venue_id: VenueId,
+        seller_id: SellerId,
+        changes: Vec<PartChange>,
+    },
+    /// At least one code, and all of one partition.
+    FileCodes {
+        target: CodeTarget,
+        codes: Vec<CouponCode>,
     },
     /// From a seller to a sale, which answers with [`Message::FollowSale`].
     EnterItem {
@@ -55,7 +81,10 @@ impl Message {
     pub fn route(&self) -> Route {
         match self {
             Self::ConfirmHold { holder, .. } | Self::ReleaseHold { holder, .. } => holder.route(),
-            Self::Restock { seller_id, .. } => seller_id.route(),
+            Self::Restock { seller_id, .. } | Self::NarrowPart { seller_id, .. } => seller_id.route(),
+            Self::ReturnCoupon { coupon_id, .. } => coupon_id.route(),
+            Self::SettleProposal { key, .. } => key.seller_id.route(),
+            Self::FileCodes { codes, .. } => codes.first().map_or(Route::CONTROL, CouponCode::route),
             Self::EnterItem { sale_id, .. } => sale_id.route(),
             Self::FollowSale { item_id, .. } => item_id.route(),
         }

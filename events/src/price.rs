@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Currency, Money, ProductId, SellerId};
+use crate::{Currency, Money, OfferId, ProductId, SellerId, words};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Price {
@@ -34,6 +34,17 @@ pub struct PricedLine {
     pub discount: Money,
     pub total: Money,
     pub gift: bool,
+    /// What makes up `discount`.
+    pub shares: Vec<Share>,
+}
+
+/// A line's share of what one offer took off.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Share {
+    pub offer_id: OfferId,
+    pub amount: Money,
+    /// How much of the amount the platform bears. The seller bears the rest.
+    pub platform_funded: Money,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -42,18 +53,94 @@ pub struct SellerShipping {
     pub amount: Money,
 }
 
-/// A discount or coupon that took something off.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct AppliedOffer {
-    pub name: String,
-    pub amount: Money,
+words! {
+    pub enum OfferKind {
+        Discount = "discount",
+        Coupon = "coupon",
+    }
 }
 
-/// A discount or coupon that was considered and took nothing off.
+/// A discount or coupon that took something off, or gave a gift.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct AppliedOffer {
+    pub id: OfferId,
+    pub kind: OfferKind,
+    pub name: String,
+    /// The tier of a discount that was reached.
+    pub rule: Option<String>,
+    pub amount: Money,
+    /// How much of the amount the platform bears. The sellers bear the rest.
+    pub platform_funded: Money,
+    pub next_tier: Option<NextTier>,
+    /// Whether an order counts against its limits. Every coupon's does.
+    pub counted: bool,
+}
+
+/// A discount, coupon or gift that was considered and left out.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct RefusedOffer {
+    /// Absent for a code that leads nowhere.
+    pub id: Option<OfferId>,
+    pub kind: OfferKind,
     pub name: String,
+    pub reason: OfferRefusal,
     pub detail: String,
+    pub next_tier: Option<NextTier>,
+}
+
+impl RefusedOffer {
+    pub fn new(id: Option<OfferId>, kind: OfferKind, name: String, reason: OfferRefusal) -> Self {
+        Self { id, kind, name, reason, detail: reason.explanation().into(), next_tier: None }
+    }
+}
+
+/// How far away the next tier, or a coupon's threshold, is.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct NextTier {
+    pub rule: Option<String>,
+    /// In minor units, unless `in_units`.
+    pub short_by: u64,
+    pub in_units: bool,
+}
+
+words! {
+    pub enum OfferRefusal {
+        BelowThreshold = "below_threshold",
+        NotStarted = "not_started",
+        Paused = "paused",
+        Ended = "ended",
+        BudgetSpent = "budget_spent",
+        UsedUp = "used_up",
+        BuyerLimitReached = "buyer_limit_reached",
+        UnknownCoupon = "unknown_coupon",
+        NotClaimed = "not_claimed",
+        CodeUsed = "code_used",
+        NoEligibleLines = "no_eligible_lines",
+        NotCombinable = "not_combinable",
+        NothingToTakeOff = "nothing_to_take_off",
+        GiftUnavailable = "gift_out_of_stock",
+    }
+}
+
+impl OfferRefusal {
+    pub fn explanation(self) -> &'static str {
+        match self {
+            Self::BelowThreshold => "Its lines do not reach its threshold.",
+            Self::NotStarted => "It has not started yet.",
+            Self::Paused => "It is paused.",
+            Self::Ended => "It has ended.",
+            Self::BudgetSpent => "What is left of its budget does not cover this cart.",
+            Self::UsedUp => "It has been used up.",
+            Self::BuyerLimitReached => "The buyer has had it as often as is allowed.",
+            Self::UnknownCoupon => "No coupon has that code or id.",
+            Self::NotClaimed => "The buyer has not claimed it, or has used it.",
+            Self::CodeUsed => "That code has been used.",
+            Self::NoEligibleLines => "It is for nothing in this cart.",
+            Self::NotCombinable => "A cart takes one coupon for each seller, and one from the platform.",
+            Self::NothingToTakeOff => "Its lines are at their lowest prices already.",
+            Self::GiftUnavailable => "A gift is out of stock, so it is left out.",
+        }
+    }
 }
 
 impl Price {

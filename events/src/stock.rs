@@ -21,6 +21,8 @@ pub struct Product {
     pub product_id: ProductId,
     pub name: String,
     pub price: Money,
+    /// The least that a unit may cost after discounts and coupons.
+    pub floor_price: Option<Money>,
     pub kind: ProductKind,
     pub listed: bool,
     pub stock: Stock,

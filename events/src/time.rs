@@ -87,13 +87,34 @@ impl FromStr for Timestamp {
 stored_as_text!(Timestamp, "format": "date-time");
 
 /// The times from `starts_at` up to, but not including, `ends_at`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Window {
     pub starts_at: Timestamp,
     pub ends_at: Timestamp,
 }
 
 impl Window {
+    pub const ALWAYS: Self = Self { starts_at: Timestamp::MIN, ends_at: Timestamp::MAX };
+
+    /// The one millisecond.
+    pub fn instant(at: Timestamp) -> Self {
+        Self { starts_at: at, ends_at: at + Duration::from_millis(1) }
+    }
+
+    /// The time that both have, which may be none.
+    pub fn shared_with(self, other: Self) -> Self {
+        Self { starts_at: self.starts_at.max(other.starts_at), ends_at: self.ends_at.min(other.ends_at) }
+    }
+
+    pub fn overlaps(self, other: Self) -> bool {
+        !self.shared_with(other).is_empty()
+    }
+
+    /// What is left of it at `now`.
+    pub fn from(self, now: Timestamp) -> Self {
+        Self { starts_at: self.starts_at.max(now), ..self }
+    }
+
     pub fn is_empty(self) -> bool {
         self.starts_at >= self.ends_at
     }

@@ -7,9 +7,9 @@ use tillroll_events::{
     Money, ProductId, Route, RunState, SellerId, Stock,
 };
 
-use super::{GetFlashSale, Status, Steer};
+use super::GetFlashSale;
 use crate::stock::{Place, moved, take_available};
-use crate::{Command, Context, Decision, Refusal, Saga, Shop, World};
+use crate::{Command, Context, Decision, Refusal, Saga, Shop, Status, Steer, World};
 
 /// Pausing a sale tells every item in one record, which must stay well under Kafka's size limit.
 const MOST_ITEMS: usize = 5_000;
@@ -103,7 +103,7 @@ fn changed(change: ItemChange, item: &FlashItem, stock: Stock) -> Event {
 }
 
 fn stock_behind(shop: &Shop, item: &FlashItem) -> Stock {
-    shop.inventory.stock_of(&item.seller_id, &item.product_id)
+    shop.inventory.known(&item.seller_id, &item.product_id).stock
 }
 
 /// Closes the item and gives back what is left.
@@ -216,7 +216,7 @@ impl Command for RaiseFlashQuantity {
         if Status::of_item(context.now, &item) == Status::Ended {
             return Err(Refusal::wrong_state("flash item", Status::Ended, "given more units"));
         }
-        let product = shop.inventory.known(&item.seller_id, &item.product_id)?;
+        let product = shop.inventory.known(&item.seller_id, &item.product_id);
         let stock = take_available(product, self.add, Place::InFlashSales)?;
         item.quantity += self.add;
         item.counts.left += self.add;

@@ -9,10 +9,9 @@ mod tests;
 
 use std::collections::{HashMap, HashSet};
 
-use serde::{Deserialize, Serialize};
 use tillroll_events::{
     BuyerId, FlashCounts, FlashEvent, FlashItem, FlashItemId, FlashMovement, FlashSale, FlashSaleId, HoldId,
-    Movement, OrderId, ProductId, RunState, SaleEntry, SellerId, StockEvent, Timestamp, Window, words,
+    Movement, OrderId, ProductId, RunState, SaleEntry, SellerId, StockEvent,
 };
 
 pub(crate) use self::items::follow_sale;
@@ -25,54 +24,6 @@ pub use self::sales::{CreateFlashSale, GetFlashSale, SaleWithItems, SteerFlashSa
 use crate::agenda::{Agenda, Chore};
 use crate::stock::{Inventory, Place};
 use crate::{Refusal, Scope};
-
-/// What an operator can do to a running promotion.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Steer {
-    Pause,
-    Resume,
-    End,
-}
-
-impl Steer {
-    /// The state afterwards. What has ended never reopens.
-    pub(crate) fn applied_to(self, state: RunState, resource: &str) -> Result<RunState, Refusal> {
-        match (self, state) {
-            (Self::End, _) => Ok(RunState::Ended),
-            (Self::Pause, RunState::Ended) => Err(Refusal::wrong_state(resource, state, "paused")),
-            (Self::Resume, RunState::Ended) => Err(Refusal::wrong_state(resource, state, "resumed")),
-            (Self::Pause, _) => Ok(RunState::Paused),
-            (Self::Resume, _) => Ok(RunState::Active),
-        }
-    }
-}
-
-words! {
-    /// Where a promotion stands at a given time. It follows the clock, not the timers.
-    pub enum Status {
-        Scheduled = "scheduled",
-        Running = "running",
-        Paused = "paused",
-        Ended = "ended",
-    }
-}
-
-impl Status {
-    pub fn at(now: Timestamp, state: RunState, window: Window) -> Self {
-        match state {
-            RunState::Ended => Self::Ended,
-            _ if now >= window.ends_at => Self::Ended,
-            RunState::Paused => Self::Paused,
-            RunState::Active if now < window.starts_at => Self::Scheduled,
-            RunState::Active => Self::Running,
-        }
-    }
-
-    pub fn of_item(now: Timestamp, item: &FlashItem) -> Self {
-        let paused_by_sale = item.sale_paused && item.state == RunState::Active;
-        Self::at(now, if paused_by_sale { RunState::Paused } else { item.state }, item.window)
-    }
-}
 
 struct Sale {
     record: FlashSale,

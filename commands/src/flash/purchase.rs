@@ -8,10 +8,10 @@ use tillroll_events::{
     StockEvent,
 };
 
-use super::{Item, Status};
+use super::Item;
 use crate::orders::{FindFirstOrder, PlaceOrder};
 use crate::stock::{Place, moved};
-use crate::{Command, Context, Decision, Found, Refusal, RefusalKind, Saga, Shop, World, pricing};
+use crate::{Command, Context, Decision, Found, Refusal, RefusalKind, Saga, Shop, Status, World, pricing};
 
 #[derive(Debug, Clone)]
 pub struct Purchase {

@@ -6,8 +6,8 @@ use tillroll_events::{
     SaleEntry, SellerId, Window,
 };
 
-use super::Steer;
-use crate::{Command, Context, Decision, Refusal, Shop};
+use crate::steering::check_window;
+use crate::{Command, Context, Decision, Refusal, Shop, Steer};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct SaleWithItems {
@@ -33,12 +33,7 @@ impl Command for CreateFlashSale {
 
     fn decide(self, _: &Shop, context: &mut Context) -> Result<Decision<FlashSale>, Refusal> {
         let Self { route, name, window, payment_window_seconds } = self;
-        if window.is_empty() {
-            return Err(Refusal::invalid("ends_at", "must be after starts_at"));
-        }
-        if window.ends_at <= context.now {
-            return Err(Refusal::invalid("ends_at", "has already passed"));
-        }
+        check_window(window, context.now)?;
         let sale = FlashSale {
             id: context.mint(route),
             name,

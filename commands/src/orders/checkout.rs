@@ -2,16 +2,18 @@
 
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
-    BuyerId, Digest, FirstReply, Holder, Money, Order, OrderId, OrderStatus, Price, RequestKey, Route,
-    SellerId, Units,
+    BuyerId, CouponCode, Digest, FirstReply, Money, Order, OrderId, OrderStatus, Price, RequestKey, Route,
 };
 
 use super::verdict::{first_order, scoped};
-use super::{BarOrders, CancelOrder, PlaceOrder};
-use crate::pricing::{Cart, quote};
+use super::{CancelOrder, PlaceOrder, holding};
+use crate::owner::Turn;
+use crate::pricing::{Cart, Quote, quote_replacing};
 use crate::receipts::md5;
-use crate::stock::HoldStock;
-use crate::{Command, Context, Decision, Found, Refusal, RefusalKind, Saga, Shop, World};
+use crate::{Command, Context, Decision, Found, Refusal, Saga, Shop, World};
+
+/// A try is given up, and the cart priced again, when someone else gets the last use of an offer or the last gift.
+const MOST_TRIES: usize = 8;
 
 #[derive(Debug, Clone)]
 pub struct Checkout {
@@ -26,6 +28,9 @@ impl Checkout {
     fn digest(&self) -> Option<Digest> {
         let mut cart = self.cart.clone();
         cart.lines.sort();
+        cart.coupons.iter_mut().for_each(|typed| {
+            *typed = typed.parse::<CouponCode>().map_or_else(|_| typed.clone(), |code| code.to_string())
+        });
         let json = serde_json::to_vec(&(cart, &self.reference)).expect("a cart has only string keys");
         self.reuse_open_order.then(|| md5(&[&json]))
     }
@@ -41,34 +46,39 @@ impl Checkout {
 }
 
 pub async fn checkout(saga: &mut Saga<'_, impl World>, checkout: Checkout) -> Result<Found<Order>, Refusal> {
-    saga.take_turn(&checkout.cart.buyer_id).await?;
-    let outcome = check_out_in_turn(saga, &checkout).await;
-    saga.end_turn(&checkout.cart.buyer_id).await;
+    let turn = Turn::Buyer(checkout.cart.buyer_id.clone());
+    saga.take_turn(turn.clone()).await?;
+    let mut outcome = Err(Refusal::AttemptAbandoned);
+    for _ in 0..MOST_TRIES {
+        outcome = try_checkout(saga, &checkout).await;
+        if outcome != Err(Refusal::AttemptAbandoned) {
+            break;
+        }
+    }
+    saga.end_turn(turn).await;
     outcome
 }
 
-async fn check_out_in_turn(
-    saga: &mut Saga<'_, impl World>,
-    checkout: &Checkout,
-) -> Result<Found<Order>, Refusal> {
+async fn try_checkout(saga: &mut Saga<'_, impl World>, checkout: &Checkout) -> Result<Found<Order>, Refusal> {
     let (buyer_id, cart, key) = (checkout.cart.buyer_id.clone(), checkout.digest(), saga.key());
     let (order_id, open) = match saga.ask(BeginCheckout { buyer_id: buyer_id.clone(), cart, key }).await? {
         Beginning::Done(first) => return Ok(first),
         Beginning::Go { order_id, open } => (order_id, open),
     };
 
-    let price = quote(saga, &checkout.cart).await;
+    let quote = quote_replacing(saga, &checkout.cart, None, open.as_ref().map(|open| open.id)).await;
+    let quote = quote.and_then(|mut quote| quote.bad_coupon.take().map_or(Ok(quote), Err));
     if let Some(open) = open
-        && !give_way(saga, checkout, &open, &price).await?
+        && !give_way(saga, checkout, &open, &quote).await?
     {
         checkout.check_total(&open.terms.price)?;
         return saga.ask(ReuseOrder { order_id: open.id, key }).await;
     }
-    let price = price?;
-    checkout.check_total(&price)?;
+    let quote = quote?;
+    checkout.check_total(&quote.price)?;
 
-    hold_everything(saga, order_id, &price).await?;
-    let (ttl, reference) = (saga.settings().order_ttl, checkout.reference.clone());
+    holding::hold_everything(saga, order_id, &buyer_id, &quote).await?;
+    let (price, ttl, reference) = (quote.price, saga.settings().order_ttl, checkout.reference.clone());
     saga.ask(PlaceOrder { order_id, buyer_id, price, ttl, reference, flash_item_id: None, cart, key }).await
 }
 
@@ -77,44 +87,16 @@ async fn give_way(
     saga: &mut Saga<'_, impl World>,
     checkout: &Checkout,
     open: &Order,
-    price: &Result<Price, Refusal>,
+    quote: &Result<Quote, Refusal>,
 ) -> Result<bool, Refusal> {
-    match price {
-        Ok(price) if price.total < open.terms.price.total && open.attempts.is_empty() => {
+    match quote {
+        Ok(Quote { price, .. }) if price.total < open.terms.price.total && open.attempts.is_empty() => {
             checkout.check_total(price)?;
             let cancel = CancelOrder { order_id: open.id, unless_payment_started: true };
             Ok(saga.ask(cancel).await?.status == OrderStatus::Cancelled)
         }
         _ => Ok(false),
     }
-}
-
-/// All holders hold their part, or the id is barred and none does for long.
-async fn hold_everything(
-    saga: &mut Saga<'_, impl World>,
-    order_id: OrderId,
-    price: &Price,
-) -> Result<(), Refusal> {
-    let sellers = price.sellers();
-    let part_of = |seller_id: &&SellerId| {
-        let own = price.lines.iter().filter(|line| line.seller_id == **seller_id);
-        let lines =
-            own.map(|line| Units { product_id: line.product_id.clone(), quantity: line.quantity }).collect();
-        HoldStock { order_id, seller_id: (*seller_id).clone(), lines }
-    };
-    let answers = saga.ask_all(sellers.iter().map(part_of).collect()).await;
-    let Some(refusal) = answers.iter().find_map(|answer| answer.clone().err()) else { return Ok(()) };
-
-    let may_hold =
-        |answer: &Result<(), Refusal>| !answer.as_ref().is_err_and(|no| no.kind() == RefusalKind::Conflict);
-    let holding = sellers.into_iter().zip(&answers).filter(|(_, answer)| may_hold(answer));
-    let holds: Vec<_> = holding.map(|(seller_id, _)| (order_id, Holder::Seller(seller_id.clone()))).collect();
-    if !holds.is_empty() {
-        // If this is lost, the holders ask for the same bar once they have waited.
-        let _ = saga.ask(BarOrders { holds }).await;
-    }
-    // No order was asked for, so the outcome is known whatever became of the holds.
-    Err(if refusal == Refusal::OutcomeUnknown { Refusal::AttemptAbandoned } else { refusal })
 }
 
 /// Answers a repeated key or finds an open cart before anything is reserved, and mints the order's id.

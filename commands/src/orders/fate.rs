@@ -8,7 +8,8 @@ use crate::{Command, Context, Decision, Refusal, Shop};
 
 /// Everyone who holds something for an order at this price.
 pub(super) fn holders(price: &Price) -> impl Iterator<Item = Holder> {
-    price.sellers().into_iter().cloned().map(Holder::Seller)
+    let offers = price.applied.iter().filter(|offer| offer.counted).map(|offer| Holder::Offer(offer.id));
+    price.sellers().into_iter().cloned().map(Holder::Seller).chain(offers)
 }
 
 pub(crate) fn paid(order: &Order) -> Vec<Event> {

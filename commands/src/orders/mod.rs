@@ -2,6 +2,7 @@
 
 mod checkout;
 mod fate;
+mod holding;
 #[cfg(test)]
 mod tests;
 mod verdict;

@@ -53,9 +53,9 @@ impl<T> Executor for Execution<'_, T> {
         let Self { owner, envelope: Envelope { caller, key, mut causes }, now } = self;
         let scoped_key = key.map(|key| ScopedKey::new(key, command.addressee(&owner.shop)));
         if let Some(scoped_key) = scoped_key
-            && let Some(first) = owner.shop.receipts.first_reply(scoped_key, now)?
+            && let Some(first) = owner.shop.receipts.replay(scoped_key, now)?
         {
-            return replayed(first);
+            return Ok(first);
         }
 
         let record_key = command.record_key();
@@ -97,12 +97,5 @@ impl<T> Executor for Execution<'_, T> {
         let record_key = record_key.or_else(|| key.map(|key| key.key.to_string()));
         owner.gathering.push((record_key.unwrap_or_else(|| C::NAME.into()), bytes));
         result
-    }
-}
-
-fn replayed<R: serde::de::DeserializeOwned>(first: &FirstReply) -> Result<R, Refusal> {
-    match first {
-        FirstReply::Json(json) => serde_json::from_str(json).map_err(|_| Refusal::IdempotencyKeyReused),
-        FirstReply::Placed(_) | FirstReply::Reused(_) => Err(Refusal::IdempotencyKeyReused),
     }
 }

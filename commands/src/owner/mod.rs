@@ -143,9 +143,9 @@ impl<T> Owner<T> {
             Request::Deliver(delivery) => {
                 (Ok(Reply::Received(self.receive(delivery, now))), Postmarks::new())
             }
-            Request::TakeTurn(buyer_id) => return self.turns.take(buyer_id, ticket, now, actions),
-            Request::EndTurn(buyer_id) => {
-                self.turns.end(&buyer_id, now, actions);
+            Request::TakeTurn(turn) => return self.turns.take(turn, ticket, now, actions),
+            Request::EndTurn(turn) => {
+                self.turns.end(&turn, now, actions);
                 return actions.push(Action::Answer(ticket, Answer::DONE));
             }
         };

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use tillroll_events::log::{Cursor, Position};
-use tillroll_events::{BuyerId, Partition, RequestKey, Route};
+use tillroll_events::{BuyerId, Partition, RequestKey, Route, VenueId};
 
 pub use crate::mail::Delivery;
 pub use crate::registry::{AnyCommand, AnyReply, Listed};
@@ -36,8 +36,15 @@ pub enum Action<T> {
 pub enum Request {
     Command(AnyCommand, Envelope),
     Deliver(Delivery),
-    TakeTurn(BuyerId),
-    EndTurn(BuyerId),
+    TakeTurn(Turn),
+    EndTurn(Turn),
+}
+
+/// What sagas wait in line for.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Turn {
+    Buyer(BuyerId),
+    Venue(VenueId),
 }
 
 impl Request {
@@ -45,7 +52,10 @@ impl Request {
         match self {
             Self::Command(command, _) => command.route(),
             Self::Deliver(delivery) => Route(delivery.to),
-            Self::TakeTurn(buyer_id) | Self::EndTurn(buyer_id) => buyer_id.route(),
+            Self::TakeTurn(turn) | Self::EndTurn(turn) => match turn {
+                Turn::Buyer(buyer_id) => buyer_id.route(),
+                Turn::Venue(venue_id) => venue_id.route(),
+            },
         }
     }
 

@@ -233,7 +233,7 @@ fn checkouts_that_died_hold_their_buyer_up_for_one_turn_in_all() {
     let buyer_id: BuyerId = id(BUYER);
     let mut bench = Bench::beside(&Market::empty(), buyer_id.route());
     for ticket in ["dead", "dead too", "alive"] {
-        bench.step(Input::Request(Request::TakeTurn(buyer_id.clone()), ticket));
+        bench.step(Input::Request(Request::TakeTurn(Turn::Buyer(buyer_id.clone())), ticket));
     }
     assert_eq!(bench.answered(), ["dead"]);
     bench.now = bench.now + 5 * SECOND;

@@ -79,6 +79,10 @@ impl Command for Refund {
         events.extend(restocks(order, &refund));
         if is_last {
             events.push(changed(order, OrderChange::Refunded));
+            let coupons = order.terms.price.applied.iter().filter_map(|offer| offer.id.coupon());
+            events.extend(
+                coupons.map(|coupon_id| Event::from(Message::ReturnCoupon { order_id: order.id, coupon_id })),
+            );
         }
         Ok(Decision::record(events, refund))
     }

@@ -20,7 +20,7 @@ pub(crate) fn merged(lines: impl IntoIterator<Item = Units>) -> Vec<Units> {
     merged
 }
 
-/// Holds all of the lines or none.
+/// Holds all of the lines or none. Their products exist.
 pub(super) fn reserve(
     shop: &Shop,
     hold_id: HoldId,
@@ -29,8 +29,7 @@ pub(super) fn reserve(
     deadline: Timestamp,
 ) -> Result<Event, Refusal> {
     let take = |Units { product_id, quantity }| {
-        let stock =
-            take_available(shop.inventory.for_sale(&seller_id, &product_id)?, quantity, Place::Reserved)?;
+        let stock = take_available(shop.inventory.known(&seller_id, &product_id), quantity, Place::Reserved)?;
         Ok(MovedUnits { product_id, quantity, stock })
     };
     let lines = merged(lines).into_iter().map(take).collect::<Result<_, Refusal>>()?;
@@ -122,7 +121,7 @@ pub(crate) fn restock(shop: &Shop, order_id: OrderId, seller_id: SellerId, lines
 
 fn move_lines(shop: &Shop, seller_id: &SellerId, lines: &[Units], from: Place, to: Place) -> Vec<MovedUnits> {
     let move_line = |Units { product_id, quantity }: &Units| {
-        let stock = moved(shop.inventory.stock_of(seller_id, product_id), *quantity, from, to);
+        let stock = moved(shop.inventory.known(seller_id, product_id).stock, *quantity, from, to);
         MovedUnits { product_id: product_id.clone(), quantity: *quantity, stock }
     };
     lines.iter().map(move_line).collect()

@@ -16,7 +16,7 @@ use tillroll_events::{
 
 pub use self::holds::{HoldStock, Settlement};
 pub(crate) use self::holds::{merged, restock, settle};
-pub use self::products::{AdjustStock, Adjustment, Catalogue, GetCatalogue, GetProduct, PutProduct};
+pub use self::products::{AdjustStock, Adjustment, GetProduct, PutProduct};
 pub use self::reservations::{GetReservation, Reservation, ReserveStock, SettleReservation};
 use crate::Refusal;
 use crate::agenda::{Agenda, Chore};
@@ -66,22 +66,13 @@ impl Inventory {
         self.products.get(seller_id)?.get(product_id)
     }
 
-    /// A product that a request names in its body.
-    pub(crate) fn known(&self, seller_id: &SellerId, product_id: &ProductId) -> Result<&Product, Refusal> {
-        let unknown =
-            || Refusal::UnknownProduct { seller_id: seller_id.clone(), product_id: product_id.clone() };
-        self.get(seller_id, product_id).ok_or_else(unknown)
-    }
-
     pub(crate) fn for_sale(&self, seller_id: &SellerId, product_id: &ProductId) -> Result<&Product, Refusal> {
-        let delisted =
-            || Refusal::ProductDelisted { seller_id: seller_id.clone(), product_id: product_id.clone() };
-        Some(self.known(seller_id, product_id)?).filter(|product| product.listed).ok_or_else(delisted)
+        check_for_sale(self.get(seller_id, product_id), seller_id, product_id)
     }
 
-    /// The stock of a product that a hold or an item stands on.
-    pub(crate) fn stock_of(&self, seller_id: &SellerId, product_id: &ProductId) -> Stock {
-        self.get(seller_id, product_id).expect("products are never deleted").stock
+    /// A product that a price, a hold or an item stands on.
+    pub(crate) fn known(&self, seller_id: &SellerId, product_id: &ProductId) -> &Product {
+        self.get(seller_id, product_id).expect("products are never deleted")
     }
 
     pub(crate) fn hold(&self, hold_id: HoldId, seller_id: &SellerId) -> Option<&Hold> {
@@ -152,6 +143,22 @@ impl Inventory {
             self.set_stock(&movement.seller_id, &line.product_id, line.stock);
         }
     }
+}
+
+/// Refuses a product that a request names in its body, unless it exists and is listed.
+pub(crate) fn check_for_sale<'a>(
+    product: Option<&'a Product>,
+    seller_id: &SellerId,
+    product_id: &ProductId,
+) -> Result<&'a Product, Refusal> {
+    let (seller_id, product_id) = match product {
+        Some(product) if product.listed => return Ok(product),
+        _ => (seller_id.clone(), product_id.clone()),
+    };
+    Err(match product {
+        Some(_) => Refusal::ProductDelisted { seller_id, product_id },
+        None => Refusal::UnknownProduct { seller_id, product_id },
+    })
 }
 
 /// One of the places where a unit can be.

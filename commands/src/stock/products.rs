@@ -14,6 +14,7 @@ pub struct PutProduct {
     pub product_id: ProductId,
     pub name: String,
     pub price: Money,
+    pub floor_price: Option<Money>,
     /// What is omitted stays as it is, or for a new product means physical and listed.
     pub kind: Option<ProductKind>,
     pub listed: Option<bool>,
@@ -29,12 +30,15 @@ impl Command for PutProduct {
     }
 
     fn decide(self, shop: &Shop, _: &mut Context) -> Result<Decision<Self::Reply>, Refusal> {
-        let Self { seller_id, product_id, name, price, kind, listed, initial_stock } = self;
+        let Self { seller_id, product_id, name, price, floor_price, kind, listed, initial_stock } = self;
+        if floor_price.is_some_and(|floor| floor > price) {
+            return Err(Refusal::invalid("floor_price", "must not be above price"));
+        }
         let Some(old) = shop.inventory.get(&seller_id, &product_id) else {
             let stock =
                 within_limit(Stock { available: initial_stock, ..Stock::default() }, "initial_stock")?;
             let (kind, listed) = (kind.unwrap_or(ProductKind::Physical), listed.unwrap_or(true));
-            let product = Product { seller_id, product_id, name, price, kind, listed, stock };
+            let product = Product { seller_id, product_id, name, price, floor_price, kind, listed, stock };
             return Ok(Decision::record(
                 vec![StockEvent::ProductAdded(product.clone()).into()],
                 Found::New(product),
@@ -43,7 +47,12 @@ impl Command for PutProduct {
         if kind.is_some_and(|kind| kind != old.kind) {
             return Err(Refusal::wrong_state("product", old.kind, "given another kind"));
         }
-        let product = Product { name, price, listed: listed.unwrap_or(old.listed), ..old.clone() };
+        let product =
+            Product { name, price, floor_price, listed: listed.unwrap_or(old.listed), ..old.clone() };
+        let discount_ids = shop.claims.store(&seller_id).giving(&product_id);
+        if old.listed && !product.listed && !discount_ids.is_empty() {
+            return Err(Refusal::ProductIsGift { discount_ids });
+        }
         let events =
             if product == *old { vec![] } else { vec![StockEvent::ProductChanged(product.clone()).into()] };
         Ok(Decision::record(events, Found::Existing(product)))
@@ -127,31 +136,5 @@ impl Command for AdjustStock {
         let adjusted = StockEvent::StockAdjusted { seller_id, product_id, change, stock };
         let events = if change == 0 { vec![] } else { vec![adjusted.into()] };
         Ok(Decision::record(events, Product { stock, ..product.clone() }))
-    }
-}
-
-/// What pricing needs to know from one seller.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct GetCatalogue {
-    pub(crate) seller_id: SellerId,
-    pub(crate) product_ids: Vec<ProductId>,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Catalogue {
-    pub(crate) products: Vec<Product>,
-}
-
-impl Command for GetCatalogue {
-    type Reply = Catalogue;
-
-    fn route(&self) -> Route {
-        self.seller_id.route()
-    }
-
-    fn decide(self, shop: &Shop, _: &mut Context) -> Result<Decision<Catalogue>, Refusal> {
-        let for_sale = |product_id| shop.inventory.for_sale(&self.seller_id, product_id).cloned();
-        let products = self.product_ids.iter().map(for_sale).collect::<Result<_, _>>()?;
-        Ok(Decision::answer(Catalogue { products }))
     }
 }

@@ -48,6 +48,9 @@ impl Command for ReserveStock {
     }
 
     fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<Reservation>, Refusal> {
+        for line in &self.lines {
+            shop.inventory.for_sale(&self.seller_id, &line.product_id)?;
+        }
         let id: ReservationId = context.mint(self.route());
         let deadline = context.now + self.ttl.unwrap_or(context.settings.reservation_ttl);
         let reserved = reserve(shop, id.into(), self.seller_id, self.lines, deadline)?;

@@ -1,0 +1,202 @@
+//! Which offer has which of a seller's products, and when.
+//!
+//! At any instant a product is in at most one discount. Every claim on a product is decided by its
+//! seller's owner, whoever owns the discount, so that rule holds however requests race.
+
+mod overlap;
+mod part;
+mod proposals;
+mod timeline;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use tillroll_events::{
+    ClaimEvent, CouponId, Discount, DiscountId, DiscountRange, OfferId, PartChange, ProductId, ProductSet,
+    ProposalKey, SellerId, Timestamp, VenueId, Window,
+};
+
+pub use self::overlap::Conflict;
+pub(crate) use self::overlap::{Conflicts, check_store_discount};
+use self::part::{Part, View};
+pub use self::proposals::Propose;
+pub(crate) use self::proposals::settle_proposal;
+use self::timeline::Timeline;
+use crate::agenda::{Agenda, Chore};
+use crate::stock::VERDICT_PATIENCE;
+
+struct Proposal {
+    changes: Vec<PartChange>,
+    overlay: Part,
+    asked_about_at: Timestamp,
+}
+
+#[derive(Default)]
+struct Membership {
+    part: Part,
+    /// How many of the venue's changes have arrived.
+    heard: u64,
+    proposals: BTreeMap<ProposalKey, Proposal>,
+}
+
+/// The claims on one seller's products.
+#[derive(Default)]
+pub(crate) struct Store {
+    store_wide: Timeline,
+    with_lists: Timeline,
+    by_product: HashMap<ProductId, Timeline>,
+    gifts: HashMap<ProductId, BTreeSet<DiscountId>>,
+    venues: BTreeMap<VenueId, Membership>,
+}
+
+/// The offers that have one product at one instant.
+#[derive(Debug, Clone, Default, serde::Serialize, serde::Deserialize)]
+pub(crate) struct Cover {
+    pub(crate) discount_id: Option<DiscountId>,
+    pub(crate) venue_coupons: Vec<CouponId>,
+}
+
+impl Store {
+    /// Proposals block others but give nobody a price.
+    pub(crate) fn cover_at(&self, instant: Timestamp) -> impl Fn(&ProductId) -> Cover {
+        let moment = Window::instant(instant);
+        let store_wide = self.store_wide.overlapping(moment).next();
+        let adopted = self.venues.values().map(|membership| View::new(&membership.part, None));
+        let venues: Vec<_> = adopted.filter(|view| view.is_active_during(moment)).collect();
+        move |product_id| {
+            let listed = || self.by_product.get(product_id)?.overlapping(moment).next();
+            let mut cover = Cover { discount_id: store_wide.or_else(listed), venue_coupons: Vec::new() };
+            for (offer_id, window) in venues.iter().flat_map(|view| view.claims_on(product_id)) {
+                match offer_id {
+                    _ if !window.contains(instant) => {}
+                    OfferId::Discount(discount_id) => {
+                        cover.discount_id = cover.discount_id.or(Some(discount_id))
+                    }
+                    OfferId::Coupon(coupon_id) => cover.venue_coupons.push(coupon_id),
+                }
+            }
+            cover
+        }
+    }
+
+    /// The discounts that give the product away, or have proposed to.
+    pub(crate) fn giving(&self, product_id: &ProductId) -> Vec<DiscountId> {
+        let parts = self.venues.values().flat_map(|membership| {
+            membership.proposals.values().map(|proposal| &proposal.overlay).chain([&membership.part])
+        });
+        let own = self.gifts.get(product_id).into_iter().flatten().copied();
+        own.chain(parts.flat_map(|part| part.giving(product_id))).collect()
+    }
+
+    /// Each venue that has an offer during the window, as it is and as each proposal would make it.
+    fn venues_during(&self, window: Window) -> impl Iterator<Item = (VenueId, View<'_>)> {
+        self.venues.iter().flat_map(move |(venue_id, membership)| {
+            let overlays =
+                membership.proposals.values().map(|proposal| Some(&proposal.overlay)).chain([None]);
+            let views = overlays.map(|overlay| View::new(&membership.part, overlay));
+            views.filter(move |view| view.is_active_during(window)).map(|view| (*venue_id, view))
+        })
+    }
+
+    fn timeline_of(&mut self, range: DiscountRange) -> &mut Timeline {
+        if range == DiscountRange::Store { &mut self.store_wide } else { &mut self.with_lists }
+    }
+
+    /// Enters a discount of a store range, with the products on its list.
+    pub(crate) fn claim(&mut self, discount: &Discount, list: &ProductSet) {
+        self.timeline_of(discount.range).insert(discount.window, discount.id);
+        self.claim_products(discount, list);
+        for (_, product_id) in discount.gifts().iter() {
+            self.gifts.entry(product_id.clone()).or_default().insert(discount.id);
+        }
+    }
+
+    pub(crate) fn release(&mut self, discount: &Discount, list: &ProductSet) {
+        self.timeline_of(discount.range).remove(discount.id);
+        self.release_products(discount.id, list);
+        for (_, product_id) in discount.gifts().iter() {
+            if self
+                .gifts
+                .get_mut(product_id)
+                .is_some_and(|givers| givers.remove(&discount.id) && givers.is_empty())
+            {
+                self.gifts.remove(product_id);
+            }
+        }
+    }
+
+    pub(crate) fn claim_products(&mut self, discount: &Discount, products: &ProductSet) {
+        for (_, product_id) in products.iter() {
+            self.by_product.entry(product_id.clone()).or_default().insert(discount.window, discount.id);
+        }
+    }
+
+    pub(crate) fn release_products(&mut self, discount_id: DiscountId, products: &ProductSet) {
+        for (_, product_id) in products.iter() {
+            let Some(timeline) = self.by_product.get_mut(product_id) else { continue };
+            timeline.remove(discount_id);
+            if timeline.is_empty() {
+                self.by_product.remove(product_id);
+            }
+        }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Claims {
+    stores: HashMap<SellerId, Store>,
+    /// Stands for every seller that has no claims.
+    empty: Store,
+}
+
+impl Claims {
+    pub(crate) fn store(&self, seller_id: &SellerId) -> &Store {
+        self.stores.get(seller_id).unwrap_or(&self.empty)
+    }
+
+    pub(crate) fn store_mut(&mut self, seller_id: &SellerId) -> &mut Store {
+        self.stores.entry(seller_id.clone()).or_default()
+    }
+
+    pub(crate) fn is_pending(&self, key: &ProposalKey) -> bool {
+        let membership = self.store(&key.seller_id).venues.get(&key.venue_id);
+        membership.is_some_and(|membership| membership.proposals.contains_key(key))
+    }
+
+    pub(crate) fn apply(&mut self, event: &ClaimEvent, at: Timestamp, agenda: &mut Agenda) {
+        let (venue_id, seller_id) = match event {
+            ClaimEvent::Proposed { key, .. } | ClaimEvent::Settled { key, .. } => {
+                (key.venue_id, &key.seller_id)
+            }
+            ClaimEvent::Narrowed { venue_id, seller_id, .. } => (*venue_id, seller_id),
+        };
+        let venues = &mut self.store_mut(seller_id).venues;
+        let membership = venues.entry(venue_id).or_default();
+        match event {
+            ClaimEvent::Proposed { key, changes } => {
+                let (overlay, asked_about_at) = (membership.part.proposed(changes), at + VERDICT_PATIENCE);
+                membership
+                    .proposals
+                    .insert(key.clone(), Proposal { changes: changes.clone(), overlay, asked_about_at });
+                agenda.add(asked_about_at, Chore::AskAboutProposal(Box::new(key.clone())));
+            }
+            ClaimEvent::Settled { key, adopted } => {
+                let proposal = membership.proposals.remove(key).expect("a settled proposal was made");
+                agenda.remove(proposal.asked_about_at, Chore::AskAboutProposal(Box::new(key.clone())));
+                if *adopted {
+                    membership.hear(&proposal.changes);
+                }
+            }
+            ClaimEvent::Narrowed { changes, .. } => membership.hear(changes),
+        }
+        if membership.heard == 0 && membership.proposals.is_empty() {
+            venues.remove(&venue_id);
+        }
+    }
+}
+
+impl Membership {
+    fn hear(&mut self, changes: &[PartChange]) {
+        changes.iter().for_each(|change| self.part.apply(change));
+        self.heard = if changes.contains(&PartChange::Close) { 0 } else { self.heard + 1 };
+    }
+}

@@ -1,0 +1,108 @@
+//! A seller's copy of its part of one venue.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use tillroll_events::{DiscountId, OfferId, PartChange, ProductId, Slot, Window};
+
+#[derive(Clone, Copy)]
+struct Offer {
+    window: Window,
+    has_list: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Part {
+    venue_window: Window,
+    offers: BTreeMap<OfferId, Offer>,
+    enrolled: BTreeMap<ProductId, Slot>,
+    lists: BTreeMap<OfferId, BTreeSet<ProductId>>,
+    gifts: BTreeMap<DiscountId, BTreeSet<ProductId>>,
+}
+
+impl Part {
+    /// The offers as the changes would leave them, with only the products that the changes name.
+    /// It is read through a [`View`], so a change costs as much as it is long and not as the venue is.
+    pub(super) fn proposed(&self, changes: &[PartChange]) -> Self {
+        let mut overlay =
+            Self { venue_window: self.venue_window, offers: self.offers.clone(), ..Self::default() };
+        changes.iter().for_each(|change| overlay.apply(change));
+        overlay
+    }
+
+    pub(super) fn apply(&mut self, change: &PartChange) {
+        match change {
+            PartChange::Window(window) => self.venue_window = *window,
+            PartChange::Offer { offer_id, window, has_list } => {
+                self.offers.insert(*offer_id, Offer { window: *window, has_list: *has_list });
+            }
+            PartChange::EndOffer(offer_id) => {
+                self.offers.remove(offer_id);
+                self.lists.remove(offer_id);
+                self.gifts.retain(|discount_id, _| OfferId::from(*discount_id) != *offer_id);
+            }
+            PartChange::Enrol { slot, products } => {
+                self.enrolled.extend(products.iter().map(|product_id| (product_id.clone(), *slot)));
+            }
+            PartChange::Withdraw(products) => {
+                for product_id in products {
+                    self.enrolled.remove(product_id);
+                    self.lists.values_mut().for_each(|list| _ = list.remove(product_id));
+                }
+            }
+            PartChange::List { offer_id, products } => {
+                self.lists.entry(*offer_id).or_default().extend(products.iter().cloned());
+            }
+            PartChange::Unlist { offer_id, products } => {
+                let list = self.lists.entry(*offer_id).or_default();
+                products.iter().for_each(|product_id| _ = list.remove(product_id));
+            }
+            PartChange::Gifts { discount_id, products } => {
+                _ = self.gifts.insert(*discount_id, products.clone())
+            }
+            PartChange::Close => *self = Self::default(),
+        }
+    }
+
+    pub(super) fn products(&self) -> impl Iterator<Item = &ProductId> {
+        self.enrolled.keys().chain(self.lists.values().flatten())
+    }
+
+    pub(super) fn giving(&self, product_id: &ProductId) -> impl Iterator<Item = DiscountId> {
+        self.gifts.iter().filter(|(_, gifts)| gifts.contains(product_id)).map(|(discount_id, _)| *discount_id)
+    }
+}
+
+/// A part as it is, or as a proposal would make it.
+#[derive(Clone, Copy)]
+pub(super) struct View<'a> {
+    base: &'a Part,
+    top: &'a Part,
+}
+
+impl<'a> View<'a> {
+    pub(super) fn new(base: &'a Part, overlay: Option<&'a Part>) -> Self {
+        Self { base, top: overlay.unwrap_or(base) }
+    }
+
+    pub(super) fn is_active_during(self, window: Window) -> bool {
+        self.top.offers.values().any(|offer| offer.window.overlaps(window))
+    }
+
+    pub(super) fn products(self) -> BTreeSet<&'a ProductId> {
+        self.base.products().chain(self.top.products()).collect()
+    }
+
+    /// Each offer that has the product, and when.
+    pub(super) fn claims_on(self, product_id: &ProductId) -> impl Iterator<Item = (OfferId, Window)> {
+        let slot = self.top.enrolled.get(product_id).or_else(|| self.base.enrolled.get(product_id));
+        self.top.offers.iter().filter_map(move |(offer_id, offer)| {
+            let lists_it =
+                |part: &Part| part.lists.get(offer_id).is_some_and(|list| list.contains(product_id));
+            let window = match offer.has_list {
+                true => (lists_it(self.top) || lists_it(self.base)).then_some(offer.window)?,
+                false => slot?.times(self.top.venue_window).shared_with(offer.window),
+            };
+            Some((*offer_id, window))
+        })
+    }
+}

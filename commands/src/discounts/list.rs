@@ -1,0 +1,133 @@
+//! A discount's list of products.
+
+use serde::{Deserialize, Serialize};
+use tillroll_events::{
+    DiscountEvent, DiscountId, DiscountRange, PartChange, ProductId, ProductSet, Route, SellerId,
+};
+
+use super::{Activity, DiscountInUse, GetDiscount, check_products, in_use};
+use crate::claims::check_store_discount;
+use crate::venues::{self, Change, ProductPage, ProductsFrom};
+use crate::{Command, Context, Decision, Found, Refusal, Saga, Shop, World};
+
+/// The answer is `Existing` if all of them were on the list already.
+pub async fn add_products(
+    saga: &mut Saga<'_, impl World>,
+    discount_id: DiscountId,
+    products: ProductSet,
+) -> Result<Found<DiscountInUse>, Refusal> {
+    match saga.ask(GetDiscount { discount_id }).await?.discount.venue_id {
+        None => saga.decide(AddProduct { discount_id, products }).await,
+        Some(venue_id) => {
+            venues::change(saga, venue_id, Change::List(discount_id, products), false).await?.into_discount()
+        }
+    }
+}
+
+fn check_has_list(activity: &Activity) -> Result<(), Refusal> {
+    match activity.record.range {
+        DiscountRange::Store => Err(Refusal::wrong_state("discount", "for the whole store", "given a list")),
+        DiscountRange::Venue => {
+            Err(Refusal::wrong_state("discount", "for whatever is enrolled in its venue", "given a list"))
+        }
+        DiscountRange::StoreProducts | DiscountRange::VenueProducts => Ok(()),
+    }
+}
+
+/// Those of the products that are not on the discount's list yet, if they may go on it.
+pub(crate) fn unlisted_of(activity: &Activity, products: &ProductSet) -> Result<ProductSet, Refusal> {
+    check_has_list(activity)?;
+    if let Some(own) =
+        activity.record.store().filter(|own| products.by_seller().keys().any(|named| named != *own))
+    {
+        return Err(Refusal::invalid("seller_id", format!("the discount is seller {own}'s")));
+    }
+    Ok(products.filtered(|seller_id, product_id| !activity.list.contains(seller_id, product_id)))
+}
+
+/// Adds to a store's list.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct AddProduct {
+    discount_id: DiscountId,
+    products: ProductSet,
+}
+
+impl Command for AddProduct {
+    type Reply = Found<DiscountInUse>;
+
+    fn route(&self) -> Route {
+        self.discount_id.route()
+    }
+
+    fn addressee<'a>(&'a self, shop: &'a Shop) -> &'a str {
+        shop.discounts.seller_of(self.discount_id)
+    }
+
+    fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<Self::Reply>, Refusal> {
+        let activity = shop.discounts.unended(self.discount_id, "given more products", context)?;
+        let (products, reply) =
+            (unlisted_of(activity, &self.products)?, in_use(shop, activity.record.clone()));
+        let Some((seller_id, product_ids)) = products.by_seller().first_key_value() else {
+            return Ok(Decision::answer(Found::Existing(reply)));
+        };
+        check_products(shop, seller_id, product_ids)?;
+        check_store_discount(shop, seller_id, &activity.record, &products, context.now)?;
+        let listed = DiscountEvent::Listed { discount_id: self.discount_id, products };
+        Ok(Decision::record(vec![listed.into()], Found::New(reply)))
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct RemoveProduct {
+    pub discount_id: DiscountId,
+    pub seller_id: SellerId,
+    pub product_id: ProductId,
+}
+
+impl Command for RemoveProduct {
+    type Reply = DiscountInUse;
+
+    fn route(&self) -> Route {
+        self.discount_id.route()
+    }
+
+    fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<DiscountInUse>, Refusal> {
+        let Self { discount_id, seller_id, product_id } = self;
+        let activity = shop.discounts.unended(discount_id, "changed", context)?;
+        check_has_list(activity)?;
+        let mut events = Vec::new();
+        if activity.list.contains(&seller_id, &product_id) {
+            let products = ProductSet::from_iter([(&seller_id, &product_id)]);
+            events.push(DiscountEvent::Unlisted { discount_id, products }.into());
+            if let Some(venue_id) = activity.record.venue_id {
+                let unlist =
+                    PartChange::Unlist { offer_id: discount_id.into(), products: [product_id].into() };
+                events.extend(venues::tell(venue_id, vec![seller_id], &unlist));
+            }
+        }
+        Ok(Decision::record(events, in_use(shop, activity.record.clone())))
+    }
+}
+
+/// Its list, or for a `venue` discount what is enrolled. A `store` discount names no products.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct GetDiscountProducts {
+    pub discount_id: DiscountId,
+    pub from: ProductsFrom,
+}
+
+impl Command for GetDiscountProducts {
+    type Reply = ProductPage;
+
+    fn route(&self) -> Route {
+        self.discount_id.route()
+    }
+
+    fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<ProductPage>, Refusal> {
+        let Activity { record, list, .. } = shop.discounts.find(self.discount_id, context.scope)?;
+        Ok(Decision::answer(match record.venue_id.filter(|_| record.range == DiscountRange::Venue) {
+            Some(venue_id) => shop.venues.known(venue_id).page(&self.from, record.window, context.scope),
+            None => self.from.page(list, context.scope, |_, _| record.window),
+        }))
+    }
+}

@@ -1,0 +1,215 @@
+//! Asking sellers, venues and coupons what a price depends on.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+use tillroll_events::{
+    CodeTarget, Coupon, CouponCode, CouponId, Discount, DiscountId, Money, OfferRefusal, Product, ProductId,
+    ProductSet, Route, SellerId, Timestamp,
+};
+
+use super::Cart;
+use crate::claims::Cover;
+use crate::coupons::{FindCode, Presented};
+use crate::stock::check_for_sale;
+use crate::usage::Asker;
+use crate::{Command, Context, Decision, Refusal, Saga, Shop, Status, World};
+
+/// A product, and the offers that have it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Shelf {
+    pub(super) product: Product,
+    pub(super) cover: Cover,
+}
+
+/// The products that exist, out of those that were asked for.
+#[derive(Default)]
+pub(super) struct Shelves(BTreeMap<SellerId, BTreeMap<ProductId, Shelf>>);
+
+impl Shelves {
+    pub(super) fn get(&self, seller_id: &SellerId, product_id: &ProductId) -> Option<&Shelf> {
+        self.0.get(seller_id)?.get(product_id)
+    }
+
+    /// Asks for those that it lacks. Returns the time that the sellers answered for, if any was asked.
+    pub(super) async fn fetch(
+        &mut self,
+        saga: &mut Saga<'_, impl World>,
+        wanted: &ProductSet,
+        at: Option<Timestamp>,
+    ) -> Result<Option<Timestamp>, Refusal> {
+        let lacking = wanted.filtered(|seller_id, product_id| self.get(seller_id, product_id).is_none());
+        let ask = |(seller_id, product_ids): (&SellerId, &BTreeSet<_>)| GetShelves {
+            seller_id: seller_id.clone(),
+            product_ids: product_ids.clone(),
+            at,
+        };
+        let mut latest = None;
+        for answer in saga.ask_all(lacking.by_seller().iter().map(ask).collect()).await {
+            let (at, shelves) = answer?;
+            latest = latest.max(Some(at));
+            for shelf in shelves {
+                let own = self.0.entry(shelf.product.seller_id.clone()).or_default();
+                own.insert(shelf.product.product_id.clone(), shelf);
+            }
+        }
+        Ok(latest)
+    }
+
+    /// The discounts that have any of these products, as their owners know them.
+    pub(super) async fn discounts(
+        &self,
+        saga: &mut Saga<'_, impl World>,
+        at: Timestamp,
+        asker: Option<&Asker>,
+    ) -> Result<BTreeMap<DiscountId, DiscountFacts>, Refusal> {
+        let ids: BTreeSet<_> =
+            self.0.values().flat_map(BTreeMap::values).filter_map(|shelf| shelf.cover.discount_id).collect();
+        let questions =
+            ids.iter().map(|id| CheckDiscount { discount_id: *id, at, asker: asker.cloned() }).collect();
+        ids.into_iter().zip(saga.ask_all(questions).await).map(|(id, answer)| Ok((id, answer?))).collect()
+    }
+}
+
+pub(super) struct Facts {
+    /// Of the cart's products, which all exist, and of their discounts' gifts.
+    pub(super) shelves: Shelves,
+    pub(super) discounts: BTreeMap<DiscountId, DiscountFacts>,
+    /// One for each of the cart's coupons, unless it leads nowhere.
+    pub(super) coupons: Vec<Option<CouponFacts>>,
+}
+
+pub(super) async fn gather(
+    saga: &mut Saga<'_, impl World>,
+    cart: &Cart,
+    at: Option<Timestamp>,
+    asker: Asker,
+) -> Result<Facts, Refusal> {
+    let mut shelves = Shelves::default();
+    let wanted = cart.lines.iter().map(|line| (&line.seller_id, &line.product_id)).collect();
+    let at = shelves
+        .fetch(saga, &wanted, at)
+        .await?
+        .ok_or_else(|| Refusal::invalid("lines", "must not be empty"))?;
+    for line in &cart.lines {
+        let product = shelves.get(&line.seller_id, &line.product_id).map(|shelf| &shelf.product);
+        check_for_sale(product, &line.seller_id, &line.product_id)?;
+    }
+
+    let discounts = shelves.discounts(saga, at, Some(&asker)).await?;
+    let tiers = discounts.values().flat_map(|facts| &facts.discount.tiers);
+    let gifts = tiers.flat_map(|tier| tier.gifts.iter()).collect();
+    shelves.fetch(saga, &gifts, Some(at)).await?;
+
+    let mut coupons = Vec::new();
+    for typed in &cart.coupons {
+        coupons.push(match presented(saga, typed).await? {
+            Some(presented) => saga.ask(CheckCoupon { presented, at, asker: asker.clone() }).await?,
+            None => None,
+        });
+    }
+    Ok(Facts { shelves, discounts, coupons })
+}
+
+async fn presented(saga: &mut Saga<'_, impl World>, typed: &str) -> Result<Option<Presented>, Refusal> {
+    if let Ok(coupon_id) = typed.parse::<CouponId>() {
+        return Ok(Some(Presented { target: CodeTarget { coupon_id, batch_id: None }, code: None }));
+    }
+    let Ok(code) = typed.parse::<CouponCode>() else { return Ok(None) };
+    Ok(saga.ask(FindCode { code: code.clone() }).await?.map(|target| Presented { target, code: Some(code) }))
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct GetShelves {
+    seller_id: SellerId,
+    product_ids: BTreeSet<ProductId>,
+    /// A time that has passed means now, because claims that are over are not kept.
+    at: Option<Timestamp>,
+}
+
+impl Command for GetShelves {
+    type Reply = (Timestamp, Vec<Shelf>);
+
+    fn route(&self) -> Route {
+        self.seller_id.route()
+    }
+
+    fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<Self::Reply>, Refusal> {
+        let at = self.at.unwrap_or_default().max(context.now);
+        let cover_of = shop.claims.store(&self.seller_id).cover_at(at);
+        let products =
+            self.product_ids.iter().filter_map(|product_id| shop.inventory.get(&self.seller_id, product_id));
+        let shelves =
+            products.map(|product| Shelf { product: product.clone(), cover: cover_of(&product.product_id) });
+        Ok(Decision::answer((at, shelves.collect())))
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct DiscountFacts {
+    pub(super) discount: Discount,
+    /// Why it cannot be had, whatever is in the cart.
+    pub(super) refusal: Option<OfferRefusal>,
+    pub(super) budget_left: Option<Money>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct CheckDiscount {
+    discount_id: DiscountId,
+    at: Timestamp,
+    /// None for a listing page, which is for nobody in particular.
+    asker: Option<Asker>,
+}
+
+impl Command for CheckDiscount {
+    type Reply = DiscountFacts;
+
+    fn route(&self) -> Route {
+        self.discount_id.route()
+    }
+
+    fn decide(self, shop: &Shop, _: &mut Context) -> Result<Decision<DiscountFacts>, Refusal> {
+        let discount = shop.discounts.find(self.discount_id, &crate::Scope::Everyone)?.record.clone();
+        let standing = match &self.asker {
+            Some(asker) => shop.usage.standing(discount.id.into(), asker),
+            None => shop.usage.standing_of_anyone(discount.id.into()),
+        };
+        let is_running = Status::at(self.at, discount.state, discount.window).check_running();
+        let refusal = is_running.and_then(|()| standing.check_can_issue(discount.limits)).err();
+        Ok(Decision::answer(DiscountFacts {
+            refusal,
+            budget_left: standing.budget_left(discount.limits),
+            discount,
+        }))
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct CouponFacts {
+    pub(super) coupon: Coupon,
+    pub(super) presented: Presented,
+    /// Why it cannot be used, whatever is in the cart.
+    pub(super) refusal: Option<OfferRefusal>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct CheckCoupon {
+    presented: Presented,
+    at: Timestamp,
+    asker: Asker,
+}
+
+impl Command for CheckCoupon {
+    type Reply = Option<CouponFacts>;
+
+    fn route(&self) -> Route {
+        self.presented.target.coupon_id.route()
+    }
+
+    fn decide(self, shop: &Shop, _: &mut Context) -> Result<Decision<Self::Reply>, Refusal> {
+        let Self { presented, at, asker } = self;
+        let refusal = presented.check(shop, &asker, at).err();
+        let coupon = shop.coupons.get(presented.target.coupon_id).cloned();
+        Ok(Decision::answer(coupon.map(|coupon| CouponFacts { coupon, presented, refusal })))
+    }
+}

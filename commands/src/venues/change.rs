@@ -1,0 +1,220 @@
+//! Changing a venue in step with its sellers: plan, propose to each seller, then record the verdict.
+//!
+//! Only the venue's verdict settles a proposal. A seller that has waited too long asks, and from then on the
+//! plan can never be committed, because the venue's version has moved on.
+
+use serde::{Deserialize, Serialize};
+use tillroll_events::{
+    DiscountId, Event, Message, ProductSet, ProposalKey, RequestKey, Route, Timestamp, Venue, VenueEvent,
+    VenueId,
+};
+
+use super::plan;
+use crate::claims::{Conflict, Conflicts, Propose};
+use crate::coupons::{CouponInUse, NewCoupon};
+use crate::discounts::{DiscountInUse, NewDiscount};
+use crate::owner::Turn;
+use crate::receipts::ScopedKey;
+use crate::{Command, Context, Decision, Found, Refusal, Saga, Shop, World};
+
+/// A plan goes stale when a timer or a withdrawal changes the venue under it, which is rare.
+const MOST_TRIES: usize = 5;
+
+/// A change that may claim more of some seller's products or time.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum Change {
+    /// What is omitted stays as it is.
+    Move {
+        starts_at: Option<Timestamp>,
+        ends_at: Option<Timestamp>,
+    },
+    /// The times are the products' slot.
+    Enrol {
+        products: ProductSet,
+        starts_at: Option<Timestamp>,
+        ends_at: Option<Timestamp>,
+    },
+    AddDiscount(Box<NewDiscount>),
+    StartDiscount(DiscountId),
+    List(DiscountId, ProductSet),
+    AddCoupon(Box<NewCoupon>),
+}
+
+/// What the change was about, as it stands afterwards. `Existing` means that nothing changed.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum Outcome {
+    Venue(Found<Venue>),
+    Discount(Box<Found<DiscountInUse>>),
+    Coupon(Box<CouponInUse>),
+}
+
+impl Outcome {
+    pub fn into_venue(self) -> Result<Found<Venue>, Refusal> {
+        if let Self::Venue(venue) = self { Ok(venue) } else { Err(Refusal::IdempotencyKeyReused) }
+    }
+
+    pub(crate) fn into_discount(self) -> Result<Found<DiscountInUse>, Refusal> {
+        if let Self::Discount(discount) = self { Ok(*discount) } else { Err(Refusal::IdempotencyKeyReused) }
+    }
+
+    pub(crate) fn into_coupon(self) -> Result<CouponInUse, Refusal> {
+        if let Self::Coupon(coupon) = self { Ok(*coupon) } else { Err(Refusal::IdempotencyKeyReused) }
+    }
+}
+
+/// Makes the change if every seller agrees, and none of it otherwise.
+pub async fn change(
+    saga: &mut Saga<'_, impl World>,
+    venue_id: VenueId,
+    change: Change,
+    dry_run: bool,
+) -> Result<Outcome, Refusal> {
+    saga.take_turn(Turn::Venue(venue_id)).await?;
+    let mut outcome = Err(Refusal::AttemptAbandoned);
+    for _ in 0..MOST_TRIES {
+        outcome = try_change(saga, venue_id, change.clone(), dry_run).await;
+        if !matches!(outcome, Err(Refusal::AttemptAbandoned)) {
+            break;
+        }
+    }
+    saga.end_turn(Turn::Venue(venue_id)).await;
+    outcome
+}
+
+async fn try_change(
+    saga: &mut Saga<'_, impl World>,
+    venue_id: VenueId,
+    change: Change,
+    dry_run: bool,
+) -> Result<Outcome, Refusal> {
+    let key = saga.key().filter(|_| !dry_run);
+    let plan = saga.ask(PlanVenueChange { venue_id, change, key, dry_run }).await?;
+    let Plan { version, events, proposals, own_conflicts, outcome } = plan;
+    let keys: Vec<_> = proposals.iter().map(|proposal| proposal.key.clone()).collect();
+    let is_binding = proposals.iter().any(|proposal| !proposal.dry_run);
+
+    let answers = saga.ask_all(proposals).await;
+    let may_block =
+        keys.iter().zip(&answers).filter(|(_, answer)| is_binding && !Refusal::is_definite(answer));
+    let may_block: Vec<_> = may_block.map(|(key, _)| key.clone()).collect();
+    let verdict = match agreement(&own_conflicts, answers) {
+        Ok(()) if dry_run => return Ok(outcome),
+        Ok(()) => saga.decide(CommitVenueChange { venue_id, version, events, keys, outcome }).await,
+        Err(refusal) => Err(refusal),
+    };
+    if verdict.is_err() && !may_block.is_empty() {
+        // Harmless if the commit landed after all, and if this is lost the sellers ask for the same.
+        let _ = saga.ask(RejectProposals { keys: may_block }).await;
+    }
+    verdict
+}
+
+/// One refusal for all of the sellers, which names every conflict.
+fn agreement(own_conflicts: &[Conflict], answers: Vec<Result<(), Refusal>>) -> Result<(), Refusal> {
+    let mut all = Conflicts::default();
+    all.merge(own_conflicts);
+    for answer in answers {
+        match answer {
+            Ok(()) => {}
+            Err(Refusal::DiscountOverlap { conflicts }) => all.merge(&conflicts),
+            Err(refusal) => return Err(refusal.before_any_verdict()),
+        }
+    }
+    all.into_result()
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Plan {
+    pub(super) version: u64,
+    pub(super) events: Vec<Event>,
+    pub(super) proposals: Vec<Propose>,
+    /// Among the venue's own discounts. The sellers are still asked, so that the refusal names theirs too.
+    pub(super) own_conflicts: Vec<Conflict>,
+    pub(super) outcome: Outcome,
+}
+
+/// Works a change out, and writes nothing.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct PlanVenueChange {
+    venue_id: VenueId,
+    change: Change,
+    key: Option<RequestKey>,
+    dry_run: bool,
+}
+
+impl Command for PlanVenueChange {
+    type Reply = Plan;
+
+    fn route(&self) -> Route {
+        self.venue_id.route()
+    }
+
+    fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<Plan>, Refusal> {
+        if let Some(key) = self.key
+            && let Some(outcome) = shop.receipts.replay(ScopedKey::new(key, ""), context.now)?
+        {
+            let (events, proposals, own_conflicts) = Default::default();
+            return Ok(Decision::answer(Plan { version: 0, events, proposals, own_conflicts, outcome }));
+        }
+        let hall = shop.venues.unended(self.venue_id, context)?;
+        plan::make(shop, hall, self.change, self.dry_run, context).map(Decision::answer)
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct CommitVenueChange {
+    venue_id: VenueId,
+    version: u64,
+    events: Vec<Event>,
+    /// Of the proposals, which have all been accepted.
+    keys: Vec<ProposalKey>,
+    outcome: Outcome,
+}
+
+impl Command for CommitVenueChange {
+    type Reply = Outcome;
+
+    fn route(&self) -> Route {
+        self.venue_id.route()
+    }
+
+    fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<Outcome>, Refusal> {
+        let Self { venue_id, version, mut events, keys, outcome } = self;
+        if events.is_empty() {
+            return Ok(Decision::answer(outcome));
+        }
+        if shop.venues.find(venue_id, context.scope)?.version != version {
+            return Err(Refusal::AttemptAbandoned);
+        }
+        let sellers = keys.iter().map(|key| key.seller_id.clone()).collect();
+        events.push(VenueEvent::Told { venue_id, sellers }.into());
+        events.extend(keys.into_iter().map(|key| Message::SettleProposal { key, adopted: true }.into()));
+        Ok(Decision::record(events, outcome))
+    }
+}
+
+/// Sent by a try that failed, and by a seller that has waited too long. If the change was committed, the
+/// message that says so is ahead of this one's, which then finds nothing to reject.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct RejectProposals {
+    /// At least one, and all of one plan.
+    pub(crate) keys: Vec<ProposalKey>,
+}
+
+impl Command for RejectProposals {
+    type Reply = ();
+
+    fn route(&self) -> Route {
+        self.keys.first().map_or(Route::CONTROL, |key| key.venue_id.route())
+    }
+
+    fn decide(self, shop: &Shop, _: &mut Context) -> Result<Decision<()>, Refusal> {
+        let could_still_commit =
+            self.keys.first().filter(|key| shop.venues.known(key.venue_id).version == key.version);
+        let dropped =
+            could_still_commit.map(|key| VenueEvent::PlansDropped { venue_id: key.venue_id }.into());
+        let rejections =
+            self.keys.into_iter().map(|key| Message::SettleProposal { key, adopted: false }.into());
+        Ok(Decision::record(dropped.into_iter().chain(rejections).collect(), ()))
+    }
+}

@@ -1,0 +1,200 @@
+//! Venues: timed sales events whose discounts and coupons may span many sellers' partitions.
+//!
+//! A change that claims more goes through [`change`], and its sellers must all agree. One that only gives
+//! claims up is decided here alone, and its sellers are told.
+
+mod change;
+mod life;
+mod plan;
+mod products;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use tillroll_events::{
+    Event, Message, OfferId, PartChange, ProductId, ProductSet, SellerId, Slot, Timestamp, Venue, VenueEvent,
+    VenueId, Window,
+};
+
+pub use self::change::{Change, CommitVenueChange, Outcome, PlanVenueChange, RejectProposals, change};
+pub use self::life::{CreateVenue, EndVenue, GetVenue};
+pub use self::products::{GetVenueProducts, ProductPage, ProductsFrom, TimedProduct, WithdrawProduct};
+use crate::agenda::{Agenda, Chore};
+use crate::discounts::Discounts;
+use crate::steering::check_window;
+use crate::{Context, Refusal, Scope, Shop};
+
+pub(crate) struct Hall {
+    pub(crate) record: Venue,
+    enrolled: ProductSet,
+    /// Only for the products that have one.
+    slots: HashMap<(SellerId, ProductId), Slot>,
+    /// Its discounts and coupons that have not ended.
+    offers: BTreeSet<OfferId>,
+    /// Every seller that has a part in it, and how many changes each has been sent.
+    told: BTreeMap<SellerId, u64>,
+    /// Rises with every change to the venue or its offers. A plan holds only for the version that it was made on.
+    version: u64,
+}
+
+impl Hall {
+    fn slot_of(&self, seller_id: &SellerId, product_id: &ProductId) -> Slot {
+        self.slots.get(&(seller_id.clone(), product_id.clone())).copied().unwrap_or_default()
+    }
+
+    /// The products whose slots are open, and the next time at which a slot opens or closes.
+    pub(crate) fn in_their_slots(&self, now: Timestamp) -> (ProductSet, Option<Timestamp>) {
+        let times = |slot: &Slot| slot.times(self.record.window);
+        let open = self
+            .enrolled
+            .filtered(|seller_id, product_id| times(&self.slot_of(seller_id, product_id)).contains(now));
+        let edges = self.slots.values().map(times).flat_map(|window| [window.starts_at, window.ends_at]);
+        (open, edges.filter(|edge| now < *edge && *edge < Timestamp::MAX).min())
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Venues(HashMap<VenueId, Hall>);
+
+impl Venues {
+    /// One that an offer stands on.
+    pub(crate) fn known(&self, venue_id: VenueId) -> &Hall {
+        &self.0[&venue_id]
+    }
+
+    fn find(&self, venue_id: VenueId, scope: &Scope) -> Result<&Hall, Refusal> {
+        let visible = self.0.get(&venue_id).filter(|hall| scope.may_see(hall.record.seller_id.as_ref()));
+        visible.ok_or_else(|| Refusal::not_found("venue", venue_id))
+    }
+
+    fn unended(&self, venue_id: VenueId, context: &Context) -> Result<&Hall, Refusal> {
+        match self.find(venue_id, context.scope)? {
+            hall if hall.record.ended || hall.record.window.ends_at <= context.now => {
+                Err(Refusal::wrong_state("venue", "ended", "changed"))
+            }
+            hall => Ok(hall),
+        }
+    }
+
+    fn changing(&mut self, venue_id: VenueId) -> &mut Hall {
+        let hall = self.0.get_mut(&venue_id).expect("a venue is created before it changes");
+        hall.version += 1;
+        hall
+    }
+
+    /// Follows a change to a discount or coupon, which may be of no venue.
+    pub(crate) fn offer_changed(&mut self, venue_id: Option<VenueId>, offer_id: OfferId, has_ended: bool) {
+        let Some(hall) = venue_id.map(|venue_id| self.changing(venue_id)) else { return };
+        if has_ended {
+            hall.offers.remove(&offer_id);
+        } else {
+            hall.offers.insert(offer_id);
+        }
+    }
+
+    pub(crate) fn apply(
+        &mut self,
+        event: &VenueEvent,
+        at: Timestamp,
+        discounts: &mut Discounts,
+        agenda: &mut Agenda,
+    ) {
+        match event {
+            VenueEvent::Changed { venue, .. } => self.save(venue, agenda),
+            VenueEvent::Enrolled { venue_id, slot, products } => {
+                self.products_changed(*venue_id, products, *slot, at, discounts, agenda).add_all(products);
+            }
+            VenueEvent::Withdrawn { venue_id, products } => {
+                self.products_changed(*venue_id, products, Slot::default(), at, discounts, agenda)
+                    .remove_all(products);
+            }
+            VenueEvent::Told { venue_id, sellers } => {
+                let hall = self.changing(*venue_id);
+                sellers.iter().for_each(|seller_id| *hall.told.entry(seller_id.clone()).or_default() += 1);
+            }
+            VenueEvent::PlansDropped { venue_id } => _ = self.changing(*venue_id),
+        }
+    }
+
+    fn save(&mut self, venue: &Venue, agenda: &mut Agenda) {
+        let hall = self.0.entry(venue.id).or_insert_with(|| Hall {
+            record: venue.clone(),
+            enrolled: ProductSet::default(),
+            slots: HashMap::new(),
+            offers: BTreeSet::new(),
+            told: BTreeMap::new(),
+            version: 0,
+        });
+        agenda.remove(hall.record.window.ends_at, Chore::EndVenue(venue.id));
+        agenda.set(venue.window.ends_at, Chore::EndVenue(venue.id), !venue.ended);
+        hall.record.clone_from(venue);
+        hall.version += 1;
+    }
+
+    /// Gives the products their slot, has the run caches follow, and returns the enrolled set to be changed.
+    fn products_changed(
+        &mut self,
+        venue_id: VenueId,
+        products: &ProductSet,
+        slot: Slot,
+        at: Timestamp,
+        discounts: &mut Discounts,
+        agenda: &mut Agenda,
+    ) -> &mut ProductSet {
+        let hall = self.changing(venue_id);
+        for product in products.iter().map(|(seller_id, product_id)| (seller_id.clone(), product_id.clone()))
+        {
+            if slot == Slot::default() {
+                hall.slots.remove(&product);
+            } else {
+                hall.slots.insert(product, slot);
+            }
+        }
+        for discount_id in hall.offers.iter().filter_map(|offer_id| offer_id.discount()) {
+            discounts.products_changed(discount_id, at, agenda);
+        }
+        &mut hall.enrolled
+    }
+}
+
+/// The part of the venue's window that these times name.
+pub(crate) fn slot(
+    venue: &Venue,
+    starts_at: Option<Timestamp>,
+    ends_at: Option<Timestamp>,
+    now: Timestamp,
+) -> Result<Slot, Refusal> {
+    let whole = venue.window;
+    let named =
+        Window { starts_at: starts_at.unwrap_or(whole.starts_at), ends_at: ends_at.unwrap_or(whole.ends_at) };
+    for (field, is_outside) in
+        [("starts_at", !whole.contains(named.starts_at)), ("ends_at", named.ends_at > whole.ends_at)]
+    {
+        if is_outside {
+            return Err(Refusal::invalid(field, format!("must be within the venue's window, {whole}")));
+        }
+    }
+    check_window(named, now)?;
+    // A side that is the venue's own goes on following the venue.
+    let offset = |time: Timestamp, own| (time != own).then(|| time.since(whole.starts_at).as_millis() as u64);
+    Ok(Slot {
+        from_ms: offset(named.starts_at, whole.starts_at),
+        until_ms: offset(named.ends_at, whole.ends_at),
+    })
+}
+
+/// Tells sellers of a change that only gives claims up.
+pub(crate) fn tell(venue_id: VenueId, sellers: Vec<SellerId>, change: &PartChange) -> Vec<Event> {
+    let narrow = |seller_id: &SellerId| {
+        Message::NarrowPart { venue_id, seller_id: seller_id.clone(), changes: vec![change.clone()] }.into()
+    };
+    let mut events: Vec<Event> = sellers.iter().map(narrow).collect();
+    events.push(VenueEvent::Told { venue_id, sellers }.into());
+    events
+}
+
+/// Tells all of the venue's sellers, if there is a venue.
+pub(crate) fn tell_all(shop: &Shop, venue_id: Option<VenueId>, change: PartChange) -> Vec<Event> {
+    let to_all =
+        |venue_id| tell(venue_id, shop.venues.known(venue_id).told.keys().cloned().collect(), &change);
+    venue_id.map(to_all).unwrap_or_default()
+}

@@ -1,0 +1,297 @@
+//! What a change means for the venue, and for each seller's part of it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use tillroll_events::{
+    Coupon, CouponChange, Discount, DiscountChange, DiscountEvent, DiscountId, DiscountRange, Event, OfferId,
+    PartChange, ProductId, ProductSet, ProposalKey, SellerId, Timestamp, Venue, VenueChange, VenueEvent,
+    Window,
+};
+
+use super::change::Plan;
+use super::{Change, Hall, Outcome, slot};
+use crate::claims::{Conflicts, Propose};
+use crate::coupons::{self, NewCoupon};
+use crate::discounts::{self, NewDiscount, in_use, started_now, unlisted_of};
+use crate::steering::check_window;
+use crate::{Context, Found, Refusal, Shop};
+
+/// A verdict tells every seller in one record, which must stay under Kafka's size limit.
+const MOST_SELLERS: usize = 2_000;
+const MOST_OFFERS: usize = 200;
+
+struct Draft<'a> {
+    shop: &'a Shop,
+    hall: &'a Hall,
+    now: Timestamp,
+    events: Vec<Event>,
+    to_all: Vec<PartChange>,
+    to_each: BTreeMap<SellerId, Vec<PartChange>>,
+    conflicts: Conflicts,
+}
+
+pub(super) fn make(
+    shop: &Shop,
+    hall: &Hall,
+    change: Change,
+    dry_run: bool,
+    context: &mut Context,
+) -> Result<Plan, Refusal> {
+    // A seller may bring its own products to the platform's venue, and do nothing else there.
+    if !matches!(change, Change::Enrol { .. }) {
+        context.scope.check_manages(hall.record.seller_id.as_ref())?;
+    }
+    let (events, to_all, to_each, conflicts) = Default::default();
+    let mut draft = Draft { shop, hall, now: context.now, events, to_all, to_each, conflicts };
+    let outcome = match change {
+        Change::Move { starts_at, ends_at } => draft.move_to(starts_at, ends_at),
+        Change::Enrol { products, starts_at, ends_at } => draft.enrol(&products, starts_at, ends_at, context),
+        Change::AddDiscount(new) => draft.add_discount(*new, context),
+        Change::StartDiscount(discount_id) => draft.start(discount_id, context),
+        Change::List(discount_id, products) => draft.list(discount_id, &products, context),
+        Change::AddCoupon(new) => draft.add_coupon(*new, context),
+    }?;
+    draft.into_plan(outcome, dry_run, context)
+}
+
+fn discount_offer(discount: &Discount) -> PartChange {
+    PartChange::Offer {
+        offer_id: discount.id.into(),
+        window: discount.window,
+        has_list: discount.range.has_list(),
+    }
+}
+
+/// A coupon keeps its own validity when its venue moves, and counts where the two meet.
+fn coupon_offer(coupon: &Coupon, venue: Window) -> PartChange {
+    let (window, has_list) = (coupon.window.shared_with(venue), !coupon.products.is_empty());
+    PartChange::Offer { offer_id: coupon.id.into(), window, has_list }
+}
+
+impl<'a> Draft<'a> {
+    fn discounts(&self) -> impl Iterator<Item = &'a Discount> + use<'a> {
+        let shop = self.shop;
+        self.hall
+            .offers
+            .iter()
+            .filter_map(|offer_id| offer_id.discount())
+            .map(|id| &shop.discounts.known(id).record)
+    }
+
+    fn coupons(&self) -> impl Iterator<Item = &'a Coupon> + use<'a> {
+        let shop = self.shop;
+        self.hall.offers.iter().filter_map(|offer_id| offer_id.coupon()).map(|id| shop.coupons.known(id))
+    }
+
+    fn tell_each(&mut self, products: &ProductSet, change: impl Fn(BTreeSet<ProductId>) -> PartChange) {
+        for (seller_id, products) in products.by_seller() {
+            self.to_each.entry(seller_id.clone()).or_default().push(change(products.clone()));
+        }
+    }
+
+    fn tell_listed(&mut self, offer_id: OfferId, products: &ProductSet) {
+        self.tell_each(products, |products| PartChange::List { offer_id, products });
+    }
+
+    /// The overlap table within one venue.
+    fn check_among<'b>(
+        &mut self,
+        discount: &Discount,
+        list: &ProductSet,
+        others: impl Iterator<Item = &'b Discount>,
+    ) {
+        let window = discount.window.from(self.now);
+        for other in others.filter(|other| other.id != discount.id && other.window.overlaps(window)) {
+            if discount.range == DiscountRange::Venue || other.range == DiscountRange::Venue {
+                self.conflicts.add(other.id, None, []);
+                continue;
+            }
+            let theirs = self.shop.discounts.list_of(other.id);
+            for (seller_id, shared) in
+                list.filtered(|seller_id, product_id| theirs.contains(seller_id, product_id)).by_seller()
+            {
+                self.conflicts.add(other.id, Some(seller_id), shared);
+            }
+        }
+    }
+
+    fn about(&self, discount: Discount) -> Outcome {
+        Outcome::Discount(Box::new(self.found(in_use(self.shop, discount))))
+    }
+
+    fn found<T>(&self, subject: T) -> Found<T> {
+        if self.events.is_empty() { Found::Existing(subject) } else { Found::New(subject) }
+    }
+
+    fn move_to(
+        &mut self,
+        starts_at: Option<Timestamp>,
+        ends_at: Option<Timestamp>,
+    ) -> Result<Outcome, Refusal> {
+        let old = &self.hall.record;
+        let starts_at =
+            starts_at.filter(|_| self.now < old.window.starts_at).map(|wanted| wanted.max(self.now));
+        let window = Window {
+            starts_at: starts_at.unwrap_or(old.window.starts_at),
+            ends_at: ends_at.unwrap_or(old.window.ends_at),
+        };
+        check_window(window, self.now)?;
+        let venue = Venue { window, ..old.clone() };
+        if window == old.window {
+            return Ok(Outcome::Venue(Found::Existing(venue)));
+        }
+        self.events.push(VenueEvent::Changed { change: VenueChange::Moved, venue: venue.clone() }.into());
+        self.to_all.push(PartChange::Window(window));
+        self.to_all.extend(self.coupons().map(|coupon| coupon_offer(coupon, window)));
+
+        let moved =
+            self.discounts().map(|discount| self.moved(discount, window)).collect::<Result<Vec<_>, _>>()?;
+        for (discount, before) in moved.iter().zip(self.discounts()).filter(|(after, before)| after != before)
+        {
+            self.check_among(discount, self.shop.discounts.list_of(before.id), moved.iter());
+            self.events.push(discounts::changed(DiscountChange::Moved, discount));
+            self.to_all.push(discount_offer(discount));
+        }
+        Ok(Outcome::Venue(Found::New(venue)))
+    }
+
+    fn moved(&self, discount: &Discount, venue: Window) -> Result<Discount, Refusal> {
+        let mut window = discount.slot.within(venue);
+        if discount.started || discount.window.starts_at <= self.now {
+            window.starts_at = discount.window.starts_at;
+        }
+        if window.is_empty() {
+            return Err(Refusal::invalid(
+                "ends_at",
+                format!("would leave discount {} no time; end it first", discount.id),
+            ));
+        }
+        Ok(Discount { window, ..discount.clone() })
+    }
+
+    fn enrol(
+        &mut self,
+        products: &ProductSet,
+        starts_at: Option<Timestamp>,
+        ends_at: Option<Timestamp>,
+        context: &Context,
+    ) -> Result<Outcome, Refusal> {
+        let (hall, venue) = (self.hall, &self.hall.record);
+        for seller_id in products.by_seller().keys() {
+            context.scope.check_manages(Some(seller_id))?;
+            if let Some(own) = venue.seller_id.as_ref().filter(|own| *own != seller_id) {
+                return Err(Refusal::invalid("seller_id", format!("the venue is seller {own}'s")));
+            }
+        }
+        let slot = slot(venue, starts_at, ends_at, self.now)?;
+        let is_news = |seller_id: &_, product_id: &_| {
+            !hall.enrolled.contains(seller_id, product_id) || hall.slot_of(seller_id, product_id) != slot
+        };
+        let products = products.filtered(is_news);
+        if !products.is_empty() {
+            self.tell_each(&products, |products| PartChange::Enrol { slot, products });
+            self.events.push(VenueEvent::Enrolled { venue_id: venue.id, slot, products }.into());
+        }
+        Ok(Outcome::Venue(self.found(venue.clone())))
+    }
+
+    fn check_room_for_offer(&self) -> Result<(), Refusal> {
+        let reason = || format!("A venue can have {MOST_OFFERS} discounts and coupons that have not ended.");
+        if self.hall.offers.len() < MOST_OFFERS {
+            Ok(())
+        } else {
+            Err(Refusal::LimitExceeded { reason: reason() })
+        }
+    }
+
+    fn add_discount(&mut self, new: NewDiscount, context: &mut Context) -> Result<Outcome, Refusal> {
+        let venue = &self.hall.record;
+        // Each seller checks its own products when it is asked.
+        let (discount, list) = new.checked(Some(venue), venue.id.route(), context, |_| Ok(()))?;
+        if let Some(first) = self.shop.discounts.duplicate_of(&discount) {
+            return Ok(self.about(first.clone()));
+        }
+        self.check_room_for_offer()?;
+        self.check_among(&discount, &list, self.discounts());
+        self.to_all.push(discount_offer(&discount));
+        self.tell_listed(discount.id.into(), &list);
+        self.tell_each(&discount.gifts(), |products| PartChange::Gifts {
+            discount_id: discount.id,
+            products,
+        });
+        self.events = discounts::created(&discount, list);
+        Ok(self.about(discount))
+    }
+
+    fn start(&mut self, discount_id: DiscountId, context: &Context) -> Result<Outcome, Refusal> {
+        let activity = self.shop.discounts.unended(discount_id, "started", context)?;
+        if activity.record.started {
+            return Ok(self.about(activity.record.clone()));
+        }
+        let discount = started_now(&activity.record, self.now);
+        self.check_among(&discount, &activity.list, self.discounts());
+        self.to_all.push(discount_offer(&discount));
+        self.events.push(discounts::changed(DiscountChange::Started, &discount));
+        Ok(self.about(discount))
+    }
+
+    fn list(
+        &mut self,
+        discount_id: DiscountId,
+        products: &ProductSet,
+        context: &Context,
+    ) -> Result<Outcome, Refusal> {
+        let activity = self.shop.discounts.unended(discount_id, "given more products", context)?;
+        let products = unlisted_of(activity, products)?;
+        if !products.is_empty() {
+            self.check_among(&activity.record, &products, self.discounts());
+            self.tell_listed(discount_id.into(), &products);
+            self.events.push(DiscountEvent::Listed { discount_id, products }.into());
+        }
+        Ok(self.about(activity.record.clone()))
+    }
+
+    fn add_coupon(&mut self, new: NewCoupon, context: &mut Context) -> Result<Outcome, Refusal> {
+        let venue = &self.hall.record;
+        let coupon = new.checked(Some(venue), venue.id.route(), context)?;
+        self.check_room_for_offer()?;
+        self.to_all.push(coupon_offer(&coupon, venue.window));
+        self.tell_listed(coupon.id.into(), &coupon.products);
+        self.events.push(coupons::changed(CouponChange::Created, &coupon));
+        Ok(Outcome::Coupon(Box::new(coupons::in_use(self.shop, coupon))))
+    }
+
+    /// All that a seller who is new to the venue must know before the change itself.
+    fn welcome(&self) -> Vec<PartChange> {
+        let window = self.hall.record.window;
+        let offers = self
+            .discounts()
+            .map(discount_offer)
+            .chain(self.coupons().map(|coupon| coupon_offer(coupon, window)));
+        [PartChange::Window(window)].into_iter().chain(offers).collect()
+    }
+
+    fn into_plan(mut self, outcome: Outcome, dry_run: bool, context: &mut Context) -> Result<Plan, Refusal> {
+        let (hall, venue_id) = (self.hall, self.hall.record.id);
+        let newcomers = self.to_each.keys().filter(|seller_id| !hall.told.contains_key(seller_id)).count();
+        if hall.told.len() + newcomers > MOST_SELLERS {
+            return Err(Refusal::LimitExceeded {
+                reason: format!("A venue can have {MOST_SELLERS} sellers."),
+            });
+        }
+        if !self.to_all.is_empty() {
+            hall.told.keys().for_each(|seller_id| _ = self.to_each.entry(seller_id.clone()).or_default());
+        }
+        let (id, version, welcome) = (context.mint(venue_id.route()), hall.version, self.welcome());
+        let own_conflicts = self.conflicts.into_vec();
+        let dry_run = dry_run || !own_conflicts.is_empty();
+        let propose = |(seller_id, own): (SellerId, Vec<PartChange>)| {
+            let told = hall.told.get(&seller_id).copied().unwrap_or(0);
+            let changes =
+                welcome.iter().filter(|_| told == 0).chain(&self.to_all).cloned().chain(own).collect();
+            Propose { key: ProposalKey { id, venue_id, seller_id, version }, told, changes, dry_run }
+        };
+        let proposals = self.to_each.into_iter().map(propose).collect();
+        Ok(Plan { version, events: self.events, proposals, own_conflicts, outcome })
+    }
+}

@@ -1,0 +1,121 @@
+//! Reading a venue's products a page at a time, and withdrawing one.
+
+use std::ops::Bound::{Excluded, Included, Unbounded};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tillroll_events::{
+    DiscountEvent, PartChange, ProductId, ProductSet, Route, SellerId, Venue, VenueEvent, VenueId, Window,
+};
+
+use super::{Hall, tell};
+use crate::{Command, Context, Decision, Refusal, Scope, Shop};
+
+/// Where a page of products starts, and how long it is.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ProductsFrom {
+    pub after: Option<(SellerId, ProductId)>,
+    pub limit: usize,
+}
+
+/// A product, and when it takes part.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct TimedProduct {
+    pub seller_id: SellerId,
+    pub product_id: ProductId,
+    #[serde(flatten)]
+    pub window: Window,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ProductPage {
+    pub products: Vec<TimedProduct>,
+    pub has_more: bool,
+}
+
+impl ProductsFrom {
+    pub(crate) fn page(
+        &self,
+        set: &ProductSet,
+        scope: &Scope,
+        window_of: impl Fn(&SellerId, &ProductId) -> Window,
+    ) -> ProductPage {
+        let first_seller = self.after.as_ref().map_or(Unbounded, |(seller_id, _)| Included(seller_id));
+        let sellers = set.by_seller().range((first_seller, Unbounded));
+        let visible = sellers.filter(|(seller_id, _)| !scope.is_other_seller(seller_id));
+        let mut rest = visible.flat_map(|(seller_id, products)| {
+            let after = self.after.as_ref().filter(|(last_seller, _)| last_seller == seller_id);
+            let first = after.map_or(Unbounded, |(_, product_id)| Excluded(product_id));
+            products.range((first, Unbounded)).map(|product_id| TimedProduct {
+                seller_id: seller_id.clone(),
+                product_id: product_id.clone(),
+                window: window_of(seller_id, product_id),
+            })
+        });
+        ProductPage { products: rest.by_ref().take(self.limit).collect(), has_more: rest.next().is_some() }
+    }
+}
+
+impl Hall {
+    /// Enrolled products, with their slots cut to `window`.
+    pub(crate) fn page(&self, from: &ProductsFrom, window: Window, scope: &Scope) -> ProductPage {
+        let times =
+            |seller_id: &_, product_id: &_| self.slot_of(seller_id, product_id).times(self.record.window);
+        from.page(&self.enrolled, scope, |seller_id, product_id| {
+            times(seller_id, product_id).shared_with(window)
+        })
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct GetVenueProducts {
+    pub venue_id: VenueId,
+    pub from: ProductsFrom,
+}
+
+impl Command for GetVenueProducts {
+    type Reply = ProductPage;
+
+    fn route(&self) -> Route {
+        self.venue_id.route()
+    }
+
+    fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<ProductPage>, Refusal> {
+        let hall = shop.venues.find(self.venue_id, context.scope)?;
+        Ok(Decision::answer(hall.page(&self.from, hall.record.window, context.scope)))
+    }
+}
+
+/// Takes a product out of the venue, and off the lists of the venue's discounts.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct WithdrawProduct {
+    pub venue_id: VenueId,
+    pub seller_id: SellerId,
+    pub product_id: ProductId,
+}
+
+impl Command for WithdrawProduct {
+    type Reply = Venue;
+
+    fn route(&self) -> Route {
+        self.venue_id.route()
+    }
+
+    fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<Venue>, Refusal> {
+        let Self { venue_id, seller_id, product_id } = self;
+        let hall = shop.venues.unended(venue_id, context)?;
+        context.scope.check_manages(Some(&seller_id))?;
+        let mut events = Vec::new();
+        if hall.enrolled.contains(&seller_id, &product_id) {
+            let products = ProductSet::from_iter([(&seller_id, &product_id)]);
+            for discount_id in hall.offers.iter().filter_map(|offer_id| offer_id.discount()) {
+                if shop.discounts.list_of(discount_id).contains(&seller_id, &product_id) {
+                    events.push(DiscountEvent::Unlisted { discount_id, products: products.clone() }.into());
+                }
+            }
+            events.push(VenueEvent::Withdrawn { venue_id, products }.into());
+            events.extend(tell(venue_id, vec![seller_id], &PartChange::Withdraw([product_id].into())));
+        }
+        Ok(Decision::record(events, hall.record.clone()))
+    }
+}

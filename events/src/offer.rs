@@ -1,0 +1,143 @@
+//! What discounts and coupons share: sets of products, limits, and the count of their uses.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{BuyerId, CouponCode, Money, OfferId, OrderId, ProductId, SellerId, words};
+
+/// Products of any sellers, each once.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(transparent)]
+pub struct ProductSet(BTreeMap<SellerId, BTreeSet<ProductId>>);
+
+impl ProductSet {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.values().map(BTreeSet::len).sum()
+    }
+
+    pub fn contains(&self, seller_id: &SellerId, product_id: &ProductId) -> bool {
+        self.0.get(seller_id).is_some_and(|products| products.contains(product_id))
+    }
+
+    /// Each seller that has any, with its products.
+    pub fn by_seller(&self) -> &BTreeMap<SellerId, BTreeSet<ProductId>> {
+        &self.0
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&SellerId, &ProductId)> {
+        self.0
+            .iter()
+            .flat_map(|(seller_id, products)| products.iter().map(move |product_id| (seller_id, product_id)))
+    }
+
+    pub fn add_all(&mut self, other: &Self) {
+        for (seller_id, products) in &other.0 {
+            self.0.entry(seller_id.clone()).or_default().extend(products.iter().cloned());
+        }
+    }
+
+    pub fn remove_all(&mut self, other: &Self) {
+        for (seller_id, products) in &other.0 {
+            let Some(own) = self.0.get_mut(seller_id) else { continue };
+            for product_id in products {
+                own.remove(product_id);
+            }
+            if own.is_empty() {
+                self.0.remove(seller_id);
+            }
+        }
+    }
+
+    pub fn filtered(&self, keep: impl Fn(&SellerId, &ProductId) -> bool) -> Self {
+        self.iter().filter(|(seller_id, product_id)| keep(seller_id, product_id)).collect()
+    }
+}
+
+impl<'a> FromIterator<(&'a SellerId, &'a ProductId)> for ProductSet {
+    fn from_iter<I: IntoIterator<Item = (&'a SellerId, &'a ProductId)>>(products: I) -> Self {
+        let mut set = Self::default();
+        for (seller_id, product_id) in products {
+            set.0.entry(seller_id.clone()).or_default().insert(product_id.clone());
+        }
+        set
+    }
+}
+
+/// A percentage in hundredths, so that 12.5% is 1250.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Default, Serialize, Deserialize)]
+pub struct Percent(pub u16);
+
+impl Percent {
+    pub const WHOLE: Self = Self(10_000);
+
+    /// Rounded half up.
+    pub fn of(self, amount: Money) -> Money {
+        Money(((i128::from(amount.0) * i128::from(self.0) + 5_000) / 10_000) as i64)
+    }
+
+    /// As people write it, such as 12.5.
+    pub fn as_f64(self) -> f64 {
+        f64::from(self.0) / 100.0
+    }
+}
+
+/// What is omitted has no limit.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize)]
+pub struct Limits {
+    pub budget: Option<Money>,
+    /// A discount's uses, or a coupon's total issue.
+    pub total: Option<u64>,
+    pub per_buyer: Option<u64>,
+}
+
+/// How much of an offer is gone, in all or to one buyer. A discount without limits is not counted.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize)]
+pub struct Tally {
+    /// Claimed, or taken by an order without a claim. The limits are on this.
+    pub issued: u64,
+    /// Held or spent by orders. What is issued and not in use waits in a buyer's pocket.
+    pub in_use: u64,
+    /// What those orders took off.
+    pub spent: Money,
+}
+
+/// One order's use of an offer.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Use {
+    pub order_id: OrderId,
+    pub amount: Money,
+    /// Whether it came from the buyer's pocket, and so goes back there and not to everyone.
+    pub claimed: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub single_use_code: Option<CouponCode>,
+}
+
+words! {
+    pub enum UsageChange {
+        /// A buyer put a coupon in their pocket. It has no order.
+        Claimed = "claimed",
+        Held = "held",
+        Confirmed = "confirmed",
+        /// Its order was barred, cancelled or expired.
+        Released = "released",
+        /// A coupon's order was refunded in full.
+        Returned = "returned",
+    }
+}
+
+/// The tallies are as the change left them.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct UsageEvent {
+    pub change: UsageChange,
+    pub offer_id: OfferId,
+    pub buyer_id: BuyerId,
+    pub order: Option<Use>,
+    pub tally: Tally,
+    pub buyer_tally: Tally,
+}
