@@ -116,6 +116,7 @@ fn product() -> Event {
         product_id: name("mug"),
         name: "Mug".into(),
         price: Money(1_000),
+        floor_price: None,
         kind: ProductKind::Physical,
         listed: true,
         stock: stock([10, 0, 0, 0]),
@@ -180,6 +181,7 @@ pub fn terms(order: u8) -> OrderTerms {
         discount: Money::ZERO,
         total,
         gift: false,
+        shares: Vec::new(),
     };
     let price = Price {
         currency: Currency::CNY,

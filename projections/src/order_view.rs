@@ -124,6 +124,8 @@ fn share(amount: Money, part: Money, whole: Money) -> Money {
 
 #[cfg(test)]
 mod tests {
+    use tillroll_events::{DiscountId, OfferKind};
+
     use super::*;
     use crate::fixtures::{id, name, refund, terms};
 
@@ -134,7 +136,16 @@ mod tests {
         let (discount, total) = (Money(100), Money(1_300));
         price.lines.push(PricedLine { seller_id: name("bolt"), discount, total, ..price.lines[0].clone() });
         price.shipping_by_seller.push(SellerShipping { seller_id: name("bolt"), amount: Money(50) });
-        price.applied.push(AppliedOffer { name: "bolt's offer".into(), amount: discount });
+        price.applied.push(AppliedOffer {
+            id: id::<DiscountId>(1).into(),
+            kind: OfferKind::Discount,
+            name: "bolt's offer".into(),
+            rule: None,
+            amount: discount,
+            platform_funded: Money::ZERO,
+            next_tier: None,
+            counted: false,
+        });
         (price.total, price.coins) = (Money(2_750), Money(275));
         let placed = Order::placed(id(1), name("ann"), terms.into());
         let order = Order { status: OrderStatus::Paid, refunds: vec![refund(1)], ..placed };

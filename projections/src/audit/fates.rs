@@ -55,7 +55,7 @@ fn by_hold(mail: &MailBook) -> BTreeMap<(OrderId, &SellerId), Vec<&Message>> {
             | Message::Restock { order_id, seller_id, .. } => {
                 messages.entry((*order_id, seller_id)).or_default().push(message);
             }
-            Message::EnterItem { .. } | Message::FollowSale { .. } => {}
+            _ => {}
         }
     }
     messages

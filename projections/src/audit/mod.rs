@@ -106,7 +106,13 @@ impl Audit {
                 Event::OrderBarred(order_id) => self.orders.bar(*order_id, &mut faults),
                 Event::Receipt(receipt) => self.orders.record_receipt(receipt, entry.at, &mut faults),
                 Event::Mail(event) => self.mail.record(partition, event, &mut faults),
-                Event::Access(_) | Event::Exception(_) => {}
+                Event::Discount(_)
+                | Event::Venue(_)
+                | Event::Claim(_)
+                | Event::Coupon(_)
+                | Event::Usage(_)
+                | Event::Access(_)
+                | Event::Exception(_) => {}
             }
         }
         self.report.entries += 1;

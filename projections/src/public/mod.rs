@@ -112,7 +112,15 @@ fn news_of(event: &Event) -> Vec<News> {
         Event::Flash(event) => flash::news(event),
         Event::Order(event) => vec![order::news(event)],
         Event::Exception(event) => vec![order::exception_news(event)],
-        Event::Access(_) | Event::OrderBarred(_) | Event::Mail(_) | Event::Receipt(_) => Vec::new(),
+        Event::Discount(_)
+        | Event::Venue(_)
+        | Event::Claim(_)
+        | Event::Coupon(_)
+        | Event::Usage(_)
+        | Event::Access(_)
+        | Event::OrderBarred(_)
+        | Event::Mail(_)
+        | Event::Receipt(_) => Vec::new(),
     }
 }
 

@@ -44,6 +44,14 @@ pub(crate) fn project(rows: &mut Rows, origin: Origin, event: &Event) {
             payment::project(rows, event);
         }
         Event::Exception(event) => exception::project(rows, event),
-        Event::Access(_) | Event::OrderBarred(_) | Event::Mail(_) | Event::Receipt(_) => {}
+        Event::Discount(_)
+        | Event::Venue(_)
+        | Event::Claim(_)
+        | Event::Coupon(_)
+        | Event::Usage(_)
+        | Event::Access(_)
+        | Event::OrderBarred(_)
+        | Event::Mail(_)
+        | Event::Receipt(_) => {}
     }
 }

@@ -127,7 +127,7 @@ fn place(rows: &mut Rows, event: &OrderEvent, terms: &OrderTerms) {
         price: Json::of(price),
     });
     for (line, priced) in price.lines.iter().cloned().enumerate() {
-        let PricedLine { seller_id, product_id, quantity, unit_price, discount, total, gift } = priced;
+        let PricedLine { seller_id, product_id, quantity, unit_price, discount, total, gift, .. } = priced;
         rows.put(order_lines::Row {
             order_id,
             line,

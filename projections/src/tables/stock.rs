@@ -18,6 +18,7 @@ table! {
         columns {
             name: String,
             price: Money,
+            floor_price: Option<Money>,
             kind: ProductKind,
             listed: bool,
             available: u64,
@@ -63,13 +64,15 @@ pub(super) fn project(rows: &mut Rows, origin: Origin, event: &StockEvent) {
     let at = origin.entry.at;
     match event {
         StockEvent::ProductAdded(product) | StockEvent::ProductChanged(product) => {
-            let Product { seller_id, product_id, name, price, kind, listed, stock } = product.clone();
+            let Product { seller_id, product_id, name, price, floor_price, kind, listed, stock } =
+                product.clone();
             let Stock { available, reserved, in_flash_sales, sold } = stock;
             rows.put(products::Row {
                 seller_id,
                 product_id,
                 name,
                 price,
+                floor_price,
                 kind,
                 listed,
                 available,
@@ -138,9 +141,9 @@ fn set_counts(rows: &mut Rows, movement: &Movement) {
 
 impl From<products::Row> for Product {
     fn from(row: products::Row) -> Self {
-        let products::Row { seller_id, product_id, name, price, kind, listed, .. } = row;
+        let products::Row { seller_id, product_id, name, price, floor_price, kind, listed, .. } = row;
         let products::Row { available, reserved, in_flash_sales, sold, .. } = row;
         let stock = Stock { available, reserved, in_flash_sales, sold };
-        Self { seller_id, product_id, name, price, kind, listed, stock }
+        Self { seller_id, product_id, name, price, floor_price, kind, listed, stock }
     }
 }
