@@ -14,6 +14,7 @@ use tillroll_events::Currency;
 use tillroll_infra::log::{Brokers, NewLog};
 use tillroll_infra::{Namespace, Storage};
 
+use crate::http::Percentage;
 use crate::server::{Config, NodeRole, Secrets};
 
 #[derive(clap::Args)]
@@ -141,6 +142,12 @@ struct RuleFlags {
     /// How long before its sale a flash item is listed in Redis
     #[arg(long, env = "TILLROLL_LISTING_LEAD", default_value = "3d", value_name = "TIME", value_parser = duration)]
     listing_lead: Duration,
+    /// The most that a tier of a store discount may take off
+    #[arg(long, env = "TILLROLL_DEEPEST_STORE_DISCOUNT", default_value = "70", value_name = "PERCENT")]
+    deepest_store_discount: Percentage,
+    /// Whether a discount may give away listed products only
+    #[arg(long, env = "TILLROLL_GIFTS_MUST_BE_LISTED", default_value_t = true, action = ArgAction::Set, value_name = "BOOL")]
+    gifts_must_be_listed: bool,
 }
 
 impl NodeFlags {
@@ -159,6 +166,8 @@ impl NodeFlags {
                 reservation_ttl: rules.reservation_ttl,
                 max_open_orders: rules.max_open_orders.get(),
                 listing_lead: rules.listing_lead,
+                deepest_store_discount: rules.deepest_store_discount.0,
+                gifts_must_be_listed: rules.gifts_must_be_listed,
             },
             zone: rules.time_zone,
             item_queue: self.item_queue.get(),

@@ -14,12 +14,12 @@ use serde::Deserialize;
 use tillroll_commands::owner::Listed;
 use tillroll_commands::{Caller, Refusal, Saga, Scope};
 use tillroll_events::log::Position;
-use tillroll_events::{BuyerId, Digest, RequestKey, Route, SellerId};
+use tillroll_events::{BuyerId, Digest, RequestKey, Route, SellerId, Timestamp};
 use tillroll_infra::Engine;
 use tillroll_projections::{Page, Query};
 
 use super::extract::{from_pairs, query_pairs};
-use super::{Answered, Body, NoBody, Problem, Reply, Text};
+use super::{Answered, Body, NoBody, Problem, Reply, Text, Time};
 use crate::access::{Roles, digest, role_names};
 use crate::app::App;
 
@@ -98,6 +98,11 @@ impl<const ROLES: Roles> Call<ROLES> {
 
     pub async fn list<T: Send + 'static>(&self, query: Query<T>, paging: Paging) -> Result<Page<T>, Problem> {
         Ok(self.read_models.list(query, paging.cursor.as_deref(), paging.limit, &paging.after).await?)
+    }
+
+    /// An optional time, read on the deployment's clocks if it has no offset.
+    pub fn time(&self, time: &Option<Time>, field: &str) -> Result<Option<Timestamp>, Refusal> {
+        time.as_ref().map(|time| time.in_zone(&self.zone, field)).transpose()
     }
 
     /// For requests that move money, which must be safe to retry.

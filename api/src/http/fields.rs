@@ -1,14 +1,15 @@
 //! Fields that check their own limits as they are read, so that no command meets an absurd value.
 
 use std::borrow::Cow;
+use std::str::FromStr;
 
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::Error;
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use tillroll_commands::Refusal;
-use tillroll_events::{Money, Timestamp};
+use tillroll_events::{InvalidText, Money, Percent, Timestamp};
 
 /// Gives a field type its schema, written in place wherever it is used.
 macro_rules! inline_schema {
@@ -58,6 +59,48 @@ impl<'de, const MIN: u64, const MAX: u64> Deserialize<'de> for Bounded<MIN, MAX>
 
 impl<const MIN: u64, const MAX: u64> JsonSchema for Bounded<MIN, MAX> {
     inline_schema!("Bounded", |_| { "type": "integer", "format": "int64", "minimum": MIN, "maximum": MAX });
+}
+
+/// From 0 to 100, with up to two decimals.
+#[derive(Clone, Copy)]
+pub struct Percentage(pub Percent);
+
+impl TryFrom<f64> for Percentage {
+    type Error = InvalidText;
+
+    fn try_from(number: f64) -> Result<Self, InvalidText> {
+        // Any number with more decimals, or out of range, comes back as another.
+        let nearest = Percent((number * 100.0).round() as u16).min(Percent::WHOLE);
+        let wrong = InvalidText("a number from 0 to 100, with at most two decimals");
+        (nearest.as_f64() == number).then_some(Self(nearest)).ok_or(wrong)
+    }
+}
+
+impl FromStr for Percentage {
+    type Err = InvalidText;
+
+    fn from_str(text: &str) -> Result<Self, InvalidText> {
+        text.parse().unwrap_or(f64::NAN).try_into()
+    }
+}
+
+impl<'de> Deserialize<'de> for Percentage {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        f64::deserialize(deserializer).unwrap_or(f64::NAN).try_into().map_err(D::Error::custom)
+    }
+}
+
+impl Serialize for Percentage {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self.0.0 {
+            hundredths if hundredths % 100 == 0 => serializer.serialize_u16(hundredths / 100),
+            _ => serializer.serialize_f64(self.0.as_f64()),
+        }
+    }
+}
+
+impl JsonSchema for Percentage {
+    inline_schema!("Percentage", |_| { "type": "number", "minimum": 0, "maximum": 100 });
 }
 
 /// One line of text, of 1 to `MAX` characters.
@@ -165,6 +208,17 @@ mod tests {
         Time(text.into())
             .in_zone(&TimeZone::get(zone).unwrap(), "starts_at")
             .map(|instant| instant.to_string())
+    }
+
+    #[test]
+    fn every_percentage_with_two_decimals_is_read_exactly_and_no_other_is_read() {
+        for hundredths in 0..=10_000 {
+            let text = format!("{}.{:02}", hundredths / 100, hundredths % 100);
+            assert_eq!(serde_json::from_str::<Percentage>(&text).unwrap().0, Percent(hundredths));
+        }
+        for wrong in ["-1", "100.01", "12.345", "1e300", "NaN", "ten"] {
+            assert!(wrong.parse::<Percentage>().is_err(), "{wrong}");
+        }
     }
 
     #[test]

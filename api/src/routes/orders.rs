@@ -15,9 +15,10 @@ use tillroll_projections::{HistoryEvent, OrderFilter, OrderView, Page, queries};
 
 use super::payments::{self, PaymentView};
 use super::{Routes, about, about_creating};
-use crate::access::{ADMIN, ANYONE, BUYER, STOREFRONT, SUPPORT};
+use crate::access::{ADMIN, ANYONE, BUYER, SELLER, STOREFRONT};
 use crate::http::{
-    Amount, Answered, Body, Call, Created, Lines, NoBody, Paging, Path, Quantity, Query, Reference, Reply,
+    Amount, Answered, Body, Call, Created, Lines, List, NoBody, Paging, Path, Quantity, Query, Reference,
+    Reply, Text, Time,
 };
 
 pub fn routes() -> Routes {
@@ -66,6 +67,8 @@ macro_rules! cart_with {
         struct $name {
             buyer_id: BuyerId,
             lines: Lines<WantedLine>,
+            /// Codes, and the ids of coupons that the buyer has claimed.
+            coupon_codes: Option<List<Text<128>, 0, 50>>,
             /// What each seller charges for shipping.
             shipping: Option<BTreeMap<SellerId, Amount>>,
             $($more)*
@@ -82,6 +85,7 @@ macro_rules! cart_with {
                 Cart {
                     buyer_id: self.buyer_id.clone(),
                     lines: self.lines.0.iter().map(line).collect(),
+                    coupons: self.coupon_codes.iter().flat_map(|codes| &codes.0).cloned().map(String::from).collect(),
                     shipping: shipping.map(|(seller_id, amount)| (seller_id.clone(), amount.money())).collect(),
                 }
             }
@@ -89,15 +93,16 @@ macro_rules! cart_with {
     };
 }
 
-cart_with!(NewQuote {});
+cart_with!(NewQuote {
+    /// A later time to price it for, as things stand now.
+    at: Option<Time>,
+});
 
-async fn quote(
-    call: Call<{ ADMIN | STOREFRONT | SUPPORT | BUYER }>,
-    body: Body<NewQuote>,
-) -> Answered<Price> {
+async fn quote(call: Call<{ ANYONE & !SELLER }>, body: Body<NewQuote>) -> Answered<Price> {
     let (mut saga, new) = call.begin(body);
     call.as_buyer(&new.buyer_id)?;
-    Ok(Reply::new(pricing::quote(&mut saga, &new.cart()).await?))
+    let at = call.time(&new.at, "at")?;
+    Ok(Reply::new(pricing::quote(&mut saga, &new.cart(), at).await?))
 }
 
 cart_with!(NewOrder {

@@ -34,6 +34,8 @@ pub fn routes() -> Routes {
 struct ProductFields {
     name: Name,
     price: Amount,
+    /// No discount or coupon takes a unit below this. Without it there is no floor.
+    floor_price: Option<Amount>,
     /// `physical` unless told. It cannot change.
     kind: Option<ProductKind>,
     /// A new product is listed unless told, and an old one stays as it is.
@@ -48,10 +50,12 @@ async fn put(
     body: Body<ProductFields>,
 ) -> Created<Product> {
     call.as_seller(&seller_id)?;
-    let (mut saga, ProductFields { name, price, kind, listed, initial_stock }) = call.begin(body);
+    let (mut saga, ProductFields { name, price, floor_price, kind, listed, initial_stock }) =
+        call.begin(body);
     let (name, price, initial_stock) = (name.into(), price.money(), initial_stock.unwrap_or_default().0);
-    let product =
-        saga.ask(PutProduct { seller_id, product_id, name, price, kind, listed, initial_stock }).await?;
+    let floor_price = floor_price.map(Amount::money);
+    let put = PutProduct { seller_id, product_id, name, price, floor_price, kind, listed, initial_stock };
+    let product = saga.ask(put).await?;
     Ok(Reply::found(&saga, product))
 }
 

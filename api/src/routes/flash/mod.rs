@@ -5,9 +5,10 @@ mod views;
 use aide::axum::routing::{get_with, post_with};
 use schemars::JsonSchema;
 use serde::Deserialize;
+use tillroll_commands::Steer;
 use tillroll_commands::flash::{
-    self, CreateFlashSale, GetFlashItem, GetFlashSale, NewItem, Purchase, RaiseFlashQuantity, Steer,
-    SteerFlashItem, SteerFlashSale,
+    self, CreateFlashSale, GetFlashItem, GetFlashSale, NewItem, Purchase, RaiseFlashQuantity, SteerFlashItem,
+    SteerFlashSale,
 };
 use tillroll_events::{BuyerId, FlashItemId, FlashSaleId, ProductId, SellerId, Window};
 use tillroll_projections::{OrderView, Page, queries};

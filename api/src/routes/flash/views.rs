@@ -2,8 +2,8 @@
 
 use schemars::JsonSchema;
 use serde::Serialize;
-use tillroll_commands::Scope;
-use tillroll_commands::flash::{SaleWithItems, Status};
+use tillroll_commands::flash::SaleWithItems;
+use tillroll_commands::{Scope, Status};
 use tillroll_events::{
     FlashCode, FlashCounts, FlashItem, FlashItemId, FlashSale, FlashSaleId, Money, ProductId, SaleEntry,
     SellerId, Window,
