@@ -1,8 +1,9 @@
 use std::time::Duration;
 
-use tillroll_events::{Event, ItemChange, Money, Order, RequestKey, Route, Stock};
+use tillroll_events::{Event, ItemChange, Money, Order, RequestKey, Route, Stock, Window};
 
 use super::*;
+use crate::Steer;
 use crate::stock::VERDICT_PATIENCE;
 use crate::testing::*;
 

@@ -25,7 +25,7 @@ struct Extras {
 fn given_paid(lines: &[(&str, u64)], extras: Extras) -> (Market, Order) {
     let (market, mut cart) = (given_stock(10), cart(BUYER, lines).cart);
     cart.shipping.insert(id(lines[0].0), extras.shipping);
-    let mut price = finished(crate::pricing::quote(&mut market.saga(None), &cart)).unwrap();
+    let mut price = finished(crate::pricing::quote(&mut market.saga(None), &cart, None)).unwrap();
     for line in &mut price.lines {
         line.discount = extras.discount_on_each_line;
         line.total -= line.discount;

@@ -42,7 +42,16 @@ pub(crate) fn refusal<T: Debug>(outcome: Result<T, Refusal>) -> &'static str {
 
 pub(crate) fn kettle(seller: &str, price: Money, initial_stock: u64) -> PutProduct {
     let (seller_id, product_id, name) = (id(seller), id(KETTLE), "Kettle".into());
-    PutProduct { seller_id, product_id, name, price, kind: None, listed: None, initial_stock }
+    PutProduct {
+        seller_id,
+        product_id,
+        name,
+        price,
+        floor_price: None,
+        kind: None,
+        listed: None,
+        initial_stock,
+    }
 }
 
 /// Kettles, by seller and quantity.
@@ -52,7 +61,12 @@ pub(crate) fn cart(buyer: &str, lines: &[(&str, u64)]) -> Checkout {
         product_id: id(KETTLE),
         quantity,
     };
-    let cart = Cart { buyer_id: id(buyer), lines: lines.iter().map(line).collect(), shipping: [].into() };
+    let cart = Cart {
+        buyer_id: id(buyer),
+        lines: lines.iter().map(line).collect(),
+        coupons: vec![],
+        shipping: [].into(),
+    };
     Checkout { cart, expected_total: None, reuse_open_order: true, reference: None }
 }
 

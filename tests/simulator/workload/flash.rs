@@ -1,8 +1,9 @@
 //! Flash sales.
 
+use tillroll_commands::Steer;
 use tillroll_commands::flash::{
-    self, CreateFlashSale, GetFlashItem, GetFlashSale, NewItem, Purchase, RaiseFlashQuantity, Steer,
-    SteerFlashItem, SteerFlashSale,
+    self, CreateFlashSale, GetFlashItem, GetFlashSale, NewItem, Purchase, RaiseFlashQuantity, SteerFlashItem,
+    SteerFlashSale,
 };
 use tillroll_events::{
     Event, FirstReply, FlashEvent, FlashItem, FlashSale, ItemChange, Money, Route, SaleChange, Window,

@@ -21,7 +21,7 @@ async fn check_out(attempt: &Attempt) -> Outcome {
     };
     let lines: Vec<_> = (0..attempt.dice.within(1..=3)).map(line).collect();
     let shipping = [(lines[0].seller_id.clone(), Money(attempt.dice.pick(&[0, 700])))].into();
-    place(attempt, Cart { buyer_id: attempt.buyer(), lines, shipping }).await
+    place(attempt, Cart { buyer_id: attempt.buyer(), lines, coupons: vec![], shipping }).await
 }
 
 async fn check_out_an_earlier_cart(attempt: &Attempt) -> Outcome {

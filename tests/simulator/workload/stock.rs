@@ -33,7 +33,7 @@ pub async fn open_shop(sim: &Arc<Sim>) {
 fn product(dice: &Dice, seller_id: SellerId, product_id: ProductId) -> PutProduct {
     let (name, price) = (product_id.to_string(), Money(dice.pick(&[0, 333, 999, 1_000, 4_990])));
     let (listed, initial_stock) = (Some(!dice.one_in(10)), dice.within(2..=12));
-    PutProduct { seller_id, product_id, name, price, kind: None, listed, initial_stock }
+    PutProduct { seller_id, product_id, name, price, floor_price: None, kind: None, listed, initial_stock }
 }
 
 async fn put_product(attempt: &Attempt) -> Outcome {
