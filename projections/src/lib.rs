@@ -18,5 +18,5 @@ mod tables;
 pub use audit::{Audit, AuditReport};
 pub use order_view::{OrderLine, OrderView};
 pub use public::{PublicEvent, Topic, public_events, schemas};
-pub use queries::{ExceptionFilter, HistoryEvent, OrderFilter};
+pub use queries::{BuyerCoupon, CouponFilter, DiscountFilter, ExceptionFilter, HistoryEvent, OrderFilter};
 pub use sql::{Page, Query};

@@ -90,12 +90,11 @@ impl OrderView {
 
     /// Only this seller's part: its lines, its shipping, and the amounts that follow from them.
     pub fn for_seller(mut self, seller_id: &SellerId) -> Self {
-        if self.lines.iter().any(|line| line.priced.seller_id != *seller_id) {
-            // An offer does not say whose it is.
-            self.applied.clear();
-            self.not_applied.clear();
-        }
+        let is_shared = self.lines.iter().any(|line| line.priced.seller_id != *seller_id);
         self.lines.retain(|line| line.priced.seller_id == *seller_id);
+        if is_shared {
+            self.narrow_offers();
+        }
         self.shipping_by_seller.retain(|part| part.seller_id == *seller_id);
         self.refunded_parts.retain(|part| part.seller_id == *seller_id);
 
@@ -105,7 +104,7 @@ impl OrderView {
         self.subtotal = goods + self.discount;
         self.shipping = self.shipping_by_seller.iter().map(|part| part.amount).sum();
         self.total = goods + self.shipping;
-        self.coins = share(self.coins, self.total, whole);
+        self.coins = self.coins.part(self.total, whole);
         self.amount_due = self.total - self.coins;
         self.refunded = self.refunded_parts.iter().map(|part| part.amount).sum();
         self.paid = match self.status {
@@ -114,12 +113,19 @@ impl OrderView {
         };
         self
     }
-}
 
-/// `part / whole` of the amount, rounded down.
-fn share(amount: Money, part: Money, whole: Money) -> Money {
-    let exact = (i128::from(amount.0) * i128::from(part.0)).checked_div(whole.0.into());
-    exact.and_then(|minor| minor.try_into().ok()).map_or(Money::ZERO, Money)
+    /// Keeps what the offers took off the lines that are left. The rest would tell of other sellers' lines.
+    fn narrow_offers(&mut self) {
+        self.not_applied.clear();
+        self.applied.retain_mut(|offer| {
+            let shares = self.lines.iter().flat_map(|line| &line.priced.shares);
+            let own: Vec<_> = shares.filter(|share| share.offer_id == offer.id).collect();
+            offer.amount = own.iter().map(|share| share.amount).sum();
+            offer.platform_funded = own.iter().map(|share| share.platform_funded).sum();
+            offer.next_tier = None;
+            !own.is_empty()
+        });
+    }
 }
 
 #[cfg(test)]

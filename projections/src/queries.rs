@@ -6,13 +6,17 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tillroll_events::log::Position;
 use tillroll_events::{
-    Actor, BuyerId, Exception, ExceptionId, ExceptionStatus, FlashSale, FlashSaleId, Order, OrderId,
-    OrderStatus, OrderTerms, Product, ProductId, RefundedPart, SellerId, Timestamp,
+    Actor, BuyerId, Coupon, CouponId, Discount, DiscountId, Exception, ExceptionId, ExceptionStatus,
+    FlashSale, FlashSaleId, Order, OrderId, OrderStatus, OrderTerms, Product, ProductId, RefundedPart,
+    RunState, SellerId, Tally, Timestamp, Venue, VenueId,
 };
 
 use crate::OrderView;
 use crate::sql::{Field, Json, Label, Query, TableRow, Value};
-use crate::tables::{exceptions, flash_sales, order_events, order_lines, orders, products, refunds};
+use crate::tables::{
+    buyer_coupons, coupons, discounts, exceptions, flash_sales, order_events, order_lines, orders, products,
+    refunds, venues,
+};
 
 #[derive(Debug, Clone, Default)]
 pub struct OrderFilter {
@@ -26,6 +30,29 @@ pub struct OrderFilter {
 pub struct ExceptionFilter {
     pub order_id: Option<String>,
     pub status: Option<ExceptionStatus>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct DiscountFilter {
+    pub seller_id: Option<SellerId>,
+    pub venue_id: Option<VenueId>,
+    pub state: Option<RunState>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct CouponFilter {
+    pub seller_id: Option<SellerId>,
+    pub venue_id: Option<VenueId>,
+}
+
+/// How many of one coupon a buyer has.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct BuyerCoupon {
+    pub coupon_id: CouponId,
+    /// Claimed or granted, and free to use.
+    pub in_pocket: u64,
+    /// Held or spent by orders.
+    pub in_use: u64,
 }
 
 /// One step in an order's life.
@@ -98,5 +125,40 @@ pub fn products(seller_id: SellerId) -> Query<Product> {
 /// Newest first.
 pub fn flash_sales() -> Query<FlashSale> {
     Query::new::<FlashSaleId>(flash_sales::TABLE, |values| flash_sales::Row::read(values).map(Into::into))
+        .newest_first()
+}
+
+/// Newest first.
+pub fn discounts(filter: DiscountFilter) -> Query<(Discount, Tally)> {
+    Query::new::<DiscountId>(discounts::TABLE, |values| discounts::Row::read(values)?.into_record())
+        .matching(filter.seller_id.map(Some).map(discounts::seller_id))
+        .matching(filter.venue_id.map(Some).map(discounts::venue_id))
+        .matching(filter.state.map(discounts::state))
+        .newest_first()
+}
+
+/// Newest first. With a seller, only that seller's store venues.
+pub fn venues(seller_id: Option<SellerId>) -> Query<Venue> {
+    Query::new::<VenueId>(venues::TABLE, |values| venues::Row::read(values).map(Into::into))
+        .matching(seller_id.map(Some).map(venues::seller_id))
+        .newest_first()
+}
+
+/// Newest first, and without their codes.
+pub fn coupons(filter: CouponFilter) -> Query<(Coupon, Tally)> {
+    Query::new::<CouponId>(coupons::TABLE, |values| coupons::Row::read(values)?.into_record())
+        .matching(filter.seller_id.map(Some).map(coupons::seller_id))
+        .matching(filter.venue_id.map(Some).map(coupons::venue_id))
+        .newest_first()
+}
+
+/// The newest coupon first.
+pub fn buyer_coupons(buyer_id: BuyerId) -> Query<BuyerCoupon> {
+    let read = |values: &[Value]| {
+        let buyer_coupons::Row { coupon_id, in_pocket, in_use, .. } = TableRow::read(values)?;
+        Some(BuyerCoupon { coupon_id, in_pocket, in_use })
+    };
+    Query::new::<CouponId>(buyer_coupons::TABLE, read)
+        .matching(Some(buyer_coupons::buyer_id(buyer_id)))
         .newest_first()
 }

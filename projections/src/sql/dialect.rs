@@ -51,7 +51,7 @@ impl Schema {
     /// PostgreSQL needs this to run in a transaction.
     pub fn create_view(&self, view: &View) -> String {
         let search_path = self.either(format!("SET LOCAL search_path = \"{}\"; ", self.name), String::new());
-        format!("{search_path}CREATE VIEW {} AS {};\n", self.qualified(view.name), view.select)
+        format!("{search_path}CREATE VIEW {} AS {};\n", self.qualified(view.name), (view.select)(self))
     }
 
     /// For PostgreSQL, one statement for all the rows, taking an array for each column. For SQLite, a
@@ -107,6 +107,16 @@ impl Schema {
         match self.dialect {
             Dialect::Postgres => format!("coalesce(jsonb_agg({}), '[]')::text", quoted(column)),
             Dialect::Sqlite => format!("json_group_array(json({}))", quoted(column)),
+        }
+    }
+
+    /// A time some milliseconds later, in the form in which times are stored.
+    pub(crate) fn plus_ms(&self, time: &str, ms: &str) -> String {
+        match self.dialect {
+            Dialect::Postgres => format!("{time} + {ms} * interval '1 millisecond'"),
+            Dialect::Sqlite => {
+                format!("strftime('%Y-%m-%dT%H:%M:%fZ', {time}, ({ms} / 1000.0) || ' seconds')")
+            }
         }
     }
 

@@ -73,7 +73,6 @@ impl Rows {
         }
     }
 
-    #[cfg_attr(not(test), expect(dead_code, reason = "no table loses rows yet"))]
     pub(crate) fn delete<R: TableRow>(&mut self, key: Key<R>) {
         self.of::<R>().insert(key.0, Change::Delete);
     }

@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use super::{Kind, Value};
+use super::{Kind, Schema, Value};
 
 #[derive(Debug)]
 pub struct Table {
@@ -23,8 +23,8 @@ pub struct Column {
 
 pub struct View {
     pub name: &'static str,
-    /// In SQL that both dialects read, naming tables without their schema.
-    pub select: &'static str,
+    /// Names tables without their schema, and no other view.
+    pub select: fn(&Schema) -> String,
 }
 
 impl Table {

@@ -6,9 +6,10 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tillroll_events::log::Position;
 use tillroll_events::{
-    Actor, BuyerId, Currency, ExceptionId, ExceptionKind, ExceptionStatus, FlashItemId, FlashSaleId, HoldId,
-    Money, OrderId, OrderStatus, PaymentOutcome, ProductId, ProductKind, Provider, RefundId, RefundReason,
-    RefundStatus, RunState, SellerId, Timestamp,
+    Actor, BuyerId, CouponId, Currency, Digest, DiscountId, DiscountRange, DiscountType, ExceptionId,
+    ExceptionKind, ExceptionStatus, FlashItemId, FlashSaleId, HoldId, Money, OfferId, OrderId, OrderStatus,
+    PaymentOutcome, Percent, ProductId, ProductKind, Provider, RefundId, RefundReason, RefundStatus,
+    RunState, SellerId, Timestamp, UsageChange, VenueId, VenueKind,
 };
 
 /// Stands in for NUL, which PostgreSQL refuses in text and in JSON.
@@ -95,6 +96,10 @@ macro_rules! fields {
 fields!(Boolean: bool => Value::Boolean, Value::as_boolean);
 fields!(Time: Timestamp => Value::Time, Value::as_time);
 fields!(Integer: Money => |amount| Value::Integer(amount.0), |value| value.as_integer().map(Money));
+fields!(Integer: Percent =>
+    |percent| Value::Integer(percent.0.into()),
+    |value| value.as_integer()?.try_into().ok().map(Percent)
+);
 fields!(Integer: u32, u64, usize =>
     |count| Value::Integer(i64::try_from(count as u128).unwrap_or(i64::MAX)),
     |value| value.as_integer()?.try_into().ok()
@@ -102,9 +107,10 @@ fields!(Integer: u32, u64, usize =>
 fields!(Text: String => |text| Value::Text(text.replace('\0', REPLACEMENT)), |value| value.as_text().map(Into::into));
 fields!(Text: Label => |label| Value::Text(label.cut()), |value| String::read(value).map(Label));
 fields!(Text:
-    Actor, BuyerId, Currency, ExceptionId, ExceptionKind, ExceptionStatus, FlashItemId, FlashSaleId, HoldId,
-    OrderId, OrderStatus, PaymentOutcome, Position, ProductId, ProductKind, Provider, RefundId, RefundReason,
-    RefundStatus, RunState, SellerId
+    Actor, BuyerId, CouponId, Currency, Digest, DiscountId, DiscountRange, DiscountType, ExceptionId,
+    ExceptionKind, ExceptionStatus, FlashItemId, FlashSaleId, HoldId, OfferId, OrderId, OrderStatus,
+    PaymentOutcome, Position, ProductId, ProductKind, Provider, RefundId, RefundReason, RefundStatus, RunState,
+    SellerId, UsageChange, VenueId, VenueKind
     => |word| Value::Text(word.to_string()), |value| value.as_text()?.parse().ok()
 );
 

@@ -1,18 +1,26 @@
 //! The SQL tables, and what each event does to them.
 
+mod coupon;
+mod discount;
 mod exception;
 mod flash;
 mod order;
 mod payment;
 mod stock;
+mod usage;
+mod venue;
 
 use tillroll_events::Event;
 
+pub(crate) use self::coupon::coupons;
+pub(crate) use self::discount::discounts;
 pub(crate) use self::exception::exceptions;
 pub(crate) use self::flash::{flash_items, flash_sales};
 pub(crate) use self::order::{order_events, order_lines, orders};
 pub(crate) use self::payment::{payments, refunds};
 pub(crate) use self::stock::{products, stock_ledger};
+pub(crate) use self::usage::buyer_coupons;
+pub(crate) use self::venue::venues;
 use crate::origin::Origin;
 use crate::sql::{Rows, Table, View};
 
@@ -25,33 +33,39 @@ pub const TABLES: &[&Table] = &[
     stock_ledger::TABLE,
     flash_sales::TABLE,
     flash_items::TABLE,
+    discounts::TABLE,
+    discount::discount_products::TABLE,
+    discount::discount_gifts::TABLE,
+    venues::TABLE,
+    venue::venue_products::TABLE,
+    coupons::TABLE,
+    buyer_coupons::TABLE,
+    usage::offer_uses::TABLE,
     orders::TABLE,
     order_lines::TABLE,
+    order::order_line_shares::TABLE,
     order_events::TABLE,
     payments::TABLE,
     refunds::TABLE,
     exceptions::TABLE,
 ];
 
-pub const VIEWS: &[View] = &[payment::REFUND_RECORD];
+pub const VIEWS: &[View] =
+    &[discount::TB_DISCOUNT, discount::TB_DISCOUNT_PRODUCT, venue::PRODUCT_TIMES, payment::REFUND_RECORD];
 
 pub(crate) fn project(rows: &mut Rows, origin: Origin, event: &Event) {
     match event {
         Event::Stock(event) => stock::project(rows, origin, event),
         Event::Flash(event) => flash::project(rows, event),
+        Event::Discount(event) => discount::project(rows, event),
+        Event::Venue(event) => venue::project(rows, event),
+        Event::Coupon(event) => coupon::project(rows, event),
+        Event::Usage(event) => usage::project(rows, origin.entry.at, event),
         Event::Order(event) => {
             order::project(rows, origin, event);
             payment::project(rows, event);
         }
         Event::Exception(event) => exception::project(rows, event),
-        Event::Discount(_)
-        | Event::Venue(_)
-        | Event::Claim(_)
-        | Event::Coupon(_)
-        | Event::Usage(_)
-        | Event::Access(_)
-        | Event::OrderBarred(_)
-        | Event::Mail(_)
-        | Event::Receipt(_) => {}
+        Event::Access(_) | Event::Claim(_) | Event::OrderBarred(_) | Event::Mail(_) | Event::Receipt(_) => {}
     }
 }

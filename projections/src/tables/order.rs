@@ -2,8 +2,8 @@
 
 use tillroll_events::log::Position;
 use tillroll_events::{
-    Actor, BuyerId, Currency, FlashItemId, Money, OrderChange, OrderEvent, OrderId, OrderStatus, OrderTerms,
-    PricedLine, ProductId, SellerId, Timestamp,
+    Actor, BuyerId, Currency, FlashItemId, Money, OfferId, OrderChange, OrderEvent, OrderId, OrderStatus,
+    OrderTerms, PricedLine, ProductId, SellerId, Share, Timestamp,
 };
 
 use crate::origin::Origin;
@@ -60,6 +60,26 @@ table! {
         }
         indexes {
             (seller_id, order_id),
+        }
+    }
+}
+
+table! {
+    /// What each offer took off each line, and who bore it.
+    order_line_shares {
+        key {
+            order_id: OrderId,
+            line: usize,
+            offer_id: OfferId,
+        }
+        columns {
+            seller_id: SellerId,
+            amount: Money,
+            seller_funded: Money,
+            platform_funded: Money,
+        }
+        indexes {
+            (offer_id),
         }
     }
 }
@@ -127,7 +147,20 @@ fn place(rows: &mut Rows, event: &OrderEvent, terms: &OrderTerms) {
         price: Json::of(price),
     });
     for (line, priced) in price.lines.iter().cloned().enumerate() {
-        let PricedLine { seller_id, product_id, quantity, unit_price, discount, total, gift, .. } = priced;
+        let PricedLine { seller_id, product_id, quantity, unit_price, discount, total, gift, shares } =
+            priced;
+        for Share { offer_id, amount, platform_funded } in shares {
+            let (seller_id, seller_funded) = (seller_id.clone(), amount - platform_funded);
+            rows.put(order_line_shares::Row {
+                order_id,
+                line,
+                offer_id,
+                seller_id,
+                amount,
+                seller_funded,
+                platform_funded,
+            });
+        }
         rows.put(order_lines::Row {
             order_id,
             line,

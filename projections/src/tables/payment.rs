@@ -57,10 +57,13 @@ table! {
 
 pub(super) const REFUND_RECORD: View = View {
     name: "t_payment_refund_record",
-    select: "SELECT order_id, transaction_id AS payment_order_no, id AS refund_id,
-                    provider_refund_id AS payment_refund_no, provider, amount, cash, coins, currency,
-                    status, created_at
-             FROM refunds",
+    select: |_| {
+        "SELECT order_id, transaction_id AS payment_order_no, id AS refund_id,
+                provider_refund_id AS payment_refund_no, provider, amount, cash, coins, currency,
+                status, created_at
+         FROM refunds"
+            .into()
+    },
 };
 
 pub(super) fn project(rows: &mut Rows, event: &OrderEvent) {

@@ -1,0 +1,202 @@
+//! Discounts, their lists and their gifts, written by the partition of the seller or the venue.
+
+use tillroll_events::{
+    Digest, Discount, DiscountChange, DiscountEvent, DiscountId, DiscountRange, DiscountType, Limits, Money,
+    Percent, ProductId, RunState, SellerId, Slot, Tally, Timestamp, VenueId, Window,
+};
+
+use super::venue;
+use crate::sql::{Json, Label, Rows, View, table};
+
+table! {
+    discounts {
+        key {
+            id: DiscountId,
+        }
+        columns {
+            name: String,
+            seller_id: Option<SellerId>,
+            venue_id: Option<VenueId>,
+            platform: bool,
+            platform_funded_bps: Percent,
+            range: DiscountRange,
+            kind: DiscountType,
+            rule: String,
+            tiers: Json,
+            starts_at: Timestamp,
+            ends_at: Timestamp,
+            slot_from_ms: Option<u64>,
+            slot_until_ms: Option<u64>,
+            state: RunState,
+            started: bool,
+            budget: Option<Money>,
+            max_uses: Option<u64>,
+            max_uses_per_buyer: Option<u64>,
+            uses: u64,
+            spent: Money,
+            unique_key: Digest,
+            request_digest: Digest,
+        }
+        indexes {
+            (seller_id, id),
+            (venue_id, id),
+            (state, id),
+        }
+    }
+}
+
+table! {
+    discount_products {
+        key {
+            discount_id: DiscountId,
+            seller_id: SellerId,
+            product_id: ProductId,
+        }
+        columns {}
+        indexes {
+            (seller_id, product_id),
+        }
+    }
+}
+
+table! {
+    discount_gifts {
+        key {
+            discount_id: DiscountId,
+            rule: Label,
+            seller_id: SellerId,
+            product_id: ProductId,
+        }
+        columns {}
+        indexes {
+            (seller_id, product_id),
+        }
+    }
+}
+
+pub(super) const TB_DISCOUNT: View = View {
+    name: "tb_discount",
+    select: |_| {
+        r#"SELECT id AS discount_id, name, seller_id, venue_id, "range", kind AS "type", rule, starts_at, ends_at,
+                  EXISTS (SELECT 1 FROM discount_gifts WHERE discount_id = discounts.id) AS has_gift,
+                  state, started, unique_key
+           FROM discounts"#
+            .into()
+    },
+};
+
+pub(super) const TB_DISCOUNT_PRODUCT: View = View {
+    name: "tb_discount_product",
+    select: |schema| {
+        let times = venue::slot_times(schema, "discounts");
+        format!(
+            r#"SELECT discount_id, listed.seller_id, product_id, starts_at, ends_at, state
+               FROM discount_products AS listed JOIN discounts ON discounts.id = discount_id
+               UNION ALL
+               SELECT * FROM (
+                   SELECT discounts.id, venue_products.seller_id, product_id, {times}, state
+                   FROM discounts JOIN venues ON venues.id = discounts.venue_id
+                   JOIN venue_products ON venue_products.venue_id = venues.id
+                   WHERE "range" = 'venue'
+               ) AS enrolled WHERE starts_at < ends_at"#
+        )
+    },
+};
+
+pub(super) fn project(rows: &mut Rows, event: &DiscountEvent) {
+    match event {
+        DiscountEvent::Changed { change: DiscountChange::Created, discount } => create(rows, discount),
+        DiscountEvent::Changed { discount, .. } => update(rows, discount),
+        DiscountEvent::Listed { discount_id, products } => {
+            for (seller_id, product_id) in products.iter() {
+                let (seller_id, product_id) = (seller_id.clone(), product_id.clone());
+                rows.put(discount_products::Row { discount_id: *discount_id, seller_id, product_id });
+            }
+        }
+        DiscountEvent::Unlisted { discount_id, products } => {
+            for (seller_id, product_id) in products.iter() {
+                rows.delete(discount_products::key(*discount_id, seller_id.clone(), product_id.clone()));
+            }
+        }
+        DiscountEvent::Covered(_) => {}
+    }
+}
+
+fn create(rows: &mut Rows, discount: &Discount) {
+    rows.put(discounts::Row {
+        id: discount.id,
+        name: discount.name.clone(),
+        seller_id: discount.seller_id.clone(),
+        venue_id: discount.venue_id,
+        platform: discount.platform,
+        platform_funded_bps: discount.platform_funded,
+        range: discount.range,
+        kind: discount.kind,
+        rule: discount.rule.clone(),
+        tiers: Json::of(&discount.tiers),
+        starts_at: discount.window.starts_at,
+        ends_at: discount.window.ends_at,
+        slot_from_ms: discount.slot.from_ms,
+        slot_until_ms: discount.slot.until_ms,
+        state: discount.state,
+        started: discount.started,
+        budget: discount.limits.budget,
+        max_uses: discount.limits.total,
+        max_uses_per_buyer: discount.limits.per_buyer,
+        uses: 0,
+        spent: Money::ZERO,
+        unique_key: discount.unique_key,
+        request_digest: discount.request,
+    });
+    for tier in &discount.tiers {
+        for (seller_id, product_id) in tier.gifts.iter() {
+            let (rule, seller_id, product_id) =
+                (Label(tier.rule.clone()), seller_id.clone(), product_id.clone());
+            rows.put(discount_gifts::Row { discount_id: discount.id, rule, seller_id, product_id });
+        }
+    }
+}
+
+/// Not a whole row, which would wipe the tally.
+fn update(rows: &mut Rows, discount: &Discount) {
+    let cells = [
+        discounts::starts_at(discount.window.starts_at),
+        discounts::ends_at(discount.window.ends_at),
+        discounts::state(discount.state),
+        discounts::started(discount.started),
+        discounts::budget(discount.limits.budget),
+        discounts::max_uses(discount.limits.total),
+        discounts::max_uses_per_buyer(discount.limits.per_buyer),
+    ];
+    rows.patch(discounts::key(discount.id), cells);
+}
+
+pub(super) fn set_tally(rows: &mut Rows, discount_id: DiscountId, tally: Tally) {
+    rows.patch(discounts::key(discount_id), [discounts::uses(tally.in_use), discounts::spent(tally.spent)]);
+}
+
+impl discounts::Row {
+    pub(crate) fn into_record(self) -> Option<(Discount, Tally)> {
+        let discount = Discount {
+            id: self.id,
+            name: self.name,
+            seller_id: self.seller_id,
+            venue_id: self.venue_id,
+            platform: self.platform,
+            platform_funded: self.platform_funded_bps,
+            range: self.range,
+            kind: self.kind,
+            rule: self.rule,
+            tiers: self.tiers.parse()?,
+            window: Window { starts_at: self.starts_at, ends_at: self.ends_at },
+            slot: Slot { from_ms: self.slot_from_ms, until_ms: self.slot_until_ms },
+            limits: Limits { budget: self.budget, total: self.max_uses, per_buyer: self.max_uses_per_buyer },
+            state: self.state,
+            started: self.started,
+            unique_key: self.unique_key,
+            request: self.request_digest,
+        };
+        // Nobody claims a discount, so all that is issued is in use.
+        Some((discount, Tally { issued: self.uses, in_use: self.uses, spent: self.spent }))
+    }
+}

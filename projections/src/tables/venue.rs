@@ -1,0 +1,95 @@
+//! Venues and what is enrolled in them, written by the venue's partition.
+
+use tillroll_events::{ProductId, SellerId, Timestamp, Venue, VenueEvent, VenueId, VenueKind, Window};
+
+use crate::sql::{Rows, Schema, View, table};
+
+table! {
+    venues {
+        key {
+            id: VenueId,
+        }
+        columns {
+            name: String,
+            kind: VenueKind,
+            seller_id: Option<SellerId>,
+            starts_at: Timestamp,
+            ends_at: Timestamp,
+            ended: bool,
+        }
+        indexes {
+            (seller_id, id),
+        }
+    }
+}
+
+table! {
+    /// Slots count from the venue's start, so that moving a venue rewrites none of these rows.
+    venue_products {
+        key {
+            venue_id: VenueId,
+            seller_id: SellerId,
+            product_id: ProductId,
+        }
+        columns {
+            from_ms: Option<u64>,
+            until_ms: Option<u64>,
+        }
+        indexes {
+            (seller_id, product_id),
+        }
+    }
+}
+
+pub(super) const PRODUCT_TIMES: View = View {
+    name: "venue_product_times",
+    select: |schema| {
+        format!(
+            "SELECT venue_id, venue_products.seller_id, product_id, {}
+             FROM venue_products JOIN venues ON venues.id = venue_id",
+            slot_times(schema, "venues")
+        )
+    },
+};
+
+/// The `starts_at` and `ends_at` of an enrolled product's slot, cut to those of the table `within`.
+pub(super) fn slot_times(schema: &Schema, within: &str) -> String {
+    let edge = |offset, column, is_inside| {
+        let (time, bound) = (schema.plus_ms("venues.starts_at", offset), format!("{within}.{column}"));
+        format!("CASE WHEN {time} {is_inside} {bound} THEN {time} ELSE {bound} END AS {column}")
+    };
+    [edge("from_ms", "starts_at", ">"), edge("until_ms", "ends_at", "<")].join(", ")
+}
+
+pub(super) fn project(rows: &mut Rows, event: &VenueEvent) {
+    match event {
+        VenueEvent::Changed { venue, .. } => {
+            let Venue { id, name, seller_id, window: Window { starts_at, ends_at }, ended } = venue.clone();
+            rows.put(venues::Row { id, name, kind: venue.kind(), seller_id, starts_at, ends_at, ended });
+        }
+        VenueEvent::Enrolled { venue_id, slot, products } => {
+            for (seller_id, product_id) in products.iter() {
+                rows.put(venue_products::Row {
+                    venue_id: *venue_id,
+                    seller_id: seller_id.clone(),
+                    product_id: product_id.clone(),
+                    from_ms: slot.from_ms,
+                    until_ms: slot.until_ms,
+                });
+            }
+        }
+        VenueEvent::Withdrawn { venue_id, products } => {
+            for (seller_id, product_id) in products.iter() {
+                rows.delete(venue_products::key(*venue_id, seller_id.clone(), product_id.clone()));
+            }
+        }
+        VenueEvent::Told { .. } | VenueEvent::PlansDropped { .. } => {}
+    }
+}
+
+impl From<venues::Row> for Venue {
+    fn from(row: venues::Row) -> Self {
+        let venues::Row { id, name, seller_id, starts_at, ends_at, ended, .. } = row;
+        Self { id, name, seller_id, window: Window { starts_at, ends_at }, ended }
+    }
+}
