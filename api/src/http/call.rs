@@ -14,13 +14,14 @@ use serde::Deserialize;
 use tillroll_commands::owner::Listed;
 use tillroll_commands::{Caller, Refusal, Saga, Scope};
 use tillroll_events::log::Position;
-use tillroll_events::{BuyerId, Digest, RequestKey, Route, SellerId, Timestamp};
+use tillroll_events::{BuyerId, Digest, RequestKey, Route, SellerId, Timestamp, Window};
 use tillroll_infra::Engine;
+use tillroll_infra::read::ListError;
 use tillroll_projections::{Page, Query};
 
 use super::extract::{from_pairs, query_pairs};
 use super::{Answered, Body, NoBody, Problem, Reply, Text, Time};
-use crate::access::{Roles, digest, role_names};
+use crate::access::{ADMIN, Roles, digest, role_names};
 use crate::app::App;
 
 const LONGEST_KEY: usize = 255;
@@ -28,6 +29,7 @@ const LONGEST_KEY: usize = 255;
 pub struct Call<const ROLES: Roles> {
     app: Arc<App>,
     caller: Caller,
+    role: Roles,
     /// Of the caller and their `Idempotency-Key`.
     key: Option<Digest>,
 }
@@ -46,7 +48,7 @@ impl<const ROLES: Roles> FromRequestParts<Arc<App>> for Call<ROLES> {
         }
         let key = if parts.method == "POST" { idempotency_key(&parts.headers)? } else { None };
         let key = key.map(|key| digest(&[caller.actor.to_string().as_bytes(), key]));
-        Ok(Self { app: app.clone(), caller, key })
+        Ok(Self { app: app.clone(), caller, role, key })
     }
 }
 
@@ -105,6 +107,13 @@ impl<const ROLES: Roles> Call<ROLES> {
         time.as_ref().map(|time| time.in_zone(&self.zone, field)).transpose()
     }
 
+    pub fn window(&self, starts_at: &Time, ends_at: &Time) -> Result<Window, Refusal> {
+        Ok(Window {
+            starts_at: starts_at.in_zone(&self.zone, "starts_at")?,
+            ends_at: ends_at.in_zone(&self.zone, "ends_at")?,
+        })
+    }
+
     /// For requests that move money, which must be safe to retry.
     pub fn require_key(&self) -> Result<(), Problem> {
         let missing =
@@ -122,6 +131,11 @@ impl<const ROLES: Roles> Call<ROLES> {
             true => Err(Refusal::forbidden(format!("This key does not act for seller {seller_id}."))),
             false => Ok(()),
         }
+    }
+
+    /// Whether the caller runs the promotions of this seller, or with none of the platform.
+    pub fn manages(&self, owner: Option<&SellerId>) -> bool {
+        self.role == ADMIN || owner.is_some_and(|owner| self.scope().seller() == Some(owner))
     }
 
     pub fn as_buyer(&self, buyer_id: &BuyerId) -> Result<(), Refusal> {
@@ -159,6 +173,11 @@ struct PagingFields {
 
 impl Paging {
     pub(super) const FIELDS: [&str; 2] = ["cursor", "limit"];
+
+    /// For a list that comes from an owner, and so makes its own cursors.
+    pub fn read_cursor<T>(&self, read: impl FnOnce(&str) -> Option<T>) -> Result<Option<T>, ListError> {
+        self.cursor.as_deref().map(|cursor| read(cursor).ok_or(ListError::BadCursor)).transpose()
+    }
 }
 
 impl<S: Sync> FromRequestParts<S> for Paging {

@@ -9,6 +9,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use tillroll_commands::Refusal;
+use tillroll_commands::discounts::ProductName;
 use tillroll_events::{InvalidText, Money, Percent, Timestamp};
 
 /// Gives a field type its schema, written in place wherever it is used.
@@ -164,6 +165,29 @@ impl<'de, T: Deserialize<'de>, const MIN: usize, const MAX: usize> Deserialize<'
 impl<T: JsonSchema, const MIN: usize, const MAX: usize> JsonSchema for List<T, MIN, MAX> {
     inline_schema!("List", |generator| {
         "type": "array", "items": generator.subschema_for::<T>(), "minItems": MIN, "maxItems": MAX
+    });
+}
+
+/// `product`, or `seller:product` where the request's own seller is not meant.
+pub struct NamedProduct(pub ProductName);
+
+impl<'de> Deserialize<'de> for NamedProduct {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let text = String::deserialize(deserializer)?;
+        let (seller, product) =
+            text.split_once(':').map_or((None, &*text), |(seller, product)| (Some(seller), product));
+        Ok(Self(ProductName {
+            seller_id: seller.map(str::parse).transpose().map_err(D::Error::custom)?,
+            product_id: product.parse().map_err(D::Error::custom)?,
+        }))
+    }
+}
+
+impl JsonSchema for NamedProduct {
+    inline_schema!("NamedProduct", |_| {
+        "type": "string",
+        "description": "`product`, or `seller:product` where the request's `seller_id` is not meant",
+        "pattern": "^([A-Za-z0-9_-]{1,64}:)?[A-Za-z0-9_-]{1,64}$"
     });
 }
 

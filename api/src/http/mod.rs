@@ -14,4 +14,4 @@ pub use self::extract::{Body, NoBody, Path, Query, RawBody};
 pub use self::fields::*;
 pub use self::metrics::HttpMetrics;
 pub use self::problem::Problem;
-pub use self::reply::{Answered, Created, Reply};
+pub use self::reply::{Answered, Created, CreatedOrFound, Reply};

@@ -15,8 +15,10 @@ use super::Problem;
 
 pub type Answered<T> = Result<Reply<200, T>, Problem>;
 pub type Created<T> = Result<Reply<201, T>, Problem>;
+/// 201 for something new, and 200 for its natural duplicate.
+pub type CreatedOrFound<T> = Result<Reply<201, T, true>, Problem>;
 
-pub struct Reply<const STATUS: u16, T> {
+pub struct Reply<const STATUS: u16, T, const OR_FOUND: bool = false> {
     status: u16,
     body: T,
     positions: Vec<Position>,
@@ -33,11 +35,10 @@ impl<const STATUS: u16, T> Reply<STATUS, T> {
     }
 }
 
-impl<T> Reply<201, T> {
-    /// 201 for something new, and 200 for its natural duplicate.
+impl<T> Reply<201, T, true> {
     pub fn found(saga: &Saga<Engine>, found: Found<T>) -> Self {
         let status = if let Found::New(_) = found { 201 } else { 200 };
-        Self { status, ..Self::after(saga, found.into_inner()) }
+        Self { status, body: found.into_inner(), positions: saga.seen().to_vec() }
     }
 }
 
@@ -50,7 +51,7 @@ pub(super) fn json(status: StatusCode, media_type: &'static str, body: &impl Ser
     response
 }
 
-impl<const STATUS: u16, T: Serialize> IntoResponse for Reply<STATUS, T> {
+impl<const STATUS: u16, T: Serialize, const OR_FOUND: bool> IntoResponse for Reply<STATUS, T, OR_FOUND> {
     fn into_response(self) -> Response {
         let mut response =
             json(StatusCode::from_u16(self.status).unwrap_or_default(), "application/json", &self.body);
@@ -65,7 +66,7 @@ impl<const STATUS: u16, T: Serialize> IntoResponse for Reply<STATUS, T> {
     }
 }
 
-impl<const STATUS: u16, T: JsonSchema> OperationOutput for Reply<STATUS, T> {
+impl<const STATUS: u16, T: JsonSchema, const OR_FOUND: bool> OperationOutput for Reply<STATUS, T, OR_FOUND> {
     type Inner = T;
 
     fn operation_response(context: &mut GenContext, operation: &mut Operation) -> Option<openapi::Response> {
@@ -76,7 +77,8 @@ impl<const STATUS: u16, T: JsonSchema> OperationOutput for Reply<STATUS, T> {
         context: &mut GenContext,
         operation: &mut Operation,
     ) -> Vec<(Option<openapi::StatusCode>, openapi::Response)> {
-        let response = Self::operation_response(context, operation);
-        response.map(|response| (Some(openapi::StatusCode::Code(STATUS)), response)).into_iter().collect()
+        let Some(response) = Self::operation_response(context, operation) else { return Vec::new() };
+        let statuses = [STATUS].into_iter().chain(OR_FOUND.then_some(200));
+        statuses.map(|status| (Some(openapi::StatusCode::Code(status)), response.clone())).collect()
     }
 }

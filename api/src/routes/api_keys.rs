@@ -1,24 +1,21 @@
 //! Issuing and revoking API keys.
 
-use aide::axum::routing::{delete_with, post_with};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tillroll_commands::access::{GetKeys, IssueKey, RevokeKey};
 use tillroll_events::{ApiKey, ApiKeyId, Role, SellerId, Timestamp};
 use tillroll_projections::Page;
 
-use super::{Routes, about};
+use super::{Routes, routes};
 use crate::access::{ADMIN, key_hash, new_key};
 use crate::http::{Answered, Body, Call, Created, Name, Path, Reply};
 
 pub fn routes() -> Routes {
-    Routes::new()
-        .api_route(
-            "/v1/api-keys",
-            post_with(issue, about("issueApiKey", "Issue a key, which is shown this once"))
-                .get_with(list, about("listApiKeys", "List the keys, without their secrets")),
-        )
-        .api_route("/v1/api-keys/{key_id}", delete_with(revoke, about("revokeApiKey", "Revoke a key")))
+    routes! {
+        POST "/v1/api-keys" => issue, "issueApiKey", "Issue a key, which is shown this once";
+        GET "/v1/api-keys" => list, "listApiKeys", "List the keys, without their secrets";
+        DELETE "/v1/api-keys/{key_id}" => revoke, "revokeApiKey", "Revoke a key";
+    }
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -18,7 +18,7 @@ pub fn document() -> Value {
         description: Some("An API key, or a buyer's JWT".into()),
         extensions: Default::default(),
     };
-    let _ = super::routes(NodeRole::ALL).finish_api_with(&mut api, |api| {
+    let _ = super::served_by(NodeRole::ALL).finish_api_with(&mut api, |api| {
         api.title("Tillroll")
             .version(env!("CARGO_PKG_VERSION"))
             .description(CONVENTIONS)

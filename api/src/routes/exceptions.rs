@@ -1,20 +1,18 @@
 //! The exception list.
 
-use aide::axum::routing::get_with;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tillroll_events::{Exception, ExceptionStatus};
 use tillroll_projections::{ExceptionFilter, Page, queries};
 
-use super::{Routes, about};
+use super::{Routes, routes};
 use crate::access::{ADMIN, SUPPORT};
 use crate::http::{Answered, Call, Paging, Query, Reply, Text};
 
 pub fn routes() -> Routes {
-    Routes::new().api_route(
-        "/v1/exceptions",
-        get_with(list, about("listExceptions", "List what needs a retry or a person")),
-    )
+    routes! {
+        GET "/v1/exceptions" => list, "listExceptions", "List what needs a retry or a person";
+    }
 }
 
 #[derive(Deserialize, JsonSchema)]

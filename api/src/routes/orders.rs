@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use aide::axum::routing::{get_with, post_with};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tillroll_commands::orders::{self, CancelOrder, Checkout, GetOrder};
@@ -14,33 +13,22 @@ use tillroll_events::{
 use tillroll_projections::{HistoryEvent, OrderFilter, OrderView, Page, queries};
 
 use super::payments::{self, PaymentView};
-use super::{Routes, about, about_creating};
+use super::{Routes, routes};
 use crate::access::{ADMIN, ANYONE, BUYER, SELLER, STOREFRONT};
 use crate::http::{
-    Amount, Answered, Body, Call, Created, Lines, List, NoBody, Paging, Path, Quantity, Query, Reference,
-    Reply, Text, Time,
+    Amount, Answered, Body, Call, CreatedOrFound, Lines, List, NoBody, Paging, Path, Quantity, Query,
+    Reference, Reply, Text, Time,
 };
 
 pub fn routes() -> Routes {
-    Routes::new()
-        .api_route("/v1/quotes", post_with(quote, about("quote", "Price a cart, and hold nothing")))
-        .api_route(
-            "/v1/orders",
-            post_with(
-                place,
-                about_creating::<PlacedOrder>("placeOrder", "Order a cart, or get its unpaid order back"),
-            )
-            .get_with(list, about("listOrders", "List orders, newest first")),
-        )
-        .api_route("/v1/orders/{order_id}", get_with(get, about("getOrder", "Read an order")))
-        .api_route(
-            "/v1/orders/{order_id}/cancel",
-            post_with(cancel, about("cancelOrder", "Cancel an unpaid order")),
-        )
-        .api_route(
-            "/v1/orders/{order_id}/events",
-            get_with(history, about("listOrderEvents", "Read an order's history")),
-        )
+    routes! {
+        POST "/v1/quotes" => quote, "quote", "Price a cart, and hold nothing";
+        POST "/v1/orders" => place, "placeOrder", "Order a cart, or get its unpaid order back";
+        GET "/v1/orders" => list, "listOrders", "List orders, newest first";
+        GET "/v1/orders/{order_id}" => get, "getOrder", "Read an order";
+        POST "/v1/orders/{order_id}/cancel" => cancel, "cancelOrder", "Cancel an unpaid order";
+        GET "/v1/orders/{order_id}/events" => history, "listOrderEvents", "Read an order's history";
+    }
 }
 
 /// A seller sees only its own part.
@@ -125,7 +113,7 @@ struct PlacedOrder {
     payment: Option<PaymentView>,
 }
 
-async fn place(call: Call<{ ADMIN | STOREFRONT }>, body: Body<NewOrder>) -> Created<PlacedOrder> {
+async fn place(call: Call<{ ADMIN | STOREFRONT }>, body: Body<NewOrder>) -> CreatedOrFound<PlacedOrder> {
     let (mut saga, new) = call.begin(body);
     if let Some(provider) = new.provider {
         payments::configured(&call, provider)?;

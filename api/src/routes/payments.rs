@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use aide::axum::routing::post_with;
 use axum::extract::State;
 use axum::http::HeaderMap;
 use schemars::JsonSchema;
@@ -13,24 +12,16 @@ use tillroll_events::{Currency, Money, OrderId, PaymentAttempt, Provider, Timest
 use tillroll_infra::Engine;
 use tillroll_infra::providers::{BadNotice, Handover, PaymentProvider};
 
-use super::{Routes, about};
+use super::{Routes, routes};
 use crate::access::{ADMIN, BUYER, STOREFRONT};
 use crate::app::App;
 use crate::http::{Answered, Body, Call, Created, Path, Problem, RawBody, Reply, Text};
 
 pub fn routes() -> Routes {
-    Routes::new()
-        .api_route(
-            "/v1/orders/{order_id}/payments",
-            post_with(start, about("startPayment", "Start paying for an order")),
-        )
-        .api_route(
-            "/v1/callbacks/{provider}",
-            post_with(
-                callback,
-                about("payCallback", "Take a provider's notice, in its own format and signature"),
-            ),
-        )
+    routes! {
+        POST "/v1/orders/{order_id}/payments" => start, "startPayment", "Start paying for an order";
+        POST "/v1/callbacks/{provider}" => callback, "payCallback", "Take a provider's own signed notice";
+    }
 }
 
 pub(super) fn configured(app: &App, provider: Provider) -> Result<&dyn PaymentProvider, Refusal> {

@@ -1,6 +1,5 @@
 //! A seller's products and their stock.
 
-use aide::axum::routing::{get_with, post_with, put_with};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tillroll_commands::Refusal;
@@ -8,25 +7,17 @@ use tillroll_commands::stock::{AdjustStock, Adjustment, GetProduct, PutProduct};
 use tillroll_events::{Product, ProductId, ProductKind, SellerId};
 use tillroll_projections::{Page, queries};
 
-use super::{Routes, about, about_creating};
+use super::{Routes, routes};
 use crate::access::{ADMIN, ANYONE, BUYER, SELLER};
-use crate::http::{Amount, Answered, Body, Call, Count, Created, Name, Paging, Path, Reply};
+use crate::http::{Amount, Answered, Body, Call, Count, CreatedOrFound, Name, Paging, Path, Reply};
 
 pub fn routes() -> Routes {
-    Routes::new()
-        .api_route(
-            "/v1/sellers/{seller_id}/products",
-            get_with(list, about("listProducts", "List a seller's products")),
-        )
-        .api_route(
-            "/v1/sellers/{seller_id}/products/{product_id}",
-            put_with(put, about_creating::<Product>("putProduct", "Add a product, or change it"))
-                .get_with(get, about("getProduct", "Read a product and its stock")),
-        )
-        .api_route(
-            "/v1/sellers/{seller_id}/products/{product_id}/stock",
-            post_with(adjust, about("adjustStock", "Put units in, or take them out")),
-        )
+    routes! {
+        GET "/v1/sellers/{seller_id}/products" => list, "listProducts", "List a seller's products";
+        PUT "/v1/sellers/{seller_id}/products/{product_id}" => put, "putProduct", "Add or change a product";
+        GET "/v1/sellers/{seller_id}/products/{product_id}" => get, "getProduct", "Read a product";
+        POST "/v1/sellers/{seller_id}/products/{product_id}/stock" => adjust, "adjustStock", "Adjust stock";
+    }
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -48,7 +39,7 @@ async fn put(
     call: Call<{ ADMIN | SELLER }>,
     Path((seller_id, product_id)): Path<(SellerId, ProductId)>,
     body: Body<ProductFields>,
-) -> Created<Product> {
+) -> CreatedOrFound<Product> {
     call.as_seller(&seller_id)?;
     let (mut saga, ProductFields { name, price, floor_price, kind, listed, initial_stock }) =
         call.begin(body);

@@ -1,6 +1,5 @@
 //! Refunding an order, in whole or in part.
 
-use aide::axum::routing::post_with;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tillroll_commands::orders::GetOrder;
@@ -8,19 +7,15 @@ use tillroll_commands::refunds::{self, LineUnits, Shipping, Wanted};
 use tillroll_events::{OrderId, Refund, SellerId};
 use tillroll_projections::Page;
 
-use super::{Routes, about};
+use super::{Routes, routes};
 use crate::access::{ANYONE, BUYER};
 use crate::http::{Answered, Body, Call, Created, Lines, Path, PositiveAmount, Quantity, Reply};
 
 pub fn routes() -> Routes {
-    Routes::new().api_route(
-        "/v1/orders/{order_id}/refunds",
-        post_with(
-            refund,
-            about("refundOrder", "Refund units, shipping or an amount; needs an Idempotency-Key"),
-        )
-        .get_with(list, about("listRefunds", "List an order's refunds, automatic ones included")),
-    )
+    routes! {
+        POST "/v1/orders/{order_id}/refunds" => refund, "refundOrder", "Refund; needs an Idempotency-Key";
+        GET "/v1/orders/{order_id}/refunds" => list, "listRefunds", "List an order's refunds, automatic too";
+    }
 }
 
 /// The parts add up. With none of `lines`, `shipping` and `amount`, all that is left is refunded.

@@ -3,13 +3,12 @@
 use std::convert::identity;
 use std::time::Duration;
 
-use aide::axum::routing::{get_with, post_with};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tillroll_commands::stock::{GetReservation, Reservation, ReserveStock, SettleReservation, Settlement};
 use tillroll_events::{ProductId, ReservationId, SellerId, Units};
 
-use super::{Routes, about};
+use super::{Routes, routes};
 use crate::access::{ADMIN, Roles, SELLER, STOREFRONT, SUPPORT};
 use crate::http::{Answered, Body, Call, Created, Lines, NoBody, Path, Quantity, Reply, Seconds};
 
@@ -21,26 +20,13 @@ pub fn routes() -> Routes {
             call.act(body, SettleReservation { id, settlement }, identity).await
         }
     };
-    Routes::new()
-        .api_route(
-            "/v1/reservations",
-            post_with(reserve, about("reserveStock", "Hold all of the lines, or none")),
-        )
-        .api_route(
-            "/v1/reservations/{reservation_id}",
-            get_with(get, about("getReservation", "Read a reservation")),
-        )
-        .api_route(
-            "/v1/reservations/{reservation_id}/confirm",
-            post_with(settling(Settlement::Confirm), about("confirmReservation", "Count the units as sold")),
-        )
-        .api_route(
-            "/v1/reservations/{reservation_id}/release",
-            post_with(
-                settling(Settlement::Release),
-                about("releaseReservation", "Put the units back on sale"),
-            ),
-        )
+    let (confirm, release) = (settling(Settlement::Confirm), settling(Settlement::Release));
+    routes! {
+        POST "/v1/reservations" => reserve, "reserveStock", "Hold all of the lines, or none";
+        GET "/v1/reservations/{reservation_id}" => get, "getReservation", "Read a reservation";
+        POST "/v1/reservations/{reservation_id}/confirm" => confirm, "confirmReservation", "Sell the units";
+        POST "/v1/reservations/{reservation_id}/release" => release, "releaseReservation", "Free the units";
+    }
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -2,7 +2,6 @@
 
 mod views;
 
-use aide::axum::routing::{get_with, post_with};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tillroll_commands::Steer;
@@ -10,11 +9,11 @@ use tillroll_commands::flash::{
     self, CreateFlashSale, GetFlashItem, GetFlashSale, NewItem, Purchase, RaiseFlashQuantity, SteerFlashItem,
     SteerFlashSale,
 };
-use tillroll_events::{BuyerId, FlashItemId, FlashSaleId, ProductId, SellerId, Window};
+use tillroll_events::{BuyerId, FlashItemId, FlashSaleId, ProductId, SellerId};
 use tillroll_projections::{OrderView, Page, queries};
 
 use self::views::{ItemView, SaleView, SaleWithItemsView};
-use super::{Routes, about};
+use super::{Routes, routes};
 use crate::access::{ADMIN, ANYONE, BUYER, SELLER, STOREFRONT};
 use crate::http::{
     Amount, Answered, Body, Call, Count, Created, Name, NoBody, Paging, Path, Quantity, Reference, Reply,
@@ -23,76 +22,27 @@ use crate::http::{
 
 /// What a sale's page needs, served by `api` and `flash` nodes alike.
 pub fn reads() -> Routes {
-    Routes::new()
-        .api_route(
-            "/v1/flash-sales/{sale_id}",
-            get_with(get_sale, about("getFlashSale", "Read a sale and its items' ids")),
-        )
-        .api_route(
-            "/v1/flash-items/{item_id}",
-            get_with(
-                get_item,
-                about("getFlashItem", "Read an item's exact counts, and its code while it is open"),
-            ),
-        )
+    routes! {
+        GET "/v1/flash-sales/{sale_id}" => get_sale, "getFlashSale", "Read a sale and its items' ids";
+        GET "/v1/flash-items/{item_id}" => get_item, "getFlashItem", "Read exact counts, and the code if open";
+    }
 }
 
 pub fn purchases() -> Routes {
-    Routes::new().api_route(
-        "/v1/flash-items/{item_id}/purchases",
-        post_with(purchase, about("purchaseFlashItem", "Buy a flash item")),
-    )
+    routes! {
+        POST "/v1/flash-items/{item_id}/purchases" => purchase, "purchaseFlashItem", "Buy a flash item";
+    }
 }
 
 pub fn management() -> Routes {
-    let sale = |steer| {
-        move |call: Call<ADMIN>, Path(sale_id): Path<FlashSaleId>, body: NoBody| async move {
-            call.act(body, SteerFlashSale { sale_id, steer }, SaleView::from).await
-        }
-    };
-    let item = |steer| {
-        move |call: Call<{ ADMIN | SELLER }>, Path(item_id): Path<FlashItemId>, body: NoBody| async move {
-            call.act(body, SteerFlashItem { item_id, steer }, ItemView::from).await
-        }
-    };
-    Routes::new()
-        .api_route(
-            "/v1/flash-sales",
-            post_with(create_sale, about("createFlashSale", "Create a sale"))
-                .get_with(list_sales, about("listFlashSales", "List the sales")),
-        )
-        .api_route(
-            "/v1/flash-sales/{sale_id}/pause",
-            post_with(sale(Steer::Pause), about("pauseFlashSale", "Pause a sale")),
-        )
-        .api_route(
-            "/v1/flash-sales/{sale_id}/resume",
-            post_with(sale(Steer::Resume), about("resumeFlashSale", "Resume a sale")),
-        )
-        .api_route(
-            "/v1/flash-sales/{sale_id}/end",
-            post_with(sale(Steer::End), about("endFlashSale", "End a sale for good")),
-        )
-        .api_route(
-            "/v1/flash-sales/{sale_id}/items",
-            post_with(add_item, about("addFlashItem", "Set stock aside for a sale")),
-        )
-        .api_route(
-            "/v1/flash-items/{item_id}/pause",
-            post_with(item(Steer::Pause), about("pauseFlashItem", "Pause an item")),
-        )
-        .api_route(
-            "/v1/flash-items/{item_id}/resume",
-            post_with(item(Steer::Resume), about("resumeFlashItem", "Resume an item")),
-        )
-        .api_route(
-            "/v1/flash-items/{item_id}/end",
-            post_with(item(Steer::End), about("endFlashItem", "Close an item for good")),
-        )
-        .api_route(
-            "/v1/flash-items/{item_id}/quantity",
-            post_with(raise, about("raiseFlashQuantity", "Set more units aside")),
-        )
+    routes! {
+        POST "/v1/flash-sales" => create_sale, "createFlashSale", "Create a sale";
+        GET "/v1/flash-sales" => list_sales, "listFlashSales", "List the sales";
+        STEER "/v1/flash-sales/{sale_id}" => steer_sale, "FlashSale", "a sale";
+        POST "/v1/flash-sales/{sale_id}/items" => add_item, "addFlashItem", "Set stock aside for a sale";
+        STEER "/v1/flash-items/{item_id}" => steer_item, "FlashItem", "an item";
+        POST "/v1/flash-items/{item_id}/quantity" => raise, "raiseFlashQuantity", "Set more units aside";
+    }
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -108,12 +58,10 @@ struct NewFlashSale {
 
 async fn create_sale(call: Call<ADMIN>, body: Body<NewFlashSale>) -> Created<SaleView> {
     let (mut saga, new) = call.begin(body);
-    let (starts_at, ends_at) =
-        (new.starts_at.in_zone(&call.zone, "starts_at")?, new.ends_at.in_zone(&call.zone, "ends_at")?);
     let create = CreateFlashSale {
         route: call.new_route(),
         name: new.name.into(),
-        window: Window { starts_at, ends_at },
+        window: call.window(&new.starts_at, &new.ends_at)?,
         payment_window_seconds: new.payment_window_seconds.map(|seconds| seconds.0 as u32),
     };
     let sale = saga.decide(create).await?;
@@ -122,6 +70,15 @@ async fn create_sale(call: Call<ADMIN>, body: Body<NewFlashSale>) -> Created<Sal
 
 async fn get_sale(call: Call<ANYONE>, Path(sale_id): Path<FlashSaleId>) -> Answered<SaleWithItemsView> {
     Ok(Reply::new(SaleWithItemsView::new(call.saga().ask(GetFlashSale { sale_id }).await?, call.scope())))
+}
+
+async fn steer_sale(
+    call: Call<ADMIN>,
+    sale_id: FlashSaleId,
+    steer: Steer,
+    body: NoBody,
+) -> Answered<SaleView> {
+    call.act(body, SteerFlashSale { sale_id, steer }, SaleView::from).await
 }
 
 async fn list_sales(call: Call<ANYONE>, paging: Paging) -> Answered<Page<SaleView>> {
@@ -161,6 +118,15 @@ async fn add_item(
 
 async fn get_item(call: Call<ANYONE>, Path(item_id): Path<FlashItemId>) -> Answered<ItemView> {
     Ok(Reply::new(call.saga().ask(GetFlashItem { item_id }).await?.into()))
+}
+
+async fn steer_item(
+    call: Call<{ ADMIN | SELLER }>,
+    item_id: FlashItemId,
+    steer: Steer,
+    body: NoBody,
+) -> Answered<ItemView> {
+    call.act(body, SteerFlashItem { item_id, steer }, ItemView::from).await
 }
 
 #[derive(Deserialize, JsonSchema)]

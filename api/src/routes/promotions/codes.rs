@@ -1,0 +1,74 @@
+//! Batches of single-use codes.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use tillroll_commands::Steer;
+use tillroll_commands::coupons::{GetCodes, MakeCodes, SteerCodeBatch};
+use tillroll_events::{CodeBatchId, CouponCode, CouponId};
+use tillroll_projections::Page;
+
+use super::MANAGERS;
+use super::views::BatchView;
+use crate::http::{Answered, Body, Bounded, Call, Created, NoBody, Paging, Path, Reply};
+use crate::routes::{Routes, routes};
+
+pub fn routes() -> Routes {
+    routes! {
+        POST "/v1/coupons/{coupon_id}/code-batches" => create, "createCodeBatch", "Make single-use codes";
+        GET "/v1/code-batches/{batch_id}" => get, "getCodeBatch", "Read a batch of codes";
+        STEER "/v1/code-batches/{batch_id}" => steer, "CodeBatch", "a batch of codes";
+        GET "/v1/code-batches/{batch_id}/codes" => codes, "listCodes", "List a batch's codes, oldest first";
+        POST "/v1/code-batches/{batch_id}/codes" => add, "addCodes", "Make more codes in a batch";
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct NewCodes {
+    count: Bounded<1, 10_000>,
+}
+
+async fn create(
+    call: Call<MANAGERS>,
+    Path(coupon_id): Path<CouponId>,
+    body: Body<NewCodes>,
+) -> Created<BatchView> {
+    let (mut saga, NewCodes { count }) = call.begin(body);
+    let batch = saga.decide(MakeCodes::NewBatch { coupon_id, count: count.0 }).await?;
+    Ok(Reply::after(&saga, batch.into()))
+}
+
+async fn add(
+    call: Call<MANAGERS>,
+    Path(batch_id): Path<CodeBatchId>,
+    body: Body<NewCodes>,
+) -> Answered<BatchView> {
+    let (mut saga, NewCodes { count }) = call.begin(body);
+    let batch = saga.decide(MakeCodes::More { batch_id, count: count.0 }).await?;
+    Ok(Reply::after(&saga, batch.into()))
+}
+
+async fn get(call: Call<MANAGERS>, Path(batch_id): Path<CodeBatchId>) -> Answered<BatchView> {
+    let (batch, _) = call.saga().ask(GetCodes { batch_id, skip: 0, limit: 0 }).await?;
+    Ok(Reply::new(batch.into()))
+}
+
+async fn steer(
+    call: Call<MANAGERS>,
+    batch_id: CodeBatchId,
+    steer: Steer,
+    body: NoBody,
+) -> Answered<BatchView> {
+    call.act(body, SteerCodeBatch { batch_id, steer }, BatchView::from).await
+}
+
+async fn codes(
+    call: Call<MANAGERS>,
+    Path(batch_id): Path<CodeBatchId>,
+    paging: Paging,
+) -> Answered<Page<CouponCode>> {
+    let skip = paging.read_cursor(|cursor| cursor.parse().ok())?.unwrap_or(0);
+    let (batch, data) = call.saga().ask(GetCodes { batch_id, skip, limit: paging.limit as usize }).await?;
+    let next = skip + data.len();
+    Ok(Reply::new(Page { data, next_cursor: ((next as u64) < batch.total).then(|| next.to_string()) }))
+}

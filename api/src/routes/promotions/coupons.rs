@@ -1,0 +1,170 @@
+//! Coupons, and buyers' claims to them.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tillroll_commands::coupons::{self, ClaimCoupon, CouponInUse, GetCoupon, RaiseCoupon, SteerCoupon};
+use tillroll_commands::{Refusal, Steer};
+use tillroll_events::{BuyerId, CouponCode, CouponId, Percent, Reduction, SellerId, VenueId};
+use tillroll_projections::{BuyerCoupon, CouponFilter, Page, queries};
+
+use super::products::{ProductIds, names};
+use super::views::CouponView;
+use super::{KEY_HOLDERS, MANAGERS, seller_filter};
+use crate::access::{ANYONE, SELLER, SUPPORT};
+use crate::http::{
+    Amount, Answered, Body, Call, Count, Created, Name, NoBody, Paging, Path, Percentage, PositiveAmount,
+    Query, Reply, Time,
+};
+use crate::routes::{Routes, routes};
+
+pub fn routes() -> Routes {
+    routes! {
+        POST "/v1/coupons" => create, "createCoupon", "Create a coupon";
+        GET "/v1/coupons" => list, "listCoupons", "List coupons, newest first";
+        GET "/v1/coupons/{coupon_id}" => get, "getCoupon", "Read a coupon";
+        PATCH "/v1/coupons/{coupon_id}" => raise, "raiseCouponLimits", "Raise a coupon's limits";
+        STEER "/v1/coupons/{coupon_id}" => steer, "Coupon", "a coupon";
+        POST "/v1/coupons/{coupon_id}/claims" => claim, "claimCoupon", "Claim a coupon, or grant one";
+        GET "/v1/buyers/{buyer_id}/coupons" => of_buyer, "listBuyerCoupons", "List a buyer's coupons";
+    }
+}
+
+/// Either `amount_off` or `percent_off`. Unless told, it is the platform's, valid from now on, without limit.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct NewCoupon {
+    name: Name,
+    amount_off: Option<PositiveAmount>,
+    percent_off: Option<Percentage>,
+    /// The most that `percent_off` takes off.
+    max_off: Option<PositiveAmount>,
+    /// What its lines must cost after discounts and earlier coupons.
+    threshold: Option<Amount>,
+    seller_id: Option<SellerId>,
+    venue_id: Option<VenueId>,
+    /// If there are any, it is for these only.
+    product_ids: Option<ProductIds<0>>,
+    /// For a coupon that is no seller's. The platform bears all of it unless told.
+    platform_funded_percent: Option<Percentage>,
+    /// Whoever types it can use the coupon without a claim.
+    code: Option<CouponCode>,
+    total: Option<Count<1>>,
+    limit_per_buyer: Option<Count<1>>,
+    starts_at: Option<Time>,
+    ends_at: Option<Time>,
+}
+
+impl NewCoupon {
+    fn reduction(&self) -> Result<Reduction, Refusal> {
+        match (self.amount_off, self.percent_off) {
+            (Some(amount), None) => Ok(Reduction::Amount(amount.money())),
+            (None, Some(Percentage(Percent(0)))) => Err(Refusal::invalid("percent_off", "must be above 0")),
+            (None, Some(Percentage(percent))) => Ok(Reduction::Percent(percent)),
+            _ => Err(Refusal::invalid("amount_off", "give either amount_off or percent_off")),
+        }
+    }
+}
+
+async fn create(call: Call<MANAGERS>, body: Body<NewCoupon>) -> Created<CouponView> {
+    let (mut saga, new) = call.begin(body);
+    let wanted = coupons::NewCoupon {
+        reduction: new.reduction()?,
+        name: new.name.into(),
+        max_off: new.max_off.map(PositiveAmount::money),
+        threshold: new.threshold.unwrap_or_default().money(),
+        seller_id: new.seller_id,
+        venue_id: new.venue_id,
+        products: names(new.product_ids),
+        platform_funded: new.platform_funded_percent.map(|percent| percent.0),
+        starts_at: call.time(&new.starts_at, "starts_at")?,
+        ends_at: call.time(&new.ends_at, "ends_at")?,
+        code: new.code,
+        total: new.total.map(|count| count.0),
+        limit_per_buyer: new.limit_per_buyer.map(|count| count.0),
+    };
+    let coupon = coupons::create(&mut saga, call.new_route(), wanted).await?;
+    Ok(Reply::after(&saga, CouponView::new(coupon, &call)))
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct CouponSearch {
+    seller_id: Option<SellerId>,
+    venue_id: Option<VenueId>,
+}
+
+async fn list(
+    call: Call<KEY_HOLDERS>,
+    Query(CouponSearch { seller_id, venue_id }): Query<CouponSearch>,
+    paging: Paging,
+) -> Answered<Page<CouponView>> {
+    let seller_id = seller_filter(&call, seller_id, venue_id).await?;
+    let page = call.list(queries::coupons(CouponFilter { seller_id, venue_id }), paging).await?;
+    Ok(Reply::new(page.map(|(coupon, tally)| CouponView::new(CouponInUse { coupon, tally }, &call))))
+}
+
+async fn get(call: Call<ANYONE>, Path(coupon_id): Path<CouponId>) -> Answered<CouponView> {
+    Ok(Reply::new(CouponView::new(call.saga().ask(GetCoupon { coupon_id }).await?, &call)))
+}
+
+/// What is omitted stays as it is.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct CouponLimits {
+    total: Option<Count<1>>,
+    limit_per_buyer: Option<Count<1>>,
+}
+
+async fn raise(
+    call: Call<MANAGERS>,
+    Path(coupon_id): Path<CouponId>,
+    body: Body<CouponLimits>,
+) -> Answered<CouponView> {
+    let (mut saga, new) = call.begin(body);
+    let [total, limit_per_buyer] = [new.total, new.limit_per_buyer].map(|limit| limit.map(|count| count.0));
+    let coupon = saga.ask(RaiseCoupon { coupon_id, total, limit_per_buyer }).await?;
+    Ok(Reply::after(&saga, CouponView::new(coupon, &call)))
+}
+
+async fn steer(
+    call: Call<MANAGERS>,
+    coupon_id: CouponId,
+    steer: Steer,
+    body: NoBody,
+) -> Answered<CouponView> {
+    call.act(body, SteerCoupon { coupon_id, steer }, |coupon| CouponView::new(coupon, &call)).await
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct NewClaim {
+    buyer_id: BuyerId,
+}
+
+/// The buyer's carts can now name the coupon's `id` among their `coupon_codes`.
+#[derive(Serialize, JsonSchema)]
+struct ClaimedCoupon {
+    #[serde(flatten)]
+    coupon: CouponView,
+    buyer_id: BuyerId,
+}
+
+async fn claim(
+    call: Call<{ ANYONE & !SUPPORT }>,
+    Path(coupon_id): Path<CouponId>,
+    body: Body<NewClaim>,
+) -> Created<ClaimedCoupon> {
+    let (mut saga, NewClaim { buyer_id }) = call.begin(body);
+    call.as_buyer(&buyer_id)?;
+    let coupon = saga.decide(ClaimCoupon { coupon_id, buyer_id: buyer_id.clone() }).await?;
+    Ok(Reply::after(&saga, ClaimedCoupon { coupon: CouponView::new(coupon, &call), buyer_id }))
+}
+
+async fn of_buyer(
+    call: Call<{ ANYONE & !SELLER }>,
+    Path(buyer_id): Path<BuyerId>,
+    paging: Paging,
+) -> Answered<Page<BuyerCoupon>> {
+    call.as_buyer(&buyer_id)?;
+    Ok(Reply::new(call.list(queries::buyer_coupons(buyer_id), paging).await?))
+}

@@ -1,0 +1,215 @@
+//! Discounts and their lists of products.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use tillroll_commands::discounts::{
+    self, DiscountInUse, GetDiscount, GetDiscountProducts, Gift, RaiseLimits, RemoveProduct, SteerDiscount,
+};
+use tillroll_commands::{Found, Status, Steer};
+use tillroll_events::{
+    DiscountId, DiscountRange, DiscountType, Limits, ProductId, RunState, SellerId, VenueId,
+};
+use tillroll_infra::now;
+use tillroll_projections::{DiscountFilter, Page, queries};
+
+use super::products::{ProductIds, PromotedProduct, names, one_or_many, page_start, show_page};
+use super::views::DiscountView;
+use super::{KEY_HOLDERS, MANAGERS, seller_filter};
+use crate::access::ANYONE;
+use crate::http::{
+    Answered, Body, Call, Count, CreatedOrFound, List, Name, NamedProduct, NoBody, Paging, Path, Percentage,
+    PositiveAmount, Query, Reply, Text, Time,
+};
+use crate::routes::{Routes, routes};
+
+pub fn routes() -> Routes {
+    routes! {
+        POST "/v1/discounts" => create, "createDiscount", "Create a discount, or only check one";
+        GET "/v1/discounts" => list, "listDiscounts", "List discounts, newest first";
+        GET "/v1/discounts/{discount_id}" => get, "getDiscount", "Read a discount";
+        PATCH "/v1/discounts/{discount_id}" => raise, "raiseDiscountLimits", "Raise a discount's limits";
+        POST "/v1/discounts/{discount_id}/start" => start, "startDiscount", "Start a discount early";
+        STEER "/v1/discounts/{discount_id}" => steer, "Discount", "a discount";
+        GET "/v1/discounts/{discount_id}/products" => products, "listDiscountProducts", "List its products";
+        POST "/v1/discounts/{discount_id}/products" => add, "addDiscountProducts", "Add to its list";
+        DELETE "/v1/discounts/{discount_id}/products/{seller_id}/{product_id}" => remove,
+            "removeDiscountProduct", "Take a product off its list";
+    }
+}
+
+type Rule = Text<4096>;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct NewDiscount {
+    /// A venue's discount may omit it.
+    seller_id: Option<SellerId>,
+    name: Name,
+    /// After now. A venue's discount may omit its times, and then has the venue's.
+    starts_at: Option<Time>,
+    ends_at: Option<Time>,
+    range: DiscountRange,
+    #[serde(rename = "type")]
+    kind: DiscountType,
+    /// Tiers in major units, such as `200-10,300-20`.
+    rule: Rule,
+    /// For the ranges `store_products` and `venue_products`.
+    product_ids: Option<ProductIds<0>>,
+    /// For the ranges `venue` and `venue_products`.
+    venue_id: Option<VenueId>,
+    gifts: Option<List<NewGift, 0, 20>>,
+    /// The most that it may take off all orders together.
+    budget: Option<PositiveAmount>,
+    max_uses: Option<Count<1>>,
+    max_uses_per_buyer: Option<Count<1>>,
+    /// How much of a platform venue's discount the platform bears. None unless told.
+    platform_funded_percent: Option<Percentage>,
+    /// Runs every check, saves nothing, and answers 200.
+    dry_run: Option<bool>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct NewGift {
+    /// One of the tiers.
+    rule: Rule,
+    /// One unit of each is given.
+    product_ids: List<NamedProduct, 0, 20>,
+}
+
+async fn create(call: Call<MANAGERS>, body: Body<NewDiscount>) -> CreatedOrFound<DiscountView> {
+    let (mut saga, new) = call.begin(body);
+    let NewDiscount { budget, max_uses, max_uses_per_buyer, .. } = new;
+    let gift = |gift: NewGift| Gift { rule: gift.rule.into(), products: names(Some(gift.product_ids)) };
+    let wanted = discounts::NewDiscount {
+        seller_id: new.seller_id,
+        venue_id: new.venue_id,
+        name: new.name.into(),
+        starts_at: call.time(&new.starts_at, "starts_at")?,
+        ends_at: call.time(&new.ends_at, "ends_at")?,
+        range: new.range,
+        kind: new.kind,
+        rule: new.rule.into(),
+        products: names(new.product_ids),
+        gifts: new.gifts.unwrap_or_default().map(gift),
+        limits: DiscountLimits { budget, max_uses, max_uses_per_buyer }.into(),
+        platform_funded: new.platform_funded_percent.map(|percent| percent.0).unwrap_or_default(),
+    };
+    let dry_run = new.dry_run.unwrap_or(false);
+    let found = match discounts::create(&mut saga, wanted, dry_run).await? {
+        Found::New(unsaved) if dry_run => Found::Existing(DiscountView::unsaved(unsaved)),
+        found => found.map(DiscountView::from),
+    };
+    Ok(Reply::found(&saga, found))
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct DiscountSearch {
+    seller_id: Option<SellerId>,
+    venue_id: Option<VenueId>,
+    /// `active` is scheduled or running.
+    state: Option<RunState>,
+}
+
+async fn list(
+    call: Call<KEY_HOLDERS>,
+    Query(DiscountSearch { seller_id, venue_id, state }): Query<DiscountSearch>,
+    paging: Paging,
+) -> Answered<Page<DiscountView>> {
+    let seller_id = seller_filter(&call, seller_id, venue_id).await?;
+    let page = call.list(queries::discounts(DiscountFilter { seller_id, venue_id, state }), paging).await?;
+    Ok(Reply::new(page.map(|(discount, tally)| DiscountInUse { discount, tally }.into())))
+}
+
+async fn get(call: Call<KEY_HOLDERS>, Path(discount_id): Path<DiscountId>) -> Answered<DiscountView> {
+    Ok(Reply::new(call.saga().ask(GetDiscount { discount_id }).await?.into()))
+}
+
+/// What is omitted stays as it is.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct DiscountLimits {
+    budget: Option<PositiveAmount>,
+    max_uses: Option<Count<1>>,
+    max_uses_per_buyer: Option<Count<1>>,
+}
+
+impl From<DiscountLimits> for Limits {
+    fn from(limits: DiscountLimits) -> Self {
+        Self {
+            budget: limits.budget.map(PositiveAmount::money),
+            total: limits.max_uses.map(|count| count.0),
+            per_buyer: limits.max_uses_per_buyer.map(|count| count.0),
+        }
+    }
+}
+
+async fn raise(
+    call: Call<MANAGERS>,
+    Path(discount_id): Path<DiscountId>,
+    body: Body<DiscountLimits>,
+) -> Answered<DiscountView> {
+    let (mut saga, limits) = call.begin(body);
+    let discount = saga.ask(RaiseLimits { discount_id, limits: limits.into() }).await?;
+    Ok(Reply::after(&saga, discount.into()))
+}
+
+async fn start(
+    call: Call<MANAGERS>,
+    Path(discount_id): Path<DiscountId>,
+    body: NoBody,
+) -> Answered<DiscountView> {
+    let (mut saga, _) = call.begin(body.0);
+    let discount = discounts::start_early(&mut saga, discount_id).await?;
+    Ok(Reply::after(&saga, discount.into()))
+}
+
+async fn steer(
+    call: Call<MANAGERS>,
+    discount_id: DiscountId,
+    steer: Steer,
+    body: NoBody,
+) -> Answered<DiscountView> {
+    call.act(body, SteerDiscount { discount_id, steer }, DiscountView::from).await
+}
+
+async fn products(
+    call: Call<ANYONE>,
+    Path(discount_id): Path<DiscountId>,
+    paging: Paging,
+) -> Answered<Page<PromotedProduct>> {
+    let mut saga = call.saga();
+    let discount = saga.ask(GetDiscount { discount_id }).await?.discount;
+    let page = saga.ask(GetDiscountProducts { discount_id, from: page_start(&paging)? }).await?;
+    Ok(Reply::new(show_page(page, Status::at(now(), discount.state, discount.window) == Status::Running)))
+}
+
+/// Either `product_id` or `product_ids`. All are added, or none.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct MoreProducts {
+    seller_id: Option<SellerId>,
+    product_id: Option<ProductId>,
+    product_ids: Option<ProductIds<1>>,
+}
+
+async fn add(
+    call: Call<MANAGERS>,
+    Path(discount_id): Path<DiscountId>,
+    body: Body<MoreProducts>,
+) -> CreatedOrFound<DiscountView> {
+    let (mut saga, MoreProducts { seller_id, product_id, product_ids }) = call.begin(body);
+    let products = one_or_many(seller_id, product_id, product_ids)?;
+    let found = discounts::add_products(&mut saga, discount_id, products).await?;
+    Ok(Reply::found(&saga, found.map(DiscountView::from)))
+}
+
+async fn remove(
+    call: Call<MANAGERS>,
+    Path((discount_id, seller_id, product_id)): Path<(DiscountId, SellerId, ProductId)>,
+) -> Answered<DiscountView> {
+    let mut saga = call.saga();
+    let discount = saga.ask(RemoveProduct { discount_id, seller_id, product_id }).await?;
+    Ok(Reply::after(&saga, discount.into()))
+}

@@ -1,0 +1,42 @@
+//! Discounts, venues and coupons.
+
+mod codes;
+mod coupons;
+mod discounts;
+mod offers;
+mod products;
+mod venues;
+mod views;
+
+use tillroll_commands::Refusal;
+use tillroll_commands::venues::GetVenue;
+use tillroll_events::{SellerId, VenueId};
+
+use super::Routes;
+use crate::access::{ADMIN, ANYONE, BUYER, Roles, SELLER};
+use crate::http::Call;
+
+/// The commands confine a seller to its own promotions.
+const MANAGERS: Roles = ADMIN | SELLER;
+const KEY_HOLDERS: Roles = ANYONE & !BUYER;
+
+pub fn routes() -> Routes {
+    discounts::routes()
+        .merge(venues::routes())
+        .merge(coupons::routes())
+        .merge(codes::routes())
+        .merge(offers::routes())
+}
+
+/// The seller that a list is confined to. A seller sees its own, and all of a venue that it can see.
+async fn seller_filter<const ROLES: Roles>(
+    call: &Call<ROLES>,
+    asked_for: Option<SellerId>,
+    venue_id: Option<VenueId>,
+) -> Result<Option<SellerId>, Refusal> {
+    match (asked_for, call.scope().seller(), venue_id) {
+        (Some(seller_id), ..) => call.as_seller(&seller_id).map(|()| Some(seller_id)),
+        (None, Some(_), Some(venue_id)) => call.saga().ask(GetVenue { venue_id }).await.map(|_| None),
+        (None, own, _) => Ok(own.cloned()),
+    }
+}

@@ -1,0 +1,72 @@
+//! The current offers on many products at once, for listing pages.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tillroll_commands::pricing::{self, Listing};
+use tillroll_events::{CouponId, DiscountId, Money, ProductId, SellerId};
+use tillroll_projections::Page;
+
+use super::views::DiscountTerms;
+use crate::access::ANYONE;
+use crate::http::{Answered, Body, Call, List, Reply};
+use crate::routes::{Routes, routes};
+
+pub fn routes() -> Routes {
+    routes! {
+        POST "/v1/offers" => look_up, "lookUpOffers", "Read the current offers on up to 200 products";
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct OfferSearch {
+    /// Answered in this order. One that does not exist is left out.
+    products: List<WantedProduct, 1, 200>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct WantedProduct {
+    seller_id: SellerId,
+    product_id: ProductId,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct ProductOffers {
+    seller_id: SellerId,
+    product_id: ProductId,
+    price: Money,
+    listed: bool,
+    /// Running, and neither used up nor out of budget.
+    discount: Option<RunningDiscount>,
+    /// The coupons of the venues that it is in.
+    venue_coupon_ids: Vec<CouponId>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct RunningDiscount {
+    id: DiscountId,
+    #[serde(flatten)]
+    terms: DiscountTerms,
+}
+
+impl From<Listing> for ProductOffers {
+    fn from(Listing { product, discount, venue_coupons }: Listing) -> Self {
+        Self {
+            seller_id: product.seller_id,
+            product_id: product.product_id,
+            price: product.price,
+            listed: product.listed,
+            discount: discount.map(|discount| RunningDiscount { id: discount.id, terms: discount.into() }),
+            venue_coupon_ids: venue_coupons,
+        }
+    }
+}
+
+async fn look_up(call: Call<ANYONE>, body: Body<OfferSearch>) -> Answered<Page<ProductOffers>> {
+    let (mut saga, OfferSearch { products }) = call.begin(body);
+    let products = products.map(|wanted| (wanted.seller_id, wanted.product_id));
+    products.iter().try_for_each(|(seller_id, _)| call.as_seller(seller_id))?;
+    let data = pricing::listings(&mut saga, &products).await?;
+    Ok(Reply::new(Page { data, next_cursor: None }.map(ProductOffers::from)))
+}

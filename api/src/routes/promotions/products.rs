@@ -1,0 +1,63 @@
+//! The products of a promotion: naming them in a request, and reading them a page at a time.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use tillroll_commands::Refusal;
+use tillroll_commands::discounts::ProductName;
+use tillroll_commands::venues::{ProductPage, ProductsFrom, TimedProduct};
+use tillroll_events::{ProductId, ProductSet, SellerId};
+use tillroll_infra::now;
+use tillroll_projections::Page;
+
+use crate::http::{List, NamedProduct, Paging, Problem};
+
+pub type ProductIds<const MIN: usize> = List<NamedProduct, MIN, 10_000>;
+
+pub fn names<const MIN: usize, const MAX: usize>(
+    list: Option<List<NamedProduct, MIN, MAX>>,
+) -> Vec<ProductName> {
+    list.map(|list| list.map(|named| named.0)).unwrap_or_default()
+}
+
+/// What a request means by its `seller_id` and either its `product_id` or its `product_ids`.
+pub fn one_or_many(
+    seller_id: Option<SellerId>,
+    one: Option<ProductId>,
+    many: Option<ProductIds<1>>,
+) -> Result<ProductSet, Refusal> {
+    let names = match (one, many) {
+        (Some(product_id), None) => vec![ProductName { seller_id: None, product_id }],
+        (None, many @ Some(_)) => names(many),
+        _ => return Err(Refusal::invalid("product_id", "give either product_id or product_ids")),
+    };
+    let with_sellers = names.iter().map(|name| match name.seller_id.as_ref().or(seller_id.as_ref()) {
+        Some(seller_id) => Ok((seller_id, &name.product_id)),
+        None => Err(Refusal::invalid("seller_id", format!("is required for the product {name}"))),
+    });
+    with_sellers.collect()
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct PromotedProduct {
+    #[serde(flatten)]
+    product: TimedProduct,
+    /// Whether it takes part at this moment.
+    active: bool,
+}
+
+pub fn page_start(paging: &Paging) -> Result<ProductsFrom, Problem> {
+    let after = paging.read_cursor(|cursor| {
+        let (seller, product) = cursor.split_once(':')?;
+        seller.parse().ok().zip(product.parse().ok())
+    })?;
+    Ok(ProductsFrom { after, limit: paging.limit as usize })
+}
+
+/// No product is active while its promotion is not running.
+pub fn show_page(ProductPage { products, has_more }: ProductPage, is_running: bool) -> Page<PromotedProduct> {
+    let last = products.last().filter(|_| has_more);
+    let next_cursor = last.map(|last| format!("{}:{}", last.seller_id, last.product_id));
+    let now = now();
+    Page { data: products, next_cursor }
+        .map(|product| PromotedProduct { active: is_running && product.window.contains(now), product })
+}

@@ -1,0 +1,148 @@
+//! Venues, and the products that are enrolled in them.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use tillroll_commands::Refusal;
+use tillroll_commands::venues::{
+    self, Change, CreateVenue, EndVenue, GetVenue, GetVenueProducts, WithdrawProduct,
+};
+use tillroll_events::{ProductId, SellerId, VenueId, VenueKind};
+use tillroll_projections::{Page, queries};
+
+use super::products::{ProductIds, PromotedProduct, one_or_many, page_start, show_page};
+use super::views::VenueView;
+use super::{MANAGERS, seller_filter};
+use crate::access::ANYONE;
+use crate::http::{
+    Answered, Body, Call, Created, CreatedOrFound, Name, NoBody, Paging, Path, Query, Reply, Time,
+};
+use crate::routes::{Routes, routes};
+
+pub fn routes() -> Routes {
+    routes! {
+        POST "/v1/venues" => create, "createVenue", "Create a venue";
+        GET "/v1/venues" => list, "listVenues", "List venues, newest first";
+        GET "/v1/venues/{venue_id}" => get, "getVenue", "Read a venue";
+        PATCH "/v1/venues/{venue_id}" => move_to, "moveVenue", "Move a venue with its discounts";
+        POST "/v1/venues/{venue_id}/end" => end, "endVenue", "End a venue with its discounts and coupons";
+        GET "/v1/venues/{venue_id}/products" => products, "listVenueProducts", "List a venue's products";
+        POST "/v1/venues/{venue_id}/products" => enrol, "enrolProducts", "Enrol products in a venue";
+        DELETE "/v1/venues/{venue_id}/products/{seller_id}/{product_id}" => withdraw,
+            "withdrawProduct", "Take a product out of a venue";
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct NewVenue {
+    name: Name,
+    kind: VenueKind,
+    /// For a store's venue, and no other.
+    seller_id: Option<SellerId>,
+    /// May be past.
+    starts_at: Time,
+    ends_at: Time,
+}
+
+async fn create(call: Call<MANAGERS>, body: Body<NewVenue>) -> Created<VenueView> {
+    let (mut saga, NewVenue { name, kind, seller_id, starts_at, ends_at }) = call.begin(body);
+    if seller_id.is_some() != (kind == VenueKind::Store) {
+        return Err(
+            Refusal::invalid("seller_id", "a store venue has one, and a platform venue has none").into()
+        );
+    }
+    let window = call.window(&starts_at, &ends_at)?;
+    let venue =
+        saga.decide(CreateVenue { route: call.new_route(), name: name.into(), seller_id, window }).await?;
+    Ok(Reply::after(&saga, venue.into()))
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct VenueSearch {
+    seller_id: Option<SellerId>,
+}
+
+async fn list(
+    call: Call<ANYONE>,
+    Query(search): Query<VenueSearch>,
+    paging: Paging,
+) -> Answered<Page<VenueView>> {
+    let seller_id = seller_filter(&call, search.seller_id, None).await?;
+    Ok(Reply::new(call.list(queries::venues(seller_id), paging).await?.map(VenueView::from)))
+}
+
+async fn get(call: Call<ANYONE>, Path(venue_id): Path<VenueId>) -> Answered<VenueView> {
+    Ok(Reply::new(call.saga().ask(GetVenue { venue_id }).await?.into()))
+}
+
+/// What is omitted stays as it is. The reply shows the times applied.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct VenueMove {
+    /// Has no effect once the venue has started.
+    starts_at: Option<Time>,
+    ends_at: Option<Time>,
+}
+
+async fn move_to(
+    call: Call<MANAGERS>,
+    Path(venue_id): Path<VenueId>,
+    body: Body<VenueMove>,
+) -> Answered<VenueView> {
+    let (mut saga, VenueMove { starts_at, ends_at }) = call.begin(body);
+    let (starts_at, ends_at) = (call.time(&starts_at, "starts_at")?, call.time(&ends_at, "ends_at")?);
+    let outcome = venues::change(&mut saga, venue_id, Change::Move { starts_at, ends_at }, false).await?;
+    Ok(Reply::after(&saga, outcome.into_venue()?.into_inner().into()))
+}
+
+async fn end(call: Call<MANAGERS>, Path(venue_id): Path<VenueId>, body: NoBody) -> Answered<VenueView> {
+    call.act(body, EndVenue { venue_id }, VenueView::from).await
+}
+
+async fn products(
+    call: Call<ANYONE>,
+    Path(venue_id): Path<VenueId>,
+    paging: Paging,
+) -> Answered<Page<PromotedProduct>> {
+    let mut saga = call.saga();
+    let venue = saga.ask(GetVenue { venue_id }).await?;
+    let page = saga.ask(GetVenueProducts { venue_id, from: page_start(&paging)? }).await?;
+    Ok(Reply::new(show_page(page, !venue.ended)))
+}
+
+/// Either `product_id` or `product_ids`. All are enrolled, or none.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Enrolment {
+    seller_id: Option<SellerId>,
+    product_id: Option<ProductId>,
+    product_ids: Option<ProductIds<1>>,
+    /// The products' slot, if it is not the venue's whole window.
+    starts_at: Option<Time>,
+    ends_at: Option<Time>,
+}
+
+async fn enrol(
+    call: Call<MANAGERS>,
+    Path(venue_id): Path<VenueId>,
+    body: Body<Enrolment>,
+) -> CreatedOrFound<VenueView> {
+    let (mut saga, new) = call.begin(body);
+    let enrol = Change::Enrol {
+        products: one_or_many(new.seller_id, new.product_id, new.product_ids)?,
+        starts_at: call.time(&new.starts_at, "starts_at")?,
+        ends_at: call.time(&new.ends_at, "ends_at")?,
+    };
+    let found = venues::change(&mut saga, venue_id, enrol, false).await?.into_venue()?;
+    Ok(Reply::found(&saga, found.map(VenueView::from)))
+}
+
+async fn withdraw(
+    call: Call<MANAGERS>,
+    Path((venue_id, seller_id, product_id)): Path<(VenueId, SellerId, ProductId)>,
+) -> Answered<VenueView> {
+    let mut saga = call.saga();
+    let venue = saga.ask(WithdrawProduct { venue_id, seller_id, product_id }).await?;
+    Ok(Reply::after(&saga, venue.into()))
+}

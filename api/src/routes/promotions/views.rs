@@ -1,0 +1,227 @@
+//! Promotions as callers see them, under the names that their requests use.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use tillroll_commands::Status;
+use tillroll_commands::coupons::CouponInUse;
+use tillroll_commands::discounts::{DiscountInUse, ProductName};
+use tillroll_events::{
+    CodeBatch, CodeBatchId, CouponCode, CouponId, Digest, Discount, DiscountId, DiscountRange, DiscountType,
+    Money, ProductId, ProductSet, Reduction, RunState, SellerId, Tier, Timestamp, Venue, VenueId, VenueKind,
+    Window,
+};
+use tillroll_infra::now;
+
+use crate::access::Roles;
+use crate::http::{Call, Percentage};
+
+/// Each as `seller:product`, unless it is the promotion's own seller's.
+fn names(products: &ProductSet, own: Option<&SellerId>) -> Vec<String> {
+    let name = |(seller_id, product_id): (&SellerId, &ProductId)| ProductName {
+        seller_id: (Some(seller_id) != own).then(|| seller_id.clone()),
+        product_id: product_id.clone(),
+    };
+    products.iter().map(name).map(|name| name.to_string()).collect()
+}
+
+/// One of the two is null.
+#[derive(Serialize, JsonSchema)]
+struct Off {
+    amount_off: Option<Money>,
+    percent_off: Option<Percentage>,
+}
+
+impl From<Reduction> for Off {
+    fn from(reduction: Reduction) -> Self {
+        match reduction {
+            Reduction::Amount(amount) => Self { amount_off: Some(amount), percent_off: None },
+            Reduction::Percent(percent) => Self { amount_off: None, percent_off: Some(Percentage(percent)) },
+        }
+    }
+}
+
+/// What a buyer may know of a discount.
+#[derive(Serialize, JsonSchema)]
+pub struct DiscountTerms {
+    name: String,
+    seller_id: Option<SellerId>,
+    venue_id: Option<VenueId>,
+    range: DiscountRange,
+    #[serde(rename = "type")]
+    kind: DiscountType,
+    rule: String,
+    /// Lowest threshold first.
+    tiers: Vec<TierView>,
+    gifts: Vec<GiftView>,
+    #[serde(flatten)]
+    window: Window,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Tier")]
+struct TierView {
+    rule: String,
+    /// In minor units, or in units for `quantity_percent`.
+    threshold: u64,
+    #[serde(flatten)]
+    off: Off,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Gift")]
+struct GiftView {
+    rule: String,
+    product_ids: Vec<String>,
+}
+
+impl From<Discount> for DiscountTerms {
+    fn from(Discount { name, seller_id, venue_id, range, kind, rule, tiers, window, .. }: Discount) -> Self {
+        let gift = |tier: &Tier| GiftView {
+            rule: tier.rule.clone(),
+            product_ids: names(&tier.gifts, seller_id.as_ref()),
+        };
+        let gifts = tiers.iter().filter(|tier| !tier.gifts.is_empty()).map(gift).collect();
+        let tier =
+            |Tier { rule, threshold, reduction, .. }| TierView { rule, threshold, off: reduction.into() };
+        let tiers = tiers.into_iter().map(tier).collect();
+        Self { name, seller_id, venue_id, range, kind, rule, tiers, gifts, window }
+    }
+}
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Discount")]
+pub struct DiscountView {
+    /// Null if a dry run found that it could be created.
+    id: Option<DiscountId>,
+    status: Status,
+    #[serde(flatten)]
+    terms: DiscountTerms,
+    unique_key: Digest,
+    platform_funded_percent: Percentage,
+    budget: Option<Money>,
+    max_uses: Option<u64>,
+    max_uses_per_buyer: Option<u64>,
+    /// Orders that have it, unpaid ones included. Null without a limit, when they are not counted.
+    uses: Option<u64>,
+    /// What it took off those orders.
+    spent: Option<Money>,
+}
+
+impl From<DiscountInUse> for DiscountView {
+    fn from(DiscountInUse { discount, tally }: DiscountInUse) -> Self {
+        let limits = discount.limits;
+        let is_counted = limits != Default::default();
+        Self {
+            id: Some(discount.id),
+            status: Status::at(now(), discount.state, discount.window),
+            unique_key: discount.unique_key,
+            platform_funded_percent: Percentage(discount.platform_funded),
+            budget: limits.budget,
+            max_uses: limits.total,
+            max_uses_per_buyer: limits.per_buyer,
+            uses: is_counted.then_some(tally.issued),
+            spent: is_counted.then_some(tally.spent),
+            terms: discount.into(),
+        }
+    }
+}
+
+impl DiscountView {
+    pub fn unsaved(discount: DiscountInUse) -> Self {
+        Self { id: None, ..discount.into() }
+    }
+}
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Venue")]
+pub struct VenueView {
+    id: VenueId,
+    name: String,
+    status: Status,
+    kind: VenueKind,
+    seller_id: Option<SellerId>,
+    #[serde(flatten)]
+    window: Window,
+}
+
+impl From<Venue> for VenueView {
+    fn from(venue: Venue) -> Self {
+        let kind = venue.kind();
+        let Venue { id, name, seller_id, window, ended } = venue;
+        let state = if ended { RunState::Ended } else { RunState::Active };
+        Self { id, name, status: Status::at(now(), state, window), kind, seller_id, window }
+    }
+}
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Coupon")]
+pub struct CouponView {
+    id: CouponId,
+    name: String,
+    status: Status,
+    #[serde(flatten)]
+    off: Off,
+    max_off: Option<Money>,
+    threshold: Money,
+    seller_id: Option<SellerId>,
+    venue_id: Option<VenueId>,
+    /// If there are any, it is for these only.
+    product_ids: Vec<String>,
+    platform_funded_percent: Percentage,
+    starts_at: Timestamp,
+    /// Null if it has no end.
+    ends_at: Option<Timestamp>,
+    /// Only for those who manage the coupon.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    code: Option<CouponCode>,
+    total: Option<u64>,
+    limit_per_buyer: Option<u64>,
+    /// Claimed, or taken by an order with a code. `total` limits this.
+    issued: u64,
+    /// Orders that have it, unpaid ones included.
+    uses: u64,
+    /// What it took off those orders.
+    spent: Money,
+}
+
+impl CouponView {
+    pub fn new<const ROLES: Roles>(CouponInUse { coupon, tally }: CouponInUse, viewer: &Call<ROLES>) -> Self {
+        Self {
+            id: coupon.id,
+            name: coupon.name,
+            status: Status::at(now(), coupon.state, coupon.window),
+            off: coupon.reduction.into(),
+            max_off: coupon.max_off,
+            threshold: coupon.threshold,
+            product_ids: names(&coupon.products, coupon.seller_id.as_ref()),
+            code: coupon.code.filter(|_| viewer.manages(coupon.seller_id.as_ref())),
+            seller_id: coupon.seller_id,
+            venue_id: coupon.venue_id,
+            platform_funded_percent: Percentage(coupon.platform_funded),
+            starts_at: coupon.window.starts_at,
+            ends_at: Some(coupon.window.ends_at).filter(|ends_at| *ends_at < Timestamp::MAX),
+            total: coupon.limits.total,
+            limit_per_buyer: coupon.limits.per_buyer,
+            issued: tally.issued,
+            uses: tally.in_use,
+            spent: tally.spent,
+        }
+    }
+}
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "CodeBatch")]
+pub struct BatchView {
+    id: CodeBatchId,
+    coupon_id: CouponId,
+    /// The batch's own. A code works only while its coupon is running too.
+    status: Status,
+    /// How many codes it has.
+    total: u64,
+}
+
+impl From<CodeBatch> for BatchView {
+    fn from(CodeBatch { id, coupon_id, total, state }: CodeBatch) -> Self {
+        Self { id, coupon_id, status: Status::at(now(), state, Window::ALWAYS), total }
+    }
+}
