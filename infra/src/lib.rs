@@ -7,6 +7,7 @@ mod error;
 pub mod log;
 pub mod providers;
 pub mod read;
+mod sqlite;
 pub mod standard_webhooks;
 mod storage;
 

@@ -1,6 +1,6 @@
 //! How to reach Kafka, and the chores that every user of it shares.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, ResourceSpecifier, TopicReplication};
 use rdkafka::client::DefaultClientContext;
@@ -10,6 +10,9 @@ use rdkafka::{ClientConfig, types::RDKafkaRespErr};
 use crate::StoreError;
 
 pub(crate) const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
+/// How long a call waits for a partition or a group to get its leader.
+const ELECTION_PATIENCE: Duration = Duration::from_secs(5);
+const ELECTION_RETRY: Duration = Duration::from_millis(100);
 
 #[derive(Clone)]
 pub struct Brokers {
@@ -143,13 +146,58 @@ impl Brokers {
     /// Runs one of librdkafka's calls that wait, away from the threads that serve requests.
     pub(crate) async fn blocking<T: Send + 'static>(
         &self,
-        call: impl FnOnce() -> Result<T, KafkaError> + Send + 'static,
+        call: impl FnMut() -> Result<T, KafkaError> + Send + 'static,
     ) -> Result<T, StoreError> {
-        let finished = tokio::task::spawn_blocking(call).await.map_err(|error| self.unavailable(&error))?;
-        finished.map_err(|error| self.unavailable(&error))
+        let finished = tokio::task::spawn_blocking(|| through_elections(call)).await;
+        finished.map_err(|error| self.unavailable(&error))?.map_err(|error| self.unavailable(&error))
     }
+}
+
+/// Repeats a call that fails only because a topic is new or a leader is changing.
+fn through_elections<T>(mut call: impl FnMut() -> Result<T, KafkaError>) -> Result<T, KafkaError> {
+    let deadline = Instant::now() + ELECTION_PATIENCE;
+    loop {
+        match call() {
+            Err(error) if awaits_leader(&error) && Instant::now() < deadline => {
+                std::thread::sleep(ELECTION_RETRY)
+            }
+            outcome => return outcome,
+        }
+    }
+}
+
+fn awaits_leader(error: &KafkaError) -> bool {
+    use RDKafkaErrorCode::*;
+    let passing = [
+        NotLeaderForPartition,
+        LeaderNotAvailable,
+        FencedLeaderEpoch,
+        UnknownLeaderEpoch,
+        OffsetNotAvailable,
+        UnknownPartition,
+        UnknownTopicOrPartition,
+        NotCoordinator,
+        CoordinatorNotAvailable,
+        CoordinatorLoadInProgress,
+    ];
+    error.rdkafka_error_code().is_some_and(|code| passing.contains(&code))
 }
 
 fn admin_options() -> AdminOptions {
     AdminOptions::new().request_timeout(Some(REQUEST_TIMEOUT)).operation_timeout(Some(REQUEST_TIMEOUT))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_call_is_repeated_through_a_change_of_leader_and_not_after_a_refusal() {
+        let failing_once = |code| {
+            let mut failure = Some(KafkaError::MetadataFetch(code));
+            through_elections(move || failure.take().map_or(Ok(()), Err))
+        };
+        assert!(failing_once(RDKafkaErrorCode::NotLeaderForPartition).is_ok());
+        assert!(failing_once(RDKafkaErrorCode::TopicAuthorizationFailed).is_err());
+    }
 }

@@ -6,7 +6,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use parking_lot::Mutex;
 use rusqlite::{Connection, TransactionBehavior, params};
 use tillroll_events::Partition;
 use tokio::sync::Notify;
@@ -14,6 +13,7 @@ use tokio::time::Instant;
 
 use super::{Log, NewLog, Outgoing, Reader, Stored};
 use crate::StoreError;
+use crate::sqlite::{MayLose, SharedConnection};
 
 const RECORDS_PER_READ: i64 = 4096;
 /// How often a reader looks for records that another process appended.
@@ -31,45 +31,11 @@ const SCHEMA: &str = "
 
 pub struct SqliteLog {
     partitions: u16,
-    writing: Database,
-    reading: Database,
+    writing: SharedConnection,
+    reading: SharedConnection,
     appended: Arc<Notify>,
     /// Held by a server, so that a second one on the same folder stops instead of deposing it.
     _lock: Option<File>,
-}
-
-#[derive(Clone)]
-struct Database {
-    path: Arc<str>,
-    connection: Arc<Mutex<Connection>>,
-}
-
-impl Database {
-    fn open(path: &Path) -> Result<Self, StoreError> {
-        let name: Arc<str> = path.to_string_lossy().into();
-        let opened = Connection::open(path).and_then(|connection| {
-            connection.execute_batch(
-                "PRAGMA busy_timeout = 10000; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;",
-            )?;
-            Ok(connection)
-        });
-        let connection = opened.map_err(|error| StoreError::unavailable("SQLite", &name, &error))?;
-        Ok(Self { path: name, connection: Arc::new(Mutex::new(connection)) })
-    }
-
-    fn call<T>(&self, work: impl FnOnce(&mut Connection) -> rusqlite::Result<T>) -> Result<T, StoreError> {
-        work(&mut self.connection.lock())
-            .map_err(|error| StoreError::unavailable("SQLite", &self.path, &error))
-    }
-
-    async fn run<T: Send + 'static>(
-        &self,
-        work: impl FnOnce(&mut Connection) -> rusqlite::Result<T> + Send + 'static,
-    ) -> Result<T, StoreError> {
-        let database = self.clone();
-        let finished = tokio::task::spawn_blocking(move || database.call(work)).await;
-        finished.map_err(|error| StoreError::unavailable("SQLite", &self.path, &error))?
-    }
 }
 
 impl SqliteLog {
@@ -82,7 +48,7 @@ impl SqliteLog {
                 path.display()
             )));
         }
-        let writing = Database::open(&path)?;
+        let writing = SharedConnection::open(&path, MayLose::Nothing)?;
         let partitions = writing.call(|connection| {
             if let Some(new) = new {
                 connection.execute_batch(SCHEMA)?;
@@ -96,7 +62,7 @@ impl SqliteLog {
         Ok(Self {
             partitions,
             writing,
-            reading: Database::open(&path)?,
+            reading: SharedConnection::open(&path, MayLose::Nothing)?,
             appended: Arc::default(),
             _lock: lock,
         })
@@ -159,7 +125,7 @@ impl Log for SqliteLog {
 }
 
 struct SqliteReader {
-    database: Database,
+    database: SharedConnection,
     appended: Arc<Notify>,
     partition: Partition,
     offset: i64,

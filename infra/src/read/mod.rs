@@ -82,6 +82,10 @@ impl ReadModels {
     }
 
     pub fn register_metrics(&self, registry: &mut Registry) {
+        // Until it has looked, a model must not pass for caught up.
+        for (model, _) in self.stores() {
+            self.lag.set(model, std::iter::repeat_n(1, self.source.log.partitions().into()));
+        }
         self.lag.register(registry);
     }
 

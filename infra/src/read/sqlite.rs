@@ -4,7 +4,6 @@ use std::path::Path;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use parking_lot::Mutex;
 use rusqlite::types::{Value as SqliteValue, ValueRef};
 use rusqlite::{Connection, TransactionBehavior, params_from_iter};
 use tillroll_events::log::Cursor;
@@ -14,18 +13,14 @@ use super::database::{CHECKPOINTS, Catalogue, Database, Selected};
 use super::feed::Batch;
 use super::store::{Found, Store, is_caught_up};
 use crate::StoreError;
-
-/// A power cut may cost the last transactions, which the log then supplies again.
-const SETTINGS: &str = "PRAGMA busy_timeout = 10000; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;";
-
-type Shared = Arc<Mutex<Connection>>;
+use crate::sqlite::{MayLose, SharedConnection};
 
 pub struct Sqlite {
     /// Of the live file, also for a rebuild.
     path: String,
     catalogue: Catalogue,
-    writing: Shared,
-    reading: Shared,
+    writing: SharedConnection,
+    reading: SharedConnection,
     /// A rebuild fills a temporary database, and copies it into the live file once caught up.
     is_rebuild: bool,
 }
@@ -34,13 +29,8 @@ impl Sqlite {
     pub fn open(data_dir: &Path, partitions: u16) -> Result<Self, StoreError> {
         let file = data_dir.join("read-models.sqlite");
         let path = file.to_string_lossy().into_owned();
-        let open = || connect(&file).map_err(|error| StoreError::unavailable("SQLite", &path, &error));
         let catalogue = Catalogue::new(Schema { dialect: Dialect::Sqlite, name: "main".into() }, partitions);
-        Ok(Self { writing: open()?, reading: open()?, path, catalogue, is_rebuild: false })
-    }
-
-    fn unavailable(&self, cause: &dyn std::error::Error) -> StoreError {
-        StoreError::unavailable("SQLite", &self.path, cause)
+        Ok(Self { writing: connect(&file)?, reading: connect(&file)?, path, catalogue, is_rebuild: false })
     }
 
     /// Runs the work in one transaction, away from the threads that serve requests.
@@ -51,20 +41,17 @@ impl Sqlite {
     ) -> Result<T, StoreError> {
         let shared =
             if matches!(behavior, TransactionBehavior::Deferred) { &self.reading } else { &self.writing };
-        let shared = shared.clone();
-        let finished = tokio::task::spawn_blocking(move || {
-            let mut connection = shared.lock();
+        let in_transaction = move |connection: &mut Connection| {
             let transaction = connection.transaction_with_behavior(behavior)?;
             let outcome = work(&transaction)?;
             transaction.commit().map(|()| outcome)
-        });
-        finished.await.map_err(|error| self.unavailable(&error))?.map_err(|error| self.unavailable(&error))
+        };
+        shared.run(in_transaction).await
     }
 
     /// Lists go on reading the old tables until the copy commits.
     async fn replace_live(&self) -> Result<(), StoreError> {
-        let attached = self.writing.lock().execute("ATTACH ?1 AS live", [&self.path]);
-        attached.map_err(|error| self.unavailable(&error))?;
+        self.writing.call(|connection| connection.execute("ATTACH ?1 AS live", [&self.path]))?;
         let create = self.catalogue.named("live".into()).create_all();
         let copy = |table| format!("INSERT OR REPLACE INTO live.\"{table}\" SELECT * FROM main.\"{table}\";");
         let script = create + &Catalogue::tables().map(copy).collect::<String>();
@@ -114,7 +101,7 @@ impl Store for Sqlite {
 
     async fn start_over(self: Arc<Self>) -> Result<Arc<dyn Store>, StoreError> {
         // No name gives a database on disk that SQLite deletes when it is closed.
-        let temporary = connect(Path::new("")).map_err(|error| self.unavailable(&error))?;
+        let temporary = connect(Path::new(""))?;
         let (path, catalogue) = (self.path.clone(), self.catalogue.clone());
         Ok(Arc::new(Self {
             path,
@@ -145,11 +132,9 @@ impl Database for Sqlite {
     }
 }
 
-fn connect(file: &Path) -> rusqlite::Result<Shared> {
-    let connection = Connection::open(file)?;
-    connection.execute_batch(SETTINGS)?;
-    connection.set_prepared_statement_cache_capacity(256);
-    Ok(Arc::new(Mutex::new(connection)))
+/// The log supplies again whatever is lost.
+fn connect(file: &Path) -> Result<SharedConnection, StoreError> {
+    SharedConnection::open(file, MayLose::LastTransactions)
 }
 
 /// The names of the tables and views, if the checkpoints are among them. `Connection::table_exists`

@@ -91,7 +91,7 @@ impl Topics {
 
     async fn blocking<T: Send + 'static>(
         &self,
-        call: impl FnOnce(&Clients) -> rdkafka::error::KafkaResult<T> + Send + 'static,
+        call: impl Fn(&Clients) -> rdkafka::error::KafkaResult<T> + Send + 'static,
     ) -> Result<T, StoreError> {
         let clients = self.clients()?;
         self.brokers.blocking(move || call(&clients)).await.inspect_err(|_| self.discard_clients())
