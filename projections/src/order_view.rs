@@ -130,28 +130,28 @@ impl OrderView {
 
 #[cfg(test)]
 mod tests {
-    use tillroll_events::{DiscountId, OfferKind};
+    use tillroll_events::Share;
 
     use super::*;
-    use crate::fixtures::{id, name, refund, terms};
+    use crate::fixtures::offers::discounted_terms;
+    use crate::fixtures::{id, name, refund};
 
     #[test]
     fn a_seller_sees_nothing_of_another() {
-        let mut terms = terms(1);
+        let mut terms = discounted_terms();
         let price = &mut terms.price;
-        let (discount, total) = (Money(100), Money(1_300));
-        price.lines.push(PricedLine { seller_id: name("bolt"), discount, total, ..price.lines[0].clone() });
-        price.shipping_by_seller.push(SellerShipping { seller_id: name("bolt"), amount: Money(50) });
-        price.applied.push(AppliedOffer {
-            id: id::<DiscountId>(1).into(),
-            kind: OfferKind::Discount,
-            name: "bolt's offer".into(),
-            rule: None,
-            amount: discount,
-            platform_funded: Money::ZERO,
-            next_tier: None,
-            counted: false,
+        let (discount, total) = (Money(300), Money(1_300));
+        let shares =
+            vec![Share { offer_id: price.applied[1].id, amount: discount, platform_funded: Money(120) }];
+        price.lines.push(PricedLine {
+            seller_id: name("bolt"),
+            discount,
+            total,
+            shares,
+            ..price.lines[0].clone()
         });
+        price.shipping_by_seller.push(SellerShipping { seller_id: name("bolt"), amount: Money(50) });
+        (price.applied[1].amount, price.applied[1].platform_funded) = (Money(400), Money(160));
         (price.total, price.coins) = (Money(2_750), Money(275));
         let placed = Order::placed(id(1), name("ann"), terms.into());
         let order = Order { status: OrderStatus::Paid, refunds: vec![refund(1)], ..placed };
@@ -161,9 +161,13 @@ mod tests {
                 .map(|amount| amount.0)
         };
         let [acme, bolt] = ["acme", "bolt"].map(|seller| OrderView::from(&order).for_seller(&name(seller)));
-        assert_eq!(amounts(&acme), [1_400, 0, 0, 1_400, 140, 1_260, 1_400]);
-        assert_eq!(amounts(&bolt), [1_400, 100, 50, 1_350, 135, 1_215, 0]);
+        assert_eq!(amounts(&acme), [1_600, 200, 0, 1_400, 140, 1_260, 1_400]);
+        assert_eq!(amounts(&bolt), [1_600, 300, 50, 1_350, 135, 1_215, 0]);
         assert_eq!(Vec::from_iter(bolt.lines.iter().map(|line| line.line)), [1]);
+        let offers = |view: &OrderView| {
+            Vec::from_iter(view.applied.iter().map(|offer| (offer.amount.0, offer.platform_funded.0)))
+        };
+        assert_eq!((offers(&acme), offers(&bolt)), (vec![(100, 0), (100, 40)], vec![(300, 120)]));
         assert!(!serde_json::to_string(&acme).unwrap().contains("bolt"));
     }
 }

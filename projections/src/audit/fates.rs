@@ -1,15 +1,16 @@
-//! What sellers hold agrees with what buyers' partitions decided, once the mail has been delivered.
+//! What sellers and offers hold agrees with what buyers' partitions decided, once the mail has been delivered.
 
 use std::collections::BTreeMap;
 
-use tillroll_events::{HoldId, Holder, Message, OrderId, OrderStatus, SellerId};
+use tillroll_events::{HoldId, Holder, Message, OfferId, OrderId, OrderStatus, SellerId, UsageChange};
 
 use super::mail::MailBook;
 use super::orders::{Account, OrderBook};
 use super::stock::{Hold, HoldState, StockBook, Tally};
+use super::usage::UsageBook;
 use super::{AuditReport, Faults, require};
 
-pub(super) fn reconcile(
+pub(super) fn reconcile_stock(
     stock: &StockBook,
     orders: &OrderBook,
     mail: &MailBook,
@@ -25,7 +26,8 @@ pub(super) fn reconcile(
     let mail = by_hold(mail);
     for ((hold_id, seller_id), hold) in &stock.holds {
         let HoldId::Order(id) = *hold_id else { continue };
-        let (state, returned) = after(mail.get(&(id, seller_id)).map_or(&[], Vec::as_slice), hold);
+        let (state, returned) =
+            after(mail.get(&(id, Holder::Seller(seller_id.clone()))).map_or(&[], Vec::as_slice), hold);
         if let Some(order) = orders.placed.get(&id) {
             check_lines(id, order, seller_id, hold, faults);
             let status = order.status;
@@ -46,19 +48,83 @@ pub(super) fn reconcile(
     }
 }
 
-fn by_hold(mail: &MailBook) -> BTreeMap<(OrderId, &SellerId), Vec<&Message>> {
-    let mut messages = BTreeMap::<_, Vec<_>>::new();
-    for message in mail.in_transit() {
-        match message {
-            Message::ConfirmHold { order_id, holder: Holder::Seller(seller_id) }
-            | Message::ReleaseHold { order_id, holder: Holder::Seller(seller_id) }
-            | Message::Restock { order_id, seller_id, .. } => {
-                messages.entry((*order_id, seller_id)).or_default().push(message);
-            }
-            _ => {}
+pub(super) fn reconcile_offers(
+    usage: &UsageBook,
+    orders: &OrderBook,
+    mail: &MailBook,
+    report: &mut AuditReport,
+    faults: &mut Faults,
+) {
+    for (&id, order) in &orders.placed {
+        for offer in order.terms.price.applied.iter().filter(|offer| offer.counted) {
+            require!(
+                faults,
+                usage.uses.contains_key(&(id, offer.id)),
+                "{id} has {}, which was never held for it",
+                offer.id
+            );
         }
     }
+    let mail = by_hold(mail);
+    for (&(id, offer_id), held) in &usage.uses {
+        let state = mail
+            .get(&(id, Holder::Offer(offer_id)))
+            .into_iter()
+            .flatten()
+            .copied()
+            .fold(held.state, use_after);
+        if let Some(order) = orders.placed.get(&id) {
+            let applied =
+                order.terms.price.applied.iter().find(|offer| offer.id == offer_id && offer.counted);
+            let (amount, buyer_id, status) = (held.taken.amount, &held.buyer_id, order.status);
+            let is_same = applied.is_some_and(|offer| offer.amount == amount) && order.buyer_id == *buyer_id;
+            require!(faults, is_same, "{offer_id} held {amount} for {buyer_id}, which is not what {id} has");
+            require!(
+                faults,
+                state == due_use(order, offer_id),
+                "{id} is {status}, but is {state} at {offer_id}"
+            );
+        } else if state == UsageChange::Held {
+            report.unsettled.push(format!("{offer_id} holds a use for {id} and awaits its verdict"));
+        } else {
+            let is_barred = state == UsageChange::Released && orders.barred.contains(&id);
+            require!(faults, is_barred, "{id} has no order, but is {state} at {offer_id}");
+        }
+    }
+}
+
+fn by_hold(mail: &MailBook) -> BTreeMap<(OrderId, Holder), Vec<&Message>> {
+    let mut messages = BTreeMap::<_, Vec<_>>::new();
+    for message in mail.in_transit() {
+        let hold = match message {
+            Message::ConfirmHold { order_id, holder } | Message::ReleaseHold { order_id, holder } => {
+                (*order_id, holder.clone())
+            }
+            Message::Restock { order_id, seller_id, .. } => (*order_id, Holder::Seller(seller_id.clone())),
+            Message::ReturnCoupon { order_id, coupon_id } => (*order_id, Holder::Offer((*coupon_id).into())),
+            _ => continue,
+        };
+        messages.entry(hold).or_default().push(message);
+    }
     messages
+}
+
+fn use_after(state: UsageChange, message: &Message) -> UsageChange {
+    match (state, message) {
+        (UsageChange::Held, Message::ConfirmHold { .. }) => UsageChange::Confirmed,
+        (UsageChange::Held, Message::ReleaseHold { .. }) => UsageChange::Released,
+        (UsageChange::Confirmed, Message::ReturnCoupon { .. }) => UsageChange::Returned,
+        _ => state,
+    }
+}
+
+fn due_use(order: &Account, offer_id: OfferId) -> UsageChange {
+    match due_state(order) {
+        _ if order.status == OrderStatus::Refunded && offer_id.coupon().is_some() => UsageChange::Returned,
+        HoldState::Held => UsageChange::Held,
+        HoldState::Confirmed => UsageChange::Confirmed,
+        HoldState::Released => UsageChange::Released,
+    }
 }
 
 /// The hold's state and returned units once these messages have reached it.

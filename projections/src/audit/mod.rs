@@ -3,23 +3,28 @@
 //! It adds up what each event says has moved, and compares its sums with the totals that the event
 //! carries. Sums are `i128`, so that a wrong log gives a fault and never an overflow.
 
+mod claims;
 mod fates;
 mod mail;
 mod orders;
 mod price;
 mod stock;
+mod store;
 #[cfg(test)]
 mod tests;
+mod usage;
 
 use std::collections::BTreeMap;
 use std::fmt;
 
 use tillroll_events::log::{Entry, Position};
-use tillroll_events::{Event, Partition};
+use tillroll_events::{CouponEvent, DiscountEvent, Event, Partition};
 
+use self::claims::ClaimBook;
 use self::mail::MailBook;
 use self::orders::OrderBook;
 use self::stock::StockBook;
+use self::usage::UsageBook;
 
 /// Checks the invariants over any cut of the log that holds every cause that it cites.
 pub struct Audit {
@@ -27,6 +32,8 @@ pub struct Audit {
     /// The latest entry cited in each partition, and the entry that cites it.
     citations: BTreeMap<Partition, (u64, Position)>,
     stock: StockBook,
+    claims: ClaimBook,
+    usage: UsageBook,
     orders: OrderBook,
     mail: MailBook,
     report: AuditReport,
@@ -36,7 +43,7 @@ pub struct Audit {
 pub struct AuditReport {
     /// Broken invariants.
     pub faults: Vec<String>,
-    /// Holds without a verdict, messages in transit and pending refunds. Empty once all is quiet.
+    /// Holds and proposals without a verdict, messages in transit and pending refunds. Empty once all is quiet.
     pub unsettled: Vec<String>,
     pub entries: u64,
     pub products: usize,
@@ -81,6 +88,8 @@ impl Audit {
             last_seq: BTreeMap::new(),
             citations: BTreeMap::new(),
             stock: StockBook::default(),
+            claims: ClaimBook::default(),
+            usage: UsageBook::default(),
             orders: OrderBook::default(),
             mail: MailBook::new(partitions),
             report: AuditReport::default(),
@@ -106,15 +115,21 @@ impl Audit {
                 Event::OrderBarred(order_id) => self.orders.bar(*order_id, &mut faults),
                 Event::Receipt(receipt) => self.orders.record_receipt(receipt, entry.at, &mut faults),
                 Event::Mail(event) => self.mail.record(partition, event, &mut faults),
-                Event::Discount(_)
-                | Event::Venue(_)
-                | Event::Claim(_)
-                | Event::Coupon(_)
-                | Event::Usage(_)
-                | Event::Access(_)
-                | Event::Exception(_) => {}
+                Event::Discount(event) => {
+                    if let DiscountEvent::Changed { discount, .. } = event {
+                        self.usage.set_limits(discount.id.into(), discount.limits);
+                    }
+                    self.claims.record_discount(event, &mut faults);
+                }
+                Event::Claim(event) => self.claims.record(event, &mut faults),
+                Event::Coupon(CouponEvent::Changed { coupon, .. }) => {
+                    self.usage.set_limits(coupon.id.into(), coupon.limits)
+                }
+                Event::Usage(event) => self.usage.record(event, &mut faults),
+                Event::Access(_) | Event::Coupon(_) | Event::Exception(_) | Event::Venue(_) => {}
             }
         }
+        self.claims.check(partition, entry.at, &mut faults);
         self.report.entries += 1;
         self.report.faults.extend(faults.0.into_iter().map(|fault| format!("entry {position}: {fault}")));
     }
@@ -134,7 +149,9 @@ impl Audit {
         self.stock.close(&mut report);
         self.orders.close(&mut report, &mut faults);
         self.mail.close(&mut report, &mut faults);
-        fates::reconcile(&self.stock, &self.orders, &self.mail, &mut report, &mut faults);
+        self.claims.close(&mut report);
+        fates::reconcile_stock(&self.stock, &self.orders, &self.mail, &mut report, &mut faults);
+        fates::reconcile_offers(&self.usage, &self.orders, &self.mail, &mut report, &mut faults);
         report.faults.extend(faults.0);
         report
     }

@@ -1,6 +1,6 @@
 //! Prices and refunds add up.
 
-use tillroll_events::{Money, OrderId, Price, Refund, RefundReason};
+use tillroll_events::{Money, OrderId, Price, Refund, RefundReason, Share};
 
 use super::{Faults, require};
 
@@ -21,6 +21,7 @@ pub(super) fn check_price(order_id: OrderId, price: &Price, faults: &mut Faults)
     for line in &price.lines {
         let cost = sum([line.unit_price]) * i128::from(line.quantity);
         check("line total", line.total, cost - sum([line.discount]));
+        check("line discount", line.discount, sum(line.shares.iter().map(|share| share.amount)));
         subtotal = subtotal.saturating_add(cost);
     }
     check("subtotal", price.subtotal, subtotal);
@@ -28,6 +29,23 @@ pub(super) fn check_price(order_id: OrderId, price: &Price, faults: &mut Faults)
     check("shipping", price.shipping, sum(price.shipping_by_seller.iter().map(|part| part.amount)));
     check("total", price.total, sum([price.subtotal, price.shipping]) - sum([price.discount]));
     check("amount due", price.amount_due, sum([price.total]) - sum([price.coins]));
+
+    let shares = || price.lines.iter().flat_map(|line| &line.shares);
+    for offer in &price.applied {
+        let own = || shares().filter(|share| share.offer_id == offer.id);
+        check("offer amount", offer.amount, sum(own().map(|share| share.amount)));
+        check("platform funding", offer.platform_funded, sum(own().map(|share| share.platform_funded)));
+    }
+    for Share { offer_id, amount, platform_funded } in shares() {
+        let is_applied = price.applied.iter().any(|offer| offer.id == *offer_id);
+        require!(faults, is_applied, "{order_id} has a share of {offer_id}, which it did not apply");
+        let is_part = (Money::ZERO..=*amount).contains(platform_funded);
+        require!(
+            faults,
+            is_part,
+            "{order_id} has the platform bear {platform_funded} of a share of {amount}"
+        );
+    }
 }
 
 pub(super) fn check_refund(refund: &Refund, faults: &mut Faults) {

@@ -1,5 +1,6 @@
 //! The Redis keys, and what each event does to them.
 
+mod discount;
 mod flash;
 #[cfg(test)]
 mod tests;
@@ -14,7 +15,17 @@ use tillroll_events::{Event, words};
 pub const REVISION: u32 = 1;
 
 /// Every key that a projection writes. A rebuild deletes these and no others.
-pub const FAMILIES: &[Family] = &[flash::SESSIONS, flash::SKUS, flash::STOCK];
+pub const FAMILIES: &[Family] = &[
+    discount::FIELDS,
+    discount::TO_START,
+    discount::TO_END,
+    discount::RUNNING,
+    discount::PRODUCTS,
+    discount::GIFTS,
+    flash::SESSIONS,
+    flash::SKUS,
+    flash::STOCK,
+];
 
 words! {
     /// A key's type, as Redis's `TYPE` names it.
@@ -42,14 +53,17 @@ pub struct Family {
 pub struct Slot {
     pub key: String,
     pub shape: Shape,
-    /// Empty for a string key.
+    /// Empty for the key as a whole.
     pub member: String,
 }
 
 impl Family {
-    /// The key with this in place of the `*`.
+    /// The key with this in place of the part that has the `*`.
     fn key(self, suffix: impl Display) -> Slot {
-        let key = format!("{}{suffix}", self.pattern.trim_end_matches('*'));
+        let key = match self.pattern.rsplit_once(':') {
+            Some((stem, last)) if last.ends_with('*') => format!("{stem}:{suffix}"),
+            _ => self.pattern.to_owned(),
+        };
         Slot { key, shape: self.shape, member: String::new() }
     }
 }
@@ -84,6 +98,7 @@ impl Keys {
     pub fn record(&mut self, entry: &Entry) {
         for event in &entry.events {
             match event {
+                Event::Discount(event) => discount::project(self, event),
                 Event::Flash(event) => flash::project(self, event),
                 Event::Stock(event) => flash::count(self, event),
                 _ => {}
@@ -96,7 +111,16 @@ impl Keys {
         self.0.insert(slot, value);
     }
 
-    /// Each slot's last value, or `None` if it is to be removed.
+    /// Removes every member, including those that earlier batches wrote.
+    fn remove_key(&mut self, whole: Slot) {
+        let members = self.0.range(&whole..).map(|(slot, _)| slot).take_while(|slot| slot.key == whole.key);
+        for slot in Vec::from_iter(members.cloned()) {
+            self.0.remove(&slot);
+        }
+        self.set(whole, None);
+    }
+
+    /// Each slot's last value, or `None` if it is to be removed. A whole key comes before its members.
     pub fn into_changes(self) -> impl Iterator<Item = (Slot, Option<String>)> {
         self.0.into_iter()
     }

@@ -1,5 +1,5 @@
 use super::*;
-use crate::fixtures::{entries, until};
+use crate::fixtures::{entries, offers, until};
 
 const SESSION: &str = "seckill:sessions:1900000000000_1900000060000";
 const COUNTER: &str = "seckill:stock:open-sesame";
@@ -50,4 +50,24 @@ fn altered_missing_and_extra_members_are_named() {
         "\"sale_mug\" in the hash seckill:skus is missing".to_owned(),
     ];
     assert_eq!(keys_after("hold 1").differences(found), expected);
+}
+
+#[test]
+fn a_discount_is_in_redis_until_it_ends_and_in_the_run_keys_while_it_runs() {
+    let id = offers::store_discount().id.to_string();
+    let naming_it = |step| {
+        let mut keys = Keys::default();
+        entries(&offers::until(step)).iter().for_each(|(_, entry)| keys.record(entry));
+        let slots = keys.into_changes().filter_map(|(slot, value)| value.and(Some(slot)));
+        let own = slots.filter(|slot| slot.key.ends_with(&id) || slot.member == id);
+        let mut names = Vec::from_iter(own.map(|slot| slot.key.replace(&id, "ID").replace("discount:", "")));
+        names.dedup();
+        names
+    };
+    assert_eq!(naming_it("create discount"), ["ID", "toend", "tostart"]);
+    for step in ["cover", "resume discount"] {
+        assert_eq!(naming_it(step), ["ID", "run:acme", "run:gift:ID", "run:pros:ID", "toend"]);
+    }
+    assert_eq!(naming_it("pause discount"), ["ID", "toend"]);
+    assert_eq!(naming_it("end discount"), [""; 0]);
 }

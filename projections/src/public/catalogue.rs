@@ -3,6 +3,8 @@
 use serde::Serialize;
 use tillroll_events::words;
 
+use super::coupon::{CouponData, CouponListData, UseData};
+use super::discount::{DiscountData, GiftData, ListData};
 use super::flash::{ItemData, SaleData};
 use super::order::{
     AttemptData, ExceptionData, FailureData, OrderData, PaymentData, RefundAcceptedData, RefundData,
@@ -10,11 +12,13 @@ use super::order::{
 };
 use super::schema_of;
 use super::stock::{AdjustmentData, MovementData, ProductData};
+use super::venue::{EnrolmentData, VenueData, WithdrawalData};
 
 words! {
     /// Without the namespace.
     pub enum Topic {
         Discounts = "tillroll.discounts",
+        DiscountPush = "trade_discountInfo_push",
         Stock = "tillroll.stock",
         Orders = "tillroll.orders",
         Wallets = "tillroll.wallets",
@@ -51,6 +55,38 @@ macro_rules! catalogue {
 }
 
 catalogue! {
+    Discounts {
+        DiscountCreated(DiscountData) = "tillroll.discount.created",
+        DiscountStarted(DiscountData) = "tillroll.discount.started",
+        DiscountPaused(DiscountData) = "tillroll.discount.paused",
+        DiscountResumed(DiscountData) = "tillroll.discount.resumed",
+        DiscountMoved(DiscountData) = "tillroll.discount.moved",
+        DiscountRaised(DiscountData) = "tillroll.discount.raised",
+        DiscountEnded(DiscountData) = "tillroll.discount.ended",
+        DiscountProductsAdded(ListData) = "tillroll.discount.products_added",
+        DiscountProductsRemoved(ListData) = "tillroll.discount.products_removed",
+        DiscountGiftsAdded(GiftData) = "tillroll.discount.gifts_added",
+        VenueCreated(VenueData) = "tillroll.venue.created",
+        VenueMoved(VenueData) = "tillroll.venue.moved",
+        VenueEnded(VenueData) = "tillroll.venue.ended",
+        VenueProductsEnrolled(EnrolmentData) = "tillroll.venue.products_enrolled",
+        VenueProductsWithdrawn(WithdrawalData) = "tillroll.venue.products_withdrawn",
+        CouponCreated(CouponData) = "tillroll.coupon.created",
+        CouponPaused(CouponData) = "tillroll.coupon.paused",
+        CouponResumed(CouponData) = "tillroll.coupon.resumed",
+        CouponRaised(CouponData) = "tillroll.coupon.raised",
+        CouponEnded(CouponData) = "tillroll.coupon.ended",
+        CouponProductsAdded(CouponListData) = "tillroll.coupon.products_added",
+        CouponClaimed(UseData) = "tillroll.coupon.claimed",
+        CouponHeld(UseData) = "tillroll.coupon.held",
+        CouponSpent(UseData) = "tillroll.coupon.spent",
+        CouponReleased(UseData) = "tillroll.coupon.released",
+        CouponReturned(UseData) = "tillroll.coupon.returned",
+    }
+    DiscountPush {
+        StoreDiscountStarted(DiscountData) = "tillroll.store_discount.started",
+        StoreDiscountEnded(DiscountData) = "tillroll.store_discount.ended",
+    }
     Stock {
         ProductAdded(ProductData) = "tillroll.product.added",
         ProductChanged(ProductData) = "tillroll.product.changed",

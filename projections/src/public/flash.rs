@@ -60,7 +60,7 @@ fn sale_news(change: SaleChange, sale: &FlashSale) -> News {
         payment_window_seconds: sale.payment_window_seconds,
         state: sale.state,
     };
-    News { subject: sale.id.to_string(), order_id: None, data: kind(data) }
+    News::about(sale.id, kind(data))
 }
 
 fn item_news(change: ItemChange, item: &FlashItem, stock: Stock) -> Option<News> {
@@ -88,5 +88,5 @@ fn item_news(change: ItemChange, item: &FlashItem, stock: Stock) -> Option<News>
         counts: item.counts,
         stock,
     };
-    Some(News { subject: item.id.to_string(), order_id: None, data: kind(data) })
+    Some(News::about(item.id, kind(data)))
 }

@@ -3,21 +3,27 @@
 //! Their data has types of its own, so that a field added to a stored event is not published by accident.
 
 mod catalogue;
+mod coupon;
+mod discount;
 mod flash;
 pub(crate) mod order;
 mod stock;
 #[cfg(test)]
 mod tests;
+mod venue;
 
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde::Serialize;
 use tillroll_events::log::{Entry, Position};
-use tillroll_events::{Actor, Event, OrderId, Timestamp};
+use tillroll_events::{Actor, Event, OrderId, ProductSet, Timestamp};
 
 use self::catalogue::Data;
 pub use self::catalogue::{Topic, schemas};
 use crate::origin::Origin;
+
+/// Keeps a record under 150 kB, even with the longest ids.
+const PRODUCTS_PER_EVENT: usize = 1_000;
 
 /// Serializes as a CloudEvent in the JSON format.
 #[derive(Debug, Clone, Serialize)]
@@ -61,6 +67,12 @@ struct News {
     data: Data,
 }
 
+impl News {
+    fn about(subject: impl ToString, data: Data) -> Self {
+        Self { subject: subject.to_string(), order_id: None, data }
+    }
+}
+
 impl PublicEvent {
     pub fn topic(&self) -> Topic {
         self.event.data.content.topic()
@@ -79,7 +91,7 @@ impl PublicEvent {
         self.order_id
     }
 
-    fn new(origin: Origin, number: usize, news: News) -> Self {
+    fn new(origin: Origin, number: usize, version: u64, news: News) -> Self {
         let event = CloudEvent {
             specversion: "1.0",
             id: format!("{}-{}-{number}", origin.position, origin.index),
@@ -89,20 +101,23 @@ impl PublicEvent {
             time: origin.entry.at,
             datacontenttype: "application/json",
             actor: origin.entry.actor.clone(),
-            data: Versioned { version: origin.version(), content: news.data },
+            data: Versioned { version, content: news.data },
         };
         Self { event, order_id: news.order_id }
     }
 }
 
 pub fn public_events(position: Position, entry: &Entry) -> Vec<PublicEvent> {
-    let publish = |(origin, event)| {
-        news_of(event)
-            .into_iter()
-            .enumerate()
-            .map(move |(number, news)| PublicEvent::new(origin, number, news))
-    };
-    Origin::of_each(position, entry).flat_map(publish).collect()
+    let (mut published, mut repeats) = (Vec::<PublicEvent>::new(), 0);
+    for (origin, event) in Origin::of_each(position, entry) {
+        for (number, news) in news_of(event).into_iter().enumerate() {
+            // The pieces of a list share a stored event and a subject, and each needs a version of its own.
+            repeats +=
+                u64::from(number > 0 && published.last().is_some_and(|last| last.key() == news.subject));
+            published.push(PublicEvent::new(origin, number, origin.version().saturating_add(repeats), news));
+        }
+    }
+    published
 }
 
 /// Add only at the end of an event's news, because a public event's id holds its place there.
@@ -110,18 +125,23 @@ fn news_of(event: &Event) -> Vec<News> {
     match event {
         Event::Stock(event) => stock::news(event),
         Event::Flash(event) => flash::news(event),
+        Event::Discount(event) => discount::news(event),
+        Event::Venue(event) => venue::news(event),
+        Event::Coupon(event) => coupon::news(event),
+        Event::Usage(event) => Vec::from_iter(coupon::use_news(event)),
         Event::Order(event) => vec![order::news(event)],
         Event::Exception(event) => vec![order::exception_news(event)],
-        Event::Discount(_)
-        | Event::Venue(_)
-        | Event::Claim(_)
-        | Event::Coupon(_)
-        | Event::Usage(_)
-        | Event::Access(_)
-        | Event::OrderBarred(_)
-        | Event::Mail(_)
-        | Event::Receipt(_) => Vec::new(),
+        Event::Access(_) | Event::Claim(_) | Event::OrderBarred(_) | Event::Mail(_) | Event::Receipt(_) => {
+            Vec::new()
+        }
     }
+}
+
+/// The set, in pieces that each fit an event.
+fn in_pieces(products: &ProductSet) -> impl Iterator<Item = ProductSet> {
+    let mut rest = products.iter();
+    let next = move || rest.by_ref().take(PRODUCTS_PER_EVENT).collect::<ProductSet>();
+    std::iter::repeat_with(next).take_while(|piece| !piece.is_empty())
 }
 
 /// The schema of a whole event whose data is a `T`.

@@ -54,7 +54,7 @@ pub(super) fn news(event: &StockEvent) -> Vec<News> {
             let subject = subject(seller_id, product_id);
             let (seller_id, product_id) = (seller_id.clone(), product_id.clone());
             let data = AdjustmentData { seller_id, product_id, change: *change, stock: *stock };
-            vec![News { subject, order_id: None, data: Data::StockAdjusted(data) }]
+            vec![News::about(subject, Data::StockAdjusted(data))]
         }
         StockEvent::Reserved { movement, deadline, .. } => {
             movement_news(movement, Some(*deadline), Data::StockReserved)
@@ -81,7 +81,7 @@ fn product_news(product: &Product, kind: fn(ProductData) -> Data) -> News {
         listed: product.listed,
         stock: product.stock,
     };
-    News { subject, order_id: None, data: kind(data) }
+    News::about(subject, kind(data))
 }
 
 fn movement_news(

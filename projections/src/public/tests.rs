@@ -1,12 +1,21 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
+use tillroll_events::{Coupon, CouponChange, Discount, DiscountChange, Slot};
 
 use super::*;
-use crate::fixtures::{CODE, entries, id, story};
+use crate::fixtures::{CODE, Step, entries, id, offers, story};
 
 fn published() -> Vec<PublicEvent> {
-    entries(&story()).iter().flat_map(|(position, entry)| public_events(*position, entry)).collect()
+    published_by(&story())
+}
+
+fn published_at_once(events: Vec<Event>) -> Vec<PublicEvent> {
+    published_by(&[Step { name: "", partition: 0, events }])
+}
+
+fn published_by(steps: &[Step]) -> Vec<PublicEvent> {
+    entries(steps).iter().flat_map(|(position, entry)| public_events(*position, entry)).collect()
 }
 
 fn fields(object: &Value) -> BTreeSet<&String> {
@@ -31,14 +40,20 @@ fn an_event_is_a_cloud_event_with_an_id_that_comes_from_its_position() {
     assert_eq!((json!(paid), paid.topic(), paid.order_id()), (expected, Topic::Orders, Some(order_id)));
 }
 
-#[test]
-fn ids_are_distinct_and_versions_rise_for_each_key() {
+/// Checks that ids are distinct and versions rise for each key, and counts the ids and the keys.
+fn count_in_order(events: Vec<PublicEvent>) -> (usize, usize) {
     let (mut ids, mut versions) = (BTreeSet::new(), BTreeMap::new());
-    for PublicEvent { event, .. } in published() {
+    for PublicEvent { event, .. } in events {
         assert!(ids.insert(event.id));
         assert!(versions.insert(event.subject, event.data.version) < Some(event.data.version));
     }
-    assert_eq!((ids.len(), versions.len()), (20, 4));
+    (ids.len(), versions.len())
+}
+
+#[test]
+fn ids_are_distinct_and_versions_rise_for_each_key() {
+    assert_eq!(count_in_order(published()), (20, 4));
+    assert_eq!(count_in_order(published_by(&offers::story())), (29, 7));
 }
 
 #[test]
@@ -50,7 +65,7 @@ fn a_flash_code_is_never_published() {
 #[test]
 fn an_event_has_exactly_the_fields_of_its_schema() {
     let schemas = schemas();
-    for event in published() {
+    for event in [published(), published_by(&offers::story())].concat() {
         let (schema, event) = (&schemas[event.event_type()], json!(event));
         let data = schema["properties"]["data"]["$ref"].as_str().unwrap();
         let data = schema.pointer(data.trim_start_matches('#')).unwrap();
@@ -58,4 +73,49 @@ fn an_event_has_exactly_the_fields_of_its_schema() {
         assert_eq!(fields(&data["properties"]), fields(&event["data"]));
         assert_eq!(schema["properties"]["type"]["const"], event["type"]);
     }
+}
+
+#[test]
+fn a_coupon_code_is_never_published() {
+    assert!(
+        json!(Vec::from_iter(offers::story().iter().map(|step| &step.events)))
+            .to_string()
+            .contains(offers::COUPON_CODE)
+    );
+    assert!(!json!(published_by(&offers::story())).to_string().contains(offers::COUPON_CODE));
+}
+
+#[test]
+fn only_the_start_and_end_of_a_store_discount_are_pushed() {
+    let pushed = |events: Vec<PublicEvent>| {
+        let pushed = events.iter().filter(|event| event.topic() == Topic::DiscountPush);
+        Vec::from_iter(pushed.map(|event| format!("{} {}", event.key(), event.event_type())))
+    };
+    let expected = ["acme tillroll.store_discount.started", "acme tillroll.store_discount.ended"];
+    assert_eq!(pushed(published_by(&offers::story())), expected);
+    let never_started = offers::changed(DiscountChange::Ended, &offers::store_discount());
+    let in_own_venue = Discount { seller_id: offers::store_discount().seller_id, ..offers::venue_discount() };
+    let events = vec![never_started, offers::changed(DiscountChange::Started, &in_own_venue)];
+    assert_eq!(pushed(published_at_once(events)), [""; 0]);
+}
+
+#[test]
+fn a_long_list_comes_whole_in_small_events() {
+    let names = Vec::from_iter((0..10_000).map(|number| format!("{number:064}")));
+    let mut products = ProductSet::default();
+    names.iter().for_each(|name| products.add_all(&offers::products(name, &[name])));
+    let mut discount = offers::venue_discount();
+    discount.tiers[0].gifts = products.clone();
+    let events = published_at_once(vec![
+        offers::changed(DiscountChange::Created, &discount),
+        offers::listed(&discount, &products),
+        offers::enrolled(Slot::default(), &products),
+        offers::coupon_changed(CouponChange::Created, Coupon { products, ..offers::coupon() }),
+    ]);
+    let mut named = 0;
+    for event in events.iter().map(|event| json!(event)) {
+        assert!(event.to_string().len() < 150_000);
+        named += event["data"]["products"].as_object().map_or(0, |sellers| sellers.len());
+    }
+    assert_eq!((named, count_in_order(events)), (40_000, (42, 3)));
 }

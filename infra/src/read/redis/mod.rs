@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use redis::aio::{ConnectionManager, ConnectionManagerConfig};
 use redis::{Client, FromRedisValue, RedisResult, Script, ScriptInvocation};
 use tillroll_events::log::Cursor;
-use tillroll_projections::keys::{FAMILIES, Keys, REVISION, StoredKey};
+use tillroll_projections::keys::{FAMILIES, Keys, REVISION, Slot, StoredKey};
 
 use super::feed::Batch;
 use super::store::{Found, Layout, Store};
@@ -67,6 +67,24 @@ impl Redis {
         Ok((self.judge(&checkpoints), keys.into_iter().map(read).collect()))
     }
 
+    /// Makes the changes as the batch's, unless its partition's checkpoint has moved.
+    pub async fn apply(
+        &self,
+        batch: &Batch,
+        changes: impl Iterator<Item = (Slot, Option<String>)>,
+    ) -> Result<bool, StoreError> {
+        let mut call = self.call(&WRITE);
+        call.arg(batch.partition)
+            .arg(self.layout.checkpoint(batch.from))
+            .arg(self.layout.checkpoint(batch.to));
+        for (slot, value) in changes {
+            let action = if value.is_some() { "put" } else { "remove" };
+            call.key(self.namespace.redis_key(&slot.key));
+            call.arg(slot.shape.as_str()).arg(action).arg(slot.member).arg(value.unwrap_or_default());
+        }
+        self.run(&call).await
+    }
+
     fn judge(&self, checkpoints: &[String]) -> Found {
         if checkpoints.is_empty() { Found::Nothing } else { self.layout.read(checkpoints) }
     }
@@ -110,16 +128,7 @@ impl Store for Redis {
     async fn write(&self, batch: &Batch) -> Result<bool, StoreError> {
         let mut keys = Keys::default();
         batch.entries().for_each(|(_, entry)| keys.record(entry));
-        let mut call = self.call(&WRITE);
-        call.arg(batch.partition)
-            .arg(self.layout.checkpoint(batch.from))
-            .arg(self.layout.checkpoint(batch.to));
-        for (slot, value) in keys.into_changes() {
-            let action = if value.is_some() { "put" } else { "remove" };
-            call.key(self.namespace.redis_key(&slot.key));
-            call.arg(slot.shape.as_str()).arg(action).arg(slot.member).arg(value.unwrap_or_default());
-        }
-        self.run(&call).await
+        self.apply(batch, keys.into_changes()).await
     }
 
     async fn conclude(&self, _: &[Cursor], ends: &[i64]) -> Result<bool, StoreError> {

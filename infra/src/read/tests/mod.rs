@@ -2,8 +2,9 @@
 //! API would refuse and can be read in ways that a server would not.
 
 #[allow(dead_code, reason = "the projections' own tests use the rest")]
-#[path = "../../../projections/src/fixtures.rs"]
+#[path = "../../../../projections/src/fixtures/mod.rs"]
 mod fixtures;
+mod offers;
 
 use std::env;
 
@@ -213,4 +214,12 @@ async fn a_rebuild_needs_no_server_and_an_embedded_shop_has_only_sql() {
         assert_eq!(verification.to_string().matches("lag 0").count(), shop.models.stores().count());
     })
     .await;
+}
+
+#[tokio::test]
+async fn a_model_that_has_not_looked_does_not_pass_for_caught_up() {
+    let (mut registry, mut metrics) = (Registry::default(), String::new());
+    Shop::new(1, None).await.models.register_metrics(&mut registry);
+    prometheus_client::encoding::text::encode(&mut metrics, &registry).unwrap();
+    assert!(metrics.contains(r#"projection_lag_records{model="sql",partition="1"} 1"#), "{metrics}");
 }

@@ -1,0 +1,142 @@
+//! No offer is used beyond its limits, and each use settles once.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use tillroll_events::{BuyerId, CouponCode, Limits, OfferId, OrderId, Tally, UsageChange, UsageEvent, Use};
+
+use super::price::sum;
+use super::{Faults, require};
+
+#[derive(Default)]
+pub(super) struct UsageBook {
+    offers: BTreeMap<OfferId, Account>,
+    pub uses: BTreeMap<(OrderId, OfferId), HeldUse>,
+}
+
+pub(super) struct HeldUse {
+    pub buyer_id: BuyerId,
+    pub taken: Use,
+    pub state: UsageChange,
+}
+
+#[derive(Default)]
+struct Account {
+    limits: Limits,
+    all: Count,
+    by_buyer: BTreeMap<BuyerId, Count>,
+    /// The single-use codes that orders hold or have spent.
+    codes: BTreeSet<CouponCode>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+struct Count {
+    issued: i128,
+    in_use: i128,
+    spent: i128,
+}
+
+impl UsageBook {
+    pub fn set_limits(&mut self, offer_id: OfferId, limits: Limits) {
+        self.offers.entry(offer_id).or_default().limits = limits;
+    }
+
+    pub fn record(&mut self, event: &UsageEvent, faults: &mut Faults) {
+        let offer_id = event.offer_id;
+        match &event.order {
+            Some(taken) => self.follow(event, taken, faults),
+            None => require!(faults, event.change == UsageChange::Claimed, "{offer_id} is used by no order"),
+        }
+        match self.offers.get_mut(&offer_id) {
+            Some(account) => account.record(event, faults),
+            None => faults.note(format!("{offer_id} is used, but was never created")),
+        }
+    }
+
+    fn follow(&mut self, event: &UsageEvent, taken: &Use, faults: &mut Faults) {
+        let (order_id, offer_id, state) = (taken.order_id, event.offer_id, event.change);
+        let after = HeldUse { buyer_id: event.buyer_id.clone(), taken: taken.clone(), state };
+        let before = self.uses.insert((order_id, offer_id), after);
+        let was = before.as_ref().map(|before| before.state);
+        let is_next = matches!(
+            (was, state),
+            (None, UsageChange::Held)
+                | (Some(UsageChange::Held), UsageChange::Confirmed | UsageChange::Released)
+                | (Some(UsageChange::Confirmed), UsageChange::Returned)
+        );
+        let was = was.map_or("nothing", UsageChange::as_str);
+        require!(faults, is_next, "{order_id}'s use of {offer_id} goes from {was} to {state}");
+        let is_same =
+            before.is_none_or(|before| (&before.buyer_id, &before.taken) == (&event.buyer_id, taken));
+        require!(faults, is_same, "{order_id} settles another use of {offer_id} than it held");
+    }
+}
+
+impl Account {
+    fn record(&mut self, event: &UsageEvent, faults: &mut Faults) {
+        let UsageEvent { offer_id, buyer_id, .. } = event;
+        let all = self.all.add(event);
+        let own = self.by_buyer.entry(buyer_id.clone()).or_default().add(event);
+        for (stated, counted) in [(event.tally, all), (event.buyer_tally, own)] {
+            let is_right = Count::from(stated) == counted;
+            require!(faults, is_right, "{offer_id} states {stated:?}, but its uses come to {counted:?}");
+        }
+
+        let Limits { budget, total, per_buyer } = self.limits;
+        let within = |count: i128, limit: Option<u64>| limit.is_none_or(|limit| count <= limit.into());
+        let is_affordable = budget.is_none_or(|budget| all.spent <= sum([budget]));
+        require!(faults, is_affordable, "{offer_id} has spent {}, which is over its budget", all.spent);
+        require!(
+            faults,
+            within(all.issued, total),
+            "{offer_id} has issued {}, which is over its total",
+            all.issued
+        );
+        require!(
+            faults,
+            within(own.issued, per_buyer),
+            "{buyer_id} has {} of {offer_id}, which is over the limit",
+            own.issued
+        );
+        require!(faults, own.in_use <= own.issued, "{buyer_id} uses {offer_id} from an empty pocket");
+
+        let Some(Use { order_id, single_use_code: Some(code), .. }) = &event.order else { return };
+        match event.change {
+            UsageChange::Held => {
+                let is_free = self.codes.insert(code.clone());
+                require!(
+                    faults,
+                    is_free,
+                    "{order_id} takes a single-use code of {offer_id} that another order has"
+                );
+            }
+            UsageChange::Released | UsageChange::Returned => _ = self.codes.remove(code),
+            UsageChange::Claimed | UsageChange::Confirmed => {}
+        }
+    }
+}
+
+impl Count {
+    /// Returns the count afterwards.
+    fn add(&mut self, event: &UsageEvent) -> Self {
+        let sign = match event.change {
+            UsageChange::Claimed | UsageChange::Held => 1,
+            UsageChange::Confirmed => 0,
+            UsageChange::Released | UsageChange::Returned => -1,
+        };
+        // One from the pocket was issued by its claim, and goes back to the pocket.
+        if !event.order.as_ref().is_some_and(|taken| taken.claimed) {
+            self.issued += sign;
+        }
+        if let Some(taken) = &event.order {
+            self.in_use += sign;
+            self.spent += sign * sum([taken.amount]);
+        }
+        *self
+    }
+}
+
+impl From<Tally> for Count {
+    fn from(tally: Tally) -> Self {
+        Self { issued: tally.issued.into(), in_use: tally.in_use.into(), spent: sum([tally.spent]) }
+    }
+}

@@ -1,0 +1,94 @@
+//! Discounts that have not ended. Each one's keys and members are written by its own partition.
+
+use serde_json::{Value, json};
+use tillroll_events::{Coverage, Discount, DiscountEvent, ProductId, RunState, SellerId, Window};
+
+use super::{Family, Keys, Shape};
+
+/// The fields of the discount with this id.
+pub(super) const FIELDS: Family = Family { pattern: "discount:disc_*", shape: Shape::Hash };
+pub(super) const TO_START: Family = Family { pattern: "discount:tostart", shape: Shape::SortedSet };
+pub(super) const TO_END: Family = Family { pattern: "discount:toend", shape: Shape::SortedSet };
+/// The fields of each of this seller's running discounts, under its id.
+pub(super) const RUNNING: Family = Family { pattern: "discount:run:*", shape: Shape::Hash };
+/// What the running discount with this id covers.
+pub(super) const PRODUCTS: Family = Family { pattern: "discount:run:pros:*", shape: Shape::Hash };
+/// The gifts of the running discount with this id, under their tier's rule.
+pub(super) const GIFTS: Family = Family { pattern: "discount:run:gift:*", shape: Shape::Hash };
+
+pub(super) fn project(keys: &mut Keys, event: &DiscountEvent) {
+    match event {
+        DiscountEvent::Changed { discount, .. } => describe(keys, discount),
+        DiscountEvent::Covered(coverage) => cover(keys, coverage),
+        DiscountEvent::Listed { .. } | DiscountEvent::Unlisted { .. } => {}
+    }
+}
+
+fn describe(keys: &mut Keys, discount: &Discount) {
+    let (id, Window { starts_at, ends_at }) = (discount.id, discount.window);
+    let is_live = discount.state != RunState::Ended;
+    for (field, value) in fields(discount) {
+        keys.set(FIELDS.key(id).member(field), as_text(value).filter(|_| is_live));
+    }
+    keys.set(TO_START.key("").member(id), (is_live && !discount.started).then(|| starts_at.ms().to_string()));
+    keys.set(TO_END.key("").member(id), is_live.then(|| ends_at.ms().to_string()));
+    for tier in discount.tiers.iter().filter(|tier| !tier.gifts.is_empty()) {
+        let gifts: Value = tier.gifts.iter().map(|gift| product_name(discount, gift)).collect();
+        keys.set(GIFTS.key(id).member(&tier.rule), discount.is_running().then(|| gifts.to_string()));
+    }
+}
+
+fn cover(keys: &mut Keys, Coverage { discount, sellers, sellers_left, joined, left, .. }: &Coverage) {
+    let summary = Value::from_iter(fields(discount)).to_string();
+    for seller_id in sellers {
+        keys.set(RUNNING.key(seller_id).member(discount.id), Some(summary.clone()));
+    }
+    for seller_id in sellers_left {
+        keys.set(RUNNING.key(seller_id).member(discount.id), None);
+    }
+    let products = PRODUCTS.key(discount.id);
+    if !discount.is_running() {
+        return keys.remove_key(products);
+    }
+    for name in joined.iter().map(|product| product_name(discount, product)) {
+        keys.set(products.clone().member(&name), Some(name));
+    }
+    for name in left.iter().map(|product| product_name(discount, product)) {
+        keys.set(products.clone().member(name), None);
+    }
+}
+
+fn product_name(discount: &Discount, (seller_id, product_id): (&SellerId, &ProductId)) -> String {
+    if discount.platform { format!("{seller_id}:{product_id}") } else { product_id.to_string() }
+}
+
+/// No tally, so that an order rewrites nothing.
+fn fields(discount: &Discount) -> impl Iterator<Item = (&'static str, Value)> {
+    [
+        ("id", json!(discount.id)),
+        ("name", json!(discount.name)),
+        ("seller_id", json!(discount.seller_id)),
+        ("venue_id", json!(discount.venue_id)),
+        ("range", json!(discount.range)),
+        ("type", json!(discount.kind)),
+        ("rule", json!(discount.rule)),
+        ("starts_at", json!(discount.window.starts_at)),
+        ("ends_at", json!(discount.window.ends_at)),
+        ("state", json!(discount.state)),
+        ("started", json!(discount.started)),
+        ("has_gift", json!(!discount.gifts().is_empty())),
+        ("budget", json!(discount.limits.budget)),
+        ("max_uses", json!(discount.limits.total)),
+        ("max_uses_per_buyer", json!(discount.limits.per_buyer)),
+        ("unique_key", json!(discount.unique_key)),
+    ]
+    .into_iter()
+}
+
+fn as_text(value: Value) -> Option<String> {
+    match value {
+        Value::Null => None,
+        Value::String(text) => Some(text),
+        other => Some(other.to_string()),
+    }
+}
