@@ -1,5 +1,7 @@
 //! The commands besides `serve`, `verify` and `rebuild`.
 
+use std::collections::BTreeSet;
+
 use crate::support::*;
 
 scenarios!(
@@ -51,7 +53,12 @@ async fn openapi_prints_the_document_that_the_server_serves(shop: &Shop) {
     let document: Value = serde_json::from_str(&printed).unwrap();
     assert_eq!(document, shop.anonymous().get("/openapi.json").await.ok());
     assert!(document.text("openapi").starts_with("3."));
-    for path in ["/v1/orders", "/v1/reservations", "/v1/flash-sales", "/v1/api-keys"] {
+    let paths = document["paths"].as_object().unwrap().values();
+    let operations: Vec<_> = paths.flat_map(|path| path.as_object().unwrap().values()).collect();
+    let names: BTreeSet<_> = operations.iter().map(|operation| operation.text("operationId")).collect();
+    assert_eq!(names.len(), operations.len(), "generated clients need a name for each");
+    assert!(names.contains("pauseCoupon") && names.contains("listDiscounts"), "{names:?}");
+    for path in ["/v1/orders", "/v1/reservations", "/v1/flash-sales", "/v1/api-keys", "/v1/discounts"] {
         let operation = &document["paths"][path]["post"];
         assert!(operation["requestBody"].is_object() && operation["responses"]["201"].is_object(), "{path}");
     }
@@ -73,10 +80,19 @@ async fn the_demo_runs_a_sale_through_to_a_refund_with_no_service_and_can_be_run
     for _ in 0..2 {
         let mut demo = tillroll();
         demo.args(["demo", "--exit"]).env("TILLROLL_LISTEN", free_address().to_string()).current_dir(&folder);
+        demo.args(["--data-dir", "shop"]);
 
         let story = Process::run(&mut demo).await.succeeded().to_lowercase();
 
-        for step in ["flash", "paid", "refund", "audit"] {
+        for step in [
+            "flash",
+            "paid",
+            "refund",
+            "kiln bears 12.00 cny and the platform 8.00",
+            "500-100, is 200.00 cny away",
+            "30.00 cny short",
+            "audit",
+        ] {
             assert!(story.contains(step), "nothing about {step} in: {story}");
         }
     }

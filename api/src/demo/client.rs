@@ -1,5 +1,7 @@
 //! The demo's side of the HTTP API.
 
+use std::time::Duration;
+
 use anyhow::{Context, bail};
 use reqwest::{Method, RequestBuilder};
 use serde_json::{Value, json};
@@ -66,6 +68,21 @@ impl Client {
         let request = self.http.post(format!("{}/v1/callbacks/sandbox", self.url)).body(notice);
         let signed = headers.into_iter().fold(request, |request, (name, value)| request.header(name, value));
         accepted(send(signed).await?).map(drop)
+    }
+
+    /// Looks until it finds what the server does in the background.
+    pub async fn wait_for(
+        &self,
+        what: &str,
+        look: impl AsyncFn() -> anyhow::Result<Option<Value>>,
+    ) -> anyhow::Result<Value> {
+        for _ in 0..200 {
+            if let Some(found) = look().await? {
+                return Ok(found);
+            }
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
+        bail!("gave up waiting for {what}")
     }
 
     /// An amount from a reply, as people write it.

@@ -73,17 +73,11 @@ async fn open_sale(shop: &Client) -> anyhow::Result<Value> {
 async fn refund(shop: &Client, order: &Value) -> anyhow::Result<()> {
     let refunds = format!("/v1/orders/{}/refunds", id(order)?);
     shop.post(&refunds, json!({})).await?;
-    for _ in 0..100 {
-        let refund = &shop.get(&refunds).await?["data"][0];
-        if refund["status"] == "succeeded" {
-            println!(
-                "  Order {} was refunded {}, and its unit went back to stock.",
-                id(order)?,
-                shop.money(&refund["cash"])
-            );
-            return Ok(());
-        }
-        tokio::time::sleep(Duration::from_millis(50)).await;
-    }
-    anyhow::bail!("the sandbox did not finish the refund")
+    let finished = async || {
+        let refund = shop.get(&refunds).await?["data"][0].take();
+        Ok((refund["status"] == "succeeded").then_some(refund))
+    };
+    let cash = shop.money(&shop.wait_for("the sandbox to finish the refund", finished).await?["cash"]);
+    println!("  Order {} was refunded {cash}, and its unit went back to stock.", id(order)?);
+    Ok(())
 }

@@ -1,6 +1,7 @@
 //! `tillroll demo`: a shop in a folder of its own, driven over HTTP as any client would.
 
 mod client;
+mod cross_store;
 mod flash_sale;
 
 use std::net::SocketAddr;
@@ -56,6 +57,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     server.ready().await?;
 
     flash_sale::run(&client).await?;
+    cross_store::run(&client).await?;
 
     let verification = server.read_models.verify().await?;
     println!("\nThe audit, from a fresh replay of the log\n{verification}");
