@@ -6,6 +6,8 @@ scenarios!(
     a_key_is_shown_once_and_works_until_it_is_revoked,
     each_role_may_do_its_own_work_and_no_other,
     a_seller_sees_only_its_own_part_of_the_shop,
+    a_seller_manages_its_own_promotions_only,
+    a_coupons_code_is_shown_to_those_who_manage_it,
     a_buyers_token_acts_for_that_buyer_only,
 );
 
@@ -58,10 +60,23 @@ async fn each_role_may_do_its_own_work_and_no_other(shop: &Shop) {
     let read_order = |client: &Client| client.get(&order_path(&order));
     let refund = |client: &Client| client.refund(&order, json!({"amount": 1}));
     let list_exceptions = |client: &Client| client.get("/v1/exceptions");
+    let acmes = shop.add_coupon(coupon(100).with("seller_id", SELLER)).await;
+    let shop_wide = shop.add_coupon(coupon(100)).await;
+    let own_venue = venue().with("kind", "store").with("seller_id", SELLER);
+    let quote = |client: &Client| client.post("/v1/quotes", cart("ann", &[("mug", 1)]));
+    let create_discount = |client: &Client| client.create_discount(discount("100-10"));
+    let list_discounts = |client: &Client| client.get("/v1/discounts");
+    let create_venue = |client: &Client| client.post("/v1/venues", own_venue.clone());
+    let create_platform_venue = |client: &Client| client.post("/v1/venues", venue());
+    let create_platform_coupon = |client: &Client| client.post("/v1/coupons", coupon(100));
+    let make_codes = |client: &Client| client.post(&path_of(&acmes, "/code-batches"), json!({"count": 1}));
+    let claim = |client: &Client| client.claim(&shop_wide, "ann");
+    let list_pocket = |client: &Client| client.get("/v1/buyers/ann/coupons");
+    let end_coupon = |client: &Client| client.steer(&acmes, "end");
 
     type Action<'a> = &'a dyn Fn(&Client) -> Request;
     let everyone = [&seller, &storefront, &support, &buyer];
-    let allowed_and_forbidden: [(Action, &[&Client], &[&Client]); 11] = [
+    let allowed_and_forbidden: [(Action, &[&Client], &[&Client]); _] = [
         (&issue_key, &[shop], &everyone),
         (&list_keys, &[shop], &[&seller, &storefront, &buyer]),
         (&reprice, &[&seller], &[&storefront, &support, &buyer]),
@@ -72,6 +87,16 @@ async fn each_role_may_do_its_own_work_and_no_other(shop: &Shop) {
         (&read_order, &everyone, &[]),
         (&refund, &[&support], &[&buyer]),
         (&list_exceptions, &[&support], &[&seller, &storefront, &buyer]),
+        (&quote, &[&storefront, &support, &buyer], &[&seller]),
+        (&create_discount, &[&seller], &[&storefront, &support, &buyer]),
+        (&list_discounts, &[&seller, &storefront, &support], &[&buyer]),
+        (&create_venue, &[&seller], &[&storefront, &support, &buyer]),
+        (&create_platform_venue, &[shop], &everyone),
+        (&create_platform_coupon, &[shop], &everyone),
+        (&make_codes, &[&seller], &[&storefront, &support, &buyer]),
+        (&claim, &[&storefront, &buyer], &[&seller, &support]),
+        (&list_pocket, &[&storefront, &support, &buyer], &[&seller]),
+        (&end_coupon, &[&seller], &[&storefront, &support, &buyer]),
         (&end_sale, &[shop], &everyone),
     ];
     for (action, allowed, forbidden) in allowed_and_forbidden {
@@ -118,6 +143,90 @@ async fn a_seller_sees_only_its_own_part_of_the_shop(shop: &Shop) {
     }
 }
 
+async fn a_seller_manages_its_own_promotions_only(shop: &Shop) {
+    for product in ["mug", "cup", "bolt/pot"] {
+        shop.add_product(product, 1_000, 5).await;
+    }
+    let own_venue = venue().with("kind", "store").with("seller_id", SELLER);
+    let acmes_discount = shop.create_discount(discount_on(&["mug"], "100-10")).await.created();
+    let acmes_venue = shop.add_venue(own_venue.clone(), &["cup"]).await;
+    let acmes_coupon = shop.add_coupon(coupon(100).with("seller_id", SELLER)).await;
+    let acmes_batch =
+        shop.post(&path_of(&acmes_coupon, "/code-batches"), json!({"count": 1})).await.created();
+    let platform = shop.add_venue(venue(), &["cup"]).await;
+    let across = shop.create_discount(venue_discount(&platform, "100-10")).await.created();
+    let bolt = shop.with_new_key(json!({"role": "seller", "seller_id": "bolt"})).await;
+    let cup = json!({"seller_id": SELLER, "product_id": "cup"});
+
+    for hidden in [&acmes_discount, &acmes_venue, &acmes_coupon, &acmes_batch] {
+        bolt.get(&path_of(hidden, "")).await.problem(404);
+        bolt.steer(hidden, "end").await.problem(404);
+    }
+    for request in [
+        bolt.get(&path_of(&acmes_batch, "/codes")),
+        bolt.get(&path_of(&acmes_discount, "/products")),
+        bolt.get(&path_of(&acmes_venue, "/products")),
+        bolt.get(&format!("/v1/discounts?venue_id={}", acmes_venue.id())),
+        bolt.add_to(&acmes_discount, cup.clone()),
+        bolt.delete(&path_of(&acmes_discount, "/products/acme/mug")),
+        bolt.patch(&path_of(&acmes_coupon, ""), json!({})),
+        bolt.claim(&acmes_coupon, "ann"),
+    ] {
+        request.await.problem(404);
+    }
+    for request in [
+        bolt.create_discount(discount("100-10")),
+        bolt.create_discount(venue_discount(&platform, "100-20")),
+        bolt.post("/v1/venues", own_venue),
+        bolt.post("/v1/coupons", coupon(100).with("seller_id", SELLER)),
+        bolt.post("/v1/offers", json!({"products": [cup]})),
+        bolt.add_to(&platform, cup),
+        bolt.delete(&path_of(&platform, "/products/acme/cup")),
+        bolt.patch(&path_of(&platform, ""), json!({"ends_at": seconds_from_now(HOUR)})),
+        bolt.steer(&platform, "end"),
+        bolt.steer(&across, "pause"),
+    ] {
+        request.await.problem(403);
+    }
+    shop.storage.wait_for_read_models().await;
+    for list in ["/v1/discounts", "/v1/venues", "/v1/coupons"] {
+        assert!(shop.get(&format!("{list}?seller_id={SELLER}")).await.ok().mentions(SELLER));
+        bolt.get(&format!("{list}?seller_id={SELLER}")).await.problem(403);
+        assert!(!bolt.get(list).await.ok().mentions(SELLER));
+    }
+
+    bolt.add_to(&platform, json!({"product_ids": ["bolt:pot"]})).await.created();
+    assert_eq!(ids(&bolt.list(&format!("/v1/discounts?venue_id={}", platform.id())).await), [across.id()]);
+    for promotion in [&platform, &across] {
+        assert_eq!(column(&bolt.list(&path_of(promotion, "/products")).await, "product_id"), json!(["pot"]));
+    }
+}
+
+async fn a_coupons_code_is_shown_to_those_who_manage_it(shop: &Shop) {
+    let acmes = shop.add_coupon(coupon(100).with("seller_id", SELLER).with("code", "HUSH1")).await;
+    let platforms = shop.add_coupon(coupon(100).with("code", "HUSH2")).await;
+    let seller = shop.with_new_key(json!({"role": "seller", "seller_id": SELLER})).await;
+    let storefront = shop.with_new_key(json!({"role": "storefront"})).await;
+    let support = shop.with_new_key(json!({"role": "support"})).await;
+
+    for (viewer, codes) in [
+        (&shop.admin(), json!(["HUSH1", "HUSH2"])),
+        (&seller, json!(["HUSH1", null])),
+        (&storefront, json!([null, null])),
+        (&support, json!([null, null])),
+        (&shop.as_buyer("ann"), json!([null, null])),
+    ] {
+        let seen =
+            [viewer.get(&path_of(&acmes, "")).await.ok(), viewer.get(&path_of(&platforms, "")).await.ok()];
+        assert_eq!(column(&seen, "code"), codes);
+    }
+    shop.list_of(2, "/v1/coupons").await;
+    for request in [storefront.get("/v1/coupons"), storefront.claim(&acmes, "ann")] {
+        let seen = request.await.body;
+        assert!(seen.mentions(acmes.id()) && !seen.mentions("HUSH"), "{seen}");
+    }
+}
+
 async fn a_buyers_token_acts_for_that_buyer_only(shop: &Shop) {
     let item = shop.flash_item(sale(), "phone", 10, 5).await;
     let (ann, bob) = (shop.as_buyer("ann"), shop.as_buyer("bob"));
@@ -125,6 +234,9 @@ async fn a_buyers_token_acts_for_that_buyer_only(shop: &Shop) {
     let bobs = bob.buy(&item, "bob", 1).await.created();
 
     bob.buy(&item, "ann", 1).await.problem(403);
+    bob.claim(&shop.add_coupon(coupon(100)).await, "ann").await.problem(403);
+    bob.get("/v1/buyers/ann/coupons").await.problem(403);
+    bob.post("/v1/quotes", cart("ann", &[("phone", 1)])).await.problem(403);
     bob.get("/v1/orders?buyer_id=ann").await.problem(403);
     for path in ["", "/events", "/refunds"] {
         bob.get(&format!("{}{path}", order_path(&anns))).await.problem(404);

@@ -26,6 +26,14 @@ async fn a_mistake_is_named_and_changes_nothing(shop: &Shop) {
         (put_vase(json!({"name": "Vase", "price": -1})), "price"),
         (put_vase(json!({"name": "Vase", "price": 9.99})), "price"),
         (put_vase(json!({"name": "Vase", "price": MAX_AMOUNT + 1})), "price"),
+        (shop.order(mug.with("coupon_codes", vec!["TEN"; 51])), "coupon_codes"),
+        (shop.order(mug.with("coupon_codes", ["x".repeat(129)])), "coupon_codes"),
+        (shop.post("/v1/quotes", mug.with("at", "soon")), "at"),
+        (shop.create_discount(discount_on(&["mug"; 10_001], "100-10")), "product_ids"),
+        (shop.create_discount(discount_on(&["a:b:c"], "100-10")), "product_ids"),
+        (shop.post("/v1/coupons", coupon(1).with("percent_off", 5)), "percent_off"),
+        (shop.post("/v1/coupons", json!({"name": "Fine", "percent_off": 12.345})), "percent_off"),
+        (shop.post("/v1/coupons", json!({"name": "None", "percent_off": 0})), "percent_off"),
         (add_sale(sale().with("starts_at", "next Tuesday")), "starts_at"),
         (add_sale(sale().with("ends_at", seconds_from_now(-120))), "ends_at"),
     ] {
@@ -66,7 +74,40 @@ async fn no_value_in_any_field_is_a_server_error(shop: &Shop) {
     let unpaid = shop.order(cart("cat", &[("mug", 1)])).await.created();
     let full_cart = cart("ann", &[("mug", 1)]).with("shipping", json!({SELLER: 1})).with("reference", "home");
     let purchase = json!({"buyer_id": "dan", "code": item.code, "quantity": 1, "reference": "home"});
+    for product in ["cup", "pot", "jug"] {
+        shop.add_product(product, 20_000, 10_000).await;
+    }
+    let hall = shop.add_venue(venue(), &["pot"]).await;
+    let listed =
+        shop.run_discount(discount_on(&["mug"], "10-1").with("budget", 1_000).with("max_uses", 5)).await;
+    let welcome = shop.add_coupon(coupon(1).with("code", "ONE").with("total", 1_000)).await;
+    let batch = shop.post(&path_of(&welcome, "/code-batches"), json!({"count": 1})).await.created();
+    let full_cart = full_cart.with("coupon_codes", ["ONE"]);
+    let full_discount = discount_on(&["cup"], "100-10")
+        .with("gifts", json!([{"rule": "100-10", "product_ids": ["cup"]}]))
+        .with("budget", 1_000)
+        .with("max_uses", 5)
+        .with("max_uses_per_buyer", 1);
+    let full_coupon = json!({
+        "name": "Tenth", "percent_off": 10, "max_off": 500, "threshold": 1, "product_ids": ["acme:mug"],
+        "platform_funded_percent": 50, "total": 5, "limit_per_buyer": 1,
+    });
+    let in_hall =
+        during(&venue_discount(&hall, "100-10").with("platform_funded_percent", 50), HOUR, 2 * HOUR);
+    let jug = json!({"seller_id": SELLER, "product_id": "jug"});
     let requests = [
+        ("/v1/quotes".to_owned(), full_cart.with("at", seconds_from_now(60))),
+        ("/v1/offers".to_owned(), json!({"products": [jug]})),
+        ("/v1/discounts".to_owned(), full_discount.with("dry_run", true)),
+        ("/v1/discounts".to_owned(), full_discount),
+        ("/v1/discounts".to_owned(), in_hall),
+        ("/v1/venues".to_owned(), venue().with("kind", "store").with("seller_id", SELLER)),
+        ("/v1/coupons".to_owned(), during(&full_coupon, 0, HOUR)),
+        ("/v1/coupons".to_owned(), coupon(1).with("code", "TWO").with("venue_id", hall.id())),
+        (path_of(&hall, "/products"), during(&jug, HOUR, 2 * HOUR)),
+        (path_of(&listed, "/products"), json!({"product_ids": ["acme:jug"]})),
+        (path_of(&welcome, "/claims"), json!({"buyer_id": "eve"})),
+        (path_of(&batch, "/codes"), json!({"count": 1})),
         ("/v1/orders".to_owned(), full_cart),
         ("/v1/reservations".to_owned(), reservation(&[("mug", 1)]).with("ttl_seconds", 60)),
         ("/v1/flash-sales".to_owned(), sale().with("payment_window_seconds", 60)),
@@ -92,7 +133,28 @@ async fn no_value_in_any_field_is_a_server_error(shop: &Shop) {
         };
         join_all(mutations(&body).into_iter().map(send)).await;
     }
-    for (n, body) in mutations(&json!({"name": "Vase", "price": 1, "initial_stock": 1})).iter().enumerate() {
+    for (promotion, change) in [
+        (&listed, json!({"budget": 2_000, "max_uses": 6})),
+        (&welcome, json!({"total": 2_000})),
+        (&hall, during(&json!({}), 0, 4 * HOUR)),
+    ] {
+        for body in mutations(&change) {
+            assert_answered(shop.patch(&path_of(promotion, ""), body.clone()), &body).await;
+        }
+    }
+    for (promotion, list) in [(&hall, "products"), (&listed, "products"), (&batch, "codes")] {
+        for cursor in ["x", ":", "a:", "-1", &u64::MAX.to_string()] {
+            assert_answered(
+                shop.get(&path_of(promotion, &format!("/{list}?cursor={cursor}"))),
+                &json!(cursor),
+            )
+            .await;
+        }
+    }
+    for (n, body) in mutations(&json!({"name": "Vase", "price": 1, "floor_price": 1, "initial_stock": 1}))
+        .iter()
+        .enumerate()
+    {
         assert_answered(shop.put(&product_path(&format!("vase-{n}")), body.clone()), body).await;
     }
     for notice in mutations(&payment_of(&unpaid)) {

@@ -41,6 +41,10 @@ impl Client {
         Request(self.request(Method::PUT, path).0.json(&body))
     }
 
+    pub fn patch(&self, path: &str, body: Value) -> Request {
+        Request(self.request(Method::PATCH, path).0.json(&body))
+    }
+
     pub fn post(&self, path: &str, body: Value) -> Request {
         self.post_raw(path, body.to_string())
     }

@@ -3,6 +3,7 @@
 mod actions;
 mod client;
 mod process;
+mod promotions;
 mod server;
 mod shop;
 mod signing;
@@ -18,10 +19,12 @@ pub use serde_json::{Value, json};
 pub use actions::*;
 pub use client::*;
 pub use process::*;
+pub use promotions::*;
 pub use server::*;
 pub use shop::*;
 pub use signing::*;
 pub use storage::*;
+pub use stores::*;
 pub use waiting::*;
 
 /// Makes tests of scenarios, which are async functions of a [`Shop`]. Each runs on both back ends, or on the

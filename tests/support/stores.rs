@@ -115,16 +115,29 @@ impl Namespace {
         self.connect_to_redis().await.unwrap().set(self.prefixed(key), value).await.unwrap();
     }
 
-    /// The flash-sale keys. A list keeps its order.
+    /// The fields of a hash, sorted.
+    pub async fn redis_fields(&self, key: &str) -> Vec<String> {
+        let mut fields = self.connect_to_redis().await.unwrap().hkeys(self.prefixed(key)).await.unwrap();
+        fields.sort();
+        fields
+    }
+
+    /// The keys of flash sales and discounts. A list and a sorted set keep their order.
     pub async fn redis_snapshot(&self) -> Snapshot {
         let mut redis = self.connect_to_redis().await.unwrap();
         let mut snapshot = Snapshot::new();
-        for key in redis.keys(self.prefixed("seckill:*")).await.unwrap() {
+        let mut keys = redis.keys(self.prefixed("seckill:*")).await.unwrap();
+        keys.extend(redis.keys(self.prefixed("discount:*")).await.unwrap());
+        for key in keys {
             let members = match redis.key_type(&key).await.unwrap() {
                 redis::ValueType::List => redis.lrange(&key, 0, -1).await.unwrap(),
                 redis::ValueType::Hash => {
                     let fields = BTreeMap::from_iter(redis.hgetall(&key).await.unwrap());
                     fields.iter().map(|(field, value)| format!("{field}={value}")).collect()
+                }
+                redis::ValueType::ZSet => {
+                    let scored = redis.zrange_withscores(&key, 0, -1).await.unwrap();
+                    scored.iter().map(|(member, score)| format!("{member}={score}")).collect()
                 }
                 _ => Vec::from_iter(redis.get(&key).await.unwrap()),
             };
@@ -133,11 +146,16 @@ impl Namespace {
         snapshot
     }
 
-    /// A public topic from start to end, read by `kcat` with its default settings.
+    /// The events of a public topic.
     pub async fn read_topic(&self, topic: &str) -> Vec<Value> {
-        let topic = format!("{}.tillroll.{topic}", self.name);
+        json_lines(&self.consume(&format!("tillroll.{topic}"), "%s\n").await)
+    }
+
+    /// A topic from start to end, read by `kcat` with its default settings and printed in its `format`.
+    pub async fn consume(&self, topic: &str, format: &str) -> String {
+        let topic = format!("{}.{topic}", self.name);
         let mut kcat = Command::new("kcat");
-        json_lines(&Process::run(kcat.args(["-C", "-b", &self.kafka, "-t", &topic, "-e"])).await.succeeded())
+        Process::run(kcat.args(["-C", "-b", &self.kafka, "-t", &topic, "-e", "-f", format])).await.succeeded()
     }
 
     fn prefixed(&self, key: &str) -> String {

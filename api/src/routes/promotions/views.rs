@@ -171,7 +171,7 @@ pub struct CouponView {
     starts_at: Timestamp,
     /// Null if it has no end.
     ends_at: Option<Timestamp>,
-    /// Only for those who manage the coupon.
+    /// Only for those who manage the coupon, and never in a list.
     #[serde(skip_serializing_if = "Option::is_none")]
     code: Option<CouponCode>,
     total: Option<u64>,
