@@ -6,6 +6,8 @@
 mod overlap;
 mod part;
 mod proposals;
+#[cfg(test)]
+mod tests;
 mod timeline;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};

@@ -53,7 +53,8 @@ pub async fn create(
         Ok(()) => Ok(created),
         // Another coupon got the code first, so this one is of no use.
         Err(Refusal::CodeTaken) => {
-            saga.ask(SteerCoupon { coupon_id, steer: Steer::End }).await.and(Err(Refusal::CodeTaken))
+            let ended = saga.ask(SteerCoupon { coupon_id, steer: Steer::End }).await;
+            Err(if ended.is_ok() { Refusal::CodeTaken } else { Refusal::OutcomeUnknown })
         }
         Err(_) => Err(Refusal::OutcomeUnknown),
     }

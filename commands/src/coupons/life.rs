@@ -7,7 +7,7 @@ use tillroll_events::{
 
 use super::{CouponInUse, changed, in_use};
 use crate::usage::{self, Asker};
-use crate::{Command, Context, Decision, Refusal, Shop, Status, Steer, venues};
+use crate::{Command, Context, Decision, Refusal, Scope, Shop, Status, Steer, venues};
 
 impl From<Steer> for CouponChange {
     fn from(steer: Steer) -> Self {
@@ -112,6 +112,12 @@ impl Command for ClaimCoupon {
 
     fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<CouponInUse>, Refusal> {
         let coupon = shop.coupons.managed(self.coupon_id, context.scope)?.clone();
+        // Every price that a code has lowered shows its coupon's id.
+        if matches!(context.scope, Scope::Buyer(_)) && shop.coupons.goes_by_code(&coupon) {
+            return Err(Refusal::forbidden(
+                "This coupon goes by code, so a buyer cannot claim it. Type the code.",
+            ));
+        }
         let asker = Asker { buyer_id: self.buyer_id, replacing: None };
         let is_open = match Status::at(context.now, coupon.state, coupon.window) {
             Status::Scheduled => Ok(()),

@@ -4,8 +4,10 @@
 mod codes;
 mod create;
 mod life;
+#[cfg(test)]
+mod tests;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
@@ -30,6 +32,7 @@ struct Batch {
 pub(crate) struct Coupons {
     by_id: HashMap<CouponId, Coupon>,
     batches: HashMap<CodeBatchId, Batch>,
+    with_batches: HashSet<CouponId>,
     /// The codes whose routes lead here, wherever their coupons live.
     directory: HashMap<CouponCode, CodeTarget>,
 }
@@ -54,6 +57,10 @@ impl Coupons {
         scope.check_manages(coupon.seller_id.as_ref()).map(|()| coupon)
     }
 
+    fn goes_by_code(&self, coupon: &Coupon) -> bool {
+        coupon.code.is_some() || self.with_batches.contains(&coupon.id)
+    }
+
     pub(crate) fn apply(&mut self, event: &CouponEvent, agenda: &mut Agenda) {
         match event {
             CouponEvent::Changed { coupon, .. } => {
@@ -66,6 +73,7 @@ impl Coupons {
                     .batches
                     .entry(batch.id)
                     .or_insert_with(|| Batch { record: batch.clone(), codes: Vec::new() });
+                self.with_batches.insert(batch.coupon_id);
                 known.record.clone_from(batch);
                 known.codes.extend_from_slice(codes);
             }
@@ -110,8 +118,9 @@ impl Presented {
         let standing = shop.usage.standing(coupon.id.into(), asker);
         match (&self.code, self.target.batch_id) {
             (Some(code), Some(batch_id)) => {
-                let state = shop.coupons.batches[&batch_id].record.state;
-                Status::at(at, state, coupon.window).check_running()?;
+                // The directory may be ahead of a deposed owner.
+                let batch = shop.coupons.batches.get(&batch_id).ok_or(OfferRefusal::UnknownCoupon)?;
+                Status::at(at, batch.record.state, coupon.window).check_running()?;
                 if shop.usage.is_code_taken(code, asker) {
                     return Err(OfferRefusal::CodeUsed);
                 }

@@ -5,6 +5,8 @@ mod create;
 mod life;
 mod list;
 mod rule;
+#[cfg(test)]
+mod tests;
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -35,6 +37,7 @@ pub(crate) struct Activity {
     /// What the run caches have been told.
     covered: ProductSet,
     covered_sellers: Vec<SellerId>,
+    is_cached: bool,
     cover_at: Option<Timestamp>,
 }
 
@@ -48,7 +51,7 @@ impl Activity {
     }
 
     fn cover_by(&mut self, at: Timestamp, agenda: &mut Agenda) {
-        if self.record.is_running() || !self.covered_sellers.is_empty() {
+        if self.record.is_running() || self.is_cached {
             self.set_cover_time(Some(self.cover_at.map_or(at, |planned| planned.min(at))), agenda);
         }
     }
@@ -182,6 +185,7 @@ impl Discounts {
                 list: ProductSet::default(),
                 covered: ProductSet::default(),
                 covered_sellers: Vec::new(),
+                is_cached: false,
                 cover_at: None,
             });
         activity.set_in_force(true, claims, agenda);
@@ -196,7 +200,8 @@ impl Discounts {
     fn note_coverage(&mut self, coverage: &Coverage, agenda: &mut Agenda) {
         let activity =
             self.by_id.get_mut(&coverage.discount.id).expect("a discount is created before it runs");
-        if !coverage.discount.is_running() {
+        activity.is_cached = coverage.discount.is_running();
+        if !activity.is_cached {
             activity.covered = ProductSet::default();
         }
         activity.covered.add_all(&coverage.joined);

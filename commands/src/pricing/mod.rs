@@ -3,6 +3,8 @@
 mod facts;
 mod listing;
 mod shares;
+#[cfg(test)]
+mod tests;
 mod till;
 
 use std::collections::BTreeMap;

@@ -1,5 +1,6 @@
 //! A whole market for the tests of rules: real owners, a log that is durable at once, and a clock to turn.
 
+mod offers;
 mod steps;
 
 use std::collections::{BTreeMap, VecDeque};
@@ -10,6 +11,7 @@ use futures_util::FutureExt;
 use tillroll_events::log::{Cursor, Identity, Record};
 use tillroll_events::{Actor, Bits, Event, Partition, RequestKey, Route, Timestamp};
 
+pub(crate) use self::offers::*;
 pub(crate) use self::steps::*;
 use crate::owner::{self, Action, Answer, Input, Listed, Owner, Request, TakeOver};
 use crate::payments::{CloseCall, Closing, ProviderDown};
@@ -17,6 +19,7 @@ use crate::refunds::{RefundCall, RefundResult};
 use crate::{Caller, Errand, Refusal, Saga, Scope, Settings, Shop, World};
 
 pub(crate) const PARTITIONS: u16 = 4;
+const OPENING: &str = "2030-11-11T00:00:00Z";
 pub(crate) const SECOND: Duration = Duration::from_secs(1);
 pub(crate) const MINUTE: Duration = Duration::from_mins(1);
 
@@ -106,7 +109,7 @@ pub(crate) struct Market {
 impl Market {
     pub(crate) fn empty() -> Self {
         let state = State {
-            now: "2030-11-11T00:00:00Z".parse().unwrap(),
+            now: id(OPENING),
             logs: vec![Log::default(); PARTITIONS.into()],
             owners: Vec::new(),
             tickets: 0,

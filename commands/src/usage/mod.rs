@@ -1,5 +1,8 @@
 //! Budgets, totals and limits for each buyer. An offer's owner holds a use for an order as a seller holds stock.
 
+#[cfg(test)]
+mod tests;
+
 use std::collections::{BTreeMap, HashMap};
 
 use serde::{Deserialize, Serialize};

@@ -136,10 +136,10 @@ pub struct Plan {
 /// Works a change out, and writes nothing.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct PlanVenueChange {
-    venue_id: VenueId,
-    change: Change,
-    key: Option<RequestKey>,
-    dry_run: bool,
+    pub(super) venue_id: VenueId,
+    pub(super) change: Change,
+    pub(super) key: Option<RequestKey>,
+    pub(super) dry_run: bool,
 }
 
 impl Command for PlanVenueChange {
@@ -163,12 +163,12 @@ impl Command for PlanVenueChange {
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct CommitVenueChange {
-    venue_id: VenueId,
-    version: u64,
-    events: Vec<Event>,
+    pub(super) venue_id: VenueId,
+    pub(super) version: u64,
+    pub(super) events: Vec<Event>,
     /// Of the proposals, which have all been accepted.
-    keys: Vec<ProposalKey>,
-    outcome: Outcome,
+    pub(super) keys: Vec<ProposalKey>,
+    pub(super) outcome: Outcome,
 }
 
 impl Command for CommitVenueChange {
@@ -208,11 +208,13 @@ impl Command for RejectProposals {
         self.keys.first().map_or(Route::CONTROL, |key| key.venue_id.route())
     }
 
-    fn decide(self, shop: &Shop, _: &mut Context) -> Result<Decision<()>, Refusal> {
-        let could_still_commit =
-            self.keys.first().filter(|key| shop.venues.known(key.venue_id).version == key.version);
-        let dropped =
-            could_still_commit.map(|key| VenueEvent::PlansDropped { venue_id: key.venue_id }.into());
+    fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<()>, Refusal> {
+        let Some(&ProposalKey { venue_id, version, .. }) = self.keys.first() else {
+            return Ok(Decision::answer(()));
+        };
+        // A seller's question may reach a deposed owner, which has never heard of the venue.
+        let could_still_commit = shop.venues.find(venue_id, context.scope)?.version == version;
+        let dropped = could_still_commit.then(|| VenueEvent::PlansDropped { venue_id }.into());
         let rejections =
             self.keys.into_iter().map(|key| Message::SettleProposal { key, adopted: false }.into());
         Ok(Decision::record(dropped.into_iter().chain(rejections).collect(), ()))

@@ -7,6 +7,8 @@ mod change;
 mod life;
 mod plan;
 mod products;
+#[cfg(test)]
+mod tests;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
@@ -39,6 +41,13 @@ pub(crate) struct Hall {
 impl Hall {
     fn slot_of(&self, seller_id: &SellerId, product_id: &ProductId) -> Slot {
         self.slots.get(&(seller_id.clone(), product_id.clone())).copied().unwrap_or_default()
+    }
+
+    /// Has the run caches follow a change to its products, or to the window that their slots count from.
+    fn refresh_caches(&self, at: Timestamp, discounts: &mut Discounts, agenda: &mut Agenda) {
+        for discount_id in self.offers.iter().filter_map(|offer_id| offer_id.discount()) {
+            discounts.products_changed(discount_id, at, agenda);
+        }
     }
 
     /// The products whose slots are open, and the next time at which a slot opens or closes.
@@ -99,7 +108,9 @@ impl Venues {
         agenda: &mut Agenda,
     ) {
         match event {
-            VenueEvent::Changed { venue, .. } => self.save(venue, agenda),
+            VenueEvent::Changed { venue, .. } => {
+                self.save(venue, agenda).refresh_caches(at, discounts, agenda)
+            }
             VenueEvent::Enrolled { venue_id, slot, products } => {
                 self.products_changed(*venue_id, products, *slot, at, discounts, agenda).add_all(products);
             }
@@ -115,7 +126,7 @@ impl Venues {
         }
     }
 
-    fn save(&mut self, venue: &Venue, agenda: &mut Agenda) {
+    fn save(&mut self, venue: &Venue, agenda: &mut Agenda) -> &Hall {
         let hall = self.0.entry(venue.id).or_insert_with(|| Hall {
             record: venue.clone(),
             enrolled: ProductSet::default(),
@@ -128,6 +139,7 @@ impl Venues {
         agenda.set(venue.window.ends_at, Chore::EndVenue(venue.id), !venue.ended);
         hall.record.clone_from(venue);
         hall.version += 1;
+        hall
     }
 
     /// Gives the products their slot, has the run caches follow, and returns the enrolled set to be changed.
@@ -149,9 +161,7 @@ impl Venues {
                 hall.slots.insert(product, slot);
             }
         }
-        for discount_id in hall.offers.iter().filter_map(|offer_id| offer_id.discount()) {
-            discounts.products_changed(discount_id, at, agenda);
-        }
+        hall.refresh_caches(at, discounts, agenda);
         &mut hall.enrolled
     }
 }

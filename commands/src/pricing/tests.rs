@@ -1,0 +1,245 @@
+use proptest::prelude::*;
+use proptest::sample::select;
+use tillroll_events::{DiscountType, NextTier, OfferRefusal, OrderStatus, Percent, Reduction};
+
+use super::shares::{spread, spread_within};
+use super::*;
+use crate::coupons::NewCoupon;
+use crate::discounts::NewDiscount;
+use crate::orders::Checkout;
+use crate::stock::PutProduct;
+use crate::testing::*;
+
+fn given_prices(prices: &[(&str, Money)]) -> Market {
+    let market = given_shelves();
+    prices.iter().for_each(|(name, price)| _ = market.ask(product(name, *price, 100)).unwrap());
+    market
+}
+
+fn of_kind(kind: DiscountType, rule: &str) -> NewDiscount {
+    NewDiscount { kind, ..discount(rule) }
+}
+
+fn price_of(market: &Market, products: &[&str], coupons: &[&str]) -> Price {
+    market.quote(&basket(BUYER, products, coupons), None)
+}
+
+fn offs(price: &Price) -> Vec<i64> {
+    price.lines.iter().map(|line| line.discount.0).collect()
+}
+
+fn reasons(price: &Price) -> Vec<OfferRefusal> {
+    price.not_applied.iter().map(|offer| offer.reason).collect()
+}
+
+#[test]
+fn each_type_takes_off_what_its_highest_tier_says_and_shows_the_next() {
+    use DiscountType::*;
+    for (kind, rule, kettles, off, short_by) in [
+        (SpendSave, "80-10,120-20,200-50", 3, 20, Some(8_000)),
+        (SpendSave, "80-10", 1, 0, Some(4_000)),
+        (EverySpendSave, "50-5", 4, 15, Some(4_000)),
+        (SpendPercent, "80-25", 2, 20, None),
+        (QuantityPercent, "2-10,5-50", 3, 12, Some(2)),
+    ] {
+        let market = given_shelves();
+        market.run(of_kind(kind, rule));
+        let price = market.quote(&cart(BUYER, &[(SELLER, kettles)]), None);
+        let next_tiers = price.applied.iter().map(|offer| &offer.next_tier);
+        let next: Option<&NextTier> =
+            next_tiers.chain(price.not_applied.iter().map(|offer| &offer.next_tier)).flatten().next();
+        assert_eq!((price.discount, next.map(|next| next.short_by)), (yuan(off), short_by), "{kind} {rule}");
+    }
+}
+
+#[test]
+fn the_odd_cents_go_to_the_earlier_lines() {
+    let market = given_shelves();
+    market.run(discount("100-20"));
+    assert_eq!(offs(&price_of(&market, &[ACME_KETTLE, ACME_TEAPOT, ACME_KETTLE], &[])), [667, 667, 666]);
+}
+
+#[test]
+fn a_percentage_rounds_half_up_once() {
+    let market = given_prices(&[(ACME_KETTLE, Money(4_990))]);
+    market.run(of_kind(DiscountType::SpendPercent, "1-15"));
+    assert_eq!(price_of(&market, &[ACME_KETTLE], &[]).discount, Money(749));
+    assert_eq!(price_of(&market, &[ACME_KETTLE; 2], &[]).discount, Money(1_497));
+}
+
+#[test]
+fn a_stores_discount_counts_and_lowers_its_own_lines_only() {
+    let market = given_prices(&[(ACME_KETTLE, yuan(150)), (BOLT_KETTLE, yuan(120))]);
+    market.run(discount("100-30,200-60"));
+    assert_eq!(offs(&price_of(&market, &[ACME_KETTLE, BOLT_KETTLE], &[])), [3_000, 0]);
+}
+
+#[test]
+fn a_platform_discount_counts_all_sellers_and_says_who_bears_what() {
+    let market = given_prices(&[(ACME_KETTLE, yuan(180)), (BOLT_KETTLE, yuan(120))]);
+    let new = discount("300-50").at(&market.venue(60..120, &PRODUCTS));
+    market.run(NewDiscount { platform_funded: Percent(4_000), ..new });
+    let price = price_of(&market, &[ACME_KETTLE, BOLT_KETTLE], &[]);
+    assert_eq!(offs(&price), [3_000, 2_000]);
+    let funded: Vec<_> = price.lines.iter().map(|line| line.shares[0].platform_funded).collect();
+    assert_eq!(funded, [yuan(12), yuan(8)]);
+}
+
+#[test]
+fn the_platforms_coupon_comes_after_the_sellers_and_takes_no_more_than_is_left() {
+    let market = given_shelves();
+    market.issue(coupon(yuan(25), Some("platform"))).unwrap();
+    market.issue(NewCoupon { seller_id: Some(id(SELLER)), ..coupon(yuan(30), Some("seller")) }).unwrap();
+    let order = market.order_with(BUYER, &["platform", "seller"]).unwrap();
+    let amounts: Vec<_> = order.terms.price.applied.iter().map(|offer| offer.amount).collect();
+    assert_eq!((amounts, order.terms.price.amount_due), (vec![yuan(30), yuan(10)], Money::ZERO));
+    assert_eq!(order.status, OrderStatus::Paid);
+}
+
+#[test]
+fn a_coupon_is_tested_after_the_discount_is_capped_and_is_one_of_its_kind() {
+    let market = given_shelves();
+    market.run(discount("40-10"));
+    let (reduction, max_off) = (Reduction::Percent(Percent(5_000)), Some(yuan(8)));
+    market.issue(NewCoupon { threshold: yuan(40), ..coupon(yuan(5), Some("forty")) }).unwrap();
+    market.issue(NewCoupon { reduction, max_off, ..coupon(Money::ZERO, Some("half")) }).unwrap();
+    let price = price_of(&market, &[ACME_KETTLE], &["forty", "half", "half"]);
+    assert_eq!(price.total, yuan(22));
+    assert_eq!(reasons(&price), [OfferRefusal::BelowThreshold, OfferRefusal::NotCombinable]);
+}
+
+#[test]
+fn what_a_floor_keeps_off_one_line_goes_to_the_others() {
+    let market = given_shelves();
+    market.ask(PutProduct { floor_price: Some(yuan(38)), ..product(ACME_KETTLE, yuan(40), 0) }).unwrap();
+    market.run(discount("30-20"));
+    assert_eq!(offs(&price_of(&market, &[ACME_KETTLE, ACME_TEAPOT], &[])), [200, 1_800]);
+    assert_eq!(offs(&price_of(&market, &[ACME_KETTLE], &[])), [200]);
+}
+
+#[test]
+fn an_order_that_expects_the_price_of_a_discount_that_has_ended_is_told_the_new_one() {
+    let market = given_prices(&[(ACME_KETTLE, yuan(90))]);
+    market.run(discount("50-20"));
+    market.wait_until(minute(119));
+    let expected_total = Some(price_of(&market, &[ACME_KETTLE], &[]).total);
+    assert_eq!(expected_total, Some(yuan(70)));
+    market.wait_until(minute(121));
+    let refused = market.check_out(Checkout { expected_total, ..cart(BUYER, &[(SELLER, 1)]) });
+    assert!(matches!(refused, Err(Refusal::PriceChanged { price, .. }) if price.total == yuan(90)));
+}
+
+#[test]
+fn the_gifts_of_the_tier_reached_are_free_and_reserved() {
+    let market = given_prices(&[(ACME_TEAPOT, yuan(170)), ("acme:cup", yuan(9))]);
+    market.run(discount("80-5,160-10").giving("80-5", &["teapot"]).giving("160-10", &["kettle", "cup"]));
+    let order = market.check_out(basket(BUYER, &[ACME_TEAPOT], &[])).unwrap().into_inner();
+    let gifts = order.terms.price.lines.iter().filter(|line| line.gift);
+    let gifts: Vec<_> = gifts.map(|line| (line.product_id.as_str(), line.quantity, line.total)).collect();
+    assert_eq!(gifts, [("cup", 1, Money::ZERO), ("kettle", 1, Money::ZERO)]);
+    assert_eq!((order.terms.price.total, market.stock()), (yuan(160), available_reserved_sold(99, 1, 0)));
+}
+
+#[test]
+fn a_gift_that_is_out_of_stock_is_left_out_and_the_money_still_comes_off() {
+    let market = given_shelves();
+    market.ask(product("acme:urn", yuan(100), 1)).unwrap();
+    market.run(discount("100-10").giving("100-10", &["urn"]));
+    let order = market.check_out(basket(BUYER, &["acme:urn"], &[])).unwrap().into_inner();
+    let price = &order.terms.price;
+    assert_eq!((price.total, price.lines.len()), (yuan(90), 1));
+    assert_eq!(reasons(price), [OfferRefusal::GiftUnavailable]);
+}
+
+/// A price and a floor for each product.
+fn catalogues() -> impl Strategy<Value = [(i64, i64); 4]> {
+    let price = prop_oneof![0..50i64, 0..20_000i64];
+    prop::array::uniform4(price.prop_flat_map(|price| (Just(price), prop_oneof![Just(0), 0..=price])))
+}
+
+fn discounts() -> impl Strategy<Value = NewDiscount> {
+    use DiscountType::*;
+    (select(&[SpendSave, EverySpendSave, SpendPercent, QuantityPercent][..]), 2..12u32, 1..140u32).prop_map(
+        |(kind, threshold, off)| of_kind(kind, &format!("{threshold}-{}.{:02}", off / 100, off % 100)),
+    )
+}
+
+fn reductions() -> impl Strategy<Value = Reduction> {
+    prop_oneof![
+        (1..30_000i64).prop_map(|amount| Reduction::Amount(Money(amount))),
+        (1..=10_000u16).prop_map(|percent| Reduction::Percent(Percent(percent))),
+    ]
+}
+
+proptest! {
+    #[test]
+    fn a_spread_sums_exactly_and_is_within_a_cent_of_proportional(
+        weights in prop::collection::vec(1..Money::LIMIT.0, 1..9),
+        amount in 0..Money::LIMIT.0,
+    ) {
+        let shares = spread(Money(amount), &weights.iter().copied().map(Money).collect::<Vec<_>>());
+        prop_assert_eq!(shares.iter().copied().sum::<Money>(), Money(amount));
+        let whole = i128::from(weights.iter().sum::<i64>());
+        for (share, weight) in shares.iter().zip(weights) {
+            prop_assert!((i128::from(share.0) * whole - i128::from(amount) * i128::from(weight)).abs() < whole);
+        }
+    }
+
+    #[test]
+    fn a_spread_within_rooms_takes_all_that_fits(
+        lines in prop::collection::vec((0..40i64, 0..40i64), 1..9),
+        amount in 0..200i64,
+    ) {
+        let (weights, rooms): (Vec<_>, Vec<_>) =
+            lines.iter().map(|(room, floor)| (Money(room + floor), Money(*room))).unzip();
+        let shares = spread_within(Money(amount), &weights, &rooms);
+        prop_assert_eq!(shares.iter().copied().sum::<Money>(), Money(amount).min(rooms.iter().copied().sum()));
+        prop_assert!(shares.iter().zip(&rooms).all(|(share, room)| Money::ZERO <= *share && share <= room));
+    }
+
+    #[test]
+    fn shares_sum_exactly_no_unit_is_under_its_floor_and_the_order_is_its_quote(
+        catalogue in catalogues(),
+        (in_store, in_venue) in (discounts(), discounts()),
+        (sellers, platforms, funded) in (reductions(), reductions(), 0..=10_000u16),
+        lines in prop::collection::vec((0..4usize, 1..8u64), 1..6),
+        coupons in prop::sample::subsequence(&["platform", "seller"][..], 0..=2),
+        shipping in 0..900i64,
+    ) {
+        let market = Market::empty();
+        for (name, (price, floor)) in PRODUCTS.iter().zip(catalogue) {
+            market.ask(PutProduct { floor_price: Some(Money(floor)), ..product(name, Money(price), 100) }).unwrap();
+        }
+        let gift_rule = in_store.rule.clone();
+        market.run(in_store.listing(&[ACME_KETTLE]).giving(&gift_rule, &[ACME_TEAPOT]));
+        let in_venue = in_venue.at(&market.venue(60..120, &PRODUCTS[1..]));
+        market.run(NewDiscount { platform_funded: Percent(funded), ..in_venue });
+        let of = |reduction, code| NewCoupon { reduction, ..coupon(Money::ZERO, Some(code)) };
+        market.issue(NewCoupon { seller_id: Some(id(SELLER)), ..of(sellers, "seller") }).unwrap();
+        market.issue(NewCoupon { platform_funded: Some(Percent(funded)), ..of(platforms, "platform") }).unwrap();
+
+        let mut checkout = basket(BUYER, &[], &coupons);
+        checkout.cart.lines = lines.iter().map(|(number, quantity)| line(PRODUCTS[*number], *quantity)).collect();
+        checkout.cart.shipping.insert(checkout.cart.lines[0].seller_id.clone(), Money(shipping));
+        let price = market.quote(&checkout, None);
+
+        for (line, (number, _)) in price.lines.iter().zip(&lines) {
+            prop_assert_eq!(line.shares.iter().map(|share| share.amount).sum::<Money>(), line.discount);
+            let units: Vec<_> = (0..line.quantity).map(|unit| unit_totals(line, unit..unit + 1)).collect();
+            let (full, floor) = catalogue[*number];
+            prop_assert!(units.iter().all(|unit| (floor..=full).contains(&unit.0)), "{units:?}");
+            prop_assert_eq!(units.into_iter().sum::<Money>(), line.total);
+        }
+        for offer in &price.applied {
+            let shares = || price.lines.iter().flat_map(|line| &line.shares).filter(|share| share.offer_id == offer.id);
+            prop_assert_eq!(shares().map(|share| share.amount).sum::<Money>(), offer.amount);
+            prop_assert_eq!(shares().map(|share| share.platform_funded).sum::<Money>(), offer.platform_funded);
+            prop_assert!(shares().all(|share| share.platform_funded <= share.amount));
+        }
+        let subtotal: i64 = lines.iter().map(|(number, quantity)| catalogue[*number].0 * *quantity as i64).sum();
+        let off: Money = price.applied.iter().map(|offer| offer.amount).sum();
+        prop_assert_eq!((price.discount, price.total), (off, Money(subtotal + shipping) - off));
+        let order = market.check_out(checkout).unwrap().into_inner();
+        prop_assert_eq!(&order.terms.price, &price);
+    }
+}

@@ -1,0 +1,182 @@
+use tillroll_events::{Bits, Coverage, DiscountEvent, ProposalKey, Route, RunState};
+
+use super::*;
+use crate::claims::Propose;
+use crate::coupons::{GetCoupon, NewCoupon};
+use crate::discounts::GetDiscount;
+use crate::stock::VERDICT_PATIENCE;
+use crate::testing::*;
+
+impl Market {
+    fn coverages(&self) -> Vec<Coverage> {
+        let coverage = |event| match event {
+            Event::Discount(DiscountEvent::Covered(coverage)) => Some(*coverage),
+            _ => None,
+        };
+        self.events().into_iter().filter_map(coverage).collect()
+    }
+
+    /// What the run caches hold for the one discount there is, a second after that minute.
+    fn cached_at(&self, number: u32) -> ProductSet {
+        self.wait_until(minute(number) + SECOND);
+        self.coverages().iter().fold(ProductSet::default(), |mut cached, coverage| {
+            cached.add_all(&coverage.joined);
+            cached.remove_all(&coverage.left);
+            cached.filtered(|_, _| coverage.discount.is_running())
+        })
+    }
+
+    fn kettle_costs(&self, times: [u32; 4]) -> [i64; 4] {
+        times.map(|at| self.cost_at(ACME_KETTLE, minute(at)).0 / 100)
+    }
+}
+
+#[test]
+fn a_product_is_in_the_discount_during_its_slot_and_until_it_is_withdrawn() {
+    let market = given_shelves();
+    let venue = market.venue(60..120, &[BOLT_KETTLE]);
+    market.create(discount("30-5").at(&venue)).unwrap();
+    market.enrol(&venue, &[ACME_KETTLE], Some(70..80)).unwrap();
+    assert_eq!(market.kettle_costs([69, 70, 79, 80]), [40, 35, 35, 40]);
+    assert_eq!(market.cached_at(69), set_of(&[BOLT_KETTLE]));
+    assert_eq!(market.cached_at(70), set_of(&[ACME_KETTLE, BOLT_KETTLE]));
+    assert_eq!(market.cached_at(80), set_of(&[BOLT_KETTLE]));
+
+    market
+        .ask(WithdrawProduct { venue_id: venue.id, seller_id: id(OTHER_SELLER), product_id: id(KETTLE) })
+        .unwrap();
+    assert_eq!(market.cost_at(BOLT_KETTLE, market.now()), yuan(40));
+    assert_eq!(market.cached_at(81), set_of(&[]));
+}
+
+#[test]
+fn an_enrolment_is_refused_if_its_slot_overlaps_or_leaves_the_venue() {
+    let market = given_shelves();
+    let venue = market.venue(60..120, &[]);
+    market.create(discount("30-5").at(&venue)).unwrap();
+    market.create(discount("30-6").during(30..90)).unwrap();
+    let refused = |product, slot| refusal(market.writing_nothing(|| market.enrol(&venue, &[product], slot)));
+    assert_eq!(refused(ACME_KETTLE, None), "discount_overlap");
+    assert_eq!(refused(ACME_KETTLE, Some(89..100)), "discount_overlap");
+    assert_eq!(refused(ACME_KETTLE, Some(90..121)), "invalid_request");
+    assert_eq!(refused("acme:urn", None), "invalid_request");
+    market.enrol(&venue, &[ACME_KETTLE], Some(90..100)).unwrap();
+}
+
+#[test]
+fn a_move_takes_discounts_slots_and_timers_along() {
+    let market = given_shelves();
+    let venue = market.venue(60..120, &[]);
+    let discount_id = market.create(discount("30-5").at(&venue).during(65..100)).unwrap().id;
+    market.enrol(&venue, &[ACME_KETTLE], Some(70..80)).unwrap();
+    market.move_venue(&venue, 160..220).unwrap();
+    assert_eq!(market.kettle_costs([70, 169, 170, 180]), [40, 40, 35, 40]);
+    market.writing_nothing(|| market.wait_until(minute(164)));
+    market.wait(MINUTE);
+    let moved = market.ask(GetDiscount { discount_id }).unwrap().discount;
+    assert_eq!((moved.window, moved.started), (minutes(165..200), true));
+}
+
+#[test]
+fn once_a_venue_has_started_only_its_end_moves() {
+    let market = given_shelves();
+    let venue = market.venue(60..120, &[ACME_KETTLE]);
+    market.create(discount("30-5").at(&venue)).unwrap();
+    market.wait_until(minute(60));
+    assert_eq!(market.move_venue(&venue, 90..150).unwrap().window, minutes(60..150));
+    assert_eq!(market.kettle_costs([60, 120, 149, 150]), [35, 35, 35, 40]);
+}
+
+#[test]
+fn nothing_moves_if_any_seller_would_get_an_overlap() {
+    let market = given_shelves();
+    let venue = market.venue(60..120, &[ACME_KETTLE, BOLT_KETTLE]);
+    market.create(discount("30-5").at(&venue)).unwrap();
+    market.create(discount("30-6").of(OTHER_SELLER).during(200..300)).unwrap();
+    assert_eq!(refusal(market.move_venue(&venue, 180..240)), "discount_overlap");
+    assert_eq!(market.ask(GetVenue { venue_id: venue.id }), Ok(venue));
+    assert_eq!(market.kettle_costs([60, 119, 180, 239]), [35, 35, 40, 40]);
+    // The seller that had agreed is free again at once.
+    market.create(discount("30-7").during(180..240)).unwrap();
+}
+
+#[test]
+fn the_run_caches_follow_slots_that_move_under_a_discount_that_does_not() {
+    let market = given_shelves();
+    let venue = market.venue(60..120, &[]);
+    market.enrol(&venue, &[ACME_KETTLE], Some(70..80)).unwrap();
+    market.run(discount("30-5").at(&venue));
+    market.wait(MINUTE);
+    market.move_venue(&venue, 20..120).unwrap();
+    assert_eq!(market.cached_at(30), set_of(&[ACME_KETTLE]));
+}
+
+#[test]
+fn the_run_caches_hear_the_end_of_a_discount_that_covered_nobody() {
+    let market = given_shelves();
+    market.run(discount("30-5").at(&market.venue(60..120, &[])));
+    market.wait_until(minute(120));
+    let running: Vec<_> = market.coverages().iter().map(|coverage| coverage.discount.is_running()).collect();
+    assert_eq!(running, [true, false]);
+}
+
+#[test]
+fn ending_a_venue_ends_its_offers_and_frees_its_products() {
+    let market = given_shelves();
+    let venue = market.venue(60..120, &[ACME_KETTLE]);
+    let discount_id = market.run(discount("30-5").at(&venue)).id;
+    let coupon_id = market.issue(NewCoupon { venue_id: Some(venue.id), ..coupon(yuan(1), None) }).unwrap().id;
+    market.ask(EndVenue { venue_id: venue.id }).unwrap();
+    assert_eq!(market.ask(GetDiscount { discount_id }).unwrap().discount.state, RunState::Ended);
+    assert_eq!(market.ask(GetCoupon { coupon_id }).unwrap().coupon.state, RunState::Ended);
+    assert_eq!(market.cached_at(1), set_of(&[]));
+    assert_eq!(refusal(market.enrol(&venue, &[ACME_TEAPOT], None)), "wrong_state");
+    market.create(discount("30-6")).unwrap();
+}
+
+#[test]
+fn a_proposal_whose_saga_died_blocks_others_until_its_seller_asks() {
+    let market = given_shelves();
+    let venue = market.venue(60..120, &[]);
+    market.create(discount("30-5").at(&venue)).unwrap();
+    let change = Change::Enrol { products: set_of(&[ACME_KETTLE]), starts_at: None, ends_at: None };
+    let plan = market.ask(PlanVenueChange { venue_id: venue.id, change, key: None, dry_run: false }).unwrap();
+    let proposal: Propose = plan.proposals[0].clone();
+    market.ask(proposal.clone()).unwrap();
+    assert_eq!(market.cost_at(ACME_KETTLE, minute(60)), yuan(40));
+    assert_eq!(refusal(market.create(discount("30-6"))), "discount_overlap");
+
+    market.wait(VERDICT_PATIENCE);
+    market.create(discount("30-6")).unwrap();
+    let (version, events, outcome) = (plan.version, plan.events, plan.outcome);
+    let late = CommitVenueChange { venue_id: venue.id, version, events, keys: vec![proposal.key], outcome };
+    assert_eq!(refusal(market.ask(late)), "attempt_abandoned");
+}
+
+/// As a deposed owner may be, which was cut off before the venue was created.
+#[test]
+fn an_owner_that_is_asked_about_a_venue_that_it_lacks_gives_no_verdict() {
+    let market = given_shelves();
+    let bits = Bits::new(market.now(), Route(1), 1);
+    let key = ProposalKey { id: bits.into(), venue_id: bits.into(), seller_id: id(SELLER), version: 1 };
+    assert_eq!(
+        refusal(market.writing_nothing(|| market.ask(RejectProposals { keys: vec![key] }))),
+        "not_found"
+    );
+}
+
+#[test]
+fn a_venues_products_come_a_page_at_a_time_and_a_seller_sees_its_own() {
+    let market = given_shelves();
+    let venue_id = market.venue(60..120, &PRODUCTS).id;
+    let page = |scope, after| {
+        let page = market
+            .ask_as(scope, GetVenueProducts { venue_id, from: ProductsFrom { after, limit: 3 } })
+            .unwrap();
+        let name = |product: &TimedProduct| format!("{}:{}", product.seller_id, product.product_id);
+        (page.products.iter().map(name).collect::<Vec<_>>().join(" "), page.has_more)
+    };
+    assert_eq!(page(Scope::Everyone, None), (PRODUCTS[..3].join(" "), true));
+    assert_eq!(page(Scope::Everyone, Some((id(OTHER_SELLER), id(KETTLE)))), (BOLT_TEAPOT.into(), false));
+    assert_eq!(page(Scope::Seller(id(SELLER)), None), (PRODUCTS[..2].join(" "), false));
+}
