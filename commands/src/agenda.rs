@@ -3,18 +3,23 @@
 use std::collections::BTreeSet;
 
 use tillroll_events::{
-    CouponId, DiscountId, FlashItemId, FlashSaleId, Holder, OrderId, ProposalKey, RefundId, ReservationId,
-    Timestamp, VenueId,
+    CouponId, DeliveryId, DiscountId, EndpointId, ExceptionId, FlashItemId, FlashSaleId, Holder, OrderId,
+    ProposalKey, RedPacketId, RefundId, ReservationId, SubscriptionId, Timestamp, VenueId,
 };
 
 use crate::coupons::SteerCoupon;
 use crate::discounts::{CoverProducts, StartActivity, SteerDiscount};
+use crate::errand::Call;
+use crate::exceptions::Subject;
 use crate::flash::{ListFlashItem, SteerFlashItem, SteerFlashSale};
+use crate::fulfilment::SupplierCall;
 use crate::orders::ExpireOrder;
+use crate::packets::ExpirePacket;
 use crate::payments::CloseCall;
 use crate::refunds::RefundCall;
 use crate::registry::{AnyCommand, Listed};
 use crate::stock::{SettleReservation, Settlement};
+use crate::subscriptions::{ChargeCall, GiveNotice, Renew};
 use crate::venues::EndVenue;
 use crate::{Errand, Shop, Steer};
 
@@ -36,6 +41,15 @@ pub enum Chore {
     /// Whether the order that a hold was made for ever came to be.
     AskAboutHold(OrderId, Holder),
     SendRefund(OrderId, RefundId),
+    CallSupplier(OrderId, EndpointId),
+    /// After this many failures.
+    RetryException(ExceptionId, u32),
+    /// After this many tries.
+    SendWebhook(DeliveryId, u32),
+    GiveNotice(SubscriptionId),
+    /// For what was due at this time.
+    Renew(SubscriptionId, Timestamp),
+    ExpirePacket(RedPacketId),
 }
 
 pub(crate) enum Work {
@@ -47,6 +61,9 @@ pub(crate) enum Work {
 
 impl Chore {
     pub(crate) fn work(self, shop: &Shop) -> Option<Work> {
+        if let Some(call) = self.call(shop) {
+            return Some(Work::Errand(Errand::call(call, self)));
+        }
         let command = match self {
             Self::ListFlashItem(item_id) => ListFlashItem { item_id }.wrap(),
             Self::CloseFlashItem(item_id) => SteerFlashItem { item_id, steer: Steer::End }.wrap(),
@@ -56,23 +73,60 @@ impl Chore {
             Self::CoverProducts(discount_id) => CoverProducts { discount_id }.wrap(),
             Self::EndCoupon(coupon_id) => SteerCoupon { coupon_id, steer: Steer::End }.wrap(),
             Self::EndVenue(venue_id) => EndVenue { venue_id }.wrap(),
-            Self::AskAboutProposal(key) => {
-                return shop.claims.is_pending(&key).then(|| Work::Errand(Errand::ask_about_proposal(*key)));
-            }
             Self::ExpireReservation(id) => SettleReservation { id, settlement: Settlement::Release }.wrap(),
-            Self::ExpireOrder(order_id) => match CloseCall::all_for(shop.orders.unpaid(order_id)?) {
-                calls if calls.is_empty() => ExpireOrder { order_id, closed_attempts: 0 }.wrap(),
-                calls => return Some(Work::Errand(Errand::close_payments(order_id, calls))),
-            },
+            Self::ExpireOrder(order_id) => {
+                ExpireOrder { order_id: shop.orders.unpaid(order_id)?.id, closed_attempts: 0 }.wrap()
+            }
+            Self::GiveNotice(id) => GiveNotice { id }.wrap(),
+            Self::Renew(id, due_at) => Renew { id: shop.subscriptions.still_due(id, due_at)?.id }.wrap(),
+            Self::ExpirePacket(packet_id) => ExpirePacket { packet_id }.wrap(),
             Self::AskAboutHold(order_id, holder) => {
                 return shop.is_holding(order_id, &holder).then_some(Work::Question(order_id, holder));
             }
-            Self::SendRefund(order_id, refund_id) => {
-                let call = RefundCall::if_pending(shop.orders.get(order_id)?, refund_id)?;
-                return Some(Work::Errand(Errand::refund(call)));
-            }
+            Self::AskAboutProposal(_)
+            | Self::SendRefund(..)
+            | Self::CallSupplier(..)
+            | Self::RetryException(..)
+            | Self::SendWebhook(..) => return None,
         };
         Some(Work::Command(command))
+    }
+
+    /// The call to someone else that it needs now, if any. Once a call has failed, its exception times the retries.
+    fn call(&self, shop: &Shop) -> Option<Call> {
+        let refund = |order_id, refund_id| RefundCall::if_owed(shop.orders.get(order_id)?, refund_id);
+        let supplier =
+            |order_id, supplier_id| SupplierCall::if_awaited(shop.orders.get(order_id)?, supplier_id);
+        match *self {
+            Self::AskAboutProposal(ref key) => {
+                shop.claims.is_pending(key).then(|| Call::AskAboutProposal(*key.clone()))
+            }
+            Self::ExpireOrder(order_id) => {
+                let calls = CloseCall::all_for(shop.orders.unpaid(order_id)?);
+                (!calls.is_empty()).then_some(Call::ClosePayments(order_id, calls))
+            }
+            Self::SendRefund(order_id, refund_id) => refund(order_id, refund_id)
+                .filter(|call| !shop.exceptions.has(&call.subject()))
+                .map(Call::Refund),
+            Self::CallSupplier(order_id, supplier_id) => {
+                let has_failed = shop.exceptions.has(&Subject::supplier(order_id, supplier_id));
+                supplier(order_id, supplier_id).filter(|_| !has_failed).map(Call::Supplier)
+            }
+            Self::RetryException(id, attempts) => {
+                let failed = shop.exceptions.to_retry(id, attempts)?;
+                match (failed.order_id.parse().ok()?, failed.refund_id) {
+                    (order_id, Some(refund_id)) => refund(order_id, refund_id).map(Call::Refund),
+                    (order_id, None) => supplier(order_id, failed.supplier_id?).map(Call::Supplier),
+                }
+            }
+            Self::SendWebhook(id, attempts) => {
+                shop.webhooks.to_send(id, attempts).cloned().map(Call::Webhook)
+            }
+            Self::Renew(id, due_at) => {
+                ChargeCall::if_ordered(shop, shop.subscriptions.still_due(id, due_at)?).map(Call::Charge)
+            }
+            _ => None,
+        }
     }
 }
 
@@ -91,6 +145,13 @@ impl Agenda {
 
     pub(crate) fn set(&mut self, at: Timestamp, chore: Chore, is_needed: bool) {
         if is_needed { self.add(at, chore) } else { self.remove(at, chore) }
+    }
+
+    pub(crate) fn replace(&mut self, old: Option<(Timestamp, Chore)>, new: Option<(Timestamp, Chore)>) {
+        if let Some(old) = old {
+            self.0.remove(&old);
+        }
+        self.0.extend(new);
     }
 
     /// The one change that is not logged. A new owner's replay puts back whatever is still undone.

@@ -3,12 +3,15 @@
 use tillroll_events::{Holder, OrderId, Partition, ProposalKey};
 
 use crate::agenda::Chore;
+use crate::fulfilment::{self, SupplierCall};
 use crate::mail::Delivery;
 use crate::orders::BarOrders;
 use crate::owner::{Reply, Request};
 use crate::payments::{self, CloseCall};
 use crate::refunds::{self, RefundCall};
+use crate::subscriptions::{self, ChargeCall};
 use crate::venues::RejectProposals;
+use crate::webhooks::{self, Parcel};
 use crate::{Caller, Saga, World};
 
 /// Safe to run twice or never: whatever is still needed is handed out again, by this owner or the next.
@@ -19,9 +22,33 @@ pub struct Errand(Task);
 enum Task {
     Deliver(Delivery),
     AskAboutHolds(Vec<(OrderId, Holder)>),
+    Call(Box<Call>, Chore),
+}
+
+/// A call whose result, if it has one, comes back as a command or a message.
+#[derive(Debug)]
+pub(crate) enum Call {
     AskAboutProposal(ProposalKey),
     ClosePayments(OrderId, Vec<CloseCall>),
     Refund(RefundCall),
+    Supplier(SupplierCall),
+    Charge(ChargeCall),
+    Webhook(Parcel),
+}
+
+impl Call {
+    async fn make(self, world: &impl World) {
+        match self {
+            Self::AskAboutProposal(key) => {
+                _ = Saga::new(world, Caller::SYSTEM, None).ask(RejectProposals { keys: vec![key] }).await;
+            }
+            Self::ClosePayments(order_id, calls) => payments::close_and_expire(world, order_id, &calls).await,
+            Self::Refund(call) => refunds::send(world, &call).await,
+            Self::Supplier(call) => fulfilment::call_supplier(world, call).await,
+            Self::Charge(call) => subscriptions::charge(world, call).await,
+            Self::Webhook(parcel) => webhooks::deliver(world, parcel).await,
+        }
+    }
 }
 
 /// How an errand went, for the owner that handed it out.
@@ -47,16 +74,8 @@ impl Errand {
         Self(Task::AskAboutHolds(holds))
     }
 
-    pub(crate) fn ask_about_proposal(key: ProposalKey) -> Self {
-        Self(Task::AskAboutProposal(key))
-    }
-
-    pub(crate) fn close_payments(order_id: OrderId, calls: Vec<CloseCall>) -> Self {
-        Self(Task::ClosePayments(order_id, calls))
-    }
-
-    pub(crate) fn refund(call: RefundCall) -> Self {
-        Self(Task::Refund(call))
+    pub(crate) fn call(call: Call, chore: Chore) -> Self {
+        Self(Task::Call(Box::new(call), chore))
     }
 
     pub async fn run(self, world: &impl World) -> Report {
@@ -79,20 +98,9 @@ impl Errand {
                         .collect(),
                 }
             }
-            Task::AskAboutProposal(key) => {
-                // The answer comes as a message, and until it has the proposal is asked about again.
-                let _ = Saga::new(world, Caller::SYSTEM, None)
-                    .ask(RejectProposals { keys: vec![key.clone()] })
-                    .await;
-                vec![Chore::AskAboutProposal(Box::new(key))]
-            }
-            Task::ClosePayments(order_id, calls) => {
-                payments::close_and_expire(world, order_id, &calls).await;
-                vec![Chore::ExpireOrder(order_id)]
-            }
-            Task::Refund(call) => {
-                refunds::send(world, &call).await;
-                vec![Chore::SendRefund(call.order_id, call.refund_id)]
+            Task::Call(call, chore) => {
+                call.make(world).await;
+                vec![chore]
             }
         };
         Report(Outcome::Tried(tried))

@@ -7,6 +7,7 @@
 
 pub mod access;
 mod agenda;
+pub mod buyers;
 mod claims;
 mod command;
 pub mod coupons;
@@ -14,9 +15,11 @@ pub mod discounts;
 mod errand;
 pub mod exceptions;
 pub mod flash;
+pub mod fulfilment;
 mod mail;
 pub mod orders;
 pub mod owner;
+pub mod packets;
 pub mod payments;
 pub mod pricing;
 mod receipts;
@@ -28,10 +31,13 @@ mod settings;
 mod shop;
 mod steering;
 pub mod stock;
+pub mod subscriptions;
 #[cfg(test)]
 mod testing;
 mod usage;
 pub mod venues;
+pub mod wallets;
+pub mod webhooks;
 
 pub use claims::Conflict;
 pub use command::{Caller, Command, Context, Decision, Found, Scope};

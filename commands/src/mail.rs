@@ -9,7 +9,7 @@ use tillroll_events::{
 };
 
 use crate::stock::{self, Settlement};
-use crate::{Command, Context, Decision, Refusal, Shop, claims, coupons, flash};
+use crate::{Command, Context, Decision, Refusal, Shop, claims, coupons, flash, packets};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Letter {
@@ -119,6 +119,9 @@ fn effects(message: Message, shop: &Shop) -> Vec<Event> {
         }
         Message::ReturnCoupon { order_id, coupon_id } => {
             shop.usage.settle(order_id, coupon_id.into(), UsageChange::Returned).into_iter().collect()
+        }
+        Message::PayShare { packet_id, buyer_id, amount } => {
+            packets::pay_share(shop, packet_id, &buyer_id, amount).into_iter().collect()
         }
         Message::SettleProposal { key, adopted } => {
             claims::settle_proposal(shop, key, adopted).into_iter().collect()

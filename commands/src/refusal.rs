@@ -92,6 +92,18 @@ refusals! {
         "code_taken" => CodeTaken,
         #[error("The buyer has already claimed this as often as is allowed.")]
         "already_claimed" => AlreadyClaimed,
+        #[error("{needed} coins are needed, and the wallet has {balance}.")]
+        "insufficient_coins" => InsufficientCoins { needed: Money, balance: Money },
+        #[error("The buyer already has product {product_id} of seller {seller_id}, or has ordered it, in {order_id}.")]
+        "already_owned" => AlreadyOwned { seller_id: SellerId, product_id: ProductId, order_id: OrderId },
+        #[error("The buyer has paid for product {product_id} in {order_id}, which is not fulfilled yet. Wait for it.")]
+        "order_not_fulfilled" => OrderNotFulfilled { product_id: ProductId, order_id: OrderId },
+        #[error("The buyer has left too many orders unpaid, and is barred from flash sales until {until}.")]
+        "buyer_flagged" => BuyerFlagged { until: Timestamp },
+        #[error("Line {line} has {left} units left to ship.")]
+        "shipment_exceeds_order" => ShipmentExceedsOrder { line: usize, left: u64 },
+        #[error("Every share of the red packet has been claimed.")]
+        "packet_empty" => PacketEmpty,
         #[error("The sale is {state}. It runs from {starts_at} to {ends_at}.")]
         "sale_not_open" => SaleNotOpen { state: String, starts_at: Timestamp, ends_at: Timestamp },
         #[error("That is not this item's code. Read the item again once its sale is open.")]

@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 use tillroll_events::Route;
 
 use crate::{
-    Command, Refusal, access, claims, coupons, discounts, flash, mail, orders, payments, pricing, refunds,
-    stock, usage, venues,
+    Command, Refusal, access, buyers, claims, coupons, discounts, exceptions, flash, fulfilment, mail,
+    orders, packets, payments, pricing, refunds, stock, subscriptions, usage, venues, wallets, webhooks,
 };
 
 /// A command on the list.
@@ -84,8 +84,16 @@ commands! {
         SteerCodeBatch, GetCodes;
     usage: HoldOffer;
     pricing: GetShelves, CheckDiscount, CheckCoupon;
-    orders: BeginCheckout, ReuseOrder, FindFirstOrder, PlaceOrder, BarOrders, GetOrder, CancelOrder, ExpireOrder;
+    orders: BeginCheckout, ReuseOrder, CheckFlashBuyer, PlaceOrder, BarOrders, GetOrder, CancelOrder, ExpireOrder;
     payments: StartPayment, PayCallback;
     refunds: Refund, RecordRefundResult;
+    fulfilment: ShipOrder, RecordSupply;
+    exceptions: GetException, RetryException, ResolveException;
+    wallets: GetWallet, CreditWallet;
+    packets: SendPacket, ClaimPacket, GetPacket, ExpirePacket;
+    buyers: GetBuyer, ClearFlag;
+    subscriptions: GetSubscription, GetSubscriptions, CancelSubscription, SetMandate, GiveNotice, Renew, RecordDecline;
+    webhooks: AddEndpoint, GetEndpoints, SwitchEndpoint, GetDispatched, QueueDeliveries, RecordAttempt, GetDelivery,
+        Redeliver;
     mail: ReceiveMessage;
 }

@@ -11,7 +11,9 @@ use crate::owner::{Answer, Envelope, Reply, Request, Turn};
 use crate::payments::{CloseCall, Closing, ProviderDown};
 use crate::refunds::{RefundCall, RefundResult};
 use crate::registry::Listed;
-use crate::{Caller, Refusal, Settings};
+use crate::subscriptions::{Charge, ChargeCall};
+use crate::webhooks::{HookAnswer, HookCall};
+use crate::{Caller, Refusal, Scope, Settings};
 
 /// All that sagas and errands can wait for. The server has one, and the simulator another.
 pub trait World: Sync {
@@ -25,6 +27,11 @@ pub trait World: Sync {
 
     /// Asks a provider to refund. The same refund may be asked for many times, and must be paid once.
     fn refund(&self, call: &RefundCall) -> impl Future<Output = Result<RefundResult, ProviderDown>> + Send;
+
+    /// Asks a provider to charge a subscription's mandate.
+    fn charge(&self, call: &ChargeCall) -> impl Future<Output = Result<Charge, ProviderDown>> + Send;
+
+    fn post_webhook(&self, call: &HookCall) -> impl Future<Output = Result<HookAnswer, ProviderDown>> + Send;
 }
 
 /// One caller's request, on its way through the owners that it concerns.
@@ -49,6 +56,10 @@ impl<'a, W: World> Saga<'a, W> {
         self.key
     }
 
+    pub(crate) fn scope(&self) -> &Scope {
+        &self.caller.scope
+    }
+
     pub(crate) fn settings(&self) -> &'a Settings {
         self.world.settings()
     }
@@ -62,6 +73,12 @@ impl<'a, W: World> Saga<'a, W> {
     /// For the step that decides. Under the caller's key it succeeds once, and gives that success again.
     pub async fn decide<C: Listed>(&mut self, command: C) -> Result<C::Reply, Refusal> {
         let answer = self.world.send(self.request(command, self.key)).await;
+        self.take::<C>(answer)
+    }
+
+    /// A read that does not wait for the log, so its answer may never come true. It is only good for skipping work.
+    pub(crate) async fn glance<C: Listed>(&mut self, command: C) -> Result<C::Reply, Refusal> {
+        let answer = self.world.send(Request::Glance(command.wrap())).await;
         self.take::<C>(answer)
     }
 

@@ -2,11 +2,14 @@
 
 use std::time::Duration;
 
+use jiff::tz::TimeZone;
 use tillroll_events::{Currency, Percent};
 
 #[derive(Debug, Clone)]
 pub struct Settings {
     pub currency: Currency,
+    /// For settlement days, subscriptions' periods, and times that are typed without an offset.
+    pub zone: TimeZone,
     /// How long a buyer has to pay.
     pub order_ttl: Duration,
     /// How much longer an order waits for a provider that will not say that its payment is closed.
@@ -18,12 +21,24 @@ pub struct Settings {
     /// The most that a tier of a store discount may take off.
     pub deepest_store_discount: Percent,
     pub gifts_must_be_listed: bool,
+    /// How long a paid, unfulfilled order for goods that are not physical keeps its buyer from ordering them again.
+    pub reorder_wait: Duration,
+    /// This many expired orders and cancelled flash orders within the window bar a buyer from flash sales.
+    pub strikes_to_flag: usize,
+    pub strike_window: Duration,
+    pub flag_ttl: Duration,
+    /// How long before a renewal its buyer is told, up to half a period.
+    pub renewal_notice: Duration,
+    /// How long after a renewal's first failure each retry comes. After the last the subscription lapses.
+    pub renewal_retries: Vec<Duration>,
+    pub packet_ttl: Duration,
 }
 
 impl Default for Settings {
     fn default() -> Self {
         Self {
             currency: Currency::CNY,
+            zone: TimeZone::get("Asia/Shanghai").expect("the zones are built in"),
             order_ttl: Duration::from_mins(15),
             payment_grace: Duration::from_mins(5),
             reservation_ttl: Duration::from_mins(15),
@@ -31,6 +46,13 @@ impl Default for Settings {
             listing_lead: Duration::from_hours(72),
             deepest_store_discount: Percent(7_000),
             gifts_must_be_listed: true,
+            reorder_wait: Duration::from_hours(4),
+            strikes_to_flag: 3,
+            strike_window: Duration::from_hours(24),
+            flag_ttl: Duration::from_hours(24),
+            renewal_notice: Duration::from_hours(72),
+            renewal_retries: [1, 3, 5].map(|days| Duration::from_hours(24 * days)).into(),
+            packet_ttl: Duration::from_hours(24),
         }
     }
 }

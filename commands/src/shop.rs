@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 
 use tillroll_events::log::Entry;
-use tillroll_events::{CouponEvent, DiscountEvent, Event, OrderId, RunState, StockEvent};
+use tillroll_events::{CouponEvent, Day, DiscountEvent, Event, OrderId, RunState, StockEvent};
 
 use crate::access::Keys;
 use crate::agenda::Agenda;
+use crate::buyers::Buyers;
 use crate::claims::Claims;
 use crate::coupons::Coupons;
 use crate::discounts::Discounts;
@@ -14,10 +15,14 @@ use crate::exceptions::Exceptions;
 use crate::flash::Flash;
 use crate::mail::Mail;
 use crate::orders::Orders;
+use crate::packets::Packets;
 use crate::receipts::Receipts;
 use crate::stock::Inventory;
+use crate::subscriptions::Subscriptions;
 use crate::usage::Usage;
 use crate::venues::Venues;
+use crate::wallets::Wallets;
+use crate::webhooks::Webhooks;
 
 /// Everything that one partition owns. Only [`Shop::apply`] changes it, the same live and in replay.
 #[derive(Default)]
@@ -32,6 +37,12 @@ pub struct Shop {
     pub(crate) usage: Usage,
     pub(crate) orders: Orders,
     pub(crate) barred: BTreeSet<OrderId>,
+    pub(crate) last_booked_day: Day,
+    pub(crate) wallets: Wallets,
+    pub(crate) packets: Packets,
+    pub(crate) buyers: Buyers,
+    pub(crate) subscriptions: Subscriptions,
+    pub(crate) webhooks: Webhooks,
     pub(crate) exceptions: Exceptions,
     pub(crate) receipts: Receipts,
     pub(crate) mail: Mail,
@@ -61,11 +72,17 @@ impl Shop {
             Event::Claim(event) => self.claims.apply(event, entry.at, &mut self.agenda),
             Event::Coupon(event) => self.apply_coupon(event),
             Event::Usage(event) => self.usage.apply(event, entry.at, &mut self.agenda),
-            Event::Order(event) => self.orders.apply(event, &mut self.agenda),
+            Event::Order(event) => self.orders.apply(event, entry.at, &mut self.buyers, &mut self.agenda),
             Event::OrderBarred(order_id) => {
                 self.barred.insert(*order_id);
             }
-            Event::Exception(event) => self.exceptions.apply(event),
+            Event::Booked(booking) => self.last_booked_day = booking.day,
+            Event::Wallet(event) => self.wallets.apply(event),
+            Event::Packet(event) => self.packets.apply(event, &mut self.agenda),
+            Event::Buyer(event) => self.buyers.apply(event),
+            Event::Subscription(event) => self.subscriptions.apply(event, &mut self.agenda),
+            Event::Webhook(event) => self.webhooks.apply(event, &mut self.agenda),
+            Event::Exception(event) => self.exceptions.apply(event, &mut self.agenda),
             Event::Mail(event) => self.mail.apply(event, entry),
             Event::Receipt(receipt) => self.receipts.keep(receipt, entry.at),
         }

@@ -3,8 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AccessEvent, ClaimEvent, CouponEvent, Digest, DiscountEvent, ExceptionEvent, FlashEvent, MailEvent,
-    Message, OrderEvent, OrderId, StockEvent, UsageEvent, VenueEvent,
+    AccessEvent, Booking, BuyerEvent, ClaimEvent, CouponEvent, Digest, DiscountEvent, ExceptionEvent,
+    FlashEvent, MailEvent, Message, OrderEvent, OrderId, PacketEvent, StockEvent, SubscriptionEvent,
+    UsageEvent, VenueEvent, WalletEvent, WebhookEvent,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -21,6 +22,12 @@ pub enum Event {
     Order(OrderEvent),
     /// No order will ever have this id, so whatever is held under it can go.
     OrderBarred(OrderId),
+    Booked(Booking),
+    Wallet(WalletEvent),
+    Packet(PacketEvent),
+    Buyer(BuyerEvent),
+    Subscription(SubscriptionEvent),
+    Webhook(WebhookEvent),
     Exception(ExceptionEvent),
     Mail(MailEvent),
     Receipt(Receipt),
@@ -46,6 +53,12 @@ events_from! {
     Coupon(CouponEvent),
     Usage(UsageEvent),
     Order(OrderEvent),
+    Booked(Booking),
+    Wallet(WalletEvent),
+    Packet(PacketEvent),
+    Buyer(BuyerEvent),
+    Subscription(SubscriptionEvent),
+    Webhook(WebhookEvent),
     Exception(ExceptionEvent),
     Mail(MailEvent),
     Receipt(Receipt),

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{ExceptionId, Money, Provider, RefundId, Timestamp, words};
+use crate::{EndpointId, ExceptionId, Money, Provider, RefundId, Timestamp, words};
 
 words! {
     pub enum ExceptionKind {
@@ -13,8 +13,10 @@ words! {
         WrongAmount = "wrong_amount",
         /// A known transaction was reported again with another amount.
         ConflictingNotice = "conflicting_notice",
-        /// The provider refused a refund, so its cash is still owed.
+        /// The provider refused a refund or did not answer, so its cash is still owed.
         RefundFailed = "refund_failed",
+        /// A supplier has neither taken its lines of an order nor refused them.
+        SupplierDown = "supplier_down",
     }
 }
 
@@ -35,8 +37,15 @@ pub struct Exception {
     pub provider: Option<Provider>,
     pub transaction_id: Option<String>,
     pub refund_id: Option<RefundId>,
+    pub supplier_id: Option<EndpointId>,
     pub amount: Money,
     pub detail: String,
+    /// How often the call has failed.
+    pub attempts: u32,
+    /// When it is next tried. Absent if only a person can settle it.
+    pub retry_at: Option<Timestamp>,
+    /// From the operator who resolved it.
+    pub note: Option<String>,
     pub raised_at: Timestamp,
     pub resolved_at: Option<Timestamp>,
 }
@@ -46,5 +55,7 @@ pub struct Exception {
 #[serde(rename_all = "snake_case")]
 pub enum ExceptionEvent {
     Raised(Box<Exception>),
+    /// It failed again, or an operator brought its retry forward.
+    Updated(Box<Exception>),
     Resolved(Box<Exception>),
 }

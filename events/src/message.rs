@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    CodeTarget, CouponCode, CouponId, FlashItemId, FlashSaleId, OfferId, OrderId, PartChange, Partition,
-    ProductId, ProposalKey, Route, RunState, SellerId, Units, VenueId,
+    BuyerId, CodeTarget, CouponCode, CouponId, FlashItemId, FlashSaleId, Money, OfferId, OrderId, PartChange,
+    Partition, ProductId, ProposalKey, RedPacketId, Route, RunState, SellerId, Units, VenueId,
 };
 
 /// Something that holds units or a use for an order until it learns the order's fate.
@@ -46,6 +46,11 @@ pub enum Message {
         order_id: OrderId,
         coupon_id: CouponId,
     },
+    PayShare {
+        packet_id: RedPacketId,
+        buyer_id: BuyerId,
+        amount: Money,
+    },
     /// A venue's verdict on a change, for one of its sellers.
     SettleProposal {
         key: ProposalKey,
@@ -82,6 +87,7 @@ impl Message {
         match self {
             Self::ConfirmHold { holder, .. } | Self::ReleaseHold { holder, .. } => holder.route(),
             Self::Restock { seller_id, .. } | Self::NarrowPart { seller_id, .. } => seller_id.route(),
+            Self::PayShare { buyer_id, .. } => buyer_id.route(),
             Self::ReturnCoupon { coupon_id, .. } => coupon_id.route(),
             Self::SettleProposal { key, .. } => key.seller_id.route(),
             Self::FileCodes { codes, .. } => codes.first().map_or(Route::CONTROL, CouponCode::route),

@@ -76,6 +76,12 @@ names! {
     BuyerId,
     /// What a buyer must present to buy a flash item.
     FlashCode,
+    WalletType,
+}
+
+impl WalletType {
+    /// The one that pays for orders, and that top-ups and red packets fill.
+    pub const COINS: Self = Self(CompactString::const_new("coins"));
 }
 
 impl SellerId {

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    BuyerId, Digest, FlashItemId, Money, OrderId, Payment, PaymentAttempt, PaymentOutcome, Price, Provider,
-    Refund, RefundId, RefundStatus, Timestamp, words,
+    BuyerId, Digest, EndpointId, FlashItemId, Money, OrderId, Payment, PaymentAttempt, PaymentOutcome, Price,
+    PricedLine, ProductKind, Provider, Refund, RefundId, RefundStatus, RefundedLine, Shipment,
+    SubscriptionId, Supply, Timestamp, words,
 };
 
 words! {
@@ -30,6 +31,9 @@ pub struct OrderTerms {
     pub reference: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub flash_item_id: Option<FlashItemId>,
+    /// Present on a renewal.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub subscription_id: Option<SubscriptionId>,
     /// Stands for the cart and reference, so that sending them again finds this order while it is unpaid.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cart: Option<Digest>,
@@ -56,7 +60,15 @@ pub enum OrderChange {
         provider: Provider,
         transaction_id: String,
     },
-    Paid,
+    /// `paid` is the order's total afterwards, with its coins.
+    Paid {
+        paid: Money,
+        at: Timestamp,
+    },
+    Shipped(Shipment),
+    Supplied(Supply),
+    /// Every unit that is not refunded has been shipped or granted.
+    Fulfilled,
     Cancelled,
     Expired,
     /// `paid` and `refunded` are the order's totals afterwards.
@@ -79,13 +91,17 @@ pub struct Order {
     pub buyer_id: BuyerId,
     pub terms: Arc<OrderTerms>,
     pub status: OrderStatus,
-    /// What came in and was either kept or given back. A payment of the wrong amount is neither, at first.
+    pub paid_at: Option<Timestamp>,
+    /// Cash and coins that came in and were either kept or given back.
+    /// A payment of the wrong amount is neither, at first.
     pub paid: Money,
     /// Every accepted refund, finished or not.
     pub refunded: Money,
     pub attempts: Vec<PaymentAttempt>,
     pub payments: Vec<Payment>,
     pub refunds: Vec<Refund>,
+    pub shipments: Vec<Shipment>,
+    pub supplies: Vec<Supply>,
 }
 
 impl Order {
@@ -100,6 +116,9 @@ impl Order {
             attempts: Vec::new(),
             payments: Vec::new(),
             refunds: Vec::new(),
+            shipments: Vec::new(),
+            supplies: Vec::new(),
+            paid_at: None,
         }
     }
 
@@ -112,7 +131,12 @@ impl Order {
                 self.payments.push(payment.clone());
                 self.paid = *paid;
             }
-            OrderChange::Paid => self.status = OrderStatus::Paid,
+            OrderChange::Paid { paid, at } => {
+                (self.status, self.paid, self.paid_at) = (OrderStatus::Paid, *paid, Some(*at))
+            }
+            OrderChange::Shipped(shipment) => self.shipments.push(shipment.clone()),
+            OrderChange::Supplied(supply) => self.supplies.push(supply.clone()),
+            OrderChange::Fulfilled => self.status = OrderStatus::Fulfilled,
             OrderChange::Cancelled => self.status = OrderStatus::Cancelled,
             OrderChange::Expired => self.status = OrderStatus::Expired,
             OrderChange::RefundAccepted { refund, paid, refunded } => {
@@ -125,6 +149,50 @@ impl Order {
                 }
             }
             OrderChange::Refunded => self.status = OrderStatus::Refunded,
+        }
+    }
+
+    pub fn payment(&self, provider: Provider, transaction_id: &str) -> Option<&Payment> {
+        self.payments
+            .iter()
+            .find(|payment| payment.provider == provider && payment.transaction_id == transaction_id)
+    }
+
+    pub fn supply(&self, supplier_id: EndpointId) -> Option<&Supply> {
+        self.supplies.iter().find(|supply| supply.supplier_id == supplier_id)
+    }
+
+    fn refunds_of(&self, number: usize) -> impl Iterator<Item = &RefundedLine> {
+        self.refunds.iter().flat_map(|refund| &refund.lines).filter(move |refunded| refunded.line == number)
+    }
+
+    pub fn units_refunded(&self, number: usize) -> u64 {
+        self.refunds_of(number).map(|refunded| refunded.quantity).sum()
+    }
+
+    pub fn units_shipped(&self, number: usize) -> u64 {
+        let shipped = self.shipments.iter().flat_map(|shipment| &shipment.lines);
+        shipped.filter(|units| units.line == number).map(|units| units.quantity).sum()
+    }
+
+    /// Whether a line that is not physical has been granted: on payment, or once its supplier took it.
+    pub fn is_granted(&self, line: &PricedLine) -> bool {
+        let is_supplied = |supplier_id| self.supply(supplier_id).is_some_and(|supply| supply.accepted);
+        self.paid_at.is_some()
+            && line.kind != ProductKind::Physical
+            && line.supplier_id.is_none_or(is_supplied)
+    }
+
+    /// How many of the line's units are neither shipped, granted nor refunded.
+    pub fn units_outstanding(&self, number: usize) -> u64 {
+        let line = &self.terms.price.lines[number];
+        match line.kind {
+            ProductKind::Physical => {
+                let never_to_ship: u64 = self.refunds_of(number).map(|refunded| refunded.unshipped).sum();
+                line.quantity - self.units_shipped(number) - never_to_ship
+            }
+            _ if self.is_granted(line) => 0,
+            _ => line.quantity - self.units_refunded(number),
         }
     }
 

@@ -72,6 +72,7 @@ pub struct Refund {
     pub cash: Money,
     pub coins: Money,
     pub currency: Currency,
+    /// One for each of the order's lines that it takes units from.
     pub lines: Vec<RefundedLine>,
     /// What each seller gives back. For a requested refund these sum to `amount`.
     pub sellers: Vec<RefundedPart>,
@@ -106,6 +107,8 @@ pub struct RefundedLine {
     pub quantity: u64,
     /// What was paid for these units.
     pub amount: Money,
+    /// How many of them had not been shipped. Those are refunded first.
+    pub unshipped: u64,
     /// How many of them went back to stock.
     pub restocked: u64,
 }

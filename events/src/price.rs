@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Currency, Money, OfferId, ProductId, SellerId, words};
+use crate::{Currency, EndpointId, Money, OfferId, Period, ProductId, ProductKind, SellerId, words};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Price {
@@ -36,6 +36,20 @@ pub struct PricedLine {
     pub gift: bool,
     /// What makes up `discount`.
     pub shares: Vec<Share>,
+    /// This and the rest are the product's, as they were when the price was made.
+    pub kind: ProductKind,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub coins_granted: Option<Money>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub period: Option<Period>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub supplier_id: Option<EndpointId>,
+}
+
+impl PricedLine {
+    pub fn is_of(&self, seller_id: &SellerId, product_id: &ProductId) -> bool {
+        (&self.seller_id, &self.product_id) == (seller_id, product_id)
+    }
 }
 
 /// A line's share of what one offer took off.
@@ -146,13 +160,12 @@ impl OfferRefusal {
 impl Price {
     /// Each seller once, in the order of their first lines.
     pub fn sellers(&self) -> Vec<&SellerId> {
-        let mut sellers = Vec::new();
-        for line in &self.lines {
-            if !sellers.contains(&&line.seller_id) {
-                sellers.push(&line.seller_id);
-            }
-        }
-        sellers
+        sellers_of(self.lines.iter())
+    }
+
+    /// Those with physical goods in it, which they hold for the order.
+    pub fn sellers_of_stock(&self) -> Vec<&SellerId> {
+        sellers_of(self.lines.iter().filter(|line| line.kind == ProductKind::Physical))
     }
 
     pub fn shipping_of(&self, seller_id: &SellerId) -> Money {
@@ -162,4 +175,14 @@ impl Price {
             .map(|part| part.amount)
             .sum()
     }
+}
+
+fn sellers_of<'a>(lines: impl Iterator<Item = &'a PricedLine>) -> Vec<&'a SellerId> {
+    let mut sellers = Vec::new();
+    for line in lines {
+        if !sellers.contains(&&line.seller_id) {
+            sellers.push(&line.seller_id);
+        }
+    }
+    sellers
 }

@@ -4,13 +4,19 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    BuyerId, FlashCode, FlashCounts, FlashItemId, HoldId, Money, ProductId, RequestKey, SellerId, Timestamp,
-    words,
+    BuyerId, EndpointId, FlashCode, FlashCounts, FlashItemId, HoldId, Money, Period, ProductId, RequestKey,
+    SellerId, Timestamp, words,
 };
 
 words! {
     pub enum ProductKind {
+        /// The only kind with stock.
         Physical = "physical",
+        /// Unlimited, and owned once.
+        Virtual = "virtual",
+        /// A wallet top-up.
+        Coins = "coins",
+        Subscription = "subscription",
     }
 }
 
@@ -24,6 +30,12 @@ pub struct Product {
     /// The least that a unit may cost after discounts and coupons.
     pub floor_price: Option<Money>,
     pub kind: ProductKind,
+    /// What each unit of a top-up puts in the wallet.
+    pub coins_granted: Option<Money>,
+    /// Of a subscription.
+    pub period: Option<Period>,
+    /// The webhook endpoint of the third party that delivers it.
+    pub supplier_id: Option<EndpointId>,
     pub listed: bool,
     pub stock: Stock,
 }

@@ -26,6 +26,10 @@ impl Timestamp {
         self.0
     }
 
+    pub fn day_in(self, zone: &jiff::tz::TimeZone) -> Day {
+        Day(zone.to_datetime(self.into()).date())
+    }
+
     /// How long ago `earlier` was, or zero if it is still to come.
     pub fn since(self, earlier: Self) -> Duration {
         Duration::from_millis(u64::try_from(self.0 - earlier.0).unwrap_or(0))
@@ -85,6 +89,27 @@ impl FromStr for Timestamp {
 }
 
 stored_as_text!(Timestamp, "format": "date-time");
+
+/// A date on the deployment's calendar.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Default)]
+pub struct Day(jiff::civil::Date);
+
+impl fmt::Display for Day {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        self.0.fmt(formatter)
+    }
+}
+
+impl FromStr for Day {
+    type Err = InvalidText;
+
+    fn from_str(text: &str) -> Result<Self, InvalidText> {
+        let date = text.parse().ok().filter(|_| text.len() == "2030-11-11".len());
+        date.map(Self).ok_or(InvalidText("a date such as 2030-11-11"))
+    }
+}
+
+stored_as_text!(Day, "format": "date");
 
 /// The times from `starts_at` up to, but not including, `ends_at`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize, JsonSchema)]

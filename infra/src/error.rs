@@ -18,16 +18,21 @@ pub enum StoreError {
 impl StoreError {
     /// `address` must hold no password, because errors are logged.
     pub fn unavailable(service: &'static str, address: &str, cause: &dyn std::error::Error) -> Self {
-        let mut text = cause.to_string();
-        for deeper in std::iter::successors(cause.source(), |error| error.source()).map(ToString::to_string) {
-            if !text.contains(&deeper) {
-                text = format!("{text}: {deeper}");
-            }
-        }
-        Self::Unavailable { service, address: address.to_owned(), cause: text }
+        Self::Unavailable { service, address: address.to_owned(), cause: with_causes(cause) }
     }
 
     pub fn is_passing(&self) -> bool {
         matches!(self, Self::Unavailable { .. })
     }
+}
+
+/// The error and what lies behind it, each said once.
+pub(crate) fn with_causes(error: &dyn std::error::Error) -> String {
+    let mut text = error.to_string();
+    for deeper in std::iter::successors(error.source(), |error| error.source()).map(ToString::to_string) {
+        if !text.contains(&deeper) {
+            text = format!("{text}: {deeper}");
+        }
+    }
+    text
 }

@@ -10,6 +10,7 @@ pub mod read;
 mod sqlite;
 pub mod standard_webhooks;
 mod storage;
+mod webhooks;
 
 pub use clock::now;
 pub use engine::Engine;

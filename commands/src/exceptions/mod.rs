@@ -1,13 +1,21 @@
 //! The exception list. An exception lives on the route of its order.
 
+mod operator;
+
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use tillroll_events::{
-    Event, Exception, ExceptionEvent, ExceptionId, ExceptionKind, ExceptionStatus, Money, Provider, RefundId,
-    Route,
+    EndpointId, Event, Exception, ExceptionEvent, ExceptionId, ExceptionKind, ExceptionStatus, Money,
+    Provider, RefundId, Route,
 };
 
+pub use self::operator::{GetException, ResolveException, RetryException};
+use crate::agenda::{Agenda, Chore};
 use crate::{Context, Shop};
+
+const FIRST_RETRY: Duration = Duration::from_secs(1);
+const SLOWEST_RETRY: Duration = Duration::from_hours(1);
 
 /// What an exception is about. The same trouble, reported again, raises nothing new.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -17,6 +25,7 @@ pub(crate) struct Subject {
     pub(crate) provider: Option<Provider>,
     pub(crate) transaction_id: Option<String>,
     pub(crate) refund_id: Option<RefundId>,
+    pub(crate) supplier_id: Option<EndpointId>,
 }
 
 #[derive(Default)]
@@ -26,16 +35,69 @@ pub(crate) struct Exceptions {
 }
 
 impl Exceptions {
-    pub(crate) fn apply(&mut self, event: &ExceptionEvent) {
-        let (ExceptionEvent::Raised(exception) | ExceptionEvent::Resolved(exception)) = event;
-        let Exception { id, kind, order_id, provider, transaction_id, refund_id, .. } =
+    pub(crate) fn has(&self, subject: &Subject) -> bool {
+        self.by_subject.contains_key(subject)
+    }
+
+    fn about(&self, subject: &Subject) -> Option<&Exception> {
+        self.by_subject.get(subject).map(|id| &self.by_id[id])
+    }
+
+    /// The exception, if its retry after that many failures is still to be made.
+    pub(crate) fn to_retry(&self, id: ExceptionId, attempts: u32) -> Option<&Exception> {
+        self.by_id.get(&id).filter(|exception| exception.retry_at.is_some() && exception.attempts == attempts)
+    }
+
+    pub(crate) fn apply(&mut self, event: &ExceptionEvent, agenda: &mut Agenda) {
+        let (ExceptionEvent::Raised(exception)
+        | ExceptionEvent::Updated(exception)
+        | ExceptionEvent::Resolved(exception)) = event;
+        let retry = |exception: &Exception| {
+            Some((exception.retry_at?, Chore::RetryException(exception.id, exception.attempts)))
+        };
+        let old = self.by_id.insert(exception.id, Exception::clone(exception));
+        agenda.replace(old.as_ref().and_then(retry), retry(exception));
+        let Exception { id, kind, order_id, provider, transaction_id, refund_id, supplier_id, .. } =
             Exception::clone(exception);
-        self.by_subject.insert(Subject { kind, order_id, provider, transaction_id, refund_id }, id);
-        self.by_id.insert(id, Exception::clone(exception));
+        self.by_subject
+            .insert(Subject { kind, order_id, provider, transaction_id, refund_id, supplier_id }, id);
     }
 }
 
 impl Subject {
+    pub(crate) fn new(kind: ExceptionKind, order_id: impl ToString) -> Self {
+        Self {
+            kind,
+            order_id: order_id.to_string(),
+            provider: None,
+            transaction_id: None,
+            refund_id: None,
+            supplier_id: None,
+        }
+    }
+
+    fn into_exception(self, amount: Money, detail: String, route: Route, context: &mut Context) -> Exception {
+        let Self { kind, order_id, provider, transaction_id, refund_id, supplier_id } = self;
+        Exception {
+            id: context.mint(route),
+            kind,
+            status: ExceptionStatus::Open,
+            order_id,
+            provider,
+            transaction_id,
+            refund_id,
+            supplier_id,
+            amount,
+            detail,
+            attempts: 0,
+            retry_at: None,
+            note: None,
+            raised_at: context.now,
+            resolved_at: None,
+        }
+    }
+
+    /// For trouble that only a person can settle.
     pub(crate) fn raise(
         self,
         amount: Money,
@@ -44,35 +106,44 @@ impl Subject {
         shop: &Shop,
         context: &mut Context,
     ) -> Option<Event> {
-        if shop.exceptions.by_subject.contains_key(&self) {
-            return None;
-        }
-        let Self { kind, order_id, provider, transaction_id, refund_id } = self;
-        let exception = Exception {
-            id: context.mint(route),
-            kind,
-            status: ExceptionStatus::Open,
-            order_id,
-            provider,
-            transaction_id,
-            refund_id,
-            amount,
-            detail,
-            raised_at: context.now,
-            resolved_at: None,
+        let is_new = !shop.exceptions.has(&self);
+        is_new.then(|| {
+            ExceptionEvent::Raised(Box::new(self.into_exception(amount, detail, route, context))).into()
+        })
+    }
+
+    /// For a call that failed, which is then made again, less and less often, until it works.
+    pub(crate) fn failed(
+        self,
+        amount: Money,
+        detail: String,
+        route: Route,
+        shop: &Shop,
+        context: &mut Context,
+    ) -> Event {
+        let (report, mut exception): (fn(_) -> _, _) = match shop.exceptions.about(&self) {
+            Some(known) => (ExceptionEvent::Updated, Exception { amount, detail, ..known.clone() }),
+            None => (ExceptionEvent::Raised, self.into_exception(amount, detail, route, context)),
         };
-        Some(ExceptionEvent::Raised(Box::new(exception)).into())
+        let wait = FIRST_RETRY.saturating_mul(2u32.saturating_pow(exception.attempts)).min(SLOWEST_RETRY);
+        (exception.attempts, exception.retry_at) = (exception.attempts + 1, Some(context.now + wait));
+        report(Box::new(exception)).into()
     }
 
     /// Closes its exception, if it has an open one.
     pub(crate) fn resolve(&self, shop: &Shop, context: &Context) -> Option<Event> {
-        let exception = &shop.exceptions.by_id[shop.exceptions.by_subject.get(self)?];
-        let resolved = Exception {
-            status: ExceptionStatus::Resolved,
-            resolved_at: Some(context.now),
-            ..exception.clone()
-        };
-        (exception.status == ExceptionStatus::Open)
-            .then(|| ExceptionEvent::Resolved(Box::new(resolved)).into())
+        let open =
+            shop.exceptions.about(self).filter(|exception| exception.status == ExceptionStatus::Open)?;
+        Some(ExceptionEvent::Resolved(Box::new(resolved(open, None, context))).into())
+    }
+}
+
+fn resolved(open: &Exception, note: Option<String>, context: &Context) -> Exception {
+    Exception {
+        status: ExceptionStatus::Resolved,
+        retry_at: None,
+        note,
+        resolved_at: Some(context.now),
+        ..open.clone()
     }
 }

@@ -9,8 +9,8 @@ use tillroll_events::{
 };
 
 use super::Item;
-use crate::orders::{FindFirstOrder, PlaceOrder};
-use crate::stock::{Place, moved};
+use crate::orders::{CheckFlashBuyer, PlaceOrder};
+use crate::stock::{Place, check_for_sale, moved};
 use crate::{Command, Context, Decision, Found, Refusal, RefusalKind, Saga, Shop, Status, World, pricing};
 
 #[derive(Debug, Clone)]
@@ -33,6 +33,13 @@ pub async fn purchase(saga: &mut Saga<'_, impl World>, purchase: Purchase) -> Re
 async fn try_purchase(saga: &mut Saga<'_, impl World>, purchase: &Purchase) -> Result<Order, Refusal> {
     let Purchase { item_id, buyer_id, code, quantity, reference } = purchase.clone();
     let key = saga.key();
+    let check_buyer = || CheckFlashBuyer { buyer_id: buyer_id.clone(), key };
+    // A buyer whom the verdict would refuse must not keep units from others even for a moment.
+    if saga.glance(check_buyer()).await != Ok(None)
+        && let Some(first) = saga.ask(check_buyer()).await?
+    {
+        return Ok(first);
+    }
     let held = saga.ask(HoldFlashUnits { item_id, buyer_id: buyer_id.clone(), code, quantity, key }).await;
     match (held, key) {
         (Ok(FlashHold { order_id, price, ttl }), _) => {
@@ -41,9 +48,9 @@ async fn try_purchase(saga: &mut Saga<'_, impl World>, purchase: &Purchase) -> R
                 PlaceOrder { order_id, buyer_id, price, ttl, reference, flash_item_id, cart: None, key };
             saga.ask(place).await.map(Found::into_inner)
         }
-        // A winner's retry gets its order, whatever has become of the sale since.
-        (Err(refusal), Some(key)) if refusal.kind() == RefusalKind::Conflict => {
-            saga.ask(FindFirstOrder { buyer_id, key }).await?.map(Found::into_inner).ok_or(refusal)
+        // A winner's retry gets its order, even one that was placed since the glance.
+        (Err(refusal), Some(_)) if refusal.kind() == RefusalKind::Conflict => {
+            saga.ask(check_buyer()).await?.ok_or(refusal)
         }
         (Err(refusal), _) => Err(refusal),
     }
@@ -114,12 +121,13 @@ impl Command for HoldFlashUnits {
         let record = &item.record;
         let own_window = record.payment_window_seconds.map(|seconds| Duration::from_secs(seconds.into()));
         let ttl = own_window.unwrap_or(context.settings.order_ttl);
-        let price = || pricing::flash_price(record, self.quantity, context.settings.currency);
+        let product = shop.inventory.known(&record.seller_id, &record.product_id);
+        let price = || pricing::flash_price(record, product, self.quantity, context.settings.currency);
         if let Some(order_id) = self.earlier_hold(shop, item) {
             return Ok(Decision::answer(FlashHold { order_id, price: price()?, ttl }));
         }
         self.check(item, context)?;
-        let product = shop.inventory.for_sale(&record.seller_id, &record.product_id)?;
+        check_for_sale(Some(product), &record.seller_id, &record.product_id)?;
         let price = price()?;
 
         let Self { buyer_id, quantity, key, .. } = self;

@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
-    BuyerId, CouponCode, Digest, FirstReply, Money, Order, OrderId, OrderStatus, Price, RequestKey, Route,
+    BuyerId, CouponCode, Digest, FirstReply, Money, Order, OrderId, OrderStatus, Price, ProductKind,
+    RequestKey, Route,
 };
 
 use super::verdict::{first_order, scoped};
@@ -10,7 +11,7 @@ use super::{CancelOrder, PlaceOrder, holding};
 use crate::owner::Turn;
 use crate::pricing::{Cart, Quote, quote_replacing};
 use crate::receipts::md5;
-use crate::{Command, Context, Decision, Found, Refusal, Saga, Shop, World};
+use crate::{Command, Context, Decision, Found, Refusal, Saga, Scope, Shop, World};
 
 /// A try is given up, and the cart priced again, when someone else gets the last use of an offer or the last gift.
 const MOST_TRIES: usize = 8;
@@ -67,6 +68,14 @@ async fn try_checkout(saga: &mut Saga<'_, impl World>, checkout: &Checkout) -> R
     };
 
     let quote = quote_replacing(saga, &checkout.cart, None, open.as_ref().map(|open| open.id)).await;
+    if let (Scope::Buyer(_), Ok(Quote { price, .. })) = (saga.scope(), &quote)
+        && (!price.shipping.is_zero()
+            || price.lines.iter().any(|line| line.kind == ProductKind::Physical && !line.gift))
+    {
+        return Err(Refusal::forbidden(
+            "A buyer's app cannot set shipping, so it buys physical goods only in flash sales.",
+        ));
+    }
     let quote = quote.and_then(|mut quote| quote.bad_coupon.take().map_or(Ok(quote), Err));
     if let Some(open) = open
         && !give_way(saga, checkout, &open, &quote).await?

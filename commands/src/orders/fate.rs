@@ -1,25 +1,81 @@
-//! How an unpaid order ends: paid, cancelled or expired. Its holders are told, and cannot refuse.
+//! An order's beginning, and how it stops being unpaid. Its holders are told, and cannot refuse.
+
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use tillroll_events::{Event, Holder, Message, Order, OrderChange, OrderId, OrderStatus, Price, Route};
+use tillroll_events::{
+    BuyerId, Holder, Message, Order, OrderChange, OrderId, OrderStatus, OrderTerms, Price, Route,
+    SubscriptionStatus, WalletChange,
+};
 
-use super::{changed, then_order};
+use super::Draft;
 use crate::{Command, Context, Decision, Refusal, Shop};
 
 /// Everyone who holds something for an order at this price.
-pub(super) fn holders(price: &Price) -> impl Iterator<Item = Holder> {
+pub(super) fn holders(price: &Price) -> Vec<Holder> {
     let offers = price.applied.iter().filter(|offer| offer.counted).map(|offer| Holder::Offer(offer.id));
-    price.sellers().into_iter().cloned().map(Holder::Seller).chain(offers)
+    price.sellers_of_stock().into_iter().cloned().map(Holder::Seller).chain(offers).collect()
 }
 
-pub(crate) fn paid(order: &Order) -> Vec<Event> {
-    let confirm = |holder| Message::ConfirmHold { order_id: order.id, holder }.into();
-    [changed(order, OrderChange::Paid)].into_iter().chain(holders(&order.terms.price).map(confirm)).collect()
+/// Whether the order, as it stands, counts towards its buyer's flag.
+pub(crate) fn is_strike(order: &Order) -> bool {
+    match order.status {
+        OrderStatus::Expired => order.terms.subscription_id.is_none(),
+        OrderStatus::Cancelled => order.terms.flash_item_id.is_some(),
+        _ => false,
+    }
 }
 
-fn closed(order: &Order, change: OrderChange) -> Vec<Event> {
-    let release = |holder| Message::ReleaseHold { order_id: order.id, holder }.into();
-    [changed(order, change)].into_iter().chain(holders(&order.terms.price).map(release)).collect()
+impl<'a> Draft<'a> {
+    /// Places an order whose buyer has its coins. One with nothing left to pay is paid at once.
+    pub(crate) fn place(
+        shop: &'a Shop,
+        id: OrderId,
+        buyer_id: BuyerId,
+        terms: OrderTerms,
+        context: &mut Context,
+    ) -> Self {
+        let terms = Arc::new(terms);
+        let mut draft = Self::new(shop, &Order::placed(id, buyer_id, terms.clone()));
+        draft.change(OrderChange::Placed(terms.clone()));
+        draft.move_coins(WalletChange::Held, terms.price.coins);
+        if terms.price.amount_due.is_zero() {
+            draft.pay(context);
+        }
+        draft
+    }
+
+    pub(crate) fn pay(&mut self, context: &mut Context) {
+        let (order_id, terms) = (self.order.id, self.order.terms.clone());
+        self.change(OrderChange::Paid { paid: self.order.paid + terms.price.coins, at: context.now });
+        self.move_coins(WalletChange::Spent, terms.price.coins);
+        holders(&terms.price)
+            .into_iter()
+            .for_each(|holder| self.push(Message::ConfirmHold { order_id, holder }));
+        self.book_sale(context);
+        self.grant(None, context);
+    }
+
+    /// `change` is `Cancelled` or `Expired`. A subscription does not outlive its renewal order.
+    pub(crate) fn close(&mut self, change: OrderChange, context: &Context) {
+        let (order_id, terms) = (self.order.id, self.order.terms.clone());
+        let ending = if change == OrderChange::Expired {
+            SubscriptionStatus::Lapsed
+        } else {
+            SubscriptionStatus::Cancelled
+        };
+        self.change(change);
+        self.move_coins(WalletChange::Released, terms.price.coins);
+        holders(&terms.price)
+            .into_iter()
+            .for_each(|holder| self.push(Message::ReleaseHold { order_id, holder }));
+        if is_strike(&self.order) {
+            self.events.extend(self.shop.buyers.flag_for_strike(&self.order.buyer_id, context));
+        }
+        if let Some(subscription_id) = terms.subscription_id {
+            self.push(crate::subscriptions::ended(self.shop.subscriptions.known(subscription_id), ending));
+        }
+    }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -41,16 +97,15 @@ impl Command for CancelOrder {
     }
 
     fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<Order>, Refusal> {
-        let order = shop.orders.find(self.order_id, context.scope)?;
-        let events = match order.status {
-            OrderStatus::AwaitingPayment if self.unless_payment_started && !order.attempts.is_empty() => {
-                vec![]
-            }
-            OrderStatus::AwaitingPayment => closed(order, OrderChange::Cancelled),
-            OrderStatus::Cancelled => vec![],
+        let mut draft = Draft::new(shop, shop.orders.find(self.order_id, context.scope)?);
+        match draft.order.status {
+            OrderStatus::AwaitingPayment
+                if self.unless_payment_started && !draft.order.attempts.is_empty() => {}
+            OrderStatus::AwaitingPayment => draft.close(OrderChange::Cancelled, context),
+            OrderStatus::Cancelled => {}
             status => return Err(Refusal::order_is(status, "cancelled")),
-        };
-        Ok(then_order(events, order.id))
+        }
+        Ok(draft.answer_with_order())
     }
 }
 
@@ -73,9 +128,10 @@ impl Command for ExpireOrder {
         let Some(order) = shop.orders.unpaid(self.order_id) else { return Ok(Decision::answer(())) };
         // Time in which we were down does not count: the provider could not have reached us.
         let given_up_at = order.terms.expires_at.max(context.serving_since) + context.settings.payment_grace;
-        if self.closed_attempts < order.attempts.len() && context.now < given_up_at {
-            return Ok(Decision::answer(()));
+        let mut draft = Draft::new(shop, order);
+        if self.closed_attempts >= order.attempts.len() || context.now >= given_up_at {
+            draft.close(OrderChange::Expired, context);
         }
-        Ok(Decision::record(closed(order, OrderChange::Expired), ()))
+        Ok(draft.answer(()))
     }
 }

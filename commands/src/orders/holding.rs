@@ -1,6 +1,6 @@
 //! Setting aside all that an order needs from other owners, or none of it.
 
-use tillroll_events::{BuyerId, Holder, OrderId, Price, SellerId, Units};
+use tillroll_events::{BuyerId, Holder, OrderId, Price, ProductKind, SellerId, Units};
 
 use super::BarOrders;
 use crate::pricing::Quote;
@@ -38,9 +38,12 @@ pub(super) async fn hold_everything(
 type Answers = Vec<(Holder, Result<(), Refusal>)>;
 
 async fn hold_stock(saga: &mut Saga<'_, impl World>, order_id: OrderId, price: &Price) -> Answers {
-    let sellers = price.sellers();
+    let sellers = price.sellers_of_stock();
     let part_of = |seller_id: &&SellerId| {
-        let own = price.lines.iter().filter(|line| line.seller_id == **seller_id);
+        let own = price
+            .lines
+            .iter()
+            .filter(|line| line.seller_id == **seller_id && line.kind == ProductKind::Physical);
         let lines =
             own.map(|line| Units { product_id: line.product_id.clone(), quantity: line.quantity }).collect();
         HoldStock { order_id, seller_id: (*seller_id).clone(), lines }
@@ -74,5 +77,5 @@ async fn hold_offers(
 /// A gift that has just run out is left out by the next try.
 fn lacks_a_gift(refusal: &Refusal, price: &Price) -> bool {
     let Refusal::OutOfStock { seller_id, product_id, .. } = refusal else { return false };
-    price.lines.iter().any(|line| line.gift && (&line.seller_id, &line.product_id) == (seller_id, product_id))
+    price.lines.iter().any(|line| line.gift && line.is_of(seller_id, product_id))
 }

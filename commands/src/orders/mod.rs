@@ -1,6 +1,9 @@
 //! Orders. They live with their buyer, and they alone decide whether what is held for them is sold.
 
+mod books;
 mod checkout;
+mod draft;
+mod eligibility;
 mod fate;
 mod holding;
 #[cfg(test)]
@@ -11,21 +14,46 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
-    BuyerId, Digest, Event, Order, OrderChange, OrderEvent, OrderId, OrderStatus, RefundStatus, Route,
+    BuyerId, Digest, Order, OrderChange, OrderEvent, OrderId, OrderStatus, ProductKind, RefundStatus, Route,
     Timestamp,
 };
 
 pub use self::checkout::{BeginCheckout, Checkout, ReuseOrder, checkout};
-pub(crate) use self::fate::paid;
+pub(crate) use self::draft::Draft;
 pub use self::fate::{CancelOrder, ExpireOrder};
-pub use self::verdict::{BarOrders, FindFirstOrder, PlaceOrder};
+pub use self::verdict::{BarOrders, CheckFlashBuyer, PlaceOrder};
 use crate::agenda::{Agenda, Chore};
+use crate::buyers::Buyers;
+use crate::fulfilment::awaited_suppliers;
 use crate::{Command, Context, Decision, Refusal, Scope, Shop};
 
 #[derive(Default)]
 pub(crate) struct Orders {
     by_id: BTreeMap<OrderId, Order>,
-    unpaid_by_buyer: HashMap<BuyerId, Vec<OrderId>>,
+    unpaid: ByBuyer,
+    /// Paid orders with goods that are not physical.
+    unfulfilled: ByBuyer,
+}
+
+#[derive(Default)]
+struct ByBuyer(HashMap<BuyerId, Vec<OrderId>>);
+
+impl ByBuyer {
+    fn of(&self, buyer_id: &BuyerId) -> &[OrderId] {
+        self.0.get(buyer_id).map_or(&[], Vec::as_slice)
+    }
+
+    fn add(&mut self, order: &Order) {
+        self.0.entry(order.buyer_id.clone()).or_insert_with(|| Vec::with_capacity(1)).push(order.id);
+    }
+
+    fn remove(&mut self, order: &Order) {
+        let Some(own) = self.0.get_mut(&order.buyer_id) else { return };
+        own.retain(|other| *other != order.id);
+        if own.is_empty() {
+            self.0.remove(&order.buyer_id);
+        }
+    }
 }
 
 impl Orders {
@@ -53,64 +81,74 @@ impl Orders {
         self.get(order_id).map_or("", |order| order.buyer_id.as_str())
     }
 
-    fn unpaid_of(&self, buyer_id: &BuyerId) -> &[OrderId] {
-        self.unpaid_by_buyer.get(buyer_id).map_or(&[], Vec::as_slice)
+    fn unpaid_of(&self, buyer_id: &BuyerId) -> impl Iterator<Item = &Order> + use<'_> {
+        self.unpaid.of(buyer_id).iter().map(|order_id| &self.by_id[order_id])
+    }
+
+    fn unfulfilled_of(&self, buyer_id: &BuyerId) -> impl Iterator<Item = &Order> + use<'_> {
+        self.unfulfilled.of(buyer_id).iter().map(|order_id| &self.by_id[order_id])
     }
 
     /// The buyer's order for this cart, while it can still be paid.
     fn open_cart(&self, buyer_id: &BuyerId, cart: Option<Digest>, now: Timestamp) -> Option<&Order> {
         cart?;
-        let mut unpaid = self.unpaid_of(buyer_id).iter().map(|order_id| &self.by_id[order_id]);
-        unpaid.find(|order| order.terms.cart == cart && now < order.terms.expires_at)
+        self.unpaid_of(buyer_id).find(|order| order.terms.cart == cart && now < order.terms.expires_at)
     }
 
     fn check_room(&self, buyer_id: &BuyerId, context: &Context) -> Result<(), Refusal> {
         let limit = context.settings.max_open_orders;
-        if self.unpaid_of(buyer_id).len() < limit {
+        if self.unpaid.of(buyer_id).len() < limit {
             Ok(())
         } else {
             Err(Refusal::TooManyOpenOrders { limit })
         }
     }
 
-    pub(crate) fn apply(&mut self, event: &OrderEvent, agenda: &mut Agenda) {
+    pub(crate) fn apply(
+        &mut self,
+        event: &OrderEvent,
+        at: Timestamp,
+        buyers: &mut Buyers,
+        agenda: &mut Agenda,
+    ) {
         let OrderEvent { order_id, buyer_id, change } = event;
         if let OrderChange::Placed(terms) = change {
-            self.by_id.insert(*order_id, Order::placed(*order_id, buyer_id.clone(), terms.clone()));
-            self.unpaid_by_buyer
-                .entry(buyer_id.clone())
-                .or_insert_with(|| Vec::with_capacity(1))
-                .push(*order_id);
+            let order = Order::placed(*order_id, buyer_id.clone(), terms.clone());
+            self.unpaid.add(&order);
+            self.by_id.insert(*order_id, order);
             return agenda.add(terms.expires_at, Chore::ExpireOrder(*order_id));
         }
         let order = self.by_id.get_mut(order_id).expect("an order is placed before it changes");
-        let was_unpaid = order.status == OrderStatus::AwaitingPayment;
         order.apply(change);
-        if let OrderChange::RefundAccepted { refund, .. }
-        | OrderChange::RefundSucceeded(refund)
-        | OrderChange::RefundFailed(refund) = change
-        {
-            let is_pending = refund.status == RefundStatus::Pending;
-            agenda.set(refund.created_at, Chore::SendRefund(*order_id, refund.id), is_pending);
-        }
-        if was_unpaid && order.status != OrderStatus::AwaitingPayment {
+        if let OrderChange::Paid { .. } | OrderChange::Cancelled | OrderChange::Expired = change {
             agenda.remove(order.terms.expires_at, Chore::ExpireOrder(*order_id));
-            let unpaid = self.unpaid_by_buyer.get_mut(buyer_id).expect("the order was unpaid");
-            unpaid.retain(|other| other != order_id);
-            if unpaid.is_empty() {
-                self.unpaid_by_buyer.remove(buyer_id);
+            self.unpaid.remove(order);
+            if fate::is_strike(order) {
+                buyers.strike(buyer_id, at);
             }
         }
+        let call_supplier =
+            |supplier_id| (order.paid_at.unwrap_or(at), Chore::CallSupplier(*order_id, supplier_id));
+        match change {
+            OrderChange::Paid { .. } => {
+                awaited_suppliers(order)
+                    .into_iter()
+                    .for_each(|supplier_id| agenda.replace(None, Some(call_supplier(supplier_id))));
+                if order.terms.price.lines.iter().any(|line| line.kind != ProductKind::Physical) {
+                    self.unfulfilled.add(order);
+                }
+            }
+            OrderChange::Supplied(supply) => agenda.replace(Some(call_supplier(supply.supplier_id)), None),
+            OrderChange::Fulfilled | OrderChange::Refunded => self.unfulfilled.remove(order),
+            OrderChange::RefundAccepted { refund, .. }
+            | OrderChange::RefundSucceeded(refund)
+            | OrderChange::RefundFailed(refund) => {
+                let is_pending = refund.status == RefundStatus::Pending;
+                agenda.set(refund.created_at, Chore::SendRefund(*order_id, refund.id), is_pending);
+            }
+            _ => {}
+        }
     }
-}
-
-pub(crate) fn changed(order: &Order, change: OrderChange) -> Event {
-    OrderEvent { order_id: order.id, buyer_id: order.buyer_id.clone(), change }.into()
-}
-
-/// Records the events, and answers with the order as they leave it.
-pub(crate) fn then_order(events: Vec<Event>, order_id: OrderId) -> Decision<Order> {
-    Decision::then(events, move |shop| shop.orders.find(order_id, &Scope::Everyone).cloned())
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -1,25 +1,28 @@
 //! The verdict on an order id: the order, or a bar. Only a durable verdict settles what is held under an id.
 
-use std::collections::BTreeSet;
-use std::sync::Arc;
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
     BuyerId, Digest, Event, FirstReply, FlashItemId, Holder, Message, Order, OrderChange, OrderId,
-    OrderStatus, OrderTerms, Price, RequestKey, Route, Timestamp,
+    OrderTerms, Price, RequestKey, Route, Timestamp,
 };
 
-use super::changed;
-use super::fate::{holders, paid};
+use super::Draft;
+use super::eligibility::{check_cart_buyer, check_flash_buyer};
+use super::fate::holders;
 use crate::receipts::ScopedKey;
 use crate::{Command, Context, Decision, Found, Refusal, Shop};
 
 /// The order as the first answer showed it.
 fn as_placed(order: &Order) -> Order {
     let mut first = Order::placed(order.id, order.buyer_id.clone(), order.terms.clone());
-    if first.terms.price.amount_due.is_zero() {
-        first.status = OrderStatus::Paid;
+    if let Some(at) = order.paid_at.filter(|_| order.terms.price.amount_due.is_zero()) {
+        first.apply(&OrderChange::Paid { paid: order.terms.price.coins, at });
+        if (0..order.terms.price.lines.len()).all(|number| first.units_outstanding(number) == 0) {
+            first.apply(&OrderChange::Fulfilled);
+        }
     }
     first
 }
@@ -44,16 +47,13 @@ pub(super) fn scoped(key: Option<RequestKey>, buyer_id: &BuyerId) -> Option<Scop
     key.map(|key| ScopedKey::new(key, buyer_id.as_str()))
 }
 
-/// Ends the ids and lets go of what is held under them. A bar ends an id, not a key, so a retry can succeed.
-fn bar(shop: &Shop, holds: impl IntoIterator<Item = (OrderId, Holder)>) -> Vec<Event> {
-    let (mut events, mut barred_here) = (Vec::new(), BTreeSet::new());
-    for (order_id, holder) in holds {
-        if !shop.barred.contains(&order_id) && barred_here.insert(order_id) {
-            events.push(Event::OrderBarred(order_id));
-        }
-        events.push(Message::ReleaseHold { order_id, holder }.into());
-    }
-    events
+/// Ends the id and lets go of what is held under it. A bar ends an id, not a key, so a retry can succeed.
+fn bar(shop: &Shop, order_id: OrderId, holders: Vec<Holder>) -> Vec<Event> {
+    let barred = (!shop.barred.contains(&order_id)).then_some(Event::OrderBarred(order_id));
+    barred
+        .into_iter()
+        .chain(holders.into_iter().map(|holder| Message::ReleaseHold { order_id, holder }.into()))
+        .collect()
 }
 
 /// Makes an order of what its holders have already set aside.
@@ -74,24 +74,24 @@ impl PlaceOrder {
         if shop.barred.contains(&self.order_id) {
             return Err(Refusal::AttemptAbandoned);
         }
-        shop.orders.check_room(&self.buyer_id, context)
+        match self.flash_item_id {
+            Some(_) => check_flash_buyer(shop, &self.buyer_id, context),
+            None => check_cart_buyer(shop, &self.buyer_id, &self.price, context),
+        }
     }
 
     fn barred(&self, shop: &Shop) -> Vec<Event> {
-        bar(shop, holders(&self.price).map(|holder| (self.order_id, holder)))
+        bar(shop, self.order_id, holders(&self.price))
     }
 
-    fn placed(self, key: Option<ScopedKey>, now: Timestamp) -> Decision<Found<Order>> {
+    fn placed(self, shop: &Shop, key: Option<ScopedKey>, context: &mut Context) -> Decision<Found<Order>> {
         let Self { order_id, buyer_id, price, ttl, reference, flash_item_id, cart, .. } = self;
+        let (placed_at, expires_at, subscription_id) = (context.now, context.now + ttl, None);
         let terms =
-            OrderTerms { price, placed_at: now, expires_at: now + ttl, reference, flash_item_id, cart };
-        let order = Order::placed(order_id, buyer_id, Arc::new(terms));
-        let mut events = vec![changed(&order, OrderChange::Placed(order.terms.clone()))];
-        events.extend(key.map(|key| key.receipt(FirstReply::Placed(order_id)).into()));
-        if order.terms.price.amount_due.is_zero() {
-            events.extend(paid(&order));
-        }
-        Decision::record(events, Found::New(as_placed(&order)))
+            OrderTerms { price, placed_at, expires_at, reference, flash_item_id, subscription_id, cart };
+        let mut draft = Draft::place(shop, order_id, buyer_id, terms, context);
+        draft.events.extend(key.map(|key| key.receipt(FirstReply::Placed(order_id)).into()));
+        Decision::record(draft.events, Found::New(draft.order))
     }
 }
 
@@ -122,7 +122,7 @@ impl Command for PlaceOrder {
             return Ok(Decision::record(events, Found::Existing(open.clone())));
         }
         Ok(match self.check(shop, context) {
-            Ok(()) => self.placed(key, context.now),
+            Ok(()) => self.placed(shop, key, context),
             Err(refusal) => Decision::record_and_refuse(self.barred(shop), refusal),
         })
     }
@@ -143,25 +143,38 @@ impl Command for BarOrders {
     }
 
     fn decide(self, shop: &Shop, _: &mut Context) -> Result<Decision<()>, Refusal> {
-        let orphans = self.holds.into_iter().filter(|(order_id, _)| shop.orders.get(*order_id).is_none());
-        Ok(Decision::record(bar(shop, orphans), ()))
+        let mut orphans: BTreeMap<OrderId, Vec<Holder>> = BTreeMap::new();
+        for (order_id, holder) in
+            self.holds.into_iter().filter(|(order_id, _)| shop.orders.get(*order_id).is_none())
+        {
+            orphans.entry(order_id).or_default().push(holder);
+        }
+        Ok(Decision::record(
+            orphans.into_iter().flat_map(|(order_id, holders)| bar(shop, order_id, holders)).collect(),
+            (),
+        ))
     }
 }
 
+/// Finds the order that this key has already got the buyer, or else refuses a buyer who may not buy.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct FindFirstOrder {
+pub struct CheckFlashBuyer {
     pub(crate) buyer_id: BuyerId,
-    pub(crate) key: RequestKey,
+    pub(crate) key: Option<RequestKey>,
 }
 
-impl Command for FindFirstOrder {
-    type Reply = Option<Found<Order>>;
+impl Command for CheckFlashBuyer {
+    type Reply = Option<Order>;
 
     fn route(&self) -> Route {
         self.buyer_id.route()
     }
 
     fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<Self::Reply>, Refusal> {
-        first_order(shop, scoped(Some(self.key), &self.buyer_id), context.now).map(Decision::answer)
+        let first = first_order(shop, scoped(self.key, &self.buyer_id), context.now)?;
+        if first.is_none() {
+            check_flash_buyer(shop, &self.buyer_id, context)?;
+        }
+        Ok(Decision::answer(first.map(Found::into_inner)))
     }
 }

@@ -6,8 +6,8 @@ use std::time::Duration;
 use tillroll_events::Timestamp;
 
 use super::{Envelope, Held, Owner};
+use crate::Errand;
 use crate::agenda::{Chore, Work};
-use crate::{Caller, Errand};
 
 /// After downtime, a backlog of timers must leave room for requests.
 const CHORES_PER_TICK: usize = 512;
@@ -30,11 +30,7 @@ impl<T> Owner<T> {
             match chore.work(&self.shop) {
                 Some(Work::Command(command)) => {
                     // A refusal only means that someone got there first.
-                    let _ = self.execute(
-                        command,
-                        Envelope { caller: Caller::SYSTEM, key: None, causes: vec![] },
-                        now,
-                    );
+                    let _ = self.execute(command, Envelope::SYSTEM, now);
                 }
                 Some(Work::Errand(errand)) => self.hold(Held::Errand(errand)),
                 Some(Work::Question(order_id, holder)) => {

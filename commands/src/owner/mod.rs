@@ -140,6 +140,10 @@ impl<T> Owner<T> {
                 let (result, postmarks) = self.execute(command, envelope, now);
                 (result.map(Reply::Command), postmarks)
             }
+            Request::Glance(command) => {
+                let result = self.execute(command, Envelope::SYSTEM, now).0.map(Reply::Command);
+                return actions.push(Action::Answer(ticket, Answer { result, position: None }));
+            }
             Request::Deliver(delivery) => {
                 (Ok(Reply::Received(self.receive(delivery, now))), Postmarks::new())
             }

@@ -35,6 +35,8 @@ pub enum Action<T> {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum Request {
     Command(AnyCommand, Envelope),
+    /// A command that records nothing, answered at once.
+    Glance(AnyCommand),
     Deliver(Delivery),
     TakeTurn(Turn),
     EndTurn(Turn),
@@ -50,7 +52,7 @@ pub enum Turn {
 impl Request {
     pub fn route(&self) -> Route {
         match self {
-            Self::Command(command, _) => command.route(),
+            Self::Command(command, _) | Self::Glance(command) => command.route(),
             Self::Deliver(delivery) => Route(delivery.to),
             Self::TakeTurn(turn) | Self::EndTurn(turn) => match turn {
                 Turn::Buyer(buyer_id) => buyer_id.route(),
@@ -66,7 +68,7 @@ impl Request {
                 causes.iter().find(|cause| cause.partition == partition).map_or(0, |cause| cause.seq)
             }
             Self::Deliver(delivery) => delivery.rests_on,
-            Self::TakeTurn(_) | Self::EndTurn(_) => 0,
+            Self::Glance(_) | Self::TakeTurn(_) | Self::EndTurn(_) => 0,
         }
     }
 }
@@ -76,6 +78,10 @@ pub struct Envelope {
     pub(crate) caller: Caller,
     pub(crate) key: Option<RequestKey>,
     pub(crate) causes: Vec<Position>,
+}
+
+impl Envelope {
+    pub(super) const SYSTEM: Self = Self { caller: Caller::SYSTEM, key: None, causes: Vec::new() };
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

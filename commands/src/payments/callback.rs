@@ -2,13 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
-    Currency, Event, ExceptionKind, Money, Order, OrderChange, OrderId, OrderStatus, Payment, PaymentOutcome,
-    Provider, Route,
+    BookingKind, Currency, Event, ExceptionKind, Money, Order, OrderChange, OrderId, OrderStatus, Payment,
+    PaymentOutcome, Provider, Route,
 };
 
 use crate::exceptions::Subject;
-use crate::orders::{changed, paid};
-use crate::{Command, Context, Decision, Refusal, Shop, refunds};
+use crate::orders::Draft;
+use crate::{Command, Context, Decision, Refusal, Shop};
 
 /// Its signature has been checked.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -40,9 +40,8 @@ impl PayCallback {
         shop: &Shop,
         context: &mut Context,
     ) -> Option<Event> {
-        let (order_id, transaction_id) = (self.order_id.clone(), Some(self.transaction_id.clone()));
-        let subject =
-            Subject { kind, order_id, provider: Some(self.provider), transaction_id, refund_id: None };
+        let (provider, transaction_id) = (Some(self.provider), Some(self.transaction_id.clone()));
+        let subject = Subject { provider, transaction_id, ..Subject::new(kind, &self.order_id) };
         subject.raise(self.amount, detail, self.route(), shop, context)
     }
 
@@ -72,25 +71,33 @@ impl PayCallback {
             (self.provider, self.transaction_id.clone(), self.amount, self.currency);
         let payment =
             Payment { provider, transaction_id, amount, currency, outcome, received_at: context.now };
-        let paid_now = if outcome == PaymentOutcome::Mismatched { order.paid } else { order.paid + amount };
-        let mut events =
-            vec![changed(order, OrderChange::PaymentReceived { payment: payment.clone(), paid: paid_now })];
+        let paid = if outcome == PaymentOutcome::Mismatched { order.paid } else { order.paid + amount };
+        let mut draft = Draft::new(shop, order);
+        draft.change(OrderChange::PaymentReceived { payment: payment.clone(), paid });
+        if outcome != PaymentOutcome::Accepted && currency == price.currency {
+            draft.book_unclaimed(BookingKind::Receipt, amount, context);
+        }
         match outcome {
-            PaymentOutcome::Accepted => events.extend(paid(order)),
-            PaymentOutcome::Surplus => events.push(refunds::give_back(order, &payment, paid_now, context)),
+            PaymentOutcome::Accepted => draft.pay(context),
+            PaymentOutcome::Surplus => draft.give_back(&payment, context),
             PaymentOutcome::Mismatched => {
                 let due = price.currency.major_units(price.amount_due);
                 let detail = format!("{} arrived for an order of {due} {}.", self.sum(), price.currency);
-                events.extend(self.raise(ExceptionKind::WrongAmount, detail, shop, context));
+                draft.events.extend(self.raise(ExceptionKind::WrongAmount, detail, shop, context));
             }
         }
-        events
+        draft.events
     }
 
-    fn failure(self, order: &Order) -> Vec<Event> {
-        let failed =
-            OrderChange::PaymentFailed { provider: self.provider, transaction_id: self.transaction_id };
-        if order.status == OrderStatus::AwaitingPayment { vec![changed(order, failed)] } else { vec![] }
+    fn failure(self, order: &Order, shop: &Shop) -> Vec<Event> {
+        let mut draft = Draft::new(shop, order);
+        if order.status == OrderStatus::AwaitingPayment {
+            draft.change(OrderChange::PaymentFailed {
+                provider: self.provider,
+                transaction_id: self.transaction_id,
+            });
+        }
+        draft.events
     }
 }
 
@@ -118,11 +125,8 @@ impl Command for PayCallback {
                 Refusal::not_found("order of this buyer with the id", self.order_id),
             ));
         };
-        let is_known = |payment: &&Payment| {
-            (payment.provider, &payment.transaction_id) == (self.provider, &self.transaction_id)
-        };
-        let events = match order.payments.iter().find(is_known) {
-            _ if !self.succeeded => self.failure(order),
+        let events = match order.payment(self.provider, &self.transaction_id) {
+            _ if !self.succeeded => self.failure(order, shop),
             Some(known) => self.again(known, shop, context),
             None => self.first_time(order, shop, context),
         };

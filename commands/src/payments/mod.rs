@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use tillroll_events::{Actor, Order, OrderChange, OrderId, OrderStatus, PaymentAttempt, Provider, Route};
 
 pub use self::callback::PayCallback;
-use crate::orders::{ExpireOrder, changed, then_order};
+use crate::orders::{Draft, ExpireOrder};
 use crate::{Caller, Command, Context, Decision, Refusal, Saga, Scope, Shop, World};
 
 /// Far more than a buyer needs, and few enough that an order stays small.
@@ -58,7 +58,9 @@ impl Command for StartPayment {
             let reason = format!("The order has had {MOST_ATTEMPTS} payers. Cancel it and order again.");
             return Err(Refusal::LimitExceeded { reason });
         }
-        Ok(then_order(vec![changed(order, OrderChange::PaymentStarted(self.attempt))], order.id))
+        let mut draft = Draft::new(shop, order);
+        draft.change(OrderChange::PaymentStarted(self.attempt));
+        Ok(draft.answer_with_order())
     }
 }
 

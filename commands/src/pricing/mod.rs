@@ -10,12 +10,15 @@ mod till;
 use std::collections::BTreeMap;
 
 use serde::Serialize;
-use tillroll_events::{BuyerId, Currency, FlashItem, Money, OrderId, Price, ProductId, SellerId, Timestamp};
+use tillroll_events::{
+    BuyerId, Currency, FlashItem, Money, OrderId, Price, PricedLine, Product, ProductId, ProductKind,
+    SellerId, Subscription, Timestamp,
+};
 
 pub use self::facts::{CheckCoupon, CheckDiscount, GetShelves};
 pub use self::listing::{Listing, listings};
-pub(crate) use self::shares::unit_totals;
-use self::till::Till;
+pub(crate) use self::shares::{spread, unit_totals};
+use self::till::{Till, undiscounted};
 use crate::coupons::Presented;
 use crate::usage::Asker;
 use crate::{Refusal, Saga, World};
@@ -27,6 +30,8 @@ pub struct Cart {
     /// Codes as they were typed, and the ids of coupons that the buyer has claimed.
     pub coupons: Vec<String>,
     pub shipping: BTreeMap<SellerId, Money>,
+    /// The most that is to be paid from the wallet.
+    pub coins: Money,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -73,11 +78,27 @@ pub(crate) async fn quote_replacing(
 }
 
 /// A flash price takes no discount and no coupon.
-pub(crate) fn flash_price(item: &FlashItem, quantity: u64, currency: Currency) -> Result<Price, Refusal> {
-    let mut till = Till::new(currency, 1);
-    till.ring_up(
-        CartLine { seller_id: item.seller_id.clone(), product_id: item.product_id.clone(), quantity },
-        item.price,
-    )?;
-    till.total([(item.seller_id.clone(), item.shipping)])
+pub(crate) fn flash_price(
+    item: &FlashItem,
+    product: &Product,
+    quantity: u64,
+    currency: Currency,
+) -> Result<Price, Refusal> {
+    let line = CartLine { seller_id: item.seller_id.clone(), product_id: item.product_id.clone(), quantity };
+    let till = Till::new(
+        currency,
+        vec![PricedLine { supplier_id: product.supplier_id, ..undiscounted(line, item.price)? }],
+    );
+    till.total([(item.seller_id.clone(), item.shipping)], Money::ZERO)
+}
+
+/// In coins, unless the subscription has a mandate.
+pub(crate) fn renewal_price(due: &Subscription, currency: Currency) -> Result<Price, Refusal> {
+    let line = CartLine { seller_id: due.seller_id.clone(), product_id: due.product_id.clone(), quantity: 1 };
+    let line = PricedLine {
+        kind: ProductKind::Subscription,
+        period: Some(due.period),
+        ..undiscounted(line, due.price)?
+    };
+    Till::new(currency, vec![line]).total([], if due.mandate.is_some() { Money::ZERO } else { due.price })
 }

@@ -1,8 +1,9 @@
-//! The pricing function: catalogue prices, then discounts and their gifts, then coupons, then shipping.
+//! The pricing function: catalogue prices, then discounts and their gifts, then coupons, shipping and coins.
 
 use tillroll_events::{
     AppliedOffer, Coupon, Currency, Discount, DiscountType, Limits, Money, NextTier, OfferId, OfferKind,
-    OfferRefusal, Percent, Price, PricedLine, Reduction, RefusedOffer, SellerId, SellerShipping, Share, Tier,
+    OfferRefusal, Percent, Price, PricedLine, Product, ProductId, ProductKind, Reduction, RefusedOffer,
+    SellerId, SellerShipping, Share, Tier,
 };
 
 use super::facts::{CouponFacts, DiscountFacts, Facts, Shelf, Shelves};
@@ -15,10 +16,12 @@ pub(super) fn price(cart: &Cart, facts: Facts, currency: Currency) -> Result<Quo
     let shelf_of =
         |line: &CartLine| shelves.get(&line.seller_id, &line.product_id).expect("the cart was checked");
     let on_shelf: Vec<&Shelf> = cart.lines.iter().map(shelf_of).collect();
-    let mut till = Till::new(currency, cart.lines.len());
-    for (line, shelf) in cart.lines.iter().zip(&on_shelf) {
-        till.ring_up(line.clone(), shelf.product.price)?;
-    }
+    let lines =
+        cart.lines.iter().zip(&on_shelf).map(|(line, shelf)| from_catalogue(line.clone(), &shelf.product));
+    let mut till = Till::new(currency, lines.collect::<Result<_, _>>()?);
+    till.check_quantities()?;
+    // Coins are as good as cash, so money off a top-up must be meant.
+    let takes_unlisted_offers = |shelf: &Shelf| shelf.product.kind != ProductKind::Coins;
     let lines_where = |is_covered: &dyn Fn(&Shelf) -> bool| {
         let covered = on_shelf.iter().enumerate().filter(|(_, shelf)| is_covered(shelf));
         Covered(
@@ -26,11 +29,17 @@ pub(super) fn price(cart: &Cart, facts: Facts, currency: Currency) -> Result<Quo
         )
     };
 
+    let discount_of = |shelf: &Shelf| {
+        shelf
+            .cover
+            .discount_id
+            .filter(|id| takes_unlisted_offers(shelf) || discounts[id].discount.range.has_list())
+    };
     let mut in_order_of_first_lines = Vec::new();
-    for discount_id in on_shelf.iter().filter_map(|shelf| shelf.cover.discount_id) {
+    for discount_id in on_shelf.iter().filter_map(|shelf| discount_of(shelf)) {
         if !in_order_of_first_lines.contains(&discount_id) {
             in_order_of_first_lines.push(discount_id);
-            let lines = lines_where(&|shelf| shelf.cover.discount_id == Some(discount_id));
+            let lines = lines_where(&|shelf| discount_of(shelf) == Some(discount_id));
             till.apply_discount(&discounts[&discount_id], &lines, &shelves);
         }
     }
@@ -53,11 +62,12 @@ pub(super) fn price(cart: &Cart, facts: Facts, currency: Currency) -> Result<Quo
     }
     usable.sort_by_key(|facts| facts.coupon.is_platform());
     for CouponFacts { coupon, .. } in &usable {
-        till.apply_coupon(coupon, &lines_where(&|shelf| is_for(coupon, shelf)));
+        let may_take = |shelf: &Shelf| takes_unlisted_offers(shelf) || !coupon.products.is_empty();
+        till.apply_coupon(coupon, &lines_where(&|shelf| is_for(coupon, shelf) && may_take(shelf)));
     }
 
     let presented = usable.into_iter().map(|facts| facts.presented).collect();
-    Ok(Quote { price: till.total(cart.shipping.clone())?, presented, bad_coupon })
+    Ok(Quote { price: till.total(cart.shipping.clone(), cart.coins)?, presented, bad_coupon })
 }
 
 fn is_for(coupon: &Coupon, shelf: &Shelf) -> bool {
@@ -82,20 +92,30 @@ pub(super) struct Till {
 }
 
 impl Till {
-    pub(super) fn new(currency: Currency, lines: usize) -> Self {
-        Self {
-            currency,
-            lines: Vec::with_capacity(lines),
-            applied: Vec::new(),
-            not_applied: Vec::new(),
-            couponed: Vec::new(),
-        }
+    pub(super) fn new(currency: Currency, lines: Vec<PricedLine>) -> Self {
+        Self { currency, lines, applied: Vec::new(), not_applied: Vec::new(), couponed: Vec::new() }
     }
 
-    pub(super) fn ring_up(&mut self, line: CartLine, unit_price: Money) -> Result<(), Refusal> {
-        let total = unit_price.times(line.quantity).ok_or_else(Refusal::too_costly)?;
-        self.lines.push(undiscounted(line, unit_price, total));
-        Ok(())
+    fn units_of(&self, seller_id: &SellerId, product_id: &ProductId) -> u64 {
+        self.lines.iter().filter(|line| line.is_of(seller_id, product_id)).map(|line| line.quantity).sum()
+    }
+
+    fn check_quantities(&self) -> Result<(), Refusal> {
+        let mut coins = Money::ZERO;
+        for line in self.lines.iter().filter(|line| line.kind != ProductKind::Physical) {
+            if line.kind != ProductKind::Coins && self.units_of(&line.seller_id, &line.product_id) > 1 {
+                return Err(Refusal::invalid(
+                    "quantity",
+                    format!("{} is owned once, so it is ordered once", line.product_id),
+                ));
+            }
+            coins += line
+                .coins_granted
+                .unwrap_or_default()
+                .times(line.quantity)
+                .ok_or_else(Refusal::too_costly)?;
+        }
+        if coins <= Money::LIMIT { Ok(()) } else { Err(Refusal::too_costly()) }
     }
 
     fn totals(&self, covered: &Covered) -> Vec<Money> {
@@ -170,11 +190,7 @@ impl Till {
     fn give(&mut self, tier: &Tier, shelves: &Shelves, left_out: &RefusedOffer) -> usize {
         let before = self.lines.len();
         for (seller_id, product_id) in tier.gifts.iter() {
-            let same = self
-                .lines
-                .iter()
-                .filter(|line| (&line.seller_id, &line.product_id) == (seller_id, product_id));
-            let spoken_for: u64 = same.map(|line| line.quantity).sum();
+            let spoken_for = self.units_of(seller_id, product_id);
             if shelves
                 .get(seller_id, product_id)
                 .is_none_or(|shelf| shelf.product.stock.available <= spoken_for)
@@ -184,7 +200,12 @@ impl Till {
                 continue;
             }
             let line = CartLine { seller_id: seller_id.clone(), product_id: product_id.clone(), quantity: 1 };
-            self.lines.push(PricedLine { gift: true, ..undiscounted(line, Money::ZERO, Money::ZERO) });
+            let supplier_id = shelves.get(seller_id, product_id).and_then(|shelf| shelf.product.supplier_id);
+            self.lines.extend(undiscounted(line, Money::ZERO).map(|line| PricedLine {
+                gift: true,
+                supplier_id,
+                ..line
+            }));
         }
         self.lines.len() - before
     }
@@ -235,6 +256,7 @@ impl Till {
     pub(super) fn total(
         self,
         shipping: impl IntoIterator<Item = (SellerId, Money)>,
+        coins_offered: Money,
     ) -> Result<Price, Refusal> {
         let Self { currency, lines, applied, not_applied, .. } = self;
         let charged = shipping.into_iter().filter(|(_, amount)| !amount.is_zero());
@@ -247,7 +269,15 @@ impl Till {
         if subtotal.max(total) > Money::LIMIT {
             return Err(Refusal::too_costly());
         }
-        let (coins, amount_due) = (Money::ZERO, total);
+        let top_ups: Money =
+            lines.iter().filter(|line| line.kind == ProductKind::Coins).map(|line| line.total).sum();
+        let coins = coins_offered.min(total);
+        if coins > total - top_ups {
+            let reason =
+                format!("a top-up is never paid with coins, so at most {} can be used", total - top_ups);
+            return Err(Refusal::invalid("coins", reason));
+        }
+        let amount_due = total - coins;
         Ok(Price {
             currency,
             subtotal,
@@ -264,10 +294,28 @@ impl Till {
     }
 }
 
-fn undiscounted(line: CartLine, unit_price: Money, total: Money) -> PricedLine {
+/// A line of physical goods.
+pub(super) fn undiscounted(line: CartLine, unit_price: Money) -> Result<PricedLine, Refusal> {
     let CartLine { seller_id, product_id, quantity } = line;
-    let (discount, gift, shares) = (Money::ZERO, false, Vec::new());
-    PricedLine { seller_id, product_id, quantity, unit_price, discount, total, gift, shares }
+    Ok(PricedLine {
+        seller_id,
+        product_id,
+        quantity,
+        unit_price,
+        discount: Money::ZERO,
+        total: unit_price.times(quantity).ok_or_else(Refusal::too_costly)?,
+        gift: false,
+        shares: Vec::new(),
+        kind: ProductKind::Physical,
+        coins_granted: None,
+        period: None,
+        supplier_id: None,
+    })
+}
+
+fn from_catalogue(line: CartLine, product: &Product) -> Result<PricedLine, Refusal> {
+    let Product { price, kind, coins_granted, period, supplier_id, .. } = *product;
+    Ok(PricedLine { kind, coins_granted, period, supplier_id, ..undiscounted(line, price)? })
 }
 
 fn reduction(kind: DiscountType, tier: &Tier, sum: Money) -> Money {

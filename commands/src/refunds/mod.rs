@@ -7,23 +7,18 @@ mod tests;
 
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
-    self as events, Event, Message, Money, Order, OrderChange, OrderId, OrderStatus, Payment, RefundReason,
-    RefundStatus, Route, SellerId, Units,
+    self as events, BookingKind, Event, LineUnits, Message, Money, Order, OrderChange, OrderId, OrderStatus,
+    Payment, PaymentOutcome, RefundReason, RefundStatus, Route, SellerId, Units, WalletChange,
 };
 
 use self::plan::Plan;
 pub(crate) use self::provider::send;
 pub use self::provider::{RecordRefundResult, RefundCall, RefundResult};
-use crate::orders::changed;
+use crate::exceptions::Subject;
+use crate::fulfilment::awaited_suppliers;
+use crate::orders::Draft;
 use crate::stock::merged;
 use crate::{Command, Context, Decision, Refusal, Shop};
-
-/// Some units of one of an order's lines.
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-pub struct LineUnits {
-    pub line: usize,
-    pub quantity: u64,
-}
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub enum Shipping {
@@ -72,19 +67,50 @@ impl Command for Refund {
             return Err(Refusal::RefundExceedsPaid { reason });
         }
 
-        let plan = Plan::new(order, &wanted)?;
-        let is_last = plan.is_last;
-        let refund = requested(order, plan, context);
-        let mut events = vec![accepted(order, &refund, order.paid)];
-        events.extend(restocks(order, &refund));
-        if is_last {
-            events.push(changed(order, OrderChange::Refunded));
-            let coupons = order.terms.price.applied.iter().filter_map(|offer| offer.id.coupon());
-            events.extend(
-                coupons.map(|coupon_id| Event::from(Message::ReturnCoupon { order_id: order.id, coupon_id })),
-            );
+        let mut draft = Draft::new(shop, order);
+        let refund = draft.refund(Plan::new(order, &wanted)?, context)?;
+        for supplier_id in awaited_suppliers(order).difference(&awaited_suppliers(&draft.order)) {
+            draft.events.extend(Subject::supplier(order.id, *supplier_id).resolve(shop, context));
         }
-        Ok(Decision::record(events, refund))
+        Ok(draft.answer(refund))
+    }
+}
+
+impl Draft<'_> {
+    fn refund(&mut self, plan: Plan, context: &mut Context) -> Result<events::Refund, Refusal> {
+        let (is_last, order_id, terms) = (plan.is_last, self.order.id, self.order.terms.clone());
+        let refund = requested(&self.order, plan, context);
+        self.take_back(&refund.lines)?;
+        self.book_refund(&refund, context);
+        let (paid, refunded) = (self.order.paid, self.order.refunded + refund.amount);
+        self.change(OrderChange::RefundAccepted { refund: Box::new(refund.clone()), paid, refunded });
+        self.move_coins(WalletChange::Refunded, refund.coins);
+        self.events.extend(restocks(&self.order, &refund));
+        if is_last {
+            self.change(OrderChange::Refunded);
+            let coupons = terms.price.applied.iter().filter_map(|offer| offer.id.coupon());
+            coupons.for_each(|coupon_id| self.push(Message::ReturnCoupon { order_id, coupon_id }));
+        }
+        self.note_if_fulfilled();
+        Ok(refund)
+    }
+
+    /// Refunds units that will never come, as far as earlier refunds have left money for them.
+    pub(crate) fn refund_undeliverable(&mut self, lines: Vec<LineUnits>, context: &mut Context) {
+        let plan = Plan::for_undeliverable(&self.order, lines);
+        self.refund(plan, context).expect("it takes back no coins, because it leaves granted top-ups alone");
+    }
+
+    /// Returns a payment that did not pay for the order. One in another currency stays out of the order's totals.
+    pub(crate) fn give_back(&mut self, payment: &Payment, context: &mut Context) {
+        let blank = blank(&self.order, RefundReason::UnwantedPayment, Some(payment), context);
+        let refund = Box::new(events::Refund { amount: payment.amount, cash: payment.amount, ..blank });
+        let counted =
+            if payment.currency == self.order.terms.price.currency { payment.amount } else { Money::ZERO };
+        let newly_paid = if payment.outcome == PaymentOutcome::Mismatched { counted } else { Money::ZERO };
+        let (paid, refunded) = (self.order.paid + newly_paid, self.order.refunded + counted);
+        self.change(OrderChange::RefundAccepted { refund, paid, refunded });
+        self.book_unclaimed(BookingKind::Refund, counted, context);
     }
 }
 
@@ -104,12 +130,6 @@ fn requested(order: &Order, plan: Plan, context: &mut Context) -> events::Refund
         sellers: plan.sellers,
         ..blank(order, RefundReason::Requested, payment, context)
     }
-}
-
-/// Returns a payment that did not pay for the order. `paid` is the order's total with that payment in it.
-pub(crate) fn give_back(order: &Order, payment: &Payment, paid: Money, context: &mut Context) -> Event {
-    let blank = blank(order, RefundReason::UnwantedPayment, Some(payment), context);
-    accepted(order, &events::Refund { amount: payment.amount, cash: payment.amount, ..blank }, paid)
 }
 
 /// A refund of nothing yet, whose cash goes back to `payment`. Without cash it is finished at once.
@@ -134,11 +154,6 @@ fn blank(
         provider_refund_id: None,
         created_at: context.now,
     }
-}
-
-fn accepted(order: &Order, refund: &events::Refund, paid: Money) -> Event {
-    let refunded = order.refunded + refund.amount;
-    changed(order, OrderChange::RefundAccepted { refund: Box::new(refund.clone()), paid, refunded })
 }
 
 fn restocks(order: &Order, refund: &events::Refund) -> Vec<Event> {

@@ -1,8 +1,10 @@
 //! Works out a refund from the shares frozen in its order. Other lines are never repriced.
 
-use tillroll_events::{Money, Order, Price, RefundReason, RefundedLine, RefundedPart, SellerId};
+use tillroll_events::{
+    LineUnits, Money, Order, Price, ProductKind, RefundReason, RefundedLine, RefundedPart, SellerId,
+};
 
-use super::{LineUnits, Shipping, Wanted};
+use super::{Shipping, Wanted};
 use crate::Refusal;
 use crate::pricing::unit_totals;
 
@@ -43,66 +45,72 @@ impl Part<'_> {
     }
 }
 
-struct Draft<'a> {
+struct Worksheet<'a> {
+    order: &'a Order,
     price: &'a Price,
     /// For each line, in earlier refunds and this one.
     units_refunded: Vec<u64>,
     parts: Vec<Part<'a>>,
     lines: Vec<RefundedLine>,
-    restock: bool,
+    restock: Option<bool>,
 }
 
 impl Plan {
     pub(super) fn new(order: &Order, wanted: &Wanted) -> Result<Self, Refusal> {
-        let mut draft = Draft::new(order, wanted.restock.unwrap_or(true));
+        let mut sheet = Worksheet::new(order, wanted.restock);
         let seller_id = wanted.seller_id.as_ref();
         if let Some(stranger) =
-            seller_id.filter(|named| draft.parts.iter().all(|part| part.seller_id != *named))
+            seller_id.filter(|named| sheet.parts.iter().all(|part| part.seller_id != *named))
         {
             return Err(Refusal::invalid(
                 "seller_id",
                 format!("the order has nothing from seller {stranger}"),
             ));
         }
-        let left_before: Money = draft.parts.iter().map(|part| part.left).sum();
 
         if wanted.lines.is_empty() && wanted.shipping.is_none() && wanted.amount.is_none() {
-            draft.take_the_rest(seller_id);
+            sheet.take_the_rest(seller_id);
         }
-        for units in &wanted.lines {
-            draft.take_units(*units, seller_id)?;
+        for units in LineUnits::merged(wanted.lines.iter().copied()) {
+            sheet.take_units(units, seller_id)?;
         }
         if let Some(shipping) = wanted.shipping {
-            draft.take_shipping(shipping, seller_id)?;
+            sheet.take_shipping(shipping, seller_id)?;
         }
         if let Some(amount) = wanted.amount {
-            draft.only_part(seller_id)?.take(amount)?;
+            sheet.only_part(seller_id)?.take(amount)?;
         }
 
-        let taken: Money = draft.parts.iter().map(|part| part.taken).sum();
-        if taken.is_zero() && draft.lines.is_empty() {
+        if sheet.taken().is_zero() && sheet.lines.is_empty() {
             return Err(Refusal::RefundExceedsPaid { reason: "Nothing of that is left to refund.".into() });
         }
         // An order with all its money back is never fulfilled, so its remaining units go with the last cent.
-        if !taken.is_zero() && taken == left_before {
-            draft.take_the_rest(None);
+        if !sheet.taken().is_zero() && sheet.taken() == sheet.left() {
+            sheet.take_the_rest(None);
         }
-        let is_last =
-            draft.price.lines.iter().map(|line| line.quantity).eq(draft.units_refunded.iter().copied())
-                && taken == left_before;
-        let refunded_before = draft.price.total - left_before;
-        Ok(Self { sellers: draft.refunded_parts(), lines: draft.lines, refunded_before, is_last })
+        sheet.check_top_ups_stay_paid()?;
+        Ok(sheet.into_plan())
+    }
+
+    /// Never refuses, and leaves alone what has been delivered. With the last of a seller's goods goes its shipping.
+    pub(super) fn for_undeliverable(order: &Order, lines: Vec<LineUnits>) -> Self {
+        let mut sheet = Worksheet::new(order, None);
+        for units in lines {
+            sheet.take_what_is_left_for(units);
+            let seller_id = &order.terms.price.lines[units.line].seller_id;
+            if sheet.unrefunded_units().all(|units| sheet.price.lines[units.line].seller_id != *seller_id) {
+                sheet.take_the_rest(Some(seller_id));
+            }
+        }
+        sheet.into_plan()
     }
 }
 
-impl<'a> Draft<'a> {
-    fn new(order: &'a Order, restock: bool) -> Self {
+impl<'a> Worksheet<'a> {
+    fn new(order: &'a Order, restock: Option<bool>) -> Self {
         let price = &order.terms.price;
         let earlier = || order.refunds.iter().filter(|refund| refund.reason == RefundReason::Requested);
-        let mut units_refunded = vec![0; price.lines.len()];
-        for refunded in earlier().flat_map(|refund| &refund.lines) {
-            units_refunded[refunded.line] += refunded.quantity;
-        }
+        let units_refunded = (0..price.lines.len()).map(|number| order.units_refunded(number)).collect();
         let part = |seller_id: &'a SellerId| {
             let given =
                 || earlier().flat_map(|refund| &refund.sellers).filter(|part| part.seller_id == *seller_id);
@@ -118,6 +126,7 @@ impl<'a> Draft<'a> {
             }
         };
         Self {
+            order,
             price,
             units_refunded,
             parts: price.sellers().into_iter().map(part).collect(),
@@ -147,15 +156,66 @@ impl<'a> Draft<'a> {
         unit_totals(&self.price.lines[units.line], first..first + units.quantity)
     }
 
+    fn taken(&self) -> Money {
+        self.parts.iter().map(|part| part.taken).sum()
+    }
+
+    fn left(&self) -> Money {
+        self.parts.iter().map(|part| part.left).sum()
+    }
+
+    fn unrefunded_units(&self) -> impl Iterator<Item = LineUnits> {
+        let lines = self.price.lines.iter().zip(&self.units_refunded).enumerate();
+        let left = lines
+            .map(|(number, (line, refunded))| LineUnits { line: number, quantity: line.quantity - refunded });
+        left.filter(|units| units.quantity > 0)
+    }
+
+    /// What was paid for the seller's top-ups that are not refunded.
+    fn top_ups_of(&self, seller_id: &SellerId) -> Money {
+        let is_top_up = |units: &LineUnits| {
+            let line = &self.price.lines[units.line];
+            line.kind == ProductKind::Coins && line.seller_id == *seller_id
+        };
+        self.unrefunded_units().filter(is_top_up).map(|units| self.worth(units)).sum()
+    }
+
+    /// Otherwise a buyer could have a top-up's money back and keep its coins.
+    fn check_top_ups_stay_paid(&self) -> Result<(), Refusal> {
+        if self.parts.iter().all(|part| part.left - part.taken >= self.top_ups_of(part.seller_id)) {
+            return Ok(());
+        }
+        Err(Refusal::RefundExceedsPaid {
+            reason: "That would refund part of a top-up, which goes back only by its line.".into(),
+        })
+    }
+
     fn note(&mut self, units: LineUnits, amount: Money) {
         let LineUnits { line, quantity } = units;
         self.units_refunded[line] += quantity;
-        self.lines.push(RefundedLine {
-            line,
-            quantity,
-            amount,
-            restocked: if self.restock { quantity } else { 0 },
-        });
+        let earlier =
+            self.lines.iter().position(|noted| noted.line == line).map(|place| self.lines.remove(place));
+        let (quantity, amount) =
+            earlier.map_or((quantity, amount), |noted| (noted.quantity + quantity, noted.amount + amount));
+        let is_physical = self.price.lines[line].kind == ProductKind::Physical;
+        let unshipped = if is_physical { quantity.min(self.order.units_outstanding(line)) } else { 0 };
+        let restocked = match self.restock {
+            Some(restock) if restock && is_physical => quantity,
+            Some(_) => 0,
+            None => unshipped,
+        };
+        self.lines.push(RefundedLine { line, quantity, amount, unshipped, restocked });
+    }
+
+    /// Takes the units for what was paid for them, or for less if refunds by amount have left less.
+    fn take_what_is_left_for(&mut self, units: LineUnits) {
+        let (line, worth) = (&self.price.lines[units.line], self.worth(units));
+        let kept =
+            if line.kind == ProductKind::Coins { Money::ZERO } else { self.top_ups_of(&line.seller_id) };
+        let take =
+            |part: &mut Part| part.take_up_to(worth.min((part.left - part.taken - kept).max(Money::ZERO)));
+        let amount = self.parts_of(Some(&line.seller_id)).map(take).sum();
+        self.note(units, amount);
     }
 
     fn take_units(&mut self, units: LineUnits, seller_id: Option<&SellerId>) -> Result<(), Refusal> {
@@ -197,17 +257,24 @@ impl<'a> Draft<'a> {
     }
 
     fn take_the_rest(&mut self, seller_id: Option<&SellerId>) {
-        for (number, line) in self.price.lines.iter().enumerate() {
-            let units = LineUnits { line: number, quantity: line.quantity - self.units_refunded[number] };
-            if units.quantity > 0 && seller_id.is_none_or(|named| *named == line.seller_id) {
-                let worth = self.worth(units);
-                let amount = self.parts_of(Some(&line.seller_id)).map(|part| part.take_up_to(worth)).sum();
-                self.note(units, amount);
-            }
-        }
+        let is_theirs = |units: &LineUnits| {
+            seller_id.is_none_or(|named| *named == self.price.lines[units.line].seller_id)
+        };
+        let rest: Vec<_> = self.unrefunded_units().filter(is_theirs).collect();
+        rest.into_iter().for_each(|units| self.take_what_is_left_for(units));
         for part in self.parts_of(seller_id) {
             let shipping = part.take_up_to(part.shipping_left - part.shipping_taken);
             part.shipping_taken += shipping;
+        }
+    }
+
+    fn into_plan(self) -> Plan {
+        let is_last = self.unrefunded_units().next().is_none() && self.taken() == self.left();
+        Plan {
+            sellers: self.refunded_parts(),
+            refunded_before: self.price.total - self.left(),
+            is_last,
+            lines: self.lines,
         }
     }
 

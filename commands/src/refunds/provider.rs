@@ -7,7 +7,7 @@ use tillroll_events::{
 };
 
 use crate::exceptions::Subject;
-use crate::orders::changed;
+use crate::orders::Draft;
 use crate::{Caller, Command, Context, Decision, Refusal, Saga, Shop, World};
 
 #[derive(Debug, Clone)]
@@ -21,8 +21,17 @@ pub struct RefundCall {
 }
 
 impl RefundCall {
-    pub(crate) fn if_pending(order: &Order, refund_id: RefundId) -> Option<Self> {
-        let refund = order.owed_refund(refund_id).filter(|refund| refund.status == RefundStatus::Pending)?;
+    pub(crate) fn subject(&self) -> Subject {
+        Subject {
+            provider: Some(self.provider),
+            transaction_id: Some(self.transaction_id.clone()),
+            refund_id: Some(self.refund_id),
+            ..Subject::new(ExceptionKind::RefundFailed, self.order_id)
+        }
+    }
+
+    pub(crate) fn if_owed(order: &Order, refund_id: RefundId) -> Option<Self> {
+        let refund = order.owed_refund(refund_id)?;
         let (provider, transaction_id) = (refund.provider?, refund.transaction_id.clone()?);
         Some(Self {
             provider,
@@ -37,12 +46,20 @@ impl RefundCall {
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum RefundResult {
-    Succeeded { provider_refund_id: String },
-    Refused { reason: String },
+    Succeeded {
+        provider_refund_id: String,
+    },
+    Refused {
+        reason: String,
+    },
+    /// It may or may not have been paid.
+    NoAnswer {
+        reason: String,
+    },
 }
 
 pub(crate) async fn send(world: &impl World, call: &RefundCall) {
-    let Ok(result) = world.refund(call).await else { return };
+    let result = world.refund(call).await.unwrap_or_else(|down| RefundResult::NoAnswer { reason: down.0 });
     let record = RecordRefundResult { order_id: call.order_id, refund_id: call.refund_id, result };
     // If this is lost, the refund stays pending and its owner tries again.
     let _ = Saga::new(world, Caller::provider(call.provider), None).ask(record).await;
@@ -64,30 +81,39 @@ impl Command for RecordRefundResult {
 
     fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<()>, Refusal> {
         let order = shop.orders.find(self.order_id, context.scope)?;
-        let Some(owed) = order.owed_refund(self.refund_id) else { return Ok(Decision::answer(())) };
-        let trouble = Subject {
-            kind: ExceptionKind::RefundFailed,
-            order_id: order.id.to_string(),
-            provider: owed.provider,
-            transaction_id: owed.transaction_id.clone(),
-            refund_id: Some(owed.id),
+        let Some((owed, call)) =
+            order.owed_refund(self.refund_id).zip(RefundCall::if_owed(order, self.refund_id))
+        else {
+            return Ok(Decision::answer(()));
         };
-        let (change, exception) = match self.result {
+        let mut draft = Draft::new(shop, order);
+        let detail = match self.result {
             RefundResult::Succeeded { provider_refund_id } => {
-                let provider_refund_id = Some(provider_refund_id);
-                let refund = Refund { status: RefundStatus::Succeeded, provider_refund_id, ..owed.clone() };
-                (OrderChange::RefundSucceeded(Box::new(refund)), trouble.resolve(shop, context))
-            }
-            RefundResult::Refused { .. } if owed.status == RefundStatus::Failed => {
-                return Ok(Decision::answer(()));
+                draft.refund_succeeded(owed, Some(provider_refund_id));
+                draft.events.extend(call.subject().resolve(shop, context));
+                return Ok(draft.answer(()));
             }
             RefundResult::Refused { reason } => {
-                let refund = Refund { status: RefundStatus::Failed, ..owed.clone() };
-                let detail = format!("The provider refused the refund, so its cash is still owed: {reason}");
-                let raised = trouble.raise(owed.cash, detail, order.id.route(), shop, context);
-                (OrderChange::RefundFailed(Box::new(refund)), raised)
+                if owed.status != RefundStatus::Failed {
+                    draft.change(OrderChange::RefundFailed(Box::new(Refund {
+                        status: RefundStatus::Failed,
+                        ..owed.clone()
+                    })));
+                }
+                format!("The provider refused the refund, so its cash is still owed: {reason}")
+            }
+            RefundResult::NoAnswer { reason } => {
+                format!("The provider did not answer, so the refund is pending: {reason}")
             }
         };
-        Ok(Decision::record([changed(order, change)].into_iter().chain(exception).collect(), ()))
+        draft.push(call.subject().failed(owed.cash, detail, order.id.route(), shop, context));
+        Ok(draft.answer(()))
+    }
+}
+
+impl Draft<'_> {
+    pub(crate) fn refund_succeeded(&mut self, owed: &Refund, provider_refund_id: Option<String>) {
+        let refund = Refund { status: RefundStatus::Succeeded, provider_refund_id, ..owed.clone() };
+        self.change(OrderChange::RefundSucceeded(Box::new(refund)));
     }
 }

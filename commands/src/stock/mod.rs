@@ -10,7 +10,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::time::Duration;
 
 use tillroll_events::{
-    BuyerId, FlashItemId, HoldId, Holder, MovedUnits, Movement, Product, ProductId, RequestKey,
+    BuyerId, FlashItemId, HoldId, Holder, MovedUnits, Movement, Product, ProductId, ProductKind, RequestKey,
     ReservationId, SellerId, Stock, StockEvent, Timestamp, Units, words,
 };
 
@@ -191,6 +191,13 @@ pub(crate) fn moved(mut stock: Stock, quantity: u64, from: Place, to: Place) -> 
 
 /// The product's stock after taking units from `available`, if there are enough.
 pub(crate) fn take_available(product: &Product, requested: u64, to: Place) -> Result<Stock, Refusal> {
+    if product.kind != ProductKind::Physical {
+        return Err(Refusal::wrong_state(
+            "product",
+            format!("of kind {} and has no stock", product.kind),
+            "set aside",
+        ));
+    }
     let available = product.stock.available;
     if requested > available {
         let (seller_id, product_id) = (product.seller_id.clone(), product.product_id.clone());

@@ -1,7 +1,9 @@
 //! The catalogue, and putting stock in or taking it out.
 
 use serde::{Deserialize, Serialize};
-use tillroll_events::{Money, Product, ProductId, ProductKind, Route, SellerId, Stock, StockEvent};
+use tillroll_events::{
+    EndpointId, Money, Period, Product, ProductId, ProductKind, Route, SellerId, Stock, StockEvent,
+};
 
 use crate::{Command, Context, Decision, Found, Refusal, Shop};
 
@@ -15,6 +17,11 @@ pub struct PutProduct {
     pub name: String,
     pub price: Money,
     pub floor_price: Option<Money>,
+    /// For a top-up. Its price, unless told.
+    pub coins_granted: Option<Money>,
+    /// For a subscription. A month, unless told.
+    pub period: Option<Period>,
+    pub supplier_id: Option<EndpointId>,
     /// What is omitted stays as it is, or for a new product means physical and listed.
     pub kind: Option<ProductKind>,
     pub listed: Option<bool>,
@@ -29,33 +36,68 @@ impl Command for PutProduct {
         self.seller_id.route()
     }
 
-    fn decide(self, shop: &Shop, _: &mut Context) -> Result<Decision<Self::Reply>, Refusal> {
-        let Self { seller_id, product_id, name, price, floor_price, kind, listed, initial_stock } = self;
-        if floor_price.is_some_and(|floor| floor > price) {
-            return Err(Refusal::invalid("floor_price", "must not be above price"));
+    fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<Self::Reply>, Refusal> {
+        let old = shop.inventory.get(&self.seller_id, &self.product_id);
+        let product = self.into_product(old)?;
+        if product.kind == ProductKind::Coins && context.scope.seller().is_some() {
+            return Err(Refusal::forbidden(
+                "A top-up makes coins, so only the platform can add or change one.",
+            ));
         }
-        let Some(old) = shop.inventory.get(&seller_id, &product_id) else {
-            let stock =
-                within_limit(Stock { available: initial_stock, ..Stock::default() }, "initial_stock")?;
-            let (kind, listed) = (kind.unwrap_or(ProductKind::Physical), listed.unwrap_or(true));
-            let product = Product { seller_id, product_id, name, price, floor_price, kind, listed, stock };
+        let Some(old) = old else {
             return Ok(Decision::record(
                 vec![StockEvent::ProductAdded(product.clone()).into()],
                 Found::New(product),
             ));
         };
-        if kind.is_some_and(|kind| kind != old.kind) {
+        if product.kind != old.kind {
             return Err(Refusal::wrong_state("product", old.kind, "given another kind"));
         }
-        let product =
-            Product { name, price, floor_price, listed: listed.unwrap_or(old.listed), ..old.clone() };
-        let discount_ids = shop.claims.store(&seller_id).giving(&product_id);
+        let discount_ids = shop.claims.store(&product.seller_id).giving(&product.product_id);
         if old.listed && !product.listed && !discount_ids.is_empty() {
             return Err(Refusal::ProductIsGift { discount_ids });
         }
         let events =
             if product == *old { vec![] } else { vec![StockEvent::ProductChanged(product.clone()).into()] };
         Ok(Decision::record(events, Found::Existing(product)))
+    }
+}
+
+impl PutProduct {
+    fn into_product(self, old: Option<&Product>) -> Result<Product, Refusal> {
+        let Self { seller_id, product_id, name, price, floor_price, supplier_id, .. } = self;
+        if floor_price.is_some_and(|floor| floor > price) {
+            return Err(Refusal::invalid("floor_price", "must not be above price"));
+        }
+        let kind = self.kind.or(old.map(|old| old.kind)).unwrap_or(ProductKind::Physical);
+        if self.coins_granted.is_some() && kind != ProductKind::Coins {
+            return Err(Refusal::invalid("coins_granted", "goes with the kind coins"));
+        }
+        if self.period.is_some() && kind != ProductKind::Subscription {
+            return Err(Refusal::invalid("period", "goes with the kind subscription"));
+        }
+        let coins_granted = (kind == ProductKind::Coins).then(|| self.coins_granted.unwrap_or(price));
+        let period = (kind == ProductKind::Subscription).then(|| self.period.unwrap_or(Period::Month));
+        let listed = self.listed.or(old.map(|old| old.listed)).unwrap_or(true);
+        let stock = match old {
+            Some(old) => old.stock,
+            None => {
+                within_limit(Stock { available: self.initial_stock, ..Stock::default() }, "initial_stock")?
+            }
+        };
+        Ok(Product {
+            seller_id,
+            product_id,
+            name,
+            price,
+            floor_price,
+            kind,
+            coins_granted,
+            period,
+            supplier_id,
+            listed,
+            stock,
+        })
     }
 }
 

@@ -12,6 +12,8 @@ use prometheus_client::registry::Registry;
 use tillroll_commands::owner::{Answer, Request};
 use tillroll_commands::payments::{CloseCall, Closing, ProviderDown};
 use tillroll_commands::refunds::{RefundCall, RefundResult};
+use tillroll_commands::subscriptions::{Charge, ChargeCall};
+use tillroll_commands::webhooks::{HookAnswer, HookCall};
 use tillroll_commands::{Refusal, Settings, World};
 use tillroll_events::log::Identity;
 use tokio::sync::{mpsc, oneshot, watch};
@@ -22,6 +24,7 @@ use self::seat::Seat;
 use crate::StoreError;
 use crate::log::Log;
 use crate::providers::Providers;
+use crate::webhooks::{self, Poster};
 
 type Ticket = oneshot::Sender<Answer>;
 type Mailbox = mpsc::UnboundedReceiver<(Request, Ticket)>;
@@ -34,6 +37,7 @@ struct Shared {
     identity: Identity,
     settings: Arc<Settings>,
     providers: Providers,
+    poster: Poster,
     address: String,
     /// One for each partition. Open connections and the items' queues bound what can wait in them.
     mailboxes: Vec<mpsc::UnboundedSender<(Request, Ticket)>>,
@@ -58,11 +62,16 @@ impl Engine {
             identity,
             settings: Arc::new(settings),
             providers,
+            poster: Poster::new()?,
             address,
             mailboxes,
             partitions_served: watch::Sender::new(0),
             metrics: Metrics::default(),
         }));
+        for partition in 0..identity.partitions {
+            let dispatching = webhooks::dispatch(engine.clone(), engine.0.log.clone(), partition);
+            tokio::spawn(stop.clone().run_until_cancelled_owned(dispatching));
+        }
         let seats = (0..).zip(receivers).map(|(partition, mailbox)| {
             let running =
                 tokio::spawn(Seat { engine: engine.clone(), partition, mailbox, stop: stop.clone() }.run());
@@ -122,5 +131,16 @@ impl World for Engine {
         result
             .await
             .inspect_err(|error| tracing::warn!(refund_id = %call.refund_id, %error, "cannot send a refund"))
+    }
+
+    async fn charge(&self, call: &ChargeCall) -> Result<Charge, ProviderDown> {
+        let charge = async { self.0.providers.get(call.mandate.provider)?.charge(call).await };
+        charge
+            .await
+            .inspect_err(|error| tracing::warn!(order_id = %call.order_id, %error, "cannot charge a mandate"))
+    }
+
+    async fn post_webhook(&self, call: &HookCall) -> Result<HookAnswer, ProviderDown> {
+        self.0.poster.post(call).await
     }
 }

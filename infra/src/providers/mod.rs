@@ -10,6 +10,7 @@ use reqwest::header::HeaderMap;
 use tillroll_commands::Refusal;
 use tillroll_commands::payments::{CloseCall, Closing, PayCallback, ProviderDown};
 use tillroll_commands::refunds::{RefundCall, RefundResult};
+use tillroll_commands::subscriptions::{Charge, ChargeCall};
 use tillroll_events::{Order, Provider};
 
 pub use self::sandbox::Sandbox;
@@ -39,6 +40,8 @@ pub trait PaymentProvider: Send + Sync {
     async fn close(&self, call: &CloseCall) -> Result<Closing, ProviderDown>;
 
     async fn refund(&self, call: &RefundCall) -> Result<RefundResult, ProviderDown>;
+
+    async fn charge(&self, call: &ChargeCall) -> Result<Charge, ProviderDown>;
 }
 
 /// The providers that are configured. The others do not exist.

@@ -6,6 +6,7 @@ use serde::Deserialize;
 use tillroll_commands::Refusal;
 use tillroll_commands::payments::{CloseCall, Closing, PayCallback, ProviderDown};
 use tillroll_commands::refunds::{RefundCall, RefundResult};
+use tillroll_commands::subscriptions::{Charge, ChargeCall};
 use tillroll_events::{Currency, Money, Order, Provider};
 
 use super::{BadNotice, Handover, PaymentProvider};
@@ -91,5 +92,13 @@ impl PaymentProvider for Sandbox {
 
     async fn refund(&self, call: &RefundCall) -> Result<RefundResult, ProviderDown> {
         Ok(RefundResult::Succeeded { provider_refund_id: format!("sandbox_{}", call.refund_id) })
+    }
+
+    /// Takes any mandate but one whose id starts with `declined`.
+    async fn charge(&self, call: &ChargeCall) -> Result<Charge, ProviderDown> {
+        if call.mandate.mandate_id.starts_with("declined") {
+            return Ok(Charge::Declined);
+        }
+        Ok(Charge::Taken { transaction_id: format!("sandbox_{}_{}", call.order_id, call.attempt) })
     }
 }

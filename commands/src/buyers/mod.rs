@@ -1,0 +1,126 @@
+//! What buyers own, and the flag on those who do not pay.
+
+use std::collections::{HashMap, VecDeque};
+
+use serde::{Deserialize, Serialize};
+use tillroll_events::{
+    BuyerChange, BuyerEvent, BuyerId, Event, Owned, ProductId, Route, SellerId, Timestamp,
+};
+
+use crate::{Command, Context, Decision, Refusal, Shop};
+
+/// The most that the setting for the flag can ask for.
+pub const MOST_STRIKES: usize = 100;
+
+#[derive(Default)]
+struct Buyer {
+    owned: Vec<Owned>,
+    /// When they left orders unpaid, since they were last flagged or cleared.
+    strikes: VecDeque<Timestamp>,
+    flagged_until: Timestamp,
+}
+
+#[derive(Default)]
+pub(crate) struct Buyers(HashMap<BuyerId, Buyer>);
+
+impl Buyers {
+    pub(crate) fn owned_by(&self, buyer_id: &BuyerId) -> &[Owned] {
+        self.0.get(buyer_id).map_or(&[], |buyer| &buyer.owned)
+    }
+
+    pub(crate) fn owned(
+        &self,
+        buyer_id: &BuyerId,
+        seller_id: &SellerId,
+        product_id: &ProductId,
+    ) -> Option<&Owned> {
+        self.owned_by(buyer_id)
+            .iter()
+            .find(|owned| (&owned.seller_id, &owned.product_id) == (seller_id, product_id))
+    }
+
+    fn flagged_until(&self, buyer_id: &BuyerId, now: Timestamp) -> Option<Timestamp> {
+        self.0.get(buyer_id).map(|buyer| buyer.flagged_until).filter(|until| now < *until)
+    }
+
+    pub(crate) fn check_unflagged(&self, buyer_id: &BuyerId, now: Timestamp) -> Result<(), Refusal> {
+        self.flagged_until(buyer_id, now).map_or(Ok(()), |until| Err(Refusal::BuyerFlagged { until }))
+    }
+
+    /// The flag, if one more unpaid order earns it.
+    pub(crate) fn flag_for_strike(&self, buyer_id: &BuyerId, context: &Context) -> Option<Event> {
+        let (now, settings) = (context.now, context.settings);
+        let earlier = self.0.get(buyer_id).into_iter().flat_map(|buyer| &buyer.strikes);
+        let strikes = 1 + earlier.filter(|at| now.since(**at) < settings.strike_window).count();
+        let flag = BuyerChange::Flagged { until: now + settings.flag_ttl };
+        (strikes >= settings.strikes_to_flag).then(|| changed(buyer_id, flag))
+    }
+
+    pub(crate) fn strike(&mut self, buyer_id: &BuyerId, at: Timestamp) {
+        let strikes = &mut self.0.entry(buyer_id.clone()).or_default().strikes;
+        strikes.push_front(at);
+        strikes.truncate(MOST_STRIKES);
+    }
+
+    pub(crate) fn apply(&mut self, event: &BuyerEvent) {
+        let buyer = self.0.entry(event.buyer_id.clone()).or_default();
+        match &event.change {
+            BuyerChange::Granted(owned) => buyer.owned.push(owned.clone()),
+            BuyerChange::TakenBack(owned) => buyer.owned.retain(|other| other != owned),
+            BuyerChange::Flagged { until } => {
+                (buyer.flagged_until, buyer.strikes) = (*until, VecDeque::new())
+            }
+            BuyerChange::FlagCleared => (buyer.flagged_until, buyer.strikes) = Default::default(),
+        }
+    }
+}
+
+pub(crate) fn changed(buyer_id: &BuyerId, change: BuyerChange) -> Event {
+    BuyerEvent { buyer_id: buyer_id.clone(), change }.into()
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Standing {
+    /// Present while the buyer is barred from flash sales.
+    pub flagged_until: Option<Timestamp>,
+    pub owned: Vec<Owned>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct GetBuyer {
+    pub buyer_id: BuyerId,
+}
+
+impl Command for GetBuyer {
+    type Reply = Standing;
+
+    fn route(&self) -> Route {
+        self.buyer_id.route()
+    }
+
+    fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<Standing>, Refusal> {
+        let flagged_until = shop.buyers.flagged_until(&self.buyer_id, context.now);
+        Ok(Decision::answer(Standing { flagged_until, owned: shop.buyers.owned_by(&self.buyer_id).to_vec() }))
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ClearFlag {
+    pub buyer_id: BuyerId,
+}
+
+impl Command for ClearFlag {
+    type Reply = ();
+
+    fn route(&self) -> Route {
+        self.buyer_id.route()
+    }
+
+    fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<()>, Refusal> {
+        let flag = shop.buyers.flagged_until(&self.buyer_id, context.now);
+        Ok(Decision::record(
+            flag.map(|_| changed(&self.buyer_id, BuyerChange::FlagCleared)).into_iter().collect(),
+            (),
+        ))
+    }
+}

@@ -1,0 +1,106 @@
+//! What an operator can do about an exception.
+
+use serde::{Deserialize, Serialize};
+use tillroll_events::{
+    Exception, ExceptionEvent, ExceptionId, ExceptionKind, ExceptionStatus, Route, Supply,
+};
+
+use super::resolved;
+use crate::orders::Draft;
+use crate::{Command, Context, Decision, Refusal, Shop};
+
+fn find(shop: &Shop, id: ExceptionId) -> Result<&Exception, Refusal> {
+    shop.exceptions.by_id.get(&id).ok_or_else(|| Refusal::not_found("exception", id))
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct GetException {
+    pub id: ExceptionId,
+}
+
+impl Command for GetException {
+    type Reply = Exception;
+
+    fn route(&self) -> Route {
+        self.id.route()
+    }
+
+    fn decide(self, shop: &Shop, _: &mut Context) -> Result<Decision<Exception>, Refusal> {
+        find(shop, self.id).cloned().map(Decision::answer)
+    }
+}
+
+/// Brings the next retry forward to now.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct RetryException {
+    pub id: ExceptionId,
+}
+
+impl Command for RetryException {
+    type Reply = Exception;
+
+    fn route(&self) -> Route {
+        self.id.route()
+    }
+
+    fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<Exception>, Refusal> {
+        let old = find(shop, self.id)?;
+        if old.retry_at.is_none() {
+            let state =
+                if old.status == ExceptionStatus::Open { "about no call that failed" } else { "resolved" };
+            return Err(Refusal::wrong_state("exception", state, "retried"));
+        }
+        let exception = Exception { retry_at: Some(context.now), ..old.clone() };
+        Ok(Decision::record(vec![ExceptionEvent::Updated(Box::new(exception.clone())).into()], exception))
+    }
+}
+
+/// Says that a person has dealt with it: a failed refund has been paid by hand, a supplier's lines delivered.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ResolveException {
+    pub id: ExceptionId,
+    pub note: Option<String>,
+    /// Instead, gives the money back: a payment of the wrong amount, or a supplier's lines.
+    pub refund: bool,
+}
+
+impl Command for ResolveException {
+    type Reply = Exception;
+
+    fn route(&self) -> Route {
+        self.id.route()
+    }
+
+    fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<Exception>, Refusal> {
+        let open = find(shop, self.id)?;
+        if open.status != ExceptionStatus::Open {
+            return Err(Refusal::wrong_state("exception", open.status, "resolved again"));
+        }
+        if self.refund && !matches!(open.kind, ExceptionKind::WrongAmount | ExceptionKind::SupplierDown) {
+            return Err(Refusal::invalid(
+                "refund",
+                format!("an exception of kind {} has nothing to refund", open.kind),
+            ));
+        }
+        let exception = resolved(open, self.note, context);
+        let mut events = vec![ExceptionEvent::Resolved(Box::new(exception.clone())).into()];
+        if let Some(order) = open.order_id.parse().ok().and_then(|order_id| shop.orders.get(order_id)) {
+            let mut draft = Draft::new(shop, order);
+            if let Some(supplier_id) = open.supplier_id {
+                let detail = exception.note.clone().unwrap_or_else(|| "Settled by an operator.".into());
+                draft.settle_supply(Supply { supplier_id, accepted: !self.refund, detail }, context);
+            } else if let Some(owed) = open.refund_id.and_then(|refund_id| order.owed_refund(refund_id)) {
+                draft.refund_succeeded(owed, None);
+            } else if let Some((provider, transaction_id)) =
+                open.provider.zip(open.transaction_id.as_ref()).filter(|_| self.refund)
+            {
+                order
+                    .payment(provider, transaction_id)
+                    .into_iter()
+                    .for_each(|payment| draft.give_back(payment, context));
+            }
+            events.append(&mut draft.events);
+        }
+        Ok(Decision::record(events, exception))
+    }
+}

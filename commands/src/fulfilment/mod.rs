@@ -1,0 +1,92 @@
+//! Getting a paid order's goods to its buyer: granted by us, shipped by a seller, or ordered from a supplier.
+
+mod shipments;
+mod suppliers;
+
+use tillroll_events::{
+    BuyerChange, EndpointId, Money, OrderChange, OrderStatus, Owned, PricedLine, ProductKind, RefundedLine,
+    SubscriptionStatus, WalletChange,
+};
+
+pub use self::shipments::ShipOrder;
+pub use self::suppliers::{RecordSupply, SupplierAnswer};
+pub(crate) use self::suppliers::{SupplierCall, awaited_suppliers, call_supplier};
+use crate::orders::Draft;
+use crate::{Context, Refusal, buyers, subscriptions};
+
+fn coins_in(line: &PricedLine, quantity: u64) -> Money {
+    line.coins_granted.unwrap_or_default().times(quantity).expect("pricing checked the limit")
+}
+
+impl Draft<'_> {
+    /// Grants what is not physical, and not refunded, among the lines that have this supplier or none.
+    pub(crate) fn grant(&mut self, supplier_id: Option<EndpointId>, context: &mut Context) {
+        let terms = self.order.terms.clone();
+        let mut members: Vec<String> = Vec::new();
+        for (number, line) in terms.price.lines.iter().enumerate() {
+            let quantity = line.quantity - self.order.units_refunded(number);
+            match line.kind {
+                _ if line.supplier_id != supplier_id || quantity == 0 => {}
+                ProductKind::Physical => {}
+                ProductKind::Virtual => self.grant_virtual(line, &mut members),
+                ProductKind::Coins => self.move_coins(WalletChange::ToppedUp, coins_in(line, quantity)),
+                ProductKind::Subscription => {
+                    self.push(subscriptions::paid_for(self.shop, &self.order, line, context))
+                }
+            }
+        }
+        self.note_if_fulfilled();
+    }
+
+    /// `members` are the names that this record has given out so far.
+    fn grant_virtual(&mut self, line: &PricedLine, members: &mut Vec<String>) {
+        let (buyer_id, seller_id, product_id) =
+            (&self.order.buyer_id, line.seller_id.clone(), line.product_id.clone());
+        let mut taken =
+            self.shop.buyers.owned_by(buyer_id).iter().map(|owned| &owned.member).chain(members.iter());
+        let is_ambiguous = taken.any(|member| member == product_id.as_str());
+        let member = if is_ambiguous { format!("{seller_id}:{product_id}") } else { product_id.to_string() };
+        members.push(member.clone());
+        let owned = Owned { seller_id, product_id, order_id: self.order.id, member };
+        self.push(buyers::changed(buyer_id, BuyerChange::Granted(owned)));
+    }
+
+    /// Undoes the grants of units that are being refunded. Coins that have been spent cannot be.
+    pub(crate) fn take_back(&mut self, refunded: &[RefundedLine]) -> Result<(), Refusal> {
+        let (terms, shop, buyer_id) = (self.order.terms.clone(), self.shop, self.order.buyer_id.clone());
+        for (line, quantity) in refunded.iter().map(|units| (&terms.price.lines[units.line], units.quantity))
+        {
+            match line.kind {
+                _ if !self.order.is_granted(line) => {}
+                ProductKind::Physical => {}
+                ProductKind::Virtual => {
+                    let owned = shop.buyers.owned(&buyer_id, &line.seller_id, &line.product_id).cloned();
+                    self.events
+                        .extend(owned.map(|owned| buyers::changed(&buyer_id, BuyerChange::TakenBack(owned))));
+                }
+                ProductKind::Coins => {
+                    self.purse().check_has(coins_in(line, quantity))?;
+                    self.move_coins(WalletChange::TakenBack, coins_in(line, quantity));
+                }
+                ProductKind::Subscription => {
+                    let live = shop.subscriptions.live(&buyer_id, &line.seller_id, &line.product_id);
+                    // Only the period that is running can be taken back.
+                    let running =
+                        live.filter(|live| live.order_id == self.order.id && live.unpaid_order_id.is_none());
+                    self.events.extend(
+                        running.map(|live| subscriptions::ended(live, SubscriptionStatus::Cancelled)),
+                    );
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn note_if_fulfilled(&mut self) {
+        let is_all_there =
+            (0..self.order.terms.price.lines.len()).all(|number| self.order.units_outstanding(number) == 0);
+        if self.order.status == OrderStatus::Paid && is_all_there {
+            self.change(OrderChange::Fulfilled);
+        }
+    }
+}

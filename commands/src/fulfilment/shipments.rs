@@ -1,0 +1,70 @@
+//! A seller's record of what it has sent.
+
+use serde::{Deserialize, Serialize};
+use tillroll_events::{LineUnits, OrderChange, OrderId, OrderStatus, ProductKind, Route, Shipment};
+
+use crate::orders::Draft;
+use crate::{Command, Context, Decision, Refusal, Shop};
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ShipOrder {
+    pub order_id: OrderId,
+    pub lines: Vec<LineUnits>,
+    pub carrier: Option<String>,
+    pub tracking_number: Option<String>,
+}
+
+impl Command for ShipOrder {
+    type Reply = Vec<Shipment>;
+
+    fn route(&self) -> Route {
+        self.order_id.route()
+    }
+
+    fn addressee<'a>(&'a self, shop: &'a Shop) -> &'a str {
+        shop.orders.buyer_of(self.order_id)
+    }
+
+    /// Each seller sees only its own part, so lines of several sellers make a shipment for each.
+    fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<Vec<Shipment>>, Refusal> {
+        let order = shop.orders.find(self.order_id, context.scope)?;
+        if order.status != OrderStatus::Paid {
+            return Err(Refusal::order_is(order.status, "shipped"));
+        }
+        let (lines, wanted) = (&order.terms.price.lines, LineUnits::merged(self.lines));
+        for LineUnits { line: number, quantity } in wanted.iter().copied() {
+            let own = lines.get(number).filter(|line| !context.scope.is_other_seller(&line.seller_id));
+            if own.is_none_or(|line| line.kind != ProductKind::Physical) || quantity == 0 {
+                return Err(Refusal::invalid(
+                    "lines",
+                    format!("line {number} has no physical goods to ship"),
+                ));
+            }
+            let left = order.units_outstanding(number);
+            if quantity > left {
+                return Err(Refusal::ShipmentExceedsOrder { line: number, left });
+            }
+        }
+
+        let mut draft = Draft::new(shop, order);
+        let mut shipments = Vec::new();
+        for seller_id in order.terms.price.sellers() {
+            let own: Vec<_> =
+                wanted.iter().copied().filter(|units| lines[units.line].seller_id == *seller_id).collect();
+            if !own.is_empty() {
+                let shipment = Shipment {
+                    id: context.mint(order.id.route()),
+                    seller_id: seller_id.clone(),
+                    lines: own,
+                    carrier: self.carrier.clone(),
+                    tracking_number: self.tracking_number.clone(),
+                    shipped_at: context.now,
+                };
+                draft.change(OrderChange::Shipped(shipment.clone()));
+                shipments.push(shipment);
+            }
+        }
+        draft.note_if_fulfilled();
+        Ok(draft.answer(shipments))
+    }
+}

@@ -1,0 +1,173 @@
+//! Ordering from a third-party supplier, which gets its own lines only, by a signed webhook with a stable id.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use tillroll_events::{
+    EndpointId, ExceptionKind, LineUnits, Order, OrderChange, OrderId, OrderStatus, Route, Supply,
+};
+
+use crate::exceptions::Subject;
+use crate::orders::Draft;
+use crate::webhooks::{self, HookAnswer};
+use crate::{Caller, Command, Context, Decision, Refusal, Saga, Shop, World};
+
+const LONGEST_DETAIL: usize = 200;
+
+/// The supplier's lines, less what has been refunded.
+fn units_for(order: &Order, supplier_id: EndpointId) -> Vec<LineUnits> {
+    let own =
+        order.terms.price.lines.iter().enumerate().filter(|(_, line)| line.supplier_id == Some(supplier_id));
+    let unrefunded = own.map(|(number, line)| LineUnits {
+        line: number,
+        quantity: line.quantity - order.units_refunded(number),
+    });
+    unrefunded.filter(|units| units.quantity > 0).collect()
+}
+
+/// Those that have still to answer. A refunded order has none, so it is never fulfilled.
+pub(crate) fn awaited_suppliers(order: &Order) -> BTreeSet<EndpointId> {
+    let named = order.terms.price.lines.iter().filter_map(|line| line.supplier_id);
+    let is_awaited = |supplier_id: &EndpointId| {
+        matches!(order.status, OrderStatus::Paid | OrderStatus::Fulfilled)
+            && order.supply(*supplier_id).is_none()
+            && !units_for(order, *supplier_id).is_empty()
+    };
+    named.filter(is_awaited).collect()
+}
+
+impl Subject {
+    pub(crate) fn supplier(order_id: OrderId, supplier_id: EndpointId) -> Self {
+        Self { supplier_id: Some(supplier_id), ..Self::new(ExceptionKind::SupplierDown, order_id) }
+    }
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct SupplierCall {
+    order_id: OrderId,
+    supplier_id: EndpointId,
+    body: String,
+}
+
+impl SupplierCall {
+    pub(crate) fn if_awaited(order: &Order, supplier_id: EndpointId) -> Option<Self> {
+        awaited_suppliers(order).get(&supplier_id)?;
+        let describe = |units: LineUnits| {
+            let line = &order.terms.price.lines[units.line];
+            json!({ "line": units.line, "seller_id": line.seller_id, "product_id": line.product_id, "quantity": units.quantity })
+        };
+        let lines: Vec<_> = units_for(order, supplier_id).into_iter().map(describe).collect();
+        let data = json!({ "order_id": order.id, "buyer_id": order.buyer_id, "reference": order.terms.reference, "lines": lines });
+        let body = json!({ "type": "tillroll.supplier.order", "timestamp": order.paid_at, "data": data })
+            .to_string();
+        Some(Self { order_id: order.id, supplier_id, body })
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum SupplierAnswer {
+    Accepted {
+        order_number: String,
+    },
+    /// For good, so its lines are refunded.
+    Refused {
+        reason: String,
+    },
+    NoAnswer {
+        reason: String,
+    },
+}
+
+/// Only a supplier's explicit word counts. Anything else may be a proxy's, and is tried again.
+fn understood(answer: &HookAnswer) -> SupplierAnswer {
+    let body: serde_json::Value = serde_json::from_slice(&answer.body).unwrap_or_default();
+    let text = |field: &str| match &body[field] {
+        serde_json::Value::Null => None,
+        value => Some(
+            value
+                .as_str()
+                .map_or_else(|| value.to_string(), str::to_owned)
+                .chars()
+                .take(LONGEST_DETAIL)
+                .collect(),
+        ),
+    };
+    match (answer.status, text("order_number"), text("refusal")) {
+        (200..300, Some(order_number), None) => SupplierAnswer::Accepted { order_number },
+        (200..300 | 400..500, None, Some(reason)) => SupplierAnswer::Refused { reason },
+        (status, ..) => SupplierAnswer::NoAnswer {
+            reason: format!("it answered {status} with no order_number or refusal"),
+        },
+    }
+}
+
+pub(crate) async fn call_supplier(world: &impl World, call: SupplierCall) {
+    let SupplierCall { order_id, supplier_id, body } = call;
+    let Ok(posted) =
+        webhooks::post(world, supplier_id, format!("{order_id}_{supplier_id}"), body.into()).await
+    else {
+        return;
+    };
+    let answer = posted.map_or_else(
+        |down| SupplierAnswer::NoAnswer { reason: down.to_string() },
+        |answer| understood(&answer),
+    );
+    // If this is lost, the supplier is asked again under the same id.
+    let _ = Saga::new(world, Caller::SYSTEM, None).ask(RecordSupply { order_id, supplier_id, answer }).await;
+}
+
+impl Draft<'_> {
+    /// Records the supplier's last word, and grants or refunds its lines.
+    pub(crate) fn settle_supply(&mut self, supply: Supply, context: &mut Context) {
+        let (supplier_id, accepted) = (supply.supplier_id, supply.accepted);
+        let is_awaited = awaited_suppliers(&self.order).contains(&supplier_id);
+        self.change(OrderChange::Supplied(supply));
+        if is_awaited && accepted {
+            self.grant(Some(supplier_id), context);
+        } else if is_awaited {
+            self.refund_undeliverable(units_for(&self.order, supplier_id), context);
+        }
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct RecordSupply {
+    pub(crate) order_id: OrderId,
+    pub(crate) supplier_id: EndpointId,
+    pub(crate) answer: SupplierAnswer,
+}
+
+impl Command for RecordSupply {
+    type Reply = ();
+
+    fn route(&self) -> Route {
+        self.order_id.route()
+    }
+
+    fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<()>, Refusal> {
+        let Self { order_id, supplier_id, answer } = self;
+        let (order, trouble) =
+            (shop.orders.find(order_id, context.scope)?, Subject::supplier(order_id, supplier_id));
+        let mut draft = Draft::new(shop, order);
+        let (accepted, detail) = match answer {
+            _ if order.supply(supplier_id).is_some() => return Ok(draft.answer(())),
+            SupplierAnswer::Accepted { order_number } => (true, order_number),
+            SupplierAnswer::Refused { reason } => (false, reason),
+            SupplierAnswer::NoAnswer { reason } => {
+                if awaited_suppliers(order).contains(&supplier_id) {
+                    let amount = units_for(order, supplier_id)
+                        .iter()
+                        .map(|units| order.terms.price.lines[units.line].total)
+                        .sum();
+                    let detail = format!("The supplier has not taken the order: {reason}.");
+                    draft.push(trouble.failed(amount, detail, order_id.route(), shop, context));
+                }
+                return Ok(draft.answer(()));
+            }
+        };
+        draft.settle_supply(Supply { supplier_id, accepted, detail }, context);
+        draft.events.extend(trouble.resolve(shop, context));
+        Ok(draft.answer(()))
+    }
+}

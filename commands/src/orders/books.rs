@@ -1,0 +1,118 @@
+//! Books each payment and refund to its payees, for settlement. Coins are the platform's debt, so a
+//! top-up's money is the platform's, whichever seller lists it.
+
+use std::ops::Range;
+
+use tillroll_events::{
+    Booking, BookingKind, Money, OfferCosts, OfferId, PricedLine, ProductKind, Refund, SellerId,
+};
+
+use super::Draft;
+use crate::Context;
+use crate::pricing::{spread, unit_totals};
+
+/// A payee's part, before it is told apart into cash and coins.
+#[derive(Default)]
+struct Part {
+    seller_id: Option<SellerId>,
+    amount: Money,
+    shipping: Money,
+    offers: OfferCosts,
+}
+
+#[derive(Default)]
+struct Parts(Vec<Part>);
+
+impl Parts {
+    fn of(&mut self, seller_id: Option<&SellerId>) -> &mut Part {
+        let place =
+            self.0.iter().position(|part| part.seller_id.as_ref() == seller_id).unwrap_or_else(|| {
+                self.0.push(Part { seller_id: seller_id.cloned(), ..Part::default() });
+                self.0.len() - 1
+            });
+        &mut self.0[place]
+    }
+
+    fn of_line(&mut self, line: &PricedLine) -> &mut Part {
+        self.of(Some(&line.seller_id).filter(|_| line.kind != ProductKind::Coins))
+    }
+}
+
+impl Part {
+    /// Adds what offers took off these of the line's units. Rounding the running total makes the units add up.
+    fn add_offers(&mut self, line: &PricedLine, units: Range<u64>) {
+        let up_to = |amount: Money, count: u64| amount.part(Money(count as i64), Money(line.quantity as i64));
+        let of_units = |amount| up_to(amount, units.end) - up_to(amount, units.start);
+        for share in &line.shares {
+            let (seller, platform) = match share.offer_id {
+                OfferId::Discount(_) => {
+                    (&mut self.offers.seller_discounts, &mut self.offers.platform_discounts)
+                }
+                OfferId::Coupon(_) => (&mut self.offers.seller_coupons, &mut self.offers.platform_coupons),
+            };
+            *seller += of_units(share.amount - share.platform_funded);
+            *platform += of_units(share.platform_funded);
+        }
+    }
+}
+
+impl Draft<'_> {
+    pub(super) fn book_sale(&mut self, context: &Context) {
+        let (price, mut parts) = (&self.order.terms.price, Parts::default());
+        for line in &price.lines {
+            let part = parts.of_line(line);
+            part.amount += line.total;
+            part.add_offers(line, 0..line.quantity);
+        }
+        for shipping in &price.shipping_by_seller {
+            let part = parts.of(Some(&shipping.seller_id));
+            (part.amount, part.shipping) = (part.amount + shipping.amount, shipping.amount);
+        }
+        // A top-up is never paid with coins.
+        let weights: Vec<_> = parts
+            .0
+            .iter()
+            .map(|part| if part.seller_id.is_some() { part.amount } else { Money::ZERO })
+            .collect();
+        self.book(BookingKind::Receipt, parts, &spread(price.coins, &weights), context);
+    }
+
+    /// For a requested refund that is not on the order yet.
+    pub(crate) fn book_refund(&mut self, refund: &Refund, context: &Context) {
+        let mut parts = Parts::default();
+        for given in &refund.sellers {
+            let part = parts.of(Some(&given.seller_id));
+            (part.amount, part.shipping) = (given.amount, given.shipping);
+        }
+        for refunded in &refund.lines {
+            let (line, first) =
+                (&self.order.terms.price.lines[refunded.line], self.order.units_refunded(refunded.line));
+            let units = first..first + refunded.quantity;
+            if line.kind == ProductKind::Coins {
+                parts.of(Some(&line.seller_id)).amount -= unit_totals(line, units.clone());
+                parts.of(None).amount += unit_totals(line, units.clone());
+            }
+            parts.of_line(line).add_offers(line, units);
+        }
+        let weights: Vec<_> = parts.0.iter().map(|part| part.amount).collect();
+        self.book(BookingKind::Refund, parts, &spread(refund.coins, &weights), context);
+    }
+
+    /// For cash that paid for no order.
+    pub(crate) fn book_unclaimed(&mut self, kind: BookingKind, cash: Money, context: &Context) {
+        self.book(kind, Parts(vec![Part { amount: cash, ..Part::default() }]), &[Money::ZERO], context);
+    }
+
+    fn book(&mut self, kind: BookingKind, parts: Parts, coins: &[Money], context: &Context) {
+        // A clock that is set back must not reopen a closed day.
+        let day = context.now.day_in(&context.settings.zone).max(self.shop.last_booked_day);
+        for (Part { seller_id, amount, shipping, offers }, coins) in
+            parts.0.into_iter().zip(coins.iter().copied())
+        {
+            if !amount.is_zero() || offers != OfferCosts::default() {
+                let (order_id, cash) = (self.order.id, amount - coins);
+                self.push(Booking { kind, day, order_id, seller_id, cash, coins, shipping, offers });
+            }
+        }
+    }
+}

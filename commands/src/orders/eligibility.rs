@@ -1,0 +1,77 @@
+//! What a buyer's own state allows them to order.
+
+use tillroll_events::{BuyerId, Order, Price, PricedLine, ProductKind};
+
+use crate::{Context, Refusal, Shop};
+
+pub(super) fn check_flash_buyer(shop: &Shop, buyer_id: &BuyerId, context: &Context) -> Result<(), Refusal> {
+    shop.buyers.check_unflagged(buyer_id, context.now)?;
+    shop.orders.check_room(buyer_id, context)
+}
+
+pub(super) fn check_cart_buyer(
+    shop: &Shop,
+    buyer_id: &BuyerId,
+    price: &Price,
+    context: &Context,
+) -> Result<(), Refusal> {
+    shop.orders.check_room(buyer_id, context)?;
+    let purse = shop.wallets.coins_of(buyer_id);
+    for line in price.lines.iter().filter(|line| line.kind != ProductKind::Physical) {
+        match line.kind {
+            ProductKind::Coins => purse.check_has_room()?,
+            _ => check_not_owned(shop, buyer_id, line)?,
+        }
+        check_none_on_its_way(shop, buyer_id, line, context)?;
+    }
+    purse.check_has(price.coins)
+}
+
+/// Whether the order has units of that line's product that are not refunded.
+fn has(order: &Order, wanted: &PricedLine) -> bool {
+    let mut lines = order.terms.price.lines.iter().enumerate();
+    lines.any(|(number, line)| {
+        line.is_of(&wanted.seller_id, &wanted.product_id) && order.units_refunded(number) < line.quantity
+    })
+}
+
+fn awaits(order: &Order, wanted: &PricedLine) -> bool {
+    let mut lines = order.terms.price.lines.iter().enumerate();
+    lines.any(|(number, line)| {
+        line.is_of(&wanted.seller_id, &wanted.product_id) && order.units_outstanding(number) > 0
+    })
+}
+
+/// It is owned once, so an order that may yet deliver it counts as owning it.
+fn check_not_owned(shop: &Shop, buyer_id: &BuyerId, line: &PricedLine) -> Result<(), Refusal> {
+    let (seller_id, product_id) = (&line.seller_id, &line.product_id);
+    let owned = shop.buyers.owned(buyer_id, seller_id, product_id).map(|owned| owned.order_id);
+    let subscribed = shop.subscriptions.live(buyer_id, seller_id, product_id).map(|live| live.order_id);
+    let ordered = shop.orders.unpaid_of(buyer_id).find(|order| has(order, line)).map(|order| order.id);
+    let coming = shop.orders.unfulfilled_of(buyer_id).find(|order| awaits(order, line));
+    match owned.or(subscribed).or(ordered).or(coming.map(|order| order.id)) {
+        Some(order_id) => Err(Refusal::AlreadyOwned {
+            seller_id: seller_id.clone(),
+            product_id: product_id.clone(),
+            order_id,
+        }),
+        None => Ok(()),
+    }
+}
+
+/// A buyer whose goods are slow to come tends to pay for them again.
+fn check_none_on_its_way(
+    shop: &Shop,
+    buyer_id: &BuyerId,
+    line: &PricedLine,
+    context: &Context,
+) -> Result<(), Refusal> {
+    let is_recent =
+        |order: &Order| order.paid_at.is_some_and(|at| context.now.since(at) < context.settings.reorder_wait);
+    match shop.orders.unfulfilled_of(buyer_id).find(|order| is_recent(order) && has(order, line)) {
+        Some(order) => {
+            Err(Refusal::OrderNotFulfilled { product_id: line.product_id.clone(), order_id: order.id })
+        }
+        None => Ok(()),
+    }
+}

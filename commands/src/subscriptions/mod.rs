@@ -1,0 +1,264 @@
+//! Subscriptions: a first order, then exactly one renewal order for each period.
+
+mod renewal;
+
+use std::collections::HashMap;
+
+use jiff::Span;
+use serde::{Deserialize, Serialize};
+use tillroll_events::{
+    BuyerId, Event, Mandate, Order, OrderChange, Period, PricedLine, ProductId, Route, SellerId,
+    Subscription, SubscriptionChange, SubscriptionEvent, SubscriptionId, SubscriptionStatus, Timestamp,
+};
+
+pub(crate) use self::renewal::charge;
+pub use self::renewal::{Charge, ChargeCall, GiveNotice, RecordDecline, Renew};
+use crate::agenda::{Agenda, Chore};
+use crate::orders::Draft;
+use crate::{Command, Context, Decision, Refusal, Scope, Settings, Shop};
+
+#[derive(Default)]
+pub(crate) struct Subscriptions {
+    by_id: HashMap<SubscriptionId, Subscription>,
+    by_buyer: HashMap<BuyerId, Vec<SubscriptionId>>,
+}
+
+impl Subscriptions {
+    /// One that an order or a timer stands on.
+    pub(crate) fn known(&self, id: SubscriptionId) -> &Subscription {
+        &self.by_id[&id]
+    }
+
+    fn find(&self, id: SubscriptionId, scope: &Scope) -> Result<&Subscription, Refusal> {
+        let is_visible = |found: &&Subscription| match scope {
+            Scope::Everyone => true,
+            Scope::Seller(seller_id) => found.seller_id == *seller_id,
+            Scope::Buyer(buyer_id) => found.buyer_id == *buyer_id,
+        };
+        self.by_id.get(&id).filter(is_visible).ok_or_else(|| Refusal::not_found("subscription", id))
+    }
+
+    fn buyer_of(&self, id: SubscriptionId) -> &str {
+        self.by_id.get(&id).map_or("", |found| found.buyer_id.as_str())
+    }
+
+    fn of(&self, buyer_id: &BuyerId) -> impl Iterator<Item = &Subscription> + use<'_> {
+        self.by_buyer.get(buyer_id).into_iter().flatten().map(|id| self.known(*id))
+    }
+
+    pub(crate) fn live(
+        &self,
+        buyer_id: &BuyerId,
+        seller_id: &SellerId,
+        product_id: &ProductId,
+    ) -> Option<&Subscription> {
+        self.of(buyer_id).find(|found| {
+            !found.is_over() && (&found.seller_id, &found.product_id) == (seller_id, product_id)
+        })
+    }
+
+    pub(crate) fn apply(&mut self, event: &SubscriptionEvent, agenda: &mut Agenda) {
+        let new = &*event.subscription;
+        let old = self.by_id.insert(new.id, new.clone());
+        if old.is_none() {
+            self.by_buyer.entry(new.buyer_id.clone()).or_default().push(new.id);
+        }
+        let notice = |of: &Subscription| Some((of.notice_at?, Chore::GiveNotice(of.id)));
+        let due = |of: &Subscription| Some((of.due_at?, Chore::Renew(of.id, of.due_at?)));
+        agenda.replace(old.as_ref().and_then(notice), notice(new));
+        agenda.replace(old.as_ref().and_then(due), due(new));
+    }
+}
+
+fn changed(change: SubscriptionChange, subscription: Subscription) -> Event {
+    SubscriptionEvent { change, subscription: Box::new(subscription) }.into()
+}
+
+pub(crate) fn ended(live: &Subscription, status: SubscriptionStatus) -> Event {
+    changed(SubscriptionChange::Ended, over(live, status))
+}
+
+fn over(live: &Subscription, status: SubscriptionStatus) -> Subscription {
+    Subscription { status, notice_at: None, due_at: None, unpaid_order_id: None, ..live.clone() }
+}
+
+/// Counted on the deployment's calendar from the very start, so a short month shortens no later one.
+fn end_of_period(started_at: Timestamp, period: Period, number: u32, settings: &Settings) -> Timestamp {
+    let span = match period {
+        Period::Day => Span::new().try_days(number),
+        Period::Week => Span::new().try_weeks(number),
+        Period::Month => Span::new().try_months(number),
+        Period::Year => Span::new().try_years(number),
+    };
+    let end = span.and_then(|span| {
+        jiff::Timestamp::from(started_at).to_zoned_datetime(settings.zone.clone()).checked_add(span)
+    });
+    end.ok().and_then(|end| end.timestamp().try_into().ok()).unwrap_or(Timestamp::MAX)
+}
+
+/// Starts the subscription that the order's line is for, or adds the period that its renewal order is for.
+pub(crate) fn paid_for(shop: &Shop, order: &Order, line: &PricedLine, context: &mut Context) -> Event {
+    let (change, before) = match order.terms.subscription_id {
+        Some(id) => (SubscriptionChange::Renewed, shop.subscriptions.known(id).clone()),
+        None => (SubscriptionChange::Started, unpaid(order, line, context)),
+    };
+    let periods_paid = before.periods_paid + 1;
+    let ends_at = end_of_period(before.started_at, before.period, periods_paid, context.settings);
+    let notice = context.settings.renewal_notice.min(ends_at.since(before.period_ends_at) / 2);
+    let subscription = Subscription {
+        status: SubscriptionStatus::Active,
+        periods_paid,
+        period_ends_at: ends_at,
+        order_id: order.id,
+        notice_at: Some(ends_at - notice),
+        due_at: Some(ends_at),
+        failed_charges: 0,
+        unpaid_order_id: None,
+        ..before
+    };
+    changed(change, subscription)
+}
+
+/// A subscription just before its first period.
+fn unpaid(order: &Order, line: &PricedLine, context: &mut Context) -> Subscription {
+    Subscription {
+        id: context.mint(order.id.route()),
+        buyer_id: order.buyer_id.clone(),
+        seller_id: line.seller_id.clone(),
+        product_id: line.product_id.clone(),
+        status: SubscriptionStatus::PastDue,
+        price: line.unit_price,
+        period: line.period.unwrap_or(Period::Month),
+        started_at: context.now,
+        periods_paid: 0,
+        period_ends_at: context.now,
+        order_id: order.id,
+        mandate: None,
+        notice_at: None,
+        due_at: None,
+        failed_charges: 0,
+        unpaid_order_id: None,
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct GetSubscription {
+    pub id: SubscriptionId,
+}
+
+impl Command for GetSubscription {
+    type Reply = Subscription;
+
+    fn route(&self) -> Route {
+        self.id.route()
+    }
+
+    fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<Subscription>, Refusal> {
+        shop.subscriptions.find(self.id, context.scope).cloned().map(Decision::answer)
+    }
+}
+
+/// Oldest first, ended ones included.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct GetSubscriptions {
+    pub buyer_id: BuyerId,
+}
+
+impl Command for GetSubscriptions {
+    type Reply = Vec<Subscription>;
+
+    fn route(&self) -> Route {
+        self.buyer_id.route()
+    }
+
+    fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<Self::Reply>, Refusal> {
+        let visible = shop
+            .subscriptions
+            .of(&self.buyer_id)
+            .filter(|found| !context.scope.is_other_seller(&found.seller_id));
+        Ok(Decision::answer(visible.cloned().collect()))
+    }
+}
+
+/// Takes effect at the period's end, which is now if the renewal is overdue.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct CancelSubscription {
+    pub id: SubscriptionId,
+}
+
+impl Command for CancelSubscription {
+    type Reply = Subscription;
+
+    fn route(&self) -> Route {
+        self.id.route()
+    }
+
+    fn addressee<'a>(&'a self, shop: &'a Shop) -> &'a str {
+        shop.subscriptions.buyer_of(self.id)
+    }
+
+    fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<Subscription>, Refusal> {
+        let old = shop.subscriptions.find(self.id, context.scope)?;
+        Ok(match old.status {
+            SubscriptionStatus::Active => {
+                let cancelling =
+                    Subscription { status: SubscriptionStatus::Cancelling, notice_at: None, ..old.clone() };
+                Decision::record(
+                    vec![changed(SubscriptionChange::CancellationAsked, cancelling.clone())],
+                    cancelling,
+                )
+            }
+            SubscriptionStatus::PastDue => Decision::record(
+                end_now(shop, old, SubscriptionStatus::Cancelled, context),
+                over(old, SubscriptionStatus::Cancelled),
+            ),
+            _ => Decision::answer(old.clone()),
+        })
+    }
+}
+
+/// Ends it as cancelled or lapsed, with its unpaid renewal order if it has one.
+fn end_now(shop: &Shop, live: &Subscription, status: SubscriptionStatus, context: &Context) -> Vec<Event> {
+    let Some(order) = live.unpaid_order_id.and_then(|order_id| shop.orders.unpaid(order_id)) else {
+        return vec![ended(live, status)];
+    };
+    let mut draft = Draft::new(shop, order);
+    draft.close(
+        if status == SubscriptionStatus::Lapsed { OrderChange::Expired } else { OrderChange::Cancelled },
+        context,
+    );
+    draft.events
+}
+
+/// Without a mandate, renewals are paid from the wallet.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct SetMandate {
+    pub id: SubscriptionId,
+    pub mandate: Option<Mandate>,
+}
+
+impl Command for SetMandate {
+    type Reply = Subscription;
+
+    fn route(&self) -> Route {
+        self.id.route()
+    }
+
+    fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<Subscription>, Refusal> {
+        let old = shop.subscriptions.find(self.id, context.scope)?;
+        if old.is_over() {
+            return Err(Refusal::wrong_state("subscription", old.status, "changed"));
+        }
+        if old.unpaid_order_id.is_some() && self.mandate.is_none() {
+            return Err(Refusal::wrong_state(
+                "subscription",
+                "waiting for its renewal order's cash",
+                "moved to the wallet",
+            ));
+        }
+        let new = Subscription { mandate: self.mandate, ..old.clone() };
+        let events =
+            if new == *old { vec![] } else { vec![changed(SubscriptionChange::MandateChanged, new.clone())] };
+        Ok(Decision::record(events, new))
+    }
+}

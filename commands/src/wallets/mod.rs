@@ -1,0 +1,134 @@
+//! Wallets: one balance for each buyer and type, never negative.
+
+use std::collections::HashMap;
+
+use serde::{Deserialize, Serialize};
+use tillroll_events::{
+    Balance, BuyerId, Event, Money, OrderId, RedPacketId, Route, WalletChange, WalletEvent, WalletType,
+};
+
+use crate::{Command, Context, Decision, Refusal, Shop};
+
+/// Far below overflow, however much is still on its way to the wallet.
+const LARGEST_BALANCE: Money = Money(100 * Money::LIMIT.0);
+
+#[derive(Default)]
+pub(crate) struct Wallets(HashMap<(BuyerId, WalletType), Balance>);
+
+impl Wallets {
+    pub(crate) fn apply(&mut self, event: &WalletEvent) {
+        self.0.insert((event.buyer_id.clone(), event.wallet.clone()), event.after);
+    }
+
+    /// The wallet that pays for orders.
+    pub(crate) fn coins_of(&self, buyer_id: &BuyerId) -> Purse {
+        self.purse(buyer_id.clone(), WalletType::COINS)
+    }
+
+    fn purse(&self, buyer_id: BuyerId, wallet: WalletType) -> Purse {
+        let key = (buyer_id, wallet);
+        Purse { now: self.0.get(&key).copied().unwrap_or_default(), buyer_id: key.0, wallet: key.1 }
+    }
+}
+
+/// What a change to a wallet is for.
+#[derive(Clone, Copy)]
+pub(crate) enum Cause {
+    Order(OrderId),
+    Packet(RedPacketId),
+    Grant,
+}
+
+/// A copy of a wallet that follows the changes of one decision.
+pub(crate) struct Purse {
+    buyer_id: BuyerId,
+    wallet: WalletType,
+    now: Balance,
+}
+
+impl Purse {
+    pub(crate) fn check_has(&self, needed: Money) -> Result<(), Refusal> {
+        let balance = self.now.balance;
+        if needed <= balance { Ok(()) } else { Err(Refusal::InsufficientCoins { needed, balance }) }
+    }
+
+    pub(crate) fn check_has_room(&self) -> Result<(), Refusal> {
+        let reason = || format!("A wallet takes no more once it holds {LARGEST_BALANCE}.");
+        if self.now.balance < LARGEST_BALANCE {
+            Ok(())
+        } else {
+            Err(Refusal::LimitExceeded { reason: reason() })
+        }
+    }
+
+    /// The ledger line, unless the amount is zero. Whatever is taken out has been checked to be there.
+    pub(crate) fn record(&mut self, change: WalletChange, amount: Money, cause: Cause) -> Option<Event> {
+        use WalletChange::*;
+
+        let (to_balance, to_held) = match change {
+            Credited | ToppedUp | Refunded | PacketClaimed | PacketReturned => (amount, Money::ZERO),
+            TakenBack | PacketSent => (-amount, Money::ZERO),
+            Held => (-amount, amount),
+            Released => (amount, -amount),
+            Spent => (Money::ZERO, -amount),
+        };
+        self.now = Balance { balance: self.now.balance + to_balance, held: self.now.held + to_held };
+        assert!(self.now.balance >= Money::ZERO && self.now.held >= Money::ZERO, "a wallet was overdrawn");
+        let (order_id, packet_id) = match cause {
+            Cause::Order(order_id) => (Some(order_id), None),
+            Cause::Packet(packet_id) => (None, Some(packet_id)),
+            Cause::Grant => (None, None),
+        };
+        let (buyer_id, wallet) = (self.buyer_id.clone(), self.wallet.clone());
+        (!amount.is_zero()).then(|| {
+            WalletEvent { buyer_id, wallet, change, amount, order_id, packet_id, after: self.now }.into()
+        })
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct GetWallet {
+    pub buyer_id: BuyerId,
+    pub wallet: WalletType,
+}
+
+impl Command for GetWallet {
+    type Reply = Balance;
+
+    fn route(&self) -> Route {
+        self.buyer_id.route()
+    }
+
+    fn decide(self, shop: &Shop, _: &mut Context) -> Result<Decision<Balance>, Refusal> {
+        Ok(Decision::answer(shop.wallets.purse(self.buyer_id, self.wallet).now))
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct CreditWallet {
+    pub buyer_id: BuyerId,
+    pub wallet: WalletType,
+    pub amount: Money,
+}
+
+impl Command for CreditWallet {
+    type Reply = Balance;
+
+    fn route(&self) -> Route {
+        self.buyer_id.route()
+    }
+
+    fn addressee(&self, _: &Shop) -> &str {
+        self.buyer_id.as_str()
+    }
+
+    fn decide(self, shop: &Shop, _: &mut Context) -> Result<Decision<Balance>, Refusal> {
+        if self.amount <= Money::ZERO {
+            return Err(Refusal::invalid("amount", "must be at least 1"));
+        }
+        let mut purse = shop.wallets.purse(self.buyer_id, self.wallet);
+        purse.check_has_room()?;
+        let credited = purse.record(WalletChange::Credited, self.amount, Cause::Grant);
+        Ok(Decision::record(credited.into_iter().collect(), purse.now))
+    }
+}

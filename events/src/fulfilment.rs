@@ -1,0 +1,48 @@
+//! How an order's goods reach its buyer.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{EndpointId, SellerId, ShipmentId, Timestamp};
+
+/// Some units of one of an order's lines.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct LineUnits {
+    /// Counting from 0.
+    pub line: usize,
+    pub quantity: u64,
+}
+
+impl LineUnits {
+    /// One for each line, in the order of the lines.
+    pub fn merged(all: impl IntoIterator<Item = Self>) -> Vec<Self> {
+        let mut by_line: BTreeMap<usize, u64> = BTreeMap::new();
+        for Self { line, quantity } in all {
+            let sum = by_line.entry(line).or_default();
+            *sum = sum.saturating_add(quantity);
+        }
+        by_line.into_iter().map(|(line, quantity)| Self { line, quantity }).collect()
+    }
+}
+
+/// A parcel from one seller.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Shipment {
+    pub id: ShipmentId,
+    pub seller_id: SellerId,
+    pub lines: Vec<LineUnits>,
+    pub carrier: Option<String>,
+    pub tracking_number: Option<String>,
+    pub shipped_at: Timestamp,
+}
+
+/// A third-party supplier's last word on its lines of an order.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Supply {
+    pub supplier_id: EndpointId,
+    pub accepted: bool,
+    /// The supplier's own order number, or its reason for refusing, or an operator's note.
+    pub detail: String,
+}

@@ -1,0 +1,39 @@
+//! What each seller is owed, booked on the day on which it happened.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Day, Money, OrderId, SellerId, words};
+
+words! {
+    pub enum BookingKind {
+        /// An order was paid, or money arrived that no order took.
+        Receipt = "receipt",
+        /// Its amounts are what is given back, and are not negative.
+        Refund = "refund",
+    }
+}
+
+/// One payee's part of a payment or a refund, in the shop's currency.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Booking {
+    pub kind: BookingKind,
+    /// In the deployment's zone. Within a partition it never goes back.
+    pub day: Day,
+    pub order_id: OrderId,
+    /// None is the platform: top-ups, and payments that paid for no order.
+    pub seller_id: Option<SellerId>,
+    pub cash: Money,
+    pub coins: Money,
+    /// How much of the cash and coins is for shipping.
+    pub shipping: Money,
+    pub offers: OfferCosts,
+}
+
+/// Who bore what was taken off. The platform owes the seller its part.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize)]
+pub struct OfferCosts {
+    pub seller_discounts: Money,
+    pub seller_coupons: Money,
+    pub platform_discounts: Money,
+    pub platform_coupons: Money,
+}

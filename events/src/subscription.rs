@@ -1,0 +1,90 @@
+//! Subscriptions. One lives with its buyer.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{BuyerId, Money, OrderId, ProductId, Provider, SellerId, SubscriptionId, Timestamp, words};
+
+words! {
+    pub enum Period {
+        Day = "day",
+        Week = "week",
+        Month = "month",
+        Year = "year",
+    }
+}
+
+words! {
+    pub enum SubscriptionStatus {
+        Active = "active",
+        /// Its period is over, and the renewal is not paid yet.
+        PastDue = "past_due",
+        /// It will not renew, and lasts until its period's end.
+        Cancelling = "cancelling",
+        Cancelled = "cancelled",
+        Lapsed = "lapsed",
+    }
+}
+
+/// A buyer's standing permission for a provider to charge them.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Mandate {
+    pub provider: Provider,
+    pub mandate_id: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Subscription {
+    pub id: SubscriptionId,
+    pub buyer_id: BuyerId,
+    pub seller_id: SellerId,
+    pub product_id: ProductId,
+    pub status: SubscriptionStatus,
+    /// Of each renewal: the catalogue price when it was first ordered.
+    pub price: Money,
+    pub period: Period,
+    /// Every period's end is counted from this, so that 31 January comes back to the 31st.
+    pub started_at: Timestamp,
+    pub periods_paid: u32,
+    pub period_ends_at: Timestamp,
+    /// The order that paid for the latest period.
+    pub order_id: OrderId,
+    /// Without one, renewals are paid from the wallet.
+    pub mandate: Option<Mandate>,
+    /// When the buyer is to be told of the coming renewal, until they have been.
+    pub notice_at: Option<Timestamp>,
+    /// When it is next charged, or when a cancellation takes effect.
+    pub due_at: Option<Timestamp>,
+    pub failed_charges: u32,
+    /// A renewal order that waits for the mandate to be charged.
+    pub unpaid_order_id: Option<OrderId>,
+}
+
+impl Subscription {
+    pub fn is_over(&self) -> bool {
+        matches!(self.status, SubscriptionStatus::Cancelled | SubscriptionStatus::Lapsed)
+    }
+}
+
+words! {
+    pub enum SubscriptionChange {
+        Started = "started",
+        /// The advance notice.
+        RenewalComing = "renewal_coming",
+        /// A renewal order was placed for the mandate to pay.
+        RenewalOrdered = "renewal_ordered",
+        ChargeFailed = "charge_failed",
+        Renewed = "renewed",
+        MandateChanged = "mandate_changed",
+        CancellationAsked = "cancellation_asked",
+        /// Cancelled, refunded or lapsed.
+        Ended = "ended",
+    }
+}
+
+/// The subscription as the change left it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct SubscriptionEvent {
+    pub change: SubscriptionChange,
+    pub subscription: Box<Subscription>,
+}

@@ -1,0 +1,81 @@
+//! Wallets, and the red packets that pay into them. One coin is one minor unit.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{BuyerId, Money, OrderId, RedPacketId, Timestamp, WalletType, words};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Balance {
+    /// What can be spent.
+    pub balance: Money,
+    /// Set aside for unpaid orders.
+    pub held: Money,
+}
+
+words! {
+    pub enum WalletChange {
+        /// Given by the platform.
+        Credited = "credited",
+        ToppedUp = "topped_up",
+        /// A top-up was refunded.
+        TakenBack = "taken_back",
+        Held = "held",
+        Released = "released",
+        /// Out of what was held.
+        Spent = "spent",
+        Refunded = "refunded",
+        PacketSent = "packet_sent",
+        PacketClaimed = "packet_claimed",
+        PacketReturned = "packet_returned",
+    }
+}
+
+/// One line of a wallet's ledger. The amount is above zero.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct WalletEvent {
+    pub buyer_id: BuyerId,
+    pub wallet: WalletType,
+    pub change: WalletChange,
+    pub amount: Money,
+    pub order_id: Option<OrderId>,
+    pub packet_id: Option<RedPacketId>,
+    pub after: Balance,
+}
+
+words! {
+    pub enum Split {
+        Equal = "equal",
+        Random = "random",
+    }
+}
+
+/// It lives with its sender, so that it and its coins move in one record.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct RedPacket {
+    pub id: RedPacketId,
+    /// None if it is from the platform.
+    pub sender_id: Option<BuyerId>,
+    pub amount: Money,
+    pub shares: u64,
+    pub split: Split,
+    pub amount_left: Money,
+    pub shares_left: u64,
+    pub expires_at: Timestamp,
+    /// What went back unclaimed, once it has expired with any left.
+    pub returned: Money,
+}
+
+/// Each carries the packet as it then stands.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum PacketEvent {
+    Sent(RedPacket),
+    /// A message carries the amount to the buyer's wallet.
+    Claimed {
+        packet: RedPacket,
+        buyer_id: BuyerId,
+        amount: Money,
+    },
+    Expired(RedPacket),
+}
