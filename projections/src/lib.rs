@@ -17,6 +17,6 @@ mod tables;
 
 pub use audit::{Audit, AuditReport};
 pub use order_view::{OrderLine, OrderView};
-pub use public::{PublicEvent, Topic, public_events, schemas};
+pub use public::{PublicEvent, Topic, event_types, public_events, schemas};
 pub use queries::{BuyerCoupon, CouponFilter, DiscountFilter, ExceptionFilter, HistoryEvent, OrderFilter};
 pub use sql::{Page, Query};

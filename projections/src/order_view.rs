@@ -4,7 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
     AppliedOffer, BuyerId, Currency, FlashItemId, Money, Order, OrderId, OrderStatus, OrderTerms, Price,
-    PricedLine, RefundedPart, RefusedOffer, SellerId, SellerShipping, Timestamp,
+    PricedLine, RefundedLine, RefundedPart, RefusedOffer, SellerId, SellerShipping, Shipment, SubscriptionId,
+    Timestamp,
 };
 
 /// An order and its price. Amounts are in minor units.
@@ -23,6 +24,7 @@ pub struct OrderView {
     pub coins: Money,
     /// The total less coins.
     pub amount_due: Money,
+    /// Cash and coins.
     pub paid: Money,
     /// Every accepted refund, finished or not.
     pub refunded: Money,
@@ -30,10 +32,15 @@ pub struct OrderView {
     pub shipping_by_seller: Vec<SellerShipping>,
     pub applied: Vec<AppliedOffer>,
     pub not_applied: Vec<RefusedOffer>,
+    /// The oldest first.
+    pub shipments: Vec<Shipment>,
     pub placed_at: Timestamp,
     pub expires_at: Timestamp,
+    pub paid_at: Option<Timestamp>,
     pub reference: Option<String>,
     pub flash_item_id: Option<FlashItemId>,
+    /// Given on a renewal.
+    pub subscription_id: Option<SubscriptionId>,
     /// What [`OrderView::for_seller`] needs in order to tell one seller's refunds from another's.
     #[serde(skip)]
     refunded_parts: Vec<RefundedPart>,
@@ -45,19 +52,36 @@ pub struct OrderLine {
     pub line: usize,
     #[serde(flatten)]
     pub priced: PricedLine,
+    /// How many of its units have been shipped.
+    pub shipped: u64,
+    /// How many of its units have been refunded.
+    pub refunded: u64,
 }
 
 impl From<&Order> for OrderView {
     fn from(order: &Order) -> Self {
-        Self::new(order, order.refunds.iter().flat_map(|refund| &refund.sellers).cloned().collect())
+        let lines = Vec::from_iter(order.refunds.iter().flat_map(|refund| &refund.lines).cloned());
+        Self::new(order, &lines, order.refunds.iter().flat_map(|refund| &refund.sellers).cloned().collect())
     }
 }
 
 impl OrderView {
-    pub(crate) fn new(order: &Order, refunded_parts: Vec<RefundedPart>) -> Self {
-        let OrderTerms { price, placed_at, expires_at, reference, flash_item_id, cart: _ } =
+    pub(crate) fn new(
+        order: &Order,
+        refunded_lines: &[RefundedLine],
+        refunded_parts: Vec<RefundedPart>,
+    ) -> Self {
+        let OrderTerms { price, placed_at, expires_at, reference, flash_item_id, subscription_id, cart: _ } =
             OrderTerms::clone(&order.terms);
         let Price { currency, subtotal, discount, shipping, total, coins, amount_due, .. } = price;
+        let with_units = |(priced, line)| {
+            let refunded =
+                refunded_lines.iter().filter(|part| part.line == line).map(|part| part.quantity).sum();
+            OrderLine { line, priced, shipped: order.units_shipped(line), refunded }
+        };
+        // SQL gathers them in no order.
+        let mut shipments = order.shipments.clone();
+        shipments.sort_by_key(|shipment| (shipment.shipped_at, shipment.id));
         Self {
             id: order.id,
             buyer_id: order.buyer_id.clone(),
@@ -71,24 +95,22 @@ impl OrderView {
             amount_due,
             paid: order.paid,
             refunded: order.refunded,
-            lines: price
-                .lines
-                .into_iter()
-                .zip(0..)
-                .map(|(priced, line)| OrderLine { line, priced })
-                .collect(),
+            lines: price.lines.into_iter().zip(0..).map(with_units).collect(),
             shipping_by_seller: price.shipping_by_seller,
             applied: price.applied,
             not_applied: price.not_applied,
+            shipments,
             placed_at,
             expires_at,
+            paid_at: order.paid_at,
             reference,
             flash_item_id,
+            subscription_id,
             refunded_parts,
         }
     }
 
-    /// Only this seller's part: its lines, its shipping, and the amounts that follow from them.
+    /// Only this seller's part: its lines, its shipping and shipments, and the amounts that follow from them.
     pub fn for_seller(mut self, seller_id: &SellerId) -> Self {
         let is_shared = self.lines.iter().any(|line| line.priced.seller_id != *seller_id);
         self.lines.retain(|line| line.priced.seller_id == *seller_id);
@@ -96,6 +118,7 @@ impl OrderView {
             self.narrow_offers();
         }
         self.shipping_by_seller.retain(|part| part.seller_id == *seller_id);
+        self.shipments.retain(|shipment| shipment.seller_id == *seller_id);
         self.refunded_parts.retain(|part| part.seller_id == *seller_id);
 
         let whole = self.total;
@@ -108,7 +131,7 @@ impl OrderView {
         self.amount_due = self.total - self.coins;
         self.refunded = self.refunded_parts.iter().map(|part| part.amount).sum();
         self.paid = match self.status {
-            OrderStatus::Paid | OrderStatus::Fulfilled | OrderStatus::Refunded => self.amount_due,
+            OrderStatus::Paid | OrderStatus::Fulfilled | OrderStatus::Refunded => self.total,
             OrderStatus::AwaitingPayment | OrderStatus::Cancelled | OrderStatus::Expired => Money::ZERO,
         };
         self
@@ -161,8 +184,8 @@ mod tests {
                 .map(|amount| amount.0)
         };
         let [acme, bolt] = ["acme", "bolt"].map(|seller| OrderView::from(&order).for_seller(&name(seller)));
-        assert_eq!(amounts(&acme), [1_600, 200, 0, 1_400, 140, 1_260, 1_400]);
-        assert_eq!(amounts(&bolt), [1_600, 300, 50, 1_350, 135, 1_215, 0]);
+        assert_eq!(amounts(&acme), [1_600, 200, 0, 1_400, 140, 1_400, 1_400]);
+        assert_eq!(amounts(&bolt), [1_600, 300, 50, 1_350, 135, 1_350, 0]);
         assert_eq!(Vec::from_iter(bolt.lines.iter().map(|line| line.line)), [1]);
         let offers = |view: &OrderView| {
             Vec::from_iter(view.applied.iter().map(|offer| (offer.amount.0, offer.platform_funded.0)))

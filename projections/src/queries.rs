@@ -7,15 +7,15 @@ use serde::{Deserialize, Serialize};
 use tillroll_events::log::Position;
 use tillroll_events::{
     Actor, BuyerId, Coupon, CouponId, Discount, DiscountId, Exception, ExceptionId, ExceptionStatus,
-    FlashSale, FlashSaleId, Order, OrderId, OrderStatus, OrderTerms, Product, ProductId, RefundedPart,
-    RunState, SellerId, Tally, Timestamp, Venue, VenueId,
+    FlashSale, FlashSaleId, Order, OrderId, OrderStatus, OrderTerms, Product, ProductId, RefundedLine,
+    RefundedPart, RunState, SellerId, Tally, Timestamp, Venue, VenueId,
 };
 
 use crate::OrderView;
 use crate::sql::{Field, Json, Label, Query, TableRow, Value};
 use crate::tables::{
     buyer_coupons, coupons, discounts, exceptions, flash_sales, order_events, order_lines, orders, products,
-    refunds, venues,
+    refunds, shipments, venues,
 };
 
 #[derive(Debug, Clone, Default)]
@@ -78,23 +78,35 @@ pub fn orders(filter: OrderFilter) -> Query<OrderView> {
         .matching(filter.reference.map(|text| orders::reference(Some(Label(text)))))
         .named_by(order_lines::Place::order_id as usize, filter.seller_id.map(order_lines::seller_id))
         .gathering(refunds::TABLE, refunds::Place::order_id as usize, refunds::Place::sellers as usize)
+        .gathering(refunds::TABLE, refunds::Place::order_id as usize, refunds::Place::lines as usize)
+        .gathering(shipments::TABLE, shipments::Place::order_id as usize, shipments::Place::shipment as usize)
         .newest_first()
 }
 
 fn read_order(values: &[Value]) -> Option<OrderView> {
     let row = orders::Row::read(values)?;
-    let refunded_parts: Vec<Vec<RefundedPart>> = Json::read(values.last()?)?.parse()?;
+    let [parts, lines, shipments] = values.last_chunk()?.each_ref().map(Json::read);
+    let refunded_parts: Vec<Vec<RefundedPart>> = parts?.parse()?;
+    let refunded_lines: Vec<Vec<RefundedLine>> = lines?.parse()?;
     let terms = OrderTerms {
         price: row.price.parse()?,
         placed_at: row.placed_at,
         expires_at: row.expires_at,
         reference: row.reference.map(|label| label.0),
         flash_item_id: row.flash_item_id,
+        subscription_id: row.subscription_id,
         cart: None,
     };
     let placed = Order::placed(row.id, row.buyer_id, Arc::new(terms));
-    let order = Order { status: row.status, paid: row.paid, refunded: row.refunded, ..placed };
-    Some(OrderView::new(&order, refunded_parts.concat()))
+    let order = Order {
+        status: row.status,
+        paid: row.paid,
+        refunded: row.refunded,
+        paid_at: row.paid_at,
+        shipments: shipments?.parse()?,
+        ..placed
+    };
+    Some(OrderView::new(&order, &refunded_lines.concat(), refunded_parts.concat()))
 }
 
 /// Oldest first.

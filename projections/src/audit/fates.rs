@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use tillroll_events::{HoldId, Holder, Message, OfferId, OrderId, OrderStatus, SellerId, UsageChange};
+use tillroll_events::{
+    HoldId, Holder, Message, OfferId, OrderId, OrderStatus, ProductKind, SellerId, UsageChange,
+};
 
 use super::mail::MailBook;
 use super::orders::{Account, OrderBook};
@@ -18,7 +20,7 @@ pub(super) fn reconcile_stock(
     faults: &mut Faults,
 ) {
     for (&id, order) in &orders.placed {
-        for seller_id in order.terms.price.sellers() {
+        for seller_id in order.terms.price.sellers_of_stock() {
             let is_held = stock.holds.contains_key(&(id.into(), seller_id.clone()));
             require!(faults, is_held, "{id} has lines that {seller_id} never held");
         }
@@ -153,7 +155,8 @@ fn due_state(order: &Account) -> HoldState {
 
 fn check_lines(id: OrderId, order: &Account, seller_id: &SellerId, hold: &Hold, faults: &mut Faults) {
     let mut ordered = Tally::default();
-    for line in order.terms.price.lines.iter().filter(|line| line.seller_id == *seller_id) {
+    let goods = order.terms.price.lines.iter().filter(|line| line.kind == ProductKind::Physical);
+    for line in goods.filter(|line| line.seller_id == *seller_id) {
         ordered.add(&line.product_id, line.quantity);
     }
     require!(faults, ordered == hold.units, "{id} orders {ordered:?}, but {seller_id} held {:?}", hold.units);

@@ -126,7 +126,16 @@ impl Audit {
                     self.usage.set_limits(coupon.id.into(), coupon.limits)
                 }
                 Event::Usage(event) => self.usage.record(event, &mut faults),
-                Event::Access(_) | Event::Coupon(_) | Event::Exception(_) | Event::Venue(_) => {}
+                Event::Booked(_)
+                | Event::Wallet(_)
+                | Event::Packet(_)
+                | Event::Buyer(_)
+                | Event::Subscription(_)
+                | Event::Webhook(_)
+                | Event::Access(_)
+                | Event::Coupon(_)
+                | Event::Exception(_)
+                | Event::Venue(_) => {}
             }
         }
         self.claims.check(partition, entry.at, &mut faults);

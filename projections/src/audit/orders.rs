@@ -88,7 +88,9 @@ impl Account {
         match change {
             OrderChange::Placed(_) => faults.note(format!("{} is placed twice", self.id)),
             OrderChange::PaymentStarted(_) | OrderChange::PaymentFailed { .. } => {}
-            OrderChange::Paid => self.pass(&[AwaitingPayment], Paid, faults),
+            OrderChange::Shipped(_) | OrderChange::Supplied(_) => {}
+            OrderChange::Fulfilled => self.pass(&[Paid], Fulfilled, faults),
+            OrderChange::Paid { .. } => self.pass(&[AwaitingPayment], Paid, faults),
             OrderChange::Cancelled => self.pass(&[AwaitingPayment], Cancelled, faults),
             OrderChange::Expired => self.pass(&[AwaitingPayment], Expired, faults),
             OrderChange::Refunded => self.pass(&[Paid, Fulfilled], Refunded, faults),

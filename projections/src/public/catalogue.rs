@@ -7,8 +7,8 @@ use super::coupon::{CouponData, CouponListData, UseData};
 use super::discount::{DiscountData, GiftData, ListData};
 use super::flash::{ItemData, SaleData};
 use super::order::{
-    AttemptData, ExceptionData, FailureData, OrderData, PaymentData, RefundAcceptedData, RefundData,
-    StatusData, TermsData,
+    AttemptData, ExceptionData, FailureData, OrderData, PaidData, PaymentData, RefundAcceptedData,
+    RefundData, ShipmentData, StatusData, SupplyData, TermsData,
 };
 use super::schema_of;
 use super::stock::{AdjustmentData, MovementData, ProductData};
@@ -45,6 +45,11 @@ macro_rules! catalogue {
                     $($(Self::$variant(_))|+ => Topic::$topic,)+
                 }
             }
+        }
+
+        /// The type of every public event.
+        pub fn event_types() -> Vec<&'static str> {
+            vec![$($($name,)+)+]
         }
 
         /// The JSON Schema of each public event, under its type.
@@ -108,7 +113,10 @@ catalogue! {
     }
     Orders {
         OrderPlaced(OrderData<TermsData>) = "tillroll.order.placed",
-        OrderPaid(OrderData<StatusData>) = "tillroll.order.paid",
+        OrderPaid(OrderData<PaidData>) = "tillroll.order.paid",
+        OrderShipped(OrderData<ShipmentData>) = "tillroll.order.shipped",
+        OrderSupplied(OrderData<SupplyData>) = "tillroll.order.supplied",
+        OrderFulfilled(OrderData<StatusData>) = "tillroll.order.fulfilled",
         OrderCancelled(OrderData<StatusData>) = "tillroll.order.cancelled",
         OrderExpired(OrderData<StatusData>) = "tillroll.order.expired",
         OrderRefunded(OrderData<StatusData>) = "tillroll.order.refunded",
@@ -119,6 +127,7 @@ catalogue! {
         RefundSucceeded(OrderData<RefundData>) = "tillroll.refund.succeeded",
         RefundFailed(OrderData<RefundData>) = "tillroll.refund.failed",
         ExceptionRaised(ExceptionData) = "tillroll.exception.raised",
+        ExceptionUpdated(ExceptionData) = "tillroll.exception.updated",
         ExceptionResolved(ExceptionData) = "tillroll.exception.resolved",
     }
 }

@@ -19,7 +19,7 @@ use tillroll_events::log::{Entry, Position};
 use tillroll_events::{Actor, Event, OrderId, ProductSet, Timestamp};
 
 use self::catalogue::Data;
-pub use self::catalogue::{Topic, schemas};
+pub use self::catalogue::{Topic, event_types, schemas};
 use crate::origin::Origin;
 
 /// Keeps a record under 150 kB, even with the longest ids.
@@ -74,6 +74,11 @@ impl News {
 }
 
 impl PublicEvent {
+    /// The same each time that the event is delivered.
+    pub fn id(&self) -> &str {
+        &self.event.id
+    }
+
     pub fn topic(&self) -> Topic {
         self.event.data.content.topic()
     }
@@ -131,9 +136,17 @@ fn news_of(event: &Event) -> Vec<News> {
         Event::Usage(event) => Vec::from_iter(coupon::use_news(event)),
         Event::Order(event) => vec![order::news(event)],
         Event::Exception(event) => vec![order::exception_news(event)],
-        Event::Access(_) | Event::Claim(_) | Event::OrderBarred(_) | Event::Mail(_) | Event::Receipt(_) => {
-            Vec::new()
-        }
+        Event::Booked(_)
+        | Event::Wallet(_)
+        | Event::Packet(_)
+        | Event::Buyer(_)
+        | Event::Subscription(_)
+        | Event::Webhook(_)
+        | Event::Access(_)
+        | Event::Claim(_)
+        | Event::OrderBarred(_)
+        | Event::Mail(_)
+        | Event::Receipt(_) => Vec::new(),
     }
 }
 

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use tillroll_events::{
     BuyerId, Exception, ExceptionEvent, FlashItemId, Money, OrderChange, OrderEvent, OrderId, OrderStatus,
-    Payment, Price, Provider, Refund, Timestamp,
+    OrderTerms, Payment, Price, Provider, Refund, Shipment, SubscriptionId, Supply, Timestamp,
 };
 
 use super::{Data, News};
@@ -24,11 +24,30 @@ pub(crate) struct TermsData {
     expires_at: Timestamp,
     reference: Option<String>,
     flash_item_id: Option<FlashItemId>,
+    /// Given on a renewal.
+    subscription_id: Option<SubscriptionId>,
 }
 
 #[derive(Debug, Clone, Serialize, JsonSchema)]
 pub(crate) struct StatusData {
     status: OrderStatus,
+}
+
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub(crate) struct PaidData {
+    status: OrderStatus,
+    /// The order's total afterwards, in cash and coins.
+    paid: Money,
+}
+
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub(crate) struct ShipmentData {
+    shipment: Shipment,
+}
+
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub(crate) struct SupplyData {
+    supply: Supply,
 }
 
 #[derive(Debug, Clone, Serialize, JsonSchema)]
@@ -80,10 +99,18 @@ pub(crate) fn describe(event: &OrderEvent) -> Data {
     match event.change.clone() {
         OrderChange::Placed(terms) => {
             let (price, reference) = (terms.price.clone(), terms.reference.clone());
-            let (expires_at, flash_item_id) = (terms.expires_at, terms.flash_item_id);
-            Data::OrderPlaced(about(event, TermsData { price, expires_at, reference, flash_item_id }))
+            let OrderTerms { expires_at, flash_item_id, subscription_id, .. } = *terms;
+            Data::OrderPlaced(about(
+                event,
+                TermsData { price, expires_at, reference, flash_item_id, subscription_id },
+            ))
         }
-        OrderChange::Paid => Data::OrderPaid(status(OrderStatus::Paid)),
+        OrderChange::Paid { paid, .. } => {
+            Data::OrderPaid(about(event, PaidData { status: OrderStatus::Paid, paid }))
+        }
+        OrderChange::Shipped(shipment) => Data::OrderShipped(about(event, ShipmentData { shipment })),
+        OrderChange::Supplied(supply) => Data::OrderSupplied(about(event, SupplyData { supply })),
+        OrderChange::Fulfilled => Data::OrderFulfilled(status(OrderStatus::Fulfilled)),
         OrderChange::Cancelled => Data::OrderCancelled(status(OrderStatus::Cancelled)),
         OrderChange::Expired => Data::OrderExpired(status(OrderStatus::Expired)),
         OrderChange::Refunded => Data::OrderRefunded(status(OrderStatus::Refunded)),
@@ -110,6 +137,7 @@ pub(crate) fn describe(event: &OrderEvent) -> Data {
 pub(super) fn exception_news(event: &ExceptionEvent) -> News {
     let (kind, exception): (fn(ExceptionData) -> Data, _) = match event {
         ExceptionEvent::Raised(exception) => (Data::ExceptionRaised, exception),
+        ExceptionEvent::Updated(exception) => (Data::ExceptionUpdated, exception),
         ExceptionEvent::Resolved(exception) => (Data::ExceptionResolved, exception),
     };
     let data = kind(ExceptionData { exception: Exception::clone(exception) });

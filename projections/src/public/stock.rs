@@ -3,8 +3,8 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 use tillroll_events::{
-    FlashCounts, FlashItemId, HoldId, Money, MovedUnits, Movement, Product, ProductId, ProductKind, SellerId,
-    Stock, StockEvent, Timestamp,
+    EndpointId, FlashCounts, FlashItemId, HoldId, Money, MovedUnits, Movement, Period, Product, ProductId,
+    ProductKind, SellerId, Stock, StockEvent, Timestamp,
 };
 
 use super::{Data, News};
@@ -16,6 +16,9 @@ pub(crate) struct ProductData {
     name: String,
     price: Money,
     kind: ProductKind,
+    coins_granted: Option<Money>,
+    period: Option<Period>,
+    supplier_id: Option<EndpointId>,
     listed: bool,
     stock: Stock,
 }
@@ -78,6 +81,9 @@ fn product_news(product: &Product, kind: fn(ProductData) -> Data) -> News {
         name: product.name.clone(),
         price: product.price,
         kind: product.kind,
+        coins_granted: product.coins_granted,
+        period: product.period,
+        supplier_id: product.supplier_id,
         listed: product.listed,
         stock: product.stock,
     };

@@ -1,8 +1,8 @@
 //! The exception list. Each row is written by the partition that raised it.
 
 use tillroll_events::{
-    Exception, ExceptionEvent, ExceptionId, ExceptionKind, ExceptionStatus, Money, Provider, RefundId,
-    Timestamp,
+    EndpointId, Exception, ExceptionEvent, ExceptionId, ExceptionKind, ExceptionStatus, Money, Provider,
+    RefundId, Timestamp,
 };
 
 use crate::sql::{Label, Rows, table};
@@ -20,8 +20,12 @@ table! {
             provider: Option<Provider>,
             transaction_id: Option<String>,
             refund_id: Option<RefundId>,
+            supplier_id: Option<EndpointId>,
             amount: Money,
             detail: String,
+            attempts: u32,
+            retry_at: Option<Timestamp>,
+            note: Option<String>,
             raised_at: Timestamp,
             resolved_at: Option<Timestamp>,
         }
@@ -33,7 +37,9 @@ table! {
 }
 
 pub(super) fn project(rows: &mut Rows, event: &ExceptionEvent) {
-    let (ExceptionEvent::Raised(exception) | ExceptionEvent::Resolved(exception)) = event;
+    let (ExceptionEvent::Raised(exception)
+    | ExceptionEvent::Updated(exception)
+    | ExceptionEvent::Resolved(exception)) = event;
     rows.put(exceptions::Row {
         id: exception.id,
         kind: exception.kind,
@@ -42,8 +48,12 @@ pub(super) fn project(rows: &mut Rows, event: &ExceptionEvent) {
         provider: exception.provider,
         transaction_id: exception.transaction_id.clone(),
         refund_id: exception.refund_id,
+        supplier_id: exception.supplier_id,
         amount: exception.amount,
         detail: exception.detail.clone(),
+        attempts: exception.attempts,
+        retry_at: exception.retry_at,
+        note: exception.note.clone(),
         raised_at: exception.raised_at,
         resolved_at: exception.resolved_at,
     });
@@ -59,8 +69,12 @@ impl From<exceptions::Row> for Exception {
             provider: row.provider,
             transaction_id: row.transaction_id,
             refund_id: row.refund_id,
+            supplier_id: row.supplier_id,
             amount: row.amount,
             detail: row.detail,
+            attempts: row.attempts,
+            retry_at: row.retry_at,
+            note: row.note,
             raised_at: row.raised_at,
             resolved_at: row.resolved_at,
         }

@@ -4,6 +4,7 @@ mod coupon;
 mod discount;
 mod exception;
 mod flash;
+mod fulfilment;
 mod order;
 mod payment;
 mod stock;
@@ -16,6 +17,7 @@ pub(crate) use self::coupon::coupons;
 pub(crate) use self::discount::discounts;
 pub(crate) use self::exception::exceptions;
 pub(crate) use self::flash::{flash_items, flash_sales};
+pub(crate) use self::fulfilment::shipments;
 pub(crate) use self::order::{order_events, order_lines, orders};
 pub(crate) use self::payment::{payments, refunds};
 pub(crate) use self::stock::{products, stock_ledger};
@@ -45,6 +47,8 @@ pub const TABLES: &[&Table] = &[
     order_lines::TABLE,
     order::order_line_shares::TABLE,
     order_events::TABLE,
+    shipments::TABLE,
+    fulfilment::supplies::TABLE,
     payments::TABLE,
     refunds::TABLE,
     exceptions::TABLE,
@@ -64,8 +68,19 @@ pub(crate) fn project(rows: &mut Rows, origin: Origin, event: &Event) {
         Event::Order(event) => {
             order::project(rows, origin, event);
             payment::project(rows, event);
+            fulfilment::project(rows, origin.entry.at, event);
         }
         Event::Exception(event) => exception::project(rows, event),
-        Event::Access(_) | Event::Claim(_) | Event::OrderBarred(_) | Event::Mail(_) | Event::Receipt(_) => {}
+        Event::Booked(_)
+        | Event::Wallet(_)
+        | Event::Packet(_)
+        | Event::Buyer(_)
+        | Event::Subscription(_)
+        | Event::Webhook(_)
+        | Event::Access(_)
+        | Event::Claim(_)
+        | Event::OrderBarred(_)
+        | Event::Mail(_)
+        | Event::Receipt(_) => {}
     }
 }

@@ -2,8 +2,9 @@
 
 use tillroll_events::log::Position;
 use tillroll_events::{
-    Actor, BuyerId, Currency, FlashItemId, Money, OfferId, OrderChange, OrderEvent, OrderId, OrderStatus,
-    OrderTerms, PricedLine, ProductId, SellerId, Share, Timestamp,
+    Actor, BuyerId, Currency, EndpointId, FlashItemId, Money, OfferId, OrderChange, OrderEvent, OrderId,
+    OrderStatus, OrderTerms, Period, PricedLine, ProductId, ProductKind, SellerId, Share, SubscriptionId,
+    Timestamp,
 };
 
 use crate::origin::Origin;
@@ -32,6 +33,7 @@ table! {
             paid_at: Option<Timestamp>,
             reference: Option<Label>,
             flash_item_id: Option<FlashItemId>,
+            subscription_id: Option<SubscriptionId>,
             /// With its lines and offers, so that a list needs no join.
             price: Json,
         }
@@ -57,6 +59,10 @@ table! {
             discount: Money,
             total: Money,
             gift: bool,
+            kind: ProductKind,
+            coins_granted: Option<Money>,
+            period: Option<Period>,
+            supplier_id: Option<EndpointId>,
         }
         indexes {
             (seller_id, order_id),
@@ -106,9 +112,13 @@ pub(super) fn project(rows: &mut Rows, origin: Origin, event: &OrderEvent) {
     let order = orders::key(event.order_id);
     match &event.change {
         OrderChange::Placed(terms) => place(rows, event, terms),
-        OrderChange::Paid => {
-            rows.patch(order, [orders::status(OrderStatus::Paid), orders::paid_at(Some(origin.entry.at))]);
+        OrderChange::Paid { paid, at } => {
+            rows.patch(
+                order,
+                [orders::status(OrderStatus::Paid), orders::paid(*paid), orders::paid_at(Some(*at))],
+            );
         }
+        OrderChange::Fulfilled => rows.patch(order, [orders::status(OrderStatus::Fulfilled)]),
         OrderChange::Cancelled => rows.patch(order, [orders::status(OrderStatus::Cancelled)]),
         OrderChange::Expired => rows.patch(order, [orders::status(OrderStatus::Expired)]),
         OrderChange::Refunded => rows.patch(order, [orders::status(OrderStatus::Refunded)]),
@@ -118,6 +128,8 @@ pub(super) fn project(rows: &mut Rows, origin: Origin, event: &OrderEvent) {
         }
         OrderChange::PaymentStarted(_)
         | OrderChange::PaymentFailed { .. }
+        | OrderChange::Shipped(_)
+        | OrderChange::Supplied(_)
         | OrderChange::RefundSucceeded(_)
         | OrderChange::RefundFailed(_) => {}
     }
@@ -144,11 +156,13 @@ fn place(rows: &mut Rows, event: &OrderEvent, terms: &OrderTerms) {
         paid_at: None,
         reference: terms.reference.clone().map(Label),
         flash_item_id: terms.flash_item_id,
+        subscription_id: terms.subscription_id,
         price: Json::of(price),
     });
     for (line, priced) in price.lines.iter().cloned().enumerate() {
-        let PricedLine { seller_id, product_id, quantity, unit_price, discount, total, gift, shares } =
+        let PricedLine { seller_id, product_id, quantity, unit_price, discount, total, gift, shares, .. } =
             priced;
+        let PricedLine { kind, coins_granted, period, supplier_id, .. } = priced;
         for Share { offer_id, amount, platform_funded } in shares {
             let (seller_id, seller_funded) = (seller_id.clone(), amount - platform_funded);
             rows.put(order_line_shares::Row {
@@ -171,6 +185,10 @@ fn place(rows: &mut Rows, event: &OrderEvent, terms: &OrderTerms) {
             discount,
             total,
             gift,
+            kind,
+            coins_granted,
+            period,
+            supplier_id,
         });
     }
 }

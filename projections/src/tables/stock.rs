@@ -1,8 +1,8 @@
 //! Products and the stock ledger, written by the seller's partition.
 
 use tillroll_events::{
-    FlashItemId, HoldId, Money, Movement, Product, ProductId, ProductKind, SellerId, Stock, StockEvent,
-    Timestamp,
+    EndpointId, FlashItemId, HoldId, Money, Movement, Period, Product, ProductId, ProductKind, SellerId,
+    Stock, StockEvent, Timestamp,
 };
 
 use super::flash;
@@ -20,6 +20,9 @@ table! {
             price: Money,
             floor_price: Option<Money>,
             kind: ProductKind,
+            coins_granted: Option<Money>,
+            period: Option<Period>,
+            supplier_id: Option<EndpointId>,
             listed: bool,
             available: u64,
             reserved: u64,
@@ -64,8 +67,9 @@ pub(super) fn project(rows: &mut Rows, origin: Origin, event: &StockEvent) {
     let at = origin.entry.at;
     match event {
         StockEvent::ProductAdded(product) | StockEvent::ProductChanged(product) => {
-            let Product { seller_id, product_id, name, price, floor_price, kind, listed, stock } =
+            let Product { seller_id, product_id, name, price, floor_price, kind, listed, stock, .. } =
                 product.clone();
+            let Product { coins_granted, period, supplier_id, .. } = *product;
             let Stock { available, reserved, in_flash_sales, sold } = stock;
             rows.put(products::Row {
                 seller_id,
@@ -74,6 +78,9 @@ pub(super) fn project(rows: &mut Rows, origin: Origin, event: &StockEvent) {
                 price,
                 floor_price,
                 kind,
+                coins_granted,
+                period,
+                supplier_id,
                 listed,
                 available,
                 reserved,
@@ -143,7 +150,20 @@ impl From<products::Row> for Product {
     fn from(row: products::Row) -> Self {
         let products::Row { seller_id, product_id, name, price, floor_price, kind, listed, .. } = row;
         let products::Row { available, reserved, in_flash_sales, sold, .. } = row;
+        let products::Row { coins_granted, period, supplier_id, .. } = row;
         let stock = Stock { available, reserved, in_flash_sales, sold };
-        Self { seller_id, product_id, name, price, floor_price, kind, listed, stock }
+        Self {
+            seller_id,
+            product_id,
+            name,
+            price,
+            floor_price,
+            kind,
+            coins_granted,
+            period,
+            supplier_id,
+            listed,
+            stock,
+        }
     }
 }
