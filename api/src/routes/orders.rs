@@ -69,12 +69,13 @@ macro_rules! cart_with {
                     product_id: product_id.clone(),
                     quantity: quantity.0,
                 };
+                let coupons = self.coupon_codes.iter().flat_map(|codes| &codes.0);
                 let shipping = self.shipping.iter().flatten();
                 Cart {
                     buyer_id: self.buyer_id.clone(),
                     lines: self.lines.0.iter().map(line).collect(),
-                    coupons: self.coupon_codes.iter().flat_map(|codes| &codes.0).cloned().map(String::from).collect(),
-                    shipping: shipping.map(|(seller_id, amount)| (seller_id.clone(), amount.money())).collect(),
+                    coupons: coupons.cloned().map(String::from).collect(),
+                    shipping: shipping.map(|(seller, amount)| (seller.clone(), amount.money())).collect(),
                 }
             }
         }

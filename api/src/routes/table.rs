@@ -16,9 +16,8 @@ macro_rules! routes {
     (@PATCH $($route:tt)+) => { routes!(@add patch_with, $($route)+) };
     (@DELETE $($route:tt)+) => { routes!(@add delete_with, $($route)+) };
     (@STEER $table:ident, $path:literal, $handler:ident, $name:literal, $summary:literal) => {
-        for (steer, verb, title) in
-            [(Steer::Pause, "pause", "Pause"), (Steer::Resume, "resume", "Resume"), (Steer::End, "end", "End")]
-        {
+        for (steer, title) in [(Steer::Pause, "Pause"), (Steer::Resume, "Resume"), (Steer::End, "End")] {
+            let verb = title.to_lowercase();
             let handler = move |call, Path(id), body| $handler(call, id, steer, body);
             let (path, name) = (format!("{}/{verb}", $path), format!("{verb}{}", $name));
             routes!(@POST $table, &path, handler, &name, &format!("{title} {}", $summary));

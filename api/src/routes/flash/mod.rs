@@ -24,7 +24,7 @@ use crate::http::{
 pub fn reads() -> Routes {
     routes! {
         GET "/v1/flash-sales/{sale_id}" => get_sale, "getFlashSale", "Read a sale and its items' ids";
-        GET "/v1/flash-items/{item_id}" => get_item, "getFlashItem", "Read exact counts, and the code if open";
+        GET "/v1/flash-items/{item_id}" => get_item, "getFlashItem", "Read counts, and the code while open";
     }
 }
 
