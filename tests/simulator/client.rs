@@ -117,8 +117,9 @@ async fn pursue(sim: &Arc<Sim>) -> Intent {
 
         sim.tally.note(act.name, outcome.is_ok());
         sim.tally.note("client: told that its key was reused", outcome == Err(Refusal::IdempotencyKeyReused));
-        intent.is_in_doubt |=
-            outcome == Err(Refusal::OutcomeUnknown) || attempt.link.has_repeated_a_request();
+        // A coupon that loses the race for its code has been created, and ended again.
+        intent.is_in_doubt |= matches!(outcome, Err(Refusal::OutcomeUnknown | Refusal::CodeTaken))
+            || attempt.link.has_repeated_a_request();
         let may_pass = |refusal: &Refusal| matches!(refusal.kind(), RefusalKind::Busy | RefusalKind::Down);
         let tries_again = match &outcome {
             Err(refusal) if may_pass(refusal) => !sim.strikes("client: gave up", 6),

@@ -23,13 +23,15 @@ use futures_util::future::join_all;
 use self::executor::Executor;
 use self::world::{PARTITIONS, Sim};
 
-const SEEDS: u64 = 300;
+const SEEDS: u64 = 200;
 /// With fewer, a rare kind of event may fairly be missing.
-const SEEDS_THAT_SEE_EVERYTHING: u64 = 30;
+const SEEDS_THAT_SEE_EVERYTHING: u64 = 100;
 const CLIENTS: usize = 10;
 const STORM: Duration = Duration::from_secs(60);
 /// Longer than a sale, an order and its grace, and the slowest retry, one after another.
 const SETTLING: Duration = Duration::from_secs(120);
+const PAST_EVERY_OFFER: Duration = Duration::from_hours(2);
+const LAST_TIMERS: Duration = Duration::from_secs(2);
 /// A run that is still going by then is stuck.
 const LONGEST_RUN: Duration = Duration::from_secs(900);
 
@@ -78,7 +80,10 @@ async fn story(sim: Arc<Sim>) {
     provider::finish_notifying(&sim).await;
     sim.sleep(SETTLING).await;
 
-    checks::all(&sim, &clients.into_iter().flatten().collect::<Vec<_>>()).await;
+    checks::claims(&sim).await;
+    sim.jump_clocks(PAST_EVERY_OFFER);
+    sim.sleep(LAST_TIMERS).await;
+    checks::the_rest(&sim, &clients.into_iter().flatten().collect::<Vec<_>>()).await;
 }
 
 /// Names the seed whatever panics, be it a check or the engine itself.

@@ -19,6 +19,11 @@ use super::tally::Tally;
 pub const PARTITIONS: u16 = 3;
 const START_MS: i64 = 1_900_000_000_000;
 
+/// A whole minute, long after the storm and its healing.
+pub fn later(minute: u64) -> Timestamp {
+    Timestamp::from_ms(START_MS) + Duration::from_mins(60 + minute)
+}
+
 pub struct Sim {
     scheduler: Scheduler,
     stormy: Mutex<bool>,

@@ -1,8 +1,10 @@
 //! What must hold once the storm is over and everything has had time to settle.
 
+mod coverage;
 mod history;
 mod money;
 mod replay;
+mod uses;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -21,11 +23,20 @@ use super::world::{PARTITIONS, Sim};
 /// The entries that count, one partition after another.
 type Entries = [(Partition, Entry)];
 
-pub async fn all(sim: &Arc<Sim>, intents: &[Intent]) {
+/// While the offers of later hours still stand.
+pub async fn claims(sim: &Arc<Sim>) {
+    let entries = read_log(sim);
+    uses::every_proposal_is_settled(&entries);
+    coverage::quotes_show_the_one_discount_that_covers(sim, &entries).await;
+}
+
+/// Once every offer is over.
+pub async fn the_rest(sim: &Arc<Sim>, intents: &[Intent]) {
     let entries = read_log(sim);
     events(&entries).for_each(|event| workload::note(&sim.tally, event));
 
     the_audit_passes_with_nothing_open(&entries);
+    uses::uses_match_orders_and_keep_within_limits(&entries);
     history::the_log_holds_what_clients_were_told(&entries, intents, &sim.tally);
     money::the_provider_agrees_with_the_log(&entries, &sim.books.lock());
     rows_ignore_how_partitions_interleave(sim, &entries);
@@ -78,14 +89,14 @@ fn rows_ignore_how_partitions_interleave(sim: &Sim, entries: &Entries) {
     assert!(project(&order) == forwards, "reading the partitions side by side gives other rows");
 }
 
-/// Every sale is over by now, so all interleavings leave Redis empty. Having one writer holds throughout.
+/// Every sale and discount is over by now, so all interleavings leave Redis empty. Having one writer holds throughout.
 fn each_redis_slot_has_one_writer_and_is_removed(entries: &Entries) {
     let mut written = BTreeSet::new();
     for of_one_partition in entries.chunk_by(|(one, _), (next, _)| one == next) {
         let mut keys = Keys::default();
         of_one_partition.iter().for_each(|(_, entry)| keys.record(entry));
         for (slot, value) in keys.into_changes() {
-            assert_eq!(value, None, "{slot:?} outlives its sale");
+            assert_eq!(value, None, "{slot:?} outlives its sale or discount");
             assert_eq!(written.replace(slot), None, "two partitions write one slot");
         }
     }

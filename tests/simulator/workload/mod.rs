@@ -15,11 +15,14 @@ macro_rules! acts {
 }
 
 mod access;
+mod coupons;
+mod discounts;
 mod flash;
 mod orders;
 mod payments;
 mod refunds;
 mod stock;
+mod venues;
 
 use futures_util::future::BoxFuture;
 use tillroll_events::{BuyerId, Event, ProductId, SellerId};
@@ -30,18 +33,39 @@ use super::client::{Attempt, Outcome};
 use super::dice::Dice;
 use super::tally::Tally;
 
-const ACTS: &[&[Act]] =
-    &[access::ACTS, stock::ACTS, flash::ACTS, orders::ACTS, payments::ACTS, refunds::ACTS];
+const ACTS: &[&[Act]] = &[
+    access::ACTS,
+    stock::ACTS,
+    flash::ACTS,
+    discounts::ACTS,
+    venues::ACTS,
+    coupons::ACTS,
+    orders::ACTS,
+    payments::ACTS,
+    refunds::ACTS,
+];
 
 pub async fn read_back(reader: &mut Reader<'_>, event: &Event) {
     access::read_back(reader, event).await;
     stock::read_back(reader, event).await;
     flash::read_back(reader, event).await;
+    discounts::read_back(reader, event).await;
+    venues::read_back(reader, event).await;
+    coupons::read_back(reader, event).await;
     orders::read_back(reader, event).await;
 }
 
 pub fn note(tally: &Tally, event: &Event) {
-    for note in [stock::note, flash::note, orders::note, payments::note, refunds::note] {
+    for note in [
+        stock::note,
+        flash::note,
+        discounts::note,
+        venues::note,
+        coupons::note,
+        orders::note,
+        payments::note,
+        refunds::note,
+    ] {
         note(tally, event);
     }
 }

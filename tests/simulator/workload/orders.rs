@@ -5,10 +5,11 @@ use tillroll_commands::orders::{self, CancelOrder, Checkout, GetOrder};
 use tillroll_commands::pricing::{Cart, CartLine};
 use tillroll_events::{Event, FirstReply, Money, Order, OrderChange, OrderEvent};
 
+use super::coupons::Voucher;
 use super::{Attempt, Outcome, Reader, Tally};
 
 acts! {
-    20 => check_out,
+    30 => check_out,
     5 => check_out_an_earlier_cart,
     5 => cancel_order,
 }
@@ -21,7 +22,10 @@ async fn check_out(attempt: &Attempt) -> Outcome {
     };
     let lines: Vec<_> = (0..attempt.dice.within(1..=3)).map(line).collect();
     let shipping = [(lines[0].seller_id.clone(), Money(attempt.dice.pick(&[0, 700])))].into();
-    place(attempt, Cart { buyer_id: attempt.buyer(), lines, coupons: vec![], shipping }).await
+    let voucher = attempt.recall::<Voucher>().ok().filter(|_| attempt.dice.one_in(2));
+    let (coupon, holder) = voucher.map(|voucher| (voucher.typed, voucher.holder)).unzip();
+    let buyer_id = holder.flatten().unwrap_or_else(|| attempt.buyer());
+    place(attempt, Cart { buyer_id, lines, coupons: coupon.into_iter().collect(), shipping }).await
 }
 
 async fn check_out_an_earlier_cart(attempt: &Attempt) -> Outcome {
@@ -57,6 +61,9 @@ pub async fn read_back(reader: &mut Reader<'_>, event: &Event) {
 pub fn note(tally: &Tally, event: &Event) {
     tally.note("order: barred", matches!(event, Event::OrderBarred(_)));
     let Event::Order(OrderEvent { change, .. }) = event else { return };
+    let has_gift =
+        matches!(change, OrderChange::Placed(terms) if terms.price.lines.iter().any(|line| line.gift));
+    tally.note("order: with a gift", has_gift);
     tally.note("order: paid", *change == OrderChange::Paid);
     tally.note("order: cancelled", *change == OrderChange::Cancelled);
     tally.note("order: expired", *change == OrderChange::Expired);

@@ -1,0 +1,96 @@
+//! Coupons: claimed, typed and single-use.
+
+use tillroll_commands::Steer;
+use tillroll_commands::coupons::{self, ClaimCoupon, GetCodes, GetCoupon, MakeCodes, NewCoupon, SteerCoupon};
+use tillroll_commands::venues;
+use tillroll_events::{
+    BuyerId, Coupon, CouponChange, CouponEvent, Event, Money, Reduction, Route, UsageChange, UsageEvent,
+    Venue,
+};
+
+use super::{Attempt, Outcome, Reader, Tally};
+
+acts! {
+    5 => create_coupon,
+    3 => claim_coupon,
+    2 => make_codes,
+    1 => steer_coupon,
+}
+
+/// What a cart can name, and whose it is if it was claimed.
+#[derive(Clone, serde::Serialize)]
+pub struct Voucher {
+    pub typed: String,
+    pub holder: Option<BuyerId>,
+}
+
+async fn create_coupon(attempt: &Attempt) -> Outcome {
+    let dice = &attempt.dice;
+    let venue = attempt.recall::<Venue>().ok().filter(|_| dice.one_in(2));
+    let seller_id = match &venue {
+        Some(venue) => venue.seller_id.clone(),
+        None => dice.one_in(4).then(|| attempt.seller()),
+    };
+    let new = NewCoupon {
+        name: "Welcome".into(),
+        reduction: Reduction::Amount(Money(100 * attempt.quantity() as i64)),
+        max_off: None,
+        threshold: Money::ZERO,
+        venue_id: venue.map(|venue| venue.id),
+        products: if dice.one_in(4) { attempt.product_names(seller_id.as_ref()) } else { Vec::new() },
+        seller_id,
+        platform_funded: None,
+        starts_at: None,
+        ends_at: dice.one_in(3).then(|| attempt.window(4).ends_at),
+        code: (!dice.one_in(3)).then(|| format!("save{}", dice.within(1..=20)).parse().unwrap()),
+        total: dice.pick(&[None, Some(1), Some(3)]),
+        limit_per_buyer: dice.pick(&[None, Some(1)]),
+    };
+    let created = coupons::create(&mut attempt.saga(), Route(dice.any() as u16), new).await;
+    let created = attempt.minding_overlap("overlap: a venue's coupon", created)?;
+    attempt.publish(created.coupon.clone());
+    if let Some(code) = &created.coupon.code {
+        attempt.publish(Voucher { typed: code.to_string(), holder: None });
+    }
+    Ok(match created.coupon.venue_id {
+        Some(_) => attempt.publish(venues::Outcome::Coupon(Box::new(created))),
+        None => attempt.publish(created),
+    })
+}
+
+async fn claim_coupon(attempt: &Attempt) -> Outcome {
+    let (coupon_id, buyer_id) = (attempt.recall::<Coupon>()?.id, attempt.buyer());
+    let receipt = attempt.decide(ClaimCoupon { coupon_id, buyer_id: buyer_id.clone() }).await?;
+    attempt.publish(Voucher { typed: coupon_id.to_string(), holder: Some(buyer_id) });
+    Ok(receipt)
+}
+
+async fn make_codes(attempt: &Attempt) -> Outcome {
+    let (mut saga, coupon_id) = (attempt.saga(), attempt.recall::<Coupon>()?.id);
+    let batch = saga.decide(MakeCodes::NewBatch { coupon_id, count: attempt.quantity() }).await?;
+    if let Ok((_, codes)) = saga.ask(GetCodes { batch_id: batch.id, skip: 0, limit: 1 }).await {
+        attempt.publish(Voucher { typed: codes[0].to_string(), holder: None });
+    }
+    Ok(attempt.publish(batch))
+}
+
+async fn steer_coupon(attempt: &Attempt) -> Outcome {
+    let steer = attempt.dice.pick(&[Steer::Pause, Steer::Resume, Steer::End]);
+    attempt.decide(SteerCoupon { coupon_id: attempt.recall::<Coupon>()?.id, steer }).await
+}
+
+pub async fn read_back(reader: &mut Reader<'_>, event: &Event) {
+    if let Event::Coupon(CouponEvent::Changed { change: CouponChange::Created, coupon }) = event {
+        reader.ask(GetCoupon { coupon_id: coupon.id }).await;
+    }
+}
+
+pub fn note(tally: &Tally, event: &Event) {
+    let Event::Usage(UsageEvent { change, offer_id, order: Some(taken), .. }) = event else { return };
+    tally.note("use: of a limited discount", offer_id.discount().is_some());
+    tally.note("use: of a claimed coupon", taken.claimed);
+    tally.note("use: of a single-use code", taken.single_use_code.is_some());
+    tally.note("use: confirmed", *change == UsageChange::Confirmed);
+    tally.note("use: released", *change == UsageChange::Released);
+    tally.note("use: returned by a refund", *change == UsageChange::Returned);
+}

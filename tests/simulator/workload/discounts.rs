@@ -1,0 +1,142 @@
+//! Discounts of every range.
+
+use tillroll_commands::discounts::{
+    self, GetDiscount, GetDiscountProducts, Gift, NewDiscount, ProductName, RemoveProduct, SteerDiscount,
+};
+use tillroll_commands::venues::{self, Change};
+use tillroll_commands::{Refusal, Steer};
+use tillroll_events::{
+    Discount, DiscountChange, DiscountEvent, DiscountRange, DiscountType, Event, Limits, Money, Percent,
+    SellerId, Venue,
+};
+
+use super::venues::{EVERY_PRODUCT, change_venue};
+use super::{Attempt, Outcome, Reader, Tally};
+
+acts! {
+    4 => create_store_discount,
+    10 => create_venue_discount,
+    3 => add_product,
+    1 => remove_product,
+    2 => start_early,
+    3 => steer_discount,
+}
+
+impl Attempt {
+    /// Up to two, of this seller or else of any.
+    pub(super) fn product_names(&self, seller_id: Option<&SellerId>) -> Vec<ProductName> {
+        (0..self.dice.within(0..=2)).map(|_| self.product_name(seller_id)).collect()
+    }
+
+    fn product_name(&self, seller_id: Option<&SellerId>) -> ProductName {
+        ProductName { seller_id: Some(self.seller_or_any(seller_id)), product_id: self.product() }
+    }
+
+    /// Notes whether it was an overlap, which has to be common for the rule to be tested.
+    pub(super) fn minding_overlap<T>(
+        &self,
+        kind: &'static str,
+        result: Result<T, Refusal>,
+    ) -> Result<T, Refusal> {
+        self.link.sim.tally.note(kind, matches!(result, Err(Refusal::DiscountOverlap { .. })));
+        result
+    }
+}
+
+fn new_discount(attempt: &Attempt, seller_id: Option<SellerId>, range: DiscountRange) -> NewDiscount {
+    let (dice, seller) = (&attempt.dice, seller_id.as_ref());
+    let rule = format!("3-{}", attempt.quantity().min(2));
+    let gift =
+        dice.one_in(4).then(|| Gift { rule: rule.clone(), products: vec![attempt.product_name(seller)] });
+    let limits = Limits {
+        budget: dice.pick(&[None, None, Some(Money(300))]),
+        total: dice.pick(&[None, None, Some(2)]),
+        per_buyer: dice.pick(&[None, None, Some(1)]),
+    };
+    NewDiscount {
+        venue_id: None,
+        name: "Autumn".into(),
+        starts_at: None,
+        ends_at: None,
+        range,
+        kind: dice.pick(&[DiscountType::SpendSave, DiscountType::SpendPercent]),
+        rule,
+        products: if range.has_list() { attempt.product_names(seller) } else { Vec::new() },
+        gifts: gift.into_iter().collect(),
+        limits,
+        platform_funded: Percent(if seller.is_none() { 3_333 } else { 0 }),
+        seller_id,
+    }
+}
+
+async fn create_store_discount(attempt: &Attempt) -> Outcome {
+    let range = attempt.dice.pick(&[DiscountRange::Store, DiscountRange::StoreProducts]);
+    let (new, window) = (new_discount(attempt, Some(attempt.seller()), range), attempt.window(1));
+    let new = NewDiscount { starts_at: Some(window.starts_at), ends_at: Some(window.ends_at), ..new };
+    let created = discounts::create(&mut attempt.saga(), new, false).await;
+    let created = attempt.minding_overlap("overlap: a store discount", created)?;
+    attempt.publish(created.inner().discount.clone());
+    Ok(attempt.publish(created))
+}
+
+async fn create_venue_discount(attempt: &Attempt) -> Outcome {
+    let venue: Venue = attempt.recall()?;
+    let range = attempt.dice.pick(&[DiscountRange::Venue, DiscountRange::VenueProducts]);
+    let (new, (starts_at, ends_at)) =
+        (new_discount(attempt, venue.seller_id, range), attempt.part_of(venue.window));
+    let new = NewDiscount { venue_id: Some(venue.id), starts_at, ends_at, ..new };
+    let created = discounts::create(&mut attempt.saga(), new, false).await;
+    let created = attempt.minding_overlap("overlap: a venue discount", created)?;
+    attempt.publish(created.inner().discount.clone());
+    Ok(attempt.publish(venues::Outcome::Discount(Box::new(created))))
+}
+
+async fn add_product(attempt: &Attempt) -> Outcome {
+    let discount: Discount = attempt.recall()?;
+    let products = attempt.products(discount.store());
+    let added = match discount.venue_id {
+        Some(venue_id) => change_venue(attempt, venue_id, Change::List(discount.id, products)).await,
+        None => discounts::add_products(&mut attempt.saga(), discount.id, products)
+            .await
+            .map(|reply| attempt.publish(reply)),
+    };
+    attempt.minding_overlap("overlap: an addition", added)
+}
+
+async fn remove_product(attempt: &Attempt) -> Outcome {
+    let discount: Discount = attempt.recall()?;
+    let (seller_id, product_id) = (attempt.seller_or_any(discount.store()), attempt.product());
+    attempt.decide(RemoveProduct { discount_id: discount.id, seller_id, product_id }).await
+}
+
+async fn start_early(attempt: &Attempt) -> Outcome {
+    let discount: Discount = attempt.recall()?;
+    let started = match discount.venue_id {
+        Some(venue_id) => change_venue(attempt, venue_id, Change::StartDiscount(discount.id)).await,
+        None => {
+            discounts::start_early(&mut attempt.saga(), discount.id).await.map(|reply| attempt.publish(reply))
+        }
+    };
+    attempt.minding_overlap("overlap: an early start", started)
+}
+
+async fn steer_discount(attempt: &Attempt) -> Outcome {
+    let steer = attempt.dice.pick(&[Steer::Pause, Steer::Resume, Steer::End]);
+    attempt.decide(SteerDiscount { discount_id: attempt.recall::<Discount>()?.id, steer }).await
+}
+
+pub async fn read_back(reader: &mut Reader<'_>, event: &Event) {
+    if let Event::Discount(DiscountEvent::Changed { change: DiscountChange::Created, discount }) = event {
+        reader.ask(GetDiscount { discount_id: discount.id }).await;
+        reader.ask(GetDiscountProducts { discount_id: discount.id, from: EVERY_PRODUCT }).await;
+    }
+}
+
+pub fn note(tally: &Tally, event: &Event) {
+    let Event::Discount(event) = event else { return };
+    tally.note("discount: lost a product", matches!(event, DiscountEvent::Unlisted { .. }));
+    tally.note(
+        "discount: moved",
+        matches!(event, DiscountEvent::Changed { change: DiscountChange::Moved, .. }),
+    );
+}

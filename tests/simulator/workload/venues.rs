@@ -1,0 +1,109 @@
+//! Venues, and the times and products that all offers draw from.
+
+use std::time::Duration;
+
+use tillroll_commands::venues::{
+    self, Change, CreateVenue, EndVenue, GetVenue, GetVenueProducts, ProductsFrom, WithdrawProduct,
+};
+use tillroll_events::{
+    ClaimEvent, Event, ProductSet, Route, SellerId, Timestamp, Venue, VenueChange, VenueEvent, VenueId,
+    Window,
+};
+
+use super::{Attempt, Outcome, Reader, Tally};
+use crate::simulator::world::later;
+
+acts! {
+    4 => create_venue,
+    12 => enrol_products,
+    2 => withdraw_product,
+    6 => move_venue,
+    1 => end_venue,
+}
+
+pub const EVERY_PRODUCT: ProductsFrom = ProductsFrom { after: None, limit: usize::MAX };
+
+impl Attempt {
+    /// Either within the storm, where orders and timers meet it, or later, where it outlives the healing.
+    pub(super) fn window(&self, scale: u32) -> Window {
+        let (starts_at, length) = match self.dice.one_in(2) {
+            true => (self.began + self.dice.millis(300..=5_000), self.dice.millis(2_000..=8_000)),
+            false => (later(self.dice.within(0..=7)), Duration::from_mins(self.dice.within(1..=2))),
+        };
+        Window { starts_at, ends_at: starts_at + scale * length }
+    }
+
+    /// The times of one of the window's quarters, or none for all of it.
+    pub(super) fn part_of(&self, window: Window) -> (Option<Timestamp>, Option<Timestamp>) {
+        let quarter = window.ends_at.since(window.starts_at) / 4;
+        let starts_at = window.starts_at + self.dice.within(0..=3) * quarter;
+        self.dice.one_in(3).then_some((starts_at, starts_at + quarter)).unzip()
+    }
+
+    pub(super) fn seller_or_any(&self, seller_id: Option<&SellerId>) -> SellerId {
+        seller_id.cloned().unwrap_or_else(|| self.seller())
+    }
+
+    pub(super) fn products(&self, seller_id: Option<&SellerId>) -> ProductSet {
+        let product = |_| (self.seller_or_any(seller_id), self.product());
+        let products: Vec<_> = (0..self.dice.within(1..=3)).map(product).collect();
+        products.iter().map(|(seller_id, product_id)| (seller_id, product_id)).collect()
+    }
+}
+
+pub async fn change_venue(attempt: &Attempt, venue_id: VenueId, change: Change) -> Outcome {
+    let outcome = venues::change(&mut attempt.saga(), venue_id, change, false).await?;
+    if let Ok(venue) = outcome.clone().into_venue() {
+        attempt.publish(venue.into_inner());
+    }
+    Ok(attempt.publish(outcome))
+}
+
+async fn create_venue(attempt: &Attempt) -> Outcome {
+    let create = CreateVenue {
+        route: Route(attempt.dice.any() as u16),
+        name: "Singles' Day".into(),
+        seller_id: attempt.dice.one_in(4).then(|| attempt.seller()),
+        window: attempt.window(4),
+    };
+    Ok(attempt.publish(attempt.saga().decide(create).await?))
+}
+
+async fn enrol_products(attempt: &Attempt) -> Outcome {
+    let venue: Venue = attempt.recall()?;
+    let (products, (starts_at, ends_at)) =
+        (attempt.products(venue.seller_id.as_ref()), attempt.part_of(venue.window));
+    let enrolled = change_venue(attempt, venue.id, Change::Enrol { products, starts_at, ends_at }).await;
+    attempt.minding_overlap("overlap: an enrolment", enrolled)
+}
+
+async fn withdraw_product(attempt: &Attempt) -> Outcome {
+    let venue: Venue = attempt.recall()?;
+    let (seller_id, product_id) = (attempt.seller_or_any(venue.seller_id.as_ref()), attempt.product());
+    attempt.decide(WithdrawProduct { venue_id: venue.id, seller_id, product_id }).await
+}
+
+async fn move_venue(attempt: &Attempt) -> Outcome {
+    let (venue, window): (Venue, _) = (attempt.recall()?, attempt.window(4));
+    let change = Change::Move { starts_at: Some(window.starts_at), ends_at: Some(window.ends_at) };
+    attempt.minding_overlap("overlap: a move", change_venue(attempt, venue.id, change).await)
+}
+
+async fn end_venue(attempt: &Attempt) -> Outcome {
+    attempt.decide(EndVenue { venue_id: attempt.recall::<Venue>()?.id }).await
+}
+
+pub async fn read_back(reader: &mut Reader<'_>, event: &Event) {
+    if let Event::Venue(VenueEvent::Changed { change: VenueChange::Created, venue }) = event {
+        reader.ask(GetVenue { venue_id: venue.id }).await;
+        reader.ask(GetVenueProducts { venue_id: venue.id, from: EVERY_PRODUCT }).await;
+    }
+}
+
+pub fn note(tally: &Tally, event: &Event) {
+    tally.note("venue: lost a product", matches!(event, Event::Venue(VenueEvent::Withdrawn { .. })));
+    tally.note("venue: dropped its plans", matches!(event, Event::Venue(VenueEvent::PlansDropped { .. })));
+    let Event::Claim(ClaimEvent::Settled { adopted, .. }) = event else { return };
+    tally.note("proposal: adopted", *adopted);
+    tally.note("proposal: rejected", !adopted);
+}
