@@ -1,0 +1,165 @@
+//! A seller with a catalogue and a schedule, and the operations that are timed on it.
+//!
+//! Its discounts take the four ranges in turn, each for the first half of an hour of its own, so a new one
+//! fits between any two. Every 40 hours have a venue of 100 products, and a list has 20.
+
+use std::fmt;
+use std::ops::Range;
+use std::time::{Duration, Instant};
+
+use tillroll_commands::discounts::{self, NewDiscount, ProductName, SteerDiscount};
+use tillroll_commands::pricing::{self, Cart, CartLine};
+use tillroll_commands::stock::PutProduct;
+use tillroll_commands::venues::{self, Change, CreateVenue};
+use tillroll_commands::{Caller, Found, Saga, Steer};
+use tillroll_events::DiscountRange::{self, Store, StoreProducts, Venue, VenueProducts};
+use tillroll_events::{
+    DiscountId, DiscountType, Limits, Money, Percent, ProductId, SellerId, Timestamp, VenueId, Window,
+};
+
+use crate::in_memory::{InMemory, finished};
+
+const PRODUCTS_PER_DISCOUNT: u32 = 100;
+const HOURS_PER_VENUE: u32 = 40;
+const LINES: u32 = 20;
+const HALF_AN_HOUR: Duration = Duration::from_mins(30);
+
+pub struct Seller {
+    world: InMemory,
+    id: SellerId,
+    discounts: u32,
+    venues: Vec<VenueId>,
+}
+
+fn product_id(number: u32) -> ProductId {
+    format!("sku-{number}").parse().unwrap()
+}
+
+/// Those of the venue that has this hour.
+fn enrolled(hour: u32) -> Range<u32> {
+    let first = (hour - hour % HOURS_PER_VENUE) * PRODUCTS_PER_DISCOUNT;
+    first..first + PRODUCTS_PER_DISCOUNT
+}
+
+/// Products that the hour's discount of this range covers.
+fn covered(range: DiscountRange, hour: u32) -> impl Iterator<Item = ProductId> {
+    let first = if range.is_store() { hour * PRODUCTS_PER_DISCOUNT } else { enrolled(hour).start };
+    (first..first + LINES).map(product_id)
+}
+
+fn range_at(hour: u32) -> DiscountRange {
+    [Store, StoreProducts, Venue, VenueProducts][hour as usize % 4]
+}
+
+impl Seller {
+    pub fn with_discounts(discounts: u32) -> Self {
+        let mut seller =
+            Self { world: InMemory::new(), id: "acme".parse().unwrap(), discounts, venues: Vec::new() };
+        (0..discounts * PRODUCTS_PER_DISCOUNT).for_each(|number| seller.put_product(number));
+        let first_hours = (0..discounts).step_by(HOURS_PER_VENUE as usize);
+        seller.venues = first_hours.map(|hour| seller.open_venue(hour)).collect();
+        for hour in 0..discounts {
+            seller.create(seller.new_discount(range_at(hour), hour, seller.start_of(hour)));
+        }
+        seller
+    }
+
+    /// Lines that are all in the discount of some hour, quoted for that hour.
+    pub fn time_quote(&self, number: u32) -> Duration {
+        let hour = self.some_hour(number);
+        let line = |product_id| CartLine { seller_id: self.id.clone(), product_id, quantity: 1 };
+        let lines = covered(range_at(hour), hour).map(line).collect();
+        let cart = Cart { buyer_id: "ann".parse().unwrap(), lines, coupons: Vec::new(), shipping: [].into() };
+        let began = Instant::now();
+        let price = finished(pricing::quote(&mut self.saga(), &cart, Some(self.start_of(hour)))).unwrap();
+        let took = began.elapsed();
+        assert!(price.lines.iter().all(|line| !line.discount.is_zero()), "the discount was not found");
+        took
+    }
+
+    /// In the gap after some hour's discount. It is ended afterwards, so that the schedule keeps its size.
+    pub fn time_creation(&self, range: DiscountRange, number: u32) -> Duration {
+        let hour = self.some_hour(number);
+        let new = self.new_discount(range, hour, self.start_of(hour) + HALF_AN_HOUR);
+        let began = Instant::now();
+        let discount_id = self.create(new);
+        let took = began.elapsed();
+        finished(self.saga().ask(SteerDiscount { discount_id, steer: Steer::End })).unwrap();
+        took
+    }
+
+    /// A prime stride, so that successive samples land all over the schedule and the catalogue.
+    fn some_hour(&self, number: u32) -> u32 {
+        number.wrapping_mul(7_919) % self.discounts
+    }
+
+    fn start_of(&self, hour: u32) -> Timestamp {
+        self.world.now + Duration::from_hours(u64::from(hour) + 1)
+    }
+
+    fn saga(&self) -> Saga<'_, InMemory> {
+        Saga::new(&self.world, Caller::SYSTEM, None)
+    }
+
+    fn put_product(&self, number: u32) {
+        let put = PutProduct {
+            seller_id: self.id.clone(),
+            product_id: product_id(number),
+            name: "Kettle".into(),
+            price: Money(4_000),
+            floor_price: None,
+            kind: None,
+            listed: None,
+            initial_stock: 100,
+        };
+        finished(self.saga().ask(put)).unwrap();
+    }
+
+    fn open_venue(&self, hour: u32) -> VenueId {
+        let window =
+            Window { starts_at: self.start_of(hour), ends_at: self.start_of(hour + HOURS_PER_VENUE) };
+        let create = CreateVenue {
+            route: self.id.route(),
+            name: "Fair".into(),
+            seller_id: Some(self.id.clone()),
+            window,
+        };
+        let venue_id = finished(self.saga().ask(create)).unwrap().id;
+        let product_ids: Vec<_> = enrolled(hour).map(product_id).collect();
+        let products = product_ids.iter().map(|product_id| (&self.id, product_id)).collect();
+        let enrol = Change::Enrol { products, starts_at: None, ends_at: None };
+        finished(venues::change(&mut self.saga(), venue_id, enrol, false)).unwrap();
+        venue_id
+    }
+
+    fn new_discount(&self, range: DiscountRange, hour: u32, starts_at: Timestamp) -> NewDiscount {
+        let listed = covered(range, hour).filter(|_| range.has_list());
+        NewDiscount {
+            seller_id: Some(self.id.clone()),
+            venue_id: (!range.is_store()).then(|| self.venues[(hour / HOURS_PER_VENUE) as usize]),
+            name: "Happy half hour".into(),
+            starts_at: Some(starts_at),
+            ends_at: Some(starts_at + HALF_AN_HOUR),
+            range,
+            kind: DiscountType::SpendSave,
+            rule: "200-10,300-20".into(),
+            products: listed.map(|product_id| ProductName { seller_id: None, product_id }).collect(),
+            gifts: Vec::new(),
+            limits: Limits::default(),
+            platform_funded: Percent::default(),
+        }
+    }
+
+    fn create(&self, new: NewDiscount) -> DiscountId {
+        match finished(discounts::create(&mut self.saga(), new, false)) {
+            Ok(Found::New(created)) => created.discount.id,
+            other => panic!("no discount was created: {other:?}"),
+        }
+    }
+}
+
+impl fmt::Display for Seller {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "{} products, {} discounts", self.discounts * PRODUCTS_PER_DISCOUNT, self.discounts)
+    }
+}
