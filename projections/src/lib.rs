@@ -12,11 +12,16 @@ mod order_view;
 mod origin;
 mod public;
 pub mod queries;
+mod settlement;
 pub mod sql;
 mod tables;
 
 pub use audit::{Audit, AuditReport};
 pub use order_view::{OrderLine, OrderView};
 pub use public::{PublicEvent, Topic, event_types, public_events, schemas};
-pub use queries::{BuyerCoupon, CouponFilter, DiscountFilter, ExceptionFilter, HistoryEvent, OrderFilter};
+pub use queries::{
+    BuyerCoupon, CouponFilter, DeliveryFilter, DiscountFilter, ExceptionFilter, FlaggedBuyer, HistoryEvent,
+    LedgerLine, OrderFilter, SettlementFilter,
+};
+pub use settlement::Settlement;
 pub use sql::{Page, Query};

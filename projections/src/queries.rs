@@ -6,17 +6,19 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tillroll_events::log::Position;
 use tillroll_events::{
-    Actor, BuyerId, Coupon, CouponId, Discount, DiscountId, Exception, ExceptionId, ExceptionStatus,
-    FlashSale, FlashSaleId, Order, OrderId, OrderStatus, OrderTerms, Product, ProductId, RefundedLine,
-    RefundedPart, RunState, SellerId, Tally, Timestamp, Venue, VenueId,
+    Actor, BuyerId, Coupon, CouponId, Day, DeliveryId, DeliveryStatus, Discount, DiscountId, EndpointId,
+    Exception, ExceptionId, ExceptionStatus, FlashSale, FlashSaleId, Money, Order, OrderId, OrderStatus,
+    OrderTerms, Product, ProductId, RedPacketId, RefundedLine, RefundedPart, RunState, SellerId, Tally,
+    Timestamp, Venue, VenueId, WalletChange, WalletType, WebhookDelivery,
 };
 
-use crate::OrderView;
 use crate::sql::{Field, Json, Label, Query, TableRow, Value};
 use crate::tables::{
-    buyer_coupons, coupons, discounts, exceptions, flash_sales, order_events, order_lines, orders, products,
-    refunds, shipments, venues,
+    SettlementId, buyer_coupons, buyer_flags, coupons, discounts, exceptions, flash_sales, order_events,
+    order_lines, orders, products, refunds, settlements, shipments, venues, wallet_ledger,
+    webhook_deliveries,
 };
+use crate::{OrderView, Settlement};
 
 #[derive(Debug, Clone, Default)]
 pub struct OrderFilter {
@@ -43,6 +45,43 @@ pub struct DiscountFilter {
 pub struct CouponFilter {
     pub seller_id: Option<SellerId>,
     pub venue_id: Option<VenueId>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct SettlementFilter {
+    pub seller_id: Option<SellerId>,
+    pub from: Option<Day>,
+    /// The last day that is included.
+    pub to: Option<Day>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct DeliveryFilter {
+    pub endpoint_id: Option<EndpointId>,
+    pub status: Option<DeliveryStatus>,
+}
+
+/// One change to a wallet.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct LedgerLine {
+    pub change: WalletChange,
+    /// Above zero, whichever way it moved.
+    pub amount: Money,
+    /// What can be spent afterwards.
+    pub balance: Money,
+    /// What is set aside for unpaid orders afterwards.
+    pub held: Money,
+    pub order_id: Option<OrderId>,
+    pub packet_id: Option<RedPacketId>,
+    pub at: Timestamp,
+}
+
+/// A buyer who is barred from flash sales for leaving orders unpaid.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct FlaggedBuyer {
+    pub buyer_id: BuyerId,
+    pub flagged_at: Timestamp,
+    pub flagged_until: Timestamp,
 }
 
 /// How many of one coupon a buyer has.
@@ -173,4 +212,43 @@ pub fn buyer_coupons(buyer_id: BuyerId) -> Query<BuyerCoupon> {
     Query::new::<CouponId>(buyer_coupons::TABLE, read)
         .matching(Some(buyer_coupons::buyer_id(buyer_id)))
         .newest_first()
+}
+
+/// Newest first.
+pub fn wallet_ledger(buyer_id: BuyerId, wallet: WalletType) -> Query<LedgerLine> {
+    let read = |values: &[Value]| {
+        let wallet_ledger::Row { change, amount, balance, held, order_id, packet_id, occurred_at, .. } =
+            TableRow::read(values)?;
+        Some(LedgerLine { change, amount, balance, held, order_id, packet_id, at: occurred_at })
+    };
+    Query::new::<u64>(wallet_ledger::TABLE, read)
+        .matching(Some(wallet_ledger::buyer_id(buyer_id)))
+        .matching(Some(wallet_ledger::wallet(wallet)))
+        .newest_first()
+}
+
+/// The oldest day first, and in each day the platform and then the sellers in the order of their ids.
+pub fn settlements(filter: SettlementFilter) -> Query<Settlement> {
+    Query::new::<SettlementId>(settlements::TABLE, Settlement::read)
+        .matching(filter.seller_id.map(Some).map(settlements::seller_id))
+        .comparing(">=", filter.from.map(settlements::day))
+        .comparing("<=", filter.to.map(settlements::day))
+}
+
+/// Newest first.
+pub fn webhook_deliveries(filter: DeliveryFilter) -> Query<WebhookDelivery> {
+    let read = |values: &[Value]| webhook_deliveries::Row::read(values).map(Into::into);
+    Query::new::<DeliveryId>(webhook_deliveries::TABLE, read)
+        .matching(filter.endpoint_id.map(webhook_deliveries::endpoint_id))
+        .matching(filter.status.map(webhook_deliveries::status))
+        .newest_first()
+}
+
+/// Those whose flag has not run out by `now`, in the order of their ids.
+pub fn flagged_buyers(now: Timestamp) -> Query<FlaggedBuyer> {
+    let read = |values: &[Value]| {
+        let buyer_flags::Row { buyer_id, flagged_at, flagged_until } = TableRow::read(values)?;
+        Some(FlaggedBuyer { buyer_id, flagged_at, flagged_until })
+    };
+    Query::new::<BuyerId>(buyer_flags::TABLE, read).comparing(">", Some(buyer_flags::flagged_until(now)))
 }

@@ -2,6 +2,7 @@
 
 mod discount;
 mod flash;
+mod owned;
 #[cfg(test)]
 mod tests;
 
@@ -25,6 +26,7 @@ pub const FAMILIES: &[Family] = &[
     flash::SESSIONS,
     flash::SKUS,
     flash::STOCK,
+    owned::OWNED,
 ];
 
 words! {
@@ -101,6 +103,7 @@ impl Keys {
                 Event::Discount(event) => discount::project(self, event),
                 Event::Flash(event) => flash::project(self, event),
                 Event::Stock(event) => flash::count(self, event),
+                Event::Buyer(event) => owned::project(self, event),
                 _ => {}
             }
         }

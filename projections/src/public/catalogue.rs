@@ -3,6 +3,7 @@
 use serde::Serialize;
 use tillroll_events::words;
 
+use super::buyer::{FlagData, OwnedData, SubscriptionData};
 use super::coupon::{CouponData, CouponListData, UseData};
 use super::discount::{DiscountData, GiftData, ListData};
 use super::flash::{ItemData, SaleData};
@@ -13,6 +14,7 @@ use super::order::{
 use super::schema_of;
 use super::stock::{AdjustmentData, MovementData, ProductData};
 use super::venue::{EnrolmentData, VenueData, WithdrawalData};
+use super::wallet::{PacketData, ShareData, WalletData};
 
 words! {
     /// Without the namespace.
@@ -129,5 +131,32 @@ catalogue! {
         ExceptionRaised(ExceptionData) = "tillroll.exception.raised",
         ExceptionUpdated(ExceptionData) = "tillroll.exception.updated",
         ExceptionResolved(ExceptionData) = "tillroll.exception.resolved",
+        SubscriptionStarted(SubscriptionData) = "tillroll.subscription.started",
+        RenewalComing(SubscriptionData) = "tillroll.subscription.renewal_coming",
+        RenewalOrdered(SubscriptionData) = "tillroll.subscription.renewal_ordered",
+        ChargeFailed(SubscriptionData) = "tillroll.subscription.charge_failed",
+        SubscriptionRenewed(SubscriptionData) = "tillroll.subscription.renewed",
+        MandateChanged(SubscriptionData) = "tillroll.subscription.mandate_changed",
+        CancellationAsked(SubscriptionData) = "tillroll.subscription.cancellation_asked",
+        SubscriptionEnded(SubscriptionData) = "tillroll.subscription.ended",
+        ProductGranted(OwnedData) = "tillroll.buyer.product_granted",
+        ProductTakenBack(OwnedData) = "tillroll.buyer.product_taken_back",
+        BuyerFlagged(FlagData) = "tillroll.buyer.flagged",
+        BuyerFlagCleared(FlagData) = "tillroll.buyer.flag_cleared",
+    }
+    Wallets {
+        WalletCredited(WalletData) = "tillroll.wallet.credited",
+        WalletToppedUp(WalletData) = "tillroll.wallet.topped_up",
+        WalletTakenBack(WalletData) = "tillroll.wallet.taken_back",
+        WalletHeld(WalletData) = "tillroll.wallet.held",
+        WalletReleased(WalletData) = "tillroll.wallet.released",
+        WalletSpent(WalletData) = "tillroll.wallet.spent",
+        WalletRefunded(WalletData) = "tillroll.wallet.refunded",
+        WalletPacketSent(WalletData) = "tillroll.wallet.packet_sent",
+        WalletPacketClaimed(WalletData) = "tillroll.wallet.packet_claimed",
+        WalletPacketReturned(WalletData) = "tillroll.wallet.packet_returned",
+        PacketSent(PacketData) = "tillroll.red_packet.sent",
+        PacketClaimed(ShareData) = "tillroll.red_packet.claimed",
+        PacketExpired(PacketData) = "tillroll.red_packet.expired",
     }
 }

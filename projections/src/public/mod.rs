@@ -2,6 +2,7 @@
 //!
 //! Their data has types of its own, so that a field added to a stored event is not published by accident.
 
+mod buyer;
 mod catalogue;
 mod coupon;
 mod discount;
@@ -11,6 +12,7 @@ mod stock;
 #[cfg(test)]
 mod tests;
 mod venue;
+mod wallet;
 
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
@@ -136,12 +138,13 @@ fn news_of(event: &Event) -> Vec<News> {
         Event::Usage(event) => Vec::from_iter(coupon::use_news(event)),
         Event::Order(event) => vec![order::news(event)],
         Event::Exception(event) => vec![order::exception_news(event)],
-        Event::Booked(_)
-        | Event::Wallet(_)
-        | Event::Packet(_)
-        | Event::Buyer(_)
-        | Event::Subscription(_)
-        | Event::Webhook(_)
+        Event::Wallet(event) => vec![wallet::news(event)],
+        Event::Packet(event) => vec![wallet::packet_news(event)],
+        Event::Buyer(event) => vec![buyer::news(event)],
+        Event::Subscription(event) => vec![buyer::subscription_news(event)],
+        // A webhook's own events would be delivered in turn, without end.
+        Event::Webhook(_)
+        | Event::Booked(_)
         | Event::Access(_)
         | Event::Claim(_)
         | Event::OrderBarred(_)

@@ -41,6 +41,7 @@ struct Condition {
     /// The table that the column is in, if it is not the query's own.
     within: Option<Related>,
     column: &'static Column,
+    operator: &'static str,
     value: Value,
 }
 
@@ -78,12 +79,17 @@ impl<T> Query<T> {
 
     /// Keeps the rows that have this value, if one is given.
     pub(crate) fn matching<R: TableRow>(self, cell: Option<Cell<R>>) -> Self {
-        self.with_condition(None, cell)
+        self.comparing("=", cell)
+    }
+
+    /// Keeps the rows that stand to this value, if one is given, as the SQL operator says.
+    pub(crate) fn comparing<R: TableRow>(self, operator: &'static str, cell: Option<Cell<R>>) -> Self {
+        self.with_condition(None, operator, cell)
     }
 
     /// Keeps the rows that a row of `R` with this value, if one is given, names in its column at `link`.
     pub(crate) fn named_by<R: TableRow>(self, link: usize, cell: Option<Cell<R>>) -> Self {
-        self.with_condition(Some((R::TABLE, &R::TABLE.columns[link])), cell)
+        self.with_condition(Some((R::TABLE, &R::TABLE.columns[link])), "=", cell)
     }
 
     /// Appends to each row a JSON array of the column at `place`, from the rows that name it at `link`.
@@ -92,8 +98,14 @@ impl<T> Query<T> {
         self
     }
 
-    fn with_condition<R: TableRow>(mut self, within: Option<Related>, cell: Option<Cell<R>>) -> Self {
-        let condition = |Cell(place, value, _)| Condition { within, column: &R::TABLE.columns[place], value };
+    fn with_condition<R: TableRow>(
+        mut self,
+        within: Option<Related>,
+        operator: &'static str,
+        cell: Option<Cell<R>>,
+    ) -> Self {
+        let condition =
+            |Cell(place, value, _)| Condition { within, column: &R::TABLE.columns[place], operator, value };
         self.conditions.extend(cell.map(condition));
         self
     }
@@ -112,8 +124,8 @@ impl<T> Query<T> {
             |column: &str| last.as_ref().map_or("true".into(), |last| format!("{column} {beyond} {last}"));
 
         let mut tests = vec![after(&id)];
-        for Condition { within, column, value } in &self.conditions {
-            let test = format!("{} = {}", quoted(column), bind(value.clone()));
+        for Condition { within, column, operator, value } in &self.conditions {
+            let test = format!("{} {operator} {}", quoted(column), bind(value.clone()));
             tests.push(match within {
                 None => test,
                 Some((table, link)) => {

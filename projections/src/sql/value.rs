@@ -6,10 +6,12 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tillroll_events::log::Position;
 use tillroll_events::{
-    Actor, BuyerId, CouponId, Currency, Digest, DiscountId, DiscountRange, DiscountType, EndpointId,
-    ExceptionId, ExceptionKind, ExceptionStatus, FlashItemId, FlashSaleId, HoldId, Money, OfferId, OrderId,
-    OrderStatus, PaymentOutcome, Percent, Period, ProductId, ProductKind, Provider, RefundId, RefundReason,
-    RefundStatus, RunState, SellerId, ShipmentId, SubscriptionId, Timestamp, UsageChange, VenueId, VenueKind,
+    Actor, BookingKind, BuyerId, CouponId, Currency, Day, DeliveryId, DeliveryStatus, Digest, DiscountId,
+    DiscountRange, DiscountType, EndpointId, ExceptionId, ExceptionKind, ExceptionStatus, FlashItemId,
+    FlashSaleId, HoldId, Money, OfferId, OrderId, OrderStatus, PaymentOutcome, Percent, Period, ProductId,
+    ProductKind, Provider, RedPacketId, RefundId, RefundReason, RefundStatus, RunState, SellerId, ShipmentId,
+    Split, SubscriptionId, SubscriptionStatus, Timestamp, UsageChange, VenueId, VenueKind, WalletChange,
+    WalletType,
 };
 
 /// Stands in for NUL, which PostgreSQL refuses in text and in JSON.
@@ -107,10 +109,11 @@ fields!(Integer: u32, u64, usize =>
 fields!(Text: String => |text| Value::Text(text.replace('\0', REPLACEMENT)), |value| value.as_text().map(Into::into));
 fields!(Text: Label => |label| Value::Text(label.cut()), |value| String::read(value).map(Label));
 fields!(Text:
-    Actor, EndpointId, Period, ShipmentId, SubscriptionId, BuyerId, CouponId, Currency, Digest, DiscountId, DiscountRange, DiscountType, ExceptionId,
-    ExceptionKind, ExceptionStatus, FlashItemId, FlashSaleId, HoldId, OfferId, OrderId, OrderStatus,
-    PaymentOutcome, Position, ProductId, ProductKind, Provider, RefundId, RefundReason, RefundStatus, RunState,
-    SellerId, UsageChange, VenueId, VenueKind
+    Actor, BookingKind, BuyerId, CouponId, Currency, Day, DeliveryId, DeliveryStatus, Digest, DiscountId,
+    DiscountRange, DiscountType, EndpointId, ExceptionId, ExceptionKind, ExceptionStatus, FlashItemId,
+    FlashSaleId, HoldId, OfferId, OrderId, OrderStatus, PaymentOutcome, Period, Position, ProductId,
+    ProductKind, Provider, RedPacketId, RefundId, RefundReason, RefundStatus, RunState, SellerId, ShipmentId,
+    Split, SubscriptionId, SubscriptionStatus, UsageChange, VenueId, VenueKind, WalletChange, WalletType
     => |word| Value::Text(word.to_string()), |value| value.as_text()?.parse().ok()
 );
 

@@ -1,5 +1,6 @@
 //! The SQL tables, and what each event does to them.
 
+mod buyer;
 mod coupon;
 mod discount;
 mod exception;
@@ -7,12 +8,16 @@ mod flash;
 mod fulfilment;
 mod order;
 mod payment;
+mod settlement;
 mod stock;
 mod usage;
 mod venue;
+mod wallet;
+mod webhook;
 
 use tillroll_events::Event;
 
+pub(crate) use self::buyer::buyer_flags;
 pub(crate) use self::coupon::coupons;
 pub(crate) use self::discount::discounts;
 pub(crate) use self::exception::exceptions;
@@ -20,9 +25,12 @@ pub(crate) use self::flash::{flash_items, flash_sales};
 pub(crate) use self::fulfilment::shipments;
 pub(crate) use self::order::{order_events, order_lines, orders};
 pub(crate) use self::payment::{payments, refunds};
+pub(crate) use self::settlement::{SettlementId, settlements};
 pub(crate) use self::stock::{products, stock_ledger};
 pub(crate) use self::usage::buyer_coupons;
 pub(crate) use self::venue::venues;
+pub(crate) use self::wallet::wallet_ledger;
+pub(crate) use self::webhook::webhook_deliveries;
 use crate::origin::Origin;
 use crate::sql::{Rows, Table, View};
 
@@ -52,10 +60,25 @@ pub const TABLES: &[&Table] = &[
     payments::TABLE,
     refunds::TABLE,
     exceptions::TABLE,
+    settlement::bookings::TABLE,
+    wallet::wallets::TABLE,
+    wallet_ledger::TABLE,
+    wallet::red_packets::TABLE,
+    wallet::red_packet_claims::TABLE,
+    buyer::owned_products::TABLE,
+    buyer_flags::TABLE,
+    buyer::subscriptions::TABLE,
+    webhook_deliveries::TABLE,
 ];
 
-pub const VIEWS: &[View] =
-    &[discount::TB_DISCOUNT, discount::TB_DISCOUNT_PRODUCT, venue::PRODUCT_TIMES, payment::REFUND_RECORD];
+pub const VIEWS: &[View] = &[
+    discount::TB_DISCOUNT,
+    discount::TB_DISCOUNT_PRODUCT,
+    venue::PRODUCT_TIMES,
+    payment::REFUND_RECORD,
+    wallet::USER_BALANCE,
+    settlement::SETTLEMENTS,
+];
 
 pub(crate) fn project(rows: &mut Rows, origin: Origin, event: &Event) {
     match event {
@@ -71,16 +94,12 @@ pub(crate) fn project(rows: &mut Rows, origin: Origin, event: &Event) {
             fulfilment::project(rows, origin.entry.at, event);
         }
         Event::Exception(event) => exception::project(rows, event),
-        Event::Booked(_)
-        | Event::Wallet(_)
-        | Event::Packet(_)
-        | Event::Buyer(_)
-        | Event::Subscription(_)
-        | Event::Webhook(_)
-        | Event::Access(_)
-        | Event::Claim(_)
-        | Event::OrderBarred(_)
-        | Event::Mail(_)
-        | Event::Receipt(_) => {}
+        Event::Booked(booking) => settlement::project(rows, origin, booking),
+        Event::Wallet(event) => wallet::project(rows, origin, event),
+        Event::Packet(event) => wallet::project_packet(rows, origin.entry.at, event),
+        Event::Buyer(event) => buyer::project(rows, origin.entry.at, event),
+        Event::Subscription(event) => buyer::project_subscription(rows, &event.subscription),
+        Event::Webhook(event) => webhook::project(rows, event),
+        Event::Access(_) | Event::Claim(_) | Event::OrderBarred(_) | Event::Mail(_) | Event::Receipt(_) => {}
     }
 }

@@ -1,0 +1,16 @@
+//! The virtual products that each buyer owns.
+
+use tillroll_events::{BuyerChange, BuyerEvent};
+
+use super::{Family, Keys, Shape};
+
+pub(super) const OWNED: Family = Family { pattern: "owned:*", shape: Shape::Set };
+
+pub(super) fn project(keys: &mut Keys, event: &BuyerEvent) {
+    let (owned, value) = match &event.change {
+        BuyerChange::Granted(owned) => (owned, Some(String::new())),
+        BuyerChange::TakenBack(owned) => (owned, None),
+        BuyerChange::Flagged { .. } | BuyerChange::FlagCleared => return,
+    };
+    keys.set(OWNED.key(&event.buyer_id).member(&owned.member), value);
+}
