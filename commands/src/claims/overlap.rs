@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
-    Discount, DiscountId, DiscountRange, OfferId, ProductId, ProductSet, SellerId, Timestamp, VenueId, Window,
+    Discount, DiscountId, DiscountRange, OfferId, PartChange, ProductId, ProductSet, ProposalKey, SellerId,
+    Timestamp, Window,
 };
 
 use super::Store;
@@ -107,27 +108,40 @@ pub(crate) fn check_store_discount(
     conflicts.into_result()
 }
 
-/// What is in the way of a venue's claims on these products. The venue has checked its offers against each other.
-pub(super) fn venue_conflicts<'a>(
+/// Whether the change may give the offer a product, or a time, that it did not have.
+fn may_widen(change: &PartChange, offer: OfferId) -> bool {
+    match change {
+        PartChange::Window(_) | PartChange::Enrol { .. } => true,
+        PartChange::Offer { offer_id, .. } | PartChange::List { offer_id, .. } => *offer_id == offer,
+        _ => false,
+    }
+}
+
+/// What is in the way of what the changes claim on these products. The venue has checked its offers against each other.
+pub(super) fn venue_conflicts(
     store: &Store,
-    seller_id: &SellerId,
-    venue_id: VenueId,
+    key: &ProposalKey,
+    changes: &[PartChange],
     proposed: View,
-    products: impl IntoIterator<Item = &'a ProductId>,
+    products: &BTreeSet<&ProductId>,
     now: Timestamp,
 ) -> Conflicts {
-    let others = store.venues_during(Window::ALWAYS.from(now)).filter(|(other, _)| *other != venue_id);
-    let others: Vec<_> = others.map(|(_, view)| view).collect();
     let is_discount = |offer_id: &OfferId| matches!(offer_id, OfferId::Discount(_));
+    let widened =
+        proposed.offers().filter(|(offer_id, _)| changes.iter().any(|change| may_widen(change, *offer_id)));
     let mut conflicts = Conflicts::default();
-    for product_id in products {
-        for (offer_id, window) in proposed.claims_on(product_id) {
+    for (offer_id, offer) in widened {
+        // A venue's coupon clashes with store discounts only.
+        let others = store.venues_during(offer.window.from(now));
+        let others: Vec<_> =
+            others.filter(|(other, _)| *other != key.venue_id && is_discount(&offer_id)).collect();
+        for &product_id in products {
+            let Some(window) = proposed.claim((offer_id, offer), product_id) else { continue };
             let window = window.from(now);
-            // A venue's coupon clashes with store discounts only.
-            let in_venues = others.iter().flat_map(|view| offers_on(*view, product_id, window));
-            let in_venues = in_venues.filter(|other| is_discount(&offer_id) && is_discount(other));
+            let in_venues =
+                others.iter().flat_map(|(_, view)| offers_on(*view, product_id, window)).filter(is_discount);
             for other in store.store_discounts_on(product_id, window).map(OfferId::from).chain(in_venues) {
-                conflicts.add(other, Some(seller_id), [product_id]);
+                conflicts.add(other, Some(&key.seller_id), [product_id]);
             }
         }
     }

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use tillroll_events::{DiscountId, OfferId, PartChange, ProductId, Slot, Window};
 
 #[derive(Clone, Copy)]
-struct Offer {
-    window: Window,
+pub(super) struct Offer {
+    pub(super) window: Window,
     has_list: bool,
 }
 
@@ -14,6 +14,8 @@ struct Offer {
 pub(super) struct Part {
     venue_window: Window,
     offers: BTreeMap<OfferId, Offer>,
+    /// No offer reaches outside it, so a venue of another week is passed over at a glance.
+    span: Option<Window>,
     enrolled: BTreeMap<ProductId, Slot>,
     lists: BTreeMap<OfferId, BTreeSet<ProductId>>,
     gifts: BTreeMap<DiscountId, BTreeSet<ProductId>>,
@@ -23,8 +25,12 @@ impl Part {
     /// The offers as the changes would leave them, with only the products that the changes name.
     /// It is read through a [`View`], so a change costs as much as it is long and not as the venue is.
     pub(super) fn proposed(&self, changes: &[PartChange]) -> Self {
-        let mut overlay =
-            Self { venue_window: self.venue_window, offers: self.offers.clone(), ..Self::default() };
+        let mut overlay = Self {
+            venue_window: self.venue_window,
+            offers: self.offers.clone(),
+            span: self.span,
+            ..Self::default()
+        };
         changes.iter().for_each(|change| overlay.apply(change));
         overlay
     }
@@ -34,6 +40,11 @@ impl Part {
             PartChange::Window(window) => self.venue_window = *window,
             PartChange::Offer { offer_id, window, has_list } => {
                 self.offers.insert(*offer_id, Offer { window: *window, has_list: *has_list });
+                let Window { starts_at, ends_at } = self.span.unwrap_or(*window);
+                self.span = Some(Window {
+                    starts_at: starts_at.min(window.starts_at),
+                    ends_at: ends_at.max(window.ends_at),
+                });
             }
             PartChange::EndOffer(offer_id) => {
                 self.offers.remove(offer_id);
@@ -85,24 +96,31 @@ impl<'a> View<'a> {
     }
 
     pub(super) fn is_active_during(self, window: Window) -> bool {
-        self.top.offers.values().any(|offer| offer.window.overlaps(window))
+        self.top.span.is_some_and(|span| span.overlaps(window))
+            && self.top.offers.values().any(|offer| offer.window.overlaps(window))
     }
 
     pub(super) fn products(self) -> BTreeSet<&'a ProductId> {
         self.base.products().chain(self.top.products()).collect()
     }
 
+    pub(super) fn offers(self) -> impl Iterator<Item = (OfferId, Offer)> {
+        self.top.offers.iter().map(|(offer_id, offer)| (*offer_id, *offer))
+    }
+
+    /// When the offer has the product, if it ever does.
+    pub(super) fn claim(self, (offer_id, offer): (OfferId, Offer), product_id: &ProductId) -> Option<Window> {
+        if offer.has_list {
+            let lists_it =
+                |part: &Part| part.lists.get(&offer_id).is_some_and(|list| list.contains(product_id));
+            return (lists_it(self.top) || lists_it(self.base)).then_some(offer.window);
+        }
+        let slot = self.top.enrolled.get(product_id).or_else(|| self.base.enrolled.get(product_id))?;
+        Some(slot.times(self.top.venue_window).shared_with(offer.window))
+    }
+
     /// Each offer that has the product, and when.
     pub(super) fn claims_on(self, product_id: &ProductId) -> impl Iterator<Item = (OfferId, Window)> {
-        let slot = self.top.enrolled.get(product_id).or_else(|| self.base.enrolled.get(product_id));
-        self.top.offers.iter().filter_map(move |(offer_id, offer)| {
-            let lists_it =
-                |part: &Part| part.lists.get(offer_id).is_some_and(|list| list.contains(product_id));
-            let window = match offer.has_list {
-                true => (lists_it(self.top) || lists_it(self.base)).then_some(offer.window)?,
-                false => slot?.times(self.top.venue_window).shared_with(offer.window),
-            };
-            Some((*offer_id, window))
-        })
+        self.offers().filter_map(move |offer| Some((offer.0, self.claim(offer, product_id)?)))
     }
 }
