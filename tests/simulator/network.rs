@@ -8,6 +8,8 @@ use serde::de::DeserializeOwned;
 use tillroll_commands::owner::{Answer, Input, Request};
 use tillroll_commands::payments::{CloseCall, Closing, ProviderDown};
 use tillroll_commands::refunds::{RefundCall, RefundResult};
+use tillroll_commands::subscriptions::{Charge, ChargeCall};
+use tillroll_commands::webhooks::{HookAnswer, HookCall};
 use tillroll_commands::{Refusal, Settings, World};
 
 use super::executor::Mailbox;
@@ -54,6 +56,14 @@ impl World for Link {
 
     async fn refund(&self, call: &RefundCall) -> Result<RefundResult, ProviderDown> {
         provider::call(&self.sim, |books| books.refund(call, &self.sim)).await
+    }
+
+    async fn charge(&self, _: &ChargeCall) -> Result<Charge, ProviderDown> {
+        unreachable!("nobody subscribes")
+    }
+
+    async fn post_webhook(&self, _: &HookCall) -> Result<HookAnswer, ProviderDown> {
+        unreachable!("there is no endpoint")
     }
 }
 

@@ -8,6 +8,8 @@ use parking_lot::Mutex;
 use tillroll_commands::owner::{self, Action, Answer, Input, Owner, Request, TakeOver};
 use tillroll_commands::payments::{CloseCall, Closing, ProviderDown};
 use tillroll_commands::refunds::{RefundCall, RefundResult};
+use tillroll_commands::subscriptions::{Charge, ChargeCall};
+use tillroll_commands::webhooks::{HookAnswer, HookCall};
 use tillroll_commands::{Errand, Settings, Shop, World};
 use tillroll_events::log::{Cursor, Identity};
 use tillroll_events::{Bits, Route, Timestamp};
@@ -88,6 +90,14 @@ impl World for InMemory {
 
     async fn refund(&self, _: &RefundCall) -> Result<RefundResult, ProviderDown> {
         unreachable!("nothing is ordered")
+    }
+
+    async fn charge(&self, _: &ChargeCall) -> Result<Charge, ProviderDown> {
+        unreachable!("nobody subscribes")
+    }
+
+    async fn post_webhook(&self, _: &HookCall) -> Result<HookAnswer, ProviderDown> {
+        unreachable!("there is no endpoint")
     }
 }
 

@@ -69,7 +69,13 @@ impl Seller {
         let hour = self.some_hour(number);
         let line = |product_id| CartLine { seller_id: self.id.clone(), product_id, quantity: 1 };
         let lines = covered(range_at(hour), hour).map(line).collect();
-        let cart = Cart { buyer_id: "ann".parse().unwrap(), lines, coupons: Vec::new(), shipping: [].into() };
+        let cart = Cart {
+            buyer_id: "ann".parse().unwrap(),
+            lines,
+            coupons: Vec::new(),
+            shipping: [].into(),
+            coins: Money::ZERO,
+        };
         let began = Instant::now();
         let price = finished(pricing::quote(&mut self.saga(), &cart, Some(self.start_of(hour)))).unwrap();
         let took = began.elapsed();
@@ -108,6 +114,9 @@ impl Seller {
             name: "Kettle".into(),
             price: Money(4_000),
             floor_price: None,
+            coins_granted: None,
+            period: None,
+            supplier_id: None,
             kind: None,
             listed: None,
             initial_stock: 100,

@@ -8,7 +8,7 @@ use std::time::Duration;
 use tillroll_commands::pricing::{self, Cart, CartLine};
 use tillroll_commands::{Caller, Saga};
 use tillroll_events::{
-    Coupon, CouponEvent, CouponId, Discount, DiscountEvent, DiscountId, DiscountRange, Event, OfferId,
+    Coupon, CouponEvent, CouponId, Discount, DiscountEvent, DiscountId, DiscountRange, Event, Money, OfferId,
     ProductId, ProductSet, RunState, SellerId, Slot, StockEvent, Timestamp, VenueEvent, VenueId, Window,
 };
 
@@ -128,7 +128,13 @@ pub async fn quotes_show_the_one_discount_that_covers(sim: &Arc<Sim>, entries: &
 
         let lines =
             vec![CartLine { seller_id: product.0.clone(), product_id: product.1.clone(), quantity: 1 }];
-        let cart = Cart { buyer_id: "ann".parse().unwrap(), lines, coupons: Vec::new(), shipping: [].into() };
+        let cart = Cart {
+            buyer_id: "ann".parse().unwrap(),
+            lines,
+            coupons: Vec::new(),
+            shipping: [].into(),
+            coins: Money::ZERO,
+        };
         let price =
             pricing::quote(&mut Saga::new(&link, Caller::SYSTEM, None), &cart, Some(at)).await.unwrap();
         let refused = price.not_applied.iter().filter_map(|offer| offer.id);

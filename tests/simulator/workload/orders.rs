@@ -25,7 +25,11 @@ async fn check_out(attempt: &Attempt) -> Outcome {
     let voucher = attempt.recall::<Voucher>().ok().filter(|_| attempt.dice.one_in(2));
     let (coupon, holder) = voucher.map(|voucher| (voucher.typed, voucher.holder)).unzip();
     let buyer_id = holder.flatten().unwrap_or_else(|| attempt.buyer());
-    place(attempt, Cart { buyer_id, lines, coupons: coupon.into_iter().collect(), shipping }).await
+    place(
+        attempt,
+        Cart { buyer_id, lines, coupons: coupon.into_iter().collect(), shipping, coins: Money::ZERO },
+    )
+    .await
 }
 
 async fn check_out_an_earlier_cart(attempt: &Attempt) -> Outcome {
@@ -64,7 +68,7 @@ pub fn note(tally: &Tally, event: &Event) {
     let has_gift =
         matches!(change, OrderChange::Placed(terms) if terms.price.lines.iter().any(|line| line.gift));
     tally.note("order: with a gift", has_gift);
-    tally.note("order: paid", *change == OrderChange::Paid);
+    tally.note("order: paid", matches!(change, OrderChange::Paid { .. }));
     tally.note("order: cancelled", *change == OrderChange::Cancelled);
     tally.note("order: expired", *change == OrderChange::Expired);
 }

@@ -1,7 +1,7 @@
 //! Refunds, whole and in part.
 
-use tillroll_commands::refunds::{LineUnits, Refund, Shipping, Wanted};
-use tillroll_events::{Event, Money, Order, OrderChange, OrderEvent};
+use tillroll_commands::refunds::{Refund, Shipping, Wanted};
+use tillroll_events::{Event, LineUnits, Money, Order, OrderChange, OrderEvent};
 
 use super::{Attempt, Outcome, Tally};
 

@@ -34,7 +34,19 @@ fn product(dice: &Dice, seller_id: SellerId, product_id: ProductId) -> PutProduc
     let (name, price) = (product_id.to_string(), Money(dice.pick(&[0, 333, 999, 1_000, 4_990])));
     let (listed, initial_stock) = (Some(!dice.one_in(10)), dice.within(2..=12));
     let floor_price = dice.one_in(4).then_some(Money(price.0 * 9 / 10));
-    PutProduct { seller_id, product_id, name, price, floor_price, kind: None, listed, initial_stock }
+    PutProduct {
+        seller_id,
+        product_id,
+        name,
+        price,
+        floor_price,
+        coins_granted: None,
+        period: None,
+        supplier_id: None,
+        kind: None,
+        listed,
+        initial_stock,
+    }
 }
 
 async fn put_product(attempt: &Attempt) -> Outcome {
