@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use jiff::tz::TimeZone;
 use prometheus_client::registry::Registry;
 use tillroll_commands::access::IssueKey;
 use tillroll_commands::{Caller, Saga, Settings};
@@ -37,7 +36,6 @@ pub struct Config {
     /// Where others reach this node, if not at the address that it listens on.
     pub advertise: Option<String>,
     pub settings: Settings,
-    pub zone: TimeZone,
     pub item_queue: usize,
     pub secrets: Secrets,
 }
@@ -84,14 +82,7 @@ impl Server {
             let Secrets { admin_key, jwt, .. } = &config.secrets;
             let gatekeeper = Gatekeeper::new(engine.clone(), admin_key.as_deref(), jwt.as_deref())?;
             let (read_models, item_queues) = (read_models.clone(), ItemQueues::new(config.item_queue));
-            let shared = Arc::new(App {
-                engine,
-                read_models,
-                gatekeeper,
-                item_queues,
-                zone: config.zone,
-                url: url.clone(),
-            });
+            let shared = Arc::new(App { engine, read_models, gatekeeper, item_queues, url: url.clone() });
             tokio::spawn(
                 stop_workers
                     .clone()

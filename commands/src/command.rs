@@ -114,6 +114,13 @@ impl Scope {
         }
     }
 
+    pub fn buyer(&self) -> Option<&BuyerId> {
+        match self {
+            Self::Buyer(buyer_id) => Some(buyer_id),
+            Self::Everyone | Self::Seller(_) => None,
+        }
+    }
+
     /// `owner` is the seller whose promotion it is, or none for the platform's, which everyone may see.
     pub(crate) fn may_see(&self, owner: Option<&SellerId>) -> bool {
         owner.is_none_or(|owner| !self.is_other_seller(owner))

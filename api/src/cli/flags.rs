@@ -10,6 +10,7 @@ use clap::{ArgAction, ArgMatches, value_parser};
 use jiff::tz::TimeZone;
 use jiff::{Span, SpanRelativeTo};
 use tillroll_commands::Settings;
+use tillroll_commands::buyers::MOST_STRIKES;
 use tillroll_events::Currency;
 use tillroll_infra::log::{Brokers, NewLog};
 use tillroll_infra::{Namespace, Storage};
@@ -124,7 +125,7 @@ struct RuleFlags {
     /// The shop's one currency, fixed when its log is made
     #[arg(long, env = "TILLROLL_CURRENCY", default_value = "CNY", value_name = "CODE")]
     currency: Currency,
-    /// The zone of times that are typed without an offset
+    /// The zone of settlement days, subscriptions' periods, and times that are typed without an offset
     #[arg(long, env = "TILLROLL_TIME_ZONE", default_value = "Asia/Shanghai", value_name = "ZONE", value_parser = TimeZone::get)]
     time_zone: TimeZone,
     /// How long a buyer has to pay
@@ -148,6 +149,27 @@ struct RuleFlags {
     /// Whether a discount may give away listed products only
     #[arg(long, env = "TILLROLL_GIFTS_MUST_BE_LISTED", default_value_t = true, action = ArgAction::Set, value_name = "BOOL")]
     gifts_must_be_listed: bool,
+    /// How long a paid, unfulfilled order for goods that are not physical bars ordering them again
+    #[arg(long, env = "TILLROLL_REORDER_WAIT", default_value = "4h", value_name = "TIME", value_parser = duration)]
+    reorder_wait: Duration,
+    /// How many expired orders and cancelled flash orders bar a buyer from flash sales
+    #[arg(long, env = "TILLROLL_STRIKES_TO_FLAG", default_value_t = 3, value_name = "N", value_parser = value_parser!(u8).range(1..=MOST_STRIKES as i64))]
+    strikes_to_flag: u8,
+    /// How close together they must be
+    #[arg(long, env = "TILLROLL_STRIKE_WINDOW", default_value = "24h", value_name = "TIME", value_parser = duration)]
+    strike_window: Duration,
+    /// How long the bar lasts
+    #[arg(long, env = "TILLROLL_FLAG_TTL", default_value = "24h", value_name = "TIME", value_parser = duration)]
+    flag_ttl: Duration,
+    /// How long before a renewal its buyer is told, up to half a period
+    #[arg(long, env = "TILLROLL_RENEWAL_NOTICE", default_value = "3d", value_name = "TIME", value_parser = duration)]
+    renewal_notice: Duration,
+    /// How long after a renewal first fails each retry comes; after the last it lapses
+    #[arg(long, env = "TILLROLL_RENEWAL_RETRIES", default_value = "1d,3d,5d", value_name = "TIMES", value_delimiter = ',', value_parser = duration)]
+    renewal_retries: Vec<Duration>,
+    /// How long a red packet can be claimed
+    #[arg(long, env = "TILLROLL_PACKET_TTL", default_value = "24h", value_name = "TIME", value_parser = duration)]
+    packet_ttl: Duration,
 }
 
 impl NodeFlags {
@@ -161,6 +183,14 @@ impl NodeFlags {
             advertise: self.advertise.map(String::from),
             settings: Settings {
                 currency: rules.currency,
+                zone: rules.time_zone,
+                reorder_wait: rules.reorder_wait,
+                strikes_to_flag: rules.strikes_to_flag.into(),
+                strike_window: rules.strike_window,
+                flag_ttl: rules.flag_ttl,
+                renewal_notice: rules.renewal_notice,
+                renewal_retries: rules.renewal_retries,
+                packet_ttl: rules.packet_ttl,
                 order_ttl: rules.order_ttl,
                 payment_grace: rules.payment_grace,
                 reservation_ttl: rules.reservation_ttl,
@@ -169,7 +199,6 @@ impl NodeFlags {
                 deepest_store_discount: rules.deepest_store_discount.0,
                 gifts_must_be_listed: rules.gifts_must_be_listed,
             },
-            zone: rules.time_zone,
             item_queue: self.item_queue.get(),
             secrets,
         }

@@ -12,7 +12,7 @@ use axum::http::request::Parts;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tillroll_commands::owner::Listed;
-use tillroll_commands::{Caller, Refusal, Saga, Scope};
+use tillroll_commands::{Caller, Refusal, Saga, Scope, World};
 use tillroll_events::log::Position;
 use tillroll_events::{BuyerId, Digest, RequestKey, Route, SellerId, Timestamp, Window};
 use tillroll_infra::Engine;
@@ -104,13 +104,13 @@ impl<const ROLES: Roles> Call<ROLES> {
 
     /// An optional time, read on the deployment's clocks if it has no offset.
     pub fn time(&self, time: &Option<Time>, field: &str) -> Result<Option<Timestamp>, Refusal> {
-        time.as_ref().map(|time| time.in_zone(&self.zone, field)).transpose()
+        time.as_ref().map(|time| time.in_zone(&self.engine.settings().zone, field)).transpose()
     }
 
     pub fn window(&self, starts_at: &Time, ends_at: &Time) -> Result<Window, Refusal> {
         Ok(Window {
-            starts_at: starts_at.in_zone(&self.zone, "starts_at")?,
-            ends_at: ends_at.in_zone(&self.zone, "ends_at")?,
+            starts_at: starts_at.in_zone(&self.engine.settings().zone, "starts_at")?,
+            ends_at: ends_at.in_zone(&self.engine.settings().zone, "ends_at")?,
         })
     }
 
@@ -131,6 +131,12 @@ impl<const ROLES: Roles> Call<ROLES> {
             true => Err(Refusal::forbidden(format!("This key does not act for seller {seller_id}."))),
             false => Ok(()),
         }
+    }
+
+    /// Whose rows a list shows: the seller that was asked for, or else a seller's own.
+    pub fn confined_to_seller(&self, asked_for: Option<SellerId>) -> Result<Option<SellerId>, Refusal> {
+        asked_for.iter().try_for_each(|seller_id| self.as_seller(seller_id))?;
+        Ok(asked_for.or_else(|| self.scope().seller().cloned()))
     }
 
     /// Whether the caller runs the promotions of this seller, or with none of the platform.

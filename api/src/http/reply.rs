@@ -10,6 +10,7 @@ use serde::Serialize;
 use tillroll_commands::{Found, Saga};
 use tillroll_events::log::Position;
 use tillroll_infra::Engine;
+use tillroll_projections::Page;
 
 use super::Problem;
 
@@ -39,6 +40,13 @@ impl<T> Reply<201, T, true> {
     pub fn found(saga: &Saga<Engine>, found: Found<T>) -> Self {
         let status = if let Found::New(_) = found { 201 } else { 200 };
         Self { status, body: found.into_inner(), positions: saga.seen().to_vec() }
+    }
+}
+
+impl<T> Reply<200, Page<T>> {
+    /// For a list that comes from its owner, and is short enough to need no pages.
+    pub fn whole_list(items: impl IntoIterator<Item = T>) -> Self {
+        Self::new(Page { data: items.into_iter().collect(), next_cursor: None })
     }
 }
 

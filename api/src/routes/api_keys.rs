@@ -58,8 +58,7 @@ async fn issue(call: Call<ADMIN>, body: Body<NewApiKey>) -> Created<KeyView> {
 
 async fn list(call: Call<ADMIN>) -> Answered<Page<KeyView>> {
     let list = call.saga().ask(GetKeys { known_version: None }).await?;
-    let data = list.into_iter().flat_map(|list| list.keys).map(KeyView::from).collect();
-    Ok(Reply::new(Page { data, next_cursor: None }))
+    Ok(Reply::whole_list(list.into_iter().flat_map(|list| list.keys).map(KeyView::from)))
 }
 
 async fn revoke(call: Call<ADMIN>, Path(key_id): Path<ApiKeyId>) -> Answered<KeyView> {

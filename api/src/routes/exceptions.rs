@@ -2,16 +2,20 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tillroll_events::{Exception, ExceptionStatus};
+use tillroll_commands::exceptions::{GetException, ResolveException, RetryException};
+use tillroll_events::{Exception, ExceptionId, ExceptionStatus};
 use tillroll_projections::{ExceptionFilter, Page, queries};
 
 use super::{Routes, routes};
 use crate::access::{ADMIN, SUPPORT};
-use crate::http::{Answered, Call, Paging, Query, Reply, Text};
+use crate::http::{Answered, Body, Call, NoBody, Paging, Path, Query, Reply, Text};
 
 pub fn routes() -> Routes {
     routes! {
         GET "/v1/exceptions" => list, "listExceptions", "List what needs a retry or a person";
+        GET "/v1/exceptions/{id}" => get, "getException", "Read an exception";
+        POST "/v1/exceptions/{id}/retry" => retry, "retryException", "Make the failed call again now";
+        POST "/v1/exceptions/{id}/resolve" => resolve, "resolveException", "Say that it has been dealt with";
     }
 }
 
@@ -29,4 +33,37 @@ async fn list(
 ) -> Answered<Page<Exception>> {
     let filter = ExceptionFilter { order_id: search.order_id.map(String::from), status: search.status };
     Ok(Reply::new(call.list(queries::exceptions(filter), paging).await?))
+}
+
+async fn get(call: Call<{ ADMIN | SUPPORT }>, Path(id): Path<ExceptionId>) -> Answered<Exception> {
+    Ok(Reply::new(call.saga().ask(GetException { id }).await?))
+}
+
+async fn retry(
+    call: Call<{ ADMIN | SUPPORT }>,
+    Path(id): Path<ExceptionId>,
+    body: NoBody,
+) -> Answered<Exception> {
+    call.act(body, RetryException { id }, std::convert::identity).await
+}
+
+/// A failed refund then counts as paid by hand, and a supplier's lines as delivered.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Resolution {
+    note: Option<Text<1000>>,
+    /// Instead, gives the money back: a payment of the wrong amount, or a supplier's lines.
+    refund: Option<bool>,
+}
+
+async fn resolve(
+    call: Call<{ ADMIN | SUPPORT }>,
+    Path(id): Path<ExceptionId>,
+    body: Body<Resolution>,
+) -> Answered<Exception> {
+    let (mut saga, Resolution { note, refund }) = call.begin(body);
+    let exception = saga
+        .decide(ResolveException { id, note: note.map(String::from), refund: refund.unwrap_or(false) })
+        .await?;
+    Ok(Reply::after(&saga, exception))
 }

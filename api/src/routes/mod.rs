@@ -1,6 +1,7 @@
 //! The routes, a file for each business noun. A handler turns a request into a command and shows its reply.
 
 mod api_keys;
+mod buyers;
 mod document;
 mod exceptions;
 mod flash;
@@ -11,7 +12,12 @@ mod products;
 mod promotions;
 mod refunds;
 mod reservations;
+mod settlements;
+mod shipments;
+mod subscriptions;
 mod table;
+mod wallets;
+mod webhooks;
 
 use std::sync::Arc;
 
@@ -44,7 +50,13 @@ fn served_by(roles: &[NodeRole]) -> Routes {
             .merge(orders::routes())
             .merge(payments::routes())
             .merge(refunds::routes())
-            .merge(exceptions::routes());
+            .merge(exceptions::routes())
+            .merge(buyers::routes())
+            .merge(settlements::routes())
+            .merge(shipments::routes())
+            .merge(subscriptions::routes())
+            .merge(wallets::routes())
+            .merge(webhooks::routes());
     }
     routes
 }

@@ -8,7 +8,7 @@ use tillroll_commands::orders::{self, CancelOrder, Checkout, GetOrder};
 use tillroll_commands::pricing::{self, Cart, CartLine};
 use tillroll_commands::{Refusal, Scope};
 use tillroll_events::{
-    BuyerId, Order, OrderId, OrderStatus, PaymentAttempt, Price, ProductId, Provider, SellerId,
+    BuyerId, LineUnits, Order, OrderId, OrderStatus, PaymentAttempt, Price, ProductId, Provider, SellerId,
 };
 use tillroll_projections::{HistoryEvent, OrderFilter, OrderView, Page, queries};
 
@@ -32,7 +32,7 @@ pub fn routes() -> Routes {
 }
 
 /// A seller sees only its own part.
-fn as_seen_by(scope: &Scope, order: OrderView) -> OrderView {
+pub(super) fn as_seen_by(scope: &Scope, order: OrderView) -> OrderView {
     match scope.seller() {
         Some(seller_id) => order.for_seller(seller_id),
         None => order,
@@ -47,6 +47,21 @@ struct WantedLine {
     quantity: Quantity,
 }
 
+/// Some units of one of an order's lines.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct LineQuantity {
+    /// Counting from 0.
+    line: usize,
+    quantity: Quantity,
+}
+
+impl From<LineQuantity> for LineUnits {
+    fn from(LineQuantity { line, quantity }: LineQuantity) -> Self {
+        Self { line, quantity: quantity.0 }
+    }
+}
+
 /// Declares a body that is a cart and then some. Serde cannot both flatten and refuse unknown fields.
 macro_rules! cart_with {
     ($name:ident { $($more:tt)* }) => {
@@ -59,6 +74,8 @@ macro_rules! cart_with {
             coupon_codes: Option<List<Text<128>, 0, 50>>,
             /// What each seller charges for shipping.
             shipping: Option<BTreeMap<SellerId, Amount>>,
+            /// The most that is to be paid from the buyer's wallet.
+            coins: Option<Amount>,
             $($more)*
         }
 
@@ -76,6 +93,7 @@ macro_rules! cart_with {
                     lines: self.lines.0.iter().map(line).collect(),
                     coupons: coupons.cloned().map(String::from).collect(),
                     shipping: shipping.map(|(seller, amount)| (seller.clone(), amount.money())).collect(),
+                    coins: self.coins.unwrap_or_default().money(),
                 }
             }
         }
@@ -114,8 +132,12 @@ struct PlacedOrder {
     payment: Option<PaymentView>,
 }
 
-async fn place(call: Call<{ ADMIN | STOREFRONT }>, body: Body<NewOrder>) -> CreatedOrFound<PlacedOrder> {
+async fn place(
+    call: Call<{ ADMIN | STOREFRONT | BUYER }>,
+    body: Body<NewOrder>,
+) -> CreatedOrFound<PlacedOrder> {
     let (mut saga, new) = call.begin(body);
+    call.as_buyer(&new.buyer_id)?;
     if let Some(provider) = new.provider {
         payments::configured(&call, provider)?;
     }
@@ -160,14 +182,10 @@ struct OrderSearch {
 
 impl OrderSearch {
     fn within(self, call: &Call<ANYONE>) -> Result<OrderFilter, Refusal> {
-        let Self { mut buyer_id, mut seller_id, status, reference } = self;
+        let Self { buyer_id, seller_id, status, reference } = self;
         buyer_id.iter().try_for_each(|buyer_id| call.as_buyer(buyer_id))?;
-        seller_id.iter().try_for_each(|seller_id| call.as_seller(seller_id))?;
-        match call.scope().clone() {
-            Scope::Buyer(own) => buyer_id = Some(own),
-            Scope::Seller(own) => seller_id = Some(own),
-            Scope::Everyone => {}
-        }
+        let buyer_id = buyer_id.or_else(|| call.scope().buyer().cloned());
+        let seller_id = call.confined_to_seller(seller_id)?;
         Ok(OrderFilter { buyer_id, seller_id, status, reference: reference.map(String::from) })
     }
 }

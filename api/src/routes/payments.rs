@@ -7,8 +7,9 @@ use axum::http::HeaderMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tillroll_commands::payments::StartPayment;
+use tillroll_commands::wallets::GetWallet;
 use tillroll_commands::{Caller, Refusal, Saga};
-use tillroll_events::{Currency, Money, OrderId, PaymentAttempt, Provider, Timestamp};
+use tillroll_events::{Currency, Money, OrderId, PaymentAttempt, Provider, Timestamp, WalletType};
 use tillroll_infra::Engine;
 use tillroll_infra::providers::{BadNotice, Handover, PaymentProvider};
 
@@ -74,6 +75,7 @@ pub(super) async fn start_for(
     let provider = attempt.provider;
     let driver = configured(app, provider)?;
     let order = saga.decide(StartPayment { order_id, attempt }).await?;
+    let wallet = saga.ask(GetWallet { buyer_id: order.buyer_id.clone(), wallet: WalletType::COINS }).await?;
     let callback_url = format!("{}/v1/callbacks/{provider}", app.url);
     let handover = driver.start(&order, &callback_url).await;
     let Handover { app_id, signature, sdk } = handover
@@ -85,7 +87,7 @@ pub(super) async fn start_for(
         amount: order.terms.price.amount_due,
         currency: order.terms.price.currency,
         callback_url,
-        balance: Money::ZERO,
+        balance: wallet.balance,
         expires_at: order.terms.expires_at,
         signature,
         sdk,

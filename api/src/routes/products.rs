@@ -4,12 +4,15 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use tillroll_commands::Refusal;
 use tillroll_commands::stock::{AdjustStock, Adjustment, GetProduct, PutProduct};
-use tillroll_events::{Product, ProductId, ProductKind, SellerId};
+use tillroll_commands::webhooks::GetEndpoints;
+use tillroll_events::{EndpointId, Period, Product, ProductId, ProductKind, SellerId};
 use tillroll_projections::{Page, queries};
 
 use super::{Routes, routes};
 use crate::access::{ADMIN, ANYONE, BUYER, SELLER};
-use crate::http::{Amount, Answered, Body, Call, Count, CreatedOrFound, Name, Paging, Path, Reply};
+use crate::http::{
+    Amount, Answered, Body, Call, Count, CreatedOrFound, Name, Paging, Path, PositiveAmount, Reply,
+};
 
 pub fn routes() -> Routes {
     routes! {
@@ -29,6 +32,12 @@ struct ProductFields {
     floor_price: Option<Amount>,
     /// `physical` unless told. It cannot change.
     kind: Option<ProductKind>,
+    /// What each unit of a top-up puts in the wallet. Its price unless told.
+    coins_granted: Option<PositiveAmount>,
+    /// Of a subscription. `month` unless told.
+    period: Option<Period>,
+    /// The webhook endpoint of a third party that delivers it.
+    supplier_id: Option<EndpointId>,
     /// A new product is listed unless told, and an old one stays as it is.
     listed: Option<bool>,
     /// Counts only when the product is new.
@@ -41,11 +50,27 @@ async fn put(
     body: Body<ProductFields>,
 ) -> CreatedOrFound<Product> {
     call.as_seller(&seller_id)?;
-    let (mut saga, ProductFields { name, price, floor_price, kind, listed, initial_stock }) =
-        call.begin(body);
-    let (name, price, initial_stock) = (name.into(), price.money(), initial_stock.unwrap_or_default().0);
-    let floor_price = floor_price.map(Amount::money);
-    let put = PutProduct { seller_id, product_id, name, price, floor_price, kind, listed, initial_stock };
+    let (mut saga, fields) = call.begin(body);
+    if let Some(supplier_id) = fields.supplier_id
+        && saga.ask(GetEndpoints { only: Some(supplier_id) }).await?.is_empty()
+    {
+        return Err(
+            Refusal::invalid("supplier_id", format!("there is no webhook endpoint {supplier_id}")).into()
+        );
+    }
+    let put = PutProduct {
+        seller_id,
+        product_id,
+        name: fields.name.into(),
+        price: fields.price.money(),
+        floor_price: fields.floor_price.map(Amount::money),
+        kind: fields.kind,
+        coins_granted: fields.coins_granted.map(PositiveAmount::money),
+        period: fields.period,
+        supplier_id: fields.supplier_id,
+        listed: fields.listed,
+        initial_stock: fields.initial_stock.unwrap_or_default().0,
+    };
     let product = saga.ask(put).await?;
     Ok(Reply::found(&saga, product))
 }

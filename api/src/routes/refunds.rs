@@ -3,13 +3,14 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tillroll_commands::orders::GetOrder;
-use tillroll_commands::refunds::{self, LineUnits, Shipping, Wanted};
+use tillroll_commands::refunds::{self, Shipping, Wanted};
 use tillroll_events::{OrderId, Refund, SellerId};
 use tillroll_projections::Page;
 
+use super::orders::LineQuantity;
 use super::{Routes, routes};
 use crate::access::{ANYONE, BUYER};
-use crate::http::{Answered, Body, Call, Created, Lines, Path, PositiveAmount, Quantity, Reply};
+use crate::http::{Answered, Body, Call, Created, Lines, Path, PositiveAmount, Reply};
 
 pub fn routes() -> Routes {
     routes! {
@@ -32,14 +33,6 @@ struct NewRefund {
 }
 
 #[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct LineQuantity {
-    /// Counting from 0.
-    line: usize,
-    quantity: Quantity,
-}
-
-#[derive(Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "expected true, false or an amount of at least 1")]
 enum ShippingRefund {
     /// True for all the shipping that is left.
@@ -54,14 +47,13 @@ async fn refund(
 ) -> Created<Refund> {
     call.require_key()?;
     let (mut saga, NewRefund { lines, shipping, amount, seller_id, restock }) = call.begin(body);
-    let units = |wanted: LineQuantity| LineUnits { line: wanted.line, quantity: wanted.quantity.0 };
     let shipping = shipping.map(|shipping| match shipping {
         ShippingRefund::All(true) => Shipping::AllThatIsLeft,
         // Still a part that was named, so that `{"shipping": false}` is not taken for "all that is left".
         ShippingRefund::All(false) => Shipping::None,
         ShippingRefund::Amount(amount) => Shipping::Amount(amount.money()),
     });
-    let lines = lines.map(|lines| lines.map(units)).unwrap_or_default();
+    let lines = lines.map(|lines| lines.map(Into::into)).unwrap_or_default();
     let wanted = Wanted { lines, shipping, amount: amount.map(PositiveAmount::money), seller_id, restock };
     let refund = saga.decide(refunds::Refund { order_id, wanted }).await?;
     Ok(Reply::after(&saga, refund))
@@ -73,5 +65,5 @@ async fn list(call: Call<ANYONE>, Path(order_id): Path<OrderId>) -> Answered<Pag
         Some(seller_id) => refund.for_seller(seller_id, &order.terms.price),
         None => Some(refund.clone()),
     });
-    Ok(Reply::new(Page { data: data.collect(), next_cursor: None }))
+    Ok(Reply::whole_list(data))
 }

@@ -1,7 +1,7 @@
 //! A seller's record of what it has sent.
 
 use serde::{Deserialize, Serialize};
-use tillroll_events::{LineUnits, OrderChange, OrderId, OrderStatus, ProductKind, Route, Shipment};
+use tillroll_events::{LineUnits, Order, OrderChange, OrderId, OrderStatus, ProductKind, Route, Shipment};
 
 use crate::orders::Draft;
 use crate::{Command, Context, Decision, Refusal, Shop};
@@ -15,7 +15,7 @@ pub struct ShipOrder {
 }
 
 impl Command for ShipOrder {
-    type Reply = Vec<Shipment>;
+    type Reply = Order;
 
     fn route(&self) -> Route {
         self.order_id.route()
@@ -26,7 +26,7 @@ impl Command for ShipOrder {
     }
 
     /// Each seller sees only its own part, so lines of several sellers make a shipment for each.
-    fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<Vec<Shipment>>, Refusal> {
+    fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<Order>, Refusal> {
         let order = shop.orders.find(self.order_id, context.scope)?;
         if order.status != OrderStatus::Paid {
             return Err(Refusal::order_is(order.status, "shipped"));
@@ -47,7 +47,6 @@ impl Command for ShipOrder {
         }
 
         let mut draft = Draft::new(shop, order);
-        let mut shipments = Vec::new();
         for seller_id in order.terms.price.sellers() {
             let own: Vec<_> =
                 wanted.iter().copied().filter(|units| lines[units.line].seller_id == *seller_id).collect();
@@ -60,11 +59,10 @@ impl Command for ShipOrder {
                     tracking_number: self.tracking_number.clone(),
                     shipped_at: context.now,
                 };
-                draft.change(OrderChange::Shipped(shipment.clone()));
-                shipments.push(shipment);
+                draft.change(OrderChange::Shipped(shipment));
             }
         }
         draft.note_if_fulfilled();
-        Ok(draft.answer(shipments))
+        Ok(draft.answer_with_order())
     }
 }

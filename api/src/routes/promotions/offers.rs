@@ -68,5 +68,5 @@ async fn look_up(call: Call<ANYONE>, body: Body<OfferSearch>) -> Answered<Page<P
     let products = products.map(|wanted| (wanted.seller_id, wanted.product_id));
     products.iter().try_for_each(|(seller_id, _)| call.as_seller(seller_id))?;
     let data = pricing::listings(&mut saga, &products).await?;
-    Ok(Reply::new(Page { data, next_cursor: None }.map(ProductOffers::from)))
+    Ok(Reply::whole_list(data.into_iter().map(ProductOffers::from)))
 }

@@ -1,0 +1,47 @@
+//! What sellers have sent.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use tillroll_commands::fulfilment::ShipOrder;
+use tillroll_commands::orders::GetOrder;
+use tillroll_events::{OrderId, Shipment};
+use tillroll_projections::{OrderView, Page};
+
+use super::orders::{LineQuantity, as_seen_by};
+use super::{Routes, routes};
+use crate::access::{ADMIN, ANYONE, SELLER};
+use crate::http::{Answered, Body, Call, Created, Lines, Path, Reply, Text};
+
+pub fn routes() -> Routes {
+    routes! {
+        POST "/v1/orders/{order_id}/shipments" => ship, "shipOrder", "Record a shipment";
+        GET "/v1/orders/{order_id}/shipments" => list, "listShipments", "List an order's shipments";
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct NewShipment {
+    lines: Lines<LineQuantity>,
+    carrier: Option<Text<128>>,
+    tracking_number: Option<Text<128>>,
+}
+
+async fn ship(
+    call: Call<{ ADMIN | SELLER }>,
+    Path(order_id): Path<OrderId>,
+    body: Body<NewShipment>,
+) -> Created<OrderView> {
+    let (mut saga, NewShipment { lines, carrier, tracking_number }) = call.begin(body);
+    let (carrier, tracking_number) = (carrier.map(String::from), tracking_number.map(String::from));
+    let order =
+        saga.decide(ShipOrder { order_id, lines: lines.map(Into::into), carrier, tracking_number }).await?;
+    Ok(Reply::after(&saga, as_seen_by(call.scope(), OrderView::from(&order))))
+}
+
+async fn list(call: Call<ANYONE>, Path(order_id): Path<OrderId>) -> Answered<Page<Shipment>> {
+    let order = call.saga().ask(GetOrder { order_id }).await?;
+    Ok(Reply::whole_list(
+        order.shipments.into_iter().filter(|shipment| !call.scope().is_other_seller(&shipment.seller_id)),
+    ))
+}

@@ -1,0 +1,80 @@
+//! Subscriptions. One begins when an order for a subscription product is paid.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use tillroll_commands::subscriptions::{CancelSubscription, GetSubscription, GetSubscriptions, SetMandate};
+use tillroll_commands::{Saga, Scope};
+use tillroll_events::{BuyerId, Mandate, Provider, Subscription, SubscriptionId};
+use tillroll_infra::Engine;
+use tillroll_projections::Page;
+
+use super::{Routes, payments, routes};
+use crate::access::{ADMIN, ANYONE, BUYER, STOREFRONT, SUPPORT};
+use crate::http::{Answered, Body, Call, NoBody, Path, Reply, Text};
+
+pub fn routes() -> Routes {
+    routes! {
+        GET "/v1/buyers/{buyer_id}/subscriptions" => list, "listSubscriptions", "List a buyer's own";
+        GET "/v1/subscriptions/{id}" => get, "getSubscription", "Read a subscription";
+        POST "/v1/subscriptions/{id}/cancel" => cancel, "cancelSubscription", "Cancel at the period's end";
+        PUT "/v1/subscriptions/{id}/mandate" => put_mandate, "putMandate", "Renew through a provider";
+        DELETE "/v1/subscriptions/{id}/mandate" => delete_mandate, "deleteMandate", "Renew from the wallet";
+    }
+}
+
+/// How a buyer pays is no business of the seller's.
+fn as_seen_by(scope: &Scope, subscription: Subscription) -> Subscription {
+    Subscription { mandate: subscription.mandate.filter(|_| scope.seller().is_none()), ..subscription }
+}
+
+async fn list(call: Call<ANYONE>, Path(buyer_id): Path<BuyerId>) -> Answered<Page<Subscription>> {
+    call.as_buyer(&buyer_id)?;
+    let found = call.saga().ask(GetSubscriptions { buyer_id }).await?;
+    Ok(Reply::whole_list(found.into_iter().map(|subscription| as_seen_by(call.scope(), subscription))))
+}
+
+async fn get(call: Call<ANYONE>, Path(id): Path<SubscriptionId>) -> Answered<Subscription> {
+    Ok(Reply::new(as_seen_by(call.scope(), call.saga().ask(GetSubscription { id }).await?)))
+}
+
+async fn cancel(
+    call: Call<{ ADMIN | STOREFRONT | SUPPORT | BUYER }>,
+    Path(id): Path<SubscriptionId>,
+    body: NoBody,
+) -> Answered<Subscription> {
+    call.act(body, CancelSubscription { id }, std::convert::identity).await
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct NewMandate {
+    provider: Provider,
+    mandate_id: Text<128>,
+}
+
+/// Not for a buyer's app, which could name someone else's mandate.
+async fn put_mandate(
+    call: Call<{ ADMIN | STOREFRONT }>,
+    Path(id): Path<SubscriptionId>,
+    body: Body<NewMandate>,
+) -> Answered<Subscription> {
+    let (saga, NewMandate { provider, mandate_id }) = call.begin(body);
+    payments::configured(&call, provider)?;
+    set_mandate(saga, id, Some(Mandate { provider, mandate_id: mandate_id.into() })).await
+}
+
+async fn delete_mandate(
+    call: Call<{ ADMIN | STOREFRONT | BUYER }>,
+    Path(id): Path<SubscriptionId>,
+) -> Answered<Subscription> {
+    set_mandate(call.saga(), id, None).await
+}
+
+async fn set_mandate(
+    mut saga: Saga<'_, Engine>,
+    id: SubscriptionId,
+    mandate: Option<Mandate>,
+) -> Answered<Subscription> {
+    let subscription = saga.ask(SetMandate { id, mandate }).await?;
+    Ok(Reply::after(&saga, subscription))
+}
