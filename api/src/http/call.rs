@@ -7,8 +7,8 @@ use aide::OperationInput;
 use aide::generate::GenContext;
 use aide::openapi::Operation;
 use axum::extract::FromRequestParts;
-use axum::http::HeaderMap;
 use axum::http::request::Parts;
+use axum::http::{HeaderMap, StatusCode};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tillroll_commands::owner::Listed;
@@ -116,8 +116,8 @@ impl<const ROLES: Roles> Call<ROLES> {
 
     /// For requests that move money, which must be safe to retry.
     pub fn require_key(&self) -> Result<(), Problem> {
-        let missing =
-            || Problem::unreadable("This request needs an Idempotency-Key, so that a retry is safe.");
+        let detail = "This request needs an Idempotency-Key, so that a retry is safe.";
+        let missing = || Problem::new(StatusCode::BAD_REQUEST, "idempotency_key_required", detail);
         self.key.map(drop).ok_or_else(missing)
     }
 

@@ -69,6 +69,11 @@ impl Problem {
 
 impl From<Refusal> for Problem {
     fn from(refusal: Refusal) -> Self {
+        // Only sagas need to tell the two apart.
+        let refusal = match refusal {
+            Refusal::AttemptAbandoned => Refusal::unavailable("Other requests kept overtaking this one."),
+            other => other,
+        };
         let status = match refusal.kind() {
             RefusalKind::Invalid => StatusCode::UNPROCESSABLE_ENTITY,
             RefusalKind::Forbidden => StatusCode::FORBIDDEN,
