@@ -44,10 +44,7 @@ async fn each_role_may_do_its_own_work_and_no_other(shop: &Shop) {
     shop.add_product("mug", 1_000, 50).await;
     let item = shop.flash_item(sale(), "phone", 10, 10).await;
     let order = shop.paid_order(cart("ann", &[("mug", 1)])).await;
-    let seller = shop.with_new_key(json!({"role": "seller", "seller_id": SELLER})).await;
-    let storefront = shop.with_new_key(json!({"role": "storefront"})).await;
-    let support = shop.with_new_key(json!({"role": "support"})).await;
-    let buyer = shop.as_buyer("ann");
+    let Roles { seller, storefront, support, buyer } = shop.roles("ann").await;
 
     let issue_key = |client: &Client| client.post("/v1/api-keys", json!({"role": "admin"}));
     let list_keys = |client: &Client| client.get("/v1/api-keys");
@@ -74,9 +71,8 @@ async fn each_role_may_do_its_own_work_and_no_other(shop: &Shop) {
     let list_pocket = |client: &Client| client.get("/v1/buyers/ann/coupons");
     let end_coupon = |client: &Client| client.steer(&acmes, "end");
 
-    type Action<'a> = &'a dyn Fn(&Client) -> Request;
     let everyone = [&seller, &storefront, &support, &buyer];
-    let allowed_and_forbidden: [(Action, &[&Client], &[&Client]); _] = [
+    shop.assert_permissions(&[
         (&issue_key, &[shop], &everyone),
         (&list_keys, &[shop], &[&seller, &storefront, &buyer]),
         (&reprice, &[&seller], &[&storefront, &support, &buyer]),
@@ -98,16 +94,8 @@ async fn each_role_may_do_its_own_work_and_no_other(shop: &Shop) {
         (&list_pocket, &[&storefront, &support, &buyer], &[&seller]),
         (&end_coupon, &[&seller], &[&storefront, &support, &buyer]),
         (&end_sale, &[shop], &everyone),
-    ];
-    for (action, allowed, forbidden) in allowed_and_forbidden {
-        action(&shop.anonymous()).await.problem(401);
-        for client in forbidden {
-            action(client).await.problem(403);
-        }
-        for client in allowed {
-            action(client).await.acknowledged();
-        }
-    }
+    ])
+    .await;
 }
 
 async fn a_seller_sees_only_its_own_part_of_the_shop(shop: &Shop) {
@@ -205,16 +193,14 @@ async fn a_seller_manages_its_own_promotions_only(shop: &Shop) {
 async fn a_coupons_code_is_shown_to_those_who_manage_it(shop: &Shop) {
     let acmes = shop.add_coupon(coupon(100).with("seller_id", SELLER).with("code", "HUSH1")).await;
     let platforms = shop.add_coupon(coupon(100).with("code", "HUSH2")).await;
-    let seller = shop.with_new_key(json!({"role": "seller", "seller_id": SELLER})).await;
-    let storefront = shop.with_new_key(json!({"role": "storefront"})).await;
-    let support = shop.with_new_key(json!({"role": "support"})).await;
+    let Roles { seller, storefront, support, buyer } = shop.roles("ann").await;
 
     for (viewer, codes) in [
         (&shop.admin(), json!(["HUSH1", "HUSH2"])),
         (&seller, json!(["HUSH1", null])),
         (&storefront, json!([null, null])),
         (&support, json!([null, null])),
-        (&shop.as_buyer("ann"), json!([null, null])),
+        (&buyer, json!([null, null])),
     ] {
         let seen =
             [viewer.get(&path_of(&acmes, "")).await.ok(), viewer.get(&path_of(&platforms, "")).await.ok()];

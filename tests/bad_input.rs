@@ -2,7 +2,11 @@
 
 use crate::support::*;
 
-scenarios!(a_mistake_is_named_and_changes_nothing, no_value_in_any_field_is_a_server_error);
+scenarios!(
+    a_mistake_is_named_and_changes_nothing,
+    no_value_in_any_field_is_a_server_error,
+    no_value_about_money_is_a_server_error
+);
 
 const MAX_AMOUNT: u64 = 10_u64.pow(13);
 
@@ -34,6 +38,15 @@ async fn a_mistake_is_named_and_changes_nothing(shop: &Shop) {
         (shop.post("/v1/coupons", coupon(1).with("percent_off", 5)), "percent_off"),
         (shop.post("/v1/coupons", json!({"name": "Fine", "percent_off": 12.345})), "percent_off"),
         (shop.post("/v1/coupons", json!({"name": "None", "percent_off": 0})), "percent_off"),
+        (put_vase(goods("edible", 1)), "kind"),
+        (put_vase(goods("virtual", 1).with("coins_granted", 1)), "coins_granted"),
+        (put_vase(goods("coins", 1).with("period", "week")), "period"),
+        (put_vase(goods("virtual", 1).with("supplier_id", "nobody")), "supplier_id"),
+        (shop.order(mug.with("coins", -1)), "coins"),
+        (shop.credit("ann", MAX_AMOUNT + 1), "amount"),
+        (shop.post("/v1/red-packets", packet(5, 0, "equal")), "shares"),
+        (shop.post("/v1/red-packets", packet(5, 1, "unfair")), "split"),
+        (shop.post("/v1/webhook-endpoints", json!({"url": "no address", "event_types": []})), "url"),
         (add_sale(sale().with("starts_at", "next Tuesday")), "starts_at"),
         (add_sale(sale().with("ends_at", seconds_from_now(-120))), "ends_at"),
     ] {
@@ -82,7 +95,8 @@ async fn no_value_in_any_field_is_a_server_error(shop: &Shop) {
         shop.run_discount(discount_on(&["mug"], "10-1").with("budget", 1_000).with("max_uses", 5)).await;
     let welcome = shop.add_coupon(coupon(1).with("code", "ONE").with("total", 1_000)).await;
     let batch = shop.post(&path_of(&welcome, "/code-batches"), json!({"count": 1})).await.created();
-    let full_cart = full_cart.with("coupon_codes", ["ONE"]);
+    shop.credit("ann", 1_000).await.created();
+    let full_cart = full_cart.with("coupon_codes", ["ONE"]).with("coins", 1);
     let full_discount = discount_on(&["cup"], "100-10")
         .with("gifts", json!([{"rule": "100-10", "product_ids": ["cup"]}]))
         .with("budget", 1_000)
@@ -117,22 +131,12 @@ async fn no_value_in_any_field_is_a_server_error(shop: &Shop) {
         (format!("{}/quantity", item.path), json!({"add": 1})),
         (format!("{}/payments", order_path(&unpaid)), json!({"provider": "sandbox", "payer_id": "payer"})),
         (format!("{}/refunds", order_path(&order)), json!({"amount": 1})),
-        (format!("{}/refunds", order_path(&order)), json!({"lines": [{"line": 0, "quantity": 1}]})),
+        (format!("{}/refunds", order_path(&order)), units(0, 1)),
         (format!("{}/stock", product_path("mug")), json!({"add": 1})),
         (format!("{}/stock", product_path("mug")), json!({"set_available": 1})),
     ];
 
-    let assert_answered = async |request: Request, body: &Value| {
-        let reply = request.await;
-        assert!(reply.status < 500, "{reply:?} to {body}");
-    };
-    for (path, body) in requests {
-        let send = async |body: Value| {
-            let key = format!("{:x}", rand::random::<u64>());
-            assert_answered(shop.post(&path, body.clone()).key(&key), &body).await;
-        };
-        join_all(mutations(&body).into_iter().map(send)).await;
-    }
+    post_mutations(shop, requests).await;
     for (promotion, change) in [
         (&listed, json!({"budget": 2_000, "max_uses": 6})),
         (&welcome, json!({"total": 2_000})),
@@ -161,7 +165,75 @@ async fn no_value_in_any_field_is_a_server_error(shop: &Shop) {
         assert_answered(shop.notify(&notice), &notice).await;
     }
 
-    // Whatever was accepted must also fit the read models, or a projector would be stuck on it.
+    assert_unharmed(shop).await;
+}
+
+async fn no_value_about_money_is_a_server_error(shop: &Shop) {
+    let supplier = shop.add_receiver(&[]).await.endpoint;
+    shop.add_product("mug", 1_000, 10_000).await;
+    shop.add_goods("club", goods("subscription", 1_500)).await;
+    shop.credit("ann", 1_000).await.created();
+    let order = shop.paid_order(cart("ann", &[("mug", 1_000)]).with("coins", 7)).await;
+    let club = shop.subscribe("ann", "club").await;
+    let gift = shop.send_packet(packet(1_000, 100, "random")).await;
+
+    let parcel = units(0, 1).with("carrier", "Post").with("tracking_number", "1");
+    let requests = [
+        (format!("{}/shipments", order_path(&order)), parcel),
+        (format!("{}/refunds", order_path(&order)), units(0, 1).with("shipping", true).with("restock", true)),
+        (format!("{}/credits", wallet_path("bob")), json!({"amount": 1})),
+        ("/v1/red-packets".to_owned(), packet(10, 2, "equal").with("sender_id", "ann")),
+        ("/v1/red-packets".to_owned(), packet(MAX_AMOUNT, 2, "random")),
+        (path_of(&gift, "/claims"), json!({"buyer_id": "bob"})),
+    ];
+    post_mutations(shop, requests).await;
+    for body in mutations(&mandate("card-1")) {
+        assert_answered(shop.put(&path_of(&club, "/mandate"), body.clone()), &body).await;
+    }
+    let top_up = goods("coins", 1).with("coins_granted", 1).with("supplier_id", supplier.id());
+    let products = [mutations(&top_up), mutations(&goods("subscription", 1).with("period", "day"))].concat();
+    for (n, body) in products.iter().enumerate() {
+        let product = format!("goods-{n}");
+        assert_answered(shop.put(&product_path(&product), body.clone()), body).await;
+        assert_answered(shop.order(cart(&product, &[(&product, 1)])), body).await;
+    }
+    let resolutions = mutations(&json!({"note": "Seen", "refund": false}));
+    for n in 0..resolutions.len() {
+        shop.notify(&payment_of(&order).with("order_id", format!("stray-{n}"))).await.rejected();
+    }
+    for (exception, body) in shop.list_of(resolutions.len(), "/v1/exceptions").await.iter().zip(&resolutions)
+    {
+        assert_answered(shop.resolve(exception, body.clone()), body).await;
+    }
+    for list in
+        ["settlements?from", "settlements?cursor", "webhook-deliveries?cursor", "flagged-buyers?cursor"]
+    {
+        for value in ["x", "%00", "-1", "0000-00-00", "9999-12-31"] {
+            assert_answered(shop.get(&format!("/v1/{list}={value}")), &json!(value)).await;
+        }
+    }
+    // None of these wants an event that this shop has, so nothing is sent to an address that is not ours.
+    let endpoint = json!({"url": supplier["url"], "event_types": ["venue.ended"]});
+    post_mutations(shop, [("/v1/webhook-endpoints".to_owned(), endpoint)]).await;
+
+    assert_unharmed(shop).await;
+}
+
+async fn assert_answered(request: Request, body: &Value) {
+    let reply = request.await;
+    assert!(reply.status < 500, "{reply:?} to {body}");
+}
+
+async fn post_mutations(shop: &Shop, requests: impl IntoIterator<Item = (String, Value)>) {
+    for (path, body) in requests {
+        let bodies = mutations(&body);
+        join_all(bodies.iter().map(|body| assert_answered(shop.post(&path, body.clone()).new_key(), body)))
+            .await;
+    }
+}
+
+/// Whatever was accepted must also fit the read models, or a projector would be stuck on it.
+async fn assert_unharmed(shop: &Shop) {
     shop.storage.wait_for_read_models().await;
     shop.get("/readyz").await.ok();
 }

@@ -9,6 +9,7 @@ scenarios!(
     a_sale_or_an_item_can_be_paused_and_raised_but_closes_for_good,
     units_held_when_a_sale_ends_become_available_once_they_expire,
     every_item_of_two_sales_with_the_same_times_is_listed_in_redis on kafka,
+    three_unpaid_orders_bar_a_buyer_from_flash_sales_until_cleared,
 );
 
 async fn a_purchase_needs_the_code_a_quantity_and_room_in_the_limit(shop: &Shop) {
@@ -161,4 +162,30 @@ async fn every_item_of_two_sales_with_the_same_times_is_listed_in_redis(shop: &S
     for item in items {
         assert_eq!(keys[&item.stock_key()], ["3"]);
     }
+}
+
+async fn three_unpaid_orders_bar_a_buyer_from_flash_sales_until_cleared(shop: &Shop) {
+    let item = shop.flash_item(sale(), "phone", 10, 5).await;
+    let fleeting = shop.flash_item(sale().with("payment_window_seconds", 1), "watch", 10, 5).await;
+    shop.add_product("mug", 1_000, 5).await;
+    let mug = cart("ann", &[("mug", 1)]);
+    shop.status_becomes(&shop.buy(&fleeting, "ann", 1).await.created(), "expired").await;
+    // Cancelling a cart does not count.
+    for order in [shop.order(mug.clone()), shop.buy(&item, "ann", 1), shop.buy(&item, "ann", 1)] {
+        assert_eq!(shop.buyer("ann").await["flagged_until"], Value::Null);
+        shop.cancel(&order.await.created()).await.ok();
+    }
+
+    let problem = shop.buy(&item, "ann", 1).await.refused(409, "buyer_flagged");
+
+    assert_eq!(problem.text("until"), shop.buyer("ann").await.text("flagged_until"));
+    assert_eq!(column(&shop.list_of(1, "/v1/flagged-buyers").await, "buyer_id"), json!(["ann"]));
+    shop.counts_become(&item, Counts { left: 10, held: 0, sold: 0 }).await;
+    shop.order(mug).await.created();
+    shop.buy(&item, "bob", 1).await.created();
+
+    shop.delete("/v1/buyers/ann/flag").await.acknowledged();
+    shop.list_of(0, "/v1/flagged-buyers").await;
+    shop.cancel(&shop.buy(&item, "ann", 1).await.created()).await.ok();
+    shop.buy(&item, "ann", 1).await.created();
 }

@@ -8,6 +8,9 @@ scenarios!(
     money_for_a_cancelled_or_already_paid_order_is_refunded_once,
     a_notice_for_an_unknown_order_or_another_buyer_is_refused_with_one_exception,
     a_notice_with_a_bad_or_stale_signature_is_refused_and_writes_nothing,
+    a_notice_is_matched_through_the_payer_of_a_started_payment,
+    a_started_payment_of_which_nothing_is_heard_is_closed_at_expiry with ["--order-ttl", "3s"],
+    an_operator_gives_back_a_payment_of_the_wrong_amount_once,
 );
 
 const PRICE: u64 = 9_900;
@@ -18,8 +21,7 @@ async fn unpaid_order(shop: &Shop) -> Value {
 }
 
 async fn assert_one_exception(shop: &Shop, order_id: &str, kind: &str) {
-    let exceptions = shop.list_of(1, &format!("/v1/exceptions?order_id={order_id}")).await;
-    assert_fields(&exceptions[0], json!({"kind": kind, "order_id": order_id}));
+    assert_fields(&shop.exception_of(order_id).await, json!({"kind": kind, "order_id": order_id}));
 }
 
 async fn notify_three_times(shop: &Shop, notice: &Value) -> Vec<Reply> {
@@ -140,4 +142,56 @@ async fn a_notice_with_a_bad_or_stale_signature_is_refused_and_writes_nothing(sh
     let spaced = format!("{:#}\n", payment_of(&order));
     shop.notify_signed(&spaced, Signature::new(SANDBOX_SECRET, unix_now(), &spaced)).await.acknowledged();
     assert_eq!(shop.reload(&order).await["status"], "paid");
+}
+
+async fn a_notice_is_matched_through_the_payer_of_a_started_payment(shop: &Shop) {
+    let order = unpaid_order(shop).await;
+    let notice = payment_of(&order).with("buyer_id", "openid-of-ann");
+    shop.notify(&notice.with("transaction_id", "too-early")).await.rejected();
+
+    let start = json!({"provider": "sandbox", "payer_id": "openid-of-ann"});
+    shop.post(&format!("{}/payments", order_path(&order)), start).await.created();
+    shop.notify(&notice).await.acknowledged();
+
+    assert_eq!(shop.reload(&order).await["status"], "paid");
+}
+
+async fn a_started_payment_of_which_nothing_is_heard_is_closed_at_expiry(shop: &Shop) {
+    shop.add_product("vase", PRICE, 5).await;
+    shop.credit("ann", 900).await.created();
+    let vase = cart("ann", &[("vase", 1)]).with("coins", 900);
+    let order = shop.order(vase.with("provider", "sandbox")).await.created();
+    assert_eq!(order["payment"]["amount"], 9_000);
+
+    // Without the provider's word that it is closed, this would take five more minutes.
+    shop.status_becomes(&order, "expired").await;
+
+    shop.stock_becomes("vase", available(5)).await;
+    assert_eq!(shop.coins("ann").await, Coins { balance: 900, held: 0 });
+    let again = shop.post(&format!("{}/payments", order_path(&order)), json!({"provider": "sandbox"}));
+    again.await.refused(409, "wrong_state");
+}
+
+async fn an_operator_gives_back_a_payment_of_the_wrong_amount_once(shop: &Shop) {
+    let order = unpaid_order(shop).await;
+    let short = payment_of(&order).with("amount", 100).with("transaction_id", "short");
+    shop.notify(&short).await.acknowledged();
+    shop.notify(&short.with("order_id", "no_such_order")).await.rejected();
+    let (wrong, stray) = (shop.exception_of(order.id()).await, shop.exception_of("no_such_order").await);
+    shop.steer(&wrong, "retry").await.refused(409, "wrong_state");
+    shop.resolve(&stray, json!({"refund": true})).await.refused(422, "invalid_request");
+
+    let replies = at_once((0..3).map(|_| shop.resolve(&wrong, json!({"refund": true})))).await;
+
+    assert_eq!(replies.iter().filter(|reply| reply.status == 200).count(), 1, "{replies:?}");
+    shop.notify(&short).await.acknowledged();
+    assert_eq!(shop.finished_refunds(&order, 1).await, [100]);
+    assert_fields(
+        &shop.reload(&order).await,
+        json!({"status": "awaiting_payment", "paid": 100, "refunded": 100}),
+    );
+    shop.resolve(&stray, json!({"note": "Another shop's"})).await.ok();
+    shop.list_of(2, "/v1/exceptions?status=resolved").await;
+    shop.pay(&order).await;
+    assert_eq!(shop.refund(&order, json!({})).await.created()["amount"], PRICE);
 }

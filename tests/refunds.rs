@@ -6,6 +6,7 @@ scenarios!(
     a_whole_refund_returns_the_money_and_the_units_once,
     refunds_by_line_shipping_and_amount_add_up_to_what_was_paid,
     of_two_refunds_that_together_exceed_the_payment_one_is_accepted,
+    refunds_come_from_the_shares_frozen_in_the_order,
 );
 
 async fn a_whole_refund_returns_the_money_and_the_units_once(shop: &Shop) {
@@ -36,13 +37,13 @@ async fn refunds_by_line_shipping_and_amount_add_up_to_what_was_paid(shop: &Shop
     shop.add_product("bolt/pot", 8_000, 5).await;
     let both = cart("ann", &[("mug", 3), ("bolt/pot", 1)]).with("shipping", json!({"bolt": 700}));
     let order = shop.paid_order(both).await;
-    let mugs = |quantity| json!({"lines": [{"line": 0, "quantity": quantity}]});
+    let mugs = |quantity| units(0, quantity);
     let amount_of = async |refund| shop.refund(&order, refund).await.created().number("amount");
 
     assert_eq!(amount_of(mugs(1)).await, 4_000);
     assert_eq!(amount_of(mugs(1).with("restock", false)).await, 4_000);
     shop.refund(&order, mugs(2)).await.refused(409, "refund_exceeds_paid");
-    shop.refund(&order, json!({"lines": [{"line": 2, "quantity": 1}]})).await.refused(422, "invalid_request");
+    shop.refund(&order, units(2, 1)).await.refused(422, "invalid_request");
     shop.stock_becomes("mug", available(3).sold(2)).await;
 
     shop.refund(&order, json!({"amount": 1_000})).await.refused(422, "invalid_request");
@@ -73,4 +74,33 @@ async fn of_two_refunds_that_together_exceed_the_payment_one_is_accepted(shop: &
     assert_eq!(shop.finished_refunds(&order, 1).await, [4_500]);
     assert_fields(&shop.reload(&order).await, json!({"status": "paid", "refunded": 4_500}));
     shop.stock_becomes("vase", available(0).sold(1)).await;
+}
+
+async fn refunds_come_from_the_shares_frozen_in_the_order(shop: &Shop) {
+    for (product, price) in [("lamp", 8_000), ("pan", 12_000), ("pot", 8_000), ("mug", 4_000)] {
+        shop.add_product(product, price, 5).await;
+    }
+    let mut discounts = Vec::new();
+    for (products, rule) in [(&["lamp"][..], "80-15"), (&["pan", "pot"], "200-30"), (&["mug"], "120-20")] {
+        discounts.push(shop.run_discount(discount_on(products, rule)).await);
+    }
+    let lamp = shop.paid_order(cart("ann", &[("lamp", 1)])).await;
+    let pair = shop.paid_order(cart("ann", &[("pan", 1), ("pot", 1)])).await;
+    let mugs = shop.paid_order(cart("ann", &[("mug", 3)])).await;
+    for discount in &discounts {
+        shop.steer(discount, "end").await.ok();
+    }
+
+    for (order, refund, amount) in [
+        (&lamp, json!({}), 6_500),
+        (&pair, units(1, 1), 6_800),
+        (&mugs, units(0, 1), 3_333),
+        (&mugs, units(0, 1), 3_333),
+        (&mugs, units(0, 1), 3_334),
+    ] {
+        assert_eq!(shop.refund(order, refund).await.created()["amount"], amount);
+    }
+
+    assert_eq!(shop.reload(&pair).await["lines"][0]["total"], 10_200);
+    shop.refund(&mugs, units(0, 1)).await.refused(409, "refund_exceeds_paid");
 }

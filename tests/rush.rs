@@ -1,6 +1,6 @@
 //! The main job: far more buyers than units, all at once.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use tokio::sync::Mutex;
 
@@ -9,22 +9,28 @@ use crate::support::*;
 scenarios!(
     five_thousand_buyers_get_exactly_the_hundred_units,
     a_full_queue_says_busy_and_oversells_nothing with ["--item-queue", "1"],
+    ten_thousand_claims_get_exactly_a_red_packets_amount,
 );
 
-const BUYERS: u64 = 5_000;
+const BUYERS: usize = 5_000;
 
 /// One rush at a time, so that the open-file limit has to cover only one.
 static RUSH: Mutex<()> = Mutex::const_new(());
 
+async fn rush(requests: impl ExactSizeIterator<Item = Request>) -> Vec<Reply> {
+    let (open_files, sockets) = (rlimit::increase_nofile_limit(u64::MAX).unwrap(), requests.len() as u64);
+    assert!(
+        open_files > sockets + 1_000,
+        "{sockets} sockets are needed, and `ulimit -Hn` allows {open_files}"
+    );
+    let _alone = RUSH.lock().await;
+    at_once(requests).await
+}
+
 async fn five_thousand_buyers_get_exactly_the_hundred_units(shop: &Shop) {
-    let open_files = rlimit::increase_nofile_limit(u64::MAX).unwrap();
-    assert!(open_files > BUYERS + 1_000, "each buyer needs a socket, and `ulimit -Hn` allows {open_files}");
     let item = shop.flash_item(sale().with("payment_window_seconds", 20), "phone", 100, 1).await;
 
-    let replies = {
-        let _alone = RUSH.lock().await;
-        at_once((0..BUYERS).map(|n| shop.buy(&item, &format!("buyer-{n}"), 1).key("rush"))).await
-    };
+    let replies = rush((0..BUYERS).map(|n| shop.buy(&item, &format!("buyer-{n}"), 1).key("rush"))).await;
     let orders = winners(replies, "sold_out");
     assert_eq!(orders.len(), 100);
     assert_eq!(shop.counts(&item).await, Counts { left: 0, held: 100, sold: 0 });
@@ -91,4 +97,32 @@ async fn a_full_queue_says_busy_and_oversells_nothing(shop: &Shop) {
     let held = sold.len() as u64;
     assert_eq!(shop.counts(&item).await, Counts { left: 1_000 - held, held, sold: 0 });
     shop.buy(&item, "patient", 1).await.created();
+}
+
+async fn ten_thousand_claims_get_exactly_a_red_packets_amount(shop: &Shop) {
+    const AMOUNT: u64 = 888_888;
+    shop.credit("ann", AMOUNT).await.created();
+    let sent = shop.send_packet(packet(AMOUNT, 1_000, "random").with("sender_id", "ann")).await;
+    let claimant = |claim: usize| format!("buyer-{}", claim / 2);
+
+    let replies = rush((0..2 * BUYERS).map(|claim| shop.claim(&sent, &claimant(claim)))).await;
+
+    let (won, lost): (Vec<_>, Vec<_>) =
+        replies.into_iter().enumerate().partition(|(_, reply)| reply.status == 201);
+    assert_eq!(won.len(), 1_000);
+    let shares: BTreeMap<_, _> =
+        won.iter().map(|(claim, reply)| (claimant(*claim), reply.body.number("amount"))).collect();
+    assert_eq!((shares.len(), shares.values().sum()), (1_000, AMOUNT));
+    assert!(shares.values().all(|share| *share >= 1));
+    for (claim, reply) in lost {
+        reply.refused(
+            409,
+            if shares.contains_key(&claimant(claim)) { "already_claimed" } else { "packet_empty" },
+        );
+    }
+    for (buyer, share) in &shares {
+        shop.balance_becomes(buyer, *share).await;
+    }
+    let in_wallets = "SELECT count(*), sum(balance) FROM t_user_balance WHERE balance > 0";
+    eventually_eq(async || shop.storage.sql(in_wallets).await.unwrap(), [format!("1000|{AMOUNT}")]).await;
 }

@@ -25,6 +25,23 @@ pub fn order_path(order: &Value) -> String {
     format!("/v1/orders/{}", order.id())
 }
 
+/// Where a resource is, by the prefix of its id, followed by `rest`.
+pub fn path_of(resource: &Value, rest: &str) -> String {
+    let collection = match resource.id().split('_').next().unwrap() {
+        "disc" => "discounts",
+        "venue" => "venues",
+        "cpn" => "coupons",
+        "batch" => "code-batches",
+        "pack" => "red-packets",
+        "sub" => "subscriptions",
+        "exc" => "exceptions",
+        "endp" => "webhook-endpoints",
+        "hook" => "webhook-deliveries",
+        other => panic!("{other} is no known prefix"),
+    };
+    format!("/v1/{collection}/{}{rest}", resource.id())
+}
+
 pub fn cart(buyer: &str, lines: &[(&str, i64)]) -> Value {
     let line = |&(product, quantity)| {
         let (seller, id) = seller_and_id(product);
@@ -188,8 +205,7 @@ impl Client {
 
     /// Under a new key each time.
     pub fn refund(&self, order: &Value, body: Value) -> Request {
-        let key = format!("refund-{:x}", rand::random::<u64>());
-        self.post(&format!("{}/refunds", order_path(order)), body).key(&key)
+        self.post(&format!("{}/refunds", order_path(order)), body).new_key()
     }
 
     /// The amounts of the order's refunds, once there are `count` and all have succeeded.

@@ -94,6 +94,10 @@ impl Request {
         self.header("idempotency-key", idempotency_key)
     }
 
+    pub fn new_key(self) -> Self {
+        self.key(&format!("{:x}", rand::random::<u64>()))
+    }
+
     /// For a request that may be cut off.
     pub async fn try_send(self) -> reqwest::Result<Reply> {
         let (http, request) = self.0.build_split();

@@ -2,8 +2,11 @@
 
 mod actions;
 mod client;
+mod money;
 mod process;
 mod promotions;
+mod receiver;
+mod roles;
 mod server;
 mod shop;
 mod signing;
@@ -18,8 +21,11 @@ pub use serde_json::{Value, json};
 
 pub use actions::*;
 pub use client::*;
+pub use money::*;
 pub use process::*;
 pub use promotions::*;
+pub use receiver::*;
+pub use roles::*;
 pub use server::*;
 pub use shop::*;
 pub use signing::*;

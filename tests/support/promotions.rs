@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Client, Fields, Request, SELLER, eventually, eventually_eq, seconds_from_now};
+use super::{Client, Fields, Request, SELLER, eventually, eventually_eq, path_of, seconds_from_now};
 
 pub const HOUR: i64 = 3_600;
 
@@ -34,18 +34,6 @@ pub fn venue_discount(venue: &Value, rule: &str) -> Value {
 /// The platform's.
 pub fn coupon(amount_off: u64) -> Value {
     json!({"name": "Welcome", "amount_off": amount_off})
-}
-
-/// Where a discount, venue, coupon or batch of codes is, followed by `rest`.
-pub fn path_of(promotion: &Value, rest: &str) -> String {
-    let collection = match promotion.id().split('_').next().unwrap() {
-        "disc" => "discounts",
-        "venue" => "venues",
-        "cpn" => "coupons",
-        "batch" => "code-batches",
-        other => panic!("{other} is no promotion"),
-    };
-    format!("/v1/{collection}/{}{rest}", promotion.id())
 }
 
 /// One field of each entry.

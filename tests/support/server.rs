@@ -29,6 +29,7 @@ impl Server {
             ("TILLROLL_ADMIN_KEY", ADMIN_KEY),
             ("TILLROLL_JWT_SECRET", JWT_SECRET),
             ("TILLROLL_SANDBOX_SECRET", SANDBOX_SECRET),
+            ("NO_PROXY", "127.0.0.1"),
         ]);
         let http = reqwest::Client::builder().no_proxy().timeout(PATIENCE).pool_max_idle_per_host(64);
         Self {

@@ -1,6 +1,6 @@
 //! The read models and topics, reached directly, as an analyst or a careless operator would.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::process::Command;
 
 use redis::AsyncTypedCommands;
@@ -120,6 +120,12 @@ impl Namespace {
         let mut fields = self.connect_to_redis().await.unwrap().hkeys(self.prefixed(key)).await.unwrap();
         fields.sort();
         fields
+    }
+
+    /// The members of a set, sorted.
+    pub async fn redis_members(&self, key: &str) -> Vec<String> {
+        let members = self.connect_to_redis().await.unwrap().smembers(self.prefixed(key)).await.unwrap();
+        BTreeSet::from_iter(members).into_iter().collect()
     }
 
     /// The keys of flash sales and discounts. A list and a sorted set keep their order.

@@ -1,0 +1,111 @@
+//! Third-party suppliers, which may be down, refuse, or take an order.
+
+use crate::support::*;
+
+scenarios!(
+    a_supplier_that_was_down_gets_its_own_lines_under_one_id,
+    a_final_refusal_refunds_the_suppliers_lines,
+    an_operator_settles_for_a_supplier_that_stays_down,
+    a_refunded_order_is_never_supplied,
+);
+
+/// A supplier of `film`, which is down. `mug` is the seller's own.
+async fn supplier(shop: &Shop) -> Receiver {
+    let supplier = shop.add_receiver(&[]).await;
+    shop.add_product("mug", 1_000, 5).await;
+    shop.add_goods("film", goods("virtual", 2_500).with("supplier_id", supplier.endpoint.id())).await;
+    supplier
+}
+
+async fn owned_count(shop: &Shop, buyer: &str) -> usize {
+    shop.buyer(buyer).await.list("owned").len()
+}
+
+async fn a_supplier_that_was_down_gets_its_own_lines_under_one_id(shop: &mut Shop) {
+    let mut supplier = supplier(shop).await;
+    let order = shop.paid_order(cart("ann", &[("mug", 1), ("film", 1)]).with("reference", "home")).await;
+    shop.ship(&order, units(0, 1)).await.created();
+
+    let exception = shop.exception_of(order.id()).await;
+    assert_fields(&exception, json!({"kind": "supplier_down", "status": "open", "amount": 2_500}));
+    assert_eq!(shop.reload(&order).await["status"], "paid");
+    assert_eq!(owned_count(shop, "ann").await, 0);
+    shop.order(cart("ann", &[("film", 1)])).await.refused(409, "already_owned");
+
+    // A proxy's page is not the supplier's word, whatever its status.
+    supplier.answer(200, json!("Welcome"));
+    shop.steer(&exception, "retry").await.ok();
+    supplier.hooks(1).await;
+    shop.restart(&[]).await;
+    shop.steer(&exception, "retry").await.ok();
+    supplier.hooks(2).await;
+    supplier.answer(200, json!({"order_number": "S-77"}));
+
+    assert!(shop.status_becomes(&order, "fulfilled").await.mentions("S-77"));
+    assert_eq!(owned_count(shop, "ann").await, 1);
+    assert_fields(
+        &shop.get(&path_of(&exception, "")).await.ok(),
+        json!({"status": "resolved", "retry_at": null}),
+    );
+    shop.steer(&exception, "retry").await.refused(409, "wrong_state");
+    let hooks = supplier.hooks(3).await;
+    assert!(hooks.iter().all(|hook| (hook.id(), &hook.body) == (hooks[0].id(), &hooks[0].body)), "{hooks:?}");
+    let film = json!({"line": 1, "seller_id": SELLER, "product_id": "film", "quantity": 1});
+    assert_eq!(
+        hooks[0].json()["data"],
+        json!({"order_id": order.id(), "buyer_id": "ann", "reference": "home", "lines": [film]})
+    );
+    hooks[0].verify(supplier.endpoint.text("secret")).await.succeeded();
+}
+
+async fn a_final_refusal_refunds_the_suppliers_lines(shop: &Shop) {
+    let mut supplier = supplier(shop).await;
+    supplier.answer(422, json!({"refusal": "Not sold in that region"}));
+
+    let mixed = shop.paid_order(cart("ann", &[("mug", 1), ("film", 1)])).await;
+    let film_alone = shop.paid_order(cart("bob", &[("film", 1)])).await;
+
+    for (order, status) in [(&mixed, "paid"), (&film_alone, "refunded")] {
+        assert_eq!(shop.finished_refunds(order, 1).await, [2_500]);
+        assert_fields(&shop.reload(order).await, json!({"status": status, "refunded": 2_500}));
+        assert_eq!(owned_count(shop, order.text("buyer_id")).await, 0);
+    }
+    assert_eq!(shop.ship(&mixed, units(0, 1)).await.created()["status"], "fulfilled");
+    assert_eq!(supplier.hooks(2).await.len(), 2);
+}
+
+async fn an_operator_settles_for_a_supplier_that_stays_down(shop: &Shop) {
+    let supplier = supplier(shop).await;
+    shop.add_goods("credit", goods("coins", 700).with("supplier_id", supplier.endpoint.id())).await;
+    let delivered = shop.paid_order(cart("ann", &[("credit", 1)])).await;
+    let given_up = shop.paid_order(cart("bob", &[("film", 1)])).await;
+    shop.order(cart("ann", &[("credit", 1)])).await.refused(409, "order_not_fulfilled");
+
+    let by_hand = json!({"note": "Ordered by telephone"});
+    let resolved = shop.resolve(&shop.exception_of(delivered.id()).await, by_hand.clone()).await.ok();
+    shop.resolve(&shop.exception_of(given_up.id()).await, json!({"refund": true})).await.ok();
+
+    assert_fields(&resolved, by_hand.with("status", "resolved"));
+    assert_eq!(shop.reload(&delivered).await["status"], "fulfilled");
+    assert_eq!(shop.coins("ann").await.balance, 700);
+    assert_eq!(shop.finished_refunds(&given_up, 1).await, [2_500]);
+    shop.list_of(0, "/v1/exceptions?status=open").await;
+    shop.order(cart("ann", &[("credit", 1)])).await.created();
+}
+
+async fn a_refunded_order_is_never_supplied(shop: &Shop) {
+    let mut supplier = supplier(shop).await;
+    let order = shop.paid_order(cart("ann", &[("film", 1)])).await;
+    let exception = shop.exception_of(order.id()).await;
+
+    shop.refund(&order, json!({})).await.created();
+    supplier.answer(200, json!({"order_number": "S-78"}));
+
+    assert_fields(
+        &shop.get(&path_of(&exception, "")).await.ok(),
+        json!({"status": "resolved", "retry_at": null}),
+    );
+    shop.status_becomes(&shop.paid_order(cart("bob", &[("film", 1)])).await, "fulfilled").await;
+    assert_eq!(shop.reload(&order).await["status"], "refunded");
+    assert_eq!(owned_count(shop, "ann").await, 0);
+}

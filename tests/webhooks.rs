@@ -1,0 +1,134 @@
+//! Events sent to the shop's own endpoints: signed, retried, and never sent again unasked.
+
+use crate::support::*;
+
+scenarios!(
+    an_endpoint_gets_the_events_it_wants_signed_as_the_standard_says,
+    a_delivery_backs_off_and_can_be_sent_again,
+    an_endpoint_that_is_gone_is_disabled,
+    neither_a_rebuild_nor_a_restart_sends_anything_again,
+);
+
+async fn sell(shop: &Shop, buyer: &str) -> Value {
+    shop.paid_order(cart(buyer, &[("mug", 1)]).with("reference", "家 \"7\"")).await
+}
+
+async fn subscriber(shop: &Shop, event_types: &[&str], status: u16) -> Receiver {
+    shop.add_product("mug", 1_000, 50).await;
+    let mut receiver = shop.add_receiver(event_types).await;
+    receiver.answer(status, json!({}));
+    receiver
+}
+
+async fn deliveries(shop: &Shop, to: &Receiver, status: &str, count: usize) -> Vec<Value> {
+    shop.list_of(count, &format!("/v1/webhook-deliveries?endpoint_id={}&status={status}", to.endpoint.id()))
+        .await
+}
+
+/// One field of each event, sorted, as deliveries have no order.
+fn sorted(hooks: &[Hook], field: &str) -> Vec<String> {
+    let mut values: Vec<_> = hooks.iter().map(|hook| hook.json().text(field).to_owned()).collect();
+    values.sort();
+    values
+}
+
+async fn an_endpoint_gets_the_events_it_wants_signed_as_the_standard_says(shop: &Shop) {
+    let receiver = subscriber(shop, &["order.*", "tillroll.refund.succeeded"], 204).await;
+    let secret = receiver.endpoint.text("secret");
+
+    let order = sell(shop, "ann").await;
+    shop.refund(&order, json!({})).await.created();
+
+    let delivered = deliveries(shop, &receiver, "delivered", 4).await;
+    let hooks = receiver.hooks(4).await;
+    let types = ["order.paid", "order.placed", "order.refunded", "refund.succeeded"];
+    assert_eq!(sorted(&hooks, "type"), types.map(|name| format!("tillroll.{name}")));
+    assert_eq!(sorted(&hooks, "subject"), [order.id(); 4]);
+    for hook in &hooks {
+        assert!(ids(&delivered).contains(&hook.id()), "{hook:?}");
+        hook.verify(secret).await.succeeded();
+    }
+    let mut altered = hooks[0].clone();
+    altered.body.push(' ');
+    for refusal in [altered.verify(secret).await, hooks[0].verify(SANDBOX_SECRET).await] {
+        assert!(refusal.failed().contains("No matching signature"));
+    }
+
+    let listed = shop.get("/v1/webhook-endpoints").await.ok();
+    assert_eq!(ids(listed.list("data")), [receiver.endpoint.id()]);
+    let sql = format!("{:?}", shop.storage.sql_snapshot().await);
+    let events = shop.storage.run(&["events"]).await.succeeded();
+    for kept in [listed.to_string(), sql, events, shop.server.process.stderr()] {
+        assert!(!kept.contains(secret), "the secret can be read back from {kept}");
+    }
+}
+
+async fn a_delivery_backs_off_and_can_be_sent_again(shop: &Shop) {
+    let mut receiver = subscriber(shop, &["order.paid"], 500).await;
+    sell(shop, "ann").await;
+    let delivery = deliveries(shop, &receiver, "pending", 1).await.remove(0);
+    let read = async || shop.get(&path_of(&delivery, "")).await.ok();
+    let after_tries = async |tries| eventually(read, |delivery| delivery.number("attempts") >= tries).await;
+
+    let second = after_tries(2).await;
+    shop.steer(&delivery, "redeliver").await.ok();
+    let third = after_tries(3).await;
+    let gained = instant(&third, "next_attempt_at").duration_since(instant(&second, "next_attempt_at"));
+    assert!(gained.as_secs() >= 25, "the waits should be 5 and 30 seconds: {second} {third}");
+    assert!(third.text("last_result").contains("500"), "{third}");
+
+    receiver.answer(200, json!({}));
+    for tries in [4, 5] {
+        shop.steer(&delivery, "redeliver").await.ok();
+        assert_fields(&after_tries(tries).await, json!({"status": "delivered", "next_attempt_at": null}));
+    }
+    deliveries(shop, &receiver, "delivered", 1).await;
+    let hooks = receiver.hooks(5).await;
+    assert!(hooks.iter().all(|hook| (hook.id(), &hook.body) == (delivery.id(), &hooks[0].body)), "{hooks:?}");
+}
+
+async fn an_endpoint_that_is_gone_is_disabled(shop: &Shop) {
+    let mut gone = subscriber(shop, &["order.paid"], 410).await;
+    let first = sell(shop, "ann").await;
+    let failed = deliveries(shop, &gone, "failed", 1).await.remove(0);
+    assert_eq!(column(&shop.list("/v1/webhook-endpoints").await, "disabled"), json!([true]));
+
+    gone.answer(200, json!({}));
+    sell(shop, "bob").await;
+    assert_eq!(shop.steer(&gone.endpoint, "enable").await.ok()["disabled"], false);
+    shop.steer(&failed, "redeliver").await.ok();
+    let last = sell(shop, "cat").await;
+
+    deliveries(shop, &gone, "delivered", 2).await;
+    shop.storage.wait_for_read_models().await;
+    let subjects = sorted(&gone.hooks(3).await, "subject");
+    assert_eq!(subjects, ids([&first, &first, &last]), "what happened while it was disabled is not sent");
+    assert_eq!(shop.steer(&gone.endpoint, "disable").await.ok()["disabled"], true);
+}
+
+async fn neither_a_rebuild_nor_a_restart_sends_anything_again(shop: &mut Shop) {
+    let receiver = subscriber(shop, &["order.fulfilled"], 200).await;
+    let mut supplier = shop.add_receiver(&[]).await;
+    supplier.answer(200, json!({"order_number": "S-1"}));
+    shop.add_goods("film", goods("virtual", 2_500).with("supplier_id", supplier.endpoint.id())).await;
+    let film = cart("ann", &[("film", 1)]);
+    let before = shop.paid_order(film.clone()).await;
+    deliveries(shop, &receiver, "delivered", 1).await;
+
+    shop.storage.run(&["rebuild", "sql"]).await.succeeded();
+    if let Some(namespace) = shop.storage.namespace() {
+        shop.storage.run(&["rebuild", "redis"]).await.succeeded();
+        shop.server.process.kill();
+        namespace.delete_topics(|topic| topic != "tillroll.log").await.unwrap();
+        shop.storage.run(&["rebuild", "topics"]).await.succeeded();
+    }
+    shop.restart(&[]).await;
+
+    // The same buyer's, so in the same partition: anything sent again would be queued before this.
+    shop.refund(&before, json!({})).await.created();
+    let after = shop.paid_order(film).await;
+    deliveries(shop, &receiver, "delivered", 2).await;
+    shop.storage.wait_for_read_models().await;
+    assert_eq!(sorted(&receiver.hooks(2).await, "subject"), ids([&before, &after]));
+    assert_eq!(supplier.hooks(2).await.len(), 2);
+}
