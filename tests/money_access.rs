@@ -36,30 +36,30 @@ async fn each_role_may_move_only_its_own_money(shop: &Shop) {
 
     let everyone = [seller, storefront, support, buyer];
     shop.assert_permissions(&[
-        (&credit, &[shop], &[seller, support, buyer]),
+        (&credit, &[storefront], &[seller, support, buyer]),
         (&get(wallet_path("ann")), &[storefront, support, buyer], &[seller]),
         (&get(format!("{}/ledger", wallet_path("ann"))), &[storefront, support, buyer], &[seller]),
-        (&ship, &[seller], &[support, buyer]),
+        (&ship, &[seller], &[storefront, support, buyer]),
         (&get(format!("{}/shipments", order_path(&order))), &everyone, &[]),
         (&add_top_up, &[shop], &everyone),
         (&get("/v1/buyers/ann".into()), &[storefront, support, buyer], &[seller]),
-        (&get("/v1/flagged-buyers".into()), &[support], &[seller, buyer]),
-        (&clear_flag, &[shop], &[seller, storefront, buyer]),
+        (&get("/v1/flagged-buyers".into()), &[support], &[seller, storefront, buyer]),
+        (&clear_flag, &[support], &[seller, storefront, buyer]),
         (&send_own, &[storefront, buyer], &[seller, support]),
         (&send_platforms, &[shop], &[seller, support, buyer]),
         (&claim, &[buyer], &[seller, support]),
         (&get(path_of(&club, "")), &everyone, &[]),
-        (&set_mandate, &[storefront], &[seller, support]),
-        (&cancel, &[storefront, buyer], &[]),
+        (&set_mandate, &[storefront], &[seller, support, buyer]),
+        (&cancel, &[storefront, support, buyer], &[seller]),
         (&get(path_of(&exception, "")), &[support], &[seller, storefront, buyer]),
         (&retry, &[], &[seller, storefront, buyer]),
         (&resolve, &[support], &[seller, storefront, buyer]),
-        (&get("/v1/settlements".into()), &[seller, support], &[buyer]),
+        (&get("/v1/settlements".into()), &[seller, support], &[storefront, buyer]),
         (&add_endpoint, &[shop], &everyone),
-        (&get("/v1/webhook-endpoints".into()), &[shop], &[seller, storefront, buyer]),
-        (&get("/v1/webhook-deliveries".into()), &[shop], &[seller, storefront, buyer]),
-        (&get(path_of(&delivery, "")), &[shop], &[seller, storefront, buyer]),
-        (&redeliver, &[shop], &[seller, storefront, buyer]),
+        (&get("/v1/webhook-endpoints".into()), &[shop], &everyone),
+        (&get("/v1/webhook-deliveries".into()), &[support], &[seller, storefront, buyer]),
+        (&get(path_of(&delivery, "")), &[support], &[seller, storefront, buyer]),
+        (&redeliver, &[shop], &everyone),
         (&disable, &[shop], &everyone),
     ])
     .await;
@@ -93,14 +93,13 @@ async fn another_partys_money_is_out_of_reach(shop: &Shop) {
         bob.get(&format!("{}/shipments", order_path(&order))),
         bob.get(&path_of(&club, "")),
         bob.steer(&club, "cancel"),
+        bob.delete(&path_of(&club, "/mandate")),
         bolt.get(&format!("{}/shipments", order_path(&order))),
         bolt.ship(&order, units(0, 1)),
         bolt.get(&path_of(&club, "")),
     ] {
         request.await.problem(404);
     }
-    bob.put(&path_of(&club, "/mandate"), mandate("card-1")).await.rejected();
-    bolt.steer(&club, "cancel").await.rejected();
 
     assert_eq!(shop.get(&path_of(&club, "")).await.ok(), club);
     assert_eq!(shop.coins("ann").await, Coins { balance: 500, held: 0 });

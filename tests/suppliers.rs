@@ -41,7 +41,9 @@ async fn a_supplier_that_was_down_gets_its_own_lines_under_one_id(shop: &mut Sho
     supplier.hooks(2).await;
     supplier.answer(200, json!({"order_number": "S-77"}));
 
-    assert!(shop.status_becomes(&order, "fulfilled").await.mentions("S-77"));
+    shop.status_becomes(&order, "fulfilled").await;
+    let history = format!("{}/events", order_path(&order));
+    eventually(async || shop.get(&history).await.ok(), |events| events.mentions("S-77")).await;
     assert_eq!(owned_count(shop, "ann").await, 1);
     assert_fields(
         &shop.get(&path_of(&exception, "")).await.ok(),
