@@ -10,7 +10,7 @@ use tillroll_events::Partition;
 use tillroll_events::log::{Cursor, Entry, Position};
 use tillroll_projections::keys::Keys;
 use tillroll_projections::sql::{Rows, Select, TABLES};
-use tillroll_projections::{Audit, AuditReport};
+use tillroll_projections::{Audit, AuditReport, NetCash};
 
 use super::store::{Found, lags};
 use super::{Model, ReadModels, has_reached};
@@ -38,8 +38,10 @@ impl Verification {
 
 pub async fn verify(models: &ReadModels) -> Result<Verification, StoreError> {
     let ReadModels { source, sql, redis, topics, .. } = models;
-    let (in_sql, tables) =
-        sql.read(TABLES.iter().map(|table| Select::all(sql.schema(), table)).collect()).await?;
+    let selects = TABLES.iter().map(|table| Select::all(sql.schema(), table));
+    let (in_sql, mut tables) =
+        sql.read(selects.chain([NetCash::select_settlements(sql.schema())]).collect()).await?;
+    let settlements = tables.pop().unwrap_or_default();
     let in_sql = source.vet(in_sql).await?;
     let (in_redis, stored_keys) = match redis {
         Some(redis) => redis.snapshot().await?,
@@ -53,12 +55,13 @@ pub async fn verify(models: &ReadModels) -> Result<Verification, StoreError> {
 
     // Asked after the stores were read, so that it lies beyond their checkpoints.
     let ends = source.ends().await?;
-    let (mut rows, mut keys) = (Rows::default(), Keys::default());
+    let (mut rows, mut keys, mut cash) = (Rows::default(), Keys::default(), NetCash::default());
     let holds =
         |found: &Found, position| matches!(found, Found::At(cursors) if has_reached(cursors, position));
     let audit = replay(&*source.log, &ends, |position, entry| {
         if holds(&in_sql, position) {
             rows.record(position, entry);
+            cash.record(entry);
         }
         if holds(&in_redis, position) {
             keys.record(entry);
@@ -66,8 +69,10 @@ pub async fn verify(models: &ReadModels) -> Result<Verification, StoreError> {
     })
     .await?;
 
-    let in_tables =
-        || TABLES.iter().zip(tables).flat_map(|(table, stored)| rows.differences(table, stored)).collect();
+    let in_tables = || {
+        let in_rows = TABLES.iter().zip(tables).flat_map(|(table, stored)| rows.differences(table, stored));
+        in_rows.chain(cash.difference(&settlements)).collect()
+    };
     let mut stores = vec![Comparison::new(Model::Sql, &in_sql, &ends, in_tables)];
     if redis.is_some() {
         stores.push(Comparison::new(Model::Redis, &in_redis, &ends, || keys.differences(stored_keys)));

@@ -3,16 +3,22 @@
 //! It adds up what each event says has moved, and compares its sums with the totals that the event
 //! carries. Sums are `i128`, so that a wrong log gives a fault and never an overflow.
 
+mod bookings;
 mod claims;
 mod fates;
+mod goods;
 mod mail;
 mod orders;
+mod packets;
 mod price;
 mod stock;
 mod store;
+mod subscriptions;
 #[cfg(test)]
 mod tests;
+mod totals;
 mod usage;
+mod wallets;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -20,11 +26,18 @@ use std::fmt;
 use tillroll_events::log::{Entry, Position};
 use tillroll_events::{CouponEvent, DiscountEvent, Event, Partition};
 
+use self::bookings::BookingBook;
+pub use self::bookings::NetCash;
 use self::claims::ClaimBook;
+use self::goods::OwnedBook;
 use self::mail::MailBook;
 use self::orders::OrderBook;
+use self::packets::PacketBook;
 use self::stock::StockBook;
+use self::subscriptions::SubscriptionBook;
+use self::totals::Totals;
 use self::usage::UsageBook;
+use self::wallets::WalletBook;
 
 /// Checks the invariants over any cut of the log that holds every cause that it cites.
 pub struct Audit {
@@ -35,6 +48,11 @@ pub struct Audit {
     claims: ClaimBook,
     usage: UsageBook,
     orders: OrderBook,
+    bookings: BookingBook,
+    wallets: WalletBook,
+    packets: PacketBook,
+    owned: OwnedBook,
+    subscriptions: SubscriptionBook,
     mail: MailBook,
     report: AuditReport,
 }
@@ -54,11 +72,19 @@ pub struct AuditReport {
     /// Those that were refunded afterwards included.
     pub paid_orders: usize,
     pub messages: u64,
-    /// Every payment, whether or not its order could take it.
+    /// Every payment in the shop's currency, whether or not its order could take it.
     pub cash_received: i128,
     pub cash_returned: i128,
     /// Accepted refunds whose cash has not gone back.
     pub cash_owed: i128,
+    /// Credits, top-ups and the platform's red packets, less what went back. The next four sum to it.
+    pub coins_issued: i128,
+    /// Less what was refunded.
+    pub coins_spent: i128,
+    pub coins_in_wallets: i128,
+    pub coins_held: i128,
+    /// Unclaimed, or on their way to a wallet.
+    pub coins_in_packets: i128,
 }
 
 /// The faults found in one event.
@@ -91,6 +117,11 @@ impl Audit {
             claims: ClaimBook::default(),
             usage: UsageBook::default(),
             orders: OrderBook::default(),
+            bookings: BookingBook::default(),
+            wallets: WalletBook::default(),
+            packets: PacketBook::default(),
+            owned: OwnedBook::default(),
+            subscriptions: SubscriptionBook::default(),
             mail: MailBook::new(partitions),
             report: AuditReport::default(),
         }
@@ -111,7 +142,10 @@ impl Audit {
             match event {
                 Event::Stock(event) => self.stock.record(event, &mut faults),
                 Event::Flash(event) => self.stock.record_flash(event, &mut faults),
-                Event::Order(event) => self.orders.record(event, &mut faults),
+                Event::Order(event) => {
+                    self.orders.record(event, &mut faults);
+                    self.subscriptions.record_order(event, &mut faults);
+                }
                 Event::OrderBarred(order_id) => self.orders.bar(*order_id, &mut faults),
                 Event::Receipt(receipt) => self.orders.record_receipt(receipt, entry.at, &mut faults),
                 Event::Mail(event) => self.mail.record(partition, event, &mut faults),
@@ -126,12 +160,12 @@ impl Audit {
                     self.usage.set_limits(coupon.id.into(), coupon.limits)
                 }
                 Event::Usage(event) => self.usage.record(event, &mut faults),
-                Event::Booked(_)
-                | Event::Wallet(_)
-                | Event::Packet(_)
-                | Event::Buyer(_)
-                | Event::Subscription(_)
-                | Event::Webhook(_)
+                Event::Booked(booking) => self.bookings.record(partition, booking, &mut faults),
+                Event::Wallet(event) => self.wallets.record(event, &mut self.report, &mut faults),
+                Event::Packet(event) => self.packets.record(event, &mut faults),
+                Event::Buyer(event) => self.owned.record(event, &mut faults),
+                Event::Subscription(event) => self.subscriptions.record(event, &mut faults),
+                Event::Webhook(_)
                 | Event::Access(_)
                 | Event::Coupon(_)
                 | Event::Exception(_)
@@ -159,6 +193,11 @@ impl Audit {
         self.orders.close(&mut report, &mut faults);
         self.mail.close(&mut report, &mut faults);
         self.claims.close(&mut report);
+        self.bookings.close(&self.orders, &mut faults);
+        self.owned.close(&self.orders, &mut faults);
+        self.subscriptions.close(&self.orders, &mut faults);
+        self.packets.close(&mut report);
+        self.wallets.close(&self.orders, &self.packets, &self.mail, &mut report, &mut faults);
         fates::reconcile_stock(&self.stock, &self.orders, &self.mail, &mut report, &mut faults);
         fates::reconcile_offers(&self.usage, &self.orders, &self.mail, &mut report, &mut faults);
         report.faults.extend(faults.0);
@@ -179,6 +218,12 @@ impl fmt::Display for AuditReport {
         writeln!(
             formatter,
             "cash    received {cash_received}, returned {cash_returned}, owed {cash_owed} (minor units)"
+        )?;
+        let Self { coins_issued, coins_spent, coins_in_wallets, coins_held, coins_in_packets, .. } = self;
+        writeln!(
+            formatter,
+            "coins   issued {coins_issued}, spent {coins_spent}, in wallets {coins_in_wallets}, \
+             held {coins_held}, in red packets {coins_in_packets}"
         )?;
         if let Some(first) = self.unsettled.first() {
             writeln!(formatter, "open    {} unsettled, such as: {first}", self.unsettled.len())?;

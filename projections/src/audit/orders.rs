@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tillroll_events::{
-    BuyerId, Digest, FirstReply, Money, OrderChange, OrderEvent, OrderId, OrderStatus, OrderTerms, Payment,
-    PaymentOutcome, Receipt, Refund, RefundReason, RefundStatus, Timestamp,
+    BuyerId, Digest, EndpointId, FirstReply, LineUnits, Money, OrderChange, OrderEvent, OrderId, OrderStatus,
+    OrderTerms, Payment, PaymentOutcome, Receipt, Refund, RefundReason, RefundStatus, Timestamp,
 };
 
 use super::price::{check_price, check_refund, sum};
@@ -23,12 +23,15 @@ pub(super) struct OrderBook {
 }
 
 pub(super) struct Account {
-    id: OrderId,
+    pub id: OrderId,
     pub buyer_id: BuyerId,
     pub terms: Arc<OrderTerms>,
     pub status: OrderStatus,
     payments: Vec<Payment>,
     pub refunds: Vec<Refund>,
+    pub shipped: Vec<LineUnits>,
+    /// Those that took their lines.
+    pub suppliers: Vec<EndpointId>,
 }
 
 impl OrderBook {
@@ -76,6 +79,8 @@ impl Account {
             status: OrderStatus::AwaitingPayment,
             payments: Vec::new(),
             refunds: Vec::new(),
+            shipped: Vec::new(),
+            suppliers: Vec::new(),
         }
     }
 
@@ -88,9 +93,18 @@ impl Account {
         match change {
             OrderChange::Placed(_) => faults.note(format!("{} is placed twice", self.id)),
             OrderChange::PaymentStarted(_) | OrderChange::PaymentFailed { .. } => {}
-            OrderChange::Shipped(_) | OrderChange::Supplied(_) => {}
-            OrderChange::Fulfilled => self.pass(&[Paid], Fulfilled, faults),
-            OrderChange::Paid { .. } => self.pass(&[AwaitingPayment], Paid, faults),
+            OrderChange::Paid { paid, .. } => {
+                self.pass(&[AwaitingPayment], Paid, faults);
+                self.compare("paid", *paid, self.paid(), faults);
+            }
+            OrderChange::Shipped(shipment) => self.ship(shipment, faults),
+            OrderChange::Supplied(supply) => {
+                self.suppliers.extend(supply.accepted.then_some(supply.supplier_id))
+            }
+            OrderChange::Fulfilled => {
+                self.pass(&[Paid], Fulfilled, faults);
+                self.check_delivered(faults);
+            }
             OrderChange::Cancelled => self.pass(&[AwaitingPayment], Cancelled, faults),
             OrderChange::Expired => self.pass(&[AwaitingPayment], Expired, faults),
             OrderChange::Refunded => self.pass(&[Paid, Fulfilled], Refunded, faults),
@@ -101,7 +115,7 @@ impl Account {
             OrderChange::RefundAccepted { refund, paid, refunded } => {
                 self.accept(refund, faults);
                 self.compare("paid", *paid, self.paid(), faults);
-                self.compare("refunded", *refunded, sum(self.refunds.iter().map(|each| each.amount)), faults);
+                self.compare("refunded", *refunded, sum(self.own_refunds().map(|each| each.amount)), faults);
             }
             OrderChange::RefundSucceeded(refund) | OrderChange::RefundFailed(refund) => {
                 self.conclude(refund, faults);
@@ -164,6 +178,7 @@ impl Account {
             RefundReason::Requested => {
                 require!(faults, self.was_paid() && !is_unwanted, "{id} refunds what was not paid for");
                 self.check_refundable(refund, faults);
+                self.check_no_excess(faults);
             }
         }
     }
@@ -173,11 +188,9 @@ impl Account {
         let coins = sum(self.refunds.iter().map(|each| each.coins));
         require!(faults, coins <= sum([price.coins]), "{id} returns more coins than were paid");
         for part in &refund.lines {
-            let earlier =
-                self.refunds.iter().flat_map(|each| &each.lines).filter(|each| each.line == part.line);
-            let units: i128 = earlier.map(|each| i128::from(each.quantity)).sum();
+            let units = self.refunded(part.line, |each| each.quantity);
             let ordered = price.lines.get(part.line).map_or(0, |line| line.quantity);
-            let fits = units <= ordered.into() && part.restocked <= part.quantity;
+            let fits = units <= ordered.into() && part.restocked.max(part.unshipped) <= part.quantity;
             require!(faults, fits, "{id} takes back more units than line {} has", part.line);
         }
     }
@@ -200,13 +213,27 @@ impl Account {
         sum(self.refunds.iter().filter(|refund| draws_on(refund, payment)).map(|refund| refund.cash))
     }
 
+    /// Those in the order's currency, as no other is in its totals or in the bookings.
+    fn own_payments(&self) -> impl Iterator<Item = &Payment> {
+        self.payments.iter().filter(|payment| payment.currency == self.terms.price.currency)
+    }
+
+    pub fn own_refunds(&self) -> impl Iterator<Item = &Refund> {
+        self.refunds.iter().filter(|refund| refund.currency == self.terms.price.currency)
+    }
+
+    pub fn cash_received(&self) -> i128 {
+        sum(self.own_payments().map(|payment| payment.amount))
+    }
+
     /// A mismatched payment counts only once it is given back.
     fn paid(&self) -> i128 {
         let counts = |payment: &&Payment| {
             payment.outcome != PaymentOutcome::Mismatched
                 || self.refunds.iter().any(|refund| draws_on(refund, payment))
         };
-        sum(self.payments.iter().filter(counts).map(|payment| payment.amount))
+        let coins = self.was_paid().then_some(self.terms.price.coins);
+        sum(self.own_payments().filter(counts).map(|payment| payment.amount).chain(coins))
     }
 
     fn close(&self, report: &mut AuditReport, faults: &mut Faults) {
@@ -219,9 +246,11 @@ impl Account {
             "{id} kept a payment, but is {status}"
         );
         if status == OrderStatus::Refunded {
-            let requested = self.refunds.iter().filter(|refund| refund.reason == RefundReason::Requested);
-            let left = sum([price.total]) - sum(requested.map(|refund| refund.amount));
-            require!(faults, left == 0, "{id} is refunded with {left} left to refund");
+            let requested = || self.refunds.iter().filter(|refund| refund.reason == RefundReason::Requested);
+            let cash = sum([price.amount_due]) - sum(requested().map(|refund| refund.cash));
+            let coins = sum([price.coins]) - sum(requested().map(|refund| refund.coins));
+            require!(faults, cash == 0, "{id} is refunded with {cash} left to refund in cash");
+            require!(faults, coins == 0, "{id} is refunded with {coins} left to refund in coins");
         }
         for payment in self.payments.iter().filter(|payment| payment.outcome == PaymentOutcome::Surplus) {
             let kept = sum([payment.amount]) - self.returned_of(payment);
@@ -229,15 +258,15 @@ impl Account {
         }
 
         report.paid_orders += usize::from(self.was_paid());
-        report.cash_received += sum(self.payments.iter().map(|payment| payment.amount));
-        for refund in &self.refunds {
+        report.cash_received += self.cash_received();
+        for refund in self.own_refunds() {
             match refund.status {
                 RefundStatus::Succeeded => report.cash_returned += sum([refund.cash]),
                 RefundStatus::Pending | RefundStatus::Failed => report.cash_owed += sum([refund.cash]),
             }
-            if refund.status == RefundStatus::Pending {
-                report.unsettled.push(format!("{} of {id} is pending", refund.id));
-            }
+        }
+        for refund in self.refunds.iter().filter(|refund| refund.status == RefundStatus::Pending) {
+            report.unsettled.push(format!("{} of {id} is pending", refund.id));
         }
     }
 }

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use tillroll_events::{Coupon, CouponChange, Discount, DiscountChange, Slot};
 
 use super::*;
-use crate::fixtures::{CODE, Step, entries, id, offers, story};
+use crate::fixtures::{CODE, Step, coins, entries, id, offers, story};
 
 fn published() -> Vec<PublicEvent> {
     published_by(&story())
@@ -35,7 +35,7 @@ fn an_event_is_a_cloud_event_with_an_id_that_comes_from_its_position() {
         "time": "2030-03-17T17:46:40Z",
         "datacontenttype": "application/json",
         "actor": "admin",
-        "data": { "version": 200_001, "order_id": order_id, "buyer_id": "ann", "status": "paid" },
+        "data": { "version": 200_001, "order_id": order_id, "buyer_id": "ann", "status": "paid", "paid": 1_400 },
     });
     assert_eq!((json!(paid), paid.topic(), paid.order_id()), (expected, Topic::Orders, Some(order_id)));
 }
@@ -65,7 +65,7 @@ fn a_flash_code_is_never_published() {
 #[test]
 fn an_event_has_exactly_the_fields_of_its_schema() {
     let schemas = schemas();
-    for event in [published(), published_by(&offers::story())].concat() {
+    for event in [published(), published_by(&offers::story()), published_by(&coins::story())].concat() {
         let (schema, event) = (&schemas[event.event_type()], json!(event));
         let data = schema["properties"]["data"]["$ref"].as_str().unwrap();
         let data = schema.pointer(data.trim_start_matches('#')).unwrap();
@@ -83,6 +83,25 @@ fn a_coupon_code_is_never_published() {
             .contains(offers::COUPON_CODE)
     );
     assert!(!json!(published_by(&offers::story())).to_string().contains(offers::COUPON_CODE));
+}
+
+#[test]
+fn no_mandate_secret_webhook_or_booking_is_published() {
+    let (stored, events) = (
+        json!(Vec::from_iter(coins::story().iter().map(|step| &step.events))),
+        published_by(&coins::story()),
+    );
+    assert_eq!(stored.to_string().matches(coins::SECRET).count(), 3);
+    assert!(!json!(events).to_string().contains(coins::SECRET));
+    assert!(events.iter().all(|event| event_types().contains(&event.event_type())));
+    count_in_order(events);
+    let private = coins::story().into_iter().flat_map(|step| step.events);
+    assert!(
+        published_at_once(
+            private.filter(|event| matches!(event, Event::Webhook(_) | Event::Booked(_))).collect()
+        )
+        .is_empty()
+    );
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! The drivers against real stores, fed by a log that is written here, so that it can hold what the
 //! API would refuse and can be read in ways that a server would not.
 
+mod coins;
 #[allow(dead_code, reason = "the projections' own tests use the rest")]
 #[path = "../../../../projections/src/fixtures/mod.rs"]
 mod fixtures;

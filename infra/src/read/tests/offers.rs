@@ -15,12 +15,12 @@ impl Shop {
         }
     }
 
-    async fn all<T>(&self, query: Query<T>) -> Vec<T> {
+    pub(super) async fn all<T>(&self, query: Query<T>) -> Vec<T> {
         self.models.list(query, None, 9, &self.written).await.unwrap().data
     }
 
     /// The rows of a table or view, in order.
-    async fn select(&self, columns: &[(&str, Kind)], from: &str) -> Vec<Vec<Value>> {
+    pub(super) async fn select(&self, columns: &[(&str, Kind)], from: &str) -> Vec<Vec<Value>> {
         let (names, kinds): (Vec<_>, _) = columns.iter().copied().unzip();
         let (names, from) = (names.join(", "), self.models.sql.schema().qualified(from));
         let select = Select {
@@ -32,7 +32,7 @@ impl Shop {
     }
 
     /// The members and values of a Redis key.
-    async fn key(&self, name: &str) -> Vec<(String, String)> {
+    pub(super) async fn key(&self, name: &str) -> Vec<(String, String)> {
         let (_, keys) = self.models.redis.as_ref().unwrap().snapshot().await.unwrap();
         keys.into_iter().filter(|found| found.key == name).flat_map(|found| found.members).collect()
     }

@@ -1,3 +1,4 @@
+mod coins;
 mod offers;
 
 use std::time::Duration;

@@ -1,0 +1,146 @@
+//! What is booked for settlement is what the orders received and gave back.
+
+use std::collections::BTreeMap;
+
+use tillroll_events::BookingKind::{Receipt, Refund};
+use tillroll_events::log::Entry;
+use tillroll_events::{
+    Booking, BookingKind, Currency, Day, Event, Money, OfferCosts, OrderChange, OrderId, Partition,
+    ProductKind, SellerId,
+};
+
+use super::orders::{Account, OrderBook};
+use super::price::sum;
+use super::{Faults, Totals, require};
+use crate::Settlement;
+use crate::sql::{Schema, Select, Value};
+use crate::tables::settlements;
+
+#[derive(Default)]
+pub(super) struct BookingBook {
+    last_day: BTreeMap<Partition, Day>,
+    booked: Totals<(OrderId, BookingKind, Item)>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+enum Item {
+    Cash,
+    Coins,
+    Shipping,
+    SellersOffers,
+    Subsidy,
+    /// Cash and coins that a seller takes in.
+    Sales(SellerId),
+}
+
+impl BookingBook {
+    pub fn record(&mut self, here: Partition, booking: &Booking, faults: &mut Faults) {
+        let Booking { kind, day, order_id, ref seller_id, cash, coins, shipping, offers } = *booking;
+        let OfferCosts { seller_discounts, seller_coupons, platform_discounts, platform_coupons } = offers;
+        let last = self.last_day.entry(here).or_insert(day);
+        require!(faults, day >= *last, "{order_id} is booked on {day}, after a booking on {last}");
+        *last = day.max(*last);
+
+        let mut add = |item: Item, amounts: &[Money]| {
+            require!(
+                faults,
+                amounts.iter().all(|amount| *amount >= Money::ZERO),
+                "{order_id} books negative {item:?}"
+            );
+            self.booked.add((order_id, kind, item), sum(amounts.iter().copied()));
+        };
+        add(Item::Cash, &[cash]);
+        add(Item::Coins, &[coins]);
+        add(Item::Shipping, &[shipping]);
+        add(Item::SellersOffers, &[seller_discounts, seller_coupons]);
+        add(Item::Subsidy, &[platform_discounts, platform_coupons]);
+        if let (Receipt, Some(seller_id)) = (kind, seller_id) {
+            add(Item::Sales(seller_id.clone()), &[cash, coins]);
+        }
+    }
+
+    pub fn close(&self, orders: &OrderBook, faults: &mut Faults) {
+        let mut due = Totals::default();
+        for (&id, order) in &orders.placed {
+            add_due(order, |kind, item, amount| due.add((id, kind, item), amount));
+        }
+        for ((id, kind, item), booked, due) in self.booked.differences(&due) {
+            faults.note(format!("{id} books a {kind} of {booked} in {item:?}, where {due} is due"));
+        }
+    }
+}
+
+fn add_due(order: &Account, mut add: impl FnMut(BookingKind, Item, i128)) {
+    add(Receipt, Item::Cash, order.cash_received());
+    for refund in order.own_refunds() {
+        add(Refund, Item::Cash, sum([refund.cash]));
+        add(Refund, Item::Coins, sum([refund.coins]));
+        add(Refund, Item::Shipping, sum(refund.sellers.iter().map(|part| part.shipping)));
+    }
+    if !order.was_paid() {
+        return;
+    }
+    let price = &order.terms.price;
+    add(Receipt, Item::Coins, sum([price.coins]));
+    for part in &price.shipping_by_seller {
+        add(Receipt, Item::Shipping, sum([part.amount]));
+        add(Receipt, Item::Sales(part.seller_id.clone()), sum([part.amount]));
+    }
+    for (number, line) in price.lines.iter().enumerate() {
+        if line.kind != ProductKind::Coins {
+            add(Receipt, Item::Sales(line.seller_id.clone()), sum([line.total]));
+        }
+        let refunded = order.refunded(number, |part| part.quantity);
+        for share in &line.shares {
+            let subsidy = sum([share.platform_funded]);
+            for (item, amount) in
+                [(Item::SellersOffers, sum([share.amount]) - subsidy), (Item::Subsidy, subsidy)]
+            {
+                add(Receipt, item.clone(), amount);
+                add(Refund, item, amount.saturating_mul(refunded) / i128::from(line.quantity.max(1)));
+            }
+        }
+    }
+}
+
+/// Cash received less cash accepted for refund, in the shop's currency, counted without the bookings.
+#[derive(Default)]
+pub struct NetCash {
+    currency: Option<Currency>,
+    amount: i128,
+}
+
+impl NetCash {
+    pub fn record(&mut self, entry: &Entry) {
+        for event in &entry.events {
+            let Event::Order(event) = event else { continue };
+            match &event.change {
+                OrderChange::Placed(terms) => self.currency = Some(terms.price.currency),
+                OrderChange::PaymentReceived { payment, .. } if Some(payment.currency) == self.currency => {
+                    self.amount += sum([payment.amount]);
+                }
+                OrderChange::RefundAccepted { refund, .. } if Some(refund.currency) == self.currency => {
+                    self.amount -= sum([refund.cash]);
+                }
+                _ => {}
+            }
+        }
+    }
+
+    pub fn select_settlements(schema: &Schema) -> Select {
+        Select::all(schema, settlements::TABLE)
+    }
+
+    /// Says so if the rows that [`NetCash::select_settlements`] found have other cash than this.
+    pub fn difference(&self, stored: &[Vec<Value>]) -> Option<String> {
+        let net =
+            |row: &Vec<Value>| Settlement::read(row).map(|day| sum([day.cash]) - sum([day.refunded_cash]));
+        match (stored.iter().map(net).sum::<Option<i128>>(), self.amount) {
+            (Some(found), due) if found == due => None,
+            (Some(found), due) => {
+                Some(format!("settlements have {found} in cash, but {due} was received and kept"))
+            }
+            (None, _) => Some("settlements have a row that cannot be read".into()),
+        }
+    }
+}

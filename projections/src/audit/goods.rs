@@ -1,0 +1,119 @@
+//! No unit is delivered twice, and a buyer owns exactly the virtual products that were granted and kept.
+
+use std::collections::BTreeMap;
+
+use tillroll_events::{
+    BuyerChange, BuyerEvent, BuyerId, LineUnits, OrderId, OrderStatus, PricedLine, ProductId, ProductKind,
+    RefundedLine, SellerId, Shipment,
+};
+
+use super::orders::{Account, OrderBook};
+use super::{Faults, Totals, require};
+
+impl Account {
+    /// The sum of one count over the refunds of a line.
+    pub fn refunded(&self, number: usize, count: fn(&RefundedLine) -> u64) -> i128 {
+        let parts = self.refunds.iter().flat_map(|refund| &refund.lines).filter(|part| part.line == number);
+        parts.map(|part| i128::from(count(part))).sum()
+    }
+
+    /// The lines that have been granted, each with its units that are not refunded.
+    pub fn granted(&self) -> impl Iterator<Item = (&PricedLine, i128)> {
+        let lines = self.terms.price.lines.iter().enumerate().filter(|(_, line)| self.is_granted(line));
+        lines.map(|(number, line)| {
+            (line, i128::from(line.quantity) - self.refunded(number, |part| part.quantity))
+        })
+    }
+
+    fn is_granted(&self, line: &PricedLine) -> bool {
+        let is_supplied = line.supplier_id.is_none_or(|supplier_id| self.suppliers.contains(&supplier_id));
+        self.was_paid() && line.kind != ProductKind::Physical && is_supplied
+    }
+
+    /// For each line, the units that are neither delivered nor refunded.
+    fn outstanding(&self) -> impl Iterator<Item = (usize, i128)> {
+        self.terms.price.lines.iter().enumerate().map(|(number, line)| {
+            let shipped = self.shipped.iter().filter(|units| units.line == number);
+            let done = match line.kind {
+                ProductKind::Physical => {
+                    shipped.map(|units| i128::from(units.quantity)).sum::<i128>()
+                        + self.refunded(number, |part| part.unshipped)
+                }
+                _ if self.is_granted(line) => line.quantity.into(),
+                _ => self.refunded(number, |part| part.quantity),
+            };
+            (number, i128::from(line.quantity) - done)
+        })
+    }
+
+    pub fn ship(&mut self, shipment: &Shipment, faults: &mut Faults) {
+        let (id, status, seller_id) = (self.id, self.status, &shipment.seller_id);
+        require!(faults, status == OrderStatus::Paid, "{id} is shipped while it is {status}");
+        for LineUnits { line: number, .. } in &shipment.lines {
+            let line = self.terms.price.lines.get(*number);
+            let is_theirs =
+                line.is_some_and(|line| line.kind == ProductKind::Physical && line.seller_id == *seller_id);
+            require!(faults, is_theirs, "{id} has no goods of {seller_id} to ship in line {number}");
+        }
+        self.shipped.extend(&shipment.lines);
+        self.check_no_excess(faults);
+    }
+
+    pub fn check_no_excess(&self, faults: &mut Faults) {
+        for (number, left) in self.outstanding() {
+            require!(
+                faults,
+                left >= 0,
+                "{} ships or withdraws {} units more than line {number} has",
+                self.id,
+                -left
+            );
+        }
+    }
+
+    pub fn check_delivered(&self, faults: &mut Faults) {
+        for (number, left) in self.outstanding() {
+            require!(
+                faults,
+                left <= 0,
+                "{} is fulfilled with {left} units of line {number} to come",
+                self.id
+            );
+        }
+    }
+}
+
+/// The order through which each buyer has each product.
+#[derive(Default)]
+pub(super) struct OwnedBook(BTreeMap<(BuyerId, SellerId, ProductId), OrderId>);
+
+impl OwnedBook {
+    pub fn record(&mut self, event: &BuyerEvent, faults: &mut Faults) {
+        let (BuyerChange::Granted(owned) | BuyerChange::TakenBack(owned)) = &event.change else { return };
+        let (buyer_id, seller_id, product_id) = (&event.buyer_id, &owned.seller_id, &owned.product_id);
+        let key = (buyer_id.clone(), seller_id.clone(), product_id.clone());
+        if matches!(event.change, BuyerChange::Granted(_)) {
+            let is_new = self.0.insert(key, owned.order_id).is_none();
+            require!(faults, is_new, "{buyer_id} owns {seller_id}/{product_id} twice");
+        } else {
+            let was_owned = self.0.remove(&key) == Some(owned.order_id);
+            require!(faults, was_owned, "{buyer_id} gives back {seller_id}/{product_id} without owning it");
+        }
+    }
+
+    pub fn close(&self, orders: &OrderBook, faults: &mut Faults) {
+        let (mut owned, mut kept) = (Totals::default(), Totals::default());
+        for ((buyer_id, seller_id, product_id), id) in &self.0 {
+            owned.add((id, buyer_id, seller_id, product_id), 1);
+        }
+        for (id, order) in &orders.placed {
+            for (line, units) in order.granted().filter(|(line, _)| line.kind == ProductKind::Virtual) {
+                kept.add((id, &order.buyer_id, &line.seller_id, &line.product_id), units);
+            }
+        }
+        for ((id, buyer_id, seller_id, product_id), owned, kept) in owned.differences(&kept) {
+            faults
+                .note(format!("{buyer_id} owns {owned} of {seller_id}/{product_id}, but {id} leaves {kept}"));
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! Wallets are the sums of their changes, and every change but a credit is what an order or a packet calls for.
+
+use std::collections::BTreeMap;
+
+use tillroll_events::{
+    BuyerId, Message, OrderId, OrderStatus, RedPacketId, WalletChange, WalletEvent, WalletType,
+};
+
+use super::mail::MailBook;
+use super::orders::OrderBook;
+use super::packets::PacketBook;
+use super::price::sum;
+use super::{AuditReport, Faults, Totals, require};
+
+#[derive(Default)]
+pub(super) struct WalletBook {
+    /// The balance, and what is held.
+    wallets: BTreeMap<(BuyerId, WalletType), [i128; 2]>,
+    moved: Totals<(Cause, BuyerId, WalletChange)>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Cause {
+    Order(OrderId),
+    Packet(RedPacketId),
+}
+
+impl WalletBook {
+    pub fn record(&mut self, event: &WalletEvent, report: &mut AuditReport, faults: &mut Faults) {
+        use WalletChange::*;
+        let WalletEvent { buyer_id, wallet, change, after, .. } = event;
+        let amount = sum([event.amount]);
+        let [to_balance, to_held, to_issued, to_spent] = match change {
+            Credited | ToppedUp => [1, 0, 1, 0],
+            TakenBack => [-1, 0, -1, 0],
+            Held => [-1, 1, 0, 0],
+            Released => [1, -1, 0, 0],
+            Spent => [0, -1, 0, 1],
+            Refunded => [1, 0, 0, -1],
+            PacketSent => [-1, 0, 0, 0],
+            PacketClaimed | PacketReturned => [1, 0, 0, 0],
+        }
+        .map(|sign| sign * amount);
+        let counted = self.wallets.entry((buyer_id.clone(), wallet.clone())).or_default();
+        *counted = [counted[0] + to_balance, counted[1] + to_held];
+        let stated = [sum([after.balance]), sum([after.held])];
+        require!(faults, amount > 0, "{buyer_id}/{wallet} changes by {amount}");
+        require!(
+            faults,
+            stated == *counted,
+            "{buyer_id}/{wallet} states {stated:?}, but its changes come to {counted:?}"
+        );
+        require!(faults, counted.iter().all(|part| *part >= 0), "{buyer_id}/{wallet} is overdrawn");
+        report.coins_issued += to_issued;
+        report.coins_spent += to_spent;
+
+        let cause = event.order_id.map(Cause::Order).or(event.packet_id.map(Cause::Packet));
+        match cause.filter(|_| *wallet == WalletType::COINS) {
+            Some(cause) if *change == TakenBack => {
+                self.moved.add((cause, buyer_id.clone(), ToppedUp), -amount)
+            }
+            Some(cause) => self.moved.add((cause, buyer_id.clone(), *change), amount),
+            None => {
+                require!(faults, *change == Credited, "{buyer_id}/{wallet} has {change} {amount} for nothing")
+            }
+        }
+    }
+
+    pub fn close(
+        mut self,
+        orders: &OrderBook,
+        packets: &PacketBook,
+        mail: &MailBook,
+        report: &mut AuditReport,
+        faults: &mut Faults,
+    ) {
+        for message in mail.in_transit() {
+            if let Message::PayShare { packet_id, buyer_id, amount } = message {
+                let share = (Cause::Packet(*packet_id), buyer_id.clone(), WalletChange::PacketClaimed);
+                self.moved.add(share, sum([*amount]));
+                report.coins_in_packets += sum([*amount]);
+            }
+        }
+        for ((cause, buyer_id, change), found, due) in self.moved.differences(&due_moves(orders, packets)) {
+            faults.note(format!("{buyer_id} has {change} {found} for {cause:?}, where {due} is due"));
+        }
+
+        let (mut held, mut unpaid) = (Totals::default(), Totals::default());
+        for ((buyer_id, _), [balance, set_aside]) in &self.wallets {
+            held.add(buyer_id, *set_aside);
+            report.coins_in_wallets += balance;
+            report.coins_held += set_aside;
+        }
+        for order in orders.placed.values().filter(|order| order.status == OrderStatus::AwaitingPayment) {
+            unpaid.add(&order.buyer_id, sum([order.terms.price.coins]));
+        }
+        for (buyer_id, held, due) in held.differences(&unpaid) {
+            faults.note(format!("{buyer_id} has {held} coins held, but unpaid orders for {due}"));
+        }
+
+        let issued = report.coins_issued;
+        let found =
+            report.coins_spent + report.coins_in_wallets + report.coins_held + report.coins_in_packets;
+        require!(faults, issued == found, "{issued} coins were issued, but {found} are accounted for");
+    }
+}
+
+/// A top-up counts less what was taken back of it.
+fn due_moves(orders: &OrderBook, packets: &PacketBook) -> Totals<(Cause, BuyerId, WalletChange)> {
+    let mut due = Totals::default();
+    for (&id, order) in &orders.placed {
+        let mut add = |change, amount| due.add((Cause::Order(id), order.buyer_id.clone(), change), amount);
+        let coins = sum([order.terms.price.coins]);
+        add(WalletChange::Held, coins);
+        if order.status != OrderStatus::AwaitingPayment {
+            add(if order.was_paid() { WalletChange::Spent } else { WalletChange::Released }, coins);
+        }
+        add(WalletChange::Refunded, sum(order.refunds.iter().map(|refund| refund.coins)));
+        for (line, units) in order.granted() {
+            add(WalletChange::ToppedUp, sum(line.coins_granted).saturating_mul(units));
+        }
+    }
+    for (&id, packet) in &packets.0 {
+        let mut add = |buyer_id: &BuyerId, change, amount| {
+            due.add((Cause::Packet(id), buyer_id.clone(), change), amount)
+        };
+        if let Some(sender_id) = &packet.sent.sender_id {
+            add(sender_id, WalletChange::PacketSent, sum([packet.sent.amount]));
+            add(sender_id, WalletChange::PacketReturned, packet.returned);
+        }
+        for (buyer_id, share) in &packet.shares {
+            add(buyer_id, WalletChange::PacketClaimed, sum([*share]));
+        }
+    }
+    due
+}
