@@ -7,7 +7,9 @@ use crate::orders::{CancelOrder, ExpireOrder, GetOrder};
 use crate::payments::{CloseCall, Closing, PayCallback, ProviderDown};
 use crate::refunds::{RecordRefundResult, Refund, RefundCall, RefundResult, Wanted};
 use crate::stock::GetProduct;
+use crate::subscriptions::{Charge, ChargeCall};
 use crate::testing::*;
+use crate::webhooks::{HookAnswer, HookCall};
 use crate::{Caller, World};
 
 type Group = Vec<(String, Vec<u8>)>;
@@ -118,6 +120,14 @@ impl World for Replying {
 
     async fn refund(&self, _: &RefundCall) -> Result<RefundResult, ProviderDown> {
         Ok(RefundResult::Succeeded { provider_refund_id: "back-1".into() })
+    }
+
+    async fn charge(&self, _: &ChargeCall) -> Result<Charge, ProviderDown> {
+        Err(ProviderDown("down".into()))
+    }
+
+    async fn post_webhook(&self, _: &HookCall) -> Result<HookAnswer, ProviderDown> {
+        Err(ProviderDown("down".into()))
     }
 }
 

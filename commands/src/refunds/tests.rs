@@ -25,6 +25,7 @@ struct Extras {
 fn given_paid(lines: &[(&str, u64)], extras: Extras) -> (Market, Order) {
     let (market, mut cart) = (given_stock(10), cart(BUYER, lines).cart);
     cart.shipping.insert(id(lines[0].0), extras.shipping);
+    market.credit(Money(1) + extras.coins);
     let mut price = finished(crate::pricing::quote(&mut market.saga(None), &cart, None)).unwrap();
     for line in &mut price.lines {
         line.discount = extras.discount_on_each_line;
@@ -141,8 +142,7 @@ fn a_refund_that_the_provider_refuses_stays_owed_and_restocks_once() {
     let (market, order) = given_paid(&[(SELLER, 1)], Extras::default());
     let success = market.provider().refunding.replace(RefundResult::Refused { reason: "frozen".into() });
     let refund_id = market.refund(&order, units(0, 1)).unwrap().id;
-    market.wait(MINUTE);
-    assert_eq!(market.provider().refund_calls.len(), 1);
+    assert_eq!(market.reread(&order).refunds[0].status, RefundStatus::Failed);
     assert_eq!(refusal(market.refund(&order, units(0, 1))), "refund_exceeds_paid");
 
     market.ask(RecordRefundResult { order_id: order.id, refund_id, result: success.unwrap() }).unwrap();

@@ -1,6 +1,7 @@
 //! A whole market for the tests of rules: real owners, a log that is durable at once, and a clock to turn.
 
 mod offers;
+mod outside;
 mod steps;
 
 use std::collections::{BTreeMap, VecDeque};
@@ -12,11 +13,10 @@ use tillroll_events::log::{Cursor, Identity, Record};
 use tillroll_events::{Actor, Bits, Event, Partition, RequestKey, Route, Timestamp};
 
 pub(crate) use self::offers::*;
+pub(crate) use self::outside::Provider;
 pub(crate) use self::steps::*;
 use crate::owner::{self, Action, Answer, Input, Listed, Owner, Request, TakeOver};
-use crate::payments::{CloseCall, Closing, ProviderDown};
-use crate::refunds::{RefundCall, RefundResult};
-use crate::{Caller, Errand, Refusal, Saga, Scope, Settings, Shop, World};
+use crate::{Caller, Errand, Refusal, Saga, Scope, Settings, Shop};
 
 pub(crate) const PARTITIONS: u16 = 4;
 const OPENING: &str = "2030-11-11T00:00:00Z";
@@ -61,13 +61,6 @@ impl Log {
     }
 }
 
-/// What the payment provider answers, where `None` means that it is down, and what it has been asked.
-pub(crate) struct Provider {
-    pub(crate) closing: Option<Closing>,
-    pub(crate) refunding: Option<RefundResult>,
-    pub(crate) refund_calls: Vec<RefundCall>,
-}
-
 struct State {
     now: Timestamp,
     logs: Vec<Log>,
@@ -76,6 +69,7 @@ struct State {
     answers: BTreeMap<u64, Answer>,
     errands: VecDeque<(usize, Errand)>,
     is_mail_held: bool,
+    is_cut_off: bool,
 }
 
 impl State {
@@ -116,10 +110,9 @@ impl Market {
             answers: BTreeMap::new(),
             errands: VecDeque::new(),
             is_mail_held: false,
+            is_cut_off: false,
         };
-        let refunding = Some(RefundResult::Succeeded { provider_refund_id: "back-1".into() });
-        let provider = Provider { closing: Some(Closing::Closed), refunding, refund_calls: Vec::new() };
-        let market = Self { settings: Settings::default(), state: state.into(), provider: provider.into() };
+        let market = Self { settings: Settings::default(), state: state.into(), provider: Mutex::default() };
         market.restart_after(Duration::ZERO);
         market
     }
@@ -179,6 +172,13 @@ impl Market {
         outcome
     }
 
+    /// Owners go on calling providers, but no result reaches them until the steps are over.
+    pub(crate) fn with_results_lost(&self, steps: impl FnOnce()) {
+        self.state().is_cut_off = true;
+        steps();
+        self.state().is_cut_off = false;
+    }
+
     pub(crate) fn log(&self, route: Route) -> Log {
         self.state().logs[usize::from(route.partition(PARTITIONS))].clone()
     }
@@ -209,7 +209,7 @@ impl Market {
     fn answer(&self, request: Request) -> Answer {
         let is_mail = matches!(request, Request::Deliver(_));
         let mut state = self.state();
-        if is_mail && state.is_mail_held {
+        if state.is_cut_off || is_mail && state.is_mail_held {
             return Answer::changing_hands();
         }
         state.tickets += 1;
@@ -224,25 +224,6 @@ impl Market {
             self.wait(SECOND);
         }
         self.state().answers.remove(&ticket).expect("an answer waits a second at most")
-    }
-}
-
-impl World for Market {
-    fn settings(&self) -> &Settings {
-        &self.settings
-    }
-
-    async fn send(&self, request: Request) -> Answer {
-        self.answer(request)
-    }
-
-    async fn close_payment(&self, _: &CloseCall) -> Result<Closing, ProviderDown> {
-        self.provider().closing.clone().ok_or(ProviderDown("down".into()))
-    }
-
-    async fn refund(&self, call: &RefundCall) -> Result<RefundResult, ProviderDown> {
-        self.provider().refund_calls.push(call.clone());
-        self.provider().refunding.clone().ok_or(ProviderDown("down".into()))
     }
 }
 

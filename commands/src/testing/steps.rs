@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use tillroll_events::{
     Bits, BuyerId, Currency, Event, ExceptionEvent, ExceptionKind, ExceptionStatus, Money, Order, OrderId,
-    PaymentAttempt, Provider, RequestKey, Stock,
+    PaymentAttempt, Provider, RequestKey, Stock, WalletType,
 };
 
 use super::{Market, finished};
@@ -14,6 +14,7 @@ use crate::payments::{PayCallback, StartPayment};
 use crate::pricing::{Cart, CartLine};
 use crate::receipts::md5;
 use crate::stock::{GetProduct, PutProduct};
+use crate::wallets::CreditWallet;
 use crate::{Found, Refusal};
 
 pub(crate) const SELLER: &str = "acme";
@@ -48,6 +49,9 @@ pub(crate) fn kettle(seller: &str, price: Money, initial_stock: u64) -> PutProdu
         name,
         price,
         floor_price: None,
+        coins_granted: None,
+        period: None,
+        supplier_id: None,
         kind: None,
         listed: None,
         initial_stock,
@@ -66,6 +70,7 @@ pub(crate) fn cart(buyer: &str, lines: &[(&str, u64)]) -> Checkout {
         lines: lines.iter().map(line).collect(),
         coupons: vec![],
         shipping: [].into(),
+        coins: Money::ZERO,
     };
     Checkout { cart, expected_total: None, reuse_open_order: true, reference: None }
 }
@@ -137,6 +142,11 @@ impl Market {
 
     pub(crate) fn pay(&self, order: &Order) {
         self.ask(notice(order, "trade-1")).unwrap();
+    }
+
+    /// To [`BUYER`]'s coins.
+    pub(crate) fn credit(&self, amount: Money) {
+        self.ask(CreditWallet { buyer_id: id(BUYER), wallet: WalletType::COINS, amount }).unwrap();
     }
 
     /// Each raising and each resolving of an exception.
