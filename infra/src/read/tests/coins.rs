@@ -1,9 +1,22 @@
-use tillroll_events::{DeliveryStatus, Timestamp, WalletType};
+use tillroll_events::{DeliveryStatus, Event, Order, OrderChange, Timestamp, WalletType};
 use tillroll_projections::sql::{Kind, Value};
 use tillroll_projections::{DeliveryFilter, Settlement, SettlementFilter};
 
 use super::fixtures::{coins, offers};
 use super::*;
+
+/// As its owner holds it.
+fn first_order() -> Order {
+    let mut changes =
+        coins::story().into_iter().flat_map(|step| step.events).filter_map(|event| match event {
+            Event::Order(event) if event.order_id == id(1) => Some(event.change),
+            _ => None,
+        });
+    let Some(OrderChange::Placed(terms)) = changes.next() else { panic!("it is not placed first") };
+    let mut order = Order::placed(id(1), name("ann"), terms);
+    changes.for_each(|change| order.apply(&change));
+    order
+}
 
 #[tokio::test]
 async fn wallets_goods_flags_and_deliveries_are_listed() {
@@ -25,6 +38,7 @@ async fn wallets_goods_flags_and_deliveries_are_listed() {
         assert_eq!(balances, [[Value::Integer(30)], [Value::Integer(1_070)]]);
 
         let order = shop.all(queries::orders(OrderFilter::default())).await.remove(1);
+        assert_eq!(order, OrderView::from(&first_order()));
         assert_eq!(
             Vec::from_iter(order.lines.iter().map(|line| (line.shipped, line.refunded))),
             [(1, 1), (0, 1), (0, 0)]

@@ -2,7 +2,7 @@ use tillroll_events::*;
 
 use super::{audit, finds, order};
 use crate::fixtures::offers::*;
-use crate::fixtures::{Step, edit, entries, id, name, refund};
+use crate::fixtures::{Step, booked, edit, entries, id, name, refund};
 
 fn spoilt(step: &str, old: &str, new: &str) -> Vec<Step> {
     edit(story(), step, old, new)
@@ -101,10 +101,11 @@ fn a_full_refund_returns_the_coupon_and_not_the_discount() {
     let events = [
         about(OrderChange::RefundAccepted { refund, paid, refunded: paid }),
         about(OrderChange::Refunded),
+        booked(BookingKind::Refund, 1),
         Message::ReturnCoupon { order_id: id(1), coupon_id: coupon().id }.into(),
     ];
     passes(after("pay", &events));
-    finds("is refunded, but is confirmed at cpn_", after("pay", &events[..2]));
+    finds("is refunded, but is confirmed at cpn_", after("pay", &events[..3]));
 }
 
 #[test]
