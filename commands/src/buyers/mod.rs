@@ -1,5 +1,8 @@
 //! What buyers own, and the flag on those who do not pay.
 
+#[cfg(test)]
+mod tests;
+
 use std::collections::{HashMap, VecDeque};
 
 use serde::{Deserialize, Serialize};

@@ -1,6 +1,8 @@
 //! The exception list. An exception lives on the route of its order.
 
 mod operator;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 use std::time::Duration;

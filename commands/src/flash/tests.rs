@@ -245,3 +245,14 @@ fn every_item_of_two_large_sales_with_the_same_times_is_listed_under_its_own_nam
     };
     assert_eq!(market.events().into_iter().filter_map(listed_name).collect::<HashSet<_>>().len(), 500);
 }
+
+#[test]
+fn three_cancelled_flash_orders_bar_a_buyer_until_an_operator_clears_the_flag() {
+    let market = given_stock(5);
+    let item = market.add(&market.sale(Duration::ZERO), kettles(5)).unwrap();
+    (0..3).for_each(|_| _ = market.cancel(&market.buy(&item, BUYER, 1).unwrap()).unwrap());
+    assert_eq!(refusal(market.buy(&item, BUYER, 1)), "buyer_flagged");
+    assert_eq!(market.stock().reserved, 0);
+    market.ask(crate::buyers::ClearFlag { buyer_id: id(BUYER) }).unwrap();
+    market.buy(&item, BUYER, 2).unwrap();
+}

@@ -2,6 +2,8 @@
 
 mod shipments;
 mod suppliers;
+#[cfg(test)]
+mod tests;
 
 use tillroll_events::{
     BuyerChange, EndpointId, Money, OrderChange, OrderStatus, Owned, PricedLine, ProductKind, RefundedLine,

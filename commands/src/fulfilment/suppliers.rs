@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 use tillroll_events::{
     EndpointId, ExceptionKind, LineUnits, Order, OrderChange, OrderId, OrderStatus, Route, Supply,
 };
 
 use crate::exceptions::Subject;
 use crate::orders::Draft;
+use crate::pricing::unit_totals;
 use crate::webhooks::{self, HookAnswer};
 use crate::{Caller, Command, Context, Decision, Refusal, Saga, Shop, World};
 
@@ -81,17 +82,12 @@ pub enum SupplierAnswer {
 
 /// Only a supplier's explicit word counts. Anything else may be a proxy's, and is tried again.
 fn understood(answer: &HookAnswer) -> SupplierAnswer {
-    let body: serde_json::Value = serde_json::from_slice(&answer.body).unwrap_or_default();
+    let body: Value = serde_json::from_slice(&answer.body).unwrap_or_default();
+    // Many encoders write "" or false for a field that was left out.
     let text = |field: &str| match &body[field] {
-        serde_json::Value::Null => None,
-        value => Some(
-            value
-                .as_str()
-                .map_or_else(|| value.to_string(), str::to_owned)
-                .chars()
-                .take(LONGEST_DETAIL)
-                .collect(),
-        ),
+        Value::String(text) if !text.is_empty() => Some(text.chars().take(LONGEST_DETAIL).collect()),
+        Value::Number(number) if number.as_u64() != Some(0) => Some(number.to_string()),
+        _ => None,
     };
     match (answer.status, text("order_number"), text("refusal")) {
         (200..300, Some(order_number), None) => SupplierAnswer::Accepted { order_number },
@@ -126,7 +122,8 @@ impl Draft<'_> {
         if is_awaited && accepted {
             self.grant(Some(supplier_id), context);
         } else if is_awaited {
-            self.refund_undeliverable(units_for(&self.order, supplier_id), context);
+            let lines = units_for(&self.order, supplier_id).into_iter().map(|units| units.line);
+            self.refund_undeliverable(lines, context);
         }
     }
 }
@@ -156,10 +153,11 @@ impl Command for RecordSupply {
             SupplierAnswer::Refused { reason } => (false, reason),
             SupplierAnswer::NoAnswer { reason } => {
                 if awaited_suppliers(order).contains(&supplier_id) {
-                    let amount = units_for(order, supplier_id)
-                        .iter()
-                        .map(|units| order.terms.price.lines[units.line].total)
-                        .sum();
+                    let worth = |units: LineUnits| {
+                        let line = &order.terms.price.lines[units.line];
+                        unit_totals(line, line.quantity - units.quantity..line.quantity)
+                    };
+                    let amount = units_for(order, supplier_id).into_iter().map(worth).sum();
                     let detail = format!("The supplier has not taken the order: {reason}.");
                     draft.push(trouble.failed(amount, detail, order_id.route(), shop, context));
                 }

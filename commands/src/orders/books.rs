@@ -4,18 +4,21 @@
 use std::ops::Range;
 
 use tillroll_events::{
-    Booking, BookingKind, Money, OfferCosts, OfferId, PricedLine, ProductKind, Refund, SellerId,
+    Booking, BookingKind, Money, OfferCosts, OfferId, Order, Price, PricedLine, ProductKind, RefundedLine,
+    RefundedPart, SellerId,
 };
 
 use super::Draft;
 use crate::Context;
 use crate::pricing::{spread, unit_totals};
 
-/// A payee's part, before it is told apart into cash and coins.
+/// A payee's part of a payment or a refund.
 #[derive(Default)]
 struct Part {
     seller_id: Option<SellerId>,
     amount: Money,
+    /// How much of the amount is coins.
+    coins: Money,
     shipping: Money,
     offers: OfferCosts,
 }
@@ -24,6 +27,24 @@ struct Part {
 struct Parts(Vec<Part>);
 
 impl Parts {
+    fn of_sale(price: &Price) -> Self {
+        let mut parts = Self::default();
+        for line in &price.lines {
+            let part = parts.of_line(line);
+            part.amount += line.total;
+            part.add_offers(line, 0..line.quantity);
+        }
+        for shipping in &price.shipping_by_seller {
+            let part = parts.of(Some(&shipping.seller_id));
+            (part.amount, part.shipping) = (part.amount + shipping.amount, shipping.amount);
+        }
+        // A top-up is never paid with coins.
+        let weight = |part: &Part| if part.seller_id.is_some() { part.amount } else { Money::ZERO };
+        let coins = spread(price.coins, &parts.0.iter().map(weight).collect::<Vec<_>>());
+        parts.0.iter_mut().zip(coins).for_each(|(part, coins)| part.coins = coins);
+        parts
+    }
+
     fn of(&mut self, seller_id: Option<&SellerId>) -> &mut Part {
         let place =
             self.0.iter().position(|part| part.seller_id.as_ref() == seller_id).unwrap_or_else(|| {
@@ -56,37 +77,36 @@ impl Part {
     }
 }
 
+/// What earlier refunds have taken from the seller, top-ups apart.
+fn given_back_by(seller_id: &SellerId, order: &Order) -> Money {
+    let given = order.refunds.iter().flat_map(|refund| &refund.sellers);
+    let all: Money = given.filter(|part| part.seller_id == *seller_id).map(|part| part.amount).sum();
+    let lines = order.terms.price.lines.iter().enumerate();
+    let top_ups = lines.filter(|(_, line)| line.kind == ProductKind::Coins && line.seller_id == *seller_id);
+    all - top_ups.map(|(number, line)| unit_totals(line, 0..order.units_refunded(number))).sum()
+}
+
 impl Draft<'_> {
     pub(super) fn book_sale(&mut self, context: &Context) {
-        let (price, mut parts) = (&self.order.terms.price, Parts::default());
-        for line in &price.lines {
-            let part = parts.of_line(line);
-            part.amount += line.total;
-            part.add_offers(line, 0..line.quantity);
-        }
-        for shipping in &price.shipping_by_seller {
-            let part = parts.of(Some(&shipping.seller_id));
-            (part.amount, part.shipping) = (part.amount + shipping.amount, shipping.amount);
-        }
-        // A top-up is never paid with coins.
-        let weights: Vec<_> = parts
-            .0
-            .iter()
-            .map(|part| if part.seller_id.is_some() { part.amount } else { Money::ZERO })
-            .collect();
-        self.book(BookingKind::Receipt, parts, &spread(price.coins, &weights), context);
+        self.book(BookingKind::Receipt, Parts::of_sale(&self.order.terms.price), context);
     }
 
-    /// For a requested refund that is not on the order yet.
-    pub(crate) fn book_refund(&mut self, refund: &Refund, context: &Context) {
-        let mut parts = Parts::default();
-        for given in &refund.sellers {
+    /// For a requested refund that is not on the order yet. Each payee gives back cash and coins in the
+    /// proportion in which it was paid. Returns the coins.
+    pub(crate) fn book_refund(
+        &mut self,
+        lines: &[RefundedLine],
+        sellers: &[RefundedPart],
+        context: &Context,
+    ) -> Money {
+        let (order, mut parts) = (&self.order, Parts::default());
+        for given in sellers {
             let part = parts.of(Some(&given.seller_id));
             (part.amount, part.shipping) = (given.amount, given.shipping);
         }
-        for refunded in &refund.lines {
+        for refunded in lines {
             let (line, first) =
-                (&self.order.terms.price.lines[refunded.line], self.order.units_refunded(refunded.line));
+                (&order.terms.price.lines[refunded.line], order.units_refunded(refunded.line));
             let units = first..first + refunded.quantity;
             if line.kind == ProductKind::Coins {
                 parts.of(Some(&line.seller_id)).amount -= unit_totals(line, units.clone());
@@ -94,21 +114,28 @@ impl Draft<'_> {
             }
             parts.of_line(line).add_offers(line, units);
         }
-        let weights: Vec<_> = parts.0.iter().map(|part| part.amount).collect();
-        self.book(BookingKind::Refund, parts, &spread(refund.coins, &weights), context);
+        let mut sale = Parts::of_sale(&order.terms.price);
+        for part in &mut parts.0 {
+            let Some(seller_id) = &part.seller_id else { continue };
+            let (sold, before) = (sale.of(Some(seller_id)), given_back_by(seller_id, order));
+            // Rounding the running total, not each refund, makes the refunds add up to what was paid in each.
+            let coins_of = |refunded| sold.coins.part(refunded, sold.amount);
+            part.coins = coins_of(before + part.amount) - coins_of(before);
+        }
+        let coins = parts.0.iter().map(|part| part.coins).sum();
+        self.book(BookingKind::Refund, parts, context);
+        coins
     }
 
     /// For cash that paid for no order.
     pub(crate) fn book_unclaimed(&mut self, kind: BookingKind, cash: Money, context: &Context) {
-        self.book(kind, Parts(vec![Part { amount: cash, ..Part::default() }]), &[Money::ZERO], context);
+        self.book(kind, Parts(vec![Part { amount: cash, ..Part::default() }]), context);
     }
 
-    fn book(&mut self, kind: BookingKind, parts: Parts, coins: &[Money], context: &Context) {
+    fn book(&mut self, kind: BookingKind, parts: Parts, context: &Context) {
         // A clock that is set back must not reopen a closed day.
         let day = context.now.day_in(&context.settings.zone).max(self.shop.last_booked_day);
-        for (Part { seller_id, amount, shipping, offers }, coins) in
-            parts.0.into_iter().zip(coins.iter().copied())
-        {
+        for Part { seller_id, amount, coins, shipping, offers } in parts.0 {
             if !amount.is_zero() || offers != OfferCosts::default() {
                 let (order_id, cash) = (self.order.id, amount - coins);
                 self.push(Booking { kind, day, order_id, seller_id, cash, coins, shipping, offers });

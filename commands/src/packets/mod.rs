@@ -1,5 +1,8 @@
 //! Red packets: an amount in shares, one for each buyer who is quick enough.
 
+#[cfg(test)]
+mod tests;
+
 use std::collections::{HashMap, HashSet};
 
 use rand::{Rng, RngExt};

@@ -111,3 +111,38 @@ fn a_silent_provider_gets_five_minutes_in_which_we_were_serving() {
     market.wait(SECOND);
     assert_eq!(market.reread(&order).status, OrderStatus::Expired);
 }
+
+#[test]
+fn a_second_payment_goes_back_whole_and_is_never_the_sellers() {
+    let (market, order) = given_unpaid_order();
+    market.pay(&order);
+    market.ask(notice(&order, "trade-2")).unwrap();
+    let call = market.provider().refund_calls[0].clone();
+    assert_eq!((call.transaction_id.as_str(), call.cash), ("trade-2", yuan(40)));
+    let payees: Vec<_> = market.bookings().into_iter().map(|booking| booking.seller_id).collect();
+    assert_eq!(payees, [Some(id(SELLER)), None, None]);
+    assert_eq!(market.refund(&order, units(0, 1)).unwrap().transaction_id.as_deref(), Some("trade-1"));
+}
+
+#[test]
+fn a_notice_within_the_grace_period_still_pays() {
+    let (market, order) = given_started_payment();
+    market.wait(20 * MINUTE - SECOND);
+    market.pay(&order);
+    market.writing_nothing(|| market.wait(HOUR));
+    assert_eq!(market.reread(&order).status, OrderStatus::Paid);
+}
+
+#[test]
+fn a_booking_is_on_the_day_in_the_deployments_zone_and_never_reopens_a_day() {
+    let market = given_shelves();
+    market.wait_until(id("2030-11-11T23:59:59.999+08:00"));
+    let order = market.purchase(&[ACME_KETTLE]);
+    market.wait_until(id("2030-11-12T00:00:00+08:00"));
+    market.refund(&order, amount(yuan(1))).unwrap();
+    market.set_clock_back(HOUR);
+    market.restart_after(SECOND);
+    market.refund(&order, amount(yuan(1))).unwrap();
+    let days: Vec<_> = market.bookings().iter().map(|booking| booking.day.to_string()).collect();
+    assert_eq!(days, ["2030-11-11", "2030-11-12", "2030-11-12"]);
+}

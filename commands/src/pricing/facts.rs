@@ -13,7 +13,7 @@ use crate::claims::Cover;
 use crate::coupons::{FindCode, Presented};
 use crate::stock::check_for_sale;
 use crate::usage::Asker;
-use crate::{Command, Context, Decision, Refusal, Saga, Shop, Status, World};
+use crate::{Command, Context, Decision, Refusal, Saga, Scope, Shop, Status, World};
 
 /// A product, and the offers that have it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -155,10 +155,10 @@ pub struct DiscountFacts {
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct CheckDiscount {
-    discount_id: DiscountId,
-    at: Timestamp,
+    pub(super) discount_id: DiscountId,
+    pub(super) at: Timestamp,
     /// None for a listing page, which is for nobody in particular.
-    asker: Option<Asker>,
+    pub(super) asker: Option<Asker>,
 }
 
 impl Command for CheckDiscount {
@@ -169,7 +169,12 @@ impl Command for CheckDiscount {
     }
 
     fn decide(self, shop: &Shop, _: &mut Context) -> Result<Decision<DiscountFacts>, Refusal> {
-        let discount = shop.discounts.find(self.discount_id, &crate::Scope::Everyone)?.record.clone();
+        // A seller has named it, so only a deposed owner can lack it.
+        let found = shop.discounts.find(self.discount_id, &Scope::Everyone);
+        let discount = found
+            .map_err(|_| Refusal::unavailable("A discount's partition is changing hands."))?
+            .record
+            .clone();
         let standing = match &self.asker {
             Some(asker) => shop.usage.standing(discount.id.into(), asker),
             None => shop.usage.standing_of_anyone(discount.id.into()),

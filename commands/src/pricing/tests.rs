@@ -243,3 +243,13 @@ proptest! {
         prop_assert_eq!(&order.terms.price, &price);
     }
 }
+
+#[test]
+fn an_owner_that_has_not_heard_of_a_discount_is_unavailable() {
+    let discount_id = given_shelves().create(discount("30-5")).unwrap().id;
+    let deposed = given_shelves();
+    assert_eq!(
+        refusal(deposed.ask(CheckDiscount { discount_id, at: deposed.now(), asker: None })),
+        "unavailable"
+    );
+}

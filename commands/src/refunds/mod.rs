@@ -79,9 +79,9 @@ impl Command for Refund {
 impl Draft<'_> {
     fn refund(&mut self, plan: Plan, context: &mut Context) -> Result<events::Refund, Refusal> {
         let (is_last, order_id, terms) = (plan.is_last, self.order.id, self.order.terms.clone());
-        let refund = requested(&self.order, plan, context);
-        self.take_back(&refund.lines)?;
-        self.book_refund(&refund, context);
+        self.take_back(&plan.lines)?;
+        let coins = self.book_refund(&plan.lines, &plan.sellers, context);
+        let refund = requested(&self.order, plan, coins, context);
         let (paid, refunded) = (self.order.paid, self.order.refunded + refund.amount);
         self.change(OrderChange::RefundAccepted { refund: Box::new(refund.clone()), paid, refunded });
         self.move_coins(WalletChange::Refunded, refund.coins);
@@ -95,9 +95,14 @@ impl Draft<'_> {
         Ok(refund)
     }
 
-    /// Refunds units that will never come, as far as earlier refunds have left money for them.
-    pub(crate) fn refund_undeliverable(&mut self, lines: Vec<LineUnits>, context: &mut Context) {
-        let plan = Plan::for_undeliverable(&self.order, lines);
+    /// Refunds what has not been delivered of these lines, as far as earlier refunds have left money for it.
+    pub(crate) fn refund_undeliverable(&mut self, lines: impl Iterator<Item = usize>, context: &mut Context) {
+        let outstanding = lines.map(|line| LineUnits { line, quantity: self.order.units_outstanding(line) });
+        let units: Vec<_> = outstanding.filter(|units| units.quantity > 0).collect();
+        if units.is_empty() {
+            return;
+        }
+        let plan = Plan::for_undeliverable(&self.order, units);
         self.refund(plan, context).expect("it takes back no coins, because it leaves granted top-ups alone");
     }
 
@@ -114,12 +119,8 @@ impl Draft<'_> {
     }
 }
 
-fn requested(order: &Order, plan: Plan, context: &mut Context) -> events::Refund {
-    let price = &order.terms.price;
-    let amount = plan.sellers.iter().map(|part| part.amount).sum();
-    // Rounding the running total, not each refund, makes the parts add up to what was paid in each.
-    let coins_of = |refunded| price.coins.part(refunded, price.total);
-    let coins = coins_of(plan.refunded_before + amount) - coins_of(plan.refunded_before);
+fn requested(order: &Order, plan: Plan, coins: Money, context: &mut Context) -> events::Refund {
+    let amount: Money = plan.sellers.iter().map(|part| part.amount).sum();
     let cash = amount - coins;
     let payment = order.accepted_payment().filter(|_| !cash.is_zero());
     events::Refund {

@@ -11,7 +11,6 @@ use crate::pricing::unit_totals;
 pub(super) struct Plan {
     pub(super) lines: Vec<RefundedLine>,
     pub(super) sellers: Vec<RefundedPart>,
-    pub(super) refunded_before: Money,
     /// Whether it leaves nothing to refund.
     pub(super) is_last: bool,
 }
@@ -27,7 +26,10 @@ struct Part<'a> {
 
 impl Part<'_> {
     fn take(&mut self, amount: Money) -> Result<(), Refusal> {
-        if self.taken + amount > self.left {
+        if amount < Money::ZERO {
+            return Err(Refusal::invalid("amount", "must not be negative"));
+        }
+        if amount > self.left - self.taken {
             let (seller_id, left) = (self.seller_id, self.left);
             let reason =
                 format!("At most {left} is left to refund of seller {seller_id}'s part of the order.");
@@ -84,15 +86,12 @@ impl Plan {
         if sheet.taken().is_zero() && sheet.lines.is_empty() {
             return Err(Refusal::RefundExceedsPaid { reason: "Nothing of that is left to refund.".into() });
         }
-        // An order with all its money back is never fulfilled, so its remaining units go with the last cent.
-        if !sheet.taken().is_zero() && sheet.taken() == sheet.left() {
-            sheet.take_the_rest(None);
-        }
+        sheet.take_units_with_the_last_cent();
         sheet.check_top_ups_stay_paid()?;
         Ok(sheet.into_plan())
     }
 
-    /// Never refuses, and leaves alone what has been delivered. With the last of a seller's goods goes its shipping.
+    /// Never refuses. With the last of a seller's goods goes its shipping.
     pub(super) fn for_undeliverable(order: &Order, lines: Vec<LineUnits>) -> Self {
         let mut sheet = Worksheet::new(order, None);
         for units in lines {
@@ -227,6 +226,9 @@ impl<'a> Worksheet<'a> {
             .filter(|line| seller_id.is_none_or(|named| *named == line.seller_id));
         let line =
             line.ok_or_else(|| Refusal::invalid("lines", format!("there is no line {number} to refund")))?;
+        if quantity == 0 {
+            return Err(Refusal::invalid("lines", "a quantity must be at least 1"));
+        }
         let left = line.quantity - self.units_refunded[number];
         if quantity > left {
             let reason = format!("Line {number} has {left} units left to refund, not {quantity}.");
@@ -268,14 +270,23 @@ impl<'a> Worksheet<'a> {
         }
     }
 
+    /// A part with all its money back is never fulfilled, and an order with all of it back gives no gifts.
+    /// What another seller sold for nothing stays sold.
+    fn take_units_with_the_last_cent(&mut self) {
+        let is_emptied = |part: &&Part| !part.taken.is_zero() && part.taken == part.left;
+        let emptied: Vec<_> = self.parts.iter().filter(is_emptied).map(|part| part.seller_id).collect();
+        let is_all_back = !emptied.is_empty() && self.taken() == self.left();
+        let goes_too = |units: &LineUnits| {
+            let line = &self.price.lines[units.line];
+            emptied.contains(&&line.seller_id) || is_all_back && line.gift
+        };
+        let rest: Vec<_> = self.unrefunded_units().filter(goes_too).collect();
+        rest.into_iter().for_each(|units| self.note(units, Money::ZERO));
+    }
+
     fn into_plan(self) -> Plan {
         let is_last = self.unrefunded_units().next().is_none() && self.taken() == self.left();
-        Plan {
-            sellers: self.refunded_parts(),
-            refunded_before: self.price.total - self.left(),
-            is_last,
-            lines: self.lines,
-        }
+        Plan { sellers: self.refunded_parts(), is_last, lines: self.lines }
     }
 
     fn refunded_parts(&self) -> Vec<RefundedPart> {

@@ -1,6 +1,8 @@
 //! Subscriptions: a first order, then exactly one renewal order for each period.
 
 mod renewal;
+#[cfg(test)]
+mod tests;
 
 use std::collections::HashMap;
 

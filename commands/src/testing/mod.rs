@@ -1,5 +1,6 @@
 //! A whole market for the tests of rules: real owners, a log that is durable at once, and a clock to turn.
 
+mod money;
 mod offers;
 mod outside;
 mod steps;
@@ -12,6 +13,7 @@ use futures_util::FutureExt;
 use tillroll_events::log::{Cursor, Identity, Record};
 use tillroll_events::{Actor, Bits, Event, Partition, RequestKey, Route, Timestamp};
 
+pub(crate) use self::money::*;
 pub(crate) use self::offers::*;
 pub(crate) use self::outside::Provider;
 pub(crate) use self::steps::*;
@@ -22,6 +24,8 @@ pub(crate) const PARTITIONS: u16 = 4;
 const OPENING: &str = "2030-11-11T00:00:00Z";
 pub(crate) const SECOND: Duration = Duration::from_secs(1);
 pub(crate) const MINUTE: Duration = Duration::from_mins(1);
+pub(crate) const HOUR: Duration = Duration::from_hours(1);
+pub(crate) const DAY: Duration = Duration::from_hours(24);
 
 /// One partition's records.
 #[derive(Clone, Default)]
@@ -151,6 +155,11 @@ impl Market {
         self.state().now = later;
         (0..PARTITIONS).for_each(|partition| self.state().step(partition.into(), Input::Tick));
         self.run_errands();
+    }
+
+    pub(crate) fn set_clock_back(&self, duration: Duration) {
+        let earlier = self.now() - duration;
+        self.state().now = earlier;
     }
 
     /// Every owner dies, and another replays its log after the downtime.

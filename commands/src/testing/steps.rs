@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use tillroll_events::{
     Bits, BuyerId, Currency, Event, ExceptionEvent, ExceptionKind, ExceptionStatus, Money, Order, OrderId,
-    PaymentAttempt, Provider, RequestKey, Stock, WalletType,
+    PaymentAttempt, Provider, RequestKey, Stock,
 };
 
 use super::{Market, finished};
@@ -14,7 +14,6 @@ use crate::payments::{PayCallback, StartPayment};
 use crate::pricing::{Cart, CartLine};
 use crate::receipts::md5;
 use crate::stock::{GetProduct, PutProduct};
-use crate::wallets::CreditWallet;
 use crate::{Found, Refusal};
 
 pub(crate) const SELLER: &str = "acme";
@@ -142,11 +141,6 @@ impl Market {
 
     pub(crate) fn pay(&self, order: &Order) {
         self.ask(notice(order, "trade-1")).unwrap();
-    }
-
-    /// To [`BUYER`]'s coins.
-    pub(crate) fn credit(&self, amount: Money) {
-        self.ask(CreditWallet { buyer_id: id(BUYER), wallet: WalletType::COINS, amount }).unwrap();
     }
 
     /// Each raising and each resolving of an exception.

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use serde::Serialize;
 use tillroll_events::{
     Coupon, CouponChange, Discount, DiscountChange, DiscountEvent, DiscountId, DiscountRange, Event, OfferId,
     PartChange, ProductId, ProductSet, ProposalKey, SellerId, Timestamp, Venue, VenueChange, VenueEvent,
@@ -19,6 +20,10 @@ use crate::{Context, Found, Refusal, Shop};
 /// A verdict tells every seller in one record, which must stay under Kafka's size limit.
 const MOST_SELLERS: usize = 2_000;
 const MOST_OFFERS: usize = 200;
+/// Moving or ending a venue also writes all of its offers into that record. The rest is for limits that are raised.
+const MOST_BYTES: usize = 750_000;
+/// With the longest id.
+const BYTES_TO_TELL_A_SELLER: usize = 340;
 
 struct Draft<'a> {
     shop: &'a Shop,
@@ -52,6 +57,10 @@ pub(super) fn make(
         Change::AddCoupon(new) => draft.add_coupon(*new, context),
     }?;
     draft.into_plan(outcome, dry_run, context)
+}
+
+fn bytes_of(offer: &impl Serialize) -> usize {
+    serde_json::to_vec(offer).expect("an offer has only string keys").len()
 }
 
 fn discount_offer(discount: &Discount) -> PartChange {
@@ -204,6 +213,24 @@ impl<'a> Draft<'a> {
         }
     }
 
+    /// Refuses a new offer or new sellers with which the venue could no longer be moved or ended.
+    fn check_fits_one_record(&self, outcome: &Outcome, newcomers: usize) -> Result<(), Refusal> {
+        let added = match outcome {
+            Outcome::Coupon(new) => bytes_of(&new.coupon),
+            Outcome::Discount(new) if !self.hall.offers.contains(&new.inner().discount.id.into()) => {
+                bytes_of(&new.inner().discount)
+            }
+            _ if newcomers == 0 => return Ok(()),
+            _ => 0,
+        };
+        let offers: usize = self.discounts().map(bytes_of).chain(self.coupons().map(bytes_of)).sum();
+        if offers + added + (self.hall.told.len() + newcomers) * BYTES_TO_TELL_A_SELLER <= MOST_BYTES {
+            return Ok(());
+        }
+        let reason = "The venue has too many sellers, gifts and coupons' listed products together. End an offer, or list fewer.";
+        Err(Refusal::LimitExceeded { reason: reason.into() })
+    }
+
     fn add_discount(&mut self, new: NewDiscount, context: &mut Context) -> Result<Outcome, Refusal> {
         let venue = &self.hall.record;
         // Each seller checks its own products when it is asked.
@@ -279,6 +306,7 @@ impl<'a> Draft<'a> {
                 reason: format!("A venue can have {MOST_SELLERS} sellers."),
             });
         }
+        self.check_fits_one_record(&outcome, newcomers)?;
         if !self.to_all.is_empty() {
             hall.told.keys().for_each(|seller_id| _ = self.to_each.entry(seller_id.clone()).or_default());
         }

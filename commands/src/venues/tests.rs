@@ -180,3 +180,19 @@ fn a_venues_products_come_a_page_at_a_time_and_a_seller_sees_its_own() {
     assert_eq!(page(Scope::Everyone, Some((id(OTHER_SELLER), id(KETTLE)))), (BOLT_TEAPOT.into(), false));
     assert_eq!(page(Scope::Seller(id(SELLER)), None), (PRODUCTS[..2].join(" "), false));
 }
+
+#[test]
+fn a_venue_takes_no_more_than_it_can_move_and_end_with() {
+    let market = Market::empty();
+    let products: Vec<_> = (0..1_000).map(|number| format!("{SELLER}:{number:064}")).collect();
+    let products: Vec<_> = products.iter().map(String::as_str).collect();
+    products.iter().for_each(|name| _ = market.ask(product(name, yuan(40), 1)).unwrap());
+    let venue = market.venue(60..120, &products);
+    let new = NewCoupon { venue_id: Some(venue.id), products: names(&products), ..coupon(yuan(1), None) };
+    let issued: Vec<_> = (0..13).map_while(|_| market.issue(new.clone()).ok()).collect();
+    assert_eq!((issued.len(), refusal(market.issue(new))), (11, "limit_exceeded"));
+
+    market.move_venue(&venue, 60..90).unwrap();
+    market.wait_until(minute(90));
+    assert!(market.ask(GetVenue { venue_id: venue.id }).unwrap().ended);
+}

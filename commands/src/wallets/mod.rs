@@ -1,5 +1,8 @@
 //! Wallets: one balance for each buyer and type, never negative.
 
+#[cfg(test)]
+mod tests;
+
 use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};

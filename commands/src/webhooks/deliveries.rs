@@ -94,8 +94,8 @@ pub(crate) async fn deliver(world: &impl World, parcel: Parcel) {
             let _ = saga.ask(SwitchEndpoint { id: endpoint_id, disabled: true }).await;
             DeliveryStatus::Failed
         }
-        Err(Unanswered::NoEndpoint) => DeliveryStatus::Failed,
-        Ok(_) | Err(Unanswered::Down(_)) => DeliveryStatus::Pending,
+        Err(Unanswered::Disabled) => DeliveryStatus::Failed,
+        Ok(_) | Err(Unanswered::NoEndpoint | Unanswered::Down(_)) => DeliveryStatus::Pending,
     };
     let result = posted
         .map_or_else(|unanswered| unanswered.to_string(), |answer| format!("it answered {}", answer.status));

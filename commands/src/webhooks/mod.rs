@@ -1,6 +1,8 @@
 //! Outgoing webhooks: endpoints, and the deliveries that are owed to them.
 
 mod deliveries;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -79,7 +81,10 @@ pub struct HookAnswer {
 /// Why a POST got no answer.
 #[derive(Debug, Clone, thiserror::Error)]
 pub(crate) enum Unanswered {
-    #[error("its endpoint is disabled or does not exist")]
+    #[error("its endpoint is disabled")]
+    Disabled,
+    /// Not for good, because a deposed owner has not heard of the latest endpoints.
+    #[error("its endpoint was not found")]
     NoEndpoint,
     #[error(transparent)]
     Down(ProviderDown),
@@ -93,7 +98,8 @@ pub(crate) async fn post(
     body: Arc<str>,
 ) -> Result<Result<HookAnswer, Unanswered>, Refusal> {
     let found = Saga::new(world, Caller::SYSTEM, None).ask(GetEndpoints { only: Some(id) }).await?;
-    Ok(match found.into_iter().find(|endpoint| !endpoint.disabled) {
+    Ok(match found.into_iter().next() {
+        Some(endpoint) if endpoint.disabled => Err(Unanswered::Disabled),
         Some(endpoint) => {
             world.post_webhook(&HookCall { endpoint, id: webhook_id, body }).await.map_err(Unanswered::Down)
         }

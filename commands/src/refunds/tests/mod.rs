@@ -1,17 +1,13 @@
-use proptest::prelude::*;
+mod sequences;
+
 use tillroll_events::{ExceptionKind, ExceptionStatus};
 
 use super::*;
 use crate::Scope;
+use crate::coupons::NewCoupon;
 use crate::orders::PlaceOrder;
 use crate::stock::HoldStock;
 use crate::testing::*;
-
-impl Market {
-    fn refund(&self, order: &Order, wanted: Wanted) -> Result<events::Refund, Refusal> {
-        self.ask(Refund { order_id: order.id, wanted })
-    }
-}
 
 /// What an order was placed for, besides its kettles at 40.
 #[derive(Debug, Clone, Copy, Default)]
@@ -25,7 +21,7 @@ struct Extras {
 fn given_paid(lines: &[(&str, u64)], extras: Extras) -> (Market, Order) {
     let (market, mut cart) = (given_stock(10), cart(BUYER, lines).cart);
     cart.shipping.insert(id(lines[0].0), extras.shipping);
-    market.credit(Money(1) + extras.coins);
+    market.credit(yuan(100));
     let mut price = finished(crate::pricing::quote(&mut market.saga(None), &cart, None)).unwrap();
     for line in &mut price.lines {
         line.discount = extras.discount_on_each_line;
@@ -58,14 +54,6 @@ fn given_paid(lines: &[(&str, u64)], extras: Extras) -> (Market, Order) {
         market.pay(&order);
     }
     (market, order)
-}
-
-fn units(line: usize, quantity: u64) -> Wanted {
-    Wanted { lines: vec![LineUnits { line, quantity }], ..Wanted::default() }
-}
-
-fn amount(amount: Money) -> Wanted {
-    Wanted { amount: Some(amount), ..Wanted::default() }
 }
 
 #[test]
@@ -138,65 +126,78 @@ fn a_refund_is_sent_under_one_id_until_the_provider_answers_and_then_no_more() {
 }
 
 #[test]
-fn a_refund_that_the_provider_refuses_stays_owed_and_restocks_once() {
-    let (market, order) = given_paid(&[(SELLER, 1)], Extras::default());
+fn a_refund_that_the_provider_fails_is_sent_again_restocks_once_and_is_paid_once() {
+    let (market, order) = given_paid(&[(SELLER, 2)], Extras::default());
     let success = market.provider().refunding.replace(RefundResult::Refused { reason: "frozen".into() });
     let refund_id = market.refund(&order, units(0, 1)).unwrap().id;
     assert_eq!(market.reread(&order).refunds[0].status, RefundStatus::Failed);
-    assert_eq!(refusal(market.refund(&order, units(0, 1))), "refund_exceeds_paid");
+    assert_eq!(refusal(market.refund(&order, units(0, 2))), "refund_exceeds_paid");
 
-    market.ask(RecordRefundResult { order_id: order.id, refund_id, result: success.unwrap() }).unwrap();
+    market.provider().refunding = success;
+    market.wait(SECOND);
+    market.writing_nothing(|| market.restart_after(DAY));
+    let sent: Vec<_> =
+        market.provider().refund_calls.iter().map(|call| (call.refund_id, call.cash)).collect();
+    assert_eq!(sent, [(refund_id, yuan(40)); 2]);
+    assert_eq!(market.reread(&order).refunds[0].status, RefundStatus::Succeeded);
     let statuses = [ExceptionStatus::Open, ExceptionStatus::Resolved];
     assert_eq!(market.exceptions(), statuses.map(|status| (ExceptionKind::RefundFailed, status)));
-    assert_eq!(market.stock(), available_reserved_sold(10, 0, 0));
+    assert_eq!(market.stock(), available_reserved_sold(9, 0, 1));
 }
 
-fn any_seller() -> impl Strategy<Value = &'static str> {
-    prop_oneof![Just(SELLER), Just(OTHER_SELLER)]
+#[test]
+fn cash_and_coins_go_back_in_the_proportion_paid() {
+    let (market, order) = given_paid(&[(SELLER, 2)], Extras { coins: yuan(20), ..Extras::default() });
+    let refund = market.refund(&order, units(0, 1)).unwrap();
+    assert_eq!((refund.cash, refund.coins), (yuan(30), yuan(10)));
 }
 
-prop_compose! {
-    fn any_extras()(discount in 0..=4_000i64, shipping in 0..900i64, coins in prop::option::of(0..9_000i64)) -> Extras {
-        Extras { discount_on_each_line: Money(discount), shipping: Money(shipping), coins: Money(coins.unwrap_or(0)) }
+#[test]
+fn a_refund_turns_no_coins_into_cash_by_way_of_a_top_up() {
+    let market = given_goods();
+    market.credit(yuan(40));
+    let order = market.paid(with_coins(yuan(40), &[ACME_KETTLE, TOP_UP]));
+    let refunds = [0, 1].map(|line| market.refund(&order, units(line, 1)).unwrap());
+    assert_eq!(refunds.map(|back| (back.cash, back.coins)), [(yuan(0), yuan(40)), (yuan(100), yuan(0))]);
+}
+
+#[test]
+fn a_top_up_goes_back_only_whole_and_while_its_coins_are_there() {
+    let market = given_goods();
+    let top_up = market.purchase(&[TOP_UP]);
+    assert_eq!(refusal(market.refund(&top_up, amount(yuan(99)))), "refund_exceeds_paid");
+    let spending = market.check_out(with_coins(Money(1), &[ACME_KETTLE])).unwrap().into_inner();
+    assert_eq!(refusal(market.refund(&top_up, Wanted::default())), "insufficient_coins");
+    market.cancel(&spending).unwrap();
+    assert_eq!(market.refund(&top_up, Wanted::default()).unwrap().cash, yuan(100));
+    assert_eq!(market.coins(), Money::ZERO);
+}
+
+#[test]
+fn no_units_or_less_than_nothing_cannot_be_refunded() {
+    let market = given_goods();
+    let order = market.purchase(&[ALBUM]);
+    let less_shipping = Wanted { shipping: Some(Shipping::Amount(Money(-1))), ..Wanted::default() };
+    for wanted in [units(0, 0), amount(Money(-1)), less_shipping] {
+        assert_eq!(refusal(market.writing_nothing(|| market.refund(&order, wanted))), "invalid_request");
     }
 }
 
-prop_compose! {
-    fn any_wish()(
-        lines in prop::collection::vec((0..3usize, 1..=2u64), 0..=2),
-        shipping in prop::option::weighted(0.3, prop::option::of(1..500i64)),
-        amount in prop::option::weighted(0.4, 1..5_000i64),
-        seller in prop::option::of(any_seller()),
-    ) -> Wanted {
-        Wanted {
-            lines: lines.into_iter().map(|(line, quantity)| LineUnits { line, quantity }).collect(),
-            shipping: shipping.map(|part| part.map(Money).map_or(Shipping::AllThatIsLeft, Shipping::Amount)),
-            amount: amount.map(Money),
-            seller_id: seller.map(id),
-            restock: None,
-        }
-    }
+#[test]
+fn a_sellers_last_cent_takes_its_own_units_and_leaves_what_another_sold_for_nothing() {
+    let market = given_goods();
+    market.issue(NewCoupon { seller_id: Some(id(OTHER_SELLER)), ..coupon(yuan(40), Some("FREE")) }).unwrap();
+    let order = market.paid(basket(BUYER, &[ACME_KETTLE, BOLT_KETTLE], &["FREE"]));
+    market.refund(&order, Wanted { seller_id: Some(id(SELLER)), ..amount(yuan(40)) }).unwrap();
+    let order = market.reread(&order);
+    assert_eq!((order.status, [0, 1].map(|line| order.units_refunded(line))), (OrderStatus::Paid, [1, 0]));
 }
 
-proptest! {
-    #[test]
-    fn any_sequence_of_partial_refunds_returns_exactly_what_was_paid(
-        lines in prop::collection::vec((any_seller(), 1..=3u64), 1..=3),
-        extras in any_extras(),
-        wishes in prop::collection::vec(any_wish(), 0..12),
-    ) {
-        let (market, order) = given_paid(&lines, extras);
-        let then_the_rest = wishes.into_iter().chain([Wanted::default()]);
-        let refunds: Vec<_> = then_the_rest.filter_map(|wanted| market.refund(&order, wanted).ok()).collect();
-
-        let price = &order.terms.price;
-        let cash: Money = market.provider().refund_calls.iter().map(|call| call.cash).sum();
-        let coins: Money = refunds.iter().map(|refund| refund.coins).sum();
-        prop_assert_eq!((cash, coins), (price.amount_due, price.coins));
-        prop_assert!(refunds.iter().all(|refund| refund.cash.min(refund.coins) >= Money::ZERO));
-        prop_assert_eq!(market.reread(&order).status, OrderStatus::Refunded);
-        for seller in [SELLER, OTHER_SELLER] {
-            prop_assert_eq!(market.stock_of(seller), available_reserved_sold(10, 0, 0));
-        }
-    }
+#[test]
+fn a_gift_goes_back_with_the_last_cent() {
+    let market = given_goods();
+    market.run(discount("30-5").giving("30-5", &["teapot"]));
+    let order = market.purchase(&[ACME_KETTLE]);
+    assert_eq!(market.refund(&order, units(0, 1)).unwrap().lines.len(), 2);
+    assert_eq!(market.reread(&order).status, OrderStatus::Refunded);
 }

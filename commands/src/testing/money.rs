@@ -1,0 +1,125 @@
+//! Steps for paid orders, wallets, refunds and exceptions.
+
+use tillroll_events::{
+    Balance, Booking, Endpoint, Exception, ExceptionEvent, LineUnits, Money, Order, OrderStatus, ProductKind,
+    WalletType,
+};
+
+use super::*;
+use crate::buyers::{GetBuyer, Standing};
+use crate::fulfilment::ShipOrder;
+use crate::orders::Checkout;
+use crate::refunds::{Refund, Wanted};
+use crate::stock::PutProduct;
+use crate::wallets::{CreditWallet, GetWallet};
+use crate::webhooks::AddEndpoint;
+
+/// Virtual, at 20.
+pub(crate) const ALBUM: &str = "acme:album";
+/// 120 in coins, at 100.
+pub(crate) const TOP_UP: &str = "acme:top-up";
+/// A monthly subscription, at 15.
+pub(crate) const MAGAZINE: &str = "acme:magazine";
+
+pub(crate) fn of_kind(kind: ProductKind, name: &str, price: Money) -> PutProduct {
+    PutProduct { kind: Some(kind), ..product(name, price, 0) }
+}
+
+/// [`given_shelves`], and one product of each other kind.
+pub(crate) fn given_goods() -> Market {
+    let market = given_shelves();
+    let top_up =
+        PutProduct { coins_granted: Some(yuan(120)), ..of_kind(ProductKind::Coins, TOP_UP, yuan(100)) };
+    market.ask(top_up).unwrap();
+    market.ask(of_kind(ProductKind::Virtual, ALBUM, yuan(20))).unwrap();
+    market.ask(of_kind(ProductKind::Subscription, MAGAZINE, yuan(15))).unwrap();
+    market
+}
+
+pub(crate) fn with_coins(coins: Money, products: &[&str]) -> Checkout {
+    let mut checkout = basket(BUYER, products, &[]);
+    checkout.cart.coins = coins;
+    checkout
+}
+
+pub(crate) fn units(line: usize, quantity: u64) -> Wanted {
+    Wanted { lines: vec![LineUnits { line, quantity }], ..Wanted::default() }
+}
+
+pub(crate) fn amount(amount: Money) -> Wanted {
+    Wanted { amount: Some(amount), ..Wanted::default() }
+}
+
+impl Market {
+    /// To [`BUYER`]'s coins.
+    pub(crate) fn credit(&self, amount: Money) {
+        self.ask(CreditWallet { buyer_id: id(BUYER), wallet: WalletType::COINS, amount }).unwrap();
+    }
+
+    pub(crate) fn wallet_of(&self, buyer: &str) -> Balance {
+        self.ask(GetWallet { buyer_id: id(buyer), wallet: WalletType::COINS }).unwrap()
+    }
+
+    /// What [`BUYER`] can spend.
+    pub(crate) fn coins(&self) -> Money {
+        self.wallet_of(BUYER).balance
+    }
+
+    pub(crate) fn standing(&self) -> Standing {
+        self.ask(GetBuyer { buyer_id: id(BUYER) }).unwrap()
+    }
+
+    pub(crate) fn paid(&self, checkout: Checkout) -> Order {
+        let order = self.check_out(checkout).unwrap().into_inner();
+        if order.status == OrderStatus::AwaitingPayment {
+            self.pay(&order);
+        }
+        self.reread(&order)
+    }
+
+    /// [`BUYER`] orders one of each, and pays cash.
+    pub(crate) fn purchase(&self, products: &[&str]) -> Order {
+        self.paid(basket(BUYER, products, &[]))
+    }
+
+    pub(crate) fn ship(&self, order: &Order, line: usize, quantity: u64) -> Result<(), Refusal> {
+        let lines = vec![LineUnits { line, quantity }];
+        self.ask(ShipOrder { order_id: order.id, lines, carrier: None, tracking_number: None }).map(drop)
+    }
+
+    pub(crate) fn refund(&self, order: &Order, wanted: Wanted) -> Result<tillroll_events::Refund, Refusal> {
+        self.ask(Refund { order_id: order.id, wanted })
+    }
+
+    pub(crate) fn bookings(&self) -> Vec<Booking> {
+        let booking =
+            |event| if let Event::Booked(booking) = event { Some(Booking::clone(&booking)) } else { None };
+        self.events().into_iter().filter_map(booking).collect()
+    }
+
+    /// As it now stands.
+    pub(crate) fn only_exception(&self) -> Exception {
+        use ExceptionEvent::{Raised, Resolved, Updated};
+
+        let state = |event| match event {
+            Event::Exception(Raised(exception) | Updated(exception) | Resolved(exception)) => {
+                Some(*exception)
+            }
+            _ => None,
+        };
+        let mut states: Vec<Exception> = self.events().into_iter().filter_map(state).collect();
+        let latest = states.pop().expect("an exception was raised");
+        assert!(states.iter().all(|earlier| earlier.id == latest.id), "another was raised too");
+        latest
+    }
+
+    pub(crate) fn endpoint(&self) -> Endpoint {
+        let (url, secret) = ("https://hooks.example".into(), "whsec_c2VjcmV0".into());
+        self.ask(AddEndpoint { url, event_types: vec!["*".into()], secret }).unwrap()
+    }
+
+    /// The `webhook-id` of each POST so far.
+    pub(crate) fn hook_ids(&self) -> Vec<String> {
+        self.provider().hook_calls.iter().map(|call| call.id.clone()).collect()
+    }
+}
