@@ -58,6 +58,7 @@ async fn verify_names_a_row_altered_by_hand_and_rebuild_mends_it(shop: &Shop) {
     for (damage, table) in [
         ("UPDATE orders SET total = total + 1 WHERE buyer_id = 'ann'".to_owned(), "orders"),
         (format!("DELETE FROM payments WHERE order_id = '{}'", anns.id()), "payments"),
+        (format!("UPDATE bookings SET cash = 1 WHERE order_id = '{}'", anns.id()), "bookings"),
     ] {
         shop.storage.sql(&damage).await.unwrap();
         let report = shop.storage.run(&["verify"]).await.failed();

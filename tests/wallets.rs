@@ -58,7 +58,8 @@ async fn coins_are_held_then_spent_or_released_and_refunded_in_proportion(shop: 
     );
     assert_eq!(column(&ledger, "amount"), json!([1_000, 2_000, 2_000, 2_000, 2_000, 3_000]));
     if let Some(namespace) = shop.storage.namespace() {
-        eventually_eq(async || namespace.read_topic("wallets").await.len(), 6).await;
+        shop.storage.wait_for_read_models().await;
+        assert_eq!(namespace.read_topic("wallets").await.len(), ledger.len());
     }
 }
 

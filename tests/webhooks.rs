@@ -9,8 +9,8 @@ scenarios!(
     neither_a_rebuild_nor_a_restart_sends_anything_again,
 );
 
-async fn sell(shop: &Shop, buyer: &str) -> Value {
-    shop.paid_order(cart(buyer, &[("mug", 1)]).with("reference", "家 \"7\"")).await
+async fn sell(shop: &Shop) -> Value {
+    shop.paid_order(cart("ann", &[("mug", 1)]).with("reference", "家 \"7\"")).await
 }
 
 async fn subscriber(shop: &Shop, event_types: &[&str], status: u16) -> Receiver {
@@ -32,11 +32,21 @@ fn sorted(hooks: &[Hook], field: &str) -> Vec<String> {
     values
 }
 
+/// The subjects of all that was sent up to this order's event. A buyer's events are queued in order, so once
+/// that one has come and nothing is pending, no earlier one is still on its way.
+async fn subjects_up_to(shop: &Shop, to: &Receiver, last: &Value) -> Vec<String> {
+    let subjects = async || sorted(&to.hooks(1).await, "subject");
+    eventually(subjects, |subjects| subjects.iter().any(|subject| subject == last.id())).await;
+    shop.storage.wait_for_read_models().await;
+    deliveries(shop, to, "pending", 0).await;
+    subjects().await
+}
+
 async fn an_endpoint_gets_the_events_it_wants_signed_as_the_standard_says(shop: &Shop) {
     let receiver = subscriber(shop, &["order.*", "tillroll.refund.succeeded"], 204).await;
     let secret = receiver.endpoint.text("secret");
 
-    let order = sell(shop, "ann").await;
+    let order = sell(shop).await;
     shop.refund(&order, json!({})).await.created();
 
     let delivered = deliveries(shop, &receiver, "delivered", 4).await;
@@ -65,7 +75,7 @@ async fn an_endpoint_gets_the_events_it_wants_signed_as_the_standard_says(shop: 
 
 async fn a_delivery_backs_off_and_can_be_sent_again(shop: &Shop) {
     let mut receiver = subscriber(shop, &["order.paid"], 500).await;
-    sell(shop, "ann").await;
+    sell(shop).await;
     let delivery = deliveries(shop, &receiver, "pending", 1).await.remove(0);
     let read = async || shop.get(&path_of(&delivery, "")).await.ok();
     let after_tries = async |tries| eventually(read, |delivery| delivery.number("attempts") >= tries).await;
@@ -89,20 +99,17 @@ async fn a_delivery_backs_off_and_can_be_sent_again(shop: &Shop) {
 
 async fn an_endpoint_that_is_gone_is_disabled(shop: &Shop) {
     let mut gone = subscriber(shop, &["order.paid"], 410).await;
-    let first = sell(shop, "ann").await;
+    let first = sell(shop).await;
     let failed = deliveries(shop, &gone, "failed", 1).await.remove(0);
     assert_eq!(column(&shop.list("/v1/webhook-endpoints").await, "disabled"), json!([true]));
 
     gone.answer(200, json!({}));
-    sell(shop, "bob").await;
+    let _missed = sell(shop).await;
     assert_eq!(shop.steer(&gone.endpoint, "enable").await.ok()["disabled"], false);
     shop.steer(&failed, "redeliver").await.ok();
-    let last = sell(shop, "cat").await;
+    let last = sell(shop).await;
 
-    deliveries(shop, &gone, "delivered", 2).await;
-    shop.storage.wait_for_read_models().await;
-    let subjects = sorted(&gone.hooks(3).await, "subject");
-    assert_eq!(subjects, ids([&first, &first, &last]), "what happened while it was disabled is not sent");
+    assert_eq!(subjects_up_to(shop, &gone, &last).await, ids([&first, &first, &last]));
     assert_eq!(shop.steer(&gone.endpoint, "disable").await.ok()["disabled"], true);
 }
 
@@ -124,11 +131,8 @@ async fn neither_a_rebuild_nor_a_restart_sends_anything_again(shop: &mut Shop) {
     }
     shop.restart(&[]).await;
 
-    // The same buyer's, so in the same partition: anything sent again would be queued before this.
     shop.refund(&before, json!({})).await.created();
     let after = shop.paid_order(film).await;
-    deliveries(shop, &receiver, "delivered", 2).await;
-    shop.storage.wait_for_read_models().await;
-    assert_eq!(sorted(&receiver.hooks(2).await, "subject"), ids([&before, &after]));
+    assert_eq!(subjects_up_to(shop, &receiver, &after).await, ids([&before, &after]));
     assert_eq!(supplier.hooks(2).await.len(), 2);
 }
