@@ -59,7 +59,7 @@ prop_compose! {
         (seller_coupon, platform_coupon, shipping) in (1..5_000i64, 1..5_000i64, 0..900i64),
         percent_in_coins in prop_oneof![1 => Just(0), 1 => Just(100), 4 => 1..100i64],
     ) -> Sale {
-        let funded = Percent(funded.into());
+        let funded = Percent(funded);
         Sale { lines, venue_percent_off, funded, seller_coupon, platform_coupon, shipping, percent_in_coins }
     }
 }
