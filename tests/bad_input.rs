@@ -190,13 +190,6 @@ async fn no_value_about_money_is_a_server_error(shop: &Shop) {
     for body in mutations(&mandate("card-1")) {
         assert_answered(shop.put(&path_of(&club, "/mandate"), body.clone()), &body).await;
     }
-    let top_up = goods("coins", 1).with("coins_granted", 1).with("supplier_id", supplier.id());
-    let products = [mutations(&top_up), mutations(&goods("subscription", 1).with("period", "day"))].concat();
-    for (n, body) in products.iter().enumerate() {
-        let product = format!("goods-{n}");
-        assert_answered(shop.put(&product_path(&product), body.clone()), body).await;
-        assert_answered(shop.order(cart(&product, &[(&product, 1)])), body).await;
-    }
     let resolutions = mutations(&json!({"note": "Seen", "refund": false}));
     for n in 0..resolutions.len() {
         shop.notify(&payment_of(&order).with("order_id", format!("stray-{n}"))).await.rejected();
@@ -204,6 +197,13 @@ async fn no_value_about_money_is_a_server_error(shop: &Shop) {
     for (exception, body) in shop.list_of(resolutions.len(), "/v1/exceptions").await.iter().zip(&resolutions)
     {
         assert_answered(shop.resolve(exception, body.clone()), body).await;
+    }
+    let top_up = goods("coins", 1).with("coins_granted", 1).with("supplier_id", supplier.id());
+    let products = [mutations(&top_up), mutations(&goods("subscription", 1).with("period", "day"))].concat();
+    for (n, body) in products.iter().enumerate() {
+        let product = format!("goods-{n}");
+        assert_answered(shop.put(&product_path(&product), body.clone()), body).await;
+        assert_answered(shop.order(cart(&product, &[(&product, 1)])), body).await;
     }
     for list in
         ["settlements?from", "settlements?cursor", "webhook-deliveries?cursor", "flagged-buyers?cursor"]
