@@ -18,13 +18,15 @@ pub struct Endpoint {
     /// Signing needs it whole, so it cannot be hashed. It never leaves the log.
     pub secret: String,
     pub disabled: bool,
+    /// When it was added or last enabled.
+    pub since: Timestamp,
 }
 
 impl Endpoint {
-    /// It gets what has happened since it was added, and nothing from before.
+    /// It gets what has happened since it was added or enabled, and nothing from before.
     pub fn wants(&self, event_type: &str, at: Timestamp) -> bool {
         !self.disabled
-            && at >= self.id.born()
+            && at >= self.since
             && self.event_types.iter().any(|wanted| type_matches(wanted, event_type))
     }
 }

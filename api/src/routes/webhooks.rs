@@ -50,7 +50,7 @@ struct EndpointView {
 }
 
 impl From<Endpoint> for EndpointView {
-    fn from(Endpoint { id, url, event_types, disabled, secret: _ }: Endpoint) -> Self {
+    fn from(Endpoint { id, url, event_types, disabled, secret: _, since: _ }: Endpoint) -> Self {
         Self { id, url, event_types, disabled, created_at: id.born(), secret: None }
     }
 }

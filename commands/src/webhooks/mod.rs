@@ -128,8 +128,14 @@ impl Command for AddEndpoint {
             });
         }
         let Self { url, event_types, secret } = self;
-        let endpoint =
-            Endpoint { id: context.mint(Route::CONTROL), url, event_types, secret, disabled: false };
+        let endpoint = Endpoint {
+            id: context.mint(Route::CONTROL),
+            url,
+            event_types,
+            secret,
+            disabled: false,
+            since: context.now,
+        };
         Ok(Decision::record(vec![WebhookEvent::EndpointSaved(endpoint.clone()).into()], endpoint))
     }
 }
@@ -168,13 +174,14 @@ impl Command for SwitchEndpoint {
         Route::CONTROL
     }
 
-    fn decide(self, shop: &Shop, _: &mut Context) -> Result<Decision<Endpoint>, Refusal> {
+    fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<Endpoint>, Refusal> {
         let old = shop
             .webhooks
             .endpoints
             .get(&self.id)
             .ok_or_else(|| Refusal::not_found("webhook endpoint", self.id))?;
-        let endpoint = Endpoint { disabled: self.disabled, ..old.clone() };
+        let since = if old.disabled && !self.disabled { context.now } else { old.since };
+        let endpoint = Endpoint { disabled: self.disabled, since, ..old.clone() };
         let events = if endpoint == *old {
             vec![]
         } else {
