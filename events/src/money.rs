@@ -1,5 +1,6 @@
 //! Amounts and their currency.
 
+use std::cmp::Reverse;
 use std::fmt;
 use std::iter::Sum;
 use std::ops::{Add, AddAssign, Neg, Sub, SubAssign};
@@ -31,6 +32,18 @@ impl Money {
     pub fn part(self, part: Self, whole: Self) -> Self {
         let exact = (i128::from(self.0) * i128::from(part.0)).checked_div(whole.0.into());
         Self(exact.unwrap_or(0) as i64)
+    }
+
+    /// Divides it in proportion to the weights by largest remainder, ties to the earlier.
+    pub fn spread(self, weights: &[Self]) -> Vec<Self> {
+        let whole = i128::from(weights.iter().copied().sum::<Money>().0).max(1);
+        let exact: Vec<_> = weights.iter().map(|weight| i128::from(self.0) * i128::from(weight.0)).collect();
+        let mut shares: Vec<_> = exact.iter().map(|product| Money((product / whole) as i64)).collect();
+        let odd_cents = self - shares.iter().copied().sum();
+        let mut by_remainder: Vec<_> = (0..weights.len()).collect();
+        by_remainder.sort_by_key(|index| Reverse(exact[*index] % whole));
+        by_remainder.iter().take(odd_cents.0 as usize).for_each(|index| shares[*index] += Money(1));
+        shares
     }
 
     /// The cost of `units` at this price, unless it is over [`Money::LIMIT`].

@@ -88,11 +88,10 @@ impl Refund {
     pub fn for_seller(&self, seller_id: &SellerId, price: &Price) -> Option<Self> {
         let part = self.sellers.iter().find(|part| part.seller_id == *seller_id)?;
         let lines = self.lines.iter().filter(|refunded| price.lines[refunded.line].seller_id == *seller_id);
-        let coins = self.coins.part(part.amount, self.amount);
         Some(Self {
             amount: part.amount,
-            cash: part.amount - coins,
-            coins,
+            cash: part.amount - part.coins,
+            coins: part.coins,
             lines: lines.cloned().collect(),
             sellers: vec![part.clone()],
             ..self.clone()
@@ -117,6 +116,8 @@ pub struct RefundedLine {
 pub struct RefundedPart {
     pub seller_id: SellerId,
     pub amount: Money,
+    /// How much of the amount goes back as coins.
+    pub coins: Money,
     /// How much of the amount is shipping.
     pub shipping: Money,
 }

@@ -1,5 +1,7 @@
 //! What a cart costs, and why.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -175,6 +177,24 @@ impl Price {
             .map(|part| part.amount)
             .sum()
     }
+}
+
+/// Divides a price's coins among its sellers by what each is paid. A top-up is never paid with coins.
+pub fn coins_by_seller<'a>(
+    coins: Money,
+    lines: impl IntoIterator<Item = &'a PricedLine>,
+    shipping: &'a [SellerShipping],
+) -> BTreeMap<&'a SellerId, Money> {
+    let goods = lines
+        .into_iter()
+        .filter(|line| line.kind != ProductKind::Coins)
+        .map(|line| (&line.seller_id, line.total));
+    let mut paid: BTreeMap<_, Money> = BTreeMap::new();
+    for (seller_id, amount) in goods.chain(shipping.iter().map(|part| (&part.seller_id, part.amount))) {
+        *paid.entry(seller_id).or_default() += amount;
+    }
+    let (sellers, weights): (Vec<_>, Vec<_>) = paid.into_iter().unzip();
+    sellers.into_iter().zip(coins.spread(&weights)).collect()
 }
 
 fn sellers_of<'a>(lines: impl Iterator<Item = &'a PricedLine>) -> Vec<&'a SellerId> {

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use tillroll_events::{
     AppliedOffer, BuyerId, Currency, FlashItemId, Money, Order, OrderId, OrderStatus, OrderTerms, Price,
     PricedLine, RefundedLine, RefundedPart, RefusedOffer, SellerId, SellerShipping, Shipment, SubscriptionId,
-    Timestamp,
+    Timestamp, coins_by_seller,
 };
 
 /// An order and its price. Amounts are in minor units.
@@ -112,6 +112,8 @@ impl OrderView {
 
     /// Only this seller's part: its lines, its shipping and shipments, and the amounts that follow from them.
     pub fn for_seller(mut self, seller_id: &SellerId) -> Self {
+        let lines = self.lines.iter().map(|line| &line.priced);
+        let coins = coins_by_seller(self.coins, lines, &self.shipping_by_seller).remove(seller_id);
         let is_shared = self.lines.iter().any(|line| line.priced.seller_id != *seller_id);
         self.lines.retain(|line| line.priced.seller_id == *seller_id);
         if is_shared {
@@ -121,13 +123,12 @@ impl OrderView {
         self.shipments.retain(|shipment| shipment.seller_id == *seller_id);
         self.refunded_parts.retain(|part| part.seller_id == *seller_id);
 
-        let whole = self.total;
         let goods: Money = self.lines.iter().map(|line| line.priced.total).sum();
         self.discount = self.lines.iter().map(|line| line.priced.discount).sum();
         self.subtotal = goods + self.discount;
         self.shipping = self.shipping_by_seller.iter().map(|part| part.amount).sum();
         self.total = goods + self.shipping;
-        self.coins = self.coins.part(self.total, whole);
+        self.coins = coins.unwrap_or_default();
         self.amount_due = self.total - self.coins;
         self.refunded = self.refunded_parts.iter().map(|part| part.amount).sum();
         self.paid = match self.status {

@@ -5,12 +5,12 @@ use std::ops::Range;
 
 use tillroll_events::{
     Booking, BookingKind, Money, OfferCosts, OfferId, Order, Price, PricedLine, ProductKind, RefundedLine,
-    RefundedPart, SellerId,
+    RefundedPart, SellerId, coins_by_seller,
 };
 
 use super::Draft;
 use crate::Context;
-use crate::pricing::{spread, unit_totals};
+use crate::pricing::unit_totals;
 
 /// A payee's part of a payment or a refund.
 #[derive(Default)]
@@ -38,10 +38,9 @@ impl Parts {
             let part = parts.of(Some(&shipping.seller_id));
             (part.amount, part.shipping) = (part.amount + shipping.amount, shipping.amount);
         }
-        // A top-up is never paid with coins.
-        let weight = |part: &Part| if part.seller_id.is_some() { part.amount } else { Money::ZERO };
-        let coins = spread(price.coins, &parts.0.iter().map(weight).collect::<Vec<_>>());
-        parts.0.iter_mut().zip(coins).for_each(|(part, coins)| part.coins = coins);
+        for (seller_id, coins) in coins_by_seller(price.coins, &price.lines, &price.shipping_by_seller) {
+            parts.of(Some(seller_id)).coins = coins;
+        }
         parts
     }
 
@@ -92,15 +91,15 @@ impl Draft<'_> {
     }
 
     /// For a requested refund that is not on the order yet. Each payee gives back cash and coins in the
-    /// proportion in which it was paid. Returns the coins.
+    /// proportion in which it was paid, which fills in each seller's `coins`.
     pub(crate) fn book_refund(
         &mut self,
         lines: &[RefundedLine],
-        sellers: &[RefundedPart],
+        sellers: &mut [RefundedPart],
         context: &Context,
-    ) -> Money {
+    ) {
         let (order, mut parts) = (&self.order, Parts::default());
-        for given in sellers {
+        for given in sellers.iter() {
             let part = parts.of(Some(&given.seller_id));
             (part.amount, part.shipping) = (given.amount, given.shipping);
         }
@@ -122,9 +121,8 @@ impl Draft<'_> {
             let coins_of = |refunded| sold.coins.part(refunded, sold.amount);
             part.coins = coins_of(before + part.amount) - coins_of(before);
         }
-        let coins = parts.0.iter().map(|part| part.coins).sum();
+        sellers.iter_mut().for_each(|given| given.coins = parts.of(Some(&given.seller_id)).coins);
         self.book(BookingKind::Refund, parts, context);
-        coins
     }
 
     /// For cash that paid for no order.

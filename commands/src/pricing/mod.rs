@@ -17,7 +17,7 @@ use tillroll_events::{
 
 pub use self::facts::{CheckCoupon, CheckDiscount, GetShelves};
 pub use self::listing::{Listing, listings};
-pub(crate) use self::shares::{spread, unit_totals};
+pub(crate) use self::shares::unit_totals;
 use self::till::{Till, undiscounted};
 use crate::coupons::Presented;
 use crate::usage::Asker;

@@ -1,6 +1,5 @@
 //! Dividing money without losing a cent.
 
-use std::cmp::Reverse;
 use std::ops::Range;
 
 use tillroll_events::{Money, PricedLine};
@@ -14,19 +13,7 @@ pub(crate) fn unit_totals(line: &PricedLine, units: Range<u64>) -> Money {
     Money(first(units.end) - first(units.start))
 }
 
-/// Divides an amount in proportion to the weights by largest remainder, ties to the earlier.
-pub(crate) fn spread(amount: Money, weights: &[Money]) -> Vec<Money> {
-    let whole = i128::from(weights.iter().copied().sum::<Money>().0).max(1);
-    let exact: Vec<_> = weights.iter().map(|weight| i128::from(amount.0) * i128::from(weight.0)).collect();
-    let mut shares: Vec<_> = exact.iter().map(|product| Money((product / whole) as i64)).collect();
-    let odd_cents = amount - shares.iter().copied().sum();
-    let mut by_remainder: Vec<_> = (0..weights.len()).collect();
-    by_remainder.sort_by_key(|index| Reverse(exact[*index] % whole));
-    by_remainder.iter().take(odd_cents.0 as usize).for_each(|index| shares[*index] += Money(1));
-    shares
-}
-
-/// Like [`spread`], but no share is larger than its room. What one cannot take goes to the others, and
+/// Like [`Money::spread`], but no share is larger than its room. What one cannot take goes to the others, and
 /// what none can take is not taken.
 pub(super) fn spread_within(amount: Money, weights: &[Money], rooms: &[Money]) -> Vec<Money> {
     let mut is_full = vec![false; weights.len()];
@@ -38,7 +25,7 @@ pub(super) fn spread_within(amount: Money, weights: &[Money], rooms: &[Money]) -
             .zip(&is_full)
             .map(|(weight, full)| if *full { Money::ZERO } else { *weight })
             .collect();
-        let shares = spread(amount - taken, &open_weights);
+        let shares = (amount - taken).spread(&open_weights);
         let overfull: Vec<_> =
             (0..shares.len()).filter(|index| !is_full[*index] && shares[*index] > rooms[*index]).collect();
         if overfull.is_empty() {

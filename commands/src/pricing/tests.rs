@@ -2,7 +2,7 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use tillroll_events::{DiscountType, NextTier, OfferRefusal, OrderStatus, Percent, Reduction};
 
-use super::shares::{spread, spread_within};
+use super::shares::spread_within;
 use super::*;
 use crate::coupons::NewCoupon;
 use crate::discounts::NewDiscount;
@@ -177,7 +177,7 @@ proptest! {
         weights in prop::collection::vec(1..Money::LIMIT.0, 1..9),
         amount in 0..Money::LIMIT.0,
     ) {
-        let shares = spread(Money(amount), &weights.iter().copied().map(Money).collect::<Vec<_>>());
+        let shares = Money(amount).spread(&weights.iter().copied().map(Money).collect::<Vec<_>>());
         prop_assert_eq!(shares.iter().copied().sum::<Money>(), Money(amount));
         let whole = i128::from(weights.iter().sum::<i64>());
         for (share, weight) in shares.iter().zip(weights) {

@@ -7,7 +7,7 @@ use tillroll_events::{
 };
 
 use super::facts::{CouponFacts, DiscountFacts, Facts, Shelf, Shelves};
-use super::shares::{spread, spread_within};
+use super::shares::spread_within;
 use super::{Cart, CartLine, Quote};
 use crate::Refusal;
 
@@ -135,7 +135,7 @@ impl Till {
     fn take_off(&mut self, offer_id: OfferId, shares: &[Money], funded: Percent, covered: &Covered) -> Money {
         let platform_funded = funded.of(shares.iter().copied().sum());
         for (((number, _), amount), platform_funded) in
-            covered.0.iter().zip(shares).zip(spread(platform_funded, shares))
+            covered.0.iter().zip(shares).zip(platform_funded.spread(shares))
         {
             let line = &mut self.lines[*number];
             (line.discount, line.total) = (line.discount + *amount, line.total - *amount);

@@ -77,11 +77,11 @@ impl Command for Refund {
 }
 
 impl Draft<'_> {
-    fn refund(&mut self, plan: Plan, context: &mut Context) -> Result<events::Refund, Refusal> {
+    fn refund(&mut self, mut plan: Plan, context: &mut Context) -> Result<events::Refund, Refusal> {
         let (is_last, order_id, terms) = (plan.is_last, self.order.id, self.order.terms.clone());
         self.take_back(&plan.lines)?;
-        let coins = self.book_refund(&plan.lines, &plan.sellers, context);
-        let refund = requested(&self.order, plan, coins, context);
+        self.book_refund(&plan.lines, &mut plan.sellers, context);
+        let refund = requested(&self.order, plan, context);
         let (paid, refunded) = (self.order.paid, self.order.refunded + refund.amount);
         self.change(OrderChange::RefundAccepted { refund: Box::new(refund.clone()), paid, refunded });
         self.move_coins(WalletChange::Refunded, refund.coins);
@@ -119,8 +119,9 @@ impl Draft<'_> {
     }
 }
 
-fn requested(order: &Order, plan: Plan, coins: Money, context: &mut Context) -> events::Refund {
+fn requested(order: &Order, plan: Plan, context: &mut Context) -> events::Refund {
     let amount: Money = plan.sellers.iter().map(|part| part.amount).sum();
+    let coins = plan.sellers.iter().map(|part| part.coins).sum();
     let cash = amount - coins;
     let payment = order.accepted_payment().filter(|_| !cash.is_zero());
     events::Refund {

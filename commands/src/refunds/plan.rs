@@ -298,6 +298,7 @@ impl<'a> Worksheet<'a> {
             .map(|part| RefundedPart {
                 seller_id: part.seller_id.clone(),
                 amount: part.taken,
+                coins: Money::ZERO,
                 shipping: part.shipping_taken,
             })
             .collect()
