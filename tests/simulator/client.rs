@@ -10,7 +10,7 @@ use tillroll_events::{Actor, Bits, Digest, FirstReply, RequestKey, Route, Timest
 
 use super::dice::Dice;
 use super::network::Link;
-use super::workload;
+use super::workload::{self, Act, Menu};
 use super::world::Sim;
 
 /// Few, so that clients meet on the same things.
@@ -33,6 +33,14 @@ pub struct Intent {
 /// The latest things of each type that any client has been told of.
 #[derive(Clone, Default)]
 pub struct Memory(HashMap<TypeId, Vec<Arc<dyn Any + Send + Sync>>>);
+
+impl Memory {
+    pub fn remember<T: Send + Sync + 'static>(&mut self, thing: T) {
+        let latest = self.0.entry(TypeId::of::<T>()).or_default();
+        latest.insert(0, Arc::new(thing));
+        latest.truncate(REMEMBERED_OF_EACH_TYPE);
+    }
+}
 
 /// One try. All tries of an intent have the same dice and memory, and so build the same request.
 pub struct Attempt {
@@ -58,10 +66,7 @@ impl Attempt {
     /// Also lets other clients [`recall`](Self::recall) the reply.
     pub fn publish<T: serde::Serialize + Send + Sync + 'static>(&self, reply: T) -> FirstReply {
         let receipt = receipt_for(&reply);
-        let mut memory = self.link.sim.memory.lock();
-        let latest = memory.0.entry(TypeId::of::<T>()).or_default();
-        latest.insert(0, Arc::new(reply));
-        latest.truncate(REMEMBERED_OF_EACH_TYPE);
+        self.link.sim.memory.lock().remember(reply);
         receipt
     }
 
@@ -82,18 +87,17 @@ fn receipt_for(reply: &impl serde::Serialize) -> FirstReply {
 }
 
 /// Shops until the storm is over.
-pub async fn shop(sim: &Arc<Sim>) -> Vec<Intent> {
+pub async fn shop(sim: &Arc<Sim>, menu: Menu) -> Vec<Intent> {
     let mut intents = Vec::new();
     while sim.is_stormy() {
-        intents.push(pursue(sim).await);
+        intents.push(pursue(sim, workload::pick(menu, &sim.dice)).await);
         sim.sleep(sim.dice.millis(1..=300)).await;
     }
     intents
 }
 
-async fn pursue(sim: &Arc<Sim>) -> Intent {
-    let (act, seed, began, memory) =
-        (workload::pick(&sim.dice), sim.dice.any(), sim.now(), sim.memory.lock().clone());
+async fn pursue(sim: &Arc<Sim>, act: &Act) -> Intent {
+    let (seed, began, memory) = (sim.dice.any(), sim.now(), sim.memory.lock().clone());
     let actor = Actor::Key(Bits::new(began, Route::CONTROL, seed.into()).into());
     let mut intent = Intent { act: act.name, actor, tries: Vec::new(), is_in_doubt: false };
     loop {
@@ -116,7 +120,9 @@ async fn pursue(sim: &Arc<Sim>) -> Intent {
         };
 
         sim.tally.note(act.name, outcome.is_ok());
-        sim.tally.note("client: told that its key was reused", outcome == Err(Refusal::IdempotencyKeyReused));
+        if let Err(refusal) = &outcome {
+            workload::note_refusal(&sim.tally, refusal);
+        }
         // A coupon that loses the race for its code has been created, and ended again.
         intent.is_in_doubt |= matches!(outcome, Err(Refusal::OutcomeUnknown | Refusal::CodeTaken))
             || attempt.link.has_repeated_a_request();

@@ -1,12 +1,17 @@
 //! The real owners, sagas and errands, run in simulated time through a storm of faults and then a calm.
+//! In between come a few days, each with a squall, in which subscriptions renew.
 //!
 //! A seed decides everything. `TILLROLL_SIM_SEEDS=n` sets how many run, and `TILLROLL_SIM_SEED=n` replays one.
 
 mod checks;
 mod client;
 mod dice;
+mod dispatcher;
+mod endpoints;
 mod executor;
 mod log;
+mod lookout;
+mod mandates;
 mod nemesis;
 mod network;
 mod node;
@@ -20,18 +25,22 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 
+use self::client::Intent;
 use self::executor::Executor;
-use self::world::{PARTITIONS, Sim};
+use self::workload::Menu;
+use self::world::{DAY, PARTITIONS, Sim};
 
-const SEEDS: u64 = 200;
 /// With fewer, a rare kind of event may fairly be missing.
-const SEEDS_THAT_SEE_EVERYTHING: u64 = 100;
+const SEEDS: u64 = 150;
 const CLIENTS: usize = 10;
 const STORM: Duration = Duration::from_secs(60);
 /// Longer than a sale, an order and its grace, and the slowest retry, one after another.
 const SETTLING: Duration = Duration::from_secs(120);
-const PAST_EVERY_OFFER: Duration = Duration::from_hours(2);
-const LAST_TIMERS: Duration = Duration::from_secs(2);
+const DAYS: usize = 3;
+const SQUALL: Duration = Duration::from_secs(4);
+const CLIENTS_IN_A_SQUALL: usize = 4;
+/// Longer than any request is under way. Receipts are kept for a day, so none may be in flight when one passes.
+const LULL: Duration = Duration::from_secs(40);
 /// A run that is still going by then is stuck.
 const LONGEST_RUN: Duration = Duration::from_secs(900);
 
@@ -47,7 +56,7 @@ fn every_promise_survives_the_storm() {
         total.add(&simulate(seed).tally);
     }
     println!("{total}");
-    if seeds.end - seeds.start >= SEEDS_THAT_SEE_EVERYTHING {
+    if seeds.end - seeds.start >= SEEDS {
         assert_eq!(total.never_seen(), [""; 0], "these never happened, so nothing was proved about them");
     }
 }
@@ -74,16 +83,40 @@ async fn story(sim: Arc<Sim>) {
     sim.sleep(node::TAKE_OVER).await;
     workload::open_shop(&sim).await;
 
-    sim.set_stormy(true);
-    sim.start(|sim| nemesis::rage(sim, STORM));
-    let clients = join_all((0..CLIENTS).map(|_| client::shop(&sim))).await;
-    provider::finish_notifying(&sim).await;
-    sim.sleep(SETTLING).await;
+    for partition in 0..PARTITIONS {
+        sim.start(|sim| lookout::keep_watch(sim, partition));
+        sim.start(|sim| dispatcher::keep_dispatching(sim, partition));
+    }
 
+    let mut intents = storm(&sim, STORM, CLIENTS, workload::EVERYTHING).await;
+    sim.sleep(SETTLING).await;
     checks::claims(&sim).await;
-    sim.jump_clocks(PAST_EVERY_OFFER);
-    sim.sleep(LAST_TIMERS).await;
-    checks::the_rest(&sim, &clients.into_iter().flatten().collect::<Vec<_>>()).await;
+
+    for _ in 0..DAYS {
+        sim.start(nemesis::begin_a_day);
+        intents.extend(storm(&sim, SQUALL, CLIENTS_IN_A_SQUALL, workload::AROUND_RENEWALS).await);
+        sim.sleep(LULL).await;
+    }
+    heal(&sim).await;
+    checks::the_rest(&sim, &intents).await;
+}
+
+async fn storm(sim: &Arc<Sim>, duration: Duration, clients: usize, menu: Menu) -> Vec<Intent> {
+    sim.set_stormy(true);
+    sim.start(|sim| nemesis::rage(sim, duration));
+    let intents = join_all((0..clients).map(|_| client::shop(sim, menu))).await;
+    provider::finish_notifying(sim).await;
+    intents.into_iter().flatten().collect()
+}
+
+/// One calm day, which is longer than any retry waits.
+async fn heal(sim: &Arc<Sim>) {
+    sim.jump_clocks(DAY);
+    sim.sleep(LULL).await;
+    mandates::send_withheld_notices(sim);
+    provider::finish_notifying(sim).await;
+    workload::clear_the_list(sim, checks::open_exceptions(&checks::read_log(sim))).await;
+    sim.sleep(LULL).await;
 }
 
 /// Names the seed whatever panics, be it a check or the engine itself.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::node::{self, Signal};
-use super::world::{PARTITIONS, Sim};
+use super::world::{DAY, PARTITIONS, Sim};
 
 /// Ends the storm after `duration`. It forces no take-over then, which would make up for forgotten work.
 pub async fn rage(sim: Arc<Sim>, duration: Duration) {
@@ -14,6 +14,16 @@ pub async fn rage(sim: Arc<Sim>, duration: Duration) {
         strike(&sim);
     }
     sim.set_stormy(false);
+}
+
+/// Renewals fall due as a day begins, so that is when an owner has to die.
+pub async fn begin_a_day(sim: Arc<Sim>) {
+    sim.jump_clocks(DAY);
+    sim.sleep(sim.dice.millis(0..=250)).await;
+    let node = sim.nodes.latest(sim.dice.within(0..=PARTITIONS - 1));
+    if let Some(node) = node.filter(|_| sim.strikes("owner: crashed among renewals", 3)) {
+        node.crash();
+    }
 }
 
 fn strike(sim: &Arc<Sim>) {

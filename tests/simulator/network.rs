@@ -14,8 +14,8 @@ use tillroll_commands::{Refusal, Settings, World};
 
 use super::executor::Mailbox;
 use super::node::{Signal, Ticket};
-use super::provider;
 use super::world::{PARTITIONS, Sim};
+use super::{endpoints, mandates, provider};
 
 /// The world as one saga or errand meets it.
 pub struct Link {
@@ -58,12 +58,12 @@ impl World for Link {
         provider::call(&self.sim, |books| books.refund(call, &self.sim)).await
     }
 
-    async fn charge(&self, _: &ChargeCall) -> Result<Charge, ProviderDown> {
-        unreachable!("nobody subscribes")
+    async fn charge(&self, call: &ChargeCall) -> Result<Charge, ProviderDown> {
+        mandates::charge(&self.sim, call).await
     }
 
-    async fn post_webhook(&self, _: &HookCall) -> Result<HookAnswer, ProviderDown> {
-        unreachable!("there is no endpoint")
+    async fn post_webhook(&self, call: &HookCall) -> Result<HookAnswer, ProviderDown> {
+        endpoints::post(&self.sim, call).await
     }
 }
 

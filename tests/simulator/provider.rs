@@ -7,8 +7,9 @@ use std::time::Duration;
 use tillroll_commands::payments::{CloseCall, Closing, PayCallback, ProviderDown};
 use tillroll_commands::refunds::{RefundCall, RefundResult};
 use tillroll_commands::{Caller, RefusalKind, Saga};
-use tillroll_events::{Money, Order, OrderId, Provider, RefundId};
+use tillroll_events::{Currency, Money, Order, OrderId, Provider, RefundId};
 
+use super::mandates::Mandates;
 use super::network::Link;
 use super::world::Sim;
 
@@ -18,6 +19,8 @@ pub struct Books {
     pub charges: BTreeMap<String, PayCallback>,
     /// The transaction and the cash of each refund that was paid.
     pub refunds: BTreeMap<RefundId, (String, Money)>,
+    pub mandates: Mandates,
+    /// Refunds that are refused for as long as a storm lasts.
     refused: BTreeSet<RefundId>,
     closed: BTreeSet<OrderId>,
     unacknowledged_notices: usize,
@@ -31,16 +34,22 @@ impl Books {
         charge.cloned().map_or(Closing::Closed, Closing::Paid)
     }
 
-    /// Gives one answer for each refund id, however often it is asked.
     pub fn refund(&mut self, call: &RefundCall, sim: &Sim) -> RefundResult {
-        let (id, transaction_id) = (call.refund_id, &call.transaction_id);
+        let id = call.refund_id;
         let is_repeat =
             sim.tally.note("provider: asked again for a paid refund", self.refunds.contains_key(&id));
-        if !is_repeat && (self.refused.contains(&id) || sim.strikes("provider: refused a refund", 10)) {
+        let is_still_refused = sim.is_stormy() && self.refused.contains(&id);
+        if !is_repeat && (is_still_refused || sim.strikes("provider: refused a refund", 10)) {
             self.refused.insert(id);
             return RefundResult::Refused { reason: "the account is frozen".into() };
         }
-        let asked = (transaction_id.clone(), call.cash);
+        self.pay_back(id, &call.transaction_id, call.cash);
+        RefundResult::Succeeded { provider_refund_id: format!("back-{id}") }
+    }
+
+    /// Pays once for each refund id, however often it is asked.
+    pub fn pay_back(&mut self, id: RefundId, transaction_id: &str, cash: Money) {
+        let asked = (transaction_id.to_owned(), cash);
         assert_eq!(*self.refunds.entry(id).or_insert(asked.clone()), asked, "{id} changed between two calls");
         let same_charge = self.refunds.values().filter(|(other, _)| other == transaction_id);
         let returned: Money = same_charge.map(|(_, cash)| *cash).sum();
@@ -48,42 +57,56 @@ impl Books {
             returned <= self.charges[transaction_id].amount,
             "{transaction_id} is refunded beyond its amount"
         );
-        RefundResult::Succeeded { provider_refund_id: format!("back-{id}") }
+    }
+
+    /// Takes a payer's money, and returns the notice of it.
+    pub fn take(
+        &mut self,
+        order_id: OrderId,
+        openid: String,
+        amount: Money,
+        currency: Currency,
+    ) -> PayCallback {
+        let notice = PayCallback {
+            provider: Provider::Sandbox,
+            order_id: order_id.to_string(),
+            openid,
+            transaction_id: format!("charge-{}", self.charges.len()),
+            amount,
+            currency,
+            succeeded: true,
+        };
+        self.charges.insert(notice.transaction_id.clone(), notice.clone());
+        notice
+    }
+
+    pub fn send(&mut self, sim: &Arc<Sim>, notice: PayCallback) {
+        let failure = PayCallback { succeeded: false, ..notice.clone() };
+        let repeat = sim.strikes("provider: notice repeated", 4).then(|| notice.clone());
+        let failure = sim.strikes("provider: failure notice beside a success", 8).then_some(failure);
+        for notice in [Some(notice), repeat, failure].into_iter().flatten() {
+            self.unacknowledged_notices += 1;
+            sim.start(|sim| notify(sim, notice));
+        }
     }
 }
 
 pub async fn call<T>(sim: &Sim, act: impl FnOnce(&mut Books) -> T) -> Result<T, ProviderDown> {
-    sim.travel("provider: slow").await;
+    sim.travel_abroad("provider: slow").await;
     if sim.strikes("provider: down", 4) {
         return Err(ProviderDown("connection refused".into()));
     }
     let reply = act(&mut sim.books.lock());
-    sim.travel("provider: slow").await;
+    sim.travel_abroad("provider: slow").await;
     if sim.strikes("provider: reply lost", 5) { Err(ProviderDown("timed out".into())) } else { Ok(reply) }
 }
 
 /// Takes a payer's money, unless the order's payment has been closed.
 pub fn charge(sim: &Arc<Sim>, order: &Order, openid: String, amount: Money) {
     let mut books = sim.books.lock();
-    if books.closed.contains(&order.id) {
-        return;
-    }
-    let notice = PayCallback {
-        provider: Provider::Sandbox,
-        order_id: order.id.to_string(),
-        openid,
-        transaction_id: format!("charge-{}", books.charges.len()),
-        amount,
-        currency: order.terms.price.currency,
-        succeeded: true,
-    };
-    books.charges.insert(notice.transaction_id.clone(), notice.clone());
-    let failure = PayCallback { succeeded: false, ..notice.clone() };
-    let repeat = sim.strikes("provider: notice repeated", 4).then(|| notice.clone());
-    let failure = sim.strikes("provider: failure notice beside a success", 8).then_some(failure);
-    for notice in [Some(notice), repeat, failure].into_iter().flatten() {
-        books.unacknowledged_notices += 1;
-        sim.start(|sim| notify(sim, notice));
+    if !books.closed.contains(&order.id) {
+        let notice = books.take(order.id, openid, amount, order.terms.price.currency);
+        books.send(sim, notice);
     }
 }
 

@@ -10,6 +10,7 @@ use tillroll_events::Timestamp;
 
 use super::client::Memory;
 use super::dice::Dice;
+use super::endpoints::Endpoints;
 use super::executor::Scheduler;
 use super::log::Log;
 use super::node::Nodes;
@@ -17,6 +18,7 @@ use super::provider::Books;
 use super::tally::Tally;
 
 pub const PARTITIONS: u16 = 3;
+pub const DAY: Duration = Duration::from_hours(24);
 const START_MS: i64 = 1_900_000_000_000;
 
 /// A whole minute, long after the storm and its healing.
@@ -34,6 +36,7 @@ pub struct Sim {
     pub log: Log,
     pub nodes: Nodes,
     pub books: Mutex<Books>,
+    pub endpoints: Mutex<Endpoints>,
     pub memory: Mutex<Memory>,
 }
 
@@ -46,6 +49,12 @@ impl Sim {
             reservation_ttl: Duration::from_secs(6),
             max_open_orders: 3,
             listing_lead: Duration::from_secs(2),
+            reorder_wait: Duration::from_secs(5),
+            strikes_to_flag: 2,
+            strike_window: Duration::from_secs(6),
+            flag_ttl: Duration::from_secs(6),
+            renewal_retries: [1, 3].map(Duration::from_secs).into(),
+            packet_ttl: Duration::from_secs(8),
             ..Settings::default()
         };
         Self {
@@ -58,6 +67,7 @@ impl Sim {
             log: Log::default(),
             nodes: Nodes::default(),
             books: Mutex::default(),
+            endpoints: Mutex::default(),
             memory: Mutex::default(),
         }
     }
@@ -94,7 +104,16 @@ impl Sim {
 
     /// Waits for as long as one hop takes: a moment, or now and then seconds.
     pub async fn travel(&self, slowness: &'static str) {
-        let range = if self.strikes(slowness, 80) { 100..=7_000 } else { 1..=10 };
+        self.hop(slowness, 80).await;
+    }
+
+    /// The same to or from someone else's server, which is slow more often.
+    pub async fn travel_abroad(&self, slowness: &'static str) {
+        self.hop(slowness, 20).await;
+    }
+
+    async fn hop(&self, slowness: &'static str, one_in: u64) {
+        let range = if self.strikes(slowness, one_in) { 100..=7_000 } else { 1..=10 };
         self.sleep(self.dice.millis(range)).await;
     }
 }

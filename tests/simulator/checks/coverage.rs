@@ -9,7 +9,8 @@ use tillroll_commands::pricing::{self, Cart, CartLine};
 use tillroll_commands::{Caller, Saga};
 use tillroll_events::{
     Coupon, CouponEvent, CouponId, Discount, DiscountEvent, DiscountId, DiscountRange, Event, Money, OfferId,
-    ProductId, ProductSet, RunState, SellerId, Slot, StockEvent, Timestamp, VenueEvent, VenueId, Window,
+    ProductId, ProductKind, ProductSet, RunState, SellerId, Slot, StockEvent, Timestamp, VenueEvent, VenueId,
+    Window,
 };
 
 use super::{Entries, events};
@@ -36,7 +37,10 @@ impl Model {
         let owned =
             |(seller_id, product_id): (&SellerId, &ProductId)| (seller_id.clone(), product_id.clone());
         match event {
-            Event::Stock(StockEvent::ProductAdded(product) | StockEvent::ProductChanged(product)) => {
+            // A top-up is left out, as it takes only the offers that list it.
+            Event::Stock(StockEvent::ProductAdded(product) | StockEvent::ProductChanged(product))
+                if product.kind != ProductKind::Coins =>
+            {
                 self.is_listed.insert(owned((&product.seller_id, &product.product_id)), product.listed);
             }
             Event::Discount(DiscountEvent::Changed { discount, .. }) => {

@@ -1,16 +1,20 @@
 //! What must hold once the storm is over and everything has had time to settle.
 
+mod coins;
 mod coverage;
+mod deliveries;
+mod goods;
 mod history;
 mod money;
+mod renewals;
 mod replay;
 mod uses;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use tillroll_events::log::{Cursor, Entry, Position};
-use tillroll_events::{Event, Partition};
+use tillroll_events::{Event, Exception, ExceptionEvent, Order, OrderChange, OrderEvent, OrderId, Partition};
 use tillroll_projections::Audit;
 use tillroll_projections::keys::Keys;
 use tillroll_projections::sql::Rows;
@@ -22,6 +26,7 @@ use super::world::{PARTITIONS, Sim};
 
 /// The entries that count, one partition after another.
 type Entries = [(Partition, Entry)];
+type Orders = BTreeMap<OrderId, Order>;
 
 /// While the offers of later hours still stand.
 pub async fn claims(sim: &Arc<Sim>) {
@@ -39,12 +44,21 @@ pub async fn the_rest(sim: &Arc<Sim>, intents: &[Intent]) {
     uses::uses_match_orders_and_keep_within_limits(&entries);
     history::the_log_holds_what_clients_were_told(&entries, intents, &sim.tally);
     money::the_provider_agrees_with_the_log(&entries, &sim.books.lock());
+    money::bookings_hold_what_the_provider_kept(&entries, &sim.books.lock());
+    let orders = fold_orders(&entries);
+    money::orders_are_settled_and_refund_what_was_paid(&orders);
+    coins::every_coin_is_accounted_for(&entries, &orders);
+    goods::buyers_own_what_they_paid_for_once(&entries, &orders);
+    goods::suppliers_agree_with_the_orders(&orders, &sim.endpoints.lock());
+    renewals::each_period_is_charged_once(sim, &entries, &orders);
+    deliveries::listeners_hear_each_event_under_one_id(&entries, &sim.endpoints.lock());
+    assert_eq!(open_exceptions(&entries), [], "a retry was forgotten");
     rows_ignore_how_partitions_interleave(sim, &entries);
     each_redis_slot_has_one_writer_and_is_removed(&entries);
     replay::new_owners_answer_as_the_old_ones(sim, &entries).await;
 }
 
-fn read_log(sim: &Sim) -> Vec<(Partition, Entry)> {
+pub fn read_log(sim: &Sim) -> Vec<(Partition, Entry)> {
     let mut entries = Vec::new();
     for partition in 0..PARTITIONS {
         let mut cursor = Cursor::default();
@@ -62,6 +76,32 @@ fn read_log(sim: &Sim) -> Vec<(Partition, Entry)> {
 
 fn events(entries: &Entries) -> impl Iterator<Item = &Event> {
     entries.iter().flat_map(|(_, entry)| &entry.events)
+}
+
+fn fold_orders(entries: &Entries) -> Orders {
+    let mut orders = Orders::new();
+    for event in events(entries) {
+        let Event::Order(OrderEvent { order_id, buyer_id, change }) = event else { continue };
+        if let OrderChange::Placed(terms) = change {
+            orders.insert(*order_id, Order::placed(*order_id, buyer_id.clone(), terms.clone()));
+        }
+        orders.get_mut(order_id).expect("an order is placed before it changes").apply(change);
+    }
+    orders
+}
+
+pub fn open_exceptions(entries: &Entries) -> Vec<Exception> {
+    let mut open = BTreeMap::new();
+    for event in events(entries) {
+        match event {
+            Event::Exception(ExceptionEvent::Raised(exception) | ExceptionEvent::Updated(exception)) => {
+                open.insert(exception.id, Exception::clone(exception));
+            }
+            Event::Exception(ExceptionEvent::Resolved(exception)) => _ = open.remove(&exception.id),
+            _ => {}
+        }
+    }
+    open.into_values().collect()
 }
 
 fn the_audit_passes_with_nothing_open(entries: &Entries) {
@@ -89,14 +129,17 @@ fn rows_ignore_how_partitions_interleave(sim: &Sim, entries: &Entries) {
     assert!(project(&order) == forwards, "reading the partitions side by side gives other rows");
 }
 
-/// Every sale and discount is over by now, so all interleavings leave Redis empty. Having one writer holds throughout.
+/// Every sale and discount is over by now, so Redis is left with only what buyers own. Having one writer holds throughout.
 fn each_redis_slot_has_one_writer_and_is_removed(entries: &Entries) {
     let mut written = BTreeSet::new();
     for of_one_partition in entries.chunk_by(|(one, _), (next, _)| one == next) {
         let mut keys = Keys::default();
         of_one_partition.iter().for_each(|(_, entry)| keys.record(entry));
         for (slot, value) in keys.into_changes() {
-            assert_eq!(value, None, "{slot:?} outlives its sale or discount");
+            assert!(
+                value.is_none() || slot.key.starts_with("owned:"),
+                "{slot:?} outlives its sale or discount"
+            );
             assert_eq!(written.replace(slot), None, "two partitions write one slot");
         }
     }

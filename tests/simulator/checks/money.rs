@@ -1,21 +1,31 @@
-//! Every cent that the provider took or gave back is in the log, and no other.
+//! Every cent that the provider took or gave back is in the log and in the bookings, and no other.
 
 use std::collections::BTreeMap;
 
-use tillroll_events::{Event, ExceptionEvent, ExceptionKind, OrderChange, OrderEvent};
+use tillroll_events::{
+    BookingKind, Event, ExceptionEvent, ExceptionKind, Money, OrderChange, OrderEvent, OrderStatus,
+    RefundReason, RefundStatus,
+};
 
-use super::{Entries, events};
+use super::{Entries, Orders, events};
 use crate::simulator::provider::Books;
 
+/// Payments that named no order of their payer's. They are on the exception list, and in no booking.
+fn strays(entries: &Entries) -> impl Iterator<Item = (String, Money)> {
+    events(entries).filter_map(|event| match event {
+        Event::Exception(ExceptionEvent::Raised(stray)) if stray.kind == ExceptionKind::UnknownOrder => {
+            Some((stray.transaction_id.clone().unwrap(), stray.amount))
+        }
+        _ => None,
+    })
+}
+
 pub fn the_provider_agrees_with_the_log(entries: &Entries, books: &Books) {
-    let (mut received, mut returned) = (Vec::new(), BTreeMap::new());
+    let (mut received, mut returned) = (Vec::from_iter(strays(entries)), BTreeMap::new());
     for event in events(entries) {
         match event {
             Event::Order(OrderEvent { change: OrderChange::PaymentReceived { payment, .. }, .. }) => {
                 received.push((payment.transaction_id.clone(), payment.amount));
-            }
-            Event::Exception(ExceptionEvent::Raised(stray)) if stray.kind == ExceptionKind::UnknownOrder => {
-                received.push((stray.transaction_id.clone().unwrap(), stray.amount));
             }
             Event::Order(OrderEvent { change: OrderChange::RefundSucceeded(refund), .. }) => {
                 let earlier =
@@ -29,4 +39,32 @@ pub fn the_provider_agrees_with_the_log(entries: &Entries, books: &Books) {
     let charged: Vec<_> = books.charges.iter().map(|(id, charge)| (id.clone(), charge.amount)).collect();
     assert_eq!(received, charged, "the log and the provider disagree on what was paid");
     assert_eq!(returned, books.refunds, "the log and the provider disagree on what was refunded");
+}
+
+pub fn bookings_hold_what_the_provider_kept(entries: &Entries, books: &Books) {
+    let booked = events(entries).map(|event| match event {
+        Event::Booked(booking) if booking.kind == BookingKind::Receipt => booking.cash,
+        Event::Booked(booking) => -booking.cash,
+        _ => Money::ZERO,
+    });
+    let unbooked: Money = strays(entries).map(|(_, amount)| amount).sum();
+    let received: Money = books.charges.values().map(|charge| charge.amount).sum();
+    let refunded: Money = books.refunds.values().map(|(_, cash)| *cash).sum();
+    assert_eq!(booked.sum::<Money>() + unbooked, received - refunded, "the bookings miss some cash");
+}
+
+pub fn orders_are_settled_and_refund_what_was_paid(orders: &Orders) {
+    for order in orders.values() {
+        let is_pending = order.refunds.iter().any(|refund| refund.status != RefundStatus::Succeeded);
+        assert!(order.status != OrderStatus::AwaitingPayment && !is_pending, "left open: {order:#?}");
+
+        let price = &order.terms.price;
+        let requested = order.refunds.iter().filter(|refund| refund.reason == RefundReason::Requested);
+        let (cash, coins) = requested.fold((price.amount_due, price.coins), |(cash, coins), refund| {
+            (cash - refund.cash, coins - refund.coins)
+        });
+        assert!(cash >= Money::ZERO && coins >= Money::ZERO, "refunded beyond its price: {order:#?}");
+        let is_all_back = (cash + coins).is_zero();
+        assert!(order.status != OrderStatus::Refunded || is_all_back, "refunded short: {order:#?}");
+    }
 }

@@ -16,9 +16,9 @@ use super::{Attempt, Outcome, Reader, Tally};
 acts! {
     4 => create_store_discount,
     10 => create_venue_discount,
-    3 => add_product,
-    1 => remove_product,
-    2 => start_early,
+    6 => add_product,
+    2 => remove_product,
+    4 => start_early,
     3 => steer_discount,
 }
 

@@ -13,9 +13,9 @@ use super::{Attempt, Outcome, Reader, Tally};
 
 acts! {
     2 => create_flash_sale,
-    1 => steer_flash_sale,
+    3 => steer_flash_sale,
     5 => add_flash_item,
-    1 => steer_flash_item,
+    2 => steer_flash_item,
     3 => raise_flash_quantity,
     25 => buy_flash_item,
 }

@@ -15,25 +15,37 @@ macro_rules! acts {
 }
 
 mod access;
+mod buyers;
 mod coupons;
 mod discounts;
+mod exceptions;
 mod flash;
+mod fulfilment;
 mod orders;
+mod packets;
 mod payments;
 mod refunds;
 mod stock;
+mod subscriptions;
 mod venues;
+mod wallets;
+mod webhooks;
 
 use futures_util::future::BoxFuture;
-use tillroll_events::{BuyerId, Event, ProductId, SellerId};
+use tillroll_commands::Refusal;
+use tillroll_events::{BuyerId, Event, ProductId, ProductKind, SellerId};
 
+pub use self::exceptions::clear_the_list;
 pub use self::stock::open_shop;
 use super::checks::Reader;
 use super::client::{Attempt, Outcome};
 use super::dice::Dice;
 use super::tally::Tally;
 
-const ACTS: &[&[Act]] = &[
+/// The acts that clients choose from.
+pub type Menu = &'static [&'static [Act]];
+
+pub const EVERYTHING: Menu = &[
     access::ACTS,
     stock::ACTS,
     flash::ACTS,
@@ -43,7 +55,17 @@ const ACTS: &[&[Act]] = &[
     orders::ACTS,
     payments::ACTS,
     refunds::ACTS,
+    fulfilment::ACTS,
+    exceptions::ACTS,
+    wallets::ACTS,
+    packets::ACTS,
+    buyers::ACTS,
+    subscriptions::ACTS,
+    webhooks::ACTS,
 ];
+
+pub const AROUND_RENEWALS: Menu =
+    &[subscriptions::ACTS, wallets::ACTS, payments::ACTS, refunds::ACTS, exceptions::ACTS];
 
 pub async fn read_back(reader: &mut Reader<'_>, event: &Event) {
     access::read_back(reader, event).await;
@@ -53,6 +75,12 @@ pub async fn read_back(reader: &mut Reader<'_>, event: &Event) {
     venues::read_back(reader, event).await;
     coupons::read_back(reader, event).await;
     orders::read_back(reader, event).await;
+    exceptions::read_back(reader, event).await;
+    wallets::read_back(reader, event).await;
+    packets::read_back(reader, event).await;
+    buyers::read_back(reader, event).await;
+    subscriptions::read_back(reader, event).await;
+    webhooks::read_back(reader, event).await;
 }
 
 pub fn note(tally: &Tally, event: &Event) {
@@ -65,8 +93,31 @@ pub fn note(tally: &Tally, event: &Event) {
         orders::note,
         payments::note,
         refunds::note,
+        fulfilment::note,
+        exceptions::note,
+        wallets::note,
+        packets::note,
+        buyers::note,
+        subscriptions::note,
+        webhooks::note,
     ] {
         note(tally, event);
+    }
+}
+
+/// The refusals that some client has to meet.
+pub fn note_refusal(tally: &Tally, refusal: &Refusal) {
+    for code in [
+        "idempotency_key_reused",
+        "insufficient_coins",
+        "already_owned",
+        "buyer_flagged",
+        "shipment_exceeds_order",
+        "refund_exceeds_paid",
+        "already_claimed",
+        "packet_empty",
+    ] {
+        tally.note(code, refusal.code() == code);
     }
 }
 
@@ -76,14 +127,18 @@ pub struct Act {
     pub run: fn(&Attempt) -> BoxFuture<'_, Outcome>,
 }
 
-pub fn pick(dice: &Dice) -> &'static Act {
-    let lots = ACTS.iter().copied().flatten().flat_map(|act| std::iter::repeat_n(act, act.weight));
+pub fn pick(menu: Menu, dice: &Dice) -> &'static Act {
+    let lots = menu.iter().copied().flatten().flat_map(|act| std::iter::repeat_n(act, act.weight));
     dice.pick(&lots.collect::<Vec<_>>())
 }
 
 // Few of each, so that they collide. Four sellers cannot each have a partition to themselves.
 const SELLERS: [&str; 4] = ["acme", "bolt", "cove", "dune"];
 const PRODUCTS: [&str; 2] = ["kettle", "teapot"];
+/// Goods that are not physical, and those who sell them.
+const INTANGIBLES: [(&str, ProductKind); 3] =
+    [("ebook", ProductKind::Virtual), ("top-up", ProductKind::Coins), ("club", ProductKind::Subscription)];
+const PUBLISHERS: [&str; 2] = ["acme", "bolt"];
 const BUYERS: [&str; 7] = ["ann", "bo", "cy", "di", "ed", "flo", "gus"];
 
 impl Attempt {

@@ -6,10 +6,11 @@ use tillroll_commands::pricing::{Cart, CartLine};
 use tillroll_events::{Event, FirstReply, Money, Order, OrderChange, OrderEvent};
 
 use super::coupons::Voucher;
-use super::{Attempt, Outcome, Reader, Tally};
+use super::{Attempt, INTANGIBLES, Outcome, PUBLISHERS, Reader, Tally};
 
 acts! {
     30 => check_out,
+    8 => buy_an_intangible,
     5 => check_out_an_earlier_cart,
     5 => cancel_order,
 }
@@ -20,16 +21,31 @@ async fn check_out(attempt: &Attempt) -> Outcome {
         product_id: attempt.product(),
         quantity: attempt.quantity(),
     };
-    let lines: Vec<_> = (0..attempt.dice.within(1..=3)).map(line).collect();
-    let shipping = [(lines[0].seller_id.clone(), Money(attempt.dice.pick(&[0, 700])))].into();
+    let mut lines: Vec<_> = (0..attempt.dice.within(1..=3)).map(line).collect();
+    if attempt.dice.one_in(5) {
+        lines.push(intangible(attempt, attempt.dice.pick(&INTANGIBLES).0));
+    }
+    let shipping = [(lines[0].seller_id.clone(), Money(attempt.dice.pick(&[0, 700, 700])))].into();
     let voucher = attempt.recall::<Voucher>().ok().filter(|_| attempt.dice.one_in(2));
     let (coupon, holder) = voucher.map(|voucher| (voucher.typed, voucher.holder)).unzip();
     let buyer_id = holder.flatten().unwrap_or_else(|| attempt.buyer());
-    place(
-        attempt,
-        Cart { buyer_id, lines, coupons: coupon.into_iter().collect(), shipping, coins: Money::ZERO },
-    )
-    .await
+    let coins = Money(attempt.dice.pick(&[0, 0, 0, 150, 401]));
+    place(attempt, Cart { buyer_id, lines, coupons: coupon.into_iter().collect(), shipping, coins }).await
+}
+
+fn intangible(attempt: &Attempt, name: &str) -> CartLine {
+    let seller_id = attempt.dice.pick(&PUBLISHERS).parse().unwrap();
+    CartLine { seller_id, product_id: name.parse().unwrap(), quantity: 1 }
+}
+
+async fn buy_an_intangible(attempt: &Attempt) -> Outcome {
+    buy_one(attempt, attempt.dice.pick(&["ebook", "top-up", "top-up"])).await
+}
+
+pub async fn buy_one(attempt: &Attempt, name: &str) -> Outcome {
+    let (buyer_id, lines) = (attempt.buyer(), vec![intangible(attempt, name)]);
+    let coins = Money(attempt.dice.pick(&[0, 0, 1_000]));
+    place(attempt, Cart { buyer_id, lines, coupons: Vec::new(), shipping: [].into(), coins }).await
 }
 
 async fn check_out_an_earlier_cart(attempt: &Attempt) -> Outcome {

@@ -9,7 +9,7 @@ use super::{Attempt, Outcome, Tally};
 use crate::simulator::provider;
 
 acts! {
-    20 => start_payment,
+    28 => start_payment,
 }
 
 async fn start_payment(attempt: &Attempt) -> Outcome {

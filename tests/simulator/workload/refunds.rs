@@ -1,23 +1,24 @@
 //! Refunds, whole and in part.
 
 use tillroll_commands::refunds::{Refund, Shipping, Wanted};
-use tillroll_events::{Event, LineUnits, Money, Order, OrderChange, OrderEvent};
+use tillroll_events::{Event, Money, OrderChange, OrderEvent, RefundReason};
 
 use super::{Attempt, Outcome, Tally};
+use crate::simulator::lookout::Sale;
 
 acts! {
-    15 => refund,
+    12 => refund,
 }
 
 async fn refund(attempt: &Attempt) -> Outcome {
-    let (dice, order): (_, Order) = (&attempt.dice, attempt.recall()?);
-    let line = dice.within(0..=order.terms.price.lines.len() - 1);
+    let (dice, Sale(order)) = (&attempt.dice, attempt.recall()?);
+    let units = attempt.units_of(&order);
     let wanted = Wanted {
-        lines: dice.pick(&[vec![], vec![LineUnits { line, quantity: attempt.quantity() }]]),
-        shipping: dice.one_in(4).then_some(Shipping::AllThatIsLeft),
+        lines: dice.pick(&[vec![], vec![units]]),
+        shipping: dice.one_in(3).then(|| dice.pick(&[Shipping::AllThatIsLeft, Shipping::Amount(Money(30))])),
         amount: dice.one_in(3).then(|| Money(dice.within(1..=400))),
-        seller_id: dice.pick(&[None, Some(order.terms.price.lines[line].seller_id.clone())]),
-        restock: dice.pick(&[None, None, Some(false)]),
+        seller_id: dice.pick(&[None, Some(order.terms.price.lines[units.line].seller_id.clone())]),
+        restock: dice.pick(&[None, None, Some(false), Some(true)]),
     };
     attempt.decide(Refund { order_id: order.id, wanted }).await
 }
@@ -27,4 +28,12 @@ pub fn note(tally: &Tally, event: &Event) {
     tally.note("refund: paid out", matches!(change, OrderChange::RefundSucceeded(_)));
     tally.note("refund: failed", matches!(change, OrderChange::RefundFailed(_)));
     tally.note("refund: left nothing", *change == OrderChange::Refunded);
+    let OrderChange::RefundAccepted { refund, .. } = change else { return };
+    let has_shipping = refund.sellers.iter().any(|part| !part.shipping.is_zero());
+    let has_no_units = refund.reason == RefundReason::Requested && refund.lines.is_empty();
+    tally.note("refund: of an amount alone", has_no_units && !has_shipping);
+    tally.note("refund: of shipping, without units", has_no_units && has_shipping);
+    tally.note("refund: by several sellers", refund.sellers.len() > 1);
+    tally.note("refund: in cash and coins", !refund.cash.is_zero() && !refund.coins.is_zero());
+    tally.note("refund: of an unwanted payment", refund.reason == RefundReason::UnwantedPayment);
 }

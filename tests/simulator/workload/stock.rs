@@ -7,9 +7,13 @@ use tillroll_commands::stock::{
     SettleReservation, Settlement,
 };
 use tillroll_commands::{Caller, Saga};
-use tillroll_events::{Event, HoldId, Money, Movement, Product, ProductId, SellerId, StockEvent, Units};
+use tillroll_events::{
+    EndpointId, Event, HoldId, Money, Movement, Period, Product, ProductId, ProductKind, SellerId,
+    StockEvent, Units,
+};
 
-use super::{Attempt, Dice, Outcome, PRODUCTS, Reader, SELLERS, Tally};
+use super::webhooks::{self, Supplier};
+use super::{Attempt, Dice, INTANGIBLES, Outcome, PRODUCTS, PUBLISHERS, Reader, SELLERS, Tally};
 use crate::simulator::network::Link;
 use crate::simulator::world::Sim;
 
@@ -21,36 +25,50 @@ acts! {
 }
 
 pub async fn open_shop(sim: &Arc<Sim>) {
-    let link = Link::new(sim);
+    let (dice, suppliers) = (&sim.dice, webhooks::add_endpoints(sim).await);
+    let mut catalogue = Vec::new();
     for seller in SELLERS {
-        for name in PRODUCTS {
-            let put = product(&sim.dice, seller.parse().unwrap(), name.parse().unwrap());
-            Saga::new(&link, Caller::SYSTEM, None).ask(put).await.expect("the storm has not begun");
+        let any =
+            |name: &str| product(dice, seller.parse().unwrap(), name.parse().unwrap(), dice.pick(&suppliers));
+        catalogue.extend(PRODUCTS.map(any));
+        if PUBLISHERS.contains(&seller) {
+            catalogue.extend(INTANGIBLES.map(|(name, kind)| PutProduct {
+                kind: Some(kind),
+                listed: None,
+                initial_stock: 0,
+                coins_granted: (kind == ProductKind::Coins).then_some(Money(600)),
+                period: (kind == ProductKind::Subscription).then_some(Period::Day),
+                ..any(name)
+            }));
         }
+    }
+    let link = Link::new(sim);
+    for put in catalogue {
+        Saga::new(&link, Caller::SYSTEM, None).ask(put).await.expect("the storm has not begun");
     }
 }
 
-fn product(dice: &Dice, seller_id: SellerId, product_id: ProductId) -> PutProduct {
-    let (name, price) = (product_id.to_string(), Money(dice.pick(&[0, 333, 999, 1_000, 4_990])));
-    let (listed, initial_stock) = (Some(!dice.one_in(10)), dice.within(2..=12));
-    let floor_price = dice.one_in(4).then_some(Money(price.0 * 9 / 10));
+/// A physical product, which now and then comes from that supplier.
+fn product(dice: &Dice, seller_id: SellerId, product_id: ProductId, supplier_id: EndpointId) -> PutProduct {
+    let price = Money(dice.pick(&[0, 333, 999, 1_000, 4_990]));
     PutProduct {
         seller_id,
+        name: product_id.to_string(),
         product_id,
-        name,
         price,
-        floor_price,
+        floor_price: dice.one_in(4).then_some(Money(price.0 * 9 / 10)),
         coins_granted: None,
         period: None,
-        supplier_id: None,
+        supplier_id: dice.one_in(3).then_some(supplier_id),
         kind: None,
-        listed,
-        initial_stock,
+        listed: Some(!dice.one_in(10)),
+        initial_stock: dice.within(2..=12),
     }
 }
 
 async fn put_product(attempt: &Attempt) -> Outcome {
-    attempt.decide(product(&attempt.dice, attempt.seller(), attempt.product())).await
+    let Supplier(supplier_id) = attempt.recall()?;
+    attempt.decide(product(&attempt.dice, attempt.seller(), attempt.product(), supplier_id)).await
 }
 
 async fn adjust_stock(attempt: &Attempt) -> Outcome {

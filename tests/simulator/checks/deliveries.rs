@@ -1,0 +1,51 @@
+//! Each event is queued once for each endpoint that wants it, and reaches it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use tillroll_events::{DeliveryStatus, Event, WebhookEvent};
+
+use super::{Entries, events};
+use crate::simulator::dispatcher;
+use crate::simulator::endpoints::Endpoints;
+
+/// An endpoint that has ever been disabled may have missed some.
+pub fn listeners_hear_each_event_under_one_id(entries: &Entries, listeners: &Endpoints) {
+    let (mut endpoints, mut ever_disabled) = (BTreeMap::new(), BTreeSet::new());
+    let (mut queued, mut latest) = (BTreeMap::new(), BTreeMap::new());
+    for event in events(entries) {
+        match event {
+            Event::Webhook(WebhookEvent::EndpointSaved(endpoint)) if endpoint.disabled => {
+                ever_disabled.insert(endpoint.id);
+            }
+            Event::Webhook(WebhookEvent::EndpointSaved(endpoint)) => {
+                endpoints.entry(endpoint.id).or_insert_with(|| endpoint.clone());
+            }
+            Event::Webhook(WebhookEvent::Queued { delivery, .. }) => {
+                let earlier = queued.insert((delivery.endpoint_id, delivery.event_id.clone()), delivery);
+                assert_eq!(earlier, None, "an event was queued twice");
+            }
+            Event::Webhook(WebhookEvent::Updated(delivery)) => _ = latest.insert(delivery.id, delivery),
+            _ => {}
+        }
+    }
+
+    let endpoints: Vec<_> = endpoints.into_values().collect();
+    for due in entries.iter().flat_map(|(partition, entry)| dispatcher::wanted(*partition, entry, &endpoints))
+    {
+        let may_miss = ever_disabled.contains(&due.endpoint_id);
+        let Some(delivery) = queued.remove(&(due.endpoint_id, due.event_id.clone())) else {
+            assert!(may_miss, "never queued: {due:#?}");
+            continue;
+        };
+        let delivery = latest.get(&delivery.id).unwrap_or(&delivery);
+        match delivery.status {
+            DeliveryStatus::Delivered => {
+                let heard = listeners.heard.get(&delivery.id.to_string());
+                assert_eq!(heard, Some(&(due.endpoint_id, due.body)), "{delivery:#?}");
+            }
+            DeliveryStatus::Failed if may_miss => {}
+            _ => panic!("never delivered: {delivery:#?}"),
+        }
+    }
+    assert_eq!(queued, [].into(), "nobody wanted these");
+}

@@ -1,0 +1,51 @@
+//! Buyers have what they paid for, and suppliers agree on who supplied what.
+
+use tillroll_events::{BuyerChange, BuyerEvent, Event, ProductKind};
+
+use super::{Entries, Orders, events};
+use crate::simulator::endpoints::Endpoints;
+
+pub fn buyers_own_what_they_paid_for_once(entries: &Entries, orders: &Orders) {
+    let (mut owned, mut due) = (Vec::new(), Vec::new());
+    for event in events(entries) {
+        let Event::Buyer(BuyerEvent { buyer_id, change }) = event else { continue };
+        let (BuyerChange::Granted(good) | BuyerChange::TakenBack(good)) = change else { continue };
+        let key = (buyer_id, &good.seller_id, &good.product_id);
+        if let BuyerChange::Granted(_) = change {
+            assert!(!owned.contains(&key), "{key:?} was granted twice");
+            owned.push(key);
+        } else {
+            owned.retain(|other| *other != key);
+        }
+    }
+    for order in orders.values() {
+        for (number, line) in order.terms.price.lines.iter().enumerate() {
+            if line.kind == ProductKind::Virtual
+                && order.paid_at.is_some()
+                && order.units_refunded(number) == 0
+            {
+                due.push((&order.buyer_id, &line.seller_id, &line.product_id));
+            }
+        }
+    }
+    owned.sort();
+    due.sort();
+    assert_eq!(owned, due, "buyers and orders disagree on what is owned");
+}
+
+/// A line that is refunded while its supplier is silent is asked about no more, so it may have no answer.
+pub fn suppliers_agree_with_the_orders(orders: &Orders, endpoints: &Endpoints) {
+    for order in orders.values() {
+        for (number, line) in order.terms.price.lines.iter().enumerate() {
+            let Some(supplier_id) = line.supplier_id else { continue };
+            let verdict = endpoints.verdicts.get(&(order.id, supplier_id)).copied();
+            let recorded = order.supply(supplier_id).map(|supply| supply.accepted);
+            let stands = order.paid_at.is_some() && order.units_refunded(number) < line.quantity;
+            assert!(order.paid_at.is_some() || verdict.is_none(), "supplied unpaid: {order:#?}");
+            assert!(recorded.is_none() || recorded == verdict, "its supplier said {verdict:?}: {order:#?}");
+            assert!(!stands || recorded.is_some(), "its supplier never answered: {order:#?}");
+            let is_awaited = order.units_outstanding(number) > 0;
+            assert!(recorded != Some(false) || !is_awaited, "refused, and not refunded: {order:#?}");
+        }
+    }
+}

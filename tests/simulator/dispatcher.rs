@@ -1,0 +1,62 @@
+//! Follows a partition and queues its webhook deliveries. Now and then a rival does the same.
+
+use std::sync::Arc;
+
+use tillroll_commands::webhooks::{GetDispatched, GetEndpoints, NewDelivery, QueueDeliveries};
+use tillroll_commands::{Caller, Refusal, Saga};
+use tillroll_events::log::{Entry, Position};
+use tillroll_events::{Dispatched, Endpoint, Partition};
+use tillroll_projections::public_events;
+
+use super::network::Link;
+use super::world::Sim;
+
+pub async fn keep_dispatching(sim: Arc<Sim>, partition: Partition) {
+    loop {
+        if sim.strikes("dispatcher: joined by a rival", 3) {
+            sim.start(|sim| async move { _ = follow(&sim, partition).await });
+        }
+        sim.timeout(sim.dice.millis(5_000..=30_000), follow(&sim, partition)).await;
+        sim.sleep(sim.dice.millis(1..=500)).await;
+    }
+}
+
+/// Returns when another dispatcher has got ahead.
+async fn follow(sim: &Arc<Sim>, partition: Partition) -> Result<(), Refusal> {
+    let link = Link::new(sim);
+    let mut saga = Saga::new(&link, Caller::SYSTEM, None);
+    let mut from = saga.ask(GetDispatched { partition }).await?;
+    let mut cursor = from.cursor;
+    loop {
+        sim.sleep(sim.dice.millis(200..=1_500)).await;
+        let entries = sim.log.read(partition, &mut cursor, sim.log.end(partition));
+        if entries.is_empty() {
+            continue;
+        }
+        let endpoints = saga.ask(GetEndpoints { only: None }).await?;
+        let deliveries = entries.iter().flat_map(|entry| wanted(partition, entry, &endpoints)).collect();
+        let to = Dispatched { cursor, last: None };
+        let queue = QueueDeliveries { partition, from, to, deliveries };
+        if !queue.deliveries.is_empty() {
+            from = saga.ask(queue).await?;
+            if sim.tally.note("dispatcher: overtaken", from != to) {
+                return Ok(());
+            }
+        }
+    }
+}
+
+pub fn wanted(partition: Partition, entry: &Entry, endpoints: &[Endpoint]) -> Vec<NewDelivery> {
+    let mut deliveries = Vec::new();
+    for event in public_events(Position { partition, seq: entry.seq }, entry) {
+        for endpoint in endpoints.iter().filter(|endpoint| endpoint.wants(event.event_type(), entry.at)) {
+            deliveries.push(NewDelivery {
+                endpoint_id: endpoint.id,
+                event_id: event.id().into(),
+                event_type: event.event_type().into(),
+                body: serde_json::to_string(&event).unwrap().into(),
+            });
+        }
+    }
+    deliveries
+}

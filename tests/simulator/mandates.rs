@@ -1,0 +1,60 @@
+//! The provider's side of renewals. It declines, and it charges and then answers once, twice or not at all.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use tillroll_commands::payments::{PayCallback, ProviderDown};
+use tillroll_commands::subscriptions::{Charge, ChargeCall};
+use tillroll_events::OrderId;
+
+use super::provider::{self, Books};
+use super::world::Sim;
+
+/// A mandate that is always declined.
+pub const OVERDRAWN: &str = "overdrawn";
+
+#[derive(Default)]
+pub struct Mandates {
+    /// By order and attempt.
+    pub results: BTreeMap<(OrderId, u32), Charge>,
+    /// Orders that were charged, and about which no call is ever answered.
+    unanswered: BTreeSet<OrderId>,
+    /// Notices that come only after the last renewal, so that none can rely on them.
+    withheld: Vec<PayCallback>,
+}
+
+/// Has one result for each order and attempt, however often it is asked.
+pub async fn charge(sim: &Arc<Sim>, call: &ChargeCall) -> Result<Charge, ProviderDown> {
+    let answer = provider::call(sim, |books| {
+        let known = books.mandates.results.get(&(call.order_id, call.attempt)).cloned();
+        sim.tally.note("mandate: asked again for a charge", matches!(known, Some(Charge::Taken { .. })));
+        let result = known.unwrap_or_else(|| charge_afresh(sim, books, call));
+        books.mandates.results.insert((call.order_id, call.attempt), result.clone());
+        (!books.mandates.unanswered.contains(&call.order_id)).then_some(result)
+    });
+    answer.await?.ok_or_else(|| ProviderDown("timed out".into()))
+}
+
+fn charge_afresh(sim: &Arc<Sim>, books: &mut Books, call: &ChargeCall) -> Charge {
+    if call.mandate.mandate_id == OVERDRAWN || sim.strikes("mandate: declined by chance", 4) {
+        return Charge::Declined;
+    }
+    let notice = books.take(call.order_id, call.buyer_id.to_string(), call.amount, call.currency);
+    let transaction_id = notice.transaction_id.clone();
+    if sim.strikes("mandate: charged, and never answered", 4) {
+        books.mandates.unanswered.insert(call.order_id);
+        books.mandates.withheld.push(notice);
+    } else if sim.strikes("mandate: answered, and notified too", 2) {
+        books.send(sim, notice);
+    } else {
+        books.mandates.withheld.push(notice);
+    }
+    Charge::Taken { transaction_id }
+}
+
+pub fn send_withheld_notices(sim: &Arc<Sim>) {
+    let mut books = sim.books.lock();
+    for notice in std::mem::take(&mut books.mandates.withheld) {
+        books.send(sim, notice);
+    }
+}

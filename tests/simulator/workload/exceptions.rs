@@ -1,0 +1,64 @@
+//! An operator at the exception list.
+
+use std::sync::Arc;
+
+use tillroll_commands::exceptions::{GetException, ResolveException, RetryException};
+use tillroll_commands::{Caller, Saga};
+use tillroll_events::{Event, Exception, ExceptionEvent, ExceptionKind};
+
+use super::{Attempt, Dice, Outcome, Reader, Tally};
+use crate::simulator::network::Link;
+use crate::simulator::world::Sim;
+
+acts! {
+    3 => retry_exception,
+    4 => resolve_exception,
+}
+
+async fn retry_exception(attempt: &Attempt) -> Outcome {
+    attempt.decide(RetryException { id: attempt.recall::<Exception>()?.id }).await
+}
+
+async fn resolve_exception(attempt: &Attempt) -> Outcome {
+    attempt.decide(deal_with(&attempt.recall()?, &attempt.link.sim, &attempt.dice)).await
+}
+
+/// Resolves those that no retry will.
+pub async fn clear_the_list(sim: &Arc<Sim>, open: Vec<Exception>) {
+    let link = Link::new(sim);
+    for exception in open.iter().filter(|exception| exception.retry_at.is_none()) {
+        let resolve = deal_with(exception, sim, &sim.dice);
+        Saga::new(&link, Caller::SYSTEM, None).ask(resolve).await.expect("the storm is over");
+    }
+}
+
+/// The operator settles it with the provider or the supplier first, and then says what was agreed.
+fn deal_with(exception: &Exception, sim: &Sim, dice: &Dice) -> ResolveException {
+    let mut refund = dice.one_in(2) && exception.kind != ExceptionKind::UnknownOrder;
+    if let Some((refund_id, transaction_id)) = exception.refund_id.zip(exception.transaction_id.as_ref()) {
+        sim.books.lock().pay_back(refund_id, transaction_id, exception.amount);
+        refund = false;
+    }
+    if let Some(supplier_id) = exception.supplier_id {
+        let key = (exception.order_id.parse().unwrap(), supplier_id);
+        refund = !*sim.endpoints.lock().verdicts.entry(key).or_insert(!refund);
+    }
+    ResolveException { id: exception.id, note: Some("Settled by phone.".into()), refund }
+}
+
+pub async fn read_back(reader: &mut Reader<'_>, event: &Event) {
+    if let Event::Exception(ExceptionEvent::Raised(exception)) = event {
+        reader.ask(GetException { id: exception.id }).await;
+    }
+}
+
+pub fn note(tally: &Tally, event: &Event) {
+    let Event::Exception(ExceptionEvent::Resolved(exception)) = event else { return };
+    let (by_hand, is) = (exception.note.is_some(), |kind| exception.kind == kind);
+    tally.note("exception: a stray payment", is(ExceptionKind::UnknownOrder));
+    tally.note("exception: a wrong amount", is(ExceptionKind::WrongAmount));
+    tally.note("exception: a refund paid by hand", is(ExceptionKind::RefundFailed) && by_hand);
+    tally.note("exception: a refund paid on a retry", is(ExceptionKind::RefundFailed) && !by_hand);
+    tally.note("exception: a supplier settled by hand", is(ExceptionKind::SupplierDown) && by_hand);
+    tally.note("exception: a supplier's closed by itself", is(ExceptionKind::SupplierDown) && !by_hand);
+}

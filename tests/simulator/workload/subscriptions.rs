@@ -1,0 +1,53 @@
+//! Subscriptions, all of them by the day.
+
+use tillroll_commands::subscriptions::{CancelSubscription, GetSubscription, SetMandate};
+use tillroll_events::{
+    Event, Mandate, OrderChange, OrderEvent, Provider, Subscription, SubscriptionChange, SubscriptionEvent,
+    SubscriptionStatus,
+};
+
+use super::{Attempt, Outcome, Reader, Tally, orders};
+use crate::simulator::mandates::OVERDRAWN;
+
+acts! {
+    9 => subscribe,
+    12 => set_mandate,
+    1 => cancel_subscription,
+}
+
+async fn subscribe(attempt: &Attempt) -> Outcome {
+    orders::buy_one(attempt, "club").await
+}
+
+async fn set_mandate(attempt: &Attempt) -> Outcome {
+    let mandate_id = attempt.dice.pick(&[None, Some(OVERDRAWN), Some("card"), Some("card"), Some("card")]);
+    let mandate = mandate_id.map(|id| Mandate { provider: Provider::Sandbox, mandate_id: id.into() });
+    attempt.decide(SetMandate { id: attempt.recall::<Subscription>()?.id, mandate }).await
+}
+
+async fn cancel_subscription(attempt: &Attempt) -> Outcome {
+    attempt.decide(CancelSubscription { id: attempt.recall::<Subscription>()?.id }).await
+}
+
+pub async fn read_back(reader: &mut Reader<'_>, event: &Event) {
+    if let Event::Subscription(SubscriptionEvent { change: SubscriptionChange::Started, subscription }) =
+        event
+    {
+        reader.ask(GetSubscription { id: subscription.id }).await;
+    }
+}
+
+pub fn note(tally: &Tally, event: &Event) {
+    if let Event::Order(OrderEvent { change: OrderChange::Placed(terms), .. }) = event {
+        tally.note("renewal: paid in coins", terms.subscription_id.is_some() && !terms.price.coins.is_zero());
+    }
+    let Event::Subscription(SubscriptionEvent { change, subscription }) = event else { return };
+    let (has_mandate, is) = (subscription.mandate.is_some(), |kind| *change == kind);
+    tally.note("renewal: announced", is(SubscriptionChange::RenewalComing));
+    tally.note("renewal: paid with a mandate", is(SubscriptionChange::Renewed) && has_mandate);
+    tally.note("renewal: declined", is(SubscriptionChange::ChargeFailed) && has_mandate);
+    tally.note("renewal: short of coins", is(SubscriptionChange::ChargeFailed) && !has_mandate);
+    tally.note("subscription: cancelled ahead", is(SubscriptionChange::CancellationAsked));
+    tally.note("subscription: cancelled", subscription.status == SubscriptionStatus::Cancelled);
+    tally.note("subscription: lapsed", subscription.status == SubscriptionStatus::Lapsed);
+}

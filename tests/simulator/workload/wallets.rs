@@ -1,0 +1,32 @@
+//! Wallets.
+
+use tillroll_commands::wallets::{CreditWallet, GetWallet};
+use tillroll_events::{Event, Money, WalletChange, WalletEvent, WalletType};
+
+use super::{Attempt, Outcome, Reader, Tally};
+
+acts! {
+    6 => credit_wallet,
+}
+
+async fn credit_wallet(attempt: &Attempt) -> Outcome {
+    let wallet = if attempt.dice.one_in(8) { "points".parse().unwrap() } else { WalletType::COINS };
+    let amount = Money(700 * attempt.quantity() as i64);
+    attempt.decide(CreditWallet { buyer_id: attempt.buyer(), wallet, amount }).await
+}
+
+pub async fn read_back(reader: &mut Reader<'_>, event: &Event) {
+    if let Event::Wallet(WalletEvent { buyer_id, wallet, change: WalletChange::Credited, .. }) = event {
+        reader.ask(GetWallet { buyer_id: buyer_id.clone(), wallet: wallet.clone() }).await;
+    }
+}
+
+pub fn note(tally: &Tally, event: &Event) {
+    let Event::Wallet(WalletEvent { change, .. }) = event else { return };
+    tally.note("coins: topped up", *change == WalletChange::ToppedUp);
+    tally.note("coins: taken back", *change == WalletChange::TakenBack);
+    tally.note("coins: released", *change == WalletChange::Released);
+    tally.note("coins: spent", *change == WalletChange::Spent);
+    tally.note("coins: refunded", *change == WalletChange::Refunded);
+    tally.note("coins: returned by a packet", *change == WalletChange::PacketReturned);
+}
