@@ -1,6 +1,6 @@
 //! Suppliers and webhook listeners, with books of their own. They go down, recover, and lose their answers.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -23,6 +23,8 @@ pub struct Endpoints {
     order_ids: BTreeMap<(OrderId, EndpointId), String>,
     /// What listeners took in, by `webhook-id`.
     pub heard: BTreeMap<String, (EndpointId, Arc<str>)>,
+    /// The ids that were answered with a wish for no more.
+    pub turned_away: BTreeSet<String>,
 }
 
 impl Endpoints {
@@ -51,6 +53,7 @@ impl Endpoints {
 
     fn listen(&mut self, call: &HookCall, sim: &Sim) -> (u16, Value) {
         if call.endpoint.url == FICKLE && sim.strikes("listener: asked for no more", 10) {
+            self.turned_away.insert(call.id.clone());
             return (410, Value::Null);
         }
         if sim.strikes("listener: answered with an error", 8) {

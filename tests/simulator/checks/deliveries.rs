@@ -43,7 +43,8 @@ pub fn listeners_hear_each_event_under_one_id(entries: &Entries, listeners: &End
                 let heard = listeners.heard.get(&delivery.id.to_string());
                 assert_eq!(heard, Some(&(due.endpoint_id, due.body)), "{delivery:#?}");
             }
-            DeliveryStatus::Failed if may_miss => {}
+            DeliveryStatus::Failed
+                if may_miss || listeners.turned_away.contains(&delivery.id.to_string()) => {}
             _ => panic!("never delivered: {delivery:#?}"),
         }
     }

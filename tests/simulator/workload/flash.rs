@@ -13,14 +13,15 @@ use super::{Attempt, Outcome, Reader, Tally};
 
 acts! {
     2 => create_flash_sale,
-    3 => steer_flash_sale,
+    4 => steer_flash_sale,
     5 => add_flash_item,
     2 => steer_flash_item,
     3 => raise_flash_quantity,
     25 => buy_flash_item,
 }
 
-const STEERS: [Steer; 5] = [Steer::Pause, Steer::Resume, Steer::Resume, Steer::Resume, Steer::End];
+const STEERS: [Steer; 6] =
+    [Steer::Pause, Steer::Pause, Steer::Resume, Steer::Resume, Steer::Resume, Steer::End];
 
 async fn create_flash_sale(attempt: &Attempt) -> Outcome {
     let starts_at = attempt.began + attempt.dice.millis(0..=3_000);
