@@ -53,7 +53,7 @@ async fn five_thousand_buyers_get_exactly_the_hundred_units(shop: &Shop) {
     assert_eq!(ids(&shop.list_of(100, &format!("/v1/orders?seller_id={SELLER}")).await), ids(&orders));
     let by_status = "SELECT status, count(*) FROM orders GROUP BY status ORDER BY status";
     eventually_eq(
-        async || shop.storage.sql(by_status).await.unwrap(),
+        async || shop.storage.sql(by_status).await.unwrap_or_default(),
         ["expired|30", "paid|69", "refunded|1"],
     )
     .await;
@@ -124,5 +124,9 @@ async fn ten_thousand_claims_get_exactly_a_red_packets_amount(shop: &Shop) {
         shop.balance_becomes(buyer, *share).await;
     }
     let in_wallets = "SELECT count(*), sum(balance) FROM t_user_balance WHERE balance > 0";
-    eventually_eq(async || shop.storage.sql(in_wallets).await.unwrap(), [format!("1000|{AMOUNT}")]).await;
+    eventually_eq(
+        async || shop.storage.sql(in_wallets).await.unwrap_or_default(),
+        [format!("1000|{AMOUNT}")],
+    )
+    .await;
 }

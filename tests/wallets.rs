@@ -24,7 +24,7 @@ async fn a_credit_counts_once_and_each_type_of_wallet_apart(shop: &Shop) {
     credit(0).new_key().await.refused(422, "invalid_request");
     assert_eq!(shop.get("/v1/buyers/ann/wallets/points").await.ok()["balance"], 500);
     assert_eq!(shop.coins("ann").await.balance, 0);
-    let balances = async || shop.storage.sql("SELECT balance FROM t_user_balance").await.unwrap();
+    let balances = async || shop.storage.sql("SELECT balance FROM t_user_balance").await.unwrap_or_default();
     eventually_eq(balances, ["500"]).await;
 }
 

@@ -147,7 +147,10 @@ fn prices_and_refunds_add_up() {
     finds("has total 1401", spoilt("place 1", r#"1400,"coins""#, r#"1401,"coins""#));
     finds("has a negative amount due", spoilt("place 1", r#""amount_due":1400"#, r#""amount_due":-1"#));
     finds("returns 1399 in cash", spoilt("refund 1", r#""cash":1400"#, r#""cash":1399"#));
-    finds("its sellers give back 1", spoilt("refund 1", r#"1400,"shipping""#, r#"1,"shipping""#));
+    finds(
+        "its sellers give back 1",
+        spoilt("refund 1", r#"1400,"coins":0,"shipping""#, r#"1,"coins":0,"shipping""#),
+    );
 }
 
 #[test]
