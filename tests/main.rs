@@ -18,6 +18,7 @@ mod payments;
 mod prices;
 mod promotion_models;
 mod read_models;
+mod recovery;
 mod refunds;
 mod rush;
 mod settlement;

@@ -1,0 +1,171 @@
+//! Faults that the sandbox and the real clock cannot bring about: a refund that fails, and a crash during renewals.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use reqwest::header::HeaderMap;
+use tillroll_commands::orders::GetOrder;
+use tillroll_commands::payments::{CloseCall, Closing, PayCallback, ProviderDown};
+use tillroll_commands::refunds::{Refund, RefundCall, RefundResult, Wanted};
+use tillroll_commands::subscriptions::{Charge, ChargeCall};
+use tillroll_commands::{Caller, Saga, Settings};
+use tillroll_events::{LineUnits, Money, Order, Provider, RefundId, RefundStatus, Timestamp};
+use tillroll_infra::Engine;
+use tillroll_infra::log::{self, Brokers, Log, NewLog};
+use tillroll_infra::providers::{BadNotice, Handover, PaymentProvider, Providers};
+use tokio_util::sync::CancellationToken;
+
+use crate::support::*;
+
+scenarios!(
+    a_refund_that_the_provider_fails_is_restocked_once_and_paid_once,
+    an_owner_that_dies_during_renewals_orders_and_charges_each_period_once,
+);
+
+/// No server may be running on it.
+async fn log_of(storage: &Storage) -> Arc<dyn Log> {
+    let storage = match storage {
+        Storage::Embedded(folder) => tillroll_infra::Storage::Embedded { data_dir: folder.path().into() },
+        Storage::Kafka(namespace) => tillroll_infra::Storage::Cluster {
+            kafka: Brokers { addresses: namespace.kafka.clone(), properties: Vec::new() },
+            postgres_url: namespace.postgres.clone(),
+            redis_url: namespace.redis.clone(),
+            namespace: namespace.name.parse().unwrap(),
+        },
+    };
+    log::open_or_create(&storage, NewLog { partitions: 4, sync: true }).await.unwrap()
+}
+
+/// Refuses the first refund that it is sent and pays the next, and notes each.
+#[derive(Clone, Default)]
+struct FailsOnce(Arc<Mutex<Vec<(RefundId, Money)>>>);
+
+#[async_trait]
+impl PaymentProvider for FailsOnce {
+    async fn refund(&self, call: &RefundCall) -> Result<RefundResult, ProviderDown> {
+        let mut calls = self.0.lock();
+        calls.push((call.refund_id, call.cash));
+        Ok(match calls.len() {
+            1 => RefundResult::Refused { reason: "the account is short".into() },
+            _ => RefundResult::Succeeded { provider_refund_id: "second-try".into() },
+        })
+    }
+
+    async fn start(&self, _: &Order, _: &str) -> Result<Handover, ProviderDown> {
+        unreachable!("the order is paid already")
+    }
+
+    fn read_notice(&self, _: &HeaderMap, _: &[u8]) -> Result<PayCallback, BadNotice> {
+        unreachable!("the order is paid already")
+    }
+
+    async fn close(&self, _: &CloseCall) -> Result<Closing, ProviderDown> {
+        unreachable!("the order is paid already")
+    }
+
+    async fn charge(&self, _: &ChargeCall) -> Result<Charge, ProviderDown> {
+        unreachable!("nobody subscribes")
+    }
+}
+
+/// Runs an engine of its own on the log, until one unit of the order's first line is refunded.
+async fn refund_a_unit_through(provider: FailsOnce, storage: &Storage, order: &Value) -> RefundId {
+    let (mut providers, stop) = (Providers::default(), CancellationToken::new());
+    providers.add(Provider::Sandbox, provider);
+    let started =
+        Engine::start(log_of(storage).await, Settings::default(), providers, String::new(), stop.clone());
+    let (engine, owners) = started.await.unwrap();
+    engine.ready().await;
+
+    let (order_id, saga) = (order.id().parse().unwrap(), || Saga::new(&engine, Caller::SYSTEM, None));
+    let wanted = Wanted { lines: vec![LineUnits { line: 0, quantity: 1 }], ..Wanted::default() };
+    let refund = saga().ask(Refund { order_id, wanted }).await.unwrap();
+    let status = async || saga().ask(GetOrder { order_id }).await.unwrap().refunds[0].status;
+    eventually_eq(status, RefundStatus::Succeeded).await;
+
+    stop.cancel();
+    owners.await.unwrap();
+    refund.id
+}
+
+async fn a_refund_that_the_provider_fails_is_restocked_once_and_paid_once(shop: &mut Shop) {
+    shop.add_product("mug", 4_000, 5).await;
+    let order = shop.paid_order(cart("ann", &[("mug", 2)])).await;
+    shop.server.process.kill();
+
+    let provider = FailsOnce::default();
+    let refund_id = refund_a_unit_through(provider.clone(), &shop.storage, &order).await;
+    // The engine's last tasks hold an embedded log's lock until they have seen it stop.
+    eventually_eq(async || Arc::strong_count(&provider.0), 1).await;
+    shop.restart(&[]).await;
+
+    assert_eq!(*provider.0.lock(), [(refund_id, Money(4_000)); 2]);
+    assert_eq!(shop.finished_refunds(&order, 1).await, [4_000]);
+    shop.stock_becomes("mug", available(4).sold(1)).await;
+    let resolved = shop.list_of(1, "/v1/exceptions?status=resolved").await;
+    assert_eq!(resolved[0]["kind"], "refund_failed");
+}
+
+fn age(value: &mut Value, by: Duration) {
+    match value {
+        Value::String(text) => {
+            *text = text.parse().map_or(text.clone(), |at: Timestamp| (at - by).to_string())
+        }
+        Value::Array(items) => items.iter_mut().for_each(|item| age(item, by)),
+        Value::Object(fields) => fields.values_mut().for_each(|field| age(field, by)),
+        _ => {}
+    }
+}
+
+/// A new log with the same records, as if they had all been written that long ago.
+async fn aged_copy(storage: &Storage, by: Duration) -> Storage {
+    let copy = if storage.namespace().is_some() { Storage::kafka() } else { Storage::embedded() };
+    let (from, to) = (log_of(storage).await, log_of(&copy).await);
+    for partition in 0..from.partitions() {
+        let (end, mut reader) =
+            (from.end(partition).await.unwrap(), from.reader(partition, 0).await.unwrap());
+        let mut records = Vec::new();
+        while (records.len() as i64) < end {
+            for (_, bytes) in reader.next(PATIENCE).await.unwrap() {
+                let mut record = serde_json::from_slice(&bytes).unwrap();
+                age(&mut record, by);
+                records.push((String::new(), record.to_string().into_bytes()));
+            }
+        }
+        to.append(partition, records).await.unwrap();
+    }
+    copy
+}
+
+async fn an_owner_that_dies_during_renewals_orders_and_charges_each_period_once(shop: &mut Shop) {
+    const BUYERS: usize = 40;
+    shop.add_goods("club", goods("subscription", 1_500)).await;
+    let subscribe = async |number: usize| {
+        let buyer = format!("buyer-{number}");
+        let subscription = shop.subscribe(&buyer, "club").await;
+        shop.credit(&buyer, 5_000).await.created();
+        if number.is_multiple_of(2) {
+            shop.put(&path_of(&subscription, "/mandate"), mandate(&buyer)).await.ok();
+        }
+    };
+    join_all((0..BUYERS).map(subscribe)).await;
+    shop.server.process.kill();
+    shop.storage = aged_copy(&shop.storage, Duration::from_hours(32 * 24)).await;
+
+    // With no provider the mandates' renewals stop between their order and their charge, and die there.
+    let mut doomed = Process::spawn(&mut shop.storage.command(&["serve", "--listen", "127.0.0.1:0"]));
+    eventually(async || doomed.stderr(), |log| log.contains("cannot charge a mandate")).await;
+    doomed.kill();
+    shop.restart(&[]).await;
+
+    let sql = async |query| shop.storage.sql(query).await.unwrap_or_default();
+    let orders = "SELECT status, count(*), count(DISTINCT buyer_id), sum(paid) FROM orders GROUP BY status";
+    eventually_eq(
+        async || sql(orders).await,
+        [format!("fulfilled|{}|{BUYERS}|{}", 2 * BUYERS, 2 * BUYERS * 1_500)],
+    )
+    .await;
+    assert_eq!(sql("SELECT count(*) FROM payments").await, [(BUYERS + BUYERS / 2).to_string()]);
+    assert_eq!((shop.coins("buyer-0").await.balance, shop.coins("buyer-1").await.balance), (5_000, 3_500));
+}
