@@ -3,6 +3,7 @@
 mod config_file;
 mod events;
 mod flags;
+mod progress;
 mod secrets;
 
 use std::io::{IsTerminal, Write};
