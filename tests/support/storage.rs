@@ -67,25 +67,32 @@ pub struct Namespace {
     pub kafka: String,
     pub redis: String,
     pub postgres: String,
+    /// Services of one test's own take their data with them, so nothing is deleted there.
+    pub is_shared: bool,
 }
 
 impl Namespace {
     pub fn unique() -> Self {
-        let address = |variable| {
+        Self::at(|variable| {
             env::var(variable).unwrap_or_else(|_| {
                 panic!("{variable} is not set: use tests/run, or eval \"$(infra/services env)\"")
             })
-        };
+        })
+    }
+
+    /// `address` gives the value of a variable such as `TILLROLL_KAFKA`.
+    pub(super) fn at(address: impl Fn(&str) -> String) -> Self {
         Self {
             name: format!("test_{:016x}", rand::random::<u64>()),
             kafka: address("TILLROLL_KAFKA"),
             redis: address("TILLROLL_REDIS"),
             postgres: address("TILLROLL_POSTGRES"),
+            is_shared: true,
         }
     }
 
     pub fn flags(&self) -> [&str; 8] {
-        let Self { name, kafka, redis, postgres } = self;
+        let Self { name, kafka, redis, postgres, .. } = self;
         ["--namespace", name, "--kafka", kafka, "--redis", redis, "--postgres", postgres]
     }
 
@@ -139,6 +146,9 @@ impl Namespace {
 
 impl Drop for Namespace {
     fn drop(&mut self) {
+        if !self.is_shared {
+            return;
+        }
         let delete =
             || tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(self.delete());
         // On a thread of its own, because one runtime cannot block inside another.

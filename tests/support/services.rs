@@ -1,0 +1,124 @@
+//! Kafka, Redis and PostgreSQL for one test alone, which it may hurt. They end when dropped.
+
+use std::path::PathBuf;
+use std::process::Command;
+
+use super::{Namespace, Storage, free_address};
+
+/// Each broker listens for clients, for its controller and for the other brokers.
+const PORTS_PER_BROKER: u16 = 3;
+
+/// The services are called `kafka`, `kafka2`, `kafka3`, `redis` and `postgres`.
+pub struct Services {
+    brokers: u16,
+    kafka_port: u16,
+    variables: Vec<(&'static str, String)>,
+}
+
+impl Services {
+    /// With one broker or three. Nothing runs until [`Services::start`].
+    pub fn new(brokers: u16) -> Self {
+        let kafka_port = free_ports(brokers * PORTS_PER_BROKER);
+        let variables = vec![
+            ("TILLROLL_SERVICES_SET", format!("test_{:016x}", rand::random::<u64>())),
+            ("TILLROLL_KAFKA_BROKERS", brokers.to_string()),
+            ("TILLROLL_KAFKA_PORT", kafka_port.to_string()),
+            ("TILLROLL_REDIS_PORT", free_ports(1).to_string()),
+            ("TILLROLL_POSTGRES_PORT", free_ports(1).to_string()),
+            // A broker that lives for a minute gains nothing from the optimising compiler.
+            ("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1".to_owned()),
+        ];
+        Self { brokers, kafka_port, variables }
+    }
+
+    /// Sends Kafka's clients to `port`, where the test runs a proxy to [`Services::kafka_port`].
+    pub fn advertising(mut self, port: u16) -> Self {
+        self.variables.push(("TILLROLL_KAFKA_ADVERTISED_PORT", port.to_string()));
+        self
+    }
+
+    /// Demands TLS, and this password of the user `tillroll`. The CA is `tls/ca.pem` in the folder.
+    pub fn secured(mut self, password: &str) -> Self {
+        self.variables.push(("TILLROLL_SERVICES_PASSWORD", password.to_owned()));
+        self
+    }
+
+    /// Starts the named services, or all, on whatever data they left, and waits until they are ready.
+    pub async fn start(&self, names: &[&str]) {
+        self.run("up", names).await;
+    }
+
+    /// Stops them gracefully and keeps their data.
+    pub async fn stop(&self, names: &[&str]) {
+        self.run("stop", names).await;
+    }
+
+    /// Kills them and deletes their data.
+    pub async fn wipe(&self, names: &[&str]) {
+        self.run("down", names).await;
+    }
+
+    pub async fn pid(&self, name: &str) -> u32 {
+        self.run("pid", &[name]).await.parse().unwrap()
+    }
+
+    /// Holds `NAME/data` and `NAME/log` for each service.
+    pub async fn folder(&self) -> PathBuf {
+        self.run("folder", &[]).await.into()
+    }
+
+    /// Where the first broker really listens for clients.
+    pub fn kafka_port(&self) -> u16 {
+        self.kafka_port
+    }
+
+    /// The brokers' addresses for one another, which pass no proxy and ask for no password.
+    pub fn direct_kafka(&self) -> String {
+        let address = |broker| format!("127.0.0.1:{}", self.kafka_port + broker * PORTS_PER_BROKER + 2);
+        (0..self.brokers).map(address).collect::<Vec<_>>().join(",")
+    }
+
+    /// A new namespace on these services.
+    pub async fn storage(&self) -> Storage {
+        let exports = self.run("env", &[]).await.replace('\\', "");
+        let address = |variable: &str| {
+            let prefix = format!("export {variable}=");
+            exports.lines().find_map(|line| line.strip_prefix(&prefix)).unwrap().to_owned()
+        };
+        let mut namespace = Namespace::at(address);
+        namespace.is_shared = false;
+        Storage::Kafka(namespace)
+    }
+
+    fn command(&self, verb: &str, names: &[&str]) -> Command {
+        let mut command = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/infra/services"));
+        command.arg(verb).args(names).envs(self.variables.iter().cloned());
+        command
+    }
+
+    async fn run(&self, verb: &str, names: &[&str]) -> String {
+        let output = tokio::process::Command::from(self.command(verb, names)).output().await.unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8(output.stdout).unwrap().trim().to_owned()
+    }
+}
+
+impl Drop for Services {
+    fn drop(&mut self) {
+        match self.command("down", &[]).output() {
+            Ok(output) if output.status.success() => {}
+            failure => eprintln!("could not stop a test's services: {failure:?}"),
+        }
+    }
+}
+
+/// The first of `count` free ports in a row, none of which another test is given.
+fn free_ports(count: u16) -> u16 {
+    let mut first = free_address().port();
+    let mut found = 1;
+    while found < count {
+        let port = free_address().port();
+        (first, found) = if port == first + found { (first, found + 1) } else { (port, 1) };
+    }
+    first
+}
