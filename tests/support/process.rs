@@ -62,6 +62,10 @@ impl Process {
         eventually(check, |&ready| ready).await;
     }
 
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
     pub fn stdout(&self) -> String {
         read(&self.stdout)
     }
@@ -72,7 +76,7 @@ impl Process {
 
     /// Sends SIGTERM, which the standard library cannot.
     pub fn terminate(&self) {
-        let sent = Command::new("sh").arg("-c").arg(format!("kill -TERM {}", self.child.id())).status();
+        let sent = Command::new("sh").arg("-c").arg(format!("kill -TERM {}", self.id())).status();
         assert!(sent.unwrap().success());
     }
 

@@ -23,6 +23,11 @@ impl Server {
     }
 
     pub fn spawn(storage: &Storage, flags: &[&str]) -> Self {
+        Self::spawn_with(storage, flags, &[])
+    }
+
+    /// With more environment variables.
+    pub fn spawn_with(storage: &Storage, flags: &[&str], variables: &[(&str, &str)]) -> Self {
         let address = free_address().to_string();
         let mut command = storage.command(&["serve", "--listen", &address]);
         command.args(flags).envs([
@@ -31,6 +36,7 @@ impl Server {
             ("TILLROLL_SANDBOX_SECRET", SANDBOX_SECRET),
             ("NO_PROXY", "127.0.0.1"),
         ]);
+        command.envs(variables.iter().copied());
         let http = reqwest::Client::builder().no_proxy().timeout(PATIENCE).pool_max_idle_per_host(64);
         Self {
             process: Process::spawn(&mut command),
