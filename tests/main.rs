@@ -10,6 +10,7 @@ mod crashes;
 mod discounts;
 mod flash_sales;
 mod fulfilment;
+mod funnel;
 mod idempotency;
 mod money_access;
 mod operations;
