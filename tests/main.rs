@@ -10,7 +10,6 @@ mod crashes;
 mod discounts;
 mod flash_sales;
 mod fulfilment;
-mod funnel;
 mod idempotency;
 mod money_access;
 mod operations;

@@ -15,7 +15,6 @@ use tillroll_events::Currency;
 use tillroll_infra::log::{Brokers, NewLog};
 use tillroll_infra::{Namespace, Storage};
 
-use crate::funnel::FunnelFlags;
 use crate::http::Percentage;
 use crate::server::{Config, NodeRole, Secrets};
 
@@ -113,8 +112,9 @@ pub struct NodeFlags {
     /// Whether the brokers sync each append to a new log; without it a power cut can lose orders
     #[arg(long, env = "TILLROLL_SYNC_LOG", default_value_t = true, action = ArgAction::Set, value_name = "BOOL")]
     sync_log: bool,
-    #[command(flatten)]
-    funnel: FunnelFlags,
+    /// How many purchases of one flash item may wait before more are told to try again
+    #[arg(long, env = "TILLROLL_ITEM_QUEUE", default_value = "8192", value_name = "N")]
+    item_queue: NonZeroUsize,
     #[command(flatten)]
     rules: RuleFlags,
 }
@@ -199,7 +199,7 @@ impl NodeFlags {
                 deepest_store_discount: rules.deepest_store_discount.0,
                 gifts_must_be_listed: rules.gifts_must_be_listed,
             },
-            funnel: self.funnel,
+            item_queue: self.item_queue.get(),
             secrets,
         }
     }

@@ -1,7 +1,5 @@
 //! The keys in Redis. Every step is one Lua script, and so atomic.
 
-mod hot;
-
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
@@ -11,7 +9,6 @@ use redis::{Client, FromRedisValue, RedisResult, Script, ScriptInvocation};
 use tillroll_events::log::Cursor;
 use tillroll_projections::keys::{FAMILIES, Keys, REVISION, Slot, StoredKey};
 
-pub use self::hot::HotKeys;
 use super::feed::Batch;
 use super::store::{Found, Layout, Store};
 use crate::{Namespace, StoreError};
