@@ -3,10 +3,12 @@
 mod support;
 
 mod access;
+mod backups;
 mod bad_input;
 mod command_line;
 mod coupons;
 mod crashes;
+mod damaged_logs;
 mod discounts;
 mod flash_sales;
 mod fulfilment;
@@ -21,6 +23,7 @@ mod read_models;
 mod recovery;
 mod refunds;
 mod rush;
+mod secure_connections;
 mod settlement;
 mod simulator;
 mod stock;

@@ -12,7 +12,6 @@ use tillroll_commands::subscriptions::{Charge, ChargeCall};
 use tillroll_commands::{Caller, Saga, Settings};
 use tillroll_events::{LineUnits, Money, Order, Provider, RefundId, RefundStatus, Timestamp};
 use tillroll_infra::Engine;
-use tillroll_infra::log::{self, Brokers, Log, NewLog};
 use tillroll_infra::providers::{BadNotice, Handover, PaymentProvider, Providers};
 use tokio_util::sync::CancellationToken;
 
@@ -22,20 +21,6 @@ scenarios!(
     a_refund_that_the_provider_fails_is_restocked_once_and_paid_once,
     an_owner_that_dies_during_renewals_orders_and_charges_each_period_once,
 );
-
-/// No server may be running on it.
-async fn log_of(storage: &Storage) -> Arc<dyn Log> {
-    let storage = match storage {
-        Storage::Embedded(folder) => tillroll_infra::Storage::Embedded { data_dir: folder.path().into() },
-        Storage::Kafka(namespace) => tillroll_infra::Storage::Cluster {
-            kafka: Brokers { addresses: namespace.kafka.clone(), properties: Vec::new() },
-            postgres_url: namespace.postgres.clone(),
-            redis_url: namespace.redis.clone(),
-            namespace: namespace.name.parse().unwrap(),
-        },
-    };
-    log::open_or_create(&storage, NewLog { partitions: 4, sync: true }).await.unwrap()
-}
 
 /// Refuses the first refund that it is sent and pays the next, and notes each.
 #[derive(Clone, Default)]
@@ -74,7 +59,7 @@ async fn refund_a_unit_through(provider: FailsOnce, storage: &Storage, order: &V
     let (mut providers, stop) = (Providers::default(), CancellationToken::new());
     providers.add(Provider::Sandbox, provider);
     let started =
-        Engine::start(log_of(storage).await, Settings::default(), providers, String::new(), stop.clone());
+        Engine::start(storage.log().await, Settings::default(), providers, String::new(), stop.clone());
     let (engine, owners) = started.await.unwrap();
     engine.ready().await;
 
@@ -120,21 +105,10 @@ fn age(value: &mut Value, by: Duration) {
 
 /// A new log with the same records, as if they had all been written that long ago.
 async fn aged_copy(storage: &Storage, by: Duration) -> Storage {
-    let copy = if storage.namespace().is_some() { Storage::kafka() } else { Storage::embedded() };
-    let (from, to) = (log_of(storage).await, log_of(&copy).await);
-    for partition in 0..from.partitions() {
-        let (end, mut reader) =
-            (from.end(partition).await.unwrap(), from.reader(partition, 0).await.unwrap());
-        let mut records = Vec::new();
-        while (records.len() as i64) < end {
-            for (_, bytes) in reader.next(PATIENCE).await.unwrap() {
-                let mut record = serde_json::from_slice(&bytes).unwrap();
-                age(&mut record, by);
-                records.push((String::new(), record.to_string().into_bytes()));
-            }
-        }
-        to.append(partition, records).await.unwrap();
-    }
+    let mut records = storage.records().await;
+    records.iter_mut().flatten().for_each(|record| age(record, by));
+    let copy = storage.another();
+    copy.append(records).await;
     copy
 }
 

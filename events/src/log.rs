@@ -34,6 +34,9 @@ pub struct Claim {
     pub seen_seq: u64,
     /// Where other nodes reach the bidder.
     pub address: String,
+    /// In the first claim of a restored log: the offset at which each partition is whole.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub restored_ends: Vec<i64>,
 }
 
 /// All the events of one command.
@@ -120,6 +123,8 @@ stored_as_text!(Position, "pattern": "^[0-9]+-[0-9]+$");
 pub enum Damage {
     #[error("offset {found} came where {expected} was expected, so records have been deleted or replaced")]
     Offset { expected: i64, found: i64 },
+    #[error("it starts at offset {first}, so its head was deleted")]
+    LostHead { first: i64 },
     #[error("the claim at offset {offset} had seen entry {seen_seq}, but only {seq} entries stand before it")]
     LostEntries { offset: i64, seen_seq: u64, seq: u64 },
     #[error("the claim at offset {offset} belongs to {found}, not to {expected}")]

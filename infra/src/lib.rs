@@ -1,6 +1,7 @@
 //! Tillroll's contact with the world: the log, the loops that run owners and projectors, and small
 //! drivers for the stores and payment providers. No business rule lives here.
 
+pub mod backup;
 mod clock;
 mod engine;
 mod error;
@@ -11,6 +12,7 @@ pub mod read;
 mod sqlite;
 pub mod standard_webhooks;
 mod storage;
+mod tls;
 mod webhooks;
 
 pub use clock::now;

@@ -2,6 +2,7 @@
 
 mod actions;
 mod client;
+mod log;
 mod money;
 mod process;
 mod promotions;

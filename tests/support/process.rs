@@ -130,3 +130,11 @@ impl Finished {
         output
     }
 }
+
+/// Asserts that a program's output says each of these things.
+#[track_caller]
+pub fn assert_says(output: &str, phrases: &[&str]) {
+    for phrase in phrases {
+        assert!(output.contains(phrase), "nothing about `{phrase}` in: {output}");
+    }
+}

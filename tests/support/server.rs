@@ -1,5 +1,7 @@
 //! A running `tillroll serve`.
 
+use std::process::Command;
+
 use super::process::{Process, free_address};
 use super::storage::Storage;
 use super::waiting::PATIENCE;
@@ -28,18 +30,26 @@ impl Server {
 
     /// With more environment variables.
     pub fn spawn_with(storage: &Storage, flags: &[&str], variables: &[(&str, &str)]) -> Self {
+        Self::launch(storage.command(&["serve"]).args(flags).envs(variables.iter().copied()))
+    }
+
+    /// Gives an address to a command that runs `tillroll serve`, and the secrets that it does not set.
+    pub fn launch(command: &mut Command) -> Self {
         let address = free_address().to_string();
-        let mut command = storage.command(&["serve", "--listen", &address]);
-        command.args(flags).envs([
+        command.args(["--listen", &address]);
+        for (name, value) in [
             ("TILLROLL_ADMIN_KEY", ADMIN_KEY),
             ("TILLROLL_JWT_SECRET", JWT_SECRET),
             ("TILLROLL_SANDBOX_SECRET", SANDBOX_SECRET),
             ("NO_PROXY", "127.0.0.1"),
-        ]);
-        command.envs(variables.iter().copied());
+        ] {
+            if command.get_envs().all(|(set, value)| set != name || value.is_none()) {
+                command.env(name, value);
+            }
+        }
         let http = reqwest::Client::builder().no_proxy().timeout(PATIENCE).pool_max_idle_per_host(64);
         Self {
-            process: Process::spawn(&mut command),
+            process: Process::spawn(command),
             url: format!("http://{address}"),
             http: http.build().unwrap(),
         }

@@ -37,6 +37,11 @@ impl Storage {
         Self::Kafka(Namespace::unique())
     }
 
+    /// A new one on the same back end.
+    pub fn another(&self) -> Self {
+        if self.namespace().is_some() { Self::kafka() } else { Self::embedded() }
+    }
+
     /// `tillroll` with these arguments, and the flags that name this storage.
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = tillroll();
@@ -123,9 +128,12 @@ impl Namespace {
         Ok(self.connect_to_postgres().await?.batch_execute(&statement).await?)
     }
 
+    pub fn kafka_admin(&self) -> Result<AdminClient<DefaultClientContext>> {
+        Ok(ClientConfig::new().set("bootstrap.servers", &self.kafka).create()?)
+    }
+
     pub async fn delete_topics(&self, is_doomed: impl Fn(&str) -> bool) -> Result<()> {
-        let admin: AdminClient<DefaultClientContext> =
-            ClientConfig::new().set("bootstrap.servers", &self.kafka).create()?;
+        let admin = self.kafka_admin()?;
         let metadata = admin.inner().fetch_metadata(None, PATIENCE)?;
         let prefix = format!("{}.", self.name);
         let topics: Vec<_> = (metadata.topics().iter().map(|topic| topic.name()))

@@ -12,9 +12,11 @@ use jiff::{Span, SpanRelativeTo};
 use tillroll_commands::Settings;
 use tillroll_commands::buyers::MOST_STRIKES;
 use tillroll_events::Currency;
-use tillroll_infra::log::{Brokers, NewLog};
+use tillroll_infra::log::NewLog;
 use tillroll_infra::{Namespace, Storage};
 
+use super::kafka_security::KafkaSecurityFlags;
+use super::secret;
 use crate::http::Percentage;
 use crate::server::{Config, NodeRole, Secrets};
 
@@ -27,6 +29,8 @@ pub struct StorageFlags {
     /// Keep the log on these brokers: host:port, separated by commas
     #[arg(long, env = "TILLROLL_KAFKA", value_name = "BROKERS")]
     kafka: Option<String>,
+    #[command(flatten)]
+    kafka_security: KafkaSecurityFlags,
     /// With --kafka: where the SQL read models go
     #[arg(
         long,
@@ -72,10 +76,15 @@ impl StorageFlags {
                 data_dir: self.data_dir.clone().unwrap_or_else(|| "tillroll-data".into()),
             });
         };
+        // A URL may hold a password, so it may come from a file like any secret.
+        let url = |given: &Option<String>, variable| {
+            given.clone().map_or_else(|| secret(variable), |url| Ok(Some(url)))
+        };
         Ok(Storage::Cluster {
-            kafka: Brokers { addresses, properties: Vec::new() },
-            postgres_url: self.postgres.clone().context("--kafka needs --postgres URL too")?,
-            redis_url: self.redis.clone().context("--kafka needs --redis URL too")?,
+            kafka: self.kafka_security.brokers(addresses)?,
+            postgres_url: url(&self.postgres, "TILLROLL_POSTGRES")?
+                .context("--kafka needs --postgres URL too")?,
+            redis_url: url(&self.redis, "TILLROLL_REDIS")?.context("--kafka needs --redis URL too")?,
             namespace: self.namespace.clone().unwrap_or_default(),
         })
     }

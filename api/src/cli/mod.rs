@@ -1,8 +1,10 @@
 //! The command line.
 
+mod backup;
 mod config_file;
 mod events;
 mod flags;
+mod kafka_security;
 mod progress;
 mod secrets;
 
@@ -40,6 +42,10 @@ enum Cli {
     },
     /// Print the public events as JSON lines
     Events(events::Args),
+    /// Copy the whole log to a file, while servers keep serving
+    Backup(backup::BackupArgs),
+    /// Make a new log from a backup, embedded or on Kafka
+    Restore(backup::RestoreArgs),
     /// Rush one flash item at a running server, and report orders a second
     Bench(bench::Args),
     /// Print the OpenAPI document
@@ -84,6 +90,8 @@ fn parse() -> anyhow::Result<Cli> {
     if let Some((_, matches)) = matches.subcommand()
         && let Cli::Serve(ServeFlags { storage, .. })
         | Cli::Verify(storage)
+        | Cli::Backup(backup::BackupArgs { storage, .. })
+        | Cli::Restore(backup::RestoreArgs { storage, .. })
         | Cli::Rebuild { storage, .. }
         | Cli::Events(events::Args { storage, .. }) = &mut cli
     {
@@ -96,6 +104,8 @@ fn parse() -> anyhow::Result<Cli> {
 fn start_logging(default_filter: &str) {
     let filter = EnvFilter::try_from_env("TILLROLL_LOG").unwrap_or_else(|_| EnvFilter::new(default_filter));
     let logs = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr);
+    // Reporting that a line was lost, as on a full disk, would be a write to the same place, and panic.
+    let logs = logs.log_internal_errors(false);
     if std::io::stderr().is_terminal() { logs.init() } else { logs.json().flatten_event(true).init() }
 }
 
@@ -119,6 +129,8 @@ async fn run(cli: Cli) -> anyhow::Result<()> {
             Ok(writeln!(std::io::stdout(), "Rebuilt {model} from the log.")?)
         }
         Cli::Events(args) => events::run(args).await,
+        Cli::Backup(args) => backup::back_up(args).await,
+        Cli::Restore(args) => backup::restore(args).await,
         Cli::Bench(args) => bench::run(args).await,
         Cli::Openapi => Ok(writeln!(std::io::stdout(), "{:#}", routes::document())?),
         Cli::Schemas => Ok(writeln!(std::io::stdout(), "{:#}", tillroll_projections::schemas())?),

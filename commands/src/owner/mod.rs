@@ -32,7 +32,15 @@ const MOST_UNCONFIRMED: u64 = 50_000;
 
 /// The bid with which a reader that has caught up to `cursor` asks to become the owner.
 pub fn claim(log: Identity, cursor: Cursor, writer: u64, address: String) -> Claim {
-    Claim { format: FORMAT, log, epoch: cursor.epoch + 1, writer, seen_seq: cursor.seq, address }
+    Claim {
+        format: FORMAT,
+        log,
+        epoch: cursor.epoch + 1,
+        writer,
+        seen_seq: cursor.seq,
+        address,
+        restored_ends: Vec::new(),
+    }
 }
 
 /// What a bidder has once it has read up to its own claim.

@@ -7,7 +7,15 @@ fn log_id(number: u128) -> LogId {
 
 fn claim(epoch: u64, writer: u64) -> Claim {
     let log = Identity { log_id: log_id(1), partitions: 1, currency: Currency::CNY };
-    Claim { format: FORMAT, log, epoch, writer, seen_seq: 0, address: String::new() }
+    Claim {
+        format: FORMAT,
+        log,
+        epoch,
+        writer,
+        seen_seq: 0,
+        address: String::new(),
+        restored_ends: Vec::new(),
+    }
 }
 
 fn data(epoch: u64, writer: u64, seq: u64) -> Vec<u8> {

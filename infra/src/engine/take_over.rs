@@ -29,12 +29,6 @@ pub(super) async fn identify(
         );
         append_claim(log, 0, &first).await?;
     };
-    if identity.partitions != partitions {
-        return Err(StoreError::Unfit(format!(
-            "the log was made with {} partitions and now has {partitions}, so its keys would go astray",
-            identity.partitions
-        )));
-    }
     if identity.currency != currency {
         return Err(StoreError::Unfit(format!(
             "the log is in {}, not {currency}; check --currency",

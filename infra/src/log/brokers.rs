@@ -1,11 +1,14 @@
 //! How to reach Kafka, and the chores that every user of it shares.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, ResourceSpecifier, TopicReplication};
 use rdkafka::client::DefaultClientContext;
+use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
-use rdkafka::{ClientConfig, types::RDKafkaRespErr};
+use rdkafka::{ClientConfig, ClientContext, types::RDKafkaRespErr};
 
 use crate::StoreError;
 
@@ -13,7 +16,9 @@ pub(crate) const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long a call waits for a partition or a group to get its leader.
 const ELECTION_PATIENCE: Duration = Duration::from_secs(5);
 const ELECTION_RETRY: Duration = Duration::from_millis(100);
+const REPORT_WAIT: Duration = Duration::from_millis(10);
 
+/// It has no `Debug`, because it may hold a password.
 #[derive(Clone)]
 pub struct Brokers {
     /// `host:port`, separated by commas.
@@ -122,16 +127,20 @@ impl Brokers {
     }
 
     fn admin(&self) -> Result<AdminClient<DefaultClientContext>, StoreError> {
-        self.client()
-            .create()
-            .map_err(|error| StoreError::Unfit(format!("a Kafka setting is wrong: {error}")))
+        self.client().create().map_err(wrong_setting)
     }
 
-    /// The number of brokers, and of the topic's partitions.
+    /// The number of brokers, and of the topic's partitions. It is the first call that anyone makes, so it
+    /// finds out why a connection fails.
     async fn describe(&self, topic: &str) -> Result<(usize, Option<u16>), StoreError> {
-        let (admin, topic) = (self.admin()?, topic.to_owned());
-        self.blocking(move || {
-            let metadata = admin.inner().fetch_metadata(Some(&topic), REQUEST_TIMEOUT)?;
+        let trouble = ConnectionTrouble::default();
+        let client: BaseConsumer<_> =
+            self.client().create_with_context(trouble.clone()).map_err(wrong_setting)?;
+        let topic = topic.to_owned();
+        let described = self.blocking(move || {
+            let metadata = client.fetch_metadata(Some(&topic), REQUEST_TIMEOUT);
+            // Only polling hands the client's reports to its context.
+            let metadata = metadata.inspect_err(|_| while client.poll(REPORT_WAIT).is_some() {})?;
             let partitions =
                 match metadata.topics().first().map(|found| (found.error(), found.partitions().len())) {
                     Some((None, count)) => u16::try_from(count).ok(),
@@ -139,8 +148,11 @@ impl Brokers {
                     Some((Some(error), _)) => return Err(KafkaError::MetadataFetch(error.into())),
                 };
             Ok((metadata.brokers().len(), partitions))
+        });
+        described.await.map_err(|error| match trouble.0.lock().take() {
+            Some(reason) => self.unavailable(&std::io::Error::other(reason)),
+            None => error,
         })
-        .await
     }
 
     /// Runs one of librdkafka's calls that wait, away from the threads that serve requests.
@@ -151,6 +163,24 @@ impl Brokers {
         let finished = tokio::task::spawn_blocking(|| through_elections(call)).await;
         finished.map_err(|error| self.unavailable(&error))?.map_err(|error| self.unavailable(&error))
     }
+}
+
+/// Why a broker was last not reached, such as a refused password. A call that fails says only that none was.
+#[derive(Clone, Default)]
+struct ConnectionTrouble(Arc<Mutex<Option<String>>>);
+
+impl ClientContext for ConnectionTrouble {
+    fn error(&self, error: KafkaError, reason: &str) {
+        if error.rdkafka_error_code() != Some(RDKafkaErrorCode::AllBrokersDown) {
+            *self.0.lock() = Some(reason.to_owned());
+        }
+    }
+}
+
+impl ConsumerContext for ConnectionTrouble {}
+
+fn wrong_setting(error: KafkaError) -> StoreError {
+    StoreError::Unfit(format!("a Kafka setting is wrong: {error}"))
 }
 
 /// Repeats a call that fails only because a topic is new or a leader is changing.

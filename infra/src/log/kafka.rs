@@ -15,7 +15,7 @@ use tillroll_events::log::Damage;
 use tokio::sync::oneshot;
 
 use super::brokers::REQUEST_TIMEOUT;
-use super::{Brokers, Log, NewLog, Outgoing, Reader, Stored};
+use super::{Brokers, Log, NewLog, Outgoing, Reader, Stored, check_head};
 use crate::StoreError;
 
 const RECORDS_PER_READ: usize = 4096;
@@ -45,7 +45,24 @@ impl KafkaLog {
                 StoreError::Unfit(format!("Kafka at {addresses} has no topic {topic}; check --namespace"))
             })?,
         };
-        Ok(Self { brokers: brokers.clone(), topic, partitions, producer: Mutex::new(new_producer(brokers)?) })
+        let log = Self {
+            brokers: brokers.clone(),
+            topic,
+            partitions,
+            producer: Mutex::new(new_producer(brokers)?),
+        };
+        for partition in 0..partitions {
+            check_head(partition, log.watermarks(partition).await?.0)?;
+        }
+        Ok(log)
+    }
+
+    /// The first offset that the partition holds, and the next.
+    async fn watermarks(&self, partition: Partition) -> Result<(i64, i64), StoreError> {
+        let (producer, topic) = (self.producer.lock().clone(), self.topic.clone());
+        let watermarks =
+            move || producer.client().fetch_watermarks(&topic, partition.into(), REQUEST_TIMEOUT);
+        self.brokers.blocking(watermarks).await
     }
 
     /// An idempotent producer that has met a fatal error refuses everything after it.
@@ -82,10 +99,7 @@ impl Log for KafkaLog {
     }
 
     async fn end(&self, partition: Partition) -> Result<i64, StoreError> {
-        let (producer, topic) = (self.producer.lock().clone(), self.topic.clone());
-        let watermarks =
-            move || producer.client().fetch_watermarks(&topic, partition.into(), REQUEST_TIMEOUT);
-        Ok(self.brokers.blocking(watermarks).await?.1)
+        Ok(self.watermarks(partition).await?.1)
     }
 
     async fn reader(&self, partition: Partition, offset: i64) -> Result<Box<dyn Reader>, StoreError> {

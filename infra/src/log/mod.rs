@@ -2,6 +2,7 @@
 
 mod brokers;
 mod kafka;
+mod security;
 mod sqlite;
 
 use std::sync::Arc;
@@ -9,10 +10,11 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use tillroll_events::Partition;
-use tillroll_events::log::{Cursor, Entry, Identity, Record};
+use tillroll_events::log::{Claim, Cursor, Damage, Entry, Identity, Record};
 
 pub use self::brokers::Brokers;
 use self::kafka::KafkaLog;
+pub use self::security::{Encryption, Login, Mechanism};
 use self::sqlite::SqliteLog;
 use crate::{Storage, StoreError};
 
@@ -60,21 +62,56 @@ pub async fn open(storage: &Storage) -> Result<Arc<dyn Log>, StoreError> {
 }
 
 async fn connect(storage: &Storage, new: Option<NewLog>) -> Result<Arc<dyn Log>, StoreError> {
-    Ok(match storage {
+    let log: Arc<dyn Log> = match storage {
         Storage::Embedded { data_dir } => Arc::new(SqliteLog::open(data_dir, new)?),
         Storage::Cluster { kafka, namespace, .. } => {
             Arc::new(KafkaLog::open(kafka, namespace.topic("tillroll.log"), new).await?)
         }
-    })
+    };
+    if let Some(first) = first_claim(&*log).await? {
+        check_against(&first, &*log).await?;
+    }
+    Ok(log)
+}
+
+/// Owners start from checkpoints, so no replay would notice that the oldest records are gone.
+fn check_head(partition: Partition, first_offset: i64) -> Result<(), StoreError> {
+    match first_offset {
+        0 => Ok(()),
+        first => Err(StoreError::Damaged { partition, damage: Damage::LostHead { first } }),
+    }
+}
+
+async fn check_against(first: &Claim, log: &dyn Log) -> Result<(), StoreError> {
+    let (made_with, partitions) = (first.log.partitions, log.partitions());
+    if made_with != partitions {
+        return Err(StoreError::Unfit(format!(
+            "the log was made with {made_with} partitions and now has {partitions}, so its keys would go astray"
+        )));
+    }
+    for (partition, due) in (0..).zip(&first.restored_ends) {
+        let end = log.end(partition).await?;
+        if end < *due {
+            return Err(StoreError::Unfit(format!(
+                "the restore that made this log has not finished: partition {partition} has {end} of {due} \
+                 records; if it was interrupted, delete the log and restore again"
+            )));
+        }
+    }
+    Ok(())
 }
 
 /// What the first claim on the first partition says of the log, unless nobody has made one yet.
 pub async fn identity(log: &dyn Log) -> Result<Option<Identity>, StoreError> {
+    Ok(first_claim(log).await?.map(|claim| claim.log))
+}
+
+async fn first_claim(log: &dyn Log) -> Result<Option<Claim>, StoreError> {
     let end = log.end(0).await?;
     let mut follower = Follower::start(log, 0, Cursor::default()).await?;
-    while let Some(records) = follower.records_before(end).await? {
-        if let Some(Record::Claim(claim)) = records.first() {
-            return Ok(Some(claim.log));
+    while let Some((_, record)) = follower.stored_before(end).await? {
+        if let Some(Record::Claim(claim)) = record {
+            return Ok(Some(claim));
         }
     }
     Ok(None)
@@ -118,13 +155,31 @@ impl Follower {
         if self.cursor.offset >= end {
             return Ok(None);
         }
+        self.await_known_record().await?;
+        self.judge(end).map(Some)
+    }
+
+    /// The next record below `end` as it is stored, and as it reads if it counts.
+    pub(crate) async fn stored_before(
+        &mut self,
+        end: i64,
+    ) -> Result<Option<(Vec<u8>, Option<Record>)>, StoreError> {
+        if self.cursor.offset >= end {
+            return Ok(None);
+        }
+        self.await_known_record().await?;
+        let Some((offset, bytes)) = self.unread.next() else { return Ok(None) };
+        self.read(offset, &bytes).map(|record| Some((bytes, record)))
+    }
+
+    async fn await_known_record(&mut self) -> Result<(), StoreError> {
         self.fill(Self::PATIENCE).await?;
         if self.unread.len() == 0 {
             let cause = format!("offset {} did not arrive within {:?}", self.cursor.offset, Self::PATIENCE);
             let address = format!("partition {}", self.partition);
             return Err(StoreError::Unavailable { service: "the log", address, cause });
         }
-        self.judge(end).map(Some)
+        Ok(())
     }
 
     async fn fill(&mut self, wait: Duration) -> Result<(), StoreError> {
@@ -139,11 +194,15 @@ impl Follower {
         while self.cursor.offset < end
             && let Some((offset, bytes)) = self.unread.next()
         {
-            let counted = self.cursor.read(offset, &bytes);
-            records
-                .extend(counted.map_err(|damage| StoreError::Damaged { partition: self.partition, damage })?);
+            records.extend(self.read(offset, &bytes)?);
         }
         Ok(records)
+    }
+
+    fn read(&mut self, offset: i64, bytes: &[u8]) -> Result<Option<Record>, StoreError> {
+        self.cursor
+            .read(offset, bytes)
+            .map_err(|damage| StoreError::Damaged { partition: self.partition, damage })
     }
 }
 

@@ -11,7 +11,7 @@ use tillroll_events::Partition;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
-use super::{Log, NewLog, Outgoing, Reader, Stored};
+use super::{Log, NewLog, Outgoing, Reader, Stored, check_head};
 use crate::StoreError;
 use crate::sqlite::{MayLose, SharedConnection};
 
@@ -59,6 +59,13 @@ impl SqliteLog {
             }
             connection.query_row("SELECT partitions FROM log", [], |row| row.get(0))
         })?;
+        for partition in 0..partitions {
+            let first = "SELECT coalesce(min(offset), 0) FROM records WHERE partition = ?1";
+            check_head(
+                partition,
+                writing.call(|connection| connection.query_row(first, [partition], |row| row.get(0)))?,
+            )?;
+        }
         Ok(Self {
             partitions,
             writing,

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tillroll_commands::webhooks::{GetDispatched, GetEndpoints, NewDelivery, QueueDeliveries};
 use tillroll_commands::{Caller, Refusal, Saga};
-use tillroll_events::log::{Entry, Position};
+use tillroll_events::log::{Cursor, Entry, Position};
 use tillroll_events::{Endpoint, EndpointId, Partition};
 use tillroll_projections::public_events;
 
@@ -57,7 +57,8 @@ async fn follow(engine: &Engine, log: &dyn Log, partition: Partition) -> Result<
         return Ok(());
     }
     let mut done = saga().ask(GetDispatched { partition }).await?;
-    let mut follower = Follower::start(log, partition, done.cursor).await?;
+    // The cursor comes from the log itself, whose id a restore has changed if it was copied.
+    let mut follower = Follower::start(log, partition, Cursor { log_id: None, ..done.cursor }).await?;
     loop {
         let entries = follower.entries(IDLE).await?;
         // Asked after the read, so that an endpoint added before any of these entries is among them.

@@ -1,6 +1,7 @@
 //! The SQL read models in PostgreSQL.
 
 mod server;
+mod tls;
 mod values;
 
 use std::sync::Arc;

@@ -3,13 +3,11 @@
 use std::time::Duration;
 
 use deadpool_postgres::{Manager, Object, Pool, Runtime};
-use openssl::error::ErrorStack;
-use openssl::ssl::{SslConnector, SslMethod, SslVerifyMode};
-use postgres_openssl::MakeTlsConnector;
 use tokio_postgres::Config;
-use tokio_postgres::config::{Host, SslMode};
+use tokio_postgres::config::Host;
 use tokio_postgres::error::SqlState;
 
+use super::tls::{configure, unusable};
 use crate::StoreError;
 
 const SERVICE: &str = "PostgreSQL";
@@ -26,22 +24,17 @@ pub struct Server {
 impl Server {
     /// Leaves room for a writer for each partition.
     pub async fn connect(url: &str, partitions: u16) -> Result<Self, StoreError> {
-        let unfit = |cause: &dyn std::error::Error| {
-            let detail = cause.source().map(|deeper| format!(": {deeper}")).unwrap_or_default();
-            StoreError::Unfit(format!("the PostgreSQL URL cannot be used: {cause}{detail}"))
-        };
-        let mut config: Config = url.parse().map_err(|error| unfit(&error))?;
+        let (mut config, tls) = configure(url)?;
         // The default lets a connection to a host that has vanished hang for two hours.
         config.keepalives_idle(Duration::from_secs(15)).tcp_user_timeout(Duration::from_secs(60));
-        let (address, tls) =
-            (address_of(&config), tls(config.get_ssl_mode()).map_err(|error| unfit(&error))?);
+        let address = address_of(&config);
         let pool = Pool::builder(Manager::new(config, tls))
             .max_size(usize::from(partitions) + CONNECTIONS_FOR_LISTS)
             .runtime(Runtime::Tokio1)
             .create_timeout(Some(PATIENCE))
             .wait_timeout(Some(PATIENCE))
             .build();
-        let server = Self { pool: pool.map_err(|error| unfit(&error))?, address };
+        let server = Self { pool: pool.map_err(|error| unusable(&error))?, address };
         drop(server.client().await?);
         Ok(server)
     }
@@ -61,16 +54,6 @@ impl Server {
             _ => StoreError::unavailable(SERVICE, address, &error),
         })
     }
-}
-
-/// Whoever could forge a certificate could also refuse TLS, so only `require` gains by checking it.
-fn tls(mode: SslMode) -> Result<MakeTlsConnector, ErrorStack> {
-    let mut builder = SslConnector::builder(SslMethod::tls_client())?;
-    if mode != SslMode::Require {
-        builder.set_verify(SslVerifyMode::NONE);
-    }
-    postgres_openssl::set_postgresql_alpn(&mut builder)?;
-    Ok(MakeTlsConnector::new(builder.build()))
 }
 
 fn address_of(config: &Config) -> String {

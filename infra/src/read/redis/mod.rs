@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use redis::aio::{ConnectionManager, ConnectionManagerConfig};
-use redis::{Client, FromRedisValue, RedisResult, Script, ScriptInvocation};
+use redis::{Client, FromRedisValue, RedisResult, Script, ScriptInvocation, TlsCertificates};
 use tillroll_events::log::Cursor;
 use tillroll_projections::keys::{FAMILIES, Keys, REVISION, Slot, StoredKey};
 
 use super::feed::Batch;
 use super::store::{Found, Layout, Store};
-use crate::{Namespace, StoreError};
+use crate::{Namespace, StoreError, tls};
 
 /// A list of each partition's checkpoint.
 const CHECKPOINTS: &str = "tillroll:checkpoints";
@@ -34,10 +34,21 @@ pub struct Redis {
 /// A key's name, its type, and its members and values in turn. Someone else may have written any bytes.
 type RawKey = (Vec<u8>, String, Vec<Vec<u8>>);
 
+/// A `rediss://` URL may name a file of CAs, to be trusted instead of the system's.
+fn client(url: &str) -> Result<Client, StoreError> {
+    let client = match tls::take_parameter(url, "ssl_ca_certs") {
+        (url, None) => Client::open(url),
+        (url, Some(path)) => {
+            let root_cert = Some(tls::read_ca_file(path.as_ref())?);
+            Client::build_with_tls(url, TlsCertificates { client_tls: None, root_cert })
+        }
+    };
+    client.map_err(|error| StoreError::Unfit(format!("the Redis URL cannot be used: {error}")))
+}
+
 impl Redis {
     pub async fn open(url: &str, namespace: &Namespace, partitions: u16) -> Result<Self, StoreError> {
-        let client = Client::open(url)
-            .map_err(|error| StoreError::Unfit(format!("the Redis URL cannot be used: {error}")))?;
+        let client = client(url)?;
         let address = client.get_connection_info().addr().to_string();
         // The projector tries again by itself, and a server that is starting must fail quickly.
         let config = ConnectionManagerConfig::new()

@@ -34,8 +34,15 @@ impl Shop {
         let log =
             log::open_or_create(&embedded, NewLog { partitions: PARTITIONS, sync: false }).await.unwrap();
         let identity = Identity { log_id: id(log_number), partitions: PARTITIONS, currency: Currency::CNY };
-        let claim =
-            Claim { format: FORMAT, log: identity, epoch: 1, writer: 1, seen_seq: 0, address: String::new() };
+        let claim = Claim {
+            format: FORMAT,
+            log: identity,
+            epoch: 1,
+            writer: 1,
+            seen_seq: 0,
+            address: String::new(),
+            restored_ends: Vec::new(),
+        };
         for partition in 0..PARTITIONS {
             log.append(partition, vec![(String::new(), claim.encode())]).await.unwrap();
         }

@@ -1,0 +1,51 @@
+//! `tillroll backup` and `tillroll restore`.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::bail;
+use clap::ArgAction;
+use tillroll_infra::backup::{self, Backup};
+
+use super::flags::StorageFlags;
+use super::progress::showing;
+use crate::server::stop_signal;
+
+#[derive(clap::Args)]
+pub struct BackupArgs {
+    /// The file to write. An earlier backup there is replaced once the new one is whole
+    file: PathBuf,
+    #[command(flatten)]
+    pub storage: StorageFlags,
+}
+
+#[derive(clap::Args)]
+pub struct RestoreArgs {
+    /// A file that `tillroll backup` wrote
+    file: PathBuf,
+    /// Whether the brokers sync each append to the new log; without it a power cut can lose orders
+    #[arg(long, env = "TILLROLL_SYNC_LOG", default_value_t = true, action = ArgAction::Set, value_name = "BOOL")]
+    sync_log: bool,
+    #[command(flatten)]
+    pub storage: StorageFlags,
+}
+
+pub async fn back_up(args: BackupArgs) -> anyhow::Result<()> {
+    let (storage, stop) = (args.storage.storage()?, stop_signal()?);
+    let contents = showing("backup", async |progress| {
+        tokio::select! {
+            contents = backup::back_up(&storage, &args.file, progress) => Ok(contents?),
+            // Dropping the job deletes its unfinished file.
+            () = stop => bail!("interrupted, so no backup was written"),
+        }
+    });
+    Ok(writeln!(std::io::stdout(), "Backed up {} to {}.", contents.await?, args.file.display())?)
+}
+
+pub async fn restore(args: RestoreArgs) -> anyhow::Result<()> {
+    let storage = args.storage.storage()?;
+    let backup = showing("check", async |progress| Backup::check(&args.file, progress)).await?;
+    let contents =
+        showing("restore", async |progress| backup.restore(&storage, args.sync_log, progress).await);
+    Ok(writeln!(std::io::stdout(), "Restored {}.", contents.await?)?)
+}

@@ -1,0 +1,127 @@
+//! The whole log to and from one file.
+//!
+//! A restored log has the same records at the same offsets, because the log holds cursors into itself.
+//! Only its id is new, so that nothing derived from the old log can pass for the new one's.
+
+mod cut;
+mod file;
+mod restore;
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use futures_util::future::try_join_all;
+use tillroll_events::log::{Cursor, Identity, Record};
+use tillroll_events::{Partition, Timestamp};
+
+use self::cut::Cut;
+use self::file::Writer;
+pub use self::restore::Backup;
+use crate::log::{self, Follower, Log};
+use crate::{Progress, Storage, StoreError, now};
+
+#[derive(Debug, thiserror::Error)]
+pub enum BackupError {
+    #[error("{} {flaw}", path.display())]
+    File { path: PathBuf, flaw: Flaw },
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
+
+/// What is wrong with a file, worded to follow its name.
+#[derive(Debug, thiserror::Error)]
+pub enum Flaw {
+    #[error("cannot be used: {0}")]
+    Io(#[from] std::io::Error),
+    #[error("is not a Tillroll backup")]
+    Foreign,
+    #[error("exists and is not a Tillroll backup, so it is not replaced")]
+    InTheWay,
+    #[error("was made by a later release; upgrade Tillroll")]
+    FromTheFuture,
+    #[error("is cut short")]
+    Truncated,
+    #[error("is damaged or was altered: {0}")]
+    Altered(String),
+}
+
+impl Flaw {
+    fn of(self, path: &Path) -> BackupError {
+        BackupError::File { path: path.into(), flaw: self }
+    }
+}
+
+/// What a backup holds.
+pub struct Contents {
+    log: Identity,
+    taken_at: Timestamp,
+    entries: u64,
+}
+
+impl fmt::Display for Contents {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let Self { log: Identity { partitions, currency, .. }, taken_at, entries } = self;
+        write!(formatter, "{entries} entries as of {taken_at} ({partitions} partitions, {currency})")
+    }
+}
+
+/// Copies everything that was acknowledged before the call, beside whatever server is writing.
+/// The file appears only once it is whole.
+pub async fn back_up(storage: &Storage, path: &Path, progress: &Progress) -> Result<Contents, BackupError> {
+    let (log, taken_at) = (&*log::open(storage).await?, now());
+    let identity = log::identity(log).await?;
+    let identity =
+        identity.ok_or_else(|| StoreError::Unfit("the log is empty, so there is no shop to copy".into()))?;
+    let file = Writer::create(path, identity, taken_at).map_err(|flaw| flaw.of(path))?;
+    let cursors = vec![Cursor::default(); log.partitions().into()];
+    let mut copy = Copying { log, path, file, cut: Cut::default(), cursors, progress };
+
+    let ends = try_join_all((0..log.partitions()).map(|partition| log.end(partition))).await?;
+    progress.expect(ends.iter().sum::<i64>() as u64);
+    for (partition, end) in (0..).zip(ends) {
+        copy.extend(partition, end, |_| true).await?;
+    }
+    while let Some(partition) = copy.cut.first_short() {
+        let is_short = |cut: &Cut| cut.shortfall(partition).is_some();
+        copy.extend(partition, log.end(partition).await?, is_short).await?;
+        if let Some(damage) = copy.cut.shortfall(partition) {
+            return Err(StoreError::Damaged { partition, damage }.into());
+        }
+    }
+
+    copy.file.finish(path).map_err(|flaw| flaw.of(path))?;
+    Ok(Contents { log: identity, taken_at, entries: copy.cursors.iter().map(|cursor| cursor.seq).sum() })
+}
+
+struct Copying<'a> {
+    log: &'a dyn Log,
+    path: &'a Path,
+    file: Writer,
+    cut: Cut,
+    cursors: Vec<Cursor>,
+    progress: &'a Progress,
+}
+
+impl Copying<'_> {
+    /// Copies a partition's next records, up to `end` and while the cut `wants_more`.
+    async fn extend(
+        &mut self,
+        partition: Partition,
+        end: i64,
+        wants_more: impl Fn(&Cut) -> bool,
+    ) -> Result<(), BackupError> {
+        let cursor = &mut self.cursors[usize::from(partition)];
+        let mut follower = Follower::start(self.log, partition, *cursor).await?;
+        while wants_more(&self.cut)
+            && let Some((bytes, record)) = follower.stored_before(end).await?
+        {
+            if let Some(Record::Data(entry)) = &record {
+                self.cut.take(partition, entry);
+            }
+            self.file.write(partition, record.map(|_| bytes)).map_err(|flaw| flaw.of(self.path))?;
+            self.progress.advance(1);
+        }
+        *cursor = follower.cursor();
+        Ok(())
+    }
+}

@@ -1,0 +1,134 @@
+//! Makes a new log from a backup.
+
+use std::fs::File;
+use std::mem::take;
+use std::path::{Path, PathBuf};
+
+use tillroll_events::log::{Claim, Identity, Record};
+use tillroll_events::{Bits, Partition, Route};
+
+use super::file::{Header, IGNORED, Reader};
+use super::{BackupError, Contents, Flaw};
+use crate::log::{self, Log, NewLog, Outgoing};
+use crate::{Progress, Storage, StoreError, now};
+
+const BYTES_PER_APPEND: usize = 2 << 20;
+/// Under the number of messages that a Kafka producer will queue, however small they are.
+const RECORDS_PER_APPEND: usize = 8192;
+
+/// A file that has been read to its end and found whole.
+pub struct Backup {
+    path: PathBuf,
+    file: File,
+    header: Header,
+    /// How many records each partition has.
+    ends: Vec<i64>,
+}
+
+impl Backup {
+    pub fn check(path: &Path, progress: &Progress) -> Result<Self, BackupError> {
+        let checked = || -> Result<Self, Flaw> {
+            let file = File::open(path)?;
+            let (header, mut reader) = Reader::open(&file, progress)?;
+            let mut ends = vec![0; header.log.partitions.into()];
+            while let Some((partition, _)) = reader.record()? {
+                ends[usize::from(partition)] += 1;
+            }
+            drop(reader);
+            Ok(Self { path: path.into(), file, header, ends })
+        };
+        checked().map_err(|flaw| flaw.of(path))
+    }
+
+    /// The first claim says how long each partition will be, so the log is refused until all is there.
+    pub async fn restore(
+        self,
+        storage: &Storage,
+        sync: bool,
+        progress: &Progress,
+    ) -> Result<Contents, BackupError> {
+        let Self { path, file, header, mut ends } = self;
+        let log = log::open_or_create(storage, NewLog { partitions: header.log.partitions, sync }).await?;
+        let mut target = Target::empty(&*log, header.log.partitions).await?;
+        let identity =
+            Identity { log_id: Bits::new(now(), Route::CONTROL, rand::random()).into(), ..header.log };
+        let in_file = |flaw: Flaw| flaw.of(&path);
+
+        let (mut reader, mut entries) = (Reader::open(&file, progress).map_err(in_file)?.1, 0);
+        while let Some((partition, bytes)) = reader.record().map_err(in_file)? {
+            let record = (bytes != IGNORED).then(|| serde_json::from_slice(&bytes)).transpose();
+            let outgoing = match record.map_err(|error| in_file(Flaw::Altered(error.to_string())))? {
+                None => ("ignored".into(), bytes),
+                Some(Record::Claim(claim)) => (
+                    "claim".into(),
+                    Claim { log: identity, restored_ends: take(&mut ends), ..claim }.encode(),
+                ),
+                Some(Record::Data(entry)) => {
+                    entries += 1;
+                    (entry.command.into(), bytes)
+                }
+            };
+            target.push(partition, outgoing).await?;
+        }
+        target.flush().await?;
+        Ok(Contents { log: identity, taken_at: header.taken_at, entries })
+    }
+}
+
+/// The log that is being filled, and the records that wait for its next append.
+struct Target<'a> {
+    log: &'a dyn Log,
+    ends: Vec<i64>,
+    partition: Partition,
+    waiting: Vec<Outgoing>,
+    waiting_bytes: usize,
+}
+
+impl<'a> Target<'a> {
+    async fn empty(log: &'a dyn Log, partitions: u16) -> Result<Self, StoreError> {
+        for partition in 0..log.partitions() {
+            if log.end(partition).await? > 0 {
+                let advice = "restore into a new --data-dir or --namespace";
+                return Err(StoreError::Unfit(format!("the log there is not empty; {advice}")));
+            }
+        }
+        if log.partitions() != partitions {
+            return Err(StoreError::Unfit(format!(
+                "the backup has {partitions} partitions and the log there has {}; delete that log, or make it anew",
+                log.partitions()
+            )));
+        }
+        Ok(Self {
+            log,
+            ends: vec![0; partitions.into()],
+            partition: 0,
+            waiting: Vec::new(),
+            waiting_bytes: 0,
+        })
+    }
+
+    /// Always leaves the record waiting, so that the last one goes only after the file's seal is read.
+    async fn push(&mut self, partition: Partition, record: Outgoing) -> Result<(), StoreError> {
+        let is_full = self.waiting_bytes >= BYTES_PER_APPEND || self.waiting.len() >= RECORDS_PER_APPEND;
+        if is_full || partition != self.partition {
+            self.flush().await?;
+        }
+        (self.partition, self.waiting_bytes) = (partition, self.waiting_bytes + record.1.len());
+        self.waiting.push(record);
+        Ok(())
+    }
+
+    async fn flush(&mut self) -> Result<(), StoreError> {
+        if self.waiting.is_empty() {
+            return Ok(());
+        }
+        let end = &mut self.ends[usize::from(self.partition)];
+        let expected = *end..*end + self.waiting.len() as i64;
+        (*end, self.waiting_bytes) = (expected.end, 0);
+        if !self.log.append(self.partition, take(&mut self.waiting)).await?.into_iter().eq(expected) {
+            let advice = "stop every server, delete the log and restore again";
+            return Err(StoreError::Unfit(format!("records did not land where they were due; {advice}")));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,188 @@
+//! A server refuses a log that has lost records or is set to lose them, and says why.
+
+use std::process::Command;
+
+use rdkafka::admin::{AdminOptions, AlterConfig, NewPartitions, ResourceSpecifier};
+use rdkafka::{Offset, TopicPartitionList};
+use rlimit::Resource;
+
+use crate::support::*;
+
+/// Storage on which an order was paid, and whose server has stopped gracefully.
+async fn used(storage: Storage) -> Storage {
+    let mut shop = Shop::open(storage, &[]).await;
+    shop.add_product("mug", 1_000, 5).await;
+    shop.paid_order(cart("ann", &[("mug", 1)])).await;
+    shop.server.process.terminate();
+    shop.server.process.finish().await.succeeded();
+    shop.storage
+}
+
+async fn on_both(test: impl AsyncFn(Storage)) {
+    tokio::join!(async { test(used(Storage::embedded()).await).await }, async {
+        test(used(Storage::kafka()).await).await
+    });
+}
+
+fn topic_of(storage: &Storage) -> (&Namespace, String) {
+    let namespace = storage.namespace().unwrap();
+    (namespace, format!("{}.tillroll.log", namespace.name))
+}
+
+#[tokio::test]
+async fn a_topic_that_is_compacted_or_has_finite_retention_is_refused() {
+    let storage = used(Storage::kafka()).await;
+    let (namespace, topic) = topic_of(&storage);
+    let admin = namespace.kafka_admin().unwrap();
+    for (name, value) in
+        [("cleanup.policy", "compact"), ("retention.ms", "604800000"), ("retention.bytes", "1000000000")]
+    {
+        let settings =
+            AlterConfig::new(ResourceSpecifier::Topic(&topic)).set("retention.ms", "-1").set(name, value);
+        admin.alter_configs([&settings], &AdminOptions::new()).await.unwrap().remove(0).unwrap();
+        let setting = async || {
+            let described =
+                admin.describe_configs([&ResourceSpecifier::Topic(&topic)], &AdminOptions::new()).await;
+            described.unwrap().remove(0).unwrap().get(name).unwrap().value.clone().unwrap()
+        };
+        eventually_eq(setting, value).await;
+
+        assert_says(&storage.refusal_to_serve().await, &[&topic, &format!("{name}={value}")]);
+    }
+}
+
+#[tokio::test]
+async fn a_topic_with_another_partition_count_is_refused() {
+    let storage = used(Storage::kafka()).await;
+    let (namespace, topic) = topic_of(&storage);
+    let (admin, more) = (namespace.kafka_admin().unwrap(), NewPartitions::new(&topic, 6));
+    admin.create_partitions([&more], &AdminOptions::new()).await.unwrap().remove(0).unwrap();
+    let count =
+        async || admin.inner().fetch_metadata(Some(&topic), PATIENCE).unwrap().topics()[0].partitions().len();
+    eventually_eq(count, 6).await;
+
+    assert_says(&storage.refusal_to_serve().await, &["made with 4 partitions and now has 6"]);
+}
+
+#[tokio::test]
+async fn a_log_that_has_lost_its_head_is_refused() {
+    on_both(async |storage| {
+        let partition = storage.records().await.iter().rposition(|records| records.len() > 1).unwrap();
+        if let Storage::Embedded(folder) = &storage {
+            let log = rusqlite::Connection::open(folder.path().join("log.sqlite")).unwrap();
+            log.execute("DELETE FROM records WHERE partition = ?1 AND offset = 0", [partition as u16])
+                .unwrap();
+        } else {
+            let ((namespace, topic), mut head) = (topic_of(&storage), TopicPartitionList::new());
+            head.add_partition_offset(&topic, partition as i32, Offset::Offset(1)).unwrap();
+            namespace.kafka_admin().unwrap().delete_records(&head, &AdminOptions::new()).await.unwrap();
+        }
+
+        assert_says(
+            &storage.refusal_to_serve().await,
+            &[&format!("partition {partition}"), "head was deleted"],
+        );
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_log_that_has_lost_a_tail_that_another_partition_cites_is_refused() {
+    on_both(async |storage| {
+        let (copy, (records, partition)) = (storage.another(), storage.records_without_a_cited_tail().await);
+        copy.append(records).await;
+
+        assert_says(&copy.refusal_to_serve().await, &[&format!("partition {partition}"), "tail was lost"]);
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_log_that_was_recreated_is_refused() {
+    on_both(async |storage| {
+        match &storage {
+            Storage::Embedded(folder) => {
+                for file in
+                    ["log.sqlite", "log.sqlite-wal", "log.sqlite-shm"].map(|name| folder.path().join(name))
+                {
+                    if file.exists() {
+                        std::fs::remove_file(file).unwrap();
+                    }
+                }
+            }
+            Storage::Kafka(namespace) => {
+                namespace.delete_topics(|topic| topic == "tillroll.log").await.unwrap()
+            }
+        }
+
+        assert_says(&storage.refusal_to_serve().await, &["recreated"]);
+    })
+    .await;
+}
+
+/// Appends what a later release might, made from the partition's last claim and the next entry's number.
+async fn refusal_after(storage: &Storage, write: impl Fn(&Value, u64) -> Value) -> String {
+    let records = storage.records().await.remove(2);
+    let claim = &records.iter().rfind(|record| record["claim"].is_object()).unwrap()["claim"];
+    let seq = records.iter().filter_map(|record| record["data"]["seq"].as_u64()).max().unwrap_or(0);
+    storage.append(vec![Vec::new(), Vec::new(), vec![write(claim, seq + 1)]]).await;
+    storage.refusal_to_serve().await
+}
+
+#[tokio::test]
+async fn a_log_in_a_format_from_the_future_is_refused() {
+    let later = |claim: &Value, _| json!({"claim": claim.with("format", 99).with("epoch", claim.number("epoch") + 1)});
+    on_both(async |storage| {
+        assert_says(&refusal_after(&storage, later).await, &["partition 2", "format 99", "upgrade Tillroll"]);
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn an_event_from_the_future_is_refused() {
+    let later = |claim: &Value, seq: u64| json!({"data": {"epoch": claim["epoch"], "writer": claim["writer"], "seq": seq, "events": [{"teleported": {}}]}});
+    on_both(async |storage| {
+        assert_says(&refusal_after(&storage, later).await, &["partition 2", "cannot be read", "teleported"]);
+    })
+    .await;
+}
+
+/// The disk is full for this one process, its own output included, once it may write no file of any size.
+#[tokio::test]
+async fn a_full_disk_refuses_writes_loses_nothing_and_is_used_again_once_it_has_room() {
+    let storage = Storage::embedded();
+    let serve = storage.command(&["serve"]);
+    let mut shell = Command::new("sh");
+    // The limit would otherwise kill the process, where a full disk only fails the write.
+    shell.args(["-c", r#"trap '' XFSZ; exec "$0" "$@""#]).arg(serve.get_program()).args(serve.get_args());
+    shell.env_clear();
+    let mut server = Server::launch(&mut shell);
+    server.wait_for("/readyz").await;
+    let (client, pid) = (Client::new(&server, ADMIN_KEY), server.process.id() as i32);
+    let allow = |bytes| rlimit::prlimit(pid, Resource::FSIZE, Some((bytes, rlimit::INFINITY)), None).unwrap();
+    let order_for = |buyer: &str| client.order(cart(buyer, &[("mug", 1)])).key(buyer);
+    client.add_product("mug", 1_000, 50).await;
+    let mut orders = vec![client.paid_order(cart("ann", &[("mug", 1)])).await];
+    client.stock_becomes("mug", available(49).sold(1)).await;
+
+    allow(0);
+    let buyers = ["bob", "cat", "dan", "eve"];
+    for buyer in buyers {
+        order_for(buyer).await.problem(503);
+    }
+    eventually_eq(async || client.get("/readyz").await.status, 503).await;
+    client.get("/healthz").await.ok();
+
+    allow(rlimit::INFINITY);
+    server.wait_for("/readyz").await;
+    for buyer in buyers {
+        orders.push(order_for(buyer).await.created());
+    }
+    server.process.kill();
+    let shop = Shop::open(storage, &[]).await;
+    for order in &orders {
+        assert_eq!(shop.reload(order).await, *order);
+    }
+    shop.stock_becomes("mug", available(45).reserved(4).sold(1)).await;
+    shop.storage.run(&["verify"]).await.succeeded();
+}
