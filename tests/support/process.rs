@@ -24,6 +24,11 @@ pub fn free_address() -> SocketAddr {
     }
 }
 
+/// Sends a signal such as `TERM`, which the standard library cannot.
+pub fn signal(pid: u32, name: &str) {
+    assert!(Command::new("sh").arg("-c").arg(format!("kill -{name} {pid}")).status().unwrap().success());
+}
+
 /// Killed when dropped. If that is because a test failed, its last output is shown.
 pub struct Process {
     child: Child,
@@ -74,10 +79,8 @@ impl Process {
         read(&self.stderr)
     }
 
-    /// Sends SIGTERM, which the standard library cannot.
     pub fn terminate(&self) {
-        let sent = Command::new("sh").arg("-c").arg(format!("kill -TERM {}", self.id())).status();
-        assert!(sent.unwrap().success());
+        signal(self.id(), "TERM");
     }
 
     /// `kill -9`.

@@ -6,7 +6,7 @@ use std::process::Command;
 use super::{Namespace, Storage, free_address};
 
 /// Each broker listens for clients, for its controller and for the other brokers.
-const PORTS_PER_BROKER: u16 = 3;
+pub const PORTS_PER_BROKER: u16 = 3;
 
 /// The services are called `kafka`, `kafka2`, `kafka3`, `redis` and `postgres`.
 pub struct Services {
@@ -113,7 +113,7 @@ impl Drop for Services {
 }
 
 /// The first of `count` free ports in a row, none of which another test is given.
-fn free_ports(count: u16) -> u16 {
+pub fn free_ports(count: u16) -> u16 {
     let mut first = free_address().port();
     let mut found = 1;
     while found < count {

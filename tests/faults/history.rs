@@ -1,0 +1,109 @@
+//! What the clients were told, and whether the log agrees.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fmt;
+
+use super::ledger::Ledger;
+use crate::support::*;
+
+/// A command, by what tells it from every other in the log.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub enum Deed {
+    Order { reference: String },
+    Payment { order_id: String },
+    Cancellation { order_id: String },
+    Refund { order_id: String },
+    Credit { amount: u64 },
+}
+
+#[derive(Debug)]
+pub enum Told {
+    /// With the id in the reply, if it had one.
+    Acknowledged(Option<String>),
+    Refused,
+    /// A try was never answered, and may be carried out even after a later one was refused.
+    Nothing,
+}
+
+/// How far a resource has come, by those of its fields that only grow in this load.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Progress([u64; 5]);
+
+impl Progress {
+    pub fn of(resource: &Value) -> Self {
+        let number = |field: &str| resource[field].as_u64().unwrap_or(0);
+        let has_ended =
+            ["cancelled", "expired", "refunded"].iter().any(|status| resource["status"] == *status);
+        Self([number("paid"), number("refunded"), number("balance"), number("sold"), has_ended.into()])
+    }
+
+    pub fn or_further(self, other: Self) -> Self {
+        Self(std::array::from_fn(|field| self.0[field].max(other.0[field])))
+    }
+}
+
+#[derive(Default)]
+pub struct History {
+    pub told: HashMap<Deed, Told>,
+    /// The ids of the acknowledged orders, oldest first.
+    pub orders: Vec<String>,
+    /// The furthest that any answer has shown each resource, by its path.
+    pub seen: HashMap<String, Progress>,
+    pub tally: Tally,
+}
+
+impl History {
+    pub fn see(&mut self, path: &str, resource: &Value) {
+        let seen = self.seen.entry(path.into()).or_default();
+        *seen = seen.or_further(Progress::of(resource));
+    }
+
+    pub fn assert_agrees_with(&self, ledger: &Ledger) {
+        let mut faults = Vec::new();
+        for (deed, told) in &self.told {
+            let logged = ledger.deeds.get(deed).map_or(&[][..], Vec::as_slice);
+            let agrees = match (told, logged) {
+                (Told::Acknowledged(id), [once]) => id.as_ref().is_none_or(|id| id == once),
+                (Told::Refused, []) | (Told::Nothing, [] | [_]) => true,
+                _ => false,
+            };
+            if !agrees {
+                faults.push(format!("{deed:?}: the client was told {told:?}, and the log has {logged:?}"));
+            }
+        }
+        let unasked = ledger.deeds.keys().filter(|deed| !self.told.contains_key(deed));
+        faults.extend(unasked.map(|deed| format!("{deed:?} is in the log, and nobody asked for it")));
+        assert!(faults.is_empty(), "{}", faults.join("\n"));
+    }
+}
+
+/// How often each kind of answer came, or none did.
+#[derive(Debug, Clone, Default)]
+pub struct Tally(BTreeMap<String, u64>);
+
+impl Tally {
+    pub fn count(&mut self, kind: &str) {
+        *self.0.entry(kind.into()).or_default() += 1;
+    }
+
+    pub fn of(&self, kind: &str) -> u64 {
+        self.0.get(kind).copied().unwrap_or(0)
+    }
+
+    /// The answers with status 503.
+    pub fn failures(&self) -> u64 {
+        ["unavailable", "outcome_unknown", "attempt_abandoned"].map(|code| self.of(code)).iter().sum()
+    }
+
+    pub fn since(&self, earlier: &Self) -> Self {
+        let added = self.0.iter().map(|(kind, count)| (kind.clone(), count - earlier.of(kind)));
+        Self(added.filter(|(_, count)| *count > 0).collect())
+    }
+}
+
+impl fmt::Display for Tally {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let kinds = Vec::from_iter(self.0.iter().map(|(kind, count)| format!("{count} {kind}")));
+        formatter.write_str(&kinds.join(", "))
+    }
+}

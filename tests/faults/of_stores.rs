@@ -1,0 +1,109 @@
+//! Faults of Redis and PostgreSQL, which hold nothing that the log cannot remake.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::process::Command;
+
+use redis::AsyncTypedCommands;
+
+use super::Rig;
+use super::nodes::FLASH_NODE;
+use crate::support::*;
+
+/// How many archived orders a fault asks after.
+const SAMPLE: usize = 30;
+
+impl Rig<'_> {
+    /// A node leaves meanwhile, so its partitions are taken over without a checkpoint.
+    pub async fn stop_redis_and_postgres(&mut self) -> String {
+        let archived = self.archived_besides(&BTreeSet::new()).await;
+        eventually(async || self.archive_reads(&archived).await, |reads| *reads > 0).await;
+        self.services.stop(&["redis", "postgres"]).await;
+        let before = self.clients.keep_ordering().await.len();
+        let refused = self.read_orders(&archived).await;
+        assert!(refused > 0, "no read missed the archive");
+
+        self.nodes.stop(FLASH_NODE).await;
+        self.nodes.do_without(FLASH_NODE).await;
+        let after = self.clients.keep_ordering().await.len();
+        self.services.start(&["redis", "postgres"]).await;
+        self.nodes.replace(FLASH_NODE).await;
+        eventually_eq(async || self.read_orders(&archived).await, 0).await;
+        format!("{before} orders, a take-over, {after} more orders; {refused} archived ones answered 503")
+    }
+
+    pub async fn wipe_redis(&mut self) -> String {
+        let keys = async || {
+            let mut redis = self.storage.namespace().unwrap().connect_to_redis().await.unwrap();
+            BTreeSet::from_iter(redis.keys("*:seckill:stock:*").await.unwrap())
+        };
+        let lost = eventually(&keys, |keys| !keys.is_empty()).await;
+        self.services.wipe(&["redis"]).await;
+        self.services.start(&["redis"]).await;
+        eventually(keys, |keys| keys.is_superset(&lost)).await;
+        format!("the counters of {} flash items were lost and came back", lost.len())
+    }
+
+    /// The copy lacks orders that have since left memory. They are asked for from the moment that it is up.
+    pub async fn restore_postgres(&mut self) -> String {
+        let data = self.services.folder().await.join("postgres/data");
+        let copy = data.with_file_name("copy");
+        self.services.stop(&["postgres"]).await;
+        copy_folder(&data, &copy).await;
+        self.services.start(&["postgres"]).await;
+        self.storage.sql("CREATE TABLE public.after_the_copy ()").await.unwrap();
+        let lost = self.archived_besides(&self.archived().await).await;
+        eventually(async || self.archive_reads(&lost).await, |reads| *reads >= SAMPLE as u64).await;
+
+        self.services.stop(&["postgres"]).await;
+        std::fs::remove_dir_all(&data).unwrap();
+        std::fs::rename(copy, data).unwrap();
+        let found_again = eventually_eq(async || self.read_orders(&lost).await, 0);
+        tokio::join!(self.services.start(&["postgres"]), found_again);
+        assert!(self.storage.sql("TABLE public.after_the_copy").await.is_err(), "the copy is not in use");
+        format!("{} archived orders that the copy lacked were read again", lost.len())
+    }
+
+    /// Waits for new orders, and then for their rows. Returns how many there were.
+    pub async fn orders_reach_sql(&self) -> usize {
+        let orders = self.clients.keep_ordering().await;
+        let select = format!("SELECT id FROM orders WHERE id IN ('{}')", orders.join("', '"));
+        eventually_eq(async || self.storage.sql(&select).await.unwrap_or_default().len(), orders.len()).await
+    }
+
+    /// The ids of the orders in the archive.
+    async fn archived(&self) -> BTreeSet<String> {
+        let schema = format!("{}_state", self.storage.namespace().unwrap().name);
+        let select = format!("SELECT id FROM {schema}.archive WHERE id LIKE 'ord%'");
+        self.storage.sql(&select).await.unwrap().into_iter().collect()
+    }
+
+    /// Waits for a sample of other orders to be archived.
+    async fn archived_besides(&self, known: &BTreeSet<String>) -> Vec<String> {
+        let sample = async || Vec::from_iter(self.archived().await.difference(known).take(SAMPLE).cloned());
+        eventually(sample, |sample| sample.len() == SAMPLE).await
+    }
+
+    /// Returns how many could not be read.
+    async fn read_orders(&self, ids: &[String]) -> usize {
+        let read =
+            async |id| self.clients.read(&self.clients.any_node("api"), &format!("/v1/orders/{id}")).await;
+        join_all(ids.iter().map(read)).await.into_iter().filter(|status| *status != Some(200)).count()
+    }
+
+    /// Reads the orders, and returns how often the archive was asked meanwhile.
+    async fn archive_reads(&self, ids: &[String]) -> u64 {
+        let so_far = async || {
+            let counts = self.nodes.servers.iter().map(|server| server.metric("archive_reads_total"));
+            join_all(counts).await.into_iter().flatten().sum::<u64>()
+        };
+        let before = so_far().await;
+        self.read_orders(ids).await;
+        so_far().await - before
+    }
+}
+
+/// With its owner and permissions, on which PostgreSQL insists.
+async fn copy_folder(from: &Path, to: &Path) {
+    Process::run(Command::new("cp").arg("-a").args([from, to])).await.succeeded();
+}
