@@ -12,6 +12,8 @@ mod damaged_logs;
 mod discounts;
 mod flash_sales;
 mod fulfilment;
+mod funnel;
+mod funnel_nodes;
 mod idempotency;
 mod money_access;
 mod operations;

@@ -4,13 +4,13 @@ use tillroll_infra::Engine;
 use tillroll_infra::read::ReadModels;
 
 use crate::access::Gatekeeper;
-use crate::funnel::ItemQueues;
+use crate::funnel::Funnel;
 
 pub struct App {
     pub engine: Engine,
     pub read_models: ReadModels,
     pub gatekeeper: Gatekeeper,
-    pub item_queues: ItemQueues,
+    pub funnel: Funnel,
     /// Where providers reach this server, without a final slash.
     pub url: String,
 }

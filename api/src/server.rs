@@ -17,7 +17,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::access::{Gatekeeper, key_hash, new_key};
 use crate::app::App;
-use crate::funnel::ItemQueues;
+use crate::funnel::{Funnel, FunnelFlags};
 use crate::http::{self, HttpMetrics};
 use crate::routes;
 
@@ -36,7 +36,7 @@ pub struct Config {
     /// Where others reach this node, if not at the address that it listens on.
     pub advertise: Option<String>,
     pub settings: Settings,
-    pub item_queue: usize,
+    pub funnel: FunnelFlags,
     pub secrets: Secrets,
 }
 
@@ -81,12 +81,13 @@ impl Server {
             engine.register_metrics(&mut registry);
             let Secrets { admin_key, jwt, .. } = &config.secrets;
             let gatekeeper = Gatekeeper::new(engine.clone(), admin_key.as_deref(), jwt.as_deref())?;
-            let (read_models, item_queues) = (read_models.clone(), ItemQueues::new(config.item_queue));
-            let shared = Arc::new(App { engine, read_models, gatekeeper, item_queues, url: url.clone() });
+            let funnel = Funnel::new(&config.funnel, &engine, read_models.hot_keys(), &mut registry);
+            let read_models = read_models.clone();
+            let shared = Arc::new(App { engine, read_models, gatekeeper, funnel, url: url.clone() });
             tokio::spawn(
                 stop_workers
                     .clone()
-                    .run_until_cancelled_owned(follow_keys(shared.clone(), admin_key.is_none())),
+                    .run_until_cancelled_owned(follow_others(shared.clone(), admin_key.is_none())),
             );
             app = Some(shared);
         }
@@ -136,18 +137,19 @@ fn providers(config: &Config) -> Providers {
     providers
 }
 
-async fn follow_keys(app: Arc<App>, needs_admin_key: bool) {
+/// Keeps up with the keys and switches, and with what other nodes have counted against the limits.
+async fn follow_others(app: Arc<App>, needs_admin_key: bool) {
     app.engine.ready().await;
     if needs_admin_key && let Err(refusal) = issue_first_admin_key(&app).await {
         tracing::error!(%refusal, "cannot make an admin key; restart, or set TILLROLL_ADMIN_KEY");
     }
-    app.gatekeeper.key_ring.follow().await;
+    tokio::join!(app.gatekeeper.control.follow(), app.funnel.limits.share());
 }
 
 /// There is no default secret, so a shop that has no way in is given one.
 async fn issue_first_admin_key(app: &App) -> Result<(), tillroll_commands::Refusal> {
-    app.gatekeeper.key_ring.refresh().await?;
-    if !app.gatekeeper.key_ring.has_admin() {
+    app.gatekeeper.control.refresh().await?;
+    if !app.gatekeeper.control.has_admin() {
         let key = new_key();
         let issue = IssueKey {
             role: Role::Admin,

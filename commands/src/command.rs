@@ -126,7 +126,7 @@ impl Scope {
         owner.is_none_or(|owner| !self.is_other_seller(owner))
     }
 
-    pub(crate) fn check_manages(&self, owner: Option<&SellerId>) -> Result<(), Refusal> {
+    pub fn check_manages(&self, owner: Option<&SellerId>) -> Result<(), Refusal> {
         match self.seller() {
             Some(own) if Some(own) != owner => {
                 Err(Refusal::forbidden(format!("This key acts for seller {own} only.")))

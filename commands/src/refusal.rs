@@ -2,10 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
-    DiscountId, Money, OfferRefusal, OrderId, OrderStatus, Price, ProductId, SellerId, Timestamp,
+    DiscountId, Money, OfferRefusal, OrderId, OrderStatus, Price, ProductId, SellerId, Switch, Timestamp,
 };
 
 use crate::Conflict;
+use crate::flash::QuizFault;
 
 /// Whose move it is after a refusal.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -112,6 +113,10 @@ refusals! {
         "sold_out" => SoldOut { left: u64 },
         #[error("A buyer may have {limit} of this item, and this one holds or has bought {taken}.{}", pay_or_cancel(unpaid_order_ids))]
         "buyer_limit_reached" => BuyerLimitReached { limit: u64, taken: u64, unpaid_order_ids: Vec<OrderId> },
+        #[error("This sale has a quiz. Get a challenge from the item's /quiz, and send it with its answer.")]
+        "quiz_required" => QuizRequired,
+        #[error("{}", why.explanation())]
+        "quiz_failed" => QuizFailed { why: QuizFault },
         #[error("The product is already in this sale, as {item_id}. Raise that item's quantity instead.")]
         "already_in_sale" => AlreadyInSale { item_id: String },
         #[error("The total is {}, not the expected {expected_total}. Show the buyer the new price.", price.total)]
@@ -124,8 +129,12 @@ refusals! {
     Busy {
         #[error("Many people are queuing, try again.")]
         "busy" => Busy,
+        #[error("There have been too many requests for this {by}. Try again in {retry_after_seconds} s.")]
+        "rate_limited" => RateLimited { by: String, retry_after_seconds: u64 },
     }
     Down {
+        #[error("An operator has switched off {switch} for now. Nothing was changed; try again later.")]
+        "degraded" => Degraded { switch: Switch },
         #[error("{reason} Nothing was changed; try again shortly.")]
         "unavailable" => Unavailable { reason: String },
         #[error("The request may or may not have taken effect. Send it again with the same Idempotency-Key.")]

@@ -70,11 +70,11 @@ macro_rules! commands {
 }
 
 commands! {
-    access: IssueKey, RevokeKey, GetKeys;
+    access: IssueKey, RevokeKey, SetSwitch, GetKeys;
     stock: PutProduct, GetProduct, AdjustStock, HoldStock, ReserveStock, GetReservation,
         SettleReservation;
     flash: CreateFlashSale, GetFlashSale, SteerFlashSale, AddFlashItem, GetFlashItem, SteerFlashItem,
-        RaiseFlashQuantity, ListFlashItem, HoldFlashUnits;
+        RaiseFlashQuantity, ListFlashItem, HoldFlashUnits, ScreenWishes, GetChallenge;
     discounts: CreateDiscount, GetDiscount, StartActivity, SteerDiscount, RaiseLimits, AddProduct, RemoveProduct,
         GetDiscountProducts, CoverProducts;
     venues: CreateVenue, GetVenue, EndVenue, GetVenueProducts, WithdrawProduct, PlanVenueChange, CommitVenueChange,

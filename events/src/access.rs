@@ -1,4 +1,4 @@
-//! API keys, and who caused a record.
+//! API keys, degrade switches, and who caused a record.
 
 use std::fmt;
 use std::str::FromStr;
@@ -27,11 +27,22 @@ pub struct ApiKey {
     pub revoked_at: Option<Timestamp>,
 }
 
+words! {
+    /// A kind of work that an operator can shed at run time.
+    pub enum Switch {
+        Listings = "listings",
+        Quotes = "quotes",
+        Exports = "exports",
+        NewOrders = "new_orders",
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum AccessEvent {
     KeyIssued(ApiKey),
     KeyRevoked { key_id: ApiKeyId },
+    Switched { switch: Switch, shed: bool },
 }
 
 /// Who caused a record.

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    FlashCode, FlashItemId, FlashSaleId, Money, ProductId, SellerId, Stock, Timestamp, Window, words,
+    Digest, FlashCode, FlashItemId, FlashSaleId, Money, ProductId, SellerId, Stock, Timestamp, Window, words,
 };
 
 words! {
@@ -23,6 +23,8 @@ pub struct FlashSale {
     pub window: Window,
     /// How long winners have to pay, if not as long as other buyers.
     pub payment_window_seconds: Option<u32>,
+    /// If it has a quiz, the least time that an answer must take.
+    pub quiz_seconds: Option<u32>,
     pub state: RunState,
 }
 
@@ -40,6 +42,7 @@ pub struct FlashItem {
     pub limit_per_buyer: u64,
     pub window: Window,
     pub payment_window_seconds: Option<u32>,
+    pub quiz: Option<Quiz>,
     /// Secret until the sale opens.
     pub code: FlashCode,
     pub state: RunState,
@@ -50,6 +53,14 @@ pub struct FlashItem {
     /// Whether it is in Redis: from `lists_at` until it closes.
     pub listed: bool,
     pub counts: FlashCounts,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Quiz {
+    /// The least time that an answer must take.
+    pub seconds: u32,
+    /// Signs one item's challenges, and is never shown.
+    pub secret: Digest,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize, JsonSchema)]

@@ -72,6 +72,11 @@ impl Services {
         self.kafka_port
     }
 
+    pub fn redis_url(&self) -> String {
+        let (_, port) = self.variables.iter().find(|(name, _)| *name == "TILLROLL_REDIS_PORT").unwrap();
+        format!("redis://127.0.0.1:{port}")
+    }
+
     /// The brokers' addresses for one another, which pass no proxy and ask for no password.
     pub fn direct_kafka(&self) -> String {
         let address = |broker| format!("127.0.0.1:{}", self.kafka_port + broker * PORTS_PER_BROKER + 2);

@@ -1,16 +1,16 @@
 //! Who is calling, and what their role lets them do.
 
-mod key_ring;
+mod control;
 mod tokens;
 
 use axum::http::{HeaderMap, header};
 use rand::distr::{Alphanumeric, SampleString};
 use tillroll_commands::{Caller, Scope};
-use tillroll_events::{Actor, Digest, Role};
+use tillroll_events::{Actor, Digest};
 use tillroll_infra::Engine;
 use tillroll_infra::standard_webhooks::same_secret;
 
-pub use self::key_ring::KeyRing;
+use self::control::Control;
 use self::tokens::Tokens;
 use crate::http::Problem;
 
@@ -58,13 +58,13 @@ pub fn key_hash(key: &str) -> Digest {
 pub struct Gatekeeper {
     admin_key_hash: Option<Digest>,
     tokens: Option<Tokens>,
-    pub key_ring: KeyRing,
+    pub control: Control,
 }
 
 impl Gatekeeper {
     pub fn new(engine: Engine, admin_key: Option<&str>, jwt_secret: Option<&str>) -> anyhow::Result<Self> {
         let tokens = jwt_secret.map(Tokens::new).transpose()?;
-        Ok(Self { admin_key_hash: admin_key.map(key_hash), tokens, key_ring: KeyRing::new(engine) })
+        Ok(Self { admin_key_hash: admin_key.map(key_hash), tokens, control: Control::new(engine) })
     }
 
     /// The caller and their one role.
@@ -83,19 +83,7 @@ impl Gatekeeper {
                 BUYER,
             ));
         }
-        let key = self
-            .key_ring
-            .find(hash)
-            .await?
-            .ok_or_else(|| Problem::unauthorized("The key is unknown or revoked."))?;
-        let role = match key.role {
-            Role::Admin => ADMIN,
-            Role::Seller => SELLER,
-            Role::Storefront => STOREFRONT,
-            Role::Support => SUPPORT,
-        };
-        let scope = key.seller_id.clone().map_or(Scope::Everyone, Scope::Seller);
-        Ok((Caller { actor: Actor::Key(key.id), scope }, role))
+        self.control.find(hash).await?.ok_or_else(|| Problem::unauthorized("The key is unknown or revoked."))
     }
 }
 

@@ -1,17 +1,18 @@
 //! Buyers' JWTs: HS256, with the buyer in `sub` and an expiry.
 
+use hmac::{Hmac, KeyInit, Mac};
 use jsonwebtoken::crypto::{CryptoProvider, JwtVerifier, KeyUtils};
 use jsonwebtoken::errors::ErrorKind;
 use jsonwebtoken::signature::{self, Verifier};
 use jsonwebtoken::{Algorithm, DecodingKey, Validation};
 use serde::Deserialize;
+use sha2::Sha256;
 use tillroll_events::BuyerId;
-use tillroll_infra::standard_webhooks::{hmac_sha256, same_secret};
 
 use crate::http::Problem;
 
-/// Lets OpenSSL, which Kafka needs anyway, do the one algorithm that is accepted.
-static OPENSSL: CryptoProvider = CryptoProvider {
+/// The library's own providers bring every algorithm, and only one is accepted.
+static HS256_ONLY: CryptoProvider = CryptoProvider {
     signer_factory: |_, _| Err(ErrorKind::InvalidAlgorithm.into()),
     verifier_factory: |algorithm, key| match algorithm {
         Algorithm::HS256 => Ok(Box::new(Hs256(key.try_get_as_bytes()?.to_vec()))),
@@ -24,9 +25,8 @@ struct Hs256(Vec<u8>);
 
 impl Verifier<Vec<u8>> for Hs256 {
     fn verify(&self, message: &[u8], offered: &Vec<u8>) -> Result<(), signature::Error> {
-        same_secret(&hmac_sha256(&self.0, &[message]), offered)
-            .then_some(())
-            .ok_or_else(signature::Error::new)
+        let mac = Hmac::<Sha256>::new_from_slice(&self.0).map_err(|_| signature::Error::new())?;
+        mac.chain_update(message).verify_slice(offered).map_err(|_| signature::Error::new())
     }
 }
 
@@ -49,7 +49,7 @@ pub struct Tokens {
 impl Tokens {
     pub fn new(secret: &str) -> anyhow::Result<Self> {
         // Fails only if it is installed already.
-        let _ = OPENSSL.install_default();
+        let _ = HS256_ONLY.install_default();
         let mut validation = Validation::new(Algorithm::HS256);
         (validation.validate_aud, validation.validate_nbf, validation.leeway) = (false, true, 5);
         Ok(Self { key: DecodingKey::from_secret(secret.as_bytes())?, validation })

@@ -17,6 +17,7 @@ use tillroll_infra::{Namespace, Storage};
 
 use super::kafka_security::KafkaSecurityFlags;
 use super::secret;
+use crate::funnel::FunnelFlags;
 use crate::http::Percentage;
 use crate::server::{Config, NodeRole, Secrets};
 
@@ -121,9 +122,8 @@ pub struct NodeFlags {
     /// Whether the brokers sync each append to a new log; without it a power cut can lose orders
     #[arg(long, env = "TILLROLL_SYNC_LOG", default_value_t = true, action = ArgAction::Set, value_name = "BOOL")]
     sync_log: bool,
-    /// How many purchases of one flash item may wait before more are told to try again
-    #[arg(long, env = "TILLROLL_ITEM_QUEUE", default_value = "8192", value_name = "N")]
-    item_queue: NonZeroUsize,
+    #[command(flatten)]
+    funnel: FunnelFlags,
     #[command(flatten)]
     rules: RuleFlags,
 }
@@ -208,7 +208,7 @@ impl NodeFlags {
                 deepest_store_discount: rules.deepest_store_discount.0,
                 gifts_must_be_listed: rules.gifts_must_be_listed,
             },
-            item_queue: self.item_queue.get(),
+            funnel: self.funnel,
             secrets,
         }
     }

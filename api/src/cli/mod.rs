@@ -17,7 +17,7 @@ use tillroll_infra::log;
 use tillroll_infra::read::{Model, ReadModels};
 use tracing_subscriber::EnvFilter;
 
-pub use self::flags::{NodeFlags, address};
+pub use self::flags::{NodeFlags, address, duration};
 use self::flags::{ServeFlags, StorageFlags};
 pub use self::secrets::{secret, secrets};
 use crate::server::{Server, stop_signal};

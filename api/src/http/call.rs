@@ -1,5 +1,6 @@
 //! An authenticated request by one of the roles that its route admits.
 
+use std::net::IpAddr;
 use std::ops::Deref;
 use std::sync::Arc;
 
@@ -8,30 +9,35 @@ use aide::generate::GenContext;
 use aide::openapi::Operation;
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
-use axum::http::{HeaderMap, StatusCode};
+use axum::http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tillroll_commands::owner::Listed;
 use tillroll_commands::{Caller, Refusal, Saga, Scope, World};
 use tillroll_events::log::Position;
-use tillroll_events::{BuyerId, Digest, RequestKey, Route, SellerId, Timestamp, Window};
+use tillroll_events::{BuyerId, Digest, RequestKey, Route, SellerId, Switch, Timestamp, Window};
 use tillroll_infra::Engine;
 use tillroll_infra::read::ListError;
 use tillroll_projections::{Page, Query};
 
-use super::extract::{from_pairs, query_pairs};
+use super::connections::Peer;
+use super::extract::{Sent, from_pairs, query_pairs};
 use super::{Answered, Body, NoBody, Problem, Reply, Text, Time};
-use crate::access::{ADMIN, Roles, digest, role_names};
+use crate::access::{ADMIN, BUYER, Roles, STOREFRONT, digest, role_names};
 use crate::app::App;
+use crate::funnel::Visitor;
 
 const LONGEST_KEY: usize = 255;
+static IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
+static CLIENT_IP: HeaderName = HeaderName::from_static("tillroll-client-ip");
 
 pub struct Call<const ROLES: Roles> {
     app: Arc<App>,
     caller: Caller,
     role: Roles,
-    /// Of the caller and their `Idempotency-Key`.
-    key: Option<Digest>,
+    idempotency_key: Option<HeaderValue>,
+    /// Where the buyer is, if that is known.
+    address: Option<IpAddr>,
 }
 
 impl<const ROLES: Roles> FromRequestParts<Arc<App>> for Call<ROLES> {
@@ -46,20 +52,39 @@ impl<const ROLES: Roles> FromRequestParts<Arc<App>> for Call<ROLES> {
             ))
             .into());
         }
-        let key = if parts.method == "POST" { idempotency_key(&parts.headers)? } else { None };
-        let key = key.map(|key| digest(&[caller.actor.to_string().as_bytes(), key]));
-        Ok(Self { app: app.clone(), caller, role, key })
+        let idempotency_key =
+            if parts.method == Method::POST { idempotency_key(&parts.headers)? } else { None };
+        let address = match role {
+            BUYER => {
+                parts.extensions.get().map(|Peer(peer)| app.funnel.proxies.client(*peer, &parts.headers))
+            }
+            STOREFRONT => address_passed_on(&parts.headers)?,
+            _ => None,
+        };
+        Ok(Self { app: app.clone(), caller, role, idempotency_key, address })
     }
 }
 
-fn idempotency_key(headers: &HeaderMap) -> Result<Option<&[u8]>, Problem> {
-    let Some(header) = headers.get("idempotency-key") else { return Ok(None) };
-    let bytes = header.as_bytes();
-    let key = bytes.strip_prefix(b"\"").and_then(|rest| rest.strip_suffix(b"\"")).unwrap_or(bytes);
-    if !(1..=LONGEST_KEY).contains(&key.len()) {
-        return Err(Problem::unreadable(format!("An Idempotency-Key is 1 to {LONGEST_KEY} bytes long.")));
+fn idempotency_key(headers: &HeaderMap) -> Result<Option<HeaderValue>, Problem> {
+    match headers.get(&IDEMPOTENCY_KEY) {
+        Some(key) if !(1..=LONGEST_KEY).contains(&unquoted(key).len()) => {
+            Err(Problem::unreadable(format!("An Idempotency-Key is 1 to {LONGEST_KEY} bytes long.")))
+        }
+        key => Ok(key.cloned()),
     }
-    Ok(Some(key))
+}
+
+fn unquoted(header: &HeaderValue) -> &[u8] {
+    let bytes = header.as_bytes();
+    bytes.strip_prefix(b"\"").and_then(|rest| rest.strip_suffix(b"\"")).unwrap_or(bytes)
+}
+
+fn address_passed_on(headers: &HeaderMap) -> Result<Option<IpAddr>, Problem> {
+    let Some(header) = headers.get(&CLIENT_IP) else { return Ok(None) };
+    let address = header.to_str().ok().and_then(|text| text.parse().ok());
+    address
+        .map(Some)
+        .ok_or_else(|| Problem::unreadable("Tillroll-Client-IP takes one IP address, without a port."))
 }
 
 impl<const ROLES: Roles> Deref for Call<ROLES> {
@@ -82,8 +107,35 @@ impl<const ROLES: Roles> Call<ROLES> {
 
     /// The saga for a write, which carries the caller's key, and the body's fields.
     pub fn begin<T>(&self, body: Body<T>) -> (Saga<'_, Engine>, T) {
-        let key = self.key.map(|key| RequestKey { key, request: body.fingerprint });
-        (Saga::new(&self.app.engine, self.caller.clone(), key), body.fields)
+        let (sent, fields) = body.split();
+        (self.saga_for(&sent), fields)
+    }
+
+    pub fn saga_for(&self, sent: &Sent) -> Saga<'_, Engine> {
+        let key = self.key().map(|key| RequestKey { key, request: sent.fingerprint() });
+        Saga::new(&self.app.engine, self.caller.clone(), key)
+    }
+
+    pub fn has_key(&self) -> bool {
+        self.idempotency_key.is_some()
+    }
+
+    /// Of the caller and their `Idempotency-Key`.
+    fn key(&self) -> Option<Digest> {
+        let key = self.idempotency_key.as_ref()?;
+        Some(digest(&[self.caller.actor.to_string().as_bytes(), unquoted(key)]))
+    }
+
+    /// Whom the funnel's limits hold this call against, which is nobody for the shop's own staff.
+    pub fn visitor<'a>(&self, buyer_id: Option<&'a BuyerId>) -> Visitor<'a> {
+        match self.role {
+            BUYER | STOREFRONT => Visitor { address: self.address, buyer_id },
+            _ => Visitor::default(),
+        }
+    }
+
+    pub fn unless_shed(&self, switch: Switch) -> Result<(), Refusal> {
+        self.gatekeeper.control.unless_shed(switch)
     }
 
     /// A write that is one command and needs no fields.
@@ -99,6 +151,7 @@ impl<const ROLES: Roles> Call<ROLES> {
     }
 
     pub async fn list<T: Send + 'static>(&self, query: Query<T>, paging: Paging) -> Result<Page<T>, Problem> {
+        self.unless_shed(Switch::Listings)?;
         Ok(self.read_models.list(query, paging.cursor.as_deref(), paging.limit, &paging.after).await?)
     }
 
@@ -118,19 +171,16 @@ impl<const ROLES: Roles> Call<ROLES> {
     pub fn require_key(&self) -> Result<(), Problem> {
         let detail = "This request needs an Idempotency-Key, so that a retry is safe.";
         let missing = || Problem::new(StatusCode::BAD_REQUEST, "idempotency_key_required", detail);
-        self.key.map(drop).ok_or_else(missing)
+        self.has_key().then_some(()).ok_or_else(missing)
     }
 
     /// Where something that is its own partition key is to live. A retry must find the first try's receipt.
     pub fn new_route(&self) -> Route {
-        Route(self.key.map_or_else(rand::random, |key| u16::from_be_bytes([key.0[0], key.0[1]])))
+        Route(self.key().map_or_else(rand::random, |key| u16::from_be_bytes([key.0[0], key.0[1]])))
     }
 
     pub fn as_seller(&self, seller_id: &SellerId) -> Result<(), Refusal> {
-        match self.scope().is_other_seller(seller_id) {
-            true => Err(Refusal::forbidden(format!("This key does not act for seller {seller_id}."))),
-            false => Ok(()),
-        }
+        self.scope().check_manages(Some(seller_id))
     }
 
     /// Whose rows a list shows: the seller that was asked for, or else a seller's own.

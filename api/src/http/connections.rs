@@ -1,11 +1,12 @@
 //! Accepting connections, and letting them finish when the server stops.
 
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use axum::Router;
+use axum::http::Request;
 use hyper::server::conn::http1;
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
@@ -21,6 +22,10 @@ const BACKLOG: u32 = 16_384;
 /// Longer than the minute for which load balancers keep an idle connection, so that they close it first.
 const LONGEST_IDLE: Duration = Duration::from_secs(75);
 const LONGEST_DRAIN: Duration = Duration::from_secs(15);
+
+/// Left on each request: the address that its connection came from.
+#[derive(Clone, Copy)]
+pub(super) struct Peer(pub IpAddr);
 
 pub fn listen(address: SocketAddr) -> anyhow::Result<TcpListener> {
     let bind = || {
@@ -38,8 +43,15 @@ pub async fn serve(listener: TcpListener, router: Router, metrics: HttpMetrics, 
     let (connections, metrics) = (TaskTracker::new(), Arc::new(metrics));
     while let Some(accepted) = stop.run_until_cancelled(listener.accept()).await {
         match accepted {
-            Ok((stream, _)) => {
-                drop(connections.spawn(converse(stream, router.clone(), metrics.clone(), stop.child_token())))
+            Ok((stream, from)) => {
+                let peer = Peer(from.ip());
+                connections.spawn(converse(
+                    stream,
+                    peer,
+                    router.clone(),
+                    metrics.clone(),
+                    stop.child_token(),
+                ));
             }
             Err(error) => {
                 tracing::warn!(%error, "cannot accept a connection");
@@ -54,9 +66,16 @@ pub async fn serve(listener: TcpListener, router: Router, metrics: HttpMetrics, 
     }
 }
 
-async fn converse(stream: TcpStream, router: Router, metrics: Arc<HttpMetrics>, stop: CancellationToken) {
+async fn converse(
+    stream: TcpStream,
+    peer: Peer,
+    router: Router,
+    metrics: Arc<HttpMetrics>,
+    stop: CancellationToken,
+) {
     let (router, metrics) = (TowerToHyperService::new(router), &*metrics);
-    let service = service_fn(|request| {
+    let service = service_fn(|mut request: Request<_>| {
+        request.extensions_mut().insert(peer);
         let (started, response) = (Instant::now(), router.call(request));
         async move { response.await.inspect(|response| metrics.count(response, started.elapsed())) }
     });

@@ -9,7 +9,7 @@ use axum::body::Bytes;
 use axum::extract::{FromRequest, FromRequestParts, Request};
 use axum::http::request::Parts;
 use axum::http::{StatusCode, Uri};
-use futures_util::StreamExt;
+use futures_util::{FutureExt, StreamExt};
 use hyper::body::Body as _;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
@@ -19,7 +19,7 @@ use tillroll_commands::Refusal;
 use tillroll_events::Digest;
 
 use super::Problem;
-use crate::access::digest;
+use super::fingerprint::fingerprint;
 
 const LARGEST_BODY_BYTES: usize = 1 << 20;
 const SLOWEST_BODY: Duration = Duration::from_secs(30);
@@ -104,8 +104,17 @@ impl<S: Sync> FromRequest<S> for RawBody {
         if body.size_hint().lower() > 8 * LARGEST_BODY_BYTES as u64 {
             return Err(too_large());
         }
+        let (whole_length, mut chunks) = (body.size_hint().exact(), body.into_data_stream());
+        // Most bodies come with their head, and need neither a timer nor a copy.
+        let first = match chunks.next().now_or_never().flatten() {
+            Some(Ok(all)) if Some(all.len() as u64) == whole_length && all.len() <= LARGEST_BODY_BYTES => {
+                return Ok(Self(all));
+            }
+            first => first,
+        };
         let read = async {
-            let (mut chunks, mut bytes, mut length) = (body.into_data_stream(), Vec::new(), 0);
+            let (mut chunks, mut bytes, mut length) =
+                (futures_util::stream::iter(first).chain(chunks), Vec::new(), 0);
             while let Some(chunk) = chunks.next().await.filter(|_| length <= 8 * LARGEST_BODY_BYTES) {
                 let chunk =
                     chunk.map_err(|error| Problem::unreadable(format!("The body broke off: {error}.")))?;
@@ -118,32 +127,53 @@ impl<S: Sync> FromRequest<S> for RawBody {
         };
         let too_slow =
             |_| Problem::new(StatusCode::REQUEST_TIMEOUT, "too_slow", "The body took too long to arrive.");
-        tokio::time::timeout(SLOWEST_BODY, read).await.map_err(too_slow)?
+        Box::pin(tokio::time::timeout(SLOWEST_BODY, read)).await.map_err(too_slow)?
     }
 }
 
 impl OperationInput for RawBody {}
 
-/// A JSON object, and what stands for the whole request when its key is seen again.
+/// A JSON object.
 pub struct Body<T> {
-    pub(super) fields: T,
-    pub(super) fingerprint: Digest,
+    sent: Sent,
+    fields: T,
+}
+
+/// A request as it came.
+pub struct Sent {
+    uri: Uri,
+    json: Bytes,
+}
+
+impl Sent {
+    pub(super) fn fingerprint(&self) -> Digest {
+        fingerprint(self.uri.path(), &self.json)
+    }
+}
+
+impl<T> Body<T> {
+    pub fn split(self) -> (Sent, T) {
+        (self.sent, self.fields)
+    }
 }
 
 impl<T: DeserializeOwned> Body<T> {
-    fn read(uri: &Uri, bytes: &[u8]) -> Result<Self, Problem> {
-        let mut json: Value = serde_json::from_slice(bytes)
+    fn read(uri: Uri, json: Bytes) -> Result<Self, Problem> {
+        let fields = match serde_json::from_slice(&json) {
+            Ok(fields) if json.trim_ascii_start().starts_with(b"{") => fields,
+            _ => Self::read_with_care(&json)?,
+        };
+        Ok(Self { sent: Sent { uri, json }, fields })
+    }
+
+    /// Slower, but it can say what is wrong and where.
+    fn read_with_care(json: &[u8]) -> Result<T, Problem> {
+        let json: Value = serde_json::from_slice(json)
             .map_err(|error| Problem::unreadable(format!("The body is not JSON: {error}.")))?;
         if !json.is_object() {
             return Err(Refusal::invalid("body", "expected a JSON object").into());
         }
-        // A retry is the same request however its client spaces and orders the fields.
-        json.sort_all_objects();
-        let canonical = serde_json::to_vec(&json).unwrap_or_default();
-        Ok(Self {
-            fingerprint: digest(&[uri.path().as_bytes(), &canonical]),
-            fields: named_fields(json, "body")?,
-        })
+        Ok(named_fields(json, "body")?)
     }
 }
 
@@ -152,7 +182,7 @@ impl<T: DeserializeOwned, S: Sync> FromRequest<S> for Body<T> {
 
     async fn from_request(request: Request, state: &S) -> Result<Self, Problem> {
         let uri = request.uri().clone();
-        Self::read(&uri, &RawBody::from_request(request, state).await?.0)
+        Self::read(uri, RawBody::from_request(request, state).await?.0)
     }
 }
 
@@ -175,7 +205,8 @@ impl<S: Sync> FromRequest<S> for NoBody {
     async fn from_request(request: Request, state: &S) -> Result<Self, Problem> {
         let uri = request.uri().clone();
         let RawBody(bytes) = RawBody::from_request(request, state).await?;
-        Body::read(&uri, if bytes.trim_ascii().is_empty() { b"{}" } else { &bytes }).map(Self)
+        Body::read(uri, if bytes.trim_ascii().is_empty() { Bytes::from_static(b"{}") } else { bytes })
+            .map(Self)
     }
 }
 

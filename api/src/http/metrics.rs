@@ -1,5 +1,6 @@
 //! What the HTTP layer reports to Prometheus.
 
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use axum::response::Response;
@@ -10,8 +11,13 @@ use prometheus_client::registry::Registry;
 
 use super::problem::Code;
 
+/// A status has three digits.
+const STATUSES: usize = 1_000;
+
 pub struct HttpMetrics {
     responses: Family<[(&'static str, u16); 1], Counter>,
+    /// The family's counters by status, which saves each response a lock and a hash.
+    by_status: Vec<OnceLock<Counter>>,
     refusals: Family<[(&'static str, &'static str); 1], Counter>,
     seconds: Histogram,
 }
@@ -23,11 +29,13 @@ impl HttpMetrics {
         registry.register("http_responses", "Responses by status", responses.clone());
         registry.register("refusals", "Problems by code", refusals.clone());
         registry.register("http_response_seconds", "How long requests took to answer", seconds.clone());
-        Self { responses, refusals, seconds }
+        Self { responses, by_status: vec![OnceLock::new(); STATUSES], refusals, seconds }
     }
 
     pub(super) fn count(&self, response: &Response, took: Duration) {
-        self.responses.get_or_create(&[("status", response.status().as_u16())]).inc();
+        let status = response.status().as_u16();
+        let counter = || self.responses.get_or_create_owned(&[("status", status)]);
+        self.by_status[usize::from(status)].get_or_init(counter).inc();
         if let Some(Code(code)) = response.extensions().get() {
             self.refusals.get_or_create(&[("code", code)]).inc();
         }

@@ -1,13 +1,16 @@
 //! The plumbing that all routes share: what comes in, what goes out, and connections.
 
+mod cacheable;
 mod call;
 mod connections;
 mod extract;
 mod fields;
+mod fingerprint;
 mod metrics;
 mod problem;
 mod reply;
 
+pub use self::cacheable::Cacheable;
 pub use self::call::{Call, Paging};
 pub use self::connections::{listen, serve};
 pub use self::extract::{Body, NoBody, Path, Query, RawBody};

@@ -1,8 +1,11 @@
 //! Errors as RFC 9457 problems.
 
+use std::cell::RefCell;
+
 use aide::OperationOutput;
 use aide::generate::GenContext;
 use aide::openapi::{self, Operation};
+use axum::body::Bytes;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use schemars::JsonSchema;
@@ -11,10 +14,18 @@ use serde_json::{Map, Value};
 use tillroll_commands::{Refusal, RefusalKind};
 use tillroll_infra::read::ListError;
 
+use super::reply;
+
 const MEDIA_TYPE: &str = "application/problem+json";
 
-#[derive(Debug)]
-pub struct Problem(Box<Document>);
+#[derive(Debug, Clone)]
+pub struct Problem {
+    status: StatusCode,
+    code: &'static str,
+    /// For a 429 or a 503.
+    retry_after_seconds: u64,
+    document: Bytes,
+}
 
 /// Why a request was not carried out. Some codes add members of their own, such as the new `price`.
 #[derive(Debug, Serialize, JsonSchema)]
@@ -45,17 +56,24 @@ struct FieldError {
 #[derive(Clone, Copy)]
 pub(super) struct Code(pub &'static str);
 
-impl Problem {
-    pub fn new(status: StatusCode, code: &'static str, detail: impl Into<String>) -> Self {
-        Self(Box::new(Document {
+impl Document {
+    fn new(status: StatusCode, code: &'static str, detail: String) -> Self {
+        Self {
             kind: "about:blank",
             title: status.canonical_reason().unwrap_or_default(),
             status: status.as_u16(),
             code,
-            detail: detail.into(),
+            detail,
             errors: Vec::new(),
             members: Map::new(),
-        }))
+        }
+    }
+}
+
+impl Problem {
+    pub fn new(status: StatusCode, code: &'static str, detail: impl Into<String>) -> Self {
+        let document = reply::to_json(&Document::new(status, code, detail.into()));
+        Self { status, code, retry_after_seconds: 1, document }
     }
 
     pub fn unreadable(detail: impl Into<String>) -> Self {
@@ -65,15 +83,12 @@ impl Problem {
     pub fn unauthorized(detail: impl Into<String>) -> Self {
         Self::new(StatusCode::UNAUTHORIZED, "unauthorized", detail)
     }
-}
 
-impl From<Refusal> for Problem {
-    fn from(refusal: Refusal) -> Self {
+    fn of(refusal: &Refusal) -> Self {
         // Only sagas need to tell the two apart.
-        let refusal = match refusal {
-            Refusal::AttemptAbandoned => Refusal::unavailable("Other requests kept overtaking this one."),
-            other => other,
-        };
+        if let Refusal::AttemptAbandoned = refusal {
+            return Self::of(&Refusal::unavailable("Other requests kept overtaking this one."));
+        }
         let status = match refusal.kind() {
             RefusalKind::Invalid => StatusCode::UNPROCESSABLE_ENTITY,
             RefusalKind::Forbidden => StatusCode::FORBIDDEN,
@@ -82,15 +97,36 @@ impl From<Refusal> for Problem {
             RefusalKind::Busy => StatusCode::TOO_MANY_REQUESTS,
             RefusalKind::Down => StatusCode::SERVICE_UNAVAILABLE,
         };
-        let mut problem = Self::new(status, refusal.code(), refusal.to_string());
+        let mut document = Document::new(status, refusal.code(), refusal.to_string());
         if let Refusal::InvalidRequest { field, reason } = refusal {
-            problem.0.errors.push(FieldError { field, detail: reason });
+            document.errors.push(FieldError { field: field.clone(), detail: reason.clone() });
         } else if let Ok(Value::Object(mut members)) = serde_json::to_value(refusal) {
             // A reason is the detail itself.
             members.retain(|name, _| name != "code" && name != "reason");
-            problem.0.members = members;
+            document.members = members;
         }
-        problem
+        let retry_after_seconds = match refusal {
+            Refusal::RateLimited { retry_after_seconds, .. } => *retry_after_seconds,
+            _ => 1,
+        };
+        Self { status, code: document.code, retry_after_seconds, document: reply::to_json(&document) }
+    }
+}
+
+impl From<Refusal> for Problem {
+    fn from(refusal: Refusal) -> Self {
+        thread_local! {
+            /// A rush gets the same refusal over and over, so it is written once.
+            static LATEST: RefCell<Option<(Refusal, Problem)>> = const { RefCell::new(None) };
+        }
+        LATEST.with_borrow_mut(|latest| match latest {
+            Some((same, problem)) if *same == refusal => problem.clone(),
+            _ => {
+                let problem = Self::of(&refusal);
+                *latest = Some((refusal, problem.clone()));
+                problem
+            }
+        })
     }
 }
 
@@ -111,17 +147,17 @@ impl From<ListError> for Problem {
 
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
-        let status = StatusCode::from_u16(self.0.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
-        let mut response = super::reply::json(status, MEDIA_TYPE, &self.0);
+        let Self { status, code, retry_after_seconds, document } = self;
+        let mut response = reply::response(status, const { HeaderValue::from_static(MEDIA_TYPE) }, document);
         let advice = match status {
             StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => {
-                Some((header::RETRY_AFTER, "1"))
+                Some((header::RETRY_AFTER, HeaderValue::from(retry_after_seconds)))
             }
-            StatusCode::UNAUTHORIZED => Some((header::WWW_AUTHENTICATE, "Bearer")),
+            StatusCode::UNAUTHORIZED => Some((header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))),
             _ => None,
         };
-        response.headers_mut().extend(advice.map(|(name, value)| (name, HeaderValue::from_static(value))));
-        response.extensions_mut().insert(Code(self.0.code));
+        response.headers_mut().extend(advice);
+        response.extensions_mut().insert(Code(code));
         response
     }
 }

@@ -1,8 +1,11 @@
 //! Successful answers.
 
+use std::fmt::Write;
+
 use aide::OperationOutput;
 use aide::generate::GenContext;
 use aide::openapi::{self, Operation};
+use axum::body::Bytes;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use schemars::JsonSchema;
@@ -14,6 +17,8 @@ use tillroll_projections::Page;
 
 use super::Problem;
 
+pub(super) const JSON: HeaderValue = HeaderValue::from_static("application/json");
+
 pub type Answered<T> = Result<Reply<200, T>, Problem>;
 pub type Created<T> = Result<Reply<201, T>, Problem>;
 /// 201 for something new, and 200 for its natural duplicate.
@@ -22,24 +27,24 @@ pub type CreatedOrFound<T> = Result<Reply<201, T, true>, Problem>;
 pub struct Reply<const STATUS: u16, T, const OR_FOUND: bool = false> {
     status: u16,
     body: T,
-    positions: Vec<Position>,
+    position: Option<HeaderValue>,
 }
 
 impl<const STATUS: u16, T> Reply<STATUS, T> {
     pub fn new(body: T) -> Self {
-        Self { status: STATUS, body, positions: Vec::new() }
+        Self { status: STATUS, body, position: None }
     }
 
     /// For a write: tells the caller where in the log it stands, so that a list can wait for it.
     pub fn after(saga: &Saga<Engine>, body: T) -> Self {
-        Self { status: STATUS, body, positions: saga.seen().to_vec() }
+        Self { status: STATUS, body, position: header_of(saga.seen()) }
     }
 }
 
 impl<T> Reply<201, T, true> {
     pub fn found(saga: &Saga<Engine>, found: Found<T>) -> Self {
         let status = if let Found::New(_) = found { 201 } else { 200 };
-        Self { status, body: found.into_inner(), positions: saga.seen().to_vec() }
+        Self { status, body: found.into_inner(), position: header_of(saga.seen()) }
     }
 }
 
@@ -50,24 +55,36 @@ impl<T> Reply<200, Page<T>> {
     }
 }
 
-pub(super) fn json(status: StatusCode, media_type: &'static str, body: &impl Serialize) -> Response {
-    let mut bytes = Vec::with_capacity(768);
+fn header_of(positions: &[Position]) -> Option<HeaderValue> {
+    let (first, others) = positions.split_first()?;
+    let mut text = String::with_capacity(32);
+    write!(text, "{first}").ok()?;
+    others.iter().try_for_each(|position| write!(text, ",{position}")).ok()?;
+    text.try_into().ok()
+}
+
+pub(super) fn to_json(body: &impl Serialize) -> Bytes {
+    // Room for an order of one line.
+    let mut bytes = Vec::with_capacity(1_024);
     serde_json::to_writer(&mut bytes, body).expect("replies have only string keys");
-    let mut response = Response::new(bytes.into());
+    bytes.into()
+}
+
+pub(super) fn response(status: StatusCode, media_type: HeaderValue, body: Bytes) -> Response {
+    let mut response = Response::new(body.into());
     *response.status_mut() = status;
-    response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static(media_type));
+    response.headers_mut().insert(header::CONTENT_TYPE, media_type);
     response
 }
 
 impl<const STATUS: u16, T: Serialize, const OR_FOUND: bool> IntoResponse for Reply<STATUS, T, OR_FOUND> {
     fn into_response(self) -> Response {
         let mut response =
-            json(StatusCode::from_u16(self.status).unwrap_or_default(), "application/json", &self.body);
+            response(StatusCode::from_u16(self.status).unwrap_or_default(), JSON, to_json(&self.body));
         let headers = response.headers_mut();
         // Replies hold stock counts, orders and sales' codes, none of which a cache may keep.
-        headers.insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
-        let positions = self.positions.iter().map(Position::to_string).collect::<Vec<_>>().join(",");
-        if let Some(value) = HeaderValue::try_from(positions).ok().filter(|value| !value.is_empty()) {
+        headers.insert(header::CACHE_CONTROL, const { HeaderValue::from_static("no-store") });
+        if let Some(value) = self.position {
             headers.insert(const { header::HeaderName::from_static("tillroll-position") }, value);
         }
         response

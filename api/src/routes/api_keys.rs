@@ -64,6 +64,6 @@ async fn list(call: Call<ADMIN>) -> Answered<Page<KeyView>> {
 async fn revoke(call: Call<ADMIN>, Path(key_id): Path<ApiKeyId>) -> Answered<KeyView> {
     let mut saga = call.saga();
     let revoked = saga.ask(RevokeKey { key_id }).await?;
-    call.gatekeeper.key_ring.refresh().await?;
+    call.gatekeeper.control.refresh().await?;
     Ok(Reply::after(&saga, revoked.into()))
 }

@@ -15,6 +15,7 @@ mod reservations;
 mod settlements;
 mod shipments;
 mod subscriptions;
+mod switches;
 mod table;
 mod wallets;
 mod webhooks;
@@ -36,7 +37,7 @@ use crate::server::NodeRole;
 type Routes = ApiRouter<Arc<App>>;
 
 fn served_by(roles: &[NodeRole]) -> Routes {
-    let mut routes = flash::reads();
+    let mut routes = flash::reads().merge(switches::routes());
     if roles.contains(&NodeRole::Flash) {
         routes = routes.merge(flash::purchases());
     }

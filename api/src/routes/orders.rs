@@ -6,9 +6,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tillroll_commands::orders::{self, CancelOrder, Checkout, GetOrder};
 use tillroll_commands::pricing::{self, Cart, CartLine};
-use tillroll_commands::{Refusal, Scope};
+use tillroll_commands::{Found, Refusal, Scope, flash};
 use tillroll_events::{
     BuyerId, LineUnits, Order, OrderId, OrderStatus, PaymentAttempt, Price, ProductId, Provider, SellerId,
+    Switch,
 };
 use tillroll_projections::{HistoryEvent, OrderFilter, OrderView, Page, queries};
 
@@ -106,6 +107,7 @@ cart_with!(NewQuote {
 });
 
 async fn quote(call: Call<{ ANYONE & !SELLER }>, body: Body<NewQuote>) -> Answered<Price> {
+    call.unless_shed(Switch::Quotes)?;
     let (mut saga, new) = call.begin(body);
     call.as_buyer(&new.buyer_id)?;
     let at = call.time(&new.at, "at")?;
@@ -147,7 +149,13 @@ async fn place(
         reuse_open_order: new.reuse_open_order.unwrap_or(true),
         reference: new.reference.map(String::from),
     };
-    let found = orders::checkout(&mut saga, checkout).await?;
+    let found = match call.unless_shed(Switch::NewOrders) {
+        Ok(()) => orders::checkout(&mut saga, checkout).await?,
+        Err(shed) if call.has_key() => {
+            Found::New(flash::won_or(&mut saga, checkout.cart.buyer_id, shed).await?)
+        }
+        Err(shed) => return Err(shed.into()),
+    };
     // The order stands whatever becomes of this, so a failure here must not look like a refusal.
     let mut payment = None;
     if let Some(provider) = new.provider {

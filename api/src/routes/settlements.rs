@@ -2,7 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tillroll_events::{Day, SellerId};
+use tillroll_events::{Day, SellerId, Switch};
 use tillroll_projections::queries::{self, SettlementFilter};
 use tillroll_projections::{Page, Settlement};
 
@@ -31,6 +31,7 @@ async fn list(
     Query(SettlementSearch { seller_id, from, to }): Query<SettlementSearch>,
     paging: Paging,
 ) -> Answered<Page<Settlement>> {
+    call.unless_shed(Switch::Exports)?;
     let filter = SettlementFilter { seller_id: call.confined_to_seller(seller_id)?, from, to };
     Ok(Reply::new(call.list(queries::settlements(filter), paging).await?))
 }

@@ -1,15 +1,16 @@
-//! API keys. They live on the control route, and every node keeps a copy.
+//! API keys and degrade switches. They live on the control route, and every node keeps a copy.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
-use tillroll_events::{AccessEvent, ApiKey, ApiKeyId, Digest, Role, Route, SellerId, Timestamp};
+use tillroll_events::{AccessEvent, ApiKey, ApiKeyId, Digest, Role, Route, SellerId, Switch, Timestamp};
 
 use crate::{Command, Context, Decision, Refusal, Shop};
 
 #[derive(Default)]
 pub(crate) struct Keys {
     by_id: BTreeMap<ApiKeyId, ApiKey>,
+    shed: BTreeSet<Switch>,
     /// Rises with every change.
     version: u64,
 }
@@ -22,6 +23,8 @@ impl Keys {
             AccessEvent::KeyRevoked { key_id } => {
                 self.by_id.get_mut(key_id).expect("a revoked key was issued").revoked_at = Some(at);
             }
+            AccessEvent::Switched { switch, shed: true } => drop(self.shed.insert(*switch)),
+            AccessEvent::Switched { switch, shed: false } => drop(self.shed.remove(switch)),
         }
     }
 
@@ -79,6 +82,28 @@ impl Command for RevokeKey {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct SetSwitch {
+    pub switch: Switch,
+    pub shed: bool,
+}
+
+impl Command for SetSwitch {
+    type Reply = ();
+
+    fn route(&self) -> Route {
+        Route::CONTROL
+    }
+
+    fn decide(self, shop: &Shop, _: &mut Context) -> Result<Decision<()>, Refusal> {
+        let Self { switch, shed } = self;
+        if shop.keys.shed.contains(&switch) == shed {
+            return Ok(Decision::answer(()));
+        }
+        Ok(Decision::record(vec![AccessEvent::Switched { switch, shed }.into()], ()))
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct GetKeys {
     /// A follower that is up to date gets nothing back.
     pub known_version: Option<u64>,
@@ -89,6 +114,8 @@ pub struct KeyList {
     pub version: u64,
     /// Oldest first, revoked ones included.
     pub keys: Vec<ApiKey>,
+    /// The switches travel with the keys, so a node follows both with one question.
+    pub shed: BTreeSet<Switch>,
 }
 
 impl Command for GetKeys {
@@ -99,8 +126,9 @@ impl Command for GetKeys {
     }
 
     fn decide(self, shop: &Shop, _: &mut Context) -> Result<Decision<Self::Reply>, Refusal> {
-        let Keys { by_id, version } = &shop.keys;
-        let list = || KeyList { version: *version, keys: by_id.values().cloned().collect() };
+        let Keys { by_id, shed, version } = &shop.keys;
+        let list =
+            || KeyList { version: *version, keys: by_id.values().cloned().collect(), shed: shed.clone() };
         Ok(Decision::answer((self.known_version != Some(*version)).then(list)))
     }
 }

@@ -31,7 +31,7 @@ impl fmt::Display for ProductName {
 }
 
 /// `seller_id` is the request's own, and `confined` says that no other may be named.
-pub(crate) fn resolve_products(
+pub fn resolve_products(
     names: &[ProductName],
     seller_id: Option<&SellerId>,
     confined: bool,

@@ -18,8 +18,8 @@ use tillroll_events::{
 };
 
 pub use self::coverage::CoverProducts;
-pub use self::create::{CreateDiscount, Gift, NewDiscount, ProductName, create};
-pub(crate) use self::create::{check_gifts, check_products, created, resolve_products};
+pub use self::create::{CreateDiscount, Gift, NewDiscount, ProductName, create, resolve_products};
+pub(crate) use self::create::{check_gifts, check_products, created};
 pub(crate) use self::life::started_now;
 pub use self::life::{RaiseLimits, StartActivity, SteerDiscount, start_early};
 pub(crate) use self::list::unlisted_of;

@@ -1,10 +1,11 @@
 //! An item's life: added, listed, paused, raised, and closed once.
 
+use rand::RngExt;
 use rand::distr::{Alphanumeric, SampleString};
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
-    Event, FlashCounts, FlashEvent, FlashItem, FlashItemId, FlashSale, FlashSaleId, ItemChange, Message,
-    Money, ProductId, Route, RunState, SellerId, Stock,
+    Digest, Event, FlashCounts, FlashEvent, FlashItem, FlashItemId, FlashSale, FlashSaleId, ItemChange,
+    Message, Money, ProductId, Quiz, Route, RunState, SellerId, Stock,
 };
 
 use super::GetFlashSale;
@@ -82,6 +83,7 @@ impl Command for AddFlashItem {
             limit_per_buyer,
             window: sale.window,
             payment_window_seconds: sale.payment_window_seconds,
+            quiz: sale.quiz_seconds.map(|seconds| Quiz { seconds, secret: Digest(context.random.random()) }),
             code: Alphanumeric
                 .sample_string(context.random, CODE_LENGTH)
                 .parse()

@@ -3,7 +3,9 @@
 
 mod items;
 mod purchase;
+mod quiz;
 mod sales;
+mod screening;
 #[cfg(test)]
 mod tests;
 
@@ -18,9 +20,11 @@ pub(crate) use self::items::follow_sale;
 pub use self::items::{
     AddFlashItem, GetFlashItem, ListFlashItem, NewItem, RaiseFlashQuantity, SteerFlashItem, add_item,
 };
-pub use self::purchase::{HoldFlashUnits, Purchase, purchase};
+pub use self::purchase::{HoldFlashUnits, Purchase, purchase, won_or};
+pub use self::quiz::{Challenge, GetChallenge, QuizAnswer, QuizFault};
 pub(crate) use self::sales::enter_item;
-pub use self::sales::{CreateFlashSale, GetFlashSale, SaleWithItems, SteerFlashSale};
+pub use self::sales::{CreateFlashSale, GetFlashSale, SaleWithItems, SteerFlashSale, whole_sale};
+pub use self::screening::{Outlook, ScreenWishes, Wish, screen};
 use crate::agenda::{Agenda, Chore};
 use crate::stock::{Inventory, Place};
 use crate::{Refusal, Scope};
@@ -35,6 +39,8 @@ struct Sale {
 #[derive(Default)]
 struct Tally {
     held_or_bought: u64,
+    /// How many holds they have ever had.
+    holds: u64,
     unpaid: Vec<OrderId>,
 }
 
@@ -145,6 +151,7 @@ impl Flash {
         let tally = item.buyers.entry(flash.buyer_id.clone()).or_default();
         if let StockEvent::Reserved { .. } = event {
             tally.held_or_bought += lines[0].quantity;
+            tally.holds += 1;
             tally.unpaid.reserve_exact(1);
             tally.unpaid.push(*order_id);
         } else {

@@ -5,10 +5,10 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
     BuyerId, FlashCounts, FlashItemId, MovedUnits, Movement, Order, OrderId, Price, RequestKey, Route,
-    StockEvent,
+    StockEvent, Timestamp,
 };
 
-use super::Item;
+use super::{Item, QuizAnswer, Tally};
 use crate::orders::{CheckFlashBuyer, PlaceOrder};
 use crate::stock::{Place, check_for_sale, moved};
 use crate::{Command, Context, Decision, Found, Refusal, RefusalKind, Saga, Shop, Status, World, pricing};
@@ -20,6 +20,7 @@ pub struct Purchase {
     pub code: String,
     pub quantity: u64,
     pub reference: Option<String>,
+    pub quiz: Option<QuizAnswer>,
 }
 
 pub async fn purchase(saga: &mut Saga<'_, impl World>, purchase: Purchase) -> Result<Order, Refusal> {
@@ -31,7 +32,7 @@ pub async fn purchase(saga: &mut Saga<'_, impl World>, purchase: Purchase) -> Re
 }
 
 async fn try_purchase(saga: &mut Saga<'_, impl World>, purchase: &Purchase) -> Result<Order, Refusal> {
-    let Purchase { item_id, buyer_id, code, quantity, reference } = purchase.clone();
+    let Purchase { item_id, buyer_id, code, quantity, reference, quiz } = purchase.clone();
     let key = saga.key();
     let check_buyer = || CheckFlashBuyer { buyer_id: buyer_id.clone(), key };
     // A buyer whom the verdict would refuse must not keep units from others even for a moment.
@@ -40,7 +41,8 @@ async fn try_purchase(saga: &mut Saga<'_, impl World>, purchase: &Purchase) -> R
     {
         return Ok(first);
     }
-    let held = saga.ask(HoldFlashUnits { item_id, buyer_id: buyer_id.clone(), code, quantity, key }).await;
+    let held =
+        saga.ask(HoldFlashUnits { item_id, buyer_id: buyer_id.clone(), code, quantity, quiz, key }).await;
     match (held, key) {
         (Ok(FlashHold { order_id, price, ttl }), _) => {
             let flash_item_id = Some(item_id);
@@ -50,9 +52,22 @@ async fn try_purchase(saga: &mut Saga<'_, impl World>, purchase: &Purchase) -> R
         }
         // A winner's retry gets its order, even one that was placed since the glance.
         (Err(refusal), Some(_)) if refusal.kind() == RefusalKind::Conflict => {
-            saga.ask(check_buyer()).await?.ok_or(refusal)
+            won_or(saga, buyer_id, refusal).await
         }
         (Err(refusal), _) => Err(refusal),
+    }
+}
+
+/// The order that the saga's key has already got the buyer, or else the refusal.
+pub async fn won_or(
+    saga: &mut Saga<'_, impl World>,
+    buyer_id: BuyerId,
+    refusal: Refusal,
+) -> Result<Order, Refusal> {
+    match saga.ask(CheckFlashBuyer { buyer_id, key: saga.key() }).await {
+        // It says why they may not buy, having found no order.
+        Err(other) if other.kind() == RefusalKind::Conflict => Err(refusal),
+        found => found?.ok_or(refusal),
     }
 }
 
@@ -62,6 +77,7 @@ pub struct HoldFlashUnits {
     pub(crate) buyer_id: BuyerId,
     pub(crate) code: String,
     pub(crate) quantity: u64,
+    pub(crate) quiz: Option<QuizAnswer>,
     pub(crate) key: Option<RequestKey>,
 }
 
@@ -82,27 +98,39 @@ impl HoldFlashUnits {
         };
         item.buyers.get(&self.buyer_id)?.unpaid.iter().copied().find(is_ours)
     }
+}
 
-    fn check(&self, item: &Item, context: &Context) -> Result<(), Refusal> {
-        if self.quantity == 0 {
+impl Item {
+    pub(super) fn check_open(&self, now: Timestamp) -> Result<(), Refusal> {
+        let (starts_at, ends_at) = (self.record.window.starts_at, self.record.window.ends_at);
+        match Status::of_item(now, &self.record) {
+            Status::Running => Ok(()),
+            status => Err(Refusal::SaleNotOpen { state: status.to_string(), starts_at, ends_at }),
+        }
+    }
+
+    /// `tally` is what the buyer has of the item so far.
+    pub(super) fn check(
+        &self,
+        tally: Option<&Tally>,
+        code: &str,
+        quantity: u64,
+        now: Timestamp,
+    ) -> Result<(), Refusal> {
+        if quantity == 0 {
             return Err(Refusal::invalid("quantity", "must be at least 1"));
         }
-        let record = &item.record;
-        let status = Status::of_item(context.now, record);
-        if status != Status::Running {
-            let (starts_at, ends_at) = (record.window.starts_at, record.window.ends_at);
-            return Err(Refusal::SaleNotOpen { state: status.to_string(), starts_at, ends_at });
-        }
-        if self.code != record.code.as_str() {
+        self.check_open(now)?;
+        let record = &self.record;
+        if code != record.code.as_str() {
             return Err(Refusal::WrongCode);
         }
-        let tally = item.buyers.get(&self.buyer_id);
         let (limit, taken) = (record.limit_per_buyer, tally.map_or(0, |tally| tally.held_or_bought));
-        if taken.saturating_add(self.quantity) > limit {
+        if taken.saturating_add(quantity) > limit {
             let unpaid_order_ids = tally.map(|tally| tally.unpaid.clone()).unwrap_or_default();
             return Err(Refusal::BuyerLimitReached { limit, taken, unpaid_order_ids });
         }
-        if self.quantity > record.counts.left {
+        if quantity > record.counts.left {
             return Err(Refusal::SoldOut { left: record.counts.left });
         }
         Ok(())
@@ -126,7 +154,8 @@ impl Command for HoldFlashUnits {
         if let Some(order_id) = self.earlier_hold(shop, item) {
             return Ok(Decision::answer(FlashHold { order_id, price: price()?, ttl }));
         }
-        self.check(item, context)?;
+        item.check(item.buyers.get(&self.buyer_id), &self.code, self.quantity, context.now)?;
+        item.check_quiz(&self.buyer_id, self.quiz.as_ref(), context.now)?;
         check_for_sale(Some(product), &record.seller_id, &record.product_id)?;
         let price = price()?;
 

@@ -2,12 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
-    Event, FlashEvent, FlashItemId, FlashSale, FlashSaleId, Message, ProductId, Route, RunState, SaleChange,
-    SaleEntry, SellerId, Window,
+    Event, FlashEvent, FlashItem, FlashItemId, FlashSale, FlashSaleId, Message, ProductId, Route, RunState,
+    SaleChange, SaleEntry, SellerId, Window,
 };
 
+use super::GetFlashItem;
 use crate::steering::check_window;
-use crate::{Command, Context, Decision, Refusal, Shop, Steer};
+use crate::{Command, Context, Decision, Refusal, Saga, Shop, Steer, World};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct SaleWithItems {
@@ -22,6 +23,7 @@ pub struct CreateFlashSale {
     pub name: String,
     pub window: Window,
     pub payment_window_seconds: Option<u32>,
+    pub quiz_seconds: Option<u32>,
 }
 
 impl Command for CreateFlashSale {
@@ -32,13 +34,14 @@ impl Command for CreateFlashSale {
     }
 
     fn decide(self, _: &Shop, context: &mut Context) -> Result<Decision<FlashSale>, Refusal> {
-        let Self { route, name, window, payment_window_seconds } = self;
+        let Self { route, name, window, payment_window_seconds, quiz_seconds } = self;
         check_window(window, context.now)?;
         let sale = FlashSale {
             id: context.mint(route),
             name,
             window,
             payment_window_seconds,
+            quiz_seconds,
             state: RunState::Active,
         };
         Ok(Decision::record(
@@ -64,6 +67,16 @@ impl Command for GetFlashSale {
         let sale = shop.flash.sale(self.sale_id)?;
         Ok(Decision::answer(SaleWithItems { sale: sale.record.clone(), entries: sale.entries.clone() }))
     }
+}
+
+/// A sale and its items, each from its own owner.
+pub async fn whole_sale(
+    saga: &mut Saga<'_, impl World>,
+    sale_id: FlashSaleId,
+) -> Result<(FlashSale, Vec<FlashItem>), Refusal> {
+    let SaleWithItems { sale, entries } = saga.ask(GetFlashSale { sale_id }).await?;
+    let reads = entries.iter().map(|entry| GetFlashItem { item_id: entry.item_id }).collect();
+    Ok((sale, saga.ask_all(reads).await.into_iter().collect::<Result<_, _>>()?))
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -11,10 +11,21 @@ const LENGTH: Duration = Duration::from_mins(10);
 
 impl Market {
     fn sale(&self, starts_in: Duration) -> FlashSale {
+        self.sale_with_quiz(starts_in, None)
+    }
+
+    fn sale_with_quiz(&self, starts_in: Duration, quiz_seconds: Option<u32>) -> FlashSale {
         let starts_at = self.now() + starts_in;
         let window = Window { starts_at, ends_at: starts_at + LENGTH };
         let name = "Midnight".into();
-        self.ask(CreateFlashSale { route: Route(1), name, window, payment_window_seconds: None }).unwrap()
+        self.ask(CreateFlashSale {
+            route: Route(1),
+            name,
+            window,
+            payment_window_seconds: None,
+            quiz_seconds,
+        })
+        .unwrap()
     }
 
     fn add(&self, sale: &FlashSale, new: NewItem) -> Result<FlashItem, Refusal> {
@@ -36,12 +47,21 @@ impl Market {
     /// A purchase whose node dies after the hold.
     fn hold_only(&self, key: RequestKey, item: &FlashItem, quantity: u64) -> OrderId {
         let Purchase { item_id, buyer_id, code, .. } = wanting(item, BUYER, quantity);
-        self.ask(HoldFlashUnits { item_id, buyer_id, code, quantity, key: Some(key) }).unwrap().order_id
+        self.ask(HoldFlashUnits { item_id, buyer_id, code, quantity, quiz: None, key: Some(key) })
+            .unwrap()
+            .order_id
     }
 }
 
 fn wanting(item: &FlashItem, buyer: &str, quantity: u64) -> Purchase {
-    Purchase { item_id: item.id, buyer_id: id(buyer), code: item.code.to_string(), quantity, reference: None }
+    Purchase {
+        item_id: item.id,
+        buyer_id: id(buyer),
+        code: item.code.to_string(),
+        quantity,
+        reference: None,
+        quiz: None,
+    }
 }
 
 /// At 9 each, and at most 2 for a buyer.
@@ -255,4 +275,29 @@ fn three_cancelled_flash_orders_bar_a_buyer_until_an_operator_clears_the_flag() 
     assert_eq!(market.stock().reserved, 0);
     market.ask(crate::buyers::ClearFlag { buyer_id: id(BUYER) }).unwrap();
     market.buy(&item, BUYER, 2).unwrap();
+}
+
+#[test]
+fn a_challenge_can_be_had_only_while_the_sale_runs_and_answered_only_in_its_time() {
+    let (market, second) = (given_stock(100), Duration::from_secs(1));
+    let item = market.add(&market.sale_with_quiz(second, Some(3)), kettles(5)).unwrap();
+    let challenge = || market.ask(GetChallenge { item_id: item.id, buyer_id: id(BUYER) });
+    let answer = |asked: &Challenge| {
+        let sum: u32 = asked.question.split(" + ").map(|term| term.parse::<u32>().unwrap()).sum();
+        let quiz = Some(QuizAnswer { challenge: asked.challenge.clone(), answer: sum.to_string() });
+        finished(purchase(&mut market.saga(None), Purchase { quiz, ..wanting(&item, BUYER, 1) })).err()
+    };
+    let failed = |why| Some(Refusal::QuizFailed { why });
+    assert_eq!(challenge().unwrap_err().code(), "sale_not_open");
+
+    market.wait(second);
+    let first = challenge().unwrap();
+    market.wait(3 * second - Duration::from_millis(1));
+    assert_eq!(answer(&first), failed(QuizFault::TooEarly));
+    market.wait(Duration::from_millis(1));
+    assert_eq!([answer(&first), answer(&first)], [None, failed(QuizFault::Used)]);
+
+    let late = challenge().unwrap();
+    market.wait(late.expires_at.since(market.now()));
+    assert_eq!(answer(&late), failed(QuizFault::Expired));
 }

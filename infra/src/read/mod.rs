@@ -30,6 +30,7 @@ use self::database::Database;
 use self::lag::Lag;
 use self::postgres::Postgres;
 use self::projector::Projector;
+pub use self::redis::HotKeys;
 use self::redis::Redis;
 use self::source::Source;
 use self::sqlite::Sqlite;
@@ -79,6 +80,11 @@ impl ReadModels {
             }
         };
         Ok(Self { source: Arc::new(Source::new(log)), sql, redis, topics, lag: Lag::default() })
+    }
+
+    /// None when embedded.
+    pub fn hot_keys(&self) -> Option<HotKeys> {
+        self.redis.clone().map(HotKeys)
     }
 
     pub fn register_metrics(&self, registry: &mut Registry) {

@@ -1,7 +1,7 @@
 //! Listed flash items. An item's list item, hash field and counter are written by its seller's partition.
 
 use serde_json::json;
-use tillroll_events::{FlashEvent, FlashItem, StockEvent, Window};
+use tillroll_events::{FlashCode, FlashEvent, FlashItem, StockEvent, Window};
 
 use super::{Family, Keys, Shape};
 
@@ -11,6 +11,11 @@ pub(super) const SESSIONS: Family = Family { pattern: "seckill:sessions:*", shap
 pub(super) const SKUS: Family = Family { pattern: "seckill:skus", shape: Shape::Hash };
 /// The units left of the item with this code.
 pub(super) const STOCK: Family = Family { pattern: "seckill:stock:*", shape: Shape::Text };
+
+/// Without the namespace.
+pub fn units_left_key(code: &FlashCode) -> String {
+    STOCK.key(code).key
+}
 
 pub(super) fn project(keys: &mut Keys, event: &FlashEvent) {
     let FlashEvent::Item { item, .. } = event else { return };

@@ -12,6 +12,8 @@ use std::fmt::Display;
 use tillroll_events::log::Entry;
 use tillroll_events::{Event, words};
 
+pub use self::flash::units_left_key;
+
 /// Raise it when old events should give other keys, and Redis is rebuilt.
 pub const REVISION: u32 = 1;
 

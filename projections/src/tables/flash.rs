@@ -18,6 +18,7 @@ table! {
             starts_at: Timestamp,
             ends_at: Timestamp,
             payment_window_seconds: Option<u32>,
+            quiz_seconds: Option<u32>,
             state: RunState,
         }
         indexes {}
@@ -57,9 +58,17 @@ table! {
 pub(super) fn project(rows: &mut Rows, event: &FlashEvent) {
     match event {
         FlashEvent::Sale { sale, .. } => {
-            let FlashSale { id, name, window, payment_window_seconds, state } = sale.clone();
+            let FlashSale { id, name, window, payment_window_seconds, quiz_seconds, state } = sale.clone();
             let Window { starts_at, ends_at } = window;
-            rows.put(flash_sales::Row { id, name, starts_at, ends_at, payment_window_seconds, state });
+            rows.put(flash_sales::Row {
+                id,
+                name,
+                starts_at,
+                ends_at,
+                payment_window_seconds,
+                quiz_seconds,
+                state,
+            });
         }
         FlashEvent::Item { item, stock, .. } => {
             rows.put(flash_items::Row {
@@ -98,7 +107,8 @@ pub(super) fn set_counts(
 
 impl From<flash_sales::Row> for FlashSale {
     fn from(row: flash_sales::Row) -> Self {
-        let flash_sales::Row { id, name, starts_at, ends_at, payment_window_seconds, state } = row;
-        Self { id, name, window: Window { starts_at, ends_at }, payment_window_seconds, state }
+        let flash_sales::Row { id, name, starts_at, ends_at, payment_window_seconds, quiz_seconds, state } =
+            row;
+        Self { id, name, window: Window { starts_at, ends_at }, payment_window_seconds, quiz_seconds, state }
     }
 }

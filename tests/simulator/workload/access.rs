@@ -1,13 +1,14 @@
-//! API keys.
+//! API keys and degrade switches.
 
-use tillroll_commands::access::{GetKeys, IssueKey, RevokeKey};
-use tillroll_events::{ApiKey, Digest, Event, Role};
+use tillroll_commands::access::{GetKeys, IssueKey, RevokeKey, SetSwitch};
+use tillroll_events::{ApiKey, Digest, Event, Role, Switch};
 
 use super::{Attempt, Outcome, Reader};
 
 acts! {
     1 => issue_key,
     1 => revoke_key,
+    1 => set_switch,
 }
 
 async fn issue_key(attempt: &Attempt) -> Outcome {
@@ -18,6 +19,12 @@ async fn issue_key(attempt: &Attempt) -> Outcome {
 
 async fn revoke_key(attempt: &Attempt) -> Outcome {
     attempt.decide(RevokeKey { key_id: attempt.recall::<ApiKey>()?.id }).await
+}
+
+async fn set_switch(attempt: &Attempt) -> Outcome {
+    attempt
+        .decide(SetSwitch { switch: attempt.dice.pick(Switch::ALL), shed: attempt.dice.pick(&[true, false]) })
+        .await
 }
 
 pub async fn read_back(reader: &mut Reader<'_>, event: &Event) {

@@ -2,8 +2,8 @@
 
 use tillroll_commands::Steer;
 use tillroll_commands::flash::{
-    self, CreateFlashSale, GetFlashItem, GetFlashSale, NewItem, Purchase, RaiseFlashQuantity, SteerFlashItem,
-    SteerFlashSale,
+    self, Challenge, CreateFlashSale, GetChallenge, GetFlashItem, GetFlashSale, NewItem, Purchase,
+    QuizAnswer, RaiseFlashQuantity, SteerFlashItem, SteerFlashSale,
 };
 use tillroll_events::{
     Event, FirstReply, FlashEvent, FlashItem, FlashSale, ItemChange, Money, Route, SaleChange, Window,
@@ -30,6 +30,7 @@ async fn create_flash_sale(attempt: &Attempt) -> Outcome {
         name: "Midnight".into(),
         window: Window { starts_at, ends_at: starts_at + attempt.dice.millis(5_000..=40_000) },
         payment_window_seconds: attempt.dice.pick(&[None, Some(3)]),
+        quiz_seconds: attempt.dice.pick(&[None, None, Some(0)]),
     };
     Ok(attempt.publish(attempt.saga().decide(create).await?))
 }
@@ -64,17 +65,31 @@ async fn raise_flash_quantity(attempt: &Attempt) -> Outcome {
 
 async fn buy_flash_item(attempt: &Attempt) -> Outcome {
     let item: FlashItem = attempt.recall()?;
+    let buyer_id = attempt.buyer();
+    // A winner's retry must get its order with no challenge, too.
+    let challenge = match item.quiz {
+        Some(_) => {
+            attempt.saga().ask(GetChallenge { item_id: item.id, buyer_id: buyer_id.clone() }).await.ok()
+        }
+        None => None,
+    };
     let purchase = Purchase {
         item_id: item.id,
-        buyer_id: attempt.buyer(),
+        buyer_id,
         code: item.code.to_string(),
         quantity: attempt.quantity(),
         reference: None,
+        quiz: challenge.map(solved),
     };
     let order = flash::purchase(&mut attempt.saga(), purchase).await?;
     let receipt = FirstReply::Placed(order.id);
     attempt.publish(order);
     Ok(receipt)
+}
+
+fn solved(Challenge { challenge, question, .. }: Challenge) -> QuizAnswer {
+    let sum: u32 = question.split(" + ").map(|term| term.parse::<u32>().unwrap()).sum();
+    QuizAnswer { challenge, answer: sum.to_string() }
 }
 
 pub async fn read_back(reader: &mut Reader<'_>, event: &Event) {
@@ -92,6 +107,7 @@ pub async fn read_back(reader: &mut Reader<'_>, event: &Event) {
 pub fn note(tally: &Tally, event: &Event) {
     let Event::Flash(FlashEvent::Item { change, item, .. }) = event else { return };
     tally.note("flash: item listed", *change == ItemChange::Listed);
+    tally.note("flash: item with a quiz bought", item.quiz.is_some() && item.counts.held > 0);
     tally.note("flash: item paused by its sale", *change == ItemChange::Paused && item.sale_paused);
     tally.note("flash: item closed with units held", *change == ItemChange::Closed && item.counts.held > 0);
 }

@@ -1,37 +1,32 @@
 //! Flash sales: setting them up, reading them, and buying.
 
+mod buying;
 mod views;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tillroll_commands::Steer;
 use tillroll_commands::flash::{
-    self, CreateFlashSale, GetFlashItem, GetFlashSale, NewItem, Purchase, RaiseFlashQuantity, SteerFlashItem,
+    self, CreateFlashSale, GetFlashItem, GetFlashSale, NewItem, RaiseFlashQuantity, SteerFlashItem,
     SteerFlashSale,
 };
-use tillroll_events::{BuyerId, FlashItemId, FlashSaleId, ProductId, SellerId};
-use tillroll_projections::{OrderView, Page, queries};
+use tillroll_events::{FlashItemId, FlashSaleId, ProductId, SellerId};
+use tillroll_projections::{Page, queries};
 
+pub use self::buying::purchases;
 use self::views::{ItemView, SaleView, SaleWithItemsView};
 use super::{Routes, routes};
-use crate::access::{ADMIN, ANYONE, BUYER, SELLER, STOREFRONT};
+use crate::access::{ADMIN, ANYONE, SELLER};
 use crate::http::{
-    Amount, Answered, Body, Call, Count, Created, Name, NoBody, Paging, Path, Quantity, Reference, Reply,
-    Seconds, Time,
+    Amount, Answered, Body, Bounded, Call, Count, Created, Name, NoBody, Paging, Path, Reply, Seconds, Time,
 };
 
 /// What a sale's page needs, served by `api` and `flash` nodes alike.
 pub fn reads() -> Routes {
-    routes! {
+    buying::cached_reads().merge(routes! {
         GET "/v1/flash-sales/{sale_id}" => get_sale, "getFlashSale", "Read a sale and its items' ids";
         GET "/v1/flash-items/{item_id}" => get_item, "getFlashItem", "Read counts, and the code while open";
-    }
-}
-
-pub fn purchases() -> Routes {
-    routes! {
-        POST "/v1/flash-items/{item_id}/purchases" => purchase, "purchaseFlashItem", "Buy a flash item";
-    }
+    })
 }
 
 pub fn management() -> Routes {
@@ -54,6 +49,8 @@ struct NewFlashSale {
     ends_at: Time,
     /// How long winners have to pay, if not as long as other buyers.
     payment_window_seconds: Option<Seconds>,
+    /// Gives the sale a quiz, whose answer must take at least this long.
+    quiz_seconds: Option<Bounded<0, 60>>,
 }
 
 async fn create_sale(call: Call<ADMIN>, body: Body<NewFlashSale>) -> Created<SaleView> {
@@ -63,6 +60,7 @@ async fn create_sale(call: Call<ADMIN>, body: Body<NewFlashSale>) -> Created<Sal
         name: new.name.into(),
         window: call.window(&new.starts_at, &new.ends_at)?,
         payment_window_seconds: new.payment_window_seconds.map(|seconds| seconds.0 as u32),
+        quiz_seconds: new.quiz_seconds.map(|seconds| seconds.0 as u32),
     };
     let sale = saga.decide(create).await?;
     Ok(Reply::after(&saga, sale.into()))
@@ -117,6 +115,7 @@ async fn add_item(
 }
 
 async fn get_item(call: Call<ANYONE>, Path(item_id): Path<FlashItemId>) -> Answered<ItemView> {
+    call.funnel.limits.admit(call.visitor(call.scope().buyer()))?;
     Ok(Reply::new(call.saga().ask(GetFlashItem { item_id }).await?.into()))
 }
 
@@ -143,28 +142,4 @@ async fn raise(
     let (mut saga, MoreUnits { add }) = call.begin(body);
     let item = saga.decide(RaiseFlashQuantity { item_id, add: add.0 }).await?;
     Ok(Reply::after(&saga, item.into()))
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct NewPurchase {
-    buyer_id: BuyerId,
-    /// The item's code, which can be read once its sale is open.
-    code: String,
-    quantity: Quantity,
-    /// The caller's own note, such as an address id.
-    reference: Option<Reference>,
-}
-
-async fn purchase(
-    call: Call<{ ADMIN | STOREFRONT | BUYER }>,
-    Path(item_id): Path<FlashItemId>,
-    body: Body<NewPurchase>,
-) -> Created<OrderView> {
-    let (mut saga, NewPurchase { buyer_id, code, quantity, reference }) = call.begin(body);
-    call.as_buyer(&buyer_id)?;
-    let purchase =
-        Purchase { item_id, buyer_id, code, quantity: quantity.0, reference: reference.map(String::from) };
-    let order = call.item_queues.in_turn(item_id, flash::purchase(&mut saga, purchase)).await?;
-    Ok(Reply::after(&saga, OrderView::from(&order)))
 }

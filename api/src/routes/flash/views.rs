@@ -19,11 +19,19 @@ pub struct SaleView {
     #[serde(flatten)]
     window: Window,
     payment_window_seconds: Option<u32>,
+    quiz_seconds: Option<u32>,
 }
 
 impl From<FlashSale> for SaleView {
-    fn from(FlashSale { id, name, window, payment_window_seconds, state }: FlashSale) -> Self {
-        Self { id, name, status: Status::at(now(), state, window), window, payment_window_seconds }
+    fn from(FlashSale { id, name, window, payment_window_seconds, quiz_seconds, state }: FlashSale) -> Self {
+        Self {
+            id,
+            name,
+            status: Status::at(now(), state, window),
+            window,
+            payment_window_seconds,
+            quiz_seconds,
+        }
     }
 }
 
@@ -71,6 +79,8 @@ pub struct ItemView {
     window: Window,
     #[serde(flatten)]
     counts: FlashCounts,
+    /// If it has a quiz, the least time that an answer must take.
+    quiz_seconds: Option<u32>,
     /// Only while the item is running.
     #[serde(skip_serializing_if = "Option::is_none")]
     code: Option<FlashCode>,
@@ -92,6 +102,7 @@ impl From<FlashItem> for ItemView {
             limit_per_buyer: item.limit_per_buyer,
             window: item.window,
             counts: item.counts,
+            quiz_seconds: item.quiz.map(|quiz| quiz.seconds),
             code: (status == Status::Running).then_some(item.code),
         }
     }

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use tillroll_commands::Steer;
 use tillroll_commands::coupons::{GetCodes, MakeCodes, SteerCodeBatch};
-use tillroll_events::{CodeBatchId, CouponCode, CouponId};
+use tillroll_events::{CodeBatchId, CouponCode, CouponId, Switch};
 use tillroll_projections::Page;
 
 use super::MANAGERS;
@@ -67,6 +67,7 @@ async fn codes(
     Path(batch_id): Path<CodeBatchId>,
     paging: Paging,
 ) -> Answered<Page<CouponCode>> {
+    call.unless_shed(Switch::Exports)?;
     let skip = paging.read_cursor(|cursor| cursor.parse().ok())?.unwrap_or(0);
     let (batch, data) = call.saga().ask(GetCodes { batch_id, skip, limit: paging.limit as usize }).await?;
     let next = skip + data.len();

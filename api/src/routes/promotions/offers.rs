@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tillroll_commands::pricing::{self, Listing};
-use tillroll_events::{CouponId, DiscountId, Money, ProductId, SellerId};
+use tillroll_events::{CouponId, DiscountId, Money, ProductId, SellerId, Switch};
 use tillroll_projections::Page;
 
 use super::views::DiscountTerms;
@@ -64,6 +64,7 @@ impl From<Listing> for ProductOffers {
 }
 
 async fn look_up(call: Call<ANYONE>, body: Body<OfferSearch>) -> Answered<Page<ProductOffers>> {
+    call.unless_shed(Switch::Quotes)?;
     let (mut saga, OfferSearch { products }) = call.begin(body);
     let products = products.map(|wanted| (wanted.seller_id, wanted.product_id));
     products.iter().try_for_each(|(seller_id, _)| call.as_seller(seller_id))?;

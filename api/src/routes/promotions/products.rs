@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 use tillroll_commands::Refusal;
-use tillroll_commands::discounts::ProductName;
+use tillroll_commands::discounts::{ProductName, resolve_products};
 use tillroll_commands::venues::{ProductPage, ProductsFrom, TimedProduct};
 use tillroll_events::{ProductId, ProductSet, SellerId};
 use tillroll_infra::now;
@@ -30,11 +30,8 @@ pub fn one_or_many(
         (None, many @ Some(_)) => names(many),
         _ => return Err(Refusal::invalid("product_id", "give either product_id or product_ids")),
     };
-    let with_sellers = names.iter().map(|name| match name.seller_id.as_ref().or(seller_id.as_ref()) {
-        Some(seller_id) => Ok((seller_id, &name.product_id)),
-        None => Err(Refusal::invalid("seller_id", format!("is required for the product {name}"))),
-    });
-    with_sellers.collect()
+    resolve_products(&names, seller_id.as_ref(), false)
+        .map_err(|reason| Refusal::invalid("seller_id", reason))
 }
 
 #[derive(Serialize, JsonSchema)]

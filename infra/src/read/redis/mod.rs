@@ -1,5 +1,7 @@
 //! The keys in Redis. Every step is one Lua script, and so atomic.
 
+mod hot;
+
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
@@ -9,6 +11,7 @@ use redis::{Client, FromRedisValue, RedisResult, Script, ScriptInvocation, TlsCe
 use tillroll_events::log::Cursor;
 use tillroll_projections::keys::{FAMILIES, Keys, REVISION, Slot, StoredKey};
 
+pub use self::hot::HotKeys;
 use super::feed::Batch;
 use super::store::{Found, Layout, Store};
 use crate::{Namespace, StoreError, tls};

@@ -1,20 +1,22 @@
-//! This node's copy of the API keys.
+//! This node's copy of what the control partition holds: the API keys and the degrade switches.
 
-use std::collections::HashMap;
-use std::sync::Arc;
+use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
+use foldhash::HashMap;
 use parking_lot::RwLock;
 use tillroll_commands::access::GetKeys;
-use tillroll_commands::{Caller, Refusal, Saga};
-use tillroll_events::{ApiKey, Digest, Role};
+use tillroll_commands::{Caller, Refusal, Saga, Scope};
+use tillroll_events::{Actor, ApiKey, Digest, Role, Switch};
 use tillroll_infra::Engine;
+
+use super::{ADMIN, Roles, SELLER, STOREFRONT, SUPPORT};
 
 const REFRESH_EVERY: Duration = Duration::from_secs(1);
 /// A copy older than this could keep a revoked key alive, so it is not used.
 const TRUSTED_FOR: Duration = Duration::from_secs(30);
 
-pub struct KeyRing {
+pub struct Control {
     engine: Engine,
     copy: RwLock<Copy>,
 }
@@ -23,25 +25,31 @@ pub struct KeyRing {
 struct Copy {
     version: Option<u64>,
     asked_at: Option<Instant>,
-    unrevoked: HashMap<Digest, Arc<ApiKey>>,
+    unrevoked: HashMap<Digest, (Caller, Roles)>,
+    shed: BTreeSet<Switch>,
 }
 
-impl KeyRing {
+impl Control {
     pub fn new(engine: Engine) -> Self {
         Self { engine, copy: RwLock::default() }
     }
 
-    pub async fn find(&self, hash: Digest) -> Result<Option<Arc<ApiKey>>, Refusal> {
-        if let Some(key) = self.trusted(hash) {
-            return Ok(Some(key));
+    /// The holder of the key with this hash, and their one role.
+    pub async fn find(&self, hash: Digest) -> Result<Option<(Caller, Roles)>, Refusal> {
+        if let Some(holder) = self.trusted(hash) {
+            return Ok(Some(holder));
         }
-        // It may have been issued a moment ago.
-        self.refresh().await?;
+        // It may have been issued a moment ago. Boxed, so that this rare step makes no request's future larger.
+        Box::pin(self.refresh()).await?;
         Ok(self.trusted(hash))
     }
 
     pub fn has_admin(&self) -> bool {
-        self.copy.read().unrevoked.values().any(|key| key.role == Role::Admin)
+        self.copy.read().unrevoked.values().any(|(_, role)| *role == ADMIN)
+    }
+
+    pub fn unless_shed(&self, switch: Switch) -> Result<(), Refusal> {
+        if self.copy.read().shed.contains(&switch) { Err(Refusal::Degraded { switch }) } else { Ok(()) }
     }
 
     pub async fn refresh(&self) -> Result<(), Refusal> {
@@ -52,8 +60,8 @@ impl KeyRing {
         copy.asked_at = copy.asked_at.max(Some(asked_at));
         if let Some(list) = news.filter(|list| Some(list.version) > copy.version) {
             let unrevoked = list.keys.into_iter().filter(|key| key.revoked_at.is_none());
-            copy.unrevoked = unrevoked.map(|key| (key.secret_hash, Arc::new(key))).collect();
-            copy.version = Some(list.version);
+            copy.unrevoked = unrevoked.map(|key| (key.secret_hash, holder_of(key))).collect();
+            (copy.shed, copy.version) = (list.shed, Some(list.version));
         }
         Ok(())
     }
@@ -67,9 +75,19 @@ impl KeyRing {
         }
     }
 
-    fn trusted(&self, hash: Digest) -> Option<Arc<ApiKey>> {
+    fn trusted(&self, hash: Digest) -> Option<(Caller, Roles)> {
         let copy = self.copy.read();
         copy.asked_at.filter(|asked_at| asked_at.elapsed() < TRUSTED_FOR)?;
         copy.unrevoked.get(&hash).cloned()
     }
+}
+
+fn holder_of(key: ApiKey) -> (Caller, Roles) {
+    let role = match key.role {
+        Role::Admin => ADMIN,
+        Role::Seller => SELLER,
+        Role::Storefront => STOREFRONT,
+        Role::Support => SUPPORT,
+    };
+    (Caller { actor: Actor::Key(key.id), scope: key.seller_id.map_or(Scope::Everyone, Scope::Seller) }, role)
 }

@@ -1,0 +1,129 @@
+//! What stands between a rush and the owners, with a file for each layer. Any layer may refuse, and none grants.
+//!
+//! Two layers are elsewhere: the quiz is a rule of the item's owner, and the switches come with the API keys.
+
+mod cache;
+mod counts;
+mod flags;
+mod gate;
+mod limiter;
+mod limits;
+mod metrics;
+mod pages;
+mod proxies;
+mod queues;
+
+use prometheus_client::registry::Registry;
+use tillroll_commands::flash::{self, Outlook, Purchase};
+use tillroll_commands::{Refusal, Saga};
+use tillroll_events::Order;
+use tillroll_infra::Engine;
+use tillroll_infra::read::HotKeys;
+
+use self::counts::Counts;
+pub use self::counts::UnitsLeft;
+pub use self::flags::FunnelFlags;
+use self::gate::Gate;
+use self::limits::Limits;
+pub use self::limits::Visitor;
+use self::metrics::Metrics;
+use self::pages::Pages;
+pub use self::pages::SalePage;
+use self::proxies::Proxies;
+use self::queues::{ItemQueues, Place};
+
+pub struct Funnel {
+    pub pages: Pages,
+    pub counts: Counts,
+    pub proxies: Proxies,
+    pub limits: Limits,
+    gate: Gate,
+    queues: ItemQueues,
+    metrics: Metrics,
+}
+
+/// How far a purchase that has not been refused outright may go.
+pub enum Pass<'a> {
+    Queued(Place<'a>),
+    /// Turned away with this, unless its key has already won an order.
+    OnlyIfWon(Refusal),
+}
+
+impl Funnel {
+    pub fn new(
+        flags: &FunnelFlags,
+        engine: &Engine,
+        redis: Option<HotKeys>,
+        registry: &mut Registry,
+    ) -> Self {
+        let metrics = Metrics::new(registry);
+        Self {
+            pages: Pages::new(engine.clone()),
+            counts: Counts::new(engine.clone(), redis.clone(), registry),
+            proxies: Proxies(flags.trusted_proxies.clone()),
+            limits: Limits::new(flags, redis, metrics.clone()),
+            gate: Gate::new(engine.clone()),
+            queues: ItemQueues::new(flags.item_queue.get()),
+            metrics,
+        }
+    }
+
+    /// `switches` is their say on new orders. Only a purchase that `has_key` can be a retry.
+    pub async fn admit(
+        &self,
+        purchase: &Purchase,
+        visitor: Visitor<'_>,
+        switches: Result<(), Refusal>,
+        has_key: bool,
+    ) -> Result<Pass<'_>, Refusal> {
+        if let Err(refusal) = switches.and_then(|()| self.limits.admit_purchase(visitor, purchase.item_id)) {
+            let may_have_won = has_key && self.gate.screen(purchase).await == Some(Outlook::MayHaveWon);
+            return if may_have_won { Ok(Pass::OnlyIfWon(refusal)) } else { Err(refusal) };
+        }
+        self.pass_gate(purchase).await?;
+        if let Some(place) = self.queues.join(purchase.item_id) {
+            return Ok(Pass::Queued(place));
+        }
+        // It is no use telling someone to try again for what is gone.
+        match self.gate.screen(purchase).await {
+            Some(Outlook::Loses(refusal)) => Err(self.refused_at_gate(refusal)),
+            outlook => {
+                self.metrics.queue.inc();
+                let may_have_won = has_key && outlook == Some(Outlook::MayHaveWon);
+                if may_have_won { Ok(Pass::OnlyIfWon(Refusal::Busy)) } else { Err(Refusal::Busy) }
+            }
+        }
+    }
+
+    pub async fn buy(
+        &self,
+        pass: Pass<'_>,
+        saga: &mut Saga<'_, Engine>,
+        purchase: Purchase,
+    ) -> Result<Order, Refusal> {
+        let place = match pass {
+            Pass::Queued(place) => place,
+            Pass::OnlyIfWon(refusal) => return flash::won_or(saga, purchase.buyer_id, refusal).await,
+        };
+        let turn = place.turn().await?;
+        if turn.has_waited {
+            self.pass_gate(&purchase).await?;
+        }
+        let item_id = purchase.item_id;
+        flash::purchase(saga, purchase).await.inspect_err(|refusal| self.gate.note(item_id, refusal))
+    }
+
+    async fn pass_gate(&self, purchase: &Purchase) -> Result<(), Refusal> {
+        if self.gate.is_shut(purchase.item_id)
+            && let Some(Outlook::Loses(refusal)) = self.gate.screen(purchase).await
+        {
+            return Err(self.refused_at_gate(refusal));
+        }
+        Ok(())
+    }
+
+    fn refused_at_gate(&self, refusal: Refusal) -> Refusal {
+        self.metrics.gate.inc();
+        refusal
+    }
+}

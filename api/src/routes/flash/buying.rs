@@ -1,0 +1,114 @@
+//! The routes that a rush comes in by.
+
+use axum::http::HeaderMap;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use tillroll_commands::flash::{Challenge, GetChallenge, Purchase, QuizAnswer};
+use tillroll_events::{BuyerId, FlashItemId, FlashSaleId, Switch};
+use tillroll_projections::OrderView;
+
+use crate::access::{ADMIN, ANYONE, BUYER, SELLER, STOREFRONT};
+use crate::funnel::{SalePage, UnitsLeft};
+use crate::http::{
+    Answered, Body, Cacheable, Call, Created, Path, Problem, Quantity, Reference, Reply, Text,
+};
+use crate::routes::{Routes, routes};
+
+/// What is cut off here was wrong anyway, and need not travel to an owner.
+const LONGER_THAN_ANY_CODE: usize = 100;
+
+pub fn cached_reads() -> Routes {
+    routes! {
+        GET "/v1/flash-sales/{sale_id}/page" => page, "getFlashSalePage", "Read a sale's static data, for a CDN";
+        GET "/v1/flash-items/{item_id}/count" => count, "getFlashItemCount", "Read the units left, from a cache";
+    }
+}
+
+pub fn purchases() -> Routes {
+    routes! {
+        POST "/v1/flash-items/{item_id}/quiz" => quiz, "getQuizChallenge", "Get the question to answer before buying";
+        POST "/v1/flash-items/{item_id}/purchases" => purchase, "purchaseFlashItem", "Buy a flash item";
+    }
+}
+
+/// A seller sees only its own items, and a cache could not tell.
+type Viewer = Call<{ ANYONE & !SELLER }>;
+type Shopper = Call<{ ADMIN | STOREFRONT | BUYER }>;
+
+async fn page(
+    call: Viewer,
+    Path(sale_id): Path<FlashSaleId>,
+    headers: HeaderMap,
+) -> Result<Cacheable<SalePage>, Problem> {
+    Ok(call.funnel.pages.get(sale_id).await?.unless_known(&headers))
+}
+
+async fn count(
+    call: Viewer,
+    Path(item_id): Path<FlashItemId>,
+    headers: HeaderMap,
+) -> Result<Cacheable<UnitsLeft>, Problem> {
+    Ok(call.funnel.counts.get(item_id).await?.unless_known(&headers))
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct NewChallenge {
+    buyer_id: BuyerId,
+}
+
+async fn quiz(
+    call: Shopper,
+    Path(item_id): Path<FlashItemId>,
+    body: Body<NewChallenge>,
+) -> Answered<Challenge> {
+    let (_, NewChallenge { buyer_id }) = body.split();
+    call.as_buyer(&buyer_id)?;
+    call.funnel.limits.admit(call.visitor(Some(&buyer_id)))?;
+    Ok(Reply::new(call.saga().ask(GetChallenge { item_id, buyer_id }).await?))
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct NewPurchase {
+    buyer_id: BuyerId,
+    /// The item's code, which can be read once its sale is open.
+    code: String,
+    quantity: Quantity,
+    /// The caller's own note, such as an address id.
+    reference: Option<Reference>,
+    /// For a sale with a quiz.
+    quiz: Option<AnsweredQuiz>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct AnsweredQuiz {
+    challenge: Text<200>,
+    /// As the buyer typed it.
+    answer: Text<200>,
+}
+
+async fn purchase(
+    call: Shopper,
+    Path(item_id): Path<FlashItemId>,
+    body: Body<NewPurchase>,
+) -> Created<OrderView> {
+    let (sent, NewPurchase { buyer_id, mut code, quantity, reference, quiz }) = body.split();
+    call.as_buyer(&buyer_id)?;
+    code.truncate(code.floor_char_boundary(LONGER_THAN_ANY_CODE));
+    let purchase = Purchase {
+        item_id,
+        buyer_id,
+        code,
+        quantity: quantity.0,
+        reference: reference.map(String::from),
+        quiz: quiz.map(|quiz| QuizAnswer { challenge: quiz.challenge.into(), answer: quiz.answer.into() }),
+    };
+    let (visitor, switches) = (call.visitor(Some(&purchase.buyer_id)), call.unless_shed(Switch::NewOrders));
+    let pass = call.funnel.admit(&purchase, visitor, switches, call.has_key()).await?;
+    // Those who are turned away have paid neither for hashing their request nor for the saga's large future.
+    let mut saga = call.saga_for(&sent);
+    let order = Box::pin(call.funnel.buy(pass, &mut saga, purchase)).await?;
+    Ok(Reply::after(&saga, OrderView::from(&order)))
+}

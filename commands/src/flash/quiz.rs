@@ -1,0 +1,154 @@
+//! The quiz that a sale may put before its purchases, to spread a rush over some seconds.
+//!
+//! Nothing is logged for a challenge. It is signed together with the number of holds that its buyer has had of
+//! the item, so their next hold spends it, and a refused purchase does not.
+
+use std::time::Duration;
+
+use hmac::{Hmac, KeyInit, Mac};
+use serde::{Deserialize, Serialize};
+use sha2::Sha256;
+use tillroll_events::{BuyerId, Digest, FlashItemId, Quiz, Route, Timestamp, words};
+
+use super::Item;
+use crate::{Command, Context, Decision, Refusal, Shop};
+
+/// How long a challenge can be answered for, once it can be at all.
+const LASTS: Duration = Duration::from_mins(5);
+
+words! {
+    pub enum QuizFault {
+        NotIssued = "not_issued",
+        Used = "used",
+        Expired = "expired",
+        TooEarly = "too_early",
+        WrongAnswer = "wrong_answer",
+    }
+}
+
+impl QuizFault {
+    pub(crate) fn explanation(self) -> &'static str {
+        match self {
+            Self::NotIssued => "The challenge was not issued to this buyer for this item. Ask for a new one.",
+            Self::Used => "The buyer has bought since this challenge was issued. Ask for a new one.",
+            Self::Expired => "The challenge has expired. Ask for a new one.",
+            Self::TooEarly => "The answer came before the challenge's answer_after. Send it again then.",
+            Self::WrongAnswer => "That is not the answer to the question.",
+        }
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, schemars::JsonSchema)]
+#[schemars(rename = "QuizChallenge")]
+pub struct Challenge {
+    /// To be sent back with the purchase.
+    pub challenge: String,
+    /// A sum, such as `17 + 25`.
+    pub question: String,
+    pub answer_after: Timestamp,
+    pub expires_at: Timestamp,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct QuizAnswer {
+    pub challenge: String,
+    pub answer: String,
+}
+
+/// What a challenge's text says.
+struct Signed {
+    answer_after: Timestamp,
+    holds: u64,
+    signature: Digest,
+}
+
+impl Signed {
+    fn mac(quiz: &Quiz, buyer_id: &BuyerId, answer_after: Timestamp, holds: u64) -> Hmac<Sha256> {
+        let mac = Hmac::<Sha256>::new_from_slice(&quiz.secret.0).expect("HMAC takes a key of any length");
+        mac.chain_update(answer_after.ms().to_be_bytes())
+            .chain_update(holds.to_be_bytes())
+            .chain_update(buyer_id.as_str())
+    }
+
+    fn new(quiz: &Quiz, buyer_id: &BuyerId, answer_after: Timestamp, holds: u64) -> Self {
+        let whole = Self::mac(quiz, buyer_id, answer_after, holds).finalize().into_bytes();
+        Self { answer_after, holds, signature: Digest(std::array::from_fn(|index| whole[index])) }
+    }
+
+    fn text(&self) -> String {
+        format!("{}.{}.{}", self.answer_after.ms(), self.holds, self.signature)
+    }
+
+    fn read(text: &str, quiz: &Quiz, buyer_id: &BuyerId) -> Option<Self> {
+        let (ms, rest) = text.split_once('.')?;
+        let (holds, signature) = rest.split_once('.')?;
+        let (answer_after, holds) = (Timestamp::from_ms(ms.parse().ok()?), holds.parse().ok()?);
+        let signature: Digest = signature.parse().ok()?;
+        Self::mac(quiz, buyer_id, answer_after, holds).verify_truncated_left(&signature.0).ok()?;
+        Some(Self { answer_after, holds, signature })
+    }
+
+    /// Two numbers from 10 to 49.
+    fn terms(&self) -> [u8; 2] {
+        [0, 1].map(|index| 10 + self.signature.0[index] % 40)
+    }
+}
+
+impl Item {
+    fn holds_of(&self, buyer_id: &BuyerId) -> u64 {
+        self.buyers.get(buyer_id).map_or(0, |tally| tally.holds)
+    }
+
+    pub(super) fn check_quiz(
+        &self,
+        buyer_id: &BuyerId,
+        given: Option<&QuizAnswer>,
+        now: Timestamp,
+    ) -> Result<(), Refusal> {
+        let Some(quiz) = &self.record.quiz else { return Ok(()) };
+        let QuizAnswer { challenge, answer } = given.ok_or(Refusal::QuizRequired)?;
+        let why = match Signed::read(challenge, quiz, buyer_id) {
+            None => QuizFault::NotIssued,
+            Some(signed) if signed.holds != self.holds_of(buyer_id) => QuizFault::Used,
+            Some(signed) if now >= signed.answer_after + LASTS => QuizFault::Expired,
+            Some(signed) if now < signed.answer_after => QuizFault::TooEarly,
+            Some(signed) if answer.trim().parse() != Ok(signed.terms().iter().sum::<u8>()) => {
+                QuizFault::WrongAnswer
+            }
+            Some(_) => return Ok(()),
+        };
+        Err(Refusal::QuizFailed { why })
+    }
+}
+
+/// The item's owner both issues and checks a challenge, so one clock times the answer.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct GetChallenge {
+    pub item_id: FlashItemId,
+    pub buyer_id: BuyerId,
+}
+
+impl Command for GetChallenge {
+    type Reply = Challenge;
+
+    fn route(&self) -> Route {
+        self.item_id.route()
+    }
+
+    fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<Challenge>, Refusal> {
+        let item = shop.flash.item(self.item_id, context.scope)?;
+        let no_quiz = || Refusal::not_found("quiz for flash item", self.item_id);
+        let quiz = item.record.quiz.as_ref().ok_or_else(no_quiz)?;
+        // Or a buyer could sit out the answer time before the sale opens.
+        item.check_open(context.now)?;
+        let answer_after = context.now + Duration::from_secs(quiz.seconds.into());
+        let signed = Signed::new(quiz, &self.buyer_id, answer_after, item.holds_of(&self.buyer_id));
+        let [left, right] = signed.terms();
+        Ok(Decision::answer(Challenge {
+            challenge: signed.text(),
+            question: format!("{left} + {right}"),
+            answer_after,
+            expires_at: answer_after + LASTS,
+        }))
+    }
+}

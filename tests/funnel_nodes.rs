@@ -1,0 +1,131 @@
+//! The funnel on two nodes of one cluster, and without Redis.
+
+use crate::funnel::*;
+use crate::support::*;
+
+const LIMIT: usize = 100;
+
+async fn two_nodes(storage: &Storage, flags: &[&str]) -> ([Server; 2], [Client; 2]) {
+    let secret = [("TILLROLL_CLUSTER_SECRET", "cluster-secret-of-the-test-suite-0123456789")];
+    let mut servers = [(); 2].map(|()| Server::spawn_with(storage, flags, &secret));
+    for server in &mut servers {
+        server.wait_for("/readyz").await;
+    }
+    let clients = servers.each_ref().map(|server| Client::new(server, ADMIN_KEY));
+    // Until the partitions have stopped moving, a request may be told to try again.
+    let shares = async || join_all(clients.iter().map(|node| metric(node, "partitions_owned"))).await;
+    eventually_eq(shares, [2, 2]).await;
+    (servers, clients)
+}
+
+/// All that the nodes have told Redis of their counts against one kind of limit.
+async fn shared_count(namespace: &Namespace, kind: &str) -> usize {
+    let sum = "local sum = 0
+        for _, key in ipairs(redis.call('KEYS', ARGV[1])) do
+            for _, count in ipairs(redis.call('HVALS', key)) do sum = sum + count end
+        end
+        return sum";
+    let (pattern, mut redis) =
+        (format!("{}:tillroll:limit:{kind}:*", namespace.name), namespace.connect_to_redis().await.unwrap());
+    redis::Script::new(sum).arg(pattern).invoke_async(&mut redis).await.unwrap()
+}
+
+async fn admitted(requests: impl IntoIterator<Item = Request>) -> usize {
+    let (stopped, others): (Vec<_>, Vec<_>) =
+        at_once(requests).await.into_iter().partition(|reply| reply.status == 429);
+    stopped.into_iter().for_each(|reply| drop(reply.refused(429, "rate_limited")));
+    others.len()
+}
+
+#[tokio::test]
+async fn each_limit_holds_across_two_nodes() {
+    let (storage, rate) = (Storage::kafka(), format!("{LIMIT}/365d"));
+    let flags = ["--ip-limit", &rate, "--buyer-limit", &rate, "--item-limit", &rate];
+    let (_servers, nodes) = two_nodes(&storage, &flags).await;
+    let key = nodes[0].post("/v1/api-keys", json!({"role": "storefront"})).await.created();
+    let fronts = nodes.each_ref().map(|node| node.with_bearer(key.text("key")));
+    let item = nodes[0].flash_item(sale().with("quiz_seconds", 0), "phone", 1, 1).await;
+    let someone = || format!("buyer-{}", rand::random::<u64>());
+    let request = |kind, node: usize| match kind {
+        "ip" => ask_quiz(&fronts[node], &item, &someone()).header("tillroll-client-ip", "192.0.2.1"),
+        "buyer" => ask_quiz(&fronts[node], &item, "ann"),
+        _ => fronts[node].buy(&item, &someone(), 1),
+    };
+
+    for kind in ["ip", "buyer", "item"] {
+        let send = |node, count| admitted((0..count).map(move |_| request(kind, node)));
+        let shared = async || shared_count(storage.namespace().unwrap(), kind).await;
+        assert_eq!(send(0, 60).await, 60);
+        eventually_eq(shared, 60).await;
+        // A node hears of the others once it has seen a tenth of the limit itself.
+        for (count, total) in [(10, 70), (1, 71)] {
+            send(1, count).await;
+            eventually_eq(shared, total).await;
+        }
+        assert_eq!(send(1, LIMIT).await, LIMIT - 71, "{kind}");
+        eventually_eq(shared, LIMIT).await;
+        // The first node hears when it next reports, and has taken that in before it reports again.
+        for sent in 1..=2 {
+            if send(0, 1).await == 1 {
+                eventually_eq(shared, LIMIT + sent).await;
+            }
+        }
+        assert_eq!(send(0, LIMIT).await + send(1, LIMIT).await, 0, "{kind}");
+    }
+}
+
+#[tokio::test]
+async fn the_quiz_the_gate_and_the_switches_are_the_same_on_two_nodes() {
+    let storage = Storage::kafka();
+    let (_servers, nodes) = two_nodes(&storage, &[]).await;
+    let [one, other] = &nodes;
+    let item = one.flash_item(sale().with("quiz_seconds", 0), "phone", 2, 2).await;
+
+    let quiz = solved(&ask_quiz(one, &item, "ann").await.ok());
+    let tries = at_once(nodes.iter().cycle().take(10).map(|node| buy_with(node, &item, "ann", &quiz))).await;
+    let orders = winners(tries, "quiz_failed");
+    assert_eq!(orders.len(), 1);
+
+    buy_with(other, &item, "bob", &solved(&ask_quiz(one, &item, "bob").await.ok())).await.created();
+    for node in &nodes {
+        for buyer in ["cat", "dan"] {
+            node.buy(&item, buyer, 1).await.refused(409, "sold_out");
+        }
+        assert_eq!(stopped_by(node, "gate").await, 1);
+    }
+    one.cancel(&orders[0]).await.ok();
+    one.counts_become(&item, Counts { left: 1, held: 1, sold: 0 }).await;
+    let quiz = solved(&ask_quiz(one, &item, "cat").await.ok());
+    let won = buy_with(one, &item, "cat", &quiz).key("won").await.created();
+    // The other node's gate has been shut all along.
+    assert_eq!(buy_with(other, &item, "cat", &quiz).key("won").await.created(), won);
+
+    switch(one, "new_orders", true).await.ok();
+    eventually_eq(async || other.buy(&item, "dan", 1).await.body["code"].clone(), "degraded").await;
+    other.pay(&won).await;
+    storage.run(&["verify"]).await.succeeded();
+}
+
+#[tokio::test]
+async fn counts_and_limits_go_on_without_redis() {
+    let (services, mut namespace) = (Services::new(1), Namespace::unique());
+    services.start(&["redis"]).await;
+    namespace.redis = services.redis_url();
+    let shop = Shop::open(Storage::Kafka(namespace), &["--buyer-limit", "3/365d"]).await;
+    let (item, front) = (shop.flash_item(sale(), "phone", 10, 9).await, storefront(&shop).await);
+    let from_redis = async || {
+        units_left(&shop, &item).await;
+        metric(&shop, "count_loads_total{source=\"redis\"}").await
+    };
+    eventually(from_redis, |loads| *loads > 0).await;
+
+    services.wipe(&["redis"]).await;
+    assert_eq!(admitted((0..9).map(|_| front.buy(&item, "ann", 1))).await, 3);
+    eventually_eq(async || units_left(&shop, &item).await, 7).await;
+
+    let before = from_redis().await;
+    services.start(&["redis"]).await;
+    eventually(from_redis, |loads| *loads > before).await;
+    assert_eq!(units_left(&shop, &item).await, 7);
+    eventually_eq(async || shared_count(shop.storage.namespace().unwrap(), "buyer").await, 3).await;
+}
