@@ -162,7 +162,8 @@ async fn a_full_disk_refuses_writes_loses_nothing_and_is_used_again_once_it_has_
     let allow = |bytes| rlimit::prlimit(pid, Resource::FSIZE, Some((bytes, rlimit::INFINITY)), None).unwrap();
     let order_for = |buyer: &str| client.order(cart(buyer, &[("mug", 1)])).key(buyer);
     client.add_product("mug", 1_000, 50).await;
-    let mut orders = vec![client.paid_order(cart("ann", &[("mug", 1)])).await];
+    let paid = client.paid_order(cart("ann", &[("mug", 1)])).await;
+    let mut orders = vec![client.reload(&paid).await];
     client.stock_becomes("mug", available(49).sold(1)).await;
 
     allow(0);

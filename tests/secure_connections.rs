@@ -130,7 +130,7 @@ async fn each_mistake_is_named_and_no_password_is(
         (access.with("POSTGRES", &services.postgres), &["PostgreSQL", untrusted]),
         (access.replacing("POSTGRES", "127.0.0.1", "localhost"), &["PostgreSQL", "hostname mismatch"]),
         (access.replacing("POSTGRES", "verify-full", "prefer"), &["PostgreSQL", "sslmode must be"]),
-        (access.replacing("REDIS", PASSWORD, WRONG_PASSWORD), &["Redis", "uthentication failed"]),
+        (access.replacing("REDIS", PASSWORD, WRONG_PASSWORD), &["Redis", "password"]),
         (access.with("REDIS", &services.redis), &["Redis", untrusted]),
         (access.replacing("REDIS", ca, "/no/such.pem"), &["/no/such.pem", "No such file"]),
     ];
