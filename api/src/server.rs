@@ -2,15 +2,17 @@
 
 use std::sync::Arc;
 
+use anyhow::ensure;
 use prometheus_client::registry::Registry;
 use tillroll_commands::access::IssueKey;
 use tillroll_commands::{Caller, Saga, Settings};
 use tillroll_events::{Provider, Role, words};
+use tillroll_infra::cluster::ClusterSecret;
 use tillroll_infra::log::{self, NewLog};
 use tillroll_infra::providers::{Providers, Sandbox};
 use tillroll_infra::read::ReadModels;
 use tillroll_infra::standard_webhooks::Secret;
-use tillroll_infra::{Engine, Storage, StoreError};
+use tillroll_infra::{Engine, Node, Storage, StoreError};
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
@@ -43,6 +45,7 @@ pub struct Config {
 pub struct Secrets {
     pub admin_key: Option<String>,
     pub jwt: Option<String>,
+    pub cluster: Option<ClusterSecret>,
     pub sandbox: Option<Secret>,
 }
 
@@ -67,6 +70,10 @@ impl Server {
             .advertise
             .as_ref()
             .map_or_else(|| format!("http://{address}"), |url| url.trim_end_matches('/').into());
+        ensure!(
+            config.secrets.cluster.is_none() || config.advertise.is_some() || !address.ip().is_unspecified(),
+            "other nodes cannot call {address}; say where they reach this one with --advertise"
+        );
         let log = log::open_or_create(&config.storage, config.new_log).await?;
         let read_models = ReadModels::open(&config.storage, log.clone()).await?;
         let mut registry = Registry::with_prefix("tillroll");
@@ -74,9 +81,14 @@ impl Server {
 
         let mut app = None;
         if config.roles.iter().any(|role| *role != NodeRole::Projector) {
-            let (settings, providers) = (config.settings.clone(), providers(&config));
-            let (engine, owners) =
-                Engine::start(log, settings, providers, url.clone(), stop_workers.clone()).await?;
+            let node = Node {
+                storage: config.storage.clone(),
+                settings: config.settings.clone(),
+                providers: providers(&config),
+                address: url.clone(),
+                cluster_secret: config.secrets.cluster.clone(),
+            };
+            let (engine, owners) = Engine::start(log, node, stop_workers.clone()).await?;
             workers.spawn(owners);
             engine.register_metrics(&mut registry);
             let Secrets { admin_key, jwt, .. } = &config.secrets;
@@ -113,13 +125,16 @@ impl Server {
         }
     }
 
-    /// Serves until `signal` or a failure. Then it answers the requests in hand before it stops the owners.
+    /// Serves until `signal` or a failure. Then it hands its partitions over, and answers the requests in hand.
     pub async fn run_until(mut self, signal: impl Future<Output = ()>) -> anyhow::Result<()> {
         let failure = tokio::select! {
             () = signal => None,
             Some(ended) = self.workers.join_next() => Some(ended),
         };
         tracing::info!("stopping");
+        if let (None, Some(app)) = (&failure, &self.app) {
+            app.engine.hand_over().await;
+        }
         self.stop_http.cancel();
         self.http.await?;
         self.stop_workers.cancel();

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use serde::{Deserialize, Serialize};
 use tillroll_events::{
     CouponId, DeliveryId, DiscountId, EndpointId, ExceptionId, FlashItemId, FlashSaleId, Holder, OrderId,
     ProposalKey, RedPacketId, RefundId, ReservationId, SubscriptionId, Timestamp, VenueId,
@@ -24,7 +25,7 @@ use crate::venues::EndVenue;
 use crate::{Errand, Shop, Steer};
 
 /// Something to look at when its time comes. By then it may need nothing.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Chore {
     ListFlashItem(FlashItemId),
     CloseFlashItem(FlashItemId),
@@ -130,7 +131,7 @@ impl Chore {
     }
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Agenda(BTreeSet<(Timestamp, Chore)>);
 
 impl Agenda {

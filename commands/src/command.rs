@@ -4,7 +4,7 @@ use rand::RngExt;
 use rand::rngs::ChaCha12Rng;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use tillroll_events::{Actor, Bits, BuyerId, Event, Route, SellerId, Timestamp};
+use tillroll_events::{Actor, Bits, BuyerId, Event, Route, SellerId, SettledId, Timestamp};
 
 use crate::{Refusal, Settings, Shop};
 
@@ -16,6 +16,11 @@ pub trait Command: Sized {
 
     /// Changes nothing. Only applying the events that it returns does.
     fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<Self::Reply>, Refusal>;
+
+    /// What it looks up by id and may have been archived, so that the owner can fetch it first.
+    fn names(&self, _shop: &Shop) -> Vec<SettledId> {
+        Vec::new()
+    }
 
     /// The buyer or seller within whose affairs an idempotency key is unique.
     fn addressee<'a>(&'a self, _shop: &'a Shop) -> &'a str {

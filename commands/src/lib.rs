@@ -7,6 +7,7 @@
 
 pub mod access;
 mod agenda;
+mod archive;
 pub mod buyers;
 mod claims;
 mod command;
@@ -39,6 +40,7 @@ pub mod venues;
 pub mod wallets;
 pub mod webhooks;
 
+pub use archive::UnreadableCheckpoint;
 pub use claims::Conflict;
 pub use command::{Caller, Command, Context, Decision, Found, Scope};
 pub use errand::{Errand, Report};

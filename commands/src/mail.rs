@@ -31,7 +31,7 @@ pub struct Delivery {
 }
 
 /// The correspondence with one partition, which may be this one.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Peer {
     pub(crate) sent: u64,
     pub(crate) acknowledged: u64,
@@ -42,7 +42,7 @@ pub(crate) struct Peer {
     pub(crate) cited: u64,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Mail(Vec<Peer>);
 
 impl Mail {

@@ -1,15 +1,17 @@
 //! First successes under idempotency keys.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
 use std::time::Duration;
 
+use foldhash::HashMap;
 use md5::{Digest as _, Md5};
 use serde::de::DeserializeOwned;
-use tillroll_events::{Digest, FirstReply, Receipt, RequestKey, Timestamp};
+use serde::{Deserialize, Serialize};
+use tillroll_events::{Digest, FirstReply, OrderId, Receipt, RequestKey, Timestamp};
 
 use crate::Refusal;
 
-const KEPT_FOR: Duration = Duration::from_hours(24);
+pub(crate) const KEPT_FOR: Duration = Duration::from_hours(24);
 
 pub(crate) fn md5(parts: &[&[u8]]) -> Digest {
     Digest(parts.iter().fold(Md5::new(), |hash, part| hash.chain_update(part)).finalize().into())
@@ -29,13 +31,14 @@ impl ScopedKey {
     }
 }
 
+#[derive(Serialize, Deserialize)]
 struct Kept {
     request: Digest,
     reply: FirstReply,
     until: Timestamp,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Receipts {
     by_key: HashMap<Digest, Kept>,
     oldest_first: VecDeque<(Timestamp, Digest)>,
@@ -62,13 +65,25 @@ impl Receipts {
         self.first_reply(key, now)?.map(|first| read(first).ok_or(Refusal::IdempotencyKeyReused)).transpose()
     }
 
-    pub(crate) fn keep(&mut self, receipt: &Receipt, at: Timestamp) {
+    pub(crate) fn order_of(&self, key: ScopedKey) -> Option<OrderId> {
+        match self.by_key.get(&key.0.key)?.reply {
+            FirstReply::Placed(order_id) | FirstReply::Reused(order_id) => Some(order_id),
+            FirstReply::Json(_) => None,
+        }
+    }
+
+    /// Those that have run out by then.
+    pub(crate) fn forget(&mut self, at: Timestamp) {
         while let Some((_, key)) = self.oldest_first.pop_front_if(|(until, _)| *until <= at) {
             // The key may have been used afresh since.
             if self.by_key.get(&key).is_some_and(|kept| kept.until <= at) {
                 self.by_key.remove(&key);
             }
         }
+    }
+
+    pub(crate) fn keep(&mut self, receipt: &Receipt, at: Timestamp) {
+        self.forget(at);
         let until = at + KEPT_FOR;
         self.by_key
             .insert(receipt.key, Kept { request: receipt.request, reply: receipt.reply.clone(), until });

@@ -1,11 +1,12 @@
 //! The list of commands, so that any of them can wait in a mailbox or travel between nodes.
 
 use serde::{Deserialize, Serialize};
-use tillroll_events::Route;
+use tillroll_events::{Route, SettledId};
 
 use crate::{
-    Command, Refusal, access, buyers, claims, coupons, discounts, exceptions, flash, fulfilment, mail,
-    orders, packets, payments, pricing, refunds, stock, subscriptions, usage, venues, wallets, webhooks,
+    Command, Refusal, Shop, access, archive, buyers, claims, coupons, discounts, exceptions, flash,
+    fulfilment, mail, orders, packets, payments, pricing, refunds, stock, subscriptions, usage, venues,
+    wallets, webhooks,
 };
 
 /// A command on the list.
@@ -38,6 +39,12 @@ macro_rules! commands {
             pub(crate) fn route(&self) -> Route {
                 match self {
                     $($(Self::$name(command) => command.route(),)+)+
+                }
+            }
+
+            pub(crate) fn names(&self, shop: &Shop) -> Vec<SettledId> {
+                match self {
+                    $($(Self::$name(command) => command.names(shop),)+)+
                 }
             }
 
@@ -96,4 +103,5 @@ commands! {
     webhooks: AddEndpoint, GetEndpoints, SwitchEndpoint, GetDispatched, QueueDeliveries, RecordAttempt, GetDelivery,
         Redeliver;
     mail: ReceiveMessage;
+    archive: RaiseHorizon;
 }

@@ -32,6 +32,8 @@ pub struct Settings {
     /// How long after a renewal's first failure each retry comes. After the last the subscription lapses.
     pub renewal_retries: Vec<Duration>,
     pub packet_ttl: Duration,
+    /// How old a settled order is when it leaves memory.
+    pub archive_after: Duration,
 }
 
 impl Default for Settings {
@@ -53,6 +55,7 @@ impl Default for Settings {
             renewal_notice: Duration::from_hours(72),
             renewal_retries: [1, 3, 5].map(|days| Duration::from_hours(24 * days)).into(),
             packet_ttl: Duration::from_hours(24),
+            archive_after: Duration::from_hours(24),
         }
     }
 }

@@ -2,11 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use serde::{Deserialize, Serialize};
 use tillroll_events::log::Entry;
 use tillroll_events::{CouponEvent, Day, DiscountEvent, Event, OrderId, RunState, StockEvent};
 
 use crate::access::Keys;
 use crate::agenda::Agenda;
+use crate::archive::Archive;
 use crate::buyers::Buyers;
 use crate::claims::Claims;
 use crate::coupons::Coupons;
@@ -25,7 +27,7 @@ use crate::wallets::Wallets;
 use crate::webhooks::Webhooks;
 
 /// Everything that one partition owns. Only [`Shop::apply`] changes it, the same live and in replay.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Shop {
     pub(crate) keys: Keys,
     pub(crate) inventory: Inventory,
@@ -47,6 +49,7 @@ pub struct Shop {
     pub(crate) receipts: Receipts,
     pub(crate) mail: Mail,
     pub(crate) agenda: Agenda,
+    pub(crate) archive: Archive,
 }
 
 impl Shop {
@@ -57,6 +60,7 @@ impl Shop {
     /// Never refuses. It panics on an event that no decision could have made, which stops the partition.
     pub fn apply(&mut self, entry: &Entry) {
         self.mail.note_causes(entry);
+        self.archive.note_work(entry);
         for event in &entry.events {
             self.apply_event(event, entry);
         }
@@ -66,7 +70,7 @@ impl Shop {
         match event {
             Event::Access(event) => self.keys.apply(event, entry.at),
             Event::Stock(event) => self.apply_stock(event, entry),
-            Event::Flash(event) => self.flash.apply(event, &mut self.inventory, &mut self.agenda),
+            Event::Flash(event) => self.flash.apply(event, entry.at, &mut self.inventory, &mut self.agenda),
             Event::Discount(event) => self.apply_discount(event, entry),
             Event::Venue(event) => self.venues.apply(event, entry.at, &mut self.discounts, &mut self.agenda),
             Event::Claim(event) => self.claims.apply(event, entry.at, &mut self.agenda),
@@ -85,6 +89,8 @@ impl Shop {
             Event::Exception(event) => self.exceptions.apply(event, &mut self.agenda),
             Event::Mail(event) => self.mail.apply(event, entry),
             Event::Receipt(receipt) => self.receipts.keep(receipt, entry.at),
+            Event::Horizon(horizon) => self.raise_horizon(*horizon, entry),
+            Event::Recalled(settled) => self.recall(settled),
         }
     }
 

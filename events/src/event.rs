@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     AccessEvent, Booking, BuyerEvent, ClaimEvent, CouponEvent, Digest, DiscountEvent, ExceptionEvent,
-    FlashEvent, MailEvent, Message, OrderEvent, OrderId, PacketEvent, StockEvent, SubscriptionEvent,
-    UsageEvent, VenueEvent, WalletEvent, WebhookEvent,
+    FlashEvent, Horizon, MailEvent, Message, OrderEvent, OrderId, PacketEvent, Settled, StockEvent,
+    SubscriptionEvent, UsageEvent, VenueEvent, WalletEvent, WebhookEvent,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -31,6 +31,9 @@ pub enum Event {
     Exception(ExceptionEvent),
     Mail(MailEvent),
     Receipt(Receipt),
+    Horizon(Horizon),
+    /// Back from the archive as it left, because this entry changes it.
+    Recalled(Box<Settled>),
 }
 
 macro_rules! events_from {

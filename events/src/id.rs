@@ -54,6 +54,11 @@ macro_rules! ids {
                 Route((self.0.whole() >> RANDOM_BITS) as u16)
             }
 
+            /// Sorts before every id that is born then or later, and after all others.
+            pub fn first_born_at(time: Timestamp) -> Self {
+                Self(Bits::new(time, Route(0), 0))
+            }
+
             pub fn born(self) -> Timestamp {
                 Timestamp::from_ms((self.0.whole() >> (RANDOM_BITS + ROUTE_BITS)) as i64)
             }
@@ -125,6 +130,12 @@ macro_rules! either_id {
                     $(Self::$variant(id) => id.route(),)+
                 }
             }
+
+            pub fn born(self) -> Timestamp {
+                match self {
+                    $(Self::$variant(id) => id.born(),)+
+                }
+            }
         }
 
         impl fmt::Display for $type {
@@ -163,6 +174,15 @@ either_id! {
     OfferId {
         Discount(DiscountId),
         Coupon(CouponId),
+    }
+}
+
+either_id! {
+    /// Something that goes to the archive once it is settled and old.
+    SettledId {
+        Order(OrderId),
+        Reservation(ReservationId),
+        Delivery(DeliveryId),
     }
 }
 

@@ -5,6 +5,7 @@
 //! projector needs no state of its own and the audit has something to check its own sums against.
 
 mod access;
+mod archive;
 mod buyer;
 mod coupon;
 mod discount;
@@ -31,6 +32,7 @@ mod wallet;
 mod webhook;
 
 pub use access::*;
+pub use archive::*;
 pub use buyer::*;
 pub use coupon::*;
 pub use discount::*;

@@ -137,6 +137,8 @@ pub enum Damage {
         "entry {cited} is known to have been written, but only {seq} entries are here, so the tail was lost"
     )]
     LostTail { cited: u64, seq: u64 },
+    #[error("it ends at offset {end}, and a checkpoint was made at {was}, so the tail was lost")]
+    ShorterThanBefore { end: i64, was: i64 },
 }
 
 /// How far a reader has come in one partition. It is all that a checkpoint needs to hold.

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     BuyerId, EndpointId, FlashCode, FlashCounts, FlashItemId, HoldId, Money, Period, ProductId, RequestKey,
-    SellerId, Timestamp, words,
+    ReservationId, SellerId, Timestamp, words,
 };
 
 words! {
@@ -129,4 +129,22 @@ pub enum StockEvent {
         hold_id: HoldId,
         seller_id: SellerId,
     },
+}
+
+words! {
+    pub enum HoldState {
+        Reserved = "reserved",
+        Confirmed = "confirmed",
+        Released = "released",
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Reservation {
+    pub id: ReservationId,
+    pub seller_id: SellerId,
+    pub status: HoldState,
+    /// One for each product.
+    pub lines: Vec<Units>,
+    pub expires_at: Timestamp,
 }

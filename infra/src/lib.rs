@@ -2,7 +2,9 @@
 //! drivers for the stores and payment providers. No business rule lives here.
 
 pub mod backup;
+pub mod checkpoints;
 mod clock;
+pub mod cluster;
 mod engine;
 mod error;
 pub mod log;
@@ -16,7 +18,7 @@ mod tls;
 mod webhooks;
 
 pub use clock::now;
-pub use engine::Engine;
+pub use engine::{Engine, Node};
 pub use error::StoreError;
 pub use progress::Progress;
 pub use storage::{Namespace, Storage};

@@ -7,6 +7,8 @@ use tillroll_events::InvalidText;
 
 use crate::log::Brokers;
 
+const STATE_SUFFIX: &str = "_state";
+
 #[derive(Clone)]
 pub enum Storage {
     Embedded { data_dir: PathBuf },
@@ -32,6 +34,11 @@ impl Namespace {
         self.0.as_deref().unwrap_or("tillroll")
     }
 
+    /// The schema of the checkpoints and the archive.
+    pub(crate) fn state_schema(&self) -> String {
+        format!("{}{STATE_SUFFIX}", self.sql_schema())
+    }
+
     fn prefixed(&self, separator: char, name: &str) -> String {
         self.0.as_ref().map_or_else(|| name.to_owned(), |namespace| format!("{namespace}{separator}{name}"))
     }
@@ -42,9 +49,10 @@ impl FromStr for Namespace {
 
     fn from_str(text: &str) -> Result<Self, InvalidText> {
         let allowed = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'-';
-        let is_name = (1..=48).contains(&text.len()) && text.bytes().all(allowed);
+        let is_name =
+            (1..=48).contains(&text.len()) && text.bytes().all(allowed) && !text.ends_with(STATE_SUFFIX);
         is_name
             .then(|| Self(Some(text.to_owned())))
-            .ok_or(InvalidText("1 to 48 letters, digits, underscores or hyphens"))
+            .ok_or(InvalidText("1 to 48 letters, digits, underscores or hyphens, not ending in _state"))
     }
 }

@@ -3,6 +3,7 @@
 //!
 //! A seed decides everything. `TILLROLL_SIM_SEEDS=n` sets how many run, and `TILLROLL_SIM_SEED=n` replays one.
 
+mod archive;
 mod checks;
 mod client;
 mod dice;
@@ -84,6 +85,7 @@ async fn story(sim: Arc<Sim>) {
     workload::open_shop(&sim).await;
 
     for partition in 0..PARTITIONS {
+        sim.start(|sim| archive::keep_archiving(sim, partition));
         sim.start(|sim| lookout::keep_watch(sim, partition));
         sim.start(|sim| dispatcher::keep_dispatching(sim, partition));
     }

@@ -7,15 +7,15 @@ use std::task::Poll;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use tillroll_commands::owner::{self, Action, Answer, Input, Owner, TakeOver};
-use tillroll_commands::{Errand, Shop};
+use tillroll_commands::Errand;
+use tillroll_commands::owner::{self, Action, Answer, Fetch, Input, Owner, TakeOver};
 use tillroll_events::log::{Cursor, Identity};
 use tillroll_events::{Bits, Partition, Route, Timestamp};
 
 use super::executor::Mailbox;
-use super::log;
 use super::network::Link;
 use super::world::{PARTITIONS, Sim};
+use super::{archive, log};
 
 /// Enough, in the calm, for a partition without an owner to get one.
 pub const TAKE_OVER: Duration = Duration::from_secs(1);
@@ -78,7 +78,7 @@ pub async fn keep_owned(sim: Arc<Sim>, partition: Partition) {
 
 /// Takes the partition over, whoever has it, and serves it for as long as it can.
 pub async fn bid(sim: Arc<Sim>, partition: Partition) {
-    let (mut shop, mut cursor) = (Shop::new(PARTITIONS), Cursor::default());
+    let (mut cursor, mut shop) = archive::checkpoint(&sim, partition);
     let mut replay = |end| {
         sim.log.read(partition, &mut cursor, end).iter().for_each(|entry| shop.apply(entry));
         cursor
@@ -147,6 +147,7 @@ impl Node {
             Action::ReadGap { from, end } => sim.start(|sim| node.read_gap(sim, from, end)),
             Action::StepDown => self.inbox.put(Signal::StepDown),
             Action::Answer(ticket, answer) => ticket.put(answer),
+            Action::Fetch(fetch) => sim.start(|sim| node.fetch(sim, fetch)),
             Action::Run(errand) => sim.start(|sim| node.run(sim, errand)),
         }
     }
@@ -161,6 +162,11 @@ impl Node {
         sim.travel("log: slow").await;
         sim.log.read(self.partition, &mut cursor, end);
         self.inbox.put(Signal::Input(Input::GapRead(cursor)));
+    }
+
+    async fn fetch(self: Arc<Self>, sim: Arc<Sim>, fetch: Box<Fetch<Ticket>>) {
+        let fetched = archive::fetch(&sim, self.partition, &fetch.ids).await;
+        self.inbox.put(Signal::Input(Input::Fetched(fetch, fetched)));
     }
 
     async fn run(self: Arc<Self>, sim: Arc<Sim>, errand: Errand) {

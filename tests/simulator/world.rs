@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 use tillroll_commands::Settings;
 use tillroll_events::Timestamp;
 
+use super::archive::Archives;
 use super::client::Memory;
 use super::dice::Dice;
 use super::endpoints::Endpoints;
@@ -34,6 +35,7 @@ pub struct Sim {
     pub dice: Dice,
     pub tally: Tally,
     pub log: Log,
+    pub archives: Archives,
     pub nodes: Nodes,
     pub books: Mutex<Books>,
     pub endpoints: Mutex<Endpoints>,
@@ -55,6 +57,7 @@ impl Sim {
             flag_ttl: Duration::from_secs(6),
             renewal_retries: [1, 3].map(Duration::from_secs).into(),
             packet_ttl: Duration::from_secs(8),
+            archive_after: Duration::from_secs([4, 12, 86_400][seed as usize % 3]),
             ..Settings::default()
         };
         Self {
@@ -65,6 +68,7 @@ impl Sim {
             dice: Dice::new(seed),
             tally: Tally::default(),
             log: Log::default(),
+            archives: Archives::default(),
             nodes: Nodes::default(),
             books: Mutex::default(),
             endpoints: Mutex::default(),

@@ -145,10 +145,16 @@ impl Namespace {
         Ok(())
     }
 
+    /// The checkpoints and the archive.
+    pub async fn drop_state(&self) -> Result<()> {
+        let statement = format!("DROP SCHEMA IF EXISTS {}_state CASCADE", self.name);
+        Ok(self.connect_to_postgres().await?.batch_execute(&statement).await?)
+    }
+
     async fn delete(&self) -> Result<()> {
         let (topics, keys, schema) =
             tokio::join!(self.delete_topics(|_| true), self.delete_keys(), self.drop_schema());
-        topics.and(keys).and(schema)
+        topics.and(keys).and(schema).and(self.drop_state().await)
     }
 }
 

@@ -179,6 +179,9 @@ struct RuleFlags {
     /// How long a red packet can be claimed
     #[arg(long, env = "TILLROLL_PACKET_TTL", default_value = "24h", value_name = "TIME", value_parser = duration)]
     packet_ttl: Duration,
+    /// How old a settled order is when it moves from memory to the archive
+    #[arg(long, env = "TILLROLL_ARCHIVE_AFTER", default_value = "24h", value_name = "TIME", value_parser = duration)]
+    archive_after: Duration,
 }
 
 impl NodeFlags {
@@ -200,6 +203,7 @@ impl NodeFlags {
                 renewal_notice: rules.renewal_notice,
                 renewal_retries: rules.renewal_retries,
                 packet_ttl: rules.packet_ttl,
+                archive_after: rules.archive_after,
                 order_ttl: rules.order_ttl,
                 payment_grace: rules.payment_grace,
                 reservation_ttl: rules.reservation_ttl,

@@ -26,7 +26,8 @@ async fn show(label: &'static str, progress: Progress) -> Infallible {
     if std::io::stderr().is_terminal() {
         let style = ProgressStyle::with_template("{prefix} {wide_bar} {percent}% ({eta} left)")
             .expect("the template is well formed");
-        let bar = ProgressBar::new(0).with_style(style).with_prefix(label).with_finish(ProgressFinish::AndClear);
+        let bar =
+            ProgressBar::new(0).with_style(style).with_prefix(label).with_finish(ProgressFinish::AndClear);
         loop {
             sleep(REDRAW_EVERY).await;
             bar.set_length(progress.total());

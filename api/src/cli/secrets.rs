@@ -20,6 +20,7 @@ pub fn secrets() -> anyhow::Result<Secrets> {
     Ok(Secrets {
         admin_key: secret("TILLROLL_ADMIN_KEY")?,
         jwt: secret("TILLROLL_JWT_SECRET")?,
+        cluster: secret("TILLROLL_CLUSTER_SECRET")?.map(|text| text.parse()).transpose()?,
         sandbox: sandbox.context("TILLROLL_SANDBOX_SECRET cannot be used")?,
     })
 }

@@ -5,6 +5,7 @@ mod buyers;
 mod document;
 mod exceptions;
 mod flash;
+mod link;
 mod operations;
 mod orders;
 mod payments;
@@ -65,7 +66,9 @@ fn served_by(roles: &[NodeRole]) -> Routes {
 /// A node that only projects has no `app`, and serves only health and metrics.
 pub fn router(app: Option<Arc<App>>, roles: &[NodeRole], registry: Registry) -> Router {
     let operations = operations::router(app.as_ref().map(|app| app.engine.clone()), registry);
-    let business = app.map(|app| Router::from(served_by(roles).with_state(app))).unwrap_or_default();
+    let business = app
+        .map(|app| link::router(app.engine.clone()).merge(served_by(roles).with_state(app)))
+        .unwrap_or_default();
     business.merge(operations).fallback(no_such_route).method_not_allowed_fallback(no_such_method)
 }
 

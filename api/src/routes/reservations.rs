@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tillroll_commands::stock::{GetReservation, Reservation, ReserveStock, SettleReservation, Settlement};
-use tillroll_events::{ProductId, ReservationId, SellerId, Units};
+use tillroll_commands::stock::{GetReservation, ReserveStock, SettleReservation, Settlement};
+use tillroll_events::{ProductId, Reservation, ReservationId, SellerId, Units};
 
 use super::{Routes, routes};
 use crate::access::{ADMIN, Roles, SELLER, STOREFRONT, SUPPORT};

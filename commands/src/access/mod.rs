@@ -7,7 +7,7 @@ use tillroll_events::{AccessEvent, ApiKey, ApiKeyId, Digest, Role, Route, Seller
 
 use crate::{Command, Context, Decision, Refusal, Shop};
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Keys {
     by_id: BTreeMap<ApiKeyId, ApiKey>,
     shed: BTreeSet<Switch>,

@@ -3,8 +3,9 @@
 #[cfg(test)]
 mod tests;
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
 
+use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
     BuyerChange, BuyerEvent, BuyerId, Event, Owned, ProductId, Route, SellerId, Timestamp,
@@ -15,7 +16,7 @@ use crate::{Command, Context, Decision, Refusal, Shop};
 /// The most that the setting for the flag can ask for.
 pub const MOST_STRIKES: usize = 100;
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 struct Buyer {
     owned: Vec<Owned>,
     /// When they left orders unpaid, since they were last flagged or cleared.
@@ -23,7 +24,7 @@ struct Buyer {
     flagged_until: Timestamp,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Buyers(HashMap<BuyerId, Buyer>);
 
 impl Buyers {
@@ -63,6 +64,14 @@ impl Buyers {
         let strikes = &mut self.0.entry(buyer_id.clone()).or_default().strikes;
         strikes.push_front(at);
         strikes.truncate(MOST_STRIKES);
+    }
+
+    /// Those who own nothing, and against whom nothing counts any more.
+    pub(crate) fn forget(&mut self, strikes_before: Timestamp, now: Timestamp) {
+        self.0.retain(|_, buyer| {
+            buyer.strikes.retain(|at| *at >= strikes_before);
+            !buyer.owned.is_empty() || !buyer.strikes.is_empty() || now < buyer.flagged_until
+        });
     }
 
     pub(crate) fn apply(&mut self, event: &BuyerEvent) {

@@ -12,6 +12,7 @@ mod timeline;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use serde::{Deserialize, Serialize};
 use tillroll_events::{
     ClaimEvent, CouponId, Discount, DiscountId, DiscountRange, OfferId, PartChange, ProductId, ProductSet,
     ProposalKey, SellerId, Timestamp, VenueId, Window,
@@ -26,13 +27,14 @@ use self::timeline::Timeline;
 use crate::agenda::{Agenda, Chore};
 use crate::stock::VERDICT_PATIENCE;
 
+#[derive(Serialize, Deserialize)]
 struct Proposal {
     changes: Vec<PartChange>,
     overlay: Part,
     asked_about_at: Timestamp,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 struct Membership {
     part: Part,
     /// How many of the venue's changes have arrived.
@@ -41,7 +43,7 @@ struct Membership {
 }
 
 /// The claims on one seller's products.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Store {
     store_wide: Timeline,
     with_lists: Timeline,
@@ -143,7 +145,7 @@ impl Store {
     }
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Claims {
     stores: HashMap<SellerId, Store>,
     /// Stands for every seller that has no claims.

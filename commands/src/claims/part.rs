@@ -2,15 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use serde::{Deserialize, Serialize};
 use tillroll_events::{DiscountId, OfferId, PartChange, ProductId, Slot, Window};
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) struct Offer {
     pub(super) window: Window,
     has_list: bool,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Part {
     venue_window: Window,
     offers: BTreeMap<OfferId, Offer>,

@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use tillroll_events::{DiscountId, Window};
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Timeline {
     by_start: Vec<(Window, DiscountId)>,
     /// No window that starts this long before another can reach into it.

@@ -23,12 +23,13 @@ use crate::agenda::{Agenda, Chore};
 use crate::usage::Asker;
 use crate::{Refusal, Scope, Shop, Status};
 
+#[derive(Serialize, Deserialize)]
 struct Batch {
     record: CodeBatch,
     codes: Vec<CouponCode>,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Coupons {
     by_id: HashMap<CouponId, Coupon>,
     batches: HashMap<CodeBatchId, Batch>,

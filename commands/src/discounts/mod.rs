@@ -31,6 +31,7 @@ use crate::{Command, Context, Decision, Refusal, Scope, Shop, Status};
 /// Lets a run of changes to a list reach the run caches together.
 const LIST_SETTLING: Duration = Duration::from_millis(100);
 
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Activity {
     pub(crate) record: Discount,
     pub(crate) list: ProductSet,
@@ -85,7 +86,7 @@ fn store_of<'a>(discount: &Discount, claims: &'a mut Claims) -> Option<&'a mut c
         .map(|seller_id| claims.store_mut(seller_id))
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Discounts {
     by_id: HashMap<DiscountId, Activity>,
     unended_by_request: HashMap<Digest, DiscountId>,

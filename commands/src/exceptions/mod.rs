@@ -7,6 +7,7 @@ mod tests;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use tillroll_events::{
     EndpointId, Event, Exception, ExceptionEvent, ExceptionId, ExceptionKind, ExceptionStatus, Money,
     Provider, RefundId, Route,
@@ -20,7 +21,7 @@ const FIRST_RETRY: Duration = Duration::from_secs(1);
 const SLOWEST_RETRY: Duration = Duration::from_hours(1);
 
 /// What an exception is about. The same trouble, reported again, raises nothing new.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct Subject {
     pub(crate) kind: ExceptionKind,
     pub(crate) order_id: String,
@@ -30,7 +31,7 @@ pub(crate) struct Subject {
     pub(crate) supplier_id: Option<EndpointId>,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Exceptions {
     by_id: BTreeMap<ExceptionId, Exception>,
     by_subject: BTreeMap<Subject, ExceptionId>,

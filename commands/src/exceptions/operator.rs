@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
-    Exception, ExceptionEvent, ExceptionId, ExceptionKind, ExceptionStatus, Route, Supply,
+    Exception, ExceptionEvent, ExceptionId, ExceptionKind, ExceptionStatus, Route, SettledId, Supply,
 };
 
 use super::resolved;
@@ -69,6 +69,10 @@ impl Command for ResolveException {
 
     fn route(&self) -> Route {
         self.id.route()
+    }
+
+    fn names(&self, shop: &Shop) -> Vec<SettledId> {
+        find(shop, self.id).iter().flat_map(|open| open.order_id.parse()).map(SettledId::Order).collect()
     }
 
     fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<Exception>, Refusal> {

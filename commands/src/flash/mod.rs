@@ -9,11 +9,11 @@ mod screening;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{HashMap, HashSet};
-
+use foldhash::{HashMap, HashSet};
+use serde::{Deserialize, Serialize};
 use tillroll_events::{
     BuyerId, FlashCounts, FlashEvent, FlashItem, FlashItemId, FlashMovement, FlashSale, FlashSaleId, HoldId,
-    Movement, OrderId, ProductId, RunState, SaleEntry, SellerId, StockEvent,
+    Movement, OrderId, ProductId, RunState, SaleEntry, SellerId, StockEvent, Timestamp,
 };
 
 pub(crate) use self::items::follow_sale;
@@ -27,8 +27,9 @@ pub use self::sales::{CreateFlashSale, GetFlashSale, SaleWithItems, SteerFlashSa
 pub use self::screening::{Outlook, ScreenWishes, Wish, screen};
 use crate::agenda::{Agenda, Chore};
 use crate::stock::{Inventory, Place};
-use crate::{Refusal, Scope};
+use crate::{Refusal, Scope, receipts};
 
+#[derive(Serialize, Deserialize)]
 struct Sale {
     record: FlashSale,
     entries: Vec<SaleEntry>,
@@ -36,7 +37,7 @@ struct Sale {
 }
 
 /// What one buyer has of one item.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 struct Tally {
     held_or_bought: u64,
     /// How many holds they have ever had.
@@ -44,9 +45,11 @@ struct Tally {
     unpaid: Vec<OrderId>,
 }
 
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Item {
     record: FlashItem,
     buyers: HashMap<BuyerId, Tally>,
+    closed_at: Option<Timestamp>,
 }
 
 impl Item {
@@ -76,7 +79,7 @@ impl Item {
     }
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Flash {
     sales: HashMap<FlashSaleId, Sale>,
     items: HashMap<FlashItemId, Item>,
@@ -102,12 +105,28 @@ impl Flash {
         self.items.get(&item_id).map_or("", |item| item.record.seller_id.as_str())
     }
 
-    pub(crate) fn apply(&mut self, event: &FlashEvent, inventory: &mut Inventory, agenda: &mut Agenda) {
+    /// A closed item has no limit to keep, and once its buyers' keys have run out, no retry to recognise.
+    pub(crate) fn forget_buyers(&mut self, now: Timestamp) {
+        for item in self.items.values_mut() {
+            if item.closed_at.is_some_and(|closed_at| closed_at + receipts::KEPT_FOR <= now) {
+                item.buyers.retain(|_, tally| !tally.unpaid.is_empty());
+                item.buyers.shrink_to_fit();
+            }
+        }
+    }
+
+    pub(crate) fn apply(
+        &mut self,
+        event: &FlashEvent,
+        at: Timestamp,
+        inventory: &mut Inventory,
+        agenda: &mut Agenda,
+    ) {
         match event {
             FlashEvent::Sale { sale, .. } => {
                 agenda.set(sale.window.ends_at, Chore::EndFlashSale(sale.id), sale.state != RunState::Ended);
                 let new =
-                    || Sale { record: sale.clone(), entries: Vec::new(), listing_names: HashSet::new() };
+                    || Sale { record: sale.clone(), entries: Vec::new(), listing_names: HashSet::default() };
                 self.sales.entry(sale.id).or_insert_with(new).record.clone_from(sale);
             }
             FlashEvent::ItemEntered { sale_id, entry } => {
@@ -117,12 +136,12 @@ impl Flash {
             }
             FlashEvent::Item { item, stock, .. } => {
                 inventory.set_stock(&item.seller_id, &item.product_id, *stock);
-                self.save_item(item, agenda);
+                self.save_item(item, at, agenda);
             }
         }
     }
 
-    fn save_item(&mut self, item: &FlashItem, agenda: &mut Agenda) {
+    fn save_item(&mut self, item: &FlashItem, at: Timestamp, agenda: &mut Agenda) {
         let is_open = item.state != RunState::Ended;
         agenda.set(item.window.ends_at, Chore::CloseFlashItem(item.id), is_open);
         agenda.set(item.lists_at, Chore::ListFlashItem(item.id), items::awaits_listing(item));
@@ -132,8 +151,10 @@ impl Flash {
         } else {
             self.unclosed.remove(&place);
         }
-        let new = || Item { record: item.clone(), buyers: HashMap::new() };
-        self.items.entry(item.id).or_insert_with(new).record.clone_from(item);
+        let new = || Item { record: item.clone(), buyers: HashMap::default(), closed_at: None };
+        let saved = self.items.entry(item.id).or_insert_with(new);
+        saved.record.clone_from(item);
+        saved.closed_at = saved.closed_at.or((!is_open).then_some(at));
     }
 
     pub(crate) fn follow_stock(&mut self, event: &StockEvent) {

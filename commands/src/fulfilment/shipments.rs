@@ -1,7 +1,9 @@
 //! A seller's record of what it has sent.
 
 use serde::{Deserialize, Serialize};
-use tillroll_events::{LineUnits, Order, OrderChange, OrderId, OrderStatus, ProductKind, Route, Shipment};
+use tillroll_events::{
+    LineUnits, Order, OrderChange, OrderId, OrderStatus, ProductKind, Route, SettledId, Shipment,
+};
 
 use crate::orders::Draft;
 use crate::{Command, Context, Decision, Refusal, Shop};
@@ -19,6 +21,10 @@ impl Command for ShipOrder {
 
     fn route(&self) -> Route {
         self.order_id.route()
+    }
+
+    fn names(&self, _: &Shop) -> Vec<SettledId> {
+        vec![self.order_id.into()]
     }
 
     fn addressee<'a>(&'a self, shop: &'a Shop) -> &'a str {

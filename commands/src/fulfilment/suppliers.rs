@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tillroll_events::{
-    EndpointId, ExceptionKind, LineUnits, Order, OrderChange, OrderId, OrderStatus, Route, Supply,
+    EndpointId, ExceptionKind, LineUnits, Order, OrderChange, OrderId, OrderStatus, Route, SettledId, Supply,
 };
 
 use crate::exceptions::Subject;
@@ -140,6 +140,10 @@ impl Command for RecordSupply {
 
     fn route(&self) -> Route {
         self.order_id.route()
+    }
+
+    fn names(&self, _: &Shop) -> Vec<SettledId> {
+        vec![self.order_id.into()]
     }
 
     fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<()>, Refusal> {

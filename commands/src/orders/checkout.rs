@@ -3,10 +3,10 @@
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
     BuyerId, CouponCode, Digest, FirstReply, Money, Order, OrderId, OrderStatus, Price, ProductKind,
-    RequestKey, Route,
+    RequestKey, Route, SettledId,
 };
 
-use super::verdict::{first_order, scoped};
+use super::verdict::{first_order, keyed_order, scoped};
 use super::{CancelOrder, PlaceOrder, holding};
 use crate::owner::Turn;
 use crate::pricing::{Cart, Quote, quote_replacing};
@@ -81,7 +81,7 @@ async fn try_checkout(saga: &mut Saga<'_, impl World>, checkout: &Checkout) -> R
         && !give_way(saga, checkout, &open, &quote).await?
     {
         checkout.check_total(&open.terms.price)?;
-        return saga.ask(ReuseOrder { order_id: open.id, key }).await;
+        return saga.ask(ReuseOrder { buyer_id: open.buyer_id, order_id: open.id, key }).await;
     }
     let quote = quote?;
     checkout.check_total(&quote.price)?;
@@ -129,6 +129,10 @@ impl Command for BeginCheckout {
         self.buyer_id.route()
     }
 
+    fn names(&self, shop: &Shop) -> Vec<SettledId> {
+        keyed_order(shop, self.key, &self.buyer_id).collect()
+    }
+
     fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<Beginning>, Refusal> {
         if let Some(first) = first_order(shop, scoped(self.key, &self.buyer_id), context.now)? {
             return Ok(Decision::answer(Beginning::Done(first)));
@@ -144,6 +148,7 @@ impl Command for BeginCheckout {
 /// Answers a cart with its open order, and ties the key to that order.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct ReuseOrder {
+    buyer_id: BuyerId,
     order_id: OrderId,
     key: Option<RequestKey>,
 }
@@ -155,9 +160,13 @@ impl Command for ReuseOrder {
         self.order_id.route()
     }
 
+    fn names(&self, shop: &Shop) -> Vec<SettledId> {
+        keyed_order(shop, self.key, &self.buyer_id).chain([self.order_id.into()]).collect()
+    }
+
     fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<Self::Reply>, Refusal> {
         let order = shop.orders.find(self.order_id, context.scope)?;
-        let key = scoped(self.key, &order.buyer_id);
+        let key = scoped(self.key, &self.buyer_id);
         if let Some(first) = first_order(shop, key, context.now)? {
             return Ok(Decision::answer(first));
         }

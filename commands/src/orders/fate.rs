@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
-    BuyerId, Holder, Message, Order, OrderChange, OrderId, OrderStatus, OrderTerms, Price, Route,
+    BuyerId, Holder, Message, Order, OrderChange, OrderId, OrderStatus, OrderTerms, Price, Route, SettledId,
     SubscriptionStatus, WalletChange,
 };
 
@@ -90,6 +90,10 @@ impl Command for CancelOrder {
 
     fn route(&self) -> Route {
         self.order_id.route()
+    }
+
+    fn names(&self, _: &Shop) -> Vec<SettledId> {
+        vec![self.order_id.into()]
     }
 
     fn addressee<'a>(&'a self, shop: &'a Shop) -> &'a str {

@@ -10,12 +10,13 @@ mod holding;
 mod tests;
 mod verdict;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
+use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
     BuyerId, Digest, Order, OrderChange, OrderEvent, OrderId, OrderStatus, ProductKind, RefundStatus, Route,
-    Timestamp,
+    Settled, SettledId, Timestamp,
 };
 
 pub use self::checkout::{BeginCheckout, Checkout, ReuseOrder, checkout};
@@ -27,7 +28,7 @@ use crate::buyers::Buyers;
 use crate::fulfilment::awaited_suppliers;
 use crate::{Command, Context, Decision, Refusal, Scope, Shop};
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Orders {
     by_id: BTreeMap<OrderId, Order>,
     unpaid: ByBuyer,
@@ -35,7 +36,7 @@ pub(crate) struct Orders {
     unfulfilled: ByBuyer,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 struct ByBuyer(HashMap<BuyerId, Vec<OrderId>>);
 
 impl ByBuyer {
@@ -104,6 +105,28 @@ impl Orders {
         }
     }
 
+    /// Whether no timer and no rule about its buyer's other orders needs it any more.
+    fn is_settled(order: &Order, unfulfilled: &ByBuyer) -> bool {
+        order.status != OrderStatus::AwaitingPayment
+            && order.refunds.iter().all(|refund| refund.status == RefundStatus::Succeeded)
+            && awaited_suppliers(order).is_empty()
+            && !unfulfilled.of(&order.buyer_id).contains(&order.id)
+    }
+
+    pub(crate) fn evict(&mut self, born_before: Timestamp) -> Vec<Settled> {
+        let old = ..OrderId::first_born_at(born_before);
+        let settled = self.by_id.extract_if(old, |_, order| Self::is_settled(order, &self.unfulfilled));
+        settled.map(|(_, order)| Settled::Order(order)).collect()
+    }
+
+    pub(crate) fn recall(&mut self, order: &Order) {
+        self.by_id.insert(order.id, order.clone());
+    }
+
+    pub(crate) fn remove(&mut self, order_id: OrderId) {
+        self.by_id.remove(&order_id);
+    }
+
     pub(crate) fn apply(
         &mut self,
         event: &OrderEvent,
@@ -161,6 +184,10 @@ impl Command for GetOrder {
 
     fn route(&self) -> Route {
         self.order_id.route()
+    }
+
+    fn names(&self, _: &Shop) -> Vec<SettledId> {
+        vec![self.order_id.into()]
     }
 
     fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<Order>, Refusal> {

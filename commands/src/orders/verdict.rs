@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
     BuyerId, Digest, Event, FirstReply, FlashItemId, Holder, Message, Order, OrderChange, OrderId,
-    OrderTerms, Price, RequestKey, Route, Timestamp,
+    OrderTerms, Price, RequestKey, Route, SettledId, Timestamp,
 };
 
 use super::Draft;
@@ -43,6 +43,15 @@ pub(super) fn first_order(
     }
 }
 
+/// The order that [`first_order`] may need. Its key can outlast its time in memory.
+pub(super) fn keyed_order(
+    shop: &Shop,
+    key: Option<RequestKey>,
+    buyer_id: &BuyerId,
+) -> impl Iterator<Item = SettledId> + use<> {
+    scoped(key, buyer_id).and_then(|key| shop.receipts.order_of(key)).map(SettledId::Order).into_iter()
+}
+
 pub(super) fn scoped(key: Option<RequestKey>, buyer_id: &BuyerId) -> Option<ScopedKey> {
     key.map(|key| ScopedKey::new(key, buyer_id.as_str()))
 }
@@ -71,7 +80,7 @@ pub struct PlaceOrder {
 
 impl PlaceOrder {
     fn check(&self, shop: &Shop, context: &Context) -> Result<(), Refusal> {
-        if shop.barred.contains(&self.order_id) {
+        if shop.barred.contains(&self.order_id) || shop.archive.is_behind_horizon(self.order_id.born()) {
             return Err(Refusal::AttemptAbandoned);
         }
         match self.flash_item_id {
@@ -100,6 +109,10 @@ impl Command for PlaceOrder {
 
     fn route(&self) -> Route {
         self.order_id.route()
+    }
+
+    fn names(&self, shop: &Shop) -> Vec<SettledId> {
+        keyed_order(shop, self.key, &self.buyer_id).chain([self.order_id.into()]).collect()
     }
 
     fn record_key(&self) -> Option<String> {
@@ -142,6 +155,10 @@ impl Command for BarOrders {
         self.holds.first().map_or(Route::CONTROL, |(order_id, _)| order_id.route())
     }
 
+    fn names(&self, _: &Shop) -> Vec<SettledId> {
+        self.holds.iter().map(|(order_id, _)| SettledId::Order(*order_id)).collect()
+    }
+
     fn decide(self, shop: &Shop, _: &mut Context) -> Result<Decision<()>, Refusal> {
         let mut orphans: BTreeMap<OrderId, Vec<Holder>> = BTreeMap::new();
         for (order_id, holder) in
@@ -168,6 +185,10 @@ impl Command for CheckFlashBuyer {
 
     fn route(&self) -> Route {
         self.buyer_id.route()
+    }
+
+    fn names(&self, shop: &Shop) -> Vec<SettledId> {
+        keyed_order(shop, self.key, &self.buyer_id).collect()
     }
 
     fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<Self::Reply>, Refusal> {

@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use tillroll_events::Timestamp;
 
-use super::{Envelope, Held, Owner};
+use super::{Envelope, Held, Listed, Owner};
 use crate::Errand;
 use crate::agenda::{Chore, Work};
+use crate::archive::RaiseHorizon;
 
 /// After downtime, a backlog of timers must leave room for requests.
 const CHORES_PER_TICK: usize = 512;
@@ -30,7 +31,7 @@ impl<T> Owner<T> {
             match chore.work(&self.shop) {
                 Some(Work::Command(command)) => {
                     // A refusal only means that someone got there first.
-                    let _ = self.execute(command, Envelope::SYSTEM, now);
+                    let _ = self.execute(command, Envelope::SYSTEM, Vec::new(), now);
                 }
                 Some(Work::Errand(errand)) => self.hold(Held::Errand(errand)),
                 Some(Work::Question(order_id, holder)) => {
@@ -42,6 +43,13 @@ impl<T> Owner<T> {
         }
         for holds in questions.into_values() {
             self.hold(Held::Errand(Errand::ask_about_holds(holds)));
+        }
+    }
+
+    pub(super) fn raise_horizon(&mut self, now: Timestamp) {
+        if self.shop.archive.next_horizon(now, &self.settings).is_some() {
+            let raise = RaiseHorizon { partition: self.partition }.wrap();
+            let _ = self.execute(raise, Envelope::SYSTEM, Vec::new(), now);
         }
     }
 

@@ -51,16 +51,12 @@ impl<T> Courier<T> {
         Self { rounds: (0..mail.partitions()).map(round).collect(), waiting: VecDeque::new() }
     }
 
-    pub(super) fn is_idle(&self) -> bool {
-        self.waiting.is_empty()
-    }
-
     pub(super) fn answer_later(&mut self, ticket: T, answer: Answer, postmarks: Postmarks, now: Timestamp) {
         self.waiting.push_back(Waiting { ticket, answer, postmarks, until: now + LONGEST_WAIT });
     }
 
-    pub(super) fn into_answers(self) -> impl Iterator<Item = (T, Answer)> {
-        self.waiting.into_iter().map(|waiting| (waiting.ticket, waiting.answer))
+    pub(super) fn take_answers(&mut self) -> impl Iterator<Item = (T, Answer)> {
+        self.waiting.drain(..).map(|waiting| (waiting.ticket, waiting.answer))
     }
 
     pub(super) fn returned(&mut self, to: Partition, received: Option<u64>, now: Timestamp) {

@@ -1,14 +1,14 @@
 //! One command's path: receipt, decide, apply, record.
 
 use tillroll_events::log::{Entry, Position};
-use tillroll_events::{Event, FirstReply, Timestamp};
+use tillroll_events::{Event, FirstReply, Settled, Timestamp};
 
 use super::courier::{self, Postmarks};
 use super::{AnyCommand, AnyReply, Delivery, Envelope, Listed, Owner};
 use crate::mail::ReceiveMessage;
 use crate::receipts::ScopedKey;
 use crate::registry::Executor;
-use crate::{Caller, Context, Decision, Refusal, Scope};
+use crate::{Caller, Context, Decision, Refusal, Scope, archive};
 
 /// Leaves room for a receipt under Kafka's default limit of a million bytes.
 const LARGEST_RECORD_BYTES: usize = 800_000;
@@ -19,10 +19,12 @@ impl<T> Owner<T> {
         &mut self,
         command: AnyCommand,
         envelope: Envelope,
+        mut borrowed: Vec<Settled>,
         now: Timestamp,
     ) -> (Result<AnyReply, Refusal>, Postmarks) {
         let seq_before = self.seq;
-        let result = command.hand_to(Execution { owner: self, envelope, now });
+        let result = command.hand_to(Execution { owner: self, envelope, borrowed: &mut borrowed, now });
+        borrowed.iter().for_each(|unchanged| self.shop.give_back(unchanged));
         (result, courier::postmarks(&self.shop.mail, seq_before))
     }
 
@@ -34,7 +36,8 @@ impl<T> Owner<T> {
             let envelope =
                 Envelope { caller, key: None, causes: vec![Position { partition: from, seq: letter.seq }] };
             let command = ReceiveMessage { from, number: letter.number, message: letter.message };
-            if (Execution { owner: self, envelope, now }).execute(command).is_err() {
+            if (Execution { owner: self, envelope, borrowed: &mut Vec::new(), now }).execute(command).is_err()
+            {
                 break;
             }
         }
@@ -45,12 +48,14 @@ impl<T> Owner<T> {
 struct Execution<'a, T> {
     owner: &'a mut Owner<T>,
     envelope: Envelope,
+    /// What the command changes is taken off this list, and stays in memory.
+    borrowed: &'a mut Vec<Settled>,
     now: Timestamp,
 }
 
 impl<T> Executor for Execution<'_, T> {
     fn execute<C: Listed>(self, command: C) -> Result<C::Reply, Refusal> {
-        let Self { owner, envelope: Envelope { caller, key, mut causes }, now } = self;
+        let Self { owner, envelope: Envelope { caller, key, mut causes }, borrowed, now } = self;
         let scoped_key = key.map(|key| ScopedKey::new(key, command.addressee(&owner.shop)));
         if let Some(scoped_key) = scoped_key
             && let Some(first) = owner.shop.receipts.replay(scoped_key, now)?
@@ -66,6 +71,9 @@ impl<T> Executor for Execution<'_, T> {
             return reply(&owner.shop);
         }
 
+        let is_changed = |settled: &Settled| events.iter().any(|event| archive::changes(event, settled.id()));
+        let recalled: Vec<_> = borrowed.iter().filter(|settled| is_changed(settled)).cloned().collect();
+        events.splice(..0, recalled.iter().map(|settled| Event::Recalled(Box::new(settled.clone()))));
         events.extend(owner.courier.unlogged_acknowledgements(&owner.shop.mail));
         causes.retain(|cause| cause.partition != owner.partition);
         let (epoch, writer, seq) = (owner.confirmed.epoch, owner.confirmed.writer, owner.seq + 1);
@@ -84,6 +92,7 @@ impl<T> Executor for Execution<'_, T> {
             return Err(Refusal::invalid("body", "the change is too large for one record; send it in parts"));
         }
         owner.shop.apply(&entry);
+        borrowed.retain(|settled| !recalled.contains(settled));
 
         let result = reply(&owner.shop);
         if let (Some(scoped_key), Ok(reply)) = (scoped_key, &result) {

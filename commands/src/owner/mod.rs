@@ -8,6 +8,7 @@ mod chores;
 mod courier;
 mod execute;
 mod protocol;
+mod requests;
 #[cfg(test)]
 mod tests;
 mod turns;
@@ -17,7 +18,7 @@ use std::sync::Arc;
 
 use rand::SeedableRng;
 use rand::rngs::ChaCha12Rng;
-use tillroll_events::log::{Claim, Cursor, FORMAT, Identity, Position};
+use tillroll_events::log::{Claim, Cursor, FORMAT, Identity};
 use tillroll_events::{Partition, Timestamp};
 
 use self::chores::Retries;
@@ -26,9 +27,6 @@ pub use self::protocol::*;
 use self::turns::Turns;
 use crate::errand::Outcome;
 use crate::{Errand, Refusal, Settings, Shop};
-
-/// How many decided records may wait for the log before new requests are told to come back.
-const MOST_UNCONFIRMED: u64 = 50_000;
 
 /// The bid with which a reader that has caught up to `cursor` asks to become the owner.
 pub fn claim(log: Identity, cursor: Cursor, writer: u64, address: String) -> Claim {
@@ -103,7 +101,9 @@ impl<T> Owner<T> {
 
     pub fn step(&mut self, input: Input<T>, now: Timestamp, actions: &mut Vec<Action<T>>) {
         match input {
-            Input::Request(request, ticket) => self.take_request(request, ticket, now, actions),
+            Input::Request(request, ticket) => self.take_request(request, ticket, None, now, actions),
+            Input::Fetched(fetch, fetched) => self.take_fetched(*fetch, fetched, now, actions),
+            Input::Archived(watermark) => drop(self.shop.take_evicted(watermark)),
             Input::Appended(offsets) => self.check_offsets(&offsets, actions),
             Input::GapRead(cursor) => self.check_gap(cursor, actions),
             Input::Report(report) => match report.0 {
@@ -115,54 +115,30 @@ impl<T> Owner<T> {
         self.release_confirmed(now, actions);
     }
 
-    /// Whether everything that has been decided is durable and answered.
+    /// Whether everything that has been decided is durable.
     pub fn is_idle(&self) -> bool {
-        self.seq == self.confirmed.seq && self.held.is_empty() && self.courier.is_idle()
+        self.seq == self.confirmed.seq
     }
 
-    /// The last entry known to be durable.
-    pub fn confirmed_seq(&self) -> u64 {
-        self.confirmed.seq
+    /// Just past the last record known to be durable.
+    pub fn confirmed(&self) -> Cursor {
+        self.confirmed
+    }
+
+    /// Where the partition will end once the group in flight has landed, unless someone else has written.
+    pub fn expected_end(&self) -> i64 {
+        self.confirmed.offset + self.in_flight as i64
     }
 
     /// Gives up, after a failed append or on [`Action::StepDown`], with an answer for everyone still waiting.
-    pub fn step_down(self) -> Vec<(T, Answer)> {
-        let unsure = self.held.into_iter().filter_map(|(_, held)| match held {
+    pub fn step_down(&mut self) -> Vec<(T, Answer)> {
+        let unsure = self.held.drain(..).filter_map(|(_, held)| match held {
             Held::Answer(ticket, ..) => Some((ticket, Refusal::OutcomeUnknown.into())),
             Held::Errand(_) => None,
         });
-        let unserved = self.turns.into_waiting().map(|ticket| (ticket, Answer::changing_hands()));
-        unsure.chain(unserved).chain(self.courier.into_answers()).collect()
-    }
-
-    fn take_request(&mut self, request: Request, ticket: T, now: Timestamp, actions: &mut Vec<Action<T>>) {
-        if self.seq - self.confirmed.seq >= MOST_UNCONFIRMED {
-            return actions.push(Action::Answer(ticket, Refusal::Busy.into()));
-        }
-        // Only a deposed owner is behind those who call on it, and it may lack what they speak of.
-        if request.rests_on(self.partition) > self.confirmed.seq {
-            return actions.push(Action::Answer(ticket, Answer::changing_hands()));
-        }
-        let (result, postmarks) = match request {
-            Request::Command(command, envelope) => {
-                let (result, postmarks) = self.execute(command, envelope, now);
-                (result.map(Reply::Command), postmarks)
-            }
-            Request::Glance(command) => {
-                let result = self.execute(command, Envelope::SYSTEM, now).0.map(Reply::Command);
-                return actions.push(Action::Answer(ticket, Answer { result, position: None }));
-            }
-            Request::Deliver(delivery) => {
-                (Ok(Reply::Received(self.receive(delivery, now))), Postmarks::new())
-            }
-            Request::TakeTurn(turn) => return self.turns.take(turn, ticket, now, actions),
-            Request::EndTurn(turn) => {
-                self.turns.end(&turn, now, actions);
-                return actions.push(Action::Answer(ticket, Answer::DONE));
-            }
-        };
-        let position = (self.seq > 0).then_some(Position { partition: self.partition, seq: self.seq });
-        self.hold(Held::Answer(ticket, Answer { result, position }, postmarks));
+        let unserved =
+            std::mem::take(&mut self.turns).into_waiting().map(|ticket| (ticket, Answer::changing_hands()));
+        unsure.chain(unserved).chain(self.courier.take_answers()).collect()
     }
 
     fn hold(&mut self, held: Held<T>) {
@@ -171,6 +147,7 @@ impl<T> Owner<T> {
 
     fn tick(&mut self, now: Timestamp, actions: &mut Vec<Action<T>>) {
         self.do_due_chores(now);
+        self.raise_horizon(now);
         self.turns.end_overdue(now, actions);
         self.courier.tick(self.partition, &self.shop.mail, self.confirmed.seq, now, actions);
         if self.in_flight == 0 && !self.gathering.is_empty() {
@@ -181,7 +158,7 @@ impl<T> Owner<T> {
 
     /// Records that land right behind the last confirmed one must count, because nothing came between.
     fn check_offsets(&mut self, offsets: &[i64], actions: &mut Vec<Action<T>>) {
-        let expected = self.confirmed.offset..self.confirmed.offset + self.in_flight as i64;
+        let expected = self.confirmed.offset..self.expected_end();
         if offsets.iter().copied().eq(expected.clone()) {
             self.confirm(expected.end);
         } else {

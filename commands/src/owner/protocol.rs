@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 use tillroll_events::log::{Cursor, Position};
-use tillroll_events::{BuyerId, Partition, RequestKey, Route, VenueId};
+use tillroll_events::{BuyerId, Partition, RequestKey, Route, SettledId, VenueId};
 
+pub use crate::archive::Fetched;
 pub use crate::mail::Delivery;
 pub use crate::registry::{AnyCommand, AnyReply, Listed};
 use crate::{Caller, Errand, Refusal, Report};
@@ -15,6 +16,10 @@ pub enum Input<T> {
     /// Where a reader stood after [`Action::ReadGap`].
     GapRead(Cursor),
     Report(Report),
+    /// What came of [`Action::Fetch`], which is nothing if the archive could not be read.
+    Fetched(Box<Fetch<T>>, Option<Fetched>),
+    /// The archive's watermark has reached this entry.
+    Archived(u64),
     /// Fires timers and sends what has gathered. Due after each burst of other inputs, and when idle.
     Tick,
 }
@@ -30,6 +35,14 @@ pub enum Action<T> {
     StepDown,
     Answer(T, Answer),
     Run(Errand),
+    Fetch(Box<Fetch<T>>),
+}
+
+/// A request that waits for the archive.
+pub struct Fetch<T> {
+    pub ids: Vec<SettledId>,
+    pub(super) request: Request,
+    pub(super) ticket: T,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -40,6 +53,8 @@ pub enum Request {
     Deliver(Delivery),
     TakeTurn(Turn),
     EndTurn(Turn),
+    /// Asks nothing but that the partition has an owner who has this entry.
+    Cite(Position),
 }
 
 /// What sagas wait in line for.
@@ -54,6 +69,7 @@ impl Request {
         match self {
             Self::Command(command, _) | Self::Glance(command) => command.route(),
             Self::Deliver(delivery) => Route(delivery.to),
+            Self::Cite(position) => Route(position.partition),
             Self::TakeTurn(turn) | Self::EndTurn(turn) => match turn {
                 Turn::Buyer(buyer_id) => buyer_id.route(),
                 Turn::Venue(venue_id) => venue_id.route(),
@@ -62,12 +78,13 @@ impl Request {
     }
 
     /// The latest of its own partition's entries that it may rest on.
-    pub(super) fn rests_on(&self, partition: Partition) -> u64 {
+    pub fn rests_on(&self, partition: Partition) -> u64 {
         match self {
             Self::Command(_, Envelope { causes, .. }) => {
                 causes.iter().find(|cause| cause.partition == partition).map_or(0, |cause| cause.seq)
             }
             Self::Deliver(delivery) => delivery.rests_on,
+            Self::Cite(position) => position.seq,
             Self::Glance(_) | Self::TakeTurn(_) | Self::EndTurn(_) => 0,
         }
     }

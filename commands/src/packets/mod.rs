@@ -15,12 +15,13 @@ use crate::agenda::{Agenda, Chore};
 use crate::wallets::Cause;
 use crate::{Command, Context, Decision, Refusal, Shop};
 
+#[derive(Serialize, Deserialize)]
 struct Packet {
     record: RedPacket,
     claimants: HashSet<BuyerId>,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Packets(HashMap<RedPacketId, Packet>);
 
 impl Packets {

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
     BookingKind, Currency, Event, ExceptionKind, Money, Order, OrderChange, OrderId, OrderStatus, Payment,
-    PaymentOutcome, Provider, Route,
+    PaymentOutcome, Provider, Route, SettledId,
 };
 
 use crate::exceptions::Subject;
@@ -106,6 +106,10 @@ impl Command for PayCallback {
 
     fn route(&self) -> Route {
         self.order_id.parse().map_or_else(|_| Route::of(&self.order_id), OrderId::route)
+    }
+
+    fn names(&self, _: &Shop) -> Vec<SettledId> {
+        self.order_id.parse().into_iter().map(SettledId::Order).collect()
     }
 
     fn record_key(&self) -> Option<String> {

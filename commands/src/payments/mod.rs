@@ -5,7 +5,9 @@ mod callback;
 mod tests;
 
 use serde::{Deserialize, Serialize};
-use tillroll_events::{Actor, Order, OrderChange, OrderId, OrderStatus, PaymentAttempt, Provider, Route};
+use tillroll_events::{
+    Actor, Order, OrderChange, OrderId, OrderStatus, PaymentAttempt, Provider, Route, SettledId,
+};
 
 pub use self::callback::PayCallback;
 use crate::orders::{Draft, ExpireOrder};
@@ -37,6 +39,10 @@ impl Command for StartPayment {
 
     fn route(&self) -> Route {
         self.order_id.route()
+    }
+
+    fn names(&self, _: &Shop) -> Vec<SettledId> {
+        vec![self.order_id.into()]
     }
 
     fn addressee<'a>(&'a self, shop: &'a Shop) -> &'a str {

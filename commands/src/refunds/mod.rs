@@ -8,7 +8,7 @@ mod tests;
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
     self as events, BookingKind, Event, LineUnits, Message, Money, Order, OrderChange, OrderId, OrderStatus,
-    Payment, PaymentOutcome, RefundReason, RefundStatus, Route, SellerId, Units, WalletChange,
+    Payment, PaymentOutcome, RefundReason, RefundStatus, Route, SellerId, SettledId, Units, WalletChange,
 };
 
 use self::plan::Plan;
@@ -49,6 +49,10 @@ impl Command for Refund {
 
     fn route(&self) -> Route {
         self.order_id.route()
+    }
+
+    fn names(&self, _: &Shop) -> Vec<SettledId> {
+        vec![self.order_id.into()]
     }
 
     fn addressee<'a>(&'a self, shop: &'a Shop) -> &'a str {

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
     Currency, ExceptionKind, Money, Order, OrderChange, OrderId, Provider, Refund, RefundId, RefundStatus,
-    Route,
+    Route, SettledId,
 };
 
 use crate::exceptions::Subject;
@@ -77,6 +77,10 @@ impl Command for RecordRefundResult {
 
     fn route(&self) -> Route {
         self.order_id.route()
+    }
+
+    fn names(&self, _: &Shop) -> Vec<SettledId> {
+        vec![self.order_id.into()]
     }
 
     fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<()>, Refusal> {

@@ -2,10 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
-    Event, HoldId, MovedUnits, Movement, OrderId, Route, SellerId, StockEvent, Timestamp, Units,
+    Event, HoldId, HoldState, MovedUnits, Movement, OrderId, Route, SellerId, StockEvent, Timestamp, Units,
 };
 
-use super::{HoldState, Place, moved, take_available};
+use super::{Place, moved, take_available};
 use crate::{Command, Context, Decision, Refusal, Shop};
 
 /// One line for each product, in the order in which they first appear.
@@ -65,6 +65,7 @@ impl Command for HoldStock {
         match shop.inventory.hold(hold_id, &seller_id).map(|hold| hold.state) {
             Some(HoldState::Reserved | HoldState::Confirmed) => Ok(Decision::answer(())),
             Some(HoldState::Released) => Err(Refusal::AttemptAbandoned),
+            None if shop.archive.is_behind_horizon(order_id.born()) => Err(Refusal::AttemptAbandoned),
             None => {
                 let deadline = context.now + context.settings.order_ttl;
                 Ok(Decision::record(vec![reserve(shop, hold_id, seller_id, lines, deadline)?], ()))
@@ -92,8 +93,9 @@ pub(crate) fn settle(
             Settlement::Release,
             "{hold_id} was paid, so seller {seller_id} held its units"
         );
-        let is_new = !shop.inventory.tombstones.contains(&(hold_id, seller_id.clone()));
-        return is_new.then(|| StockEvent::Tombstoned { hold_id, seller_id }.into());
+        let is_refused_already = shop.archive.is_behind_horizon(hold_id.born())
+            || shop.inventory.tombstones.contains(&(hold_id, seller_id.clone()));
+        return (!is_refused_already).then(|| StockEvent::Tombstoned { hold_id, seller_id }.into());
     };
     if hold.state != HoldState::Reserved {
         return None;

@@ -1,37 +1,33 @@
 //! A seller's products, their stock, and the holds on it.
 
+mod eviction;
 mod holds;
 mod products;
 mod reservations;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
 use tillroll_events::{
-    BuyerId, FlashItemId, HoldId, Holder, MovedUnits, Movement, Product, ProductId, ProductKind, RequestKey,
-    ReservationId, SellerId, Stock, StockEvent, Timestamp, Units, words,
+    BuyerId, FlashItemId, HoldId, HoldState, Holder, MovedUnits, Movement, Product, ProductId, ProductKind,
+    RequestKey, Reservation, ReservationId, SellerId, Stock, StockEvent, Timestamp, Units,
 };
 
 pub use self::holds::{HoldStock, Settlement};
 pub(crate) use self::holds::{merged, restock, settle};
 pub use self::products::{AdjustStock, Adjustment, GetProduct, PutProduct};
-pub use self::reservations::{GetReservation, Reservation, ReserveStock, SettleReservation};
+pub use self::reservations::{GetReservation, ReserveStock, SettleReservation};
 use crate::Refusal;
 use crate::agenda::{Agenda, Chore};
 
 /// How long a holder waits before it asks whether the order came to be. Placing one takes milliseconds.
 pub(crate) const VERDICT_PATIENCE: Duration = Duration::from_secs(5);
 
-words! {
-    pub enum HoldState {
-        Reserved = "reserved",
-        Confirmed = "confirmed",
-        Released = "released",
-    }
-}
-
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Hold {
     pub(crate) state: HoldState,
     pub(crate) lines: Box<[Units]>,
@@ -52,7 +48,7 @@ impl Hold {
     }
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Inventory {
     products: HashMap<SellerId, HashMap<ProductId, Product>>,
     /// One order can have holds at several sellers of a partition.
@@ -81,6 +77,13 @@ impl Inventory {
 
     pub(crate) fn open_hold(&self, hold_id: HoldId, seller_id: &SellerId) -> Option<&Hold> {
         self.hold(hold_id, seller_id).filter(|hold| hold.state == HoldState::Reserved)
+    }
+
+    fn reservation(&self, id: ReservationId) -> Option<Reservation> {
+        let seller_id = self.reservers.get(&id)?;
+        let hold = self.hold(id.into(), seller_id)?;
+        let (status, lines, expires_at) = (hold.state, hold.lines.to_vec(), hold.deadline);
+        Some(Reservation { id, seller_id: seller_id.clone(), status, lines, expires_at })
     }
 
     pub(crate) fn apply(&mut self, event: &StockEvent, at: Timestamp, agenda: &mut Agenda) {

@@ -2,31 +2,16 @@
 
 use std::time::Duration;
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tillroll_events::{ReservationId, Route, SellerId, Timestamp, Units};
+use tillroll_events::{HoldState, Reservation, ReservationId, Route, SellerId, SettledId, Units};
 
 use super::holds::reserve;
-use super::{HoldState, Settlement, settle};
+use super::{Settlement, settle};
 use crate::{Command, Context, Decision, Refusal, Scope, Shop};
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Reservation {
-    pub id: ReservationId,
-    pub seller_id: SellerId,
-    pub status: HoldState,
-    /// One for each product.
-    pub lines: Vec<Units>,
-    pub expires_at: Timestamp,
-}
-
 fn find(shop: &Shop, id: ReservationId, scope: &Scope) -> Result<Reservation, Refusal> {
-    let missing = || Refusal::not_found("reservation", id);
-    let seller_id = shop.inventory.reservers.get(&id).filter(|seller| !scope.is_other_seller(seller));
-    let seller_id = seller_id.ok_or_else(missing)?;
-    let hold = shop.inventory.hold(id.into(), seller_id).ok_or_else(missing)?;
-    let (status, lines, expires_at) = (hold.state, hold.lines.to_vec(), hold.deadline);
-    Ok(Reservation { id, seller_id: seller_id.clone(), status, lines, expires_at })
+    let found = shop.inventory.reservation(id).filter(|found| !scope.is_other_seller(&found.seller_id));
+    found.ok_or_else(|| Refusal::not_found("reservation", id))
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -70,6 +55,10 @@ impl Command for GetReservation {
         self.id.route()
     }
 
+    fn names(&self, _: &Shop) -> Vec<SettledId> {
+        vec![self.id.into()]
+    }
+
     fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<Reservation>, Refusal> {
         find(shop, self.id, context.scope).map(Decision::answer)
     }
@@ -86,6 +75,10 @@ impl Command for SettleReservation {
 
     fn route(&self) -> Route {
         self.id.route()
+    }
+
+    fn names(&self, _: &Shop) -> Vec<SettledId> {
+        vec![self.id.into()]
     }
 
     fn addressee<'a>(&'a self, shop: &'a Shop) -> &'a str {

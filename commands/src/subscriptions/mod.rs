@@ -19,7 +19,7 @@ use crate::agenda::{Agenda, Chore};
 use crate::orders::Draft;
 use crate::{Command, Context, Decision, Refusal, Scope, Settings, Shop};
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Subscriptions {
     by_id: HashMap<SubscriptionId, Subscription>,
     by_buyer: HashMap<BuyerId, Vec<SubscriptionId>>,

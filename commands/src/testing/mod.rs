@@ -11,13 +11,13 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use tillroll_events::log::{Cursor, Identity, Record};
-use tillroll_events::{Actor, Bits, Event, Partition, RequestKey, Route, Timestamp};
+use tillroll_events::{Actor, Bits, Event, MailEvent, Partition, RequestKey, Route, Timestamp};
 
 pub(crate) use self::money::*;
 pub(crate) use self::offers::*;
 pub(crate) use self::outside::Provider;
 pub(crate) use self::steps::*;
-use crate::owner::{self, Action, Answer, Input, Listed, Owner, Request, TakeOver};
+use crate::owner::{self, Action, Answer, Fetched, Input, Listed, Owner, Request, TakeOver};
 use crate::{Caller, Errand, Refusal, Saga, Scope, Settings, Shop};
 
 pub(crate) const PARTITIONS: u16 = 4;
@@ -46,6 +46,22 @@ impl Log {
         (records.collect(), cursor)
     }
 
+    pub(crate) fn replay(&self) -> (Cursor, Shop) {
+        let ((records, cursor), mut shop) = (self.read(), Shop::new(PARTITIONS));
+        for record in &records {
+            if let Record::Data(entry) = record {
+                shop.apply(entry);
+            }
+        }
+        (cursor, shop)
+    }
+
+    pub(crate) fn archive(&self) -> Fetched {
+        let (cursor, mut shop) = self.replay();
+        Fetched { watermark: cursor.seq, records: shop.take_evicted(cursor.seq) }
+    }
+
+    /// By way of a checkpoint, so that every test of a restart is one of checkpoints too.
     pub(crate) fn take_over<T>(&mut self, partition: Partition, now: Timestamp) -> Owner<T> {
         let (settings, writer) = (Arc::new(Settings::default()), self.0.len() as u64);
         let log_id = Bits::new(Timestamp::MIN, Route::CONTROL, 0).into();
@@ -53,12 +69,10 @@ impl Log {
         let claim = owner::claim(identity, self.read().1, writer, String::new());
         self.0.push(claim.encode());
 
-        let ((records, cursor), mut shop) = (self.read(), Shop::new(PARTITIONS));
-        for record in &records {
-            if let Record::Data(entry) = record {
-                shop.apply(entry);
-            }
-        }
+        let ((cursor, mut shop), mut checkpoint) = (self.replay(), Vec::new());
+        shop.take_evicted(cursor.seq);
+        shop.write_checkpoint(cursor, &mut checkpoint).unwrap();
+        let (cursor, shop) = Shop::read_checkpoint(&mut &checkpoint[..]).unwrap();
         let mut seed = [partition as u8; 32];
         seed[..8].copy_from_slice(&writer.to_be_bytes());
         Owner::take_over(TakeOver { partition, shop, cursor, claim, settings, seed }, now).unwrap()
@@ -72,6 +86,8 @@ struct State {
     tickets: u64,
     answers: BTreeMap<u64, Answer>,
     errands: VecDeque<(usize, Errand)>,
+    /// What the archive holds, if it is not up to date.
+    old_archive: Option<Fetched>,
     is_mail_held: bool,
     is_cut_off: bool,
 }
@@ -91,6 +107,12 @@ impl State {
                     }
                     Action::Answer(ticket, answer) => drop(self.answers.insert(ticket, answer)),
                     Action::Run(errand) => self.errands.push_back((partition, errand)),
+                    Action::Fetch(fetch) => {
+                        let mut archive =
+                            self.old_archive.clone().unwrap_or_else(|| self.logs[partition].archive());
+                        archive.records.retain(|record| fetch.ids.contains(&record.id()));
+                        inputs.push_back(Input::Fetched(fetch, Some(archive)));
+                    }
                     Action::ReadGap { .. } | Action::StepDown => panic!("nobody else writes to this log"),
                 }
             }
@@ -113,6 +135,7 @@ impl Market {
             tickets: 0,
             answers: BTreeMap::new(),
             errands: VecDeque::new(),
+            old_archive: None,
             is_mail_held: false,
             is_cut_off: false,
         };
@@ -172,6 +195,10 @@ impl Market {
         self.wait(downtime);
     }
 
+    pub(crate) fn restore_archive(&self, old_copy: Fetched) {
+        self.state().old_archive = Some(old_copy);
+    }
+
     /// No message between partitions arrives until the steps are over.
     pub(crate) fn with_mail_held<T>(&self, steps: impl FnOnce() -> T) -> T {
         self.state().is_mail_held = true;
@@ -192,10 +219,12 @@ impl Market {
         self.state().logs[usize::from(route.partition(PARTITIONS))].clone()
     }
 
+    /// Without those that an owner writes for its own upkeep.
     pub(crate) fn events(&self) -> Vec<Event> {
         let records = (0..PARTITIONS).flat_map(|partition| self.log(Route(partition)).read().0);
         records
             .flat_map(|record| if let Record::Data(entry) = record { entry.events } else { vec![] })
+            .filter(|event| !matches!(event, Event::Horizon(_) | Event::Mail(MailEvent::Acknowledged { .. })))
             .collect()
     }
 

@@ -16,6 +16,7 @@ use crate::coupons::Presented;
 use crate::stock::VERDICT_PATIENCE;
 use crate::{Command, Context, Decision, Refusal, Shop};
 
+#[derive(Serialize, Deserialize)]
 struct HeldUse {
     buyer_id: BuyerId,
     taken: Use,
@@ -23,7 +24,7 @@ struct HeldUse {
     held_at: Timestamp,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Usage {
     tallies: HashMap<OfferId, Tally>,
     buyer_tallies: HashMap<(OfferId, BuyerId), Tally>,
@@ -130,6 +131,15 @@ impl Usage {
         Some(self.event(change, offer_id, &held.buyer_id, Some(held.taken.clone())))
     }
 
+    /// A coupon's use stays while it is confirmed, because a refund would give it back.
+    pub(crate) fn forget(&mut self, born_before: Timestamp) {
+        self.uses.retain(|(order_id, offer_id), held| match held.last_change {
+            UsageChange::Held => true,
+            UsageChange::Confirmed if offer_id.coupon().is_some() => true,
+            _ => order_id.born() >= born_before,
+        });
+    }
+
     pub(crate) fn apply(&mut self, event: &UsageEvent, at: Timestamp, agenda: &mut Agenda) {
         let UsageEvent { change, offer_id, buyer_id, order, tally, buyer_tally } = event;
         self.tallies.insert(*offer_id, *tally);
@@ -203,6 +213,7 @@ impl Command for HoldOffer {
         match shop.usage.uses.get(&(order_id, offer_id)).map(|held| held.last_change) {
             Some(UsageChange::Released) => return Err(Refusal::AttemptAbandoned),
             Some(_) => return Ok(Decision::answer(())),
+            None if shop.archive.is_behind_horizon(order_id.born()) => return Err(Refusal::AttemptAbandoned),
             None => {}
         }
         let asker = Asker { buyer_id, replacing: None };

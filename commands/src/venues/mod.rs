@@ -12,6 +12,7 @@ mod tests;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use serde::{Deserialize, Serialize};
 use tillroll_events::{
     Event, Message, OfferId, PartChange, ProductId, ProductSet, SellerId, Slot, Timestamp, Venue, VenueEvent,
     VenueId, Window,
@@ -25,6 +26,7 @@ use crate::discounts::Discounts;
 use crate::steering::check_window;
 use crate::{Context, Refusal, Scope, Shop};
 
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Hall {
     pub(crate) record: Venue,
     enrolled: ProductSet,
@@ -61,7 +63,7 @@ impl Hall {
     }
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Venues(HashMap<VenueId, Hall>);
 
 impl Venues {

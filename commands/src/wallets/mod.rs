@@ -15,7 +15,7 @@ use crate::{Command, Context, Decision, Refusal, Shop};
 /// Far below overflow, however much is still on its way to the wallet.
 const LARGEST_BALANCE: Money = Money(100 * Money::LIMIT.0);
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Wallets(HashMap<(BuyerId, WalletType), Balance>);
 
 impl Wallets {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
-    DeliveryId, DeliveryStatus, Dispatched, EndpointId, Event, Partition, Route, WebhookDelivery,
+    DeliveryId, DeliveryStatus, Dispatched, EndpointId, Event, Partition, Route, SettledId, WebhookDelivery,
     WebhookEvent,
 };
 
@@ -157,6 +157,10 @@ impl Command for GetDelivery {
         self.id.route()
     }
 
+    fn names(&self, _: &Shop) -> Vec<SettledId> {
+        vec![self.id.into()]
+    }
+
     fn decide(self, shop: &Shop, _: &mut Context) -> Result<Decision<WebhookDelivery>, Refusal> {
         find(shop, self.id).cloned().map(Decision::answer)
     }
@@ -173,6 +177,10 @@ impl Command for Redeliver {
 
     fn route(&self) -> Route {
         self.id.route()
+    }
+
+    fn names(&self, _: &Shop) -> Vec<SettledId> {
+        vec![self.id.into()]
     }
 
     fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<WebhookDelivery>, Refusal> {

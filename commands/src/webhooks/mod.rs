@@ -8,7 +8,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use tillroll_events::{DeliveryId, Dispatched, Endpoint, EndpointId, Route, WebhookDelivery, WebhookEvent};
+use tillroll_events::{
+    DeliveryId, Dispatched, Endpoint, EndpointId, Route, Settled, Timestamp, WebhookDelivery, WebhookEvent,
+};
 
 pub(crate) use self::deliveries::deliver;
 pub use self::deliveries::{
@@ -21,13 +23,13 @@ use crate::{Caller, Command, Context, Decision, Refusal, Saga, Shop, World};
 const MOST_ENDPOINTS: usize = 1_000;
 
 /// A delivery and its body.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Parcel {
     delivery: WebhookDelivery,
     body: Arc<str>,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Webhooks {
     endpoints: BTreeMap<EndpointId, Endpoint>,
     parcels: BTreeMap<DeliveryId, Parcel>,
@@ -42,6 +44,24 @@ impl Webhooks {
         })
     }
 
+    pub(crate) fn evict(&mut self, born_before: Timestamp) -> Vec<Settled> {
+        let old = ..DeliveryId::first_born_at(born_before);
+        let finished = self.parcels.extract_if(old, |_, parcel| parcel.delivery.next_attempt_at.is_none());
+        finished.map(|(_, Parcel { delivery, body })| Settled::Delivery { delivery, body }).collect()
+    }
+
+    pub(crate) fn has_delivery(&self, id: DeliveryId) -> bool {
+        self.parcels.contains_key(&id)
+    }
+
+    pub(crate) fn recall(&mut self, delivery: &WebhookDelivery, body: &Arc<str>) {
+        self.parcels.insert(delivery.id, Parcel { delivery: delivery.clone(), body: body.clone() });
+    }
+
+    pub(crate) fn remove(&mut self, id: DeliveryId) {
+        self.parcels.remove(&id);
+    }
+
     pub(crate) fn apply(&mut self, event: &WebhookEvent, agenda: &mut Agenda) {
         let next_try =
             |of: &WebhookDelivery| Some((of.next_attempt_at?, Chore::SendWebhook(of.id, of.attempts)));
@@ -49,7 +69,7 @@ impl Webhooks {
             WebhookEvent::EndpointSaved(endpoint) => _ = self.endpoints.insert(endpoint.id, endpoint.clone()),
             WebhookEvent::Queued { delivery, body } => {
                 agenda.replace(None, next_try(delivery));
-                self.parcels.insert(delivery.id, Parcel { delivery: delivery.clone(), body: body.clone() });
+                self.recall(delivery, body);
             }
             WebhookEvent::Updated(delivery) => {
                 let parcel =

@@ -1,33 +1,55 @@
 //! Runs the owners on tokio, and is the [`World`] that sagas and errands live in.
 
+mod archivist;
+mod desk;
+mod lease;
 mod metrics;
+mod readiness;
+mod routing;
 mod seat;
 mod take_over;
 mod term;
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use futures_util::future::try_join_all;
 use prometheus_client::registry::Registry;
 use tillroll_commands::owner::{Answer, Request};
 use tillroll_commands::payments::{CloseCall, Closing, ProviderDown};
 use tillroll_commands::refunds::{RefundCall, RefundResult};
 use tillroll_commands::subscriptions::{Charge, ChargeCall};
 use tillroll_commands::webhooks::{HookAnswer, HookCall};
-use tillroll_commands::{Refusal, Settings, World};
+use tillroll_commands::{Settings, World};
+use tillroll_events::Partition;
 use tillroll_events::log::Identity;
-use tokio::sync::{mpsc, oneshot, watch};
+use tokio::sync::watch;
+use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
+use self::desk::Desk;
 use self::metrics::Metrics;
 use self::seat::Seat;
-use crate::StoreError;
-use crate::log::Log;
+use crate::checkpoints::{Checkpoints, Unchecked};
+use crate::cluster::{Cluster, ClusterSecret};
+use crate::log::{self, Log};
 use crate::providers::Providers;
-use crate::webhooks::{self, Poster};
+use crate::webhooks::Poster;
+use crate::{Storage, StoreError};
 
-type Ticket = oneshot::Sender<Answer>;
-type Mailbox = mpsc::UnboundedReceiver<(Request, Ticket)>;
+/// How long a node that is stopping goes on serving for the sake of a successor that is catching up.
+const LONGEST_HAND_OVER: Duration = Duration::from_mins(1);
+const HAND_OVER_POLL: Duration = Duration::from_millis(100);
+
+/// What a node brings to its engine.
+pub struct Node {
+    pub storage: Storage,
+    pub settings: Settings,
+    pub providers: Providers,
+    /// Where other nodes reach it.
+    pub address: String,
+    /// Without one, a node on Kafka owns every partition, and stops if another takes one.
+    pub cluster_secret: Option<ClusterSecret>,
+}
 
 #[derive(Clone)]
 pub struct Engine(Arc<Shared>);
@@ -35,13 +57,18 @@ pub struct Engine(Arc<Shared>);
 struct Shared {
     log: Arc<dyn Log>,
     identity: Identity,
+    checkpoints: Checkpoints,
+    cluster: Option<Cluster>,
+    /// Whether another process could take a partition over. An embedded log is locked against that.
+    has_rivals: bool,
     settings: Arc<Settings>,
     providers: Providers,
     poster: Poster,
     address: String,
-    /// One for each partition. Open connections and the items' queues bound what can wait in them.
-    mailboxes: Vec<mpsc::UnboundedSender<(Request, Ticket)>>,
-    partitions_served: watch::Sender<u16>,
+    /// One for each partition.
+    desks: Vec<Desk>,
+    is_ready: watch::Sender<bool>,
+    stop: CancellationToken,
     metrics: Metrics,
 }
 
@@ -49,40 +76,52 @@ impl Engine {
     /// Returns the engine and its work, which lasts until `stop` or until the log turns out to be damaged.
     pub async fn start(
         log: Arc<dyn Log>,
-        settings: Settings,
-        providers: Providers,
-        address: String,
+        node: Node,
         stop: CancellationToken,
     ) -> Result<(Self, impl Future<Output = Result<(), StoreError>> + use<>), StoreError> {
-        let identity = take_over::identify(&*log, settings.currency, &address).await?;
-        let (mailboxes, receivers): (Vec<_>, Vec<_>) =
-            (0..identity.partitions).map(|_| mpsc::unbounded_channel()).unzip();
+        let Node { storage, settings, providers, address, cluster_secret } = node;
+        let (checkpoints, stop) = (Unchecked::open(&storage).await?, stop.child_token());
+        let found = log::identity(&*log).await?;
+        // Another node may begin the log, and note it in the checkpoints, between the two looks.
+        if checkpoints.check(found).await.is_err() {
+            checkpoints.check(log::identity(&*log).await?).await?;
+        }
+        let identity = take_over::identify(&*log, found, settings.currency, &address).await?;
+        let cluster = match (&storage, cluster_secret) {
+            (Storage::Cluster { kafka, namespace, .. }, Some(secret)) => {
+                Some(Cluster::join(kafka, namespace, identity, &secret, stop.clone()).await?)
+            }
+            _ => None,
+        };
+        let (desks, mailboxes): (Vec<_>, Vec<_>) = (0..identity.partitions).map(|_| Desk::new()).unzip();
         let engine = Self(Arc::new(Shared {
+            checkpoints: checkpoints.of(log.clone(), identity),
             log,
             identity,
+            cluster,
+            has_rivals: matches!(storage, Storage::Cluster { .. }),
             settings: Arc::new(settings),
             providers,
             poster: Poster::new()?,
             address,
-            mailboxes,
-            partitions_served: watch::Sender::new(0),
-            metrics: Metrics::default(),
+            desks,
+            is_ready: watch::Sender::new(false),
+            stop: stop.clone(),
+            metrics: Metrics::new(identity.partitions),
         }));
-        for partition in 0..identity.partitions {
-            let dispatching = webhooks::dispatch(engine.clone(), engine.0.log.clone(), partition);
-            tokio::spawn(stop.clone().run_until_cancelled_owned(dispatching));
-        }
-        let seats = (0..).zip(receivers).map(|(partition, mailbox)| {
-            let running =
-                tokio::spawn(Seat { engine: engine.clone(), partition, mailbox, stop: stop.clone() }.run());
-            async move {
-                let unreadable =
-                    |panic| StoreError::Unfit(format!("partition {partition} cannot be replayed: {panic}"));
-                running.await.map_err(unreadable)?
+        tokio::spawn(stop.clone().run_until_cancelled_owned(readiness::keep_watch(engine.clone())));
+        tokio::spawn(stop.clone().run_until_cancelled_owned(archivist::keep_checkpoints(engine.clone())));
+        let seat = |(partition, mailbox)| Seat { engine: engine.clone(), partition, mailbox }.run();
+        let mut seats: JoinSet<_> = (0..).zip(mailboxes).map(seat).collect();
+        let work = async move {
+            let _stop_the_rest = stop.drop_guard();
+            while let Some(ended) = seats.join_next().await {
+                ended
+                    .map_err(|panic| StoreError::Unfit(format!("a partition cannot be served: {panic}")))??;
             }
-        });
-        let work = try_join_all(seats.collect::<Vec<_>>());
-        Ok((engine, async { work.await.map(drop) }))
+            Ok(())
+        };
+        Ok((engine, work))
     }
 
     pub fn register_metrics(&self, registry: &mut Registry) {
@@ -93,15 +132,40 @@ impl Engine {
         &self.0.providers
     }
 
-    /// Whether every partition has an owner.
+    /// Whether commands can be served.
     pub fn is_ready(&self) -> bool {
-        *self.0.partitions_served.borrow() == self.0.identity.partitions
+        *self.0.is_ready.borrow()
     }
 
     pub async fn ready(&self) {
-        let mut served = self.0.partitions_served.subscribe();
         // The sender lives as long as `self`, so the wait cannot fail.
-        let _ = served.wait_for(|served| *served == self.0.identity.partitions).await;
+        let _ = self.0.is_ready.subscribe().wait_for(|is_ready| *is_ready).await;
+    }
+
+    /// Leaves the cluster, and returns once the other nodes, if there are any, have taken its partitions.
+    /// It serves each until then, and passes requests on afterwards.
+    pub async fn hand_over(&self) {
+        let Some(Cluster { group, .. }) = &self.0.cluster else { return };
+        group.leave().await;
+        let successors = async {
+            while self.0.desks.iter().any(Desk::is_serving) && group.has_members().await.unwrap_or(false) {
+                tokio::time::sleep(HAND_OVER_POLL).await;
+            }
+        };
+        if tokio::time::timeout(LONGEST_HAND_OVER, successors).await.is_err() {
+            tracing::warn!("stopping before the other nodes have taken every partition over");
+        }
+    }
+}
+
+impl Shared {
+    fn desk(&self, partition: Partition) -> &Desk {
+        &self.desks[usize::from(partition)]
+    }
+
+    /// Whether this node ought to own it.
+    fn is_assigned(&self, partition: Partition) -> bool {
+        self.cluster.as_ref().is_none_or(|cluster| cluster.group.assigned().borrow().contains(&partition))
     }
 }
 
@@ -111,12 +175,7 @@ impl World for Engine {
     }
 
     async fn send(&self, request: Request) -> Answer {
-        let partition = request.route().partition(self.0.identity.partitions);
-        let (ticket, answer) = oneshot::channel();
-        if self.0.mailboxes[usize::from(partition)].send((request, ticket)).is_err() {
-            return Refusal::unavailable("The server is stopping.").into();
-        }
-        answer.await.unwrap_or_else(|_| Refusal::OutcomeUnknown.into())
+        self.0.send(request).await
     }
 
     async fn close_payment(&self, call: &CloseCall) -> Result<Closing, ProviderDown> {

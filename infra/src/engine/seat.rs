@@ -1,17 +1,17 @@
-//! Keeps one partition served: takes it over, and takes it over again whenever a term ends.
+//! Serves one partition whenever it is this node's: takes it over, and again whenever a term ends.
 
 use std::panic::AssertUnwindSafe;
 use std::time::Duration;
 
 use futures_util::FutureExt;
-use tillroll_commands::owner::{Answer, Owner};
+use tillroll_commands::owner::Owner;
 use tillroll_events::Partition;
-use tillroll_events::log::Damage;
-use tokio_util::sync::CancellationToken;
 
-use super::take_over::Candidate;
-use super::{Engine, Mailbox, Shared, Ticket, term};
-use crate::StoreError;
+use super::desk::{Mailbox, Office, Ticket};
+use super::take_over::Bidder;
+use super::{Engine, Shared, term};
+use crate::cluster::Post;
+use crate::{StoreError, webhooks};
 
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(250);
 
@@ -19,61 +19,81 @@ pub(super) struct Seat {
     pub(super) engine: Engine,
     pub(super) partition: Partition,
     pub(super) mailbox: Mailbox,
-    pub(super) stop: CancellationToken,
-}
-
-/// What this node remembers of its earlier terms.
-#[derive(Default)]
-struct Past {
-    /// Those of its last term's claim and of every bid since.
-    writers: Vec<u64>,
-    confirmed_seq: Option<u64>,
 }
 
 impl Seat {
     pub(super) async fn run(mut self) -> Result<(), StoreError> {
-        let (node, partition, mut past) = (&*self.engine.0, self.partition, Past::default());
-        while !self.stop.is_cancelled() {
-            let mut owner = tokio::select! {
-                owner = win(node, partition, &mut past) => owner?,
-                () = turn_away(&mut self.mailbox) => break,
-                () = self.stop.cancelled() => break,
+        let engine = self.engine.clone();
+        let (node, mut bidder) = (&*engine.0, Bidder::new(&engine.0, self.partition));
+        loop {
+            let owner = tokio::select! {
+                biased;
+                () = node.stop.cancelled() => return Ok(()),
+                () = turn_away(&mut self.mailbox) => return Ok(()),
+                owner = win(node, self.partition, &mut bidder) => owner?,
             };
-            tracing::info!(partition, entries = owner.confirmed_seq(), "took the partition over");
-            node.metrics.take_overs.inc();
-            node.metrics.partitions_owned.inc();
-            node.partitions_served.send_modify(|served| *served += 1);
+            self.hold_office(owner).await;
+        }
+    }
 
-            let serving = term::serve(&self.engine, partition, &mut owner, &mut self.mailbox, &self.stop);
-            match AssertUnwindSafe(serving).catch_unwind().await {
-                Ok(Ok(())) => {}
-                Ok(Err(reason)) => tracing::warn!(partition, reason, "stepping down"),
-                Err(_) => {
-                    tracing::error!(partition, "an invariant broke; dropping the state and replaying the log")
-                }
-            }
+    async fn hold_office(&mut self, mut owner: Owner<Ticket>) {
+        let (engine, node, partition) = (&self.engine, &*self.engine.0, self.partition);
+        let office = Office { epoch: owner.confirmed().epoch, resign: node.stop.child_token() };
+        tracing::info!(
+            partition,
+            epoch = office.epoch,
+            entries = owner.confirmed().seq,
+            "took the partition over"
+        );
+        node.metrics.take_overs.inc();
+        node.metrics.set_owned(partition, true);
+        node.desk(partition).office.send_replace(Some(office.clone()));
 
-            node.partitions_served.send_modify(|served| *served -= 1);
-            node.metrics.partitions_owned.dec();
-            past.confirmed_seq = Some(owner.confirmed_seq());
-            for (ticket, answer) in owner.step_down() {
-                let _ = ticket.send(answer);
+        let dispatching = webhooks::dispatch(engine.clone(), node.log.clone(), partition);
+        tokio::spawn(office.resign.clone().run_until_cancelled_owned(dispatching));
+        let serving = term::serve(engine, partition, &mut owner, &mut self.mailbox, &office.resign);
+        let ended = tokio::select! {
+            biased;
+            () = until_replaced(node, partition, office.epoch) => Ok(Err("another node has taken it over".into())),
+            ended = AssertUnwindSafe(serving).catch_unwind() => ended,
+        };
+        match ended {
+            Ok(Ok(())) => tracing::info!(partition, "gave the partition up"),
+            Ok(Err(reason)) => tracing::warn!(partition, reason, "stepping down"),
+            Err(_) => {
+                tracing::error!(partition, "an invariant broke; dropping the state and replaying the log")
             }
         }
-        Ok(())
+
+        office.resign.cancel();
+        node.desk(partition).office.send_replace(None);
+        node.metrics.set_owned(partition, false);
+        owner.step_down().into_iter().for_each(|(ticket, answer)| drop(ticket.send(Ok(answer))));
+        // Freeing a large one takes a while.
+        tokio::task::spawn_blocking(|| drop(owner));
     }
 }
 
 async fn turn_away(mailbox: &mut Mailbox) {
-    while let Some((_, ticket)) = mailbox.recv().await {
-        let _ = ticket.send(Answer::changing_hands());
+    while let Some((request, ticket)) = mailbox.recv().await {
+        let _ = ticket.send(Err(Box::new(request)));
     }
 }
 
-/// Bids until a bid counts.
-async fn win(node: &Shared, partition: Partition, past: &mut Past) -> Result<Owner<Ticket>, StoreError> {
+/// Bids, whenever the partition is assigned to this node, until a bid counts.
+async fn win(
+    node: &Shared,
+    partition: Partition,
+    bidder: &mut Bidder<'_>,
+) -> Result<Owner<Ticket>, StoreError> {
     loop {
-        match bid(node, partition, past).await {
+        if let Some(cluster) = &node.cluster
+            && cluster.group.assigned().wait_for(|assigned| assigned.contains(&partition)).await.is_err()
+        {
+            // This node has left the group.
+            return std::future::pending().await;
+        }
+        match bidder.bid().await {
             Ok(Some(owner)) => return Ok(owner),
             Ok(None) => {}
             Err(error) if error.is_passing() => {
@@ -85,24 +105,11 @@ async fn win(node: &Shared, partition: Partition, past: &mut Past) -> Result<Own
     }
 }
 
-async fn bid(
-    node: &Shared,
-    partition: Partition,
-    past: &mut Past,
-) -> Result<Option<Owner<Ticket>>, StoreError> {
-    let candidate = Candidate::catch_up(node, partition).await?;
-    if past.confirmed_seq.is_some() && !past.writers.contains(&candidate.cursor().writer) {
-        return Err(StoreError::Unfit(format!("another server has taken partition {partition} over")));
+/// Tells the other nodes who the owner is, and returns when one of them says otherwise.
+async fn until_replaced(node: &Shared, partition: Partition, epoch: u64) {
+    let Some(cluster) = &node.cluster else { return std::future::pending().await };
+    cluster.directory.announce(partition, Post { epoch, address: node.address.clone() }).await;
+    if cluster.directory.post(partition).wait_for(|post| post.epoch > epoch).await.is_err() {
+        std::future::pending().await
     }
-    let writer = rand::random();
-    past.writers.push(writer);
-    let Some(owner) = candidate.bid(writer).await? else { return Ok(None) };
-    if let Some(cited) = past.confirmed_seq.filter(|confirmed| *confirmed > owner.confirmed_seq()) {
-        return Err(StoreError::Damaged {
-            partition,
-            damage: Damage::LostTail { cited, seq: owner.confirmed_seq() },
-        });
-    }
-    past.writers = vec![writer];
-    Ok(Some(owner))
 }

@@ -1,18 +1,21 @@
 //! One owner's time in office: feeds it inputs, and carries out its actions.
 
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use futures_util::stream::{FuturesUnordered, StreamExt};
-use tillroll_commands::owner::{Action, Input, Owner};
+use tillroll_commands::owner::{Action, Fetch, Input, Owner, Request};
 use tillroll_events::Partition;
 use tillroll_events::log::Cursor;
 use tokio::task::JoinSet;
 use tokio::time::MissedTickBehavior;
 use tokio_util::sync::CancellationToken;
 
-use super::{Engine, Mailbox, Shared, Ticket};
+use super::desk::{Mailbox, Ticket};
+use super::lease::Lease;
+use super::{Engine, Shared};
 use crate::log::{Follower, Outgoing};
 use crate::{StoreError, now};
 
@@ -20,64 +23,148 @@ use crate::{StoreError, now};
 const TICK: Duration = Duration::from_millis(25);
 const REQUESTS_PER_BURST: usize = 1024;
 
-type LogCall<'a> = BoxFuture<'a, Result<Input<Ticket>, StoreError>>;
+type StoreCall<'a> = BoxFuture<'a, Result<Input<Ticket>, StoreError>>;
 
-/// Returns once `stop` is set and nothing is in flight, or with the reason why the owner must step down.
+struct Term<'a> {
+    engine: &'a Engine,
+    partition: Partition,
+    owner: &'a mut Owner<Ticket>,
+    lease: Lease,
+    /// When the latest append began.
+    appended_at: Instant,
+    archived: u64,
+    requests: Vec<(Request, Ticket)>,
+    actions: Vec<Action<Ticket>>,
+    store_calls: FuturesUnordered<StoreCall<'a>>,
+    errands: JoinSet<Input<Ticket>>,
+}
+
+/// Returns once `resign` is set and nothing is in flight, or with the reason why the owner must step down.
 pub(super) async fn serve(
     engine: &Engine,
     partition: Partition,
     owner: &mut Owner<Ticket>,
     mailbox: &mut Mailbox,
-    stop: &CancellationToken,
+    resign: &CancellationToken,
 ) -> Result<(), String> {
+    let (lease, archived, requests, actions, store_calls, errands) = Default::default();
+    let appended_at = Instant::now();
+    let mut term = Term {
+        engine,
+        partition,
+        owner,
+        lease,
+        appended_at,
+        archived,
+        requests,
+        actions,
+        store_calls,
+        errands,
+    };
     let mut ticks = tokio::time::interval(TICK);
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
-    let (mut requests, mut actions) = (Vec::new(), Vec::new());
-    let mut log_calls: FuturesUnordered<LogCall> = FuturesUnordered::new();
-    let mut errands = JoinSet::new();
-
-    while !(stop.is_cancelled() && owner.is_idle()) {
+    loop {
+        let is_open = !resign.is_cancelled();
+        if !is_open && term.owner.is_idle() && term.store_calls.is_empty() {
+            return Ok(());
+        }
         let input = tokio::select! {
             biased;
-            Some(outcome) = log_calls.next() => Some(outcome.map_err(|error| error.to_string())?),
-            Some(report) = errands.join_next() => Some(Input::Report(report.map_err(|error| format!("{error}"))?)),
-            _ = mailbox.recv_many(&mut requests, REQUESTS_PER_BURST) => None,
+            Some(outcome) = term.store_calls.next() => Some(outcome.map_err(|error| error.to_string())?),
+            Some(report) = term.errands.join_next() => Some(report.map_err(|error| error.to_string())?),
+            _ = mailbox.recv_many(&mut term.requests, REQUESTS_PER_BURST), if is_open => None,
             _ = ticks.tick() => None,
         };
         // What came in during an append should leave with the next one, not the one after.
-        while requests.len() < REQUESTS_PER_BURST
+        while is_open
+            && term.requests.len() < REQUESTS_PER_BURST
             && let Ok(request) = mailbox.try_recv()
         {
-            requests.push(request);
+            term.requests.push(request);
         }
+        input.into_iter().for_each(|input| term.take(input));
+        let stepped = term.take_requests().await;
+        term.act().and(stepped)?;
+    }
+}
 
+impl Term<'_> {
+    fn take(&mut self, input: Input<Ticket>) {
+        let before = self.owner.confirmed().seq;
+        self.owner.step(input, now(), &mut self.actions);
+        if self.owner.confirmed().seq > before {
+            self.lease.extend(self.appended_at);
+        }
+    }
+
+    async fn take_requests(&mut self) -> Result<(), String> {
+        let (desk, partition) = (self.engine.0.desk(self.partition), self.partition);
+        let cited = self.requests.iter().map(|(request, _)| request.rests_on(partition)).max();
+        desk.known.fetch_max(self.owner.confirmed().seq.max(cited.unwrap_or(0)), Ordering::Relaxed);
+        if let Some(cited) = cited {
+            // Either it has been deposed or the log has lost its tail. The next take-over tells which.
+            if cited > self.owner.confirmed().seq {
+                return Err(format!("it was told of entry {cited}, which it does not have"));
+            }
+            if !self
+                .lease
+                .holds(&self.engine.0, partition, self.owner)
+                .await
+                .map_err(|error| error.to_string())?
+            {
+                return Err("another owner's claim is in the log".into());
+            }
+        }
         let now = now();
-        let requests = requests.drain(..).map(|(request, ticket)| Input::Request(request, ticket));
-        for input in input.into_iter().chain(requests).chain([Input::Tick]) {
-            owner.step(input, now, &mut actions);
+        for (request, ticket) in self.requests.drain(..) {
+            self.owner.step(Input::Request(request, ticket), now, &mut self.actions);
         }
+        let archived = desk.archived.load(Ordering::Relaxed);
+        if archived != std::mem::replace(&mut self.archived, archived) {
+            self.owner.step(Input::Archived(archived), now, &mut self.actions);
+        }
+        self.owner.step(Input::Tick, now, &mut self.actions);
+        Ok(())
+    }
 
-        let mut is_deposed = false;
-        for action in actions.drain(..) {
+    fn act(&mut self) -> Result<(), String> {
+        let (engine, partition, mut outcome) = (self.engine, self.partition, Ok(()));
+        for action in self.actions.drain(..) {
             match action {
                 // A caller that has gone away wants no answer.
-                Action::Answer(ticket, answer) => drop(ticket.send(answer)),
-                Action::Append(records) => log_calls.push(append(&engine.0, partition, records).boxed()),
+                Action::Answer(ticket, answer) => drop(ticket.send(Ok(answer))),
+                Action::Append(records) => {
+                    self.appended_at = Instant::now();
+                    self.store_calls.push(append(&engine.0, partition, records).boxed());
+                }
                 Action::ReadGap { from, end } => {
-                    log_calls.push(read_gap(&engine.0, partition, from, end).boxed())
+                    self.store_calls.push(read_gap(&engine.0, partition, from, end).boxed())
+                }
+                Action::Fetch(wanted) => {
+                    self.store_calls.push(fetch(&engine.0, partition, wanted).map(Ok).boxed())
                 }
                 Action::Run(errand) => {
                     let engine = engine.clone();
-                    errands.spawn(async move { errand.run(&engine).await });
+                    self.errands.spawn(async move { Input::Report(errand.run(&engine).await) });
                 }
-                Action::StepDown => is_deposed = true,
+                Action::StepDown => outcome = Err("its last records did not count".into()),
             }
         }
-        if is_deposed {
-            return Err("its last records did not count".into());
-        }
+        outcome
     }
-    Ok(())
+}
+
+impl Drop for Term<'_> {
+    /// The requests that the owner has not looked at can still go to its successor.
+    fn drop(&mut self) {
+        self.requests.drain(..).for_each(|(request, ticket)| drop(ticket.send(Err(Box::new(request)))));
+    }
+}
+
+async fn fetch(node: &Shared, partition: Partition, fetch: Box<Fetch<Ticket>>) -> Input<Ticket> {
+    node.metrics.archive_reads.inc();
+    let fetched = node.checkpoints.fetch(partition, &fetch.ids).await;
+    Input::Fetched(fetch, fetched.inspect_err(|error| tracing::warn!(%error, "cannot read the archive")).ok())
 }
 
 async fn append(

@@ -152,11 +152,7 @@ impl Follower {
 
     /// Like [`Follower::entries_before`], with the claims as well.
     pub async fn records_before(&mut self, end: i64) -> Result<Option<Vec<Record>>, StoreError> {
-        if self.cursor.offset >= end {
-            return Ok(None);
-        }
-        self.await_known_record().await?;
-        self.judge(end).map(Some)
+        self.wait_before(end).await?.then(|| self.judge(end)).transpose()
     }
 
     /// The next record below `end` as it is stored, and as it reads if it counts.
@@ -164,22 +160,25 @@ impl Follower {
         &mut self,
         end: i64,
     ) -> Result<Option<(Vec<u8>, Option<Record>)>, StoreError> {
-        if self.cursor.offset >= end {
+        if !self.wait_before(end).await? {
             return Ok(None);
         }
-        self.await_known_record().await?;
         let Some((offset, bytes)) = self.unread.next() else { return Ok(None) };
         self.read(offset, &bytes).map(|record| Some((bytes, record)))
     }
 
-    async fn await_known_record(&mut self) -> Result<(), StoreError> {
+    /// Whether there is a batch below `end` for [`Follower::judge`].
+    pub(crate) async fn wait_before(&mut self, end: i64) -> Result<bool, StoreError> {
+        if self.cursor.offset >= end {
+            return Ok(false);
+        }
         self.fill(Self::PATIENCE).await?;
         if self.unread.len() == 0 {
             let cause = format!("offset {} did not arrive within {:?}", self.cursor.offset, Self::PATIENCE);
             let address = format!("partition {}", self.partition);
             return Err(StoreError::Unavailable { service: "the log", address, cause });
         }
-        Ok(())
+        Ok(true)
     }
 
     async fn fill(&mut self, wait: Duration) -> Result<(), StoreError> {
@@ -189,7 +188,7 @@ impl Follower {
         Ok(())
     }
 
-    fn judge(&mut self, end: i64) -> Result<Vec<Record>, StoreError> {
+    pub(crate) fn judge(&mut self, end: i64) -> Result<Vec<Record>, StoreError> {
         let mut records = Vec::with_capacity(self.unread.len());
         while self.cursor.offset < end
             && let Some((offset, bytes)) = self.unread.next()

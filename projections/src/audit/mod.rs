@@ -166,6 +166,8 @@ impl Audit {
                 Event::Buyer(event) => self.owned.record(event, &mut faults),
                 Event::Subscription(event) => self.subscriptions.record(event, &mut faults),
                 Event::Webhook(_)
+                | Event::Horizon(_)
+                | Event::Recalled(_)
                 | Event::Access(_)
                 | Event::Coupon(_)
                 | Event::Exception(_)

@@ -149,7 +149,9 @@ fn news_of(event: &Event) -> Vec<News> {
         | Event::Claim(_)
         | Event::OrderBarred(_)
         | Event::Mail(_)
-        | Event::Receipt(_) => Vec::new(),
+        | Event::Receipt(_)
+        | Event::Horizon(_)
+        | Event::Recalled(_) => Vec::new(),
     }
 }
 

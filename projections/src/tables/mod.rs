@@ -100,6 +100,12 @@ pub(crate) fn project(rows: &mut Rows, origin: Origin, event: &Event) {
         Event::Buyer(event) => buyer::project(rows, origin.entry.at, event),
         Event::Subscription(event) => buyer::project_subscription(rows, &event.subscription),
         Event::Webhook(event) => webhook::project(rows, event),
-        Event::Access(_) | Event::Claim(_) | Event::OrderBarred(_) | Event::Mail(_) | Event::Receipt(_) => {}
+        Event::Access(_)
+        | Event::Claim(_)
+        | Event::OrderBarred(_)
+        | Event::Mail(_)
+        | Event::Receipt(_)
+        | Event::Horizon(_)
+        | Event::Recalled(_) => {}
     }
 }

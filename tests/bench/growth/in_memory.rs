@@ -64,6 +64,7 @@ impl InMemory {
                     }
                     Action::Answer(ticket, answer) => *ticket.lock() = Some(answer),
                     Action::Run(errand) => errands.push(errand),
+                    Action::Fetch(_) => unreachable!("nothing is archived"),
                     Action::ReadGap { .. } | Action::StepDown => unreachable!("nobody else writes"),
                 }
             }

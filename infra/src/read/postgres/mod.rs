@@ -14,7 +14,7 @@ use tillroll_projections::sql::{Dialect, Schema, Select};
 use tokio_postgres::error::SqlState;
 use tokio_postgres::{Error, IsolationLevel};
 
-use self::server::Server;
+pub(crate) use self::server::Server;
 use super::database::{Catalogue, Database, Plan, Selected};
 use super::feed::Batch;
 use super::store::{Found, Store, is_caught_up};

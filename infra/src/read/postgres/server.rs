@@ -43,6 +43,10 @@ impl Server {
         self.pool.get().await.map_err(|error| StoreError::unavailable(SERVICE, &self.address, &error))
     }
 
+    pub fn unavailable(&self, cause: &dyn std::error::Error) -> StoreError {
+        StoreError::unavailable(SERVICE, &self.address, cause)
+    }
+
     /// Tells what an operator must mend from what may pass.
     pub fn explain<T>(&self, outcome: Result<T, tokio_postgres::Error>) -> Result<T, StoreError> {
         let address = &self.address;

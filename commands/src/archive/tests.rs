@@ -1,0 +1,104 @@
+use tillroll_events::{Holder, Order, OrderStatus, Units};
+
+use super::*;
+use crate::orders::{BarOrders, GetOrder, PlaceOrder};
+use crate::refunds::Wanted;
+use crate::stock::HoldStock;
+use crate::testing::*;
+
+fn given_an_archived_order() -> (Market, Order) {
+    let market = given_stock(5);
+    let order = market.order(2);
+    market.pay(&order);
+    let paid = market.reread(&order);
+    market.wait(2 * DAY);
+    market.restart_after(SECOND);
+    (market, paid)
+}
+
+fn is_in_memory(market: &Market, order: &Order) -> bool {
+    market.log(order.id.route()).replay().1.orders.get(order.id).is_some()
+}
+
+#[test]
+fn a_settled_order_leaves_memory_and_reads_the_same() {
+    let (market, order) = given_an_archived_order();
+    assert!(!is_in_memory(&market, &order));
+    assert_eq!(market.writing_nothing(|| market.reread(&order)), order);
+}
+
+#[test]
+fn an_archived_order_is_refunded_once_however_often_it_is_archived() {
+    let (market, order) = given_an_archived_order();
+    for refunded in [1, 2] {
+        market.refund(&order, units(0, 1)).unwrap();
+        assert!(is_in_memory(&market, &order));
+        market.wait(2 * DAY);
+        market.restart_after(SECOND);
+        assert!(!is_in_memory(&market, &order));
+        assert_eq!(market.reread(&order).units_refunded(0), refunded);
+    }
+    assert_eq!(market.reread(&order).status, OrderStatus::Refunded);
+    assert!(market.refund(&order, Wanted::default()).is_err());
+    assert_eq!(market.stock(), available_reserved_sold(5, 0, 0));
+}
+
+#[test]
+fn an_archive_that_has_missed_an_eviction_is_not_believed() {
+    let (market, order) = given_an_archived_order();
+    let old_copy = market.log(order.id.route()).archive();
+    market.refund(&order, Wanted::default()).unwrap();
+    market.wait(2 * DAY);
+    market.restart_after(SECOND);
+    market.restore_archive(old_copy);
+    assert_eq!(refusal(market.writing_nothing(|| market.refund(&order, Wanted::default()))), "unavailable");
+
+    market.restore_archive(Fetched { watermark: 0, records: Vec::new() });
+    assert_eq!(refusal(market.ask(GetOrder { order_id: order.id })), "unavailable");
+    assert_eq!(market.order(1).status, OrderStatus::AwaitingPayment);
+}
+
+#[test]
+fn a_late_question_about_an_archived_order_does_not_bar_it() {
+    let (market, order) = given_an_archived_order();
+    let holds = vec![(order.id, Holder::Seller(id(SELLER)))];
+    market.writing_nothing(|| market.ask(BarOrders { holds }).unwrap());
+}
+
+#[test]
+fn an_id_stays_barred_once_its_bar_and_its_tombstone_are_forgotten() {
+    let (market, order) = given_an_archived_order();
+    let order_id = market.unused_order_id();
+    market.ask(BarOrders { holds: vec![(order_id, Holder::Seller(id(SELLER)))] }).unwrap();
+    market.wait(2 * DAY);
+    assert!(market.log(order_id.route()).replay().1.barred.is_empty());
+
+    let lines = vec![Units { product_id: id(KETTLE), quantity: 1 }];
+    let hold = HoldStock { order_id, seller_id: id(SELLER), lines };
+    assert_eq!(market.ask(hold), Err(Refusal::AttemptAbandoned));
+    let (buyer_id, price) = (order.buyer_id, order.terms.price.clone());
+    let (reference, flash_item_id, cart, key) = Default::default();
+    let place = PlaceOrder { order_id, buyer_id, price, ttl: MINUTE, reference, flash_item_id, cart, key };
+    assert_eq!(market.ask(place), Err(Refusal::AttemptAbandoned));
+}
+
+#[test]
+fn a_quiet_shop_stops_raising_its_horizon() {
+    let (market, order) = given_an_archived_order();
+    let records = || market.log(order.id.route()).0.len();
+    let before = records();
+    market.wait(30 * DAY);
+    assert_eq!(records(), before);
+}
+
+#[test]
+fn a_checkpoint_that_is_cut_short_or_of_another_layout_is_refused() {
+    let (market, order) = given_an_archived_order();
+    let ((cursor, shop), mut bytes) = (market.log(order.id.route()).replay(), Vec::new());
+    shop.write_checkpoint(cursor, &mut bytes).unwrap();
+    let read = |mut bytes: &[u8]| Shop::read_checkpoint(&mut bytes).map(|(cursor, _)| cursor);
+    assert_eq!(read(&bytes).unwrap(), cursor);
+    assert!(matches!(read(&bytes[..bytes.len() - 1]), Err(UnreadableCheckpoint::Damaged(_))));
+    bytes[0] = 1;
+    assert!(matches!(read(&bytes), Err(UnreadableCheckpoint::OtherLayout(_))));
+}

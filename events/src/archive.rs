@@ -1,0 +1,35 @@
+//! What leaves an owner's memory once it is settled and old.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Order, Reservation, SettledId, Timestamp, WebhookDelivery};
+
+/// A line in time that only rises. Behind it, an owner archives what is settled and forgets its bars and
+/// tombstones, which it can do because it refuses every new hold and order whose id was born there.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Horizon {
+    pub born_before: Timestamp,
+    /// Earlier unpaid orders no longer count against their buyers.
+    pub strikes_before: Timestamp,
+}
+
+/// Something that no timer waits for.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Settled {
+    Order(Order),
+    Reservation(Reservation),
+    Delivery { delivery: WebhookDelivery, body: Arc<str> },
+}
+
+impl Settled {
+    pub fn id(&self) -> SettledId {
+        match self {
+            Self::Order(order) => order.id.into(),
+            Self::Reservation(reservation) => reservation.id.into(),
+            Self::Delivery { delivery, .. } => delivery.id.into(),
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! Checkpoints of each partition's state, and the archive of what has left it. The log can remake both.
+//!
+//! A checkpoint and the records evicted since the last one are stored in one transaction, so the
+//! checkpoint's entry is the archive's watermark.
+
+mod postgres;
+mod replay;
+mod sqlite;
+mod store;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tillroll_commands::owner::Fetched;
+use tillroll_events::log::Identity;
+use tillroll_events::{LogId, Partition, SettledId};
+
+pub(crate) use self::replay::Replay;
+use self::store::{Mark, Store};
+use crate::log::Log;
+use crate::{Storage, StoreError};
+
+/// Whoever waits for the store has something better to do: replay the log, or answer 503.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+/// Deletes them all, as a shop must before it moves to another log.
+pub async fn forget(storage: &Storage) -> Result<(), StoreError> {
+    store::open(storage).await?.forget().await
+}
+
+pub(crate) struct Checkpoints {
+    store: Box<dyn Store>,
+    log: Arc<dyn Log>,
+    identity: Identity,
+}
+
+/// The store, before the log has been seen to match it.
+pub(crate) struct Unchecked(Box<dyn Store>);
+
+impl Unchecked {
+    pub(crate) async fn open(storage: &Storage) -> Result<Self, StoreError> {
+        store::open(storage).await.map(Self)
+    }
+
+    /// A log that came back empty would look like a shop without orders, so no new one is begun unchecked.
+    pub(crate) async fn check(&self, found: Option<Identity>) -> Result<(), StoreError> {
+        let store = &*self.0;
+        match promptly(store, store.marks()).await {
+            Ok(marks) => {
+                marks.iter().try_for_each(|mark| vet(store, mark, found.map(|log| log.log_id)).map(drop))
+            }
+            Err(error) if error.is_passing() && found.is_some() => {
+                tracing::warn!(%error, "starting without checkpoints");
+                Ok(())
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    pub(crate) fn of(self, log: Arc<dyn Log>, identity: Identity) -> Checkpoints {
+        Checkpoints { store: self.0, log, identity }
+    }
+}
+
+impl Checkpoints {
+    /// Each partition's. It makes the store's tables if they are missing.
+    pub(crate) async fn watermarks(&self) -> Result<Vec<u64>, StoreError> {
+        let store = &*self.store;
+        let mut marks = promptly(store, store.marks()).await?;
+        if marks.len() < self.identity.partitions.into() {
+            promptly(store, store.prepare(self.identity)).await?;
+            marks = promptly(store, store.marks()).await?;
+        }
+        marks.iter().map(|mark| self.vet(mark)).collect()
+    }
+
+    pub(crate) async fn fetch(&self, partition: Partition, ids: &[SettledId]) -> Result<Fetched, StoreError> {
+        let (store, ids) = (&*self.store, ids.iter().map(ToString::to_string).collect());
+        let (mark, records) = promptly(store, store.fetch(partition, ids)).await?;
+        let records = records.iter().map(|record| serde_json::from_str(record)).collect::<Result<_, _>>();
+        let damaged = |error| {
+            let remedy = store.how_to_forget();
+            StoreError::Unfit(format!(
+                "a record of the archive is damaged ({error}); {remedy} to have it remade"
+            ))
+        };
+        Ok(Fetched { watermark: self.vet(&mark)?, records: records.map_err(damaged)? })
+    }
+
+    fn vet(&self, mark: &Mark) -> Result<u64, StoreError> {
+        vet(&*self.store, mark, Some(self.identity.log_id))
+    }
+}
+
+/// The watermark, if it is one of this log.
+fn vet(store: &dyn Store, mark: &Mark, log_id: Option<LogId>) -> Result<u64, StoreError> {
+    let found = log_id.map_or_else(|| "empty".into(), |log_id| log_id.to_string());
+    if mark.log_id == found {
+        return Ok(mark.watermark as u64);
+    }
+    Err(StoreError::Unfit(format!(
+        "the log has been recreated: this shop's was {}, and the one found is {found}. Restore a backup, or {} to \
+         begin a new shop",
+        mark.log_id,
+        store.how_to_forget(),
+    )))
+}
+
+async fn promptly<T>(
+    store: &dyn Store,
+    call: impl Future<Output = Result<T, StoreError>>,
+) -> Result<T, StoreError> {
+    tokio::time::timeout(PATIENCE, call).await.map_err(|late| store.unavailable(&late))?
+}

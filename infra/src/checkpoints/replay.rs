@@ -1,0 +1,165 @@
+//! A partition's state, from its last checkpoint and the entries after it.
+
+use std::io::{self, BufReader, BufWriter};
+use std::time::Duration;
+
+use flate2::Compression;
+use flate2::bufread::GzDecoder;
+use flate2::write::GzEncoder;
+use tillroll_commands::{Shop, UnreadableCheckpoint};
+use tillroll_events::Partition;
+use tillroll_events::log::{Cursor, Damage, Record};
+
+use super::Checkpoints;
+use super::store::{Checkpoint, Mark};
+use crate::StoreError;
+use crate::log::Follower;
+
+/// A long replay stops to save when it has evicted this many, so that it never holds its whole history.
+const MOST_EVICTED: usize = 50_000;
+const BUFFER_BYTES: usize = 64 << 10;
+/// For a store that stops answering in the middle of a checkpoint.
+const TRANSFER_PATIENCE: Duration = Duration::from_mins(2);
+
+pub(crate) struct Replay<'a> {
+    checkpoints: &'a Checkpoints,
+    partition: Partition,
+    /// The stored checkpoint that this may replace. None if the store is out of reach or has moved on.
+    base: Option<Mark>,
+    follower: Follower,
+    shop: Box<Shop>,
+}
+
+impl<'a> Replay<'a> {
+    /// Without a checkpoint that can be read, it starts at the log's beginning.
+    pub(crate) async fn start(
+        checkpoints: &'a Checkpoints,
+        partition: Partition,
+    ) -> Result<Self, StoreError> {
+        let (base, state) = match load(checkpoints, partition).await {
+            Ok((mark, state)) => (Some(mark), state),
+            Err(error) if error.is_passing() => {
+                tracing::warn!(partition, %error, "replaying without a checkpoint");
+                (None, Vec::new())
+            }
+            Err(error) => return Err(error),
+        };
+        let restored =
+            apart(partition, move || (!state.is_empty()).then(|| unpack(&state))).await?.transpose();
+        let restored = restored.unwrap_or_else(|error| {
+            tracing::warn!(partition, %error, "the checkpoint cannot be used; replaying the log");
+            None
+        });
+        let (cursor, shop) = restored
+            .unwrap_or_else(|| (Cursor::default(), Box::new(Shop::new(checkpoints.identity.partitions))));
+        let end = checkpoints.log.end(partition).await?;
+        if end < cursor.offset {
+            return Err(StoreError::Damaged {
+                partition,
+                damage: Damage::ShorterThanBefore { end, was: cursor.offset },
+            });
+        }
+        let follower = Follower::start(&*checkpoints.log, partition, cursor).await?;
+        Self { checkpoints, partition, base, follower, shop }.read_to(end).await
+    }
+
+    pub(crate) fn cursor(&self) -> Cursor {
+        self.follower.cursor()
+    }
+
+    pub(crate) fn shop(&self) -> &Shop {
+        &self.shop
+    }
+
+    pub(crate) fn into_shop(self) -> Shop {
+        *self.shop
+    }
+
+    pub(crate) async fn catch_up(self) -> Result<Self, StoreError> {
+        let end = self.checkpoints.log.end(self.partition).await?;
+        self.read_to(end).await
+    }
+
+    pub(crate) async fn read_to(mut self, end: i64) -> Result<Self, StoreError> {
+        while self.follower.wait_before(end).await? {
+            let (mut follower, mut shop) = (self.follower, self.shop);
+            let apply_batch = move || {
+                for record in follower.judge(end)? {
+                    if let Record::Data(entry) = record {
+                        shop.apply(&entry);
+                    }
+                }
+                Ok::<_, StoreError>((follower, shop))
+            };
+            (self.follower, self.shop) = apart(self.partition, apply_batch).await??;
+            if self.shop.evicted() >= MOST_EVICTED {
+                self = self.save().await?;
+            }
+        }
+        Ok(self)
+    }
+
+    /// A checkpoint that cannot be stored costs only time, so that is no error.
+    pub(crate) async fn save(mut self) -> Result<Self, StoreError> {
+        let Some(replaces) = self.base.take() else { return Ok(self) };
+        let (partition, cursor, mut shop) = (self.partition, self.follower.cursor(), self.shop);
+        let mark = Mark { log_id: replaces.log_id.clone(), watermark: cursor.seq as i64 };
+        let watermark = mark.watermark;
+        let make = move || {
+            let evicted = shop.take_evicted(cursor.seq).into_iter();
+            let records = evicted
+                .map(|each| {
+                    (each.id().to_string(), serde_json::to_string(&each).expect("it has only string keys"))
+                })
+                .unzip();
+            let state = pack(&shop, cursor).expect("a vector takes any bytes");
+            (shop, Checkpoint { partition, replaces, watermark, state, records })
+        };
+        let checkpoint;
+        (self.shop, checkpoint) = apart(partition, make).await?;
+        match in_time(self.checkpoints, self.checkpoints.store.save(checkpoint)).await {
+            Ok(is_saved) => self.base = is_saved.then_some(mark),
+            Err(error) => tracing::warn!(partition, %error, "cannot store a checkpoint"),
+        }
+        Ok(self)
+    }
+}
+
+async fn load(checkpoints: &Checkpoints, partition: Partition) -> Result<(Mark, Vec<u8>), StoreError> {
+    checkpoints.watermarks().await?;
+    let (mark, state) = in_time(checkpoints, checkpoints.store.load(partition)).await?;
+    checkpoints.vet(&mark).map(|_| (mark, state))
+}
+
+async fn in_time<T>(
+    checkpoints: &Checkpoints,
+    transfer: impl Future<Output = Result<T, StoreError>>,
+) -> Result<T, StoreError> {
+    tokio::time::timeout(TRANSFER_PATIENCE, transfer)
+        .await
+        .map_err(|late| checkpoints.store.unavailable(&late))?
+}
+
+fn pack(shop: &Shop, cursor: Cursor) -> io::Result<Vec<u8>> {
+    let mut packer = BufWriter::with_capacity(BUFFER_BYTES, GzEncoder::new(Vec::new(), Compression::fast()));
+    shop.write_checkpoint(cursor, &mut packer)?;
+    packer.into_inner()?.finish()
+}
+
+fn unpack(state: &[u8]) -> Result<(Cursor, Box<Shop>), UnreadableCheckpoint> {
+    let mut unpacker = BufReader::with_capacity(BUFFER_BYTES, GzDecoder::new(state));
+    let (cursor, shop) = Shop::read_checkpoint(&mut unpacker)?;
+    // The checksum comes last.
+    io::copy(&mut unpacker, &mut io::sink())
+        .map_err(|error| UnreadableCheckpoint::Damaged(error.to_string()))?;
+    Ok((cursor, Box::new(shop)))
+}
+
+/// Does long work away from the threads that serve requests.
+async fn apart<T: Send + 'static>(
+    partition: Partition,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<T, StoreError> {
+    let unreadable = |panic| StoreError::Unfit(format!("partition {partition} cannot be replayed: {panic}"));
+    tokio::task::spawn_blocking(work).await.map_err(unreadable)
+}

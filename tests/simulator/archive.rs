@@ -1,0 +1,85 @@
+//! Checkpoints and the archive, in a store that is now and then down or put back to an older copy.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tillroll_commands::Shop;
+use tillroll_commands::owner::{Fetched, Input};
+use tillroll_events::log::Cursor;
+use tillroll_events::{Partition, Settled, SettledId};
+
+use super::node::Signal;
+use super::world::{PARTITIONS, Sim};
+
+#[derive(Clone, Default)]
+struct Kept {
+    cursor: Cursor,
+    checkpoint: Option<Arc<[u8]>>,
+    records: BTreeMap<SettledId, Arc<Settled>>,
+}
+
+#[derive(Default)]
+pub struct Archives(Mutex<[Kept; PARTITIONS as usize]>);
+
+impl Archives {
+    fn of<T>(&self, partition: Partition, look: impl FnOnce(&mut Kept) -> T) -> T {
+        look(&mut self.0.lock()[usize::from(partition)])
+    }
+}
+
+/// Where a replay starts.
+pub fn checkpoint(sim: &Sim, partition: Partition) -> (Cursor, Shop) {
+    let bytes = sim.archives.of(partition, |kept| kept.checkpoint.clone());
+    match bytes.filter(|_| !sim.strikes("archive: checkpoint unreadable", 12)) {
+        Some(bytes) => Shop::read_checkpoint(&mut &*bytes).expect("what was written can be read"),
+        None => (Cursor::default(), Shop::new(PARTITIONS)),
+    }
+}
+
+pub async fn fetch(sim: &Sim, partition: Partition, ids: &[SettledId]) -> Option<Fetched> {
+    sim.travel("archive: slow").await;
+    let fetched = sim.archives.of(partition, |kept| Fetched {
+        watermark: kept.cursor.seq,
+        records: ids
+            .iter()
+            .filter_map(|id| kept.records.get(id))
+            .map(|record| Settled::clone(record))
+            .collect(),
+    });
+    sim.tally.note("archive: found a record", !fetched.records.is_empty());
+    sim.travel("archive: slow").await;
+    (!sim.strikes("archive: down", 20)).then_some(fetched)
+}
+
+pub async fn keep_archiving(sim: Arc<Sim>, partition: Partition) {
+    let mut old_copy = Kept::default();
+    loop {
+        sim.sleep(sim.dice.millis(3_000..=9_000)).await;
+        let Some(node) = sim.nodes.latest(partition) else { continue };
+        if sim.dice.one_in(3) {
+            old_copy = sim.archives.of(partition, |kept| kept.clone());
+        }
+        node.inbox.put(Signal::Input(Input::Archived(save(&sim, partition))));
+        if sim.strikes("archive: put back to an older copy", 4) {
+            sim.archives.of(partition, |kept| kept.clone_from(&old_copy));
+        }
+    }
+}
+
+/// Returns the watermark.
+fn save(sim: &Sim, partition: Partition) -> u64 {
+    let saved = sim.archives.of(partition, |kept| kept.cursor);
+    if saved.offset == sim.log.end(partition) {
+        return saved.seq;
+    }
+    let (mut cursor, mut shop) = checkpoint(sim, partition);
+    sim.log.read(partition, &mut cursor, sim.log.end(partition)).iter().for_each(|entry| shop.apply(entry));
+    let (evicted, mut bytes) = (shop.take_evicted(cursor.seq), Vec::new());
+    shop.write_checkpoint(cursor, &mut bytes).unwrap();
+    sim.archives.of(partition, |kept| {
+        kept.records.extend(evicted.into_iter().map(|settled| (settled.id(), Arc::new(settled))));
+        (kept.cursor, kept.checkpoint) = (cursor, Some(bytes.into()));
+    });
+    cursor.seq
+}
