@@ -4,7 +4,9 @@ mod support;
 
 mod access;
 mod backups;
+mod archive;
 mod bad_input;
+mod cluster;
 mod command_line;
 mod coupons;
 mod crashes;

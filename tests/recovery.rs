@@ -9,10 +9,10 @@ use tillroll_commands::orders::GetOrder;
 use tillroll_commands::payments::{CloseCall, Closing, PayCallback, ProviderDown};
 use tillroll_commands::refunds::{Refund, RefundCall, RefundResult, Wanted};
 use tillroll_commands::subscriptions::{Charge, ChargeCall};
-use tillroll_commands::{Caller, Saga, Settings};
+use tillroll_commands::{Caller, Saga};
 use tillroll_events::{LineUnits, Money, Order, Provider, RefundId, RefundStatus, Timestamp};
-use tillroll_infra::Engine;
 use tillroll_infra::providers::{BadNotice, Handover, PaymentProvider, Providers};
+use tillroll_infra::{Engine, Node};
 use tokio_util::sync::CancellationToken;
 
 use crate::support::*;
@@ -58,9 +58,9 @@ impl PaymentProvider for FailsOnce {
 async fn refund_a_unit_through(provider: FailsOnce, storage: &Storage, order: &Value) -> RefundId {
     let (mut providers, stop) = (Providers::default(), CancellationToken::new());
     providers.add(Provider::Sandbox, provider);
-    let started =
-        Engine::start(storage.log().await, Settings::default(), providers, String::new(), stop.clone());
-    let (engine, owners) = started.await.unwrap();
+    let (settings, address, cluster_secret) = Default::default();
+    let node = Node { storage: storage.for_infra(), settings, providers, address, cluster_secret };
+    let (engine, owners) = Engine::start(storage.log().await, node, stop.clone()).await.unwrap();
     engine.ready().await;
 
     let (order_id, saga) = (order.id().parse().unwrap(), || Saga::new(&engine, Caller::SYSTEM, None));

@@ -60,7 +60,7 @@ impl Storage {
         super::Server::spawn(self, &[]).process.finish().await.failed()
     }
 
-    fn for_infra(&self) -> tillroll_infra::Storage {
+    pub fn for_infra(&self) -> tillroll_infra::Storage {
         match self {
             Self::Embedded(folder) => tillroll_infra::Storage::Embedded { data_dir: folder.path().into() },
             Self::Kafka(namespace) => tillroll_infra::Storage::Cluster {

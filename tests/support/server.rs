@@ -64,10 +64,15 @@ impl Server {
 
     /// The records that the projectors have yet to apply, or `None` if the metric is not there.
     pub async fn projection_lag(&self) -> Option<u64> {
+        self.metric("projection_lag_records").await
+    }
+
+    /// The sum over its labels.
+    pub async fn metric(&self, name: &str) -> Option<u64> {
         let request = self.http.get(format!("{}/metrics", self.url)).bearer_auth(ADMIN_KEY);
         let metrics = request.send().await.unwrap().text().await.unwrap();
-        (metrics.lines().filter(|line| line.starts_with("tillroll_projection_lag_records")))
+        (metrics.lines().filter(|line| line.starts_with(&format!("tillroll_{name}"))))
             .map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap() as u64)
-            .reduce(|sum, lag| sum + lag)
+            .reduce(|sum, value| sum + value)
     }
 }

@@ -1,5 +1,6 @@
 use std::sync::Mutex;
 
+use tillroll_events::log::Position;
 use tillroll_events::{BuyerId, Money, Route, SellerId};
 
 use super::*;

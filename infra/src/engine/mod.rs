@@ -38,6 +38,8 @@ use crate::{Storage, StoreError};
 
 /// How long a node that is stopping goes on serving for the sake of a successor that is catching up.
 const LONGEST_HAND_OVER: Duration = Duration::from_mins(1);
+/// A node that has yet to hear of the successor still calls here, and a call that is cut off leaves it in doubt.
+const NEWS_SPREADS: Duration = Duration::from_millis(500);
 const HAND_OVER_POLL: Duration = Duration::from_millis(100);
 
 /// What a node brings to its engine.
@@ -145,12 +147,20 @@ impl Engine {
     /// Leaves the cluster, and returns once the other nodes, if there are any, have taken its partitions.
     /// It serves each until then, and passes requests on afterwards.
     pub async fn hand_over(&self) {
-        let Some(Cluster { group, .. }) = &self.0.cluster else { return };
+        let node = &*self.0;
+        let Some(Cluster { group, directory, .. }) = &node.cluster else { return };
         group.leave().await;
+        let is_ours = |partition| {
+            node.desk(partition).is_serving() || directory.post(partition).borrow().address == node.address
+        };
         let successors = async {
-            while self.0.desks.iter().any(Desk::is_serving) && group.has_members().await.unwrap_or(false) {
+            while (0..node.identity.partitions).any(is_ours) {
+                if !group.has_members().await.unwrap_or(false) {
+                    return;
+                }
                 tokio::time::sleep(HAND_OVER_POLL).await;
             }
+            tokio::time::sleep(NEWS_SPREADS).await;
         };
         if tokio::time::timeout(LONGEST_HAND_OVER, successors).await.is_err() {
             tracing::warn!("stopping before the other nodes have taken every partition over");

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use tillroll_commands::stock::{
-    AdjustStock, Adjustment, GetProduct, GetReservation, PutProduct, Reservation, ReserveStock,
-    SettleReservation, Settlement,
+    AdjustStock, Adjustment, GetProduct, GetReservation, PutProduct, ReserveStock, SettleReservation,
+    Settlement,
 };
 use tillroll_commands::{Caller, Saga};
 use tillroll_events::{
-    EndpointId, Event, HoldId, Money, Movement, Period, Product, ProductId, ProductKind, SellerId,
-    StockEvent, Units,
+    EndpointId, Event, HoldId, Money, Movement, Period, Product, ProductId, ProductKind, Reservation,
+    SellerId, StockEvent, Units,
 };
 
 use super::webhooks::{self, Supplier};

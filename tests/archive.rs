@@ -1,0 +1,76 @@
+//! Checkpoints, and orders that have left memory.
+
+use crate::support::*;
+
+const SOON: [&str; 2] = ["--archive-after", "2s"];
+
+scenarios!(
+    an_archived_order_reads_the_same_and_can_be_refunded with super::SOON,
+    a_damaged_checkpoint_falls_back_to_replay with super::SOON,
+    an_archive_that_was_lost_is_remade_and_never_calls_an_order_unknown with super::SOON,
+);
+
+/// A statement on the checkpoints' tables.
+async fn alter_state(shop: &Shop, statement: &str) {
+    match &shop.storage {
+        Storage::Embedded(folder) => {
+            let connection = rusqlite::Connection::open(folder.path().join("state.sqlite")).unwrap();
+            connection.execute_batch(&format!("BEGIN IMMEDIATE; {statement}; COMMIT")).unwrap();
+        }
+        Storage::Kafka(namespace) => {
+            let script = format!("SET search_path = {}_state; {statement}", namespace.name);
+            namespace.connect_to_postgres().await.unwrap().batch_execute(&script).await.unwrap();
+        }
+    }
+}
+
+/// Returns the order as it was first read from the archive.
+async fn once_archived(shop: &Shop, order: &Value) -> Value {
+    let before = shop.server.metric("archive_reads_total").await;
+    let read = async || (shop.reload(order).await, shop.server.metric("archive_reads_total").await);
+    eventually(read, |(_, reads)| *reads > before).await.0
+}
+
+async fn an_archived_order_reads_the_same_and_can_be_refunded(shop: &mut Shop) {
+    shop.add_product("mug", 1_000, 5).await;
+    let place = |shop: &Shop| shop.order(cart("ann", &[("mug", 2)])).key("first");
+    let placed = place(shop).await.created();
+    shop.pay(&placed).await;
+    let paid = shop.reload(&placed).await;
+
+    assert_eq!(once_archived(shop, &paid).await, paid);
+    assert_eq!(place(shop).await.created(), placed);
+    shop.refund(&paid, units(0, 1)).await.created();
+    assert_eq!(shop.finished_refunds(&paid, 1).await, [1_000]);
+
+    assert_eq!(once_archived(shop, &paid).await["refunded"], 1_000);
+    shop.restart(&SOON).await;
+    shop.refund(&paid, json!({})).await.created();
+    assert_eq!(shop.finished_refunds(&paid, 2).await, [1_000, 1_000]);
+    shop.stock_becomes("mug", available(5)).await;
+}
+
+async fn a_damaged_checkpoint_falls_back_to_replay(shop: &mut Shop) {
+    shop.add_product("mug", 1_000, 5).await;
+    let order = shop.paid_order(cart("ann", &[("mug", 2)])).await;
+    let order = once_archived(shop, &order).await;
+    shop.server.process.kill();
+
+    alter_state(shop, "UPDATE parts SET bytes = substr(bytes, 1, length(bytes) - 3)").await;
+    shop.restart(&SOON).await;
+
+    assert!(shop.server.process.stderr().contains("the checkpoint cannot be used"));
+    assert_eq!(shop.reload(&order).await, order);
+    assert_eq!(shop.stock("mug").await, available(3).sold(2));
+}
+
+async fn an_archive_that_was_lost_is_remade_and_never_calls_an_order_unknown(shop: &mut Shop) {
+    shop.add_product("mug", 1_000, 5).await;
+    let order = shop.paid_order(cart("ann", &[("mug", 2)])).await;
+    let order = once_archived(shop, &order).await;
+
+    alter_state(shop, "UPDATE checkpoints SET watermark = 0; DELETE FROM parts; DELETE FROM archive").await;
+
+    let read = eventually(async || shop.get(&order_path(&order)).await.status, |status| *status != 503).await;
+    assert_eq!((read, shop.reload(&order).await), (200, order));
+}

@@ -1,0 +1,96 @@
+//! Several nodes as one service. What they survive is in `faults`.
+
+use crate::support::*;
+
+const SECRET: (&str, &str) = ("TILLROLL_CLUSTER_SECRET", "cluster-secret-of-the-test-suite");
+
+async fn join(storage: &Storage, flags: &[&str]) -> (Server, Client) {
+    let mut server = Server::spawn_with(storage, flags, &[SECRET]);
+    server.wait_for("/readyz").await;
+    let client = Client::new(&server, ADMIN_KEY);
+    (server, client)
+}
+
+async fn partitions_become(server: &Server, count: u64) {
+    eventually_eq(async || server.metric("partition_owned").await, Some(count)).await;
+}
+
+#[tokio::test]
+async fn two_nodes_share_the_partitions_and_either_takes_any_request() {
+    let storage = Storage::kafka();
+    let (api, at_api) = join(&storage, &["--roles", "api,projector"]).await;
+    let item = at_api.flash_item(sale(), "phone", 30, 1).await;
+    let (flash, at_flash) = join(&storage, &["--roles", "flash"]).await;
+    tokio::join!(partitions_become(&api, 2), partitions_become(&flash, 2));
+
+    at_api.buy(&item, "ann", 1).await.problem(404);
+    let rush = (0..100).map(|number| at_flash.buy(&item, &format!("buyer-{number}"), 1).new_key());
+    let orders = winners(at_once(rush).await, "sold_out");
+    assert_eq!(orders.len(), 30);
+    for order in &orders {
+        assert_eq!(at_api.reload(order).await, *order);
+        at_api.pay(order).await;
+    }
+    at_flash.counts_become(&item, Counts { left: 0, held: 0, sold: 30 }).await;
+    assert!(api.metric("forwarded_total").await > Some(0));
+    storage.run(&["verify"]).await.succeeded();
+}
+
+#[tokio::test]
+async fn a_node_that_stops_hands_its_partitions_over_and_fails_no_request() {
+    let storage = Storage::kafka();
+    let (staying, client) = join(&storage, &[]).await;
+    let item = client.flash_item(sale(), "phone", 1_000_000, 1).await;
+    let (mut leaving, _) = join(&storage, &[]).await;
+    partitions_become(&leaving, 2).await;
+
+    let has_left = std::cell::Cell::new(false);
+    let keep_buying = async |lane| {
+        let mut bought = 0;
+        while !has_left.get() {
+            client.buy(&item, &format!("buyer-{lane}-{bought}"), 1).await.created();
+            bought += 1;
+        }
+        bought
+    };
+    let leave = async {
+        eventually(async || client.counts(&item).await.held, |held| *held > 50).await;
+        leaving.process.terminate();
+        leaving.process.finish().await.succeeded();
+        has_left.set(true);
+    };
+    let (bought, ()) = tokio::join!(join_all((0..8).map(keep_buying)), leave);
+
+    partitions_become(&staying, 4).await;
+    assert_eq!(client.counts(&item).await.held, bought.iter().sum::<u64>());
+}
+
+#[tokio::test]
+async fn a_call_that_no_node_of_the_cluster_has_signed_is_refused() {
+    let storage = Storage::kafka();
+    let (member, client) = join(&storage, &[]).await;
+    let cite = json!({ "Request": { "Cite": "0-0" } });
+    client.post("/internal/link", cite.clone()).await.refused(401, "unauthorized");
+    let forged = client.post("/internal/link", cite).header("tillroll-node", &"A".repeat(96));
+    forged.await.refused(401, "unauthorized");
+
+    let stranger = Server::spawn_with(&storage, &[], &[(SECRET.0, "another secret")]);
+    let complaint = "check TILLROLL_CLUSTER_SECRET";
+    eventually(async || stranger.process.stderr(), |logs| logs.contains(complaint)).await;
+    drop((stranger, member));
+}
+
+#[tokio::test]
+async fn a_lone_server_that_has_been_replaced_serves_no_stale_read() {
+    let storage = Storage::kafka();
+    let mut replaced = Server::start(&storage, &[]).await;
+    let stale = Client::new(&replaced, ADMIN_KEY);
+    stale.add_product("mug", 1_000, 5).await;
+
+    let successor = Server::start(&storage, &[]).await;
+    Client::new(&successor, ADMIN_KEY).order(cart("ann", &[("mug", 2)])).await.created();
+
+    let read = stale.get(&product_path("mug")).try_send().await;
+    assert!(read.as_ref().map_or(true, |reply| reply.status == 503), "{:?}", read.map(|reply| reply.body));
+    assert!(replaced.process.finish().await.failed().contains("TILLROLL_CLUSTER_SECRET"));
+}
