@@ -3,8 +3,8 @@
 mod support;
 
 mod access;
-mod backups;
 mod archive;
+mod backups;
 mod bad_input;
 mod cluster;
 mod command_line;

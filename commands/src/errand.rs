@@ -1,12 +1,13 @@
 //! What an owner wants done elsewhere. It hands errands out and goes on deciding, so it never blocks.
 
+use tillroll_events::log::Position;
 use tillroll_events::{Holder, OrderId, Partition, ProposalKey};
 
 use crate::agenda::Chore;
 use crate::fulfilment::{self, SupplierCall};
 use crate::mail::Delivery;
 use crate::orders::BarOrders;
-use crate::owner::{Reply, Request};
+use crate::owner::{Answer, Reply, Request};
 use crate::payments::{self, CloseCall};
 use crate::refunds::{self, RefundCall};
 use crate::subscriptions::{self, ChargeCall};
@@ -57,11 +58,18 @@ pub struct Report(pub(crate) Outcome);
 
 #[derive(Debug)]
 pub(crate) enum Outcome {
-    /// `received` is the last of the delivery's letters that has been applied, if the receiver answered.
-    Delivered { to: Partition, received: Option<u64> },
+    /// Nothing is `received` if the receiver did not answer.
+    Delivered { to: Partition, received: Option<Received> },
     /// The chores that may need another try. A deposed owner can call one done that it has never heard of,
     /// so wherever the owner's own state can tell, that decides.
     Tried(Vec<Chore>),
+}
+
+/// The last of a delivery's letters that has been applied, and an entry by which it had been.
+#[derive(Debug)]
+pub(crate) struct Received {
+    pub(crate) number: u64,
+    pub(crate) at: Position,
 }
 
 impl Errand {
@@ -82,9 +90,12 @@ impl Errand {
         let tried = match self.0 {
             Task::Deliver(delivery) => {
                 let (to, last) = (delivery.to, delivery.letters.last().map_or(0, |letter| letter.number));
-                let received = match world.send(Request::Deliver(delivery)).await.result {
+                let Answer { result, position } = world.send(Request::Deliver(delivery)).await;
+                let received = match (result, position) {
                     // Anything later came from the sender's successor, and is not in the sender's outbox.
-                    Ok(Reply::Received(number)) => Some(number.min(last)),
+                    (Ok(Reply::Received(number)), Some(at)) => {
+                        Some(Received { number: number.min(last), at })
+                    }
                     _ => None,
                 };
                 return Report(Outcome::Delivered { to, received });

@@ -3,10 +3,12 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
+use tillroll_events::log::Position;
 use tillroll_events::{Event, MailEvent, Partition, Timestamp};
 
 use super::{Action, Answer, Delivery};
 use crate::Errand;
+use crate::errand::Received;
 use crate::mail::Mail;
 
 const LETTERS_PER_DELIVERY: usize = 512;
@@ -28,6 +30,8 @@ pub(super) fn postmarks(mail: &Mail, seq: u64) -> Postmarks {
 struct Round {
     /// May be ahead of the log, until the next record carries it.
     received: u64,
+    /// The receiver's entry that says so.
+    received_at: Option<Position>,
     under_way: bool,
     not_before: Timestamp,
 }
@@ -46,8 +50,12 @@ pub(super) struct Courier<T> {
 
 impl<T> Courier<T> {
     pub(super) fn new(mail: &Mail) -> Self {
-        let round =
-            |to| Round { received: mail.peer(to).acknowledged, under_way: false, not_before: Timestamp::MIN };
+        let round = |to| Round {
+            received: mail.peer(to).acknowledged,
+            received_at: None,
+            under_way: false,
+            not_before: Timestamp::MIN,
+        };
         Self { rounds: (0..mail.partitions()).map(round).collect(), waiting: VecDeque::new() }
     }
 
@@ -59,20 +67,24 @@ impl<T> Courier<T> {
         self.waiting.drain(..).map(|waiting| (waiting.ticket, waiting.answer))
     }
 
-    pub(super) fn returned(&mut self, to: Partition, received: Option<u64>, now: Timestamp) {
+    pub(super) fn returned(&mut self, to: Partition, received: Option<Received>, now: Timestamp) {
         let round = &mut self.rounds[usize::from(to)];
         round.under_way = false;
         match received {
-            Some(number) if number > round.received => round.received = number,
+            Some(Received { number, at }) if number > round.received => {
+                (round.received, round.received_at) = (number, Some(at))
+            }
             _ => round.not_before = now + RETRY_AFTER,
         }
     }
 
-    pub(super) fn unlogged_acknowledgements(&self, mail: &Mail) -> impl Iterator<Item = Event> {
-        (0..)
-            .zip(&self.rounds)
-            .filter(|(by, round)| round.received > mail.peer(*by).acknowledged)
-            .map(|(by, round)| MailEvent::Acknowledged { by, number: round.received }.into())
+    /// Each with its cause.
+    pub(super) fn unlogged_acknowledgements(&self, mail: &Mail) -> impl Iterator<Item = (Event, Position)> {
+        (0..).zip(&self.rounds).filter(|(by, round)| round.received > mail.peer(*by).acknowledged).filter_map(
+            |(by, round)| {
+                Some((MailEvent::Acknowledged { by, number: round.received }.into(), round.received_at?))
+            },
+        )
     }
 
     pub(super) fn tick(

@@ -74,7 +74,10 @@ impl<T> Executor for Execution<'_, T> {
         let is_changed = |settled: &Settled| events.iter().any(|event| archive::changes(event, settled.id()));
         let recalled: Vec<_> = borrowed.iter().filter(|settled| is_changed(settled)).cloned().collect();
         events.splice(..0, recalled.iter().map(|settled| Event::Recalled(Box::new(settled.clone()))));
-        events.extend(owner.courier.unlogged_acknowledgements(&owner.shop.mail));
+        for (acknowledgement, cause) in owner.courier.unlogged_acknowledgements(&owner.shop.mail) {
+            events.push(acknowledgement);
+            causes.push(cause);
+        }
         causes.retain(|cause| cause.partition != owner.partition);
         let (epoch, writer, seq) = (owner.confirmed.epoch, owner.confirmed.writer, owner.seq + 1);
         let mut entry = Entry {

@@ -10,7 +10,7 @@ use tillroll_events::{Bits, Partition, Route};
 use super::file::{Header, IGNORED, Reader};
 use super::{BackupError, Contents, Flaw};
 use crate::log::{self, Log, NewLog, Outgoing};
-use crate::{Progress, Storage, StoreError, now};
+use crate::{Progress, Storage, StoreError, checkpoints, now};
 
 const BYTES_PER_APPEND: usize = 2 << 20;
 /// Under the number of messages that a Kafka producer will queue, however small they are.
@@ -50,6 +50,7 @@ impl Backup {
         let Self { path, file, header, mut ends } = self;
         let log = log::open_or_create(storage, NewLog { partitions: header.log.partitions, sync }).await?;
         let mut target = Target::empty(&*log, header.log.partitions).await?;
+        checkpoints::forget(storage).await?;
         let identity =
             Identity { log_id: Bits::new(now(), Route::CONTROL, rand::random()).into(), ..header.log };
         let in_file = |flaw: Flaw| flaw.of(&path);

@@ -24,7 +24,7 @@ use crate::{Storage, StoreError};
 const PATIENCE: Duration = Duration::from_secs(2);
 
 /// Deletes them all, as a shop must before it moves to another log.
-pub async fn forget(storage: &Storage) -> Result<(), StoreError> {
+pub(crate) async fn forget(storage: &Storage) -> Result<(), StoreError> {
     store::open(storage).await?.forget().await
 }
 
