@@ -98,24 +98,28 @@ async fn a_log_that_has_lost_a_tail_that_another_partition_cites_is_refused() {
 }
 
 #[tokio::test]
-async fn a_log_that_was_recreated_is_refused() {
+async fn a_log_that_was_recreated_is_refused_until_a_backup_is_restored_to_it() {
     on_both(async |storage| {
+        let backup = tempfile::NamedTempFile::new().unwrap();
+        let backup = backup.path().to_str().unwrap();
+        storage.run(&["backup", backup]).await.succeeded();
         match &storage {
             Storage::Embedded(folder) => {
-                for file in
-                    ["log.sqlite", "log.sqlite-wal", "log.sqlite-shm"].map(|name| folder.path().join(name))
-                {
-                    if file.exists() {
-                        std::fs::remove_file(file).unwrap();
-                    }
-                }
+                let files =
+                    ["log.sqlite", "log.sqlite-wal", "log.sqlite-shm"].map(|name| folder.path().join(name));
+                files.iter().filter(|file| file.exists()).try_for_each(std::fs::remove_file).unwrap();
             }
-            Storage::Kafka(namespace) => {
-                namespace.delete_topics(|topic| topic == "tillroll.log").await.unwrap()
-            }
+            Storage::Kafka(namespace) => namespace.delete_topics(|_| true).await.unwrap(),
         }
 
         assert_says(&storage.refusal_to_serve().await, &["recreated"]);
+
+        storage.run(&["restore", backup]).await.succeeded();
+        let shop = Shop::open(storage, &[]).await;
+        // Until each store has been made again, `verify` says that it belongs to another log.
+        eventually(async || shop.storage.run(&["verify"]).await, Finished::has_succeeded).await;
+        shop.storage.wait_for_read_models().await;
+        assert_eq!(shop.list_of(1, "/v1/orders").await[0]["status"], "paid");
     })
     .await;
 }

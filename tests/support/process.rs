@@ -118,6 +118,10 @@ pub struct Finished {
 }
 
 impl Finished {
+    pub fn has_succeeded(&self) -> bool {
+        self.status.success()
+    }
+
     /// Its standard output.
     #[track_caller]
     pub fn succeeded(self) -> String {

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use tillroll_events::Partition;
 use tillroll_events::log::{Damage, Entry};
-use tillroll_events::{Event, MailEvent, Partition};
 
 #[derive(Default)]
 pub struct Cut(BTreeMap<Partition, Edge>);
@@ -14,15 +14,6 @@ struct Edge {
     seq: u64,
     /// Its latest entry that another cites.
     cited: u64,
-    /// By sender.
-    mail: BTreeMap<Partition, Inbox>,
-}
-
-/// An acknowledgement cites no entry, but a sender that has logged one never sends that message again.
-#[derive(Default)]
-struct Inbox {
-    received: u64,
-    acknowledged: u64,
 }
 
 impl Cut {
@@ -31,15 +22,6 @@ impl Cut {
         for cause in &entry.causes {
             let edge = self.edge(cause.partition);
             edge.cited = edge.cited.max(cause.seq);
-        }
-        for event in &entry.events {
-            match *event {
-                Event::Mail(MailEvent::Received { from, number }) => self.inbox(from, here).received = number,
-                Event::Mail(MailEvent::Acknowledged { by, number }) => {
-                    self.inbox(here, by).acknowledged = number
-                }
-                _ => {}
-            }
         }
     }
 
@@ -50,18 +32,12 @@ impl Cut {
 
     /// What would be wrong if the partition ended at the cut.
     pub fn shortfall(&self, partition: Partition) -> Option<Damage> {
-        let Edge { seq, cited, mail } = self.0.get(&partition)?;
-        let lacks_mail = mail.values().any(|inbox| inbox.received < inbox.acknowledged);
-        let cited = (*cited).max(seq + u64::from(lacks_mail));
-        (cited > *seq).then_some(Damage::LostTail { cited, seq: *seq })
+        let Edge { seq, cited } = *self.0.get(&partition)?;
+        (cited > seq).then_some(Damage::LostTail { cited, seq })
     }
 
     fn edge(&mut self, partition: Partition) -> &mut Edge {
         self.0.entry(partition).or_default()
-    }
-
-    fn inbox(&mut self, from: Partition, to: Partition) -> &mut Inbox {
-        self.edge(to).mail.entry(from).or_default()
     }
 }
 
@@ -73,7 +49,7 @@ mod tests {
 
     use super::*;
 
-    fn entry(seq: u64, causes: &[Position], mail: Option<MailEvent>) -> Entry {
+    fn entry(seq: u64, causes: &[Position]) -> Entry {
         Entry {
             epoch: 1,
             writer: 1,
@@ -82,29 +58,19 @@ mod tests {
             actor: Caller::SYSTEM.actor,
             command: "test".into(),
             causes: causes.to_vec(),
-            events: mail.into_iter().map(Event::Mail).collect(),
+            events: Vec::new(),
         }
     }
 
     #[test]
     fn a_cut_is_short_until_it_holds_the_causes_of_its_causes() {
         let mut cut = Cut::default();
-        cut.take(0, &entry(1, &[Position { partition: 1, seq: 2 }], None));
-        cut.take(1, &entry(1, &[], None));
+        cut.take(0, &entry(1, &[Position { partition: 1, seq: 2 }]));
+        cut.take(1, &entry(1, &[]));
         assert_eq!(cut.shortfall(1), Some(Damage::LostTail { cited: 2, seq: 1 }));
-        cut.take(1, &entry(2, &[Position { partition: 2, seq: 1 }], None));
+        cut.take(1, &entry(2, &[Position { partition: 2, seq: 1 }]));
         assert_eq!(cut.first_short(), Some(2));
-        cut.take(2, &entry(1, &[], None));
-        assert_eq!(cut.first_short(), None);
-    }
-
-    #[test]
-    fn a_cut_is_short_until_it_holds_the_receipt_of_an_acknowledged_message() {
-        let mut cut = Cut::default();
-        cut.take(0, &entry(1, &[], Some(MailEvent::Acknowledged { by: 1, number: 1 })));
-        cut.take(1, &entry(1, &[], Some(MailEvent::Received { from: 2, number: 1 })));
-        assert_eq!(cut.first_short(), Some(1));
-        cut.take(1, &entry(2, &[], Some(MailEvent::Received { from: 0, number: 1 })));
+        cut.take(2, &entry(1, &[]));
         assert_eq!(cut.first_short(), None);
     }
 }
