@@ -92,7 +92,7 @@ impl Tally {
 
     /// The answers with status 503.
     pub fn failures(&self) -> u64 {
-        ["unavailable", "outcome_unknown", "attempt_abandoned"].map(|code| self.of(code)).iter().sum()
+        self.of("unavailable") + self.of("outcome_unknown")
     }
 
     pub fn since(&self, earlier: &Self) -> Self {
