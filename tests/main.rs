@@ -12,7 +12,6 @@ mod coupons;
 mod crashes;
 mod damaged_logs;
 mod discounts;
-mod faults;
 mod flash_sales;
 mod fulfilment;
 mod funnel;

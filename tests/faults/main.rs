@@ -3,6 +3,10 @@
 //!
 //! `TILLROLL_FAULT=Frozen` runs only the faults with that in their name.
 
+#[allow(dead_code, unused_imports, unused_macros, reason = "the other tests use the rest")]
+#[path = "../support/mod.rs"]
+mod support;
+
 mod clients;
 mod crowd;
 mod history;
@@ -26,13 +30,13 @@ use crate::support::*;
 const PARTITIONS: u16 = 4;
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
-async fn on_one_broker() {
+async fn faults_on_one_broker() {
     endure(1).await;
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 #[ignore = "tests/run --faults runs it"]
-async fn on_three_brokers() {
+async fn faults_on_three_brokers() {
     endure(3).await;
 }
 
