@@ -44,6 +44,11 @@ async fn bench_counts_orders_apart_from_refusals(shop: &Shop) {
     assert_fields(&report, json!({"connections": 8, "orders": 5, "broken_connections": 0}));
     assert_eq!(report["refusals"].as_object().unwrap().keys().collect::<Vec<_>>(), ["sold_out"]);
     shop.list_of(5, "/v1/orders").await;
+    let keys = shop.list("/v1/api-keys").await;
+    assert!(
+        matches!(&keys[..], [key] if key["role"] == "storefront" && key["revoked_at"].is_string()),
+        "{keys:?}"
+    );
     assert!(bench("not-the-key").await.failed().contains("401"));
 }
 

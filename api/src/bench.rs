@@ -5,12 +5,16 @@ mod report;
 mod rush;
 mod sale;
 
+use std::num::NonZeroU32;
+use std::sync::Arc;
+
 use anyhow::{Context, ensure};
 use reqwest::Url;
 
-pub use report::Report;
-pub use rush::{Load, Target};
-pub use sale::open_sale;
+pub use connection::{Connection, post};
+pub use report::{Latency, Report, Timings};
+pub use rush::{Load, Pace, Target, Watch};
+use sale::Sale;
 
 #[derive(Debug, clap::Args)]
 #[command(
@@ -23,20 +27,23 @@ pub struct Args {
     #[command(flatten)]
     load: Load,
     /// Units on sale; with fewer than there are requests, the rest measure refusals
-    #[arg(long, env = "TILLROLL_QUANTITY", default_value_t = AMPLE_QUANTITY)]
+    #[arg(long, env = "TILLROLL_QUANTITY", default_value_t = 1_000_000)]
     quantity: u64,
+    /// Purchases a second, which arrive whether or not earlier ones are answered [default: as many as are answered]
+    #[arg(long, env = "TILLROLL_RATE")]
+    rate: Option<NonZeroU32>,
     /// Print the report as JSON
     #[arg(long, env = "TILLROLL_JSON")]
     json: bool,
 }
 
-/// More units than a rush of a few seconds can buy.
-pub const AMPLE_QUANTITY: u64 = 1_000_000;
-
 pub async fn run(args: Args) -> anyhow::Result<()> {
     let admin_key = std::env::var("TILLROLL_ADMIN_KEY").context("set TILLROLL_ADMIN_KEY to an admin key")?;
-    let target = open_sale(&args.url, &admin_key, args.quantity).await?;
-    let report = args.load.rush(&target).await?;
+    let sale = Sale::open(&args.url, &admin_key, args.quantity).await?;
+    let pace = args.rate.map_or(Pace::FlatOut, Pace::PerSecond);
+    let report = args.load.rush(&sale.target, pace, Arc::default()).await;
+    let revoked = sale.revoke_key().await;
+    let report = report?;
     if args.json {
         println!("{}", serde_json::to_string(&report)?);
     } else {
@@ -47,5 +54,5 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         "{} connections broke or went unanswered",
         report.broken_connections
     );
-    Ok(())
+    revoked
 }

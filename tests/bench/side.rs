@@ -1,35 +1,102 @@
 //! One of the servers being compared, with the rounds that it has run.
 
+use std::num::NonZeroUsize;
 use std::process::Command;
-use std::time::Duration;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use tempfile::TempDir;
-use tillroll::bench::{AMPLE_QUANTITY, Load, Report, Target, open_sale};
+use tillroll::bench::{Load, Pace, Report, Target, Watch};
 use tokio::net::TcpStream;
+use tokio::time::{sleep, sleep_until};
 
 use crate::baseline::CODE;
-use crate::support::process::{Process, free_address};
-use crate::support::server::{ADMIN_KEY, Server};
-use crate::support::storage::{Namespace, Storage};
-use crate::support::waiting::eventually;
+use crate::deployment::{AMPLE_QUANTITY, Deployment, Layout};
+use crate::machine::{Cpu, wait_for_lull};
+use crate::options::Options;
+use crate::support::{ADMIN_KEY, Namespace, Process, Storage, free_address};
+use crate::table::{extremes, median, whole};
+
+/// Five seconds after each hold, its owner asks whether the order came to be.
+const AFTERMATH: Duration = Duration::from_millis(5_100);
+const MANY_CONNECTIONS: NonZeroUsize = NonZeroUsize::new(1_024).unwrap();
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Kind {
+    Axum,
+    Postgres,
+    Redis,
+    #[value(name = "redis-1024")]
+    RedisCrowded,
+    Tillroll,
+    Projectors,
+    #[value(name = "tillroll-1024")]
+    TillrollCrowded,
+    #[value(name = "partitions-16")]
+    ManyPartitions,
+    NonOwner,
+    Embedded,
+}
+
+impl Kind {
+    pub fn is_baseline(self) -> bool {
+        matches!(self, Self::Axum | Self::Postgres | Self::Redis | Self::RedisCrowded)
+    }
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::Axum => "axum, only parsing and answering",
+            Self::Postgres => "PostgreSQL, one statement",
+            Self::Redis => "Redis, Lua script, `appendfsync always`",
+            Self::RedisCrowded => "Redis, 1,024 connections",
+            Self::Tillroll => "Tillroll on Kafka, projectors off",
+            Self::Projectors => "Tillroll on Kafka, projectors on",
+            Self::TillrollCrowded => "Tillroll, 1,024 connections",
+            Self::ManyPartitions => "Tillroll, 16 partitions",
+            Self::NonOwner => "Tillroll, through a node that does not own the item",
+            Self::Embedded => "Tillroll embedded, on SQLite",
+        }
+    }
+}
+
+/// What a side is put through in a round.
+#[derive(Clone, Copy)]
+pub struct Trial {
+    pub load: Load,
+    pub pace: Pace,
+    /// Units on sale. The baselines never run out.
+    pub quantity: u64,
+}
+
+impl Trial {
+    pub fn flat_out(load: Load) -> Self {
+        Self { load, pace: Pace::FlatOut, quantity: AMPLE_QUANTITY }
+    }
+}
 
 pub struct Side {
+    pub kind: Kind,
     pub name: String,
     pub rounds: Vec<Round>,
     contender: Contender,
+    longest_lull: Duration,
 }
 
 pub struct Round {
     pub report: Report,
-    /// In log records, summed over the projectors, when the rush ended.
-    pub projection_lag: Option<u64>,
+    /// Until the work that the rush left behind was done.
+    pub cpu: Cpu,
+    /// The slowest read model's lag after each second of the rush, if there are projectors.
+    pub lags: Vec<f64>,
+    /// From the last answer until the projectors had caught up.
+    pub catch_up: Duration,
 }
 
 // Fields drop in order, so each server stops before what it stands on.
 enum Contender {
-    Baseline { target: Target, _server: Process, _store: Store },
-    Tillroll { server: Server, storage: Storage, projects: bool },
+    Baseline { target: Target, server: Process, _store: Store },
+    Tillroll(Deployment),
 }
 
 enum Store {
@@ -38,23 +105,32 @@ enum Store {
     Redis { _server: Process, _folder: TempDir },
 }
 
-impl Side {
-    pub async fn bare() -> Result<Self> {
-        Self::baseline("axum, only parsing and answering", &["bare"], Store::Nothing).await
+/// Beside Kafka's and PostgreSQL's data: /tmp may be in memory, where a sync costs nothing.
+pub fn folder_on_disk() -> Result<TempDir> {
+    Ok(TempDir::new_in("/var/tmp")?)
+}
+
+impl Contender {
+    async fn baseline(arguments: &[&str], store: Store) -> Result<Self> {
+        let address = free_address();
+        let mut command = Command::new(std::env::current_exe()?);
+        let mut server = Process::spawn(command.args(["baseline", &address.to_string()]).args(arguments));
+        server.wait_until(async || TcpStream::connect(address).await.is_ok()).await;
+        let url = format!("http://{address}/v1/flash-items/hot/purchases").parse()?;
+        let target = Target { url, bearer: ADMIN_KEY.to_owned(), code: CODE.to_owned() };
+        Ok(Self::Baseline { target, server, _store: store })
     }
 
-    pub async fn postgres(pool_size: usize) -> Result<Self> {
+    async fn postgres(pool_size: usize) -> Result<Self> {
         let namespace = Namespace::unique();
         let (url, schema) = (namespace.postgres.clone(), namespace.name.clone());
         let arguments = ["postgres", &url, &schema, &pool_size.to_string()];
-        let name = format!("PostgreSQL, one statement, pool of {pool_size}");
-        Self::baseline(&name, &arguments, Store::Postgres { _schema: namespace }).await
+        Self::baseline(&arguments, Store::Postgres { _schema: namespace }).await
     }
 
     /// On a Redis of its own, so that the shared one keeps its settings.
-    pub async fn redis() -> Result<Self> {
-        // Beside Kafka's and PostgreSQL's data: /tmp may be in memory, where a sync costs nothing.
-        let (folder, address) = (TempDir::new_in("/var/tmp")?, free_address());
+    async fn redis() -> Result<Self> {
+        let (folder, address) = (folder_on_disk()?, free_address());
         let mut command = Command::new("redis-server");
         command
             .args(["--bind", "127.0.0.1", "--port", &address.port().to_string(), "--dir"])
@@ -65,70 +141,109 @@ impl Side {
         let mut server = Process::spawn(&mut command);
         server.wait_until(async || TcpStream::connect(address).await.is_ok()).await;
         let store = Store::Redis { _server: server, _folder: folder };
-        Self::baseline(
-            "Redis, Lua script, `appendfsync always`",
-            &["redis", &format!("redis://{address}")],
-            store,
-        )
-        .await
+        Self::baseline(&["redis", &format!("redis://{address}")], store).await
+    }
+}
+
+impl Side {
+    pub async fn start(kind: Kind, options: &Options) -> Result<Self> {
+        let tillroll = async |storage, layout| {
+            Deployment::start(storage, layout, options).await.map(Contender::Tillroll)
+        };
+        let contender = match kind {
+            Kind::Axum => Contender::baseline(&["bare"], Store::Nothing).await,
+            Kind::Postgres => return Self::postgres(Self::best_pool_size(options).await?, options).await,
+            Kind::Redis | Kind::RedisCrowded => Contender::redis().await,
+            Kind::Tillroll | Kind::TillrollCrowded => tillroll(Storage::kafka(), Layout::PLAIN).await,
+            Kind::Projectors => tillroll(Storage::kafka(), Layout::PROJECTING).await,
+            Kind::ManyPartitions => {
+                tillroll(Storage::kafka(), Layout { partitions: 16, ..Layout::PLAIN }).await
+            }
+            Kind::NonOwner => tillroll(Storage::kafka(), Layout { nodes: 2, ..Layout::PLAIN }).await,
+            Kind::Embedded => tillroll(Storage::Embedded(folder_on_disk()?), Layout::PLAIN).await,
+        };
+        Ok(Self::new(kind, kind.name().into(), contender?, options))
     }
 
-    pub async fn tillroll_without_projectors() -> Self {
-        Self::tillroll("Tillroll on Kafka, projectors off", false).await
+    fn new(kind: Kind, name: String, contender: Contender, options: &Options) -> Self {
+        Self { kind, name, rounds: Vec::new(), contender, longest_lull: options.longest_lull }
     }
 
-    pub async fn tillroll_with_projectors() -> Self {
-        Self::tillroll("Tillroll on Kafka, projectors on", true).await
+    async fn postgres(pool_size: usize, options: &Options) -> Result<Self> {
+        let name = format!("{}, pool of {pool_size}", Kind::Postgres.name());
+        Ok(Self::new(Kind::Postgres, name, Contender::postgres(pool_size).await?, options))
     }
 
-    async fn baseline(name: &str, arguments: &[&str], store: Store) -> Result<Self> {
-        let address = free_address();
-        let mut command = Command::new(std::env::current_exe()?);
-        let mut server = Process::spawn(command.args(["baseline", &address.to_string()]).args(arguments));
-        server.wait_until(async || TcpStream::connect(address).await.is_ok()).await;
-        let url = format!("http://{address}/v1/flash-items/hot/purchases").parse()?;
-        let target = Target { url, bearer: ADMIN_KEY.to_owned(), code: CODE.to_owned() };
-        let contender = Contender::Baseline { target, _server: server, _store: store };
-        Ok(Self { name: name.to_owned(), rounds: Vec::new(), contender })
+    async fn best_pool_size(options: &Options) -> Result<usize> {
+        eprintln!("Choosing PostgreSQL's pool size");
+        let brief =
+            Load { duration: (options.load.duration / 8).min(Duration::from_secs(1)), ..options.load };
+        let mut best = (0.0, 1);
+        for &size in &options.pool_sizes {
+            let mut side = Self::postgres(size, options).await?;
+            for _ in 0..3 {
+                side.rush(Trial::flat_out(brief), false).await?;
+            }
+            if side.rate() > best.0 {
+                best = (side.rate(), size);
+            }
+        }
+        Ok(best.1)
     }
 
-    async fn tillroll(name: &str, projects: bool) -> Self {
-        let roles = if projects { "api,flash,projector" } else { "api,flash" };
-        let storage = Storage::kafka();
-        // Nobody pays, and orders that expired would do so in another side's round.
-        let server = Server::start(&storage, &["--roles", roles, "--order-ttl", "12h"]).await;
-        Self {
-            name: name.to_owned(),
-            rounds: Vec::new(),
-            contender: Contender::Tillroll { server, storage, projects },
+    pub fn deployment(&self) -> Option<&Deployment> {
+        match &self.contender {
+            Contender::Baseline { .. } => None,
+            Contender::Tillroll(deployment) => Some(deployment),
         }
     }
 
-    /// Runs one round, and returns once the machine is quiet again.
-    pub async fn rush(&mut self, load: Load) -> Result<()> {
-        let mut projection_lag = None;
-        let report = match &self.contender {
-            Contender::Baseline { target, .. } => load.rush(target).await?,
-            Contender::Tillroll { server, projects, .. } => {
-                let report =
-                    load.rush(&open_sale(&server.url.parse()?, ADMIN_KEY, AMPLE_QUANTITY).await?).await?;
-                if *projects {
-                    projection_lag = server.projection_lag().await;
-                    wait_for_projectors(server).await;
-                }
-                report
-            }
+    /// Runs one round, and returns once the machine is quiet again. With `to_the_last`, it also waits for the
+    /// work that Tillroll puts off: its questions about holds, and its checkpoints.
+    pub async fn rush(&mut self, Trial { mut load, pace, quantity }: Trial, to_the_last: bool) -> Result<()> {
+        if let Kind::RedisCrowded | Kind::TillrollCrowded = self.kind {
+            load.connections = MANY_CONNECTIONS;
+        }
+        let (target, pids) = match &self.contender {
+            Contender::Baseline { target, server, .. } => (target.clone(), vec![server.id()]),
+            Contender::Tillroll(deployment) => (deployment.open_sale(quantity).await?, deployment.pids()),
         };
-        eprintln!("  {:>7.0} a second  {}", report.orders_per_second, self.name);
+        eprint!("  {}, pid {pids:?}: ", self.name);
+        let (before, watch) = (Cpu::so_far(&pids), Arc::<Watch>::default());
+        let rush = async { (load.rush(&target, pace, watch.clone()).await, Instant::now()) };
+        let ((report, ended), lags) = tokio::join!(rush, self.follow_lag(&watch, load.duration));
+        let (report, lags) = (report?, lags?);
+        eprintln!("{} orders a second", whole(report.orders_per_second));
         ensure!(report.orders > 0 && report.broken_connections == 0, "{} failed: {report:?}", self.name);
-        self.rounds.push(Round { report, projection_lag });
+
+        let mut catch_up = Duration::ZERO;
+        if let Some(deployment) = self.deployment() {
+            deployment.wait_for_projectors().await?;
+            catch_up = ended.elapsed();
+            if to_the_last {
+                sleep_until((ended + AFTERMATH).into()).await;
+                deployment.wait_for_checkpoints().await?;
+            }
+        }
+        wait_for_lull(&pids, self.longest_lull).await;
+        self.rounds.push(Round { report, cpu: Cpu::so_far(&pids).since(before), lags, catch_up });
         Ok(())
     }
 
-    pub fn median(&self, figure: impl Fn(&Round) -> f64) -> f64 {
-        let mut figures: Vec<_> = self.rounds.iter().map(figure).collect();
-        figures.sort_by(f64::total_cmp);
-        figures[(figures.len() - 1) / 2].midpoint(figures[figures.len() / 2])
+    async fn follow_lag(&self, watch: &Watch, duration: Duration) -> Result<Vec<f64>> {
+        let mut lags = Vec::new();
+        if let Some(deployment) = self.deployment().filter(|deployment| deployment.layout.projects) {
+            let started = start_of(watch).await?;
+            for second in 1..=duration.as_secs() {
+                sleep_until((started + Duration::from_secs(second)).into()).await;
+                lags.push(deployment.projection_lag().await?);
+            }
+        }
+        Ok(lags)
+    }
+
+    pub fn median(&self, figure: fn(&Round) -> f64) -> f64 {
+        median(self.rounds.iter().map(figure))
     }
 
     /// Orders a second.
@@ -136,25 +251,29 @@ impl Side {
         self.median(|round| round.report.orders_per_second)
     }
 
-    pub async fn verify(self) -> Result<()> {
-        let Contender::Tillroll { storage, .. } = &self.contender else { return Ok(()) };
-        println!("\n`tillroll verify` on {}:", self.name);
-        // Not through `Storage::run`, whose patience is meant for a test's short log.
-        let status = tokio::process::Command::from(storage.command(&["verify"])).status().await?;
-        ensure!(status.success(), "verify failed");
-        Ok(())
+    pub fn rate_extremes(&self) -> (f64, f64) {
+        extremes(self.rounds.iter().map(|round| round.report.orders_per_second))
+    }
+
+    /// In all its rounds.
+    pub fn refused(&self) -> f64 {
+        self.rounds.iter().flat_map(|round| round.report.refusals.values()).sum::<u64>() as f64
     }
 }
 
-/// A backlog may take any time to clear, as long as it shrinks.
-async fn wait_for_projectors(server: &Server) {
-    let fresh_lag = async || {
-        // The metric is sampled once a second.
-        tokio::time::sleep(Duration::from_millis(1_200)).await;
-        server.projection_lag().await
-    };
-    let mut backlog = u64::MAX;
-    while backlog > 0 {
-        backlog = eventually(fresh_lag, |lag| lag.is_some_and(|lag| lag < backlog)).await.unwrap();
+/// Returns once the rush has opened its connections.
+pub async fn start_of(watch: &Watch) -> Result<Instant> {
+    let asked = Instant::now();
+    loop {
+        if let Some(started) = watch.started.get() {
+            return Ok(*started);
+        }
+        ensure!(asked.elapsed() < Duration::from_secs(20), "the rush did not start");
+        sleep(Duration::from_millis(5)).await;
     }
+}
+
+/// A figure of one of the sides, or not a number if that side was left out.
+pub fn figure_of(sides: &[Side], kind: Kind, figure: fn(&Side) -> f64) -> f64 {
+    sides.iter().find(|side| side.kind == kind).map_or(f64::NAN, figure)
 }

@@ -1,41 +1,48 @@
-//! The results, as Markdown.
+//! Figures, as Markdown.
 
-use tillroll::bench::Load;
+pub const MIB: f64 = 1_048_576.0;
 
-use crate::side::Side;
-
-pub fn print(load: Load, sides: &[&Side], [postgres, redis]: [&Side; 2]) {
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    let Load { connections, duration } = load;
-    let rounds = postgres.rounds.len();
-    println!(
-        "\nMedians of {rounds} rounds of {duration:?}, with {connections} connections, on {cores} cores.\n"
-    );
-    println!(
-        "| Server | Orders a second | Slowest–fastest | × PostgreSQL | × Redis | p50 ms | p99 ms | Refused |"
-    );
-    println!("|---|--:|--:|--:|--:|--:|--:|--:|");
-    for side in sides {
-        let rates = side.rounds.iter().map(|round| round.report.orders_per_second);
-        println!(
-            "| {} | {:.0} | {:.0}–{:.0} | {:.2} | {:.2} | {:.1} | {:.1} | {} |",
-            side.name,
-            side.rate(),
-            rates.clone().fold(f64::INFINITY, f64::min),
-            rates.fold(0.0, f64::max),
-            side.rate() / postgres.rate(),
-            side.rate() / redis.rate(),
-            side.median(|round| round.report.latency_ms.p50),
-            side.median(|round| round.report.latency_ms.p99),
-            side.rounds.iter().flat_map(|round| round.report.refusals.values()).sum::<u64>(),
-        );
+/// Not a number if there are no figures.
+pub fn median(figures: impl IntoIterator<Item = f64>) -> f64 {
+    let mut figures = Vec::from_iter(figures);
+    figures.sort_by(f64::total_cmp);
+    match figures.len() {
+        0 => f64::NAN,
+        count => figures[(count - 1) / 2].midpoint(figures[count / 2]),
     }
-    for side in sides.iter().filter(|side| side.rounds.iter().all(|round| round.projection_lag.is_some())) {
-        println!(
-            "\n{}: a round of {:.0} orders left the projectors {:.0} log records behind, all added together.",
-            side.name,
-            side.median(|round| round.report.orders as f64),
-            side.median(|round| round.projection_lag.unwrap_or_default() as f64),
-        );
-    }
+}
+
+pub fn extremes(figures: impl IntoIterator<Item = f64>) -> (f64, f64) {
+    figures.into_iter().fold((f64::NAN, f64::NAN), |(low, high), figure| (low.min(figure), high.max(figure)))
+}
+
+/// With commas between the thousands.
+pub fn whole(figure: f64) -> String {
+    let mut text = decimal(figure, 0);
+    let digits = text.bytes().filter(u8::is_ascii_digit).count();
+    let length = text.len();
+    (3..digits).step_by(3).for_each(|place| text.insert(length - place, ','));
+    text
+}
+
+/// A dash stands for what was not measured.
+pub fn decimal(figure: f64, places: usize) -> String {
+    if figure.is_finite() { format!("{figure:.places$}") } else { "–".into() }
+}
+
+pub fn ratio(figure: f64, base: f64) -> String {
+    decimal(figure / base, 2)
+}
+
+pub fn range((low, high): (f64, f64)) -> String {
+    format!("{}–{}", whole(low), whole(high))
+}
+
+/// `columns` are separated by ` | `. All but the first hold figures.
+pub fn header(columns: &str) {
+    println!("\n| {columns} |\n|---|{}", "--:|".repeat(columns.matches(" | ").count()));
+}
+
+pub fn row(name: &str, figures: &[String]) {
+    println!("| {name} | {} |", figures.join(" | "));
 }

@@ -1,11 +1,10 @@
 //! One keep-alive HTTP/1.1 connection that allocates nothing for a request. A full client would cost the
 //! server's cores more than a purchase does.
 
-use std::io::Write;
-use std::net::SocketAddr;
 use std::ops::Range;
 
 use anyhow::{Context, Result, ensure};
+use reqwest::Url;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
@@ -14,10 +13,44 @@ use super::Target;
 /// Stands in the request wherever the buyer's number goes, and is as wide.
 const BUYER_SLOT: &str = "################";
 
-pub struct Connection {
-    stream: TcpStream,
+/// The bytes of a purchase, in which only the buyer and the idempotency key change.
+#[derive(Clone)]
+pub struct Purchase {
     request: Vec<u8>,
     buyer_slots: Vec<usize>,
+}
+
+impl Purchase {
+    pub fn new(target: &Target) -> Self {
+        let body =
+            serde_json::json!({"buyer_id": BUYER_SLOT, "code": target.code, "quantity": 1}).to_string();
+        let headers = format!("authorization: Bearer {}\r\nidempotency-key: {BUYER_SLOT}\r\n", target.bearer);
+        let request = post(target.url.authority(), target.url.path(), &headers, &body);
+        let buyer_slots = request.match_indices(BUYER_SLOT).map(|(start, _)| start).collect();
+        Self { request: request.into_bytes(), buyer_slots }
+    }
+
+    pub fn by(&mut self, buyer: u64) -> &[u8] {
+        let digits: [u8; BUYER_SLOT.len()] =
+            std::array::from_fn(|place| b"0123456789abcdef"[(buyer >> (4 * place)) as usize % 16]);
+        for &start in &self.buyer_slots {
+            self.request[start..start + digits.len()].copy_from_slice(&digits);
+        }
+        &self.request
+    }
+}
+
+/// A request with a JSON body. Each of `headers` ends in CRLF.
+pub fn post(host: &str, path: &str, headers: &str, body: &str) -> String {
+    format!(
+        "POST {path} HTTP/1.1\r\nhost: {host}\r\n{headers}\
+         content-type: application/json\r\ncontent-length: {}\r\n\r\n{body}",
+        body.len(),
+    )
+}
+
+pub struct Connection {
+    stream: TcpStream,
     response: Vec<u8>,
 }
 
@@ -27,28 +60,22 @@ pub struct Answer<'a> {
 }
 
 impl Connection {
-    pub async fn open(addresses: &[SocketAddr], target: &Target) -> Result<Self> {
-        let stream = TcpStream::connect(addresses).await?;
-        stream.set_nodelay(true)?;
-        let body =
-            serde_json::json!({"buyer_id": BUYER_SLOT, "code": target.code, "quantity": 1}).to_string();
-        let request = format!(
-            "POST {} HTTP/1.1\r\nhost: {}\r\nauthorization: Bearer {}\r\nidempotency-key: {BUYER_SLOT}\r\n\
-             content-type: application/json\r\ncontent-length: {}\r\n\r\n{body}",
-            target.url.path(),
-            target.url.authority(),
-            target.bearer,
-            body.len(),
-        );
-        let buyer_slots = request.match_indices(BUYER_SLOT).map(|(start, _)| start).collect();
-        Ok(Self { stream, request: request.into_bytes(), buyer_slots, response: Vec::with_capacity(4096) })
+    pub async fn open_many(url: &Url, count: usize) -> Result<Vec<Self>> {
+        rlimit::increase_nofile_limit(1 << 20).context("cannot raise the limit on open files")?;
+        let addresses = url.socket_addrs(|| None)?;
+        let mut connections = Vec::new();
+        for number in 1..=count {
+            let stream = TcpStream::connect(&*addresses).await;
+            let stream =
+                stream.with_context(|| format!("cannot open connection {number} to {}", url.authority()))?;
+            stream.set_nodelay(true)?;
+            connections.push(Self { stream, response: Vec::with_capacity(4096) });
+        }
+        Ok(connections)
     }
 
-    pub async fn buy_as(&mut self, buyer: u64) -> Result<Answer<'_>> {
-        for &start in &self.buyer_slots {
-            write!(&mut self.request[start..], "{buyer:016x}")?;
-        }
-        self.stream.write_all(&self.request).await?;
+    pub async fn exchange(&mut self, request: &[u8]) -> Result<Answer<'_>> {
+        self.stream.write_all(request).await?;
         self.response.clear();
         loop {
             ensure!(self.stream.read_buf(&mut self.response).await? > 0, "the server closed the connection");

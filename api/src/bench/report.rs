@@ -1,5 +1,6 @@
 //! What a rush came to.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::time::Duration;
@@ -19,13 +20,17 @@ pub struct Report {
     /// By the problem's code, or by HTTP status where there is none.
     pub refusals: BTreeMap<String, u64>,
     pub answers_per_second: f64,
-    /// Of orders and refusals alike.
+    /// Of orders and refusals alike. At a fixed rate it counts from when the purchase was due.
     pub latency_ms: Latency,
+    pub order_latency_ms: Latency,
+    pub refusal_latency_ms: Latency,
+    /// Purchases that were due at a fixed rate, and had found no free connection by the end.
+    pub unsent: u64,
     /// Closed, unreadable or never answered. Each left one purchase's outcome unknown.
     pub broken_connections: usize,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Clone, Copy, Serialize)]
 pub struct Latency {
     pub p50: f64,
     pub p90: f64,
@@ -41,53 +46,90 @@ impl fmt::Display for Report {
         for (code, count) in &self.refusals {
             writeln!(out, "refused  {count} {code}")?;
         }
+        if self.unsent > 0 {
+            writeln!(out, "unsent   {}, for want of a free connection", self.unsent)?;
+        }
         writeln!(out, "answers  {:.0} a second", self.answers_per_second)?;
         writeln!(out, "latency  p50 {p50:.1} ms, p90 {p90:.1} ms, p99 {p99:.1} ms, max {max:.1} ms")
     }
 }
 
-pub struct Tally {
-    orders: u64,
-    refusals: BTreeMap<String, u64>,
-    latency_micros: Histogram<u64>,
+/// Times, in microseconds.
+#[derive(Clone)]
+pub struct Timings(Histogram<u64>);
+
+impl Default for Timings {
+    fn default() -> Self {
+        Self(Histogram::new(3).expect("three significant figures are allowed"))
+    }
 }
 
-impl Default for Tally {
-    fn default() -> Self {
-        let latency_micros = Histogram::new(3).expect("three significant figures are allowed");
-        Self { orders: 0, refusals: BTreeMap::new(), latency_micros }
+impl Timings {
+    pub fn record(&mut self, time: Duration) {
+        self.0 += time.as_micros() as u64;
     }
+
+    pub fn count(&self) -> u64 {
+        self.0.len()
+    }
+
+    pub fn in_ms(&self) -> Latency {
+        let [p50, p90, p99, max] =
+            [0.5, 0.9, 0.99, 1.0].map(|quantile| self.0.value_at_quantile(quantile) as f64 / 1e3);
+        Latency { p50, p90, p99, max }
+    }
+}
+
+#[derive(Default)]
+pub struct Tally {
+    orders: Timings,
+    refusals: Timings,
+    codes: BTreeMap<String, u64>,
 }
 
 impl Tally {
-    pub fn record(&mut self, answer: &Answer, latency: Duration) {
+    /// Says whether the answer was an order.
+    pub fn record(&mut self, answer: &Answer, latency: Duration) -> bool {
         #[derive(Deserialize)]
-        struct Problem {
-            code: String,
+        struct Problem<'a> {
+            #[serde(borrow)]
+            code: Cow<'a, str>,
         }
 
-        self.latency_micros += latency.as_micros() as u64;
         if answer.status == 201 {
-            self.orders += 1;
-        } else {
-            let problem = serde_json::from_slice::<Problem>(answer.body);
-            let code = problem.map_or_else(|_| format!("http_{}", answer.status), |problem| problem.code);
-            *self.refusals.entry(code).or_default() += 1;
+            self.orders.record(latency);
+            return true;
         }
+        self.refusals.record(latency);
+        let problem = serde_json::from_slice::<Problem>(answer.body);
+        let code = problem.map_or_else(|_| format!("http_{}", answer.status).into(), |problem| problem.code);
+        match self.codes.get_mut(&*code) {
+            Some(count) => *count += 1,
+            None => drop(self.codes.insert(code.into(), 1)),
+        }
+        false
     }
 
-    pub fn report(self, elapsed: Duration, connections: usize, broken_connections: usize) -> Report {
+    pub fn report(
+        self,
+        elapsed: Duration,
+        connections: usize,
+        broken_connections: usize,
+        unsent: u64,
+    ) -> Report {
         let seconds = elapsed.as_secs_f64();
-        let [p50, p90, p99, max] = [0.5, 0.9, 0.99, 1.0]
-            .map(|quantile| self.latency_micros.value_at_quantile(quantile) as f64 / 1e3);
+        let answers = Timings(self.orders.0.clone() + &self.refusals.0);
         Report {
             connections,
             seconds,
-            orders: self.orders,
-            orders_per_second: self.orders as f64 / seconds,
-            refusals: self.refusals,
-            answers_per_second: self.latency_micros.len() as f64 / seconds,
-            latency_ms: Latency { p50, p90, p99, max },
+            orders: self.orders.count(),
+            orders_per_second: self.orders.count() as f64 / seconds,
+            refusals: self.codes,
+            answers_per_second: answers.count() as f64 / seconds,
+            latency_ms: answers.in_ms(),
+            order_latency_ms: self.orders.in_ms(),
+            refusal_latency_ms: self.refusals.in_ms(),
+            unsent,
             broken_connections,
         }
     }

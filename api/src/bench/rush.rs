@@ -1,20 +1,25 @@
 //! The load generator. It often shares its cores with the server, so it keeps to one thread.
 
-use std::cell::RefCell;
-use std::num::NonZeroUsize;
+use std::cell::{Cell, RefCell};
+use std::num::{NonZeroU32, NonZeroUsize};
 use std::rc::Rc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use reqwest::Url;
 use tokio::task::{JoinSet, LocalSet};
-use tokio::time::timeout;
+use tokio::time::{sleep_until, timeout};
 
-use super::connection::Connection;
+use super::connection::{Connection, Purchase};
 use super::report::{Report, Tally};
 
 /// How long connecting may take, and the answers that are still owed when the time is up.
 const GRACE: Duration = Duration::from_secs(15);
+/// How long after the time is up a purchase that was due before may still be sent.
+const OVERTIME: Duration = Duration::from_secs(2);
 
 /// Where purchases are sent.
 #[derive(Clone)]
@@ -25,7 +30,6 @@ pub struct Target {
     pub code: String,
 }
 
-/// A closed loop: each connection sends a purchase by a new buyer as soon as its last is answered.
 #[derive(Debug, Clone, Copy, clap::Args)]
 pub struct Load {
     /// Purchases in flight at once
@@ -36,29 +40,54 @@ pub struct Load {
     pub duration: Duration,
 }
 
+/// When purchases are sent. Each is by a new buyer.
+#[derive(Debug, Clone, Copy)]
+pub enum Pace {
+    /// A closed loop: each connection sends again as soon as it is answered.
+    FlatOut,
+    /// The same, until this many have been sent.
+    Count(u64),
+    /// An open loop: purchases fall due at even intervals, and time spent waiting for a connection counts.
+    PerSecond(NonZeroU32),
+}
+
+/// A rush as it goes, for those who measure something beside it.
+#[derive(Default)]
+pub struct Watch {
+    /// Set once every connection is open.
+    pub started: OnceLock<Instant>,
+    pub sent: AtomicU64,
+    pub orders: AtomicU64,
+    pub refusals: AtomicU64,
+    /// Set this to end the rush early.
+    pub stop: AtomicBool,
+}
+
 impl Load {
     pub fn parse_duration(text: &str) -> Result<Duration, jiff::Error> {
         text.parse::<jiff::SignedDuration>()?.try_into()
     }
 
-    pub async fn rush(self, target: &Target) -> Result<Report> {
+    pub async fn rush(self, target: &Target, pace: Pace, watch: Arc<Watch>) -> Result<Report> {
         let target = target.clone();
         let on_one_thread = move || {
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-            LocalSet::new().block_on(&runtime, self.drive(&target))
+            LocalSet::new().block_on(&runtime, self.drive(&target, pace, watch))
         };
         tokio::task::spawn_blocking(on_one_thread).await?
     }
 
-    async fn drive(self, target: &Target) -> Result<Report> {
-        let connections =
-            timeout(GRACE, self.connect(target)).await.context("connecting took too long")??;
+    async fn drive(self, target: &Target, pace: Pace, watch: Arc<Watch>) -> Result<Report> {
+        let count = self.connections.get();
+        let connections = timeout(GRACE, Connection::open_many(&target.url, count)).await;
+        let connections = connections.context("connecting took too long")??;
 
-        let tally = Rc::new(RefCell::new(Tally::default()));
-        let started = Instant::now();
-        let mut buyers = JoinSet::new();
+        let started = *watch.started.get_or_init(Instant::now);
+        let schedule = Schedule { pace, started, duration: self.duration, taken: Cell::new(0) };
+        let rush = Rc::new(Rush { schedule, watch, tally: RefCell::default() });
+        let (mut buyers, purchase) = (JoinSet::new(), Purchase::new(target));
         for connection in connections {
-            buyers.spawn_local(buy_until(started + self.duration, connection, Rc::clone(&tally)));
+            buyers.spawn_local(Rc::clone(&rush).buy(connection, purchase.clone()));
         }
         let mut finished = 0;
         let finish = async {
@@ -69,29 +98,96 @@ impl Load {
         // A connection that is still waiting then is counted as broken.
         timeout(self.duration + GRACE, finish).await.ok();
 
-        Ok(tally.take().report(started.elapsed(), self.connections.get(), self.connections.get() - finished))
-    }
-
-    async fn connect(self, target: &Target) -> Result<Vec<Connection>> {
-        let addresses = target.url.socket_addrs(|| None)?;
-        let mut connections = Vec::new();
-        while connections.len() < self.connections.get() {
-            let connection = Connection::open(&addresses, target).await;
-            connections.push(connection.with_context(|| {
-                format!("cannot open connection {} to {}", connections.len() + 1, target.url.authority())
-            })?);
-        }
-        Ok(connections)
+        let elapsed = started.elapsed();
+        let unsent = rush.schedule.due_within(elapsed).saturating_sub(rush.watch.sent.load(Relaxed));
+        Ok(rush.tally.take().report(elapsed, count, count - finished, unsent))
     }
 }
 
-async fn buy_until(deadline: Instant, mut connection: Connection, tally: Rc<RefCell<Tally>>) -> Result<()> {
-    let mut sent = Instant::now();
-    while sent < deadline {
-        let answer = connection.buy_as(rand::random()).await?;
-        let answered = Instant::now();
-        tally.borrow_mut().record(&answer, answered - sent);
-        sent = answered;
+struct Schedule {
+    pace: Pace,
+    started: Instant,
+    duration: Duration,
+    taken: Cell<u64>,
+}
+
+impl Schedule {
+    /// When the next purchase is due, for a connection that is free `now`.
+    fn take(&self, now: Instant) -> Option<Instant> {
+        let (number, deadline) = (self.taken.replace(self.taken.get() + 1), self.started + self.duration);
+        let due = match self.pace {
+            Pace::FlatOut => now,
+            Pace::Count(count) => (number < count).then_some(now)?,
+            Pace::PerSecond(rate) => self.started + Duration::from_secs(number) / rate.get(),
+        };
+        (due < deadline && now < deadline + OVERTIME).then_some(due)
     }
-    Ok(())
+
+    /// In a closed loop nothing falls due.
+    fn due_within(&self, elapsed: Duration) -> u64 {
+        match self.pace {
+            Pace::FlatOut | Pace::Count(_) => 0,
+            Pace::PerSecond(rate) => elapsed.min(self.duration).saturating_mul(rate.get()).as_secs(),
+        }
+    }
+}
+
+struct Rush {
+    schedule: Schedule,
+    watch: Arc<Watch>,
+    tally: RefCell<Tally>,
+}
+
+impl Rush {
+    async fn buy(self: Rc<Self>, mut connection: Connection, mut purchase: Purchase) -> Result<()> {
+        let Self { schedule, watch, tally } = &*self;
+        let mut now = Instant::now();
+        while !watch.stop.load(Relaxed)
+            && let Some(due) = schedule.take(now)
+        {
+            if due > now {
+                sleep_until(due.into()).await;
+            }
+            watch.sent.fetch_add(1, Relaxed);
+            let answer = connection.exchange(purchase.by(rand::random())).await?;
+            now = Instant::now();
+            let is_order = tally.borrow_mut().record(&answer, now - due);
+            if is_order { &watch.orders } else { &watch.refusals }.fetch_add(1, Relaxed);
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SECOND: Duration = Duration::from_secs(1);
+
+    fn schedule(pace: Pace) -> Schedule {
+        Schedule { pace, started: Instant::now(), duration: SECOND, taken: Cell::new(0) }
+    }
+
+    fn all_due(schedule: &Schedule, after: Duration) -> Vec<Duration> {
+        let take = || schedule.take(schedule.started + after);
+        std::iter::from_fn(take).map(|due| due - schedule.started).collect()
+    }
+
+    #[test]
+    fn a_stall_does_not_put_off_arrivals_at_a_fixed_rate() {
+        let schedule = schedule(Pace::PerSecond(NonZeroU32::new(4).unwrap()));
+        assert_eq!(all_due(&schedule, SECOND), [0, 250, 500, 750].map(Duration::from_millis));
+    }
+
+    #[test]
+    fn arrivals_that_were_never_sent_still_fell_due() {
+        let schedule = schedule(Pace::PerSecond(NonZeroU32::new(4).unwrap()));
+        assert_eq!(all_due(&schedule, SECOND + OVERTIME), []);
+        assert_eq!(schedule.due_within(SECOND + OVERTIME), 4);
+    }
+
+    #[test]
+    fn a_counted_rush_sends_that_many() {
+        assert_eq!(all_due(&schedule(Pace::Count(3)), SECOND / 2), [SECOND / 2; 3]);
+    }
 }

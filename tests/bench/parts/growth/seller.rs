@@ -9,9 +9,8 @@ use std::time::{Duration, Instant};
 
 use tillroll_commands::discounts::{self, NewDiscount, ProductName, SteerDiscount};
 use tillroll_commands::pricing::{self, Cart, CartLine};
-use tillroll_commands::stock::PutProduct;
 use tillroll_commands::venues::{self, Change, CreateVenue};
-use tillroll_commands::{Caller, Found, Saga, Steer};
+use tillroll_commands::{Found, Steer};
 use tillroll_events::DiscountRange::{self, Store, StoreProducts, Venue, VenueProducts};
 use tillroll_events::{
     DiscountId, DiscountType, Limits, Money, Percent, ProductId, SellerId, Timestamp, VenueId, Window,
@@ -53,9 +52,11 @@ fn range_at(hour: u32) -> DiscountRange {
 
 impl Seller {
     pub fn with_discounts(discounts: u32) -> Self {
-        let mut seller =
-            Self { world: InMemory::new(), id: "acme".parse().unwrap(), discounts, venues: Vec::new() };
-        (0..discounts * PRODUCTS_PER_DISCOUNT).for_each(|number| seller.put_product(number));
+        let world = InMemory::new(1, tillroll_infra::now());
+        let mut seller = Self { world, id: "acme".parse().unwrap(), discounts, venues: Vec::new() };
+        for number in 0..discounts * PRODUCTS_PER_DISCOUNT {
+            seller.world.put_product(seller.id.clone(), product_id(number), Money(4_000), 100);
+        }
         let first_hours = (0..discounts).step_by(HOURS_PER_VENUE as usize);
         seller.venues = first_hours.map(|hour| seller.open_venue(hour)).collect();
         for hour in 0..discounts {
@@ -77,7 +78,8 @@ impl Seller {
             coins: Money::ZERO,
         };
         let began = Instant::now();
-        let price = finished(pricing::quote(&mut self.saga(), &cart, Some(self.start_of(hour)))).unwrap();
+        let price =
+            finished(pricing::quote(&mut self.world.saga(), &cart, Some(self.start_of(hour)))).unwrap();
         let took = began.elapsed();
         assert!(price.lines.iter().all(|line| !line.discount.is_zero()), "the discount was not found");
         took
@@ -90,7 +92,8 @@ impl Seller {
         let began = Instant::now();
         let discount_id = self.create(new);
         let took = began.elapsed();
-        finished(self.saga().ask(SteerDiscount { discount_id, steer: Steer::End })).unwrap();
+        finished(self.world.saga().ask(SteerDiscount { discount_id, steer: Steer::End })).unwrap();
+        self.world.take_records();
         took
     }
 
@@ -100,28 +103,7 @@ impl Seller {
     }
 
     fn start_of(&self, hour: u32) -> Timestamp {
-        self.world.now + Duration::from_hours(u64::from(hour) + 1)
-    }
-
-    fn saga(&self) -> Saga<'_, InMemory> {
-        Saga::new(&self.world, Caller::SYSTEM, None)
-    }
-
-    fn put_product(&self, number: u32) {
-        let put = PutProduct {
-            seller_id: self.id.clone(),
-            product_id: product_id(number),
-            name: "Kettle".into(),
-            price: Money(4_000),
-            floor_price: None,
-            coins_granted: None,
-            period: None,
-            supplier_id: None,
-            kind: None,
-            listed: None,
-            initial_stock: 100,
-        };
-        finished(self.saga().ask(put)).unwrap();
+        self.world.now() + Duration::from_hours(u64::from(hour) + 1)
     }
 
     fn open_venue(&self, hour: u32) -> VenueId {
@@ -133,11 +115,11 @@ impl Seller {
             seller_id: Some(self.id.clone()),
             window,
         };
-        let venue_id = finished(self.saga().ask(create)).unwrap().id;
+        let venue_id = finished(self.world.saga().ask(create)).unwrap().id;
         let product_ids: Vec<_> = enrolled(hour).map(product_id).collect();
         let products = product_ids.iter().map(|product_id| (&self.id, product_id)).collect();
         let enrol = Change::Enrol { products, starts_at: None, ends_at: None };
-        finished(venues::change(&mut self.saga(), venue_id, enrol, false)).unwrap();
+        finished(venues::change(&mut self.world.saga(), venue_id, enrol, false)).unwrap();
         venue_id
     }
 
@@ -160,7 +142,7 @@ impl Seller {
     }
 
     fn create(&self, new: NewDiscount) -> DiscountId {
-        match finished(discounts::create(&mut self.saga(), new, false)) {
+        match finished(discounts::create(&mut self.world.saga(), new, false)) {
             Ok(Found::New(created)) => created.discount.id,
             other => panic!("no discount was created: {other:?}"),
         }

@@ -1,0 +1,235 @@
+//! Tillroll's nodes on storage of their own.
+
+use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail, ensure};
+use serde_json::json;
+use tillroll::bench::Target;
+use tillroll_events::{Partition, Route};
+use tokio::time::sleep;
+
+use crate::machine::{Job, resident_bytes, run_job};
+use crate::options::Options;
+use crate::support::{ADMIN_KEY, Client, Fields, SELLER, Server, Storage, sale};
+
+/// As `tillroll serve` has it.
+pub const PARTITIONS: u16 = 4;
+/// More than any rush can buy.
+pub const AMPLE_QUANTITY: u64 = 1_000_000_000;
+/// Enough to replay and archive the longest history.
+const PATIENCE: Duration = Duration::from_mins(15);
+
+#[derive(Clone, Copy)]
+pub struct Layout {
+    pub nodes: usize,
+    pub partitions: u16,
+    pub projects: bool,
+}
+
+impl Layout {
+    pub const PLAIN: Self = Self { nodes: 1, partitions: PARTITIONS, projects: false };
+    pub const PROJECTING: Self = Self { projects: true, ..Self::PLAIN };
+}
+
+// Fields drop in order, so the nodes stop before their storage is deleted.
+pub struct Deployment {
+    pub nodes: Vec<Server>,
+    pub storage: Storage,
+    pub layout: Layout,
+    serve_flags: Vec<String>,
+}
+
+impl Deployment {
+    /// With no node started yet.
+    pub fn new(storage: Storage, layout: Layout, options: &Options) -> Self {
+        Self { nodes: Vec::new(), storage, layout, serve_flags: options.serve_flags.clone() }
+    }
+
+    pub async fn start(storage: Storage, layout: Layout, options: &Options) -> Result<Self> {
+        let mut deployment = Self::new(storage, layout, options);
+        for _ in 0..layout.nodes {
+            deployment.add_node().await?;
+        }
+        Ok(deployment)
+    }
+
+    /// Returns the seconds from starting the process to its being ready.
+    pub async fn add_node(&mut self) -> Result<f64> {
+        let Layout { nodes, partitions, projects } = self.layout;
+        let roles = if projects { "api,flash,projector" } else { "api,flash" };
+        let count = partitions.to_string();
+        // Few pay, and orders that expired would do so in another side's round.
+        let mut flags = vec!["--roles", roles, "--order-ttl", "12h"];
+        if partitions != PARTITIONS {
+            flags.extend(["--partitions", &count]);
+        }
+        flags.extend(self.serve_flags.iter().map(String::as_str));
+        let secret = [("TILLROLL_CLUSTER_SECRET", "cluster-secret-of-the-benchmark-0123456789")];
+
+        let began = Instant::now();
+        let node = Server::spawn_with(&self.storage, &flags, if nodes > 1 { &secret } else { &[] });
+        let url = format!("{}/readyz", node.url);
+        while !node.http.get(&url).send().await.is_ok_and(|reply| reply.status() == 200) {
+            let is_running = resident_bytes(node.process.id()).is_finite();
+            ensure!(
+                is_running && began.elapsed() < PATIENCE,
+                "a node did not start:\n{}",
+                node.process.stderr()
+            );
+            sleep(Duration::from_millis(5)).await;
+        }
+        let seconds = began.elapsed().as_secs_f64();
+        self.nodes.push(node);
+        if nodes > 1 {
+            self.wait_for_even_shares().await?;
+        }
+        Ok(seconds)
+    }
+
+    /// Gracefully.
+    pub async fn stop(&mut self) {
+        for mut node in self.nodes.drain(..) {
+            node.process.terminate();
+            node.process.finish().await.succeeded();
+        }
+    }
+
+    pub fn pids(&self) -> Vec<u32> {
+        self.nodes.iter().map(|node| node.process.id()).collect()
+    }
+
+    pub fn admin(&self) -> Client {
+        Client::new(&self.nodes[0], ADMIN_KEY)
+    }
+
+    /// A new one. An admin's key would skip the rate limits.
+    pub async fn storefront_key(&self) -> String {
+        self.admin()
+            .post("/v1/api-keys", json!({"role": "storefront"}))
+            .await
+            .created()
+            .text("key")
+            .to_owned()
+    }
+
+    /// A new item of [`SELLER`]'s, one to a buyer. In a cluster it is bought through a node that does not own it.
+    pub async fn open_sale(&self, quantity: u64) -> Result<Target> {
+        let product = format!("item-{:08x}", rand::random::<u32>());
+        let item = self.admin().flash_item(sale(), &product, quantity, 1).await;
+        let url = format!("{}{}/purchases", self.door().await?.url, item.path).parse()?;
+        Ok(Target { url, bearer: self.storefront_key().await, code: item.code })
+    }
+
+    /// The node that purchases are sent to.
+    pub async fn door(&self) -> Result<&Server> {
+        let door = if self.nodes.len() > 1 { (self.hot_owner().await? + 1) % self.nodes.len() } else { 0 };
+        Ok(&self.nodes[door])
+    }
+
+    pub fn partition_of(&self, key: &str) -> Partition {
+        Route::of(key).partition(self.layout.partitions)
+    }
+
+    /// A seller other than [`SELLER`] who lives in this partition.
+    pub fn seller_in(&self, partition: Partition) -> String {
+        let mut sellers = (0..u32::MAX).map(|number| format!("neighbour-{number}"));
+        sellers.find(|seller| self.partition_of(seller) == partition).expect("names spread over partitions")
+    }
+
+    /// Which node owns [`SELLER`]'s partition.
+    pub async fn hot_owner(&self) -> Result<usize> {
+        let (shares, hot) = (self.shares().await?, self.partition_of(SELLER));
+        shares.iter().position(|share| share.contains(&hot)).context("the hot item has no owner")
+    }
+
+    /// The partitions that each node owns.
+    async fn shares(&self) -> Result<Vec<BTreeSet<Partition>>> {
+        let mut shares = Vec::new();
+        for node in &self.nodes {
+            let samples = samples(node, "tillroll_partition_owned").await?;
+            let is_owned = |partition: &Partition| sum(&samples, &format!("partition=\"{partition}\"")) > 0.0;
+            shares.push((0..self.layout.partitions).filter(is_owned).collect());
+        }
+        Ok(shares)
+    }
+
+    pub async fn wait_for_even_shares(&self) -> Result<()> {
+        let (began, partitions) = (Instant::now(), usize::from(self.layout.partitions));
+        loop {
+            let shares = self.shares().await?;
+            let is_even = shares.iter().all(|share| share.len() >= partitions / shares.len());
+            if is_even && shares.iter().map(BTreeSet::len).sum::<usize>() == partitions {
+                return Ok(());
+            }
+            ensure!(began.elapsed() < Duration::from_mins(1), "the partitions did not spread: {shares:?}");
+            sleep(Duration::from_millis(100)).await;
+        }
+    }
+
+    /// In log records, of the read model that is furthest behind. The server samples it once a second.
+    pub async fn projection_lag(&self) -> Result<f64> {
+        let samples = samples(&self.nodes[0], "tillroll_projection_lag_records").await?;
+        let lags = ["sql", "redis", "topics"].map(|model| sum(&samples, &format!("model=\"{model}\"")));
+        Ok(lags.into_iter().fold(0.0, f64::max))
+    }
+
+    /// Returns once the projectors, if any, have taken in all that was written before the call.
+    pub async fn wait_for_projectors(&self) -> Result<()> {
+        let began = Instant::now();
+        if self.layout.projects {
+            // A sample from before the last write could read zero.
+            sleep(Duration::from_secs(1)).await;
+            while self.projection_lag().await? > 0.0 {
+                ensure!(began.elapsed() < PATIENCE, "the projectors did not catch up");
+                sleep(Duration::from_millis(100)).await;
+            }
+        }
+        Ok(())
+    }
+
+    pub async fn wait_for_checkpoints(&self) -> Result<()> {
+        // An idle owner still logs its horizon now and then.
+        let (began, few) = (Instant::now(), 4.0 * f64::from(self.layout.partitions));
+        for node in &self.nodes {
+            while sum(&samples(node, "tillroll_checkpoint_lag").await.unwrap_or_default(), "") > few {
+                ensure!(began.elapsed() < PATIENCE, "the server did not checkpoint");
+                sleep(Duration::from_millis(100)).await;
+            }
+        }
+        Ok(())
+    }
+
+    pub async fn drop_checkpoints(&self) -> Result<()> {
+        let namespace = self.storage.namespace().context("only PostgreSQL's checkpoints can be dropped")?;
+        let statement = format!("DROP SCHEMA IF EXISTS {}_state CASCADE", namespace.name);
+        Ok(namespace.connect_to_postgres().await?.batch_execute(&statement).await?)
+    }
+
+    /// Runs `tillroll` on this storage.
+    pub async fn job(&self, arguments: &[&str]) -> Result<Job> {
+        run_job(self.storage.command(arguments)).await
+    }
+
+    pub async fn verify(&self, name: &str) -> Result<Job> {
+        let job = self.job(&["verify"]).await.with_context(|| format!("on {name}"))?;
+        eprintln!("  `verify` passed in {:.1} s on {name}", job.seconds);
+        Ok(job)
+    }
+}
+
+/// Each line of a metric, as its labels and its value.
+async fn samples(node: &Server, metric: &str) -> Result<Vec<(String, f64)>> {
+    let text =
+        node.http.get(format!("{}/metrics", node.url)).send().await?.error_for_status()?.text().await?;
+    if !text.contains(&format!("# TYPE {metric} ")) {
+        bail!("the server has no metric {metric}");
+    }
+    let lines = text.lines().filter_map(|line| line.strip_prefix(metric)?.rsplit_once(' '));
+    let lines = lines.filter(|(labels, _)| labels.is_empty() || labels.starts_with('{'));
+    lines.map(|(labels, value)| Ok((labels.to_owned(), value.parse()?))).collect()
+}
+
+fn sum(samples: &[(String, f64)], label: &str) -> f64 {
+    samples.iter().filter(|(labels, _)| labels.contains(label)).map(|(_, value)| value).sum()
+}

@@ -1,0 +1,216 @@
+//! Real owners on one thread, with a clock that is turned by hand and a log that is durable at once.
+
+use std::sync::Arc;
+
+use futures_util::FutureExt;
+use parking_lot::Mutex;
+use tillroll_commands::flash::{self, CreateFlashSale, NewItem, Purchase};
+use tillroll_commands::owner::{self, Action, Answer, Input, Owner, Request, TakeOver};
+use tillroll_commands::payments::{CloseCall, Closing, ProviderDown};
+use tillroll_commands::refunds::{RefundCall, RefundResult};
+use tillroll_commands::stock::PutProduct;
+use tillroll_commands::subscriptions::{Charge, ChargeCall};
+use tillroll_commands::webhooks::{HookAnswer, HookCall};
+use tillroll_commands::{Caller, Errand, Saga, Scope, Settings, Shop, World};
+use tillroll_events::log::{Cursor, Identity};
+use tillroll_events::{
+    Actor, Bits, Digest, FlashItem, Money, Order, ProductId, RequestKey, Route, SellerId, Timestamp, Window,
+};
+use tillroll_infra::log::Outgoing;
+
+use crate::deployment::AMPLE_QUANTITY;
+use crate::support::{FLASH_PRICE, SELLER};
+
+type Ticket = u64;
+
+struct Seat {
+    owner: Owner<Ticket>,
+    next_offset: i64,
+    untaken: Vec<Outgoing>,
+}
+
+struct State {
+    now: Timestamp,
+    seats: Vec<Seat>,
+    tickets: Ticket,
+    actions: Vec<Action<Ticket>>,
+    answers: Vec<(Ticket, Answer)>,
+    errands: Vec<(usize, Errand)>,
+}
+
+impl State {
+    /// Steps one owner until it has nothing more to do by itself.
+    fn step(&mut self, partition: usize, input: Input<Ticket>) {
+        let Self { now, seats, actions, answers, errands, .. } = self;
+        let (seat, mut next) = (&mut seats[partition], Some(input));
+        while let Some(input) = next.take() {
+            seat.owner.step(input, *now, actions);
+            if actions.is_empty() || !seat.owner.is_idle() {
+                seat.owner.step(Input::Tick, *now, actions);
+            }
+            for action in actions.drain(..) {
+                match action {
+                    Action::Append(group) => {
+                        let first = seat.next_offset;
+                        seat.next_offset += group.len() as i64;
+                        seat.untaken.extend(group);
+                        next = Some(Input::Appended((first..seat.next_offset).collect()));
+                    }
+                    Action::Answer(ticket, answer) => answers.push((ticket, answer)),
+                    Action::Run(errand) => errands.push((partition, errand)),
+                    Action::ReadGap { .. } | Action::StepDown => unreachable!("nobody else writes"),
+                }
+            }
+        }
+    }
+
+    fn take_answer(&mut self, ticket: Ticket) -> Option<Answer> {
+        let place = self.answers.iter().position(|(answered, _)| *answered == ticket)?;
+        Some(self.answers.swap_remove(place).1)
+    }
+}
+
+pub struct InMemory {
+    settings: Arc<Settings>,
+    storefront: Caller,
+    state: Mutex<State>,
+}
+
+impl InMemory {
+    pub fn new(partitions: u16, now: Timestamp) -> Self {
+        let settings = Arc::new(Settings::default());
+        let bits = || Bits::new(now, Route::CONTROL, rand::random());
+        let identity = Identity { log_id: bits().into(), partitions, currency: settings.currency };
+        let seat = |partition| {
+            let claim = owner::claim(identity, Cursor::default(), rand::random(), String::new());
+            let (record, mut cursor) = (claim.encode(), Cursor::default());
+            cursor.read(0, &record).expect("a first claim");
+            let (shop, settings) = (Shop::new(partitions), settings.clone());
+            let bid = TakeOver { partition, shop, cursor, claim, settings, seed: rand::random() };
+            let owner = Owner::take_over(bid, now).expect("nobody else bids");
+            Seat { owner, next_offset: cursor.offset, untaken: vec![("claim".into(), record)] }
+        };
+        let seats = (0..partitions).map(seat).collect();
+        let state = State { now, seats, tickets: 0, actions: vec![], answers: vec![], errands: vec![] };
+        let storefront = Caller { actor: Actor::Key(bits().into()), scope: Scope::Everyone };
+        Self { settings, storefront, state: Mutex::new(state) }
+    }
+
+    pub fn now(&self) -> Timestamp {
+        self.state.lock().now
+    }
+
+    /// Sets the clock, and gives every owner a tick.
+    pub fn turn_clock_to(&self, now: Timestamp) {
+        let mut state = self.state.lock();
+        state.now = now;
+        (0..state.seats.len()).for_each(|partition| state.step(partition, Input::Tick));
+        drop(state);
+        self.run_errands();
+    }
+
+    /// What each partition has appended since the last call.
+    pub fn take_records(&self) -> Vec<Vec<Outgoing>> {
+        self.state.lock().seats.iter_mut().map(|seat| std::mem::take(&mut seat.untaken)).collect()
+    }
+
+    pub fn saga(&self) -> Saga<'_, Self> {
+        Saga::new(self, Caller::SYSTEM, None)
+    }
+
+    pub fn put_product(&self, seller_id: SellerId, product_id: ProductId, price: Money, initial_stock: u64) {
+        let product = PutProduct {
+            seller_id,
+            name: product_id.to_string(),
+            product_id,
+            price,
+            floor_price: None,
+            coins_granted: None,
+            period: None,
+            supplier_id: None,
+            kind: None,
+            listed: None,
+            initial_stock,
+        };
+        finished(self.saga().ask(product)).expect("the product is valid");
+    }
+
+    /// A sale of one item, one to a buyer, from now on. It is always the same product.
+    pub fn open_sale(&self, quantity: u64, ends_at: Timestamp) -> FlashItem {
+        let (seller_id, product_id): (SellerId, ProductId) =
+            (SELLER.parse().expect("an id"), "item-of-the-day".parse().expect("an id"));
+        let price = Money(FLASH_PRICE as i64);
+        self.put_product(seller_id.clone(), product_id.clone(), price + price, AMPLE_QUANTITY);
+        let (route, window) = (Route(rand::random()), Window { starts_at: self.now(), ends_at });
+        // As long as the servers that are measured give.
+        let payment_window_seconds = Some(12 * 3_600);
+        let sale = CreateFlashSale { route, name: "Benchmark".into(), window, payment_window_seconds };
+        let sale = finished(self.saga().ask(sale)).expect("the sale is valid");
+        let item =
+            NewItem { seller_id, product_id, price, quantity, limit_per_buyer: 1, shipping: Money::ZERO };
+        finished(flash::add_item(&mut self.saga(), sale.id, item)).expect("there is stock")
+    }
+
+    /// The whole saga, for a new buyer and under a new idempotency key.
+    pub fn buy(&self, item: &FlashItem) -> Order {
+        let buyer_id = format!("{:016x}", rand::random::<u64>()).parse().expect("an id");
+        let key = RequestKey { key: Digest(rand::random()), request: Digest(rand::random()) };
+        let code = item.code.as_str().to_owned();
+        let purchase = Purchase { item_id: item.id, buyer_id, code, quantity: 1, reference: None };
+        let saga = &mut Saga::new(self, self.storefront.clone(), Some(key));
+        finished(flash::purchase(saga, purchase)).expect("the item is on sale")
+    }
+
+    fn run_errands(&self) {
+        let next = || self.state.lock().errands.pop();
+        while let Some((partition, errand)) = next() {
+            let report = finished(errand.run(self));
+            self.state.lock().step(partition, Input::Report(report));
+        }
+    }
+
+    fn answer(&self, request: Request) -> Answer {
+        let is_mail = matches!(request, Request::Deliver(_));
+        let mut state = self.state.lock();
+        state.tickets += 1;
+        let (ticket, partition) = (state.tickets, request.route().partition(state.seats.len() as u16));
+        state.step(partition.into(), Input::Request(request, ticket));
+        // A delivery reports back before other errands start, because their answers may wait for it.
+        if !is_mail && !state.errands.is_empty() {
+            drop(state);
+            self.run_errands();
+            state = self.state.lock();
+        }
+        state.take_answer(ticket).expect("an idle owner has answered")
+    }
+}
+
+impl World for InMemory {
+    fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    async fn send(&self, request: Request) -> Answer {
+        self.answer(request)
+    }
+
+    async fn close_payment(&self, _: &CloseCall) -> Result<Closing, ProviderDown> {
+        unreachable!("no payment is started")
+    }
+
+    async fn refund(&self, _: &RefundCall) -> Result<RefundResult, ProviderDown> {
+        unreachable!("nothing is refunded")
+    }
+
+    async fn charge(&self, _: &ChargeCall) -> Result<Charge, ProviderDown> {
+        unreachable!("nobody subscribes")
+    }
+
+    async fn post_webhook(&self, _: &HookCall) -> Result<HookAnswer, ProviderDown> {
+        unreachable!("there is no endpoint")
+    }
+}
+
+pub fn finished<T>(future: impl Future<Output = T>) -> T {
+    future.now_or_never().expect("nothing in memory has to be waited for")
+}

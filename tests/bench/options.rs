@@ -1,0 +1,93 @@
+//! The command line.
+
+use std::num::{NonZeroU32, NonZeroU64, NonZeroUsize};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::value_parser;
+use tillroll::bench::Load;
+
+use crate::baseline;
+use crate::parts::Part;
+use crate::side::Kind;
+
+#[derive(clap::Parser)]
+#[command(bin_name = "tests/run --bench", disable_help_subcommand = true)]
+#[command(after_help = "\
+A quick look:  tests/run --bench orders --only redis,tillroll --rounds 3 --warm-up 10s
+To profile:    tests/run --bench orders --only tillroll --rounds 1 --duration 60s --warm-up 0s
+               and attach `perf record -g -p PID` to the process that the round names")]
+pub struct Options {
+    /// What to measure [default: everything]
+    pub parts: Vec<Part>,
+    #[command(flatten)]
+    pub load: Load,
+    /// How many times each side is measured
+    #[arg(long, default_value = "5")]
+    pub rounds: NonZeroUsize,
+    /// How long the broker is rushed before anything is measured
+    #[arg(long, default_value = "40s", value_parser = Load::parse_duration)]
+    pub warm_up: Duration,
+    /// Leave every other side out of the parts that compare sides
+    #[arg(long, value_delimiter = ',', value_name = "SIDES")]
+    pub only: Vec<Kind>,
+    /// More flags for every `tillroll serve`, separated by spaces
+    #[arg(long, value_delimiter = ' ', allow_hyphen_values = true, value_name = "FLAGS")]
+    pub serve_flags: Vec<String>,
+    /// Take this for the peak, in orders a second, instead of measuring it
+    #[arg(long)]
+    pub peak: Option<NonZeroU32>,
+    /// How long to wait at most for the services to fall idle after a round
+    #[arg(long, default_value = "10s", value_parser = Load::parse_duration)]
+    pub longest_lull: Duration,
+
+    /// orders: write the chart to this SVG file
+    #[arg(long, value_name = "FILE", help_heading = "Parts")]
+    pub chart: Option<PathBuf>,
+    /// orders: the PostgreSQL pool sizes to try; the fastest is kept
+    #[arg(long, value_delimiter = ',', default_value = "1,2,4,8,16,32")]
+    #[arg(help_heading = "Parts")]
+    pub pool_sizes: Vec<usize>,
+    /// sold-out: how many requests ask for the 300 units
+    #[arg(long, default_value_t = 300_000, value_parser = value_parser!(u64).range(301..))]
+    #[arg(help_heading = "Parts")]
+    pub requests: u64,
+    /// overload: how long it lasts
+    #[arg(long, default_value = "60s", value_parser = Load::parse_duration, help_heading = "Parts")]
+    pub overload_duration: Duration,
+    /// overload: more than an item's queue holds, or the queue would never fill
+    #[arg(long, default_value = "12000", help_heading = "Parts")]
+    pub overload_connections: NonZeroUsize,
+    /// mixed: how many sellers
+    #[arg(long, default_value_t = 1_000, value_parser = value_parser!(u32).range(2..), help_heading = "Parts")]
+    pub sellers: u32,
+    /// replay and in-memory: how many open orders
+    #[arg(long, default_value = "200000", help_heading = "Parts")]
+    pub open_orders: NonZeroU64,
+    /// fail-over: the purchases a second that go on meanwhile
+    #[arg(long, default_value = "2000", help_heading = "Parts")]
+    pub fail_over_rate: NonZeroU32,
+    /// history: the larger number of settled orders. The smaller is a tenth of it, and the open orders a hundredth
+    #[arg(long, default_value_t = 1_000_000, value_parser = value_parser!(u64).range(100..))]
+    #[arg(help_heading = "Parts")]
+    pub settled_orders: u64,
+    /// growth: the large seller's discounts. It has 100 times as many products, and the small one a tenth of both
+    #[arg(long, default_value_t = 1_000, value_parser = value_parser!(u32).range(40..=100_000))]
+    #[arg(help_heading = "Parts")]
+    pub discounts: u32,
+
+    /// Cargo passes this to every benchmark
+    #[arg(long, hide = true)]
+    bench: bool,
+    #[command(subcommand)]
+    pub child: Option<Child>,
+}
+
+/// How this program runs itself, for what needs a process of its own.
+#[derive(clap::Subcommand)]
+pub enum Child {
+    #[command(hide = true)]
+    Baseline(baseline::Args),
+    #[command(hide = true)]
+    OpenOrders { counts: Vec<u64> },
+}
