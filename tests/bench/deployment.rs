@@ -1,9 +1,9 @@
 //! Tillroll's nodes on storage of their own.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use serde_json::json;
 use tillroll::bench::Target;
 use tillroll_events::{Partition, Route};
@@ -19,6 +19,8 @@ pub const PARTITIONS: u16 = 4;
 pub const AMPLE_QUANTITY: u64 = 1_000_000_000;
 /// Enough to replay and archive the longest history.
 const PATIENCE: Duration = Duration::from_mins(15);
+/// A gauge of lag can be this old, and so read zero after a write.
+const SAMPLED_EVERY: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy)]
 pub struct Layout {
@@ -167,19 +169,18 @@ impl Deployment {
         }
     }
 
-    /// In log records, of the read model that is furthest behind. The server samples it once a second.
+    /// In log records, of the read model that is furthest behind. It is infinite until the server has a sample.
     pub async fn projection_lag(&self) -> Result<f64> {
         let samples = samples(&self.nodes[0], "tillroll_projection_lag_records").await?;
         let lags = ["sql", "redis", "topics"].map(|model| sum(&samples, &format!("model=\"{model}\"")));
-        Ok(lags.into_iter().fold(0.0, f64::max))
+        Ok(lags.into_iter().fold(if samples.is_empty() { f64::INFINITY } else { 0.0 }, f64::max))
     }
 
     /// Returns once the projectors, if any, have taken in all that was written before the call.
     pub async fn wait_for_projectors(&self) -> Result<()> {
         let began = Instant::now();
         if self.layout.projects {
-            // A sample from before the last write could read zero.
-            sleep(Duration::from_secs(1)).await;
+            sleep(SAMPLED_EVERY).await;
             while self.projection_lag().await? > 0.0 {
                 ensure!(began.elapsed() < PATIENCE, "the projectors did not catch up");
                 sleep(Duration::from_millis(100)).await;
@@ -188,11 +189,13 @@ impl Deployment {
         Ok(())
     }
 
+    /// Returns once all that was written before the call is in a checkpoint.
     pub async fn wait_for_checkpoints(&self) -> Result<()> {
         // An idle owner still logs its horizon now and then.
-        let (began, few) = (Instant::now(), 4.0 * f64::from(self.layout.partitions));
+        let (began, few) = (Instant::now(), 4 * u64::from(self.layout.partitions));
+        sleep(2 * SAMPLED_EVERY).await;
         for node in &self.nodes {
-            while sum(&samples(node, "tillroll_checkpoint_lag").await.unwrap_or_default(), "") > few {
+            while node.metric("checkpoint_lag").await.context("the checkpoints' lag is not reported")? > few {
                 ensure!(began.elapsed() < PATIENCE, "the server did not checkpoint");
                 sleep(Duration::from_millis(100)).await;
             }
@@ -200,10 +203,14 @@ impl Deployment {
         Ok(())
     }
 
-    pub async fn drop_checkpoints(&self) -> Result<()> {
-        let namespace = self.storage.namespace().context("only PostgreSQL's checkpoints can be dropped")?;
-        let statement = format!("DROP SCHEMA IF EXISTS {}_state CASCADE", namespace.name);
-        Ok(namespace.connect_to_postgres().await?.batch_execute(&statement).await?)
+    /// How many entries of the log each command wrote.
+    pub async fn entries_by_command(&self) -> BTreeMap<String, u64> {
+        let mut counts = BTreeMap::new();
+        let records = self.storage.records().await;
+        for command in records.iter().flatten().filter_map(|record| record["data"]["command"].as_str()) {
+            *counts.entry(command.to_owned()).or_default() += 1;
+        }
+        counts
     }
 
     /// Runs `tillroll` on this storage.
@@ -222,9 +229,6 @@ impl Deployment {
 async fn samples(node: &Server, metric: &str) -> Result<Vec<(String, f64)>> {
     let text =
         node.http.get(format!("{}/metrics", node.url)).send().await?.error_for_status()?.text().await?;
-    if !text.contains(&format!("# TYPE {metric} ")) {
-        bail!("the server has no metric {metric}");
-    }
     let lines = text.lines().filter_map(|line| line.strip_prefix(metric)?.rsplit_once(' '));
     let lines = lines.filter(|(labels, _)| labels.is_empty() || labels.starts_with('{'));
     lines.map(|(labels, value)| Ok((labels.to_owned(), value.parse()?))).collect()

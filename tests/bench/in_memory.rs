@@ -59,6 +59,7 @@ impl State {
                     Action::Answer(ticket, answer) => answers.push((ticket, answer)),
                     Action::Run(errand) => errands.push((partition, errand)),
                     Action::ReadGap { .. } | Action::StepDown => unreachable!("nobody else writes"),
+                    Action::Fetch(_) => unreachable!("nothing is archived"),
                 }
             }
         }
@@ -144,7 +145,13 @@ impl InMemory {
         let (route, window) = (Route(rand::random()), Window { starts_at: self.now(), ends_at });
         // As long as the servers that are measured give.
         let payment_window_seconds = Some(12 * 3_600);
-        let sale = CreateFlashSale { route, name: "Benchmark".into(), window, payment_window_seconds };
+        let sale = CreateFlashSale {
+            route,
+            name: "Benchmark".into(),
+            window,
+            payment_window_seconds,
+            quiz_seconds: None,
+        };
         let sale = finished(self.saga().ask(sale)).expect("the sale is valid");
         let item =
             NewItem { seller_id, product_id, price, quantity, limit_per_buyer: 1, shipping: Money::ZERO };
@@ -156,7 +163,8 @@ impl InMemory {
         let buyer_id = format!("{:016x}", rand::random::<u64>()).parse().expect("an id");
         let key = RequestKey { key: Digest(rand::random()), request: Digest(rand::random()) };
         let code = item.code.as_str().to_owned();
-        let purchase = Purchase { item_id: item.id, buyer_id, code, quantity: 1, reference: None };
+        let purchase =
+            Purchase { item_id: item.id, buyer_id, code, quantity: 1, reference: None, quiz: None };
         let saga = &mut Saga::new(self, self.storefront.clone(), Some(key));
         finished(flash::purchase(saga, purchase)).expect("the item is on sale")
     }

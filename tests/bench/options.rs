@@ -37,7 +37,7 @@ pub struct Options {
     /// Take this for the peak, in orders a second, instead of measuring it
     #[arg(long)]
     pub peak: Option<NonZeroU32>,
-    /// How long to wait at most for the services to fall idle after a round
+    /// How long to wait at most for the services to fall idle before a round
     #[arg(long, default_value = "10s", value_parser = Load::parse_duration)]
     pub longest_lull: Duration,
 
@@ -55,7 +55,7 @@ pub struct Options {
     /// overload: how long it lasts
     #[arg(long, default_value = "60s", value_parser = Load::parse_duration, help_heading = "Parts")]
     pub overload_duration: Duration,
-    /// overload: more than an item's queue holds, or the queue would never fill
+    /// overload: more than an item's queue holds in a burst, or the queue would never fill
     #[arg(long, default_value = "12000", help_heading = "Parts")]
     pub overload_connections: NonZeroUsize,
     /// mixed: how many sellers

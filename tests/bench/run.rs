@@ -7,21 +7,13 @@ use tillroll::bench::{Load, Pace};
 
 use crate::machine::cores;
 use crate::options::Options;
-use crate::side::{Kind, Side, Trial};
+use crate::side::{Ending, Kind, Side, Trial};
 
 pub struct Run {
     pub options: Options,
     /// Tillroll's orders a second on one hot item, with the projectors off.
     pub peak: Option<f64>,
     is_warm: bool,
-}
-
-/// When a round waits for the work that Tillroll puts off.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Rest {
-    AfterEveryRound,
-    /// Elsewhere that work can only slow another of Tillroll's rounds.
-    BeforeBaselines,
 }
 
 impl Run {
@@ -32,8 +24,11 @@ impl Run {
     pub async fn warm_broker(&mut self) -> Result<()> {
         if !std::mem::replace(&mut self.is_warm, true) {
             eprintln!("Warming the broker, in a log that is then thrown away");
-            let trial = Trial::flat_out(Load { duration: self.options.warm_up, ..self.options.load });
-            Side::start(Kind::Tillroll, &self.options).await?.rush(trial, false).await?;
+            let trial = Trial::flat_out(
+                Load { duration: self.options.warm_up, ..self.options.load },
+                Ending::Discard,
+            );
+            Side::start(Kind::Tillroll, &self.options).await?.rush(trial, &self.options).await?;
         }
         Ok(())
     }
@@ -46,23 +41,26 @@ impl Run {
         eprintln!("Measuring the peak");
         let mut side = Side::start(Kind::Tillroll, &self.options).await?;
         for _ in 0..self.options.rounds.get() {
-            side.rush(Trial::flat_out(self.options.load), false).await?;
+            side.rush(Trial::flat_out(self.options.load, Ending::Verify), &self.options).await?;
         }
         Ok(*self.peak.insert(side.rate()))
     }
 
-    pub async fn compare(&self, kinds: &[Kind], trial: Trial, rest: Rest) -> Result<Vec<Side>> {
+    pub async fn compare(&self, kinds: &[Kind], trial: Trial) -> Result<Vec<Side>> {
         let mut sides = Vec::new();
         for &kind in kinds.iter().filter(|kind| self.includes(**kind)) {
             sides.push(Side::start(kind, &self.options).await?);
         }
-        let turns = self.turns(sides.len());
-        for (turn, &index) in turns.iter().enumerate() {
+        let rounds = self.options.rounds.get();
+        for (turn, index) in self.turns(sides.len()).into_iter().enumerate() {
+            let round = turn / sides.len() + 1;
             if turn % sides.len() == 0 {
-                eprintln!("Round {} of {}", turn / sides.len() + 1, self.options.rounds);
+                eprintln!("Round {round} of {rounds}");
             }
-            let is_baseline_next = turns.get(turn + 1).is_some_and(|next| sides[*next].kind.is_baseline());
-            sides[index].rush(trial, is_baseline_next || rest == Rest::AfterEveryRound).await?;
+            // Lingering takes longer than the round itself, so only the last does it.
+            let ending =
+                if trial.ending == Ending::Linger && round < rounds { Ending::Verify } else { trial.ending };
+            sides[index].rush(Trial { ending, ..trial }, &self.options).await?;
         }
         Ok(sides)
     }
@@ -87,14 +85,4 @@ impl Run {
 
 pub fn per_second(rate: f64) -> Pace {
     Pace::PerSecond(NonZeroU32::new(rate.round() as u32).unwrap_or(NonZeroU32::MIN))
-}
-
-/// Ends each side in turn, Tillroll's with `verify`.
-pub async fn verify(sides: Vec<Side>) -> Result<()> {
-    for side in sides {
-        if let Some(deployment) = side.deployment() {
-            deployment.verify(&side.name).await?;
-        }
-    }
-    Ok(())
 }

@@ -1,5 +1,6 @@
 //! One of the servers being compared, with the rounds that it has run.
 
+use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::process::Command;
 use std::sync::Arc;
@@ -67,11 +68,23 @@ pub struct Trial {
     pub pace: Pace,
     /// Units on sale. The baselines never run out.
     pub quantity: u64,
+    pub ending: Ending,
+}
+
+/// What becomes of Tillroll's log after a round.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Ending {
+    Discard,
+    Verify,
+    /// First waits for the work that Tillroll puts off, and measures it.
+    Linger,
+    /// Also counts its entries.
+    Count,
 }
 
 impl Trial {
-    pub fn flat_out(load: Load) -> Self {
-        Self { load, pace: Pace::FlatOut, quantity: AMPLE_QUANTITY }
+    pub fn flat_out(load: Load, ending: Ending) -> Self {
+        Self { load, pace: Pace::FlatOut, quantity: AMPLE_QUANTITY, ending }
     }
 }
 
@@ -80,23 +93,31 @@ pub struct Side {
     pub name: String,
     pub rounds: Vec<Round>,
     contender: Contender,
-    longest_lull: Duration,
 }
 
 pub struct Round {
     pub report: Report,
-    /// Until the work that the rush left behind was done.
+    /// Until the projectors had caught up.
     pub cpu: Cpu,
     /// The slowest read model's lag after each second of the rush, if there are projectors.
     pub lags: Vec<f64>,
     /// From the last answer until the projectors had caught up.
     pub catch_up: Duration,
+    /// What the questions about holds and a checkpoint then took, after [`Ending::Linger`].
+    pub put_off: Option<Cpu>,
+    /// By command, after [`Ending::Count`].
+    pub entries: BTreeMap<String, u64>,
 }
 
 // Fields drop in order, so each server stops before what it stands on.
 enum Contender {
-    Baseline { target: Target, server: Process, _store: Store },
-    Tillroll(Deployment),
+    Baseline {
+        target: Target,
+        server: Process,
+        _store: Store,
+    },
+    /// Started afresh for each round, so that its timers and checkpoints never run in another side's.
+    Tillroll(Layout),
 }
 
 enum Store {
@@ -147,31 +168,26 @@ impl Contender {
 
 impl Side {
     pub async fn start(kind: Kind, options: &Options) -> Result<Self> {
-        let tillroll = async |storage, layout| {
-            Deployment::start(storage, layout, options).await.map(Contender::Tillroll)
-        };
         let contender = match kind {
-            Kind::Axum => Contender::baseline(&["bare"], Store::Nothing).await,
-            Kind::Postgres => return Self::postgres(Self::best_pool_size(options).await?, options).await,
-            Kind::Redis | Kind::RedisCrowded => Contender::redis().await,
-            Kind::Tillroll | Kind::TillrollCrowded => tillroll(Storage::kafka(), Layout::PLAIN).await,
-            Kind::Projectors => tillroll(Storage::kafka(), Layout::PROJECTING).await,
-            Kind::ManyPartitions => {
-                tillroll(Storage::kafka(), Layout { partitions: 16, ..Layout::PLAIN }).await
-            }
-            Kind::NonOwner => tillroll(Storage::kafka(), Layout { nodes: 2, ..Layout::PLAIN }).await,
-            Kind::Embedded => tillroll(Storage::Embedded(folder_on_disk()?), Layout::PLAIN).await,
+            Kind::Axum => Contender::baseline(&["bare"], Store::Nothing).await?,
+            Kind::Postgres => return Self::postgres(Self::best_pool_size(options).await?).await,
+            Kind::Redis | Kind::RedisCrowded => Contender::redis().await?,
+            Kind::Tillroll | Kind::TillrollCrowded | Kind::Embedded => Contender::Tillroll(Layout::PLAIN),
+            Kind::Projectors => Contender::Tillroll(Layout::PROJECTING),
+            Kind::ManyPartitions => Contender::Tillroll(Layout { partitions: 16, ..Layout::PLAIN }),
+            Kind::NonOwner => Contender::Tillroll(Layout { nodes: 2, ..Layout::PLAIN }),
         };
-        Ok(Self::new(kind, kind.name().into(), contender?, options))
+        Ok(Self { kind, name: kind.name().into(), rounds: Vec::new(), contender })
     }
 
-    fn new(kind: Kind, name: String, contender: Contender, options: &Options) -> Self {
-        Self { kind, name, rounds: Vec::new(), contender, longest_lull: options.longest_lull }
-    }
-
-    async fn postgres(pool_size: usize, options: &Options) -> Result<Self> {
-        let name = format!("{}, pool of {pool_size}", Kind::Postgres.name());
-        Ok(Self::new(Kind::Postgres, name, Contender::postgres(pool_size).await?, options))
+    async fn postgres(pool_size: usize) -> Result<Self> {
+        let (kind, contender) = (Kind::Postgres, Contender::postgres(pool_size).await?);
+        Ok(Self {
+            kind,
+            name: format!("{}, pool of {pool_size}", kind.name()),
+            rounds: Vec::new(),
+            contender,
+        })
     }
 
     async fn best_pool_size(options: &Options) -> Result<usize> {
@@ -180,9 +196,9 @@ impl Side {
             Load { duration: (options.load.duration / 8).min(Duration::from_secs(1)), ..options.load };
         let mut best = (0.0, 1);
         for &size in &options.pool_sizes {
-            let mut side = Self::postgres(size, options).await?;
+            let mut side = Self::postgres(size).await?;
             for _ in 0..3 {
-                side.rush(Trial::flat_out(brief), false).await?;
+                side.rush(Trial::flat_out(brief, Ending::Discard), options).await?;
             }
             if side.rate() > best.0 {
                 best = (side.rate(), size);
@@ -191,55 +207,66 @@ impl Side {
         Ok(best.1)
     }
 
-    pub fn deployment(&self) -> Option<&Deployment> {
-        match &self.contender {
-            Contender::Baseline { .. } => None,
-            Contender::Tillroll(deployment) => Some(deployment),
-        }
-    }
-
-    /// Runs one round, and returns once the machine is quiet again. With `to_the_last`, it also waits for the
-    /// work that Tillroll puts off: its questions about holds, and its checkpoints.
-    pub async fn rush(&mut self, Trial { mut load, pace, quantity }: Trial, to_the_last: bool) -> Result<()> {
+    /// Runs one round, once the machine is quiet.
+    pub async fn rush(&mut self, mut trial: Trial, options: &Options) -> Result<()> {
         if let Kind::RedisCrowded | Kind::TillrollCrowded = self.kind {
-            load.connections = MANY_CONNECTIONS;
+            trial.load.connections = MANY_CONNECTIONS;
         }
-        let (target, pids) = match &self.contender {
-            Contender::Baseline { target, server, .. } => (target.clone(), vec![server.id()]),
-            Contender::Tillroll(deployment) => (deployment.open_sale(quantity).await?, deployment.pids()),
-        };
-        eprint!("  {}, pid {pids:?}: ", self.name);
-        let (before, watch) = (Cpu::so_far(&pids), Arc::<Watch>::default());
-        let rush = async { (load.rush(&target, pace, watch.clone()).await, Instant::now()) };
-        let ((report, ended), lags) = tokio::join!(rush, self.follow_lag(&watch, load.duration));
-        let (report, lags) = (report?, lags?);
-        eprintln!("{} orders a second", whole(report.orders_per_second));
-        ensure!(report.orders > 0 && report.broken_connections == 0, "{} failed: {report:?}", self.name);
-
-        let mut catch_up = Duration::ZERO;
-        if let Some(deployment) = self.deployment() {
-            deployment.wait_for_projectors().await?;
-            catch_up = ended.elapsed();
-            if to_the_last {
-                sleep_until((ended + AFTERMATH).into()).await;
-                deployment.wait_for_checkpoints().await?;
+        let round = match &self.contender {
+            Contender::Baseline { target, server, .. } => {
+                self.measure(trial, target, &[server.id()], None, options).await?
             }
-        }
-        wait_for_lull(&pids, self.longest_lull).await;
-        self.rounds.push(Round { report, cpu: Cpu::so_far(&pids).since(before), lags, catch_up });
+            Contender::Tillroll(layout) => self.rush_tillroll(*layout, trial, options).await?,
+        };
+        self.rounds.push(round);
         Ok(())
     }
 
-    async fn follow_lag(&self, watch: &Watch, duration: Duration) -> Result<Vec<f64>> {
-        let mut lags = Vec::new();
-        if let Some(deployment) = self.deployment().filter(|deployment| deployment.layout.projects) {
-            let started = start_of(watch).await?;
-            for second in 1..=duration.as_secs() {
-                sleep_until((started + Duration::from_secs(second)).into()).await;
-                lags.push(deployment.projection_lag().await?);
-            }
+    async fn rush_tillroll(&self, layout: Layout, trial: Trial, options: &Options) -> Result<Round> {
+        let storage =
+            if self.kind == Kind::Embedded { Storage::Embedded(folder_on_disk()?) } else { Storage::kafka() };
+        let mut deployment = Deployment::start(storage, layout, options).await?;
+        let (target, pids) = (deployment.open_sale(trial.quantity).await?, deployment.pids());
+        deployment.wait_for_projectors().await?;
+        let projecting = layout.projects.then_some(&deployment);
+        let mut round = self.measure(trial, &target, &pids, projecting, options).await?;
+
+        if trial.ending == Ending::Linger {
+            let before = Cpu::so_far(&pids);
+            tokio::join!(deployment.wait_for_checkpoints(), sleep(AFTERMATH)).0?;
+            round.put_off = Some(Cpu::so_far(&pids).since(before));
         }
-        Ok(lags)
+        deployment.nodes.clear();
+        if trial.ending == Ending::Count {
+            round.entries = deployment.entries_by_command().await;
+        }
+        if trial.ending != Ending::Discard {
+            deployment.verify(&self.name).await?;
+        }
+        Ok(round)
+    }
+
+    async fn measure(
+        &self,
+        Trial { load, pace, .. }: Trial,
+        target: &Target,
+        pids: &[u32],
+        projecting: Option<&Deployment>,
+        options: &Options,
+    ) -> Result<Round> {
+        wait_for_lull(pids, options.longest_lull).await;
+        eprint!("  {}, pid {pids:?}: ", self.name);
+        let (before, watch) = (Cpu::so_far(pids), Arc::<Watch>::default());
+        let rush = async { (load.rush(target, pace, watch.clone()).await, Instant::now()) };
+        let ((report, ended), lags) = tokio::join!(rush, follow_lag(projecting, &watch, load.duration));
+        let (report, lags) = (report?, lags?);
+        eprintln!("{} orders a second", whole(report.orders_per_second));
+        ensure!(report.orders > 0 && report.broken_connections == 0, "{} failed: {report:?}", self.name);
+        if let Some(deployment) = projecting {
+            deployment.wait_for_projectors().await?;
+        }
+        let (catch_up, cpu) = (ended.elapsed(), Cpu::so_far(pids).since(before));
+        Ok(Round { report, cpu, lags, catch_up, put_off: None, entries: BTreeMap::new() })
     }
 
     pub fn median(&self, figure: fn(&Round) -> f64) -> f64 {
@@ -259,6 +286,18 @@ impl Side {
     pub fn refused(&self) -> f64 {
         self.rounds.iter().flat_map(|round| round.report.refusals.values()).sum::<u64>() as f64
     }
+}
+
+async fn follow_lag(projecting: Option<&Deployment>, watch: &Watch, duration: Duration) -> Result<Vec<f64>> {
+    let mut lags = Vec::new();
+    if let Some(deployment) = projecting {
+        let started = start_of(watch).await?;
+        for second in 1..=duration.as_secs() {
+            sleep_until((started + Duration::from_secs(second)).into()).await;
+            lags.push(deployment.projection_lag().await?);
+        }
+    }
+    Ok(lags)
 }
 
 /// Returns once the rush has opened its connections.

@@ -54,11 +54,9 @@ async fn measure_shop(run: &Run, settled: u64, open: u64) -> Result<Figures> {
         figures.push((name.to_owned(), figure));
     };
 
-    let began = Instant::now();
-    deployment.add_node().await?;
+    note("First start, replaying everything, seconds", deployment.add_node().await?);
     deployment.wait_for_checkpoints().await?;
-    note("First start, replaying all until it has checkpointed, seconds", began.elapsed().as_secs_f64());
-    note("Resident memory then, MiB", settled_memory(run, &deployment).await);
+    note("Resident memory once it has checkpointed, MiB", settled_memory(run, &deployment).await);
 
     let (mut restarts, mut memories) = (Vec::new(), Vec::new());
     for _ in 0..run.options.rounds.get() {

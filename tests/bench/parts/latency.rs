@@ -2,14 +2,14 @@
 
 use anyhow::Result;
 
-use crate::run::{Rest, Run, per_second, verify};
-use crate::side::{Kind, Side, Trial, figure_of};
+use crate::run::{Run, per_second};
+use crate::side::{Ending, Kind, Side, Trial, figure_of};
 use crate::table::{decimal, extremes, header, ratio, row, whole};
 
 pub async fn measure(run: &mut Run) -> Result<()> {
     let (rate, load) = (run.peak().await? / 2.0, run.options.load);
-    let trial = Trial { pace: per_second(rate), ..Trial::flat_out(load) };
-    let sides = run.compare(&[Kind::Redis, Kind::Tillroll], trial, Rest::BeforeBaselines).await?;
+    let trial = Trial { pace: per_second(rate), ..Trial::flat_out(load, Ending::Verify) };
+    let sides = run.compare(&[Kind::Redis, Kind::Tillroll], trial).await?;
 
     println!("\n{} Purchases arrive at {} a second, half of the peak.", run.conditions(load), whole(rate));
     header(
@@ -32,5 +32,5 @@ pub async fn measure(run: &mut Run) -> Result<()> {
         ];
         row(&side.name, &figures);
     }
-    verify(sides).await
+    Ok(())
 }

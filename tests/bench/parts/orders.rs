@@ -5,9 +5,9 @@ use tillroll::bench::Load;
 
 use crate::chart;
 use crate::machine::Cpu;
-use crate::run::{Rest, Run, verify};
+use crate::run::Run;
 use crate::side::Kind::*;
-use crate::side::{Kind, Round, Side, Trial, figure_of};
+use crate::side::{Ending, Kind, Round, Side, Trial, figure_of};
 use crate::table::{decimal, header, median, range, ratio, row, whole};
 
 /// The hold and the order.
@@ -16,7 +16,7 @@ const RECORDS_PER_ORDER: f64 = 2.0;
 pub async fn measure(run: &mut Run) -> Result<()> {
     let load = run.options.load;
     let kinds = [Axum, Postgres, Redis, Tillroll, Projectors];
-    let sides = run.compare(&kinds, Trial::flat_out(load), Rest::AfterEveryRound).await?;
+    let sides = run.compare(&kinds, Trial::flat_out(load, Ending::Linger)).await?;
     run.peak = run.peak.or(Some(figure_of(&sides, Tillroll, Side::rate)).filter(|peak| peak.is_finite()));
 
     println!("\n{}", run.conditions(load));
@@ -29,16 +29,16 @@ pub async fn measure(run: &mut Run) -> Result<()> {
         let svg = chart::svg(&sides, &run.conditions(load));
         std::fs::write(path, svg).with_context(|| format!("cannot write {}", path.display()))?;
     }
-    verify(sides).await
+    Ok(())
 }
 
 pub async fn measure_variants(run: &Run) -> Result<()> {
     let load = Load { duration: run.options.load.duration * 3 / 5, ..run.options.load };
     let kinds = [Redis, RedisCrowded, Tillroll, TillrollCrowded, ManyPartitions, NonOwner, Embedded];
-    let sides = run.compare(&kinds, Trial::flat_out(load), Rest::BeforeBaselines).await?;
+    let sides = run.compare(&kinds, Trial::flat_out(load, Ending::Verify)).await?;
     println!("\n{} The projectors are off.", run.conditions(load));
     print_rates(&sides, [("Tillroll", Tillroll), ("Redis", Redis)]);
-    verify(sides).await
+    Ok(())
 }
 
 fn print_rates(sides: &[Side], [(first_name, first), (second_name, second)]: [(&str, Kind); 2]) {
@@ -106,19 +106,21 @@ fn print_cpu(sides: &[Side]) {
         |cpu| cpu.generator,
         |cpu| (cpu.machine - cpu.service() - cpu.generator).max(0.0),
     ];
-    println!("\nMicroseconds of CPU for each order, until the work that a round left behind was done:");
+    println!("\nMicroseconds of CPU for each order:");
     header(
         "Server | Its process | Broker | PostgreSQL | Redis | Those four | Load generator | Rest of the machine \
-         | Orders a second on 16 cores, at most (an estimate)",
+         | Put off until after the round | Orders a second on 16 cores, at most (an estimate)",
     );
     for side in sides {
         let for_each_order = |column: fn(Cpu) -> f64| {
             median(side.rounds.iter().map(|round| column(round.cpu) / round.report.orders as f64))
         };
+        let put_off = |round: &Round| Some(round.put_off?.service() / round.report.orders as f64);
+        // Not a number for a baseline, whose one row or one thread would not spread over more cores anyway.
+        let put_off = median(side.rounds.iter().filter_map(put_off));
+        let estimate = 16.0 / (for_each_order(Cpu::service) + put_off);
         let mut figures = columns.map(|column| decimal(for_each_order(column) * 1e6, 1)).to_vec();
-        // A baseline's one row or one thread would not spread over more cores.
-        let estimate = if side.kind.is_baseline() { f64::NAN } else { 16.0 / for_each_order(Cpu::service) };
-        figures.push(whole((estimate / 1e3).round() * 1e3));
+        figures.extend([decimal(put_off * 1e6, 1), whole((estimate / 1e3).round() * 1e3)]);
         row(&side.name, &figures);
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use tillroll::bench::{Load, Pace};
 
 use crate::deployment::{AMPLE_QUANTITY, Deployment, Layout};
@@ -59,6 +59,6 @@ pub async fn measure(run: &mut Run) -> Result<()> {
 /// The seconds that a server takes to start without checkpoints.
 async fn replay(deployment: &mut Deployment) -> Result<f64> {
     deployment.stop().await;
-    deployment.drop_checkpoints().await?;
+    deployment.storage.namespace().context("the log is on Kafka")?.drop_state().await?;
     deployment.add_node().await
 }
