@@ -4,14 +4,14 @@ use crate::support::*;
 
 const SECRET: (&str, &str) = ("TILLROLL_CLUSTER_SECRET", "cluster-secret-of-the-test-suite");
 
-async fn join(storage: &Storage, flags: &[&str]) -> (Server, Client) {
+pub async fn join(storage: &Storage, flags: &[&str]) -> (Server, Client) {
     let mut server = Server::spawn_with(storage, flags, &[SECRET]);
     server.wait_for("/readyz").await;
     let client = Client::new(&server, ADMIN_KEY);
     (server, client)
 }
 
-async fn partitions_become(server: &Server, count: u64) {
+pub async fn partitions_become(server: &Server, count: u64) {
     eventually_eq(async || server.metric("partition_owned").await, Some(count)).await;
 }
 

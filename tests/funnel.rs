@@ -15,15 +15,8 @@ scenarios!(
     switches_shed_their_work_alone_and_outlast_a_restart,
 );
 
-/// The value of one series, without its `tillroll_`.
-pub async fn metric(node: &Client, series: &str) -> u64 {
-    let (metrics, name) = (node.get("/metrics").await.ok(), format!("tillroll_{series} "));
-    let value = metrics.as_str().unwrap().lines().find_map(|line| line.strip_prefix(&name));
-    value.unwrap_or_else(|| panic!("no {series} in {metrics}")).parse().unwrap()
-}
-
-pub async fn stopped_by(node: &Client, reason: &str) -> u64 {
-    metric(node, &format!("funnel_refusals_total{{reason=\"{reason}\"}}")).await
+pub async fn stopped_by(node: &Server, reason: &str) -> u64 {
+    node.metric(&format!("funnel_refusals_total{{reason=\"{reason}\"}}")).await.unwrap()
 }
 
 pub async fn storefront(shop: &Client) -> Client {
@@ -79,14 +72,13 @@ async fn a_sales_page_can_be_cached_and_has_neither_counts_nor_the_code(shop: &S
 
 async fn counts_come_from_memory_and_then_from_redis_or_the_owner(shop: &Shop) {
     let item = shop.flash_item(sale(), "phone", 10, 5).await;
-    let loads = async |source| metric(shop, &format!("count_loads_total{{source=\"{source}\"}}")).await;
 
     for reply in at_once((0..200).map(|_| shop.get(&format!("{}/count", item.path)))).await {
         assert_eq!(reply.header("cache-control"), Some("public, max-age=1"));
         assert!(!reply.body.mentions(&item.code));
         assert_eq!(reply.ok()["left"], 10);
     }
-    assert!((1..100).contains(&(loads("redis").await + loads("owner").await)));
+    assert!((1..100).contains(&shop.server.metric("count_loads_total").await.unwrap()));
 
     shop.buy(&item, "ann", 3).await.created();
     eventually_eq(async || units_left(shop, &item).await, 7).await;
@@ -113,7 +105,7 @@ async fn a_buyer_is_limited_and_still_gets_what_they_won(shop: &Shop) {
         assert_eq!(reply.header("retry-after"), Some(&*reply.body["retry_after_seconds"].to_string()));
         assert_eq!(reply.refused(429, "rate_limited")["by"], "buyer");
     }
-    assert_eq!(stopped_by(shop, "buyer_limit").await, 2);
+    assert_eq!(stopped_by(&shop.server, "buyer_limit").await, 2);
 
     assert_eq!(front.buy(&item, "ann", 1).key("won").await.created(), order);
     front.buy(&item, "bob", 1).await.created();
@@ -144,7 +136,7 @@ async fn an_address_is_limited_and_a_stranger_cannot_choose_one(shop: &Shop) {
     claiming("cat", "192.0.2.2").await.created();
     claiming("dan", "192.0.2.3").await.created();
     claiming("eve", "192.0.2.4").await.refused(429, "rate_limited");
-    assert_eq!(stopped_by(shop, "ip_limit").await, 3);
+    assert_eq!(stopped_by(&shop.server, "ip_limit").await, 3);
 }
 
 async fn a_trusted_proxy_says_whose_address_counts(shop: &Shop) {
@@ -160,7 +152,7 @@ async fn an_items_limit_holds_everyone_and_spares_other_items(shop: &Shop) {
     let replies = at_once((0..20).map(|n| shop.buy(&item, &format!("buyer-{n}"), 1).new_key())).await;
 
     let (sold, stopped): (Vec<_>, Vec<_>) = replies.into_iter().partition(|reply| reply.status == 201);
-    assert_eq!((sold.len(), stopped_by(shop, "item_limit").await), (5, 15));
+    assert_eq!((sold.len(), stopped_by(&shop.server, "item_limit").await), (5, 15));
     for reply in stopped {
         assert_eq!(reply.refused(429, "rate_limited")["by"], "item");
     }
@@ -206,7 +198,7 @@ async fn the_gate_turns_newcomers_away_until_a_unit_comes_back(shop: &Shop) {
 
     let rush = at_once((0..300).map(|n| shop.buy(&item, &format!("buyer-{n}"), 1).new_key())).await;
     assert!(winners(rush, "sold_out").is_empty());
-    assert_eq!(stopped_by(shop, "gate").await, 300);
+    assert_eq!(stopped_by(&shop.server, "gate").await, 300);
     assert_eq!(shop.buy(&item, "ann", 1).key("first").await.created(), won);
     assert!(shop.buy(&item, "ann", 1).await.refused(409, "buyer_limit_reached").mentions(won.id()));
     let guess = json!({"buyer_id": "bob", "code": "", "quantity": 1});
@@ -237,7 +229,7 @@ async fn a_full_queue_keeps_no_winner_from_their_order_and_no_other_item_waiting
 
     assert_eq!(replies.remove(100).created(), won);
     replies.remove(100).created();
-    assert!(stopped_by(shop, "queue").await > 0);
+    assert!(stopped_by(&shop.server, "queue").await > 0);
 }
 
 async fn switches_shed_their_work_alone_and_outlast_a_restart(shop: &mut Shop) {

@@ -1,21 +1,15 @@
 //! The funnel on two nodes of one cluster, and without Redis.
 
+use crate::cluster::{join, partitions_become};
 use crate::funnel::*;
 use crate::support::*;
 
 const LIMIT: usize = 100;
 
 async fn two_nodes(storage: &Storage, flags: &[&str]) -> ([Server; 2], [Client; 2]) {
-    let secret = [("TILLROLL_CLUSTER_SECRET", "cluster-secret-of-the-test-suite-0123456789")];
-    let mut servers = [(); 2].map(|()| Server::spawn_with(storage, flags, &secret));
-    for server in &mut servers {
-        server.wait_for("/readyz").await;
-    }
-    let clients = servers.each_ref().map(|server| Client::new(server, ADMIN_KEY));
-    // Until the partitions have stopped moving, a request may be told to try again.
-    let shares = async || join_all(clients.iter().map(|node| metric(node, "partitions_owned"))).await;
-    eventually_eq(shares, [2, 2]).await;
-    (servers, clients)
+    let ((one, at_one), (other, at_other)) = tokio::join!(join(storage, flags), join(storage, flags));
+    tokio::join!(partitions_become(&one, 2), partitions_become(&other, 2));
+    ([one, other], [at_one, at_other])
 }
 
 /// All that the nodes have told Redis of their counts against one kind of limit.
@@ -77,7 +71,7 @@ async fn each_limit_holds_across_two_nodes() {
 #[tokio::test]
 async fn the_quiz_the_gate_and_the_switches_are_the_same_on_two_nodes() {
     let storage = Storage::kafka();
-    let (_servers, nodes) = two_nodes(&storage, &[]).await;
+    let (servers, nodes) = two_nodes(&storage, &[]).await;
     let [one, other] = &nodes;
     let item = one.flash_item(sale().with("quiz_seconds", 0), "phone", 2, 2).await;
 
@@ -87,11 +81,11 @@ async fn the_quiz_the_gate_and_the_switches_are_the_same_on_two_nodes() {
     assert_eq!(orders.len(), 1);
 
     buy_with(other, &item, "bob", &solved(&ask_quiz(one, &item, "bob").await.ok())).await.created();
-    for node in &nodes {
+    for (server, node) in servers.iter().zip(&nodes) {
         for buyer in ["cat", "dan"] {
             node.buy(&item, buyer, 1).await.refused(409, "sold_out");
         }
-        assert_eq!(stopped_by(node, "gate").await, 1);
+        assert_eq!(stopped_by(server, "gate").await, 1);
     }
     one.cancel(&orders[0]).await.ok();
     one.counts_become(&item, Counts { left: 1, held: 1, sold: 0 }).await;
@@ -115,7 +109,7 @@ async fn counts_and_limits_go_on_without_redis() {
     let (item, front) = (shop.flash_item(sale(), "phone", 10, 9).await, storefront(&shop).await);
     let from_redis = async || {
         units_left(&shop, &item).await;
-        metric(&shop, "count_loads_total{source=\"redis\"}").await
+        shop.server.metric("count_loads_total{source=\"redis\"}").await.unwrap()
     };
     eventually(from_redis, |loads| *loads > 0).await;
 
