@@ -16,7 +16,7 @@ mod settlement;
 pub mod sql;
 mod tables;
 
-pub use audit::{Audit, AuditReport, NetCash};
+pub use audit::{Audit, AuditReport, Fact, NetCash};
 pub use order_view::{OrderLine, OrderView};
 pub use public::{PublicEvent, Topic, event_types, public_events, schemas};
 pub use queries::{

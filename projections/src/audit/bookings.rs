@@ -16,9 +16,12 @@ use crate::Settlement;
 use crate::sql::{Schema, Select, Value};
 use crate::tables::settlements;
 
+/// The day of each partition's latest booking.
+#[derive(Default)]
+pub(super) struct DayBook(BTreeMap<Partition, Day>);
+
 #[derive(Default)]
 pub(super) struct BookingBook {
-    last_day: BTreeMap<Partition, Day>,
     booked: Totals<(OrderId, BookingKind, Item)>,
 }
 
@@ -33,14 +36,18 @@ enum Item {
     Sales(SellerId),
 }
 
-impl BookingBook {
-    pub fn record(&mut self, here: Partition, booking: &Booking, faults: &mut Faults) {
-        let Booking { kind, day, order_id, ref seller_id, cash, coins, shipping, offers } = *booking;
-        let OfferCosts { seller_discounts, seller_coupons, platform_discounts, platform_coupons } = offers;
-        let last = self.last_day.entry(here).or_insert(day);
+impl DayBook {
+    pub fn record(&mut self, here: Partition, &Booking { day, order_id, .. }: &Booking, faults: &mut Faults) {
+        let last = self.0.entry(here).or_insert(day);
         require!(faults, day >= *last, "{order_id} is booked on {day}, after a booking on {last}");
         *last = day.max(*last);
+    }
+}
 
+impl BookingBook {
+    pub fn record(&mut self, booking: &Booking, faults: &mut Faults) {
+        let Booking { kind, day: _, order_id, ref seller_id, cash, coins, shipping, offers } = *booking;
+        let OfferCosts { seller_discounts, seller_coupons, platform_discounts, platform_coupons } = offers;
         let mut add = |item: Item, amounts: &[Money]| {
             require!(
                 faults,

@@ -6,14 +6,14 @@ use tillroll_events::{
     HoldId, Holder, Message, OfferId, OrderId, OrderStatus, ProductKind, SellerId, UsageChange,
 };
 
+use super::holds::{Hold, HoldBook, HoldState, Tally};
 use super::mail::MailBook;
 use super::orders::{Account, OrderBook};
-use super::stock::{Hold, HoldState, StockBook, Tally};
-use super::usage::UsageBook;
+use super::usage::UseBook;
 use super::{AuditReport, Faults, require};
 
 pub(super) fn reconcile_stock(
-    stock: &StockBook,
+    stock: &HoldBook,
     orders: &OrderBook,
     mail: &MailBook,
     report: &mut AuditReport,
@@ -51,7 +51,7 @@ pub(super) fn reconcile_stock(
 }
 
 pub(super) fn reconcile_offers(
-    usage: &UsageBook,
+    usage: &UseBook,
     orders: &OrderBook,
     mail: &MailBook,
     report: &mut AuditReport,

@@ -100,18 +100,30 @@ impl OwnedBook {
             require!(faults, was_owned, "{buyer_id} gives back {seller_id}/{product_id} without owning it");
         }
     }
+}
+
+/// What each order has granted, less what was taken back.
+#[derive(Default)]
+pub(super) struct GrantBook(Totals<(OrderId, BuyerId, SellerId, ProductId)>);
+
+impl GrantBook {
+    pub fn record(&mut self, event: &BuyerEvent) {
+        let (BuyerChange::Granted(owned) | BuyerChange::TakenBack(owned)) = &event.change else { return };
+        let key = (owned.order_id, event.buyer_id.clone(), owned.seller_id.clone(), owned.product_id.clone());
+        self.0.add(key, if matches!(event.change, BuyerChange::Granted(_)) { 1 } else { -1 });
+    }
 
     pub fn close(&self, orders: &OrderBook, faults: &mut Faults) {
-        let (mut owned, mut kept) = (Totals::default(), Totals::default());
-        for ((buyer_id, seller_id, product_id), id) in &self.0 {
-            owned.add((id, buyer_id, seller_id, product_id), 1);
-        }
-        for (id, order) in &orders.placed {
+        let mut kept = Totals::default();
+        for (&id, order) in &orders.placed {
             for (line, units) in order.granted().filter(|(line, _)| line.kind == ProductKind::Virtual) {
-                kept.add((id, &order.buyer_id, &line.seller_id, &line.product_id), units);
+                kept.add(
+                    (id, order.buyer_id.clone(), line.seller_id.clone(), line.product_id.clone()),
+                    units,
+                );
             }
         }
-        for ((id, buyer_id, seller_id, product_id), owned, kept) in owned.differences(&kept) {
+        for ((id, buyer_id, seller_id, product_id), owned, kept) in self.0.differences(&kept) {
             faults
                 .note(format!("{buyer_id} owns {owned} of {seller_id}/{product_id}, but {id} leaves {kept}"));
         }

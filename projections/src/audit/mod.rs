@@ -7,10 +7,12 @@ mod bookings;
 mod claims;
 mod fates;
 mod goods;
+mod holds;
 mod mail;
 mod orders;
 mod packets;
 mod price;
+mod review;
 mod stock;
 mod store;
 mod subscriptions;
@@ -26,13 +28,13 @@ use std::fmt;
 use tillroll_events::log::{Entry, Position};
 use tillroll_events::{CouponEvent, DiscountEvent, Event, Partition};
 
-use self::bookings::BookingBook;
+use self::bookings::DayBook;
 pub use self::bookings::NetCash;
 use self::claims::ClaimBook;
 use self::goods::OwnedBook;
 use self::mail::MailBook;
-use self::orders::OrderBook;
 use self::packets::PacketBook;
+pub use self::review::Fact;
 use self::stock::StockBook;
 use self::subscriptions::SubscriptionBook;
 use self::totals::Totals;
@@ -47,13 +49,14 @@ pub struct Audit {
     stock: StockBook,
     claims: ClaimBook,
     usage: UsageBook,
-    orders: OrderBook,
-    bookings: BookingBook,
+    days: DayBook,
     wallets: WalletBook,
     packets: PacketBook,
     owned: OwnedBook,
     subscriptions: SubscriptionBook,
     mail: MailBook,
+    /// Each with its subject.
+    facts: Vec<(String, Fact)>,
     report: AuditReport,
 }
 
@@ -87,7 +90,6 @@ pub struct AuditReport {
     pub coins_in_packets: i128,
 }
 
-/// The faults found in one event.
 #[derive(Default)]
 struct Faults(Vec<String>);
 
@@ -106,6 +108,10 @@ impl Faults {
     fn note(&mut self, fault: String) {
         self.0.push(fault);
     }
+
+    fn take_as_of(&mut self, position: Position) -> impl Iterator<Item = String> {
+        self.0.drain(..).map(move |fault| format!("entry {position}: {fault}"))
+    }
 }
 
 impl Audit {
@@ -116,13 +122,13 @@ impl Audit {
             stock: StockBook::default(),
             claims: ClaimBook::default(),
             usage: UsageBook::default(),
-            orders: OrderBook::default(),
-            bookings: BookingBook::default(),
+            days: DayBook::default(),
             wallets: WalletBook::default(),
             packets: PacketBook::default(),
             owned: OwnedBook::default(),
             subscriptions: SubscriptionBook::default(),
             mail: MailBook::new(partitions),
+            facts: Vec::new(),
             report: AuditReport::default(),
         }
     }
@@ -139,15 +145,12 @@ impl Audit {
             }
         }
         for event in &entry.events {
+            self.facts.extend(Fact::of(position, entry.at, event));
             match event {
                 Event::Stock(event) => self.stock.record(event, &mut faults),
                 Event::Flash(event) => self.stock.record_flash(event, &mut faults),
-                Event::Order(event) => {
-                    self.orders.record(event, &mut faults);
-                    self.subscriptions.record_order(event, &mut faults);
-                }
-                Event::OrderBarred(order_id) => self.orders.bar(*order_id, &mut faults),
-                Event::Receipt(receipt) => self.orders.record_receipt(receipt, entry.at, &mut faults),
+                Event::Order(event) => self.subscriptions.record_order(event, &mut faults),
+                Event::OrderBarred(_) | Event::Receipt(_) => {}
                 Event::Mail(event) => self.mail.record(partition, event, &mut faults),
                 Event::Discount(event) => {
                     if let DiscountEvent::Changed { discount, .. } = event {
@@ -160,7 +163,7 @@ impl Audit {
                     self.usage.set_limits(coupon.id.into(), coupon.limits)
                 }
                 Event::Usage(event) => self.usage.record(event, &mut faults),
-                Event::Booked(booking) => self.bookings.record(partition, booking, &mut faults),
+                Event::Booked(booking) => self.days.record(partition, booking, &mut faults),
                 Event::Wallet(event) => self.wallets.record(event, &mut self.report, &mut faults),
                 Event::Packet(event) => self.packets.record(event, &mut faults),
                 Event::Buyer(event) => self.owned.record(event, &mut faults),
@@ -176,7 +179,7 @@ impl Audit {
         }
         self.claims.check(partition, entry.at, &mut faults);
         self.report.entries += 1;
-        self.report.faults.extend(faults.0.into_iter().map(|fault| format!("entry {position}: {fault}")));
+        self.report.faults.extend(faults.take_as_of(position));
     }
 
     /// The partition's latest entry that those recorded so far rest on. The cut must reach it.
@@ -184,7 +187,9 @@ impl Audit {
         self.citations.get(&partition).map_or(0, |(seq, _)| *seq)
     }
 
-    pub fn finish(self) -> AuditReport {
+    pub fn finish(mut self) -> AuditReport {
+        let facts = self.take_facts();
+        self.review(facts.into_iter().map(|(_, fact)| fact));
         let (mut report, mut faults) = (self.report, Faults::default());
         for (&partition, &(seq, citing)) in &self.citations {
             let exists = self.last_seq.get(&partition).is_some_and(|last| seq <= *last);
@@ -192,16 +197,11 @@ impl Audit {
             require!(faults, exists, "entry {citing} cites {cause}, which is not in the log");
         }
         self.stock.close(&mut report);
-        self.orders.close(&mut report, &mut faults);
         self.mail.close(&mut report, &mut faults);
         self.claims.close(&mut report);
-        self.bookings.close(&self.orders, &mut faults);
-        self.owned.close(&self.orders, &mut faults);
-        self.subscriptions.close(&self.orders, &mut faults);
+        self.subscriptions.close(&mut faults);
         self.packets.close(&mut report);
-        self.wallets.close(&self.orders, &self.packets, &self.mail, &mut report, &mut faults);
-        fates::reconcile_stock(&self.stock, &self.orders, &self.mail, &mut report, &mut faults);
-        fates::reconcile_offers(&self.usage, &self.orders, &self.mail, &mut report, &mut faults);
+        self.wallets.close(&self.packets, &self.mail, &mut report, &mut faults);
         report.faults.extend(faults.0);
         report
     }

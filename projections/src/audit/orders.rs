@@ -63,7 +63,7 @@ impl OrderBook {
     }
 
     pub fn close(&self, report: &mut AuditReport, faults: &mut Faults) {
-        report.orders = self.placed.len();
+        report.orders += self.placed.len();
         for account in self.placed.values() {
             account.close(report, faults);
         }

@@ -1,10 +1,10 @@
-//! Units are conserved, flash items and their buyer limits are never overspent, and a hold settles once.
+//! Units are conserved, and flash items and their buyer limits are never overspent.
 
 use std::collections::BTreeMap;
 
 use tillroll_events::{
-    BuyerId, FlashCounts, FlashEvent, FlashItem, FlashItemId, HoldId, ItemChange, MovedUnits, Movement,
-    ProductId, RunState, SellerId, Stock, StockEvent,
+    BuyerId, FlashCounts, FlashEvent, FlashItem, FlashItemId, ItemChange, Movement, ProductId, RunState,
+    SellerId, Stock, StockEvent,
 };
 
 use super::{AuditReport, Faults, require};
@@ -13,7 +13,6 @@ use super::{AuditReport, Faults, require};
 pub(super) struct StockBook {
     products: BTreeMap<(SellerId, ProductId), Stock>,
     items: BTreeMap<FlashItemId, Item>,
-    pub holds: BTreeMap<(HoldId, SellerId), Hold>,
     put_in: i128,
 }
 
@@ -23,47 +22,8 @@ struct Item {
     limit_per_buyer: u64,
     counts: FlashCounts,
     is_closed: bool,
-    /// Held and bought units.
+    /// Held and bought units, until it closes.
     taken: BTreeMap<BuyerId, i128>,
-}
-
-pub(super) struct Hold {
-    pub state: HoldState,
-    pub units: Tally,
-    pub returned: Tally,
-    pub flash: Option<(FlashItemId, BuyerId)>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum HoldState {
-    Held,
-    Confirmed,
-    /// Also when the release came first, and nothing was ever held.
-    Released,
-}
-
-/// Units of each product, in the order of their ids. Smaller than a map for the usual single line.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub(super) struct Tally(Vec<(ProductId, i128)>);
-
-impl Tally {
-    pub fn add(&mut self, product_id: &ProductId, units: u64) {
-        match self.0.binary_search_by(|(known, _)| known.cmp(product_id)) {
-            Ok(place) => self.0[place].1 += i128::from(units),
-            Err(_) if units == 0 => {}
-            Err(place) => self.0.insert(place, (product_id.clone(), units.into())),
-        }
-    }
-
-    fn of(lines: &[MovedUnits]) -> Self {
-        let mut tally = Self(Vec::with_capacity(lines.len()));
-        lines.iter().for_each(|line| tally.add(&line.product_id, line.quantity));
-        tally
-    }
-
-    fn covers(&self, other: &Self) -> bool {
-        other.0.iter().all(|(id, units)| self.0.iter().any(|(known, most)| known == id && units <= most))
-    }
 }
 
 /// Where units can be. The first four are the fields of [`Stock`].
@@ -91,9 +51,12 @@ impl StockBook {
             StockEvent::StockAdjusted { seller_id, product_id, change, stock } => {
                 self.put(seller_id, product_id, (*change).into(), *stock, faults);
             }
-            StockEvent::Reserved { movement, .. } => self.reserve(movement, faults),
+            StockEvent::Reserved { movement, .. } => {
+                let from = if movement.flash.is_some() { Place::InFlashSales } else { Place::Available };
+                self.count_flash(movement, [-1, 1, 0], faults);
+                self.move_lines(movement, (from, Place::Reserved), faults);
+            }
             StockEvent::Confirmed(movement) => {
-                self.settle(movement, HoldState::Confirmed, faults);
                 self.count_flash(movement, [0, -1, 1], faults);
                 self.move_lines(movement, (Place::Reserved, Place::Sold), faults);
             }
@@ -101,16 +64,14 @@ impl StockBook {
                 let item = movement.flash.as_ref().and_then(|flash| self.items.get(&flash.item_id));
                 let is_on_sale = item.is_some_and(|item| !item.is_closed);
                 let to = if is_on_sale { Place::InFlashSales } else { Place::Available };
-                self.settle(movement, HoldState::Released, faults);
                 self.count_flash(movement, [is_on_sale.into(), -1, 0], faults);
                 self.move_lines(movement, (Place::Reserved, to), faults);
             }
-            StockEvent::Returned(movement) => self.take_back(movement, faults),
-            StockEvent::Tombstoned { hold_id, seller_id } => {
-                let tombstone = || Hold::new(HoldState::Released, Tally::default(), None);
-                let hold = self.holds.entry((*hold_id, seller_id.clone())).or_insert_with(tombstone);
-                require!(faults, hold.state == HoldState::Released, "{hold_id} has units and a tombstone");
+            StockEvent::Returned(movement) => {
+                self.count_flash(movement, [0, 0, 0], faults);
+                self.move_lines(movement, (Place::Sold, Place::Available), faults);
             }
+            StockEvent::Tombstoned { .. } => {}
         }
     }
 
@@ -129,7 +90,9 @@ impl StockBook {
         require!(faults, !item.is_closed || stays_closed, "{id} reopens");
         item.count(*id, [set_aside, 0, 0], stated.counts, faults);
         (item.quantity, item.limit_per_buyer) = (stated.quantity, stated.limit_per_buyer);
-        item.is_closed |= *change == ItemChange::Closed;
+        if *change == ItemChange::Closed {
+            (item.is_closed, item.taken) = (true, BTreeMap::new());
+        }
         self.shift(
             (seller_id, product_id),
             set_aside,
@@ -151,38 +114,6 @@ impl StockBook {
         self.shift((seller_id, id), units, (Place::Outside, Place::Available), stated, faults);
     }
 
-    fn reserve(&mut self, movement: &Movement, faults: &mut Faults) {
-        let hold = Hold::new(HoldState::Held, Tally::of(&movement.lines), flash_of(movement));
-        let from = if hold.flash.is_some() { Place::InFlashSales } else { Place::Available };
-        let known = self.holds.insert(key_of(movement), hold);
-        require!(faults, known.is_none(), "{} is held again", movement.hold_id);
-        self.count_flash(movement, [-1, 1, 0], faults);
-        self.move_lines(movement, (from, Place::Reserved), faults);
-    }
-
-    fn settle(&mut self, movement: &Movement, state: HoldState, faults: &mut Faults) {
-        let id = movement.hold_id;
-        match self.holds.get_mut(&key_of(movement)).filter(|hold| hold.state == HoldState::Held) {
-            Some(hold) => {
-                let is_whole = hold.units == Tally::of(&movement.lines) && hold.flash == flash_of(movement);
-                require!(faults, is_whole, "{id} settles other units than it holds");
-                hold.state = state;
-            }
-            None => faults.note(format!("{id} is settled while it is not held")),
-        }
-    }
-
-    fn take_back(&mut self, movement: &Movement, faults: &mut Faults) {
-        let sale = self.holds.get_mut(&key_of(movement)).filter(|hold| hold.state == HoldState::Confirmed);
-        let was_sold = sale.is_some_and(|hold| {
-            movement.lines.iter().for_each(|line| hold.returned.add(&line.product_id, line.quantity));
-            hold.units.covers(&hold.returned)
-        });
-        require!(faults, was_sold, "{} returns more than it bought", movement.hold_id);
-        self.count_flash(movement, [0, 0, 0], faults);
-        self.move_lines(movement, (Place::Sold, Place::Available), faults);
-    }
-
     /// `per_unit` is what each unit moved adds to the item's `left`, `held` and `sold`.
     fn count_flash(&mut self, movement: &Movement, per_unit: [i128; 3], faults: &mut Faults) {
         let Some(flash) = &movement.flash else { return };
@@ -193,6 +124,9 @@ impl StockBook {
         let units: i128 = movement.lines.iter().map(|line| i128::from(line.quantity)).sum();
         let change @ [_, held, sold] = per_unit.map(|sign| sign * units);
         item.count(id, change, flash.counts, faults);
+        if item.is_closed {
+            return;
+        }
         let (taken, limit) = (item.taken.entry(buyer_id.clone()).or_default(), item.limit_per_buyer);
         *taken += held + sold;
         require!(
@@ -250,18 +184,4 @@ impl Item {
             "{id} states {stated:?}, but its units come to {counted:?}"
         );
     }
-}
-
-impl Hold {
-    fn new(state: HoldState, units: Tally, flash: Option<(FlashItemId, BuyerId)>) -> Self {
-        Self { state, units, returned: Tally::default(), flash }
-    }
-}
-
-fn key_of(movement: &Movement) -> (HoldId, SellerId) {
-    (movement.hold_id, movement.seller_id.clone())
-}
-
-fn flash_of(movement: &Movement) -> Option<(FlashItemId, BuyerId)> {
-    movement.flash.as_ref().map(|flash| (flash.item_id, flash.buyer_id.clone()))
 }

@@ -1,12 +1,12 @@
 //! Each period after the first has one renewal order, and is added when that order is paid.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use tillroll_events::{
     OrderChange, OrderEvent, OrderId, SubscriptionChange, SubscriptionEvent, SubscriptionId,
 };
 
-use super::orders::{Account, OrderBook};
+use super::orders::OrderBook;
 use super::{Faults, require};
 
 #[derive(Default)]
@@ -18,6 +18,7 @@ struct Periods {
     is_over: bool,
     /// By the number of the period that each is for.
     renewals: BTreeMap<u32, OrderId>,
+    paid_renewals: BTreeSet<OrderId>,
 }
 
 impl SubscriptionBook {
@@ -51,10 +52,18 @@ impl SubscriptionBook {
         require!(faults, is_first, "{id} has two orders for period {next}");
     }
 
-    pub fn close(&self, orders: &OrderBook, faults: &mut Faults) {
-        for (id, Periods { paid, renewals, .. }) in &self.0 {
+    pub fn note_paid(&mut self, orders: &OrderBook) {
+        for order in orders.placed.values().filter(|order| order.was_paid()) {
+            if let Some(id) = order.terms.subscription_id {
+                self.0.entry(id).or_default().paid_renewals.insert(order.id);
+            }
+        }
+    }
+
+    pub fn close(&self, faults: &mut Faults) {
+        for (id, Periods { paid, renewals, paid_renewals, .. }) in &self.0 {
             for (period, order_id) in renewals {
-                let is_paid = orders.placed.get(order_id).is_some_and(Account::was_paid);
+                let is_paid = paid_renewals.contains(order_id);
                 require!(
                     faults,
                     is_paid == (period <= paid),

@@ -10,6 +10,10 @@ use super::{Faults, require};
 #[derive(Default)]
 pub(super) struct UsageBook {
     offers: BTreeMap<OfferId, Account>,
+}
+
+#[derive(Default)]
+pub(super) struct UseBook {
     pub uses: BTreeMap<(OrderId, OfferId), HeldUse>,
 }
 
@@ -42,17 +46,18 @@ impl UsageBook {
 
     pub fn record(&mut self, event: &UsageEvent, faults: &mut Faults) {
         let offer_id = event.offer_id;
-        match &event.order {
-            Some(taken) => self.follow(event, taken, faults),
-            None => require!(faults, event.change == UsageChange::Claimed, "{offer_id} is used by no order"),
-        }
+        let has_cause = event.order.is_some() || event.change == UsageChange::Claimed;
+        require!(faults, has_cause, "{offer_id} is used by no order");
         match self.offers.get_mut(&offer_id) {
             Some(account) => account.record(event, faults),
             None => faults.note(format!("{offer_id} is used, but was never created")),
         }
     }
+}
 
-    fn follow(&mut self, event: &UsageEvent, taken: &Use, faults: &mut Faults) {
+impl UseBook {
+    pub fn record(&mut self, event: &UsageEvent, faults: &mut Faults) {
+        let Some(taken) = &event.order else { return };
         let (order_id, offer_id, state) = (taken.order_id, event.offer_id, event.change);
         let after = HeldUse { buyer_id: event.buyer_id.clone(), taken: taken.clone(), state };
         let before = self.uses.insert((order_id, offer_id), after);

@@ -16,8 +16,14 @@ use super::{AuditReport, Faults, Totals, require};
 pub(super) struct WalletBook {
     /// The balance, and what is held.
     wallets: BTreeMap<(BuyerId, WalletType), [i128; 2]>,
-    moved: Totals<(Cause, BuyerId, WalletChange)>,
+    for_packets: Moves,
+    /// The coins of each buyer's unpaid orders.
+    unpaid: Totals<BuyerId>,
 }
+
+/// The coins that orders or packets have moved. A top-up counts less what was taken back of it.
+#[derive(Default)]
+pub(super) struct Moves(Totals<(Cause, BuyerId, WalletChange)>);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Cause {
@@ -54,21 +60,23 @@ impl WalletBook {
         report.coins_issued += to_issued;
         report.coins_spent += to_spent;
 
-        let cause = event.order_id.map(Cause::Order).or(event.packet_id.map(Cause::Packet));
-        match cause.filter(|_| *wallet == WalletType::COINS) {
-            Some(cause) if *change == TakenBack => {
-                self.moved.add((cause, buyer_id.clone(), ToppedUp), -amount)
-            }
-            Some(cause) => self.moved.add((cause, buyer_id.clone(), *change), amount),
+        match cause_of(event) {
+            Some(Cause::Order(_)) => {}
+            Some(Cause::Packet(_)) => self.for_packets.record(event),
             None => {
                 require!(faults, *change == Credited, "{buyer_id}/{wallet} has {change} {amount} for nothing")
             }
         }
     }
 
+    pub fn note_unpaid(&mut self, orders: &OrderBook) {
+        for order in orders.placed.values().filter(|order| order.status == OrderStatus::AwaitingPayment) {
+            self.unpaid.add(order.buyer_id.clone(), sum([order.terms.price.coins]));
+        }
+    }
+
     pub fn close(
         mut self,
-        orders: &OrderBook,
         packets: &PacketBook,
         mail: &MailBook,
         report: &mut AuditReport,
@@ -77,24 +85,19 @@ impl WalletBook {
         for message in mail.in_transit() {
             if let Message::PayShare { packet_id, buyer_id, amount } = message {
                 let share = (Cause::Packet(*packet_id), buyer_id.clone(), WalletChange::PacketClaimed);
-                self.moved.add(share, sum([*amount]));
+                self.for_packets.0.add(share, sum([*amount]));
                 report.coins_in_packets += sum([*amount]);
             }
         }
-        for ((cause, buyer_id, change), found, due) in self.moved.differences(&due_moves(orders, packets)) {
-            faults.note(format!("{buyer_id} has {change} {found} for {cause:?}, where {due} is due"));
-        }
+        self.for_packets.compare(&Moves::due_to_packets(packets), faults);
 
-        let (mut held, mut unpaid) = (Totals::default(), Totals::default());
+        let mut held = Totals::default();
         for ((buyer_id, _), [balance, set_aside]) in &self.wallets {
-            held.add(buyer_id, *set_aside);
+            held.add(buyer_id.clone(), *set_aside);
             report.coins_in_wallets += balance;
             report.coins_held += set_aside;
         }
-        for order in orders.placed.values().filter(|order| order.status == OrderStatus::AwaitingPayment) {
-            unpaid.add(&order.buyer_id, sum([order.terms.price.coins]));
-        }
-        for (buyer_id, held, due) in held.differences(&unpaid) {
+        for (buyer_id, held, due) in held.differences(&self.unpaid) {
             faults.note(format!("{buyer_id} has {held} coins held, but unpaid orders for {due}"));
         }
 
@@ -105,32 +108,59 @@ impl WalletBook {
     }
 }
 
-/// A top-up counts less what was taken back of it.
-fn due_moves(orders: &OrderBook, packets: &PacketBook) -> Totals<(Cause, BuyerId, WalletChange)> {
-    let mut due = Totals::default();
-    for (&id, order) in &orders.placed {
-        let mut add = |change, amount| due.add((Cause::Order(id), order.buyer_id.clone(), change), amount);
-        let coins = sum([order.terms.price.coins]);
-        add(WalletChange::Held, coins);
-        if order.status != OrderStatus::AwaitingPayment {
-            add(if order.was_paid() { WalletChange::Spent } else { WalletChange::Released }, coins);
-        }
-        add(WalletChange::Refunded, sum(order.refunds.iter().map(|refund| refund.coins)));
-        for (line, units) in order.granted() {
-            add(WalletChange::ToppedUp, sum(line.coins_granted).saturating_mul(units));
-        }
-    }
-    for (&id, packet) in &packets.0 {
-        let mut add = |buyer_id: &BuyerId, change, amount| {
-            due.add((Cause::Packet(id), buyer_id.clone(), change), amount)
+fn cause_of(event: &WalletEvent) -> Option<Cause> {
+    let cause = event.order_id.map(Cause::Order).or(event.packet_id.map(Cause::Packet));
+    cause.filter(|_| event.wallet == WalletType::COINS)
+}
+
+impl Moves {
+    pub fn record(&mut self, event: &WalletEvent) {
+        let Some(cause) = cause_of(event) else { return };
+        let (change, amount) = match event.change {
+            WalletChange::TakenBack => (WalletChange::ToppedUp, -sum([event.amount])),
+            change => (change, sum([event.amount])),
         };
-        if let Some(sender_id) = &packet.sent.sender_id {
-            add(sender_id, WalletChange::PacketSent, sum([packet.sent.amount]));
-            add(sender_id, WalletChange::PacketReturned, packet.returned);
-        }
-        for (buyer_id, share) in &packet.shares {
-            add(buyer_id, WalletChange::PacketClaimed, sum([*share]));
+        self.0.add((cause, event.buyer_id.clone(), change), amount);
+    }
+
+    pub fn compare(&self, due: &Self, faults: &mut Faults) {
+        for ((cause, buyer_id, change), found, due) in self.0.differences(&due.0) {
+            faults.note(format!("{buyer_id} has {change} {found} for {cause:?}, where {due} is due"));
         }
     }
-    due
+
+    pub fn due_to_orders(orders: &OrderBook) -> Self {
+        let mut due = Totals::default();
+        for (&id, order) in &orders.placed {
+            let mut add =
+                |change, amount| due.add((Cause::Order(id), order.buyer_id.clone(), change), amount);
+            let coins = sum([order.terms.price.coins]);
+            add(WalletChange::Held, coins);
+            if order.status != OrderStatus::AwaitingPayment {
+                add(if order.was_paid() { WalletChange::Spent } else { WalletChange::Released }, coins);
+            }
+            add(WalletChange::Refunded, sum(order.refunds.iter().map(|refund| refund.coins)));
+            for (line, units) in order.granted() {
+                add(WalletChange::ToppedUp, sum(line.coins_granted).saturating_mul(units));
+            }
+        }
+        Self(due)
+    }
+
+    fn due_to_packets(packets: &PacketBook) -> Self {
+        let mut due = Totals::default();
+        for (&id, packet) in &packets.0 {
+            let mut add = |buyer_id: &BuyerId, change, amount| {
+                due.add((Cause::Packet(id), buyer_id.clone(), change), amount)
+            };
+            if let Some(sender_id) = &packet.sent.sender_id {
+                add(sender_id, WalletChange::PacketSent, sum([packet.sent.amount]));
+                add(sender_id, WalletChange::PacketReturned, packet.returned);
+            }
+            for (buyer_id, share) in &packet.shares {
+                add(buyer_id, WalletChange::PacketClaimed, sum([*share]));
+            }
+        }
+        Self(due)
+    }
 }

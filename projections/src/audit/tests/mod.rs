@@ -8,9 +8,14 @@ use tillroll_events::OrderId;
 use super::*;
 use crate::fixtures::{PARTITIONS, Step, edit, entries, id, story, until};
 
+/// Reviews one subject at a time, so that a fact filed under the wrong one shows.
 fn audit(entries: &[(Position, Entry)]) -> AuditReport {
-    let mut audit = Audit::new(PARTITIONS);
+    let (mut audit, mut subjects) = (Audit::new(PARTITIONS), BTreeMap::<_, Vec<_>>::new());
     entries.iter().for_each(|(position, entry)| audit.record(position.partition, entry));
+    for (subject, fact) in audit.take_facts() {
+        subjects.entry(subject).or_default().push(fact);
+    }
+    subjects.into_values().for_each(|facts| audit.review(facts));
     audit.finish()
 }
 

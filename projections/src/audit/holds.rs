@@ -1,0 +1,109 @@
+//! A hold settles once and whole, and gives back no more than it bought.
+
+use std::collections::BTreeMap;
+
+use tillroll_events::{BuyerId, FlashItemId, HoldId, MovedUnits, Movement, ProductId, SellerId, StockEvent};
+
+use super::{Faults, require};
+
+#[derive(Default)]
+pub(super) struct HoldBook {
+    pub holds: BTreeMap<(HoldId, SellerId), Hold>,
+}
+
+pub(super) struct Hold {
+    pub state: HoldState,
+    pub units: Tally,
+    pub returned: Tally,
+    pub flash: Option<(FlashItemId, BuyerId)>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum HoldState {
+    Held,
+    Confirmed,
+    /// Also when the release came first, and nothing was ever held.
+    Released,
+}
+
+/// Units of each product, in the order of their ids. Smaller than a map for the usual single line.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub(super) struct Tally(Vec<(ProductId, i128)>);
+
+impl Tally {
+    pub fn add(&mut self, product_id: &ProductId, units: u64) {
+        match self.0.binary_search_by(|(known, _)| known.cmp(product_id)) {
+            Ok(place) => self.0[place].1 += i128::from(units),
+            Err(_) if units == 0 => {}
+            Err(place) => self.0.insert(place, (product_id.clone(), units.into())),
+        }
+    }
+
+    fn of(lines: &[MovedUnits]) -> Self {
+        let mut tally = Self(Vec::with_capacity(lines.len()));
+        lines.iter().for_each(|line| tally.add(&line.product_id, line.quantity));
+        tally
+    }
+
+    fn covers(&self, other: &Self) -> bool {
+        other.0.iter().all(|(id, units)| self.0.iter().any(|(known, most)| known == id && units <= most))
+    }
+}
+
+impl HoldBook {
+    pub fn record(&mut self, event: &StockEvent, faults: &mut Faults) {
+        match event {
+            StockEvent::Reserved { movement, .. } => {
+                let hold = Hold::new(HoldState::Held, Tally::of(&movement.lines), flash_of(movement));
+                let known = self.holds.insert(key_of(movement), hold);
+                require!(faults, known.is_none(), "{} is held again", movement.hold_id);
+            }
+            StockEvent::Confirmed(movement) => self.settle(movement, HoldState::Confirmed, faults),
+            StockEvent::Released(movement) => self.settle(movement, HoldState::Released, faults),
+            StockEvent::Returned(movement) => self.take_back(movement, faults),
+            StockEvent::Tombstoned { hold_id, seller_id } => {
+                let tombstone = || Hold::new(HoldState::Released, Tally::default(), None);
+                let hold = self.holds.entry((*hold_id, seller_id.clone())).or_insert_with(tombstone);
+                require!(faults, hold.state == HoldState::Released, "{hold_id} has units and a tombstone");
+            }
+            StockEvent::ProductAdded(_)
+            | StockEvent::ProductChanged(_)
+            | StockEvent::StockAdjusted { .. } => {}
+        }
+    }
+
+    fn settle(&mut self, movement: &Movement, state: HoldState, faults: &mut Faults) {
+        let id = movement.hold_id;
+        match self.holds.get_mut(&key_of(movement)).filter(|hold| hold.state == HoldState::Held) {
+            Some(hold) => {
+                let is_whole = hold.units == Tally::of(&movement.lines) && hold.flash == flash_of(movement);
+                require!(faults, is_whole, "{id} settles other units than it holds");
+                hold.state = state;
+            }
+            None => faults.note(format!("{id} is settled while it is not held")),
+        }
+    }
+
+    fn take_back(&mut self, movement: &Movement, faults: &mut Faults) {
+        let sale = self.holds.get_mut(&key_of(movement)).filter(|hold| hold.state == HoldState::Confirmed);
+        let was_sold = sale.is_some_and(|hold| {
+            movement.lines.iter().for_each(|line| hold.returned.add(&line.product_id, line.quantity));
+            hold.units.covers(&hold.returned)
+        });
+        require!(faults, was_sold, "{} returns more than it bought", movement.hold_id);
+    }
+}
+
+impl Hold {
+    fn new(state: HoldState, units: Tally, flash: Option<(FlashItemId, BuyerId)>) -> Self {
+        Self { state, units, returned: Tally::default(), flash }
+    }
+}
+
+fn key_of(movement: &Movement) -> (HoldId, SellerId) {
+    (movement.hold_id, movement.seller_id.clone())
+}
+
+fn flash_of(movement: &Movement) -> Option<(FlashItemId, BuyerId)> {
+    movement.flash.as_ref().map(|flash| (flash.item_id, flash.buyer_id.clone()))
+}
