@@ -1,14 +1,19 @@
 //! SQL, Redis and the public topics are copies of the log: lost ones come back, and altered ones are caught.
 
+use std::cell::Cell;
 use std::collections::BTreeSet;
+use std::process::Command;
 
 use crate::support::*;
 
 scenarios!(
     dropped_sql_comes_back_equal_while_serving,
     verify_names_a_row_altered_by_hand_and_rebuild_mends_it,
+    a_row_put_in_by_hand_does_not_stop_the_projector with ["--roles", "api"],
+    verify_raises_no_false_alarm_under_load,
     wiped_redis_comes_back_equal_and_only_what_was_left_sells on kafka,
     verify_names_a_key_altered_by_hand_and_rebuild_mends_it on kafka,
+    a_rebuild_sweeps_out_many_stray_keys_and_no_one_elses on kafka,
     rebuild_restores_lost_stores_with_no_server_running on kafka,
     deleted_topics_are_rebuilt_with_the_same_events on kafka,
 );
@@ -53,20 +58,92 @@ async fn verify_names_a_row_altered_by_hand_and_rebuild_mends_it(shop: &Shop) {
     trade(shop).await;
     let snapshot = async || shop.storage.sql_snapshot().await;
     let before = snapshot().await;
+    let indexes = async || {
+        let sql = match shop.storage.namespace() {
+            Some(_) => "SELECT indexname FROM pg_indexes WHERE schemaname = current_schema() ORDER BY 1",
+            None => "SELECT name FROM sqlite_schema WHERE type = 'index' ORDER BY 1",
+        };
+        shop.storage.sql(sql).await.unwrap()
+    };
+    let indexes_before = indexes().await;
+    assert!(indexes_before.contains(&"orders_buyer_id_id".to_owned()), "{indexes_before:?}");
     let anns = shop.list_of(1, "/v1/orders?buyer_id=ann").await.remove(0);
+    let (id, total) = (anns.id(), &anns["total"]);
 
-    for (damage, table) in [
-        ("UPDATE orders SET total = total + 1 WHERE buyer_id = 'ann'".to_owned(), "orders"),
-        (format!("DELETE FROM payments WHERE order_id = '{}'", anns.id()), "payments"),
-        (format!("UPDATE bookings SET cash = 1 WHERE order_id = '{}'", anns.id()), "bookings"),
+    for (damage, findings) in [
+        (
+            "UPDATE orders SET total = 1 WHERE buyer_id = 'ann'".to_owned(),
+            vec![format!("orders ({id}) has total = 1, not {total}")],
+        ),
+        (format!("DELETE FROM payments WHERE order_id = '{id}'"), vec![format!("payments ({id}, sandbox, ")]),
+        (
+            format!("UPDATE order_lines SET order_id = 'stray' WHERE order_id = '{id}'"),
+            vec![
+                "order_lines (stray, 0) is not in the log".into(),
+                format!("order_lines ({id}, 0) is missing"),
+            ],
+        ),
+        (
+            format!("UPDATE bookings SET cash = 1 WHERE order_id = '{id}'"),
+            vec![format!("bookings ({id}, "), "settlements have ".into()],
+        ),
     ] {
         shop.storage.sql(&damage).await.unwrap();
         let report = shop.storage.run(&["verify"]).await.failed();
-        assert!(report.contains(table) && report.contains(anns.id()), "after {damage}: {report}");
+        assert!(findings.iter().all(|finding| report.contains(finding)), "after {damage}: {report}");
+        assert_eq!(report.matches("DIFFERS").count(), findings.len(), "after {damage}: {report}");
 
         shop.storage.run(&["rebuild", "sql"]).await.succeeded();
         assert_eq!(snapshot().await, before);
     }
+    assert_eq!(indexes().await, indexes_before);
+}
+
+async fn a_row_put_in_by_hand_does_not_stop_the_projector(shop: &mut Shop) {
+    shop.add_product("mug", 1_000, 5).await;
+    shop.order(cart("ann", &[("mug", 1)])).await.created();
+    shop.storage.run(&["rebuild", "sql"]).await.succeeded();
+    let unprojected = shop.order(cart("bob", &[("mug", 2)])).await.created();
+    shop.storage
+        .sql(&format!(
+            "INSERT INTO order_lines (order_id, line, seller_id, product_id, quantity, unit_price, discount, total, gift, kind)
+             SELECT '{}', line, seller_id, product_id, 9, unit_price, discount, total, gift, kind FROM order_lines",
+            unprojected.id(),
+        ))
+        .await
+        .unwrap();
+
+    shop.restart(&[]).await;
+
+    let quantities = async || shop.storage.sql("SELECT quantity FROM order_lines ORDER BY 1").await.unwrap();
+    eventually_eq(quantities, ["1", "2"]).await;
+}
+
+async fn verify_raises_no_false_alarm_under_load(shop: &Shop) {
+    const VERIFICATIONS: usize = 6;
+    let item = shop.flash_item(sale(), "phone", 100_000, 1).await;
+    shop.add_product("bolt/mug", 1_000, 100_000).await;
+    let (is_over, buyers) = (Cell::new(false), Cell::new(0));
+    let trade_on = async || {
+        while !is_over.get() {
+            let buyer = format!("buyer-{}", buyers.replace(buyers.get() + 1));
+            shop.pay(&shop.buy(&item, &buyer, 1).await.created()).await;
+            let refunded = shop.paid_order(cart(&buyer, &[("bolt/mug", 2)])).await;
+            shop.refund(&refunded, json!({})).await.created();
+        }
+    };
+    let verify = async {
+        let mut reports = BTreeSet::new();
+        while reports.len() < VERIFICATIONS {
+            reports.insert(shop.storage.run(&["verify"]).await.succeeded());
+        }
+        is_over.set(true);
+        reports
+    };
+    let (reports, ..) = tokio::join!(verify, trade_on(), trade_on(), trade_on());
+
+    let is_behind = |line: &str| line.ends_with("equal to the log") && !line.contains("lag 0");
+    assert!(reports.iter().flat_map(|report| report.lines()).any(is_behind), "no load was met: {reports:?}");
 }
 
 async fn wiped_redis_comes_back_equal_and_only_what_was_left_sells(shop: &Shop) {
@@ -98,6 +175,24 @@ async fn verify_names_a_key_altered_by_hand_and_rebuild_mends_it(shop: &Shop) {
         shop.storage.run(&["rebuild", "redis"]).await.succeeded();
         assert_eq!(snapshot().await, before);
     }
+}
+
+async fn a_rebuild_sweeps_out_many_stray_keys_and_no_one_elses(shop: &Shop) {
+    const STRAYS: usize = 1_500;
+    trade(shop).await;
+    let namespace = shop.storage.namespace().unwrap();
+    let before = namespace.redis_snapshot().await;
+    let strays = (0..STRAYS).map(|number| (format!("{}:seckill:stock:{number}", namespace.name), 1));
+    let mut redis = namespace.connect_to_redis().await.unwrap();
+    redis::Cmd::mset(&Vec::from_iter(strays)).exec_async(&mut redis).await.unwrap();
+    namespace.redis_set("cart:ann", "the shop's own").await;
+
+    let report = shop.storage.run(&["verify"]).await.failed();
+    assert_eq!(report.matches("is not in the log").count(), STRAYS);
+    shop.storage.run(&["rebuild", "redis"]).await.succeeded();
+
+    assert_eq!(namespace.redis_snapshot().await, before);
+    assert_eq!(namespace.redis_get("cart:ann").await.unwrap(), "the shop's own");
 }
 
 async fn rebuild_restores_lost_stores_with_no_server_running(shop: &mut Shop) {
@@ -137,4 +232,61 @@ async fn deleted_topics_are_rebuilt_with_the_same_events(shop: &mut Shop) {
     shop.storage.run(&["rebuild", "topics"]).await.succeeded();
 
     assert_eq!(distinct_events(&shop.storage).await, before);
+}
+
+#[tokio::test]
+async fn a_server_starts_without_its_stores_and_fills_them_when_they_come_and_when_they_go_back() {
+    const STORES: &[&str] = &["redis", "postgres"];
+    let (services, mut namespace) = (Services::new(1), Namespace::unique());
+    services.start(STORES).await;
+    let own = services.storage().await;
+    let Namespace { redis, postgres, .. } = own.namespace().unwrap();
+    (namespace.redis, namespace.postgres) = (redis.clone(), postgres.clone());
+    let mut shop = Shop::open(Storage::Kafka(namespace), &[]).await;
+    let item = shop.flash_item(sale(), "phone", 10, 1).await;
+    let stores_show = async |shop: &Shop, orders: usize| {
+        let count = async || shop.storage.sql("SELECT count(*) FROM orders").await.unwrap_or_default();
+        eventually_eq(count, [orders.to_string()]).await;
+        let left = async || shop.storage.namespace().unwrap().redis_get(&item.stock_key()).await;
+        eventually_eq(left, Some((10 - orders).to_string())).await;
+    };
+    shop.buy(&item, "ann", 1).await.created();
+    stores_show(&shop, 1).await;
+
+    services.stop(STORES).await;
+    let [data, copy] = ["data", "copy"].map(async |name| services.folder().await.join("postgres").join(name));
+    let (data, copy) = (data.await, copy.await);
+    Process::run(Command::new("cp").arg("-a").args([&data, &copy])).await.succeeded();
+    shop.restart(&[]).await;
+    shop.buy(&item, "bob", 1).await.created();
+    assert_eq!(shop.server.process.stderr().matches("a read model is down").count(), 2);
+    services.start(STORES).await;
+    stores_show(&shop, 2).await;
+
+    services.stop(STORES).await;
+    std::fs::remove_dir_all(&data).unwrap();
+    std::fs::rename(&copy, &data).unwrap();
+    shop.buy(&item, "cat", 1).await.created();
+    services.start(STORES).await;
+    stores_show(&shop, 3).await;
+    shop.storage.wait_for_read_models().await;
+}
+
+#[tokio::test]
+async fn a_store_that_refuses_its_url_stops_the_start_and_says_why() {
+    let namespace = Namespace::unique();
+    let Namespace { redis, postgres, .. } = &namespace;
+    let (_, postgres_host) = postgres.rsplit_once('@').unwrap();
+    for (right, wrong, cause) in [
+        (redis, redis.replace("://", "://nobody:hush-hush@"), "Redis at "),
+        (redis, "http://127.0.0.1".into(), "the Redis URL cannot be used"),
+        (postgres, format!("postgres://nobody:hush-hush@{postgres_host}"), r#""nobody""#),
+        (postgres, format!("{postgres}_unknown"), r#"_unknown" does not exist"#),
+    ] {
+        let flags = namespace.flags().map(|flag| if flag == right { &wrong } else { flag });
+        let listen = free_address().to_string();
+        let refusal =
+            Process::run(tillroll().args(["serve", "--listen", &listen]).args(flags)).await.failed();
+        assert!(refusal.contains(cause) && !refusal.contains("hush-hush"), "{refusal}");
+    }
 }

@@ -10,7 +10,7 @@ use tillroll_events::{Provider, Role, words};
 use tillroll_infra::cluster::ClusterSecret;
 use tillroll_infra::log::{self, NewLog};
 use tillroll_infra::providers::{Providers, Sandbox};
-use tillroll_infra::read::ReadModels;
+use tillroll_infra::read::{ReadModels, Share};
 use tillroll_infra::standard_webhooks::Secret;
 use tillroll_infra::{Engine, Node, Storage, StoreError};
 use tokio::net::TcpListener;
@@ -106,7 +106,7 @@ impl Server {
         if config.roles.contains(&NodeRole::Projector) {
             read_models.register_metrics(&mut registry);
             let (read_models, stop) = (read_models.clone(), stop_workers.clone());
-            workers.spawn(async move { read_models.project(stop).await });
+            workers.spawn(async move { read_models.project(Share::All, stop).await });
         }
 
         let (metrics, stop_http) = (HttpMetrics::new(&mut registry), CancellationToken::new());

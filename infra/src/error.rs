@@ -21,6 +21,10 @@ impl StoreError {
         Self::Unavailable { service, address: address.to_owned(), cause: with_causes(cause) }
     }
 
+    pub(crate) fn refused(service: &str, address: &str, cause: &dyn std::error::Error) -> Self {
+        Self::Unfit(format!("{service} at {address} cannot be used as its URL says: {}", with_causes(cause)))
+    }
+
     pub fn is_passing(&self) -> bool {
         matches!(self, Self::Unavailable { .. })
     }

@@ -3,17 +3,32 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use parking_lot::Mutex;
+
 /// Counted by a job and read by whoever started it. Clones share the counts.
 #[derive(Clone, Debug, Default)]
 pub struct Progress(Arc<Counts>);
 
 #[derive(Debug, Default)]
 struct Counts {
+    stage: Mutex<&'static str>,
     done: AtomicU64,
     total: AtomicU64,
 }
 
 impl Progress {
+    /// Counts anew, for a job whose stages have steps of different kinds.
+    pub fn begin(&self, stage: &'static str, steps: u64) {
+        *self.0.stage.lock() = stage;
+        self.0.done.store(0, Relaxed);
+        self.0.total.store(steps, Relaxed);
+    }
+
+    /// Empty if the job has only one.
+    pub fn stage(&self) -> &'static str {
+        *self.0.stage.lock()
+    }
+
     /// Adds to the total, so that a job may announce its work piece by piece.
     pub fn expect(&self, steps: u64) {
         self.0.total.fetch_add(steps, Relaxed);

@@ -118,14 +118,17 @@ async fn run(cli: Cli) -> anyhow::Result<()> {
             server.run_until(stop_signal()?).await
         }
         Cli::Verify(storage) => {
-            let verification = read_models(&storage).await?.verify().await?;
+            let models = read_models(&storage).await?;
+            let verification =
+                progress::showing("verify", async |progress| models.verify(progress).await).await?;
             // The verdict stands even if nobody reads the report.
             let _ = writeln!(std::io::stdout(), "{verification}");
             ensure!(verification.passed(), "verify found faults");
             Ok(())
         }
         Cli::Rebuild { model, storage } => {
-            read_models(&storage).await?.rebuild(model).await?;
+            let models = read_models(&storage).await?;
+            progress::showing("rebuild", async |progress| models.rebuild(model, progress).await).await?;
             Ok(writeln!(std::io::stdout(), "Rebuilt {model} from the log.")?)
         }
         Cli::Events(args) => events::run(args).await,

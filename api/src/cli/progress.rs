@@ -24,12 +24,13 @@ pub async fn showing<T>(label: &'static str, job: impl AsyncFnOnce(&Progress) ->
 
 async fn show(label: &'static str, progress: Progress) -> Infallible {
     if std::io::stderr().is_terminal() {
-        let style = ProgressStyle::with_template("{prefix} {wide_bar} {percent}% ({eta} left)")
+        let style = ProgressStyle::with_template("{prefix}: {msg} {wide_bar} {percent}% ({eta} left)")
             .expect("the template is well formed");
         let bar =
             ProgressBar::new(0).with_style(style).with_prefix(label).with_finish(ProgressFinish::AndClear);
         loop {
             sleep(REDRAW_EVERY).await;
+            bar.set_message(progress.stage());
             bar.set_length(progress.total());
             bar.set_position(progress.done());
         }
@@ -37,6 +38,7 @@ async fn show(label: &'static str, progress: Progress) -> Infallible {
     loop {
         sleep(LINE_EVERY).await;
         let (done, total) = (progress.done(), progress.total());
-        let _ = writeln!(std::io::stderr(), "{label}: {}% ({done} of {total})", done * 100 / total.max(1));
+        let counts = format!("{} {}% ({done} of {total})", progress.stage(), done * 100 / total.max(1));
+        let _ = writeln!(std::io::stderr(), "{label}: {}", counts.trim_start());
     }
 }

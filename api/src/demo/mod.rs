@@ -59,7 +59,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     flash_sale::run(&client).await?;
     cross_store::run(&client).await?;
 
-    let verification = server.read_models.verify().await?;
+    let verification = server.read_models.verify(&Default::default()).await?;
     println!("\nThe audit, from a fresh replay of the log\n{verification}");
     ensure!(verification.passed(), "the audit found faults");
     if args.exit {

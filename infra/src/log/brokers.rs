@@ -66,6 +66,8 @@ impl Brokers {
             .set("enable.auto.offset.store", "false")
             .set("auto.offset.reset", "error")
             .set("fetch.queue.backoff.ms", "10")
+            // Answering a fetch for each append would cost the broker as much as the append did.
+            .set("fetch.min.bytes", "65536")
             .set("fetch.wait.max.ms", "50")
             .set("queued.max.messages.kbytes", "8192");
         config

@@ -14,12 +14,18 @@ pub const CHECKPOINTS: &str = "checkpoints";
 /// The rows that one statement returned.
 pub type Selected = Vec<Vec<Value>>;
 
+/// Takes a row, and the number of the statement that returned it.
+pub type Visit<'a> = &'a mut (dyn FnMut(usize, Vec<Value>) + Send);
+
 #[async_trait]
 pub trait Database: Store {
     fn schema(&self) -> &Schema;
 
     /// Reads the checkpoints and, if they are fit, runs the statements, all at one instant.
     async fn read(&self, selects: Vec<Select>) -> Result<(Found, Vec<Selected>), StoreError>;
+
+    /// Like [`Database::read`], a row at a time. It may block its thread.
+    async fn scan(&self, selects: &[Select], visit: Visit<'_>) -> Result<Found, StoreError>;
 }
 
 /// The statements that make, drop and keep track of the tables in one schema.
@@ -33,7 +39,8 @@ pub struct Catalogue {
 impl Catalogue {
     pub fn new(schema: Schema, partitions: u16) -> Self {
         let nameless = Schema { name: String::new(), ..schema };
-        Self { layout: Layout::of(&format!("{REVISION} {}", declarations(&nameless))), schema, partitions }
+        let layout = Layout::of(&format!("{REVISION} {} {}", declarations(&nameless), indexes(&nameless)));
+        Self { layout, schema, partitions }
     }
 
     pub fn named(&self, name: String) -> Self {
@@ -60,7 +67,7 @@ impl Catalogue {
         [drop("TABLE", CHECKPOINTS)].into_iter().chain(views).chain(tables).collect()
     }
 
-    /// Replaces whichever of ours exist with empty ones, at the start of the log.
+    /// Replaces whichever of ours exist with empty ones, at the start of the log. They lack their indexes.
     pub fn create_all(&self) -> String {
         let (table, start) = (self.checkpoints(), self.layout.checkpoint(Cursor::default()));
         let rows: Vec<_> =
@@ -72,6 +79,11 @@ impl Catalogue {
             rows.join(", "),
             declarations(&self.schema),
         )
+    }
+
+    /// Those that are lacking. Built after a load, they cost a fraction of what they do row by row.
+    pub fn create_indexes(&self) -> String {
+        indexes(&self.schema)
     }
 
     pub fn select_checkpoints(&self) -> String {
@@ -94,7 +106,7 @@ impl Catalogue {
             ),
             new: self.layout.checkpoint(batch.to),
             old: self.layout.checkpoint(batch.from),
-            writes: rows.into_writes().into_iter().map(|write| (self.schema.write(&write), write)).collect(),
+            writes: rows.into_writes(),
         }
     }
 }
@@ -105,10 +117,14 @@ pub struct Plan {
     pub swap: String,
     pub new: String,
     pub old: String,
-    pub writes: Vec<(String, Write)>,
+    pub writes: Vec<Write>,
 }
 
 fn declarations(schema: &Schema) -> String {
     let tables = TABLES.iter().map(|table| schema.create_table(table));
     tables.chain(VIEWS.iter().map(|view| schema.create_view(view))).collect()
+}
+
+fn indexes(schema: &Schema) -> String {
+    TABLES.iter().map(|table| schema.create_indexes(table)).collect()
 }

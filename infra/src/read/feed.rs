@@ -12,7 +12,7 @@ use crate::StoreError;
 use crate::log::{Follower, Log};
 
 /// How far a projector may fall behind the foremost before it must read the log for itself.
-const RECORDS_KEPT: i64 = 8_192;
+const RECORDS_KEPT: i64 = 32_768;
 
 /// The entries of one partition between two cursors.
 pub struct Batch {
@@ -55,6 +55,8 @@ pub struct Feed {
 struct Recent {
     chunks: VecDeque<Arc<Chunk>>,
     head: i64,
+    /// The offset that each subscription last asked for, unless it is at rest.
+    wanted: Vec<Option<i64>>,
 }
 
 impl Feed {
@@ -94,7 +96,8 @@ impl Recent {
     /// `false` if the head is already past this offset.
     fn lead_from(&mut self, offset: i64) -> bool {
         if offset > self.head {
-            *self = Self { chunks: VecDeque::new(), head: offset };
+            self.chunks.clear();
+            self.head = offset;
         }
         offset == self.head
     }
@@ -102,7 +105,14 @@ impl Recent {
     fn push(&mut self, chunk: Arc<Chunk>) {
         self.head = chunk.to.offset;
         self.chunks.push_back(chunk);
-        while self.chunks.pop_front_if(|oldest| self.head - oldest.to.offset >= RECORDS_KEPT).is_some() {}
+    }
+
+    /// Lets go of what nobody wants, while it is still in the processor's cache.
+    fn want(&mut self, subscription: usize, offset: Option<i64>) {
+        self.wanted[subscription] = offset;
+        let least = self.wanted.iter().flatten().copied().min().unwrap_or(self.head);
+        let floor = least.max(self.head - RECORDS_KEPT);
+        while self.chunks.pop_front_if(|oldest| oldest.to.offset <= floor).is_some() {}
     }
 
     /// `None` if the records at this offset are no longer kept.
@@ -116,17 +126,40 @@ impl Recent {
 /// One projector's use of a feed.
 pub struct Subscription {
     feed: Arc<Feed>,
+    number: usize,
     /// Only while it is too far behind to share.
     own: Option<Follower>,
 }
 
 impl Subscription {
     pub fn new(feed: Arc<Feed>) -> Self {
-        Self { feed, own: None }
+        let number = {
+            let wanted = &mut feed.recent.lock().wanted;
+            wanted.push(Some(0));
+            wanted.len() - 1
+        };
+        Self { feed, number, own: None }
+    }
+
+    pub fn partition(&self) -> Partition {
+        self.feed.partition
+    }
+
+    /// Stops reading until the next call of [`Subscription::next`].
+    pub fn rest(&mut self) {
+        self.own = None;
+        let mut recent = self.feed.recent.lock();
+        recent.want(self.number, None);
+        if recent.wanted.iter().all(Option::is_none)
+            && let Ok(mut shared) = self.feed.shared.try_lock()
+        {
+            *shared = None;
+        }
     }
 
     /// The records that follow `from`, unless none comes before the deadline. Safe to cancel.
     pub async fn next(&mut self, from: Cursor, deadline: Instant) -> Result<Option<Batch>, StoreError> {
+        self.feed.recent.lock().want(self.number, Some(from.offset));
         while Instant::now() < deadline {
             let kept = self.feed.recent.lock().after(from.offset);
             let chunks = match kept {

@@ -7,6 +7,7 @@ mod lag;
 mod postgres;
 mod projector;
 mod redis;
+mod share;
 mod source;
 mod sqlite;
 mod store;
@@ -23,6 +24,7 @@ use prometheus_client::registry::Registry;
 use tillroll_events::log::{Cursor, Position};
 use tillroll_projections::sql::BadCursor;
 use tillroll_projections::{Page, Query};
+use tokio::runtime::Handle;
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
@@ -33,6 +35,7 @@ pub(crate) use self::postgres::Server as PostgresServer;
 use self::projector::Projector;
 pub use self::redis::HotKeys;
 use self::redis::Redis;
+pub use self::share::Share;
 use self::source::Source;
 use self::sqlite::Sqlite;
 pub use self::store::Model;
@@ -40,7 +43,7 @@ use self::store::{Found, Store};
 use self::topics::Topics;
 pub use self::verify::Verification;
 use crate::log::Log;
-use crate::{Storage, StoreError};
+use crate::{Progress, Storage, StoreError};
 
 /// How long a list waits for its projector.
 const LIST_PATIENCE: Duration = Duration::from_secs(5);
@@ -66,16 +69,20 @@ pub enum ListError {
 }
 
 impl ReadModels {
-    /// Checks that the stores answer, and changes nothing in them.
+    /// Fails if a store refuses its settings, and only warns if one is down. It changes nothing in them.
     pub async fn open(storage: &Storage, log: Arc<dyn Log>) -> Result<Self, StoreError> {
         let partitions = log.partitions();
         let (sql, redis, topics): (Arc<dyn Database>, _, _) = match storage {
             Storage::Embedded { data_dir } => (Arc::new(Sqlite::open(data_dir, partitions)?), None, None),
             Storage::Cluster { kafka, postgres_url, redis_url, namespace } => {
-                let (postgres, redis) = tokio::try_join!(
-                    Postgres::open(postgres_url, namespace, partitions),
-                    Redis::open(redis_url, namespace, partitions),
-                )?;
+                let postgres = Postgres::new(postgres_url, namespace, partitions)?;
+                let redis = Redis::new(redis_url, namespace, partitions)?;
+                for greeted in <[_; 2]>::from(tokio::join!(postgres.greet(), redis.greet())) {
+                    match greeted {
+                        Err(error) if error.is_passing() => tracing::warn!(%error, "a read model is down"),
+                        greeted => greeted?,
+                    }
+                }
                 let topics = Topics::new(kafka, namespace, partitions);
                 (Arc::new(postgres), Some(Arc::new(redis)), Some(Arc::new(topics)))
             }
@@ -98,12 +105,15 @@ impl ReadModels {
 
     /// Keeps every store up with the log until told to stop. It rides out outages, and fails only if
     /// the log is damaged.
-    pub async fn project(&self, stop: CancellationToken) -> Result<(), StoreError> {
-        let feeds = self.source.feeds();
-        let run = |(model, store)| {
-            Projector::new(&self.source, &feeds, store).follow(model, self.lag.clone(), stop.clone())
-        };
-        try_join_all(self.stores().map(run)).await.map(drop)
+    pub async fn project(&self, share: Share, stop: CancellationToken) -> Result<(), StoreError> {
+        self.on_own_thread(async move |models| {
+            let Self { source, lag, .. } = &models;
+            let feeds = source.feeds();
+            let run =
+                |(model, store)| Projector::new(source, &feeds, store).follow(model, lag, &share, &stop);
+            try_join_all(models.stores().map(run)).await.map(drop)
+        })
+        .await
     }
 
     /// One page, from tables that hold at least the entries at `after`.
@@ -131,18 +141,43 @@ impl ReadModels {
     }
 
     /// Makes the store anew from the log, and returns once it has caught up. A server may be running.
-    pub async fn rebuild(&self, model: Model) -> Result<(), StoreError> {
+    pub async fn rebuild(&self, model: Model, progress: &Progress) -> Result<(), StoreError> {
         let Some((_, store)) = self.stores().find(|(each, _)| *each == model) else {
             return Err(StoreError::Unfit(format!(
                 "an embedded shop has no {model} to rebuild: its only read model is sql"
             )));
         };
-        Projector::rebuild(&self.source, store).await
+        Projector::rebuild(&self.source, store, progress).await
     }
 
     /// Audits the log, and compares each store with it at the store's own checkpoint.
-    pub async fn verify(&self) -> Result<Verification, StoreError> {
-        verify::verify(self).await
+    pub async fn verify(&self, progress: &Progress) -> Result<Verification, StoreError> {
+        let progress = progress.clone();
+        self.on_own_thread(async move |models| verify::verify(&models, &progress).await).await
+    }
+
+    /// For work that computes for long stretches, which would hold up the threads that serve requests.
+    async fn on_own_thread<T: Send + 'static>(
+        &self,
+        work: impl AsyncFnOnce(Self) -> T + Send + 'static,
+    ) -> T {
+        let (models, runtime, abandoned) = (self.clone(), Handle::current(), CancellationToken::new());
+        let _if_dropped = abandoned.clone().drop_guard();
+        let run = move || {
+            runtime.block_on(async {
+                tokio::select! {
+                    biased;
+                    () = abandoned.cancelled() => None,
+                    outcome = work(models) => Some(outcome),
+                }
+            })
+        };
+        match tokio::task::spawn_blocking(run).await {
+            Ok(Some(outcome)) => outcome,
+            Err(failure) if failure.is_panic() => std::panic::resume_unwind(failure.into_panic()),
+            // The runtime is shutting down, and is about to drop this future.
+            _ => std::future::pending().await,
+        }
     }
 
     fn stores(&self) -> impl Iterator<Item = (Model, Arc<dyn Store>)> {

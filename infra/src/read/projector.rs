@@ -11,17 +11,18 @@ use tillroll_events::log::Cursor;
 use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
 
+use super::Share;
 use super::feed::{Feed, Subscription};
 use super::lag::Lag;
 use super::source::Source;
 use super::store::{Found, Model, Store, lags};
-use crate::StoreError;
+use crate::{Progress, StoreError};
 
 const ROUND: Duration = Duration::from_secs(1);
-/// How long entries gather between writes, because a write costs far more than a row.
+/// How long entries gather between writes, because a write costs far more than a row. The wait is at
+/// least this, and grows with each record of the last batch up to the store's own limit.
 const GATHER: Duration = Duration::from_millis(50);
-/// A batch this large shows a backlog, which should not wait.
-const BACKLOG: i64 = 1_000;
+const GATHER_PER_RECORD: Duration = Duration::from_millis(4);
 /// How long a round may go on after the order to stop.
 const GRACE: Duration = Duration::from_secs(2);
 
@@ -36,8 +37,8 @@ pub struct Projector {
 /// What ends a round before its time is up.
 #[derive(Clone, Copy)]
 enum Until<'a> {
-    CaughtUp,
-    Stopped(&'a CancellationToken),
+    CaughtUp(&'a Progress),
+    Stopped(&'a CancellationToken, &'a Share),
 }
 
 impl Projector {
@@ -50,23 +51,34 @@ impl Projector {
         }
     }
 
-    pub async fn rebuild(source: &Arc<Source>, store: Arc<dyn Store>) -> Result<(), StoreError> {
+    pub async fn rebuild(
+        source: &Arc<Source>,
+        store: Arc<dyn Store>,
+        progress: &Progress,
+    ) -> Result<(), StoreError> {
         let mut projector = Self::new(source, &source.feeds(), store.start_over().await?);
+        progress.expect(source.ends().await?.iter().sum::<i64>().unsigned_abs());
         loop {
             if let Some(reason) = projector.look().await? {
                 return Err(StoreError::Unfit(format!("the read model cannot be rebuilt, because {reason}")));
             }
-            if projector.round(&source.ends().await?, Until::CaughtUp).await? {
+            if projector.round(&source.ends().await?, Until::CaughtUp(progress)).await? {
                 return Ok(());
             }
         }
     }
 
-    pub async fn follow(mut self, model: Model, lag: Lag, stop: CancellationToken) -> Result<(), StoreError> {
+    pub async fn follow(
+        mut self,
+        model: Model,
+        lag: &Lag,
+        share: &Share,
+        stop: &CancellationToken,
+    ) -> Result<(), StoreError> {
         let mut trouble = None;
         while !stop.is_cancelled() {
             let outcome = tokio::select! {
-                outcome = self.keep_up(model, &lag, &stop) => outcome,
+                outcome = self.keep_up(model, lag, Until::Stopped(stop, share)) => outcome,
                 () = async { stop.cancelled().await; sleep(GRACE).await } => break,
             };
             match outcome {
@@ -88,15 +100,15 @@ impl Projector {
         Ok(())
     }
 
-    async fn keep_up(&mut self, model: Model, lag: &Lag, stop: &CancellationToken) -> Result<(), StoreError> {
+    async fn keep_up(&mut self, model: Model, lag: &Lag, until: Until<'_>) -> Result<(), StoreError> {
         let ends = self.source.ends().await?;
         let looked = self.look().await;
         // Also when the store is down, which is when its lag matters most.
         lag.set(model, lags(&self.cursors, &ends));
         match looked? {
-            None => self.round(&ends, Until::Stopped(stop)).await.map(drop),
+            None => self.round(&ends, until).await.map(drop),
             Some(reason) => {
-                Self::rebuild(&self.source, self.store.clone()).await?;
+                Self::rebuild(&self.source, self.store.clone(), &Progress::default()).await?;
                 tracing::info!(%model, "rebuilt the read model, because {reason}");
                 Ok(())
             }
@@ -143,6 +155,13 @@ impl Round<'_> {
         cursor: &mut Cursor,
         end: i64,
     ) -> Result<(), StoreError> {
+        if let Until::Stopped(stop, share) = self.until
+            && !share.has(feed.partition())
+        {
+            feed.rest();
+            stop.run_until_cancelled(sleep_until(self.deadline)).await;
+            return Ok(());
+        }
         let mut resume_at = Instant::now();
         loop {
             let from = *cursor;
@@ -152,16 +171,21 @@ impl Round<'_> {
                 feed.next(from, self.deadline).await
             };
             let next = match self.until {
-                Until::CaughtUp if from.offset >= end => None,
-                Until::CaughtUp => next.await?,
-                Until::Stopped(stop) => stop.run_until_cancelled(next).await.unwrap_or(Ok(None))?,
+                Until::CaughtUp(_) if from.offset >= end => None,
+                Until::CaughtUp(_) => next.await?,
+                Until::Stopped(stop, _) => stop.run_until_cancelled(next).await.unwrap_or(Ok(None))?,
             };
             let Some(batch) = next else { return Ok(()) };
-            if batch.records() < BACKLOG {
-                resume_at = self.deadline.min(Instant::now() + GATHER);
+            if batch.to.offset >= end {
+                let records = u32::try_from(batch.records()).unwrap_or(u32::MAX);
+                let gather = (GATHER_PER_RECORD * records).min(self.store.longest_gather()).max(GATHER);
+                resume_at = self.deadline.min(Instant::now() + gather);
             }
             if self.store.write(&batch).await? {
                 *cursor = batch.to;
+                if let Until::CaughtUp(progress) = self.until {
+                    progress.advance(batch.records().unsigned_abs());
+                }
             } else {
                 // Another projector has this partition in hand. The next round looks again.
                 resume_at = self.deadline;

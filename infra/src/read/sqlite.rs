@@ -4,12 +4,12 @@ use std::path::Path;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use rusqlite::types::{Value as SqliteValue, ValueRef};
+use rusqlite::types::{Assign, ToSql, ValueRef};
 use rusqlite::{Connection, TransactionBehavior, params_from_iter};
 use tillroll_events::log::Cursor;
-use tillroll_projections::sql::{Dialect, Kind, Schema, Select, Value};
+use tillroll_projections::sql::{Dialect, Kind, Schema, Select, Value, Write};
 
-use super::database::{CHECKPOINTS, Catalogue, Database, Selected};
+use super::database::{CHECKPOINTS, Catalogue, Database, Selected, Visit};
 use super::feed::Batch;
 use super::store::{Found, Store, is_caught_up};
 use crate::StoreError;
@@ -52,9 +52,10 @@ impl Sqlite {
     /// Lists go on reading the old tables until the copy commits.
     async fn replace_live(&self) -> Result<(), StoreError> {
         self.writing.call(|connection| connection.execute("ATTACH ?1 AS live", [&self.path]))?;
-        let create = self.catalogue.named("live".into()).create_all();
+        let live = self.catalogue.named("live".into());
         let copy = |table| format!("INSERT OR REPLACE INTO live.\"{table}\" SELECT * FROM main.\"{table}\";");
-        let script = create + &Catalogue::tables().map(copy).collect::<String>();
+        let script =
+            live.create_all() + &Catalogue::tables().map(copy).collect::<String>() + &live.create_indexes();
         self.transact(TransactionBehavior::Immediate, move |connection| connection.execute_batch(&script))
             .await
     }
@@ -67,7 +68,8 @@ impl Store for Sqlite {
     }
 
     async fn create(&self) -> Result<(), StoreError> {
-        let script = self.catalogue.create_all();
+        let indexes = if self.is_rebuild { String::new() } else { self.catalogue.create_indexes() };
+        let script = self.catalogue.create_all() + &indexes;
         self.transact(TransactionBehavior::Immediate, move |connection| {
             if present(connection)?.is_some() { Ok(()) } else { connection.execute_batch(&script) }
         })
@@ -75,18 +77,12 @@ impl Store for Sqlite {
     }
 
     async fn write(&self, batch: &Batch) -> Result<bool, StoreError> {
-        let plan = self.catalogue.plan(batch);
+        let (plan, schema) = (self.catalogue.plan(batch), self.schema().clone());
         self.transact(TransactionBehavior::Immediate, move |connection| {
             if connection.prepare_cached(&plan.swap)?.execute([plan.new, plan.old])? == 0 {
                 return Ok(false);
             }
-            for (sql, write) in &plan.writes {
-                let mut statement = connection.prepare_cached(sql)?;
-                for row in &write.rows {
-                    statement.execute(params_from_iter(row.iter().map(to_sql)))?;
-                }
-            }
-            Ok(true)
+            write_all(connection, &schema, &plan.writes).map(|()| true)
         })
         .await
     }
@@ -122,14 +118,42 @@ impl Database for Sqlite {
     async fn read(&self, selects: Vec<Select>) -> Result<(Found, Vec<Selected>), StoreError> {
         let catalogue = self.catalogue.clone();
         self.transact(TransactionBehavior::Deferred, move |connection| {
-            let Some(present) = present(connection)? else { return Ok((Found::Nothing, Vec::new())) };
-            let found = catalogue.judge(&present, &texts(connection, &catalogue.select_checkpoints())?);
-            let selects = selects.iter().filter(|_| matches!(found, Found::At(_)));
-            let results = selects.map(|select| run(connection, select)).collect::<Result<_, _>>()?;
+            let mut results = vec![Vec::new(); selects.len()];
+            let found = scan(connection, &catalogue, &selects, &mut |number, row| results[number].push(row))?;
             Ok((found, results))
         })
         .await
     }
+
+    async fn scan(&self, selects: &[Select], visit: Visit<'_>) -> Result<Found, StoreError> {
+        self.reading.call(|connection| scan(&*connection.transaction()?, &self.catalogue, selects, visit))
+    }
+}
+
+fn scan(
+    connection: &Connection,
+    catalogue: &Catalogue,
+    selects: &[Select],
+    visit: Visit,
+) -> rusqlite::Result<Found> {
+    let Some(present) = present(connection)? else { return Ok(Found::Nothing) };
+    let found = catalogue.judge(&present, &texts(connection, &catalogue.select_checkpoints())?);
+    if matches!(found, Found::At(_)) {
+        for (number, select) in selects.iter().enumerate() {
+            for_each_row(connection, select, |row| visit(number, row))?;
+        }
+    }
+    Ok(found)
+}
+
+pub fn write_all(connection: &Connection, schema: &Schema, writes: &[Write]) -> rusqlite::Result<()> {
+    for write in writes {
+        let mut statement = connection.prepare_cached(&schema.write(write))?;
+        for row in &write.rows {
+            statement.execute(params_from_iter(row.iter().map(Parameter)))?;
+        }
+    }
+    Ok(())
 }
 
 /// The log supplies again whatever is lost.
@@ -148,7 +172,11 @@ fn texts(connection: &Connection, sql: &str) -> rusqlite::Result<Vec<String>> {
     connection.prepare_cached(sql)?.query_map([], |row| row.get(0))?.collect()
 }
 
-fn run(connection: &Connection, select: &Select) -> rusqlite::Result<Selected> {
+pub fn for_each_row(
+    connection: &Connection,
+    select: &Select,
+    mut visit: impl FnMut(Vec<Value>),
+) -> rusqlite::Result<()> {
     let read = |row: &rusqlite::Row| {
         select
             .kinds
@@ -157,18 +185,22 @@ fn run(connection: &Connection, select: &Select) -> rusqlite::Result<Selected> {
             .map(|(place, kind)| Ok(from_sql(*kind, row.get_ref(place)?)))
             .collect()
     };
-    let parameters = params_from_iter(select.parameters.iter().map(to_sql));
-    connection.prepare(&select.sql)?.query_map(parameters, read)?.collect()
+    let parameters = params_from_iter(select.parameters.iter().map(Parameter));
+    connection.prepare(&select.sql)?.query_map(parameters, read)?.try_for_each(|row| row.map(&mut visit))
 }
 
-fn to_sql(value: &Value) -> SqliteValue {
-    match value {
-        Value::Null => SqliteValue::Null,
-        Value::Integer(number) => (*number).into(),
-        Value::Text(text) => text.clone().into(),
-        Value::Boolean(flag) => (*flag).into(),
-        // Always with milliseconds, so that times sort as text.
-        Value::Time(instant) => format!("{instant:.3}").into(),
+pub struct Parameter<'a>(pub &'a Value);
+
+impl ToSql for Parameter<'_> {
+    fn to_sql(&self, place: Assign) -> rusqlite::Result<()> {
+        match self.0 {
+            Value::Null => ValueRef::Null.to_sql(place),
+            Value::Integer(number) => number.to_sql(place),
+            Value::Text(text) => text.to_sql(place),
+            Value::Boolean(flag) => flag.to_sql(place),
+            // Always with milliseconds, so that times sort as text.
+            Value::Time(instant) => format!("{instant:.3}").to_sql(place),
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 //! What a projector needs of a store.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
@@ -39,6 +40,11 @@ pub trait Store: Send + Sync {
     /// Writes the batch and moves its partition's checkpoint. Returns `false`, having changed nothing,
     /// if the checkpoint was not at the start of the batch.
     async fn write(&self, batch: &Batch) -> Result<bool, StoreError>;
+
+    /// How long a busy partition's entries may gather for one write.
+    fn longest_gather(&self) -> Duration {
+        Duration::from_millis(250)
+    }
 
     /// Ends a round of writes that `reached` these cursors, and says whether readers now find all that
     /// the log held before `ends`.

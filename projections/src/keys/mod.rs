@@ -6,7 +6,7 @@ mod owned;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 
 use tillroll_events::log::Entry;
@@ -62,6 +62,13 @@ pub struct Slot {
 }
 
 impl Family {
+    pub fn has(self, key: &[u8]) -> bool {
+        match self.pattern.strip_suffix('*') {
+            Some(stem) => key.starts_with(stem.as_bytes()),
+            None => key == self.pattern.as_bytes(),
+        }
+    }
+
     /// The key with this in place of the part that has the `*`.
     fn key(self, suffix: impl Display) -> Slot {
         let key = match self.pattern.rsplit_once(':') {
@@ -98,6 +105,26 @@ pub struct StoredKey {
 #[derive(Default)]
 pub struct Keys(BTreeMap<Slot, Option<String>>);
 
+/// The changes that may or may not have been made when a key was read.
+#[derive(Default)]
+pub struct InFlight(BTreeSet<(Slot, Option<String>)>);
+
+impl InFlight {
+    pub fn record(&mut self, entry: &Entry) {
+        let mut keys = Keys::default();
+        keys.record(entry);
+        self.0.extend(keys.into_changes());
+    }
+
+    fn sets(&self, slot: &Slot, value: Option<&str>) -> bool {
+        self.0.contains(&(slot.clone(), value.map(Into::into)))
+    }
+
+    fn removes(&self, slot: &Slot) -> bool {
+        self.sets(slot, None) || self.sets(&slot.clone().member(""), None)
+    }
+}
+
 impl Keys {
     pub fn record(&mut self, entry: &Entry) {
         for event in &entry.events {
@@ -130,8 +157,8 @@ impl Keys {
         self.0.into_iter()
     }
 
-    /// Names every way in which the `stored` keys differ from these.
-    pub fn differences(mut self, stored: Vec<StoredKey>) -> Vec<String> {
+    /// Names every way in which the `stored` keys differ from these, unless a change in flight explains it.
+    pub fn differences(mut self, stored: Vec<StoredKey>, in_flight: &InFlight) -> Vec<String> {
         let mut differences = Vec::new();
         for StoredKey { key, shape, members } in stored {
             let Ok(shape) = shape.parse() else {
@@ -145,12 +172,13 @@ impl Keys {
                 let slot = Slot { key: key.clone(), shape, member };
                 match self.0.remove(&slot).flatten() {
                     Some(due) if due == found => {}
+                    _ if in_flight.sets(&slot, Some(&found)) => {}
                     Some(due) => differences.push(format!("{} is {found}, not {due}", slot.name())),
                     None => differences.push(format!("{} is not in the log", slot.name())),
                 }
             }
         }
-        let missing = self.0.iter().filter(|(_, value)| value.is_some());
+        let missing = self.0.iter().filter(|(slot, value)| value.is_some() && !in_flight.removes(slot));
         differences.extend(missing.map(|(slot, _)| format!("{} is missing", slot.name())));
         differences
     }

@@ -49,7 +49,7 @@ fn altered_missing_and_extra_members_are_named() {
         "the stream seckill:skus is not in the log".to_owned(),
         "\"sale_mug\" in the hash seckill:skus is missing".to_owned(),
     ];
-    assert_eq!(keys_after("hold 1").differences(found), expected);
+    assert_eq!(keys_after("hold 1").differences(found, &InFlight::default()), expected);
 }
 
 #[test]
@@ -70,4 +70,21 @@ fn a_discount_is_in_redis_until_it_ends_and_in_the_run_keys_while_it_runs() {
     }
     assert_eq!(naming_it("pause discount"), ["ID", "toend"]);
     assert_eq!(naming_it("end discount"), [""; 0]);
+}
+
+#[test]
+fn a_key_that_changed_while_it_was_read_may_have_any_of_its_values_and_no_other() {
+    let differences = |last_step, counter: &str| {
+        let mut in_flight = InFlight::default();
+        let later = entries(&until(last_step)).into_iter().skip(until("list item").len());
+        later.for_each(|(_, entry)| in_flight.record(&entry));
+        let members = vec![(String::new(), counter.into())];
+        let found = StoredKey { key: COUNTER.into(), shape: "string".into(), members };
+        keys_after("list item").differences(vec![found], &in_flight)
+    };
+    for counter in ["5", "3", "2"] {
+        assert_eq!(differences("close item", counter), [""; 0]);
+    }
+    assert_eq!(differences("close item", "4"), [format!("{COUNTER} is 4, not 5")]);
+    assert_eq!(differences("hold 2", "2").len(), 2, "nothing has removed the list item and the field");
 }

@@ -22,7 +22,7 @@ impl Schema {
         format!("\"{}\".\"{name}\"", self.name)
     }
 
-    /// Creates the table and its indexes.
+    /// With its primary key, and without its other indexes.
     pub fn create_table(&self, table: &Table) -> String {
         let define = |column: &Column| {
             let constraint = if column.nullable { "" } else { " NOT NULL" };
@@ -31,8 +31,12 @@ impl Schema {
         let (name, columns, key) =
             (self.qualified(table.name), list(table.columns, define), list(table.key(), quoted));
         let options = self.either("", " STRICT");
-        let indexes: String = table.indexes.iter().map(|places| self.create_index(table, places)).collect();
-        format!("CREATE TABLE {name} ({columns}, PRIMARY KEY ({key})){options};\n{indexes}")
+        format!("CREATE TABLE {name} ({columns}, PRIMARY KEY ({key})){options};\n")
+    }
+
+    /// Those that the table lacks.
+    pub fn create_indexes(&self, table: &Table) -> String {
+        table.indexes.iter().map(|places| self.create_index(table, places)).collect()
     }
 
     fn create_index(&self, table: &Table, places: &[usize]) -> String {
@@ -45,13 +49,19 @@ impl Schema {
         // Nobody searches for the rows that lack a value, so they need not pay for the index.
         let filter = columns.first().filter(|first| first.nullable);
         let filter = filter.map(|first| format!(" WHERE {} IS NOT NULL", quoted(first))).unwrap_or_default();
-        format!("CREATE INDEX {target} ({}){filter};\n", list(columns, quoted))
+        format!("CREATE INDEX IF NOT EXISTS {target} ({}){filter};\n", list(columns, quoted))
     }
 
     /// PostgreSQL needs this to run in a transaction.
     pub fn create_view(&self, view: &View) -> String {
         let search_path = self.either(format!("SET LOCAL search_path = \"{}\"; ", self.name), String::new());
         format!("{search_path}CREATE VIEW {} AS {};\n", self.qualified(view.name), (view.select)(self))
+    }
+
+    /// PostgreSQL's fastest way in, if the rows are new. It fails if one of them is there after all.
+    pub fn copy(&self, write: &Write) -> Option<String> {
+        let (name, columns) = (self.qualified(write.table.name), list(write.table.columns, quoted));
+        (write.action == Action::Add).then(|| format!("COPY {name} ({columns}) FROM STDIN (FORMAT binary)"))
     }
 
     /// For PostgreSQL, one statement for all the rows, taking an array for each column. For SQLite, a
@@ -71,7 +81,10 @@ impl Schema {
             Dialect::Sqlite => format!("SELECT {}", list(1..=columns.len(), |number| self.parameter(number))),
         };
         let change = match write.action {
-            Action::Put => {
+            Action::Add if self.dialect == Dialect::Sqlite => {
+                return format!("INSERT OR REPLACE INTO {name} ({names}) {given}");
+            }
+            Action::Add | Action::Put => {
                 let update = if rest.is_empty() {
                     "NOTHING".into()
                 } else {
@@ -105,7 +118,7 @@ impl Schema {
     /// An aggregate that makes one JSON array, as text, of a JSON column's values.
     pub(super) fn json_array(&self, column: &Column) -> String {
         match self.dialect {
-            Dialect::Postgres => format!("coalesce(jsonb_agg({}), '[]')::text", quoted(column)),
+            Dialect::Postgres => format!("coalesce(json_agg({}), '[]')::text", quoted(column)),
             Dialect::Sqlite => format!("json_group_array(json({}))", quoted(column)),
         }
     }
@@ -131,7 +144,8 @@ impl Schema {
             Kind::Text => self.either("text COLLATE \"C\"", "TEXT"),
             Kind::Boolean => self.either("boolean", "INTEGER"),
             Kind::Time => self.either("timestamptz", "TEXT"),
-            Kind::Json => self.either("jsonb", "TEXT"),
+            // Not `jsonb`, whose parsing would cost as much as the rest of an order's row.
+            Kind::Json => self.either("json", "TEXT"),
         }
     }
 
@@ -149,7 +163,7 @@ fn array_of(kind: Kind) -> &'static str {
         Kind::Text => "text[]",
         Kind::Boolean => "boolean[]",
         Kind::Time => "timestamptz[]",
-        Kind::Json => "text[]::jsonb[]",
+        Kind::Json => "text[]::json[]",
     }
 }
 

@@ -4,18 +4,19 @@ use std::collections::BTreeMap;
 
 use tillroll_events::log::{Entry, Position};
 
-use super::{Cell, Column, Key, Kind, TABLES, Table, TableRow, Value};
+use super::{Cell, Column, Key, TABLES, Table, TableRow, Value};
 use crate::origin::Origin;
 use crate::tables;
 
-/// What some entries do to the tables. For a projector they are a batch, and these are its writes. For
-/// `verify` they are the whole log, and these are what the tables should hold.
+/// What some entries do to the tables.
 #[derive(Default)]
 pub struct Rows(BTreeMap<&'static str, BTreeMap<Vec<Value>, Change>>);
 
 enum Change {
     /// The values that follow the key.
     Put(Vec<Value>),
+    /// The same, of a row that no earlier entry has written.
+    Add(Vec<Value>),
     Patch(BTreeMap<usize, Value>),
     Delete,
 }
@@ -30,6 +31,7 @@ pub struct Write {
 
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Action {
+    Add,
     Put,
     /// Of the columns at these places.
     Patch(Vec<usize>),
@@ -41,7 +43,7 @@ impl Write {
     pub fn columns(&self) -> Vec<&'static Column> {
         let Self { table, action, .. } = self;
         match action {
-            Action::Put => table.columns.iter().collect(),
+            Action::Add | Action::Put => table.columns.iter().collect(),
             Action::Patch(places) => {
                 table.key().iter().chain(places.iter().map(|at| &table.columns[*at])).collect()
             }
@@ -58,16 +60,27 @@ impl Rows {
     }
 
     pub(crate) fn put<R: TableRow>(&mut self, row: R) {
+        self.set(row, Change::Put);
+    }
+
+    /// A cheaper [`Rows::put`], for a row that is written whole only once.
+    pub(crate) fn add<R: TableRow>(&mut self, row: R) {
+        self.set(row, Change::Add);
+    }
+
+    fn set<R: TableRow>(&mut self, row: R, change: fn(Vec<Value>) -> Change) {
         let mut rest = row.write();
         let key = rest.drain(..R::TABLE.key_len).collect();
-        self.of::<R>().insert(key, Change::Put(rest));
+        self.of::<R>().insert(key, change(rest));
     }
 
     /// Changes nothing if there is no such row.
     pub(crate) fn patch<R: TableRow>(&mut self, key: Key<R>, cells: impl IntoIterator<Item = Cell<R>>) {
         let cells = cells.into_iter().map(|Cell(place, value, _)| (place, value));
         match self.of::<R>().entry(key.0).or_insert_with(|| Change::Patch(BTreeMap::new())) {
-            Change::Put(rest) => cells.for_each(|(place, value)| rest[place - R::TABLE.key_len] = value),
+            Change::Put(rest) | Change::Add(rest) => {
+                cells.for_each(|(place, value)| rest[place - R::TABLE.key_len] = value)
+            }
             Change::Patch(earlier) => earlier.extend(cells),
             Change::Delete => {}
         }
@@ -86,8 +99,9 @@ impl Rows {
         let mut writes = Vec::new();
         for &table in TABLES {
             let mut by_action = BTreeMap::<_, Vec<_>>::new();
-            for (mut row, change) in self.0.remove(table.name).unwrap_or_default() {
-                let (action, rest) = match change {
+            for (key, change) in self.0.remove(table.name).unwrap_or_default() {
+                let (action, mut row) = match change {
+                    Change::Add(rest) => (Action::Add, rest),
                     Change::Put(rest) => (Action::Put, rest),
                     Change::Patch(cells) => {
                         let (places, rest) = cells.into_iter().unzip();
@@ -95,44 +109,14 @@ impl Rows {
                     }
                     Change::Delete => (Action::Delete, Vec::new()),
                 };
-                row.extend(rest);
+                // A whole row still has the room that its key left.
+                row.splice(..0, key);
                 by_action.entry(action).or_default().push(row);
             }
             writes.extend(by_action.into_iter().map(|(action, rows)| Write { table, action, rows }));
         }
         writes
     }
-
-    /// Names every way in which a table's `stored` rows differ from these, and forgets the table.
-    pub fn differences(&mut self, table: &Table, stored: Vec<Vec<Value>>) -> Vec<String> {
-        let name = |key: &[Value]| {
-            let parts: Vec<_> = key.iter().map(Value::to_string).collect();
-            format!("{} ({})", table.name, parts.join(", "))
-        };
-        let mut expected = self.0.remove(table.name).unwrap_or_default();
-        let mut differences = Vec::new();
-        for row in &stored {
-            let (key, found) = row.split_at(table.key_len);
-            let Some(Change::Put(rest)) = expected.remove(key) else {
-                differences.push(format!("{} is not in the log", name(key)));
-                continue;
-            };
-            for ((column, found), due) in table.columns[table.key_len..].iter().zip(found).zip(&rest) {
-                if !is_same(column.kind, found, due) {
-                    differences.push(format!("{} has {} = {found}, not {due}", name(key), column.name));
-                }
-            }
-        }
-        let missing = expected.iter().filter(|(_, change)| matches!(change, Change::Put(_)));
-        differences.extend(missing.map(|(key, _)| format!("{} is missing", name(key))));
-        differences
-    }
-}
-
-/// PostgreSQL keeps what JSON means, not how it was spelt.
-fn is_same(kind: Kind, found: &Value, due: &Value) -> bool {
-    let meaning = |value: &Value| serde_json::from_str::<serde_json::Value>(value.as_text()?).ok();
-    found == due || kind == Kind::Json && meaning(found).is_some_and(|found| Some(found) == meaning(due))
 }
 
 #[cfg(test)]

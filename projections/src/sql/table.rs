@@ -28,8 +28,14 @@ pub struct View {
 }
 
 impl Table {
-    pub(crate) fn key(&self) -> &[Column] {
+    pub fn key(&self) -> &[Column] {
         &self.columns[..self.key_len]
+    }
+
+    /// What people call the row that starts with this key.
+    pub fn name_of(&self, row: &[Value]) -> String {
+        let parts: Vec<_> = row.iter().take(self.key_len).map(Value::to_string).collect();
+        format!("{} ({})", self.name, parts.join(", "))
     }
 }
 

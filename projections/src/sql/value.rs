@@ -148,7 +148,9 @@ pub(crate) struct Json(String);
 
 impl Json {
     pub fn of(content: &impl Serialize) -> Self {
-        let text = serde_json::to_string(content).expect("projected types have only string keys");
+        let mut bytes = Vec::with_capacity(512);
+        serde_json::to_writer(&mut bytes, content).expect("projected types have only string keys");
+        let text = String::from_utf8(bytes).expect("JSON is UTF-8");
         if !text.contains(r"\u0000") {
             return Self(text);
         }

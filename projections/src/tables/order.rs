@@ -138,7 +138,7 @@ pub(super) fn project(rows: &mut Rows, origin: Origin, event: &OrderEvent) {
 
 fn place(rows: &mut Rows, event: &OrderEvent, terms: &OrderTerms) {
     let (order_id, price) = (event.order_id, &terms.price);
-    rows.put(orders::Row {
+    rows.add(orders::Row {
         id: order_id,
         buyer_id: event.buyer_id.clone(),
         status: OrderStatus::AwaitingPayment,
@@ -165,7 +165,7 @@ fn place(rows: &mut Rows, event: &OrderEvent, terms: &OrderTerms) {
         let PricedLine { kind, coins_granted, period, supplier_id, .. } = priced;
         for Share { offer_id, amount, platform_funded } in shares {
             let (seller_id, seller_funded) = (seller_id.clone(), amount - platform_funded);
-            rows.put(order_line_shares::Row {
+            rows.add(order_line_shares::Row {
                 order_id,
                 line,
                 offer_id,
@@ -175,7 +175,7 @@ fn place(rows: &mut Rows, event: &OrderEvent, terms: &OrderTerms) {
                 platform_funded,
             });
         }
-        rows.put(order_lines::Row {
+        rows.add(order_lines::Row {
             order_id,
             line,
             seller_id,
@@ -195,7 +195,7 @@ fn place(rows: &mut Rows, event: &OrderEvent, terms: &OrderTerms) {
 
 fn add_to_history(rows: &mut Rows, origin: Origin, event: &OrderEvent) {
     let data = public::order::describe(event);
-    rows.put(order_events::Row {
+    rows.add(order_events::Row {
         order_id: event.order_id,
         version: origin.version(),
         event_type: data.event_type().to_owned(),

@@ -68,7 +68,7 @@ pub(super) const REFUND_RECORD: View = View {
 
 pub(super) fn project(rows: &mut Rows, event: &OrderEvent) {
     match &event.change {
-        OrderChange::PaymentReceived { payment, .. } => rows.put(payments::Row {
+        OrderChange::PaymentReceived { payment, .. } => rows.add(payments::Row {
             order_id: event.order_id,
             provider: payment.provider,
             transaction_id: Label(payment.transaction_id.clone()),

@@ -117,7 +117,7 @@ fn select_settlements(_: &Schema) -> String {
 pub(super) fn project(rows: &mut Rows, origin: Origin, booking: &Booking) {
     let Booking { kind, day, order_id, seller_id, cash, coins, shipping, offers } = booking.clone();
     let OfferCosts { seller_discounts, seller_coupons, platform_discounts, platform_coupons } = offers;
-    rows.put(bookings::Row {
+    rows.add(bookings::Row {
         order_id,
         version: origin.version(),
         kind,

@@ -112,7 +112,7 @@ pub(super) fn set_stock(rows: &mut Rows, seller_id: &SellerId, product_id: &Prod
 fn enter(rows: &mut Rows, movement: &Movement, at: Timestamp, return_no: u64, deadline: Option<Timestamp>) {
     let is_return = return_no > 0;
     for line in &movement.lines {
-        rows.put(stock_ledger::Row {
+        rows.add(stock_ledger::Row {
             order_id: movement.hold_id,
             seller_id: movement.seller_id.clone(),
             product_id: line.product_id.clone(),

@@ -53,7 +53,7 @@ pub(super) fn project(rows: &mut Rows, at: Timestamp, event: &UsageEvent) {
         }
     }
     match (&event.order, event.change) {
-        (Some(taken), state @ UsageChange::Held) => rows.put(offer_uses::Row {
+        (Some(taken), state @ UsageChange::Held) => rows.add(offer_uses::Row {
             order_id: taken.order_id,
             offer_id: event.offer_id,
             buyer_id: event.buyer_id.clone(),

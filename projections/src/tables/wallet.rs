@@ -88,7 +88,7 @@ pub(super) fn project(rows: &mut Rows, origin: Origin, event: &WalletEvent) {
     let Balance { balance, held } = after;
     rows.put(wallets::Row { buyer_id: buyer_id.clone(), wallet: wallet.clone(), balance, held });
     let (version, occurred_at) = (origin.version(), origin.entry.at);
-    rows.put(wallet_ledger::Row {
+    rows.add(wallet_ledger::Row {
         buyer_id,
         wallet,
         version,
@@ -119,7 +119,7 @@ pub(super) fn project_packet(rows: &mut Rows, at: Timestamp, event: &PacketEvent
         expires_at,
     });
     if let PacketEvent::Claimed { buyer_id, amount, .. } = event {
-        rows.put(red_packet_claims::Row {
+        rows.add(red_packet_claims::Row {
             packet_id: id,
             buyer_id: buyer_id.clone(),
             amount: *amount,

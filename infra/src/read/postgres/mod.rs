@@ -5,6 +5,7 @@ mod tls;
 mod values;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use async_trait::async_trait;
 use deadpool_postgres::{Object, Transaction};
@@ -15,7 +16,7 @@ use tokio_postgres::error::SqlState;
 use tokio_postgres::{Error, IsolationLevel};
 
 pub(crate) use self::server::Server;
-use super::database::{Catalogue, Database, Plan, Selected};
+use super::database::{Catalogue, Database, Plan, Selected, Visit};
 use super::feed::Batch;
 use super::store::{Found, Store, is_caught_up};
 use crate::{Namespace, StoreError};
@@ -31,13 +32,24 @@ pub struct Postgres {
     catalogue: Catalogue,
     /// A rebuild fills a schema of its own, and moves its tables to this one once caught up.
     replaces: Option<Catalogue>,
+    /// Whether a rebuild has caught up once, and has built its indexes.
+    is_indexed: AtomicBool,
 }
 
 impl Postgres {
-    pub async fn open(url: &str, namespace: &Namespace, partitions: u16) -> Result<Self, StoreError> {
+    pub fn new(url: &str, namespace: &Namespace, partitions: u16) -> Result<Self, StoreError> {
         let schema = Schema { dialect: Dialect::Postgres, name: namespace.sql_schema().to_owned() };
-        let server = Server::connect(url, partitions).await?;
-        Ok(Self { server, catalogue: Catalogue::new(schema, partitions), replaces: None })
+        let server = Server::new(url, partitions)?;
+        Ok(Self {
+            server,
+            catalogue: Catalogue::new(schema, partitions),
+            replaces: None,
+            is_indexed: true.into(),
+        })
+    }
+
+    pub async fn greet(&self) -> Result<(), StoreError> {
+        self.server.greet().await
     }
 
     /// Starts a transaction in which no other projector makes, drops or moves this shop's tables.
@@ -69,17 +81,40 @@ impl Postgres {
         Ok(self.catalogue.judge(&values::texts(&present)?, &values::texts(&checkpoints)?))
     }
 
-    async fn try_read(
+    async fn try_scan(
         &self,
         client: &mut Object,
         selects: &[Select],
-    ) -> Result<(Found, Vec<Selected>), Error> {
+        visit: Visit<'_>,
+    ) -> Result<Found, Error> {
         let snapshot = client.build_transaction().isolation_level(IsolationLevel::RepeatableRead);
         let transaction = snapshot.read_only(true).start().await?;
         let found = self.find(&transaction).await?;
-        let selects = selects.iter().filter(|_| matches!(found, Found::At(_)));
-        let results = try_join_all(selects.map(|select| values::select(&transaction, select))).await?;
-        Ok((found, results))
+        if matches!(found, Found::At(_)) {
+            for (number, select) in selects.iter().enumerate() {
+                values::for_each_row(&transaction, select, |row| visit(number, row)).await?;
+            }
+        }
+        Ok(found)
+    }
+
+    async fn try_write(&self, client: &mut Object, plan: &Plan, may_copy: bool) -> Result<bool, Error> {
+        let transaction = client.transaction().await?;
+        transaction.batch_execute(WRITE_SETTINGS).await?;
+        let swap = transaction.prepare_cached(&plan.swap).await?;
+        if transaction.execute(&swap, &[&plan.new, &plan.old]).await? == 0 {
+            return Ok(false);
+        }
+        let mut others = Vec::new();
+        for write in &plan.writes {
+            match self.schema().copy(write).filter(|_| may_copy) {
+                Some(copy) => _ = values::copy(&transaction, &copy, write).await?,
+                None => others.push((self.schema().write(write), write)),
+            }
+        }
+        // Polled together, so that they share one round trip.
+        try_join_all(others.iter().map(|(sql, write)| values::write(&transaction, sql, write))).await?;
+        transaction.commit().await.map(|()| true)
     }
 
     async fn try_create(&self, client: &mut Object) -> Result<(), Error> {
@@ -89,15 +124,23 @@ impl Postgres {
         if absent.try_get(0)? {
             ensure_schema(&transaction, self.schema()).await?;
             transaction.batch_execute(&self.catalogue.create_all()).await?;
+            if self.replaces.is_none() {
+                transaction.batch_execute(&self.catalogue.create_indexes()).await?;
+            }
         }
         transaction.commit().await
     }
 
-    /// Changes nothing unless these tables, which another rebuild may share, have caught up.
+    /// Does nothing unless these tables, which another rebuild may share, have caught up.
     async fn try_replace(&self, client: &mut Object, live: &Catalogue, ends: &[i64]) -> Result<bool, Error> {
         let transaction = self.exclusively(client).await?;
         if !matches!(self.find(&transaction).await?, Found::At(cursors) if is_caught_up(&cursors, ends)) {
             return Ok(false);
+        }
+        transaction.batch_execute(&self.catalogue.create_indexes()).await?;
+        if !self.is_indexed.swap(true, Relaxed) {
+            // That took a while, and lists should not step back by as much.
+            return transaction.commit().await.map(|()| false);
         }
         ensure_schema(&transaction, &live.schema).await?;
         let (ours, theirs) = (self.schema(), &live.schema.name);
@@ -128,7 +171,12 @@ impl Store for Postgres {
 
     async fn write(&self, batch: &Batch) -> Result<bool, StoreError> {
         let plan = self.catalogue.plan(batch);
-        match try_write(&mut self.server.client().await?, &plan).await {
+        let mut written = self.try_write(&mut self.server.client().await?, &plan, true).await;
+        // A row that was put there by hand must not stop the projector.
+        if written.as_ref().is_err_and(|error| error.code() == Some(&SqlState::UNIQUE_VIOLATION)) {
+            written = self.try_write(&mut self.server.client().await?, &plan, false).await;
+        }
+        match written {
             Err(error) if is_missing(&error) => Ok(false),
             written => self.server.explain(written),
         }
@@ -151,7 +199,12 @@ impl Store for Postgres {
     async fn start_over(self: Arc<Self>) -> Result<Arc<dyn Store>, StoreError> {
         // No namespace has a tilde, so this is no other shop's schema.
         let catalogue = self.catalogue.named(format!("{}~rebuild", self.schema().name));
-        let beside = Self { server: self.server.clone(), catalogue, replaces: Some(self.catalogue.clone()) };
+        let beside = Self {
+            server: self.server.clone(),
+            catalogue,
+            replaces: Some(self.catalogue.clone()),
+            is_indexed: false.into(),
+        };
         self.server.explain(beside.try_discard(&mut self.server.client().await?).await)?;
         Ok(Arc::new(beside))
     }
@@ -164,20 +217,14 @@ impl Database for Postgres {
     }
 
     async fn read(&self, selects: Vec<Select>) -> Result<(Found, Vec<Selected>), StoreError> {
-        self.server.explain(self.try_read(&mut self.server.client().await?, &selects).await)
+        let mut results = vec![Vec::new(); selects.len()];
+        let found = self.scan(&selects, &mut |number, row| results[number].push(row)).await?;
+        Ok((found, results))
     }
-}
 
-async fn try_write(client: &mut Object, plan: &Plan) -> Result<bool, Error> {
-    let transaction = client.transaction().await?;
-    transaction.batch_execute(WRITE_SETTINGS).await?;
-    let swap = transaction.prepare_cached(&plan.swap).await?;
-    if transaction.execute(&swap, &[&plan.new, &plan.old]).await? == 0 {
-        return Ok(false);
+    async fn scan(&self, selects: &[Select], visit: Visit<'_>) -> Result<Found, StoreError> {
+        self.server.explain(self.try_scan(&mut self.server.client().await?, selects, visit).await)
     }
-    // Polled together, so that they share one round trip.
-    try_join_all(plan.writes.iter().map(|(sql, write)| values::write(&transaction, sql, write))).await?;
-    transaction.commit().await.map(|()| true)
 }
 
 /// `IF NOT EXISTS` would need the right to create schemas even where one was made for us.

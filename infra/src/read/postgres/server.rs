@@ -1,8 +1,9 @@
 //! Connections to PostgreSQL.
 
+use std::error::Error as _;
 use std::time::Duration;
 
-use deadpool_postgres::{Manager, Object, Pool, Runtime};
+use deadpool_postgres::{Manager, Object, Pool, PoolError, Runtime};
 use tokio_postgres::Config;
 use tokio_postgres::config::Host;
 use tokio_postgres::error::SqlState;
@@ -23,7 +24,7 @@ pub struct Server {
 
 impl Server {
     /// Leaves room for a writer for each partition.
-    pub async fn connect(url: &str, partitions: u16) -> Result<Self, StoreError> {
+    pub fn new(url: &str, partitions: u16) -> Result<Self, StoreError> {
         let (mut config, tls) = configure(url)?;
         // The default lets a connection to a host that has vanished hang for two hours.
         config.keepalives_idle(Duration::from_secs(15)).tcp_user_timeout(Duration::from_secs(60));
@@ -34,9 +35,18 @@ impl Server {
             .create_timeout(Some(PATIENCE))
             .wait_timeout(Some(PATIENCE))
             .build();
-        let server = Self { pool: pool.map_err(|error| unusable(&error))?, address };
-        drop(server.client().await?);
-        Ok(server)
+        Ok(Self { pool: pool.map_err(|error| unusable(&error))?, address })
+    }
+
+    /// Tells a server that is down from one that refuses the URL's user, password, database or TLS.
+    pub async fn greet(&self) -> Result<(), StoreError> {
+        match self.pool.get().await {
+            Ok(_) => Ok(()),
+            Err(PoolError::Backend(error)) if !is_outage(&error) => {
+                Err(StoreError::refused(SERVICE, &self.address, &error))
+            }
+            Err(error) => Err(StoreError::unavailable(SERVICE, &self.address, &error)),
+        }
     }
 
     pub async fn client(&self) -> Result<Object, StoreError> {
@@ -58,6 +68,16 @@ impl Server {
             _ => StoreError::unavailable(SERVICE, address, &error),
         })
     }
+}
+
+fn is_outage(error: &tokio_postgres::Error) -> bool {
+    // The classes for a broken connection, a lack of resources, and starting up or shutting down.
+    let is_passing =
+        |state: &SqlState| ["08", "53", "57"].iter().any(|class| state.code().starts_with(class));
+    let mut causes = std::iter::successors(error.source(), |cause| (*cause).source());
+    error
+        .code()
+        .map_or_else(|| error.is_closed() || causes.any(|cause| cause.is::<std::io::Error>()), is_passing)
 }
 
 fn address_of(config: &Config) -> String {

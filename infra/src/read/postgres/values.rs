@@ -1,14 +1,20 @@
 //! Values on their way to and from PostgreSQL.
 
+use std::io::Cursor;
+use std::pin::pin;
 use std::time::{Duration, SystemTime};
 
 use deadpool_postgres::Transaction;
+use futures_util::{SinkExt, TryStreamExt};
 use tillroll_events::Timestamp;
 use tillroll_projections::sql::{Kind, Select, Value, Write};
 use tokio_postgres::types::ToSql;
 use tokio_postgres::{Error, Row};
 
-use crate::read::database::Selected;
+/// The signature of `COPY`'s binary format, no flags, and no extension.
+const COPY_HEADER: &[u8] = b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0";
+/// PostgreSQL counts time from the year 2000.
+const EPOCH_MS: i64 = 946_684_800_000;
 
 type Parameter<'a> = Box<dyn ToSql + Send + Sync + 'a>;
 
@@ -19,12 +25,46 @@ pub async fn write(transaction: &Transaction<'_>, sql: &str, write: &Write) -> R
     transaction.execute(&transaction.prepare_cached(sql).await?, &borrowed(&arrays)).await
 }
 
-pub async fn select(transaction: &Transaction<'_>, select: &Select) -> Result<Selected, Error> {
+/// Encoded here and sent whole, because the driver's writer would make a system call for each 4 kB.
+pub async fn copy(transaction: &Transaction<'_>, sql: &str, write: &Write) -> Result<u64, Error> {
+    let mut bytes = Vec::with_capacity(write.rows.len() * 256);
+    bytes.extend_from_slice(COPY_HEADER);
+    for row in &write.rows {
+        bytes.extend_from_slice(&(row.len() as i16).to_be_bytes());
+        row.iter().for_each(|value| encode(value, &mut bytes));
+    }
+    bytes.extend_from_slice(&(-1_i16).to_be_bytes());
+    let mut sink = pin!(transaction.copy_in(&transaction.prepare_cached(sql).await?).await?);
+    sink.feed(Cursor::new(bytes)).await?;
+    sink.finish().await
+}
+
+fn encode(value: &Value, bytes: &mut Vec<u8>) {
+    let mut field = |content: &[u8]| {
+        bytes.extend_from_slice(&(content.len() as i32).to_be_bytes());
+        bytes.extend_from_slice(content);
+    };
+    match value {
+        Value::Null => bytes.extend_from_slice(&(-1_i32).to_be_bytes()),
+        Value::Integer(number) => field(&number.to_be_bytes()),
+        Value::Text(text) => field(text.as_bytes()),
+        Value::Boolean(flag) => field(&[u8::from(*flag)]),
+        Value::Time(instant) => field(&((instant.ms() - EPOCH_MS) * 1_000).to_be_bytes()),
+    }
+}
+
+pub async fn for_each_row(
+    transaction: &Transaction<'_>,
+    select: &Select,
+    mut visit: impl FnMut(Vec<Value>),
+) -> Result<(), Error> {
     let parameters: Vec<_> = select.parameters.iter().map(scalar).collect();
-    let rows = transaction.query(&select.sql, &borrowed(&parameters)).await?;
-    let read_row =
-        |row| select.kinds.iter().enumerate().map(|(place, kind)| read(row, place, *kind)).collect();
-    rows.iter().map(read_row).collect()
+    let mut rows = pin!(transaction.query_raw(&select.sql, borrowed(&parameters)).await?);
+    while let Some(row) = rows.try_next().await? {
+        let values = select.kinds.iter().enumerate().map(|(place, kind)| read(&row, place, *kind));
+        visit(values.collect::<Result<_, _>>()?);
+    }
+    Ok(())
 }
 
 pub fn texts(rows: &[Row]) -> Result<Vec<String>, Error> {

@@ -20,8 +20,7 @@ impl HotKeys {
     pub async fn units_left(&self, code: &FlashCode) -> Result<Option<u64>, StoreError> {
         let redis = &*self.0;
         let keys = [READY, &units_left_key(code)].map(|key| redis.namespace.redis_key(key));
-        let read = redis::cmd("MGET").arg(&keys).query_async(&mut redis.connection.clone()).await;
-        let (ready, left): (Option<String>, Option<u64>) = redis.explain(read)?;
+        let (ready, left): (Option<String>, Option<u64>) = redis.server.query(redis::cmd("MGET").arg(&keys)).await?;
         Ok(ready.and(left))
     }
 
@@ -43,7 +42,7 @@ impl HotKeys {
                 .ignore()
                 .hvals(&key);
         }
-        let by_node: Vec<Vec<u32>> = redis.explain(calls.query_async(&mut redis.connection.clone()).await)?;
+        let by_node: Vec<Vec<u32>> = redis.server.query_all(&calls).await?;
         let totals = by_node.into_iter().map(|counts| counts.into_iter().fold(0, u32::saturating_add));
         Ok(totals.zip(counts).map(|(total, (_, own))| total.saturating_sub(*own)).collect())
     }

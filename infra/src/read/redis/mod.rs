@@ -1,84 +1,113 @@
-//! The keys in Redis. Every step is one Lua script, and so atomic.
+//! The keys in Redis. A batch is written by one Lua script, and so at one instant.
 
 mod hot;
+mod server;
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use redis::aio::{ConnectionManager, ConnectionManagerConfig};
-use redis::{Client, FromRedisValue, RedisResult, Script, ScriptInvocation, TlsCertificates};
+use redis::{Script, ScriptInvocation};
 use tillroll_events::log::Cursor;
 use tillroll_projections::keys::{FAMILIES, Keys, REVISION, Slot, StoredKey};
 
 pub use self::hot::HotKeys;
+use self::server::Server;
 use super::feed::Batch;
 use super::store::{Found, Layout, Store};
-use crate::{Namespace, StoreError, tls};
+use crate::{Namespace, StoreError};
 
 /// A list of each partition's checkpoint.
 const CHECKPOINTS: &str = "tillroll:checkpoints";
 const READY: &str = "ready";
+/// Changes whenever the store is emptied.
+const GENERATION: &str = "tillroll:generation";
+/// How many keys Redis goes through before it serves others again.
+const KEYS_PER_SCAN: usize = 500;
 
 static RESET: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("reset.lua")));
 static WRITE: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("write.lua")));
 static MARK_READY: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("mark_ready.lua")));
-static SNAPSHOT: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("snapshot.lua")));
+static READ: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("read.lua")));
+static SWEEP: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("sweep.lua")));
 
 pub struct Redis {
-    connection: ConnectionManager,
-    /// Without the password.
-    address: String,
+    server: Server,
     namespace: Namespace,
     layout: Layout,
     partitions: u16,
 }
 
-/// A key's name, its type, and its members and values in turn. Someone else may have written any bytes.
-type RawKey = (Vec<u8>, String, Vec<Vec<u8>>);
-
-/// A `rediss://` URL may name a file of CAs, to be trusted instead of the system's.
-fn client(url: &str) -> Result<Client, StoreError> {
-    let client = match tls::take_parameter(url, "ssl_ca_certs") {
-        (url, None) => Client::open(url),
-        (url, Some(path)) => {
-            let root_cert = Some(tls::read_ca_file(path.as_ref())?);
-            Client::build_with_tls(url, TlsCertificates { client_tls: None, root_cert })
-        }
-    };
-    client.map_err(|error| StoreError::Unfit(format!("the Redis URL cannot be used: {error}")))
+/// All of our keys, read a few at a time while a projector may be writing.
+pub struct Survey {
+    pub before: Found,
+    pub after: Found,
+    pub keys: Vec<StoredKey>,
 }
 
+/// Someone else may have written any bytes.
+type Bytes = Vec<u8>;
+
 impl Redis {
-    pub async fn open(url: &str, namespace: &Namespace, partitions: u16) -> Result<Self, StoreError> {
-        let client = client(url)?;
-        let address = client.get_connection_info().addr().to_string();
-        // The projector tries again by itself, and a server that is starting must fail quickly.
-        let config = ConnectionManagerConfig::new()
-            .set_number_of_retries(0)
-            .set_connection_timeout(Some(Duration::from_secs(5)))
-            .set_response_timeout(Some(Duration::from_secs(30)));
-        let connection = ConnectionManager::new_with_config(client, config).await;
-        let connection = connection.map_err(|error| StoreError::unavailable("Redis", &address, &error))?;
+    pub fn new(url: &str, namespace: &Namespace, partitions: u16) -> Result<Self, StoreError> {
         let layout = Layout::of(&format!("{REVISION} {FAMILIES:?}"));
-        let redis = Self { connection, address, namespace: namespace.clone(), layout, partitions };
-        // A missing password shows only when a command is sent.
-        redis.explain(redis::cmd("PING").exec_async(&mut redis.connection.clone()).await)?;
-        Ok(redis)
+        Ok(Self { server: Server::new(url)?, namespace: namespace.clone(), layout, partitions })
     }
 
-    /// The checkpoints and all of our keys, at one instant.
-    pub async fn snapshot(&self) -> Result<(Found, Vec<StoredKey>), StoreError> {
-        let (checkpoints, keys): (Vec<String>, Vec<RawKey>) =
-            self.run(self.call(&SNAPSHOT).arg(self.patterns())).await?;
+    pub async fn greet(&self) -> Result<(), StoreError> {
+        self.server.greet().await
+    }
+
+    /// Starts again if the store is emptied meanwhile.
+    pub async fn survey(&self) -> Result<Survey, StoreError> {
+        let generation = redis::Cmd::get(self.namespace.redis_key(GENERATION));
+        loop {
+            let first: Option<Bytes> = self.server.query(&generation).await?;
+            let (before, keys, after) = (self.look().await?, self.read_all().await?, self.look().await?);
+            let is_steady = matches!(before, Found::At(_)) == matches!(after, Found::At(_));
+            if is_steady && self.server.query::<Option<Bytes>>(&generation).await? == first {
+                return Ok(Survey { before, after, keys });
+            }
+        }
+    }
+
+    async fn read_all(&self) -> Result<Vec<StoredKey>, StoreError> {
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        let prefix = self.namespace.redis_key("").len();
+        // By name, because a scan may return a key twice.
+        let (mut keys, mut place) = (BTreeMap::new(), Some(0));
+        while let Some(names) = self.scan(&mut place).await? {
+            let found: Vec<(String, Vec<Bytes>)> = self.server.run(self.call(&READ).key(&names)).await?;
+            for (name, (shape, items)) in
+                names.into_iter().zip(found).filter(|(_, (shape, _))| shape != "none")
+            {
+                let members = items.chunks_exact(2).map(|pair| (text(&pair[0]), text(&pair[1]))).collect();
+                let key = text(&name[prefix..]);
+                keys.insert(name, StoredKey { key, shape, members });
+            }
+        }
+        Ok(keys.into_values().collect())
+    }
+
+    /// The next few of our keys, and of no others. `place` starts as `Some(0)`.
+    async fn scan(&self, place: &mut Option<u64>) -> Result<Option<Vec<Bytes>>, StoreError> {
         let prefix = self.namespace.redis_key("");
-        let read = |(name, shape, items): RawKey| StoredKey {
-            key: text(name.strip_prefix(prefix.as_bytes()).unwrap_or(&name)),
-            shape,
-            members: items.chunks_exact(2).map(|pair| (text(&pair[0]), text(&pair[1]))).collect(),
+        let is_ours = |name: &Bytes| {
+            name.strip_prefix(prefix.as_bytes())
+                .is_some_and(|key| FAMILIES.iter().any(|family| family.has(key)))
         };
-        Ok((self.judge(&checkpoints), keys.into_iter().map(read).collect()))
+        while let Some(from) = *place {
+            let mut scan = redis::cmd("SCAN");
+            scan.arg(from).arg("MATCH").arg(format!("{prefix}*")).arg("COUNT").arg(KEYS_PER_SCAN);
+            let (next, mut names): (u64, Vec<Bytes>) = self.server.query(&scan).await?;
+            *place = Some(next).filter(|next| *next != 0);
+            names.retain(is_ours);
+            if !names.is_empty() {
+                return Ok(Some(names));
+            }
+        }
+        Ok(None)
     }
 
     /// Makes the changes as the batch's, unless its partition's checkpoint has moved.
@@ -96,34 +125,27 @@ impl Redis {
             call.key(self.namespace.redis_key(&slot.key));
             call.arg(slot.shape.as_str()).arg(action).arg(slot.member).arg(value.unwrap_or_default());
         }
-        self.run(&call).await
+        self.server.run(&call).await
     }
 
-    fn judge(&self, checkpoints: &[String]) -> Found {
-        if checkpoints.is_empty() { Found::Nothing } else { self.layout.read(checkpoints) }
-    }
-
-    fn patterns(&self) -> Vec<String> {
-        FAMILIES.iter().map(|family| self.namespace.redis_key(family.pattern)).collect()
-    }
-
+    /// Deletes our keys a few at a time, and puts each partition's checkpoint at the start of the log.
     async fn reset(&self, even_if_present: bool) -> Result<(), StoreError> {
-        let start = self.layout.checkpoint(Cursor::default());
-        self.run(self.call(&RESET).arg(even_if_present).arg(self.partitions).arg(start).arg(self.patterns()))
-            .await
+        let fresh = rand::random::<u64>();
+        let begun: Option<Bytes> = self.server.run(self.call(&RESET).arg(even_if_present).arg(fresh)).await?;
+        let Some(generation) = begun else { return Ok(()) };
+        let mut place = Some(0);
+        while let Some(names) = self.scan(&mut place).await? {
+            if !self.server.run::<bool>(self.call(&SWEEP).key(names).arg(&generation)).await? {
+                return Ok(());
+            }
+        }
+        let starts = vec![self.layout.checkpoint(Cursor::default()); self.partitions.into()];
+        self.server.run(self.call(&SWEEP).arg(&generation).arg(starts)).await
     }
 
-    /// Every script gets the same two keys.
+    /// Every script gets the same three keys first.
     fn call(&self, script: &'static Script) -> ScriptInvocation<'static> {
-        script.key([CHECKPOINTS, READY].map(|key| self.namespace.redis_key(key)).as_slice())
-    }
-
-    async fn run<T: FromRedisValue>(&self, call: &ScriptInvocation<'_>) -> Result<T, StoreError> {
-        self.explain(call.invoke_async(&mut self.connection.clone()).await)
-    }
-
-    fn explain<T>(&self, outcome: RedisResult<T>) -> Result<T, StoreError> {
-        outcome.map_err(|error| StoreError::unavailable("Redis", &self.address, &error))
+        script.key([CHECKPOINTS, READY, GENERATION].map(|key| self.namespace.redis_key(key)).as_slice())
     }
 }
 
@@ -131,8 +153,8 @@ impl Redis {
 impl Store for Redis {
     async fn look(&self) -> Result<Found, StoreError> {
         let all = redis::Cmd::lrange(self.namespace.redis_key(CHECKPOINTS), 0, -1);
-        let checkpoints: Vec<String> = self.explain(all.query_async(&mut self.connection.clone()).await)?;
-        Ok(self.judge(&checkpoints))
+        let checkpoints: Vec<String> = self.server.query(&all).await?;
+        Ok(if checkpoints.is_empty() { Found::Nothing } else { self.layout.read(&checkpoints) })
     }
 
     async fn create(&self) -> Result<(), StoreError> {
@@ -145,8 +167,13 @@ impl Store for Redis {
         self.apply(batch, keys.into_changes()).await
     }
 
+    /// Shop windows show its counters, and a rush rewrites only a few.
+    fn longest_gather(&self) -> Duration {
+        Duration::from_millis(100)
+    }
+
     async fn conclude(&self, _: &[Cursor], ends: &[i64]) -> Result<bool, StoreError> {
-        self.run(self.call(&MARK_READY).arg(ends)).await
+        self.server.run(self.call(&MARK_READY).arg(ends)).await
     }
 
     async fn start_over(self: Arc<Self>) -> Result<Arc<dyn Store>, StoreError> {

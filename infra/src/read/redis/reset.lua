@@ -1,16 +1,13 @@
--- Deletes our keys, and no others, and puts each partition's checkpoint at the start of the log.
-local checkpoints, ready = KEYS[1], KEYS[2]
-local even_if_present, partitions, start = ARGV[1] == '1', tonumber(ARGV[2]), ARGV[3]
+-- Begins to empty the store, or joins whoever has begun. Without checkpoints, nobody can write to it.
+-- Returns the generation under which to sweep it, or nothing if it is to be left as it is.
+local checkpoints, ready, generation = KEYS[1], KEYS[2], KEYS[3]
+local even_if_present, fresh = ARGV[1] == '1', ARGV[2]
 
-if not even_if_present and redis.call('EXISTS', checkpoints) == 1 then
-  return
+if even_if_present then
+  redis.call('DEL', checkpoints, generation)
+elseif redis.call('EXISTS', checkpoints) == 1 then
+  return false
 end
-redis.call('DEL', checkpoints, ready)
-for pattern = 4, #ARGV do
-  for _, key in ipairs(redis.call('KEYS', ARGV[pattern])) do
-    redis.call('UNLINK', key)
-  end
-end
-for _ = 1, partitions do
-  redis.call('RPUSH', checkpoints, start)
-end
+redis.call('DEL', ready)
+redis.call('SET', generation, fresh, 'NX')
+return redis.call('GET', generation)

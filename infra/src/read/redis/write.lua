@@ -35,10 +35,10 @@ local shapes = {
   },
 }
 
--- Each change has a key, from the third on, and four arguments, from the fourth on. Removing no
+-- Each change has a key and four arguments, both from the fourth on. Removing no
 -- member in particular removes the whole key.
-for change = 1, #KEYS - 2 do
-  local key, shape, action, member, value = KEYS[2 + change], unpack(ARGV, 4 * change, 4 * change + 3)
+for change = 1, #KEYS - 3 do
+  local key, shape, action, member, value = KEYS[3 + change], unpack(ARGV, 4 * change, 4 * change + 3)
   -- One key given another type by hand must not stop all the others.
   local is_mistyped = redis.call('TYPE', key).ok ~= shape
   if is_mistyped or action == 'remove' and member == '' then

@@ -99,8 +99,8 @@ async fn settlements_page_from_the_platform_and_verify_sums_their_cash() {
         booked_again.events.drain(..3);
         steps.push(booked_again);
         shop.append(&steps).await;
-        shop.models.rebuild(Model::Sql).await.unwrap();
-        let report = shop.models.verify().await.unwrap().to_string();
+        shop.models.rebuild(Model::Sql, &Progress::default()).await.unwrap();
+        let report = shop.models.verify(&Progress::default()).await.unwrap().to_string();
         assert!(report.contains("DIFFERS sql: settlements have 1400 in cash, but 0"), "{report}");
     })
     .await;

@@ -14,6 +14,7 @@ use tempfile::TempDir;
 use tillroll_events::log::{Claim, FORMAT, Identity};
 use tillroll_events::{Currency, Money, OrderStatus};
 use tillroll_projections::{OrderFilter, OrderView, Topic, queries};
+use tokio::sync::watch;
 
 use self::fixtures::{PARTITIONS, Step, edit, entries, id, name, story, until};
 use super::feed::Subscription;
@@ -67,7 +68,7 @@ impl Shop {
             loop {
                 let report = self
                     .models
-                    .verify()
+                    .verify(&Progress::default())
                     .await
                     .map_or_else(|error| error.to_string(), |found| found.to_string());
                 if report.matches("lag 0").count() == self.models.stores().count() {
@@ -78,7 +79,7 @@ impl Shop {
                 sleep(Duration::from_millis(100)).await;
             }
         };
-        tokio::join!(self.models.project(stop.clone()), wait).0.unwrap();
+        tokio::join!(self.models.project(Share::All, stop.clone()), wait).0.unwrap();
     }
 
     async fn orders(&self, filter: OrderFilter, cursor: Option<&str>) -> Page<OrderView> {
@@ -123,7 +124,7 @@ async fn stores_equal_the_log_across_restarts_and_lists_page_through_them() {
             shop.append(&until(step)).await;
             shop.project().await;
         }
-        assert!(shop.models.verify().await.unwrap().passed());
+        assert!(shop.models.verify(&Progress::default()).await.unwrap().passed());
 
         let of_seller = || OrderFilter { seller_id: Some(name("acme")), ..OrderFilter::default() };
         let first = shop.orders(of_seller(), None).await;
@@ -173,7 +174,40 @@ async fn a_stale_projector_changes_nothing() {
         for (model, store) in shop.models.stores().filter(|(model, _)| *model != Model::Topics) {
             assert!(!store.write(&stale).await.unwrap(), "{model}");
         }
-        assert!(shop.models.verify().await.unwrap().passed());
+        assert!(shop.models.verify(&Progress::default()).await.unwrap().passed());
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_node_projects_its_share_and_follows_it_as_it_changes() {
+    everywhere(async |stores| {
+        let mut shop = Shop::new(1, stores).await;
+        shop.append(&until("place 2")).await;
+        let ends = shop.models.source.ends().await.unwrap();
+        let ((assign, assigned), stop) = (watch::channel([1].into()), CancellationToken::new());
+        let stores_reach = async |offsets: [i64; 2]| {
+            for (model, store) in shop.models.stores() {
+                // Not `Topics::look`, which belongs to the projector.
+                let look = async || match &shop.models.topics {
+                    Some(topics) if model == Model::Topics => topics.peek().await,
+                    _ => store.look().await,
+                };
+                while !matches!(look().await, Ok(Found::At(at)) if at.iter().map(|at| at.offset).eq(offsets))
+                {
+                    sleep(Duration::from_millis(100)).await;
+                }
+            }
+        };
+        let watch = async {
+            stores_reach([0, ends[1]]).await;
+            assign.send_replace([0].into());
+            stores_reach([ends[0], ends[1]]).await;
+            stop.cancel();
+        };
+        let both =
+            async { tokio::join!(shop.models.project(Share::Assigned(assigned), stop.clone()), watch).0 };
+        timeout(Duration::from_secs(60), both).await.unwrap().unwrap();
     })
     .await;
 }
@@ -185,7 +219,9 @@ async fn the_stores_of_another_log_are_replaced_but_its_topics_are_not() {
         old.append(&until("place 2")).await;
         old.project().await;
         new.append(&until("add product")).await;
-        let foreign = async || new.models.verify().await.unwrap().to_string().matches("another log").count();
+        let foreign = async || {
+            new.models.verify(&Progress::default()).await.unwrap().to_string().matches("another log").count()
+        };
         assert_eq!(foreign().await, 3);
 
         let stop = CancellationToken::new();
@@ -195,10 +231,10 @@ async fn the_stores_of_another_log_are_replaced_but_its_topics_are_not() {
             }
             stop.cancel();
         };
-        let both = async { tokio::join!(new.models.project(stop.clone()), wait).0 };
+        let both = async { tokio::join!(new.models.project(Share::All, stop.clone()), wait).0 };
         timeout(Duration::from_secs(60), both).await.unwrap().unwrap();
         assert_eq!(new.orders(OrderFilter::default(), None).await.data, []);
-        let refusal = new.models.rebuild(Model::Topics).await.unwrap_err().to_string();
+        let refusal = new.models.rebuild(Model::Topics, &Progress::default()).await.unwrap_err().to_string();
         assert!(refusal.contains("only to new or empty topics"), "{refusal}");
     })
     .await;
@@ -210,14 +246,14 @@ async fn a_rebuild_needs_no_server_and_an_embedded_shop_has_only_sql() {
         let mut shop = Shop::new(1, stores).await;
         shop.append(&until("place 2")).await;
         for model in [Model::Sql, Model::Sql, Model::Redis, Model::Topics] {
-            let outcome = shop.models.rebuild(model).await;
+            let outcome = shop.models.rebuild(model, &Progress::default()).await;
             if stores.is_some() || model == Model::Sql {
                 outcome.unwrap();
             } else {
                 assert!(outcome.unwrap_err().to_string().contains("its only read model is sql"));
             }
         }
-        let verification = shop.models.verify().await.unwrap();
+        let verification = shop.models.verify(&Progress::default()).await.unwrap();
         assert!(verification.passed());
         assert_eq!(verification.to_string().matches("lag 0").count(), shop.models.stores().count());
     })

@@ -33,7 +33,7 @@ impl Shop {
 
     /// The members and values of a Redis key.
     pub(super) async fn key(&self, name: &str) -> Vec<(String, String)> {
-        let (_, keys) = self.models.redis.as_ref().unwrap().snapshot().await.unwrap();
+        let keys = self.models.redis.as_ref().unwrap().survey().await.unwrap().keys;
         keys.into_iter().filter(|found| found.key == name).flat_map(|found| found.members).collect()
     }
 }

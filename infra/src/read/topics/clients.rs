@@ -45,7 +45,8 @@ impl Clients {
     pub fn new(brokers: &Brokers, names: BTreeMap<Topic, String>, partitions: u16) -> KafkaResult<Self> {
         let producer = brokers
             .producer()
-            .set("linger.ms", "5")
+            // Long enough for a whole batch, because the broker pays for each request.
+            .set("linger.ms", "20")
             .set("queue.buffering.max.messages", "0")
             // An event that failed or timed out by itself would be overtaken by later ones.
             .set("enable.gapless.guarantee", "true")
@@ -60,11 +61,13 @@ impl Clients {
     pub async fn publish(
         &self,
         partition: Partition,
-        events: Vec<PublicEvent>,
+        events: impl Iterator<Item = PublicEvent>,
     ) -> KafkaResult<BTreeMap<Topic, i64>> {
-        let mut deliveries = Vec::with_capacity(events.len());
+        let mut deliveries = Vec::new();
+        let mut payload = Vec::new();
         for event in events {
-            let payload = serde_json::to_vec(&event).expect("public events have only string keys");
+            payload.clear();
+            serde_json::to_writer(&mut payload, &event).expect("public events have only string keys");
             let content_type = Header { key: "content-type", value: Some("application/cloudevents+json") };
             let record = FutureRecord::to(&self.names[&event.topic()])
                 .partition(partition.into())

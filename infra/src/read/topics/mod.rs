@@ -29,7 +29,8 @@ pub struct Topics {
     clients: Mutex<Option<Arc<Clients>>>,
     /// This round's progress.
     marks: Mutex<Marks>,
-    committed: Mutex<Option<(Marks, Instant)>>,
+    /// What Kafka has, and since when it is known to have had it.
+    committed: Mutex<BTreeMap<Place, (Mark, Instant)>>,
 }
 
 impl Topics {
@@ -109,7 +110,13 @@ impl Store for Topics {
     async fn look(&self) -> Result<Found, StoreError> {
         let Some(marks) = self.survey().await? else { return Ok(Found::Nothing) };
         let found = self.judge(&marks);
-        self.committed.lock().take_if(|(committed, _)| *committed != marks);
+        {
+            let mut committed = self.committed.lock();
+            committed.retain(|place, (mark, _)| marks.get(place) == Some(mark));
+            for (place, mark) in &marks {
+                committed.entry(*place).or_insert((*mark, Instant::now()));
+            }
+        }
         let before = std::mem::replace(&mut *self.marks.lock(), marks.clone());
         if before.iter().any(|(place, mark)| mark.end > 0 && !marks.contains_key(place)) {
             tracing::warn!("a public topic has lost its events or its checkpoint, so it is filled again");
@@ -140,7 +147,7 @@ impl Store for Topics {
             let (before, events) = (&before, public_events(position, entry).into_iter());
             events.filter(move |event| position.seq > before[&(event.topic(), position.partition)].cursor.seq)
         });
-        let published = self.clients()?.publish(batch.partition, events.collect()).await;
+        let published = self.clients()?.publish(batch.partition, events).await;
         let ends = published
             .map_err(|error| self.brokers.unavailable(&error))
             .inspect_err(|_| self.discard_clients())?;
@@ -154,13 +161,17 @@ impl Store for Topics {
     }
 
     async fn conclude(&self, reached: &[Cursor], ends: &[i64]) -> Result<bool, StoreError> {
-        let marks = self.marks.lock().clone();
-        let is_stored = |(stored, at): &(Marks, Instant)| *stored == marks && at.elapsed() < RECOMMIT;
-        if !self.committed.lock().as_ref().is_some_and(is_stored) {
-            let copy = marks.clone();
-            self.blocking(move |clients| clients.commit(&copy)).await?;
-            *self.committed.lock() = Some((marks, Instant::now()));
-        }
+        // Only what has changed here, because other nodes may be moving the other partitions.
+        let mut due = self.marks.lock().clone();
+        due.retain(|place, mark| {
+            self.committed
+                .lock()
+                .get(place)
+                .is_none_or(|(stored, at)| stored != mark || at.elapsed() >= RECOMMIT)
+        });
+        let copy = due.clone();
+        self.blocking(move |clients| clients.commit(&copy)).await?;
+        self.committed.lock().extend(due.into_iter().map(|(place, mark)| (place, (mark, Instant::now()))));
         Ok(is_caught_up(reached, ends))
     }
 

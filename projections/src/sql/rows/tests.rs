@@ -1,4 +1,4 @@
-use tillroll_events::{OrderId, OrderStatus};
+use tillroll_events::OrderStatus;
 
 use super::*;
 use crate::fixtures::{Step, entries, id, story, until};
@@ -53,19 +53,4 @@ fn a_return_has_a_ledger_row_of_its_own() {
     let ledger = stored(stock_ledger::TABLE);
     let rows = ledger.iter().filter_map(|row| stock_ledger::Row::read(row));
     assert_eq!(Vec::from_iter(rows.map(|row| (row.quantity, row.state))), [(2, 1), (2, 3), (1, 2)]);
-}
-
-#[test]
-fn altered_missing_and_extra_rows_are_named() {
-    assert_eq!(rows_of(&story()).differences(orders::TABLE, stored(orders::TABLE)), [""; 0]);
-
-    let mut altered = stored(orders::TABLE);
-    altered[0][orders::Place::total as usize] = Value::Integer(1);
-    altered[1][orders::Place::id as usize] = Value::Text("stray".into());
-    let expected = [
-        format!("orders ({}) has total = 1, not 1400", id::<OrderId>(1)),
-        "orders (stray) is not in the log".to_owned(),
-        format!("orders ({}) is missing", id::<OrderId>(2)),
-    ];
-    assert_eq!(rows_of(&story()).differences(orders::TABLE, altered), expected);
 }

@@ -1,5 +1,4 @@
--- Returns the checkpoints and, for each key that matches a pattern, its name, its type, and its members
--- and their values in turn.
+-- Returns, for each key from the fourth on, its type, and its members and their values in turn.
 local function valueless(members)
   local items = {}
   for place, member in ipairs(members) do
@@ -16,13 +15,9 @@ local read = {
   zset = function(key) return redis.call('ZRANGE', key, 0, -1, 'WITHSCORES') end,
 }
 
-local keys, seen = {}, {}
-for _, pattern in ipairs(ARGV) do
-  for _, key in ipairs(redis.call('KEYS', pattern)) do
-    if not seen[key] then
-      local shape = redis.call('TYPE', key).ok
-      seen[key], keys[#keys + 1] = true, { key, shape, read[shape] and read[shape](key) or {} }
-    end
-  end
+local found = {}
+for key = 4, #KEYS do
+  local shape = redis.call('TYPE', KEYS[key]).ok
+  found[key - 3] = { shape, read[shape] and read[shape](KEYS[key]) or {} }
 end
-return { redis.call('LRANGE', KEYS[1], 0, -1), keys }
+return found

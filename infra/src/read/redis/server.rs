@@ -1,0 +1,95 @@
+//! The connection to Redis.
+
+use std::time::Duration;
+
+use redis::aio::MultiplexedConnection;
+use redis::{
+    AsyncConnectionConfig, Client, Cmd, ErrorKind, FromRedisValue, RedisError, RedisResult, ScriptInvocation,
+    ServerErrorKind, TlsCertificates, Pipeline,
+};
+use tokio::sync::Mutex;
+
+use crate::{StoreError, tls};
+
+const SERVICE: &str = "Redis";
+const CONNECT_PATIENCE: Duration = Duration::from_secs(5);
+const REPLY_PATIENCE: Duration = Duration::from_secs(30);
+
+pub struct Server {
+    client: Client,
+    /// Made when first needed, and again after any trouble.
+    connection: Mutex<Option<MultiplexedConnection>>,
+    /// Without the password.
+    address: String,
+}
+
+impl Server {
+    pub fn new(url: &str) -> Result<Self, StoreError> {
+        let client = client(url)?;
+        let address = client.get_connection_info().addr().to_string();
+        Ok(Self { client, connection: Mutex::default(), address })
+    }
+
+    /// Tells a server that is down from one that refuses the URL's user, password, database or TLS.
+    pub async fn greet(&self) -> Result<(), StoreError> {
+        // A missing password shows only when a command is sent.
+        let ping = async { redis::cmd("PING").exec_async(&mut self.connection().await?).await };
+        // A server that hangs must not hold up a start for as long as a large write may take.
+        let late = || Err(std::io::Error::from(std::io::ErrorKind::TimedOut).into());
+        match tokio::time::timeout(CONNECT_PATIENCE, ping).await.unwrap_or_else(|_| late()) {
+            Err(error) if !is_outage(&error) => Err(StoreError::refused(SERVICE, &self.address, &error)),
+            outcome => self.explain(outcome).await,
+        }
+    }
+
+    pub async fn query<T: FromRedisValue>(&self, command: &Cmd) -> Result<T, StoreError> {
+        self.explain(async { command.query_async(&mut self.connection().await?).await }.await).await
+    }
+
+    pub async fn query_all<T: FromRedisValue>(&self, commands: &Pipeline) -> Result<T, StoreError> {
+        self.explain(async { commands.query_async(&mut self.connection().await?).await }.await).await
+    }
+
+    pub async fn run<T: FromRedisValue>(&self, call: &ScriptInvocation<'_>) -> Result<T, StoreError> {
+        self.explain(async { call.invoke_async(&mut self.connection().await?).await }.await).await
+    }
+
+    async fn connection(&self) -> RedisResult<MultiplexedConnection> {
+        let mut current = self.connection.lock().await;
+        if let Some(connection) = &*current {
+            return Ok(connection.clone());
+        }
+        let config = AsyncConnectionConfig::new()
+            .set_connection_timeout(Some(CONNECT_PATIENCE))
+            .set_response_timeout(Some(REPLY_PATIENCE));
+        Ok(current.insert(self.client.get_multiplexed_async_connection_with_config(&config).await?).clone())
+    }
+
+    async fn explain<T>(&self, outcome: RedisResult<T>) -> Result<T, StoreError> {
+        if outcome.is_err() {
+            *self.connection.lock().await = None;
+        }
+        outcome.map_err(|error| StoreError::unavailable(SERVICE, &self.address, &error))
+    }
+}
+
+/// A `rediss://` URL may name a file of CAs, to be trusted instead of the system's.
+fn client(url: &str) -> Result<Client, StoreError> {
+    let client = match tls::take_parameter(url, "ssl_ca_certs") {
+        (url, None) => Client::open(url),
+        (url, Some(path)) => {
+            let root_cert = Some(tls::read_ca_file(path.as_ref())?);
+            Client::build_with_tls(url, TlsCertificates { client_tls: None, root_cert })
+        }
+    };
+    client.map_err(|error| StoreError::Unfit(format!("the Redis URL cannot be used: {error}")))
+}
+
+fn is_outage(error: &RedisError) -> bool {
+    use ServerErrorKind::{BusyLoading, MasterDown};
+    // Only its text tells a failed check of the certificate from a broken connection.
+    error.is_io_error() && !error.to_string().contains("certificate")
+        || matches!(error.kind(), ErrorKind::Server(BusyLoading | MasterDown))
+        || error.code() == Some("BUSY")
+        || error.detail() == Some("max number of clients reached")
+}

@@ -1,0 +1,166 @@
+//! Audits the log and compares the stores with it, beside a server that goes on writing to both.
+//!
+//! Each store is read together with its checkpoints, and is compared with a replay that stops at those
+//! checkpoints. So lag is reported as lag, and never as a difference.
+
+mod replay;
+mod scratch;
+
+use std::fmt;
+
+use tillroll_events::log::Position;
+use tillroll_projections::keys::{InFlight, Keys};
+use tillroll_projections::sql::{Kind, Rows, Select, TABLES, Value};
+use tillroll_projections::{AuditReport, NetCash};
+
+use self::replay::replay;
+use self::scratch::Scratch;
+use super::database::{Database, Selected};
+use super::redis::Survey;
+use super::store::{Found, lags};
+use super::{Model, ReadModels, has_reached};
+use crate::{Progress, StoreError};
+
+pub struct Verification {
+    pub audit: AuditReport,
+    stores: Vec<Comparison>,
+}
+
+struct Comparison {
+    model: Model,
+    /// In records. A store that has not been made has none.
+    lag: Option<i64>,
+    differences: Vec<String>,
+}
+
+impl Verification {
+    /// Lag and unsettled work are not failures.
+    pub fn passed(&self) -> bool {
+        self.audit.faults.is_empty() && self.stores.iter().all(|store| store.differences.is_empty())
+    }
+}
+
+/// Blocks its thread.
+pub async fn verify(models: &ReadModels, progress: &Progress) -> Result<Verification, StoreError> {
+    let ReadModels { source, sql, redis, topics, .. } = models;
+    let mut scratch = Scratch::new()?;
+    let (in_sql, settlements) = copy_tables(&**sql, &mut scratch, progress).await?;
+    let (in_sql, rows_found) = (source.vet(in_sql).await?, progress.done());
+    let Survey { before, after, keys: stored_keys } = match redis {
+        Some(redis) => redis.survey().await?,
+        None => Survey { before: Found::Nothing, after: Found::Nothing, keys: Vec::new() },
+    };
+    let in_redis = source.vet(before).await?;
+    let in_topics = match topics {
+        Some(topics) => Some(source.vet(topics.peek().await?).await?),
+        None => None,
+    };
+
+    // Asked after the stores were read, so that it lies beyond their checkpoints.
+    let ends = source.ends().await?;
+    let (mut keys, mut in_flight, mut cash) = (Keys::default(), InFlight::default(), NetCash::default());
+    let holds =
+        |found: &Found, position| matches!(found, Found::At(cursors) if has_reached(cursors, position));
+    let mut audit = replay(&*source.log, &ends, progress, |partition, entries, audit| {
+        let mut rows = Rows::default();
+        for entry in entries {
+            let position = Position { partition, seq: entry.seq };
+            if holds(&in_sql, position) {
+                rows.record(position, entry);
+                cash.record(entry);
+            }
+            if holds(&in_redis, position) {
+                keys.record(entry);
+            } else if holds(&after, position) {
+                in_flight.record(entry);
+            }
+        }
+        scratch.note_due(rows)?;
+        scratch.take_facts(audit)
+    })
+    .await?;
+    scratch.review(&mut audit, progress)?;
+
+    progress.begin("comparing the tables", rows_found);
+    let mut in_tables = Vec::new();
+    for table in TABLES {
+        in_tables.extend(scratch.differences(table, progress)?);
+    }
+    in_tables.extend(cash.difference(&settlements));
+    let mut stores = vec![Comparison::new(Model::Sql, &in_sql, &ends, in_tables)];
+    if redis.is_some() {
+        stores.push(Comparison::new(
+            Model::Redis,
+            &in_redis,
+            &ends,
+            keys.differences(stored_keys, &in_flight),
+        ));
+    }
+    stores.extend(in_topics.map(|found| Comparison::new(Model::Topics, &found, &ends, Vec::new())));
+    Ok(Verification { audit: audit.finish(), stores })
+}
+
+/// Copies the rows as they are at one instant, so that no snapshot stays open during the replay. Returns
+/// the settlements, which are few.
+async fn copy_tables(
+    sql: &dyn Database,
+    scratch: &mut Scratch,
+    progress: &Progress,
+) -> Result<(Found, Selected), StoreError> {
+    let schema = sql.schema();
+    let counts =
+        TABLES.iter().map(|table| format!("(SELECT count(*) FROM {})", schema.qualified(table.name)));
+    let count = format!("SELECT {}", Vec::from_iter(counts).join(" + "));
+    let count = Select { sql: count, parameters: Vec::new(), kinds: vec![Kind::Integer] };
+    let mut selects = vec![count, NetCash::select_settlements(schema)];
+    selects.extend(TABLES.iter().map(|table| Select::all(schema, table)));
+
+    let (mut settlements, mut noted) = (Vec::new(), Ok(()));
+    let mut visit = |number, row: Vec<Value>| match number {
+        0 => progress.begin("reading the tables", row[0].as_integer().map_or(0, i64::unsigned_abs)),
+        1 => settlements.push(row),
+        _ if noted.is_ok() => {
+            noted = scratch.note_found(number - 2, &row);
+            progress.advance(1);
+        }
+        _ => {}
+    };
+    let found = sql.scan(&selects, &mut visit).await?;
+    noted.map(|()| (found, settlements))
+}
+
+impl Comparison {
+    fn new(model: Model, found: &Found, ends: &[i64], differences: Vec<String>) -> Self {
+        let (lag, differences) = match found {
+            Found::Nothing => (None, Vec::new()),
+            Found::Unfit(reason) => (None, vec![(*reason).to_owned()]),
+            Found::At(cursors) if cursors.iter().zip(ends).any(|(cursor, end)| cursor.offset > *end) => {
+                (None, vec!["it holds records that the log does not".to_owned()])
+            }
+            Found::At(cursors) => (Some(lags(cursors, ends).sum()), differences),
+        };
+        Self { model, lag, differences }
+    }
+}
+
+impl fmt::Display for Verification {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "{}", self.audit)?;
+        for Comparison { model, lag, differences } in &self.stores {
+            for difference in differences {
+                write!(formatter, "\nDIFFERS {model}: {difference}")?;
+            }
+            write!(formatter, "\n{:<8}", model.as_str())?;
+            match (lag, differences.len()) {
+                (None, 0) => write!(formatter, "not built yet"),
+                (Some(lag), 0) if *model == Model::Topics => write!(formatter, "lag {lag}"),
+                (Some(lag), 0) => write!(formatter, "lag {lag}, equal to the log"),
+                (Some(lag), count) => {
+                    write!(formatter, "lag {lag}, differences {count}; run `tillroll rebuild {model}`")
+                }
+                (None, _) => write!(formatter, "cannot be compared; run `tillroll rebuild {model}`"),
+            }?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,154 @@
+//! A temporary SQLite file, for all that grows with the number of orders: the rows that were found, the
+//! rows that are due, and the audit's facts.
+
+use rusqlite::{Connection, params_from_iter};
+use tillroll_projections::sql::{Column, Dialect, Kind, Rows, Schema, Select, TABLES, Table, Value};
+use tillroll_projections::{Audit, Fact};
+
+use crate::read::database::Selected;
+use crate::read::sqlite::{Parameter, for_each_row, write_all};
+use crate::{Progress, StoreError};
+
+/// The file has no name, so SQLite deletes it however the process ends. Nothing in it is ever committed.
+const SETTINGS: &str = "PRAGMA journal_mode = OFF; PRAGMA cache_size = -32768; BEGIN;
+    CREATE TABLE facts (subject TEXT NOT NULL, fact BLOB NOT NULL);";
+/// Of each table, so that a table that is all wrong does not fill the memory or the screen.
+const ROWS_NAMED: usize = 1_000;
+const FACTS_PER_REVIEW: usize = 20_000;
+
+pub struct Scratch {
+    connection: Connection,
+    schema: Schema,
+    /// For each of the tables, the statement that notes a row as found.
+    inserts: Vec<String>,
+    facts: u64,
+}
+
+impl Scratch {
+    pub fn new() -> Result<Self, StoreError> {
+        let schema = Schema { dialect: Dialect::Sqlite, name: "main".into() };
+        let (mut script, mut inserts) = (SETTINGS.to_owned(), Vec::new());
+        for table @ Table { name, columns, .. } in TABLES {
+            script += &schema.create_table(table);
+            // Without constraints, which rows that were altered by hand may break.
+            script += &format!("CREATE TABLE found_{name} AS SELECT * FROM {name};");
+            inserts
+                .push(format!("INSERT INTO found_{name} VALUES ({})", vec!["?"; columns.len()].join(", ")));
+        }
+        let connection = Connection::open("").map_err(failed)?;
+        connection.set_prepared_statement_cache_capacity(256);
+        connection.execute_batch(&script).map_err(failed)?;
+        Ok(Self { connection, schema, inserts, facts: 0 })
+    }
+
+    /// `table` is a place in [`TABLES`].
+    pub fn note_found(&mut self, table: usize, row: &[Value]) -> Result<(), StoreError> {
+        let mut insert = self.connection.prepare_cached(&self.inserts[table]).map_err(failed)?;
+        insert.execute(params_from_iter(row.iter().map(Parameter))).map(drop).map_err(failed)
+    }
+
+    pub fn note_due(&mut self, rows: Rows) -> Result<(), StoreError> {
+        write_all(&self.connection, &self.schema, &rows.into_writes()).map_err(failed)
+    }
+
+    pub fn take_facts(&mut self, audit: &mut Audit) -> Result<(), StoreError> {
+        let mut insert = self.connection.prepare_cached("INSERT INTO facts VALUES (?, ?)").map_err(failed)?;
+        let mut bytes = Vec::new();
+        for (subject, fact) in audit.take_facts() {
+            bytes.clear();
+            serde_json::to_writer(&mut bytes, &fact).map_err(failed)?;
+            insert.execute((subject, &bytes)).map_err(failed)?;
+            self.facts += 1;
+        }
+        Ok(())
+    }
+
+    /// Brings the facts back, some thousands of whole subjects at a time.
+    pub fn review(&mut self, audit: &mut Audit, progress: &Progress) -> Result<(), StoreError> {
+        self.take_facts(audit)?;
+        progress.begin("auditing the orders", self.facts);
+        self.connection.execute_batch("CREATE INDEX subjects ON facts (subject)").map_err(failed)?;
+        let sql = "SELECT subject, fact FROM facts ORDER BY subject, rowid";
+        let mut select = self.connection.prepare(sql).map_err(failed)?;
+        let mut rows = select.query([]).map_err(failed)?;
+        let (mut facts, mut last) = (Vec::<Fact>::new(), String::new());
+        while let Some(row) = rows.next().map_err(failed)? {
+            let (subject, bytes): (String, Vec<u8>) = row.try_into().map_err(failed)?;
+            if facts.len() >= FACTS_PER_REVIEW && subject != last {
+                audit.review(facts.drain(..));
+            }
+            facts.push(serde_json::from_slice(&bytes).map_err(failed)?);
+            last = subject;
+            progress.advance(1);
+        }
+        audit.review(facts);
+        Ok(())
+    }
+
+    /// Names the ways in which the rows found differ from those that are due.
+    pub fn differences(&self, table: &Table, progress: &Progress) -> Result<Vec<String>, StoreError> {
+        let Table { name, columns, .. } = table;
+        let (found, due) = (self.count(&format!("found_{name}"))?, self.count(name)?);
+        let (found_key, due_key) = (names("found", table.key()), names("due", table.key()));
+        let unequal = self.select(
+            format!(
+                "SELECT found.*, due.* FROM found_{name} AS found LEFT JOIN {name} AS due
+                 ON ({found_key}) = ({due_key}) WHERE ({}) IS NOT ({})",
+                names("found", columns),
+                names("due", columns),
+            ),
+            columns.iter().chain(*columns).map(|column| column.kind),
+        )?;
+        progress.advance(found);
+        if unequal.is_empty() && found == due {
+            return Ok(Vec::new());
+        }
+        let missing = self.select(
+            format!(
+                "SELECT {due_key} FROM {name} AS due EXCEPT SELECT {found_key} FROM found_{name} AS found"
+            ),
+            table.key().iter().map(|column| column.kind),
+        )?;
+        let mut differences: Vec<_> = unequal.iter().flat_map(|pair| describe(table, pair)).collect();
+        differences.extend(missing.iter().map(|key| format!("{} is missing", table.name_of(key))));
+        if differences.is_empty() || unequal.len().max(missing.len()) == ROWS_NAMED {
+            differences
+                .push(format!("{name} differs in rows not named here: it has {found}, and the log {due}"));
+        }
+        Ok(differences)
+    }
+
+    fn count(&self, table: &str) -> Result<u64, StoreError> {
+        let count = self.connection.query_row(&format!("SELECT count(*) FROM {table}"), [], |row| row.get(0));
+        count.map(i64::unsigned_abs).map_err(failed)
+    }
+
+    fn select(&self, sql: String, kinds: impl Iterator<Item = Kind>) -> Result<Selected, StoreError> {
+        let select = Select {
+            sql: format!("{sql} LIMIT {ROWS_NAMED}"),
+            parameters: Vec::new(),
+            kinds: kinds.collect(),
+        };
+        let mut rows = Vec::new();
+        for_each_row(&self.connection, &select, |row| rows.push(row)).map_err(failed)?;
+        Ok(rows)
+    }
+}
+
+/// `pair` is the row found, and then the row due or as many nulls.
+fn describe(table: &Table, pair: &[Value]) -> Vec<String> {
+    let ((found, due), name) = (pair.split_at(table.columns.len()), table.name_of(pair));
+    if due[0] == Value::Null {
+        return vec![format!("{name} is not in the log")];
+    }
+    let altered = table.columns.iter().zip(found.iter().zip(due)).filter(|(_, (found, due))| found != due);
+    altered.map(|(column, (found, due))| format!("{name} has {} = {found}, not {due}", column.name)).collect()
+}
+
+fn names(table: &str, columns: &[Column]) -> String {
+    Vec::from_iter(columns.iter().map(|column| format!("{table}.\"{}\"", column.name))).join(", ")
+}
+
+fn failed(cause: impl std::error::Error) -> StoreError {
+    StoreError::unavailable("verify's scratch file", "$TMPDIR or /var/tmp", &cause)
+}
