@@ -15,6 +15,7 @@ scenarios!(
     verify_names_a_key_altered_by_hand_and_rebuild_mends_it on kafka,
     a_rebuild_sweeps_out_many_stray_keys_and_no_one_elses on kafka,
     rebuild_restores_lost_stores_with_no_server_running on kafka,
+    projectors_of_a_cluster_share_the_work_and_take_it_over on kafka with ["--roles", "api"],
     deleted_topics_are_rebuilt_with_the_same_events on kafka,
 );
 
@@ -232,6 +233,31 @@ async fn deleted_topics_are_rebuilt_with_the_same_events(shop: &mut Shop) {
     shop.storage.run(&["rebuild", "topics"]).await.succeeded();
 
     assert_eq!(distinct_events(&shop.storage).await, before);
+}
+
+async fn projectors_of_a_cluster_share_the_work_and_take_it_over(shop: &Shop) {
+    let secret = [("TILLROLL_CLUSTER_SECRET", "cluster-secret-of-the-test-suite")];
+    let mut nodes = [(); 2].map(|()| Server::spawn_with(&shop.storage, &["--roles", "projector"], &secret));
+    let share = |node: &Server| {
+        let log = json_lines(&node.process.stderr());
+        let assigned = log.iter().rev().find_map(|line| line["assigned"].as_str());
+        assigned.map(|partitions| partitions.matches(char::is_numeric).count())
+    };
+    eventually_eq(async || nodes.each_ref().map(share), [Some(2); 2]).await;
+    shop.add_product("mug", 1_000, 100).await;
+    shop.storage.wait_for_read_models().await;
+    let each_is_published_once = async |buyers: std::ops::Range<usize>| {
+        for buyer in buyers.clone() {
+            shop.order(cart(&format!("buyer-{buyer}"), &[("mug", 1)])).await.created();
+        }
+        shop.storage.wait_for_read_models().await;
+        assert_eq!(shop.storage.namespace().unwrap().read_topic("orders").await.len(), buyers.end);
+    };
+    each_is_published_once(0..16).await;
+
+    nodes[0].process.terminate();
+    nodes[0].process.finish().await.succeeded();
+    each_is_published_once(16..32).await;
 }
 
 #[tokio::test]

@@ -7,7 +7,7 @@ use prometheus_client::registry::Registry;
 use tillroll_commands::access::IssueKey;
 use tillroll_commands::{Caller, Saga, Settings};
 use tillroll_events::{Provider, Role, words};
-use tillroll_infra::cluster::ClusterSecret;
+use tillroll_infra::cluster::{ClusterSecret, Group};
 use tillroll_infra::log::{self, NewLog};
 use tillroll_infra::providers::{Providers, Sandbox};
 use tillroll_infra::read::{ReadModels, Share};
@@ -75,6 +75,7 @@ impl Server {
             "other nodes cannot call {address}; say where they reach this one with --advertise"
         );
         let log = log::open_or_create(&config.storage, config.new_log).await?;
+        let partitions = log.partitions();
         let read_models = ReadModels::open(&config.storage, log.clone()).await?;
         let mut registry = Registry::with_prefix("tillroll");
         let (mut workers, stop_workers) = (JoinSet::new(), CancellationToken::new());
@@ -105,8 +106,13 @@ impl Server {
         }
         if config.roles.contains(&NodeRole::Projector) {
             read_models.register_metrics(&mut registry);
-            let (read_models, stop) = (read_models.clone(), stop_workers.clone());
-            workers.spawn(async move { read_models.project(Share::All, stop).await });
+            let group = match (&config.storage, &config.secrets.cluster) {
+                (Storage::Cluster { kafka, namespace, .. }, Some(_)) => {
+                    Some(Group::join(kafka, namespace, "tillroll.projectors", partitions).await?)
+                }
+                _ => None,
+            };
+            workers.spawn(project(read_models.clone(), group, stop_workers.clone()));
         }
 
         let (metrics, stop_http) = (HttpMetrics::new(&mut registry), CancellationToken::new());
@@ -142,6 +148,18 @@ impl Server {
         failure.transpose()?.into_iter().chain(others).collect::<Result<(), _>>()?;
         Ok(())
     }
+}
+
+/// The projectors of a cluster share the partitions out.
+async fn project(
+    models: ReadModels,
+    group: Option<Group>,
+    stop: CancellationToken,
+) -> Result<(), StoreError> {
+    let Some(group) = group else { return models.project(Share::All, stop).await };
+    let projected = models.project(Share::Assigned(group.assigned()), stop).await;
+    group.leave().await;
+    projected
 }
 
 fn providers(config: &Config) -> Providers {

@@ -19,10 +19,7 @@ pub(super) struct Postgres {
 
 impl Postgres {
     pub(super) async fn open(url: &str, namespace: &Namespace) -> Result<Self, StoreError> {
-        Ok(Self {
-            server: Server::connect(url, 1).await?,
-            schema: format!("\"{}\"", namespace.state_schema()),
-        })
+        Ok(Self { server: Server::new(url, 1)?, schema: format!("\"{}\"", namespace.state_schema()) })
     }
 
     async fn replace(&self, client: &mut Object, checkpoint: Checkpoint) -> Result<bool, Error> {

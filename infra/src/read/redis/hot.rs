@@ -20,7 +20,8 @@ impl HotKeys {
     pub async fn units_left(&self, code: &FlashCode) -> Result<Option<u64>, StoreError> {
         let redis = &*self.0;
         let keys = [READY, &units_left_key(code)].map(|key| redis.namespace.redis_key(key));
-        let (ready, left): (Option<String>, Option<u64>) = redis.server.query(redis::cmd("MGET").arg(&keys)).await?;
+        let (ready, left): (Option<String>, Option<u64>) =
+            redis.server.query(redis::cmd("MGET").arg(&keys)).await?;
         Ok(ready.and(left))
     }
 
