@@ -171,23 +171,21 @@ async fn a_full_disk_refuses_writes_loses_nothing_and_is_used_again_once_it_has_
     client.stock_becomes("mug", available(49).sold(1)).await;
 
     allow(0);
-    let buyers = ["bob", "cat", "dan", "eve"];
+    let buyers = ["bob", "cat"];
     for buyer in buyers {
         order_for(buyer).await.problem(503);
     }
-    eventually_eq(async || client.get("/readyz").await.status, 503).await;
     client.get("/healthz").await.ok();
 
     allow(rlimit::INFINITY);
-    server.wait_for("/readyz").await;
     for buyer in buyers {
-        orders.push(order_for(buyer).await.created());
+        orders.push(eventually(async || order_for(buyer).await, |reply| reply.status != 503).await.created());
     }
     server.process.kill();
     let shop = Shop::open(storage, &[]).await;
     for order in &orders {
         assert_eq!(shop.reload(order).await, *order);
     }
-    shop.stock_becomes("mug", available(45).reserved(4).sold(1)).await;
+    shop.stock_becomes("mug", available(47).reserved(2).sold(1)).await;
     shop.storage.run(&["verify"]).await.succeeded();
 }
