@@ -6,6 +6,7 @@ const SOON: [&str; 2] = ["--archive-after", "2s"];
 
 scenarios!(
     an_archived_order_reads_the_same_and_can_be_refunded with super::SOON,
+    verify_names_an_archived_order_that_was_altered with super::SOON,
     a_damaged_checkpoint_falls_back_to_replay with super::SOON,
     an_archive_that_was_lost_is_remade_and_never_calls_an_order_unknown with super::SOON,
 );
@@ -73,4 +74,16 @@ async fn an_archive_that_was_lost_is_remade_and_never_calls_an_order_unknown(sho
 
     let read = eventually(async || shop.get(&order_path(&order)).await.status, |status| *status != 503).await;
     assert_eq!((read, shop.reload(&order).await), (200, order));
+}
+
+async fn verify_names_an_archived_order_that_was_altered(shop: &mut Shop) {
+    shop.add_product("mug", 1_000, 5).await;
+    let order = shop.paid_order(cart("ann", &[("mug", 2)])).await;
+    once_archived(shop, &order).await;
+    let swap = |from, to| format!(r#"UPDATE archive SET record = replace(record, '"paid":{from}', '"paid":{to}')"#);
+
+    alter_state(shop, &swap(2_000, 9_000)).await;
+    let report = shop.storage.run(&["verify"]).await.failed();
+    assert!(report.contains(&format!("{} is otherwise in the archive", order.id())), "{report}");
+    alter_state(shop, &swap(9_000, 2_000)).await;
 }

@@ -6,6 +6,14 @@ use std::str::FromStr;
 use crate::{InvalidText, Route, Timestamp, stored_as_text};
 
 const ALPHABET: &[u8; 32] = b"0123456789abcdefghjkmnpqrstvwxyz";
+const VALUES: [Option<u8>; 256] = {
+    let (mut values, mut value) = ([None; 256], 0);
+    while value < ALPHABET.len() {
+        values[ALPHABET[value] as usize] = Some(value as u8);
+        value += 1;
+    }
+    values
+};
 const DIGITS: usize = 26;
 const RANDOM_BITS: u32 = 68;
 const ROUTE_BITS: u32 = 16;
@@ -38,9 +46,9 @@ impl Bits {
 
     fn read(prefix: &str, text: &str) -> Option<Self> {
         let digits = text.strip_prefix(prefix).filter(|digits| digits.len() == DIGITS)?;
-        let push =
-            |bits: u128, digit| Some(bits.checked_mul(32)? | ALPHABET.binary_search(&digit).ok()? as u128);
-        digits.bytes().try_fold(0, push).map(Self::from_whole)
+        let push = |bits: u128, digit: u8| Some(bits << 5 | u128::from(VALUES[usize::from(digit)]?));
+        // The first digit has only three bits to hold.
+        digits.bytes().try_fold(0, push).filter(|_| digits < "8").map(Self::from_whole)
     }
 }
 

@@ -52,6 +52,7 @@ pub use settlement::*;
 pub use stock::*;
 pub use subscription::*;
 pub use text::InvalidText;
+use text::stored_as_text;
 pub use time::*;
 pub use venue::*;
 pub use wallet::*;

@@ -167,7 +167,8 @@ impl Cursor {
         if offset != self.offset {
             return Err(Damage::Offset { expected: self.offset, found: offset });
         }
-        let counted = match serde_json::from_slice(bytes) {
+        // One check of the whole is much quicker than the parser's own, string by string.
+        let counted = match str::from_utf8(bytes).map_err(serde::de::Error::custom).and_then(serde_json::from_str) {
             Ok(Record::Claim(claim)) if claim.epoch > self.epoch => {
                 self.accept(&claim)?;
                 Some(Record::Claim(claim))

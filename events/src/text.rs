@@ -1,12 +1,32 @@
 //! Types that are stored and sent as one string.
 
+use std::fmt;
+use std::marker::PhantomData;
+use std::str::FromStr;
+
+use serde::de::{self, Visitor};
+
 /// Text that is not what its field needs.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("expected {0}")]
 pub struct InvalidText(pub &'static str);
 
+/// Parses a string where it lies, without a copy.
+pub(crate) struct Parser<T>(pub(crate) PhantomData<T>);
+
+impl<T: FromStr<Err = InvalidText>> Visitor<'_> for Parser<T> {
+    type Value = T;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("a string")
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<T, E> {
+        text.parse().map_err(E::custom)
+    }
+}
+
 /// Gives a type that has `Display` and `FromStr` its serde form and JSON Schema.
-#[macro_export]
 macro_rules! stored_as_text {
     ($type:ident, $($schema:tt)+) => {
         impl serde::Serialize for $type {
@@ -17,8 +37,7 @@ macro_rules! stored_as_text {
 
         impl<'de> serde::Deserialize<'de> for $type {
             fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                let text: compact_str::CompactString = serde::Deserialize::deserialize(deserializer)?;
-                text.parse().map_err(serde::de::Error::custom)
+                deserializer.deserialize_str($crate::text::Parser(std::marker::PhantomData))
             }
         }
 
@@ -43,6 +62,8 @@ macro_rules! stored_as_text {
         }
     };
 }
+
+pub(crate) use stored_as_text;
 
 /// Declares an enum of plain words, each spelt once for JSON, SQL and people.
 #[macro_export]

@@ -2,7 +2,7 @@
 //! drivers for the stores and payment providers. No business rule lives here.
 
 pub mod backup;
-mod checkpoints;
+pub mod checkpoints;
 mod clock;
 pub mod cluster;
 mod engine;

@@ -10,12 +10,19 @@ use super::world::{PARTITIONS, Sim};
 
 type Records = Vec<Vec<u8>>;
 
+/// A record, and what the log's rule makes of it. That is the same for every reader, so it is worked out once.
+struct Landed {
+    bytes: Vec<u8>,
+    entry: Option<Arc<Entry>>,
+    after: Cursor,
+}
+
 #[derive(Default)]
-pub struct Log(Mutex<[Records; PARTITIONS as usize]>);
+pub struct Log(Mutex<[Vec<Landed>; PARTITIONS as usize]>);
 
 impl Log {
     pub fn records(&self) -> Vec<Records> {
-        self.0.lock().to_vec()
+        self.0.lock().iter().map(|landed| landed.iter().map(|each| each.bytes.clone()).collect()).collect()
     }
 
     pub fn end(&self, partition: Partition) -> i64 {
@@ -23,24 +30,31 @@ impl Log {
     }
 
     /// Moves the cursor up to `end`, and returns the entries that count.
-    pub fn read(&self, partition: Partition, cursor: &mut Cursor, end: i64) -> Vec<Entry> {
-        let records = &self.0.lock()[usize::from(partition)];
-        let mut entries = Vec::new();
-        for offset in cursor.offset..end {
-            let counted =
-                cursor.read(offset, &records[offset as usize]).expect("what lands is never damaged");
-            if let Some(Record::Data(entry)) = counted {
-                entries.push(entry);
-            }
-        }
-        entries
+    pub fn read(&self, partition: Partition, cursor: &mut Cursor, end: i64) -> Vec<Arc<Entry>> {
+        let landed = &self.0.lock()[usize::from(partition)][..end.max(cursor.offset) as usize];
+        let (before, unread) = landed.split_at(cursor.offset as usize);
+        assert_eq!(*cursor, cursor_after(before), "a cursor disagrees with the log");
+        *cursor = cursor_after(landed);
+        unread.iter().filter_map(|each| each.entry.clone()).collect()
     }
 
     fn land(&self, partition: Partition, records: &[Vec<u8>]) -> Vec<i64> {
-        let first = self.end(partition);
-        self.0.lock()[usize::from(partition)].extend_from_slice(records);
-        (first..self.end(partition)).collect()
+        let landed = &mut self.0.lock()[usize::from(partition)];
+        let land = |bytes: &Vec<u8>| {
+            let mut after = cursor_after(landed);
+            let entry = match after.read(after.offset, bytes).expect("what lands is never damaged") {
+                Some(Record::Data(entry)) => Some(Arc::new(entry)),
+                _ => None,
+            };
+            landed.push(Landed { bytes: bytes.clone(), entry, after });
+            after.offset - 1
+        };
+        records.iter().map(land).collect()
     }
+}
+
+fn cursor_after(landed: &[Landed]) -> Cursor {
+    landed.last().map(|last| last.after).unwrap_or_default()
 }
 
 /// The offsets of the records, or `None` if the outcome is unknown.

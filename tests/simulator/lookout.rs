@@ -23,7 +23,7 @@ pub async fn keep_watch(sim: Arc<Sim>, partition: Partition) {
     loop {
         sim.sleep(LAG).await;
         for entry in sim.log.read(partition, &mut cursor, sim.log.end(partition)) {
-            entry.events.into_iter().for_each(|event| tell(&mut sim.memory.lock(), event, &mut placed));
+            entry.events.iter().cloned().for_each(|event| tell(&mut sim.memory.lock(), event, &mut placed));
         }
     }
 }

@@ -22,14 +22,19 @@ mod workload;
 mod world;
 
 use std::sync::Arc;
+use std::thread;
 use std::time::Duration;
 
 use futures_util::future::join_all;
+use parking_lot::Mutex;
 
 use self::client::Intent;
 use self::executor::Executor;
 use self::workload::Menu;
 use self::world::{DAY, PARTITIONS, Sim};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// With fewer, a rare kind of event may fairly be missing.
 const SEEDS: u64 = 150;
@@ -53,9 +58,14 @@ fn every_promise_survives_the_storm() {
         None => 0..number("TILLROLL_SIM_SEEDS").unwrap_or(SEEDS),
     };
     let total = tally::Tally::default();
-    for seed in seeds.clone() {
-        total.add(&simulate(seed).tally);
-    }
+    let (waiting, cores) = (Mutex::new(seeds.clone()), thread::available_parallelism().map_or(1, usize::from));
+    let next = || waiting.lock().next();
+    let take_seeds = || {
+        while let Some(seed) = next() {
+            total.add(&simulate(seed).tally);
+        }
+    };
+    thread::scope(|scope| (0..cores).for_each(|_| drop(scope.spawn(take_seeds))));
     println!("{total}");
     if seeds.end - seeds.start >= SEEDS {
         assert_eq!(total.never_seen(), [""; 0], "these never happened, so nothing was proved about them");

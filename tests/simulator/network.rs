@@ -78,14 +78,18 @@ async fn carry(sim: Arc<Sim>, request: Request, answers: Ticket) {
         return answers.put(Answer::changing_hands());
     };
     let ticket = Mailbox::new();
-    node.inbox.put(Signal::Input(Input::Request(over_the_wire(&request), ticket.clone())));
+    node.inbox.put(Signal::Input(Input::Request(over_the_wire(&sim, request), ticket.clone())));
     let answer = ticket.next().await;
     sim.travel("network: slow").await;
     if !sim.strikes("network: answer lost", 100) {
-        answers.put(over_the_wire(&answer));
+        answers.put(over_the_wire(&sim, answer));
     }
 }
 
-fn over_the_wire<T: Serialize + DeserializeOwned>(message: &T) -> T {
-    serde_json::from_slice(&serde_json::to_vec(message).unwrap()).unwrap()
+/// Most stay on their node, because encoding is the slowest part of a run.
+fn over_the_wire<T: Serialize + DeserializeOwned>(sim: &Sim, message: T) -> T {
+    if !sim.dice.one_in(8) {
+        return message;
+    }
+    serde_json::from_slice(&serde_json::to_vec(&message).unwrap()).unwrap()
 }

@@ -46,6 +46,10 @@ impl Archive {
         born < self.horizon
     }
 
+    pub(crate) fn has_evicted(&self) -> bool {
+        self.last_eviction > 0 || !self.leaving.is_empty()
+    }
+
     pub(crate) fn note_work(&mut self, entry: &Entry) {
         if !matches!(entry.events.first(), Some(Event::Horizon(_))) {
             let (first, last) = self.busy.unwrap_or((entry.at, entry.at));

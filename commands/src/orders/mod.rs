@@ -30,7 +30,8 @@ use crate::{Command, Context, Decision, Refusal, Scope, Shop};
 
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Orders {
-    by_id: BTreeMap<OrderId, Order>,
+    /// Boxed, because a tree that grows at one end leaves half of its room empty.
+    by_id: BTreeMap<OrderId, Box<Order>>,
     unpaid: ByBuyer,
     /// Paid orders with goods that are not physical.
     unfulfilled: ByBuyer,
@@ -59,7 +60,7 @@ impl ByBuyer {
 
 impl Orders {
     pub(crate) fn get(&self, order_id: OrderId) -> Option<&Order> {
-        self.by_id.get(&order_id)
+        self.by_id.get(&order_id).map(Box::as_ref)
     }
 
     pub(crate) fn unpaid(&self, order_id: OrderId) -> Option<&Order> {
@@ -83,11 +84,11 @@ impl Orders {
     }
 
     fn unpaid_of(&self, buyer_id: &BuyerId) -> impl Iterator<Item = &Order> + use<'_> {
-        self.unpaid.of(buyer_id).iter().map(|order_id| &self.by_id[order_id])
+        self.unpaid.of(buyer_id).iter().map(|order_id| &*self.by_id[order_id])
     }
 
     fn unfulfilled_of(&self, buyer_id: &BuyerId) -> impl Iterator<Item = &Order> + use<'_> {
-        self.unfulfilled.of(buyer_id).iter().map(|order_id| &self.by_id[order_id])
+        self.unfulfilled.of(buyer_id).iter().map(|order_id| &*self.by_id[order_id])
     }
 
     /// The buyer's order for this cart, while it can still be paid.
@@ -116,11 +117,11 @@ impl Orders {
     pub(crate) fn evict(&mut self, born_before: Timestamp) -> Vec<Settled> {
         let old = ..OrderId::first_born_at(born_before);
         let settled = self.by_id.extract_if(old, |_, order| Self::is_settled(order, &self.unfulfilled));
-        settled.map(|(_, order)| Settled::Order(order)).collect()
+        settled.map(|(_, order)| Settled::Order(*order)).collect()
     }
 
     pub(crate) fn recall(&mut self, order: &Order) {
-        self.by_id.insert(order.id, order.clone());
+        self.by_id.insert(order.id, Box::new(order.clone()));
     }
 
     pub(crate) fn remove(&mut self, order_id: OrderId) {
@@ -138,7 +139,7 @@ impl Orders {
         if let OrderChange::Placed(terms) = change {
             let order = Order::placed(*order_id, buyer_id.clone(), terms.clone());
             self.unpaid.add(&order);
-            self.by_id.insert(*order_id, order);
+            self.by_id.insert(*order_id, Box::new(order));
             return agenda.add(terms.expires_at, Chore::ExpireOrder(*order_id));
         }
         let order = self.by_id.get_mut(order_id).expect("an order is placed before it changes");

@@ -31,7 +31,7 @@ impl Inventory {
         let Reservation { id, seller_id, status, lines, expires_at } = reservation.clone();
         let (lines, held_at) = (lines.into(), id.born());
         let hold = Hold { state: status, lines, flash: None, request: None, held_at, deadline: expires_at };
-        self.holds.insert((id.into(), seller_id.clone()), hold);
+        self.holds.insert((id.into(), seller_id.clone()), Box::new(hold));
         self.reservers.insert(id, seller_id);
     }
 

@@ -52,7 +52,7 @@ impl Hold {
 pub(crate) struct Inventory {
     products: HashMap<SellerId, HashMap<ProductId, Product>>,
     /// One order can have holds at several sellers of a partition.
-    holds: BTreeMap<(HoldId, SellerId), Hold>,
+    holds: BTreeMap<(HoldId, SellerId), Box<Hold>>,
     tombstones: BTreeSet<(HoldId, SellerId)>,
     reservers: BTreeMap<ReservationId, SellerId>,
 }
@@ -72,7 +72,7 @@ impl Inventory {
     }
 
     pub(crate) fn hold(&self, hold_id: HoldId, seller_id: &SellerId) -> Option<&Hold> {
-        self.holds.get(&(hold_id, seller_id.clone()))
+        self.holds.get(&(hold_id, seller_id.clone())).map(Box::as_ref)
     }
 
     pub(crate) fn open_hold(&self, hold_id: HoldId, seller_id: &SellerId) -> Option<&Hold> {
@@ -113,7 +113,7 @@ impl Inventory {
                 if let HoldId::Reservation(id) = movement.hold_id {
                     self.reservers.insert(id, movement.seller_id.clone());
                 }
-                self.holds.insert((movement.hold_id, movement.seller_id.clone()), hold);
+                self.holds.insert((movement.hold_id, movement.seller_id.clone()), Box::new(hold));
                 self.follow(movement);
             }
             StockEvent::Confirmed(movement) => self.close_hold(movement, HoldState::Confirmed, agenda),

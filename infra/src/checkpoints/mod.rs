@@ -7,6 +7,7 @@ mod postgres;
 mod replay;
 mod sqlite;
 mod store;
+mod verify;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,6 +18,7 @@ use tillroll_events::{LogId, Partition, SettledId};
 
 pub(crate) use self::replay::Replay;
 use self::store::{Mark, Store};
+pub use self::verify::{Comparison, verify};
 use crate::log::Log;
 use crate::{Storage, StoreError};
 
@@ -75,8 +77,12 @@ impl Checkpoints {
     }
 
     pub(crate) async fn fetch(&self, partition: Partition, ids: &[SettledId]) -> Result<Fetched, StoreError> {
+        promptly(&*self.store, self.fetch_slowly(partition, ids)).await
+    }
+
+    async fn fetch_slowly(&self, partition: Partition, ids: &[SettledId]) -> Result<Fetched, StoreError> {
         let (store, ids) = (&*self.store, ids.iter().map(ToString::to_string).collect());
-        let (mark, records) = promptly(store, store.fetch(partition, ids)).await?;
+        let (mark, records) = store.fetch(partition, ids).await?;
         let records = records.iter().map(|record| serde_json::from_str(record)).collect::<Result<_, _>>();
         let damaged = |error| {
             let remedy = store.how_to_forget();

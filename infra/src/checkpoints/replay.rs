@@ -146,7 +146,7 @@ fn pack(shop: &Shop, cursor: Cursor) -> io::Result<Vec<u8>> {
     packer.into_inner()?.finish()
 }
 
-fn unpack(state: &[u8]) -> Result<(Cursor, Box<Shop>), UnreadableCheckpoint> {
+pub(super) fn unpack(state: &[u8]) -> Result<(Cursor, Box<Shop>), UnreadableCheckpoint> {
     let mut unpacker = BufReader::with_capacity(BUFFER_BYTES, GzDecoder::new(state));
     let (cursor, shop) = Shop::read_checkpoint(&mut unpacker)?;
     // The checksum comes last.

@@ -47,12 +47,10 @@ impl Brokers {
 
     pub(crate) fn producer(&self) -> ClientConfig {
         let mut config = self.client();
-        config
-            .set("enable.idempotence", "true")
-            .set("acks", "all")
-            .set("compression.type", "lz4")
-            .set("linger.ms", "1")
-            .set("message.timeout.ms", "10000");
+        config.set("compression.type", "lz4").set("linger.ms", "1").set("message.timeout.ms", "10000");
+        config.extend(self.properties.iter().cloned());
+        // No property may weaken these.
+        config.set("enable.idempotence", "true").set("acks", "all");
         config
     }
 

@@ -25,7 +25,7 @@ use super::workload;
 use super::world::{PARTITIONS, Sim};
 
 /// The entries that count, one partition after another.
-type Entries = [(Partition, Entry)];
+type Entries = [(Partition, Arc<Entry>)];
 type Orders = BTreeMap<OrderId, Order>;
 
 /// While the offers of later hours still stand.
@@ -58,7 +58,7 @@ pub async fn the_rest(sim: &Arc<Sim>, intents: &[Intent]) {
     replay::new_owners_answer_as_the_old_ones(sim, &entries).await;
 }
 
-pub fn read_log(sim: &Sim) -> Vec<(Partition, Entry)> {
+pub fn read_log(sim: &Sim) -> Vec<(Partition, Arc<Entry>)> {
     let mut entries = Vec::new();
     for partition in 0..PARTITIONS {
         let mut cursor = Cursor::default();
@@ -113,7 +113,7 @@ fn the_audit_passes_with_nothing_open(entries: &Entries) {
 }
 
 fn rows_ignore_how_partitions_interleave(sim: &Sim, entries: &Entries) {
-    let project = |order: &[&(Partition, Entry)]| {
+    let project = |order: &[&(Partition, Arc<Entry>)]| {
         let mut rows = Rows::default();
         for (partition, entry) in order {
             rows.record(Position { partition: *partition, seq: entry.seq }, entry);

@@ -1,0 +1,155 @@
+//! Compares the checkpoints and the archive with a replay of the whole log.
+
+use std::collections::BTreeMap;
+use std::{fmt, io};
+
+use tillroll_commands::Shop;
+use tillroll_events::log::Cursor;
+use tillroll_events::{Partition, Settled, SettledId};
+
+use super::replay::unpack;
+use super::{Checkpoints, Unchecked};
+use crate::log::{self, Follower};
+use crate::{Progress, Storage, StoreError};
+
+const IDS_PER_FETCH: usize = 1_000;
+const FAULTS_SHOWN: usize = 20;
+
+#[derive(Default)]
+pub struct Comparison {
+    checkpoints: usize,
+    archived: usize,
+    faults: Vec<String>,
+    remedy: String,
+}
+
+impl Comparison {
+    pub fn passed(&self) -> bool {
+        self.faults.is_empty()
+    }
+}
+
+impl fmt::Display for Comparison {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let Self { checkpoints, archived, faults, remedy } = self;
+        faults.iter().take(FAULTS_SHOWN).try_for_each(|fault| writeln!(formatter, "FAULT   {fault}"))?;
+        write!(formatter, "state   checkpoints {checkpoints}, archived {archived}, ")?;
+        match faults.len() {
+            0 => write!(formatter, "as the log has them"),
+            count => write!(formatter, "faults {count}; {remedy} to have them remade"),
+        }
+    }
+}
+
+/// A server may be running.
+pub async fn verify(storage: &Storage, progress: &Progress) -> Result<Comparison, StoreError> {
+    let (log, unchecked) = (log::open(storage).await?, Unchecked::open(storage)?);
+    let mut comparison = Comparison { remedy: unchecked.0.how_to_forget(), ..Comparison::default() };
+    let Some(identity) = log::identity(&*log).await? else { return Ok(comparison) };
+    let checkpoints = unchecked.of(log, identity);
+    for (partition, mark) in (0..).zip(checkpoints.store.marks().await?) {
+        if checkpoints.vet(&mark)? > 0 {
+            compare(&checkpoints, partition, &mut comparison, progress).await?;
+        }
+    }
+    Ok(comparison)
+}
+
+async fn compare(
+    checkpoints: &Checkpoints,
+    partition: Partition,
+    comparison: &mut Comparison,
+    progress: &Progress,
+) -> Result<(), StoreError> {
+    let (cursor, stored) = match unpack(&checkpoints.store.load(partition).await?.1) {
+        Ok((cursor, shop)) => (cursor, ByteCounts::of(&shop, cursor)),
+        Err(error) => {
+            // Owners replay in its place, and the next checkpoint replaces it.
+            tracing::warn!(partition, %error, "the checkpoint cannot be used");
+            return Ok(());
+        }
+    };
+    progress.expect(cursor.offset as u64);
+    let mut follower = Follower::start(&*checkpoints.log, partition, Cursor::default()).await?;
+    let (mut shop, mut evicted) = (Shop::new(checkpoints.identity.partitions), BTreeMap::new());
+    while let Some(entries) = follower.entries_before(cursor.offset).await? {
+        entries.iter().for_each(|entry| shop.apply(entry));
+        evicted.extend(shop.take_evicted(u64::MAX).iter().map(|settled| (settled.id(), checksum(settled))));
+        progress.advance(entries.len() as u64);
+    }
+    comparison.checkpoints += 1;
+    comparison.archived += evicted.len();
+    if ByteCounts::of(&shop, follower.cursor()) != stored {
+        comparison.faults.push(format!("the checkpoint of partition {partition} is not what a replay gives"));
+    }
+
+    // A record may have been changed and archived again since that checkpoint.
+    let mut differing = differing(checkpoints, partition, &evicted, cursor.seq).await?;
+    let end = checkpoints.log.end(partition).await?;
+    while !differing.is_empty()
+        && let Some(entries) = follower.entries_before(end).await?
+    {
+        entries.iter().for_each(|entry| shop.apply(entry));
+        for settled in shop.take_evicted(u64::MAX) {
+            if differing.get(&settled.id()) == Some(&Some(checksum(&settled))) {
+                differing.remove(&settled.id());
+            }
+        }
+    }
+    let describe = |(id, found): (SettledId, Option<u32>)| match found {
+        Some(_) => format!("{id} is otherwise in the archive than in the log"),
+        None => format!("{id} is missing from the archive"),
+    };
+    comparison.faults.extend(differing.into_iter().map(describe));
+    Ok(())
+}
+
+/// The ids whose records are not as expected, each with the checksum of what is there.
+async fn differing(
+    checkpoints: &Checkpoints,
+    partition: Partition,
+    expected: &BTreeMap<SettledId, u32>,
+    watermark: u64,
+) -> Result<BTreeMap<SettledId, Option<u32>>, StoreError> {
+    let mut differing = BTreeMap::new();
+    for ids in expected.keys().copied().collect::<Vec<_>>().chunks(IDS_PER_FETCH) {
+        let fetched = checkpoints.fetch_slowly(partition, ids).await?;
+        if fetched.watermark < watermark {
+            return Err(StoreError::Unfit("the archive is being remade; verify again afterwards".into()));
+        }
+        let found: BTreeMap<_, _> = fetched.records.iter().map(|each| (each.id(), checksum(each))).collect();
+        let wrong = ids.iter().filter(|id| found.get(id) != expected.get(id));
+        differing.extend(wrong.map(|id| (*id, found.get(id).copied())));
+    }
+    Ok(differing)
+}
+
+fn checksum(settled: &Settled) -> u32 {
+    let mut crc = flate2::Crc::new();
+    crc.update(&serde_json::to_vec(settled).expect("it has only string keys"));
+    crc.sum()
+}
+
+/// How often each byte occurs in a checkpoint. Equal shops write their hash maps in different orders, so
+/// the bytes themselves cannot be compared.
+#[derive(PartialEq)]
+struct ByteCounts([u64; 256]);
+
+impl ByteCounts {
+    fn of(shop: &Shop, cursor: Cursor) -> Self {
+        let mut counts = Self([0; 256]);
+        shop.write_checkpoint(cursor, &mut counts).expect("counting cannot fail");
+        counts
+    }
+}
+
+impl io::Write for ByteCounts {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        bytes.iter().for_each(|byte| self.0[usize::from(*byte)] += 1);
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
