@@ -1,4 +1,4 @@
-//! The flags for TLS and SASL to Kafka.
+//! The flags for how Kafka is reached: TLS, SASL and the client's properties.
 
 use std::path::PathBuf;
 
@@ -21,6 +21,9 @@ pub struct KafkaSecurityFlags {
     /// How to log in: plain, scram-sha-256 or scram-sha-512 [default: scram-sha-512]
     #[arg(long, env = "TILLROLL_KAFKA_SASL", value_name = "MECHANISM", value_parser = mechanism)]
     kafka_sasl: Option<Mechanism>,
+    /// Further librdkafka properties, such as client.rack=zone-a, separated by commas
+    #[arg(long, env = "TILLROLL_KAFKA_PROPERTIES", value_name = "NAME=VALUE", value_delimiter = ',', value_parser = property)]
+    kafka_properties: Vec<(String, String)>,
 }
 
 impl KafkaSecurityFlags {
@@ -38,11 +41,17 @@ impl KafkaSecurityFlags {
                 password: password.context("--kafka-user needs TILLROLL_KAFKA_PASSWORD too")?,
             }),
         };
-        Ok(Brokers::secured(addresses, encryption, login)?)
+        let mut brokers = Brokers::secured(addresses, encryption, login)?;
+        brokers.properties.extend(self.kafka_properties.iter().cloned());
+        Ok(brokers)
     }
 }
 
 /// Kafka's own documents write them in capitals.
 fn mechanism(text: &str) -> Result<Mechanism, <Mechanism as std::str::FromStr>::Err> {
     text.to_lowercase().parse()
+}
+
+fn property(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=').map(|(name, value)| (name.into(), value.into())).ok_or("expected NAME=VALUE")
 }
