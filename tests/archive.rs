@@ -80,7 +80,8 @@ async fn verify_names_an_archived_order_that_was_altered(shop: &mut Shop) {
     shop.add_product("mug", 1_000, 5).await;
     let order = shop.paid_order(cart("ann", &[("mug", 2)])).await;
     once_archived(shop, &order).await;
-    let swap = |from, to| format!(r#"UPDATE archive SET record = replace(record, '"paid":{from}', '"paid":{to}')"#);
+    let swap =
+        |from, to| format!(r#"UPDATE archive SET record = replace(record, '"paid":{from}', '"paid":{to}')"#);
 
     alter_state(shop, &swap(2_000, 9_000)).await;
     let report = shop.storage.run(&["verify"]).await.failed();

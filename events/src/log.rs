@@ -168,18 +168,19 @@ impl Cursor {
             return Err(Damage::Offset { expected: self.offset, found: offset });
         }
         // One check of the whole is much quicker than the parser's own, string by string.
-        let counted = match str::from_utf8(bytes).map_err(serde::de::Error::custom).and_then(serde_json::from_str) {
-            Ok(Record::Claim(claim)) if claim.epoch > self.epoch => {
-                self.accept(&claim)?;
-                Some(Record::Claim(claim))
-            }
-            Ok(Record::Data(entry)) if self.expects(entry.epoch, entry.writer, entry.seq) => {
-                self.seq = entry.seq;
-                Some(Record::Data(entry))
-            }
-            Ok(_) => None,
-            Err(error) => self.skip_unreadable(bytes, &error).map(|()| None)?,
-        };
+        let counted =
+            match str::from_utf8(bytes).map_err(serde::de::Error::custom).and_then(serde_json::from_str) {
+                Ok(Record::Claim(claim)) if claim.epoch > self.epoch => {
+                    self.accept(&claim)?;
+                    Some(Record::Claim(claim))
+                }
+                Ok(Record::Data(entry)) if self.expects(entry.epoch, entry.writer, entry.seq) => {
+                    self.seq = entry.seq;
+                    Some(Record::Data(entry))
+                }
+                Ok(_) => None,
+                Err(error) => self.skip_unreadable(bytes, &error).map(|()| None)?,
+            };
         self.offset += 1;
         Ok(counted)
     }

@@ -58,7 +58,8 @@ fn every_promise_survives_the_storm() {
         None => 0..number("TILLROLL_SIM_SEEDS").unwrap_or(SEEDS),
     };
     let total = tally::Tally::default();
-    let (waiting, cores) = (Mutex::new(seeds.clone()), thread::available_parallelism().map_or(1, usize::from));
+    let (waiting, cores) =
+        (Mutex::new(seeds.clone()), thread::available_parallelism().map_or(1, usize::from));
     let next = || waiting.lock().next();
     let take_seeds = || {
         while let Some(seed) = next() {

@@ -13,8 +13,8 @@ use std::process::ExitCode;
 
 use anyhow::ensure;
 use clap::{CommandFactory, FromArgMatches, Parser};
-use tillroll_infra::log;
 use tillroll_infra::read::{Model, ReadModels};
+use tillroll_infra::{Progress, Storage, checkpoints, log};
 use tracing_subscriber::EnvFilter;
 
 pub use self::flags::{NodeFlags, address, duration};
@@ -117,17 +117,10 @@ async fn run(cli: Cli) -> anyhow::Result<()> {
             let server = Server::start(config, listener).await?;
             server.run_until(stop_signal()?).await
         }
-        Cli::Verify(storage) => {
-            let models = read_models(&storage).await?;
-            let verification =
-                progress::showing("verify", async |progress| models.verify(progress).await).await?;
-            // The verdict stands even if nobody reads the report.
-            let _ = writeln!(std::io::stdout(), "{verification}");
-            ensure!(verification.passed(), "verify found faults");
-            Ok(())
-        }
+        Cli::Verify(storage) => verify(&storage.storage()?).await,
         Cli::Rebuild { model, storage } => {
-            let models = read_models(&storage).await?;
+            let storage = storage.storage()?;
+            let models = ReadModels::open(&storage, log::open(&storage).await?).await?;
             progress::showing("rebuild", async |progress| models.rebuild(model, progress).await).await?;
             Ok(writeln!(std::io::stdout(), "Rebuilt {model} from the log.")?)
         }
@@ -140,7 +133,14 @@ async fn run(cli: Cli) -> anyhow::Result<()> {
     }
 }
 
-async fn read_models(flags: &StorageFlags) -> anyhow::Result<ReadModels> {
-    let storage = flags.storage()?;
-    Ok(ReadModels::open(&storage, log::open(&storage).await?).await?)
+async fn verify(storage: &Storage) -> anyhow::Result<()> {
+    let log = log::open(storage).await?;
+    let models = ReadModels::open(storage, log.clone()).await?;
+    let verification = progress::showing("verify", async |progress| models.verify(progress).await).await?;
+    let compare = async |progress: &Progress| checkpoints::verify(storage, log, progress).await;
+    let comparison = progress::showing("checkpoints", compare).await?;
+    // The verdict stands even if nobody reads the report.
+    let _ = writeln!(std::io::stdout(), "{verification}\n{comparison}");
+    ensure!(verification.passed() && comparison.passed(), "verify found faults");
+    Ok(())
 }

@@ -49,7 +49,10 @@ pub(super) fn keyed_order(
     key: Option<RequestKey>,
     buyer_id: &BuyerId,
 ) -> impl Iterator<Item = SettledId> + use<> {
-    scoped(key.filter(|_| shop.archive.has_evicted()), buyer_id).and_then(|key| shop.receipts.order_of(key)).map(SettledId::Order).into_iter()
+    scoped(key.filter(|_| shop.archive.has_evicted()), buyer_id)
+        .and_then(|key| shop.receipts.order_of(key))
+        .map(SettledId::Order)
+        .into_iter()
 }
 
 pub(super) fn scoped(key: Option<RequestKey>, buyer_id: &BuyerId) -> Option<ScopedKey> {

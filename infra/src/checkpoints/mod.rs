@@ -27,7 +27,7 @@ const PATIENCE: Duration = Duration::from_secs(2);
 
 /// Deletes them all, as a shop must before it moves to another log.
 pub(crate) async fn forget(storage: &Storage) -> Result<(), StoreError> {
-    store::open(storage).await?.forget().await
+    store::open(storage)?.forget().await
 }
 
 pub(crate) struct Checkpoints {
@@ -40,8 +40,8 @@ pub(crate) struct Checkpoints {
 pub(crate) struct Unchecked(Box<dyn Store>);
 
 impl Unchecked {
-    pub(crate) async fn open(storage: &Storage) -> Result<Self, StoreError> {
-        store::open(storage).await.map(Self)
+    pub(crate) fn open(storage: &Storage) -> Result<Self, StoreError> {
+        store::open(storage).map(Self)
     }
 
     /// A log that came back empty would look like a shop without orders, so no new one is begun unchecked.

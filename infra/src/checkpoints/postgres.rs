@@ -18,7 +18,7 @@ pub(super) struct Postgres {
 }
 
 impl Postgres {
-    pub(super) async fn open(url: &str, namespace: &Namespace) -> Result<Self, StoreError> {
+    pub(super) fn open(url: &str, namespace: &Namespace) -> Result<Self, StoreError> {
         Ok(Self { server: Server::new(url, 1)?, schema: format!("\"{}\"", namespace.state_schema()) })
     }
 

@@ -51,11 +51,11 @@ pub(super) trait Store: Send + Sync {
     fn unavailable(&self, cause: &dyn std::error::Error) -> StoreError;
 }
 
-pub(super) async fn open(storage: &Storage) -> Result<Box<dyn Store>, StoreError> {
+pub(super) fn open(storage: &Storage) -> Result<Box<dyn Store>, StoreError> {
     Ok(match storage {
         Storage::Embedded { data_dir } => Box::new(Sqlite::open(data_dir)?),
         Storage::Cluster { postgres_url, namespace, .. } => {
-            Box::new(Postgres::open(postgres_url, namespace).await?)
+            Box::new(Postgres::open(postgres_url, namespace)?)
         }
     })
 }

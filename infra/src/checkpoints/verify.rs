@@ -1,6 +1,7 @@
 //! Compares the checkpoints and the archive with a replay of the whole log.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::{fmt, io};
 
 use tillroll_commands::Shop;
@@ -9,7 +10,7 @@ use tillroll_events::{Partition, Settled, SettledId};
 
 use super::replay::unpack;
 use super::{Checkpoints, Unchecked};
-use crate::log::{self, Follower};
+use crate::log::{self, Follower, Log};
 use crate::{Progress, Storage, StoreError};
 
 const IDS_PER_FETCH: usize = 1_000;
@@ -42,12 +43,20 @@ impl fmt::Display for Comparison {
 }
 
 /// A server may be running.
-pub async fn verify(storage: &Storage, progress: &Progress) -> Result<Comparison, StoreError> {
-    let (log, unchecked) = (log::open(storage).await?, Unchecked::open(storage)?);
+pub async fn verify(
+    storage: &Storage,
+    log: Arc<dyn Log>,
+    progress: &Progress,
+) -> Result<Comparison, StoreError> {
+    let unchecked = Unchecked::open(storage)?;
     let mut comparison = Comparison { remedy: unchecked.0.how_to_forget(), ..Comparison::default() };
+    let marks = unchecked.0.marks().await?;
+    if marks.iter().all(|mark| mark.watermark == 0) {
+        return Ok(comparison);
+    }
     let Some(identity) = log::identity(&*log).await? else { return Ok(comparison) };
     let checkpoints = unchecked.of(log, identity);
-    for (partition, mark) in (0..).zip(checkpoints.store.marks().await?) {
+    for (partition, mark) in (0..).zip(marks) {
         if checkpoints.vet(&mark)? > 0 {
             compare(&checkpoints, partition, &mut comparison, progress).await?;
         }

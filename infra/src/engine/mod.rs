@@ -82,7 +82,7 @@ impl Engine {
         stop: CancellationToken,
     ) -> Result<(Self, impl Future<Output = Result<(), StoreError>> + use<>), StoreError> {
         let Node { storage, settings, providers, address, cluster_secret } = node;
-        let (checkpoints, stop) = (Unchecked::open(&storage).await?, stop.child_token());
+        let (checkpoints, stop) = (Unchecked::open(&storage)?, stop.child_token());
         let found = log::identity(&*log).await?;
         // Another node may begin the log, and note it in the checkpoints, between the two looks.
         if checkpoints.check(found).await.is_err() {
