@@ -62,6 +62,10 @@ fn print_rates(sides: &[Side], [(first_name, first), (second_name, second)]: [(&
 /// In records a second, by least squares. The first sample may be older than the rush, and is left out.
 fn lag_growth(round: &Round) -> f64 {
     let lags = round.lags.get(1..).unwrap_or_default();
+    // A projector that is stuck in one write takes no sample, so its lag only seems to stand still.
+    if lags.len() > 1 && lags.iter().all(|lag| *lag == lags[0] && *lag > 0.0) {
+        return round.report.orders_per_second * RECORDS_PER_ORDER;
+    }
     let middle = (lags.len() as f64 - 1.0) / 2.0;
     let offsets = || (0..lags.len()).map(|second| second as f64 - middle);
     offsets().zip(lags).map(|(offset, lag)| offset * lag).sum::<f64>()
