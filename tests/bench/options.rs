@@ -83,7 +83,7 @@ pub struct Options {
     pub child: Option<Child>,
 }
 
-/// How this program runs itself, for what needs a process of its own.
+// How this program runs itself, for what needs a process of its own.
 #[derive(clap::Subcommand)]
 pub enum Child {
     #[command(hide = true)]
