@@ -23,6 +23,7 @@ mod orders;
 mod payments;
 mod prices;
 mod promotion_models;
+mod providers;
 mod read_models;
 mod recovery;
 mod refunds;

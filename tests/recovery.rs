@@ -6,12 +6,11 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 use reqwest::header::HeaderMap;
 use tillroll_commands::orders::GetOrder;
-use tillroll_commands::payments::{CloseCall, Closing, PayCallback, ProviderDown};
+use tillroll_commands::payments::{CloseCall, Closing, ProviderDown};
 use tillroll_commands::refunds::{Refund, RefundCall, RefundResult, Wanted};
-use tillroll_commands::subscriptions::{Charge, ChargeCall};
-use tillroll_commands::{Caller, Saga};
-use tillroll_events::{LineUnits, Money, Order, Provider, RefundId, RefundStatus, Timestamp};
-use tillroll_infra::providers::{BadNotice, Handover, PaymentProvider, Providers};
+use tillroll_commands::{Caller, Refusal, Saga};
+use tillroll_events::{LineUnits, Money, Provider, RefundId, RefundStatus, Timestamp};
+use tillroll_infra::providers::{BadNotice, Handover, Notice, PaymentProvider, Providers, Start};
 use tillroll_infra::{Engine, Node};
 use tokio_util::sync::CancellationToken;
 
@@ -37,20 +36,16 @@ impl PaymentProvider for FailsOnce {
         })
     }
 
-    async fn start(&self, _: &Order, _: &str) -> Result<Handover, ProviderDown> {
+    async fn start(&self, _: &Start) -> Result<Handover, Refusal> {
         unreachable!("the order is paid already")
     }
 
-    fn read_notice(&self, _: &HeaderMap, _: &[u8]) -> Result<PayCallback, BadNotice> {
+    fn read_notice(&self, _: &HeaderMap, _: &[u8]) -> Result<Notice, BadNotice> {
         unreachable!("the order is paid already")
     }
 
     async fn close(&self, _: &CloseCall) -> Result<Closing, ProviderDown> {
         unreachable!("the order is paid already")
-    }
-
-    async fn charge(&self, _: &ChargeCall) -> Result<Charge, ProviderDown> {
-        unreachable!("nobody subscribes")
     }
 }
 

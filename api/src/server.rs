@@ -6,10 +6,9 @@ use anyhow::ensure;
 use prometheus_client::registry::Registry;
 use tillroll_commands::access::IssueKey;
 use tillroll_commands::{Caller, Saga, Settings};
-use tillroll_events::{Provider, Role, words};
+use tillroll_events::{Role, words};
 use tillroll_infra::cluster::{ClusterSecret, Group};
 use tillroll_infra::log::{self, NewLog};
-use tillroll_infra::providers::{Providers, Sandbox};
 use tillroll_infra::read::{ReadModels, Share};
 use tillroll_infra::standard_webhooks::Secret;
 use tillroll_infra::{Engine, Node, Storage, StoreError};
@@ -19,6 +18,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::access::{Gatekeeper, key_hash, new_key};
 use crate::app::App;
+use crate::cli::ProviderFlags;
 use crate::funnel::{Funnel, FunnelFlags};
 use crate::http::{self, HttpMetrics};
 use crate::routes;
@@ -39,6 +39,7 @@ pub struct Config {
     pub advertise: Option<String>,
     pub settings: Settings,
     pub funnel: FunnelFlags,
+    pub providers: ProviderFlags,
     pub secrets: Secrets,
 }
 
@@ -82,10 +83,11 @@ impl Server {
 
         let mut app = None;
         if config.roles.iter().any(|role| *role != NodeRole::Projector) {
+            let (sandbox, public_url) = (config.secrets.sandbox.clone(), config.providers.public_url(&url));
             let node = Node {
                 storage: config.storage.clone(),
                 settings: config.settings.clone(),
-                providers: providers(&config),
+                providers: config.providers.providers(sandbox, config.settings.currency, &public_url)?,
                 address: url.clone(),
                 cluster_secret: config.secrets.cluster.clone(),
             };
@@ -96,7 +98,7 @@ impl Server {
             let gatekeeper = Gatekeeper::new(engine.clone(), admin_key.as_deref(), jwt.as_deref())?;
             let funnel = Funnel::new(&config.funnel, &engine, read_models.hot_keys(), &mut registry);
             let read_models = read_models.clone();
-            let shared = Arc::new(App { engine, read_models, gatekeeper, funnel, url: url.clone() });
+            let shared = Arc::new(App { engine, read_models, gatekeeper, funnel, url: public_url });
             tokio::spawn(
                 stop_workers
                     .clone()
@@ -160,14 +162,6 @@ async fn project(
     let projected = models.project(Share::Assigned(group.assigned()), stop).await;
     group.leave().await;
     projected
-}
-
-fn providers(config: &Config) -> Providers {
-    let mut providers = Providers::default();
-    if let Some(secret) = config.secrets.sandbox.clone() {
-        providers.add(Provider::Sandbox, Sandbox { secret, currency: config.settings.currency });
-    }
-    providers
 }
 
 /// Keeps up with the keys and switches, and with what other nodes have counted against the limits.

@@ -1,11 +1,12 @@
 //! Timers. They follow from the events, so they survive a take-over and need no records of their own.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
-    CouponId, DeliveryId, DiscountId, EndpointId, ExceptionId, FlashItemId, FlashSaleId, Holder, OrderId,
-    ProposalKey, RedPacketId, RefundId, ReservationId, SubscriptionId, Timestamp, VenueId,
+    CouponId, DeliveryId, DiscountId, EndpointId, ExceptionId, ExceptionKind, FlashItemId, FlashSaleId,
+    Holder, OrderId, ProposalKey, RedPacketId, RefundId, ReservationId, SubscriptionId, Timestamp, VenueId,
 };
 
 use crate::coupons::SteerCoupon;
@@ -16,7 +17,7 @@ use crate::flash::{ListFlashItem, SteerFlashItem, SteerFlashSale};
 use crate::fulfilment::SupplierCall;
 use crate::orders::ExpireOrder;
 use crate::packets::ExpirePacket;
-use crate::payments::CloseCall;
+use crate::payments::{CloseCall, has_leftovers};
 use crate::refunds::RefundCall;
 use crate::registry::{AnyCommand, Listed};
 use crate::stock::{SettleReservation, Settlement};
@@ -39,6 +40,8 @@ pub enum Chore {
     AskAboutProposal(Box<ProposalKey>),
     ExpireReservation(ReservationId),
     ExpireOrder(OrderId),
+    /// Of an order that wants no more money.
+    ClosePayments(OrderId),
     /// Whether the order that a hold was made for ever came to be.
     AskAboutHold(OrderId, Holder),
     SendRefund(OrderId, RefundId),
@@ -85,6 +88,7 @@ impl Chore {
                 return shop.is_holding(order_id, &holder).then_some(Work::Question(order_id, holder));
             }
             Self::AskAboutProposal(_)
+            | Self::ClosePayments(_)
             | Self::SendRefund(..)
             | Self::CallSupplier(..)
             | Self::RetryException(..)
@@ -93,22 +97,38 @@ impl Chore {
         Some(Work::Command(command))
     }
 
+    /// The least wait before another try. A refund may be under way for days, and is asked about ever less often.
+    pub(crate) fn pause(&self, now: Timestamp) -> Duration {
+        match self {
+            Self::SendRefund(_, refund_id) => (now.since(refund_id.born()) / 2).min(Duration::from_hours(1)),
+            _ => Duration::ZERO,
+        }
+    }
+
     /// The call to someone else that it needs now, if any. Once a call has failed, its exception times the retries.
     fn call(&self, shop: &Shop) -> Option<Call> {
         let refund = |order_id, refund_id| RefundCall::if_owed(shop.orders.get(order_id)?, refund_id);
         let supplier =
             |order_id, supplier_id| SupplierCall::if_awaited(shop.orders.get(order_id)?, supplier_id);
+        let leftovers = |order_id| {
+            let order = shop.orders.get(order_id).filter(|order| has_leftovers(order))?;
+            Some(Call::CloseLeftovers(order_id, CloseCall::all_for(order)))
+        };
         match *self {
             Self::AskAboutProposal(ref key) => {
                 shop.claims.is_pending(key).then(|| Call::AskAboutProposal(*key.clone()))
             }
             Self::ExpireOrder(order_id) => {
                 let calls = CloseCall::all_for(shop.orders.unpaid(order_id)?);
-                (!calls.is_empty()).then_some(Call::ClosePayments(order_id, calls))
+                (!calls.is_empty()).then_some(Call::CloseAndExpire(order_id, calls))
             }
-            Self::SendRefund(order_id, refund_id) => refund(order_id, refund_id)
-                .filter(|call| !shop.exceptions.has(&call.subject()))
-                .map(Call::Refund),
+            Self::ClosePayments(order_id) => {
+                leftovers(order_id).filter(|_| !shop.exceptions.has(&Subject::closing(order_id)))
+            }
+            Self::SendRefund(order_id, refund_id) => {
+                let subject = Subject::refund(order_id, shop.orders.get(order_id)?.refund(refund_id)?);
+                refund(order_id, refund_id).filter(|_| !shop.exceptions.has(&subject)).map(Call::Refund)
+            }
             Self::CallSupplier(order_id, supplier_id) => {
                 let has_failed = shop.exceptions.has(&Subject::supplier(order_id, supplier_id));
                 supplier(order_id, supplier_id).filter(|_| !has_failed).map(Call::Supplier)
@@ -117,6 +137,7 @@ impl Chore {
                 let failed = shop.exceptions.to_retry(id, attempts)?;
                 match (failed.order_id.parse().ok()?, failed.refund_id) {
                     (order_id, Some(refund_id)) => refund(order_id, refund_id).map(Call::Refund),
+                    (order_id, None) if failed.kind == ExceptionKind::PaymentNotClosed => leftovers(order_id),
                     (order_id, None) => supplier(order_id, failed.supplier_id?).map(Call::Supplier),
                 }
             }

@@ -30,7 +30,8 @@ enum Task {
 #[derive(Debug)]
 pub(crate) enum Call {
     AskAboutProposal(ProposalKey),
-    ClosePayments(OrderId, Vec<CloseCall>),
+    CloseAndExpire(OrderId, Vec<CloseCall>),
+    CloseLeftovers(OrderId, Vec<CloseCall>),
     Refund(RefundCall),
     Supplier(SupplierCall),
     Charge(ChargeCall),
@@ -43,7 +44,10 @@ impl Call {
             Self::AskAboutProposal(key) => {
                 _ = Saga::new(world, Caller::SYSTEM, None).ask(RejectProposals { keys: vec![key] }).await;
             }
-            Self::ClosePayments(order_id, calls) => payments::close_and_expire(world, order_id, &calls).await,
+            Self::CloseAndExpire(order_id, calls) => {
+                payments::close_and_expire(world, order_id, &calls).await
+            }
+            Self::CloseLeftovers(order_id, calls) => payments::close_leftovers(world, order_id, &calls).await,
             Self::Refund(call) => refunds::send(world, &call).await,
             Self::Supplier(call) => fulfilment::call_supplier(world, call).await,
             Self::Charge(call) => subscriptions::charge(world, call).await,

@@ -92,8 +92,8 @@ commands! {
     usage: HoldOffer;
     pricing: GetShelves, CheckDiscount, CheckCoupon;
     orders: BeginCheckout, ReuseOrder, CheckFlashBuyer, PlaceOrder, BarOrders, GetOrder, CancelOrder, ExpireOrder;
-    payments: StartPayment, PayCallback;
-    refunds: Refund, RecordRefundResult;
+    payments: StartPayment, PayCallback, RecordStray, RecordClosing;
+    refunds: Refund, RecordRefundResult, RefundCallback;
     fulfilment: ShipOrder, RecordSupply;
     exceptions: GetException, RetryException, ResolveException;
     wallets: GetWallet, CreditWallet;

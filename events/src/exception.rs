@@ -7,14 +7,18 @@ use crate::{EndpointId, ExceptionId, Money, Provider, RefundId, Timestamp, words
 
 words! {
     pub enum ExceptionKind {
-        /// A payment named an order that does not exist, or that is another buyer's.
+        /// A payment named an order that does not exist or is another buyer's, or went to another merchant or app.
         UnknownOrder = "unknown_order",
         /// A payment had the wrong amount or currency.
         WrongAmount = "wrong_amount",
-        /// A known transaction was reported again with another amount.
+        /// A known transaction or refund was reported again with another amount.
         ConflictingNotice = "conflicting_notice",
         /// The provider refused a refund or did not answer, so its cash is still owed.
         RefundFailed = "refund_failed",
+        /// A provider reported a refund that was not asked for here.
+        UnknownRefund = "unknown_refund",
+        /// An order wants no more money, and a provider has not confirmed that its payment is closed.
+        PaymentNotClosed = "payment_not_closed",
         /// A supplier has neither taken its lines of an order nor refused them.
         SupplierDown = "supplier_down",
     }

@@ -60,6 +60,8 @@ pub enum OrderChange {
         provider: Provider,
         transaction_id: String,
     },
+    /// No provider can take more money for the order, and what they took is recorded.
+    PaymentsClosed,
     /// `paid` is the order's total afterwards, with its coins.
     Paid {
         paid: Money,
@@ -79,7 +81,7 @@ pub enum OrderChange {
     },
     /// The refund as it stands once its cash has gone back.
     RefundSucceeded(Box<Refund>),
-    /// The refund as it stands once the provider has refused it. Its cash is still owed.
+    /// The refund as it stands once the provider has refused or failed it. Its cash is still owed.
     RefundFailed(Box<Refund>),
     /// Nothing is left to refund.
     Refunded,
@@ -98,6 +100,7 @@ pub struct Order {
     /// Every accepted refund, finished or not.
     pub refunded: Money,
     pub attempts: Vec<PaymentAttempt>,
+    pub payments_closed: bool,
     pub payments: Vec<Payment>,
     pub refunds: Vec<Refund>,
     pub shipments: Vec<Shipment>,
@@ -114,6 +117,7 @@ impl Order {
             paid: Money::ZERO,
             refunded: Money::ZERO,
             attempts: Vec::new(),
+            payments_closed: false,
             payments: Vec::new(),
             refunds: Vec::new(),
             shipments: Vec::new(),
@@ -126,6 +130,7 @@ impl Order {
         match change {
             OrderChange::Placed(_) | OrderChange::PaymentFailed { .. } => {}
             OrderChange::PaymentStarted(attempt) => self.attempts.push(attempt.clone()),
+            OrderChange::PaymentsClosed => self.payments_closed = true,
             OrderChange::PaymentReceived { payment, paid } => {
                 self.payments.reserve_exact(1);
                 self.payments.push(payment.clone());
@@ -201,8 +206,22 @@ impl Order {
         self.payments.iter().find(|payment| payment.outcome == PaymentOutcome::Accepted)
     }
 
+    /// Whether a provider may yet take money for it, or have taken some that is not recorded.
+    pub fn has_open_payments(&self) -> bool {
+        match self.attempts.as_slice() {
+            _ if self.payments_closed => false,
+            [] => false,
+            [only] => self.accepted_payment().is_none_or(|payment| payment.provider != only.provider),
+            _ => true,
+        }
+    }
+
+    pub fn refund(&self, refund_id: RefundId) -> Option<&Refund> {
+        self.refunds.iter().find(|refund| refund.id == refund_id)
+    }
+
     /// The refund, as long as its cash has not gone back.
     pub fn owed_refund(&self, refund_id: RefundId) -> Option<&Refund> {
-        self.refunds.iter().find(|refund| refund.id == refund_id && refund.status != RefundStatus::Succeeded)
+        self.refund(refund_id).filter(|refund| refund.status != RefundStatus::Succeeded)
     }
 }

@@ -15,12 +15,23 @@ words! {
     }
 }
 
-/// The buyer was sent to a provider to pay.
+/// The buyer was sent to a provider to pay, or their mandate there is to be charged.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct PaymentAttempt {
     pub provider: Provider,
     /// The buyer's id at the provider, where that is not the buyer id.
     pub payer_id: Option<String>,
+    /// What the provider knows the payment by, where that is not the order's id.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reference: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mandate_id: Option<String>,
+}
+
+impl PaymentAttempt {
+    pub fn new(provider: Provider, payer_id: Option<String>) -> Self {
+        Self { provider, payer_id, reference: None, mandate_id: None }
+    }
 }
 
 words! {

@@ -3,7 +3,9 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{BuyerId, Money, OrderId, ProductId, Provider, SellerId, SubscriptionId, Timestamp, words};
+use crate::{
+    BuyerId, Money, OrderId, PaymentAttempt, ProductId, Provider, SellerId, SubscriptionId, Timestamp, words,
+};
 
 words! {
     pub enum Period {
@@ -31,6 +33,16 @@ words! {
 pub struct Mandate {
     pub provider: Provider,
     pub mandate_id: String,
+}
+
+impl Mandate {
+    /// Noted on a renewal order before it is charged, so that the provider is asked what became of the charge.
+    pub fn attempt(&self) -> PaymentAttempt {
+        PaymentAttempt {
+            mandate_id: Some(self.mandate_id.clone()),
+            ..PaymentAttempt::new(self.provider, None)
+        }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -4,22 +4,17 @@ use std::str::FromStr;
 
 use base64::Engine as _;
 use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD};
-use openssl::hash::MessageDigest;
-use openssl::pkey::PKey;
-use openssl::sign::Signer;
+use hmac::{Hmac, KeyInit, Mac};
 use reqwest::header::HeaderMap;
+use sha2::Sha256;
 use tillroll_events::{InvalidText, Timestamp};
 
 const MOST_SKEW_SECONDS: u64 = 300;
 
-/// The key must not be empty.
 pub fn hmac_sha256(key: &[u8], parts: &[&[u8]]) -> Vec<u8> {
-    let signed = PKey::hmac(key).and_then(|key| {
-        let mut signer = Signer::new(MessageDigest::sha256(), &key)?;
-        parts.iter().try_for_each(|part| signer.update(part))?;
-        signer.sign_to_vec()
-    });
-    signed.expect("OpenSSL has HMAC-SHA256")
+    let mut mac = Hmac::<Sha256>::new_from_slice(key).expect("HMAC takes a key of any length");
+    parts.iter().for_each(|part| mac.update(part));
+    mac.finalize().into_bytes().to_vec()
 }
 
 /// Takes as long wherever the two differ.
@@ -27,17 +22,38 @@ pub fn same_secret(one: &[u8], other: &[u8]) -> bool {
     one.len() == other.len() && openssl::memcmp::eq(one, other)
 }
 
-/// Has no `Debug`, so that it cannot reach a log line.
+pub(crate) fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+pub(crate) fn header<'a>(headers: &'a HeaderMap, name: &str) -> Result<&'a str, String> {
+    let text = headers.get(name).and_then(|value| value.to_str().ok());
+    text.ok_or_else(|| format!("The {name} header is missing."))
+}
+
+/// Refuses a signature that is old enough to be a replay.
+pub(crate) fn check_fresh(name: &str, seconds: &str, now: Timestamp) -> Result<(), String> {
+    match seconds.parse().is_ok_and(|sent: i64| sent.abs_diff(now.ms() / 1000) <= MOST_SKEW_SECONDS) {
+        true => Ok(()),
+        false => Err(format!("The {name} is not within {MOST_SKEW_SECONDS} seconds of now.")),
+    }
+}
+
+/// One key, or several while one replaces another. Has no `Debug`, so that it cannot reach a log line.
 #[derive(Clone)]
-pub struct Secret(Vec<u8>);
+pub struct Secret(Vec<Vec<u8>>);
 
 impl FromStr for Secret {
     type Err = InvalidText;
 
     fn from_str(text: &str) -> Result<Self, InvalidText> {
-        let encoded = text.strip_prefix("whsec_").unwrap_or(text).trim_end_matches('=');
-        let key = BASE64_STANDARD_NO_PAD.decode(encoded).ok().filter(|key| !key.is_empty());
-        key.map(Self).ok_or(InvalidText("whsec_ and then base64, such as whsec_$(openssl rand -base64 32)"))
+        let key = |word: &str| {
+            let encoded = word.strip_prefix("whsec_").unwrap_or(word).trim_end_matches('=');
+            BASE64_STANDARD_NO_PAD.decode(encoded).ok().filter(|key| !key.is_empty())
+        };
+        let keys =
+            text.split_whitespace().map(key).collect::<Option<Vec<_>>>().filter(|keys| !keys.is_empty());
+        keys.map(Self).ok_or(InvalidText("whsec_ and then base64, such as whsec_$(openssl rand -base64 32)"))
     }
 }
 
@@ -47,9 +63,13 @@ impl Secret {
         format!("whsec_{}", BASE64_STANDARD.encode(rand::random::<[u8; 32]>()))
     }
 
+    /// One for each key, with spaces between.
     pub fn signature(&self, id: &str, seconds: &str, body: &[u8]) -> String {
-        let mac = hmac_sha256(&self.0, &[id.as_bytes(), b".", seconds.as_bytes(), b".", body]);
-        format!("v1,{}", BASE64_STANDARD.encode(mac))
+        let sign = |key: &Vec<u8>| {
+            let mac = hmac_sha256(key, &[id.as_bytes(), b".", seconds.as_bytes(), b".", body]);
+            format!("v1,{}", BASE64_STANDARD.encode(mac))
+        };
+        self.0.iter().map(sign).collect::<Vec<_>>().join(" ")
     }
 
     /// The three headers of a delivery.
@@ -61,17 +81,12 @@ impl Secret {
 
     /// Says what is wrong with a delivery, if anything is.
     pub fn verify(&self, headers: &HeaderMap, body: &[u8], now: Timestamp) -> Result<(), String> {
-        let header = |name| {
-            let text = headers.get(name).and_then(|value| value.to_str().ok());
-            text.ok_or_else(|| format!("The {name} header is missing."))
-        };
-        let (id, seconds) = (header("webhook-id")?, header("webhook-timestamp")?);
-        if !seconds.parse().is_ok_and(|sent: i64| sent.abs_diff(now.ms() / 1000) <= MOST_SKEW_SECONDS) {
-            return Err(format!("The webhook-timestamp is not within {MOST_SKEW_SECONDS} seconds of now."));
-        }
+        let (id, seconds) = (header(headers, "webhook-id")?, header(headers, "webhook-timestamp")?);
+        check_fresh("webhook-timestamp", seconds, now)?;
         let expected = self.signature(id, seconds, body);
-        let mut offered = header("webhook-signature")?.split(' ');
-        let matches = offered.any(|signature| same_secret(signature.as_bytes(), expected.as_bytes()));
+        let is_expected =
+            |offered: &str| expected.split(' ').any(|own| same_secret(offered.as_bytes(), own.as_bytes()));
+        let matches = header(headers, "webhook-signature")?.split(' ').any(is_expected);
         if matches { Ok(()) } else { Err("The webhook-signature does not match the body.".into()) }
     }
 }

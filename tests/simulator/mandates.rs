@@ -19,8 +19,14 @@ pub struct Mandates {
     pub results: BTreeMap<(OrderId, u32), Charge>,
     /// Orders that were charged, and about which no call is ever answered.
     unanswered: BTreeSet<OrderId>,
-    /// Notices that come only after the last renewal, so that none can rely on them.
-    withheld: Vec<PayCallback>,
+}
+
+impl Mandates {
+    pub fn has_taken(&self, order_id: OrderId, charge: &PayCallback) -> bool {
+        self.results.range((order_id, 0)..=(order_id, u32::MAX)).any(|(_, result)| {
+            matches!(result, Charge::Taken { transaction_id } if *transaction_id == charge.transaction_id)
+        })
+    }
 }
 
 /// Has one result for each order and attempt, however often it is asked.
@@ -43,18 +49,10 @@ fn charge_afresh(sim: &Arc<Sim>, books: &mut Books, call: &ChargeCall) -> Charge
     let transaction_id = notice.transaction_id.clone();
     if sim.strikes("mandate: charged, and never answered", 4) {
         books.mandates.unanswered.insert(call.order_id);
-        books.mandates.withheld.push(notice);
-    } else if sim.strikes("mandate: answered, and notified too", 2) {
+    }
+    // Otherwise no notice ever comes, and only asking finds the money.
+    if books.closed.contains(&call.order_id) || sim.strikes("mandate: notified of a charge", 3) {
         books.send(sim, notice);
-    } else {
-        books.mandates.withheld.push(notice);
     }
     Charge::Taken { transaction_id }
-}
-
-pub fn send_withheld_notices(sim: &Arc<Sim>) {
-    let mut books = sim.books.lock();
-    for notice in std::mem::take(&mut books.mandates.withheld) {
-        books.send(sim, notice);
-    }
 }

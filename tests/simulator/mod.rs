@@ -126,7 +126,9 @@ async fn storm(sim: &Arc<Sim>, duration: Duration, clients: usize, menu: Menu) -
 async fn heal(sim: &Arc<Sim>) {
     sim.jump_clocks(DAY);
     sim.sleep(LULL).await;
-    mandates::send_withheld_notices(sim);
+    // The payments of the renewals that have just lapsed are closed a minute later.
+    sim.jump_clocks(Duration::from_mins(1));
+    sim.sleep(LULL).await;
     provider::finish_notifying(sim).await;
     workload::clear_the_list(sim, checks::open_exceptions(&checks::read_log(sim))).await;
     sim.sleep(LULL).await;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tillroll_commands::payments::{CloseCall, Closing, PayCallback, ProviderDown};
-use tillroll_commands::refunds::{RefundCall, RefundResult};
+use tillroll_commands::refunds::{RefundCall, RefundCallback, RefundResult};
 use tillroll_commands::{Caller, RefusalKind, Saga};
 use tillroll_events::{Currency, Money, Order, OrderId, Provider, RefundId};
 
@@ -22,7 +22,9 @@ pub struct Books {
     pub mandates: Mandates,
     /// Refunds that are refused for as long as a storm lasts.
     refused: BTreeSet<RefundId>,
-    closed: BTreeSet<OrderId>,
+    /// Refunds that stay under way for as long as a storm lasts.
+    processing: BTreeSet<RefundId>,
+    pub closed: BTreeSet<OrderId>,
     unacknowledged_notices: usize,
 }
 
@@ -30,11 +32,22 @@ impl Books {
     pub fn close(&mut self, call: &CloseCall) -> Closing {
         self.closed.insert(call.order_id);
         let order_id = call.order_id.to_string();
-        let charge = self.charges.values().find(|charge| charge.order_id == order_id);
+        let is_of_mandate = |charge: &PayCallback| self.mandates.has_taken(call.order_id, charge);
+        let charge = (self.charges.values().filter(|charge| charge.order_id == order_id))
+            .find(|charge| is_of_mandate(charge) == call.attempt.mandate_id.is_some());
         charge.cloned().map_or(Closing::Closed, Closing::Paid)
     }
 
-    pub fn refund(&mut self, call: &RefundCall, sim: &Sim) -> RefundResult {
+    /// As an operator does in the provider's console, who then has its notices sent again.
+    pub fn close_by_hand(&mut self, sim: &Arc<Sim>, order_id: OrderId) {
+        self.closed.insert(order_id);
+        let order_id = order_id.to_string();
+        let charges: Vec<_> =
+            self.charges.values().filter(|charge| charge.order_id == order_id).cloned().collect();
+        charges.into_iter().for_each(|notice| self.send(sim, notice));
+    }
+
+    pub fn refund(&mut self, call: &RefundCall, sim: &Arc<Sim>) -> RefundResult {
         let id = call.refund_id;
         let is_repeat =
             sim.tally.note("provider: asked again for a paid refund", self.refunds.contains_key(&id));
@@ -44,7 +57,16 @@ impl Books {
             return RefundResult::Refused { reason: "the account is frozen".into() };
         }
         self.pay_back(id, &call.transaction_id, call.cash);
-        RefundResult::Succeeded { provider_refund_id: format!("back-{id}") }
+        let paid = RefundResult::Succeeded { provider_refund_id: format!("back-{id}") };
+        if sim.strikes("provider: notified of a refund", 3) {
+            let (order_id, refund_id) = (call.order_id.to_string(), id.to_string());
+            let (provider, cash, result) = (call.provider, Some(call.cash), paid.clone());
+            sim.start(|sim| notify_once(sim, RefundCallback { provider, order_id, refund_id, cash, result }));
+        }
+        if !is_repeat && sim.strikes("provider: slow to finish a refund", 5) {
+            self.processing.insert(id);
+        }
+        if sim.is_stormy() && self.processing.contains(&id) { RefundResult::Processing } else { paid }
     }
 
     /// Pays once for each refund id, however often it is asked.
@@ -120,6 +142,12 @@ async fn notify(sim: Arc<Sim>, notice: PayCallback) {
         sim.sleep(sim.dice.millis(100..=2_000)).await;
     }
     sim.books.lock().unacknowledged_notices -= 1;
+}
+
+/// Nothing may depend on it, because a refund without a result is asked about.
+async fn notify_once(sim: Arc<Sim>, notice: RefundCallback) {
+    let link = Link::new(&sim);
+    let _ = Saga::new(&link, Caller::provider(notice.provider), None).ask(notice).await;
 }
 
 pub async fn finish_notifying(sim: &Sim) {

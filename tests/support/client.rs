@@ -90,6 +90,10 @@ impl Request {
         Self(self.0.header(name, value))
     }
 
+    pub fn body(self, body: String) -> Self {
+        Self(self.0.body(body))
+    }
+
     pub fn key(self, idempotency_key: &str) -> Self {
         self.header("idempotency-key", idempotency_key)
     }

@@ -13,7 +13,13 @@ pub struct Shop {
 
 impl Shop {
     pub async fn open(storage: Storage, flags: &[&str]) -> Self {
-        let server = Server::start(&storage, flags).await;
+        Self::open_with(storage, flags, &[]).await
+    }
+
+    /// With more environment variables, which a restart forgets.
+    pub async fn open_with(storage: Storage, flags: &[&str], variables: &[(&str, &str)]) -> Self {
+        let mut server = Server::spawn_with(&storage, flags, variables);
+        server.wait_for("/readyz").await;
         Self { admin: Client::new(&server, ADMIN_KEY), server, storage }
     }
 

@@ -12,7 +12,7 @@ pub fn unix_now() -> i64 {
     jiff::Timestamp::now().as_second()
 }
 
-fn hmac_sha256(key: &[u8], message: &str) -> Vec<u8> {
+pub fn hmac_sha256(key: &[u8], message: &str) -> Vec<u8> {
     let key = PKey::hmac(key).unwrap();
     Signer::new(MessageDigest::sha256(), &key).unwrap().sign_oneshot_to_vec(message.as_bytes()).unwrap()
 }
@@ -32,10 +32,18 @@ pub struct Signature {
 
 impl Signature {
     pub fn new(secret: &str, timestamp: i64, body: &str) -> Self {
-        let id = format!("msg_{:x}", rand::random::<u64>());
+        Self::of(secret, format!("msg_{:x}", rand::random::<u64>()), timestamp, body)
+    }
+
+    pub fn of(secret: &str, id: String, timestamp: i64, body: &str) -> Self {
         let key = BASE64_STANDARD.decode(secret.trim_start_matches("whsec_")).unwrap();
         let value = BASE64_STANDARD.encode(hmac_sha256(&key, &format!("{id}.{timestamp}.{body}")));
         Self { id, timestamp, value }
+    }
+
+    pub fn headers(self) -> [(&'static str, String); 3] {
+        let (timestamp, signature) = (self.timestamp.to_string(), format!("v1,{}", self.value));
+        [("webhook-id", self.id), ("webhook-timestamp", timestamp), ("webhook-signature", signature)]
     }
 }
 
@@ -51,9 +59,7 @@ impl Client {
     }
 
     pub fn notify_signed(&self, body: &str, signature: Signature) -> Request {
-        (self.anonymous().post_raw("/v1/callbacks/sandbox", body))
-            .header("webhook-id", &signature.id)
-            .header("webhook-timestamp", &signature.timestamp.to_string())
-            .header("webhook-signature", &format!("v1,{}", signature.value))
+        let request = self.anonymous().post_raw("/v1/callbacks/sandbox", body);
+        signature.headers().iter().fold(request, |request, (name, value)| request.header(name, value))
     }
 }

@@ -15,6 +15,7 @@ use tillroll_events::Currency;
 use tillroll_infra::log::NewLog;
 use tillroll_infra::{Namespace, Storage};
 
+use super::ProviderFlags;
 use super::kafka_security::KafkaSecurityFlags;
 use super::secret;
 use crate::funnel::FunnelFlags;
@@ -126,6 +127,8 @@ pub struct NodeFlags {
     funnel: FunnelFlags,
     #[command(flatten)]
     rules: RuleFlags,
+    #[command(flatten)]
+    providers: ProviderFlags,
 }
 
 #[derive(clap::Args)]
@@ -213,6 +216,7 @@ impl NodeFlags {
                 gifts_must_be_listed: rules.gifts_must_be_listed,
             },
             funnel: self.funnel,
+            providers: self.providers,
             secrets,
         }
     }

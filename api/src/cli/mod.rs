@@ -6,6 +6,7 @@ mod events;
 mod flags;
 mod kafka_security;
 mod progress;
+mod providers;
 mod secrets;
 
 use std::io::{IsTerminal, Write};
@@ -19,6 +20,7 @@ use tracing_subscriber::EnvFilter;
 
 pub use self::flags::{NodeFlags, address, duration};
 use self::flags::{ServeFlags, StorageFlags};
+pub use self::providers::{ProviderFlags, callback_url};
 pub use self::secrets::{secret, secrets};
 use crate::server::{Server, stop_signal};
 use crate::{bench, demo, http, routes};

@@ -1,6 +1,9 @@
 //! Secrets come from the environment or from files, never from flags, which other users can see.
 
+use std::str::FromStr;
+
 use anyhow::Context;
+use tillroll_events::InvalidText;
 
 use crate::server::Secrets;
 
@@ -15,12 +18,16 @@ pub fn secret(name: &str) -> anyhow::Result<Option<String>> {
     Ok(Some(text.trim().to_owned()).filter(|text| !text.is_empty()))
 }
 
+/// An error says what was expected, and never what was given.
+pub fn parsed_secret<T: FromStr<Err = InvalidText>>(name: &str) -> anyhow::Result<Option<T>> {
+    secret(name)?.map(|text| text.parse()).transpose().with_context(|| format!("{name} cannot be used"))
+}
+
 pub fn secrets() -> anyhow::Result<Secrets> {
-    let sandbox = secret("TILLROLL_SANDBOX_SECRET")?.map(|text| text.parse()).transpose();
     Ok(Secrets {
         admin_key: secret("TILLROLL_ADMIN_KEY")?,
         jwt: secret("TILLROLL_JWT_SECRET")?,
         cluster: secret("TILLROLL_CLUSTER_SECRET")?.map(|text| text.parse()).transpose()?,
-        sandbox: sandbox.context("TILLROLL_SANDBOX_SECRET cannot be used")?,
+        sandbox: parsed_secret("TILLROLL_SANDBOX_SECRET")?,
     })
 }

@@ -8,8 +8,7 @@ use tillroll_commands::orders::{self, CancelOrder, Checkout, GetOrder};
 use tillroll_commands::pricing::{self, Cart, CartLine};
 use tillroll_commands::{Found, Refusal, Scope, flash};
 use tillroll_events::{
-    BuyerId, LineUnits, Order, OrderId, OrderStatus, PaymentAttempt, Price, ProductId, Provider, SellerId,
-    Switch,
+    BuyerId, LineUnits, Order, OrderId, OrderStatus, Price, ProductId, Provider, SellerId, Switch,
 };
 use tillroll_projections::{HistoryEvent, OrderFilter, OrderView, Page, queries};
 
@@ -159,8 +158,7 @@ async fn place(
     // The order stands whatever becomes of this, so a failure here must not look like a refusal.
     let mut payment = None;
     if let Some(provider) = new.provider {
-        let attempt = PaymentAttempt { provider, payer_id: None };
-        payment = payments::start_for(&call, &mut call.saga(), found.inner().id, attempt).await.ok();
+        payment = payments::start_for(&call, &mut call.saga(), found.inner().id, provider.into()).await.ok();
     }
     Ok(Reply::found(&saga, found.map(|order| PlacedOrder { order: OrderView::from(&order), payment })))
 }

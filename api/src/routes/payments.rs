@@ -2,21 +2,25 @@
 
 use std::sync::Arc;
 
+use aide::UseApi;
 use axum::extract::State;
 use axum::http::HeaderMap;
+use axum::response::{IntoResponse, Response};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tillroll_commands::payments::StartPayment;
+use tillroll_commands::orders::GetOrder;
+use tillroll_commands::payments::{StartPayment, check_payable};
 use tillroll_commands::wallets::GetWallet;
 use tillroll_commands::{Caller, Refusal, Saga};
 use tillroll_events::{Currency, Money, OrderId, PaymentAttempt, Provider, Timestamp, WalletType};
-use tillroll_infra::Engine;
-use tillroll_infra::providers::{BadNotice, Handover, PaymentProvider};
+use tillroll_infra::providers::{BadNotice, Handover, Notice, PaymentForm, PaymentProvider, Start};
+use tillroll_infra::{Engine, now};
 
 use super::{Routes, routes};
 use crate::access::{ADMIN, BUYER, STOREFRONT};
 use crate::app::App;
-use crate::http::{Answered, Body, Call, Created, Path, Problem, RawBody, Reply, Text};
+use crate::cli::callback_url;
+use crate::http::{Body, Call, Created, Path, Problem, RawBody, Reply, Text};
 
 pub fn routes() -> Routes {
     routes! {
@@ -26,15 +30,23 @@ pub fn routes() -> Routes {
 }
 
 pub(super) fn configured(app: &App, provider: Provider) -> Result<&dyn PaymentProvider, Refusal> {
-    app.engine.providers().get(provider).map_err(|_| Refusal::not_found("configured provider", provider))
+    app.engine.providers().get(provider).ok_or_else(|| Refusal::not_found("configured provider", provider))
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct NewPayment {
+pub(super) struct NewPayment {
     provider: Provider,
     /// The buyer's id at the provider, where that is not the buyer id.
     payer_id: Option<Text<128>>,
+    /// `app` unless told.
+    form: Option<PaymentForm>,
+}
+
+impl From<Provider> for NewPayment {
+    fn from(provider: Provider) -> Self {
+        Self { provider, payer_id: None, form: None }
+    }
 }
 
 /// What the buyer's app needs in order to pay.
@@ -60,33 +72,33 @@ async fn start(
     Path(order_id): Path<OrderId>,
     body: Body<NewPayment>,
 ) -> Created<PaymentView> {
-    let (mut saga, NewPayment { provider, payer_id }) = call.begin(body);
-    let attempt = PaymentAttempt { provider, payer_id: payer_id.map(String::from) };
-    let payment = start_for(&call, &mut saga, order_id, attempt).await?;
+    let (mut saga, new) = call.begin(body);
+    let payment = start_for(&call, &mut saga, order_id, new).await?;
     Ok(Reply::after(&saga, payment))
 }
 
+/// The provider is called first, so that the attempt is recorded under the provider's own name for it.
 pub(super) async fn start_for(
     app: &App,
     saga: &mut Saga<'_, Engine>,
     order_id: OrderId,
-    attempt: PaymentAttempt,
+    NewPayment { provider, payer_id, form }: NewPayment,
 ) -> Result<PaymentView, Refusal> {
-    let provider = attempt.provider;
-    let driver = configured(app, provider)?;
-    let order = saga.decide(StartPayment { order_id, attempt }).await?;
+    let (driver, payer_id) = (configured(app, provider)?, payer_id.map(String::from));
+    let order = saga.ask(GetOrder { order_id }).await?;
+    check_payable(&order, now())?;
+    let start = Start { order: &order, payer_id: payer_id.as_deref(), form: form.unwrap_or_default() };
+    let Handover { app_id, signature, sdk, reference } = driver.start(&start).await?;
+    let attempt = PaymentAttempt { reference, ..PaymentAttempt::new(provider, payer_id) };
+    saga.decide(StartPayment { order_id, attempt }).await?;
     let wallet = saga.ask(GetWallet { buyer_id: order.buyer_id.clone(), wallet: WalletType::COINS }).await?;
-    let callback_url = format!("{}/v1/callbacks/{provider}", app.url);
-    let handover = driver.start(&order, &callback_url).await;
-    let Handover { app_id, signature, sdk } = handover
-        .map_err(|error| Refusal::unavailable(format!("{provider} did not start the payment: {error}.")))?;
     Ok(PaymentView {
         provider,
         app_id,
         order_id,
         amount: order.terms.price.amount_due,
         currency: order.terms.price.currency,
-        callback_url,
+        callback_url: callback_url(&app.url, provider),
         balance: wallet.balance,
         expires_at: order.terms.expires_at,
         signature,
@@ -94,6 +106,7 @@ pub(super) async fn start_for(
     })
 }
 
+/// Alipay is answered with the plain text `success` instead.
 #[derive(Serialize, JsonSchema)]
 struct Acknowledgement {
     received: bool,
@@ -104,12 +117,24 @@ async fn callback(
     Path(provider): Path<Provider>,
     headers: HeaderMap,
     RawBody(body): RawBody,
-) -> Answered<Acknowledgement> {
-    let notice = configured(&app, provider)?.read_notice(&headers, &body).map_err(|bad| match bad {
+) -> Result<UseApi<Response, Reply<200, Acknowledgement>>, Problem> {
+    let driver = configured(&app, provider)?;
+    let notice = driver.read_notice(&headers, &body).map_err(|bad| match bad {
         BadNotice::Signature(detail) => Problem::unauthorized(detail),
-        BadNotice::Content(refusal) => refusal.into(),
+        BadNotice::Content(refusal) => {
+            tracing::warn!(%provider, %refusal, "cannot read a genuine notice");
+            refusal.into()
+        }
     })?;
     let mut saga = Saga::new(&app.engine, Caller::provider(provider), None);
-    saga.ask(notice).await?;
-    Ok(Reply::after(&saga, Acknowledgement { received: true }))
+    match notice {
+        Notice::Payment(notice) => saga.ask(notice).await?,
+        Notice::Stray(notice) => saga.ask(notice).await?,
+        Notice::Refund(notice) => saga.ask(notice).await?,
+        Notice::Other => {}
+    }
+    Ok(UseApi::from(match driver.acknowledgement() {
+        Some(text) => text.into_response(),
+        None => Reply::<200, _>::after(&saga, Acknowledgement { received: true }).into_response(),
+    }))
 }

@@ -59,8 +59,9 @@ async fn put_mandate(
     body: Body<NewMandate>,
 ) -> Answered<Subscription> {
     let (saga, NewMandate { provider, mandate_id }) = call.begin(body);
-    payments::configured(&call, provider)?;
-    set_mandate(saga, id, Some(Mandate { provider, mandate_id: mandate_id.into() })).await
+    let mandate = Mandate { provider, mandate_id: mandate_id.into() };
+    payments::configured(&call, provider)?.check_mandate(&mandate.mandate_id)?;
+    set_mandate(saga, id, Some(mandate)).await
 }
 
 async fn delete_mandate(

@@ -125,7 +125,11 @@ impl Subject {
         context: &mut Context,
     ) -> Event {
         let (report, mut exception): (fn(_) -> _, _) = match shop.exceptions.about(&self) {
-            Some(known) => (ExceptionEvent::Updated, Exception { amount, detail, ..known.clone() }),
+            Some(known) => {
+                // It is resolved if a refund had succeeded before it failed.
+                let (status, resolved_at) = (ExceptionStatus::Open, None);
+                (ExceptionEvent::Updated, Exception { status, resolved_at, amount, detail, ..known.clone() })
+            }
             None => (ExceptionEvent::Raised, self.into_exception(amount, detail, route, context)),
         };
         let wait = FIRST_RETRY.saturating_mul(2u32.saturating_pow(exception.attempts)).min(SLOWEST_RETRY);

@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
-    Exception, ExceptionEvent, ExceptionId, ExceptionKind, ExceptionStatus, Route, SettledId, Supply,
+    Exception, ExceptionEvent, ExceptionId, ExceptionKind, ExceptionStatus, OrderChange, Route, SettledId,
+    Supply,
 };
 
 use super::resolved;
@@ -90,7 +91,9 @@ impl Command for ResolveException {
         let mut events = vec![ExceptionEvent::Resolved(Box::new(exception.clone())).into()];
         if let Some(order) = open.order_id.parse().ok().and_then(|order_id| shop.orders.get(order_id)) {
             let mut draft = Draft::new(shop, order);
-            if let Some(supplier_id) = open.supplier_id {
+            if open.kind == ExceptionKind::PaymentNotClosed {
+                draft.change(OrderChange::PaymentsClosed);
+            } else if let Some(supplier_id) = open.supplier_id {
                 let detail = exception.note.clone().unwrap_or_else(|| "Settled by an operator.".into());
                 draft.settle_supply(Supply { supplier_id, accepted: !self.refund, detail }, context);
             } else if let Some(owed) = open.refund_id.and_then(|refund_id| order.owed_refund(refund_id)) {

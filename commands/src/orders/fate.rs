@@ -133,8 +133,13 @@ impl Command for ExpireOrder {
         // Time in which we were down does not count: the provider could not have reached us.
         let given_up_at = order.terms.expires_at.max(context.serving_since) + context.settings.payment_grace;
         let mut draft = Draft::new(shop, order);
-        if self.closed_attempts >= order.attempts.len() || context.now >= given_up_at {
+        let are_closed = self.closed_attempts >= order.attempts.len();
+        if are_closed || context.now >= given_up_at {
             draft.close(OrderChange::Expired, context);
+        }
+        // A renewal's charge may be on its way even now, so its provider is asked once more.
+        if are_closed && order.has_open_payments() && order.terms.subscription_id.is_none() {
+            draft.change(OrderChange::PaymentsClosed);
         }
         Ok(draft.answer(()))
     }

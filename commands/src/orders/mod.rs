@@ -26,6 +26,7 @@ pub use self::verdict::{BarOrders, CheckFlashBuyer, PlaceOrder};
 use crate::agenda::{Agenda, Chore};
 use crate::buyers::Buyers;
 use crate::fulfilment::awaited_suppliers;
+use crate::payments::closing_time;
 use crate::{Command, Context, Decision, Refusal, Scope, Shop};
 
 #[derive(Default, Serialize, Deserialize)]
@@ -110,6 +111,7 @@ impl Orders {
     fn is_settled(order: &Order, unfulfilled: &ByBuyer) -> bool {
         order.status != OrderStatus::AwaitingPayment
             && order.refunds.iter().all(|refund| refund.status == RefundStatus::Succeeded)
+            && !order.has_open_payments()
             && awaited_suppliers(order).is_empty()
             && !unfulfilled.of(&order.buyer_id).contains(&order.id)
     }
@@ -147,6 +149,9 @@ impl Orders {
         if let OrderChange::Paid { .. } | OrderChange::Cancelled | OrderChange::Expired = change {
             agenda.remove(order.terms.expires_at, Chore::ExpireOrder(*order_id));
             self.unpaid.remove(order);
+            if order.has_open_payments() {
+                agenda.add(closing_time(order, at), Chore::ClosePayments(*order_id));
+            }
             if fate::is_strike(order) {
                 buyers.strike(buyer_id, at);
             }

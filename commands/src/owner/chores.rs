@@ -64,7 +64,7 @@ impl<T> Owner<T> {
             let wait =
                 self.retries.0.get(&chore).map_or(FIRST_RETRY, |(_, last)| SLOWEST_RETRY.min(*last * 2));
             self.retries.0.insert(chore.clone(), (now, wait));
-            self.shop.agenda.add(now + wait, chore);
+            self.shop.agenda.add(now + wait.max(chore.pause(now)), chore);
         }
     }
 }

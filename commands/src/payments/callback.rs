@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
-    BookingKind, Currency, Event, ExceptionKind, Money, Order, OrderChange, OrderId, OrderStatus, Payment,
+    BookingKind, Currency, Event, ExceptionKind, Money, Order, OrderChange, OrderStatus, Payment,
     PaymentOutcome, Provider, Route, SettledId,
 };
 
@@ -43,6 +43,15 @@ impl PayCallback {
         let (provider, transaction_id) = (Some(self.provider), Some(self.transaction_id.clone()));
         let subject = Subject { provider, transaction_id, ..Subject::new(kind, &self.order_id) };
         subject.raise(self.amount, detail, self.route(), shop, context)
+    }
+
+    fn stray(self, why: &str, shop: &Shop, context: &mut Context) -> Decision<()> {
+        let detail = format!("A notice of {} {why}.", self.sum());
+        let events = self.raise(ExceptionKind::UnknownOrder, detail, shop, context).into_iter().collect();
+        Decision::record_and_refuse(
+            events,
+            Refusal::not_found("order of this buyer with the id", self.order_id),
+        )
     }
 
     fn sum(&self) -> String {
@@ -105,7 +114,7 @@ impl Command for PayCallback {
     type Reply = ();
 
     fn route(&self) -> Route {
-        self.order_id.parse().map_or_else(|_| Route::of(&self.order_id), OrderId::route)
+        super::route_of(&self.order_id)
     }
 
     fn names(&self, _: &Shop) -> Vec<SettledId> {
@@ -118,16 +127,8 @@ impl Command for PayCallback {
 
     fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<()>, Refusal> {
         let Some(order) = self.order(shop) else {
-            let detail = format!(
-                "A notice of {} from {} matches none of that payer's orders.",
-                self.sum(),
-                self.openid
-            );
-            let events = self.raise(ExceptionKind::UnknownOrder, detail, shop, context).into_iter().collect();
-            return Ok(Decision::record_and_refuse(
-                events,
-                Refusal::not_found("order of this buyer with the id", self.order_id),
-            ));
+            let why = format!("from {} matches none of that payer's orders", self.openid);
+            return Ok(self.stray(&why, shop, context));
         };
         let events = match order.payment(self.provider, &self.transaction_id) {
             _ if !self.succeeded => self.failure(order, shop),
@@ -135,5 +136,25 @@ impl Command for PayCallback {
             None => self.first_time(order, shop, context),
         };
         Ok(Decision::record(events, ()))
+    }
+}
+
+/// A genuine notice of money that went to another merchant or app, and so pays for no order here.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct RecordStray {
+    pub notice: PayCallback,
+    /// Whom it was paid to, such as `app wx123`.
+    pub payee: String,
+}
+
+impl Command for RecordStray {
+    type Reply = ();
+
+    fn route(&self) -> Route {
+        self.notice.route()
+    }
+
+    fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<()>, Refusal> {
+        Ok(self.notice.stray(&format!("is for {}, which is not this shop's", self.payee), shop, context))
     }
 }

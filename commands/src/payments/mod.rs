@@ -1,17 +1,20 @@
-//! Money coming in: starting a payment, the provider's notice of it, and closing it at expiry.
+//! Money coming in: starting a payment, the provider's notice of it, and closing it.
 
 mod callback;
+mod closing;
 #[cfg(test)]
 mod tests;
 
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
-    Actor, Order, OrderChange, OrderId, OrderStatus, PaymentAttempt, Provider, Route, SettledId,
+    Actor, Order, OrderChange, OrderId, OrderStatus, PaymentAttempt, Provider, Route, SettledId, Timestamp,
 };
 
-pub use self::callback::PayCallback;
-use crate::orders::{Draft, ExpireOrder};
-use crate::{Caller, Command, Context, Decision, Refusal, Saga, Scope, Shop, World};
+pub use self::callback::{PayCallback, RecordStray};
+pub use self::closing::{CloseCall, Closing, RecordClosing};
+pub(crate) use self::closing::{close_and_expire, close_leftovers, closing_time, has_leftovers};
+use crate::orders::Draft;
+use crate::{Caller, Command, Context, Decision, Refusal, Scope, Shop};
 
 /// Far more than a buyer needs, and few enough that an order stays small.
 const MOST_ATTEMPTS: usize = 16;
@@ -51,57 +54,36 @@ impl Command for StartPayment {
 
     fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<Order>, Refusal> {
         let order = shop.orders.find(self.order_id, context.scope)?;
-        if order.status != OrderStatus::AwaitingPayment {
-            return Err(Refusal::order_is(order.status, "paid"));
-        }
-        if context.now >= order.terms.expires_at {
-            return Err(Refusal::order_is(OrderStatus::Expired, "paid"));
-        }
-        if order.attempts.contains(&self.attempt) {
-            return Ok(Decision::answer(order.clone()));
-        }
-        if order.attempts.len() >= MOST_ATTEMPTS {
-            let reason = format!("The order has had {MOST_ATTEMPTS} payers. Cancel it and order again.");
-            return Err(Refusal::LimitExceeded { reason });
-        }
+        check_payable(order, context.now)?;
         let mut draft = Draft::new(shop, order);
-        draft.change(OrderChange::PaymentStarted(self.attempt));
+        draft.start_payment(self.attempt)?;
         Ok(draft.answer_with_order())
     }
 }
 
-#[derive(Debug, Clone)]
-pub struct CloseCall {
-    pub provider: Provider,
-    pub order_id: OrderId,
-}
-
-impl CloseCall {
-    pub(crate) fn all_for(order: &Order) -> Vec<Self> {
-        order.attempts.iter().map(|attempt| Self { provider: attempt.provider, order_id: order.id }).collect()
+pub fn check_payable(order: &Order, now: Timestamp) -> Result<(), Refusal> {
+    match order.status {
+        OrderStatus::AwaitingPayment if now < order.terms.expires_at => Ok(()),
+        OrderStatus::AwaitingPayment => Err(Refusal::order_is(OrderStatus::Expired, "paid")),
+        status => Err(Refusal::order_is(status, "paid")),
     }
 }
 
-/// What a provider found when it was asked to close a payment.
-#[derive(Debug, Clone)]
-pub enum Closing {
-    Closed,
-    /// It was paid after all, and the notice was lost.
-    Paid(PayCallback),
+impl Draft<'_> {
+    pub(crate) fn start_payment(&mut self, attempt: PaymentAttempt) -> Result<(), Refusal> {
+        if self.order.attempts.contains(&attempt) {
+            return Ok(());
+        }
+        if self.order.attempts.len() >= MOST_ATTEMPTS {
+            let reason = format!("The order has had {MOST_ATTEMPTS} payers. Cancel it and order again.");
+            return Err(Refusal::LimitExceeded { reason });
+        }
+        self.change(OrderChange::PaymentStarted(attempt));
+        Ok(())
+    }
 }
 
-pub(crate) async fn close_and_expire(world: &impl World, order_id: OrderId, calls: &[CloseCall]) {
-    let mut closed_attempts = 0;
-    for call in calls {
-        let is_over = match world.close_payment(call).await {
-            Ok(Closing::Closed) => true,
-            Ok(Closing::Paid(notice)) => {
-                Saga::new(world, Caller::provider(call.provider), None).ask(notice).await.is_ok()
-            }
-            Err(ProviderDown(_)) => false,
-        };
-        closed_attempts += usize::from(is_over);
-    }
-    // If this is lost, the order stays unpaid and its owner tries again.
-    let _ = Saga::new(world, Caller::SYSTEM, None).ask(ExpireOrder { order_id, closed_attempts }).await;
+/// For an order id as a provider gave it, which may be none at all.
+pub(crate) fn route_of(order_id: &str) -> Route {
+    order_id.parse().map_or_else(|_| Route::of(order_id), OrderId::route)
 }

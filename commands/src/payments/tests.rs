@@ -1,8 +1,10 @@
-use tillroll_events::ExceptionKind::{ConflictingNotice, UnknownOrder, WrongAmount};
-use tillroll_events::ExceptionStatus::Open;
+use tillroll_events::ExceptionKind::{ConflictingNotice, PaymentNotClosed, UnknownOrder, WrongAmount};
+use tillroll_events::ExceptionStatus::{Open, Resolved};
 use tillroll_events::Money;
 
 use super::*;
+use crate::exceptions::ResolveException;
+use crate::orders::CancelOrder;
 use crate::testing::*;
 
 /// For the only kettle, at 40.
@@ -145,4 +147,67 @@ fn a_booking_is_on_the_day_in_the_deployments_zone_and_never_reopens_a_day() {
     market.refund(&order, amount(yuan(1))).unwrap();
     let days: Vec<_> = market.bookings().iter().map(|booking| booking.day.to_string()).collect();
     assert_eq!(days, ["2030-11-11", "2030-11-12", "2030-11-12"]);
+}
+
+fn cancel(market: &Market, order: &Order) {
+    market.ask(CancelOrder { order_id: order.id, unless_payment_started: false }).unwrap();
+}
+
+#[test]
+fn a_payment_is_closed_once_whether_its_order_is_cancelled_or_expires() {
+    for is_cancelled in [true, false] {
+        let (market, order) = given_started_payment();
+        market.provider().closing = Some(Closing::Closed);
+        if is_cancelled {
+            cancel(&market, &order)
+        } else {
+            market.wait(15 * MINUTE)
+        }
+        market.writing_nothing(|| market.restart_after(HOUR));
+        assert_eq!(market.provider().close_calls.len(), 1);
+    }
+}
+
+#[test]
+fn paying_closes_the_other_payments_and_asks_nothing_if_there_are_none() {
+    for (other_payer, calls) in [(None, 0), (Some("app-ann"), 2)] {
+        let (market, order) = given_started_payment();
+        market.provider().closing = Some(Closing::Closed);
+        market.start_payment(&order, other_payer).unwrap();
+        market.pay(&order);
+        assert_eq!(market.provider().close_calls.len(), calls);
+    }
+}
+
+#[test]
+fn a_payment_that_cannot_be_closed_is_listed_until_its_money_is_found_and_given_back() {
+    let (market, order) = given_started_payment();
+    market.wait(20 * MINUTE);
+    assert_eq!(market.reread(&order).status, OrderStatus::Expired);
+    assert_eq!(market.exceptions(), [(PaymentNotClosed, Open)]);
+
+    market.provider().closing = Some(Closing::Paid(notice(&order, "trade-1")));
+    market.restart_after(SECOND);
+    assert_eq!(market.exceptions(), [(PaymentNotClosed, Open), (PaymentNotClosed, Resolved)]);
+    assert_eq!(market.reread(&order).refunded, yuan(40));
+}
+
+#[test]
+fn a_payment_that_is_rightly_still_open_is_asked_about_again_without_an_exception() {
+    let (market, order) = given_started_payment();
+    market.provider().closing = Some(Closing::Open);
+    cancel(&market, &order);
+    market.writing_nothing(|| market.wait(MINUTE));
+    market.provider().closing = Some(Closing::Closed);
+    market.wait(MINUTE);
+    assert_eq!((market.reread(&order).has_open_payments(), market.exceptions()), (false, vec![]));
+}
+
+#[test]
+fn a_payment_that_an_operator_has_closed_is_not_asked_about_again() {
+    let (market, order) = given_started_payment();
+    cancel(&market, &order);
+    market.ask(ResolveException { id: market.only_exception().id, note: None, refund: false }).unwrap();
+    market.writing_nothing(|| market.restart_after(HOUR));
+    assert_eq!(market.provider().close_calls.len(), 1);
 }

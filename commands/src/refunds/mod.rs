@@ -1,5 +1,6 @@
 //! Money going back. A refund is durable before its provider is called, and keeps its id on every retry.
 
+mod callback;
 mod plan;
 mod provider;
 #[cfg(test)]
@@ -11,6 +12,7 @@ use tillroll_events::{
     Payment, PaymentOutcome, RefundReason, RefundStatus, Route, SellerId, SettledId, Units, WalletChange,
 };
 
+pub use self::callback::RefundCallback;
 use self::plan::Plan;
 pub(crate) use self::provider::send;
 pub use self::provider::{RecordRefundResult, RefundCall, RefundResult};

@@ -1,5 +1,7 @@
 //! Getting a refund's cash back to the payer, and recording how that went.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
     Currency, ExceptionKind, Money, Order, OrderChange, OrderId, Provider, Refund, RefundId, RefundStatus,
@@ -10,46 +12,62 @@ use crate::exceptions::Subject;
 use crate::orders::Draft;
 use crate::{Caller, Command, Context, Decision, Refusal, Saga, Shop, World};
 
+/// Banks take up to three working days, so a refund that takes longer than this needs a look.
+const LONGEST_PROCESSING: Duration = Duration::from_hours(7 * 24);
+
 #[derive(Debug, Clone)]
 pub struct RefundCall {
     pub provider: Provider,
     pub order_id: OrderId,
     pub refund_id: RefundId,
     pub transaction_id: String,
+    /// All that the transaction took.
+    pub paid: Money,
     pub cash: Money,
     pub currency: Currency,
 }
 
 impl RefundCall {
-    pub(crate) fn subject(&self) -> Subject {
-        Subject {
-            provider: Some(self.provider),
-            transaction_id: Some(self.transaction_id.clone()),
-            refund_id: Some(self.refund_id),
-            ..Subject::new(ExceptionKind::RefundFailed, self.order_id)
-        }
-    }
-
     pub(crate) fn if_owed(order: &Order, refund_id: RefundId) -> Option<Self> {
         let refund = order.owed_refund(refund_id)?;
-        let (provider, transaction_id) = (refund.provider?, refund.transaction_id.clone()?);
+        let payment = order.payment(refund.provider?, refund.transaction_id.as_ref()?)?;
         Some(Self {
-            provider,
+            provider: payment.provider,
             order_id: order.id,
             refund_id,
-            transaction_id,
+            transaction_id: payment.transaction_id.clone(),
+            paid: payment.amount,
             cash: refund.cash,
             currency: refund.currency,
         })
     }
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+impl Subject {
+    pub(crate) fn refund(order_id: OrderId, refund: &Refund) -> Self {
+        Self {
+            provider: refund.provider,
+            transaction_id: refund.transaction_id.clone(),
+            refund_id: Some(refund.id),
+            ..Self::new(ExceptionKind::RefundFailed, order_id)
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum RefundResult {
     Succeeded {
         provider_refund_id: String,
     },
+    /// The provider has taken it on, and the cash is on its way.
+    Processing,
+    /// It has not been paid, but may be if it is asked for again.
     Refused {
+        reason: String,
+    },
+    /// The provider's refund of this number has failed for good, even if it was said to have succeeded.
+    Failed {
+        provider_refund_id: String,
         reason: String,
     },
     /// It may or may not have been paid.
@@ -85,39 +103,63 @@ impl Command for RecordRefundResult {
 
     fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<()>, Refusal> {
         let order = shop.orders.find(self.order_id, context.scope)?;
-        let Some((owed, call)) =
-            order.owed_refund(self.refund_id).zip(RefundCall::if_owed(order, self.refund_id))
-        else {
-            return Ok(Decision::answer(()));
-        };
         let mut draft = Draft::new(shop, order);
-        let detail = match self.result {
+        if let Some(refund) = order.refund(self.refund_id) {
+            draft.conclude_refund(refund, self.result, context);
+        }
+        Ok(draft.answer(()))
+    }
+}
+
+impl Draft<'_> {
+    /// Answers and notices come in any order, so a failure outranks a success of the same number.
+    pub(super) fn conclude_refund(&mut self, refund: &Refund, result: RefundResult, context: &mut Context) {
+        let (shop, subject) = (self.shop, Subject::refund(self.order.id, refund));
+        let is_recorded = |number: &String| refund.provider_refund_id.as_ref() == Some(number);
+        let is_paid = refund.status == RefundStatus::Succeeded;
+        let detail = match result {
+            RefundResult::Failed { provider_refund_id, reason }
+                if !is_paid || is_recorded(&provider_refund_id) =>
+            {
+                self.refund_failed(refund, Some(provider_refund_id));
+                format!("The refund failed at the provider, so its cash is still owed: {reason}")
+            }
+            RefundResult::Failed { .. } => return,
+            _ if is_paid => return,
             RefundResult::Succeeded { provider_refund_id } => {
-                draft.refund_succeeded(owed, Some(provider_refund_id));
-                draft.events.extend(call.subject().resolve(shop, context));
-                return Ok(draft.answer(()));
+                if !is_recorded(&provider_refund_id) {
+                    self.refund_succeeded(refund, Some(provider_refund_id));
+                    self.events.extend(subject.resolve(shop, context));
+                }
+                return;
+            }
+            RefundResult::Processing => {
+                if !shop.exceptions.has(&subject) && context.now.since(refund.created_at) < LONGEST_PROCESSING
+                {
+                    return;
+                }
+                "The provider has taken the refund on, and has not finished it. Do not pay it by hand.".into()
             }
             RefundResult::Refused { reason } => {
-                if owed.status != RefundStatus::Failed {
-                    draft.change(OrderChange::RefundFailed(Box::new(Refund {
-                        status: RefundStatus::Failed,
-                        ..owed.clone()
-                    })));
-                }
+                self.refund_failed(refund, refund.provider_refund_id.clone());
                 format!("The provider refused the refund, so its cash is still owed: {reason}")
             }
             RefundResult::NoAnswer { reason } => {
                 format!("The provider did not answer, so the refund is pending: {reason}")
             }
         };
-        draft.push(call.subject().failed(owed.cash, detail, order.id.route(), shop, context));
-        Ok(draft.answer(()))
+        self.push(subject.failed(refund.cash, detail, self.order.id.route(), shop, context));
     }
-}
 
-impl Draft<'_> {
     pub(crate) fn refund_succeeded(&mut self, owed: &Refund, provider_refund_id: Option<String>) {
         let refund = Refund { status: RefundStatus::Succeeded, provider_refund_id, ..owed.clone() };
         self.change(OrderChange::RefundSucceeded(Box::new(refund)));
+    }
+
+    fn refund_failed(&mut self, before: &Refund, provider_refund_id: Option<String>) {
+        let refund = Refund { status: RefundStatus::Failed, provider_refund_id, ..before.clone() };
+        if refund != *before {
+            self.change(OrderChange::RefundFailed(Box::new(refund)));
+        }
     }
 }

@@ -259,8 +259,16 @@ impl Command for SetMandate {
             ));
         }
         let new = Subscription { mandate: self.mandate, ..old.clone() };
-        let events =
-            if new == *old { vec![] } else { vec![changed(SubscriptionChange::MandateChanged, new.clone())] };
+        if new == *old {
+            return Ok(Decision::answer(new));
+        }
+        let mut events = vec![changed(SubscriptionChange::MandateChanged, new.clone())];
+        let renewal = old.unpaid_order_id.and_then(|order_id| shop.orders.unpaid(order_id));
+        if let Some((order, mandate)) = renewal.zip(new.mandate.as_ref()) {
+            let mut draft = Draft::new(shop, order);
+            draft.start_payment(mandate.attempt())?;
+            events.append(&mut draft.events);
+        }
         Ok(Decision::record(events, new))
     }
 }

@@ -78,7 +78,8 @@ fn order_renewal(shop: &Shop, due: &Subscription, context: &mut Context) -> Resu
     };
     let (order_id, is_paid) = (context.mint(due.id.route()), terms.price.amount_due.is_zero());
     let mut draft = Draft::place(shop, order_id, due.buyer_id.clone(), terms, context);
-    if !is_paid {
+    if let Some(mandate) = due.mandate.as_ref().filter(|_| !is_paid) {
+        draft.start_payment(mandate.attempt())?;
         let (status, unpaid_order_id) = (SubscriptionStatus::PastDue, Some(order_id));
         let waiting =
             Subscription { status, unpaid_order_id, notice_at: None, due_at: Some(now), ..due.clone() };

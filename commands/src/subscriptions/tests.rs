@@ -3,6 +3,7 @@ use tillroll_events::{Money, OrderEvent, OrderStatus, Provider};
 
 use super::*;
 use crate::orders::GetOrder;
+use crate::payments::Closing;
 use crate::refunds::Wanted;
 use crate::testing::*;
 
@@ -116,6 +117,7 @@ fn a_failed_charge_is_retried_after_one_three_and_five_days_and_then_it_lapses()
         let states = [0, 1, 3, 5].map(|days| subscriber.next_at(on("02-28") + days * DAY));
         assert_eq!(states.map(|state| state.status), [PastDue, PastDue, PastDue, Lapsed]);
         subscriber.can_pay(true);
+        subscriber.market.wait(MINUTE);
         subscriber.market.writing_nothing(|| subscriber.market.wait(90 * DAY));
         assert_eq!(subscriber.renewal_orders(), orders);
         subscriber.market.purchase(&[MAGAZINE]);
@@ -156,6 +158,7 @@ fn cancelling_while_a_renewal_is_unpaid_ends_it_now_with_its_order() {
     let subscriber = given_subscriber(Payer::Mandate);
     subscriber.market.wait_until(on("02-28"));
     assert_eq!(subscriber.market.ask(CancelSubscription { id: subscriber.id }).unwrap().status, Cancelled);
+    subscriber.market.wait(MINUTE);
     subscriber.market.writing_nothing(|| subscriber.market.wait(90 * DAY));
     assert_eq!(subscriber.renewal_orders(), [OrderStatus::Cancelled]);
 }
@@ -171,4 +174,21 @@ fn a_refund_ends_it_only_if_it_is_of_the_running_period() {
         market.refund(&market.ask(GetOrder { order_id }).unwrap(), Wanted::default()).unwrap();
         assert_eq!(subscriber.subscription().status, status);
     }
+}
+
+#[test]
+fn a_charge_whose_answer_is_lost_is_found_and_given_back_after_its_order_is_cancelled() {
+    let subscriber = given_subscriber(Payer::Mandate);
+    let market = &subscriber.market;
+    market.provider().takes_charges = None;
+    market.wait_until(on("02-28"));
+    let order =
+        market.ask(GetOrder { order_id: subscriber.subscription().unpaid_order_id.unwrap() }).unwrap();
+    market.provider().closing = Some(Closing::Paid(notice(&order, "unanswered")));
+    market.ask(CancelSubscription { id: subscriber.id }).unwrap();
+
+    market.writing_nothing(|| market.wait(MINUTE - SECOND));
+    market.wait(SECOND);
+    assert_eq!(market.provider().close_calls[0].attempt.mandate_id.as_deref(), Some("mandate-1"));
+    assert_eq!(market.provider().refund_calls[0].transaction_id, "unanswered");
 }

@@ -11,6 +11,7 @@ use crate::{Settings, World};
 /// What they answer, where `None` means that they are down, and what they have been asked.
 pub(crate) struct Provider {
     pub(crate) closing: Option<Closing>,
+    pub(crate) close_calls: Vec<CloseCall>,
     pub(crate) refunding: Option<RefundResult>,
     pub(crate) refund_calls: Vec<RefundCall>,
     pub(crate) takes_charges: Option<bool>,
@@ -24,6 +25,7 @@ impl Default for Provider {
     fn default() -> Self {
         Self {
             closing: Some(Closing::Closed),
+            close_calls: Vec::new(),
             refunding: Some(RefundResult::Succeeded { provider_refund_id: "back-1".into() }),
             refund_calls: Vec::new(),
             takes_charges: Some(true),
@@ -47,7 +49,8 @@ impl World for Market {
         self.answer(request)
     }
 
-    async fn close_payment(&self, _: &CloseCall) -> Result<Closing, ProviderDown> {
+    async fn close_payment(&self, call: &CloseCall) -> Result<Closing, ProviderDown> {
+        self.provider().close_calls.push(call.clone());
         self.provider().closing.clone().ok_or_else(down)
     }
 

@@ -135,7 +135,7 @@ impl Market {
     }
 
     pub(crate) fn start_payment(&self, order: &Order, payer_id: Option<&str>) -> Result<Order, Refusal> {
-        let attempt = PaymentAttempt { provider: Provider::Sandbox, payer_id: payer_id.map(String::from) };
+        let attempt = PaymentAttempt::new(Provider::Sandbox, payer_id.map(String::from));
         self.ask(StartPayment { order_id: order.id, attempt })
     }
 

@@ -189,24 +189,15 @@ impl World for Engine {
     }
 
     async fn close_payment(&self, call: &CloseCall) -> Result<Closing, ProviderDown> {
-        let closing = async { self.0.providers.get(call.provider)?.close(call).await };
-        closing
-            .await
-            .inspect_err(|error| tracing::warn!(order_id = %call.order_id, %error, "cannot close a payment"))
+        self.0.providers.close_payment(call).await
     }
 
     async fn refund(&self, call: &RefundCall) -> Result<RefundResult, ProviderDown> {
-        let result = async { self.0.providers.get(call.provider)?.refund(call).await };
-        result
-            .await
-            .inspect_err(|error| tracing::warn!(refund_id = %call.refund_id, %error, "cannot send a refund"))
+        self.0.providers.refund(call).await
     }
 
     async fn charge(&self, call: &ChargeCall) -> Result<Charge, ProviderDown> {
-        let charge = async { self.0.providers.get(call.mandate.provider)?.charge(call).await };
-        charge
-            .await
-            .inspect_err(|error| tracing::warn!(order_id = %call.order_id, %error, "cannot charge a mandate"))
+        self.0.providers.charge(call).await
     }
 
     async fn post_webhook(&self, call: &HookCall) -> Result<HookAnswer, ProviderDown> {

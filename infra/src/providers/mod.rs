@@ -1,6 +1,16 @@
-//! Payment providers, behind one small trait.
+//! Payment providers, behind one small trait. No type here that holds a key has `Debug`.
 
+mod alipay;
+mod cashier;
+mod external;
+mod fields;
+mod rsa;
 mod sandbox;
+mod stripe;
+#[cfg(test)]
+mod vectors;
+mod wechat;
+mod wire;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -8,12 +18,38 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use reqwest::header::HeaderMap;
 use tillroll_commands::Refusal;
-use tillroll_commands::payments::{CloseCall, Closing, PayCallback, ProviderDown};
-use tillroll_commands::refunds::{RefundCall, RefundResult};
+use tillroll_commands::payments::{CloseCall, Closing, PayCallback, ProviderDown, RecordStray};
+use tillroll_commands::refunds::{RefundCall, RefundCallback, RefundResult};
 use tillroll_commands::subscriptions::{Charge, ChargeCall};
-use tillroll_events::{Order, Provider};
+use tillroll_events::{Order, OrderId, Provider, Timestamp, words};
+use tokio::sync::Semaphore;
 
+pub use self::alipay::{Alipay, CertificateSerials};
+pub use self::external::External;
+pub use self::rsa::{PrivateKey, PublicKeys};
 pub use self::sandbox::Sandbox;
+pub use self::stripe::{Stripe, StripeKey, WebhookSecrets};
+pub use self::wechat::{ApiKeys, PlatformKeys, Wechat};
+pub use self::wire::Wire;
+
+/// For each provider, so that a slow one holds up no other and a burst of expiries does not flood it.
+const ERRANDS_AT_ONCE: usize = 64;
+
+words! {
+    /// Where the buyer pays. Only WeChat Pay tells the two apart.
+    #[derive(Default)]
+    pub enum PaymentForm {
+        #[default]
+        App = "app",
+        MiniProgram = "mini_program",
+    }
+}
+
+pub struct Start<'a> {
+    pub order: &'a Order,
+    pub payer_id: Option<&'a str>,
+    pub form: PaymentForm,
+}
 
 /// What a buyer's app needs in order to pay.
 pub struct Handover {
@@ -21,6 +57,16 @@ pub struct Handover {
     pub signature: String,
     /// The provider's own parameters for its app SDK.
     pub sdk: serde_json::Value,
+    /// What the provider knows the payment by, where that is not the order's id.
+    pub reference: Option<String>,
+}
+
+pub enum Notice {
+    Payment(PayCallback),
+    Stray(RecordStray),
+    Refund(RefundCallback),
+    /// Genuine, and about nothing that changes an order.
+    Other,
 }
 
 pub enum BadNotice {
@@ -30,30 +76,110 @@ pub enum BadNotice {
     Content(Refusal),
 }
 
+impl From<Refusal> for BadNotice {
+    fn from(refusal: Refusal) -> Self {
+        Self::Content(refusal)
+    }
+}
+
 #[async_trait]
 pub trait PaymentProvider: Send + Sync {
-    async fn start(&self, order: &Order, callback_url: &str) -> Result<Handover, ProviderDown>;
+    /// Takes no money by itself, so a handover that never reaches the buyer needs no closing.
+    async fn start(&self, start: &Start) -> Result<Handover, Refusal>;
 
     /// Checks the signature over the raw bytes before it reads them.
-    fn read_notice(&self, headers: &HeaderMap, body: &[u8]) -> Result<PayCallback, BadNotice>;
+    fn read_notice(&self, headers: &HeaderMap, body: &[u8]) -> Result<Notice, BadNotice>;
+
+    /// The plain text that acknowledges a notice, where the status is not enough.
+    fn acknowledgement(&self) -> Option<&'static str> {
+        None
+    }
 
     async fn close(&self, call: &CloseCall) -> Result<Closing, ProviderDown>;
 
+    /// Sends the refund, or says how it stands if it has been sent before.
     async fn refund(&self, call: &RefundCall) -> Result<RefundResult, ProviderDown>;
 
-    async fn charge(&self, call: &ChargeCall) -> Result<Charge, ProviderDown>;
+    fn check_mandate(&self, _mandate_id: &str) -> Result<(), Refusal> {
+        Err(Refusal::invalid("provider", "Tillroll charges no mandates at this provider"))
+    }
+
+    async fn charge(&self, _call: &ChargeCall) -> Result<Charge, ProviderDown> {
+        Err(ProviderDown("Tillroll charges no mandates at this provider".into()))
+    }
+}
+
+/// A buyer may pay between the query that `found` it open and the close, so a close that fails is followed by
+/// another look.
+async fn close_if_open(
+    found: Closing,
+    close: impl Future<Output = Result<(), ProviderDown>>,
+    query_again: impl Future<Output = Result<Closing, ProviderDown>>,
+) -> Result<Closing, ProviderDown> {
+    let Closing::Open = found else { return Ok(found) };
+    let Err(failure) = close.await else { return Ok(Closing::Closed) };
+    match query_again.await? {
+        Closing::Open => Err(failure),
+        over => Ok(over),
+    }
+}
+
+/// What the payer sees on their statement.
+fn description(order_id: OrderId) -> String {
+    format!("Order {order_id}")
+}
+
+/// WeChat Pay and Alipay keep this time, whatever the shop's zone.
+fn in_beijing(time: Timestamp, format: &str) -> String {
+    jiff::tz::offset(8).to_datetime(time.into()).strftime(format).to_string()
+}
+
+struct Configured {
+    provider: Box<dyn PaymentProvider>,
+    lanes: Semaphore,
 }
 
 /// The providers that are configured. The others do not exist.
 #[derive(Clone, Default)]
-pub struct Providers(BTreeMap<Provider, Arc<dyn PaymentProvider>>);
+pub struct Providers(BTreeMap<Provider, Arc<Configured>>);
 
 impl Providers {
     pub fn add(&mut self, name: Provider, provider: impl PaymentProvider + 'static) {
-        self.0.insert(name, Arc::new(provider));
+        let (provider, lanes) = (Box::new(provider), Semaphore::new(ERRANDS_AT_ONCE));
+        self.0.insert(name, Arc::new(Configured { provider, lanes }));
     }
 
-    pub fn get(&self, name: Provider) -> Result<&dyn PaymentProvider, ProviderDown> {
-        self.0.get(&name).map(Arc::as_ref).ok_or_else(|| ProviderDown(format!("{name} is not configured")))
+    /// For a buyer's request, which does not queue behind the errands.
+    pub fn get(&self, name: Provider) -> Option<&dyn PaymentProvider> {
+        self.0.get(&name).map(|configured| &*configured.provider)
+    }
+
+    async fn in_turn<'a, T, Call: Future<Output = Result<T, ProviderDown>>>(
+        &'a self,
+        name: Provider,
+        call: impl FnOnce(&'a dyn PaymentProvider) -> Call,
+    ) -> Result<T, ProviderDown> {
+        let configured =
+            self.0.get(&name).ok_or_else(|| ProviderDown(format!("{name} is not configured")))?;
+        let _lane = configured.lanes.acquire().await;
+        call(&*configured.provider).await
+    }
+
+    pub async fn close_payment(&self, call: &CloseCall) -> Result<Closing, ProviderDown> {
+        let closing = self.in_turn(call.attempt.provider, |provider| provider.close(call)).await;
+        closing
+            .inspect_err(|error| tracing::warn!(order_id = %call.order_id, %error, "cannot close a payment"))
+    }
+
+    pub async fn refund(&self, call: &RefundCall) -> Result<RefundResult, ProviderDown> {
+        let result = self.in_turn(call.provider, |provider| provider.refund(call)).await;
+        result
+            .inspect_err(|error| tracing::warn!(refund_id = %call.refund_id, %error, "cannot send a refund"))
+    }
+
+    pub async fn charge(&self, call: &ChargeCall) -> Result<Charge, ProviderDown> {
+        let charge = self.in_turn(call.mandate.provider, |provider| provider.charge(call)).await;
+        charge
+            .inspect_err(|error| tracing::warn!(order_id = %call.order_id, %error, "cannot charge a mandate"))
     }
 }

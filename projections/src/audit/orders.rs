@@ -93,6 +93,9 @@ impl Account {
         match change {
             OrderChange::Placed(_) => faults.note(format!("{} is placed twice", self.id)),
             OrderChange::PaymentStarted(_) | OrderChange::PaymentFailed { .. } => {}
+            OrderChange::PaymentsClosed => {
+                require!(faults, self.status != AwaitingPayment, "{} closes its payments unpaid", self.id);
+            }
             OrderChange::Paid { paid, .. } => {
                 self.pass(&[AwaitingPayment], Paid, faults);
                 self.compare("paid", *paid, self.paid(), faults);
@@ -196,8 +199,10 @@ impl Account {
     }
 
     fn conclude(&mut self, refund: &Refund, faults: &mut Faults) {
+        // A bank can send a refund back, so one that has succeeded may still fail.
         let is_owed = |known: &&mut Refund| {
-            (known.id, known.cash) == (refund.id, refund.cash) && known.status != RefundStatus::Succeeded
+            (known.id, known.cash) == (refund.id, refund.cash)
+                && (known.status != RefundStatus::Succeeded || refund.status == RefundStatus::Failed)
         };
         match self.refunds.iter_mut().find(is_owed) {
             Some(known) => known.status = refund.status,

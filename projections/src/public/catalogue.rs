@@ -8,7 +8,7 @@ use super::coupon::{CouponData, CouponListData, UseData};
 use super::discount::{DiscountData, GiftData, ListData};
 use super::flash::{ItemData, SaleData};
 use super::order::{
-    AttemptData, ExceptionData, FailureData, OrderData, PaidData, PaymentData, RefundAcceptedData,
+    AttemptData, ExceptionData, FailureData, NoData, OrderData, PaidData, PaymentData, RefundAcceptedData,
     RefundData, ShipmentData, StatusData, SupplyData, TermsData,
 };
 use super::schema_of;
@@ -125,6 +125,7 @@ catalogue! {
         PaymentStarted(OrderData<AttemptData>) = "tillroll.payment.started",
         PaymentReceived(OrderData<PaymentData>) = "tillroll.payment.received",
         PaymentFailed(OrderData<FailureData>) = "tillroll.payment.failed",
+        PaymentsClosed(OrderData<NoData>) = "tillroll.payment.closed",
         RefundAccepted(OrderData<RefundAcceptedData>) = "tillroll.refund.accepted",
         RefundSucceeded(OrderData<RefundData>) = "tillroll.refund.succeeded",
         RefundFailed(OrderData<RefundData>) = "tillroll.refund.failed",

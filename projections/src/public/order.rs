@@ -29,6 +29,9 @@ pub(crate) struct TermsData {
 }
 
 #[derive(Debug, Clone, Serialize, JsonSchema)]
+pub(crate) struct NoData {}
+
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub(crate) struct StatusData {
     status: OrderStatus,
 }
@@ -123,6 +126,7 @@ pub(crate) fn describe(event: &OrderEvent) -> Data {
         OrderChange::PaymentFailed { provider, transaction_id } => {
             Data::PaymentFailed(about(event, FailureData { provider, transaction_id }))
         }
+        OrderChange::PaymentsClosed => Data::PaymentsClosed(about(event, NoData {})),
         OrderChange::RefundAccepted { refund, paid, refunded } => {
             Data::RefundAccepted(about(event, RefundAcceptedData { refund: *refund, paid, refunded }))
         }

@@ -128,6 +128,7 @@ pub(super) fn project(rows: &mut Rows, origin: Origin, event: &OrderEvent) {
         }
         OrderChange::PaymentStarted(_)
         | OrderChange::PaymentFailed { .. }
+        | OrderChange::PaymentsClosed
         | OrderChange::Shipped(_)
         | OrderChange::Supplied(_)
         | OrderChange::RefundSucceeded(_)

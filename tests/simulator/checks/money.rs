@@ -56,7 +56,8 @@ pub fn bookings_hold_what_the_provider_kept(entries: &Entries, books: &Books) {
 pub fn orders_are_settled_and_refund_what_was_paid(orders: &Orders) {
     for order in orders.values() {
         let is_pending = order.refunds.iter().any(|refund| refund.status != RefundStatus::Succeeded);
-        assert!(order.status != OrderStatus::AwaitingPayment && !is_pending, "left open: {order:#?}");
+        let is_open = order.status == OrderStatus::AwaitingPayment || order.has_open_payments();
+        assert!(!is_open && !is_pending, "left open: {order:#?}");
 
         let price = &order.terms.price;
         let requested = order.refunds.iter().filter(|refund| refund.reason == RefundReason::Requested);

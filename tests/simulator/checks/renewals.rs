@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use tillroll_commands::subscriptions::Charge;
-use tillroll_events::{Event, OrderChange, OrderEvent, OrderStatus, Subscription};
+use tillroll_events::{Event, OrderChange, OrderEvent, Subscription};
 
 use super::{Entries, Orders, events};
 use crate::simulator::world::{DAY, Sim};
@@ -46,6 +46,6 @@ pub fn each_period_is_charged_once(sim: &Sim, entries: &Entries, orders: &Orders
         let is_kept = order.accepted_payment().is_some_and(|paid| paid.transaction_id == *transaction_id);
         let is_back = order.refunds.iter().any(|back| back.transaction_id.as_ref() == Some(transaction_id));
         assert!(is_kept || is_back, "{transaction_id} bought nothing, and was kept: {order:#?}");
-        sim.tally.note("renewal: charged, expired and paid back", order.status == OrderStatus::Expired);
+        sim.tally.note("renewal: charged, and paid back", is_back);
     }
 }

@@ -33,10 +33,14 @@ pub async fn clear_the_list(sim: &Arc<Sim>, open: Vec<Exception>) {
 }
 
 /// The operator settles it with the provider or the supplier first, and then says what was agreed.
-fn deal_with(exception: &Exception, sim: &Sim, dice: &Dice) -> ResolveException {
+fn deal_with(exception: &Exception, sim: &Arc<Sim>, dice: &Dice) -> ResolveException {
     let mut refund = dice.one_in(2) && exception.kind != ExceptionKind::UnknownOrder;
     if let Some((refund_id, transaction_id)) = exception.refund_id.zip(exception.transaction_id.as_ref()) {
         sim.books.lock().pay_back(refund_id, transaction_id, exception.amount);
+        refund = false;
+    }
+    if exception.kind == ExceptionKind::PaymentNotClosed {
+        sim.books.lock().close_by_hand(sim, exception.order_id.parse().unwrap());
         refund = false;
     }
     if let Some(supplier_id) = exception.supplier_id {
@@ -59,6 +63,8 @@ pub fn note(tally: &Tally, event: &Event) {
     tally.note("exception: a wrong amount", is(ExceptionKind::WrongAmount));
     tally.note("exception: a refund paid by hand", is(ExceptionKind::RefundFailed) && by_hand);
     tally.note("exception: a refund paid on a retry", is(ExceptionKind::RefundFailed) && !by_hand);
+    tally.note("exception: a payment closed by hand", is(ExceptionKind::PaymentNotClosed) && by_hand);
+    tally.note("exception: a payment closed on a retry", is(ExceptionKind::PaymentNotClosed) && !by_hand);
     tally.note("exception: a supplier settled by hand", is(ExceptionKind::SupplierDown) && by_hand);
     tally.note("exception: a supplier's closed by itself", is(ExceptionKind::SupplierDown) && !by_hand);
 }

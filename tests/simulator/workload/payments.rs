@@ -16,10 +16,8 @@ async fn start_payment(attempt: &Attempt) -> Outcome {
     let (sim, order): (_, Order) = (&attempt.link.sim, attempt.recall()?);
     let payer_id = attempt.dice.one_in(3).then(|| format!("app-{}", order.buyer_id));
     let payer = payer_id.clone().unwrap_or_else(|| order.buyer_id.to_string());
-    let start = StartPayment {
-        order_id: order.id,
-        attempt: PaymentAttempt { provider: Provider::Sandbox, payer_id },
-    };
+    let start =
+        StartPayment { order_id: order.id, attempt: PaymentAttempt::new(Provider::Sandbox, payer_id) };
     let receipt = attempt.decide(start).await?;
 
     if !sim.strikes("payer: walked away", 4) {

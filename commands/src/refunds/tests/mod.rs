@@ -1,3 +1,4 @@
+mod results;
 mod sequences;
 
 use tillroll_events::{ExceptionKind, ExceptionStatus};

@@ -1,0 +1,65 @@
+//! A provider's notice of how a refund ended. It may come before, after or instead of the call's own answer.
+
+use serde::{Deserialize, Serialize};
+use tillroll_events::{ExceptionKind, Money, Order, Provider, Refund, Route, SettledId};
+
+use super::RefundResult;
+use crate::exceptions::Subject;
+use crate::orders::Draft;
+use crate::payments::route_of;
+use crate::{Command, Context, Decision, Refusal, Shop};
+
+/// Its signature has been checked.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct RefundCallback {
+    pub provider: Provider,
+    /// This and `refund_id` are as the provider gave them, so they may be none of ours.
+    pub order_id: String,
+    pub refund_id: String,
+    /// Where the provider says how much it was.
+    pub cash: Option<Money>,
+    pub result: RefundResult,
+}
+
+impl RefundCallback {
+    fn refund<'a>(&self, shop: &'a Shop) -> Option<(&'a Order, &'a Refund)> {
+        let (order, id) = (shop.orders.get(self.order_id.parse().ok()?)?, self.refund_id.parse().ok()?);
+        let refund = order.refund(id).filter(|refund| refund.provider == Some(self.provider))?;
+        Some((order, refund))
+    }
+
+    fn raise(&self, kind: ExceptionKind, detail: String, shop: &Shop, context: &mut Context) -> Decision<()> {
+        let (provider, transaction_id) = (Some(self.provider), Some(self.refund_id.clone()));
+        let subject = Subject { provider, transaction_id, ..Subject::new(kind, &self.order_id) };
+        let raised = subject.raise(self.cash.unwrap_or_default(), detail, self.route(), shop, context);
+        Decision::record(raised.into_iter().collect(), ())
+    }
+}
+
+impl Command for RefundCallback {
+    type Reply = ();
+
+    fn route(&self) -> Route {
+        route_of(&self.order_id)
+    }
+
+    fn names(&self, _: &Shop) -> Vec<SettledId> {
+        self.order_id.parse().into_iter().map(SettledId::Order).collect()
+    }
+
+    fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<()>, Refusal> {
+        let Some((order, refund)) = self.refund(shop) else {
+            let detail =
+                format!("{} reports a refund {} that was not asked for here.", self.provider, self.refund_id);
+            return Ok(self.raise(ExceptionKind::UnknownRefund, detail, shop, context));
+        };
+        if let Some(cash) = self.cash.filter(|cash| *cash != refund.cash) {
+            let [asked, reported] = [refund.cash, cash].map(|amount| refund.currency.major_units(amount));
+            let detail = format!("The refund {} was for {asked}, and is reported as {reported}.", refund.id);
+            return Ok(self.raise(ExceptionKind::ConflictingNotice, detail, shop, context));
+        }
+        let mut draft = Draft::new(shop, order);
+        draft.conclude_refund(refund, self.result, context);
+        Ok(draft.answer(()))
+    }
+}

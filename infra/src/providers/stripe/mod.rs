@@ -1,0 +1,260 @@
+//! Stripe's PaymentIntents. It forgets an idempotency key after a day, so money moves only after a look
+//! at what is there already.
+
+mod keys;
+mod messages;
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use reqwest::header::HeaderMap;
+use reqwest::{Method, RequestBuilder};
+use serde::de::DeserializeOwned;
+use serde_json::json;
+use tillroll_commands::Refusal;
+use tillroll_commands::payments::{CloseCall, Closing, ProviderDown, RecordStray};
+use tillroll_commands::refunds::{RefundCall, RefundResult};
+use tillroll_commands::subscriptions::{Charge, ChargeCall};
+use tillroll_events::{BuyerId, Currency, Money, OrderId, ProductKind};
+
+pub use self::keys::{StripeKey, WebhookSecrets};
+use self::messages::{ErrorBody, Event, Intent, Page, Refund, stripe_amount};
+use super::fields::{from_json, from_value, reason};
+use super::wire::{self, Failure};
+use super::{BadNotice, Handover, Notice, PaymentProvider, Start, Wire, close_if_open, description};
+use crate::now;
+
+const API_VERSION: &str = "2026-12-16.endive";
+const INTENTS: &str = "/v1/payment_intents";
+const REFUNDS: &str = "/v1/refunds";
+/// Far more than Stripe's clock and ours can differ by.
+const CLOCK_SLACK: Duration = Duration::from_hours(24);
+
+type Form = Vec<(&'static str, String)>;
+
+pub struct Stripe {
+    pub wire: Wire,
+    pub secret_key: StripeKey,
+    pub webhook_secrets: WebhookSecrets,
+    /// Only handed on to the buyer's app.
+    pub publishable_key: Option<String>,
+}
+
+fn is_plain(id: &str) -> bool {
+    !id.is_empty() && id.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+}
+
+fn is_customer(id: &str) -> bool {
+    id.starts_with("cus_") && is_plain(id)
+}
+
+/// A customer and one of their saved payment methods.
+fn mandate_parts(mandate_id: &str) -> Result<(&str, &str), Refusal> {
+    let parts =
+        mandate_id.split_once('/').filter(|(customer, method)| is_customer(customer) && is_plain(method));
+    parts.ok_or_else(|| {
+        Refusal::invalid("mandate_id", "expected a customer and a payment method, as cus_…/pm_…")
+    })
+}
+
+fn intent_for(order_id: OrderId, buyer_id: &BuyerId, amount: Money, currency: Currency) -> Form {
+    vec![
+        ("amount", stripe_amount(amount, currency)),
+        ("currency", currency.as_str().to_ascii_lowercase()),
+        ("description", description(order_id)),
+        ("metadata[order_id]", order_id.to_string()),
+        ("metadata[buyer_id]", buyer_id.to_string()),
+    ]
+}
+
+fn standing(intent: Intent) -> Result<Closing, ProviderDown> {
+    match intent.status.as_str() {
+        "succeeded" => {
+            intent.into_notice().map(Closing::Paid).ok_or(ProviderDown("it has lost its metadata".into()))
+        }
+        "canceled" => Ok(Closing::Closed),
+        _ => Ok(Closing::Open),
+    }
+}
+
+fn still_processing() -> ProviderDown {
+    ProviderDown("the charge is still processing".into())
+}
+
+impl Stripe {
+    async fn call<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T, Failure> {
+        let answer =
+            wire::send(request.bearer_auth(&self.secret_key.0).header("stripe-version", API_VERSION)).await?;
+        if answer.status.is_success() {
+            return Ok(wire::read(&answer.body)?);
+        }
+        let (status, ErrorBody { error }) =
+            (answer.status.as_u16(), from_json(&answer.body).unwrap_or_default());
+        let should_retry = answer.headers.get("stripe-should-retry").is_some_and(|advice| advice == "true");
+        let is_final = matches!(status, 400 | 402 | 404)
+            && matches!(error.kind.as_str(), "card_error" | "invalid_request_error")
+            && !should_retry;
+        let code = error.code.unwrap_or(error.kind);
+        // The message of a 401 or a 403 quotes part of the key.
+        let message = error.message.filter(|_| !matches!(status, 401 | 403)).unwrap_or_default();
+        let reason = reason(&format!("{status} {code} {message}"));
+        Err(if is_final { Failure::Refused { code, reason } } else { Failure::Unknown(ProviderDown(reason)) })
+    }
+
+    async fn create<T: DeserializeOwned>(&self, path: &str, key: &str, form: &Form) -> Result<T, Failure> {
+        self.call(self.wire.request(Method::POST, path).header("idempotency-key", key).form(form)).await
+    }
+
+    /// Those of a list that have this value in their metadata. Unlike a search, a list never lags.
+    async fn tagged<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        filter: &Form,
+        (tag, value): (&str, String),
+    ) -> Result<Vec<T>, Failure> {
+        let (mut found, mut after) = (Vec::new(), None);
+        loop {
+            let paging = [("limit", Some("100")), ("starting_after", after.as_deref())];
+            let page: Page =
+                self.call(self.wire.request(Method::GET, path).query(filter).query(&paging)).await?;
+            after = page.data.last().and_then(|last| last["id"].as_str()).map(String::from);
+            for object in page.data.into_iter().filter(|object| object["metadata"][tag] == value) {
+                found.push(from_value(object).map_err(wire::unreadable)?);
+            }
+            if !page.has_more || after.is_none() {
+                return Ok(found);
+            }
+        }
+    }
+
+    /// The unattended charge to this customer that paid for the order, if any has. It is an error while one still may.
+    async fn charged(&self, customer: &str, order_id: OrderId) -> Result<Option<Intent>, ProviderDown> {
+        let since = (order_id.born() - CLOCK_SLACK).ms() / 1000;
+        let filter = vec![("customer", customer.into()), ("created[gte]", since.to_string())];
+        let intents: Vec<Intent> =
+            match self.tagged(INTENTS, &filter, ("renewal", order_id.to_string())).await {
+                Err(failure) if failure.is("resource_missing") => Vec::new(),
+                found => found?,
+            };
+        if intents.iter().any(|intent| intent.status == "processing") {
+            return Err(still_processing());
+        }
+        Ok(intents.into_iter().find(|intent| intent.status == "succeeded"))
+    }
+}
+
+#[async_trait]
+impl PaymentProvider for Stripe {
+    async fn start(&self, start: &Start) -> Result<Handover, Refusal> {
+        let (order, price) = (start.order, &start.order.terms.price);
+        let mut form = intent_for(order.id, &order.buyer_id, price.amount_due, price.currency);
+        if let Some(customer) = start.payer_id {
+            if !is_customer(customer) {
+                return Err(Refusal::invalid(
+                    "payer_id",
+                    "expected a Stripe customer's id, which starts with cus_",
+                ));
+            }
+            form.push(("customer", customer.into()));
+            if price.lines.iter().any(|line| line.kind == ProductKind::Subscription) {
+                form.push(("setup_future_usage", "off_session".into()));
+            }
+        }
+        let key = format!("start_{}_{}", order.id, start.payer_id.unwrap_or_default());
+        let intent: Intent =
+            self.create(INTENTS, &key, &form).await.map_err(|failure| failure.at_start("Stripe"))?;
+        Ok(Handover {
+            app_id: self.publishable_key.clone().unwrap_or_default(),
+            sdk: json!({"client_secret": intent.client_secret, "publishable_key": self.publishable_key}),
+            signature: intent.client_secret.unwrap_or_default(),
+            reference: Some(intent.id.0),
+        })
+    }
+
+    fn read_notice(&self, headers: &HeaderMap, body: &[u8]) -> Result<Notice, BadNotice> {
+        self.webhook_secrets.verify(headers, body, now()).map_err(BadNotice::Signature)?;
+        let Event { kind, livemode, account, data } = from_json(body)?;
+        let other_mode =
+            (livemode != self.secret_key.is_live()).then_some(if livemode { "live" } else { "test" });
+        let stranger =
+            account.map(|id| format!("account {}", id.0)).or(other_mode.map(|mode| format!("{mode} mode")));
+        let notice = match (kind.as_str(), stranger) {
+            ("payment_intent.succeeded", Some(payee)) => from_value::<Intent>(data.object)?
+                .into_notice()
+                .map(|notice| Notice::Stray(RecordStray { notice, payee })),
+            ("payment_intent.succeeded" | "payment_intent.payment_failed", None) => {
+                from_value::<Intent>(data.object)?.into_notice().map(Notice::Payment)
+            }
+            ("refund.created" | "refund.updated" | "refund.failed", None) => {
+                from_value::<Refund>(data.object)?.into_notice().map(Notice::Refund)
+            }
+            _ => None,
+        };
+        Ok(notice.unwrap_or(Notice::Other))
+    }
+
+    async fn close(&self, call: &CloseCall) -> Result<Closing, ProviderDown> {
+        if let Some(Ok((customer, _))) = call.attempt.mandate_id.as_deref().map(mandate_parts) {
+            // Nobody was given a declined charge's client secret, so none can be paid later.
+            return self.charged(customer, call.order_id).await?.map_or(Ok(Closing::Closed), standing);
+        }
+        let Some(id) = &call.attempt.reference else { return Ok(Closing::Closed) };
+        let path = format!("{INTENTS}/{id}");
+        let query = || async { standing(self.call(self.wire.request(Method::GET, &path)).await?) };
+        let cancel = async {
+            self.call::<Intent>(
+                self.wire.request(Method::POST, &format!("{path}/cancel")).form(&Form::new()),
+            )
+            .await?;
+            Ok(())
+        };
+        close_if_open(query().await?, cancel, query()).await
+    }
+
+    /// One that has failed is not made again, because the card that failed it would fail the next.
+    async fn refund(&self, call: &RefundCall) -> Result<RefundResult, ProviderDown> {
+        let mut form = vec![("payment_intent", call.transaction_id.clone())];
+        let id = call.refund_id.to_string();
+        if let Some(earlier) = self.tagged::<Refund>(REFUNDS, &form, ("refund_id", id.clone())).await?.pop() {
+            return Ok(earlier.result());
+        }
+        form.extend([
+            ("amount", stripe_amount(call.cash, call.currency)),
+            ("metadata[order_id]", call.order_id.to_string()),
+            ("metadata[refund_id]", id.clone()),
+        ]);
+        match self.create::<Refund>(REFUNDS, &id, &form).await {
+            Err(Failure::Refused { reason, .. }) => Ok(RefundResult::Refused { reason }),
+            refund => Ok(refund?.result()),
+        }
+    }
+
+    fn check_mandate(&self, mandate_id: &str) -> Result<(), Refusal> {
+        mandate_parts(mandate_id).map(drop)
+    }
+
+    async fn charge(&self, call: &ChargeCall) -> Result<Charge, ProviderDown> {
+        let Ok((customer, method)) = mandate_parts(&call.mandate.mandate_id) else {
+            return Ok(Charge::Declined);
+        };
+        if let Some(earlier) = self.charged(customer, call.order_id).await? {
+            return Ok(Charge::Taken { transaction_id: earlier.id.0 });
+        }
+        let mut form = intent_for(call.order_id, &call.buyer_id, call.amount, call.currency);
+        let unattended = [
+            ("customer", customer),
+            ("payment_method", method),
+            ("off_session", "true"),
+            ("confirm", "true"),
+        ];
+        form.extend(unattended.map(|(name, value)| (name, value.into())));
+        form.push(("metadata[renewal]", call.order_id.to_string()));
+        let key = format!("charge_{}_{}_{method}", call.order_id, call.attempt);
+        match self.create::<Intent>(INTENTS, &key, &form).await {
+            Ok(intent) if intent.status == "succeeded" => Ok(Charge::Taken { transaction_id: intent.id.0 }),
+            Ok(intent) if intent.status == "processing" => Err(still_processing()),
+            Ok(_) | Err(Failure::Refused { .. }) => Ok(Charge::Declined),
+            Err(Failure::Unknown(down)) => Err(down),
+        }
+    }
+}

@@ -1,0 +1,124 @@
+//! HTTP to one provider.
+
+use std::net::IpAddr;
+use std::time::Duration;
+
+use reqwest::header::HeaderMap;
+use reqwest::redirect::Policy;
+use reqwest::{Method, RequestBuilder, StatusCode, Url};
+use serde::de::DeserializeOwned;
+use tillroll_commands::Refusal;
+use tillroll_commands::payments::ProviderDown;
+
+use super::fields::from_json;
+use crate::StoreError;
+use crate::error::with_causes;
+
+const LONGEST_ANSWER_BYTES: usize = 4 * 1024 * 1024;
+
+pub struct Wire {
+    http: reqwest::Client,
+    url: Url,
+}
+
+impl Wire {
+    pub fn new(url: Url, timeout: Duration) -> Result<Self, StoreError> {
+        let mut http =
+            reqwest::Client::builder().redirect(Policy::none()).timeout(timeout).user_agent("Tillroll");
+        if url.host_str().and_then(|host| host.parse().ok()).is_some_and(|ip: IpAddr| ip.is_loopback()) {
+            http = http.no_proxy();
+        }
+        let unfit = |error| StoreError::Unfit(format!("cannot set up HTTPS: {}", with_causes(&error)));
+        Ok(Self { http: http.build().map_err(unfit)?, url })
+    }
+
+    /// To the URL itself.
+    pub(super) fn post(&self) -> RequestBuilder {
+        self.http.post(self.url.clone())
+    }
+
+    /// `path` may have a query.
+    pub(super) fn request(&self, method: Method, path: &str) -> RequestBuilder {
+        self.http.request(method, format!("{}{path}", self.url.as_str().trim_end_matches('/')))
+    }
+}
+
+pub(super) struct Answer {
+    pub status: StatusCode,
+    pub headers: HeaderMap,
+    pub body: Vec<u8>,
+}
+
+pub(super) async fn send(request: RequestBuilder) -> Result<Answer, ProviderDown> {
+    // A URL may hold a password or a signature.
+    let down = |error: reqwest::Error| ProviderDown(with_causes(&error.without_url()));
+    let mut response = request.send().await.map_err(down)?;
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await.map_err(down)? {
+        body.extend_from_slice(&chunk);
+        if body.len() > LONGEST_ANSWER_BYTES {
+            return Err(ProviderDown(format!("its answer is over {LONGEST_ANSWER_BYTES} bytes long")));
+        }
+    }
+    Ok(Answer { status: response.status(), headers: std::mem::take(response.headers_mut()), body })
+}
+
+impl Answer {
+    pub(super) fn require_success(self) -> Result<Self, ProviderDown> {
+        if self.status.is_success() {
+            Ok(self)
+        } else {
+            Err(ProviderDown(format!("it answered {}", self.status)))
+        }
+    }
+}
+
+pub(super) fn read<T: DeserializeOwned>(body: &[u8]) -> Result<T, ProviderDown> {
+    from_json(body).map_err(unreadable)
+}
+
+pub(super) fn unreadable(refusal: Refusal) -> ProviderDown {
+    ProviderDown(format!("its answer cannot be read: {refusal}"))
+}
+
+/// Why a call did not do what it asked for.
+pub(super) enum Failure {
+    /// The provider understood the call, and certainly did not carry it out.
+    Refused {
+        code: String,
+        reason: String,
+    },
+    Unknown(ProviderDown),
+}
+
+impl Failure {
+    pub(super) fn is(&self, wanted: &str) -> bool {
+        matches!(self, Self::Refused { code, .. } if code == wanted)
+    }
+
+    pub(super) fn at_start(self, provider: &str) -> Refusal {
+        match self {
+            Self::Refused { reason, .. } => {
+                Refusal::invalid("provider", format!("{provider} refused to start the payment: {reason}"))
+            }
+            Self::Unknown(down) => {
+                Refusal::unavailable(format!("{provider} did not start the payment: {down}."))
+            }
+        }
+    }
+}
+
+impl From<ProviderDown> for Failure {
+    fn from(down: ProviderDown) -> Self {
+        Self::Unknown(down)
+    }
+}
+
+impl From<Failure> for ProviderDown {
+    fn from(failure: Failure) -> Self {
+        match failure {
+            Failure::Refused { reason, .. } => Self(reason),
+            Failure::Unknown(down) => down,
+        }
+    }
+}

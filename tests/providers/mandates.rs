@@ -1,0 +1,95 @@
+//! Charging mandates. A renewal is at least a day away, so the drivers are called here as an errand calls them.
+
+use tillroll_commands::payments::{CloseCall, Closing};
+use tillroll_commands::subscriptions::{Charge, ChargeCall};
+use tillroll_events::{Bits, Currency, Mandate, Money, Provider, Route};
+use tillroll_infra::now;
+use tillroll_infra::providers::{self, PaymentProvider, Wire};
+
+use super::*;
+
+fn wire(server: &ProviderServer) -> Wire {
+    Wire::new(server.url.parse().unwrap(), PATIENCE).unwrap()
+}
+
+/// For a new order each time.
+fn renewal(provider: Provider, mandate_id: &str) -> ChargeCall {
+    let bits = Bits::new(now(), Route(1), rand::random());
+    ChargeCall {
+        mandate: Mandate { provider, mandate_id: mandate_id.into() },
+        subscription_id: bits.into(),
+        order_id: bits.into(),
+        attempt: 0,
+        buyer_id: "ann".parse().unwrap(),
+        amount: Money(1_500),
+        currency: Currency::CNY,
+    }
+}
+
+async fn charges_once_and_is_found_by_closing(
+    driver: impl PaymentProvider,
+    server: ProviderServer,
+    name: Provider,
+) {
+    let taken = async |call: &ChargeCall| match driver.charge(call).await.unwrap() {
+        Charge::Taken { transaction_id } => Some(transaction_id),
+        Charge::Declined => None,
+    };
+    let found = async |call: &ChargeCall| {
+        let (order_id, buyer_id, attempt) = (call.order_id, call.buyer_id.clone(), call.mandate.attempt());
+        match driver.close(&CloseCall { order_id, buyer_id, expires_at: now(), attempt }).await.unwrap() {
+            Closing::Paid(notice) => Some((notice.transaction_id, notice.amount)),
+            Closing::Closed => None,
+            Closing::Open => panic!("it is left open"),
+        }
+    };
+    let (good, declined) = (renewal(name, "cus_ann/pm_card"), renewal(name, "cus_ann/pm_declined"));
+
+    server.books().outages.extend([429, 500, 401]);
+    for _ in 0..3 {
+        assert!(driver.charge(&good).await.is_err());
+    }
+    let transaction_id = taken(&good).await.unwrap();
+    assert_eq!(taken(&declined).await, None);
+    server.books().replays.clear();
+
+    assert_eq!(taken(&good).await.as_ref(), Some(&transaction_id));
+    assert_eq!((found(&good).await, found(&declined).await), (Some((transaction_id, Money(1_500))), None));
+    assert_eq!(server.books().trades.iter().filter(|trade| trade.state == TradeState::Paid).count(), 1);
+}
+
+#[tokio::test]
+async fn stripe_charges_once_even_when_it_has_forgotten_the_key() {
+    let server = ProviderServer::start(&Stripe).await;
+    let (secret_key, webhook_secrets) = (Stripe::KEY.parse().unwrap(), Stripe::SECRET.parse().unwrap());
+    let driver =
+        providers::Stripe { wire: wire(&server), secret_key, webhook_secrets, publishable_key: None };
+    charges_once_and_is_found_by_closing(driver, server, Provider::Stripe).await;
+}
+
+#[tokio::test]
+async fn a_cashier_is_asked_for_a_charge_under_one_id() {
+    let server = ProviderServer::start(&Cashier::External).await;
+    let (secret, currency) = (Cashier::SECRET.parse().unwrap(), Currency::CNY);
+    let driver = providers::External { wire: wire(&server), secret, currency };
+    charges_once_and_is_found_by_closing(driver, server, Provider::External).await;
+}
+
+#[tokio::test]
+async fn a_first_payment_saves_the_card_and_only_a_mandate_that_can_be_charged_is_taken() {
+    for (dialect, status) in [(&Stripe as &dyn Dialect, 200), (&Wechat, 422)] {
+        let till = Till::open(dialect, Storage::embedded(), &[]).await;
+        till.shop.add_goods("club", goods("subscription", 1_500)).await;
+        let order = till.shop.order(cart("ann", &[("club", 1)])).await.created();
+        till.pay(&till.present(&order, json!({"payer_id": "cus_ann"})).await).await;
+        assert_eq!(
+            till.provider.books().calls[0].body.contains("setup_future_usage=off_session"),
+            status == 200
+        );
+
+        let path = path_of(&till.shop.list("/v1/buyers/ann/subscriptions").await[0], "/mandate");
+        let put = |id| till.shop.put(&path, mandate(id).with("provider", till.name()));
+        put("pm_card").await.refused(422, "invalid_request");
+        assert_eq!(put("cus_ann/pm_card").await.status, status);
+    }
+}

@@ -1,0 +1,151 @@
+//! The providers' own libraries, which `tests/run` installs, check what the shop signs and sign what it checks.
+
+use std::path::Path;
+use std::process::Command;
+
+use super::servers::keys::{MERCHANT, PLATFORM};
+use super::*;
+
+mod wechat {
+    use super::*;
+
+    at_a_till!(Wechat, embedded: wechats_java_library_verifies_our_calls_and_seals_a_notice);
+}
+
+mod alipay {
+    use super::*;
+
+    at_a_till!(Alipay, embedded: alipays_node_library_signs_as_we_do_and_trusts_the_same_notices);
+}
+
+mod stripe {
+    use super::*;
+
+    at_a_till!(Stripe, embedded: stripes_python_library_knows_our_parameters_and_signs_a_notice);
+}
+
+mod external {
+    use super::*;
+
+    at_a_till!(Cashier::External, embedded: the_standard_webhooks_library_verifies_our_requests_and_signs_a_notice);
+}
+
+/// The lines that a program in this folder prints.
+async fn run(interpreter: &str, program: &str, arguments: &[&str]) -> Vec<String> {
+    let program = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/providers/official").join(program);
+    let printed = Process::run(Command::new(interpreter).arg(program).args(arguments)).await.succeeded();
+    printed.lines().map(String::from).collect()
+}
+
+impl Till {
+    /// Starts, closes and refunds, and returns the calls that this took.
+    async fn every_kind_of_call(&self) -> Vec<Call> {
+        let (order, trade) = self.checkout("bob").await;
+        self.shop.cancel(&order).await.ok();
+        self.books_show(|books| books.trades[0].state == TradeState::Closed).await;
+        self.pay(&trade).await;
+        self.shop.finished_refunds(&order, 1).await;
+        self.provider.books().calls.clone()
+    }
+}
+
+async fn wechats_java_library_verifies_our_calls_and_seals_a_notice(till: &Till) {
+    let calls = till.every_kind_of_call().await;
+    let (order, trade) = till.checkout("ann").await;
+    let (merchant, platform) = (MERCHANT.public_pem(), PLATFORM.private_pem());
+    let (paid, seconds) =
+        (Wechat::transaction(&till.take(&trade), Twist::None).to_string(), unix_now().to_string());
+    let targets: Vec<_> = calls.iter().map(|call| call.uri.to_string()).collect();
+    let mut arguments = vec![&*merchant, &platform, Wechat::API_KEY, &paid, &seconds];
+    for (call, target) in calls.iter().zip(&targets) {
+        let given = Wechat::credentials(call);
+        arguments.extend([
+            call.method.as_str(),
+            target,
+            given["timestamp"],
+            given["nonce_str"],
+            &call.body,
+            given["signature"],
+        ]);
+    }
+
+    let [verified, body, signature] = run("java", "Wechat.java", &arguments).await.try_into().unwrap();
+
+    assert_eq!((&*verified, calls.len()), ("5", 5));
+    let headers = vec![
+        ("wechatpay-timestamp", seconds),
+        ("wechatpay-nonce", "nonce".into()),
+        ("wechatpay-serial", Wechat::KEY_ID.into()),
+        ("wechatpay-signature", signature),
+    ];
+    till.deliver(Message { headers, body }).await;
+    assert_eq!(till.status(&order).await, "paid");
+}
+
+async fn alipays_node_library_signs_as_we_do_and_trusts_the_same_notices(till: &Till) {
+    let mut signed: Vec<_> = till.every_kind_of_call().await.iter().map(Call::form).collect();
+    let order = till.order("ann").await;
+    let started = till.start(&order, json!({})).await.created();
+    let order_string = started["sdk"].text("order_string");
+    signed.push(serde_urlencoded::from_str(order_string).unwrap());
+    let trade = Alipay.open(&mut till.provider.books(), &order, &started);
+    let notices =
+        [Twist::UnknownKey, Twist::None].map(|twist| Alipay.payment_notice(&till.take(&trade), twist));
+    let input = json!({
+        "privateKey": MERCHANT.private_pem(), "alipayPublicKey": PLATFORM.public_pem(),
+        "signed": signed, "notices": [notices[0].body, notices[1].body],
+    });
+
+    let theirs = run("node", "alipay.js", &[&input.to_string()]).await;
+
+    let (texts, verdicts) = theirs.split_at(signed.len());
+    assert_eq!(
+        texts.iter().map(|text| serde_urlencoded::from_str(text).unwrap()).collect::<Vec<Form>>(),
+        signed
+    );
+    let mut pairs: Vec<_> = texts.last().unwrap().split('&').collect();
+    pairs.sort_by_key(|pair| pair.split('=').next());
+    assert_eq!(pairs.join("&"), order_string);
+    for (notice, verdict) in notices.into_iter().zip(verdicts) {
+        assert_eq!((till.send(notice).await.status == 200).to_string(), *verdict);
+    }
+    assert_eq!(till.status(&order).await, "paid");
+}
+
+async fn stripes_python_library_knows_our_parameters_and_signs_a_notice(till: &Till) {
+    let calls = till.every_kind_of_call().await;
+    let (order, trade) = till.checkout("ann").await;
+    let body = Stripe.payment_notice(&till.take(&trade), Twist::None).body;
+    let sent: Value =
+        calls.iter().map(|call| json!([call.method.as_str(), call.uri.path(), call.form()])).collect();
+
+    let printed = run("python3", "stripe_library.py", &[Stripe::SECRET, &body, &sent.to_string()]).await;
+
+    let [unknown_parameters, version, signature] = printed.try_into().unwrap();
+    assert_eq!((&*unknown_parameters, &*version), ("[]", calls[0].header("stripe-version")));
+    till.deliver(Message { headers: vec![("stripe-signature", signature)], body }).await;
+    assert_eq!(till.status(&order).await, "paid");
+}
+
+async fn the_standard_webhooks_library_verifies_our_requests_and_signs_a_notice(till: &Till) {
+    let calls = till.every_kind_of_call().await;
+    let (order, trade) = till.checkout("ann").await;
+    let (body, seconds) =
+        (Cashier::External.payment_notice(&trade, Twist::None).body, unix_now().to_string());
+    let headers = |call: &Call| -> Form {
+        call.headers.keys().map(|name| (name.to_string(), call.header(name.as_str()).into())).collect()
+    };
+    let sent: Value = calls.iter().map(|call| json!([call.body, headers(call)])).collect();
+
+    let printed = run("python3", "cashier.py", &[Cashier::SECRET, &body, &seconds, &sent.to_string()]).await;
+
+    let [verified, signature] = printed.try_into().unwrap();
+    assert_eq!(verified, "payment.close payment.refund");
+    let headers = vec![
+        ("webhook-id", "notice".into()),
+        ("webhook-timestamp", seconds),
+        ("webhook-signature", signature),
+    ];
+    till.deliver(Message { headers, body }).await;
+    assert_eq!(till.status(&order).await, "paid");
+}

@@ -1,0 +1,171 @@
+//! Alipay.
+
+use super::keys::{MERCHANT, OUTGOING, PLATFORM, bare};
+use super::*;
+
+const SELLER_ID: &str = "2088000000000001";
+
+pub struct Alipay;
+
+impl Alipay {
+    pub const APP_ID: &str = "2021000000000001";
+}
+
+fn yuan(fen: u64) -> String {
+    format!("{}.{:02}", fen / 100, fen % 100)
+}
+
+fn fen(yuan: &str) -> u64 {
+    assert_eq!(yuan.find('.'), Some(yuan.len() - 3), "{yuan}");
+    yuan.replace('.', "").parse().unwrap()
+}
+
+fn joined(form: &Form) -> String {
+    form.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join("&")
+}
+
+/// Alipay's clock is Beijing's.
+fn seconds_until(clock: &str) -> i64 {
+    format!("{clock}+08:00").parse::<jiff::Timestamp>().unwrap().as_second() - unix_now()
+}
+
+/// The method and the content of what the shop has signed.
+fn trusted(mut form: Form) -> (String, Value) {
+    assert_eq!(form.remove("sign").unwrap(), MERCHANT.sign(&joined(&form)));
+    assert_eq!([&form["app_id"], &form["sign_type"], &form["version"]], [Alipay::APP_ID, "RSA2", "1.0"]);
+    assert!(seconds_until(&form["timestamp"]).abs() < 60, "{form:?}");
+    assert_eq!(form.contains_key("notify_url"), form["method"] == "alipay.trade.app.pay");
+    (form["method"].clone(), serde_json::from_str(&form["biz_content"]).unwrap())
+}
+
+fn trade_object(trade: &Trade) -> Value {
+    let status = match trade.state {
+        TradeState::Open => "WAIT_BUYER_PAY",
+        TradeState::Paid => "TRADE_SUCCESS",
+        TradeState::Closed => "TRADE_CLOSED",
+    };
+    json!({
+        "out_trade_no": trade.number, "trade_no": trade.transaction_id, "trade_status": status,
+        "total_amount": yuan(trade.amount), "buyer_pay_amount": "0.01", "buyer_id": "2088000000000009",
+    })
+}
+
+fn notice(trade: &Trade, more: Value, twist: Twist) -> Message {
+    let sent =
+        jiff::Timestamp::from_second(twist.signed_at() + 8 * 3600).unwrap().strftime("%Y-%m-%d %H:%M:%S");
+    let always = json!({
+        "app_id": if twist == Twist::OtherApp { "2021000000000002" } else { Alipay::APP_ID },
+        "seller_id": if twist == Twist::OtherMerchant { "2088000000000002" } else { SELLER_ID },
+        "passback_params": trade.buyer_id, "notify_time": sent.to_string(), "version": "1.0",
+        "trans_currency": if trade.currency == "CNY" { "" } else { &trade.currency },
+        "subject": "花瓶 100% a+b",
+    });
+    let parts = [trade_object(trade), always, more].map(|part| serde_json::from_value::<Form>(part).unwrap());
+    let mut form: Form = parts.into_iter().flatten().collect();
+    let sign = twist.choose([&PLATFORM, &OUTGOING, &MERCHANT]).sign(&joined(&form));
+    form.extend([("sign".into(), sign), ("sign_type".into(), "RSA2".into())]);
+    let headers = vec![("content-type", "application/x-www-form-urlencoded; charset=utf-8".into())];
+    Message { headers, body: serde_urlencoded::to_string(form).unwrap() }
+}
+
+fn route(books: &mut Books, method: &str, asked: &Value) -> Result<Value, &'static str> {
+    match method {
+        "alipay.trade.query" => {
+            Ok(trade_object(books.trade(asked.text("out_trade_no")).ok_or("ACQ.TRADE_NOT_EXIST")?))
+        }
+        "alipay.trade.close" => {
+            match books.close(asked.text("out_trade_no")).ok_or("ACQ.TRADE_NOT_EXIST")?.state {
+                TradeState::Paid => Err("ACQ.TRADE_STATUS_ERROR"),
+                _ => Ok(json!({})),
+            }
+        }
+        "alipay.trade.refund" if books.refund(asked.text("out_request_no")).is_some() => {
+            Ok(json!({"fund_change": "N"}))
+        }
+        "alipay.trade.refund" => {
+            let refund = books.pay_back(
+                asked.text("out_request_no"),
+                asked.text("trade_no"),
+                fen(asked.text("refund_amount")),
+            );
+            let has_moved = refund.ok_or("ACQ.SELLER_BALANCE_NOT_ENOUGH")?.state == RefundState::Succeeded;
+            Ok(json!({"fund_change": if has_moved { "Y" } else { "N" }}))
+        }
+        "alipay.trade.fastpay.refund.query" => Ok(match books.refund(asked.text("out_request_no")) {
+            Some(refund) if refund.state == RefundState::Succeeded => {
+                json!({"refund_status": "REFUND_SUCCESS"})
+            }
+            _ => json!({}),
+        }),
+        other => panic!("{other} is no method"),
+    }
+}
+
+impl Dialect for Alipay {
+    fn name(&self) -> &'static str {
+        "alipay"
+    }
+
+    fn settings(&self, url: &str) -> Vec<(&'static str, String)> {
+        vec![
+            ("TILLROLL_ALIPAY_URL", format!("{url}/gateway.do")),
+            ("TILLROLL_ALIPAY_APP_ID", Self::APP_ID.into()),
+            ("TILLROLL_ALIPAY_SELLER_ID", SELLER_ID.into()),
+            ("TILLROLL_ALIPAY_PRIVATE_KEY", bare(&MERCHANT.private_pem())),
+            (
+                "TILLROLL_ALIPAY_PUBLIC_KEYS",
+                [&OUTGOING, &PLATFORM].map(|key| bare(&key.public_pem())).join("\n"),
+            ),
+        ]
+    }
+
+    fn answer(&self, books: &mut Books, call: &Call) -> (u16, Message) {
+        assert!(
+            call.uri.path() == "/gateway.do" && call.uri.query().unwrap().contains("charset=utf-8"),
+            "{call:?}"
+        );
+        let (method, asked) = trusted(call.form());
+        let member = match route(books, &method, &asked) {
+            Ok(answer) => answer.with("code", "10000").with("msg", "Success"),
+            Err(code) => {
+                json!({"code": "40004", "msg": "Business Failed", "sub_code": code, "sub_msg": "不行"})
+            }
+        };
+        // Laid out as no parser would write it again, because the signature covers the very bytes.
+        let (name, member) = (method.replace('.', "_"), format!("{member:#}"));
+        let sign = if books.answers_are_forged { &MERCHANT } else { &PLATFORM }.sign(&member);
+        (
+            200,
+            Message {
+                headers: Vec::new(),
+                body: format!(r#"{{"{name}_response":{member},"sign":"{sign}"}}"#),
+            },
+        )
+    }
+
+    fn open(&self, books: &mut Books, _: &Value, started: &Value) -> Trade {
+        let (method, asked) =
+            trusted(serde_urlencoded::from_str(started["sdk"].text("order_string")).unwrap());
+        assert_eq!((&*method, asked.text("product_code")), ("alipay.trade.app.pay", "QUICK_MSECURITY_PAY"));
+        assert!((-60..=900).contains(&seconds_until(asked.text("time_expire"))), "{asked}");
+        books.add(Trade {
+            number: asked.text("out_trade_no").into(),
+            transaction_id: books.next_transaction_id(),
+            order_id: asked.text("out_trade_no").into(),
+            buyer_id: asked.text("passback_params").into(),
+            amount: fen(asked.text("total_amount")),
+            currency: "CNY".into(),
+            ..Trade::default()
+        })
+    }
+
+    fn payment_notice(&self, trade: &Trade, twist: Twist) -> Message {
+        notice(trade, json!({}), twist)
+    }
+
+    /// As after a partial refund, it still says `TRADE_SUCCESS`.
+    fn refund_notice(&self, refund: &Payback) -> Message {
+        let more = json!({"out_biz_no": refund.number, "refund_fee": yuan(refund.amount), "gmt_refund": "2030-11-11 00:00:00.000"});
+        notice(&refund.trade, more, Twist::None)
+    }
+}
