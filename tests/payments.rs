@@ -179,7 +179,6 @@ async fn an_operator_gives_back_a_payment_of_the_wrong_amount_once(shop: &Shop) 
     shop.notify(&short.with("order_id", "no_such_order")).await.rejected();
     let (wrong, stray) = (shop.exception_of(order.id()).await, shop.exception_of("no_such_order").await);
     shop.steer(&wrong, "retry").await.refused(409, "wrong_state");
-    shop.resolve(&stray, json!({"refund": true})).await.refused(422, "invalid_request");
 
     let replies = at_once((0..3).map(|_| shop.resolve(&wrong, json!({"refund": true})))).await;
 

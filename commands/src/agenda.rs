@@ -107,7 +107,9 @@ impl Chore {
 
     /// The call to someone else that it needs now, if any. Once a call has failed, its exception times the retries.
     fn call(&self, shop: &Shop) -> Option<Call> {
-        let refund = |order_id, refund_id| RefundCall::if_owed(shop.orders.get(order_id)?, refund_id);
+        let refund = |order_id, refund_id| {
+            Some(Call::Refund(order_id, RefundCall::if_owed(shop.orders.get(order_id)?, refund_id)?))
+        };
         let supplier =
             |order_id, supplier_id| SupplierCall::if_awaited(shop.orders.get(order_id)?, supplier_id);
         let leftovers = |order_id| {
@@ -127,7 +129,7 @@ impl Chore {
             }
             Self::SendRefund(order_id, refund_id) => {
                 let subject = Subject::refund(order_id, shop.orders.get(order_id)?.refund(refund_id)?);
-                refund(order_id, refund_id).filter(|_| !shop.exceptions.has(&subject)).map(Call::Refund)
+                refund(order_id, refund_id).filter(|_| !shop.exceptions.has(&subject))
             }
             Self::CallSupplier(order_id, supplier_id) => {
                 let has_failed = shop.exceptions.has(&Subject::supplier(order_id, supplier_id));
@@ -135,8 +137,11 @@ impl Chore {
             }
             Self::RetryException(id, attempts) => {
                 let failed = shop.exceptions.to_retry(id, attempts)?;
+                if failed.kind == ExceptionKind::UnknownOrder {
+                    return Some(Call::ReturnStray(id, RefundCall::of_stray(failed)?));
+                }
                 match (failed.order_id.parse().ok()?, failed.refund_id) {
-                    (order_id, Some(refund_id)) => refund(order_id, refund_id).map(Call::Refund),
+                    (order_id, Some(refund_id)) => refund(order_id, refund_id),
                     (order_id, None) if failed.kind == ExceptionKind::PaymentNotClosed => leftovers(order_id),
                     (order_id, None) => supplier(order_id, failed.supplier_id?).map(Call::Supplier),
                 }

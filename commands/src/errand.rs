@@ -1,7 +1,7 @@
 //! What an owner wants done elsewhere. It hands errands out and goes on deciding, so it never blocks.
 
 use tillroll_events::log::Position;
-use tillroll_events::{Holder, OrderId, Partition, ProposalKey};
+use tillroll_events::{ExceptionId, Holder, OrderId, Partition, ProposalKey};
 
 use crate::agenda::Chore;
 use crate::fulfilment::{self, SupplierCall};
@@ -13,7 +13,7 @@ use crate::refunds::{self, RefundCall};
 use crate::subscriptions::{self, ChargeCall};
 use crate::venues::RejectProposals;
 use crate::webhooks::{self, Parcel};
-use crate::{Caller, Saga, World};
+use crate::{Caller, Saga, World, exceptions};
 
 /// Safe to run twice or never: whatever is still needed is handed out again, by this owner or the next.
 #[derive(Debug)]
@@ -32,7 +32,8 @@ pub(crate) enum Call {
     AskAboutProposal(ProposalKey),
     CloseAndExpire(OrderId, Vec<CloseCall>),
     CloseLeftovers(OrderId, Vec<CloseCall>),
-    Refund(RefundCall),
+    Refund(OrderId, RefundCall),
+    ReturnStray(ExceptionId, RefundCall),
     Supplier(SupplierCall),
     Charge(ChargeCall),
     Webhook(Parcel),
@@ -48,7 +49,8 @@ impl Call {
                 payments::close_and_expire(world, order_id, &calls).await
             }
             Self::CloseLeftovers(order_id, calls) => payments::close_leftovers(world, order_id, &calls).await,
-            Self::Refund(call) => refunds::send(world, &call).await,
+            Self::Refund(order_id, call) => refunds::send(world, order_id, &call).await,
+            Self::ReturnStray(id, call) => exceptions::return_stray(world, id, &call).await,
             Self::Supplier(call) => fulfilment::call_supplier(world, call).await,
             Self::Charge(call) => subscriptions::charge(world, call).await,
             Self::Webhook(parcel) => webhooks::deliver(world, parcel).await,

@@ -95,7 +95,7 @@ commands! {
     payments: StartPayment, PayCallback, RecordStray, RecordClosing;
     refunds: Refund, RecordRefundResult, RefundCallback;
     fulfilment: ShipOrder, RecordSupply;
-    exceptions: GetException, RetryException, ResolveException;
+    exceptions: GetException, RetryException, ResolveException, RecordReturn;
     wallets: GetWallet, CreditWallet;
     packets: SendPacket, ClaimPacket, GetPacket, ExpirePacket;
     buyers: GetBuyer, ClearFlag;

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{EndpointId, ExceptionId, Money, Provider, RefundId, Timestamp, words};
+use crate::{Currency, EndpointId, ExceptionId, Money, Provider, RefundId, Timestamp, words};
 
 words! {
     pub enum ExceptionKind {
@@ -43,6 +43,8 @@ pub struct Exception {
     pub refund_id: Option<RefundId>,
     pub supplier_id: Option<EndpointId>,
     pub amount: Money,
+    /// Given where a notice says that money arrived.
+    pub currency: Option<Currency>,
     pub detail: String,
     /// How often the call has failed.
     pub attempts: u32,

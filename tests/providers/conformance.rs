@@ -25,6 +25,7 @@ macro_rules! conformance {
             a_refund_under_way_is_followed_without_a_notice,
             a_refund_that_lacks_funds_is_paid_once_there_are_some,
             a_refund_that_was_not_asked_for_here_is_listed,
+            an_operator_gives_back_foreign_money_and_money_for_no_order,
             rate_limits_and_server_errors_only_delay,
             a_stalled_provider_delays_no_other_order with ["--provider-timeout", "10m"],
         );
@@ -241,6 +242,22 @@ async fn a_refund_that_was_not_asked_for_here_is_listed(till: &Till) {
     till.exceptions_become(&[("unknown_refund", "open")]).await;
     // Alipay's comes as a payment's does, and says TRADE_SUCCESS.
     assert_eq!(till.shop.reload(&order).await, order);
+}
+
+async fn an_operator_gives_back_foreign_money_and_money_for_no_order(till: &Till) {
+    let (order, trade) = till.checkout("ann").await;
+    till.pay(&Trade { currency: "USD".into(), amount: 700, ..trade.clone() }).await;
+    let (number, order_id) = ("elsewhere".to_owned(), "elsewhere".to_owned());
+    let stray = till.take(&Trade { number, order_id, transaction_id: "pi_stray".into(), ..trade });
+    till.send(till.provider.dialect.payment_notice(&stray, Twist::None)).await.problem(404);
+
+    for (number, order_id) in [order.id(), "elsewhere"].into_iter().enumerate() {
+        till.shop.resolve(&till.shop.exception_of(order_id).await, json!({"refund": true})).await.ok();
+        till.deliver(till.end_refund(number, RefundState::Succeeded).await).await;
+    }
+
+    till.exceptions_become(&[("unknown_order", "resolved"), ("wrong_amount", "resolved")]).await;
+    till.has_paid_back(&[700, PRICE]);
 }
 
 async fn rate_limits_and_server_errors_only_delay(till: &Till) {

@@ -59,7 +59,7 @@ impl Books {
         self.pay_back(id, &call.transaction_id, call.cash);
         let paid = RefundResult::Succeeded { provider_refund_id: format!("back-{id}") };
         if sim.strikes("provider: notified of a refund", 3) {
-            let (order_id, refund_id) = (call.order_id.to_string(), id.to_string());
+            let (order_id, refund_id) = (call.order_id.clone(), id.to_string());
             let (provider, cash, result) = (call.provider, Some(call.cash), paid.clone());
             sim.start(|sim| notify_once(sim, RefundCallback { provider, order_id, refund_id, cash, result }));
         }

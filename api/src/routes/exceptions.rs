@@ -52,7 +52,7 @@ async fn retry(
 #[serde(deny_unknown_fields)]
 struct Resolution {
     note: Option<Text<1000>>,
-    /// Instead, gives the money back: a payment of the wrong amount, or a supplier's lines.
+    /// Instead, gives the money back: a payment of the wrong amount or for no order, or a supplier's lines.
     refund: Option<bool>,
 }
 

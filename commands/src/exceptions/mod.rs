@@ -1,6 +1,7 @@
 //! The exception list. An exception lives on the route of its order.
 
 mod operator;
+mod strays;
 #[cfg(test)]
 mod tests;
 
@@ -9,11 +10,13 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
-    EndpointId, Event, Exception, ExceptionEvent, ExceptionId, ExceptionKind, ExceptionStatus, Money,
-    Provider, RefundId, Route,
+    Currency, EndpointId, Event, Exception, ExceptionEvent, ExceptionId, ExceptionKind, ExceptionStatus,
+    Money, Provider, RefundId, Route,
 };
 
 pub use self::operator::{GetException, ResolveException, RetryException};
+pub use self::strays::RecordReturn;
+pub(crate) use self::strays::return_stray;
 use crate::agenda::{Agenda, Chore};
 use crate::{Context, Shop};
 
@@ -60,10 +63,7 @@ impl Exceptions {
         };
         let old = self.by_id.insert(exception.id, Exception::clone(exception));
         agenda.replace(old.as_ref().and_then(retry), retry(exception));
-        let Exception { id, kind, order_id, provider, transaction_id, refund_id, supplier_id, .. } =
-            Exception::clone(exception);
-        self.by_subject
-            .insert(Subject { kind, order_id, provider, transaction_id, refund_id, supplier_id }, id);
+        self.by_subject.insert(Subject::of(exception), exception.id);
     }
 }
 
@@ -79,6 +79,12 @@ impl Subject {
         }
     }
 
+    fn of(exception: &Exception) -> Self {
+        let Exception { kind, order_id, provider, transaction_id, refund_id, supplier_id, .. } =
+            exception.clone();
+        Self { kind, order_id, provider, transaction_id, refund_id, supplier_id }
+    }
+
     fn into_exception(self, amount: Money, detail: String, route: Route, context: &mut Context) -> Exception {
         let Self { kind, order_id, provider, transaction_id, refund_id, supplier_id } = self;
         Exception {
@@ -91,6 +97,7 @@ impl Subject {
             refund_id,
             supplier_id,
             amount,
+            currency: None,
             detail,
             attempts: 0,
             retry_at: None,
@@ -103,7 +110,7 @@ impl Subject {
     /// For trouble that only a person can settle.
     pub(crate) fn raise(
         self,
-        amount: Money,
+        (amount, currency): (Money, Option<Currency>),
         detail: String,
         route: Route,
         shop: &Shop,
@@ -111,7 +118,8 @@ impl Subject {
     ) -> Option<Event> {
         let is_new = !shop.exceptions.has(&self);
         is_new.then(|| {
-            ExceptionEvent::Raised(Box::new(self.into_exception(amount, detail, route, context))).into()
+            let raised = Exception { currency, ..self.into_exception(amount, detail, route, context) };
+            ExceptionEvent::Raised(Box::new(raised)).into()
         })
     }
 

@@ -6,7 +6,7 @@ use tillroll_events::{
     Supply,
 };
 
-use super::resolved;
+use super::{resolved, strays};
 use crate::orders::Draft;
 use crate::{Command, Context, Decision, Refusal, Shop};
 
@@ -61,7 +61,7 @@ impl Command for RetryException {
 pub struct ResolveException {
     pub id: ExceptionId,
     pub note: Option<String>,
-    /// Instead, gives the money back: a payment of the wrong amount, or a supplier's lines.
+    /// Instead, gives the money back: a payment of the wrong amount or for no order, or a supplier's lines.
     pub refund: bool,
 }
 
@@ -80,6 +80,9 @@ impl Command for ResolveException {
         let open = find(shop, self.id)?;
         if open.status != ExceptionStatus::Open {
             return Err(Refusal::wrong_state("exception", open.status, "resolved again"));
+        }
+        if self.refund && open.kind == ExceptionKind::UnknownOrder {
+            return strays::send_back(open, self.note, shop, context);
         }
         if self.refund && !matches!(open.kind, ExceptionKind::WrongAmount | ExceptionKind::SupplierDown) {
             return Err(Refusal::invalid(

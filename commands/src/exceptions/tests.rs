@@ -64,3 +64,39 @@ fn a_payment_of_the_wrong_amount_is_the_platforms_until_an_operator_gives_it_bac
         market.bookings().into_iter().map(|row| (row.kind, row.seller_id, row.cash)).collect();
     assert_eq!(booked, [BookingKind::Receipt, BookingKind::Refund].map(|kind| (kind, None, yuan(39))));
 }
+
+/// From a payer whom no payment has named yet.
+fn given_stray() -> (Market, Order, PayCallback, ResolveException) {
+    let market = given_stock(1);
+    let order = market.order(1);
+    let stray = PayCallback { openid: "app-ann".into(), ..notice(&order, "stray") };
+    assert_eq!(refusal(market.ask(stray.clone())), "not_found");
+    let give_back = ResolveException { id: market.only_exception().id, note: None, refund: true };
+    (market, order, stray, give_back)
+}
+
+#[test]
+fn a_stray_payment_goes_back_under_one_id_and_can_then_pay_for_nothing() {
+    let (market, order, stray, give_back) = given_stray();
+    let success = market.provider().refunding.take();
+    let refund_id = market.ask(give_back.clone()).unwrap().refund_id.unwrap();
+    assert_eq!(refusal(market.ask(give_back)), "wrong_state");
+
+    market.provider().refunding = success;
+    market.restart_after(SECOND);
+    assert_eq!(market.only_exception().status, ExceptionStatus::Resolved);
+    let sent: Vec<_> =
+        market.provider().refund_calls.iter().map(|call| (call.refund_id, call.cash)).collect();
+    assert_eq!(sent, [(refund_id, yuan(40)); 2]);
+
+    market.start_payment(&order, Some("app-ann")).unwrap();
+    market.writing_nothing(|| market.ask(stray)).unwrap();
+}
+
+#[test]
+fn a_stray_payment_that_has_since_paid_its_order_does_not_go_back() {
+    let (market, order, stray, give_back) = given_stray();
+    market.start_payment(&order, Some("app-ann")).unwrap();
+    market.ask(stray).unwrap();
+    assert_eq!(refusal(market.ask(give_back)), "wrong_state");
+}

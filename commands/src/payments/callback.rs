@@ -42,7 +42,7 @@ impl PayCallback {
     ) -> Option<Event> {
         let (provider, transaction_id) = (Some(self.provider), Some(self.transaction_id.clone()));
         let subject = Subject { provider, transaction_id, ..Subject::new(kind, &self.order_id) };
-        subject.raise(self.amount, detail, self.route(), shop, context)
+        subject.raise((self.amount, Some(self.currency)), detail, self.route(), shop, context)
     }
 
     fn stray(self, why: &str, shop: &Shop, context: &mut Context) -> Decision<()> {
@@ -52,6 +52,12 @@ impl PayCallback {
             events,
             Refusal::not_found("order of this buyer with the id", self.order_id),
         )
+    }
+
+    /// As a stray, before its payer was known.
+    fn is_sent_back(&self, shop: &Shop) -> bool {
+        let mut returned = shop.exceptions.returned_strays(self.provider, &self.order_id);
+        returned.any(|stray| stray.transaction_id.as_ref() == Some(&self.transaction_id))
     }
 
     fn sum(&self) -> String {
@@ -133,6 +139,7 @@ impl Command for PayCallback {
         let events = match order.payment(self.provider, &self.transaction_id) {
             _ if !self.succeeded => self.failure(order, shop),
             Some(known) => self.again(known, shop, context),
+            None if self.is_sent_back(shop) => vec![],
             None => self.first_time(order, shop, context),
         };
         Ok(Decision::record(events, ()))

@@ -1,7 +1,7 @@
 //! A provider's notice of how a refund ended. It may come before, after or instead of the call's own answer.
 
 use serde::{Deserialize, Serialize};
-use tillroll_events::{ExceptionKind, Money, Order, Provider, Refund, Route, SettledId};
+use tillroll_events::{ExceptionKind, ExceptionStatus, Money, Order, Provider, Refund, Route, SettledId};
 
 use super::RefundResult;
 use crate::exceptions::Subject;
@@ -28,10 +28,30 @@ impl RefundCallback {
         Some((order, refund))
     }
 
+    /// A stray payment's refund is followed by asking, so only a failure after its end is news.
+    fn of_no_order(&self, shop: &Shop, context: &mut Context) -> Decision<()> {
+        let mut returned = shop.exceptions.returned_strays(self.provider, &self.order_id);
+        let stray = returned.find(|stray| stray.refund_id == self.refund_id.parse().ok());
+        let (provider, id) = (self.provider, &self.refund_id);
+        match (stray.map(|stray| stray.status), &self.result) {
+            (None, _) => {
+                let detail = format!("{provider} reports a refund {id} that was not asked for here.");
+                self.raise(ExceptionKind::UnknownRefund, detail, shop, context)
+            }
+            (Some(ExceptionStatus::Resolved), RefundResult::Failed { reason, .. }) => {
+                let detail =
+                    format!("The refund {id} was over, and is now reported to have failed: {reason}");
+                self.raise(ExceptionKind::ConflictingNotice, detail, shop, context)
+            }
+            _ => Decision::answer(()),
+        }
+    }
+
     fn raise(&self, kind: ExceptionKind, detail: String, shop: &Shop, context: &mut Context) -> Decision<()> {
         let (provider, transaction_id) = (Some(self.provider), Some(self.refund_id.clone()));
         let subject = Subject { provider, transaction_id, ..Subject::new(kind, &self.order_id) };
-        let raised = subject.raise(self.cash.unwrap_or_default(), detail, self.route(), shop, context);
+        let raised =
+            subject.raise((self.cash.unwrap_or_default(), None), detail, self.route(), shop, context);
         Decision::record(raised.into_iter().collect(), ())
     }
 }
@@ -48,11 +68,7 @@ impl Command for RefundCallback {
     }
 
     fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<()>, Refusal> {
-        let Some((order, refund)) = self.refund(shop) else {
-            let detail =
-                format!("{} reports a refund {} that was not asked for here.", self.provider, self.refund_id);
-            return Ok(self.raise(ExceptionKind::UnknownRefund, detail, shop, context));
-        };
+        let Some((order, refund)) = self.refund(shop) else { return Ok(self.of_no_order(shop, context)) };
         if let Some(cash) = self.cash.filter(|cash| *cash != refund.cash) {
             let [asked, reported] = [refund.cash, cash].map(|amount| refund.currency.major_units(amount));
             let detail = format!("The refund {} was for {asked}, and is reported as {reported}.", refund.id);

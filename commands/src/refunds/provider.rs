@@ -18,7 +18,8 @@ const LONGEST_PROCESSING: Duration = Duration::from_hours(7 * 24);
 #[derive(Debug, Clone)]
 pub struct RefundCall {
     pub provider: Provider,
-    pub order_id: OrderId,
+    /// For a stray payment, as the provider gave it.
+    pub order_id: String,
     pub refund_id: RefundId,
     pub transaction_id: String,
     /// All that the transaction took.
@@ -28,12 +29,16 @@ pub struct RefundCall {
 }
 
 impl RefundCall {
+    pub(crate) async fn make(&self, world: &impl World) -> RefundResult {
+        world.refund(self).await.unwrap_or_else(|down| RefundResult::NoAnswer { reason: down.0 })
+    }
+
     pub(crate) fn if_owed(order: &Order, refund_id: RefundId) -> Option<Self> {
         let refund = order.owed_refund(refund_id)?;
         let payment = order.payment(refund.provider?, refund.transaction_id.as_ref()?)?;
         Some(Self {
             provider: payment.provider,
-            order_id: order.id,
+            order_id: order.id.to_string(),
             refund_id,
             transaction_id: payment.transaction_id.clone(),
             paid: payment.amount,
@@ -76,9 +81,8 @@ pub enum RefundResult {
     },
 }
 
-pub(crate) async fn send(world: &impl World, call: &RefundCall) {
-    let result = world.refund(call).await.unwrap_or_else(|down| RefundResult::NoAnswer { reason: down.0 });
-    let record = RecordRefundResult { order_id: call.order_id, refund_id: call.refund_id, result };
+pub(crate) async fn send(world: &impl World, order_id: OrderId, call: &RefundCall) {
+    let record = RecordRefundResult { order_id, refund_id: call.refund_id, result: call.make(world).await };
     // If this is lost, the refund stays pending and its owner tries again.
     let _ = Saga::new(world, Caller::provider(call.provider), None).ask(record).await;
 }

@@ -1,8 +1,8 @@
 //! The exception list. Each row is written by the partition that raised it.
 
 use tillroll_events::{
-    EndpointId, Exception, ExceptionEvent, ExceptionId, ExceptionKind, ExceptionStatus, Money, Provider,
-    RefundId, Timestamp,
+    Currency, EndpointId, Exception, ExceptionEvent, ExceptionId, ExceptionKind, ExceptionStatus, Money,
+    Provider, RefundId, Timestamp,
 };
 
 use crate::sql::{Label, Rows, table};
@@ -22,6 +22,7 @@ table! {
             refund_id: Option<RefundId>,
             supplier_id: Option<EndpointId>,
             amount: Money,
+            currency: Option<Currency>,
             detail: String,
             attempts: u32,
             retry_at: Option<Timestamp>,
@@ -50,6 +51,7 @@ pub(super) fn project(rows: &mut Rows, event: &ExceptionEvent) {
         refund_id: exception.refund_id,
         supplier_id: exception.supplier_id,
         amount: exception.amount,
+        currency: exception.currency,
         detail: exception.detail.clone(),
         attempts: exception.attempts,
         retry_at: exception.retry_at,
@@ -71,6 +73,7 @@ impl From<exceptions::Row> for Exception {
             refund_id: row.refund_id,
             supplier_id: row.supplier_id,
             amount: row.amount,
+            currency: row.currency,
             detail: row.detail,
             attempts: row.attempts,
             retry_at: row.retry_at,

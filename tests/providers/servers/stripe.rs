@@ -45,7 +45,7 @@ fn refund_object(refund: &Payback) -> Value {
     };
     json!({
         "id": refund.id, "status": status, "failure_reason": failure_reason, "amount": refund.amount,
-        "currency": "cny", "payment_intent": refund.trade.transaction_id,
+        "currency": refund.trade.currency.to_lowercase(), "payment_intent": refund.trade.transaction_id,
         "metadata": {"order_id": refund.trade.order_id, "refund_id": refund.number},
     })
 }

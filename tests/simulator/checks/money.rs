@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use tillroll_events::{
-    BookingKind, Event, ExceptionEvent, ExceptionKind, Money, OrderChange, OrderEvent, OrderStatus,
+    BookingKind, Event, ExceptionEvent, ExceptionKind, Money, OrderChange, OrderEvent, OrderStatus, RefundId,
     RefundReason, RefundStatus,
 };
 
@@ -18,6 +18,17 @@ fn strays(entries: &Entries) -> impl Iterator<Item = (String, Money)> {
         }
         _ => None,
     })
+}
+
+/// An operator may close the exception before its refund is sent, so only those that the provider paid count.
+fn returned_strays(entries: &Entries, books: &Books) -> BTreeMap<RefundId, (String, Money)> {
+    let returned = events(entries).filter_map(|event| match event {
+        Event::Exception(ExceptionEvent::Resolved(stray)) if stray.kind == ExceptionKind::UnknownOrder => {
+            Some((stray.refund_id?, (stray.transaction_id.clone()?, stray.amount)))
+        }
+        _ => None,
+    });
+    returned.filter(|(id, _)| books.refunds.contains_key(id)).collect()
 }
 
 pub fn the_provider_agrees_with_the_log(entries: &Entries, books: &Books) {
@@ -35,6 +46,7 @@ pub fn the_provider_agrees_with_the_log(entries: &Entries, books: &Books) {
             _ => {}
         }
     }
+    returned.extend(returned_strays(entries, books));
     received.sort();
     let charged: Vec<_> = books.charges.iter().map(|(id, charge)| (id.clone(), charge.amount)).collect();
     assert_eq!(received, charged, "the log and the provider disagree on what was paid");
@@ -47,7 +59,8 @@ pub fn bookings_hold_what_the_provider_kept(entries: &Entries, books: &Books) {
         Event::Booked(booking) => -booking.cash,
         _ => Money::ZERO,
     });
-    let unbooked: Money = strays(entries).map(|(_, amount)| amount).sum();
+    let returned: Money = returned_strays(entries, books).values().map(|(_, cash)| *cash).sum();
+    let unbooked = strays(entries).map(|(_, amount)| amount).sum::<Money>() - returned;
     let received: Money = books.charges.values().map(|charge| charge.amount).sum();
     let refunded: Money = books.refunds.values().map(|(_, cash)| *cash).sum();
     assert_eq!(booked.sum::<Money>() + unbooked, received - refunded, "the bookings miss some cash");

@@ -34,7 +34,7 @@ pub async fn clear_the_list(sim: &Arc<Sim>, open: Vec<Exception>) {
 
 /// The operator settles it with the provider or the supplier first, and then says what was agreed.
 fn deal_with(exception: &Exception, sim: &Arc<Sim>, dice: &Dice) -> ResolveException {
-    let mut refund = dice.one_in(2) && exception.kind != ExceptionKind::UnknownOrder;
+    let mut refund = dice.one_in(2);
     if let Some((refund_id, transaction_id)) = exception.refund_id.zip(exception.transaction_id.as_ref()) {
         sim.books.lock().pay_back(refund_id, transaction_id, exception.amount);
         refund = false;
@@ -60,6 +60,10 @@ pub fn note(tally: &Tally, event: &Event) {
     let Event::Exception(ExceptionEvent::Resolved(exception)) = event else { return };
     let (by_hand, is) = (exception.note.is_some(), |kind| exception.kind == kind);
     tally.note("exception: a stray payment", is(ExceptionKind::UnknownOrder));
+    tally.note(
+        "exception: a stray sent back",
+        is(ExceptionKind::UnknownOrder) && exception.refund_id.is_some(),
+    );
     tally.note("exception: a wrong amount", is(ExceptionKind::WrongAmount));
     tally.note("exception: a refund paid by hand", is(ExceptionKind::RefundFailed) && by_hand);
     tally.note("exception: a refund paid on a retry", is(ExceptionKind::RefundFailed) && !by_hand);

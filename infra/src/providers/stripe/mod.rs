@@ -220,7 +220,7 @@ impl PaymentProvider for Stripe {
         }
         form.extend([
             ("amount", stripe_amount(call.cash, call.currency)),
-            ("metadata[order_id]", call.order_id.to_string()),
+            ("metadata[order_id]", call.order_id.clone()),
             ("metadata[refund_id]", id.clone()),
         ]);
         match self.create::<Refund>(REFUNDS, &id, &form).await {

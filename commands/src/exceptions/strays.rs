@@ -1,0 +1,98 @@
+//! Giving back a payment that matched no order. With no order to hold the refund, its exception does.
+
+use serde::{Deserialize, Serialize};
+use tillroll_events::{
+    Exception, ExceptionEvent, ExceptionId, ExceptionKind, ExceptionStatus, Provider, Route,
+};
+
+use super::{Exceptions, Subject, resolved};
+use crate::refunds::{RefundCall, RefundResult};
+use crate::{Caller, Command, Context, Decision, Refusal, Saga, Shop, World};
+
+impl Exceptions {
+    /// The provider's stray payments for this order id that an operator has had sent back.
+    pub(crate) fn returned_strays(
+        &self,
+        provider: Provider,
+        order_id: &str,
+    ) -> impl Iterator<Item = &Exception> {
+        let first = Subject::new(ExceptionKind::UnknownOrder, order_id);
+        (self.by_subject.range(first.clone()..))
+            .take_while(move |(subject, _)| subject.kind == first.kind && subject.order_id == first.order_id)
+            .filter(move |(subject, _)| subject.provider == Some(provider) && subject.refund_id.is_some())
+            .map(|(_, id)| &self.by_id[id])
+    }
+}
+
+/// The exception stays open until the money is back.
+pub(super) fn send_back(
+    stray: &Exception,
+    note: Option<String>,
+    shop: &Shop,
+    context: &mut Context,
+) -> Result<Decision<Exception>, Refusal> {
+    if stray.refund_id.is_some() {
+        return Err(Refusal::wrong_state("payment", "on its way back", "refunded again"));
+    }
+    let order = stray.order_id.parse().ok().and_then(|order_id| shop.orders.get(order_id));
+    if order.and_then(|order| order.payment(stray.provider?, stray.transaction_id.as_ref()?)).is_some() {
+        return Err(Refusal::wrong_state("payment", "recorded on its order by now", "refunded from here"));
+    }
+    let (refund_id, retry_at) = (Some(context.mint(stray.id.route())), Some(context.now));
+    let returning = Exception { refund_id, retry_at, note, ..stray.clone() };
+    Ok(Decision::record(vec![ExceptionEvent::Updated(Box::new(returning.clone())).into()], returning))
+}
+
+impl RefundCall {
+    pub(crate) fn of_stray(stray: &Exception) -> Option<Self> {
+        Some(Self {
+            provider: stray.provider?,
+            order_id: stray.order_id.clone(),
+            refund_id: stray.refund_id?,
+            transaction_id: stray.transaction_id.clone()?,
+            paid: stray.amount,
+            cash: stray.amount,
+            currency: stray.currency?,
+        })
+    }
+}
+
+pub(crate) async fn return_stray(world: &impl World, id: ExceptionId, call: &RefundCall) {
+    let record = RecordReturn { id, result: call.make(world).await };
+    // If this is lost, the retry is still due and its owner makes it again.
+    let _ = Saga::new(world, Caller::provider(call.provider), None).ask(record).await;
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct RecordReturn {
+    id: ExceptionId,
+    result: RefundResult,
+}
+
+impl Command for RecordReturn {
+    type Reply = ();
+
+    fn route(&self) -> Route {
+        self.id.route()
+    }
+
+    fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<()>, Refusal> {
+        let Some(stray) = shop.exceptions.by_id.get(&self.id).filter(|it| it.status == ExceptionStatus::Open)
+        else {
+            return Ok(Decision::answer(()));
+        };
+        let trouble = match self.result {
+            RefundResult::Succeeded { .. } => {
+                let returned = resolved(stray, stray.note.clone(), context);
+                return Ok(Decision::record(vec![ExceptionEvent::Resolved(Box::new(returned)).into()], ()));
+            }
+            RefundResult::Processing => "the provider has not finished".into(),
+            RefundResult::Refused { reason }
+            | RefundResult::Failed { reason, .. }
+            | RefundResult::NoAnswer { reason } => reason,
+        };
+        let detail = format!("The payment matched no order, and has yet to go back: {trouble}");
+        let failed = Subject::of(stray).failed(stray.amount, detail, self.id.route(), shop, context);
+        Ok(Decision::record(vec![failed], ()))
+    }
+}
