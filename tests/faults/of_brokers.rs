@@ -42,7 +42,7 @@ impl Rig<'_> {
             "the only broker stayed down until clients were told 503".to_owned()
         } else {
             self.replicas_become(self.brokers - 1).await;
-            format!("{} orders with one broker of three stopped", self.clients.keep_ordering().await.len())
+            format!("{} orders placed and projected with one broker stopped", self.orders_reach_sql().await)
         };
         self.services.start(&["kafka"]).await;
         self.replicas_become(self.brokers).await;
@@ -57,7 +57,7 @@ impl Rig<'_> {
 
         let successor = self.replicas_become(self.brokers - 1).await[partition].leader;
         assert_ne!(successor, leader);
-        let orders = self.clients.keep_ordering().await.len();
+        let orders = self.orders_reach_sql().await;
         self.services.start(&[&name]).await;
         self.replicas_become(self.brokers).await;
         format!("broker {leader} was killed and {successor} led partition {partition}; {orders} orders then")

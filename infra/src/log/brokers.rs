@@ -203,6 +203,7 @@ fn awaits_leader(error: &KafkaError) -> bool {
         LeaderNotAvailable,
         FencedLeaderEpoch,
         UnknownLeaderEpoch,
+        DestroyBroker,
         OffsetNotAvailable,
         UnknownPartition,
         UnknownTopicOrPartition,

@@ -1,11 +1,12 @@
 //! The log as a Kafka topic.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use futures_util::FutureExt;
 use parking_lot::Mutex;
+use rdkafka::client::Client;
 use rdkafka::consumer::{Consumer, StreamConsumer};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::producer::{BaseRecord, DeliveryResult, Producer, ProducerContext, ThreadedProducer};
@@ -19,6 +20,8 @@ use super::{Brokers, Log, NewLog, Outgoing, Reader, Stored, check_head};
 use crate::StoreError;
 
 const RECORDS_PER_READ: usize = 4096;
+/// How long a leader may be silent before it is suspected of having died.
+const LEADER_PATIENCE: Duration = Duration::from_secs(2);
 
 /// What the topic must be set to, or Kafka will one day delete orders.
 const KEEPS_EVERYTHING: [(&str, &str); 3] =
@@ -60,9 +63,7 @@ impl KafkaLog {
     /// The first offset that the partition holds, and the next.
     async fn watermarks(&self, partition: Partition) -> Result<(i64, i64), StoreError> {
         let (producer, topic) = (self.producer.lock().clone(), self.topic.clone());
-        let watermarks =
-            move || producer.client().fetch_watermarks(&topic, partition.into(), REQUEST_TIMEOUT);
-        self.brokers.blocking(watermarks).await
+        self.brokers.blocking(move || ask_leader(producer.client(), &topic, partition)).await
     }
 
     /// An idempotent producer that has met a fatal error refuses everything after it.
@@ -72,6 +73,27 @@ impl KafkaLog {
             *producer = new_producer(&self.brokers)?;
         }
         Ok(())
+    }
+}
+
+/// The partition's first offset and its end. librdkafka asks the leader that it last heard of, and unless
+/// it is also producing there, would go on asking a dead one for minutes.
+fn ask_leader(
+    client: &Client<impl ClientContext>,
+    topic: &str,
+    partition: Partition,
+) -> Result<(i64, i64), KafkaError> {
+    let deadline = Instant::now() + REQUEST_TIMEOUT;
+    loop {
+        match client.fetch_watermarks(topic, partition.into(), LEADER_PATIENCE) {
+            Err(KafkaError::MetadataFetch(RDKafkaErrorCode::OperationTimedOut))
+                if Instant::now() < deadline =>
+            {
+                // The next try tells whether this has helped.
+                let _ = client.fetch_metadata(Some(topic), LEADER_PATIENCE);
+            }
+            outcome => return outcome,
+        }
     }
 }
 
@@ -202,7 +224,7 @@ impl KafkaReader {
     /// The broker does not have the offset that was asked for: the head or the tail is gone.
     async fn damage(&self, consumer: Arc<StreamConsumer>) -> StoreError {
         let (topic, partition, expected) = (self.topic.clone(), self.partition, self.offset);
-        let watermarks = move || consumer.fetch_watermarks(&topic, partition.into(), REQUEST_TIMEOUT);
+        let watermarks = move || ask_leader(consumer.client(), &topic, partition);
         match self.brokers.blocking(watermarks).await {
             Ok((first, end)) if !(first..=end).contains(&expected) => StoreError::Damaged {
                 partition,
