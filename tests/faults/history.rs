@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, HashMap};
 use std::fmt;
 
-use super::ledger::Ledger;
 use crate::support::*;
 
 /// A command, by what tells it from every other in the log.
@@ -15,6 +14,9 @@ pub enum Deed {
     Refund { order_id: String },
     Credit { amount: u64 },
 }
+
+/// For each time that a command took effect, the id of its order or refund.
+pub type Deeds = HashMap<Deed, Vec<String>>;
 
 #[derive(Debug)]
 pub enum Told {
@@ -58,10 +60,10 @@ impl History {
         *seen = seen.or_further(Progress::of(resource));
     }
 
-    pub fn assert_agrees_with(&self, ledger: &Ledger) {
+    pub fn disagreements(&self, in_log: &Deeds) -> Vec<String> {
         let mut faults = Vec::new();
         for (deed, told) in &self.told {
-            let logged = ledger.deeds.get(deed).map_or(&[][..], Vec::as_slice);
+            let logged = in_log.get(deed).map_or(&[][..], Vec::as_slice);
             let agrees = match (told, logged) {
                 (Told::Acknowledged(id), [once]) => id.as_ref().is_none_or(|id| id == once),
                 (Told::Refused, []) | (Told::Nothing, [] | [_]) => true,
@@ -71,9 +73,9 @@ impl History {
                 faults.push(format!("{deed:?}: the client was told {told:?}, and the log has {logged:?}"));
             }
         }
-        let unasked = ledger.deeds.keys().filter(|deed| !self.told.contains_key(deed));
+        let unasked = in_log.keys().filter(|deed| !self.told.contains_key(deed));
         faults.extend(unasked.map(|deed| format!("{deed:?} is in the log, and nobody asked for it")));
-        assert!(faults.is_empty(), "{}", faults.join("\n"));
+        faults
     }
 }
 
@@ -106,4 +108,25 @@ impl fmt::Display for Tally {
         let kinds = Vec::from_iter(self.0.iter().map(|(kind, count)| format!("{count} {kind}")));
         formatter.write_str(&kinds.join(", "))
     }
+}
+
+#[test]
+fn a_command_that_was_lost_doubled_swapped_or_refused_in_vain_is_found_out() {
+    let deed = Deed::Credit { amount: 1 };
+    let agree = |told: Option<Told>, ids: &[&str]| {
+        let history = History {
+            told: told.map(|told| (deed.clone(), told)).into_iter().collect(),
+            ..History::default()
+        };
+        let in_log = Deeds::from([(deed.clone(), ids.iter().map(ToString::to_string).collect())]);
+        history.disagreements(&in_log).is_empty()
+    };
+    let logs: [&[&str]; 4] = [&[], &["a"], &["b"], &["a", "a"]];
+    assert_eq!(
+        logs.map(|ids| agree(Some(Told::Acknowledged(Some("a".into()))), ids)),
+        [false, true, false, false]
+    );
+    assert_eq!(logs.map(|ids| agree(Some(Told::Refused), ids)), [true, false, false, false]);
+    assert_eq!(logs.map(|ids| agree(Some(Told::Nothing), ids)), [true, true, true, false]);
+    assert!(!agree(None, &["a"]));
 }

@@ -10,14 +10,13 @@ use tillroll_events::{
 use tillroll_infra::log::Follower;
 
 use super::PARTITIONS;
-use super::history::Deed;
+use super::history::{Deed, Deeds};
 use crate::support::*;
 
 pub struct Ledger<'a> {
     storage: &'a Storage,
     cursors: [Cursor; PARTITIONS as usize],
-    /// For each time that a command took effect, the id of the order or refund.
-    pub deeds: HashMap<Deed, Vec<String>>,
+    pub deeds: Deeds,
     pub claims: u64,
     /// Records that stand in the log and do not count.
     pub ignored: u64,

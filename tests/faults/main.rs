@@ -148,9 +148,10 @@ impl Rig<'_> {
         self.storage.run(&["verify"]).await.succeeded();
     }
 
-    fn check(&mut self, crowd: &Crowd) {
-        self.nodes.assert_healthy();
-        self.clients.history.borrow().assert_agrees_with(&self.ledger);
+    fn check(&self, crowd: &Crowd) {
+        self.nodes.assert_no_panics();
+        let disagreements = self.clients.history.borrow().disagreements(&self.ledger.deeds);
+        assert!(disagreements.is_empty(), "{}", disagreements.join("\n"));
         for (goods, supply) in crowd.supplies() {
             let taken = self.ledger.taken(&goods);
             assert!(taken <= supply, "orders have taken {taken} of {goods}, of which there are {supply}");

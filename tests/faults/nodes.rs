@@ -103,7 +103,7 @@ impl<'a> Nodes<'a> {
         self.servers[place].process.stderr().matches(words).count()
     }
 
-    pub fn assert_healthy(&self) {
+    pub fn assert_no_panics(&self) {
         self.servers.iter().for_each(assert_no_panic);
     }
 }
