@@ -6,7 +6,7 @@ x-node: &node
     context: ..
     dockerfile: infra/Dockerfile
   restart: unless-stopped
-  stop_grace_period: 30s
+  stop_grace_period: 90s
   depends_on:
     kafka: { condition: service_healthy }
     postgres: { condition: service_healthy }

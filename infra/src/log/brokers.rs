@@ -17,6 +17,8 @@ pub(crate) const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 const ELECTION_PATIENCE: Duration = Duration::from_secs(5);
 const ELECTION_RETRY: Duration = Duration::from_millis(100);
 const REPORT_WAIT: Duration = Duration::from_millis(10);
+const NO_REASON_GIVEN: &str =
+    "it hung up or did not answer, as it would if it wants TLS (--kafka-tls) or a login (--kafka-user)";
 
 /// It has no `Debug`, because it may hold a password.
 #[derive(Clone)]
@@ -139,8 +141,13 @@ impl Brokers {
         let topic = topic.to_owned();
         let described = self.blocking(move || {
             let metadata = client.fetch_metadata(Some(&topic), REQUEST_TIMEOUT);
-            // Only polling hands the client's reports to its context.
-            let metadata = metadata.inspect_err(|_| while client.poll(REPORT_WAIT).is_some() {})?;
+            let metadata = metadata.inspect_err(|error| {
+                // Only polling hands the client's reports to its context.
+                while client.poll(REPORT_WAIT).is_some() {}
+                if error.rdkafka_error_code() == Some(RDKafkaErrorCode::BrokerTransportFailure) {
+                    client.context().0.lock().get_or_insert_with(|| NO_REASON_GIVEN.into());
+                }
+            })?;
             let partitions =
                 match metadata.topics().first().map(|found| (found.error(), found.partitions().len())) {
                     Some((None, count)) => u16::try_from(count).ok(),
