@@ -189,5 +189,5 @@ impl Rig<'_> {
 
 /// Past the test harness, which would show it only on a failure.
 fn report(text: &str) {
-    writeln!(std::io::stderr(), "{text}").unwrap();
+    std::io::stderr().write_all(format!("{text}\n").as_bytes()).unwrap();
 }
