@@ -75,6 +75,10 @@ impl Rig<'_> {
 
     /// Both wake with old cursors, beside a stand-in that is in no group and so writes every partition.
     pub async fn pit_projectors_against_each_other(&mut self) -> String {
+        // Few freezes fall in the middle of a COPY, so this session stands for one that did.
+        let frozen = self.storage.namespace().unwrap().connect_to_postgres().await.unwrap();
+        frozen.batch_execute("BEGIN; DELETE FROM checkpoints").await.unwrap();
+        let _unfinished = frozen.copy_in::<_, &[u8]>("COPY orders FROM STDIN").await.unwrap();
         PROJECTORS.into_iter().for_each(|place| self.nodes.signal(place, "STOP"));
         let mut stand_in = Server::start(self.storage, &["--roles", "projector"]).await;
         let alone = self.orders_reach_sql().await;

@@ -24,8 +24,14 @@ use crate::{Namespace, StoreError};
 /// A crash may cost the last commits, which the log then supplies again. A frozen projector must not
 /// keep its partition's checkpoint locked. A plan made for an empty table must not outlive its growth.
 const WRITE_SETTINGS: &str = "SET LOCAL synchronous_commit = off;
-    SET LOCAL idle_in_transaction_session_timeout = '10s';
+    SET LOCAL idle_in_transaction_session_timeout = '10s'; SET LOCAL lock_timeout = '10s';
     SET LOCAL plan_cache_mode = force_custom_plan; SET LOCAL random_page_cost = 1.1; SET LOCAL jit = off";
+
+/// No timeout of PostgreSQL's ends a writer that froze in the middle of a COPY, so its successor does.
+const END_FROZEN_WRITERS: &str =
+    "SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid)
+    WHERE datname = current_database() AND relation = to_regclass($1) AND mode = 'RowExclusiveLock'
+    AND usename = current_user AND wait_event = 'ClientRead' AND xact_start < now() - interval '10s'";
 
 pub struct Postgres {
     server: Server,
@@ -178,6 +184,15 @@ impl Store for Postgres {
         }
         match written {
             Err(error) if is_missing(&error) => Ok(false),
+            Err(error) if error.code() == Some(&SqlState::LOCK_NOT_AVAILABLE) => {
+                let (client, checkpoints) = (self.server.client().await?, self.catalogue.checkpoints());
+                let ended = self.server.explain(client.execute(END_FROZEN_WRITERS, &[&checkpoints]).await)?;
+                tracing::warn!(
+                    ended,
+                    "a write has waited long for a lock; ending frozen projectors' sessions"
+                );
+                Ok(false)
+            }
             written => self.server.explain(written),
         }
     }
