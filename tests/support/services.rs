@@ -15,6 +15,7 @@ pub struct Services {
     variables: Vec<(&'static str, String)>,
 }
 
+#[allow(dead_code, reason = "the fault suite is a program of its own, and uses the rest")]
 impl Services {
     /// With one broker or three. Nothing runs until [`Services::start`].
     pub fn new(brokers: u16) -> Self {
