@@ -164,7 +164,11 @@ impl Drop for Term<'_> {
 async fn fetch(node: &Shared, partition: Partition, fetch: Box<Fetch<Ticket>>) -> Input<Ticket> {
     node.metrics.archive_reads.inc();
     let fetched = node.checkpoints.fetch(partition, &fetch.ids).await;
-    Input::Fetched(fetch, fetched.inspect_err(|error| tracing::warn!(%error, "cannot read the archive")).ok())
+    // The archivist tells of an outage, once for all requests.
+    if let Some(error) = fetched.as_ref().err().filter(|error| !error.is_passing()) {
+        tracing::error!(%error, "cannot read the archive");
+    }
+    Input::Fetched(fetch, fetched.ok())
 }
 
 async fn append(
