@@ -238,6 +238,7 @@ async fn switches_shed_their_work_alone_and_outlast_a_restart(shop: &mut Shop) {
     let mug = cart("ann", &[("mug", 1)]);
     let won = shop.buy(&item, "ann", 1).key("flash").await.created();
     let ordered = shop.order(mug.clone()).key("cart").await.created();
+    shop.order(mug.clone()).key("same cart").await.ok();
     let work = || {
         [
             ("quotes", shop.post("/v1/quotes", mug.clone())),
@@ -265,6 +266,7 @@ async fn switches_shed_their_work_alone_and_outlast_a_restart(shop: &mut Shop) {
     eventually_eq(async || shop.post("/v1/quotes", mug.clone()).await.status, 503).await;
     assert_eq!(column(&shop.list("/v1/switches").await, "shed"), json!([true, true, true, true]));
     assert_eq!(shop.buy(&item, "ann", 1).key("flash").await.created(), won);
+    assert_eq!(shop.order(mug.clone()).key("same cart").await.ok(), ordered);
     assert_eq!(shop.order(mug).key("cart").await.created(), ordered);
     shop.pay(&won).await;
     shop.refund(&won, json!({})).await.created();

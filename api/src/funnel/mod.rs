@@ -15,7 +15,7 @@ mod queues;
 
 use prometheus_client::registry::Registry;
 use tillroll_commands::flash::{self, Outlook, Purchase};
-use tillroll_commands::{Refusal, Saga};
+use tillroll_commands::{Found, Refusal, Saga};
 use tillroll_events::Order;
 use tillroll_infra::Engine;
 use tillroll_infra::read::HotKeys;
@@ -103,7 +103,9 @@ impl Funnel {
     ) -> Result<Order, Refusal> {
         let place = match pass {
             Pass::Queued(place) => place,
-            Pass::OnlyIfWon(refusal) => return flash::won_or(saga, purchase.buyer_id, refusal).await,
+            Pass::OnlyIfWon(refusal) => {
+                return flash::won_or(saga, purchase.buyer_id, refusal).await.map(Found::into_inner);
+            }
         };
         let turn = place.turn().await?;
         if turn.has_waited {

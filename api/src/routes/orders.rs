@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tillroll_commands::orders::{self, CancelOrder, Checkout, GetOrder};
 use tillroll_commands::pricing::{self, Cart, CartLine};
-use tillroll_commands::{Found, Refusal, Scope, flash};
+use tillroll_commands::{Refusal, Scope, flash};
 use tillroll_events::{
     BuyerId, LineUnits, Order, OrderId, OrderStatus, Price, ProductId, Provider, SellerId, Switch,
 };
@@ -150,9 +150,7 @@ async fn place(
     };
     let found = match call.unless_shed(Switch::NewOrders) {
         Ok(()) => orders::checkout(&mut saga, checkout).await?,
-        Err(shed) if call.has_key() => {
-            Found::New(flash::won_or(&mut saga, checkout.cart.buyer_id, shed).await?)
-        }
+        Err(shed) if call.has_key() => flash::won_or(&mut saga, checkout.cart.buyer_id, shed).await?,
         Err(shed) => return Err(shed.into()),
     };
     // The order stands whatever becomes of this, so a failure here must not look like a refusal.

@@ -39,7 +39,7 @@ async fn try_purchase(saga: &mut Saga<'_, impl World>, purchase: &Purchase) -> R
     if saga.glance(check_buyer()).await != Ok(None)
         && let Some(first) = saga.ask(check_buyer()).await?
     {
-        return Ok(first);
+        return Ok(first.into_inner());
     }
     let held =
         saga.ask(HoldFlashUnits { item_id, buyer_id: buyer_id.clone(), code, quantity, quiz, key }).await;
@@ -52,7 +52,7 @@ async fn try_purchase(saga: &mut Saga<'_, impl World>, purchase: &Purchase) -> R
         }
         // A winner's retry gets its order, even one that was placed since the glance.
         (Err(refusal), Some(_)) if refusal.kind() == RefusalKind::Conflict => {
-            won_or(saga, buyer_id, refusal).await
+            won_or(saga, buyer_id, refusal).await.map(Found::into_inner)
         }
         (Err(refusal), _) => Err(refusal),
     }
@@ -63,7 +63,7 @@ pub async fn won_or(
     saga: &mut Saga<'_, impl World>,
     buyer_id: BuyerId,
     refusal: Refusal,
-) -> Result<Order, Refusal> {
+) -> Result<Found<Order>, Refusal> {
     match saga.ask(CheckFlashBuyer { buyer_id, key: saga.key() }).await {
         // It says why they may not buy, having found no order.
         Err(other) if other.kind() == RefusalKind::Conflict => Err(refusal),

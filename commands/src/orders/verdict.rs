@@ -184,7 +184,7 @@ pub struct CheckFlashBuyer {
 }
 
 impl Command for CheckFlashBuyer {
-    type Reply = Option<Order>;
+    type Reply = Option<Found<Order>>;
 
     fn route(&self) -> Route {
         self.buyer_id.route()
@@ -199,6 +199,6 @@ impl Command for CheckFlashBuyer {
         if first.is_none() {
             check_flash_buyer(shop, &self.buyer_id, context)?;
         }
-        Ok(Decision::answer(first.map(Found::into_inner)))
+        Ok(Decision::answer(first))
     }
 }
