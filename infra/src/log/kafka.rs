@@ -20,6 +20,8 @@ use super::{Brokers, Log, NewLog, Outgoing, Reader, Stored, check_head};
 use crate::StoreError;
 
 const RECORDS_PER_READ: usize = 4096;
+/// A broker takes one connection's requests in turn, and each is for one partition and has its own sync.
+const PARTITIONS_PER_PRODUCER: u16 = 4;
 /// How long a leader may be silent before it is suspected of having died.
 const LEADER_PATIENCE: Duration = Duration::from_secs(2);
 
@@ -31,7 +33,7 @@ pub struct KafkaLog {
     brokers: Brokers,
     topic: String,
     partitions: u16,
-    producer: Mutex<Arc<ThreadedProducer<Reports>>>,
+    producers: Vec<Mutex<Arc<ThreadedProducer<Reports>>>>,
 }
 
 impl KafkaLog {
@@ -48,11 +50,14 @@ impl KafkaLog {
                 StoreError::Unfit(format!("Kafka at {addresses} has no topic {topic}; check --namespace"))
             })?,
         };
+        let per =
+            std::env::var("X_PER").ok().and_then(|text| text.parse().ok()).unwrap_or(PARTITIONS_PER_PRODUCER);
+        let producers = (0..partitions.div_ceil(per)).map(|_| new_producer(brokers).map(Mutex::new));
         let log = Self {
             brokers: brokers.clone(),
             topic,
             partitions,
-            producer: Mutex::new(new_producer(brokers)?),
+            producers: producers.collect::<Result<_, _>>()?,
         };
         for partition in 0..partitions {
             check_head(partition, log.watermarks(partition).await?.0)?;
@@ -60,15 +65,19 @@ impl KafkaLog {
         Ok(log)
     }
 
+    fn producer(&self, partition: Partition) -> &Mutex<Arc<ThreadedProducer<Reports>>> {
+        &self.producers[usize::from(partition) % self.producers.len()]
+    }
+
     /// The first offset that the partition holds, and the next.
     async fn watermarks(&self, partition: Partition) -> Result<(i64, i64), StoreError> {
-        let (producer, topic) = (self.producer.lock().clone(), self.topic.clone());
+        let (producer, topic) = (self.producer(partition).lock().clone(), self.topic.clone());
         self.brokers.blocking(move || ask_leader(producer.client(), &topic, partition)).await
     }
 
     /// An idempotent producer that has met a fatal error refuses everything after it.
-    fn replace_if_broken(&self) -> Result<(), StoreError> {
-        let mut producer = self.producer.lock();
+    fn replace_if_broken(&self, partition: Partition) -> Result<(), StoreError> {
+        let mut producer = self.producer(partition).lock();
         if producer.client().fatal_error().is_some() {
             *producer = new_producer(&self.brokers)?;
         }
@@ -144,7 +153,7 @@ impl Log for KafkaLog {
     async fn append(&self, partition: Partition, records: Vec<Outgoing>) -> Result<Vec<i64>, StoreError> {
         let (finished, outcome) = oneshot::channel();
         let group = Arc::new(Group::new(records.len(), finished));
-        let producer = self.producer.lock().clone();
+        let producer = self.producer(partition).lock().clone();
         for (key, bytes) in &records {
             let record = BaseRecord::with_opaque_to(&self.topic, group.clone());
             if let Err((error, _)) = producer.send(record.partition(partition.into()).key(key).payload(bytes))
@@ -156,7 +165,7 @@ impl Log for KafkaLog {
         drop(group);
         let outcome = outcome.await.unwrap_or(Err(KafkaError::Canceled));
         if outcome.is_err() {
-            self.replace_if_broken()?;
+            self.replace_if_broken(partition)?;
         }
         outcome.map_err(|error| self.brokers.unavailable(&error))
     }
