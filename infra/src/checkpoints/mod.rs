@@ -7,6 +7,8 @@ mod postgres;
 mod replay;
 mod sqlite;
 mod store;
+#[cfg(test)]
+mod tests;
 mod verify;
 
 use std::sync::Arc;

@@ -46,6 +46,7 @@ impl Directory {
         let connect = || {
             let consumer: StreamConsumer = (brokers.consumer(&topic))
                 .set("auto.offset.reset", "earliest")
+                .set("fetch.min.bytes", "1")
                 .set("fetch.wait.max.ms", "250")
                 .create()?;
             let mut everything = TopicPartitionList::new();
