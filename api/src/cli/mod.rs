@@ -28,6 +28,7 @@ use crate::{bench, demo, http, routes};
 /// The promotions, flash-sale and order engine behind a marketplace
 #[derive(Parser)]
 #[command(name = "tillroll", version)]
+#[expect(clippy::large_enum_variant, reason = "there is only ever one")]
 enum Cli {
     /// Run a flash sale through to payment and refund on an embedded shop, then keep serving
     Demo(demo::Args),

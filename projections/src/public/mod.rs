@@ -101,7 +101,8 @@ impl PublicEvent {
     fn new(origin: Origin, number: usize, version: u64, news: News) -> Self {
         let event = CloudEvent {
             specversion: "1.0",
-            id: format!("{}-{}-{number}", origin.position, origin.index),
+            // After a restore new entries take the places of lost ones, but never their writer.
+            id: format!("{}-{}-{number}-{:x}", origin.position, origin.index, origin.entry.writer),
             source: "/tillroll",
             event_type: news.data.event_type(),
             subject: news.subject,

@@ -23,12 +23,12 @@ fn fields(object: &Value) -> BTreeSet<&String> {
 }
 
 #[test]
-fn an_event_is_a_cloud_event_with_an_id_that_comes_from_its_position() {
+fn an_event_is_a_cloud_event_with_an_id_that_comes_from_its_position_and_writer() {
     let paid = published().into_iter().find(|event| event.event_type() == "tillroll.order.paid").unwrap();
     let (order_id, partition) = (id::<OrderId>(1), story()[5].partition);
     let expected = json!({
         "specversion": "1.0",
-        "id": format!("{partition}-2-1-0"),
+        "id": format!("{partition}-2-1-0-1"),
         "source": "/tillroll",
         "type": "tillroll.order.paid",
         "subject": order_id,
