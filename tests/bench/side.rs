@@ -110,6 +110,7 @@ pub struct Round {
 }
 
 // Fields drop in order, so each server stops before what it stands on.
+#[expect(clippy::large_enum_variant, reason = "there are only a few")]
 enum Contender {
     Baseline {
         target: Target,

@@ -21,7 +21,7 @@ use crate::StoreError;
 
 const RECORDS_PER_READ: usize = 4096;
 /// A broker takes one connection's requests in turn, and each is for one partition and has its own sync.
-const PARTITIONS_PER_PRODUCER: u16 = 4;
+const MOST_PRODUCERS: u16 = 4;
 /// How long a leader may be silent before it is suspected of having died.
 const LEADER_PATIENCE: Duration = Duration::from_secs(2);
 
@@ -50,9 +50,7 @@ impl KafkaLog {
                 StoreError::Unfit(format!("Kafka at {addresses} has no topic {topic}; check --namespace"))
             })?,
         };
-        let per =
-            std::env::var("X_PER").ok().and_then(|text| text.parse().ok()).unwrap_or(PARTITIONS_PER_PRODUCER);
-        let producers = (0..partitions.div_ceil(per)).map(|_| new_producer(brokers).map(Mutex::new));
+        let producers = (0..partitions.min(MOST_PRODUCERS)).map(|_| new_producer(brokers).map(Mutex::new));
         let log = Self {
             brokers: brokers.clone(),
             topic,
