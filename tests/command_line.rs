@@ -110,3 +110,18 @@ async fn verify_fails_where_there_is_no_log() {
         assert!(complaint.contains("log"), "{complaint}");
     }
 }
+
+#[tokio::test]
+async fn the_stores_urls_can_come_from_files() {
+    let shop = Shop::open(Storage::kafka(), &[]).await;
+    let (namespace, folder) = (shop.storage.namespace().unwrap(), tempfile::tempdir().unwrap());
+    let mut verify = tillroll();
+    verify.args(["verify", "--namespace", &namespace.name, "--kafka", &namespace.kafka]);
+    for (variable, url) in
+        [("TILLROLL_POSTGRES_FILE", &namespace.postgres), ("TILLROLL_REDIS_FILE", &namespace.redis)]
+    {
+        std::fs::write(folder.path().join(variable), url).unwrap();
+        verify.env(variable, folder.path().join(variable));
+    }
+    Process::run(&mut verify).await.succeeded();
+}
