@@ -181,6 +181,19 @@ impl Agenda {
         self.0.extend(new);
     }
 
+    /// No event removes the timers of a call that turned out needless, and a checkpoint would keep them for ever.
+    pub(crate) fn forget_calls(&mut self, due_before: Timestamp, is_gone: impl Fn(OrderId) -> bool) {
+        // The first kind of chore, with the lowest id.
+        let first = Chore::ListFlashItem(FlashItemId::first_born_at(Timestamp::MIN));
+        let is_needless = |(_, chore): &(Timestamp, Chore)| matches!(*chore, Chore::ClosePayments(order_id) | Chore::CallSupplier(order_id, _) if is_gone(order_id));
+        self.0.extract_if(..(due_before, first), is_needless).for_each(drop);
+    }
+
+    #[cfg(test)]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     /// The one change that is not logged. A new owner's replay puts back whatever is still undone.
     pub(crate) fn take_due(&mut self, now: Timestamp) -> Option<Chore> {
         self.0.first().filter(|(at, _)| *at <= now)?;

@@ -25,6 +25,14 @@ impl StoreError {
         Self::Unfit(format!("{service} at {address} cannot be used as its URL says: {}", with_causes(cause)))
     }
 
+    /// Whether the log ends before something that is known to have been written.
+    pub(crate) fn is_short_log(&self) -> bool {
+        matches!(
+            self,
+            Self::Damaged { damage: Damage::LostTail { .. } | Damage::ShorterThanBefore { .. }, .. }
+        )
+    }
+
     pub fn is_passing(&self) -> bool {
         matches!(self, Self::Unavailable { .. })
     }

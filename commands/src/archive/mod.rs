@@ -83,6 +83,7 @@ impl Shop {
             .chain(self.webhooks.evict(born_before));
         self.archive.leaving.extend(evicted.map(|settled| (settled.id(), (entry.seq, settled))));
 
+        self.agenda.forget_calls(entry.at, |order_id| self.orders.get(order_id).is_none());
         self.barred.retain(|order_id| order_id.born() >= born_before);
         self.usage.forget(born_before);
         self.receipts.forget(entry.at);

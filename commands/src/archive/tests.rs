@@ -102,3 +102,15 @@ fn a_checkpoint_that_is_cut_short_or_of_another_layout_is_refused() {
     bytes[0] = 1;
     assert!(matches!(read(&bytes), Err(UnreadableCheckpoint::OtherLayout(_))));
 }
+
+#[test]
+fn an_archived_order_leaves_no_timer_behind() {
+    let market = given_stock(5);
+    let order = market.order(1);
+    market.start_payment(&order, None).unwrap();
+    market.cancel(&order).unwrap();
+    market.wait(2 * DAY);
+    market.wait(2 * DAY);
+    assert!(!is_in_memory(&market, &order));
+    assert!(market.log(order.id.route()).replay().1.agenda.is_empty());
+}

@@ -34,11 +34,16 @@ pub(super) fn first_order(
     now: Timestamp,
 ) -> Result<Option<Found<Order>>, Refusal> {
     let Some(key) = key else { return Ok(None) };
-    let order = |order_id| as_placed(&shop.orders.by_id[order_id]);
+    let order = |order_id: &OrderId| {
+        shop.orders
+            .get(*order_id)
+            .map(as_placed)
+            .ok_or_else(|| Refusal::unavailable("The archive has lost an order."))
+    };
     match shop.receipts.first_reply(key, now)? {
         None => Ok(None),
-        Some(FirstReply::Placed(order_id)) => Ok(Some(Found::New(order(order_id)))),
-        Some(FirstReply::Reused(order_id)) => Ok(Some(Found::Existing(order(order_id)))),
+        Some(FirstReply::Placed(order_id)) => Ok(Some(Found::New(order(order_id)?))),
+        Some(FirstReply::Reused(order_id)) => Ok(Some(Found::Existing(order(order_id)?))),
         Some(FirstReply::Json(_)) => Err(Refusal::IdempotencyKeyReused),
     }
 }

@@ -16,9 +16,26 @@ const LONGEST_GROUP_WITH_CHORES: usize = 4096;
 const FIRST_RETRY: Duration = Duration::from_millis(250);
 const SLOWEST_RETRY: Duration = Duration::from_secs(30);
 
-/// How long each failing chore waited last time.
 #[derive(Default)]
-pub(super) struct Retries(BTreeMap<Chore, (Timestamp, Duration)>);
+pub(super) struct Retries {
+    /// When each failing chore last failed, and how long it then waited.
+    waits: BTreeMap<Chore, (Timestamp, Duration)>,
+    pruned_at: Timestamp,
+}
+
+impl Retries {
+    fn next_wait(&mut self, chore: &Chore, now: Timestamp) -> Duration {
+        // Not at every failure, or an outage would cost the square of the calls that it fails.
+        if now.since(self.pruned_at) >= SLOWEST_RETRY {
+            // A chore that has not failed again for this long has succeeded.
+            self.waits.retain(|_, (failed_at, _)| now.since(*failed_at) < SLOWEST_RETRY * 4);
+            self.pruned_at = now;
+        }
+        let wait = self.waits.get(chore).map_or(FIRST_RETRY, |(_, last)| SLOWEST_RETRY.min(*last * 2));
+        self.waits.insert(chore.clone(), (now, wait));
+        wait
+    }
+}
 
 impl<T> Owner<T> {
     pub(super) fn do_due_chores(&mut self, now: Timestamp) {
@@ -55,15 +72,8 @@ impl<T> Owner<T> {
 
     pub(super) fn retry(&mut self, mut chores: Vec<Chore>, now: Timestamp) {
         chores.retain(|chore| chore.clone().work(&self.shop).is_some());
-        if chores.is_empty() {
-            return;
-        }
-        // A chore that has not failed again for this long has succeeded.
-        self.retries.0.retain(|_, (failed_at, _)| now.since(*failed_at) < SLOWEST_RETRY * 4);
         for chore in chores {
-            let wait =
-                self.retries.0.get(&chore).map_or(FIRST_RETRY, |(_, last)| SLOWEST_RETRY.min(*last * 2));
-            self.retries.0.insert(chore.clone(), (now, wait));
+            let wait = self.retries.next_wait(&chore, now);
             self.shop.agenda.add(now + wait.max(chore.pause(now)), chore);
         }
     }

@@ -22,6 +22,19 @@ impl Postgres {
         Ok(Self { server: Server::new(url, 1)?, schema: format!("\"{}\"", namespace.state_schema()) })
     }
 
+    /// The tables are only right together, so one that is missing alone is not made again.
+    fn explain<T>(&self, outcome: Result<T, Error>) -> Result<T, StoreError> {
+        match outcome {
+            Err(error) if error.code() == Some(&SqlState::UNDEFINED_TABLE) => {
+                Err(StoreError::Unfit(format!(
+                    "a table of the archive is missing; if this goes on, {} to have it remade",
+                    self.how_to_forget()
+                )))
+            }
+            outcome => self.server.explain(outcome),
+        }
+    }
+
     async fn replace(&self, client: &mut Object, checkpoint: Checkpoint) -> Result<bool, Error> {
         let Checkpoint { partition, replaces, watermark, state, records: (ids, records) } = checkpoint;
         let (schema, partition) = (&self.schema, i32::from(partition));
@@ -105,7 +118,7 @@ impl Store for Postgres {
     }
 
     async fn save(&self, checkpoint: Checkpoint) -> Result<bool, StoreError> {
-        self.server.explain(self.replace(&mut self.server.client().await?, checkpoint).await)
+        self.explain(self.replace(&mut self.server.client().await?, checkpoint).await)
     }
 
     async fn fetch(&self, partition: Partition, ids: Vec<String>) -> Result<(Mark, Vec<String>), StoreError> {
@@ -115,7 +128,7 @@ impl Store for Postgres {
              FROM {schema}.checkpoints WHERE partition = $1"
         );
         let row = self.server.client().await?.query_one(&select, &[&i32::from(partition), &ids]).await;
-        self.server.explain(row.and_then(|row| Ok((mark(&row)?, row.try_get("records")?))))
+        self.explain(row.and_then(|row| Ok((mark(&row)?, row.try_get("records")?))))
     }
 
     async fn forget(&self) -> Result<(), StoreError> {

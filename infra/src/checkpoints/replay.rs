@@ -44,6 +44,24 @@ impl<'a> Replay<'a> {
             }
             Err(error) => return Err(error),
         };
+        Self::from_checkpoint(checkpoints, partition, base, state).await
+    }
+
+    /// For making a checkpoint, which is not worth a replay that could not be stored.
+    pub(crate) async fn resume(
+        checkpoints: &'a Checkpoints,
+        partition: Partition,
+    ) -> Result<Self, StoreError> {
+        let (base, state) = load(checkpoints, partition).await?;
+        Self::from_checkpoint(checkpoints, partition, Some(base), state).await
+    }
+
+    async fn from_checkpoint(
+        checkpoints: &'a Checkpoints,
+        partition: Partition,
+        base: Option<Mark>,
+        state: Vec<u8>,
+    ) -> Result<Self, StoreError> {
         let restored =
             apart(partition, move || (!state.is_empty()).then(|| unpack(&state))).await?.transpose();
         let restored = restored.unwrap_or_else(|error| {
@@ -101,7 +119,11 @@ impl<'a> Replay<'a> {
 
     /// A checkpoint that cannot be stored costs only time, so that is no error.
     pub(crate) async fn save(mut self) -> Result<Self, StoreError> {
-        let Some(replaces) = self.base.take() else { return Ok(self) };
+        let Some(replaces) = self.base.take() else {
+            // What cannot be stored is let go all the same. The watermark keeps its loss from being believed.
+            self.shop.take_evicted(self.follower.cursor().seq);
+            return Ok(self);
+        };
         let (partition, cursor, mut shop) = (self.partition, self.follower.cursor(), self.shop);
         let mark = Mark { log_id: replaces.log_id.clone(), watermark: cursor.seq as i64 };
         let watermark = mark.watermark;

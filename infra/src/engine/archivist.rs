@@ -61,7 +61,7 @@ async fn look(node: &Shared) -> Result<(Vec<Partition>, bool), StoreError> {
 }
 
 async fn make_checkpoint(node: &Shared, partition: Partition) -> Result<(), StoreError> {
-    let shop = Replay::start(&node.checkpoints, partition).await?.save().await?.into_shop();
+    let shop = Replay::resume(&node.checkpoints, partition).await?.save().await?.into_shop();
     // Freeing a large one takes a while.
     let _ = tokio::task::spawn_blocking(|| drop(shop)).await;
     Ok(())

@@ -8,13 +8,16 @@ use std::time::{Duration, Instant};
 
 use tillroll_commands::owner::Owner;
 use tillroll_events::Partition;
+use tokio::time::timeout;
 
 use super::Shared;
 use super::desk::Ticket;
 use crate::StoreError;
+use crate::cluster::Post;
 use crate::log::Follower;
 
 pub(super) const LEASE: Duration = Duration::from_millis(400);
+const WRITE_PATIENCE: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
 pub(super) struct Lease {
@@ -37,6 +40,14 @@ impl Lease {
     ) -> Result<bool, StoreError> {
         if !node.has_rivals || self.since.is_some_and(|since| since.elapsed() < LEASE) {
             return Ok(true);
+        }
+        // A broker that is cut off with this node would go on showing the end that it last knew. The group
+        // soon drops such a node, which then has to show that it can still get something written.
+        if let Some(cluster) = node.cluster.as_ref().filter(|_| !node.is_assigned(partition)) {
+            let post = Post { epoch: owner.confirmed().epoch, address: node.address.clone() };
+            if timeout(WRITE_PATIENCE, cluster.directory.announce(partition, post)).await.is_err() {
+                return Ok(false);
+            }
         }
         let (asked_at, end) = (Instant::now(), node.log.end(partition).await?);
         // If a claim hides among the offsets of the group in flight, the group fails, and answers wait for it.

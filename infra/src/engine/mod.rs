@@ -11,6 +11,7 @@ mod take_over;
 mod term;
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use prometheus_client::registry::Registry;
@@ -70,6 +71,7 @@ struct Shared {
     /// One for each partition.
     desks: Vec<Desk>,
     is_ready: watch::Sender<bool>,
+    has_been_ready: AtomicBool,
     stop: CancellationToken,
     metrics: Metrics,
 }
@@ -108,6 +110,7 @@ impl Engine {
             address,
             desks,
             is_ready: watch::Sender::new(false),
+            has_been_ready: AtomicBool::new(false),
             stop: stop.clone(),
             metrics: Metrics::new(identity.partitions),
         }));

@@ -20,6 +20,7 @@ pub(super) async fn keep_watch(engine: Engine) {
     loop {
         let answers = join_all((0..node.identity.partitions).map(|partition| answers(node, partition))).await;
         let is_ready = if engine.is_ready() { answers.contains(&true) } else { !answers.contains(&false) };
+        node.has_been_ready.fetch_or(is_ready, Ordering::Relaxed);
         node.is_ready.send_replace(is_ready);
         tokio::time::sleep(if is_ready { WHILE_READY } else { WHILE_NOT }).await;
     }

@@ -1,7 +1,8 @@
 //! Serves one partition whenever it is this node's: takes it over, and again whenever a term ends.
 
 use std::panic::AssertUnwindSafe;
-use std::time::Duration;
+use std::sync::atomic::Ordering;
+use std::time::{Duration, Instant};
 
 use futures_util::FutureExt;
 use tillroll_commands::owner::Owner;
@@ -14,6 +15,9 @@ use crate::cluster::Post;
 use crate::{StoreError, webhooks};
 
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(250);
+
+/// A node that has been running may still be asking a deposed broker, whose log is short and has lost nothing.
+const LONGEST_DOUBT: Duration = Duration::from_secs(30);
 
 pub(super) struct Seat {
     pub(super) engine: Engine,
@@ -86,6 +90,12 @@ async fn win(
     partition: Partition,
     bidder: &mut Bidder<'_>,
 ) -> Result<Owner<Ticket>, StoreError> {
+    let mut short_since = None;
+    let mut is_in_doubt = |error: &StoreError| {
+        error.is_short_log()
+            && node.has_been_ready.load(Ordering::Relaxed)
+            && short_since.get_or_insert_with(Instant::now).elapsed() < LONGEST_DOUBT
+    };
     loop {
         if let Some(cluster) = &node.cluster
             && cluster.group.assigned().wait_for(|assigned| assigned.contains(&partition)).await.is_err()
@@ -96,7 +106,7 @@ async fn win(
         match bidder.bid().await {
             Ok(Some(owner)) => return Ok(owner),
             Ok(None) => {}
-            Err(error) if error.is_passing() => {
+            Err(error) if error.is_passing() || is_in_doubt(&error) => {
                 tracing::warn!(partition, %error, "cannot take the partition over yet")
             }
             Err(error) => return Err(error),

@@ -112,7 +112,7 @@ impl Term<'_> {
                 .await
                 .map_err(|error| error.to_string())?
             {
-                return Err("another owner's claim is in the log".into());
+                return Err("its lease could not be renewed".into());
             }
         }
         let now = now();
