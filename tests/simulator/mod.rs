@@ -21,6 +21,7 @@ mod tally;
 mod workload;
 mod world;
 
+use std::panic::catch_unwind;
 use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
@@ -57,17 +58,21 @@ fn every_promise_survives_the_storm() {
         Some(seed) => seed..seed + 1,
         None => 0..number("TILLROLL_SIM_SEEDS").unwrap_or(SEEDS),
     };
-    let total = tally::Tally::default();
+    let (total, failed) = (tally::Tally::default(), Mutex::new(Vec::new()));
     let (waiting, cores) =
         (Mutex::new(seeds.clone()), thread::available_parallelism().map_or(1, usize::from));
     let next = || waiting.lock().next();
     let take_seeds = || {
         while let Some(seed) = next() {
-            total.add(&simulate(seed).tally);
+            match catch_unwind(|| simulate(seed)) {
+                Ok(sim) => total.add(&sim.tally),
+                Err(_) => failed.lock().push(seed),
+            }
         }
     };
     thread::scope(|scope| (0..cores).for_each(|_| drop(scope.spawn(take_seeds))));
     println!("{total}");
+    assert_eq!(failed.into_inner(), [0; 0], "these seeds failed");
     if seeds.end - seeds.start >= SEEDS {
         assert_eq!(total.never_seen(), [""; 0], "these never happened, so nothing was proved about them");
     }

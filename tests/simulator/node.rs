@@ -128,7 +128,9 @@ impl Node {
                 }
                 None => Input::Tick,
             };
-            let now = Timestamp::from_ms(sim.now().ms() + *self.skew_ms.lock());
+            // Clocks that stayed further apart than the horizon's delay would refuse each other's ids for ever.
+            let skew_ms = if sim.is_stormy() { *self.skew_ms.lock() } else { 0 };
+            let now = Timestamp::from_ms(sim.now().ms() + skew_ms);
             let mut actions = Vec::new();
             owner.step(input, now, &mut actions);
             owner.step(Input::Tick, now, &mut actions);
