@@ -13,4 +13,5 @@ pub struct App {
     pub funnel: Funnel,
     /// Where providers reach this server, without a final slash.
     pub url: String,
+    pub is_demo: bool,
 }

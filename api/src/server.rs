@@ -41,6 +41,7 @@ pub struct Config {
     pub funnel: FunnelFlags,
     pub providers: ProviderFlags,
     pub secrets: Secrets,
+    pub is_demo: bool,
 }
 
 pub struct Secrets {
@@ -98,7 +99,14 @@ impl Server {
             let gatekeeper = Gatekeeper::new(engine.clone(), admin_key.as_deref(), jwt.as_deref())?;
             let funnel = Funnel::new(&config.funnel, &engine, read_models.hot_keys(), &mut registry);
             let read_models = read_models.clone();
-            let shared = Arc::new(App { engine, read_models, gatekeeper, funnel, url: public_url });
+            let shared = Arc::new(App {
+                engine,
+                read_models,
+                gatekeeper,
+                funnel,
+                url: public_url,
+                is_demo: config.is_demo,
+            });
             tokio::spawn(
                 stop_workers
                     .clone()

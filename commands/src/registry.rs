@@ -88,7 +88,7 @@ commands! {
         RejectProposals;
     claims: Propose;
     coupons: CreateCoupon, GetCoupon, SteerCoupon, RaiseCoupon, ClaimCoupon, FindCode, FileCode, MakeCodes,
-        SteerCodeBatch, GetCodes;
+        SteerCodeBatch, GetCodeBatches, GetCodes;
     usage: HoldOffer;
     pricing: GetShelves, CheckDiscount, CheckCoupon;
     orders: BeginCheckout, ReuseOrder, CheckFlashBuyer, PlaceOrder, BarOrders, GetOrder, CancelOrder, ExpireOrder;

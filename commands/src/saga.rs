@@ -40,11 +40,21 @@ pub struct Saga<'a, W> {
     caller: Caller,
     key: Option<RequestKey>,
     seen: Vec<Position>,
+    dry_run: bool,
 }
 
 impl<'a, W: World> Saga<'a, W> {
     pub fn new(world: &'a W, caller: Caller, key: Option<RequestKey>) -> Self {
-        Self { world, caller, key, seen: Vec::new() }
+        Self { world, caller, key, seen: Vec::new(), dry_run: false }
+    }
+
+    /// From here on owners run every check and record nothing, and the caller's key is neither used nor spent.
+    pub fn make_dry_run(&mut self) {
+        (self.dry_run, self.key) = (true, None);
+    }
+
+    pub fn is_dry_run(&self) -> bool {
+        self.dry_run
     }
 
     /// The latest entry in each partition that the answers so far rest on.
@@ -102,7 +112,7 @@ impl<'a, W: World> Saga<'a, W> {
     fn request<C: Listed>(&self, command: C, key: Option<RequestKey>) -> Request {
         Request::Command(
             command.wrap(),
-            Envelope { caller: self.caller.clone(), key, causes: self.seen.clone() },
+            Envelope { caller: self.caller.clone(), key, causes: self.seen.clone(), dry_run: self.dry_run },
         )
     }
 

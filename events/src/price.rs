@@ -36,6 +36,9 @@ pub struct PricedLine {
     pub discount: Money,
     pub total: Money,
     pub gift: bool,
+    /// For a gift, what the cart met to get it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub earned_by: Option<Box<GiftTier>>,
     /// What makes up `discount`.
     pub shares: Vec<Share>,
     /// This and the rest are the product's, as they were when the price was made.
@@ -51,6 +54,25 @@ pub struct PricedLine {
 impl PricedLine {
     pub fn is_of(&self, seller_id: &SellerId, product_id: &ProductId) -> bool {
         (&self.seller_id, &self.product_id) == (seller_id, product_id)
+    }
+}
+
+/// The tier of a discount that gave a gift.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct GiftTier {
+    pub offer_id: OfferId,
+    /// In minor units at catalogue prices, unless `in_units`.
+    pub threshold: u64,
+    pub in_units: bool,
+    /// The lines that count towards it.
+    pub lines: Vec<usize>,
+}
+
+impl GiftTier {
+    /// Whether it is met if each of the price's lines has only this many units.
+    pub fn is_met(&self, price: &Price, units: impl Fn(usize) -> u64) -> bool {
+        let weight = |line: usize| if self.in_units { 1 } else { price.lines[line].unit_price.0 as u64 };
+        self.lines.iter().map(|line| units(*line) * weight(*line)).sum::<u64>() >= self.threshold
     }
 }
 

@@ -7,6 +7,7 @@
 mod audit;
 #[cfg(test)]
 mod fixtures;
+pub mod history;
 pub mod keys;
 mod order_view;
 mod origin;

@@ -141,6 +141,7 @@ impl OrderView {
     /// Keeps what the offers took off the lines that are left. The rest would tell of other sellers' lines.
     fn narrow_offers(&mut self) {
         self.not_applied.clear();
+        self.lines.iter_mut().for_each(|line| line.priced.earned_by = None);
         self.applied.retain_mut(|offer| {
             let shares = self.lines.iter().flat_map(|line| &line.priced.shares);
             let own: Vec<_> = shares.filter(|share| share.offer_id == offer.id).collect();

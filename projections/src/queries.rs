@@ -9,13 +9,13 @@ use tillroll_events::{
     Actor, BuyerId, Coupon, CouponId, Day, DeliveryId, DeliveryStatus, Discount, DiscountId, EndpointId,
     Exception, ExceptionId, ExceptionStatus, FlashSale, FlashSaleId, Money, Order, OrderId, OrderStatus,
     OrderTerms, Product, ProductId, RedPacketId, RefundedLine, RefundedPart, RunState, SellerId, Tally,
-    Timestamp, Venue, VenueId, WalletChange, WalletType, WebhookDelivery,
+    Timestamp, Venue, VenueId, WalletChange, WalletType, WebhookDelivery, Window,
 };
 
 use crate::sql::{Field, Json, Label, Query, TableRow, Value};
 use crate::tables::{
     SettlementId, buyer_coupons, buyer_flags, coupons, discounts, exceptions, flash_sales, order_events,
-    order_lines, orders, products, refunds, settlements, shipments, venues, wallet_ledger,
+    order_lines, orders, products, refunds, sellers, settlements, shipments, venues, wallet_ledger,
     webhook_deliveries,
 };
 use crate::{OrderView, Settlement};
@@ -168,30 +168,44 @@ pub fn exceptions(filter: ExceptionFilter) -> Query<Exception> {
 }
 
 /// In the order of their ids.
-pub fn products(seller_id: SellerId) -> Query<Product> {
-    Query::new::<ProductId>(products::TABLE, |values| products::Row::read(values).map(Into::into))
-        .matching(Some(products::seller_id(seller_id)))
+pub fn sellers(only: Option<SellerId>, text: Option<String>) -> Query<SellerId> {
+    Query::new::<SellerId>(sellers::TABLE, |values| sellers::Row::read(values).map(|row| row.id))
+        .matching(only.map(sellers::id))
+        .containing(&[sellers::Place::id as usize], text)
 }
 
-/// Newest first.
-pub fn flash_sales() -> Query<FlashSale> {
+/// In the order of their ids.
+pub fn products(seller_id: SellerId, text: Option<String>) -> Query<Product> {
+    Query::new::<ProductId>(products::TABLE, |values| products::Row::read(values).map(Into::into))
+        .matching(Some(products::seller_id(seller_id)))
+        .containing(&[products::Place::product_id as usize, products::Place::name as usize], text)
+}
+
+/// Newest first. Here and below, a `span` keeps those whose window overlaps it.
+pub fn flash_sales(span: Window) -> Query<FlashSale> {
     Query::new::<FlashSaleId>(flash_sales::TABLE, |values| flash_sales::Row::read(values).map(Into::into))
+        .comparing(">", Some(flash_sales::ends_at(span.starts_at)))
+        .comparing("<", Some(flash_sales::starts_at(span.ends_at)))
         .newest_first()
 }
 
 /// Newest first.
-pub fn discounts(filter: DiscountFilter) -> Query<(Discount, Tally)> {
+pub fn discounts(filter: DiscountFilter, span: Window) -> Query<(Discount, Tally)> {
     Query::new::<DiscountId>(discounts::TABLE, |values| discounts::Row::read(values)?.into_record())
         .matching(filter.seller_id.map(Some).map(discounts::seller_id))
         .matching(filter.venue_id.map(Some).map(discounts::venue_id))
         .matching(filter.state.map(discounts::state))
+        .comparing(">", Some(discounts::ends_at(span.starts_at)))
+        .comparing("<", Some(discounts::starts_at(span.ends_at)))
         .newest_first()
 }
 
 /// Newest first. With a seller, only that seller's store venues.
-pub fn venues(seller_id: Option<SellerId>) -> Query<Venue> {
+pub fn venues(seller_id: Option<SellerId>, span: Window) -> Query<Venue> {
     Query::new::<VenueId>(venues::TABLE, |values| venues::Row::read(values).map(Into::into))
         .matching(seller_id.map(Some).map(venues::seller_id))
+        .comparing(">", Some(venues::ends_at(span.starts_at)))
+        .comparing("<", Some(venues::starts_at(span.ends_at)))
         .newest_first()
 }
 

@@ -195,6 +195,7 @@ impl NodeFlags {
             storage,
             new_log: NewLog { partitions: self.partitions, sync: self.sync_log },
             roles: NodeRole::ALL.to_vec(),
+            is_demo: false,
             advertise: self.advertise.map(String::from),
             settings: Settings {
                 currency: rules.currency,

@@ -15,7 +15,7 @@ use self::client::Client;
 use crate::access::new_key;
 use crate::cli::{NodeFlags, address, secret, secrets};
 use crate::http::listen;
-use crate::server::{Secrets, Server, stop_signal};
+use crate::server::{Config, Secrets, Server, stop_signal};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -51,7 +51,8 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let secrets =
         Secrets { admin_key: Some(admin_key.clone()), sandbox: Some(sandbox_secret.parse()?), ..given };
 
-    let config = args.node.config(Storage::Embedded { data_dir: data_dir.clone() }, secrets);
+    let storage = Storage::Embedded { data_dir: data_dir.clone() };
+    let config = Config { is_demo: true, ..args.node.config(storage, secrets) };
     let client = Client::new(url.clone(), admin_key, sandbox_secret.parse()?, config.settings.currency)?;
     let mut server = Server::start(config, listener).await?;
     server.ready().await?;

@@ -9,6 +9,7 @@ mod gate;
 mod limiter;
 mod limits;
 mod metrics;
+mod outcomes;
 mod pages;
 mod proxies;
 mod queues;
@@ -27,6 +28,8 @@ use self::gate::Gate;
 use self::limits::Limits;
 pub use self::limits::Visitor;
 use self::metrics::Metrics;
+pub use self::outcomes::Answers;
+use self::outcomes::Outcomes;
 use self::pages::Pages;
 pub use self::pages::SalePage;
 use self::proxies::Proxies;
@@ -37,6 +40,7 @@ pub struct Funnel {
     pub counts: Counts,
     pub proxies: Proxies,
     pub limits: Limits,
+    pub outcomes: Outcomes,
     gate: Gate,
     queues: ItemQueues,
     metrics: Metrics,
@@ -62,6 +66,7 @@ impl Funnel {
             counts: Counts::new(engine.clone(), redis.clone(), registry),
             proxies: Proxies(flags.trusted_proxies.clone()),
             limits: Limits::new(flags, redis, metrics.clone()),
+            outcomes: Outcomes::new(),
             gate: Gate::new(engine.clone()),
             queues: ItemQueues::new(flags.item_queue.get()),
             metrics,

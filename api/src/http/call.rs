@@ -15,7 +15,7 @@ use serde::Deserialize;
 use tillroll_commands::owner::Listed;
 use tillroll_commands::{Caller, Refusal, Saga, Scope, World};
 use tillroll_events::log::Position;
-use tillroll_events::{BuyerId, Digest, RequestKey, Route, SellerId, Switch, Timestamp, Window};
+use tillroll_events::{Actor, BuyerId, Digest, RequestKey, Route, SellerId, Switch, Timestamp, Window};
 use tillroll_infra::Engine;
 use tillroll_infra::read::ListError;
 use tillroll_projections::{Page, Query};
@@ -100,6 +100,14 @@ impl<const ROLES: Roles> Call<ROLES> {
         &self.caller.scope
     }
 
+    pub fn actor(&self) -> &Actor {
+        &self.caller.actor
+    }
+
+    pub fn role(&self) -> Roles {
+        self.role
+    }
+
     /// The saga for a read.
     pub fn saga(&self) -> Saga<'_, Engine> {
         Saga::new(&self.app.engine, self.caller.clone(), None)
@@ -109,6 +117,15 @@ impl<const ROLES: Roles> Call<ROLES> {
     pub fn begin<T>(&self, body: Body<T>) -> (Saga<'_, Engine>, T) {
         let (sent, fields) = body.split();
         (self.saga_for(&sent), fields)
+    }
+
+    /// Like [`Call::begin`], for a body that can ask for a dry run.
+    pub fn begin_or_try<T>(&self, body: Body<T>, dry_run: fn(&T) -> Option<bool>) -> (Saga<'_, Engine>, T) {
+        let (mut saga, fields) = self.begin(body);
+        if dry_run(&fields) == Some(true) {
+            saga.make_dry_run();
+        }
+        (saga, fields)
     }
 
     pub fn saga_for(&self, sent: &Sent) -> Saga<'_, Engine> {
@@ -165,6 +182,15 @@ impl<const ROLES: Roles> Call<ROLES> {
             starts_at: starts_at.in_zone(&self.engine.settings().zone, "starts_at")?,
             ends_at: ends_at.in_zone(&self.engine.settings().zone, "ends_at")?,
         })
+    }
+
+    /// The time that a list is confined to.
+    pub fn span(&self, from: &Option<Time>, to: &Option<Time>) -> Result<Window, Refusal> {
+        let span = Window {
+            starts_at: self.time(from, "from")?.unwrap_or(Timestamp::MIN),
+            ends_at: self.time(to, "to")?.unwrap_or(Timestamp::MAX),
+        };
+        if span.is_empty() { Err(Refusal::invalid("to", "must be after from")) } else { Ok(span) }
     }
 
     /// For requests that move money, which must be safe to retry.

@@ -206,6 +206,9 @@ impl Time {
                         .into(),
                 )
             })?,
+            _ if self.0.contains('T') && self.0.replace(' ', "+").parse::<jiff::Timestamp>().is_ok() => {
+                return Err(invalid("has a space before its offset; in a URL, write + as %2B".into()));
+            }
             _ => {
                 return Err(invalid(
                     "expected a time such as 2030-11-11T00:00:00+08:00 or 2030-11-11 00:00:00".into(),

@@ -21,7 +21,7 @@ pub(super) const JSON: HeaderValue = HeaderValue::from_static("application/json"
 
 pub type Answered<T> = Result<Reply<200, T>, Problem>;
 pub type Created<T> = Result<Reply<201, T>, Problem>;
-/// 201 for something new, and 200 for its natural duplicate.
+/// 201 for something new, and 200 for its natural duplicate or a dry run.
 pub type CreatedOrFound<T> = Result<Reply<201, T, true>, Problem>;
 
 pub struct Reply<const STATUS: u16, T, const OR_FOUND: bool = false> {
@@ -43,7 +43,7 @@ impl<const STATUS: u16, T> Reply<STATUS, T> {
 
 impl<T> Reply<201, T, true> {
     pub fn found(saga: &Saga<Engine>, found: Found<T>) -> Self {
-        let status = if let Found::New(_) = found { 201 } else { 200 };
+        let status = if matches!(found, Found::New(_)) && !saga.is_dry_run() { 201 } else { 200 };
         Self { status, body: found.into_inner(), position: header_of(saga.seen()) }
     }
 }

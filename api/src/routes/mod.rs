@@ -1,11 +1,14 @@
 //! The routes, a file for each business noun. A handler turns a request into a command and shows its reply.
 
 mod api_keys;
+mod as_of;
 mod buyers;
+mod demo;
 mod document;
 mod exceptions;
 mod flash;
 mod link;
+mod me;
 mod operations;
 mod orders;
 mod payments;
@@ -38,7 +41,7 @@ use crate::server::NodeRole;
 type Routes = ApiRouter<Arc<App>>;
 
 fn served_by(roles: &[NodeRole]) -> Routes {
-    let mut routes = flash::reads().merge(switches::routes());
+    let mut routes = flash::reads().merge(switches::routes()).merge(me::routes());
     if roles.contains(&NodeRole::Flash) {
         routes = routes.merge(flash::purchases());
     }
@@ -67,7 +70,9 @@ fn served_by(roles: &[NodeRole]) -> Routes {
 pub fn router(app: Option<Arc<App>>, roles: &[NodeRole], registry: Registry) -> Router {
     let operations = operations::router(app.as_ref().map(|app| app.engine.clone()), registry);
     let business = app
-        .map(|app| link::router(app.engine.clone()).merge(served_by(roles).with_state(app)))
+        .map(|app| {
+            link::router(app.engine.clone()).merge(demo::router(&app)).merge(served_by(roles).with_state(app))
+        })
         .unwrap_or_default();
     business.merge(operations).fallback(no_such_route).method_not_allowed_fallback(no_such_method)
 }

@@ -12,6 +12,7 @@ use tillroll_events::{
 };
 use tillroll_projections::{HistoryEvent, OrderFilter, OrderView, Page, queries};
 
+use super::as_of::AsOf;
 use super::payments::{self, PaymentView};
 use super::{Routes, routes};
 use crate::access::{ADMIN, ANYONE, BUYER, SELLER, STOREFRONT};
@@ -161,8 +162,15 @@ async fn place(
     Ok(Reply::found(&saga, found.map(|order| PlacedOrder { order: OrderView::from(&order), payment })))
 }
 
-async fn get(call: Call<ANYONE>, Path(order_id): Path<OrderId>) -> Answered<OrderView> {
-    let order = call.saga().ask(GetOrder { order_id }).await?;
+async fn get(
+    call: Call<ANYONE>,
+    Path(order_id): Path<OrderId>,
+    Query(when): Query<AsOf>,
+) -> Answered<OrderView> {
+    let order = match when.past(&call).await? {
+        Some(past) => past.order(order_id).await?,
+        None => call.saga().ask(GetOrder { order_id }).await?,
+    };
     Ok(Reply::new(as_seen_by(call.scope(), OrderView::from(&order))))
 }
 

@@ -1,21 +1,23 @@
 //! A seller's products and their stock.
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use tillroll_commands::Refusal;
 use tillroll_commands::stock::{AdjustStock, Adjustment, GetProduct, PutProduct};
 use tillroll_commands::webhooks::GetEndpoints;
 use tillroll_events::{EndpointId, Period, Product, ProductId, ProductKind, SellerId};
 use tillroll_projections::{Page, queries};
 
+use super::as_of::AsOf;
 use super::{Routes, routes};
 use crate::access::{ADMIN, ANYONE, BUYER, SELLER};
 use crate::http::{
-    Amount, Answered, Body, Call, Count, CreatedOrFound, Name, Paging, Path, PositiveAmount, Reply,
+    Amount, Answered, Body, Call, Count, CreatedOrFound, Name, Paging, Path, PositiveAmount, Query, Reply,
 };
 
 pub fn routes() -> Routes {
     routes! {
+        GET "/v1/sellers" => sellers, "listSellers", "List the sellers, which are all who have a product";
         GET "/v1/sellers/{seller_id}/products" => list, "listProducts", "List a seller's products";
         PUT "/v1/sellers/{seller_id}/products/{product_id}" => put, "putProduct", "Add or change a product";
         GET "/v1/sellers/{seller_id}/products/{product_id}" => get, "getProduct", "Read a product";
@@ -78,18 +80,45 @@ async fn put(
 async fn get(
     call: Call<{ ANYONE & !BUYER }>,
     Path((seller_id, product_id)): Path<(SellerId, ProductId)>,
+    Query(when): Query<AsOf>,
 ) -> Answered<Product> {
     call.as_seller(&seller_id)?;
-    Ok(Reply::new(call.saga().ask(GetProduct { seller_id, product_id }).await?))
+    let product = GetProduct { seller_id, product_id };
+    Ok(Reply::new(match when.past(&call).await? {
+        Some(past) => past.product(product).await?,
+        None => call.saga().ask(product).await?,
+    }))
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Search {
+    /// Text that the id or the name contains. ASCII case is ignored.
+    q: Option<Name>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Seller {
+    id: SellerId,
+}
+
+async fn sellers(
+    call: Call<{ ANYONE & !BUYER }>,
+    Query(Search { q }): Query<Search>,
+    paging: Paging,
+) -> Answered<Page<Seller>> {
+    let query = queries::sellers(call.scope().seller().cloned(), q.map(String::from));
+    Ok(Reply::new(call.list(query, paging).await?.map(|id| Seller { id })))
 }
 
 async fn list(
     call: Call<{ ANYONE & !BUYER }>,
     Path(seller_id): Path<SellerId>,
+    Query(Search { q }): Query<Search>,
     paging: Paging,
 ) -> Answered<Page<Product>> {
     call.as_seller(&seller_id)?;
-    Ok(Reply::new(call.list(queries::products(seller_id), paging).await?))
+    Ok(Reply::new(call.list(queries::products(seller_id, q.map(String::from)), paging).await?))
 }
 
 /// Exactly one of the two.

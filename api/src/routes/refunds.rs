@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tillroll_commands::orders::GetOrder;
-use tillroll_commands::refunds::{self, Shipping, Wanted};
+use tillroll_commands::refunds::{self, RefundPreview, Shipping, Wanted};
 use tillroll_events::{OrderId, Refund, SellerId};
 use tillroll_projections::Page;
 
@@ -15,6 +15,7 @@ use crate::http::{Answered, Body, Call, Created, Lines, Path, PositiveAmount, Re
 pub fn routes() -> Routes {
     routes! {
         POST "/v1/orders/{order_id}/refunds" => refund, "refundOrder", "Refund; needs an Idempotency-Key";
+        POST "/v1/orders/{order_id}/refunds/preview" => preview, "previewRefund", "See what a refund would do";
         GET "/v1/orders/{order_id}/refunds" => list, "listRefunds", "List an order's refunds, automatic too";
     }
 }
@@ -40,23 +41,38 @@ enum ShippingRefund {
     Amount(PositiveAmount),
 }
 
-async fn refund(
-    call: Call<{ ANYONE & !BUYER }>,
+impl NewRefund {
+    fn of(self, order_id: OrderId) -> refunds::Refund {
+        let Self { lines, shipping, amount, seller_id, restock } = self;
+        let shipping = shipping.map(|shipping| match shipping {
+            ShippingRefund::All(true) => Shipping::AllThatIsLeft,
+            // Still a part that was named, so that `{"shipping": false}` is not taken for "all that is left".
+            ShippingRefund::All(false) => Shipping::None,
+            ShippingRefund::Amount(amount) => Shipping::Amount(amount.money()),
+        });
+        let lines = lines.map(|lines| lines.map(Into::into)).unwrap_or_default();
+        let wanted =
+            Wanted { lines, shipping, amount: amount.map(PositiveAmount::money), seller_id, restock };
+        refunds::Refund { order_id, wanted }
+    }
+}
+
+type Refunder = Call<{ ANYONE & !BUYER }>;
+
+async fn refund(call: Refunder, Path(order_id): Path<OrderId>, body: Body<NewRefund>) -> Created<Refund> {
+    call.require_key()?;
+    let (mut saga, new) = call.begin(body);
+    let refund = saga.decide(new.of(order_id)).await?;
+    Ok(Reply::after(&saga, refund))
+}
+
+async fn preview(
+    call: Refunder,
     Path(order_id): Path<OrderId>,
     body: Body<NewRefund>,
-) -> Created<Refund> {
-    call.require_key()?;
-    let (mut saga, NewRefund { lines, shipping, amount, seller_id, restock }) = call.begin(body);
-    let shipping = shipping.map(|shipping| match shipping {
-        ShippingRefund::All(true) => Shipping::AllThatIsLeft,
-        // Still a part that was named, so that `{"shipping": false}` is not taken for "all that is left".
-        ShippingRefund::All(false) => Shipping::None,
-        ShippingRefund::Amount(amount) => Shipping::Amount(amount.money()),
-    });
-    let lines = lines.map(|lines| lines.map(Into::into)).unwrap_or_default();
-    let wanted = Wanted { lines, shipping, amount: amount.map(PositiveAmount::money), seller_id, restock };
-    let refund = saga.decide(refunds::Refund { order_id, wanted }).await?;
-    Ok(Reply::after(&saga, refund))
+) -> Answered<RefundPreview> {
+    let (mut saga, new) = call.begin(body);
+    Ok(Reply::new(refunds::preview(&mut saga, new.of(order_id)).await?))
 }
 
 async fn list(call: Call<ANYONE>, Path(order_id): Path<OrderId>) -> Answered<Page<Refund>> {

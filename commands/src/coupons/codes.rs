@@ -1,5 +1,6 @@
 //! The directory of codes, and batches of single-use ones.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use rand::seq::IndexedRandom;
@@ -174,5 +175,27 @@ impl Command for GetCodes {
             record.clone(),
             codes.iter().skip(self.skip).take(self.limit).cloned().collect(),
         )))
+    }
+}
+
+/// A coupon's batches, newest first.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct GetCodeBatches {
+    pub coupon_id: CouponId,
+}
+
+impl Command for GetCodeBatches {
+    type Reply = Vec<CodeBatch>;
+
+    fn route(&self) -> Route {
+        self.coupon_id.route()
+    }
+
+    fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<Self::Reply>, Refusal> {
+        shop.coupons.managed(self.coupon_id, context.scope)?;
+        let all = shop.coupons.batches.values().map(|batch| &batch.record);
+        let mut batches: Vec<_> = all.filter(|batch| batch.coupon_id == self.coupon_id).cloned().collect();
+        batches.sort_by_key(|batch| Reverse(batch.id));
+        Ok(Decision::answer(batches))
     }
 }

@@ -74,7 +74,7 @@ async fn save(saga: &mut Saga<'_, impl World>, route: Route, new: NewCoupon) -> 
     match new.venue_id {
         None => saga.decide(CreateCoupon { route, new }).await,
         Some(venue_id) => {
-            let outcome = venues::change(saga, venue_id, Change::AddCoupon(Box::new(new)), false).await;
+            let outcome = venues::change(saga, venue_id, Change::AddCoupon(Box::new(new))).await;
             outcome.map_err(Refusal::for_field("venue_id"))?.into_coupon()
         }
     }

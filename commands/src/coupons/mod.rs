@@ -16,7 +16,7 @@ use tillroll_events::{
 };
 
 pub(crate) use self::codes::file_codes;
-pub use self::codes::{FileCode, FindCode, GetCodes, MakeCodes, SteerCodeBatch};
+pub use self::codes::{FileCode, FindCode, GetCodeBatches, GetCodes, MakeCodes, SteerCodeBatch};
 pub use self::create::{CreateCoupon, NewCoupon, create};
 pub use self::life::{ClaimCoupon, GetCoupon, RaiseCoupon, SteerCoupon};
 use crate::agenda::{Agenda, Chore};

@@ -67,24 +67,19 @@ pub struct NewDiscount {
     pub platform_funded: Percent,
 }
 
-/// With `dry_run`, it runs every check and saves nothing.
 pub async fn create(
     saga: &mut Saga<'_, impl World>,
     new: NewDiscount,
-    dry_run: bool,
 ) -> Result<Found<DiscountInUse>, Refusal> {
     match (new.range.is_store(), new.venue_id, new.seller_id.clone()) {
-        (true, None, Some(seller_id)) if dry_run => {
-            saga.ask(CreateDiscount { seller_id, new, dry_run }).await
-        }
-        (true, None, Some(seller_id)) => saga.decide(CreateDiscount { seller_id, new, dry_run }).await,
+        (true, None, Some(seller_id)) => saga.decide(CreateDiscount { seller_id, new }).await,
         (true, None, None) => Err(Refusal::invalid("seller_id", "is required for a store range")),
         (true, Some(_), _) => {
             Err(Refusal::invalid("venue_id", "goes with the ranges venue and venue_products"))
         }
         (false, None, _) => Err(Refusal::invalid("venue_id", "is required for a venue range")),
         (false, Some(venue_id), _) => {
-            let outcome = venues::change(saga, venue_id, Change::AddDiscount(Box::new(new)), dry_run).await;
+            let outcome = venues::change(saga, venue_id, Change::AddDiscount(Box::new(new))).await;
             outcome.map_err(Refusal::for_field("venue_id"))?.into_discount()
         }
     }
@@ -274,7 +269,6 @@ pub(crate) fn created(discount: &Discount, products: ProductSet) -> Vec<Event> {
 pub struct CreateDiscount {
     seller_id: SellerId,
     new: NewDiscount,
-    dry_run: bool,
 }
 
 impl Command for CreateDiscount {
@@ -289,7 +283,7 @@ impl Command for CreateDiscount {
     }
 
     fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<Self::Reply>, Refusal> {
-        let Self { seller_id, new, dry_run } = self;
+        let Self { seller_id, new } = self;
         context.scope.check_manages(Some(&seller_id))?;
         let all_exist = |list: &ProductSet| {
             list.by_seller().values().try_for_each(|products| check_products(shop, &seller_id, products))
@@ -302,9 +296,6 @@ impl Command for CreateDiscount {
             return Ok(Decision::answer(Found::Existing(in_use(shop, first.clone()))));
         }
         check_store_discount(shop, &seller_id, &discount, &list, context.now)?;
-        Ok(Decision::record(
-            if dry_run { vec![] } else { created(&discount, list) },
-            Found::New(in_use(shop, discount)),
-        ))
+        Ok(Decision::record(created(&discount, list), Found::New(in_use(shop, discount))))
     }
 }

@@ -15,7 +15,7 @@ pub async fn start_early(
 ) -> Result<DiscountInUse, Refusal> {
     match saga.ask(GetDiscount { discount_id }).await?.discount.venue_id {
         None => saga.decide(StartActivity { discount_id, early: true }).await,
-        Some(venue_id) => Ok(venues::change(saga, venue_id, Change::StartDiscount(discount_id), false)
+        Some(venue_id) => Ok(venues::change(saga, venue_id, Change::StartDiscount(discount_id))
             .await?
             .into_discount()?
             .into_inner()),

@@ -19,7 +19,7 @@ pub async fn add_products(
     match saga.ask(GetDiscount { discount_id }).await?.discount.venue_id {
         None => saga.decide(AddProduct { discount_id, products }).await,
         Some(venue_id) => {
-            venues::change(saga, venue_id, Change::List(discount_id, products), false).await?.into_discount()
+            venues::change(saga, venue_id, Change::List(discount_id, products)).await?.into_discount()
         }
     }
 }

@@ -23,7 +23,9 @@ pub use self::items::{
 pub use self::purchase::{HoldFlashUnits, Purchase, purchase, won_or};
 pub use self::quiz::{Challenge, GetChallenge, QuizAnswer, QuizFault};
 pub(crate) use self::sales::enter_item;
-pub use self::sales::{CreateFlashSale, GetFlashSale, SaleWithItems, SteerFlashSale, whole_sale};
+pub use self::sales::{
+    CreateFlashSale, GetFlashSale, SaleWithItems, SteerFlashSale, part_of_sale, whole_sale,
+};
 pub use self::screening::{Outlook, ScreenWishes, Wish, screen};
 use crate::agenda::{Agenda, Chore};
 use crate::stock::{Inventory, Place};

@@ -69,13 +69,23 @@ impl Command for GetFlashSale {
     }
 }
 
-/// A sale and its items, each from its own owner.
+/// A sale and the items that the caller may see, oldest first and each from its own owner.
 pub async fn whole_sale(
     saga: &mut Saga<'_, impl World>,
     sale_id: FlashSaleId,
 ) -> Result<(FlashSale, Vec<FlashItem>), Refusal> {
+    part_of_sale(saga, sale_id, 0, usize::MAX).await
+}
+
+pub async fn part_of_sale(
+    saga: &mut Saga<'_, impl World>,
+    sale_id: FlashSaleId,
+    skip: usize,
+    limit: usize,
+) -> Result<(FlashSale, Vec<FlashItem>), Refusal> {
     let SaleWithItems { sale, entries } = saga.ask(GetFlashSale { sale_id }).await?;
-    let reads = entries.iter().map(|entry| GetFlashItem { item_id: entry.item_id }).collect();
+    let visible = entries.iter().filter(|entry| !saga.scope().is_other_seller(&entry.seller_id));
+    let reads = visible.skip(skip).take(limit).map(|entry| GetFlashItem { item_id: entry.item_id }).collect();
     Ok((sale, saga.ask_all(reads).await.into_iter().collect::<Result<_, _>>()?))
 }
 

@@ -33,8 +33,8 @@ impl<T> Owner<T> {
         let from = delivery.from;
         for letter in delivery.letters {
             let caller = Caller { actor: letter.actor, scope: Scope::Everyone };
-            let envelope =
-                Envelope { caller, key: None, causes: vec![Position { partition: from, seq: letter.seq }] };
+            let causes = vec![Position { partition: from, seq: letter.seq }];
+            let envelope = Envelope { caller, causes, ..Envelope::SYSTEM };
             let command = ReceiveMessage { from, number: letter.number, message: letter.message };
             if (Execution { owner: self, envelope, borrowed: &mut Vec::new(), now }).execute(command).is_err()
             {
@@ -55,7 +55,7 @@ struct Execution<'a, T> {
 
 impl<T> Executor for Execution<'_, T> {
     fn execute<C: Listed>(self, command: C) -> Result<C::Reply, Refusal> {
-        let Self { owner, envelope: Envelope { caller, key, mut causes }, borrowed, now } = self;
+        let Self { owner, envelope: Envelope { caller, key, mut causes, dry_run }, borrowed, now } = self;
         let scoped_key = key.map(|key| ScopedKey::new(key, command.addressee(&owner.shop)));
         if let Some(scoped_key) = scoped_key
             && let Some(first) = owner.shop.receipts.replay(scoped_key, now)?
@@ -67,7 +67,7 @@ impl<T> Executor for Execution<'_, T> {
         let (serving_since, settings, random) = (owner.serving_since, &*owner.settings, &mut owner.random);
         let mut context = Context { now, serving_since, settings, scope: &caller.scope, random };
         let Decision { mut events, reply } = command.decide(&owner.shop, &mut context)?;
-        if events.is_empty() && scoped_key.is_none() {
+        if dry_run || events.is_empty() && scoped_key.is_none() {
             return reply(&owner.shop);
         }
 

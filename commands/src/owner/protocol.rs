@@ -95,10 +95,13 @@ pub struct Envelope {
     pub(crate) caller: Caller,
     pub(crate) key: Option<RequestKey>,
     pub(crate) causes: Vec<Position>,
+    /// The command is decided and answered, and its events are dropped.
+    pub(crate) dry_run: bool,
 }
 
 impl Envelope {
-    pub(super) const SYSTEM: Self = Self { caller: Caller::SYSTEM, key: None, causes: Vec::new() };
+    pub(super) const SYSTEM: Self =
+        Self { caller: Caller::SYSTEM, key: None, causes: Vec::new(), dry_run: false };
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -84,7 +84,7 @@ impl Bench {
 }
 
 fn request(command: impl Listed, causes: Vec<Position>) -> Request {
-    Request::Command(command.wrap(), Envelope { caller: Caller::SYSTEM, key: None, causes })
+    Request::Command(command.wrap(), Envelope { causes, ..Envelope::SYSTEM })
 }
 
 fn seller() -> Route {

@@ -1,9 +1,9 @@
 //! The pricing function: catalogue prices, then discounts and their gifts, then coupons, shipping and coins.
 
 use tillroll_events::{
-    AppliedOffer, Coupon, Currency, Discount, DiscountType, Limits, Money, NextTier, OfferId, OfferKind,
-    OfferRefusal, Percent, Price, PricedLine, Product, ProductId, ProductKind, Reduction, RefusedOffer,
-    SellerId, SellerShipping, Share, Tier,
+    AppliedOffer, Coupon, Currency, Discount, DiscountType, GiftTier, Limits, Money, NextTier, OfferId,
+    OfferKind, OfferRefusal, Percent, Price, PricedLine, Product, ProductId, ProductKind, Reduction,
+    RefusedOffer, SellerId, SellerShipping, Share, Tier,
 };
 
 use super::facts::{CouponFacts, DiscountFacts, Facts, Shelf, Shelves};
@@ -174,7 +174,13 @@ impl Till {
             return self.not_applied.push(refused(OfferRefusal::BudgetSpent));
         }
 
-        let gifts_given = self.give(tier, shelves, &refused(OfferRefusal::GiftUnavailable));
+        let earned_by = GiftTier {
+            offer_id: id,
+            threshold: tier.threshold,
+            in_units: discount.kind == DiscountType::QuantityPercent,
+            lines: covered.0.iter().map(|(number, _)| *number).collect(),
+        };
+        let gifts_given = self.give(tier, &earned_by, shelves, &refused(OfferRefusal::GiftUnavailable));
         if amount.is_zero() && gifts_given == 0 {
             return self
                 .not_applied
@@ -187,7 +193,13 @@ impl Till {
     }
 
     /// Adds those of the tier's gifts that the cart leaves in stock, and says how many that was.
-    fn give(&mut self, tier: &Tier, shelves: &Shelves, left_out: &RefusedOffer) -> usize {
+    fn give(
+        &mut self,
+        tier: &Tier,
+        earned_by: &GiftTier,
+        shelves: &Shelves,
+        left_out: &RefusedOffer,
+    ) -> usize {
         let before = self.lines.len();
         for (seller_id, product_id) in tier.gifts.iter() {
             let spoken_for = self.units_of(seller_id, product_id);
@@ -203,6 +215,7 @@ impl Till {
             let supplier_id = shelves.get(seller_id, product_id).and_then(|shelf| shelf.product.supplier_id);
             self.lines.extend(undiscounted(line, Money::ZERO).map(|line| PricedLine {
                 gift: true,
+                earned_by: Some(Box::new(earned_by.clone())),
                 supplier_id,
                 ..line
             }));
@@ -305,6 +318,7 @@ pub(super) fn undiscounted(line: CartLine, unit_price: Money) -> Result<PricedLi
         discount: Money::ZERO,
         total: unit_price.times(quantity).ok_or_else(Refusal::too_costly)?,
         gift: false,
+        earned_by: None,
         shares: Vec::new(),
         kind: ProductKind::Physical,
         coins_granted: None,

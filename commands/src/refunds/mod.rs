@@ -2,6 +2,7 @@
 
 mod callback;
 mod plan;
+mod preview;
 mod provider;
 #[cfg(test)]
 mod tests;
@@ -14,6 +15,7 @@ use tillroll_events::{
 
 pub use self::callback::RefundCallback;
 use self::plan::Plan;
+pub use self::preview::{RefundPreview, preview};
 pub(crate) use self::provider::send;
 pub use self::provider::{RecordRefundResult, RefundCall, RefundResult};
 use crate::exceptions::Subject;

@@ -137,7 +137,7 @@ impl Market {
     }
 
     pub(crate) fn create(&self, new: NewDiscount) -> Result<Discount, Refusal> {
-        Ok(finished(discounts::create(&mut self.saga(None), new, false))?.into_inner().discount)
+        Ok(finished(discounts::create(&mut self.saga(None), new))?.into_inner().discount)
     }
 
     pub(crate) fn start_early(&self, discount: &Discount) -> Result<Discount, Refusal> {
@@ -181,9 +181,7 @@ impl Market {
     }
 
     fn change_venue(&self, venue: &Venue, change: Change) -> Result<Venue, Refusal> {
-        Ok(finished(venues::change(&mut self.saga(None), venue.id, change, false))?
-            .into_venue()?
-            .into_inner())
+        Ok(finished(venues::change(&mut self.saga(None), venue.id, change))?.into_venue()?.into_inner())
     }
 
     pub(crate) fn issue(&self, new: NewCoupon) -> Result<Coupon, Refusal> {

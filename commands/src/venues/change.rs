@@ -67,12 +67,11 @@ pub async fn change(
     saga: &mut Saga<'_, impl World>,
     venue_id: VenueId,
     change: Change,
-    dry_run: bool,
 ) -> Result<Outcome, Refusal> {
     saga.take_turn(Turn::Venue(venue_id)).await?;
     let mut outcome = Err(Refusal::AttemptAbandoned);
     for _ in 0..MOST_TRIES {
-        outcome = try_change(saga, venue_id, change.clone(), dry_run).await;
+        outcome = try_change(saga, venue_id, change.clone()).await;
         if !matches!(outcome, Err(Refusal::AttemptAbandoned)) {
             break;
         }
@@ -85,9 +84,8 @@ async fn try_change(
     saga: &mut Saga<'_, impl World>,
     venue_id: VenueId,
     change: Change,
-    dry_run: bool,
 ) -> Result<Outcome, Refusal> {
-    let key = saga.key().filter(|_| !dry_run);
+    let (key, dry_run) = (saga.key(), saga.is_dry_run());
     let plan = saga.ask(PlanVenueChange { venue_id, change, key, dry_run }).await?;
     let Plan { version, events, proposals, own_conflicts, outcome } = plan;
     let keys: Vec<_> = proposals.iter().map(|proposal| proposal.key.clone()).collect();

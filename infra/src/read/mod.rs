@@ -19,7 +19,7 @@ mod verify;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::future::try_join_all;
+use futures_util::future::{join_all, try_join_all};
 use prometheus_client::registry::Registry;
 use tillroll_events::log::{Cursor, Position};
 use tillroll_projections::sql::BadCursor;
@@ -48,6 +48,7 @@ use crate::{Progress, Storage, StoreError};
 /// How long a list waits for its projector.
 const LIST_PATIENCE: Duration = Duration::from_secs(5);
 const LIST_RETRY: Duration = Duration::from_millis(25);
+const LAG_PATIENCE: Duration = Duration::from_millis(500);
 
 #[derive(Clone)]
 pub struct ReadModels {
@@ -138,6 +139,20 @@ impl ReadModels {
             sleep(LIST_RETRY).await;
         }
         Err(ListError::Behind)
+    }
+
+    /// How many records SQL and Redis have yet to take in, as far as they and the log answer in time.
+    pub async fn lags(&self) -> Vec<(Model, Option<i64>)> {
+        let ends = timeout(LAG_PATIENCE, self.source.ends()).await.ok().and_then(Result::ok);
+        let lag = async |store: Arc<dyn Store>| {
+            let found = timeout(LAG_PATIENCE, store.look()).await.ok()?.ok()?;
+            let Found::At(cursors) = found else { return None };
+            Some(store::lags(&cursors, ends.as_ref()?).sum())
+        };
+        // A look at the topics is costly, and is part of their projector's own round.
+        let stores = self.stores().filter(|(model, _)| *model != Model::Topics);
+        let (models, looks): (Vec<_>, Vec<_>) = stores.map(|(model, store)| (model, lag(store))).unzip();
+        models.into_iter().zip(join_all(looks).await).collect()
     }
 
     /// Makes the store anew from the log, and returns once it has caught up. A server may be running.

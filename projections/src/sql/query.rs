@@ -31,6 +31,8 @@ pub struct BadCursor;
 pub struct Query<T> {
     table: &'static Table,
     conditions: Vec<Condition>,
+    /// Columns, one of which must match the `LIKE` pattern.
+    search: Option<(&'static [usize], String)>,
     gathered: Vec<(Related, &'static Column)>,
     descending: bool,
     read_cursor: fn(&str) -> Option<Value>,
@@ -70,7 +72,15 @@ impl<T> Query<T> {
         read_row: fn(&[Value]) -> Option<T>,
     ) -> Self {
         let read_cursor = |text: &str| text.parse().ok().map(K::write);
-        Self { table, conditions: Vec::new(), gathered: Vec::new(), descending: false, read_cursor, read_row }
+        Self {
+            table,
+            conditions: Vec::new(),
+            search: None,
+            gathered: Vec::new(),
+            descending: false,
+            read_cursor,
+            read_row,
+        }
     }
 
     pub(crate) fn newest_first(self) -> Self {
@@ -85,6 +95,15 @@ impl<T> Query<T> {
     /// Keeps the rows that stand to this value, if one is given, as the SQL operator says.
     pub(crate) fn comparing<R: TableRow>(self, operator: &'static str, cell: Option<Cell<R>>) -> Self {
         self.with_condition(None, operator, cell)
+    }
+
+    /// Keeps the rows that have the text, if one is given, in a column at one of the places. ASCII case is ignored.
+    pub(crate) fn containing(self, places: &'static [usize], text: Option<String>) -> Self {
+        let literal = |text: String| text.replace('!', "!!").replace('%', "!%").replace('_', "!_");
+        Self {
+            search: text.map(|text| (places, format!("%{}%", literal(text.to_ascii_lowercase())))),
+            ..self
+        }
     }
 
     /// Keeps the rows that a row of `R` with this value, if one is given, names in its column at `link`.
@@ -133,6 +152,13 @@ impl<T> Query<T> {
                     format!("{id} IN (SELECT {link} FROM {table} WHERE {test} AND {})", after(&link))
                 }
             });
+        }
+        if let Some((places, pattern)) = &self.search {
+            let pattern = bind(pattern.clone().write());
+            let test = |place: &usize| {
+                format!("lower({}) LIKE {pattern} ESCAPE '!'", quoted(&self.table.columns[*place]))
+            };
+            tests.push(format!("({})", Vec::from_iter(places.iter().map(test)).join(" OR ")));
         }
         let mut outputs = schema.outputs(self.table);
         let mut kinds: Vec<_> = self.table.columns.iter().map(|column| column.kind).collect();

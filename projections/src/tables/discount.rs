@@ -5,7 +5,9 @@ use tillroll_events::{
     Percent, ProductId, RunState, SellerId, Slot, Tally, Timestamp, VenueId, Window,
 };
 
+use super::history::{self, Subject};
 use super::venue;
+use crate::origin::Origin;
 use crate::sql::{Json, Label, Rows, View, table};
 
 table! {
@@ -103,7 +105,10 @@ pub(super) const TB_DISCOUNT_PRODUCT: View = View {
     },
 };
 
-pub(super) fn project(rows: &mut Rows, event: &DiscountEvent) {
+pub(super) fn project(rows: &mut Rows, origin: Origin, event: &DiscountEvent) {
+    if let DiscountEvent::Changed { discount, .. } = event {
+        history::keep(rows, origin, Subject::Discount(discount.id), discount);
+    }
     match event {
         DiscountEvent::Changed { change: DiscountChange::Created, discount } => create(rows, discount),
         DiscountEvent::Changed { discount, .. } => update(rows, discount),
@@ -171,7 +176,8 @@ fn update(rows: &mut Rows, discount: &Discount) {
     rows.patch(discounts::key(discount.id), cells);
 }
 
-pub(super) fn set_tally(rows: &mut Rows, discount_id: DiscountId, tally: Tally) {
+pub(super) fn set_tally(rows: &mut Rows, origin: Origin, discount_id: DiscountId, tally: Tally) {
+    history::keep(rows, origin, Subject::UsesOf(discount_id), &tally);
     rows.patch(discounts::key(discount_id), [discounts::uses(tally.in_use), discounts::spent(tally.spent)]);
 }
 

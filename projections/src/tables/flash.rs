@@ -6,6 +6,7 @@ use tillroll_events::{
 };
 
 use super::stock;
+use crate::origin::Origin;
 use crate::sql::{Rows, table};
 
 table! {
@@ -55,7 +56,7 @@ table! {
     }
 }
 
-pub(super) fn project(rows: &mut Rows, event: &FlashEvent) {
+pub(super) fn project(rows: &mut Rows, origin: Origin, event: &FlashEvent) {
     match event {
         FlashEvent::Sale { sale, .. } => {
             let FlashSale { id, name, window, payment_window_seconds, quiz_seconds, state } = sale.clone();
@@ -89,7 +90,7 @@ pub(super) fn project(rows: &mut Rows, event: &FlashEvent) {
                 units_held: item.counts.held,
                 units_sold: item.counts.sold,
             });
-            stock::set_stock(rows, &item.seller_id, &item.product_id, *stock);
+            stock::set_stock(rows, origin, &item.seller_id, &item.product_id, *stock);
         }
         FlashEvent::ItemEntered { .. } => {}
     }

@@ -6,6 +6,7 @@ mod discount;
 mod exception;
 mod flash;
 mod fulfilment;
+mod history;
 mod order;
 mod payment;
 mod settlement;
@@ -23,10 +24,11 @@ pub(crate) use self::discount::discounts;
 pub(crate) use self::exception::exceptions;
 pub(crate) use self::flash::{flash_items, flash_sales};
 pub(crate) use self::fulfilment::shipments;
+pub(crate) use self::history::{Subject, record_history, stock_history};
 pub(crate) use self::order::{order_events, order_lines, orders};
 pub(crate) use self::payment::{payments, refunds};
 pub(crate) use self::settlement::{SettlementId, settlements};
-pub(crate) use self::stock::{products, stock_ledger};
+pub(crate) use self::stock::{products, sellers, stock_ledger};
 pub(crate) use self::usage::buyer_coupons;
 pub(crate) use self::venue::venues;
 pub(crate) use self::wallet::wallet_ledger;
@@ -39,8 +41,11 @@ use crate::sql::{Rows, Table, View};
 pub const REVISION: u32 = 1;
 
 pub const TABLES: &[&Table] = &[
+    sellers::TABLE,
     products::TABLE,
     stock_ledger::TABLE,
+    stock_history::TABLE,
+    record_history::TABLE,
     flash_sales::TABLE,
     flash_items::TABLE,
     discounts::TABLE,
@@ -83,11 +88,11 @@ pub const VIEWS: &[View] = &[
 pub(crate) fn project(rows: &mut Rows, origin: Origin, event: &Event) {
     match event {
         Event::Stock(event) => stock::project(rows, origin, event),
-        Event::Flash(event) => flash::project(rows, event),
-        Event::Discount(event) => discount::project(rows, event),
+        Event::Flash(event) => flash::project(rows, origin, event),
+        Event::Discount(event) => discount::project(rows, origin, event),
         Event::Venue(event) => venue::project(rows, event),
         Event::Coupon(event) => coupon::project(rows, event),
-        Event::Usage(event) => usage::project(rows, origin.entry.at, event),
+        Event::Usage(event) => usage::project(rows, origin, event),
         Event::Order(event) => {
             order::project(rows, origin, event);
             payment::project(rows, event);

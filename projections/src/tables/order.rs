@@ -103,6 +103,8 @@ table! {
             command: String,
             position: Position,
             data: Option<Json>,
+            /// As the log has it, to be folded into the order of an earlier time.
+            change: Option<Json>,
         }
         indexes {}
     }
@@ -206,5 +208,10 @@ fn add_to_history(rows: &mut Rows, origin: Origin, event: &OrderEvent) {
         position: origin.position,
         // The terms are in `orders`, and a second copy would slow the busiest write.
         data: (!matches!(event.change, OrderChange::Placed(_))).then(|| Json::of(&data)),
+        change: match &event.change {
+            // An attempt names the payer's account, and shows in no view of the order.
+            OrderChange::Placed(_) | OrderChange::PaymentStarted(_) => None,
+            change => Some(Json::of(change)),
+        },
     });
 }

@@ -6,8 +6,19 @@ use tillroll_events::{
 };
 
 use super::flash;
+use super::history::{self, Subject};
 use crate::origin::Origin;
 use crate::sql::{Rows, table};
+
+table! {
+    sellers {
+        key {
+            id: SellerId,
+        }
+        columns {}
+        indexes {}
+    }
+}
 
 table! {
     products {
@@ -64,9 +75,10 @@ const RELEASED: u32 = 2;
 const RETURNED: u32 = 3;
 
 pub(super) fn project(rows: &mut Rows, origin: Origin, event: &StockEvent) {
-    let at = origin.entry.at;
     match event {
         StockEvent::ProductAdded(product) | StockEvent::ProductChanged(product) => {
+            history::keep(rows, origin, Subject::Product(&product.seller_id, &product.product_id), product);
+            rows.put(sellers::Row { id: product.seller_id.clone() });
             let Product { seller_id, product_id, name, price, floor_price, kind, listed, stock, .. } =
                 product.clone();
             let Product { coins_granted, period, supplier_id, .. } = *product;
@@ -89,17 +101,24 @@ pub(super) fn project(rows: &mut Rows, origin: Origin, event: &StockEvent) {
             });
         }
         StockEvent::StockAdjusted { seller_id, product_id, stock, .. } => {
-            set_stock(rows, seller_id, product_id, *stock);
+            set_stock(rows, origin, seller_id, product_id, *stock);
         }
-        StockEvent::Reserved { movement, deadline, .. } => enter(rows, movement, at, 0, Some(*deadline)),
-        StockEvent::Confirmed(movement) => settle(rows, movement, at, DEDUCTED),
-        StockEvent::Released(movement) => settle(rows, movement, at, RELEASED),
-        StockEvent::Returned(movement) => enter(rows, movement, at, origin.version(), None),
+        StockEvent::Reserved { movement, deadline, .. } => enter(rows, origin, movement, 0, Some(*deadline)),
+        StockEvent::Confirmed(movement) => settle(rows, origin, movement, DEDUCTED),
+        StockEvent::Released(movement) => settle(rows, origin, movement, RELEASED),
+        StockEvent::Returned(movement) => enter(rows, origin, movement, origin.version(), None),
         StockEvent::Tombstoned { .. } => {}
     }
 }
 
-pub(super) fn set_stock(rows: &mut Rows, seller_id: &SellerId, product_id: &ProductId, stock: Stock) {
+pub(super) fn set_stock(
+    rows: &mut Rows,
+    origin: Origin,
+    seller_id: &SellerId,
+    product_id: &ProductId,
+    stock: Stock,
+) {
+    history::keep_stock(rows, origin, seller_id, product_id, stock);
     let counts = [
         products::available(stock.available),
         products::reserved(stock.reserved),
@@ -109,8 +128,8 @@ pub(super) fn set_stock(rows: &mut Rows, seller_id: &SellerId, product_id: &Prod
     rows.patch(products::key(seller_id.clone(), product_id.clone()), counts);
 }
 
-fn enter(rows: &mut Rows, movement: &Movement, at: Timestamp, return_no: u64, deadline: Option<Timestamp>) {
-    let is_return = return_no > 0;
+fn enter(rows: &mut Rows, origin: Origin, movement: &Movement, return_no: u64, deadline: Option<Timestamp>) {
+    let (at, is_return) = (origin.entry.at, return_no > 0);
     for line in &movement.lines {
         rows.add(stock_ledger::Row {
             order_id: movement.hold_id,
@@ -125,21 +144,21 @@ fn enter(rows: &mut Rows, movement: &Movement, at: Timestamp, return_no: u64, de
             settled_at: is_return.then_some(at),
         });
     }
-    set_counts(rows, movement);
+    set_counts(rows, origin, movement);
 }
 
-fn settle(rows: &mut Rows, movement: &Movement, at: Timestamp, state: u32) {
+fn settle(rows: &mut Rows, origin: Origin, movement: &Movement, state: u32) {
     for line in &movement.lines {
         let hold =
             stock_ledger::key(movement.hold_id, movement.seller_id.clone(), line.product_id.clone(), 0);
-        rows.patch(hold, [stock_ledger::state(state), stock_ledger::settled_at(Some(at))]);
+        rows.patch(hold, [stock_ledger::state(state), stock_ledger::settled_at(Some(origin.entry.at))]);
     }
-    set_counts(rows, movement);
+    set_counts(rows, origin, movement);
 }
 
-fn set_counts(rows: &mut Rows, movement: &Movement) {
+fn set_counts(rows: &mut Rows, origin: Origin, movement: &Movement) {
     for line in &movement.lines {
-        set_stock(rows, &movement.seller_id, &line.product_id, line.stock);
+        set_stock(rows, origin, &movement.seller_id, &line.product_id, line.stock);
     }
     if let Some(moved) = &movement.flash {
         flash::set_counts(rows, moved.item_id, moved.counts);

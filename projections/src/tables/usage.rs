@@ -5,6 +5,7 @@ use tillroll_events::{
 };
 
 use super::{coupon, discount};
+use crate::origin::Origin;
 use crate::sql::{Rows, table};
 
 table! {
@@ -44,9 +45,10 @@ table! {
     }
 }
 
-pub(super) fn project(rows: &mut Rows, at: Timestamp, event: &UsageEvent) {
+pub(super) fn project(rows: &mut Rows, origin: Origin, event: &UsageEvent) {
+    let at = origin.entry.at;
     match event.offer_id {
-        OfferId::Discount(discount_id) => discount::set_tally(rows, discount_id, event.tally),
+        OfferId::Discount(discount_id) => discount::set_tally(rows, origin, discount_id, event.tally),
         OfferId::Coupon(coupon_id) => {
             coupon::set_tally(rows, coupon_id, event.tally);
             set_pocket(rows, event.buyer_id.clone(), coupon_id, event.buyer_tally);

@@ -73,7 +73,7 @@ async fn create_store_discount(attempt: &Attempt) -> Outcome {
     let range = attempt.dice.pick(&[DiscountRange::Store, DiscountRange::StoreProducts]);
     let (new, window) = (new_discount(attempt, Some(attempt.seller()), range), attempt.window(1));
     let new = NewDiscount { starts_at: Some(window.starts_at), ends_at: Some(window.ends_at), ..new };
-    let created = discounts::create(&mut attempt.saga(), new, false).await;
+    let created = discounts::create(&mut attempt.saga(), new).await;
     let created = attempt.minding_overlap("overlap: a store discount", created)?;
     attempt.publish(created.inner().discount.clone());
     Ok(attempt.publish(created))
@@ -85,7 +85,7 @@ async fn create_venue_discount(attempt: &Attempt) -> Outcome {
     let (new, (starts_at, ends_at)) =
         (new_discount(attempt, venue.seller_id, range), attempt.part_of(venue.window));
     let new = NewDiscount { venue_id: Some(venue.id), starts_at, ends_at, ..new };
-    let created = discounts::create(&mut attempt.saga(), new, false).await;
+    let created = discounts::create(&mut attempt.saga(), new).await;
     let created = attempt.minding_overlap("overlap: a venue discount", created)?;
     attempt.publish(created.inner().discount.clone());
     Ok(attempt.publish(venues::Outcome::Discount(Box::new(created))))

@@ -52,7 +52,7 @@ impl Attempt {
 }
 
 pub async fn change_venue(attempt: &Attempt, venue_id: VenueId, change: Change) -> Outcome {
-    let outcome = venues::change(&mut attempt.saga(), venue_id, change, false).await?;
+    let outcome = venues::change(&mut attempt.saga(), venue_id, change).await?;
     if let Ok(venue) = outcome.clone().into_venue() {
         attempt.publish(venue.into_inner());
     }

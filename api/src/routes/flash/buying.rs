@@ -106,9 +106,11 @@ async fn purchase(
         quiz: quiz.map(|quiz| QuizAnswer { challenge: quiz.challenge.into(), answer: quiz.answer.into() }),
     };
     let (visitor, switches) = (call.visitor(Some(&purchase.buyer_id)), call.unless_shed(Switch::NewOrders));
-    let pass = call.funnel.admit(&purchase, visitor, switches, call.has_key()).await?;
+    let count = |refusal: &_| call.funnel.outcomes.count(item_id, Some(refusal));
+    let pass = call.funnel.admit(&purchase, visitor, switches, call.has_key()).await.inspect_err(count)?;
     // Those who are turned away have paid neither for hashing their request nor for the saga's large future.
     let mut saga = call.saga_for(&sent);
-    let order = Box::pin(call.funnel.buy(pass, &mut saga, purchase)).await?;
+    let order = Box::pin(call.funnel.buy(pass, &mut saga, purchase)).await.inspect_err(count)?;
+    call.funnel.outcomes.count(item_id, None);
     Ok(Reply::after(&saga, OrderView::from(&order)))
 }

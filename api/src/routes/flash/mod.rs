@@ -1,29 +1,31 @@
 //! Flash sales: setting them up, reading them, and buying.
 
 mod buying;
+mod live;
 mod views;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tillroll_commands::Steer;
 use tillroll_commands::flash::{
     self, CreateFlashSale, GetFlashItem, GetFlashSale, NewItem, RaiseFlashQuantity, SteerFlashItem,
     SteerFlashSale,
 };
-use tillroll_events::{FlashItemId, FlashSaleId, ProductId, SellerId};
+use tillroll_commands::{Found, Steer};
+use tillroll_events::{FlashItemId, FlashSaleId, ProductId, SellerId, Switch};
 use tillroll_projections::{Page, queries};
 
 pub use self::buying::purchases;
 use self::views::{ItemView, SaleView, SaleWithItemsView};
 use super::{Routes, routes};
-use crate::access::{ADMIN, ANYONE, SELLER};
+use crate::access::{ADMIN, ANYONE, BUYER, SELLER};
 use crate::http::{
-    Amount, Answered, Body, Bounded, Call, Count, Created, Name, NoBody, Paging, Path, Reply, Seconds, Time,
+    Amount, Answered, Body, Bounded, Call, Count, Created, CreatedOrFound, Name, NoBody, Paging, Path, Query,
+    Reply, Seconds, Time,
 };
 
 /// What a sale's page needs, served by `api` and `flash` nodes alike.
 pub fn reads() -> Routes {
-    buying::cached_reads().merge(routes! {
+    buying::cached_reads().merge(live::routes()).merge(routes! {
         GET "/v1/flash-sales/{sale_id}" => get_sale, "getFlashSale", "Read a sale and its items' ids";
         GET "/v1/flash-items/{item_id}" => get_item, "getFlashItem", "Read counts, and the code while open";
     })
@@ -35,6 +37,7 @@ pub fn management() -> Routes {
         GET "/v1/flash-sales" => list_sales, "listFlashSales", "List the sales";
         STEER "/v1/flash-sales/{sale_id}" => steer_sale, "FlashSale", "a sale";
         POST "/v1/flash-sales/{sale_id}/items" => add_item, "addFlashItem", "Set stock aside for a sale";
+        GET "/v1/flash-sales/{sale_id}/items" => list_items, "listFlashItems", "List its items, oldest first";
         STEER "/v1/flash-items/{item_id}" => steer_item, "FlashItem", "an item";
         POST "/v1/flash-items/{item_id}/quantity" => raise, "raiseFlashQuantity", "Set more units aside";
     }
@@ -79,8 +82,20 @@ async fn steer_sale(
     call.act(body, SteerFlashSale { sale_id, steer }, SaleView::from).await
 }
 
-async fn list_sales(call: Call<ANYONE>, paging: Paging) -> Answered<Page<SaleView>> {
-    Ok(Reply::new(call.list(queries::flash_sales(), paging).await?.map(SaleView::from)))
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct SaleSearch {
+    /// Only those whose window overlaps the time from this up to `to`.
+    from: Option<Time>,
+    to: Option<Time>,
+}
+
+async fn list_sales(
+    call: Call<ANYONE>,
+    Query(SaleSearch { from, to }): Query<SaleSearch>,
+    paging: Paging,
+) -> Answered<Page<SaleView>> {
+    Ok(Reply::new(call.list(queries::flash_sales(call.span(&from, &to)?), paging).await?.map(SaleView::from)))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -93,14 +108,16 @@ struct NewFlashItem {
     limit_per_buyer: Count<1>,
     /// For each order.
     shipping: Option<Amount>,
+    /// Runs every check, saves nothing, and answers 200.
+    dry_run: Option<bool>,
 }
 
 async fn add_item(
     call: Call<{ ADMIN | SELLER }>,
     Path(sale_id): Path<FlashSaleId>,
     body: Body<NewFlashItem>,
-) -> Created<ItemView> {
-    let (mut saga, new) = call.begin(body);
+) -> CreatedOrFound<ItemView> {
+    let (mut saga, new) = call.begin_or_try(body, |new| new.dry_run);
     call.as_seller(&new.seller_id)?;
     let new = NewItem {
         seller_id: new.seller_id,
@@ -111,7 +128,21 @@ async fn add_item(
         shipping: new.shipping.unwrap_or_default().money(),
     };
     let item = flash::add_item(&mut saga, sale_id, new).await?;
-    Ok(Reply::after(&saga, item.into()))
+    Ok(Reply::found(&saga, Found::New(if saga.is_dry_run() { ItemView::unsaved(item) } else { item.into() })))
+}
+
+async fn list_items(
+    call: Call<{ ANYONE & !BUYER }>,
+    Path(sale_id): Path<FlashSaleId>,
+    paging: Paging,
+) -> Answered<Page<ItemView>> {
+    call.unless_shed(Switch::Listings)?;
+    let skip: usize = paging.read_cursor(|cursor| cursor.parse().ok())?.unwrap_or(0);
+    let limit = paging.limit as usize;
+    let (_, mut data) = flash::part_of_sale(&mut call.saga(), sale_id, skip, limit + 1).await?;
+    let next_cursor = (data.len() > limit).then(|| (skip + limit).to_string());
+    data.truncate(limit);
+    Ok(Reply::new(Page { data, next_cursor }.map(ItemView::from)))
 }
 
 async fn get_item(call: Call<ANYONE>, Path(item_id): Path<FlashItemId>) -> Answered<ItemView> {

@@ -65,7 +65,8 @@ impl SaleWithItemsView {
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "FlashItem")]
 pub struct ItemView {
-    id: FlashItemId,
+    /// Null if a dry run found that it could be added.
+    id: Option<FlashItemId>,
     sale_id: FlashSaleId,
     seller_id: SellerId,
     product_id: ProductId,
@@ -90,7 +91,7 @@ impl From<FlashItem> for ItemView {
     fn from(item: FlashItem) -> Self {
         let status = Status::of_item(now(), &item);
         Self {
-            id: item.id,
+            id: Some(item.id),
             sale_id: item.sale_id,
             seller_id: item.seller_id,
             product_id: item.product_id,
@@ -105,5 +106,11 @@ impl From<FlashItem> for ItemView {
             quiz_seconds: item.quiz.map(|quiz| quiz.seconds),
             code: (status == Status::Running).then_some(item.code),
         }
+    }
+}
+
+impl ItemView {
+    pub fn unsaved(item: FlashItem) -> Self {
+        Self { id: None, code: None, ..item.into() }
     }
 }

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tillroll_commands::Steer;
-use tillroll_commands::coupons::{GetCodes, MakeCodes, SteerCodeBatch};
+use tillroll_commands::coupons::{GetCodeBatches, GetCodes, MakeCodes, SteerCodeBatch};
 use tillroll_events::{CodeBatchId, CouponCode, CouponId, Switch};
 use tillroll_projections::Page;
 
@@ -15,6 +15,7 @@ use crate::routes::{Routes, routes};
 pub fn routes() -> Routes {
     routes! {
         POST "/v1/coupons/{coupon_id}/code-batches" => create, "createCodeBatch", "Make single-use codes";
+        GET "/v1/coupons/{coupon_id}/code-batches" => list, "listCodeBatches", "List its batches, newest first";
         GET "/v1/code-batches/{batch_id}" => get, "getCodeBatch", "Read a batch of codes";
         STEER "/v1/code-batches/{batch_id}" => steer, "CodeBatch", "a batch of codes";
         GET "/v1/code-batches/{batch_id}/codes" => codes, "listCodes", "List a batch's codes, oldest first";
@@ -46,6 +47,11 @@ async fn add(
     let (mut saga, NewCodes { count }) = call.begin(body);
     let batch = saga.decide(MakeCodes::More { batch_id, count: count.0 }).await?;
     Ok(Reply::after(&saga, batch.into()))
+}
+
+async fn list(call: Call<MANAGERS>, Path(coupon_id): Path<CouponId>) -> Answered<Page<BatchView>> {
+    let batches = call.saga().ask(GetCodeBatches { coupon_id }).await?;
+    Ok(Reply::whole_list(batches.into_iter().map(BatchView::from)))
 }
 
 async fn get(call: Call<MANAGERS>, Path(batch_id): Path<CodeBatchId>) -> Answered<BatchView> {

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tillroll_commands::coupons::{self, ClaimCoupon, CouponInUse, GetCoupon, RaiseCoupon, SteerCoupon};
-use tillroll_commands::{Refusal, Steer};
+use tillroll_commands::{Found, Refusal, Steer};
 use tillroll_events::{BuyerId, CouponCode, CouponId, Percent, Reduction, SellerId, VenueId};
 use tillroll_projections::{BuyerCoupon, CouponFilter, Page, queries};
 
@@ -12,8 +12,8 @@ use super::views::CouponView;
 use super::{KEY_HOLDERS, MANAGERS, seller_filter};
 use crate::access::{ANYONE, SELLER, SUPPORT};
 use crate::http::{
-    Amount, Answered, Body, Call, Count, Created, Name, NoBody, Paging, Path, Percentage, PositiveAmount,
-    Query, Reply, Time,
+    Amount, Answered, Body, Call, Count, Created, CreatedOrFound, Name, NoBody, Paging, Path, Percentage,
+    PositiveAmount, Query, Reply, Time,
 };
 use crate::routes::{Routes, routes};
 
@@ -52,6 +52,8 @@ struct NewCoupon {
     limit_per_buyer: Option<Count<1>>,
     starts_at: Option<Time>,
     ends_at: Option<Time>,
+    /// Runs every check, saves nothing, and answers 200.
+    dry_run: Option<bool>,
 }
 
 impl NewCoupon {
@@ -65,8 +67,8 @@ impl NewCoupon {
     }
 }
 
-async fn create(call: Call<MANAGERS>, body: Body<NewCoupon>) -> Created<CouponView> {
-    let (mut saga, new) = call.begin(body);
+async fn create(call: Call<MANAGERS>, body: Body<NewCoupon>) -> CreatedOrFound<CouponView> {
+    let (mut saga, new) = call.begin_or_try(body, |new| new.dry_run);
     let wanted = coupons::NewCoupon {
         reduction: new.reduction()?,
         name: new.name.into(),
@@ -82,8 +84,9 @@ async fn create(call: Call<MANAGERS>, body: Body<NewCoupon>) -> Created<CouponVi
         total: new.total.map(|count| count.0),
         limit_per_buyer: new.limit_per_buyer.map(|count| count.0),
     };
-    let coupon = coupons::create(&mut saga, call.new_route(), wanted).await?;
-    Ok(Reply::after(&saga, CouponView::new(coupon, &call)))
+    let mut coupon = CouponView::new(coupons::create(&mut saga, call.new_route(), wanted).await?, &call);
+    coupon.id.take_if(|_| saga.is_dry_run());
+    Ok(Reply::found(&saga, Found::New(coupon)))
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -20,6 +20,7 @@ use crate::http::{
     Answered, Body, Call, Count, CreatedOrFound, List, Name, NamedProduct, NoBody, Paging, Path, Percentage,
     PositiveAmount, Query, Reply, Text, Time,
 };
+use crate::routes::as_of::AsOf;
 use crate::routes::{Routes, routes};
 
 pub fn routes() -> Routes {
@@ -78,7 +79,7 @@ struct NewGift {
 }
 
 async fn create(call: Call<MANAGERS>, body: Body<NewDiscount>) -> CreatedOrFound<DiscountView> {
-    let (mut saga, new) = call.begin(body);
+    let (mut saga, new) = call.begin_or_try(body, |new| new.dry_run);
     let NewDiscount { budget, max_uses, max_uses_per_buyer, .. } = new;
     let gift = |gift: NewGift| Gift { rule: gift.rule.into(), products: names(Some(gift.product_ids)) };
     let wanted = discounts::NewDiscount {
@@ -95,9 +96,8 @@ async fn create(call: Call<MANAGERS>, body: Body<NewDiscount>) -> CreatedOrFound
         limits: DiscountLimits { budget, max_uses, max_uses_per_buyer }.into(),
         platform_funded: new.platform_funded_percent.map(|percent| percent.0).unwrap_or_default(),
     };
-    let dry_run = new.dry_run.unwrap_or(false);
-    let found = match discounts::create(&mut saga, wanted, dry_run).await? {
-        Found::New(unsaved) if dry_run => Found::Existing(DiscountView::unsaved(unsaved)),
+    let found = match discounts::create(&mut saga, wanted).await? {
+        Found::New(unsaved) if saga.is_dry_run() => Found::New(DiscountView::unsaved(unsaved)),
         found => found.map(DiscountView::from),
     };
     Ok(Reply::found(&saga, found))
@@ -110,20 +110,31 @@ struct DiscountSearch {
     venue_id: Option<VenueId>,
     /// `active` is scheduled or running.
     state: Option<RunState>,
+    /// Only those whose window overlaps the time from this up to `to`.
+    from: Option<Time>,
+    to: Option<Time>,
 }
 
 async fn list(
     call: Call<KEY_HOLDERS>,
-    Query(DiscountSearch { seller_id, venue_id, state }): Query<DiscountSearch>,
+    Query(DiscountSearch { seller_id, venue_id, state, from, to }): Query<DiscountSearch>,
     paging: Paging,
 ) -> Answered<Page<DiscountView>> {
     let seller_id = seller_filter(&call, seller_id, venue_id).await?;
-    let page = call.list(queries::discounts(DiscountFilter { seller_id, venue_id, state }), paging).await?;
+    let filter = DiscountFilter { seller_id, venue_id, state };
+    let page = call.list(queries::discounts(filter, call.span(&from, &to)?), paging).await?;
     Ok(Reply::new(page.map(|(discount, tally)| DiscountInUse { discount, tally }.into())))
 }
 
-async fn get(call: Call<KEY_HOLDERS>, Path(discount_id): Path<DiscountId>) -> Answered<DiscountView> {
-    Ok(Reply::new(call.saga().ask(GetDiscount { discount_id }).await?.into()))
+async fn get(
+    call: Call<KEY_HOLDERS>,
+    Path(discount_id): Path<DiscountId>,
+    Query(when): Query<AsOf>,
+) -> Answered<DiscountView> {
+    Ok(Reply::new(match when.past(&call).await? {
+        Some(past) => DiscountView::at(past.instant, past.discount(discount_id).await?),
+        None => call.saga().ask(GetDiscount { discount_id }).await?.into(),
+    }))
 }
 
 /// What is omitted stays as it is.
@@ -192,6 +203,8 @@ struct MoreProducts {
     seller_id: Option<SellerId>,
     product_id: Option<ProductId>,
     product_ids: Option<ProductIds<1>>,
+    /// Runs every check, saves nothing, and answers 200.
+    dry_run: Option<bool>,
 }
 
 async fn add(
@@ -199,7 +212,8 @@ async fn add(
     Path(discount_id): Path<DiscountId>,
     body: Body<MoreProducts>,
 ) -> CreatedOrFound<DiscountView> {
-    let (mut saga, MoreProducts { seller_id, product_id, product_ids }) = call.begin(body);
+    let (mut saga, MoreProducts { seller_id, product_id, product_ids, .. }) =
+        call.begin_or_try(body, |more| more.dry_run);
     let products = one_or_many(seller_id, product_id, product_ids)?;
     let found = discounts::add_products(&mut saga, discount_id, products).await?;
     Ok(Reply::found(&saga, found.map(DiscountView::from)))

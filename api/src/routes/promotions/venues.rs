@@ -61,6 +61,9 @@ async fn create(call: Call<MANAGERS>, body: Body<NewVenue>) -> Created<VenueView
 #[serde(deny_unknown_fields)]
 struct VenueSearch {
     seller_id: Option<SellerId>,
+    /// Only those whose window overlaps the time from this up to `to`.
+    from: Option<Time>,
+    to: Option<Time>,
 }
 
 async fn list(
@@ -69,7 +72,8 @@ async fn list(
     paging: Paging,
 ) -> Answered<Page<VenueView>> {
     let seller_id = seller_filter(&call, search.seller_id, None).await?;
-    Ok(Reply::new(call.list(queries::venues(seller_id), paging).await?.map(VenueView::from)))
+    let span = call.span(&search.from, &search.to)?;
+    Ok(Reply::new(call.list(queries::venues(seller_id, span), paging).await?.map(VenueView::from)))
 }
 
 async fn get(call: Call<ANYONE>, Path(venue_id): Path<VenueId>) -> Answered<VenueView> {
@@ -83,6 +87,8 @@ struct VenueMove {
     /// Has no effect once the venue has started.
     starts_at: Option<Time>,
     ends_at: Option<Time>,
+    /// Runs every check, saves nothing, and answers 200.
+    dry_run: Option<bool>,
 }
 
 async fn move_to(
@@ -90,9 +96,9 @@ async fn move_to(
     Path(venue_id): Path<VenueId>,
     body: Body<VenueMove>,
 ) -> Answered<VenueView> {
-    let (mut saga, VenueMove { starts_at, ends_at }) = call.begin(body);
+    let (mut saga, VenueMove { starts_at, ends_at, .. }) = call.begin_or_try(body, |new| new.dry_run);
     let (starts_at, ends_at) = (call.time(&starts_at, "starts_at")?, call.time(&ends_at, "ends_at")?);
-    let outcome = venues::change(&mut saga, venue_id, Change::Move { starts_at, ends_at }, false).await?;
+    let outcome = venues::change(&mut saga, venue_id, Change::Move { starts_at, ends_at }).await?;
     Ok(Reply::after(&saga, outcome.into_venue()?.into_inner().into()))
 }
 
@@ -121,6 +127,8 @@ struct Enrolment {
     /// The products' slot, if it is not the venue's whole window.
     starts_at: Option<Time>,
     ends_at: Option<Time>,
+    /// Runs every check, saves nothing, and answers 200.
+    dry_run: Option<bool>,
 }
 
 async fn enrol(
@@ -128,13 +136,13 @@ async fn enrol(
     Path(venue_id): Path<VenueId>,
     body: Body<Enrolment>,
 ) -> CreatedOrFound<VenueView> {
-    let (mut saga, new) = call.begin(body);
+    let (mut saga, new) = call.begin_or_try(body, |new| new.dry_run);
     let enrol = Change::Enrol {
         products: one_or_many(new.seller_id, new.product_id, new.product_ids)?,
         starts_at: call.time(&new.starts_at, "starts_at")?,
         ends_at: call.time(&new.ends_at, "ends_at")?,
     };
-    let found = venues::change(&mut saga, venue_id, enrol, false).await?.into_venue()?;
+    let found = venues::change(&mut saga, venue_id, enrol).await?.into_venue()?;
     Ok(Reply::found(&saga, found.map(VenueView::from)))
 }
 

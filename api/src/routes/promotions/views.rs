@@ -108,12 +108,18 @@ pub struct DiscountView {
 }
 
 impl From<DiscountInUse> for DiscountView {
-    fn from(DiscountInUse { discount, tally }: DiscountInUse) -> Self {
+    fn from(discount: DiscountInUse) -> Self {
+        Self::at(now(), discount)
+    }
+}
+
+impl DiscountView {
+    pub fn at(instant: Timestamp, DiscountInUse { discount, tally }: DiscountInUse) -> Self {
         let limits = discount.limits;
         let is_counted = limits != Default::default();
         Self {
             id: Some(discount.id),
-            status: Status::at(now(), discount.state, discount.window),
+            status: Status::at(instant, discount.state, discount.window),
             unique_key: discount.unique_key,
             platform_funded_percent: Percentage(discount.platform_funded),
             budget: limits.budget,
@@ -124,9 +130,7 @@ impl From<DiscountInUse> for DiscountView {
             terms: discount.into(),
         }
     }
-}
 
-impl DiscountView {
     pub fn unsaved(discount: DiscountInUse) -> Self {
         Self { id: None, ..discount.into() }
     }
@@ -156,7 +160,8 @@ impl From<Venue> for VenueView {
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "Coupon")]
 pub struct CouponView {
-    id: CouponId,
+    /// Null if a dry run found that it could be created.
+    pub(super) id: Option<CouponId>,
     name: String,
     status: Status,
     #[serde(flatten)]
@@ -187,7 +192,7 @@ pub struct CouponView {
 impl CouponView {
     pub fn new<const ROLES: Roles>(CouponInUse { coupon, tally }: CouponInUse, viewer: &Call<ROLES>) -> Self {
         Self {
-            id: coupon.id,
+            id: Some(coupon.id),
             name: coupon.name,
             status: Status::at(now(), coupon.state, coupon.window),
             off: coupon.reduction.into(),

@@ -170,7 +170,11 @@ fn a_paused_discount_blocks_and_an_ended_one_does_not() {
 fn a_dry_run_makes_every_check_and_saves_nothing() {
     let market = given_shelves();
     let (venue, first) = (market.venue(60..120, &[ACME_KETTLE]), discount("30-5"));
-    let dry = |new| market.writing_nothing(|| finished(discounts::create(&mut market.saga(None), new, true)));
+    let dry = |new| {
+        let mut saga = market.saga(None);
+        saga.make_dry_run();
+        market.writing_nothing(|| finished(discounts::create(&mut saga, new)))
+    };
     let rivals = [discount("30-6"), discount("30-6").at(&venue)];
     rivals.iter().for_each(|new| _ = dry(new.clone()).unwrap());
     let first = market.create(first).unwrap();

@@ -12,7 +12,7 @@ use std::env;
 use rdkafka::admin::{AdminClient, AdminOptions};
 use tempfile::TempDir;
 use tillroll_events::log::{Claim, FORMAT, Identity};
-use tillroll_events::{Currency, Money, OrderStatus};
+use tillroll_events::{Currency, Money, OrderStatus, Window};
 use tillroll_projections::{OrderFilter, OrderView, Topic, queries};
 use tokio::sync::watch;
 
@@ -136,7 +136,7 @@ async fn stores_equal_the_log_across_restarts_and_lists_page_through_them() {
         let history = shop.models.list(queries::order_history(id(2)), Some("0"), 9, &[]).await.unwrap();
         let commands = Vec::from_iter(history.data.iter().map(|event| event.command.as_str()));
         assert_eq!(commands, ["place 2", "expire 2", "pay 2 late", "pay 2 late", "return cash 2"]);
-        let refused = shop.models.list(queries::flash_sales(), Some("' OR 1=1"), 1, &[]).await;
+        let refused = shop.models.list(queries::flash_sales(Window::ALWAYS), Some("' OR 1=1"), 1, &[]).await;
         assert!(matches!(refused, Err(ListError::BadCursor)));
     })
     .await;
@@ -155,7 +155,7 @@ async fn no_stored_text_stops_a_projector() {
         shop.project().await;
         let filter = OrderFilter { reference: Some(format!("\0{long}")), ..OrderFilter::default() };
         assert_eq!(shop.orders(filter, None).await.data[0].status, OrderStatus::Paid);
-        let products = shop.models.list(queries::products(name("acme")), None, 1, &[]).await.unwrap();
+        let products = shop.models.list(queries::products(name("acme"), None), None, 1, &[]).await.unwrap();
         assert_eq!(products.data[0].name, "'; DROP TABLE orders; --\u{fffd}");
     })
     .await;

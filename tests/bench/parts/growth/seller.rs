@@ -119,7 +119,7 @@ impl Seller {
         let product_ids: Vec<_> = enrolled(hour).map(product_id).collect();
         let products = product_ids.iter().map(|product_id| (&self.id, product_id)).collect();
         let enrol = Change::Enrol { products, starts_at: None, ends_at: None };
-        finished(venues::change(&mut self.world.saga(), venue_id, enrol, false)).unwrap();
+        finished(venues::change(&mut self.world.saga(), venue_id, enrol)).unwrap();
         venue_id
     }
 
@@ -142,7 +142,7 @@ impl Seller {
     }
 
     fn create(&self, new: NewDiscount) -> DiscountId {
-        match finished(discounts::create(&mut self.world.saga(), new, false)) {
+        match finished(discounts::create(&mut self.world.saga(), new)) {
             Ok(Found::New(created)) => created.discount.id,
             other => panic!("no discount was created: {other:?}"),
         }

@@ -1,0 +1,44 @@
+//! The one route that only `tillroll demo` has. It is no part of the API.
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::routing::post;
+use tillroll_commands::orders::GetOrder;
+use tillroll_commands::payments::PayCallback;
+use tillroll_commands::{Caller, Saga};
+use tillroll_events::{OrderId, Provider};
+use tillroll_projections::OrderView;
+
+use crate::access::{ADMIN, BUYER, STOREFRONT};
+use crate::app::App;
+use crate::http::{Answered, Call, NoBody, Path, Reply};
+
+pub fn router(app: &Arc<App>) -> Router {
+    if !app.is_demo {
+        return Router::new();
+    }
+    Router::new().route("/demo/orders/{order_id}/pay", post(pay)).with_state(app.clone())
+}
+
+/// Plays the sandbox provider, whose secret a page does not have.
+async fn pay(
+    call: Call<{ ADMIN | STOREFRONT | BUYER }>,
+    Path(order_id): Path<OrderId>,
+    _: NoBody,
+) -> Answered<OrderView> {
+    let order = call.saga().ask(GetOrder { order_id }).await?;
+    let notice = PayCallback {
+        provider: Provider::Sandbox,
+        order_id: order_id.to_string(),
+        openid: order.buyer_id.to_string(),
+        transaction_id: format!("txn_{order_id}"),
+        amount: order.terms.price.amount_due,
+        currency: order.terms.price.currency,
+        succeeded: true,
+    };
+    let mut sandbox = Saga::new(&call.engine, Caller::provider(Provider::Sandbox), None);
+    sandbox.ask(notice).await?;
+    let paid = sandbox.ask(GetOrder { order_id }).await?;
+    Ok(Reply::after(&sandbox, OrderView::from(&paid)))
+}

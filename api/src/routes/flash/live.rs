@@ -1,0 +1,61 @@
+//! The figures that an operator watches while a sale runs.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tillroll_commands::Refusal;
+use tillroll_commands::flash::{self, GetFlashItem};
+use tillroll_events::{FlashCounts, FlashItemId, FlashSaleId, Timestamp};
+use tillroll_infra::now;
+
+use crate::access::{ADMIN, SELLER, SUPPORT};
+use crate::funnel::Answers;
+use crate::http::{Answered, Call, Path, Query, Reply};
+use crate::routes::{Routes, routes};
+
+pub fn routes() -> Routes {
+    routes! {
+        GET "/v1/flash-sales/{sale_id}/live" => live, "getLiveFigures", "Read a sale's live figures";
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Focus {
+    /// Only this item, instead of all that the caller may see.
+    item_id: Option<FlashItemId>,
+}
+
+/// The units and the lag are the whole deployment's. `orders` and `refusals` are the answering node's.
+#[derive(Serialize, JsonSchema)]
+struct LiveFigures {
+    at: Timestamp,
+    #[serde(flatten)]
+    units: FlashCounts,
+    #[serde(flatten)]
+    answers: Answers,
+    /// For each read model, the records of the log that it has yet to take in. Null if it did not answer.
+    projection_lag: BTreeMap<String, Option<i64>>,
+}
+
+async fn live(
+    call: Call<{ ADMIN | SELLER | SUPPORT }>,
+    Path(sale_id): Path<FlashSaleId>,
+    Query(Focus { item_id }): Query<Focus>,
+) -> Answered<LiveFigures> {
+    let mut saga = call.saga();
+    let items = match item_id {
+        None => flash::whole_sale(&mut saga, sale_id).await?.1,
+        Some(item_id) => match saga.ask(GetFlashItem { item_id }).await? {
+            item if item.sale_id == sale_id => vec![item],
+            _ => return Err(Refusal::not_found("item in this sale with the id", item_id).into()),
+        },
+    };
+    let sum = |units: fn(FlashCounts) -> u64| items.iter().map(|item| units(item.counts)).sum();
+    let units = FlashCounts { left: sum(|of| of.left), held: sum(|of| of.held), sold: sum(|of| of.sold) };
+    let (at, answers) = (now(), call.funnel.outcomes.of(items.iter().map(|item| item.id)));
+    let lags = call.read_models.lags().await.into_iter();
+    let projection_lag = lags.map(|(model, lag)| (model.to_string(), lag)).collect();
+    Ok(Reply::new(LiveFigures { at, units, answers, projection_lag }))
+}
