@@ -1,6 +1,7 @@
 //! Puts a node together from its roles, and takes it apart in order.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::ensure;
 use prometheus_client::registry::Registry;
@@ -37,6 +38,7 @@ pub struct Config {
     pub roles: Vec<NodeRole>,
     /// Where others reach this node, if not at the address that it listens on.
     pub advertise: Option<String>,
+    pub idle_timeout: Duration,
     pub settings: Settings,
     pub funnel: FunnelFlags,
     pub providers: ProviderFlags,
@@ -127,7 +129,8 @@ impl Server {
 
         let (metrics, stop_http) = (HttpMetrics::new(&mut registry), CancellationToken::new());
         let router = routes::router(app.clone(), &config.roles, registry);
-        let http = tokio::spawn(http::serve(listener, router, metrics, stop_http.clone()));
+        let http =
+            tokio::spawn(http::serve(listener, router, metrics, config.idle_timeout, stop_http.clone()));
         tracing::info!(%address, roles = ?config.roles, "listening");
         Ok(Self { read_models, app, http, stop_http, workers, stop_workers })
     }

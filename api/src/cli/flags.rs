@@ -117,6 +117,10 @@ pub struct NodeFlags {
     /// The URL at which others reach this node [default: the address that it listens on]
     #[arg(long, env = "TILLROLL_ADVERTISE", value_name = "URL")]
     advertise: Option<reqwest::Url>,
+    /// How long a client may stay idle, take over a request's head, or leave an answer unread; keep it above
+    /// the time for which your load balancer keeps an idle connection
+    #[arg(long, env = "TILLROLL_IDLE_TIMEOUT", default_value = "75s", value_name = "TIME", value_parser = duration)]
+    idle_timeout: Duration,
     /// How many partitions a new log gets
     #[arg(long, env = "TILLROLL_PARTITIONS", default_value_t = 4, value_parser = value_parser!(u16).range(1..=256))]
     partitions: u16,
@@ -197,6 +201,7 @@ impl NodeFlags {
             roles: NodeRole::ALL.to_vec(),
             is_demo: false,
             advertise: self.advertise.map(String::from),
+            idle_timeout: self.idle_timeout,
             settings: Settings {
                 currency: rules.currency,
                 zone: rules.time_zone,

@@ -12,6 +12,7 @@ use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio_io_timeout::TimeoutWriter;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -19,8 +20,6 @@ use super::HttpMetrics;
 
 /// A sale opens with thousands of connections in the same instant.
 const BACKLOG: u32 = 16_384;
-/// Longer than the minute for which load balancers keep an idle connection, so that they close it first.
-const LONGEST_IDLE: Duration = Duration::from_secs(75);
 const LONGEST_DRAIN: Duration = Duration::from_secs(15);
 
 /// Left on each request: the address that its connection came from.
@@ -39,7 +38,13 @@ pub fn listen(address: SocketAddr) -> anyhow::Result<TcpListener> {
 }
 
 /// Returns after `stop`, once the requests in hand are answered.
-pub async fn serve(listener: TcpListener, router: Router, metrics: HttpMetrics, stop: CancellationToken) {
+pub async fn serve(
+    listener: TcpListener,
+    router: Router,
+    metrics: HttpMetrics,
+    idle_timeout: Duration,
+    stop: CancellationToken,
+) {
     let (connections, metrics) = (TaskTracker::new(), Arc::new(metrics));
     while let Some(accepted) = stop.run_until_cancelled(listener.accept()).await {
         match accepted {
@@ -50,6 +55,7 @@ pub async fn serve(listener: TcpListener, router: Router, metrics: HttpMetrics, 
                     peer,
                     router.clone(),
                     metrics.clone(),
+                    idle_timeout,
                     stop.child_token(),
                 ));
             }
@@ -71,8 +77,12 @@ async fn converse(
     peer: Peer,
     router: Router,
     metrics: Arc<HttpMetrics>,
+    idle_timeout: Duration,
     stop: CancellationToken,
 ) {
+    // A client that never reads would otherwise keep its connection and its answer for good.
+    let mut stream = TimeoutWriter::new(stream);
+    stream.set_timeout(Some(idle_timeout));
     let (router, metrics) = (TowerToHyperService::new(router), &*metrics);
     let service = service_fn(|mut request: Request<_>| {
         request.extensions_mut().insert(peer);
@@ -81,10 +91,10 @@ async fn converse(
     });
     let connection = http1::Builder::new()
         .timer(TokioTimer::new())
-        .header_read_timeout(LONGEST_IDLE)
+        .header_read_timeout(idle_timeout)
         // A checkout runs to its verdict even if its client hangs up, so that nothing stays held for it.
         .half_close(true)
-        .serve_connection(TokioIo::new(stream), service);
+        .serve_connection(TokioIo::new(Box::pin(stream)), service);
     let mut connection = std::pin::pin!(connection);
     // A client that breaks off is its own affair, so errors are dropped.
     if stop.run_until_cancelled(connection.as_mut()).await.is_none() {
