@@ -15,7 +15,7 @@ const FRESH_FOR: Duration = Duration::from_secs(2);
 const CAPACITY: usize = 256;
 
 #[derive(Serialize, JsonSchema)]
-#[schemars(rename = "FlashSalePage")]
+#[schemars(rename = "CachedFlashSale")]
 pub struct SalePage {
     id: FlashSaleId,
     name: String,

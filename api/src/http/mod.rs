@@ -2,6 +2,7 @@
 
 mod cacheable;
 mod call;
+mod codes;
 mod connections;
 mod extract;
 mod fields;
@@ -12,6 +13,7 @@ mod reply;
 
 pub use self::cacheable::Cacheable;
 pub use self::call::{Call, Paging};
+pub use self::codes::status_of;
 pub use self::connections::{listen, serve};
 pub use self::extract::{Body, NoBody, Path, Query, RawBody};
 pub use self::fields::*;

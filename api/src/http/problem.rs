@@ -11,9 +11,10 @@ use axum::response::{IntoResponse, Response};
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Map, Value};
-use tillroll_commands::{Refusal, RefusalKind};
+use tillroll_commands::Refusal;
 use tillroll_infra::read::ListError;
 
+use super::codes::status_of_kind;
 use super::reply;
 
 const MEDIA_TYPE: &str = "application/problem+json";
@@ -89,14 +90,7 @@ impl Problem {
         if let Refusal::AttemptAbandoned = refusal {
             return Self::of(&Refusal::unavailable("Other requests kept overtaking this one."));
         }
-        let status = match refusal.kind() {
-            RefusalKind::Invalid => StatusCode::UNPROCESSABLE_ENTITY,
-            RefusalKind::Forbidden => StatusCode::FORBIDDEN,
-            RefusalKind::Missing => StatusCode::NOT_FOUND,
-            RefusalKind::Conflict => StatusCode::CONFLICT,
-            RefusalKind::Busy => StatusCode::TOO_MANY_REQUESTS,
-            RefusalKind::Down => StatusCode::SERVICE_UNAVAILABLE,
-        };
+        let status = status_of_kind(refusal.kind());
         let mut document = Document::new(status, refusal.code(), refusal.to_string());
         if let Refusal::InvalidRequest { field, reason } = refusal {
             document.errors.push(FieldError { field: field.clone(), detail: reason.clone() });

@@ -14,8 +14,10 @@ pub fn routes() -> Routes {
     routes! {
         GET "/v1/exceptions" => list, "listExceptions", "List what needs a retry or a person";
         GET "/v1/exceptions/{id}" => get, "getException", "Read an exception";
-        POST "/v1/exceptions/{id}/retry" => retry, "retryException", "Make the failed call again now";
-        POST "/v1/exceptions/{id}/resolve" => resolve, "resolveException", "Say that it has been dealt with";
+        POST "/v1/exceptions/{id}/retry" => retry, "retryException", "Make the failed call again now",
+            refuses [wrong_state];
+        POST "/v1/exceptions/{id}/resolve" => resolve, "resolveException", "Say that it has been dealt with",
+            refuses [wrong_state, refund_exceeds_paid, insufficient_coins];
     }
 }
 

@@ -2,40 +2,97 @@
 
 use std::sync::{Arc, LazyLock};
 
+use aide::axum::ApiRouter;
+use aide::generate::GenContext;
+use aide::openapi::{self, Operation};
 use aide::redoc::Redoc;
+use aide::{OperationOutput, UseApi};
 use axum::http::header;
-use axum::response::{Html, IntoResponse};
-use axum::routing::get;
-use axum::{Json, Router};
+use axum::response::{Html, IntoResponse, Response};
+use axum::{Extension, Json, Router};
 use prometheus_client::registry::Registry;
-use serde_json::{Value, json};
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::{Map, Value};
 use tillroll_commands::Refusal;
 use tillroll_infra::Engine;
 
+use super::routes;
 use crate::http::Problem;
+
+const OPENMETRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+/// Redoc would fetch its logo from its makers.
+const NOTHING_FROM_ELSEWHERE: &str = "default-src 'self' data: blob: 'unsafe-inline'; frame-ancestors 'none'";
 
 static DOCUMENT: LazyLock<Value> = LazyLock::new(super::document);
 
-pub fn router(engine: Option<Engine>, registry: Registry) -> Router {
-    let registry = Arc::new(registry);
-    Router::new()
-        .route("/healthz", get(async || Json(json!({ "status": "ok" }))))
-        .route("/readyz", get(async move || readiness(engine.as_ref())))
-        .route("/metrics", get(async move || metrics(&registry)))
-        .route("/openapi.json", get(async || Json(&*DOCUMENT)))
-        .route("/docs", get(async || Html(Redoc::new("openapi.json").with_title("Tillroll").html())))
+struct Node {
+    engine: Option<Engine>,
+    registry: Registry,
 }
 
-fn readiness(engine: Option<&Engine>) -> Result<Json<Value>, Problem> {
-    if engine.is_some_and(|engine| !engine.is_ready()) {
+/// These need no `App`, which a node that only projects does not have.
+pub fn routes<State: Clone + Send + Sync + 'static>() -> ApiRouter<State> {
+    use ApiRouter as Routes;
+    routes! {
+        GET "/healthz" => health, "getHealth", "Learn that the process is up";
+        GET "/readyz" => readiness, "getReadiness", "Learn whether commands can be served", refuses [unavailable];
+        GET "/metrics" => metrics, "getMetrics", "Read this node's metrics, for Prometheus";
+        GET "/openapi.json" => document, "getOpenApi", "Read this document";
+        GET "/docs" => docs, "getDocs", "Read this document as a page";
+    }
+}
+
+pub fn router(engine: Option<Engine>, registry: Registry) -> Router {
+    Router::from(routes()).layer(Extension(Arc::new(Node { engine, registry })))
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Health {
+    status: &'static str,
+}
+
+async fn health() -> Json<Health> {
+    Json(Health { status: "ok" })
+}
+
+async fn readiness(node: Extension<Arc<Node>>) -> Result<Json<Health>, Problem> {
+    if node.engine.as_ref().is_some_and(|engine| !engine.is_ready()) {
         return Err(Refusal::unavailable("Not every partition has an owner yet.").into());
     }
-    Ok(Json(json!({ "status": "ready" })))
+    Ok(Json(Health { status: "ready" }))
 }
 
-fn metrics(registry: &Registry) -> impl IntoResponse + use<> {
+struct OpenMetrics;
+
+impl OperationOutput for OpenMetrics {
+    type Inner = String;
+
+    fn inferred_responses(
+        context: &mut GenContext,
+        operation: &mut Operation,
+    ) -> Vec<(Option<openapi::StatusCode>, openapi::Response)> {
+        let mut responses = Json::<String>::inferred_responses(context, operation);
+        for (_, response) in &mut responses {
+            response.content =
+                response.content.drain(..).map(|(_, text)| (OPENMETRICS.into(), text)).collect();
+        }
+        responses
+    }
+}
+
+async fn metrics(node: Extension<Arc<Node>>) -> UseApi<Response, OpenMetrics> {
     let mut text = String::new();
     // Writing to a string cannot fail.
-    let _ = prometheus_client::encoding::text::encode(&mut text, registry);
-    ([(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text)
+    let _ = prometheus_client::encoding::text::encode(&mut text, &node.registry);
+    ([(header::CONTENT_TYPE, OPENMETRICS)], text).into_response().into()
+}
+
+async fn document() -> UseApi<Json<&'static Value>, Json<Map<String, Value>>> {
+    Json(&*DOCUMENT).into()
+}
+
+async fn docs() -> UseApi<Response, Html<String>> {
+    let page = Html(Redoc::new("openapi.json").with_title("Tillroll").html());
+    ([(header::CONTENT_SECURITY_POLICY, NOTHING_FROM_ELSEWHERE)], page).into_response().into()
 }

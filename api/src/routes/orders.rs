@@ -23,11 +23,16 @@ use crate::http::{
 
 pub fn routes() -> Routes {
     routes! {
-        POST "/v1/quotes" => quote, "quote", "Price a cart, and hold nothing";
-        POST "/v1/orders" => place, "placeOrder", "Order a cart, or get its unpaid order back";
+        POST "/v1/quotes" => quote, "quote", "Price a cart, and hold nothing",
+            refuses [unknown_product, product_delisted, coupon_unavailable, degraded];
+        POST "/v1/orders" => place, "placeOrder", "Order a cart, or get its unpaid order back",
+            refuses [not_found, unknown_product, product_delisted, out_of_stock, price_changed,
+                coupon_unavailable, insufficient_coins, already_owned, order_not_fulfilled,
+                too_many_open_orders, limit_exceeded, degraded];
         GET "/v1/orders" => list, "listOrders", "List orders, newest first";
         GET "/v1/orders/{order_id}" => get, "getOrder", "Read an order";
-        POST "/v1/orders/{order_id}/cancel" => cancel, "cancelOrder", "Cancel an unpaid order";
+        POST "/v1/orders/{order_id}/cancel" => cancel, "cancelOrder", "Cancel an unpaid order",
+            refuses [wrong_state];
         GET "/v1/orders/{order_id}/events" => history, "listOrderEvents", "Read an order's history";
     }
 }
@@ -74,6 +79,8 @@ macro_rules! cart_with {
             /// Codes, and the ids of coupons that the buyer has claimed.
             coupon_codes: Option<List<Text<128>, 0, 50>>,
             /// What each seller charges for shipping.
+            // Most generators of clients cannot read a pattern on the keys.
+            #[schemars(with = "Option<BTreeMap<String, Amount>>")]
             shipping: Option<BTreeMap<SellerId, Amount>>,
             /// The most that is to be paid from the buyer's wallet.
             coins: Option<Amount>,

@@ -24,8 +24,10 @@ use crate::http::{Body, Call, Created, Path, Problem, RawBody, Reply, Text};
 
 pub fn routes() -> Routes {
     routes! {
-        POST "/v1/orders/{order_id}/payments" => start, "startPayment", "Start paying for an order";
-        POST "/v1/callbacks/{provider}" => callback, "payCallback", "Take a provider's own signed notice";
+        POST "/v1/orders/{order_id}/payments" => start, "startPayment", "Start paying for an order",
+            refuses [limit_exceeded, wrong_state];
+        POST "/v1/callbacks/{provider}" => callback, "payCallback", "Take a provider's own signed notice",
+            refuses [unauthorized, busy, unavailable, outcome_unknown];
     }
 }
 
@@ -106,6 +108,10 @@ pub(super) async fn start_for(
     })
 }
 
+/// In the provider's own format, with its signature. Alipay's is a form.
+#[derive(JsonSchema)]
+struct ProviderNotice {}
+
 /// Alipay is answered with the plain text `success` instead.
 #[derive(Serialize, JsonSchema)]
 struct Acknowledgement {
@@ -116,8 +122,9 @@ async fn callback(
     State(app): State<Arc<App>>,
     Path(provider): Path<Provider>,
     headers: HeaderMap,
-    RawBody(body): RawBody,
+    body: UseApi<RawBody, Body<ProviderNotice>>,
 ) -> Result<UseApi<Response, Reply<200, Acknowledgement>>, Problem> {
+    let RawBody(body) = body.into_inner();
     let driver = configured(&app, provider)?;
     let notice = driver.read_notice(&headers, &body).map_err(|bad| match bad {
         BadNotice::Signature(detail) => Problem::unauthorized(detail),

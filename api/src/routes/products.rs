@@ -19,9 +19,11 @@ pub fn routes() -> Routes {
     routes! {
         GET "/v1/sellers" => sellers, "listSellers", "List the sellers, which are all who have a product";
         GET "/v1/sellers/{seller_id}/products" => list, "listProducts", "List a seller's products";
-        PUT "/v1/sellers/{seller_id}/products/{product_id}" => put, "putProduct", "Add or change a product";
+        PUT "/v1/sellers/{seller_id}/products/{product_id}" => put, "putProduct", "Add or change a product",
+            refuses [product_is_gift, wrong_state];
         GET "/v1/sellers/{seller_id}/products/{product_id}" => get, "getProduct", "Read a product";
-        POST "/v1/sellers/{seller_id}/products/{product_id}/stock" => adjust, "adjustStock", "Adjust stock";
+        POST "/v1/sellers/{seller_id}/products/{product_id}/stock" => adjust, "adjustStock", "Adjust stock",
+            refuses [out_of_stock, wrong_state];
     }
 }
 

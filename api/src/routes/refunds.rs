@@ -14,8 +14,10 @@ use crate::http::{Answered, Body, Call, Created, Lines, Path, PositiveAmount, Re
 
 pub fn routes() -> Routes {
     routes! {
-        POST "/v1/orders/{order_id}/refunds" => refund, "refundOrder", "Refund; needs an Idempotency-Key";
-        POST "/v1/orders/{order_id}/refunds/preview" => preview, "previewRefund", "See what a refund would do";
+        POST "/v1/orders/{order_id}/refunds" => refund, "refundOrder", "Refund; needs an Idempotency-Key",
+            refuses [idempotency_key_required, refund_exceeds_paid, insufficient_coins, wrong_state];
+        POST "/v1/orders/{order_id}/refunds/preview" => preview, "previewRefund", "See what a refund would do",
+            refuses [refund_exceeds_paid, insufficient_coins, wrong_state];
         GET "/v1/orders/{order_id}/refunds" => list, "listRefunds", "List an order's refunds, automatic too";
     }
 }

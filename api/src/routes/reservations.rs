@@ -22,10 +22,13 @@ pub fn routes() -> Routes {
     };
     let (confirm, release) = (settling(Settlement::Confirm), settling(Settlement::Release));
     routes! {
-        POST "/v1/reservations" => reserve, "reserveStock", "Hold all of the lines, or none";
+        POST "/v1/reservations" => reserve, "reserveStock", "Hold all of the lines, or none",
+            refuses [unknown_product, product_delisted, out_of_stock, wrong_state];
         GET "/v1/reservations/{reservation_id}" => get, "getReservation", "Read a reservation";
-        POST "/v1/reservations/{reservation_id}/confirm" => confirm, "confirmReservation", "Sell the units";
-        POST "/v1/reservations/{reservation_id}/release" => release, "releaseReservation", "Free the units";
+        POST "/v1/reservations/{reservation_id}/confirm" => confirm, "confirmReservation", "Sell the units",
+            refuses [wrong_state];
+        POST "/v1/reservations/{reservation_id}/release" => release, "releaseReservation", "Free the units",
+            refuses [wrong_state];
     }
 }
 

@@ -14,7 +14,8 @@ use crate::http::{Answered, Body, Call, Created, Lines, Path, Reply, Text};
 
 pub fn routes() -> Routes {
     routes! {
-        POST "/v1/orders/{order_id}/shipments" => ship, "shipOrder", "Record a shipment";
+        POST "/v1/orders/{order_id}/shipments" => ship, "shipOrder", "Record a shipment",
+            refuses [shipment_exceeds_order, wrong_state];
         GET "/v1/orders/{order_id}/shipments" => list, "listShipments", "List an order's shipments";
     }
 }

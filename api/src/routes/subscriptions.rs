@@ -17,8 +17,10 @@ pub fn routes() -> Routes {
         GET "/v1/buyers/{buyer_id}/subscriptions" => list, "listSubscriptions", "List a buyer's own";
         GET "/v1/subscriptions/{id}" => get, "getSubscription", "Read a subscription";
         POST "/v1/subscriptions/{id}/cancel" => cancel, "cancelSubscription", "Cancel at the period's end";
-        PUT "/v1/subscriptions/{id}/mandate" => put_mandate, "putMandate", "Renew through a provider";
-        DELETE "/v1/subscriptions/{id}/mandate" => delete_mandate, "deleteMandate", "Renew from the wallet";
+        PUT "/v1/subscriptions/{id}/mandate" => put_mandate, "putMandate", "Renew through a provider",
+            refuses [limit_exceeded, wrong_state];
+        DELETE "/v1/subscriptions/{id}/mandate" => delete_mandate, "deleteMandate", "Renew from the wallet",
+            refuses [wrong_state];
     }
 }
 

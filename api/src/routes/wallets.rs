@@ -17,10 +17,12 @@ pub fn routes() -> Routes {
     routes! {
         GET "/v1/buyers/{buyer_id}/wallets/{type}" => get, "getWallet", "Read a wallet's balance";
         GET "/v1/buyers/{buyer_id}/wallets/{type}/ledger" => ledger, "listWalletLedger", "Read its ledger";
-        POST "/v1/buyers/{buyer_id}/wallets/{type}/credits" => credit, "creditWallet", "Credit; needs a key";
-        POST "/v1/red-packets" => send, "sendRedPacket", "Send a red packet";
+        POST "/v1/buyers/{buyer_id}/wallets/{type}/credits" => credit, "creditWallet", "Credit; needs a key",
+            refuses [idempotency_key_required, limit_exceeded];
+        POST "/v1/red-packets" => send, "sendRedPacket", "Send a red packet", refuses [insufficient_coins];
         GET "/v1/red-packets/{packet_id}" => get_packet, "getRedPacket", "Read a red packet";
-        POST "/v1/red-packets/{packet_id}/claims" => claim, "claimRedPacket", "Claim a share";
+        POST "/v1/red-packets/{packet_id}/claims" => claim, "claimRedPacket", "Claim a share",
+            refuses [already_claimed, packet_empty, wrong_state];
     }
 }
 

@@ -18,7 +18,8 @@ use crate::http::{Answered, Body, Call, Created, List, NoBody, Paging, Path, Que
 
 pub fn routes() -> Routes {
     routes! {
-        POST "/v1/webhook-endpoints" => add, "addWebhookEndpoint", "Add one; its secret is shown once";
+        POST "/v1/webhook-endpoints" => add, "addWebhookEndpoint", "Add one; its secret is shown once",
+            refuses [limit_exceeded];
         GET "/v1/webhook-endpoints" => list, "listWebhookEndpoints", "List the endpoints";
         POST "/v1/webhook-endpoints/{id}/disable" => disable, "disableWebhookEndpoint", "Stop sending";
         POST "/v1/webhook-endpoints/{id}/enable" => enable, "enableWebhookEndpoint", "Send again";

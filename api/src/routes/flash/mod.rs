@@ -27,7 +27,8 @@ use crate::http::{
 pub fn reads() -> Routes {
     buying::cached_reads().merge(live::routes()).merge(routes! {
         GET "/v1/flash-sales/{sale_id}" => get_sale, "getFlashSale", "Read a sale and its items' ids";
-        GET "/v1/flash-items/{item_id}" => get_item, "getFlashItem", "Read counts, and the code while open";
+        GET "/v1/flash-items/{item_id}" => get_item, "getFlashItem", "Read counts, and the code while open",
+            refuses [rate_limited];
     })
 }
 
@@ -36,10 +37,13 @@ pub fn management() -> Routes {
         POST "/v1/flash-sales" => create_sale, "createFlashSale", "Create a sale";
         GET "/v1/flash-sales" => list_sales, "listFlashSales", "List the sales";
         STEER "/v1/flash-sales/{sale_id}" => steer_sale, "FlashSale", "a sale";
-        POST "/v1/flash-sales/{sale_id}/items" => add_item, "addFlashItem", "Set stock aside for a sale";
+        POST "/v1/flash-sales/{sale_id}/items" => add_item, "addFlashItem", "Set stock aside for a sale",
+            refuses [unknown_product, product_delisted, out_of_stock, already_in_sale, limit_exceeded,
+                wrong_state];
         GET "/v1/flash-sales/{sale_id}/items" => list_items, "listFlashItems", "List its items, oldest first";
         STEER "/v1/flash-items/{item_id}" => steer_item, "FlashItem", "an item";
-        POST "/v1/flash-items/{item_id}/quantity" => raise, "raiseFlashQuantity", "Set more units aside";
+        POST "/v1/flash-items/{item_id}/quantity" => raise, "raiseFlashQuantity", "Set more units aside",
+            refuses [out_of_stock, wrong_state];
     }
 }
 

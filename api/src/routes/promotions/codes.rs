@@ -14,12 +14,14 @@ use crate::routes::{Routes, routes};
 
 pub fn routes() -> Routes {
     routes! {
-        POST "/v1/coupons/{coupon_id}/code-batches" => create, "createCodeBatch", "Make single-use codes";
+        POST "/v1/coupons/{coupon_id}/code-batches" => create, "createCodeBatch", "Make single-use codes",
+            refuses [wrong_state];
         GET "/v1/coupons/{coupon_id}/code-batches" => list, "listCodeBatches", "List its batches, newest first";
         GET "/v1/code-batches/{batch_id}" => get, "getCodeBatch", "Read a batch of codes";
         STEER "/v1/code-batches/{batch_id}" => steer, "CodeBatch", "a batch of codes";
         GET "/v1/code-batches/{batch_id}/codes" => codes, "listCodes", "List a batch's codes, oldest first";
-        POST "/v1/code-batches/{batch_id}/codes" => add, "addCodes", "Make more codes in a batch";
+        POST "/v1/code-batches/{batch_id}/codes" => add, "addCodes", "Make more codes in a batch",
+            refuses [wrong_state];
     }
 }
 

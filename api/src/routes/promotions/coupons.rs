@@ -19,12 +19,15 @@ use crate::routes::{Routes, routes};
 
 pub fn routes() -> Routes {
     routes! {
-        POST "/v1/coupons" => create, "createCoupon", "Create a coupon";
-        GET "/v1/coupons" => list, "listCoupons", "List coupons, newest first";
+        POST "/v1/coupons" => create, "createCoupon", "Create a coupon",
+            refuses [code_taken, limit_exceeded, wrong_state];
+        GET "/v1/coupons" => list, "listCoupons", "List coupons, newest first", refuses [not_found];
         GET "/v1/coupons/{coupon_id}" => get, "getCoupon", "Read a coupon";
-        PATCH "/v1/coupons/{coupon_id}" => raise, "raiseCouponLimits", "Raise a coupon's limits";
+        PATCH "/v1/coupons/{coupon_id}" => raise, "raiseCouponLimits", "Raise a coupon's limits",
+            refuses [wrong_state];
         STEER "/v1/coupons/{coupon_id}" => steer, "Coupon", "a coupon";
-        POST "/v1/coupons/{coupon_id}/claims" => claim, "claimCoupon", "Claim a coupon, or grant one";
+        POST "/v1/coupons/{coupon_id}/claims" => claim, "claimCoupon", "Claim a coupon, or grant one",
+            refuses [already_claimed, coupon_unavailable];
         GET "/v1/buyers/{buyer_id}/coupons" => of_buyer, "listBuyerCoupons", "List a buyer's coupons";
     }
 }

@@ -25,16 +25,21 @@ use crate::routes::{Routes, routes};
 
 pub fn routes() -> Routes {
     routes! {
-        POST "/v1/discounts" => create, "createDiscount", "Create a discount, or only check one";
-        GET "/v1/discounts" => list, "listDiscounts", "List discounts, newest first";
+        POST "/v1/discounts" => create, "createDiscount", "Create a discount, or only check one",
+            refuses [invalid_rule, discount_too_deep, invalid_gift, discount_overlap, limit_exceeded,
+                wrong_state];
+        GET "/v1/discounts" => list, "listDiscounts", "List discounts, newest first", refuses [not_found];
         GET "/v1/discounts/{discount_id}" => get, "getDiscount", "Read a discount";
-        PATCH "/v1/discounts/{discount_id}" => raise, "raiseDiscountLimits", "Raise a discount's limits";
-        POST "/v1/discounts/{discount_id}/start" => start, "startDiscount", "Start a discount early";
+        PATCH "/v1/discounts/{discount_id}" => raise, "raiseDiscountLimits", "Raise a discount's limits",
+            refuses [wrong_state];
+        POST "/v1/discounts/{discount_id}/start" => start, "startDiscount", "Start a discount early",
+            refuses [discount_overlap, limit_exceeded, wrong_state];
         STEER "/v1/discounts/{discount_id}" => steer, "Discount", "a discount";
         GET "/v1/discounts/{discount_id}/products" => products, "listDiscountProducts", "List its products";
-        POST "/v1/discounts/{discount_id}/products" => add, "addDiscountProducts", "Add to its list";
+        POST "/v1/discounts/{discount_id}/products" => add, "addDiscountProducts", "Add to its list",
+            refuses [discount_overlap, limit_exceeded, wrong_state];
         DELETE "/v1/discounts/{discount_id}/products/{seller_id}/{product_id}" => remove,
-            "removeDiscountProduct", "Take a product off its list";
+            "removeDiscountProduct", "Take a product off its list", refuses [wrong_state];
     }
 }
 

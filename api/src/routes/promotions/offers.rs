@@ -13,7 +13,8 @@ use crate::routes::{Routes, routes};
 
 pub fn routes() -> Routes {
     routes! {
-        POST "/v1/offers" => look_up, "lookUpOffers", "Read the current offers on up to 200 products";
+        POST "/v1/offers" => look_up, "lookUpOffers", "Read the current offers on up to 200 products",
+            refuses [degraded];
     }
 }
 

@@ -23,12 +23,14 @@ pub fn routes() -> Routes {
         POST "/v1/venues" => create, "createVenue", "Create a venue";
         GET "/v1/venues" => list, "listVenues", "List venues, newest first";
         GET "/v1/venues/{venue_id}" => get, "getVenue", "Read a venue";
-        PATCH "/v1/venues/{venue_id}" => move_to, "moveVenue", "Move a venue with its discounts";
+        PATCH "/v1/venues/{venue_id}" => move_to, "moveVenue", "Move a venue with its discounts",
+            refuses [discount_overlap, limit_exceeded, wrong_state];
         POST "/v1/venues/{venue_id}/end" => end, "endVenue", "End a venue with its discounts and coupons";
         GET "/v1/venues/{venue_id}/products" => products, "listVenueProducts", "List a venue's products";
-        POST "/v1/venues/{venue_id}/products" => enrol, "enrolProducts", "Enrol products in a venue";
+        POST "/v1/venues/{venue_id}/products" => enrol, "enrolProducts", "Enrol products in a venue",
+            refuses [discount_overlap, limit_exceeded, wrong_state];
         DELETE "/v1/venues/{venue_id}/products/{seller_id}/{product_id}" => withdraw,
-            "withdrawProduct", "Take a product out of a venue";
+            "withdrawProduct", "Take a product out of a venue", refuses [wrong_state];
     }
 }
 

@@ -1,0 +1,41 @@
+//! Every problem's code, and the status that goes with it.
+
+use axum::http::StatusCode;
+use tillroll_commands::{Refusal, RefusalKind};
+
+/// Those of requests that never become a command.
+const OWN_CODES: &[(&str, StatusCode)] = &[
+    ("unreadable_request", StatusCode::BAD_REQUEST),
+    ("idempotency_key_required", StatusCode::BAD_REQUEST),
+    ("unauthorized", StatusCode::UNAUTHORIZED),
+    ("too_slow", StatusCode::REQUEST_TIMEOUT),
+    ("too_large", StatusCode::PAYLOAD_TOO_LARGE),
+];
+
+pub(super) const fn status_of_kind(kind: RefusalKind) -> StatusCode {
+    match kind {
+        RefusalKind::Invalid => StatusCode::UNPROCESSABLE_ENTITY,
+        RefusalKind::Forbidden => StatusCode::FORBIDDEN,
+        RefusalKind::Missing => StatusCode::NOT_FOUND,
+        RefusalKind::Conflict => StatusCode::CONFLICT,
+        RefusalKind::Busy => StatusCode::TOO_MANY_REQUESTS,
+        RefusalKind::Down => StatusCode::SERVICE_UNAVAILABLE,
+    }
+}
+
+/// A `const fn`, so that a route which declares a code that does not exist does not compile.
+pub const fn status_of(code: &str) -> StatusCode {
+    match (look_up(Refusal::CODES, code), look_up(OWN_CODES, code)) {
+        (Some(kind), _) => status_of_kind(kind),
+        (None, Some(status)) => status,
+        (None, None) => panic!("no problem has this code"),
+    }
+}
+
+const fn look_up<T: Copy>(table: &[(&str, T)], wanted: &str) -> Option<T> {
+    match table {
+        [] => None,
+        [(code, found), ..] if code.eq_ignore_ascii_case(wanted) => Some(*found),
+        [_, rest @ ..] => look_up(rest, wanted),
+    }
+}
