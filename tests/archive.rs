@@ -2,7 +2,7 @@
 
 use crate::support::*;
 
-const SOON: [&str; 2] = ["--archive-after", "2s"];
+pub const SOON: [&str; 2] = ["--archive-after", "2s"];
 
 scenarios!(
     an_archived_order_reads_the_same_and_can_be_refunded with super::SOON,
@@ -26,7 +26,7 @@ async fn alter_state(shop: &Shop, statement: &str) {
 }
 
 /// Returns the order as it was first read from the archive.
-async fn once_archived(shop: &Shop, order: &Value) -> Value {
+pub async fn once_archived(shop: &Shop, order: &Value) -> Value {
     let before = shop.server.metric("archive_reads_total").await;
     let read = async || (shop.reload(order).await, shop.server.metric("archive_reads_total").await);
     eventually(read, |(_, reads)| *reads > before).await.0

@@ -4,6 +4,7 @@ mod support;
 
 mod access;
 mod archive;
+mod as_of;
 mod backups;
 mod bad_input;
 mod cluster;
@@ -19,8 +20,10 @@ mod funnel_nodes;
 mod idempotency;
 mod money_access;
 mod operations;
+mod operators;
 mod orders;
 mod payments;
+mod previews;
 mod prices;
 mod promotion_models;
 mod providers;

@@ -200,10 +200,11 @@ pub fn discounts(filter: DiscountFilter, span: Window) -> Query<(Discount, Tally
         .newest_first()
 }
 
-/// Newest first. With a seller, only that seller's store venues.
-pub fn venues(seller_id: Option<SellerId>, span: Window) -> Query<Venue> {
+/// Newest first. With a seller, only that seller's store venues. A seller as `viewer` sees those and the platform's.
+pub fn venues(seller_id: Option<SellerId>, viewer: Option<SellerId>, span: Window) -> Query<Venue> {
     Query::new::<VenueId>(venues::TABLE, |values| venues::Row::read(values).map(Into::into))
         .matching(seller_id.map(Some).map(venues::seller_id))
+        .matching_or_null(viewer.map(Some).map(venues::seller_id))
         .comparing(">", Some(venues::ends_at(span.starts_at)))
         .comparing("<", Some(venues::starts_at(span.ends_at)))
         .newest_first()

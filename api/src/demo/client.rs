@@ -40,6 +40,10 @@ impl Client {
         accepted(send(self.request(Method::GET, path)).await?)
     }
 
+    pub async fn has(&self, path: &str) -> anyhow::Result<bool> {
+        Ok(send(self.request(Method::GET, path)).await?.is_ok())
+    }
+
     pub async fn put(&self, path: &str, body: Value) -> anyhow::Result<Value> {
         accepted(send(self.request(Method::PUT, path).json(&body)).await?)
     }

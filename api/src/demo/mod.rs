@@ -3,11 +3,13 @@
 mod client;
 mod cross_store;
 mod flash_sale;
+mod sample_shop;
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use anyhow::ensure;
+use serde_json::json;
 use tillroll_infra::Storage;
 use tillroll_infra::standard_webhooks::Secret;
 
@@ -48,17 +50,20 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let sandbox_secret = secret("TILLROLL_SANDBOX_SECRET")?.unwrap_or_else(Secret::generate);
     let admin_key_shown = shown(given.admin_key.is_some(), "TILLROLL_ADMIN_KEY", &admin_key);
     let sandbox_secret_shown = shown(given.sandbox.is_some(), "TILLROLL_SANDBOX_SECRET", &sandbox_secret);
+    let sign_in = if given.admin_key.is_some() { String::new() } else { format!("#key={admin_key}") };
     let secrets =
         Secrets { admin_key: Some(admin_key.clone()), sandbox: Some(sandbox_secret.parse()?), ..given };
 
     let storage = Storage::Embedded { data_dir: data_dir.clone() };
     let config = Config { is_demo: true, ..args.node.config(storage, secrets) };
     let client = Client::new(url.clone(), admin_key, sandbox_secret.parse()?, config.settings.currency)?;
+    let today = jiff::Timestamp::now().to_zoned(config.settings.zone.clone()).date();
     let mut server = Server::start(config, listener).await?;
     server.ready().await?;
 
     flash_sale::run(&client).await?;
     cross_store::run(&client).await?;
+    sample_shop::fill(&client, today).await?;
 
     let verification = server.read_models.verify(&Default::default()).await?;
     println!("\nThe audit, from a fresh replay of the log\n{verification}");
@@ -68,7 +73,17 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     }
     let stop = stop_signal()?;
     println!("\nStill serving until Ctrl-C. The API is described at {url}/docs");
+    println!("  Console         {url}/console{sign_in}");
     println!("  Admin key       {admin_key_shown}");
+    for (title, key) in [
+        ("Seller's key", json!({ "role": "seller", "seller_id": "north-peak", "name": "North Peak" })),
+        ("Support key", json!({ "role": "support", "name": "Help desk" })),
+    ] {
+        println!(
+            "  {title:<16}{}",
+            client.post("/v1/api-keys", key).await?["key"].as_str().unwrap_or_default()
+        );
+    }
     println!("  Sandbox secret  {sandbox_secret_shown}");
     println!(
         "  Orders          curl -H \"Authorization: Bearer {admin_key_shown}\" '{url}/v1/orders?limit=1'"

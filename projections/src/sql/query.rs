@@ -45,6 +45,7 @@ struct Condition {
     column: &'static Column,
     operator: &'static str,
     value: Value,
+    or_null: bool,
 }
 
 /// A table, and its column that holds the key of the query's rows.
@@ -92,6 +93,14 @@ impl<T> Query<T> {
         self.comparing("=", cell)
     }
 
+    /// Keeps the rows that have this value or none, if one is given.
+    pub(crate) fn matching_or_null<R: TableRow>(self, cell: Option<Cell<R>>) -> Self {
+        let earlier = self.conditions.len();
+        let mut query = self.matching(cell);
+        query.conditions[earlier..].iter_mut().for_each(|added| added.or_null = true);
+        query
+    }
+
     /// Keeps the rows that stand to this value, if one is given, as the SQL operator says.
     pub(crate) fn comparing<R: TableRow>(self, operator: &'static str, cell: Option<Cell<R>>) -> Self {
         self.with_condition(None, operator, cell)
@@ -123,8 +132,13 @@ impl<T> Query<T> {
         operator: &'static str,
         cell: Option<Cell<R>>,
     ) -> Self {
-        let condition =
-            |Cell(place, value, _)| Condition { within, column: &R::TABLE.columns[place], operator, value };
+        let condition = |Cell(place, value, _)| Condition {
+            within,
+            column: &R::TABLE.columns[place],
+            operator,
+            value,
+            or_null: false,
+        };
         self.conditions.extend(cell.map(condition));
         self
     }
@@ -143,8 +157,10 @@ impl<T> Query<T> {
             |column: &str| last.as_ref().map_or("true".into(), |last| format!("{column} {beyond} {last}"));
 
         let mut tests = vec![after(&id)];
-        for Condition { within, column, operator, value } in &self.conditions {
-            let test = format!("{} {operator} {}", quoted(column), bind(value.clone()));
+        for Condition { within, column, operator, value, or_null } in &self.conditions {
+            let (column, value) = (quoted(column), bind(value.clone()));
+            let or_null = if *or_null { format!(" OR {column} IS NULL") } else { String::new() };
+            let test = format!("({column} {operator} {value}{or_null})");
             tests.push(match within {
                 None => test,
                 Some((table, link)) => {

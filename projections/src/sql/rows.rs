@@ -23,7 +23,7 @@ enum Change {
 
 /// One statement's worth of changes.
 pub struct Write {
-    pub(super) table: &'static Table,
+    pub table: &'static Table,
     pub(super) action: Action,
     /// Each has a value for each of [`Write::columns`].
     pub rows: Vec<Vec<Value>>,

@@ -6,6 +6,7 @@ mod deliveries;
 mod goods;
 mod history;
 mod money;
+mod past;
 mod renewals;
 mod replay;
 mod uses;
@@ -54,6 +55,7 @@ pub async fn the_rest(sim: &Arc<Sim>, intents: &[Intent]) {
     deliveries::listeners_hear_each_event_under_one_id(&entries, &sim.endpoints.lock());
     assert_eq!(open_exceptions(&entries), [], "a retry was forgotten");
     rows_ignore_how_partitions_interleave(sim, &entries);
+    past::rows_give_what_the_log_held_then(sim, &entries, &orders);
     each_redis_slot_has_one_writer_and_is_removed(&entries);
     replay::new_owners_answer_as_the_old_ones(sim, &entries).await;
 }

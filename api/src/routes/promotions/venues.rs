@@ -9,9 +9,9 @@ use tillroll_commands::venues::{
 use tillroll_events::{ProductId, SellerId, VenueId, VenueKind};
 use tillroll_projections::{Page, queries};
 
+use super::MANAGERS;
 use super::products::{ProductIds, PromotedProduct, one_or_many, page_start, show_page};
 use super::views::VenueView;
-use super::{MANAGERS, seller_filter};
 use crate::access::ANYONE;
 use crate::http::{
     Answered, Body, Call, Created, CreatedOrFound, Name, NoBody, Paging, Path, Query, Reply, Time,
@@ -73,9 +73,11 @@ async fn list(
     Query(search): Query<VenueSearch>,
     paging: Paging,
 ) -> Answered<Page<VenueView>> {
-    let seller_id = seller_filter(&call, search.seller_id, None).await?;
-    let span = call.span(&search.from, &search.to)?;
-    Ok(Reply::new(call.list(queries::venues(seller_id, span), paging).await?.map(VenueView::from)))
+    search.seller_id.iter().try_for_each(|seller_id| call.as_seller(seller_id))?;
+    let (viewer, span) = (call.scope().seller().cloned(), call.span(&search.from, &search.to)?);
+    Ok(Reply::new(
+        call.list(queries::venues(search.seller_id, viewer, span), paging).await?.map(VenueView::from),
+    ))
 }
 
 async fn get(call: Call<ANYONE>, Path(venue_id): Path<VenueId>) -> Answered<VenueView> {

@@ -1,4 +1,4 @@
-use tillroll_events::{Coupon, Discount, RunState, Tally, Window};
+use tillroll_events::{Coupon, Discount, RunState, Tally};
 use tillroll_projections::keys::{Shape, Slot};
 use tillroll_projections::sql::{Kind, Select, Value};
 use tillroll_projections::{BuyerCoupon, CouponFilter, DiscountFilter};
@@ -56,8 +56,8 @@ async fn offers_are_listed_with_their_tallies_and_views_give_real_times() {
         assert_eq!(shop.all(queries::coupons(CouponFilter::default())).await, [without_code]);
         let pocket = BuyerCoupon { coupon_id: coupon().id, in_pocket: 1, in_use: 1 };
         assert_eq!(shop.all(queries::buyer_coupons(name("ann"))).await, [pocket]);
-        assert_eq!(shop.all(queries::venues(None, Window::ALWAYS)).await, [venue()]);
-        assert_eq!(shop.all(queries::venues(Some(name("acme")), Window::ALWAYS)).await, []);
+        assert_eq!(shop.all(queries::venues(None, None, Window::ALWAYS)).await, [venue()]);
+        assert_eq!(shop.all(queries::venues(Some(name("acme")), None, Window::ALWAYS)).await, []);
 
         let text = |text: &str| Value::Text(text.into());
         let timed = [("product_id", Kind::Text), ("starts_at", Kind::Time), ("ends_at", Kind::Time)];
