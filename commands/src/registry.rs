@@ -78,8 +78,8 @@ macro_rules! commands {
 
 commands! {
     access: IssueKey, RevokeKey, SetSwitch, GetKeys;
-    stock: PutProduct, GetProduct, AdjustStock, HoldStock, ReserveStock, GetReservation,
-        SettleReservation;
+    stock: PutProduct, GetProduct, AdjustStock, WasAdjusted, HoldStock, ReserveStock,
+        GetReservation, SettleReservation;
     flash: CreateFlashSale, GetFlashSale, SteerFlashSale, AddFlashItem, GetFlashItem, SteerFlashItem,
         RaiseFlashQuantity, ListFlashItem, HoldFlashUnits, ScreenWishes, GetChallenge;
     discounts: CreateDiscount, GetDiscount, StartActivity, SteerDiscount, RaiseLimits, AddProduct, RemoveProduct,
@@ -88,7 +88,7 @@ commands! {
         RejectProposals;
     claims: Propose;
     coupons: CreateCoupon, GetCoupon, SteerCoupon, RaiseCoupon, ClaimCoupon, FindCode, FileCode, MakeCodes,
-        SteerCodeBatch, GetCodeBatches, GetCodes;
+        AdoptCodes, SteerCodeBatch, GetCodeBatches, GetCodes;
     usage: HoldOffer;
     pricing: GetShelves, CheckDiscount, CheckCoupon;
     orders: BeginCheckout, ReuseOrder, CheckFlashBuyer, PlaceOrder, BarOrders, GetOrder, CancelOrder, ExpireOrder;

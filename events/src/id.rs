@@ -194,6 +194,13 @@ either_id! {
     }
 }
 
+impl CouponId {
+    /// The one batch for its codes that were made elsewhere.
+    pub fn imported_batch(self) -> CodeBatchId {
+        CodeBatchId(self.0)
+    }
+}
+
 impl OfferId {
     pub fn discount(self) -> Option<DiscountId> {
         if let Self::Discount(id) = self { Some(id) } else { None }

@@ -75,6 +75,13 @@ fn managed_batch<'a>(shop: &'a Shop, batch_id: CodeBatchId, scope: &Scope) -> Re
     batch.ok_or_else(|| Refusal::not_found("batch of codes", batch_id))
 }
 
+pub(super) fn check_takes_codes(shop: &Shop, batch: &CodeBatch, scope: &Scope) -> Result<(), Refusal> {
+    if [shop.coupons.managed(batch.coupon_id, scope)?.state, batch.state].contains(&RunState::Ended) {
+        return Err(Refusal::wrong_state("coupon or batch", RunState::Ended, "given more codes"));
+    }
+    Ok(())
+}
+
 /// Draws single-use codes, as a new batch or as more of an old one.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum MakeCodes {
@@ -102,11 +109,7 @@ impl Command for MakeCodes {
                 (CouponChange::Raised, managed_batch(shop, batch_id, context.scope)?.record.clone(), count)
             }
         };
-        if [shop.coupons.managed(batch.coupon_id, context.scope)?.state, batch.state]
-            .contains(&RunState::Ended)
-        {
-            return Err(Refusal::wrong_state("coupon or batch", RunState::Ended, "given more codes"));
-        }
+        check_takes_codes(shop, &batch, context.scope)?;
         batch.total += count;
         let codes: Vec<_> = (0..count).map(|_| draw(context)).collect();
 

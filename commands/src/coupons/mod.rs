@@ -3,12 +3,14 @@
 
 mod codes;
 mod create;
+mod import;
 mod life;
 #[cfg(test)]
 mod tests;
 
 use std::collections::{HashMap, HashSet};
 
+use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
     CodeBatch, CodeBatchId, CodeTarget, Coupon, CouponChange, CouponCode, CouponEvent, CouponId, Event,
@@ -18,6 +20,7 @@ use tillroll_events::{
 pub(crate) use self::codes::file_codes;
 pub use self::codes::{FileCode, FindCode, GetCodeBatches, GetCodes, MakeCodes, SteerCodeBatch};
 pub use self::create::{CreateCoupon, NewCoupon, create};
+pub use self::import::{AdoptCodes, ImportedCodes, import_codes};
 pub use self::life::{ClaimCoupon, GetCoupon, RaiseCoupon, SteerCoupon};
 use crate::agenda::{Agenda, Chore};
 use crate::usage::Asker;
@@ -26,7 +29,7 @@ use crate::{Refusal, Scope, Shop, Status};
 #[derive(Serialize, Deserialize)]
 struct Batch {
     record: CodeBatch,
-    codes: Vec<CouponCode>,
+    codes: IndexSet<CouponCode>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -73,10 +76,10 @@ impl Coupons {
                 let known = self
                     .batches
                     .entry(batch.id)
-                    .or_insert_with(|| Batch { record: batch.clone(), codes: Vec::new() });
+                    .or_insert_with(|| Batch { record: batch.clone(), codes: IndexSet::new() });
                 self.with_batches.insert(batch.coupon_id);
                 known.record.clone_from(batch);
-                known.codes.extend_from_slice(codes);
+                known.codes.extend(codes.iter().cloned());
             }
             CouponEvent::CodesFiled { target, codes } => {
                 self.directory.extend(codes.iter().map(|code| (code.clone(), *target)))

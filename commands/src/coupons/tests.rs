@@ -172,3 +172,29 @@ fn a_code_of_a_batch_that_the_coupons_owner_lacks_is_unknown() {
     market.ask(FileCode { code: id("new"), target, replacing: None }).unwrap();
     assert_eq!(why_not(market.order_with(BUYER, &["new"])), OfferRefusal::UnknownCoupon);
 }
+
+#[test]
+fn an_imported_code_is_single_use_and_stays_its_first_coupons() {
+    let market = given_shelves();
+    let [spring, autumn] = [None, Some("hi")].map(|code| market.issue(coupon(yuan(5), code)).unwrap());
+    let codes = |typed: &[&str]| typed.iter().map(|code| code.parse().unwrap()).collect();
+    let import = |coupon: &Coupon, typed: &[&str], dry_run| {
+        let mut saga = market.saga(None);
+        if dry_run {
+            saga.make_dry_run();
+        }
+        finished(import_codes(&mut saga, coupon.id, codes(typed))).unwrap()
+    };
+    let imported = |new: &[&str], taken: &[&str]| ImportedCodes { new: codes(new), taken: codes(taken) };
+
+    assert_eq!(import(&spring, &["a1", "hi"], true), imported(&["A1"], &["HI"]));
+    assert_eq!(why_not(market.order_with(BUYER, &["a1"])), OfferRefusal::UnknownCoupon);
+    assert_eq!(import(&spring, &["a1", "hi"], false), imported(&["A1"], &["HI"]));
+    assert_eq!(import(&spring, &["a1", "a2"], false), imported(&["A2"], &[]));
+    assert_eq!(import(&autumn, &["a1"], false), imported(&[], &["A1"]));
+
+    let listed = GetCodes { batch_id: spring.id.imported_batch(), skip: 0, limit: 0 };
+    assert_eq!(market.ask(listed).unwrap().0.total, 2);
+    market.order_with(BUYER, &["a 1"]).unwrap();
+    assert_eq!(why_not(market.order_with(OTHER_BUYER, &["A1"])), OfferRefusal::CodeUsed);
+}

@@ -37,9 +37,9 @@ pub async fn add_item(
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct AddFlashItem {
-    sale: FlashSale,
-    items_in_sale: usize,
-    new: NewItem,
+    pub sale: FlashSale,
+    pub items_in_sale: usize,
+    pub new: NewItem,
 }
 
 impl Command for AddFlashItem {

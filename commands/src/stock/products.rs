@@ -2,9 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
-    EndpointId, Money, Period, Product, ProductId, ProductKind, Route, SellerId, Stock, StockEvent,
+    EndpointId, Money, Period, Product, ProductId, ProductKind, RequestKey, Route, SellerId, Stock,
+    StockEvent,
 };
 
+use crate::receipts::ScopedKey;
 use crate::{Command, Context, Decision, Found, Refusal, Shop};
 
 /// Keeps every count exact in JSON and in SQL.
@@ -141,6 +143,16 @@ pub enum Adjustment {
     SetAvailable(u64),
 }
 
+impl Adjustment {
+    pub fn either(add: Option<i64>, set_available: Option<u64>) -> Result<Self, Refusal> {
+        match (add, set_available) {
+            (Some(units), None) => Ok(Self::Add(units)),
+            (None, Some(units)) => Ok(Self::SetAvailable(units)),
+            _ => Err(Refusal::invalid("add", "give either add or set_available")),
+        }
+    }
+}
+
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct AdjustStock {
     pub seller_id: SellerId,
@@ -178,5 +190,25 @@ impl Command for AdjustStock {
         let adjusted = StockEvent::StockAdjusted { seller_id, product_id, change, stock };
         let events = if change == 0 { vec![] } else { vec![adjusted.into()] };
         Ok(Decision::record(events, Product { stock, ..product.clone() }))
+    }
+}
+
+/// Whether this very request has changed some stock of the seller's under its key, which is not yet forgotten.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct WasAdjusted {
+    pub seller_id: SellerId,
+    pub key: RequestKey,
+}
+
+impl Command for WasAdjusted {
+    type Reply = bool;
+
+    fn route(&self) -> Route {
+        self.seller_id.route()
+    }
+
+    fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<bool>, Refusal> {
+        let key = ScopedKey::new(self.key, self.seller_id.as_str());
+        Ok(Decision::answer(shop.receipts.first_reply(key, context.now)?.is_some()))
     }
 }

@@ -80,6 +80,20 @@ pub async fn change(
     outcome
 }
 
+/// The products that an enrolment would add or give another slot, before any seller is asked.
+pub async fn newly_enrolled(
+    saga: &mut Saga<'_, impl World>,
+    venue_id: VenueId,
+    change: Change,
+) -> Result<ProductSet, Refusal> {
+    let plan = saga.ask(PlanVenueChange { venue_id, change, key: None, dry_run: true }).await?;
+    let enrolled = plan.events.into_iter().find_map(|event| match event {
+        Event::Venue(VenueEvent::Enrolled { products, .. }) => Some(products),
+        _ => None,
+    });
+    Ok(enrolled.unwrap_or_default())
+}
+
 async fn try_change(
     saga: &mut Saga<'_, impl World>,
     venue_id: VenueId,

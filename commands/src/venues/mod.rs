@@ -18,7 +18,9 @@ use tillroll_events::{
     VenueId, Window,
 };
 
-pub use self::change::{Change, CommitVenueChange, Outcome, PlanVenueChange, RejectProposals, change};
+pub use self::change::{
+    Change, CommitVenueChange, Outcome, PlanVenueChange, RejectProposals, change, newly_enrolled,
+};
 pub use self::life::{CreateVenue, EndVenue, GetVenue};
 pub use self::products::{GetVenueProducts, ProductPage, ProductsFrom, TimedProduct, WithdrawProduct};
 use crate::agenda::{Agenda, Chore};

@@ -14,6 +14,7 @@ acts! {
     5 => create_coupon,
     3 => claim_coupon,
     2 => make_codes,
+    2 => import_codes,
     1 => steer_coupon,
 }
 
@@ -72,6 +73,17 @@ async fn make_codes(attempt: &Attempt) -> Outcome {
         attempt.publish(Voucher { typed: codes[0].to_string(), holder: None });
     }
     Ok(attempt.publish(batch))
+}
+
+/// The codes are few, and among them are those that coupons are created with.
+async fn import_codes(attempt: &Attempt) -> Outcome {
+    let coupon_id = attempt.recall::<Coupon>()?.id;
+    let codes = [(); 2].map(|()| format!("save{}", attempt.dice.within(15..=30)).parse().unwrap());
+    let imported = coupons::import_codes(&mut attempt.saga(), coupon_id, codes.into()).await?;
+    for code in &imported.new {
+        attempt.publish(Voucher { typed: code.to_string(), holder: None });
+    }
+    Ok(attempt.publish(imported.new))
 }
 
 async fn steer_coupon(attempt: &Attempt) -> Outcome {
