@@ -11,5 +11,6 @@ mod funnel;
 mod http;
 mod routes;
 mod server;
+mod sheets;
 
 pub use cli::main;

@@ -97,13 +97,18 @@ pub struct Refund {
 impl Refund {
     /// This seller's part of it, if it has one.
     pub fn for_seller(&self, seller_id: &SellerId, price: &Price) -> Option<Self> {
-        let part = self.sellers.iter().find(|part| part.seller_id == *seller_id)?;
         let lines = self.lines.iter().filter(|refunded| price.lines[refunded.line].seller_id == *seller_id);
+        Some(Self { lines: lines.cloned().collect(), ..self.amounts_for(seller_id)? })
+    }
+
+    /// The same without its lines, for where the order's price is not at hand.
+    pub fn amounts_for(&self, seller_id: &SellerId) -> Option<Self> {
+        let part = self.sellers.iter().find(|part| part.seller_id == *seller_id)?;
         Some(Self {
             amount: part.amount,
             cash: part.amount - part.coins,
             coins: part.coins,
-            lines: lines.cloned().collect(),
+            lines: Vec::new(),
             sellers: vec![part.clone()],
             ..self.clone()
         })

@@ -8,8 +8,8 @@ use tillroll_events::log::Position;
 use tillroll_events::{
     Actor, BuyerId, Coupon, CouponId, Day, DeliveryId, DeliveryStatus, Discount, DiscountId, EndpointId,
     Exception, ExceptionId, ExceptionStatus, FlashSale, FlashSaleId, Money, Order, OrderId, OrderStatus,
-    OrderTerms, Product, ProductId, RedPacketId, RefundedLine, RefundedPart, RunState, SellerId, Tally,
-    Timestamp, Venue, VenueId, WalletChange, WalletType, WebhookDelivery, Window,
+    OrderTerms, Product, ProductId, RedPacketId, Refund, RefundId, RefundStatus, RefundedLine, RefundedPart,
+    RunState, SellerId, Tally, Timestamp, Venue, VenueId, WalletChange, WalletType, WebhookDelivery, Window,
 };
 
 use crate::sql::{Field, Json, Label, Query, TableRow, Value};
@@ -146,6 +146,39 @@ fn read_order(values: &[Value]) -> Option<OrderView> {
         ..placed
     };
     Some(OrderView::new(&order, &refunded_lines.concat(), refunded_parts.concat()))
+}
+
+pub struct OrderRefund {
+    pub order_id: OrderId,
+    pub buyer_id: BuyerId,
+    pub refund: Refund,
+}
+
+/// Newest first.
+pub fn refunds(order_id: Option<OrderId>, status: Option<RefundStatus>) -> Query<OrderRefund> {
+    let read = |values: &[Value]| {
+        let row = refunds::Row::read(values)?;
+        let refund = Refund {
+            id: row.id,
+            reason: row.reason,
+            status: row.status,
+            amount: row.amount,
+            cash: row.cash,
+            coins: row.coins,
+            currency: row.currency,
+            lines: row.lines.parse()?,
+            sellers: row.sellers.parse()?,
+            provider: row.provider,
+            transaction_id: row.transaction_id,
+            provider_refund_id: row.provider_refund_id,
+            created_at: row.created_at,
+        };
+        Some(OrderRefund { order_id: row.order_id, buyer_id: row.buyer_id, refund })
+    };
+    Query::new::<RefundId>(refunds::TABLE, read)
+        .matching(order_id.map(refunds::order_id))
+        .matching(status.map(refunds::status))
+        .newest_first()
 }
 
 /// Oldest first.

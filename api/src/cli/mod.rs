@@ -4,6 +4,7 @@ mod backup;
 mod config_file;
 mod events;
 mod flags;
+mod import;
 mod kafka_security;
 mod progress;
 mod providers;
@@ -49,6 +50,8 @@ enum Cli {
     Backup(backup::BackupArgs),
     /// Make a new log from a backup, embedded or on Kafka
     Restore(backup::RestoreArgs),
+    /// Send a CSV or xlsx file to a running server, or write an empty one
+    Import(import::Args),
     /// Rush one flash item at a running server, and report orders a second
     Bench(bench::Args),
     /// Print the OpenAPI document
@@ -130,6 +133,7 @@ async fn run(cli: Cli) -> anyhow::Result<()> {
         Cli::Events(args) => events::run(args).await,
         Cli::Backup(args) => backup::back_up(args).await,
         Cli::Restore(args) => backup::restore(args).await,
+        Cli::Import(args) => import::run(args).await,
         Cli::Bench(args) => bench::run(args).await,
         Cli::Openapi => Ok(writeln!(std::io::stdout(), "{:#}", routes::document())?),
         Cli::Schemas => Ok(writeln!(std::io::stdout(), "{:#}", tillroll_projections::schemas())?),

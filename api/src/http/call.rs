@@ -129,7 +129,10 @@ impl<const ROLES: Roles> Call<ROLES> {
     }
 
     pub fn saga_for(&self, sent: &Sent) -> Saga<'_, Engine> {
-        let key = self.key().map(|key| RequestKey { key, request: sent.fingerprint() });
+        self.saga_under(self.key().map(|key| RequestKey { key, request: sent.fingerprint() }))
+    }
+
+    pub fn saga_under(&self, key: Option<RequestKey>) -> Saga<'_, Engine> {
         Saga::new(&self.app.engine, self.caller.clone(), key)
     }
 
@@ -265,22 +268,14 @@ impl Paging {
 impl<S: Sync> FromRequestParts<S> for Paging {
     type Rejection = Problem;
 
-    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Problem> {
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Problem> {
         let PagingFields { cursor, limit } =
             from_pairs(query_pairs(&parts.uri, |name| Self::FIELDS.contains(&name))?)?;
         let limit =
             limit.map_or(Some(100), |limit| limit.parse().ok().filter(|limit| (1..=1000).contains(limit)));
         let limit = limit.ok_or_else(|| Refusal::invalid("limit", "expected a number from 1 to 1000"))?;
-
-        let headers =
-            parts.headers.get_all("tillroll-after").iter().map(|value| value.to_str().unwrap_or("?"));
-        let after = headers.flat_map(|text| text.split(',')).map(|position| position.trim().parse());
-        let unreadable = |_| Problem::unreadable("Tillroll-After takes the Tillroll-Position of a write.");
-        Ok(Self {
-            cursor: cursor.map(String::from),
-            limit,
-            after: after.collect::<Result<_, _>>().map_err(unreadable)?,
-        })
+        let After(after) = After::from_request_parts(parts, state).await?;
+        Ok(Self { cursor: cursor.map(String::from), limit, after })
     }
 }
 
@@ -289,3 +284,20 @@ impl OperationInput for Paging {
         axum::extract::Query::<PagingFields>::operation_input(context, operation);
     }
 }
+
+/// The writes that an answer from the read models must already show.
+pub struct After(pub Vec<Position>);
+
+impl<S: Sync> FromRequestParts<S> for After {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Problem> {
+        let headers =
+            parts.headers.get_all("tillroll-after").iter().map(|value| value.to_str().unwrap_or("?"));
+        let after = headers.flat_map(|text| text.split(',')).map(|position| position.trim().parse());
+        let unreadable = |_| Problem::unreadable("Tillroll-After takes the Tillroll-Position of a write.");
+        after.collect::<Result<_, _>>().map(Self).map_err(unreadable)
+    }
+}
+
+impl OperationInput for After {}

@@ -22,9 +22,14 @@ use super::Problem;
 use super::fingerprint::fingerprint;
 
 const LARGEST_BODY_BYTES: usize = 1 << 20;
+const EXCESS_READ_BYTES: usize = 7 << 20;
+/// For a body of that size. A larger one has longer, but must come faster.
 const SLOWEST_BODY: Duration = Duration::from_secs(30);
 
-fn named_fields<'de, T: Deserialize<'de>>(source: impl Deserializer<'de>, whole: &str) -> Result<T, Refusal> {
+pub fn named_fields<'de, T: Deserialize<'de>>(
+    source: impl Deserializer<'de>,
+    whole: &str,
+) -> Result<T, Refusal> {
     serde_path_to_error::deserialize(source).map_err(|error| {
         let (path, reason) = (error.path().to_string(), error.inner().to_string());
         let missing = reason.strip_prefix("missing field `").and_then(|rest| rest.strip_suffix('`'));
@@ -89,25 +94,25 @@ impl<T: JsonSchema> OperationInput for Query<T> {
 }
 
 /// The bytes as they came, within the limit.
-pub struct RawBody(pub Bytes);
+pub struct RawBody<const LIMIT: usize = LARGEST_BODY_BYTES>(pub Bytes);
 
-impl<S: Sync> FromRequest<S> for RawBody {
+impl<S: Sync, const LIMIT: usize> FromRequest<S> for RawBody<LIMIT> {
     type Rejection = Problem;
 
     async fn from_request(request: Request, _: &S) -> Result<Self, Problem> {
         let too_large = || {
-            let detail = format!("A body can be {LARGEST_BODY_BYTES} bytes long. Send the work in parts.");
+            let detail = format!("A body can be {LIMIT} bytes long. Send the work in parts.");
             Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "too_large", detail)
         };
         let body = request.into_body();
         // A client that is still sending sees a reset instead of our answer, so a modest excess is read first.
-        if body.size_hint().lower() > 8 * LARGEST_BODY_BYTES as u64 {
+        if body.size_hint().lower() > (LIMIT + EXCESS_READ_BYTES) as u64 {
             return Err(too_large());
         }
         let (whole_length, mut chunks) = (body.size_hint().exact(), body.into_data_stream());
         // Most bodies come with their head, and need neither a timer nor a copy.
         let first = match chunks.next().now_or_never().flatten() {
-            Some(Ok(all)) if Some(all.len() as u64) == whole_length && all.len() <= LARGEST_BODY_BYTES => {
+            Some(Ok(all)) if Some(all.len() as u64) == whole_length && all.len() <= LIMIT => {
                 return Ok(Self(all));
             }
             first => first,
@@ -115,19 +120,20 @@ impl<S: Sync> FromRequest<S> for RawBody {
         let read = async {
             let (mut chunks, mut bytes, mut length) =
                 (futures_util::stream::iter(first).chain(chunks), Vec::new(), 0);
-            while let Some(chunk) = chunks.next().await.filter(|_| length <= 8 * LARGEST_BODY_BYTES) {
+            while let Some(chunk) = chunks.next().await.filter(|_| length <= LIMIT + EXCESS_READ_BYTES) {
                 let chunk =
                     chunk.map_err(|error| Problem::unreadable(format!("The body broke off: {error}.")))?;
                 length += chunk.len();
-                if length <= LARGEST_BODY_BYTES {
+                if length <= LIMIT {
                     bytes.extend_from_slice(&chunk);
                 }
             }
-            if length > LARGEST_BODY_BYTES { Err(too_large()) } else { Ok(Self(bytes.into())) }
+            if length > LIMIT { Err(too_large()) } else { Ok(Self(bytes.into())) }
         };
         let too_slow =
             |_| Problem::new(StatusCode::REQUEST_TIMEOUT, "too_slow", "The body took too long to arrive.");
-        Box::pin(tokio::time::timeout(SLOWEST_BODY, read)).await.map_err(too_slow)?
+        let patience = SLOWEST_BODY * (LIMIT / LARGEST_BODY_BYTES).isqrt() as u32;
+        Box::pin(tokio::time::timeout(patience, read)).await.map_err(too_slow)?
     }
 }
 
@@ -182,7 +188,7 @@ impl<T: DeserializeOwned, S: Sync> FromRequest<S> for Body<T> {
 
     async fn from_request(request: Request, state: &S) -> Result<Self, Problem> {
         let uri = request.uri().clone();
-        Self::read(uri, RawBody::from_request(request, state).await?.0)
+        Self::read(uri, <RawBody>::from_request(request, state).await?.0)
     }
 }
 
@@ -204,7 +210,7 @@ impl<S: Sync> FromRequest<S> for NoBody {
 
     async fn from_request(request: Request, state: &S) -> Result<Self, Problem> {
         let uri = request.uri().clone();
-        let RawBody(bytes) = RawBody::from_request(request, state).await?;
+        let RawBody(bytes) = <RawBody>::from_request(request, state).await?;
         Body::read(uri, if bytes.trim_ascii().is_empty() { Bytes::from_static(b"{}") } else { bytes })
             .map(Self)
     }

@@ -135,6 +135,7 @@ impl<const MAX: usize> JsonSchema for Text<MAX> {
 }
 
 /// From `MIN` to `MAX` items.
+#[derive(Clone)]
 pub struct List<T, const MIN: usize, const MAX: usize>(pub Vec<T>);
 
 /// The lines of one order.
@@ -169,6 +170,7 @@ impl<T: JsonSchema, const MIN: usize, const MAX: usize> JsonSchema for List<T, M
 }
 
 /// `product`, or `seller:product` where the request's own seller is not meant.
+#[derive(Clone)]
 pub struct NamedProduct(pub ProductName);
 
 impl<'de> Deserialize<'de> for NamedProduct {
@@ -192,8 +194,14 @@ impl JsonSchema for NamedProduct {
 }
 
 /// RFC 3339, or a time on the deployment's own clocks such as `2030-11-11 00:00:00`.
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 pub struct Time(String);
+
+impl From<String> for Time {
+    fn from(text: String) -> Self {
+        Self(text)
+    }
+}
 
 impl Time {
     pub fn in_zone(&self, zone: &TimeZone, field: &str) -> Result<Timestamp, Refusal> {

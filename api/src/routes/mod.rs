@@ -6,7 +6,9 @@ mod buyers;
 mod demo;
 mod document;
 mod exceptions;
+mod exports;
 mod flash;
+mod imports;
 mod link;
 mod me;
 mod operations;
@@ -33,6 +35,7 @@ use axum::http::StatusCode;
 use prometheus_client::registry::Registry;
 
 pub use self::document::document;
+pub use self::promotions::NewDiscount;
 use self::table::routes;
 use crate::app::App;
 use crate::http::Problem;
@@ -58,6 +61,8 @@ fn served_by(roles: &[NodeRole]) -> Routes {
             .merge(exceptions::routes())
             .merge(buyers::routes())
             .merge(settlements::routes())
+            .merge(imports::routes())
+            .merge(exports::routes())
             .merge(shipments::routes())
             .merge(subscriptions::routes())
             .merge(wallets::routes())

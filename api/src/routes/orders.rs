@@ -15,7 +15,7 @@ use tillroll_projections::{HistoryEvent, OrderFilter, OrderView, Page, queries};
 use super::as_of::AsOf;
 use super::payments::{self, PaymentView};
 use super::{Routes, routes};
-use crate::access::{ADMIN, ANYONE, BUYER, SELLER, STOREFRONT};
+use crate::access::{ADMIN, ANYONE, BUYER, Roles, SELLER, STOREFRONT};
 use crate::http::{
     Amount, Answered, Body, Call, CreatedOrFound, Lines, List, NoBody, Paging, Path, Quantity, Query,
     Reference, Reply, Text, Time,
@@ -192,7 +192,7 @@ async fn cancel(
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct OrderSearch {
+pub(super) struct OrderSearch {
     buyer_id: Option<BuyerId>,
     seller_id: Option<SellerId>,
     status: Option<OrderStatus>,
@@ -200,7 +200,7 @@ struct OrderSearch {
 }
 
 impl OrderSearch {
-    fn within(self, call: &Call<ANYONE>) -> Result<OrderFilter, Refusal> {
+    pub(super) fn within<const ROLES: Roles>(self, call: &Call<ROLES>) -> Result<OrderFilter, Refusal> {
         let Self { buyer_id, seller_id, status, reference } = self;
         buyer_id.iter().try_for_each(|buyer_id| call.as_buyer(buyer_id))?;
         let buyer_id = buyer_id.or_else(|| call.scope().buyer().cloned());

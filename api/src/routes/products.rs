@@ -139,11 +139,7 @@ async fn adjust(
 ) -> Answered<Product> {
     call.as_seller(&seller_id)?;
     let (mut saga, change) = call.begin(body);
-    let adjustment = match (change.add, change.set_available) {
-        (Some(units), None) => Adjustment::Add(units),
-        (None, Some(units)) => Adjustment::SetAvailable(units.0),
-        _ => return Err(Refusal::invalid("add", "give either add or set_available").into()),
-    };
+    let adjustment = Adjustment::either(change.add, change.set_available.map(|units| units.0))?;
     let product = saga.decide(AdjustStock { seller_id, product_id, adjustment }).await?;
     Ok(Reply::after(&saga, product))
 }

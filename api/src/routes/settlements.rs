@@ -2,6 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use tillroll_commands::Refusal;
 use tillroll_events::{Day, SellerId, Switch};
 use tillroll_projections::queries::{self, SettlementFilter};
 use tillroll_projections::{Page, Settlement};
@@ -18,7 +19,7 @@ pub fn routes() -> Routes {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct SettlementSearch {
+pub(super) struct SettlementSearch {
     seller_id: Option<SellerId>,
     /// The first day, in the deployment's zone.
     from: Option<Day>,
@@ -26,12 +27,23 @@ struct SettlementSearch {
     to: Option<Day>,
 }
 
+pub(super) type Accountant = Call<{ ADMIN | SELLER | SUPPORT }>;
+
+impl SettlementSearch {
+    pub(super) fn within(self, call: &Accountant) -> Result<SettlementFilter, Refusal> {
+        Ok(SettlementFilter {
+            seller_id: call.confined_to_seller(self.seller_id)?,
+            from: self.from,
+            to: self.to,
+        })
+    }
+}
+
 async fn list(
-    call: Call<{ ADMIN | SELLER | SUPPORT }>,
-    Query(SettlementSearch { seller_id, from, to }): Query<SettlementSearch>,
+    call: Accountant,
+    Query(search): Query<SettlementSearch>,
     paging: Paging,
 ) -> Answered<Page<Settlement>> {
     call.unless_shed(Switch::Exports)?;
-    let filter = SettlementFilter { seller_id: call.confined_to_seller(seller_id)?, from, to };
-    Ok(Reply::new(call.list(queries::settlements(filter), paging).await?))
+    Ok(Reply::new(call.list(queries::settlements(search.within(&call)?), paging).await?))
 }

@@ -62,7 +62,7 @@ fn add_parameters(path: &str, method: &str, operation: &mut Value) {
     let mut parameters: Vec<_> = ids.map(id).collect();
     parameters.extend(operation["parameters"].as_array().into_iter().flatten().cloned());
 
-    if has_parameter(operation, "name", "cursor") {
+    if has_parameter(operation, "name", "cursor") || path.starts_with("/v1/exports/") {
         let about = "The `Tillroll-Position` of a write that the list must already show.";
         parameters.push(header("Tillroll-After", false, about));
     }

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use tillroll_commands::discounts::{
     self, DiscountInUse, GetDiscount, GetDiscountProducts, Gift, RaiseLimits, RemoveProduct, SteerDiscount,
 };
-use tillroll_commands::{Found, Status, Steer};
+use tillroll_commands::{Found, Refusal, Status, Steer};
 use tillroll_events::{
     DiscountId, DiscountRange, DiscountType, Limits, ProductId, RunState, SellerId, VenueId,
 };
@@ -45,9 +45,9 @@ pub fn routes() -> Routes {
 
 type Rule = Text<4096>;
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct NewDiscount {
+pub struct NewDiscount {
     /// A venue's discount may omit it.
     seller_id: Option<SellerId>,
     name: Name,
@@ -74,7 +74,7 @@ struct NewDiscount {
     dry_run: Option<bool>,
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct NewGift {
     /// One of the tiers.
@@ -83,25 +83,30 @@ struct NewGift {
     product_ids: List<NamedProduct, 0, 20>,
 }
 
+impl NewDiscount {
+    pub fn into_wanted(self, call: &Call<MANAGERS>) -> Result<discounts::NewDiscount, Refusal> {
+        let NewDiscount { budget, max_uses, max_uses_per_buyer, .. } = self;
+        let gift = |gift: NewGift| Gift { rule: gift.rule.into(), products: names(Some(gift.product_ids)) };
+        Ok(discounts::NewDiscount {
+            seller_id: self.seller_id,
+            venue_id: self.venue_id,
+            name: self.name.into(),
+            starts_at: call.time(&self.starts_at, "starts_at")?,
+            ends_at: call.time(&self.ends_at, "ends_at")?,
+            range: self.range,
+            kind: self.kind,
+            rule: self.rule.into(),
+            products: names(self.product_ids),
+            gifts: self.gifts.unwrap_or_default().map(gift),
+            limits: DiscountLimits { budget, max_uses, max_uses_per_buyer }.into(),
+            platform_funded: self.platform_funded_percent.map(|percent| percent.0).unwrap_or_default(),
+        })
+    }
+}
+
 async fn create(call: Call<MANAGERS>, body: Body<NewDiscount>) -> CreatedOrFound<DiscountView> {
     let (mut saga, new) = call.begin_or_try(body, |new| new.dry_run);
-    let NewDiscount { budget, max_uses, max_uses_per_buyer, .. } = new;
-    let gift = |gift: NewGift| Gift { rule: gift.rule.into(), products: names(Some(gift.product_ids)) };
-    let wanted = discounts::NewDiscount {
-        seller_id: new.seller_id,
-        venue_id: new.venue_id,
-        name: new.name.into(),
-        starts_at: call.time(&new.starts_at, "starts_at")?,
-        ends_at: call.time(&new.ends_at, "ends_at")?,
-        range: new.range,
-        kind: new.kind,
-        rule: new.rule.into(),
-        products: names(new.product_ids),
-        gifts: new.gifts.unwrap_or_default().map(gift),
-        limits: DiscountLimits { budget, max_uses, max_uses_per_buyer }.into(),
-        platform_funded: new.platform_funded_percent.map(|percent| percent.0).unwrap_or_default(),
-    };
-    let found = match discounts::create(&mut saga, wanted).await? {
+    let found = match discounts::create(&mut saga, new.into_wanted(&call)?).await? {
         Found::New(unsaved) if saga.is_dry_run() => Found::New(DiscountView::unsaved(unsaved)),
         found => found.map(DiscountView::from),
     };

@@ -12,6 +12,7 @@ use tillroll_commands::Refusal;
 use tillroll_commands::venues::GetVenue;
 use tillroll_events::{SellerId, VenueId};
 
+pub use self::discounts::NewDiscount;
 use super::Routes;
 use crate::access::{ADMIN, ANYONE, BUYER, Roles, SELLER};
 use crate::http::Call;

@@ -1,0 +1,135 @@
+//! `tillroll import`: sends a file to a server, which does all the reading.
+
+use std::fs::File;
+use std::io::{Read, Write, stderr, stdout};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, bail, ensure};
+use reqwest::{RequestBuilder, Response, Url};
+use serde_json::Value;
+use tillroll_infra::Progress;
+
+use super::{progress, secret};
+use crate::sheets::{
+    self, ImportKind, ImportLine, ImportReport, ImportStatus, LARGEST_FILE_BYTES, Language, SheetFormat,
+};
+
+/// A server at work tells of its progress more often than this, and takes a file in faster.
+const LONGEST_SILENCE: Duration = Duration::from_mins(5);
+const INTERRUPTED: &str = "the import was interrupted; run it again to finish it";
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "Needs an admin's or a seller's key, in TILLROLL_API_KEY or else TILLROLL_ADMIN_KEY. \
+    Nothing is written unless every row passes its checks, and it is safe to run again."
+)]
+pub struct Args {
+    /// products, stock, discounts, flash-items, venue-products or coupon-codes
+    kind: ImportKind,
+    /// CSV or xlsx
+    file: PathBuf,
+    /// The server
+    #[arg(long, env = "TILLROLL_URL", default_value = "http://127.0.0.1:8080")]
+    url: Url,
+    /// Check every row, and write nothing
+    #[arg(long, env = "TILLROLL_DRY_RUN")]
+    dry_run: bool,
+    /// Print the result as JSON
+    #[arg(long, env = "TILLROLL_JSON")]
+    json: bool,
+    /// Import nothing, and create FILE as an empty sheet: xlsx if it is named so, or else CSV
+    #[arg(long, env = "TILLROLL_TEMPLATE")]
+    template: bool,
+    /// Of the template's header: en or zh
+    #[arg(long, env = "TILLROLL_LANGUAGE", default_value_t)]
+    language: Language,
+}
+
+pub async fn run(args: Args) -> anyhow::Result<()> {
+    if args.template {
+        return write_template(&args).with_context(|| format!("cannot create {}", args.file.display()));
+    }
+    let key = secret("TILLROLL_API_KEY")?.or(secret("TILLROLL_ADMIN_KEY")?);
+    let key = key.context("set TILLROLL_API_KEY or TILLROLL_ADMIN_KEY to an admin's or a seller's key")?;
+    let mut file = Vec::new();
+    File::open(&args.file)
+        .and_then(|opened| opened.take(LARGEST_FILE_BYTES as u64 + 1).read_to_end(&mut file))
+        .with_context(|| format!("cannot read {}", args.file.display()))?;
+    ensure!(
+        file.len() <= LARGEST_FILE_BYTES,
+        "a file can have {} MiB; send it in parts",
+        LARGEST_FILE_BYTES >> 20
+    );
+
+    let report =
+        progress::showing("import", async |progress| send(&args, &key, file, progress).await).await?;
+    // The exit status stands even if nobody reads the report.
+    let _ = match args.json {
+        true => writeln!(stdout(), "{}", serde_json::to_string(&report)?),
+        false => print(&report),
+    };
+    let (failed, rows) = (report.failed, report.rows);
+    match report.status {
+        ImportStatus::Imported | ImportStatus::Checked => Ok(()),
+        ImportStatus::Refused if failed == 0 => bail!("the file cannot be used, and nothing was written"),
+        ImportStatus::Refused => bail!("errors in {failed} of {rows} rows, and nothing was written"),
+        ImportStatus::Incomplete => bail!("{failed} of {rows} rows failed; mend them, and run it again"),
+    }
+}
+
+fn write_template(args: &Args) -> std::io::Result<()> {
+    let is_xlsx = args.file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("xlsx"));
+    let format = if is_xlsx { SheetFormat::Xlsx } else { SheetFormat::Csv };
+    File::create_new(&args.file)?.write_all(&sheets::template(args.kind, args.language, format))
+}
+
+async fn send(args: &Args, key: &str, file: Vec<u8>, progress: &Progress) -> anyhow::Result<ImportReport> {
+    let http = reqwest::Client::builder().no_proxy().read_timeout(LONGEST_SILENCE).build()?;
+    let url = format!("{}/v1/imports/{}", args.url.as_str().trim_end_matches('/'), args.kind);
+    // A refusal of the key in mid-upload would look like a broken connection, so the key is tried first.
+    accepted(http.get(format!("{url}/template")).bearer_auth(key)).await?;
+    let upload = http.post(url).query(&[("dry_run", args.dry_run)]).bearer_auth(key).body(file);
+    let (mut response, mut unread) = (accepted(upload).await?, Vec::new());
+    loop {
+        unread.extend(response.chunk().await.ok().flatten().context(INTERRUPTED)?);
+        while let Some(end) = unread.iter().position(|byte| *byte == b'\n') {
+            let line = Vec::from_iter(unread.drain(..=end));
+            match serde_json::from_slice(&line).context("the server's answer cannot be read")? {
+                ImportLine::Result(report) => return Ok(report),
+                ImportLine::Progress { stage, done, total } => {
+                    progress.begin(stage.as_str(), total);
+                    progress.advance(done);
+                }
+            }
+        }
+    }
+}
+
+async fn accepted(request: RequestBuilder) -> anyhow::Result<Response> {
+    let response =
+        request.send().await.context("the server did not answer; check --url, and run it again")?;
+    let status = response.status();
+    if !status.is_success() {
+        let problem: Value = response.json().await.unwrap_or_default();
+        bail!(
+            "the server answered {status}. {}",
+            problem["detail"].as_str().unwrap_or("Is --url a Tillroll?")
+        );
+    }
+    Ok(response)
+}
+
+fn print(report: &ImportReport) -> std::io::Result<()> {
+    let ImportReport { status, rows, applied, unchanged, .. } = report;
+    report.errors.iter().try_for_each(|error| writeln!(stderr(), "{error}"))?;
+    report.notes.iter().try_for_each(|note| writeln!(stdout(), "{note}"))?;
+    let counts = format!("{rows} read, {applied} applied, {unchanged} in already");
+    match status {
+        ImportStatus::Refused => Ok(()),
+        ImportStatus::Checked => {
+            writeln!(stdout(), "Dry run, nothing written. Rows, if it were real: {counts}.")
+        }
+        ImportStatus::Imported | ImportStatus::Incomplete => writeln!(stdout(), "Rows: {counts}."),
+    }
+}

@@ -1,0 +1,166 @@
+//! Orders, refunds and settlements as CSV, sent a page of the list at a time.
+
+use std::io;
+
+use axum::body::Body;
+use futures_util::{StreamExt, stream};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use tillroll_commands::World;
+use tillroll_events::log::Position;
+use tillroll_events::{OrderId, RefundStatus, SellerId, Switch};
+use tillroll_projections::queries::{self, OrderRefund};
+use tillroll_projections::{OrderLine, OrderView, Page, Settlement};
+
+use super::orders::{OrderSearch, as_seen_by};
+use super::settlements::{Accountant, SettlementSearch};
+use super::{Routes, routes};
+use crate::http::{After, Download, Problem, Query};
+use crate::sheets::{CsvWriter, Field};
+
+const ROWS_PER_PAGE: u32 = 500;
+
+pub fn routes() -> Routes {
+    routes! {
+        GET "/v1/exports/orders" => orders, "exportOrders", "Download orders as CSV", refuses [degraded];
+        GET "/v1/exports/refunds" => refunds, "exportRefunds", "Download refunds as CSV", refuses [degraded];
+        GET "/v1/exports/settlements" => settlements, "exportSettlements", "Download settlements as CSV",
+            refuses [degraded];
+    }
+}
+
+type Columns<T> = &'static [(&'static str, fn(&T) -> Field)];
+type Exported = Result<Download, Problem>;
+
+const ORDERS: Columns<OrderView> = &[
+    ("id", |order| Field::text(order.id)),
+    ("placed_at", |order| Field::Time(Some(order.placed_at))),
+    ("paid_at", |order| Field::Time(order.paid_at)),
+    ("status", |order| Field::text(order.status)),
+    ("buyer_id", |order| Field::text(&order.buyer_id)),
+    ("reference", |order| Field::optional(order.reference.as_ref())),
+    ("lines", |order| Field::Text(Vec::from_iter(order.lines.iter().map(line)).join(", "))),
+    ("currency", |order| Field::text(order.currency)),
+    ("subtotal", |order| Field::Money(order.subtotal)),
+    ("discount", |order| Field::Money(order.discount)),
+    ("shipping", |order| Field::Money(order.shipping)),
+    ("total", |order| Field::Money(order.total)),
+    ("coins", |order| Field::Money(order.coins)),
+    ("paid", |order| Field::Money(order.paid)),
+    ("refunded", |order| Field::Money(order.refunded)),
+];
+
+fn line(OrderLine { priced, .. }: &OrderLine) -> String {
+    format!("{}:{} x{}", priced.seller_id, priced.product_id, priced.quantity)
+}
+
+async fn orders(call: Accountant, Query(search): Query<OrderSearch>, After(after): After) -> Exported {
+    let (filter, scope) = (search.within(&call)?, call.scope().clone());
+    let query = Box::new(move || queries::orders(filter.clone()));
+    let shown = Box::new(move |order| Some(as_seen_by(&scope, order)));
+    Export { call, after, query, shown, columns: ORDERS }.download("orders").await
+}
+
+const REFUNDS: Columns<OrderRefund> = &[
+    ("id", |row| Field::text(row.refund.id)),
+    ("created_at", |row| Field::Time(Some(row.refund.created_at))),
+    ("status", |row| Field::text(row.refund.status)),
+    ("reason", |row| Field::text(row.refund.reason)),
+    ("order_id", |row| Field::text(row.order_id)),
+    ("buyer_id", |row| Field::text(&row.buyer_id)),
+    ("seller_ids", |row| {
+        Field::Text(Vec::from_iter(row.refund.sellers.iter().map(|part| part.seller_id.as_str())).join(" "))
+    }),
+    ("currency", |row| Field::text(row.refund.currency)),
+    ("amount", |row| Field::Money(row.refund.amount)),
+    ("cash", |row| Field::Money(row.refund.cash)),
+    ("coins", |row| Field::Money(row.refund.coins)),
+    ("provider", |row| Field::optional(row.refund.provider)),
+    ("transaction_id", |row| Field::optional(row.refund.transaction_id.as_ref())),
+    ("provider_refund_id", |row| Field::optional(row.refund.provider_refund_id.as_ref())),
+];
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct RefundSearch {
+    order_id: Option<OrderId>,
+    /// Only this seller's part of each refund.
+    seller_id: Option<SellerId>,
+    status: Option<RefundStatus>,
+}
+
+async fn refunds(call: Accountant, Query(search): Query<RefundSearch>, After(after): After) -> Exported {
+    let RefundSearch { order_id, seller_id, status } = search;
+    let seller_id = call.confined_to_seller(seller_id)?;
+    let query = Box::new(move || queries::refunds(order_id, status));
+    let shown = Box::new(move |row: OrderRefund| match &seller_id {
+        Some(seller_id) => Some(OrderRefund { refund: row.refund.amounts_for(seller_id)?, ..row }),
+        None => Some(row),
+    });
+    Export { call, after, query, shown, columns: REFUNDS }.download("refunds").await
+}
+
+const SETTLEMENTS: Columns<Settlement> = &[
+    ("day", |row| Field::Day(row.day)),
+    ("seller_id", |row| Field::optional(row.seller_id.as_ref())),
+    ("cash", |row| Field::Money(row.cash)),
+    ("coins", |row| Field::Money(row.coins)),
+    ("shipping", |row| Field::Money(row.shipping)),
+    ("seller_discounts", |row| Field::Money(row.seller_discounts)),
+    ("seller_coupons", |row| Field::Money(row.seller_coupons)),
+    ("platform_discounts", |row| Field::Money(row.platform_discounts)),
+    ("platform_coupons", |row| Field::Money(row.platform_coupons)),
+    ("refunded_cash", |row| Field::Money(row.refunded_cash)),
+    ("refunded_coins", |row| Field::Money(row.refunded_coins)),
+    ("refunded_shipping", |row| Field::Money(row.refunded_shipping)),
+    ("reversed_subsidy", |row| Field::Money(row.reversed_subsidy)),
+    ("net_payable", |row| Field::Money(row.net_payable)),
+];
+
+async fn settlements(
+    call: Accountant,
+    Query(search): Query<SettlementSearch>,
+    After(after): After,
+) -> Exported {
+    let filter = search.within(&call)?;
+    let query = Box::new(move || queries::settlements(filter.clone()));
+    Export { call, after, query, shown: Box::new(Some), columns: SETTLEMENTS }.download("settlements").await
+}
+
+struct Export<T: 'static> {
+    call: Accountant,
+    after: Vec<Position>,
+    query: Box<dyn Fn() -> tillroll_projections::Query<T> + Send + Sync>,
+    /// As much of a row as the caller is to see.
+    shown: Box<dyn Fn(T) -> Option<T> + Send + Sync>,
+    columns: Columns<T>,
+}
+
+impl<T: Send + 'static> Export<T> {
+    /// A failure on the first page is a problem. A later one breaks the connection, so no part passes for the whole.
+    async fn download(self, name: &str) -> Exported {
+        let (first, cursor) = self.page(None).await?;
+        let start = [CsvWriter::header(self.columns.iter().map(|(name, _)| *name)), first].concat();
+        let rest = stream::try_unfold((self, cursor), |(export, cursor)| async move {
+            let Some(cursor) = cursor else { return Ok(None) };
+            match export.page(Some(cursor)).await {
+                Ok((rows, cursor)) => Ok(Some((rows, (export, cursor)))),
+                Err(_) => Err(io::Error::other("the export was broken off")),
+            }
+        });
+        let body = Body::from_stream(stream::iter([Ok::<_, io::Error>(start)]).chain(rest));
+        Ok(Download { name: format!("{name}.csv"), body })
+    }
+
+    /// Its rows, and the next page's cursor.
+    async fn page(&self, cursor: Option<String>) -> Result<(Vec<u8>, Option<String>), Problem> {
+        self.call.unless_shed(Switch::Exports)?;
+        let Page { data, next_cursor } =
+            self.call.read_models.list((self.query)(), cursor.as_deref(), ROWS_PER_PAGE, &self.after).await?;
+        let mut csv = CsvWriter::default();
+        for row in data.into_iter().filter_map(&self.shown) {
+            csv.add_row(self.columns.iter().map(|(_, field)| field(&row)), self.call.engine.settings());
+        }
+        Ok((csv.into_bytes(), next_cursor))
+    }
+}

@@ -1,0 +1,168 @@
+//! A column, and how its cells become fields as the API takes them.
+
+use icu_normalizer::ComposingNormalizerBorrowed;
+use serde_json::{Value, json};
+use tillroll_commands::{Refusal, Settings};
+use tillroll_events::{CouponCode, Money, half_width};
+
+use super::header::folded;
+use super::number::{self, Notation};
+use super::sheet::{Cell, Stored};
+use super::time;
+use crate::http::Time;
+
+pub const COUNT_UNITS: [&str; 6] = ["UNITS", "PCS", "件", "个", "次", "份"];
+const SPREADSHEET_ERRORS: &str = "#N/A #REF! #VALUE! #DIV/0! #NAME? #NUM! #NULL! #SPILL! #CALC!";
+const FORMAT_AS_TEXT: &str = "format the column as text, and enter it again";
+/// A spreadsheet keeps this many digits of a number.
+const EXACT_DIGITS: usize = 15;
+
+#[derive(Clone, Copy)]
+pub struct Column {
+    pub name: &'static str,
+    /// The Chinese template's header, and then others that people use.
+    pub other_names: &'static [&'static str],
+    pub form: Form,
+    pub is_required: bool,
+}
+
+#[derive(Clone, Copy)]
+pub enum Form {
+    Id,
+    /// Separated by commas, semicolons or spaces.
+    Ids,
+    Code,
+    Text,
+    Money,
+    Count,
+    Percent,
+    Time,
+    /// Each with its Chinese.
+    Word(&'static [(&'static str, &'static str)]),
+    /// `200-10=mug,cup; 300-20=bag`
+    Gifts,
+}
+
+/// What a cell's meaning depends on, besides the cell.
+pub struct Locale<'a> {
+    pub settings: &'a Settings,
+    pub notation: Notation,
+}
+
+impl Column {
+    pub const fn new(name: &'static str, other_names: &'static [&'static str], form: Form) -> Self {
+        Self { name, other_names, form, is_required: true }
+    }
+
+    pub const fn optional(self) -> Self {
+        Self { is_required: false, ..self }
+    }
+}
+
+impl Form {
+    pub fn is_numeric(self) -> bool {
+        matches!(self, Self::Money | Self::Count | Self::Percent)
+    }
+
+    /// An error is the cause, and the fix if that is not plain.
+    pub fn read(self, cell: &Cell, locale: &Locale) -> Result<Value, String> {
+        let (text, currency) = (cell.text.as_str(), locale.settings.currency);
+        let notation = if cell.stored == Stored::Text { locale.notation } else { Notation::Mark('.') };
+        self.check_is_as_typed(cell)?;
+        Ok(match self {
+            Self::Id => id(text)?.into(),
+            Self::Ids => ids(text)?.into(),
+            Self::Code => json!(id(text)?.parse::<CouponCode>().map_err(|error| error.to_string())?),
+            Self::Text => {
+                ComposingNormalizerBorrowed::new_nfc().normalize(text).replace('\u{a0}', " ").into()
+            }
+            Self::Money => {
+                let units = [&[currency.as_str()], number::signs(currency)].concat();
+                let amount = number::read(text, currency.decimals(), &units, notation)?;
+                if !(0..=Money::LIMIT.0).contains(&amount) {
+                    return Err(format!(
+                        "expected an amount from 0 to {}",
+                        currency.major_units(Money::LIMIT)
+                    ));
+                }
+                amount.into()
+            }
+            Self::Count => number::read(text, 0, &COUNT_UNITS, notation)?.into(),
+            Self::Percent => match number::read(text, 2, &["%"], notation)? {
+                hundredths @ 1..100 if !text.contains(['%', '％']) => {
+                    return Err(format!("it is ambiguous; write {hundredths}% or 0.{hundredths:02}%"));
+                }
+                hundredths => (hundredths as f64 / 100.0).into(),
+            },
+            Self::Time => {
+                json!(Time::from(time::read(text)?).in_zone(&locale.settings.zone, "").map_err(reason)?)
+            }
+            Self::Word(words) => {
+                let typed = folded(text);
+                let found = words.iter().find(|(word, chinese)| folded(word) == typed || *chinese == typed);
+                let all =
+                    || Vec::from_iter(words.iter().map(|(word, chinese)| format!("{word} ({chinese})")));
+                found.ok_or_else(|| format!("expected one of: {}", all().join(", ")))?.0.into()
+            }
+            Self::Gifts => gifts(text)?.into(),
+        })
+    }
+
+    /// Refuses what a spreadsheet has put in the place of what was meant.
+    fn check_is_as_typed(self, cell: &Cell) -> Result<(), String> {
+        let is_error =
+            SPREADSHEET_ERRORS.split(' ').any(|error| cell.text == error) || cell.text.starts_with("####");
+        let is_id = matches!(self, Self::Id | Self::Ids | Self::Code);
+        Err(match cell.stored {
+            _ if is_error => "the cell shows a spreadsheet's error, not a value".into(),
+            Stored::Formula => {
+                "the formula was saved without its result; open the file, and save it again".into()
+            }
+            Stored::Time if !matches!(self, Self::Time) => {
+                format!("a spreadsheet has turned this into a date; {FORMAT_AS_TEXT}")
+            }
+            Stored::Number if is_id && cell.text.trim_start_matches('0').len() > EXACT_DIGITS => {
+                format!("a spreadsheet has kept only {EXACT_DIGITS} digits of this id; {FORMAT_AS_TEXT}")
+            }
+            Stored::DressedNumber if is_id => {
+                format!("the cell's format shows characters that the cell does not hold; {FORMAT_AS_TEXT}")
+            }
+            _ => return Ok(()),
+        })
+    }
+}
+
+/// Without the field's name, which the cell's place gives.
+pub fn reason(refusal: Refusal) -> String {
+    match refusal {
+        Refusal::InvalidRequest { reason, .. } => reason,
+        other => other.to_string(),
+    }
+}
+
+fn id(typed: &str) -> Result<String, String> {
+    // An apostrophe is how one tells a spreadsheet that digits are text.
+    let id = String::from_iter(typed.trim_start_matches('\'').chars().map(half_width));
+    let has_exponent = id.contains(['E', 'e']) && id.contains(['.', ',', '+']);
+    if has_exponent && id.replace(',', ".").parse::<f64>().is_ok() {
+        return Err(format!(
+            "a spreadsheet has turned this id into a number and lost digits; {FORMAT_AS_TEXT}"
+        ));
+    }
+    Ok(id)
+}
+
+fn ids(typed: &str) -> Result<Vec<String>, String> {
+    let is_separator = |character: char| character.is_whitespace() || ",;|、".contains(character);
+    id(typed)?.split(is_separator).filter(|each| !each.is_empty()).map(id).collect()
+}
+
+fn gifts(typed: &str) -> Result<Vec<Value>, String> {
+    let gift = |tier: &str| -> Result<Value, String> {
+        let (rule, products) =
+            tier.split_once('=').ok_or("expected gifts such as 200-10=mug,cup; 300-20=bag")?;
+        Ok(json!({ "rule": rule.trim(), "product_ids": ids(products)? }))
+    };
+    let text = String::from_iter(typed.chars().map(half_width));
+    text.split([';', '\n']).filter(|tier| !tier.trim().is_empty()).map(gift).collect()
+}

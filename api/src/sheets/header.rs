@@ -1,0 +1,106 @@
+//! Finding the header, under whatever title, and each column in it.
+
+use tillroll_events::{Currency, half_width};
+
+use super::column::{COUNT_UNITS, Column, Form};
+use super::number::{self, plain};
+use super::report::{Fault, ImportReport};
+use super::sheet::{Row, Sheet, letters};
+
+/// How many rows that are not empty may stand above it.
+const LONGEST_TITLE: usize = 50;
+/// From 0 to 1. A header that is more like a column's name than this is taken for a slip.
+const TOO_ALIKE: f64 = 0.7;
+const LONGEST_NAME_BYTES: usize = 200;
+
+/// The columns that a kind of file can have.
+#[derive(Clone, Copy)]
+pub struct Layout<'a> {
+    pub columns: &'a [Column],
+    pub currency: Currency,
+}
+
+/// Without case, spaces or punctuation.
+pub fn folded(text: &str) -> String {
+    text.chars().map(half_width).filter(|each| each.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+}
+
+fn names(column: &Column) -> impl Iterator<Item = String> {
+    [column.name].into_iter().chain(column.other_names.iter().copied()).map(folded)
+}
+
+impl Layout<'_> {
+    /// How many of the columns the best row names, and that row's index.
+    pub fn best_header(self, sheet: &Sheet) -> (usize, usize) {
+        let rows = sheet.rows.iter().take(LONGEST_TITLE + 1).enumerate().rev();
+        rows.map(|(index, row)| (self.named_in(row), index))
+            .max_by_key(|(named, _)| *named)
+            .unwrap_or_default()
+    }
+
+    /// Such as the same header again, or in the other language.
+    pub fn is_header(self, row: &Row) -> bool {
+        row.cells.len() > 1 && row.cells.iter().all(|cell| self.column_named(&cell.text).is_some())
+    }
+
+    fn named_in(self, row: &Row) -> usize {
+        row.cells.iter().filter(|cell| self.column_named(&cell.text).is_some()).count()
+    }
+
+    /// A remark in brackets is passed over only if it cannot change the meaning, as `(cents)` would.
+    fn column_named(self, header: &str) -> Option<usize> {
+        let header = plain(Some(header).filter(|header| header.len() <= LONGEST_NAME_BYTES)?);
+        let (name, remark) = header.split_once(['(', '[']).unwrap_or((&header, ""));
+        let (name, remark) = (folded(name), remark.trim_matches([' ', ')', ']', '*']));
+        let is_harmless = |column: &Column| match column.form {
+            _ if ["", "REQUIRED", "OPTIONAL", "必填", "选填"].contains(&remark) => true,
+            Form::Money => remark == self.currency.as_str() || number::signs(self.currency).contains(&remark),
+            Form::Count => COUNT_UNITS.contains(&remark),
+            Form::Percent => remark == "%",
+            _ => false,
+        };
+        self.columns.iter().position(|column| is_harmless(column) && names(column).any(|own| own == name))
+    }
+
+    /// Where each of the columns is in the sheet. What is amiss goes into the report.
+    pub fn places(self, header: &Row, report: &mut ImportReport) -> Vec<Option<u32>> {
+        let (mut places, mut others) = (vec![None; self.columns.len()], Vec::new());
+        let fault = |column: &Column, place, detail| Fault::invalid(detail).at(header, column.name, place);
+        for cell in &header.cells {
+            let Some(index) = self.column_named(&cell.text) else {
+                others.push(cell);
+                continue;
+            };
+            if let Some(first) = places[index].replace(cell.column) {
+                let detail = format!("column {} has the same meaning; keep one of them", letters(first));
+                report.add(fault(&self.columns[index], Some(cell.column), detail));
+            }
+        }
+        for (column, _) in self.columns.iter().zip(&places).filter(|(_, place)| place.is_none()) {
+            if let Some(alike) = others.iter().find(|cell| is_alike(&cell.text, column)) {
+                let detail = format!(
+                    "if this is {0}, head it {0}; if not, give it a name less like that",
+                    column.name
+                );
+                report.add(fault(column, Some(alike.column), detail));
+            } else if column.is_required {
+                let detail = format!("the header has no column {} ({})", column.name, column.other_names[0]);
+                report.add(fault(column, None, detail));
+            }
+        }
+        if !others.is_empty() {
+            let named =
+                others.iter().take(20).map(|cell| format!("{} ({:.40})", letters(cell.column), cell.text));
+            report.notes.push(format!("Columns that were left out: {}.", Vec::from_iter(named).join(", ")));
+        }
+        places
+    }
+}
+
+/// Leaving out a misspelt column would pass for an import that went well.
+fn is_alike(header: &str, column: &Column) -> bool {
+    let header = folded(&header[..header.floor_char_boundary(LONGEST_NAME_BYTES)]);
+    names(column).any(|name| {
+        header.contains(&name) || strsim::normalized_damerau_levenshtein(&header, &name) > TOO_ALIKE
+    })
+}

@@ -1,0 +1,170 @@
+//! Numbers as people and spreadsheets write them, read exactly.
+
+use tillroll_events::{Currency, half_width};
+
+/// From here on Excel shows a number with an exponent, and drops the digits that it does not show.
+const SHOWN_IN_FULL_BELOW: f64 = 1e11;
+const SIGNIFICANT_DIGITS: usize = 15;
+const NOT_A_NUMBER: &str = "expected a number such as 1200 or 49.90";
+
+/// What a file tells of its decimal mark, which is all that says whether `1,234` is above a thousand.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Notation {
+    Mark(char),
+    /// Spreadsheets separate fields with commas only where the decimal mark is a point.
+    CommaSeparated,
+    Unknown,
+}
+
+impl Notation {
+    pub fn of<'a>(numbers: impl Iterator<Item = &'a str>, is_comma_separated: bool) -> Self {
+        let mut marks = numbers.filter_map(|typed| {
+            let text = plain(typed);
+            let has_sign_of_point_users = || text.contains(['¥', '元', '£']).then_some('.');
+            mark_shown_by(parts(&text)?.1).or_else(has_sign_of_point_users)
+        });
+        match marks.next() {
+            Some(first) if marks.all(|mark| mark == first) => Self::Mark(first),
+            None if is_comma_separated => Self::CommaSeparated,
+            _ => Self::Unknown,
+        }
+    }
+}
+
+/// What may stand beside an amount of the currency, other than its code.
+pub fn signs(currency: Currency) -> &'static [&'static str] {
+    match currency.as_str() {
+        "CNY" => &["¥", "元", "RMB", "CN¥", "人民币", "YUAN"],
+        "JPY" => &["¥", "円", "JP¥"],
+        "EUR" => &["€"],
+        "GBP" => &["£"],
+        "INR" => &["₹"],
+        "KRW" => &["₩"],
+        "USD" => &["$", "US$"],
+        "HKD" => &["$", "HK$"],
+        "TWD" => &["$", "NT$", "元"],
+        "AUD" | "CAD" | "MXN" | "NZD" | "SGD" => &["$"],
+        _ => &[],
+    }
+}
+
+/// The number as a spreadsheet shows it at most, which is without the error of its binary form.
+pub fn significant(number: f64) -> String {
+    let rounded = format!("{number:.*e}", SIGNIFICANT_DIGITS - 1);
+    rounded.parse().unwrap_or(number).to_string()
+}
+
+/// The number times 10 to the power of `decimals`. One of the `units`, in capitals, may stand on either side.
+pub fn read(typed: &str, decimals: u32, units: &[&str], notation: Notation) -> Result<i64, String> {
+    let text = plain(typed);
+    let (before, body, after) = parts(&text).ok_or(NOT_A_NUMBER)?;
+    let signs = String::from_iter([before, after].concat().chars().filter(|sign| "+-()".contains(*sign)));
+    let is_negative = match &*signs {
+        "" | "+" => false,
+        "-" | "()" => true,
+        _ => return Err(NOT_A_NUMBER.into()),
+    };
+    for unit in [before, after].map(|side| side.trim_matches([' ', '+', '-', '(', ')'])) {
+        if !unit.is_empty() && !units.contains(&unit) {
+            return Err(format!(
+                "{unit:.20} is not this column's unit; write the number alone, in {}",
+                units[0]
+            ));
+        }
+    }
+
+    let mut digits = match body.contains('E') {
+        true => without_exponent(body)?,
+        false => without_groups(body, decimal_mark(body, decimals, notation)?)?,
+    };
+    if digits.contains('.') && digits.len() > SIGNIFICANT_DIGITS + 1 {
+        digits = significant(digits.parse().map_err(|_| NOT_A_NUMBER)?);
+    }
+    let (whole, fraction) = digits.split_once('.').unwrap_or((&digits, ""));
+    let (fraction, width) = (fraction.trim_end_matches('0'), decimals as usize);
+    if fraction.len() > width {
+        return Err(match width {
+            0 => "expected a whole number".into(),
+            _ => format!("it has more than {width} decimals; round it"),
+        });
+    }
+    let scaled: i64 =
+        format!("0{whole}{fraction:0<width$}").parse().map_err(|_| "the number is too large")?;
+    Ok(if is_negative { -scaled } else { scaled })
+}
+
+pub(super) fn plain(typed: &str) -> String {
+    let plain = |character| match half_width(character) {
+        '￥' => '¥',
+        '￡' => '£',
+        '−' | '–' => '-',
+        '。' => '.',
+        '’' => '\'',
+        space if space.is_whitespace() => ' ',
+        other => other.to_ascii_uppercase(),
+    };
+    typed.chars().map(plain).collect()
+}
+
+/// What stands before the digits, the digits with their marks, and what stands after.
+fn parts(text: &str) -> Option<(&str, &str, &str)> {
+    let is_digit = |character: char| character.is_ascii_digit();
+    let (first, last) = (text.find(is_digit)?, text.rfind(is_digit)?);
+    let start = if text[..first].ends_with(['.', ',']) { first - 1 } else { first };
+    Some((&text[..start], &text[start..=last], &text[last + 1..]))
+}
+
+/// None if it has no mark, or one that could as well separate thousands.
+fn mark_shown_by(body: &str) -> Option<char> {
+    let at = body.rfind(['.', ','])?;
+    let (before, mark, after) = (&body[..at], char::from(body.as_bytes()[at]), &body[at + 1..]);
+    if before.contains(mark) {
+        return Some(if mark == '.' { ',' } else { '.' });
+    }
+    let could_be_thousands = (1..=3).contains(&before.len()) && !before.starts_with('0') && after.len() == 3;
+    (!could_be_thousands).then_some(mark)
+}
+
+fn decimal_mark(body: &str, decimals: u32, notation: Notation) -> Result<char, String> {
+    let Some((before, after)) = body.split_once(['.', ',']) else { return Ok('.') };
+    let has_comma = body.contains(',');
+    match (mark_shown_by(body), notation) {
+        (Some(mark), _) | (None, Notation::Mark(mark)) => Ok(mark),
+        (None, Notation::CommaSeparated) if has_comma || decimals == 3 => Ok('.'),
+        // As a count, `1,200` has one reading, and `1,000` has two.
+        (None, _) if has_comma && decimals == 0 && after != "000" => Ok('.'),
+        _ => Err(format!(
+            "it is ambiguous, as nothing in the file shows whether that mark separates thousands or decimals; \
+             write {before}{after} if it is thousands, or else {before}.{after}0"
+        )),
+    }
+}
+
+/// With a point for its decimal mark.
+fn without_groups(body: &str, mark: char) -> Result<String, String> {
+    let (whole, fraction) = body.split_once(mark).unwrap_or((body, ""));
+    let separator = whole.chars().find(|character| ".,' ".contains(*character));
+    let groups = Vec::from_iter(whole.split(separator.unwrap_or(mark)));
+    let is_grouped = match &groups[..] {
+        // India groups by twos above the thousands.
+        [first, middle @ .., last] => {
+            let is_even = [2, 3].iter().any(|size| middle.iter().all(|group| group.len() == *size));
+            (1..=3).contains(&first.len()) && !first.starts_with('0') && is_even && last.len() == 3
+        }
+        _ => true,
+    };
+    let whole = groups.concat();
+    let is_digits = whole.bytes().chain(fraction.bytes()).all(|byte| byte.is_ascii_digit());
+    if !is_grouped || !is_digits {
+        return Err(NOT_A_NUMBER.into());
+    }
+    Ok(if fraction.is_empty() { whole } else { format!("{whole}.{fraction}") })
+}
+
+fn without_exponent(body: &str) -> Result<String, String> {
+    match body.replace(',', ".").parse::<f64>() {
+        Ok(number) if number < SHOWN_IN_FULL_BELOW => Ok(significant(number)),
+        Ok(_) => Err("a spreadsheet has shortened this number and lost digits; write it in full".into()),
+        Err(_) => Err(NOT_A_NUMBER.into()),
+    }
+}

@@ -1,0 +1,198 @@
+//! A file's rows as requests, and the way back from a refusal to its cell.
+
+use std::collections::HashMap;
+
+use serde_json::{Map, Value};
+use tillroll_commands::{Refusal, Scope, Settings};
+
+use super::column::{Column, Locale};
+use super::header::Layout;
+use super::kinds::{Kind, SELLER_ID};
+use super::number::Notation;
+use super::report::{Fault, ImportReport};
+use super::sheet::{Row, Sheet, Stored};
+use super::{text_file, workbook};
+use crate::access::digest;
+use crate::http::named_fields;
+
+const ROWS_PREVIEWED: usize = 20;
+
+pub struct Table {
+    /// Each with its place in the sheet, if it is there.
+    columns: Vec<(Column, Option<u32>)>,
+    rows: Vec<Row>,
+    /// A line with more fields has had its cells shifted by a stray delimiter.
+    width: u32,
+    notation: Notation,
+}
+
+impl Table {
+    /// None if the file or its header has an error, which is then in the report.
+    pub fn open(
+        file: &[u8],
+        columns: &[Column],
+        settings: &Settings,
+        scope: &Scope,
+        report: &mut ImportReport,
+    ) -> Option<Self> {
+        let is_implied = |column: &Column| column.name == SELLER_ID.name && scope.seller().is_some();
+        let columns =
+            Vec::from_iter(columns.iter().map(|each| if is_implied(each) { each.optional() } else { *each }));
+        let layout = Layout { columns: &columns, currency: settings.currency };
+        let sheet =
+            only_sheet(file, layout, report).map_err(|cause| report.add(Fault::invalid(cause))).ok()?;
+
+        let (_, index) = layout.best_header(&sheet);
+        let mut rows = sheet.rows.into_iter().skip(index);
+        let header = rows.next()?;
+        let places = layout.places(&header, report);
+        let is_filled = |row: &Row| places.iter().flatten().any(|place| row.cell(*place).is_some());
+        let rows = Vec::from_iter(rows.filter(|row| is_filled(row) && !layout.is_header(row)));
+        if rows.is_empty() {
+            report.add(Fault::invalid("there are no rows below the header").in_row(&header));
+        }
+
+        // Some programs end each line with a delimiter, but not the header.
+        let is_padded = |row: &Row| row.width == header.width + 1 && row.cell(header.width).is_none();
+        let width = header.width + u32::from(rows.len() > 1 && rows.iter().all(is_padded));
+        let columns = Vec::from_iter(columns.iter().copied().zip(places.iter().copied()));
+        let numeric = columns.iter().filter_map(|(column, place)| place.filter(|_| column.form.is_numeric()));
+        let numbers = numeric.flat_map(|place| rows.iter().filter_map(move |row| row.cell(place)));
+        let typed = numbers.filter(|cell| cell.stored == Stored::Text).map(|cell| cell.text.as_str());
+        let notation = Notation::of(typed, sheet.delimiter == Some(b','));
+        report.errors.is_empty().then_some(Self { columns, rows, width, notation })
+    }
+
+    /// The rows that can be read, each with its index. The others' errors go into the report.
+    pub fn requests<K: Kind>(
+        &self,
+        settings: &Settings,
+        scope: &Scope,
+        report: &mut ImportReport,
+    ) -> Vec<(usize, K)> {
+        let locale = Locale { settings, notation: self.notation };
+        let (mut requests, mut first_rows) = (Vec::with_capacity(self.rows.len()), HashMap::new());
+        for (index, row) in self.rows.iter().enumerate() {
+            let request = self.fields(row, &locale, scope).and_then(|fields| {
+                let subject = Value::from_iter(K::SUBJECT.iter().map(|name| fields.get(*name).cloned()));
+                let first =
+                    *first_rows.entry(digest(&[subject.to_string().as_bytes()])).or_insert(row.number);
+                if report.preview.len() < ROWS_PREVIEWED {
+                    report.preview.push(fields.clone());
+                }
+                let request = match first == row.number {
+                    true => named_fields(Value::Object(fields), ""),
+                    false => {
+                        Err(Refusal::invalid(K::SUBJECT[0], format!("it is in row {first} too; keep one")))
+                    }
+                };
+                request.map_err(|refusal| vec![self.fault(index, refusal)])
+            });
+            match request {
+                Ok(request) => requests.push((index, request)),
+                Err(faults) => {
+                    report.failed += 1;
+                    faults.into_iter().for_each(|fault| report.add(fault));
+                }
+            }
+        }
+        report.rows = self.rows.len();
+        requests
+    }
+
+    fn fields(&self, row: &Row, locale: &Locale, scope: &Scope) -> Result<Map<String, Value>, Vec<Fault>> {
+        if row.width > self.width {
+            let detail = format!(
+                "it has {} fields, and the header has {}; put quotation marks around a cell that holds the delimiter",
+                row.width, self.width
+            );
+            return Err(vec![Fault::invalid(detail).in_row(row)]);
+        }
+        let (mut fields, mut faults) = (Map::new(), Vec::new());
+        for (column, place) in &self.columns {
+            let mut value = match place.and_then(|place| row.cell(place)) {
+                Some(cell) => column.form.read(cell, locale).map(Some).map_err(Fault::invalid),
+                None if column.is_required => Err(Fault::invalid("is required")),
+                None => Ok(None),
+            };
+            if let Some(own) = scope.seller().filter(|_| column.name == SELLER_ID.name) {
+                value = value.and_then(|named| {
+                    let named = named.unwrap_or_else(|| own.as_str().into());
+                    scope.check_manages(named.as_str().and_then(|id| id.parse().ok()).as_ref())?;
+                    Ok(Some(named))
+                });
+            }
+            match value {
+                Ok(value) => fields.extend(value.map(|value| (column.name.to_owned(), value))),
+                Err(fault) => faults.push(fault.at(row, column.name, *place)),
+            }
+        }
+        if faults.is_empty() { Ok(fields) } else { Err(faults) }
+    }
+
+    pub fn fault(&self, index: usize, refusal: Refusal) -> Fault {
+        let row = &self.rows[index];
+        let blamed = blamed_columns(&refusal)
+            .into_iter()
+            .find_map(|name| self.columns.iter().find(|(column, _)| column.name == name));
+        match blamed {
+            Some((column, place)) => Fault::from(refusal).at(row, column.name, *place),
+            None => Fault { detail: refusal.to_string(), ..Fault::from(refusal) }.in_row(row),
+        }
+    }
+}
+
+/// The one sheet that has the header.
+fn only_sheet(file: &[u8], layout: Layout, report: &mut ImportReport) -> Result<Sheet, String> {
+    let fit = |sheet: &Sheet| layout.best_header(sheet).0;
+    let mut sheets =
+        workbook::read(file).unwrap_or_else(|| text_file::read(file, fit).map(|sheet| vec![sheet]))?;
+    sheets.retain(|sheet| !sheet.rows.is_empty());
+    let best = sheets.iter().map(fit).max().ok_or("The file is empty.")?;
+    let required =
+        Vec::from_iter(layout.columns.iter().filter(|column| column.is_required).map(|column| column.name));
+    if best == 0 {
+        return Err(format!(
+            "The file has no header. It needs a row with the columns {}.",
+            required.join(", ")
+        ));
+    }
+    let (mut fitting, others): (Vec<_>, Vec<_>) =
+        sheets.into_iter().partition(|sheet| fit(sheet) >= best.min(required.len()));
+    let names = |sheets: &[Sheet]| {
+        Vec::from_iter(sheets.iter().map(|sheet| format!("{:.40}", sheet.name))).join(", ")
+    };
+    if fitting.len() > 1 {
+        return Err(format!("Several sheets have the header: {}. Hide all but one.", names(&fitting)));
+    }
+    if !others.is_empty() {
+        report.notes.push(format!("Sheets that were left out: {}.", names(&others)));
+    }
+    Ok(fitting.remove(0))
+}
+
+/// The first of these that the kind has is the one to mend.
+fn blamed_columns(refusal: &Refusal) -> Vec<&str> {
+    match refusal {
+        Refusal::InvalidRequest { field, .. } => match field.split(['.', '[']).next().unwrap_or(field) {
+            "product_ids" => vec!["product_ids", "product_id"],
+            field => vec![field],
+        },
+        Refusal::InvalidRule { .. } | Refusal::DiscountTooDeep { .. } => vec!["rule"],
+        Refusal::InvalidGift { .. } => vec!["gifts"],
+        Refusal::OutOfStock { .. } => vec!["quantity", "add"],
+        Refusal::DiscountOverlap { .. } => vec!["product_id", "starts_at"],
+        Refusal::UnknownProduct { .. } | Refusal::ProductDelisted { .. } | Refusal::AlreadyInSale { .. } => {
+            vec!["product_id", "product_ids"]
+        }
+        Refusal::NotFound { resource, .. } | Refusal::WrongState { resource, .. }
+            if resource == "product" =>
+        {
+            vec!["product_id"]
+        }
+        Refusal::NotFound { .. } | Refusal::WrongState { .. } | Refusal::Forbidden { .. } => {
+            vec!["sale_id", "venue_id", "coupon_id"]
+        }
+        _ => Vec::new(),
+    }
+}

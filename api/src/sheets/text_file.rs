@@ -1,0 +1,105 @@
+//! CSV as spreadsheets save it.
+
+use std::borrow::Cow;
+
+use encoding_rs::{Encoding, GB18030, UTF_8, UTF_16BE, UTF_16LE};
+
+use super::sheet::{Cell, Room, Sheet, Stored};
+
+/// Of two that fit as well, the later is taken.
+const DELIMITERS: [u8; 3] = *b"\t;,";
+/// Enough to hold the header.
+const SAMPLE_BYTES: usize = 1 << 16;
+
+/// `fit` says how well a reading fits the header that is expected, and so chooses the delimiter.
+pub fn read(bytes: &[u8], fit: impl Fn(&Sheet) -> usize) -> Result<Sheet, String> {
+    let text = decoded(bytes).ok_or(
+        "The file is not xlsx, nor text in UTF-8, UTF-16 or GB18030. Save it as \"CSV UTF-8\" or as xlsx.",
+    )?;
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
+    // Excel takes this line for an instruction, and does not count it as a row.
+    let text =
+        text.split_once('\n').filter(|(first, _)| first.starts_with("sep=")).map_or(&*text, |cut| cut.1);
+
+    let sample = &text[..text.floor_char_boundary(SAMPLE_BYTES)];
+    let fit_of =
+        |delimiter: &u8| split(&tidied(sample, *delimiter).0, *delimiter).map_or(0, |sheet| fit(&sheet));
+    let delimiter = DELIMITERS.into_iter().max_by_key(fit_of).unwrap_or(b',');
+    let (text, is_quote_open) = tidied(text, delimiter);
+    let sheet = split(&text, delimiter)?;
+    match sheet.rows.last() {
+        Some(row) if is_quote_open => Err(format!(
+            "A quotation mark in row {} is never closed, so the rest of the file is in one cell.",
+            row.number
+        )),
+        _ => Ok(sheet),
+    }
+}
+
+fn decoded(bytes: &[u8]) -> Option<Cow<'_, str>> {
+    let (encoding, mark_length) = Encoding::for_bom(bytes).unwrap_or_else(|| {
+        let line_end = bytes.windows(2).position(|pair| pair == b"\n\0" || pair == b"\0\n");
+        let is_wide = bytes.iter().filter(|byte| **byte == 0).count() > bytes.len() / 8;
+        match line_end.filter(|_| is_wide).map(|at| (bytes[at] == 0) == (at % 2 == 0)) {
+            Some(true) => (UTF_16BE, 0),
+            Some(false) => (UTF_16LE, 0),
+            None if str::from_utf8(bytes).is_ok() || looks_western(bytes) => (UTF_8, 0),
+            None => (GB18030, 0),
+        }
+    });
+    encoding.decode_without_bom_handling_and_without_replacement(&bytes[mark_length..])
+}
+
+/// GB18030 would read the `èm` of a Western `Crème` as one Chinese character. In Chinese, such pairs are rare.
+fn looks_western(bytes: &[u8]) -> bool {
+    let is_amid_letters =
+        |run: &&[u8]| run[0].is_ascii() && !run[1].is_ascii() && run[2].is_ascii_alphabetic();
+    2 * bytes.windows(3).filter(is_amid_letters).count()
+        > bytes.iter().filter(|byte| !byte.is_ascii()).count()
+}
+
+/// Drops the spaces before fields, which would hide their quotes, and says whether the last quote is left open.
+fn tidied(text: &str, delimiter: u8) -> (String, bool) {
+    #[derive(PartialEq)]
+    enum In {
+        NoField,
+        Bare,
+        Quotes,
+        QuotesJustClosed,
+    }
+    let (mut text, mut state) = (text.to_owned(), In::NoField);
+    text.retain(|character| {
+        let is_kept = state != In::NoField || character != ' ';
+        state = match (&state, character) {
+            (In::Quotes, '"') => In::QuotesJustClosed,
+            (In::Quotes, _) | (In::NoField | In::QuotesJustClosed, '"') => In::Quotes,
+            _ if !is_kept || character == '\n' || character == char::from(delimiter) => In::NoField,
+            _ => In::Bare,
+        };
+        is_kept
+    });
+    (text, state == In::Quotes)
+}
+
+fn split(text: &str, delimiter: u8) -> Result<Sheet, String> {
+    let mut reader = csv::ReaderBuilder::new()
+        .delimiter(delimiter)
+        .has_headers(false)
+        .flexible(true)
+        .from_reader(text.as_bytes());
+    let (mut sheet, mut room) = (Sheet { delimiter: Some(delimiter), ..Sheet::default() }, Room::default());
+    let (mut record, mut number) = (csv::StringRecord::new(), 0);
+    while reader.read_record(&mut record).map_err(|error| format!("The file cannot be read: {error}."))? {
+        // The reader passes over empty lines, which a spreadsheet shows as rows.
+        let start = record.position().map_or(0, |position| position.byte() as usize);
+        number += 1 + text.as_bytes().iter().skip(start).take_while(|byte| **byte == b'\n').count() as u32;
+        for (field, column) in record.iter().zip(0..) {
+            // The way in which some programs keep Excel from dropping leading zeros.
+            let field = field.strip_prefix("=\"").and_then(|rest| rest.strip_suffix('"')).unwrap_or(field);
+            if let Some(cell) = Cell::new(column, Stored::Text, field) {
+                room.put(&mut sheet, number, record.len() as u32, cell)?;
+            }
+        }
+    }
+    Ok(sheet)
+}

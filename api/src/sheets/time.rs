@@ -1,0 +1,111 @@
+//! Dates and times as people and spreadsheets write them.
+
+use jiff::SignedDuration;
+use jiff::civil::{Date, DateTime, Time, date};
+
+use super::number::plain;
+
+const NOT_A_TIME: &str = "expected a time such as 2030-11-11 20:00";
+const MONTHS: &str = "JANUARY FEBRUARY MARCH APRIL MAY JUNE JULY AUGUST SEPTEMBER OCTOBER NOVEMBER DECEMBER";
+const WEEKDAYS: [&str; 9] = ["MON", "TUE", "WED", "THU", "FRI", "SAT", "SUN", "星期", "周"];
+/// Excel's numbers for the days from the year 2000 to 2173. A smaller number is more likely a slip.
+const SERIALS: std::ops::Range<f64> = 36_526.0..100_000.0;
+
+/// Excel counts days, and gives the time of day as a fraction. This is to the second, as sheets show it.
+pub fn of_serial(days: f64) -> String {
+    let since = SignedDuration::from_secs((days * 86_400.0).round() as i64);
+    date(1899, 12, 30).at(0, 0, 0, 0).checked_add(since).map_or_else(|_| days.to_string(), spelt)
+}
+
+fn spelt(time: DateTime) -> String {
+    format!("{} {}", time.date(), time.time())
+}
+
+/// As the API takes it: `2030-11-11 20:00:00`, and then the offset if it has one.
+pub fn read(typed: &str) -> Result<String, String> {
+    let text = plain(typed).replace("上午", " AM ").replace("下午", " PM ");
+    if let Some(days) = text.replace(',', ".").parse().ok().filter(|days| SERIALS.contains(days)) {
+        return Ok(of_serial(days));
+    }
+    let is_afternoon = ["AM", "PM"].iter().position(|half| text.contains(half)).map(|half| half == 1);
+    let text = text.replacen(if is_afternoon == Some(true) { "PM" } else { "AM" }, " ", 1);
+    let text =
+        text.replace(['年', '月'], "-").replace(['日', '号', '秒'], " ").replace(['时', '点', '分'], ":");
+
+    let day = match text.split_once(':') {
+        Some((before, _)) => before.trim_end_matches(|character: char| character.is_ascii_digit()),
+        None => &text,
+    };
+    let rest = &text[day.len()..];
+    let (clock, zone) = rest.split_at(rest.find(|each| !"0123456789:.".contains(each)).unwrap_or(rest.len()));
+    let midnight = DateTime::from(calendar_day(day)?);
+    let since = since_midnight(clock, is_afternoon).ok_or("there is no such time of day")?;
+    let offset = match zone.trim() {
+        "UTC" | "GMT" => "Z",
+        zone => zone.trim_start_matches("UTC").trim_start_matches("GMT"),
+    };
+    let time = spelt(midnight.checked_add(since).map_err(|_| NOT_A_TIME)?) + offset;
+    if !offset.is_empty() && time.parse::<jiff::Timestamp>().is_err() {
+        return Err("expected nothing after the time of day, or an offset such as +08:00".into());
+    }
+    Ok(time)
+}
+
+/// From 1. The name is in capitals, and may be cut short.
+pub fn month_named(word: &str) -> Option<u32> {
+    MONTHS
+        .split(' ')
+        .zip(1..)
+        .find(|(name, _)| word.len() >= 3 && name.starts_with(word))
+        .map(|(_, month)| month)
+}
+
+fn calendar_day(text: &str) -> Result<Date, String> {
+    let words = text.split(|character: char| !character.is_alphanumeric());
+    let (mut named_month, mut numbers) = (None, Vec::new());
+    for word in words.filter(|word| !word.is_empty() && !WEEKDAYS.iter().any(|day| word.starts_with(day))) {
+        // The T is that of 2030-11-11T20:00.
+        let digits =
+            ["ST", "ND", "RD", "TH", "T"].iter().find_map(|end| word.strip_suffix(end)).unwrap_or(word);
+        match month_named(word) {
+            Some(month) if named_month.is_none() => named_month = Some(month),
+            _ => numbers.push(digits.parse::<u32>().map_err(|_| NOT_A_TIME)?),
+        }
+    }
+    let (year, month, day) = match (named_month, &numbers[..]) {
+        (Some(month), &[year @ 1_000.., day] | &[day, year @ 1_000..]) => (year, month, day),
+        (None, &[year @ 1_000.., month, day]) => (year, month, day),
+        (None, &[packed @ 10_000_000..]) => (packed / 10_000, packed / 100 % 100, packed % 100),
+        // Those who write points put the day first.
+        (None, &[day, month, year @ 1_000..]) if text.contains('.') || day > 12 || day == month => {
+            (year, month, day)
+        }
+        (None, &[month, day @ 13.., year @ 1_000..]) => (year, month, day),
+        (None, &[one, other, year @ 1_000..]) => {
+            return Err(format!(
+                "it is ambiguous, as either number could be the month; \
+                 write {year}-{other:02}-{one:02} or {year}-{one:02}-{other:02}"
+            ));
+        }
+        (None, [_, _, _]) | (Some(_), [_, _]) => {
+            return Err("it is ambiguous, as its year has two digits; write it like 2030-11-11".into());
+        }
+        _ => return Err(NOT_A_TIME.into()),
+    };
+    format!("{year}-{month:02}-{day:02}").parse().map_err(|_| "the calendar has no such day".into())
+}
+
+fn since_midnight(clock: &str, is_afternoon: Option<bool>) -> Option<SignedDuration> {
+    let mut parts = clock.split_terminator(':');
+    let [hour, minute, second] = [(); 3].map(|()| parts.next().unwrap_or("00"));
+    let hour = match (hour.parse::<u8>().ok()?, is_afternoon) {
+        (hour, None) => hour,
+        (hour @ 1..=12, Some(is_afternoon)) => hour % 12 + 12 * u8::from(is_afternoon),
+        _ => return None,
+    };
+    match &*format!("{hour:02}:{minute:0>2}:{second:0>2}") {
+        _ if parts.next().is_some() => None,
+        "24:00:00" => Some(SignedDuration::from_hours(24)),
+        time => Some(time.parse::<Time>().ok()?.duration_since(Time::midnight())),
+    }
+}
