@@ -84,7 +84,7 @@ async fn an_event_counts_from_its_own_millisecond(shop: &mut Shop) {
     assert_eq!(as_of(shop, &path, placed_at).await.ok(), order);
     assert_eq!(as_of(shop, &path, paid_at - MILLISECOND).await.ok(), order);
     assert_eq!(as_of(shop, &path, paid_at).await.ok(), paid);
-    let local = paid_at.in_tz("Asia/Shanghai").unwrap().datetime();
+    let local = jiff::tz::TimeZone::get("Asia/Shanghai").unwrap().to_datetime(paid_at);
     assert_eq!(shop.get(&format!("{path}?as_of={local}")).await.ok(), paid);
 
     for path in [path, product_path("mug"), path_of(&discount, "")] {

@@ -57,7 +57,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let storage = Storage::Embedded { data_dir: data_dir.clone() };
     let config = Config { is_demo: true, ..args.node.config(storage, secrets) };
     let client = Client::new(url.clone(), admin_key, sandbox_secret.parse()?, config.settings.currency)?;
-    let today = jiff::Timestamp::now().to_zoned(config.settings.zone.clone()).date();
+    let today = config.settings.zone.to_datetime(jiff::Timestamp::now()).date();
     let mut server = Server::start(config, listener).await?;
     server.ready().await?;
 
