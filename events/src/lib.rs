@@ -22,6 +22,8 @@ mod offer;
 mod order;
 mod payment;
 mod price;
+#[cfg(test)]
+mod reading_tests;
 mod settlement;
 mod stock;
 mod subscription;

@@ -113,8 +113,8 @@ impl FromStr for Digest {
     type Err = InvalidText;
 
     fn from_str(text: &str) -> Result<Self, InvalidText> {
-        let bits = u128::from_str_radix(text, 16).ok().filter(|_| text.len() == 32);
-        bits.map(|bits| Self(bits.to_be_bytes())).ok_or(InvalidText("32 hexadecimal digits"))
+        let bits = u128::from_str_radix(text, 16).ok().filter(|bits| format!("{bits:032x}") == text);
+        bits.map(|bits| Self(bits.to_be_bytes())).ok_or(InvalidText("32 hexadecimal digits in lower case"))
     }
 }
 

@@ -1,5 +1,6 @@
 //! What every provider must get right. The sandbox calls nobody, so it has only the cases about notices.
 
+use super::notices::*;
 use super::*;
 
 macro_rules! conformance {
@@ -12,6 +13,8 @@ macro_rules! conformance {
                 the_wrong_amount_or_currency_pays_for_nothing,
                 another_merchants_or_apps_money_pays_for_nothing,
                 only_a_fresh_signature_by_a_listed_key_counts,
+                any_genuine_notice_is_read_exactly_or_refused,
+                no_slip_in_a_notice_changes_what_it_says,
                 cancelling_closes_the_payment_and_money_after_that_goes_back,
             );
             $(conformance!(@$more $dialect);)?

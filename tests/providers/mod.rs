@@ -2,6 +2,7 @@
 
 mod conformance;
 mod mandates;
+mod notices;
 mod official;
 mod quirks;
 mod servers;

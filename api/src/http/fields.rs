@@ -208,12 +208,15 @@ impl Time {
         let invalid = |reason: String| Refusal::invalid(field, reason);
         let instant = match (self.0.parse::<jiff::Timestamp>(), self.0.parse::<DateTime>()) {
             (Ok(instant), _) => instant,
-            (_, Ok(local)) => zone.to_ambiguous_timestamp(local).unambiguous().map_err(|_| {
-                invalid(
+            // The parser would pass over a zone in brackets.
+            (_, Ok(local)) if !self.0.contains('[') => {
+                zone.to_ambiguous_timestamp(local).unambiguous().map_err(|_| {
+                    invalid(
                     "the clocks skip or repeat that time in this zone, or it is out of range; add an offset"
                         .into(),
                 )
-            })?,
+                })?
+            }
             _ if self.0.contains('T') && self.0.replace(' ', "+").parse::<jiff::Timestamp>().is_ok() => {
                 return Err(invalid("has a space before its offset; in a URL, write + as %2B".into()));
             }
@@ -237,6 +240,8 @@ impl JsonSchema for Time {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
     fn read(text: &str, zone: &str) -> Result<String, Refusal> {
@@ -266,5 +271,39 @@ mod tests {
     fn a_time_that_the_clocks_skip_or_repeat_is_not_guessed() {
         assert!(read("2030-03-31 02:30:00", "Europe/Berlin").is_err());
         assert!(read("2030-10-27 02:30:00", "Europe/Berlin").is_err());
+    }
+
+    proptest! {
+        #[test]
+        fn any_instant_is_read_back_from_its_offset_and_from_any_zones_clocks(
+            second in 0..4_000_000_000i64,
+            zone in prop::sample::select(&["Asia/Shanghai", "Europe/Berlin", "America/St_Johns", "Pacific/Apia"][..]),
+        ) {
+            let instant = jiff::Timestamp::from_second(second).unwrap();
+            let there = instant.in_tz(zone).unwrap();
+            let is_repeated = there.time_zone().to_ambiguous_timestamp(there.datetime()).is_ambiguous();
+            let written = |format| there.strftime(format).to_string();
+
+            prop_assert_eq!(read(&written("%FT%T%:z"), "UTC"), Ok(instant.to_string()));
+            prop_assert_eq!(read(&written("%F %T"), zone).ok(), (!is_repeated).then(|| instant.to_string()));
+            prop_assert!(read(&written("%FT%T[%Q]"), "UTC").is_err());
+        }
+
+        #[test]
+        fn anything_like_a_time_is_read_in_range_or_refused(
+            text in r"([+-]0[01])?(0000|1969|1970|2030|9998|9999)-[01][0-9]-[0-3][0-9][T ][0-2][0-9]:[0-6]0:[0-6]0(\.[0-9]{0,12})?(Z|[ +-][0-2][0-9]:[0-6]0)?|\PC{0,30}",
+        ) {
+            match read(&text, "Pacific/Kiritimati") {
+                Ok(instant) => prop_assert!(instant.parse::<Timestamp>().is_ok()),
+                Err(refusal) => prop_assert!(refusal.to_string().starts_with("starts_at: ")),
+            }
+        }
+
+        #[test]
+        fn an_amount_is_read_only_if_it_is_whole_and_within_the_limit(text in r"-?[0-9]{1,21}(\.[0-9])?|1000000000000[01]") {
+            let is_plain = |number: &u64| number.to_string() == text && *number <= 10_u64.pow(13);
+            let amount = serde_json::from_str::<Amount>(&text).ok();
+            prop_assert_eq!(amount.map(|amount| amount.0), text.parse().ok().filter(is_plain));
+        }
     }
 }

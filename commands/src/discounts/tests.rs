@@ -55,6 +55,31 @@ proptest! {
     }
 
     #[test]
+    fn a_rules_amounts_are_read_exactly_in_any_currency_up_to_the_limit(
+        threshold in prop_oneof![1..100_000i64, Money::LIMIT.0 - 2..Money::LIMIT.0 + 3],
+        code in prop::sample::select(&["CNY", "JPY", "KWD"][..]),
+    ) {
+        let (currency, off) = (code.parse::<Currency>().unwrap(), Money(threshold / 3));
+        let typed = format!("{}-{}", currency.major_units(Money(threshold)), currency.major_units(off));
+        let tier = rule::tier(&typed, DiscountType::SpendSave, currency).ok();
+        let meant = (threshold <= Money::LIMIT.0).then_some((threshold as u64, Reduction::Amount(off)));
+        prop_assert_eq!(tier.map(|tier| (tier.threshold, tier.reduction)), meant);
+    }
+
+    #[test]
+    fn no_rule_of_any_type_takes_off_the_whole_price(
+        typed in "[0-9]{1,3}(\\.[0-9]{0,3})?-[0-9]{1,3}(\\.[0-9]{0,3})?|\\PC{0,30}",
+        kind in prop::sample::select(DiscountType::ALL),
+    ) {
+        for (threshold, reduction) in read(&typed, kind).unwrap_or_default() {
+            prop_assert!(match reduction {
+                Reduction::Amount(off) => (0..threshold as i64).contains(&off.0),
+                Reduction::Percent(off) => off < Percent::WHOLE,
+            }, "{reduction:?}");
+        }
+    }
+
+    #[test]
     fn any_text_is_read_or_refused(typed in "[0-9０-９.,，\\- e满]{0,24}") {
         match read(&typed, DiscountType::SpendSave) {
             Ok(tiers) => prop_assert!(tiers.is_sorted_by(|one, next| one.0 < next.0) && tiers[0].0 > 0),
