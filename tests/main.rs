@@ -9,6 +9,7 @@ mod backups;
 mod bad_input;
 mod cluster;
 mod command_line;
+mod contract;
 mod coupons;
 mod crashes;
 mod damaged_logs;

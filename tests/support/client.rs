@@ -7,7 +7,7 @@ use reqwest::header::HeaderMap;
 use reqwest::{Method, RequestBuilder};
 use serde_json::Value;
 
-use super::Server;
+use super::{Server, assert_documented};
 
 #[derive(Clone)]
 pub struct Client {
@@ -72,7 +72,7 @@ impl Client {
         entries
     }
 
-    fn request(&self, method: Method, path: &str) -> Request {
+    pub fn request(&self, method: Method, path: &str) -> Request {
         let request = self.http.request(method, format!("{}{path}", self.url));
         Request(match &self.bearer {
             Some(bearer) => request.bearer_auth(bearer),
@@ -106,12 +106,14 @@ impl Request {
     pub async fn try_send(self) -> reqwest::Result<Reply> {
         let (http, request) = self.0.build_split();
         let request = request?;
-        let asked = format!("{} {}", request.method(), request.url().path());
+        let (method, path) = (request.method().clone(), request.url().path().to_owned());
         let response = http.execute(request).await?;
         let (status, headers) = (response.status().as_u16(), response.headers().clone());
         let text = response.text().await?;
         let body = serde_json::from_str(&text).unwrap_or(Value::String(text));
-        Ok(Reply { asked, status, headers, body })
+        let reply = Reply { asked: format!("{method} {path}"), status, headers, body };
+        assert_documented(&method, &path, &reply);
+        Ok(reply)
     }
 }
 

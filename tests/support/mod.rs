@@ -2,6 +2,7 @@
 
 mod actions;
 mod client;
+mod document;
 mod log;
 mod money;
 mod process;
@@ -23,6 +24,7 @@ pub use serde_json::{Value, json};
 
 pub use actions::*;
 pub use client::*;
+pub use document::*;
 pub use money::*;
 pub use process::*;
 pub use promotions::*;

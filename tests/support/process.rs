@@ -5,6 +5,7 @@ use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::{Duration, Instant};
 
 use tempfile::NamedTempFile;
 
@@ -51,6 +52,15 @@ impl Process {
     /// Runs a command to its end.
     pub async fn run(command: &mut Command) -> Finished {
         Self::spawn(command).finish().await
+    }
+
+    /// For work that may rightly take longer than any other wait.
+    pub async fn run_for_up_to(longest: Duration, command: &mut Command) -> Finished {
+        let (mut process, deadline) = (Self::spawn(command), Instant::now() + longest);
+        while process.exit_status().is_none() && Instant::now() < deadline {
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
+        process.finish().await
     }
 
     pub async fn finish(&mut self) -> Finished {

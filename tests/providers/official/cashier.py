@@ -2,11 +2,11 @@
 
 import json
 import sys
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 
 from standardwebhooks import Webhook
 
 secret, notice, seconds, requests = sys.argv[1:]
 webhook = Webhook(secret)
 print(*(webhook.verify(body, headers)["type"] for body, headers in json.loads(requests)))
-print(webhook.sign("notice", datetime.fromtimestamp(int(seconds), timezone.utc), notice))
+print(webhook.sign("notice", datetime.fromtimestamp(int(seconds), UTC), notice))

@@ -12,11 +12,13 @@ known = {
     ("GET", "/v1/refunds"): params.RefundListParams,
     ("POST", "/v1/refunds"): params.RefundCreateParams,
 }
-print([
-    name
-    for method, path, form in json.loads(calls)
-    for name in form
-    if name.split("[")[0] not in known[method, path].__annotations__
-])
+print(
+    [
+        name
+        for method, path, form in json.loads(calls)
+        for name in form
+        if name.split("[")[0] not in known[method, path].__annotations__
+    ]
+)
 print(stripe.api_version)
 print(stripe.WebhookSignature.generate_signature_header(notice, secret))

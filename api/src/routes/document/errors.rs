@@ -55,7 +55,7 @@ fn implied(method: &str, operation: &Value) -> Vec<&'static str> {
         ),
         (has_parameter(operation, "in", "path"), &["not_found"]),
         (has_parameter(operation, "in", "query"), &["invalid_request"]),
-        (has_parameter(operation, "name", "cursor"), &["degraded"]),
+        (["cursor", "as_of"].iter().any(|name| has_parameter(operation, "name", name)), &["degraded"]),
         (
             matches!(method, "post" | "put" | "patch"),
             &["unreadable_request", "too_slow", "too_large", "invalid_request"],

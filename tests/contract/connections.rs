@@ -1,0 +1,62 @@
+//! A client that stalls loses its connection, and holds up nobody else.
+
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
+use tokio::time::{sleep, timeout};
+
+use crate::support::*;
+
+scenarios!(idle_and_slow_connections_are_closed on embedded with ["--idle-timeout", "3s"]);
+
+pub async fn connect(server: &Server, first_words: &str) -> TcpStream {
+    let mut stream = TcpStream::connect(server.url.trim_start_matches("http://")).await.unwrap();
+    stream.write_all(first_words.as_bytes()).await.unwrap();
+    stream
+}
+
+/// The head of an admin's POST, with the header that says how long its body is.
+pub fn head_of_post(path: &str, length: &str) -> String {
+    format!("POST {path} HTTP/1.1\r\nHost: shop\r\nAuthorization: Bearer {ADMIN_KEY}\r\n{length}\r\n\r\n")
+}
+
+/// All that the server says before it closes the connection.
+pub async fn last_words(mut stream: impl AsyncReadExt + Unpin) -> String {
+    let mut said = Vec::new();
+    // A reset closes it too.
+    let _ = timeout(PATIENCE, stream.read_to_end(&mut said)).await.expect("the connection should be closed");
+    String::from_utf8_lossy(&said).into_owned()
+}
+
+/// Says the same a few times a second, until the server has closed the connection.
+async fn trickle(mut stream: impl AsyncWriteExt + Unpin, words: &str) {
+    let talk = async {
+        while stream.write_all(words.as_bytes()).await.is_ok() {
+            sleep(Duration::from_millis(200)).await;
+        }
+    };
+    timeout(PATIENCE, talk).await.expect("the connection should be closed");
+}
+
+async fn idle_and_slow_connections_are_closed(shop: &Shop) {
+    let server = &shop.server;
+    let silent = async { last_words(connect(server, "").await).await };
+    let idle =
+        async { last_words(connect(server, "GET /healthz HTTP/1.1\r\nHost: shop\r\n\r\n").await).await };
+    let slow_head = async { trickle(connect(server, "GET /healthz HTTP/1.1\r\nHost: ").await, "a").await };
+    let slow_body = async {
+        let (reader, writer) =
+            connect(server, &head_of_post("/v1/orders", "Content-Length: 1000")).await.into_split();
+        tokio::join!(last_words(reader), trickle(writer, " ")).0
+    };
+    // It is never idle, and the page is large enough to fill the sockets' buffers soon.
+    let page = "GET /docs HTTP/1.1\r\nHost: shop\r\n\r\n";
+    let never_reads = async { trickle(connect(server, &page.repeat(20)).await, page).await };
+    let ordinary = shop.add_product("mug", 1_000, 5);
+
+    let (silent, idle, (), slow_body, (), _) =
+        tokio::join!(silent, idle, slow_head, slow_body, never_reads, ordinary);
+
+    assert_eq!(silent, "");
+    assert_says(&idle, &["200 OK"]);
+    assert_says(&slow_body, &["408", "too_slow"]);
+}

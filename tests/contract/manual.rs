@@ -1,0 +1,213 @@
+//! The commands in the README and under `docs/`, taken from the Markdown and run.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use tempfile::TempDir;
+
+use crate::support::*;
+
+scenarios!(
+    the_examples_print_what_they_should on kafka,
+    the_page_of_routes_is_whole_with_no_other_host_to_call on embedded,
+);
+
+/// Words that pick a block out, and what it must print. They run in this order, at one shop.
+const RUN: &[(&str, &[&str])] = &[
+    ("daily_sales.py", &["2 orders, 4000 in minor units"]),
+    ("api PUT sellers", &[r#""status":"awaiting_payment""#, r#""amount_due":9900"#]),
+    ("examples.purchase", &["is awaiting_payment: 9900 is due at sandbox", "refused: buyer_limit_reached"]),
+    ("/v1/discounts -H", &[r#""status":"scheduled""#]),
+    ("/v1/switches/quotes", &[r#"{"name":"quotes","shed":true}"#]),
+];
+
+/// The other blocks. Of those that no test runs, the flags are checked.
+const OTHERS: &[&str] = &[
+    // Each has a test of its own below.
+    "tillroll restore",
+    "tillroll bench",
+    "cargo run",
+    // It is the long run's last part.
+    "tests/run --bench",
+    // These need servers elsewhere, or Docker.
+    "/run/secrets",
+    "docker compose",
+];
+
+/// Every block of code in this language.
+fn blocks(language: &str) -> Vec<String> {
+    let files = [".", "docs"].into_iter().flat_map(|folder| fs::read_dir(folder).unwrap());
+    let mut pages: Vec<_> = files.map(|file| file.unwrap().path()).collect();
+    pages.retain(|path| path.extension().is_some_and(|extension| extension == "md"));
+    pages.sort();
+    let text: String = pages.iter().map(|page| fs::read_to_string(page).unwrap()).collect();
+    let fenced = text.split("```").skip(1).step_by(2);
+    fenced.filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n')).map(String::from).collect()
+}
+
+fn block_with(words: &str) -> String {
+    let found = blocks("sh").into_iter().find(|block| block.contains(words));
+    found.unwrap_or_else(|| panic!("no block has `{words}`"))
+}
+
+/// A shell in `folder`, with the binary on its `PATH` and none of the caller's own settings for it.
+fn shell(folder: &Path, script: &str) -> Command {
+    let (binary, mut shell) = (tillroll(), Command::new("bash"));
+    for (name, _) in binary.get_envs() {
+        shell.env_remove(name);
+    }
+    let path = format!(
+        "{}:{}",
+        Path::new(binary.get_program()).parent().unwrap().display(),
+        env::var("PATH").unwrap()
+    );
+    shell.args(["-e", "-o", "pipefail", "-c", script]).current_dir(folder);
+    shell.envs([("PATH", &*path), ("NO_PROXY", "127.0.0.1"), ("PYTHONDONTWRITEBYTECODE", "1")]);
+    shell
+}
+
+fn point_at(command: &mut Command, namespace: &Namespace) {
+    for [flag, value] in namespace.flags().as_chunks().0 {
+        command.env(flag.replace("--", "TILLROLL_").to_uppercase(), value);
+    }
+}
+
+/// Runs a block at this shop instead of the default address, in a folder that has only `docs`.
+async fn run_at(shop: &Shop, words: &str) -> String {
+    let (folder, address) = (TempDir::new().unwrap(), shop.server.url.trim_start_matches("http://"));
+    std::os::unix::fs::symlink(PathBuf::from("docs").canonicalize().unwrap(), folder.path().join("docs"))
+        .unwrap();
+    let script = block_with(words).replace("127.0.0.1:8080", address).replace("localhost:8080", address);
+    // The manual's times to come must stay so.
+    let mut shell = shell(folder.path(), &script.replace("=…", "=$KEY").replace("\"2030-", "\"2130-"));
+    shell.envs([("KEY", ADMIN_KEY), ("TILLROLL_ADMIN_KEY", ADMIN_KEY)]);
+    if let Some(namespace) = shop.storage.namespace() {
+        point_at(&mut shell, namespace);
+    }
+    Process::run(&mut shell).await.succeeded()
+}
+
+#[test]
+fn every_block_of_commands_is_accounted_for() {
+    for block in blocks("sh") {
+        let mut known = RUN.iter().map(|(words, _)| words).chain(OTHERS);
+        assert!(known.any(|words| block.contains(words)), "{} does not know this block:\n{block}", file!());
+    }
+}
+
+#[tokio::test]
+async fn every_flag_and_setting_in_the_manual_exists() {
+    let help = async |command: &str| Process::run(tillroll().args([command, "--help"])).await.succeeded();
+    let assert_has =
+        |help: &str, flag: &str| assert!(help.split_whitespace().any(|word| word == flag), "no {flag}");
+
+    for line in blocks("sh").concat().lines() {
+        let mut words = line.split_whitespace().skip_while(|word| !["tillroll", "--"].contains(word));
+        let Some(command) = words.nth(1) else { continue };
+        let help = help(command).await;
+        words.filter(|word| word.starts_with("--")).for_each(|flag| assert_has(&help, flag));
+    }
+    let help = help("serve").await;
+    for settings in blocks("toml") {
+        for key in settings.parse::<toml::Table>().unwrap().keys() {
+            assert_has(&help, &format!("--{}", key.replace('_', "-")));
+        }
+    }
+}
+
+async fn the_examples_print_what_they_should(shop: &Shop) {
+    shop.add_product("mug", 1_000, 10).await;
+    shop.paid_order(cart("ann", &[("mug", 1)])).await;
+    let bobs = shop.paid_order(cart("bob", &[("mug", 3)])).await;
+    shop.refund(&bobs, units(0, 1)).await.created();
+    shop.order(cart("cat", &[("mug", 2)])).await.created();
+    shop.stock_becomes("mug", available(5).reserved(2).sold(3)).await;
+    shop.storage.wait_for_read_models().await;
+    // So that the consumer meets every event twice.
+    shop.storage.run(&["rebuild", "topics"]).await.succeeded();
+
+    let [query] = &blocks("sql")[..] else { panic!("each query needs its expected rows here") };
+    assert_eq!(shop.storage.sql(&query.replace("tillroll.", "")).await.unwrap(), ["mug|3"]);
+    for (words, printed) in RUN {
+        assert_says(&run_at(shop, words).await, printed);
+    }
+}
+
+#[tokio::test]
+async fn the_example_of_bench_makes_orders() {
+    let shop = Shop::open(Storage::embedded(), &[]).await;
+
+    assert_says(&run_at(&shop, "tillroll bench").await, &["orders"]);
+
+    assert!(shop.get("/v1/sellers/bench/products").await.ok().mentions("bench"));
+}
+
+#[tokio::test]
+async fn the_example_of_a_backup_restores_a_shop() {
+    let folder = TempDir::new().unwrap();
+    let demo = format!("tillroll demo --exit --listen {} --data-dir tillroll-data", free_address());
+    let compare = "cmp <(tillroll events --data-dir tillroll-data | sort) <(tillroll events --data-dir restored | sort)";
+
+    let script =
+        [&demo, &block_with("tillroll restore"), "tillroll verify --data-dir restored", compare].join("\n");
+
+    Process::run(&mut shell(folder.path(), &script)).await.succeeded();
+}
+
+#[tokio::test]
+async fn the_readmes_commands_work_with_the_binary_that_is_built_already() {
+    follow_the_readme("tillroll").await;
+}
+
+#[tokio::test]
+#[ignore = "needs a release build"]
+async fn the_readmes_commands_work_as_they_are() {
+    let mut build = shell(Path::new("."), "cargo build --release --locked");
+    Process::run_for_up_to(Duration::from_hours(1), &mut build).await.succeeded();
+    follow_the_readme("cargo run --release --").await;
+}
+
+/// Its other lines set the services up and run the tests, as has been done to get here.
+async fn follow_the_readme(program: &str) {
+    let (storage, readme) = (Storage::kafka(), fs::read_to_string("README.md").unwrap());
+    let lines: Vec<_> =
+        readme.lines().filter_map(|line| line.strip_prefix("cargo run --release -- ")).collect();
+    assert!(lines.len() >= 3, "{lines:?}");
+    for line in lines {
+        let (mut shell, address) = (shell(Path::new("."), &format!("exec {program} {line}")), free_address());
+        shell.env("TILLROLL_LISTEN", address.to_string());
+        if !line.starts_with("demo") {
+            point_at(&mut shell, storage.namespace().unwrap());
+        }
+        let mut process = Process::spawn(&mut shell);
+        let last_words = [("demo", "/docs"), ("serve", "Admin key")];
+        if let Some((_, words)) = last_words.iter().find(|(command, _)| line.starts_with(command)) {
+            eventually(async || process.stdout(), |printed| printed.contains(words)).await;
+            process.terminate();
+        }
+        process.finish().await.succeeded();
+    }
+}
+
+async fn the_page_of_routes_is_whole_with_no_other_host_to_call(shop: &Shop) {
+    let (profile, mut browser) = (TempDir::new().unwrap(), Command::new("chromium"));
+    browser.args(["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--no-proxy-server"]);
+    browser.args(["--disable-background-networking", "--disable-component-update", "--disable-sync"]);
+    browser.arg("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1");
+    browser.arg(format!("--user-data-dir={}", profile.path().display()));
+    // Chromium refuses to run its sandbox as root.
+    let is_root = std::os::unix::fs::MetadataExt::uid(&profile.path().metadata().unwrap()) == 0;
+    browser.args(is_root.then_some("--no-sandbox"));
+    browser.args(["--virtual-time-budget=10000", "--dump-dom", &format!("{}/docs", shop.server.url)]);
+
+    let page = Process::run_for_up_to(Duration::from_mins(2), &mut browser).await.succeeded();
+
+    for operation in Operation::all() {
+        assert!(
+            page.contains(&format!("operation/{}\"", operation.name())),
+            "{} is not shown",
+            operation.name()
+        );
+    }
+}

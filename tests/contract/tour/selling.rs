@@ -1,0 +1,54 @@
+//! Products, reservations and flash sales.
+
+use super::steer;
+use crate::contract::walk::{BUYER, Walk};
+use crate::support::*;
+
+pub async fn stock(walk: &Walk<'_>) {
+    let mug = product_path("mug");
+    walk.put(&mug, json!({"name": "Stoneware mug", "price": 6_800, "initial_stock": 500})).await;
+    walk.post(&format!("{mug}/stock"), json!({"add": 100})).await;
+    walk.get(&mug).await;
+    walk.get(&format!("/v1/sellers/{SELLER}/products?q=mug")).await;
+    walk.get("/v1/sellers").await;
+    for product in ["cup", "jug", "pot", "kettle"] {
+        walk.shop.add_product(product, 19_900, 500).await;
+    }
+
+    let reserve = async || {
+        let held = walk.post("/v1/reservations", reservation(&[("mug", 2)]).with("ttl_seconds", 600)).await;
+        format!("/v1/reservations/{}", held.id())
+    };
+    let (kept, spare) = (reserve().await, reserve().await);
+    walk.get(&kept).await;
+    walk.act(&format!("{kept}/confirm")).await;
+    walk.act(&format!("{spare}/release")).await;
+}
+
+pub async fn flash_sales(walk: &Walk<'_>) {
+    let shop = walk.shop;
+    let sale_path = format!("/v1/flash-sales/{}", walk.post("/v1/flash-sales", sale()).await.id());
+    let item = walk.post(&format!("{sale_path}/items"), sale_item("kettle", 100, 2)).await;
+    let item_path = format!("/v1/flash-items/{}", item.id());
+    walk.post(&format!("{item_path}/quantity"), json!({"add": 20})).await;
+    let purchase = json!({"buyer_id": BUYER, "code": item["code"], "quantity": 1});
+    walk.post(&format!("{item_path}/purchases"), purchase).await;
+
+    walk.get("/v1/flash-sales").await;
+    for rest in ["", "/page", "/items", "/live"] {
+        walk.get(&format!("{sale_path}{rest}")).await;
+    }
+    walk.get(&item_path).await;
+    walk.get(&format!("{item_path}/count")).await;
+
+    let with_quiz =
+        shop.add_item(&shop.add_sale(sale().with("quiz_seconds", 2)).await, sale_item("cup", 5, 1)).await;
+    walk.post(&format!("{}/quiz", with_quiz.path), json!({"buyer_id": BUYER})).await;
+
+    // This buyer does not pay, and so is flagged.
+    let hasty = shop.add_sale(sale().with("payment_window_seconds", 1)).await;
+    let spare = shop.add_item(&hasty, sale_item("jug", 5, 1)).await;
+    shop.buy(&spare, "cat", 1).await.created();
+    steer(walk, &item_path, &spare.path).await;
+    steer(walk, &sale_path, &spare.sale_path).await;
+}
