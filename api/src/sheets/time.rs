@@ -73,15 +73,15 @@ fn calendar_day(text: &str) -> Result<Date, String> {
         }
     }
     let (year, month, day) = match (named_month, &numbers[..]) {
-        (Some(month), &[year @ 1_000.., day] | &[day, year @ 1_000..]) => (year, month, day),
-        (None, &[year @ 1_000.., month, day]) => (year, month, day),
-        (None, &[packed @ 10_000_000..]) => (packed / 10_000, packed / 100 % 100, packed % 100),
+        (Some(month), &[year @ 1_000..=9_999, day] | &[day, year @ 1_000..=9_999]) => (year, month, day),
+        (None, &[year @ 1_000..=9_999, month, day]) => (year, month, day),
+        (None, &[packed @ 10_000_000..=99_999_999]) => (packed / 10_000, packed / 100 % 100, packed % 100),
         // Those who write points put the day first.
-        (None, &[day, month, year @ 1_000..]) if text.contains('.') || day > 12 || day == month => {
+        (None, &[day, month, year @ 1_000..=9_999]) if text.contains('.') || day > 12 || day == month => {
             (year, month, day)
         }
-        (None, &[month, day @ 13.., year @ 1_000..]) => (year, month, day),
-        (None, &[one, other, year @ 1_000..]) => {
+        (None, &[month, day @ 13..=99, year @ 1_000..=9_999]) => (year, month, day),
+        (None, &[one, other, year @ 1_000..=9_999]) => {
             return Err(format!(
                 "it is ambiguous, as either number could be the month; \
                  write {year}-{other:02}-{one:02} or {year}-{one:02}-{other:02}"
