@@ -26,7 +26,10 @@ pub struct Cacheable<T> {
 
 impl<T: Serialize> Cacheable<T> {
     pub fn new(body: &T, policy: &'static str) -> Self {
-        let body = reply::to_json(body);
+        Self::of_bytes(reply::to_json(body), policy)
+    }
+
+    pub fn of_bytes(body: Bytes, policy: &'static str) -> Self {
         let etag =
             HeaderValue::try_from(format!("\"{}\"", digest(&[&body]))).expect("a digest is plain text");
         Self { body: Some(body), etag, policy, shown: PhantomData }

@@ -3,6 +3,7 @@
 mod api_keys;
 mod as_of;
 mod buyers;
+mod console;
 mod demo;
 mod document;
 mod exceptions;
@@ -79,7 +80,12 @@ pub fn router(app: Option<Arc<App>>, roles: &[NodeRole], registry: Registry) -> 
             link::router(app.engine.clone()).merge(demo::router(&app)).merge(served_by(roles).with_state(app))
         })
         .unwrap_or_default();
-    business.merge(operations).fallback(no_such_route).method_not_allowed_fallback(no_such_method)
+    let console = if roles.contains(&NodeRole::Api) { console::router() } else { Router::new() };
+    business
+        .merge(console)
+        .merge(operations)
+        .fallback(no_such_route)
+        .method_not_allowed_fallback(no_such_method)
 }
 
 async fn no_such_route(request: Request) -> Problem {

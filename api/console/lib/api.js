@@ -1,0 +1,123 @@
+// The public API, under the signed-in key.
+
+import { sleep } from "./dom.js";
+import { signOut, storedKey } from "./session.js";
+
+const TRIES = 3;
+const LONGEST_PAGE = 1000;
+
+/** A refusal, or a failure to get any answer. */
+export class Problem extends Error {
+  /** @param {string} code @param {Values} [members] Those of the problem document. */
+  constructor(code, members = {}) {
+    super(members.detail ?? code);
+    this.code = code;
+    this.members = members;
+  }
+
+  /** Whether sending the request again at once would get the same answer. */
+  get isFinal() {
+    return this.members.status < 500 || this.code === "degraded";
+  }
+}
+
+/** For each partition, how far this tab's writes have got. Lists wait for them. @type {Map<string, number>} */
+const written = new Map();
+
+/** The Idempotency-Key of each request that is yet to be seen to succeed. @type {Map<string, string>} */
+const unconfirmed = new Map();
+
+/** A path with a query, less its empty values. @param {string} path @param {Values} [query] */
+export function withQuery(path, query = {}) {
+  const given = Object.entries(query).filter(([, value]) => (value ?? "") !== "");
+  return given.length ? `${path}?${new URLSearchParams(given)}` : path;
+}
+
+/**
+ * @param {string} path Relative to `/v1/`.
+ * @param {{method?: string, body?: BodyInit, headers?: Record<string, string>, key?: string,
+ *   signal?: AbortSignal}} [options]
+ */
+export async function request(path, { key, headers, ...options } = {}) {
+  const authorization = `Bearer ${key ?? storedKey()}`;
+  const response = await fetch(`v1/${path}`, {
+    ...options,
+    cache: "no-store",
+    headers: { authorization, ...headers },
+  }).catch(unreachable);
+  if (response.ok) return response;
+  if (response.status === 401 && !key) signOut();
+  const problem = await response.json().catch(unreachable);
+  throw new Problem(problem.code ?? "unreachable", problem);
+}
+
+/** @returns {never} */
+function unreachable() {
+  throw new Problem("unreachable");
+}
+
+/** A GET that sees this tab's writes. @param {string} path @param {Values} [query] */
+export function read(path, query) {
+  const after = [...written].map((position) => position.join("-")).join(",");
+  return request(withQuery(path, query), { headers: after ? { "tillroll-after": after } : {} });
+}
+
+/** @param {string} path @param {Values} [query] @returns {Promise<any>} */
+export const get = async (path, query) => (await read(path, query)).json().catch(unreachable);
+
+/** Every row of a list, or at least `most`. @param {string} path @param {Values} [query] @returns {Promise<any[]>} */
+export async function getAll(path, query = {}, most = Number.POSITIVE_INFINITY) {
+  const rows = [];
+  let cursor = "";
+  do {
+    const page = await get(path, { ...query, cursor, limit: LONGEST_PAGE });
+    rows.push(...page.data);
+    cursor = page.next_cursor;
+  } while (cursor && rows.length < most);
+  return rows;
+}
+
+/** @param {string} method @param {string} path @param {Values} [body] @param {Record<string, string>} [headers] */
+function send(method, path, body, headers) {
+  const json = body && JSON.stringify(body);
+  return request(path, { method, body: json, headers: { "content-type": "application/json", ...headers } });
+}
+
+/** A request with a body that changes nothing. @param {string} path @param {Values} body @returns {Promise<any>} */
+export const ask = async (path, body, method = "POST") => (await send(method, path, body)).json().catch(unreachable);
+
+/** @param {string} path @param {Values} body */
+export const dryRun = (path, body, method = "POST") => ask(path, { ...body, dry_run: true }, method);
+
+/**
+ * Until it succeeds the same request keeps its Idempotency-Key, whether it is retried here or by hand.
+ * @param {string} method @param {string} path @param {Values} [body] @returns {Promise<any>}
+ */
+export async function write(method, path, body) {
+  const identity = JSON.stringify([method, path, body]);
+  const key = unconfirmed.get(identity) ?? crypto.getRandomValues(new Uint32Array(4)).join("-");
+  unconfirmed.set(identity, key);
+  for (let tries = 1; ; tries++) {
+    try {
+      const response = await send(method, path, body, { "idempotency-key": key });
+      const reply = await response.json().catch(unreachable);
+      unconfirmed.delete(identity);
+      noteWritten(response.headers.get("tillroll-position"));
+      return reply;
+    } catch (error) {
+      if (!(error instanceof Problem) || error.isFinal || tries === TRIES) throw error;
+      await sleep(500 * tries);
+    }
+  }
+}
+
+/** @param {string} path @param {Values} [body] */
+export const post = (path, body) => write("POST", path, body);
+
+/** @param {string | null | undefined} positions Such as `2-1047,5-88`. */
+export function noteWritten(positions) {
+  for (const position of positions?.split(",") ?? []) {
+    const [partition, sequence] = position.split("-");
+    written.set(partition, Math.max(Number(sequence), written.get(partition) ?? 0));
+  }
+}

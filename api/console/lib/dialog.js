@@ -1,0 +1,50 @@
+// Modal dialogs.
+
+import { h, newId } from "./dom.js";
+import { form } from "./form.js";
+import { t } from "./i18n.js";
+import { go, refresh } from "./router.js";
+import { button, toast } from "./ui.js";
+
+/** @param {string} title @param {(close: () => void) => Child} contents */
+export function openDialog(title, contents, { wide = false } = {}) {
+  const [titleId, close] = [newId(), () => dialog.close()];
+  const onclose = () => {
+    removeEventListener("hashchange", close);
+    dialog.remove();
+  };
+  /** @type {HTMLDialogElement} */
+  const dialog = h(
+    `dialog.${wide ? "broad" : ""}`,
+    { "aria-labelledby": titleId, onclose },
+    h("h2", { id: titleId }, title),
+    contents(close),
+  );
+  addEventListener("hashchange", close);
+  document.body.append(dialog);
+  dialog.showModal();
+}
+
+/**
+ * With no fields, it asks for confirmation.
+ * @param {Partial<import("./form.js").FormOptions> & {
+ *   title: string, action: string, lead?: Child, danger?: boolean, done?: string,
+ *   save: (values: Values) => Promise<any>, next?: (saved: any) => string,
+ * }} options `next` gives the page to go to afterwards. Without it, the present one is read again.
+ */
+export function formDialog({ title, lead, done, next, fields = [], ...options }) {
+  openDialog(title, (close) => {
+    /** @param {Values} values */
+    const save = async (values) => {
+      const saved = await options.save(values);
+      close();
+      if (done) toast(done);
+      if (next) go(next(saved));
+      else await refresh();
+    };
+    return form({ ...options, fields, save }, (parts) => [
+      h("div.dialog-body", lead && h("p", lead), parts.fields, parts.verdict),
+      h("footer", button(t("Cancel"), close), parts.submit),
+    ]);
+  });
+}

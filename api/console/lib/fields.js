@@ -1,0 +1,194 @@
+// A form's fields. Each is named as the API names it, and reads as the API takes it.
+
+import { fill, h, newId } from "./dom.js";
+import { t } from "./i18n.js";
+import { currencySign, majorUnits, minorUnits } from "./money.js";
+import { me } from "./session.js";
+import { offset } from "./time.js";
+
+/** What is wrong with a field. */
+export class Mistake extends Error {}
+
+/** A field that is not wrong so much as not filled in yet. */
+export class Missing extends Mistake {}
+
+/**
+ * @typedef {object} Options
+ * @property {string | number | null} [value]
+ * @property {boolean} [optional]
+ * @property {string} [hint]
+ * @property {string} [placeholder]
+ * @property {boolean} [wide]
+ * @property {(earlier: Values) => boolean} [when] Whether it is shown, given the fields before it.
+ */
+
+/**
+ * A label, a hint and a place for a mistake, around one control or a group of them.
+ * @param {string} name @param {string} title @param {HTMLElement} control @param {Field["read"]} read
+ * @param {Options & {frame?: Child}} options `frame` holds the control, if it does not stand alone.
+ * @returns {Field}
+ */
+export function field(name, title, control, read, { optional, hint, wide, when, frame }) {
+  const [mistake, titleId, hintId] = [h("p.mistake", { id: newId() }), newId(), newId()];
+  control.id = newId();
+  control.setAttribute("aria-labelledby", titleId);
+  control.setAttribute("aria-describedby", `${hintId} ${mistake.id}`);
+  if (!optional && control.matches("input, select")) control.setAttribute("aria-required", "true");
+  const node = h(
+    `div.field.${wide ? "wide" : ""}`,
+    h("label", { for: control.id }, h("span", { id: titleId }, title), optional && h("small", t("optional"))),
+    frame ?? control,
+    h("p.hint", { id: hintId }, hint),
+    mistake,
+  );
+  /** @param {string} message */
+  const blame = (message) => {
+    fill(mistake, message);
+    control.setAttribute("aria-invalid", String(message !== ""));
+  };
+  return { name, node, read, blame, when };
+}
+
+/** An input between its units. @param {HTMLElement} input @param {Child} before @param {Child} [after] */
+export const withUnits = (input, before, after) =>
+  h("div.with-units", before && h("span", before), input, after && h("span", after));
+
+/**
+ * @param {string} name @param {string} title
+ * @param {Options & {parse?: (text: string, earlier: Values) => unknown, before?: Child, after?: Child,
+ *   attributes?: import("./dom.js").Attributes}} [options]
+ */
+export function textField(name, title, options = {}) {
+  const { value, placeholder, parse = String, before, after, attributes } = options;
+  const input = h("input", { name, value, placeholder, autocomplete: "off", ...attributes });
+  /** @param {Values} earlier */
+  const read = (earlier) => {
+    const text = input.value.trim();
+    if (text) return { [name]: parse(text, earlier) };
+    // A picker that is half filled in has no value.
+    if (input.validity.badInput) throw new Mistake(t("Finish this, or clear it."));
+    if (options.optional) return {};
+    throw new Missing(t("Fill this in."));
+  };
+  return field(name, title, input, read, {
+    ...options,
+    frame: before || after ? withUnits(input, before, after) : input,
+  });
+}
+
+/** @param {string} text */
+export function parseId(text) {
+  if (/^[\w-]{1,64}$/.test(text)) return text;
+  throw new Mistake(t("Use up to 64 letters, digits, - and _."));
+}
+
+/** @param {string} text */
+export function parseMoney(text) {
+  const amount = minorUnits(text);
+  if (amount !== undefined) return amount;
+  throw new Mistake(t("Type an amount such as {example}, without commas.", { example: majorUnits(129_900) }));
+}
+
+/** @param {string} text */
+export function parsePercent(text) {
+  const hundredths = minorUnits(text, 2);
+  if (hundredths !== undefined && hundredths <= 10_000) return Number(majorUnits(hundredths, 2));
+  throw new Mistake(t("Type a percentage from 0 to 100."));
+}
+
+/** @param {string} text */
+export function parseCount(text, least = 1, most = 1e12) {
+  const count = minorUnits(text, 0);
+  if (count === undefined || count < least) {
+    throw new Mistake(t("Type a whole number of at least {least}.", { least }));
+  }
+  if (count > most) throw new Mistake(t("The most is {most}.", { most }));
+  return count;
+}
+
+/** @param {string} name @param {string} title @param {Options} [options] */
+export const idField = (name, title, options) =>
+  textField(name, title, { ...options, parse: parseId, attributes: { spellcheck: "false" } });
+
+/** Its `value` is in minor units. @param {string} name @param {string} title @param {Options} [options] */
+export function moneyField(name, title, options = {}) {
+  const value = typeof options.value === "number" ? majorUnits(options.value) : undefined;
+  const attributes = { inputmode: "decimal" };
+  return textField(name, title, { ...options, value, parse: parseMoney, before: currencySign(), attributes });
+}
+
+/** @param {string} name @param {string} title @param {Options} [options] */
+export const percentField = (name, title, options) =>
+  textField(name, title, { ...options, parse: parsePercent, after: "%", attributes: { inputmode: "decimal" } });
+
+/** @param {string} name @param {string} title @param {Options & {least?: number, most?: number, after?: string}} [options] */
+export function countField(name, title, options = {}) {
+  const parse = (/** @type {string} */ text) => parseCount(text, options.least, options.most);
+  return textField(name, title, { ...options, parse, attributes: { inputmode: "numeric" } });
+}
+
+/**
+ * Reads as a time without an offset, which the server takes to be in its zone.
+ * @param {string} name @param {string} title
+ * @param {Options & {check?: (time: string, earlier: Values) => string | false}} [options] `check` names a mistake.
+ */
+export function timeField(name, title, options = {}) {
+  /** @param {string} text @param {Values} earlier */
+  const parse = (text, earlier) => {
+    const time = `${text}:00`.slice(0, 19);
+    const mistake = options.check?.(time, earlier);
+    if (mistake) throw new Mistake(mistake);
+    return time;
+  };
+  const hint = [`${me.zone} (${offset()})`, options.hint].filter(Boolean).join(" · ");
+  const attributes = { type: "datetime-local", step: 1, max: "9999-12-31T23:59:59" };
+  return textField(name, title, { ...options, hint, parse, attributes });
+}
+
+/** @param {Parameters<typeof timeField>[2]} start @param {Options} end */
+export const windowFields = (start, end) => [
+  timeField("starts_at", t("Starts"), start),
+  timeField("ends_at", t("Ends"), {
+    ...end,
+    check: (time, { starts_at }) => time <= starts_at && t("The end must be after the start."),
+  }),
+];
+
+/** @param {string} name @param {string} title @param {string[][]} choices Values and their names. @param {Options} [options] */
+export function selectField(name, title, choices, options = {}) {
+  const select = h(
+    "select",
+    { name },
+    choices.map(([value, text]) => h("option", { value, selected: value === options.value }, text)),
+  );
+  const read = () => {
+    if (select.value) return { [name]: select.value };
+    if (options.optional) return {};
+    throw new Missing(t("Choose one."));
+  };
+  return field(name, title, select, read, options);
+}
+
+/** A few choices, all in view. @param {string} name @param {string} title @param {string[][]} choices @param {Options} [options] */
+export function radioField(name, title, choices, options = {}) {
+  const chosen = options.value ?? choices[0][0];
+  const group = h(
+    "div.segments",
+    { role: "radiogroup" },
+    choices.map(([value, text]) =>
+      h("label", h("input", { type: "radio", name, value, checked: value === chosen }), text),
+    ),
+  );
+  const read = () => ({ [name]: group.querySelector(":checked")?.getAttribute("value") });
+  return field(name, title, group, read, { wide: true, ...options });
+}
+
+/** @param {string} name @param {string} title @param {Options & {checked?: boolean}} [options] @returns {Field} */
+export function checkField(name, title, { checked, when } = {}) {
+  const input = h("input", { type: "checkbox", name, checked });
+  const node = h("div.field.wide", h("label.check", input, title));
+  return { name, node, when, read: () => ({ [name]: input.checked }), blame() {} };
+}
+
+/** A heading among the fields. @param {string} title @returns {Field} */
+export const heading = (title) => ({ name: "", node: h("h2.wide", title), read: () => ({}), blame() {} });

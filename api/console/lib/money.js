@@ -1,0 +1,48 @@
+// Amounts. They move between minor and major units as digits, so no fraction is ever rounded.
+
+import { locale } from "./i18n.js";
+import { me } from "./session.js";
+
+const LARGEST_AMOUNT = 1e13;
+
+/** An amount as it is typed, such as `49.90`. @param {number} minor */
+export function majorUnits(minor, decimals = me.minor_digits) {
+  const digits = String(Math.abs(minor)).padStart(decimals + 1, "0");
+  const point = digits.length - decimals;
+  return `${minor < 0 ? "-" : ""}${digits.slice(0, point)}${decimals ? "." : ""}${digits.slice(point)}`;
+}
+
+/**
+ * Nothing if the text is not plainly an amount. A comma is refused, as it may mark decimals or thousands.
+ * @param {string} text
+ */
+export function minorUnits(text, decimals = me.minor_digits) {
+  const [, whole, fraction = ""] = /^(\d*)(?:[.。](\d+))?$/.exec(text.normalize("NFKC").trim()) ?? [];
+  if (!(whole || fraction) || fraction.length > decimals) return undefined;
+  const minor = Number(whole + fraction.padEnd(decimals, "0"));
+  return minor <= LARGEST_AMOUNT ? minor : undefined;
+}
+
+/** @type {Intl.NumberFormat | undefined} */
+let format;
+
+function shopFormat() {
+  format ??= new Intl.NumberFormat(locale, {
+    style: "currency",
+    currency: me.currency,
+    currencyDisplay: "narrowSymbol",
+    minimumFractionDigits: me.minor_digits,
+  });
+  return format;
+}
+
+/** An amount as it is shown, such as `¥1,049.90`. @param {number} minor */
+export const money = (minor) =>
+  shopFormat()
+    .format(/** @type {`${number}`} */ (majorUnits(minor)))
+    .replace("-", "−");
+
+export const currencySign = () =>
+  shopFormat()
+    .formatToParts(0)
+    .find((part) => part.type === "currency")?.value ?? me.currency;

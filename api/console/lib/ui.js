@@ -1,0 +1,128 @@
+// The pieces that pages are made of.
+
+import { fill, h } from "./dom.js";
+import { label, t } from "./i18n.js";
+import { icon } from "./icons.js";
+import { explain } from "./problems.js";
+
+/** @import { IconName } from "./icons.js" */
+/** @typedef {"good" | "info" | "warn" | "bad" | "plain"} Tone */
+/** @typedef {{icon?: IconName, kind?: "primary" | "danger" | "quiet", iconOnly?: boolean}} Look */
+
+/** @type {Record<string, Tone>} */
+const STATUS_TONES = {
+  running: "good",
+  fulfilled: "good",
+  succeeded: "good",
+  resolved: "good",
+  scheduled: "info",
+  paid: "info",
+  paused: "warn",
+  awaiting_payment: "warn",
+  pending: "warn",
+  failed: "bad",
+  open: "bad",
+};
+
+/** @param {string} text @param {Tone} [tone] */
+export const badge = (text, tone = "plain") => h(`span.badge.${tone}`, text);
+
+/** @param {string} status */
+export const statusBadge = (status) => badge(label("status", status), STATUS_TONES[status]);
+
+/** @param {string} path A page's, such as `orders/ord_1`. @param {Child} text */
+export const link = (path, text) => h("a", { href: `#/${path}` }, text);
+
+/** @param {string} text @param {Look} look */
+const face = (text, { icon: name, iconOnly }) => [
+  name && icon(name),
+  iconOnly ? { "aria-label": text, title: text, "data-icon-only": true } : text,
+];
+
+/** @param {string} text @param {string} path @param {Look} [look] */
+export const linkButton = (text, path, look = {}) =>
+  h(`a.button.${look.kind ?? ""}`, { href: `#/${path}` }, ...face(text, look));
+
+/** Takes no second press while `act` runs, and tells of its failure. @param {string} text @param {() => unknown} act @param {Look} [look] */
+export function button(text, act, look = {}) {
+  const onclick = () => whileBusy(node, act).catch((error) => toast(explain(error).summary, "bad"));
+  /** @type {HTMLButtonElement} */
+  const node = h(`button.button.${look.kind ?? ""}`, { type: "button", onclick }, ...face(text, look));
+  return node;
+}
+
+/** Does nothing if the control is busy already. @param {HTMLElement} control @param {() => unknown} work */
+export async function whileBusy(control, work) {
+  if (control.hasAttribute("aria-busy")) return;
+  control.setAttribute("aria-busy", "true");
+  try {
+    await work();
+  } finally {
+    control.removeAttribute("aria-busy");
+  }
+}
+
+/** @param {string} text @param {"good" | "bad"} [tone] */
+export function toast(text, tone = "good") {
+  const node = h(`div.toast.${tone}`, icon(tone === "good" ? "check" : "alert"), text);
+  document.getElementById("toasts")?.append(node);
+  setTimeout(() => node.remove(), tone === "good" ? 4000 : 10_000);
+}
+
+/** @param {string} title @param {Child} body @param {Child} [aside] */
+export const card = (title, body, aside) =>
+  h("section.card", h("header", h("h2", title), h("div.actions", aside)), body);
+
+/** @param {Child} main @param {Child} side */
+export const withSide = (main, side) => h("div.with-side", h("div.stack", main), h("div.stack", side));
+
+/** @param {Child} first @param {Child} second */
+export const twoLines = (first, second) => h("div.two-lines", h("div", first), h("small", second));
+
+/** Names and values. One without a value is left out. @param {[string, Child][]} rows */
+export const facts = (rows) =>
+  h(
+    "dl.facts",
+    rows.map(([name, value]) => value && h("div", h("dt", name), h("dd", value))),
+  );
+
+/** @param {string} name @param {Child} value @param {{series?: string, note?: Child}} [options] */
+export const figure = (name, value, { series, note } = {}) =>
+  h("div.figure", h("span", series && h(`i.swatch.${series}`), name), h("strong", value), note && h("small", note));
+
+/** @param {Tone} tone @param {Child} title @param {Child[]} body */
+export function notice(tone, title, ...body) {
+  const mark = icon(tone === "good" ? "check" : tone === "bad" || tone === "warn" ? "alert" : "info");
+  return h(`div.notice.${tone}`, mark, h("div", h("strong", title), body));
+}
+
+/** @param {IconName} name @param {string} title @param {Child} [advice] @param {Child} [action] */
+export const emptyState = (name, title, advice, action) =>
+  h("div.empty", h("span.emblem", icon(name)), h("strong", title), advice && h("p", advice), action);
+
+/** @param {unknown} error @param {() => unknown} retry */
+export function errorState(error, retry) {
+  const { summary, detail } = explain(error);
+  return h("div.failure", { role: "alert" }, emptyState("alert", summary, detail, button(t("Try again"), retry)));
+}
+
+export const skeleton = () => h("div.skeleton", { role: "img", "aria-label": t("Loading") }, h("i"), h("i"), h("i"));
+
+/** A place for something that takes time. @param {() => Promise<Child>} load */
+export function loaded(load) {
+  const place = h("div", skeleton());
+  /** @type {() => Promise<void>} */
+  const show = () => whileBusy(place, async () => fill(place, await load().catch((error) => errorState(error, show))));
+  show();
+  return place;
+}
+
+/** An id or a secret, with a button where the browser allows copying. @param {string} text */
+export function copyable(text) {
+  const copy = async () => {
+    await navigator.clipboard.writeText(text);
+    toast(t("Copied"));
+  };
+  const look = /** @type {const} */ ({ icon: "copy", kind: "quiet", iconOnly: true });
+  return h("span.copyable", h("code", text), navigator.clipboard && button(t("Copy"), copy, look));
+}

@@ -1,0 +1,76 @@
+// Every page, and the roles that may open it. The server decides in the end; this only spares them refusals.
+
+import { t } from "./lib/i18n.js";
+import { isManager, isRole, me } from "./lib/session.js";
+import { buyerPage } from "./pages/buyer.js";
+import { calendarPage } from "./pages/calendar.js";
+import { couponPage } from "./pages/coupon.js";
+import { couponsPage, newCouponPage } from "./pages/coupons.js";
+import { discountPage } from "./pages/discount.js";
+import { discountsPage } from "./pages/discounts.js";
+import { exceptionsPage } from "./pages/exceptions.js";
+import { explainerPage } from "./pages/explainer.js";
+import { exportPage } from "./pages/export.js";
+import { flaggedBuyersPage } from "./pages/flagged-buyers.js";
+import { importPage } from "./pages/import.js";
+import { keysPage } from "./pages/keys.js";
+import { newDiscountPage } from "./pages/new-discount.js";
+import { orderPage } from "./pages/order.js";
+import { ordersPage } from "./pages/orders.js";
+import { productPage } from "./pages/product.js";
+import { productsPage } from "./pages/products.js";
+import { salePage } from "./pages/sale.js";
+import { salesPage } from "./pages/sales.js";
+import { switchesPage } from "./pages/switches.js";
+import { venuePage } from "./pages/venue.js";
+import { venuesPage } from "./pages/venues.js";
+
+/** @typedef {(visit: Visit) => Page | Promise<Page>} PageMaker */
+
+/**
+ * `index` is at its path, `create` at `path/new`, and `detail` at `path/ID`.
+ * @typedef {{path: string, title: string, icon: import("./lib/icons.js").IconName, index: PageMaker,
+ *   detail?: PageMaker, create?: PageMaker | false}} Section
+ */
+
+/** @param {string} path @param {Section["icon"]} icon @param {string} title @param {PageMaker} index @param {PageMaker} [detail] @param {PageMaker} [create] @returns {Section} */
+const section = (path, icon, title, index, detail, create) => ({
+  path,
+  icon,
+  title,
+  index,
+  detail,
+  create: isManager() && create,
+});
+
+/** @param {string} title @param {(Section | false)[]} sections */
+const group = (title, sections) => ({ title, sections: sections.filter((section) => !!section) });
+
+export function menu() {
+  const isStaff = isRole("admin", "support");
+  return [
+    group(t("Promotions"), [
+      section("calendar", "calendar", t("Calendar"), calendarPage),
+      section("discounts", "tag", t("Discounts"), discountsPage, discountPage, newDiscountPage),
+      section("venues", "store", t("Venues"), venuesPage, venuePage),
+      section("flash-sales", "bolt", t("Flash sales"), salesPage, salePage),
+      section("coupons", "ticket", t("Coupons"), couponsPage, couponPage, newCouponPage),
+      !isRole("seller") && section("explainer", "calculator", t("Price explainer"), explainerPage),
+    ]),
+    group(t("Trade"), [
+      section("products", "box", t("Products"), productsPage, productPage),
+      section("orders", "receipt", t("Orders"), ordersPage, orderPage),
+      isStaff && section("exceptions", "alert", t("Exceptions"), exceptionsPage),
+      isStaff && section("flagged-buyers", "flag", t("Flagged buyers"), flaggedBuyersPage),
+    ]),
+    group(t("Operations"), [
+      isManager() && section("import", "upload", t("Import"), importPage),
+      !isRole("storefront") && section("export", "download", t("Export"), exportPage),
+      isStaff && section("switches", "switches", t("Degrade switches"), switchesPage),
+      isRole("admin") && section("keys", "key", t("API keys"), keysPage),
+    ]),
+    group(t("Demo"), [
+      me.demo && isRole("admin", "storefront") && section("buyer", "bag", t("Buyer's page"), buyerPage),
+    ]),
+  ];
+}

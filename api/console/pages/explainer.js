@@ -1,0 +1,64 @@
+// Quotes a cart as it is built, and shows how the price comes about.
+
+import { ask } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { field, idField, Missing, moneyField, parseCount, textField, timeField } from "../lib/fields.js";
+import { form } from "../lib/form.js";
+import { t } from "../lib/i18n.js";
+import { card, emptyState } from "../lib/ui.js";
+import { linesTable, offersCard, receipt } from "../parts/price.js";
+import { productTray, qualifiedId } from "../parts/products.js";
+
+const MOST_UNITS = 1_000_000;
+
+function cartField() {
+  /** Kept, so that a quantity outlasts changes to the rest of the cart. @type {Map<string, HTMLInputElement>} */
+  const inputs = new Map();
+  /** @param {Product} product */
+  const quantityOf = (product) => {
+    const name = t("Quantity of {name}", { name: product.name });
+    const input =
+      inputs.get(qualifiedId(product)) ?? h("input", { type: "number", min: 1, value: 1, "aria-label": name });
+    inputs.set(qualifiedId(product), input);
+    return input;
+  };
+  const tray = productTray(t("Choose from the list"), () => ({}), { beside: quantityOf });
+  tray.node.classList.add("cart");
+  /** @param {Product} product */
+  const line = (product) => {
+    const { seller_id, product_id } = product;
+    return { seller_id, product_id, quantity: parseCount(quantityOf(product).value, 1, MOST_UNITS) };
+  };
+  const read = () => {
+    if (tray.products().length === 0) throw new Missing(t("Choose a product."));
+    return { lines: tray.products().map(line) };
+  };
+  return field("lines", t("Products"), tray.node, read, {});
+}
+
+/** @returns {Page} */
+export function explainerPage() {
+  const parse = (/** @type {string} */ codes) => codes.split(/[,，、]/).filter((code) => code.trim());
+  const fields = [
+    cartField(),
+    timeField("at", t("Price it at"), { optional: true, hint: t("now, if empty or past") }),
+    idField("buyer_id", t("Buyer"), { value: "guest", hint: t("Their claims, limits and wallet count.") }),
+    textField("coupon_codes", t("Coupons"), { optional: true, parse, hint: t("Codes or ids, with commas between.") }),
+    moneyField("coins", t("Coins to spend"), { optional: true }),
+  ];
+  /** @param {Values} cart */
+  const check = async (cart) => {
+    /** @type {Price} */
+    const price = await ask("quotes", cart);
+    return [card(t("Lines"), linesTable(price)), offersCard(price), receipt(price)];
+  };
+  const advice = t("Choose some products to see each offer's share, and why the others are refused.");
+  const idle = h("div.card", emptyState("calculator", t("The cart is empty"), advice));
+  return {
+    title: t("Price explainer"),
+    lead: t("Prices a cart as an order would, and holds nothing."),
+    body: form({ fields, check, idle }, (parts) =>
+      h("div.explainer", card(t("Cart"), h("div.padded", parts.fields)), parts.verdict),
+    ),
+  };
+}

@@ -1,0 +1,52 @@
+import { Problem, read } from "../lib/api.js";
+import { h, saveFile } from "../lib/dom.js";
+import { idField, textField } from "../lib/fields.js";
+import { form } from "../lib/form.js";
+import { t } from "../lib/i18n.js";
+import { me, now } from "../lib/session.js";
+import { dayOf } from "../lib/time.js";
+import { card } from "../lib/ui.js";
+import { sellerFilter } from "../parts/products.js";
+import { orderFilters, statusFilter } from "./orders.js";
+
+/** Saves a reply under the name that the server gives it. @param {string} path @param {Values} query */
+export async function download(path, query) {
+  const response = await read(path, query);
+  const name = /filename="([^"]+)"/.exec(response.headers.get("content-disposition") ?? "")?.[1];
+  // A file that was cut short must not be saved as if it were whole.
+  const contents = await response.blob().catch(() => Promise.reject(new Problem("unreachable")));
+  saveFile(contents, name ?? "tillroll.csv");
+}
+
+/** @param {string} kind @param {string} title @param {string} about @param {import("../lib/form.js").Fields} fields */
+function exportCard(kind, title, about, fields) {
+  const save = (/** @type {Values} */ filters) => download(`exports/${kind}`, filters);
+  return form({ fields, save, action: t("Download CSV") }, (parts) =>
+    card(title, h("div.padded.stack.export", h("p.muted", about), parts.fields, parts.verdict), parts.submit),
+  );
+}
+
+/** @param {Visit} visit @returns {Page} */
+export function exportPage({ query }) {
+  /** @param {string} name @param {string} title @param {string} value */
+  const day = (name, title, value) =>
+    textField(name, title, { optional: true, value, hint: me.zone, attributes: { type: "date" } });
+  const today = dayOf(now());
+  return {
+    title: t("Export"),
+    lead: t("CSV files that Excel opens correctly."),
+    body: [
+      exportCard("orders", t("Orders"), t("Orders with their amounts and status."), orderFilters(query)),
+      exportCard("refunds", t("Refunds"), t("What went back to buyers, in cash and coins."), [
+        idField("order_id", t("Order id"), { optional: true }),
+        sellerFilter(query),
+        statusFilter(["pending", "succeeded", "failed"]),
+      ]),
+      exportCard("settlements", t("Settlements"), t("What each seller is owed for each day."), [
+        day("from", t("First day"), `${today.slice(0, 8)}01`),
+        day("to", t("Last day"), today),
+        sellerFilter(query),
+      ]),
+    ],
+  };
+}

@@ -1,0 +1,171 @@
+// A spreadsheet is always checked first, and imported only once it has no errors.
+
+import { noteWritten, Problem, request, withQuery } from "../lib/api.js";
+import { fill, h } from "../lib/dom.js";
+import { choicesOf, isChinese, label, number, t } from "../lib/i18n.js";
+import { icon } from "../lib/icons.js";
+import { money } from "../lib/money.js";
+import { table } from "../lib/table.js";
+import { time } from "../lib/time.js";
+import { button, card, errorState, figure, link, notice, whileBusy } from "../lib/ui.js";
+import { download } from "./export.js";
+
+/** @typedef {{stage: string, done: number, total: number | null}} Progress */
+/** @typedef {{row: number | null, cell: string | null, column: string | null, value: string | null, detail: string}} RowError */
+/**
+ * @typedef {{status: string, rows: number, applied: number, unchanged: number, failed: number, errors: RowError[],
+ *   notes: string[], preview: Values[], position: string | null}} Report
+ */
+
+const AMOUNT_COLUMNS = ["price", "floor_price", "shipping", "budget", "coins_granted"];
+
+/** @param {Visit} visit @returns {Page} */
+export function importPage({ query, signal }) {
+  const kinds = choicesOf("importKind");
+  const [kind] = kinds.find(([kind]) => kind === query.get("kind")) ?? kinds[0];
+  const outcome = h("div.stack", { "aria-live": "polite" });
+
+  /** @param {File} file @param {boolean} isDryRun */
+  const run = (file, isDryRun) =>
+    whileBusy(outcome, async () => {
+      picker.disabled = true;
+      /** @param {Progress} progress */
+      const show = ({ stage, done, total }) => {
+        const bar = h("progress", {
+          "aria-label": file.name,
+          max: total || undefined,
+          value: total ? done : undefined,
+        });
+        fill(outcome, card(file.name, h("div.padded.stack", label("importStage", stage, { done, total }), bar)));
+      };
+      show({ stage: "sending", done: 0, total: null });
+      const path = withQuery(`imports/${kind}`, { dry_run: isDryRun || undefined });
+      const result = await upload(path, file, signal, show).then(
+        (report) => reportOf(file, report, () => run(file, false)),
+        (error) =>
+          card(
+            file.name,
+            errorState(error, () => run(file, isDryRun)),
+          ),
+      );
+      fill(outcome, result);
+      picker.disabled = false;
+    });
+
+  function onchange() {
+    const [file] = picker.files ?? [];
+    // Or the same file, once mended, could not be chosen again.
+    picker.value = "";
+    if (file) run(file, true);
+  }
+  const picker = h("input", { type: "file", accept: ".csv,.tsv,.txt,.xlsx", onchange });
+  const invitation = [
+    h("strong", t("Choose a file, or drop it here")),
+    h("p", t("CSV or xlsx. It is checked first, and nothing is saved until you say so.")),
+  ];
+  /** @param {string} text @param {string} format */
+  const template = (text, format) =>
+    button(text, () => download(`imports/${kind}/template`, { format, language: isChinese ? "zh" : "en" }), {
+      icon: "download",
+    });
+  const tabs = kinds.map(([other, title]) => {
+    const tab = link(`import?kind=${other}`, title);
+    tab.ariaCurrent = other === kind ? "page" : null;
+    return tab;
+  });
+  const about = h(
+    "div.split",
+    h("p.muted", label("importPurpose", kind)),
+    h("div.actions", template(t("Excel template"), "xlsx"), template(t("CSV template"), "csv")),
+  );
+  const dropZone = h("label.drop-zone.empty", h("span.emblem", icon("upload")), invitation, picker);
+  return {
+    title: t("Import"),
+    lead: t("From a spreadsheet, with money as you write it. Sending a file again is safe."),
+    body: [
+      h("div.card", h("nav.tabs", { "aria-label": t("Kind") }, tabs), h("div.padded.stack", about, dropZone)),
+      outcome,
+    ],
+  };
+}
+
+/**
+ * @param {string} path @param {File} file @param {AbortSignal} signal @param {(progress: Progress) => void} show
+ * @returns {Promise<Report>}
+ */
+async function upload(path, file, signal, show) {
+  const response = await request(path, { method: "POST", body: file, signal });
+  const reader = response.body?.pipeThrough(new TextDecoderStream()).getReader();
+  let unfinished = "";
+  for (;;) {
+    const chunk = await reader?.read().catch(() => undefined);
+    if (!chunk?.value) throw new Problem("import_interrupted");
+    const lines = (unfinished + chunk.value).split("\n");
+    unfinished = lines.pop() ?? "";
+    for (const message of lines.filter(Boolean).map((line) => JSON.parse(line))) {
+      if (message.type === "progress") show(message);
+      if (message.type !== "result") continue;
+      noteWritten(message.position);
+      return message;
+    }
+  }
+}
+
+/** @param {File} file @param {Report} report @param {() => unknown} confirm */
+function reportOf(file, { status, rows, applied, unchanged, failed, errors, notes, preview }, confirm) {
+  const isChecked = status === "checked";
+  const tone = isChecked || status === "imported" ? "good" : "bad";
+  const figures = h(
+    "div.figures.bare",
+    figure(t("Rows"), number(rows)),
+    status !== "refused" && [
+      figure(isChecked ? t("To apply") : t("Applied"), number(applied)),
+      figure(t("Already there"), number(unchanged)),
+    ],
+    figure(t("With errors"), number(failed)),
+  );
+  const verdict = notice(
+    tone,
+    label("importStatus", status),
+    notes.map((note) => h("p", { lang: "en" }, note)),
+  );
+  const go =
+    isChecked &&
+    applied > 0 &&
+    button(t("Import {count} {row|rows}", { count: applied }), confirm, { kind: "primary" });
+  return [
+    card(file.name, h("div.padded.stack", verdict, figures), go),
+    errors.length > 0 && card(t("Errors"), table(errorColumns(), errors)),
+    isChecked && preview.length > 0 && card(t("The first rows, as they were read"), previewTable(preview)),
+  ];
+}
+
+/** @returns {Column<RowError>[]} */
+const errorColumns = () => [
+  {
+    title: t("Cell"),
+    cell: ({ cell, row }) => h("strong", cell ?? (row === null ? "–" : t("Row {row}", { row: String(row) }))),
+  },
+  { title: t("Column"), cell: ({ column }) => (column ? label("importColumn", column) : "–") },
+  { title: t("Value"), cell: ({ value }) => (value ? h("code", value) : "–") },
+  { title: t("Cause"), cell: ({ detail }) => h("span", { lang: "en" }, detail) },
+];
+
+/** @param {Values[]} rows */
+function previewTable(rows) {
+  const names = [...new Set(rows.flatMap(Object.keys))].filter((name) =>
+    rows.some((row) => (row[name] ?? null) !== null),
+  );
+  /** @param {string} name @returns {Column<Values>} */
+  const column = (name) => ({
+    title: label("importColumn", name),
+    numeric: rows.some((row) => typeof row[name] === "number"),
+    cell: ({ [name]: value = null }) => {
+      if (value === null) return "–";
+      if (AMOUNT_COLUMNS.includes(name)) return money(value);
+      if (typeof value === "boolean") return value ? t("Yes") : t("No");
+      return name.endsWith("_at") ? time(value, { seconds: true }) : [value].flat().join(", ");
+    },
+  });
+  return table(names.map(column), rows);
+}

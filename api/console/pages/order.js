@@ -1,0 +1,106 @@
+import { getAll, post } from "../lib/api.js";
+import { formDialog } from "../lib/dialog.js";
+import { h } from "../lib/dom.js";
+import { label, t } from "../lib/i18n.js";
+import { money } from "../lib/money.js";
+import { isManager, isRole } from "../lib/session.js";
+import { table } from "../lib/table.js";
+import { time } from "../lib/time.js";
+import { button, card, copyable, facts, link, statusBadge, twoLines, withSide } from "../lib/ui.js";
+import { readAsOf } from "../parts/as-of.js";
+import { refundDialog, shipDialog, unitsToShip } from "../parts/order-dialogs.js";
+import { linesTable, offersCard, receipt } from "../parts/price.js";
+import { productName } from "../parts/products.js";
+import { timeline } from "../parts/timeline.js";
+
+/** @param {Visit} visit @returns {Promise<Page>} */
+export async function orderPage(visit) {
+  const path = `orders/${visit.ids[0]}`;
+  const asOf = await readAsOf(path, visit);
+  /** @type {Order} */
+  const order = asOf.resource;
+  // A refund's status is today's. The timeline has its past.
+  const refunds = asOf.isPast ? [] : await getAll(`${path}/refunds`);
+  const details = facts([
+    [t("Buyer"), link(`orders?buyer_id=${order.buyer_id}`, order.buyer_id)],
+    [t("Placed"), time(order.placed_at, { seconds: true })],
+    [t("Pay by"), order.status === "awaiting_payment" && time(order.expires_at, { seconds: true })],
+    [t("Paid at"), order.paid_at && time(order.paid_at, { seconds: true })],
+    [t("Reference"), order.reference],
+  ]);
+  const main = [
+    card(t("Lines"), linesTable(order, progress)),
+    order.applied.length + order.not_applied.length > 0 && offersCard(order),
+    order.shipments.length > 0 && shipmentsCard(order),
+    refunds.length > 0 && refundsCard(order, refunds),
+    card(t("Timeline"), timeline(order.id, asOf.isLater)),
+  ];
+  return {
+    title: order.flash_item_id ? t("Flash order") : t("Order"),
+    badge: statusBadge(order.status),
+    lead: copyable(order.id),
+    actions: [asOf.button, !asOf.isPast && orderButtons(order)],
+    body: [asOf.banner, withSide(main, [receipt(order), card(t("Details"), details)])],
+  };
+}
+
+/** @param {Order} order */
+function orderButtons(order) {
+  const cancel = () =>
+    formDialog({
+      title: t("Cancel this order?"),
+      lead: t("Its stock, coupons and coins go back."),
+      action: t("Cancel the order"),
+      danger: true,
+      save: () => post(`orders/${order.id}/cancel`),
+    });
+  const mayShip = order.status === "paid" && isManager() && order.lines.some(unitsToShip);
+  return [
+    order.status === "awaiting_payment" &&
+      isRole("admin", "storefront") &&
+      button(t("Cancel the order"), cancel, { icon: "close" }),
+    ["paid", "fulfilled"].includes(order.status) && button(t("Refund"), () => refundDialog(order), { icon: "undo" }),
+    mayShip && button(t("Ship"), () => shipDialog(order), { icon: "truck", kind: "primary" }),
+  ];
+}
+
+/** @param {OrderLine} line */
+const progress = ({ shipped, refunded }) =>
+  [shipped > 0 && t("{count} shipped", { count: shipped }), refunded > 0 && t("{count} refunded", { count: refunded })]
+    .filter(Boolean)
+    .join(" · ");
+
+/** @param {Order} order @param {LineUnits[]} units */
+const unitsOf = (order, units) =>
+  units.map(({ line, quantity }) => {
+    const ordered = order.lines.find((ordered) => ordered.line === line);
+    return ordered && h("div", productName(ordered), ` × ${quantity}`);
+  });
+
+/** @param {Order} order */
+function shipmentsCard(order) {
+  /** @type {Column<Shipment>[]} */
+  const columns = [
+    { title: t("When"), cell: ({ shipped_at }) => time(shipped_at) },
+    { title: t("Units"), cell: ({ lines }) => unitsOf(order, lines) },
+    { title: t("Carrier"), cell: ({ carrier, tracking_number }) => twoLines(carrier ?? "–", tracking_number) },
+  ];
+  return card(t("Shipments"), table(columns, order.shipments));
+}
+
+/** @param {Order} order @param {Refund[]} refunds */
+function refundsCard(order, refunds) {
+  /** @type {Column<Refund>[]} */
+  const columns = [
+    { title: t("When"), cell: ({ created_at, reason }) => twoLines(time(created_at), label("refundReason", reason)) },
+    { title: t("Units"), cell: ({ lines }) => (lines.length ? unitsOf(order, lines) : "–") },
+    { title: t("Status"), cell: ({ status }) => statusBadge(status) },
+    {
+      title: t("Amount"),
+      numeric: true,
+      cell: ({ amount, coins }) =>
+        twoLines(money(amount), coins > 0 && t("{amount} in coins", { amount: money(coins) })),
+    },
+  ];
+  return card(t("Refunds"), table(columns, refunds));
+}

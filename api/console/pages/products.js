@@ -1,0 +1,112 @@
+import { get, Problem, write } from "../lib/api.js";
+import { meter } from "../lib/charts.js";
+import { formDialog } from "../lib/dialog.js";
+import { h } from "../lib/dom.js";
+import { checkField, countField, idField, moneyField, selectField, textField } from "../lib/fields.js";
+import { choicesOf, label, t } from "../lib/i18n.js";
+import { remember } from "../lib/router.js";
+import { isManager, isRole } from "../lib/session.js";
+import { badge, button, linkButton } from "../lib/ui.js";
+import {
+  availableColumn,
+  noProducts,
+  priceColumn,
+  productBrowser,
+  productCell,
+  productPath,
+  sellerField,
+} from "../parts/products.js";
+
+/** @param {Product["stock"]} stock */
+export const stockMeter = ({ sold, reserved, in_flash_sales, available }) =>
+  meter({ sold, held: reserved, flash: in_flash_sales, left: available });
+
+/** @param {Visit} visit @returns {Page} */
+export function productsPage({ query, signal }) {
+  let seller = query.get("seller_id");
+  const create = () =>
+    isManager() && button(t("New product"), () => newProductDialog(seller), { icon: "plus", kind: "primary" });
+  /** @param {Product} product */
+  const stockOf = ({ kind, stock }) =>
+    kind === "physical"
+      ? [stockMeter(stock), h("small", t("{count} sold", { count: stock.sold }))]
+      : h("small", label("productKind", kind));
+  /** @type {Column<Product>[]} */
+  const columns = [
+    { title: t("Product"), cell: (product) => productCell(product, !product.listed && badge(t("Delisted"))) },
+    priceColumn(),
+    availableColumn(),
+    { title: t("Stock"), cell: stockOf },
+  ];
+  /** @param {Values} chosen */
+  const keep = (chosen) => {
+    seller = chosen.seller_id;
+    if (!signal.aborted) remember(chosen);
+  };
+  return {
+    title: t("Products"),
+    lead: t("Prices and stock, by seller."),
+    actions: [isManager() && linkButton(t("Import"), "import", { icon: "upload" }), create()],
+    body: h("div.card", productBrowser({ columns, seller, q: query.get("q"), keep, empty: noProducts(create()) })),
+  };
+}
+
+/** Those that can change. @param {Partial<Product>} product */
+export function productFields(product) {
+  const isKind =
+    (/** @type {string} */ wanted) =>
+    (/** @type {Values} */ { kind }) =>
+      (kind ?? product.kind) === wanted;
+  return [
+    textField("name", t("Name"), { value: product.name, wide: true }),
+    moneyField("price", t("Price"), { value: product.price }),
+    moneyField("floor_price", t("Floor price"), {
+      value: product.floor_price,
+      optional: true,
+      hint: t("No offer takes a unit below this."),
+    }),
+    moneyField("coins_granted", t("Coins granted"), {
+      value: product.coins_granted,
+      optional: true,
+      when: isKind("coins"),
+    }),
+    selectField("period", t("Renews every"), choicesOf("period"), {
+      value: product.period ?? "month",
+      when: isKind("subscription"),
+    }),
+    checkField("listed", t("Listed for sale"), { checked: product.listed ?? true }),
+  ];
+}
+
+/** The request would as readily overwrite a product as add one. @param {string} path */
+async function refuseIfTaken(path) {
+  const isTaken = await get(path).catch((error) => (error.code === "not_found" ? false : Promise.reject(error)));
+  if (isTaken) throw new Problem("product_exists");
+}
+
+/** @param {string | null} seller */
+function newProductDialog(seller) {
+  const kinds = choicesOf("productKind").filter(([kind]) => kind !== "coins" || isRole("admin"));
+  formDialog({
+    title: t("New product"),
+    fields: [
+      sellerField({ value: seller }),
+      idField("product_id", t("Product id")),
+      selectField("kind", t("Kind"), kinds),
+      countField("initial_stock", t("Initial stock"), {
+        least: 0,
+        optional: true,
+        when: ({ kind }) => kind === "physical",
+      }),
+      ...productFields({}),
+    ],
+    action: t("Create product"),
+    save: async ({ seller_id, product_id, ...fields }) => {
+      const path = productPath({ seller_id, product_id });
+      await refuseIfTaken(path);
+      return write("PUT", path, fields);
+    },
+    done: t("Saved"),
+    next: ({ seller_id, product_id }) => `products/${seller_id}/${product_id}`,
+  });
+}

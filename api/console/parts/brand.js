@@ -1,0 +1,12 @@
+import { h } from "../lib/dom.js";
+import { isChinese, switchLanguage } from "../lib/i18n.js";
+import { button } from "../lib/ui.js";
+
+export const brand = () => h("div.brand", h("img", { src: "console/logo.svg", alt: "" }), h("span", "Tillroll"));
+
+/** Named in the language that it leads to. */
+export function languageButton() {
+  const node = button(isChinese ? "English" : "中文", switchLanguage, { icon: "globe", kind: "quiet" });
+  node.lang = isChinese ? "en" : "zh";
+  return node;
+}

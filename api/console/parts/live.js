@@ -1,0 +1,95 @@
+// A sale's figures and charts, read once a second.
+
+import { get } from "../lib/api.js";
+import { barChart, timeChart } from "../lib/charts.js";
+import { everySecond, fill, h } from "../lib/dom.js";
+import { label, number, t } from "../lib/i18n.js";
+import { explain } from "../lib/problems.js";
+import { card, emptyState, figure, notice } from "../lib/ui.js";
+
+/** @import { Sample } from "../lib/charts.js" */
+
+const SAMPLES_KEPT = 300;
+const RATE_TRUSTED_FOR = 10_000;
+
+/** Each node counts its own purchases, and is known by when it began to. This adds up those that have answered. */
+function purchaseCounter() {
+  /** @type {Map<string, LiveFigures & {rate: number}>} */
+  const nodes = new Map();
+  /** @param {LiveFigures} figures */
+  return (figures) => {
+    const [at, before] = [Date.parse(figures.at), nodes.get(figures.counted_since)];
+    const rate = before ? (1000 * (figures.orders - before.orders)) / Math.max(1, at - Date.parse(before.at)) : 0;
+    nodes.set(figures.counted_since, { ...figures, rate });
+    const sum = { rate: 0, orders: 0, refusals: /** @type {Record<string, number>} */ ({}) };
+    for (const node of nodes.values()) {
+      if (at - Date.parse(node.at) < RATE_TRUSTED_FOR) sum.rate += node.rate;
+      sum.orders += node.orders;
+      for (const [code, count] of Object.entries(node.refusals)) sum.refusals[code] = (sum.refusals[code] ?? 0) + count;
+    }
+    return { ...sum, rate: Math.round(10 * sum.rate) / 10 };
+  };
+}
+
+/** @param {Record<string, number>} refusals */
+function refusalBars(refusals) {
+  const counts = Object.entries(refusals);
+  if (counts.length === 0) return emptyState("check", t("No purchase has been refused"));
+  return barChart(counts.map(([code, count]) => [label("purchaseRefusal", code), count]));
+}
+
+/** @param {string} saleId @param {string | null} itemId Without one, the whole sale. @param {AbortSignal} signal */
+export async function liveView(saleId, itemId, signal) {
+  /** @returns {Promise<LiveFigures>} */
+  const read = () => get(`flash-sales/${saleId}/live`, { item_id: itemId });
+  const first = await read();
+  const unitSeries = [
+    { name: "sold", title: t("Sold") },
+    { name: "held", title: t("Held") },
+    { name: "left", title: t("Left") },
+  ];
+  const units = timeChart(unitSeries, { stacked: true });
+  const rates = timeChart([{ name: "rate", title: t("Orders a second") }]);
+  const lags = timeChart(Object.keys(first.projection_lag).map((name) => ({ name, title: label("store", name) })));
+  const [trouble, figures, refused] = [h("div.contents", { role: "alert" }), h("div.figures"), h("div")];
+  const count = purchaseCounter();
+  /** @type {Sample[]} */
+  let samples = [];
+
+  /** @param {LiveFigures} latest */
+  function show(latest) {
+    const { left, held, sold, projection_lag } = latest;
+    const { rate, orders, refusals } = count(latest);
+    const sample = { at: Date.parse(latest.at), values: { left, held, sold, rate, ...projection_lag } };
+    samples = [...samples, sample].slice(-SAMPLES_KEPT);
+    for (const chart of [units, rates, lags]) chart.draw(samples);
+    const behind = Object.values(projection_lag);
+    const lag = behind.includes(null) ? t("No answer") : number(Math.max(0, ...behind.map(Number)));
+    fill(trouble);
+    fill(refused, refusalBars(refusals));
+    fill(
+      figures,
+      figure(t("Left"), number(left), { series: "left", note: t("on sale") }),
+      figure(t("Held"), number(held), { series: "held", note: t("awaiting payment") }),
+      figure(t("Sold"), number(sold), { series: "sold", note: t("paid for") }),
+      figure(t("Orders a second"), number(rate), { note: t("{count} {order|orders} counted", { count: orders }) }),
+      figure(t("Projection lag"), lag, { note: t("records behind the log") }),
+    );
+  }
+
+  /** @param {unknown} error */
+  const showTrouble = (error) =>
+    trouble.hasChildNodes() ||
+    fill(trouble, notice("warn", t("These figures have stopped. Trying again."), h("p", explain(error).summary)));
+
+  show(first);
+  setTimeout(() => everySecond(signal, () => read().then(show, showTrouble)), 1000);
+  const charts = h(
+    "div.charts",
+    card(t("Units"), units.node),
+    card(t("Orders a second"), rates.node),
+    card(t("Refusals by reason"), refused),
+    card(t("Projection lag"), lags.node),
+  );
+  return [trouble, figures, charts];
+}

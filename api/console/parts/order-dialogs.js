@@ -1,0 +1,162 @@
+// The dialogs that ship and refund an order's lines.
+
+import { ask, Problem, post } from "../lib/api.js";
+import { formDialog } from "../lib/dialog.js";
+import { h } from "../lib/dom.js";
+import {
+  checkField,
+  field,
+  Missing,
+  moneyField,
+  parseCount,
+  radioField,
+  selectField,
+  textField,
+} from "../lib/fields.js";
+import { announceEdit } from "../lib/form.js";
+import { t } from "../lib/i18n.js";
+import { money } from "../lib/money.js";
+import { button, facts, notice, twoLines } from "../lib/ui.js";
+import { productName } from "./products.js";
+
+/** Unshipped units are refunded first, so those are what a refund takes from here. @param {OrderLine} line */
+export const unitsToShip = (line) =>
+  line.kind === "physical" ? Math.max(0, line.quantity - line.shipped - line.refunded) : 0;
+
+/**
+ * A number of units for each line that has some left.
+ * @param {Order} order @param {(line: OrderLine) => number} leftOf
+ * @param {import("../lib/fields.js").Options & {all?: boolean}} options `all` starts with every unit.
+ */
+function linesField(order, leftOf, options) {
+  const rows = order.lines.filter(leftOf).map((line) => {
+    const left = leftOf(line);
+    const input = h("input", { type: "number", min: 0, max: left, placeholder: "0", value: options.all && left });
+    const about = [line.gift && t("Gift"), t("{count} left", { count: left })].filter(Boolean).join(" · ");
+    return { line: line.line, left, input, node: h("label", twoLines(productName(line), about), input) };
+  });
+  const group = h(
+    "div.quantities",
+    { role: "group" },
+    rows.map(({ node }) => node),
+  );
+  const read = () => {
+    const lines = rows
+      .map(({ line, left, input }) => ({
+        line,
+        quantity: parseCount(input.value || (input.validity.badInput ? "?" : "0"), 0, left),
+      }))
+      .filter(({ quantity }) => quantity > 0);
+    if (lines.length === 0 && !options.optional) throw new Missing(t("Give at least one unit."));
+    return lines.length ? { lines } : {};
+  };
+  /** @param {number} line */
+  const takeAll = (line) => {
+    for (const row of rows) if (row.line === line) row.input.value = String(row.left);
+    announceEdit(group);
+  };
+  return { ...field("lines", t("Units"), group, read, { wide: true, ...options }), takeAll };
+}
+
+/** @param {Order} order */
+export const shipDialog = (order) =>
+  formDialog({
+    title: t("Record a shipment"),
+    fields: [
+      linesField(order, unitsToShip, { all: true }),
+      textField("carrier", t("Carrier"), { optional: true }),
+      textField("tracking_number", t("Tracking number"), { optional: true }),
+    ],
+    action: t("Save"),
+    save: (shipment) => post(`orders/${order.id}/shipments`, shipment),
+    done: t("Shipment recorded"),
+  });
+
+/** Nothing if nothing is chosen, as an empty body would refund everything. @param {Values} values */
+function refundOf({ extent, restock, shipping, ...parts }) {
+  if (extent !== "all" && !(parts.lines || parts.amount || shipping)) return undefined;
+  return { ...parts, shipping: shipping || undefined, restock: restock && restock === "all" };
+}
+
+/** @param {RefundPreview} preview @param {(line: number) => void} takeBack */
+function previewOf({ amount, cash, coins, lines, unearned_gifts }, takeBack) {
+  /** @param {UnearnedGift} gift */
+  const warning = (gift) =>
+    notice(
+      "warn",
+      [t("The buyer would keep a gift:"), " ", productName(gift)],
+      h(
+        "p",
+        t("What is left no longer meets the tier {rule} of “{name}”.", { rule: gift.rule, name: gift.discount_name }),
+      ),
+      button(t("Take the gift back too"), () => takeBack(gift.line)),
+    );
+  const parts = facts([
+    [t("In cash"), money(cash)],
+    [t("In coins"), coins > 0 && money(coins)],
+    [t("Back to stock"), t("{count} {unit|units}", { count: lines.reduce((sum, line) => sum + line.restocked, 0) })],
+  ]);
+  return [
+    notice("info", t("The buyer gets {amount} back", { amount: money(amount) }), parts),
+    unearned_gifts.map(warning),
+  ];
+}
+
+/** @param {Order} order */
+export function refundDialog(order) {
+  const path = `orders/${order.id}/refunds`;
+  const sellers = [...new Set(order.lines.map((line) => line.seller_id))];
+  const when =
+    (/** @type {string} */ wanted) =>
+    (/** @type {Values} */ { extent }) =>
+      extent === wanted;
+  const hasShipping = order.shipping > 0;
+  const units = linesField(order, (line) => line.quantity - line.refunded, {
+    when: when("units"),
+    optional: hasShipping,
+  });
+  const idle = h("p.muted", t("Choose what to refund, and a preview shows here."));
+  const extents = [
+    ["units", t("Some units")],
+    ["amount", t("An amount")],
+    ["all", t("All that is left")],
+  ];
+  const restocks = [
+    ["", t("Units that are not shipped")],
+    ["all", t("Every unit")],
+    ["none", t("No unit")],
+  ];
+  formDialog({
+    title: t("Refund"),
+    fields: [
+      radioField("extent", t("What to refund"), extents),
+      units,
+      hasShipping && checkField("shipping", t("Refund the shipping too"), { when: when("units") }),
+      moneyField("amount", t("Amount"), { when: when("amount") }),
+      sellers.length > 1 &&
+        selectField(
+          "seller_id",
+          t("Seller"),
+          sellers.map((id) => [id, id]),
+          { when: when("amount") },
+        ),
+      selectField("restock", t("Back to stock"), restocks, {
+        optional: true,
+        wide: true,
+        when: ({ extent }) => extent !== "amount",
+      }),
+    ],
+    idle,
+    check: async (values) => {
+      const refund = refundOf(values);
+      return refund ? previewOf(await ask(`${path}/preview`, refund), units.takeAll) : idle;
+    },
+    action: t("Send the refund"),
+    save: async (values) => {
+      const refund = refundOf(values);
+      if (!refund) throw new Problem("nothing_chosen");
+      await post(path, refund);
+    },
+    done: t("Refund accepted"),
+  });
+}

@@ -1,0 +1,46 @@
+// An order's events, with who caused each.
+
+import { getAll } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { label, t } from "../lib/i18n.js";
+import { money } from "../lib/money.js";
+import { isRole, me } from "../lib/session.js";
+import { time } from "../lib/time.js";
+import { link, loaded } from "../lib/ui.js";
+import { asOfPath } from "./as-of.js";
+
+/** @param {string} actor @param {ApiKey[]} keys */
+function actorName(actor, keys) {
+  const [kind, id] = actor.split(":");
+  const key = keys.find((key) => key.id === id);
+  const keyName = key && `${key.name ?? key.seller_id ?? key.id} (${label("role", key.role)})`;
+  const name = label("actor", kind, { name: kind === "provider" ? label("provider", id) : (keyName ?? id) });
+  return actor === me.actor ? t("{name} (you)", { name }) : name;
+}
+
+/** @param {OrderEvent} event */
+function particulars({ data }) {
+  const { payment, refund, shipment } = data ?? {};
+  // A notice can be in another currency, whose decimals are not known here.
+  const { amount, currency = me.currency } = payment ?? refund ?? {};
+  if (typeof amount === "number") return currency === me.currency ? money(amount) : currency;
+  return [shipment?.carrier, shipment?.tracking_number].filter(Boolean).join(" ");
+}
+
+/** @param {string} orderId @param {(instant: string) => boolean} isLater */
+export const timeline = (orderId, isLater) =>
+  loaded(async () => {
+    const [events, keys] = await Promise.all([
+      getAll(`orders/${orderId}/events`),
+      isRole("admin") ? getAll("api-keys") : [],
+    ]);
+    /** @param {OrderEvent} event */
+    const step = (event) =>
+      h(
+        `li.${isLater(event.at) ? "later" : ""}`,
+        h("div", h("strong", label("event", event.type.replace("tillroll.", ""))), h("span", particulars(event))),
+        h("small", actorName(event.actor, keys)),
+        h("small", link(asOfPath(event.at), time(event.at, { seconds: true }))),
+      );
+    return [h("ol.timeline", events.map(step)), h("p.footnote", t("Choose a time to see the order as it stood then."))];
+  });

@@ -1,0 +1,54 @@
+//! The operator's console: the files of `api/console`, which call the API as any client does.
+
+use axum::Router;
+use axum::http::{HeaderMap, header};
+use axum::response::{IntoResponse, Redirect, Response};
+use axum::routing::get;
+use include_dir::{Dir, include_dir};
+use tillroll_commands::Refusal;
+
+use crate::http::{Cacheable, Path, Problem};
+
+static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/api/console");
+
+/// Only this server's own files run or load, and the browser refuses to take any string as markup.
+const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
+    connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
+    require-trusted-types-for 'script'; trusted-types 'none'";
+
+pub fn router() -> Router {
+    Router::new()
+        .route("/console", get(async |request: HeaderMap| file("index.html", &request)))
+        // The page's addresses are relative, so that a proxy may put it under a prefix.
+        .route("/console/", get(async || Redirect::permanent("../console")))
+        .route(
+            "/console/{*name}",
+            get(async |Path(name): Path<String>, request: HeaderMap| file(&name, &request)),
+        )
+}
+
+fn file(name: &str, request: &HeaderMap) -> Result<Response, Problem> {
+    let (file, media_type) =
+        FILES.get_file(name).zip(media_type(name)).ok_or_else(|| Refusal::not_found("console file", name))?;
+    let headers = [
+        (header::CONTENT_TYPE, media_type),
+        (header::CONTENT_SECURITY_POLICY, CONTENT_SECURITY_POLICY),
+        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+        (header::X_FRAME_OPTIONS, "DENY"),
+        (header::REFERRER_POLICY, "no-referrer"),
+    ];
+    // A browser asks each time, so that it has a new version as soon as the server does.
+    let contents = Cacheable::<()>::of_bytes(file.contents().into(), "no-cache");
+    Ok((headers, contents.unless_known(request)).into_response())
+}
+
+/// The other files are for the type checker.
+fn media_type(name: &str) -> Option<&'static str> {
+    match name.rsplit_once('.')?.1 {
+        "html" => Some("text/html; charset=utf-8"),
+        "js" => Some("text/javascript; charset=utf-8"),
+        "css" => Some("text/css; charset=utf-8"),
+        "svg" => Some("image/svg+xml"),
+        _ => None,
+    }
+}
