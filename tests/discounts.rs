@@ -8,6 +8,7 @@ scenarios!(
     a_refusal_names_the_rule_the_amount_allowed_or_the_gift,
     an_overlap_names_every_blocking_discount_and_product,
     a_dry_run_checks_everything_and_saves_nothing,
+    the_record_that_creates_a_discount_has_its_unique_key on embedded,
     a_discount_is_started_paused_resumed_and_ended_and_orders_keep_their_prices,
     a_list_grows_and_shrinks_and_offers_follow_it,
     the_depth_and_gift_checks_are_settings with ["--deepest-store-discount", "82.5", "--gifts-must-be-listed", "false"],
@@ -210,4 +211,17 @@ async fn the_depth_and_gift_checks_are_settings(shop: &Shop) {
 
     assert_fields(&problem, json!({"rule": "100-83", "largest_allowed": "82.50"}));
     shop.create_discount(with_gift("100-82.5", "100-82.5", &["relic"])).await.created();
+}
+
+async fn the_record_that_creates_a_discount_has_its_unique_key(shop: &Shop) {
+    let Storage::Embedded(folder) = &shop.storage else { unreachable!() };
+    let log = rusqlite::Connection::open(folder.path().join("log.sqlite")).unwrap();
+    let venue = shop.post("/v1/venues", venue()).await.created();
+    for body in [discount("100-10"), venue_discount(&venue, "300-50")] {
+        let created = shop.create_discount(body).new_key().await.created();
+        let under_key = "SELECT CAST(record AS TEXT) FROM records WHERE key = ?";
+        let record: String =
+            log.query_row(under_key, [created.text("unique_key")], |row| row.get(0)).unwrap();
+        assert!(record.contains(created.id()), "{record}");
+    }
 }

@@ -3,6 +3,7 @@
 use crate::support::*;
 
 scenarios!(
+    every_event_of_an_order_carries_its_reference on embedded,
     an_order_holds_the_stock_of_all_its_sellers_or_of_none,
     twelve_buyers_of_two_units_get_two_orders,
     an_unpaid_order_is_given_back_for_the_same_cart,
@@ -149,4 +150,15 @@ async fn orders_are_listed_by_buyer_seller_status_and_reference(shop: &Shop) {
     let history = async || Value::from(shop.list(&format!("{}/events", order_path(&paid))).await);
     let history = eventually(history, |events| events.mentions("tx_") && events.mentions("placed")).await;
     assert!(!history.mentions(both.id()), "{history}");
+}
+
+async fn every_event_of_an_order_carries_its_reference(shop: &Shop) {
+    shop.add_product("mug", 1_000, 5).await;
+    let order = shop.paid_order(cart("ann", &[("mug", 1)]).with("reference", "address-7")).await;
+    shop.refund(&order, json!({})).await.created();
+
+    let mut events = json_lines(&shop.storage.run(&["events", "--order", order.id()]).await.succeeded());
+    events.retain(|event| event["subject"] == order["id"]);
+    assert!(events.len() >= 5, "{events:?}");
+    events.iter().for_each(|event| assert_eq!(event["data"]["reference"], "address-7", "{event}"));
 }

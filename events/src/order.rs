@@ -43,6 +43,9 @@ pub struct OrderTerms {
 pub struct OrderEvent {
     pub order_id: OrderId,
     pub buyer_id: BuyerId,
+    /// That of the order's terms, so that each public event can carry it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reference: Option<String>,
     pub change: OrderChange,
 }
 

@@ -30,7 +30,7 @@ pub async fn keep_watch(sim: Arc<Sim>, partition: Partition) {
 
 fn tell(memory: &mut Memory, event: Event, placed: &mut HashMap<OrderId, Order>) {
     match event {
-        Event::Order(OrderEvent { order_id, buyer_id, change: OrderChange::Placed(terms) }) => {
+        Event::Order(OrderEvent { order_id, buyer_id, change: OrderChange::Placed(terms), .. }) => {
             let order = Order::placed(order_id, buyer_id, terms);
             if order.terms.subscription_id.is_some() {
                 memory.remember(order.clone());

@@ -212,6 +212,16 @@ impl Discounts {
     }
 }
 
+/// The record that creates a discount goes under its unique key.
+pub(crate) fn record_key(events: &[Event]) -> Option<String> {
+    events.iter().find_map(|event| match event {
+        Event::Discount(DiscountEvent::Changed { change: DiscountChange::Created, discount }) => {
+            Some(discount.unique_key.to_string())
+        }
+        _ => None,
+    })
+}
+
 pub(crate) fn changed(change: DiscountChange, discount: &Discount) -> Event {
     DiscountEvent::Changed { change, discount: Box::new(discount.clone()) }.into()
 }

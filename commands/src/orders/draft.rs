@@ -22,9 +22,9 @@ impl<'a> Draft<'a> {
 
     pub(crate) fn change(&mut self, change: OrderChange) {
         self.order.apply(&change);
-        self.events.push(
-            OrderEvent { order_id: self.order.id, buyer_id: self.order.buyer_id.clone(), change }.into(),
-        );
+        let Order { id, buyer_id, terms, .. } = &self.order;
+        let (buyer_id, reference) = (buyer_id.clone(), terms.reference.clone());
+        self.events.push(OrderEvent { order_id: *id, buyer_id, reference, change }.into());
     }
 
     pub(crate) fn push(&mut self, event: impl Into<Event>) {

@@ -137,7 +137,7 @@ impl Orders {
         buyers: &mut Buyers,
         agenda: &mut Agenda,
     ) {
-        let OrderEvent { order_id, buyer_id, change } = event;
+        let OrderEvent { order_id, buyer_id, change, .. } = event;
         if let OrderChange::Placed(terms) = change {
             let order = Order::placed(*order_id, buyer_id.clone(), terms.clone());
             self.unpaid.add(&order);

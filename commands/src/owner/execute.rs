@@ -8,7 +8,7 @@ use super::{AnyCommand, AnyReply, Delivery, Envelope, Listed, Owner};
 use crate::mail::ReceiveMessage;
 use crate::receipts::ScopedKey;
 use crate::registry::Executor;
-use crate::{Caller, Context, Decision, Refusal, Scope, archive};
+use crate::{Caller, Context, Decision, Refusal, Scope, archive, discounts};
 
 /// Leaves room for a receipt under Kafka's default limit of a million bytes.
 const LARGEST_RECORD_BYTES: usize = 800_000;
@@ -106,7 +106,9 @@ impl<T> Executor for Execution<'_, T> {
             bytes = entry.encode();
         }
         owner.seq = seq;
-        let record_key = record_key.or_else(|| key.map(|key| key.key.to_string()));
+        let record_key = record_key
+            .or_else(|| discounts::record_key(&entry.events))
+            .or_else(|| key.map(|key| key.key.to_string()));
         owner.gathering.push((record_key.unwrap_or_else(|| C::NAME.into()), bytes));
         result
     }

@@ -13,6 +13,7 @@ use super::{Data, News};
 pub(crate) struct OrderData<T> {
     order_id: OrderId,
     buyer_id: BuyerId,
+    reference: Option<String>,
     #[serde(flatten)]
     detail: T,
 }
@@ -22,7 +23,6 @@ pub(crate) struct TermsData {
     #[serde(flatten)]
     price: Price,
     expires_at: Timestamp,
-    reference: Option<String>,
     flash_item_id: Option<FlashItemId>,
     /// Given on a renewal.
     subscription_id: Option<SubscriptionId>,
@@ -96,17 +96,15 @@ pub(super) fn news(event: &OrderEvent) -> News {
 
 pub(crate) fn describe(event: &OrderEvent) -> Data {
     fn about<T>(event: &OrderEvent, detail: T) -> OrderData<T> {
-        OrderData { order_id: event.order_id, buyer_id: event.buyer_id.clone(), detail }
+        let (buyer_id, reference) = (event.buyer_id.clone(), event.reference.clone());
+        OrderData { order_id: event.order_id, buyer_id, reference, detail }
     }
     let status = |status| about(event, StatusData { status });
     match event.change.clone() {
         OrderChange::Placed(terms) => {
-            let (price, reference) = (terms.price.clone(), terms.reference.clone());
+            let price = terms.price.clone();
             let OrderTerms { expires_at, flash_item_id, subscription_id, .. } = *terms;
-            Data::OrderPlaced(about(
-                event,
-                TermsData { price, expires_at, reference, flash_item_id, subscription_id },
-            ))
+            Data::OrderPlaced(about(event, TermsData { price, expires_at, flash_item_id, subscription_id }))
         }
         OrderChange::Paid { paid, .. } => {
             Data::OrderPaid(about(event, PaidData { status: OrderStatus::Paid, paid }))

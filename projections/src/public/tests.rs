@@ -35,7 +35,8 @@ fn an_event_is_a_cloud_event_with_an_id_that_comes_from_its_position_and_writer(
         "time": "2030-03-17T17:46:40Z",
         "datacontenttype": "application/json",
         "actor": "admin",
-        "data": { "version": 200_001, "order_id": order_id, "buyer_id": "ann", "status": "paid", "paid": 1_400 },
+        "data": { "version": 200_001, "order_id": order_id, "buyer_id": "ann", "reference": "address-1",
+                  "status": "paid", "paid": 1_400 },
     });
     assert_eq!((json!(paid), paid.topic(), paid.order_id()), (expected, Topic::Orders, Some(order_id)));
 }

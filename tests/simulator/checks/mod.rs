@@ -83,7 +83,7 @@ fn events(entries: &Entries) -> impl Iterator<Item = &Event> {
 fn fold_orders(entries: &Entries) -> Orders {
     let mut orders = Orders::new();
     for event in events(entries) {
-        let Event::Order(OrderEvent { order_id, buyer_id, change }) = event else { continue };
+        let Event::Order(OrderEvent { order_id, buyer_id, change, .. }) = event else { continue };
         if let OrderChange::Placed(terms) = change {
             orders.insert(*order_id, Order::placed(*order_id, buyer_id.clone(), terms.clone()));
         }

@@ -96,7 +96,8 @@ fn a_use_settles_once_and_as_its_order_says() {
 
 #[test]
 fn a_full_refund_returns_the_coupon_and_not_the_discount() {
-    let about = |change| Event::from(OrderEvent { order_id: id(1), buyer_id: name("ann"), change });
+    let about =
+        |change| Event::from(OrderEvent { order_id: id(1), buyer_id: name("ann"), reference: None, change });
     let (refund, paid) = (Box::new(Refund { lines: Vec::new(), ..refund(1) }), Money(1_400));
     let events = [
         about(OrderChange::RefundAccepted { refund, paid, refunded: paid }),
