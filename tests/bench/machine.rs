@@ -109,6 +109,11 @@ pub fn resident_bytes(pid: u32) -> f64 {
     status_bytes(pid, "VmRSS:").unwrap_or(f64::NAN)
 }
 
+/// The most that it has had resident.
+pub fn peak_resident_bytes(pid: u32) -> f64 {
+    status_bytes(pid, "VmHWM:").unwrap_or(f64::NAN)
+}
+
 pub struct Job {
     pub seconds: f64,
     pub peak_bytes: f64,

@@ -11,6 +11,7 @@ mod receiver;
 mod roles;
 mod server;
 mod services;
+mod sheets;
 mod shop;
 mod signing;
 mod storage;

@@ -72,6 +72,7 @@ impl Form {
         Ok(match self {
             Self::Id => id(text)?.into(),
             Self::Ids => ids(text)?.into(),
+            Self::Code if text.contains(['\n', '\t']) => return Err("expected one code in a cell".into()),
             Self::Code => json!(id(text)?.parse::<CouponCode>().map_err(|error| error.to_string())?),
             Self::Text => {
                 ComposingNormalizerBorrowed::new_nfc().normalize(text).replace('\u{a0}', " ").into()

@@ -1,5 +1,7 @@
 //! Finding the header, under whatever title, and each column in it.
 
+use std::collections::HashMap;
+
 use tillroll_events::{Currency, half_width};
 
 use super::column::{COUNT_UNITS, Column, Form};
@@ -14,10 +16,10 @@ const TOO_ALIKE: f64 = 0.7;
 const LONGEST_NAME_BYTES: usize = 200;
 
 /// The columns that a kind of file can have.
-#[derive(Clone, Copy)]
 pub struct Layout<'a> {
     pub columns: &'a [Column],
-    pub currency: Currency,
+    by_name: HashMap<String, usize>,
+    currency: Currency,
 }
 
 /// Without case, spaces or punctuation.
@@ -29,9 +31,17 @@ fn names(column: &Column) -> impl Iterator<Item = String> {
     [column.name].into_iter().chain(column.other_names.iter().copied()).map(folded)
 }
 
-impl Layout<'_> {
+impl<'a> Layout<'a> {
+    pub fn new(columns: &'a [Column], currency: Currency) -> Self {
+        let named = columns
+            .iter()
+            .enumerate()
+            .flat_map(|(index, column)| names(column).zip(std::iter::repeat(index)));
+        Self { columns, by_name: named.collect(), currency }
+    }
+
     /// How many of the columns the best row names, and that row's index.
-    pub fn best_header(self, sheet: &Sheet) -> (usize, usize) {
+    pub fn best_header(&self, sheet: &Sheet) -> (usize, usize) {
         let rows = sheet.rows.iter().take(LONGEST_TITLE + 1).enumerate().rev();
         rows.map(|(index, row)| (self.named_in(row), index))
             .max_by_key(|(named, _)| *named)
@@ -39,31 +49,31 @@ impl Layout<'_> {
     }
 
     /// Such as the same header again, or in the other language.
-    pub fn is_header(self, row: &Row) -> bool {
+    pub fn is_header(&self, row: &Row) -> bool {
         row.cells.len() > 1 && row.cells.iter().all(|cell| self.column_named(&cell.text).is_some())
     }
 
-    fn named_in(self, row: &Row) -> usize {
+    fn named_in(&self, row: &Row) -> usize {
         row.cells.iter().filter(|cell| self.column_named(&cell.text).is_some()).count()
     }
 
     /// A remark in brackets is passed over only if it cannot change the meaning, as `(cents)` would.
-    fn column_named(self, header: &str) -> Option<usize> {
+    fn column_named(&self, header: &str) -> Option<usize> {
         let header = plain(Some(header).filter(|header| header.len() <= LONGEST_NAME_BYTES)?);
         let (name, remark) = header.split_once(['(', '[']).unwrap_or((&header, ""));
-        let (name, remark) = (folded(name), remark.trim_matches([' ', ')', ']', '*']));
-        let is_harmless = |column: &Column| match column.form {
+        let (index, remark) = (*self.by_name.get(&folded(name))?, remark.trim_matches([' ', ')', ']', '*']));
+        let is_harmless = match self.columns[index].form {
             _ if ["", "REQUIRED", "OPTIONAL", "必填", "选填"].contains(&remark) => true,
             Form::Money => remark == self.currency.as_str() || number::signs(self.currency).contains(&remark),
             Form::Count => COUNT_UNITS.contains(&remark),
             Form::Percent => remark == "%",
             _ => false,
         };
-        self.columns.iter().position(|column| is_harmless(column) && names(column).any(|own| own == name))
+        is_harmless.then_some(index)
     }
 
     /// Where each of the columns is in the sheet. What is amiss goes into the report.
-    pub fn places(self, header: &Row, report: &mut ImportReport) -> Vec<Option<u32>> {
+    pub fn places(&self, header: &Row, report: &mut ImportReport) -> Vec<Option<u32>> {
         let (mut places, mut others) = (vec![None; self.columns.len()], Vec::new());
         let fault = |column: &Column, place, detail| Fault::invalid(detail).at(header, column.name, place);
         for cell in &header.cells {

@@ -13,11 +13,13 @@ pub enum Notation {
     Mark(char),
     /// Spreadsheets separate fields with commas only where the decimal mark is a point.
     CommaSeparated,
+    /// They take semicolons where it is a comma, but so do some programs that write a point.
+    SemicolonSeparated,
     Unknown,
 }
 
 impl Notation {
-    pub fn of<'a>(numbers: impl Iterator<Item = &'a str>, is_comma_separated: bool) -> Self {
+    pub fn of<'a>(numbers: impl Iterator<Item = &'a str>, delimiter: Option<u8>) -> Self {
         let mut marks = numbers.filter_map(|typed| {
             let text = plain(typed);
             let has_sign_of_point_users = || text.contains(['¥', '元', '£']).then_some('.');
@@ -25,7 +27,8 @@ impl Notation {
         });
         match marks.next() {
             Some(first) if marks.all(|mark| mark == first) => Self::Mark(first),
-            None if is_comma_separated => Self::CommaSeparated,
+            None if delimiter == Some(b',') => Self::CommaSeparated,
+            None if delimiter == Some(b';') => Self::SemicolonSeparated,
             _ => Self::Unknown,
         }
     }
@@ -128,14 +131,17 @@ fn mark_shown_by(body: &str) -> Option<char> {
 fn decimal_mark(body: &str, decimals: u32, notation: Notation) -> Result<char, String> {
     let Some((before, after)) = body.split_once(['.', ',']) else { return Ok('.') };
     let has_comma = body.contains(',');
+    // As a count, `1,200` has one reading, and `1,000` has two.
+    let has_one_reading = decimals == 0 && after != "000";
     match (mark_shown_by(body), notation) {
         (Some(mark), _) | (None, Notation::Mark(mark)) => Ok(mark),
         (None, Notation::CommaSeparated) if has_comma || decimals == 3 => Ok('.'),
-        // As a count, `1,200` has one reading, and `1,000` has two.
-        (None, _) if has_comma && decimals == 0 && after != "000" => Ok('.'),
+        (None, _) if has_comma && has_one_reading => Ok('.'),
+        (None, Notation::SemicolonSeparated) if has_one_reading => Ok(','),
         _ => Err(format!(
             "it is ambiguous, as nothing in the file shows whether that mark separates thousands or decimals; \
-             write {before}{after} if it is thousands, or else {before}.{after}0"
+             write {before}{after} if it is thousands, or else {}",
+            if decimals == 3 { format!("{before}.{after}0") } else { "write fewer decimals".into() }
         )),
     }
 }

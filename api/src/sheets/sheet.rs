@@ -5,7 +5,9 @@ use compact_str::CompactString;
 use super::LARGEST_FILE_BYTES;
 
 const MOST_ROWS: usize = 1 << 20;
-const MOST_CELLS: usize = 6_000_000;
+const MOST_COLUMNS: usize = 1_000;
+pub const MOST_CELLS: usize = 6_000_000;
+const MOST_TEXT_BYTES: usize = 2 * LARGEST_FILE_BYTES;
 
 /// What a workbook says of a cell. A text file says nothing, so there all is text.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -74,8 +76,9 @@ impl Room {
     /// Cells come row by row.
     pub fn put(&mut self, sheet: &mut Sheet, number: u32, width: u32, cell: Cell) -> Result<(), String> {
         self.cells += 1;
-        self.bytes += cell.text.len();
+        self.count_text(&cell.text)?;
         match sheet.rows.last_mut() {
+            Some(row) if row.number == number && row.cells.len() == MOST_COLUMNS => return Err(too_large()),
             Some(row) if row.number == number => row.cells.push(cell),
             last => {
                 last.into_iter().for_each(|row| row.cells.shrink_to_fit());
@@ -83,14 +86,21 @@ impl Room {
                 sheet.rows.push(Row { number, cells: vec![cell], width });
             }
         }
-        if self.rows > MOST_ROWS || self.cells > MOST_CELLS || self.bytes > 2 * LARGEST_FILE_BYTES {
-            return Err(format!(
-                "A file can have {MOST_ROWS} rows, {MOST_CELLS} filled cells and {} MiB of text. Send it in parts.",
-                (2 * LARGEST_FILE_BYTES) >> 20
-            ));
-        }
-        Ok(())
+        if self.rows > MOST_ROWS || self.cells > MOST_CELLS { Err(too_large()) } else { Ok(()) }
     }
+
+    pub fn count_text(&mut self, text: &str) -> Result<(), String> {
+        self.bytes += text.len();
+        if self.bytes > MOST_TEXT_BYTES { Err(too_large()) } else { Ok(()) }
+    }
+}
+
+pub fn too_large() -> String {
+    format!(
+        "A file can have {MOST_ROWS} rows, {MOST_COLUMNS} columns, {MOST_CELLS} cells and {} MiB of text. \
+         Send it in parts.",
+        MOST_TEXT_BYTES >> 20
+    )
 }
 
 /// `A` for 0, and `AA` for 26.

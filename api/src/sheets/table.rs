@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 use tillroll_commands::{Refusal, Scope, Settings};
 
 use super::column::{Column, Locale};
-use super::header::Layout;
+use super::header::{Layout, folded};
 use super::kinds::{Kind, SELLER_ID};
 use super::number::Notation;
 use super::report::{Fault, ImportReport};
@@ -16,6 +16,8 @@ use crate::access::digest;
 use crate::http::named_fields;
 
 const ROWS_PREVIEWED: usize = 20;
+const TOTALS: [&str; 6] = ["total", "totals", "grandtotal", "sum", "合计", "总计"];
+const IS_EMPTY: &str = "the cell is empty; fill it in, or delete the row if it is only a remark";
 
 pub struct Table {
     /// Each with its place in the sheet, if it is there.
@@ -38,16 +40,20 @@ impl Table {
         let is_implied = |column: &Column| column.name == SELLER_ID.name && scope.seller().is_some();
         let columns =
             Vec::from_iter(columns.iter().map(|each| if is_implied(each) { each.optional() } else { *each }));
-        let layout = Layout { columns: &columns, currency: settings.currency };
+        let layout = Layout::new(&columns, settings.currency);
         let sheet =
-            only_sheet(file, layout, report).map_err(|cause| report.add(Fault::invalid(cause))).ok()?;
+            only_sheet(file, &layout, report).map_err(|cause| report.add(Fault::invalid(cause))).ok()?;
 
         let (_, index) = layout.best_header(&sheet);
         let mut rows = sheet.rows.into_iter().skip(index);
         let header = rows.next()?;
         let places = layout.places(&header, report);
         let is_filled = |row: &Row| places.iter().flatten().any(|place| row.cell(*place).is_some());
-        let rows = Vec::from_iter(rows.filter(|row| is_filled(row) && !layout.is_header(row)));
+        let mut rows = Vec::from_iter(rows.filter(|row| is_filled(row) && !layout.is_header(row)));
+        let columns = Vec::from_iter(columns.iter().copied().zip(places.iter().copied()));
+        if let Some(totals) = rows.pop_if(|row| is_totals(row, &columns)) {
+            report.notes.push(format!("Row {} has the totals, and was left out.", totals.number));
+        }
         if rows.is_empty() {
             report.add(Fault::invalid("there are no rows below the header").in_row(&header));
         }
@@ -55,11 +61,10 @@ impl Table {
         // Some programs end each line with a delimiter, but not the header.
         let is_padded = |row: &Row| row.width == header.width + 1 && row.cell(header.width).is_none();
         let width = header.width + u32::from(rows.len() > 1 && rows.iter().all(is_padded));
-        let columns = Vec::from_iter(columns.iter().copied().zip(places.iter().copied()));
         let numeric = columns.iter().filter_map(|(column, place)| place.filter(|_| column.form.is_numeric()));
         let numbers = numeric.flat_map(|place| rows.iter().filter_map(move |row| row.cell(place)));
         let typed = numbers.filter(|cell| cell.stored == Stored::Text).map(|cell| cell.text.as_str());
-        let notation = Notation::of(typed, sheet.delimiter == Some(b','));
+        let notation = Notation::of(typed, sheet.delimiter);
         report.errors.is_empty().then_some(Self { columns, rows, width, notation })
     }
 
@@ -112,7 +117,7 @@ impl Table {
         for (column, place) in &self.columns {
             let mut value = match place.and_then(|place| row.cell(place)) {
                 Some(cell) => column.form.read(cell, locale).map(Some).map_err(Fault::invalid),
-                None if column.is_required => Err(Fault::invalid("is required")),
+                None if column.is_required => Err(Fault::invalid(IS_EMPTY)),
                 None => Ok(None),
             };
             if let Some(own) = scope.seller().filter(|_| column.name == SELLER_ID.name) {
@@ -142,8 +147,15 @@ impl Table {
     }
 }
 
+/// A row that could be a request is never taken for one.
+fn is_totals(row: &Row, columns: &[(Column, Option<u32>)]) -> bool {
+    let is_missing = |place: &Option<u32>| place.and_then(|place| row.cell(place)).is_none();
+    row.cells.first().is_some_and(|cell| TOTALS.contains(&&*folded(&cell.text)))
+        && columns.iter().any(|(column, place)| column.is_required && is_missing(place))
+}
+
 /// The one sheet that has the header.
-fn only_sheet(file: &[u8], layout: Layout, report: &mut ImportReport) -> Result<Sheet, String> {
+fn only_sheet(file: &[u8], layout: &Layout, report: &mut ImportReport) -> Result<Sheet, String> {
     let fit = |sheet: &Sheet| layout.best_header(sheet).0;
     let mut sheets =
         workbook::read(file).unwrap_or_else(|| text_file::read(file, fit).map(|sheet| vec![sheet]))?;

@@ -7,13 +7,12 @@ use std::panic;
 
 use calamine::{DataRef, Reader, SheetType, SheetVisible, Xlsx};
 
-use super::sheet::{Cell, Room, Sheet, Stored};
+use super::sheet::{Cell, MOST_CELLS, Room, Sheet, Stored};
 use super::{number, time};
 
 const MOST_UNPACKED_BYTES: u64 = 256 << 20;
 /// A style takes many times more memory than the text that describes it.
 const MOST_STYLE_BYTES: u64 = 4 << 20;
-const MOST_SHEETS: usize = 100;
 /// From the first day of Excel's usual calendar to that of its other one.
 const DAYS_TO_1904: f64 = 1_462.0;
 
@@ -37,23 +36,24 @@ fn damaged(cause: impl Display) -> String {
 }
 
 fn sheets(bytes: &[u8]) -> Result<Vec<Sheet>, String> {
-    check_unpacked_size(bytes)?;
+    let largest_part = largest_part(bytes)?;
     let mut book = Book::new(Cursor::new(bytes)).map_err(damaged)?;
     let shown = book.sheets_metadata().iter();
     let shown =
         shown.filter(|sheet| sheet.visible == SheetVisible::Visible && sheet.typ == SheetType::WorkSheet);
     let names = Vec::from_iter(shown.map(|sheet| sheet.name.clone()));
-    if names.len() > MOST_SHEETS {
-        return Err(format!("A workbook can have {MOST_SHEETS} sheets. Save the one to import by itself."));
+    // All of them could name the same part.
+    if names.len() as u64 * largest_part > 4 * MOST_UNPACKED_BYTES {
+        return Err("The workbook has too many sheets for its size. Save the one to import by itself.".into());
     }
     let mut room = Room::default();
     names.into_iter().map(|name| sheet(&mut book, name, &mut room)).collect()
 }
 
-/// By unpacking it, since the sizes that a zip states need not be true.
-fn check_unpacked_size(bytes: &[u8]) -> Result<(), String> {
-    let (mut archive, mut left) =
-        (zip::ZipArchive::new(Cursor::new(bytes)).map_err(damaged)?, MOST_UNPACKED_BYTES);
+/// In bytes, if the whole is not too large. It unpacks them all, since the sizes that a zip states need not be true.
+fn largest_part(bytes: &[u8]) -> Result<u64, String> {
+    let mut archive = zip::ZipArchive::new(Cursor::new(bytes)).map_err(damaged)?;
+    let (mut left, mut largest) = (MOST_UNPACKED_BYTES, 0);
     for index in 0..archive.len() {
         let part = archive.by_index(index).map_err(damaged)?;
         let is_styles = part.name_raw().to_ascii_lowercase().ends_with(b"styles.xml");
@@ -66,9 +66,9 @@ fn check_unpacked_size(bytes: &[u8]) -> Result<(), String> {
                 MOST_STYLE_BYTES >> 20
             ));
         }
-        left -= size;
+        (left, largest) = (left - size, largest.max(size));
     }
-    Ok(())
+    Ok(largest)
 }
 
 fn sheet(book: &mut Book, name: String, room: &mut Room) -> Result<Sheet, String> {
@@ -88,7 +88,10 @@ fn sheet(book: &mut Book, name: String, room: &mut Room) -> Result<Sheet, String
             true => (Stored::Formula, "=".into()),
             false => content(stored.get_value(), format.map_or("", |format| &format.format_code), days_late),
         };
-        let Some(cell) = Cell::new(column, kind, &text) else { continue };
+        let Some(cell) = Cell::new(column, kind, &text) else {
+            room.count_text(&text)?;
+            continue;
+        };
 
         let number = row.saturating_add(1);
         if sheet.rows.last().is_none_or(|last| last.number != number) {
@@ -110,7 +113,7 @@ fn sheet(book: &mut Book, name: String, room: &mut Room) -> Result<Sheet, String
 fn formulas_without_results(book: &mut Book, name: &str) -> Result<HashSet<(u32, u32)>, calamine::XlsxError> {
     let (mut cells, mut places) = (book.worksheet_cells_reader(name)?, HashSet::new());
     while let Some(cell) = cells.next_cell_with_formula_metadata()? {
-        if cell.formula.is_some() && cell.value == DataRef::Empty {
+        if cell.formula.is_some() && cell.value == DataRef::Empty && places.len() <= MOST_CELLS {
             places.insert(cell.pos);
         }
     }

@@ -3,6 +3,7 @@
 mod fail_over;
 mod growth;
 mod history;
+mod import;
 mod latency;
 mod mixed;
 pub mod one_core;
@@ -44,6 +45,8 @@ pub enum Part {
     FailOver,
     /// What settled orders cost
     History,
+    /// Products from CSV and xlsx, on Kafka and embedded
+    Import,
     /// Quotes and new discounts at a small and a large seller
     Growth,
 }
@@ -86,6 +89,7 @@ impl Part {
             Self::InMemory => one_core::measure(run).boxed_local(),
             Self::FailOver => fail_over::measure(run).boxed_local(),
             Self::History => history::measure(run).boxed_local(),
+            Self::Import => import::measure(run).boxed_local(),
             Self::Growth => async { growth::measure(run.options.discounts) }.map(Ok).boxed_local(),
         }
         .await

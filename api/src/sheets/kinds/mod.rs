@@ -14,11 +14,11 @@ use serde::de::DeserializeOwned;
 use tillroll_commands::Refusal;
 use tillroll_events::words;
 
-pub(super) use self::coupon_codes::CodeRow;
-pub(super) use self::flash_items::FlashItemRow;
+use self::coupon_codes::CodeRow;
+use self::flash_items::FlashItemRow;
 pub(super) use self::products::ProductRow;
-pub(super) use self::stock::StockRow;
-pub(super) use self::venue_products::VenueProductRow;
+use self::stock::StockRow;
+use self::venue_products::VenueProductRow;
 use super::column::{Column, Form};
 use super::import::{Import, Pass};
 use super::report::ImportReport;

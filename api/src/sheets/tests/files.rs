@@ -1,0 +1,216 @@
+use std::io::{self, Cursor, Read};
+
+use proptest::prelude::*;
+use rust_xlsxwriter::{ExcelDateTime, Format, Workbook, Worksheet, XlsxError};
+use serde_json::{Value, json};
+use tillroll_commands::{Scope, Settings};
+use zip::write::SimpleFileOptions;
+
+use super::{assert_refused, seeded};
+use crate::sheets::kinds::{Kind, ProductRow};
+use crate::sheets::table::Table;
+use crate::sheets::{ImportKind, ImportReport, Language, SheetFormat, template};
+
+const HEADER: &str = "seller_id,product_id,name,price,stock";
+
+/// The products as they were understood, or all of the errors.
+fn read(file: impl AsRef<[u8]>) -> Result<Value, String> {
+    let (settings, mut report) = (Settings::default(), ImportReport::default());
+    if let Some(table) =
+        Table::open(file.as_ref(), ProductRow::COLUMNS, &settings, &Scope::Everyone, &mut report)
+    {
+        table.requests::<ProductRow>(&settings, &Scope::Everyone, &mut report);
+    }
+    let errors = Vec::from_iter(report.errors.iter().map(ToString::to_string));
+    if errors.is_empty() { Ok(json!(report.preview)) } else { Err(errors.join("\n")) }
+}
+
+fn product(id: &str, name: &str, price: u64, stock: u64) -> Value {
+    json!({"seller_id": "acme", "product_id": id, "name": name, "price": price, "stock": stock})
+}
+
+fn in_every_encoding(text: &str) -> [Vec<u8>; 7] {
+    let marked = format!("\u{feff}{text}");
+    let wide = |text: &str, order: fn(u16) -> [u8; 2]| Vec::from_iter(text.encode_utf16().flat_map(order));
+    [
+        text.into(),
+        marked.clone().into(),
+        wide(&marked, u16::to_le_bytes),
+        wide(&marked, u16::to_be_bytes),
+        wide(text, u16::to_le_bytes),
+        wide(text, u16::to_be_bytes),
+        encoding_rs::GB18030.encode(text).0.into(),
+    ]
+}
+
+/// A sheet with the header and one product, and then the changes.
+fn workbook(change: impl FnOnce(&mut Worksheet) -> Result<&mut Worksheet, XlsxError>) -> Vec<u8> {
+    let mut book = Workbook::new();
+    book.add_worksheet().write(0, 0, "Read me first").unwrap();
+    let sheet = book.add_worksheet().write_row(0, 0, HEADER.split(',')).unwrap();
+    change(sheet.write_row(1, 0, ["acme", "007", "Mug"]).unwrap().write_row(1, 3, [49.9, 5.0]).unwrap())
+        .unwrap();
+    book.save_to_buffer().unwrap()
+}
+
+fn shown_as(format: &str) -> Format {
+    Format::new().set_num_format(format)
+}
+
+#[test]
+fn a_file_as_people_save_it_reads_as_the_clean_one() {
+    let expected = json!([product("007", "水壶, 大", 129_900, 1_200), product("mug", "Mug", 4_990, 0)]);
+    for text in [
+        "seller_id,product_id,name,price,stock\nacme,007,\"水壶, 大\",1299,1200\nacme,mug,Mug,49.90,0\n",
+        "Autumn, 2030\r\n\r\n Seller ID;PRODUCT-ID;Name;Price (CNY);Stock*\r\nacme;007;水壶, 大;1.299,00;1.200\r\n;;;;\r\nacme;mug;Mug;49,9;0",
+        "商品清单\r备注\t库存（件）\t价格(元)\t商品名称\t商品编号\t商家编号\r新\t1,200\t￥1,299\t水壶, 大\t007\tacme\r\t0\t¥49.9\tMug\tmug\tacme\r合计\t1200\r",
+        "sep=,\nseller, sku, name, price, qty\n商家,货号,名称,单价,数量\nacme, =\"007\", \"水壶, 大\", \"1,299\", 1200\n \nacme, mug, Mug, 49.9, 0\n",
+        "seller_id,product_id,name,price,stock\nacme,'007,\"水壶, 大\",1299,1200,\nacme,mug,Mug,49.90,0,\n\u{1a}",
+    ] {
+        for file in in_every_encoding(text) {
+            assert_eq!(read(&file).as_ref(), Ok(&expected), "{text}");
+        }
+    }
+}
+
+#[test]
+fn an_error_names_the_cell_as_a_spreadsheet_shows_it() {
+    for (below_header, error) in [
+        (
+            "\r\n\r\nacme,a,\"Two\r\nlines\",1,1\r\n\r\nacme,b,B,1.2.3,1",
+            "row 5, cell D5, column price, \"1.2.3\": expected",
+        ),
+        ("\nacme,1.2E+17,A,1,1", "row 2, cell B2, column product_id, \"1.2E+17\": a spreadsheet has turned"),
+        ("\nacme,a b,A,1,1", "cell B2, column product_id, \"a b\": expected 1 to 64 letters"),
+        ("\nacme,a,A,1,-1", "cell E2, column stock, \"-1\": expected a whole number from 0"),
+        ("\nacme,a,,1,1", "cell C2, column name: the cell is empty"),
+        ("\nacme,a,A,1,1\nacme,a,B,2,2", "cell B3, column product_id, \"a\": it is in row 2 too"),
+        ("\nacme,a,A,1,299.00,", "row 2: it has 6 fields, and the header has 5"),
+        (",note\nacme,a,A,1,1,\"open\nacme,b,B,1,1,", "quotation mark in row 2 is never closed"),
+        (",单价\nacme,a,A,1,1,2", "cell F1, column price, \"单价\": column D has the same meaning"),
+        ("\n", "row 1: there are no rows"),
+    ] {
+        assert_refused(read(format!("{HEADER}{below_header}")), error, below_header);
+    }
+}
+
+#[test]
+fn a_file_that_cannot_be_used_says_why() {
+    let files: [(&[u8], &str); 9] = [
+        (b"", "is empty"),
+        (b"acme,a,A,1,1", "no header"),
+        (b"seller_id,product_id,price\nacme,a,1", "no column name"),
+        (
+            b"seller_id,product_id,name,price,stok\nacme,a,A,1,1",
+            "cell E1, column stock, \"stok\": if this is stock",
+        ),
+        (b"seller_id,product_id,name,price (cents)\nacme,a,A,100", "cell D1, column price"),
+        (b"seller_id,product_id,name,price\nacme,a,Cr\xe8me,1", "UTF-8, UTF-16 or GB18030"),
+        (b"\x89PNG\r\n\x1a\n\xff\xff", "not xlsx"),
+        (b"\xD0\xCF\x11\xE0\xA1\xB1\x1A\xE1", "xls workbook"),
+        (b"PK\x03\x04 and no more", "damaged"),
+    ];
+    for (file, cause) in files {
+        assert_refused(read(file), cause, &String::from_utf8_lossy(file));
+    }
+}
+
+#[test]
+fn a_workbook_is_read_as_it_shows() {
+    let mug = Ok(json!([product("007", "Mug", 4_990, 5)]));
+    assert_eq!(read(workbook(|sheet| Ok(sheet))), mug);
+    assert_eq!(read(workbook(|sheet| sheet.write_with_format(1, 1, 7, &shown_as("000")))), mug);
+    assert_eq!(
+        read(workbook(|sheet| sheet.write_with_format(1, 3, 49.7 + 0.2, &shown_as("\"¥\"#,##0.00")))),
+        mug
+    );
+    assert_eq!(read(workbook(|sheet| sheet.write(1_048_575, 16_383, "far from the rest"))), mug);
+    let merged = workbook(|sheet| {
+        sheet.merge_range(1, 0, 2, 0, "acme", &Format::new())?.write_row(
+            2,
+            1,
+            [123_456_789_012_345.0, 1.0, 0.1 + 0.2, 2.0],
+        )
+    });
+    assert_eq!(read(merged).unwrap()[1], product("123456789012345", "1", 30, 2));
+}
+
+#[test]
+fn what_a_workbook_has_changed_is_refused() {
+    let day = ExcelDateTime::parse_from_str("2030-03-01").unwrap();
+    for (file, error) in [
+        (
+            workbook(|sheet| sheet.write(1, 1, 1.2e17)),
+            "cell B2, column product_id, \"120000000000000000\": a spreadsheet has kept only",
+        ),
+        (
+            workbook(|sheet| sheet.write_with_format(1, 1, &day, &shown_as("d-mmm"))),
+            "\"2030-03-01 00:00:00\": a spreadsheet has turned",
+        ),
+        (workbook(|sheet| sheet.write_with_format(1, 1, 7, &shown_as("\"SKU-\"000"))), "does not hold"),
+        (workbook(|sheet| sheet.write_with_format(1, 3, 0.4, &shown_as("0%"))), "\"40%\""),
+        (
+            workbook(|sheet| sheet.set_formula_result_default("").write_formula(1, 4, "=2+3")),
+            "without its result",
+        ),
+    ] {
+        assert_refused(read(file), error, "a workbook");
+    }
+}
+
+#[test]
+fn a_workbook_that_unpacks_to_too_much_is_refused() {
+    for (part, mebibytes) in [("xl/sharedStrings.xml", 257), ("xl/styles.xml", 5)] {
+        let mut zip = zip::ZipWriter::new(Cursor::new(Vec::new()));
+        zip.start_file(part, SimpleFileOptions::default().compression_level(Some(1))).unwrap();
+        io::copy(&mut io::repeat(b' ').take(mebibytes << 20), &mut zip).unwrap();
+        assert_refused(read(zip.finish().unwrap().into_inner()), "can unpack to", part);
+    }
+    let long = " ".repeat(32_000);
+    assert_refused(
+        read(workbook(|sheet| sheet.write_column(2, 9, vec![&*long; 4_500]))),
+        "MiB of text",
+        "one text",
+    );
+}
+
+#[test]
+fn every_template_is_its_kinds_whole_header() {
+    for kind in ImportKind::ALL {
+        for (language, format) in
+            Language::ALL.iter().flat_map(|one| SheetFormat::ALL.iter().map(move |other| (one, other)))
+        {
+            let (file, mut report) = (template(*kind, *language, *format), ImportReport::default());
+            Table::open(&file, kind.columns(), &Settings::default(), &Scope::Everyone, &mut report);
+            let errors = Vec::from_iter(report.errors.iter().map(ToString::to_string));
+            assert_eq!(
+                (errors, report.notes),
+                (vec!["row 1: there are no rows below the header".into()], vec![])
+            );
+        }
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded())]
+
+    #[test]
+    fn a_name_survives_any_delimiter_and_encoding(
+        name in "[a杯][,;\t\" \n壶é]{0,8}[z子]",
+        delimiter in prop::sample::select(&b",;\t"[..]),
+    ) {
+        let mut csv = csv::WriterBuilder::new().delimiter(delimiter).from_writer(Vec::new());
+        csv.write_record(["商家编号", "商品编号", "商品名称", "价格", "库存"]).unwrap();
+        csv.write_record(["acme", "007", &name, "49,90", "5"]).unwrap();
+        for file in in_every_encoding(str::from_utf8(&csv.into_inner().unwrap()).unwrap()) {
+            prop_assert_eq!(read(file), Ok(json!([product("007", &name, 4_990, 5)])));
+        }
+    }
+
+    #[test]
+    fn a_damaged_workbook_is_refused_or_read_right(at: prop::sample::Index, byte: u8) {
+        let mut file = workbook(|sheet| Ok(sheet));
+        *at.get_mut(&mut file) = byte;
+        prop_assert!(read(file).ok().is_none_or(|rows| rows == json!([product("007", "Mug", 4_990, 5)])));
+    }
+}

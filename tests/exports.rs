@@ -1,0 +1,70 @@
+//! Orders, refunds and settlements as CSV.
+
+use crate::support::*;
+
+scenarios!(
+    each_caller_exports_its_own_part_as_text_and_major_units,
+    an_export_goes_on_past_its_first_page_and_can_be_shed on embedded,
+);
+
+/// Each row as an object, by the header's names.
+async fn export(client: &Client, path: &str) -> Vec<Value> {
+    let reply = client.get(&format!("/v1/exports/{path}")).await;
+    assert_eq!(reply.header("content-type"), Some("text/csv; charset=utf-8"), "{reply:?}");
+    let file = reply.ok();
+    let mut reader =
+        csv::Reader::from_reader(file.as_str().unwrap().strip_prefix('\u{feff}').unwrap().as_bytes());
+    let header = reader.headers().unwrap().clone();
+    reader.records().map(|row| Value::from_iter(header.iter().zip(&row.unwrap()))).collect()
+}
+
+async fn each_caller_exports_its_own_part_as_text_and_major_units(shop: &mut Shop) {
+    shop.add_product("mug", 4_990, 10).await;
+    shop.add_product("bolt/nut", 105, 10).await;
+    let Roles { seller, storefront, support, buyer } = &shop.roles("007").await;
+    let reference = "=HYPERLINK(\"x\",\"上海, 1号\")";
+    let shared =
+        shop.paid_order(cart("007", &[("mug", 2), ("bolt/nut", 1)]).with("reference", reference)).await;
+    let foreign = shop.paid_order(cart("bo", &[("bolt/nut", 2)])).await;
+    for order in [&shared, &foreign] {
+        shop.refund(order, json!({})).await.created();
+    }
+    let finished = async || export(shop, "refunds?status=succeeded").await;
+    let refunds = eventually(finished, |refunds| refunds.len() == 2).await;
+    assert_fields(
+        &refunds[1],
+        json!({"order_id": shared["id"], "amount": "100.85", "seller_ids": "acme bolt"}),
+    );
+
+    let orders = export(support, "orders?buyer_id=007").await;
+    assert_eq!(orders.len(), 1);
+    let texts = json!({"buyer_id": "007\t", "reference": format!("'{reference}"), "lines": "acme:mug x2, bolt:nut x1"});
+    assert_fields(&orders[0], texts.with("total", "100.85").with("status", "refunded"));
+    let placed_at = instant(&shared, "placed_at").in_tz("Asia/Shanghai").unwrap();
+    assert_eq!(orders[0]["placed_at"], placed_at.strftime("%F %T").to_string());
+
+    for (list, field) in [("orders", "total"), ("refunds", "amount"), ("settlements", "refunded_cash")] {
+        let rows = export(seller, list).await;
+        assert!(!json!(rows).mentions("bolt") && rows.last().unwrap()[field] == "99.80", "{rows:?}");
+        seller.get(&format!("/v1/exports/{list}?seller_id=bolt")).await.problem(403);
+        let path = format!("/v1/exports/{list}");
+        shop.assert_permissions(&[(&|client| client.get(&path), &[support], &[storefront, buyer])]).await;
+    }
+}
+
+async fn an_export_goes_on_past_its_first_page_and_can_be_shed(shop: &mut Shop) {
+    shop.add_product("mug", 100, 1_000).await;
+    let mut orders = Vec::new();
+    for round in 0..6 {
+        let placing =
+            (0..90).map(|number| shop.order(cart(&format!("buyer-{round}-{number}"), &[("mug", 1)])));
+        orders.extend(at_once(placing).await.into_iter().map(Reply::created));
+    }
+    let exported = eventually(async || export(shop, "orders").await, |rows| rows.len() >= orders.len()).await;
+    assert_eq!(ids(&exported), ids(&orders));
+
+    shop.put("/v1/switches/exports", json!({"shed": true})).await.ok();
+    for list in ["orders", "refunds", "settlements"] {
+        shop.get(&format!("/v1/exports/{list}")).await.refused(503, "degraded");
+    }
+}
