@@ -1,12 +1,17 @@
 //! The operator's console: the files of `api/console`, which call the API as any client does.
 
+use aide::axum::ApiRouter;
+use aide::generate::GenContext;
+use aide::openapi::{self, Operation};
+use aide::{OperationOutput, UseApi};
 use axum::Router;
 use axum::http::{HeaderMap, header};
-use axum::response::{IntoResponse, Redirect, Response};
+use axum::response::{Html, IntoResponse, Redirect, Response};
 use axum::routing::get;
 use include_dir::{Dir, include_dir};
 use tillroll_commands::Refusal;
 
+use super::routes;
 use crate::http::{Cacheable, Path, Problem};
 
 static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/api/console");
@@ -16,15 +21,40 @@ const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; script-src 'self'; st
     connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
     require-trusted-types-for 'script'; trusted-types 'none'";
 
+/// The page itself, which is all of the console that the OpenAPI document promises.
+pub fn routes<State: Clone + Send + Sync + 'static>() -> ApiRouter<State> {
+    use ApiRouter as Routes;
+    routes! {
+        GET "/console" => page, "getConsole", "Open the operator's console";
+    }
+}
+
 pub fn router() -> Router {
-    Router::new()
-        .route("/console", get(async |request: HeaderMap| file("index.html", &request)))
+    Router::from(routes())
         // The page's addresses are relative, so that a proxy may put it under a prefix.
         .route("/console/", get(async || Redirect::permanent("../console")))
         .route(
             "/console/{*name}",
             get(async |Path(name): Path<String>, request: HeaderMap| file(&name, &request)),
         )
+}
+
+async fn page(request: HeaderMap) -> UseApi<Result<Response, Problem>, Page> {
+    file("index.html", &request).into()
+}
+
+struct Page;
+
+impl OperationOutput for Page {
+    type Inner = String;
+
+    fn inferred_responses(
+        context: &mut GenContext,
+        operation: &mut Operation,
+    ) -> Vec<(Option<openapi::StatusCode>, openapi::Response)> {
+        let unchanged = Cacheable::<()>::inferred_responses(context, operation).pop();
+        Html::<String>::inferred_responses(context, operation).into_iter().chain(unchanged).collect()
+    }
 }
 
 fn file(name: &str, request: &HeaderMap) -> Result<Response, Problem> {

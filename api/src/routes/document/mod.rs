@@ -22,7 +22,8 @@ pub fn document() -> Value {
         description: Some("An API key, or a buyer's JWT".into()),
         extensions: Default::default(),
     };
-    let routes = super::served_by(NodeRole::ALL).merge(super::operations::routes());
+    let routes =
+        super::served_by(NodeRole::ALL).merge(super::operations::routes()).merge(super::console::routes());
     let _ = routes.finish_api_with(&mut api, |api| {
         api.title("Tillroll")
             .version(env!("CARGO_PKG_VERSION"))
