@@ -28,12 +28,13 @@ export function openDialog(title, contents, { wide = false } = {}) {
 /**
  * With no fields, it asks for confirmation.
  * @param {Partial<import("./form.js").FormOptions> & {
- *   title: string, action: string, lead?: Child, danger?: boolean, done?: string,
+ *   title: string, action: string, lead?: Child, danger?: boolean, wide?: boolean, done?: string,
  *   save: (values: Values) => Promise<any>, next?: (saved: any) => string,
  * }} options `next` gives the page to go to afterwards. Without it, the present one is read again.
  */
-export function formDialog({ title, lead, done, next, fields = [], ...options }) {
-  openDialog(title, (close) => {
+export function formDialog({ title, lead, wide, done, next, fields = [], ...options }) {
+  /** @param {() => void} close */
+  const contents = (close) => {
     /** @param {Values} values */
     const save = async (values) => {
       const saved = await options.save(values);
@@ -46,5 +47,6 @@ export function formDialog({ title, lead, done, next, fields = [], ...options })
       h("div.dialog-body", lead && h("p", lead), parts.fields, parts.verdict),
       h("footer", button(t("Cancel"), close), parts.submit),
     ]);
-  });
+  };
+  openDialog(title, contents, { wide });
 }

@@ -86,7 +86,9 @@ export function parseId(text) {
 export function parseMoney(text) {
   const amount = minorUnits(text);
   if (amount !== undefined) return amount;
-  throw new Mistake(t("Type an amount such as {example}, without commas.", { example: majorUnits(129_900) }));
+  throw new Mistake(
+    t("Type an amount such as {example}, with no commas or further decimals.", { example: majorUnits(129_900) }),
+  );
 }
 
 /** @param {string} text */

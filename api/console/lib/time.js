@@ -1,6 +1,6 @@
 // Times, on the deployment's clocks wherever the browser is.
 
-import { h } from "./dom.js";
+import { fill, h } from "./dom.js";
 import { locale, t } from "./i18n.js";
 import { me, now } from "./session.js";
 
@@ -65,8 +65,12 @@ export const time = (instant, options) =>
   h("time", { datetime: instant, title: exactTime(instant) }, dateTime(instant, options));
 
 /** @param {{starts_at: string, ends_at: string | null}} timed */
-export const period = ({ starts_at, ends_at }) =>
-  h("span", time(starts_at), " – ", ends_at ? time(ends_at) : t("no end"));
+export function period({ starts_at, ends_at }) {
+  if (!ends_at) return h("span", time(starts_at), " – ", t("no end"));
+  const end = time(ends_at);
+  if (dayOf(starts_at) === dayOf(ends_at)) fill(end, clock(ends_at).slice(0, 5));
+  return h("span", time(starts_at), " – ", end);
+}
 
 /** What is left until an instant, as `2d 03:04:05`. @param {string} instant */
 export function countdown(instant) {

@@ -39,7 +39,8 @@ const monthStart = (day, ahead) => Date.UTC(dateOf(day).getUTCFullYear(), dateOf
 
 /** @param {Visit} visit @returns {Promise<Page>} */
 export async function calendarPage({ query }) {
-  const month = monthStart(Date.parse(`${query.get("month")}-01`) / DAY || dayNumber(now()), 0);
+  const [asked] = /^2\d{3}-(0[1-9]|1[0-2])$/.exec(query.get("month") ?? "") ?? [dayOf(now()).slice(0, 7)];
+  const month = Date.parse(`${asked}-01`) / DAY;
   const [start, end] = [mondayOf(month), mondayOf(monthStart(month, 1) - 1) + 7];
   // A day more at each end covers any zone.
   const span = { from: dateOf(start - 1).toISOString(), to: dateOf(end + 1).toISOString() };

@@ -50,6 +50,7 @@ export function importPage({ query, signal }) {
       );
       fill(outcome, result);
       picker.disabled = false;
+      outcome.scrollIntoView({ block: "nearest" });
     });
 
   function onchange() {

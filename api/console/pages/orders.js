@@ -17,7 +17,7 @@ export function statusFilter(statuses, value) {
 
 /** @param {URLSearchParams} query */
 export const orderFilters = (query) => [
-  idField("buyer_id", t("Buyer"), { optional: true, value: query.get("buyer_id") }),
+  idField("buyer_id", t("Buyer"), { optional: true, placeholder: t("All"), value: query.get("buyer_id") }),
   sellerFilter(query),
   textField("reference", t("Reference"), { optional: true, value: query.get("reference") }),
   statusFilter(["awaiting_payment", "paid", "fulfilled", "cancelled", "expired", "refunded"], query.get("status")),
@@ -56,7 +56,7 @@ const oneOrder = (id) =>
 /** @param {Visit} visit @returns {Page} */
 export function ordersPage({ query }) {
   const empty = emptyState("receipt", t("No orders yet"), t("Orders show here as soon as buyers place them."));
-  const byId = idField("id", t("Order id"), { optional: true, value: query.get("id") });
+  const byId = idField("id", t("Order id"), { optional: true, placeholder: "ord_…", value: query.get("id") });
   const results = search([byId, ...orderFilters(query)], (values) =>
     values.id ? loaded(() => oneOrder(values.id)) : list("orders", values, columns(), unlessFiltered(values, empty)),
   );

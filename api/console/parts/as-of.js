@@ -6,7 +6,7 @@ import { h } from "../lib/dom.js";
 import { timeField } from "../lib/fields.js";
 import { t } from "../lib/i18n.js";
 import { presentPath } from "../lib/router.js";
-import { now } from "../lib/session.js";
+import { me, now } from "../lib/session.js";
 import { exactTime, wallTime } from "../lib/time.js";
 import { button, link, notice } from "../lib/ui.js";
 
@@ -26,24 +26,23 @@ const readAt = (path, time) =>
 export async function readAsOf(path, { query }) {
   const time = query.get("as_of");
   const resource = await readAt(path, time);
-  // A picker's time has no offset, and is on the deployment's clocks already.
-  const isInstant = !!time?.endsWith("Z");
-  const wall = time && isInstant ? wallTime(time) : time;
+  // A link's time is an instant. A picker's has no offset, and is on the deployment's clocks already.
+  const shown =
+    time && (/(Z|[+-]\d\d:\d\d)$/.test(time) ? exactTime(time) : `${time.replace("T", " ")}.000 ${me.zone}`);
   const choose = () =>
     formDialog({
       title: t("Look at an earlier time"),
-      fields: [timeField("as_of", t("As of"), { value: wall ?? wallTime(now()), wide: true })],
+      fields: [timeField("as_of", t("As of"), { value: shown?.slice(0, 19) ?? wallTime(now()), wide: true })],
       action: t("Show"),
       save: ({ as_of }) => readAt(path, as_of).then(() => as_of),
       next: asOfPath,
     });
-  const shown = time && (isInstant ? exactTime(time) : time.replace("T", " "));
   const back = h("p", link(presentPath(), t("Back to the present")));
   return {
     resource,
     isPast: !!time,
     /** Whether something that happened at this instant was yet to come. @param {string} instant */
-    isLater: (instant) => !!time && (isInstant ? instant > time : exactTime(instant).slice(0, 23) > `${shown}.000`),
+    isLater: (instant) => !!shown && exactTime(instant).slice(0, 23) > shown.slice(0, 23),
     banner: time && notice("warn", t("As it stood at {time}", { time: shown }), back),
     button: button(t("As of…"), choose, { icon: "history" }),
   };

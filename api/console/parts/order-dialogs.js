@@ -128,6 +128,7 @@ export function refundDialog(order) {
   ];
   formDialog({
     title: t("Refund"),
+    wide: true,
     fields: [
       radioField("extent", t("What to refund"), extents),
       units,

@@ -82,7 +82,8 @@ export function sellerField(options = {}) {
 }
 
 /** For a list's filters. @param {URLSearchParams} query */
-export const sellerFilter = (query) => !me.seller_id && sellerField({ optional: true, value: query.get("seller_id") });
+export const sellerFilter = (query) =>
+  !me.seller_id && sellerField({ optional: true, placeholder: t("All"), value: query.get("seller_id") });
 
 /**
  * The sellers beside the products of the chosen one.

@@ -149,7 +149,10 @@ export const ownerOf = ({ seller_id }) => seller_id ?? t("Platform");
  * @param {string} path @param {Column<Row>[]} own @returns {Column<Row>[]}
  */
 export const promotionColumns = (path, own) => [
-  { title: t("Name"), cell: (row) => twoLines(link(`${path}/${row.id}`, row.name), ownerOf(row)) },
+  {
+    title: t("Name"),
+    cell: (row) => twoLines(link(`${path}/${row.id}`, row.name), "seller_id" in row && ownerOf(row)),
+  },
   { title: t("Status"), cell: (row) => statusBadge(row.status) },
   ...own,
   { title: t("When"), cell: period },
@@ -177,7 +180,7 @@ export function promotedProducts(path, { fields, mayRemove, advice }) {
   const columns = [
     { title: t("Product"), cell: (product) => productCell(product) },
     { title: t("When"), cell: period },
-    { title: t("Now"), cell: ({ active }) => (active ? badge(t("Taking part"), "good") : badge(t("Not taking part"))) },
+    { title: t("Now"), cell: ({ active }) => (active ? badge(t("In effect"), "good") : badge(t("Not in effect"))) },
     actionsColumn((product) => mayRemove(product) && button(t("Take out"), () => remove(product), { kind: "quiet" })),
   ];
   const rows = list(`${path}/products`, {}, columns, emptyState("box", t("No products yet"), advice));

@@ -48,13 +48,13 @@ export const codes = {
   },
   range: {
     store: ["Whole store", "全店商品"],
-    store_products: ["Some of a store", "店铺指定商品"],
+    store_products: ["Store: chosen products", "店铺指定商品"],
     venue: ["Whole venue", "全会场商品"],
-    venue_products: ["Some of a venue", "会场指定商品"],
+    venue_products: ["Venue: chosen products", "会场指定商品"],
   },
   discountType: {
     spend_save: ["Spend and save", "满减"],
-    every_spend_save: ["Save on every step", "每满减"],
+    every_spend_save: ["Save on each multiple", "每满减"],
     spend_percent: ["Percent for a spend", "满额折扣"],
     quantity_percent: ["Percent for a quantity", "满件折扣"],
   },
