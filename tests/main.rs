@@ -9,6 +9,7 @@ mod backups;
 mod bad_input;
 mod cluster;
 mod command_line;
+mod console;
 mod contract;
 mod coupons;
 mod crashes;

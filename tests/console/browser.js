@@ -1,0 +1,134 @@
+// A browser at the console, which knows controls only by what a person or a screen reader is told of them.
+
+const assert = require("node:assert/strict");
+const { randomUUID } = require("node:crypto");
+const { existsSync, readFileSync } = require("node:fs");
+const path = require("node:path");
+const { chromium } = require("playwright-core");
+
+const { SHOP_URL, ADMIN_KEY, PATH } = process.env;
+const PATIENCE = 60_000;
+
+/** The API as the admin, for setting up and for seeing what the console really did. */
+async function api(route, body, method = body ? "POST" : "GET") {
+  const headers = { authorization: `Bearer ${ADMIN_KEY}`, "idempotency-key": randomUUID() };
+  const reply = await fetch(`${SHOP_URL}/v1/${route}`, { method, headers, body: body && JSON.stringify(body) });
+  assert.ok(reply.ok, `${method} ${route}: ${await reply.clone().text()}`);
+  return reply.json();
+}
+
+class Console {
+  constructor(page) {
+    this.page = page;
+  }
+
+  /** The dialog on top, or else the page. */
+  get front() {
+    return this.page.locator("main, dialog[open]").last();
+  }
+
+  settled() {
+    return this.page.waitForFunction(() => document.querySelector("h1") && !document.querySelector("[aria-busy]"));
+  }
+
+  /** Goes to a page, and waits for all of it. */
+  async open(route) {
+    await this.page.evaluate(async (hash) => {
+      if (location.hash === hash) return;
+      location.hash = hash;
+      await new Promise((resolve) => addEventListener("hashchange", resolve, { once: true }));
+    }, `#/${route}`);
+    await this.settled();
+  }
+
+  press(name) {
+    return this.front.getByRole("button", { name, exact: true }).first().click();
+  }
+
+  /** Presses a dialog's button, and waits until the dialog has gone. */
+  async confirm(name) {
+    await this.press(name);
+    await this.page.locator("dialog").waitFor({ state: "detached" });
+    await this.settled();
+  }
+
+  follow(name) {
+    return this.front.getByRole("link", { name }).first().click();
+  }
+
+  control(name) {
+    return this.front.getByLabel(name, { exact: true }).filter({ visible: true }).last();
+  }
+
+  async fill(values) {
+    for (const [name, value] of Object.entries(values)) await this.control(name).fill(value);
+  }
+
+  /** Picks a product from the list. The seller is needed only where the list has several. */
+  async pick(invitation, product, seller) {
+    await this.press(invitation);
+    if (seller) await this.control(seller).check();
+    await this.front.getByLabel(product).check();
+    await this.press("Use selected");
+  }
+
+  async sees(...texts) {
+    for (const text of texts) await this.front.getByText(text).filter({ visible: true }).first().waitFor();
+  }
+
+  /** Waits for a page with this heading, and gives the id in its address. */
+  async arrivesAt(name) {
+    await this.page.getByRole("heading", { level: 1, name, exact: true }).waitFor();
+    await this.settled();
+    return this.page.url().split("/").pop();
+  }
+
+  async download(name) {
+    const [download] = await Promise.all([this.page.waitForEvent("download"), this.press(name)]);
+    return readFileSync(await download.path(), "utf8");
+  }
+}
+
+/** Runs a script, which is given a way to open consoles. It fails on any page error or breach of the policy. */
+async function inBrowser(script) {
+  const executablePath = PATH.split(path.delimiter)
+    .map((folder) => path.join(folder, "chromium"))
+    .find(existsSync);
+  assert.ok(executablePath, "chromium is not on the PATH");
+  const browser = await chromium.launch({ executablePath, timeout: PATIENCE });
+  const faults = [];
+  let latest;
+
+  async function openConsole(key, locale = "en-GB") {
+    // Not the shop's zone, so that a time on the browser's own clock would show.
+    const context = await browser.newContext({ locale, timezoneId: "America/Denver", reducedMotion: "reduce" });
+    context.setDefaultTimeout(PATIENCE);
+    await context.addInitScript(() =>
+      addEventListener("securitypolicyviolation", (event) => reportError(new Error(event.violatedDirective))),
+    );
+    const page = await context.newPage();
+    page.on("pageerror", (error) => faults.push(error.stack));
+    page.on("request", (request) => request.url().includes(SHOP_URL) || faults.push(`fetched ${request.url()}`));
+    // Chromium logs each refusal as an error, and some are meant.
+    page.on(
+      "console",
+      (line) => line.type() === "error" && !line.location().url.includes("/v1/") && faults.push(line.text()),
+    );
+    await page.goto(`${SHOP_URL}/console${key ? `#key=${key}` : ""}`);
+    latest = new Console(page);
+    await latest.settled();
+    return latest;
+  }
+
+  try {
+    await script(openConsole);
+    assert.deepEqual(faults, []);
+  } catch (error) {
+    console.error(error, faults, await latest?.front.innerText().catch(String));
+    process.exitCode = 1;
+  } finally {
+    await browser.close();
+  }
+}
+
+module.exports = { api, inBrowser };

@@ -1,0 +1,77 @@
+//! The console, in the Chromium on the PATH. The scripts beside this file drive it.
+
+use std::path::Path;
+use std::process::Command;
+
+use tillroll_commands::Refusal;
+
+use crate::support::*;
+
+/// Every step of a script gives up by itself. This is for a browser that hangs.
+const LONGEST_SCRIPT: Duration = Duration::from_mins(10);
+
+scenarios! {
+    an_operator_runs_a_new_shop_from_the_browser on kafka,
+    the_files_are_served_strictly_and_only_when_changed on embedded,
+    every_code_has_a_name_and_amounts_and_times_are_exact on embedded with ["--time-zone", "Europe/Berlin"],
+}
+
+async fn run(script: &str, server: &Server, variables: &[(&str, &str)]) {
+    let mut node = Command::new("node");
+    node.arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/console").join(script));
+    node.envs([("SHOP_URL", &*server.url), ("ADMIN_KEY", ADMIN_KEY), ("SANDBOX_SECRET", SANDBOX_SECRET)]);
+    let mut node = tokio::process::Command::from(node);
+    let output = node.envs(variables.iter().copied()).kill_on_drop(true).output();
+    let output = tokio::time::timeout(LONGEST_SCRIPT, output).await.unwrap().expect("node is on the PATH");
+    let [steps, failure] = [&output.stdout, &output.stderr].map(|text| String::from_utf8_lossy(text));
+    assert!(output.status.success(), "{steps}{failure}");
+}
+
+async fn an_operator_runs_a_new_shop_from_the_browser(shop: &Shop) {
+    run("journey.js", &shop.server, &[]).await;
+}
+
+#[tokio::test]
+async fn an_operator_runs_the_embedded_demo_from_the_browser() {
+    let storage = Storage::embedded();
+    let Storage::Embedded(folder) = &storage else { unreachable!() };
+    let server = Server::launch(tillroll().args(["demo", "--data-dir"]).arg(folder.path()));
+    eventually(async || server.process.stdout(), |story| story.contains("Still serving")).await;
+
+    run("journey.js", &server, &[]).await;
+
+    storage.run(&["verify"]).await.succeeded();
+}
+
+async fn every_code_has_a_name_and_amounts_and_times_are_exact(shop: &Shop) {
+    let refusals: Value = Refusal::CODES.iter().map(|(code, _)| *code).collect();
+    let schemas = Process::run(tillroll().arg("schemas")).await.succeeded();
+    let schemas: serde_json::Map<_, _> = serde_json::from_str(&schemas).unwrap();
+    let events: Value = schemas.keys().cloned().collect();
+    run("texts.js", &shop.server, &[("REFUSALS", &refusals.to_string()), ("EVENTS", &events.to_string())])
+        .await;
+}
+
+async fn the_files_are_served_strictly_and_only_when_changed(shop: &Shop) {
+    let get = |path: &str| shop.server.http.get(format!("{}/console{path}", shop.server.url));
+    for (path, media_type) in [
+        ("", "text/html; charset=utf-8"),
+        ("/", "text/html; charset=utf-8"),
+        ("/lib/api.js", "text/javascript; charset=utf-8"),
+        ("/console.css", "text/css; charset=utf-8"),
+        ("/logo.svg", "image/svg+xml"),
+    ] {
+        let reply = get(path).send().await.unwrap();
+        let header = |name: &str| reply.headers()[name].to_str().unwrap();
+        assert_eq!((reply.status().as_u16(), header("content-type")), (200, media_type));
+        assert_eq!((header("x-content-type-options"), header("cache-control")), ("nosniff", "no-cache"));
+        let policy = header("content-security-policy");
+        assert_says(policy, &["default-src 'none'", "script-src 'self';", "frame-ancestors 'none'"]);
+        for (known, status) in [(header("etag"), 304), ("\"another\"", 200)] {
+            assert_eq!(get(path).header("if-none-match", known).send().await.unwrap().status(), status);
+        }
+    }
+    for path in ["/nothing.js", "/lib", "/types.d.ts", "/..%2F..%2FCargo.toml", "/%FF.js"] {
+        assert_eq!(get(path).send().await.unwrap().status(), 404, "{path}");
+    }
+}
