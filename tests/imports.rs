@@ -45,7 +45,7 @@ async fn products_are_checked_whole_and_keep_their_stock_and_floor(shop: &mut Sh
     let file = format!("{PRODUCTS}acme,007,水壶,199.99,10\nacme,mug,Mug,45,100\n");
 
     let flawed = shop.import("products", format!("{file}acme,cup,Cup,1.2.3,x\n")).await;
-    assert_errors(&flawed, "refused", &["D4 invalid_request", "E4 invalid_request"]);
+    assert_errors(&flawed, "refused", &["D4 unreadable_value", "E4 unreadable_value"]);
     assert_fields(&flawed, json!({"rows": 3, "applied": 0, "failed": 1}));
     let below_floor = shop.import("products", file.replace(",45,", ",29,")).await;
     assert!(below_floor["errors"][0]["row"] == 3 && below_floor.mentions("floor_price"), "{below_floor}");

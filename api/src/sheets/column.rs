@@ -7,6 +7,7 @@ use tillroll_events::{CouponCode, Money, half_width};
 
 use super::header::folded;
 use super::number::{self, Notation};
+use super::report::{Cause, Flaw};
 use super::sheet::{Cell, Stored};
 use super::time;
 use crate::http::Time;
@@ -64,8 +65,7 @@ impl Form {
         matches!(self, Self::Money | Self::Count | Self::Percent)
     }
 
-    /// An error is the cause, and the fix if that is not plain.
-    pub fn read(self, cell: &Cell, locale: &Locale) -> Result<Value, String> {
+    pub fn read(self, cell: &Cell, locale: &Locale) -> Result<Value, Cause> {
         let (text, currency) = (cell.text.as_str(), locale.settings.currency);
         let notation = if cell.stored == Stored::Text { locale.notation } else { Notation::Mark('.') };
         self.check_is_as_typed(cell)?;
@@ -84,14 +84,16 @@ impl Form {
                     return Err(format!(
                         "expected an amount from 0 to {}",
                         currency.major_units(Money::LIMIT)
-                    ));
+                    )
+                    .into());
                 }
                 amount.into()
             }
             Self::Count => number::read(text, 0, &COUNT_UNITS, notation)?.into(),
             Self::Percent => match number::read(text, 2, &["%"], notation)? {
                 hundredths @ 1..100 if !text.contains(['%', '％']) => {
-                    return Err(format!("it is ambiguous; write {hundredths}% or 0.{hundredths:02}%"));
+                    return Err(Flaw::AmbiguousValue
+                        .because(format!("it is ambiguous; write {hundredths}% or 0.{hundredths:02}%")));
                 }
                 hundredths => (hundredths as f64 / 100.0).into(),
             },
@@ -110,11 +112,11 @@ impl Form {
     }
 
     /// Refuses what a spreadsheet has put in the place of what was meant.
-    fn check_is_as_typed(self, cell: &Cell) -> Result<(), String> {
+    fn check_is_as_typed(self, cell: &Cell) -> Result<(), Cause> {
         let is_error =
             SPREADSHEET_ERRORS.split(' ').any(|error| cell.text == error) || cell.text.starts_with("####");
         let is_id = matches!(self, Self::Id | Self::Ids | Self::Code);
-        Err(match cell.stored {
+        let detail: String = match cell.stored {
             _ if is_error => "the cell shows a spreadsheet's error, not a value".into(),
             Stored::Formula => {
                 "the formula was saved without its result; open the file, and save it again".into()
@@ -129,7 +131,8 @@ impl Form {
                 format!("the cell's format shows characters that the cell does not hold; {FORMAT_AS_TEXT}")
             }
             _ => return Ok(()),
-        })
+        };
+        Err(Flaw::MangledValue.because(detail))
     }
 }
 
@@ -141,25 +144,25 @@ pub fn reason(refusal: Refusal) -> String {
     }
 }
 
-fn id(typed: &str) -> Result<String, String> {
+fn id(typed: &str) -> Result<String, Cause> {
     // An apostrophe is how one tells a spreadsheet that digits are text.
     let id = String::from_iter(typed.trim_start_matches('\'').chars().map(half_width));
     let has_exponent = id.contains(['E', 'e']) && id.contains(['.', ',', '+']);
     if has_exponent && id.replace(',', ".").parse::<f64>().is_ok() {
-        return Err(format!(
+        return Err(Flaw::MangledValue.because(format!(
             "a spreadsheet has turned this id into a number and lost digits; {FORMAT_AS_TEXT}"
-        ));
+        )));
     }
     Ok(id)
 }
 
-fn ids(typed: &str) -> Result<Vec<String>, String> {
+fn ids(typed: &str) -> Result<Vec<String>, Cause> {
     let is_separator = |character: char| character.is_whitespace() || ",;|、".contains(character);
     id(typed)?.split(is_separator).filter(|each| !each.is_empty()).map(id).collect()
 }
 
-fn gifts(typed: &str) -> Result<Vec<Value>, String> {
-    let gift = |tier: &str| -> Result<Value, String> {
+fn gifts(typed: &str) -> Result<Vec<Value>, Cause> {
+    let gift = |tier: &str| -> Result<Value, Cause> {
         let (rule, products) =
             tier.split_once('=').ok_or("expected gifts such as 200-10=mug,cup; 300-20=bag")?;
         Ok(json!({ "rule": rule.trim(), "product_ids": ids(products)? }))

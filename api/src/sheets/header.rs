@@ -6,7 +6,7 @@ use tillroll_events::{Currency, half_width};
 
 use super::column::{COUNT_UNITS, Column, Form};
 use super::number::{self, plain};
-use super::report::{Fault, ImportReport};
+use super::report::{Fault, Flaw, ImportReport};
 use super::sheet::{Row, Sheet, letters};
 
 /// How many rows that are not empty may stand above it.
@@ -75,7 +75,9 @@ impl<'a> Layout<'a> {
     /// Where each of the columns is in the sheet. What is amiss goes into the report.
     pub fn places(&self, header: &Row, report: &mut ImportReport) -> Vec<Option<u32>> {
         let (mut places, mut others) = (vec![None; self.columns.len()], Vec::new());
-        let fault = |column: &Column, place, detail| Fault::invalid(detail).at(header, column.name, place);
+        let fault = |column: &Column, place, detail| {
+            Fault::new(Flaw::WrongHeader, detail).at(header, column.name, place)
+        };
         for cell in &header.cells {
             let Some(index) = self.column_named(&cell.text) else {
                 others.push(cell);

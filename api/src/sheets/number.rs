@@ -2,6 +2,8 @@
 
 use tillroll_events::{Currency, half_width};
 
+use super::report::{Cause, Flaw};
+
 /// From here on Excel shows a number with an exponent, and drops the digits that it does not show.
 const SHOWN_IN_FULL_BELOW: f64 = 1e11;
 const SIGNIFICANT_DIGITS: usize = 15;
@@ -58,7 +60,7 @@ pub fn significant(number: f64) -> String {
 }
 
 /// The number times 10 to the power of `decimals`. One of the `units`, in capitals, may stand on either side.
-pub fn read(typed: &str, decimals: u32, units: &[&str], notation: Notation) -> Result<i64, String> {
+pub fn read(typed: &str, decimals: u32, units: &[&str], notation: Notation) -> Result<i64, Cause> {
     let text = plain(typed);
     let (before, body, after) = parts(&text).ok_or(NOT_A_NUMBER)?;
     let signs = String::from_iter([before, after].concat().chars().filter(|sign| "+-()".contains(*sign)));
@@ -72,7 +74,8 @@ pub fn read(typed: &str, decimals: u32, units: &[&str], notation: Notation) -> R
             return Err(format!(
                 "{unit:.20} is not this column's unit; write the number alone, in {}",
                 units[0]
-            ));
+            )
+            .into());
         }
     }
 
@@ -88,7 +91,7 @@ pub fn read(typed: &str, decimals: u32, units: &[&str], notation: Notation) -> R
     if fraction.len() > width {
         return Err(match width {
             0 => "expected a whole number".into(),
-            _ => format!("it has more than {width} decimals; round it"),
+            _ => format!("it has more than {width} decimals; round it").into(),
         });
     }
     let scaled: i64 =
@@ -128,7 +131,7 @@ fn mark_shown_by(body: &str) -> Option<char> {
     (!could_be_thousands).then_some(mark)
 }
 
-fn decimal_mark(body: &str, decimals: u32, notation: Notation) -> Result<char, String> {
+fn decimal_mark(body: &str, decimals: u32, notation: Notation) -> Result<char, Cause> {
     let Some((before, after)) = body.split_once(['.', ',']) else { return Ok('.') };
     let has_comma = body.contains(',');
     // As a count, `1,200` has one reading, and `1,000` has two.
@@ -138,16 +141,16 @@ fn decimal_mark(body: &str, decimals: u32, notation: Notation) -> Result<char, S
         (None, Notation::CommaSeparated) if has_comma || decimals == 3 => Ok('.'),
         (None, _) if has_comma && has_one_reading => Ok('.'),
         (None, Notation::SemicolonSeparated) if has_one_reading => Ok(','),
-        _ => Err(format!(
+        _ => Err(Flaw::AmbiguousValue.because(format!(
             "it is ambiguous, as nothing in the file shows whether that mark separates thousands or decimals; \
              write {before}{after} if it is thousands, or else {}",
             if decimals == 3 { format!("{before}.{after}0") } else { "write fewer decimals".into() }
-        )),
+        ))),
     }
 }
 
 /// With a point for its decimal mark.
-fn without_groups(body: &str, mark: char) -> Result<String, String> {
+fn without_groups(body: &str, mark: char) -> Result<String, Cause> {
     let (whole, fraction) = body.split_once(mark).unwrap_or((body, ""));
     let separator = whole.chars().find(|character| ".,' ".contains(*character));
     let groups = Vec::from_iter(whole.split(separator.unwrap_or(mark)));
@@ -167,10 +170,11 @@ fn without_groups(body: &str, mark: char) -> Result<String, String> {
     Ok(if fraction.is_empty() { whole } else { format!("{whole}.{fraction}") })
 }
 
-fn without_exponent(body: &str) -> Result<String, String> {
+fn without_exponent(body: &str) -> Result<String, Cause> {
     match body.replace(',', ".").parse::<f64>() {
         Ok(number) if number < SHOWN_IN_FULL_BELOW => Ok(significant(number)),
-        Ok(_) => Err("a spreadsheet has shortened this number and lost digits; write it in full".into()),
+        Ok(_) => Err(Flaw::MangledValue
+            .because("a spreadsheet has shortened this number and lost digits; write it in full")),
         Err(_) => Err(NOT_A_NUMBER.into()),
     }
 }

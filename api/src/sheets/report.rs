@@ -78,6 +78,38 @@ impl ImportReport {
     }
 }
 
+words! {
+    /// What can be wrong with a file before any of its rows is a request.
+    pub enum Flaw {
+        UnreadableFile = "unreadable_file",
+        WrongHeader = "wrong_header",
+        ShiftedRow = "shifted_row",
+        DuplicateRow = "duplicate_row",
+        EmptyCell = "empty_cell",
+        UnreadableValue = "unreadable_value",
+        AmbiguousValue = "ambiguous_value",
+        /// A spreadsheet has put something else in the place of what was typed.
+        MangledValue = "mangled_value",
+    }
+}
+
+/// A flaw, with its cause and if that is not plain its fix.
+#[derive(Debug, PartialEq)]
+pub struct Cause(pub Flaw, pub String);
+
+impl Flaw {
+    pub fn because(self, detail: impl Into<String>) -> Cause {
+        Cause(self, detail.into())
+    }
+}
+
+/// The usual flaw of a cell.
+impl<T: Into<String>> From<T> for Cause {
+    fn from(detail: T) -> Self {
+        Flaw::UnreadableValue.because(detail)
+    }
+}
+
 /// The place is given as far as the error has one.
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "ImportError")]
@@ -90,14 +122,15 @@ pub struct Fault {
     pub column: Option<String>,
     /// The start of what the cell holds.
     pub value: Option<String>,
-    /// As in a problem.
+    /// That of a problem, or `unreadable_file`, `wrong_header`, `shifted_row`, `duplicate_row`, `empty_cell`,
+    /// `unreadable_value`, `ambiguous_value` or `mangled_value`.
     pub code: String,
     pub detail: String,
 }
 
 impl Fault {
-    pub fn invalid(detail: impl Into<String>) -> Self {
-        Refusal::invalid("", detail).into()
+    pub fn new(flaw: Flaw, detail: impl Into<String>) -> Self {
+        Self { code: flaw.to_string(), detail: detail.into(), ..Self::default() }
     }
 
     pub fn in_row(self, row: &Row) -> Self {

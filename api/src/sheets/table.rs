@@ -9,7 +9,7 @@ use super::column::{Column, Locale};
 use super::header::{Layout, folded};
 use super::kinds::{Kind, SELLER_ID};
 use super::number::Notation;
-use super::report::{Fault, ImportReport};
+use super::report::{Cause, Fault, Flaw, ImportReport};
 use super::sheet::{Row, Sheet, Stored};
 use super::{text_file, workbook};
 use crate::access::digest;
@@ -41,8 +41,9 @@ impl Table {
         let columns =
             Vec::from_iter(columns.iter().map(|each| if is_implied(each) { each.optional() } else { *each }));
         let layout = Layout::new(&columns, settings.currency);
-        let sheet =
-            only_sheet(file, &layout, report).map_err(|cause| report.add(Fault::invalid(cause))).ok()?;
+        let sheet = only_sheet(file, &layout, report)
+            .map_err(|cause| report.add(Fault::new(Flaw::UnreadableFile, cause)))
+            .ok()?;
 
         let (_, index) = layout.best_header(&sheet);
         let mut rows = sheet.rows.into_iter().skip(index);
@@ -55,7 +56,8 @@ impl Table {
             report.notes.push(format!("Row {} has the totals, and was left out.", totals.number));
         }
         if rows.is_empty() {
-            report.add(Fault::invalid("there are no rows below the header").in_row(&header));
+            report
+                .add(Fault::new(Flaw::UnreadableFile, "there are no rows below the header").in_row(&header));
         }
 
         // Some programs end each line with a delimiter, but not the header.
@@ -85,13 +87,11 @@ impl Table {
                 if report.preview.len() < ROWS_PREVIEWED {
                     report.preview.push(fields.clone());
                 }
-                let request = match first == row.number {
-                    true => named_fields(Value::Object(fields), ""),
-                    false => {
-                        Err(Refusal::invalid(K::SUBJECT[0], format!("it is in row {first} too; keep one")))
-                    }
-                };
-                request.map_err(|refusal| vec![self.fault(index, refusal)])
+                if first != row.number {
+                    let fault = Fault::new(Flaw::DuplicateRow, format!("it is in row {first} too; keep one"));
+                    return Err(vec![fault.at(row, K::SUBJECT[0], self.place_of(K::SUBJECT[0]).flatten())]);
+                }
+                named_fields(Value::Object(fields), "").map_err(|refusal| vec![self.fault(index, refusal)])
             });
             match request {
                 Ok(request) => requests.push((index, request)),
@@ -111,13 +111,17 @@ impl Table {
                 "it has {} fields, and the header has {}; put quotation marks around a cell that holds the delimiter",
                 row.width, self.width
             );
-            return Err(vec![Fault::invalid(detail).in_row(row)]);
+            return Err(vec![Fault::new(Flaw::ShiftedRow, detail).in_row(row)]);
         }
         let (mut fields, mut faults) = (Map::new(), Vec::new());
         for (column, place) in &self.columns {
             let mut value = match place.and_then(|place| row.cell(place)) {
-                Some(cell) => column.form.read(cell, locale).map(Some).map_err(Fault::invalid),
-                None if column.is_required => Err(Fault::invalid(IS_EMPTY)),
+                Some(cell) => column
+                    .form
+                    .read(cell, locale)
+                    .map(Some)
+                    .map_err(|Cause(flaw, detail)| Fault::new(flaw, detail)),
+                None if column.is_required => Err(Fault::new(Flaw::EmptyCell, IS_EMPTY)),
                 None => Ok(None),
             };
             if let Some(own) = scope.seller().filter(|_| column.name == SELLER_ID.name) {
@@ -137,13 +141,16 @@ impl Table {
 
     pub fn fault(&self, index: usize, refusal: Refusal) -> Fault {
         let row = &self.rows[index];
-        let blamed = blamed_columns(&refusal)
-            .into_iter()
-            .find_map(|name| self.columns.iter().find(|(column, _)| column.name == name));
+        let blamed = blamed_columns(&refusal).into_iter().find_map(|name| Some((name, self.place_of(name)?)));
         match blamed {
-            Some((column, place)) => Fault::from(refusal).at(row, column.name, *place),
+            Some((name, place)) => Fault::from(refusal.clone()).at(row, name, place),
             None => Fault { detail: refusal.to_string(), ..Fault::from(refusal) }.in_row(row),
         }
+    }
+
+    /// None if the kind has no such column.
+    fn place_of(&self, name: &str) -> Option<Option<u32>> {
+        self.columns.iter().find(|(column, _)| column.name == name).map(|(_, place)| *place)
     }
 }
 

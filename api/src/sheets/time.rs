@@ -4,6 +4,7 @@ use jiff::SignedDuration;
 use jiff::civil::{Date, DateTime, Time, date};
 
 use super::number::plain;
+use super::report::{Cause, Flaw};
 
 const NOT_A_TIME: &str = "expected a time such as 2030-11-11 20:00";
 const MONTHS: &str = "JANUARY FEBRUARY MARCH APRIL MAY JUNE JULY AUGUST SEPTEMBER OCTOBER NOVEMBER DECEMBER";
@@ -22,7 +23,7 @@ fn spelt(time: DateTime) -> String {
 }
 
 /// As the API takes it: `2030-11-11 20:00:00`, and then the offset if it has one.
-pub fn read(typed: &str) -> Result<String, String> {
+pub fn read(typed: &str) -> Result<String, Cause> {
     let text = plain(typed).replace("上午", " AM ").replace("下午", " PM ");
     if let Some(days) = text.replace(',', ".").parse().ok().filter(|days| SERIALS.contains(days)) {
         return Ok(of_serial(days));
@@ -60,7 +61,7 @@ pub fn month_named(word: &str) -> Option<u32> {
         .map(|(_, month)| month)
 }
 
-fn calendar_day(text: &str) -> Result<Date, String> {
+fn calendar_day(text: &str) -> Result<Date, Cause> {
     let words = text.split(|character: char| !character.is_alphanumeric());
     let (mut named_month, mut numbers) = (None, Vec::new());
     for word in words.filter(|word| !word.is_empty() && !WEEKDAYS.iter().any(|day| word.starts_with(day))) {
@@ -82,13 +83,14 @@ fn calendar_day(text: &str) -> Result<Date, String> {
         }
         (None, &[month, day @ 13..=99, year @ 1_000..=9_999]) => (year, month, day),
         (None, &[one, other, year @ 1_000..=9_999]) => {
-            return Err(format!(
+            return Err(Flaw::AmbiguousValue.because(format!(
                 "it is ambiguous, as either number could be the month; \
                  write {year}-{other:02}-{one:02} or {year}-{one:02}-{other:02}"
-            ));
+            )));
         }
         (None, [_, _, _]) | (Some(_), [_, _]) => {
-            return Err("it is ambiguous, as its year has two digits; write it like 2030-11-11".into());
+            return Err(Flaw::AmbiguousValue
+                .because("it is ambiguous, as its year has two digits; write it like 2030-11-11"));
         }
         _ => return Err(NOT_A_TIME.into()),
     };

@@ -7,16 +7,16 @@ use super::{Column, ENDS_AT, Effect, Form, Kind, Pass, SELLER_ID, STARTS_AT, VEN
 use crate::routes::NewDiscount;
 
 const RANGES: Form = Form::Word(&[
-    ("store", "全店"),
+    ("store", "全店商品"),
     ("store_products", "店铺指定商品"),
-    ("venue", "全会场"),
+    ("venue", "全会场商品"),
     ("venue_products", "会场指定商品"),
 ]);
 const TYPES: Form = Form::Word(&[
     ("spend_save", "满减"),
     ("every_spend_save", "每满减"),
-    ("spend_percent", "满额折"),
-    ("quantity_percent", "满件折"),
+    ("spend_percent", "满额折扣"),
+    ("quantity_percent", "满件折扣"),
 ]);
 
 impl Kind for NewDiscount {

@@ -8,13 +8,18 @@ use super::{assert_refused, seeded};
 use crate::sheets::column::{Form, Locale};
 use crate::sheets::export::kept_as_text;
 use crate::sheets::number::{self, Notation};
+use crate::sheets::report::Cause;
 use crate::sheets::sheet::{Cell, Stored, letters};
 use crate::sheets::time;
 
 fn read_in(currency: &str, notation: Notation, form: Form, typed: &str) -> Result<Value, String> {
     let settings = Settings { currency: currency.parse().unwrap(), ..Settings::default() };
     let cell = Cell { column: 0, stored: Stored::Text, text: typed.into() };
-    form.read(&cell, &Locale { settings: &settings, notation })
+    form.read(&cell, &Locale { settings: &settings, notation }).map_err(told)
+}
+
+fn told(Cause(flaw, detail): Cause) -> String {
+    format!("{flaw}: {detail}")
 }
 
 fn read(form: Form, typed: &str) -> Result<Value, String> {
@@ -59,7 +64,7 @@ fn the_rest_of_the_file_says_what_a_lone_mark_is() {
         let outcome = read_in("CNY", Notation::of(others.split('|'), Some(delimiter)), form, typed);
         match expected {
             Some(number) => assert_eq!(outcome, Ok(json!(number)), "{typed} beside {others}"),
-            None => assert_refused(outcome, "ambiguous", typed),
+            None => assert_refused(outcome, "ambiguous_value", typed),
         }
     }
 }
@@ -125,7 +130,7 @@ fn what_cannot_be_read_for_sure_is_refused_with_its_cause() {
         (Form::Id, "1.2E+17|1,2E+17|1E+17", "lost digits"),
         (Form::Ids, "mug 1.2E+17", "lost digits"),
         (Form::Code, "A1\nA2", "one code"),
-        (Form::Text, "#N/A|#REF!|########", "spreadsheet's error"),
+        (Form::Text, "#N/A|#REF!|########", "mangled_value"),
         (Form::Time, "03/04/2030|3-4-2030 10:00", "write 2030-04-03 or 2030-03-04"),
         (Form::Time, "11/12/30|25-Nov-30", "two digits"),
         (Form::Time, "2030-02-30|13/13/2030", "no such day"),
@@ -188,7 +193,7 @@ proptest! {
         for format in ["%d/%m/%Y %R", "%m/%d/%Y %R"] {
             let outcome = time::read(&meant.strftime(format).to_string());
             match meant.day() <= 12 && meant.day() != meant.month() {
-                true => assert_refused(outcome, "ambiguous", format),
+                true => assert_refused(outcome.map_err(told), "ambiguous_value", format),
                 false => prop_assert_eq!(&outcome, &expected),
             }
         }
@@ -197,7 +202,7 @@ proptest! {
     #[test]
     fn no_cell_panics_and_every_refusal_has_a_cause(typed in "([0-9]{1,12}|[-+.,:/ 'Ee()%=;]|[¥年月日点T]|AM|Nov|\\PC){0,12}") {
         for form in [Form::Id, Form::Ids, Form::Code, Form::Money, Form::Count, Form::Percent, Form::Time, Form::Gifts] {
-            prop_assert!(read(form, &typed).err().is_none_or(|cause| cause.len() > 10));
+            prop_assert!(read(form, &typed).err().is_none_or(|cause| cause.len() > 30));
         }
     }
 
