@@ -11,13 +11,19 @@ operations = [operation for item in document["paths"].values() for operation in 
 
 
 def with_examples(*bodies):
-    return [media for body in bodies for media in body.get("content", {}).values() if "example" in media]
+    for body in bodies:
+        for kind, media in body.get("content", {}).items():
+            if "example" in media and kind == "application/x-ndjson":
+                # Its schema is that of one line.
+                yield from ({**media, "example": json.loads(line)} for line in media["example"].splitlines())
+            elif "example" in media:
+                yield media
 
 
 for operation in operations:
     name = operation["operationId"]
-    requests = with_examples(operation.get("requestBody", {}))
-    replies = with_examples(*operation["responses"].values())
+    requests = list(with_examples(operation.get("requestBody", {})))
+    replies = list(with_examples(*operation["responses"].values()))
     parameters = [each for each in operation["parameters"] if each.get("required") or "example" in each]
     assert replies, f"{name} has no example of a reply"
     assert requests or "requestBody" not in operation, f"{name} has no example of a request"

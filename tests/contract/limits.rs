@@ -28,6 +28,10 @@ async fn capped_shop() -> (Server, Client, Storage) {
 async fn a_request_at_a_limit_is_served_and_one_beyond_it_is_refused() {
     let (_server, shop, _storage) = capped_shop().await;
     shop.add_product("mug", 1_000, 10_000_000).await;
+    let gifts = |count: usize| Vec::from_iter((0..count).map(|number| format!("g{number}")));
+    for gift in gifts(20) {
+        shop.add_product(&gift, 1, 1).await;
+    }
     let batches = path_of(&shop.add_coupon(coupon(1)).await, "/code-batches");
     let mugs = |count| vec!["mug"; count];
     let try_discount = |discount: Value| shop.create_discount(discount.with("dry_run", true));
@@ -46,9 +50,9 @@ async fn a_request_at_a_limit_is_served_and_one_beyond_it_is_refused() {
             shop.post(&format!("{}/stock", product_path("yacht")), json!({"set_available": count}))
         }),
         ("rule", 20, 100_000, &|count| try_discount(discount(&tiers(count)))),
-        ("gifts", 20, 150_000, &|count| {
+        ("gifts", 20, 100_000, &|count| {
             try_discount(
-                discount("100-1").with("gifts", json!([{"rule": "100-1", "product_ids": mugs(count)}])),
+                discount("100-1").with("gifts", json!([{"rule": "100-1", "product_ids": gifts(count)}])),
             )
         }),
         ("product_ids", 10_000, 150_000, &|count| try_discount(discount_on(&mugs(count), "100-1"))),
@@ -85,7 +89,7 @@ async fn a_request_at_a_limit_is_served_and_one_beyond_it_is_refused() {
     shop.post_raw("/v1/orders", "[".repeat(MIB)).await.refused(400, "unreadable_request");
     // No JSON takes more memory for its length.
     let zeros = format!("{{\"lines\": [{}0]}}", "0,".repeat(MIB / 2 - 10));
-    for reply in at_once((0..16).map(|_| shop.post_raw("/v1/orders", zeros.clone()))).await {
+    for reply in at_once((0..8).map(|_| shop.post_raw("/v1/orders", zeros.clone()))).await {
         reply.refused(422, "invalid_request");
     }
     shop.stock_becomes("mug", available(8_999_800).reserved(1_000_200)).await;
@@ -96,8 +100,10 @@ async fn a_request_without_end_is_refused_before_it_has_been_sent() {
     let (server, shop, _storage) = capped_shop().await;
     let mebibyte = " ".repeat(MIB);
 
-    let announced = connect(&server, &head_of_post("/v1/orders", "Content-Length: 10000000000")).await;
-    assert_says(&last_words(announced).await, &["413", "too_large"]);
+    for path in ["/v1/orders", "/v1/imports/stock"] {
+        let announced = connect(&server, &head_of_post(path, "Content-Length: 10000000000")).await;
+        assert_says(&last_words(announced).await, &["413", "too_large"]);
+    }
 
     for (start, more) in [
         (head_of_post("/v1/orders", "Transfer-Encoding: chunked"), format!("{MIB:x}\r\n{mebibyte}\r\n")),

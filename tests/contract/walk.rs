@@ -63,13 +63,8 @@ pub async fn walk(shop: &Shop, column: &str, caller: Client) -> Map<String, Valu
     let lines = table.lines().filter(|line| !line.is_empty() && !line.starts_with('#'));
     let mut rows: Vec<Vec<_>> = lines.map(|line| line.split_whitespace().collect()).collect();
     let place = rows.remove(0).iter().position(|heading| *heading == column).unwrap();
-    let hidden = match column {
-        "other-seller" => Some(SELLER),
-        "other-buyer" => Some(BUYER),
-        _ => None,
-    };
     let expected = rows.iter().map(|row| (row[0], row[place])).collect();
-    let walk = Walk { shop, caller, expected, hidden, seen: RefCell::default(), faults: RefCell::default() };
+    let walk = Walk { shop, column, caller, expected, seen: RefCell::default(), faults: RefCell::default() };
 
     tour::take(&walk).await;
 
@@ -90,11 +85,10 @@ pub async fn walk(shop: &Shop, column: &str, caller: Client) -> Map<String, Valu
 pub struct Walk<'a> {
     /// For what the tour prepares, unwatched.
     pub shop: &'a Shop,
+    pub column: &'a str,
     caller: Client,
     /// By operation: `ok`, or a status.
     expected: Vec<(&'a str, &'a str)>,
-    /// The party that a stranger must see nothing of.
-    hidden: Option<&'a str>,
     seen: RefCell<Map<String, Value>>,
     faults: RefCell<Vec<String>>,
 }
@@ -102,8 +96,8 @@ pub struct Walk<'a> {
 impl Walk<'_> {
     /// A list must have entries, or a stranger's empty page would prove nothing.
     pub async fn get(&self, target: &str) -> Value {
-        let has_entries = |reply: &Value| reply["data"] != json!([]);
-        eventually(async || self.shop.get(target).await.ok(), has_entries).await;
+        let has_entries = |reply: &Reply| reply.body["data"] != json!([]);
+        eventually(async || self.shop.get(target).await, has_entries).await.ok();
         self.step(Method::GET, target, None, &[]).await
     }
 
@@ -145,7 +139,7 @@ impl Walk<'_> {
         };
 
         let mut reply = send(&self.caller).await;
-        self.judge(&operation, &reply);
+        self.judge(&operation, body.as_ref().unwrap_or(&Value::Null), &reply);
         if reply.status >= 300 {
             reply = send(self.shop).await;
             assert!(reply.status < 300, "{reply:?}");
@@ -165,20 +159,29 @@ impl Walk<'_> {
         reply.body
     }
 
-    fn judge(&self, operation: &Operation, reply: &Reply) {
+    fn judge(&self, operation: &Operation, request: &Value, reply: &Reply) {
         let name = operation.name();
         let Some((_, expected)) = self.expected.iter().find(|(each, _)| *each == name) else { return };
         let outcome = if reply.status < 300 { "ok".to_owned() } else { reply.status.to_string() };
         let shows_the_shop = outcome == "ok" && operation.entry["security"].is_array();
+        let hidden = match self.column {
+            "other-seller" => Some(SELLER),
+            "other-buyer" => Some(BUYER),
+            _ => None,
+        };
+        let is_shown = |party: &str| shows_the_shop && names(&reply.body, party) && !names(request, party);
         if outcome != *expected {
             self.faults.borrow_mut().push(format!("{name} should be {expected}, but {reply:?}"));
-        } else if self.hidden.is_some_and(|party| shows_the_shop && names(&reply.body, party)) {
+        } else if hidden.is_some_and(is_shown) {
             self.faults.borrow_mut().push(format!("{name} shows another party's things: {reply:?}"));
         }
     }
 }
 
 /// As a word of its own, since an id that we mint may spell anything.
-fn names(reply: &Value, party: &str) -> bool {
-    reply.to_string().split(|letter: char| !letter.is_alphanumeric()).any(|word| word == party)
+fn names(body: &Value, party: &str) -> bool {
+    body.to_string()
+        .replace("\\n", " ")
+        .split(|letter: char| !letter.is_alphanumeric())
+        .any(|word| word == party)
 }

@@ -12,6 +12,7 @@ use crate::support::*;
 pub async fn take(walk: &Walk<'_>) {
     node(walk).await;
     selling::stock(walk).await;
+    selling::imports(walk).await;
     promotions::discounts(walk).await;
     promotions::venues(walk).await;
     promotions::coupons(walk).await;
@@ -24,7 +25,9 @@ pub async fn take(walk: &Walk<'_>) {
 }
 
 async fn node(walk: &Walk<'_>) {
-    for path in ["/healthz", "/readyz", "/metrics", "/openapi.json", "/docs", "/v1/me", "/v1/switches"] {
+    for path in
+        ["/healthz", "/readyz", "/metrics", "/openapi.json", "/docs", "/console", "/v1/me", "/v1/switches"]
+    {
         walk.get(path).await;
     }
     walk.put("/v1/switches/quotes", json!({"shed": false})).await;

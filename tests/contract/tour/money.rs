@@ -36,7 +36,7 @@ pub async fn orders(walk: &Walk<'_>) {
     let signature = Signature::new(SANDBOX_SECRET, unix_now(), &notice.to_string()).headers();
     walk.step(Method::POST, "/v1/callbacks/sandbox", Some(notice), &signature).await;
 
-    let parcel = units(0, 3).with("carrier", "SF Express").with("tracking_number", "SF1042");
+    let parcel = units(0, 2).with("carrier", "SF Express").with("tracking_number", "SF1042");
     walk.post(&format!("{path}/shipments"), parcel).await;
     walk.post(&format!("{path}/refunds/preview"), units(0, 1)).await;
     post_once(walk, &format!("{path}/refunds"), "return-1", units(0, 1)).await;
@@ -46,6 +46,11 @@ pub async fn orders(walk: &Walk<'_>) {
     }
     walk.get("/v1/orders?status=paid").await;
     walk.get("/v1/settlements").await;
+    for export in ["orders", "refunds", "settlements"] {
+        let path = format!("/v1/exports/{export}");
+        eventually(async || walk.shop.get(&path).await.ok(), |sheet| sheet.mentions(SELLER)).await;
+        walk.get(&path).await;
+    }
 }
 
 pub async fn wallets(walk: &Walk<'_>) {

@@ -25,6 +25,18 @@ pub async fn stock(walk: &Walk<'_>) {
     walk.act(&format!("{spare}/release")).await;
 }
 
+pub async fn imports(walk: &Walk<'_>) {
+    walk.get("/v1/imports/products/template?language=en").await;
+    walk.post(
+        "/v1/imports/products",
+        json!(format!("seller_id,product_id,name,price\n{SELLER},vase,Vase,45.00\n")),
+    )
+    .await;
+    // A row that is refused does not show in the status.
+    let expected = if walk.column == "other-seller" { 404 } else { 200 };
+    assert_eq!(walk.shop.get(&product_path("vase")).await.status, expected);
+}
+
 pub async fn flash_sales(walk: &Walk<'_>) {
     let shop = walk.shop;
     let sale_path = format!("/v1/flash-sales/{}", walk.post("/v1/flash-sales", sale()).await.id());
@@ -45,10 +57,9 @@ pub async fn flash_sales(walk: &Walk<'_>) {
         shop.add_item(&shop.add_sale(sale().with("quiz_seconds", 2)).await, sale_item("cup", 5, 1)).await;
     walk.post(&format!("{}/quiz", with_quiz.path), json!({"buyer_id": BUYER})).await;
 
-    // This buyer does not pay, and so is flagged.
-    let hasty = shop.add_sale(sale().with("payment_window_seconds", 1)).await;
-    let spare = shop.add_item(&hasty, sale_item("jug", 5, 1)).await;
-    shop.buy(&spare, "cat", 1).await.created();
+    let spare = shop.add_item(&shop.add_sale(sale()).await, sale_item("jug", 5, 1)).await;
+    // This gets the buyer flagged.
+    shop.cancel(&shop.buy(&spare, "cat", 1).await.created()).await.ok();
     steer(walk, &item_path, &spare.path).await;
     steer(walk, &sale_path, &spare.sale_path).await;
 }
