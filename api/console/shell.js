@@ -1,5 +1,6 @@
 // What surrounds every page: the menu, the clock and the page's heading.
 
+import { forgetUnconfirmed } from "./lib/api.js";
 import { everySecond, fill, h } from "./lib/dom.js";
 import { label, t } from "./lib/i18n.js";
 import { icon } from "./lib/icons.js";
@@ -35,6 +36,7 @@ export function openShell(app) {
     }
     main.setAttribute("aria-busy", "true");
     forgetProducts();
+    forgetUnconfirmed();
     const page = await open(section, rest, visit).catch((error) => ({
       title: section?.title ?? "",
       body: h("div.card", errorState(error, refresh)),

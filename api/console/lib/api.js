@@ -27,6 +27,9 @@ const written = new Map();
 /** The Idempotency-Key of each request that is yet to be seen to succeed. @type {Map<string, string>} */
 const unconfirmed = new Map();
 
+/** For when a page is read anew. It shows how things stand, so what is asked for next is meant as well. */
+export const forgetUnconfirmed = () => unconfirmed.clear();
+
 /** A path with a query, less its empty values. @param {string} path @param {Values} [query] */
 export function withQuery(path, query = {}) {
   const given = Object.entries(query).filter(([, value]) => (value ?? "") !== "");

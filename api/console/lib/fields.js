@@ -3,8 +3,8 @@
 import { fill, h, newId } from "./dom.js";
 import { t } from "./i18n.js";
 import { currencySign, majorUnits, minorUnits } from "./money.js";
-import { me } from "./session.js";
-import { offset } from "./time.js";
+import { me, now } from "./session.js";
+import { DAY, offset } from "./time.js";
 
 /** What is wrong with a field. */
 export class Mistake extends Error {}
@@ -142,7 +142,10 @@ export function timeField(name, title, options = {}) {
     if (mistake) throw new Mistake(mistake);
     return time;
   };
-  const hint = [`${me.zone} (${offset()})`, options.hint].filter(Boolean).join(" · ");
+  // With summer time, today's offset may not be that of the time chosen.
+  const isSteady = [91, 182, 273].every((days) => offset(now() + days * DAY) === offset());
+  const zone = isSteady ? `${me.zone} (${offset()})` : me.zone;
+  const hint = [zone, options.hint].filter(Boolean).join(" · ");
   const attributes = { type: "datetime-local", step: 1, max: "9999-12-31T23:59:59" };
   return textField(name, title, { ...options, hint, parse, attributes });
 }

@@ -1,4 +1,4 @@
-// A month of discounts, venues and flash sales, as bars across its days.
+// Five weeks of discounts, venues and flash sales, as bars across their days.
 
 import { getAll } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
@@ -11,7 +11,8 @@ import { ownerOf } from "../parts/promotions.js";
 import { newSaleButton } from "./sales.js";
 import { newVenueButton } from "./venues.js";
 
-const LANES_SHOWN = 6;
+const WEEKS = 5;
+const LANES_SHOWN = 8;
 const MOST_OF_A_KIND = 2000;
 
 const kinds = () =>
@@ -34,18 +35,19 @@ const dateOf = (day) => new Date(day * DAY);
 const dayName = (day, parts) => dateOf(day).toLocaleDateString(locale, { ...parts, timeZone: "UTC" });
 /** @param {number} day */
 const mondayOf = (day) => day - ((dateOf(day).getUTCDay() + 6) % 7);
-/** The first day of a month. @param {number} day @param {number} ahead */
-const monthStart = (day, ahead) => Date.UTC(dateOf(day).getUTCFullYear(), dateOf(day).getUTCMonth() + ahead) / DAY;
 
 /** @param {Visit} visit @returns {Promise<Page>} */
 export async function calendarPage({ query }) {
-  const [asked] = /^2\d{3}-(0[1-9]|1[0-2])$/.exec(query.get("month") ?? "") ?? [dayOf(now()).slice(0, 7)];
-  const month = Date.parse(`${asked}-01`) / DAY;
-  const [start, end] = [mondayOf(month), mondayOf(monthStart(month, 1) - 1) + 7];
+  const asked = Date.parse(/^2\d{3}-\d\d-\d\d$/.exec(query.get("from") ?? "")?.[0] ?? "");
+  const start = mondayOf(asked / DAY || dayNumber(now()));
+  const end = start + 7 * WEEKS;
   // A day more at each end covers any zone.
   const span = { from: dateOf(start - 1).toISOString(), to: dateOf(end + 1).toISOString() };
   const lists = await Promise.all(kinds().map((kind) => barsOf(kind, span)));
-  const bars = lists.flat().filter(({ first, last }) => first < end && last >= start);
+  const bars = lists
+    .flat()
+    .filter(({ first, last }) => first < end && last >= start)
+    .sort(byImportance);
 
   const weeks = h("div");
   const hidden = new Set();
@@ -53,7 +55,7 @@ export async function calendarPage({ query }) {
     const shown = bars.filter(({ kind }) => !hidden.has(kind.path));
     fill(
       weeks,
-      Array.from({ length: (end - start) / 7 }, (_, index) => week(start + 7 * index, month, shown)),
+      Array.from({ length: WEEKS }, (_, index) => week(start + 7 * index, shown)),
     );
   };
   /** @param {Kind} kind */
@@ -73,7 +75,7 @@ export async function calendarPage({ query }) {
   draw();
 
   const weekdays = Array.from({ length: 7 }, (_, index) => h("span", dayName(start + index, { weekday: "short" })));
-  const header = h("header", monthPicker(month), h("div.legend", kinds().map(filter)));
+  const header = h("header", weekPicker(start), h("div.legend", kinds().map(filter)));
   const advice =
     isManager() && h("p", t("Create a promotion with the buttons above, and it shows here as a bar across its days."));
   return {
@@ -87,7 +89,7 @@ export async function calendarPage({ query }) {
       ],
     ],
     body: [
-      bars.length === 0 && notice("info", t("Nothing is planned for this month"), advice),
+      bars.length === 0 && notice("info", t("Nothing is planned for these weeks"), advice),
       lists.some(({ length }) => length >= MOST_OF_A_KIND) &&
         notice("warn", t("Only the newest {count} of each kind are shown.", { count: MOST_OF_A_KIND })),
       h("section.card.calendar", header, h("div.weekdays", { "aria-hidden": "true" }, weekdays), weeks),
@@ -106,21 +108,30 @@ async function barsOf(kind, span) {
   });
 }
 
-/** @param {number} month */
-function monthPicker(month) {
+/** @param {number} start */
+function weekPicker(start) {
   /** @param {string} text @param {number} ahead @param {"left" | "right"} arrow */
   const step = (text, ahead, arrow) => {
-    const path = `calendar?month=${dateOf(monthStart(month, ahead)).toISOString().slice(0, 7)}`;
+    const path = `calendar?from=${dateOf(start + 7 * WEEKS * ahead)
+      .toISOString()
+      .slice(0, 10)}`;
     return linkButton(text, path, { icon: arrow, iconOnly: true });
   };
+  const months = [start, start + 7 * WEEKS - 1].map((day) => dayName(day, { year: "numeric", month: "long" }));
   return h(
     "div.actions",
-    step(t("Previous month"), -1, "left"),
-    step(t("Next month"), 1, "right"),
+    step(t("Earlier weeks"), -1, "left"),
+    step(t("Later weeks"), 1, "right"),
     linkButton(t("Today"), "calendar"),
-    h("h2", dayName(month, { year: "numeric", month: "long" })),
+    h("h2", months.join(" – ")),
   );
 }
+
+/** What has ended comes last, so that it is the first to be folded away. @param {Bar} one @param {Bar} other */
+const byImportance = (one, other) =>
+  Number(one.promotion.status === "ended") - Number(other.promotion.status === "ended") ||
+  one.first - other.first ||
+  other.last - one.last;
 
 /** Gives each bar the first lane in which its days are free. @param {number} monday @param {Bar[]} bars */
 function inLanes(monday, bars) {
@@ -138,23 +149,22 @@ function inLanes(monday, bars) {
     });
 }
 
-/** @param {number} monday @param {number} month @param {Bar[]} bars @returns {HTMLElement} */
-function week(monday, month, bars, lanes = LANES_SHOWN) {
+/** @param {number} day @param {number} column */
+function dayCell(day, column) {
+  const [today, date] = [dayNumber(now()), dateOf(day).getUTCDate()];
+  const attributes = { "aria-current": day === today && "date", style: { "grid-column": column } };
+  const name = date === 1 ? dayName(day, { month: "short", day: "numeric" }) : String(date);
+  return h(`div.day.${day < today ? "past" : ""}`, attributes, h("span", name));
+}
+
+/** @param {number} monday @param {Bar[]} bars @returns {HTMLElement} */
+function week(monday, bars, lanes = LANES_SHOWN) {
   const placed = inLanes(monday, bars);
-  const shown = placed.filter(({ lane }) => lane < lanes);
-  const days = Array.from({ length: 7 }, (_, index) => {
-    const day = monday + index;
-    const isToday = day === dayNumber(now());
-    const attributes = { "aria-current": isToday && "date", style: { "grid-column": index + 1 } };
-    return h(
-      `div.day.${monthStart(day, 0) === month ? "" : "outside"}`,
-      attributes,
-      h("span", String(dateOf(day).getUTCDate())),
-    );
-  });
-  const expand = () => node.replaceWith(week(monday, month, bars, Number.POSITIVE_INFINITY));
-  const unshown = placed.length - shown.length;
-  const more = unshown > 0 && button(t("{count} more", { count: unshown }), expand, { kind: "quiet" });
+  const [shown, folded] = [placed.filter(({ lane }) => lane < lanes), placed.filter(({ lane }) => lane >= lanes)];
+  const days = Array.from({ length: 7 }, (_, index) => dayCell(monday + index, index + 1));
+  const expand = () => node.replaceWith(week(monday, bars, Number.POSITIVE_INFINITY));
+  const more = folded.length > 0 && button(t("{count} more", { count: folded.length }), expand, { kind: "quiet" });
+  if (more) more.style.gridColumn = String(folded[0].from + 1);
   const style = { "--lanes": Math.max(1, ...shown.map(({ lane }) => lane + 1)) };
   const name = t("Week of {day}", { day: dayName(monday, { month: "long", day: "numeric" }) });
   /** @type {HTMLElement} */

@@ -11,7 +11,7 @@ import { ignoreProblem } from "../lib/problems.js";
 import { isManager, isRole, manages } from "../lib/session.js";
 import { actionsColumn, list } from "../lib/table.js";
 import { countdown, period } from "../lib/time.js";
-import { button, card, emptyState, link, linkButton, notice, statusBadge } from "../lib/ui.js";
+import { button, card, emptyState, link, linkButton, loaded, notice, statusBadge } from "../lib/ui.js";
 import { liveView } from "../parts/live.js";
 import { productCell, productsField } from "../parts/products.js";
 import { checkedFirst, steering } from "../parts/promotions.js";
@@ -26,7 +26,8 @@ export async function salePage({ ids: [id], query, signal }) {
   /** @type {Sale & {items: (ProductKey & {id: string})[]}} */
   let sale = await get(path);
   const hasItems = sale.items.length > 0;
-  const live = hasItems && !isRole("storefront") && (await liveView(id, itemId, signal));
+  // Apart from the page, so that the sale can be paused even when its figures cannot be read.
+  const live = hasItems && !isRole("storefront") && loaded(() => liveView(id, itemId, signal));
   const chosen = sale.items.find((item) => item.id === itemId);
   const [status, timeLeft] = [h("span"), h("span")];
   /** What redraws each item's changing cells. @type {Map<string, ((item: FlashItem) => void)[]>} */

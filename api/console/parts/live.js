@@ -91,5 +91,5 @@ export async function liveView(saleId, itemId, signal) {
     card(t("Refusals by reason"), refused),
     card(t("Projection lag"), lags.node),
   );
-  return [trouble, figures, charts];
+  return h("div.stack", trouble, figures, charts);
 }
