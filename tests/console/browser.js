@@ -1,21 +1,12 @@
 // A browser at the console, which knows controls only by what a person or a screen reader is told of them.
 
 const assert = require("node:assert/strict");
-const { randomUUID } = require("node:crypto");
 const { existsSync, readFileSync } = require("node:fs");
 const path = require("node:path");
 const { chromium } = require("playwright-core");
 
-const { SHOP_URL, ADMIN_KEY, PATH } = process.env;
+const { SHOP_URL, PATH } = process.env;
 const PATIENCE = 60_000;
-
-/** The API as the admin, for setting up and for seeing what the console really did. */
-async function api(route, body, method = body ? "POST" : "GET") {
-  const headers = { authorization: `Bearer ${ADMIN_KEY}`, "idempotency-key": randomUUID() };
-  const reply = await fetch(`${SHOP_URL}/v1/${route}`, { method, headers, body: body && JSON.stringify(body) });
-  assert.ok(reply.ok, `${method} ${route}: ${await reply.clone().text()}`);
-  return reply.json();
-}
 
 class Console {
   constructor(page) {
@@ -131,4 +122,4 @@ async function inBrowser(script) {
   }
 }
 
-module.exports = { api, inBrowser };
+module.exports = { inBrowser };

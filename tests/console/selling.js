@@ -1,0 +1,213 @@
+// From the first product to a refund. Each step leaves the pages that it made in `made`.
+
+const assert = require("node:assert/strict");
+const { api, made, poseAsDemo, shopTime, solve } = require("./shop.js");
+
+const { ADMIN_KEY } = process.env;
+const MARKUP = `<img src=x onerror="alert(1)"><b>Mug</b>`;
+
+async function signIn(ui) {
+  await ui.fill({ "API key": "not-a-key" });
+  await ui.press("Sign in");
+  await ui.sees("That is not a valid API key.");
+  await ui.fill({ "API key": ADMIN_KEY });
+  await ui.page.keyboard.press("Enter");
+  await ui.arrivesAt("Calendar");
+  assert.ok(!(await ui.page.evaluate(() => JSON.stringify(localStorage) + document.cookie)).includes(ADMIN_KEY));
+}
+
+async function addProducts(ui) {
+  await ui.open("products");
+  await ui.press("New product");
+  await ui.fill({ Seller: "acme", "Product id": "mug", Name: MARKUP, Price: "19,99", "Initial stock": "50" });
+  await ui.sees("with no commas");
+  await ui.fill({ Price: "19.99" });
+  await ui.press("Create product");
+  await ui.arrivesAt(MARKUP);
+  assert.equal((await api("sellers/acme/products/mug")).price, 1999);
+
+  await ui.open("import");
+  const upload = (rows) => {
+    const buffer = Buffer.from(`seller_id,product_id,name,price,stock\n${rows}`);
+    return ui.front.locator("[type=file]").setInputFiles({ name: "goods.csv", mimeType: "text/csv", buffer });
+  };
+  await upload("acme,007,Coaster,1.2.3,9\n");
+  await ui.sees("Nothing was imported", "D2");
+  await upload("acme,007,Coaster,4.35,9\nacme,jug,Jug,80,9\n");
+  await ui.sees("Nothing is saved yet", "¥4.35");
+  await ui.press("Import 2 rows");
+  await ui.sees("Everything is imported");
+  await ui.open("products?seller_id=acme");
+  assert.match(await ui.front.innerText(), /Coaster\s+acme \/ 007\s+¥4\.35\s+9/);
+}
+
+async function createDiscount(ui) {
+  const [starts, ends] = [shopTime(2), shopTime(50)];
+  await ui.open("discounts/new");
+  await ui.fill({ Name: "Mug week", Seller: "acme", Threshold: "50", Reduction: "5.50", Starts: starts, Ends: ends });
+  await ui.pick("Add a gift", "Coaster");
+  await ui.sees("No conflicts", "Spend ¥50.00, get ¥5.50 off", "Asia/Shanghai (UTC+8)");
+  await ui.press("Create discount");
+  made.discount = `discounts/${await ui.arrivesAt("Mug week")}`;
+  assert.equal(Date.parse((await api(made.discount)).starts_at), Date.parse(`${starts}+08:00`));
+
+  await ui.press("Start early");
+  await ui.confirm("Start now");
+  await ui.press("Pause");
+  await ui.sees("Paused");
+  await ui.press("Resume");
+  await ui.sees("Running");
+  await ui.open("calendar");
+  assert.ok(await ui.front.getByRole("link", { name: /^Mug week · acme · Running/ }).count());
+}
+
+async function meetConflicts(ui) {
+  await ui.open("discounts/new");
+  await ui.control("Store: chosen products").check();
+  await ui.fill({ Name: "Rival", Seller: "acme", Threshold: "10", Reduction: "1" });
+  await ui.pick("Choose from the list", MARKUP);
+  await ui.sees("These are in the way", "Mug week");
+  assert.equal((await api("discounts?seller_id=acme")).data.length, 1);
+  await ui.fill({ Starts: shopTime(51) });
+  await ui.sees("No conflicts");
+
+  await ui.open("venues");
+  await ui.press("New venue");
+  await ui.fill({ Name: "Fair" });
+  await ui.press("Create venue");
+  const venue_id = await ui.arrivesAt("Fair");
+  made.venue = `venues/${venue_id}`;
+  await api("discounts", { name: "Fair price", venue_id, range: "venue", type: "spend_save", rule: "100-10" });
+  await ui.press("Add products");
+  await ui.pick("Choose from the list", "Jug", "acme");
+  await ui.sees("These are in the way", "Mug week");
+  await ui.fill({ Starts: shopTime(51) });
+  await ui.sees("No conflicts");
+  await ui.confirm("Add");
+  await ui.sees("acme / jug");
+}
+
+async function makeCoupon(ui) {
+  await ui.open("coupons/new");
+  await ui.fill({ Name: "Flyer", Seller: "acme", Amount: "3", "Least spend": "100" });
+  await ui.press("Create coupon");
+  made.coupon = `coupons/${await ui.arrivesAt("Flyer")}`;
+  await ui.press("New batch");
+  await ui.fill({ "How many codes": "3" });
+  await ui.confirm("Make codes");
+  const codes = (await ui.download("Download")).trim().split("\r\n");
+  assert.equal(new Set(codes).size, 3);
+
+  await ui.open("explainer");
+  await ui.pick("Choose from the list", "Jug", "acme");
+  await ui.fill({ Coupons: codes[0] });
+  await ui.sees("−¥5.50", "¥74.50", "Below its threshold", "¥25.50 more");
+  await ui.fill({ "Price it at": shopTime(52) });
+  await ui.sees("Fair price", "¥20.00 more");
+}
+
+async function createSale(ui) {
+  await ui.open("flash-sales");
+  await ui.press("New flash sale");
+  await ui.fill({ Name: "Mug rush", Starts: shopTime(-1), Quiz: "0" });
+  await ui.press("Create flash sale");
+  made.sale = `flash-sales/${await ui.arrivesAt("Mug rush")}`;
+  await ui.press("Add an item");
+  await ui.pick("Choose from the list", MARKUP, "acme");
+  await ui.fill({ "Flash price": "9.90", Units: "51" });
+  await ui.sees("50 are available");
+  await ui.fill({ Units: "5" });
+  await ui.confirm("Add");
+  await ui.sees(MARKUP, "0 sold · 0 held · 5 left");
+}
+
+async function buyAndPay(ui) {
+  if (!(await api("me")).demo) await poseAsDemo(ui.page);
+  await ui.settled();
+  await ui.open(`buyer?buyer_id=ann&sale_id=${made.sale.split("/")[1]}`);
+  await ui.sees("Ends in", MARKUP);
+  await ui.press("Buy now");
+  const question = await ui.page.locator("dialog label").innerText();
+  await ui.fill({ [question]: "-1" });
+  await ui.press("Buy now");
+  await ui.sees("That is not the answer");
+  await ui.fill({ [question]: solve(question) });
+  await ui.confirm("Buy now");
+  await ui.press("Pay ¥9.90 in the sandbox");
+  await ui.front.getByRole("button", { name: "Pay" }).waitFor({ state: "detached" });
+  await ui.follow("Open the order");
+  made.flashOrder = `orders/${await ui.arrivesAt("Flash order")}`;
+
+  await ui.open(made.sale);
+  await ui.sees("1 sold · 0 held · 4 left", "1 order counted", "Quiz failed");
+}
+
+async function refundAUnit(ui) {
+  await ui.open(made.flashOrder);
+  await ui.press("Refund");
+  await ui.front.getByLabel(MARKUP).fill("1");
+  await ui.sees("The buyer gets ¥9.90 back");
+  await ui.confirm("Send the refund");
+  const steps = await ui.front.locator(".timeline li").allInnerTexts();
+  const expected = [
+    /^Order placed\s+The server's admin key \(you\)/,
+    /^Payment started/,
+    /^Payment received\s*¥9\.90\s+Payment provider: Sandbox/,
+    /^Order paid/,
+  ];
+  for (const [index, step] of expected.entries()) assert.match(steps[index], step);
+  assert.match(steps.join("\n"), /^Refund accepted\s*¥9\.90/m);
+
+  await ui.front.locator(".timeline a").first().click();
+  await ui.sees("As it stood at", "Awaiting payment");
+  assert.equal(await ui.front.getByRole("button", { name: "Cancel the order" }).count(), 0);
+  await ui.press("As of…");
+  await ui.fill({ "As of": shopTime(-1) });
+  await ui.press("Show");
+  await ui.sees("It did not exist at that time.");
+  await ui.confirm("Cancel");
+}
+
+async function refundThroughLostAnswers(ui) {
+  const lines = [{ seller_id: "acme", product_id: "mug", quantity: 3 }];
+  await api("buyers/bob/wallets/coins/credits", { amount: 10_000 });
+  made.order = `orders/${(await api("orders", { buyer_id: "bob", lines, coins: 10_000 })).id}`;
+  await ui.open("orders");
+  await ui.fill({ "Order id": made.order.split("/")[1] });
+  await ui.settled();
+  await ui.follow("ord_");
+  await ui.arrivesAt("Order");
+  await ui.press("Refund");
+  await ui.front.getByLabel(MARKUP).fill("1");
+  await ui.sees("The buyer would keep a gift: Coaster", "50-5.50");
+  await ui.press("Take the gift back too");
+  await ui.sees("2 units");
+
+  // The server gets each of these, and the page hears of none.
+  await ui.page.route("**/refunds", (route) => route.fetch().then(() => route.abort()));
+  await ui.press("Send the refund");
+  await ui.sees("The server cannot be reached");
+  await ui.page.unroute("**/refunds");
+  await ui.confirm("Send the refund");
+  assert.deepEqual(
+    (await api(made.order)).lines.map((line) => line.refunded),
+    [1, 1],
+  );
+
+  await ui.press("Ship");
+  await ui.fill({ Carrier: "Post" });
+  await ui.confirm("Save");
+  await ui.sees("Fulfilled", "2 shipped · 1 refunded");
+}
+
+module.exports = [
+  signIn,
+  addProducts,
+  createDiscount,
+  meetConflicts,
+  makeCoupon,
+  createSale,
+  buyAndPay,
+  refundAUnit,
+  refundThroughLostAnswers,
+];

@@ -1,0 +1,55 @@
+// The server behind the console, reached without it.
+
+const assert = require("node:assert/strict");
+const { createHmac, randomUUID } = require("node:crypto");
+const { setTimeout } = require("node:timers/promises");
+
+const { SHOP_URL, ADMIN_KEY, SANDBOX_SECRET } = process.env;
+const HOUR = 3_600_000;
+
+/** The paths of what the steps have made, which are the same in the console and in the API. */
+const made = {};
+
+/** For a picker: so many hours from now, on the shop's clocks in Shanghai. */
+const shopTime = (hours) => new Date(Date.now() + (8 + hours) * HOUR).toISOString().slice(0, 16);
+
+const solve = (question) => String(question.match(/\d+/g).reduce((sum, term) => sum + Number(term), 0));
+
+/** The API as the admin, for setting up and for seeing what the console really did. */
+async function api(route, body, method = body ? "POST" : "GET") {
+  const headers = { authorization: `Bearer ${ADMIN_KEY}`, "idempotency-key": randomUUID() };
+  const reply = await fetch(`${SHOP_URL}/v1/${route}`, { method, headers, body: body && JSON.stringify(body) });
+  assert.ok(reply.ok, `${method} ${route}: ${await reply.clone().text()}`);
+  return reply.json();
+}
+
+async function notifyPaid({ id, buyer_id, amount_due: amount }) {
+  const body = JSON.stringify({ type: "payment.succeeded", order_id: id, buyer_id, amount, transaction_id: id });
+  const seconds = String(Math.floor(Date.now() / 1000));
+  const secret = Buffer.from(SANDBOX_SECRET.replace("whsec_", ""), "base64");
+  const signature = createHmac("sha256", secret).update(`${id}.${seconds}.${body}`).digest("base64");
+  const headers = { "webhook-id": id, "webhook-timestamp": seconds, "webhook-signature": `v1,${signature}` };
+  assert.ok((await fetch(`${SHOP_URL}/v1/callbacks/sandbox`, { method: "POST", headers, body })).ok);
+}
+
+/** Only the demo has a buyer's page. For another server this says that it is one, and plays the provider. */
+async function poseAsDemo(page) {
+  await page.route("**/v1/me", async (route) => route.fulfill({ json: { ...(await api("me")), demo: true } }));
+  await page.route("**/demo/orders/*/pay", async (route) => {
+    const order = `orders/${route.request().url().split("/").at(-2)}`;
+    await notifyPaid(await api(order));
+    await route.fulfill({ json: await api(order) });
+  });
+  await page.reload();
+}
+
+/** Waits until a list has such a row. The console waits only for its own writes. */
+async function listed(route, isWanted) {
+  const deadline = Date.now() + 60_000;
+  while (!(await api(route)).data.some(isWanted)) {
+    assert.ok(Date.now() < deadline, `${route} never had it`);
+    await setTimeout(100);
+  }
+}
+
+module.exports = { api, listed, made, notifyPaid, poseAsDemo, shopTime, solve };
