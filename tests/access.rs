@@ -4,7 +4,7 @@ use crate::support::*;
 
 scenarios!(
     a_key_is_shown_once_and_works_until_it_is_revoked,
-    each_role_may_do_its_own_work_and_no_other,
+    what_is_the_platforms_is_the_admins_to_set_up,
     a_seller_sees_only_its_own_part_of_the_shop,
     a_seller_manages_its_own_promotions_only,
     a_coupons_code_is_shown_to_those_who_manage_it,
@@ -40,60 +40,24 @@ async fn a_key_is_shown_once_and_works_until_it_is_revoked(shop: &mut Shop) {
     shop.with_bearer(revoked.text("key")).get(&mug).await.problem(401);
 }
 
-async fn each_role_may_do_its_own_work_and_no_other(shop: &Shop) {
-    shop.add_product("mug", 1_000, 50).await;
-    let item = shop.flash_item(sale(), "phone", 10, 10).await;
-    let order = shop.paid_order(cart("ann", &[("mug", 1)])).await;
-    let Roles { seller, storefront, support, buyer } = shop.roles("ann").await;
+/// `contract/access.txt` has what follows from the route alone.
+async fn what_is_the_platforms_is_the_admins_to_set_up(shop: &Shop) {
+    let Roles { seller, storefront, support, buyer } = &shop.roles("ann").await;
 
-    let issue_key = |client: &Client| client.post("/v1/api-keys", json!({"role": "admin"}));
-    let list_keys = |client: &Client| client.get("/v1/api-keys");
-    let reprice = |client: &Client| client.put(&product_path("mug"), json!({"name": "Mug", "price": 900}));
-    let restock = |client: &Client| client.post(&format!("{}/stock", product_path("mug")), json!({"add": 1}));
-    let reserve = |client: &Client| client.post("/v1/reservations", reservation(&[("mug", 1)]));
-    let end_sale = |client: &Client| client.act(&format!("{}/end", item.sale_path));
-    let order_cart = |client: &Client| client.order(cart("ann", &[("mug", 2)]));
-    let buy_flash = |client: &Client| client.buy(&item, "ann", 1);
-    let read_order = |client: &Client| client.get(&order_path(&order));
-    let refund = |client: &Client| client.refund(&order, json!({"amount": 1}));
-    let list_exceptions = |client: &Client| client.get("/v1/exceptions");
-    let acmes = shop.add_coupon(coupon(100).with("seller_id", SELLER)).await;
+    let create_venue = |client: &Client| client.post("/v1/venues", venue());
+    let create_coupon = |client: &Client| client.post("/v1/coupons", coupon(100));
+    let add_top_up = |client: &Client| client.put(&product_path("top-up"), goods("coins", 1));
+    let send_packet = |client: &Client| client.post("/v1/red-packets", packet(1, 1, "equal"));
     let shop_wide = shop.add_coupon(coupon(100)).await;
-    let own_venue = venue().with("kind", "store").with("seller_id", SELLER);
-    let quote = |client: &Client| client.post("/v1/quotes", cart("ann", &[("mug", 1)]));
-    let create_discount = |client: &Client| client.create_discount(discount("100-10"));
-    let list_discounts = |client: &Client| client.get("/v1/discounts");
-    let create_venue = |client: &Client| client.post("/v1/venues", own_venue.clone());
-    let create_platform_venue = |client: &Client| client.post("/v1/venues", venue());
-    let create_platform_coupon = |client: &Client| client.post("/v1/coupons", coupon(100));
-    let make_codes = |client: &Client| client.post(&path_of(&acmes, "/code-batches"), json!({"count": 1}));
     let claim = |client: &Client| client.claim(&shop_wide, "ann");
-    let list_pocket = |client: &Client| client.get("/v1/buyers/ann/coupons");
-    let end_coupon = |client: &Client| client.steer(&acmes, "end");
 
-    let everyone = [&seller, &storefront, &support, &buyer];
+    let everyone = [seller, storefront, support, buyer];
     shop.assert_permissions(&[
-        (&issue_key, &[shop], &everyone),
-        (&list_keys, &[shop], &[&seller, &storefront, &buyer]),
-        (&reprice, &[&seller], &[&storefront, &support, &buyer]),
-        (&restock, &[&seller], &[&storefront, &support, &buyer]),
-        (&reserve, &[&seller], &[&support, &buyer]),
-        (&order_cart, &[&storefront], &[&seller, &support, &buyer]),
-        (&buy_flash, &[&storefront, &buyer], &[&seller, &support]),
-        (&read_order, &everyone, &[]),
-        (&refund, &[&support], &[&buyer]),
-        (&list_exceptions, &[&support], &[&seller, &storefront, &buyer]),
-        (&quote, &[&storefront, &support, &buyer], &[&seller]),
-        (&create_discount, &[&seller], &[&storefront, &support, &buyer]),
-        (&list_discounts, &[&seller, &storefront, &support], &[&buyer]),
-        (&create_venue, &[&seller], &[&storefront, &support, &buyer]),
-        (&create_platform_venue, &[shop], &everyone),
-        (&create_platform_coupon, &[shop], &everyone),
-        (&make_codes, &[&seller], &[&storefront, &support, &buyer]),
-        (&claim, &[&storefront, &buyer], &[&seller, &support]),
-        (&list_pocket, &[&storefront, &support, &buyer], &[&seller]),
-        (&end_coupon, &[&seller], &[&storefront, &support, &buyer]),
-        (&end_sale, &[shop], &everyone),
+        (&create_venue, &[shop], &everyone),
+        (&create_coupon, &[shop], &everyone),
+        (&add_top_up, &[shop], &everyone),
+        (&send_packet, &[shop], &[seller, support, buyer]),
+        (&claim, &[storefront, buyer], &[seller, support]),
     ])
     .await;
 }

@@ -1,7 +1,5 @@
 //! The commands besides `serve`, `verify` and `rebuild`.
 
-use std::collections::BTreeSet;
-
 use crate::support::*;
 
 scenarios!(
@@ -53,20 +51,7 @@ async fn bench_counts_orders_apart_from_refusals(shop: &Shop) {
 }
 
 async fn openapi_prints_the_document_that_the_server_serves(shop: &Shop) {
-    let printed = Process::run(tillroll().arg("openapi")).await.succeeded();
-
-    let document: Value = serde_json::from_str(&printed).unwrap();
-    assert_eq!(document, shop.anonymous().get("/openapi.json").await.ok());
-    assert!(document.text("openapi").starts_with("3."));
-    let paths = document["paths"].as_object().unwrap().values();
-    let operations: Vec<_> = paths.flat_map(|path| path.as_object().unwrap().values()).collect();
-    let names: BTreeSet<_> = operations.iter().map(|operation| operation.text("operationId")).collect();
-    assert_eq!(names.len(), operations.len(), "generated clients need a name for each");
-    assert!(names.contains("pauseCoupon") && names.contains("listDiscounts"), "{names:?}");
-    for path in ["/v1/orders", "/v1/reservations", "/v1/flash-sales", "/v1/api-keys", "/v1/discounts"] {
-        let operation = &document["paths"][path]["post"];
-        assert!(operation["requestBody"].is_object() && operation["responses"]["201"].is_object(), "{path}");
-    }
+    assert_eq!(*DOCUMENT, shop.anonymous().get("/openapi.json").await.ok());
 }
 
 #[tokio::test]

@@ -13,6 +13,8 @@ scenarios!(
     the_page_of_routes_is_whole_with_no_other_host_to_call on embedded,
 );
 
+const CARGO_RUN: &str = "cargo run --release --";
+
 /// Words that pick a block out, and what it must print. They run in this order, at one shop.
 const RUN: &[(&str, &[&str])] = &[
     ("daily_sales.py", &["2 orders, 4000 in minor units"]),
@@ -27,6 +29,7 @@ const OTHERS: &[&str] = &[
     // Each has a test of its own below.
     "tillroll restore",
     "tillroll bench",
+    "tillroll import",
     "cargo run",
     // It is the long run's last part.
     "tests/run --bench",
@@ -73,12 +76,12 @@ fn point_at(command: &mut Command, namespace: &Namespace) {
     }
 }
 
-/// Runs a block at this shop instead of the default address, in a folder that has only `docs`.
-async fn run_at(shop: &Shop, words: &str) -> String {
+/// Runs commands at this shop instead of the default address, in a folder that has only `docs`.
+async fn run_at(shop: &Shop, script: &str) -> String {
     let (folder, address) = (TempDir::new().unwrap(), shop.server.url.trim_start_matches("http://"));
     std::os::unix::fs::symlink(PathBuf::from("docs").canonicalize().unwrap(), folder.path().join("docs"))
         .unwrap();
-    let script = block_with(words).replace("127.0.0.1:8080", address).replace("localhost:8080", address);
+    let script = script.replace("127.0.0.1:8080", address).replace("localhost:8080", address);
     // The manual's times to come must stay so.
     let mut shell = shell(folder.path(), &script.replace("=…", "=$KEY").replace("\"2030-", "\"2130-"));
     shell.envs([("KEY", ADMIN_KEY), ("TILLROLL_ADMIN_KEY", ADMIN_KEY)]);
@@ -103,8 +106,9 @@ async fn every_flag_and_setting_in_the_manual_exists() {
         |help: &str, flag: &str| assert!(help.split_whitespace().any(|word| word == flag), "no {flag}");
 
     for line in blocks("sh").concat().lines() {
-        let mut words = line.split_whitespace().skip_while(|word| !["tillroll", "--"].contains(word));
-        let Some(command) = words.nth(1) else { continue };
+        let line = line.replace(CARGO_RUN, "tillroll");
+        let mut words = line.split_whitespace().skip_while(|word| word.contains('='));
+        let (Some("tillroll"), Some(command)) = (words.next(), words.next()) else { continue };
         let help = help(command).await;
         words.filter(|word| word.starts_with("--")).for_each(|flag| assert_has(&help, flag));
     }
@@ -125,12 +129,16 @@ async fn the_examples_print_what_they_should(shop: &Shop) {
     shop.stock_becomes("mug", available(5).reserved(2).sold(3)).await;
     shop.storage.wait_for_read_models().await;
     // So that the consumer meets every event twice.
-    shop.storage.run(&["rebuild", "topics"]).await.succeeded();
+    let repeat = r#"for partition in 0 1 2 3; do
+        topic=(-b "$TILLROLL_KAFKA" -t "$TILLROLL_NAMESPACE.tillroll.orders" -p $partition -K '|')
+        kcat -C -e "${topic[@]}" > events && kcat -P "${topic[@]}" < events
+    done"#;
+    run_at(shop, repeat).await;
 
     let [query] = &blocks("sql")[..] else { panic!("each query needs its expected rows here") };
     assert_eq!(shop.storage.sql(&query.replace("tillroll.", "")).await.unwrap(), ["mug|3"]);
     for (words, printed) in RUN {
-        assert_says(&run_at(shop, words).await, printed);
+        assert_says(&run_at(shop, &block_with(words)).await, printed);
     }
 }
 
@@ -138,9 +146,22 @@ async fn the_examples_print_what_they_should(shop: &Shop) {
 async fn the_example_of_bench_makes_orders() {
     let shop = Shop::open(Storage::embedded(), &[]).await;
 
-    assert_says(&run_at(&shop, "tillroll bench").await, &["orders"]);
+    run_at(&shop, &block_with("tillroll bench")).await;
 
-    assert!(shop.get("/v1/sellers/bench/products").await.ok().mentions("bench"));
+    let orders = async || shop.get("/v1/orders?seller_id=bench&limit=1").await.ok();
+    eventually(orders, |page| page.mentions("awaiting_payment")).await;
+}
+
+#[tokio::test]
+async fn the_example_of_an_import_adds_what_was_typed_into_its_template() {
+    let (shop, block) = (Shop::open(Storage::embedded(), &[]).await, block_with("tillroll import"));
+    let (template, import) = block.split_once('\n').unwrap();
+    // A file is known by its contents, so it may as well be saved as CSV.
+    let fill_in = r"test -s products.xlsx; printf 'seller_id,product_id,name,price\nacme,mug,Mug,9.5\n' > products.xlsx";
+
+    run_at(&shop, &[template, fill_in, import].join("\n")).await;
+
+    assert_eq!(shop.get(&product_path("mug")).await.ok()["price"], 950);
 }
 
 #[tokio::test]
@@ -165,14 +186,14 @@ async fn the_readmes_commands_work_with_the_binary_that_is_built_already() {
 async fn the_readmes_commands_work_as_they_are() {
     let mut build = shell(Path::new("."), "cargo build --release --locked");
     Process::run_for_up_to(Duration::from_hours(1), &mut build).await.succeeded();
-    follow_the_readme("cargo run --release --").await;
+    follow_the_readme(CARGO_RUN).await;
 }
 
 /// Its other lines set the services up and run the tests, as has been done to get here.
 async fn follow_the_readme(program: &str) {
     let (storage, readme) = (Storage::kafka(), fs::read_to_string("README.md").unwrap());
     let lines: Vec<_> =
-        readme.lines().filter_map(|line| line.strip_prefix("cargo run --release -- ")).collect();
+        readme.lines().filter_map(|line| Some(line.strip_prefix(CARGO_RUN)?.trim())).collect();
     assert!(lines.len() >= 3, "{lines:?}");
     for line in lines {
         let (mut shell, address) = (shell(Path::new("."), &format!("exec {program} {line}")), free_address());
