@@ -42,6 +42,7 @@ async fn a_mistake_is_named_and_changes_nothing(shop: &Shop) {
         (shop.post("/v1/red-packets", packet(5, 0, "equal")), "shares"),
         (shop.post("/v1/red-packets", packet(5, 1, "unfair")), "split"),
         (shop.post("/v1/webhook-endpoints", json!({"url": "no address", "event_types": []})), "url"),
+        (shop.get("/v1/orders").header("tillroll-after", "999-1"), "Tillroll-After"),
         (add_sale(sale().with("starts_at", "next Tuesday")), "starts_at"),
         (add_sale(sale().with("ends_at", seconds_from_now(-120))), "ends_at"),
     ] {

@@ -130,6 +130,9 @@ impl From<ListError> for Problem {
             ListError::BadCursor => {
                 Refusal::invalid("cursor", "expected the next_cursor of an earlier page of this list")
             }
+            ListError::BadPosition => {
+                Refusal::invalid("Tillroll-After", "expected the Tillroll-Position of a write to this shop")
+            }
             ListError::Behind => Refusal::unavailable("The read models have not caught up yet."),
             ListError::Store(error) => {
                 tracing::warn!(%error, "cannot read a list");

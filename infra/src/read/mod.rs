@@ -63,6 +63,8 @@ pub struct ReadModels {
 pub enum ListError {
     #[error("{BadCursor}")]
     BadCursor,
+    #[error("the log has no such partition")]
+    BadPosition,
     #[error("the SQL read models have not caught up yet")]
     Behind,
     #[error(transparent)]
@@ -125,6 +127,9 @@ impl ReadModels {
         limit: u32,
         after: &[Position],
     ) -> Result<Page<T>, ListError> {
+        if after.iter().any(|position| position.partition >= self.source.log.partitions()) {
+            return Err(ListError::BadPosition);
+        }
         let deadline = Instant::now() + LIST_PATIENCE;
         while Instant::now() < deadline {
             let select = query.select(self.sql.schema(), cursor, limit).map_err(|_| ListError::BadCursor)?;
