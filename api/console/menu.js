@@ -33,7 +33,15 @@ import { venuesPage } from "./pages/venues.js";
  *   detail?: PageMaker, create?: PageMaker | false}} Section
  */
 
-/** @param {string} path @param {Section["icon"]} icon @param {string} title @param {PageMaker} index @param {PageMaker} [detail] @param {PageMaker} [create] @returns {Section} */
+/**
+ * @param {string} path
+ * @param {Section["icon"]} icon
+ * @param {string} title
+ * @param {PageMaker} index
+ * @param {PageMaker} [detail]
+ * @param {PageMaker} [create]
+ * @returns {Section}
+ */
 const section = (path, icon, title, index, detail, create) => ({
   path,
   icon,

@@ -46,7 +46,12 @@ export function openShell(app) {
   });
 }
 
-/** @param {Section | undefined} section @param {string[]} ids @param {Omit<Visit, "ids">} visit @returns {Promise<Page>} */
+/**
+ * @param {Section | undefined} section
+ * @param {string[]} ids
+ * @param {Omit<Visit, "ids">} visit
+ * @returns {Promise<Page>}
+ */
 async function open(section, ids, visit) {
   const page = ids.length === 0 ? section?.index : ids.join() === "new" ? section?.create : section?.detail;
   if (page && ids.every((id) => /^[\w-]+$/.test(id))) return page({ ...visit, ids });

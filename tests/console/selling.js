@@ -16,7 +16,7 @@ async function signIn(ui) {
   assert.ok(!(await ui.page.evaluate(() => JSON.stringify(localStorage) + document.cookie)).includes(ADMIN_KEY));
 }
 
-async function addProducts(ui) {
+async function addAProduct(ui) {
   await ui.open("products");
   await ui.press("New product");
   await ui.fill({ Seller: "acme", "Product id": "mug", Name: MARKUP, Price: "19,99", "Initial stock": "50" });
@@ -25,18 +25,24 @@ async function addProducts(ui) {
   await ui.press("Create product");
   await ui.arrivesAt(MARKUP);
   assert.equal((await api("sellers/acme/products/mug")).price, 1999);
+}
 
+async function importSheets(ui) {
   await ui.open("import");
-  const upload = (rows) => {
-    const buffer = Buffer.from(`seller_id,product_id,name,price,stock\n${rows}`);
-    return ui.front.locator("[type=file]").setInputFiles({ name: "goods.csv", mimeType: "text/csv", buffer });
-  };
-  await upload("acme,007,Coaster,1.2.3,9\n");
-  await ui.sees("Nothing was imported", "D2");
-  await upload("acme,007,Coaster,4.35,9\nacme,jug,Jug,80,9\n");
+  const header = "seller_id,product_id,name,price,stock";
+  const upload = (text) =>
+    ui.front.locator("[type=file]").setInputFiles({ name: "a.csv", mimeType: "text/csv", buffer: Buffer.from(text) });
+  await upload(`${header}\nacme,007,Coaster,1.2.3,9`);
+  await ui.sees("Nothing was imported", "D2", "The value cannot be read");
+  await upload(`${header}\nacme,007,Coaster,4.35,9\nacme,jug,Jug,80,9`);
   await ui.sees("Nothing is saved yet", "¥4.35");
   await ui.press("Import 2 rows");
   await ui.sees("Everything is imported");
+  await ui.open("import?kind=discounts");
+  assert.match(await ui.download("CSV template"), /seller_id/);
+  const discount = "acme,Later,2099-01-01 10:00,2099-01-02 10:00,store,spend_save,100-10,100-10=007,250.50";
+  await upload(`seller_id,name,starts_at,ends_at,range,type,rule,gifts,budget\n${discount}`);
+  await ui.sees("Nothing is saved yet", "1 Jan 2099, 10:00:00", "100-10 = 007", "¥250.50");
   await ui.open("products?seller_id=acme");
   assert.match(await ui.front.innerText(), /Coaster\s+acme \/ 007\s+¥4\.35\s+9/);
 }
@@ -202,7 +208,8 @@ async function refundThroughLostAnswers(ui) {
 
 module.exports = [
   signIn,
-  addProducts,
+  addAProduct,
+  importSheets,
   createDiscount,
   meetConflicts,
   makeCoupon,

@@ -21,16 +21,26 @@ export class Problem extends Error {
   }
 }
 
-/** For each partition, how far this tab's writes have got. Lists wait for them. @type {Map<string, number>} */
+/**
+ * For each partition, how far this tab's writes have got. Lists wait for them.
+ * @type {Map<string, number>}
+ */
 const written = new Map();
 
-/** The Idempotency-Key of each request that is yet to be seen to succeed. @type {Map<string, string>} */
+/**
+ * The Idempotency-Key of each request that is yet to be seen to succeed.
+ * @type {Map<string, string>}
+ */
 const unconfirmed = new Map();
 
 /** For when a page is read anew. It shows how things stand, so what is asked for next is meant as well. */
 export const forgetUnconfirmed = () => unconfirmed.clear();
 
-/** A path with a query, less its empty values. @param {string} path @param {Values} [query] */
+/**
+ * A path with a query, less its empty values.
+ * @param {string} path
+ * @param {Values} [query]
+ */
 export function withQuery(path, query = {}) {
   const given = Object.entries(query).filter(([, value]) => (value ?? "") !== "");
   return given.length ? `${path}?${new URLSearchParams(given)}` : path;
@@ -59,16 +69,29 @@ function unreachable() {
   throw new Problem("unreachable");
 }
 
-/** A GET that sees this tab's writes. @param {string} path @param {Values} [query] */
+/**
+ * A GET that sees this tab's writes.
+ * @param {string} path
+ * @param {Values} [query]
+ */
 export function read(path, query) {
   const after = [...written].map((position) => position.join("-")).join(",");
   return request(withQuery(path, query), { headers: after ? { "tillroll-after": after } : {} });
 }
 
-/** @param {string} path @param {Values} [query] @returns {Promise<any>} */
+/**
+ * @param {string} path
+ * @param {Values} [query]
+ * @returns {Promise<any>}
+ */
 export const get = async (path, query) => (await read(path, query)).json().catch(unreachable);
 
-/** Every row of a list, or at least `most`. @param {string} path @param {Values} [query] @returns {Promise<any[]>} */
+/**
+ * Every row of a list, or at least `most`.
+ * @param {string} path
+ * @param {Values} [query]
+ * @returns {Promise<any[]>}
+ */
 export async function getAll(path, query = {}, most = Number.POSITIVE_INFINITY) {
   const rows = [];
   let cursor = "";
@@ -80,13 +103,23 @@ export async function getAll(path, query = {}, most = Number.POSITIVE_INFINITY) 
   return rows;
 }
 
-/** @param {string} method @param {string} path @param {Values} [body] @param {Record<string, string>} [headers] */
+/**
+ * @param {string} method
+ * @param {string} path
+ * @param {Values} [body]
+ * @param {Record<string, string>} [headers]
+ */
 function send(method, path, body, headers) {
   const json = body && JSON.stringify(body);
   return request(path, { method, body: json, headers: { "content-type": "application/json", ...headers } });
 }
 
-/** A request with a body that changes nothing. @param {string} path @param {Values} body @returns {Promise<any>} */
+/**
+ * A request with a body that changes nothing.
+ * @param {string} path
+ * @param {Values} body
+ * @returns {Promise<any>}
+ */
 export const ask = async (path, body, method = "POST") => (await send(method, path, body)).json().catch(unreachable);
 
 /** @param {string} path @param {Values} body */
@@ -94,7 +127,10 @@ export const dryRun = (path, body, method = "POST") => ask(path, { ...body, dry_
 
 /**
  * Until it succeeds the same request keeps its Idempotency-Key, whether it is retried here or by hand.
- * @param {string} method @param {string} path @param {Values} [body] @returns {Promise<any>}
+ * @param {string} method
+ * @param {string} path
+ * @param {Values} [body]
+ * @returns {Promise<any>}
  */
 export async function write(method, path, body) {
   const identity = JSON.stringify([method, path, body]);

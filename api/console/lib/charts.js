@@ -11,7 +11,10 @@ const SHORTEST_SPAN = 15_000;
 const GRID_LINES = 4;
 const compact = new Intl.NumberFormat(locale, { notation: "compact", maximumSignificantDigits: 3 });
 
-/** The top of an axis whose lines all fall on round numbers. @param {number} highest */
+/**
+ * The top of an axis whose lines all fall on round numbers.
+ * @param {number} highest
+ */
 function axisTop(highest) {
   const least = Math.max(1, highest / GRID_LINES);
   const power = 10 ** Math.floor(Math.log10(least));
@@ -21,7 +24,8 @@ function axisTop(highest) {
 
 /**
  * Values over time. The legend has the latest, or those under the pointer.
- * @param {Series[]} series @param {{stacked?: boolean}} [options]
+ * @param {Series[]} series
+ * @param {{stacked?: boolean}} [options]
  */
 export function timeChart(series, { stacked = false } = {}) {
   const plot = svg("svg", { viewBox: "0 0 100 100", preserveAspectRatio: "none", "aria-hidden": "true" });
@@ -29,12 +33,19 @@ export function timeChart(series, { stacked = false } = {}) {
   const [values, times] = ["values", "times"].map((axis) => h(`div.axis.${axis}`, { "aria-hidden": "true" }));
   /** @type {Sample[]} */
   let samples = [];
-  /** How far across the pointer is, from 0 to 100. @type {number | undefined} */
+  /**
+   * How far across the pointer is, from 0 to 100.
+   * @type {number | undefined}
+   */
   let pointer;
 
   const span = () => Math.max(SHORTEST_SPAN, samples[samples.length - 1].at - samples[0].at);
   const across = (/** @type {Sample} */ sample) => (100 * (sample.at - samples[0].at)) / span();
-  /** The top of a series' band. @param {Sample} sample @param {number} index */
+  /**
+   * The top of a series' band.
+   * @param {Sample} sample
+   * @param {number} index
+   */
   const height = (sample, index) =>
     series.slice(stacked ? 0 : index, index + 1).reduce((sum, { name }) => sum + (sample.values[name] ?? 0), 0);
 
@@ -88,7 +99,10 @@ export function timeChart(series, { stacked = false } = {}) {
   return { node: h(`div.chart.${stacked ? "stacked" : ""}`, legend, values, area, times), draw };
 }
 
-/** Counts as bars, the largest first. @param {[string, number][]} counts */
+/**
+ * Counts as bars, the largest first.
+ * @param {[string, number][]} counts
+ */
 export function barChart(counts) {
   const sorted = counts.toSorted(([, one], [, other]) => other - one);
   /** @param {[string, number]} entry */
@@ -101,7 +115,10 @@ export function barChart(counts) {
   return h("dl.bars", sorted.map(bar));
 }
 
-/** One bar in parts. The figures stand beside it. @param {Record<string, number>} parts By series. */
+/**
+ * One bar in parts. The figures stand beside it.
+ * @param {Record<string, number>} parts By series.
+ */
 export function meter(parts) {
   const shown = Object.entries(parts).filter(([, size]) => size > 0);
   return h(

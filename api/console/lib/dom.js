@@ -23,7 +23,11 @@ export function svg(name, ...contents) {
   return build(document.createElementNS("http://www.w3.org/2000/svg", tag), classes, contents);
 }
 
-/** Replaces an element's children. @param {Element} element @param {Child[]} children */
+/**
+ * Replaces an element's children.
+ * @param {Element} element
+ * @param {Child[]} children
+ */
 export function fill(element, ...children) {
   element.replaceChildren(...nodes(children));
 }
@@ -36,7 +40,9 @@ function nodes(child) {
 
 /**
  * @template {HTMLElement | SVGElement} Built
- * @param {Built} element @param {string[]} classes @param {(Attributes | Child)[]} contents
+ * @param {Built} element
+ * @param {string[]} classes
+ * @param {(Attributes | Child)[]} contents
  */
 function build(element, classes, contents) {
   element.classList.add(...classes.filter(Boolean));
@@ -65,7 +71,10 @@ let lastId = 0;
 
 export const newId = () => `id-${++lastId}`;
 
-/** Runs `work` once the calls have stopped for a moment. @param {() => unknown} work */
+/**
+ * Runs `work` once the calls have stopped for a moment.
+ * @param {() => unknown} work
+ */
 export function whenSettled(work) {
   let timer = 0;
   return () => {
@@ -79,7 +88,8 @@ export const sleep = (milliseconds) => new Promise((resolve) => setTimeout(resol
 
 /**
  * Runs `work` about once a second until `signal` is aborted, never twice at once, and not in a hidden tab.
- * @param {AbortSignal} signal @param {() => unknown} work
+ * @param {AbortSignal} signal
+ * @param {() => unknown} work
  */
 export async function everySecond(signal, work) {
   while (!signal.aborted) {
@@ -87,7 +97,11 @@ export async function everySecond(signal, work) {
   }
 }
 
-/** Hands a file to the browser to save. @param {Blob} contents @param {string} name */
+/**
+ * Hands a file to the browser to save.
+ * @param {Blob} contents
+ * @param {string} name
+ */
 export function saveFile(contents, name) {
   const address = URL.createObjectURL(contents);
   h("a", { href: address, download: name }).click();

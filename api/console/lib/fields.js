@@ -24,7 +24,10 @@ export class Missing extends Mistake {}
 
 /**
  * A label, a hint and a place for a mistake, around one control or a group of them.
- * @param {string} name @param {string} title @param {HTMLElement} control @param {Field["read"]} read
+ * @param {string} name
+ * @param {string} title
+ * @param {HTMLElement} control
+ * @param {Field["read"]} read
  * @param {Options & {frame?: Child}} options `frame` holds the control, if it does not stand alone.
  * @returns {Field}
  */
@@ -49,12 +52,18 @@ export function field(name, title, control, read, { optional, hint, wide, when, 
   return { name, node, read, blame, when };
 }
 
-/** An input between its units. @param {HTMLElement} input @param {Child} before @param {Child} [after] */
+/**
+ * An input between its units.
+ * @param {HTMLElement} input
+ * @param {Child} before
+ * @param {Child} [after]
+ */
 export const withUnits = (input, before, after) =>
   h("div.with-units", before && h("span", before), input, after && h("span", after));
 
 /**
- * @param {string} name @param {string} title
+ * @param {string} name
+ * @param {string} title
  * @param {Options & {parse?: (text: string, earlier: Values) => unknown, before?: Child, after?: Child,
  *   attributes?: import("./dom.js").Attributes}} [options]
  */
@@ -108,22 +117,39 @@ export function parseCount(text, least = 1, most = 1e12) {
   return count;
 }
 
-/** @param {string} name @param {string} title @param {Options} [options] */
+/**
+ * @param {string} name
+ * @param {string} title
+ * @param {Options} [options]
+ */
 export const idField = (name, title, options) =>
   textField(name, title, { ...options, parse: parseId, attributes: { spellcheck: "false" } });
 
-/** Its `value` is in minor units. @param {string} name @param {string} title @param {Options} [options] */
+/**
+ * Its `value` is in minor units.
+ * @param {string} name
+ * @param {string} title
+ * @param {Options} [options]
+ */
 export function moneyField(name, title, options = {}) {
   const value = typeof options.value === "number" ? majorUnits(options.value) : undefined;
   const attributes = { inputmode: "decimal" };
   return textField(name, title, { ...options, value, parse: parseMoney, before: currencySign(), attributes });
 }
 
-/** @param {string} name @param {string} title @param {Options} [options] */
+/**
+ * @param {string} name
+ * @param {string} title
+ * @param {Options} [options]
+ */
 export const percentField = (name, title, options) =>
   textField(name, title, { ...options, parse: parsePercent, after: "%", attributes: { inputmode: "decimal" } });
 
-/** @param {string} name @param {string} title @param {Options & {least?: number, most?: number, after?: string}} [options] */
+/**
+ * @param {string} name
+ * @param {string} title
+ * @param {Options & {least?: number, most?: number, after?: string}} [options]
+ */
 export function countField(name, title, options = {}) {
   const parse = (/** @type {string} */ text) => parseCount(text, options.least, options.most);
   return textField(name, title, { ...options, parse, attributes: { inputmode: "numeric" } });
@@ -131,7 +157,8 @@ export function countField(name, title, options = {}) {
 
 /**
  * Reads as a time without an offset, which the server takes to be in its zone.
- * @param {string} name @param {string} title
+ * @param {string} name
+ * @param {string} title
  * @param {Options & {check?: (time: string, earlier: Values) => string | false}} [options] `check` names a mistake.
  */
 export function timeField(name, title, options = {}) {
@@ -159,7 +186,12 @@ export const windowFields = (start, end) => [
   }),
 ];
 
-/** @param {string} name @param {string} title @param {string[][]} choices Values and their names. @param {Options} [options] */
+/**
+ * @param {string} name
+ * @param {string} title
+ * @param {string[][]} choices Values and their names.
+ * @param {Options} [options]
+ */
 export function selectField(name, title, choices, options = {}) {
   const select = h(
     "select",
@@ -174,7 +206,13 @@ export function selectField(name, title, choices, options = {}) {
   return field(name, title, select, read, options);
 }
 
-/** A few choices, all in view. @param {string} name @param {string} title @param {string[][]} choices @param {Options} [options] */
+/**
+ * A few choices, all in view.
+ * @param {string} name
+ * @param {string} title
+ * @param {string[][]} choices
+ * @param {Options} [options]
+ */
 export function radioField(name, title, choices, options = {}) {
   const chosen = options.value ?? choices[0][0];
   const group = h(
@@ -188,12 +226,21 @@ export function radioField(name, title, choices, options = {}) {
   return field(name, title, group, read, { wide: true, ...options });
 }
 
-/** @param {string} name @param {string} title @param {Options & {checked?: boolean}} [options] @returns {Field} */
+/**
+ * @param {string} name
+ * @param {string} title
+ * @param {Options & {checked?: boolean}} [options]
+ * @returns {Field}
+ */
 export function checkField(name, title, { checked, when } = {}) {
   const input = h("input", { type: "checkbox", name, checked });
   const node = h("div.field.wide", h("label.check", input, title));
   return { name, node, when, read: () => ({ [name]: input.checked }), blame() {} };
 }
 
-/** A heading among the fields. @param {string} title @returns {Field} */
+/**
+ * A heading among the fields.
+ * @param {string} title
+ * @returns {Field}
+ */
 export const heading = (title) => ({ name: "", node: h("h2.wide", title), read: () => ({}), blame() {} });

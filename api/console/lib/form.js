@@ -13,7 +13,8 @@ import { notice, whileBusy } from "./ui.js";
 /**
  * Shows the fields that apply, and gives their values unless one is wrong. A field whose name starts with `$` only
  * steers the others.
- * @param {Field[]} fields @param {typeof Mistake | null} [unsaid] The kind of mistake that is not pointed out yet.
+ * @param {Field[]} fields
+ * @param {typeof Mistake | null} [unsaid] The kind of mistake that is not pointed out yet.
  * @returns {Values | undefined}
  */
 function readAll(fields, unsaid) {
@@ -122,7 +123,10 @@ function focusMistake(node) {
   if (control instanceof HTMLElement) control.focus();
 }
 
-/** For a field that changes in other ways than by typing. @param {HTMLElement} node */
+/**
+ * For a field that changes in other ways than by typing.
+ * @param {HTMLElement} node
+ */
 export const announceEdit = (node) => node.dispatchEvent(new Event("input", { bubbles: true }));
 
 export const noConflicts = (/** @type {Child} */ more = null) =>
@@ -130,7 +134,8 @@ export const noConflicts = (/** @type {Child} */ more = null) =>
 
 /**
  * Fields above their results. The address keeps the search, so that Back returns to it.
- * @param {Fields} given @param {(values: Values) => Child} show
+ * @param {Fields} given
+ * @param {(values: Values) => Child} show
  */
 export function search(given, show, keep = remember) {
   const fields = given.filter((field) => !!field);

@@ -18,20 +18,30 @@ export const t = (text, values) => complete(isChinese ? zh[text] : text, values)
 
 /**
  * What one of the API's codes is called.
- * @param {keyof typeof codes} kind @param {string} code @param {Values} [values]
+ * @param {keyof typeof codes} kind
+ * @param {string} code
+ * @param {Values} [values]
  */
 export function label(kind, code, values) {
   const names = /** @type {Record<string, string[]>} */ (codes[kind]);
   return Object.hasOwn(names, code) ? complete(names[code][isChinese ? 1 : 0], values) : code;
 }
 
-/** Each code of a kind with its name. @param {keyof typeof codes} kind @returns {[string, string][]} */
+/**
+ * Each code of a kind with its name.
+ * @param {keyof typeof codes} kind
+ * @returns {[string, string][]}
+ */
 export const choicesOf = (kind) => Object.keys(codes[kind]).map((code) => [code, label(kind, code)]);
 
 /** @type {(value: number) => string} */
 export const number = new Intl.NumberFormat(locale, { maximumFractionDigits: 2 }).format;
 
-/** Fills in `{name}`, and picks from `{unit|units}` by `count`. @param {string} text @param {Values} values */
+/**
+ * Fills in `{name}`, and picks from `{unit|units}` by `count`.
+ * @param {string} text
+ * @param {Values} values
+ */
 function complete(text, values = {}) {
   return text.replace(/\{([^{}|]+)(?:\|([^{}]+))?\}/g, (_, name, plural) => {
     if (plural) return values.count === 1 ? name : plural;

@@ -2,7 +2,11 @@
 
 import { svg } from "./dom.js";
 
-/** @param {number} x @param {number} y @param {number} radius */
+/**
+ * @param {number} x
+ * @param {number} y
+ * @param {number} radius
+ */
 const circle = (x, y, radius) =>
   `M${x - radius} ${y}a${radius} ${radius} 0 1 0 ${2 * radius} 0a${radius} ${radius} 0 1 0 ${-2 * radius} 0`;
 

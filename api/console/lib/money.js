@@ -5,7 +5,10 @@ import { me } from "./session.js";
 
 const LARGEST_AMOUNT = 1e13;
 
-/** An amount as it is typed, such as `49.90`. @param {number} minor */
+/**
+ * An amount as it is typed, such as `49.90`.
+ * @param {number} minor
+ */
 export function majorUnits(minor, decimals = me.minor_digits) {
   const digits = String(Math.abs(minor)).padStart(decimals + 1, "0");
   const point = digits.length - decimals;
@@ -36,7 +39,10 @@ function shopFormat() {
   return format;
 }
 
-/** An amount as it is shown, such as `¥1,049.90`. @param {number} minor */
+/**
+ * An amount as it is shown, such as `¥1,049.90`.
+ * @param {number} minor
+ */
 export const money = (minor) =>
   shopFormat()
     .format(/** @type {`${number}`} */ (majorUnits(minor)))

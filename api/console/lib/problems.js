@@ -18,7 +18,10 @@ const BROAD = [
   "wrong_state",
 ];
 
-/** Members that are not shown as they come. @type {Record<string, (members: Values) => Values>} */
+/**
+ * Members that are not shown as they come.
+ * @type {Record<string, (members: Values) => Values>}
+ */
 const WORDED = {
   buyer_flagged: ({ until }) => ({ until: dateTime(until) }),
   coupon_unavailable: ({ why }) => ({ why: label("offerRefusal", why) }),
@@ -39,7 +42,10 @@ export function explain(error) {
   return { summary, detail: BROAD.includes(code) ? members.detail : undefined };
 }
 
-/** For what a page can do without: a problem gives nothing, and a bug still surfaces. @param {unknown} error */
+/**
+ * For what a page can do without: a problem gives nothing, and a bug still surfaces.
+ * @param {unknown} error
+ */
 export function ignoreProblem(error) {
   if (!(error instanceof Problem)) throw error;
   return undefined;

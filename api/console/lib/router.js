@@ -38,7 +38,10 @@ export function go(path, query) {
 
 export const presentPath = () => address().path;
 
-/** Keeps a page's choices in its address, without showing it anew. @param {Values} query */
+/**
+ * Keeps a page's choices in its address, without showing it anew.
+ * @param {Values} query
+ */
 export function remember(query) {
   history.replaceState(null, "", `#/${withQuery(presentPath(), query)}`);
 }

@@ -2,7 +2,10 @@
 
 const STORED = "tillroll.key";
 
-/** The caller and the deployment, as `GET /v1/me` gave them. @type {Me} */
+/**
+ * The caller and the deployment, as `GET /v1/me` gave them.
+ * @type {Me}
+ */
 export let me;
 
 let clockAhead = 0;

@@ -9,7 +9,11 @@ const PAGE_ROWS = 50;
 
 /** @template Row @typedef {(Column<Row> | false)[]} Columns */
 
-/** @template Row @param {Columns<Row>} columns @param {Row[]} rows */
+/**
+ * @template Row
+ * @param {Columns<Row>} columns
+ * @param {Row[]} rows
+ */
 function rowsOf(columns, rows) {
   return rows.map((row) =>
     h(
@@ -19,7 +23,11 @@ function rowsOf(columns, rows) {
   );
 }
 
-/** @template Row @param {Columns<Row>} columns @param {Row[]} rows */
+/**
+ * @template Row
+ * @param {Columns<Row>} columns
+ * @param {Row[]} rows
+ */
 export function table(columns, rows) {
   /** @param {Column<Row>} column */
   const heading = ({ title, numeric }) =>
@@ -34,10 +42,21 @@ export function table(columns, rows) {
   return h("div.table", h("table", head, h("tbody", rowsOf(columns, rows))));
 }
 
-/** The last column, of buttons. @template Row @param {(row: Row) => Child} buttons @returns {Column<Row>} */
+/**
+ * The last column, of buttons.
+ * @template Row
+ * @param {(row: Row) => Child} buttons
+ * @returns {Column<Row>}
+ */
 export const actionsColumn = (buttons) => ({ title: "", numeric: true, cell: (row) => h("div.actions", buttons(row)) });
 
-/** @template Row @param {string} path @param {Values} query @param {Columns<Row>} columns @param {Child} empty */
+/**
+ * @template Row
+ * @param {string} path
+ * @param {Values} query
+ * @param {Columns<Row>} columns
+ * @param {Child} empty
+ */
 export function list(path, query, columns, empty) {
   /** @param {string | null} cursor @returns {Promise<Paged<Row>>} */
   const readPage = (cursor) => get(path, { ...query, cursor, limit: PAGE_ROWS });
@@ -57,5 +76,9 @@ export function list(path, query, columns, empty) {
 
 export const noMatches = () => emptyState("search", t("Nothing matches"), t("Change or clear the filters."));
 
-/** What a search shows for no rows: `empty` only if nothing was filtered out. @param {Values} filters @param {Child} empty */
+/**
+ * What a search shows for no rows: `empty` only if nothing was filtered out.
+ * @param {Values} filters
+ * @param {Child} empty
+ */
 export const unlessFiltered = (filters, empty) => (Object.keys(filters).length ? noMatches() : empty);

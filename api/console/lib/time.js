@@ -21,7 +21,10 @@ function formatOf(options, language = locale) {
   return format;
 }
 
-/** As a time picker holds it: `2030-11-11T00:00:00`. @param {Instant} instant */
+/**
+ * As a time picker holds it: `2030-11-11T00:00:00`.
+ * @param {Instant} instant
+ */
 export function wallTime(instant) {
   const format = formatOf({ year: "numeric", month: "2-digit", day: "2-digit", ...SECONDS }, "en-GB");
   const part = Object.fromEntries(format.formatToParts(new Date(instant)).map(({ type, value }) => [type, value]));
@@ -33,10 +36,16 @@ const MINUTES = { hour: "2-digit", minute: "2-digit" };
 /** @type {Intl.DateTimeFormatOptions} */
 const SECONDS = { ...MINUTES, second: "2-digit" };
 
-/** `2030-11-11`. @param {Instant} instant */
+/**
+ * `2030-11-11`.
+ * @param {Instant} instant
+ */
 export const dayOf = (instant) => wallTime(instant).slice(0, 10);
 
-/** `20:00:03`. @param {Instant} instant */
+/**
+ * `20:00:03`.
+ * @param {Instant} instant
+ */
 export const clock = (instant) => wallTime(instant).slice(11);
 
 /** The start of an hour that is yet to come. */
@@ -48,13 +57,19 @@ export function offset(/** @type {Instant} */ instant = now()) {
   return parts.find((part) => part.type === "timeZoneName")?.value.replace("GMT", "UTC") ?? "";
 }
 
-/** The year is left out when it is this one. @param {Instant} instant */
+/**
+ * The year is left out when it is this one.
+ * @param {Instant} instant
+ */
 export function dateTime(instant, { seconds = false } = {}) {
   const year = dayOf(instant).slice(0, 4) === dayOf(now()).slice(0, 4) ? undefined : "numeric";
   return formatOf({ year, month: "short", day: "numeric", ...(seconds ? SECONDS : MINUTES) }).format(new Date(instant));
 }
 
-/** To the millisecond, with the zone. @param {Instant} instant */
+/**
+ * To the millisecond, with the zone.
+ * @param {Instant} instant
+ */
 export function exactTime(instant) {
   const milliseconds = String(new Date(instant).getUTCMilliseconds()).padStart(3, "0");
   return `${wallTime(instant).replace("T", " ")}.${milliseconds} ${offset(instant)}`;
@@ -72,7 +87,10 @@ export function period({ starts_at, ends_at }) {
   return h("span", time(starts_at), " – ", end);
 }
 
-/** What is left until an instant, as `2d 03:04:05`. @param {string} instant */
+/**
+ * What is left until an instant, as `2d 03:04:05`.
+ * @param {string} instant
+ */
 export function countdown(instant) {
   const left = Math.ceil(Math.max(0, Date.parse(instant) - now()) / 1000) * 1000;
   const [days, rest] = [Math.floor(left / DAY), new Date(left % DAY).toISOString().slice(11, 19)];

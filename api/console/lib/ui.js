@@ -39,11 +39,20 @@ const face = (text, { icon: name, iconOnly }) => [
   iconOnly ? { "aria-label": text, title: text, "data-icon-only": true } : text,
 ];
 
-/** @param {string} text @param {string} path @param {Look} [look] */
+/**
+ * @param {string} text
+ * @param {string} path
+ * @param {Look} [look]
+ */
 export const linkButton = (text, path, look = {}) =>
   h(`a.button.${look.kind ?? ""}`, { href: `#/${path}` }, ...face(text, look));
 
-/** Takes no second press while `act` runs, and tells of its failure. @param {string} text @param {() => unknown} act @param {Look} [look] */
+/**
+ * Takes no second press while `act` runs, and tells of its failure.
+ * @param {string} text
+ * @param {() => unknown} act
+ * @param {Look} [look]
+ */
 export function button(text, act, look = {}) {
   const onclick = () => whileBusy(node, act).catch((error) => toast(explain(error).summary, "bad"));
   /** @type {HTMLButtonElement} */
@@ -51,7 +60,11 @@ export function button(text, act, look = {}) {
   return node;
 }
 
-/** Does nothing if the control is busy already. @param {HTMLElement} control @param {() => unknown} work */
+/**
+ * Does nothing if the control is busy already.
+ * @param {HTMLElement} control
+ * @param {() => unknown} work
+ */
 export async function whileBusy(control, work) {
   if (control.hasAttribute("aria-busy")) return;
   control.setAttribute("aria-busy", "true");
@@ -69,7 +82,11 @@ export function toast(text, tone = "good") {
   setTimeout(() => node.remove(), tone === "good" ? 4000 : 10_000);
 }
 
-/** @param {string} title @param {Child} body @param {Child} [aside] */
+/**
+ * @param {string} title
+ * @param {Child} body
+ * @param {Child} [aside]
+ */
 export const card = (title, body, aside) =>
   h("section.card", h("header", h("h2", title), h("div.actions", aside)), body);
 
@@ -79,24 +96,40 @@ export const withSide = (main, side) => h("div.with-side", h("div.stack", main),
 /** @param {Child} first @param {Child} second */
 export const twoLines = (first, second) => h("div.two-lines", h("div", first), h("small", second));
 
-/** Names and values. One without a value is left out. @param {[string, Child][]} rows */
+/**
+ * Names and values. One without a value is left out.
+ * @param {[string, Child][]} rows
+ */
 export const facts = (rows) =>
   h(
     "dl.facts",
     rows.map(([name, value]) => value && h("div", h("dt", name), h("dd", value))),
   );
 
-/** @param {string} name @param {Child} value @param {{series?: string, note?: Child}} [options] */
+/**
+ * @param {string} name
+ * @param {Child} value
+ * @param {{series?: string, note?: Child}} [options]
+ */
 export const figure = (name, value, { series, note } = {}) =>
   h("div.figure", h("span", series && h(`i.swatch.${series}`), name), h("strong", value), note && h("small", note));
 
-/** @param {Tone} tone @param {Child} title @param {Child[]} body */
+/**
+ * @param {Tone} tone
+ * @param {Child} title
+ * @param {Child[]} body
+ */
 export function notice(tone, title, ...body) {
   const mark = icon(tone === "good" ? "check" : tone === "bad" || tone === "warn" ? "alert" : "info");
   return h(`div.notice.${tone}`, mark, h("div", h("strong", title), body));
 }
 
-/** @param {IconName} name @param {string} title @param {Child} [advice] @param {Child} [action] */
+/**
+ * @param {IconName} name
+ * @param {string} title
+ * @param {Child} [advice]
+ * @param {Child} [action]
+ */
 export const emptyState = (name, title, advice, action) =>
   h("div.empty", h("span.emblem", icon(name)), h("strong", title), advice && h("p", advice), action);
 
@@ -108,7 +141,10 @@ export function errorState(error, retry) {
 
 export const skeleton = () => h("div.skeleton", { role: "img", "aria-label": t("Loading") }, h("i"), h("i"), h("i"));
 
-/** A place for something that takes time. @param {() => Promise<Child>} load */
+/**
+ * A place for something that takes time.
+ * @param {() => Promise<Child>} load
+ */
 export function loaded(load) {
   const place = h("div", skeleton());
   /** @type {() => Promise<void>} */
@@ -117,7 +153,10 @@ export function loaded(load) {
   return place;
 }
 
-/** An id or a secret, with a button where the browser allows copying. @param {string} text */
+/**
+ * An id or a secret, with a button where the browser allows copying.
+ * @param {string} text
+ */
 export function copyable(text) {
   const copy = async () => {
     await navigator.clipboard.writeText(text);

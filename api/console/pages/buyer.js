@@ -73,7 +73,11 @@ export async function buyerPage({ query, signal }) {
   return { title, lead, body: h("div.demo", guide, screen) };
 }
 
-/** @param {Child} title @param {string} caption @param {string | false} until */
+/**
+ * @param {Child} title
+ * @param {string} caption
+ * @param {string | false} until
+ */
 const banner = (title, caption, until) => [
   h("h2", icon("bolt"), title),
   h("p", caption),
@@ -140,7 +144,11 @@ async function buy({ id, code, quiz_seconds }, chosen) {
   });
 }
 
-/** @param {string} orderId @param {Values} chosen @param {AbortSignal} signal */
+/**
+ * @param {string} orderId
+ * @param {Values} chosen
+ * @param {AbortSignal} signal
+ */
 function checkout(orderId, chosen, signal) {
   const path = `orders/${encodeURIComponent(orderId)}`;
   const [header, slip] = [h("header"), h("div.padded.stack", { "aria-busy": "true" })];

@@ -97,7 +97,11 @@ export async function calendarPage({ query }) {
   };
 }
 
-/** @param {Kind} kind @param {Values} span @returns {Promise<Bar[]>} */
+/**
+ * @param {Kind} kind
+ * @param {Values} span
+ * @returns {Promise<Bar[]>}
+ */
 async function barsOf(kind, span) {
   /** @type {Promotion[]} */
   const promotions = await getAll(kind.path, span, MOST_OF_A_KIND);
@@ -110,7 +114,11 @@ async function barsOf(kind, span) {
 
 /** @param {number} start */
 function weekPicker(start) {
-  /** @param {string} text @param {number} ahead @param {"left" | "right"} arrow */
+  /**
+   * @param {string} text
+   * @param {number} ahead
+   * @param {"left" | "right"} arrow
+   */
   const step = (text, ahead, arrow) => {
     const path = `calendar?from=${dateOf(start + 7 * WEEKS * ahead)
       .toISOString()
@@ -127,15 +135,26 @@ function weekPicker(start) {
   );
 }
 
-/** What has ended comes last, so that it is the first to be folded away. @param {Bar} one @param {Bar} other */
+/**
+ * What has ended comes last, so that it is the first to be folded away.
+ * @param {Bar} one
+ * @param {Bar} other
+ */
 const byImportance = (one, other) =>
   Number(one.promotion.status === "ended") - Number(other.promotion.status === "ended") ||
   one.first - other.first ||
   other.last - one.last;
 
-/** Gives each bar the first lane in which its days are free. @param {number} monday @param {Bar[]} bars */
+/**
+ * Gives each bar the first lane in which its days are free.
+ * @param {number} monday
+ * @param {Bar[]} bars
+ */
 function inLanes(monday, bars) {
-  /** For each lane, a bit for each day that is taken. @type {number[]} */
+  /**
+   * For each lane, a bit for each day that is taken.
+   * @type {number[]}
+   */
   const taken = [];
   return bars
     .filter(({ first, last }) => first < monday + 7 && last >= monday)
@@ -157,7 +176,11 @@ function dayCell(day, column) {
   return h(`div.day.${day < today ? "past" : ""}`, attributes, h("span", name));
 }
 
-/** @param {number} monday @param {Bar[]} bars @returns {HTMLElement} */
+/**
+ * @param {number} monday
+ * @param {Bar[]} bars
+ * @returns {HTMLElement}
+ */
 function week(monday, bars, lanes = LANES_SHOWN) {
   const placed = inLanes(monday, bars);
   const [shown, folded] = [placed.filter(({ lane }) => lane < lanes), placed.filter(({ lane }) => lane >= lanes)];

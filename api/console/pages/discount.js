@@ -98,7 +98,11 @@ function detailsCard(discount) {
   return card(t("Details"), details);
 }
 
-/** @param {string} path @param {Discount} discount @param {boolean} mayChange */
+/**
+ * @param {string} path
+ * @param {Discount} discount
+ * @param {boolean} mayChange
+ */
 function limitsCard(path, { budget, max_uses, max_uses_per_buyer, uses, spent }, mayChange) {
   if (uses === null || spent === null) {
     return card(t("Limits"), h("p.padded.muted", t("It has no limit, so its uses are not counted.")));

@@ -13,7 +13,10 @@ import { button, emptyState, link, toast, twoLines } from "../lib/ui.js";
 
 const REFUNDABLE = ["wrong_amount", "unknown_order", "supplier_down"];
 
-/** The decimals of another currency are not known here. @param {Exception} exception */
+/**
+ * The decimals of another currency are not known here.
+ * @param {Exception} exception
+ */
 const amountOf = ({ amount, currency }) =>
   (currency ?? me.currency) === me.currency
     ? money(amount)

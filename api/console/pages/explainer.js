@@ -12,7 +12,10 @@ import { productTray, qualifiedId } from "../parts/products.js";
 const MOST_UNITS = 1_000_000;
 
 function cartField() {
-  /** Kept, so that a quantity outlasts changes to the rest of the cart. @type {Map<string, HTMLInputElement>} */
+  /**
+   * Kept, so that a quantity outlasts changes to the rest of the cart.
+   * @type {Map<string, HTMLInputElement>}
+   */
   const inputs = new Map();
   /** @param {Product} product */
   const quantityOf = (product) => {

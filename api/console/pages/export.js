@@ -9,7 +9,11 @@ import { card } from "../lib/ui.js";
 import { sellerFilter } from "../parts/products.js";
 import { orderFilters, statusFilter } from "./orders.js";
 
-/** Saves a reply under the name that the server gives it. @param {string} path @param {Values} query */
+/**
+ * Saves a reply under the name that the server gives it.
+ * @param {string} path
+ * @param {Values} query
+ */
 export async function download(path, query) {
   const response = await read(path, query);
   const name = /filename="([^"]+)"/.exec(response.headers.get("content-disposition") ?? "")?.[1];
@@ -18,7 +22,12 @@ export async function download(path, query) {
   saveFile(contents, name ?? "tillroll.csv");
 }
 
-/** @param {string} kind @param {string} title @param {string} about @param {import("../lib/form.js").Fields} fields */
+/**
+ * @param {string} kind
+ * @param {string} title
+ * @param {string} about
+ * @param {import("../lib/form.js").Fields} fields
+ */
 function exportCard(kind, title, about, fields) {
   const save = (/** @type {Values} */ filters) => download(`exports/${kind}`, filters);
   return form({ fields, save, action: t("Download CSV") }, (parts) =>
@@ -28,7 +37,11 @@ function exportCard(kind, title, about, fields) {
 
 /** @param {Visit} visit @returns {Page} */
 export function exportPage({ query }) {
-  /** @param {string} name @param {string} title @param {string} value */
+  /**
+   * @param {string} name
+   * @param {string} title
+   * @param {string} value
+   */
   const day = (name, title, value) =>
     textField(name, title, { optional: true, value, hint: me.zone, attributes: { type: "date" } });
   const today = dayOf(now());

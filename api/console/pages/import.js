@@ -7,12 +7,13 @@ import { icon } from "../lib/icons.js";
 import { money } from "../lib/money.js";
 import { table } from "../lib/table.js";
 import { time } from "../lib/time.js";
-import { button, card, errorState, figure, link, notice, whileBusy } from "../lib/ui.js";
+import { button, card, errorState, figure, link, notice, twoLines, whileBusy } from "../lib/ui.js";
 import { download } from "./export.js";
 
 /** @typedef {{stage: string, done: number, total: number | null}} Progress */
-/** @typedef {{row: number | null, cell: string | null, column: string | null, value: string | null, detail: string}} RowError */
 /**
+ * @typedef {{row: number | null, cell: string | null, column: string | null, value: string | null, code: string,
+ *   detail: string}} RowError
  * @typedef {{status: string, rows: number, applied: number, unchanged: number, failed: number, errors: RowError[],
  *   notes: string[], preview: Values[], position: string | null}} Report
  */
@@ -36,7 +37,18 @@ export function importPage({ query, signal }) {
           max: total || undefined,
           value: total ? done : undefined,
         });
-        fill(outcome, card(file.name, h("div.padded.stack", label("importStage", stage, { done, total }), bar)));
+        fill(
+          outcome,
+          card(
+            file.name,
+            h(
+              "div.padded.stack",
+              label("importStage", stage, { done, total }),
+              bar,
+              h("small", t("Leaving this page stops it.")),
+            ),
+          ),
+        );
       };
       show({ stage: "sending", done: 0, total: null });
       const path = withQuery(`imports/${kind}`, { dry_run: isDryRun || undefined });
@@ -82,7 +94,7 @@ export function importPage({ query, signal }) {
   const dropZone = h("label.drop-zone.empty", h("span.emblem", icon("upload")), invitation, picker);
   return {
     title: t("Import"),
-    lead: t("From a spreadsheet, with money as you write it. Sending a file again is safe."),
+    lead: t("From a spreadsheet, with money as you write it. An interrupted file can be sent again."),
     body: [
       h("div.card", h("nav.tabs", { "aria-label": t("Kind") }, tabs), h("div.padded.stack", about, dropZone)),
       outcome,
@@ -91,7 +103,10 @@ export function importPage({ query, signal }) {
 }
 
 /**
- * @param {string} path @param {File} file @param {AbortSignal} signal @param {(progress: Progress) => void} show
+ * @param {string} path
+ * @param {File} file
+ * @param {AbortSignal} signal
+ * @param {(progress: Progress) => void} show
  * @returns {Promise<Report>}
  */
 async function upload(path, file, signal, show) {
@@ -112,7 +127,11 @@ async function upload(path, file, signal, show) {
   }
 }
 
-/** @param {File} file @param {Report} report @param {() => unknown} confirm */
+/**
+ * @param {File} file
+ * @param {Report} report
+ * @param {() => unknown} confirm
+ */
 function reportOf(file, { status, rows, applied, unchanged, failed, errors, notes, preview }, confirm) {
   const isChecked = status === "checked";
   const tone = isChecked || status === "imported" ? "good" : "bad";
@@ -149,8 +168,20 @@ const errorColumns = () => [
   },
   { title: t("Column"), cell: ({ column }) => (column ? label("importColumn", column) : "–") },
   { title: t("Value"), cell: ({ value }) => (value ? h("code", value) : "–") },
-  { title: t("Cause"), cell: ({ detail }) => h("span", { lang: "en" }, detail) },
+  { title: t("Cause"), cell: causeOf },
 ];
+
+/**
+ * The server's sentence says how to mend it.
+ * @param {RowError} error
+ */
+function causeOf({ code, detail }) {
+  const [name, sentence] = [label("importFault", code), h("span", { lang: "en" }, detail)];
+  return name === code ? sentence : twoLines(name, sentence);
+}
+
+/** @param {Discount["gifts"][number]} gift */
+const giftText = ({ rule, product_ids }) => `${rule} = ${product_ids.join(", ")}`;
 
 /** @param {Values[]} rows */
 function previewTable(rows) {
@@ -165,6 +196,7 @@ function previewTable(rows) {
       if (value === null) return "–";
       if (AMOUNT_COLUMNS.includes(name)) return money(value);
       if (typeof value === "boolean") return value ? t("Yes") : t("No");
+      if (name === "gifts") return value.map(giftText).join("; ");
       return name.endsWith("_at") ? time(value, { seconds: true }) : [value].flat().join(", ");
     },
   });

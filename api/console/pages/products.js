@@ -51,7 +51,10 @@ export function productsPage({ query, signal }) {
   };
 }
 
-/** Those that can change. @param {Partial<Product>} product */
+/**
+ * Those that can change.
+ * @param {Partial<Product>} product
+ */
 export function productFields(product) {
   const isKind =
     (/** @type {string} */ wanted) =>
@@ -78,7 +81,10 @@ export function productFields(product) {
   ];
 }
 
-/** The request would as readily overwrite a product as add one. @param {string} path */
+/**
+ * The request would as readily overwrite a product as add one.
+ * @param {string} path
+ */
 async function refuseIfTaken(path) {
   const isTaken = await get(path).catch((error) => (error.code === "not_found" ? false : Promise.reject(error)));
   if (isTaken) throw new Problem("product_exists");

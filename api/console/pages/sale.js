@@ -30,7 +30,10 @@ export async function salePage({ ids: [id], query, signal }) {
   const live = hasItems && !isRole("storefront") && loaded(() => liveView(id, itemId, signal));
   const chosen = sale.items.find((item) => item.id === itemId);
   const [status, timeLeft] = [h("span"), h("span")];
-  /** What redraws each item's changing cells. @type {Map<string, ((item: FlashItem) => void)[]>} */
+  /**
+   * What redraws each item's changing cells.
+   * @type {Map<string, ((item: FlashItem) => void)[]>}
+   */
   const watchers = new Map();
 
   everySecond(signal, async () => {
@@ -82,7 +85,10 @@ const timeToGo = ({ status, starts_at, ends_at }) =>
     ? t("opens in {time}", { time: countdown(starts_at) })
     : t("ends in {time}", { time: countdown(ends_at) });
 
-/** @param {(show: (item: FlashItem) => Child) => (item: FlashItem) => Child} watched @returns {Column<FlashItem>[]} */
+/**
+ * @param {(show: (item: FlashItem) => Child) => (item: FlashItem) => Child} watched
+ * @returns {Column<FlashItem>[]}
+ */
 const itemColumns = (watched) => [
   { title: t("Product"), cell: (item) => productCell(item) },
   { title: t("Status"), cell: watched(({ status }) => statusBadge(status)) },

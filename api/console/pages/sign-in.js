@@ -6,7 +6,10 @@ import { explain } from "../lib/problems.js";
 import { notice } from "../lib/ui.js";
 import { brand, languageButton } from "../parts/brand.js";
 
-/** @param {(key: string) => Promise<void>} signIn @param {unknown} [failure] Of a key that was tried already. */
+/**
+ * @param {(key: string) => Promise<void>} signIn
+ * @param {unknown} [failure] Of a key that was tried already.
+ */
 export function signInPage(signIn, failure) {
   const hint = t("The key is kept in this tab only, and its role decides what you see.");
   const key = textField("key", t("API key"), { wide: true, hint, attributes: { type: "password", autofocus: true } });

@@ -21,7 +21,8 @@ const readAt = (path, time) =>
 
 /**
  * The resource at the address's `as_of`, or now. A page offers no changes to the past.
- * @param {string} path @param {Visit} visit
+ * @param {string} path
+ * @param {Visit} visit
  */
 export async function readAsOf(path, { query }) {
   const time = query.get("as_of");
@@ -41,7 +42,10 @@ export async function readAsOf(path, { query }) {
   return {
     resource,
     isPast: !!time,
-    /** Whether something that happened at this instant was yet to come. @param {string} instant */
+    /**
+     * Whether something that happened at this instant was yet to come.
+     * @param {string} instant
+     */
     isLater: (instant) => !!shown && exactTime(instant).slice(0, 23) > shown.slice(0, 23),
     banner: time && notice("warn", t("As it stood at {time}", { time: shown }), back),
     button: button(t("As of…"), choose, { icon: "history" }),

@@ -38,7 +38,11 @@ function refusalBars(refusals) {
   return barChart(counts.map(([code, count]) => [label("purchaseRefusal", code), count]));
 }
 
-/** @param {string} saleId @param {string | null} itemId Without one, the whole sale. @param {AbortSignal} signal */
+/**
+ * @param {string} saleId
+ * @param {string | null} itemId Without one, the whole sale.
+ * @param {AbortSignal} signal
+ */
 export async function liveView(saleId, itemId, signal) {
   /** @returns {Promise<LiveFigures>} */
   const read = () => get(`flash-sales/${saleId}/live`, { item_id: itemId });

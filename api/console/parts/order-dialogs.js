@@ -19,13 +19,17 @@ import { money } from "../lib/money.js";
 import { button, facts, notice, twoLines } from "../lib/ui.js";
 import { productName } from "./products.js";
 
-/** Unshipped units are refunded first, so those are what a refund takes from here. @param {OrderLine} line */
+/**
+ * Unshipped units are refunded first, so those are what a refund takes from here.
+ * @param {OrderLine} line
+ */
 export const unitsToShip = (line) =>
   line.kind === "physical" ? Math.max(0, line.quantity - line.shipped - line.refunded) : 0;
 
 /**
  * A number of units for each line that has some left.
- * @param {Order} order @param {(line: OrderLine) => number} leftOf
+ * @param {Order} order
+ * @param {(line: OrderLine) => number} leftOf
  * @param {import("../lib/fields.js").Options & {all?: boolean}} options `all` starts with every unit.
  */
 function linesField(order, leftOf, options) {
@@ -72,7 +76,10 @@ export const shipDialog = (order) =>
     done: t("Shipment recorded"),
   });
 
-/** Nothing if nothing is chosen, as an empty body would refund everything. @param {Values} values */
+/**
+ * Nothing if nothing is chosen, as an empty body would refund everything.
+ * @param {Values} values
+ */
 function refundOf({ extent, restock, shipping, ...parts }) {
   if (extent !== "all" && !(parts.lines || parts.amount || shipping)) return undefined;
   return { ...parts, shipping: shipping || undefined, restock: restock && restock === "all" };

@@ -11,7 +11,12 @@ import { productCell } from "./products.js";
 /** @param {number} funded */
 const platformPart = (funded) => funded > 0 && t("the platform bears {amount}", { amount: money(funded) });
 
-/** Each line with its share of each offer. @template {PricedLine} Line @param {Price<Line>} price @param {(line: Line) => Child} [progress] */
+/**
+ * Each line with its share of each offer.
+ * @template {PricedLine} Line
+ * @param {Price<Line>} price
+ * @param {(line: Line) => Child} [progress]
+ */
 export function linesTable(price, progress) {
   /** @param {PricedLine["shares"][number]} share */
   const share = ({ offer_id, amount, platform_funded }) => {
@@ -40,14 +45,22 @@ function nextTier(next) {
     : t("{amount} more to the next tier", { amount: money(next.short_by) });
 }
 
-/** @param {Offer} offer @param {boolean} isApplied @param {(string | false)[]} remarks @param {Child} result */
+/**
+ * @param {Offer} offer
+ * @param {boolean} isApplied
+ * @param {(string | false)[]} remarks
+ * @param {Child} result
+ */
 function offerRow({ id, kind, name, next_tier }, isApplied, remarks, result) {
   const about = [label("offerKind", kind), ...remarks, nextTier(next_tier)].filter(Boolean).join(" · ");
   const mark = h(`span.mark.${isApplied ? "good" : "plain"}`, icon(isApplied ? "check" : "close"));
   return h("li", mark, twoLines(id ? link(`${kind}s/${id}`, name) : name, about), result);
 }
 
-/** What was applied, and why the rest was not. @param {Price} price */
+/**
+ * What was applied, and why the rest was not.
+ * @param {Price} price
+ */
 export function offersCard({ applied, not_applied }) {
   const rows = [
     ...applied.map((offer) => {

@@ -17,10 +17,17 @@ import { button, emptyState, link, twoLines } from "../lib/ui.js";
 /** @param {ProductKey} key */
 export const productPath = ({ seller_id, product_id }) => `sellers/${seller_id}/products/${product_id}`;
 
-/** As `product_ids` has it. @param {ProductKey} key */
+/**
+ * As `product_ids` has it.
+ * @param {ProductKey} key
+ */
 export const qualifiedId = ({ seller_id, product_id }) => `${seller_id}:${product_id}`;
 
-/** The reverse, where a bare id is of the promotion's own seller. @param {string} id @param {string | null} [seller] */
+/**
+ * The reverse, where a bare id is of the promotion's own seller.
+ * @param {string} id
+ * @param {string | null} [seller]
+ */
 export function keyOf(id, seller) {
   const [product_id, seller_id = seller ?? ""] = id.split(":").reverse();
   return { seller_id, product_id };
@@ -31,7 +38,10 @@ const known = new Map();
 
 export const forgetProducts = () => known.clear();
 
-/** Its id at first, then its name. @param {ProductKey & {name?: string}} key */
+/**
+ * Its id at first, then its name.
+ * @param {ProductKey & {name?: string}} key
+ */
 export function productName(key) {
   const node = h("span", key.name ?? key.product_id);
   if (key.name !== undefined || !canSee(key)) return node;
@@ -57,7 +67,10 @@ export const productChips = (keys) =>
     keys.map((key) => h("span.chip", productName(key))),
   );
 
-/** Suggests the sellers as it is typed. A seller's key has only its own. @param {Options} [options] */
+/**
+ * Suggests the sellers as it is typed. A seller's key has only its own.
+ * @param {Options} [options]
+ */
 export function sellerField(options = {}) {
   const suggestions = h("datalist", { id: newId() });
   let typed = "";
@@ -81,7 +94,10 @@ export function sellerField(options = {}) {
   return seller;
 }
 
-/** For a list's filters. @param {URLSearchParams} query */
+/**
+ * For a list's filters.
+ * @param {URLSearchParams} query
+ */
 export const sellerFilter = (query) =>
   !me.seller_id && sellerField({ optional: true, placeholder: t("All"), value: query.get("seller_id") });
 
@@ -178,7 +194,8 @@ export const availableColumn = () => ({
 
 /**
  * The products picked so far, and a button for more.
- * @param {string} invitation @param {() => Parameters<typeof pickProducts>[0]} confinement
+ * @param {string} invitation
+ * @param {() => Parameters<typeof pickProducts>[0]} confinement
  * @param {{products?: Product[], beside?: (product: Product) => Child}} [options]
  */
 export function productTray(invitation, confinement, { products = [], beside } = {}) {

@@ -20,7 +20,11 @@ import { keyOf, productCell, productChips } from "./products.js";
 
 const CONFLICTS_SHOWN = 10;
 
-/** Pause or resume, and end. @param {string} path @param {{name: string, status: Status}} promotion */
+/**
+ * Pause or resume, and end.
+ * @param {string} path
+ * @param {{name: string, status: Status}} promotion
+ */
 export function steering(path, promotion, { compact = false } = {}) {
   if (promotion.status === "ended") return [];
   const isPaused = promotion.status === "paused";
@@ -36,7 +40,12 @@ export function steering(path, promotion, { compact = false } = {}) {
   ];
 }
 
-/** @param {string} path @param {{name: string}} promotion @param {string} [lead] @param {import("../lib/ui.js").Look} [look] */
+/**
+ * @param {string} path
+ * @param {{name: string}} promotion
+ * @param {string} [lead]
+ * @param {import("../lib/ui.js").Look} [look]
+ */
 export function endButton(path, { name }, lead, look) {
   const confirm = () =>
     formDialog({
@@ -50,7 +59,10 @@ export function endButton(path, { name }, lead, look) {
   return button(t("End"), confirm, { icon: "stop", ...look });
 }
 
-/** @param {string} path @param {Fields} fields Those of the limits that it has, as none can be added later. */
+/**
+ * @param {string} path
+ * @param {Fields} fields Those of the limits that it has, as none can be added later.
+ */
 export function raiseButton(path, fields) {
   const save = (/** @type {Values} */ limits) => write("PATCH", path, limits);
   const [title, lead] = [t("Raise limits"), t("A limit can be raised, but never lowered.")];
@@ -58,7 +70,10 @@ export function raiseButton(path, fields) {
   return fields.some(Boolean) && button(title, open, { icon: "edit" });
 }
 
-/** Names what is in the way of a `discount_overlap`. @param {Problem} problem */
+/**
+ * Names what is in the way of a `discount_overlap`.
+ * @param {Problem} problem
+ */
 export function conflictList(problem) {
   /** @type {Conflict[]} */
   const conflicts = problem.members.conflicts ?? [];
@@ -77,7 +92,11 @@ export function conflictList(problem) {
   return conflicts.length > 0 && h("ul.conflicts", conflicts.slice(0, CONFLICTS_SHOWN).map(entry), more);
 }
 
-/** For a dialog whose request can meet conflicts, which are then shown before saving. @param {string} method @param {string} path */
+/**
+ * For a dialog whose request can meet conflicts, which are then shown before saving.
+ * @param {string} method
+ * @param {string} path
+ */
 export const checkedFirst = (method, path) => ({
   check: (/** @type {Values} */ values) => dryRun(path, values, method).then(() => noConflicts()),
   save: (/** @type {Values} */ values) => write(method, path, values),
@@ -86,7 +105,10 @@ export const checkedFirst = (method, path) => ({
 
 /**
  * A page's worth of fields, with the checks beside them.
- * @param {string} path @param {string} action @param {Fields} fields @param {(unsaved: any) => Child} summarise
+ * @param {string} path
+ * @param {string} action
+ * @param {Fields} fields
+ * @param {(unsaved: any) => Child} summarise
  */
 export function creationForm(path, action, fields, summarise) {
   /** @param {Values} values */
@@ -108,7 +130,10 @@ export function creationForm(path, action, fields, summarise) {
   });
 }
 
-/** The venues that are still to end. @param {import("../lib/fields.js").Options} options */
+/**
+ * The venues that are still to end.
+ * @param {import("../lib/fields.js").Options} options
+ */
 export async function venueField(options) {
   /** @type {Venue[]} */
   const venues = await getAll("venues", { from: new Date(now()).toISOString() }, 1000);
@@ -131,7 +156,11 @@ export const reductionText = ({ amount_off, percent_off }) =>
     ? t("{percent}% off", { percent: percent_off })
     : t("{amount} off", { amount: money(amount_off) });
 
-/** Such as "Spend ¥200.00, get ¥10.00 off". @param {string} type @param {Reduction & {threshold: number}} tier */
+/**
+ * Such as "Spend ¥200.00, get ¥10.00 off".
+ * @param {string} type
+ * @param {Reduction & {threshold: number}} tier
+ */
 export function tierText(type, tier) {
   const threshold = type === "quantity_percent" ? number(tier.threshold) : money(tier.threshold);
   return label("tier", type, { threshold, off: reductionText(tier) });
@@ -146,7 +175,9 @@ export const ownerOf = ({ seller_id }) => seller_id ?? t("Platform");
 /**
  * The columns of a list of promotions, around those of its kind.
  * @template {Omit<Promotion, "ends_at"> & {ends_at: string | null}} Row
- * @param {string} path @param {Column<Row>[]} own @returns {Column<Row>[]}
+ * @param {string} path
+ * @param {Column<Row>[]} own
+ * @returns {Column<Row>[]}
  */
 export const promotionColumns = (path, own) => [
   {
@@ -160,7 +191,8 @@ export const promotionColumns = (path, own) => [
 
 /**
  * The products of a discount or a venue.
- * @param {string} path @param {{fields: (() => Fields) | false, mayRemove: (product: ProductKey) => boolean, advice: string}} options
+ * @param {string} path
+ * @param {{fields: (() => Fields) | false, mayRemove: (product: ProductKey) => boolean, advice: string}} options
  */
 export function promotedProducts(path, { fields, mayRemove, advice }) {
   const add = () => {

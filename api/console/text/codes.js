@@ -177,7 +177,10 @@ export const codes = {
       "Adds products with their initial stock, or changes their names and prices.",
       "添加商品及其初始库存，或修改名称和价格。",
     ],
-    stock: ["Puts units in, takes them out, or sets what is available.", "入库、出库，或设定可售库存。"],
+    stock: [
+      "Puts units in, takes them out, or sets what is available. A row that is sent again after 24 hours counts again.",
+      "入库、出库，或设定可售库存。同一行在 24 小时后再次导入会重复生效。",
+    ],
     discounts: ["Creates a discount for each row.", "每行创建一个满减活动。"],
     "flash-items": ["Sets stock aside for flash sales that exist.", "为已有的秒杀场次划拨库存。"],
     "venue-products": ["Enrols products in venues that exist.", "将商品加入已有的会场。"],

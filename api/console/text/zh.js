@@ -148,8 +148,8 @@ export const zh = {
   "Flash sales": "秒杀",
   "Floor price": "底价",
   "For the console and the API alike.": "控制台和 API 使用同一套密钥。",
-  "From a spreadsheet, with money as you write it. Sending a file again is safe.":
-    "从表格批量导入，金额按日常写法填写。重复导入同一文件是安全的。",
+  "From a spreadsheet, with money as you write it. An interrupted file can be sent again.":
+    "从表格批量导入，金额按日常写法填写。导入中断后可重新导入同一文件。",
   Gift: "赠品",
   Gifts: "赠品",
   "Give at least one unit.": "请至少填写一件。",
@@ -185,6 +185,7 @@ export const zh = {
   "Last day": "结束日期",
   "Later weeks": "后五周",
   "Least spend": "使用门槛",
+  "Leaving this page stops it.": "离开此页面将中止处理。",
   Left: "剩余",
   Limit: "限购",
   "Limit for each buyer": "每人限量",
