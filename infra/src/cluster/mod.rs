@@ -4,12 +4,14 @@ mod directory;
 mod group;
 mod link;
 
+use std::sync::Arc;
+
 use tillroll_events::log::Identity;
 use tokio_util::sync::CancellationToken;
 
 pub(crate) use self::directory::{Directory, Post};
 pub use self::group::Group;
-pub(crate) use self::link::{Call, Link, Outcome, Response};
+pub(crate) use self::link::{Call, Link, Response, respond};
 pub use self::link::{ClusterSecret, LINK_HEADER, LINK_PATH, Pass};
 use crate::log::Brokers;
 use crate::{Namespace, StoreError};
@@ -21,7 +23,7 @@ const OWNERS_TOPIC: &str = "tillroll.owners";
 pub(crate) struct Cluster {
     pub(crate) group: Group,
     pub(crate) directory: Directory,
-    pub(crate) link: Link,
+    pub(crate) link: Arc<Link>,
 }
 
 impl Cluster {

@@ -2,13 +2,14 @@
 
 use std::time::Duration;
 
+use futures_util::Stream;
 use tillroll_commands::Refusal;
 use tillroll_commands::owner::{Answer, Request};
 use tillroll_events::Partition;
 use tokio::time::{Instant, sleep};
 
 use super::{Engine, Shared};
-use crate::cluster::{Call, Outcome, Pass, Response};
+use crate::cluster::{self, Call, Pass, Response};
 
 /// Long enough to sit out a hand-over, and too short for callers to pile up behind a dead node.
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -31,9 +32,9 @@ impl Shared {
         let deadline = Instant::now() + PATIENCE;
         loop {
             match self.call_owner(partition, &Call::Request(&request)).await {
-                Outcome::Response(Response::Answer(answer)) => return answer,
-                Outcome::Unknown => return Refusal::OutcomeUnknown.into(),
-                Outcome::Response(Response::Declined | Response::Yielded) => {}
+                Some(Response::Answer(answer)) => return answer,
+                Some(Response::Declined | Response::Yielded) => {}
+                None => return Refusal::OutcomeUnknown.into(),
             }
             if Instant::now() >= deadline || self.stop.is_cancelled() {
                 return Answer::changing_hands();
@@ -46,8 +47,9 @@ impl Shared {
         }
     }
 
-    pub(super) async fn call_owner(&self, partition: Partition, call: &Call<&Request>) -> Outcome {
-        let nobody = Outcome::Response(Response::Declined);
+    /// Without a response, the call may have been carried out.
+    pub(super) async fn call_owner(&self, partition: Partition, call: &Call<&Request>) -> Option<Response> {
+        let nobody = Some(Response::Declined);
         let Some(cluster) = &self.cluster else { return nobody };
         let mut posts = cluster.directory.post(partition);
         let post = posts.borrow_and_update().clone();
@@ -61,8 +63,8 @@ impl Shared {
             sleep(LAST_WORDS).await;
         };
         tokio::select! {
-            outcome = cluster.link.call(&post.address, call) => outcome,
-            () = replaced => Outcome::Unknown,
+            response = cluster.link.call(&post.address, call) => response,
+            () = replaced => None,
         }
     }
 }
@@ -70,23 +72,27 @@ impl Shared {
 impl Engine {
     /// A pass for a call with this header, if a node of this cluster has signed it.
     pub fn admit(&self, header: &[u8]) -> Option<Pass> {
-        self.0.cluster.as_ref()?.link.admit(header)
+        self.0.cluster.as_ref()?.link.seal.admit(header)
     }
 
-    /// The response's JSON, unless the body is not the one that was signed. No call is passed on again.
-    pub async fn take_call(&self, pass: Pass, body: &[u8]) -> Option<Vec<u8>> {
+    /// The reply in parts, unless the body is not the one that was signed.
+    pub fn take_calls(&self, pass: Pass, body: &[u8]) -> Option<impl Stream<Item = Vec<u8>> + use<>> {
+        let engine = self.clone();
+        cluster::respond(pass, body, move |call| engine.clone().take_call(call))
+    }
+
+    /// No call is passed on again.
+    async fn take_call(self, call: Call) -> Response {
         let node = &*self.0;
-        let response = match pass.open(body)? {
+        match call {
             Call::Request(request) => {
                 let desk = node.desk(request.route().partition(node.identity.partitions));
                 desk.hand_in(request).await.map_or(Response::Declined, Response::Answer)
             }
-            Call::Yield { partition, epoch } => {
-                let desk = node.desks.get(usize::from(partition))?;
-                let has_yielded = !node.is_assigned(partition) && desk.resign(epoch).await;
-                if has_yielded { Response::Yielded } else { Response::Declined }
-            }
-        };
-        serde_json::to_vec(&response).ok()
+            Call::Yield { partition, epoch } => match node.desks.get(usize::from(partition)) {
+                Some(desk) if !node.is_assigned(partition) && desk.resign(epoch).await => Response::Yielded,
+                _ => Response::Declined,
+            },
+        }
     }
 }

@@ -12,7 +12,7 @@ use super::Shared;
 use super::desk::Ticket;
 use super::lease::LEASE;
 use crate::checkpoints::Replay;
-use crate::cluster::{Call, Outcome, Response};
+use crate::cluster::{Call, Response};
 use crate::log::{self, Log};
 use crate::{StoreError, now};
 
@@ -139,6 +139,6 @@ impl<'a> Bidder<'a> {
     async fn ask_to_yield(&self, epoch: u64) -> bool {
         let call = Call::Yield { partition: self.partition, epoch };
         let outcome = timeout(YIELD_PATIENCE, self.node.call_owner(self.partition, &call)).await;
-        matches!(outcome, Ok(Outcome::Response(Response::Yielded)))
+        matches!(outcome, Ok(Some(Response::Yielded)))
     }
 }

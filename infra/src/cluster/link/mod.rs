@@ -1,0 +1,165 @@
+//! Calls between nodes, over HTTP.
+//!
+//! Calls that are made together share a request, one to a line. Each response is sent back on a line of its own
+//! as soon as it is known, with its call's number, so that a slow call holds up no other.
+
+mod seal;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::stream::{FuturesUnordered, Stream, StreamExt};
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use tillroll_commands::owner::{Answer, Request};
+use tillroll_events::{LogId, Partition};
+use tokio::sync::oneshot;
+
+use self::seal::Seal;
+pub use self::seal::{ClusterSecret, Pass};
+use crate::StoreError;
+
+pub const LINK_PATH: &str = "/internal/link";
+pub const LINK_HEADER: &str = "tillroll-node";
+
+/// Longer than a turn and an append that times out, one after the other.
+const PATIENCE: Duration = Duration::from_secs(20);
+const CONNECT_PATIENCE: Duration = Duration::from_secs(1);
+/// A request takes no further call once it is this long.
+const FULL_BYTES: usize = 256 << 10;
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Call<R = Request> {
+    Request(R),
+    /// From a successor that has caught up: finish what is in flight, and stop serving.
+    Yield {
+        partition: Partition,
+        epoch: u64,
+    },
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Response {
+    Answer(Answer),
+    Yielded,
+    /// Nothing was done.
+    Declined,
+}
+
+#[derive(Default)]
+struct Bundle {
+    lines: Vec<u8>,
+    /// One for each line, until it is answered.
+    callers: Vec<Option<oneshot::Sender<Response>>>,
+}
+
+pub(crate) struct Link {
+    pub(crate) seal: Seal,
+    client: reqwest::Client,
+    /// By address. One is here for as long as a task is about to send its bundles.
+    unsent: Mutex<HashMap<Arc<str>, Vec<Bundle>>>,
+}
+
+impl Link {
+    pub(super) fn new(secret: &ClusterSecret, log_id: LogId) -> Result<Arc<Self>, StoreError> {
+        let client = reqwest::Client::builder()
+            .no_proxy()
+            .redirect(reqwest::redirect::Policy::none())
+            .connect_timeout(CONNECT_PATIENCE)
+            .timeout(PATIENCE)
+            .pool_idle_timeout(Duration::from_secs(30))
+            .build()
+            .map_err(|error| StoreError::Unfit(format!("cannot call other nodes: {error}")))?;
+        Ok(Arc::new(Self { seal: Seal::new(secret, log_id), client, unsent: Mutex::default() }))
+    }
+
+    /// Without a response, the call may have been carried out.
+    pub(crate) async fn call(self: &Arc<Self>, address: &str, call: &Call<&Request>) -> Option<Response> {
+        let (caller, response) = oneshot::channel();
+        self.add(address.into(), &line(call), caller);
+        response.await.ok()
+    }
+
+    fn add(self: &Arc<Self>, address: Arc<str>, line: &[u8], caller: oneshot::Sender<Response>) {
+        let mut unsent = self.unsent.lock();
+        let bundles = unsent.entry(address).or_insert_with_key(|address| {
+            tokio::spawn(self.clone().send_soon(address.clone()));
+            Vec::new()
+        });
+        let mut bundle = bundles.pop_if(|last| last.lines.len() < FULL_BYTES).unwrap_or_default();
+        bundle.lines.extend_from_slice(line);
+        bundle.callers.push(Some(caller));
+        bundles.push(bundle);
+    }
+
+    async fn send_soon(self: Arc<Self>, address: Arc<str>) {
+        // Every saga that is ready to run joins in first, so the busier the node, the more share a request.
+        tokio::task::yield_now().await;
+        let bundles = self.unsent.lock().remove(&address).unwrap_or_default();
+        futures_util::future::join_all(bundles.into_iter().map(|bundle| self.send(&address, bundle))).await;
+    }
+
+    async fn send(&self, address: &str, Bundle { lines, mut callers }: Bundle) {
+        let request = self.client.post(format!("{address}{LINK_PATH}"));
+        match request.header(LINK_HEADER, self.seal.header_for(&lines)).body(lines).send().await {
+            Err(error) if error.is_connect() => {}
+            Ok(reply) if reply.status().is_client_error() => tracing::warn!(
+                address,
+                status = %reply.status(),
+                "another node turned a call away; check TILLROLL_CLUSTER_SECRET, --advertise and the clocks"
+            ),
+            Ok(reply) => return hand_out(reply, &mut callers).await,
+            Err(_) => return,
+        }
+        callers.into_iter().flatten().for_each(|caller| drop(caller.send(Response::Declined)));
+    }
+}
+
+async fn hand_out(mut reply: reqwest::Response, callers: &mut [Option<oneshot::Sender<Response>>]) {
+    let mut unread = Vec::new();
+    while let Ok(Some(chunk)) = reply.chunk().await {
+        for part in chunk.split_inclusive(is_line_end) {
+            unread.extend_from_slice(part);
+            if unread.last().is_some_and(is_line_end) {
+                if let Ok((number, response)) = serde_json::from_slice::<(usize, _)>(&unread)
+                    && let Some(caller) = callers.get_mut(number).and_then(Option::take)
+                {
+                    // Whoever has stopped waiting needs no response.
+                    let _ = caller.send(response);
+                }
+                unread.clear();
+            }
+        }
+    }
+}
+
+/// The reply to another node's request, unless its body is not the one that was signed.
+pub(crate) fn respond<F: Future<Output = Response>, T: Fn(Call) -> F>(
+    pass: Pass,
+    body: &[u8],
+    take: T,
+) -> Option<impl Stream<Item = Vec<u8>> + use<F, T>> {
+    let answer = |(number, call): (usize, &[u8])| {
+        let taken = serde_json::from_slice(call).map(&take).ok();
+        async move {
+            // A later release may have calls that this one lacks.
+            line(&(number, if let Some(taken) = taken { taken.await } else { Response::Declined }))
+        }
+    };
+    let calls = pass.is_for(body).then(|| body.split_inclusive(is_line_end))?;
+    let responses: FuturesUnordered<_> = calls.enumerate().map(answer).collect();
+    let all = responses.len().max(1);
+    Some(responses.ready_chunks(all).map(|lines| lines.concat()))
+}
+
+fn line(message: &impl Serialize) -> Vec<u8> {
+    let mut line = Vec::with_capacity(1_024);
+    serde_json::to_writer(&mut line, message).expect("calls and responses have only string keys");
+    line.push(b'\n');
+    line
+}
+
+fn is_line_end(byte: &u8) -> bool {
+    *byte == b'\n'
+}
