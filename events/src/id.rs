@@ -1,6 +1,5 @@
 //! The ids that Tillroll mints.
 
-use std::fmt;
 use std::str::FromStr;
 
 use crate::{InvalidText, Route, Timestamp, stored_as_text};
@@ -15,6 +14,7 @@ const VALUES: [Option<u8>; 256] = {
     values
 };
 const DIGITS: usize = 26;
+const LONGEST: usize = 32;
 const RANDOM_BITS: u32 = 68;
 const ROUTE_BITS: u32 = 16;
 
@@ -37,11 +37,13 @@ impl Bits {
         u128::from(self.0) << 64 | u128::from(self.1)
     }
 
-    fn write(self, prefix: &str, formatter: &mut fmt::Formatter) -> fmt::Result {
-        let digits: [u8; DIGITS] =
-            std::array::from_fn(|place| ALPHABET[(self.whole() >> (5 * (DIGITS - 1 - place))) as usize & 31]);
-        formatter.write_str(prefix)?;
-        formatter.write_str(str::from_utf8(&digits).map_err(|_| fmt::Error)?)
+    fn spell<R>(self, prefix: &str, take: impl FnOnce(&str) -> R) -> R {
+        let mut text: [u8; LONGEST] = std::array::from_fn(|place| {
+            ALPHABET[self.whole().unbounded_shr(5 * (LONGEST - 1 - place) as u32) as usize & 31]
+        });
+        let text = &mut text[LONGEST - DIGITS - prefix.len()..];
+        text[..prefix.len()].copy_from_slice(prefix.as_bytes());
+        take(str::from_utf8(text).expect("an id is ASCII"))
     }
 
     fn read(prefix: &str, text: &str) -> Option<Self> {
@@ -70,17 +72,16 @@ macro_rules! ids {
             pub fn born(self) -> Timestamp {
                 Timestamp::from_ms((self.0.whole() >> (RANDOM_BITS + ROUTE_BITS)) as i64)
             }
+
+            fn spell<R>(self, take: impl FnOnce(&str) -> R) -> R {
+                const { assert!($prefix.len() + DIGITS <= LONGEST) };
+                self.0.spell($prefix, take)
+            }
         }
 
         impl From<Bits> for $type {
             fn from(bits: Bits) -> Self {
                 Self(bits)
-            }
-        }
-
-        impl fmt::Display for $type {
-            fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-                self.0.write($prefix, formatter)
             }
         }
 
@@ -92,7 +93,7 @@ macro_rules! ids {
             }
         }
 
-        stored_as_text!($type, "pattern": concat!("^", $prefix, "[0-9a-z]{26}$"));
+        stored_as_text!(spelt $type, "pattern": concat!("^", $prefix, "[0-9a-z]{26}$"));
     )+};
 }
 
@@ -144,12 +145,10 @@ macro_rules! either_id {
                     $(Self::$variant(id) => id.born(),)+
                 }
             }
-        }
 
-        impl fmt::Display for $type {
-            fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+            fn spell<R>(self, take: impl FnOnce(&str) -> R) -> R {
                 match self {
-                    $(Self::$variant(id) => id.fmt(formatter),)+
+                    $(Self::$variant(id) => id.spell(take),)+
                 }
             }
         }
@@ -165,7 +164,7 @@ macro_rules! either_id {
             }
         }
 
-        stored_as_text!($type, "maxLength": 32);
+        stored_as_text!(spelt $type, "maxLength": 32);
     };
 }
 

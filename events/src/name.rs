@@ -1,6 +1,5 @@
 //! The ids that callers choose, and the routes that lead to their owners.
 
-use std::fmt;
 use std::str::FromStr;
 
 use compact_str::CompactString;
@@ -43,11 +42,9 @@ macro_rules! names {
             pub fn as_str(&self) -> &str {
                 &self.0
             }
-        }
 
-        impl fmt::Display for $type {
-            fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-                formatter.write_str(&self.0)
+            fn spell<R>(&self, take: impl FnOnce(&str) -> R) -> R {
+                take(&self.0)
             }
         }
 
@@ -59,7 +56,7 @@ macro_rules! names {
             }
         }
 
-        stored_as_text!($type, "pattern": "^[A-Za-z0-9_-]{1,64}$");
+        stored_as_text!(spelt $type, "pattern": "^[A-Za-z0-9_-]{1,64}$");
     )+};
 }
 
@@ -100,12 +97,12 @@ impl BuyerId {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Digest(pub [u8; 16]);
 
-impl fmt::Display for Digest {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        // Four are in every order's records, and formatting a `u128` takes several times as long.
-        let digits =
-            self.0.map(|byte| [byte >> 4, byte & 15].map(|half| b"0123456789abcdef"[usize::from(half)]));
-        formatter.write_str(str::from_utf8(digits.as_flattened()).map_err(|_| fmt::Error)?)
+// Four are in every order's records, and going through a `u128` takes several times as long.
+impl Digest {
+    fn spell<R>(&self, take: impl FnOnce(&str) -> R) -> R {
+        let mut digits = [0; 32];
+        hex::encode_to_slice(self.0, &mut digits).expect("each byte has two digits");
+        take(str::from_utf8(&digits).expect("digits are ASCII"))
     }
 }
 
@@ -113,12 +110,11 @@ impl FromStr for Digest {
     type Err = InvalidText;
 
     fn from_str(text: &str) -> Result<Self, InvalidText> {
-        let bits = u128::from_str_radix(text, 16).ok().filter(|bits| format!("{bits:032x}") == text);
-        bits.map(|bits| Self(bits.to_be_bytes())).ok_or(InvalidText("32 hexadecimal digits in lower case"))
+        hex::FromHex::from_hex(text).map(Self).map_err(|_| InvalidText("32 hexadecimal digits"))
     }
 }
 
-stored_as_text!(Digest, "pattern": "^[0-9a-f]{32}$");
+stored_as_text!(spelt Digest, "pattern": "^[0-9a-f]{32}$");
 
 #[cfg(test)]
 mod tests {

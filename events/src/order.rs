@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use thin_vec::ThinVec;
 
 use crate::{
     BuyerId, Digest, EndpointId, FlashItemId, Money, OrderId, Payment, PaymentAttempt, PaymentOutcome, Price,
@@ -24,7 +25,8 @@ words! {
 /// What is fixed when an order is placed.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct OrderTerms {
-    pub price: Price,
+    /// Shared, as a flash item's orders mostly have the same one.
+    pub price: Arc<Price>,
     pub placed_at: Timestamp,
     pub expires_at: Timestamp,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -90,6 +92,7 @@ pub enum OrderChange {
     Refunded,
 }
 
+/// Its lists are thin, because they are empty in most of the orders that are in memory.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Order {
     pub id: OrderId,
@@ -102,12 +105,12 @@ pub struct Order {
     pub paid: Money,
     /// Every accepted refund, finished or not.
     pub refunded: Money,
-    pub attempts: Vec<PaymentAttempt>,
+    pub attempts: ThinVec<PaymentAttempt>,
     pub payments_closed: bool,
-    pub payments: Vec<Payment>,
-    pub refunds: Vec<Refund>,
-    pub shipments: Vec<Shipment>,
-    pub supplies: Vec<Supply>,
+    pub payments: ThinVec<Payment>,
+    pub refunds: ThinVec<Refund>,
+    pub shipments: ThinVec<Shipment>,
+    pub supplies: ThinVec<Supply>,
 }
 
 impl Order {
@@ -119,12 +122,12 @@ impl Order {
             status: OrderStatus::AwaitingPayment,
             paid: Money::ZERO,
             refunded: Money::ZERO,
-            attempts: Vec::new(),
+            attempts: ThinVec::new(),
             payments_closed: false,
-            payments: Vec::new(),
-            refunds: Vec::new(),
-            shipments: Vec::new(),
-            supplies: Vec::new(),
+            payments: ThinVec::new(),
+            refunds: ThinVec::new(),
+            shipments: ThinVec::new(),
+            supplies: ThinVec::new(),
             paid_at: None,
         }
     }

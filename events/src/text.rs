@@ -27,7 +27,25 @@ impl<T: FromStr<Err = InvalidText>> Visitor<'_> for Parser<T> {
 }
 
 /// Gives a type that has `Display` and `FromStr` its serde form and JSON Schema.
+///
+/// One that is `spelt` has a method `spell` in place of `Display`, which hands its whole text to a closure. An
+/// order is written with dozens of those, and a formatter would cost more than they do.
 macro_rules! stored_as_text {
+    (spelt $type:ident, $($schema:tt)+) => {
+        impl std::fmt::Display for $type {
+            fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+                self.spell(|text| formatter.write_str(text))
+            }
+        }
+
+        impl serde::Serialize for $type {
+            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                self.spell(|text| serializer.serialize_str(text))
+            }
+        }
+
+        stored_as_text!(@read $type, $($schema)+);
+    };
     ($type:ident, $($schema:tt)+) => {
         impl serde::Serialize for $type {
             fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
@@ -35,6 +53,9 @@ macro_rules! stored_as_text {
             }
         }
 
+        stored_as_text!(@read $type, $($schema)+);
+    };
+    (@read $type:ident, $($schema:tt)+) => {
         impl<'de> serde::Deserialize<'de> for $type {
             fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
                 deserializer.deserialize_str($crate::text::Parser(std::marker::PhantomData))

@@ -22,10 +22,6 @@ pub fn same_secret(one: &[u8], other: &[u8]) -> bool {
     one.len() == other.len() && openssl::memcmp::eq(one, other)
 }
 
-pub(crate) fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
-}
-
 pub(crate) fn header<'a>(headers: &'a HeaderMap, name: &str) -> Result<&'a str, String> {
     let text = headers.get(name).and_then(|value| value.to_str().ok());
     text.ok_or_else(|| format!("The {name} header is missing."))

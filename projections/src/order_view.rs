@@ -1,5 +1,7 @@
 //! An order as callers see it.
 
+use std::sync::Arc;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
@@ -73,6 +75,7 @@ impl OrderView {
     ) -> Self {
         let OrderTerms { price, placed_at, expires_at, reference, flash_item_id, subscription_id, cart: _ } =
             OrderTerms::clone(&order.terms);
+        let price = Arc::unwrap_or_clone(price);
         let Price { currency, subtotal, discount, shipping, total, coins, amount_due, .. } = price;
         let with_units = |(priced, line)| {
             let refunded =
@@ -80,7 +83,7 @@ impl OrderView {
             OrderLine { line, priced, shipped: order.units_shipped(line), refunded }
         };
         // SQL gathers them in no order.
-        let mut shipments = order.shipments.clone();
+        let mut shipments = order.shipments.to_vec();
         shipments.sort_by_key(|shipment| (shipment.shipped_at, shipment.id));
         Self {
             id: order.id,
@@ -164,7 +167,7 @@ mod tests {
     #[test]
     fn a_seller_sees_nothing_of_another() {
         let mut terms = discounted_terms();
-        let price = &mut terms.price;
+        let price = Arc::make_mut(&mut terms.price);
         let (discount, total) = (Money(300), Money(1_300));
         let shares =
             vec![Share { offer_id: price.applied[1].id, amount: discount, platform_funded: Money(120) }];
@@ -179,7 +182,7 @@ mod tests {
         (price.applied[1].amount, price.applied[1].platform_funded) = (Money(400), Money(160));
         (price.total, price.coins) = (Money(2_750), Money(275));
         let placed = Order::placed(id(1), name("ann"), terms.into());
-        let order = Order { status: OrderStatus::Paid, refunds: vec![refund(1)], ..placed };
+        let order = Order { status: OrderStatus::Paid, refunds: [refund(1)].into(), ..placed };
 
         let amounts = |view: &OrderView| {
             [view.subtotal, view.discount, view.shipping, view.total, view.coins, view.paid, view.refunded]

@@ -30,9 +30,11 @@ impl Shop {
         let damaged = |cause: &dyn std::error::Error| UnreadableCheckpoint::Damaged(cause.to_string());
         let mut layout = [0; 4];
         from.read_exact(&mut layout).map_err(|error| damaged(&error))?;
-        match u32::from_be_bytes(layout) {
-            LAYOUT => rmp_serde::from_read(from).map_err(|error| damaged(&error)),
-            other => Err(UnreadableCheckpoint::OtherLayout(other)),
-        }
+        let (cursor, mut shop): (_, Self) = match u32::from_be_bytes(layout) {
+            LAYOUT => rmp_serde::from_read(from).map_err(|error| damaged(&error))?,
+            other => return Err(UnreadableCheckpoint::OtherLayout(other)),
+        };
+        shop.orders.share_prices();
+        Ok((cursor, shop))
     }
 }

@@ -6,6 +6,7 @@ mod draft;
 mod eligibility;
 mod fate;
 mod holding;
+mod prices;
 #[cfg(test)]
 mod tests;
 mod verdict;
@@ -22,6 +23,7 @@ use tillroll_events::{
 pub use self::checkout::{BeginCheckout, Checkout, ReuseOrder, checkout};
 pub(crate) use self::draft::Draft;
 pub use self::fate::{CancelOrder, ExpireOrder};
+use self::prices::FlashPrices;
 pub use self::verdict::{BarOrders, CheckFlashBuyer, PlaceOrder};
 use crate::agenda::{Agenda, Chore};
 use crate::buyers::Buyers;
@@ -36,6 +38,8 @@ pub(crate) struct Orders {
     unpaid: ByBuyer,
     /// Paid orders with goods that are not physical.
     unfulfilled: ByBuyer,
+    #[serde(skip)]
+    prices: FlashPrices,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -117,9 +121,15 @@ impl Orders {
     }
 
     pub(crate) fn evict(&mut self, born_before: Timestamp) -> Vec<Settled> {
+        self.prices = FlashPrices::default();
         let old = ..OrderId::first_born_at(born_before);
         let settled = self.by_id.extract_if(old, |_, order| Self::is_settled(order, &self.unfulfilled));
         settled.map(|(_, order)| Settled::Order(*order)).collect()
+    }
+
+    /// A checkpoint gives each order a price of its own.
+    pub(crate) fn share_prices(&mut self) {
+        self.by_id.values_mut().for_each(|order| self.prices.share(order));
     }
 
     pub(crate) fn recall(&mut self, order: &Order) {
@@ -139,7 +149,8 @@ impl Orders {
     ) {
         let OrderEvent { order_id, buyer_id, change, .. } = event;
         if let OrderChange::Placed(terms) = change {
-            let order = Order::placed(*order_id, buyer_id.clone(), terms.clone());
+            let mut order = Order::placed(*order_id, buyer_id.clone(), terms.clone());
+            self.prices.share(&mut order);
             self.unpaid.add(&order);
             self.by_id.insert(*order_id, Box::new(order));
             return agenda.add(terms.expires_at, Chore::ExpireOrder(*order_id));

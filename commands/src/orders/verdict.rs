@@ -1,6 +1,7 @@
 //! The verdict on an order id: the order, or a bar. Only a durable verdict settles what is held under an id.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -104,6 +105,7 @@ impl PlaceOrder {
     fn placed(self, shop: &Shop, key: Option<ScopedKey>, context: &mut Context) -> Decision<Found<Order>> {
         let Self { order_id, buyer_id, price, ttl, reference, flash_item_id, cart, .. } = self;
         let (placed_at, expires_at, subscription_id) = (context.now, context.now + ttl, None);
+        let price = Arc::new(price);
         let terms =
             OrderTerms { price, placed_at, expires_at, reference, flash_item_id, subscription_id, cart };
         let mut draft = Draft::place(shop, order_id, buyer_id, terms, context);

@@ -240,7 +240,7 @@ proptest! {
         let off: Money = price.applied.iter().map(|offer| offer.amount).sum();
         prop_assert_eq!((price.discount, price.total), (off, Money(subtotal + shipping) - off));
         let order = market.check_out(checkout).unwrap().into_inner();
-        prop_assert_eq!(&order.terms.price, &price);
+        prop_assert_eq!(&*order.terms.price, &price);
     }
 }
 

@@ -68,7 +68,7 @@ impl Command for Renew {
 fn order_renewal(shop: &Shop, due: &Subscription, context: &mut Context) -> Result<Vec<Event>, Refusal> {
     let (now, settings) = (context.now, context.settings);
     let terms = OrderTerms {
-        price: pricing::renewal_price(due, settings.currency)?,
+        price: pricing::renewal_price(due, settings.currency)?.into(),
         placed_at: now,
         expires_at: now + settings.renewal_retries.last().copied().unwrap_or_default() + LAST_CHANCE,
         reference: None,

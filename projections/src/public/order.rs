@@ -102,7 +102,7 @@ pub(crate) fn describe(event: &OrderEvent) -> Data {
     let status = |status| about(event, StatusData { status });
     match event.change.clone() {
         OrderChange::Placed(terms) => {
-            let price = terms.price.clone();
+            let price = Price::clone(&terms.price);
             let OrderTerms { expires_at, flash_item_id, subscription_id, .. } = *terms;
             Data::OrderPlaced(about(event, TermsData { price, expires_at, flash_item_id, subscription_id }))
         }

@@ -17,6 +17,8 @@ use crate::table::{MIB, decimal, header, median, row, whole};
 
 /// As many purchases as a busy server has in flight. Their records are then let go.
 const BATCH: u64 = 256;
+/// While memory is measured the clock runs as in a rush, because each hold has a timer for its first seconds.
+const BETWEEN_PURCHASES: Duration = Duration::from_micros(100);
 
 pub async fn measure(run: &Run) -> Result<()> {
     let (orders, rounds) = (run.options.open_orders.get(), run.options.rounds.get());
@@ -111,7 +113,10 @@ pub fn print_footprints(counts: &[u64]) -> Result<()> {
     let ((world, item), pid) = (market(), std::process::id());
     let (empty, mut placed) = (resident_bytes(pid), 0);
     for &count in counts {
-        buy_and_forget_records(&world, &item, count - std::mem::replace(&mut placed, count));
+        for batch in batches(count - std::mem::replace(&mut placed, count)) {
+            buy_and_forget_records(&world, &item, batch);
+            world.turn_clock_to(world.now() + BETWEEN_PURCHASES * batch as u32);
+        }
         let bytes = resident_bytes(pid) - empty;
         anyhow::ensure!(bytes.is_finite(), "/proc does not give this process's memory");
         println!("{bytes}");

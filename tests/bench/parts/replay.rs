@@ -45,7 +45,12 @@ pub async fn measure(run: &mut Run) -> Result<()> {
         decimal(empty_start, 2),
     );
     header("Work | Rounds | Median seconds | Orders a second | Slowest–fastest round | × peak");
-    for (name, times) in [("Replay into memory, with no checkpoint", replays), ("`rebuild sql`", rebuilds)] {
+    let less_start = replays.iter().map(|seconds| seconds - empty_start).collect();
+    for (name, times) in [
+        ("Replay into memory, with no checkpoint", replays),
+        ("The same less the start on an empty log, by subtraction", less_start),
+        ("`rebuild sql`", rebuilds),
+    ] {
         let rates = || times.iter().map(|seconds| orders as f64 / seconds);
         let (seconds, rate) = (decimal(median(times.iter().copied()), 2), median(rates()));
         row(

@@ -8,7 +8,6 @@ use serde_json::value::RawValue;
 use tillroll_events::InvalidText;
 
 use crate::providers::PublicKeys;
-use crate::standard_webhooks::hex;
 
 /// Sorted by name, as a signature needs them.
 pub(super) type Parameters = BTreeMap<String, String>;
@@ -76,5 +75,5 @@ fn serial(certificate: &X509) -> Option<String> {
         issuer.insert(0, format!("{}={value}", entry.object().nid().short_name().ok()?));
     }
     let number = certificate.serial_number().to_bn().ok()?.to_dec_str().ok()?;
-    Some(hex(&hash(MessageDigest::md5(), format!("{}{number}", issuer.join(",")).as_bytes()).ok()?))
+    Some(hex::encode(hash(MessageDigest::md5(), format!("{}{number}", issuer.join(",")).as_bytes()).ok()?))
 }

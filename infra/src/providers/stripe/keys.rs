@@ -5,7 +5,7 @@ use std::str::FromStr;
 use reqwest::header::HeaderMap;
 use tillroll_events::{InvalidText, Timestamp};
 
-use crate::standard_webhooks::{check_fresh, header, hex, hmac_sha256, same_secret};
+use crate::standard_webhooks::{check_fresh, header, hmac_sha256, same_secret};
 
 pub struct StripeKey(pub(super) String);
 
@@ -46,7 +46,7 @@ impl WebhookSecrets {
         check_fresh("stripe-signature's time", seconds, now)?;
         let has_signed = |secret: &String| {
             // Unlike a Standard Webhooks secret, the whole text is the key.
-            let expected = hex(&hmac_sha256(secret.as_bytes(), &[seconds.as_bytes(), b".", body]));
+            let expected = hex::encode(hmac_sha256(secret.as_bytes(), &[seconds.as_bytes(), b".", body]));
             let mut offered = items.clone().filter_map(|item| item.strip_prefix("v1="));
             offered.any(|signature| same_secret(signature.as_bytes(), expected.as_bytes()))
         };
