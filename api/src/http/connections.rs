@@ -94,6 +94,8 @@ async fn converse(
         .header_read_timeout(idle_timeout)
         // A checkout runs to its verdict even if its client hangs up, so that nothing stays held for it.
         .half_close(true)
+        // Copying a short body behind its head costs less than a vectored write.
+        .writev(false)
         .serve_connection(TokioIo::new(Box::pin(stream)), service);
     let mut connection = std::pin::pin!(connection);
     // A client that breaks off is its own affair, so errors are dropped.

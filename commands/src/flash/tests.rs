@@ -1,11 +1,12 @@
+use std::sync::Arc;
 use std::time::Duration;
 
 use tillroll_events::{Event, ItemChange, Money, Order, RequestKey, Route, Stock, Window};
 
 use super::*;
-use crate::Steer;
 use crate::stock::VERDICT_PATIENCE;
 use crate::testing::*;
+use crate::{Shop, Steer};
 
 const LENGTH: Duration = Duration::from_mins(10);
 
@@ -97,6 +98,23 @@ fn the_last_unit_is_sold_at_the_flash_price_and_a_loser_writes_nothing() {
     assert_eq!(market.buy(&item, OTHER_BUYER, 1).unwrap().terms.price.total, yuan(9));
     let late = market.writing_nothing(|| market.buy_under(key("late", ""), &item, 1));
     assert_eq!(late, Err(Refusal::SoldOut { left: 0 }));
+}
+
+#[test]
+fn equal_prices_are_kept_once_also_after_a_checkpoint() {
+    let (market, item) = given_item(5);
+    let orders = [1, 2, 1].map(|quantity| {
+        let order = market.buy(&item, BUYER, quantity).unwrap();
+        market.cancel(&order).unwrap()
+    });
+    let ((cursor, replayed), mut checkpoint) = (market.log(orders[0].id.route()).replay(), Vec::new());
+    replayed.write_checkpoint(cursor, &mut checkpoint).unwrap();
+    for shop in [replayed, Shop::read_checkpoint(&mut &*checkpoint).unwrap().1] {
+        let [one, two, another] =
+            orders.each_ref().map(|order| &shop.orders.get(order.id).unwrap().terms.price);
+        assert!(Arc::ptr_eq(one, another));
+        assert_eq!((one.total, two.total), (yuan(9), yuan(18)));
+    }
 }
 
 #[test]

@@ -4,6 +4,7 @@ use tillroll_events::log::Position;
 use tillroll_events::{BuyerId, Money, Route, SellerId};
 
 use super::*;
+use crate::World;
 use crate::orders::{CancelOrder, ExpireOrder, GetOrder};
 use crate::payments::{CloseCall, Closing, PayCallback, ProviderDown};
 use crate::refunds::{RecordRefundResult, Refund, RefundCall, RefundResult, Wanted};
@@ -11,7 +12,6 @@ use crate::stock::GetProduct;
 use crate::subscriptions::{Charge, ChargeCall};
 use crate::testing::*;
 use crate::webhooks::{HookAnswer, HookCall};
-use crate::{Caller, World};
 
 type Group = Vec<(String, Vec<u8>)>;
 

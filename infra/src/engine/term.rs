@@ -75,6 +75,10 @@ pub(super) async fn serve(
             _ = mailbox.recv_many(&mut term.requests, REQUESTS_PER_BURST), if is_open => None,
             _ = ticks.tick() => None,
         };
+        if !term.requests.is_empty() {
+            // Sagas are woken in crowds. The first must not start an append for which the rest would have to wait.
+            tokio::task::yield_now().await;
+        }
         // What came in during an append should leave with the next one, not the one after.
         while is_open
             && term.requests.len() < REQUESTS_PER_BURST

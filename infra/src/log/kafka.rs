@@ -29,6 +29,9 @@ const LEADER_PATIENCE: Duration = Duration::from_secs(2);
 const KEEPS_EVERYTHING: [(&str, &str); 3] =
     [("cleanup.policy", "delete"), ("retention.ms", "-1"), ("retention.bytes", "-1")];
 
+/// A sync also writes a segment's two indexes if they have grown, which by default they do at every append.
+const SYNCED: [(&str, &str); 2] = [("flush.messages", "1"), ("index.interval.bytes", "131072")];
+
 pub struct KafkaLog {
     brokers: Brokers,
     topic: String,
@@ -40,7 +43,7 @@ impl KafkaLog {
     pub async fn open(brokers: &Brokers, topic: String, new: Option<NewLog>) -> Result<Self, StoreError> {
         let partitions = match new {
             Some(new) => {
-                let settings: &[_] = if new.sync { &[("flush.messages", "1")] } else { &[] };
+                let settings: &[_] = if new.sync { &SYNCED } else { &[] };
                 let partitions = brokers.ensure_topic(&topic, new.partitions, settings).await?;
                 check_retention(brokers, &topic).await?;
                 partitions

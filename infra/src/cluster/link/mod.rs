@@ -163,3 +163,39 @@ fn line(message: &impl Serialize) -> Vec<u8> {
 fn is_line_end(byte: &u8) -> bool {
     *byte == b'\n'
 }
+
+#[cfg(test)]
+mod tests {
+    use futures_util::FutureExt;
+    use tillroll_events::{Bits, Route, Timestamp};
+
+    use super::*;
+
+    fn pass_for(body: &[u8]) -> Pass {
+        let seal = Seal::new(&"secret".parse().unwrap(), Bits::new(Timestamp::MIN, Route(0), 0).into());
+        seal.admit(seal.header_for(body).as_bytes()).unwrap()
+    }
+
+    async fn only_epoch_2_yields(call: Call) -> Response {
+        if matches!(call, Call::Yield { epoch: 2, .. }) {
+            Response::Yielded
+        } else {
+            std::future::pending().await
+        }
+    }
+
+    #[test]
+    fn neither_a_slow_call_nor_an_unknown_one_holds_up_another() {
+        let call = |epoch| line(&Call::<Request>::Yield { partition: 0, epoch });
+        let body = [call(1), line(&"Unknown"), call(2)].concat();
+        let mut reply = Box::pin(respond(pass_for(&body), &body, only_epoch_2_yields).unwrap());
+
+        assert_eq!(reply.next().now_or_never(), Some(Some(b"[1,\"Declined\"]\n[2,\"Yielded\"]\n".to_vec())));
+        assert_eq!(reply.next().now_or_never(), None);
+    }
+
+    #[test]
+    fn a_pass_is_good_for_one_body() {
+        assert!(respond(pass_for(b"one"), b"another", only_epoch_2_yields).is_none());
+    }
+}
