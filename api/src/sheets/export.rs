@@ -79,7 +79,10 @@ pub(super) fn kept_as_text(text: &str) -> String {
     }
     let letters = String::from_iter(text.chars().filter(char::is_ascii_alphabetic)).to_ascii_uppercase();
     let is_value = match text.contains(char::is_numeric) {
-        true => ["", "E", "A", "P", "AM", "PM"].contains(&&*letters) || month_named(&letters).is_some(),
+        true if month_named(&letters).is_some() => true,
+        true => {
+            !text.starts_with(char::is_alphabetic) && ["", "E", "A", "P", "AM", "PM"].contains(&&*letters)
+        }
         false => ["TRUE", "FALSE"].contains(&&*letters),
     };
     if is_value && !kept.starts_with('\'') {

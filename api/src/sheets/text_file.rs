@@ -42,7 +42,8 @@ pub fn read(bytes: &[u8], fit: impl Fn(&Sheet) -> usize) -> Result<Sheet, String
 
 fn decoded(bytes: &[u8]) -> Option<Cow<'_, str>> {
     let (encoding, mark_length) = Encoding::for_bom(bytes).unwrap_or_else(|| {
-        let line_end = bytes.windows(2).position(|pair| pair == b"\n\0" || pair == b"\0\n");
+        let line_end =
+            bytes.windows(2).position(|pair| matches!(pair, [b'\n' | b'\r', 0] | [0, b'\n' | b'\r']));
         let is_wide = bytes.iter().filter(|byte| **byte == 0).count() > bytes.len() / 8;
         match line_end.filter(|_| is_wide).map(|at| (bytes[at] == 0) == (at % 2 == 0)) {
             Some(true) => (UTF_16BE, 0),

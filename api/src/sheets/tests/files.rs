@@ -1,4 +1,4 @@
-use std::io::{self, Cursor, Read};
+use std::io::{self, Cursor, Read, Write};
 
 use proptest::prelude::*;
 use rust_xlsxwriter::{ExcelDateTime, Format, Workbook, Worksheet, XlsxError};
@@ -51,6 +51,19 @@ fn workbook(change: impl FnOnce(&mut Worksheet) -> Result<&mut Worksheet, XlsxEr
     change(sheet.write_row(1, 0, ["acme", "007", "Mug"]).unwrap().write_row(1, 3, [49.9, 5.0]).unwrap())
         .unwrap();
     book.save_to_buffer().unwrap()
+}
+
+/// As some programs write formulas.
+fn without_results(workbook: Vec<u8>) -> Vec<u8> {
+    let mut parts = zip::ZipArchive::new(Cursor::new(workbook)).unwrap();
+    let mut zip = zip::ZipWriter::new(Cursor::new(Vec::new()));
+    for index in 0..parts.len() {
+        let part = parts.by_index(index).unwrap();
+        zip.start_file(part.name().unwrap(), SimpleFileOptions::default()).unwrap();
+        zip.write_all(io::read_to_string(part).unwrap().replace("</f><v>0</v>", "</f><v/>").as_bytes())
+            .unwrap();
+    }
+    zip.finish().unwrap().into_inner()
 }
 
 fn shown_as(format: &str) -> Format {
@@ -149,10 +162,7 @@ fn what_a_workbook_has_changed_is_refused() {
         ),
         (workbook(|sheet| sheet.write_with_format(1, 1, 7, &shown_as("\"SKU-\"000"))), "does not hold"),
         (workbook(|sheet| sheet.write_with_format(1, 3, 0.4, &shown_as("0%"))), "\"40%\""),
-        (
-            workbook(|sheet| sheet.set_formula_result_default("").write_formula(1, 4, "=2+3")),
-            "without its result",
-        ),
+        (without_results(workbook(|sheet| sheet.write_formula(1, 4, "=2+3"))), "without its result"),
     ] {
         assert_refused(read(file), error, "a workbook");
     }
