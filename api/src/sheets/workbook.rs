@@ -139,7 +139,8 @@ fn as_shown(number: f64, format: &str) -> (Stored, String) {
     let digits = number::significant(number);
     // Excel allows no longer format.
     let format = &format[..format.floor_char_boundary(255)];
-    if format.ends_with('%') && !format.ends_with("\\%") {
+    let mut outside_quotes = format.split('"').step_by(2);
+    if outside_quotes.any(|part| part.replace("\\%", "").contains('%')) {
         (Stored::Number, format!("{}%", number::significant(number * 100.0)))
     } else if format.bytes().all(|byte| byte == b'0') && number >= 0.0 {
         (Stored::Number, format!("{digits:0>width$}", width = format.len()))

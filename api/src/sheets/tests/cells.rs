@@ -158,7 +158,7 @@ fn exported_text_stays_text() {
         ("1E5", "1E5\t"),
         ("Mar-1", "Mar-1\t"),
         ("true", "true\t"),
-        ("buyer-1", "buyer-1"),
+        ("a1", "a1"),
         ("张三 a=b", "张三 a=b"),
     ] {
         assert_eq!(kept_as_text(text), written);

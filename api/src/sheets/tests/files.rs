@@ -161,7 +161,7 @@ fn what_a_workbook_has_changed_is_refused() {
             "\"2030-03-01 00:00:00\": a spreadsheet has turned",
         ),
         (workbook(|sheet| sheet.write_with_format(1, 1, 7, &shown_as("\"SKU-\"000"))), "does not hold"),
-        (workbook(|sheet| sheet.write_with_format(1, 3, 0.4, &shown_as("0%"))), "\"40%\""),
+        (workbook(|sheet| sheet.write_with_format(1, 3, 0.4, &shown_as("0.0%_)"))), "\"40%\""),
         (without_results(workbook(|sheet| sheet.write_formula(1, 4, "=2+3"))), "without its result"),
     ] {
         assert_refused(read(file), error, "a workbook");
