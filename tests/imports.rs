@@ -222,7 +222,9 @@ async fn a_seller_imports_only_its_own_rows(shop: &mut Shop) {
     let Roles { seller, storefront, support, buyer } = &shop.roles("ann").await;
     let foreign = seller.import("products", format!("{PRODUCTS}acme,mug,Mug,1,1\nbolt,nut,Nut,1,1")).await;
     assert_errors(&foreign, "refused", &["A3 forbidden"]);
-    assert_imported(&seller.import("products", "product_id,name,price\nmug,Mug,1").await, 1, 0);
+    let own = seller.import("products", "product_id,name,price,colour,\nmug,Mug,1,red,7").await;
+    assert_imported(&own, 1, 0);
+    assert_says(&own["notes"].to_string(), &["left out: D (colour)", "from E2 on"]);
     assert_eq!(shop.stock("mug").await, available(0));
 
     let others = [storefront, support, buyer];

@@ -48,9 +48,13 @@ impl<'a> Layout<'a> {
             .unwrap_or_default()
     }
 
-    /// Such as the same header again, or in the other language.
-    pub fn is_header(&self, row: &Row) -> bool {
-        row.cells.len() > 1 && row.cells.iter().all(|cell| self.column_named(&cell.text).is_some())
+    /// Whether it is the header again, in either language. One in another order is not, and fails as a row.
+    pub fn repeats(&self, places: &[Option<u32>], row: &Row) -> bool {
+        let named_at = |place: u32| self.column_named(&row.cell(place)?.text);
+        places
+            .iter()
+            .enumerate()
+            .all(|(index, place)| place.is_none_or(|place| named_at(place) == Some(index)))
     }
 
     fn named_in(&self, row: &Row) -> usize {

@@ -1,6 +1,6 @@
 //! A file's rows as requests, and the way back from a refusal to its cell.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use serde_json::{Map, Value};
 use tillroll_commands::{Refusal, Scope, Settings};
@@ -10,7 +10,7 @@ use super::header::{Layout, folded};
 use super::kinds::{Kind, SELLER_ID};
 use super::number::Notation;
 use super::report::{Cause, Fault, Flaw, ImportReport};
-use super::sheet::{Row, Sheet, Stored};
+use super::sheet::{Row, Sheet, Stored, letters};
 use super::{text_file, workbook};
 use crate::access::digest;
 use crate::http::named_fields;
@@ -50,10 +50,16 @@ impl Table {
         let header = rows.next()?;
         let places = layout.places(&header, report);
         let is_filled = |row: &Row| places.iter().flatten().any(|place| row.cell(*place).is_some());
-        let mut rows = Vec::from_iter(rows.filter(|row| is_filled(row) && !layout.is_header(row)));
+        let mut rows = Vec::from_iter(rows.filter(|row| is_filled(row) && !layout.repeats(&places, row)));
         let columns = Vec::from_iter(columns.iter().copied().zip(places.iter().copied()));
         if let Some(totals) = rows.pop_if(|row| is_totals(row, &columns)) {
             report.notes.push(format!("Row {} has the totals, and was left out.", totals.number));
+        }
+        let mut cells = rows.iter().flat_map(|row| row.cells.iter().map(move |cell| (row, cell.column)));
+        let headed = HashSet::<_>::from_iter(header.cells.iter().map(|cell| cell.column));
+        if let Some((row, column)) = cells.find(|(_, column)| !headed.contains(column)) {
+            let first = format!("{}{}", letters(column), row.number);
+            report.notes.push(format!("Cells that have no header were left out, from {first} on."));
         }
         if rows.is_empty() {
             report

@@ -101,6 +101,7 @@ fn an_error_names_the_cell_as_a_spreadsheet_shows_it() {
         ("\nacme,a,A,1,299.00,", "row 2: it has 6 fields, and the header has 5"),
         (",note\nacme,a,A,1,1,\"open\nacme,b,B,1,1,", "quotation mark in row 2 is never closed"),
         (",单价\nacme,a,A,1,1,2", "cell F1, column price, \"单价\": column D has the same meaning"),
+        ("\nacme,a,A,1,2\nseller_id,product_id,name,stock,price\nacme,b,B,2,1", "cell D3, column price"),
         ("\n", "row 1: there are no rows"),
     ] {
         assert_refused(read(format!("{HEADER}{below_header}")), error, below_header);
