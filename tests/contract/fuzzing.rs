@@ -28,7 +28,8 @@ async fn no_generated_request_gets_a_server_error_or_a_reply_outside_the_schema(
     fuzz.args(["--suppress-health-check", "all", "--generation-database", "none", "--warnings", "off"]);
     let report = Process::run_for_up_to(Duration::from_mins(45), &mut fuzz).await.succeeded();
 
-    assert_says(&report, &[&format!("Tested: {}", Operation::all().count())]);
+    // It leaves out the route that it read the document from.
+    assert_says(&report, &[&format!("Tested: {}", Operation::all().count() - 1)]);
     let added = shop.list("/v1/webhook-endpoints").await.split_off(endpoints_before.len());
     assert!(
         !added.is_empty() && added.iter().all(|each| each["url"] == receiver.endpoint["url"]),

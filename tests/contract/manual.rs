@@ -31,8 +31,8 @@ const OTHERS: &[&str] = &[
     "tillroll bench",
     "tillroll import",
     "cargo run",
-    // It is the long run's last part.
-    "tests/run --bench",
+    // These are parts of CI or of the long run.
+    "tests/run",
     // These need servers elsewhere, or Docker.
     "/run/secrets",
     "docker compose",
