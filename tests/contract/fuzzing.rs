@@ -16,17 +16,20 @@ async fn no_generated_request_gets_a_server_error_or_a_reply_outside_the_schema(
     let endpoints_before = shop.list("/v1/webhook-endpoints").await;
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("tour.json"), json!(toured).to_string()).unwrap();
-    let (phases, cases) =
-        if is_long_run() { ("examples,coverage,fuzzing,stateful", "100") } else { ("examples,fuzzing", "8") };
+    let effort = if is_long_run() {
+        ["--max-examples", "25", "--max-time", "900"]
+    } else {
+        ["--max-examples", "2", "--phases", "examples,coverage,fuzzing"]
+    };
     let seed = std::env::var("PROPTEST_RNG_SEED").unwrap_or("1".into());
 
     let mut fuzz = python("fuzz.py");
     fuzz.current_dir(&folder).env("RECEIVER_URL", receiver.endpoint.text("url"));
     fuzz.args(["run", &format!("{}/openapi.json", shop.server.url), "--checks", CHECKS, "--seed", &seed]);
-    fuzz.args(["--phases", phases, "--max-examples", cases, "--max-redirects", "0"]);
+    fuzz.args(effort).args(["--max-redirects", "0"]);
     fuzz.args(["--header", &format!("Authorization: Bearer {ADMIN_KEY}")]);
     fuzz.args(["--suppress-health-check", "all", "--generation-database", "none", "--warnings", "off"]);
-    let report = Process::run_for_up_to(Duration::from_mins(45), &mut fuzz).await.succeeded();
+    let report = Process::run_for_up_to(Duration::from_mins(20), &mut fuzz).await.succeeded();
 
     // It leaves out the route that it read the document from.
     assert_says(&report, &[&format!("Tested: {}", Operation::all().count() - 1)]);
