@@ -4,6 +4,52 @@ use crate::support::*;
 
 const WIDEST_LINE: usize = 160;
 
+/// Wording and examples promise nothing, so they are left out.
+async fn printed_without_prose(command: &str) -> String {
+    fn strip(value: &mut Value) {
+        match value {
+            Value::Object(fields) => {
+                // A field that is called `description` has a schema, which is no string.
+                let is_prose = |name: &str, value: &Value| {
+                    value.is_string() && ["description", "summary"].contains(&name)
+                };
+                fields
+                    .retain(|name, value| !is_prose(name, value) && !["example", "info"].contains(&&**name));
+                fields.values_mut().for_each(strip);
+            }
+            Value::Array(entries) => entries.iter_mut().for_each(strip),
+            _ => {}
+        }
+    }
+    let mut printed = serde_json::from_str(&Process::run(tillroll().arg(command)).await.succeeded()).unwrap();
+    strip(&mut printed);
+    laid_out(&printed)
+}
+
+#[tokio::test]
+async fn the_routes_are_as_accepted() {
+    assert_unchanged("tests/contract/snapshots/openapi.json", &printed_without_prose("openapi").await);
+}
+
+#[tokio::test]
+async fn the_public_events_are_as_accepted() {
+    assert_unchanged("tests/contract/snapshots/events.json", &printed_without_prose("schemas").await);
+}
+
+#[tokio::test]
+async fn the_command_line_is_as_accepted() {
+    let help = async |arguments: &[&str]| Process::run(tillroll().args(arguments)).await.succeeded();
+    let mut pages = vec![help(&["--help"]).await];
+    let listed = pages[0].lines().skip_while(|line| *line != "Commands:").skip(1);
+    let commands: Vec<_> =
+        listed.map_while(|line| line.split_whitespace().next()).map(String::from).collect();
+    assert!(commands.contains(&"serve".into()), "{commands:?}");
+    for command in commands.iter().filter(|command| *command != "help") {
+        pages.push(help(&[command, "-h"]).await);
+    }
+    assert_unchanged("tests/contract/snapshots/command-line.txt", &pages.join("\n----\n\n"));
+}
+
 /// Compares with the file, or writes it under `tests/run --renew`.
 pub fn assert_unchanged(file: &str, text: &str) {
     if std::env::var_os("TILLROLL_RENEW").is_some() {
