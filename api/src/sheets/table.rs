@@ -121,25 +121,23 @@ impl Table {
         }
         let (mut fields, mut faults) = (Map::new(), Vec::new());
         for (column, place) in &self.columns {
-            let mut value = match place.and_then(|place| row.cell(place)) {
-                Some(cell) => column
-                    .form
-                    .read(cell, locale)
-                    .map(Some)
-                    .map_err(|Cause(flaw, detail)| Fault::new(flaw, detail)),
-                None if column.is_required => Err(Fault::new(Flaw::EmptyCell, IS_EMPTY)),
-                None => Ok(None),
+            let is_seller = column.name == SELLER_ID.name;
+            let value = match place.and_then(|place| row.cell(place)) {
+                Some(cell) => column.form.read(cell, locale).map(Some),
+                None if column.is_required => Err(Flaw::EmptyCell.because(IS_EMPTY)),
+                None => Ok(scope.seller().filter(|_| is_seller).map(|own| own.as_str().into())),
             };
-            if let Some(own) = scope.seller().filter(|_| column.name == SELLER_ID.name) {
-                value = value.and_then(|named| {
-                    let named = named.unwrap_or_else(|| own.as_str().into());
-                    scope.check_manages(named.as_str().and_then(|id| id.parse().ok()).as_ref())?;
-                    Ok(Some(named))
-                });
-            }
+            let mut blame = |fault: Fault| faults.push(fault.at(row, column.name, *place));
             match value {
-                Ok(value) => fields.extend(value.map(|value| (column.name.to_owned(), value))),
-                Err(fault) => faults.push(fault.at(row, column.name, *place)),
+                Ok(None) => {}
+                Ok(Some(value)) => {
+                    let seller_id = || value.as_str()?.parse().ok();
+                    if is_seller && let Err(refusal) = scope.check_manages(seller_id().as_ref()) {
+                        blame(refusal.into());
+                    }
+                    fields.insert(column.name.into(), value);
+                }
+                Err(Cause(flaw, detail)) => blame(Fault::new(flaw, detail)),
             }
         }
         if faults.is_empty() { Ok(fields) } else { Err(faults) }
