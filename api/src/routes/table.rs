@@ -4,7 +4,7 @@
 /// come the codes that it can answer with, besides those that `document/errors.rs` infers from its form.
 ///
 /// `STEER` stands for `POST` to the path's `/pause`, `/resume` and `/end`. Its handler is given the path's
-/// id and the `Steer`, and its name and summary are put after the verb.
+/// id and the `Steer`, and its name and summary are put after the verb. The first two refuse with `wrong_state`.
 macro_rules! routes {
     ($($method:ident $path:literal => $handler:ident, $name:literal, $summary:literal $(, refuses [$($code:ident),+])?;)+) => {{
         let mut table = Routes::new();

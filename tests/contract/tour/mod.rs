@@ -22,6 +22,8 @@ pub async fn take(walk: &Walk<'_>) {
     money::wallets(walk).await;
     money::subscriptions(walk).await;
     money::back_office(walk, &supplier).await;
+    // The shop goes on calling its port, which must not pass to anyone else.
+    std::mem::forget(supplier);
 }
 
 async fn node(walk: &Walk<'_>) {
