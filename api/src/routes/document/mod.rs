@@ -51,13 +51,17 @@ fn text_header(description: &str) -> Value {
     json!({ "description": description, "schema": { "type": "string" } })
 }
 
+fn header(name: &str, required: bool, about: &str) -> Value {
+    let schema = json!({ "type": "string" });
+    json!({ "in": "header", "name": name, "required": required, "description": about, "schema": schema })
+}
+
 fn has_parameter(operation: &Value, field: &str, value: &str) -> bool {
     operation["parameters"].as_array().into_iter().flatten().any(|parameter| parameter[field] == value)
 }
 
 /// The path's ids, and the headers that follow from what kind of route it is.
 fn add_parameters(path: &str, method: &str, operation: &mut Value) {
-    let header = |name: &str, required: bool, description: &str| json!({ "in": "header", "name": name, "required": required, "description": description, "schema": { "type": "string" } });
     let ids = path.split('/').filter_map(|segment| segment.strip_prefix('{')?.strip_suffix('}'));
     let id = |name| json!({ "in": "path", "name": name, "required": true, "schema": { "type": "string" } });
     let mut parameters: Vec<_> = ids.map(id).collect();
@@ -69,11 +73,8 @@ fn add_parameters(path: &str, method: &str, operation: &mut Value) {
     }
     if method == "post" && operation["security"].is_array() {
         let about = "Up to 255 bytes. For 24 hours, the same key and body gives the first success again.";
-        parameters.push(header(
-            "Idempotency-Key",
-            errors::lists(operation, "idempotency_key_required"),
-            about,
-        ));
+        let is_required = errors::lists(operation, "idempotency_key_required");
+        parameters.push(header("Idempotency-Key", is_required, about));
     }
     if errors::lists(operation, "rate_limited") {
         let about = "From a storefront: the buyer's IP address, for the rate limits.";
