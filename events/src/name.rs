@@ -110,7 +110,10 @@ impl FromStr for Digest {
     type Err = InvalidText;
 
     fn from_str(text: &str) -> Result<Self, InvalidText> {
-        hex::FromHex::from_hex(text).map(Self).map_err(|_| InvalidText("32 hexadecimal digits"))
+        let bytes = hex::FromHex::from_hex(text)
+            .ok()
+            .filter(|_| !text.bytes().any(|digit| digit.is_ascii_uppercase()));
+        bytes.map(Self).ok_or(InvalidText("32 hexadecimal digits in lower case"))
     }
 }
 
