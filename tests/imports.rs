@@ -85,6 +85,7 @@ async fn a_stock_row_counts_once_whoever_sends_it_in_whatever_file(shop: &mut Sh
         2,
     );
     assert_errors(&shop.import("stock", file("acme,pot,3,,DN-1")).await, "refused", &["E2 invalid_request"]);
+    assert_imported(&shop.import("stock", file("acme,pot,2,,dn/001")).await, 0, 1);
     assert_eq!((shop.stock("mug").await, shop.stock("pot").await), (available(15), available(12)));
     shop.stock_becomes("cup", available(6).sold(4)).await;
 
@@ -171,11 +172,7 @@ async fn imported_codes_are_single_use(shop: &mut Shop) {
         &["B3 invalid_request"],
     );
     let seller = shop.roles("ann").await.seller;
-    assert_errors(
-        &seller.import("coupon-codes", file("a", "b")).await,
-        "refused",
-        &["A2 forbidden", "A3 forbidden"],
-    );
+    seller.post_raw("/v1/imports/coupon-codes?dry_run=true", file("a", "b")).await.problem(403);
     shop.order(with_code("ann")).await.refused(409, "coupon_unavailable");
 
     assert_imported(&shop.import("coupon-codes", file("000123", "gift 1")).await, 2, 0);
@@ -222,9 +219,9 @@ async fn a_seller_imports_only_its_own_rows(shop: &mut Shop) {
     let Roles { seller, storefront, support, buyer } = &shop.roles("ann").await;
     let foreign = seller.import("products", format!("{PRODUCTS}acme,mug,Mug,1,1\nbolt,nut,Nut,1,1")).await;
     assert_errors(&foreign, "refused", &["A3 forbidden"]);
-    let own = seller.import("products", "product_id,name,price,colour,\nmug,Mug,1,red,7").await;
+    let own = seller.import("products", "product_id,name,price,,colour\nmug,Mug,1,7,red").await;
     assert_imported(&own, 1, 0);
-    assert_says(&own["notes"].to_string(), &["left out: D (colour)", "from E2 on"]);
+    assert_says(&own["notes"].to_string(), &["left out: E (colour)", "from D2 on"]);
     assert_eq!(shop.stock("mug").await, available(0));
 
     let others = [storefront, support, buyer];
@@ -255,8 +252,8 @@ async fn the_command_fills_its_template_and_fails_on_errors(shop: &mut Shop) {
         &run(&[]).await.failed(),
         &["row 3, cell B3, column product_id", "1.2E+17", "nothing was written"],
     );
-    fs::write(&path, format!("{header}acme,mug,Mug,1,1\n")).unwrap();
-    assert_says(&run(&["--dry-run"]).await.succeeded(), &["Dry run", "1 applied"]);
+    fs::write(&path, format!("\u{1b}[2J,{}x,acme,mug,Mug,1,1\n", &header[3..])).unwrap();
+    assert_says(&run(&["--dry-run"]).await.succeeded(), &["Dry run", "1 applied", "A (\u{fffd}[2J)"]);
     let with_wrong_key =
         Process::run(shop.server.import_command("products", &path).env("TILLROLL_API_KEY", "no")).await;
     assert_says(&with_wrong_key.failed(), &["401", "unknown"]);

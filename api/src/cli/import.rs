@@ -120,10 +120,15 @@ async fn accepted(request: RequestBuilder) -> anyhow::Result<Response> {
     Ok(response)
 }
 
+/// A file's text must not drive the terminal.
+fn printable(text: &str) -> String {
+    text.replace(char::is_control, "\u{fffd}")
+}
+
 fn print(report: &ImportReport) -> std::io::Result<()> {
     let ImportReport { status, rows, applied, unchanged, .. } = report;
-    report.errors.iter().try_for_each(|error| writeln!(stderr(), "{error}"))?;
-    report.notes.iter().try_for_each(|note| writeln!(stdout(), "{note}"))?;
+    report.errors.iter().try_for_each(|error| writeln!(stderr(), "{}", printable(&error.to_string())))?;
+    report.notes.iter().try_for_each(|note| writeln!(stdout(), "{}", printable(note)))?;
     let counts = format!("{rows} read, {applied} applied, {unchanged} in already");
     match status {
         ImportStatus::Refused => Ok(()),

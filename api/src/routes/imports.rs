@@ -71,6 +71,12 @@ async fn import(
     Query(options): Query<ImportOptions>,
     Upload(file, turn): Upload,
 ) -> Result<JsonLines<ImportLine>, Problem> {
+    // Codes are one namespace, so a dry run would tell a seller which of its guesses are others' codes.
+    if kind == ImportKind::CouponCodes && !call.manages(None) {
+        return Err(
+            Refusal::forbidden("Only an admin can import coupon codes. A seller can make a batch.").into()
+        );
+    }
     let dry_run = options.dry_run.map_or(Ok(false), |text| text.parse::<bool>());
     let dry_run = dry_run.map_err(|_| Refusal::invalid("dry_run", "expected true or false"))?;
     let ((lines, answer), runtime) = (mpsc::channel(16), Handle::current());

@@ -33,6 +33,8 @@ pub enum Form {
     /// Separated by commas, semicolons or spaces.
     Ids,
     Code,
+    /// Any text that identifies something, which a spreadsheet must not have changed.
+    Reference,
     Text,
     Money,
     Count,
@@ -65,15 +67,26 @@ impl Form {
         matches!(self, Self::Money | Self::Count | Self::Percent)
     }
 
+    pub fn is_list(self) -> bool {
+        matches!(self, Self::Ids | Self::Gifts)
+    }
+
     pub fn read(self, cell: &Cell, locale: &Locale) -> Result<Value, Cause> {
         let (text, currency) = (cell.text.as_str(), locale.settings.currency);
-        let notation = if cell.stored == Stored::Text { locale.notation } else { Notation::Mark('.') };
+        let notation = if cell.stored == Stored::Text { locale.notation } else { Notation::Stored };
         self.check_is_as_typed(cell)?;
         Ok(match self {
-            Self::Id => id(text)?.into(),
+            Self::Id | Self::Reference => id(text)?.into(),
             Self::Ids => ids(text)?.into(),
             Self::Code if text.contains(['\n', '\t']) => return Err("expected one code in a cell".into()),
             Self::Code => json!(id(text)?.parse::<CouponCode>().map_err(|error| error.to_string())?),
+            Self::Text
+                if text.contains('\n')
+                    && [',', ';', '\t'].iter().any(|each| text.matches(*each).count() > 2) =>
+            {
+                return Err(Flaw::ShiftedRow
+                    .because("it seems to hold part of another row; look for a stray quotation mark"));
+            }
             Self::Text => {
                 ComposingNormalizerBorrowed::new_nfc().normalize(text).replace('\u{a0}', " ").into()
             }
@@ -115,14 +128,19 @@ impl Form {
     fn check_is_as_typed(self, cell: &Cell) -> Result<(), Cause> {
         let is_error =
             SPREADSHEET_ERRORS.split(' ').any(|error| cell.text == error) || cell.text.starts_with("####");
-        let is_id = matches!(self, Self::Id | Self::Ids | Self::Code);
+        let is_id = matches!(self, Self::Id | Self::Ids | Self::Code | Self::Reference);
         let detail: String = match cell.stored {
             _ if is_error => "the cell shows a spreadsheet's error, not a value".into(),
             Stored::Formula => {
-                "the formula was saved without its result; open the file, and save it again".into()
+                "the formula was saved without its result, or with 0 in its place; enter the value instead"
+                    .into()
             }
             Stored::Time if !matches!(self, Self::Time) => {
                 format!("a spreadsheet has turned this into a date; {FORMAT_AS_TEXT}")
+            }
+            Stored::Text if is_id && is_short_date(&cell.text) => {
+                "a spreadsheet seems to have turned this id into a date; if not, put an apostrophe before it"
+                    .into()
             }
             Stored::Number if is_id && cell.text.trim_start_matches('0').len() > EXACT_DIGITS => {
                 format!("a spreadsheet has kept only {EXACT_DIGITS} digits of this id; {FORMAT_AS_TEXT}")
@@ -142,6 +160,18 @@ pub fn reason(refusal: Refusal) -> String {
         Refusal::InvalidRequest { reason, .. } => reason,
         other => other.to_string(),
     }
+}
+
+/// `1-Mar` and `Jan-25` are what Excel saves for `3-1` and `1-25`.
+fn is_short_date(text: &str) -> bool {
+    let is_month = |word: &str| {
+        word.len() == 3
+            && word.starts_with(char::is_uppercase)
+            && word.ends_with(char::is_lowercase)
+            && time::month_named(&word.to_uppercase()).is_some()
+    };
+    let is_pair = |word, number: &str| is_month(word) && number.len() <= 2 && number.parse::<u8>().is_ok();
+    text.split_once('-').is_some_and(|(one, other)| is_pair(one, other) || is_pair(other, one))
 }
 
 fn id(typed: &str) -> Result<String, Cause> {

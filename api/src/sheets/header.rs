@@ -40,12 +40,20 @@ impl<'a> Layout<'a> {
         Self { columns, by_name: named.collect(), currency }
     }
 
-    /// How many of the columns the best row names, and that row's index.
+    /// The first row that names every required column, or else the one that names most: how many, and its index.
     pub fn best_header(&self, sheet: &Sheet) -> (usize, usize) {
-        let rows = sheet.rows.iter().take(LONGEST_TITLE + 1).enumerate().rev();
-        rows.map(|(index, row)| (self.named_in(row), index))
-            .max_by_key(|(named, _)| *named)
-            .unwrap_or_default()
+        let mut best = (0, 0);
+        for (index, row) in sheet.rows.iter().take(LONGEST_TITLE + 1).enumerate() {
+            let named = Vec::from_iter(row.cells.iter().filter_map(|cell| self.column_named(&cell.text)));
+            if self.columns.iter().enumerate().all(|(at, column)| !column.is_required || named.contains(&at))
+            {
+                return (named.len(), index);
+            }
+            if named.len() > best.0 {
+                best = (named.len(), index);
+            }
+        }
+        best
     }
 
     /// Whether it is the header again, in either language. One in another order is not, and fails as a row.
@@ -55,10 +63,6 @@ impl<'a> Layout<'a> {
             .iter()
             .enumerate()
             .all(|(index, place)| place.is_none_or(|place| named_at(place) == Some(index)))
-    }
-
-    fn named_in(&self, row: &Row) -> usize {
-        row.cells.iter().filter(|cell| self.column_named(&cell.text).is_some()).count()
     }
 
     /// A remark in brackets is passed over only if it cannot change the meaning, as `(cents)` would.

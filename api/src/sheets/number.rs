@@ -12,6 +12,8 @@ const NOT_A_NUMBER: &str = "expected a number such as 1200 or 49.90";
 /// What a file tells of its decimal mark, which is all that says whether `1,234` is above a thousand.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Notation {
+    /// The number was not typed but stored, so its point is a decimal one.
+    Stored,
     Mark(char),
     /// Spreadsheets separate fields with commas only where the decimal mark is a point.
     CommaSeparated,
@@ -137,12 +139,15 @@ fn decimal_mark(body: &str, decimals: u32, notation: Notation) -> Result<char, C
     // As a count, `1,200` has one reading, and `1,000` has two.
     let has_one_reading = decimals == 0 && after != "000";
     match (mark_shown_by(body), notation) {
-        (Some(mark), _) | (None, Notation::Mark(mark)) => Ok(mark),
+        (Some(mark), _) => Ok(mark),
+        (None, Notation::Stored) => Ok('.'),
+        // Nobody writes 1,200 for 1.20, whatever the other cells have.
+        (None, Notation::Mark(mark)) if decimals == 3 || !body.contains(mark) => Ok(mark),
         (None, Notation::CommaSeparated) if has_comma || decimals == 3 => Ok('.'),
         (None, _) if has_comma && has_one_reading => Ok('.'),
         (None, Notation::SemicolonSeparated) if has_one_reading => Ok(','),
         _ => Err(Flaw::AmbiguousValue.because(format!(
-            "it is ambiguous, as nothing in the file shows whether that mark separates thousands or decimals; \
+            "it is ambiguous, as the file does not settle whether that mark separates thousands or decimals; \
              write {before}{after} if it is thousands, or else {}",
             if decimals == 3 { format!("{before}.{after}0") } else { "write fewer decimals".into() }
         ))),

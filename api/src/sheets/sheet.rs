@@ -5,6 +5,8 @@ use compact_str::CompactString;
 use super::LARGEST_FILE_BYTES;
 
 const MOST_ROWS: usize = 1 << 20;
+/// As in Excel.
+const LONGEST_CELL: usize = 32_767;
 const MOST_COLUMNS: usize = 1_000;
 pub const MOST_CELLS: usize = 6_000_000;
 const MOST_TEXT_BYTES: usize = 2 * LARGEST_FILE_BYTES;
@@ -75,6 +77,12 @@ pub struct Room {
 impl Room {
     /// Cells come row by row.
     pub fn put(&mut self, sheet: &mut Sheet, number: u32, width: u32, cell: Cell) -> Result<(), String> {
+        if cell.text.chars().count() > LONGEST_CELL {
+            let place = letters(cell.column);
+            return Err(format!(
+                "Cell {place}{number} has over {LONGEST_CELL} characters. Is a quotation mark left open?"
+            ));
+        }
         self.cells += 1;
         self.count_text(&cell.text)?;
         match sheet.rows.last_mut() {

@@ -16,15 +16,17 @@ use crate::access::digest;
 use crate::http::named_fields;
 
 const ROWS_PREVIEWED: usize = 20;
+/// An id in a list takes many times more memory than its text.
+const MOST_LIST_BYTES: usize = 2 << 20;
 const TOTALS: [&str; 6] = ["total", "totals", "grandtotal", "sum", "合计", "总计"];
 const IS_EMPTY: &str = "the cell is empty; fill it in, or delete the row if it is only a remark";
 
 pub struct Table {
     /// Each with its place in the sheet, if it is there.
     columns: Vec<(Column, Option<u32>)>,
+    header: Row,
     rows: Vec<Row>,
-    /// A line with more fields has had its cells shifted by a stray delimiter.
-    width: u32,
+    delimiter: Option<u8>,
     notation: Notation,
 }
 
@@ -66,14 +68,25 @@ impl Table {
                 .add(Fault::new(Flaw::UnreadableFile, "there are no rows below the header").in_row(&header));
         }
 
-        // Some programs end each line with a delimiter, but not the header.
-        let is_padded = |row: &Row| row.width == header.width + 1 && row.cell(header.width).is_none();
-        let width = header.width + u32::from(rows.len() > 1 && rows.iter().all(is_padded));
+        let lists = columns.iter().filter_map(|(column, place)| place.filter(|_| column.form.is_list()));
+        let lists = lists.flat_map(|place| rows.iter().filter_map(move |row| row.cell(place)));
+        if lists.map(|cell| cell.text.len()).sum::<usize>() > MOST_LIST_BYTES {
+            let detail =
+                format!("A file's lists can have {} MiB together. Send it in parts.", MOST_LIST_BYTES >> 20);
+            report.add(Fault::new(Flaw::UnreadableFile, detail));
+        }
+
         let numeric = columns.iter().filter_map(|(column, place)| place.filter(|_| column.form.is_numeric()));
         let numbers = numeric.flat_map(|place| rows.iter().filter_map(move |row| row.cell(place)));
         let typed = numbers.filter(|cell| cell.stored == Stored::Text).map(|cell| cell.text.as_str());
         let notation = Notation::of(typed, sheet.delimiter);
-        report.errors.is_empty().then_some(Self { columns, rows, width, notation })
+        report.errors.is_empty().then_some(Self {
+            columns,
+            header,
+            rows,
+            delimiter: sheet.delimiter,
+            notation,
+        })
     }
 
     /// The rows that can be read, each with its index. The others' errors go into the report.
@@ -112,11 +125,9 @@ impl Table {
     }
 
     fn fields(&self, row: &Row, locale: &Locale, scope: &Scope) -> Result<Map<String, Value>, Vec<Fault>> {
-        if row.width > self.width {
-            let detail = format!(
-                "it has {} fields, and the header has {}; put quotation marks around a cell that holds the delimiter",
-                row.width, self.width
-            );
+        if self.is_shifted(row) {
+            let detail = "it has more fields than the header has names; put quotation marks around a cell that \
+                holds the delimiter, and end the line where the header ends";
             return Err(vec![Fault::new(Flaw::ShiftedRow, detail).in_row(row)]);
         }
         let (mut fields, mut faults) = (Map::new(), Vec::new());
@@ -141,6 +152,14 @@ impl Table {
             }
         }
         if faults.is_empty() { Ok(fields) } else { Err(faults) }
+    }
+
+    /// By a stray delimiter. A bare decimal comma can push even an empty field out.
+    fn is_shifted(&self, row: &Row) -> bool {
+        let last = |row: &Row| row.cells.last().map(|cell| cell.column);
+        self.delimiter.is_some_and(|delimiter| {
+            last(row) > last(&self.header) || delimiter == b',' && row.width > self.header.width
+        })
     }
 
     pub fn fault(&self, index: usize, refusal: Refusal) -> Fault {

@@ -42,6 +42,10 @@ pub fn read(typed: &str) -> Result<String, Cause> {
     let midnight = DateTime::from(calendar_day(day)?);
     let since = since_midnight(clock, is_afternoon).ok_or("there is no such time of day")?;
     let offset = match zone.trim() {
+        end if end.starts_with('-') && clock.matches(':').count() < 2 && !day.ends_with('T') => {
+            return Err(Flaw::AmbiguousValue
+                .because("it is ambiguous; give one time, and write an offset like UTC-05:00"));
+        }
         "UTC" | "GMT" => "Z",
         zone => zone.trim_start_matches("UTC").trim_start_matches("GMT"),
     };
@@ -78,7 +82,9 @@ fn calendar_day(text: &str) -> Result<Date, Cause> {
         (None, &[year @ 1_000..=9_999, month, day]) => (year, month, day),
         (None, &[packed @ 10_000_000..=99_999_999]) => (packed / 10_000, packed / 100 % 100, packed % 100),
         // Those who write points put the day first.
-        (None, &[day, month, year @ 1_000..=9_999]) if text.contains('.') || day > 12 || day == month => {
+        (None, &[day, month, year @ 1_000..=9_999])
+            if !text.contains(['/', '-']) && text.contains('.') || day > 12 || day == month =>
+        {
             (year, month, day)
         }
         (None, &[month, day @ 13..=99, year @ 1_000..=9_999]) => (year, month, day),

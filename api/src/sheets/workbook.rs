@@ -109,15 +109,20 @@ fn sheet(book: &mut Book, name: String, room: &mut Room) -> Result<Sheet, String
     Ok(sheet)
 }
 
-/// Programs that write workbooks leave the sums to whoever opens them. Such a cell must not pass for empty.
+/// Programs that write workbooks leave the sums to whoever opens them, and store nothing or 0 meanwhile.
 fn formulas_without_results(book: &mut Book, name: &str) -> Result<HashSet<(u32, u32)>, calamine::XlsxError> {
-    let (mut cells, mut places) = (book.worksheet_cells_reader(name)?, HashSet::new());
+    let mut cells = book.worksheet_cells_reader(name)?;
+    let (mut empty, mut zeros, mut is_calculated) = (HashSet::new(), Vec::new(), false);
     while let Some(cell) = cells.next_cell_with_formula_metadata()? {
-        if cell.formula.is_some() && cell.value == DataRef::Empty && places.len() <= MOST_CELLS {
-            places.insert(cell.pos);
+        match cell.value {
+            _ if cell.formula.is_none() || empty.len() + zeros.len() > MOST_CELLS => {}
+            DataRef::Empty => _ = empty.insert(cell.pos),
+            DataRef::Float(0.0) => zeros.push(cell.pos),
+            _ => is_calculated = true,
         }
     }
-    Ok(places)
+    empty.extend(zeros.into_iter().filter(|_| !is_calculated));
+    Ok(empty)
 }
 
 fn content(value: &DataRef, format: &str, days_late: f64) -> (Stored, String) {
@@ -134,19 +139,41 @@ fn content(value: &DataRef, format: &str, days_late: f64) -> (Stored, String) {
     }
 }
 
-/// A format can be all that gives an id its leading zeros, or makes 0.4 a percentage.
+/// A format can be all that gives an id its leading zeros, an amount its unit, or makes 0.4 a percentage.
 fn as_shown(number: f64, format: &str) -> (Stored, String) {
-    let digits = number::significant(number);
     // Excel allows no longer format.
-    let format = &format[..format.floor_char_boundary(255)];
-    let mut outside_quotes = format.split('"').step_by(2);
-    if outside_quotes.any(|part| part.replace("\\%", "").contains('%')) {
+    let (pattern, literals) = pattern_and_literals(&format[..format.floor_char_boundary(255)]);
+    let digits = number::significant(number);
+    if pattern.contains('%') {
         (Stored::Number, format!("{}%", number::significant(number * 100.0)))
-    } else if format.bytes().all(|byte| byte == b'0') && number >= 0.0 {
-        (Stored::Number, format!("{digits:0>width$}", width = format.len()))
-    } else if format.contains(['"', '\\']) || format.contains("0-0") {
-        (Stored::DressedNumber, digits)
+    } else if !literals.trim().is_empty() || pattern.contains("E+") {
+        (Stored::DressedNumber, literals.replace([' ', '-', '+', '(', ')'], "") + &digits)
+    } else if pattern.bytes().all(|byte| byte == b'0') && number >= 0.0 {
+        (Stored::Number, format!("{digits:0>width$}", width = pattern.len()))
     } else {
         (Stored::Number, digits)
     }
+}
+
+/// Of the format for positive numbers: what stands for the digits, and the text that is shown with them.
+fn pattern_and_literals(format: &str) -> (String, String) {
+    let (mut pattern, mut literals, mut rest) = (String::new(), String::new(), format.chars());
+    while let Some(character) = rest.next() {
+        match character {
+            ';' => break,
+            '"' => literals.extend(rest.by_ref().take_while(|each| *each != '"')),
+            '\\' => literals.extend(rest.next()),
+            // Padding.
+            '_' | '*' => _ = rest.next(),
+            // A colour or a locale, which may name a currency: `[$€-407]`.
+            '[' => {
+                let inside = String::from_iter(rest.by_ref().take_while(|each| *each != ']'));
+                literals.extend(inside.strip_prefix('$').and_then(|locale| locale.split('-').next()));
+            }
+            '-' | '¥' | '￥' | '€' | '£' => literals.push(character),
+            ' ' => {}
+            _ => pattern.push(character),
+        }
+    }
+    (pattern, literals)
 }

@@ -25,7 +25,7 @@ impl Kind for StockRow {
         PRODUCT_ID,
         Column::new("add", &["增加数量", "增加", "入库数量"], Form::Count).optional(),
         Column::new("set_available", &["可售库存", "可用库存", "available"], Form::Count).optional(),
-        Column::new("reference", &["单号", "批次号"], Form::Text).optional(),
+        Column::new("reference", &["单号", "批次号"], Form::Reference).optional(),
     ];
     const SUBJECT: &[&str] = &["product_id", "seller_id"];
     const WHY_UNCHANGED: Option<&str> = Some(
@@ -45,7 +45,8 @@ impl StockRow {
             Adjustment::SetAvailable(units) => format!("set {units}"),
         };
         // Under a reference, another amount is a mistake. Without one, it is another change.
-        let name = self.reference.clone().map_or(change.clone(), |text| format!("as {}", String::from(text)));
+        let name =
+            self.reference.clone().map_or(change.clone(), |text| format!("as {}", gist(&String::from(text))));
         let key = RequestKey {
             key: digest(&[b"stock row", self.product_id.as_str().as_bytes(), name.as_bytes()]),
             request: digest(&[change.as_bytes()]),
@@ -62,6 +63,12 @@ impl StockRow {
             .map_err(for_reference)?;
         Ok(Effect::Change)
     }
+}
+
+/// What saving a sheet again leaves of a reference: its words in any case, and its numbers without leading zeros.
+fn gist(reference: &str) -> String {
+    let words = reference.split(|character: char| !character.is_alphanumeric());
+    Vec::from_iter(words.map(|word| word.trim_start_matches('0').to_lowercase())).join(" ")
 }
 
 fn for_reference(refusal: Refusal) -> Refusal {

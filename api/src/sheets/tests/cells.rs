@@ -50,7 +50,8 @@ fn the_rest_of_the_file_says_what_a_lone_mark_is() {
     for (others, delimiter, form, typed, expected) in [
         ("49.90", b';', Form::Money, "1,299", Some(129_900)),
         ("49,90", b',', Form::Money, "1.299", Some(129_900)),
-        ("49,90", b';', Form::Money, "1,500", Some(150)),
+        ("49,90", b';', Form::Money, "1,500", None),
+        ("12.50", b',', Form::Count, "1.000", None),
         ("¥5", b'\t', Form::Money, "¥1,299", Some(129_900)),
         ("5", b',', Form::Money, "1,299", Some(129_900)),
         ("5", b',', Form::Money, "1.500", None),
@@ -128,6 +129,10 @@ fn what_cannot_be_read_for_sure_is_refused_with_its_cause() {
         (Form::Count, "99999999999999999999", "too large"),
         (Form::Percent, "0.4", "write 40% or 0.40%"),
         (Form::Id, "1.2E+17|1,2E+17|1E+17", "lost digits"),
+        (Form::Id, "1-Mar|Jan-25", "into a date"),
+        (Form::Reference, "2.02612E+17", "lost digits"),
+        (Form::Text, "Mug,12.50,1\nacme,b,Cup 5", "stray quotation mark"),
+        (Form::Time, "2030-11-11 10:00-12:00|Sun. 03/04/2030", "ambiguous_value"),
         (Form::Ids, "mug 1.2E+17", "lost digits"),
         (Form::Code, "A1\nA2", "one code"),
         (Form::Text, "#N/A|#REF!|########", "mangled_value"),
@@ -179,7 +184,7 @@ proptest! {
         let typed = format!("{sign}{whole}{}{:02}", marks.1, minor % 100);
         prop_assert_eq!(read(Form::Money, &typed), Ok(json!(minor)));
         let stored = number::significant(minor as f64 * 0.01);
-        prop_assert_eq!(read_in("CNY", Notation::Mark('.'), Form::Money, &stored), Ok(json!(minor)));
+        prop_assert_eq!(read_in("CNY", Notation::Stored, Form::Money, &stored), Ok(json!(minor)));
     }
 
     #[test]

@@ -78,7 +78,7 @@ fn a_file_as_people_save_it_reads_as_the_clean_one() {
         "Autumn, 2030\r\n\r\n Seller ID;PRODUCT-ID;Name;Price (CNY);Stock*\r\nacme;007;水壶, 大;1.299,00;1.200\r\n;;;;\r\nacme;mug;Mug;49,9;0",
         "商品清单\r备注\t库存（件）\t价格(元)\t商品名称\t商品编号\t商家编号\r新\t1,200\t￥1,299\t水壶, 大\t007\tacme\r\t0\t¥49.9\tMug\tmug\tacme\r合计\t1200\r",
         "sep=,\nseller, sku, name, price, qty\n商家,货号,名称,单价,数量\nacme, =\"007\", \"水壶, 大\", \"1,299\", 1200\n \nacme, mug, Mug, 49.9, 0\n",
-        "seller_id,product_id,name,price,stock\nacme,'007,\"水壶, 大\",1299,1200,\nacme,mug,Mug,49.90,0,\n\u{1a}",
+        "seller_id;product_id;name;price;stock\nacme;'007;水壶, 大;1299;1200;\nacme;mug;Mug;49.90;0;\n\u{1a}",
     ] {
         for file in in_every_encoding(text) {
             assert_eq!(read(&file).as_ref(), Ok(&expected), "{text}");
@@ -98,7 +98,9 @@ fn an_error_names_the_cell_as_a_spreadsheet_shows_it() {
         ("\nacme,a,A,1,-1", "cell E2, column stock, \"-1\": expected a whole number from 0"),
         ("\nacme,a,,1,1", "cell C2, column name: the cell is empty"),
         ("\nacme,a,A,1,1\nacme,a,B,2,2", "cell B3, column product_id, \"a\": it is in row 2 too"),
-        ("\nacme,a,A,1,299.00,", "row 2: it has 6 fields, and the header has 5"),
+        ("\nacme,a,A,1,299.00,", "row 2: it has more fields"),
+        (",\nacme,a,A,1,299.00,10", "row 2: it has more fields"),
+        ("\nacme,a,A,49,90,\nacme,b,B,12,50,", "row 3: it has more fields"),
         (",note\nacme,a,A,1,1,\"open\nacme,b,B,1,1,", "quotation mark in row 2 is never closed"),
         (",单价\nacme,a,A,1,1,2", "cell F1, column price, \"单价\": column D has the same meaning"),
         ("\nacme,a,A,1,2\nseller_id,product_id,name,stock,price\nacme,b,B,2,1", "cell D3, column price"),
@@ -110,7 +112,8 @@ fn an_error_names_the_cell_as_a_spreadsheet_shows_it() {
 
 #[test]
 fn a_file_that_cannot_be_used_says_why() {
-    let files: [(&[u8], &str); 9] = [
+    let files: [(&[u8], &str); 10] = [
+        (b"seller,sku,name,price\nacme,a,A,1\nseller,sku,name,price,stock\nacme,b,B,3,4", "row 4"),
         (b"", "is empty"),
         (b"acme,a,A,1,1", "no header"),
         (b"seller_id,product_id,price\nacme,a,1", "no column name"),
@@ -133,7 +136,13 @@ fn a_file_that_cannot_be_used_says_why() {
 fn a_workbook_is_read_as_it_shows() {
     let mug = Ok(json!([product("007", "Mug", 4_990, 5)]));
     assert_eq!(read(workbook(|sheet| Ok(sheet))), mug);
-    assert_eq!(read(workbook(|sheet| sheet.write_with_format(1, 1, 7, &shown_as("000")))), mug);
+    for format in ["000", "000_ ", "[$-409]000;@", "000_);[Red]\\(000\\)"] {
+        assert_eq!(
+            read(workbook(|sheet| sheet.write_with_format(1, 1, 7, &shown_as(format)))),
+            mug,
+            "{format}"
+        );
+    }
     assert_eq!(
         read(workbook(|sheet| sheet.write_with_format(1, 3, 49.7 + 0.2, &shown_as("\"¥\"#,##0.00")))),
         mug
@@ -163,6 +172,10 @@ fn what_a_workbook_has_changed_is_refused() {
         ),
         (workbook(|sheet| sheet.write_with_format(1, 1, 7, &shown_as("\"SKU-\"000"))), "does not hold"),
         (workbook(|sheet| sheet.write_with_format(1, 3, 0.4, &shown_as("0.0%_)"))), "\"40%\""),
+        (workbook(|sheet| sheet.write_with_format(1, 1, 12_000, &shown_as("0.00E+00"))), "does not hold"),
+        (workbook(|sheet| sheet.write_with_format(1, 3, 1.5, &shown_as("0.0\"万\""))), "万 is not"),
+        (workbook(|sheet| sheet.write_with_format(1, 3, 1.5, &shown_as("[$€-407] #,##0.00"))), "€ is not"),
+        (workbook(|sheet| sheet.write_formula(1, 3, "=10*1.1")), "without its result"),
         (without_results(workbook(|sheet| sheet.write_formula(1, 4, "=2+3"))), "without its result"),
     ] {
         assert_refused(read(file), error, "a workbook");
@@ -183,6 +196,21 @@ fn a_workbook_that_unpacks_to_too_much_is_refused() {
         "MiB of text",
         "one text",
     );
+}
+
+#[test]
+fn long_cells_and_lists_are_refused_before_they_are_split() {
+    for (ids, rows, cause) in [(20_000, 1, "Cell E2 has over 32767"), (10_000, 110, "lists can have 2 MiB")] {
+        let row = format!("Sale,store,spend_save,9-1,{}\n", "a ".repeat(ids));
+        let (file, mut report) =
+            (format!("name,range,type,rule,product_ids\n{}", row.repeat(rows)), ImportReport::default());
+        let columns = ImportKind::Discounts.columns();
+        assert!(
+            Table::open(file.as_bytes(), columns, &Settings::default(), &Scope::Everyone, &mut report)
+                .is_none()
+        );
+        assert!(report.errors[0].detail.contains(cause), "{:?}", report.errors);
+    }
 }
 
 #[test]
@@ -207,7 +235,7 @@ proptest! {
 
     #[test]
     fn a_name_survives_any_delimiter_and_encoding(
-        name in "[a杯][,;\t\" \n壶é]{0,8}[z子]",
+        name in "[a杯]([,;\t\" 壶é]{0,8}|[,;\t\"]\n[,;\t\"])[z子]",
         delimiter in prop::sample::select(&b",;\t"[..]),
     ) {
         let mut csv = csv::WriterBuilder::new().delimiter(delimiter).from_writer(Vec::new());
