@@ -5,6 +5,7 @@ import { fill, h } from "../lib/dom.js";
 import { choicesOf, isChinese, label, number, t } from "../lib/i18n.js";
 import { icon } from "../lib/icons.js";
 import { money } from "../lib/money.js";
+import { isRole } from "../lib/session.js";
 import { table } from "../lib/table.js";
 import { time } from "../lib/time.js";
 import { button, card, errorState, figure, link, notice, twoLines, whileBusy } from "../lib/ui.js";
@@ -22,7 +23,7 @@ const AMOUNT_COLUMNS = ["price", "floor_price", "shipping", "budget", "coins_gra
 
 /** @param {Visit} visit @returns {Page} */
 export function importPage({ query, signal }) {
-  const kinds = choicesOf("importKind");
+  const kinds = choicesOf("importKind").filter(([kind]) => kind !== "coupon-codes" || isRole("admin"));
   const [kind] = kinds.find(([kind]) => kind === query.get("kind")) ?? kinds[0];
   const outcome = h("div.stack", { "aria-live": "polite" });
 

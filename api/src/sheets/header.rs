@@ -56,13 +56,15 @@ impl<'a> Layout<'a> {
         best
     }
 
-    /// Whether it is the header again, in either language. One in another order is not, and fails as a row.
+    /// Whether it is the header again, in either language. One with other columns is not, and fails as a row.
     pub fn repeats(&self, places: &[Option<u32>], row: &Row) -> bool {
         let named_at = |place: u32| self.column_named(&row.cell(place)?.text);
+        let named = || row.cells.iter().filter(|cell| self.column_named(&cell.text).is_some()).count();
         places
             .iter()
             .enumerate()
             .all(|(index, place)| place.is_none_or(|place| named_at(place) == Some(index)))
+            && named() == places.iter().flatten().count()
     }
 
     /// A remark in brackets is passed over only if it cannot change the meaning, as `(cents)` would.
