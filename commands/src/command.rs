@@ -26,32 +26,18 @@ pub trait Command: Sized {
     fn addressee<'a>(&'a self, _shop: &'a Shop) -> &'a str {
         ""
     }
-
-    /// The key of its record in the log, where that is not the caller's key.
-    fn record_key(&self) -> Option<String> {
-        None
-    }
 }
 
-type Afterwards<R> = Box<dyn FnOnce(&Shop) -> Result<R, Refusal>>;
-
-/// The events to record, and what to answer once they are applied.
+/// The events to record, and what to answer once they are durable.
 pub struct Decision<R> {
     pub(crate) events: Vec<Event>,
-    pub(crate) reply: Afterwards<R>,
+    pub(crate) reply: Result<R, Refusal>,
+    pub(crate) record_key: Option<String>,
 }
 
-impl<R: 'static> Decision<R> {
-    /// Answers from the shop as the events leave it.
-    pub(crate) fn then(
-        events: Vec<Event>,
-        reply: impl FnOnce(&Shop) -> Result<R, Refusal> + 'static,
-    ) -> Self {
-        Self { events, reply: Box::new(reply) }
-    }
-
+impl<R> Decision<R> {
     pub(crate) fn record(events: Vec<Event>, reply: R) -> Self {
-        Self::then(events, |_| Ok(reply))
+        Self { events, reply: Ok(reply), record_key: None }
     }
 
     /// Records nothing.
@@ -61,7 +47,12 @@ impl<R: 'static> Decision<R> {
 
     /// A refusal that leaves a trace.
     pub(crate) fn record_and_refuse(events: Vec<Event>, refusal: Refusal) -> Self {
-        Self::then(events, |_| Err(refusal))
+        Self { events, reply: Err(refusal), record_key: None }
+    }
+
+    /// Gives its record in the log this key, in place of the caller's key or the command's name.
+    pub(crate) fn under(self, record_key: impl Into<Option<String>>) -> Self {
+        Self { record_key: record_key.into(), ..self }
     }
 }
 

@@ -29,6 +29,12 @@ impl ScopedKey {
     pub(crate) fn receipt(self, reply: FirstReply) -> Receipt {
         Receipt { key: self.0.key, request: self.0.request, reply }
     }
+
+    /// What [`Receipts::replay`] gives again.
+    pub(crate) fn receipt_for_reply(self, reply: &impl Serialize) -> Receipt {
+        let json = serde_json::to_string(reply).expect("replies have only string keys");
+        self.receipt(FirstReply::Json(json.into()))
+    }
 }
 
 #[derive(Serialize, Deserialize)]

@@ -49,7 +49,6 @@ impl<'a, W: World> Saga<'a, W> {
     }
 
     /// From here on owners run every check and record nothing, and the caller's key is neither used nor spent.
-    /// It does not suit a command that reads its answer from the shop after its events.
     pub fn make_dry_run(&mut self) {
         (self.dry_run, self.key) = (true, None);
     }

@@ -66,7 +66,7 @@ impl Shop {
         }
     }
 
-    pub(crate) fn apply_event(&mut self, event: &Event, entry: &Entry) {
+    fn apply_event(&mut self, event: &Event, entry: &Entry) {
         match event {
             Event::Access(event) => self.keys.apply(event, entry.at),
             Event::Stock(event) => self.apply_stock(event, entry),

@@ -71,13 +71,14 @@ impl Command for RevokeKey {
         Route::CONTROL
     }
 
-    fn decide(self, shop: &Shop, _: &mut Context) -> Result<Decision<ApiKey>, Refusal> {
+    fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<ApiKey>, Refusal> {
         let key_id = self.key_id;
-        let events = match shop.keys.find(key_id)?.revoked_at {
-            Some(_) => vec![],
-            None => vec![AccessEvent::KeyRevoked { key_id }.into()],
-        };
-        Ok(Decision::then(events, move |shop| shop.keys.find(key_id).cloned()))
+        let key = shop.keys.find(key_id)?.clone();
+        if key.revoked_at.is_some() {
+            return Ok(Decision::answer(key));
+        }
+        let revoked = ApiKey { revoked_at: Some(context.now), ..key };
+        Ok(Decision::record(vec![AccessEvent::KeyRevoked { key_id }.into()], revoked))
     }
 }
 

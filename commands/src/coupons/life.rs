@@ -130,7 +130,9 @@ impl Command for ClaimCoupon {
             Err(why) => Err(Refusal::CouponUnavailable { coupon: coupon.name, why }),
             Ok(()) => {
                 let claimed = shop.usage.event(UsageChange::Claimed, coupon.id.into(), &asker.buyer_id, None);
-                Ok(Decision::then(vec![claimed], |shop| Ok(in_use(shop, coupon))))
+                let mut in_use = in_use(shop, coupon);
+                in_use.tally.issued += 1;
+                Ok(Decision::record(vec![claimed], in_use))
             }
         }
     }

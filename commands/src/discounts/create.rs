@@ -296,6 +296,8 @@ impl Command for CreateDiscount {
             return Ok(Decision::answer(Found::Existing(in_use(shop, first.clone()))));
         }
         check_store_discount(shop, &seller_id, &discount, &list, context.now)?;
-        Ok(Decision::record(created(&discount, list), Found::New(in_use(shop, discount))))
+        let events = created(&discount, list);
+        let key = super::record_key(&events);
+        Ok(Decision::record(events, Found::New(in_use(shop, discount))).under(key))
     }
 }

@@ -43,7 +43,7 @@ impl<'a> Draft<'a> {
         }
     }
 
-    pub(crate) fn answer<R: 'static>(self, reply: R) -> Decision<R> {
+    pub(crate) fn answer<R>(self, reply: R) -> Decision<R> {
         Decision::record(self.events, reply)
     }
 

@@ -88,6 +88,28 @@ pub struct PlaceOrder {
 }
 
 impl PlaceOrder {
+    /// Any answer but this id's own order bars the id, so that its holders let go.
+    fn verdict(self, shop: &Shop, context: &mut Context) -> Decision<Found<Order>> {
+        if let Some(order) = shop.orders.get(self.order_id) {
+            return Decision::answer(Found::New(as_placed(order)));
+        }
+        let key = scoped(self.key, &self.buyer_id);
+        match first_order(shop, key, context.now) {
+            Ok(None) => {}
+            Ok(Some(first)) => return Decision::record(self.barred(shop), first),
+            Err(refusal) => return Decision::record_and_refuse(self.barred(shop), refusal),
+        }
+        if let Some(open) = shop.orders.open_cart(&self.buyer_id, self.cart, context.now) {
+            let mut events = self.barred(shop);
+            events.extend(key.map(|key| key.receipt(FirstReply::Reused(open.id)).into()));
+            return Decision::record(events, Found::Existing(open.clone()));
+        }
+        match self.check(shop, context) {
+            Ok(()) => self.placed(shop, key, context),
+            Err(refusal) => Decision::record_and_refuse(self.barred(shop), refusal),
+        }
+    }
+
     fn check(&self, shop: &Shop, context: &Context) -> Result<(), Refusal> {
         if shop.barred.contains(&self.order_id) || shop.archive.is_behind_horizon(self.order_id.born()) {
             return Err(Refusal::AttemptAbandoned);
@@ -125,29 +147,9 @@ impl Command for PlaceOrder {
         keyed_order(shop, self.key, &self.buyer_id).chain([self.order_id.into()]).collect()
     }
 
-    fn record_key(&self) -> Option<String> {
-        Some(format!("{}+{}", self.order_id, self.buyer_id))
-    }
-
     fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<Self::Reply>, Refusal> {
-        if let Some(order) = shop.orders.get(self.order_id) {
-            return Ok(Decision::answer(Found::New(as_placed(order))));
-        }
-        let key = scoped(self.key, &self.buyer_id);
-        match first_order(shop, key, context.now) {
-            Ok(None) => {}
-            Ok(Some(first)) => return Ok(Decision::record(self.barred(shop), first)),
-            Err(refusal) => return Ok(Decision::record_and_refuse(self.barred(shop), refusal)),
-        }
-        if let Some(open) = shop.orders.open_cart(&self.buyer_id, self.cart, context.now) {
-            let mut events = self.barred(shop);
-            events.extend(key.map(|key| key.receipt(FirstReply::Reused(open.id)).into()));
-            return Ok(Decision::record(events, Found::Existing(open.clone())));
-        }
-        Ok(match self.check(shop, context) {
-            Ok(()) => self.placed(shop, key, context),
-            Err(refusal) => Decision::record_and_refuse(self.barred(shop), refusal),
-        })
+        let record_key = format!("{}+{}", self.order_id, self.buyer_id);
+        Ok(self.verdict(shop, context).under(record_key))
     }
 }
 

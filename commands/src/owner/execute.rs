@@ -1,16 +1,16 @@
 //! One command's path: receipt, decide, apply, record.
 
 use tillroll_events::log::{Entry, Position};
-use tillroll_events::{Event, FirstReply, Settled, Timestamp};
+use tillroll_events::{Event, Settled, Timestamp};
 
 use super::courier::{self, Postmarks};
 use super::{AnyCommand, AnyReply, Delivery, Envelope, Listed, Owner};
 use crate::mail::ReceiveMessage;
 use crate::receipts::ScopedKey;
 use crate::registry::Executor;
-use crate::{Caller, Context, Decision, Refusal, Scope, archive, discounts};
+use crate::{Caller, Context, Decision, Refusal, Scope, archive};
 
-/// Leaves room for a receipt under Kafka's default limit of a million bytes.
+/// Well under Kafka's default limit of a million bytes. A record that Kafka refused would fail its whole group.
 const LARGEST_RECORD_BYTES: usize = 800_000;
 
 impl<T> Owner<T> {
@@ -63,12 +63,12 @@ impl<T> Executor for Execution<'_, T> {
             return Ok(first);
         }
 
-        let record_key = command.record_key();
         let (serving_since, settings, random) = (owner.serving_since, &*owner.settings, &mut owner.random);
         let mut context = Context { now, serving_since, settings, scope: &caller.scope, random };
-        let Decision { mut events, reply } = command.decide(&owner.shop, &mut context)?;
-        if dry_run || events.is_empty() && scoped_key.is_none() {
-            return reply(&owner.shop);
+        let Decision { mut events, reply, record_key } = command.decide(&owner.shop, &mut context)?;
+        let receipt = scoped_key.zip(reply.as_ref().ok()).map(|(key, reply)| key.receipt_for_reply(reply));
+        if dry_run || events.is_empty() && receipt.is_none() {
+            return reply;
         }
 
         let is_changed = |settled: &Settled| events.iter().any(|event| archive::changes(event, settled.id()));
@@ -78,9 +78,11 @@ impl<T> Executor for Execution<'_, T> {
             events.push(acknowledgement);
             causes.push(cause);
         }
+        events.extend(receipt.map(Event::from));
         causes.retain(|cause| cause.partition != owner.partition);
+
         let (epoch, writer, seq) = (owner.confirmed.epoch, owner.confirmed.writer, owner.seq + 1);
-        let mut entry = Entry {
+        let entry = Entry {
             epoch,
             writer,
             seq,
@@ -90,26 +92,16 @@ impl<T> Executor for Execution<'_, T> {
             causes,
             events,
         };
-        let mut bytes = entry.encode();
+        let bytes = entry.encode();
         if bytes.len() > LARGEST_RECORD_BYTES {
             return Err(Refusal::invalid("body", "the change is too large for one record; send it in parts"));
         }
-        owner.shop.apply(&entry);
-        borrowed.retain(|settled| !recalled.contains(settled));
 
-        let result = reply(&owner.shop);
-        if let (Some(scoped_key), Ok(reply)) = (scoped_key, &result) {
-            let json = serde_json::to_string(reply).expect("replies have only string keys");
-            let receipt = Event::from(scoped_key.receipt(FirstReply::Json(json.into())));
-            owner.shop.apply_event(&receipt, &entry);
-            entry.events.push(receipt);
-            bytes = entry.encode();
-        }
+        owner.shop.apply(&entry);
         owner.seq = seq;
-        let record_key = record_key
-            .or_else(|| discounts::record_key(&entry.events))
-            .or_else(|| key.map(|key| key.key.to_string()));
+        borrowed.retain(|settled| !recalled.contains(settled));
+        let record_key = record_key.or_else(|| key.map(|key| key.key.to_string()));
         owner.gathering.push((record_key.unwrap_or_else(|| C::NAME.into()), bytes));
-        result
+        reply
     }
 }

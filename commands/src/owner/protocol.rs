@@ -48,7 +48,7 @@ pub struct Fetch<T> {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum Request {
     Command(AnyCommand, Envelope),
-    /// A command that records nothing, answered at once.
+    /// A dry run that is answered at once, without waiting for the log.
     Glance(AnyCommand),
     Deliver(Delivery),
     TakeTurn(Turn),

@@ -45,7 +45,8 @@ impl<T> Owner<T> {
                 (result.map(Reply::Command), postmarks)
             }
             Request::Glance(command) => {
-                let result = self.execute(command, Envelope::SYSTEM, borrowed, now).0.map(Reply::Command);
+                let envelope = Envelope { dry_run: true, ..Envelope::SYSTEM };
+                let result = self.execute(command, envelope, borrowed, now).0.map(Reply::Command);
                 return actions.push(Action::Answer(ticket, Answer { result, position: None }));
             }
             Request::Deliver(delivery) => {

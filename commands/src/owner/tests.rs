@@ -1,10 +1,11 @@
 use std::sync::Mutex;
 
 use tillroll_events::log::Position;
-use tillroll_events::{BuyerId, Money, Route, SellerId};
+use tillroll_events::{BuyerId, LineUnits, Money, Route, SellerId};
 
 use super::*;
 use crate::World;
+use crate::fulfilment::ShipOrder;
 use crate::orders::{CancelOrder, ExpireOrder, GetOrder};
 use crate::payments::{CloseCall, Closing, PayCallback, ProviderDown};
 use crate::refunds::{RecordRefundResult, Refund, RefundCall, RefundResult, Wanted};
@@ -172,6 +173,21 @@ fn a_group_that_lands_after_a_rivals_claim_is_never_acknowledged() {
     assert!(matches!(bench.actions[..], [Action::StepDown]));
     let told = bench.owner.step_down();
     assert!(matches!(told[..], [("write", Answer { result: Err(Refusal::OutcomeUnknown), .. })]));
+}
+
+#[test]
+fn the_reply_that_a_key_keeps_counts_towards_the_size_of_its_record() {
+    let market = given_stock(5);
+    let order = market.paid(cart(BUYER, &[(SELLER, 2)]));
+    let ship = |bytes| ShipOrder {
+        order_id: order.id,
+        lines: vec![LineUnits { line: 0, quantity: 1 }],
+        carrier: Some("x".repeat(bytes)),
+        tracking_number: None,
+    };
+    let too_large = market.writing_nothing(|| market.decide(key("parcel", ""), ship(600_000)));
+    assert_eq!(refusal(too_large), "invalid_request");
+    market.ask(ship(600_000)).unwrap();
 }
 
 #[test]

@@ -127,14 +127,11 @@ impl Command for PayCallback {
         self.order_id.parse().into_iter().map(SettledId::Order).collect()
     }
 
-    fn record_key(&self) -> Option<String> {
-        Some(format!("{}+{}", self.order_id, self.openid))
-    }
-
     fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<()>, Refusal> {
+        let record_key = format!("{}+{}", self.order_id, self.openid);
         let Some(order) = self.order(shop) else {
             let why = format!("from {} matches none of that payer's orders", self.openid);
-            return Ok(self.stray(&why, shop, context));
+            return Ok(self.stray(&why, shop, context).under(record_key));
         };
         let events = match order.payment(self.provider, &self.transaction_id) {
             _ if !self.succeeded => self.failure(order, shop),
@@ -142,7 +139,7 @@ impl Command for PayCallback {
             None if self.is_sent_back(shop) => vec![],
             None => self.first_time(order, shop, context),
         };
-        Ok(Decision::record(events, ()))
+        Ok(Decision::record(events, ()).under(record_key))
     }
 }
 

@@ -20,7 +20,7 @@ pub(crate) fn merged(lines: impl IntoIterator<Item = Units>) -> Vec<Units> {
     merged
 }
 
-/// Holds all of the lines or none. Their products exist.
+/// Holds all of the lines or none. Their products exist, and each has one line.
 pub(super) fn reserve(
     shop: &Shop,
     hold_id: HoldId,
@@ -32,7 +32,7 @@ pub(super) fn reserve(
         let stock = take_available(shop.inventory.known(&seller_id, &product_id), quantity, Place::Reserved)?;
         Ok(MovedUnits { product_id, quantity, stock })
     };
-    let lines = merged(lines).into_iter().map(take).collect::<Result<_, Refusal>>()?;
+    let lines = lines.into_iter().map(take).collect::<Result<_, Refusal>>()?;
     let movement = Movement { hold_id, seller_id, lines, flash: None };
     Ok(StockEvent::Reserved { movement, deadline, request: None }.into())
 }
@@ -52,10 +52,6 @@ impl Command for HoldStock {
         self.seller_id.route()
     }
 
-    fn record_key(&self) -> Option<String> {
-        Some(self.order_id.to_string())
-    }
-
     fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<()>, Refusal> {
         let Self { order_id, seller_id, lines } = self;
         let hold_id = HoldId::from(order_id);
@@ -68,7 +64,8 @@ impl Command for HoldStock {
             None if shop.archive.is_behind_horizon(order_id.born()) => Err(Refusal::AttemptAbandoned),
             None => {
                 let deadline = context.now + context.settings.order_ttl;
-                Ok(Decision::record(vec![reserve(shop, hold_id, seller_id, lines, deadline)?], ()))
+                let reserved = reserve(shop, hold_id, seller_id, merged(lines), deadline)?;
+                Ok(Decision::record(vec![reserved], ()).under(order_id.to_string()))
             }
         }
     }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use tillroll_events::{HoldState, Reservation, ReservationId, Route, SellerId, SettledId, Units};
 
 use super::holds::reserve;
-use super::{Settlement, settle};
+use super::{Settlement, merged, settle};
 use crate::{Command, Context, Decision, Refusal, Scope, Shop};
 
 fn find(shop: &Shop, id: ReservationId, scope: &Scope) -> Result<Reservation, Refusal> {
@@ -37,9 +37,11 @@ impl Command for ReserveStock {
             shop.inventory.for_sale(&self.seller_id, &line.product_id)?;
         }
         let id: ReservationId = context.mint(self.route());
-        let deadline = context.now + self.ttl.unwrap_or(context.settings.reservation_ttl);
-        let reserved = reserve(shop, id.into(), self.seller_id, self.lines, deadline)?;
-        Ok(Decision::then(vec![reserved], move |shop| find(shop, id, &Scope::Everyone)))
+        let expires_at = context.now + self.ttl.unwrap_or(context.settings.reservation_ttl);
+        let (seller_id, lines) = (self.seller_id, merged(self.lines));
+        let reserved = reserve(shop, id.into(), seller_id.clone(), lines.clone(), expires_at)?;
+        let reservation = Reservation { id, seller_id, status: HoldState::Reserved, lines, expires_at };
+        Ok(Decision::record(vec![reserved], reservation))
     }
 }
 
@@ -87,21 +89,18 @@ impl Command for SettleReservation {
 
     fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<Reservation>, Refusal> {
         let Self { id, settlement } = self;
-        let Reservation { seller_id, status, expires_at, .. } = find(shop, id, context.scope)?;
-        match (settlement, status) {
-            (Settlement::Confirm, HoldState::Reserved) if context.now >= expires_at => {
-                Err(Refusal::wrong_state("reservation", "expired", "confirmed"))
+        let old = find(shop, id, context.scope)?;
+        let refuse = |state, action| Err(Refusal::wrong_state("reservation", state, action));
+        let status = match (settlement, old.status) {
+            (Settlement::Confirm, HoldState::Reserved) if context.now >= old.expires_at => {
+                return refuse("expired", "confirmed");
             }
-            (Settlement::Confirm, HoldState::Released) => {
-                Err(Refusal::wrong_state("reservation", status, "confirmed"))
-            }
-            (Settlement::Release, HoldState::Confirmed) => {
-                Err(Refusal::wrong_state("reservation", status, "released"))
-            }
-            _ => {
-                let events = settle(shop, id.into(), seller_id, settlement).into_iter().collect();
-                Ok(Decision::then(events, move |shop| find(shop, id, &Scope::Everyone)))
-            }
-        }
+            (Settlement::Confirm, HoldState::Released) => return refuse("released", "confirmed"),
+            (Settlement::Release, HoldState::Confirmed) => return refuse("confirmed", "released"),
+            (Settlement::Confirm, _) => HoldState::Confirmed,
+            (Settlement::Release, _) => HoldState::Released,
+        };
+        let settled = settle(shop, id.into(), old.seller_id.clone(), settlement);
+        Ok(Decision::record(settled.into_iter().collect(), Reservation { status, ..old }))
     }
 }

@@ -121,6 +121,16 @@ fn a_confirmed_reservation_stays_sold() {
 }
 
 #[test]
+fn a_dry_run_gives_the_answer_and_holds_nothing() {
+    let market = given_stock(5);
+    let mut saga = market.saga(Some(key("try", "")));
+    saga.make_dry_run();
+    let tried = market.writing_nothing(|| finished(saga.decide(reserve(&[2, 1])))).unwrap();
+    assert_eq!((tried.status, tried.lines), (HoldState::Reserved, vec![kettles(3)]));
+    assert_eq!(market.stock(), available_reserved_sold(5, 0, 0));
+}
+
+#[test]
 fn a_reservation_does_not_exist_for_another_seller() {
     let market = given_stock(5);
     let release = settling(&market.ask(reserve(&[2])).unwrap(), Settlement::Release);

@@ -204,10 +204,6 @@ impl Command for HoldOffer {
         self.offer_id.route()
     }
 
-    fn record_key(&self) -> Option<String> {
-        Some(self.order_id.to_string())
-    }
-
     fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<()>, Refusal> {
         let Self { order_id, offer_id, buyer_id, amount, presented } = self;
         match shop.usage.uses.get(&(order_id, offer_id)).map(|held| held.last_change) {
@@ -235,9 +231,7 @@ impl Command for HoldOffer {
         }
         let single_use_code = presented.and_then(Presented::into_single_use_code);
         let taken = Use { order_id, amount, claimed, single_use_code };
-        Ok(Decision::record(
-            vec![shop.usage.event(UsageChange::Held, offer_id, &asker.buyer_id, Some(taken))],
-            (),
-        ))
+        let held = shop.usage.event(UsageChange::Held, offer_id, &asker.buyer_id, Some(taken));
+        Ok(Decision::record(vec![held], ()).under(order_id.to_string()))
     }
 }

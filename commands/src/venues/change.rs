@@ -12,7 +12,7 @@ use tillroll_events::{
 use super::plan;
 use crate::claims::{Conflict, Conflicts, Propose};
 use crate::coupons::{CouponInUse, NewCoupon};
-use crate::discounts::{DiscountInUse, NewDiscount};
+use crate::discounts::{self, DiscountInUse, NewDiscount};
 use crate::owner::Turn;
 use crate::receipts::ScopedKey;
 use crate::{Command, Context, Decision, Found, Refusal, Saga, Shop, World};
@@ -201,7 +201,8 @@ impl Command for CommitVenueChange {
         let sellers = keys.iter().map(|key| key.seller_id.clone()).collect();
         events.push(VenueEvent::Told { venue_id, sellers }.into());
         events.extend(keys.into_iter().map(|key| Message::SettleProposal { key, adopted: true }.into()));
-        Ok(Decision::record(events, outcome))
+        let key = discounts::record_key(&events);
+        Ok(Decision::record(events, outcome).under(key))
     }
 }
 
