@@ -99,14 +99,10 @@ impl<'a, W: World> Saga<'a, W> {
         join_all(sent).await.into_iter().map(|answer| self.take::<C>(answer)).collect()
     }
 
-    /// Waits until no other saga has this turn.
-    pub(crate) async fn take_turn(&self, turn: Turn) -> Result<(), Refusal> {
-        self.world.send(Request::TakeTurn(turn)).await.result.map(drop)
-    }
-
-    pub(crate) async fn end_turn(&self, turn: Turn) {
-        // A turn that is not handed back runs out by itself.
-        self.world.send(Request::EndTurn(turn)).await;
+    /// Waits until no other saga has this turn, which is then good for that many tries.
+    pub(crate) async fn take_turn(&self, turn: Turn, most_tries: usize) -> Result<Tries<'a, W>, Refusal> {
+        self.world.send(Request::TakeTurn(turn.clone())).await.result?;
+        Ok(Tries { world: self.world, turn, left: most_tries })
     }
 
     fn request<C: Listed>(&self, command: C, key: Option<RequestKey>) -> Request {
@@ -127,5 +123,25 @@ impl<'a, W: World> Saga<'a, W> {
             Reply::Command(reply) => C::unwrap_reply(reply).ok_or(Refusal::OutcomeUnknown),
             Reply::Received(_) | Reply::Done => Err(Refusal::OutcomeUnknown),
         }
+    }
+}
+
+/// A turn that a saga has, and the tries that are left in it.
+pub(crate) struct Tries<'a, W> {
+    world: &'a W,
+    turn: Turn,
+    left: usize,
+}
+
+impl<W: World> Tries<'_, W> {
+    /// Whether a try's outcome is the last word, and if so hands the turn back. Only an abandoned try is made again.
+    pub(crate) async fn end_with<T>(&mut self, outcome: &Result<T, Refusal>) -> bool {
+        self.left -= 1;
+        if self.left > 0 && matches!(outcome, Err(Refusal::AttemptAbandoned)) {
+            return false;
+        }
+        // If this is lost, the turn runs out by itself.
+        self.world.send(Request::EndTurn(self.turn.clone())).await;
+        true
     }
 }

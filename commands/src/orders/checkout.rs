@@ -47,17 +47,13 @@ impl Checkout {
 }
 
 pub async fn checkout(saga: &mut Saga<'_, impl World>, checkout: Checkout) -> Result<Found<Order>, Refusal> {
-    let turn = Turn::Buyer(checkout.cart.buyer_id.clone());
-    saga.take_turn(turn.clone()).await?;
-    let mut outcome = Err(Refusal::AttemptAbandoned);
-    for _ in 0..MOST_TRIES {
-        outcome = try_checkout(saga, &checkout).await;
-        if outcome != Err(Refusal::AttemptAbandoned) {
-            break;
+    let mut tries = saga.take_turn(Turn::Buyer(checkout.cart.buyer_id.clone()), MOST_TRIES).await?;
+    loop {
+        let outcome = try_checkout(saga, &checkout).await;
+        if tries.end_with(&outcome).await {
+            return outcome;
         }
     }
-    saga.end_turn(turn).await;
-    outcome
 }
 
 async fn try_checkout(saga: &mut Saga<'_, impl World>, checkout: &Checkout) -> Result<Found<Order>, Refusal> {

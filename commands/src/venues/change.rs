@@ -68,16 +68,13 @@ pub async fn change(
     venue_id: VenueId,
     change: Change,
 ) -> Result<Outcome, Refusal> {
-    saga.take_turn(Turn::Venue(venue_id)).await?;
-    let mut outcome = Err(Refusal::AttemptAbandoned);
-    for _ in 0..MOST_TRIES {
-        outcome = try_change(saga, venue_id, change.clone()).await;
-        if !matches!(outcome, Err(Refusal::AttemptAbandoned)) {
-            break;
+    let mut tries = saga.take_turn(Turn::Venue(venue_id), MOST_TRIES).await?;
+    loop {
+        let outcome = try_change(saga, venue_id, change.clone()).await;
+        if tries.end_with(&outcome).await {
+            return outcome;
         }
     }
-    saga.end_turn(Turn::Venue(venue_id)).await;
-    outcome
 }
 
 /// The products that an enrolment would add or give another slot, before any seller is asked.
