@@ -47,9 +47,10 @@ impl PayCallback {
 
     fn stray(self, why: &str, shop: &Shop, context: &mut Context) -> Decision<()> {
         let detail = format!("A notice of {} {why}.", self.sum());
-        let events = self.raise(ExceptionKind::UnknownOrder, detail, shop, context).into_iter().collect();
+        // A failure moved no money, and its exception would stand in for the transaction's later success.
+        let raised = self.succeeded.then(|| self.raise(ExceptionKind::UnknownOrder, detail, shop, context));
         Decision::record_and_refuse(
-            events,
+            raised.flatten().into_iter().collect(),
             Refusal::not_found("order of this buyer with the id", self.order_id),
         )
     }

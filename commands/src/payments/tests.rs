@@ -86,6 +86,16 @@ fn a_payer_id_stands_for_the_buyer_only_once_a_payment_has_named_it() {
 }
 
 #[test]
+fn a_strays_failure_does_not_hide_the_money_of_its_later_success() {
+    let (market, order) = given_unpaid_order();
+    let success = PayCallback { openid: "stranger".into(), ..notice(&order, "trade-1") };
+    let failure = PayCallback { succeeded: false, amount: Money::ZERO, ..success.clone() };
+    assert_eq!(refusal(market.writing_nothing(|| market.ask(failure))), "not_found");
+    assert_eq!(refusal(market.ask(success)), "not_found");
+    assert_eq!(market.only_exception().amount, yuan(40));
+}
+
+#[test]
 fn a_started_payment_expires_as_soon_as_the_provider_has_closed_it() {
     let (market, order) = given_started_payment();
     market.writing_nothing(|| market.wait(15 * MINUTE));
