@@ -2,9 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tillroll_commands::Refusal;
-use tillroll_commands::stock::{AdjustStock, Adjustment, GetProduct, PutProduct};
-use tillroll_commands::webhooks::GetEndpoints;
+use tillroll_commands::stock::{self, AdjustStock, Adjustment, GetProduct, PutProduct};
 use tillroll_events::{EndpointId, Period, Product, ProductId, ProductKind, SellerId};
 use tillroll_projections::{Page, queries};
 
@@ -55,13 +53,6 @@ async fn put(
 ) -> CreatedOrFound<Product> {
     call.as_seller(&seller_id)?;
     let (mut saga, fields) = call.begin(body);
-    if let Some(supplier_id) = fields.supplier_id
-        && saga.ask(GetEndpoints { only: Some(supplier_id) }).await?.is_empty()
-    {
-        return Err(
-            Refusal::invalid("supplier_id", format!("there is no webhook endpoint {supplier_id}")).into()
-        );
-    }
     let put = PutProduct {
         seller_id,
         product_id,
@@ -75,7 +66,7 @@ async fn put(
         listed: fields.listed,
         initial_stock: fields.initial_stock.unwrap_or_default().0,
     };
-    let product = saga.ask(put).await?;
+    let product = stock::put_product(&mut saga, put).await?;
     Ok(Reply::found(&saga, product))
 }
 

@@ -19,7 +19,7 @@ use tillroll_events::{
 
 pub use self::holds::{HoldStock, Settlement};
 pub(crate) use self::holds::{merged, restock, settle};
-pub use self::products::{AdjustStock, Adjustment, GetProduct, PutProduct, WasAdjusted};
+pub use self::products::{AdjustStock, Adjustment, GetProduct, PutProduct, WasAdjusted, put_product};
 pub use self::reservations::{GetReservation, ReserveStock, SettleReservation};
 use crate::Refusal;
 use crate::agenda::{Agenda, Chore};

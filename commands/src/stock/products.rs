@@ -7,10 +7,24 @@ use tillroll_events::{
 };
 
 use crate::receipts::ScopedKey;
-use crate::{Command, Context, Decision, Found, Refusal, Shop};
+use crate::webhooks::GetEndpoints;
+use crate::{Command, Context, Decision, Found, Refusal, Saga, Shop, World};
 
 /// Keeps every count exact in JSON and in SQL.
 const MOST_UNITS: u64 = 1_000_000_000_000;
+
+/// Adds or changes a product, once its supplier is known to be a webhook endpoint.
+pub async fn put_product(
+    saga: &mut Saga<'_, impl World>,
+    put: PutProduct,
+) -> Result<Found<Product>, Refusal> {
+    if let Some(supplier_id) = put.supplier_id
+        && saga.ask(GetEndpoints { only: Some(supplier_id) }).await?.is_empty()
+    {
+        return Err(Refusal::invalid("supplier_id", format!("there is no webhook endpoint {supplier_id}")));
+    }
+    saga.ask(put).await
+}
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct PutProduct {
