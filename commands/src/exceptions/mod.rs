@@ -11,13 +11,14 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
     Currency, EndpointId, Event, Exception, ExceptionEvent, ExceptionId, ExceptionKind, ExceptionStatus,
-    Money, Provider, RefundId, Route,
+    Money, Order, Payment, Provider, RefundId,
 };
 
 pub use self::operator::{GetException, ResolveException, RetryException};
 pub use self::strays::RecordReturn;
 pub(crate) use self::strays::return_stray;
 use crate::agenda::{Agenda, Chore};
+use crate::payments::route_of;
 use crate::{Context, Shop};
 
 const FIRST_RETRY: Duration = Duration::from_secs(1);
@@ -85,10 +86,10 @@ impl Subject {
         Self { kind, order_id, provider, transaction_id, refund_id, supplier_id }
     }
 
-    fn into_exception(self, amount: Money, detail: String, route: Route, context: &mut Context) -> Exception {
+    fn into_exception(self, amount: Money, detail: String, context: &mut Context) -> Exception {
         let Self { kind, order_id, provider, transaction_id, refund_id, supplier_id } = self;
         Exception {
-            id: context.mint(route),
+            id: context.mint(route_of(&order_id)),
             kind,
             status: ExceptionStatus::Open,
             order_id,
@@ -110,35 +111,28 @@ impl Subject {
     /// For trouble that only a person can settle.
     pub(crate) fn raise(
         self,
-        (amount, currency): (Money, Option<Currency>),
+        amount: Money,
+        currency: Option<Currency>,
         detail: String,
-        route: Route,
         shop: &Shop,
         context: &mut Context,
     ) -> Option<Event> {
         let is_new = !shop.exceptions.has(&self);
         is_new.then(|| {
-            let raised = Exception { currency, ..self.into_exception(amount, detail, route, context) };
+            let raised = Exception { currency, ..self.into_exception(amount, detail, context) };
             ExceptionEvent::Raised(Box::new(raised)).into()
         })
     }
 
     /// For a call that failed, which is then made again, less and less often, until it works.
-    pub(crate) fn failed(
-        self,
-        amount: Money,
-        detail: String,
-        route: Route,
-        shop: &Shop,
-        context: &mut Context,
-    ) -> Event {
+    pub(crate) fn failed(self, amount: Money, detail: String, shop: &Shop, context: &mut Context) -> Event {
         let (report, mut exception): (fn(_) -> _, _) = match shop.exceptions.about(&self) {
             Some(known) => {
                 // It is resolved if a refund had succeeded before it failed.
                 let (status, resolved_at) = (ExceptionStatus::Open, None);
                 (ExceptionEvent::Updated, Exception { status, resolved_at, amount, detail, ..known.clone() })
             }
-            None => (ExceptionEvent::Raised, self.into_exception(amount, detail, route, context)),
+            None => (ExceptionEvent::Raised, self.into_exception(amount, detail, context)),
         };
         let wait = FIRST_RETRY.saturating_mul(2u32.saturating_pow(exception.attempts)).min(SLOWEST_RETRY);
         (exception.attempts, exception.retry_at) = (exception.attempts + 1, Some(context.now + wait));
@@ -151,6 +145,11 @@ impl Subject {
             shop.exceptions.about(self).filter(|exception| exception.status == ExceptionStatus::Open)?;
         Some(ExceptionEvent::Resolved(Box::new(resolved(open, None, context))).into())
     }
+}
+
+/// The payment that the exception is about, if the order has recorded it.
+fn payment_of<'a>(exception: &Exception, order: &'a Order) -> Option<&'a Payment> {
+    order.payment(exception.provider?, exception.transaction_id.as_ref()?)
 }
 
 fn resolved(open: &Exception, note: Option<String>, context: &Context) -> Exception {

@@ -6,7 +6,7 @@ use tillroll_events::{
     Supply,
 };
 
-use super::{resolved, strays};
+use super::{payment_of, resolved, strays};
 use crate::orders::Draft;
 use crate::{Command, Context, Decision, Refusal, Shop};
 
@@ -92,25 +92,37 @@ impl Command for ResolveException {
         }
         let exception = resolved(open, self.note, context);
         let mut events = vec![ExceptionEvent::Resolved(Box::new(exception.clone())).into()];
-        if let Some(order) = open.order_id.parse().ok().and_then(|order_id| shop.orders.get(order_id)) {
+        if let Some(order) = shop.orders.named(&open.order_id) {
             let mut draft = Draft::new(shop, order);
-            if open.kind == ExceptionKind::PaymentNotClosed {
-                draft.change(OrderChange::PaymentsClosed);
-            } else if let Some(supplier_id) = open.supplier_id {
-                let detail = exception.note.clone().unwrap_or_else(|| "Settled by an operator.".into());
-                draft.settle_supply(Supply { supplier_id, accepted: !self.refund, detail }, context);
-            } else if let Some(owed) = open.refund_id.and_then(|refund_id| order.owed_refund(refund_id)) {
-                draft.refund_succeeded(owed, None);
-            } else if let Some((provider, transaction_id)) =
-                open.provider.zip(open.transaction_id.as_ref()).filter(|_| self.refund)
-            {
-                order
-                    .payment(provider, transaction_id)
-                    .into_iter()
-                    .for_each(|payment| draft.give_back(payment, context));
-            }
+            draft.follow_resolution(&exception, self.refund, context);
             events.append(&mut draft.events);
         }
         Ok(Decision::record(events, exception))
+    }
+}
+
+impl Draft<'_> {
+    /// Records on the order what the operator has done, or gives the money back.
+    fn follow_resolution(&mut self, exception: &Exception, refund: bool, context: &mut Context) {
+        match *exception {
+            Exception { kind: ExceptionKind::PaymentNotClosed, .. } => {
+                self.change(OrderChange::PaymentsClosed)
+            }
+            Exception { kind: ExceptionKind::SupplierDown, supplier_id: Some(supplier_id), .. } => {
+                let detail = exception.note.clone().unwrap_or_else(|| "Settled by an operator.".into());
+                self.settle_supply(Supply { supplier_id, accepted: !refund, detail }, context);
+            }
+            Exception { kind: ExceptionKind::RefundFailed, refund_id: Some(refund_id), .. } => {
+                if let Some(owed) = self.order.owed_refund(refund_id).cloned() {
+                    self.refund_succeeded(&owed, None);
+                }
+            }
+            Exception { kind: ExceptionKind::WrongAmount, .. } if refund => {
+                if let Some(payment) = payment_of(exception, &self.order).cloned() {
+                    self.give_back(&payment, context);
+                }
+            }
+            _ => {}
+        }
     }
 }

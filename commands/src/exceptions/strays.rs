@@ -5,7 +5,7 @@ use tillroll_events::{
     Exception, ExceptionEvent, ExceptionId, ExceptionKind, ExceptionStatus, Provider, Route,
 };
 
-use super::{Exceptions, Subject, resolved};
+use super::{Exceptions, Subject, payment_of, resolved};
 use crate::refunds::{RefundCall, RefundResult};
 use crate::{Caller, Command, Context, Decision, Refusal, Saga, Shop, World};
 
@@ -34,8 +34,8 @@ pub(super) fn send_back(
     if stray.refund_id.is_some() {
         return Err(Refusal::wrong_state("payment", "on its way back", "refunded again"));
     }
-    let order = stray.order_id.parse().ok().and_then(|order_id| shop.orders.get(order_id));
-    if order.and_then(|order| order.payment(stray.provider?, stray.transaction_id.as_ref()?)).is_some() {
+    let order = shop.orders.named(&stray.order_id);
+    if order.and_then(|order| payment_of(stray, order)).is_some() {
         return Err(Refusal::wrong_state("payment", "recorded on its order by now", "refunded from here"));
     }
     let (refund_id, retry_at) = (Some(context.mint(stray.id.route())), Some(context.now));
@@ -92,7 +92,7 @@ impl Command for RecordReturn {
             | RefundResult::NoAnswer { reason } => reason,
         };
         let detail = format!("The payment matched no order, and has yet to go back: {trouble}");
-        let failed = Subject::of(stray).failed(stray.amount, detail, self.id.route(), shop, context);
+        let failed = Subject::of(stray).failed(stray.amount, detail, shop, context);
         Ok(Decision::record(vec![failed], ()))
     }
 }

@@ -163,7 +163,7 @@ impl Command for RecordSupply {
                     };
                     let amount = units_for(order, supplier_id).into_iter().map(worth).sum();
                     let detail = format!("The supplier has not taken the order: {reason}.");
-                    draft.push(trouble.failed(amount, detail, order_id.route(), shop, context));
+                    draft.push(trouble.failed(amount, detail, shop, context));
                 }
                 return Ok(draft.answer(()));
             }

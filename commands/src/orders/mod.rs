@@ -68,6 +68,11 @@ impl Orders {
         self.by_id.get(&order_id).map(Box::as_ref)
     }
 
+    /// By an id as a provider gave it, which may be none at all.
+    pub(crate) fn named(&self, order_id: &str) -> Option<&Order> {
+        self.get(order_id.parse().ok()?)
+    }
+
     pub(crate) fn unpaid(&self, order_id: OrderId) -> Option<&Order> {
         self.get(order_id).filter(|order| order.status == OrderStatus::AwaitingPayment)
     }

@@ -26,7 +26,7 @@ pub struct PayCallback {
 
 impl PayCallback {
     fn order<'a>(&self, shop: &'a Shop) -> Option<&'a Order> {
-        let order = shop.orders.get(self.order_id.parse().ok()?)?;
+        let order = shop.orders.named(&self.order_id)?;
         let mut payers = order.attempts.iter().filter(|attempt| attempt.provider == self.provider);
         let is_theirs = order.buyer_id.as_str() == self.openid
             || payers.any(|attempt| attempt.payer_id.as_ref() == Some(&self.openid));
@@ -42,7 +42,7 @@ impl PayCallback {
     ) -> Option<Event> {
         let (provider, transaction_id) = (Some(self.provider), Some(self.transaction_id.clone()));
         let subject = Subject { provider, transaction_id, ..Subject::new(kind, &self.order_id) };
-        subject.raise((self.amount, Some(self.currency)), detail, self.route(), shop, context)
+        subject.raise(self.amount, Some(self.currency), detail, shop, context)
     }
 
     fn stray(self, why: &str, shop: &Shop, context: &mut Context) -> Decision<()> {

@@ -110,13 +110,7 @@ impl Command for RecordClosing {
         };
         let (mut draft, subject) = (Draft::new(shop, order), Subject::closing(order.id));
         match self.failure {
-            Some(detail) => draft.push(subject.failed(
-                order.terms.price.amount_due,
-                detail,
-                self.order_id.route(),
-                shop,
-                context,
-            )),
+            Some(detail) => draft.push(subject.failed(order.terms.price.amount_due, detail, shop, context)),
             None => {
                 draft.change(OrderChange::PaymentsClosed);
                 draft.events.extend(subject.resolve(shop, context));

@@ -23,7 +23,7 @@ pub struct RefundCallback {
 
 impl RefundCallback {
     fn refund<'a>(&self, shop: &'a Shop) -> Option<(&'a Order, &'a Refund)> {
-        let (order, id) = (shop.orders.get(self.order_id.parse().ok()?)?, self.refund_id.parse().ok()?);
+        let (order, id) = (shop.orders.named(&self.order_id)?, self.refund_id.parse().ok()?);
         let refund = order.refund(id).filter(|refund| refund.provider == Some(self.provider))?;
         Some((order, refund))
     }
@@ -50,8 +50,7 @@ impl RefundCallback {
     fn raise(&self, kind: ExceptionKind, detail: String, shop: &Shop, context: &mut Context) -> Decision<()> {
         let (provider, transaction_id) = (Some(self.provider), Some(self.refund_id.clone()));
         let subject = Subject { provider, transaction_id, ..Subject::new(kind, &self.order_id) };
-        let raised =
-            subject.raise((self.cash.unwrap_or_default(), None), detail, self.route(), shop, context);
+        let raised = subject.raise(self.cash.unwrap_or_default(), None, detail, shop, context);
         Decision::record(raised.into_iter().collect(), ())
     }
 }

@@ -152,7 +152,7 @@ impl Draft<'_> {
                 format!("The provider did not answer, so the refund is pending: {reason}")
             }
         };
-        self.push(subject.failed(refund.cash, detail, self.order.id.route(), shop, context));
+        self.push(subject.failed(refund.cash, detail, shop, context));
     }
 
     pub(crate) fn refund_succeeded(&mut self, owed: &Refund, provider_refund_id: Option<String>) {
