@@ -27,7 +27,7 @@ use crate::{Errand, Shop, Steer};
 
 /// Something to look at when its time comes. By then it may need nothing.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum Chore {
+pub(crate) enum Chore {
     ListFlashItem(FlashItemId),
     CloseFlashItem(FlashItemId),
     EndFlashSale(FlashSaleId),
@@ -185,7 +185,10 @@ impl Agenda {
     pub(crate) fn forget_calls(&mut self, due_before: Timestamp, is_gone: impl Fn(OrderId) -> bool) {
         // The first kind of chore, with the lowest id.
         let first = Chore::ListFlashItem(FlashItemId::first_born_at(Timestamp::MIN));
-        let is_needless = |(_, chore): &(Timestamp, Chore)| matches!(*chore, Chore::ClosePayments(order_id) | Chore::CallSupplier(order_id, _) if is_gone(order_id));
+        let is_needless = |(_, chore): &(Timestamp, Chore)| match *chore {
+            Chore::ClosePayments(order_id) | Chore::CallSupplier(order_id, _) => is_gone(order_id),
+            _ => false,
+        };
         self.0.extract_if(..(due_before, first), is_needless).for_each(drop);
     }
 

@@ -12,7 +12,7 @@ use crate::stock::{self, Settlement};
 use crate::{Command, Context, Decision, Refusal, Shop, claims, coupons, flash, packets};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Letter {
+pub(crate) struct Letter {
     pub(crate) number: u64,
     /// The sender's entry that holds it.
     pub(crate) seq: u64,

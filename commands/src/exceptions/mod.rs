@@ -15,8 +15,7 @@ use tillroll_events::{
 };
 
 pub use self::operator::{GetException, ResolveException, RetryException};
-pub use self::strays::RecordReturn;
-pub(crate) use self::strays::return_stray;
+pub(crate) use self::strays::{RecordReturn, return_stray};
 use crate::agenda::{Agenda, Chore};
 use crate::payments::route_of;
 use crate::{Context, Shop};

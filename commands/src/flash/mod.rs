@@ -16,17 +16,17 @@ use tillroll_events::{
     Movement, OrderId, ProductId, RunState, SaleEntry, SellerId, StockEvent, Timestamp,
 };
 
-pub(crate) use self::items::follow_sale;
-pub use self::items::{
-    AddFlashItem, GetFlashItem, ListFlashItem, NewItem, RaiseFlashQuantity, SteerFlashItem, add_item,
-};
-pub use self::purchase::{HoldFlashUnits, Purchase, purchase, won_or};
+pub use self::items::{AddFlashItem, GetFlashItem, NewItem, RaiseFlashQuantity, SteerFlashItem, add_item};
+pub(crate) use self::items::{ListFlashItem, follow_sale};
+pub(crate) use self::purchase::HoldFlashUnits;
+pub use self::purchase::{Purchase, purchase, won_or};
 pub use self::quiz::{Challenge, GetChallenge, QuizAnswer, QuizFault};
 pub(crate) use self::sales::enter_item;
 pub use self::sales::{
     CreateFlashSale, GetFlashSale, SaleWithItems, SteerFlashSale, part_of_sale, whole_sale,
 };
-pub use self::screening::{Outlook, ScreenWishes, Wish, screen};
+pub(crate) use self::screening::ScreenWishes;
+pub use self::screening::{Outlook, Wish, screen};
 use crate::agenda::{Agenda, Chore};
 use crate::stock::{Inventory, Place};
 use crate::{Refusal, Scope, receipts};

@@ -11,8 +11,7 @@ use tillroll_events::{
 };
 
 pub use self::shipments::ShipOrder;
-pub use self::suppliers::{RecordSupply, SupplierAnswer};
-pub(crate) use self::suppliers::{SupplierCall, awaited_suppliers, call_supplier};
+pub(crate) use self::suppliers::{RecordSupply, SupplierCall, awaited_suppliers, call_supplier};
 use crate::orders::Draft;
 use crate::{Context, Refusal, buyers, subscriptions};
 

@@ -67,7 +67,7 @@ impl SupplierCall {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub enum SupplierAnswer {
+pub(crate) enum SupplierAnswer {
     Accepted {
         order_number: String,
     },

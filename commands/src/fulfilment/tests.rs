@@ -2,6 +2,7 @@ use serde_json::{Value, json};
 use tillroll_events::OrderStatus::{Fulfilled, Paid, Refunded};
 use tillroll_events::{ExceptionKind, ExceptionStatus, Order};
 
+use super::suppliers::SupplierAnswer;
 use super::*;
 use crate::exceptions::ResolveException;
 use crate::refunds::Wanted;

@@ -20,11 +20,13 @@ use tillroll_events::{
     Settled, SettledId, Timestamp,
 };
 
-pub use self::checkout::{BeginCheckout, Checkout, ReuseOrder, checkout};
+pub(crate) use self::checkout::{BeginCheckout, ReuseOrder};
+pub use self::checkout::{Checkout, checkout};
 pub(crate) use self::draft::Draft;
-pub use self::fate::{CancelOrder, ExpireOrder};
+pub use self::fate::CancelOrder;
+pub(crate) use self::fate::ExpireOrder;
 use self::prices::FlashPrices;
-pub use self::verdict::{BarOrders, CheckFlashBuyer, PlaceOrder};
+pub(crate) use self::verdict::{BarOrders, CheckFlashBuyer, PlaceOrder};
 use crate::agenda::{Agenda, Chore};
 use crate::buyers::Buyers;
 use crate::fulfilment::awaited_suppliers;

@@ -4,10 +4,10 @@ use tillroll_events::log::{Entry, Position};
 use tillroll_events::{Event, Settled, Timestamp};
 
 use super::courier::{self, Postmarks};
-use super::{AnyCommand, AnyReply, Delivery, Envelope, Listed, Owner};
+use super::{Delivery, Envelope, Listed, Owner};
 use crate::mail::ReceiveMessage;
 use crate::receipts::ScopedKey;
-use crate::registry::Executor;
+use crate::registry::{AnyCommand, AnyReply, Executor};
 use crate::{Caller, Context, Decision, Refusal, Scope, archive};
 
 /// Well under Kafka's default limit of a million bytes. A record that Kafka refused would fail its whole group.

@@ -6,7 +6,8 @@ use tillroll_events::{BuyerId, Partition, RequestKey, Route, SettledId, VenueId}
 
 pub use crate::archive::Fetched;
 pub use crate::mail::Delivery;
-pub use crate::registry::{AnyCommand, AnyReply, Listed};
+pub use crate::registry::Listed;
+use crate::registry::{AnyCommand, AnyReply};
 use crate::{Caller, Errand, Refusal, Report};
 
 pub enum Input<T> {

@@ -99,7 +99,7 @@ impl Command for SendPacket {
 }
 
 /// The next share. Its mean is exactly what is left over the shares left, so no place in the queue is luckier.
-pub(crate) fn draw_share(packet: &RedPacket, random: &mut impl Rng) -> Money {
+fn draw_share(packet: &RedPacket, random: &mut impl Rng) -> Money {
     let shares = packet.shares_left;
     // Every share is owed 1, and the rest is to play for.
     let spare = packet.amount_left.0 as u64 - shares;

@@ -11,8 +11,10 @@ use tillroll_events::{
 };
 
 pub use self::callback::{PayCallback, RecordStray};
-pub use self::closing::{CloseCall, Closing, RecordClosing};
-pub(crate) use self::closing::{close_and_expire, close_leftovers, closing_time, has_leftovers};
+pub use self::closing::{CloseCall, Closing};
+pub(crate) use self::closing::{
+    RecordClosing, close_and_expire, close_leftovers, closing_time, has_leftovers,
+};
 use crate::orders::Draft;
 use crate::{Caller, Command, Context, Decision, Refusal, Scope, Shop};
 

@@ -16,8 +16,8 @@ use tillroll_events::{
 pub use self::callback::RefundCallback;
 use self::plan::Plan;
 pub use self::preview::{RefundPreview, preview};
-pub(crate) use self::provider::send;
-pub use self::provider::{RecordRefundResult, RefundCall, RefundResult};
+pub(crate) use self::provider::{RecordRefundResult, send};
+pub use self::provider::{RefundCall, RefundResult};
 use crate::exceptions::Subject;
 use crate::fulfilment::awaited_suppliers;
 use crate::orders::Draft;

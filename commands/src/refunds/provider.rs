@@ -89,9 +89,9 @@ pub(crate) async fn send(world: &impl World, order_id: OrderId, call: &RefundCal
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct RecordRefundResult {
-    pub order_id: OrderId,
-    pub refund_id: RefundId,
-    pub result: RefundResult,
+    order_id: OrderId,
+    refund_id: RefundId,
+    result: RefundResult,
 }
 
 impl Command for RecordRefundResult {

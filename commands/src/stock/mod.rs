@@ -17,8 +17,8 @@ use tillroll_events::{
     RequestKey, Reservation, ReservationId, SellerId, Stock, StockEvent, Timestamp, Units,
 };
 
-pub use self::holds::{HoldStock, Settlement};
-pub(crate) use self::holds::{merged, restock, settle};
+pub use self::holds::Settlement;
+pub(crate) use self::holds::{HoldStock, merged, restock, settle};
 pub use self::products::{AdjustStock, Adjustment, GetProduct, PutProduct, WasAdjusted, put_product};
 pub use self::reservations::{GetReservation, ReserveStock, SettleReservation};
 use crate::Refusal;

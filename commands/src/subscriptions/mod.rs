@@ -13,8 +13,8 @@ use tillroll_events::{
     Subscription, SubscriptionChange, SubscriptionEvent, SubscriptionId, SubscriptionStatus, Timestamp,
 };
 
-pub(crate) use self::renewal::charge;
-pub use self::renewal::{Charge, ChargeCall, GiveNotice, RecordDecline, Renew};
+pub use self::renewal::{Charge, ChargeCall};
+pub(crate) use self::renewal::{GiveNotice, RecordDecline, Renew, charge};
 use crate::agenda::{Agenda, Chore};
 use crate::orders::Draft;
 use crate::{Command, Context, Decision, Refusal, Scope, Settings, Shop};

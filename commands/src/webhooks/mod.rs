@@ -12,10 +12,8 @@ use tillroll_events::{
     DeliveryId, Dispatched, Endpoint, EndpointId, Route, Settled, Timestamp, WebhookDelivery, WebhookEvent,
 };
 
-pub(crate) use self::deliveries::deliver;
-pub use self::deliveries::{
-    GetDelivery, GetDispatched, NewDelivery, QueueDeliveries, RecordAttempt, Redeliver,
-};
+pub use self::deliveries::{GetDelivery, GetDispatched, NewDelivery, QueueDeliveries, Redeliver};
+pub(crate) use self::deliveries::{RecordAttempt, deliver};
 use crate::agenda::{Agenda, Chore};
 use crate::payments::ProviderDown;
 use crate::{Caller, Command, Context, Decision, Refusal, Saga, Shop, World};
