@@ -4,7 +4,7 @@ use rand::RngExt;
 use rand::rngs::ChaCha12Rng;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use tillroll_events::{Actor, Bits, BuyerId, Event, Route, SellerId, SettledId, Timestamp};
+use tillroll_events::{Actor, Bits, BuyerId, Event, Provider, Route, SellerId, SettledId, Timestamp};
 
 use crate::{Refusal, Settings, Shop};
 
@@ -92,6 +92,10 @@ pub struct Caller {
 
 impl Caller {
     pub const SYSTEM: Self = Self { actor: Actor::System, scope: Scope::Everyone };
+
+    pub fn provider(provider: Provider) -> Self {
+        Self { actor: Actor::Provider(provider), scope: Scope::Everyone }
+    }
 }
 
 /// Whose data a caller may touch. To a caller, what lies outside it does not exist.

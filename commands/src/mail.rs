@@ -153,6 +153,11 @@ fn settle(shop: &Shop, order_id: OrderId, holder: Holder, settlement: Settlement
 }
 
 impl Shop {
+    /// The latest entry of each partition that any of this one's cites.
+    pub fn citations(&self) -> impl Iterator<Item = (Partition, u64)> {
+        (0..self.mail.partitions()).map(|partition| (partition, self.mail.peer(partition).cited))
+    }
+
     /// Whether the holder is still waiting to hear the order's fate.
     pub(crate) fn is_holding(&self, order_id: OrderId, holder: &Holder) -> bool {
         match holder {

@@ -151,11 +151,6 @@ impl Shop {
     pub fn evicted(&self) -> usize {
         self.archive.leaving.len()
     }
-
-    /// The latest entry of each partition that any of this one's cites.
-    pub fn citations(&self) -> impl Iterator<Item = (Partition, u64)> {
-        (0..self.mail.partitions()).map(|partition| (partition, self.mail.peer(partition).cited))
-    }
 }
 
 /// Whether applying the event needs that record to be in memory.

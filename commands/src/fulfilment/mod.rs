@@ -6,8 +6,8 @@ mod suppliers;
 mod tests;
 
 use tillroll_events::{
-    BuyerChange, EndpointId, Money, OrderChange, OrderStatus, Owned, PricedLine, ProductKind, RefundedLine,
-    SubscriptionStatus, WalletChange,
+    BuyerChange, EndpointId, Money, Order, OrderChange, OrderStatus, Owned, PricedLine, ProductKind,
+    RefundedLine, SubscriptionStatus, WalletChange,
 };
 
 pub use self::shipments::ShipOrder;
@@ -17,6 +17,11 @@ use crate::{Context, Refusal, buyers, subscriptions};
 
 fn coins_in(line: &PricedLine, quantity: u64) -> Money {
     line.coins_granted.unwrap_or_default().times(quantity).expect("pricing checked the limit")
+}
+
+/// Whether every unit has been shipped, granted or refunded.
+pub(crate) fn is_all_there(order: &Order) -> bool {
+    (0..order.terms.price.lines.len()).all(|number| order.units_outstanding(number) == 0)
 }
 
 impl Draft<'_> {
@@ -84,9 +89,7 @@ impl Draft<'_> {
     }
 
     pub(crate) fn note_if_fulfilled(&mut self) {
-        let is_all_there =
-            (0..self.order.terms.price.lines.len()).all(|number| self.order.units_outstanding(number) == 0);
-        if self.order.status == OrderStatus::Paid && is_all_there {
+        if self.order.status == OrderStatus::Paid && is_all_there(&self.order) {
             self.change(OrderChange::Fulfilled);
         }
     }

@@ -56,13 +56,25 @@ impl SupplierCall {
         awaited_suppliers(order).get(&supplier_id)?;
         let describe = |units: LineUnits| {
             let line = &order.terms.price.lines[units.line];
-            json!({ "line": units.line, "seller_id": line.seller_id, "product_id": line.product_id, "quantity": units.quantity })
+            json!({
+                "line": units.line,
+                "seller_id": line.seller_id,
+                "product_id": line.product_id,
+                "quantity": units.quantity,
+            })
         };
         let lines: Vec<_> = units_for(order, supplier_id).into_iter().map(describe).collect();
-        let data = json!({ "order_id": order.id, "buyer_id": order.buyer_id, "reference": order.terms.reference, "lines": lines });
-        let body = json!({ "type": "tillroll.supplier.order", "timestamp": order.paid_at, "data": data })
-            .to_string();
-        Some(Self { order_id: order.id, supplier_id, body })
+        let body = json!({
+            "type": "tillroll.supplier.order",
+            "timestamp": order.paid_at,
+            "data": {
+                "order_id": order.id,
+                "buyer_id": order.buyer_id,
+                "reference": order.terms.reference,
+                "lines": lines,
+            },
+        });
+        Some(Self { order_id: order.id, supplier_id, body: body.to_string() })
     }
 }
 

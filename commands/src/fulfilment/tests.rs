@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 use tillroll_events::OrderStatus::{Fulfilled, Paid, Refunded};
-use tillroll_events::{ExceptionKind, ExceptionStatus, Order};
+use tillroll_events::{ExceptionKind, ExceptionStatus};
 
 use super::suppliers::SupplierAnswer;
 use super::*;

@@ -64,14 +64,10 @@ async fn try_checkout(saga: &mut Saga<'_, impl World>, checkout: &Checkout) -> R
     };
 
     let quote = quote_replacing(saga, &checkout.cart, None, open.as_ref().map(|open| open.id)).await;
-    if let (Scope::Buyer(_), Ok(Quote { price, .. })) = (saga.scope(), &quote)
-        && (!price.shipping.is_zero()
-            || price.lines.iter().any(|line| line.kind == ProductKind::Physical && !line.gift))
-    {
-        return Err(Refusal::forbidden(
-            "A buyer's app cannot set shipping, so it buys physical goods only in flash sales.",
-        ));
+    if let Ok(quote) = &quote {
+        check_caller_may_buy(saga.scope(), &quote.price)?;
     }
+    // An open order stands even if its cart would be refused by now, so the quote's refusal waits.
     let quote = quote.and_then(|mut quote| quote.bad_coupon.take().map_or(Ok(quote), Err));
     if let Some(open) = open
         && !give_way(saga, checkout, &open, &quote).await?
@@ -85,6 +81,17 @@ async fn try_checkout(saga: &mut Saga<'_, impl World>, checkout: &Checkout) -> R
     holding::hold_everything(saga, order_id, &buyer_id, &quote).await?;
     let (price, ttl, reference) = (quote.price, saga.settings().order_ttl, checkout.reference.clone());
     saga.ask(PlaceOrder { order_id, buyer_id, price, ttl, reference, flash_item_id: None, cart, key }).await
+}
+
+fn check_caller_may_buy(scope: &Scope, price: &Price) -> Result<(), Refusal> {
+    let has_physical_goods =
+        || price.lines.iter().any(|line| line.kind == ProductKind::Physical && !line.gift);
+    if scope.buyer().is_some() && (!price.shipping.is_zero() || has_physical_goods()) {
+        return Err(Refusal::forbidden(
+            "A buyer's app cannot set shipping, so it buys physical goods only in flash sales.",
+        ));
+    }
+    Ok(())
 }
 
 /// Cancels the cart's open order if the price has fallen and nobody is paying for it. Says whether it did.

@@ -174,18 +174,19 @@ impl Orders {
                 buyers.strike(buyer_id, at);
             }
         }
-        let call_supplier =
-            |supplier_id| (order.paid_at.unwrap_or(at), Chore::CallSupplier(*order_id, supplier_id));
+        let paid_at = order.paid_at.unwrap_or(at);
         match change {
             OrderChange::Paid { .. } => {
-                awaited_suppliers(order)
-                    .into_iter()
-                    .for_each(|supplier_id| agenda.replace(None, Some(call_supplier(supplier_id))));
+                for supplier_id in awaited_suppliers(order) {
+                    agenda.add(paid_at, Chore::CallSupplier(*order_id, supplier_id));
+                }
                 if order.terms.price.lines.iter().any(|line| line.kind != ProductKind::Physical) {
                     self.unfulfilled.add(order);
                 }
             }
-            OrderChange::Supplied(supply) => agenda.replace(Some(call_supplier(supply.supplier_id)), None),
+            OrderChange::Supplied(supply) => {
+                agenda.remove(paid_at, Chore::CallSupplier(*order_id, supply.supplier_id))
+            }
             OrderChange::Fulfilled | OrderChange::Refunded => self.unfulfilled.remove(order),
             OrderChange::RefundAccepted { refund, .. }
             | OrderChange::RefundSucceeded(refund)

@@ -13,6 +13,7 @@ use tillroll_events::{
 use super::Draft;
 use super::eligibility::{check_cart_buyer, check_flash_buyer};
 use super::fate::holders;
+use crate::fulfilment::is_all_there;
 use crate::receipts::ScopedKey;
 use crate::{Command, Context, Decision, Found, Refusal, Shop};
 
@@ -21,7 +22,7 @@ fn as_placed(order: &Order) -> Order {
     let mut first = Order::placed(order.id, order.buyer_id.clone(), order.terms.clone());
     if let Some(at) = order.paid_at.filter(|_| order.terms.price.amount_due.is_zero()) {
         first.apply(&OrderChange::Paid { paid: order.terms.price.coins, at });
-        if (0..order.terms.price.lines.len()).all(|number| first.units_outstanding(number) == 0) {
+        if is_all_there(&first) {
             first.apply(&OrderChange::Fulfilled);
         }
     }

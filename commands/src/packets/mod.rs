@@ -3,8 +3,7 @@
 #[cfg(test)]
 mod tests;
 
-use std::collections::{HashMap, HashSet};
-
+use foldhash::{HashMap, HashSet};
 use rand::{Rng, RngExt};
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
@@ -37,7 +36,7 @@ impl Packets {
         let packet = self
             .0
             .entry(record.id)
-            .or_insert_with(|| Packet { record: record.clone(), claimants: HashSet::new() });
+            .or_insert_with(|| Packet { record: record.clone(), claimants: HashSet::default() });
         packet.record.clone_from(record);
         if let PacketEvent::Claimed { buyer_id, .. } = event {
             packet.claimants.insert(buyer_id.clone());

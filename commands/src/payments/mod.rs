@@ -7,7 +7,7 @@ mod tests;
 
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
-    Actor, Order, OrderChange, OrderId, OrderStatus, PaymentAttempt, Provider, Route, SettledId, Timestamp,
+    Order, OrderChange, OrderId, OrderStatus, PaymentAttempt, Route, SettledId, Timestamp,
 };
 
 pub use self::callback::{PayCallback, RecordStray};
@@ -16,7 +16,7 @@ pub(crate) use self::closing::{
     RecordClosing, close_and_expire, close_leftovers, closing_time, has_leftovers,
 };
 use crate::orders::Draft;
-use crate::{Caller, Command, Context, Decision, Refusal, Scope, Shop};
+use crate::{Command, Context, Decision, Refusal, Shop};
 
 /// Far more than a buyer needs, and few enough that an order stays small.
 const MOST_ATTEMPTS: usize = 16;
@@ -25,12 +25,6 @@ const MOST_ATTEMPTS: usize = 16;
 #[derive(Debug, Clone, thiserror::Error)]
 #[error("{0}")]
 pub struct ProviderDown(pub String);
-
-impl Caller {
-    pub fn provider(provider: Provider) -> Self {
-        Self { actor: Actor::Provider(provider), scope: Scope::Everyone }
-    }
-}
 
 /// Notes that the buyer is being sent to a provider, before anything is handed to their app.
 #[derive(Debug, Clone, Serialize, Deserialize)]

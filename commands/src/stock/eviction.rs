@@ -9,6 +9,7 @@ impl Inventory {
     pub(crate) fn evict(&mut self, born_before: Timestamp) -> Vec<Settled> {
         self.tombstones.retain(|(hold_id, _)| hold_id.born() >= born_before);
 
+        // Orders' holds sort before reservations', and oldest first.
         let is_old_order = |hold_id: HoldId| matches!(hold_id, HoldId::Order(id) if id.born() < born_before);
         let old = self.holds.iter().take_while(|((hold_id, _), _)| is_old_order(*hold_id));
         if let Some(last) = old.last().map(|(key, _)| key.clone()) {

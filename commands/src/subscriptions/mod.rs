@@ -4,8 +4,7 @@ mod renewal;
 #[cfg(test)]
 mod tests;
 
-use std::collections::HashMap;
-
+use foldhash::HashMap;
 use jiff::Span;
 use serde::{Deserialize, Serialize};
 use tillroll_events::{

@@ -3,8 +3,7 @@
 #[cfg(test)]
 mod tests;
 
-use std::collections::HashMap;
-
+use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
     Balance, BuyerId, Event, Money, OrderId, RedPacketId, Route, WalletChange, WalletEvent, WalletType,
@@ -30,7 +29,7 @@ impl Wallets {
 
     fn purse(&self, buyer_id: BuyerId, wallet: WalletType) -> Purse {
         let key = (buyer_id, wallet);
-        Purse { now: self.0.get(&key).copied().unwrap_or_default(), buyer_id: key.0, wallet: key.1 }
+        Purse { funds: self.0.get(&key).copied().unwrap_or_default(), buyer_id: key.0, wallet: key.1 }
     }
 }
 
@@ -46,18 +45,18 @@ pub(crate) enum Cause {
 pub(crate) struct Purse {
     buyer_id: BuyerId,
     wallet: WalletType,
-    now: Balance,
+    funds: Balance,
 }
 
 impl Purse {
     pub(crate) fn check_has(&self, needed: Money) -> Result<(), Refusal> {
-        let balance = self.now.balance;
+        let balance = self.funds.balance;
         if needed <= balance { Ok(()) } else { Err(Refusal::InsufficientCoins { needed, balance }) }
     }
 
     pub(crate) fn check_has_room(&self) -> Result<(), Refusal> {
         let reason = || format!("A wallet takes no more once it holds {LARGEST_BALANCE}.");
-        if self.now.balance < LARGEST_BALANCE {
+        if self.funds.balance < LARGEST_BALANCE {
             Ok(())
         } else {
             Err(Refusal::LimitExceeded { reason: reason() })
@@ -75,8 +74,11 @@ impl Purse {
             Released => (amount, -amount),
             Spent => (Money::ZERO, -amount),
         };
-        self.now = Balance { balance: self.now.balance + to_balance, held: self.now.held + to_held };
-        assert!(self.now.balance >= Money::ZERO && self.now.held >= Money::ZERO, "a wallet was overdrawn");
+        self.funds = Balance { balance: self.funds.balance + to_balance, held: self.funds.held + to_held };
+        assert!(
+            self.funds.balance >= Money::ZERO && self.funds.held >= Money::ZERO,
+            "a wallet was overdrawn"
+        );
         let (order_id, packet_id) = match cause {
             Cause::Order(order_id) => (Some(order_id), None),
             Cause::Packet(packet_id) => (None, Some(packet_id)),
@@ -84,7 +86,7 @@ impl Purse {
         };
         let (buyer_id, wallet) = (self.buyer_id.clone(), self.wallet.clone());
         (!amount.is_zero()).then(|| {
-            WalletEvent { buyer_id, wallet, change, amount, order_id, packet_id, after: self.now }.into()
+            WalletEvent { buyer_id, wallet, change, amount, order_id, packet_id, after: self.funds }.into()
         })
     }
 }
@@ -103,7 +105,7 @@ impl Command for GetWallet {
     }
 
     fn decide(self, shop: &Shop, _: &mut Context) -> Result<Decision<Balance>, Refusal> {
-        Ok(Decision::answer(shop.wallets.purse(self.buyer_id, self.wallet).now))
+        Ok(Decision::answer(shop.wallets.purse(self.buyer_id, self.wallet).funds))
     }
 }
 
@@ -132,6 +134,6 @@ impl Command for CreditWallet {
         let mut purse = shop.wallets.purse(self.buyer_id, self.wallet);
         purse.check_has_room()?;
         let credited = purse.record(WalletChange::Credited, self.amount, Cause::Grant);
-        Ok(Decision::record(credited.into_iter().collect(), purse.now))
+        Ok(Decision::record(credited.into_iter().collect(), purse.funds))
     }
 }
