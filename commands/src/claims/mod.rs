@@ -14,8 +14,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
-    ClaimEvent, CouponId, Discount, DiscountId, DiscountRange, OfferId, PartChange, ProductId, ProductSet,
-    ProposalKey, SellerId, Timestamp, VenueId, Window,
+    ClaimEvent, CouponId, Discount, DiscountId, DiscountRange, OfferId, PartChange, Product, ProductId,
+    ProductSet, ProposalKey, SellerId, Timestamp, VenueId, Window,
 };
 
 pub use self::overlap::Conflict;
@@ -25,6 +25,7 @@ pub use self::proposals::Propose;
 pub(crate) use self::proposals::settle_proposal;
 use self::timeline::Timeline;
 use crate::agenda::{Agenda, Chore};
+use crate::pricing::takes_unlisted_offers;
 use crate::stock::VERDICT_PATIENCE;
 
 #[derive(Serialize, Deserialize)]
@@ -52,8 +53,8 @@ pub(crate) struct Store {
     venues: BTreeMap<VenueId, Membership>,
 }
 
-/// The offers that have one product at one instant.
-#[derive(Debug, Clone, Default, serde::Serialize, serde::Deserialize)]
+/// The offers that can lower one product's price at one instant.
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Cover {
     pub(crate) discount_id: Option<DiscountId>,
     pub(crate) venue_coupons: Vec<CouponId>,
@@ -61,21 +62,24 @@ pub(crate) struct Cover {
 
 impl Store {
     /// Proposals block others but give nobody a price.
-    pub(crate) fn cover_at(&self, instant: Timestamp) -> impl Fn(&ProductId) -> Cover {
+    pub(crate) fn cover_at(&self, instant: Timestamp) -> impl Fn(&Product) -> Cover {
         let moment = Window::instant(instant);
         let store_wide = self.store_wide.overlapping(moment).next();
         let adopted = self.venues.values().map(|membership| View::new(&membership.part, None));
         let venues: Vec<_> = adopted.filter(|view| view.is_active_during(moment)).collect();
-        move |product_id| {
+        move |product| {
+            let (product_id, takes_unlisted) = (&product.product_id, takes_unlisted_offers(product));
             let listed = || self.by_product.get(product_id)?.overlapping(moment).next();
-            let mut cover = Cover { discount_id: store_wide.or_else(listed), venue_coupons: Vec::new() };
-            for (offer_id, window) in venues.iter().flat_map(|view| view.claims_on(product_id)) {
-                match offer_id {
-                    _ if !window.contains(instant) => {}
-                    OfferId::Discount(discount_id) => {
-                        cover.discount_id = cover.discount_id.or(Some(discount_id))
+            let discount_id = store_wide.filter(|_| takes_unlisted).or_else(listed);
+            let mut cover = Cover { discount_id, venue_coupons: Vec::new() };
+            for view in &venues {
+                for (offer_id, offer) in view.offers().filter(|(_, offer)| offer.has_list || takes_unlisted) {
+                    let claim = view.claim((offer_id, offer), product_id);
+                    match offer_id {
+                        _ if claim.is_none_or(|window| !window.contains(instant)) => {}
+                        OfferId::Discount(id) => cover.discount_id = cover.discount_id.or(Some(id)),
+                        OfferId::Coupon(id) => cover.venue_coupons.push(id),
                     }
-                    OfferId::Coupon(coupon_id) => cover.venue_coupons.push(coupon_id),
                 }
             }
             cover

@@ -8,7 +8,7 @@ use tillroll_events::{DiscountId, OfferId, PartChange, ProductId, Slot, Window};
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) struct Offer {
     pub(super) window: Window,
-    has_list: bool,
+    pub(super) has_list: bool,
 }
 
 #[derive(Default, Serialize, Deserialize)]

@@ -139,8 +139,7 @@ impl Command for GetShelves {
         let cover_of = shop.claims.store(&self.seller_id).cover_at(at);
         let products =
             self.product_ids.iter().filter_map(|product_id| shop.inventory.get(&self.seller_id, product_id));
-        let shelves =
-            products.map(|product| Shelf { product: product.clone(), cover: cover_of(&product.product_id) });
+        let shelves = products.map(|product| Shelf { product: product.clone(), cover: cover_of(product) });
         Ok(Decision::answer((at, shelves.collect())))
     }
 }

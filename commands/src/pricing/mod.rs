@@ -77,6 +77,11 @@ pub(crate) async fn quote_replacing(
     till::price(cart, facts, saga.settings().currency)
 }
 
+/// Coins are as good as cash, so money off a top-up must be meant: only an offer that lists it counts.
+pub(crate) fn takes_unlisted_offers(product: &Product) -> bool {
+    product.kind != ProductKind::Coins
+}
+
 /// A flash price takes no discount and no coupon.
 pub(crate) fn flash_price(
     item: &FlashItem,

@@ -151,6 +151,28 @@ fn a_gift_that_is_out_of_stock_is_left_out_and_the_money_still_comes_off() {
     assert_eq!(reasons(price), [OfferRefusal::GiftUnavailable]);
 }
 
+#[test]
+fn a_listing_shows_a_top_up_only_the_offers_that_its_price_takes() {
+    const TOP_UP: &str = "acme:coins";
+    for (is_in_venue, is_listed) in [(false, false), (false, true), (true, false), (true, true)] {
+        let market = Market::empty();
+        let top_up = PutProduct { kind: Some(ProductKind::Coins), ..product(TOP_UP, yuan(40), 0) };
+        let wanted = [(top_up.seller_id.clone(), top_up.product_id.clone())];
+        market.ask(top_up).unwrap();
+        let venue = is_in_venue.then(|| market.venue(0..120, &[TOP_UP]));
+        let new = venue.iter().fold(discount("30-5"), NewDiscount::at);
+        market.run(if is_listed { new.listing(&[TOP_UP]) } else { new });
+        let (venue_id, products) =
+            (venue.map(|venue| venue.id), names(if is_listed { &[TOP_UP] } else { &[] }));
+        market.issue(NewCoupon { venue_id, products, ..coupon(yuan(1), Some("one")) }).unwrap();
+
+        let shown = finished(listings(&mut market.saga(None), &wanted)).unwrap().remove(0);
+        assert_eq!(shown.discount.is_some(), is_listed);
+        assert_eq!(shown.venue_coupons.len(), usize::from(is_in_venue && is_listed));
+        assert_eq!(price_of(&market, &[TOP_UP], &["one"]).total, yuan(if is_listed { 34 } else { 40 }));
+    }
+}
+
 /// A price and a floor for each product.
 fn catalogues() -> impl Strategy<Value = [(i64, i64); 4]> {
     let price = prop_oneof![0..50i64, 0..20_000i64];

@@ -8,7 +8,7 @@ use tillroll_events::{
 
 use super::facts::{CouponFacts, DiscountFacts, Facts, Shelf, Shelves};
 use super::shares::spread_within;
-use super::{Cart, CartLine, Quote};
+use super::{Cart, CartLine, Quote, takes_unlisted_offers};
 use crate::Refusal;
 
 pub(super) fn price(cart: &Cart, facts: Facts, currency: Currency) -> Result<Quote, Refusal> {
@@ -20,68 +20,49 @@ pub(super) fn price(cart: &Cart, facts: Facts, currency: Currency) -> Result<Quo
         cart.lines.iter().zip(&on_shelf).map(|(line, shelf)| from_catalogue(line.clone(), &shelf.product));
     let mut till = Till::new(currency, lines.collect::<Result<_, _>>()?);
     till.check_quantities()?;
-    // Coins are as good as cash, so money off a top-up must be meant.
-    let takes_unlisted_offers = |shelf: &Shelf| shelf.product.kind != ProductKind::Coins;
-    let lines_where = |is_covered: &dyn Fn(&Shelf) -> bool| {
-        let covered = on_shelf.iter().enumerate().filter(|(_, shelf)| is_covered(shelf));
-        Covered(
-            covered.map(|(number, shelf)| (number, shelf.product.floor_price.unwrap_or_default())).collect(),
-        )
-    };
 
-    let discount_of = |shelf: &Shelf| {
-        shelf
-            .cover
-            .discount_id
-            .filter(|id| takes_unlisted_offers(shelf) || discounts[id].discount.range.has_list())
-    };
     let mut in_order_of_first_lines = Vec::new();
-    for discount_id in on_shelf.iter().filter_map(|shelf| discount_of(shelf)) {
+    for discount_id in on_shelf.iter().filter_map(|shelf| shelf.cover.discount_id) {
         if !in_order_of_first_lines.contains(&discount_id) {
             in_order_of_first_lines.push(discount_id);
-            let lines = lines_where(&|shelf| discount_of(shelf) == Some(discount_id));
-            till.apply_discount(&discounts[&discount_id], &lines, &shelves);
+            let covered = Covered::among(&on_shelf, |shelf| shelf.cover.discount_id == Some(discount_id));
+            till.apply_discount(&discounts[&discount_id], &covered, &shelves);
         }
     }
 
-    let mut bad_coupon = None;
-    let mut usable: Vec<CouponFacts> = Vec::new();
-    for (typed, facts) in cart.coupons.iter().zip(coupons) {
-        let (id, name, why) = match facts {
-            None => (None, typed.clone(), OfferRefusal::UnknownCoupon),
-            Some(CouponFacts { coupon, refusal: Some(why), .. }) => {
-                (Some(coupon.id.into()), coupon.name, why)
-            }
-            Some(facts) => {
-                usable.push(facts);
-                continue;
-            }
-        };
-        bad_coupon.get_or_insert_with(|| Refusal::CouponUnavailable { coupon: name.clone(), why });
-        till.not_applied.push(RefusedOffer::new(id, OfferKind::Coupon, name, why));
-    }
+    let (mut usable, bad_coupon) = till.screen_coupons(&cart.coupons, coupons);
+    // The platform's coupon is tested on what the sellers' leave.
     usable.sort_by_key(|facts| facts.coupon.is_platform());
     for CouponFacts { coupon, .. } in &usable {
-        let may_take = |shelf: &Shelf| takes_unlisted_offers(shelf) || !coupon.products.is_empty();
-        till.apply_coupon(coupon, &lines_where(&|shelf| is_for(coupon, shelf) && may_take(shelf)));
+        till.apply_coupon(coupon, &Covered::among(&on_shelf, |shelf| is_for(coupon, shelf)));
     }
 
     let presented = usable.into_iter().map(|facts| facts.presented).collect();
     Ok(Quote { price: till.total(cart.shipping.clone(), cart.coins)?, presented, bad_coupon })
 }
 
-fn is_for(coupon: &Coupon, shelf: &Shelf) -> bool {
-    let (seller_id, product_id) = (&shelf.product.seller_id, &shelf.product.product_id);
-    match coupon.venue_id {
-        Some(_) => shelf.cover.venue_coupons.contains(&coupon.id),
-        None if coupon.products.is_empty() => coupon.seller_id.as_ref().is_none_or(|own| own == seller_id),
-        None => coupon.products.contains(seller_id, product_id),
+fn is_for(coupon: &Coupon, Shelf { product, cover }: &Shelf) -> bool {
+    if coupon.venue_id.is_some() {
+        return cover.venue_coupons.contains(&coupon.id);
     }
+    if !coupon.products.is_empty() {
+        return coupon.products.contains(&product.seller_id, &product.product_id);
+    }
+    takes_unlisted_offers(product) && coupon.seller_id.as_ref().is_none_or(|own| *own == product.seller_id)
 }
 
 /// The numbers of the lines that an offer is for, each with the least that one of its units may cost.
 struct Covered(Vec<(usize, Money)>);
 
+impl Covered {
+    /// `on_shelf` has one for each of the cart's lines.
+    fn among(on_shelf: &[&Shelf], is_covered: impl Fn(&Shelf) -> bool) -> Self {
+        let covered = on_shelf.iter().enumerate().filter(|(_, shelf)| is_covered(shelf));
+        Self(covered.map(|(number, shelf)| (number, shelf.product.floor_price.unwrap_or_default())).collect())
+    }
+}
+
+/// A price while it is being made.
 pub(super) struct Till {
     currency: Currency,
     lines: Vec<PricedLine>,
@@ -203,24 +184,45 @@ impl Till {
         let before = self.lines.len();
         for (seller_id, product_id) in tier.gifts.iter() {
             let spoken_for = self.units_of(seller_id, product_id);
-            if shelves
-                .get(seller_id, product_id)
-                .is_none_or(|shelf| shelf.product.stock.available <= spoken_for)
-            {
+            let shelf = shelves.get(seller_id, product_id);
+            let Some(shelf) = shelf.filter(|shelf| shelf.product.stock.available > spoken_for) else {
                 let detail = format!("The gift {product_id} is out of stock, so it is left out.");
                 self.not_applied.push(RefusedOffer { detail, ..left_out.clone() });
                 continue;
-            }
+            };
             let line = CartLine { seller_id: seller_id.clone(), product_id: product_id.clone(), quantity: 1 };
-            let supplier_id = shelves.get(seller_id, product_id).and_then(|shelf| shelf.product.supplier_id);
             self.lines.extend(undiscounted(line, Money::ZERO).map(|line| PricedLine {
                 gift: true,
                 earned_by: Some(Box::new(earned_by.clone())),
-                supplier_id,
+                supplier_id: shelf.product.supplier_id,
                 ..line
             }));
         }
         self.lines.len() - before
+    }
+
+    /// Leaves out the coupons that no cart could use. Returns the rest, and the refusal for the first left out.
+    fn screen_coupons(
+        &mut self,
+        typed: &[String],
+        found: Vec<Option<CouponFacts>>,
+    ) -> (Vec<CouponFacts>, Option<Refusal>) {
+        let (mut usable, mut bad_coupon) = (Vec::new(), None);
+        for (typed, facts) in typed.iter().zip(found) {
+            let (id, name, why) = match facts {
+                None => (None, typed.clone(), OfferRefusal::UnknownCoupon),
+                Some(CouponFacts { coupon, refusal: Some(why), .. }) => {
+                    (Some(coupon.id.into()), coupon.name, why)
+                }
+                Some(facts) => {
+                    usable.push(facts);
+                    continue;
+                }
+            };
+            bad_coupon.get_or_insert_with(|| Refusal::CouponUnavailable { coupon: name.clone(), why });
+            self.not_applied.push(RefusedOffer::new(id, OfferKind::Coupon, name, why));
+        }
+        (usable, bad_coupon)
     }
 
     fn apply_coupon(&mut self, coupon: &Coupon, covered: &Covered) {
