@@ -1,7 +1,7 @@
 //! Tells the run caches which products a discount covers, as it starts and stops and as slots open and close.
 
 use serde::{Deserialize, Serialize};
-use tillroll_events::{Coverage, DiscountEvent, DiscountId, DiscountRange, ProductSet, Route, Timestamp};
+use tillroll_events::{Coverage, DiscountEvent, DiscountId, ProductSet, Route, Timestamp};
 
 use super::Activity;
 use crate::{Command, Context, Decision, Refusal, Shop};
@@ -16,7 +16,7 @@ pub struct CoverProducts {
 
 /// What it covers now, and when that will next change by the clock alone.
 fn covered_now(activity: &Activity, shop: &Shop, now: Timestamp) -> (ProductSet, Option<Timestamp>) {
-    match activity.record.venue_id.filter(|_| activity.record.range == DiscountRange::Venue) {
+    match activity.whole_venue() {
         Some(venue_id) => shop.venues.known(venue_id).in_their_slots(now),
         None => (activity.list.clone(), None),
     }

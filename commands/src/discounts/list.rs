@@ -109,7 +109,7 @@ impl Command for RemoveProduct {
     }
 }
 
-/// Its list, or for a `venue` discount what is enrolled. A `store` discount names no products.
+/// Its list, or for a `venue` discount what is enrolled during it. A `store` discount names no products.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct GetDiscountProducts {
     pub discount_id: DiscountId,
@@ -124,10 +124,11 @@ impl Command for GetDiscountProducts {
     }
 
     fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<ProductPage>, Refusal> {
-        let Activity { record, list, .. } = shop.discounts.find(self.discount_id, context.scope)?;
-        Ok(Decision::answer(match record.venue_id.filter(|_| record.range == DiscountRange::Venue) {
-            Some(venue_id) => shop.venues.known(venue_id).page(&self.from, record.window, context.scope),
-            None => self.from.page(list, context.scope, |_, _| record.window),
+        let activity = shop.discounts.find(self.discount_id, context.scope)?;
+        let window = activity.record.window;
+        Ok(Decision::answer(match activity.whole_venue() {
+            Some(venue_id) => shop.venues.known(venue_id).page_during(window, &self.from, context.scope),
+            None => self.from.page(&activity.list, context.scope, |_, _| Some(window)),
         }))
     }
 }

@@ -13,8 +13,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
-    Coverage, Digest, Discount, DiscountChange, DiscountEvent, DiscountId, Event, ProductSet, Route,
-    RunState, SellerId, Tally, Timestamp,
+    Coverage, Digest, Discount, DiscountChange, DiscountEvent, DiscountId, DiscountRange, Event, ProductSet,
+    Route, RunState, SellerId, Tally, Timestamp, VenueId,
 };
 
 pub use self::coverage::CoverProducts;
@@ -43,6 +43,11 @@ pub(crate) struct Activity {
 }
 
 impl Activity {
+    /// Its venue, if it covers whatever is enrolled there.
+    fn whole_venue(&self) -> Option<VenueId> {
+        self.record.venue_id.filter(|_| self.record.range == DiscountRange::Venue)
+    }
+
     fn set_cover_time(&mut self, at: Option<Timestamp>, agenda: &mut Agenda) {
         let chore = Chore::CoverProducts(self.record.id);
         if let Some(old) = std::mem::replace(&mut self.cover_at, at) {

@@ -34,35 +34,44 @@ pub struct ProductPage {
 }
 
 impl ProductsFrom {
+    /// A product for which `window_of` has no window is left out.
     pub(crate) fn page(
         &self,
         set: &ProductSet,
         scope: &Scope,
-        window_of: impl Fn(&SellerId, &ProductId) -> Window,
+        window_of: impl Fn(&SellerId, &ProductId) -> Option<Window>,
     ) -> ProductPage {
         let first_seller = self.after.as_ref().map_or(Unbounded, |(seller_id, _)| Included(seller_id));
         let sellers = set.by_seller().range((first_seller, Unbounded));
         let visible = sellers.filter(|(seller_id, _)| !scope.is_other_seller(seller_id));
-        let mut rest = visible.flat_map(|(seller_id, products)| {
+        let later = visible.flat_map(|(seller_id, products)| {
             let after = self.after.as_ref().filter(|(last_seller, _)| last_seller == seller_id);
             let first = after.map_or(Unbounded, |(_, product_id)| Excluded(product_id));
-            products.range((first, Unbounded)).map(|product_id| TimedProduct {
-                seller_id: seller_id.clone(),
-                product_id: product_id.clone(),
-                window: window_of(seller_id, product_id),
-            })
+            products.range((first, Unbounded)).map(move |product_id| (seller_id, product_id))
+        });
+        let mut rest = later.filter_map(|(seller_id, product_id)| {
+            let window = window_of(seller_id, product_id)?;
+            Some(TimedProduct { seller_id: seller_id.clone(), product_id: product_id.clone(), window })
         });
         ProductPage { products: rest.by_ref().take(self.limit).collect(), has_more: rest.next().is_some() }
     }
 }
 
 impl Hall {
-    /// Enrolled products, with their slots cut to `window`.
-    pub(crate) fn page(&self, from: &ProductsFrom, window: Window, scope: &Scope) -> ProductPage {
-        let times =
-            |seller_id: &_, product_id: &_| self.slot_of(seller_id, product_id).times(self.record.window);
+    /// Every enrolled product. One whose slot a move has left beyond the end starts and ends there.
+    fn page(&self, from: &ProductsFrom, scope: &Scope) -> ProductPage {
         from.page(&self.enrolled, scope, |seller_id, product_id| {
-            times(seller_id, product_id).shared_with(window)
+            let Window { starts_at, ends_at } =
+                self.slot_of(seller_id, product_id).within(self.record.window);
+            Some(Window { starts_at: starts_at.min(ends_at), ends_at })
+        })
+    }
+
+    /// The products whose slots meet `window`, each with the time that the two share.
+    pub(crate) fn page_during(&self, window: Window, from: &ProductsFrom, scope: &Scope) -> ProductPage {
+        from.page(&self.enrolled, scope, |seller_id, product_id| {
+            let shared = self.slot_of(seller_id, product_id).times(self.record.window).shared_with(window);
+            (!shared.is_empty()).then_some(shared)
         })
     }
 }
@@ -82,7 +91,7 @@ impl Command for GetVenueProducts {
 
     fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<ProductPage>, Refusal> {
         let hall = shop.venues.find(self.venue_id, context.scope)?;
-        Ok(Decision::answer(hall.page(&self.from, hall.record.window, context.scope)))
+        Ok(Decision::answer(hall.page(&self.from, context.scope)))
     }
 }
 

@@ -3,7 +3,7 @@ use tillroll_events::{Bits, Coverage, DiscountEvent, ProposalKey, Route, RunStat
 use super::*;
 use crate::claims::Propose;
 use crate::coupons::{GetCoupon, NewCoupon};
-use crate::discounts::GetDiscount;
+use crate::discounts::{GetDiscount, GetDiscountProducts};
 use crate::stock::VERDICT_PATIENCE;
 use crate::testing::*;
 
@@ -179,6 +179,22 @@ fn a_venues_products_come_a_page_at_a_time_and_a_seller_sees_its_own() {
     assert_eq!(page(Scope::Everyone, None), (PRODUCTS[..3].join(" "), true));
     assert_eq!(page(Scope::Everyone, Some((id(OTHER_SELLER), id(KETTLE)))), (BOLT_TEAPOT.into(), false));
     assert_eq!(page(Scope::Seller(id(SELLER)), None), (PRODUCTS[..2].join(" "), false));
+}
+
+#[test]
+fn no_page_shows_a_product_that_ends_before_it_starts() {
+    let market = given_shelves();
+    let venue = market.venue(60..120, &[BOLT_KETTLE]);
+    market.enrol(&venue, &[ACME_KETTLE], Some(100..110)).unwrap();
+    let discount_id = market.create(discount("30-5").at(&venue).during(60..70)).unwrap().id;
+    let from = |limit| ProductsFrom { after: None, limit };
+    let times = |page: ProductPage| Vec::from_iter(page.products.iter().map(|product| product.window));
+
+    let covered = market.ask(GetDiscountProducts { discount_id, from: from(1) }).unwrap();
+    assert_eq!((covered.has_more, times(covered)), (false, vec![minutes(60..70)]));
+    market.move_venue(&venue, 60..90).unwrap();
+    let enrolled = market.ask(GetVenueProducts { venue_id: venue.id, from: from(2) }).unwrap();
+    assert_eq!(times(enrolled), [minutes(90..90), minutes(60..90)]);
 }
 
 #[test]

@@ -54,11 +54,15 @@ pub(super) const PRODUCT_TIMES: View = View {
 
 /// The `starts_at` and `ends_at` of an enrolled product's slot, cut to those of the table `within`.
 pub(super) fn slot_times(schema: &Schema, within: &str) -> String {
-    let edge = |offset, column, is_inside| {
-        let (time, bound) = (schema.plus_ms("venues.starts_at", offset), format!("{within}.{column}"));
-        format!("CASE WHEN {time} {is_inside} {bound} THEN {time} ELSE {bound} END AS {column}")
+    let (start, end) = (format!("{within}.starts_at"), format!("{within}.ends_at"));
+    let edge = |offset, column| {
+        let time = schema.plus_ms("venues.starts_at", offset);
+        format!(
+            "CASE WHEN {time} < {start} THEN {start} WHEN {time} > {end} THEN {end}
+                  ELSE coalesce({time}, {within}.{column}) END AS {column}"
+        )
     };
-    [edge("from_ms", "starts_at", ">"), edge("until_ms", "ends_at", "<")].join(", ")
+    [edge("from_ms", "starts_at"), edge("until_ms", "ends_at")].join(", ")
 }
 
 pub(super) fn project(rows: &mut Rows, event: &VenueEvent) {
