@@ -103,6 +103,12 @@ impl Discounts {
         &self.by_id[&discount_id]
     }
 
+    /// One that another partition has named, so that only a deposed owner can lack it.
+    pub(crate) fn named_in_price(&self, discount_id: DiscountId) -> Result<&Discount, Refusal> {
+        let discount = self.by_id.get(&discount_id).map(|activity| &activity.record);
+        discount.ok_or_else(|| Refusal::unavailable("A discount's partition is changing hands."))
+    }
+
     pub(crate) fn list_of(&self, discount_id: DiscountId) -> &ProductSet {
         &self.known(discount_id).list
     }

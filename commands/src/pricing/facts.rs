@@ -13,7 +13,7 @@ use crate::claims::Cover;
 use crate::coupons::{FindCode, Presented};
 use crate::stock::check_for_sale;
 use crate::usage::Asker;
-use crate::{Command, Context, Decision, Refusal, Saga, Scope, Shop, Status, World};
+use crate::{Command, Context, Decision, Refusal, Saga, Shop, Status, World};
 
 /// A product, and the offers that have it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -168,12 +168,7 @@ impl Command for CheckDiscount {
     }
 
     fn decide(self, shop: &Shop, _: &mut Context) -> Result<Decision<DiscountFacts>, Refusal> {
-        // A seller has named it, so only a deposed owner can lack it.
-        let found = shop.discounts.find(self.discount_id, &Scope::Everyone);
-        let discount = found
-            .map_err(|_| Refusal::unavailable("A discount's partition is changing hands."))?
-            .record
-            .clone();
+        let discount = shop.discounts.named_in_price(self.discount_id)?.clone();
         let standing = match &self.asker {
             Some(asker) => shop.usage.standing(discount.id.into(), asker),
             None => shop.usage.standing_of_anyone(discount.id.into()),

@@ -221,7 +221,7 @@ impl Command for HoldOffer {
             }
             (OfferId::Coupon(_), None) => (false, false),
             (OfferId::Discount(discount_id), _) => {
-                let limits = shop.discounts.known(discount_id).record.limits;
+                let limits = shop.discounts.named_in_price(discount_id)?.limits;
                 let is_covered = standing.budget_left(limits).is_none_or(|left| amount <= left);
                 (is_covered && standing.check_can_issue(limits).is_ok(), false)
             }

@@ -74,3 +74,13 @@ fn a_use_whose_order_never_came_is_given_back_and_cannot_be_held_again() {
     assert_eq!(refusal(market.ask(hold)), "attempt_abandoned");
     assert_eq!(market.pays(OTHER_BUYER), yuan(35));
 }
+
+/// As a deposed owner may be, which was cut off before the discount was created.
+#[test]
+fn an_owner_that_has_not_heard_of_a_discount_holds_no_use_of_it() {
+    let (_, discount) = given_limits(Limits { total: Some(1), ..Limits::default() });
+    let deposed = given_shelves();
+    let (order_id, offer_id) = (deposed.unused_order_id(), discount.id.into());
+    let hold = HoldOffer { order_id, offer_id, buyer_id: id(BUYER), amount: yuan(5), presented: None };
+    assert_eq!(refusal(deposed.writing_nothing(|| deposed.ask(hold))), "unavailable");
+}
