@@ -96,6 +96,9 @@ impl NewCoupon {
             ));
         }
         context.scope.check_manages(seller_id.as_ref())?;
+        if reduction == Reduction::Percent(Percent(0)) {
+            return Err(Refusal::invalid("percent_off", "must be above 0"));
+        }
         if max_off.is_some() && matches!(reduction, Reduction::Amount(_)) {
             return Err(Refusal::invalid("max_off", "goes with percent_off"));
         }
@@ -108,20 +111,18 @@ impl NewCoupon {
         };
         check_window(window, context.now)?;
         let products = resolve_products(&self.products, seller_id.as_ref(), seller_id.is_some());
+        let products = products.map_err(|reason| Refusal::invalid("product_ids", reason))?;
+        let borne_by_its_owner = if seller_id.is_some() { Percent(0) } else { Percent::WHOLE };
         Ok(Coupon {
             id: context.mint(route),
             name,
             reduction,
             max_off,
             threshold,
-            platform_funded: self.platform_funded.unwrap_or(if seller_id.is_some() {
-                Percent(0)
-            } else {
-                Percent::WHOLE
-            }),
+            platform_funded: self.platform_funded.unwrap_or(borne_by_its_owner),
             seller_id,
             venue_id,
-            products: products.map_err(|reason| Refusal::invalid("product_ids", reason))?,
+            products,
             window,
             code,
             limits: Limits { budget: None, total: self.total, per_buyer: self.limit_per_buyer },

@@ -1,4 +1,4 @@
-use tillroll_events::{Bits, Order, OrderStatus};
+use tillroll_events::{Bits, Order, OrderStatus, Percent, Reduction};
 
 use super::*;
 use crate::Steer;
@@ -23,6 +23,24 @@ impl Market {
         let batch_id = self.ask(MakeCodes::NewBatch { coupon_id: coupon.id, count }).unwrap().id;
         let (batch, codes) = self.ask(GetCodes { batch_id, skip: 0, limit: 100 }).unwrap();
         (batch, codes.iter().map(ToString::to_string).collect())
+    }
+}
+
+#[test]
+fn a_coupon_whose_terms_make_no_sense_is_refused_by_field() {
+    let (market, plain) = (given_shelves(), || coupon(yuan(5), None));
+    let sellers = NewCoupon { seller_id: Some(id(SELLER)), ..plain() };
+    for (new, name) in [
+        (NewCoupon { reduction: Reduction::Percent(Percent(0)), ..plain() }, "percent_off"),
+        (NewCoupon { max_off: Some(yuan(1)), ..plain() }, "max_off"),
+        (NewCoupon { platform_funded: Some(Percent(1)), ..sellers.clone() }, "platform_funded_percent"),
+        (NewCoupon { products: names(&[BOLT_KETTLE]), ..sellers }, "product_ids"),
+    ] {
+        let refused = market.writing_nothing(|| market.issue(new));
+        assert!(
+            matches!(&refused, Err(Refusal::InvalidRequest { field, .. }) if field == name),
+            "{refused:?}"
+        );
     }
 }
 

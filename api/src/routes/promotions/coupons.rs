@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tillroll_commands::coupons::{self, ClaimCoupon, CouponInUse, GetCoupon, RaiseCoupon, SteerCoupon};
 use tillroll_commands::{Found, Refusal, Steer};
-use tillroll_events::{BuyerId, CouponCode, CouponId, Percent, Reduction, SellerId, VenueId};
+use tillroll_events::{BuyerId, CouponCode, CouponId, Reduction, SellerId, VenueId};
 use tillroll_projections::{BuyerCoupon, CouponFilter, Page, queries};
 
 use super::products::{ProductIds, names};
@@ -63,7 +63,6 @@ impl NewCoupon {
     fn reduction(&self) -> Result<Reduction, Refusal> {
         match (self.amount_off, self.percent_off) {
             (Some(amount), None) => Ok(Reduction::Amount(amount.money())),
-            (None, Some(Percentage(Percent(0)))) => Err(Refusal::invalid("percent_off", "must be above 0")),
             (None, Some(Percentage(percent))) => Ok(Reduction::Percent(percent)),
             _ => Err(Refusal::invalid("amount_off", "give either amount_off or percent_off")),
         }
