@@ -68,7 +68,7 @@ catalogue! {
         DiscountPaused(DiscountData) = "tillroll.discount.paused",
         DiscountResumed(DiscountData) = "tillroll.discount.resumed",
         DiscountMoved(DiscountData) = "tillroll.discount.moved",
-        DiscountRaised(DiscountData) = "tillroll.discount.raised",
+        DiscountLimitsRaised(DiscountData) = "tillroll.discount.limits_raised",
         DiscountEnded(DiscountData) = "tillroll.discount.ended",
         DiscountProductsAdded(ListData) = "tillroll.discount.products_added",
         DiscountProductsRemoved(ListData) = "tillroll.discount.products_removed",
@@ -81,7 +81,7 @@ catalogue! {
         CouponCreated(CouponData) = "tillroll.coupon.created",
         CouponPaused(CouponData) = "tillroll.coupon.paused",
         CouponResumed(CouponData) = "tillroll.coupon.resumed",
-        CouponRaised(CouponData) = "tillroll.coupon.raised",
+        CouponLimitsRaised(CouponData) = "tillroll.coupon.limits_raised",
         CouponEnded(CouponData) = "tillroll.coupon.ended",
         CouponProductsAdded(CouponListData) = "tillroll.coupon.products_added",
         CouponClaimed(UseData) = "tillroll.coupon.claimed",
@@ -110,7 +110,7 @@ catalogue! {
         ItemListed(ItemData) = "tillroll.flash_item.listed",
         ItemPaused(ItemData) = "tillroll.flash_item.paused",
         ItemResumed(ItemData) = "tillroll.flash_item.resumed",
-        ItemRaised(ItemData) = "tillroll.flash_item.raised",
+        ItemQuantityRaised(ItemData) = "tillroll.flash_item.quantity_raised",
         ItemClosed(ItemData) = "tillroll.flash_item.closed",
     }
     Orders {

@@ -56,7 +56,7 @@ pub(super) fn news(event: &CouponEvent) -> Vec<News> {
         CouponChange::Created => Data::CouponCreated,
         CouponChange::Paused => Data::CouponPaused,
         CouponChange::Resumed => Data::CouponResumed,
-        CouponChange::Raised => Data::CouponRaised,
+        CouponChange::Raised => Data::CouponLimitsRaised,
         CouponChange::Ended => Data::CouponEnded,
     };
     let mut data = vec![kind(describe(coupon))];

@@ -72,7 +72,7 @@ fn change_news(change: DiscountChange, discount: &Discount) -> Vec<News> {
         DiscountChange::Paused => Data::DiscountPaused,
         DiscountChange::Resumed => Data::DiscountResumed,
         DiscountChange::Moved => Data::DiscountMoved,
-        DiscountChange::LimitsRaised => Data::DiscountRaised,
+        DiscountChange::LimitsRaised => Data::DiscountLimitsRaised,
         DiscountChange::Ended => Data::DiscountEnded,
     };
     let mut news = vec![News::about(discount.id, kind(describe(discount)))];

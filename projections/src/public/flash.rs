@@ -69,7 +69,7 @@ fn item_news(change: ItemChange, item: &FlashItem, stock: Stock) -> Option<News>
         ItemChange::Listed => Data::ItemListed,
         ItemChange::Paused => Data::ItemPaused,
         ItemChange::Resumed => Data::ItemResumed,
-        ItemChange::Raised => Data::ItemRaised,
+        ItemChange::Raised => Data::ItemQuantityRaised,
         ItemChange::Closed => Data::ItemClosed,
         ItemChange::Named => return None,
     };

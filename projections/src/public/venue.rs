@@ -24,9 +24,9 @@ pub(crate) struct EnrolmentData {
     /// By seller. A long list comes in several events.
     products: ProductSet,
     /// When their slot opens, counted from the venue's start.
-    from_ms: Option<u64>,
+    slot_from_ms: Option<u64>,
     /// When their slot closes, counted from the venue's start.
-    until_ms: Option<u64>,
+    slot_until_ms: Option<u64>,
 }
 
 #[derive(Debug, Clone, Serialize, JsonSchema)]
@@ -39,9 +39,10 @@ pub(crate) struct WithdrawalData {
 pub(super) fn news(event: &VenueEvent) -> Vec<News> {
     match *event {
         VenueEvent::Changed { change, ref venue } => vec![change_news(change, venue)],
-        VenueEvent::Enrolled { venue_id, slot: Slot { from_ms, until_ms }, ref products } => {
+        VenueEvent::Enrolled { venue_id, slot, ref products } => {
+            let Slot { from_ms: slot_from_ms, until_ms: slot_until_ms } = slot;
             in_pieces(products)
-                .map(|products| EnrolmentData { venue_id, products, from_ms, until_ms })
+                .map(|products| EnrolmentData { venue_id, products, slot_from_ms, slot_until_ms })
                 .map(|data| News::about(venue_id, Data::VenueProductsEnrolled(data)))
                 .collect()
         }

@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use super::{Kind, Schema, Value};
+use super::{Field, Kind, Schema, Value};
 
 #[derive(Debug)]
 pub struct Table {
@@ -27,6 +27,15 @@ pub struct View {
     pub select: fn(&Schema) -> String,
 }
 
+impl Column {
+    /// A column that is named like a Rust keyword is declared as `r#type`.
+    pub(crate) const fn of<T: Field>(identifier: &'static str) -> Self {
+        let name =
+            if let [b'r', b'#', ..] = identifier.as_bytes() { identifier.split_at(2).1 } else { identifier };
+        Self { name, kind: T::KIND, nullable: T::NULLABLE }
+    }
+}
+
 impl Table {
     pub fn key(&self) -> &[Column] {
         &self.columns[..self.key_len]
@@ -48,7 +57,7 @@ pub(crate) trait TableRow: Sized {
 }
 
 /// The primary key of a row of type `R`.
-pub struct Key<R>(pub(crate) Vec<Value>, pub(crate) PhantomData<R>);
+pub(crate) struct Key<R>(pub Vec<Value>, pub PhantomData<R>);
 
 /// A column of `R`, by its place, and a value for it.
 pub(crate) struct Cell<R>(pub usize, pub Value, pub PhantomData<R>);
@@ -93,8 +102,7 @@ macro_rules! table {
             $($column,)+
         }
 
-        const COLUMNS: &[Column] =
-            &[$(Column { name: stringify!($column), kind: <$type>::KIND, nullable: <$type>::NULLABLE }),+];
+        const COLUMNS: &[Column] = &[$(Column::of::<$type>(stringify!($column))),+];
 
         $(pub(crate) fn $column(value: $type) -> Cell<Row> {
             Cell(Place::$column as usize, Field::write(value), std::marker::PhantomData)

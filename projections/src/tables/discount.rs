@@ -22,7 +22,7 @@ table! {
             platform: bool,
             platform_funded_bps: Percent,
             range: DiscountRange,
-            kind: DiscountType,
+            r#type: DiscountType,
             rule: String,
             tiers: Json,
             starts_at: Timestamp,
@@ -79,7 +79,7 @@ table! {
 pub(super) const TB_DISCOUNT: View = View {
     name: "tb_discount",
     select: |_| {
-        r#"SELECT id AS discount_id, name, seller_id, venue_id, "range", kind AS "type", rule, starts_at, ends_at,
+        r#"SELECT id AS discount_id, name, seller_id, venue_id, "range", "type", rule, starts_at, ends_at,
                   EXISTS (SELECT 1 FROM discount_gifts WHERE discount_id = discounts.id) AS has_gift,
                   state, started, unique_key
            FROM discounts"#
@@ -136,7 +136,7 @@ fn create(rows: &mut Rows, discount: &Discount) {
         platform: discount.platform,
         platform_funded_bps: discount.platform_funded,
         range: discount.range,
-        kind: discount.kind,
+        r#type: discount.kind,
         rule: discount.rule.clone(),
         tiers: Json::of(&discount.tiers),
         starts_at: discount.window.starts_at,
@@ -191,7 +191,7 @@ impl discounts::Row {
             platform: self.platform,
             platform_funded: self.platform_funded_bps,
             range: self.range,
-            kind: self.kind,
+            kind: self.r#type,
             rule: self.rule,
             tiers: self.tiers.parse()?,
             window: Window { starts_at: self.starts_at, ends_at: self.ends_at },

@@ -53,7 +53,7 @@ table! {
             seller_id: SellerId,
             product_id: ProductId,
             /// 0 for the hold itself. For a return, the version of its event.
-            return_no: u64,
+            return_version: u64,
         }
         columns {
             quantity: u64,
@@ -128,14 +128,20 @@ pub(super) fn set_stock(
     rows.patch(products::key(seller_id.clone(), product_id.clone()), counts);
 }
 
-fn enter(rows: &mut Rows, origin: Origin, movement: &Movement, return_no: u64, deadline: Option<Timestamp>) {
-    let (at, is_return) = (origin.entry.at, return_no > 0);
+fn enter(
+    rows: &mut Rows,
+    origin: Origin,
+    movement: &Movement,
+    return_version: u64,
+    deadline: Option<Timestamp>,
+) {
+    let (at, is_return) = (origin.entry.at, return_version > 0);
     for line in &movement.lines {
         rows.add(stock_ledger::Row {
             order_id: movement.hold_id,
             seller_id: movement.seller_id.clone(),
             product_id: line.product_id.clone(),
-            return_no,
+            return_version,
             quantity: line.quantity,
             state: if is_return { RETURNED } else { RESERVED },
             flash_item_id: movement.flash.as_ref().map(|flash| flash.item_id),

@@ -32,8 +32,8 @@ table! {
             product_id: ProductId,
         }
         columns {
-            from_ms: Option<u64>,
-            until_ms: Option<u64>,
+            slot_from_ms: Option<u64>,
+            slot_until_ms: Option<u64>,
         }
         indexes {
             (seller_id, product_id),
@@ -62,7 +62,8 @@ pub(super) fn slot_times(schema: &Schema, within: &str) -> String {
                   ELSE coalesce({time}, {within}.{column}) END AS {column}"
         )
     };
-    [edge("from_ms", "starts_at"), edge("until_ms", "ends_at")].join(", ")
+    [edge("venue_products.slot_from_ms", "starts_at"), edge("venue_products.slot_until_ms", "ends_at")]
+        .join(", ")
 }
 
 pub(super) fn project(rows: &mut Rows, event: &VenueEvent) {
@@ -77,8 +78,8 @@ pub(super) fn project(rows: &mut Rows, event: &VenueEvent) {
                     venue_id: *venue_id,
                     seller_id: seller_id.clone(),
                     product_id: product_id.clone(),
-                    from_ms: slot.from_ms,
-                    until_ms: slot.until_ms,
+                    slot_from_ms: slot.from_ms,
+                    slot_until_ms: slot.until_ms,
                 });
             }
         }
