@@ -1,4 +1,4 @@
-use tillroll_events::{Coupon, Discount, RunState, Tally};
+use tillroll_events::{Coupon, Discount, RunState, Tally, Venue, VenueChange, VenueEvent};
 use tillroll_projections::keys::{Shape, Slot};
 use tillroll_projections::sql::{Kind, Select, Value};
 use tillroll_projections::{BuyerCoupon, CouponFilter, DiscountFilter};
@@ -76,6 +76,27 @@ async fn offers_are_listed_with_their_tallies_and_views_give_real_times() {
             shop.select(&[("state", Kind::Text)], "offer_uses").await,
             [[text("confirmed")], [text("confirmed")]]
         );
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_slot_that_a_move_cuts_off_starts_and_ends_with_the_venue() {
+    everywhere(async |stores| {
+        let mut shop = Shop::new(1, stores).await;
+        let venue = Venue { window: window(100, 105), ..venue() };
+        let mut steps = until("withdraw cup");
+        steps
+            .last_mut()
+            .unwrap()
+            .events
+            .push(VenueEvent::Changed { change: VenueChange::Moved, venue }.into());
+        shop.append(&steps).await;
+        shop.project().await;
+        let times =
+            [window(100, 105), window(105, 105)].map(|slot| [slot.starts_at, slot.ends_at].map(Value::Time));
+        let columns = [("starts_at", Kind::Time), ("ends_at", Kind::Time)];
+        assert_eq!(shop.select(&columns, "venue_product_times").await, times);
     })
     .await;
 }
