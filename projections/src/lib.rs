@@ -20,9 +20,5 @@ mod tables;
 pub use audit::{Audit, AuditReport, Fact, NetCash};
 pub use order_view::{OrderLine, OrderView};
 pub use public::{PublicEvent, Topic, event_types, public_events, schemas};
-pub use queries::{
-    BuyerCoupon, CouponFilter, DeliveryFilter, DiscountFilter, ExceptionFilter, FlaggedBuyer, HistoryEvent,
-    LedgerLine, OrderFilter, SettlementFilter,
-};
 pub use settlement::Settlement;
 pub use sql::{Page, Query};

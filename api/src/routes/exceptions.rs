@@ -4,7 +4,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use tillroll_commands::exceptions::{GetException, ResolveException, RetryException};
 use tillroll_events::{Exception, ExceptionId, ExceptionStatus};
-use tillroll_projections::{ExceptionFilter, Page, queries};
+use tillroll_projections::Page;
+use tillroll_projections::queries::{self, ExceptionFilter};
 
 use super::{Routes, routes};
 use crate::access::{ADMIN, SUPPORT};

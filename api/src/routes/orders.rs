@@ -10,7 +10,8 @@ use tillroll_commands::{Refusal, Scope, flash};
 use tillroll_events::{
     BuyerId, LineUnits, Order, OrderId, OrderStatus, Price, ProductId, Provider, SellerId, Switch,
 };
-use tillroll_projections::{HistoryEvent, OrderFilter, OrderView, Page, queries};
+use tillroll_projections::queries::{self, HistoryEvent, OrderFilter};
+use tillroll_projections::{OrderView, Page};
 
 use super::as_of::AsOf;
 use super::payments::{self, PaymentView};

@@ -17,10 +17,12 @@ use tillroll_events::{
     OfferRefusal, RunState, Tally, Timestamp,
 };
 
-pub(crate) use self::codes::file_codes;
-pub use self::codes::{FileCode, FindCode, GetCodeBatches, GetCodes, MakeCodes, SteerCodeBatch};
-pub use self::create::{CreateCoupon, NewCoupon, create};
-pub use self::import::{AdoptCodes, ImportedCodes, import_codes};
+pub(crate) use self::codes::{FileCode, FindCode, file_codes};
+pub use self::codes::{GetCodeBatches, GetCodes, MakeCodes, SteerCodeBatch};
+pub(crate) use self::create::CreateCoupon;
+pub use self::create::{NewCoupon, create};
+pub(crate) use self::import::AdoptCodes;
+pub use self::import::{ImportedCodes, import_codes};
 pub use self::life::{ClaimCoupon, GetCoupon, RaiseCoupon, SteerCoupon};
 use crate::agenda::{Agenda, Chore};
 use crate::usage::Asker;

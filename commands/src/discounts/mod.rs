@@ -17,13 +17,13 @@ use tillroll_events::{
     Route, RunState, SellerId, Tally, Timestamp, VenueId,
 };
 
-pub use self::coverage::CoverProducts;
-pub use self::create::{CreateDiscount, Gift, NewDiscount, ProductName, create, resolve_products};
-pub(crate) use self::create::{check_gifts, check_products, created};
-pub(crate) use self::life::started_now;
-pub use self::life::{RaiseLimits, StartActivity, SteerDiscount, start_early};
-pub(crate) use self::list::unlisted_of;
-pub use self::list::{AddProduct, GetDiscountProducts, RemoveProduct, add_products};
+pub(crate) use self::coverage::CoverProducts;
+pub(crate) use self::create::{CreateDiscount, check_gifts, check_products, created};
+pub use self::create::{Gift, NewDiscount, ProductName, create, resolve_products};
+pub use self::life::{RaiseLimits, SteerDiscount, start_early};
+pub(crate) use self::life::{StartActivity, started_now};
+pub(crate) use self::list::{AddProduct, unlisted_of};
+pub use self::list::{GetDiscountProducts, RemoveProduct, add_products};
 use crate::agenda::{Agenda, Chore};
 use crate::claims::Claims;
 use crate::{Command, Context, Decision, Refusal, Scope, Shop, Status};

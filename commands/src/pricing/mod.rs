@@ -15,7 +15,7 @@ use tillroll_events::{
     SellerId, Subscription, Timestamp,
 };
 
-pub use self::facts::{CheckCoupon, CheckDiscount, GetShelves};
+pub(crate) use self::facts::{CheckCoupon, CheckDiscount, GetShelves};
 pub use self::listing::{Listing, listings};
 pub(crate) use self::shares::unit_totals;
 use self::till::{Till, undiscounted};

@@ -18,9 +18,8 @@ use tillroll_events::{
     VenueId, Window,
 };
 
-pub use self::change::{
-    Change, CommitVenueChange, Outcome, PlanVenueChange, RejectProposals, change, newly_enrolled,
-};
+pub use self::change::{Change, Outcome, change, newly_enrolled};
+pub(crate) use self::change::{CommitVenueChange, PlanVenueChange, RejectProposals};
 pub use self::life::{CreateVenue, EndVenue, GetVenue};
 pub use self::products::{GetVenueProducts, ProductPage, ProductsFrom, TimedProduct, WithdrawProduct};
 use crate::agenda::{Agenda, Chore};

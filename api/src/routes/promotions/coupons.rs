@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 use tillroll_commands::coupons::{self, ClaimCoupon, CouponInUse, GetCoupon, RaiseCoupon, SteerCoupon};
 use tillroll_commands::{Found, Refusal, Steer};
 use tillroll_events::{BuyerId, CouponCode, CouponId, Reduction, SellerId, VenueId};
-use tillroll_projections::{BuyerCoupon, CouponFilter, Page, queries};
+use tillroll_projections::Page;
+use tillroll_projections::queries::{self, BuyerCoupon, CouponFilter};
 
 use super::products::{ProductIds, names};
 use super::views::CouponView;

@@ -10,7 +10,8 @@ use tillroll_events::{
     DiscountId, DiscountRange, DiscountType, Limits, ProductId, RunState, SellerId, VenueId,
 };
 use tillroll_infra::now;
-use tillroll_projections::{DiscountFilter, Page, queries};
+use tillroll_projections::Page;
+use tillroll_projections::queries::{self, DiscountFilter};
 
 use super::products::{ProductIds, PromotedProduct, names, one_or_many, page_start, show_page};
 use super::views::DiscountView;

@@ -1,6 +1,7 @@
 use tillroll_events::{DeliveryStatus, Event, Order, OrderChange, Timestamp, WalletType};
+use tillroll_projections::Settlement;
+use tillroll_projections::queries::{DeliveryFilter, SettlementFilter};
 use tillroll_projections::sql::{Kind, Value};
-use tillroll_projections::{DeliveryFilter, Settlement, SettlementFilter};
 
 use super::fixtures::{coins, offers};
 use super::*;

@@ -13,7 +13,8 @@ use rdkafka::admin::{AdminClient, AdminOptions};
 use tempfile::TempDir;
 use tillroll_events::log::{Claim, FORMAT, Identity};
 use tillroll_events::{Currency, Money, OrderStatus, Window};
-use tillroll_projections::{OrderFilter, OrderView, Topic, queries};
+use tillroll_projections::queries::{self, OrderFilter};
+use tillroll_projections::{OrderView, Topic};
 use tokio::sync::watch;
 
 use self::fixtures::{PARTITIONS, Step, edit, entries, id, name, story, until};

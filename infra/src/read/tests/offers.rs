@@ -1,7 +1,7 @@
 use tillroll_events::{Coupon, Discount, RunState, Tally, Venue, VenueChange, VenueEvent};
 use tillroll_projections::keys::{Shape, Slot};
+use tillroll_projections::queries::{BuyerCoupon, CouponFilter, DiscountFilter};
 use tillroll_projections::sql::{Kind, Select, Value};
-use tillroll_projections::{BuyerCoupon, CouponFilter, DiscountFilter};
 
 use super::fixtures::offers::{coupon, store_discount, until, venue, window};
 use super::*;
