@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use tillroll_events::{
-    HoldId, Holder, Message, OfferId, OrderId, OrderStatus, ProductKind, SellerId, UsageChange,
+    HoldId, HoldState, Holder, Message, OfferId, OrderId, OrderStatus, ProductKind, SellerId, UsageChange,
 };
 
-use super::holds::{Hold, HoldBook, HoldState, Tally};
+use super::holds::{Hold, HoldBook, Quantities};
 use super::mail::MailBook;
 use super::orders::{Account, OrderBook};
 use super::usage::UseBook;
@@ -33,19 +33,19 @@ pub(super) fn reconcile_stock(
         if let Some(order) = orders.placed.get(&id) {
             check_lines(id, order, seller_id, hold, faults);
             let status = order.status;
-            require!(faults, state == due_state(order), "{id} is {status}, but is {state:?} at {seller_id}");
+            require!(faults, state == due_state(order), "{id} is {status}, but is {state} at {seller_id}");
             let restocked = restocked(order, seller_id);
             require!(
                 faults,
                 returned == restocked,
                 "{id} restocks {restocked:?}, but {seller_id} gets {returned:?}"
             );
-        } else if state == HoldState::Held {
+        } else if state == HoldState::Reserved {
             // Even a bar may not have known of this hold. Its seller asks once it is overdue.
             report.unsettled.push(format!("{seller_id} holds units for {id} and awaits its verdict"));
         } else {
             let is_barred = state == HoldState::Released && orders.barred.contains(&id);
-            require!(faults, is_barred, "{id} has no order, but is {state:?} at {seller_id}");
+            require!(faults, is_barred, "{id} has no order, but is {state} at {seller_id}");
         }
     }
 }
@@ -123,19 +123,19 @@ fn use_after(state: UsageChange, message: &Message) -> UsageChange {
 fn due_use(order: &Account, offer_id: OfferId) -> UsageChange {
     match due_state(order) {
         _ if order.status == OrderStatus::Refunded && offer_id.coupon().is_some() => UsageChange::Returned,
-        HoldState::Held => UsageChange::Held,
+        HoldState::Reserved => UsageChange::Held,
         HoldState::Confirmed => UsageChange::Confirmed,
         HoldState::Released => UsageChange::Released,
     }
 }
 
 /// The hold's state and returned units once these messages have reached it.
-fn after(messages: &[&Message], hold: &Hold) -> (HoldState, Tally) {
+fn after(messages: &[&Message], hold: &Hold) -> (HoldState, Quantities) {
     let (mut state, mut returned) = (hold.state, hold.returned.clone());
     for message in messages {
         match message {
-            Message::ConfirmHold { .. } if state == HoldState::Held => state = HoldState::Confirmed,
-            Message::ReleaseHold { .. } if state == HoldState::Held => state = HoldState::Released,
+            Message::ConfirmHold { .. } if state == HoldState::Reserved => state = HoldState::Confirmed,
+            Message::ReleaseHold { .. } if state == HoldState::Reserved => state = HoldState::Released,
             Message::Restock { lines, .. } => {
                 lines.iter().for_each(|line| returned.add(&line.product_id, line.quantity));
             }
@@ -147,14 +147,14 @@ fn after(messages: &[&Message], hold: &Hold) -> (HoldState, Tally) {
 
 fn due_state(order: &Account) -> HoldState {
     match order.status {
-        OrderStatus::AwaitingPayment => HoldState::Held,
+        OrderStatus::AwaitingPayment => HoldState::Reserved,
         OrderStatus::Paid | OrderStatus::Fulfilled | OrderStatus::Refunded => HoldState::Confirmed,
         OrderStatus::Cancelled | OrderStatus::Expired => HoldState::Released,
     }
 }
 
 fn check_lines(id: OrderId, order: &Account, seller_id: &SellerId, hold: &Hold, faults: &mut Faults) {
-    let mut ordered = Tally::default();
+    let mut ordered = Quantities::default();
     let goods = order.terms.price.lines.iter().filter(|line| line.kind == ProductKind::Physical);
     for line in goods.filter(|line| line.seller_id == *seller_id) {
         ordered.add(&line.product_id, line.quantity);
@@ -164,8 +164,8 @@ fn check_lines(id: OrderId, order: &Account, seller_id: &SellerId, hold: &Hold, 
     require!(faults, flash == hold.flash, "{id} and its hold name different flash items or buyers");
 }
 
-fn restocked(order: &Account, seller_id: &SellerId) -> Tally {
-    let mut units = Tally::default();
+fn restocked(order: &Account, seller_id: &SellerId) -> Quantities {
+    let mut units = Quantities::default();
     for part in order.refunds.iter().flat_map(|refund| &refund.lines) {
         if let Some(line) = order.terms.price.lines.get(part.line).filter(|line| line.seller_id == *seller_id)
         {

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use tillroll_events::{BuyerId, FlashItemId, HoldId, MovedUnits, Movement, ProductId, SellerId, StockEvent};
+use tillroll_events::{
+    BuyerId, FlashItemId, HoldId, HoldState, MovedUnits, Movement, ProductId, SellerId, StockEvent,
+};
 
 use super::{Faults, require};
 
@@ -12,25 +14,18 @@ pub(super) struct HoldBook {
 }
 
 pub(super) struct Hold {
+    /// Released also when the release came first, and nothing was ever held.
     pub state: HoldState,
-    pub units: Tally,
-    pub returned: Tally,
+    pub units: Quantities,
+    pub returned: Quantities,
     pub flash: Option<(FlashItemId, BuyerId)>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum HoldState {
-    Held,
-    Confirmed,
-    /// Also when the release came first, and nothing was ever held.
-    Released,
 }
 
 /// Units of each product, in the order of their ids. Smaller than a map for the usual single line.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub(super) struct Tally(Vec<(ProductId, i128)>);
+pub(super) struct Quantities(Vec<(ProductId, i128)>);
 
-impl Tally {
+impl Quantities {
     pub fn add(&mut self, product_id: &ProductId, units: u64) {
         match self.0.binary_search_by(|(known, _)| known.cmp(product_id)) {
             Ok(place) => self.0[place].1 += i128::from(units),
@@ -40,9 +35,9 @@ impl Tally {
     }
 
     fn of(lines: &[MovedUnits]) -> Self {
-        let mut tally = Self(Vec::with_capacity(lines.len()));
-        lines.iter().for_each(|line| tally.add(&line.product_id, line.quantity));
-        tally
+        let mut quantities = Self(Vec::with_capacity(lines.len()));
+        lines.iter().for_each(|line| quantities.add(&line.product_id, line.quantity));
+        quantities
     }
 
     fn covers(&self, other: &Self) -> bool {
@@ -54,7 +49,8 @@ impl HoldBook {
     pub fn record(&mut self, event: &StockEvent, faults: &mut Faults) {
         match event {
             StockEvent::Reserved { movement, .. } => {
-                let hold = Hold::new(HoldState::Held, Tally::of(&movement.lines), flash_of(movement));
+                let hold =
+                    Hold::new(HoldState::Reserved, Quantities::of(&movement.lines), flash_of(movement));
                 let known = self.holds.insert(key_of(movement), hold);
                 require!(faults, known.is_none(), "{} is held again", movement.hold_id);
             }
@@ -62,7 +58,7 @@ impl HoldBook {
             StockEvent::Released(movement) => self.settle(movement, HoldState::Released, faults),
             StockEvent::Returned(movement) => self.take_back(movement, faults),
             StockEvent::Tombstoned { hold_id, seller_id } => {
-                let tombstone = || Hold::new(HoldState::Released, Tally::default(), None);
+                let tombstone = || Hold::new(HoldState::Released, Quantities::default(), None);
                 let hold = self.holds.entry((*hold_id, seller_id.clone())).or_insert_with(tombstone);
                 require!(faults, hold.state == HoldState::Released, "{hold_id} has units and a tombstone");
             }
@@ -74,9 +70,10 @@ impl HoldBook {
 
     fn settle(&mut self, movement: &Movement, state: HoldState, faults: &mut Faults) {
         let id = movement.hold_id;
-        match self.holds.get_mut(&key_of(movement)).filter(|hold| hold.state == HoldState::Held) {
+        match self.holds.get_mut(&key_of(movement)).filter(|hold| hold.state == HoldState::Reserved) {
             Some(hold) => {
-                let is_whole = hold.units == Tally::of(&movement.lines) && hold.flash == flash_of(movement);
+                let is_whole =
+                    hold.units == Quantities::of(&movement.lines) && hold.flash == flash_of(movement);
                 require!(faults, is_whole, "{id} settles other units than it holds");
                 hold.state = state;
             }
@@ -95,8 +92,8 @@ impl HoldBook {
 }
 
 impl Hold {
-    fn new(state: HoldState, units: Tally, flash: Option<(FlashItemId, BuyerId)>) -> Self {
-        Self { state, units, returned: Tally::default(), flash }
+    fn new(state: HoldState, units: Quantities, flash: Option<(FlashItemId, BuyerId)>) -> Self {
+        Self { state, units, returned: Quantities::default(), flash }
     }
 }
 

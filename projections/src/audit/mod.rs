@@ -2,6 +2,8 @@
 //!
 //! It adds up what each event says has moved, and compares its sums with the totals that the event
 //! carries. Sums are `i128`, so that a wrong log gives a fault and never an overflow.
+//!
+//! The books in [`Audit`] are kept as the log is read. Those of single orders wait for `review`.
 
 mod bookings;
 mod claims;
@@ -38,7 +40,7 @@ pub use self::review::Fact;
 use self::stock::StockBook;
 use self::subscriptions::SubscriptionBook;
 use self::totals::Totals;
-use self::usage::UsageBook;
+use self::usage::LimitBook;
 use self::wallets::WalletBook;
 
 /// Checks the invariants over any cut of the log that holds every cause that it cites.
@@ -48,7 +50,7 @@ pub struct Audit {
     citations: BTreeMap<Partition, (u64, Position)>,
     stock: StockBook,
     claims: ClaimBook,
-    usage: UsageBook,
+    limits: LimitBook,
     days: DayBook,
     wallets: WalletBook,
     packets: PacketBook,
@@ -121,7 +123,7 @@ impl Audit {
             citations: BTreeMap::new(),
             stock: StockBook::default(),
             claims: ClaimBook::default(),
-            usage: UsageBook::default(),
+            limits: LimitBook::default(),
             days: DayBook::default(),
             wallets: WalletBook::default(),
             packets: PacketBook::default(),
@@ -154,15 +156,15 @@ impl Audit {
                 Event::Mail(event) => self.mail.record(partition, event, &mut faults),
                 Event::Discount(event) => {
                     if let DiscountEvent::Changed { discount, .. } = event {
-                        self.usage.set_limits(discount.id.into(), discount.limits);
+                        self.limits.set_limits(discount.id.into(), discount.limits);
                     }
                     self.claims.record_discount(event, &mut faults);
                 }
                 Event::Claim(event) => self.claims.record(event, &mut faults),
                 Event::Coupon(CouponEvent::Changed { coupon, .. }) => {
-                    self.usage.set_limits(coupon.id.into(), coupon.limits)
+                    self.limits.set_limits(coupon.id.into(), coupon.limits)
                 }
-                Event::Usage(event) => self.usage.record(event, &mut faults),
+                Event::Usage(event) => self.limits.record(event, &mut faults),
                 Event::Booked(booking) => self.days.record(partition, booking, &mut faults),
                 Event::Wallet(event) => self.wallets.record(event, &mut self.report, &mut faults),
                 Event::Packet(event) => self.packets.record(event, &mut faults),

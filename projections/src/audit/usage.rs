@@ -7,11 +7,13 @@ use tillroll_events::{BuyerId, CouponCode, Limits, OfferId, OrderId, Tally, Usag
 use super::price::sum;
 use super::{Faults, require};
 
+/// Each offer's counts, kept as the log is read.
 #[derive(Default)]
-pub(super) struct UsageBook {
+pub(super) struct LimitBook {
     offers: BTreeMap<OfferId, Account>,
 }
 
+/// The uses of the orders under review.
 #[derive(Default)]
 pub(super) struct UseBook {
     pub uses: BTreeMap<(OrderId, OfferId), HeldUse>,
@@ -39,7 +41,7 @@ struct Count {
     spent: i128,
 }
 
-impl UsageBook {
+impl LimitBook {
     pub fn set_limits(&mut self, offer_id: OfferId, limits: Limits) {
         self.offers.entry(offer_id).or_default().limits = limits;
     }

@@ -126,11 +126,11 @@ fn an_id_has_one_verdict_and_an_order_one_fate() {
 
 #[test]
 fn a_hold_follows_its_order() {
-    finds("is paid, but is Held", lacking("pay 1", 2));
-    finds("is expired, but is Held", lacking("expire 2", 1));
-    finds("is awaiting_payment, but is Released", without("expire 2"));
-    finds("has no order, but is Released", without("bar 3"));
-    finds("but acme gets Tally([])", lacking("refund 1", 2));
+    finds("is paid, but is reserved", lacking("pay 1", 2));
+    finds("is expired, but is reserved", lacking("expire 2", 1));
+    finds("is awaiting_payment, but is released", without("expire 2"));
+    finds("has no order, but is released", without("bar 3"));
+    finds("but acme gets Quantities([])", lacking("refund 1", 2));
 }
 
 #[test]
