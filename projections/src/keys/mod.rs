@@ -133,7 +133,23 @@ impl Keys {
                 Event::Flash(event) => flash::project(self, event),
                 Event::Stock(event) => flash::count(self, event),
                 Event::Buyer(event) => owned::project(self, event),
-                _ => {}
+                Event::Access(_)
+                | Event::Venue(_)
+                | Event::Claim(_)
+                | Event::Coupon(_)
+                | Event::Usage(_)
+                | Event::Order(_)
+                | Event::OrderBarred(_)
+                | Event::Booked(_)
+                | Event::Wallet(_)
+                | Event::Packet(_)
+                | Event::Subscription(_)
+                | Event::Webhook(_)
+                | Event::Exception(_)
+                | Event::Mail(_)
+                | Event::Receipt(_)
+                | Event::Horizon(_)
+                | Event::Recalled(_) => {}
             }
         }
     }
