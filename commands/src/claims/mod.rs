@@ -28,13 +28,16 @@ use crate::agenda::{Agenda, Chore};
 use crate::pricing::takes_unlisted_offers;
 use crate::stock::VERDICT_PATIENCE;
 
+/// A change that this seller has agreed to, and whose verdict it awaits.
 #[derive(Serialize, Deserialize)]
 struct Proposal {
     changes: Vec<PartChange>,
     overlay: Part,
+    /// When the venue is to be asked, if it has said nothing.
     asked_about_at: Timestamp,
 }
 
+/// What one seller knows of one venue.
 #[derive(Default, Serialize, Deserialize)]
 struct Membership {
     part: Part,

@@ -13,6 +13,7 @@ use tillroll_events::{
 use super::{DiscountInUse, changed, in_use, rule};
 use crate::claims::check_store_discount;
 use crate::receipts::md5;
+use crate::steering::check_window;
 use crate::venues::{self, Change};
 use crate::{Command, Context, Decision, Found, Refusal, Saga, Settings, Shop, World};
 
@@ -86,7 +87,8 @@ pub async fn create(
 }
 
 impl NewDiscount {
-    /// Checks 1 to 4, as far as they need no seller's catalogue, which `check_catalogue` is for.
+    /// Checks its seller, times, list, rule and gifts, in that order. Only a seller's owner knows whether the
+    /// listed products exist, so that is left to `check_catalogue`.
     pub(crate) fn checked(
         mut self,
         venue: Option<&Venue>,
@@ -158,7 +160,7 @@ impl NewDiscount {
             starts_at: required(self.starts_at, "starts_at")?,
             ends_at: required(self.ends_at, "ends_at")?,
         };
-        crate::steering::check_window(window, now).map(|()| (window, Slot::default()))
+        check_window(window, now).map(|()| (window, Slot::default()))
     }
 
     fn tiers(&self, platform: bool, settings: &Settings) -> Result<Vec<Tier>, Refusal> {
@@ -197,7 +199,8 @@ impl NewDiscount {
         Ok(tiers)
     }
 
-    /// The unique key, whose text is ambiguous, and a digest of the whole request, whose text is not.
+    /// Sorts its products and gifts, so that their order tells no two requests apart.
+    /// Returns the unique key, whose text is ambiguous, and a digest of the whole request, whose text is not.
     fn keys(&mut self, window: Window) -> (Digest, Digest) {
         self.products.sort();
         self.products.dedup();

@@ -31,14 +31,16 @@ use crate::{Command, Context, Decision, Refusal, Scope, Shop, Status};
 /// Lets a run of changes to a list reach the run caches together.
 const LIST_SETTLING: Duration = Duration::from_millis(100);
 
+/// A discount as its owner keeps it.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Activity {
     pub(crate) record: Discount,
     pub(crate) list: ProductSet,
-    /// What the run caches have been told.
+    /// What the run caches, which are the `discount:run` keys in Redis, have been told.
     covered: ProductSet,
     covered_sellers: Vec<SellerId>,
     is_cached: bool,
+    /// When they are next to be told.
     cover_at: Option<Timestamp>,
 }
 
@@ -50,10 +52,9 @@ impl Activity {
 
     fn set_cover_time(&mut self, at: Option<Timestamp>, agenda: &mut Agenda) {
         let chore = Chore::CoverProducts(self.record.id);
-        if let Some(old) = std::mem::replace(&mut self.cover_at, at) {
-            agenda.remove(old, chore.clone());
-        }
-        at.into_iter().for_each(|at| agenda.add(at, chore.clone()));
+        let timer = |at| (at, chore.clone());
+        agenda.replace(self.cover_at.map(timer), at.map(timer));
+        self.cover_at = at;
     }
 
     fn cover_by(&mut self, at: Timestamp, agenda: &mut Agenda) {

@@ -31,7 +31,7 @@ pub(super) fn price(cart: &Cart, facts: Facts, currency: Currency) -> Result<Quo
     }
 
     let (mut usable, bad_coupon) = till.screen_coupons(&cart.coupons, coupons);
-    // The platform's coupon is tested on what the sellers' leave.
+    // The platform's coupon is tested on what the other coupons leave.
     usable.sort_by_key(|facts| facts.coupon.is_platform());
     for CouponFacts { coupon, .. } in &usable {
         till.apply_coupon(coupon, &Covered::among(&on_shelf, |shelf| is_for(coupon, shelf)));

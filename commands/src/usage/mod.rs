@@ -213,22 +213,21 @@ impl Command for HoldOffer {
             None => {}
         }
         let asker = Asker { buyer_id, replacing: None };
-        let standing = shop.usage.standing(offer_id, &asker);
-        let (is_there, claimed) = match (offer_id, &presented) {
+        let claimed = match (offer_id, &presented) {
             (OfferId::Coupon(_), Some(presented)) => {
-                let claimed = presented.check(shop, &asker, context.now);
-                (claimed.is_ok(), claimed == Ok(true))
+                presented.check(shop, &asker, context.now).map_err(|_| Refusal::AttemptAbandoned)?
             }
-            (OfferId::Coupon(_), None) => (false, false),
+            (OfferId::Coupon(_), None) => return Err(Refusal::AttemptAbandoned),
             (OfferId::Discount(discount_id), _) => {
                 let limits = shop.discounts.named_in_price(discount_id)?.limits;
-                let is_covered = standing.budget_left(limits).is_none_or(|left| amount <= left);
-                (is_covered && standing.check_can_issue(limits).is_ok(), false)
+                let standing = shop.usage.standing(offer_id, &asker);
+                let is_over_budget = standing.budget_left(limits).is_some_and(|left| amount > left);
+                if is_over_budget || standing.check_can_issue(limits).is_err() {
+                    return Err(Refusal::AttemptAbandoned);
+                }
+                false
             }
         };
-        if !is_there {
-            return Err(Refusal::AttemptAbandoned);
-        }
         let single_use_code = presented.and_then(Presented::into_single_use_code);
         let taken = Use { order_id, amount, claimed, single_use_code };
         let held = shop.usage.event(UsageChange::Held, offer_id, &asker.buyer_id, Some(taken));

@@ -48,6 +48,7 @@ pub enum Outcome {
     Coupon(Box<CouponInUse>),
 }
 
+/// An outcome of another kind can only be the first reply to a key that was used for something else.
 impl Outcome {
     pub fn into_venue(self) -> Result<Found<Venue>, Refusal> {
         if let Self::Venue(venue) = self { Ok(venue) } else { Err(Refusal::IdempotencyKeyReused) }
@@ -170,6 +171,7 @@ impl Command for PlanVenueChange {
     }
 }
 
+/// The verdict: records a plan's events, unless the venue has changed since it was made.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct CommitVenueChange {
     pub(super) venue_id: VenueId,

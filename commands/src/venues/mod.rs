@@ -27,6 +27,7 @@ use crate::discounts::Discounts;
 use crate::steering::check_window;
 use crate::{Context, Refusal, Scope, Shop};
 
+/// A venue as its owner keeps it.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Hall {
     pub(crate) record: Venue,
@@ -44,6 +45,17 @@ pub(crate) struct Hall {
 impl Hall {
     fn slot_of(&self, seller_id: &SellerId, product_id: &ProductId) -> Slot {
         self.slots.get(&(seller_id.clone(), product_id.clone())).copied().unwrap_or_default()
+    }
+
+    fn set_slots(&mut self, products: &ProductSet, slot: Slot) {
+        for (seller_id, product_id) in products.iter() {
+            let product = (seller_id.clone(), product_id.clone());
+            if slot == Slot::default() {
+                self.slots.remove(&product);
+            } else {
+                self.slots.insert(product, slot);
+            }
+        }
     }
 
     /// Has the run caches follow a change to its products, or to the window that their slots count from.
@@ -87,6 +99,7 @@ impl Venues {
         }
     }
 
+    /// Raises its version, so that every plan made before now is void.
     fn changing(&mut self, venue_id: VenueId) -> &mut Hall {
         let hall = self.0.get_mut(&venue_id).expect("a venue is created before it changes");
         hall.version += 1;
@@ -115,11 +128,16 @@ impl Venues {
                 self.save(venue, agenda).refresh_caches(at, discounts, agenda)
             }
             VenueEvent::Enrolled { venue_id, slot, products } => {
-                self.products_changed(*venue_id, products, *slot, at, discounts, agenda).add_all(products);
+                let hall = self.changing(*venue_id);
+                hall.enrolled.add_all(products);
+                hall.set_slots(products, *slot);
+                hall.refresh_caches(at, discounts, agenda);
             }
             VenueEvent::Withdrawn { venue_id, products } => {
-                self.products_changed(*venue_id, products, Slot::default(), at, discounts, agenda)
-                    .remove_all(products);
+                let hall = self.changing(*venue_id);
+                hall.enrolled.remove_all(products);
+                hall.set_slots(products, Slot::default());
+                hall.refresh_caches(at, discounts, agenda);
             }
             VenueEvent::Told { venue_id, sellers } => {
                 let hall = self.changing(*venue_id);
@@ -143,29 +161,6 @@ impl Venues {
         hall.record.clone_from(venue);
         hall.version += 1;
         hall
-    }
-
-    /// Gives the products their slot, has the run caches follow, and returns the enrolled set to be changed.
-    fn products_changed(
-        &mut self,
-        venue_id: VenueId,
-        products: &ProductSet,
-        slot: Slot,
-        at: Timestamp,
-        discounts: &mut Discounts,
-        agenda: &mut Agenda,
-    ) -> &mut ProductSet {
-        let hall = self.changing(venue_id);
-        for product in products.iter().map(|(seller_id, product_id)| (seller_id.clone(), product_id.clone()))
-        {
-            if slot == Slot::default() {
-                hall.slots.remove(&product);
-            } else {
-                hall.slots.insert(product, slot);
-            }
-        }
-        hall.refresh_caches(at, discounts, agenda);
-        &mut hall.enrolled
     }
 }
 

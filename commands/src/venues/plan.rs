@@ -25,11 +25,13 @@ const MOST_BYTES: usize = 750_000;
 /// With the longest id.
 const BYTES_TO_TELL_A_SELLER: usize = 340;
 
+/// A plan while it is being made.
 struct Draft<'a> {
     shop: &'a Shop,
     hall: &'a Hall,
     now: Timestamp,
     events: Vec<Event>,
+    /// For every seller, and `to_each` for some.
     to_all: Vec<PartChange>,
     to_each: BTreeMap<SellerId, Vec<PartChange>>,
     conflicts: Conflicts,
@@ -205,12 +207,11 @@ impl<'a> Draft<'a> {
     }
 
     fn check_room_for_offer(&self) -> Result<(), Refusal> {
-        let reason = || format!("A venue can have {MOST_OFFERS} discounts and coupons that have not ended.");
         if self.hall.offers.len() < MOST_OFFERS {
-            Ok(())
-        } else {
-            Err(Refusal::LimitExceeded { reason: reason() })
+            return Ok(());
         }
+        let reason = format!("A venue can have {MOST_OFFERS} discounts and coupons that have not ended.");
+        Err(Refusal::LimitExceeded { reason })
     }
 
     /// Refuses a new offer or new sellers with which the venue could no longer be moved or ended.
