@@ -137,7 +137,10 @@ async fn refusal_after(storage: &Storage, write: impl Fn(&Value, u64) -> Value) 
 async fn a_log_in_a_format_from_the_future_is_refused() {
     let later = |claim: &Value, _| json!({"claim": claim.with("format", 99).with("epoch", claim.number("epoch") + 1)});
     on_both(async |storage| {
-        assert_says(&refusal_after(&storage, later).await, &["partition 2", "format 99", "upgrade Tillroll"]);
+        assert_says(
+            &refusal_after(&storage, later).await,
+            &["partition 2", "later release", "format 99", "upgrade Tillroll"],
+        );
     })
     .await;
 }

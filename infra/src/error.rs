@@ -8,7 +8,7 @@ pub enum StoreError {
     /// Worth another try.
     #[error("{service} at {address} is unavailable: {cause}")]
     Unavailable { service: &'static str, address: String, cause: String },
-    #[error("partition {partition} of the log is damaged: {damage}")]
+    #[error("partition {partition} of the log {}: {damage}", diagnosis(damage))]
     Damaged { partition: Partition, damage: Damage },
     /// The store answers, but is not set up as Tillroll needs. The text says what to change.
     #[error("{0}")]
@@ -35,6 +35,14 @@ impl StoreError {
 
     pub fn is_passing(&self) -> bool {
         matches!(self, Self::Unavailable { .. })
+    }
+}
+
+/// Whoever is told of damage reaches for a backup, which would lose what a later release has written.
+fn diagnosis(damage: &Damage) -> &'static str {
+    match damage {
+        Damage::FutureFormat { .. } => "was written by a later release",
+        _ => "is damaged",
     }
 }
 

@@ -19,6 +19,9 @@ const RECORDS_PER_READ: i64 = 4096;
 /// How often a reader looks for records that another process appended.
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
+/// Of the tables and of the data folder, as the file's `user_version`. Records have a format of their own.
+const VERSION: u32 = 1;
+
 const SCHEMA: &str = "
     CREATE TABLE IF NOT EXISTS log (partitions INTEGER NOT NULL) STRICT;
     CREATE TABLE IF NOT EXISTS records (
@@ -49,6 +52,14 @@ impl SqliteLog {
             )));
         }
         let writing = SharedConnection::open(&path, MayLose::Nothing)?;
+        let version: u32 =
+            writing.call(|connection| connection.query_row("PRAGMA user_version", [], |row| row.get(0)))?;
+        if version > VERSION {
+            return Err(StoreError::Unfit(format!(
+                "{} is of version {version}, and this release reads up to {VERSION}; upgrade Tillroll",
+                path.display()
+            )));
+        }
         let partitions = writing.call(|connection| {
             if let Some(new) = new {
                 connection.execute_batch(SCHEMA)?;
@@ -161,5 +172,26 @@ impl Reader for SqliteReader {
             }
             let _ = tokio::time::timeout_at(deadline.min(Instant::now() + POLL_INTERVAL), appended).await;
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const NEW: Option<NewLog> = Some(NewLog { partitions: 1, sync: false });
+
+    #[test]
+    fn a_later_releases_file_is_refused_and_left_as_it_is() {
+        let folder = tempfile::tempdir().unwrap();
+        let file = Connection::open(folder.path().join("log.sqlite")).unwrap();
+        file.execute_batch("PRAGMA user_version = 2").unwrap();
+
+        for new in [NEW, None] {
+            let refusal = SqliteLog::open(folder.path(), new).err().unwrap().to_string();
+            assert!(refusal.contains("version 2") && refusal.contains("upgrade Tillroll"), "{refusal}");
+        }
+        let tables: i64 = file.query_row("SELECT count(*) FROM sqlite_schema", [], |row| row.get(0)).unwrap();
+        assert_eq!(tables, 0);
     }
 }
