@@ -52,9 +52,7 @@ pub struct Writer {
 
 impl Writer {
     pub fn create(path: &Path, log: Identity, taken_at: Timestamp) -> Result<Self, Flaw> {
-        if !may_replace(path)? {
-            return Err(Flaw::InTheWay);
-        }
+        check_replaceable(path)?;
         let partial =
             tempfile::Builder::new().prefix("tillroll-").suffix(".partial").tempfile_in(folder_of(path))?;
         let lines = BufWriter::with_capacity(1 << 16, GzEncoder::new(partial, Compression::fast()));
@@ -91,12 +89,17 @@ impl Writer {
 }
 
 /// A slip of the hand must not cost some other file, least of all the log itself.
-fn may_replace(path: &Path) -> io::Result<bool> {
+fn check_replaceable(path: &Path) -> Result<(), Flaw> {
     match path.symlink_metadata() {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(true),
-        Err(error) => Err(error),
-        Ok(found) if !found.is_file() => Ok(false),
-        Ok(found) => Ok(found.len() == 0 || Reader::open(&File::open(path)?, &Progress::default()).is_ok()),
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+        Err(error) => Err(error.into()),
+        Ok(found) if !found.is_file() => Err(Flaw::InTheWay),
+        Ok(found) if found.len() == 0 => Ok(()),
+        Ok(_) => match Reader::open(&File::open(path)?, &Progress::default()) {
+            Ok(_) => Ok(()),
+            Err(Flaw::FromTheFuture) => Err(Flaw::FromTheFuture),
+            Err(_) => Err(Flaw::InTheWay),
+        },
     }
 }
 

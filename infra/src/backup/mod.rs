@@ -39,6 +39,8 @@ pub enum Flaw {
     InTheWay,
     #[error("was made by a later release; upgrade Tillroll")]
     FromTheFuture,
+    #[error("holds a record that cannot be read ({0}); if it was made by a later release, upgrade Tillroll")]
+    UnknownRecord(serde_json::Error),
     #[error("is cut short")]
     Truncated,
     #[error("is damaged or was altered: {0}")]

@@ -30,12 +30,14 @@ impl Backup {
         let checked = || -> Result<Self, Flaw> {
             let file = File::open(path)?;
             let (header, mut reader) = Reader::open(&file, progress)?;
-            let mut ends = vec![0; header.log.partitions.into()];
-            while let Some((partition, _)) = reader.record()? {
+            let (mut ends, mut all_read) = (vec![0; header.log.partitions.into()], Ok(()));
+            while let Some((partition, bytes)) = reader.record()? {
                 ends[usize::from(partition)] += 1;
+                // Told only once the checksum has shown that it is not damage.
+                all_read = all_read.and_then(|()| parse(&bytes).map(drop));
             }
             drop(reader);
-            Ok(Self { path: path.into(), file, header, ends })
+            all_read.map(|()| Self { path: path.into(), file, header, ends })
         };
         checked().map_err(|flaw| flaw.of(path))
     }
@@ -57,8 +59,7 @@ impl Backup {
 
         let (mut reader, mut entries) = (Reader::open(&file, progress).map_err(in_file)?.1, 0);
         while let Some((partition, bytes)) = reader.record().map_err(in_file)? {
-            let record = (bytes != IGNORED).then(|| serde_json::from_slice(&bytes)).transpose();
-            let outgoing = match record.map_err(|error| in_file(Flaw::Altered(error.to_string())))? {
+            let outgoing = match parse(&bytes).map_err(in_file)? {
                 None => ("ignored".into(), bytes),
                 Some(Record::Claim(claim)) => (
                     "claim".into(),
@@ -74,6 +75,11 @@ impl Backup {
         target.flush().await?;
         Ok(Contents { log: identity, taken_at: header.taken_at, entries })
     }
+}
+
+/// `None` for a record that did not count.
+fn parse(bytes: &[u8]) -> Result<Option<Record>, Flaw> {
+    (bytes != IGNORED).then(|| serde_json::from_slice(bytes)).transpose().map_err(Flaw::UnknownRecord)
 }
 
 /// The log that is being filled, and the records that wait for its next append.
@@ -131,5 +137,26 @@ impl<'a> Target<'a> {
             return Err(StoreError::Unfit(format!("records did not land where they were due; {advice}")));
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tillroll_events::{Currency, LogId, Timestamp};
+
+    use super::*;
+    use crate::backup::file::Writer;
+
+    #[test]
+    fn a_whole_backup_with_a_record_of_a_later_release_does_not_pass_the_check() {
+        let (file, log_id) = (tempfile::NamedTempFile::new().unwrap(), LogId::first_born_at(Timestamp::MIN));
+        let log = Identity { log_id, partitions: 1, currency: Currency::CNY };
+        let mut writer = Writer::create(file.path(), log, Timestamp::MIN).unwrap();
+        writer.write(0, Some(br#"{"data": {"events": [{"teleported": {}}]}}"#.into())).unwrap();
+        writer.write(0, None).unwrap();
+        writer.finish(file.path()).unwrap();
+
+        let refusal = Backup::check(file.path(), &Progress::default()).err().unwrap().to_string();
+        assert!(refusal.contains("teleported") && refusal.contains("upgrade Tillroll"), "{refusal}");
     }
 }
