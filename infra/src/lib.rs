@@ -8,6 +8,7 @@ pub mod cluster;
 mod engine;
 mod error;
 pub mod log;
+mod postgres;
 mod progress;
 pub mod providers;
 pub mod read;

@@ -1,4 +1,4 @@
-//! A connection to an SQLite file, for the log and the read models alike.
+//! A connection to an SQLite file, for the log, the checkpoints and the read models alike.
 
 use std::path::Path;
 use std::sync::Arc;

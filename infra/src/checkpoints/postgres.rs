@@ -8,7 +8,7 @@ use tokio_postgres::error::SqlState;
 use tokio_postgres::{Error, Row};
 
 use super::store::{BYTES_PER_PART, Checkpoint, Mark, Store};
-use crate::read::PostgresServer as Server;
+use crate::postgres::Server;
 use crate::{Namespace, StoreError};
 
 pub(super) struct Postgres {

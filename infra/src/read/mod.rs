@@ -31,7 +31,6 @@ use tokio_util::sync::CancellationToken;
 use self::database::Database;
 use self::lag::Lag;
 use self::postgres::Postgres;
-pub(crate) use self::postgres::Server as PostgresServer;
 use self::projector::Projector;
 pub use self::redis::HotKeys;
 use self::redis::Redis;

@@ -1,7 +1,5 @@
 //! The SQL read models in PostgreSQL.
 
-mod server;
-mod tls;
 mod values;
 
 use std::sync::Arc;
@@ -15,10 +13,10 @@ use tillroll_projections::sql::{Dialect, Schema, Select};
 use tokio_postgres::error::SqlState;
 use tokio_postgres::{Error, IsolationLevel};
 
-pub(crate) use self::server::Server;
 use super::database::{Catalogue, Database, Plan, Selected, Visit};
 use super::feed::Batch;
 use super::store::{Found, Store, is_caught_up};
+use crate::postgres::Server;
 use crate::{Namespace, StoreError};
 
 /// A crash may cost the last commits, which the log then supplies again. A frozen projector must not

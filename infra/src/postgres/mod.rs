@@ -1,4 +1,6 @@
-//! Connections to PostgreSQL.
+//! Connections to PostgreSQL, for the checkpoints and the read models alike.
+
+mod tls;
 
 use std::error::Error as _;
 use std::time::Duration;
@@ -8,12 +10,12 @@ use tokio_postgres::Config;
 use tokio_postgres::config::Host;
 use tokio_postgres::error::SqlState;
 
-use super::tls::{configure, unusable};
+use self::tls::{configure, unusable};
 use crate::StoreError;
 
 const SERVICE: &str = "PostgreSQL";
 const PATIENCE: Duration = Duration::from_secs(5);
-const CONNECTIONS_FOR_LISTS: usize = 8;
+const CONNECTIONS_FOR_READS: usize = 8;
 
 #[derive(Clone)]
 pub struct Server {
@@ -23,14 +25,13 @@ pub struct Server {
 }
 
 impl Server {
-    /// Leaves room for a writer for each partition.
-    pub fn new(url: &str, partitions: u16) -> Result<Self, StoreError> {
+    pub fn new(url: &str, writers: u16) -> Result<Self, StoreError> {
         let (mut config, tls) = configure(url)?;
         // The default lets a connection to a host that has vanished hang for two hours.
         config.keepalives_idle(Duration::from_secs(15)).tcp_user_timeout(Duration::from_secs(60));
         let address = address_of(&config);
         let pool = Pool::builder(Manager::new(config, tls))
-            .max_size(usize::from(partitions) + CONNECTIONS_FOR_LISTS)
+            .max_size(usize::from(writers) + CONNECTIONS_FOR_READS)
             .runtime(Runtime::Tokio1)
             .create_timeout(Some(PATIENCE))
             .wait_timeout(Some(PATIENCE))
@@ -45,12 +46,12 @@ impl Server {
             Err(PoolError::Backend(error)) if !is_outage(&error) => {
                 Err(StoreError::refused(SERVICE, &self.address, &error))
             }
-            Err(error) => Err(StoreError::unavailable(SERVICE, &self.address, &error)),
+            Err(error) => Err(self.unavailable(&error)),
         }
     }
 
     pub async fn client(&self) -> Result<Object, StoreError> {
-        self.pool.get().await.map_err(|error| StoreError::unavailable(SERVICE, &self.address, &error))
+        self.pool.get().await.map_err(|error| self.unavailable(&error))
     }
 
     pub fn unavailable(&self, cause: &dyn std::error::Error) -> StoreError {
@@ -65,7 +66,7 @@ impl Server {
                 "{SERVICE} at {address} cannot replace the read models while {}; drop that, and make it again afterwards",
                 refusal.detail().unwrap_or("something depends on them"),
             )),
-            _ => StoreError::unavailable(SERVICE, address, &error),
+            _ => self.unavailable(&error),
         })
     }
 }
