@@ -55,6 +55,22 @@ impl Catalogue {
         Self::tables().chain(VIEWS.iter().map(|view| view.name))
     }
 
+    /// Takes tables of our names, with their columns. Our checkpoints vouch for them all, since another
+    /// release's have other columns.
+    pub fn foreign_among(present: &[(String, Vec<String>)]) -> Vec<&str> {
+        if present
+            .iter()
+            .any(|(name, columns)| name == CHECKPOINTS && *columns == ["log_partition", "checkpoint"])
+        {
+            return Vec::new();
+        }
+        let is_ours = |name: &str, columns: &[String]| {
+            let table = TABLES.iter().find(|table| table.name == name);
+            table.is_some_and(|table| table.columns.iter().map(|column| column.name).eq(columns))
+        };
+        present.iter().filter(|(name, columns)| !is_ours(name, columns)).map(|(name, _)| &**name).collect()
+    }
+
     pub fn checkpoints(&self) -> String {
         self.schema.qualified(CHECKPOINTS)
     }

@@ -11,7 +11,7 @@ use futures_util::future::try_join_all;
 use tillroll_events::log::Cursor;
 use tillroll_projections::sql::{Dialect, Schema, Select};
 use tokio_postgres::error::SqlState;
-use tokio_postgres::{Error, IsolationLevel};
+use tokio_postgres::{Error, IsolationLevel, Row};
 
 use super::database::{Catalogue, Database, Plan, Selected, Visit};
 use super::feed::Batch;
@@ -30,6 +30,12 @@ const END_FROZEN_WRITERS: &str =
     "SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid)
     WHERE datname = current_database() AND relation = to_regclass($1) AND mode = 'RowExclusiveLock'
     AND usename = current_user AND wait_event = 'ClientRead' AND xact_start < now() - interval '10s'";
+
+/// Of those of the named tables that a schema has.
+const SELECT_COLUMNS: &str = "SELECT relname::text, array_agg(attname::text ORDER BY attnum)
+    FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace JOIN pg_attribute ON attrelid = pg_class.oid
+    WHERE nspname = $1::text AND relname::text = ANY($2::text[]) AND attnum > 0 AND NOT attisdropped
+    GROUP BY 1 ORDER BY 1";
 
 pub struct Postgres {
     server: Server,
@@ -54,6 +60,23 @@ impl Postgres {
 
     pub async fn greet(&self) -> Result<(), StoreError> {
         self.server.greet().await
+    }
+
+    /// A namespace may name a schema that is in use, and making the read models drops tables of their names.
+    async fn check_tables_are_ours(&self) -> Result<(), StoreError> {
+        let (schema, names) = (&self.schema().name, Vec::from_iter(Catalogue::tables()));
+        let rows = self.server.client().await?.query(SELECT_COLUMNS, &[schema, &names]).await;
+        let table = |row: &Row| Ok((row.try_get(0)?, row.try_get(1)?));
+        let present: Vec<_> = self.server.explain(rows.and_then(|rows| rows.iter().map(table).collect()))?;
+        let foreign = Catalogue::foreign_among(&present);
+        if foreign.is_empty() {
+            return Ok(());
+        }
+        Err(StoreError::Unfit(format!(
+            "the schema {schema} has tables that Tillroll did not make, and that its read models would replace \
+             ({}); drop them, or choose another --namespace",
+            foreign.join(", ")
+        )))
     }
 
     /// Starts a transaction in which no other projector makes, drops or moves this shop's tables.
@@ -170,6 +193,7 @@ impl Store for Postgres {
     }
 
     async fn create(&self) -> Result<(), StoreError> {
+        self.check_tables_are_ours().await?;
         self.server.explain(self.try_create(&mut self.server.client().await?).await)
     }
 
@@ -210,6 +234,7 @@ impl Store for Postgres {
     }
 
     async fn start_over(self: Arc<Self>) -> Result<Arc<dyn Store>, StoreError> {
+        self.check_tables_are_ours().await?;
         // No namespace has a tilde, so this is no other shop's schema.
         let catalogue = self.catalogue.named(format!("{}~rebuild", self.schema().name));
         let beside = Self {

@@ -242,6 +242,31 @@ async fn the_stores_of_another_log_are_replaced_but_its_topics_are_not() {
 }
 
 #[tokio::test]
+async fn someone_elses_table_is_not_dropped_and_what_is_left_of_ours_is() {
+    on_servers(async |stores| {
+        let Some(Storage::Cluster { postgres_url, namespace, .. }) = stores else { unreachable!() };
+        let client = crate::postgres::Server::new(postgres_url, 1).unwrap().client().await.unwrap();
+        let (shop, schema) = (Shop::new(1, stores).await, namespace.sql_schema());
+        let theirs = format!("CREATE SCHEMA {schema}; CREATE TABLE {schema}.orders (theirs text)");
+        client.batch_execute(&theirs).await.unwrap();
+
+        for outcome in
+            [shop.models.sql.create().await, shop.models.rebuild(Model::Sql, &Progress::default()).await]
+        {
+            let refusal = outcome.unwrap_err().to_string();
+            assert!(refusal.contains("(orders)") && refusal.contains("--namespace"), "{refusal}");
+        }
+
+        client.batch_execute(&format!("DROP TABLE {schema}.orders")).await.unwrap();
+        shop.project().await;
+        let half = format!("DROP TABLE {schema}.checkpoints, {schema}.orders CASCADE");
+        client.batch_execute(&half).await.unwrap();
+        shop.project().await;
+    })
+    .await;
+}
+
+#[tokio::test]
 async fn a_rebuild_needs_no_server_and_an_embedded_shop_has_only_sql() {
     everywhere(async |stores| {
         let mut shop = Shop::new(1, stores).await;
