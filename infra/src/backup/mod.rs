@@ -10,7 +10,6 @@ mod restore;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use futures_util::future::try_join_all;
 use tillroll_events::log::{Cursor, Identity, Record};
 use tillroll_events::{Partition, Timestamp};
 
@@ -78,7 +77,7 @@ pub async fn back_up(storage: &Storage, path: &Path, progress: &Progress) -> Res
     let cursors = vec![Cursor::default(); log.partitions().into()];
     let mut copy = Copying { log, path, file, cut: Cut::default(), cursors, progress };
 
-    let ends = try_join_all((0..log.partitions()).map(|partition| log.end(partition))).await?;
+    let ends = log::ends(log).await?;
     progress.expect(ends.iter().sum::<i64>() as u64);
     for (partition, end) in (0..).zip(ends) {
         copy.extend(partition, end, |_| true).await?;

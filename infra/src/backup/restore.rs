@@ -4,13 +4,13 @@ use std::fs::File;
 use std::mem::take;
 use std::path::{Path, PathBuf};
 
+use tillroll_events::Partition;
 use tillroll_events::log::{Claim, Identity, Record};
-use tillroll_events::{Bits, Partition, Route};
 
 use super::file::{Header, IGNORED, Reader};
 use super::{BackupError, Contents, Flaw};
 use crate::log::{self, Log, NewLog, Outgoing};
-use crate::{Progress, Storage, StoreError, checkpoints, now};
+use crate::{Progress, Storage, StoreError, checkpoints};
 
 const BYTES_PER_APPEND: usize = 2 << 20;
 /// Under the number of messages that a Kafka producer will queue, however small they are.
@@ -53,8 +53,7 @@ impl Backup {
         let log = log::open_or_create(storage, NewLog { partitions: header.log.partitions, sync }).await?;
         let mut target = Target::empty(&*log, header.log.partitions).await?;
         checkpoints::forget(storage).await?;
-        let identity =
-            Identity { log_id: Bits::new(now(), Route::CONTROL, rand::random()).into(), ..header.log };
+        let identity = Identity { log_id: log::new_id(), ..header.log };
         let in_file = |flaw: Flaw| flaw.of(&path);
 
         let (mut reader, mut entries) = (Reader::open(&file, progress).map_err(in_file)?.1, 0);

@@ -49,7 +49,7 @@ impl Unchecked {
     /// A log that came back empty would look like a shop without orders, so no new one is begun unchecked.
     pub(crate) async fn check(&self, found: Option<Identity>) -> Result<(), StoreError> {
         let store = &*self.0;
-        match promptly(store, store.marks()).await {
+        match within(PATIENCE, store, store.marks()).await {
             Ok(marks) => {
                 marks.iter().try_for_each(|mark| vet(store, mark, found.map(|log| log.log_id)).map(drop))
             }
@@ -70,18 +70,19 @@ impl Checkpoints {
     /// Each partition's. It makes the store's tables if they are missing.
     pub(crate) async fn watermarks(&self) -> Result<Vec<u64>, StoreError> {
         let store = &*self.store;
-        let mut marks = promptly(store, store.marks()).await?;
+        let mut marks = within(PATIENCE, store, store.marks()).await?;
         if marks.len() < self.identity.partitions.into() {
-            promptly(store, store.prepare(self.identity)).await?;
-            marks = promptly(store, store.marks()).await?;
+            within(PATIENCE, store, store.prepare(self.identity)).await?;
+            marks = within(PATIENCE, store, store.marks()).await?;
         }
         marks.iter().map(|mark| self.vet(mark)).collect()
     }
 
     pub(crate) async fn fetch(&self, partition: Partition, ids: &[SettledId]) -> Result<Fetched, StoreError> {
-        promptly(&*self.store, self.fetch_slowly(partition, ids)).await
+        within(PATIENCE, &*self.store, self.fetch_slowly(partition, ids)).await
     }
 
+    /// With no limit on its time.
     async fn fetch_slowly(&self, partition: Partition, ids: &[SettledId]) -> Result<Fetched, StoreError> {
         let (store, ids) = (&*self.store, ids.iter().map(ToString::to_string).collect());
         let (mark, records) = store.fetch(partition, ids).await?;
@@ -114,9 +115,10 @@ fn vet(store: &dyn Store, mark: &Mark, log_id: Option<LogId>) -> Result<u64, Sto
     )))
 }
 
-async fn promptly<T>(
+async fn within<T>(
+    patience: Duration,
     store: &dyn Store,
     call: impl Future<Output = Result<T, StoreError>>,
 ) -> Result<T, StoreError> {
-    tokio::time::timeout(PATIENCE, call).await.map_err(|late| store.unavailable(&late))?
+    tokio::time::timeout(patience, call).await.map_err(|late| store.unavailable(&late))?
 }

@@ -10,8 +10,8 @@ use tillroll_commands::{Shop, UnreadableCheckpoint};
 use tillroll_events::Partition;
 use tillroll_events::log::{Cursor, Damage, Record};
 
-use super::Checkpoints;
 use super::store::{Checkpoint, Mark};
+use super::{Checkpoints, within};
 use crate::StoreError;
 use crate::log::Follower;
 
@@ -139,7 +139,8 @@ impl<'a> Replay<'a> {
         };
         let checkpoint;
         (self.shop, checkpoint) = apart(partition, make).await?;
-        match in_time(self.checkpoints, self.checkpoints.store.save(checkpoint)).await {
+        let store = &*self.checkpoints.store;
+        match within(TRANSFER_PATIENCE, store, store.save(checkpoint)).await {
             Ok(is_saved) => self.base = is_saved.then_some(mark),
             Err(error) => tracing::warn!(partition, %error, "cannot store a checkpoint"),
         }
@@ -149,17 +150,9 @@ impl<'a> Replay<'a> {
 
 async fn load(checkpoints: &Checkpoints, partition: Partition) -> Result<(Mark, Vec<u8>), StoreError> {
     checkpoints.watermarks().await?;
-    let (mark, state) = in_time(checkpoints, checkpoints.store.load(partition)).await?;
+    let store = &*checkpoints.store;
+    let (mark, state) = within(TRANSFER_PATIENCE, store, store.load(partition)).await?;
     checkpoints.vet(&mark).map(|_| (mark, state))
-}
-
-async fn in_time<T>(
-    checkpoints: &Checkpoints,
-    transfer: impl Future<Output = Result<T, StoreError>>,
-) -> Result<T, StoreError> {
-    tokio::time::timeout(TRANSFER_PATIENCE, transfer)
-        .await
-        .map_err(|late| checkpoints.store.unavailable(&late))?
 }
 
 fn pack(shop: &Shop, cursor: Cursor) -> io::Result<Vec<u8>> {

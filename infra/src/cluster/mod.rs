@@ -18,6 +18,7 @@ use crate::{Namespace, StoreError};
 
 /// Where owners say who they are. Groups subscribe to it too, so that joining one fetches none of the log.
 const OWNERS_TOPIC: &str = "tillroll.owners";
+const OWNERS_GROUP: &str = "tillroll.owners";
 
 /// This node's ties to the others that own partitions.
 pub(crate) struct Cluster {
@@ -34,7 +35,7 @@ impl Cluster {
         secret: &ClusterSecret,
         stop: CancellationToken,
     ) -> Result<Self, StoreError> {
-        let group = Group::join(brokers, namespace, "tillroll.owners", identity.partitions).await?;
+        let group = Group::join(brokers, namespace, OWNERS_GROUP, identity.partitions).await?;
         let directory = Directory::follow(brokers, namespace.topic(OWNERS_TOPIC), identity, stop)?;
         Ok(Self { group, directory, link: Link::new(secret, identity.log_id)? })
     }

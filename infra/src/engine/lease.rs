@@ -12,9 +12,8 @@ use tokio::time::timeout;
 
 use super::Shared;
 use super::desk::Ticket;
-use crate::StoreError;
 use crate::cluster::Post;
-use crate::log::Follower;
+use crate::{StoreError, log};
 
 pub(super) const LEASE: Duration = Duration::from_millis(400);
 const WRITE_PATIENCE: Duration = Duration::from_secs(5);
@@ -52,9 +51,8 @@ impl Lease {
         let (asked_at, end) = (Instant::now(), node.log.end(partition).await?);
         // If a claim hides among the offsets of the group in flight, the group fails, and answers wait for it.
         if end > owner.expected_end().max(self.vetted_end) {
-            let mut follower = Follower::start(&*node.log, partition, owner.confirmed()).await?;
-            while follower.entries_before(end).await?.is_some() {}
-            if follower.cursor().epoch != owner.confirmed().epoch {
+            let confirmed = owner.confirmed();
+            if log::cursor_at(&*node.log, partition, confirmed, end).await?.epoch != confirmed.epoch {
                 return Ok(false);
             }
             self.vetted_end = end;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tillroll_commands::owner::{self, Owner, TakeOver};
 use tillroll_events::log::{Claim, Cursor, Damage, Identity};
-use tillroll_events::{Bits, Currency, Partition, Route};
+use tillroll_events::{Currency, Partition};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use super::Shared;
@@ -33,13 +33,8 @@ pub(super) async fn identify(
         if let Some(identity) = found {
             break identity;
         }
-        let log_id = Bits::new(now(), Route::CONTROL, rand::random()).into();
-        let first = owner::claim(
-            Identity { log_id, partitions, currency },
-            Cursor::default(),
-            rand::random(),
-            address.into(),
-        );
+        let ours = Identity { log_id: log::new_id(), partitions, currency };
+        let first = owner::claim(ours, Cursor::default(), rand::random(), address.into());
         append_claim(log, 0, &first).await?;
         found = log::identity(log).await?;
     };

@@ -3,12 +3,11 @@
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
-use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use futures_util::stream::{FuturesUnordered, StreamExt};
+use futures_util::{FutureExt, TryFutureExt};
 use tillroll_commands::owner::{Action, Fetch, Input, Owner, Request};
 use tillroll_events::Partition;
-use tillroll_events::log::Cursor;
 use tokio::task::JoinSet;
 use tokio::time::MissedTickBehavior;
 use tokio_util::sync::CancellationToken;
@@ -16,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 use super::desk::{Mailbox, Ticket};
 use super::lease::Lease;
 use super::{Engine, Shared};
-use crate::log::{Follower, Outgoing};
+use crate::log::{self, Outgoing};
 use crate::{StoreError, now};
 
 /// How late a timer can be on an idle partition.
@@ -110,12 +109,8 @@ impl Term<'_> {
             if cited > self.owner.confirmed().seq {
                 return Err(format!("it was told of entry {cited}, which it does not have"));
             }
-            if !self
-                .lease
-                .holds(&self.engine.0, partition, self.owner)
-                .await
-                .map_err(|error| error.to_string())?
-            {
+            let holds = self.lease.holds(&self.engine.0, partition, self.owner).await;
+            if !holds.map_err(|error| error.to_string())? {
                 return Err("its lease could not be renewed".into());
             }
         }
@@ -142,7 +137,8 @@ impl Term<'_> {
                     self.store_calls.push(append(&engine.0, partition, records).boxed());
                 }
                 Action::ReadGap { from, end } => {
-                    self.store_calls.push(read_gap(&engine.0, partition, from, end).boxed())
+                    let gap = log::cursor_at(&*engine.0.log, partition, from, end);
+                    self.store_calls.push(gap.map_ok(Input::GapRead).boxed());
                 }
                 Action::Fetch(wanted) => {
                     self.store_calls.push(fetch(&engine.0, partition, wanted).map(Ok).boxed())
@@ -185,15 +181,4 @@ async fn append(
     node.metrics.append_seconds.observe(started.elapsed().as_secs_f64());
     node.metrics.records.inc_by(offsets.len() as u64);
     Ok(Input::Appended(offsets))
-}
-
-async fn read_gap(
-    node: &Shared,
-    partition: Partition,
-    from: Cursor,
-    end: i64,
-) -> Result<Input<Ticket>, StoreError> {
-    let mut follower = Follower::start(&*node.log, partition, from).await?;
-    while follower.entries_before(end).await?.is_some() {}
-    Ok(Input::GapRead(follower.cursor()))
 }

@@ -20,6 +20,10 @@ const REPORT_WAIT: Duration = Duration::from_millis(10);
 const NO_REASON_GIVEN: &str =
     "it hung up or did not answer, as it would if it wants TLS (--kafka-tls) or a login (--kafka-user)";
 
+/// What the log's topic must be set to, or Kafka will one day delete orders.
+pub(super) const KEEPS_EVERYTHING: [(&str, &str); 3] =
+    [("cleanup.policy", "delete"), ("retention.ms", "-1"), ("retention.bytes", "-1")];
+
 /// It has no `Debug`, because it may hold a password.
 #[derive(Clone)]
 pub struct Brokers {
@@ -91,12 +95,9 @@ impl Brokers {
             return Ok(partitions);
         }
         let mut new = NewTopic::new(topic, partitions.into(), TopicReplication::Fixed(brokers.min(3) as i32))
-            .set("cleanup.policy", "delete")
-            .set("retention.ms", "-1")
-            .set("retention.bytes", "-1")
             .set("min.insync.replicas", if brokers >= 3 { "2" } else { "1" })
             .set("unclean.leader.election.enable", "false");
-        new.config.extend(settings);
+        new.config.extend(KEEPS_EVERYTHING.iter().chain(settings));
         let created = self.admin()?.create_topics([&new], &admin_options()).await;
         for outcome in created.map_err(|error| self.unavailable(&error))? {
             match outcome {

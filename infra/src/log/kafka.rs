@@ -15,7 +15,7 @@ use tillroll_events::Partition;
 use tillroll_events::log::Damage;
 use tokio::sync::oneshot;
 
-use super::brokers::REQUEST_TIMEOUT;
+use super::brokers::{KEEPS_EVERYTHING, REQUEST_TIMEOUT};
 use super::{Brokers, Log, NewLog, Outgoing, Reader, Stored, check_head};
 use crate::StoreError;
 
@@ -24,10 +24,6 @@ const RECORDS_PER_READ: usize = 4096;
 const MOST_PRODUCERS: u16 = 4;
 /// How long a leader may be silent before it is suspected of having died.
 const LEADER_PATIENCE: Duration = Duration::from_secs(2);
-
-/// What the topic must be set to, or Kafka will one day delete orders.
-const KEEPS_EVERYTHING: [(&str, &str); 3] =
-    [("cleanup.policy", "delete"), ("retention.ms", "-1"), ("retention.bytes", "-1")];
 
 /// A sync also writes a segment's two indexes if they have grown, which by default they do at every append.
 const SYNCED: [(&str, &str); 2] = [("flush.messages", "1"), ("index.interval.bytes", "131072")];

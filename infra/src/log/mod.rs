@@ -9,14 +9,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use tillroll_events::Partition;
+use futures_util::future::try_join_all;
 use tillroll_events::log::{Claim, Cursor, Damage, Entry, Identity, Record};
+use tillroll_events::{Bits, LogId, Partition, Route};
 
 pub use self::brokers::Brokers;
 use self::kafka::KafkaLog;
 pub use self::security::{Encryption, Login, Mechanism};
 use self::sqlite::SqliteLog;
-use crate::{Storage, StoreError};
+use crate::{Storage, StoreError, now};
 
 /// A record's key and bytes, ready to append.
 pub type Outgoing = (String, Vec<u8>);
@@ -101,8 +102,29 @@ async fn check_against(first: &Claim, log: &dyn Log) -> Result<(), StoreError> {
     Ok(())
 }
 
+pub(crate) fn new_id() -> LogId {
+    Bits::new(now(), Route::CONTROL, rand::random()).into()
+}
+
+/// Each partition's [`Log::end`].
+pub(crate) async fn ends(log: &dyn Log) -> Result<Vec<i64>, StoreError> {
+    try_join_all((0..log.partitions()).map(|partition| log.end(partition))).await
+}
+
+/// Where a reader that starts at `from` stands once it has reached `end`.
+pub(crate) async fn cursor_at(
+    log: &dyn Log,
+    partition: Partition,
+    from: Cursor,
+    end: i64,
+) -> Result<Cursor, StoreError> {
+    let mut follower = Follower::start(log, partition, from).await?;
+    while follower.records_before(end).await?.is_some() {}
+    Ok(follower.cursor())
+}
+
 /// What the first claim on the first partition says of the log, unless nobody has made one yet.
-pub async fn identity(log: &dyn Log) -> Result<Option<Identity>, StoreError> {
+pub(crate) async fn identity(log: &dyn Log) -> Result<Option<Identity>, StoreError> {
     Ok(first_claim(log).await?.map(|claim| claim.log))
 }
 
@@ -188,6 +210,7 @@ impl Follower {
         Ok(())
     }
 
+    /// Those of that batch that count. It waits for nothing, so it can run on a thread of its own.
     pub(crate) fn judge(&mut self, end: i64) -> Result<Vec<Record>, StoreError> {
         let mut records = Vec::with_capacity(self.unread.len());
         while self.cursor.offset < end

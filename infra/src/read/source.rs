@@ -2,7 +2,6 @@
 
 use std::sync::{Arc, OnceLock};
 
-use futures_util::future::try_join_all;
 use tillroll_events::LogId;
 
 use super::feed::Feed;
@@ -26,7 +25,7 @@ impl Source {
     }
 
     pub async fn ends(&self) -> Result<Vec<i64>, StoreError> {
-        try_join_all((0..self.log.partitions()).map(|partition| self.log.end(partition))).await
+        log::ends(&*self.log).await
     }
 
     /// Turns what was found into [`Found::Unfit`] if its cursors are not into this log.
