@@ -7,6 +7,7 @@ mod clock;
 pub mod cluster;
 mod engine;
 mod error;
+mod http;
 pub mod log;
 mod postgres;
 mod progress;

@@ -5,9 +5,12 @@ use std::str::FromStr;
 use base64::Engine as _;
 use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD};
 use hmac::{Hmac, KeyInit, Mac};
-use reqwest::header::HeaderMap;
+use reqwest::RequestBuilder;
+use reqwest::header::{CONTENT_TYPE, HeaderMap};
 use sha2::Sha256;
 use tillroll_events::{InvalidText, Timestamp};
+
+use crate::now;
 
 const MOST_SKEW_SECONDS: u64 = 300;
 
@@ -73,6 +76,13 @@ impl Secret {
         let seconds = (now.ms() / 1000).to_string();
         let signature = self.signature(id, &seconds, body);
         [("webhook-id", id.to_owned()), ("webhook-timestamp", seconds), ("webhook-signature", signature)]
+    }
+
+    /// Gives a request this JSON as its body, signed now.
+    pub(crate) fn sign(&self, request: RequestBuilder, id: &str, body: String) -> RequestBuilder {
+        let headers = self.headers(id, now(), body.as_bytes());
+        let request = request.header(CONTENT_TYPE, "application/json").body(body);
+        headers.into_iter().fold(request, |request, (name, value)| request.header(name, value))
     }
 
     /// Says what is wrong with a delivery, if anything is.

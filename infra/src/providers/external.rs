@@ -1,7 +1,7 @@
 //! A marketplace's own cashier. Requests and notices both travel as Standard Webhooks.
 
 use async_trait::async_trait;
-use reqwest::header::{CONTENT_TYPE, HeaderMap};
+use reqwest::header::HeaderMap;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -13,7 +13,6 @@ use tillroll_events::{Currency, Provider};
 
 use super::fields::{Amount, Id};
 use super::{BadNotice, Handover, Notice, PaymentProvider, Start, Wire, cashier, wire};
-use crate::now;
 use crate::standard_webhooks::Secret;
 
 pub struct External {
@@ -47,10 +46,7 @@ enum ChargeAnswer {
 
 impl External {
     async fn ask<T: DeserializeOwned>(&self, id: &str, request: Value) -> Result<T, ProviderDown> {
-        let body = request.to_string();
-        let headers = self.secret.headers(id, now(), body.as_bytes());
-        let request = self.wire.post().header(CONTENT_TYPE, "application/json").body(body);
-        let signed = headers.into_iter().fold(request, |request, (name, value)| request.header(name, value));
+        let signed = self.secret.sign(self.wire.post(), id, request.to_string());
         wire::read(&wire::send(signed).await?.require_success()?.body)
     }
 }

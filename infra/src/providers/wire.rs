@@ -4,7 +4,6 @@ use std::net::IpAddr;
 use std::time::Duration;
 
 use reqwest::header::HeaderMap;
-use reqwest::redirect::Policy;
 use reqwest::{Method, RequestBuilder, StatusCode, Url};
 use serde::de::DeserializeOwned;
 use tillroll_commands::Refusal;
@@ -12,7 +11,7 @@ use tillroll_commands::payments::ProviderDown;
 
 use super::fields::from_json;
 use crate::StoreError;
-use crate::error::with_causes;
+use crate::http::{self, down};
 
 const LONGEST_ANSWER_BYTES: usize = 4 * 1024 * 1024;
 
@@ -23,13 +22,11 @@ pub struct Wire {
 
 impl Wire {
     pub fn new(url: Url, timeout: Duration) -> Result<Self, StoreError> {
-        let mut http =
-            reqwest::Client::builder().redirect(Policy::none()).timeout(timeout).user_agent("Tillroll");
+        let mut builder = reqwest::Client::builder();
         if url.host_str().and_then(|host| host.parse().ok()).is_some_and(|ip: IpAddr| ip.is_loopback()) {
-            http = http.no_proxy();
+            builder = builder.no_proxy();
         }
-        let unfit = |error| StoreError::Unfit(format!("cannot set up HTTPS: {}", with_causes(&error)));
-        Ok(Self { http: http.build().map_err(unfit)?, url })
+        Ok(Self { http: http::client(builder, timeout)?, url })
     }
 
     /// To the URL itself.
@@ -50,8 +47,6 @@ pub(super) struct Answer {
 }
 
 pub(super) async fn send(request: RequestBuilder) -> Result<Answer, ProviderDown> {
-    // A URL may hold a password or a signature.
-    let down = |error: reqwest::Error| ProviderDown(with_causes(&error.without_url()));
     let mut response = request.send().await.map_err(down)?;
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await.map_err(down)? {

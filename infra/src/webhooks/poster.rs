@@ -5,16 +5,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use reqwest::header::CONTENT_TYPE;
-use reqwest::redirect::Policy;
 use tillroll_commands::payments::ProviderDown;
 use tillroll_commands::webhooks::{HookAnswer, HookCall};
 use tillroll_events::EndpointId;
 use tokio::sync::Semaphore;
 
-use crate::error::with_causes;
+use crate::StoreError;
+use crate::http::{self, down};
 use crate::standard_webhooks::Secret;
-use crate::{StoreError, now};
 
 const TIMEOUT: Duration = Duration::from_secs(15);
 /// For each endpoint, so that a slow one holds up no other and a burst does not flood it.
@@ -28,14 +26,7 @@ pub(crate) struct Poster {
 
 impl Poster {
     pub(crate) fn new() -> Result<Self, StoreError> {
-        let built = reqwest::Client::builder()
-            .redirect(Policy::none())
-            .timeout(TIMEOUT)
-            .user_agent("Tillroll")
-            .build();
-        let http = built
-            .map_err(|error| StoreError::Unfit(format!("cannot set up HTTPS: {}", with_causes(&error))))?;
-        Ok(Self { http, lanes: Mutex::default() })
+        Ok(Self { http: http::client(reqwest::Client::builder(), TIMEOUT)?, lanes: Mutex::default() })
     }
 
     pub(crate) async fn post(&self, call: &HookCall) -> Result<HookAnswer, ProviderDown> {
@@ -50,12 +41,7 @@ impl Poster {
             .clone();
         let _place = lane.acquire().await;
 
-        let request =
-            self.http.post(&endpoint.url).header(CONTENT_TYPE, "application/json").body(body.to_string());
-        let headers = secret.headers(id, now(), body.as_bytes());
-        let signed = headers.into_iter().fold(request, |request, (name, value)| request.header(name, value));
-        // A URL may hold a password.
-        let down = |error: reqwest::Error| ProviderDown(with_causes(&error.without_url()));
+        let signed = secret.sign(self.http.post(&endpoint.url), id, body.to_string());
         let mut response = signed.send().await.map_err(down)?;
         let mut answer = HookAnswer { status: response.status().as_u16(), body: Vec::new() };
         while answer.body.len() < LONGEST_ANSWER_BYTES
