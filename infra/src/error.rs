@@ -17,7 +17,7 @@ pub enum StoreError {
 
 impl StoreError {
     /// `address` must hold no password, because errors are logged.
-    pub fn unavailable(service: &'static str, address: &str, cause: &dyn std::error::Error) -> Self {
+    pub(crate) fn unavailable(service: &'static str, address: &str, cause: &dyn std::error::Error) -> Self {
         Self::Unavailable { service, address: address.to_owned(), cause: with_causes(cause) }
     }
 
@@ -33,7 +33,7 @@ impl StoreError {
         )
     }
 
-    pub fn is_passing(&self) -> bool {
+    pub(crate) fn is_passing(&self) -> bool {
         matches!(self, Self::Unavailable { .. })
     }
 }

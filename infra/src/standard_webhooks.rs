@@ -14,7 +14,7 @@ use crate::now;
 
 const MOST_SKEW_SECONDS: u64 = 300;
 
-pub fn hmac_sha256(key: &[u8], parts: &[&[u8]]) -> Vec<u8> {
+pub(crate) fn hmac_sha256(key: &[u8], parts: &[&[u8]]) -> Vec<u8> {
     let mut mac = Hmac::<Sha256>::new_from_slice(key).expect("HMAC takes a key of any length");
     parts.iter().for_each(|part| mac.update(part));
     mac.finalize().into_bytes().to_vec()
@@ -63,7 +63,7 @@ impl Secret {
     }
 
     /// One for each key, with spaces between.
-    pub fn signature(&self, id: &str, seconds: &str, body: &[u8]) -> String {
+    pub(crate) fn signature(&self, id: &str, seconds: &str, body: &[u8]) -> String {
         let sign = |key: &Vec<u8>| {
             let mac = hmac_sha256(key, &[id.as_bytes(), b".", seconds.as_bytes(), b".", body]);
             format!("v1,{}", BASE64_STANDARD.encode(mac))
@@ -86,7 +86,7 @@ impl Secret {
     }
 
     /// Says what is wrong with a delivery, if anything is.
-    pub fn verify(&self, headers: &HeaderMap, body: &[u8], now: Timestamp) -> Result<(), String> {
+    pub(crate) fn verify(&self, headers: &HeaderMap, body: &[u8], now: Timestamp) -> Result<(), String> {
         let (id, seconds) = (header(headers, "webhook-id")?, header(headers, "webhook-timestamp")?);
         check_fresh("webhook-timestamp", seconds, now)?;
         let expected = self.signature(id, seconds, body);

@@ -21,16 +21,16 @@ pub struct Namespace(Option<String>);
 
 impl Namespace {
     /// The name of a topic or consumer group.
-    pub fn topic(&self, name: &str) -> String {
+    pub(crate) fn topic(&self, name: &str) -> String {
         self.prefixed('.', name)
     }
 
-    pub fn redis_key(&self, key: &str) -> String {
+    pub(crate) fn redis_key(&self, key: &str) -> String {
         self.prefixed(':', key)
     }
 
     /// Safe between double quotes in SQL, which it needs.
-    pub fn sql_schema(&self) -> &str {
+    pub(crate) fn sql_schema(&self) -> &str {
         self.0.as_deref().unwrap_or("tillroll")
     }
 

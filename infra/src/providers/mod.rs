@@ -165,19 +165,19 @@ impl Providers {
         call(&*configured.provider).await
     }
 
-    pub async fn close_payment(&self, call: &CloseCall) -> Result<Closing, ProviderDown> {
+    pub(crate) async fn close_payment(&self, call: &CloseCall) -> Result<Closing, ProviderDown> {
         let closing = self.in_turn(call.attempt.provider, |provider| provider.close(call)).await;
         closing
             .inspect_err(|error| tracing::warn!(order_id = %call.order_id, %error, "cannot close a payment"))
     }
 
-    pub async fn refund(&self, call: &RefundCall) -> Result<RefundResult, ProviderDown> {
+    pub(crate) async fn refund(&self, call: &RefundCall) -> Result<RefundResult, ProviderDown> {
         let result = self.in_turn(call.provider, |provider| provider.refund(call)).await;
         result
             .inspect_err(|error| tracing::warn!(refund_id = %call.refund_id, %error, "cannot send a refund"))
     }
 
-    pub async fn charge(&self, call: &ChargeCall) -> Result<Charge, ProviderDown> {
+    pub(crate) async fn charge(&self, call: &ChargeCall) -> Result<Charge, ProviderDown> {
         let charge = self.in_turn(call.mandate.provider, |provider| provider.charge(call)).await;
         charge
             .inspect_err(|error| tracing::warn!(order_id = %call.order_id, %error, "cannot charge a mandate"))

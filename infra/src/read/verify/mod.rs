@@ -22,7 +22,7 @@ use super::{Model, ReadModels, has_reached};
 use crate::{Progress, StoreError};
 
 pub struct Verification {
-    pub audit: AuditReport,
+    audit: AuditReport,
     stores: Vec<Comparison>,
 }
 
