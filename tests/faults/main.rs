@@ -113,6 +113,7 @@ async fn endure(brokers: u16) {
     let only = env::var("TILLROLL_FAULT").unwrap_or_default();
     let faults = Fault::ALL.into_iter().filter(|fault| format!("{fault:?}").contains(&only));
     let faults = faults.filter(|fault| *fault != Fault::LeaderLost || brokers > 1);
+    assert!(faults.clone().next().is_some(), "no fault on {brokers} broker(s) has {only} in its name");
     for fault in std::iter::repeat_n(faults, rounds).flatten() {
         rig.live_through(fault, &crowd).await;
     }

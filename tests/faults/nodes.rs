@@ -9,6 +9,7 @@ use crate::support::*;
 /// Each place's node has these roles, and so has its successor.
 pub const ROLES: [&str; 5] = ["api,flash", "api,flash", "flash", "projector", "projector"];
 pub const OWNERS: [usize; 3] = [0, 1, 2];
+pub const API_NODES: [usize; 2] = [0, 1];
 pub const FLASH_NODE: usize = 2;
 pub const PROJECTORS: [usize; 2] = [3, 4];
 

@@ -2,7 +2,7 @@
 
 use super::Rig;
 use super::crowd::{BUYERS, WALLETS, wallet};
-use super::nodes::{OWNERS, PROJECTORS, ROLES};
+use super::nodes::{API_NODES, OWNERS, PROJECTORS, ROLES};
 use super::proxy::Mischief;
 use crate::support::*;
 
@@ -25,14 +25,14 @@ impl Rig<'_> {
 
     /// With nothing in flight, only its lease keeps it from answering out of its old state.
     pub async fn freeze_an_owner(&mut self) -> String {
-        let victim = rand::random_range(0..2);
+        let victim = rand::random_range(0..API_NODES.len());
         self.depose(victim).await;
         self.wake(victim).await
     }
 
     /// Its append reaches the log after its successor's claim.
     pub async fn freeze_an_owner_in_mid_append(&mut self) -> String {
-        let (victim, ignored) = (rand::random_range(0..2), self.ledger.ignored);
+        let (victim, ignored) = (rand::random_range(0..API_NODES.len()), self.ledger.ignored);
         self.proxy.turn_to(Mischief::DelayOneAppendTo(self.nodes.a_partition_of(victim).await));
         self.proxy.strikes(1).await;
         self.depose(victim).await;

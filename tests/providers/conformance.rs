@@ -102,15 +102,16 @@ async fn another_merchants_or_apps_money_pays_for_nothing(till: &Till) {
 
     for twist in [Twist::OtherMerchant, Twist::OtherApp] {
         let theirs = till.take(&Trade { transaction_id: format!("pi_{twist:?}"), ..trade.clone() });
-        till.send(till.provider.dialect.payment_notice(&theirs, twist)).await.problem(if has_ids {
-            404
-        } else {
-            401
-        });
+        let notice = till.provider.dialect.payment_notice(&theirs, twist);
+        till.send(notice).await.problem(if has_ids { 404 } else { 401 });
     }
 
     assert_fields(&till.shop.reload(&order).await, json!({"status": "awaiting_payment", "paid": 0}));
-    till.exceptions_become(&[("unknown_order", "open"); 2][..if has_ids { 2 } else { 0 }]).await;
+    if has_ids {
+        till.exceptions_become(&[("unknown_order", "open"); 2]).await;
+    } else {
+        till.has_no_exceptions().await;
+    }
 }
 
 async fn only_a_fresh_signature_by_a_listed_key_counts(till: &Till) {
@@ -217,7 +218,7 @@ async fn a_refund_under_way_is_followed_without_a_notice(till: &Till) {
 
     till.shop.finished_refunds(&order, 1).await;
     till.has_paid_back(&[PRICE]);
-    till.exceptions_become(&[]).await;
+    till.has_no_exceptions().await;
 }
 
 async fn a_refund_that_lacks_funds_is_paid_once_there_are_some(till: &Till) {

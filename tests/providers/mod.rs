@@ -118,6 +118,12 @@ impl Till {
         self.shop.list(&format!("{}/refunds", order_path(order))).await.remove(0)
     }
 
+    /// The list is empty at first in any case, so it must have caught up.
+    async fn has_no_exceptions(&self) {
+        self.shop.storage.wait_for_read_models().await;
+        assert_eq!(self.shop.list("/v1/exceptions").await, Vec::<Value>::new());
+    }
+
     #[track_caller]
     fn exceptions_become(&self, expected: &[(&str, &str)]) -> impl Future<Output = Vec<Value>> {
         eventually(

@@ -68,6 +68,5 @@ pub async fn no_slip_in_a_notice_changes_what_it_says(till: &Till) {
 
     till.deliver(genuine).await;
     assert_fields(&till.shop.reload(&order).await, json!({"status": "paid", "paid": PRICE, "refunded": 0}));
-    till.shop.storage.wait_for_read_models().await;
-    till.exceptions_become(&[]).await;
+    till.has_no_exceptions().await;
 }

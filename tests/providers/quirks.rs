@@ -119,7 +119,7 @@ async fn a_signed_text_stays_payable_after_its_order_is_cancelled(till: &Till) {
     till.take(&trade);
 
     assert_eq!(till.shop.finished_refunds(&order, 1).await, [PRICE]);
-    till.exceptions_become(&[]).await;
+    till.has_no_exceptions().await;
 }
 
 async fn a_signed_text_that_never_reached_alipay_expires(till: &Till) {
@@ -167,7 +167,7 @@ async fn a_failed_try_and_the_accounts_other_events_change_nothing(till: &Till) 
     assert_eq!(till.status(&order).await, "awaiting_payment");
     till.pay(&trade).await;
     assert_eq!(till.status(&order).await, "paid");
-    till.exceptions_become(&[]).await;
+    till.has_no_exceptions().await;
 }
 
 async fn starting_again_gives_the_same_intent_and_a_refusal_says_why(till: &Till) {
