@@ -52,8 +52,7 @@ impl SqliteLog {
             )));
         }
         let writing = SharedConnection::open(&path, MayLose::Nothing)?;
-        let version: u32 =
-            writing.call(|connection| connection.query_row("PRAGMA user_version", [], |row| row.get(0)))?;
+        let version = writing.call(|connection| version_of(connection))?;
         if version > VERSION {
             return Err(StoreError::Unfit(format!(
                 "{} is of version {version}, and this release reads up to {VERSION}; upgrade Tillroll",
@@ -63,6 +62,9 @@ impl SqliteLog {
         let partitions = writing.call(|connection| {
             if let Some(new) = new {
                 connection.execute_batch(SCHEMA)?;
+                if version == 0 {
+                    connection.execute_batch(&format!("PRAGMA user_version = {VERSION}"))?;
+                }
                 connection.execute(
                     "INSERT INTO log SELECT ?1 WHERE NOT EXISTS (SELECT 1 FROM log)",
                     [new.partitions],
@@ -98,6 +100,11 @@ fn lock_folder(data_dir: &Path) -> Result<File, StoreError> {
         Err(TryLockError::WouldBlock) => Err(unfit(&"another Tillroll server is using it")),
         Err(TryLockError::Error(error)) => Err(unfit(&error)),
     }
+}
+
+/// Zero for a file that has just been made.
+fn version_of(connection: &Connection) -> rusqlite::Result<u32> {
+    connection.query_row("PRAGMA user_version", [], |row| row.get(0))
 }
 
 fn end_of(connection: &Connection, partition: Partition) -> rusqlite::Result<i64> {
@@ -180,6 +187,13 @@ mod tests {
     use super::*;
 
     const NEW: Option<NewLog> = Some(NewLog { partitions: 1, sync: false });
+
+    #[test]
+    fn a_new_file_says_its_version() {
+        let folder = tempfile::tempdir().unwrap();
+        SqliteLog::open(folder.path(), NEW).unwrap();
+        assert_eq!(version_of(&Connection::open(folder.path().join("log.sqlite")).unwrap()).unwrap(), 1);
+    }
 
     #[test]
     fn a_later_releases_file_is_refused_and_left_as_it_is() {
