@@ -7,6 +7,7 @@ use tillroll_events::InvalidText;
 
 use crate::log::Brokers;
 
+const DEFAULT_SCHEMA: &str = "tillroll";
 const STATE_SUFFIX: &str = "_state";
 
 #[derive(Clone)]
@@ -31,7 +32,7 @@ impl Namespace {
 
     /// Safe between double quotes in SQL, which it needs.
     pub(crate) fn sql_schema(&self) -> &str {
-        self.0.as_deref().unwrap_or("tillroll")
+        self.0.as_deref().unwrap_or(DEFAULT_SCHEMA)
     }
 
     /// The schema of the checkpoints and the archive.
@@ -49,10 +50,31 @@ impl FromStr for Namespace {
 
     fn from_str(text: &str) -> Result<Self, InvalidText> {
         let allowed = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'-';
-        let is_name =
-            (1..=48).contains(&text.len()) && text.bytes().all(allowed) && !text.ends_with(STATE_SUFFIX);
-        is_name
-            .then(|| Self(Some(text.to_owned())))
-            .ok_or(InvalidText("1 to 48 letters, digits, underscores or hyphens, not ending in _state"))
+        if !(1..=48).contains(&text.len()) || !text.bytes().all(allowed) {
+            return Err(InvalidText("1 to 48 letters, digits, underscores or hyphens"));
+        }
+        // It names a schema, and these are another shop's or PostgreSQL's own.
+        let is_taken = [DEFAULT_SCHEMA, "public", "information_schema"].contains(&text)
+            || text.starts_with("pg_")
+            || text.ends_with(STATE_SUFFIX);
+        if is_taken {
+            return Err(InvalidText(
+                "a name other than tillroll, public, information_schema, pg_* or *_state",
+            ));
+        }
+        Ok(Self(Some(text.to_owned())))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_namespace_names_no_schema_that_is_taken() {
+        for taken in ["tillroll", "public", "information_schema", "pg_shop", "shop_state", "", "a.b"] {
+            assert!(taken.parse::<Namespace>().is_err(), "{taken}");
+        }
+        assert_eq!("tillroll-2".parse::<Namespace>().unwrap().state_schema(), "tillroll-2_state");
     }
 }
