@@ -13,7 +13,7 @@ use tillroll_infra::read::HotKeys;
 use tillroll_infra::{StoreError, now};
 
 use super::FunnelFlags;
-use super::limiter::{Limiter, News, Rate};
+use super::limiter::{Limiter, Rate};
 use super::metrics::Metrics;
 
 const SWAP_EVERY: Duration = Duration::from_millis(50);
@@ -106,12 +106,11 @@ impl<K: Clone + Eq + Hash + Display> Limit<K> {
 
     async fn swap(&self, redis: &HotKeys, node: u64) -> Result<(), StoreError> {
         let Some(limiter) = &self.limiter else { return Ok(()) };
-        let count = |news: &News<K>| (format!("{}:{}:{}", self.name, news.window, news.subject), news.own);
         let (news, mut heard, mut outcome) = (limiter.take_news(), Vec::new(), Ok(()));
         for part in news.chunks(SUBJECTS_IN_A_SWAP) {
-            let counts = Vec::from_iter(part.iter().map(count));
-            outcome =
-                redis.swap_counts(node, &counts, limiter.window).await.map(|others| heard.extend(others));
+            let counts = Vec::from_iter(part.iter().map(|news| (news.window, &news.subject, news.own)));
+            let others = redis.swap_counts(node, self.name, &counts, limiter.window).await;
+            outcome = others.map(|others| heard.extend(others));
             if outcome.is_err() {
                 break;
             }

@@ -1,5 +1,6 @@
 //! What serving nodes use Redis for: reading an item's count, and adding up their rate limits.
 
+use std::fmt::Display;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,7 +10,7 @@ use tillroll_projections::keys::units_left_key;
 use super::{READY, Redis};
 use crate::StoreError;
 
-/// Then a window and a subject. It is a hash of each node's count, which makes a repeated write harmless.
+/// Then a limit's name, a window and a subject. It is a hash of each node's count, which makes a repeated write harmless.
 const LIMITS: &str = "tillroll:limit";
 
 #[derive(Clone)]
@@ -25,17 +26,18 @@ impl HotKeys {
         Ok(ready.and(left))
     }
 
-    /// Stores this node's count for each subject, and returns what all the other nodes have counted for it.
+    /// Stores this node's count for each window and subject, and returns what the other nodes have counted there.
     pub async fn swap_counts(
         &self,
         node: u64,
-        counts: &[(String, u32)],
+        limit: &str,
+        counts: &[(i64, &impl Display, u32)],
         kept_for: Duration,
     ) -> Result<Vec<u32>, StoreError> {
         let (redis, mut calls) = (&*self.0, redis::pipe());
         calls.atomic();
-        for (subject, own) in counts {
-            let key = redis.namespace.redis_key(&format!("{LIMITS}:{subject}"));
+        for (window, subject, own) in counts {
+            let key = redis.namespace.redis_key(&format!("{LIMITS}:{limit}:{window}:{subject}"));
             calls
                 .hset(&key, node, own)
                 .ignore()
@@ -45,6 +47,6 @@ impl HotKeys {
         }
         let by_node: Vec<Vec<u32>> = redis.server.query_all(&calls).await?;
         let totals = by_node.into_iter().map(|counts| counts.into_iter().fold(0, u32::saturating_add));
-        Ok(totals.zip(counts).map(|(total, (_, own))| total.saturating_sub(*own)).collect())
+        Ok(totals.zip(counts).map(|(total, (.., own))| total.saturating_sub(*own)).collect())
     }
 }
