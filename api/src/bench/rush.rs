@@ -64,6 +64,7 @@ pub struct Watch {
 }
 
 impl Load {
+    /// Takes zero, unlike the server's flags, so that a benchmark can skip its warm-up.
     pub fn parse_duration(text: &str) -> Result<Duration, jiff::Error> {
         text.parse::<jiff::SignedDuration>()?.try_into()
     }

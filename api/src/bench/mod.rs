@@ -1,4 +1,6 @@
 //! `tillroll bench`: puts one item on sale at a running server, and rushes it.
+//!
+//! What is public here is for `tests/bench`, which drives its baselines with the same load generator.
 
 mod connection;
 mod report;
@@ -11,16 +13,16 @@ use std::sync::Arc;
 use anyhow::{Context, ensure};
 use reqwest::Url;
 
-pub use connection::{Connection, post};
-pub use report::{Latency, Report, Timings};
-pub use rush::{Load, Pace, Target, Watch};
-use sale::Sale;
+pub use self::connection::{Connection, post};
+pub use self::report::{Latency, Report, Timings};
+pub use self::rush::{Load, Pace, Target, Watch};
+use self::sale::Sale;
 
 #[derive(Debug, clap::Args)]
 #[command(
     after_help = "Needs TILLROLL_ADMIN_KEY. The sale and its orders stay in the server's log for good."
 )]
-pub struct Args {
+pub(crate) struct Args {
     /// The server to drive, over plain HTTP
     #[arg(long, env = "TILLROLL_URL")]
     url: Url,
@@ -37,7 +39,7 @@ pub struct Args {
     json: bool,
 }
 
-pub async fn run(args: Args) -> anyhow::Result<()> {
+pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
     let admin_key = std::env::var("TILLROLL_ADMIN_KEY").context("set TILLROLL_ADMIN_KEY to an admin key")?;
     let sale = Sale::open(&args.url, &admin_key, args.quantity).await?;
     let pace = args.rate.map_or(Pace::FlatOut, Pace::PerSecond);
