@@ -17,6 +17,7 @@ pub use self::connection::{Connection, post};
 pub use self::report::{Latency, Report, Timings};
 pub use self::rush::{Load, Pace, Target, Watch};
 use self::sale::Sale;
+use crate::cli::secret;
 
 #[derive(Debug, clap::Args)]
 #[command(
@@ -40,7 +41,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
-    let admin_key = std::env::var("TILLROLL_ADMIN_KEY").context("set TILLROLL_ADMIN_KEY to an admin key")?;
+    let admin_key = secret("TILLROLL_ADMIN_KEY")?.context("set TILLROLL_ADMIN_KEY to an admin key")?;
     let sale = Sale::open(&args.url, &admin_key, args.quantity).await?;
     let pace = args.rate.map_or(Pace::FlatOut, Pace::PerSecond);
     let report = args.load.rush(&sale.target, pace, Arc::default()).await;
