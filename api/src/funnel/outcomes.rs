@@ -63,14 +63,13 @@ impl Outcomes {
     }
 
     /// The sums for these items, which must exist.
-    pub fn of(&self, item_ids: impl Iterator<Item = FlashItemId>) -> Answers {
-        let (mut sums, mut counting) = (Answers::default(), self.0.lock());
-        sums.counted_since = counting.since;
-        for item_id in item_ids {
-            counting.admit(item_id);
-            for (code, count) in &counting.items[&item_id] {
-                *code.map_or(&mut sums.orders, |code| sums.refusals.entry(code).or_default()) += count;
-            }
+    pub fn of(&self, item_ids: impl Iterator<Item = FlashItemId> + Clone) -> Answers {
+        let mut counting = self.0.lock();
+        // All of them first, since making room for one can start the counting again.
+        item_ids.clone().for_each(|item_id| counting.admit(item_id));
+        let mut sums = Answers { counted_since: counting.since, ..Answers::default() };
+        for (code, count) in item_ids.filter_map(|item_id| counting.items.get(&item_id)).flatten() {
+            *code.map_or(&mut sums.orders, |code| sums.refusals.entry(code).or_default()) += count;
         }
         sums
     }
@@ -96,5 +95,15 @@ mod tests {
 
         (1..=CAPACITY).for_each(|number| outcomes.count(item(number), None));
         assert_eq!(outcomes.0.lock().items.len(), 1);
+    }
+
+    #[test]
+    fn a_reading_that_starts_the_counting_again_gives_the_new_start() {
+        let outcomes = Outcomes::new();
+        (0..CAPACITY).for_each(|number| outcomes.count(item(number), None));
+        outcomes.0.lock().since = Timestamp::MIN;
+        let answers = outcomes.of([item(0), item(CAPACITY), item(1)].into_iter());
+        assert_eq!((answers.orders, answers.counted_since), (0, outcomes.0.lock().since));
+        assert!(answers.counted_since > Timestamp::MIN);
     }
 }
