@@ -7,6 +7,7 @@ mod app;
 pub mod bench;
 mod cli;
 mod demo;
+mod digest;
 mod funnel;
 mod http;
 mod routes;

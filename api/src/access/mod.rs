@@ -12,6 +12,7 @@ use tillroll_infra::standard_webhooks::same_secret;
 
 use self::control::Control;
 use self::tokens::Tokens;
+use crate::digest::digest;
 use crate::http::Problem;
 
 /// A set of roles, which a route names in its signature.
@@ -34,17 +35,6 @@ pub fn role_names(roles: Roles) -> String {
         (BUYER, "buyer"),
     ];
     names.iter().filter(|(role, _)| roles & role != 0).map(|(_, name)| *name).collect::<Vec<_>>().join(", ")
-}
-
-/// The first 128 bits of the SHA-256 of the parts, each with its length so that none can run into the next.
-pub fn digest(parts: &[&[u8]]) -> Digest {
-    let mut hash = openssl::sha::Sha256::new();
-    for part in parts {
-        hash.update(&(part.len() as u64).to_be_bytes());
-        hash.update(part);
-    }
-    let whole = hash.finish();
-    Digest(std::array::from_fn(|index| whole[index]))
 }
 
 pub fn new_key() -> String {

@@ -12,7 +12,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Reply, reply};
-use crate::access::digest;
+use crate::digest::digest;
 
 /// Written once, and cheap to copy.
 pub struct Cacheable<T> {

@@ -23,8 +23,9 @@ use tillroll_projections::{Page, Query};
 use super::connections::Peer;
 use super::extract::{Sent, from_pairs, query_pairs};
 use super::{Answered, Body, NoBody, Problem, Reply, Text, Time};
-use crate::access::{ADMIN, BUYER, Roles, STOREFRONT, digest, role_names};
+use crate::access::{ADMIN, BUYER, Roles, STOREFRONT, role_names};
 use crate::app::App;
+use crate::digest::digest;
 use crate::funnel::Visitor;
 
 const LONGEST_KEY: usize = 255;

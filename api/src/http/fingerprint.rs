@@ -6,7 +6,7 @@ use serde::Deserializer;
 use serde::de::{DeserializeSeed, Error, MapAccess, SeqAccess, Visitor};
 use tillroll_events::Digest;
 
-use crate::access::digest;
+use crate::digest::digest;
 
 /// `json` has been read before, so it is sound.
 pub(super) fn fingerprint(path: &str, json: &[u8]) -> Digest {
@@ -97,6 +97,13 @@ mod tests {
     use std::collections::BTreeSet;
 
     use super::*;
+
+    /// Otherwise a retry across an upgrade would be refused as another request.
+    #[test]
+    fn it_is_the_fingerprint_that_logs_already_hold() {
+        let json = br#"{"b":["x",null,true,-1,0.5],"a":1}"#;
+        assert_eq!(fingerprint("/", json).to_string(), "dad628dbb8d7a482a6ba4406cf3ccfc2");
+    }
 
     #[test]
     fn spacing_order_and_escapes_make_no_other_request() {

@@ -12,7 +12,7 @@ use super::number::Notation;
 use super::report::{Cause, Fault, Flaw, ImportReport};
 use super::sheet::{Row, Sheet, Stored, letters};
 use super::{text_file, workbook};
-use crate::access::digest;
+use crate::digest::digest;
 use crate::http::named_fields;
 
 const ROWS_PREVIEWED: usize = 20;

@@ -7,7 +7,7 @@ use tillroll_commands::stock::{AdjustStock, Adjustment, WasAdjusted};
 use tillroll_events::{ProductId, RequestKey, SellerId};
 
 use super::{Column, Effect, Form, Kind, PRODUCT_ID, Pass, SELLER_ID, Verdict};
-use crate::access::digest;
+use crate::digest::digest;
 use crate::http::{Count, Reference};
 
 #[derive(Deserialize)]
