@@ -10,19 +10,15 @@ use aide::openapi::Operation;
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
-use schemars::JsonSchema;
-use serde::Deserialize;
 use tillroll_commands::owner::Listed;
 use tillroll_commands::{Caller, Refusal, Saga, Scope, World};
-use tillroll_events::log::Position;
 use tillroll_events::{Actor, BuyerId, Digest, RequestKey, Route, SellerId, Switch, Timestamp, Window};
 use tillroll_infra::Engine;
-use tillroll_infra::read::ListError;
 use tillroll_projections::{Page, Query};
 
 use super::connections::Peer;
-use super::extract::{Sent, from_pairs, query_pairs};
-use super::{Answered, Body, NoBody, Problem, Reply, Text, Time};
+use super::extract::Sent;
+use super::{Answered, Body, NoBody, Paging, Problem, Reply, Time};
 use crate::access::{ADMIN, BUYER, Roles, STOREFRONT, role_names};
 use crate::app::App;
 use crate::digest::digest;
@@ -109,7 +105,7 @@ impl<const ROLES: Roles> Call<ROLES> {
         self.role
     }
 
-    /// The saga for a read.
+    /// The saga for a read, or for a write that takes no `Idempotency-Key`.
     pub fn saga(&self) -> Saga<'_, Engine> {
         Saga::new(&self.app.engine, self.caller.clone(), None)
     }
@@ -129,10 +125,12 @@ impl<const ROLES: Roles> Call<ROLES> {
         (saga, fields)
     }
 
+    /// For a route that has split its body itself.
     pub fn saga_for(&self, sent: &Sent) -> Saga<'_, Engine> {
         self.saga_under(self.key().map(|key| RequestKey { key, request: sent.fingerprint() }))
     }
 
+    /// With a key that is not the caller's, such as an imported row's.
     pub fn saga_under(&self, key: Option<RequestKey>) -> Saga<'_, Engine> {
         Saga::new(&self.app.engine, self.caller.clone(), key)
     }
@@ -209,6 +207,7 @@ impl<const ROLES: Roles> Call<ROLES> {
         Route(self.key().map_or_else(rand::random, |key| u16::from_be_bytes([key.0[0], key.0[1]])))
     }
 
+    /// Refuses the key of any other seller.
     pub fn as_seller(&self, seller_id: &SellerId) -> Result<(), Refusal> {
         self.scope().check_manages(Some(seller_id))
     }
@@ -224,6 +223,7 @@ impl<const ROLES: Roles> Call<ROLES> {
         self.role == ADMIN || owner.is_some_and(|owner| self.scope().seller() == Some(owner))
     }
 
+    /// Refuses the token of any other buyer.
     pub fn as_buyer(&self, buyer_id: &BuyerId) -> Result<(), Refusal> {
         match self.scope() {
             Scope::Buyer(own) if own != buyer_id => {
@@ -240,65 +240,3 @@ impl<const ROLES: Roles> OperationInput for Call<ROLES> {
         operation.security.push([("bearer".to_owned(), Vec::new())].into());
     }
 }
-
-/// Which page of a list, and which writes it must already show.
-pub struct Paging {
-    pub cursor: Option<String>,
-    pub limit: u32,
-    after: Vec<Position>,
-}
-
-#[derive(Deserialize, JsonSchema)]
-struct PagingFields {
-    /// The `next_cursor` of the page before.
-    cursor: Option<Text<512>>,
-    /// 100 unless told.
-    #[schemars(with = "Option<u32>", range(min = 1, max = 1000))]
-    limit: Option<String>,
-}
-
-impl Paging {
-    pub(super) const FIELDS: [&str; 2] = ["cursor", "limit"];
-
-    /// For a list that comes from an owner, and so makes its own cursors.
-    pub fn read_cursor<T>(&self, read: impl FnOnce(&str) -> Option<T>) -> Result<Option<T>, ListError> {
-        self.cursor.as_deref().map(|cursor| read(cursor).ok_or(ListError::BadCursor)).transpose()
-    }
-}
-
-impl<S: Sync> FromRequestParts<S> for Paging {
-    type Rejection = Problem;
-
-    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Problem> {
-        let PagingFields { cursor, limit } =
-            from_pairs(query_pairs(&parts.uri, |name| Self::FIELDS.contains(&name))?)?;
-        let limit =
-            limit.map_or(Some(100), |limit| limit.parse().ok().filter(|limit| (1..=1000).contains(limit)));
-        let limit = limit.ok_or_else(|| Refusal::invalid("limit", "expected a number from 1 to 1000"))?;
-        let After(after) = After::from_request_parts(parts, state).await?;
-        Ok(Self { cursor: cursor.map(String::from), limit, after })
-    }
-}
-
-impl OperationInput for Paging {
-    fn operation_input(context: &mut GenContext, operation: &mut Operation) {
-        axum::extract::Query::<PagingFields>::operation_input(context, operation);
-    }
-}
-
-/// The writes that an answer from the read models must already show.
-pub struct After(pub Vec<Position>);
-
-impl<S: Sync> FromRequestParts<S> for After {
-    type Rejection = Problem;
-
-    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Problem> {
-        let headers =
-            parts.headers.get_all("tillroll-after").iter().map(|value| value.to_str().unwrap_or("?"));
-        let after = headers.flat_map(|text| text.split(',')).map(|position| position.trim().parse());
-        let unreadable = |_| Problem::unreadable("Tillroll-After takes the Tillroll-Position of a write.");
-        after.collect::<Result<_, _>>().map(Self).map_err(unreadable)
-    }
-}
-
-impl OperationInput for After {}

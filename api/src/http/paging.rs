@@ -1,0 +1,77 @@
+//! What a request for a list says besides its filters.
+
+use aide::OperationInput;
+use aide::generate::GenContext;
+use aide::openapi::Operation;
+use axum::extract::FromRequestParts;
+use axum::http::request::Parts;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use tillroll_commands::Refusal;
+use tillroll_events::log::Position;
+use tillroll_infra::read::ListError;
+
+use super::extract::{from_pairs, query_pairs};
+use super::{Problem, Text};
+
+/// Which page of a list, and which writes it must already show.
+pub struct Paging {
+    pub cursor: Option<String>,
+    pub limit: u32,
+    pub(super) after: Vec<Position>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct PagingFields {
+    /// The `next_cursor` of the page before.
+    cursor: Option<Text<512>>,
+    /// 100 unless told.
+    #[schemars(with = "Option<u32>", range(min = 1, max = 1000))]
+    limit: Option<String>,
+}
+
+impl Paging {
+    pub(super) const FIELDS: [&str; 2] = ["cursor", "limit"];
+
+    /// For a list that comes from an owner, and so makes its own cursors.
+    pub fn read_cursor<T>(&self, read: impl FnOnce(&str) -> Option<T>) -> Result<Option<T>, ListError> {
+        self.cursor.as_deref().map(|cursor| read(cursor).ok_or(ListError::BadCursor)).transpose()
+    }
+}
+
+impl<S: Sync> FromRequestParts<S> for Paging {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Problem> {
+        let PagingFields { cursor, limit } =
+            from_pairs(query_pairs(&parts.uri, |name| Self::FIELDS.contains(&name))?)?;
+        let limit =
+            limit.map_or(Some(100), |limit| limit.parse().ok().filter(|limit| (1..=1000).contains(limit)));
+        let limit = limit.ok_or_else(|| Refusal::invalid("limit", "expected a number from 1 to 1000"))?;
+        let After(after) = After::from_request_parts(parts, state).await?;
+        Ok(Self { cursor: cursor.map(String::from), limit, after })
+    }
+}
+
+impl OperationInput for Paging {
+    fn operation_input(context: &mut GenContext, operation: &mut Operation) {
+        axum::extract::Query::<PagingFields>::operation_input(context, operation);
+    }
+}
+
+/// The writes that an answer from the read models must already show.
+pub struct After(pub Vec<Position>);
+
+impl<S: Sync> FromRequestParts<S> for After {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Problem> {
+        let headers =
+            parts.headers.get_all("tillroll-after").iter().map(|value| value.to_str().unwrap_or("?"));
+        let after = headers.flat_map(|text| text.split(',')).map(|position| position.trim().parse());
+        let unreadable = |_| Problem::unreadable("Tillroll-After takes the Tillroll-Position of a write.");
+        after.collect::<Result<_, _>>().map(Self).map_err(unreadable)
+    }
+}
+
+impl OperationInput for After {}
