@@ -11,7 +11,7 @@ use axum::response::{IntoResponse, Response};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Reply, reply};
+use super::{Reply, Responses, reply};
 use crate::digest::digest;
 
 /// Written once, and cheap to copy.
@@ -69,10 +69,7 @@ impl<T: JsonSchema> OperationOutput for Cacheable<T> {
         Reply::<200, T>::operation_response(context, operation)
     }
 
-    fn inferred_responses(
-        context: &mut GenContext,
-        operation: &mut Operation,
-    ) -> Vec<(Option<openapi::StatusCode>, openapi::Response)> {
+    fn inferred_responses(context: &mut GenContext, operation: &mut Operation) -> Responses {
         let unchanged = openapi::Response {
             description: "The ETag in If-None-Match is current".into(),
             ..Default::default()

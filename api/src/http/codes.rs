@@ -1,4 +1,4 @@
-//! Every problem's code, and the status that goes with it.
+//! Every code that a route can answer with, and the status that goes with it.
 
 use axum::http::StatusCode;
 use tillroll_commands::{Refusal, RefusalKind};

@@ -15,11 +15,10 @@ use serde_json::json;
 use tokio::sync::mpsc::Receiver;
 
 use super::reply::to_json;
+use super::{Responses, sent_as};
 
 const JSON_LINES: &str = "application/x-ndjson";
 const XLSX: &str = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet";
-
-type Responses = Vec<(Option<openapi::StatusCode>, openapi::Response)>;
 
 fn success(response: Option<openapi::Response>) -> Responses {
     response.map(|response| (Some(openapi::StatusCode::Code(200)), response)).into_iter().collect()
@@ -67,10 +66,6 @@ impl<T: JsonSchema> OperationOutput for JsonLines<T> {
     type Inner = T;
 
     fn inferred_responses(context: &mut GenContext, operation: &mut Operation) -> Responses {
-        success(axum::Json::<T>::operation_response(context, operation).map(|mut response| {
-            response.content =
-                response.content.into_values().map(|line| (JSON_LINES.to_owned(), line)).collect();
-            response
-        }))
+        success(axum::Json::<T>::operation_response(context, operation).map(|line| sent_as(JSON_LINES, line)))
     }
 }

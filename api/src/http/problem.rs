@@ -15,7 +15,7 @@ use tillroll_commands::Refusal;
 use tillroll_infra::read::ListError;
 
 use super::codes::status_of_kind;
-use super::reply;
+use super::{Responses, reply, sent_as};
 
 const MEDIA_TYPE: &str = "application/problem+json";
 
@@ -163,16 +163,10 @@ impl OperationOutput for Problem {
     type Inner = Self;
 
     fn operation_response(context: &mut GenContext, operation: &mut Operation) -> Option<openapi::Response> {
-        let mut response = axum::Json::<Document>::operation_response(context, operation)?;
-        response.content =
-            response.content.into_values().map(|content| (MEDIA_TYPE.to_owned(), content)).collect();
-        Some(response)
+        Some(sent_as(MEDIA_TYPE, axum::Json::<Document>::operation_response(context, operation)?))
     }
 
-    fn inferred_responses(
-        context: &mut GenContext,
-        operation: &mut Operation,
-    ) -> Vec<(Option<openapi::StatusCode>, openapi::Response)> {
+    fn inferred_responses(context: &mut GenContext, operation: &mut Operation) -> Responses {
         Self::operation_response(context, operation).map(|response| (None, response)).into_iter().collect()
     }
 }

@@ -15,7 +15,7 @@ use tillroll_events::log::Position;
 use tillroll_infra::Engine;
 use tillroll_projections::Page;
 
-use super::Problem;
+use super::{Problem, Responses};
 
 pub(super) const JSON: HeaderValue = HeaderValue::from_static("application/json");
 
@@ -98,10 +98,7 @@ impl<const STATUS: u16, T: JsonSchema, const OR_FOUND: bool> OperationOutput for
         axum::Json::<T>::operation_response(context, operation)
     }
 
-    fn inferred_responses(
-        context: &mut GenContext,
-        operation: &mut Operation,
-    ) -> Vec<(Option<openapi::StatusCode>, openapi::Response)> {
+    fn inferred_responses(context: &mut GenContext, operation: &mut Operation) -> Responses {
         let Some(response) = Self::operation_response(context, operation) else { return Vec::new() };
         let statuses = [STATUS].into_iter().chain(OR_FOUND.then_some(200));
         statuses.map(|status| (Some(openapi::StatusCode::Code(status)), response.clone())).collect()

@@ -2,7 +2,7 @@
 
 use aide::axum::ApiRouter;
 use aide::generate::GenContext;
-use aide::openapi::{self, Operation};
+use aide::openapi::Operation;
 use aide::{OperationOutput, UseApi};
 use axum::Router;
 use axum::http::{HeaderMap, header};
@@ -12,7 +12,7 @@ use include_dir::{Dir, include_dir};
 use tillroll_commands::Refusal;
 
 use super::routes;
-use crate::http::{Cacheable, Path, Problem};
+use crate::http::{Cacheable, Path, Problem, Responses};
 
 static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/api/console");
 
@@ -48,10 +48,7 @@ struct Page;
 impl OperationOutput for Page {
     type Inner = String;
 
-    fn inferred_responses(
-        context: &mut GenContext,
-        operation: &mut Operation,
-    ) -> Vec<(Option<openapi::StatusCode>, openapi::Response)> {
+    fn inferred_responses(context: &mut GenContext, operation: &mut Operation) -> Responses {
         let unchanged = Cacheable::<()>::inferred_responses(context, operation).pop();
         Html::<String>::inferred_responses(context, operation).into_iter().chain(unchanged).collect()
     }

@@ -5,7 +5,6 @@ use std::convert::Infallible;
 use axum::Router;
 use axum::body::Body;
 use axum::extract::Request;
-use axum::http::StatusCode;
 use axum::routing::post;
 use futures_util::StreamExt;
 use tillroll_infra::Engine;
@@ -21,8 +20,7 @@ pub fn router(engine: Engine) -> Router {
 }
 
 async fn take_calls(engine: &Engine, request: Request) -> Result<Body, Problem> {
-    let stranger =
-        || Problem::new(StatusCode::UNAUTHORIZED, "unauthorized", "Only this cluster's nodes may call here.");
+    let stranger = || Problem::unauthorized("Only this cluster's nodes may call here.");
     let header = request.headers().get(LINK_HEADER);
     let pass = header.and_then(|header| engine.admit(header.as_bytes())).ok_or_else(stranger)?;
     let body = axum::body::to_bytes(request.into_body(), LARGEST_CALL_BYTES).await.map_err(|_| stranger())?;

@@ -4,7 +4,7 @@ use std::sync::{Arc, LazyLock};
 
 use aide::axum::ApiRouter;
 use aide::generate::GenContext;
-use aide::openapi::{self, Operation};
+use aide::openapi::Operation;
 use aide::redoc::Redoc;
 use aide::{OperationOutput, UseApi};
 use axum::http::header;
@@ -18,7 +18,7 @@ use tillroll_commands::Refusal;
 use tillroll_infra::Engine;
 
 use super::routes;
-use crate::http::Problem;
+use crate::http::{Problem, Responses, sent_as};
 
 const OPENMETRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 /// Redoc would fetch its logo from its makers.
@@ -68,16 +68,9 @@ struct OpenMetrics;
 impl OperationOutput for OpenMetrics {
     type Inner = String;
 
-    fn inferred_responses(
-        context: &mut GenContext,
-        operation: &mut Operation,
-    ) -> Vec<(Option<openapi::StatusCode>, openapi::Response)> {
-        let mut responses = Json::<String>::inferred_responses(context, operation);
-        for (_, response) in &mut responses {
-            response.content =
-                response.content.drain(..).map(|(_, text)| (OPENMETRICS.into(), text)).collect();
-        }
-        responses
+    fn inferred_responses(context: &mut GenContext, operation: &mut Operation) -> Responses {
+        let responses = Json::<String>::inferred_responses(context, operation).into_iter();
+        responses.map(|(status, text)| (status, sent_as(OPENMETRICS, text))).collect()
     }
 }
 
