@@ -36,6 +36,7 @@ use axum::http::StatusCode;
 use prometheus_client::registry::Registry;
 
 pub use self::document::document;
+pub use self::flash::NewFlashItem;
 pub use self::promotions::NewDiscount;
 use self::table::routes;
 use crate::app::App;

@@ -13,7 +13,6 @@ use super::report::{Cause, Fault, Flaw, ImportReport};
 use super::sheet::{Row, Sheet, Stored, letters};
 use super::{text_file, workbook};
 use crate::digest::digest;
-use crate::http::named_fields;
 
 const ROWS_PREVIEWED: usize = 20;
 /// An id in a list takes many times more memory than its text.
@@ -110,7 +109,7 @@ impl Table {
                     let fault = Fault::new(Flaw::DuplicateRow, format!("it is in row {first} too; keep one"));
                     return Err(vec![fault.at(row, K::SUBJECT[0], self.place_of(K::SUBJECT[0]).flatten())]);
                 }
-                named_fields(Value::Object(fields), "").map_err(|refusal| vec![self.fault(index, refusal)])
+                K::from_fields(fields).map_err(|refusal| vec![self.fault(index, refusal)])
             });
             match request {
                 Ok(request) => requests.push((index, request)),

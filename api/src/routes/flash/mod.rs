@@ -104,7 +104,7 @@ async fn list_sales(
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct NewFlashItem {
+pub struct NewFlashItem {
     seller_id: SellerId,
     product_id: ProductId,
     price: Amount,
@@ -116,6 +116,19 @@ struct NewFlashItem {
     dry_run: Option<bool>,
 }
 
+impl From<NewFlashItem> for NewItem {
+    fn from(new: NewFlashItem) -> Self {
+        Self {
+            seller_id: new.seller_id,
+            product_id: new.product_id,
+            price: new.price.money(),
+            quantity: new.quantity.0,
+            limit_per_buyer: new.limit_per_buyer.0,
+            shipping: new.shipping.unwrap_or_default().money(),
+        }
+    }
+}
+
 async fn add_item(
     call: Call<{ ADMIN | SELLER }>,
     Path(sale_id): Path<FlashSaleId>,
@@ -123,15 +136,7 @@ async fn add_item(
 ) -> CreatedOrFound<ItemView> {
     let (mut saga, new) = call.begin_or_try(body, |new| new.dry_run);
     call.as_seller(&new.seller_id)?;
-    let new = NewItem {
-        seller_id: new.seller_id,
-        product_id: new.product_id,
-        price: new.price.money(),
-        quantity: new.quantity.0,
-        limit_per_buyer: new.limit_per_buyer.0,
-        shipping: new.shipping.unwrap_or_default().money(),
-    };
-    let item = flash::add_item(&mut saga, sale_id, new).await?;
+    let item = flash::add_item(&mut saga, sale_id, new.into()).await?;
     Ok(Reply::found(&saga, Found::New(if saga.is_dry_run() { ItemView::unsaved(item) } else { item.into() })))
 }
 

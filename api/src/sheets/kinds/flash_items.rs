@@ -1,23 +1,27 @@
 //! Flash items. A row is in already if its sale has the product on the same terms, even as an item that has ended.
 
 use futures_util::future::join_all;
-use serde::Deserialize;
+use serde_json::{Map, Value};
 use tillroll_commands::Refusal;
 use tillroll_commands::flash::{AddFlashItem, GetFlashItem, GetFlashSale, NewItem, SaleWithItems};
-use tillroll_events::{FlashItemId, FlashSale, FlashSaleId, ProductId, SellerId};
+use tillroll_events::{FlashItemId, FlashSale, FlashSaleId};
 
-use super::{Column, Effect, Form, Kind, PRODUCT_ID, Pass, SELLER_ID, Verdict, in_groups};
-use crate::http::{Amount, Count};
+use super::{Column, Effect, Form, FromFields, Kind, PRODUCT_ID, Pass, SELLER_ID, Verdict, in_groups};
+use crate::http::named_fields;
+use crate::routes::NewFlashItem;
 
-#[derive(Deserialize)]
+/// The path and the body of `POST /v1/flash-sales/{sale_id}/items`.
 pub struct FlashItemRow {
     sale_id: FlashSaleId,
-    seller_id: SellerId,
-    product_id: ProductId,
-    price: Amount,
-    quantity: Count<1>,
-    limit_per_buyer: Count<1>,
-    shipping: Option<Amount>,
+    new: NewItem,
+}
+
+// Serde would lose the name of a flattened field that is wrong, and with it the cell to blame.
+impl FromFields for FlashItemRow {
+    fn from_fields(mut fields: Map<String, Value>) -> Result<Self, Refusal> {
+        let sale_id = named_fields(fields.remove("sale_id").unwrap_or_default(), "sale_id")?;
+        Ok(Self { sale_id, new: NewFlashItem::from_fields(fields)?.into() })
+    }
 }
 
 impl Kind for FlashItemRow {
@@ -45,11 +49,11 @@ async fn add_all(
     let SaleWithItems { sale, entries } = pass.call.saga().ask(GetFlashSale { sale_id }).await?;
     let mut newcomers = 0;
     let adding = rows.iter().map(|row| {
-        let own = entries
-            .iter()
-            .filter(|entry| entry.product_id == row.product_id && entry.seller_id == row.seller_id);
-        let (earlier, items_in_sale) =
-            (Vec::from_iter(own.map(|entry| entry.item_id)), entries.len() + newcomers);
+        let NewItem { seller_id, product_id, .. } = &row.new;
+        let own =
+            entries.iter().filter(|entry| entry.product_id == *product_id && entry.seller_id == *seller_id);
+        let earlier = Vec::from_iter(own.map(|entry| entry.item_id));
+        let items_in_sale = entries.len() + newcomers;
         newcomers += usize::from(earlier.is_empty());
         row.add(&sale, items_in_sale, earlier, pass)
     });
@@ -65,14 +69,7 @@ impl FlashItemRow {
         earlier: Vec<FlashItemId>,
         pass: &Pass<'_>,
     ) -> Verdict {
-        let new = NewItem {
-            seller_id: self.seller_id.clone(),
-            product_id: self.product_id.clone(),
-            price: self.price.money(),
-            quantity: self.quantity.0,
-            limit_per_buyer: self.limit_per_buyer.0,
-            shipping: self.shipping.unwrap_or_default().money(),
-        };
+        let new = self.new.clone();
         let terms = (new.price, new.quantity, new.limit_per_buyer, new.shipping);
         let has_these_terms = async |item_id| {
             let item = pass.call.saga().ask(GetFlashItem { item_id }).await?;

@@ -11,17 +11,19 @@ use std::collections::BTreeMap;
 
 use axum::body::Bytes;
 use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
 use tillroll_commands::Refusal;
 use tillroll_events::words;
 
 use self::coupon_codes::CodeRow;
-use self::flash_items::FlashItemRow;
+pub(super) use self::flash_items::FlashItemRow;
 pub(super) use self::products::ProductRow;
 use self::stock::StockRow;
 use self::venue_products::VenueProductRow;
 use super::column::{Column, Form};
 use super::import::{Import, Pass};
 use super::report::ImportReport;
+use crate::http::named_fields;
 use crate::routes::NewDiscount;
 
 pub(super) const SELLER_ID: Column = Column::new(
@@ -54,8 +56,19 @@ impl Effect {
 
 pub(super) type Verdict = Result<Effect, Refusal>;
 
-/// A row, which is read from the fields that its cells give.
-pub(super) trait Kind: DeserializeOwned {
+/// Made of the fields that a row's cells give. A refusal names the field.
+pub(super) trait FromFields: Sized {
+    fn from_fields(fields: Map<String, Value>) -> Result<Self, Refusal>;
+}
+
+impl<T: DeserializeOwned> FromFields for T {
+    fn from_fields(fields: Map<String, Value>) -> Result<Self, Refusal> {
+        named_fields(Value::Object(fields), "")
+    }
+}
+
+/// A row of one kind of file.
+pub(super) trait Kind: FromFields {
     const COLUMNS: &[Column];
     /// The columns in which no two rows may agree. The first is blamed.
     const SUBJECT: &[&str];

@@ -4,10 +4,11 @@ use proptest::prelude::*;
 use rust_xlsxwriter::{ExcelDateTime, Format, Workbook, Worksheet, XlsxError};
 use serde_json::{Value, json};
 use tillroll_commands::{Scope, Settings};
+use tillroll_events::{Bits, FlashSaleId, Route, Timestamp};
 use zip::write::SimpleFileOptions;
 
 use super::{assert_refused, seeded};
-use crate::sheets::kinds::{Kind, ProductRow};
+use crate::sheets::kinds::{FlashItemRow, Kind, ProductRow};
 use crate::sheets::table::Table;
 use crate::sheets::{ImportKind, ImportReport, Language, SheetFormat, template};
 
@@ -15,11 +16,13 @@ const HEADER: &str = "seller_id,product_id,name,price,stock";
 
 /// The products as they were understood, or all of the errors.
 fn read(file: impl AsRef<[u8]>) -> Result<Value, String> {
+    read_as::<ProductRow>(file.as_ref())
+}
+
+fn read_as<K: Kind>(file: &[u8]) -> Result<Value, String> {
     let (settings, mut report) = (Settings::default(), ImportReport::default());
-    if let Some(table) =
-        Table::open(file.as_ref(), ProductRow::COLUMNS, &settings, &Scope::Everyone, &mut report)
-    {
-        table.requests::<ProductRow>(&settings, &Scope::Everyone, &mut report);
+    if let Some(table) = Table::open(file, K::COLUMNS, &settings, &Scope::Everyone, &mut report) {
+        table.requests::<K>(&settings, &Scope::Everyone, &mut report);
     }
     let errors = Vec::from_iter(report.errors.iter().map(ToString::to_string));
     if errors.is_empty() { Ok(json!(report.preview)) } else { Err(errors.join("\n")) }
@@ -107,6 +110,18 @@ fn an_error_names_the_cell_as_a_spreadsheet_shows_it() {
         ("\n", "row 1: there are no rows"),
     ] {
         assert_refused(read(format!("{HEADER}{below_header}")), error, below_header);
+    }
+}
+
+#[test]
+fn a_flash_items_error_names_its_cell_whether_the_route_has_it_in_the_path_or_the_body() {
+    let sale_id = FlashSaleId::from(Bits::new(Timestamp::from_ms(1), Route(0), 0));
+    for (row, error) in [
+        ("soon,acme,mug,1,1,1".to_owned(), "cell A2, column sale_id"),
+        (format!("{sale_id},acme,mug,1,0,1"), "cell E2, column quantity"),
+    ] {
+        let file = format!("sale_id,seller_id,product_id,price,quantity,limit_per_buyer\n{row}");
+        assert_refused(read_as::<FlashItemRow>(file.as_bytes()), error, &row);
     }
 }
 
