@@ -38,7 +38,7 @@ pub struct Pass<'a> {
 }
 
 impl Pass<'_> {
-    /// For the steps that write.
+    /// For the steps that write. It makes them a dry run if the pass is one, and notes where they stand in the log.
     pub async fn saga<T>(&self, steps: impl AsyncFnOnce(&mut Saga<Engine>) -> T) -> T {
         self.saga_under(None, steps).await
     }
@@ -65,7 +65,7 @@ impl Pass<'_> {
     }
 }
 
-fn may_pass(verdict: &Verdict) -> bool {
+fn is_worth_retrying(verdict: &Verdict) -> bool {
     verdict.as_ref().is_err_and(|refusal| matches!(refusal.kind(), RefusalKind::Busy | RefusalKind::Down))
 }
 
@@ -109,7 +109,7 @@ impl Import {
             self.tell(stage, done, rows.len());
             let requests = Vec::from_iter(group.iter().map(|(_, request)| request));
             let verdicts = self.patiently(&requests, &pass).await;
-            let must_stop = verdicts.iter().any(may_pass);
+            let must_stop = verdicts.iter().any(is_worth_retrying);
             for (row, verdict) in group.iter().zip(verdicts) {
                 match verdict {
                     Ok(Effect::Change) => changes.push(*row),
@@ -139,10 +139,10 @@ impl Import {
         let deadline = Instant::now() + PATIENCE;
         let mut verdicts = vec![Err(Refusal::unavailable("The import was broken off.")); rows.len()];
         while !self.lines.is_closed() {
-            let open = Vec::from_iter((0..rows.len()).filter(|index| may_pass(&verdicts[*index])));
+            let open = Vec::from_iter((0..rows.len()).filter(|index| is_worth_retrying(&verdicts[*index])));
             let answers = K::run(&Vec::from_iter(open.iter().map(|index| rows[*index])), pass).await;
             open.into_iter().zip(answers).for_each(|(index, answer)| verdicts[index] = answer);
-            if !verdicts.iter().any(may_pass) || Instant::now() > deadline {
+            if !verdicts.iter().any(is_worth_retrying) || Instant::now() > deadline {
                 break;
             }
             tokio::time::sleep(RETRY).await;

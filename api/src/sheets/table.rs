@@ -5,12 +5,12 @@ use std::collections::{HashMap, HashSet};
 use serde_json::{Map, Value};
 use tillroll_commands::{Refusal, Scope, Settings};
 
-use super::column::{Column, Locale};
+use super::column::{Column, Form, Locale};
 use super::header::{Layout, folded};
 use super::kinds::{Kind, SELLER_ID};
 use super::number::Notation;
 use super::report::{Cause, Fault, Flaw, ImportReport};
-use super::sheet::{Row, Sheet, Stored, letters};
+use super::sheet::{Cell, Row, Sheet, Stored, letters};
 use super::{text_file, workbook};
 use crate::digest::digest;
 
@@ -56,6 +56,16 @@ impl Table {
         if let Some(totals) = rows.pop_if(|row| is_totals(row, &columns)) {
             report.notes.push(format!("Row {} has the totals, and was left out.", totals.number));
         }
+        let numbers = cells_of(Form::is_numeric, &columns, &rows).filter(|cell| cell.stored == Stored::Text);
+        let notation = Notation::of(numbers.map(|cell| cell.text.as_str()), sheet.delimiter);
+
+        let table = Self { columns, header, rows, delimiter: sheet.delimiter, notation };
+        table.check_as_a_whole(report);
+        report.errors.is_empty().then_some(table)
+    }
+
+    fn check_as_a_whole(&self, report: &mut ImportReport) {
+        let Self { columns, header, rows, .. } = self;
         let mut cells = rows.iter().flat_map(|row| row.cells.iter().map(move |cell| (row, cell.column)));
         let headed = HashSet::<_>::from_iter(header.cells.iter().map(|cell| cell.column));
         if let Some((row, column)) = cells.find(|(_, column)| !headed.contains(column)) {
@@ -63,29 +73,14 @@ impl Table {
             report.notes.push(format!("Cells that have no header were left out, from {first} on."));
         }
         if rows.is_empty() {
-            report
-                .add(Fault::new(Flaw::UnreadableFile, "there are no rows below the header").in_row(&header));
+            report.add(Fault::new(Flaw::UnreadableFile, "there are no rows below the header").in_row(header));
         }
-
-        let lists = columns.iter().filter_map(|(column, place)| place.filter(|_| column.form.is_list()));
-        let lists = lists.flat_map(|place| rows.iter().filter_map(move |row| row.cell(place)));
-        if lists.map(|cell| cell.text.len()).sum::<usize>() > MOST_LIST_BYTES {
+        if cells_of(Form::is_list, columns, rows).map(|cell| cell.text.len()).sum::<usize>() > MOST_LIST_BYTES
+        {
             let detail =
                 format!("A file's lists can have {} MiB together. Send it in parts.", MOST_LIST_BYTES >> 20);
             report.add(Fault::new(Flaw::UnreadableFile, detail));
         }
-
-        let numeric = columns.iter().filter_map(|(column, place)| place.filter(|_| column.form.is_numeric()));
-        let numbers = numeric.flat_map(|place| rows.iter().filter_map(move |row| row.cell(place)));
-        let typed = numbers.filter(|cell| cell.stored == Stored::Text).map(|cell| cell.text.as_str());
-        let notation = Notation::of(typed, sheet.delimiter);
-        report.errors.is_empty().then_some(Self {
-            columns,
-            header,
-            rows,
-            delimiter: sheet.delimiter,
-            notation,
-        })
     }
 
     /// The rows that can be read, each with its index. The others' errors go into the report.
@@ -176,7 +171,16 @@ impl Table {
     }
 }
 
-/// A row that could be a request is never taken for one.
+fn cells_of<'a>(
+    is_wanted: fn(Form) -> bool,
+    columns: &'a [(Column, Option<u32>)],
+    rows: &'a [Row],
+) -> impl Iterator<Item = &'a Cell> {
+    let places = columns.iter().filter_map(move |(column, place)| place.filter(|_| is_wanted(column.form)));
+    places.flat_map(move |place| rows.iter().filter_map(move |row| row.cell(place)))
+}
+
+/// A row that could be a request is never taken for the totals.
 fn is_totals(row: &Row, columns: &[(Column, Option<u32>)]) -> bool {
     let is_missing = |place: &Option<u32>| place.and_then(|place| row.cell(place)).is_none();
     row.cells.first().is_some_and(|cell| TOTALS.contains(&&*folded(&cell.text)))

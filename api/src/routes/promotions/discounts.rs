@@ -16,7 +16,7 @@ use tillroll_projections::queries::{self, DiscountFilter};
 use super::products::{ProductIds, PromotedProduct, names, one_or_many, page_start, show_page};
 use super::views::DiscountView;
 use super::{KEY_HOLDERS, MANAGERS, seller_filter};
-use crate::access::ANYONE;
+use crate::access::{ANYONE, Roles};
 use crate::http::{
     Answered, Body, Call, Count, CreatedOrFound, List, Name, NamedProduct, NoBody, Paging, Path, Percentage,
     PositiveAmount, Query, Reply, Text, Time,
@@ -85,7 +85,10 @@ struct NewGift {
 }
 
 impl NewDiscount {
-    pub fn into_wanted(self, call: &Call<MANAGERS>) -> Result<discounts::NewDiscount, Refusal> {
+    pub fn into_wanted<const ROLES: Roles>(
+        self,
+        call: &Call<ROLES>,
+    ) -> Result<discounts::NewDiscount, Refusal> {
         let NewDiscount { budget, max_uses, max_uses_per_buyer, .. } = self;
         let gift = |gift: NewGift| Gift { rule: gift.rule.into(), products: names(Some(gift.product_ids)) };
         Ok(discounts::NewDiscount {
