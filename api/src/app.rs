@@ -12,6 +12,6 @@ pub struct App {
     pub gatekeeper: Gatekeeper,
     pub funnel: Funnel,
     /// Where providers reach this server, without a final slash.
-    pub url: String,
+    pub public_url: String,
     pub is_demo: bool,
 }

@@ -1,5 +1,6 @@
 //! Puts a node together from its roles, and takes it apart in order.
 
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -53,6 +54,45 @@ pub struct Secrets {
     pub sandbox: Option<Secret>,
 }
 
+impl Config {
+    /// Without a final slash.
+    fn advertised_url(&self, listening_on: SocketAddr) -> anyhow::Result<String> {
+        if let Some(url) = &self.advertise {
+            return Ok(url.trim_end_matches('/').into());
+        }
+        ensure!(
+            self.secrets.cluster.is_none() || !listening_on.ip().is_unspecified(),
+            "other nodes cannot call {listening_on}; say where they reach this one with --advertise"
+        );
+        Ok(format!("http://{listening_on}"))
+    }
+
+    fn node(&self, address: String, public_url: &str) -> anyhow::Result<Node> {
+        let sandbox = self.secrets.sandbox.clone();
+        Ok(Node {
+            storage: self.storage.clone(),
+            settings: self.settings.clone(),
+            providers: self.providers.providers(sandbox, self.settings.currency, public_url)?,
+            address,
+            cluster_secret: self.secrets.cluster.clone(),
+        })
+    }
+
+    fn app(
+        &self,
+        engine: Engine,
+        read_models: ReadModels,
+        public_url: String,
+        registry: &mut Registry,
+    ) -> anyhow::Result<App> {
+        engine.register_metrics(registry);
+        let Secrets { admin_key, jwt, .. } = &self.secrets;
+        let gatekeeper = Gatekeeper::new(engine.clone(), admin_key.as_deref(), jwt.as_deref())?;
+        let funnel = Funnel::new(&self.funnel, &engine, read_models.hot_keys(), registry);
+        Ok(App { engine, read_models, gatekeeper, funnel, public_url, is_demo: self.is_demo })
+    }
+}
+
 pub struct Server {
     pub read_models: ReadModels,
     app: Option<Arc<App>>,
@@ -70,14 +110,7 @@ impl Server {
             tracing::warn!(%error, "cannot raise the limit on open files");
         }
         let address = listener.local_addr()?;
-        let url = config
-            .advertise
-            .as_ref()
-            .map_or_else(|| format!("http://{address}"), |url| url.trim_end_matches('/').into());
-        ensure!(
-            config.secrets.cluster.is_none() || config.advertise.is_some() || !address.ip().is_unspecified(),
-            "other nodes cannot call {address}; say where they reach this one with --advertise"
-        );
+        let url = config.advertised_url(address)?;
         let log = log::open_or_create(&config.storage, config.new_log).await?;
         let partitions = log.partitions();
         let read_models = ReadModels::open(&config.storage, log.clone()).await?;
@@ -86,34 +119,13 @@ impl Server {
 
         let mut app = None;
         if config.roles.iter().any(|role| *role != NodeRole::Projector) {
-            let (sandbox, public_url) = (config.secrets.sandbox.clone(), config.providers.public_url(&url));
-            let node = Node {
-                storage: config.storage.clone(),
-                settings: config.settings.clone(),
-                providers: config.providers.providers(sandbox, config.settings.currency, &public_url)?,
-                address: url.clone(),
-                cluster_secret: config.secrets.cluster.clone(),
-            };
-            let (engine, owners) = Engine::start(log, node, stop_workers.clone()).await?;
+            let public_url = config.providers.public_url(&url);
+            let (engine, owners) =
+                Engine::start(log, config.node(url, &public_url)?, stop_workers.clone()).await?;
             workers.spawn(owners);
-            engine.register_metrics(&mut registry);
-            let Secrets { admin_key, jwt, .. } = &config.secrets;
-            let gatekeeper = Gatekeeper::new(engine.clone(), admin_key.as_deref(), jwt.as_deref())?;
-            let funnel = Funnel::new(&config.funnel, &engine, read_models.hot_keys(), &mut registry);
-            let read_models = read_models.clone();
-            let shared = Arc::new(App {
-                engine,
-                read_models,
-                gatekeeper,
-                funnel,
-                url: public_url,
-                is_demo: config.is_demo,
-            });
-            tokio::spawn(
-                stop_workers
-                    .clone()
-                    .run_until_cancelled_owned(follow_others(shared.clone(), admin_key.is_none())),
-            );
+            let shared = Arc::new(config.app(engine, read_models.clone(), public_url, &mut registry)?);
+            let following = follow_others(shared.clone(), config.secrets.admin_key.is_none());
+            tokio::spawn(stop_workers.clone().run_until_cancelled_owned(following));
             app = Some(shared);
         }
         if config.roles.contains(&NodeRole::Projector) {

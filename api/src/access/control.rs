@@ -18,11 +18,11 @@ const TRUSTED_FOR: Duration = Duration::from_secs(30);
 
 pub struct Control {
     engine: Engine,
-    copy: RwLock<Copy>,
+    copy: RwLock<LocalCopy>,
 }
 
 #[derive(Default)]
-struct Copy {
+struct LocalCopy {
     version: Option<u64>,
     asked_at: Option<Instant>,
     unrevoked: HashMap<Digest, (Caller, Roles)>,

@@ -21,7 +21,7 @@ use tracing_subscriber::EnvFilter;
 
 pub use self::flags::{NodeFlags, address, duration};
 use self::flags::{ServeFlags, StorageFlags};
-pub use self::providers::{ProviderFlags, callback_url};
+pub use self::providers::ProviderFlags;
 pub use self::secrets::{secret, secrets};
 use crate::server::{Server, stop_signal};
 use crate::{bench, demo, http, routes};

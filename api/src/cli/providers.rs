@@ -13,6 +13,7 @@ use tillroll_infra::standard_webhooks::Secret;
 
 use super::flags::duration;
 use super::secrets::{parsed_secret, secret};
+use crate::routes::callback_url;
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Payment providers")]
@@ -83,11 +84,6 @@ fn ensure_yuan(provider: &str, currency: Currency) -> anyhow::Result<()> {
         "{provider} takes only CNY here, and the shop's currency is {currency}"
     );
     Ok(())
-}
-
-/// `public_url` has no final slash.
-pub fn callback_url(public_url: &str, provider: Provider) -> String {
-    format!("{public_url}/v1/callbacks/{provider}")
 }
 
 impl ProviderFlags {

@@ -37,6 +37,7 @@ use prometheus_client::registry::Registry;
 
 pub use self::document::document;
 pub use self::flash::NewFlashItem;
+pub use self::payments::callback_url;
 pub use self::promotions::NewDiscount;
 use self::table::routes;
 use crate::app::App;

@@ -19,7 +19,6 @@ use tillroll_infra::{Engine, now};
 use super::{Routes, routes};
 use crate::access::{ADMIN, BUYER, STOREFRONT};
 use crate::app::App;
-use crate::cli::callback_url;
 use crate::http::{Body, Call, Created, Path, Problem, RawBody, Reply, Text};
 
 pub fn routes() -> Routes {
@@ -29,6 +28,11 @@ pub fn routes() -> Routes {
         POST "/v1/callbacks/{provider}" => callback, "payCallback", "Take a provider's own signed notice",
             refuses [unauthorized, busy, unavailable, outcome_unknown];
     }
+}
+
+/// `public_url` has no final slash.
+pub fn callback_url(public_url: &str, provider: Provider) -> String {
+    format!("{public_url}/v1/callbacks/{provider}")
 }
 
 pub(super) fn configured(app: &App, provider: Provider) -> Result<&dyn PaymentProvider, Refusal> {
@@ -100,7 +104,7 @@ pub(super) async fn start_for(
         order_id,
         amount: order.terms.price.amount_due,
         currency: order.terms.price.currency,
-        callback_url: callback_url(&app.url, provider),
+        callback_url: callback_url(&app.public_url, provider),
         balance: wallet.balance,
         expires_at: order.terms.expires_at,
         signature,
