@@ -5,6 +5,7 @@ const { api, made, poseAsDemo, shopTime, solve } = require("./shop.js");
 
 const { ADMIN_KEY } = process.env;
 const MARKUP = `<img src=x onerror="alert(1)"><b>Mug</b>`;
+const BUSY = { status: 429, code: "busy" };
 
 async function signIn(ui) {
   await ui.fill({ "API key": "not-a-key" });
@@ -179,7 +180,13 @@ async function refundThroughLostAnswers(ui) {
   await api("buyers/bob/wallets/coins/credits", { amount: 10_000 });
   made.order = `orders/${(await api("orders", { buyer_id: "bob", lines, coins: 10_000 })).id}`;
   await ui.open("orders");
+  await ui.fill({ "Order id": "ord_unknown" });
+  await ui.sees("Nothing matches");
+  await ui.page.route(`**/v1/${made.order}`, (route) => route.fulfill({ status: 429, json: BUSY }));
   await ui.fill({ "Order id": made.order.split("/")[1] });
+  await ui.sees("Many people are queuing");
+  await ui.page.unroute(`**/v1/${made.order}`);
+  await ui.press("Try again");
   await ui.settled();
   await ui.follow("ord_");
   await ui.arrivesAt("Order");

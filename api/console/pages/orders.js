@@ -50,7 +50,7 @@ const columns = () => [
 const oneOrder = (id) =>
   get(`orders/${id}`).then(
     (order) => table(columns(), [order]),
-    (error) => (error.isFinal ? noMatches() : Promise.reject(error)),
+    (error) => (error.code === "not_found" ? noMatches() : Promise.reject(error)),
   );
 
 /** @param {Visit} visit @returns {Page} */
