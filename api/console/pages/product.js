@@ -10,7 +10,7 @@ import { badge, button, card, emptyState, facts, figure, link, loaded, twoLines,
 import { readAsOf } from "../parts/as-of.js";
 import { productPath } from "../parts/products.js";
 import { tierText } from "../parts/promotions.js";
-import { productFields, stockMeter } from "./products.js";
+import { mayDefine, productFields, stockMeter } from "./products.js";
 
 /** @param {Visit} visit @returns {Promise<Page>} */
 export async function productPage(visit) {
@@ -51,7 +51,7 @@ export async function productPage(visit) {
       asOf.button,
       !asOf.isPast &&
         manages(product) && [
-          button(t("Edit"), edit, { icon: "edit" }),
+          mayDefine(product.kind) && button(t("Edit"), edit, { icon: "edit" }),
           hasStock && button(t("Adjust stock"), () => stockDialog(path), { icon: "box", kind: "primary" }),
         ],
     ],

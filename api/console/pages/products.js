@@ -17,6 +17,12 @@ import {
   sellerField,
 } from "../parts/products.js";
 
+/**
+ * A top-up makes coins, so only an admin adds or changes one.
+ * @param {string} kind
+ */
+export const mayDefine = (kind) => kind !== "coins" || isRole("admin");
+
 /** @param {Product["stock"]} stock */
 export const stockMeter = ({ sold, reserved, in_flash_sales, available }) =>
   meter({ sold, held: reserved, flash: in_flash_sales, left: available });
@@ -92,7 +98,7 @@ async function refuseIfTaken(path) {
 
 /** @param {string | null} seller */
 function newProductDialog(seller) {
-  const kinds = choicesOf("productKind").filter(([kind]) => kind !== "coins" || isRole("admin"));
+  const kinds = choicesOf("productKind").filter(([kind]) => mayDefine(kind));
   formDialog({
     title: t("New product"),
     fields: [
