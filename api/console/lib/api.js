@@ -1,6 +1,6 @@
 // The public API, under the signed-in key.
 
-import { sleep } from "./dom.js";
+import { saveFile, sleep } from "./dom.js";
 import { signOut, storedKey } from "./session.js";
 
 const TRIES = 3;
@@ -74,7 +74,7 @@ function unreachable() {
  * @param {string} path
  * @param {Values} [query]
  */
-export function read(path, query) {
+function read(path, query) {
   const after = [...written].map((position) => position.join("-")).join(",");
   return request(withQuery(path, query), { headers: after ? { "tillroll-after": after } : {} });
 }
@@ -101,6 +101,19 @@ export async function getAll(path, query = {}, most = Number.POSITIVE_INFINITY) 
     cursor = page.next_cursor;
   } while (cursor && rows.length < most);
   return rows;
+}
+
+/**
+ * Saves a reply under the name that the server gives it.
+ * @param {string} path
+ * @param {Values} query
+ */
+export async function download(path, query) {
+  const response = await read(path, query);
+  const name = /filename="([^"]+)"/.exec(response.headers.get("content-disposition") ?? "")?.[1];
+  // A file that was cut short must not be saved as if it were whole.
+  const contents = await response.blob().catch(unreachable);
+  saveFile(contents, name ?? "tillroll.csv");
 }
 
 /**

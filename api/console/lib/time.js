@@ -4,7 +4,7 @@ import { fill, h } from "./dom.js";
 import { locale, t } from "./i18n.js";
 import { me, now } from "./session.js";
 
-export const HOUR = 3_600_000;
+const HOUR = 3_600_000;
 export const DAY = 24 * HOUR;
 
 /** @typedef {string | number} Instant RFC 3339, or Unix milliseconds. */

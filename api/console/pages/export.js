@@ -1,5 +1,5 @@
-import { Problem, read } from "../lib/api.js";
-import { h, saveFile } from "../lib/dom.js";
+import { download } from "../lib/api.js";
+import { h } from "../lib/dom.js";
 import { idField, textField } from "../lib/fields.js";
 import { form } from "../lib/form.js";
 import { t } from "../lib/i18n.js";
@@ -8,19 +8,6 @@ import { dayOf } from "../lib/time.js";
 import { card } from "../lib/ui.js";
 import { sellerFilter } from "../parts/products.js";
 import { orderFilters, statusFilter } from "./orders.js";
-
-/**
- * Saves a reply under the name that the server gives it.
- * @param {string} path
- * @param {Values} query
- */
-export async function download(path, query) {
-  const response = await read(path, query);
-  const name = /filename="([^"]+)"/.exec(response.headers.get("content-disposition") ?? "")?.[1];
-  // A file that was cut short must not be saved as if it were whole.
-  const contents = await response.blob().catch(() => Promise.reject(new Problem("unreachable")));
-  saveFile(contents, name ?? "tillroll.csv");
-}
 
 /**
  * @param {string} kind

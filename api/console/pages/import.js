@@ -1,6 +1,6 @@
 // A spreadsheet is always checked first, and imported only once it has no errors.
 
-import { noteWritten, Problem, request, withQuery } from "../lib/api.js";
+import { download, noteWritten, Problem, request, withQuery } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { choicesOf, isChinese, label, number, t } from "../lib/i18n.js";
 import { icon } from "../lib/icons.js";
@@ -9,7 +9,6 @@ import { isRole } from "../lib/session.js";
 import { table } from "../lib/table.js";
 import { time } from "../lib/time.js";
 import { button, card, errorState, figure, link, notice, twoLines, whileBusy } from "../lib/ui.js";
-import { download } from "./export.js";
 
 /** @typedef {{stage: string, done: number, total: number | null}} Progress */
 /**

@@ -12,7 +12,7 @@ const isOfVenue = ({ range }) => range.startsWith("venue");
 /** @param {Values} earlier */
 const isOfStore = (earlier) => !isOfVenue(earlier);
 /** @param {string} time */
-const check = (time) =>
+const checkStart = (time) =>
   time <= wallTime(now()) && t("The start must be in the future. You can start it early once it is saved.");
 
 /** @param {Discount} discount */
@@ -39,10 +39,10 @@ export async function newDiscountPage({ query }) {
     tiersField(),
     heading(t("When")),
     ...windowFields(
-      { when: isOfStore, value: hoursAhead(2), check },
+      { when: isOfStore, value: hoursAhead(2), check: checkStart },
       { when: isOfStore, value: hoursAhead(2 + 7 * 24) },
     ),
-    ...windowFields({ ...ofVenue, check }, ofVenue),
+    ...windowFields({ ...ofVenue, check: checkStart }, ofVenue),
     heading(t("Limits")),
     moneyField("budget", t("Budget"), {
       optional: true,

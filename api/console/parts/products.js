@@ -149,7 +149,7 @@ export const noProducts = (action) =>
  * @param {{seller?: string | null, only?: boolean}} options `seller` confines the list, and `only` takes one product.
  * @param {(products: Product[]) => void} take
  */
-export function pickProducts({ seller, only }, take) {
+function pickProducts({ seller, only }, take) {
   /** @type {Map<string, Product>} */
   const picked = new Map();
   const count = h("span.muted", { "aria-live": "polite" });
