@@ -79,19 +79,19 @@ async fn a_seller_sees_only_its_own_part_of_the_shop(shop: &Shop) {
     for path in ["", "/events", "/refunds"] {
         bolt.get(&format!("{}{path}", order_path(&acmes))).await.problem(404);
     }
-    bolt.act(&format!("/v1/reservations/{}/release", held.id())).await.rejected();
-    bolt.act(&format!("{}/end", item.path)).await.rejected();
-    bolt.refund(&acmes, json!({})).await.rejected();
-    bolt.refund(&shared, json!({"lines": [{"line": 0, "quantity": 1}]})).await.rejected();
+    bolt.act(&format!("/v1/reservations/{}/release", held.id())).await.problem(404);
+    bolt.act(&format!("{}/end", item.path)).await.problem(404);
+    bolt.refund(&acmes, json!({})).await.problem(404);
+    bolt.refund(&shared, units(0, 1)).await.refused(422, "invalid_request");
     shop.stock_becomes("mug", available(2).reserved(1).sold(2)).await;
 
     shop.list_of(2, "/v1/orders").await;
     let listed = bolt.list("/v1/orders").await;
     assert_eq!(ids(&listed), [shared.id()]);
     assert_eq!(bolt.reload(&shared).await.list("lines").len(), 1);
-    let history = bolt.get(&format!("{}/events", order_path(&shared))).await.body;
+    let history = bolt.get(&format!("{}/events", order_path(&shared))).await.ok();
     for seen in [&listed[0], &bolt.reload(&shared).await, &history] {
-        assert!(!seen.mentions("\"mug\""), "{seen}");
+        assert!(seen.mentions("\"pot\"") && !seen.mentions("\"mug\""), "{seen}");
     }
 }
 

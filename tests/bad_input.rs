@@ -59,7 +59,7 @@ async fn a_mistake_is_named_and_changes_nothing(shop: &Shop) {
         shop.get(nowhere).await.problem(404);
     }
     for query in ["status=lost", "buyer=ann", "cursor=nonsense"] {
-        shop.get(&format!("/v1/orders?{query}")).await.rejected();
+        shop.get(&format!("/v1/orders?{query}")).await.refused(422, "invalid_request");
     }
     shop.get(&product_path("vase")).await.problem(404);
     assert_eq!(shop.stock("mug").await, available(500));
@@ -70,7 +70,7 @@ async fn a_mistake_is_named_and_changes_nothing(shop: &Shop) {
     assert_eq!(starts_at.to_string(), "2130-11-10T16:00:00Z");
 
     shop.add_product("yacht", MAX_AMOUNT, 1_000_000).await;
-    shop.order(cart("ann", &[("yacht", 1_000_000)])).await.rejected();
+    shop.order(cart("ann", &[("yacht", 1_000_000)])).await.refused(422, "invalid_request");
     shop.stock_becomes("yacht", available(1_000_000)).await;
 }
 
@@ -186,7 +186,7 @@ async fn no_value_about_money_is_a_server_error(shop: &Shop) {
     }
     let resolutions = mutations(&json!({"note": "Seen", "refund": false}));
     for n in 0..resolutions.len() {
-        shop.notify(&payment_of(&order).with("order_id", format!("stray-{n}"))).await.rejected();
+        shop.notify(&payment_of(&order).with("order_id", format!("stray-{n}"))).await.problem(404);
     }
     for (exception, body) in shop.list_of(resolutions.len(), "/v1/exceptions").await.iter().zip(&resolutions)
     {
@@ -223,6 +223,9 @@ async fn post_mutations(shop: &Shop, requests: impl IntoIterator<Item = (String,
         let bodies = mutations(&body);
         join_all(bodies.iter().map(|body| assert_answered(shop.post(&path, body.clone()).new_key(), body)))
             .await;
+        // Were the body itself wrong, every mutation would be refused for that and reach no rule.
+        let reply = shop.post(&path, body.clone()).new_key().await;
+        assert!(matches!(reply.status, 200 | 201 | 409), "{reply:?} to {body}");
     }
 }
 

@@ -96,7 +96,7 @@ async fn a_subscription_starts_with_its_first_order_and_is_cancelled_for_the_per
     shop.order(cart("ann", &[("club", 1)])).await.refused(409, "already_owned");
 
     let its_mandate = path_of(&started, "/mandate");
-    shop.put(&its_mandate, mandate("card-1").with("provider", "stripe")).await.rejected();
+    shop.put(&its_mandate, mandate("card-1").with("provider", "stripe")).await.problem(404);
     assert_eq!(shop.put(&its_mandate, mandate("card-1")).await.ok()["mandate"], mandate("card-1"));
     assert_eq!(shop.delete(&its_mandate).await.ok(), started);
 

@@ -62,6 +62,6 @@ async fn a_key_belongs_to_one_caller_and_one_buyer_and_is_not_used_up_by_a_refus
 
     let issue = || shop.post("/v1/api-keys", json!({"role": "support"})).key("secret");
     let issued = issue().await.created();
-    let again = issue().await;
-    assert!(again.status < 500 && !again.body.mentions(issued.text("key")), "{again:?}");
+    let again = issue().await.created();
+    assert!(again.id() == issued.id() && !again.mentions(issued.text("key")), "{again}");
 }

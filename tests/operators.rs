@@ -76,7 +76,7 @@ async fn sellers_products_venues_and_batches_can_be_found(shop: &mut Shop) {
 
     let store_venue = |seller: &str| venue().with("kind", "store").with("seller_id", seller);
     let venues = [store_venue(SELLER), venue(), store_venue("Bolt")];
-    let venues = winners(at_once(venues.map(|venue| shop.post("/v1/venues", venue))).await, "");
+    let venues = join_all(venues.map(async |venue| shop.post("/v1/venues", venue).await.created())).await;
     shop.list_of(3, "/v1/venues").await;
     assert_eq!(ids(&seller.list("/v1/venues").await), ids(&venues[..2]));
     assert_eq!(ids(&seller.list("/v1/venues?seller_id=acme").await), ids(&venues[..1]));

@@ -25,8 +25,8 @@ async fn an_order_holds_the_stock_of_all_its_sellers_or_of_none(shop: &Shop) {
 
     shop.order(cart("ann", &[("mug", 3), ("mug", 3)])).await.refused(409, "out_of_stock");
     shop.order(one_of_each_and(("dune/tray", 5))).await.refused(409, "out_of_stock");
-    shop.order(one_of_each_and(("old", 1))).await.rejected();
-    shop.order(one_of_each_and(("unheard-of", 1))).await.rejected();
+    shop.order(one_of_each_and(("old", 1))).await.refused(409, "product_delisted");
+    shop.order(one_of_each_and(("unheard-of", 1))).await.refused(409, "unknown_product");
     let wanted = one_of_each_and(("mug", 2)).with("shipping", json!({"bolt": 500}));
     shop.order(wanted.with("expected_total", 6_499)).await.refused(409, "price_changed");
     for product in products {

@@ -110,7 +110,7 @@ async fn a_notice_for_an_unknown_order_or_another_buyer_is_refused_with_one_exce
 
     for notice in [unknown, another_buyers] {
         for reply in notify_three_times(shop, &notice).await {
-            reply.rejected();
+            reply.problem(404);
         }
         assert_one_exception(shop, notice.text("order_id"), "unknown_order").await;
     }
@@ -129,10 +129,10 @@ async fn a_notice_with_a_bad_or_stale_signature_is_refused_and_writes_nothing(sh
         Signature::new(SANDBOX_SECRET, unix_now() - 600, &body),
         Signature::new(SANDBOX_SECRET, unix_now() + 600, &body),
     ] {
-        shop.notify_signed(&body, signature).await.rejected();
+        shop.notify_signed(&body, signature).await.problem(401);
     }
     // An admin's key is no substitute for a signature.
-    shop.post_raw("/v1/callbacks/sandbox", body).await.rejected();
+    shop.post_raw("/v1/callbacks/sandbox", body).await.problem(401);
 
     assert_eq!(shop.reload(&order).await, order);
     let events = shop.storage.run(&["events"]).await.succeeded();
@@ -147,7 +147,7 @@ async fn a_notice_with_a_bad_or_stale_signature_is_refused_and_writes_nothing(sh
 async fn a_notice_is_matched_through_the_payer_of_a_started_payment(shop: &Shop) {
     let order = unpaid_order(shop).await;
     let notice = payment_of(&order).with("buyer_id", "openid-of-ann");
-    shop.notify(&notice.with("transaction_id", "too-early")).await.rejected();
+    shop.notify(&notice.with("transaction_id", "too-early")).await.problem(404);
 
     let start = json!({"provider": "sandbox", "payer_id": "openid-of-ann"});
     shop.post(&format!("{}/payments", order_path(&order)), start).await.created();
@@ -176,7 +176,7 @@ async fn an_operator_gives_back_a_payment_of_the_wrong_amount_once(shop: &Shop) 
     let order = unpaid_order(shop).await;
     let short = payment_of(&order).with("amount", 100).with("transaction_id", "short");
     shop.notify(&short).await.acknowledged();
-    shop.notify(&short.with("order_id", "no_such_order")).await.rejected();
+    shop.notify(&short.with("order_id", "no_such_order")).await.problem(404);
     let (wrong, stray) = (shop.exception_of(order.id()).await, shop.exception_of("no_such_order").await);
     shop.steer(&wrong, "retry").await.refused(409, "wrong_state");
 

@@ -15,7 +15,7 @@ async fn a_whole_refund_returns_the_money_and_the_units_once(shop: &Shop) {
     shop.refund(&order, json!({})).await.problem(409);
     shop.pay(&order).await;
     let refund_all = || shop.post(&format!("{}/refunds", order_path(&order)), json!({}));
-    let keyless = refund_all().await.rejected();
+    let keyless = refund_all().await.refused(400, "idempotency_key_required");
     assert!(keyless.mentions("Idempotency-Key"), "{keyless}");
 
     let refunds: Vec<_> =

@@ -26,7 +26,7 @@ async fn a_product_is_changed_without_touching_its_stock_and_restocked_without_g
 
     shop.order(cart("ann", &[("mug", 3)])).await.created();
     adjust(json!({"set_available": 7})).await.ok();
-    adjust(json!({"add": -8})).await.rejected();
+    adjust(json!({"add": -8})).await.refused(409, "out_of_stock");
     adjust(json!({"set_available": -1})).await.refused(422, "invalid_request");
     adjust(json!({"add": 1, "set_available": 1})).await.refused(422, "invalid_request");
     adjust(json!({})).await.refused(422, "invalid_request");

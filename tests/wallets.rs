@@ -14,7 +14,7 @@ scenarios!(
 async fn a_credit_counts_once_and_each_type_of_wallet_apart(shop: &Shop) {
     assert_eq!(shop.coins("ann").await, Coins { balance: 0, held: 0 });
     let credit = |amount: u64| shop.post("/v1/buyers/ann/wallets/points/credits", json!({"amount": amount}));
-    assert!(credit(500).await.rejected().mentions("Idempotency-Key"));
+    assert!(credit(500).await.refused(400, "idempotency_key_required").mentions("Idempotency-Key"));
 
     for reply in at_once((0..3).map(|_| credit(500).key("welcome"))).await {
         assert_fields(&reply.created(), json!({"balance": 500, "held": 0}));

@@ -67,6 +67,7 @@ async fn an_endpoint_gets_the_events_it_wants_signed_as_the_standard_says(shop: 
     let listed = shop.get("/v1/webhook-endpoints").await.ok();
     assert_eq!(ids(listed.list("data")), [receiver.endpoint.id()]);
     let sql = format!("{:?}", shop.storage.sql_snapshot().await);
+    assert!(sql.contains(hooks[0].id()), "the tables were not read: {sql}");
     let events = shop.storage.run(&["events"]).await.succeeded();
     for kept in [listed.to_string(), sql, events, shop.server.process.stderr()] {
         assert!(!kept.contains(secret), "the secret can be read back from {kept}");
