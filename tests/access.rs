@@ -69,10 +69,10 @@ async fn a_seller_sees_only_its_own_part_of_the_shop(shop: &Shop) {
     let held = shop.post("/v1/reservations", reservation(&[("mug", 1)])).await.created();
     let acmes = shop.paid_order(cart("ann", &[("mug", 1)])).await;
     let shared = shop.paid_order(cart("bob", &[("mug", 1), ("bolt/pot", 1)])).await;
-    let bolt = shop.with_new_key(json!({"role": "seller", "seller_id": "bolt"})).await;
+    let bolt = shop.as_seller("bolt").await;
 
     bolt.put(&product_path("mug"), json!({"name": "Mine now", "price": 1})).await.problem(403);
-    bolt.post(&format!("{}/stock", product_path("mug")), json!({"set_available": 0})).await.problem(403);
+    bolt.adjust_stock("mug", json!({"set_available": 0})).await.problem(403);
     bolt.post("/v1/reservations", reservation(&[("mug", 1)])).await.problem(403);
     bolt.post(&format!("{}/items", item.sale_path), sale_item("mug", 1, 1)).await.problem(403);
     bolt.get(&format!("/v1/orders?seller_id={SELLER}")).await.problem(403);
@@ -107,7 +107,7 @@ async fn a_seller_manages_its_own_promotions_only(shop: &Shop) {
         shop.post(&path_of(&acmes_coupon, "/code-batches"), json!({"count": 1})).await.created();
     let platform = shop.add_venue(venue(), &["cup"]).await;
     let across = shop.create_discount(venue_discount(&platform, "100-10")).await.created();
-    let bolt = shop.with_new_key(json!({"role": "seller", "seller_id": "bolt"})).await;
+    let bolt = shop.as_seller("bolt").await;
     let cup = json!({"seller_id": SELLER, "product_id": "cup"});
 
     for hidden in [&acmes_discount, &acmes_venue, &acmes_coupon, &acmes_batch] {
@@ -192,7 +192,7 @@ async fn a_buyers_token_acts_for_that_buyer_only(shop: &Shop) {
         bob.get(&format!("{}{path}", order_path(&anns))).await.problem(404);
     }
     bob.cancel(&anns).await.problem(404);
-    bob.post(&format!("{}/payments", order_path(&anns)), json!({"provider": "sandbox"})).await.problem(404);
+    bob.start_payment(&anns, json!({"provider": "sandbox"})).await.problem(404);
     shop.list_of(2, "/v1/orders").await;
     assert_eq!(ids(&bob.list("/v1/orders").await), [bobs.id()]);
 

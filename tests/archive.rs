@@ -15,7 +15,7 @@ scenarios!(
 async fn alter_state(shop: &Shop, statement: &str) {
     match &shop.storage {
         Storage::Embedded(folder) => {
-            let connection = rusqlite::Connection::open(folder.path().join("state.sqlite")).unwrap();
+            let connection = open_sqlite(folder, "state.sqlite").unwrap();
             connection.execute_batch(&format!("BEGIN IMMEDIATE; {statement}; COMMIT")).unwrap();
         }
         Storage::Kafka(namespace) => {

@@ -37,7 +37,7 @@ async fn each_instant_reads_as_it_did_then_also_from_the_archive_and_after_a_reb
     paths.push(order_path(&order));
     looks.push(look(shop, &paths).await);
 
-    shop.post(&format!("{}/payments", paths[2]), json!({"provider": "sandbox"})).await.created();
+    shop.start_payment(&order, json!({"provider": "sandbox"})).await.created();
     shop.pay(&order).await;
     shop.stock_becomes("mug", available(7).sold(3)).await;
     shop.steer(&discount, "pause").await.ok();
@@ -55,7 +55,7 @@ async fn each_instant_reads_as_it_did_then_also_from_the_archive_and_after_a_reb
     shop.buy(&item, "bob", 1).await.created();
     shop.steer(&discount, "end").await.ok();
     looks.push(look(shop, &paths).await);
-    shop.post(&format!("{}/stock", paths[0]), json!({"add": 50})).await.ok();
+    shop.adjust_stock("mug", json!({"add": 50})).await.ok();
 
     let assert_all = async || {
         for (then, seen) in &looks {
@@ -121,7 +121,7 @@ async fn a_read_model_that_is_behind_gives_no_answer(shop: &mut Shop) {
     shop.add_product("mug", 5_000, 10).await;
     shop.storage.wait_for_read_models().await;
     shop.restart(&["--roles", "api"]).await;
-    shop.post(&format!("{}/stock", product_path("mug")), json!({"add": 5})).await.ok();
+    shop.adjust_stock("mug", json!({"add": 5})).await.ok();
     let (now, seen) = look(shop, &[product_path("mug")]).await;
     let (path, product) = &seen[0];
 

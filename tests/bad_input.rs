@@ -66,8 +66,10 @@ async fn a_mistake_is_named_and_changes_nothing(shop: &Shop) {
 
     let local_times =
         json!({"name": "双十一", "starts_at": "2130-11-11 00:00:00", "ends_at": "2130-11-12 00:00:00"});
-    let starts_at: jiff::Timestamp = add_sale(local_times).await.created().text("starts_at").parse().unwrap();
-    assert_eq!(starts_at.to_string(), "2130-11-10T16:00:00Z");
+    assert_eq!(
+        instant(&add_sale(local_times).await.created(), "starts_at").to_string(),
+        "2130-11-10T16:00:00Z"
+    );
 
     shop.add_product("yacht", MAX_AMOUNT, 1_000_000).await;
     shop.order(cart("ann", &[("yacht", 1_000_000)])).await.refused(422, "invalid_request");

@@ -2,25 +2,12 @@
 
 use crate::support::*;
 
-const SECRET: (&str, &str) = ("TILLROLL_CLUSTER_SECRET", "cluster-secret-of-the-test-suite");
-
-pub async fn join(storage: &Storage, flags: &[&str]) -> (Server, Client) {
-    let mut server = Server::spawn_with(storage, flags, &[SECRET]);
-    server.wait_for("/readyz").await;
-    let client = Client::new(&server, ADMIN_KEY);
-    (server, client)
-}
-
-pub async fn partitions_become(server: &Server, count: u64) {
-    eventually_eq(async || server.metric("partition_owned").await, Some(count)).await;
-}
-
 #[tokio::test]
 async fn two_nodes_share_the_partitions_and_either_takes_any_request() {
     let storage = Storage::kafka();
-    let (api, at_api) = join(&storage, &["--roles", "api,projector"]).await;
+    let (api, at_api) = join_cluster(&storage, &["--roles", "api,projector"]).await;
     let item = at_api.flash_item(sale(), "phone", 30, 1).await;
-    let (flash, at_flash) = join(&storage, &["--roles", "flash"]).await;
+    let (flash, at_flash) = join_cluster(&storage, &["--roles", "flash"]).await;
     tokio::join!(partitions_become(&api, 2), partitions_become(&flash, 2));
 
     at_api.buy(&item, "ann", 1).await.problem(404);
@@ -39,9 +26,9 @@ async fn two_nodes_share_the_partitions_and_either_takes_any_request() {
 #[tokio::test]
 async fn a_node_that_stops_hands_its_partitions_over_and_fails_no_request() {
     let storage = Storage::kafka();
-    let (staying, client) = join(&storage, &[]).await;
+    let (staying, client) = join_cluster(&storage, &[]).await;
     let item = client.flash_item(sale(), "phone", 1_000_000, 1).await;
-    let (mut leaving, _) = join(&storage, &[]).await;
+    let (mut leaving, _) = join_cluster(&storage, &[]).await;
     partitions_become(&leaving, 2).await;
 
     let has_left = std::cell::Cell::new(false);
@@ -68,13 +55,13 @@ async fn a_node_that_stops_hands_its_partitions_over_and_fails_no_request() {
 #[tokio::test]
 async fn a_call_that_no_node_of_the_cluster_has_signed_is_refused() {
     let storage = Storage::kafka();
-    let (member, client) = join(&storage, &[]).await;
+    let (member, client) = join_cluster(&storage, &[]).await;
     let cite = json!({ "Request": { "Cite": "0-0" } });
     client.post("/internal/link", cite.clone()).await.refused(401, "unauthorized");
     let forged = client.post("/internal/link", cite).header("tillroll-node", &"A".repeat(96));
     forged.await.refused(401, "unauthorized");
 
-    let stranger = Server::spawn_with(&storage, &[], &[(SECRET.0, "another secret")]);
+    let stranger = Server::spawn_with(&storage, &[], &[(IN_CLUSTER.0, "another secret")]);
     let complaint = "check TILLROLL_CLUSTER_SECRET";
     eventually(async || stranger.process.stderr(), |logs| logs.contains(complaint)).await;
     drop((stranger, member));

@@ -69,7 +69,7 @@ async fn a_log_that_has_lost_its_head_is_refused() {
     on_both(async |storage| {
         let partition = storage.records().await.iter().rposition(|records| records.len() > 1).unwrap();
         if let Storage::Embedded(folder) = &storage {
-            let log = rusqlite::Connection::open(folder.path().join("log.sqlite")).unwrap();
+            let log = open_sqlite(folder, "log.sqlite").unwrap();
             log.execute("DELETE FROM records WHERE partition = ?1 AND offset = 0", [partition as u16])
                 .unwrap();
         } else {

@@ -215,7 +215,7 @@ async fn the_depth_and_gift_checks_are_settings(shop: &Shop) {
 
 async fn the_record_that_creates_a_discount_has_its_unique_key(shop: &Shop) {
     let Storage::Embedded(folder) = &shop.storage else { unreachable!() };
-    let log = rusqlite::Connection::open(folder.path().join("log.sqlite")).unwrap();
+    let log = open_sqlite(folder, "log.sqlite").unwrap();
     let venue = shop.post("/v1/venues", venue()).await.created();
     for body in [discount("100-10"), venue_discount(&venue, "300-50")] {
         let created = shop.create_discount(body).new_key().await.created();

@@ -63,7 +63,7 @@ async fn an_export_goes_on_past_its_first_page_and_can_be_shed(shop: &mut Shop) 
     let exported = eventually(async || export(shop, "orders").await, |rows| rows.len() >= orders.len()).await;
     assert_eq!(ids(&exported), ids(&orders));
 
-    shop.put("/v1/switches/exports", json!({"shed": true})).await.ok();
+    shop.switch("exports", true).await.ok();
     for list in ["orders", "refunds", "settlements"] {
         shop.get(&format!("/v1/exports/{list}")).await.refused(503, "degraded");
     }

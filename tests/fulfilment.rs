@@ -15,7 +15,7 @@ async fn an_order_is_fulfilled_once_every_seller_has_shipped(shop: &Shop) {
     shop.add_product("bolt/pot", 3_000, 5).await;
     shop.add_goods("album", goods("virtual", 500)).await;
     let order = shop.order(cart("ann", &[("mug", 2), ("bolt/pot", 1), ("album", 1)])).await.created();
-    let bolt = shop.with_new_key(json!({"role": "seller", "seller_id": "bolt"})).await;
+    let bolt = shop.as_seller("bolt").await;
     shop.ship(&order, units(0, 1)).await.refused(409, "wrong_state");
     shop.pay(&order).await;
 

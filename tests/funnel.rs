@@ -15,36 +15,6 @@ scenarios!(
     switches_shed_their_work_alone_and_outlast_a_restart,
 );
 
-pub async fn stopped_by(node: &Server, reason: &str) -> u64 {
-    node.metric(&format!("funnel_refusals_total{{reason=\"{reason}\"}}")).await.unwrap()
-}
-
-pub async fn storefront(shop: &Client) -> Client {
-    shop.with_new_key(json!({"role": "storefront"})).await
-}
-
-pub async fn units_left(node: &Client, item: &FlashItem) -> u64 {
-    node.get(&format!("{}/count", item.path)).await.ok().number("left")
-}
-
-pub fn ask_quiz(node: &Client, item: &FlashItem, buyer: &str) -> Request {
-    node.post(&format!("{}/quiz", item.path), json!({"buyer_id": buyer}))
-}
-
-pub fn solved(asked: &Value) -> Value {
-    let sum: u32 = asked.text("question").split(" + ").map(|term| term.parse::<u32>().unwrap()).sum();
-    json!({"challenge": asked["challenge"], "answer": sum.to_string()})
-}
-
-pub fn buy_with(node: &Client, item: &FlashItem, buyer: &str, quiz: &Value) -> Request {
-    let body = json!({"buyer_id": buyer, "code": item.code, "quantity": 1, "quiz": quiz});
-    node.post(&format!("{}/purchases", item.path), body)
-}
-
-pub fn switch(node: &Client, name: &str, shed: bool) -> Request {
-    node.put(&format!("/v1/switches/{name}"), json!({"shed": shed}))
-}
-
 async fn a_sales_page_can_be_cached_and_has_neither_counts_nor_the_code(shop: &Shop) {
     let item = shop.flash_item(sale(), "phone", 10, 1).await;
     let (roles, path) = (shop.roles("ann").await, format!("{}/page", item.sale_path));
@@ -81,21 +51,21 @@ async fn counts_come_from_memory_and_then_from_redis_or_the_owner(shop: &Shop) {
     assert!((1..100).contains(&shop.server.metric("count_loads_total").await.unwrap()));
 
     shop.buy(&item, "ann", 3).await.created();
-    eventually_eq(async || units_left(shop, &item).await, 7).await;
+    eventually_eq(async || shop.units_left(&item).await, 7).await;
     if let Some(namespace) = shop.storage.namespace() {
         eventually_eq(async || namespace.redis_get(&item.stock_key()).await, Some("7".into())).await;
         for left in [4711, 7] {
             namespace.redis_set(&item.stock_key(), &left.to_string()).await;
-            eventually_eq(async || units_left(shop, &item).await, left).await;
+            eventually_eq(async || shop.units_left(&item).await, left).await;
         }
     }
     shop.act(&format!("{}/end", item.path)).await.ok();
-    eventually_eq(async || units_left(shop, &item).await, 0).await;
+    eventually_eq(async || shop.units_left(&item).await, 0).await;
     shop.get(&format!("/v1/flash-items/item_{}/count", "0".repeat(26))).await.problem(404);
 }
 
 async fn a_buyer_is_limited_and_still_gets_what_they_won(shop: &Shop) {
-    let (item, front) = (shop.flash_item(sale(), "phone", 10, 9).await, storefront(shop).await);
+    let (item, front) = (shop.flash_item(sale(), "phone", 10, 9).await, shop.as_storefront().await);
     let order = front.buy(&item, "ann", 1).key("won").await.created();
     shop.as_buyer("ann").get(&item.path).await.ok();
     shop.as_buyer("ann").buy(&item, "ann", 1).await.created();
@@ -105,7 +75,7 @@ async fn a_buyer_is_limited_and_still_gets_what_they_won(shop: &Shop) {
         assert_eq!(reply.header("retry-after"), Some(&*reply.body["retry_after_seconds"].to_string()));
         assert_eq!(reply.refused(429, "rate_limited")["by"], "buyer");
     }
-    assert_eq!(stopped_by(&shop.server, "buyer_limit").await, 2);
+    assert_eq!(shop.server.stopped_by("buyer_limit").await, 2);
 
     assert_eq!(front.buy(&item, "ann", 1).key("won").await.created(), order);
     front.buy(&item, "bob", 1).await.created();
@@ -114,7 +84,7 @@ async fn a_buyer_is_limited_and_still_gets_what_they_won(shop: &Shop) {
 }
 
 async fn an_address_is_limited_and_a_stranger_cannot_choose_one(shop: &Shop) {
-    let (item, front) = (shop.flash_item(sale(), "phone", 50, 50).await, storefront(shop).await);
+    let (item, front) = (shop.flash_item(sale(), "phone", 50, 50).await, shop.as_storefront().await);
     let from = |address| front.buy(&item, "ann", 1).header("tillroll-client-ip", address);
     for [first, second, third] in
         [["192.0.2.1", "192.0.2.1", "::ffff:192.0.2.1"], ["2001:db8::1", "2001:db8::2", "2001:db8::3"]]
@@ -136,7 +106,7 @@ async fn an_address_is_limited_and_a_stranger_cannot_choose_one(shop: &Shop) {
     claiming("cat", "192.0.2.2").await.created();
     claiming("dan", "192.0.2.3").await.created();
     claiming("eve", "192.0.2.4").await.refused(429, "rate_limited");
-    assert_eq!(stopped_by(&shop.server, "ip_limit").await, 3);
+    assert_eq!(shop.server.stopped_by("ip_limit").await, 3);
 }
 
 async fn a_trusted_proxy_says_whose_address_counts(shop: &Shop) {
@@ -152,7 +122,7 @@ async fn an_items_limit_holds_everyone_and_spares_other_items(shop: &Shop) {
     let replies = at_once((0..20).map(|n| shop.buy(&item, &format!("buyer-{n}"), 1).new_key())).await;
 
     let (sold, stopped): (Vec<_>, Vec<_>) = replies.into_iter().partition(|reply| reply.status == 201);
-    assert_eq!((sold.len(), stopped_by(&shop.server, "item_limit").await), (5, 15));
+    assert_eq!((sold.len(), shop.server.stopped_by("item_limit").await), (5, 15));
     for reply in stopped {
         assert_eq!(reply.refused(429, "rate_limited")["by"], "item");
     }
@@ -164,30 +134,30 @@ async fn a_quiz_is_for_one_buyer_and_one_purchase_and_takes_its_time(shop: &mut 
     let slow = shop.flash_item(sale().with("quiz_seconds", 60), "tablet", 10, 9).await;
     let why = async |request: Request| request.await.refused(409, "quiz_failed")["why"].clone();
     shop.buy(&item, "ann", 1).await.refused(409, "quiz_required");
-    ask_quiz(&shop.as_buyer("bob"), &item, "ann").await.problem(403);
-    ask_quiz(shop, &shop.flash_item(sale(), "mug", 1, 1).await, "ann").await.problem(404);
+    shop.as_buyer("bob").ask_quiz(&item, "ann").await.problem(403);
+    shop.ask_quiz(&shop.flash_item(sale(), "mug", 1, 1).await, "ann").await.problem(404);
 
-    let hasty = solved(&ask_quiz(shop, &slow, "ann").await.ok());
-    assert_eq!(why(buy_with(shop, &slow, "ann", &hasty)).await, "too_early");
+    let hasty = solved(&shop.ask_quiz(&slow, "ann").await.ok());
+    assert_eq!(why(shop.buy_with(&slow, "ann", &hasty)).await, "too_early");
     let backdated =
         hasty.with("challenge", format!("0.{}", hasty.text("challenge").split_once('.').unwrap().1));
-    assert_eq!(why(buy_with(shop, &slow, "ann", &backdated)).await, "not_issued");
+    assert_eq!(why(shop.buy_with(&slow, "ann", &backdated)).await, "not_issued");
 
-    let quiz = solved(&ask_quiz(&shop.as_buyer("ann"), &item, "ann").await.ok());
-    assert_eq!(why(buy_with(shop, &item, "bob", &quiz)).await, "not_issued");
-    assert_eq!(why(buy_with(shop, &slow, "ann", &quiz)).await, "not_issued");
+    let quiz = solved(&shop.as_buyer("ann").ask_quiz(&item, "ann").await.ok());
+    assert_eq!(why(shop.buy_with(&item, "bob", &quiz)).await, "not_issued");
+    assert_eq!(why(shop.buy_with(&slow, "ann", &quiz)).await, "not_issued");
     let wrong = quiz.with("answer", "0");
-    eventually_eq(async || why(buy_with(shop, &item, "ann", &wrong)).await, "wrong_answer").await;
+    eventually_eq(async || why(shop.buy_with(&item, "ann", &wrong)).await, "wrong_answer").await;
 
-    let tries = at_once((0..10).map(|n| buy_with(shop, &item, "ann", &quiz).key(&n.to_string()))).await;
+    let tries = at_once((0..10).map(|n| shop.buy_with(&item, "ann", &quiz).key(&n.to_string()))).await;
     let key = tries.iter().position(|reply| reply.status == 201).unwrap().to_string();
     let orders = winners(tries, "quiz_failed");
     assert_eq!(orders.len(), 1);
 
     shop.cancel(&orders[0]).await.ok();
     shop.restart(&[]).await;
-    assert_eq!(why(buy_with(shop, &item, "ann", &quiz)).await, "used");
-    assert_eq!(buy_with(shop, &item, "ann", &quiz).key(&key).await.created(), orders[0]);
+    assert_eq!(why(shop.buy_with(&item, "ann", &quiz)).await, "used");
+    assert_eq!(shop.buy_with(&item, "ann", &quiz).key(&key).await.created(), orders[0]);
 }
 
 async fn the_gate_turns_newcomers_away_until_a_unit_comes_back(shop: &Shop) {
@@ -198,7 +168,7 @@ async fn the_gate_turns_newcomers_away_until_a_unit_comes_back(shop: &Shop) {
 
     let rush = at_once((0..300).map(|n| shop.buy(&item, &format!("buyer-{n}"), 1).new_key())).await;
     assert!(winners(rush, "sold_out").is_empty());
-    assert_eq!(stopped_by(&shop.server, "gate").await, 300);
+    assert_eq!(shop.server.stopped_by("gate").await, 300);
     assert_eq!(shop.buy(&item, "ann", 1).key("first").await.created(), won);
     assert!(shop.buy(&item, "ann", 1).await.refused(409, "buyer_limit_reached").mentions(won.id()));
     let guess = json!({"buyer_id": "bob", "code": "", "quantity": 1});
@@ -229,7 +199,7 @@ async fn a_full_queue_keeps_no_winner_from_their_order_and_no_other_item_waiting
 
     assert_eq!(replies.remove(100).created(), won);
     replies.remove(100).created();
-    assert!(stopped_by(&shop.server, "queue").await > 0);
+    assert!(shop.server.stopped_by("queue").await > 0);
 }
 
 async fn switches_shed_their_work_alone_and_outlast_a_restart(shop: &mut Shop) {
@@ -250,7 +220,7 @@ async fn switches_shed_their_work_alone_and_outlast_a_restart(shop: &mut Shop) {
     };
     let mut shed = Vec::new();
     for name in ["quotes", "exports", "new_orders", "listings"] {
-        switch(shop, name, true).await.ok();
+        shop.switch(name, true).await.ok();
         shed.push(name);
         for (kind, request) in work() {
             match shed.contains(&kind) {
@@ -259,8 +229,8 @@ async fn switches_shed_their_work_alone_and_outlast_a_restart(shop: &mut Shop) {
             }
         }
     }
-    switch(shop, "callbacks", true).await.problem(422);
-    switch(&storefront(shop).await, "quotes", false).await.problem(403);
+    shop.switch("callbacks", true).await.problem(422);
+    shop.as_storefront().await.switch("quotes", false).await.problem(403);
 
     shop.restart(&[]).await;
     eventually_eq(async || shop.post("/v1/quotes", mug.clone()).await.status, 503).await;
@@ -272,6 +242,6 @@ async fn switches_shed_their_work_alone_and_outlast_a_restart(shop: &mut Shop) {
     shop.refund(&won, json!({})).await.created();
     shop.cancel(&ordered).await.ok();
 
-    switch(shop, "new_orders", false).await.ok();
+    shop.switch("new_orders", false).await.ok();
     shop.buy(&item, "bob", 1).await.created();
 }

@@ -1,13 +1,12 @@
 //! The funnel on two nodes of one cluster, and without Redis.
 
-use crate::cluster::{join, partitions_become};
-use crate::funnel::*;
 use crate::support::*;
 
 const LIMIT: usize = 100;
 
 async fn two_nodes(storage: &Storage, flags: &[&str]) -> ([Server; 2], [Client; 2]) {
-    let ((one, at_one), (other, at_other)) = tokio::join!(join(storage, flags), join(storage, flags));
+    let ((one, at_one), (other, at_other)) =
+        tokio::join!(join_cluster(storage, flags), join_cluster(storage, flags));
     tokio::join!(partitions_become(&one, 2), partitions_become(&other, 2));
     ([one, other], [at_one, at_other])
 }
@@ -41,8 +40,8 @@ async fn each_limit_holds_across_two_nodes() {
     let item = nodes[0].flash_item(sale().with("quiz_seconds", 0), "phone", 1, 1).await;
     let someone = || format!("buyer-{}", rand::random::<u64>());
     let request = |kind, node: usize| match kind {
-        "ip" => ask_quiz(&fronts[node], &item, &someone()).header("tillroll-client-ip", "192.0.2.1"),
-        "buyer" => ask_quiz(&fronts[node], &item, "ann"),
+        "ip" => fronts[node].ask_quiz(&item, &someone()).header("tillroll-client-ip", "192.0.2.1"),
+        "buyer" => fronts[node].ask_quiz(&item, "ann"),
         _ => fronts[node].buy(&item, &someone(), 1),
     };
 
@@ -75,26 +74,26 @@ async fn the_quiz_the_gate_and_the_switches_are_the_same_on_two_nodes() {
     let [one, other] = &nodes;
     let item = one.flash_item(sale().with("quiz_seconds", 0), "phone", 2, 2).await;
 
-    let quiz = solved(&ask_quiz(one, &item, "ann").await.ok());
-    let tries = at_once(nodes.iter().cycle().take(10).map(|node| buy_with(node, &item, "ann", &quiz))).await;
+    let quiz = solved(&one.ask_quiz(&item, "ann").await.ok());
+    let tries = at_once(nodes.iter().cycle().take(10).map(|node| node.buy_with(&item, "ann", &quiz))).await;
     let orders = winners(tries, "quiz_failed");
     assert_eq!(orders.len(), 1);
 
-    buy_with(other, &item, "bob", &solved(&ask_quiz(one, &item, "bob").await.ok())).await.created();
+    other.buy_with(&item, "bob", &solved(&one.ask_quiz(&item, "bob").await.ok())).await.created();
     for (server, node) in servers.iter().zip(&nodes) {
         for buyer in ["cat", "dan"] {
             node.buy(&item, buyer, 1).await.refused(409, "sold_out");
         }
-        assert_eq!(stopped_by(server, "gate").await, 1);
+        assert_eq!(server.stopped_by("gate").await, 1);
     }
     one.cancel(&orders[0]).await.ok();
     one.counts_become(&item, Counts { left: 1, held: 1, sold: 0 }).await;
-    let quiz = solved(&ask_quiz(one, &item, "cat").await.ok());
-    let won = buy_with(one, &item, "cat", &quiz).key("won").await.created();
+    let quiz = solved(&one.ask_quiz(&item, "cat").await.ok());
+    let won = one.buy_with(&item, "cat", &quiz).key("won").await.created();
     // The other node's gate has been shut all along.
-    assert_eq!(buy_with(other, &item, "cat", &quiz).key("won").await.created(), won);
+    assert_eq!(other.buy_with(&item, "cat", &quiz).key("won").await.created(), won);
 
-    switch(one, "new_orders", true).await.ok();
+    one.switch("new_orders", true).await.ok();
     eventually_eq(async || other.buy(&item, "dan", 1).await.body["code"].clone(), "degraded").await;
     other.pay(&won).await;
     storage.run(&["verify"]).await.succeeded();
@@ -106,20 +105,20 @@ async fn counts_and_limits_go_on_without_redis() {
     services.start(&["redis"]).await;
     namespace.redis = services.redis_url();
     let shop = Shop::open(Storage::Kafka(namespace), &["--buyer-limit", "3/365d"]).await;
-    let (item, front) = (shop.flash_item(sale(), "phone", 10, 9).await, storefront(&shop).await);
+    let (item, front) = (shop.flash_item(sale(), "phone", 10, 9).await, shop.as_storefront().await);
     let from_redis = async || {
-        units_left(&shop, &item).await;
+        shop.units_left(&item).await;
         shop.server.metric("count_loads_total{source=\"redis\"}").await.unwrap()
     };
     eventually(from_redis, |loads| *loads > 0).await;
 
     services.wipe(&["redis"]).await;
     assert_eq!(admitted((0..9).map(|_| front.buy(&item, "ann", 1))).await, 3);
-    eventually_eq(async || units_left(&shop, &item).await, 7).await;
+    eventually_eq(async || shop.units_left(&item).await, 7).await;
 
     let before = from_redis().await;
     services.start(&["redis"]).await;
     eventually(from_redis, |loads| *loads > before).await;
-    assert_eq!(units_left(&shop, &item).await, 7);
+    assert_eq!(shop.units_left(&item).await, 7);
     eventually_eq(async || shared_count(shop.storage.namespace().unwrap(), "buyer").await, 3).await;
 }

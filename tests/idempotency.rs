@@ -50,11 +50,11 @@ async fn every_kind_of_write_is_replayed_also_after_a_restart(shop: &mut Shop) {
 
 async fn a_key_belongs_to_one_caller_and_one_buyer_and_is_not_used_up_by_a_refusal(shop: &Shop) {
     shop.add_product("mug", 1_000, 0).await;
-    let storefront = shop.with_new_key(json!({"role": "storefront"})).await;
+    let storefront = shop.as_storefront().await;
     let mug_for = |buyer| cart(buyer, &[("mug", 1)]).with("reuse_open_order", false);
 
     shop.order(mug_for("ann")).key("shared").await.refused(409, "out_of_stock");
-    shop.post(&format!("{}/stock", product_path("mug")), json!({"add": 5})).await.ok();
+    shop.adjust_stock("mug", json!({"add": 5})).await.ok();
     shop.order(mug_for("ann")).key("shared").await.created();
     shop.order(mug_for("bob")).key("shared").await.created();
     storefront.order(mug_for("ann")).key("shared").await.created();

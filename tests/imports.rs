@@ -70,7 +70,7 @@ async fn products_are_checked_whole_and_keep_their_stock_and_floor(shop: &mut Sh
 
 async fn a_stock_row_counts_once_whoever_sends_it_in_whatever_file(shop: &mut Shop) {
     join_all(["mug", "cup", "pot"].map(|product| shop.add_product(product, 100, 10))).await;
-    let seller = shop.roles("ann").await.seller;
+    let seller = shop.as_seller(SELLER).await;
     let file = |rows: &str| format!("seller_id,product_id,add,set_available,reference\n{rows}");
 
     let flawed =
@@ -171,7 +171,7 @@ async fn imported_codes_are_single_use(shop: &mut Shop) {
         "refused",
         &["B3 invalid_request"],
     );
-    let seller = shop.roles("ann").await.seller;
+    let seller = shop.as_seller(SELLER).await;
     seller.post_raw("/v1/imports/coupon-codes?dry_run=true", file("a", "b")).await.problem(403);
     shop.order(with_code("ann")).await.refused(409, "coupon_unavailable");
 

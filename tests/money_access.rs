@@ -13,7 +13,7 @@ async fn another_partys_money_is_out_of_reach(shop: &Shop) {
     let club = shop.subscribe("ann", "club").await;
     let gift = shop.send_packet(packet(100, 10, "equal")).await;
     let bob = shop.as_buyer("bob");
-    let bolt = shop.with_new_key(json!({"role": "seller", "seller_id": "bolt"})).await;
+    let bolt = shop.as_seller("bolt").await;
 
     for request in [
         bob.get("/v1/buyers/ann"),

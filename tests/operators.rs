@@ -52,7 +52,7 @@ async fn a_span_lists_what_overlaps_it(shop: &mut Shop) {
 }
 
 async fn sellers_products_venues_and_batches_can_be_found(shop: &mut Shop) {
-    let seller = shop.roles("ann").await.seller;
+    let seller = shop.as_seller(SELLER).await;
     for (product, name) in
         [("mug", "Tea MUG 茶杯"), ("a_b", "50% off!"), ("axb", "500 ml"), ("Bolt/nut", "Nut")]
     {
@@ -95,7 +95,7 @@ async fn sellers_products_venues_and_batches_can_be_found(shop: &mut Shop) {
 }
 
 async fn a_sale_shows_its_items_and_live_figures(shop: &mut Shop) {
-    let seller = shop.roles("ann").await.seller;
+    let seller = shop.as_seller(SELLER).await;
     let phone = shop.flash_item(sale(), "phone", 2, 1).await;
     shop.add_product("bolt/drill", 20_000, 5).await;
     let drill = shop.add_item(&phone.sale_path, sale_item("bolt/drill", 5, 1)).await;
@@ -131,10 +131,8 @@ async fn a_sale_shows_its_items_and_live_figures(shop: &mut Shop) {
 #[tokio::test]
 async fn the_demo_has_a_shop_to_show_and_lets_a_page_pay() {
     let storage = Storage::embedded();
-    let Storage::Embedded(folder) = &storage else { unreachable!() };
-    let mut server = Server::launch(tillroll().args(["demo", "--data-dir"]).arg(folder.path()));
+    let server = Server::demo(&storage).await;
     let shop = Client::new(&server, ADMIN_KEY);
-    eventually(async || server.process.stdout(), |story| story.contains("Events ")).await;
 
     assert!(server.process.stdout().contains(&format!("{}/console\n", server.url)));
     assert_eq!(shop.get("/v1/me").await.ok()["demo"], true);
@@ -158,5 +156,4 @@ async fn the_demo_has_a_shop_to_show_and_lets_a_page_pay() {
     for _ in 0..2 {
         assert_fields(&shop.as_buyer("ann").act(&pay).await.ok(), json!({"status": "paid", "paid": 8_800}));
     }
-    server.process.kill();
 }

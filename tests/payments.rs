@@ -31,7 +31,7 @@ async fn notify_three_times(shop: &Shop, notice: &Value) -> Vec<Reply> {
 async fn the_right_amount_pays_once_whatever_follows(shop: &Shop) {
     let order = unpaid_order(shop).await;
     let start = json!({"provider": "sandbox"});
-    let started = shop.post(&format!("{}/payments", order_path(&order)), start).await.created();
+    let started = shop.start_payment(&order, start).await.created();
     assert_fields(
         &started,
         json!({"order_id": order.id(), "amount": PRICE, "expires_at": order["expires_at"]}),
@@ -150,7 +150,7 @@ async fn a_notice_is_matched_through_the_payer_of_a_started_payment(shop: &Shop)
     shop.notify(&notice.with("transaction_id", "too-early")).await.problem(404);
 
     let start = json!({"provider": "sandbox", "payer_id": "openid-of-ann"});
-    shop.post(&format!("{}/payments", order_path(&order)), start).await.created();
+    shop.start_payment(&order, start).await.created();
     shop.notify(&notice).await.acknowledged();
 
     assert_eq!(shop.reload(&order).await["status"], "paid");
@@ -168,7 +168,7 @@ async fn a_started_payment_of_which_nothing_is_heard_is_closed_at_expiry(shop: &
 
     shop.stock_becomes("vase", available(5)).await;
     assert_eq!(shop.coins("ann").await, Coins { balance: 900, held: 0 });
-    let again = shop.post(&format!("{}/payments", order_path(&order)), json!({"provider": "sandbox"}));
+    let again = shop.start_payment(&order, json!({"provider": "sandbox"}));
     again.await.refused(409, "wrong_state");
 }
 

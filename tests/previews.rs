@@ -106,6 +106,6 @@ async fn a_gift_is_earned_by_units_or_across_sellers(shop: &mut Shop) {
 
     assert_eq!(unearned(shop, &order, units(0, 1)).await, json!([]));
     assert_eq!(unearned(shop, &order, units(0, 2)).await, json!(["washer"]));
-    let seller = shop.roles("ann").await.seller;
+    let seller = shop.as_seller(SELLER).await;
     assert!(!preview(&seller, &order, units(0, 2)).await.ok().mentions("bolt"));
 }

@@ -236,8 +236,8 @@ async fn deleted_topics_are_rebuilt_with_the_same_events(shop: &mut Shop) {
 }
 
 async fn projectors_of_a_cluster_share_the_work_and_take_it_over(shop: &Shop) {
-    let secret = [("TILLROLL_CLUSTER_SECRET", "cluster-secret-of-the-test-suite")];
-    let mut nodes = [(); 2].map(|()| Server::spawn_with(&shop.storage, &["--roles", "projector"], &secret));
+    let mut nodes =
+        [(); 2].map(|()| Server::spawn_with(&shop.storage, &["--roles", "projector"], &[IN_CLUSTER]));
     let share = |node: &Server| {
         let log = json_lines(&node.process.stderr());
         let assigned = log.iter().rev().find_map(|line| line["assigned"].as_str());

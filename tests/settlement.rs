@@ -59,7 +59,7 @@ async fn the_rows_of_sellers_and_platform_sum_to_what_was_received_less_refunded
     for elsewhen in ["to=2020-01-01", "from=2200-01-01"] {
         assert_eq!(shop.list(&format!("/v1/settlements?{elsewhen}")).await.len(), 0);
     }
-    let bolt = shop.with_new_key(json!({"role": "seller", "seller_id": "bolt"})).await;
+    let bolt = shop.as_seller("bolt").await;
     assert_eq!(bolt.list("/v1/settlements").await, bolts);
     bolt.get(&format!("/v1/settlements?seller_id={SELLER}")).await.problem(403);
 }

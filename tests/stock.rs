@@ -18,7 +18,7 @@ async fn a_product_is_changed_without_touching_its_stock_and_restocked_without_g
     assert_fields(&shop.get(&path).await.ok(), json!({"name": "马克杯", "price": 1_200}));
     assert_eq!(shop.stock("mug").await, available(5));
 
-    let adjust = |change| shop.post(&format!("{path}/stock"), change);
+    let adjust = |change| shop.adjust_stock("mug", change);
     for reply in at_once((0..20).map(|_| adjust(json!({"add": 2})))).await {
         reply.ok();
     }

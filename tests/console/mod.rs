@@ -34,9 +34,7 @@ async fn an_operator_runs_a_new_shop_from_the_browser(shop: &Shop) {
 #[tokio::test]
 async fn an_operator_runs_the_embedded_demo_from_the_browser() {
     let storage = Storage::embedded();
-    let Storage::Embedded(folder) = &storage else { unreachable!() };
-    let server = Server::launch(tillroll().args(["demo", "--data-dir"]).arg(folder.path()));
-    eventually(async || server.process.stdout(), |story| story.contains("Still serving")).await;
+    let server = Server::demo(&storage).await;
 
     run("journey.js", &server, &[]).await;
 

@@ -129,6 +129,10 @@ impl Client {
         self.put(&product_path(product), body).await.created()
     }
 
+    pub fn adjust_stock(&self, product: &str, change: Value) -> Request {
+        self.post(&format!("{}/stock", product_path(product)), change)
+    }
+
     pub async fn stock(&self, product: &str) -> Stock {
         let stock = &self.get(&product_path(product)).await.ok()["stock"];
         (available(stock.number("available")).reserved(stock.number("reserved")))
@@ -199,6 +203,10 @@ impl Client {
         self.act(&format!("{}/cancel", order_path(order)))
     }
 
+    pub fn start_payment(&self, order: &Value, payment: Value) -> Request {
+        self.post(&format!("{}/payments", order_path(order)), payment)
+    }
+
     pub async fn pay(&self, order: &Value) {
         self.notify(&payment_of(order)).await.acknowledged();
     }
@@ -223,20 +231,4 @@ impl Client {
     pub fn list_of(&self, count: usize, path: &str) -> impl Future<Output = Vec<Value>> {
         eventually(async move || self.list(path).await, move |entries| entries.len() == count)
     }
-
-    pub async fn with_new_key(&self, key: Value) -> Self {
-        self.with_bearer(self.post("/v1/api-keys", key).await.created().text("key"))
-    }
-}
-
-/// The `id` of each, sorted.
-pub fn ids<'a>(resources: impl IntoIterator<Item = &'a Value>) -> Vec<&'a str> {
-    let mut ids: Vec<_> = resources.into_iter().map(Fields::id).collect();
-    ids.sort_unstable();
-    ids
-}
-
-pub fn json_lines(text: &str) -> Vec<Value> {
-    let parse = |line| serde_json::from_str(line).unwrap_or_else(|_| panic!("not JSON: {line}"));
-    text.lines().map(parse).collect()
 }

@@ -7,7 +7,7 @@ use reqwest::header::HeaderMap;
 use reqwest::{Method, RequestBuilder};
 use serde_json::Value;
 
-use super::{Server, assert_documented};
+use super::{Fields, Server, assert_documented};
 
 #[derive(Clone)]
 pub struct Client {
@@ -203,59 +203,5 @@ impl Reply {
 impl fmt::Debug for Reply {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         write!(formatter, "{} answered {} {}", self.asked, self.status, self.body)
-    }
-}
-
-/// Fields that must be there.
-pub trait Fields {
-    fn text(&self, field: &str) -> &str;
-    fn number(&self, field: &str) -> u64;
-    fn list(&self, field: &str) -> &[Value];
-    /// A copy with one field set.
-    fn with(&self, field: &str, value: impl Into<Value>) -> Value;
-    /// Whether the words occur anywhere in it.
-    fn mentions(&self, words: &str) -> bool;
-
-    #[track_caller]
-    fn id(&self) -> &str {
-        self.text("id")
-    }
-}
-
-impl Fields for Value {
-    #[track_caller]
-    fn text(&self, field: &str) -> &str {
-        let Some(text) = self[field].as_str() else { panic!("no text {field} in {self}") };
-        text
-    }
-
-    #[track_caller]
-    fn number(&self, field: &str) -> u64 {
-        let Some(number) = self[field].as_u64() else { panic!("no number {field} in {self}") };
-        number
-    }
-
-    #[track_caller]
-    fn list(&self, field: &str) -> &[Value] {
-        let Some(list) = self[field].as_array() else { panic!("no list {field} in {self}") };
-        list
-    }
-
-    fn with(&self, field: &str, value: impl Into<Value>) -> Value {
-        let mut copy = self.clone();
-        copy[field] = value.into();
-        copy
-    }
-
-    fn mentions(&self, words: &str) -> bool {
-        self.to_string().contains(words)
-    }
-}
-
-/// Asserts the fields that `expected` has, and ignores the others.
-#[track_caller]
-pub fn assert_fields(actual: &Value, expected: Value) {
-    for (field, value) in expected.as_object().unwrap() {
-        assert_eq!(&actual[field], value, "{field} of {actual}");
     }
 }

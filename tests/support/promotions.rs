@@ -36,15 +36,6 @@ pub fn coupon(amount_off: u64) -> Value {
     json!({"name": "Welcome", "amount_off": amount_off})
 }
 
-/// One field of each entry.
-pub fn column(entries: &[Value], field: &str) -> Value {
-    entries.iter().map(|entry| entry[field].clone()).collect()
-}
-
-pub fn instant(resource: &Value, field: &str) -> jiff::Timestamp {
-    resource.text(field).parse().unwrap()
-}
-
 impl Client {
     pub fn create_discount(&self, discount: Value) -> Request {
         self.post("/v1/discounts", discount)

@@ -1,8 +1,8 @@
 //! A client for each role, and tables of what each may do.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::{Client, Request, SELLER};
+use super::{Client, Fields, Request, SELLER};
 
 pub struct Roles {
     pub seller: Client,
@@ -15,10 +15,24 @@ pub struct Roles {
 type Permission<'a> = (&'a dyn Fn(&Client) -> Request, &'a [&'a Client], &'a [&'a Client]);
 
 impl Client {
+    pub async fn with_new_key(&self, key: Value) -> Self {
+        self.with_bearer(self.post("/v1/api-keys", key).await.created().text("key"))
+    }
+
+    /// Under a new key each time.
+    pub async fn as_seller(&self, seller: &str) -> Self {
+        self.with_new_key(json!({"role": "seller", "seller_id": seller})).await
+    }
+
+    /// Under a new key each time.
+    pub async fn as_storefront(&self) -> Self {
+        self.with_new_key(json!({"role": "storefront"})).await
+    }
+
     pub async fn roles(&self, buyer: &str) -> Roles {
         Roles {
-            seller: self.with_new_key(json!({"role": "seller", "seller_id": SELLER})).await,
-            storefront: self.with_new_key(json!({"role": "storefront"})).await,
+            seller: self.as_seller(SELLER).await,
+            storefront: self.as_storefront().await,
             support: self.with_new_key(json!({"role": "support"})).await,
             buyer: self.as_buyer(buyer),
         }

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use super::process::{Process, free_address};
 use super::storage::Storage;
-use super::waiting::PATIENCE;
+use super::waiting::{PATIENCE, eventually};
 
 pub const ADMIN_KEY: &str = "admin-key-of-the-test-suite-0123456789";
 pub const JWT_SECRET: &str = "jwt-secret-of-the-test-suite-0123456789";
@@ -19,8 +19,20 @@ pub struct Server {
 impl Server {
     /// Returns once commands can be served.
     pub async fn start(storage: &Storage, flags: &[&str]) -> Self {
-        let mut server = Self::spawn(storage, flags);
+        Self::start_with(storage, flags, &[]).await
+    }
+
+    /// With more environment variables.
+    pub async fn start_with(storage: &Storage, flags: &[&str], variables: &[(&str, &str)]) -> Self {
+        let mut server = Self::spawn_with(storage, flags, variables);
         server.wait_for("/readyz").await;
+        server
+    }
+
+    /// Returns once it has told its whole story, which ends with the command that prints the events.
+    pub async fn demo(storage: &Storage) -> Self {
+        let server = Self::launch(&mut storage.command(&["demo"]));
+        eventually(async || server.process.stdout(), |story| story.contains("Events ")).await;
         server
     }
 

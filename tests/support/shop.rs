@@ -18,8 +18,7 @@ impl Shop {
 
     /// With more environment variables, which a restart forgets.
     pub async fn open_with(storage: Storage, flags: &[&str], variables: &[(&str, &str)]) -> Self {
-        let mut server = Server::spawn_with(&storage, flags, variables);
-        server.wait_for("/readyz").await;
+        let server = Server::start_with(&storage, flags, variables).await;
         Self { admin: Client::new(&server, ADMIN_KEY), server, storage }
     }
 

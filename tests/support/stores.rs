@@ -11,6 +11,8 @@ use tokio_postgres::SimpleQueryMessage;
 
 use super::{Namespace, PATIENCE, Process, Storage, eventually, json_lines};
 
+const READ_MODELS: &str = "read-models.sqlite";
+
 /// Tables and their rows, or keys and their members.
 pub type Snapshot = BTreeMap<String, Vec<String>>;
 
@@ -27,7 +29,7 @@ impl Storage {
     pub async fn sql(&self, statement: &str) -> anyhow::Result<Vec<String>> {
         match self {
             Self::Embedded(folder) => {
-                let connection = open_sqlite(folder)?;
+                let connection = open_sqlite(folder, READ_MODELS)?;
                 let mut statement = connection.prepare(statement)?;
                 let width = statement.column_count();
                 let rows = statement.query_map([], |row| {
@@ -70,7 +72,7 @@ impl Storage {
             Self::Embedded(folder) => {
                 let tables = self.tables().await.unwrap();
                 let drops: String = tables.iter().map(|table| format!("DROP TABLE {table};")).collect();
-                open_sqlite(folder)
+                open_sqlite(folder, READ_MODELS)
                     .unwrap()
                     .execute_batch(&format!("BEGIN IMMEDIATE; {drops} COMMIT"))
                     .unwrap();
@@ -90,8 +92,9 @@ impl Storage {
     }
 }
 
-fn open_sqlite(folder: &TempDir) -> rusqlite::Result<rusqlite::Connection> {
-    let connection = rusqlite::Connection::open(folder.path().join("read-models.sqlite"))?;
+/// One of an embedded shop's files, which a server may be writing.
+pub fn open_sqlite(folder: &TempDir, file: &str) -> rusqlite::Result<rusqlite::Connection> {
+    let connection = rusqlite::Connection::open(folder.path().join(file))?;
     connection.busy_timeout(PATIENCE)?;
     Ok(connection)
 }

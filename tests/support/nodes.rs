@@ -1,0 +1,16 @@
+//! Servers that make one cluster.
+
+use super::{ADMIN_KEY, Client, Server, Storage, eventually_eq};
+
+pub const IN_CLUSTER: (&str, &str) = ("TILLROLL_CLUSTER_SECRET", "cluster-secret-of-the-test-suite");
+
+/// A new node, once it is ready, and its admin's client.
+pub async fn join_cluster(storage: &Storage, flags: &[&str]) -> (Server, Client) {
+    let server = Server::start_with(storage, flags, &[IN_CLUSTER]).await;
+    let client = Client::new(&server, ADMIN_KEY);
+    (server, client)
+}
+
+pub async fn partitions_become(server: &Server, count: u64) {
+    eventually_eq(async || server.metric("partition_owned").await, Some(count)).await;
+}
