@@ -1,4 +1,4 @@
-//! The reads that an operator's tools stand on.
+//! The reads that the console stands on: who is calling, searches, spans of time and live figures.
 
 use crate::support::*;
 
