@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Order, Reservation, SettledId, Timestamp, WebhookDelivery};
 
 /// A line in time that only rises. Behind it, an owner archives what is settled and forgets its bars and
 /// tombstones, which it can do because it refuses every new hold and order whose id was born there.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Horizon {
     pub born_before: Timestamp,
     /// Earlier unpaid orders no longer count against their buyers.
@@ -16,7 +17,7 @@ pub struct Horizon {
 }
 
 /// Something that no timer waits for.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Settled {
     Order(Order),

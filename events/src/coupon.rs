@@ -4,6 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use compact_str::CompactString;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -48,7 +49,7 @@ impl fmt::Display for CouponCode {
 
 stored_as_text!(CouponCode, "minLength": 1, "description": "Case and spaces are ignored");
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Coupon {
     pub id: CouponId,
     pub name: String,
@@ -77,7 +78,7 @@ impl Coupon {
 }
 
 /// Single-use codes for one coupon.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct CodeBatch {
     pub id: CodeBatchId,
     pub coupon_id: CouponId,
@@ -97,14 +98,14 @@ words! {
 }
 
 /// What a code leads to.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct CodeTarget {
     pub coupon_id: CouponId,
     /// Present for a single-use code.
     pub batch_id: Option<CodeBatchId>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum CouponEvent {
     /// The coupon as the change left it.

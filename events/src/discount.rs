@@ -1,5 +1,6 @@
 //! Discounts. One of a store range lives with its seller, and one of a venue range with its venue.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -41,14 +42,14 @@ words! {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Reduction {
     Amount(Money),
     Percent(Percent),
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Tier {
     /// Such as `300-50`.
     pub rule: String,
@@ -59,7 +60,7 @@ pub struct Tier {
     pub gifts: ProductSet,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Discount {
     pub id: DiscountId,
     pub name: String,
@@ -120,7 +121,7 @@ words! {
 }
 
 /// Brings the run caches up to date with a discount. A long list comes in several of these.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Coverage {
     pub discount: Discount,
     /// Every seller under which it now shows as running.
@@ -134,7 +135,7 @@ pub struct Coverage {
     pub next_at: Option<Timestamp>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum DiscountEvent {
     /// The discount as the change left it.

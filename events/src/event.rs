@@ -1,5 +1,6 @@
 //! Every event that the log can hold.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -8,7 +9,7 @@ use crate::{
     SubscriptionEvent, UsageEvent, VenueEvent, WalletEvent, WebhookEvent,
 };
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Event {
     Access(AccessEvent),
@@ -74,7 +75,7 @@ impl From<Message> for Event {
 }
 
 /// An `Idempotency-Key` and the request that it came with.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct RequestKey {
     /// Of the caller and the key.
     pub key: Digest,
@@ -83,7 +84,7 @@ pub struct RequestKey {
 }
 
 /// The first success under a key, kept so that a retry gets it again.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Receipt {
     /// [`RequestKey::key`], mixed with the buyer or seller that was addressed.
     pub key: Digest,
@@ -91,7 +92,7 @@ pub struct Receipt {
     pub reply: FirstReply,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum FirstReply {
     /// An order's terms never change, so its id is enough.

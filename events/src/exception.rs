@@ -57,7 +57,7 @@ pub struct Exception {
 }
 
 /// Each carries the exception as it then stands.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ExceptionEvent {
     Raised(Box<Exception>),

@@ -16,7 +16,7 @@ words! {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct FlashSale {
     pub id: FlashSaleId,
     pub name: String,
@@ -28,7 +28,7 @@ pub struct FlashSale {
     pub state: RunState,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct FlashItem {
     pub id: FlashItemId,
     pub sale_id: FlashSaleId,
@@ -55,7 +55,7 @@ pub struct FlashItem {
     pub counts: FlashCounts,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Quiz {
     /// The least time that an answer must take.
     pub seconds: u32,
@@ -71,7 +71,7 @@ pub struct FlashCounts {
 }
 
 /// A sale's note of one of its items.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct SaleEntry {
     pub item_id: FlashItemId,
     pub seller_id: SellerId,
@@ -79,7 +79,7 @@ pub struct SaleEntry {
     pub listing_name: String,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum FlashEvent {
     /// The sale as the change left it.

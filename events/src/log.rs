@@ -7,15 +7,18 @@ use std::borrow::Cow;
 use std::fmt;
 use std::str::FromStr;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Actor, Currency, Event, InvalidText, LogId, Partition, Timestamp, stored_as_text};
 
-/// The newest format that this release reads and writes.
+/// The newest format that this release reads and writes. `docs/compatibility.md` says when to raise it.
+///
+/// Every format must keep a claim's `epoch` and `format` where they are, or older releases would skip its claims.
 pub const FORMAT: u32 = 1;
 
 /// What is fixed when a log is created.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Identity {
     pub log_id: LogId,
     pub partitions: u16,
@@ -23,7 +26,7 @@ pub struct Identity {
 }
 
 /// A bid to be a partition's only writer.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Claim {
     pub format: u32,
     pub log: Identity,
@@ -40,7 +43,7 @@ pub struct Claim {
 }
 
 /// All the events of one command.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Entry {
     pub epoch: u64,
     pub writer: u64,
@@ -55,7 +58,7 @@ pub struct Entry {
     pub events: Vec<Event>,
 }
 
-#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Record {
     Claim(Claim),
@@ -142,7 +145,7 @@ pub enum Damage {
 }
 
 /// How far a reader has come in one partition. It is all that a checkpoint needs to hold.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Cursor {
     /// The next offset to read.
     pub offset: i64,

@@ -70,7 +70,7 @@ impl<'a> FromIterator<(&'a SellerId, &'a ProductId)> for ProductSet {
 }
 
 /// A percentage in hundredths, so that 12.5% is 1250.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Percent(pub u16);
 
 impl Percent {
@@ -88,7 +88,7 @@ impl Percent {
 }
 
 /// What is omitted has no limit.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Limits {
     pub budget: Option<Money>,
     /// A discount's uses, or a coupon's total issue.
@@ -97,7 +97,7 @@ pub struct Limits {
 }
 
 /// How much of an offer is gone, in all or to one buyer. A discount without limits is not counted.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Tally {
     /// Claimed, or taken by an order without a claim. The limits are on this.
     pub issued: u64,
@@ -108,7 +108,7 @@ pub struct Tally {
 }
 
 /// One order's use of an offer.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Use {
     pub order_id: OrderId,
     pub amount: Money,
@@ -132,7 +132,7 @@ words! {
 }
 
 /// The tallies are as the change left them.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct UsageEvent {
     pub change: UsageChange,
     pub offer_id: OfferId,

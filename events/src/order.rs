@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use thin_vec::ThinVec;
 
@@ -23,7 +24,7 @@ words! {
 }
 
 /// What is fixed when an order is placed.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct OrderTerms {
     /// Shared, as a flash item's orders mostly have the same one.
     pub price: Arc<Price>,
@@ -41,7 +42,7 @@ pub struct OrderTerms {
     pub cart: Option<Digest>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct OrderEvent {
     pub order_id: OrderId,
     pub buyer_id: BuyerId,
@@ -51,7 +52,7 @@ pub struct OrderEvent {
     pub change: OrderChange,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum OrderChange {
     Placed(Arc<OrderTerms>),
@@ -93,7 +94,7 @@ pub enum OrderChange {
 }
 
 /// Its lists are thin, because they are empty in most of the orders that are in memory.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Order {
     pub id: OrderId,
     pub buyer_id: BuyerId,
@@ -105,11 +106,16 @@ pub struct Order {
     pub paid: Money,
     /// Every accepted refund, finished or not.
     pub refunded: Money,
+    #[schemars(with = "Vec<PaymentAttempt>")]
     pub attempts: ThinVec<PaymentAttempt>,
     pub payments_closed: bool,
+    #[schemars(with = "Vec<Payment>")]
     pub payments: ThinVec<Payment>,
+    #[schemars(with = "Vec<Refund>")]
     pub refunds: ThinVec<Refund>,
+    #[schemars(with = "Vec<Shipment>")]
     pub shipments: ThinVec<Shipment>,
+    #[schemars(with = "Vec<Supply>")]
     pub supplies: ThinVec<Supply>,
 }
 

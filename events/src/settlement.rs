@@ -1,5 +1,6 @@
 //! What each seller is owed, booked on the day on which it happened.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Day, Money, OrderId, SellerId, words};
@@ -14,7 +15,7 @@ words! {
 }
 
 /// One payee's part of a payment or a refund, in the shop's currency.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Booking {
     pub kind: BookingKind,
     /// In the deployment's zone. Within a partition it never goes back.
@@ -30,7 +31,7 @@ pub struct Booking {
 }
 
 /// Who bore what was taken off. The platform owes the seller its part.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize, JsonSchema)]
 pub struct OfferCosts {
     pub seller_discounts: Money,
     pub seller_coupons: Money,

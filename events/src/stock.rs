@@ -66,7 +66,7 @@ pub struct Units {
 }
 
 /// Units that moved, and the product's stock afterwards.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct MovedUnits {
     pub product_id: ProductId,
     pub quantity: u64,
@@ -74,7 +74,7 @@ pub struct MovedUnits {
 }
 
 /// What one step in a hold's life moved. A product appears once.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Movement {
     pub hold_id: HoldId,
     pub seller_id: SellerId,
@@ -85,7 +85,7 @@ pub struct Movement {
 }
 
 /// A flash item's side of a [`Movement`].
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct FlashMovement {
     pub item_id: FlashItemId,
     pub buyer_id: BuyerId,
@@ -96,7 +96,7 @@ pub struct FlashMovement {
     pub listed_code: Option<FlashCode>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum StockEvent {
     /// Its stock is what was put in.

@@ -95,7 +95,7 @@ words! {
 }
 
 /// The subscription as the change left it.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct SubscriptionEvent {
     pub change: SubscriptionChange,
     pub subscription: Box<Subscription>,

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -16,7 +17,7 @@ words! {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Venue {
     pub id: VenueId,
     pub name: String,
@@ -33,7 +34,7 @@ impl Venue {
 }
 
 /// A part of a venue's window, counted from its start so that it moves with the venue.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Slot {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub from_ms: Option<u64>,
@@ -65,7 +66,7 @@ words! {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum VenueEvent {
     /// The venue as the change left it.
@@ -95,7 +96,7 @@ pub enum VenueEvent {
 }
 
 /// One step in a change to a seller's part of a venue.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum PartChange {
     /// The venue's window, from which slots count.
@@ -131,7 +132,7 @@ pub enum PartChange {
 }
 
 /// Names one seller's side of a change that a venue has planned.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 pub struct ProposalKey {
     pub id: ProposalId,
     pub venue_id: VenueId,
@@ -141,7 +142,7 @@ pub struct ProposalKey {
 }
 
 /// What a seller logs of venues. Until a proposal is settled, both the old and the new claims block others.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ClaimEvent {
     Proposed {

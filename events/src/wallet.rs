@@ -32,7 +32,7 @@ words! {
 }
 
 /// One line of a wallet's ledger. The amount is above zero.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct WalletEvent {
     pub buyer_id: BuyerId,
     pub wallet: WalletType,
@@ -67,7 +67,7 @@ pub struct RedPacket {
 }
 
 /// Each carries the packet as it then stands.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum PacketEvent {
     Sent(RedPacket),

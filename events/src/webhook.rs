@@ -9,7 +9,7 @@ use crate::log::Cursor;
 use crate::{DeliveryId, EndpointId, Timestamp, words};
 
 /// Where events are sent, or where a supplier takes its orders.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Endpoint {
     pub id: EndpointId,
     pub url: String,
@@ -62,7 +62,7 @@ pub struct WebhookDelivery {
     pub last_result: Option<String>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum WebhookEvent {
     /// Added, or disabled.
@@ -77,7 +77,7 @@ pub enum WebhookEvent {
 }
 
 /// How far a partition's events have been queued for whoever wants them.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Dispatched {
     /// Where to read on from.
     pub cursor: Cursor,

@@ -5,7 +5,7 @@ use crate::support::*;
 const WIDEST_LINE: usize = 160;
 
 /// Wording and examples promise nothing, so they are left out.
-async fn printed_without_prose(command: &str) -> String {
+fn without_prose(mut schema: Value) -> String {
     fn strip(value: &mut Value) {
         match value {
             Value::Object(fields) => {
@@ -21,9 +21,12 @@ async fn printed_without_prose(command: &str) -> String {
             _ => {}
         }
     }
-    let mut printed = serde_json::from_str(&Process::run(tillroll().arg(command)).await.succeeded()).unwrap();
-    strip(&mut printed);
-    laid_out(&printed)
+    strip(&mut schema);
+    laid_out(&schema)
+}
+
+async fn printed_without_prose(command: &str) -> String {
+    without_prose(serde_json::from_str(&Process::run(tillroll().arg(command)).await.succeeded()).unwrap())
 }
 
 #[tokio::test]
@@ -34,6 +37,22 @@ async fn the_routes_are_as_accepted() {
 #[tokio::test]
 async fn the_public_events_are_as_accepted() {
     assert_unchanged("tests/contract/snapshots/events.json", &printed_without_prose("schemas").await);
+}
+
+#[test]
+fn the_stored_records_are_as_accepted() {
+    let schema = schemars::schema_for!(tillroll_events::log::Record).to_value();
+    assert_unchanged("tests/contract/snapshots/log.json", &without_prose(schema));
+}
+
+#[tokio::test]
+async fn the_tables_are_as_accepted() {
+    let shop = Shop::open(Storage::embedded(), &[]).await;
+    shop.storage.wait_for_read_models().await;
+    let query = "SELECT t.name || '.' || c.name FROM sqlite_schema t, pragma_table_info(t.name) c
+        WHERE t.type IN ('table', 'view') AND t.name NOT LIKE 'sqlite%' ORDER BY t.name, c.cid";
+    let columns = shop.storage.sql(query).await.unwrap();
+    assert_unchanged("tests/contract/snapshots/columns.txt", &(columns.join("\n") + "\n"));
 }
 
 #[tokio::test]
