@@ -178,25 +178,47 @@ async fn the_example_of_a_backup_restores_a_shop() {
 
 #[tokio::test]
 async fn the_readmes_commands_work_with_the_binary_that_is_built_already() {
-    follow_the_readme("tillroll").await;
+    follow_the_readme("tillroll", Path::new(".")).await;
 }
 
 #[tokio::test]
 #[ignore = "needs a release build"]
 async fn the_readmes_commands_work_as_they_are() {
-    let mut build = shell(Path::new("."), "cargo build --release --locked");
-    Process::run_for_up_to(Duration::from_hours(1), &mut build).await.succeeded();
-    follow_the_readme(CARGO_RUN).await;
+    build("cargo build --release --locked").await;
+    follow_the_readme(CARGO_RUN, Path::new(".")).await;
+}
+
+#[tokio::test]
+#[ignore = "needs a release build"]
+async fn a_binary_installed_from_the_checkout_works_outside_it() {
+    install_and_follow_the_readme("--path . --locked").await;
+}
+
+/// It builds the last commit, with the newest libraries that the manifests allow.
+#[tokio::test]
+#[ignore = "needs a release build"]
+async fn a_binary_installed_from_git_works_outside_the_checkout() {
+    install_and_follow_the_readme(r#"--git "file://$PWD" --target-dir "${CARGO_TARGET_DIR:-target}""#).await;
+}
+
+async fn install_and_follow_the_readme(source: &str) {
+    let root = TempDir::new().unwrap();
+    build(&format!("cargo install {source} --root {}", root.path().display())).await;
+    follow_the_readme("bin/tillroll", root.path()).await;
+}
+
+async fn build(script: &str) {
+    Process::run_for_up_to(Duration::from_hours(1), &mut shell(Path::new("."), script)).await.succeeded();
 }
 
 /// Its other lines set the services up and run the tests, as has been done to get here.
-async fn follow_the_readme(program: &str) {
+async fn follow_the_readme(program: &str, folder: &Path) {
     let (storage, readme) = (Storage::kafka(), fs::read_to_string("README.md").unwrap());
     let lines: Vec<_> =
         readme.lines().filter_map(|line| Some(line.strip_prefix(CARGO_RUN)?.trim())).collect();
     assert!(lines.len() >= 3, "{lines:?}");
     for line in lines {
-        let (mut shell, address) = (shell(Path::new("."), &format!("exec {program} {line}")), free_address());
+        let (mut shell, address) = (shell(folder, &format!("exec {program} {line}")), free_address());
         shell.env("TILLROLL_LISTEN", address.to_string());
         if !line.starts_with("demo") {
             point_at(&mut shell, storage.namespace().unwrap());
