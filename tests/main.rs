@@ -17,6 +17,7 @@ mod damaged_logs;
 mod discounts;
 mod exports;
 mod flash_sales;
+mod formats;
 mod fulfilment;
 mod funnel;
 mod funnel_nodes;

@@ -6,6 +6,7 @@
 mod archive;
 mod checks;
 mod client;
+mod closing;
 mod dice;
 mod dispatcher;
 mod endpoints;
@@ -30,6 +31,7 @@ use futures_util::future::join_all;
 use parking_lot::Mutex;
 
 use self::client::Intent;
+pub use self::closing::log_of_a_closed_shop;
 use self::executor::Executor;
 use self::workload::Menu;
 use self::world::{DAY, PARTITIONS, Sim};

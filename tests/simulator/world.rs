@@ -20,7 +20,8 @@ use super::tally::Tally;
 
 pub const PARTITIONS: u16 = 3;
 pub const DAY: Duration = Duration::from_hours(24);
-const START_MS: i64 = 1_900_000_000_000;
+/// In the past, so that a real server can carry on from a simulated log.
+const START_MS: i64 = 1_773_769_600_000;
 
 /// A whole minute, long after the storm and its healing.
 pub fn later(minute: u64) -> Timestamp {

@@ -1,0 +1,122 @@
+//! Makes a frozen shop: a simulated log, for its rare events, on which a real server then leaves work open.
+
+use serde_json::Map;
+
+use super::frozen_shop::{FrozenShop, count_events, read_whole};
+use super::kinds;
+use crate::archive::{SOON, once_archived};
+use crate::simulator::log_of_a_closed_shop;
+use crate::support::*;
+
+const SEEDS_TO_TRY: u64 = 1_000;
+/// So that no later reader of the shop meets a deadline.
+const FAR_AWAY: &str = "2200-01-01T00:00:00Z";
+const LONG_WAIT: [&str; 2] = ["--order-ttl", "50000d"];
+
+const LISTS: &[&str] = &[
+    "/v1/api-keys",
+    "/v1/switches",
+    "/v1/sellers",
+    "/v1/discounts",
+    "/v1/venues",
+    "/v1/coupons",
+    "/v1/flash-sales",
+    "/v1/orders",
+    "/v1/exceptions",
+    "/v1/settlements",
+    "/v1/webhook-endpoints",
+    "/v1/webhook-deliveries",
+];
+
+/// What else is read for each entry of a list. A name in braces stands for that field of the entry.
+fn reads_for_entries_of(list: &str) -> &'static [&'static str] {
+    match list {
+        "/v1/sellers" => &["/v1/sellers/{id}/products"],
+        "/v1/sellers/{id}/products" => &["/v1/sellers/{seller_id}/products/{product_id}"],
+        "/v1/discounts" => &["/v1/discounts/{id}"],
+        "/v1/venues" => &["/v1/venues/{id}", "/v1/venues/{id}/products"],
+        "/v1/coupons" => &["/v1/coupons/{id}", "/v1/coupons/{id}/code-batches"],
+        "/v1/flash-sales" => &["/v1/flash-sales/{id}"],
+        "/v1/orders" => &[
+            "/v1/orders/{id}",
+            "/v1/orders/{id}/events",
+            "/v1/buyers/{buyer_id}",
+            "/v1/buyers/{buyer_id}/coupons",
+            "/v1/buyers/{buyer_id}/subscriptions",
+            "/v1/buyers/{buyer_id}/wallets/coins",
+            "/v1/buyers/{buyer_id}/wallets/coins/ledger",
+        ],
+        _ => &[],
+    }
+}
+
+#[tokio::test]
+#[ignore = "writes to the source tree; use tests/run --freeze"]
+async fn freeze_a_shop() {
+    let name = std::env::var("TILLROLL_FREEZE").expect("TILLROLL_FREEZE names the new folder");
+    let mut shop = Shop::open(simulated_storage().await, &[SOON, LONG_WAIT].concat()).await;
+    let open = leave_work_open(&shop).await;
+    shop.storage.wait_for_read_models().await;
+    let (events, replies) = (count_events(&shop.storage).await, read_everything(&shop).await);
+    shop.server.process.terminate();
+    shop.server.process.finish().await.succeeded();
+
+    FrozenShop::create(&name, &shop.storage, &json!({"open": open, "events": events, "replies": replies}))
+        .await;
+}
+
+/// The log of the first seed that has every kind of event that no frozen log has yet.
+async fn simulated_storage() -> Storage {
+    let wanted = kinds::missing_from_frozen_logs().await;
+    for seed in 0..SEEDS_TO_TRY {
+        let read = |records: &Vec<Vec<u8>>| {
+            records.iter().map(|bytes| serde_json::from_slice(bytes).unwrap()).collect()
+        };
+        let partitions: Vec<Vec<Value>> = log_of_a_closed_shop(seed).iter().map(read).collect();
+        let lacking = &wanted - &kinds::held_by(partitions.iter().flatten());
+        println!("seed {seed} lacks {lacking:?}");
+        if lacking.is_empty() {
+            let storage = Storage::embedded();
+            storage.log_of_partitions(partitions.len() as u16).await;
+            storage.append(partitions).await;
+            return storage;
+        }
+    }
+    panic!("no seed has them all; give the simulator an act that makes the rarest");
+}
+
+/// A running discount and flash sale, a paid order in the archive and an unpaid one, for a later release to finish.
+async fn leave_work_open(shop: &Shop) -> Value {
+    shop.add_product("lamp", 10_000, 5).await;
+    shop.run_discount(discount_on(&["lamp"], "100-10").with("ends_at", FAR_AWAY)).await;
+    let paid = shop.paid_order(cart("late", &[("lamp", 2)])).await;
+    let item = shop.flash_item(sale().with("ends_at", FAR_AWAY), "clock", 5, 1).await;
+    json!({
+        "unpaid_order": shop.buy(&item, "late", 1).await.created(),
+        "purchases": format!("{}/purchases", item.path),
+        "purchase": {"buyer_id": "late", "code": item.code, "quantity": 1},
+        "storefront_key": shop.post("/v1/api-keys", json!({"role": "storefront"})).await.created()["key"],
+        "archived_order": once_archived(shop, &paid).await,
+    })
+}
+
+async fn read_everything(shop: &Shop) -> Map<String, Value> {
+    let mut replies = Map::new();
+    let mut unread: Vec<_> = LISTS.iter().map(|list| (*list, list.to_string())).collect();
+    while let Some((route, path)) = unread.pop() {
+        if replies.contains_key(&path) {
+            continue;
+        }
+        let reply = read_whole(shop, &path).await;
+        for entry in reply.as_array().into_iter().flatten() {
+            unread.extend(reads_for_entries_of(route).iter().map(|route| (*route, filled_in(route, entry))));
+        }
+        replies.insert(path, reply);
+    }
+    replies
+}
+
+fn filled_in(route: &str, entry: &Value) -> String {
+    let pieces = route.split(['{', '}']).enumerate();
+    pieces.map(|(index, piece)| if index % 2 == 1 { entry.text(piece) } else { piece }).collect()
+}

@@ -1,0 +1,73 @@
+//! What a release stored opens, whole, in every later one. Each folder in `frozen` is a shop that one left behind.
+
+mod freezing;
+mod frozen_shop;
+mod kinds;
+
+use self::frozen_shop::{FrozenShop, read_whole};
+use crate::support::*;
+
+#[tokio::test]
+async fn a_frozen_data_folder_opens_as_it_was_left() {
+    for frozen in FrozenShop::all() {
+        reads_the_same_and_carries_on(&frozen, frozen.data_folder()).await;
+    }
+}
+
+#[tokio::test]
+async fn a_frozen_log_opens_on_kafka_as_it_was_left() {
+    for frozen in FrozenShop::all() {
+        let storage = Storage::kafka();
+        storage.run(&["restore", &frozen.backup()]).await.succeeded();
+        reads_the_same_and_carries_on(&frozen, storage).await;
+    }
+}
+
+#[tokio::test]
+async fn every_kind_of_event_is_in_a_frozen_log() {
+    let missing = kinds::missing_from_frozen_logs().await;
+    assert!(missing.is_empty(), "no frozen log has {missing:?}; add one with `tests/run --freeze NAME`");
+}
+
+async fn reads_the_same_and_carries_on(frozen: &FrozenShop, storage: Storage) {
+    let (shop, state) = (Shop::open(storage, &[]).await, frozen.state());
+    shop.storage.wait_for_read_models().await;
+
+    assert_keeps("events", &state["events"], &frozen_shop::count_events(&shop.storage).await);
+    for (path, then) in state["replies"].as_object().unwrap() {
+        assert_keeps(path, then, &read_whole(&shop, path).await);
+    }
+
+    let open = &state["open"];
+    let storefront = shop.with_bearer(open.text("storefront_key"));
+    assert_eq!(storefront.quote(cart("late", &[("lamp", 1)])).await["total"], 9_000);
+    storefront
+        .post(open.text("purchases"), open["purchase"].clone())
+        .await
+        .refused(409, "buyer_limit_reached");
+    shop.pay(&open["unpaid_order"]).await;
+    shop.stock_becomes("clock", available(0).in_flash_sales(4).sold(1)).await;
+    shop.refund(&open["archived_order"], json!({})).await.created();
+    assert_eq!(shop.finished_refunds(&open["archived_order"], 1).await, [19_000]);
+    shop.stock_becomes("lamp", available(5)).await;
+    shop.storage.run(&["verify"]).await.succeeded();
+}
+
+/// A later release may add fields, and nothing else.
+fn assert_keeps(place: &str, then: &Value, now: &Value) {
+    match (then, now) {
+        (Value::Object(then), Value::Object(now)) => {
+            for (name, then) in then {
+                let now = now.get(name).unwrap_or_else(|| panic!("{place} has lost `{name}`"));
+                assert_keeps(&format!("{place}.{name}"), then, now);
+            }
+        }
+        (Value::Array(then), Value::Array(now)) => {
+            assert_eq!(now.len(), then.len(), "the length of {place}");
+            for (index, (then, now)) in then.iter().zip(now).enumerate() {
+                assert_keeps(&format!("{place}[{index}]"), then, now);
+            }
+        }
+        _ => assert_eq!(now, then, "{place}"),
+    }
+}
