@@ -1,11 +1,13 @@
 //! Coupons: claimed, typed and single-use.
 
 use tillroll_commands::Steer;
-use tillroll_commands::coupons::{self, ClaimCoupon, GetCodes, GetCoupon, MakeCodes, NewCoupon, SteerCoupon};
+use tillroll_commands::coupons::{
+    self, ClaimCoupon, GetCodes, GetCoupon, MakeCodes, NewCoupon, RaiseCoupon, SteerCodeBatch, SteerCoupon,
+};
 use tillroll_commands::venues;
 use tillroll_events::{
-    BuyerId, Coupon, CouponChange, CouponEvent, Event, Money, Reduction, Route, UsageChange, UsageEvent,
-    Venue,
+    BuyerId, CodeBatch, Coupon, CouponChange, CouponEvent, Event, Money, Reduction, Route, UsageChange,
+    UsageEvent, Venue,
 };
 
 use super::{Attempt, Outcome, Reader, Tally};
@@ -16,6 +18,8 @@ acts! {
     2 => make_codes,
     2 => import_codes,
     1 => steer_coupon,
+    1 => steer_code_batch,
+    1 => raise_coupon,
 }
 
 /// What a cart can name, and whose it is if it was claimed.
@@ -89,6 +93,18 @@ async fn import_codes(attempt: &Attempt) -> Outcome {
 async fn steer_coupon(attempt: &Attempt) -> Outcome {
     let steer = attempt.dice.pick(&[Steer::Pause, Steer::Resume, Steer::End]);
     attempt.decide(SteerCoupon { coupon_id: attempt.recall::<Coupon>()?.id, steer }).await
+}
+
+async fn steer_code_batch(attempt: &Attempt) -> Outcome {
+    let steer = attempt.dice.pick(&[Steer::Pause, Steer::Resume, Steer::End]);
+    attempt.decide(SteerCodeBatch { batch_id: attempt.recall::<CodeBatch>()?.id, steer }).await
+}
+
+async fn raise_coupon(attempt: &Attempt) -> Outcome {
+    let (coupon, more): (Coupon, _) = (attempt.recall()?, attempt.quantity());
+    let [total, limit_per_buyer] =
+        [coupon.limits.total, coupon.limits.per_buyer].map(|limit| limit.map(|limit| limit + more));
+    attempt.decide(RaiseCoupon { coupon_id: coupon.id, total, limit_per_buyer }).await
 }
 
 pub async fn read_back(reader: &mut Reader<'_>, event: &Event) {

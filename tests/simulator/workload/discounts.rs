@@ -1,7 +1,8 @@
 //! Discounts of every range.
 
 use tillroll_commands::discounts::{
-    self, GetDiscount, GetDiscountProducts, Gift, NewDiscount, ProductName, RemoveProduct, SteerDiscount,
+    self, GetDiscount, GetDiscountProducts, Gift, NewDiscount, ProductName, RaiseLimits, RemoveProduct,
+    SteerDiscount,
 };
 use tillroll_commands::venues::{self, Change};
 use tillroll_commands::{Refusal, Steer};
@@ -20,6 +21,7 @@ acts! {
     2 => remove_product,
     4 => start_early,
     3 => steer_discount,
+    2 => raise_limits,
 }
 
 impl Attempt {
@@ -125,6 +127,18 @@ async fn steer_discount(attempt: &Attempt) -> Outcome {
     attempt.decide(SteerDiscount { discount_id: attempt.recall::<Discount>()?.id, steer }).await
 }
 
+/// Only a limit that it has can be raised, and only above what it is.
+async fn raise_limits(attempt: &Attempt) -> Outcome {
+    let (discount, more): (Discount, _) = (attempt.recall()?, attempt.quantity());
+    let Limits { budget, total, per_buyer } = discount.limits;
+    let limits = Limits {
+        budget: budget.map(|budget| budget + Money(100 * more as i64)),
+        total: total.map(|total| total + more),
+        per_buyer: per_buyer.map(|per_buyer| per_buyer + more),
+    };
+    attempt.decide(RaiseLimits { discount_id: discount.id, limits }).await
+}
+
 pub async fn read_back(reader: &mut Reader<'_>, event: &Event) {
     if let Event::Discount(DiscountEvent::Changed { change: DiscountChange::Created, discount }) = event {
         reader.ask(GetDiscount { discount_id: discount.id }).await;
@@ -135,6 +149,10 @@ pub async fn read_back(reader: &mut Reader<'_>, event: &Event) {
 pub fn note(tally: &Tally, event: &Event) {
     let Event::Discount(event) = event else { return };
     tally.note("discount: lost a product", matches!(event, DiscountEvent::Unlisted { .. }));
+    tally.note(
+        "discount: limits raised",
+        matches!(event, DiscountEvent::Changed { change: DiscountChange::LimitsRaised, .. }),
+    );
     tally.note(
         "discount: moved",
         matches!(event, DiscountEvent::Changed { change: DiscountChange::Moved, .. }),
