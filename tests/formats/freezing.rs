@@ -1,9 +1,10 @@
-//! Makes a frozen shop: a simulated log, for its rare events, on which a real server then leaves work open.
+//! Makes a frozen shop: a simulated log, on which a real server adds what is rare and leaves work open.
 
 use serde_json::Map;
 
 use super::frozen_shop::{FrozenShop, count_events, read_whole};
-use super::kinds;
+use super::kinds::{self, Kinds};
+use super::rarities;
 use crate::archive::{SOON, once_archived};
 use crate::simulator::log_of_a_closed_shop;
 use crate::support::*;
@@ -54,7 +55,9 @@ fn reads_for_entries_of(list: &str) -> &'static [&'static str] {
 #[ignore = "writes to the source tree; use tests/run --freeze"]
 async fn freeze_a_shop() {
     let name = std::env::var("TILLROLL_FREEZE").expect("TILLROLL_FREEZE names the new folder");
-    let mut shop = Shop::open(simulated_storage().await, &[SOON, LONG_WAIT].concat()).await;
+    let wanted = &kinds::missing_from_frozen_logs().await - &kinds_among_rarities().await;
+    let mut shop = Shop::open(simulated_storage(&wanted).await, &[SOON, LONG_WAIT].concat()).await;
+    rarities::record(&shop).await;
     let open = leave_work_open(&shop).await;
     shop.storage.wait_for_read_models().await;
     let (events, replies) = (count_events(&shop.storage).await, read_everything(&shop).await);
@@ -65,15 +68,20 @@ async fn freeze_a_shop() {
         .await;
 }
 
-/// The log of the first seed that has every kind of event that no frozen log has yet.
-async fn simulated_storage() -> Storage {
-    let wanted = kinds::missing_from_frozen_logs().await;
+async fn kinds_among_rarities() -> Kinds {
+    let shop = Shop::open(Storage::embedded(), &SOON).await;
+    rarities::record(&shop).await;
+    kinds::held_by(shop.storage.records().await.iter().flatten())
+}
+
+/// The log of the first seed that has them all.
+async fn simulated_storage(wanted: &Kinds) -> Storage {
     for seed in 0..SEEDS_TO_TRY {
         let read = |records: &Vec<Vec<u8>>| {
             records.iter().map(|bytes| serde_json::from_slice(bytes).unwrap()).collect()
         };
         let partitions: Vec<Vec<Value>> = log_of_a_closed_shop(seed).iter().map(read).collect();
-        let lacking = &wanted - &kinds::held_by(partitions.iter().flatten());
+        let lacking = wanted - &kinds::held_by(partitions.iter().flatten());
         println!("seed {seed} lacks {lacking:?}");
         if lacking.is_empty() {
             let storage = Storage::embedded();
@@ -82,7 +90,7 @@ async fn simulated_storage() -> Storage {
             return storage;
         }
     }
-    panic!("no seed has them all; give the simulator an act that makes the rarest");
+    panic!("no seed has them all; add the rarest to `rarities`");
 }
 
 /// A running discount and flash sale, a paid order in the archive and an unpaid one, for a later release to finish.

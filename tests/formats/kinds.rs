@@ -21,6 +21,8 @@ pub async fn missing_from_frozen_logs() -> Kinds {
         missing.extend(variants(schema).iter().map(|(variant, _)| format!("{name}::{variant}")));
     }
     assert!(missing.contains("OrderChange::paid") && missing.contains("WalletChange::held"), "{missing:?}");
+    // Nothing changes a settled reservation, so none is ever recalled from the archive into the log.
+    missing.remove("Settled::reservation");
     for frozen in FrozenShop::all() {
         missing = &missing - &held_by(frozen.data_folder().records().await.iter().flatten());
     }

@@ -3,6 +3,7 @@
 mod freezing;
 mod frozen_shop;
 mod kinds;
+mod rarities;
 
 use self::frozen_shop::{FrozenShop, read_whole};
 use crate::support::*;

@@ -1,0 +1,79 @@
+//! Steps whose events are so rare in the simulator that no one run has them all. They leave nothing running.
+
+use crate::support::*;
+
+pub async fn record(shop: &Shop) {
+    for product in ["bowl", "fork"] {
+        shop.add_product(product, 10_000, 50).await;
+    }
+    change_access(shop).await;
+    steer_a_flash_sale(shop).await;
+    narrow_a_venue(shop).await;
+    give_a_coupon_back(shop).await;
+    recall_a_delivery(shop).await;
+}
+
+async fn pause_and_resume(shop: &Shop, path: &str) {
+    for verb in ["pause", "resume"] {
+        shop.act(&format!("{path}/{verb}")).await.ok();
+    }
+}
+
+async fn change_access(shop: &Shop) {
+    let key = shop.post("/v1/api-keys", json!({"role": "support"})).await.created();
+    shop.delete(&format!("/v1/api-keys/{}", key.id())).await.ok();
+    for shed in [true, false] {
+        shop.switch("quotes", shed).await.ok();
+    }
+}
+
+async fn steer_a_flash_sale(shop: &Shop) {
+    let item = shop.flash_item(sale(), "vase", 5, 1).await;
+    pause_and_resume(shop, &item.path).await;
+    pause_and_resume(shop, &item.sale_path).await;
+    shop.adjust_stock("vase", json!({"add": 1})).await.ok();
+    shop.post(&format!("{}/quantity", item.path), json!({"add": 1})).await.ok();
+    shop.act(&format!("{}/end", item.sale_path)).await.ok();
+}
+
+async fn narrow_a_venue(shop: &Shop) {
+    let venue = shop.add_venue(venue(), &["bowl", "fork"]).await;
+    let discount = during(&venue_discount(&venue, "100-10"), HOUR, 2 * HOUR)
+        .with("range", "venue_products")
+        .with("product_ids", [format!("{SELLER}:bowl")])
+        .with("budget", 10_000);
+    let discount = shop.run_discount(discount).await;
+    pause_and_resume(shop, &path_of(&discount, "")).await;
+    shop.patch(&path_of(&discount, ""), json!({"budget": 20_000})).await.ok();
+    shop.add_to(&discount, json!({"seller_id": SELLER, "product_id": "fork"})).await.created();
+    for promotion in [&discount, &venue] {
+        shop.delete(&path_of(promotion, &format!("/products/{SELLER}/fork"))).await.ok();
+    }
+    shop.steer(&venue, "end").await.ok();
+}
+
+async fn give_a_coupon_back(shop: &Shop) {
+    let coupon = shop.add_coupon(coupon(500).with("total", 1)).await;
+    pause_and_resume(shop, &path_of(&coupon, "")).await;
+    shop.patch(&path_of(&coupon, ""), json!({"total": 2})).await.ok();
+    shop.claim(&coupon, "hal").await.created();
+    let order = shop.paid_order(cart("hal", &[("fork", 1)]).with("coupon_codes", [coupon.id()])).await;
+    shop.refund(&order, json!({})).await.created();
+    shop.finished_refunds(&order, 1).await;
+    shop.steer(&coupon, "end").await.ok();
+}
+
+async fn recall_a_delivery(shop: &Shop) {
+    let mut receiver = shop.add_receiver(&["order.paid"]).await;
+    receiver.answer(200, json!({}));
+    shop.paid_order(cart("hal", &[("fork", 2)])).await;
+    let delivery = json!({"id": receiver.hooks(1).await[0].id()});
+    let read = async || shop.get(&path_of(&delivery, "")).await.ok();
+
+    let reads = async || shop.server.metric("archive_reads_total").await;
+    let before = reads().await;
+    eventually(async || (read().await, reads().await), |(_, reads)| *reads > before).await;
+    shop.steer(&delivery, "redeliver").await.ok();
+    eventually(read, |delivery| delivery["attempts"] == 2).await;
+    shop.steer(&receiver.endpoint, "disable").await.ok();
+}
