@@ -91,9 +91,10 @@ async fn a_seller_sees_only_its_own_part_of_the_shop(shop: &Shop) {
     assert_eq!(ids(&listed), [shared.id()]);
     assert_eq!(bolt.reload(&shared).await.list("lines").len(), 1);
     let history = bolt.get(&format!("{}/events", order_path(&shared))).await.ok();
-    for seen in [&listed[0], &bolt.reload(&shared).await, &history] {
+    for seen in [&listed[0], &bolt.reload(&shared).await] {
         assert!(seen.mentions("\"pot\"") && !seen.mentions("\"mug\""), "{seen}");
     }
+    assert_eq!(column(history.list("data"), "data"), json!([null, null, null]));
 }
 
 async fn a_seller_manages_its_own_promotions_only(shop: &Shop) {

@@ -81,7 +81,7 @@ async fn no_value_in_any_field_is_a_server_error(shop: &Shop) {
     let item = shop.flash_item(sale(), "phone", 100, 100).await;
     let order = shop.paid_order(cart("bob", &[("mug", 100)])).await;
     let unpaid = shop.order(cart("cat", &[("mug", 1)])).await.created();
-    let full_cart = cart("ann", &[("mug", 1)]).with("shipping", json!({SELLER: 1})).with("reference", "home");
+    let full_cart = cart("ann", &[("mug", 1)]).with("shipping", json!({SELLER: 1}));
     let purchase = json!({"buyer_id": "dan", "code": item.code, "quantity": 1, "reference": "home"});
     for product in ["cup", "pot", "jug"] {
         shop.add_product(product, 20_000, 10_000).await;
@@ -118,7 +118,7 @@ async fn no_value_in_any_field_is_a_server_error(shop: &Shop) {
         (path_of(&listed, "/products"), json!({"product_ids": ["acme:jug"]})),
         (path_of(&welcome, "/claims"), json!({"buyer_id": "eve"})),
         (path_of(&batch, "/codes"), json!({"count": 1})),
-        ("/v1/orders".to_owned(), full_cart),
+        ("/v1/orders".to_owned(), full_cart.with("reference", "home")),
         ("/v1/reservations".to_owned(), reservation(&[("mug", 1)]).with("ttl_seconds", 60)),
         ("/v1/flash-sales".to_owned(), sale().with("payment_window_seconds", 60)),
         ("/v1/api-keys".to_owned(), json!({"role": "seller", "seller_id": SELLER})),
