@@ -3,23 +3,21 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use rdkafka::consumer::{BaseConsumer, Consumer};
-use rdkafka::error::KafkaError;
+use rdkafka::consumer::BaseConsumer;
 use tillroll_events::Partition;
 use tokio::sync::watch;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::OWNERS_TOPIC;
+use super::member::Member;
 use crate::log::Brokers;
 use crate::{Namespace, StoreError};
 
-const POLL: Duration = Duration::from_millis(50);
 const PATIENCE: Duration = Duration::from_secs(2);
 
 /// It leaves the group when dropped.
 pub struct Group {
-    brokers: Brokers,
-    name: String,
+    member: Member,
     assigned: watch::Receiver<BTreeSet<Partition>>,
     leave: DropGuard,
 }
@@ -38,25 +36,17 @@ impl Group {
                 "{topic} has {found} partitions and the log has {partitions}; delete {topic}, which holds nothing lasting"
             )));
         }
-        let subscribed = || {
-            let consumer: BaseConsumer = brokers
-                .consumer(&topic)
-                .set("group.id", &name)
-                .set("auto.offset.reset", "latest")
-                .set("fetch.wait.max.ms", "500")
-                .set("partition.assignment.strategy", "cooperative-sticky")
-                // The least that a broker allows unless told otherwise.
-                .set("session.timeout.ms", "6000")
-                .set("heartbeat.interval.ms", "300")
-                .create()?;
-            consumer.subscribe(&[&topic]).map(|()| consumer)
-        };
-        let consumer = subscribed().map_err(|error| brokers.unavailable(&error))?;
+        let member = Member { brokers: brokers.clone(), topic, name, partitions };
+        let consumer = member.subscribe().map_err(|error| brokers.unavailable(&error))?;
+        Ok(Self::start(member, consumer))
+    }
+
+    fn start(member: Member, consumer: BaseConsumer) -> Self {
         let ((news, assigned), leave) = (watch::channel(BTreeSet::new()), CancellationToken::new());
-        let leaving = leave.clone();
+        let (polling, leaving) = (member.clone(), leave.clone());
         // On a thread of its own, so that a busy node is not taken for a dead one.
-        std::thread::spawn(move || keep_polling(consumer, &news, &leaving));
-        Ok(Self { brokers: brokers.clone(), name, assigned, leave: leave.drop_guard() })
+        std::thread::spawn(move || polling.keep_polling(consumer, &news, &leaving));
+        Self { member, assigned, leave: leave.drop_guard() }
     }
 
     /// The partitions that this member should work on. It may be late to hear that one has moved.
@@ -72,31 +62,38 @@ impl Group {
     }
 
     pub(crate) async fn has_members(&self) -> Result<bool, StoreError> {
-        let (config, name) = (self.brokers.client(), self.name.clone());
-        let look = move || -> Result<bool, KafkaError> {
-            let groups = config.create::<BaseConsumer>()?.fetch_group_list(Some(&name), PATIENCE)?;
-            Ok(groups.groups().iter().any(|group| !group.members().is_empty()))
-        };
-        self.brokers.blocking(look).await
+        let member = self.member.clone();
+        self.member.brokers.blocking(move || member.roll_call().map(|roll| roll.members > 0)).await
     }
 }
 
-fn keep_polling(
-    consumer: BaseConsumer,
-    news: &watch::Sender<BTreeSet<Partition>>,
-    leave: &CancellationToken,
-) {
-    while !leave.is_cancelled() {
-        if let Some(Err(error)) = consumer.poll(POLL) {
-            tracing::debug!(%error, "the consumer group is out of reach");
-        }
-        let Ok(assignment) = consumer.assignment() else { continue };
-        let assigned = assignment.elements().iter().flat_map(|each| each.partition().try_into()).collect();
-        if *news.borrow() != assigned {
-            tracing::info!(?assigned, "the group has shared the partitions out");
-            news.send_replace(assigned);
-        }
+#[cfg(test)]
+mod tests {
+    use rdkafka::admin::{AdminClient, AdminOptions};
+
+    use super::*;
+
+    async fn share_becomes(group: &Group, count: usize) {
+        let mut assigned = group.assigned();
+        let share = assigned.wait_for(|share| share.len() == count);
+        tokio::time::timeout(Duration::from_secs(60), share).await.unwrap().unwrap();
     }
-    news.send_replace(BTreeSet::new());
-    drop(consumer);
+
+    #[tokio::test]
+    async fn a_member_that_has_dropped_out_joins_again_and_a_spare_one_stays() {
+        let addresses = std::env::var("TILLROLL_KAFKA").expect("TILLROLL_KAFKA is not set: use tests/run");
+        let brokers = Brokers { addresses, properties: Vec::new() };
+        let namespace: Namespace = format!("test_{:016x}", rand::random::<u64>()).parse().unwrap();
+        let first = Group::join(&brokers, &namespace, "members", 2).await.unwrap();
+        share_becomes(&first, 2).await;
+
+        let member = first.member.clone();
+        let never_joins = brokers.consumer(&member.topic).create().unwrap();
+        let second = Group::start(member.clone(), never_joins);
+        share_becomes(&second, 1).await;
+        assert!(!member.idle_means_left_out());
+
+        let admin: AdminClient<_> = brokers.client().create().unwrap();
+        admin.delete_topics(&[&member.topic], &AdminOptions::new()).await.unwrap();
+    }
 }

@@ -3,6 +3,7 @@
 mod directory;
 mod group;
 mod link;
+mod member;
 
 use std::sync::Arc;
 
