@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use tillroll_commands::exceptions::{GetException, ResolveException, RetryException};
-use tillroll_commands::{Caller, Saga};
+use tillroll_commands::{Caller, Refusal, Saga};
 use tillroll_events::{Event, Exception, ExceptionEvent, ExceptionKind};
 
 use super::{Attempt, Dice, Outcome, Reader, Tally};
 use crate::simulator::network::Link;
+use crate::simulator::node::TAKE_OVER;
 use crate::simulator::world::Sim;
 
 acts! {
@@ -28,7 +29,14 @@ pub async fn clear_the_list(sim: &Arc<Sim>, open: Vec<Exception>) {
     let link = Link::new(sim);
     for exception in open.iter().filter(|exception| exception.retry_at.is_none()) {
         let resolve = deal_with(exception, sim, &sim.dice);
-        Saga::new(&link, Caller::SYSTEM, None).ask(resolve).await.expect("the storm is over");
+        let send = async || Saga::new(&link, Caller::SYSTEM, None).ask(resolve.clone()).await;
+        let mut outcome = send().await;
+        // An idle owner learns only from its next write of a claim whose maker gave up in the storm.
+        if outcome == Err(Refusal::OutcomeUnknown) {
+            sim.sleep(TAKE_OVER).await;
+            outcome = send().await;
+        }
+        outcome.expect("the storm is over");
     }
 }
 
