@@ -15,6 +15,8 @@ const POLL: Duration = Duration::from_millis(50);
 const PATIENCE: Duration = Duration::from_secs(2);
 /// For a member that has no partition.
 const ROLL_CALL_INTERVAL: Duration = Duration::from_secs(5);
+/// One may fall between the two rounds of a rebalance.
+const ROLL_CALLS_TO_MISS: u8 = 2;
 
 #[derive(Clone)]
 pub struct Member {
@@ -65,29 +67,28 @@ impl Member {
         news: &watch::Sender<BTreeSet<Partition>>,
         leave: &CancellationToken,
     ) {
-        let (mut looked_at, mut seemed_left_out) = (Instant::now(), false);
+        let (mut looked_at, mut missed) = (Instant::now(), 0);
         while !leave.is_cancelled() {
             if let Some(Err(error)) = consumer.poll(POLL) {
                 tracing::debug!(%error, "the consumer group is out of reach");
             }
             pass_on_assignment(&consumer, news);
             if !news.borrow().is_empty() {
-                (looked_at, seemed_left_out) = (Instant::now(), false);
+                (looked_at, missed) = (Instant::now(), 0);
             } else if looked_at.elapsed() >= ROLL_CALL_INTERVAL {
-                // librdkafka sometimes fails to rejoin after a broker's restart. One look may fall between
-                // the two rounds of a rebalance, so it takes two.
-                let seems_left_out = self.idle_means_left_out();
-                let is_left_out = seemed_left_out && seems_left_out;
-                if is_left_out {
+                missed = if self.idle_means_left_out() { missed + 1 } else { 0 };
+                if missed == ROLL_CALLS_TO_MISS {
                     self.join_again(&mut consumer);
+                    missed = 0;
                 }
-                (looked_at, seemed_left_out) = (Instant::now(), seems_left_out && !is_left_out);
+                looked_at = Instant::now();
             }
         }
         news.send_replace(BTreeSet::new());
         drop(consumer);
     }
 
+    /// After a broker's restart, a consumer can stay without partitions though its node is well.
     fn join_again(&self, consumer: &mut BaseConsumer) {
         tracing::warn!(group = self.name, "this node is missing from its group, and joins it again");
         match self.subscribe() {
