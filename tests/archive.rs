@@ -27,8 +27,12 @@ async fn alter_state(shop: &Shop, statement: &str) {
 
 /// Returns the order as it was first read from the archive.
 pub async fn once_archived(shop: &Shop, order: &Value) -> Value {
+    first_read_from_archive(shop, &order_path(order)).await
+}
+
+pub async fn first_read_from_archive(shop: &Shop, path: &str) -> Value {
     let before = shop.server.metric("archive_reads_total").await;
-    let read = async || (shop.reload(order).await, shop.server.metric("archive_reads_total").await);
+    let read = async || (shop.get(path).await.ok(), shop.server.metric("archive_reads_total").await);
     eventually(read, |(_, reads)| *reads > before).await.0
 }
 

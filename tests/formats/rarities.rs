@@ -1,5 +1,6 @@
 //! Steps whose events are so rare in the simulator that no one run has them all. They leave nothing running.
 
+use crate::archive::first_read_from_archive;
 use crate::support::*;
 
 pub async fn record(shop: &Shop) {
@@ -68,12 +69,9 @@ async fn recall_a_delivery(shop: &Shop) {
     receiver.answer(200, json!({}));
     shop.paid_order(cart("hal", &[("fork", 2)])).await;
     let delivery = json!({"id": receiver.hooks(1).await[0].id()});
-    let read = async || shop.get(&path_of(&delivery, "")).await.ok();
-
-    let reads = async || shop.server.metric("archive_reads_total").await;
-    let before = reads().await;
-    eventually(async || (read().await, reads().await), |(_, reads)| *reads > before).await;
+    let path = path_of(&delivery, "");
+    first_read_from_archive(shop, &path).await;
     shop.steer(&delivery, "redeliver").await.ok();
-    eventually(read, |delivery| delivery["attempts"] == 2).await;
+    eventually(async || shop.get(&path).await.ok(), |delivery| delivery["attempts"] == 2).await;
     shop.steer(&receiver.endpoint, "disable").await.ok();
 }

@@ -1,6 +1,5 @@
 //! Coupons: claimed, typed and single-use.
 
-use tillroll_commands::Steer;
 use tillroll_commands::coupons::{
     self, ClaimCoupon, GetCodes, GetCoupon, MakeCodes, NewCoupon, RaiseCoupon, SteerCodeBatch, SteerCoupon,
 };
@@ -91,12 +90,12 @@ async fn import_codes(attempt: &Attempt) -> Outcome {
 }
 
 async fn steer_coupon(attempt: &Attempt) -> Outcome {
-    let steer = attempt.dice.pick(&[Steer::Pause, Steer::Resume, Steer::End]);
+    let steer = attempt.steer();
     attempt.decide(SteerCoupon { coupon_id: attempt.recall::<Coupon>()?.id, steer }).await
 }
 
 async fn steer_code_batch(attempt: &Attempt) -> Outcome {
-    let steer = attempt.dice.pick(&[Steer::Pause, Steer::Resume, Steer::End]);
+    let steer = attempt.steer();
     attempt.decide(SteerCodeBatch { batch_id: attempt.recall::<CodeBatch>()?.id, steer }).await
 }
 

@@ -1,11 +1,11 @@
 //! Discounts of every range.
 
+use tillroll_commands::Refusal;
 use tillroll_commands::discounts::{
     self, GetDiscount, GetDiscountProducts, Gift, NewDiscount, ProductName, RaiseLimits, RemoveProduct,
     SteerDiscount,
 };
 use tillroll_commands::venues::{self, Change};
-use tillroll_commands::{Refusal, Steer};
 use tillroll_events::{
     Discount, DiscountChange, DiscountEvent, DiscountRange, DiscountType, Event, Limits, Money, Percent,
     SellerId, Venue,
@@ -123,7 +123,7 @@ async fn start_early(attempt: &Attempt) -> Outcome {
 }
 
 async fn steer_discount(attempt: &Attempt) -> Outcome {
-    let steer = attempt.dice.pick(&[Steer::Pause, Steer::Resume, Steer::End]);
+    let steer = attempt.steer();
     attempt.decide(SteerDiscount { discount_id: attempt.recall::<Discount>()?.id, steer }).await
 }
 

@@ -32,7 +32,7 @@ mod wallets;
 mod webhooks;
 
 use futures_util::future::BoxFuture;
-use tillroll_commands::Refusal;
+use tillroll_commands::{Refusal, Steer};
 use tillroll_events::{BuyerId, Event, ProductId, ProductKind, SellerId};
 
 pub use self::exceptions::clear_the_list;
@@ -148,6 +148,10 @@ impl Attempt {
 
     fn product(&self) -> ProductId {
         self.dice.pick(&PRODUCTS).parse().unwrap()
+    }
+
+    fn steer(&self) -> Steer {
+        self.dice.pick(&[Steer::Pause, Steer::Resume, Steer::End])
     }
 
     fn buyer(&self) -> BuyerId {
