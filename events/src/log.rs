@@ -15,7 +15,7 @@ use crate::{Actor, Currency, Event, InvalidText, LogId, Partition, Timestamp, st
 /// The newest format that this release reads and writes. `docs/compatibility.md` says when to raise it.
 ///
 /// Every format must keep a claim's `epoch` and `format` where they are, or older releases would skip its claims.
-pub const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 2;
 
 /// What is fixed when a log is created.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

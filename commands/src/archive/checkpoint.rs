@@ -8,7 +8,7 @@ use crate::Shop;
 
 /// Raise it whenever the shop's fields or the way it applies an event change. An owner that meets another
 /// number replays the log, so there is never anything to migrate.
-const LAYOUT: u32 = 1;
+const LAYOUT: u32 = 2;
 
 #[derive(Debug, thiserror::Error)]
 pub enum UnreadableCheckpoint {

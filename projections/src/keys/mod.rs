@@ -15,7 +15,7 @@ use tillroll_events::{Event, words};
 pub use self::flash::units_left_key;
 
 /// Raise it when old events should give other keys, and Redis is rebuilt.
-pub const REVISION: u32 = 1;
+pub const REVISION: u32 = 2;
 
 /// Every key that a projection writes. A rebuild deletes these and no others.
 pub const FAMILIES: &[Family] = &[

@@ -38,7 +38,7 @@ use crate::sql::{Rows, Table, View};
 
 /// Raise it when old events should give other rows, and stored tables are rebuilt. A change to a
 /// declaration has that effect by itself.
-pub const REVISION: u32 = 1;
+pub const REVISION: u32 = 2;
 
 pub const TABLES: &[&Table] = &[
     sellers::TABLE,
