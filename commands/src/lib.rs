@@ -44,6 +44,7 @@ pub use archive::UnreadableCheckpoint;
 pub use claims::Conflict;
 pub use command::{Caller, Command, Context, Decision, Found, Scope};
 pub use errand::{Errand, Report};
+pub use receipts::{Saveable, read_format_1_reply};
 pub use refusal::{Refusal, RefusalKind};
 pub use saga::{Saga, World};
 pub use settings::Settings;

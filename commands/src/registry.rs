@@ -1,8 +1,9 @@
 //! The list of commands, so that any of them can wait in a mailbox or travel between nodes.
 
 use serde::{Deserialize, Serialize};
-use tillroll_events::{Route, SettledId};
+use tillroll_events::{RequestKey, Route, SavedReply, SettledId};
 
+use crate::receipts::{Saveable, ScopedKey};
 use crate::{
     Command, Refusal, Shop, access, archive, buyers, claims, coupons, discounts, exceptions, flash,
     fulfilment, mail, orders, packets, payments, pricing, refunds, stock, subscriptions, usage, venues,
@@ -16,7 +17,19 @@ pub trait Listed: Command + Send {
     fn wrap(self) -> AnyCommand;
     fn wrap_reply(reply: Self::Reply) -> AnyReply;
     fn unwrap_reply(reply: AnyReply) -> Option<Self::Reply>;
+
+    /// What a receipt keeps of the reply, if the command is [`Keyed`].
+    fn save_reply(_: &Self::Reply) -> Option<SavedReply> {
+        None
+    }
+
+    fn restore_reply(&self, _: &SavedReply, _: &Shop) -> Option<Self::Reply> {
+        None
+    }
 }
+
+/// A command that can be sent under an idempotency key.
+pub trait Keyed: Listed<Reply: Saveable> {}
 
 /// Whoever can carry out any command on the list.
 pub(crate) trait Executor {
@@ -24,7 +37,7 @@ pub(crate) trait Executor {
 }
 
 macro_rules! commands {
-    ($($noun:ident: $($name:ident),+;)+) => {
+    ($($noun:ident: $($name:ident $(($keyed:ident))?),+;)+) => {
         #[derive(Debug, Clone, Serialize, Deserialize)]
         pub enum AnyCommand {
             $($($name(Box<$noun::$name>),)+)+
@@ -42,10 +55,14 @@ macro_rules! commands {
                 }
             }
 
-            pub(crate) fn names(&self, shop: &Shop) -> Vec<SettledId> {
-                match self {
-                    $($(Self::$name(command) => command.names(shop),)+)+
-                }
+            /// What the command looks up, and what an earlier success under its key created.
+            pub(crate) fn names(&self, shop: &Shop, key: Option<RequestKey>) -> Vec<SettledId> {
+                let (mut named, addressee) = match self {
+                    $($(Self::$name(command) => (command.names(shop), key.map(|_| command.addressee(shop))),)+)+
+                };
+                let key = key.zip(addressee).map(|(key, addressee)| ScopedKey::new(key, addressee));
+                named.extend(key.and_then(|key| shop.receipts.created_under(key)));
+                named
             }
 
             pub(crate) fn hand_to(self, executor: impl Executor) -> Result<AnyReply, Refusal> {
@@ -72,36 +89,52 @@ macro_rules! commands {
                     _ => None,
                 }
             }
-        })+)+
+
+            $(
+                fn save_reply(reply: &Self::Reply) -> Option<SavedReply> where Self: $keyed {
+                    Some(reply.save())
+                }
+
+                fn restore_reply(&self, saved: &SavedReply, shop: &Shop) -> Option<Self::Reply> {
+                    Saveable::restore(saved, shop, &self.names(shop))
+                }
+            )?
+        }
+
+        $(impl $keyed for $noun::$name {})?)+)+
     };
 }
 
 commands! {
-    access: IssueKey, RevokeKey, SetSwitch, GetKeys;
-    stock: PutProduct, GetProduct, AdjustStock, WasAdjusted, HoldStock, ReserveStock,
-        GetReservation, SettleReservation;
-    flash: CreateFlashSale, GetFlashSale, SteerFlashSale, AddFlashItem, GetFlashItem, SteerFlashItem,
-        RaiseFlashQuantity, ListFlashItem, HoldFlashUnits, ScreenWishes, GetChallenge;
-    discounts: CreateDiscount, GetDiscount, StartActivity, SteerDiscount, RaiseLimits, AddProduct, RemoveProduct,
-        GetDiscountProducts, CoverProducts;
-    venues: CreateVenue, GetVenue, EndVenue, GetVenueProducts, WithdrawProduct, PlanVenueChange, CommitVenueChange,
-        RejectProposals;
+    access: IssueKey(Keyed), RevokeKey(Keyed), SetSwitch(Keyed), GetKeys;
+    stock: PutProduct(Keyed), GetProduct, AdjustStock(Keyed), WasAdjusted, HoldStock, ReserveStock(Keyed),
+        GetReservation, SettleReservation(Keyed);
+    flash: CreateFlashSale(Keyed), GetFlashSale, SteerFlashSale(Keyed), AddFlashItem(Keyed), GetFlashItem,
+        SteerFlashItem(Keyed), RaiseFlashQuantity(Keyed), ListFlashItem, HoldFlashUnits, ScreenWishes,
+        GetChallenge;
+    discounts: CreateDiscount(Keyed), GetDiscount, StartActivity(Keyed), SteerDiscount(Keyed),
+        RaiseLimits(Keyed), AddProduct(Keyed), RemoveProduct(Keyed), GetDiscountProducts, CoverProducts;
+    venues: CreateVenue(Keyed), GetVenue, EndVenue(Keyed), GetVenueProducts, WithdrawProduct(Keyed),
+        PlanVenueChange, CommitVenueChange(Keyed), RejectProposals;
     claims: Propose;
-    coupons: CreateCoupon, GetCoupon, SteerCoupon, RaiseCoupon, ClaimCoupon, FindCode, FileCode, MakeCodes,
-        AdoptCodes, SteerCodeBatch, GetCodeBatches, GetCodes;
+    coupons: CreateCoupon(Keyed), GetCoupon, SteerCoupon(Keyed), RaiseCoupon(Keyed), ClaimCoupon(Keyed),
+        FindCode, FileCode, MakeCodes(Keyed), AdoptCodes(Keyed), SteerCodeBatch(Keyed), GetCodeBatches,
+        GetCodes;
     usage: HoldOffer;
     pricing: GetShelves, CheckDiscount, CheckCoupon;
-    orders: BeginCheckout, ReuseOrder, CheckFlashBuyer, PlaceOrder, BarOrders, GetOrder, CancelOrder, ExpireOrder;
-    payments: StartPayment, PayCallback, RecordStray, RecordClosing;
-    refunds: Refund, RecordRefundResult, RefundCallback;
-    fulfilment: ShipOrder, RecordSupply;
-    exceptions: GetException, RetryException, ResolveException, RecordReturn;
-    wallets: GetWallet, CreditWallet;
-    packets: SendPacket, ClaimPacket, GetPacket, ExpirePacket;
-    buyers: GetBuyer, ClearFlag;
-    subscriptions: GetSubscription, GetSubscriptions, CancelSubscription, SetMandate, GiveNotice, Renew, RecordDecline;
-    webhooks: AddEndpoint, GetEndpoints, SwitchEndpoint, GetDispatched, QueueDeliveries, RecordAttempt, GetDelivery,
-        Redeliver;
+    orders: BeginCheckout, ReuseOrder, CheckFlashBuyer, PlaceOrder, BarOrders, GetOrder, CancelOrder(Keyed),
+        ExpireOrder;
+    payments: StartPayment(Keyed), PayCallback, RecordStray, RecordClosing;
+    refunds: Refund(Keyed), RecordRefundResult, RefundCallback;
+    fulfilment: ShipOrder(Keyed), RecordSupply;
+    exceptions: GetException, RetryException(Keyed), ResolveException(Keyed), RecordReturn;
+    wallets: GetWallet, CreditWallet(Keyed);
+    packets: SendPacket(Keyed), ClaimPacket(Keyed), GetPacket, ExpirePacket;
+    buyers: GetBuyer, ClearFlag(Keyed);
+    subscriptions: GetSubscription, GetSubscriptions, CancelSubscription(Keyed), SetMandate(Keyed),
+        GiveNotice, Renew, RecordDecline;
+    webhooks: AddEndpoint(Keyed), GetEndpoints, SwitchEndpoint(Keyed), GetDispatched, QueueDeliveries,
+        RecordAttempt, GetDelivery, Redeliver(Keyed);
     mail: ReceiveMessage;
     archive: RaiseHorizon;
 }

@@ -10,7 +10,7 @@ use tillroll_events::log::Position;
 use crate::owner::{Answer, Envelope, Reply, Request, Turn};
 use crate::payments::{CloseCall, Closing, ProviderDown};
 use crate::refunds::{RefundCall, RefundResult};
-use crate::registry::Listed;
+use crate::registry::{Keyed, Listed};
 use crate::subscriptions::{Charge, ChargeCall};
 use crate::webhooks::{HookAnswer, HookCall};
 use crate::{Caller, Refusal, Scope, Settings};
@@ -81,7 +81,7 @@ impl<'a, W: World> Saga<'a, W> {
     }
 
     /// For the step that decides. Under the caller's key it succeeds once, and gives that success again.
-    pub async fn decide<C: Listed>(&mut self, command: C) -> Result<C::Reply, Refusal> {
+    pub async fn decide<C: Keyed>(&mut self, command: C) -> Result<C::Reply, Refusal> {
         let answer = self.world.send(self.request(command, self.key)).await;
         self.take::<C>(answer)
     }

@@ -88,7 +88,7 @@ impl Shop {
             Event::Webhook(event) => self.webhooks.apply(event, &mut self.agenda),
             Event::Exception(event) => self.exceptions.apply(event, &mut self.agenda),
             Event::Mail(event) => self.mail.apply(event, entry),
-            Event::Receipt(receipt) => self.receipts.keep(receipt, entry.at),
+            Event::Receipt(receipt) => self.receipts.keep(receipt, entry),
             Event::Horizon(horizon) => self.raise_horizon(*horizon, entry),
             Event::Recalled(settled) => self.recall(settled),
         }

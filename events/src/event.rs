@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AccessEvent, Booking, BuyerEvent, ClaimEvent, CouponEvent, Digest, DiscountEvent, ExceptionEvent,
-    FlashEvent, Horizon, MailEvent, Message, OrderEvent, OrderId, PacketEvent, Settled, StockEvent,
+    AccessEvent, Booking, BuyerEvent, ClaimEvent, CouponEvent, DiscountEvent, ExceptionEvent, FlashEvent,
+    Horizon, MailEvent, Message, OrderEvent, OrderId, PacketEvent, Receipt, Settled, StockEvent,
     SubscriptionEvent, UsageEvent, VenueEvent, WalletEvent, WebhookEvent,
 };
 
@@ -72,31 +72,4 @@ impl From<Message> for Event {
     fn from(message: Message) -> Self {
         Self::Mail(MailEvent::Sent(message))
     }
-}
-
-/// An `Idempotency-Key` and the request that it came with.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct RequestKey {
-    /// Of the caller and the key.
-    pub key: Digest,
-    /// Of the method, path and body.
-    pub request: Digest,
-}
-
-/// The first success under a key, kept so that a retry gets it again.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Receipt {
-    /// [`RequestKey::key`], mixed with the buyer or seller that was addressed.
-    pub key: Digest,
-    pub request: Digest,
-    pub reply: FirstReply,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum FirstReply {
-    /// An order's terms never change, so its id is enough.
-    Placed(OrderId),
-    Reused(OrderId),
-    Json(Box<str>),
 }

@@ -24,6 +24,7 @@ mod payment;
 mod price;
 #[cfg(test)]
 mod reading_tests;
+mod receipt;
 mod settlement;
 mod stock;
 mod subscription;
@@ -50,6 +51,7 @@ pub use offer::*;
 pub use order::*;
 pub use payment::*;
 pub use price::*;
+pub use receipt::*;
 pub use settlement::*;
 pub use stock::*;
 pub use subscription::*;

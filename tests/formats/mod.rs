@@ -5,6 +5,10 @@ mod frozen_shop;
 mod kinds;
 mod rarities;
 
+use std::collections::BTreeSet;
+
+use tillroll_commands::read_format_1_reply;
+
 use self::frozen_shop::{FrozenShop, read_whole};
 use crate::support::*;
 
@@ -28,6 +32,22 @@ async fn a_frozen_log_opens_on_kafka_as_it_was_left() {
 async fn every_kind_of_event_is_in_a_frozen_log() {
     let missing = kinds::missing_from_frozen_logs().await;
     assert!(missing.is_empty(), "no frozen log has {missing:?}; add one with `tests/run --freeze NAME`");
+}
+
+#[tokio::test]
+async fn every_receipt_of_format_1_can_answer_a_retry() {
+    let mut commands = BTreeSet::new();
+    for frozen in FrozenShop::all() {
+        for record in frozen.data_folder().records().await.iter().flatten() {
+            let events = record["data"]["events"].as_array().into_iter().flatten();
+            for json in events.filter_map(|event| event["receipt"]["reply"]["json"].as_str()) {
+                let command = record["data"].text("command");
+                assert!(read_format_1_reply(command, json).is_some(), "{command}: {json}");
+                commands.insert(command.to_owned());
+            }
+        }
+    }
+    assert!(commands.len() >= 30, "{commands:?}");
 }
 
 async fn reads_the_same_and_carries_on(frozen: &FrozenShop, storage: Storage) {

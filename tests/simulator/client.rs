@@ -4,8 +4,8 @@ use std::any::{Any, TypeId};
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use tillroll_commands::owner::Listed;
-use tillroll_commands::{Caller, Refusal, RefusalKind, Saga, Scope};
+use tillroll_commands::owner::Keyed;
+use tillroll_commands::{Caller, Refusal, RefusalKind, Saga, Saveable, Scope};
 use tillroll_events::{Actor, Bits, Digest, FirstReply, RequestKey, Route, Timestamp};
 
 use super::dice::Dice;
@@ -59,15 +59,20 @@ impl Attempt {
         Saga::new(&self.link, self.caller.clone(), Some(self.key))
     }
 
-    pub async fn decide<C: Listed>(&self, command: C) -> Outcome {
-        self.saga().decide(command).await.map(|reply| receipt_for(&reply))
+    pub async fn decide<C: Keyed>(&self, command: C) -> Outcome {
+        self.saga().decide(command).await.map(|reply| reply.save().into())
     }
 
-    /// Also lets other clients [`recall`](Self::recall) the reply.
-    pub fn publish<T: serde::Serialize + Send + Sync + 'static>(&self, reply: T) -> FirstReply {
-        let receipt = receipt_for(&reply);
-        self.link.sim.memory.lock().remember(reply);
+    /// Shares the reply, and gives the receipt that the log should hold for it.
+    pub fn publish<T: Saveable + Send + Sync + 'static>(&self, reply: T) -> FirstReply {
+        let receipt = reply.save().into();
+        self.share(reply);
         receipt
+    }
+
+    /// Lets other clients [`recall`](Self::recall) it.
+    pub fn share<T: Send + Sync + 'static>(&self, thing: T) {
+        self.link.sim.memory.lock().remember(thing);
     }
 
     pub fn recall<T: Clone + 'static>(&self) -> Result<T, Refusal> {
@@ -80,10 +85,6 @@ impl Attempt {
     pub fn quantity(&self) -> u64 {
         self.dice.pick(&[1, 1, 2]) + u64::from(self.has_other_body)
     }
-}
-
-fn receipt_for(reply: &impl serde::Serialize) -> FirstReply {
-    FirstReply::Json(serde_json::to_string(reply).unwrap().into())
 }
 
 /// Shops until the storm is over.

@@ -10,7 +10,7 @@ use aide::openapi::Operation;
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
-use tillroll_commands::owner::Listed;
+use tillroll_commands::owner::Keyed;
 use tillroll_commands::{Caller, Refusal, Saga, Scope, World};
 use tillroll_events::{Actor, BuyerId, Digest, RequestKey, Route, SellerId, Switch, Timestamp, Window};
 use tillroll_infra::Engine;
@@ -158,7 +158,7 @@ impl<const ROLES: Roles> Call<ROLES> {
     }
 
     /// A write that is one command and needs no fields.
-    pub async fn act<C: Listed, T>(
+    pub async fn act<C: Keyed, T>(
         &self,
         body: NoBody,
         command: C,

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use axum::body::Bytes;
-use tillroll_commands::owner::Listed;
+use tillroll_commands::owner::Keyed;
 use tillroll_commands::{Refusal, RefusalKind, Saga, World};
 use tillroll_events::log::Position;
 use tillroll_events::{Partition, RequestKey};
@@ -43,7 +43,7 @@ impl Pass<'_> {
         self.saga_under(None, steps).await
     }
 
-    pub async fn decide<C: Listed>(&self, key: Option<RequestKey>, command: C) -> Result<C::Reply, Refusal> {
+    pub async fn decide<C: Keyed>(&self, key: Option<RequestKey>, command: C) -> Result<C::Reply, Refusal> {
         self.saga_under(key, async |saga| saga.decide(command).await).await
     }
 

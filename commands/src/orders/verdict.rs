@@ -46,7 +46,7 @@ pub(super) fn first_order(
         None => Ok(None),
         Some(FirstReply::Placed(order_id)) => Ok(Some(Found::New(order(order_id)?))),
         Some(FirstReply::Reused(order_id)) => Ok(Some(Found::Existing(order(order_id)?))),
-        Some(FirstReply::Json(_)) => Err(Refusal::IdempotencyKeyReused),
+        Some(FirstReply::Saved(_) | FirstReply::Json(_)) => Err(Refusal::IdempotencyKeyReused),
     }
 }
 
@@ -57,8 +57,7 @@ pub(super) fn keyed_order(
     buyer_id: &BuyerId,
 ) -> impl Iterator<Item = SettledId> + use<> {
     scoped(key.filter(|_| shop.archive.has_evicted()), buyer_id)
-        .and_then(|key| shop.receipts.order_of(key))
-        .map(SettledId::Order)
+        .and_then(|key| shop.receipts.created_under(key))
         .into_iter()
 }
 

@@ -57,8 +57,9 @@ impl<T> Executor for Execution<'_, T> {
     fn execute<C: Listed>(self, command: C) -> Result<C::Reply, Refusal> {
         let Self { owner, envelope: Envelope { caller, key, mut causes, dry_run }, borrowed, now } = self;
         let scoped_key = key.map(|key| ScopedKey::new(key, command.addressee(&owner.shop)));
+        let restore = |saved: &_| command.restore_reply(saved, &owner.shop);
         if let Some(scoped_key) = scoped_key
-            && let Some(first) = owner.shop.receipts.replay(scoped_key, now)?
+            && let Some(first) = owner.shop.receipts.replay(scoped_key, now, restore)?
         {
             return Ok(first);
         }
@@ -66,7 +67,8 @@ impl<T> Executor for Execution<'_, T> {
         let (serving_since, settings, random) = (owner.serving_since, &*owner.settings, &mut owner.random);
         let mut context = Context { now, serving_since, settings, scope: &caller.scope, random };
         let Decision { mut events, reply, record_key } = command.decide(&owner.shop, &mut context)?;
-        let receipt = scoped_key.zip(reply.as_ref().ok()).map(|(key, reply)| key.receipt_for_reply(reply));
+        let receipt =
+            scoped_key.and_then(|key| Some(key.receipt(C::save_reply(reply.as_ref().ok()?)?.into())));
         if dry_run || events.is_empty() && receipt.is_none() {
             return reply;
         }

@@ -6,8 +6,8 @@ use tillroll_events::{BuyerId, Partition, RequestKey, Route, SettledId, VenueId}
 
 pub use crate::archive::Fetched;
 pub use crate::mail::Delivery;
-pub use crate::registry::Listed;
 use crate::registry::{AnyCommand, AnyReply};
+pub use crate::registry::{Keyed, Listed};
 use crate::{Caller, Errand, Refusal, Report};
 
 pub enum Input<T> {

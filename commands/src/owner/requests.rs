@@ -30,7 +30,8 @@ impl<T> Owner<T> {
             return actions.push(Action::Answer(ticket, Answer::changing_hands()));
         }
         let named = match &request {
-            Request::Command(command, _) | Request::Glance(command) => command.names(&self.shop),
+            Request::Command(command, envelope) => command.names(&self.shop, envelope.key),
+            Request::Glance(command) => command.names(&self.shop, None),
             _ => Vec::new(),
         };
         let ids = self.shop.archived_among(&named);

@@ -176,7 +176,7 @@ fn a_group_that_lands_after_a_rivals_claim_is_never_acknowledged() {
 }
 
 #[test]
-fn the_reply_that_a_key_keeps_counts_towards_the_size_of_its_record() {
+fn a_record_that_kafka_would_refuse_is_never_written() {
     let market = given_stock(5);
     let order = market.paid(cart(BUYER, &[(SELLER, 2)]));
     let ship = |bytes| ShipOrder {
@@ -185,9 +185,9 @@ fn the_reply_that_a_key_keeps_counts_towards_the_size_of_its_record() {
         carrier: Some("x".repeat(bytes)),
         tracking_number: None,
     };
-    let too_large = market.writing_nothing(|| market.decide(key("parcel", ""), ship(600_000)));
+    let too_large = market.writing_nothing(|| market.decide(key("parcel", ""), ship(900_000)));
     assert_eq!(refusal(too_large), "invalid_request");
-    market.ask(ship(600_000)).unwrap();
+    market.decide(key("parcel", ""), ship(600_000)).unwrap();
 }
 
 #[test]

@@ -79,7 +79,7 @@ impl Inventory {
         self.hold(hold_id, seller_id).filter(|hold| hold.state == HoldState::Reserved)
     }
 
-    fn reservation(&self, id: ReservationId) -> Option<Reservation> {
+    pub(crate) fn reservation(&self, id: ReservationId) -> Option<Reservation> {
         let seller_id = self.reservers.get(&id)?;
         let hold = self.hold(id.into(), seller_id)?;
         let (status, lines, expires_at) = (hold.state, hold.lines.to_vec(), hold.deadline);

@@ -17,7 +17,7 @@ pub(crate) use self::money::*;
 pub(crate) use self::offers::*;
 pub(crate) use self::outside::Provider;
 pub(crate) use self::steps::*;
-use crate::owner::{self, Action, Answer, Fetched, Input, Listed, Owner, Request, TakeOver};
+use crate::owner::{self, Action, Answer, Fetched, Input, Keyed, Listed, Owner, Request, TakeOver};
 use crate::{Caller, Errand, Refusal, Saga, Scope, Settings, Shop};
 
 pub(crate) const PARTITIONS: u16 = 4;
@@ -168,7 +168,7 @@ impl Market {
         finished(Saga::new(self, Caller { actor: Actor::Admin, scope }, None).ask(command))
     }
 
-    pub(crate) fn decide<C: Listed>(&self, key: RequestKey, command: C) -> Result<C::Reply, Refusal> {
+    pub(crate) fn decide<C: Keyed>(&self, key: RequestKey, command: C) -> Result<C::Reply, Refusal> {
         finished(self.saga(Some(key)).decide(command))
     }
 
@@ -217,6 +217,16 @@ impl Market {
 
     pub(crate) fn log(&self, route: Route) -> Log {
         self.state().logs[usize::from(route.partition(PARTITIONS))].clone()
+    }
+
+    /// Changes events that are already in the log, for the next owner to find.
+    pub(crate) fn rewrite_log(&self, route: Route, change: impl Fn(&mut Event)) {
+        for bytes in &mut self.state().logs[usize::from(route.partition(PARTITIONS))].0 {
+            if let Record::Data(mut entry) = serde_json::from_slice(bytes).unwrap() {
+                entry.events.iter_mut().for_each(&change);
+                *bytes = entry.encode();
+            }
+        }
     }
 
     /// Without those that an owner writes for its own upkeep.

@@ -14,7 +14,7 @@ use crate::claims::{Conflict, Conflicts, Propose};
 use crate::coupons::{CouponInUse, NewCoupon};
 use crate::discounts::{self, DiscountInUse, NewDiscount};
 use crate::owner::Turn;
-use crate::receipts::ScopedKey;
+use crate::receipts::{Saveable, ScopedKey};
 use crate::{Command, Context, Decision, Found, Refusal, Saga, Shop, World};
 
 /// A plan goes stale when a timer or a withdrawal changes the venue under it, which is rare.
@@ -160,8 +160,9 @@ impl Command for PlanVenueChange {
     }
 
     fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<Plan>, Refusal> {
+        let restore = |saved: &_| Outcome::restore(saved, shop, &[]);
         if let Some(key) = self.key
-            && let Some(outcome) = shop.receipts.replay(ScopedKey::new(key, ""), context.now)?
+            && let Some(outcome) = shop.receipts.replay(ScopedKey::new(key, ""), context.now, restore)?
         {
             let (events, proposals, own_conflicts) = Default::default();
             return Ok(Decision::answer(Plan { version: 0, events, proposals, own_conflicts, outcome }));

@@ -52,9 +52,9 @@ async fn create_coupon(attempt: &Attempt) -> Outcome {
     };
     let created = coupons::create(&mut attempt.saga(), Route(dice.any() as u16), new).await;
     let created = attempt.minding_overlap("overlap: a venue's coupon", created)?;
-    attempt.publish(created.coupon.clone());
+    attempt.share(created.coupon.clone());
     if let Some(code) = &created.coupon.code {
-        attempt.publish(Voucher { typed: code.to_string(), holder: None });
+        attempt.share(Voucher { typed: code.to_string(), holder: None });
     }
     Ok(match created.coupon.venue_id {
         Some(_) => attempt.publish(venues::Outcome::Coupon(Box::new(created))),
@@ -65,7 +65,7 @@ async fn create_coupon(attempt: &Attempt) -> Outcome {
 async fn claim_coupon(attempt: &Attempt) -> Outcome {
     let (coupon_id, buyer_id) = (attempt.recall::<Coupon>()?.id, attempt.buyer());
     let receipt = attempt.decide(ClaimCoupon { coupon_id, buyer_id: buyer_id.clone() }).await?;
-    attempt.publish(Voucher { typed: coupon_id.to_string(), holder: Some(buyer_id) });
+    attempt.share(Voucher { typed: coupon_id.to_string(), holder: Some(buyer_id) });
     Ok(receipt)
 }
 
@@ -73,7 +73,7 @@ async fn make_codes(attempt: &Attempt) -> Outcome {
     let (mut saga, coupon_id) = (attempt.saga(), attempt.recall::<Coupon>()?.id);
     let batch = saga.decide(MakeCodes::NewBatch { coupon_id, count: attempt.quantity() }).await?;
     if let Ok((_, codes)) = saga.ask(GetCodes { batch_id: batch.id, skip: 0, limit: 1 }).await {
-        attempt.publish(Voucher { typed: codes[0].to_string(), holder: None });
+        attempt.share(Voucher { typed: codes[0].to_string(), holder: None });
     }
     Ok(attempt.publish(batch))
 }
@@ -84,7 +84,7 @@ async fn import_codes(attempt: &Attempt) -> Outcome {
     let codes = [(); 2].map(|()| format!("save{}", attempt.dice.within(15..=30)).parse().unwrap());
     let imported = coupons::import_codes(&mut attempt.saga(), coupon_id, codes.into()).await?;
     for code in &imported.new {
-        attempt.publish(Voucher { typed: code.to_string(), holder: None });
+        attempt.share(Voucher { typed: code.to_string(), holder: None });
     }
     Ok(attempt.publish(imported.new))
 }

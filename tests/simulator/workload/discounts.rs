@@ -77,7 +77,7 @@ async fn create_store_discount(attempt: &Attempt) -> Outcome {
     let new = NewDiscount { starts_at: Some(window.starts_at), ends_at: Some(window.ends_at), ..new };
     let created = discounts::create(&mut attempt.saga(), new).await;
     let created = attempt.minding_overlap("overlap: a store discount", created)?;
-    attempt.publish(created.inner().discount.clone());
+    attempt.share(created.inner().discount.clone());
     Ok(attempt.publish(created))
 }
 
@@ -89,7 +89,7 @@ async fn create_venue_discount(attempt: &Attempt) -> Outcome {
     let new = NewDiscount { venue_id: Some(venue.id), starts_at, ends_at, ..new };
     let created = discounts::create(&mut attempt.saga(), new).await;
     let created = attempt.minding_overlap("overlap: a venue discount", created)?;
-    attempt.publish(created.inner().discount.clone());
+    attempt.share(created.inner().discount.clone());
     Ok(attempt.publish(venues::Outcome::Discount(Box::new(created))))
 }
 

@@ -83,7 +83,7 @@ async fn buy_flash_item(attempt: &Attempt) -> Outcome {
     };
     let order = flash::purchase(&mut attempt.saga(), purchase).await?;
     let receipt = FirstReply::Placed(order.id);
-    attempt.publish(order);
+    attempt.share(order);
     Ok(receipt)
 }
 

@@ -53,7 +53,7 @@ async fn check_out_an_earlier_cart(attempt: &Attempt) -> Outcome {
 }
 
 async fn place(attempt: &Attempt, cart: Cart) -> Outcome {
-    attempt.publish(cart.clone());
+    attempt.share(cart.clone());
     let reuse_open_order = !attempt.dice.one_in(5);
     let checkout = Checkout { cart, expected_total: None, reuse_open_order, reference: None };
     let found = orders::checkout(&mut attempt.saga(), checkout).await?;
@@ -62,7 +62,7 @@ async fn place(attempt: &Attempt, cart: Cart) -> Outcome {
         Found::Existing(order) => FirstReply::Reused(order.id),
     };
     attempt.link.sim.tally.note("order: reused", matches!(found, Found::Existing(_)));
-    attempt.publish(found.into_inner());
+    attempt.share(found.into_inner());
     Ok(receipt)
 }
 

@@ -54,7 +54,7 @@ impl Attempt {
 pub async fn change_venue(attempt: &Attempt, venue_id: VenueId, change: Change) -> Outcome {
     let outcome = venues::change(&mut attempt.saga(), venue_id, change).await?;
     if let Ok(venue) = outcome.clone().into_venue() {
-        attempt.publish(venue.into_inner());
+        attempt.share(venue.into_inner());
     }
     Ok(attempt.publish(outcome))
 }

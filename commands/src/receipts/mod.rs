@@ -1,14 +1,21 @@
 //! First successes under idempotency keys.
 
+mod format_1;
+mod saved;
+#[cfg(test)]
+mod tests;
+
 use std::collections::VecDeque;
 use std::time::Duration;
 
 use foldhash::HashMap;
 use md5::{Digest as _, Md5};
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use tillroll_events::{Digest, FirstReply, OrderId, Receipt, RequestKey, Timestamp};
+use tillroll_events::log::Entry;
+use tillroll_events::{Digest, FirstReply, Receipt, RequestKey, SavedReply, SettledId, Timestamp};
 
+pub use self::format_1::read_format_1_reply;
+pub use self::saved::Saveable;
 use crate::Refusal;
 
 pub(crate) const KEPT_FOR: Duration = Duration::from_hours(24);
@@ -28,12 +35,6 @@ impl ScopedKey {
 
     pub(crate) fn receipt(self, reply: FirstReply) -> Receipt {
         Receipt { key: self.0.key, request: self.0.request, reply }
-    }
-
-    /// What [`Receipts::replay`] gives again.
-    pub(crate) fn receipt_for_reply(self, reply: &impl Serialize) -> Receipt {
-        let json = serde_json::to_string(reply).expect("replies have only string keys");
-        self.receipt(FirstReply::Json(json.into()))
     }
 }
 
@@ -59,21 +60,27 @@ impl Receipts {
     }
 
     /// The first reply again, for a command that is not an order.
-    pub(crate) fn replay<R: DeserializeOwned>(
+    pub(crate) fn replay<R>(
         &self,
         key: ScopedKey,
         now: Timestamp,
+        restore: impl FnOnce(&SavedReply) -> Option<R>,
     ) -> Result<Option<R>, Refusal> {
-        let read = |first: &FirstReply| match first {
-            FirstReply::Json(json) => serde_json::from_str(json).ok(),
-            FirstReply::Placed(_) | FirstReply::Reused(_) => None,
-        };
-        self.first_reply(key, now)?.map(|first| read(first).ok_or(Refusal::IdempotencyKeyReused)).transpose()
+        match self.first_reply(key, now)? {
+            None => Ok(None),
+            Some(FirstReply::Saved(saved)) => restore(saved).map(Some).ok_or(Refusal::IdempotencyKeyReused),
+            Some(_) => Err(Refusal::IdempotencyKeyReused),
+        }
     }
 
-    pub(crate) fn order_of(&self, key: ScopedKey) -> Option<OrderId> {
-        match self.by_key.get(&key.0.key)?.reply {
-            FirstReply::Placed(order_id) | FirstReply::Reused(order_id) => Some(order_id),
+    /// What the key's first success created, which may have been archived since.
+    pub(crate) fn created_under(&self, key: ScopedKey) -> Option<SettledId> {
+        match &self.by_key.get(&key.0.key)?.reply {
+            FirstReply::Placed(order_id) | FirstReply::Reused(order_id) => Some((*order_id).into()),
+            FirstReply::Saved(saved) => match **saved {
+                SavedReply::Reservation { id, .. } => Some(id.into()),
+                _ => None,
+            },
             FirstReply::Json(_) => None,
         }
     }
@@ -88,11 +95,15 @@ impl Receipts {
         }
     }
 
-    pub(crate) fn keep(&mut self, receipt: &Receipt, at: Timestamp) {
-        self.forget(at);
-        let until = at + KEPT_FOR;
-        self.by_key
-            .insert(receipt.key, Kept { request: receipt.request, reply: receipt.reply.clone(), until });
+    pub(crate) fn keep(&mut self, receipt: &Receipt, entry: &Entry) {
+        self.forget(entry.at);
+        let upgraded = match &receipt.reply {
+            FirstReply::Json(json) => read_format_1_reply(&entry.command, json),
+            _ => None,
+        };
+        let reply = upgraded.map_or_else(|| receipt.reply.clone(), FirstReply::from);
+        let until = entry.at + KEPT_FOR;
+        self.by_key.insert(receipt.key, Kept { request: receipt.request, reply, until });
         self.oldest_first.push_back((until, receipt.key));
     }
 }

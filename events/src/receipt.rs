@@ -1,0 +1,154 @@
+//! What the log keeps of a request's first success, so that a retry under its idempotency key gets it again.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    ApiKey, Balance, CodeBatch, Coupon, CouponId, Digest, Discount, DiscountId, Endpoint, Exception,
+    FlashItem, FlashSale, HoldState, Limits, Money, Order, OrderId, OrderStatus, Product, RedPacket,
+    RefundId, ReservationId, RunState, Slot, Subscription, Tally, Timestamp, Venue, WebhookDelivery, Window,
+};
+
+/// An `Idempotency-Key` and the request that it came with.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct RequestKey {
+    /// Of the caller and the key.
+    pub key: Digest,
+    /// Of the method, path and body.
+    pub request: Digest,
+}
+
+/// The first success under a key.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Receipt {
+    /// [`RequestKey::key`], mixed with the buyer or seller that was addressed.
+    pub key: Digest,
+    pub request: Digest,
+    pub reply: FirstReply,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum FirstReply {
+    /// An order's terms never change, so its id is enough.
+    Placed(OrderId),
+    Reused(OrderId),
+    Saved(Box<SavedReply>),
+    /// Format 1 stored every other reply whole. It is turned into a [`SavedReply`] when it is read.
+    Json(Box<str>),
+}
+
+impl From<SavedReply> for FirstReply {
+    fn from(saved: SavedReply) -> Self {
+        Self::Saved(Box::new(saved))
+    }
+}
+
+/// A reply in a size that depends on no list and no history. A record of a fixed size is saved whole. Of any
+/// other, only its id and the values that can change are saved, and a retry reads the rest from the state.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum SavedReply {
+    Done,
+    /// The request created nothing, because this was there already.
+    Existing(Box<SavedReply>),
+    Amount(Money),
+    ApiKey(Box<ApiKey>),
+    Balance(Balance),
+    CodeBatch(CodeBatch),
+    Coupon(CouponState),
+    Delivery(Box<WebhookDelivery>),
+    Discount(DiscountState),
+    Endpoint(Box<Endpoint>),
+    Exception(Box<Exception>),
+    FlashItem(Box<FlashItem>),
+    FlashSale(Box<FlashSale>),
+    Order(OrderState),
+    Product(Box<Product>),
+    RedPacket(Box<RedPacket>),
+    /// As it was accepted, on the order that the request names.
+    Refund(RefundId),
+    Reservation {
+        id: ReservationId,
+        status: HoldState,
+    },
+    Subscription(Box<Subscription>),
+    Venue(Box<Venue>),
+}
+
+/// The values of a coupon that can change.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct CouponState {
+    pub id: CouponId,
+    pub state: RunState,
+    pub window: Window,
+    pub limits: Limits,
+    pub tally: Tally,
+}
+
+impl CouponState {
+    pub fn of(&Coupon { id, state, window, limits, .. }: &Coupon, tally: Tally) -> Self {
+        Self { id, state, window, limits, tally }
+    }
+
+    /// The coupon as it stood then.
+    pub fn rewind(&self, current: &Coupon) -> Coupon {
+        Coupon { state: self.state, window: self.window, limits: self.limits, ..current.clone() }
+    }
+}
+
+/// The values of a discount that can change.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct DiscountState {
+    pub id: DiscountId,
+    pub state: RunState,
+    pub started: bool,
+    pub window: Window,
+    pub slot: Slot,
+    pub limits: Limits,
+    pub tally: Tally,
+}
+
+impl DiscountState {
+    pub fn of(&Discount { id, state, started, window, slot, limits, .. }: &Discount, tally: Tally) -> Self {
+        Self { id, state, started, window, slot, limits, tally }
+    }
+
+    /// The discount as it stood then.
+    pub fn rewind(&self, current: &Discount) -> Discount {
+        let Self { state, started, window, slot, limits, .. } = *self;
+        Discount { state, started, window, slot, limits, ..current.clone() }
+    }
+}
+
+/// How far an order had come. Its lists only grow, so their lengths are enough.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct OrderState {
+    pub id: OrderId,
+    pub status: OrderStatus,
+    pub paid_at: Option<Timestamp>,
+    pub paid: Money,
+    pub refunded: Money,
+    pub shipments: usize,
+    pub refunds: usize,
+    pub supplies: usize,
+}
+
+impl OrderState {
+    pub fn of(order: &Order) -> Self {
+        let Order { id, status, paid_at, paid, refunded, .. } = *order;
+        let (shipments, refunds, supplies) =
+            (order.shipments.len(), order.refunds.len(), order.supplies.len());
+        Self { id, status, paid_at, paid, refunded, shipments, refunds, supplies }
+    }
+
+    /// The order as callers saw it then. They are not shown its payments, so those stay as they are now.
+    pub fn rewind(&self, current: &Order) -> Order {
+        let Self { status, paid_at, paid, refunded, .. } = *self;
+        let mut order = Order { status, paid_at, paid, refunded, ..current.clone() };
+        order.shipments.truncate(self.shipments);
+        order.refunds.truncate(self.refunds);
+        order.supplies.truncate(self.supplies);
+        order
+    }
+}
