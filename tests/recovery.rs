@@ -7,9 +7,9 @@ use parking_lot::Mutex;
 use reqwest::header::HeaderMap;
 use tillroll_commands::orders::GetOrder;
 use tillroll_commands::payments::{CloseCall, Closing, ProviderDown};
-use tillroll_commands::refunds::{Refund, RefundCall, RefundResult, Wanted};
+use tillroll_commands::refunds::{Refund, RefundCall, RefundResult, Wanted, WantedUnits};
 use tillroll_commands::{Caller, Refusal, Saga};
-use tillroll_events::{LineUnits, Money, Provider, RefundId, RefundStatus, Timestamp};
+use tillroll_events::{Money, Provider, RefundId, RefundStatus, Timestamp};
 use tillroll_infra::providers::{BadNotice, Handover, Notice, PaymentProvider, Providers, Start};
 use tillroll_infra::{Engine, Node};
 use tokio_util::sync::CancellationToken;
@@ -59,7 +59,8 @@ async fn refund_a_unit_through(provider: FailsOnce, storage: &Storage, order: &V
     engine.ready().await;
 
     let (order_id, saga) = (order.id().parse().unwrap(), || Saga::new(&engine, Caller::SYSTEM, None));
-    let wanted = Wanted { lines: vec![LineUnits { line: 0, quantity: 1 }], ..Wanted::default() };
+    let wanted =
+        Wanted { lines: vec![WantedUnits { line: 0, quantity: 1, shipped: None }], ..Wanted::default() };
     let refund = saga().ask(Refund { order_id, wanted }).await.unwrap();
     let status = async || saga().ask(GetOrder { order_id }).await.unwrap().refunds[0].status;
     eventually_eq(status, RefundStatus::Succeeded).await;

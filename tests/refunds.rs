@@ -7,6 +7,9 @@ scenarios!(
     refunds_by_line_shipping_and_amount_add_up_to_what_was_paid,
     of_two_refunds_that_together_exceed_the_payment_one_is_accepted,
     refunds_come_from_the_shares_frozen_in_the_order,
+    an_amount_reverses_its_share_of_the_subsidy,
+    a_sellers_status_and_its_filter_are_those_of_its_own_part,
+    a_refunded_flash_unit_names_its_item,
 );
 
 async fn a_whole_refund_returns_the_money_and_the_units_once(shop: &Shop) {
@@ -103,4 +106,84 @@ async fn refunds_come_from_the_shares_frozen_in_the_order(shop: &Shop) {
 
     assert_eq!(shop.reload(&pair).await["lines"][0]["total"], 10_200);
     shop.refund(&mugs, units(0, 1)).await.refused(409, "refund_exceeds_paid");
+}
+
+async fn an_amount_reverses_its_share_of_the_subsidy(shop: &Shop) {
+    shop.add_product("lamp", 8_000, 5).await;
+    shop.add_coupon(coupon(4_000).with("code", "HALF")).await;
+    let order = shop.paid_order(cart("ann", &[("lamp", 1)]).with("coupon_codes", ["HALF"])).await;
+    let settled = async |reversed_subsidy: u64, net_payable: u64| {
+        shop.storage.wait_for_read_models().await;
+        let days = shop.list(&format!("/v1/settlements?seller_id={SELLER}")).await;
+        let total = |field| days.iter().map(|day| day[field].as_i64().unwrap()).sum::<i64>() as u64;
+        assert_eq!((total("reversed_subsidy"), total("net_payable")), (reversed_subsidy, net_payable));
+    };
+
+    let seller = shop.as_seller(SELLER).await;
+    let refund = seller.refund(&order, json!({"amount": 3_000})).await.created();
+    assert_eq!(refund["sellers"][0]["reversed_subsidy"], 3_000);
+    settled(3_000, 2_000).await;
+    assert_eq!(shop.storage.sql("SELECT spent FROM coupons").await.unwrap(), ["1000"]);
+    assert_eq!(shop.storage.sql("SELECT amount FROM offer_uses").await.unwrap(), ["1000"]);
+
+    assert_eq!(seller.refund(&order, units(0, 1)).await.created()["amount"], 1_000);
+    settled(4_000, 0).await;
+    shop.finished_refunds(&order, 2).await;
+}
+
+async fn a_sellers_status_and_its_filter_are_those_of_its_own_part(shop: &Shop) {
+    shop.add_product("mug", 4_000, 5).await;
+    shop.add_product("bolt/pot", 8_000, 5).await;
+    let both =
+        cart("ann", &[("mug", 3), ("bolt/pot", 1)]).with("shipping", json!({SELLER: 900, "bolt": 600}));
+    let order = shop.paid_order(both).await;
+    let (own, other) = (shop.as_seller(SELLER).await, shop.as_seller("bolt").await);
+    let mug_seller_sees = async |status: &str| {
+        shop.storage.wait_for_read_models().await;
+        for (client, status) in [(&own, status), (&other, "paid"), (&shop.admin(), "paid")] {
+            assert_eq!(client.reload(&order).await["status"], status);
+            for filter in ["paid", "fulfilled", "refunded"] {
+                let found = client.list(&format!("/v1/orders?status={filter}")).await;
+                assert_eq!(
+                    column(&found, "status"),
+                    if filter == status { json!([status]) } else { json!([]) }
+                );
+            }
+        }
+    };
+
+    own.ship(&order, units(0, 2)).await.created();
+    own.refund(&order, json!({"lines": [{"line": 0, "quantity": 1, "shipped": true}]})).await.created();
+    assert_fields(
+        &own.reload(&order).await["lines"][0],
+        json!({"shipped": 2, "refunded": 1, "outstanding": 1}),
+    );
+    mug_seller_sees("paid").await;
+    assert_eq!(own.ship(&order, units(0, 1)).await.created()["status"], "fulfilled");
+    mug_seller_sees("fulfilled").await;
+    shop.refund(&order, units(0, 2)).await.created();
+    mug_seller_sees("fulfilled").await;
+    own.refund(&order, json!({"shipping": true})).await.created();
+    mug_seller_sees("refunded").await;
+    shop.finished_refunds(&order, 3).await;
+}
+
+async fn a_refunded_flash_unit_names_its_item(shop: &Shop) {
+    let mut receiver = shop.add_receiver(&["stock.returned", "flash_item.units_refunded"]).await;
+    receiver.answer(200, json!({}));
+    let item = shop.flash_item(sale(), "vase", 5, 1).await;
+    let order = shop.buy(&item, "ann", 1).await.created();
+    shop.pay(&order).await;
+    shop.refund(&order, json!({})).await.created();
+
+    let item_id = order.text("flash_item_id");
+    for hook in receiver.hooks(2).await {
+        assert!(hook.json()["data"].mentions(item_id), "{hook:?}");
+    }
+    assert_fields(&shop.get(&item.path).await.ok(), json!({"left": 4, "sold": 1, "refunded": 1}));
+    shop.finished_refunds(&order, 1).await;
+    shop.storage.wait_for_read_models().await;
+    let sql = async |statement| shop.storage.sql(statement).await.unwrap();
+    assert_eq!(sql("SELECT flash_item_id FROM stock_ledger WHERE state = 3").await, [item_id]);
+    assert_eq!(sql("SELECT units_refunded FROM flash_items").await, ["1"]);
 }

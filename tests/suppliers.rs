@@ -7,6 +7,7 @@ scenarios!(
     a_final_refusal_refunds_the_suppliers_lines,
     an_operator_settles_for_a_supplier_that_stays_down,
     a_refunded_order_is_never_supplied,
+    a_supplier_gets_a_signed_cancellation_of_what_it_took,
 );
 
 /// A supplier of `film`, which is down. `mug` is the seller's own.
@@ -91,6 +92,9 @@ async fn an_operator_settles_for_a_supplier_that_stays_down(shop: &Shop) {
     assert_eq!(shop.reload(&delivered).await["status"], "fulfilled");
     assert_eq!(shop.coins("ann").await.balance, 700);
     assert_eq!(shop.finished_refunds(&given_up, 1).await, [2_500]);
+    let of_given_up = shop.list_of(2, &format!("/v1/exceptions?order_id={}", given_up.id())).await;
+    let untold = of_given_up.iter().find(|exception| exception["kind"] == "cancellation_failed").unwrap();
+    shop.resolve(untold, json!({"note": "Cancelled by telephone"})).await.ok();
     shop.list_of(0, "/v1/exceptions?status=open").await;
     shop.order(cart("ann", &[("credit", 1)])).await.created();
 }
@@ -110,4 +114,28 @@ async fn a_refunded_order_is_never_supplied(shop: &Shop) {
     shop.status_becomes(&shop.paid_order(cart("bob", &[("film", 1)])).await, "fulfilled").await;
     assert_eq!(shop.reload(&order).await["status"], "refunded");
     assert_eq!(owned_count(shop, "ann").await, 0);
+}
+
+async fn a_supplier_gets_a_signed_cancellation_of_what_it_took(shop: &Shop) {
+    let mut supplier = supplier(shop).await;
+    supplier.answer(200, json!({"order_number": "S-79"}));
+    shop.add_product("bolt/pot", 8_000, 5).await;
+    let order = shop.paid_order(cart("ann", &[("bolt/pot", 1), ("film", 1)])).await;
+    let seller = shop.as_seller(SELLER).await;
+    assert_eq!(seller.list_of(1, "/v1/orders?status=fulfilled").await[0]["status"], "fulfilled");
+
+    let refund = shop.refund(&order, json!({})).await.created();
+
+    let cancellation = supplier.hooks(2).await.remove(1);
+    assert_eq!(cancellation.id(), format!("{}_{}", refund.id(), supplier.endpoint.id()));
+    assert_eq!(cancellation.json()["type"], "tillroll.supplier.cancellation");
+    let film = json!({"line": 1, "seller_id": SELLER, "product_id": "film", "quantity": 1, "unshipped": 0});
+    assert_fields(
+        &cancellation.json()["data"],
+        json!({"order_id": order.id(), "refund_id": refund.id(), "lines": [film]}),
+    );
+    cancellation.verify(supplier.endpoint.text("secret")).await.succeeded();
+    let history = format!("{}/events", order_path(&order));
+    eventually(async || shop.get(&history).await.ok(), |events| events.mentions("cancellation_delivered"))
+        .await;
 }

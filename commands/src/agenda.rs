@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
-    CouponId, DeliveryId, DiscountId, EndpointId, ExceptionId, ExceptionKind, FlashItemId, FlashSaleId,
-    Holder, OrderId, ProposalKey, RedPacketId, RefundId, ReservationId, SubscriptionId, Timestamp, VenueId,
+    Cancellation, CouponId, DeliveryId, DiscountId, EndpointId, ExceptionId, ExceptionKind, FlashItemId,
+    FlashSaleId, Holder, OrderId, ProposalKey, RedPacketId, RefundId, ReservationId, SubscriptionId,
+    Timestamp, VenueId,
 };
 
 use crate::coupons::SteerCoupon;
@@ -14,7 +15,7 @@ use crate::discounts::{CoverProducts, StartActivity, SteerDiscount};
 use crate::errand::Call;
 use crate::exceptions::Subject;
 use crate::flash::{ListFlashItem, SteerFlashItem, SteerFlashSale};
-use crate::fulfilment::SupplierCall;
+use crate::fulfilment::{CancellationCall, SupplierCall};
 use crate::orders::ExpireOrder;
 use crate::packets::ExpirePacket;
 use crate::payments::{CloseCall, has_leftovers};
@@ -46,6 +47,7 @@ pub(crate) enum Chore {
     AskAboutHold(OrderId, Holder),
     SendRefund(OrderId, RefundId),
     CallSupplier(OrderId, EndpointId),
+    SendCancellation(OrderId, Box<Cancellation>),
     /// After this many failures.
     RetryException(ExceptionId, u32),
     /// After this many tries.
@@ -91,6 +93,7 @@ impl Chore {
             | Self::ClosePayments(_)
             | Self::SendRefund(..)
             | Self::CallSupplier(..)
+            | Self::SendCancellation(..)
             | Self::RetryException(..)
             | Self::SendWebhook(..) => return None,
         };
@@ -112,6 +115,9 @@ impl Chore {
         };
         let supplier =
             |order_id, supplier_id| SupplierCall::if_awaited(shop.orders.get(order_id)?, supplier_id);
+        let cancel = |order_id, cancellation| {
+            CancellationCall::if_due(shop.orders.get(order_id)?, cancellation).map(Call::Cancellation)
+        };
         let leftovers = |order_id| {
             let order = shop.orders.get(order_id).filter(|order| has_leftovers(order))?;
             Some(Call::CloseLeftovers(order_id, CloseCall::all_for(order)))
@@ -135,12 +141,19 @@ impl Chore {
                 let has_failed = shop.exceptions.has(&Subject::supplier(order_id, supplier_id));
                 supplier(order_id, supplier_id).filter(|_| !has_failed).map(Call::Supplier)
             }
+            Self::SendCancellation(order_id, ref cancellation) => {
+                let has_failed = shop.exceptions.has(&Subject::cancellation(order_id, **cancellation));
+                if has_failed { None } else { cancel(order_id, **cancellation) }
+            }
             Self::RetryException(id, attempts) => {
                 let failed = shop.exceptions.to_retry(id, attempts)?;
                 if failed.kind == ExceptionKind::UnknownOrder {
                     return Some(Call::ReturnStray(id, RefundCall::of_stray(failed)?));
                 }
                 match (failed.order_id.parse().ok()?, failed.refund_id) {
+                    (order_id, Some(refund_id)) if failed.kind == ExceptionKind::CancellationFailed => {
+                        cancel(order_id, Cancellation { supplier_id: failed.supplier_id?, refund_id })
+                    }
                     (order_id, Some(refund_id)) => refund(order_id, refund_id),
                     (order_id, None) if failed.kind == ExceptionKind::PaymentNotClosed => leftovers(order_id),
                     (order_id, None) => supplier(order_id, failed.supplier_id?).map(Call::Supplier),

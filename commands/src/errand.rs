@@ -4,7 +4,7 @@ use tillroll_events::log::Position;
 use tillroll_events::{ExceptionId, Holder, OrderId, Partition, ProposalKey};
 
 use crate::agenda::Chore;
-use crate::fulfilment::{self, SupplierCall};
+use crate::fulfilment::{self, CancellationCall, SupplierCall};
 use crate::mail::Delivery;
 use crate::orders::BarOrders;
 use crate::owner::{Answer, Reply, Request};
@@ -35,6 +35,7 @@ pub(crate) enum Call {
     Refund(OrderId, RefundCall),
     ReturnStray(ExceptionId, RefundCall),
     Supplier(SupplierCall),
+    Cancellation(CancellationCall),
     Charge(ChargeCall),
     Webhook(Parcel),
 }
@@ -52,6 +53,7 @@ impl Call {
             Self::Refund(order_id, call) => refunds::send(world, order_id, &call).await,
             Self::ReturnStray(id, call) => exceptions::return_stray(world, id, &call).await,
             Self::Supplier(call) => fulfilment::call_supplier(world, call).await,
+            Self::Cancellation(call) => fulfilment::send_cancellation(world, call).await,
             Self::Charge(call) => subscriptions::charge(world, call).await,
             Self::Webhook(parcel) => webhooks::deliver(world, parcel).await,
         }

@@ -114,8 +114,14 @@ fn effects(message: Message, shop: &Shop) -> Vec<Event> {
     match message {
         Message::ConfirmHold { order_id, holder } => settle(shop, order_id, holder, Settlement::Confirm),
         Message::ReleaseHold { order_id, holder } => settle(shop, order_id, holder, Settlement::Release),
-        Message::Restock { order_id, seller_id, lines } => {
-            vec![stock::restock(shop, order_id, seller_id, &lines)]
+        Message::Restock { order_id, seller_id, lines, flash } => {
+            vec![stock::restock(shop, order_id, seller_id, &lines, flash)]
+        }
+        Message::RefundFlashUnits { order_id, item_id, quantity } => {
+            vec![shop.flash.stocked(item_id).refund_units(order_id, quantity)]
+        }
+        Message::RefundUse { order_id, offer_id, buyer_id, amount, left } => {
+            vec![shop.usage.refund(order_id, offer_id, buyer_id, amount, left)]
         }
         Message::ReturnCoupon { order_id, coupon_id } => {
             shop.usage.settle(order_id, coupon_id.into(), UsageChange::Returned).into_iter().collect()

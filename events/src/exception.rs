@@ -21,6 +21,8 @@ words! {
         PaymentNotClosed = "payment_not_closed",
         /// A supplier has neither taken its lines of an order nor refused them.
         SupplierDown = "supplier_down",
+        /// A supplier could not be told that some of its units have been refunded.
+        CancellationFailed = "cancellation_failed",
     }
 }
 

@@ -4,7 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Digest, FlashCode, FlashItemId, FlashSaleId, Money, ProductId, SellerId, Stock, Timestamp, Window, words,
+    Digest, FlashCode, FlashItemId, FlashSaleId, Money, OrderId, ProductId, SellerId, Stock, Timestamp,
+    Window, words,
 };
 
 words! {
@@ -68,6 +69,9 @@ pub struct FlashCounts {
     pub left: u64,
     pub held: u64,
     pub sold: u64,
+    /// How many of those sold have been refunded. They do not go back on sale at the flash price.
+    #[serde(default)]
+    pub refunded: u64,
 }
 
 /// A sale's note of one of its items.
@@ -96,6 +100,13 @@ pub enum FlashEvent {
         change: ItemChange,
         item: Box<FlashItem>,
         stock: Stock,
+    },
+    /// Whether or not the units go back to stock. `counts` are the item's afterwards.
+    UnitsRefunded {
+        item_id: FlashItemId,
+        order_id: OrderId,
+        quantity: u64,
+        counts: FlashCounts,
     },
 }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{EndpointId, SellerId, ShipmentId, Timestamp};
+use crate::{EndpointId, RefundId, SellerId, ShipmentId, Timestamp};
 
 /// Some units of one of an order's lines.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -45,4 +45,11 @@ pub struct Supply {
     pub accepted: bool,
     /// The supplier's own order number, or its reason for refusing, or an operator's note.
     pub detail: String,
+}
+
+/// Word to a supplier that a refund has taken some of its units. The refund's lines say which.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+pub struct Cancellation {
+    pub supplier_id: EndpointId,
+    pub refund_id: RefundId,
 }

@@ -41,8 +41,25 @@ pub enum Message {
         order_id: OrderId,
         seller_id: SellerId,
         lines: Vec<Units>,
+        /// The item and the buyer of a flash order.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        flash: Option<(FlashItemId, BuyerId)>,
     },
-    /// Its order was refunded in full.
+    RefundFlashUnits {
+        order_id: OrderId,
+        item_id: FlashItemId,
+        quantity: u64,
+    },
+    /// A refund gives an offer `amount` back. It says all that a discount needs, which forgets old uses.
+    RefundUse {
+        order_id: OrderId,
+        offer_id: OfferId,
+        buyer_id: BuyerId,
+        amount: Money,
+        /// What the offer still takes off the order. Absent if the use itself goes back.
+        left: Option<Money>,
+    },
+    /// Its order was refunded in full. Only format 1 sent it.
     ReturnCoupon {
         order_id: OrderId,
         coupon_id: CouponId,
@@ -89,11 +106,12 @@ impl Message {
             Self::ConfirmHold { holder, .. } | Self::ReleaseHold { holder, .. } => holder.route(),
             Self::Restock { seller_id, .. } | Self::NarrowPart { seller_id, .. } => seller_id.route(),
             Self::PayShare { buyer_id, .. } => buyer_id.route(),
+            Self::RefundUse { offer_id, .. } => offer_id.route(),
             Self::ReturnCoupon { coupon_id, .. } => coupon_id.route(),
             Self::SettleProposal { key, .. } => key.seller_id.route(),
             Self::FileCodes { codes, .. } => codes.first().map_or(Route::CONTROL, CouponCode::route),
             Self::EnterItem { sale_id, .. } => sale_id.route(),
-            Self::FollowSale { item_id, .. } => item_id.route(),
+            Self::FollowSale { item_id, .. } | Self::RefundFlashUnits { item_id, .. } => item_id.route(),
         }
     }
 }

@@ -103,7 +103,7 @@ pub struct Tally {
     pub issued: u64,
     /// Held or spent by orders. What is issued and not in use waits in a buyer's pocket.
     pub in_use: u64,
-    /// What those orders took off.
+    /// What it takes off those orders, less the share of what they have refunded.
     pub spent: Money,
 }
 
@@ -111,6 +111,7 @@ pub struct Tally {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Use {
     pub order_id: OrderId,
+    /// What it takes off the order. A part refund lowers it.
     pub amount: Money,
     /// Whether it came from the buyer's pocket, and so goes back there and not to everyone.
     pub claimed: bool,
@@ -126,7 +127,9 @@ words! {
         Confirmed = "confirmed",
         /// Its order was barred, cancelled or expired.
         Released = "released",
-        /// A coupon's order was refunded in full.
+        /// Part of what it reduced was refunded. The use stays confirmed, for a lower amount.
+        Reduced = "reduced",
+        /// All that it reduced or gave was refunded.
         Returned = "returned",
     }
 }
@@ -138,6 +141,9 @@ pub struct UsageEvent {
     pub offer_id: OfferId,
     pub buyer_id: BuyerId,
     pub order: Option<Use>,
+    /// By how much the use's amount was reduced.
+    #[serde(default, skip_serializing_if = "Money::is_zero")]
+    pub reduced_by: Money,
     pub tally: Tally,
     pub buyer_tally: Tally,
 }

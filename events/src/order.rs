@@ -1,14 +1,18 @@
 //! Orders, and the fold from their events.
 
+mod remainder;
+
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use thin_vec::ThinVec;
 
+pub use self::remainder::{LineRemainder, Remainder, RemainderCache};
 use crate::{
-    BuyerId, Digest, EndpointId, FlashItemId, Money, OrderId, Payment, PaymentAttempt, PaymentOutcome, Price,
-    PricedLine, ProductKind, Provider, Refund, RefundId, RefundStatus, RefundedLine, Shipment,
+    BuyerId, Cancellation, Digest, EndpointId, FlashItemId, Money, OrderId, Payment, PaymentAttempt,
+    PaymentOutcome, Price, PricedLine, ProductKind, Provider, Refund, RefundId, RefundStatus, Shipment,
     SubscriptionId, Supply, Timestamp, words,
 };
 
@@ -75,6 +79,9 @@ pub enum OrderChange {
     },
     Shipped(Shipment),
     Supplied(Supply),
+    /// A refund has taken units that a supplier has, or may have, and the supplier is to be told.
+    SupplyCancelled(Cancellation),
+    CancellationDelivered(Cancellation),
     /// Every unit that is not refunded has been shipped or granted.
     Fulfilled,
     Cancelled,
@@ -117,6 +124,12 @@ pub struct Order {
     pub shipments: ThinVec<Shipment>,
     #[schemars(with = "Vec<Supply>")]
     pub supplies: ThinVec<Supply>,
+    /// Those that have yet to reach their suppliers.
+    #[serde(default, skip_serializing_if = "ThinVec::is_empty")]
+    #[schemars(with = "Vec<Cancellation>")]
+    pub cancellations: ThinVec<Cancellation>,
+    #[serde(skip)]
+    pub remainder_cache: RemainderCache,
 }
 
 impl Order {
@@ -134,6 +147,8 @@ impl Order {
             refunds: ThinVec::new(),
             shipments: ThinVec::new(),
             supplies: ThinVec::new(),
+            cancellations: ThinVec::new(),
+            remainder_cache: RemainderCache::default(),
             paid_at: None,
         }
     }
@@ -153,10 +168,15 @@ impl Order {
             }
             OrderChange::Shipped(shipment) => self.shipments.push(shipment.clone()),
             OrderChange::Supplied(supply) => self.supplies.push(supply.clone()),
+            OrderChange::SupplyCancelled(cancellation) => self.cancellations.push(*cancellation),
+            OrderChange::CancellationDelivered(told) => self.cancellations.retain(|owed| owed != told),
             OrderChange::Fulfilled => self.status = OrderStatus::Fulfilled,
             OrderChange::Cancelled => self.status = OrderStatus::Cancelled,
             OrderChange::Expired => self.status = OrderStatus::Expired,
             OrderChange::RefundAccepted { refund, paid, refunded } => {
+                if let Some(remainder) = self.remainder_cache.0.get_mut() {
+                    remainder.subtract(&self.terms.price, &refund.lines, &refund.sellers);
+                }
                 self.refunds.push(Refund::clone(refund));
                 (self.paid, self.refunded) = (*paid, *refunded);
             }
@@ -179,12 +199,29 @@ impl Order {
         self.supplies.iter().find(|supply| supply.supplier_id == supplier_id)
     }
 
-    fn refunds_of(&self, number: usize) -> impl Iterator<Item = &RefundedLine> {
-        self.refunds.iter().flat_map(|refund| &refund.lines).filter(move |refunded| refunded.line == number)
+    pub fn remainder(&self) -> Cow<'_, Remainder> {
+        let price = &self.terms.price;
+        // Most orders are never refunded, and keep no cache.
+        if self.refunds.is_empty() {
+            return Cow::Owned(Remainder::whole(price));
+        }
+        Cow::Borrowed(self.remainder_cache.0.get_or_init(|| {
+            let mut remainder = Box::new(Remainder::whole(price));
+            self.refunds.iter().for_each(|refund| remainder.subtract(price, &refund.lines, &refund.sellers));
+            remainder
+        }))
+    }
+
+    /// What refunds have left of one line.
+    pub fn left_of(&self, number: usize) -> LineRemainder {
+        match self.refunds.is_empty() {
+            true => LineRemainder::whole(&self.terms.price.lines[number]),
+            false => self.remainder().lines[number],
+        }
     }
 
     pub fn units_refunded(&self, number: usize) -> u64 {
-        self.refunds_of(number).map(|refunded| refunded.quantity).sum()
+        self.terms.price.lines[number].quantity - self.left_of(number).units
     }
 
     pub fn units_shipped(&self, number: usize) -> u64 {
@@ -205,8 +242,7 @@ impl Order {
         let line = &self.terms.price.lines[number];
         match line.kind {
             ProductKind::Physical => {
-                let never_to_ship: u64 = self.refunds_of(number).map(|refunded| refunded.unshipped).sum();
-                line.quantity - self.units_shipped(number) - never_to_ship
+                line.quantity - self.units_shipped(number) - self.left_of(number).never_to_ship
             }
             _ if self.is_granted(line) => 0,
             _ => line.quantity - self.units_refunded(number),

@@ -95,6 +95,10 @@ pub struct Refund {
 }
 
 impl Refund {
+    pub fn is_from_format_1(&self) -> bool {
+        self.sellers.iter().any(RefundedPart::is_from_format_1)
+    }
+
     /// This seller's part of it, if it has one.
     pub fn for_seller(&self, seller_id: &SellerId, price: &Price) -> Option<Self> {
         let lines = self.lines.iter().filter(|refunded| price.lines[refunded.line].seller_id == *seller_id);
@@ -120,9 +124,9 @@ pub struct RefundedLine {
     /// The order's line, counting from 0.
     pub line: usize,
     pub quantity: u64,
-    /// What was paid for these units.
+    /// What was still paid for these units.
     pub amount: Money,
-    /// How many of them had not been shipped. Those are refunded first.
+    /// How many of them had not been shipped, and now never will be.
     pub unshipped: u64,
     /// How many of them went back to stock.
     pub restocked: u64,
@@ -136,4 +140,14 @@ pub struct RefundedPart {
     pub coins: Money,
     /// How much of the amount is shipping.
     pub shipping: Money,
+    /// How much of the platform's subsidy the seller gives up with it. Absent if it was recorded in format 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reversed_subsidy: Option<Money>,
+}
+
+impl RefundedPart {
+    /// Such a refund reversed subsidy only for units, and told no budget, flash item or supplier.
+    pub fn is_from_format_1(&self) -> bool {
+        self.reversed_subsidy.is_none()
+    }
 }

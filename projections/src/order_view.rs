@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
     AppliedOffer, BuyerId, Currency, FlashItemId, Money, Order, OrderId, OrderStatus, OrderTerms, Price,
-    PricedLine, RefundedLine, RefundedPart, RefusedOffer, SellerId, SellerShipping, Shipment, SubscriptionId,
-    Timestamp, coins_by_seller,
+    PricedLine, ProductKind, RefundedLine, RefundedPart, RefusedOffer, SellerId, SellerShipping, Shipment,
+    SubscriptionId, Timestamp, coins_by_seller,
 };
 
 /// An order and its price. Amounts are in minor units.
@@ -16,6 +16,7 @@ use tillroll_events::{
 pub struct OrderView {
     pub id: OrderId,
     pub buyer_id: BuyerId,
+    /// For a seller, that of its own part.
     pub status: OrderStatus,
     pub currency: Currency,
     pub subtotal: Money,
@@ -58,6 +59,8 @@ pub struct OrderLine {
     pub shipped: u64,
     /// How many of its units have been refunded.
     pub refunded: u64,
+    /// How many of its units are paid for, and have still to be shipped or granted.
+    pub outstanding: u64,
 }
 
 impl From<&Order> for OrderView {
@@ -65,6 +68,34 @@ impl From<&Order> for OrderView {
         let lines = Vec::from_iter(order.refunds.iter().flat_map(|refund| &refund.lines).cloned());
         Self::new(order, &lines, order.refunds.iter().flat_map(|refund| &refund.sellers).cloned().collect())
     }
+}
+
+/// Takes the refunded lines apart from the order, because SQL gathers no whole refunds.
+fn lines_of(order: &Order, lines: Vec<PricedLine>, refunded_lines: &[RefundedLine]) -> Vec<OrderLine> {
+    let untouched = |(priced, line): (PricedLine, usize)| {
+        let is_awaited = order.paid_at.is_some() && !order.is_granted(&priced);
+        OrderLine {
+            line,
+            shipped: 0,
+            refunded: 0,
+            outstanding: if is_awaited { priced.quantity } else { 0 },
+            priced,
+        }
+    };
+    let mut lines: Vec<_> = lines.into_iter().zip(0..).map(untouched).collect();
+    for units in order.shipments.iter().flat_map(|shipment| &shipment.lines) {
+        let line = &mut lines[units.line];
+        line.shipped += units.quantity;
+        line.outstanding = line.outstanding.saturating_sub(units.quantity);
+    }
+    for units in refunded_lines {
+        let line = &mut lines[units.line];
+        let withdrawn =
+            if line.priced.kind == ProductKind::Physical { units.unshipped } else { units.quantity };
+        line.refunded += units.quantity;
+        line.outstanding = line.outstanding.saturating_sub(withdrawn);
+    }
+    lines
 }
 
 impl OrderView {
@@ -77,11 +108,6 @@ impl OrderView {
             OrderTerms::clone(&order.terms);
         let price = Arc::unwrap_or_clone(price);
         let Price { currency, subtotal, discount, shipping, total, coins, amount_due, .. } = price;
-        let with_units = |(priced, line)| {
-            let refunded =
-                refunded_lines.iter().filter(|part| part.line == line).map(|part| part.quantity).sum();
-            OrderLine { line, priced, shipped: order.units_shipped(line), refunded }
-        };
         // SQL gathers them in no order.
         let mut shipments = order.shipments.to_vec();
         shipments.sort_by_key(|shipment| (shipment.shipped_at, shipment.id));
@@ -98,7 +124,7 @@ impl OrderView {
             amount_due,
             paid: order.paid,
             refunded: order.refunded,
-            lines: price.lines.into_iter().zip(0..).map(with_units).collect(),
+            lines: lines_of(order, price.lines, refunded_lines),
             shipping_by_seller: price.shipping_by_seller,
             applied: price.applied,
             not_applied: price.not_applied,
@@ -113,7 +139,7 @@ impl OrderView {
         }
     }
 
-    /// Only this seller's part: its lines, its shipping and shipments, and the amounts that follow from them.
+    /// Only this seller's part: its lines, its shipping and shipments, and the amounts and status that follow.
     pub fn for_seller(mut self, seller_id: &SellerId) -> Self {
         let lines = self.lines.iter().map(|line| &line.priced);
         let coins = coins_by_seller(self.coins, lines, &self.shipping_by_seller).remove(seller_id);
@@ -138,7 +164,22 @@ impl OrderView {
             OrderStatus::Paid | OrderStatus::Fulfilled | OrderStatus::Refunded => self.total,
             OrderStatus::AwaitingPayment | OrderStatus::Cancelled | OrderStatus::Expired => Money::ZERO,
         };
+        if matches!(self.status, OrderStatus::Paid | OrderStatus::Fulfilled) {
+            self.status = self.status_of_paid_lines();
+        }
         self
+    }
+
+    fn status_of_paid_lines(&self) -> OrderStatus {
+        if self.lines.iter().any(|line| line.outstanding > 0) {
+            OrderStatus::Paid
+        } else if self.refunded < self.total
+            || self.lines.iter().any(|line| line.refunded < line.priced.quantity)
+        {
+            OrderStatus::Fulfilled
+        } else {
+            OrderStatus::Refunded
+        }
     }
 
     /// Keeps what the offers took off the lines that are left. The rest would tell of other sellers' lines.

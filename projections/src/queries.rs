@@ -15,8 +15,8 @@ use tillroll_events::{
 use crate::sql::{Field, Json, Label, Query, TableRow, Value};
 use crate::tables::{
     SettlementId, buyer_coupons, buyer_flags, coupons, discounts, exceptions, flash_sales, order_events,
-    order_lines, orders, products, refunds, sellers, settlements, shipments, venues, wallet_ledger,
-    webhook_deliveries,
+    order_lines, orders, products, refunds, sellers, settlements, shipments, status_of_sellers_part,
+    supplies, venues, wallet_ledger, webhook_deliveries,
 };
 use crate::{OrderView, Settlement};
 
@@ -25,6 +25,8 @@ pub struct OrderFilter {
     pub buyer_id: Option<BuyerId>,
     pub seller_id: Option<SellerId>,
     pub status: Option<OrderStatus>,
+    /// Whether `status` is that of the seller's part, and not of the whole order.
+    pub by_sellers_part: bool,
     pub reference: Option<String>,
 }
 
@@ -111,20 +113,31 @@ pub struct HistoryEvent {
 
 /// Newest first. Each is the whole order, whatever the filter.
 pub fn orders(filter: OrderFilter) -> Query<OrderView> {
-    Query::new::<OrderId>(orders::TABLE, read_order)
+    let all = Query::new::<OrderId>(orders::TABLE, read_order);
+    let in_status = match (filter.seller_id.clone().filter(|_| filter.by_sellers_part), filter.status) {
+        // A part is never behind its order, and that condition has an index.
+        (Some(seller_id), Some(status @ OrderStatus::Paid)) => {
+            all.matching(Some(orders::status(status))).computing(status_of_sellers_part, seller_id, status)
+        }
+        (Some(seller_id), Some(status @ (OrderStatus::Fulfilled | OrderStatus::Refunded))) => {
+            all.computing(status_of_sellers_part, seller_id, status)
+        }
+        (_, status) => all.matching(status.map(orders::status)),
+    };
+    in_status
         .matching(filter.buyer_id.map(orders::buyer_id))
-        .matching(filter.status.map(orders::status))
         .matching(filter.reference.map(|text| orders::reference(Some(Label(text)))))
         .named_by(order_lines::Place::order_id as usize, filter.seller_id.map(order_lines::seller_id))
         .gathering(refunds::TABLE, refunds::Place::order_id as usize, refunds::Place::sellers as usize)
         .gathering(refunds::TABLE, refunds::Place::order_id as usize, refunds::Place::lines as usize)
         .gathering(shipments::TABLE, shipments::Place::order_id as usize, shipments::Place::shipment as usize)
+        .gathering(supplies::TABLE, supplies::Place::order_id as usize, supplies::Place::supply as usize)
         .newest_first()
 }
 
 fn read_order(values: &[Value]) -> Option<OrderView> {
     let row = orders::Row::read(values)?;
-    let [parts, lines, shipments] = values.last_chunk()?.each_ref().map(Json::read);
+    let [parts, lines, shipments, supplies] = values.last_chunk()?.each_ref().map(Json::read);
     let refunded_parts: Vec<Vec<RefundedPart>> = parts?.parse()?;
     let refunded_lines: Vec<Vec<RefundedLine>> = lines?.parse()?;
     let terms = OrderTerms {
@@ -143,6 +156,7 @@ fn read_order(values: &[Value]) -> Option<OrderView> {
         refunded: row.refunded,
         paid_at: row.paid_at,
         shipments: shipments?.parse()?,
+        supplies: supplies?.parse()?,
         ..placed
     };
     Some(OrderView::new(&order, &refunded_lines.concat(), refunded_parts.concat()))

@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use tillroll_commands::payments::ProviderDown;
 use tillroll_commands::webhooks::{HookAnswer, HookCall};
-use tillroll_events::{EndpointId, OrderId};
+use tillroll_events::{EndpointId, OrderId, RefundId};
 
 use super::world::Sim;
 
@@ -21,6 +21,10 @@ pub struct Endpoints {
     pub verdicts: BTreeMap<(OrderId, EndpointId), bool>,
     /// The `webhook-id` under which each supplier first got each order.
     order_ids: BTreeMap<(OrderId, EndpointId), String>,
+    /// The refunds that each supplier has been told of.
+    pub cancelled: BTreeSet<(RefundId, EndpointId)>,
+    /// The first body that a supplier got under each `webhook-id`.
+    bodies: BTreeMap<String, Arc<str>>,
     /// What listeners took in, by `webhook-id`.
     pub heard: BTreeMap<String, (EndpointId, Arc<str>)>,
     /// The ids that were answered with a wish for no more.
@@ -38,6 +42,13 @@ impl Endpoints {
 
     fn supply(&mut self, call: &HookCall, sim: &Sim) -> (u16, Value) {
         let body: Value = serde_json::from_str(&call.body).unwrap();
+        let first_body = self.bodies.entry(call.id.clone()).or_insert_with(|| call.body.clone());
+        assert_eq!(*first_body, call.body, "a supplier got two bodies under one id");
+        if body["type"] == "tillroll.supplier.cancellation" {
+            self.cancelled
+                .insert((body["data"]["refund_id"].as_str().unwrap().parse().unwrap(), call.endpoint.id));
+            return (204, Value::Null);
+        }
         let key = (body["data"]["order_id"].as_str().unwrap().parse().unwrap(), call.endpoint.id);
         let first_id = self.order_ids.entry(key).or_insert_with(|| call.id.clone());
         assert_eq!(*first_id, call.id, "a supplier got one order under two ids");

@@ -196,6 +196,7 @@ async fn cancel(
 pub(super) struct OrderSearch {
     buyer_id: Option<BuyerId>,
     seller_id: Option<SellerId>,
+    /// With a seller's key, that of its own part.
     status: Option<OrderStatus>,
     reference: Option<Reference>,
 }
@@ -206,7 +207,8 @@ impl OrderSearch {
         buyer_id.iter().try_for_each(|buyer_id| call.as_buyer(buyer_id))?;
         let buyer_id = buyer_id.or_else(|| call.scope().buyer().cloned());
         let seller_id = call.confined_to_seller(seller_id)?;
-        Ok(OrderFilter { buyer_id, seller_id, status, reference: reference.map(String::from) })
+        let (reference, by_sellers_part) = (reference.map(String::from), call.scope().seller().is_some());
+        Ok(OrderFilter { buyer_id, seller_id, status, by_sellers_part, reference })
     }
 }
 

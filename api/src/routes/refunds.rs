@@ -3,14 +3,13 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tillroll_commands::orders::GetOrder;
-use tillroll_commands::refunds::{self, RefundPreview, Shipping, Wanted};
+use tillroll_commands::refunds::{self, RefundPreview, Shipping, Wanted, WantedUnits};
 use tillroll_events::{OrderId, Refund, SellerId};
 use tillroll_projections::Page;
 
-use super::orders::LineQuantity;
 use super::{Routes, routes};
 use crate::access::{ANYONE, BUYER};
-use crate::http::{Answered, Body, Call, Created, Lines, Path, PositiveAmount, Reply};
+use crate::http::{Answered, Body, Call, Created, Lines, Path, PositiveAmount, Quantity, Reply};
 
 pub fn routes() -> Routes {
     routes! {
@@ -26,8 +25,9 @@ pub fn routes() -> Routes {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct NewRefund {
-    lines: Option<Lines<LineQuantity>>,
+    lines: Option<Lines<RefundLine>>,
     shipping: Option<ShippingRefund>,
+    /// It is spread over what is still paid for the seller's lines, and takes no units.
     amount: Option<PositiveAmount>,
     /// Confines the refund to one seller's part. An amount needs it if the order has several.
     seller_id: Option<SellerId>,
@@ -35,10 +35,27 @@ struct NewRefund {
     restock: Option<bool>,
 }
 
+/// Some units of one of the order's lines.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct RefundLine {
+    /// Counting from 0.
+    line: usize,
+    quantity: Quantity,
+    /// True for units that have been shipped, false for ones that have not. Unless told, the unshipped go first.
+    shipped: Option<bool>,
+}
+
+impl From<RefundLine> for WantedUnits {
+    fn from(RefundLine { line, quantity, shipped }: RefundLine) -> Self {
+        Self { line, quantity: quantity.0, shipped }
+    }
+}
+
 #[derive(Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "expected true, false or an amount of at least 1")]
 enum ShippingRefund {
-    /// True for all the shipping that is left.
+    /// True for the shipping that is left: that of the sellers whose lines are named, or all if none is.
     All(bool),
     Amount(PositiveAmount),
 }

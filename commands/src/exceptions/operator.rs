@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
-    Exception, ExceptionEvent, ExceptionId, ExceptionKind, ExceptionStatus, OrderChange, Route, SettledId,
-    Supply,
+    Cancellation, Exception, ExceptionEvent, ExceptionId, ExceptionKind, ExceptionStatus, OrderChange, Route,
+    SettledId, Supply,
 };
 
 use super::{payment_of, resolved, strays};
@@ -110,8 +110,18 @@ impl Draft<'_> {
             }
             Exception { kind: ExceptionKind::SupplierDown, supplier_id: Some(supplier_id), .. } => {
                 let detail = exception.note.clone().unwrap_or_else(|| "Settled by an operator.".into());
+                if refund {
+                    // Before the verdict, which would spare the supplier its cancellation.
+                    self.refund_supply(supplier_id, context);
+                }
                 self.settle_supply(Supply { supplier_id, accepted: !refund, detail }, context);
             }
+            Exception {
+                kind: ExceptionKind::CancellationFailed,
+                supplier_id: Some(supplier_id),
+                refund_id: Some(refund_id),
+                ..
+            } => self.note_supplier_told(Cancellation { supplier_id, refund_id }),
             Exception { kind: ExceptionKind::RefundFailed, refund_id: Some(refund_id), .. } => {
                 if let Some(owed) = self.order.owed_refund(refund_id).cloned() {
                     self.refund_succeeded(&owed, None);

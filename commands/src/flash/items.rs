@@ -93,7 +93,7 @@ impl Command for AddFlashItem {
             listing_name: None,
             lists_at: sale.window.starts_at - context.settings.listing_lead,
             listed: false,
-            counts: FlashCounts { left: quantity, held: 0, sold: 0 },
+            counts: FlashCounts { left: quantity, ..FlashCounts::default() },
         };
         let enter = Message::EnterItem { sale_id: sale.id, item_id, seller_id, product_id };
         Ok(Decision::record(vec![changed(ItemChange::Added, &item, stock), enter.into()], item))

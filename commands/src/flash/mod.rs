@@ -12,8 +12,8 @@ mod tests;
 use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
-    BuyerId, FlashCounts, FlashEvent, FlashItem, FlashItemId, FlashMovement, FlashSale, FlashSaleId, HoldId,
-    Movement, OrderId, ProductId, RunState, SaleEntry, SellerId, StockEvent, Timestamp,
+    BuyerId, Event, FlashCounts, FlashEvent, FlashItem, FlashItemId, FlashMovement, FlashSale, FlashSaleId,
+    HoldId, Movement, OrderId, ProductId, RunState, SaleEntry, SellerId, StockEvent, Timestamp,
 };
 
 pub use self::items::{AddFlashItem, GetFlashItem, NewItem, RaiseFlashQuantity, SteerFlashItem, add_item};
@@ -73,6 +73,17 @@ impl Item {
             Place::Available | Place::Reserved => {}
         }
         self.movement(buyer_id.clone(), counts)
+    }
+
+    /// The buyer's limit stays used, or buying and returning would get round it.
+    pub(crate) fn refund_units(&self, order_id: OrderId, quantity: u64) -> Event {
+        let counts = FlashCounts { refunded: self.record.counts.refunded + quantity, ..self.record.counts };
+        FlashEvent::UnitsRefunded { item_id: self.record.id, order_id, quantity, counts }.into()
+    }
+
+    /// Restocked units go to the product, so the item's counts stay as they are.
+    pub(crate) fn after_restocking(&self, buyer_id: BuyerId) -> FlashMovement {
+        self.movement(buyer_id, self.record.counts)
     }
 
     fn movement(&self, buyer_id: BuyerId, counts: FlashCounts) -> FlashMovement {
@@ -139,6 +150,9 @@ impl Flash {
             FlashEvent::Item { item, stock, .. } => {
                 inventory.set_stock(&item.seller_id, &item.product_id, *stock);
                 self.save_item(item, at, agenda);
+            }
+            FlashEvent::UnitsRefunded { item_id, counts, .. } => {
+                self.items.get_mut(item_id).expect("a flash order has its item").record.counts = *counts;
             }
         }
     }

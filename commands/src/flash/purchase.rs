@@ -162,14 +162,15 @@ impl Command for HoldFlashUnits {
         let Self { buyer_id, quantity, key, .. } = self;
         let order_id: OrderId = context.mint(buyer_id.route());
         let stock = moved(product.stock, quantity, Place::InFlashSales, Place::Reserved);
-        let FlashCounts { left, held, sold } = record.counts;
+        let FlashCounts { left, held, .. } = record.counts;
         let movement = Movement {
             hold_id: order_id.into(),
             seller_id: record.seller_id.clone(),
             lines: vec![MovedUnits { product_id: record.product_id.clone(), quantity, stock }],
-            flash: Some(
-                item.movement(buyer_id, FlashCounts { left: left - quantity, held: held + quantity, sold }),
-            ),
+            flash: Some(item.movement(
+                buyer_id,
+                FlashCounts { left: left - quantity, held: held + quantity, ..record.counts },
+            )),
         };
         let reserved = StockEvent::Reserved { movement, deadline: context.now + ttl, request: key };
         Ok(Decision::record(vec![reserved.into()], FlashHold { order_id, price, ttl }))

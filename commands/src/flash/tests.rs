@@ -79,7 +79,7 @@ fn given_item(quantity: u64) -> (Market, FlashItem) {
 }
 
 fn left_held_sold(left: u64, held: u64, sold: u64) -> FlashCounts {
-    FlashCounts { left, held, sold }
+    FlashCounts { left, held, sold, refunded: 0 }
 }
 
 #[test]
@@ -318,4 +318,22 @@ fn a_challenge_can_be_had_only_while_the_sale_runs_and_answered_only_in_its_time
     let late = challenge().unwrap();
     market.wait(late.expires_at.since(market.now()));
     assert_eq!(answer(&late), failed(QuizFault::Expired));
+}
+
+#[test]
+fn an_item_counts_its_refunded_units_and_their_buyers_limit_stays_used() {
+    let (market, item) = given_item(5);
+    let order = market.buy(&item, BUYER, 2).unwrap();
+    market.pay(&order);
+    market.ship(&order, 0, 1).unwrap();
+    for refunded in [1, 2] {
+        market.refund(&order, units(0, 1)).unwrap();
+        assert_eq!(market.item(&item).counts, FlashCounts { refunded, ..left_held_sold(3, 0, 2) });
+    }
+    let restocked_from = |event| match event {
+        Event::Stock(StockEvent::Returned(movement)) => Some(movement.flash?.item_id),
+        _ => None,
+    };
+    assert_eq!(Vec::from_iter(market.events().into_iter().filter_map(restocked_from)), [item.id]);
+    assert_eq!(refusal(market.buy(&item, BUYER, 1)), "buyer_limit_reached");
 }

@@ -1,5 +1,6 @@
 //! Getting a paid order's goods to its buyer: granted by us, shipped by a seller, or ordered from a supplier.
 
+mod cancellations;
 mod shipments;
 mod suppliers;
 #[cfg(test)]
@@ -10,6 +11,7 @@ use tillroll_events::{
     RefundedLine, SubscriptionStatus, WalletChange,
 };
 
+pub(crate) use self::cancellations::{CancellationCall, RecordCancellation, send_cancellation};
 pub use self::shipments::ShipOrder;
 pub(crate) use self::suppliers::{RecordSupply, SupplierCall, awaited_suppliers, call_supplier};
 use crate::orders::Draft;

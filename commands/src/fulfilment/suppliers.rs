@@ -1,16 +1,16 @@
 //! Ordering from a third-party supplier, which gets its own lines only, by a signed webhook with a stable id.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tillroll_events::{
     EndpointId, ExceptionKind, LineUnits, Order, OrderChange, OrderId, OrderStatus, Route, SettledId, Supply,
+    Timestamp,
 };
 
 use crate::exceptions::Subject;
 use crate::orders::Draft;
-use crate::pricing::unit_totals;
 use crate::webhooks::{self, HookAnswer};
 use crate::{Caller, Command, Context, Decision, Refusal, Saga, Shop, World};
 
@@ -29,13 +29,11 @@ fn units_for(order: &Order, supplier_id: EndpointId) -> Vec<LineUnits> {
 
 /// Those that have still to answer. A refunded order has none, so it is never fulfilled.
 pub(crate) fn awaited_suppliers(order: &Order) -> BTreeSet<EndpointId> {
-    let named = order.terms.price.lines.iter().filter_map(|line| line.supplier_id);
-    let is_awaited = |supplier_id: &EndpointId| {
-        matches!(order.status, OrderStatus::Paid | OrderStatus::Fulfilled)
-            && order.supply(*supplier_id).is_none()
-            && !units_for(order, *supplier_id).is_empty()
-    };
-    named.filter(is_awaited).collect()
+    let is_paid = matches!(order.status, OrderStatus::Paid | OrderStatus::Fulfilled);
+    let lines = order.terms.price.lines.iter().enumerate();
+    let named =
+        lines.filter_map(|(number, line)| line.supplier_id.filter(|_| order.left_of(number).units > 0));
+    named.filter(|supplier_id| is_paid && order.supply(*supplier_id).is_none()).collect()
 }
 
 impl Subject {
@@ -52,30 +50,42 @@ pub(crate) struct SupplierCall {
 }
 
 impl SupplierCall {
+    /// Every try has the same body, so a refund changes nothing here and sends a cancellation instead.
     pub(crate) fn if_awaited(order: &Order, supplier_id: EndpointId) -> Option<Self> {
         awaited_suppliers(order).get(&supplier_id)?;
-        let describe = |units: LineUnits| {
-            let line = &order.terms.price.lines[units.line];
-            json!({
-                "line": units.line,
-                "seller_id": line.seller_id,
-                "product_id": line.product_id,
-                "quantity": units.quantity,
-            })
-        };
-        let lines: Vec<_> = units_for(order, supplier_id).into_iter().map(describe).collect();
-        let body = json!({
-            "type": "tillroll.supplier.order",
-            "timestamp": order.paid_at,
-            "data": {
-                "order_id": order.id,
-                "buyer_id": order.buyer_id,
-                "reference": order.terms.reference,
-                "lines": lines,
-            },
-        });
+        let lines = order.terms.price.lines.iter().enumerate();
+        let own = lines.filter(|(_, line)| line.supplier_id == Some(supplier_id));
+        let mut ordered: BTreeMap<_, _> = own.map(|(number, line)| (number, line.quantity)).collect();
+        // Format 1 sent no cancellations, and left refunded units out of the order.
+        let left_out = order.refunds.iter().filter(|refund| refund.is_from_format_1());
+        for refunded in left_out.flat_map(|refund| &refund.lines) {
+            ordered.entry(refunded.line).and_modify(|quantity| *quantity -= refunded.quantity);
+        }
+        ordered.retain(|_, quantity| *quantity > 0);
+        let lines =
+            ordered.into_iter().map(|(line, quantity)| describe_units(order, line, quantity)).collect();
+        let body = body_about(order, "tillroll.supplier.order", order.paid_at?, lines);
         Some(Self { order_id: order.id, supplier_id, body: body.to_string() })
     }
+}
+
+pub(super) fn describe_units(order: &Order, number: usize, quantity: u64) -> Value {
+    let line = &order.terms.price.lines[number];
+    json!({ "line": number, "seller_id": line.seller_id, "product_id": line.product_id, "quantity": quantity })
+}
+
+/// The body of a post to a supplier.
+pub(super) fn body_about(order: &Order, post_type: &str, timestamp: Timestamp, lines: Vec<Value>) -> Value {
+    json!({
+        "type": post_type,
+        "timestamp": timestamp,
+        "data": {
+            "order_id": order.id,
+            "buyer_id": order.buyer_id,
+            "reference": order.terms.reference,
+            "lines": lines,
+        },
+    })
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -134,9 +144,14 @@ impl Draft<'_> {
         if is_awaited && accepted {
             self.grant(Some(supplier_id), context);
         } else if is_awaited {
-            let lines = units_for(&self.order, supplier_id).into_iter().map(|units| units.line);
-            self.refund_undeliverable(lines, context);
+            self.refund_supply(supplier_id, context);
         }
+    }
+
+    /// Refunds what has not been delivered of the supplier's lines.
+    pub(crate) fn refund_supply(&mut self, supplier_id: EndpointId, context: &mut Context) {
+        let lines = units_for(&self.order, supplier_id).into_iter().map(|units| units.line);
+        self.refund_undeliverable(lines, context);
     }
 }
 
@@ -169,10 +184,7 @@ impl Command for RecordSupply {
             SupplierAnswer::Refused { reason } => (false, reason),
             SupplierAnswer::NoAnswer { reason } => {
                 if awaited_suppliers(order).contains(&supplier_id) {
-                    let worth = |units: LineUnits| {
-                        let line = &order.terms.price.lines[units.line];
-                        unit_totals(line, line.quantity - units.quantity..line.quantity)
-                    };
+                    let worth = |units: LineUnits| order.left_of(units.line).paid;
                     let amount = units_for(order, supplier_id).into_iter().map(worth).sum();
                     let detail = format!("The supplier has not taken the order: {reason}.");
                     draft.push(trouble.failed(amount, detail, shop, context));

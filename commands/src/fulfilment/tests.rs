@@ -5,9 +5,10 @@ use tillroll_events::{ExceptionKind, ExceptionStatus};
 use super::suppliers::SupplierAnswer;
 use super::*;
 use crate::exceptions::ResolveException;
-use crate::refunds::Wanted;
+use crate::refunds::{Wanted, WantedUnits};
 use crate::stock::PutProduct;
 use crate::testing::*;
+use crate::webhooks::HookCall;
 
 const TAKEN: Option<(u16, &str)> = Some((200, r#"{"order_number": "S-1", "refusal": ""}"#));
 const REFUSED: Option<(u16, &str)> = Some((422, r#"{"refusal": "withdrawn"}"#));
@@ -26,6 +27,30 @@ impl Market {
     fn supplier_returns(&self, answer: Option<(u16, &'static str)>) {
         self.provider().hook_answer = answer;
         self.wait(HOUR);
+    }
+
+    /// The type and the units of what was posted under each id, in the order of the first tries.
+    fn supplier_posts(&self) -> Vec<(String, u64)> {
+        let mut first_tries: Vec<HookCall> = Vec::new();
+        for call in &self.provider().hook_calls {
+            match first_tries.iter().find(|first| first.id == call.id) {
+                Some(first) => assert_eq!(first.body, call.body, "one id has two bodies"),
+                None => first_tries.push(call.clone()),
+            }
+        }
+        let summary = |call: &HookCall| {
+            let body: Value = serde_json::from_str(&call.body).unwrap();
+            let lines = body["data"]["lines"].as_array().unwrap();
+            let units = lines.iter().map(|line| line["quantity"].as_u64().unwrap()).sum();
+            (body["type"].as_str().unwrap().replace("tillroll.supplier.", ""), units)
+        };
+        first_tries.iter().map(summary).collect()
+    }
+
+    fn three_teapots(&self) -> Order {
+        let mut checkout = basket(BUYER, &[], &[]);
+        checkout.cart.lines = vec![line(ACME_TEAPOT, 3), line(ACME_KETTLE, 1)];
+        self.paid(checkout)
     }
 
     /// Its status, what has been refunded of it, and how many virtual goods its buyer owns.
@@ -57,6 +82,23 @@ fn shipped_units_go_back_to_stock_only_when_told_to() {
     assert_eq!(market.stock(), available_reserved_sold(1, 0, 2));
     market.refund(&order, Wanted { restock: Some(true), ..units(0, 1) }).unwrap();
     assert_eq!(market.stock(), available_reserved_sold(2, 0, 1));
+}
+
+#[test]
+fn a_shipped_unit_that_comes_back_leaves_the_unshipped_one_to_ship() {
+    let market = given_stock(3);
+    let order = market.paid(cart(BUYER, &[(SELLER, 3)]));
+    market.ship(&order, 0, 2).unwrap();
+    let refund = |quantity, shipped| {
+        let lines = vec![WantedUnits { line: 0, quantity, shipped: Some(shipped) }];
+        market.refund(&order, Wanted { lines, ..Wanted::default() })
+    };
+    assert_eq!([refund(3, true), refund(2, false)].map(refusal), ["refund_exceeds_paid"; 2]);
+    assert_eq!(refund(1, true).unwrap().lines[0].unshipped, 0);
+    assert_eq!((market.reread(&order).status, market.stock()), (Paid, available_reserved_sold(0, 0, 3)));
+    assert_eq!(refusal(refund(2, true)), "refund_exceeds_paid");
+    market.ship(&order, 0, 1).unwrap();
+    assert_eq!(market.reread(&order).status, Fulfilled);
 }
 
 #[test]
@@ -132,6 +174,7 @@ fn a_suppliers_refusal_refunds_its_lines_and_no_others() {
     let order = market.purchase(&[ACME_KETTLE, ALBUM]);
     market.supplier_returns(REFUSED);
     assert_eq!(market.outcome(&order), (Paid, yuan(20), 0));
+    assert_eq!(market.supplier_posts(), [("order".into(), 1)]);
 }
 
 #[test]
@@ -150,10 +193,11 @@ fn a_refund_that_overtakes_a_suppliers_answer_leaves_nothing_to_grant_or_refund(
         let (market, supplier_id) = given_supplier();
         let order = market.purchase(&[ALBUM]);
         market.refund(&order, Wanted::default()).unwrap();
-        assert_eq!(market.only_exception().status, ExceptionStatus::Resolved);
+        assert!(market.exceptions().contains(&(ExceptionKind::SupplierDown, ExceptionStatus::Resolved)));
         market.ask(RecordSupply { order_id: order.id, supplier_id, answer }).unwrap();
         market.wait(DAY);
-        assert_eq!((market.outcome(&order), market.hook_ids().len()), ((Refunded, yuan(20), 0), 1));
+        assert_eq!(market.outcome(&order), (Refunded, yuan(20), 0));
+        assert_eq!(market.supplier_posts(), [("order".into(), 1), ("cancellation".into(), 1)]);
     }
 }
 
@@ -164,6 +208,56 @@ fn an_operator_settles_a_silent_supplier_as_delivered_or_refunded() {
         let order = market.purchase(&[ALBUM]);
         market.ask(ResolveException { id: market.only_exception().id, note: None, refund }).unwrap();
         market.wait(DAY);
-        assert_eq!((market.outcome(&order), market.hook_ids().len()), (outcome, 1));
+        assert_eq!(
+            (market.outcome(&order), market.supplier_posts().len()),
+            (outcome, 1 + usize::from(refund))
+        );
     }
+}
+
+#[test]
+fn a_refund_changes_no_order_that_is_being_posted_and_is_cancelled_after_it() {
+    let (market, _) = given_supplier();
+    let order = market.three_teapots();
+    market.refund(&order, units(0, 1)).unwrap();
+    market.restart_after(MINUTE);
+    assert_eq!(market.supplier_posts(), [("order".into(), 3)]);
+    market.supplier_returns(TAKEN);
+    assert_eq!(market.supplier_posts(), [("order".into(), 3), ("cancellation".into(), 1)]);
+}
+
+#[test]
+fn a_supplier_hears_of_each_refund_of_its_units_however_long_it_is_down() {
+    let (market, _) = given_supplier();
+    market.supplier_returns(TAKEN);
+    let order = market.three_teapots();
+    market.restart_after(30 * DAY);
+    market.supplier_returns(Some((500, "")));
+    for wanted in [units(1, 1), amount(yuan(5)), units(0, 2)] {
+        market.refund(&order, wanted).unwrap();
+    }
+    market.restart_after(30 * DAY);
+    assert_eq!(market.exceptions(), [(ExceptionKind::CancellationFailed, ExceptionStatus::Open)]);
+
+    market.supplier_returns(Some((204, "")));
+    assert_eq!(market.only_exception().status, ExceptionStatus::Resolved);
+    assert_eq!(market.supplier_posts(), [("order".into(), 3), ("cancellation".into(), 2)]);
+    let tries = market.hook_ids().len();
+    market.restart_after(DAY);
+    assert_eq!(market.hook_ids().len(), tries);
+}
+
+#[test]
+fn an_operator_can_tell_a_supplier_of_a_refund_by_hand() {
+    let (market, _) = given_supplier();
+    market.supplier_returns(TAKEN);
+    let order = market.three_teapots();
+    market.supplier_returns(None);
+    market.refund(&order, units(0, 1)).unwrap();
+    let resolve =
+        |refund| market.ask(ResolveException { id: market.only_exception().id, note: None, refund });
+    assert_eq!(refusal(resolve(true)), "invalid_request");
+    resolve(false).unwrap();
+    market.restart_after(DAY);
+    assert_eq!((market.reread(&order).cancellations.len(), market.hook_ids().len()), (0, 2));
 }

@@ -1,16 +1,14 @@
 //! Books each payment and refund to its payees, for settlement. Coins are the platform's debt, so a
 //! top-up's money is the platform's, whichever seller lists it.
 
-use std::ops::Range;
-
 use tillroll_events::{
-    Booking, BookingKind, Money, OfferCosts, OfferId, Order, Price, PricedLine, ProductKind, RefundedLine,
-    RefundedPart, SellerId, coins_by_seller,
+    Booking, BookingKind, LineRemainder, Money, OfferCosts, OfferId, Price, PricedLine, ProductKind,
+    RefundedLine, RefundedPart, Remainder, SellerId, coins_by_seller,
 };
 
 use super::Draft;
 use crate::Context;
-use crate::pricing::unit_totals;
+use crate::refunds::still_standing;
 
 /// A payee's part of a payment or a refund.
 #[derive(Default)]
@@ -32,7 +30,7 @@ impl Parts {
         for line in &price.lines {
             let part = parts.of_line(line);
             part.amount += line.total;
-            part.add_offers(line, 0..line.quantity);
+            part.add_offers(line, |reduction| reduction);
         }
         for shipping in &price.shipping_by_seller {
             let part = parts.of(Some(&shipping.seller_id));
@@ -59,10 +57,8 @@ impl Parts {
 }
 
 impl Part {
-    /// Adds what offers took off these of the line's units. Rounding the running total makes the units add up.
-    fn add_offers(&mut self, line: &PricedLine, units: Range<u64>) {
-        let up_to = |amount: Money, count: u64| amount.part(Money(count as i64), Money(line.quantity as i64));
-        let of_units = |amount| up_to(amount, units.end) - up_to(amount, units.start);
+    /// Adds this `portion` of what the seller and the platform each bore of the line's offers.
+    fn add_offers(&mut self, line: &PricedLine, portion: impl Fn(Money) -> Money) {
         for share in &line.shares {
             let (seller, platform) = match share.offer_id {
                 OfferId::Discount(_) => {
@@ -70,19 +66,27 @@ impl Part {
                 }
                 OfferId::Coupon(_) => (&mut self.offers.seller_coupons, &mut self.offers.platform_coupons),
             };
-            *seller += of_units(share.amount - share.platform_funded);
-            *platform += of_units(share.platform_funded);
+            *seller += portion(share.amount - share.platform_funded);
+            *platform += portion(share.platform_funded);
         }
     }
 }
 
-/// What earlier refunds have taken from the seller, top-ups apart.
-fn given_back_by(seller_id: &SellerId, order: &Order) -> Money {
-    let given = order.refunds.iter().flat_map(|refund| &refund.sellers);
-    let all: Money = given.filter(|part| part.seller_id == *seller_id).map(|part| part.amount).sum();
-    let lines = order.terms.price.lines.iter().enumerate();
-    let top_ups = lines.filter(|(_, line)| line.kind == ProductKind::Coins && line.seller_id == *seller_id);
-    all - top_ups.map(|(number, line)| unit_totals(line, 0..order.units_refunded(number))).sum()
+/// How much of a reduction on a line the bookings have not reversed. Format 1 reversed it only for units, and
+/// its days are closed, so the seller's next refund makes up the difference.
+fn still_booked(reduction: Money, line: &PricedLine, left: LineRemainder) -> Money {
+    if left.is_booked_by_units {
+        reduction - reduction.part(Money((line.quantity - left.units) as i64), Money(line.quantity as i64))
+    } else {
+        still_standing(reduction, line, left)
+    }
+}
+
+/// What is still paid to the seller, top-ups apart.
+fn still_paid_to(seller_id: &SellerId, price: &Price, remainder: &Remainder) -> Money {
+    let lines = price.lines.iter().zip(&remainder.lines);
+    let goods = lines.filter(|(line, _)| line.seller_id == *seller_id && line.kind != ProductKind::Coins);
+    goods.map(|(_, left)| left.paid).sum::<Money>() + remainder.shipping_of(seller_id)
 }
 
 impl Draft<'_> {
@@ -90,38 +94,44 @@ impl Draft<'_> {
         self.book(BookingKind::Receipt, Parts::of_sale(&self.order.terms.price), context);
     }
 
-    /// For a requested refund that is not on the order yet. Each payee gives back cash and coins in the
-    /// proportion in which it was paid, which fills in each seller's `coins`.
+    /// For a requested refund that is not on the order yet. It fills in each seller's `coins`, which go back in
+    /// the proportion in which the seller was paid, and its `reversed_subsidy`.
     pub(crate) fn book_refund(
         &mut self,
         lines: &[RefundedLine],
         sellers: &mut [RefundedPart],
         context: &Context,
     ) {
-        let (order, mut parts) = (&self.order, Parts::default());
+        let (price, before) = (&self.order.terms.price, self.order.remainder());
+        let mut after = Remainder::clone(&before);
+        after.subtract(price, lines, sellers);
+
+        let (mut sale, mut parts) = (Parts::of_sale(price), Parts::default());
         for given in sellers.iter() {
-            let part = parts.of(Some(&given.seller_id));
-            (part.amount, part.shipping) = (given.amount, given.shipping);
-        }
-        for refunded in lines {
-            let (line, first) =
-                (&order.terms.price.lines[refunded.line], order.units_refunded(refunded.line));
-            let units = first..first + refunded.quantity;
-            if line.kind == ProductKind::Coins {
-                parts.of(Some(&line.seller_id)).amount -= unit_totals(line, units.clone());
-                parts.of(None).amount += unit_totals(line, units.clone());
-            }
-            parts.of_line(line).add_offers(line, units);
-        }
-        let mut sale = Parts::of_sale(&order.terms.price);
-        for part in &mut parts.0 {
-            let Some(seller_id) = &part.seller_id else { continue };
-            let (sold, before) = (sale.of(Some(seller_id)), given_back_by(seller_id, order));
+            let sold = sale.of(Some(&given.seller_id));
+            let [was_paid, is_paid] =
+                [&*before, &after].map(|left| still_paid_to(&given.seller_id, price, left));
             // Rounding the running total, not each refund, makes the refunds add up to what was paid in each.
-            let coins_of = |refunded| sold.coins.part(refunded, sold.amount);
-            part.coins = coins_of(before + part.amount) - coins_of(before);
+            let coins_back_at = |paid| sold.coins.part(sold.amount - paid, sold.amount);
+            let part = parts.of(Some(&given.seller_id));
+            (part.amount, part.shipping) = (was_paid - is_paid, given.shipping);
+            part.coins = coins_back_at(is_paid) - coins_back_at(was_paid);
         }
-        sellers.iter_mut().for_each(|given| given.coins = parts.of(Some(&given.seller_id)).coins);
+        for (line, (was, is)) in price.lines.iter().zip(before.lines.iter().zip(&after.lines)) {
+            if was == is {
+                continue;
+            }
+            let part = parts.of_line(line);
+            part.add_offers(line, |borne| still_booked(borne, line, *was) - still_booked(borne, line, *is));
+            if line.kind == ProductKind::Coins {
+                part.amount += was.paid - is.paid;
+            }
+        }
+        for given in sellers {
+            let Part { coins, offers, .. } = *parts.of(Some(&given.seller_id));
+            given.coins = coins;
+            given.reversed_subsidy = Some(offers.platform_discounts + offers.platform_coupons);
+        }
         self.book(BookingKind::Refund, parts, context);
     }
 

@@ -124,6 +124,7 @@ impl Orders {
             && order.refunds.iter().all(|refund| refund.status == RefundStatus::Succeeded)
             && !order.has_open_payments()
             && awaited_suppliers(order).is_empty()
+            && order.cancellations.is_empty()
             && !unfulfilled.of(&order.buyer_id).contains(&order.id)
     }
 
@@ -175,6 +176,12 @@ impl Orders {
             }
         }
         let paid_at = order.paid_at.unwrap_or(at);
+        // A cancellation waits for its supplier's answer, or for the refund of all that the supplier had.
+        if let OrderChange::SupplyCancelled(_) | OrderChange::Supplied(_) = change {
+            for cancellation in &order.cancellations {
+                agenda.add(paid_at, Chore::SendCancellation(*order_id, Box::new(*cancellation)));
+            }
+        }
         match change {
             OrderChange::Paid { .. } => {
                 for supplier_id in awaited_suppliers(order) {
@@ -186,6 +193,9 @@ impl Orders {
             }
             OrderChange::Supplied(supply) => {
                 agenda.remove(paid_at, Chore::CallSupplier(*order_id, supply.supplier_id))
+            }
+            OrderChange::CancellationDelivered(cancellation) => {
+                agenda.remove(paid_at, Chore::SendCancellation(*order_id, Box::new(*cancellation)))
             }
             OrderChange::Fulfilled | OrderChange::Refunded => self.unfulfilled.remove(order),
             OrderChange::RefundAccepted { refund, .. }

@@ -1,6 +1,7 @@
 //! Money going back. A refund is durable before its provider is called, and keeps its id on every retry.
 
 mod callback;
+mod offers;
 mod plan;
 mod preview;
 mod provider;
@@ -14,6 +15,7 @@ use tillroll_events::{
 };
 
 pub use self::callback::RefundCallback;
+pub(crate) use self::offers::still_standing;
 use self::plan::Plan;
 pub use self::preview::{RefundPreview, preview};
 pub(crate) use self::provider::{RecordRefundResult, send};
@@ -27,14 +29,24 @@ use crate::{Command, Context, Decision, Refusal, Shop};
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub enum Shipping {
     None,
+    /// Of the sellers whose lines are named, or of all if no line is.
     AllThatIsLeft,
     Amount(Money),
+}
+
+/// Some units of one line.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct WantedUnits {
+    pub line: usize,
+    pub quantity: u64,
+    /// Whether they are shipped units or unshipped ones. Unless told, the unshipped go first.
+    pub shipped: Option<bool>,
 }
 
 /// What to refund. The parts add up, and naming none means all that is left.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Wanted {
-    pub lines: Vec<LineUnits>,
+    pub lines: Vec<WantedUnits>,
     pub shipping: Option<Shipping>,
     pub amount: Option<Money>,
     /// Confines the refund to one seller's part.
@@ -86,24 +98,25 @@ impl Command for Refund {
 
 impl Draft<'_> {
     fn refund(&mut self, mut plan: Plan, context: &mut Context) -> Result<events::Refund, Refusal> {
-        let (is_last, order_id, terms) = (plan.is_last, self.order.id, self.order.terms.clone());
+        let (is_last, before) = (plan.is_last, self.order.remainder().into_owned());
         self.take_back(&plan.lines)?;
         self.book_refund(&plan.lines, &mut plan.sellers, context);
         let refund = requested(&self.order, plan, context);
         let (paid, refunded) = (self.order.paid, self.order.refunded + refund.amount);
         self.change(OrderChange::RefundAccepted { refund: Box::new(refund.clone()), paid, refunded });
         self.move_coins(WalletChange::Refunded, refund.coins);
+        self.events.extend(flash_units(&self.order, &refund));
         self.events.extend(restocks(&self.order, &refund));
+        self.events.extend(offers::give_back(&self.order, &before).into_iter().map(Event::from));
+        self.cancel_with_suppliers(&refund);
         if is_last {
             self.change(OrderChange::Refunded);
-            let coupons = terms.price.applied.iter().filter_map(|offer| offer.id.coupon());
-            coupons.for_each(|coupon_id| self.push(Message::ReturnCoupon { order_id, coupon_id }));
         }
         self.note_if_fulfilled();
         Ok(refund)
     }
 
-    /// Refunds what has not been delivered of these lines, as far as earlier refunds have left money for it.
+    /// Refunds what has not been delivered of these lines, for what is still paid for it.
     pub(crate) fn refund_undeliverable(&mut self, lines: impl Iterator<Item = usize>, context: &mut Context) {
         let outstanding = lines.map(|line| LineUnits { line, quantity: self.order.units_outstanding(line) });
         let units: Vec<_> = outstanding.filter(|units| units.quantity > 0).collect();
@@ -166,6 +179,11 @@ fn blank(
     }
 }
 
+fn flash_units(order: &Order, refund: &events::Refund) -> Option<Event> {
+    let (item_id, quantity) = (order.terms.flash_item_id?, refund.lines.first()?.quantity);
+    Some(Message::RefundFlashUnits { order_id: order.id, item_id, quantity }.into())
+}
+
 fn restocks(order: &Order, refund: &events::Refund) -> Vec<Event> {
     let price = &order.terms.price;
     let restock_at = |seller_id: &SellerId| {
@@ -173,8 +191,10 @@ fn restocks(order: &Order, refund: &events::Refund) -> Vec<Event> {
         let own = returned.filter(|(line, quantity)| line.seller_id == *seller_id && *quantity > 0);
         let lines =
             merged(own.map(|(line, quantity)| Units { product_id: line.product_id.clone(), quantity }));
-        let restock =
-            |lines| Message::Restock { order_id: order.id, seller_id: seller_id.clone(), lines }.into();
+        let flash = order.terms.flash_item_id.map(|item_id| (item_id, order.buyer_id.clone()));
+        let restock = |lines| {
+            Message::Restock { order_id: order.id, seller_id: seller_id.clone(), lines, flash }.into()
+        };
         (!lines.is_empty()).then(|| restock(lines))
     };
     price.sellers().into_iter().filter_map(restock_at).collect()

@@ -1,12 +1,13 @@
-//! Works out a refund from the shares frozen in its order. Other lines are never repriced.
+//! Works out a refund from what is still paid for each line of its order. Other lines are never repriced.
+
+use std::collections::{BTreeMap, BTreeSet};
 
 use tillroll_events::{
-    LineUnits, Money, Order, Price, ProductKind, RefundReason, RefundedLine, RefundedPart, SellerId,
+    LineRemainder, LineUnits, Money, Order, Price, ProductKind, RefundedLine, RefundedPart, SellerId,
 };
 
-use super::{Shipping, Wanted};
+use super::{Shipping, Wanted, WantedUnits};
 use crate::Refusal;
-use crate::pricing::unit_totals;
 
 pub(super) struct Plan {
     pub(super) lines: Vec<RefundedLine>,
@@ -15,292 +16,285 @@ pub(super) struct Plan {
     pub(super) is_last: bool,
 }
 
-/// What one seller has still to give back at most, and is giving back now.
-struct Part<'a> {
-    seller_id: &'a SellerId,
+/// What one seller can still give back, and what it is giving back now.
+#[derive(Default)]
+struct Part {
+    /// The numbers of its lines.
+    lines: Vec<usize>,
+    /// For its lines and its shipping together.
     left: Money,
     shipping_left: Money,
     taken: Money,
     shipping_taken: Money,
 }
 
-impl Part<'_> {
-    fn take(&mut self, amount: Money) -> Result<(), Refusal> {
-        if amount < Money::ZERO {
-            return Err(Refusal::invalid("amount", "must not be negative"));
-        }
-        if amount > self.left - self.taken {
-            let (seller_id, left) = (self.seller_id, self.left);
-            let reason =
-                format!("At most {left} is left to refund of seller {seller_id}'s part of the order.");
-            return Err(Refusal::RefundExceedsPaid { reason });
-        }
-        self.taken += amount;
-        Ok(())
+impl Part {
+    fn take(&mut self, amount: Money) {
+        (self.left, self.taken) = (self.left - amount, self.taken + amount);
     }
 
-    /// Takes as much of the amount as earlier refunds by amount have left.
-    fn take_up_to(&mut self, amount: Money) -> Money {
-        let amount = amount.min(self.left - self.taken);
-        self.taken += amount;
-        amount
+    fn take_shipping(&mut self, amount: Money) {
+        self.take(amount);
+        (self.shipping_left, self.shipping_taken) =
+            (self.shipping_left - amount, self.shipping_taken + amount);
     }
 }
 
 struct Worksheet<'a> {
     order: &'a Order,
     price: &'a Price,
-    /// For each line, in earlier refunds and this one.
-    units_refunded: Vec<u64>,
-    parts: Vec<Part<'a>>,
-    lines: Vec<RefundedLine>,
+    /// Of each line, after earlier refunds and the units that this one has taken so far.
+    left: Vec<LineRemainder>,
+    parts: BTreeMap<&'a SellerId, Part>,
+    lines: BTreeMap<usize, RefundedLine>,
     restock: Option<bool>,
+}
+
+fn exceeds(reason: impl Into<String>) -> Refusal {
+    Refusal::RefundExceedsPaid { reason: reason.into() }
+}
+
+/// The seller that an amount comes from.
+fn the_only<'a>(sellers: &BTreeSet<&'a SellerId>, amount: Money) -> Result<&'a SellerId, Refusal> {
+    match sellers.first() {
+        _ if amount < Money::ZERO => Err(Refusal::invalid("amount", "must not be negative")),
+        Some(only) if sellers.len() == 1 => Ok(only),
+        _ => Err(Refusal::invalid("seller_id", "the order has several sellers, so an amount must name one")),
+    }
 }
 
 impl Plan {
     pub(super) fn new(order: &Order, wanted: &Wanted) -> Result<Self, Refusal> {
         let mut sheet = Worksheet::new(order, wanted.restock);
-        let seller_id = wanted.seller_id.as_ref();
-        if let Some(stranger) =
-            seller_id.filter(|named| sheet.parts.iter().all(|part| part.seller_id != *named))
-        {
-            return Err(Refusal::invalid(
-                "seller_id",
-                format!("the order has nothing from seller {stranger}"),
-            ));
+        let sellers = sheet.sellers_within(wanted.seller_id.as_ref())?;
+        if wanted.lines.is_empty() && wanted.shipping.is_none() && wanted.amount.is_none() {
+            sellers.iter().for_each(|seller_id| sheet.take_the_rest(seller_id));
         }
 
-        if wanted.lines.is_empty() && wanted.shipping.is_none() && wanted.amount.is_none() {
-            sheet.take_the_rest(seller_id);
-        }
-        for units in LineUnits::merged(wanted.lines.iter().copied()) {
-            sheet.take_units(units, seller_id)?;
+        // Units that may be either shipped or not come last, so that they take none that another entry needs.
+        let mut lines = wanted.lines.clone();
+        lines.sort_by_key(|units| units.shipped.is_none());
+        let mut named = BTreeSet::new();
+        for units in lines {
+            named.insert(sheet.take_wanted_units(units, &sellers)?);
         }
         if let Some(shipping) = wanted.shipping {
-            sheet.take_shipping(shipping, seller_id)?;
+            sheet.take_shipping(shipping, if named.is_empty() { &sellers } else { &named })?;
         }
         if let Some(amount) = wanted.amount {
-            sheet.only_part(seller_id)?.take(amount)?;
+            sheet.take_amount(amount, the_only(&sellers, amount)?)?;
         }
 
-        if sheet.taken().is_zero() && sheet.lines.is_empty() {
-            return Err(Refusal::RefundExceedsPaid { reason: "Nothing of that is left to refund.".into() });
+        if sheet.lines.is_empty() && sheet.parts.values().all(|part| part.taken.is_zero()) {
+            return Err(exceeds("Nothing of that is left to refund."));
         }
         sheet.take_units_with_the_last_cent();
-        sheet.check_top_ups_stay_paid()?;
         Ok(sheet.into_plan())
     }
 
     /// Never refuses. With the last of a seller's goods goes its shipping.
     pub(super) fn for_undeliverable(order: &Order, lines: Vec<LineUnits>) -> Self {
         let mut sheet = Worksheet::new(order, None);
-        for units in lines {
-            sheet.take_what_is_left_for(units);
-            let seller_id = &order.terms.price.lines[units.line].seller_id;
-            if sheet.unrefunded_units().all(|units| sheet.price.lines[units.line].seller_id != *seller_id) {
-                sheet.take_the_rest(Some(seller_id));
+        for LineUnits { line, quantity } in lines {
+            sheet.take_unshipped_first(line, quantity);
+            let seller_id = &order.terms.price.lines[line].seller_id;
+            if sheet.parts[seller_id].lines.iter().all(|number| sheet.left[*number].units == 0) {
+                sheet.take_the_rest(seller_id);
             }
         }
         sheet.into_plan()
     }
 }
 
+/// What is still paid for the earliest of a line's remaining units. The odd cents stay with the latest.
+fn worth(left: LineRemainder, quantity: u64) -> Money {
+    let (units, quantity) = (left.units as i64, quantity as i64);
+    let (each, odd_cents) = (left.paid.0 / units, left.paid.0 % units);
+    Money(each * quantity + (quantity - (units - odd_cents)).max(0))
+}
+
 impl<'a> Worksheet<'a> {
     fn new(order: &'a Order, restock: Option<bool>) -> Self {
-        let price = &order.terms.price;
-        let earlier = || order.refunds.iter().filter(|refund| refund.reason == RefundReason::Requested);
-        let units_refunded = (0..price.lines.len()).map(|number| order.units_refunded(number)).collect();
-        let part = |seller_id: &'a SellerId| {
-            let given =
-                || earlier().flat_map(|refund| &refund.sellers).filter(|part| part.seller_id == *seller_id);
-            let goods: Money =
-                price.lines.iter().filter(|line| line.seller_id == *seller_id).map(|line| line.total).sum();
-            let shipping = price.shipping_of(seller_id);
-            Part {
-                seller_id,
-                left: goods + shipping - given().map(|part| part.amount).sum(),
-                shipping_left: shipping - given().map(|part| part.shipping).sum(),
-                taken: Money::ZERO,
-                shipping_taken: Money::ZERO,
-            }
-        };
-        Self {
-            order,
-            price,
-            units_refunded,
-            parts: price.sellers().into_iter().map(part).collect(),
-            lines: Vec::new(),
-            restock,
+        let (price, remainder) = (&*order.terms.price, order.remainder());
+        let mut parts = BTreeMap::<_, Part>::new();
+        for (number, line) in price.lines.iter().enumerate() {
+            let part = parts.entry(&line.seller_id).or_default();
+            part.lines.push(number);
+            part.left += remainder.lines[number].paid;
         }
-    }
-
-    fn parts_of(&mut self, seller_id: Option<&SellerId>) -> impl Iterator<Item = &mut Part<'a>> {
-        self.parts.iter_mut().filter(move |part| seller_id.is_none_or(|named| named == part.seller_id))
-    }
-
-    fn only_part(&mut self, seller_id: Option<&SellerId>) -> Result<&mut Part<'a>, Refusal> {
-        let mut parts = self.parts_of(seller_id);
-        match (parts.next(), parts.next()) {
-            (Some(only), None) => Ok(only),
-            _ => Err(Refusal::invalid(
-                "seller_id",
-                "the order has several sellers, so an amount must name one",
-            )),
+        for (seller_id, part) in &mut parts {
+            part.shipping_left = remainder.shipping_of(seller_id);
+            part.left += part.shipping_left;
         }
+        Self { order, price, left: remainder.lines.clone(), parts, lines: BTreeMap::new(), restock }
     }
 
-    /// What was paid for the earliest units of the line that are not refunded yet.
-    fn worth(&self, units: LineUnits) -> Money {
-        let first = self.units_refunded[units.line];
-        unit_totals(&self.price.lines[units.line], first..first + units.quantity)
+    fn part(&mut self, seller_id: &SellerId) -> &mut Part {
+        self.parts.get_mut(seller_id).expect("the seller has a line")
     }
 
-    fn taken(&self) -> Money {
-        self.parts.iter().map(|part| part.taken).sum()
-    }
-
-    fn left(&self) -> Money {
-        self.parts.iter().map(|part| part.left).sum()
-    }
-
-    fn unrefunded_units(&self) -> impl Iterator<Item = LineUnits> {
-        let lines = self.price.lines.iter().zip(&self.units_refunded).enumerate();
-        let left = lines
-            .map(|(number, (line, refunded))| LineUnits { line: number, quantity: line.quantity - refunded });
-        left.filter(|units| units.quantity > 0)
-    }
-
-    /// What was paid for the seller's top-ups that are not refunded.
-    fn top_ups_of(&self, seller_id: &SellerId) -> Money {
-        let is_top_up = |units: &LineUnits| {
-            let line = &self.price.lines[units.line];
-            line.kind == ProductKind::Coins && line.seller_id == *seller_id
-        };
-        self.unrefunded_units().filter(is_top_up).map(|units| self.worth(units)).sum()
-    }
-
-    /// Otherwise a buyer could have a top-up's money back and keep its coins.
-    fn check_top_ups_stay_paid(&self) -> Result<(), Refusal> {
-        if self.parts.iter().all(|part| part.left - part.taken >= self.top_ups_of(part.seller_id)) {
-            return Ok(());
-        }
-        Err(Refusal::RefundExceedsPaid {
-            reason: "That would refund part of a top-up, which goes back only by its line.".into(),
+    /// The seller that is named, or else all of the order's.
+    fn sellers_within(&self, named: Option<&SellerId>) -> Result<BTreeSet<&'a SellerId>, Refusal> {
+        let Some(named) = named else { return Ok(self.parts.keys().copied().collect()) };
+        let found = self.parts.get_key_value(named).map(|(seller_id, _)| [*seller_id].into());
+        found.ok_or_else(|| {
+            Refusal::invalid("seller_id", format!("the order has nothing from seller {named}"))
         })
     }
 
-    fn note(&mut self, units: LineUnits, amount: Money) {
-        let LineUnits { line, quantity } = units;
-        self.units_refunded[line] += quantity;
-        let earlier =
-            self.lines.iter().position(|noted| noted.line == line).map(|place| self.lines.remove(place));
-        let (quantity, amount) =
-            earlier.map_or((quantity, amount), |noted| (noted.quantity + quantity, noted.amount + amount));
-        let is_physical = self.price.lines[line].kind == ProductKind::Physical;
-        let unshipped = if is_physical { quantity.min(self.order.units_outstanding(line)) } else { 0 };
-        let restocked = match self.restock {
-            Some(restock) if restock && is_physical => quantity,
+    /// The line's physical units that are neither shipped nor refunded.
+    fn unshipped(&self, number: usize) -> u64 {
+        if self.price.lines[number].kind != ProductKind::Physical {
+            return 0;
+        }
+        self.order.units_outstanding(number) - self.lines.get(&number).map_or(0, |taken| taken.unshipped)
+    }
+
+    fn take_units(&mut self, number: usize, quantity: u64, unshipped: u64) {
+        let price = self.price;
+        let (line, left) = (&price.lines[number], &mut self.left[number]);
+        let amount = worth(*left, quantity);
+        (left.units, left.paid) = (left.units - quantity, left.paid - amount);
+        self.part(&line.seller_id).take(amount);
+
+        let nothing =
+            RefundedLine { line: number, quantity: 0, amount: Money::ZERO, unshipped: 0, restocked: 0 };
+        let taken = self.lines.entry(number).or_insert(nothing);
+        taken.quantity += quantity;
+        taken.amount += amount;
+        taken.unshipped += unshipped;
+        taken.restocked += match self.restock {
+            Some(true) if line.kind == ProductKind::Physical => quantity,
             Some(_) => 0,
             None => unshipped,
         };
-        self.lines.push(RefundedLine { line, quantity, amount, unshipped, restocked });
     }
 
-    /// Takes the units for what was paid for them, or for less if refunds by amount have left less.
-    fn take_what_is_left_for(&mut self, units: LineUnits) {
-        let (line, worth) = (&self.price.lines[units.line], self.worth(units));
-        let kept =
-            if line.kind == ProductKind::Coins { Money::ZERO } else { self.top_ups_of(&line.seller_id) };
-        let take =
-            |part: &mut Part| part.take_up_to(worth.min((part.left - part.taken - kept).max(Money::ZERO)));
-        let amount = self.parts_of(Some(&line.seller_id)).map(take).sum();
-        self.note(units, amount);
+    fn take_unshipped_first(&mut self, number: usize, quantity: u64) {
+        if quantity > 0 {
+            self.take_units(number, quantity, quantity.min(self.unshipped(number)));
+        }
     }
 
-    fn take_units(&mut self, units: LineUnits, seller_id: Option<&SellerId>) -> Result<(), Refusal> {
-        let LineUnits { line: number, quantity } = units;
-        let line = self
-            .price
-            .lines
-            .get(number)
-            .filter(|line| seller_id.is_none_or(|named| *named == line.seller_id));
+    /// Returns the line's seller.
+    fn take_wanted_units(
+        &mut self,
+        WantedUnits { line: number, quantity, shipped }: WantedUnits,
+        sellers: &BTreeSet<&SellerId>,
+    ) -> Result<&'a SellerId, Refusal> {
+        let line = self.price.lines.get(number).filter(|line| sellers.contains(&line.seller_id));
         let line =
             line.ok_or_else(|| Refusal::invalid("lines", format!("there is no line {number} to refund")))?;
         if quantity == 0 {
             return Err(Refusal::invalid("lines", "a quantity must be at least 1"));
         }
-        let left = line.quantity - self.units_refunded[number];
+        let (all, unshipped) = (self.left[number].units, self.unshipped(number));
+        let (left, units, unshipped) = match shipped {
+            Some(true) if line.kind != ProductKind::Physical => {
+                return Err(Refusal::invalid(
+                    "lines",
+                    format!("line {number} has no physical goods to ship"),
+                ));
+            }
+            Some(true) => (all - unshipped, "shipped units", 0),
+            Some(false) if line.kind == ProductKind::Physical => (unshipped, "unshipped units", quantity),
+            _ => (all, "units", quantity.min(unshipped)),
+        };
         if quantity > left {
-            let reason = format!("Line {number} has {left} units left to refund, not {quantity}.");
-            return Err(Refusal::RefundExceedsPaid { reason });
+            return Err(exceeds(format!("Line {number} has {left} {units} left to refund, not {quantity}.")));
         }
-        let amount = self.worth(units);
-        self.only_part(Some(&line.seller_id))?.take(amount)?;
-        self.note(units, amount);
+        self.take_units(number, quantity, unshipped);
+        Ok(&line.seller_id)
+    }
+
+    fn take_shipping(&mut self, shipping: Shipping, sellers: &BTreeSet<&SellerId>) -> Result<(), Refusal> {
+        match shipping {
+            Shipping::None => {}
+            Shipping::AllThatIsLeft => sellers.iter().for_each(|seller_id| self.take_all_shipping(seller_id)),
+            Shipping::Amount(amount) => {
+                let part = self.part(the_only(sellers, amount)?);
+                if amount > part.shipping_left {
+                    return Err(exceeds(format!(
+                        "At most {} of shipping is left to refund.",
+                        part.shipping_left
+                    )));
+                }
+                part.take_shipping(amount);
+            }
+        }
         Ok(())
     }
 
-    fn take_shipping(&mut self, shipping: Shipping, seller_id: Option<&SellerId>) -> Result<(), Refusal> {
-        let take = |part: &mut Part, amount: Money| {
-            if amount > part.shipping_left {
-                let reason = format!("At most {} of shipping is left to refund.", part.shipping_left);
-                return Err(Refusal::RefundExceedsPaid { reason });
-            }
-            part.shipping_taken = amount;
-            part.take(amount)
-        };
-        match shipping {
-            Shipping::None => Ok(()),
-            Shipping::Amount(amount) => take(self.only_part(seller_id)?, amount),
-            Shipping::AllThatIsLeft => {
-                self.parts_of(seller_id).try_for_each(|part| take(part, part.shipping_left))
-            }
-        }
+    fn take_all_shipping(&mut self, seller_id: &SellerId) {
+        let part = self.part(seller_id);
+        part.take_shipping(part.shipping_left);
     }
 
-    fn take_the_rest(&mut self, seller_id: Option<&SellerId>) {
-        let is_theirs = |units: &LineUnits| {
-            seller_id.is_none_or(|named| *named == self.price.lines[units.line].seller_id)
-        };
-        let rest: Vec<_> = self.unrefunded_units().filter(is_theirs).collect();
-        rest.into_iter().for_each(|units| self.take_what_is_left_for(units));
-        for part in self.parts_of(seller_id) {
-            let shipping = part.take_up_to(part.shipping_left - part.shipping_taken);
-            part.shipping_taken += shipping;
+    /// It comes off the seller's lines, and off its shipping once they have nothing left. The order's remainder
+    /// spreads it over them, so nothing that reads a line's `paid` may follow this step.
+    fn take_amount(&mut self, amount: Money, seller_id: &SellerId) -> Result<(), Refusal> {
+        let Part { left, shipping_left, ref lines, .. } = self.parts[seller_id];
+        let goods = lines.iter().filter(|number| self.price.lines[**number].kind != ProductKind::Coins);
+        let for_goods = amount.min(goods.map(|number| self.left[*number].paid).sum());
+        if amount > left {
+            return Err(exceeds(format!(
+                "At most {left} is left to refund of seller {seller_id}'s part of the order."
+            )));
         }
+        if amount == left && !amount.is_zero() {
+            self.take_the_rest(seller_id);
+        } else if amount - for_goods <= shipping_left {
+            self.part(seller_id).take(for_goods);
+            self.part(seller_id).take_shipping(amount - for_goods);
+        } else {
+            // Otherwise a buyer could have a top-up's money back and keep its coins.
+            return Err(exceeds("That would refund part of a top-up, which goes back only by its line."));
+        }
+        Ok(())
+    }
+
+    fn take_the_rest(&mut self, seller_id: &SellerId) {
+        for number in self.parts[seller_id].lines.clone() {
+            self.take_unshipped_first(number, self.left[number].units);
+        }
+        self.take_all_shipping(seller_id);
     }
 
     /// A part with all its money back is never fulfilled, and an order with all of it back gives no gifts.
     /// What another seller sold for nothing stays sold.
     fn take_units_with_the_last_cent(&mut self) {
-        let is_emptied = |part: &&Part| !part.taken.is_zero() && part.taken == part.left;
-        let emptied: Vec<_> = self.parts.iter().filter(is_emptied).map(|part| part.seller_id).collect();
-        let is_all_back = !emptied.is_empty() && self.taken() == self.left();
-        let goes_too = |units: &LineUnits| {
-            let line = &self.price.lines[units.line];
-            emptied.contains(&&line.seller_id) || is_all_back && line.gift
-        };
-        let rest: Vec<_> = self.unrefunded_units().filter(goes_too).collect();
-        rest.into_iter().for_each(|units| self.note(units, Money::ZERO));
+        let emptied = self.parts.iter().filter(|(_, part)| !part.taken.is_zero() && part.left.is_zero());
+        let emptied: Vec<_> = emptied.map(|(seller_id, _)| *seller_id).collect();
+        emptied.iter().for_each(|seller_id| self.take_the_rest(seller_id));
+        if !emptied.is_empty() && self.is_all_money_back() {
+            let price = self.price;
+            for (number, _) in price.lines.iter().enumerate().filter(|(_, line)| line.gift) {
+                self.take_unshipped_first(number, self.left[number].units);
+            }
+        }
     }
 
+    fn is_all_money_back(&self) -> bool {
+        self.parts.values().all(|part| part.left.is_zero())
+    }
+
+    /// Booking it fills in each seller's coins and subsidy.
     fn into_plan(self) -> Plan {
-        let is_last = self.unrefunded_units().next().is_none() && self.taken() == self.left();
-        Plan { sellers: self.refunded_parts(), is_last, lines: self.lines }
-    }
-
-    fn refunded_parts(&self) -> Vec<RefundedPart> {
-        let returns_units = |part: &Part| {
-            self.lines.iter().any(|units| self.price.lines[units.line].seller_id == *part.seller_id)
-        };
-        let involved = self.parts.iter().filter(|part| !part.taken.is_zero() || returns_units(part));
-        involved
-            .map(|part| RefundedPart {
-                seller_id: part.seller_id.clone(),
+        let refunded = |seller_id: &SellerId| {
+            let part = &self.parts[seller_id];
+            let returns_units = part.lines.iter().any(|number| self.lines.contains_key(number));
+            (returns_units || !part.taken.is_zero()).then(|| RefundedPart {
+                seller_id: seller_id.clone(),
                 amount: part.taken,
                 coins: Money::ZERO,
                 shipping: part.shipping_taken,
+                reversed_subsidy: Some(Money::ZERO),
             })
-            .collect()
+        };
+        Plan {
+            sellers: self.price.sellers().into_iter().filter_map(refunded).collect(),
+            is_last: self.is_all_money_back() && self.left.iter().all(|left| left.units == 0),
+            lines: self.lines.into_values().collect(),
+        }
     }
 }

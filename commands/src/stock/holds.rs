@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
-    Event, HoldId, HoldState, MovedUnits, Movement, OrderId, Route, SellerId, StockEvent, Timestamp, Units,
+    BuyerId, Event, FlashItemId, HoldId, HoldState, MovedUnits, Movement, OrderId, Route, SellerId,
+    StockEvent, Timestamp, Units,
 };
 
 use super::{Place, moved, take_available};
@@ -113,9 +114,16 @@ pub(crate) fn settle(
 }
 
 /// Puts refunded units back. The order has counted them, and its confirmation came first.
-pub(crate) fn restock(shop: &Shop, order_id: OrderId, seller_id: SellerId, lines: &[Units]) -> Event {
+pub(crate) fn restock(
+    shop: &Shop,
+    order_id: OrderId,
+    seller_id: SellerId,
+    lines: &[Units],
+    flash: Option<(FlashItemId, BuyerId)>,
+) -> Event {
     let lines = move_lines(shop, &seller_id, lines, Place::Sold, Place::Available);
-    StockEvent::Returned(Movement { hold_id: order_id.into(), seller_id, lines, flash: None }).into()
+    let flash = flash.map(|(item_id, buyer_id)| shop.flash.stocked(item_id).after_restocking(buyer_id));
+    StockEvent::Returned(Movement { hold_id: order_id.into(), seller_id, lines, flash }).into()
 }
 
 fn move_lines(shop: &Shop, seller_id: &SellerId, lines: &[Units], from: Place, to: Place) -> Vec<MovedUnits> {

@@ -77,7 +77,8 @@ fn a_message_that_is_repeated_or_early_changes_nothing() {
     let order = market.order(2);
     market.pay(&order);
     let from = order.id.route().partition(PARTITIONS);
-    let message = Message::Restock { order_id: order.id, seller_id: id(SELLER), lines: vec![kettles(1)] };
+    let message =
+        Message::Restock { order_id: order.id, seller_id: id(SELLER), lines: vec![kettles(1)], flash: None };
     let restock = |number| market.ask(ReceiveMessage { from, number, message: message.clone() }).unwrap();
 
     market.writing_nothing(|| restock(3));

@@ -1,15 +1,17 @@
 //! Steps for paid orders, wallets, refunds and exceptions.
 
 use tillroll_events::{
-    Balance, Booking, Endpoint, Exception, ExceptionEvent, LineUnits, Money, Order, OrderStatus, ProductKind,
-    WalletType,
+    Balance, Booking, BookingKind, Endpoint, Exception, ExceptionEvent, LineUnits, Money, OfferId, Order,
+    OrderStatus, ProductKind, Tally, WalletType,
 };
 
 use super::*;
 use crate::buyers::{GetBuyer, Standing};
+use crate::coupons::GetCoupon;
+use crate::discounts::GetDiscount;
 use crate::fulfilment::ShipOrder;
 use crate::orders::Checkout;
-use crate::refunds::{Refund, Wanted};
+use crate::refunds::{Refund, Wanted, WantedUnits};
 use crate::stock::PutProduct;
 use crate::wallets::{CreditWallet, GetWallet};
 use crate::webhooks::AddEndpoint;
@@ -43,7 +45,7 @@ pub(crate) fn with_coins(coins: Money, products: &[&str]) -> Checkout {
 }
 
 pub(crate) fn units(line: usize, quantity: u64) -> Wanted {
-    Wanted { lines: vec![LineUnits { line, quantity }], ..Wanted::default() }
+    Wanted { lines: vec![WantedUnits { line, quantity, shipped: None }], ..Wanted::default() }
 }
 
 pub(crate) fn amount(amount: Money) -> Wanted {
@@ -95,6 +97,29 @@ impl Market {
         let booking =
             |event| if let Event::Booked(booking) = event { Some(Booking::clone(&booking)) } else { None };
         self.events().into_iter().filter_map(booking).collect()
+    }
+
+    /// Restarts with this log for the route's partition, as after an upgrade.
+    pub(crate) fn restart_on(&self, route: Route, log: Log) {
+        self.state().logs[usize::from(route.partition(PARTITIONS))] = log;
+        self.restart_after(SECOND);
+    }
+
+    /// What the platform owes the seller for its offers.
+    pub(crate) fn subsidy_of(&self, seller: &str) -> Money {
+        let own = self.bookings().into_iter().filter(|booking| booking.seller_id == Some(id(seller)));
+        own.map(|Booking { kind, offers, .. }| {
+            let subsidy = offers.platform_discounts + offers.platform_coupons;
+            if kind == BookingKind::Receipt { subsidy } else { -subsidy }
+        })
+        .sum()
+    }
+
+    pub(crate) fn tally_of(&self, offer_id: impl Into<OfferId>) -> Tally {
+        match offer_id.into() {
+            OfferId::Discount(discount_id) => self.ask(GetDiscount { discount_id }).unwrap().tally,
+            OfferId::Coupon(coupon_id) => self.ask(GetCoupon { coupon_id }).unwrap().tally,
+        }
     }
 
     /// As it now stands.

@@ -73,6 +73,7 @@ impl Standing {
             UsageChange::Claimed => Tally { issued: issued + 1, in_use, spent },
             UsageChange::Held => Tally { issued: issued + issues, in_use: in_use + 1, spent: spent + amount },
             UsageChange::Confirmed => Tally { issued, in_use, spent },
+            UsageChange::Reduced => Tally { issued, in_use, spent: spent - amount },
             UsageChange::Released | UsageChange::Returned => {
                 Tally { issued: issued - issues, in_use: in_use - 1, spent: spent - amount }
             }
@@ -120,7 +121,32 @@ impl Usage {
     ) -> Event {
         let asker = Asker { buyer_id: buyer_id.clone(), replacing: None };
         let Standing { all, own } = self.standing(offer_id, &asker).after(change, order.as_ref());
-        UsageEvent { change, offer_id, buyer_id: asker.buyer_id, order, tally: all, buyer_tally: own }.into()
+        let (buyer_id, reduced_by) = (asker.buyer_id, Money::ZERO);
+        UsageEvent { change, offer_id, buyer_id, order, reduced_by, tally: all, buyer_tally: own }.into()
+    }
+
+    /// Gives `amount` back to the offer, and the use too unless something is `left` of it.
+    pub(crate) fn refund(
+        &self,
+        order_id: OrderId,
+        offer_id: OfferId,
+        buyer_id: BuyerId,
+        amount: Money,
+        left: Option<Money>,
+    ) -> Event {
+        let refunded = match self.uses.get(&(order_id, offer_id)) {
+            Some(held) => Use { amount, ..held.taken.clone() },
+            // Only a discount's use is ever forgotten, and that has no claim or code.
+            None => Use { order_id, amount, claimed: false, single_use_code: None },
+        };
+        let Some(left) = left else {
+            return self.event(UsageChange::Returned, offer_id, &buyer_id, Some(refunded));
+        };
+        let (change, asker) = (UsageChange::Reduced, Asker { buyer_id, replacing: None });
+        let Standing { all, own } = self.standing(offer_id, &asker).after(change, Some(&refunded));
+        let (buyer_id, order) = (asker.buyer_id, Some(Use { amount: left, ..refunded }));
+        UsageEvent { change, offer_id, buyer_id, order, reduced_by: amount, tally: all, buyer_tally: own }
+            .into()
     }
 
     /// Confirms, releases or returns an order's use, unless that has been done. A hold that arrives after
@@ -131,7 +157,7 @@ impl Usage {
         Some(self.event(change, offer_id, &held.buyer_id, Some(held.taken.clone())))
     }
 
-    /// A coupon's use stays while it is confirmed, because a refund would give it back.
+    /// A coupon's use stays while it is confirmed, because a refund would give its claim or its code back.
     pub(crate) fn forget(&mut self, born_before: Timestamp) {
         self.uses.retain(|(order_id, offer_id), held| match held.last_change {
             UsageChange::Held => true,
@@ -141,7 +167,7 @@ impl Usage {
     }
 
     pub(crate) fn apply(&mut self, event: &UsageEvent, at: Timestamp, agenda: &mut Agenda) {
-        let UsageEvent { change, offer_id, buyer_id, order, tally, buyer_tally } = event;
+        let UsageEvent { change, offer_id, buyer_id, order, tally, buyer_tally, .. } = event;
         self.tallies.insert(*offer_id, *tally);
         self.buyer_tallies.insert((*offer_id, buyer_id.clone()), *buyer_tally);
         let Some(taken) = order else { return };
@@ -152,7 +178,8 @@ impl Usage {
             held_at: at,
         };
         let held = self.uses.entry((taken.order_id, *offer_id)).or_insert_with(new);
-        held.last_change = *change;
+        held.last_change = if *change == UsageChange::Reduced { UsageChange::Confirmed } else { *change };
+        held.taken.amount = taken.amount;
         let question = Chore::AskAboutHold(taken.order_id, Holder::Offer(*offer_id));
         agenda.set(held.held_at + VERDICT_PATIENCE, question, *change == UsageChange::Held);
         match (&taken.single_use_code, change) {

@@ -23,6 +23,8 @@ pub(super) struct DayBook(BTreeMap<Partition, Day>);
 #[derive(Default)]
 pub(super) struct BookingBook {
     booked: Totals<(OrderId, BookingKind, Item)>,
+    /// The cash and the coins that each seller has had, less what it has given back.
+    kept: BTreeMap<(OrderId, SellerId), [i128; 2]>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -30,9 +32,10 @@ enum Item {
     Cash,
     Coins,
     Shipping,
-    SellersOffers,
-    Subsidy,
-    /// Cash and coins that a seller takes in.
+    /// This and the next are a seller's, or the platform's on a top-up.
+    SellersOffers(Option<SellerId>),
+    Subsidy(Option<SellerId>),
+    /// Cash and coins that a seller takes in or gives back.
     Sales(SellerId),
 }
 
@@ -59,11 +62,20 @@ impl BookingBook {
         add(Item::Cash, &[cash]);
         add(Item::Coins, &[coins]);
         add(Item::Shipping, &[shipping]);
-        add(Item::SellersOffers, &[seller_discounts, seller_coupons]);
-        add(Item::Subsidy, &[platform_discounts, platform_coupons]);
-        if let (Receipt, Some(seller_id)) = (kind, seller_id) {
-            add(Item::Sales(seller_id.clone()), &[cash, coins]);
-        }
+        add(Item::SellersOffers(seller_id.clone()), &[seller_discounts, seller_coupons]);
+        add(Item::Subsidy(seller_id.clone()), &[platform_discounts, platform_coupons]);
+        let Some(seller_id) = seller_id else { return };
+        add(Item::Sales(seller_id.clone()), &[cash, coins]);
+        let (kept, sign) = (
+            self.kept.entry((order_id, seller_id.clone())).or_default(),
+            if kind == Receipt { 1 } else { -1 },
+        );
+        *kept = [kept[0] + sign * sum([cash]), kept[1] + sign * sum([coins])];
+        require!(
+            faults,
+            kept[0].min(kept[1]) >= 0,
+            "{order_id} has {seller_id} give back cash or coins that it never had"
+        );
     }
 
     pub fn close(&self, orders: &OrderBook, faults: &mut Faults) {
@@ -90,21 +102,25 @@ fn add_due(order: &Account, mut add: impl FnMut(BookingKind, Item, i128)) {
     let price = &order.terms.price;
     add(Receipt, Item::Coins, sum([price.coins]));
     for part in &price.shipping_by_seller {
-        add(Receipt, Item::Shipping, sum([part.amount]));
-        add(Receipt, Item::Sales(part.seller_id.clone()), sum([part.amount]));
+        let (sales, charged) = (Item::Sales(part.seller_id.clone()), sum([part.amount]));
+        add(Receipt, Item::Shipping, charged);
+        add(Receipt, sales.clone(), charged);
+        add(Refund, sales, charged - order.balances.shipping[&part.seller_id]);
     }
-    for (number, line) in price.lines.iter().enumerate() {
-        if line.kind != ProductKind::Coins {
-            add(Receipt, Item::Sales(line.seller_id.clone()), sum([line.total]));
+    for (line, balance) in price.lines.iter().zip(&order.balances.lines) {
+        let payee = Some(line.seller_id.clone()).filter(|_| line.kind != ProductKind::Coins);
+        if let Some(seller_id) = &payee {
+            add(Receipt, Item::Sales(seller_id.clone()), sum([line.total]));
+            add(Refund, Item::Sales(seller_id.clone()), sum([line.total]) - balance.paid);
         }
-        let refunded = order.refunded(number, |part| part.quantity);
         for share in &line.shares {
             let subsidy = sum([share.platform_funded]);
+            let own = sum([share.amount]) - subsidy;
             for (item, amount) in
-                [(Item::SellersOffers, sum([share.amount]) - subsidy), (Item::Subsidy, subsidy)]
+                [(Item::SellersOffers(payee.clone()), own), (Item::Subsidy(payee.clone()), subsidy)]
             {
                 add(Receipt, item.clone(), amount);
-                add(Refund, item, amount.saturating_mul(refunded) / i128::from(line.quantity.max(1)));
+                add(Refund, item, balance.reversed(amount, line));
             }
         }
     }

@@ -3,14 +3,16 @@
 use std::collections::BTreeMap;
 
 use tillroll_events::{
-    HoldId, HoldState, Holder, Message, OfferId, OrderId, OrderStatus, ProductKind, SellerId, UsageChange,
+    AppliedOffer, FlashItemId, HoldId, HoldState, Holder, Message, OrderId, OrderStatus, ProductKind,
+    SellerId, UsageChange,
 };
 
 use super::holds::{Hold, HoldBook, Quantities};
 use super::mail::MailBook;
 use super::orders::{Account, OrderBook};
+use super::price::sum;
 use super::usage::UseBook;
-use super::{AuditReport, Faults, require};
+use super::{AuditReport, Faults, Totals, require};
 
 pub(super) fn reconcile_stock(
     stock: &HoldBook,
@@ -50,6 +52,33 @@ pub(super) fn reconcile_stock(
     }
 }
 
+/// `counted` has the refunded units that flash items have counted, for each order. Format 1 counted none.
+pub(super) fn reconcile_flash_refunds(
+    mut counted: Totals<(OrderId, FlashItemId)>,
+    orders: &OrderBook,
+    mail: &MailBook,
+    faults: &mut Faults,
+) {
+    for message in mail.in_transit() {
+        if let Message::RefundFlashUnits { order_id, item_id, quantity } = *message
+            && orders.placed.contains_key(&order_id)
+        {
+            counted.add((order_id, item_id), quantity.into());
+        }
+    }
+    let mut refunded = Totals::default();
+    for (&id, order) in &orders.placed {
+        let Some(item_id) = order.terms.flash_item_id else { continue };
+        let refunds = order.refunds.iter().filter(|refund| !refund.is_from_format_1());
+        refunds
+            .flat_map(|refund| &refund.lines)
+            .for_each(|units| refunded.add((id, item_id), units.quantity.into()));
+    }
+    for ((id, item_id), counted, refunded) in counted.differences(&refunded) {
+        faults.note(format!("{id} refunds {refunded} units of {item_id}, which counts {counted}"));
+    }
+}
+
 pub(super) fn reconcile_offers(
     usage: &UseBook,
     orders: &OrderBook,
@@ -69,23 +98,22 @@ pub(super) fn reconcile_offers(
     }
     let mail = by_hold(mail);
     for (&(id, offer_id), held) in &usage.uses {
-        let state = mail
+        let (state, left) = mail
             .get(&(id, Holder::Offer(offer_id)))
             .into_iter()
             .flatten()
             .copied()
-            .fold(held.state, use_after);
+            .fold((held.state, sum([held.taken.amount])), use_after);
         if let Some(order) = orders.placed.get(&id) {
             let applied =
                 order.terms.price.applied.iter().find(|offer| offer.id == offer_id && offer.counted);
-            let (amount, buyer_id, status) = (held.taken.amount, &held.buyer_id, order.status);
+            let (amount, buyer_id, status) = (held.first_amount, &held.buyer_id, order.status);
             let is_same = applied.is_some_and(|offer| offer.amount == amount) && order.buyer_id == *buyer_id;
             require!(faults, is_same, "{offer_id} held {amount} for {buyer_id}, which is not what {id} has");
-            require!(
-                faults,
-                state == due_use(order, offer_id),
-                "{id} is {status}, but is {state} at {offer_id}"
-            );
+            let Some((due_state, due)) = applied.map(|offer| due_use(order, offer)) else { continue };
+            require!(faults, state == due_state, "{id} is {status}, but is {state} at {offer_id}");
+            let is_right = state != UsageChange::Confirmed || left == due;
+            require!(faults, is_right, "{offer_id} counts {left} for {id}, which it takes {due} off");
         } else if state == UsageChange::Held {
             report.unsettled.push(format!("{offer_id} holds a use for {id} and awaits its verdict"));
         } else {
@@ -103,6 +131,7 @@ fn by_hold(mail: &MailBook) -> BTreeMap<(OrderId, Holder), Vec<&Message>> {
                 (*order_id, holder.clone())
             }
             Message::Restock { order_id, seller_id, .. } => (*order_id, Holder::Seller(seller_id.clone())),
+            Message::RefundUse { order_id, offer_id, .. } => (*order_id, Holder::Offer(*offer_id)),
             Message::ReturnCoupon { order_id, coupon_id } => (*order_id, Holder::Offer((*coupon_id).into())),
             _ => continue,
         };
@@ -111,21 +140,35 @@ fn by_hold(mail: &MailBook) -> BTreeMap<(OrderId, Holder), Vec<&Message>> {
     messages
 }
 
-fn use_after(state: UsageChange, message: &Message) -> UsageChange {
+/// A use's state and amount once the message has reached it.
+fn use_after((state, amount): (UsageChange, i128), message: &Message) -> (UsageChange, i128) {
+    use UsageChange::{Confirmed, Held, Released, Returned};
     match (state, message) {
-        (UsageChange::Held, Message::ConfirmHold { .. }) => UsageChange::Confirmed,
-        (UsageChange::Held, Message::ReleaseHold { .. }) => UsageChange::Released,
-        (UsageChange::Confirmed, Message::ReturnCoupon { .. }) => UsageChange::Returned,
-        _ => state,
+        (Held, Message::ConfirmHold { .. }) => (Confirmed, amount),
+        (Held, Message::ReleaseHold { .. }) => (Released, amount),
+        (Confirmed, Message::RefundUse { amount: back, left: Some(_), .. }) => {
+            (Confirmed, amount - sum([*back]))
+        }
+        (Confirmed, Message::RefundUse { .. } | Message::ReturnCoupon { .. }) => (Returned, amount),
+        _ => (state, amount),
     }
 }
 
-fn due_use(order: &Account, offer_id: OfferId) -> UsageChange {
+/// The state and the amount that the order calls for.
+fn due_use(order: &Account, offer: &AppliedOffer) -> (UsageChange, i128) {
+    let whole = sum([offer.amount]);
     match due_state(order) {
-        _ if order.status == OrderStatus::Refunded && offer_id.coupon().is_some() => UsageChange::Returned,
-        HoldState::Reserved => UsageChange::Held,
-        HoldState::Confirmed => UsageChange::Confirmed,
-        HoldState::Released => UsageChange::Released,
+        HoldState::Reserved => (UsageChange::Held, whole),
+        HoldState::Released => (UsageChange::Released, whole),
+        HoldState::Confirmed if order.balances.has_told_offers => {
+            let left = order.balances.taken_off_by(offer.id, &order.terms.price);
+            left.map_or((UsageChange::Returned, 0), |left| (UsageChange::Confirmed, left))
+        }
+        // Format 1 gave back only coupons, and only with the order's last refund.
+        HoldState::Confirmed if order.status == OrderStatus::Refunded && offer.id.coupon().is_some() => {
+            (UsageChange::Returned, 0)
+        }
+        HoldState::Confirmed => (UsageChange::Confirmed, whole),
     }
 }
 

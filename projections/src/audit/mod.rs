@@ -6,6 +6,7 @@
 //! The books in [`Audit`] are kept as the log is read. Those of single orders wait for `review`.
 
 mod bookings;
+mod cancellations;
 mod claims;
 mod fates;
 mod goods;
@@ -14,6 +15,7 @@ mod mail;
 mod orders;
 mod packets;
 mod price;
+mod refunds;
 mod review;
 mod stock;
 mod store;

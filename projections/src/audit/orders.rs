@@ -9,7 +9,9 @@ use tillroll_events::{
     OrderTerms, Payment, PaymentOutcome, Receipt, Refund, RefundReason, RefundStatus, Timestamp,
 };
 
+use super::cancellations::Cancellations;
 use super::price::{check_price, check_refund, sum};
+use super::refunds::Balances;
 use super::{AuditReport, Faults, require};
 
 const KEY_LIFETIME: Duration = Duration::from_secs(24 * 60 * 60);
@@ -29,6 +31,8 @@ pub(super) struct Account {
     pub status: OrderStatus,
     payments: Vec<Payment>,
     pub refunds: Vec<Refund>,
+    pub balances: Balances,
+    cancellations: Cancellations,
     pub shipped: Vec<LineUnits>,
     /// Those that took their lines.
     pub suppliers: Vec<EndpointId>,
@@ -75,6 +79,8 @@ impl Account {
         Self {
             id: placed.order_id,
             buyer_id: placed.buyer_id.clone(),
+            balances: Balances::new(&terms.price),
+            cancellations: Cancellations::default(),
             terms,
             status: OrderStatus::AwaitingPayment,
             payments: Vec::new(),
@@ -90,9 +96,13 @@ impl Account {
 
     fn record(&mut self, change: &OrderChange, faults: &mut Faults) {
         use OrderStatus::{AwaitingPayment, Cancelled, Expired, Fulfilled, Paid, Refunded};
+        self.cancellations.record(change, &self.terms.price, faults);
         match change {
             OrderChange::Placed(_) => faults.note(format!("{} is placed twice", self.id)),
-            OrderChange::PaymentStarted(_) | OrderChange::PaymentFailed { .. } => {}
+            OrderChange::PaymentStarted(_)
+            | OrderChange::PaymentFailed { .. }
+            | OrderChange::SupplyCancelled(_)
+            | OrderChange::CancellationDelivered(_) => {}
             OrderChange::PaymentsClosed => {
                 require!(faults, self.status != AwaitingPayment, "{} closes its payments unpaid", self.id);
             }
@@ -182,6 +192,7 @@ impl Account {
                 require!(faults, self.was_paid() && !is_unwanted, "{id} refunds what was not paid for");
                 self.check_refundable(refund, faults);
                 self.check_no_excess(faults);
+                self.balances.record(refund, &self.terms.price, faults);
             }
         }
     }
@@ -262,6 +273,7 @@ impl Account {
             require!(faults, kept <= 0, "{id} keeps {kept} of a surplus payment");
         }
 
+        self.cancellations.close(id, report, faults);
         report.paid_orders += usize::from(self.was_paid());
         report.cash_received += self.cash_received();
         for refund in self.own_refunds() {

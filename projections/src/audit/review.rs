@@ -5,7 +5,9 @@
 
 use serde::{Deserialize, Serialize};
 use tillroll_events::log::Position;
-use tillroll_events::{BuyerChange, Event, FirstReply, StockEvent, Timestamp};
+use tillroll_events::{
+    BuyerChange, Event, FirstReply, FlashEvent, FlashItemId, OrderId, StockEvent, Timestamp,
+};
 
 use super::bookings::BookingBook;
 use super::goods::GrantBook;
@@ -13,7 +15,7 @@ use super::holds::HoldBook;
 use super::orders::OrderBook;
 use super::usage::UseBook;
 use super::wallets::Moves;
-use super::{Audit, Faults, fates};
+use super::{Audit, Faults, Totals, fates};
 
 /// An event that is to be checked beside the others with its subject.
 #[derive(Serialize, Deserialize)]
@@ -42,6 +44,7 @@ fn subject_of(event: &Event) -> Option<String> {
             | StockEvent::Returned(movement),
         ) => movement.hold_id.to_string(),
         Event::Stock(StockEvent::Tombstoned { hold_id, .. }) => hold_id.to_string(),
+        Event::Flash(FlashEvent::UnitsRefunded { order_id, .. }) => order_id.to_string(),
         Event::Usage(event) => event.order.as_ref()?.order_id.to_string(),
         Event::Booked(booking) => booking.order_id.to_string(),
         Event::Wallet(event) => event.order_id?.to_string(),
@@ -58,6 +61,7 @@ fn subject_of(event: &Event) -> Option<String> {
 struct Books {
     orders: OrderBook,
     holds: HoldBook,
+    flash_refunds: Totals<(OrderId, FlashItemId)>,
     uses: UseBook,
     bookings: BookingBook,
     coins: Moves,
@@ -70,6 +74,9 @@ impl Books {
             Event::Order(event) => self.orders.record(event, faults),
             Event::OrderBarred(order_id) => self.orders.bar(*order_id, faults),
             Event::Stock(event) => self.holds.record(event, faults),
+            &Event::Flash(FlashEvent::UnitsRefunded { item_id, order_id, quantity, .. }) => {
+                self.flash_refunds.add((order_id, item_id), quantity.into());
+            }
             Event::Usage(event) => self.uses.record(event, faults),
             Event::Booked(booking) => self.bookings.record(booking, faults),
             Event::Wallet(event) => self.coins.record(event),
@@ -93,12 +100,13 @@ impl Audit {
             books.record(&fact, &mut faults);
             report.faults.extend(faults.take_as_of(fact.position));
         }
-        let Books { orders, holds, uses, bookings, coins, grants } = books;
+        let Books { orders, holds, flash_refunds, uses, bookings, coins, grants } = books;
         orders.close(report, &mut faults);
         bookings.close(&orders, &mut faults);
         grants.close(&orders, &mut faults);
         coins.compare(&Moves::due_to_orders(&orders), &mut faults);
         fates::reconcile_stock(&holds, &orders, &self.mail, report, &mut faults);
+        fates::reconcile_flash_refunds(flash_refunds, &orders, &self.mail, &mut faults);
         fates::reconcile_offers(&uses, &orders, &self.mail, report, &mut faults);
         self.subscriptions.note_paid(&orders);
         self.wallets.note_unpaid(&orders);

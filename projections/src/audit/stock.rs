@@ -76,6 +76,12 @@ impl StockBook {
     }
 
     pub fn record_flash(&mut self, event: &FlashEvent, faults: &mut Faults) {
+        if let &FlashEvent::UnitsRefunded { item_id, quantity, counts, .. } = event {
+            return match self.items.get_mut(&item_id) {
+                Some(item) => item.count(item_id, [0, 0, 0], quantity, counts, faults),
+                None => faults.note(format!("{item_id} refunds units, but was never added")),
+            };
+        }
         let FlashEvent::Item { change, item: stated, stock } = event else { return };
         let FlashItem { id, seller_id, product_id, .. } = &**stated;
         let is_new = !self.items.contains_key(id);
@@ -88,7 +94,7 @@ impl StockBook {
         };
         let stays_closed = stated.state == RunState::Ended && !stated.listed && set_aside == 0;
         require!(faults, !item.is_closed || stays_closed, "{id} reopens");
-        item.count(*id, [set_aside, 0, 0], stated.counts, faults);
+        item.count(*id, [set_aside, 0, 0], 0, stated.counts, faults);
         (item.quantity, item.limit_per_buyer) = (stated.quantity, stated.limit_per_buyer);
         if *change == ItemChange::Closed {
             (item.is_closed, item.taken) = (true, BTreeMap::new());
@@ -123,7 +129,7 @@ impl StockBook {
         };
         let units: i128 = movement.lines.iter().map(|line| i128::from(line.quantity)).sum();
         let change @ [_, held, sold] = per_unit.map(|sign| sign * units);
-        item.count(id, change, flash.counts, faults);
+        item.count(id, change, 0, flash.counts, faults);
         if item.is_closed {
             return;
         }
@@ -174,7 +180,17 @@ impl StockBook {
 }
 
 impl Item {
-    fn count(&mut self, id: FlashItemId, change: [i128; 3], stated: FlashCounts, faults: &mut Faults) {
+    fn count(
+        &mut self,
+        id: FlashItemId,
+        change: [i128; 3],
+        refunded: u64,
+        stated: FlashCounts,
+        faults: &mut Faults,
+    ) {
+        let refunded = self.counts.refunded.saturating_add(refunded);
+        let is_right = stated.refunded == refunded && refunded <= stated.sold;
+        require!(faults, is_right, "{id} states {stated:?}, but {refunded} of its units are refunded");
         let fields = |of: FlashCounts| [of.left, of.held, of.sold].map(i128::from);
         let before = fields(std::mem::replace(&mut self.counts, stated));
         let counted = [0, 1, 2].map(|field| before[field] + change[field]);

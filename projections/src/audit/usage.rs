@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use tillroll_events::{BuyerId, CouponCode, Limits, OfferId, OrderId, Tally, UsageChange, UsageEvent, Use};
+use tillroll_events::{
+    BuyerId, CouponCode, Limits, Money, OfferId, OrderId, Tally, UsageChange, UsageEvent, Use,
+};
 
 use super::price::sum;
 use super::{Faults, require};
@@ -21,6 +23,8 @@ pub(super) struct UseBook {
 
 pub(super) struct HeldUse {
     pub buyer_id: BuyerId,
+    /// Before any refund.
+    pub first_amount: Money,
     pub taken: Use,
     pub state: UsageChange,
 }
@@ -61,19 +65,28 @@ impl UseBook {
     pub fn record(&mut self, event: &UsageEvent, faults: &mut Faults) {
         let Some(taken) = &event.order else { return };
         let (order_id, offer_id, state) = (taken.order_id, event.offer_id, event.change);
-        let after = HeldUse { buyer_id: event.buyer_id.clone(), taken: taken.clone(), state };
+        let after = HeldUse {
+            buyer_id: event.buyer_id.clone(),
+            first_amount: self.uses.get(&(order_id, offer_id)).map_or(taken.amount, |held| held.first_amount),
+            taken: taken.clone(),
+            state: if state == UsageChange::Reduced { UsageChange::Confirmed } else { state },
+        };
         let before = self.uses.insert((order_id, offer_id), after);
         let was = before.as_ref().map(|before| before.state);
         let is_next = matches!(
             (was, state),
             (None, UsageChange::Held)
                 | (Some(UsageChange::Held), UsageChange::Confirmed | UsageChange::Released)
-                | (Some(UsageChange::Confirmed), UsageChange::Returned)
+                | (Some(UsageChange::Confirmed), UsageChange::Reduced | UsageChange::Returned)
         );
         let was = was.map_or("nothing", UsageChange::as_str);
         require!(faults, is_next, "{order_id}'s use of {offer_id} goes from {was} to {state}");
-        let is_same =
-            before.is_none_or(|before| (&before.buyer_id, &before.taken) == (&event.buyer_id, taken));
+        let is_same = before.is_none_or(|before| {
+            let is_as_much = sum([before.taken.amount]) == sum([taken.amount, event.reduced_by]);
+            is_as_much
+                && before.buyer_id == event.buyer_id
+                && Use { amount: taken.amount, ..before.taken } == *taken
+        });
         require!(faults, is_same, "{order_id} settles another use of {offer_id} than it held");
     }
 }
@@ -117,7 +130,7 @@ impl Account {
                 );
             }
             UsageChange::Released | UsageChange::Returned => _ = self.codes.remove(code),
-            UsageChange::Claimed | UsageChange::Confirmed => {}
+            UsageChange::Claimed | UsageChange::Confirmed | UsageChange::Reduced => {}
         }
     }
 }
@@ -127,7 +140,7 @@ impl Count {
     fn add(&mut self, event: &UsageEvent) -> Self {
         let sign = match event.change {
             UsageChange::Claimed | UsageChange::Held => 1,
-            UsageChange::Confirmed => 0,
+            UsageChange::Confirmed | UsageChange::Reduced => 0,
             UsageChange::Released | UsageChange::Returned => -1,
         };
         // One from the pocket was issued by its claim, and goes back to the pocket.
@@ -136,7 +149,7 @@ impl Count {
         }
         if let Some(taken) = &event.order {
             self.in_use += sign;
-            self.spent += sign * sum([taken.amount]);
+            self.spent += sign * sum([taken.amount]) - sum([event.reduced_by]);
         }
         *self
     }

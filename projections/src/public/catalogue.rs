@@ -6,10 +6,10 @@ use tillroll_events::words;
 use super::buyer::{FlagData, OwnedData, SubscriptionData};
 use super::coupon::{CouponData, CouponListData, UseData};
 use super::discount::{DiscountData, GiftData, ListData};
-use super::flash::{ItemData, SaleData};
+use super::flash::{ItemData, ItemRefundData, SaleData};
 use super::order::{
-    AttemptData, ExceptionData, FailureData, NoData, OrderData, PaidData, PaymentData, RefundAcceptedData,
-    RefundData, ShipmentData, StatusData, SupplyData, TermsData,
+    AttemptData, CancellationData, ExceptionData, FailureData, NoData, OrderData, PaidData, PaymentData,
+    RefundAcceptedData, RefundData, ShipmentData, StatusData, SupplyData, TermsData,
 };
 use super::schema_of;
 use super::stock::{AdjustmentData, MovementData, ProductData};
@@ -88,6 +88,7 @@ catalogue! {
         CouponHeld(UseData) = "tillroll.coupon.held",
         CouponSpent(UseData) = "tillroll.coupon.spent",
         CouponReleased(UseData) = "tillroll.coupon.released",
+        CouponReduced(UseData) = "tillroll.coupon.reduced",
         CouponReturned(UseData) = "tillroll.coupon.returned",
     }
     DiscountPush {
@@ -111,6 +112,7 @@ catalogue! {
         ItemPaused(ItemData) = "tillroll.flash_item.paused",
         ItemResumed(ItemData) = "tillroll.flash_item.resumed",
         ItemQuantityRaised(ItemData) = "tillroll.flash_item.quantity_raised",
+        ItemUnitsRefunded(ItemRefundData) = "tillroll.flash_item.units_refunded",
         ItemClosed(ItemData) = "tillroll.flash_item.closed",
     }
     Orders {
@@ -118,6 +120,8 @@ catalogue! {
         OrderPaid(OrderData<PaidData>) = "tillroll.order.paid",
         OrderShipped(OrderData<ShipmentData>) = "tillroll.order.shipped",
         OrderSupplied(OrderData<SupplyData>) = "tillroll.order.supplied",
+        SupplyCancelled(OrderData<CancellationData>) = "tillroll.order.supply_cancelled",
+        CancellationDelivered(OrderData<CancellationData>) = "tillroll.order.cancellation_delivered",
         OrderFulfilled(OrderData<StatusData>) = "tillroll.order.fulfilled",
         OrderCancelled(OrderData<StatusData>) = "tillroll.order.cancelled",
         OrderExpired(OrderData<StatusData>) = "tillroll.order.expired",

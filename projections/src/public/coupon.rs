@@ -42,7 +42,7 @@ pub(crate) struct UseData {
     buyer_id: BuyerId,
     /// Absent for a claim.
     order_id: Option<OrderId>,
-    /// What it takes off that order.
+    /// What it takes off that order. A part refund reduces it.
     amount: Option<Money>,
     /// The coupon's count afterwards of those claimed, or taken by an order without a claim.
     issued: u64,
@@ -75,6 +75,7 @@ pub(super) fn use_news(event: &UsageEvent) -> Option<News> {
         UsageChange::Held => Data::CouponHeld,
         UsageChange::Confirmed => Data::CouponSpent,
         UsageChange::Released => Data::CouponReleased,
+        UsageChange::Reduced => Data::CouponReduced,
         UsageChange::Returned => Data::CouponReturned,
     };
     let (order_id, amount) = event.order.as_ref().map(|taken| (taken.order_id, taken.amount)).unzip();

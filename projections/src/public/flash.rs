@@ -3,8 +3,8 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 use tillroll_events::{
-    FlashCounts, FlashEvent, FlashItem, FlashItemId, FlashSale, FlashSaleId, ItemChange, Money, ProductId,
-    RunState, SaleChange, SellerId, Stock, Window,
+    FlashCounts, FlashEvent, FlashItem, FlashItemId, FlashSale, FlashSaleId, ItemChange, Money, OrderId,
+    ProductId, RunState, SaleChange, SellerId, Stock, Window,
 };
 
 use super::{Data, News};
@@ -38,10 +38,23 @@ pub(crate) struct ItemData {
     stock: Stock,
 }
 
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub(crate) struct ItemRefundData {
+    item_id: FlashItemId,
+    order_id: OrderId,
+    quantity: u64,
+    /// Afterwards.
+    counts: FlashCounts,
+}
+
 pub(super) fn news(event: &FlashEvent) -> Vec<News> {
     match event {
         FlashEvent::Sale { change, sale } => vec![sale_news(*change, sale)],
         FlashEvent::Item { change, item, stock } => Vec::from_iter(item_news(*change, item, *stock)),
+        &FlashEvent::UnitsRefunded { item_id, order_id, quantity, counts } => {
+            let data = Data::ItemUnitsRefunded(ItemRefundData { item_id, order_id, quantity, counts });
+            vec![News { order_id: Some(order_id), ..News::about(item_id, data) }]
+        }
         FlashEvent::ItemEntered { .. } => Vec::new(),
     }
 }

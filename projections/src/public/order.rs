@@ -3,8 +3,8 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 use tillroll_events::{
-    BuyerId, Exception, ExceptionEvent, FlashItemId, Money, OrderChange, OrderEvent, OrderId, OrderStatus,
-    OrderTerms, Payment, Price, Provider, Refund, Shipment, SubscriptionId, Supply, Timestamp,
+    BuyerId, Cancellation, Exception, ExceptionEvent, FlashItemId, Money, OrderChange, OrderEvent, OrderId,
+    OrderStatus, OrderTerms, Payment, Price, Provider, Refund, Shipment, SubscriptionId, Supply, Timestamp,
 };
 
 use super::{Data, News};
@@ -51,6 +51,11 @@ pub(crate) struct ShipmentData {
 #[derive(Debug, Clone, Serialize, JsonSchema)]
 pub(crate) struct SupplyData {
     supply: Supply,
+}
+
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub(crate) struct CancellationData {
+    cancellation: Cancellation,
 }
 
 #[derive(Debug, Clone, Serialize, JsonSchema)]
@@ -111,6 +116,12 @@ pub(crate) fn describe(event: &OrderEvent) -> Data {
         }
         OrderChange::Shipped(shipment) => Data::OrderShipped(about(event, ShipmentData { shipment })),
         OrderChange::Supplied(supply) => Data::OrderSupplied(about(event, SupplyData { supply })),
+        OrderChange::SupplyCancelled(cancellation) => {
+            Data::SupplyCancelled(about(event, CancellationData { cancellation }))
+        }
+        OrderChange::CancellationDelivered(cancellation) => {
+            Data::CancellationDelivered(about(event, CancellationData { cancellation }))
+        }
         OrderChange::Fulfilled => Data::OrderFulfilled(status(OrderStatus::Fulfilled)),
         OrderChange::Cancelled => Data::OrderCancelled(status(OrderStatus::Cancelled)),
         OrderChange::Expired => Data::OrderExpired(status(OrderStatus::Expired)),

@@ -33,6 +33,7 @@ pub struct Query<T> {
     conditions: Vec<Condition>,
     /// Columns, one of which must match the `LIKE` pattern.
     search: Option<(&'static [usize], String)>,
+    computed: Option<Computed>,
     gathered: Vec<(Related, &'static Column)>,
     descending: bool,
     read_cursor: fn(&str) -> Option<Value>,
@@ -46,6 +47,14 @@ struct Condition {
     operator: &'static str,
     value: Value,
     or_null: bool,
+}
+
+/// A condition on a value that no column holds.
+struct Computed {
+    /// Writes the SQL for the value, given the schema and the argument's placeholder. The row is `listed`.
+    expression: fn(&Schema, &str) -> String,
+    argument: Value,
+    wanted: Value,
 }
 
 /// A table, and its column that holds the key of the query's rows.
@@ -77,6 +86,7 @@ impl<T> Query<T> {
             table,
             conditions: Vec::new(),
             search: None,
+            computed: None,
             gathered: Vec::new(),
             descending: false,
             read_cursor,
@@ -118,6 +128,19 @@ impl<T> Query<T> {
     /// Keeps the rows that a row of `R` with this value, if one is given, names in its column at `link`.
     pub(crate) fn named_by<R: TableRow>(self, link: usize, cell: Option<Cell<R>>) -> Self {
         self.with_condition(Some((R::TABLE, &R::TABLE.columns[link])), "=", cell)
+    }
+
+    /// Keeps the rows for which the expression, with this argument, gives the wanted value.
+    pub(crate) fn computing(
+        self,
+        expression: fn(&Schema, &str) -> String,
+        argument: impl Field,
+        wanted: impl Field,
+    ) -> Self {
+        Self {
+            computed: Some(Computed { expression, argument: argument.write(), wanted: wanted.write() }),
+            ..self
+        }
     }
 
     /// Appends to each row a JSON array of the column at `place`, from the rows that name it at `link`.
@@ -168,6 +191,10 @@ impl<T> Query<T> {
                     format!("{id} IN (SELECT {link} FROM {table} WHERE {test} AND {})", after(&link))
                 }
             });
+        }
+        if let Some(Computed { expression, argument, wanted }) = &self.computed {
+            let found = expression(schema, &bind(argument.clone()));
+            tests.push(format!("({found}) = {}", bind(wanted.clone())));
         }
         if let Some((places, pattern)) = &self.search {
             let pattern = bind(pattern.clone().write());

@@ -48,6 +48,8 @@ table! {
             units_left: u64,
             units_held: u64,
             units_sold: u64,
+            /// How many of those sold have been refunded.
+            units_refunded: u64,
         }
         indexes {
             (sale_id, id),
@@ -89,9 +91,11 @@ pub(super) fn project(rows: &mut Rows, origin: Origin, event: &FlashEvent) {
                 units_left: item.counts.left,
                 units_held: item.counts.held,
                 units_sold: item.counts.sold,
+                units_refunded: item.counts.refunded,
             });
             stock::set_stock(rows, origin, &item.seller_id, &item.product_id, *stock);
         }
+        FlashEvent::UnitsRefunded { item_id, counts, .. } => set_counts(rows, *item_id, *counts),
         FlashEvent::ItemEntered { .. } => {}
     }
 }
@@ -99,10 +103,14 @@ pub(super) fn project(rows: &mut Rows, origin: Origin, event: &FlashEvent) {
 pub(super) fn set_counts(
     rows: &mut Rows,
     item_id: FlashItemId,
-    FlashCounts { left, held, sold }: FlashCounts,
+    FlashCounts { left, held, sold, refunded }: FlashCounts,
 ) {
-    let counts =
-        [flash_items::units_left(left), flash_items::units_held(held), flash_items::units_sold(sold)];
+    let counts = [
+        flash_items::units_left(left),
+        flash_items::units_held(held),
+        flash_items::units_sold(sold),
+        flash_items::units_refunded(refunded),
+    ];
     rows.patch(flash_items::key(item_id), counts);
 }
 

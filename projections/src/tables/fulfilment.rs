@@ -35,6 +35,8 @@ table! {
             accepted: bool,
             detail: String,
             answered_at: Timestamp,
+            /// The whole of it, for listing orders.
+            supply: Json,
         }
         indexes {}
     }
@@ -57,6 +59,7 @@ pub(super) fn project(rows: &mut Rows, at: Timestamp, event: &OrderEvent) {
             accepted: supply.accepted,
             detail: supply.detail.clone(),
             answered_at: at,
+            supply: Json::of(supply),
         }),
         _ => {}
     }

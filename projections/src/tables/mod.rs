@@ -8,6 +8,7 @@ mod flash;
 mod fulfilment;
 mod history;
 mod order;
+mod order_part;
 mod payment;
 mod settlement;
 mod stock;
@@ -23,9 +24,10 @@ pub(crate) use self::coupon::coupons;
 pub(crate) use self::discount::discounts;
 pub(crate) use self::exception::exceptions;
 pub(crate) use self::flash::{flash_items, flash_sales};
-pub(crate) use self::fulfilment::shipments;
+pub(crate) use self::fulfilment::{shipments, supplies};
 pub(crate) use self::history::{Subject, record_history, stock_history};
 pub(crate) use self::order::{order_events, order_lines, orders};
+pub(crate) use self::order_part::status_of_sellers_part;
 pub(crate) use self::payment::{payments, refunds};
 pub(crate) use self::settlement::{SettlementId, settlements};
 pub(crate) use self::stock::{products, sellers, stock_ledger};
@@ -61,9 +63,11 @@ pub const TABLES: &[&Table] = &[
     order::order_line_shares::TABLE,
     order_events::TABLE,
     shipments::TABLE,
-    fulfilment::supplies::TABLE,
+    order_part::shipment_lines::TABLE,
+    supplies::TABLE,
     payments::TABLE,
     refunds::TABLE,
+    order_part::refund_lines::TABLE,
     exceptions::TABLE,
     settlement::bookings::TABLE,
     wallet::wallets::TABLE,
@@ -95,6 +99,7 @@ pub(crate) fn project(rows: &mut Rows, origin: Origin, event: &Event) {
         Event::Usage(event) => usage::project(rows, origin, event),
         Event::Order(event) => {
             order::project(rows, origin, event);
+            order_part::project(rows, event);
             payment::project(rows, event);
             fulfilment::project(rows, origin.entry.at, event);
         }

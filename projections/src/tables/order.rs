@@ -133,6 +133,8 @@ pub(super) fn project(rows: &mut Rows, origin: Origin, event: &OrderEvent) {
         | OrderChange::PaymentsClosed
         | OrderChange::Shipped(_)
         | OrderChange::Supplied(_)
+        | OrderChange::SupplyCancelled(_)
+        | OrderChange::CancellationDelivered(_)
         | OrderChange::RefundSucceeded(_)
         | OrderChange::RefundFailed(_) => {}
     }

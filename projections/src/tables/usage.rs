@@ -33,6 +33,7 @@ table! {
         }
         columns {
             buyer_id: BuyerId,
+            /// What it takes off the order. A part refund reduces it.
             amount: Money,
             claimed: bool,
             state: UsageChange,
@@ -65,6 +66,9 @@ pub(super) fn project(rows: &mut Rows, origin: Origin, event: &UsageEvent) {
             held_at: at,
             settled_at: None,
         }),
+        (Some(taken), UsageChange::Reduced) => {
+            rows.patch(offer_uses::key(taken.order_id, event.offer_id), [offer_uses::amount(taken.amount)]);
+        }
         (Some(taken), state) => {
             let cells = [offer_uses::state(state), offer_uses::settled_at(Some(at))];
             rows.patch(offer_uses::key(taken.order_id, event.offer_id), cells);

@@ -44,6 +44,16 @@ pub fn suppliers_agree_with_the_orders(orders: &Orders, endpoints: &Endpoints) {
             assert!(order.paid_at.is_some() || verdict.is_none(), "supplied unpaid: {order:#?}");
             assert!(recorded.is_none() || recorded == verdict, "its supplier said {verdict:?}: {order:#?}");
             assert!(!stands || recorded.is_some(), "its supplier never answered: {order:#?}");
+            for refund in
+                order.refunds.iter().filter(|refund| refund.lines.iter().any(|units| units.line == number))
+            {
+                let is_told = endpoints.cancelled.contains(&(refund.id, supplier_id));
+                assert!(
+                    is_told || verdict == Some(false),
+                    "its supplier never heard of {}: {order:#?}",
+                    refund.id
+                );
+            }
             let is_awaited = order.units_outstanding(number) > 0;
             assert!(recorded != Some(false) || !is_awaited, "refused, and not refunded: {order:#?}");
         }

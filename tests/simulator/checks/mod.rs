@@ -42,11 +42,12 @@ pub async fn the_rest(sim: &Arc<Sim>, intents: &[Intent]) {
     events(&entries).for_each(|event| workload::note(&sim.tally, event));
 
     the_audit_passes_with_nothing_open(&entries);
-    uses::uses_match_orders_and_keep_within_limits(&entries);
+    let orders = fold_orders(&entries);
+    uses::uses_match_orders_and_keep_within_limits(&entries, &orders);
     history::the_log_holds_what_clients_were_told(&entries, intents, &sim.tally);
     money::the_provider_agrees_with_the_log(&entries, &sim.books.lock());
     money::bookings_hold_what_the_provider_kept(&entries, &sim.books.lock());
-    let orders = fold_orders(&entries);
+    money::no_seller_keeps_subsidy_for_what_it_gave_back(&entries, &orders);
     money::orders_are_settled_and_refund_what_was_paid(&orders);
     coins::every_coin_is_accounted_for(&entries, &orders);
     goods::buyers_own_what_they_paid_for_once(&entries, &orders);

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use tillroll_events::{
-    BookingKind, Event, ExceptionEvent, ExceptionKind, Money, OrderChange, OrderEvent, OrderStatus, RefundId,
-    RefundReason, RefundStatus,
+    BookingKind, Event, ExceptionEvent, ExceptionKind, Money, OrderChange, OrderEvent, OrderStatus,
+    ProductKind, RefundId, RefundReason, RefundStatus,
 };
 
 use super::{Entries, Orders, events};
@@ -64,6 +64,34 @@ pub fn bookings_hold_what_the_provider_kept(entries: &Entries, books: &Books) {
     let received: Money = books.charges.values().map(|charge| charge.amount).sum();
     let refunded: Money = books.refunds.values().map(|(_, cash)| *cash).sum();
     assert_eq!(booked.sum::<Money>() + unbooked, received - refunded, "the bookings miss some cash");
+}
+
+pub fn no_seller_keeps_subsidy_for_what_it_gave_back(entries: &Entries, orders: &Orders) {
+    let mut kept = BTreeMap::<_, Money>::new();
+    for event in events(entries) {
+        let Event::Booked(booking) = event else { continue };
+        let Some(seller_id) = &booking.seller_id else { continue };
+        let subsidy = booking.offers.platform_discounts + booking.offers.platform_coupons;
+        *kept.entry((booking.order_id, seller_id)).or_default() +=
+            if booking.kind == BookingKind::Receipt { subsidy } else { -subsidy };
+    }
+    for ((order_id, seller_id), kept) in kept {
+        let order = &orders[&order_id];
+        let lines = order.terms.price.lines.iter().enumerate();
+        let own = lines.filter(|(_, line)| line.seller_id == *seller_id && line.kind != ProductKind::Coins);
+        let shares = own.map(|(number, line)| {
+            let (subsidy, left) =
+                (line.shares.iter().map(|share| share.platform_funded).sum::<Money>(), order.left_of(number));
+            match line.total.is_zero() {
+                true => subsidy.part(Money(left.units as i64), Money(line.quantity as i64)),
+                false => subsidy.part(left.paid, line.total),
+            }
+        });
+        assert!(
+            (Money::ZERO..=shares.sum()).contains(&kept),
+            "{seller_id} keeps {kept} of subsidy: {order:#?}"
+        );
+    }
 }
 
 pub fn orders_are_settled_and_refund_what_was_paid(orders: &Orders) {

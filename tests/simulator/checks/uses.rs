@@ -1,13 +1,14 @@
 //! No proposal or use is left open, and the orders that stand keep within every limit.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeInclusive;
 
 use tillroll_events::{
-    ClaimEvent, CouponEvent, DiscountEvent, Event, Limits, Money, OfferId, OrderChange, OrderEvent, OrderId,
-    UsageChange, UsageEvent,
+    ClaimEvent, CouponEvent, DiscountEvent, Event, Limits, Money, OfferId, OrderId, OrderStatus, UsageChange,
+    UsageEvent,
 };
 
-use super::{Entries, events};
+use super::{Entries, Orders, events};
 
 pub fn every_proposal_is_settled(entries: &Entries) {
     let mut open = BTreeSet::new();
@@ -21,27 +22,35 @@ pub fn every_proposal_is_settled(entries: &Entries) {
     assert_eq!(open, [].into());
 }
 
-/// What each order that stands took off by each counted offer, going by the orders alone.
-fn uses_of_orders(entries: &Entries) -> BTreeMap<(OfferId, OrderId), Money> {
+/// What each counted offer may still take off each order, going by the orders alone. It is all of it on a line that
+/// no refund has touched, and at most that on one that still has units.
+fn uses_of_orders(orders: &Orders) -> BTreeMap<(OfferId, OrderId), RangeInclusive<Money>> {
     let mut uses = BTreeMap::new();
-    for event in events(entries) {
-        let Event::Order(OrderEvent { order_id, change, .. }) = event else { continue };
-        match change {
-            OrderChange::Placed(terms) => {
-                let counted = terms.price.applied.iter().filter(|offer| offer.counted);
-                uses.extend(counted.map(|offer| ((offer.id, *order_id), offer.amount)));
+    let paid =
+        orders.values().filter(|order| matches!(order.status, OrderStatus::Paid | OrderStatus::Fulfilled));
+    for order in paid {
+        let price = &order.terms.price;
+        for (number, line) in
+            price.lines.iter().enumerate().filter(|(number, _)| order.left_of(*number).units > 0)
+        {
+            let left = order.left_of(number);
+            let is_untouched = (left.units, left.paid) == (line.quantity, line.total);
+            let gift = line.earned_by.iter().map(|tier| (tier.offer_id, Money::ZERO));
+            for (offer_id, amount) in
+                line.shares.iter().map(|share| (share.offer_id, share.amount)).chain(gift)
+            {
+                if price.applied.iter().any(|offer| offer.id == offer_id && offer.counted) {
+                    let range = uses.entry((offer_id, order.id)).or_insert(Money::ZERO..=Money::ZERO);
+                    let least = if is_untouched { amount } else { Money::ZERO };
+                    *range = *range.start() + least..=*range.end() + amount;
+                }
             }
-            OrderChange::Cancelled | OrderChange::Expired => uses.retain(|(_, user), _| user != order_id),
-            OrderChange::Refunded => {
-                uses.retain(|(offer_id, user), _| user != order_id || offer_id.coupon().is_none());
-            }
-            _ => {}
         }
     }
     uses
 }
 
-pub fn uses_match_orders_and_keep_within_limits(entries: &Entries) {
+pub fn uses_match_orders_and_keep_within_limits(entries: &Entries, orders: &Orders) {
     let (mut limits, mut latest) = (BTreeMap::<OfferId, Limits>::new(), BTreeMap::new());
     for event in events(entries) {
         match event {
@@ -58,12 +67,13 @@ pub fn uses_match_orders_and_keep_within_limits(entries: &Entries) {
         }
     }
     latest.retain(|_, (change, ..)| !matches!(change, UsageChange::Released | UsageChange::Returned));
-    assert!(
-        latest.values().all(|(change, ..)| *change == UsageChange::Confirmed),
-        "a use is held: {latest:#?}"
-    );
+    assert!(latest.values().all(|(change, ..)| *change != UsageChange::Held), "a use is held: {latest:#?}");
     let amounts: BTreeMap<_, _> = latest.iter().map(|(key, (.., taken))| (*key, taken.amount)).collect();
-    assert_eq!(amounts, uses_of_orders(entries), "offers and orders disagree");
+    let due = uses_of_orders(orders);
+    assert!(amounts.keys().eq(due.keys()), "offers have {amounts:#?}, and orders {due:#?}");
+    for (key, amount) in &amounts {
+        assert!(due[key].contains(amount), "{key:?} counts {amount}, and not {:?}", due[key]);
+    }
 
     let mut codes = BTreeSet::new();
     for ((offer_id, _), (_, buyer_id, taken)) in &latest {

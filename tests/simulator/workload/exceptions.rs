@@ -51,7 +51,10 @@ fn deal_with(exception: &Exception, sim: &Arc<Sim>, dice: &Dice) -> ResolveExcep
         sim.books.lock().close_by_hand(sim, exception.order_id.parse().unwrap());
         refund = false;
     }
-    if let Some(supplier_id) = exception.supplier_id {
+    if let Some((refund_id, supplier_id)) = exception.refund_id.zip(exception.supplier_id) {
+        sim.endpoints.lock().cancelled.insert((refund_id, supplier_id));
+        refund = false;
+    } else if let Some(supplier_id) = exception.supplier_id {
         let key = (exception.order_id.parse().unwrap(), supplier_id);
         refund = !*sim.endpoints.lock().verdicts.entry(key).or_insert(!refund);
     }
@@ -77,6 +80,7 @@ pub fn note(tally: &Tally, event: &Event) {
     tally.note("exception: a refund paid on a retry", is(ExceptionKind::RefundFailed) && !by_hand);
     tally.note("exception: a payment closed by hand", is(ExceptionKind::PaymentNotClosed) && by_hand);
     tally.note("exception: a payment closed on a retry", is(ExceptionKind::PaymentNotClosed) && !by_hand);
+    tally.note("exception: a cancellation delivered late", is(ExceptionKind::CancellationFailed));
     tally.note("exception: a supplier settled by hand", is(ExceptionKind::SupplierDown) && by_hand);
     tally.note("exception: a supplier's closed by itself", is(ExceptionKind::SupplierDown) && !by_hand);
 }

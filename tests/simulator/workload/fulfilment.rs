@@ -25,6 +25,10 @@ async fn ship_order(attempt: &Attempt) -> Outcome {
 pub fn note(tally: &Tally, event: &Event) {
     let Event::Order(OrderEvent { change, .. }) = event else { return };
     tally.note("order: fulfilled", *change == OrderChange::Fulfilled);
+    tally.note(
+        "order: its supplier told of a refund",
+        matches!(change, OrderChange::CancellationDelivered(_)),
+    );
     let OrderChange::Supplied(supply) = change else { return };
     tally.note("order: taken by its supplier", supply.accepted);
     tally.note("order: refused by its supplier", !supply.accepted);

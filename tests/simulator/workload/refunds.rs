@@ -1,7 +1,9 @@
 //! Refunds, whole and in part.
 
-use tillroll_commands::refunds::{Refund, Shipping, Wanted};
-use tillroll_events::{Event, Money, OrderChange, OrderEvent, RefundReason};
+use tillroll_commands::refunds::{Refund, Shipping, Wanted, WantedUnits};
+use tillroll_events::{
+    Event, FlashEvent, LineUnits, Money, OrderChange, OrderEvent, RefundReason, UsageChange,
+};
 
 use super::{Attempt, Outcome, Tally};
 use crate::simulator::lookout::Sale;
@@ -12,7 +14,9 @@ acts! {
 
 async fn refund(attempt: &Attempt) -> Outcome {
     let (dice, Sale(order)) = (&attempt.dice, attempt.recall()?);
-    let units = attempt.units_of(&order);
+    let LineUnits { line, quantity } = attempt.units_of(&order);
+    let units =
+        WantedUnits { line, quantity, shipped: dice.pick(&[None, None, None, Some(false), Some(true)]) };
     let wanted = Wanted {
         lines: dice.pick(&[vec![], vec![units]]),
         shipping: dice.one_in(3).then(|| dice.pick(&[Shipping::AllThatIsLeft, Shipping::Amount(Money(30))])),
@@ -24,6 +28,15 @@ async fn refund(attempt: &Attempt) -> Outcome {
 }
 
 pub fn note(tally: &Tally, event: &Event) {
+    tally.note("refund: of flash units", matches!(event, Event::Flash(FlashEvent::UnitsRefunded { .. })));
+    if let Event::Usage(usage) = event {
+        let is_of_discount = usage.offer_id.discount().is_some();
+        tally.note("refund: reduced a use", usage.change == UsageChange::Reduced);
+        tally.note(
+            "refund: returned a discount's use",
+            usage.change == UsageChange::Returned && is_of_discount,
+        );
+    }
     let Event::Order(OrderEvent { change, .. }) = event else { return };
     tally.note("refund: paid out", matches!(change, OrderChange::RefundSucceeded(_)));
     tally.note("refund: failed", matches!(change, OrderChange::RefundFailed(_)));
@@ -33,6 +46,8 @@ pub fn note(tally: &Tally, event: &Event) {
     let has_no_units = refund.reason == RefundReason::Requested && refund.lines.is_empty();
     tally.note("refund: of an amount alone", has_no_units && !has_shipping);
     tally.note("refund: of shipping, without units", has_no_units && has_shipping);
+    let reverses_subsidy = refund.sellers.iter().any(|part| part.reversed_subsidy > Some(Money::ZERO));
+    tally.note("refund: reversed subsidy, without units", has_no_units && reverses_subsidy);
     tally.note("refund: by several sellers", refund.sellers.len() > 1);
     tally.note("refund: in cash and coins", !refund.cash.is_zero() && !refund.coins.is_zero());
     tally.note("refund: of an unwanted payment", refund.reason == RefundReason::UnwantedPayment);

@@ -53,7 +53,12 @@ async fn live(
         },
     };
     let sum = |units: fn(FlashCounts) -> u64| items.iter().map(|item| units(item.counts)).sum();
-    let units = FlashCounts { left: sum(|of| of.left), held: sum(|of| of.held), sold: sum(|of| of.sold) };
+    let units = FlashCounts {
+        left: sum(|of| of.left),
+        held: sum(|of| of.held),
+        sold: sum(|of| of.sold),
+        refunded: sum(|of| of.refunded),
+    };
     let (at, answers) = (now(), call.funnel.outcomes.of(items.iter().map(|item| item.id)));
     let lags = call.read_models.lags().await.into_iter();
     let projection_lag = lags.map(|(model, lag)| (model.to_string(), lag)).collect();

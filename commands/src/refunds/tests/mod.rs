@@ -1,5 +1,8 @@
+mod format_1;
+mod offers;
 mod results;
 mod sequences;
+mod shares;
 
 use tillroll_events::{ExceptionKind, ExceptionStatus};
 

@@ -1,7 +1,7 @@
 //! Any order, refunded in any steps.
 
 use proptest::prelude::*;
-use tillroll_events::{Booking, OfferCosts, Percent, Stock};
+use tillroll_events::{Booking, Limits, OfferCosts, Percent, ProductKind, Stock, Tally};
 
 use super::*;
 use crate::discounts::NewDiscount;
@@ -32,7 +32,8 @@ impl Sale {
         let venue = market.venue(0..120, &[ACME_KETTLE, BOLT_KETTLE, BOLT_TEAPOT]);
         let rule = format!("1-{}", self.venue_percent_off);
         let (kind, platform_funded) = (events::DiscountType::SpendPercent, self.funded);
-        market.create(NewDiscount { kind, platform_funded, ..discount(&rule).at(&venue) }).unwrap();
+        let limits = Limits { budget: Some(Money::LIMIT), ..Limits::default() };
+        market.create(NewDiscount { kind, platform_funded, limits, ..discount(&rule).at(&venue) }).unwrap();
         let sellers = coupon(Money(self.seller_coupon), Some("BOLT"));
         market.issue(NewCoupon { seller_id: Some(id(OTHER_SELLER)), ..sellers }).unwrap();
         let products = names(&GOODS);
@@ -43,6 +44,7 @@ impl Sale {
         let cart = &mut checkout.cart;
         cart.lines = self.lines.iter().map(|(product, quantity)| line(product, *quantity)).collect();
         cart.shipping.insert(cart.lines[0].seller_id.clone(), Money(self.shipping));
+        cart.shipping.insert(cart.lines[cart.lines.len() - 1].seller_id.clone(), Money(self.shipping / 2));
         let price = market.quote(&checkout, None);
         let top_ups = price.lines.iter().filter(|line| line.coins_granted.is_some());
         let payable = price.total - top_ups.map(|line| line.total).sum();
@@ -66,13 +68,13 @@ prop_compose! {
 
 prop_compose! {
     fn any_wish()(
-        lines in prop::collection::vec((0..4usize, 1..=2u64), 0..=2),
+        lines in prop::collection::vec((0..4usize, 1..=2u64, prop::option::weighted(0.3, any::<bool>())), 0..=2),
         shipping in prop::option::weighted(0.3, prop::option::of(1..500i64)),
         amount in prop::option::weighted(0.4, 1..3_000i64),
         seller in prop::option::of(prop_oneof![Just(SELLER), Just(OTHER_SELLER)]),
     ) -> Wanted {
         Wanted {
-            lines: lines.into_iter().map(|(line, quantity)| LineUnits { line, quantity }).collect(),
+            lines: lines.into_iter().map(|(line, quantity, shipped)| WantedUnits { line, quantity, shipped }).collect(),
             shipping: shipping.map(|part| part.map(Money).map_or(Shipping::AllThatIsLeft, Shipping::Amount)),
             amount: amount.map(Money),
             seller_id: seller.map(id),
@@ -91,6 +93,33 @@ fn figures(booking: &Booking) -> [Money; 6] {
     [booking.cash, booking.coins, seller_discounts, seller_coupons, platform_discounts, platform_coupons]
 }
 
+/// No seller has more subsidy than goes with what is still paid, and offers count what the bookings have left.
+fn check_subsidies_and_tallies(market: &Market, order: &Order) {
+    let price = &order.terms.price;
+    for seller in [SELLER, OTHER_SELLER] {
+        let lines = price.lines.iter().enumerate();
+        let own = lines.filter(|(_, line)| line.seller_id == id(seller) && line.kind != ProductKind::Coins);
+        let most = own.map(|(number, line)| {
+            let subsidy: Money = line.shares.iter().map(|share| share.platform_funded).sum();
+            match order.left_of(number) {
+                left if line.total.is_zero() => {
+                    subsidy.part(Money(left.units as i64), Money(line.quantity as i64))
+                }
+                left => subsidy.part(left.paid, line.total),
+            }
+        });
+        assert!(market.subsidy_of(seller) <= most.sum(), "{seller} keeps too much of {order:#?}");
+    }
+    let booked = market.bookings().into_iter().map(|booking| {
+        let taken_off: Money = figures(&booking)[2..].iter().copied().sum();
+        if booking.kind == BookingKind::Receipt { taken_off } else { -taken_off }
+    });
+    assert_eq!(
+        booked.sum::<Money>(),
+        price.applied.iter().map(|offer| market.tally_of(offer.id).spent).sum()
+    );
+}
+
 proptest! {
     #[test]
     fn any_sequence_of_partial_refunds_returns_exactly_what_was_paid(
@@ -102,7 +131,13 @@ proptest! {
         for step in steps.into_iter().chain([Step::Refund(Wanted::default())]) {
             match step {
                 Step::Ship(line) => _ = market.ship(&order, line, 1),
-                Step::Refund(wanted) => _ = market.refund(&order, wanted),
+                Step::Refund(wanted) => {
+                    let named = wanted.lines.iter().filter_map(|units| order.terms.price.lines.get(units.line));
+                    let named: Vec<_> = named.map(|line| &line.seller_id).chain(&wanted.seller_id).cloned().collect();
+                    let parts = market.refund(&order, wanted).map(|refund| refund.sellers).unwrap_or_default();
+                    prop_assert!(named.is_empty() || parts.iter().all(|part| named.contains(&part.seller_id)));
+                    check_subsidies_and_tallies(&market, &market.reread(&order));
+                }
             }
         }
 
@@ -120,6 +155,7 @@ proptest! {
             };
             prop_assert_eq!(total(BookingKind::Receipt), total(BookingKind::Refund), "for {:?}", payee);
         }
+        prop_assert!(price.applied.iter().all(|offer| market.tally_of(offer.id) == Tally::default()));
         for seller in [SELLER, OTHER_SELLER] {
             let kettles = price.lines.iter().enumerate().filter(|(_, line)| line.is_of(&id(seller), &id(KETTLE)));
             let sold = kettles.map(|(number, _)| order.units_shipped(number)).sum();

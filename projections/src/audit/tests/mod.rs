@@ -1,5 +1,6 @@
 mod coins;
 mod offers;
+mod refunds;
 
 use std::time::Duration;
 

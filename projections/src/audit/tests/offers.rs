@@ -95,7 +95,7 @@ fn a_use_settles_once_and_as_its_order_says() {
 }
 
 #[test]
-fn a_full_refund_returns_the_coupon_and_not_the_discount() {
+fn a_full_refund_in_format_1_returned_the_coupon_and_not_the_discount() {
     let about =
         |change| Event::from(OrderEvent { order_id: id(1), buyer_id: name("ann"), reference: None, change });
     let (refund, paid) = (Box::new(Refund { lines: Vec::new(), ..refund(1) }), Money(1_400));

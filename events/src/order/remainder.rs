@@ -1,0 +1,109 @@
+//! What an order's refunds have left of it, line by line.
+//!
+//! A refund stores its units and each seller's total. How the rest of that total falls on the seller's lines is
+//! worked out here, so these sums are part of the stored format and must not change.
+
+use std::collections::BTreeMap;
+use std::sync::OnceLock;
+
+use crate::{Money, Price, PricedLine, ProductKind, RefundedLine, RefundedPart, SellerId};
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Remainder {
+    /// One for each of the price's lines.
+    pub lines: Vec<LineRemainder>,
+    shipping: BTreeMap<SellerId, Money>,
+    /// Whether the latest refund is from format 1, which gave offers nothing back before the order's last refund.
+    pub owes_offers: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct LineRemainder {
+    /// Those that are not refunded.
+    pub units: u64,
+    /// What is still paid for them.
+    pub paid: Money,
+    /// The units that were refunded before they were shipped.
+    pub never_to_ship: u64,
+    /// Whether its seller's latest refund is from format 1, which reversed no subsidy for an amount.
+    pub is_booked_by_units: bool,
+}
+
+impl LineRemainder {
+    /// The line before any refund.
+    pub fn whole(line: &PricedLine) -> Self {
+        Self { units: line.quantity, paid: line.total, never_to_ship: 0, is_booked_by_units: false }
+    }
+}
+
+impl Remainder {
+    /// The order before any refund.
+    pub fn whole(price: &Price) -> Self {
+        let shipping = price.shipping_by_seller.iter().map(|part| (part.seller_id.clone(), part.amount));
+        let lines = price.lines.iter().map(LineRemainder::whole).collect();
+        Self { lines, shipping: shipping.collect(), owes_offers: false }
+    }
+
+    pub fn shipping_of(&self, seller_id: &SellerId) -> Money {
+        self.shipping.get(seller_id).copied().unwrap_or_default()
+    }
+
+    /// Takes one refund off.
+    pub fn subtract(&mut self, price: &Price, lines: &[RefundedLine], sellers: &[RefundedPart]) {
+        for part in sellers {
+            let own = lines.iter().filter(|refunded| price.lines[refunded.line].seller_id == part.seller_id);
+            let for_units: Money = own.map(|refunded| self.take_units(refunded)).sum();
+            let for_shipping = self.take_shipping(&part.seller_id, part.shipping);
+            self.spread(price, &part.seller_id, (part.amount - for_units - for_shipping).max(Money::ZERO));
+
+            let own =
+                self.lines.iter_mut().zip(&price.lines).filter(|(_, line)| line.seller_id == part.seller_id);
+            own.for_each(|(left, _)| left.is_booked_by_units = part.is_from_format_1());
+            self.owes_offers = part.is_from_format_1();
+        }
+    }
+
+    /// Returns what the line gave. Format 1 could state more or less than a line had, and the seller's other
+    /// lines make up the difference.
+    fn take_units(&mut self, refunded: &RefundedLine) -> Money {
+        let left = &mut self.lines[refunded.line];
+        left.units -= refunded.quantity;
+        left.never_to_ship += refunded.unshipped;
+        let taken = if left.units == 0 { left.paid } else { refunded.amount.min(left.paid) };
+        left.paid -= taken;
+        taken
+    }
+
+    /// Returns how much of the amount there was to take.
+    fn take_shipping(&mut self, seller_id: &SellerId, amount: Money) -> Money {
+        let Some(left) = self.shipping.get_mut(seller_id) else { return Money::ZERO };
+        let taken = amount.min(*left);
+        *left -= taken;
+        taken
+    }
+
+    /// Over the seller's lines by what each has left, and beyond that off its shipping. A top-up goes back only
+    /// with its units.
+    fn spread(&mut self, price: &Price, seller_id: &SellerId, amount: Money) {
+        if amount.is_zero() {
+            return;
+        }
+        let is_goods = |line: &PricedLine| line.seller_id == *seller_id && line.kind != ProductKind::Coins;
+        let goods = self.lines.iter_mut().zip(&price.lines).filter(|(_, line)| is_goods(line));
+        let goods: Vec<_> = goods.map(|(left, _)| &mut left.paid).collect();
+        let weights: Vec<Money> = goods.iter().map(|paid| **paid).collect();
+        let for_goods = amount.min(weights.iter().copied().sum());
+        goods.into_iter().zip(for_goods.spread(&weights)).for_each(|(paid, share)| *paid -= share);
+        self.take_shipping(seller_id, amount - for_goods);
+    }
+}
+
+/// Saves each refund from adding up all the earlier ones. It follows from them, so it is never stored or compared.
+#[derive(Debug, Clone, Default)]
+pub struct RemainderCache(pub(super) OnceLock<Box<Remainder>>);
+
+impl PartialEq for RemainderCache {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}

@@ -1,0 +1,186 @@
+//! Each seller gives back its own part and no other, and a line keeps no more subsidy than its share of what
+//! is still paid for it.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use tillroll_events::{Money, OfferId, Price, PricedLine, ProductKind, Refund, RefundedPart, SellerId};
+
+use super::price::sum;
+use super::{Faults, require};
+
+/// What an order's requested refunds have left of it.
+pub(super) struct Balances {
+    /// One for each of the price's lines.
+    pub lines: Vec<Balance>,
+    pub shipping: BTreeMap<SellerId, i128>,
+    /// Whether any refund is from a later format than the first, which told budgets of none.
+    pub has_told_offers: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Balance {
+    units: i128,
+    pub paid: i128,
+    /// Its seller's latest refund is from format 1, whose bookings stand as they were made.
+    is_booked_by_units: bool,
+}
+
+impl Balance {
+    /// The share of a reduction that goes with the units and the money that are left.
+    fn share_of(self, reduction: i128, line: &PricedLine) -> i128 {
+        let by_units = reduction.saturating_mul(self.units) / i128::from(line.quantity.max(1));
+        let by_money = reduction.saturating_mul(self.paid).checked_div(sum([line.total]));
+        by_money.map_or(by_units, |by_money| by_money.min(by_units))
+    }
+
+    /// How much of a reduction the bookings must have reversed.
+    pub fn reversed(self, reduction: i128, line: &PricedLine) -> i128 {
+        if self.is_booked_by_units {
+            let quantity = i128::from(line.quantity);
+            reduction.saturating_mul(quantity - self.units) / quantity.max(1)
+        } else {
+            reduction - self.share_of(reduction, line)
+        }
+    }
+}
+
+impl Balances {
+    pub fn new(price: &Price) -> Self {
+        let whole = |line: &PricedLine| Balance {
+            units: line.quantity.into(),
+            paid: sum([line.total]).max(0),
+            is_booked_by_units: false,
+        };
+        let shipping =
+            price.shipping_by_seller.iter().map(|part| (part.seller_id.clone(), sum([part.amount])));
+        Self {
+            lines: price.lines.iter().map(whole).collect(),
+            shipping: shipping.collect(),
+            has_told_offers: false,
+        }
+    }
+
+    pub fn record(&mut self, refund: &Refund, price: &Price, faults: &mut Faults) {
+        let id = refund.id;
+        let is_in_turn = !(self.has_told_offers && refund.is_from_format_1());
+        require!(faults, is_in_turn, "{id} does not state what subsidy it reverses");
+        self.has_told_offers |= !refund.is_from_format_1();
+
+        for part in &refund.sellers {
+            let (seller_id, before) = (&part.seller_id, self.reversed_subsidy(&part.seller_id, price));
+            self.take(refund, part, price, faults);
+            let due = self.reversed_subsidy(seller_id, price) - before;
+            let stated = part.reversed_subsidy.map_or(due, |stated| sum([stated]));
+            require!(
+                faults,
+                stated == due,
+                "{id} reverses {stated} of {seller_id}'s subsidy, where {due} is due"
+            );
+        }
+        self.check_who_pays(refund, price, faults);
+    }
+
+    /// Format 1 checked only a seller's total, so its lines and shipping may make up for one another.
+    fn take(&mut self, refund: &Refund, part: &RefundedPart, price: &Price, faults: &mut Faults) {
+        let (id, seller_id, is_old) = (refund.id, &part.seller_id, part.is_from_format_1());
+        let is_theirs =
+            |number: usize| price.lines.get(number).is_some_and(|line| line.seller_id == *seller_id);
+        let mut rest = sum([part.amount]);
+        for refunded in refund.lines.iter().filter(|refunded| is_theirs(refunded.line)) {
+            let (number, stated) = (refunded.line, sum([refunded.amount]));
+            let (balance, units) = (&mut self.lines[number], i128::from(refunded.quantity));
+            // The odd cents stay with the latest units.
+            let (each, odd) = (balance.paid / balance.units.max(1), balance.paid % balance.units.max(1));
+            let kept = (balance.units - units).max(0);
+            let due = balance.paid - each * kept - odd.min(kept);
+            require!(
+                faults,
+                is_old || stated == due,
+                "{id} returns {stated} for line {number}, where {due} is due"
+            );
+            let taken = if kept == 0 { balance.paid } else { stated.clamp(0, balance.paid) };
+            (balance.units, balance.paid, rest) = (kept, balance.paid - taken, rest - taken);
+        }
+
+        let shipping = self.shipping.entry(seller_id.clone()).or_default();
+        let (stated, taken) = (sum([part.shipping]), sum([part.shipping]).min(*shipping));
+        require!(faults, is_old || stated == taken, "{id} returns more shipping than {seller_id} has left");
+        (*shipping, rest) = (*shipping - taken, rest - taken);
+        require!(
+            faults,
+            rest >= 0,
+            "{id} has {seller_id} give back less than its units and shipping come to"
+        );
+
+        let own = || (0..price.lines.len()).filter(|number| is_theirs(*number));
+        let goods: Vec<_> = own().filter(|number| price.lines[*number].kind != ProductKind::Coins).collect();
+        let beyond_goods = spread(rest.max(0), &goods, &mut self.lines);
+        let room = if is_old { *shipping } else { 0 };
+        require!(faults, beyond_goods <= room, "{id} has {seller_id} give back more than its own part");
+        *shipping -= beyond_goods.min(room);
+        own().for_each(|number| self.lines[number].is_booked_by_units = is_old);
+    }
+
+    /// A refund that pays for units takes money only from their sellers, unless it ends the order.
+    fn check_who_pays(&self, refund: &Refund, price: &Price, faults: &mut Faults) {
+        let id = refund.id;
+        let lines = refund.lines.iter().filter_map(|refunded| price.lines.get(refunded.line));
+        let named: Vec<_> = lines.map(|line| &line.seller_id).collect();
+        for seller_id in &named {
+            let has_part = refund.sellers.iter().any(|part| part.seller_id == **seller_id);
+            require!(faults, has_part, "{id} takes units of {seller_id}, which has no part in it");
+        }
+        let is_last =
+            self.lines.iter().all(|line| line.paid == 0) && self.shipping.values().all(|left| *left == 0);
+        if refund.is_from_format_1() || is_last || refund.lines.iter().all(|units| units.amount.is_zero()) {
+            return;
+        }
+        for RefundedPart { seller_id, amount, .. } in &refund.sellers {
+            let is_own = named.contains(&seller_id) || amount.is_zero();
+            require!(faults, is_own, "{id} has {seller_id} pay {amount} for another seller's units");
+        }
+    }
+
+    /// So far. A top-up's subsidy is the platform's own affair.
+    fn reversed_subsidy(&self, seller_id: &SellerId, price: &Price) -> i128 {
+        let lines = price.lines.iter().zip(&self.lines);
+        let own = lines.filter(|(line, _)| line.seller_id == *seller_id && line.kind != ProductKind::Coins);
+        own.flat_map(|(line, balance)| {
+            line.shares.iter().map(move |share| balance.reversed(sum([share.platform_funded]), line))
+        })
+        .sum()
+    }
+
+    /// What the offer still takes off, unless all that it reduced or gave has been refunded.
+    pub fn taken_off_by(&self, offer_id: OfferId, price: &Price) -> Option<i128> {
+        let mut total = None;
+        for (line, balance) in price.lines.iter().zip(&self.lines).filter(|(_, balance)| balance.units > 0) {
+            let gift =
+                line.earned_by.iter().filter(|tier| tier.offer_id == offer_id).map(|_| [Money::ZERO; 2]);
+            let shares = line.shares.iter().filter(|share| share.offer_id == offer_id);
+            for [amount, subsidy] in shares.map(|share| [share.amount, share.platform_funded]).chain(gift) {
+                let (own, subsidy) = (sum([amount]) - sum([subsidy]), sum([subsidy]));
+                *total.get_or_insert(0) += balance.share_of(own, line) + balance.share_of(subsidy, line);
+            }
+        }
+        total
+    }
+}
+
+/// Takes the amount off these lines by what each has left. The largest remainders, and then the earliest lines,
+/// give the odd cents. Returns what they could not give.
+fn spread(amount: i128, numbers: &[usize], lines: &mut [Balance]) -> i128 {
+    let whole: i128 = numbers.iter().map(|number| lines[*number].paid).sum();
+    let (taken, mut remainders) = (amount.min(whole), Vec::new());
+    let mut odd_cents = taken;
+    for &number in numbers.iter().filter(|_| taken > 0) {
+        let exact = taken.saturating_mul(lines[number].paid);
+        lines[number].paid -= exact / whole;
+        odd_cents -= exact / whole;
+        remainders.push((Reverse(exact % whole), number));
+    }
+    remainders.sort();
+    remainders.iter().take(odd_cents as usize).for_each(|(_, number)| lines[*number].paid -= 1);
+    amount - taken
+}

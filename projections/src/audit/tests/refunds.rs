@@ -1,0 +1,193 @@
+//! Who pays for a refund.
+
+use std::sync::Arc;
+
+use tillroll_events::*;
+
+use super::{audit, finds};
+use crate::fixtures::offers::{coupon, discounted_terms, store_discount};
+use crate::fixtures::{self, Step, edit, entries, id, name, offers, refund};
+
+fn about(change: OrderChange) -> Event {
+    OrderEvent { order_id: id(1), buyer_id: name("ann"), reference: None, change }.into()
+}
+
+fn booked(kind: BookingKind, seller: &str, [cash, shipping, subsidy]: [i64; 3]) -> Event {
+    let offers = OfferCosts { platform_coupons: Money(subsidy), ..OfferCosts::default() };
+    let (cash, coins, shipping) = (Money(cash), Money::ZERO, Money(shipping));
+    let (day, seller_id) = (name("2030-03-17"), Some(name(seller)));
+    Booking { kind, day, order_id: id(1), seller_id, cash, coins, shipping, offers }.into()
+}
+
+/// Acme's line is 80 less a platform coupon of 40, with shipping of 9. Bolt's is 60, with shipping of 6. Both come
+/// from a supplier that has not answered, so nothing is held or granted.
+fn sale() -> Step {
+    let mut terms = discounted_terms();
+    let price = Arc::make_mut(&mut terms.price);
+    let line = |seller, cost, off| PricedLine {
+        seller_id: name(seller),
+        quantity: 1,
+        unit_price: Money(cost),
+        discount: Money(off),
+        total: Money(cost - off),
+        shares: Vec::new(),
+        kind: ProductKind::Virtual,
+        supplier_id: Some(id(1)),
+        ..price.lines[0].clone()
+    };
+    price.lines = vec![line("acme", 80, 40), line("bolt", 60, 0)];
+    let (offer_id, amount) = (coupon().id.into(), Money(40));
+    price.lines[0].shares.push(Share { offer_id, amount, platform_funded: amount });
+    price.applied =
+        vec![AppliedOffer { amount, platform_funded: amount, counted: false, ..price.applied.remove(1) }];
+    let shipping = |(seller, amount)| SellerShipping { seller_id: name(seller), amount: Money(amount) };
+    price.shipping_by_seller = [("acme", 9), ("bolt", 6)].map(shipping).into();
+    [price.subtotal, price.discount, price.shipping, price.total, price.amount_due] =
+        [140, 40, 15, 115, 115].map(Money);
+
+    let (paid, at) = (price.total, terms.placed_at);
+    let payment = Payment {
+        provider: Provider::Sandbox,
+        transaction_id: "trade-1".into(),
+        amount: paid,
+        currency: Currency::CNY,
+        outcome: PaymentOutcome::Accepted,
+        received_at: at,
+    };
+    let events = vec![
+        about(OrderChange::Placed(terms.into())),
+        about(OrderChange::PaymentReceived { payment, paid }),
+        about(OrderChange::Paid { paid, at }),
+        booked(BookingKind::Receipt, "acme", [49, 9, 40]),
+        booked(BookingKind::Receipt, "bolt", [66, 6, 0]),
+    ];
+    Step { name: "sale", partition: 1, events }
+}
+
+/// A seller, and its amount, shipping and reversed subsidy.
+type Part = (&'static str, [i64; 3]);
+
+/// The sale and then these refunds. Each may take Acme's unit for an amount.
+fn refunded(refunds: &[(Option<i64>, &[Part])]) -> Vec<Step> {
+    let (mut steps, mut total) = (vec![sale()], Money::ZERO);
+    for ((unit, parts), number) in refunds.iter().zip(1..) {
+        let part = |&(seller, [amount, shipping, subsidy]): &Part| RefundedPart {
+            seller_id: name(seller),
+            amount: Money(amount),
+            coins: Money::ZERO,
+            shipping: Money(shipping),
+            reversed_subsidy: Some(Money(subsidy)),
+        };
+        let sellers: Vec<_> = parts.iter().map(part).collect();
+        let amount = sellers.iter().map(|part| part.amount).sum();
+        let line =
+            |amount| RefundedLine { line: 0, quantity: 1, amount: Money(amount), unshipped: 0, restocked: 0 };
+        let (refund_id, lines) = (id(number), unit.map(line).into_iter().collect());
+        let refund = Box::new(Refund { id: refund_id, amount, cash: amount, lines, sellers, ..refund(1) });
+        total += amount;
+        let mut events =
+            vec![about(OrderChange::RefundAccepted { refund, paid: Money(115), refunded: total })];
+        events.extend(parts.iter().map(|(seller, figures)| booked(BookingKind::Refund, seller, *figures)));
+        events.extend(
+            unit.map(|_| about(OrderChange::SupplyCancelled(Cancellation { supplier_id: id(1), refund_id }))),
+        );
+        steps.push(Step { name: if number == 1 { "refund" } else { "later" }, partition: 1, events });
+    }
+    steps
+}
+
+#[track_caller]
+fn passes(steps: Vec<Step>) {
+    assert_eq!(audit(&entries(&steps)).faults, [""; 0]);
+}
+
+#[test]
+fn a_line_keeps_no_more_subsidy_than_its_share_of_what_is_still_paid() {
+    let right = refunded(&[(None, &[("acme", [30, 0, 30])])]);
+    passes(right.clone());
+    finds("reverses 0 of acme's subsidy, where 30 is due", refunded(&[(None, &[("acme", [30, 0, 0])])]));
+    let booked_short = edit(right, "refund", r#""platform_coupons":30"#, r#""platform_coupons":29"#);
+    finds("a refund of 29 in Subsidy", booked_short);
+    finds("reverses 9 of acme's subsidy, where 0 is due", refunded(&[(None, &[("acme", [9, 9, 9])])]));
+}
+
+#[test]
+fn format_1s_refunds_stand_and_the_next_one_makes_up_for_them() {
+    let after_format_1 = |later: &[(Option<i64>, &[Part])]| {
+        let first: (_, &[Part]) = (None, &[("acme", [30, 0, 0])]);
+        edit(refunded(&[&[first], later].concat()), "refund", r#","reversed_subsidy":0"#, "")
+    };
+    passes(after_format_1(&[]));
+    passes(after_format_1(&[(None, &[("bolt", [5, 0, 0])])]));
+    passes(after_format_1(&[(Some(10), &[("acme", [10, 0, 40])])]));
+    finds("where 40 is due", after_format_1(&[(Some(10), &[("acme", [10, 0, 10])])]));
+
+    let twice = refunded(&[(None, &[("acme", [10, 0, 10])]), (None, &[("acme", [10, 0, 0])])]);
+    finds("does not state what subsidy", edit(twice, "later", r#","reversed_subsidy":0"#, ""));
+}
+
+#[test]
+fn no_seller_bears_anothers_part() {
+    let right = refunded(&[(Some(40), &[("acme", [49, 9, 40])])]);
+    passes(right.clone());
+    let both_shippings = refunded(&[(Some(40), &[("acme", [49, 9, 40]), ("bolt", [6, 6, 0])])]);
+    finds("has bolt pay 6 for another seller's units", both_shippings);
+    finds("takes units of acme, which has no part", refunded(&[(Some(40), &[("bolt", [40, 0, 0])])]));
+    finds("has acme give back more than its own part", refunded(&[(None, &[("acme", [50, 9, 40])])]));
+    finds("more shipping than acme has left", refunded(&[(None, &[("acme", [15, 15, 0])])]));
+    finds("returns 39 for line 0, where 40 is due", refunded(&[(Some(39), &[("acme", [39, 0, 40])])]));
+    let booked_to_bolt =
+        edit(right, "refund", r#""seller_id":"acme","cash""#, r#""seller_id":"bolt","cash""#);
+    finds("a refund of 49 in Sales", booked_to_bolt);
+}
+
+#[test]
+fn a_supplier_hears_of_each_refund_once() {
+    let mut steps = refunded(&[(Some(40), &[("acme", [40, 0, 40])])]);
+    assert!(audit(&entries(&steps)).unsettled.iter().any(|open| open.contains("has yet to hear")));
+    let cancelled = steps[1].events.pop().unwrap();
+    finds("never tells", steps.clone());
+    steps[1].events.extend([cancelled.clone(), cancelled]);
+    finds("no refund calls for", steps);
+}
+
+#[test]
+fn offers_get_their_share_of_a_refund_back() {
+    let half = |given_back: [i64; 2]| {
+        let (mut refund, amount) = (Box::new(refund(1)), Money(700));
+        (refund.amount, refund.cash, refund.lines) = (amount, amount, Vec::new());
+        (refund.sellers[0].amount, refund.sellers[0].reversed_subsidy) = (amount, Some(Money(20)));
+        let Event::Booked(mut booking) = booked(BookingKind::Refund, "acme", [700, 0, 20]) else {
+            unreachable!()
+        };
+        (booking.offers.seller_discounts, booking.offers.seller_coupons) = (Money(50), Money(30));
+        let mut steps = offers::until("pay");
+        let events = &mut steps.last_mut().unwrap().events;
+        events.push(about(OrderChange::RefundAccepted { refund, paid: Money(1_400), refunded: amount }));
+        events.push(booking.into());
+        for (offer_id, back) in [store_discount().id.into(), coupon().id.into()].into_iter().zip(given_back) {
+            let (buyer_id, amount, left) = (name("ann"), Money(back), Some(Money(100 - back)));
+            events.push(Message::RefundUse { order_id: id(1), offer_id, buyer_id, amount, left }.into());
+        }
+        steps
+    };
+    passes(half([50, 50]));
+    finds("counts 100 for", half([0, 50]));
+    finds("counts 40 for", half([50, 60]));
+}
+
+#[test]
+fn a_flash_item_counts_its_refunded_units() {
+    let part = r#""coins":0,"shipping":0}"#;
+    let mut steps =
+        edit(fixtures::until("refund 1"), "refund 1", part, &part.replace('}', r#","reversed_subsidy":0}"#));
+    finds("refunds 2 units of item_", steps.clone());
+    let counted = |refunded| {
+        let counts = FlashCounts { left: 3, held: 0, sold: 2, refunded };
+        vec![FlashEvent::UnitsRefunded { item_id: id(1), order_id: id(1), quantity: 2, counts }.into()]
+    };
+    steps.push(Step { name: "count", partition: 0, events: counted(2) });
+    passes(steps.clone());
+    steps.last_mut().unwrap().events = counted(1);
+    finds("but 2 of its units are refunded", steps);
+}
