@@ -14,6 +14,8 @@ x-node: &node
 
 x-settings: &settings
   TILLROLL_KAFKA: kafka:9092
+  # There is one broker, so the log is only as safe as its disk.
+  TILLROLL_REPLICAS: 1
   TILLROLL_POSTGRES: postgres://tillroll:${POSTGRES_PASSWORD:?}@postgres/tillroll
   TILLROLL_REDIS: redis://redis
   TILLROLL_ADMIN_KEY: ${TILLROLL_ADMIN_KEY:?}

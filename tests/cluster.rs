@@ -1,5 +1,12 @@
 //! Several nodes as one service. What they survive is in `faults`.
 
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
+use tokio::net::{TcpListener, TcpStream};
+
 use crate::support::*;
 
 #[tokio::test]
@@ -61,10 +68,48 @@ async fn a_call_that_no_node_of_the_cluster_has_signed_is_refused() {
     let forged = client.post("/internal/link", cite).header("tillroll-node", &"A".repeat(96));
     forged.await.refused(401, "unauthorized");
 
-    let stranger = Server::spawn_with(&storage, &[], &[(IN_CLUSTER.0, "another secret")]);
+    let stranger = Server::spawn_with(&storage, &[], &[(IN_CLUSTER.0, "the-secret-of-another-cluster")]);
     let complaint = "check TILLROLL_CLUSTER_SECRET";
     eventually(async || stranger.process.stderr(), |logs| logs.contains(complaint)).await;
     drop((stranger, member));
+}
+
+/// Passes connections on to a node, and keeps all that goes by in either direction.
+async fn relay(listener: TcpListener, node: String, seen: Arc<Mutex<Vec<u8>>>) {
+    async fn pass_on(mut from: OwnedReadHalf, mut to: OwnedWriteHalf, seen: Arc<Mutex<Vec<u8>>>) {
+        let mut bytes = Vec::with_capacity(64 << 10);
+        while from.read_buf(&mut bytes).await.is_ok_and(|read| read > 0) && to.write_all(&bytes).await.is_ok()
+        {
+            seen.lock().append(&mut bytes);
+        }
+    }
+    while let Ok((caller, _)) = listener.accept().await {
+        let Ok(node) = TcpStream::connect(&node).await else { continue };
+        let ((calls, to_caller), (replies, to_node)) = (caller.into_split(), node.into_split());
+        tokio::spawn(pass_on(calls, to_node, seen.clone()));
+        tokio::spawn(pass_on(replies, to_caller, seen.clone()));
+    }
+}
+
+#[tokio::test]
+async fn orders_cannot_be_read_on_the_link_between_nodes() {
+    let (storage, seen) = (Storage::kafka(), Arc::<Mutex<Vec<u8>>>::default());
+    let listener = TcpListener::bind(free_address()).await.unwrap();
+    let advertised = format!("http://{}", listener.local_addr().unwrap());
+    let relayed = Server::spawn_with(&storage, &["--advertise", &advertised], &[IN_CLUSTER]);
+    tokio::spawn(relay(listener, relayed.url.replace("http://", ""), seen.clone()));
+    let (other, client) = join_cluster(&storage, &["--roles", "api"]).await;
+    tokio::join!(partitions_become(&relayed, 2), partitions_become(&other, 2));
+
+    client.add_product("mug", 1_000, 100).await;
+    let before = seen.lock().len();
+    for number in 0..16 {
+        client.order(cart(&format!("private-buyer-{number}"), &[("mug", 1)])).await.created();
+    }
+
+    let traffic = String::from_utf8_lossy(&seen.lock()[before..]).into_owned();
+    assert!(traffic.matches("POST /internal/link").count() >= 8, "the orders did not pass the relay");
+    assert!(!traffic.contains("private-buyer"), "{traffic}");
 }
 
 #[tokio::test]

@@ -1,4 +1,4 @@
-//! Kafka with SASL over TLS, and PostgreSQL and Redis over TLS, all signed by a private CA.
+//! Kafka with ACLs and SASL over TLS, and PostgreSQL and Redis over TLS, all signed by a private CA.
 
 use std::path::Path;
 use std::process::Command;
@@ -50,20 +50,48 @@ impl Access {
 /// One test, because its services take longer to start than all of it takes to run.
 #[tokio::test]
 async fn a_shop_runs_on_services_that_demand_tls_and_a_password() {
-    let services = Services::new(1).secured(PASSWORD);
+    let services = Services::new(1).secured(PASSWORD).with_acls();
     services.start(&[]).await;
     let (folder, storage) = (services.folder().await, services.storage().await);
     let ca = folder.join("tls/ca.pem").display().to_string();
     let access = Access::to(storage.namespace().unwrap(), &ca);
 
+    join_all(documented_acls().iter().map(async |command| services.acls(&words(command)).await)).await;
     an_order_reaches_every_store(&access).await;
+    a_user_who_is_allowed_less_is_refused(&services, &access).await;
     other_ways_in_work_too(&access, &ca, &folder).await;
     the_system_trust_store_is_used_where_no_ca_is_named(&access, storage.namespace().unwrap(), &ca).await;
     each_mistake_is_named_and_no_password_is(&access, storage.namespace().unwrap(), &ca, &folder).await;
 }
 
+fn words(command: &str) -> Vec<&str> {
+    command.split_whitespace().collect()
+}
+
+/// The arguments of the manual's commands.
+fn documented_acls() -> Vec<String> {
+    let page = std::fs::read_to_string("docs/operations.md").unwrap().replace("\\\n", "");
+    let commands = page.lines().filter_map(|line| line.strip_prefix(r#"kafka-acls.sh "${as_admin[@]}""#));
+    commands.map(String::from).collect()
+}
+
+async fn a_user_who_is_allowed_less_is_refused(services: &Services, access: &Access) {
+    let all_but_settings = "--add --allow-principal User:tillroll --resource-pattern-type prefixed --topic blind. \
+        --operation Create --operation Read --operation Write";
+    services.acls(&words(all_but_settings)).await;
+    let causes =
+        [("blind", ["blind.tillroll.log", "DescribeConfigs"]), ("barred", ["barred.tillroll.log", "ACLs"])];
+    join_all(causes.map(async |(namespace, cause)| {
+        let mut server = Server::launch(&mut access.with("NAMESPACE", namespace).command("serve"));
+        assert_says(&server.process.finish().await.failed(), &cause);
+    }))
+    .await;
+}
+
+/// As a node of a cluster, which uses the most topics and groups.
 async fn an_order_reaches_every_store(access: &Access) {
-    let mut server = Server::launch(&mut access.with("LOG", "debug").command("serve"));
+    let node = access.with("LOG", "debug").with("CLUSTER_SECRET", IN_CLUSTER.1);
+    let mut server = Server::launch(&mut node.command("serve"));
     server.wait_for("/readyz").await;
     let shop = Client::new(&server, ADMIN_KEY);
     shop.add_product("mug", 1_000, 5).await;

@@ -18,7 +18,7 @@ use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-use crate::access::{Gatekeeper, key_hash, new_key};
+use crate::access::{Gatekeeper, Tokens, key_hash, new_key};
 use crate::app::App;
 use crate::cli::ProviderFlags;
 use crate::funnel::{Funnel, FunnelFlags};
@@ -41,6 +41,7 @@ pub struct Config {
     pub advertise: Option<String>,
     pub idle_timeout: Duration,
     pub settings: Settings,
+    pub jwt_audience: Option<String>,
     pub funnel: FunnelFlags,
     pub providers: ProviderFlags,
     pub secrets: Secrets,
@@ -87,7 +88,9 @@ impl Config {
     ) -> anyhow::Result<App> {
         engine.register_metrics(registry);
         let Secrets { admin_key, jwt, .. } = &self.secrets;
-        let gatekeeper = Gatekeeper::new(engine.clone(), admin_key.as_deref(), jwt.as_deref())?;
+        let tokens =
+            jwt.as_ref().map(|secret| Tokens::new(secret, self.jwt_audience.as_deref())).transpose()?;
+        let gatekeeper = Gatekeeper::new(engine.clone(), admin_key.as_deref(), tokens);
         let funnel = Funnel::new(&self.funnel, &engine, read_models.hot_keys(), registry);
         Ok(App { engine, read_models, gatekeeper, funnel, public_url, is_demo: self.is_demo })
     }

@@ -62,6 +62,11 @@ impl Secret {
         format!("whsec_{}", BASE64_STANDARD.encode(rand::random::<[u8; 32]>()))
     }
 
+    /// In bytes.
+    pub fn shortest_key(&self) -> usize {
+        self.0.iter().map(Vec::len).min().unwrap_or(0)
+    }
+
     /// One for each key, with spaces between.
     pub(crate) fn signature(&self, id: &str, seconds: &str, body: &[u8]) -> String {
         let sign = |key: &Vec<u8>| {

@@ -31,6 +31,8 @@ const OTHERS: &[&str] = &[
     "tillroll bench",
     "tillroll import",
     "cargo run",
+    // `secure_connections` runs it.
+    "kafka-acls.sh",
     // These are parts of CI or of the long run.
     "tests/run",
     // These need servers elsewhere, or Docker.

@@ -111,7 +111,12 @@ impl<'a> Nodes<'a> {
 
 fn spawn(storage: &Storage, roles: &str) -> Server {
     let secret = ("TILLROLL_CLUSTER_SECRET", "cluster-secret-of-the-fault-suite");
-    Server::spawn_with(storage, &[&["--roles", roles], &FLAGS[..]].concat(), &[secret])
+    let brokers = storage.namespace().unwrap().kafka.split(',').count().to_string();
+    Server::spawn_with(
+        storage,
+        &[&["--roles", roles, "--replicas", &brokers], &FLAGS[..]].concat(),
+        &[secret],
+    )
 }
 
 /// An owner outlives a broken invariant by replaying the log, so no client need have noticed.

@@ -15,7 +15,9 @@ impl Storage {
     }
 
     pub async fn log_of_partitions(&self, partitions: u16) -> Arc<dyn Log> {
-        log::open_or_create(&self.for_infra(), NewLog { partitions, sync: true }).await.unwrap()
+        log::open_or_create(&self.for_infra(), NewLog { partitions, replicas: None, sync: true })
+            .await
+            .unwrap()
     }
 
     /// Each partition's records, whether they count or not.

@@ -44,6 +44,17 @@ impl Services {
         self
     }
 
+    /// Lets that user do on Kafka only what [`Services::acls`] has allowed.
+    pub fn with_acls(mut self) -> Self {
+        self.variables.push(("TILLROLL_KAFKA_ACLS", "1".to_owned()));
+        self
+    }
+
+    /// Runs `kafka-acls.sh` as the broker's administrator.
+    pub async fn acls(&self, arguments: &[&str]) {
+        self.run("acls", arguments).await;
+    }
+
     /// Starts the named services, or all, on whatever data they left, and waits until they are ready.
     pub async fn start(&self, names: &[&str]) {
         self.run("up", names).await;

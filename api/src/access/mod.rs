@@ -11,7 +11,7 @@ use tillroll_infra::Engine;
 use tillroll_infra::standard_webhooks::same_secret;
 
 use self::control::Control;
-use self::tokens::Tokens;
+pub use self::tokens::Tokens;
 use crate::digest::digest;
 use crate::http::Problem;
 
@@ -52,9 +52,8 @@ pub struct Gatekeeper {
 }
 
 impl Gatekeeper {
-    pub fn new(engine: Engine, admin_key: Option<&str>, jwt_secret: Option<&str>) -> anyhow::Result<Self> {
-        let tokens = jwt_secret.map(Tokens::new).transpose()?;
-        Ok(Self { admin_key_hash: admin_key.map(key_hash), tokens, control: Control::new(engine) })
+    pub fn new(engine: Engine, admin_key: Option<&str>, tokens: Option<Tokens>) -> Self {
+        Self { admin_key_hash: admin_key.map(key_hash), tokens, control: Control::new(engine) }
     }
 
     /// The caller and their one role.

@@ -47,18 +47,26 @@ pub struct Tokens {
 }
 
 impl Tokens {
-    pub fn new(secret: &str) -> anyhow::Result<Self> {
+    /// A token must name the `audience` if there is one, and must name none otherwise.
+    pub fn new(secret: &str, audience: Option<&str>) -> anyhow::Result<Self> {
         // Fails only if it is installed already.
         let _ = HS256_ONLY.install_default();
         let mut validation = Validation::new(Algorithm::HS256);
-        (validation.validate_aud, validation.validate_nbf, validation.leeway) = (false, true, 5);
+        (validation.validate_aud, validation.validate_nbf, validation.leeway) = (true, true, 5);
+        if let Some(audience) = audience {
+            validation.set_audience(&[audience]);
+            validation.set_required_spec_claims(&["exp", "aud"]);
+        }
         Ok(Self { key: DecodingKey::from_secret(secret.as_bytes())?, validation })
     }
 
     pub fn buyer(&self, token: &str) -> Result<BuyerId, Problem> {
         let decoded = jsonwebtoken::decode::<Claims>(token, &self.key, &self.validation);
-        decoded
-            .map(|token| token.claims.sub)
-            .map_err(|error| Problem::unauthorized(format!("The token is refused: {error}.")))
+        decoded.map(|token| token.claims.sub).map_err(|error| match error.kind() {
+            ErrorKind::InvalidAudience => {
+                Problem::unauthorized("The token is refused: its `aud` is not this server's --jwt-audience.")
+            }
+            _ => Problem::unauthorized(format!("The token is refused: {error}.")),
+        })
     }
 }

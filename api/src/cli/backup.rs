@@ -4,9 +4,9 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::bail;
-use clap::ArgAction;
 use tillroll_infra::backup::{self, Backup};
 
+use super::durability::DurabilityFlags;
 use super::flags::StorageFlags;
 use super::progress::showing;
 use crate::server::stop_signal;
@@ -23,9 +23,8 @@ pub struct BackupArgs {
 pub struct RestoreArgs {
     /// A file that `tillroll backup` wrote
     file: PathBuf,
-    /// Whether the brokers sync each append to the new log; without it a power cut can lose orders
-    #[arg(long, env = "TILLROLL_SYNC_LOG", default_value_t = true, action = ArgAction::Set, value_name = "BOOL")]
-    sync_log: bool,
+    #[command(flatten)]
+    durability: DurabilityFlags,
     #[command(flatten)]
     pub storage: StorageFlags,
 }
@@ -45,7 +44,8 @@ pub async fn back_up(args: BackupArgs) -> anyhow::Result<()> {
 pub async fn restore(args: RestoreArgs) -> anyhow::Result<()> {
     let storage = args.storage.storage()?;
     let backup = showing("check", async |progress| Backup::check(&args.file, progress)).await?;
+    let DurabilityFlags { replicas, sync_log } = args.durability;
     let contents =
-        showing("restore", async |progress| backup.restore(&storage, args.sync_log, progress).await);
+        showing("restore", async |progress| backup.restore(&storage, replicas, sync_log, progress).await);
     Ok(writeln!(std::io::stdout(), "Restored {}.", contents.await?)?)
 }

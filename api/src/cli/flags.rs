@@ -16,6 +16,7 @@ use tillroll_infra::log::NewLog;
 use tillroll_infra::{Namespace, Storage};
 
 use super::ProviderFlags;
+use super::durability::DurabilityFlags;
 use super::kafka_security::KafkaSecurityFlags;
 use super::secret;
 use crate::funnel::FunnelFlags;
@@ -124,9 +125,11 @@ pub struct NodeFlags {
     /// How many partitions a new log gets
     #[arg(long, env = "TILLROLL_PARTITIONS", default_value_t = 4, value_parser = value_parser!(u16).range(1..=256))]
     partitions: u16,
-    /// Whether the brokers sync each append to a new log; without it a power cut can lose orders
-    #[arg(long, env = "TILLROLL_SYNC_LOG", default_value_t = true, action = ArgAction::Set, value_name = "BOOL")]
-    sync_log: bool,
+    /// The `aud` that buyers' tokens must have [default: they must have none]
+    #[arg(long, env = "TILLROLL_JWT_AUDIENCE", value_name = "AUD")]
+    jwt_audience: Option<String>,
+    #[command(flatten)]
+    durability: DurabilityFlags,
     #[command(flatten)]
     funnel: FunnelFlags,
     #[command(flatten)]
@@ -194,10 +197,10 @@ struct RuleFlags {
 impl NodeFlags {
     /// For a node with every role.
     pub fn config(self, storage: Storage, secrets: Secrets) -> Config {
-        let rules = self.rules;
+        let (rules, DurabilityFlags { replicas, sync_log }) = (self.rules, self.durability);
         Config {
             storage,
-            new_log: NewLog { partitions: self.partitions, sync: self.sync_log },
+            new_log: NewLog { partitions: self.partitions, replicas, sync: sync_log },
             roles: NodeRole::ALL.to_vec(),
             is_demo: false,
             advertise: self.advertise.map(String::from),
@@ -221,6 +224,7 @@ impl NodeFlags {
                 deepest_store_discount: rules.deepest_store_discount.0,
                 gifts_must_be_listed: rules.gifts_must_be_listed,
             },
+            jwt_audience: self.jwt_audience,
             funnel: self.funnel,
             providers: self.providers,
             secrets,

@@ -41,9 +41,7 @@ impl KafkaSecurityFlags {
                 password: password.context("--kafka-user needs TILLROLL_KAFKA_PASSWORD too")?,
             }),
         };
-        let mut brokers = Brokers::secured(addresses, encryption, login)?;
-        brokers.properties.extend(self.kafka_properties.iter().cloned());
-        Ok(brokers)
+        Ok(Brokers::secured(addresses, encryption, login, &self.kafka_properties)?)
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod backup;
 mod config_file;
+mod durability;
 mod events;
 mod flags;
 mod import;
@@ -13,7 +14,7 @@ mod secrets;
 use std::io::{IsTerminal, Write};
 use std::process::ExitCode;
 
-use anyhow::ensure;
+use anyhow::{bail, ensure};
 use clap::{CommandFactory, FromArgMatches, Parser};
 use tillroll_infra::read::{Model, ReadModels};
 use tillroll_infra::{Progress, Storage, checkpoints, log};
@@ -124,12 +125,7 @@ async fn run(cli: Cli) -> anyhow::Result<()> {
             server.run_until(stop_signal()?).await
         }
         Cli::Verify(storage) => verify(&storage.storage()?).await,
-        Cli::Rebuild { model, storage } => {
-            let storage = storage.storage()?;
-            let models = ReadModels::open(&storage, log::open(&storage).await?).await?;
-            progress::showing("rebuild", async |progress| models.rebuild(model, progress).await).await?;
-            Ok(writeln!(std::io::stdout(), "Rebuilt {model} from the log.")?)
-        }
+        Cli::Rebuild { model, storage } => rebuild(model, &storage.storage()?).await,
         Cli::Events(args) => events::run(args).await,
         Cli::Backup(args) => backup::back_up(args).await,
         Cli::Restore(args) => backup::restore(args).await,
@@ -138,6 +134,22 @@ async fn run(cli: Cli) -> anyhow::Result<()> {
         Cli::Openapi => Ok(writeln!(std::io::stdout(), "{:#}", routes::document())?),
         Cli::Schemas => Ok(writeln!(std::io::stdout(), "{:#}", tillroll_projections::schemas())?),
     }
+}
+
+async fn rebuild(model: Model, storage: &Storage) -> anyhow::Result<()> {
+    let (stop, models) = (stop_signal()?, ReadModels::open(storage, log::open(storage).await?).await?);
+    let rebuilding = progress::showing("rebuild", async |progress| {
+        tokio::select! {
+            rebuilt = models.rebuild(model, progress) => Some(rebuilt),
+            () = stop => None,
+        }
+    });
+    let Some(rebuilt) = rebuilding.await else {
+        models.clean_up_after_rebuild().await;
+        bail!("interrupted before {model} was rebuilt");
+    };
+    rebuilt?;
+    Ok(writeln!(std::io::stdout(), "Rebuilt {model} from the log.")?)
 }
 
 async fn verify(storage: &Storage) -> anyhow::Result<()> {

@@ -12,7 +12,7 @@ use tillroll_infra::providers::{
 use tillroll_infra::standard_webhooks::Secret;
 
 use super::flags::duration;
-use super::secrets::{parsed_secret, secret};
+use super::secrets::{parsed_secret, secret, signing_secret};
 use crate::routes::callback_url;
 
 #[derive(Clone, clap::Args)]
@@ -119,7 +119,8 @@ impl ProviderFlags {
         }
         if self.external_url.is_some() || secret("TILLROLL_EXTERNAL_SECRET")?.is_some() {
             let url = self.external_url.as_ref().context("TILLROLL_EXTERNAL_SECRET needs --external-url")?;
-            let secret = needed("--external-url", "TILLROLL_EXTERNAL_SECRET")?;
+            let secret = signing_secret("TILLROLL_EXTERNAL_SECRET")?
+                .context("--external-url needs TILLROLL_EXTERNAL_SECRET, or TILLROLL_EXTERNAL_SECRET_FILE")?;
             providers.add(Provider::External, External { wire: self.wire(url)?, secret, currency });
         }
         Ok(providers)

@@ -2,10 +2,15 @@
 
 use std::str::FromStr;
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use tillroll_events::InvalidText;
+use tillroll_infra::cluster::ClusterSecret;
+use tillroll_infra::standard_webhooks::Secret;
 
 use crate::server::Secrets;
+
+/// Anyone who has seen one token or signature can try short secrets against it at leisure.
+const SHORTEST_SECRET_BYTES: usize = 24;
 
 /// The variable's value, or the contents of the file that `NAME_FILE` names.
 pub fn secret(name: &str) -> anyhow::Result<Option<String>> {
@@ -25,9 +30,30 @@ pub fn parsed_secret<T: FromStr<Err = InvalidText>>(name: &str) -> anyhow::Resul
 
 pub fn secrets() -> anyhow::Result<Secrets> {
     Ok(Secrets {
-        admin_key: secret("TILLROLL_ADMIN_KEY")?,
-        jwt: secret("TILLROLL_JWT_SECRET")?,
-        cluster: secret("TILLROLL_CLUSTER_SECRET")?.map(|text| text.parse()).transpose()?,
-        sandbox: parsed_secret("TILLROLL_SANDBOX_SECRET")?,
+        admin_key: long_secret("TILLROLL_ADMIN_KEY")?,
+        jwt: long_secret("TILLROLL_JWT_SECRET")?,
+        cluster: long_secret("TILLROLL_CLUSTER_SECRET")?.map(ClusterSecret),
+        sandbox: signing_secret("TILLROLL_SANDBOX_SECRET")?,
     })
+}
+
+/// One that the operator makes up, unlike those that a service or a provider issues.
+fn long_secret(name: &str) -> anyhow::Result<Option<String>> {
+    let text = secret(name)?;
+    ensure!(
+        text.as_ref().is_none_or(|text| text.len() >= SHORTEST_SECRET_BYTES),
+        "{name} must be at least {SHORTEST_SECRET_BYTES} bytes long; make one with `openssl rand -hex 32`"
+    );
+    Ok(text)
+}
+
+/// Like [`long_secret`], in the form of Standard Webhooks.
+pub fn signing_secret(name: &str) -> anyhow::Result<Option<Secret>> {
+    let keys: Option<Secret> = parsed_secret(name)?;
+    ensure!(
+        keys.as_ref().is_none_or(|keys| keys.shortest_key() >= SHORTEST_SECRET_BYTES),
+        "{name} must be at least {SHORTEST_SECRET_BYTES} bytes long once decoded; make one with \
+         `echo whsec_$(openssl rand -base64 32)`"
+    );
+    Ok(keys)
 }

@@ -46,11 +46,13 @@ impl Backup {
     pub async fn restore(
         self,
         storage: &Storage,
+        replicas: Option<u16>,
         sync: bool,
         progress: &Progress,
     ) -> Result<Contents, BackupError> {
         let Self { path, file, header, mut ends } = self;
-        let log = log::open_or_create(storage, NewLog { partitions: header.log.partitions, sync }).await?;
+        let log = log::open_or_create(storage, NewLog { partitions: header.log.partitions, replicas, sync })
+            .await?;
         let mut target = Target::empty(&*log, header.log.partitions).await?;
         checkpoints::forget(storage).await?;
         let identity = Identity { log_id: log::new_id(), ..header.log };

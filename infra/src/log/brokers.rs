@@ -1,5 +1,6 @@
 //! How to reach Kafka, and the chores that every user of it shares.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -8,8 +9,11 @@ use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, ResourceSpecifier, Top
 use rdkafka::client::DefaultClientContext;
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
+use rdkafka::metadata::MetadataTopic;
 use rdkafka::{ClientConfig, ClientContext, types::RDKafkaRespErr};
 
+use super::durability::Durability;
+use super::security::is_loopback;
 use crate::StoreError;
 
 pub(crate) const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
@@ -20,9 +24,32 @@ const REPORT_WAIT: Duration = Duration::from_millis(10);
 const NO_REASON_GIVEN: &str =
     "it hung up or did not answer, as it would if it wants TLS (--kafka-tls) or a login (--kafka-user)";
 
-/// What the log's topic must be set to, or Kafka will one day delete orders.
-pub(super) const KEEPS_EVERYTHING: [(&str, &str); 3] =
-    [("cleanup.policy", "delete"), ("retention.ms", "-1"), ("retention.bytes", "-1")];
+/// The brokers that are up, and how a topic lies on them.
+pub(super) struct Placement {
+    pub(super) hosts: Vec<String>,
+    pub(super) topic: Option<TopicShape>,
+}
+
+impl Placement {
+    /// That of a broker which is not on loopback.
+    pub(super) fn remote_host(&self) -> Option<&str> {
+        self.hosts.iter().map(String::as_str).find(|host| !is_loopback(host))
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct TopicShape {
+    pub(super) partitions: u16,
+    /// Of any partition, whether their brokers are up or not.
+    pub(super) fewest_replicas: usize,
+}
+
+impl TopicShape {
+    fn of(topic: &MetadataTopic) -> Option<Self> {
+        let fewest_replicas = topic.partitions().iter().map(|partition| partition.replicas().len()).min()?;
+        Some(Self { partitions: topic.partitions().len().try_into().ok()?, fewest_replicas })
+    }
+}
 
 /// It has no `Debug`, because it may hold a password.
 #[derive(Clone)]
@@ -79,7 +106,7 @@ impl Brokers {
 
     /// How many partitions the topic has, if it exists.
     pub(crate) async fn partitions_of(&self, topic: &str) -> Result<Option<u16>, StoreError> {
-        Ok(self.describe(topic).await?.1)
+        Ok(self.describe(topic).await?.topic.map(|shape| shape.partitions))
     }
 
     /// Creates the topic unless it exists, keeping everything, on three brokers if there are that many.
@@ -90,14 +117,31 @@ impl Brokers {
         partitions: u16,
         settings: &[(&str, &str)],
     ) -> Result<u16, StoreError> {
-        let (brokers, existing) = self.describe(topic).await?;
-        if let Some(partitions) = existing {
-            return Ok(partitions);
-        }
-        let mut new = NewTopic::new(topic, partitions.into(), TopicReplication::Fixed(brokers.min(3) as i32))
-            .set("min.insync.replicas", if brokers >= 3 { "2" } else { "1" })
-            .set("unclean.leader.election.enable", "false");
-        new.config.extend(KEEPS_EVERYTHING.iter().chain(settings));
+        let placement = self.describe(topic).await?;
+        let shape = match placement.topic {
+            Some(shape) => shape,
+            None => {
+                self.create_topic(topic, partitions, Durability::best_effort(&placement), settings).await?
+            }
+        };
+        Ok(shape.partitions)
+    }
+
+    /// Returns the shape of the topic that is there afterwards, which another node may have made first.
+    pub(super) async fn create_topic(
+        &self,
+        topic: &str,
+        partitions: u16,
+        durability: Durability,
+        overrides: &[(&str, &str)],
+    ) -> Result<TopicShape, StoreError> {
+        let durable = durability.settings();
+        let mut settings: BTreeMap<_, _> =
+            durable.iter().map(|(name, value)| (*name, value.as_str())).collect();
+        settings.extend(overrides.iter().copied());
+        let mut new =
+            NewTopic::new(topic, partitions.into(), TopicReplication::Fixed(durability.replicas as i32));
+        new.config.extend(settings);
         let created = self.admin()?.create_topics([&new], &admin_options()).await;
         for outcome in created.map_err(|error| self.unavailable(&error))? {
             match outcome {
@@ -109,39 +153,45 @@ impl Brokers {
         }
         // The controller answers before every broker has heard of the topic.
         for _ in 0..200 {
-            if let Some(partitions) = self.partitions_of(topic).await? {
-                return Ok(partitions);
+            if let Some(shape) = self.describe(topic).await?.topic {
+                return Ok(shape);
             }
             tokio::time::sleep(Duration::from_millis(50)).await;
         }
         Err(self.unavailable(&KafkaError::MetadataFetch(RDKafkaErrorCode::UnknownTopicOrPartition)))
     }
 
-    /// The topic's settings, as names and values.
-    pub(crate) async fn settings_of(&self, topic: &str) -> Result<Vec<(String, String)>, StoreError> {
-        let described =
-            self.admin()?.describe_configs([&ResourceSpecifier::Topic(topic)], &admin_options()).await;
-        let mut settings = Vec::new();
-        for resource in described.map_err(|error| self.unavailable(&error))? {
-            let entries = resource.map_err(|code| self.unavailable(&code))?.entries;
-            settings.extend(entries.into_iter().filter_map(|entry| Some((entry.name, entry.value?))));
+    /// The topic's settings, or none if Kafka will not give them. rdkafka drops the error that tells a user who may
+    /// not read them from a broker that has yet to hear of the topic, so this asks again for a while.
+    pub(super) async fn settings_of(&self, topic: &str) -> Result<BTreeMap<String, String>, StoreError> {
+        let (admin, deadline) = (self.admin()?, Instant::now() + ELECTION_PATIENCE);
+        loop {
+            let described =
+                admin.describe_configs([&ResourceSpecifier::Topic(topic)], &admin_options()).await;
+            let mut settings = BTreeMap::new();
+            for resource in described.map_err(|error| self.unavailable(&error))? {
+                let entries = resource.map_err(|code| self.unavailable(&code))?.entries;
+                settings.extend(entries.into_iter().filter_map(|entry| Some((entry.name, entry.value?))));
+            }
+            if !settings.is_empty() || Instant::now() >= deadline {
+                return Ok(settings);
+            }
+            tokio::time::sleep(ELECTION_RETRY).await;
         }
-        Ok(settings)
     }
 
     fn admin(&self) -> Result<AdminClient<DefaultClientContext>, StoreError> {
         self.client().create().map_err(wrong_setting)
     }
 
-    /// The number of brokers, and of the topic's partitions. It is the first call that anyone makes, so it
-    /// finds out why a connection fails.
-    async fn describe(&self, topic: &str) -> Result<(usize, Option<u16>), StoreError> {
+    /// It is the first call that anyone makes, so it finds out why a connection fails.
+    pub(super) async fn describe(&self, topic: &str) -> Result<Placement, StoreError> {
         let trouble = ConnectionTrouble::default();
         let client: BaseConsumer<_> =
             self.client().create_with_context(trouble.clone()).map_err(wrong_setting)?;
-        let topic = topic.to_owned();
+        let name = topic.to_owned();
         let described = self.blocking(move || {
-            let metadata = client.fetch_metadata(Some(&topic), REQUEST_TIMEOUT);
+            let metadata = client.fetch_metadata(Some(&name), REQUEST_TIMEOUT);
             let metadata = metadata.inspect_err(|error| {
                 // Only polling hands the client's reports to its context.
                 while client.poll(REPORT_WAIT).is_some() {}
@@ -149,18 +199,26 @@ impl Brokers {
                     client.context().0.lock().get_or_insert_with(|| NO_REASON_GIVEN.into());
                 }
             })?;
-            let partitions =
-                match metadata.topics().first().map(|found| (found.error(), found.partitions().len())) {
-                    Some((None, count)) => u16::try_from(count).ok(),
-                    Some((Some(RDKafkaRespErr::RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART), _)) | None => None,
-                    Some((Some(error), _)) => return Err(KafkaError::MetadataFetch(error.into())),
-                };
-            Ok((metadata.brokers().len(), partitions))
+            let found = metadata.topics().first();
+            let topic = match found.and_then(MetadataTopic::error) {
+                None => found.and_then(TopicShape::of),
+                Some(RDKafkaRespErr::RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART) => None,
+                Some(RDKafkaRespErr::RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED) => return Ok(None),
+                Some(error) => return Err(KafkaError::MetadataFetch(error.into())),
+            };
+            let hosts = metadata.brokers().iter().map(|broker| broker.host().to_owned()).collect();
+            Ok(Some(Placement { hosts, topic }))
         });
-        described.await.map_err(|error| match trouble.0.lock().take() {
+        let permitted = described.await.map_err(|error| match trouble.0.lock().take() {
             Some(reason) => self.unavailable(&std::io::Error::other(reason)),
             None => error,
-        })
+        })?;
+        let placement = permitted.ok_or_else(|| {
+            StoreError::Unfit(format!("Kafka's ACLs do not let this user use the topic {topic}"))
+        })?;
+        // A broker on loopback may send its clients on to others.
+        self.check_password_is_protected(placement.remote_host())?;
+        Ok(placement)
     }
 
     /// Runs one of librdkafka's calls that wait, away from the threads that serve requests.

@@ -15,7 +15,8 @@ use tillroll_events::Partition;
 use tillroll_events::log::Damage;
 use tokio::sync::oneshot;
 
-use super::brokers::{KEEPS_EVERYTHING, REQUEST_TIMEOUT};
+use super::brokers::REQUEST_TIMEOUT;
+use super::durability::Durability;
 use super::{Brokers, Log, NewLog, Outgoing, Reader, Stored, check_head};
 use crate::StoreError;
 
@@ -24,9 +25,6 @@ const RECORDS_PER_READ: usize = 4096;
 const MOST_PRODUCERS: u16 = 4;
 /// How long a leader may be silent before it is suspected of having died.
 const LEADER_PATIENCE: Duration = Duration::from_secs(2);
-
-/// A sync also writes a segment's two indexes if they have grown, which by default they do at every append.
-const SYNCED: [(&str, &str); 2] = [("flush.messages", "1"), ("index.interval.bytes", "131072")];
 
 pub struct KafkaLog {
     brokers: Brokers,
@@ -38,12 +36,7 @@ pub struct KafkaLog {
 impl KafkaLog {
     pub async fn open(brokers: &Brokers, topic: String, new: Option<NewLog>) -> Result<Self, StoreError> {
         let partitions = match new {
-            Some(new) => {
-                let settings: &[_] = if new.sync { &SYNCED } else { &[] };
-                let partitions = brokers.ensure_topic(&topic, new.partitions, settings).await?;
-                check_retention(brokers, &topic).await?;
-                partitions
-            }
+            Some(new) => ensure_durable(brokers, &topic, new).await?,
             None => brokers.partitions_of(&topic).await?.ok_or_else(|| {
                 let addresses = &brokers.addresses;
                 StoreError::Unfit(format!("Kafka at {addresses} has no topic {topic}; check --namespace"))
@@ -107,17 +100,19 @@ fn new_producer(brokers: &Brokers) -> Result<Arc<ThreadedProducer<Reports>>, Sto
     brokers.producer().create_with_context(Reports).map(Arc::new).map_err(|error| brokers.unavailable(&error))
 }
 
-async fn check_retention(brokers: &Brokers, topic: &str) -> Result<(), StoreError> {
-    for (name, value) in brokers.settings_of(topic).await? {
-        if let Some((_, needed)) =
-            KEEPS_EVERYTHING.iter().find(|(key, needed)| *key == name && *needed != value)
-        {
-            return Err(StoreError::Unfit(format!(
-                "the log topic {topic} has {name}={value}, under which Kafka would delete records; set it to {needed}"
-            )));
+/// Creates the topic unless it exists, and checks it either way. Returns how many partitions it has.
+async fn ensure_durable(brokers: &Brokers, topic: &str, flags: NewLog) -> Result<u16, StoreError> {
+    let placement = brokers.describe(topic).await?;
+    let shape = match placement.topic {
+        Some(shape) => shape,
+        None => {
+            let durability = Durability::of_new_log(flags, &placement)?;
+            brokers.create_topic(topic, flags.partitions, durability, &[]).await?
         }
-    }
-    Ok(())
+    };
+    let settings = brokers.settings_of(topic).await?;
+    Durability::required(flags, &placement).check(topic, shape.fewest_replicas, &settings)?;
+    Ok(shape.partitions)
 }
 
 #[async_trait]

@@ -1,6 +1,7 @@
 //! The log: partitions of records that can only be appended to, on Kafka or in SQLite.
 
 mod brokers;
+mod durability;
 mod kafka;
 mod security;
 mod sqlite;
@@ -44,10 +45,12 @@ pub trait Reader: Send {
     async fn next(&mut self, wait: Duration) -> Result<Vec<Stored>, StoreError>;
 }
 
-/// How a log is made if it does not exist.
+/// How a log is made if it does not exist. One that does must be at least as durable.
 #[derive(Debug, Clone, Copy)]
 pub struct NewLog {
     pub partitions: u16,
+    /// How many brokers hold each partition. The default depends on where they are.
+    pub replicas: Option<u16>,
     /// Whether a broker syncs every append to disk. SQLite always does.
     pub sync: bool,
 }

@@ -1,5 +1,6 @@
 //! TLS and SASL for Kafka.
 
+use std::net::IpAddr;
 use std::path::PathBuf;
 
 use tillroll_events::words;
@@ -34,6 +35,7 @@ impl Brokers {
         addresses: String,
         encryption: Encryption,
         login: Option<Login>,
+        further_properties: &[(String, String)],
     ) -> Result<Self, StoreError> {
         let protocol = match (&encryption, &login) {
             (Encryption::None, None) => "plaintext",
@@ -57,7 +59,76 @@ impl Brokers {
                 ("sasl.password", password),
             ]);
         }
-        let properties = properties.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
-        Ok(Self { addresses, properties })
+        let properties = properties.into_iter().map(|(name, value)| (name.to_owned(), value));
+        let brokers =
+            Self { addresses, properties: properties.chain(further_properties.iter().cloned()).collect() };
+        brokers.check_password_is_protected(
+            brokers.addresses.split(',').map(host_of).find(|host| !is_loopback(host)),
+        )?;
+        Ok(brokers)
+    }
+
+    /// `remote_host` is that of a broker which is not on loopback, if there is one.
+    pub(super) fn check_password_is_protected(&self, remote_host: Option<&str>) -> Result<(), StoreError> {
+        // librdkafka takes either name for the mechanism, and its values in either case.
+        let is_set = |names: &[&str], to: &str| {
+            let mut given = self.properties.iter().filter(|(name, _)| names.contains(&name.as_str()));
+            given.any(|(_, value)| value.eq_ignore_ascii_case(to))
+        };
+        let protocol = self.properties.iter().rfind(|(name, _)| name == "security.protocol");
+        let is_exposed = protocol
+            .is_some_and(|(_, protocol)| protocol.eq_ignore_ascii_case("sasl_plaintext"))
+            && is_set(&["sasl.mechanism", "sasl.mechanisms"], "plain");
+        match remote_host.filter(|_| is_exposed) {
+            None => Ok(()),
+            Some(host) => Err(StoreError::Unfit(format!(
+                "--kafka-sasl plain would send the password to {host} in the clear; add --kafka-tls or \
+                 --kafka-ca, or log in with SCRAM"
+            ))),
+        }
+    }
+}
+
+/// Of `host`, `host:port` or `[ipv6]:port`, after any `protocol://`.
+fn host_of(address: &str) -> &str {
+    let address = address.rsplit("://").next().unwrap_or(address).trim();
+    match address.strip_prefix('[') {
+        Some(bracketed) => bracketed.split(']').next().unwrap_or(bracketed),
+        None => address.rsplit_once(':').map_or(address, |(host, _)| host),
+    }
+}
+
+/// No name is looked up, because what it resolves to can change.
+pub(super) fn is_loopback(host: &str) -> bool {
+    host.eq_ignore_ascii_case("localhost")
+        || host.parse().is_ok_and(|ip: IpAddr| ip.to_canonical().is_loopback())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn is_accepted(addresses: &str, mechanism: Mechanism, further: &[(&str, &str)]) -> bool {
+        let login = Login { mechanism, user: "ann".into(), password: "hush".into() };
+        let further = Vec::from_iter(further.iter().map(|(name, value)| ((*name).into(), (*value).into())));
+        Brokers::secured(addresses.into(), Encryption::None, Some(login), &further).is_ok()
+    }
+
+    #[test]
+    fn a_plain_password_leaves_the_machine_only_under_tls() {
+        for local in
+            ["localhost", "127.0.0.1:9092, 127.8.0.1:9092", "[::1]:9092", "SASL_PLAINTEXT://localhost:1"]
+        {
+            assert!(is_accepted(local, Mechanism::Plain, &[]), "{local}");
+        }
+        for remote in ["kafka.invalid", "localhost:1,192.0.2.1:1", "localhost.invalid:1", "[2001:db8::1]:1"] {
+            assert!(!is_accepted(remote, Mechanism::Plain, &[]), "{remote}");
+            assert!(
+                !is_accepted(remote, Mechanism::ScramSha512, &[("sasl.mechanisms", "PLAIN")]),
+                "{remote}"
+            );
+            assert!(is_accepted(remote, Mechanism::ScramSha512, &[]), "{remote}");
+            assert!(is_accepted(remote, Mechanism::Plain, &[("security.protocol", "SASL_SSL")]), "{remote}");
+        }
     }
 }

@@ -186,7 +186,7 @@ impl Reader for SqliteReader {
 mod tests {
     use super::*;
 
-    const NEW: Option<NewLog> = Some(NewLog { partitions: 1, sync: false });
+    const NEW: Option<NewLog> = Some(NewLog { partitions: 1, replicas: None, sync: false });
 
     #[test]
     fn a_new_file_says_its_version() {

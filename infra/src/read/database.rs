@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 use tillroll_events::log::Cursor;
-use tillroll_projections::sql::{REVISION, Rows, Schema, Select, TABLES, VIEWS, Value, Write};
+use tillroll_projections::sql::{Column, REVISION, Rows, Schema, Select, TABLES, VIEWS, Value, Write};
 
 use super::feed::Batch;
 use super::store::{Found, Layout, Store};
@@ -66,7 +66,9 @@ impl Catalogue {
         }
         let is_ours = |name: &str, columns: &[String]| {
             let table = TABLES.iter().find(|table| table.name == name);
-            table.is_some_and(|table| table.columns.iter().map(|column| column.name).eq(columns))
+            // An upgrade adds columns at the end, so their order says nothing.
+            let has = |column: &Column| columns.iter().any(|name| name == column.name);
+            table.is_some_and(|table| table.columns.len() == columns.len() && table.columns.iter().all(has))
         };
         present.iter().filter(|(name, columns)| !is_ours(name, columns)).map(|(name, _)| &**name).collect()
     }
@@ -76,7 +78,7 @@ impl Catalogue {
     }
 
     /// Drops whichever of ours exist. Without `CASCADE`, which would take other people's views along.
-    pub fn drop_all(&self) -> String {
+    fn drop_all(&self) -> String {
         let drop = |kind, name| format!("DROP {kind} IF EXISTS {};", self.schema.qualified(name));
         let views = VIEWS.iter().map(|view| drop("VIEW", view.name));
         let tables = TABLES.iter().map(|table| drop("TABLE", table.name));
@@ -89,11 +91,19 @@ impl Catalogue {
         let rows: Vec<_> =
             (0..self.partitions).map(|partition| format!("({partition}, '{start}')")).collect();
         format!(
-            "{} CREATE TABLE {table} (log_partition integer PRIMARY KEY, checkpoint text NOT NULL);
-             INSERT INTO {table} VALUES {}; {}",
+            "{} {} INSERT INTO {table} VALUES {}; {}",
             self.drop_all(),
+            self.create_checkpoints(),
             rows.join(", "),
             declarations(&self.schema),
+        )
+    }
+
+    /// Without rows, which makes the other tables unfit.
+    pub fn create_checkpoints(&self) -> String {
+        format!(
+            "CREATE TABLE {} (log_partition integer PRIMARY KEY, checkpoint text NOT NULL);",
+            self.checkpoints()
         )
     }
 
@@ -109,7 +119,11 @@ impl Catalogue {
     /// `present` names the tables and views in the schema.
     pub fn judge(&self, present: &[String], checkpoints: &[String]) -> Found {
         let is_whole = Self::tables_and_views().all(|name| present.iter().any(|found| found == name));
-        if is_whole { self.layout.read(checkpoints) } else { Found::Unfit("a table or view is missing") }
+        match checkpoints {
+            _ if !is_whole => Found::Unfit("a table or view is missing"),
+            [] => Found::Unfit("its checkpoints are missing"),
+            _ => self.layout.read(checkpoints),
+        }
     }
 
     pub fn plan(&self, batch: &Batch) -> Plan {

@@ -113,7 +113,16 @@ impl ReadModels {
             let feeds = source.feeds();
             let run =
                 |(model, store)| Projector::new(source, &feeds, store).follow(model, lag, &share, &stop);
-            try_join_all(models.stores().map(run)).await.map(drop)
+            let refill = async {
+                match &models.redis {
+                    Some(redis) => redis.keep_whole(source, &share).await,
+                    None => std::future::pending().await,
+                }
+            };
+            tokio::select! {
+                projected = try_join_all(models.stores().map(run)) => projected.map(drop),
+                () = refill => Ok(()),
+            }
         })
         .await
     }
@@ -167,6 +176,11 @@ impl ReadModels {
             )));
         };
         Projector::rebuild(&self.source, store, progress).await
+    }
+
+    /// Deletes what a [`ReadModels::rebuild`] that was dropped has left behind.
+    pub async fn clean_up_after_rebuild(&self) {
+        Projector::clean_up(&*self.sql).await;
     }
 
     /// Audits the log, and compares each store with it at the store's own checkpoint.

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use futures_util::future::try_join_all;
 use tillroll_events::log::Cursor;
-use tokio::time::{Instant, sleep, sleep_until};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::Share;
@@ -25,6 +25,7 @@ const GATHER: Duration = Duration::from_millis(50);
 const GATHER_PER_RECORD: Duration = Duration::from_millis(4);
 /// How long a round may go on after the order to stop.
 const GRACE: Duration = Duration::from_secs(2);
+const CLEAN_UP_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub struct Projector {
     source: Arc<Source>,
@@ -52,6 +53,29 @@ impl Projector {
     }
 
     pub async fn rebuild(
+        source: &Arc<Source>,
+        store: Arc<dyn Store>,
+        progress: &Progress,
+    ) -> Result<(), StoreError> {
+        let rebuilt = Self::fill_anew(source, store.clone(), progress).await;
+        if rebuilt.is_err() {
+            Self::clean_up(&*store).await;
+        }
+        rebuilt
+    }
+
+    /// For after a rebuild has failed or been dropped, which the store takes a moment to notice. If this fails
+    /// too, a running projector clears up later.
+    pub async fn clean_up(store: &dyn Store) {
+        let clear = async {
+            while let Ok(false) = store.clear_abandoned_rebuild().await {
+                sleep(GATHER).await;
+            }
+        };
+        let _ = timeout(CLEAN_UP_TIMEOUT, clear).await;
+    }
+
+    async fn fill_anew(
         source: &Arc<Source>,
         store: Arc<dyn Store>,
         progress: &Progress,
@@ -106,7 +130,13 @@ impl Projector {
         // Also when the store is down, which is when its lag matters most.
         lag.set(model, lags(&self.cursors, &ends));
         match looked? {
-            None => self.round(&ends, until).await.map(drop),
+            None => {
+                self.round(&ends, until).await?;
+                if let Err(error) = self.store.clear_abandoned_rebuild().await {
+                    tracing::debug!(%model, %error, "cannot clear an abandoned rebuild away");
+                }
+                Ok(())
+            }
             Some(reason) => {
                 Self::rebuild(&self.source, self.store.clone(), &Progress::default()).await?;
                 tracing::info!(%model, "rebuilt the read model, because {reason}");

@@ -52,6 +52,11 @@ pub trait Store: Send + Sync {
 
     /// The empty store for a rebuild to fill: this one, or one that takes its place once caught up.
     async fn start_over(self: Arc<Self>) -> Result<Arc<dyn Store>, StoreError>;
+
+    /// Deletes what an unfinished rebuild has left beside the store. Returns `false` if one is still running.
+    async fn clear_abandoned_rebuild(&self) -> Result<bool, StoreError> {
+        Ok(true)
+    }
 }
 
 /// How many records of each partition lie between its cursor and its end.

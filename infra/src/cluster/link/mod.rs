@@ -2,6 +2,7 @@
 //!
 //! Calls that are made together share a request, one to a line. Each response is sent back on a line of its own
 //! as soon as it is known, with its call's number, so that a slow call holds up no other.
+//! The lines travel in encrypted frames.
 
 mod seal;
 
@@ -16,8 +17,8 @@ use tillroll_commands::owner::{Answer, Request};
 use tillroll_events::{LogId, Partition};
 use tokio::sync::oneshot;
 
-use self::seal::Seal;
 pub use self::seal::{ClusterSecret, Pass};
+use self::seal::{Key, Seal, first_frame};
 use crate::StoreError;
 
 pub const LINK_PATH: &str = "/internal/link";
@@ -101,40 +102,48 @@ impl Link {
     }
 
     async fn send(&self, address: &str, Bundle { lines, mut callers }: Bundle) {
+        let (header, pass) = self.seal.begin();
         let request = self.client.post(format!("{address}{LINK_PATH}"));
-        match request.header(LINK_HEADER, self.seal.header_for(&lines)).body(lines).send().await {
+        match request.header(LINK_HEADER, header).body(pass.request.encrypt(&lines)).send().await {
             Err(error) if error.is_connect() => {}
             Ok(reply) if reply.status().is_client_error() => tracing::warn!(
                 address,
                 status = %reply.status(),
                 "another node turned a call away; check TILLROLL_CLUSTER_SECRET, --advertise and the clocks"
             ),
-            Ok(reply) => return hand_out(reply, &mut callers).await,
+            Ok(reply) => return hand_out(reply, &pass.reply, &mut callers).await,
             Err(_) => return,
         }
         callers.into_iter().flatten().for_each(|caller| drop(caller.send(Response::Declined)));
     }
 }
 
-async fn hand_out(mut reply: reqwest::Response, callers: &mut [Option<oneshot::Sender<Response>>]) {
+async fn hand_out(
+    mut reply: reqwest::Response,
+    key: &Key,
+    callers: &mut [Option<oneshot::Sender<Response>>],
+) {
     let mut unread = Vec::new();
     while let Ok(Some(chunk)) = reply.chunk().await {
-        for part in chunk.split_inclusive(is_line_end) {
-            unread.extend_from_slice(part);
-            if unread.last().is_some_and(is_line_end) {
-                if let Ok((number, response)) = serde_json::from_slice::<(usize, _)>(&unread)
+        unread.extend_from_slice(&chunk);
+        let mut read = 0;
+        while let Some(frame) = first_frame(&unread[read..]) {
+            let Some(lines) = key.decrypt(frame) else { return };
+            for line in lines.split_inclusive(is_line_end) {
+                if let Ok((number, response)) = serde_json::from_slice::<(usize, _)>(line)
                     && let Some(caller) = callers.get_mut(number).and_then(Option::take)
                 {
                     // Whoever has stopped waiting needs no response.
                     let _ = caller.send(response);
                 }
-                unread.clear();
             }
+            read += frame.len();
         }
+        unread.drain(..read);
     }
 }
 
-/// The reply to another node's request, unless its body is not the one that was signed.
+/// The reply to another node's request, unless its body was not made for its header.
 pub(crate) fn respond<F: Future<Output = Response>, T: Fn(Call) -> F>(
     pass: Pass,
     body: &[u8],
@@ -147,10 +156,10 @@ pub(crate) fn respond<F: Future<Output = Response>, T: Fn(Call) -> F>(
             line(&(number, if let Some(taken) = taken { taken.await } else { Response::Declined }))
         }
     };
-    let calls = pass.is_for(body).then(|| body.split_inclusive(is_line_end))?;
-    let responses: FuturesUnordered<_> = calls.enumerate().map(answer).collect();
+    let calls = pass.request.decrypt(body)?;
+    let responses: FuturesUnordered<_> = calls.split_inclusive(is_line_end).enumerate().map(answer).collect();
     let all = responses.len().max(1);
-    Some(responses.ready_chunks(all).map(|lines| lines.concat()))
+    Some(responses.ready_chunks(all).map(move |lines| pass.reply.encrypt(&lines.concat())))
 }
 
 fn line(message: &impl Serialize) -> Vec<u8> {
@@ -171,9 +180,11 @@ mod tests {
 
     use super::*;
 
-    fn pass_for(body: &[u8]) -> Pass {
-        let seal = Seal::new(&"secret".parse().unwrap(), Bits::new(Timestamp::MIN, Route(0), 0).into());
-        seal.admit(seal.header_for(body).as_bytes()).unwrap()
+    /// One request's keys, as its sender and its receiver come by them.
+    fn passes() -> (Pass, Pass) {
+        let seal = Seal::new(&ClusterSecret("secret".into()), Bits::new(Timestamp::MIN, Route(0), 0).into());
+        let (header, sent) = seal.begin();
+        (sent, seal.admit(header.as_bytes()).unwrap())
     }
 
     async fn only_epoch_2_yields(call: Call) -> Response {
@@ -187,15 +198,26 @@ mod tests {
     #[test]
     fn neither_a_slow_call_nor_an_unknown_one_holds_up_another() {
         let call = |epoch| line(&Call::<Request>::Yield { partition: 0, epoch });
-        let body = [call(1), line(&"Unknown"), call(2)].concat();
-        let mut reply = Box::pin(respond(pass_for(&body), &body, only_epoch_2_yields).unwrap());
+        let (sent, received) = passes();
+        let body = sent.request.encrypt(&[call(1), line(&"Unknown"), call(2)].concat());
+        let mut reply = Box::pin(respond(received, &body, only_epoch_2_yields).unwrap());
 
-        assert_eq!(reply.next().now_or_never(), Some(Some(b"[1,\"Declined\"]\n[2,\"Yielded\"]\n".to_vec())));
+        let frame = reply.next().now_or_never().unwrap().unwrap();
+        assert_eq!(sent.reply.decrypt(&frame).unwrap(), b"[1,\"Declined\"]\n[2,\"Yielded\"]\n");
         assert_eq!(reply.next().now_or_never(), None);
     }
 
     #[test]
-    fn a_pass_is_good_for_one_body() {
-        assert!(respond(pass_for(b"one"), b"another", only_epoch_2_yields).is_none());
+    fn a_frame_opens_only_whole_unaltered_and_where_it_was_meant_to() {
+        let ((sent, received), (_, of_another_request)) = (passes(), passes());
+        let mut frame = sent.request.encrypt(b"an order");
+        assert_eq!(first_frame(&frame.repeat(2)), Some(&frame[..]));
+        assert_eq!(first_frame(&frame[..frame.len() - 1]), None);
+        assert_eq!(received.request.decrypt(&frame).unwrap(), b"an order");
+        assert_eq!(received.reply.decrypt(&frame), None);
+        assert!(respond(of_another_request, &frame, only_epoch_2_yields).is_none());
+
+        *frame.last_mut().unwrap() ^= 1;
+        assert_eq!(received.request.decrypt(&frame), None);
     }
 }

@@ -1,9 +1,10 @@
 //! The SQL read models in PostgreSQL.
 
+mod rebuild;
+mod switch;
 mod values;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use async_trait::async_trait;
 use deadpool_postgres::{Object, Transaction};
@@ -13,7 +14,8 @@ use tillroll_projections::sql::{Dialect, Schema, Select};
 use tokio_postgres::error::SqlState;
 use tokio_postgres::{Error, IsolationLevel, Row};
 
-use super::database::{Catalogue, Database, Plan, Selected, Visit};
+use self::rebuild::Rebuild;
+use super::database::{CHECKPOINTS, Catalogue, Database, Plan, Selected, Visit};
 use super::feed::Batch;
 use super::store::{Found, Store, is_caught_up};
 use crate::postgres::Server;
@@ -40,29 +42,22 @@ const SELECT_COLUMNS: &str = "SELECT relname::text, array_agg(attname::text ORDE
 pub struct Postgres {
     server: Server,
     catalogue: Catalogue,
-    /// A rebuild fills a schema of its own, and moves its tables to this one once caught up.
-    replaces: Option<Catalogue>,
-    /// Whether a rebuild has caught up once, and has built its indexes.
-    is_indexed: AtomicBool,
+    /// Set if these are not the live tables.
+    rebuild: Option<Rebuild>,
 }
 
 impl Postgres {
     pub fn new(url: &str, namespace: &Namespace, partitions: u16) -> Result<Self, StoreError> {
         let schema = Schema { dialect: Dialect::Postgres, name: namespace.sql_schema().to_owned() };
         let server = Server::new(url, partitions)?;
-        Ok(Self {
-            server,
-            catalogue: Catalogue::new(schema, partitions),
-            replaces: None,
-            is_indexed: true.into(),
-        })
+        Ok(Self { server, catalogue: Catalogue::new(schema, partitions), rebuild: None })
     }
 
     pub async fn greet(&self) -> Result<(), StoreError> {
         self.server.greet().await
     }
 
-    /// A namespace may name a schema that is in use, and making the read models drops tables of their names.
+    /// A namespace may name a schema that is in use, and making the read models replaces tables of their names.
     async fn check_tables_are_ours(&self) -> Result<(), StoreError> {
         let (schema, names) = (&self.schema().name, Vec::from_iter(Catalogue::tables()));
         let rows = self.server.client().await?.query(SELECT_COLUMNS, &[schema, &names]).await;
@@ -81,7 +76,7 @@ impl Postgres {
 
     /// Starts a transaction in which no other projector makes, drops or moves this shop's tables.
     async fn exclusively<'a>(&self, client: &'a mut Object) -> Result<Transaction<'a>, Error> {
-        let live = &self.replaces.as_ref().unwrap_or(&self.catalogue).schema.name;
+        let live = &self.rebuild.as_ref().map_or(&self.catalogue, |rebuild| &rebuild.live).schema.name;
         let transaction = client.transaction().await?;
         transaction
             .batch_execute("SET LOCAL client_min_messages = warning; SET LOCAL lock_timeout = '2s'")
@@ -146,42 +141,18 @@ impl Postgres {
 
     async fn try_create(&self, client: &mut Object) -> Result<(), Error> {
         let transaction = self.exclusively(client).await?;
-        let absent =
-            transaction.query_one("SELECT to_regclass($1) IS NULL", &[&self.catalogue.checkpoints()]).await?;
-        if absent.try_get(0)? {
-            ensure_schema(&transaction, self.schema()).await?;
-            transaction.batch_execute(&self.catalogue.create_all()).await?;
-            if self.replaces.is_none() {
-                transaction.batch_execute(&self.catalogue.create_indexes()).await?;
-            }
+        let (catalogue, present) = (&self.catalogue, switch::shapes(&transaction, self.schema()).await?);
+        // `IF NOT EXISTS` would need the right to create schemas even where one was made for us.
+        if !has_schema(&transaction, &self.schema().name).await? {
+            transaction.batch_execute(&format!("CREATE SCHEMA \"{}\"", self.schema().name)).await?;
         }
-        transaction.commit().await
-    }
-
-    /// Does nothing unless these tables, which another rebuild may share, have caught up.
-    async fn try_replace(&self, client: &mut Object, live: &Catalogue, ends: &[i64]) -> Result<bool, Error> {
-        let transaction = self.exclusively(client).await?;
-        if !matches!(self.find(&transaction).await?, Found::At(cursors) if is_caught_up(&cursors, ends)) {
-            return Ok(false);
+        if present.is_empty() {
+            let indexes = if self.rebuild.is_none() { catalogue.create_indexes() } else { String::new() };
+            transaction.batch_execute(&(catalogue.create_all() + &indexes)).await?;
+        } else if !present.contains_key(CHECKPOINTS) {
+            // Others may have views and grants on what is left, which a rebuild keeps.
+            transaction.batch_execute(&catalogue.create_checkpoints()).await?;
         }
-        transaction.batch_execute(&self.catalogue.create_indexes()).await?;
-        if !self.is_indexed.swap(true, Relaxed) {
-            // That took a while, and lists should not step back by as much.
-            return transaction.commit().await.map(|()| false);
-        }
-        ensure_schema(&transaction, &live.schema).await?;
-        let (ours, theirs) = (self.schema(), &live.schema.name);
-        let relocate = |name| format!("ALTER TABLE {} SET SCHEMA \"{theirs}\";", ours.qualified(name));
-        let moves: String = Catalogue::tables_and_views().map(relocate).collect();
-        transaction
-            .batch_execute(&format!("{} {moves} DROP SCHEMA \"{}\"", live.drop_all(), ours.name))
-            .await?;
-        transaction.commit().await.map(|()| true)
-    }
-
-    async fn try_discard(&self, client: &mut Object) -> Result<(), Error> {
-        let transaction = self.exclusively(client).await?;
-        transaction.batch_execute(&self.catalogue.drop_all()).await?;
         transaction.commit().await
     }
 }
@@ -194,6 +165,9 @@ impl Store for Postgres {
 
     async fn create(&self) -> Result<(), StoreError> {
         self.check_tables_are_ours().await?;
+        if let Some(rebuild) = &self.rebuild {
+            self.server.explain(self.try_mark_in_use(self.server.client().await?, rebuild).await)?;
+        }
         self.server.explain(self.try_create(&mut self.server.client().await?).await)
     }
 
@@ -221,9 +195,16 @@ impl Store for Postgres {
 
     async fn conclude(&self, reached: &[Cursor], ends: &[i64]) -> Result<bool, StoreError> {
         let is_done = is_caught_up(reached, ends);
-        let Some(live) = self.replaces.as_ref().filter(|_| is_done) else { return Ok(is_done) };
-        match self.try_replace(&mut self.server.client().await?, live, ends).await {
-            Err(error) if error.code() == Some(&SqlState::LOCK_NOT_AVAILABLE) => {
+        let Some(Rebuild { live, .. }) = self.rebuild.as_ref().filter(|_| is_done) else {
+            return Ok(is_done);
+        };
+        match self.try_switch(&mut self.server.client().await?, live, ends).await {
+            Err(error)
+                if matches!(
+                    error.code(),
+                    Some(&SqlState::LOCK_NOT_AVAILABLE | &SqlState::T_R_DEADLOCK_DETECTED)
+                ) =>
+            {
                 tracing::warn!("a long transaction is reading the old tables, so the rebuild waits for it");
                 // Lists queue behind a switch that is waiting, so they get a turn before the next try.
                 tokio::time::sleep(std::time::Duration::from_secs(2)).await;
@@ -235,16 +216,12 @@ impl Store for Postgres {
 
     async fn start_over(self: Arc<Self>) -> Result<Arc<dyn Store>, StoreError> {
         self.check_tables_are_ours().await?;
-        // No namespace has a tilde, so this is no other shop's schema.
-        let catalogue = self.catalogue.named(format!("{}~rebuild", self.schema().name));
-        let beside = Self {
-            server: self.server.clone(),
-            catalogue,
-            replaces: Some(self.catalogue.clone()),
-            is_indexed: false.into(),
-        };
-        self.server.explain(beside.try_discard(&mut self.server.client().await?).await)?;
-        Ok(Arc::new(beside))
+        self.server.explain(self.try_discard(&mut self.server.client().await?, true).await)?;
+        Ok(Arc::new(self.beside()))
+    }
+
+    async fn clear_abandoned_rebuild(&self) -> Result<bool, StoreError> {
+        self.server.explain(self.try_discard(&mut self.server.client().await?, false).await)
     }
 }
 
@@ -265,12 +242,8 @@ impl Database for Postgres {
     }
 }
 
-/// `IF NOT EXISTS` would need the right to create schemas even where one was made for us.
-async fn ensure_schema(transaction: &Transaction<'_>, schema: &Schema) -> Result<(), Error> {
-    match transaction.query_opt("SELECT FROM pg_namespace WHERE nspname = $1", &[&schema.name]).await? {
-        Some(_) => Ok(()),
-        None => transaction.batch_execute(&format!("CREATE SCHEMA \"{}\"", schema.name)).await,
-    }
+async fn has_schema(client: &impl deadpool_postgres::GenericClient, name: &str) -> Result<bool, Error> {
+    Ok(client.query_opt("SELECT FROM pg_namespace WHERE nspname = $1", &[&name]).await?.is_some())
 }
 
 fn is_missing(error: &Error) -> bool {

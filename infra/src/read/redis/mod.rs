@@ -1,6 +1,7 @@
 //! The keys in Redis. A batch is written by one Lua script, and so at one instant.
 
 mod hot;
+mod refill;
 mod server;
 
 use std::collections::BTreeMap;
@@ -9,6 +10,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use redis::{Script, ScriptInvocation};
+use tillroll_events::Partition;
 use tillroll_events::log::Cursor;
 use tillroll_projections::keys::{FAMILIES, Keys, REVISION, Slot, StoredKey};
 
@@ -23,11 +25,14 @@ const CHECKPOINTS: &str = "tillroll:checkpoints";
 const READY: &str = "ready";
 /// Changes whenever the store is emptied.
 const GENERATION: &str = "tillroll:generation";
+/// A hash that names every key that should exist, so that an evicted one is missed. See `index.lua`.
+const INDEX: &str = "tillroll:keys";
 /// How many keys Redis goes through before it serves others again.
 const KEYS_PER_SCAN: usize = 500;
 
 static RESET: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("reset.lua")));
-static WRITE: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("write.lua")));
+static WRITE: LazyLock<Script> =
+    LazyLock::new(|| Script::new(concat!(include_str!("index.lua"), include_str!("write.lua"))));
 static MARK_READY: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("mark_ready.lua")));
 static READ: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("read.lua")));
 static SWEEP: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("sweep.lua")));
@@ -116,10 +121,18 @@ impl Redis {
         batch: &Batch,
         changes: impl Iterator<Item = (Slot, Option<String>)>,
     ) -> Result<bool, StoreError> {
+        self.apply_between(batch.partition, batch.from, batch.to, changes).await
+    }
+
+    async fn apply_between(
+        &self,
+        partition: Partition,
+        from: Cursor,
+        to: Cursor,
+        changes: impl Iterator<Item = (Slot, Option<String>)>,
+    ) -> Result<bool, StoreError> {
         let mut call = self.call(&WRITE);
-        call.arg(batch.partition)
-            .arg(self.layout.checkpoint(batch.from))
-            .arg(self.layout.checkpoint(batch.to));
+        call.arg(partition).arg(self.layout.checkpoint(from)).arg(self.layout.checkpoint(to));
         for (slot, value) in changes {
             let action = if value.is_some() { "put" } else { "remove" };
             call.key(self.namespace.redis_key(&slot.key));
@@ -143,18 +156,24 @@ impl Redis {
         self.server.run(self.call(&SWEEP).arg(&generation).arg(starts)).await
     }
 
-    /// Every script gets the same three keys first.
+    /// Every script gets the same four keys first.
     fn call(&self, script: &'static Script) -> ScriptInvocation<'static> {
-        script.key([CHECKPOINTS, READY, GENERATION].map(|key| self.namespace.redis_key(key)).as_slice())
+        script
+            .key([CHECKPOINTS, READY, GENERATION, INDEX].map(|key| self.namespace.redis_key(key)).as_slice())
     }
 }
 
 #[async_trait]
 impl Store for Redis {
     async fn look(&self) -> Result<Found, StoreError> {
-        let all = redis::Cmd::lrange(self.namespace.redis_key(CHECKPOINTS), 0, -1);
-        let checkpoints: Vec<String> = self.server.query(&all).await?;
-        Ok(if checkpoints.is_empty() { Found::Nothing } else { self.layout.read(&checkpoints) })
+        let [list, index] = [CHECKPOINTS, INDEX].map(|key| self.namespace.redis_key(key));
+        let (checkpoints, has_index): (Vec<String>, bool) =
+            self.server.query_all(redis::pipe().atomic().lrange(list, 0, -1).hexists(index, "")).await?;
+        Ok(match self.layout.read(&checkpoints) {
+            _ if checkpoints.is_empty() => Found::Nothing,
+            Found::At(_) if !has_index => Found::Unfit("Redis has evicted the index of its keys"),
+            found => found,
+        })
     }
 
     async fn create(&self) -> Result<(), StoreError> {

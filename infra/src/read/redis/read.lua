@@ -1,4 +1,4 @@
--- Returns, for each key from the fourth on, its type, and its members and their values in turn.
+-- Returns, for each key from the fifth on, its type, and its members and their values in turn.
 local function valueless(members)
   local items = {}
   for place, member in ipairs(members) do
@@ -16,8 +16,8 @@ local read = {
 }
 
 local found = {}
-for key = 4, #KEYS do
+for key = 5, #KEYS do
   local shape = redis.call('TYPE', KEYS[key]).ok
-  found[key - 3] = { shape, read[shape] and read[shape](KEYS[key]) or {} }
+  found[key - 4] = { shape, read[shape] and read[shape](KEYS[key]) or {} }
 end
 return found

@@ -6,7 +6,7 @@ if redis.call('LINDEX', checkpoints, partition) ~= old then
   return 0
 end
 
-local unsorted = {}
+local unsorted, losses = {}, {}
 local shapes = {
   string = {
     put = function(key, _, value) redis.call('SET', key, value) end,
@@ -35,12 +35,14 @@ local shapes = {
   },
 }
 
--- Each change has a key and four arguments, both from the fourth on. Removing no
+-- Each change has a key, from the fifth on, and four arguments, from the fourth on. Removing no
 -- member in particular removes the whole key.
-for change = 1, #KEYS - 3 do
-  local key, shape, action, member, value = KEYS[3 + change], unpack(ARGV, 4 * change, 4 * change + 3)
+for change = 1, #KEYS - 4 do
+  local key, shape, action, member, value = KEYS[4 + change], unpack(ARGV, 4 * change, 4 * change + 3)
   -- One key given another type by hand must not stop all the others.
   local is_mistyped = redis.call('TYPE', key).ok ~= shape
+  -- Before the write, after which a key that was evicted would exist again, with only its newest members.
+  losses[key] = losses[key] or math.abs(note_loss(key, not is_mistyped) or 0)
   if is_mistyped or action == 'remove' and member == '' then
     redis.call('UNLINK', key)
   end
@@ -49,6 +51,9 @@ end
 for key in pairs(unsorted) do
   -- With STORE, SORT compares bytes and ignores the server's locale.
   redis.call('SORT', key, 'ALPHA', 'STORE', key)
+end
+for key, count in pairs(losses) do
+  note_state(key, count, redis.call('EXISTS', key) == 1)
 end
 
 redis.call('LSET', checkpoints, partition, new)

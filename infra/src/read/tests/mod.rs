@@ -34,7 +34,9 @@ impl Shop {
         let folder = TempDir::new().unwrap();
         let embedded = Storage::Embedded { data_dir: folder.path().into() };
         let log =
-            log::open_or_create(&embedded, NewLog { partitions: PARTITIONS, sync: false }).await.unwrap();
+            log::open_or_create(&embedded, NewLog { partitions: PARTITIONS, replicas: None, sync: false })
+                .await
+                .unwrap();
         let identity = Identity { log_id: id(log_number), partitions: PARTITIONS, currency: Currency::CNY };
         let claim = Claim {
             format: FORMAT,

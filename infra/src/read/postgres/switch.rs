@@ -1,0 +1,186 @@
+//! The statements that give the live tables the shapes and rows of rebuilt ones.
+//!
+//! They change each table and view in place. One that was dropped and made again would lose its grants and the
+//! indexes that others have added, and could not be dropped at all while someone's view depends on it.
+
+use std::collections::BTreeMap;
+
+use deadpool_postgres::Transaction;
+use tillroll_projections::sql::{Schema, VIEWS, View};
+use tokio_postgres::Error;
+
+use crate::read::database::{CHECKPOINTS, Catalogue};
+
+/// A row for each column of the named tables and views, with names quoted for use in statements.
+const SELECT_SHAPES: &str = "SELECT relname::text, relkind = 'v', quote_ident(conname), quote_ident(attname),
+        format_type(atttypid, atttypmod) || coalesce(' COLLATE ' || quote_ident(collname), ''),
+        attnotnull, array_position(conkey, attnum)
+    FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace JOIN pg_attribute ON attrelid = pg_class.oid
+    LEFT JOIN pg_collation ON pg_collation.oid = attcollation
+    LEFT JOIN pg_constraint ON conrelid = pg_class.oid AND contype = 'p'
+    WHERE nspname = $1::text AND relname::text = ANY($2::text[]) AND attnum > 0 AND NOT attisdropped
+    ORDER BY attnum";
+
+/// By name, those of our tables and views that a schema has.
+pub type Shapes = BTreeMap<String, Shape>;
+
+pub struct Shape {
+    is_view: bool,
+    key_constraint: Option<String>,
+    columns: Vec<Column>,
+}
+
+#[derive(PartialEq)]
+struct Column {
+    name: String,
+    data_type: String,
+    is_required: bool,
+    place_in_key: Option<i32>,
+}
+
+impl Shape {
+    /// The column with the same name and type.
+    fn like(&self, other: &Column) -> Option<&Column> {
+        self.columns.iter().find(|own| own.name == other.name && own.data_type == other.data_type)
+    }
+
+    /// In any order.
+    fn has_columns_of(&self, other: &Self) -> bool {
+        self.columns.len() == other.columns.len()
+            && other.columns.iter().all(|each| self.columns.contains(each))
+    }
+
+    fn key(&self) -> Vec<&Column> {
+        let mut key: Vec<_> = self.columns.iter().filter(|column| column.place_in_key.is_some()).collect();
+        key.sort_by_key(|column| column.place_in_key);
+        key
+    }
+}
+
+pub async fn shapes(transaction: &Transaction<'_>, schema: &Schema) -> Result<Shapes, Error> {
+    let (names, mut shapes) = (Vec::from_iter(Catalogue::tables_and_views()), Shapes::new());
+    for row in transaction.query(SELECT_SHAPES, &[&schema.name, &names]).await? {
+        let shape = Shape { is_view: row.try_get(1)?, key_constraint: row.try_get(2)?, columns: Vec::new() };
+        shapes.entry(row.try_get(0)?).or_insert(shape).columns.push(Column {
+            name: row.try_get(3)?,
+            data_type: row.try_get(4)?,
+            is_required: row.try_get(5)?,
+            place_in_key: row.try_get(6)?,
+        });
+    }
+    Ok(shapes)
+}
+
+pub struct Switch<'a> {
+    pub live: &'a Catalogue,
+    pub old: Shapes,
+    pub rebuilt: &'a Schema,
+    pub new: Shapes,
+}
+
+impl Switch<'_> {
+    /// For one transaction. Unless a table must change its shape, readers go on seeing the old rows meanwhile.
+    pub fn script(&self) -> String {
+        let is_unchanged = |name| self.kept(name).is_some_and(|old| old.has_columns_of(&self.new[name]));
+        let is_reshaping = !Catalogue::tables().all(is_unchanged);
+        let mut script = String::new();
+        if self.old.contains_key(CHECKPOINTS) {
+            let mode = if is_reshaping { "ACCESS EXCLUSIVE" } else { "EXCLUSIVE" };
+            script += &format!("LOCK {} IN {mode} MODE;", self.live.checkpoints());
+        }
+        if is_reshaping {
+            script.extend(VIEWS.iter().filter_map(|view| self.detach_view(view.name)));
+        }
+        script
+            .extend(self.old.keys().filter(|name| self.kept(name).is_none()).map(|name| self.drop_old(name)));
+        script.extend(Catalogue::tables().filter(|name| !is_unchanged(name)).map(|name| self.reshape(name)));
+        // The checkpoints come last, or a projector that waits for them would take this for a frozen one.
+        script.extend(Vec::from_iter(Catalogue::tables()).into_iter().rev().map(|name| self.copy_rows(name)));
+        script += &self.live.create_indexes();
+        script += &format!("SET LOCAL search_path = \"{}\";", self.live.schema.name);
+        script.extend(VIEWS.iter().map(|view| self.replace_view(view)));
+        script
+    }
+
+    /// The live table or view, if it can take the new shape. PostgreSQL only lets a view gain columns.
+    fn kept(&self, name: &str) -> Option<&Shape> {
+        let (old, new) = (self.old.get(name)?, &self.new[name]);
+        let only_gains = old.columns.iter().all(|column| new.like(column).is_some());
+        (old.is_view == new.is_view && (only_gains || !old.is_view)).then_some(old)
+    }
+
+    /// Without `CASCADE`, which would take other people's views along.
+    fn drop_old(&self, name: &str) -> String {
+        let kind = if self.old[name].is_view { "VIEW" } else { "TABLE" };
+        format!("DROP {kind} {};", self.live.schema.qualified(name))
+    }
+
+    /// Makes one of our views depend on no table, so that it does not stop their columns from changing.
+    fn detach_view(&self, name: &str) -> Option<String> {
+        let old = self.old.get(name).filter(|old| old.is_view)?;
+        let blanks = list(&old.columns, |column| format!("NULL::{} AS {}", column.data_type, column.name));
+        Some(format!("CREATE OR REPLACE VIEW {} AS SELECT {blanks};", self.live.schema.qualified(name)))
+    }
+
+    /// Leaves the table empty.
+    fn reshape(&self, name: &str) -> String {
+        let (table, new) = (self.live.schema.qualified(name), &self.new[name]);
+        let Some(old) = self.kept(name) else {
+            return format!("CREATE TABLE {table} (LIKE {} INCLUDING ALL);", self.rebuilt.qualified(name));
+        };
+        let (mut changes, has_new_key) = (Vec::new(), old.key() != new.key());
+        if let Some(constraint) = old.key_constraint.as_ref().filter(|_| has_new_key) {
+            changes.push(format!("DROP CONSTRAINT {constraint}"));
+        }
+        for column in old.columns.iter().filter(|column| new.like(column).is_none()) {
+            changes.push(format!("DROP COLUMN {}", column.name));
+        }
+        for column @ Column { name, data_type, is_required, .. } in &new.columns {
+            if old.like(column).is_none() {
+                changes.push(format!("ADD COLUMN {name} {data_type}"));
+            }
+            changes
+                .push(format!("ALTER COLUMN {name} {} NOT NULL", if *is_required { "SET" } else { "DROP" }));
+        }
+        if has_new_key {
+            changes.push(format!("ADD PRIMARY KEY ({})", list(new.key(), |column| column.name.clone())));
+        }
+        let alterations: String =
+            changes.iter().map(|change| format!("ALTER TABLE {table} {change};")).collect();
+        format!("TRUNCATE {table}; {alterations}")
+    }
+
+    /// Writes only the rows that differ. They are compared as text, because `json` has no equality.
+    fn copy_rows(&self, name: &str) -> String {
+        let (live, rebuilt, shape) =
+            (self.live.schema.qualified(name), self.rebuilt.qualified(name), &self.new[name]);
+        let of = |table: &'static str| move |column: &Column| format!("{table}.{}", column.name);
+        let same_key =
+            format!("({}) = ({})", list(shape.key(), of("live")), list(shape.key(), of("rebuilt")));
+        let (live_row, rebuilt_row) = (list(&shape.columns, of("live")), list(&shape.columns, of("rebuilt")));
+        let names = list(&shape.columns, |column| column.name.clone());
+        format!(
+            "DELETE FROM {live} AS live WHERE NOT EXISTS (SELECT FROM {rebuilt} AS rebuilt
+                WHERE {same_key} AND ROW({live_row})::text = ROW({rebuilt_row})::text);
+             INSERT INTO {live} ({names}) SELECT {names} FROM {rebuilt} AS rebuilt
+                WHERE NOT EXISTS (SELECT FROM {live} AS live WHERE {same_key});"
+        )
+    }
+
+    /// The columns that the view has keep their places, and new ones follow.
+    fn replace_view(&self, view: &View) -> String {
+        let (schema, old) = (&self.live.schema, self.kept(view.name));
+        let is_new = |column: &&Column| old.is_none_or(|old| old.like(column).is_none());
+        let columns =
+            old.iter().flat_map(|old| &old.columns).chain(self.new[view.name].columns.iter().filter(is_new));
+        let (name, names) = (schema.qualified(view.name), list(columns, |column| column.name.clone()));
+        format!(
+            "CREATE OR REPLACE VIEW {name} AS SELECT {names} FROM ({}) AS declared;",
+            (view.select)(schema)
+        )
+    }
+}
+
+fn list<'a>(columns: impl IntoIterator<Item = &'a Column>, write: impl Fn(&Column) -> String) -> String {
+    columns.into_iter().map(write).collect::<Vec<_>>().join(", ")
+}
