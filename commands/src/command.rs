@@ -4,7 +4,9 @@ use rand::RngExt;
 use rand::rngs::ChaCha12Rng;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use tillroll_events::{Actor, Bits, BuyerId, Event, Provider, Route, SellerId, SettledId, Timestamp};
+use tillroll_events::{
+    Actor, Bits, BuyerId, Event, OrderId, Provider, Route, SellerId, SettledId, Timestamp,
+};
 
 use crate::{Refusal, Settings, Shop};
 
@@ -146,6 +148,8 @@ pub struct Context<'a> {
     pub(crate) now: Timestamp,
     /// When this owner took the partition over.
     pub(crate) serving_since: Timestamp,
+    /// What the horizons that the saga has met ask of a new order's id.
+    pub(crate) earliest_birth: Timestamp,
     pub(crate) settings: &'a Settings,
     pub(crate) scope: &'a Scope,
     pub(crate) random: &'a mut ChaCha12Rng,
@@ -155,5 +159,10 @@ impl Context<'_> {
     /// A new id for something that lives at `route`.
     pub(crate) fn mint<Id: From<Bits>>(&mut self, route: Route) -> Id {
         Bits::new(self.now, route, self.random.random()).into()
+    }
+
+    /// A new id for an order that other partitions will hold something for.
+    pub(crate) fn mint_order_id(&mut self, route: Route) -> OrderId {
+        Bits::new(self.now.max(self.earliest_birth), route, self.random.random()).into()
     }
 }

@@ -57,6 +57,9 @@ pub struct Subscription {
     pub period: Period,
     /// Every period's end is counted from this, so that 31 January comes back to the 31st.
     pub started_at: Timestamp,
+    /// Takes the place of `started_at` in that count, once a period has begun out of turn.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub counted_from: Option<PeriodCount>,
     pub periods_paid: u32,
     pub period_ends_at: Timestamp,
     /// The order that paid for the latest period.
@@ -70,6 +73,14 @@ pub struct Subscription {
     pub failed_charges: u32,
     /// A renewal order that waits for the mandate to be charged.
     pub unpaid_order_id: Option<OrderId>,
+}
+
+/// The start of a period that did not follow on from the one before.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct PeriodCount {
+    pub at: Timestamp,
+    /// How many periods had been paid for before it.
+    pub periods_before: u32,
 }
 
 impl Subscription {
@@ -89,6 +100,8 @@ words! {
         Renewed = "renewed",
         MandateChanged = "mandate_changed",
         CancellationAsked = "cancellation_asked",
+        /// A clock that was ahead had dated its period or its next charge, and has been put right.
+        Rescheduled = "rescheduled",
         /// Cancelled, refunded or lapsed.
         Ended = "ended",
     }

@@ -1,31 +1,28 @@
 //! Keeps a partition's memory as small as its open work.
 //!
-//! A logged [`Horizon`] evicts what is settled and old. Whoever makes the next checkpoint writes it to
+//! A logged horizon evicts what is settled and old. Whoever makes the next checkpoint writes it to
 //! the archive, and until then it stays at hand. A command that names something evicted borrows it, and
 //! if it changes it, logs it again, so that replay never needs the archive.
 
 mod checkpoint;
+mod horizon;
 #[cfg(test)]
 mod tests;
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use tillroll_events::log::Entry;
-use tillroll_events::{Event, Horizon, Partition, Route, Settled, SettledId, Timestamp, WebhookEvent};
+use tillroll_events::{Event, Settled, SettledId, Timestamp, WebhookEvent};
 
 pub use self::checkpoint::UnreadableCheckpoint;
-use crate::{Command, Context, Decision, Refusal, Settings, Shop};
-
-/// Short steps keep each eviction too brief for a buyer to notice.
-const LONGEST_STEP: Duration = Duration::from_mins(1);
+use self::horizon::HorizonState;
+pub(crate) use self::horizon::MoveHorizon;
+use crate::Shop;
 
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Archive {
-    horizon: Timestamp,
-    /// The first and last entries that the horizon has yet to pass.
-    busy: Option<(Timestamp, Timestamp)>,
+    pub(crate) horizon: HorizonState,
     /// The latest entry that evicted something which is now in the archive alone.
     last_eviction: u64,
     /// Evicted, each by which entry, and not yet known to be archived.
@@ -43,27 +40,11 @@ pub struct Fetched {
 
 impl Archive {
     pub(crate) fn is_behind_horizon(&self, born: Timestamp) -> bool {
-        born < self.horizon
+        self.horizon.has_passed(born)
     }
 
     pub(crate) fn has_evicted(&self) -> bool {
         self.last_eviction > 0 || !self.leaving.is_empty()
-    }
-
-    pub(crate) fn note_work(&mut self, entry: &Entry) {
-        if !matches!(entry.events.first(), Some(Event::Horizon(_))) {
-            let (first, last) = self.busy.unwrap_or((entry.at, entry.at));
-            self.busy = Some((first.min(entry.at), last.max(entry.at)));
-        }
-    }
-
-    /// Where the horizon should move now, if anywhere. It stands still while it has nothing to pass.
-    pub(crate) fn next_horizon(&self, now: Timestamp, settings: &Settings) -> Option<Horizon> {
-        let (first, _) = self.busy?;
-        let born_before = now - settings.archive_after;
-        let step = LONGEST_STEP.min(settings.archive_after / 4);
-        (born_before > self.horizon.max(first) + step)
-            .then(|| Horizon { born_before, strikes_before: now - settings.strike_window })
     }
 
     /// A row, or the lack of one, means nothing in an archive that has missed an eviction.
@@ -73,22 +54,14 @@ impl Archive {
 }
 
 impl Shop {
-    pub(crate) fn raise_horizon(&mut self, horizon: Horizon, entry: &Entry) {
-        let born_before = horizon.born_before;
-        self.archive.horizon = born_before;
-        self.archive.busy.take_if(|(_, last)| *last < born_before);
-
+    fn evict(&mut self, born_before: Timestamp, entry: &Entry) {
         let evicted = (self.orders.evict(born_before).into_iter())
             .chain(self.inventory.evict(born_before))
             .chain(self.webhooks.evict(born_before));
-        self.archive.leaving.extend(evicted.map(|settled| (settled.id(), (entry.seq, settled))));
-
-        self.agenda.forget_calls(entry.at, |order_id| self.orders.get(order_id).is_none());
-        self.barred.retain(|order_id| order_id.born() >= born_before);
-        self.usage.forget(born_before);
-        self.receipts.forget(entry.at);
-        self.flash.forget_buyers(entry.at);
-        self.buyers.forget(horizon.strikes_before, entry.at);
+        for settled in evicted {
+            self.time.seen.add(settled.id().born());
+            self.archive.leaving.insert(settled.id(), (entry.seq, settled));
+        }
     }
 
     /// Those of the ids that only the archive can tell of.
@@ -159,24 +132,5 @@ pub(crate) fn changes(event: &Event, id: SettledId) -> bool {
         Event::Order(event) => id == event.order_id.into(),
         Event::Webhook(WebhookEvent::Updated(delivery)) => id == delivery.id.into(),
         _ => false,
-    }
-}
-
-/// An owner's command to itself.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct RaiseHorizon {
-    pub(crate) partition: Partition,
-}
-
-impl Command for RaiseHorizon {
-    type Reply = ();
-
-    fn route(&self) -> Route {
-        Route(self.partition)
-    }
-
-    fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<()>, Refusal> {
-        let horizon = shop.archive.next_horizon(context.now, context.settings);
-        Ok(Decision::record(horizon.map(Event::Horizon).into_iter().collect(), ()))
     }
 }

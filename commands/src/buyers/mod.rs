@@ -3,7 +3,7 @@
 #[cfg(test)]
 mod tests;
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
@@ -11,6 +11,7 @@ use tillroll_events::{
     BuyerChange, BuyerEvent, BuyerId, Event, Owned, ProductId, Route, SellerId, Timestamp,
 };
 
+use crate::clock::FAR_AHEAD;
 use crate::{Command, Context, Decision, Refusal, Shop};
 
 /// The most that the setting for the flag can ask for.
@@ -64,6 +65,18 @@ impl Buyers {
         let strikes = &mut self.0.entry(buyer_id.clone()).or_default().strikes;
         strikes.push_front(at);
         strikes.truncate(MOST_STRIKES);
+    }
+
+    pub(crate) fn date_strikes_no_later_than(&mut self, latest: Timestamp) {
+        self.0.values_mut().flat_map(|buyer| &mut buyer.strikes).for_each(|at| *at = latest.min(*at));
+    }
+
+    /// Clears the flags that only a clock that was ahead can have set, in the order of their buyers' ids.
+    pub(crate) fn misdated_flags_cleared(&self, context: &Context) -> impl Iterator<Item = Event> + use<'_> {
+        let latest = context.now + context.settings.flag_ttl + FAR_AHEAD;
+        let misdated = self.0.iter().filter(|(_, buyer)| buyer.flagged_until > latest);
+        let buyer_ids: BTreeSet<_> = misdated.map(|(buyer_id, _)| buyer_id).collect();
+        buyer_ids.into_iter().map(|buyer_id| changed(buyer_id, BuyerChange::FlagCleared))
     }
 
     /// Those who own nothing, and against whom nothing counts any more.

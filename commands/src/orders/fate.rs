@@ -5,10 +5,11 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
     BuyerId, Holder, Message, Order, OrderChange, OrderId, OrderStatus, OrderTerms, Price, Route, SettledId,
-    SubscriptionStatus, WalletChange,
+    SubscriptionStatus, Timestamp, WalletChange,
 };
 
 use super::Draft;
+use crate::clock::FAR_AHEAD;
 use crate::{Command, Context, Decision, Refusal, Shop};
 
 /// Everyone who holds something for an order at this price.
@@ -113,6 +114,15 @@ impl Command for CancelOrder {
     }
 }
 
+/// An order that was placed by a clock that was ahead has its time to pay afresh, and no more.
+fn deadline(terms: &OrderTerms, context: &Context) -> Timestamp {
+    if terms.placed_at > context.now + FAR_AHEAD {
+        context.serving_since + terms.expires_at.since(terms.placed_at)
+    } else {
+        terms.expires_at
+    }
+}
+
 /// Does nothing while a provider may still be taking the buyer's money.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct ExpireOrder {
@@ -131,7 +141,8 @@ impl Command for ExpireOrder {
     fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<()>, Refusal> {
         let Some(order) = shop.orders.unpaid(self.order_id) else { return Ok(Decision::answer(())) };
         // Time in which we were down does not count: the provider could not have reached us.
-        let given_up_at = order.terms.expires_at.max(context.serving_since) + context.settings.payment_grace;
+        let given_up_at =
+            deadline(&order.terms, context).max(context.serving_since) + context.settings.payment_grace;
         let mut draft = Draft::new(shop, order);
         let are_closed = self.closed_attempts >= order.attempts.len();
         if are_closed || context.now >= given_up_at {

@@ -8,7 +8,6 @@ use tillroll_events::Timestamp;
 use super::{Envelope, Held, Listed, Owner};
 use crate::Errand;
 use crate::agenda::{Chore, Work};
-use crate::archive::RaiseHorizon;
 
 /// After downtime, a backlog of timers must leave room for requests.
 const CHORES_PER_TICK: usize = 512;
@@ -42,9 +41,13 @@ impl<T> Owner<T> {
         if self.gathering.len() >= LONGEST_GROUP_WITH_CHORES {
             return;
         }
+        self.repair_dates(now);
+        let doubted_after = self.shop.time.doubted_after;
+        let must_wait =
+            |chore: &Chore| doubted_after.is_some_and(|time| chore.waits_for_a_trusted_clock(time));
         let mut questions: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for _ in 0..CHORES_PER_TICK {
-            let Some(chore) = self.shop.agenda.take_due(now) else { break };
+            let Some(chore) = self.shop.agenda.take_due(now, must_wait) else { break };
             match chore.work(&self.shop) {
                 Some(Work::Command(command)) => {
                     // A refusal only means that someone got there first.
@@ -60,13 +63,6 @@ impl<T> Owner<T> {
         }
         for holds in questions.into_values() {
             self.hold(Held::Errand(Errand::ask_about_holds(holds)));
-        }
-    }
-
-    pub(super) fn raise_horizon(&mut self, now: Timestamp) {
-        if self.shop.archive.next_horizon(now, &self.settings).is_some() {
-            let raise = RaiseHorizon { partition: self.partition }.wrap();
-            let _ = self.execute(raise, Envelope::SYSTEM, Vec::new(), now);
         }
     }
 

@@ -8,6 +8,7 @@ use tillroll_events::{Event, MailEvent, Partition, Timestamp};
 
 use super::{Action, Answer, Delivery};
 use crate::Errand;
+use crate::clock::has_run_out;
 use crate::errand::Received;
 use crate::mail::Mail;
 
@@ -97,7 +98,10 @@ impl<T> Courier<T> {
     ) {
         for (to, round) in (0..).zip(&mut self.rounds) {
             let peer = mail.peer(to);
-            if round.under_way || round.received >= peer.sent || now < round.not_before {
+            if round.under_way
+                || round.received >= peer.sent
+                || !has_run_out(round.not_before, RETRY_AFTER, now)
+            {
                 continue;
             }
             let unsent = peer.outbox.iter().skip((round.received - peer.acknowledged) as usize);
@@ -112,7 +116,7 @@ impl<T> Courier<T> {
 
         for waiting in std::mem::take(&mut self.waiting) {
             let landed = |(to, number): &(Partition, u64)| self.rounds[usize::from(*to)].received >= *number;
-            if now >= waiting.until || waiting.postmarks.iter().all(landed) {
+            if has_run_out(waiting.until, LONGEST_WAIT, now) || waiting.postmarks.iter().all(landed) {
                 actions.push(Action::Answer(waiting.ticket, waiting.answer));
             } else {
                 self.waiting.push_back(waiting);

@@ -5,6 +5,7 @@
 //! a refusal or an errand, until every record that it might rest on is durable.
 
 mod chores;
+mod clock;
 mod courier;
 mod execute;
 mod protocol;
@@ -22,9 +23,11 @@ use tillroll_events::log::{Claim, Cursor, FORMAT, Identity};
 use tillroll_events::{Partition, Timestamp};
 
 use self::chores::Retries;
+use self::clock::ClockMemory;
 use self::courier::{Courier, Postmarks};
 pub use self::protocol::*;
 use self::turns::Turns;
+use crate::clock::Reading;
 use crate::errand::Outcome;
 use crate::{Errand, Refusal, Settings, Shop};
 
@@ -76,6 +79,7 @@ pub struct Owner<T> {
     courier: Courier<T>,
     turns: Turns<T>,
     retries: Retries,
+    clock: ClockMemory,
 }
 
 impl<T> Owner<T> {
@@ -96,10 +100,13 @@ impl<T> Owner<T> {
             held: VecDeque::new(),
             turns: Turns::default(),
             retries: Retries::default(),
+            clock: ClockMemory::default(),
         })
     }
 
-    pub fn step(&mut self, input: Input<T>, now: Timestamp, actions: &mut Vec<Action<T>>) {
+    pub fn step(&mut self, input: Input<T>, time: impl Into<Reading>, actions: &mut Vec<Action<T>>) {
+        let reading @ Reading { now, .. } = time.into();
+        self.follow_clock(reading);
         match input {
             Input::Request(request, ticket) => self.take_request(request, ticket, None, now, actions),
             Input::Fetched(fetch, fetched) => self.take_fetched(*fetch, fetched, now, actions),
@@ -110,7 +117,7 @@ impl<T> Owner<T> {
                 Outcome::Delivered { to, received } => self.courier.returned(to, received, now),
                 Outcome::Tried(chores) => self.retry(chores, now),
             },
-            Input::Tick => self.tick(now, actions),
+            Input::Tick => self.tick(reading, actions),
         }
         self.release_confirmed(now, actions);
     }
@@ -145,9 +152,9 @@ impl<T> Owner<T> {
         self.held.push_back((self.seq, held));
     }
 
-    fn tick(&mut self, now: Timestamp, actions: &mut Vec<Action<T>>) {
+    fn tick(&mut self, reading @ Reading { now, .. }: Reading, actions: &mut Vec<Action<T>>) {
         self.do_due_chores(now);
-        self.raise_horizon(now);
+        self.move_horizon(reading);
         self.turns.end_overdue(now, actions);
         self.courier.tick(self.partition, &self.shop.mail, self.confirmed.seq, now, actions);
         if self.in_flight == 0 && !self.gathering.is_empty() {

@@ -11,6 +11,7 @@ use tillroll_events::Timestamp;
 
 use super::{Action, Answer, Turn};
 use crate::Refusal;
+use crate::clock::has_run_out;
 
 const LONGEST_TURN: Duration = Duration::from_secs(5);
 const MOST_WAITING: usize = 256;
@@ -50,7 +51,7 @@ impl<T> Turns<T> {
 
     /// Lets everyone go. Those who waited this long may have left, and each would waste a whole turn.
     pub(super) fn end_overdue(&mut self, now: Timestamp, actions: &mut Vec<Action<T>>) {
-        let overdue = self.0.extract_if(.., |_, line| line.until <= now);
+        let overdue = self.0.extract_if(.., |_, line| has_run_out(line.until, LONGEST_TURN, now));
         actions.extend(
             overdue.flat_map(|(_, line)| line.waiting).map(|next| Action::Answer(next, Answer::DONE)),
         );

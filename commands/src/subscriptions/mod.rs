@@ -1,22 +1,22 @@
 //! Subscriptions: a first order, then exactly one renewal order for each period.
 
+mod periods;
 mod renewal;
 #[cfg(test)]
 mod tests;
 
 use foldhash::HashMap;
-use jiff::Span;
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
     BuyerId, Event, Mandate, Order, OrderChange, Period, PricedLine, ProductId, Route, SellerId,
-    Subscription, SubscriptionChange, SubscriptionEvent, SubscriptionId, SubscriptionStatus, Timestamp,
+    Subscription, SubscriptionChange, SubscriptionEvent, SubscriptionId, SubscriptionStatus,
 };
 
 pub use self::renewal::{Charge, ChargeCall};
 pub(crate) use self::renewal::{GiveNotice, RecordDecline, Renew, charge};
 use crate::agenda::{Agenda, Chore};
 use crate::orders::Draft;
-use crate::{Command, Context, Decision, Refusal, Scope, Settings, Shop};
+use crate::{Command, Context, Decision, Refusal, Scope, Shop};
 
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Subscriptions {
@@ -83,41 +83,20 @@ fn over(live: &Subscription, status: SubscriptionStatus) -> Subscription {
     Subscription { status, notice_at: None, due_at: None, unpaid_order_id: None, ..live.clone() }
 }
 
-/// Counted on the deployment's calendar from the very start, so a short month shortens no later one.
-fn end_of_period(started_at: Timestamp, period: Period, number: u32, settings: &Settings) -> Timestamp {
-    let span = match period {
-        Period::Day => Span::new().try_days(number),
-        Period::Week => Span::new().try_weeks(number),
-        Period::Month => Span::new().try_months(number),
-        Period::Year => Span::new().try_years(number),
-    };
-    let end = span.and_then(|span| {
-        jiff::Timestamp::from(started_at).to_zoned_datetime(settings.zone.clone()).checked_add(span)
-    });
-    end.ok().and_then(|end| end.timestamp().try_into().ok()).unwrap_or(Timestamp::MAX)
-}
-
 /// Starts the subscription that the order's line is for, or adds the period that its renewal order is for.
 pub(crate) fn paid_for(shop: &Shop, order: &Order, line: &PricedLine, context: &mut Context) -> Event {
     let (change, before) = match order.terms.subscription_id {
         Some(id) => (SubscriptionChange::Renewed, shop.subscriptions.known(id).clone()),
         None => (SubscriptionChange::Started, unpaid(order, line, context)),
     };
-    let periods_paid = before.periods_paid + 1;
-    let ends_at = end_of_period(before.started_at, before.period, periods_paid, context.settings);
-    let notice = context.settings.renewal_notice.min(ends_at.since(before.period_ends_at) / 2);
-    let subscription = Subscription {
+    let active = Subscription {
         status: SubscriptionStatus::Active,
-        periods_paid,
-        period_ends_at: ends_at,
         order_id: order.id,
-        notice_at: Some(ends_at - notice),
-        due_at: Some(ends_at),
         failed_charges: 0,
         unpaid_order_id: None,
         ..before
     };
-    changed(change, subscription)
+    changed(change, periods::with_next_period(&active, context))
 }
 
 /// A subscription just before its first period.
@@ -131,6 +110,7 @@ fn unpaid(order: &Order, line: &PricedLine, context: &mut Context) -> Subscripti
         price: line.unit_price,
         period: line.period.unwrap_or(Period::Month),
         started_at: context.now,
+        counted_from: None,
         periods_paid: 0,
         period_ends_at: context.now,
         order_id: order.id,

@@ -1,5 +1,5 @@
 use tillroll_events::SubscriptionStatus::{Active, Cancelled, Cancelling, Lapsed, PastDue};
-use tillroll_events::{Money, OrderEvent, OrderStatus, Provider};
+use tillroll_events::{Money, OrderEvent, OrderStatus, Provider, Timestamp};
 
 use super::*;
 use crate::orders::GetOrder;

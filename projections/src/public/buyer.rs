@@ -77,6 +77,7 @@ pub(super) fn subscription_news(event: &SubscriptionEvent) -> News {
         SubscriptionChange::Renewed => (Data::SubscriptionRenewed, paid),
         SubscriptionChange::MandateChanged => (Data::MandateChanged, None),
         SubscriptionChange::CancellationAsked => (Data::CancellationAsked, None),
+        SubscriptionChange::Rescheduled => (Data::SubscriptionRescheduled, None),
         SubscriptionChange::Ended => (Data::SubscriptionEnded, None),
     };
     let data = SubscriptionData {
