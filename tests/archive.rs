@@ -7,6 +7,7 @@ pub const SOON: [&str; 2] = ["--archive-after", "2s"];
 scenarios!(
     an_archived_order_reads_the_same_and_can_be_refunded with super::SOON,
     verify_names_an_archived_order_that_was_altered with super::SOON,
+    verify_names_a_lost_change_to_an_archived_order with super::SOON,
     a_damaged_checkpoint_falls_back_to_replay with super::SOON,
     an_archive_that_was_lost_is_remade_and_never_calls_an_order_unknown with super::SOON,
 );
@@ -91,4 +92,20 @@ async fn verify_names_an_archived_order_that_was_altered(shop: &mut Shop) {
     let report = shop.storage.run(&["verify"]).await.failed();
     assert!(report.contains(&format!("{} is otherwise in the archive", order.id())), "{report}");
     alter_state(shop, &swap(9_000, 2_000)).await;
+}
+
+async fn verify_names_a_lost_change_to_an_archived_order(shop: &mut Shop) {
+    shop.add_product("mug", 1_000, 5).await;
+    let order = shop.paid_order(cart("ann", &[("mug", 2)])).await;
+    once_archived(shop, &order).await;
+    shop.refund(&order, units(0, 1)).await.created();
+    shop.finished_refunds(&order, 1).await;
+
+    let hidden = async || {
+        alter_state(shop, "UPDATE archive SET id = 'hidden' || id WHERE id LIKE 'ord%/%'").await;
+        shop.storage.run(&["verify"]).await
+    };
+    let report = eventually(hidden, |run| !run.has_succeeded()).await.failed();
+    assert!(report.contains(&format!("{}/", order.id())) && report.contains("is missing"), "{report}");
+    alter_state(shop, "UPDATE archive SET id = substr(id, 7) WHERE id LIKE 'hidden%'").await;
 }

@@ -6,8 +6,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
     Cancellation, CouponId, DeliveryId, DiscountId, EndpointId, ExceptionId, ExceptionKind, FlashItemId,
-    FlashSaleId, Holder, OrderId, ProposalKey, RedPacketId, RefundId, ReservationId, SubscriptionId,
-    Timestamp, VenueId,
+    FlashSaleId, Holder, OrderId, ProposalKey, RedPacketId, RefundId, ReservationId, SettledId,
+    SubscriptionId, Timestamp, VenueId,
 };
 
 use crate::coupons::SteerCoupon;
@@ -98,6 +98,19 @@ impl Chore {
             | Self::SendWebhook(..) => return None,
         };
         Some(Work::Command(command))
+    }
+
+    /// The order that its call is about, if that has left memory. Only a refund makes work for an evicted order.
+    pub(crate) fn evicted_order(&self, shop: &Shop) -> Option<SettledId> {
+        let order_id = match *self {
+            Self::SendRefund(order_id, _) | Self::SendCancellation(order_id, _) => order_id,
+            Self::RetryException(id, attempts) => {
+                let failed = shop.exceptions.to_retry(id, attempts)?;
+                failed.order_id.parse().ok().filter(|_| failed.kind != ExceptionKind::UnknownOrder)?
+            }
+            _ => return None,
+        };
+        Some(order_id.into()).filter(|id| shop.is_away(*id))
     }
 
     /// The least wait before another try. A refund may be under way for days, and is asked about ever less often.

@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 use tillroll_events::log::Entry;
-use tillroll_events::{CouponEvent, Day, DiscountEvent, Event, OrderId, RunState, StockEvent};
+use tillroll_events::{
+    CouponEvent, Day, DiscountEvent, Event, OrderChange, OrderEvent, OrderId, RunState, StockEvent,
+};
 
 use crate::access::Keys;
 use crate::agenda::Agenda;
@@ -16,7 +18,7 @@ use crate::discounts::Discounts;
 use crate::exceptions::Exceptions;
 use crate::flash::Flash;
 use crate::mail::Mail;
-use crate::orders::Orders;
+use crate::orders::{Orders, set_refund_timers};
 use crate::packets::Packets;
 use crate::receipts::Receipts;
 use crate::stock::Inventory;
@@ -76,7 +78,7 @@ impl Shop {
             Event::Claim(event) => self.claims.apply(event, entry.at, &mut self.agenda),
             Event::Coupon(event) => self.apply_coupon(event),
             Event::Usage(event) => self.usage.apply(event, entry.at, &mut self.agenda),
-            Event::Order(event) => self.orders.apply(event, entry.at, &mut self.buyers, &mut self.agenda),
+            Event::Order(event) => self.apply_order(event, entry),
             Event::OrderBarred(order_id) => {
                 self.barred.insert(*order_id);
             }
@@ -91,6 +93,15 @@ impl Shop {
             Event::Receipt(receipt) => self.receipts.keep(receipt, entry),
             Event::Horizon(horizon) => self.raise_horizon(*horizon, entry),
             Event::Recalled(settled) => self.recall(settled),
+        }
+    }
+
+    fn apply_order(&mut self, event: &OrderEvent, entry: &Entry) {
+        set_refund_timers(event, &mut self.agenda);
+        if matches!(event.change, OrderChange::Placed(_)) || self.orders.get(event.order_id).is_some() {
+            self.orders.apply(event, entry.at, &mut self.buyers, &mut self.agenda);
+        } else {
+            self.archive_change(event, entry.seq);
         }
     }
 

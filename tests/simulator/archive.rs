@@ -1,13 +1,13 @@
 //! Checkpoints and the archive, in a store that is now and then down or put back to an older copy.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 use tillroll_commands::Shop;
-use tillroll_commands::owner::{Fetched, Input};
+use tillroll_commands::owner::{Archived, Fetched, Input, RowKey};
 use tillroll_events::log::Cursor;
-use tillroll_events::{Partition, Settled, SettledId};
+use tillroll_events::{Partition, SettledId};
 
 use super::node::Signal;
 use super::world::{PARTITIONS, Sim};
@@ -16,7 +16,7 @@ use super::world::{PARTITIONS, Sim};
 struct Kept {
     cursor: Cursor,
     checkpoint: Option<Arc<[u8]>>,
-    records: BTreeMap<SettledId, Arc<Settled>>,
+    rows: BTreeMap<RowKey, Arc<Archived>>,
 }
 
 #[derive(Default)]
@@ -41,13 +41,14 @@ pub async fn fetch(sim: &Sim, partition: Partition, ids: &[SettledId]) -> Option
     sim.travel("archive: slow").await;
     let fetched = sim.archives.of(partition, |kept| Fetched {
         watermark: kept.cursor.seq,
-        records: ids
-            .iter()
-            .filter_map(|id| kept.records.get(id))
-            .map(|record| Settled::clone(record))
+        rows: (ids.iter().collect::<BTreeSet<_>>().into_iter())
+            .flat_map(|id| kept.rows.range((*id, 0)..=(*id, u64::MAX)))
+            .map(|(_, row)| Archived::clone(row))
             .collect(),
     });
-    sim.tally.note("archive: found a record", !fetched.records.is_empty());
+    sim.tally.note("archive: found a record", !fetched.rows.is_empty());
+    let has_changed = fetched.rows.iter().any(|row| matches!(row, Archived::Changes(_)));
+    sim.tally.note("archive: found an order that changed after it was archived", has_changed);
     sim.travel("archive: slow").await;
     (!sim.strikes("archive: down", 20)).then_some(fetched)
 }
@@ -78,7 +79,7 @@ fn save(sim: &Sim, partition: Partition) -> u64 {
     let (evicted, mut bytes) = (shop.take_evicted(cursor.seq), Vec::new());
     shop.write_checkpoint(cursor, &mut bytes).unwrap();
     sim.archives.of(partition, |kept| {
-        kept.records.extend(evicted.into_iter().map(|settled| (settled.id(), Arc::new(settled))));
+        kept.rows.extend(evicted.into_iter().map(|row| (row.key(), Arc::new(row))));
         (kept.cursor, kept.checkpoint) = (cursor, Some(bytes.into()));
     });
     cursor.seq

@@ -1,11 +1,14 @@
 //! Keeps a partition's memory as small as its open work.
 //!
-//! A logged horizon evicts what is settled and old. Whoever makes the next checkpoint writes it to
-//! the archive, and until then it stays at hand. A command that names something evicted borrows it, and
-//! if it changes it, logs it again, so that replay never needs the archive.
+//! A logged horizon evicts what is settled and old. Whoever makes the next checkpoint writes it to the archive,
+//! and until then it stays at hand. A command that names something evicted borrows it for the decision.
+//!
+//! Replay never needs the archive. An evicted order stays out of memory, and its later events become rows beside
+//! it, so no record copies the order. A webhook delivery is small, and the entry that changes it logs it again.
 
 mod checkpoint;
 mod horizon;
+mod row;
 #[cfg(test)]
 mod tests;
 
@@ -13,11 +16,12 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use tillroll_events::log::Entry;
-use tillroll_events::{Event, Settled, SettledId, Timestamp, WebhookEvent};
+use tillroll_events::{Event, OrderEvent, Settled, SettledId, Timestamp, WebhookEvent};
 
 pub use self::checkpoint::UnreadableCheckpoint;
 use self::horizon::HorizonState;
 pub(crate) use self::horizon::MoveHorizon;
+pub use self::row::{Archived, LateChanges, RowKey};
 use crate::Shop;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -27,7 +31,7 @@ pub(crate) struct Archive {
     last_eviction: u64,
     /// Evicted, each by which entry, and not yet known to be archived.
     #[serde(skip)]
-    leaving: BTreeMap<SettledId, (u64, Settled)>,
+    leaving: BTreeMap<RowKey, (u64, Archived)>,
 }
 
 /// What the archive had of the ids that it was asked for.
@@ -35,7 +39,8 @@ pub(crate) struct Archive {
 pub struct Fetched {
     /// It holds whatever the entries up to this one evicted.
     pub watermark: u64,
-    pub records: Vec<Settled>,
+    /// In the order of their keys.
+    pub rows: Vec<Archived>,
 }
 
 impl Archive {
@@ -51,6 +56,18 @@ impl Archive {
     pub(crate) fn can_rely_on(&self, fetched: &Fetched) -> bool {
         fetched.watermark >= self.last_eviction
     }
+
+    /// The record as it stands now: the archive's rows up to its watermark, then those that are still at hand.
+    fn read(&self, id: SettledId, fetched: Option<&Fetched>) -> Option<Settled> {
+        let at_hand = self.leaving.range((id, 0)..=(id, u64::MAX)).map(|(_, (_, row))| row);
+        if self.leaving.contains_key(&(id, 0)) {
+            return row::fold(at_hand);
+        }
+        let Fetched { watermark, rows } = fetched?;
+        // An archive that is being remade still has rows from past its watermark.
+        let stored = rows.iter().filter(|row| row.key().0 == id && row.key().1 <= *watermark);
+        row::fold(stored.chain(at_hand.filter(|row| row.key().1 > *watermark)))
+    }
 }
 
 impl Shop {
@@ -60,23 +77,35 @@ impl Shop {
             .chain(self.webhooks.evict(born_before));
         for settled in evicted {
             self.time.seen.add(settled.id().born());
-            self.archive.leaving.insert(settled.id(), (entry.seq, settled));
+            self.archive.leaving.insert((settled.id(), 0), (entry.seq, Archived::Whole(settled)));
+        }
+    }
+
+    /// For an event on an order that has been evicted.
+    pub(crate) fn archive_change(&mut self, event: &OrderEvent, seq: u64) {
+        let order_id = event.order_id;
+        assert!(self.is_away(order_id.into()), "an order is placed before it changes");
+        let first = || (seq, Archived::Changes(LateChanges { order_id, seq, changes: Vec::new() }));
+        if let (_, Archived::Changes(late)) =
+            self.archive.leaving.entry((order_id.into(), seq)).or_insert_with(first)
+        {
+            late.changes.push(event.change.clone());
         }
     }
 
     /// Those of the ids that only the archive can tell of.
     pub(crate) fn archived_among(&self, ids: &[SettledId]) -> Vec<SettledId> {
-        let may_be_there = |id: &SettledId| self.is_away(*id) && !self.archive.leaving.contains_key(id);
+        let may_be_there =
+            |id: &SettledId| self.is_away(*id) && !self.archive.leaving.contains_key(&(*id, 0));
         ids.iter().copied().filter(|id| self.archive.last_eviction > 0 && may_be_there(id)).collect()
     }
 
-    /// Puts back whatever of these was evicted, for as long as one command takes.
-    pub(crate) fn borrow(&mut self, ids: &[SettledId], archived: &[Settled]) -> Vec<Settled> {
+    /// Puts back whatever of these was evicted, for as long as one decision takes.
+    pub(crate) fn borrow(&mut self, ids: &[SettledId], fetched: Option<&Fetched>) -> Vec<Settled> {
         let mut borrowed = Vec::new();
-        for id in ids {
-            let leaving = self.archive.leaving.get(id).map(|(_, settled)| settled);
-            if self.is_away(*id)
-                && let Some(settled) = leaving.or(archived.iter().find(|each| each.id() == *id)).cloned()
+        for &id in ids {
+            if self.is_away(id)
+                && let Some(settled) = self.archive.read(id, fetched)
             {
                 self.recall(&settled);
                 borrowed.push(settled);
@@ -101,7 +130,7 @@ impl Shop {
         }
     }
 
-    fn is_away(&self, id: SettledId) -> bool {
+    pub(crate) fn is_away(&self, id: SettledId) -> bool {
         self.archive.is_behind_horizon(id.born())
             && match id {
                 SettledId::Order(id) => self.orders.get(id).is_none(),
@@ -111,25 +140,24 @@ impl Shop {
     }
 
     /// Takes out what the entries up to `watermark` evicted, which from now on is the archive's to keep.
-    pub fn take_evicted(&mut self, watermark: u64) -> Vec<Settled> {
+    pub fn take_evicted(&mut self, watermark: u64) -> Vec<Archived> {
         let Archive { leaving, last_eviction, .. } = &mut self.archive;
-        let leave = |(_, (seq, settled))| {
+        let leave = |(_, (seq, row))| {
             *last_eviction = u64::max(*last_eviction, seq);
-            settled
+            row
         };
         leaving.extract_if(.., |_, (seq, _)| *seq <= watermark).map(leave).collect()
     }
 
-    /// How many records [`Shop::take_evicted`] could give.
+    /// How many rows [`Shop::take_evicted`] could give.
     pub fn evicted(&self) -> usize {
         self.archive.leaving.len()
     }
 }
 
 /// Whether applying the event needs that record to be in memory.
-pub(crate) fn changes(event: &Event, id: SettledId) -> bool {
+pub(crate) fn needs_in_memory(event: &Event, id: SettledId) -> bool {
     match event {
-        Event::Order(event) => id == event.order_id.into(),
         Event::Webhook(WebhookEvent::Updated(delivery)) => id == delivery.id.into(),
         _ => false,
     }

@@ -1,4 +1,4 @@
-use tillroll_events::{Holder, Order, OrderStatus, Units};
+use tillroll_events::{Holder, Order, OrderStatus, RefundStatus, Units};
 
 use super::*;
 use crate::orders::{BarOrders, GetOrder, PlaceOrder};
@@ -32,7 +32,7 @@ fn an_archived_order_is_refunded_once_however_often_it_is_archived() {
     let (market, order) = given_an_archived_order();
     for refunded in [1, 2] {
         market.refund(&order, units(0, 1)).unwrap();
-        assert!(is_in_memory(&market, &order));
+        assert_eq!(market.reread(&order).refunds.last().unwrap().status, RefundStatus::Succeeded);
         market.wait(2 * DAY);
         market.restart_after(SECOND);
         assert!(!is_in_memory(&market, &order));
@@ -41,6 +41,35 @@ fn an_archived_order_is_refunded_once_however_often_it_is_archived() {
     assert_eq!(market.reread(&order).status, OrderStatus::Refunded);
     assert!(market.refund(&order, Wanted::default()).is_err());
     assert_eq!(market.stock(), available_reserved_sold(5, 0, 0));
+}
+
+#[test]
+fn a_change_to_an_archived_order_takes_no_more_log_than_one_to_a_new_order() {
+    let market = given_stock(100);
+    let order = market.paid(cart(BUYER, &[(SELLER, 100)]));
+    let bytes_of_a_parcel = || {
+        market.ship(&order, 0, 1).unwrap();
+        market.log(order.id.route()).0.last().unwrap().len()
+    };
+    let in_memory = (0..50).map(|_| bytes_of_a_parcel()).max().unwrap();
+    market.wait(2 * DAY);
+    market.restart_after(SECOND);
+    assert!(bytes_of_a_parcel() <= in_memory + 8);
+    assert!(!is_in_memory(&market, &order));
+    assert_eq!(market.reread(&order).units_shipped(0), 51);
+}
+
+#[test]
+fn a_change_counts_once_whether_it_is_at_hand_in_the_archive_or_both() {
+    let (market, order) = given_an_archived_order();
+    let before_the_parcel = market.log(order.id.route()).archive();
+    market.ship(&order, 0, 1).unwrap();
+    let after_it = market.log(order.id.route()).archive();
+    let being_remade = Fetched { watermark: before_the_parcel.watermark, rows: after_it.rows.clone() };
+    for archive in [before_the_parcel, after_it, being_remade] {
+        market.restore_archive(archive);
+        assert_eq!(market.reread(&order).units_shipped(0), 1);
+    }
 }
 
 #[test]
@@ -53,7 +82,7 @@ fn an_archive_that_has_missed_an_eviction_is_not_believed() {
     market.restore_archive(old_copy);
     assert_eq!(refusal(market.writing_nothing(|| market.refund(&order, Wanted::default()))), "unavailable");
 
-    market.restore_archive(Fetched { watermark: 0, records: Vec::new() });
+    market.restore_archive(Fetched { watermark: 0, rows: Vec::new() });
     assert_eq!(refusal(market.ask(GetOrder { order_id: order.id })), "unavailable");
     assert_eq!(market.order(1).status, OrderStatus::AwaitingPayment);
 }

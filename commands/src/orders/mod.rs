@@ -16,8 +16,8 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
-    BuyerId, Digest, Order, OrderChange, OrderEvent, OrderId, OrderStatus, ProductKind, RefundStatus, Route,
-    Settled, SettledId, Timestamp,
+    BuyerId, Cancellation, Digest, Order, OrderChange, OrderEvent, OrderId, OrderStatus, ProductKind,
+    RefundStatus, Route, Settled, SettledId, Timestamp,
 };
 
 pub(crate) use self::checkout::{BeginCheckout, ReuseOrder};
@@ -178,9 +178,10 @@ impl Orders {
         let paid_at = order.paid_at.unwrap_or(at);
         // A cancellation waits for its supplier's answer, or for the refund of all that the supplier had.
         if let OrderChange::SupplyCancelled(_) | OrderChange::Supplied(_) = change {
-            for cancellation in &order.cancellations {
-                agenda.add(paid_at, Chore::SendCancellation(*order_id, Box::new(*cancellation)));
-            }
+            order
+                .cancellations
+                .iter()
+                .for_each(|waiting| set_cancellation_timer(*order_id, *waiting, true, agenda));
         }
         match change {
             OrderChange::Paid { .. } => {
@@ -194,19 +195,33 @@ impl Orders {
             OrderChange::Supplied(supply) => {
                 agenda.remove(paid_at, Chore::CallSupplier(*order_id, supply.supplier_id))
             }
-            OrderChange::CancellationDelivered(cancellation) => {
-                agenda.remove(paid_at, Chore::SendCancellation(*order_id, Box::new(*cancellation)))
-            }
             OrderChange::Fulfilled | OrderChange::Refunded => self.unfulfilled.remove(order),
-            OrderChange::RefundAccepted { refund, .. }
-            | OrderChange::RefundSucceeded(refund)
-            | OrderChange::RefundFailed(refund) => {
-                let is_pending = refund.status == RefundStatus::Pending;
-                agenda.set(refund.created_at, Chore::SendRefund(*order_id, refund.id), is_pending);
-            }
             _ => {}
         }
     }
+}
+
+/// These timers follow from the event alone, because the order may be in the archive.
+pub(crate) fn set_refund_timers(OrderEvent { order_id, change, .. }: &OrderEvent, agenda: &mut Agenda) {
+    match change {
+        OrderChange::RefundAccepted { refund, .. }
+        | OrderChange::RefundSucceeded(refund)
+        | OrderChange::RefundFailed(refund) => {
+            let is_pending = refund.status == RefundStatus::Pending;
+            agenda.set(refund.created_at, Chore::SendRefund(*order_id, refund.id), is_pending);
+        }
+        OrderChange::SupplyCancelled(owed) => set_cancellation_timer(*order_id, *owed, true, agenda),
+        OrderChange::CancellationDelivered(told) => set_cancellation_timer(*order_id, *told, false, agenda),
+        _ => {}
+    }
+}
+
+fn set_cancellation_timer(order_id: OrderId, cancellation: Cancellation, is_owed: bool, agenda: &mut Agenda) {
+    agenda.set(
+        cancellation.refund_id.born(),
+        Chore::SendCancellation(order_id, Box::new(cancellation)),
+        is_owed,
+    );
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use tillroll_events::Timestamp;
 
-use super::{Envelope, Held, Listed, Owner};
+use super::fetching::Looked;
+use super::{Action, Envelope, Held, Owner, Waiter};
 use crate::Errand;
 use crate::agenda::{Chore, Work};
 
@@ -37,7 +38,7 @@ impl Retries {
 }
 
 impl<T> Owner<T> {
-    pub(super) fn do_due_chores(&mut self, now: Timestamp) {
+    pub(super) fn do_due_chores(&mut self, now: Timestamp, actions: &mut Vec<Action<T>>) {
         if self.gathering.len() >= LONGEST_GROUP_WITH_CHORES {
             return;
         }
@@ -48,6 +49,10 @@ impl<T> Owner<T> {
         let mut questions: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for _ in 0..CHORES_PER_TICK {
             let Some(chore) = self.shop.agenda.take_due(now, must_wait) else { break };
+            if chore.evicted_order(&self.shop).is_some() {
+                self.call_about_evicted_order(chore, None, actions);
+                continue;
+            }
             match chore.work(&self.shop) {
                 Some(Work::Command(command)) => {
                     // A refusal only means that someone got there first.
@@ -66,8 +71,28 @@ impl<T> Owner<T> {
         }
     }
 
+    pub(super) fn call_about_evicted_order(
+        &mut self,
+        chore: Chore,
+        looked: Option<Looked>,
+        actions: &mut Vec<Action<T>>,
+    ) {
+        let named = Vec::from_iter(chore.evicted_order(&self.shop));
+        if let Some(ids) = self.to_fetch(&named, looked) {
+            return actions.push(Action::fetch(ids, Waiter::Chore(chore)));
+        }
+        let borrowed = self.shop.borrow(&named, looked.map(|(_, fetched)| fetched));
+        let work = chore.work(&self.shop);
+        borrowed.iter().for_each(|order| self.shop.give_back(order));
+        if let Some(Work::Errand(errand)) = work {
+            self.hold(Held::Errand(errand));
+        }
+    }
+
     pub(super) fn retry(&mut self, mut chores: Vec<Chore>, now: Timestamp) {
-        chores.retain(|chore| chore.clone().work(&self.shop).is_some());
+        // Only the archive can tell whether an evicted order still needs its call.
+        let shop = &self.shop;
+        chores.retain(|chore| chore.evicted_order(shop).is_some() || chore.clone().work(shop).is_some());
         for chore in chores {
             let wait = self.retries.next_wait(&chore, now);
             self.shop.agenda.add(now + wait.max(chore.pause(now)), chore);

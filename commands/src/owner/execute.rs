@@ -48,7 +48,7 @@ impl<T> Owner<T> {
 struct Execution<'a, T> {
     owner: &'a mut Owner<T>,
     envelope: Envelope,
-    /// What the command changes is taken off this list, and stays in memory.
+    /// What has yet to be given back.
     borrowed: &'a mut Vec<Settled>,
     now: Timestamp,
 }
@@ -73,9 +73,13 @@ impl<T> Executor for Execution<'_, T> {
             return reply;
         }
 
-        let is_changed = |settled: &Settled| events.iter().any(|event| archive::changes(event, settled.id()));
-        let recalled: Vec<_> = borrowed.iter().filter(|settled| is_changed(settled)).cloned().collect();
-        events.splice(..0, recalled.iter().map(|settled| Event::Recalled(Box::new(settled.clone()))));
+        // The entry is applied as a replay would apply it, with nothing borrowed.
+        for settled in borrowed.drain(..) {
+            owner.shop.give_back(&settled);
+            if events.iter().any(|event| archive::needs_in_memory(event, settled.id())) {
+                events.insert(0, Event::Recalled(Box::new(settled)));
+            }
+        }
         for (acknowledgement, cause) in owner.courier.unlogged_acknowledgements(&owner.shop.mail) {
             events.push(acknowledgement);
             causes.push(cause);
@@ -101,7 +105,6 @@ impl<T> Executor for Execution<'_, T> {
 
         owner.shop.apply(&entry);
         owner.seq = seq;
-        borrowed.retain(|settled| !recalled.contains(settled));
         let record_key = record_key.or_else(|| key.map(|key| key.key.to_string()));
         owner.gathering.push((record_key.unwrap_or_else(|| C::NAME.into()), bytes));
         reply

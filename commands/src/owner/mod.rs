@@ -8,6 +8,7 @@ mod chores;
 mod clock;
 mod courier;
 mod execute;
+mod fetching;
 mod protocol;
 mod requests;
 #[cfg(test)]
@@ -153,7 +154,7 @@ impl<T> Owner<T> {
     }
 
     fn tick(&mut self, reading @ Reading { now, .. }: Reading, actions: &mut Vec<Action<T>>) {
-        self.do_due_chores(now);
+        self.do_due_chores(now, actions);
         self.move_horizon(reading);
         self.turns.end_overdue(now, actions);
         self.courier.tick(self.partition, &self.shop.mail, self.confirmed.seq, now, actions);

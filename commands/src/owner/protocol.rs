@@ -4,7 +4,8 @@ use serde::{Deserialize, Serialize};
 use tillroll_events::log::{Cursor, Position};
 use tillroll_events::{BuyerId, Partition, RequestKey, Route, SettledId, VenueId};
 
-pub use crate::archive::Fetched;
+use crate::agenda::Chore;
+pub use crate::archive::{Archived, Fetched, LateChanges, RowKey};
 pub use crate::mail::Delivery;
 use crate::registry::{AnyCommand, AnyReply};
 pub use crate::registry::{Keyed, Listed};
@@ -39,11 +40,17 @@ pub enum Action<T> {
     Fetch(Box<Fetch<T>>),
 }
 
-/// A request that waits for the archive.
+/// A read of the archive.
 pub struct Fetch<T> {
     pub ids: Vec<SettledId>,
-    pub(super) request: Request,
-    pub(super) ticket: T,
+    pub(super) waiter: Waiter<T>,
+    pub(super) is_second_try: bool,
+}
+
+/// What goes on once the archive has answered.
+pub(super) enum Waiter<T> {
+    Request(Request, T),
+    Chore(Chore),
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -1,17 +1,15 @@
 //! Takes a request in, fetching first what it names from the archive.
 
+use tillroll_events::Timestamp;
 use tillroll_events::log::Position;
-use tillroll_events::{SettledId, Timestamp};
 
 use super::courier::Postmarks;
-use super::{Action, Answer, Envelope, Fetch, Fetched, Held, Owner, Reply, Request};
+use super::fetching::Looked;
+use super::{Action, Answer, Envelope, Held, Owner, Reply, Request, Waiter};
 use crate::Refusal;
 
 /// How many decided records may wait for the log before new requests are told to come back.
 const MOST_UNCONFIRMED: u64 = 50_000;
-
-/// The ids that the archive was asked for, and what it had.
-type Looked<'a> = (&'a [SettledId], &'a Fetched);
 
 impl<T> Owner<T> {
     pub(super) fn take_request(
@@ -34,11 +32,10 @@ impl<T> Owner<T> {
             Request::Glance(command) => command.names(&self.shop, None),
             _ => Vec::new(),
         };
-        let ids = self.shop.archived_among(&named);
-        if ids.iter().any(|id| looked.is_none_or(|(asked, _)| !asked.contains(id))) {
-            return actions.push(Action::Fetch(Box::new(Fetch { ids, request, ticket })));
+        if let Some(ids) = self.to_fetch(&named, looked) {
+            return actions.push(Action::fetch(ids, Waiter::Request(request, ticket)));
         }
-        let borrowed = self.shop.borrow(&named, looked.map_or(&[], |(_, fetched)| &fetched.records));
+        let borrowed = self.shop.borrow(&named, looked.map(|(_, fetched)| fetched));
 
         let (result, postmarks) = match request {
             Request::Command(command, envelope) => {
@@ -62,24 +59,5 @@ impl<T> Owner<T> {
         };
         let position = (self.seq > 0).then_some(Position { partition: self.partition, seq: self.seq });
         self.hold(Held::Answer(ticket, Answer { result, position }, postmarks));
-    }
-
-    pub(super) fn take_fetched(
-        &mut self,
-        Fetch { ids, request, ticket }: Fetch<T>,
-        fetched: Option<Fetched>,
-        now: Timestamp,
-        actions: &mut Vec<Action<T>>,
-    ) {
-        // An archive that is ahead of this owner was written from its successor's entries.
-        match fetched
-            .filter(|fetched| self.shop.archive.can_rely_on(fetched) && fetched.watermark <= self.seq)
-        {
-            Some(fetched) => self.take_request(request, ticket, Some((&ids, &fetched)), now, actions),
-            None => {
-                let refusal = Refusal::unavailable("The archive of settled orders is down or catching up.");
-                actions.push(Action::Answer(ticket, refusal.into()));
-            }
-        }
     }
 }

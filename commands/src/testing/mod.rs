@@ -58,7 +58,7 @@ impl Log {
 
     pub(crate) fn archive(&self) -> Fetched {
         let (cursor, mut shop) = self.replay();
-        Fetched { watermark: cursor.seq, records: shop.take_evicted(cursor.seq) }
+        Fetched { watermark: cursor.seq, rows: shop.take_evicted(cursor.seq) }
     }
 
     /// By way of a checkpoint, so that every test of a restart is one of checkpoints too.
@@ -110,7 +110,7 @@ impl State {
                     Action::Fetch(fetch) => {
                         let mut archive =
                             self.old_archive.clone().unwrap_or_else(|| self.logs[partition].archive());
-                        archive.records.retain(|record| fetch.ids.contains(&record.id()));
+                        archive.rows.retain(|row| fetch.ids.contains(&row.key().0));
                         inputs.push_back(Input::Fetched(fetch, Some(archive)));
                     }
                     Action::ReadGap { .. } | Action::StepDown => panic!("nobody else writes to this log"),

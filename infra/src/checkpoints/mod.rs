@@ -5,6 +5,7 @@
 
 mod postgres;
 mod replay;
+mod rows;
 mod sqlite;
 mod store;
 #[cfg(test)]
@@ -14,7 +15,7 @@ mod verify;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tillroll_commands::owner::Fetched;
+use tillroll_commands::owner::{Archived, Fetched};
 use tillroll_events::log::Identity;
 use tillroll_events::{LogId, Partition, SettledId};
 
@@ -85,15 +86,17 @@ impl Checkpoints {
     /// With no limit on its time.
     async fn fetch_slowly(&self, partition: Partition, ids: &[SettledId]) -> Result<Fetched, StoreError> {
         let (store, ids) = (&*self.store, ids.iter().map(ToString::to_string).collect());
-        let (mark, records) = store.fetch(partition, ids).await?;
-        let records = records.iter().map(|record| serde_json::from_str(record)).collect::<Result<_, _>>();
+        let (mark, rows) = store.fetch(partition, ids).await?;
         let damaged = |error| {
             let remedy = store.how_to_forget();
             StoreError::Unfit(format!(
                 "a record of the archive is damaged ({error}); {remedy} to have it remade"
             ))
         };
-        Ok(Fetched { watermark: self.vet(&mark)?, records: records.map_err(damaged)? })
+        let mut rows = rows.iter().map(rows::read).collect::<Result<Vec<_>, _>>().map_err(damaged)?;
+        rows.sort_by_key(Archived::key);
+        rows.dedup_by_key(|row| row.key());
+        Ok(Fetched { watermark: self.vet(&mark)?, rows })
     }
 
     fn vet(&self, mark: &Mark) -> Result<u64, StoreError> {

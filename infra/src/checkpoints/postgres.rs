@@ -7,7 +7,7 @@ use tillroll_events::log::Identity;
 use tokio_postgres::error::SqlState;
 use tokio_postgres::{Error, Row};
 
-use super::store::{BYTES_PER_PART, Checkpoint, Mark, Store};
+use super::store::{BYTES_PER_PART, Checkpoint, KeyAndJson, Mark, Store};
 use crate::postgres::Server;
 use crate::{Namespace, StoreError};
 
@@ -121,14 +121,24 @@ impl Store for Postgres {
         self.explain(self.replace(&mut self.server.client().await?, checkpoint).await)
     }
 
-    async fn fetch(&self, partition: Partition, ids: Vec<String>) -> Result<(Mark, Vec<String>), StoreError> {
+    async fn fetch(
+        &self,
+        partition: Partition,
+        ids: Vec<String>,
+    ) -> Result<(Mark, Vec<KeyAndJson>), StoreError> {
         let schema = &self.schema;
         let select = format!(
-            "SELECT log_id, watermark, ARRAY(SELECT record FROM {schema}.archive WHERE id = ANY($2)) AS records
-             FROM {schema}.checkpoints WHERE partition = $1"
+            "SELECT log_id, watermark, coalesce(ids, '{{}}') AS ids, coalesce(records, '{{}}') AS records
+             FROM {schema}.checkpoints, (
+                 SELECT array_agg(id) AS ids, array_agg(record) AS records
+                 FROM unnest($2::text[]) AS wanted JOIN {schema}.archive ON id BETWEEN wanted AND wanted || '/:'
+             ) AS found WHERE partition = $1"
         );
         let row = self.server.client().await?.query_one(&select, &[&i32::from(partition), &ids]).await;
-        self.explain(row.and_then(|row| Ok((mark(&row)?, row.try_get("records")?))))
+        self.explain(row.and_then(|row| {
+            let (keys, records): (Vec<String>, Vec<String>) = (row.try_get("ids")?, row.try_get("records")?);
+            Ok((mark(&row)?, keys.into_iter().zip(records).collect()))
+        }))
     }
 
     async fn forget(&self) -> Result<(), StoreError> {

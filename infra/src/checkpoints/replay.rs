@@ -11,7 +11,7 @@ use tillroll_events::Partition;
 use tillroll_events::log::{Cursor, Damage, Record};
 
 use super::store::{Checkpoint, Mark};
-use super::{Checkpoints, within};
+use super::{Checkpoints, rows, within};
 use crate::StoreError;
 use crate::log::Follower;
 
@@ -128,12 +128,7 @@ impl<'a> Replay<'a> {
         let mark = Mark { log_id: replaces.log_id.clone(), watermark: cursor.seq as i64 };
         let watermark = mark.watermark;
         let make = move || {
-            let evicted = shop.take_evicted(cursor.seq).into_iter();
-            let records = evicted
-                .map(|each| {
-                    (each.id().to_string(), serde_json::to_string(&each).expect("it has only string keys"))
-                })
-                .unzip();
+            let records = shop.take_evicted(cursor.seq).iter().map(rows::write).unzip();
             let state = pack(&shop, cursor).expect("a vector takes any bytes");
             (shop, Checkpoint { partition, replaces, watermark, state, records })
         };

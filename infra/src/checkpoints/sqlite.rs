@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
-use rusqlite::{Connection, OptionalExtension, Row, TransactionBehavior, params};
+use rusqlite::{Connection, Row, TransactionBehavior, params};
 use tillroll_events::Partition;
 use tillroll_events::log::Identity;
 
-use super::store::{BYTES_PER_PART, Checkpoint, Mark, Store};
+use super::store::{BYTES_PER_PART, Checkpoint, KeyAndJson, Mark, Store};
 use crate::StoreError;
 use crate::sqlite::{MayLose, SharedConnection};
 
@@ -99,12 +99,21 @@ impl Store for Sqlite {
         self.writing.run(|connection| replace(connection, checkpoint)).await
     }
 
-    async fn fetch(&self, partition: Partition, ids: Vec<String>) -> Result<(Mark, Vec<String>), StoreError> {
+    async fn fetch(
+        &self,
+        partition: Partition,
+        ids: Vec<String>,
+    ) -> Result<(Mark, Vec<KeyAndJson>), StoreError> {
         let read = move |connection: &Connection| {
-            let mut select = connection.prepare_cached("SELECT record FROM archive WHERE id = ?1")?;
-            ids.iter()
-                .filter_map(|id| select.query_row([id], |row| row.get(0)).optional().transpose())
-                .collect()
+            let mut select = connection
+                .prepare_cached("SELECT id, record FROM archive WHERE id BETWEEN ?1 AND ?1 || '/:'")?;
+            let mut rows = Vec::new();
+            for id in &ids {
+                for row in select.query_map([id], |row| row.try_into())? {
+                    rows.push(row?);
+                }
+            }
+            Ok(rows)
         };
         self.marked(partition, read).await
     }

@@ -11,6 +11,8 @@ use crate::{Storage, StoreError};
 /// Far below the gigabyte that either database allows a value.
 pub(super) const BYTES_PER_PART: usize = 4 << 20;
 
+pub(super) type KeyAndJson = (String, String);
+
 /// Whose checkpoint it is, and after which entry it was made.
 pub(super) struct Mark {
     pub(super) log_id: String,
@@ -23,7 +25,7 @@ pub(super) struct Checkpoint {
     pub(super) replaces: Mark,
     pub(super) watermark: i64,
     pub(super) state: Vec<u8>,
-    /// Ids and their JSON.
+    /// Keys and their JSON.
     pub(super) records: (Vec<String>, Vec<String>),
 }
 
@@ -40,8 +42,13 @@ pub(super) trait Store: Send + Sync {
     /// Changes nothing, and answers false, if another checkpoint has got in first.
     async fn save(&self, checkpoint: Checkpoint) -> Result<bool, StoreError>;
 
-    /// The records that it has of these ids, and the mark as it stood when they were read.
-    async fn fetch(&self, partition: Partition, ids: Vec<String>) -> Result<(Mark, Vec<String>), StoreError>;
+    /// The rows that it has of these ids, and the mark as it stood when they were read. A row's key is its id,
+    /// alone or followed by a slash and digits.
+    async fn fetch(
+        &self,
+        partition: Partition,
+        ids: Vec<String>,
+    ) -> Result<(Mark, Vec<KeyAndJson>), StoreError>;
 
     async fn forget(&self) -> Result<(), StoreError>;
 

@@ -19,7 +19,8 @@ async fn a_checkpoint_replaces_only_the_one_that_it_was_made_from() {
         store.prepare(Identity { log_id, partitions: 1, currency: Currency::CNY }).await.unwrap();
         let save = async |from, watermark, content: &str| {
             let replaces = Mark { log_id: log_id.to_string(), watermark: from };
-            let (state, records) = (content.into(), (vec!["id".into()], vec![content.into()]));
+            let keys = ["id", "id/7", "id0"].map(String::from).to_vec();
+            let (state, records) = (content.into(), (keys, vec![content.into(); 3]));
             store.save(Checkpoint { partition: 0, replaces, watermark, state, records }).await.unwrap()
         };
 
@@ -27,8 +28,13 @@ async fn a_checkpoint_replaces_only_the_one_that_it_was_made_from() {
         assert!(!save(0, 9, "from an older one").await);
         assert!(!save(7, 9, "from one that was lost").await);
 
-        let (mark, records) = store.fetch(0, vec!["id".into()]).await.unwrap();
-        assert_eq!((mark.watermark, records), (5, vec!["first".into()]));
+        let (mark, mut rows) = store.fetch(0, vec!["id".into()]).await.unwrap();
+        rows.sort();
+        assert_eq!(
+            (mark.watermark, rows),
+            (5, ["id", "id/7"].map(|key| (key.into(), "first".into())).to_vec())
+        );
+        assert_eq!(store.fetch(0, vec!["other".into()]).await.unwrap().1, []);
         assert_eq!(store.load(0).await.unwrap().1, b"first");
         store.forget().await.unwrap();
     }

@@ -5,11 +5,12 @@ use std::sync::Arc;
 use std::{fmt, io};
 
 use tillroll_commands::Shop;
+use tillroll_commands::owner::{Archived, RowKey};
+use tillroll_events::Partition;
 use tillroll_events::log::Cursor;
-use tillroll_events::{Partition, Settled, SettledId};
 
 use super::replay::unpack;
-use super::{Checkpoints, Unchecked};
+use super::{Checkpoints, Unchecked, rows};
 use crate::log::{self, Follower, Log};
 use crate::{Progress, Storage, StoreError};
 
@@ -83,11 +84,11 @@ async fn compare(
     let (mut shop, mut evicted) = (Shop::new(checkpoints.identity.partitions), BTreeMap::new());
     while let Some(entries) = follower.entries_before(cursor.offset).await? {
         entries.iter().for_each(|entry| shop.apply(entry));
-        evicted.extend(shop.take_evicted(u64::MAX).iter().map(|settled| (settled.id(), checksum(settled))));
+        evicted.extend(shop.take_evicted(u64::MAX).iter().map(|row| (row.key(), checksum(row))));
         progress.advance(entries.len() as u64);
     }
     comparison.checkpoints += 1;
-    comparison.archived += evicted.len();
+    comparison.archived += evicted.keys().filter(|(_, seq)| *seq == 0).count();
     if ByteCounts::of(&shop, follower.cursor()) != stored {
         comparison.faults.push(format!("the checkpoint of partition {partition} is not what a replay gives"));
     }
@@ -99,43 +100,46 @@ async fn compare(
         && let Some(entries) = follower.entries_before(end).await?
     {
         entries.iter().for_each(|entry| shop.apply(entry));
-        for settled in shop.take_evicted(u64::MAX) {
-            if differing.get(&settled.id()) == Some(&Some(checksum(&settled))) {
-                differing.remove(&settled.id());
+        for row in shop.take_evicted(u64::MAX) {
+            if differing.get(&row.key()) == Some(&Some(checksum(&row))) {
+                differing.remove(&row.key());
             }
         }
     }
-    let describe = |(id, found): (SettledId, Option<u32>)| match found {
-        Some(_) => format!("{id} is otherwise in the archive than in the log"),
-        None => format!("{id} is missing from the archive"),
+    let describe = |(key, found): (RowKey, Option<u32>)| match found {
+        Some(_) => format!("{} is otherwise in the archive than in the log", rows::name(key)),
+        None => format!("{} is missing from the archive", rows::name(key)),
     };
     comparison.faults.extend(differing.into_iter().map(describe));
     Ok(())
 }
 
-/// The ids whose records are not as expected, each with the checksum of what is there.
+/// The keys whose rows are not as expected, each with the checksum of what is there.
 async fn differing(
     checkpoints: &Checkpoints,
     partition: Partition,
-    expected: &BTreeMap<SettledId, u32>,
+    expected: &BTreeMap<RowKey, u32>,
     watermark: u64,
-) -> Result<BTreeMap<SettledId, Option<u32>>, StoreError> {
+) -> Result<BTreeMap<RowKey, Option<u32>>, StoreError> {
     let mut differing = BTreeMap::new();
-    for ids in expected.keys().copied().collect::<Vec<_>>().chunks(IDS_PER_FETCH) {
+    let ids: Vec<_> = expected.keys().filter(|(_, seq)| *seq == 0).map(|(id, _)| *id).collect();
+    for ids in ids.chunks(IDS_PER_FETCH) {
         let fetched = checkpoints.fetch_slowly(partition, ids).await?;
         if fetched.watermark < watermark {
             return Err(StoreError::Unfit("the archive is being remade; verify again afterwards".into()));
         }
-        let found: BTreeMap<_, _> = fetched.records.iter().map(|each| (each.id(), checksum(each))).collect();
-        let wrong = ids.iter().filter(|id| found.get(id) != expected.get(id));
-        differing.extend(wrong.map(|id| (*id, found.get(id).copied())));
+        let by_then = fetched.rows.iter().filter(|row| row.key().1 <= watermark);
+        let found: BTreeMap<_, _> = by_then.map(|row| (row.key(), checksum(row))).collect();
+        let wanted = expected.range((ids[0], 0)..=(ids[ids.len() - 1], u64::MAX)).map(|(key, _)| key);
+        let wrong = wanted.chain(found.keys()).filter(|key| found.get(key) != expected.get(key));
+        differing.extend(wrong.map(|key| (*key, found.get(key).copied())));
     }
     Ok(differing)
 }
 
-fn checksum(settled: &Settled) -> u32 {
+fn checksum(row: &Archived) -> u32 {
     let mut crc = flate2::Crc::new();
-    crc.update(&serde_json::to_vec(settled).expect("it has only string keys"));
+    crc.update(rows::write(row).1.as_bytes());
     crc.sum()
 }
 

@@ -79,7 +79,6 @@ pub async fn read_back(reader: &mut Reader<'_>, event: &Event) {
 }
 
 pub fn note(tally: &Tally, event: &Event) {
-    tally.note("order: changed after it was archived", matches!(event, Event::Recalled(_)));
     tally.note("order: barred", matches!(event, Event::OrderBarred(_)));
     let Event::Order(OrderEvent { change, .. }) = event else { return };
     let has_gift =
