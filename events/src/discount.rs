@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Digest, DiscountId, Limits, Money, Percent, ProductSet, RunState, SellerId, Slot, Timestamp, VenueId,
-    Window, words,
+    Digest, DiscountId, Limits, Money, Percent, ProductId, ProductSet, RunState, SellerId, Slot, Timestamp,
+    VenueId, Window, words,
 };
 
 words! {
@@ -135,6 +135,25 @@ pub struct Coverage {
     pub next_at: Option<Timestamp>,
 }
 
+pub type ProductKey = (SellerId, ProductId);
+
+/// How far a running discount's products have been compared with the run caches.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct CoverageProgress {
+    /// The first product that has yet to be compared at all.
+    pub rest_from: Option<ProductKey>,
+    pub slots: SlotCursor,
+}
+
+/// The first start or end of a slot that the run caches have yet to follow.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+pub struct SlotCursor {
+    /// Counted from the venue's start.
+    pub ms: u64,
+    /// Given when the products at that time are too many for one step.
+    pub first: Option<ProductKey>,
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum DiscountEvent {
@@ -153,4 +172,11 @@ pub enum DiscountEvent {
         products: ProductSet,
     },
     Covered(Box<Coverage>),
+    /// Follows the `Covered` of a running discount, and says where the next one is to go on from.
+    Compared {
+        discount_id: DiscountId,
+        /// How many of the products that had been listed, enrolled or taken out it dealt with.
+        changes: usize,
+        progress: Box<CoverageProgress>,
+    },
 }

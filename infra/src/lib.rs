@@ -17,7 +17,7 @@ mod sqlite;
 pub mod standard_webhooks;
 mod storage;
 mod tls;
-mod webhooks;
+pub mod webhooks;
 
 pub use clock::now;
 pub use engine::{Engine, Node};

@@ -1,5 +1,6 @@
 //! A client that stalls loses its connection, and holds up nobody else.
 
+use futures_util::future::select_all;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::time::{sleep, timeout};
@@ -7,6 +8,7 @@ use tokio::time::{sleep, timeout};
 use crate::support::*;
 
 scenarios!(idle_and_slow_connections_are_closed on embedded with ["--idle-timeout", "3s"]);
+scenarios!(a_sellers_stalled_uploads_leave_turns_for_others on embedded);
 
 pub async fn connect(server: &Server, first_words: &str) -> TcpStream {
     let mut stream = TcpStream::connect(server.url.trim_start_matches("http://")).await.unwrap();
@@ -59,4 +61,20 @@ async fn idle_and_slow_connections_are_closed(shop: &Shop) {
     assert_eq!(silent, "");
     assert_says(&idle, &["200 OK"]);
     assert_says(&slow_body, &["408", "too_slow"]);
+}
+
+async fn a_sellers_stalled_uploads_leave_turns_for_others(shop: &Shop) {
+    let mut uploads = Vec::new();
+    for _ in 0..8 {
+        let key = shop.post("/v1/api-keys", json!({"role": "seller", "seller_id": "slow"})).await.created();
+        let head = head_of_post("/v1/imports/products", "Content-Length: 1000\r\nExpect: 100-continue");
+        uploads.push(connect(&shop.server, &head.replace(ADMIN_KEY, key.text("key"))).await);
+    }
+    // The server asks for a body once that upload has its turn.
+    select_all(uploads.iter_mut().map(|upload| Box::pin(upload.read_u8()))).await.0.unwrap();
+
+    for (caller, product) in [(shop.admin(), "mug"), (shop.as_seller(SELLER).await, "jug")] {
+        let file = format!("seller_id,product_id,name,price\n{SELLER},{product},Cup,10\n");
+        assert_eq!(caller.import("products", file).await["applied"], 1);
+    }
 }

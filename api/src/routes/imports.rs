@@ -1,28 +1,21 @@
 //! Importing a spreadsheet, and its template.
 
-use std::time::Duration;
-
 use aide::OperationInput;
 use aide::generate::GenContext;
 use aide::openapi::Operation;
-use axum::body::Bytes;
 use axum::extract::{FromRequest, Request};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 use tillroll_commands::Refusal;
 use tokio::runtime::Handle;
-use tokio::sync::{Semaphore, SemaphorePermit, mpsc};
+use tokio::sync::mpsc;
 
 use super::{Routes, routes};
 use crate::http::{Call, Download, JsonLines, Path, Problem, Query, RawBody};
 use crate::sheets::{
-    self, IMPORTERS, Import, ImportKind, ImportLine, LARGEST_FILE_BYTES, Language, SheetFormat,
+    self, IMPORTERS, Import, ImportKind, ImportLine, ImportTurn, LARGEST_FILE_BYTES, Language, SheetFormat,
 };
-
-/// An import holds its file and its rows in memory, so a node runs only so many.
-static TURNS: Semaphore = Semaphore::const_new(4);
-const LONGEST_WAIT: Duration = Duration::from_secs(30);
 
 pub fn routes() -> Routes {
     routes! {
@@ -31,17 +24,14 @@ pub fn routes() -> Routes {
     }
 }
 
-/// A file that is read once it has a turn.
-struct Upload(Bytes, SemaphorePermit<'static>);
+/// A file that has yet to be read, which it is once its caller has a turn.
+struct Upload(Request);
 
 impl<S: Sync> FromRequest<S> for Upload {
     type Rejection = Problem;
 
-    async fn from_request(request: Request, state: &S) -> Result<Self, Problem> {
-        let Ok(Ok(turn)) = tokio::time::timeout(LONGEST_WAIT, TURNS.acquire()).await else {
-            return Err(Refusal::Busy.into());
-        };
-        Ok(Self(RawBody::<LARGEST_FILE_BYTES>::from_request(request, state).await?.0, turn))
+    async fn from_request(request: Request, _: &S) -> Result<Self, Problem> {
+        Ok(Self(request))
     }
 }
 
@@ -69,7 +59,7 @@ async fn import(
     call: Call<IMPORTERS>,
     Path(kind): Path<ImportKind>,
     Query(options): Query<ImportOptions>,
-    Upload(file, turn): Upload,
+    Upload(request): Upload,
 ) -> Result<JsonLines<ImportLine>, Problem> {
     // Codes are one namespace, so a dry run would tell a seller which of its guesses are others' codes.
     if kind == ImportKind::CouponCodes && !call.manages(None) {
@@ -79,6 +69,8 @@ async fn import(
     }
     let dry_run = options.dry_run.map_or(Ok(false), |text| text.parse::<bool>());
     let dry_run = dry_run.map_err(|_| Refusal::invalid("dry_run", "expected true or false"))?;
+    let turn = ImportTurn::wait_for(call.actor(), call.scope()).await?;
+    let RawBody(file) = RawBody::<LARGEST_FILE_BYTES>::from_request(request, &()).await?;
     let ((lines, answer), runtime) = (mpsc::channel(16), Handle::current());
     tokio::task::spawn_blocking(move || {
         let import = Import { call, dry_run, lines };

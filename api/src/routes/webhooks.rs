@@ -9,6 +9,7 @@ use tillroll_events::{
     DeliveryId, DeliveryStatus, Endpoint, EndpointId, Timestamp, WebhookDelivery, type_matches,
 };
 use tillroll_infra::standard_webhooks::Secret;
+use tillroll_infra::webhooks::check_url;
 use tillroll_projections::queries::{self, DeliveryFilter};
 use tillroll_projections::{Page, event_types};
 
@@ -59,9 +60,10 @@ impl From<Endpoint> for EndpointView {
 async fn add(call: Call<ADMIN>, body: Body<NewEndpoint>) -> Created<EndpointView> {
     let (mut saga, new) = call.begin(body);
     let (url, wanted) = (String::from(new.url), new.event_types.map(String::from));
-    if !Url::parse(&url).is_ok_and(|url| matches!(url.scheme(), "http" | "https")) {
+    let Some(parsed) = Url::parse(&url).ok().filter(|url| matches!(url.scheme(), "http" | "https")) else {
         return Err(Refusal::invalid("url", "expected an http or https URL").into());
-    }
+    };
+    check_url(&parsed).await.map_err(|forbidden| Refusal::invalid("url", forbidden.to_string()))?;
     let known = event_types();
     if let Some(unknown) =
         wanted.iter().find(|pattern| !known.iter().any(|known| type_matches(pattern, known)))

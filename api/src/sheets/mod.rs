@@ -18,6 +18,7 @@ mod template;
 mod tests;
 mod text_file;
 mod time;
+mod turns;
 mod workbook;
 
 pub use self::export::{CsvWriter, Field};
@@ -25,5 +26,6 @@ pub use self::import::{IMPORTERS, Import};
 pub use self::kinds::ImportKind;
 pub use self::report::{ImportLine, ImportReport, ImportStatus};
 pub use self::template::{Language, SheetFormat, template};
+pub use self::turns::ImportTurn;
 
 pub const LARGEST_FILE_BYTES: usize = 64 << 20;

@@ -3,6 +3,7 @@
 //! At any instant a product is in at most one discount. Every claim on a product is decided by its
 //! seller's owner, whoever owns the discount, so that rule holds however requests race.
 
+mod listings;
 mod overlap;
 mod part;
 mod proposals;
@@ -18,6 +19,7 @@ use tillroll_events::{
     ProductSet, ProposalKey, SellerId, Timestamp, VenueId, Window,
 };
 
+use self::listings::Listings;
 pub use self::overlap::Conflict;
 pub(crate) use self::overlap::{Conflicts, check_store_discount};
 use self::part::{Part, View};
@@ -51,7 +53,7 @@ struct Membership {
 pub(crate) struct Store {
     store_wide: Timeline,
     with_lists: Timeline,
-    by_product: HashMap<ProductId, Timeline>,
+    listings: Listings,
     gifts: HashMap<ProductId, BTreeSet<DiscountId>>,
     venues: BTreeMap<VenueId, Membership>,
 }
@@ -72,7 +74,7 @@ impl Store {
         let venues: Vec<_> = adopted.filter(|view| view.is_active_during(moment)).collect();
         move |product| {
             let (product_id, takes_unlisted) = (&product.product_id, takes_unlisted_offers(product));
-            let listed = || self.by_product.get(product_id)?.overlapping(moment).next();
+            let listed = || self.listings.on(product_id, moment).next();
             let discount_id = store_wide.filter(|_| takes_unlisted).or_else(listed);
             let mut cover = Cover { discount_id, venue_coupons: Vec::new() };
             for view in &venues {
@@ -112,18 +114,18 @@ impl Store {
         if range == DiscountRange::Store { &mut self.store_wide } else { &mut self.with_lists }
     }
 
-    /// Enters a discount of a store range, with the products on its list.
-    pub(crate) fn claim(&mut self, discount: &Discount, list: &ProductSet) {
+    /// Enters a discount of a store range. The products on its list are claimed as they are listed.
+    pub(crate) fn claim(&mut self, discount: &Discount) {
         self.timeline_of(discount.range).insert(discount.window, discount.id);
-        self.claim_products(discount, list);
+        self.listings.open(discount);
         for (_, product_id) in discount.gifts().iter() {
             self.gifts.entry(product_id.clone()).or_default().insert(discount.id);
         }
     }
 
-    pub(crate) fn release(&mut self, discount: &Discount, list: &ProductSet) {
+    pub(crate) fn release(&mut self, discount: &Discount) {
         self.timeline_of(discount.range).remove(discount.id);
-        self.release_products(discount.id, list);
+        self.listings.close(discount.id);
         for (_, product_id) in discount.gifts().iter() {
             if self
                 .gifts
@@ -136,19 +138,11 @@ impl Store {
     }
 
     pub(crate) fn claim_products(&mut self, discount: &Discount, products: &ProductSet) {
-        for (_, product_id) in products.iter() {
-            self.by_product.entry(product_id.clone()).or_default().insert(discount.window, discount.id);
-        }
+        self.listings.add(discount, products);
     }
 
     pub(crate) fn release_products(&mut self, discount_id: DiscountId, products: &ProductSet) {
-        for (_, product_id) in products.iter() {
-            let Some(timeline) = self.by_product.get_mut(product_id) else { continue };
-            timeline.remove(discount_id);
-            if timeline.is_empty() {
-                self.by_product.remove(product_id);
-            }
-        }
+        self.listings.remove(discount_id, products);
     }
 }
 

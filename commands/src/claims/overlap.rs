@@ -12,6 +12,9 @@ use super::Store;
 use super::part::View;
 use crate::{Refusal, Shop};
 
+/// As many as one request can name, so that a refusal stays small however long the lists are.
+const MOST_PRODUCTS_NAMED: usize = 10_000;
+
 /// A discount or a venue's coupon that is in the way.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Conflict {
@@ -32,10 +35,22 @@ impl Conflicts {
         seller_id: Option<&SellerId>,
         product_ids: impl IntoIterator<Item = &'a ProductId>,
     ) {
-        self.0
-            .entry((offer_id.into(), seller_id.cloned()))
-            .or_default()
-            .extend(product_ids.into_iter().cloned());
+        let named = self.0.entry((offer_id.into(), seller_id.cloned())).or_default();
+        let room = MOST_PRODUCTS_NAMED - named.len();
+        named.extend(product_ids.into_iter().take(room).cloned());
+    }
+
+    /// Notes what is in the way on each product, until a refusal could name no more of them.
+    fn add_each<'a>(
+        &mut self,
+        seller_id: &SellerId,
+        products: impl Iterator<Item = &'a ProductId>,
+        in_the_way: impl Fn(&ProductId) -> Vec<OfferId>,
+    ) {
+        let found = products.map(|product_id| (product_id, in_the_way(product_id)));
+        for (product_id, others) in found.filter(|(_, others)| !others.is_empty()).take(MOST_PRODUCTS_NAMED) {
+            others.into_iter().for_each(|other| self.add(other, Some(seller_id), [product_id]));
+        }
     }
 
     pub(crate) fn merge(&mut self, conflicts: &[Conflict]) {
@@ -58,9 +73,30 @@ impl Conflicts {
 
 impl Store {
     fn store_discounts_on(&self, product_id: &ProductId, window: Window) -> impl Iterator<Item = DiscountId> {
-        let listed =
-            self.by_product.get(product_id).into_iter().flat_map(move |claims| claims.overlapping(window));
-        self.store_wide.overlapping(window).chain(listed)
+        self.store_wide.overlapping(window).chain(self.listings.on(product_id, window))
+    }
+
+    /// The products on which an offer could clash during the window: its own, or those of the other offers if
+    /// they are fewer. A long list that has no rivals is thus not read at all.
+    fn worth_checking<'a>(
+        &'a self,
+        shop: &'a Shop,
+        (offer_id, window): (OfferId, Window),
+        (own, own_count): (impl Iterator<Item = &'a ProductId> + 'a, usize),
+        venues: &'a [View<'a>],
+    ) -> Box<dyn Iterator<Item = &'a ProductId> + 'a> {
+        let lists = move || {
+            let others = self.with_lists.overlapping(window).filter(move |id| offer_id != (*id).into());
+            others.map(|other| shop.discounts.list_of(other))
+        };
+        let mut sizes = lists().map(|list| list.len().max(1)).chain(venues.iter().map(|view| view.size()));
+        let are_fewer =
+            sizes.try_fold(0, |sum, size| Some(sum + size).filter(|sum| *sum < own_count)).is_some();
+        if !are_fewer || self.store_wide.overlapping(window).next().is_some() {
+            return Box::new(own);
+        }
+        let listed = lists().flat_map(|list| list.iter().map(|(_, product_id)| product_id));
+        Box::new(listed.chain(venues.iter().flat_map(|view| view.products())))
     }
 }
 
@@ -92,17 +128,18 @@ pub(crate) fn check_store_discount(
                 shop.discounts.list_of(other).iter().map(|(_, product_id)| product_id),
             );
         }
-        for (view, product_id) in
-            venues.iter().flat_map(|view| view.products().into_iter().map(move |id| (view, id)))
-        {
-            offers_on(*view, product_id, window).for_each(|other| conflicts.add(other, seller, [product_id]));
+        for view in &venues {
+            conflicts.add_each(seller_id, view.products(), |id| offers_on(*view, id, window).collect());
         }
     }
-    for (_, product_id) in products.iter() {
-        let in_venues = venues.iter().flat_map(|view| offers_on(*view, product_id, window));
-        for other in store.store_discounts_on(product_id, window).map(OfferId::from).chain(in_venues) {
-            conflicts.add(other, seller, [product_id]);
-        }
+    if let Some(own) = products.by_seller().get(seller_id) {
+        let offer_id = OfferId::from(discount.id);
+        let to_check = store.worth_checking(shop, (offer_id, window), (own.iter(), own.len()), &venues);
+        conflicts.add_each(seller_id, to_check, |product_id| {
+            let in_venues = venues.iter().flat_map(|view| offers_on(*view, product_id, window));
+            let all = store.store_discounts_on(product_id, window).map(OfferId::from).chain(in_venues);
+            all.filter(|other| *other != offer_id && own.contains(product_id)).collect()
+        });
     }
     conflicts.0.retain(|(other, _), _| *other != discount.id.into());
     conflicts.into_result()
@@ -117,33 +154,46 @@ fn may_widen(change: &PartChange, offer: OfferId) -> bool {
     }
 }
 
-/// What is in the way of what the changes claim on these products. The venue has checked its offers against each other.
+/// What is in the way of what the changes claim. The venue has checked its offers against each other.
 pub(super) fn venue_conflicts(
-    store: &Store,
+    shop: &Shop,
     key: &ProposalKey,
     changes: &[PartChange],
     proposed: View,
-    products: &BTreeSet<&ProductId>,
     now: Timestamp,
 ) -> Conflicts {
+    let store = shop.claims.store(&key.seller_id);
     let is_discount = |offer_id: &OfferId| matches!(offer_id, OfferId::Discount(_));
+    let moves_times =
+        changes.iter().any(|change| matches!(change, PartChange::Window(_) | PartChange::Offer { .. }));
+    let named = proposed.proposed_products().count();
     let widened =
         proposed.offers().filter(|(offer_id, _)| changes.iter().any(|change| may_widen(change, *offer_id)));
     let mut conflicts = Conflicts::default();
     for (offer_id, offer) in widened {
+        let ahead = offer.window.from(now);
         // A venue's coupon clashes with store discounts only.
-        let others = store.venues_during(offer.window.from(now));
-        let others: Vec<_> =
-            others.filter(|(other, _)| *other != key.venue_id && is_discount(&offer_id)).collect();
-        for &product_id in products {
-            let Some(window) = proposed.claim((offer_id, offer), product_id) else { continue };
+        let others =
+            store.venues_during(ahead).filter(|(other, _)| *other != key.venue_id && is_discount(&offer_id));
+        let others: Vec<_> = others.map(|(_, view)| view).collect();
+        let to_check = match moves_times {
+            true => store.worth_checking(
+                shop,
+                (offer_id, ahead),
+                proposed.products_of((offer_id, offer)),
+                &others,
+            ),
+            false => {
+                store.worth_checking(shop, (offer_id, ahead), (proposed.proposed_products(), named), &others)
+            }
+        };
+        conflicts.add_each(&key.seller_id, to_check, |product_id| {
+            let Some(window) = proposed.claim((offer_id, offer), product_id) else { return Vec::new() };
             let window = window.from(now);
             let in_venues =
-                others.iter().flat_map(|(_, view)| offers_on(*view, product_id, window)).filter(is_discount);
-            for other in store.store_discounts_on(product_id, window).map(OfferId::from).chain(in_venues) {
-                conflicts.add(other, Some(&key.seller_id), [product_id]);
-            }
-        }
+                others.iter().flat_map(|view| offers_on(*view, product_id, window)).filter(is_discount);
+            store.store_discounts_on(product_id, window).map(OfferId::from).chain(in_venues).collect()
+        });
     }
     conflicts
 }

@@ -79,6 +79,11 @@ impl Part {
         self.enrolled.keys().chain(self.lists.values().flatten())
     }
 
+    /// How many [`Part::products`] yields.
+    fn size(&self) -> usize {
+        self.enrolled.len() + self.lists.values().map(BTreeSet::len).sum::<usize>()
+    }
+
     pub(super) fn giving(&self, product_id: &ProductId) -> impl Iterator<Item = DiscountId> {
         self.gifts.iter().filter(|(_, gifts)| gifts.contains(product_id)).map(|(discount_id, _)| *discount_id)
     }
@@ -101,8 +106,34 @@ impl<'a> View<'a> {
             && self.top.offers.values().any(|offer| offer.window.overlaps(window))
     }
 
-    pub(super) fn products(self) -> BTreeSet<&'a ProductId> {
-        self.base.products().chain(self.top.products()).collect()
+    fn parts(self) -> impl Iterator<Item = &'a Part> {
+        [self.top].into_iter().chain(Some(self.base).filter(|base| !std::ptr::eq(*base, self.top)))
+    }
+
+    /// A product may come more than once.
+    pub(super) fn products(self) -> impl Iterator<Item = &'a ProductId> {
+        self.parts().flat_map(Part::products)
+    }
+
+    /// How many [`View::products`] yields.
+    pub(super) fn size(self) -> usize {
+        self.parts().map(Part::size).sum()
+    }
+
+    /// Those that the proposal names.
+    pub(super) fn proposed_products(self) -> impl Iterator<Item = &'a ProductId> {
+        self.top.products()
+    }
+
+    /// The products that the offer may claim, and how many that is.
+    pub(super) fn products_of(
+        self,
+        (offer_id, offer): (OfferId, Offer),
+    ) -> (impl Iterator<Item = &'a ProductId>, usize) {
+        let lists = move || self.parts().filter_map(move |part| part.lists.get(&offer_id));
+        let enrolled = move || self.parts().filter(move |_| !offer.has_list).map(|part| &part.enrolled);
+        let count = lists().map(BTreeSet::len).chain(enrolled().map(BTreeMap::len)).sum();
+        (lists().flatten().chain(enrolled().flat_map(BTreeMap::keys)), count)
     }
 
     pub(super) fn offers(self) -> impl Iterator<Item = (OfferId, Offer)> {

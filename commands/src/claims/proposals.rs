@@ -50,10 +50,7 @@ impl Command for Propose {
 
         let overlay = part.proposed(&changes);
         let proposed = View::new(part, Some(&overlay));
-        let moves_times =
-            changes.iter().any(|change| matches!(change, PartChange::Window(_) | PartChange::Offer { .. }));
-        let products = if moves_times { proposed.products() } else { overlay.products().collect() };
-        venue_conflicts(store, &key, &changes, proposed, &products, context.now).into_result()?;
+        venue_conflicts(shop, &key, &changes, proposed, context.now).into_result()?;
         Ok(Decision::record(
             if dry_run { vec![] } else { vec![ClaimEvent::Proposed { key, changes }.into()] },
             (),

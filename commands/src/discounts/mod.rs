@@ -1,6 +1,8 @@
 //! Discounts: their creation, their lists of products, and their life from start to end.
 
 mod coverage;
+#[cfg(test)]
+mod coverage_tests;
 mod create;
 mod life;
 mod list;
@@ -17,6 +19,7 @@ use tillroll_events::{
     Route, RunState, SellerId, Tally, Timestamp, VenueId,
 };
 
+use self::coverage::Cached;
 pub(crate) use self::coverage::CoverProducts;
 pub(crate) use self::create::{CreateDiscount, check_gifts, check_products, created};
 pub use self::create::{Gift, NewDiscount, ProductName, create, resolve_products};
@@ -36,11 +39,9 @@ const LIST_SETTLING: Duration = Duration::from_millis(100);
 pub(crate) struct Activity {
     pub(crate) record: Discount,
     pub(crate) list: ProductSet,
-    /// What the run caches, which are the `discount:run` keys in Redis, have been told.
-    covered: ProductSet,
-    covered_sellers: Vec<SellerId>,
-    is_cached: bool,
-    /// When they are next to be told.
+    /// Given while the run caches show it as running.
+    cached: Option<Cached>,
+    /// When the run caches are next to be told.
     cover_at: Option<Timestamp>,
 }
 
@@ -58,9 +59,19 @@ impl Activity {
     }
 
     fn cover_by(&mut self, at: Timestamp, agenda: &mut Agenda) {
-        if self.record.is_running() || self.is_cached {
+        if self.record.is_running() || self.cached.is_some() {
             self.set_cover_time(Some(self.cover_at.map_or(at, |planned| planned.min(at))), agenda);
         }
+    }
+
+    /// Has the run caches follow a change to these products, or with `None` to any.
+    fn products_changed(&mut self, products: Option<&ProductSet>, at: Timestamp, agenda: &mut Agenda) {
+        match (&mut self.cached, products) {
+            (Some(cached), Some(products)) => cached.note_changed(products),
+            (Some(cached), None) => cached.compare_all_again(),
+            (None, _) => {}
+        }
+        self.cover_by(at + LIST_SETTLING, agenda);
     }
 
     /// Puts its claims and timers in force, or takes them out.
@@ -76,8 +87,8 @@ impl Activity {
         );
         agenda.set(discount.window.ends_at, Chore::EndDiscount(discount.id), in_force);
         match store_of(discount, claims) {
-            Some(store) if in_force => store.claim(discount, &self.list),
-            Some(store) => store.release(discount, &self.list),
+            Some(store) if in_force => store.claim(discount),
+            Some(store) => store.release(discount),
             None => {}
         }
     }
@@ -146,16 +157,22 @@ impl Discounts {
         self.by_id.get(&discount_id).and_then(|activity| activity.record.store()).map_or("", SellerId::as_str)
     }
 
-    /// Has the run caches follow a change to what the discount covers.
-    pub(crate) fn products_changed(
+    fn changing(&mut self, discount_id: DiscountId) -> &mut Activity {
+        self.by_id.get_mut(&discount_id).expect("a discount is created before it changes")
+    }
+
+    /// Follows a change to these of its venue's products, or with `None` to the window that slots count from.
+    pub(crate) fn venue_changed(
         &mut self,
         discount_id: DiscountId,
+        products: Option<&ProductSet>,
         at: Timestamp,
         agenda: &mut Agenda,
-    ) -> &mut Activity {
-        let activity = self.by_id.get_mut(&discount_id).expect("a discount is created before it changes");
-        activity.cover_by(at + LIST_SETTLING, agenda);
-        activity
+    ) {
+        let activity = self.changing(discount_id);
+        if activity.whole_venue().is_some() {
+            activity.products_changed(products, at, agenda);
+        }
     }
 
     pub(crate) fn apply(
@@ -168,20 +185,25 @@ impl Discounts {
         match event {
             DiscountEvent::Changed { discount, .. } => self.save(discount, at, claims, agenda),
             DiscountEvent::Listed { discount_id, products } => {
-                let activity = self.products_changed(*discount_id, at, agenda);
+                let activity = self.changing(*discount_id);
+                activity.products_changed(Some(products), at, agenda);
                 activity.list.add_all(products);
                 if let Some(store) = store_of(&activity.record, claims) {
                     store.claim_products(&activity.record, products);
                 }
             }
             DiscountEvent::Unlisted { discount_id, products } => {
-                let activity = self.products_changed(*discount_id, at, agenda);
+                let activity = self.changing(*discount_id);
+                activity.products_changed(Some(products), at, agenda);
                 activity.list.remove_all(products);
                 if let Some(store) = store_of(&activity.record, claims) {
                     store.release_products(*discount_id, products);
                 }
             }
             DiscountEvent::Covered(coverage) => self.note_coverage(coverage, agenda),
+            DiscountEvent::Compared { discount_id, changes, progress } => {
+                self.changing(*discount_id).cached.get_or_insert_default().note_compared(*changes, progress)
+            }
         }
     }
 
@@ -196,9 +218,7 @@ impl Discounts {
             .or_insert_with(|| Activity {
                 record: discount.clone(),
                 list: ProductSet::default(),
-                covered: ProductSet::default(),
-                covered_sellers: Vec::new(),
-                is_cached: false,
+                cached: None,
                 cover_at: None,
             });
         activity.set_in_force(true, claims, agenda);
@@ -211,15 +231,12 @@ impl Discounts {
     }
 
     fn note_coverage(&mut self, coverage: &Coverage, agenda: &mut Agenda) {
-        let activity =
-            self.by_id.get_mut(&coverage.discount.id).expect("a discount is created before it runs");
-        activity.is_cached = coverage.discount.is_running();
-        if !activity.is_cached {
-            activity.covered = ProductSet::default();
+        let activity = self.changing(coverage.discount.id);
+        if coverage.discount.is_running() {
+            activity.cached.get_or_insert_default().note_told(coverage);
+        } else {
+            activity.cached = None;
         }
-        activity.covered.add_all(&coverage.joined);
-        activity.covered.remove_all(&coverage.left);
-        activity.covered_sellers.clone_from(&coverage.sellers);
         activity.set_cover_time(coverage.next_at, agenda);
     }
 }

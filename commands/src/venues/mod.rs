@@ -7,6 +7,7 @@ mod change;
 mod life;
 mod plan;
 mod products;
+mod slots;
 #[cfg(test)]
 mod tests;
 
@@ -14,14 +15,15 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
-    Event, Message, OfferId, PartChange, ProductId, ProductSet, SellerId, Slot, Timestamp, Venue, VenueEvent,
-    VenueId, Window,
+    Event, Message, OfferId, PartChange, ProductSet, SellerId, Slot, Timestamp, Venue, VenueEvent, VenueId,
+    Window,
 };
 
 pub use self::change::{Change, Outcome, change, newly_enrolled};
 pub(crate) use self::change::{CommitVenueChange, PlanVenueChange, RejectProposals};
 pub use self::life::{CreateVenue, EndVenue, GetVenue};
 pub use self::products::{GetVenueProducts, ProductPage, ProductsFrom, TimedProduct, WithdrawProduct};
+use self::slots::Slots;
 use crate::agenda::{Agenda, Chore};
 use crate::discounts::Discounts;
 use crate::steering::check_window;
@@ -31,9 +33,8 @@ use crate::{Context, Refusal, Scope, Shop};
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Hall {
     pub(crate) record: Venue,
-    enrolled: ProductSet,
-    /// Only for the products that have one.
-    slots: HashMap<(SellerId, ProductId), Slot>,
+    pub(crate) enrolled: ProductSet,
+    pub(crate) slots: Slots,
     /// Its discounts and coupons that have not ended.
     offers: BTreeSet<OfferId>,
     /// Every seller that has a part in it, and how many changes each has been sent.
@@ -43,36 +44,17 @@ pub(crate) struct Hall {
 }
 
 impl Hall {
-    fn slot_of(&self, seller_id: &SellerId, product_id: &ProductId) -> Slot {
-        self.slots.get(&(seller_id.clone(), product_id.clone())).copied().unwrap_or_default()
-    }
-
-    fn set_slots(&mut self, products: &ProductSet, slot: Slot) {
-        for (seller_id, product_id) in products.iter() {
-            let product = (seller_id.clone(), product_id.clone());
-            if slot == Slot::default() {
-                self.slots.remove(&product);
-            } else {
-                self.slots.insert(product, slot);
-            }
-        }
-    }
-
-    /// Has the run caches follow a change to its products, or to the window that their slots count from.
-    fn refresh_caches(&self, at: Timestamp, discounts: &mut Discounts, agenda: &mut Agenda) {
+    /// Has the run caches follow a change to these products, or with `None` to the window that slots count from.
+    fn refresh_caches(
+        &self,
+        products: Option<&ProductSet>,
+        at: Timestamp,
+        discounts: &mut Discounts,
+        agenda: &mut Agenda,
+    ) {
         for discount_id in self.offers.iter().filter_map(|offer_id| offer_id.discount()) {
-            discounts.products_changed(discount_id, at, agenda);
+            discounts.venue_changed(discount_id, products, at, agenda);
         }
-    }
-
-    /// The products whose slots are open, and the next time at which a slot opens or closes.
-    pub(crate) fn in_their_slots(&self, now: Timestamp) -> (ProductSet, Option<Timestamp>) {
-        let times = |slot: &Slot| slot.times(self.record.window);
-        let open = self
-            .enrolled
-            .filtered(|seller_id, product_id| times(&self.slot_of(seller_id, product_id)).contains(now));
-        let edges = self.slots.values().map(times).flat_map(|window| [window.starts_at, window.ends_at]);
-        (open, edges.filter(|edge| now < *edge && *edge < Timestamp::MAX).min())
     }
 }
 
@@ -125,19 +107,19 @@ impl Venues {
     ) {
         match event {
             VenueEvent::Changed { venue, .. } => {
-                self.save(venue, agenda).refresh_caches(at, discounts, agenda)
+                self.save(venue, agenda).refresh_caches(None, at, discounts, agenda)
             }
             VenueEvent::Enrolled { venue_id, slot, products } => {
                 let hall = self.changing(*venue_id);
                 hall.enrolled.add_all(products);
-                hall.set_slots(products, *slot);
-                hall.refresh_caches(at, discounts, agenda);
+                hall.slots.set(products, *slot);
+                hall.refresh_caches(Some(products), at, discounts, agenda);
             }
             VenueEvent::Withdrawn { venue_id, products } => {
                 let hall = self.changing(*venue_id);
                 hall.enrolled.remove_all(products);
-                hall.set_slots(products, Slot::default());
-                hall.refresh_caches(at, discounts, agenda);
+                hall.slots.set(products, Slot::default());
+                hall.refresh_caches(Some(products), at, discounts, agenda);
             }
             VenueEvent::Told { venue_id, sellers } => {
                 let hall = self.changing(*venue_id);
@@ -151,7 +133,7 @@ impl Venues {
         let hall = self.0.entry(venue.id).or_insert_with(|| Hall {
             record: venue.clone(),
             enrolled: ProductSet::default(),
-            slots: HashMap::new(),
+            slots: Slots::default(),
             offers: BTreeSet::new(),
             told: BTreeMap::new(),
             version: 0,

@@ -1,7 +1,9 @@
 //! Outgoing webhooks: finding the events that endpoints want, and posting to them.
 
+mod addresses;
 mod dispatcher;
 mod poster;
 
+pub use self::addresses::{ForbiddenAddress, check_url};
 pub(crate) use self::dispatcher::dispatch;
 pub(crate) use self::poster::Poster;

@@ -5,11 +5,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use reqwest::Url;
 use tillroll_commands::payments::ProviderDown;
 use tillroll_commands::webhooks::{HookAnswer, HookCall};
 use tillroll_events::EndpointId;
 use tokio::sync::Semaphore;
 
+use super::addresses::{Resolver, check_literal};
 use crate::StoreError;
 use crate::http::{self, down};
 use crate::standard_webhooks::Secret;
@@ -26,13 +28,18 @@ pub(crate) struct Poster {
 
 impl Poster {
     pub(crate) fn new() -> Result<Self, StoreError> {
-        Ok(Self { http: http::client(reqwest::Client::builder(), TIMEOUT)?, lanes: Mutex::default() })
+        Ok(Self {
+            http: http::client(reqwest::Client::builder().dns_resolver(Resolver), TIMEOUT)?,
+            lanes: Mutex::default(),
+        })
     }
 
     pub(crate) async fn post(&self, call: &HookCall) -> Result<HookAnswer, ProviderDown> {
         let HookCall { endpoint, id, body } = call;
         let secret: Secret =
             endpoint.secret.parse().map_err(|_| ProviderDown("its secret cannot be read".into()))?;
+        let url = Url::parse(&endpoint.url).map_err(|_| ProviderDown("its URL cannot be read".into()))?;
+        check_literal(&url).map_err(|forbidden| ProviderDown(forbidden.to_string()))?;
         let lane = self
             .lanes
             .lock()
@@ -41,7 +48,7 @@ impl Poster {
             .clone();
         let _place = lane.acquire().await;
 
-        let signed = secret.sign(self.http.post(&endpoint.url), id, body.to_string());
+        let signed = secret.sign(self.http.post(url), id, body.to_string());
         let mut response = signed.send().await.map_err(down)?;
         let mut answer = HookAnswer { status: response.status().as_u16(), body: Vec::new() };
         while answer.body.len() < LONGEST_ANSWER_BYTES

@@ -42,7 +42,7 @@ impl ClaimBook {
             DiscountEvent::Unlisted { discount_id, products } => {
                 self.edit_list(*discount_id, products, false, faults)
             }
-            DiscountEvent::Covered(_) => {}
+            DiscountEvent::Covered(_) | DiscountEvent::Compared { .. } => {}
         }
     }
 

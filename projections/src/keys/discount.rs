@@ -20,7 +20,7 @@ pub(super) fn project(keys: &mut Keys, event: &DiscountEvent) {
     match event {
         DiscountEvent::Changed { discount, .. } => describe(keys, discount),
         DiscountEvent::Covered(coverage) => cover(keys, coverage),
-        DiscountEvent::Listed { .. } | DiscountEvent::Unlisted { .. } => {}
+        DiscountEvent::Listed { .. } | DiscountEvent::Unlisted { .. } | DiscountEvent::Compared { .. } => {}
     }
 }
 

@@ -61,7 +61,7 @@ pub(super) fn news(event: &DiscountEvent) -> Vec<News> {
         DiscountEvent::Unlisted { discount_id, products } => {
             list(*discount_id, products, Data::DiscountProductsRemoved)
         }
-        DiscountEvent::Covered(_) => Vec::new(),
+        DiscountEvent::Covered(_) | DiscountEvent::Compared { .. } => Vec::new(),
     }
 }
 

@@ -123,7 +123,7 @@ pub(super) fn project(rows: &mut Rows, origin: Origin, event: &DiscountEvent) {
                 rows.delete(discount_products::key(*discount_id, seller_id.clone(), product_id.clone()));
             }
         }
-        DiscountEvent::Covered(_) => {}
+        DiscountEvent::Covered(_) | DiscountEvent::Compared { .. } => {}
     }
 }
 
