@@ -154,6 +154,9 @@ pub struct Cursor {
     pub writer: u64,
     /// The last entry that counted.
     pub seq: u64,
+    /// That of the last claim, for a reader that starts here and never sees the claim.
+    #[serde(default)]
+    pub format: u32,
 }
 
 /// As much of a record as says whether it counts, for when the rest cannot be read.
@@ -188,6 +191,12 @@ impl Cursor {
         Ok(counted)
     }
 
+    /// Refuses a cursor that a later release has stored, whose state or rows this release would misread.
+    pub fn check_format(&self) -> Result<(), Damage> {
+        let Self { offset, format, .. } = *self;
+        if format > FORMAT { Err(Damage::FutureFormat { offset, format }) } else { Ok(()) }
+    }
+
     fn expects(&self, epoch: u64, writer: u64, seq: u64) -> bool {
         self.epoch > 0 && (epoch, writer, seq) == (self.epoch, self.writer, self.seq + 1)
     }
@@ -204,6 +213,7 @@ impl Cursor {
             return Err(Damage::LostEntries { offset, seen_seq: claim.seen_seq, seq: self.seq });
         }
         (self.log_id, self.epoch, self.writer) = (Some(found), claim.epoch, claim.writer);
+        self.format = claim.format;
         Ok(())
     }
 

@@ -6,8 +6,8 @@ use tillroll_events::log::Cursor;
 
 use crate::Shop;
 
-/// Raise it whenever the shop's fields or the way it applies an event change. An owner that meets another
-/// number replays the log, so there is never anything to migrate.
+/// Raise it when old events should give another state. An owner that meets another number replays the log, so
+/// there is never anything to migrate. State that only new events fill needs just `#[serde(default)]`.
 const LAYOUT: u32 = 2;
 
 #[derive(Debug, thiserror::Error)]

@@ -79,3 +79,13 @@ fn signs_of_loss_stop_the_reader() {
     let headless = Cursor::default().read(5, &claim(1, 7).encode());
     assert_eq!(headless, Err(Damage::Offset { expected: 0, found: 5 }));
 }
+
+#[test]
+fn a_cursor_remembers_the_format_of_its_claim() {
+    let mut cursor = Cursor::default();
+    cursor.read(0, &claim(1, 7).encode()).unwrap();
+    assert_eq!((cursor.format, cursor.check_format()), (FORMAT, Ok(())));
+
+    let later = Cursor { format: FORMAT + 1, ..cursor };
+    assert_eq!(later.check_format(), Err(Damage::FutureFormat { offset: 1, format: FORMAT + 1 }));
+}

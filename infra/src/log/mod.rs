@@ -155,6 +155,7 @@ impl Follower {
     const PATIENCE: Duration = Duration::from_secs(30);
 
     pub async fn start(log: &dyn Log, partition: Partition, cursor: Cursor) -> Result<Self, StoreError> {
+        cursor.check_format().map_err(|damage| StoreError::Damaged { partition, damage })?;
         let reader = log.reader(partition, cursor.offset).await?;
         Ok(Self { partition, cursor, reader, unread: Vec::new().into_iter() })
     }
