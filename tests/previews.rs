@@ -4,6 +4,7 @@ use crate::support::*;
 
 scenarios!(
     a_dry_run_meets_what_the_request_would_and_writes_nothing,
+    a_dry_run_warns_of_sellers_and_products_that_do_not_exist,
     a_refunds_preview_is_the_refund_and_names_gifts_that_are_no_longer_earned,
     a_gift_is_earned_by_units_or_across_sellers,
 );
@@ -54,6 +55,30 @@ async fn a_dry_run_meets_what_the_request_would_and_writes_nothing(shop: &mut Sh
     for (path, .., sound) in cases {
         shop.post(path, sound).key(path).await.created();
     }
+}
+
+async fn a_dry_run_warns_of_sellers_and_products_that_do_not_exist(shop: &Shop) {
+    shop.add_product("mug", 5_000, 10).await;
+    let dry = async |path: &str, body: Value| shop.post(path, body.with("dry_run", true)).await.ok();
+
+    for (path, body) in [
+        ("/v1/discounts", discount("100-10")),
+        ("/v1/coupons", coupon(500)),
+        ("/v1/venues", venue().with("kind", "store")),
+    ] {
+        let mistyped = dry(path, body.with("seller_id", "acne")).await;
+        assert_fields(
+            &mistyped["warnings"][0],
+            json!({"code": "seller_has_no_products", "seller_id": "acne"}),
+        );
+        assert_fields(&dry(path, body.with("seller_id", SELLER)).await, json!({"id": null, "warnings": []}));
+    }
+    let listing =
+        dry("/v1/coupons", coupon(500).with("product_ids", ["acme:mug", "acme:mag", "bolt:pot"])).await;
+    let warnings = listing.list("warnings");
+    assert_eq!(column(warnings, "code"), json!(["unknown_products", "seller_has_no_products"]));
+    assert_eq!(column(warnings, "product_ids"), json!([["mag"], ["pot"]]));
+    assert!(!shop.storage.run(&["events"]).await.succeeded().contains("acne"));
 }
 
 fn preview(client: &Client, order: &Value, body: Value) -> Request {

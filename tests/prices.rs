@@ -12,6 +12,9 @@ scenarios!(
     an_order_is_refused_if_the_discount_has_ended_since_its_quote,
     gifts_are_reserved_at_no_price_and_one_out_of_stock_is_explained,
     no_unit_falls_below_its_floor,
+    one_sellers_floor_costs_another_nothing,
+    a_quote_is_the_price_of_the_order_that_the_cart_would_get,
+    a_quote_says_what_the_order_would_be_refused_for on embedded,
 );
 
 async fn a_discount_is_on_from_its_first_millisecond_in_the_shops_zone(shop: &Shop) {
@@ -175,4 +178,53 @@ async fn no_unit_falls_below_its_floor(shop: &Shop) {
 
     assert_eq!(totals(&[("mug", 1), ("pot", 1)]).await, json!([9_500, 7_500]));
     assert_eq!(totals(&[("mug", 1)]).await, json!([9_500]));
+}
+
+async fn one_sellers_floor_costs_another_nothing(shop: &Shop) {
+    shop.add_product("mug", 24_000, 5).await;
+    shop.add_product("bolt/pot", 12_000, 5).await;
+    let venue = shop.add_venue(venue(), &["mug", "bolt:pot"]).await;
+    shop.create_discount(venue_discount(&venue, "300-50")).await.created();
+    let both = cart("ann", &[("mug", 1), ("bolt/pot", 1)]);
+    shop.total_becomes(&both, 31_000).await;
+
+    shop.as_seller(SELLER).await.patch(&product_path("mug"), json!({"floor_price": 24_000})).await.ok();
+
+    let quote = shop.quote(both.clone()).await;
+    assert_fields(&quote["applied"][0], json!({"amount": 1_667, "withheld": 3_333, "lines": [0, 1]}));
+    assert!(quote["not_applied"][0]["reason"] == "floor_price" && quote.mentions("33.33"), "{quote}");
+    let order = shop.paid_order(both).await;
+    assert_eq!(column(order.list("lines"), "discount"), json!([0, 1_667]));
+    let bolts = shop.as_seller("bolt").await.reload(&order).await;
+    assert_fields(&bolts["applied"][0], json!({"amount": 1_667, "withheld": 0, "lines": [1]}));
+}
+
+async fn a_quote_is_the_price_of_the_order_that_the_cart_would_get(shop: &Shop) {
+    shop.add_product("mug", 8_000, 1).await;
+    let coupon = shop.add_coupon(coupon(500)).await;
+    shop.claim(&coupon, "ann").await.created();
+    let mug = cart("ann", &[("mug", 1)]).with("coupon_codes", [coupon.id()]).with("reference", "home");
+    assert_fields(
+        &shop.quote(mug.clone()).await,
+        json!({"total": 7_500, "open_order_id": null, "refusals": []}),
+    );
+    let unpaid = shop.order(mug.clone()).await.created();
+
+    let quote = shop.quote(mug.clone()).await;
+
+    assert_fields(&quote, json!({"total": 7_500, "open_order_id": unpaid["id"], "refusals": []}));
+    assert_eq!(shop.order(mug.with("expected_total", quote.number("total"))).await.ok()["id"], unpaid["id"]);
+    let second = shop.quote(mug.with("reuse_open_order", false)).await;
+    assert_eq!(column(second.list("refusals"), "code"), json!(["coupon_unavailable", "out_of_stock"]));
+}
+
+async fn a_quote_says_what_the_order_would_be_refused_for(shop: &Shop) {
+    shop.add_product("mug", 8_000, 2).await;
+    let mugs = |quantity| cart("ann", &[("mug", quantity)]);
+
+    for (cart, code) in [(mugs(3), "out_of_stock"), (mugs(2).with("coins", 100), "insufficient_coins")] {
+        let quote = shop.quote(cart.clone()).await;
+        assert_eq!(quote["refusals"], json!([shop.order(cart).await.refused(409, code)]));
+    }
+    assert_eq!(shop.as_buyer("ann").quote(mugs(1)).await["refusals"][0]["code"], "forbidden");
 }

@@ -55,21 +55,27 @@ async fn a_venue_moves_with_its_discounts_unless_any_seller_would_get_an_overlap
     let started = shop.post("/v1/venues", venue()).await.created();
     let venue = shop.add_venue(during(&venue(), HOUR, 2 * HOUR), &["mug", "bolt:pot"]).await;
     let across = shop.create_discount(venue_discount(&venue, "100-10")).await.created();
+    let dated = times_of(&venue).with("name", "Hall").with("amount_off", 500).with("venue_id", venue.id());
+    shop.post("/v1/coupons", during(&dated, HOUR, 3 * HOUR)).await.refused(422, "invalid_request");
+    let dated = shop.add_coupon(dated).await;
     let bolts = during(&discount("100-20").with("seller_id", "bolt"), 3 * HOUR, 4 * HOUR);
     let blocker = shop.create_discount(bolts).await.created();
-    let both_have = async |times: Value| {
-        for promotion in [&venue, &across] {
+    let all_have = async |times: Value| {
+        for promotion in [&venue, &across, &dated] {
             assert_eq!(times_of(&shop.get(&path_of(promotion, "")).await.ok()), times);
         }
     };
 
     let problem = shop.patch(&path_of(&venue, ""), hours(3, 5)).await.refused(409, "discount_overlap");
     assert!(problem.mentions(blocker.id()), "{problem}");
-    both_have(times_of(&venue)).await;
+    shop.patch(&path_of(&venue, ""), hours(-1, 2)).await.refused(422, "invalid_request");
+    all_have(times_of(&venue)).await;
 
     let later = hours(5, 6);
     shop.patch(&path_of(&venue, ""), later.clone()).await.ok();
-    both_have(later.clone()).await;
+    all_have(later.clone()).await;
+    let listed = async || Vec::from_iter(shop.list("/v1/coupons").await.iter().map(times_of));
+    eventually_eq(listed, [later.clone()]).await;
     let mug_at = |times: &Value| cart("ann", &[("mug", 1)]).with("at", times.text("starts_at"));
     shop.quote_once_applied(&mug_at(&later), &across).await;
     assert_eq!(shop.quote(mug_at(&venue)).await["total"], 10_000);

@@ -109,12 +109,18 @@ pub struct AppliedOffer {
     pub amount: Money,
     /// How much of the amount the platform bears. The sellers bear the rest.
     pub platform_funded: Money,
+    /// How much more it would have taken off without floor prices.
+    #[serde(default)]
+    pub withheld: Money,
+    /// The lines that it is for, counting from 0. Empty in an order of format 1, which did not record them.
+    #[serde(default)]
+    pub lines: Vec<usize>,
     pub next_tier: Option<NextTier>,
     /// Whether an order counts against its limits. Every coupon's does.
     pub counted: bool,
 }
 
-/// A discount, coupon or gift that was considered and left out.
+/// A discount, coupon or gift that was considered and left out, or the part of an offer that floor prices withheld.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct RefusedOffer {
     /// Absent for a code that leads nowhere.
@@ -157,6 +163,8 @@ words! {
         NotCombinable = "not_combinable",
         NothingToTakeOff = "nothing_to_take_off",
         GiftUnavailable = "gift_out_of_stock",
+        FloorPrice = "floor_price",
+        WouldRaiseTotal = "would_raise_total",
     }
 }
 
@@ -177,6 +185,10 @@ impl OfferRefusal {
             Self::NotCombinable => "A cart takes one coupon for each seller, and one from the platform.",
             Self::NothingToTakeOff => "Its lines are at their lowest prices already.",
             Self::GiftUnavailable => "A gift is out of stock, so it is left out.",
+            Self::FloorPrice => "Some of its lines are at their floor prices, so it takes off less.",
+            Self::WouldRaiseTotal => {
+                "The total is lower without it, because the platform's coupon then applies."
+            }
         }
     }
 }

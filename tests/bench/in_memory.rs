@@ -120,19 +120,8 @@ impl InMemory {
     }
 
     pub fn put_product(&self, seller_id: SellerId, product_id: ProductId, price: Money, initial_stock: u64) {
-        let product = PutProduct {
-            seller_id,
-            name: product_id.to_string(),
-            product_id,
-            price,
-            floor_price: None,
-            coins_granted: None,
-            period: None,
-            supplier_id: None,
-            kind: None,
-            listed: None,
-            initial_stock,
-        };
+        let name = product_id.to_string();
+        let product = PutProduct { initial_stock, ..PutProduct::priced(seller_id, product_id, name, price) };
         finished(self.saga().ask(product)).expect("the product is valid");
     }
 

@@ -96,7 +96,9 @@ async function meetConflicts(ui) {
 
 async function makeCoupon(ui) {
   await ui.open("coupons/new");
-  await ui.fill({ Name: "Flyer", Seller: "acme", Amount: "3", "Least spend": "100" });
+  await ui.fill({ Name: "Flyer", Seller: "acne", Amount: "3", "Least spend": "100" });
+  await ui.sees("Seller acne has no products");
+  await ui.fill({ Seller: "acme" });
   await ui.press("Create coupon");
   made.coupon = `coupons/${await ui.arrivesAt("Flyer")}`;
   await ui.press("New batch");
@@ -111,6 +113,8 @@ async function makeCoupon(ui) {
   await ui.sees("−¥5.50", "¥74.50", "Below its threshold", "¥25.50 more");
   await ui.fill({ "Price it at": shopTime(52) });
   await ui.sees("Fair price", "¥20.00 more");
+  await ui.fill({ "Coins to spend": "1" });
+  await ui.sees("An order for this cart would be refused", "¥1.00 in coins is needed");
 }
 
 async function createSale(ui) {

@@ -22,6 +22,7 @@ const ENUMS = {
   period: ["Period"],
   offerKind: ["OfferKind"],
   offerRefusal: ["OfferRefusal"],
+  warning: ["WarningCode"],
   refundReason: ["RefundReason"],
   exceptionKind: ["ExceptionKind"],
   exceptionResolution: ["ExceptionKind"],

@@ -8,7 +8,11 @@ async function changeAProduct(ui) {
   await ui.open("products/acme/jug");
   await ui.press("Edit");
   await ui.fill({ "Floor price": "70.07" });
+  // Someone else renames it while the dialog is open.
+  await api("sellers/acme/products/jug", { name: "Jug, large" }, "PATCH");
   await ui.confirm("Save");
+  assert.equal((await api("sellers/acme/products/jug")).name, "Jug, large");
+  await api("sellers/acme/products/jug", { name: "Jug" }, "PATCH");
   await ui.press("Adjust stock");
   await ui.control("Take units out").check();
   await ui.fill({ Units: "2" });

@@ -133,6 +133,16 @@ export const noConflicts = (/** @type {Child} */ more = null) =>
   notice("good", t("No conflicts. This can be saved."), more);
 
 /**
+ * Only what was edited, with `null` for what was emptied. Sending the rest would undo what others changed meanwhile.
+ * @param {Values} shown What the fields started with.
+ * @param {Values} values
+ */
+export function edited(shown, values) {
+  const entries = Object.keys(shown).map((name) => [name, values[name] ?? null]);
+  return Object.fromEntries(entries.filter(([name, value]) => value !== shown[name]));
+}
+
+/**
  * Fields above their results. The address keeps the search, so that Back returns to it.
  * @param {Fields} given
  * @param {(values: Values) => Child} show

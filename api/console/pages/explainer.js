@@ -1,11 +1,12 @@
 // Quotes a cart as it is built, and shows how the price comes about.
 
-import { ask } from "../lib/api.js";
+import { ask, Problem } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { field, idField, Missing, moneyField, parseCount, textField, timeField } from "../lib/fields.js";
 import { form } from "../lib/form.js";
 import { t } from "../lib/i18n.js";
-import { card, emptyState } from "../lib/ui.js";
+import { explain } from "../lib/problems.js";
+import { card, emptyState, link, notice } from "../lib/ui.js";
 import { linesTable, offersCard, receipt } from "../parts/price.js";
 import { productTray, qualifiedId } from "../parts/products.js";
 
@@ -39,6 +40,19 @@ function cartField() {
   return field("lines", t("Products"), tray.node, read, {});
 }
 
+/**
+ * What ordering the cart would do, if not simply to place it.
+ * @param {Quote} quote
+ */
+function outcome({ open_order_id, refusals }) {
+  const reasons = refusals.map((refusal) => h("p", explain(new Problem(refusal.code, refusal)).summary));
+  const openOrder = open_order_id && h("p", link(`orders/${open_order_id}`, open_order_id));
+  return [
+    reasons.length > 0 && notice("warn", t("An order for this cart would be refused."), reasons),
+    openOrder && notice("info", t("This is the price of the buyer's unpaid order for this cart."), openOrder),
+  ];
+}
+
 /** @returns {Page} */
 export function explainerPage() {
   const parse = (/** @type {string} */ codes) => codes.split(/[,，、]/).filter((code) => code.trim());
@@ -51,9 +65,9 @@ export function explainerPage() {
   ];
   /** @param {Values} cart */
   const check = async (cart) => {
-    /** @type {Price} */
-    const price = await ask("quotes", cart);
-    return [card(t("Lines"), linesTable(price)), offersCard(price), receipt(price)];
+    /** @type {Quote} */
+    const quote = await ask("quotes", cart);
+    return [outcome(quote), card(t("Lines"), linesTable(quote)), offersCard(quote), receipt(quote)];
   };
   const advice = t("Choose some products to see each offer's share, and why the others are refused.");
   const idle = h("div.card", emptyState("calculator", t("The cart is empty"), advice));

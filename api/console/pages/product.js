@@ -2,6 +2,7 @@ import { ask, post, write } from "../lib/api.js";
 import { formDialog } from "../lib/dialog.js";
 import { h } from "../lib/dom.js";
 import { countField, radioField } from "../lib/fields.js";
+import { edited } from "../lib/form.js";
 import { label, number, t } from "../lib/i18n.js";
 import { money } from "../lib/money.js";
 import { manages } from "../lib/session.js";
@@ -20,12 +21,14 @@ export async function productPage(visit) {
   /** @type {Product} */
   const product = asOf.resource;
   const hasStock = product.kind === "physical";
+  const { name, price, floor_price, listed } = product;
+  const shown = { name, price, floor_price, coins_granted: fixedCoins(product), period: product.period, listed };
   const edit = () =>
     formDialog({
       title: t("Edit product"),
-      fields: productFields(product),
+      fields: productFields({ ...shown, kind: product.kind }),
       action: t("Save"),
-      save: (fields) => write("PUT", path, { ...fields, supplier_id: product.supplier_id }),
+      save: (fields) => write("PATCH", path, edited(shown, fields)),
       done: t("Saved"),
     });
   const details = facts([
@@ -58,6 +61,13 @@ export async function productPage(visit) {
     body: [asOf.banner, withSide([hasStock && stockCard(product.stock), offer], card(t("Details"), details))],
   };
 }
+
+/**
+ * What a top-up grants, unless that follows its price.
+ * @param {Product} product
+ */
+const fixedCoins = ({ coins_granted, coins_follow_price, price }) =>
+  (coins_follow_price ?? coins_granted === price) ? null : coins_granted;
 
 /** @param {Product["stock"]} stock */
 function stockCard(stock) {

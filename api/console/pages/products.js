@@ -77,6 +77,7 @@ export function productFields(product) {
     moneyField("coins_granted", t("Coins granted"), {
       value: product.coins_granted,
       optional: true,
+      hint: t("its price, if left empty"),
       when: isKind("coins"),
     }),
     selectField("period", t("Renews every"), choicesOf("period"), {

@@ -1,6 +1,7 @@
 import { get } from "../lib/api.js";
 import { formDialog } from "../lib/dialog.js";
 import { windowFields } from "../lib/fields.js";
+import { edited } from "../lib/form.js";
 import { label, t } from "../lib/i18n.js";
 import { isManager, manages } from "../lib/session.js";
 import { list } from "../lib/table.js";
@@ -46,13 +47,17 @@ export async function venuePage({ ids: [id] }) {
 
 /** @param {string} path @param {Venue} venue */
 function moveDialog(path, { status, starts_at, ends_at }) {
-  const start = { value: wallTime(starts_at), when: () => status === "scheduled" };
+  const isScheduled = status === "scheduled";
+  const shown = { starts_at: isScheduled ? wallTime(starts_at) : null, ends_at: wallTime(ends_at) };
+  const { check, save, elaborate } = checkedFirst("PATCH", path);
   formDialog({
     title: t("Change times"),
-    lead: t("Its discounts and slots move with it. Once it has started, only the end moves."),
-    fields: windowFields(start, { value: wallTime(ends_at) }),
+    lead: t("Its discounts, coupons and slots move with it. Once it has started, only the end moves."),
+    fields: windowFields({ value: shown.starts_at, when: () => isScheduled }, { value: shown.ends_at }),
     action: t("Save"),
     done: t("Saved"),
-    ...checkedFirst("PATCH", path),
+    check: (times) => check(edited(shown, times)),
+    save: (times) => save(edited(shown, times)),
+    elaborate,
   });
 }

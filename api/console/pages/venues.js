@@ -1,4 +1,4 @@
-import { post } from "../lib/api.js";
+import { dryRun, post } from "../lib/api.js";
 import { formDialog } from "../lib/dialog.js";
 import { h } from "../lib/dom.js";
 import { radioField, textField, windowFields } from "../lib/fields.js";
@@ -9,7 +9,7 @@ import { list, unlessFiltered } from "../lib/table.js";
 import { hoursAhead } from "../lib/time.js";
 import { button, emptyState } from "../lib/ui.js";
 import { sellerField, sellerFilter } from "../parts/products.js";
-import { promotionColumns } from "../parts/promotions.js";
+import { promotionColumns, warningList } from "../parts/promotions.js";
 
 /** @param {"primary"} [kind] */
 export function newVenueButton(kind) {
@@ -23,6 +23,7 @@ export function newVenueButton(kind) {
         ...windowFields({ value: hoursAhead(2) }, { value: hoursAhead(2 + 7 * 24) }),
       ],
       action: t("Create venue"),
+      check: async (venue) => warningList(await dryRun("venues", { kind: "store", ...venue })),
       save: (venue) => post("venues", { kind: "store", ...venue }),
       done: t("Saved"),
       next: ({ id }) => `venues/${id}`,

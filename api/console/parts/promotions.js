@@ -12,7 +12,7 @@ import { go, refresh } from "../lib/router.js";
 import { manages, now } from "../lib/session.js";
 import { actionsColumn, list } from "../lib/table.js";
 import { period } from "../lib/time.js";
-import { badge, button, card, emptyState, link, linkButton, statusBadge, toast, twoLines } from "../lib/ui.js";
+import { badge, button, card, emptyState, link, linkButton, notice, statusBadge, toast, twoLines } from "../lib/ui.js";
 import { keyOf, productCell, productChips } from "./products.js";
 
 /** @import { Problem } from "../lib/api.js" */
@@ -93,6 +93,17 @@ export function conflictList(problem) {
 }
 
 /**
+ * What a dry run found that is allowed, but probably not meant.
+ * @param {{warnings: Warning[]}} unsaved
+ */
+export function warningList({ warnings }) {
+  /** @param {Warning} warning */
+  const entry = ({ code, seller_id, product_ids }) =>
+    h("p", label("warning", code, { seller_id, product_ids: product_ids.slice(0, CONFLICTS_SHOWN).join(", ") }));
+  return warnings.length > 0 && notice("warn", t("Check this before you save."), warnings.map(entry));
+}
+
+/**
  * For a dialog whose request can meet conflicts, which are then shown before saving.
  * @param {string} method
  * @param {string} path
@@ -118,7 +129,7 @@ export function creationForm(path, action, fields, summarise) {
     go(`${path}/${id}`);
   };
   const check = (/** @type {Values} */ values) =>
-    dryRun(path, values).then((unsaved) => noConflicts(summarise(unsaved)));
+    dryRun(path, values).then((unsaved) => [warningList(unsaved), noConflicts(summarise(unsaved))]);
   const idle = h(
     "p.muted",
     t("Once the form is filled in, conflicts with other promotions show here, before you save."),

@@ -14,7 +14,7 @@ pub fn routes() -> Routes {
     routes! {
         POST "/v1/api-keys" => issue, "issueApiKey", "Issue a key, which is shown this once";
         GET "/v1/api-keys" => list, "listApiKeys", "List the keys, without their secrets";
-        DELETE "/v1/api-keys/{key_id}" => revoke, "revokeApiKey", "Revoke a key";
+        DELETE "/v1/api-keys/{key_id}" => revoke, "revokeApiKey", "Revoke a key", refuses [last_admin_key];
     }
 }
 
@@ -63,7 +63,8 @@ async fn list(call: Call<ADMIN>) -> Answered<Page<KeyView>> {
 
 async fn revoke(call: Call<ADMIN>, Path(key_id): Path<ApiKeyId>) -> Answered<KeyView> {
     let mut saga = call.saga();
-    let revoked = saga.ask(RevokeKey { key_id }).await?;
+    let has_configured_admin = call.gatekeeper.has_configured_admin();
+    let revoked = saga.ask(RevokeKey { key_id, has_configured_admin }).await?;
     call.gatekeeper.control.refresh().await?;
     Ok(Reply::after(&saga, revoked.into()))
 }

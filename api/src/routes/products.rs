@@ -1,8 +1,8 @@
 //! A seller's products and their stock.
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-use tillroll_commands::stock::{self, AdjustStock, Adjustment, GetProduct, PutProduct};
+use serde::{Deserialize, Deserializer, Serialize};
+use tillroll_commands::stock::{self, AdjustStock, Adjustment, GetProduct, OptionalField, PutProduct};
 use tillroll_events::{EndpointId, Period, Product, ProductId, ProductKind, SellerId};
 use tillroll_projections::{Page, queries};
 
@@ -19,32 +19,74 @@ pub fn routes() -> Routes {
         GET "/v1/sellers/{seller_id}/products" => list, "listProducts", "List a seller's products";
         PUT "/v1/sellers/{seller_id}/products/{product_id}" => put, "putProduct", "Add or change a product",
             refuses [product_is_gift, wrong_state];
+        PATCH "/v1/sellers/{seller_id}/products/{product_id}" => patch, "patchProduct",
+            "Change some of a product's fields", refuses [product_is_gift];
         GET "/v1/sellers/{seller_id}/products/{product_id}" => get, "getProduct", "Read a product";
         POST "/v1/sellers/{seller_id}/products/{product_id}/stock" => adjust, "adjustStock", "Adjust stock",
             refuses [out_of_stock, wrong_state];
     }
 }
 
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct ProductFields {
+/// Tells a field that is `null` from one that is omitted.
+fn present<'de, T: Deserialize<'de>, D: Deserializer<'de>>(deserializer: D) -> Result<Option<T>, D::Error> {
+    T::deserialize(deserializer).map(Some)
+}
+
+/// Declares a body with the fields that `PUT` and `PATCH` share. Serde cannot both flatten and refuse unknown fields.
+macro_rules! product_with {
+    ($name:ident { $($own:tt)* }) => {
+        /// What is omitted stays as it is.
+        // Without `skip_serializing_if` the schema would give `null` as the default, and a client might send that.
+        #[derive(Deserialize, JsonSchema)]
+        #[serde(deny_unknown_fields)]
+        struct $name {
+            $($own)*
+            /// No discount or coupon takes a unit below this. `null` removes it.
+            #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+            floor_price: Option<Option<Amount>>,
+            /// What each unit of a top-up puts in the wallet. Until it is set, and after `null`, that is its price.
+            #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+            coins_granted: Option<Option<PositiveAmount>>,
+            /// Of a subscription. Until it is set, and after `null`, it is `month`.
+            #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+            period: Option<Option<Period>>,
+            /// The webhook endpoint of a third party that delivers it. `null` removes it.
+            #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+            supplier_id: Option<Option<EndpointId>>,
+            /// A new product is listed unless told.
+            listed: Option<bool>,
+        }
+
+        impl $name {
+            fn with_shared_fields(&self, put: PutProduct) -> PutProduct {
+                let nulls = [
+                    matches!(self.floor_price, Some(None)).then_some(OptionalField::FloorPrice),
+                    matches!(self.coins_granted, Some(None)).then_some(OptionalField::CoinsGranted),
+                    matches!(self.period, Some(None)).then_some(OptionalField::Period),
+                    matches!(self.supplier_id, Some(None)).then_some(OptionalField::Supplier),
+                ];
+                PutProduct {
+                    floor_price: self.floor_price.flatten().map(Amount::money),
+                    coins_granted: self.coins_granted.flatten().map(PositiveAmount::money),
+                    period: self.period.flatten(),
+                    supplier_id: self.supplier_id.flatten(),
+                    cleared: nulls.into_iter().flatten().collect(),
+                    listed: self.listed,
+                    ..put
+                }
+            }
+        }
+    };
+}
+
+product_with!(ProductFields {
     name: Name,
     price: Amount,
-    /// No discount or coupon takes a unit below this. Without it there is no floor.
-    floor_price: Option<Amount>,
     /// `physical` unless told. It cannot change.
     kind: Option<ProductKind>,
-    /// What each unit of a top-up puts in the wallet. Its price unless told.
-    coins_granted: Option<PositiveAmount>,
-    /// Of a subscription. `month` unless told.
-    period: Option<Period>,
-    /// The webhook endpoint of a third party that delivers it.
-    supplier_id: Option<EndpointId>,
-    /// A new product is listed unless told, and an old one stays as it is.
-    listed: Option<bool>,
     /// Counts only when the product is new.
     initial_stock: Option<Count<0>>,
-}
+});
 
 async fn put(
     call: Call<{ ADMIN | SELLER }>,
@@ -53,21 +95,34 @@ async fn put(
 ) -> CreatedOrFound<Product> {
     call.as_seller(&seller_id)?;
     let (mut saga, fields) = call.begin(body);
-    let put = PutProduct {
-        seller_id,
-        product_id,
-        name: fields.name.into(),
-        price: fields.price.money(),
-        floor_price: fields.floor_price.map(Amount::money),
+    let put = fields.with_shared_fields(PutProduct {
         kind: fields.kind,
-        coins_granted: fields.coins_granted.map(PositiveAmount::money),
-        period: fields.period,
-        supplier_id: fields.supplier_id,
-        listed: fields.listed,
         initial_stock: fields.initial_stock.unwrap_or_default().0,
-    };
-    let product = stock::put_product(&mut saga, put).await?;
-    Ok(Reply::found(&saga, product))
+        ..PutProduct::priced(seller_id, product_id, fields.name.clone().into(), fields.price.money())
+    });
+    let saved = stock::put_product(&mut saga, put).await?;
+    Ok(Reply::found(&saga, saved.product))
+}
+
+product_with!(ProductChanges {
+    name: Option<Name>,
+    price: Option<Amount>,
+});
+
+async fn patch(
+    call: Call<{ ADMIN | SELLER }>,
+    Path((seller_id, product_id)): Path<(SellerId, ProductId)>,
+    body: Body<ProductChanges>,
+) -> Answered<Product> {
+    call.as_seller(&seller_id)?;
+    let (mut saga, changes) = call.begin(body);
+    let put = changes.with_shared_fields(PutProduct {
+        name: changes.name.clone().map(String::from),
+        price: changes.price.map(Amount::money),
+        ..PutProduct::unchanged(seller_id, product_id)
+    });
+    let saved = stock::put_product(&mut saga, put).await?;
+    Ok(Reply::after(&saga, saved.product.into_inner()))
 }
 
 async fn get(

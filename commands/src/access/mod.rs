@@ -1,5 +1,8 @@
 //! API keys and degrade switches. They live on the control route, and every node keeps a copy.
 
+#[cfg(test)]
+mod tests;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
@@ -62,6 +65,8 @@ impl Command for IssueKey {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct RevokeKey {
     pub key_id: ApiKeyId,
+    /// Whether the server was started with an admin key of its own, which cannot be revoked.
+    pub has_configured_admin: bool,
 }
 
 impl Command for RevokeKey {
@@ -76,6 +81,14 @@ impl Command for RevokeKey {
         let key = shop.keys.find(key_id)?.clone();
         if key.revoked_at.is_some() {
             return Ok(Decision::answer(key));
+        }
+        let is_other_admin =
+            |other: &ApiKey| other.id != key_id && other.role == Role::Admin && other.revoked_at.is_none();
+        if key.role == Role::Admin
+            && !self.has_configured_admin
+            && !shop.keys.by_id.values().any(is_other_admin)
+        {
+            return Err(Refusal::LastAdminKey);
         }
         let revoked = ApiKey { revoked_at: Some(context.now), ..key };
         Ok(Decision::record(vec![AccessEvent::KeyRevoked { key_id }.into()], revoked))

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
     BuyerId, CouponCode, Digest, FirstReply, Money, Order, OrderId, OrderStatus, Price, ProductKind,
-    RequestKey, Route, SettledId,
+    RequestKey, Route, SettledId, Timestamp,
 };
 
 use super::verdict::{first_order, keyed_order, scoped};
@@ -25,13 +25,14 @@ pub struct Checkout {
 }
 
 impl Checkout {
-    /// The same for the same cart and reference, in whatever order the lines come.
-    fn digest(&self) -> Option<Digest> {
+    /// The same for the same cart and reference, in whatever order the lines and the coupons come.
+    pub(super) fn digest(&self) -> Option<Digest> {
         let mut cart = self.cart.clone();
         cart.lines.sort();
         cart.coupons.iter_mut().for_each(|typed| {
             *typed = typed.parse::<CouponCode>().map_or_else(|_| typed.clone(), |code| code.to_string())
         });
+        cart.coupons.sort();
         let json = serde_json::to_vec(&(cart, &self.reference)).expect("a cart has only string keys");
         self.reuse_open_order.then(|| md5(&[&json]))
     }
@@ -63,19 +64,23 @@ async fn try_checkout(saga: &mut Saga<'_, impl World>, checkout: &Checkout) -> R
         Beginning::Go { order_id, open } => (order_id, open),
     };
 
-    let quote = quote_replacing(saga, &checkout.cart, None, open.as_ref().map(|open| open.id)).await;
-    if let Ok(quote) = &quote {
-        check_caller_may_buy(saga.scope(), &quote.price)?;
+    let quote = match plan(saga, &checkout.cart, open, None).await? {
+        Plan::Reuse(open) => return reuse(saga, checkout, &open).await,
+        Plan::Replace(open, quote) => {
+            check_caller_may_buy(saga.scope(), &quote.price)?;
+            checkout.check_total(&quote.price)?;
+            let cancel = CancelOrder { order_id: open.id, unless_payment_started: true };
+            if saga.ask(cancel).await?.status != OrderStatus::Cancelled {
+                return reuse(saga, checkout, &open).await;
+            }
+            quote
+        }
+        Plan::Place(quote) => quote,
+    };
+    check_caller_may_buy(saga.scope(), &quote.price)?;
+    if let Some(refusal) = quote.bad_coupons.first() {
+        return Err(refusal.clone());
     }
-    // An open order stands even if its cart would be refused by now, so the quote's refusal waits.
-    let quote = quote.and_then(|mut quote| quote.bad_coupon.take().map_or(Ok(quote), Err));
-    if let Some(open) = open
-        && !give_way(saga, checkout, &open, &quote).await?
-    {
-        checkout.check_total(&open.terms.price)?;
-        return saga.ask(ReuseOrder { buyer_id: open.buyer_id, order_id: open.id, key }).await;
-    }
-    let quote = quote?;
     checkout.check_total(&quote.price)?;
 
     holding::hold_everything(saga, order_id, &buyer_id, &quote).await?;
@@ -83,7 +88,47 @@ async fn try_checkout(saga: &mut Saga<'_, impl World>, checkout: &Checkout) -> R
     saga.ask(PlaceOrder { order_id, buyer_id, price, ttl, reference, flash_item_id: None, cart, key }).await
 }
 
-fn check_caller_may_buy(scope: &Scope, price: &Price) -> Result<(), Refusal> {
+/// What ordering a cart would do. Quotes and orders both go by it, so that they agree.
+pub(super) enum Plan {
+    /// The cart's unpaid order stands, at its own price.
+    Reuse(Order),
+    /// The price has fallen and nobody is paying for the unpaid order, so it gives way to a new one.
+    Replace(Order, Quote),
+    Place(Quote),
+}
+
+/// `open` is the cart's unpaid order, and `at` a later time to plan for.
+pub(super) async fn plan(
+    saga: &mut Saga<'_, impl World>,
+    cart: &Cart,
+    open: Option<Order>,
+    at: Option<Timestamp>,
+) -> Result<Plan, Refusal> {
+    let quote = quote_replacing(saga, cart, at, open.as_ref()).await;
+    let Some(open) = open else { return quote.map(Plan::Place) };
+    if at.is_some_and(|at| open.terms.expires_at <= at) {
+        return Ok(Plan::Replace(open, quote?));
+    }
+    let is_cheaper =
+        |quote: &Quote| quote.bad_coupons.is_empty() && quote.price.total < open.terms.price.total;
+    Ok(match quote {
+        Ok(quote) if is_cheaper(&quote) && open.attempts.is_empty() => Plan::Replace(open, quote),
+        // An open order stands even if its cart would be refused by now.
+        _ => Plan::Reuse(open),
+    })
+}
+
+async fn reuse(
+    saga: &mut Saga<'_, impl World>,
+    checkout: &Checkout,
+    open: &Order,
+) -> Result<Found<Order>, Refusal> {
+    check_caller_may_buy(saga.scope(), &open.terms.price)?;
+    checkout.check_total(&open.terms.price)?;
+    saga.ask(ReuseOrder { buyer_id: open.buyer_id.clone(), order_id: open.id, key: saga.key() }).await
+}
+
+pub(super) fn check_caller_may_buy(scope: &Scope, price: &Price) -> Result<(), Refusal> {
     let has_physical_goods =
         || price.lines.iter().any(|line| line.kind == ProductKind::Physical && !line.gift);
     if scope.buyer().is_some() && (!price.shipping.is_zero() || has_physical_goods()) {
@@ -92,23 +137,6 @@ fn check_caller_may_buy(scope: &Scope, price: &Price) -> Result<(), Refusal> {
         ));
     }
     Ok(())
-}
-
-/// Cancels the cart's open order if the price has fallen and nobody is paying for it. Says whether it did.
-async fn give_way(
-    saga: &mut Saga<'_, impl World>,
-    checkout: &Checkout,
-    open: &Order,
-    quote: &Result<Quote, Refusal>,
-) -> Result<bool, Refusal> {
-    match quote {
-        Ok(Quote { price, .. }) if price.total < open.terms.price.total && open.attempts.is_empty() => {
-            checkout.check_total(price)?;
-            let cancel = CancelOrder { order_id: open.id, unless_payment_started: true };
-            Ok(saga.ask(cancel).await?.status == OrderStatus::Cancelled)
-        }
-        _ => Ok(false),
-    }
 }
 
 /// Answers a repeated key or finds an open cart before anything is reserved, and mints the order's id.

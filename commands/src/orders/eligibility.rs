@@ -1,6 +1,6 @@
 //! What a buyer's own state allows them to order.
 
-use tillroll_events::{BuyerId, Order, Price, PricedLine, ProductKind};
+use tillroll_events::{BuyerId, Order, OrderId, Price, PricedLine, ProductKind};
 
 use crate::{Context, Refusal, Shop};
 
@@ -16,15 +16,28 @@ pub(super) fn check_cart_buyer(
     context: &Context,
 ) -> Result<(), Refusal> {
     shop.orders.check_room(buyer_id, context)?;
-    let purse = shop.wallets.coins_of(buyer_id);
+    cart_refusals(shop, buyer_id, price, None, context).into_iter().next().map_or(Ok(()), Err)
+}
+
+/// Every reason why the buyer cannot have these goods or pay these coins, once `replacing` has been cancelled.
+pub(super) fn cart_refusals(
+    shop: &Shop,
+    buyer_id: &BuyerId,
+    price: &Price,
+    replacing: Option<&Order>,
+    context: &Context,
+) -> Vec<Refusal> {
+    let (purse, mut checks) = (shop.wallets.coins_of(buyer_id), Vec::new());
     for line in price.lines.iter().filter(|line| line.kind != ProductKind::Physical) {
-        match line.kind {
-            ProductKind::Coins => purse.check_has_room()?,
-            _ => check_not_owned(shop, buyer_id, line)?,
-        }
-        check_none_on_its_way(shop, buyer_id, line, context)?;
+        let may_have = match line.kind {
+            ProductKind::Coins => purse.check_has_room(),
+            _ => check_not_owned(shop, buyer_id, line, replacing.map(|order| order.id)),
+        };
+        checks.push(may_have.and_then(|()| check_none_on_its_way(shop, buyer_id, line, context)));
     }
-    purse.check_has(price.coins)
+    let released = replacing.map(|order| order.terms.price.coins).unwrap_or_default();
+    checks.push(purse.check_has(price.coins - released));
+    checks.into_iter().filter_map(Result::err).collect()
 }
 
 /// Whether the order has units of that line's product that are not refunded.
@@ -43,11 +56,17 @@ fn awaits(order: &Order, wanted: &PricedLine) -> bool {
 }
 
 /// It is owned once, so an order that may yet deliver it counts as owning it.
-fn check_not_owned(shop: &Shop, buyer_id: &BuyerId, line: &PricedLine) -> Result<(), Refusal> {
+fn check_not_owned(
+    shop: &Shop,
+    buyer_id: &BuyerId,
+    line: &PricedLine,
+    replacing: Option<OrderId>,
+) -> Result<(), Refusal> {
     let (seller_id, product_id) = (&line.seller_id, &line.product_id);
     let owned = shop.buyers.owned(buyer_id, seller_id, product_id).map(|owned| owned.order_id);
     let subscribed = shop.subscriptions.live(buyer_id, seller_id, product_id).map(|live| live.order_id);
-    let ordered = shop.orders.unpaid_of(buyer_id).find(|order| has(order, line)).map(|order| order.id);
+    let mut unpaid = shop.orders.unpaid_of(buyer_id).filter(|order| Some(order.id) != replacing);
+    let ordered = unpaid.find(|order| has(order, line)).map(|order| order.id);
     let coming = shop.orders.unfulfilled_of(buyer_id).find(|order| awaits(order, line));
     match owned.or(subscribed).or(ordered).or(coming.map(|order| order.id)) {
         Some(order_id) => Err(Refusal::AlreadyOwned {

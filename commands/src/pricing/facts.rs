@@ -2,16 +2,17 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
-    CodeTarget, Coupon, CouponCode, CouponId, Discount, DiscountId, Money, OfferRefusal, Product, ProductId,
-    ProductSet, Route, SellerId, Timestamp,
+    CodeTarget, Coupon, CouponCode, CouponId, Discount, DiscountId, Money, OfferRefusal, PricedLine, Product,
+    ProductId, ProductKind, ProductSet, Route, SellerId, Timestamp,
 };
 
-use super::Cart;
+use super::{Cart, CartLine};
 use crate::claims::Cover;
 use crate::coupons::{FindCode, Presented};
-use crate::stock::check_for_sale;
+use crate::stock::{Place, check_for_sale, take_available};
 use crate::usage::Asker;
 use crate::{Command, Context, Decision, Refusal, Saga, Shop, Status, World};
 
@@ -29,6 +30,31 @@ pub(super) struct Shelves(BTreeMap<SellerId, BTreeMap<ProductId, Shelf>>);
 impl Shelves {
     pub(super) fn get(&self, seller_id: &SellerId, product_id: &ProductId) -> Option<&Shelf> {
         self.0.get(seller_id)?.get(product_id)
+    }
+
+    /// Counts the units that an unpaid order holds as available.
+    pub(super) fn put_back(&mut self, held: &[PricedLine]) {
+        for line in held.iter().filter(|line| line.kind == ProductKind::Physical) {
+            if let Some(shelf) = self.0.get_mut(&line.seller_id).and_then(|own| own.get_mut(&line.product_id))
+            {
+                shelf.product.stock.available += line.quantity;
+            }
+        }
+    }
+
+    /// A refusal for each product of which the lines together want more than is available.
+    pub(super) fn shortages(&self, lines: &[CartLine]) -> Vec<Refusal> {
+        let mut wanted = IndexMap::<_, u64>::new();
+        for line in lines {
+            *wanted.entry((&line.seller_id, &line.product_id)).or_default() += line.quantity;
+        }
+        let shortage = |((seller_id, product_id), units)| {
+            let shelf = self
+                .get(seller_id, product_id)
+                .filter(|shelf| shelf.product.kind == ProductKind::Physical)?;
+            take_available(&shelf.product, units, Place::Reserved).err()
+        };
+        wanted.into_iter().filter_map(shortage).collect()
     }
 
     /// Asks for those that it lacks. Returns the time that the sellers answered for, if any was asked.

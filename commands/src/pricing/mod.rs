@@ -1,5 +1,8 @@
 //! Prices. A saga gathers the facts from their owners, and one pure function prices quotes and orders from them.
 
+mod allocation;
+mod choice;
+mod coupons;
 mod facts;
 mod listing;
 mod shares;
@@ -11,8 +14,8 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 use tillroll_events::{
-    BuyerId, Currency, FlashItem, Money, OrderId, Price, PricedLine, Product, ProductId, ProductKind,
-    SellerId, Subscription, Timestamp,
+    BuyerId, Currency, FlashItem, Money, Order, Price, PricedLine, Product, ProductId, ProductKind, SellerId,
+    Subscription, Timestamp,
 };
 
 pub(crate) use self::facts::{CheckCoupon, CheckDiscount, GetShelves};
@@ -44,12 +47,15 @@ pub struct CartLine {
 /// A price, and what else an order for it needs.
 pub(crate) struct Quote {
     pub(crate) price: Price,
+    /// The coupons that were applied.
     pub(crate) presented: Vec<Presented>,
-    /// A quote only explains a coupon that cannot be used at all. An order is refused for it.
-    pub(crate) bad_coupon: Option<Refusal>,
+    /// A price only explains a coupon that cannot be used at all. An order is refused for it.
+    pub(crate) bad_coupons: Vec<Refusal>,
+    /// The products of which the cart has more than is in stock. Only holding them can tell for certain.
+    pub(crate) shortages: Vec<Refusal>,
 }
 
-/// What the cart costs now, or at a later time as things stand now.
+/// What a new order for the cart would cost now, or at a later time as things stand now.
 pub async fn quote(
     saga: &mut Saga<'_, impl World>,
     cart: &Cart,
@@ -58,12 +64,12 @@ pub async fn quote(
     Ok(quote_replacing(saga, cart, at, None).await?.price)
 }
 
-/// Prices as if the order that would be replaced had given its offers back.
+/// Prices as if the order that would be replaced had given its offers and its stock back.
 pub(crate) async fn quote_replacing(
     saga: &mut Saga<'_, impl World>,
     cart: &Cart,
     at: Option<Timestamp>,
-    replacing: Option<OrderId>,
+    replacing: Option<&Order>,
 ) -> Result<Quote, Refusal> {
     if cart.lines.iter().any(|line| line.quantity == 0) {
         return Err(Refusal::invalid("quantity", "must be at least 1"));
@@ -73,7 +79,9 @@ pub(crate) async fn quote_replacing(
     {
         return Err(Refusal::invalid("shipping", format!("the cart has nothing from seller {stranger}")));
     }
-    let facts = facts::gather(saga, cart, at, Asker { buyer_id: cart.buyer_id.clone(), replacing }).await?;
+    let asker = Asker { buyer_id: cart.buyer_id.clone(), replacing: replacing.map(|order| order.id) };
+    let mut facts = facts::gather(saga, cart, at, asker).await?;
+    replacing.iter().for_each(|order| facts.shelves.put_back(&order.terms.price.lines));
     till::price(cart, facts, saga.settings().currency)
 }
 

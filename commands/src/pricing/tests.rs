@@ -117,6 +117,109 @@ fn what_a_floor_keeps_off_one_line_goes_to_the_others() {
     assert_eq!(offs(&price_of(&market, &[ACME_KETTLE], &[])), [200]);
 }
 
+/// Each line's discount, and how much of it the platform bears.
+fn borne(price: &Price) -> Vec<(i64, i64)> {
+    let funded = |line: &PricedLine| line.shares.iter().map(|share| share.platform_funded.0).sum();
+    price.lines.iter().map(|line| (line.discount.0, funded(line))).collect()
+}
+
+#[test]
+fn a_floor_moves_a_share_to_another_seller_only_if_the_platform_funds_it_all() {
+    for (funded, expected, withheld) in [
+        (0, [(0, 0), (1_667, 0)], 3_333),
+        (4_000, [(0, 0), (1_667, 667)], 3_333),
+        (10_000, [(0, 0), (5_000, 5_000)], 0),
+    ] {
+        for is_coupon in [false, true] {
+            let (market, funded) = (given_prices(&[(BOLT_KETTLE, yuan(120))]), Percent(funded));
+            market
+                .ask(PutProduct { floor_price: Some(yuan(240)), ..product(ACME_KETTLE, yuan(240), 0) })
+                .unwrap();
+            let codes: &[&str] = if is_coupon {
+                market
+                    .issue(NewCoupon { platform_funded: Some(funded), ..coupon(yuan(50), Some("all")) })
+                    .unwrap();
+                &["all"]
+            } else {
+                let new = discount("300-50").at(&market.venue(60..120, &PRODUCTS));
+                market.run(NewDiscount { platform_funded: funded, ..new });
+                &[]
+            };
+            let price = price_of(&market, &[ACME_KETTLE, BOLT_KETTLE], codes);
+            assert_eq!((borne(&price), price.applied[0].withheld), (expected.into(), Money(withheld)));
+            assert_eq!(reasons(&price), Vec::from_iter((withheld > 0).then_some(OfferRefusal::FloorPrice)));
+        }
+    }
+}
+
+#[test]
+fn a_sellers_other_lines_take_what_its_floor_keeps_off_one() {
+    let market = given_shelves();
+    market.ask(PutProduct { floor_price: Some(yuan(40)), ..product(ACME_KETTLE, yuan(40), 0) }).unwrap();
+    market.run(discount("100-30").at(&market.venue(60..120, &PRODUCTS)));
+    assert_eq!(offs(&price_of(&market, &PRODUCTS[..3], &[])), [0, 2_000, 1_000]);
+}
+
+fn of_seller(seller: &str, off: i64, code: &str) -> NewCoupon {
+    NewCoupon { seller_id: Some(id(seller)), ..coupon(yuan(off), Some(code)) }
+}
+
+#[test]
+fn the_coupons_that_save_most_together_are_used_in_whatever_order_they_come() {
+    use OfferRefusal::*;
+    let market = given_shelves();
+    let venue_id = Some(market.venue(0..120, &PRODUCTS).id);
+    for new in [
+        of_seller(SELLER, 5, "acme5"),
+        of_seller(SELLER, 8, "acme8"),
+        of_seller(OTHER_SELLER, 7, "bolt7"),
+        NewCoupon { venue_id, ..coupon(yuan(12), Some("venue12")) },
+        coupon(yuan(3), Some("all3")),
+        NewCoupon { threshold: yuan(73), ..coupon(yuan(20), Some("all20")) },
+    ] {
+        market.issue(new).unwrap();
+    }
+    for (mut codes, off, why) in [
+        (vec!["acme5", "acme8"], 8, vec![NotCombinable]),
+        (vec!["all3", "all20"], 20, vec![NotCombinable]),
+        (vec!["venue12", "acme8", "bolt7"], 15, vec![NotCombinable]),
+        (vec!["acme8", "bolt7", "all20"], 27, vec![WouldRaiseTotal]),
+    ] {
+        for _ in 0..codes.len() {
+            codes.rotate_left(1);
+            let price = price_of(&market, &[ACME_KETTLE, BOLT_KETTLE], &codes);
+            assert_eq!((price.discount, reasons(&price)), (yuan(off), why.clone()), "{codes:?}");
+        }
+    }
+}
+
+#[test]
+fn of_two_equal_coupons_the_one_that_ends_first_is_spent() {
+    let market = given_shelves();
+    market.issue(coupon(yuan(5), Some("lasting"))).unwrap();
+    let brief =
+        market.issue(NewCoupon { ends_at: Some(minute(9)), ..coupon(yuan(5), Some("brief")) }).unwrap();
+    assert_eq!(price_of(&market, &[ACME_KETTLE], &["lasting", "brief"]).applied[0].id, brief.id.into());
+}
+
+#[test]
+fn a_cart_with_fifty_coupons_gets_each_sellers_best_and_the_platforms() {
+    let market = Market::empty();
+    let (mut products, mut codes) = (Vec::new(), vec!["all3".to_owned(), "all90".to_owned()]);
+    market.issue(coupon(yuan(3), Some("all3"))).unwrap();
+    market.issue(NewCoupon { threshold: yuan(900), ..coupon(yuan(90), Some("all90")) }).unwrap();
+    for seller in (0..24).map(|number| format!("seller-{number}")) {
+        products.push(format!("{seller}:kettle"));
+        market.ask(kettle(&seller, yuan(40), 1)).unwrap();
+        for off in [1, 2] {
+            codes.push(format!("{seller}-{off}"));
+            market.issue(of_seller(&seller, off, &codes[codes.len() - 1])).unwrap();
+        }
+    }
+    let [products, codes] = [&products, &codes].map(|all| Vec::from_iter(all.iter().map(String::as_str)));
+    assert_eq!(price_of(&market, &products, &codes).discount, yuan(24 * 2 + 90));
+}
+
 #[test]
 fn an_order_that_expects_the_price_of_a_discount_that_has_ended_is_told_the_new_one() {
     let market = given_prices(&[(ACME_KETTLE, yuan(90))]);
@@ -217,6 +320,50 @@ proptest! {
         let shares = spread_within(Money(amount), &weights, &rooms);
         prop_assert_eq!(shares.iter().copied().sum::<Money>(), Money(amount).min(rooms.iter().copied().sum()));
         prop_assert!(shares.iter().zip(&rooms).all(|(share, room)| Money::ZERO <= *share && share <= room));
+    }
+
+    #[test]
+    fn a_sellers_floors_change_nothing_for_another_seller(
+        catalogue in catalogues(),
+        (reduction, funded) in (reductions(), 0..10_000u16),
+    ) {
+        let market = Market::empty();
+        let platform_funded = Some(Percent(funded));
+        market.issue(NewCoupon { reduction, platform_funded, ..coupon(Money::ZERO, Some("all")) }).unwrap();
+        let others_part = |has_floors: bool| {
+            for (name, (price, floor)) in PRODUCTS.iter().zip(catalogue) {
+                let floor_price = (has_floors || name.starts_with(OTHER_SELLER)).then_some(Money(floor));
+                market.ask(PutProduct { floor_price, ..product(name, Money(price), 1) }).unwrap();
+            }
+            borne(&price_of(&market, &PRODUCTS, &["all"])).split_off(2)
+        };
+        prop_assert_eq!(others_part(false), others_part(true));
+    }
+
+    #[test]
+    fn no_subset_of_a_carts_coupons_gives_a_lower_total(
+        catalogue in catalogues(),
+        coupons in prop::collection::vec((0..4usize, reductions(), 0..20_000i64), 2..5),
+    ) {
+        let market = Market::empty();
+        for (name, (price, floor)) in PRODUCTS.iter().zip(catalogue) {
+            market.ask(PutProduct { floor_price: Some(Money(floor)), ..product(name, Money(price), 1) }).unwrap();
+        }
+        let venue_id = market.venue(0..120, &PRODUCTS[1..3]).id;
+        let codes = &["a", "b", "c", "d"][..coupons.len()];
+        for (code, (owner, reduction, threshold)) in codes.iter().zip(coupons) {
+            let (seller_id, venue_id) = ([SELLER, OTHER_SELLER].get(owner).map(|own| id(own)), (owner == 2).then_some(venue_id));
+            let new = coupon(Money::ZERO, Some(code));
+            market.issue(NewCoupon { seller_id, venue_id, reduction, threshold: Money(threshold), ..new }).unwrap();
+        }
+        let lowest = price_of(&market, &PRODUCTS, codes);
+        for subset in 0..1 << codes.len() {
+            let named = (0..codes.len()).rev().filter(|index| subset >> index & 1 == 1).map(|index| codes[index]);
+            let named = Vec::from_iter(named);
+            let price = price_of(&market, &PRODUCTS, &named);
+            prop_assert!(lowest.total <= price.total, "{named:?}");
+            prop_assert!(named.len() < codes.len() || offs(&price) == offs(&lowest));
+        }
     }
 
     #[test]

@@ -1,65 +1,38 @@
 //! The pricing function: catalogue prices, then discounts and their gifts, then coupons, shipping and coins.
 
 use tillroll_events::{
-    AppliedOffer, Coupon, Currency, Discount, DiscountType, GiftTier, Limits, Money, NextTier, OfferId,
-    OfferKind, OfferRefusal, Percent, Price, PricedLine, Product, ProductId, ProductKind, Reduction,
-    RefusedOffer, SellerId, SellerShipping, Share, Tier,
+    AppliedOffer, Currency, Discount, DiscountType, GiftTier, Limits, Money, NextTier, OfferId, OfferKind,
+    OfferRefusal, Price, PricedLine, Product, ProductId, ProductKind, Reduction, RefusedOffer, SellerId,
+    SellerShipping, Share, Tier,
 };
 
-use super::facts::{CouponFacts, DiscountFacts, Facts, Shelf, Shelves};
-use super::shares::spread_within;
-use super::{Cart, CartLine, Quote, takes_unlisted_offers};
+use super::allocation::{Allocation, Covered, LineShare};
+use super::facts::{DiscountFacts, Facts, Shelf, Shelves};
+use super::{Cart, CartLine, Quote};
 use crate::Refusal;
 
 pub(super) fn price(cart: &Cart, facts: Facts, currency: Currency) -> Result<Quote, Refusal> {
     let Facts { shelves, discounts, coupons } = facts;
     let shelf_of =
         |line: &CartLine| shelves.get(&line.seller_id, &line.product_id).expect("the cart was checked");
-    let on_shelf: Vec<&Shelf> = cart.lines.iter().map(shelf_of).collect();
-    let lines =
-        cart.lines.iter().zip(&on_shelf).map(|(line, shelf)| from_catalogue(line.clone(), &shelf.product));
+    let wanted: Vec<(&CartLine, &Shelf)> = cart.lines.iter().map(|line| (line, shelf_of(line))).collect();
+    let lines = wanted.iter().map(|&(line, shelf)| from_catalogue(line.clone(), &shelf.product));
     let mut till = Till::new(currency, lines.collect::<Result<_, _>>()?);
     till.check_quantities()?;
 
     let mut in_order_of_first_lines = Vec::new();
-    for discount_id in on_shelf.iter().filter_map(|shelf| shelf.cover.discount_id) {
+    for discount_id in wanted.iter().filter_map(|(_, shelf)| shelf.cover.discount_id) {
         if !in_order_of_first_lines.contains(&discount_id) {
             in_order_of_first_lines.push(discount_id);
-            let covered = Covered::among(&on_shelf, |shelf| shelf.cover.discount_id == Some(discount_id));
+            let covered = Covered::among(&wanted, |shelf| shelf.cover.discount_id == Some(discount_id));
             till.apply_discount(&discounts[&discount_id], &covered, &shelves);
         }
     }
 
-    let (mut usable, bad_coupon) = till.screen_coupons(&cart.coupons, coupons);
-    // The platform's coupon is tested on what the other coupons leave.
-    usable.sort_by_key(|facts| facts.coupon.is_platform());
-    for CouponFacts { coupon, .. } in &usable {
-        till.apply_coupon(coupon, &Covered::among(&on_shelf, |shelf| is_for(coupon, shelf)));
-    }
-
-    let presented = usable.into_iter().map(|facts| facts.presented).collect();
-    Ok(Quote { price: till.total(cart.shipping.clone(), cart.coins)?, presented, bad_coupon })
-}
-
-fn is_for(coupon: &Coupon, Shelf { product, cover }: &Shelf) -> bool {
-    if coupon.venue_id.is_some() {
-        return cover.venue_coupons.contains(&coupon.id);
-    }
-    if !coupon.products.is_empty() {
-        return coupon.products.contains(&product.seller_id, &product.product_id);
-    }
-    takes_unlisted_offers(product) && coupon.seller_id.as_ref().is_none_or(|own| *own == product.seller_id)
-}
-
-/// The numbers of the lines that an offer is for, each with the least that one of its units may cost.
-struct Covered(Vec<(usize, Money)>);
-
-impl Covered {
-    /// `on_shelf` has one for each of the cart's lines.
-    fn among(on_shelf: &[&Shelf], is_covered: impl Fn(&Shelf) -> bool) -> Self {
-        let covered = on_shelf.iter().enumerate().filter(|(_, shelf)| is_covered(shelf));
-        Self(covered.map(|(number, shelf)| (number, shelf.product.floor_price.unwrap_or_default())).collect())
-    }
+    let (usable, bad_coupons) = till.screen_coupons(&cart.coupons, coupons);
+    let presented = till.apply_coupons(&usable, &wanted);
+    let price = till.total(cart.shipping.clone(), cart.coins)?;
+    Ok(Quote { price, presented, bad_coupons, shortages: shelves.shortages(&cart.lines) })
 }
 
 /// A price while it is being made.
@@ -68,13 +41,11 @@ pub(super) struct Till {
     lines: Vec<PricedLine>,
     applied: Vec<AppliedOffer>,
     not_applied: Vec<RefusedOffer>,
-    /// Who has had their one coupon. `None` is the platform.
-    couponed: Vec<Option<SellerId>>,
 }
 
 impl Till {
     pub(super) fn new(currency: Currency, lines: Vec<PricedLine>) -> Self {
-        Self { currency, lines, applied: Vec::new(), not_applied: Vec::new(), couponed: Vec::new() }
+        Self { currency, lines, applied: Vec::new(), not_applied: Vec::new() }
     }
 
     fn units_of(&self, seller_id: &SellerId, product_id: &ProductId) -> u64 {
@@ -99,34 +70,34 @@ impl Till {
         if coins <= Money::LIMIT { Ok(()) } else { Err(Refusal::too_costly()) }
     }
 
-    fn totals(&self, covered: &Covered) -> Vec<Money> {
-        covered.0.iter().map(|(number, _)| self.lines[*number].total).collect()
+    /// What each line costs so far.
+    pub(super) fn costs(&self) -> Vec<Money> {
+        self.lines.iter().map(|line| line.total).collect()
     }
 
-    /// Each line's share of the amount, none of which takes a unit below its floor.
-    fn shares_of(&self, amount: Money, covered: &Covered) -> Vec<Money> {
-        let room = |(number, floor): &(usize, Money)| {
-            let line = &self.lines[*number];
-            line.total - floor.times(line.quantity).map_or(line.total, |least| least.min(line.total))
-        };
-        spread_within(amount, &self.totals(covered), &covered.0.iter().map(room).collect::<Vec<_>>())
-    }
-
-    /// Returns how much of it the platform bears.
-    fn take_off(&mut self, offer_id: OfferId, shares: &[Money], funded: Percent, covered: &Covered) -> Money {
-        let platform_funded = funded.of(shares.iter().copied().sum());
-        for (((number, _), amount), platform_funded) in
-            covered.0.iter().zip(shares).zip(platform_funded.spread(shares))
-        {
-            let line = &mut self.lines[*number];
-            (line.discount, line.total) = (line.discount + *amount, line.total - *amount);
+    pub(super) fn take_off(&mut self, offer: AppliedOffer, allocation: &Allocation) {
+        for &LineShare { line, amount, platform_funded } in &allocation.shares {
+            let line = &mut self.lines[line];
+            (line.discount, line.total) = (line.discount + amount, line.total - amount);
             line.shares.extend((!amount.is_zero()).then_some(Share {
-                offer_id,
-                amount: *amount,
+                offer_id: offer.id,
+                amount,
                 platform_funded,
             }));
         }
-        platform_funded
+        if !offer.withheld.is_zero() {
+            let withheld = self.currency.major_units(offer.withheld);
+            let detail =
+                format!("{withheld} of it is left out, because some of its lines are at their floor prices.");
+            let floored =
+                RefusedOffer::new(Some(offer.id), offer.kind, offer.name.clone(), OfferRefusal::FloorPrice);
+            self.leave_out(RefusedOffer { detail, ..floored });
+        }
+        self.applied.push(offer);
+    }
+
+    pub(super) fn leave_out(&mut self, offer: RefusedOffer) {
+        self.not_applied.push(offer);
     }
 
     fn apply_discount(&mut self, facts: &DiscountFacts, covered: &Covered, shelves: &Shelves) {
@@ -136,10 +107,11 @@ impl Till {
         if let Some(why) = refusal {
             return self.not_applied.push(refused(*why));
         }
-        let sum: Money = self.totals(covered).into_iter().sum();
+        let costs = self.costs();
+        let sum = covered.cost(&costs);
         let reached = match discount.kind {
             DiscountType::QuantityPercent => {
-                covered.0.iter().map(|(number, _)| self.lines[*number].quantity).sum()
+                covered.numbers().map(|number| self.lines[number].quantity).sum()
             }
             _ => sum.0 as u64,
         };
@@ -149,9 +121,9 @@ impl Till {
                 .not_applied
                 .push(RefusedOffer { next_tier, ..refused(OfferRefusal::BelowThreshold) });
         };
-        let shares = self.shares_of(reduction(discount.kind, tier, sum), covered);
-        let amount: Money = shares.iter().copied().sum();
-        if budget_left.is_some_and(|left| amount > left) {
+        let allocation =
+            covered.allocate(reduction(discount.kind, tier, sum), discount.platform_funded, &costs);
+        if budget_left.is_some_and(|left| allocation.amount > left) {
             return self.not_applied.push(refused(OfferRefusal::BudgetSpent));
         }
 
@@ -159,18 +131,17 @@ impl Till {
             offer_id: id,
             threshold: tier.threshold,
             in_units: discount.kind == DiscountType::QuantityPercent,
-            lines: covered.0.iter().map(|(number, _)| *number).collect(),
+            lines: covered.numbers().collect(),
         };
         let gifts_given = self.give(tier, &earned_by, shelves, &refused(OfferRefusal::GiftUnavailable));
-        if amount.is_zero() && gifts_given == 0 {
+        if allocation.amount.is_zero() && gifts_given == 0 {
             return self
                 .not_applied
                 .push(RefusedOffer { next_tier, ..refused(OfferRefusal::NothingToTakeOff) });
         }
-        let platform_funded = self.take_off(id, &shares, discount.platform_funded, covered);
-        let (kind, rule, counted) =
-            (OfferKind::Discount, Some(tier.rule.clone()), discount.limits != Limits::default());
-        self.applied.push(AppliedOffer { id, kind, name, rule, amount, platform_funded, next_tier, counted });
+        let (rule, counted) = (Some(tier.rule.clone()), discount.limits != Limits::default());
+        let offer = applied_offer(id, OfferKind::Discount, &name, &allocation);
+        self.take_off(AppliedOffer { rule, next_tier, counted, ..offer }, &allocation);
     }
 
     /// Adds those of the tier's gifts that the cart leaves in stock, and says how many that was.
@@ -201,79 +172,12 @@ impl Till {
         self.lines.len() - before
     }
 
-    /// Leaves out the coupons that no cart could use. Returns the rest, and the refusal for the first left out.
-    fn screen_coupons(
-        &mut self,
-        typed: &[String],
-        found: Vec<Option<CouponFacts>>,
-    ) -> (Vec<CouponFacts>, Option<Refusal>) {
-        let (mut usable, mut bad_coupon) = (Vec::new(), None);
-        for (typed, facts) in typed.iter().zip(found) {
-            let (id, name, why) = match facts {
-                None => (None, typed.clone(), OfferRefusal::UnknownCoupon),
-                Some(CouponFacts { coupon, refusal: Some(why), .. }) => {
-                    (Some(coupon.id.into()), coupon.name, why)
-                }
-                Some(facts) => {
-                    usable.push(facts);
-                    continue;
-                }
-            };
-            bad_coupon.get_or_insert_with(|| Refusal::CouponUnavailable { coupon: name.clone(), why });
-            self.not_applied.push(RefusedOffer::new(id, OfferKind::Coupon, name, why));
-        }
-        (usable, bad_coupon)
-    }
-
-    fn apply_coupon(&mut self, coupon: &Coupon, covered: &Covered) {
-        let (id, kind, name) = (OfferId::from(coupon.id), OfferKind::Coupon, coupon.name.clone());
-        let payers: Vec<_> = match coupon.is_platform() {
-            true => vec![None],
-            false => {
-                covered.0.iter().map(|(number, _)| Some(self.lines[*number].seller_id.clone())).collect()
-            }
-        };
-        let cost: Money = self.totals(covered).into_iter().sum();
-        let wanted = match coupon.reduction {
-            Reduction::Amount(amount) => amount,
-            Reduction::Percent(percent) => percent.of(cost).min(coupon.max_off.unwrap_or(cost)),
-        };
-        let shares = self.shares_of(wanted, covered);
-        let amount: Money = shares.iter().copied().sum();
-
-        let refused = |why| RefusedOffer::new(Some(id), kind, name.clone(), why);
-        if covered.0.is_empty() {
-            self.not_applied.push(refused(OfferRefusal::NoEligibleLines));
-        } else if payers.iter().any(|payer| self.couponed.contains(payer)) {
-            self.not_applied.push(refused(OfferRefusal::NotCombinable));
-        } else if cost < coupon.threshold {
-            let next_tier =
-                Some(NextTier { rule: None, short_by: (coupon.threshold - cost).0 as u64, in_units: false });
-            self.not_applied.push(RefusedOffer { next_tier, ..refused(OfferRefusal::BelowThreshold) });
-        } else if amount.is_zero() {
-            self.not_applied.push(refused(OfferRefusal::NothingToTakeOff));
-        } else {
-            let platform_funded = self.take_off(id, &shares, coupon.platform_funded, covered);
-            self.applied.push(AppliedOffer {
-                id,
-                kind,
-                name,
-                rule: None,
-                amount,
-                platform_funded,
-                next_tier: None,
-                counted: true,
-            });
-            self.couponed.extend(payers);
-        }
-    }
-
     pub(super) fn total(
         self,
         shipping: impl IntoIterator<Item = (SellerId, Money)>,
         coins_offered: Money,
     ) -> Result<Price, Refusal> {
-        let Self { currency, lines, applied, not_applied, .. } = self;
+        let Self { currency, lines, applied, not_applied } = self;
         let charged = shipping.into_iter().filter(|(_, amount)| !amount.is_zero());
         let shipping_by_seller: Vec<_> =
             charged.map(|(seller_id, amount)| SellerShipping { seller_id, amount }).collect();
@@ -306,6 +210,27 @@ impl Till {
             applied,
             not_applied,
         })
+    }
+}
+
+/// An offer without tiers or limits.
+pub(super) fn applied_offer(
+    id: OfferId,
+    kind: OfferKind,
+    name: &str,
+    allocation: &Allocation,
+) -> AppliedOffer {
+    AppliedOffer {
+        id,
+        kind,
+        name: name.into(),
+        rule: None,
+        amount: allocation.amount,
+        platform_funded: allocation.shares.iter().map(|share| share.platform_funded).sum(),
+        withheld: allocation.withheld,
+        lines: allocation.shares.iter().map(|share| share.line).collect(),
+        next_tier: None,
+        counted: false,
     }
 }
 

@@ -1,123 +1,15 @@
-//! The catalogue, and putting stock in or taking it out.
+//! Reading a product, and putting stock in or taking it out.
 
 use serde::{Deserialize, Serialize};
-use tillroll_events::{
-    EndpointId, Money, Period, Product, ProductId, ProductKind, RequestKey, Route, SellerId, Stock,
-    StockEvent,
-};
+use tillroll_events::{Product, ProductId, RequestKey, Route, SellerId, Stock, StockEvent};
 
 use crate::receipts::ScopedKey;
-use crate::webhooks::GetEndpoints;
-use crate::{Command, Context, Decision, Found, Refusal, Saga, Shop, World};
+use crate::{Command, Context, Decision, Refusal, Shop};
 
 /// Keeps every count exact in JSON and in SQL.
 const MOST_UNITS: u64 = 1_000_000_000_000;
 
-/// Adds or changes a product, once its supplier is known to be a webhook endpoint.
-pub async fn put_product(
-    saga: &mut Saga<'_, impl World>,
-    put: PutProduct,
-) -> Result<Found<Product>, Refusal> {
-    if let Some(supplier_id) = put.supplier_id
-        && saga.ask(GetEndpoints { only: Some(supplier_id) }).await?.is_empty()
-    {
-        return Err(Refusal::invalid("supplier_id", format!("there is no webhook endpoint {supplier_id}")));
-    }
-    saga.ask(put).await
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct PutProduct {
-    pub seller_id: SellerId,
-    pub product_id: ProductId,
-    pub name: String,
-    pub price: Money,
-    pub floor_price: Option<Money>,
-    /// For a top-up. Its price, unless told.
-    pub coins_granted: Option<Money>,
-    /// For a subscription. A month, unless told.
-    pub period: Option<Period>,
-    pub supplier_id: Option<EndpointId>,
-    /// What is omitted stays as it is, or for a new product means physical and listed.
-    pub kind: Option<ProductKind>,
-    pub listed: Option<bool>,
-    /// Counts only for a new product, so that sending the request again adds nothing.
-    pub initial_stock: u64,
-}
-
-impl Command for PutProduct {
-    type Reply = Found<Product>;
-
-    fn route(&self) -> Route {
-        self.seller_id.route()
-    }
-
-    fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<Self::Reply>, Refusal> {
-        let old = shop.inventory.get(&self.seller_id, &self.product_id);
-        let product = self.into_product(old)?;
-        if product.kind == ProductKind::Coins && context.scope.seller().is_some() {
-            return Err(Refusal::forbidden(
-                "A top-up makes coins, so only the platform can add or change one.",
-            ));
-        }
-        let Some(old) = old else {
-            return Ok(Decision::record(
-                vec![StockEvent::ProductAdded(product.clone()).into()],
-                Found::New(product),
-            ));
-        };
-        if product.kind != old.kind {
-            return Err(Refusal::wrong_state("product", old.kind, "given another kind"));
-        }
-        let discount_ids = shop.claims.store(&product.seller_id).giving(&product.product_id);
-        if old.listed && !product.listed && !discount_ids.is_empty() {
-            return Err(Refusal::ProductIsGift { discount_ids });
-        }
-        let events =
-            if product == *old { vec![] } else { vec![StockEvent::ProductChanged(product.clone()).into()] };
-        Ok(Decision::record(events, Found::Existing(product)))
-    }
-}
-
-impl PutProduct {
-    fn into_product(self, old: Option<&Product>) -> Result<Product, Refusal> {
-        let Self { seller_id, product_id, name, price, floor_price, supplier_id, .. } = self;
-        if floor_price.is_some_and(|floor| floor > price) {
-            return Err(Refusal::invalid("floor_price", "must not be above price"));
-        }
-        let kind = self.kind.or(old.map(|old| old.kind)).unwrap_or(ProductKind::Physical);
-        if self.coins_granted.is_some() && kind != ProductKind::Coins {
-            return Err(Refusal::invalid("coins_granted", "goes with the kind coins"));
-        }
-        if self.period.is_some() && kind != ProductKind::Subscription {
-            return Err(Refusal::invalid("period", "goes with the kind subscription"));
-        }
-        let coins_granted = (kind == ProductKind::Coins).then(|| self.coins_granted.unwrap_or(price));
-        let period = (kind == ProductKind::Subscription).then(|| self.period.unwrap_or(Period::Month));
-        let listed = self.listed.or(old.map(|old| old.listed)).unwrap_or(true);
-        let stock = match old {
-            Some(old) => old.stock,
-            None => {
-                within_limit(Stock { available: self.initial_stock, ..Stock::default() }, "initial_stock")?
-            }
-        };
-        Ok(Product {
-            seller_id,
-            product_id,
-            name,
-            price,
-            floor_price,
-            kind,
-            coins_granted,
-            period,
-            supplier_id,
-            listed,
-            stock,
-        })
-    }
-}
-
-fn within_limit(stock: Stock, field: &str) -> Result<Stock, Refusal> {
+pub(super) fn within_limit(stock: Stock, field: &str) -> Result<Stock, Refusal> {
     let others = stock.reserved + stock.in_flash_sales + stock.sold;
     let too_many = || Refusal::invalid(field, format!("a product can have at most {MOST_UNITS} units"));
     (stock.available.saturating_add(others) <= MOST_UNITS).then_some(stock).ok_or_else(too_many)
@@ -141,7 +33,7 @@ impl Command for GetProduct {
     }
 }
 
-fn addressed<'a>(
+pub(super) fn addressed<'a>(
     shop: &'a Shop,
     seller_id: &SellerId,
     product_id: &ProductId,

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 use tillroll_events::{
     Coupon, CouponChange, Discount, DiscountChange, DiscountEvent, DiscountId, DiscountRange, Event, OfferId,
-    PartChange, ProductId, ProductSet, ProposalKey, SellerId, Timestamp, Venue, VenueChange, VenueEvent,
-    Window,
+    PartChange, ProductId, ProductSet, ProposalKey, SellerId, Slot, Timestamp, Venue, VenueChange,
+    VenueEvent, Window,
 };
 
 use super::change::Plan;
@@ -73,10 +73,20 @@ fn discount_offer(discount: &Discount) -> PartChange {
     }
 }
 
-/// A coupon keeps its own validity when its venue moves, and counts where the two meet.
+/// A coupon that was given no start or no end outlasts its venue on that side, and counts where the two meet.
 fn coupon_offer(coupon: &Coupon, venue: Window) -> PartChange {
     let (window, has_list) = (coupon.window.shared_with(venue), !coupon.products.is_empty());
     PartChange::Offer { offer_id: coupon.id.into(), window, has_list }
+}
+
+fn check_has_time(moved: Window, kind: &str, offer_id: OfferId) -> Result<(), Refusal> {
+    if moved.is_empty() {
+        return Err(Refusal::invalid(
+            "ends_at",
+            format!("would leave {kind} {offer_id} no time; end it first"),
+        ));
+    }
+    Ok(())
 }
 
 impl<'a> Draft<'a> {
@@ -140,8 +150,11 @@ impl<'a> Draft<'a> {
         ends_at: Option<Timestamp>,
     ) -> Result<Outcome, Refusal> {
         let old = &self.hall.record;
-        let starts_at =
-            starts_at.filter(|_| self.now < old.window.starts_at).map(|wanted| wanted.max(self.now));
+        let starts_at = starts_at.filter(|_| self.now < old.window.starts_at);
+        // A start cannot be taken back, so a mistyped date must not cause one.
+        if starts_at.is_some_and(|wanted| wanted < self.now) {
+            return Err(Refusal::invalid("starts_at", "has already passed"));
+        }
         let window = Window {
             starts_at: starts_at.unwrap_or(old.window.starts_at),
             ends_at: ends_at.unwrap_or(old.window.ends_at),
@@ -153,7 +166,13 @@ impl<'a> Draft<'a> {
         }
         self.events.push(VenueEvent::Changed { change: VenueChange::Moved, venue: venue.clone() }.into());
         self.to_all.push(PartChange::Window(window));
-        self.to_all.extend(self.coupons().map(|coupon| coupon_offer(coupon, window)));
+        for before in self.coupons() {
+            let coupon = self.moved_coupon(before, window)?;
+            self.to_all.push(coupon_offer(&coupon, window));
+            if coupon.window != before.window {
+                self.events.push(coupons::changed(CouponChange::Moved, &coupon));
+            }
+        }
 
         let moved =
             self.discounts().map(|discount| self.moved(discount, window)).collect::<Result<Vec<_>, _>>()?;
@@ -171,13 +190,24 @@ impl<'a> Draft<'a> {
         if discount.started || discount.window.starts_at <= self.now {
             window.starts_at = discount.window.starts_at;
         }
-        if window.is_empty() {
-            return Err(Refusal::invalid(
-                "ends_at",
-                format!("would leave discount {} no time; end it first", discount.id),
-            ));
-        }
+        check_has_time(window, "discount", discount.id.into())?;
         Ok(Discount { window, ..discount.clone() })
+    }
+
+    /// As for a discount, a start that has passed stays. So does the lack of an end.
+    fn moved_coupon(&self, coupon: &Coupon, venue: Window) -> Result<Coupon, Refusal> {
+        let (own, old) = (coupon.window, self.hall.record.window);
+        // Format 1 stored no slot. It also let a coupon lie outside its venue, and such a one has no place to keep.
+        let Some(slot) = coupon.slot.or_else(|| own.overlaps(old).then(|| Slot::of(own, old))) else {
+            return Ok(coupon.clone());
+        };
+        let moved = slot.within(venue);
+        let window = Window {
+            starts_at: if own.starts_at <= self.now { own.starts_at } else { moved.starts_at },
+            ends_at: if own.ends_at == Timestamp::MAX { own.ends_at } else { moved.ends_at },
+        };
+        check_has_time(window.shared_with(venue), "coupon", coupon.id.into())?;
+        Ok(Coupon { window, slot: Some(slot), ..coupon.clone() })
     }
 
     fn enrol(

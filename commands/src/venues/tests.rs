@@ -1,3 +1,5 @@
+use std::ops::Range;
+
 use tillroll_events::{Bits, Coverage, DiscountEvent, ProposalKey, Route, RunState};
 
 use super::*;
@@ -75,6 +77,54 @@ fn a_move_takes_discounts_slots_and_timers_along() {
     market.wait(MINUTE);
     let moved = market.ask(GetDiscount { discount_id }).unwrap().discount;
     assert_eq!((moved.window, moved.started), (minutes(165..200), true));
+}
+
+fn dated_coupon(venue: &Venue, valid: Range<u32>) -> NewCoupon {
+    let (starts_at, ends_at) = (Some(minute(valid.start)), Some(minute(valid.end)));
+    NewCoupon { venue_id: Some(venue.id), starts_at, ends_at, ..coupon(yuan(5), None) }
+}
+
+#[test]
+fn a_move_takes_dated_coupons_and_their_timers_along() {
+    let market = given_shelves();
+    let venue = market.venue(60..120, &[ACME_KETTLE]);
+    let ids = [
+        NewCoupon { code: Some(id("part")), ..dated_coupon(&venue, 70..80) },
+        dated_coupon(&venue, 60..120),
+        NewCoupon { starts_at: None, ends_at: None, ..dated_coupon(&venue, 0..0) },
+    ]
+    .map(|new| market.issue(new).unwrap().id);
+    let read = |coupon_id| market.ask(GetCoupon { coupon_id }).unwrap().coupon;
+    let undated = read(ids[2]).window;
+    let windows_after = |to| market.move_venue(&venue, to).map(|_| ids.map(|id| read(id).window));
+
+    assert_eq!(windows_after(160..175), Ok([minutes(170..175), minutes(160..175), undated]));
+    assert_eq!(refusal(windows_after(160..170)), "invalid_request");
+    assert_eq!(windows_after(160..220), Ok([minutes(170..180), minutes(160..220), undated]));
+    market.wait_until(minute(170));
+    assert_eq!(market.order_with(BUYER, &["part"]).unwrap().terms.price.total, yuan(35));
+    assert_eq!(windows_after(160..300), Ok([minutes(170..180), minutes(160..300), undated]));
+    market.wait_until(minute(220));
+    assert_eq!(ids.map(|id| read(id).state), [RunState::Ended, RunState::Active, RunState::Active]);
+}
+
+#[test]
+fn a_coupon_outside_its_venues_window_is_refused() {
+    let market = given_shelves();
+    let venue = market.venue(60..120, &[ACME_KETTLE]);
+    for valid in [10..50, 59..120, 60..121, 120..130] {
+        assert_eq!(refusal(market.issue(dated_coupon(&venue, valid))), "invalid_request");
+    }
+}
+
+#[test]
+fn a_scheduled_venue_is_not_started_by_a_start_in_the_past() {
+    let market = given_shelves();
+    let venue = market.venue(60..120, &[ACME_KETTLE]);
+    market.create(discount("30-5").at(&venue)).unwrap();
+    market.wait_until(minute(30));
+    assert_eq!(refusal(market.writing_nothing(|| market.move_venue(&venue, 29..120))), "invalid_request");
+    assert_eq!(market.kettle_costs([30, 59, 60, 119]), [40, 40, 35, 35]);
 }
 
 #[test]

@@ -1,6 +1,8 @@
-//! Prices and refunds add up.
+//! Prices and refunds add up, and each seller bears only its own part of an offer.
 
-use tillroll_events::{Money, OrderId, Price, Refund, RefundReason, Share};
+use std::collections::BTreeMap;
+
+use tillroll_events::{AppliedOffer, Money, OrderId, Price, Refund, RefundReason, Share};
 
 use super::{Faults, require};
 
@@ -46,6 +48,48 @@ pub(super) fn check_price(order_id: OrderId, price: &Price, faults: &mut Faults)
             "{order_id} has the platform bear {platform_funded} of a share of {amount}"
         );
     }
+    check_who_pays(order_id, price, faults);
+}
+
+/// Follows the offers in the order in which they were applied, because each is spread by what the lines then cost.
+fn check_who_pays(order_id: OrderId, price: &Price, faults: &mut Faults) {
+    let mut costs =
+        Vec::from_iter(price.lines.iter().map(|line| sum([line.unit_price]) * i128::from(line.quantity)));
+    for offer in &price.applied {
+        let mut borne = BTreeMap::<_, i128>::new();
+        let mut costs_after = costs.clone();
+        for (line, cost) in price.lines.iter().zip(&mut costs_after) {
+            for share in line.shares.iter().filter(|share| share.offer_id == offer.id) {
+                *borne.entry(&line.seller_id).or_default() +=
+                    sum([share.amount]) - sum([share.platform_funded]);
+                *cost = cost.saturating_sub(sum([share.amount]));
+            }
+        }
+        // An order of format 1 does not say which lines an offer was for.
+        for (seller_id, borne) in borne.into_iter().filter(|_| !offer.lines.is_empty()) {
+            let is_own = |number: usize| price.lines[number].seller_id == *seller_id;
+            let most = most_to_bear(offer, &costs, is_own);
+            require!(
+                faults,
+                borne <= most,
+                "{order_id} has seller {seller_id} bear {borne} of {}, but its own part is at most {most}",
+                offer.id
+            );
+        }
+        costs = costs_after;
+    }
+}
+
+/// A seller's proportional part of the whole offer, less the platform's funding. Each line can round it by a cent.
+fn most_to_bear(offer: &AppliedOffer, costs: &[i128], is_own: impl Fn(usize) -> bool) -> i128 {
+    let covered = || offer.lines.iter().copied().filter(|number| *number < costs.len());
+    let add = |so_far: i128, number: usize| so_far.saturating_add(costs[number]);
+    let (own, all) = (covered().filter(|number| is_own(*number)).fold(0, add), covered().fold(0, add));
+    let part_of = |amount: i128, part: i128, whole: i128| amount.saturating_mul(part) / whole.max(1);
+    let rounding = covered().count() as i128;
+    let share = part_of(sum([offer.amount, offer.withheld]), own, all).saturating_add(rounding);
+    let unfunded = sum([offer.amount]) - sum([offer.platform_funded]);
+    part_of(share, unfunded, sum([offer.amount])).saturating_add(rounding)
 }
 
 pub(super) fn check_refund(refund: &Refund, faults: &mut Faults) {
@@ -58,5 +102,74 @@ pub(super) fn check_refund(refund: &Refund, faults: &mut Faults) {
     if refund.reason == RefundReason::Requested {
         let borne = sum(refund.sellers.iter().map(|part| part.amount));
         require!(faults, borne == sum([amount]), "{id} is for {amount}, but its sellers give back {borne}");
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tillroll_events::PricedLine;
+
+    use super::*;
+    use crate::fixtures::offers::discounted_terms;
+    use crate::fixtures::{id, name};
+
+    /// 50 off Acme's line of 240 and Bolt's of 120. Each share is its amount, and the platform's funding of it.
+    fn cross_store(shares: [(i64, i64); 2]) -> Price {
+        let mut price = Price::clone(&discounted_terms().price);
+        let (offer, sample) = (price.applied[0].clone(), price.lines[0].clone());
+        let line = |((seller, cost), (amount, funded)): ((&str, i64), (i64, i64))| PricedLine {
+            seller_id: name(seller),
+            quantity: 1,
+            unit_price: Money(cost),
+            discount: Money(amount),
+            total: Money(cost - amount),
+            shares: vec![Share { offer_id: offer.id, amount: Money(amount), platform_funded: Money(funded) }],
+            ..sample.clone()
+        };
+        price.lines = [("acme", 24_000), ("bolt", 12_000)].into_iter().zip(shares).map(line).collect();
+        let (amount, platform_funded) = (Money(shares[0].0 + shares[1].0), Money(shares[0].1 + shares[1].1));
+        let withheld = Money(5_000) - amount;
+        price.applied = vec![AppliedOffer { amount, platform_funded, withheld, lines: vec![0, 1], ..offer }];
+        (price.subtotal, price.discount) = (Money(36_000), amount);
+        price.total = price.subtotal + price.shipping - amount;
+        price.amount_due = price.total - price.coins;
+        price
+    }
+
+    fn faults_of(price: &Price) -> Vec<String> {
+        let mut faults = Faults::default();
+        check_price(id(1), price, &mut faults);
+        faults.0
+    }
+
+    #[test]
+    fn no_seller_bears_anothers_part_of_an_offer() {
+        for fair in [
+            [(3_333, 0), (1_667, 0)],
+            [(3_333, 1_333), (1_667, 667)],
+            [(0, 0), (1_667, 667)],
+            [(0, 0), (5_000, 5_000)],
+        ] {
+            assert_eq!(faults_of(&cross_store(fair)), [""; 0]);
+        }
+        for (unfair, borne) in [
+            ([(0, 0), (5_000, 0)], 5_000),
+            ([(0, 0), (5_000, 2_000)], 3_000),
+            ([(3_333, 2_000), (1_667, 0)], 1_667),
+        ] {
+            let faults = faults_of(&cross_store(unfair));
+            assert!(
+                faults.len() == 1 && faults[0].contains(&format!("seller bolt bear {borne} ")),
+                "{faults:?}"
+            );
+        }
+    }
+
+    #[test]
+    fn an_order_of_format_1_keeps_the_shares_that_it_was_given() {
+        let mut stored = serde_json::to_value(cross_store([(0, 0), (5_000, 0)])).unwrap();
+        let offer = stored["applied"][0].as_object_mut().unwrap();
+        offer.retain(|field, _| field != "lines" && field != "withheld");
+        assert_eq!(faults_of(&serde_json::from_value(stored).unwrap()), [""; 0]);
     }
 }

@@ -18,7 +18,7 @@ async fn issue_key(attempt: &Attempt) -> Outcome {
 }
 
 async fn revoke_key(attempt: &Attempt) -> Outcome {
-    attempt.decide(RevokeKey { key_id: attempt.recall::<ApiKey>()?.id }).await
+    attempt.decide(RevokeKey { key_id: attempt.recall::<ApiKey>()?.id, has_configured_admin: false }).await
 }
 
 async fn set_switch(attempt: &Attempt) -> Outcome {

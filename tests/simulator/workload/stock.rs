@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use tillroll_commands::stock::{
-    AdjustStock, Adjustment, GetProduct, GetReservation, PutProduct, ReserveStock, SettleReservation,
-    Settlement,
+    AdjustStock, Adjustment, GetProduct, GetReservation, OptionalField, PutProduct, ReserveStock,
+    SettleReservation, Settlement,
 };
 use tillroll_commands::{Caller, Saga};
 use tillroll_events::{
@@ -51,18 +51,17 @@ pub async fn open_shop(sim: &Arc<Sim>) {
 /// A physical product, which now and then comes from that supplier.
 fn product(dice: &Dice, seller_id: SellerId, product_id: ProductId, supplier_id: EndpointId) -> PutProduct {
     let price = Money(dice.pick(&[0, 333, 999, 1_000, 4_990]));
+    let name = product_id.to_string();
     PutProduct {
-        seller_id,
-        name: product_id.to_string(),
-        product_id,
-        price,
         floor_price: dice.one_in(4).then_some(Money(price.0 * 9 / 10)),
-        coins_granted: None,
-        period: None,
         supplier_id: dice.one_in(3).then_some(supplier_id),
-        kind: None,
+        cleared: [OptionalField::FloorPrice, OptionalField::Supplier]
+            .into_iter()
+            .filter(|_| !dice.one_in(4))
+            .collect(),
         listed: Some(!dice.one_in(10)),
         initial_stock: dice.within(2..=12),
+        ..PutProduct::priced(seller_id, product_id, name, price)
     }
 }
 

@@ -2,20 +2,19 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tillroll_commands::Refusal;
 use tillroll_commands::venues::{
     self, Change, CreateVenue, EndVenue, GetVenue, GetVenueProducts, WithdrawProduct,
 };
-use tillroll_events::{ProductId, SellerId, VenueId, VenueKind};
+use tillroll_commands::{Found, Refusal};
+use tillroll_events::{ProductId, ProductSet, SellerId, VenueId, VenueKind};
 use tillroll_projections::{Page, queries};
 
 use super::MANAGERS;
 use super::products::{ProductIds, PromotedProduct, one_or_many, page_start, show_page};
 use super::views::VenueView;
+use super::warnings::Warnings;
 use crate::access::ANYONE;
-use crate::http::{
-    Answered, Body, Call, Created, CreatedOrFound, Name, NoBody, Paging, Path, Query, Reply, Time,
-};
+use crate::http::{Answered, Body, Call, CreatedOrFound, Name, NoBody, Paging, Path, Query, Reply, Time};
 use crate::routes::{Routes, routes};
 
 pub fn routes() -> Routes {
@@ -23,7 +22,7 @@ pub fn routes() -> Routes {
         POST "/v1/venues" => create, "createVenue", "Create a venue";
         GET "/v1/venues" => list, "listVenues", "List venues, newest first";
         GET "/v1/venues/{venue_id}" => get, "getVenue", "Read a venue";
-        PATCH "/v1/venues/{venue_id}" => move_to, "moveVenue", "Move a venue with its discounts",
+        PATCH "/v1/venues/{venue_id}" => move_to, "moveVenue", "Move a venue with its discounts and coupons",
             refuses [discount_overlap, limit_exceeded, wrong_state];
         POST "/v1/venues/{venue_id}/end" => end, "endVenue", "End a venue with its discounts and coupons";
         GET "/v1/venues/{venue_id}/products" => products, "listVenueProducts", "List a venue's products";
@@ -44,10 +43,13 @@ struct NewVenue {
     /// May be past.
     starts_at: Time,
     ends_at: Time,
+    /// Runs every check, saves nothing, and answers 200.
+    dry_run: Option<bool>,
 }
 
-async fn create(call: Call<MANAGERS>, body: Body<NewVenue>) -> Created<VenueView> {
-    let (mut saga, NewVenue { name, kind, seller_id, starts_at, ends_at }) = call.begin(body);
+async fn create(call: Call<MANAGERS>, body: Body<NewVenue>) -> CreatedOrFound<VenueView> {
+    let (mut saga, NewVenue { name, kind, seller_id, starts_at, ends_at, .. }) =
+        call.begin_or_try(body, |new| new.dry_run);
     if seller_id.is_some() != (kind == VenueKind::Store) {
         return Err(
             Refusal::invalid("seller_id", "a store venue has one, and a platform venue has none").into()
@@ -56,7 +58,11 @@ async fn create(call: Call<MANAGERS>, body: Body<NewVenue>) -> Created<VenueView
     let window = call.window(&starts_at, &ends_at)?;
     let venue =
         saga.decide(CreateVenue { route: call.new_route(), name: name.into(), seller_id, window }).await?;
-    Ok(Reply::after(&saga, venue.into()))
+    let warnings = Warnings::about(&mut saga, venue.seller_id.as_ref(), &ProductSet::default()).await?;
+    let mut venue = VenueView::from(venue);
+    venue.id.take_if(|_| saga.is_dry_run());
+    venue.warnings = warnings;
+    Ok(Reply::found(&saga, Found::New(venue)))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -88,7 +94,7 @@ async fn get(call: Call<ANYONE>, Path(venue_id): Path<VenueId>) -> Answered<Venu
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct VenueMove {
-    /// Has no effect once the venue has started.
+    /// Not in the past. It has no effect once the venue has started.
     starts_at: Option<Time>,
     ends_at: Option<Time>,
     /// Runs every check, saves nothing, and answers 200.

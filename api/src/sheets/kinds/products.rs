@@ -2,8 +2,7 @@
 
 use futures_util::future::join_all;
 use serde::Deserialize;
-use tillroll_commands::Refusal;
-use tillroll_commands::stock::{GetProduct, PutProduct};
+use tillroll_commands::stock::PutProduct;
 use tillroll_events::{ProductId, SellerId};
 
 use super::{Column, Effect, Form, Kind, PRODUCT_ID, Pass, SELLER_ID, Verdict};
@@ -44,25 +43,10 @@ impl ProductRow {
     /// What the sheet has no column for stays as it is.
     async fn put(&self, pass: &Pass<'_>) -> Verdict {
         let (seller_id, product_id) = (self.seller_id.clone(), self.product_id.clone());
-        let get = GetProduct { seller_id: seller_id.clone(), product_id: product_id.clone() };
-        let old = match pass.call.saga().ask(get).await {
-            Err(Refusal::NotFound { .. }) => None,
-            found => Some(found?),
-        };
         let put = PutProduct {
-            seller_id,
-            product_id,
-            name: self.name.clone().into(),
-            price: self.price.money(),
-            floor_price: old.as_ref().and_then(|old| old.floor_price),
-            coins_granted: old.as_ref().and_then(|old| old.coins_granted),
-            period: old.as_ref().and_then(|old| old.period),
-            supplier_id: old.as_ref().and_then(|old| old.supplier_id),
-            kind: None,
-            listed: None,
             initial_stock: self.stock.unwrap_or_default().0,
+            ..PutProduct::priced(seller_id, product_id, self.name.clone().into(), self.price.money())
         };
-        let new = pass.decide(None, put).await?.into_inner();
-        Ok(Effect::of(old.is_none_or(|old| (old.name, old.price) != (new.name, new.price))))
+        Ok(Effect::of(pass.saga(async |saga| saga.ask(put).await).await?.is_changed))
     }
 }

@@ -1,0 +1,29 @@
+//! The `warnings` of a dry run that would create a promotion.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use tillroll_commands::stock::{Warning, catalogue_warnings};
+use tillroll_commands::{Refusal, Saga};
+use tillroll_events::{ProductSet, SellerId};
+use tillroll_infra::Engine;
+
+#[derive(Default, Serialize, JsonSchema)]
+pub(super) struct Warnings {
+    /// Only in the answer to a dry run that would create it: what is allowed, but probably not meant.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    warnings: Option<Vec<Warning>>,
+}
+
+impl Warnings {
+    /// None at all, unless the saga is a dry run.
+    pub(super) async fn about(
+        saga: &mut Saga<'_, Engine>,
+        seller_id: Option<&SellerId>,
+        listed: &ProductSet,
+    ) -> Result<Self, Refusal> {
+        if !saga.is_dry_run() {
+            return Ok(Self::default());
+        }
+        Ok(Self { warnings: Some(catalogue_warnings(saga, seller_id, listed).await?) })
+    }
+}

@@ -1,0 +1,187 @@
+//! What ordering a cart would come to, found by the checkout's own plan and checks. It holds nothing.
+
+use serde::{Deserialize, Serialize};
+use tillroll_events::{BuyerId, Digest, Order, OrderId, Price, Route, Timestamp};
+
+use super::Checkout;
+use super::checkout::{Plan, check_caller_may_buy, plan};
+use super::eligibility::cart_refusals;
+use crate::{Command, Context, Decision, Refusal, Saga, Shop, World};
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct OrderPreview {
+    pub price: Price,
+    /// The unpaid order that the cart would get back. The price is then that order's.
+    pub open_order_id: Option<OrderId>,
+    /// What the order would be refused for, in the order in which a checkout meets them.
+    pub refusals: Vec<Refusal>,
+}
+
+/// For now, or for a later time as things stand now. It is refused only if the cart has no price at all.
+pub async fn preview(
+    saga: &mut Saga<'_, impl World>,
+    checkout: &Checkout,
+    at: Option<Timestamp>,
+) -> Result<OrderPreview, Refusal> {
+    let buyer_id = checkout.cart.buyer_id.clone();
+    let (open, no_room) =
+        saga.ask(FindOpenOrder { buyer_id: buyer_id.clone(), cart: checkout.digest() }).await?;
+    let (quote, replacing) = match plan(saga, &checkout.cart, open, at).await? {
+        Plan::Reuse(open) => {
+            let price = Price::clone(&open.terms.price);
+            let refusals = Vec::from_iter(check_caller_may_buy(saga.scope(), &price).err());
+            return Ok(OrderPreview { price, open_order_id: Some(open.id), refusals });
+        }
+        Plan::Replace(open, quote) => (quote, Some(open.id)),
+        Plan::Place(quote) => (quote, None),
+    };
+    let mut refusals = Vec::from_iter(no_room);
+    refusals.extend(check_caller_may_buy(saga.scope(), &quote.price).err());
+    refusals.extend(quote.bad_coupons);
+    refusals.extend(quote.shortages);
+    refusals.extend(saga.ask(CheckCartBuyer { buyer_id, price: quote.price.clone(), replacing }).await?);
+    Ok(OrderPreview { price: quote.price, open_order_id: None, refusals })
+}
+
+/// Answers with the cart's unpaid order, or else with the refusal of a buyer who has too many others.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct FindOpenOrder {
+    buyer_id: BuyerId,
+    cart: Option<Digest>,
+}
+
+impl Command for FindOpenOrder {
+    type Reply = (Option<Order>, Option<Refusal>);
+
+    fn route(&self) -> Route {
+        self.buyer_id.route()
+    }
+
+    fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<Self::Reply>, Refusal> {
+        Ok(Decision::answer(match shop.orders.open_cart(&self.buyer_id, self.cart, context.now) {
+            Some(open) => (Some(open.clone()), None),
+            None => (None, shop.orders.check_room(&self.buyer_id, context).err()),
+        }))
+    }
+}
+
+/// Answers with all that the buyer's wallet, goods and other orders would refuse an order at this price for.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct CheckCartBuyer {
+    buyer_id: BuyerId,
+    price: Price,
+    replacing: Option<OrderId>,
+}
+
+impl Command for CheckCartBuyer {
+    type Reply = Vec<Refusal>;
+
+    fn route(&self) -> Route {
+        self.buyer_id.route()
+    }
+
+    fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<Self::Reply>, Refusal> {
+        let replacing = self.replacing.and_then(|order_id| shop.orders.unpaid(order_id));
+        Ok(Decision::answer(cart_refusals(shop, &self.buyer_id, &self.price, replacing, context)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tillroll_events::Money;
+
+    use super::*;
+    use crate::Found;
+    use crate::coupons::{ClaimCoupon, NewCoupon};
+    use crate::stock::PutProduct;
+    use crate::testing::*;
+
+    fn previewed(market: &Market, checkout: &Checkout, at: Option<Timestamp>) -> OrderPreview {
+        market.writing_nothing(|| finished(preview(&mut market.saga(None), checkout, at))).unwrap()
+    }
+
+    /// Orders the cart at its preview's total, and checks that the two agree in everything.
+    #[track_caller]
+    fn order_as_previewed(market: &Market, checkout: &Checkout) -> OrderPreview {
+        let foreseen = previewed(market, checkout, None);
+        let expecting = Checkout { expected_total: Some(foreseen.price.total), ..checkout.clone() };
+        let outcome = market.check_out(expecting);
+        assert_eq!(outcome.as_ref().err(), foreseen.refusals.first());
+        if let Ok(found) = outcome {
+            assert_eq!(*found.inner().terms.price, foreseen.price);
+            let reused = matches!(found, Found::Existing(_)).then(|| found.inner().id);
+            assert_eq!(reused, foreseen.open_order_id);
+        }
+        foreseen
+    }
+
+    fn reusing(checkout: Checkout) -> Checkout {
+        Checkout { reuse_open_order: true, ..checkout }
+    }
+
+    #[test]
+    fn a_cart_whose_unpaid_order_holds_its_coupon_is_quoted_at_that_orders_price() {
+        let market = given_shelves();
+        let coupon_id = market.issue(coupon(yuan(5), None)).unwrap().id;
+        market.issue(NewCoupon { seller_id: Some(id(SELLER)), ..coupon(yuan(1), Some("one")) }).unwrap();
+        market.ask(ClaimCoupon { coupon_id, buyer_id: id(BUYER) }).unwrap();
+        let claimed = coupon_id.to_string();
+        let first = market.check_out(reusing(basket(BUYER, &[ACME_KETTLE], &[&claimed, "one"]))).unwrap();
+        let (first, same_cart) =
+            (first.into_inner(), reusing(basket(BUYER, &[ACME_KETTLE], &["ONE", &claimed])));
+
+        for change in [
+            product(ACME_KETTLE, yuan(40), 0),
+            product(ACME_KETTLE, yuan(50), 0),
+            PutProduct { listed: Some(false), ..product(ACME_KETTLE, yuan(30), 0) },
+            PutProduct { listed: Some(true), ..product(ACME_KETTLE, yuan(50), 0) },
+        ] {
+            market.ask(change).unwrap();
+            let foreseen = order_as_previewed(&market, &same_cart);
+            assert_eq!((foreseen.price.total, foreseen.open_order_id), (yuan(34), Some(first.id)));
+        }
+        let once_expired = previewed(&market, &same_cart, Some(first.terms.expires_at));
+        assert_eq!((once_expired.price.total, once_expired.open_order_id), (yuan(44), None));
+
+        market.ask(product(ACME_KETTLE, yuan(30), 0)).unwrap();
+        market.start_payment(&first, None).unwrap();
+        assert_eq!(order_as_previewed(&market, &same_cart).open_order_id, Some(first.id));
+    }
+
+    #[test]
+    fn an_order_that_would_be_replaced_gives_back_its_stock_gifts_coins_and_goods() {
+        let market = given_goods();
+        for name in ["acme:urn", "acme:lid"] {
+            market.ask(product(name, yuan(100), 1)).unwrap();
+        }
+        market.run(discount("50-5").listing(&["acme:urn"]).giving("50-5", &["lid"]));
+        market.credit(yuan(10));
+        let checkout = reusing(with_coins(yuan(10), &["acme:urn", ALBUM]));
+        market.check_out(checkout.clone()).unwrap();
+        market.ask(product("acme:urn", yuan(90), 0)).unwrap();
+
+        let OrderPreview { price, open_order_id, refusals } = order_as_previewed(&market, &checkout);
+        assert_eq!((price.total, open_order_id, refusals), (yuan(105), None, vec![]));
+        assert!(price.lines[2].gift);
+    }
+
+    #[test]
+    fn a_preview_names_everything_that_the_order_would_be_refused_for() {
+        let market = given_goods();
+        let codes = |checkout: &Checkout| {
+            Vec::from_iter(order_as_previewed(&market, checkout).refusals.iter().map(Refusal::code))
+        };
+        let mut checkout = with_coins(Money::ZERO, &[ALBUM]);
+        assert_eq!(codes(&checkout), [""; 0]);
+        assert_eq!(codes(&with_coins(yuan(1), &[ACME_KETTLE])), ["insufficient_coins"]);
+
+        checkout.cart.coins = yuan(1);
+        assert_eq!(codes(&checkout), ["already_owned", "insufficient_coins"]);
+        checkout.cart.lines.extend([line(ACME_KETTLE, 60), line(ACME_KETTLE, 41), line(BOLT_KETTLE, 101)]);
+        assert_eq!(codes(&checkout)[..3], ["out_of_stock", "out_of_stock", "already_owned"]);
+        checkout.cart.coupons.push("nothing".into());
+        assert_eq!(codes(&checkout)[..2], ["coupon_unavailable", "out_of_stock"]);
+        (1..=9).for_each(|quantity| _ = market.order(quantity));
+        assert_eq!(codes(&checkout)[..2], ["too_many_open_orders", "coupon_unavailable"]);
+    }
+}
