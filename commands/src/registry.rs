@@ -126,7 +126,7 @@ commands! {
         ExpireOrder;
     payments: StartPayment(Keyed), PayCallback, RecordStray, RecordClosing;
     refunds: Refund(Keyed), RecordRefundResult, RefundCallback;
-    fulfilment: ShipOrder(Keyed), RecordSupply;
+    fulfilment: ShipOrder(Keyed), RecordSupply, RecordCancellation;
     exceptions: GetException, RetryException(Keyed), ResolveException(Keyed), RecordReturn;
     wallets: GetWallet, CreditWallet(Keyed);
     packets: SendPacket(Keyed), ClaimPacket(Keyed), GetPacket, ExpirePacket;

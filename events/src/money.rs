@@ -37,12 +37,18 @@ impl Money {
     /// Divides it in proportion to the weights by largest remainder, ties to the earlier.
     pub fn spread(self, weights: &[Self]) -> Vec<Self> {
         let whole = i128::from(weights.iter().copied().sum::<Money>().0).max(1);
-        let exact: Vec<_> = weights.iter().map(|weight| i128::from(self.0) * i128::from(weight.0)).collect();
-        let mut shares: Vec<_> = exact.iter().map(|product| Money((product / whole) as i64)).collect();
-        let odd_cents = self - shares.iter().copied().sum();
-        let mut by_remainder: Vec<_> = (0..weights.len()).collect();
-        by_remainder.sort_by_key(|index| Reverse(exact[*index] % whole));
-        by_remainder.iter().take(odd_cents.0 as usize).for_each(|index| shares[*index] += Money(1));
+        let (mut shares, mut by_remainder): (Vec<_>, Vec<_>) = (weights.iter().enumerate())
+            .map(|(index, weight)| {
+                let exact = i128::from(self.0) * i128::from(weight.0);
+                let share = exact / whole;
+                (Money(share as i64), (Reverse(exact - share * whole), index))
+            })
+            .unzip();
+        let odd_cents = (self - shares.iter().copied().sum()).0 as usize;
+        if odd_cents < by_remainder.len() {
+            by_remainder.select_nth_unstable(odd_cents);
+        }
+        by_remainder.iter().take(odd_cents).for_each(|(_, index)| shares[*index] += Money(1));
         shares
     }
 

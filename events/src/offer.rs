@@ -119,6 +119,14 @@ pub struct Use {
     pub single_use_code: Option<CouponCode>,
 }
 
+/// What a refund has left of an order's use of an offer.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct UseLeft {
+    pub offer_id: OfferId,
+    /// What the offer still takes off the order. Absent once all that it reduced or gave has been refunded.
+    pub amount: Option<Money>,
+}
+
 words! {
     pub enum UsageChange {
         /// A buyer put a coupon in their pocket. It has no order.

@@ -13,7 +13,7 @@ pub use self::remainder::{LineRemainder, Remainder, RemainderCache};
 use crate::{
     BuyerId, Cancellation, Digest, EndpointId, FlashItemId, Money, OrderId, Payment, PaymentAttempt,
     PaymentOutcome, Price, PricedLine, ProductKind, Provider, Refund, RefundId, RefundStatus, Shipment,
-    SubscriptionId, Supply, Timestamp, words,
+    SubscriptionId, Supply, Timestamp, UseLeft, words,
 };
 
 words! {
@@ -91,6 +91,9 @@ pub enum OrderChange {
         refund: Box<Refund>,
         paid: Money,
         refunded: Money,
+        /// The offers whose use it changes. Format 1 did not record them.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        uses: Vec<UseLeft>,
     },
     /// The refund as it stands once its cash has gone back.
     RefundSucceeded(Box<Refund>),
@@ -100,7 +103,8 @@ pub enum OrderChange {
     Refunded,
 }
 
-/// Its lists are thin, because they are empty in most of the orders that are in memory.
+/// Its lists are thin, because they are empty in most of the orders that are in memory. Each decision works
+/// on a copy of its order, so the copies share their refunds and shipments.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Order {
     pub id: OrderId,
@@ -119,9 +123,9 @@ pub struct Order {
     #[schemars(with = "Vec<Payment>")]
     pub payments: ThinVec<Payment>,
     #[schemars(with = "Vec<Refund>")]
-    pub refunds: ThinVec<Refund>,
+    pub refunds: ThinVec<Arc<Refund>>,
     #[schemars(with = "Vec<Shipment>")]
-    pub shipments: ThinVec<Shipment>,
+    pub shipments: ThinVec<Arc<Shipment>>,
     #[schemars(with = "Vec<Supply>")]
     pub supplies: ThinVec<Supply>,
     /// Those that have yet to reach their suppliers.
@@ -166,23 +170,28 @@ impl Order {
             OrderChange::Paid { paid, at } => {
                 (self.status, self.paid, self.paid_at) = (OrderStatus::Paid, *paid, Some(*at))
             }
-            OrderChange::Shipped(shipment) => self.shipments.push(shipment.clone()),
+            OrderChange::Shipped(shipment) => {
+                if let Some(remainder) = self.remainder_cache.0.get_mut() {
+                    remainder.ship(shipment);
+                }
+                self.shipments.push(Arc::new(shipment.clone()));
+            }
             OrderChange::Supplied(supply) => self.supplies.push(supply.clone()),
             OrderChange::SupplyCancelled(cancellation) => self.cancellations.push(*cancellation),
             OrderChange::CancellationDelivered(told) => self.cancellations.retain(|owed| owed != told),
             OrderChange::Fulfilled => self.status = OrderStatus::Fulfilled,
             OrderChange::Cancelled => self.status = OrderStatus::Cancelled,
             OrderChange::Expired => self.status = OrderStatus::Expired,
-            OrderChange::RefundAccepted { refund, paid, refunded } => {
+            OrderChange::RefundAccepted { refund, paid, refunded, .. } => {
                 if let Some(remainder) = self.remainder_cache.0.get_mut() {
                     remainder.subtract(&self.terms.price, &refund.lines, &refund.sellers);
                 }
-                self.refunds.push(Refund::clone(refund));
+                self.refunds.push(Arc::new(Refund::clone(refund)));
                 (self.paid, self.refunded) = (*paid, *refunded);
             }
             OrderChange::RefundSucceeded(refund) | OrderChange::RefundFailed(refund) => {
-                for known in self.refunds.iter_mut().filter(|known| known.id == refund.id) {
-                    known.clone_from(refund);
+                if let Some(known) = self.refunds.iter_mut().rfind(|known| known.id == refund.id) {
+                    *known = Arc::new(Refund::clone(refund));
                 }
             }
             OrderChange::Refunded => self.status = OrderStatus::Refunded,
@@ -199,22 +208,28 @@ impl Order {
         self.supplies.iter().find(|supply| supply.supplier_id == supplier_id)
     }
 
+    fn is_untouched(&self) -> bool {
+        self.refunds.is_empty() && self.shipments.is_empty()
+    }
+
+    /// The first call adds up the order's history, and later events keep the result up to date.
     pub fn remainder(&self) -> Cow<'_, Remainder> {
         let price = &self.terms.price;
-        // Most orders are never refunded, and keep no cache.
-        if self.refunds.is_empty() {
+        // Most orders are decided on only before their first shipment or refund, and keep no cache.
+        if self.is_untouched() {
             return Cow::Owned(Remainder::whole(price));
         }
         Cow::Borrowed(self.remainder_cache.0.get_or_init(|| {
             let mut remainder = Box::new(Remainder::whole(price));
             self.refunds.iter().for_each(|refund| remainder.subtract(price, &refund.lines, &refund.sellers));
+            self.shipments.iter().for_each(|shipment| remainder.ship(shipment));
             remainder
         }))
     }
 
-    /// What refunds have left of one line.
+    /// What refunds and shipments have left of one line.
     pub fn left_of(&self, number: usize) -> LineRemainder {
-        match self.refunds.is_empty() {
+        match self.is_untouched() {
             true => LineRemainder::whole(&self.terms.price.lines[number]),
             false => self.remainder().lines[number],
         }
@@ -225,8 +240,7 @@ impl Order {
     }
 
     pub fn units_shipped(&self, number: usize) -> u64 {
-        let shipped = self.shipments.iter().flat_map(|shipment| &shipment.lines);
-        shipped.filter(|units| units.line == number).map(|units| units.quantity).sum()
+        self.left_of(number).shipped
     }
 
     /// Whether a line that is not physical has been granted: on payment, or once its supplier took it.
@@ -242,7 +256,8 @@ impl Order {
         let line = &self.terms.price.lines[number];
         match line.kind {
             ProductKind::Physical => {
-                line.quantity - self.units_shipped(number) - self.left_of(number).never_to_ship
+                let left = self.left_of(number);
+                line.quantity - left.shipped - left.never_to_ship
             }
             _ if self.is_granted(line) => 0,
             _ => line.quantity - self.units_refunded(number),
@@ -265,7 +280,7 @@ impl Order {
     }
 
     pub fn refund(&self, refund_id: RefundId) -> Option<&Refund> {
-        self.refunds.iter().find(|refund| refund.id == refund_id)
+        self.refunds.iter().rfind(|refund| refund.id == refund_id).map(Arc::as_ref)
     }
 
     /// The refund, as long as its cash has not gone back.

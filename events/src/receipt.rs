@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use crate::{
     ApiKey, Balance, CodeBatch, Coupon, CouponId, Digest, Discount, DiscountId, Endpoint, Exception,
     FlashItem, FlashSale, HoldState, Limits, Money, Order, OrderId, OrderStatus, Product, RedPacket,
-    RefundId, ReservationId, RunState, Slot, Subscription, Tally, Timestamp, Venue, WebhookDelivery, Window,
+    RefundId, RemainderCache, ReservationId, RunState, Slot, Subscription, Tally, Timestamp, Venue,
+    WebhookDelivery, Window,
 };
 
 /// An `Idempotency-Key` and the request that it came with.
@@ -145,7 +146,8 @@ impl OrderState {
     /// The order as callers saw it then. They are not shown its payments, so those stay as they are now.
     pub fn rewind(&self, current: &Order) -> Order {
         let Self { status, paid_at, paid, refunded, .. } = *self;
-        let mut order = Order { status, paid_at, paid, refunded, ..current.clone() };
+        let remainder_cache = RemainderCache::default();
+        let mut order = Order { status, paid_at, paid, refunded, remainder_cache, ..current.clone() };
         order.shipments.truncate(self.shipments);
         order.refunds.truncate(self.refunds);
         order.supplies.truncate(self.supplies);

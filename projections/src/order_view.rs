@@ -36,7 +36,7 @@ pub struct OrderView {
     pub applied: Vec<AppliedOffer>,
     pub not_applied: Vec<RefusedOffer>,
     /// The oldest first.
-    pub shipments: Vec<Shipment>,
+    pub shipments: Vec<Arc<Shipment>>,
     pub placed_at: Timestamp,
     pub expires_at: Timestamp,
     pub paid_at: Option<Timestamp>,
@@ -223,7 +223,7 @@ mod tests {
         (price.applied[1].amount, price.applied[1].platform_funded) = (Money(400), Money(160));
         (price.total, price.coins) = (Money(2_750), Money(275));
         let placed = Order::placed(id(1), name("ann"), terms.into());
-        let order = Order { status: OrderStatus::Paid, refunds: [refund(1)].into(), ..placed };
+        let order = Order { status: OrderStatus::Paid, refunds: [Arc::new(refund(1))].into(), ..placed };
 
         let amounts = |view: &OrderView| {
             [view.subtotal, view.discount, view.shipping, view.total, view.coins, view.paid, view.refunded]

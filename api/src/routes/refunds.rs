@@ -14,9 +14,9 @@ use crate::http::{Answered, Body, Call, Created, Lines, Path, PositiveAmount, Qu
 pub fn routes() -> Routes {
     routes! {
         POST "/v1/orders/{order_id}/refunds" => refund, "refundOrder", "Refund; needs an Idempotency-Key",
-            refuses [idempotency_key_required, refund_exceeds_paid, insufficient_coins, wrong_state];
+            refuses [idempotency_key_required, refund_exceeds_paid, insufficient_coins, wrong_state, limit_exceeded];
         POST "/v1/orders/{order_id}/refunds/preview" => preview, "previewRefund", "See what a refund would do",
-            refuses [refund_exceeds_paid, insufficient_coins, wrong_state];
+            refuses [refund_exceeds_paid, insufficient_coins, wrong_state, limit_exceeded];
         GET "/v1/orders/{order_id}/refunds" => list, "listRefunds", "List an order's refunds, automatic too";
     }
 }
@@ -98,7 +98,7 @@ async fn list(call: Call<ANYONE>, Path(order_id): Path<OrderId>) -> Answered<Pag
     let order = call.saga().ask(GetOrder { order_id }).await?;
     let data = order.refunds.iter().filter_map(|refund| match call.scope().seller() {
         Some(seller_id) => refund.for_seller(seller_id, &order.terms.price),
-        None => Some(refund.clone()),
+        None => Some(Refund::clone(refund)),
     });
     Ok(Reply::whole_list(data))
 }

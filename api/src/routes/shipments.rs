@@ -15,7 +15,7 @@ use crate::http::{Answered, Body, Call, Created, Lines, Path, Reply, Text};
 pub fn routes() -> Routes {
     routes! {
         POST "/v1/orders/{order_id}/shipments" => ship, "shipOrder", "Record a shipment",
-            refuses [shipment_exceeds_order, wrong_state];
+            refuses [shipment_exceeds_order, wrong_state, limit_exceeded];
         GET "/v1/orders/{order_id}/shipments" => list, "listShipments", "List an order's shipments";
     }
 }
@@ -42,7 +42,7 @@ async fn ship(
 
 async fn list(call: Call<ANYONE>, Path(order_id): Path<OrderId>) -> Answered<Page<Shipment>> {
     let order = call.saga().ask(GetOrder { order_id }).await?;
-    Ok(Reply::whole_list(
-        order.shipments.into_iter().filter(|shipment| !call.scope().is_other_seller(&shipment.seller_id)),
-    ))
+    let visible =
+        order.shipments.iter().filter(|shipment| !call.scope().is_other_seller(&shipment.seller_id));
+    Ok(Reply::whole_list(visible.map(|shipment| Shipment::clone(shipment))))
 }

@@ -12,7 +12,7 @@ use tillroll_events::{
 };
 
 pub(crate) use self::cancellations::{CancellationCall, RecordCancellation, send_cancellation};
-pub use self::shipments::ShipOrder;
+pub use self::shipments::{MOST_SHIPMENTS, ShipOrder};
 pub(crate) use self::suppliers::{RecordSupply, SupplierCall, awaited_suppliers, call_supplier};
 use crate::orders::Draft;
 use crate::{Context, Refusal, buyers, subscriptions};

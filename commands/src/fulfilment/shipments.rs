@@ -2,11 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
-    LineUnits, Order, OrderChange, OrderId, OrderStatus, ProductKind, Route, SettledId, Shipment,
+    LineUnits, Order, OrderChange, OrderId, OrderStatus, ProductKind, Route, SellerId, SettledId, Shipment,
 };
 
 use crate::orders::Draft;
 use crate::{Command, Context, Decision, Refusal, Shop};
+
+/// For one order.
+pub const MOST_SHIPMENTS: usize = 1_000;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct ShipOrder {
@@ -66,9 +69,25 @@ impl Command for ShipOrder {
                     shipped_at: context.now,
                 };
                 draft.change(OrderChange::Shipped(shipment));
+                check_room(&draft.order, seller_id)?;
             }
         }
         draft.note_if_fulfilled();
         Ok(draft.answer_with_order())
     }
+}
+
+/// Takes the order with the seller's new shipment. Past the limit, each seller can still send its last parcel.
+fn check_room(order: &Order, seller_id: &SellerId) -> Result<(), Refusal> {
+    let lines = order.terms.price.lines.iter().enumerate();
+    let mut own =
+        lines.filter(|(_, line)| line.seller_id == *seller_id && line.kind == ProductKind::Physical);
+    if order.shipments.len() <= MOST_SHIPMENTS || own.all(|(number, _)| order.units_outstanding(number) == 0)
+    {
+        return Ok(());
+    }
+    let reason = format!(
+        "An order can have {MOST_SHIPMENTS} shipments. After that, a shipment must hold all that its seller has left to ship."
+    );
+    Err(Refusal::LimitExceeded { reason })
 }

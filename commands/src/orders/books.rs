@@ -3,7 +3,7 @@
 
 use tillroll_events::{
     Booking, BookingKind, LineRemainder, Money, OfferCosts, OfferId, Price, PricedLine, ProductKind,
-    RefundedLine, RefundedPart, Remainder, SellerId, coins_by_seller,
+    RefundedPart, Remainder, SellerId, coins_by_seller,
 };
 
 use super::Draft;
@@ -74,8 +74,12 @@ impl Part {
 
 /// How much of a reduction on a line the bookings have not reversed. Format 1 reversed it only for units, and
 /// its days are closed, so the seller's next refund makes up the difference.
-fn still_booked(reduction: Money, line: &PricedLine, left: LineRemainder) -> Money {
-    if left.is_booked_by_units {
+fn still_booked(
+    reduction: Money,
+    line: &PricedLine,
+    (left, is_booked_by_units): (LineRemainder, bool),
+) -> Money {
+    if is_booked_by_units {
         reduction - reduction.part(Money((line.quantity - left.units) as i64), Money(line.quantity as i64))
     } else {
         still_standing(reduction, line, left)
@@ -94,37 +98,36 @@ impl Draft<'_> {
         self.book(BookingKind::Receipt, Parts::of_sale(&self.order.terms.price), context);
     }
 
-    /// For a requested refund that is not on the order yet. It fills in each seller's `coins`, which go back in
+    /// For a requested refund, given what is left before and after it. It fills in each seller's `coins`, which go back in
     /// the proportion in which the seller was paid, and its `reversed_subsidy`.
     pub(crate) fn book_refund(
         &mut self,
-        lines: &[RefundedLine],
         sellers: &mut [RefundedPart],
+        [before, after]: [&Remainder; 2],
         context: &Context,
     ) {
-        let (price, before) = (&self.order.terms.price, self.order.remainder());
-        let mut after = Remainder::clone(&before);
-        after.subtract(price, lines, sellers);
-
+        let price = &self.order.terms.price;
         let (mut sale, mut parts) = (Parts::of_sale(price), Parts::default());
         for given in sellers.iter() {
             let sold = sale.of(Some(&given.seller_id));
             let [was_paid, is_paid] =
-                [&*before, &after].map(|left| still_paid_to(&given.seller_id, price, left));
+                [before, after].map(|left| still_paid_to(&given.seller_id, price, left));
             // Rounding the running total, not each refund, makes the refunds add up to what was paid in each.
             let coins_back_at = |paid| sold.coins.part(sold.amount - paid, sold.amount);
             let part = parts.of(Some(&given.seller_id));
             (part.amount, part.shipping) = (was_paid - is_paid, given.shipping);
             part.coins = coins_back_at(is_paid) - coins_back_at(was_paid);
         }
-        for (line, (was, is)) in price.lines.iter().zip(before.lines.iter().zip(&after.lines)) {
+        for (number, line) in price.lines.iter().enumerate() {
+            let [was, is] = [before, after]
+                .map(|left| (left.lines[number], left.booked_by_units.contains(&line.seller_id)));
             if was == is {
                 continue;
             }
             let part = parts.of_line(line);
-            part.add_offers(line, |borne| still_booked(borne, line, *was) - still_booked(borne, line, *is));
+            part.add_offers(line, |borne| still_booked(borne, line, was) - still_booked(borne, line, is));
             if line.kind == ProductKind::Coins {
-                part.amount += was.paid - is.paid;
+                part.amount += before.lines[number].paid - after.lines[number].paid;
             }
         }
         for given in sellers {

@@ -12,6 +12,7 @@ mod tests;
 mod verdict;
 
 use std::collections::BTreeMap;
+use std::slice;
 
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
@@ -176,12 +177,17 @@ impl Orders {
             }
         }
         let paid_at = order.paid_at.unwrap_or(at);
-        // A cancellation waits for its supplier's answer, or for the refund of all that the supplier had.
-        if let OrderChange::SupplyCancelled(_) | OrderChange::Supplied(_) = change {
-            order
-                .cancellations
-                .iter()
-                .for_each(|waiting| set_cancellation_timer(*order_id, *waiting, true, agenda));
+        // Cancellations wait for their supplier's answer, or for the refund of all that the supplier had.
+        let released = match change {
+            OrderChange::SupplyCancelled(new) if order.supply(new.supplier_id).is_some() => {
+                slice::from_ref(new)
+            }
+            OrderChange::SupplyCancelled(new) if awaited_suppliers(order).contains(&new.supplier_id) => &[],
+            OrderChange::SupplyCancelled(_) | OrderChange::Supplied(_) => order.cancellations.as_slice(),
+            _ => &[],
+        };
+        for cancellation in released {
+            agenda.add(paid_at, Chore::SendCancellation(*order_id, Box::new(*cancellation)));
         }
         match change {
             OrderChange::Paid { .. } => {

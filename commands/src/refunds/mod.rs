@@ -26,6 +26,9 @@ use crate::orders::Draft;
 use crate::stock::merged;
 use crate::{Command, Context, Decision, Refusal, Shop};
 
+/// For one order. The refunds that the engine makes by itself are never refused.
+pub const MOST_REFUNDS: usize = 1_000;
+
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub enum Shipping {
     None,
@@ -87,8 +90,11 @@ impl Command for Refund {
             return Err(Refusal::RefundExceedsPaid { reason });
         }
 
+        let plan = Plan::new(order, &wanted)?;
+        check_room(order, &plan)?;
+
         let mut draft = Draft::new(shop, order);
-        let refund = draft.refund(Plan::new(order, &wanted)?, context)?;
+        let refund = draft.refund(plan, context)?;
         for supplier_id in awaited_suppliers(order).difference(&awaited_suppliers(&draft.order)) {
             draft.events.extend(Subject::supplier(order.id, *supplier_id).resolve(shop, context));
         }
@@ -96,18 +102,33 @@ impl Command for Refund {
     }
 }
 
+/// Past the limit, each seller can still make the one refund that finishes its part.
+fn check_room(order: &Order, plan: &Plan) -> Result<(), Refusal> {
+    let requested = || order.refunds.iter().filter(|refund| refund.reason == RefundReason::Requested).count();
+    if order.refunds.len() < MOST_REFUNDS || plan.finishes_its_sellers || requested() < MOST_REFUNDS {
+        return Ok(());
+    }
+    let reason = format!(
+        "An order can have {MOST_REFUNDS} refunds. After that, a refund must take all that is left of a seller's part."
+    );
+    Err(Refusal::LimitExceeded { reason })
+}
+
 impl Draft<'_> {
     fn refund(&mut self, mut plan: Plan, context: &mut Context) -> Result<events::Refund, Refusal> {
         let (is_last, before) = (plan.is_last, self.order.remainder().into_owned());
+        let mut after = before.clone();
+        after.subtract(&self.order.terms.price, &plan.lines, &plan.sellers);
         self.take_back(&plan.lines)?;
-        self.book_refund(&plan.lines, &mut plan.sellers, context);
+        self.book_refund(&mut plan.sellers, [&before, &after], context);
+        let (uses, to_offers) = offers::give_back(&self.order, &before, &after);
         let refund = requested(&self.order, plan, context);
         let (paid, refunded) = (self.order.paid, self.order.refunded + refund.amount);
-        self.change(OrderChange::RefundAccepted { refund: Box::new(refund.clone()), paid, refunded });
+        self.change(OrderChange::RefundAccepted { refund: Box::new(refund.clone()), paid, refunded, uses });
         self.move_coins(WalletChange::Refunded, refund.coins);
         self.events.extend(flash_units(&self.order, &refund));
         self.events.extend(restocks(&self.order, &refund));
-        self.events.extend(offers::give_back(&self.order, &before).into_iter().map(Event::from));
+        self.events.extend(to_offers.into_iter().map(Event::from));
         self.cancel_with_suppliers(&refund);
         if is_last {
             self.change(OrderChange::Refunded);
@@ -135,7 +156,7 @@ impl Draft<'_> {
             if payment.currency == self.order.terms.price.currency { payment.amount } else { Money::ZERO };
         let newly_paid = if payment.outcome == PaymentOutcome::Mismatched { counted } else { Money::ZERO };
         let (paid, refunded) = (self.order.paid + newly_paid, self.order.refunded + counted);
-        self.change(OrderChange::RefundAccepted { refund, paid, refunded });
+        self.change(OrderChange::RefundAccepted { refund, paid, refunded, uses: Vec::new() });
         self.book_unclaimed(BookingKind::Refund, counted, context);
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use tillroll_events::{LineRemainder, Message, Money, OfferId, Order, Price, PricedLine, Remainder};
+use tillroll_events::{LineRemainder, Message, Money, OfferId, Order, Price, PricedLine, Remainder, UseLeft};
 
 /// How much of a reduction on a line still stands: its share of what is still paid for the line, and of its units.
 /// The units decide for a line that cost nothing. Rounding down never leaves a seller more subsidy than is due.
@@ -12,7 +12,7 @@ pub(crate) fn still_standing(reduction: Money, line: &PricedLine, left: LineRema
 }
 
 /// What each offer still takes off the order. One is absent once all that it reduced or gave has been refunded.
-pub(crate) fn offers_in_use(price: &Price, remainder: &Remainder) -> BTreeMap<OfferId, Money> {
+fn offers_in_use(price: &Price, remainder: &Remainder) -> BTreeMap<OfferId, Money> {
     let mut offers = BTreeMap::new();
     for (line, left) in price.lines.iter().zip(&remainder.lines).filter(|(_, left)| left.units > 0) {
         for share in &line.shares {
@@ -27,23 +27,26 @@ pub(crate) fn offers_in_use(price: &Price, remainder: &Remainder) -> BTreeMap<Of
     offers
 }
 
-/// Tells each offer that holds a use for the order what a refund has given back since `before`.
-pub(super) fn give_back(order: &Order, before: &Remainder) -> Vec<Message> {
+/// The uses that a refund changes, and a message for each offer that counts them against limits.
+pub(super) fn give_back(
+    order: &Order,
+    before: &Remainder,
+    after: &Remainder,
+) -> (Vec<UseLeft>, Vec<Message>) {
     let price = &order.terms.price;
-    let held = match before.owes_offers {
-        true => offers_in_use(price, &Remainder::whole(price)),
-        false => offers_in_use(price, before),
+    let held = match before.has_told_offers {
+        true => offers_in_use(price, before),
+        false => price.applied.iter().map(|offer| (offer.id, offer.amount)).collect(),
     };
-    let in_use = offers_in_use(price, &order.remainder());
-    let message = |offer_id: OfferId| {
-        let (held, left) = (*held.get(&offer_id)?, in_use.get(&offer_id).copied());
-        (left != Some(held)).then(|| Message::RefundUse {
-            order_id: order.id,
-            offer_id,
-            buyer_id: order.buyer_id.clone(),
-            amount: held - left.unwrap_or_default(),
-            left,
-        })
-    };
-    price.applied.iter().filter(|offer| offer.counted).filter_map(|offer| message(offer.id)).collect()
+    let (in_use, mut uses, mut messages) = (offers_in_use(price, after), Vec::new(), Vec::new());
+    for offer in &price.applied {
+        let (offer_id, left) = (offer.id, in_use.get(&offer.id).copied());
+        let Some(&held) = held.get(&offer_id).filter(|held| left != Some(**held)) else { continue };
+        uses.push(UseLeft { offer_id, amount: left });
+        if offer.counted {
+            let (buyer_id, amount) = (order.buyer_id.clone(), held - left.unwrap_or_default());
+            messages.push(Message::RefundUse { order_id: order.id, offer_id, buyer_id, amount, left });
+        }
+    }
+    (uses, messages)
 }

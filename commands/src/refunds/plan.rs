@@ -14,6 +14,8 @@ pub(super) struct Plan {
     pub(super) sellers: Vec<RefundedPart>,
     /// Whether it leaves nothing to refund.
     pub(super) is_last: bool,
+    /// Nothing is left of the parts of the sellers that give something back.
+    pub(super) finishes_its_sellers: bool,
 }
 
 /// What one seller can still give back, and what it is giving back now.
@@ -291,9 +293,14 @@ impl<'a> Worksheet<'a> {
                 reversed_subsidy: Some(Money::ZERO),
             })
         };
+        let is_finished = |part: &Part| {
+            part.left.is_zero() && part.lines.iter().all(|number| self.left[*number].units == 0)
+        };
+        let sellers: Vec<_> = self.price.sellers().into_iter().filter_map(refunded).collect();
         Plan {
-            sellers: self.price.sellers().into_iter().filter_map(refunded).collect(),
-            is_last: self.is_all_money_back() && self.left.iter().all(|left| left.units == 0),
+            is_last: self.parts.values().all(is_finished),
+            finishes_its_sellers: sellers.iter().all(|given| is_finished(&self.parts[&given.seller_id])),
+            sellers,
             lines: self.lines.into_values().collect(),
         }
     }

@@ -42,10 +42,11 @@ pub async fn preview(saga: &mut Saga<'_, impl World>, refund: Refund) -> Result<
 
 fn unearned_gifts(order: &Order, refunding: &[RefundedLine]) -> Vec<UnearnedGift> {
     let price = &order.terms.price;
-    let kept = |line: usize| {
-        let going: u64 = refunding.iter().filter(|part| part.line == line).map(|part| part.quantity).sum();
-        price.lines[line].quantity.saturating_sub(order.units_refunded(line) + going)
-    };
+    let mut units_kept = Vec::from_iter(order.remainder().lines.iter().map(|left| left.units));
+    for going in refunding {
+        units_kept[going.line] = units_kept[going.line].saturating_sub(going.quantity);
+    }
+    let kept = |line: usize| units_kept[line];
     let lines = price.lines.iter().enumerate().filter(|(line, _)| kept(*line) > 0);
     let unearned = lines.filter_map(|(line, gift)| {
         let tier = gift.earned_by.as_ref().filter(|tier| !tier.is_met(price, kept))?;

@@ -1,20 +1,22 @@
-//! What an order's refunds have left of it, line by line.
+//! What an order's refunds and shipments have left of it, line by line.
 //!
 //! A refund stores its units and each seller's total. How the rest of that total falls on the seller's lines is
 //! worked out here, so these sums are part of the stored format and must not change.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::OnceLock;
 
-use crate::{Money, Price, PricedLine, ProductKind, RefundedLine, RefundedPart, SellerId};
+use crate::{Money, Price, PricedLine, ProductKind, RefundedLine, RefundedPart, SellerId, Shipment};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Remainder {
     /// One for each of the price's lines.
     pub lines: Vec<LineRemainder>,
     shipping: BTreeMap<SellerId, Money>,
-    /// Whether the latest refund is from format 1, which gave offers nothing back before the order's last refund.
-    pub owes_offers: bool,
+    /// The sellers whose latest refund is from format 1, which reversed no subsidy for an amount.
+    pub booked_by_units: BTreeSet<SellerId>,
+    /// Whether the order's offers have been told of its refunds. Format 1 told them only of a full refund.
+    pub has_told_offers: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -25,14 +27,14 @@ pub struct LineRemainder {
     pub paid: Money,
     /// The units that were refunded before they were shipped.
     pub never_to_ship: u64,
-    /// Whether its seller's latest refund is from format 1, which reversed no subsidy for an amount.
-    pub is_booked_by_units: bool,
+    /// With those that have since been refunded.
+    pub shipped: u64,
 }
 
 impl LineRemainder {
     /// The line before any refund.
     pub fn whole(line: &PricedLine) -> Self {
-        Self { units: line.quantity, paid: line.total, never_to_ship: 0, is_booked_by_units: false }
+        Self { units: line.quantity, paid: line.total, never_to_ship: 0, shipped: 0 }
     }
 }
 
@@ -41,25 +43,33 @@ impl Remainder {
     pub fn whole(price: &Price) -> Self {
         let shipping = price.shipping_by_seller.iter().map(|part| (part.seller_id.clone(), part.amount));
         let lines = price.lines.iter().map(LineRemainder::whole).collect();
-        Self { lines, shipping: shipping.collect(), owes_offers: false }
+        Self { lines, shipping: shipping.collect(), booked_by_units: BTreeSet::new(), has_told_offers: false }
     }
 
     pub fn shipping_of(&self, seller_id: &SellerId) -> Money {
         self.shipping.get(seller_id).copied().unwrap_or_default()
     }
 
+    pub(super) fn ship(&mut self, shipment: &Shipment) {
+        shipment.lines.iter().for_each(|units| self.lines[units.line].shipped += units.quantity);
+    }
+
     /// Takes one refund off.
     pub fn subtract(&mut self, price: &Price, lines: &[RefundedLine], sellers: &[RefundedPart]) {
-        for part in sellers {
-            let own = lines.iter().filter(|refunded| price.lines[refunded.line].seller_id == part.seller_id);
-            let for_units: Money = own.map(|refunded| self.take_units(refunded)).sum();
-            let for_shipping = self.take_shipping(&part.seller_id, part.shipping);
-            self.spread(price, &part.seller_id, (part.amount - for_units - for_shipping).max(Money::ZERO));
-
-            let own =
-                self.lines.iter_mut().zip(&price.lines).filter(|(_, line)| line.seller_id == part.seller_id);
-            own.for_each(|(left, _)| left.is_booked_by_units = part.is_from_format_1());
-            self.owes_offers = part.is_from_format_1();
+        let mut for_units = BTreeMap::<_, Money>::new();
+        for refunded in lines {
+            *for_units.entry(&price.lines[refunded.line].seller_id).or_default() += self.take_units(refunded);
+        }
+        for part @ RefundedPart { seller_id, amount, shipping, .. } in sellers {
+            let taken =
+                for_units.remove(seller_id).unwrap_or_default() + self.take_shipping(seller_id, *shipping);
+            self.spread(price, seller_id, (*amount - taken).max(Money::ZERO));
+            self.has_told_offers = !part.is_from_format_1();
+            if part.is_from_format_1() {
+                self.booked_by_units.insert(seller_id.clone());
+            } else {
+                self.booked_by_units.remove(seller_id);
+            }
         }
     }
 
@@ -98,7 +108,7 @@ impl Remainder {
     }
 }
 
-/// Saves each refund from adding up all the earlier ones. It follows from them, so it is never stored or compared.
+/// Saves each refund or shipment from adding up the earlier ones. It follows from them, so it is never stored or compared.
 #[derive(Debug, Clone, Default)]
 pub struct RemainderCache(pub(super) OnceLock<Box<Remainder>>);
 

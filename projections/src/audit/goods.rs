@@ -10,19 +10,31 @@ use tillroll_events::{
 use super::orders::{Account, OrderBook};
 use super::{Faults, Totals, require};
 
+/// The units of one line that shipments and refunds have named so far.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Moved {
+    shipped: i128,
+    pub refunded: i128,
+    refunded_unshipped: i128,
+}
+
 impl Account {
-    /// The sum of one count over the refunds of a line.
-    pub fn refunded(&self, number: usize, count: fn(&RefundedLine) -> u64) -> i128 {
-        let parts = self.refunds.iter().flat_map(|refund| &refund.lines).filter(|part| part.line == number);
-        parts.map(|part| i128::from(count(part))).sum()
+    pub fn moved_of(&self, number: usize) -> Moved {
+        self.moved.get(&number).copied().unwrap_or_default()
+    }
+
+    pub fn take_back(&mut self, lines: &[RefundedLine]) {
+        for units in lines {
+            let moved = self.moved.entry(units.line).or_default();
+            moved.refunded += i128::from(units.quantity);
+            moved.refunded_unshipped += i128::from(units.unshipped);
+        }
     }
 
     /// The lines that have been granted, each with its units that are not refunded.
     pub fn granted(&self) -> impl Iterator<Item = (&PricedLine, i128)> {
         let lines = self.terms.price.lines.iter().enumerate().filter(|(_, line)| self.is_granted(line));
-        lines.map(|(number, line)| {
-            (line, i128::from(line.quantity) - self.refunded(number, |part| part.quantity))
-        })
+        lines.map(|(number, line)| (line, i128::from(line.quantity) - self.moved_of(number).refunded))
     }
 
     fn is_granted(&self, line: &PricedLine) -> bool {
@@ -33,14 +45,11 @@ impl Account {
     /// For each line, the units that are neither delivered nor refunded.
     fn outstanding(&self) -> impl Iterator<Item = (usize, i128)> {
         self.terms.price.lines.iter().enumerate().map(|(number, line)| {
-            let shipped = self.shipped.iter().filter(|units| units.line == number);
+            let moved = self.moved_of(number);
             let done = match line.kind {
-                ProductKind::Physical => {
-                    shipped.map(|units| i128::from(units.quantity)).sum::<i128>()
-                        + self.refunded(number, |part| part.unshipped)
-                }
+                ProductKind::Physical => moved.shipped + moved.refunded_unshipped,
                 _ if self.is_granted(line) => line.quantity.into(),
-                _ => self.refunded(number, |part| part.quantity),
+                _ => moved.refunded,
             };
             (number, i128::from(line.quantity) - done)
         })
@@ -49,13 +58,13 @@ impl Account {
     pub fn ship(&mut self, shipment: &Shipment, faults: &mut Faults) {
         let (id, status, seller_id) = (self.id, self.status, &shipment.seller_id);
         require!(faults, status == OrderStatus::Paid, "{id} is shipped while it is {status}");
-        for LineUnits { line: number, .. } in &shipment.lines {
+        for LineUnits { line: number, quantity } in &shipment.lines {
             let line = self.terms.price.lines.get(*number);
             let is_theirs =
                 line.is_some_and(|line| line.kind == ProductKind::Physical && line.seller_id == *seller_id);
             require!(faults, is_theirs, "{id} has no goods of {seller_id} to ship in line {number}");
+            self.moved.entry(*number).or_default().shipped += i128::from(*quantity);
         }
-        self.shipped.extend(&shipment.lines);
         self.check_no_excess(faults);
     }
 

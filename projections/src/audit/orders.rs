@@ -5,11 +5,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tillroll_events::{
-    BuyerId, Digest, EndpointId, FirstReply, LineUnits, Money, OrderChange, OrderEvent, OrderId, OrderStatus,
+    BuyerId, Digest, EndpointId, FirstReply, Money, OrderChange, OrderEvent, OrderId, OrderStatus,
     OrderTerms, Payment, PaymentOutcome, Receipt, Refund, RefundReason, RefundStatus, Timestamp,
 };
 
 use super::cancellations::Cancellations;
+use super::goods::Moved;
 use super::price::{check_price, check_refund, sum};
 use super::refunds::Balances;
 use super::{AuditReport, Faults, require};
@@ -33,7 +34,8 @@ pub(super) struct Account {
     pub refunds: Vec<Refund>,
     pub balances: Balances,
     cancellations: Cancellations,
-    pub shipped: Vec<LineUnits>,
+    /// By line.
+    pub moved: BTreeMap<usize, Moved>,
     /// Those that took their lines.
     pub suppliers: Vec<EndpointId>,
 }
@@ -85,7 +87,7 @@ impl Account {
             status: OrderStatus::AwaitingPayment,
             payments: Vec::new(),
             refunds: Vec::new(),
-            shipped: Vec::new(),
+            moved: BTreeMap::new(),
             suppliers: Vec::new(),
         }
     }
@@ -125,7 +127,8 @@ impl Account {
                 self.receive(payment, faults);
                 self.compare("paid", *paid, self.paid(), faults);
             }
-            OrderChange::RefundAccepted { refund, paid, refunded } => {
+            OrderChange::RefundAccepted { refund, paid, refunded, uses } => {
+                self.balances.note_uses(uses);
                 self.accept(refund, faults);
                 self.compare("paid", *paid, self.paid(), faults);
                 self.compare("refunded", *refunded, sum(self.own_refunds().map(|each| each.amount)), faults);
@@ -168,6 +171,7 @@ impl Account {
         require!(faults, self.refunds.iter().all(|known| known.id != id), "{id} is accepted twice");
         check_refund(refund, faults);
         self.refunds.push(refund.clone());
+        self.take_back(&refund.lines);
 
         let source = self.payments.iter().find(|payment| draws_on(refund, payment));
         let (received, returned) = match source {
@@ -202,7 +206,7 @@ impl Account {
         let coins = sum(self.refunds.iter().map(|each| each.coins));
         require!(faults, coins <= sum([price.coins]), "{id} returns more coins than were paid");
         for part in &refund.lines {
-            let units = self.refunded(part.line, |each| each.quantity);
+            let units = self.moved_of(part.line).refunded;
             let ordered = price.lines.get(part.line).map_or(0, |line| line.quantity);
             let fits = units <= ordered.into() && part.restocked.max(part.unshipped) <= part.quantity;
             require!(faults, fits, "{id} takes back more units than line {} has", part.line);
@@ -273,6 +277,7 @@ impl Account {
             require!(faults, kept <= 0, "{id} keeps {kept} of a surplus payment");
         }
 
+        self.balances.close(id, price, faults);
         self.cancellations.close(id, report, faults);
         report.paid_orders += usize::from(self.was_paid());
         report.cash_received += self.cash_received();

@@ -4,7 +4,9 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use tillroll_events::{Money, OfferId, Price, PricedLine, ProductKind, Refund, RefundedPart, SellerId};
+use tillroll_events::{
+    Money, OfferId, OrderId, Price, PricedLine, ProductKind, Refund, RefundedPart, SellerId, UseLeft,
+};
 
 use super::price::sum;
 use super::{Faults, require};
@@ -16,6 +18,8 @@ pub(super) struct Balances {
     pub shipping: BTreeMap<SellerId, i128>,
     /// Whether any refund is from a later format than the first, which told budgets of none.
     pub has_told_offers: bool,
+    /// What the refunds say that each offer still takes off, if they have changed it.
+    stated_uses: BTreeMap<OfferId, Option<Money>>,
 }
 
 #[derive(Clone, Copy)]
@@ -58,6 +62,7 @@ impl Balances {
             lines: price.lines.iter().map(whole).collect(),
             shipping: shipping.collect(),
             has_told_offers: false,
+            stated_uses: BTreeMap::new(),
         }
     }
 
@@ -79,6 +84,24 @@ impl Balances {
             );
         }
         self.check_who_pays(refund, price, faults);
+    }
+
+    pub fn note_uses(&mut self, uses: &[UseLeft]) {
+        self.stated_uses.extend(uses.iter().map(|left| (left.offer_id, left.amount)));
+    }
+
+    /// The cost of an offer without limits is known only from what its orders state.
+    pub fn close(&self, id: OrderId, price: &Price, faults: &mut Faults) {
+        for offer in price.applied.iter().filter(|_| self.has_told_offers) {
+            let stated = self.stated_uses.get(&offer.id).copied().unwrap_or(Some(offer.amount));
+            let (stated, due) = (stated.map(|amount| sum([amount])), self.taken_off_by(offer.id, price));
+            require!(
+                faults,
+                stated == due,
+                "{id} states that {} takes {stated:?} off, and not {due:?}",
+                offer.id
+            );
+        }
     }
 
     /// Format 1 checked only a seller's total, so its lines and shipping may make up for one another.

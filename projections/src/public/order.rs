@@ -136,7 +136,7 @@ pub(crate) fn describe(event: &OrderEvent) -> Data {
             Data::PaymentFailed(about(event, FailureData { provider, transaction_id }))
         }
         OrderChange::PaymentsClosed => Data::PaymentsClosed(about(event, NoData {})),
-        OrderChange::RefundAccepted { refund, paid, refunded } => {
+        OrderChange::RefundAccepted { refund, paid, refunded, .. } => {
             Data::RefundAccepted(about(event, RefundAcceptedData { refund: *refund, paid, refunded }))
         }
         OrderChange::RefundSucceeded(refund) => {

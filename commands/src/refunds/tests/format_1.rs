@@ -26,7 +26,12 @@ fn refunded_in_format_1(market: &Market, order: &Order, amount: Money, unit: Opt
         provider_refund_id: None,
         created_at: market.now(),
     });
-    let change = OrderChange::RefundAccepted { refund, paid: order.paid, refunded: order.refunded + amount };
+    let change = OrderChange::RefundAccepted {
+        refund,
+        paid: order.paid,
+        refunded: order.refunded + amount,
+        uses: Vec::new(),
+    };
     let offers = OfferCosts { platform_coupons: subsidy.unwrap_or_default(), ..OfferCosts::default() };
     let booking =
         Booking { kind: BookingKind::Refund, cash: amount, shipping, offers, ..market.bookings().remove(0) };

@@ -1,4 +1,5 @@
 mod format_1;
+mod limits;
 mod offers;
 mod results;
 mod sequences;

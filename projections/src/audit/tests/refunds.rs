@@ -69,7 +69,7 @@ type Part = (&'static str, [i64; 3]);
 
 /// The sale and then these refunds. Each may take Acme's unit for an amount.
 fn refunded(refunds: &[(Option<i64>, &[Part])]) -> Vec<Step> {
-    let (mut steps, mut total) = (vec![sale()], Money::ZERO);
+    let (mut steps, mut total, mut subsidy) = (vec![sale()], Money::ZERO, Money(40));
     for ((unit, parts), number) in refunds.iter().zip(1..) {
         let part = |&(seller, [amount, shipping, subsidy]): &Part| RefundedPart {
             seller_id: name(seller),
@@ -85,8 +85,10 @@ fn refunded(refunds: &[(Option<i64>, &[Part])]) -> Vec<Step> {
         let (refund_id, lines) = (id(number), unit.map(line).into_iter().collect());
         let refund = Box::new(Refund { id: refund_id, amount, cash: amount, lines, sellers, ..refund(1) });
         total += amount;
+        subsidy -= refund.sellers.iter().filter_map(|part| part.reversed_subsidy).sum();
+        let uses = vec![UseLeft { offer_id: coupon().id.into(), amount: unit.is_none().then_some(subsidy) }];
         let mut events =
-            vec![about(OrderChange::RefundAccepted { refund, paid: Money(115), refunded: total })];
+            vec![about(OrderChange::RefundAccepted { refund, paid: Money(115), refunded: total, uses })];
         events.extend(parts.iter().map(|(seller, figures)| booked(BookingKind::Refund, seller, *figures)));
         events.extend(
             unit.map(|_| about(OrderChange::SupplyCancelled(Cancellation { supplier_id: id(1), refund_id }))),
@@ -118,7 +120,8 @@ fn format_1s_refunds_stand_and_the_next_one_makes_up_for_them() {
         edit(refunded(&[&[first], later].concat()), "refund", r#","reversed_subsidy":0"#, "")
     };
     passes(after_format_1(&[]));
-    passes(after_format_1(&[(None, &[("bolt", [5, 0, 0])])]));
+    let by_another_seller = after_format_1(&[(None, &[("bolt", [5, 0, 0])])]);
+    passes(edit(by_another_seller, "later", r#""amount":40}]"#, r#""amount":10}]"#));
     passes(after_format_1(&[(Some(10), &[("acme", [10, 0, 40])])]));
     finds("where 40 is due", after_format_1(&[(Some(10), &[("acme", [10, 0, 10])])]));
 
@@ -163,15 +166,23 @@ fn offers_get_their_share_of_a_refund_back() {
         (booking.offers.seller_discounts, booking.offers.seller_coupons) = (Money(50), Money(30));
         let mut steps = offers::until("pay");
         let events = &mut steps.last_mut().unwrap().events;
-        events.push(about(OrderChange::RefundAccepted { refund, paid: Money(1_400), refunded: amount }));
+        let offer_ids: [OfferId; 2] = [store_discount().id.into(), coupon().id.into()];
+        let uses = offer_ids.map(|offer_id| UseLeft { offer_id, amount: Some(Money(50)) }).into();
+        events.push(about(OrderChange::RefundAccepted {
+            refund,
+            paid: Money(1_400),
+            refunded: amount,
+            uses,
+        }));
         events.push(booking.into());
-        for (offer_id, back) in [store_discount().id.into(), coupon().id.into()].into_iter().zip(given_back) {
+        for (offer_id, back) in offer_ids.into_iter().zip(given_back) {
             let (buyer_id, amount, left) = (name("ann"), Money(back), Some(Money(100 - back)));
             events.push(Message::RefundUse { order_id: id(1), offer_id, buyer_id, amount, left }.into());
         }
         steps
     };
     passes(half([50, 50]));
+    finds("states that", edit(half([50, 50]), "pay", r#""amount":50}]"#, r#""amount":51}]"#));
     finds("counts 100 for", half([0, 50]));
     finds("counts 40 for", half([50, 60]));
 }
