@@ -20,7 +20,6 @@ use tillroll_events::{
 
 pub(crate) use self::facts::{CheckCoupon, CheckDiscount, GetShelves};
 pub use self::listing::{Listing, listings};
-pub(crate) use self::shares::unit_totals;
 use self::till::{Till, undiscounted};
 use crate::coupons::Presented;
 use crate::usage::Asker;

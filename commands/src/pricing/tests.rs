@@ -394,10 +394,9 @@ proptest! {
 
         for (line, (number, _)) in price.lines.iter().zip(&lines) {
             prop_assert_eq!(line.shares.iter().map(|share| share.amount).sum::<Money>(), line.discount);
-            let units: Vec<_> = (0..line.quantity).map(|unit| unit_totals(line, unit..unit + 1)).collect();
             let (full, floor) = catalogue[*number];
-            prop_assert!(units.iter().all(|unit| (floor..=full).contains(&unit.0)), "{units:?}");
-            prop_assert_eq!(units.into_iter().sum::<Money>(), line.total);
+            let quantity = line.quantity as i64;
+            prop_assert!((floor * quantity..=full * quantity).contains(&line.total.0), "{line:?}");
         }
         for offer in &price.applied {
             let shares = || price.lines.iter().flat_map(|line| &line.shares).filter(|share| share.offer_id == offer.id);

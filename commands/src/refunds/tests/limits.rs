@@ -12,7 +12,7 @@ fn given_large_order() -> (Market, Order) {
     for name in ["acme:pin", "bolt:pin"] {
         market.ask(product(name, yuan(1), UNITS)).unwrap();
     }
-    let supplier_id = Some(market.add_endpoint(&[]).id);
+    let supplier_id = Some(market.endpoint().id);
     market
         .ask(PutProduct { supplier_id, ..of_kind(events::ProductKind::Virtual, "acme:film", yuan(5)) })
         .unwrap();
