@@ -14,9 +14,9 @@ use tillroll_events::{
 
 use crate::sql::{Field, Json, Label, Query, TableRow, Value};
 use crate::tables::{
-    SettlementId, buyer_coupons, buyer_flags, coupons, discounts, exceptions, flash_sales, order_events,
-    order_lines, orders, products, refunds, sellers, settlements, shipments, status_of_sellers_part,
-    supplies, venues, wallet_ledger, webhook_deliveries,
+    SettlementId, buyer_coupons, buyer_flags, coupons, discount_records, exceptions, flash_sales,
+    order_events, order_lines, orders, products, refunds, sellers, settlements, shipments,
+    status_of_sellers_part, supplies, venues, wallet_ledger, webhook_deliveries,
 };
 use crate::{OrderView, Settlement};
 
@@ -238,13 +238,15 @@ pub fn flash_sales(span: Window) -> Query<FlashSale> {
 
 /// Newest first.
 pub fn discounts(filter: DiscountFilter, span: Window) -> Query<(Discount, Tally)> {
-    Query::new::<DiscountId>(discounts::TABLE, |values| discounts::Row::read(values)?.into_record())
-        .matching(filter.seller_id.map(Some).map(discounts::seller_id))
-        .matching(filter.venue_id.map(Some).map(discounts::venue_id))
-        .matching(filter.state.map(discounts::state))
-        .comparing(">", Some(discounts::ends_at(span.starts_at)))
-        .comparing("<", Some(discounts::starts_at(span.ends_at)))
-        .newest_first()
+    Query::new::<DiscountId>(discount_records::TABLE, |values| {
+        discount_records::Row::read(values)?.into_record()
+    })
+    .matching(filter.seller_id.map(Some).map(discount_records::seller_id))
+    .matching(filter.venue_id.map(Some).map(discount_records::venue_id))
+    .matching(filter.state.map(discount_records::state))
+    .comparing(">", Some(discount_records::ends_at(span.starts_at)))
+    .comparing("<", Some(discount_records::starts_at(span.ends_at)))
+    .newest_first()
 }
 
 /// Newest first. With a seller, only that seller's store venues. A seller as `viewer` sees those and the platform's.

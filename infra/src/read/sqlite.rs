@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use rusqlite::types::{Assign, ToSql, ValueRef};
 use rusqlite::{Connection, TransactionBehavior, params_from_iter};
 use tillroll_events::log::Cursor;
-use tillroll_projections::sql::{Dialect, Kind, Schema, Select, Value, Write};
+use tillroll_projections::sql::{Dialect, Kind, Schema, Select, VIEWS, Value, Write};
 
 use super::database::{CHECKPOINTS, Catalogue, Database, Selected, Visit};
 use super::feed::Batch;
@@ -56,8 +56,11 @@ impl Sqlite {
         let copy = |table| format!("INSERT OR REPLACE INTO live.\"{table}\" SELECT * FROM main.\"{table}\";");
         let script =
             live.create_all() + &Catalogue::tables().map(copy).collect::<String>() + &live.create_indexes();
-        self.transact(TransactionBehavior::Immediate, move |connection| connection.execute_batch(&script))
-            .await
+        self.transact(TransactionBehavior::Immediate, move |connection| {
+            drop_tables_named_as_views(connection, &live.schema)?;
+            connection.execute_batch(&script)
+        })
+        .await
     }
 }
 
@@ -69,9 +72,13 @@ impl Store for Sqlite {
 
     async fn create(&self) -> Result<(), StoreError> {
         let indexes = if self.is_rebuild { String::new() } else { self.catalogue.create_indexes() };
-        let script = self.catalogue.create_all() + &indexes;
+        let (script, schema) = (self.catalogue.create_all() + &indexes, self.schema().clone());
         self.transact(TransactionBehavior::Immediate, move |connection| {
-            if present(connection)?.is_some() { Ok(()) } else { connection.execute_batch(&script) }
+            if present(connection)?.is_some() {
+                return Ok(());
+            }
+            drop_tables_named_as_views(connection, &schema)?;
+            connection.execute_batch(&script)
         })
         .await
     }
@@ -166,6 +173,14 @@ fn connect(file: &Path) -> Result<SharedConnection, StoreError> {
 fn present(connection: &Connection) -> rusqlite::Result<Option<Vec<String>>> {
     let names = texts(connection, "SELECT name FROM sqlite_schema WHERE type <> 'index'")?;
     Ok(names.iter().any(|name| name == CHECKPOINTS).then_some(names))
+}
+
+/// An earlier release may have had a table where this one has a view, and `DROP VIEW` refuses a table.
+fn drop_tables_named_as_views(connection: &Connection, schema: &Schema) -> rusqlite::Result<()> {
+    let sql = format!("SELECT name FROM {} WHERE type = 'table'", schema.qualified("sqlite_schema"));
+    let tables = texts(connection, &sql)?;
+    let mut outdated = tables.iter().filter(|name| VIEWS.iter().any(|view| view.name == *name));
+    outdated.try_for_each(|name| connection.execute_batch(&format!("DROP TABLE {}", schema.qualified(name))))
 }
 
 fn texts(connection: &Connection, sql: &str) -> rusqlite::Result<Vec<String>> {

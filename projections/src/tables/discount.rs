@@ -11,7 +11,8 @@ use crate::origin::Origin;
 use crate::sql::{Json, Label, Rows, View, table};
 
 table! {
-    discounts {
+    /// Its `uses` and `spent` are what counts against its limits, so they stay 0 if it has none.
+    discount_records {
         key {
             id: DiscountId,
         }
@@ -76,13 +77,34 @@ table! {
     }
 }
 
+/// Only a discount with limits hears of its orders, so what each has cost is summed from the orders' own rows.
+pub(super) const DISCOUNTS: View = View {
+    name: "discounts",
+    select: |_| {
+        let over_orders = |total: &str, name: &str| {
+            format!(
+                "(SELECT CAST(coalesce({total}(remaining), 0) AS bigint)
+                  FROM order_offers JOIN orders ON orders.id = order_id
+                  WHERE offer_id = discount_records.id AND status IN ('awaiting_payment', 'paid', 'fulfilled')
+                 ) AS {name}"
+            )
+        };
+        let columns = discount_records::TABLE.columns.iter().map(|column| match column.name {
+            "uses" => over_orders("count", "uses"),
+            "spent" => over_orders("sum", "spent"),
+            name => format!("\"{name}\""),
+        });
+        format!("SELECT {} FROM discount_records", Vec::from_iter(columns).join(", "))
+    },
+};
+
 pub(super) const TB_DISCOUNT: View = View {
     name: "tb_discount",
     select: |_| {
         r#"SELECT id AS discount_id, name, seller_id, venue_id, "range", "type", rule, starts_at, ends_at,
                   EXISTS (SELECT 1 FROM discount_gifts WHERE discount_id = discounts.id) AS has_gift,
                   state, started, unique_key
-           FROM discounts"#
+           FROM discount_records AS discounts"#
             .into()
     },
 };
@@ -93,11 +115,11 @@ pub(super) const TB_DISCOUNT_PRODUCT: View = View {
         let times = venue::slot_times(schema, "discounts");
         format!(
             r#"SELECT discount_id, listed.seller_id, product_id, starts_at, ends_at, state
-               FROM discount_products AS listed JOIN discounts ON discounts.id = discount_id
+               FROM discount_products AS listed JOIN discount_records AS discounts ON discounts.id = discount_id
                UNION ALL
                SELECT * FROM (
                    SELECT discounts.id, venue_products.seller_id, product_id, {times}, state
-                   FROM discounts JOIN venues ON venues.id = discounts.venue_id
+                   FROM discount_records AS discounts JOIN venues ON venues.id = discounts.venue_id
                    JOIN venue_products ON venue_products.venue_id = venues.id
                    WHERE "range" = 'venue'
                ) AS enrolled WHERE starts_at < ends_at"#
@@ -128,7 +150,7 @@ pub(super) fn project(rows: &mut Rows, origin: Origin, event: &DiscountEvent) {
 }
 
 fn create(rows: &mut Rows, discount: &Discount) {
-    rows.put(discounts::Row {
+    rows.put(discount_records::Row {
         id: discount.id,
         name: discount.name.clone(),
         seller_id: discount.seller_id.clone(),
@@ -165,23 +187,26 @@ fn create(rows: &mut Rows, discount: &Discount) {
 /// Not a whole row, which would wipe the tally.
 fn update(rows: &mut Rows, discount: &Discount) {
     let cells = [
-        discounts::starts_at(discount.window.starts_at),
-        discounts::ends_at(discount.window.ends_at),
-        discounts::state(discount.state),
-        discounts::started(discount.started),
-        discounts::budget(discount.limits.budget),
-        discounts::max_uses(discount.limits.total),
-        discounts::max_uses_per_buyer(discount.limits.per_buyer),
+        discount_records::starts_at(discount.window.starts_at),
+        discount_records::ends_at(discount.window.ends_at),
+        discount_records::state(discount.state),
+        discount_records::started(discount.started),
+        discount_records::budget(discount.limits.budget),
+        discount_records::max_uses(discount.limits.total),
+        discount_records::max_uses_per_buyer(discount.limits.per_buyer),
     ];
-    rows.patch(discounts::key(discount.id), cells);
+    rows.patch(discount_records::key(discount.id), cells);
 }
 
 pub(super) fn set_tally(rows: &mut Rows, origin: Origin, discount_id: DiscountId, tally: Tally) {
     history::keep(rows, origin, Subject::UsesOf(discount_id), &tally);
-    rows.patch(discounts::key(discount_id), [discounts::uses(tally.in_use), discounts::spent(tally.spent)]);
+    rows.patch(
+        discount_records::key(discount_id),
+        [discount_records::uses(tally.in_use), discount_records::spent(tally.spent)],
+    );
 }
 
-impl discounts::Row {
+impl discount_records::Row {
     pub(crate) fn into_record(self) -> Option<(Discount, Tally)> {
         let discount = Discount {
             id: self.id,

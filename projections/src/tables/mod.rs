@@ -21,7 +21,7 @@ use tillroll_events::Event;
 
 pub(crate) use self::buyer::buyer_flags;
 pub(crate) use self::coupon::coupons;
-pub(crate) use self::discount::discounts;
+pub(crate) use self::discount::discount_records;
 pub(crate) use self::exception::exceptions;
 pub(crate) use self::flash::{flash_items, flash_sales};
 pub(crate) use self::fulfilment::{shipments, supplies};
@@ -50,7 +50,7 @@ pub const TABLES: &[&Table] = &[
     record_history::TABLE,
     flash_sales::TABLE,
     flash_items::TABLE,
-    discounts::TABLE,
+    discount_records::TABLE,
     discount::discount_products::TABLE,
     discount::discount_gifts::TABLE,
     venues::TABLE,
@@ -58,6 +58,7 @@ pub const TABLES: &[&Table] = &[
     coupons::TABLE,
     buyer_coupons::TABLE,
     usage::offer_uses::TABLE,
+    usage::order_offers::TABLE,
     orders::TABLE,
     order_lines::TABLE,
     order::order_line_shares::TABLE,
@@ -81,6 +82,7 @@ pub const TABLES: &[&Table] = &[
 ];
 
 pub const VIEWS: &[View] = &[
+    discount::DISCOUNTS,
     discount::TB_DISCOUNT,
     discount::TB_DISCOUNT_PRODUCT,
     venue::PRODUCT_TIMES,
@@ -100,6 +102,7 @@ pub(crate) fn project(rows: &mut Rows, origin: Origin, event: &Event) {
         Event::Order(event) => {
             order::project(rows, origin, event);
             order_part::project(rows, event);
+            usage::project_order(rows, event);
             payment::project(rows, event);
             fulfilment::project(rows, origin.entry.at, event);
         }

@@ -1,7 +1,8 @@
-//! Who has claimed and used each offer, written by the offer's partition.
+//! Who has claimed and used each offer. The offer's partition writes all but `order_offers`.
 
 use tillroll_events::{
-    BuyerId, CouponId, Money, OfferId, OrderId, Tally, Timestamp, UsageChange, UsageEvent,
+    BuyerId, CouponId, Money, OfferId, OrderChange, OrderEvent, OrderId, Tally, Timestamp, UsageChange,
+    UsageEvent,
 };
 
 use super::{coupon, discount};
@@ -43,6 +44,44 @@ table! {
         indexes {
             (offer_id, order_id),
         }
+    }
+}
+
+table! {
+    /// Every offer that an order applied, with or without limits. The buyer's partition writes it.
+    order_offers {
+        key {
+            order_id: OrderId,
+            offer_id: OfferId,
+        }
+        columns {
+            amount: Money,
+            /// What refunds have left of the amount. Null once all that it reduced or gave has been refunded.
+            remaining: Option<Money>,
+        }
+        indexes {
+            (offer_id, order_id),
+        }
+    }
+}
+
+pub(super) fn project_order(rows: &mut Rows, &OrderEvent { order_id, ref change, .. }: &OrderEvent) {
+    match change {
+        OrderChange::Placed(terms) => {
+            for offer in &terms.price.applied {
+                let (offer_id, amount) = (offer.id, offer.amount);
+                rows.add(order_offers::Row { order_id, offer_id, amount, remaining: Some(amount) });
+            }
+        }
+        OrderChange::RefundAccepted { uses, .. } => {
+            for left in uses {
+                rows.patch(
+                    order_offers::key(order_id, left.offer_id),
+                    [order_offers::remaining(left.amount)],
+                );
+            }
+        }
+        _ => {}
     }
 }
 

@@ -4,7 +4,7 @@ use deadpool_postgres::{ClientWrapper, Object};
 use parking_lot::Mutex;
 use tokio_postgres::Error;
 
-use super::switch::{Switch, shapes};
+use super::switch::{Switch, rename_format_1_discounts, shapes};
 use super::{Postgres, has_schema};
 use crate::read::database::{Catalogue, Database};
 use crate::read::store::{Found, is_caught_up};
@@ -67,6 +67,7 @@ impl Postgres {
             .batch_execute(&format!("LOCK {} IN EXCLUSIVE MODE", self.catalogue.checkpoints()))
             .await?;
         let script = if has_schema(&transaction, &live.schema.name).await? {
+            transaction.batch_execute(&rename_format_1_discounts(&live.schema)).await?;
             let (old, new) =
                 (shapes(&transaction, &live.schema).await?, shapes(&transaction, rebuilt).await?);
             format!(

@@ -71,6 +71,29 @@ pub async fn shapes(transaction: &Transaction<'_>, schema: &Schema) -> Result<Sh
     Ok(shapes)
 }
 
+/// Format 1's table `discounts` is now `discount_records`, and a view has its name. Renaming it keeps other people's
+/// views on it working. The view starts as a plain copy, so that it can be given the table's grants.
+pub fn rename_format_1_discounts(schema: &Schema) -> String {
+    let [view, table] = ["discounts", "discount_records"].map(|name| schema.qualified(name));
+    let old_indexes =
+        ["seller_id", "venue_id", "state"].map(|by| schema.qualified(&format!("discounts_{by}_id")));
+    let old_indexes = old_indexes.join(", ");
+    format!(
+        "DO $$ DECLARE reader text; BEGIN
+            IF (SELECT relkind FROM pg_class WHERE oid = to_regclass('{view}')) = 'r' THEN
+                ALTER TABLE {view} RENAME TO discount_records;
+                DROP INDEX IF EXISTS {old_indexes};
+                CREATE VIEW {view} AS SELECT * FROM {table};
+                FOR reader IN SELECT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END
+                    FROM pg_class, aclexplode(relacl) WHERE oid = to_regclass('{table}') AND privilege_type = 'SELECT'
+                LOOP
+                    EXECUTE 'GRANT SELECT ON {view} TO ' || reader;
+                END LOOP;
+            END IF;
+        END $$"
+    )
+}
+
 pub struct Switch<'a> {
     pub live: &'a Catalogue,
     pub old: Shapes,
