@@ -83,6 +83,7 @@ interface FlashItem extends ProductKey, Timed, Units {
   price: number;
   quantity: number;
   limit_per_buyer: number;
+  refunded: number;
   quiz_seconds: number | null;
   code?: string | null;
 }
@@ -120,7 +121,7 @@ interface Price<Line = PricedLine> {
   not_applied: (Offer & { reason: string })[];
 }
 
-type OrderLine = PricedLine & { line: number; shipped: number; refunded: number };
+type OrderLine = PricedLine & { line: number; shipped: number; refunded: number; outstanding: number };
 
 interface Shipment {
   lines: LineUnits[];
@@ -147,7 +148,7 @@ type OrderEvent = { type: string; at: string; actor: string; data: Values | null
 type RefundTerms = { amount: number; cash: number; coins: number; lines: (LineUnits & { restocked: number })[] };
 type Refund = RefundTerms & { id: string; reason: string; status: string; created_at: string };
 type UnearnedGift = ProductKey & { line: number; discount_name: string; rule: string };
-type RefundPreview = RefundTerms & { unearned_gifts: UnearnedGift[] };
+type RefundPreview = RefundTerms & { sellers: { reversed_subsidy?: number }[]; unearned_gifts: UnearnedGift[] };
 
 interface Exception {
   id: string;

@@ -96,9 +96,10 @@ const itemColumns = (watched) => [
   { title: t("Limit"), numeric: true, cell: (item) => number(item.limit_per_buyer) },
   {
     title: t("Units"),
-    cell: watched(({ sold, held, left }) => [
+    cell: watched(({ sold, held, left, refunded }) => [
       meter({ sold, held, left }),
       h("small", t("{sold} sold · {held} held · {left} left", { sold, held, left })),
+      refunded > 0 && h("small", " · ", t("{count} refunded", { count: refunded })),
     ]),
   },
   actionsColumn(itemButtons),

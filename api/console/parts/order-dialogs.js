@@ -19,26 +19,44 @@ import { money } from "../lib/money.js";
 import { button, facts, notice, twoLines } from "../lib/ui.js";
 import { productName } from "./products.js";
 
-/**
- * Unshipped units are refunded first, so those are what a refund takes from here.
- * @param {OrderLine} line
- */
-export const unitsToShip = (line) =>
-  line.kind === "physical" ? Math.max(0, line.quantity - line.shipped - line.refunded) : 0;
+/** @typedef {{left: number, about: string, shipped?: boolean}} UnitChoice */
+
+/** @param {OrderLine} line */
+export const unitsToShip = (line) => (line.kind === "physical" ? line.outstanding : 0);
+
+/** @param {number} left @returns {UnitChoice[]} */
+const anyOf = (left) => [{ left, about: t("{count} left", { count: left }) }];
 
 /**
- * A number of units for each line that has some left.
+ * A line that is partly shipped offers its shipped and its unshipped units apart.
+ * @param {OrderLine} line
+ * @returns {UnitChoice[]}
+ */
+function unitsToRefund(line) {
+  const [left, unshipped] = [line.quantity - line.refunded, unitsToShip(line)];
+  if (unshipped === 0 || unshipped === left) return anyOf(left);
+  return [
+    { left: unshipped, about: t("{count} not shipped", { count: unshipped }), shipped: false },
+    { left: left - unshipped, about: t("{count} shipped", { count: left - unshipped }), shipped: true },
+  ];
+}
+
+/**
+ * A number of units for each choice that has some left.
  * @param {Order} order
- * @param {(line: OrderLine) => number} leftOf
+ * @param {(line: OrderLine) => UnitChoice[]} choicesOf
  * @param {import("../lib/fields.js").Options & {all?: boolean}} options `all` starts with every unit.
  */
-function linesField(order, leftOf, options) {
-  const rows = order.lines.filter(leftOf).map((line) => {
-    const left = leftOf(line);
+function linesField(order, choicesOf, options) {
+  /** @param {OrderLine} line @param {UnitChoice} choice */
+  const row = (line, { left, about, shipped }) => {
     const input = h("input", { type: "number", min: 0, max: left, placeholder: "0", value: options.all && left });
-    const about = [line.gift && t("Gift"), t("{count} left", { count: left })].filter(Boolean).join(" · ");
-    return { line: line.line, left, input, node: h("label", twoLines(productName(line), about), input) };
-  });
+    const title = twoLines(productName(line), [line.gift && t("Gift"), about].filter(Boolean).join(" · "));
+    return { line: line.line, left, shipped, input, node: h("label", title, input) };
+  };
+  const rows = order.lines
+    .flatMap((line) => choicesOf(line).map((choice) => row(line, choice)))
+    .filter(({ left }) => left > 0);
   const group = h(
     "div.quantities",
     { role: "group" },
@@ -46,8 +64,9 @@ function linesField(order, leftOf, options) {
   );
   const read = () => {
     const lines = rows
-      .map(({ line, left, input }) => ({
+      .map(({ line, left, shipped, input }) => ({
         line,
+        shipped,
         quantity: parseCount(input.value || (input.validity.badInput ? "?" : "0"), 0, left),
       }))
       .filter(({ quantity }) => quantity > 0);
@@ -67,7 +86,7 @@ export const shipDialog = (order) =>
   formDialog({
     title: t("Record a shipment"),
     fields: [
-      linesField(order, unitsToShip, { all: true }),
+      linesField(order, (line) => anyOf(unitsToShip(line)), { all: true }),
       textField("carrier", t("Carrier"), { optional: true }),
       textField("tracking_number", t("Tracking number"), { optional: true }),
     ],
@@ -86,7 +105,7 @@ function refundOf({ extent, restock, shipping, ...parts }) {
 }
 
 /** @param {RefundPreview} preview @param {(line: number) => void} takeBack */
-function previewOf({ amount, cash, coins, lines, unearned_gifts }, takeBack) {
+function previewOf({ amount, cash, coins, lines, sellers, unearned_gifts }, takeBack) {
   /** @param {UnearnedGift} gift */
   const warning = (gift) =>
     notice(
@@ -98,9 +117,11 @@ function previewOf({ amount, cash, coins, lines, unearned_gifts }, takeBack) {
       ),
       button(t("Take the gift back too"), () => takeBack(gift.line)),
     );
+  const subsidy = sellers.reduce((sum, part) => sum + (part.reversed_subsidy ?? 0), 0);
   const parts = facts([
     [t("In cash"), money(cash)],
     [t("In coins"), coins > 0 && money(coins)],
+    [t("Subsidy reversed"), subsidy > 0 && money(subsidy)],
     [t("Back to stock"), t("{count} {unit|units}", { count: lines.reduce((sum, line) => sum + line.restocked, 0) })],
   ]);
   return [
@@ -118,7 +139,7 @@ export function refundDialog(order) {
     (/** @type {Values} */ { extent }) =>
       extent === wanted;
   const hasShipping = order.shipping > 0;
-  const units = linesField(order, (line) => line.quantity - line.refunded, {
+  const units = linesField(order, unitsToRefund, {
     when: when("units"),
     optional: hasShipping,
   });

@@ -112,6 +112,7 @@ export const codes = {
     unknown_refund: ["Refund made at the provider", "支付渠道存在未知退款"],
     payment_not_closed: ["Payment not closed", "支付单未能关闭"],
     supplier_down: ["Supplier not answering", "供应商无响应"],
+    cancellation_failed: ["Supplier not told of a refund", "退款未能通知供应商"],
   },
   exceptionResolution: {
     unknown_order: ["This records that the payment has been dealt with.", "将记录此笔付款已处理。"],
@@ -129,6 +130,10 @@ export const codes = {
     supplier_down: [
       "This records that the supplier has taken the lines, and stops the retries.",
       "将记录供应商已接单，并停止重试。",
+    ],
+    cancellation_failed: [
+      "This records that the supplier was told by hand, and stops the retries.",
+      "将记录已人工通知供应商，并停止重试。",
     ],
   },
   switch: {
@@ -152,6 +157,8 @@ export const codes = {
     "order.paid": ["Order paid", "订单已付款"],
     "order.shipped": ["Shipped", "已发货"],
     "order.supplied": ["Taken by the supplier", "供应商已接单"],
+    "order.supply_cancelled": ["Cancelling with the supplier", "正在向供应商取消"],
+    "order.cancellation_delivered": ["Supplier told of the refund", "已通知供应商退款"],
     "order.fulfilled": ["Order fulfilled", "订单已完成"],
     "order.cancelled": ["Order cancelled", "订单已取消"],
     "order.expired": ["Order expired", "订单已过期"],
