@@ -6,6 +6,7 @@ pub const SOON: [&str; 2] = ["--archive-after", "2s"];
 
 scenarios!(
     an_archived_order_reads_the_same_and_can_be_refunded with super::SOON,
+    an_archived_order_larger_than_any_record_takes_refunds_parcels_and_payments,
     verify_names_an_archived_order_that_was_altered with super::SOON,
     verify_names_a_lost_change_to_an_archived_order with super::SOON,
     a_damaged_checkpoint_falls_back_to_replay with super::SOON,
@@ -54,6 +55,27 @@ async fn an_archived_order_reads_the_same_and_can_be_refunded(shop: &mut Shop) {
     shop.refund(&paid, json!({})).await.created();
     assert_eq!(shop.finished_refunds(&paid, 2).await, [1_000, 1_000]);
     shop.stock_becomes("mug", available(5)).await;
+}
+
+async fn an_archived_order_larger_than_any_record_takes_refunds_parcels_and_payments(shop: &mut Shop) {
+    shop.add_product("mug", 1_000, 1_000_000).await;
+    let order = shop.paid_order(cart("ann", &[("mug", 100); 200])).await;
+    let one_of_each =
+        json!({"lines": Value::from_iter((0..200).map(|line| json!({"line": line, "quantity": 1})))});
+    for _ in 0..80 {
+        shop.refund(&order, one_of_each.clone()).await.created();
+    }
+    shop.finished_refunds(&order, 80).await;
+    shop.restart(&SOON).await;
+    once_archived(shop, &order).await;
+
+    shop.refund(&order, one_of_each.clone()).await.created();
+    shop.ship(&order, one_of_each).await.acknowledged();
+    shop.notify(&payment_of(&order).with("transaction_id", "second")).await.acknowledged();
+
+    let refunds = shop.finished_refunds(&order, 82).await;
+    assert_eq!(refunds.iter().sum::<u64>(), 81 * 200_000 + 20_000_000);
+    assert_eq!(shop.reload(&order).await["paid"], 2 * 20_000_000);
 }
 
 async fn a_damaged_checkpoint_falls_back_to_replay(shop: &mut Shop) {

@@ -114,6 +114,11 @@ pub fn peak_resident_bytes(pid: u32) -> f64 {
     status_bytes(pid, "VmHWM:").unwrap_or(f64::NAN)
 }
 
+/// Makes [`peak_resident_bytes`] count from now.
+pub fn forget_peak(pid: u32) -> std::io::Result<()> {
+    std::fs::write(format!("/proc/{pid}/clear_refs"), "5")
+}
+
 pub struct Job {
     pub seconds: f64,
     pub peak_bytes: f64,

@@ -3,6 +3,7 @@
 mod connections;
 mod examples;
 mod fuzzing;
+mod largest;
 mod limits;
 mod manual;
 mod snapshots;

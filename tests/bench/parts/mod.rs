@@ -10,6 +10,7 @@ pub mod one_core;
 mod orders;
 mod overload;
 mod replay;
+mod size;
 mod sold_out;
 
 use std::panic::AssertUnwindSafe;
@@ -49,6 +50,8 @@ pub enum Part {
     Import,
     /// Quotes and new discounts at a small and a large seller
     Growth,
+    /// Ten times the parcels, refunds, claims or products, beside another seller's orders
+    Size,
 }
 
 /// A part that fails does not keep the others from running.
@@ -90,6 +93,7 @@ impl Part {
             Self::FailOver => fail_over::measure(run).boxed_local(),
             Self::History => history::measure(run).boxed_local(),
             Self::Import => import::measure(run).boxed_local(),
+            Self::Size => size::measure(run).boxed_local(),
             Self::Growth => async { growth::measure(run.options.discounts) }.map(Ok).boxed_local(),
         }
         .await

@@ -1,0 +1,87 @@
+//! Every route at its documented limits, before and after its subject is archived, with an endpoint on `*`.
+
+mod caller;
+mod money;
+mod promotions;
+mod selling;
+
+use std::collections::BTreeSet;
+
+use tillroll_events::log::{Position, Record};
+use tillroll_projections::public_events;
+
+use self::caller::Caller;
+use crate::archive::{SOON, once_archived};
+use crate::support::*;
+
+const MOST_MONEY: u64 = 10_u64.pow(13);
+const MOST_UNITS: u64 = 10_u64.pow(12);
+const MOST_ON_A_LINE: u64 = 1_000_000;
+
+scenarios!(every_route_works_at_its_limits_and_every_event_is_delivered);
+
+async fn every_route_works_at_its_limits_and_every_event_is_delivered(shop: &mut Shop) {
+    let mut receiver = shop.add_receiver(&["*"]).await;
+    receiver.answer(200, json!({}));
+    let mut caller = Caller::new(shop.admin());
+
+    selling::catalogue(&caller).await;
+    promotions::discounts(&caller).await;
+    promotions::venues(&caller).await;
+    promotions::coupons(&caller).await;
+    selling::flash_sales(&caller).await;
+    let reservation = selling::reservations(&caller).await;
+    let order = money::largest_order(&caller).await;
+    let long_order = money::longest_order(&caller).await;
+    money::wallets_and_subscriptions(&caller).await;
+    let _supplier = money::back_office(&caller, &receiver).await;
+    caller.read_everything().await;
+
+    shop.restart(&SOON).await;
+    caller.client = shop.admin();
+    for order in [&order, &long_order] {
+        once_archived(shop, order).await;
+    }
+    caller.act(&format!("{reservation}/confirm")).await;
+    for order in [&order, &long_order] {
+        money::act_on_archived(&caller, order).await;
+    }
+    caller.read_everything().await;
+
+    caller.assert_every_route_was_called();
+    assert_all_delivered(shop, &receiver).await;
+}
+
+async fn assert_all_delivered(shop: &Shop, receiver: &Receiver) {
+    let mut missing = BTreeSet::new();
+    for (partition, records) in (0..).zip(shop.storage.records().await) {
+        for record in records {
+            if let Record::Data(entry) = serde_json::from_value(record).unwrap() {
+                let events = public_events(Position { partition, seq: entry.seq }, &entry);
+                missing.extend(events.iter().map(|event| event.id().to_owned()));
+            }
+        }
+    }
+    assert!(missing.len() > 10_000);
+    let mut seen = 0;
+    while !missing.is_empty() {
+        let hooks = receiver.hooks(seen + missing.len().min(2_000)).await;
+        hooks[seen..].iter().for_each(|hook| _ = missing.remove(hook.json().id()));
+        seen = hooks.len();
+    }
+}
+
+/// A limit on how many requests may succeed. Only the long run has the time to reach it.
+fn as_many_as(limit: usize) -> usize {
+    if super::is_long_run() { limit } else { (limit / 200).max(2) }
+}
+
+/// Of the longest length.
+fn long_id(name: &str, number: usize) -> String {
+    format!("{name:_<58}{number:06}")
+}
+
+/// Each of its characters takes four bytes.
+fn long_text(characters: usize) -> String {
+    "𠮷".repeat(characters)
+}

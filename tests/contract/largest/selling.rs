@@ -1,0 +1,93 @@
+//! Products, reservations and flash sales.
+
+use super::*;
+
+/// It has the longest lists.
+pub fn large_seller() -> String {
+    long_id("large", 0)
+}
+
+pub fn listed_products(count: usize) -> Vec<String> {
+    (0..count).map(|number| long_id("product", number)).collect()
+}
+
+/// Each has one product for a cart, and the first of them have gifts too.
+pub fn small_sellers(count: usize) -> impl Iterator<Item = String> {
+    (0..count).map(|number| long_id("small", number))
+}
+
+/// Their gifts are as many as an order can have.
+pub const GIVING_SELLERS: usize = 25;
+
+pub async fn catalogue(caller: &Caller) {
+    let (header, name, large) = ("seller_id,product_id,name,price,stock", long_text(200), large_seller());
+    let listed = listed_products(10_000).into_iter().map(|id| format!("{large},{id},Mug,10.00,{MOST_UNITS}"));
+    caller.import("products", header, listed).await;
+    let small = small_sellers(as_many_as(2_000).max(200)).enumerate().flat_map(|(number, seller)| {
+        let (products, name) = (listed_products(if number < GIVING_SELLERS { 21 } else { 1 }), &name);
+        products.into_iter().map(move |id| format!("{seller},{id},{name},400.00,{MOST_UNITS}"))
+    });
+    caller.import("products", header, small).await;
+
+    caller.subject("sellers", &large);
+    caller.subject("products", &long_id("yacht", 0));
+    let yacht = format!("/v1/sellers/{large}/products/{}", long_id("yacht", 0));
+    caller.put(&yacht, json!({"name": name, "price": MOST_MONEY, "initial_stock": MOST_UNITS})).await;
+    caller.patch(&yacht, json!({"floor_price": MOST_MONEY / 2})).await;
+    caller.post(&format!("{yacht}/stock"), json!({"set_available": MOST_UNITS - 1})).await;
+}
+
+/// Returns the path of one that is confirmed.
+pub async fn reservations(caller: &Caller) -> String {
+    let lines =
+        listed_products(200).into_iter().map(|id| json!({"product_id": id, "quantity": MOST_ON_A_LINE}));
+    let new =
+        json!({"seller_id": large_seller(), "lines": Value::from_iter(lines), "ttl_seconds": 31_622_400});
+    let mut path = String::new();
+    for verb in ["release", "confirm"] {
+        path = caller.subject("reservations", caller.post("/v1/reservations", new.clone()).await.id());
+        caller.act(&format!("{path}/{verb}")).await;
+    }
+    path
+}
+
+pub async fn flash_sales(caller: &Caller) {
+    let (large, buyer) = (large_seller(), long_id("buyer", 0));
+    let new = sale().with("name", long_text(200)).with("payment_window_seconds", 31_622_400);
+    let new_item = |product: String| {
+        json!({
+            "seller_id": large, "product_id": product, "price": 900, "shipping": MOST_MONEY / 2,
+            "quantity": MOST_UNITS / 4, "limit_per_buyer": MOST_UNITS,
+        })
+    };
+
+    let with_quiz = caller.post("/v1/flash-sales", new.with("quiz_seconds", 60)).await;
+    let sale_path = caller.subject("flash-sales", with_quiz.id());
+    let item = caller.post(&format!("{sale_path}/items"), new_item(long_id("product", 9_998))).await;
+    caller.post(&format!("/v1/flash-items/{}/quiz", item.id()), json!({"buyer_id": buyer})).await;
+    caller.act(&format!("/v1/flash-items/{}/end", item.id())).await;
+    let rows = listed_products(as_many_as(5_000)).into_iter();
+    let rows = rows.map(|id| format!("{},{large},{id},9.00,1000,1", with_quiz.id()));
+    caller.import("flash-items", "sale_id,seller_id,product_id,price,quantity,limit_per_buyer", rows).await;
+    caller.pause_and_resume(&sale_path).await;
+    caller.read_sale(&sale_path).await;
+    caller.act(&format!("{sale_path}/end")).await;
+
+    let sale_path = caller.subject("flash-sales", caller.post("/v1/flash-sales", new).await.id());
+    let item = caller.post(&format!("{sale_path}/items"), new_item(long_id("product", 9_999))).await;
+    let item_path = caller.subject("flash-items", item.id());
+    caller.post(&format!("{item_path}/quantity"), json!({"add": MOST_UNITS / 2})).await;
+    caller.pause_and_resume(&item_path).await;
+    let purchase = json!({"buyer_id": buyer, "code": item["code"], "quantity": MOST_ON_A_LINE, "reference": long_text(256)});
+    let order = caller.post(&format!("{item_path}/purchases"), purchase).await;
+    caller.act(&format!("{}/cancel", order_path(&order))).await;
+}
+
+impl Caller {
+    async fn read_sale(&self, sale_path: &str) {
+        self.client.list_of(as_many_as(5_000) + 1, &format!("{sale_path}/items?limit=1000")).await;
+        for rest in ["page", "live"] {
+            self.client.get(&format!("{sale_path}/{rest}")).await.ok();
+        }
+    }
+}
