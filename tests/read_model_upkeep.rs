@@ -8,6 +8,7 @@ scenarios!(
     a_key_that_is_written_after_its_loss_comes_back_whole on kafka,
     views_grants_and_indexes_outlast_a_rebuild on kafka,
     views_and_grants_outlast_the_rebuild_after_an_upgrade on kafka,
+    views_and_grants_on_format_1s_table_of_discounts_outlast_the_upgrade on kafka,
     a_rebuild_that_fails_or_is_killed_leaves_no_schema on kafka,
 );
 
@@ -146,4 +147,22 @@ async fn a_rebuild_that_fails_or_is_killed_leaves_no_schema(shop: &mut Shop) {
     shop.restart(&[]).await;
     eventually_eq(async || has_rebuild_schema(shop).await, false).await;
     shop.storage.run(&["rebuild", "sql"]).await.succeeded();
+}
+
+async fn views_and_grants_on_format_1s_table_of_discounts_outlast_the_upgrade(shop: &Shop) {
+    shop.add_product("mug", 10_000, 5).await;
+    shop.run_discount(discount_on(&["mug"], "100-5")).await;
+    shop.paid_order(cart("ann", &[("mug", 1)])).await;
+    shop.storage.wait_for_read_models().await;
+    let as_format_1_left_it = "UPDATE checkpoints SET checkpoint = 'of another layout';
+        DROP VIEW discounts;
+        ALTER TABLE discount_records RENAME TO discounts;
+        CREATE VIEW rules AS SELECT rule FROM discounts;
+        GRANT SELECT ON discounts TO pg_monitor";
+    shop.storage.sql(as_format_1_left_it).await.unwrap();
+
+    eventually(async || shop.storage.run(&["verify"]).await, Finished::has_succeeded).await;
+
+    let kept = "SELECT rules.rule, spent, has_table_privilege('pg_monitor', 'discounts', 'SELECT') FROM rules, discounts";
+    assert_eq!(shop.storage.sql(kept).await.unwrap(), ["100-5|500|t"]);
 }

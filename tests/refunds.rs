@@ -10,6 +10,7 @@ scenarios!(
     an_amount_reverses_its_share_of_the_subsidy,
     a_sellers_status_and_its_filter_are_those_of_its_own_part,
     a_refunded_flash_unit_names_its_item,
+    spent_means_the_same_for_every_kind_of_offer,
 );
 
 async fn a_whole_refund_returns_the_money_and_the_units_once(shop: &Shop) {
@@ -186,4 +187,32 @@ async fn a_refunded_flash_unit_names_its_item(shop: &Shop) {
     let sql = async |statement| shop.storage.sql(statement).await.unwrap();
     assert_eq!(sql("SELECT flash_item_id FROM stock_ledger WHERE state = 3").await, [item_id]);
     assert_eq!(sql("SELECT units_refunded FROM flash_items").await, ["1"]);
+}
+
+async fn spent_means_the_same_for_every_kind_of_offer(shop: &Shop) {
+    for product in ["mug", "pot", "lamp"] {
+        shop.add_product(product, 5_000, 50).await;
+    }
+    shop.run_discount(discount_on(&["mug"], "100-5")).await;
+    let limited = shop.run_discount(discount_on(&["pot"], "100-5").with("budget", 10_000)).await;
+    shop.add_coupon(coupon(500).with("code", "FIVE").with("product_ids", [format!("{SELLER}:lamp")])).await;
+    let each_has = async |uses: u64, spent: u64| {
+        shop.storage.wait_for_read_models().await;
+        let all = "SELECT uses, spent FROM discounts UNION ALL SELECT in_use, spent FROM coupons";
+        assert_eq!(shop.storage.sql(all).await.unwrap(), vec![format!("{uses}|{spent}"); 3]);
+        assert_fields(&shop.get(&path_of(&limited, "")).await.ok(), json!({"uses": uses, "spent": spent}));
+    };
+    let of = |buyer| cart(buyer, &[("mug", 2), ("pot", 2), ("lamp", 2)]).with("coupon_codes", ["FIVE"]);
+
+    each_has(0, 0).await;
+    let (paid, unpaid) = (shop.paid_order(of("ann")).await, shop.order(of("bob")).await.created());
+    each_has(2, 1_000).await;
+    shop.cancel(&unpaid).await.ok();
+    each_has(1, 500).await;
+    shop.refund(&paid, json!({"amount": 5_700})).await.created();
+    each_has(1, 400).await;
+    let goods = [0, 1, 2].map(|line| json!({"line": line, "quantity": 2}));
+    shop.refund(&paid, json!({"lines": goods})).await.created();
+    each_has(0, 0).await;
+    shop.finished_refunds(&paid, 2).await;
 }

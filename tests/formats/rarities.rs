@@ -11,6 +11,7 @@ pub async fn record(shop: &Shop) {
     steer_a_flash_sale(shop).await;
     narrow_a_venue(shop).await;
     give_a_coupon_back(shop).await;
+    cancel_with_a_supplier(shop).await;
     recall_a_delivery(shop).await;
 }
 
@@ -30,6 +31,10 @@ async fn change_access(shop: &Shop) {
 
 async fn steer_a_flash_sale(shop: &Shop) {
     let item = shop.flash_item(sale(), "vase", 5, 1).await;
+    let order = shop.buy(&item, "hal", 1).await.created();
+    shop.pay(&order).await;
+    shop.refund(&order, json!({})).await.created();
+    shop.finished_refunds(&order, 1).await;
     pause_and_resume(shop, &item.path).await;
     pause_and_resume(shop, &item.sale_path).await;
     shop.adjust_stock("vase", json!({"add": 1})).await.ok();
@@ -59,9 +64,23 @@ async fn give_a_coupon_back(shop: &Shop) {
     shop.patch(&path_of(&coupon, ""), json!({"total": 2})).await.ok();
     shop.claim(&coupon, "hal").await.created();
     let order = shop.paid_order(cart("hal", &[("fork", 1)]).with("coupon_codes", [coupon.id()])).await;
+    for refund in [json!({"amount": 5_000}), json!({})] {
+        shop.refund(&order, refund).await.created();
+    }
+    shop.finished_refunds(&order, 2).await;
+    shop.steer(&coupon, "end").await.ok();
+}
+
+async fn cancel_with_a_supplier(shop: &Shop) {
+    let mut supplier = shop.add_receiver(&[]).await;
+    supplier.answer(200, json!({"order_number": "S-1"}));
+    shop.add_goods("opera", goods("virtual", 2_500).with("supplier_id", supplier.endpoint.id())).await;
+    let order = shop.paid_order(cart("hal", &[("opera", 1)])).await;
+    shop.status_becomes(&order, "fulfilled").await;
     shop.refund(&order, json!({})).await.created();
     shop.finished_refunds(&order, 1).await;
-    shop.steer(&coupon, "end").await.ok();
+    let history = async || shop.get(&format!("{}/events", order_path(&order))).await.ok();
+    eventually(history, |events| events.mentions("cancellation_delivered")).await;
 }
 
 async fn recall_a_delivery(shop: &Shop) {
