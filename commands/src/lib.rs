@@ -30,6 +30,7 @@ mod registry;
 mod saga;
 mod settings;
 mod shop;
+mod size;
 mod steering;
 pub mod stock;
 pub mod subscriptions;

@@ -125,6 +125,8 @@ refusals! {
         "too_many_open_orders" => TooManyOpenOrders { limit: usize },
         #[error("{reason}")]
         "refund_exceeds_paid" => RefundExceedsPaid { reason: String },
+        #[error("This is the last admin key, and without one nobody could manage the shop. Issue another first.")]
+        "last_admin_key" => LastAdminKey,
     }
     Busy {
         #[error("Many people are queuing, try again.")]

@@ -108,7 +108,7 @@ macro_rules! commands {
 commands! {
     access: IssueKey(Keyed), RevokeKey(Keyed), SetSwitch(Keyed), GetKeys;
     stock: PutProduct(Keyed), GetProduct, AdjustStock(Keyed), WasAdjusted, HoldStock, ReserveStock(Keyed),
-        GetReservation, SettleReservation(Keyed);
+        GetReservation, SettleReservation(Keyed), CheckCatalogue;
     flash: CreateFlashSale(Keyed), GetFlashSale, SteerFlashSale(Keyed), AddFlashItem(Keyed), GetFlashItem,
         SteerFlashItem(Keyed), RaiseFlashQuantity(Keyed), ListFlashItem, HoldFlashUnits, ScreenWishes,
         GetChallenge;
@@ -123,7 +123,7 @@ commands! {
     usage: HoldOffer;
     pricing: GetShelves, CheckDiscount, CheckCoupon;
     orders: BeginCheckout, ReuseOrder, CheckFlashBuyer, PlaceOrder, BarOrders, GetOrder, CancelOrder(Keyed),
-        ExpireOrder;
+        FindOpenOrder, CheckCartBuyer, ExpireOrder;
     payments: StartPayment(Keyed), PayCallback, RecordStray, RecordClosing;
     refunds: Refund(Keyed), RecordRefundResult, RefundCallback;
     fulfilment: ShipOrder(Keyed), RecordSupply, RecordCancellation;

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::str::FromStr;
+use std::sync::Arc;
 
 use compact_str::CompactString;
 use schemars::JsonSchema;
@@ -9,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     CodeBatchId, CouponId, InvalidText, Limits, Money, Percent, ProductSet, Reduction, Route, RunState,
-    SellerId, VenueId, Window, stored_as_text, words,
+    SellerId, Slot, VenueId, Window, stored_as_text, words,
 };
 
 /// A code as it is filed: in capitals and without spaces, however it was typed.
@@ -60,11 +61,14 @@ pub struct Coupon {
     /// With neither a seller nor a venue it is the platform's. A store venue's coupon has both.
     pub seller_id: Option<SellerId>,
     pub venue_id: Option<VenueId>,
-    /// If there are any, it is for these only.
-    pub products: ProductSet,
+    /// If there are any, it is for these only. Shared, so that a copy of the coupon does not copy a long list.
+    pub products: Arc<ProductSet>,
     pub platform_funded: Percent,
     /// Ends at [`crate::Timestamp::MAX`] if it was given no end.
     pub window: Window,
+    /// Its place in its venue's window, which it keeps when the venue moves. Format 1 did not record it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub slot: Option<Slot>,
     /// Anyone who knows it can use the coupon, so it is never published.
     pub code: Option<CouponCode>,
     pub limits: Limits,
@@ -93,6 +97,8 @@ words! {
         Paused = "paused",
         Resumed = "resumed",
         Raised = "raised",
+        /// With its venue.
+        Moved = "moved",
         Ended = "ended",
     }
 }

@@ -109,7 +109,7 @@ pub struct AppliedOffer {
     pub amount: Money,
     /// How much of the amount the platform bears. The sellers bear the rest.
     pub platform_funded: Money,
-    /// How much more it would have taken off without floor prices.
+    /// How much more it would have taken off without floor prices. A seller who shares the order is shown 0.
     #[serde(default)]
     pub withheld: Money,
     /// The lines that it is for, counting from 0. Empty in an order of format 1, which did not record them.

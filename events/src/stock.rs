@@ -32,12 +32,22 @@ pub struct Product {
     pub kind: ProductKind,
     /// What each unit of a top-up puts in the wallet.
     pub coins_granted: Option<Money>,
+    /// Whether a top-up grants whatever its price is. Absent if it was last changed in format 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub coins_follow_price: Option<bool>,
     /// Of a subscription.
     pub period: Option<Period>,
     /// The webhook endpoint of the third party that delivers it.
     pub supplier_id: Option<EndpointId>,
     pub listed: bool,
     pub stock: Stock,
+}
+
+impl Product {
+    /// What a top-up grants, unless that follows its price. One of format 1 follows it if the two are equal.
+    pub fn fixed_coins(&self) -> Option<Money> {
+        self.coins_granted.filter(|granted| !self.coins_follow_price.unwrap_or(*granted == self.price))
+    }
 }
 
 /// Where a product's units are. The four sum to what was put in.

@@ -43,6 +43,15 @@ pub struct Slot {
 }
 
 impl Slot {
+    /// The place of `window` in the venue's. A side that is the venue's own, or open, goes on following the venue.
+    pub fn of(Window { starts_at, ends_at }: Window, venue: Window) -> Self {
+        let offset = |time: Timestamp| time.since(venue.starts_at).as_millis() as u64;
+        Self {
+            from_ms: (starts_at > venue.starts_at).then(|| offset(starts_at)),
+            until_ms: (ends_at != venue.ends_at && ends_at != Timestamp::MAX).then(|| offset(ends_at)),
+        }
+    }
+
     /// Its times in a venue with this window. A side that it does not name is open.
     pub fn times(self, venue: Window) -> Window {
         let at = |ms| venue.starts_at + Duration::from_millis(ms);

@@ -191,7 +191,8 @@ impl OrderView {
             let own: Vec<_> = shares.filter(|share| share.offer_id == offer.id).collect();
             offer.amount = own.iter().map(|share| share.amount).sum();
             offer.platform_funded = own.iter().map(|share| share.platform_funded).sum();
-            offer.next_tier = None;
+            (offer.withheld, offer.next_tier) = (Money::ZERO, None);
+            offer.lines.retain(|number| self.lines.iter().any(|line| line.line == *number));
             !own.is_empty()
         });
     }

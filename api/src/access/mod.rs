@@ -56,6 +56,11 @@ impl Gatekeeper {
         Self { admin_key_hash: admin_key.map(key_hash), tokens, control: Control::new(engine) }
     }
 
+    /// Whether the server was started with an admin key of its own.
+    pub fn has_configured_admin(&self) -> bool {
+        self.admin_key_hash.is_some()
+    }
+
     /// The caller and their one role.
     pub async fn identify(&self, headers: &HeaderMap) -> Result<(Caller, Roles), Problem> {
         let presented =

@@ -24,5 +24,5 @@ pub use self::extract::{Body, NoBody, Path, Query, RawBody, named_fields};
 pub use self::fields::*;
 pub use self::metrics::HttpMetrics;
 pub use self::paging::{After, Paging};
-pub use self::problem::Problem;
+pub use self::problem::{Problem, ProblemDocument};
 pub use self::reply::{Answered, Created, CreatedOrFound, Reply};

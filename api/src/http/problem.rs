@@ -31,7 +31,7 @@ pub struct Problem {
 /// Why a request was not carried out. Some codes add members of their own, such as the new `price`.
 #[derive(Debug, Serialize, JsonSchema)]
 #[schemars(rename = "Problem")]
-struct Document {
+pub struct ProblemDocument {
     #[serde(rename = "type")]
     kind: &'static str,
     title: &'static str,
@@ -57,7 +57,7 @@ struct FieldError {
 #[derive(Clone, Copy)]
 pub(super) struct Code(pub &'static str);
 
-impl Document {
+impl ProblemDocument {
     fn new(status: StatusCode, code: &'static str, detail: String) -> Self {
         Self {
             kind: "about:blank",
@@ -71,9 +71,23 @@ impl Document {
     }
 }
 
+impl From<&Refusal> for ProblemDocument {
+    fn from(refusal: &Refusal) -> Self {
+        let mut document = Self::new(status_of_kind(refusal.kind()), refusal.code(), refusal.to_string());
+        if let Refusal::InvalidRequest { field, reason } = refusal {
+            document.errors.push(FieldError { field: field.clone(), detail: reason.clone() });
+        } else if let Ok(Value::Object(mut members)) = serde_json::to_value(refusal) {
+            // A reason is the detail itself.
+            members.retain(|name, _| name != "code" && name != "reason");
+            document.members = members;
+        }
+        document
+    }
+}
+
 impl Problem {
     pub fn new(status: StatusCode, code: &'static str, detail: impl Into<String>) -> Self {
-        let document = reply::to_json(&Document::new(status, code, detail.into()));
+        let document = reply::to_json(&ProblemDocument::new(status, code, detail.into()));
         Self { status, code, retry_after_seconds: 1, document }
     }
 
@@ -91,14 +105,7 @@ impl Problem {
             return Self::of(&Refusal::unavailable("Other requests kept overtaking this one."));
         }
         let status = status_of_kind(refusal.kind());
-        let mut document = Document::new(status, refusal.code(), refusal.to_string());
-        if let Refusal::InvalidRequest { field, reason } = refusal {
-            document.errors.push(FieldError { field: field.clone(), detail: reason.clone() });
-        } else if let Ok(Value::Object(mut members)) = serde_json::to_value(refusal) {
-            // A reason is the detail itself.
-            members.retain(|name, _| name != "code" && name != "reason");
-            document.members = members;
-        }
+        let document = ProblemDocument::from(refusal);
         let retry_after_seconds = match refusal {
             Refusal::RateLimited { retry_after_seconds, .. } => *retry_after_seconds,
             _ => 1,
@@ -163,7 +170,7 @@ impl OperationOutput for Problem {
     type Inner = Self;
 
     fn operation_response(context: &mut GenContext, operation: &mut Operation) -> Option<openapi::Response> {
-        Some(sent_as(MEDIA_TYPE, axum::Json::<Document>::operation_response(context, operation)?))
+        Some(sent_as(MEDIA_TYPE, axum::Json::<ProblemDocument>::operation_response(context, operation)?))
     }
 
     fn inferred_responses(context: &mut GenContext, operation: &mut Operation) -> Responses {

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tillroll_commands::orders::{self, CancelOrder, Checkout, GetOrder};
-use tillroll_commands::pricing::{self, Cart, CartLine};
+use tillroll_commands::orders::{self, CancelOrder, Checkout, GetOrder, OrderPreview};
+use tillroll_commands::pricing::{Cart, CartLine};
 use tillroll_commands::{Refusal, Scope, flash};
 use tillroll_events::{
     BuyerId, LineUnits, Order, OrderId, OrderStatus, Price, ProductId, Provider, SellerId, Switch,
@@ -18,14 +18,14 @@ use super::payments::{self, PaymentView};
 use super::{Routes, routes};
 use crate::access::{ADMIN, ANYONE, BUYER, Roles, SELLER, STOREFRONT};
 use crate::http::{
-    Amount, Answered, Body, Call, CreatedOrFound, Lines, List, NoBody, Paging, Path, Quantity, Query,
-    Reference, Reply, Text, Time,
+    Amount, Answered, Body, Call, CreatedOrFound, Lines, List, NoBody, Paging, Path, ProblemDocument,
+    Quantity, Query, Reference, Reply, Text, Time,
 };
 
 pub fn routes() -> Routes {
     routes! {
         POST "/v1/quotes" => quote, "quote", "Price a cart, and hold nothing",
-            refuses [unknown_product, product_delisted, coupon_unavailable, degraded];
+            refuses [unknown_product, product_delisted, limit_exceeded, degraded];
         POST "/v1/orders" => place, "placeOrder", "Order a cart, or get its unpaid order back",
             refuses [not_found, unknown_product, product_delisted, out_of_stock, price_changed,
                 coupon_unavailable, insufficient_coins, already_owned, order_not_fulfilled,
@@ -85,11 +85,15 @@ macro_rules! cart_with {
             shipping: Option<BTreeMap<SellerId, Amount>>,
             /// The most that is to be paid from the buyer's wallet.
             coins: Option<Amount>,
+            /// Whether the same cart and reference get their unpaid order back. True unless told.
+            reuse_open_order: Option<bool>,
+            /// The caller's own note on the order, such as an address id.
+            reference: Option<Reference>,
             $($more)*
         }
 
         impl $name {
-            fn cart(&self) -> Cart {
+            fn checkout(&self, expected_total: Option<Amount>) -> Checkout {
                 let line = |WantedLine { seller_id, product_id, quantity }: &WantedLine| CartLine {
                     seller_id: seller_id.clone(),
                     product_id: product_id.clone(),
@@ -97,12 +101,18 @@ macro_rules! cart_with {
                 };
                 let coupons = self.coupon_codes.iter().flat_map(|codes| &codes.0);
                 let shipping = self.shipping.iter().flatten();
-                Cart {
+                let cart = Cart {
                     buyer_id: self.buyer_id.clone(),
                     lines: self.lines.0.iter().map(line).collect(),
                     coupons: coupons.cloned().map(String::from).collect(),
                     shipping: shipping.map(|(seller, amount)| (seller.clone(), amount.money())).collect(),
                     coins: self.coins.unwrap_or_default().money(),
+                };
+                Checkout {
+                    cart,
+                    expected_total: expected_total.map(Amount::money),
+                    reuse_open_order: self.reuse_open_order.unwrap_or(true),
+                    reference: self.reference.clone().map(String::from),
                 }
             }
         }
@@ -114,21 +124,32 @@ cart_with!(NewQuote {
     at: Option<Time>,
 });
 
-async fn quote(call: Call<{ ANYONE & !SELLER }>, body: Body<NewQuote>) -> Answered<Price> {
+/// What an order with the same fields would come to.
+#[derive(Serialize, JsonSchema)]
+struct Quote {
+    #[serde(flatten)]
+    price: Price,
+    /// The unpaid order that the cart would get back. The price is then that order's.
+    open_order_id: Option<OrderId>,
+    /// What the order would be refused for. It would be answered with the first.
+    refusals: Vec<ProblemDocument>,
+}
+
+async fn quote(call: Call<{ ANYONE & !SELLER }>, body: Body<NewQuote>) -> Answered<Quote> {
     call.unless_shed(Switch::Quotes)?;
     let (mut saga, new) = call.begin(body);
     call.as_buyer(&new.buyer_id)?;
     let at = call.time(&new.at, "at")?;
-    Ok(Reply::new(pricing::quote(&mut saga, &new.cart(), at).await?))
+    let OrderPreview { price, open_order_id, refusals } =
+        orders::preview(&mut saga, &new.checkout(None), at).await?;
+    let shed = call.unless_shed(Switch::NewOrders).err();
+    let refusals = shed.iter().chain(&refusals).map(ProblemDocument::from).collect();
+    Ok(Reply::new(Quote { price, open_order_id, refusals }))
 }
 
 cart_with!(NewOrder {
     /// The order is refused if its total would differ.
     expected_total: Option<Amount>,
-    /// Whether the same cart gets its unpaid order back. True unless told.
-    reuse_open_order: Option<bool>,
-    /// The caller's own note, such as an address id.
-    reference: Option<Reference>,
     /// Starts the payment too.
     provider: Option<Provider>,
 });
@@ -151,12 +172,7 @@ async fn place(
     if let Some(provider) = new.provider {
         payments::configured(&call, provider)?;
     }
-    let checkout = Checkout {
-        cart: new.cart(),
-        expected_total: new.expected_total.map(Amount::money),
-        reuse_open_order: new.reuse_open_order.unwrap_or(true),
-        reference: new.reference.map(String::from),
-    };
+    let checkout = new.checkout(new.expected_total);
     let found = match call.unless_shed(Switch::NewOrders) {
         Ok(()) => orders::checkout(&mut saga, checkout).await?,
         Err(shed) if call.has_key() => flash::won_or(&mut saga, checkout.cart.buyer_id, shed).await?,

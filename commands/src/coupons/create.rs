@@ -110,6 +110,8 @@ impl NewCoupon {
             ends_at: self.ends_at.unwrap_or(Timestamp::MAX),
         };
         check_window(window, context.now)?;
+        let slot =
+            venue.map(|venue| venues::slot(venue, self.starts_at, self.ends_at, context.now)).transpose()?;
         let products = resolve_products(&self.products, seller_id.as_ref(), seller_id.is_some());
         let products = products.map_err(|reason| Refusal::invalid("product_ids", reason))?;
         let borne_by_its_owner = if seller_id.is_some() { Percent(0) } else { Percent::WHOLE };
@@ -122,8 +124,9 @@ impl NewCoupon {
             platform_funded: self.platform_funded.unwrap_or(borne_by_its_owner),
             seller_id,
             venue_id,
-            products,
+            products: products.into(),
             window,
+            slot,
             code,
             limits: Limits { budget: None, total: self.total, per_buyer: self.limit_per_buyer },
             state: RunState::Active,

@@ -70,9 +70,11 @@ impl Coupons {
     pub(crate) fn apply(&mut self, event: &CouponEvent, agenda: &mut Agenda) {
         match event {
             CouponEvent::Changed { coupon, .. } => {
+                if let Some(old) = self.by_id.insert(coupon.id, Coupon::clone(coupon)) {
+                    agenda.remove(old.window.ends_at, Chore::EndCoupon(coupon.id));
+                }
                 let will_end = coupon.state != RunState::Ended && coupon.window.ends_at < Timestamp::MAX;
                 agenda.set(coupon.window.ends_at, Chore::EndCoupon(coupon.id), will_end);
-                self.by_id.insert(coupon.id, Coupon::clone(coupon));
             }
             CouponEvent::Batch { batch, codes, .. } => {
                 let known = self

@@ -13,6 +13,7 @@ use tillroll_events::{
 use super::{DiscountInUse, changed, in_use, rule};
 use crate::claims::check_store_discount;
 use crate::receipts::md5;
+use crate::size::{MOST_LIST_BYTES, in_words, json_bytes};
 use crate::steering::check_window;
 use crate::venues::{self, Change};
 use crate::{Command, Context, Decision, Found, Refusal, Saga, Settings, Shop, World};
@@ -42,7 +43,12 @@ pub fn resolve_products(
         Some(named) if confined && Some(named) != seller_id => Err(format!("{name} is another seller's")),
         Some(named) => Ok((named, &name.product_id)),
     });
-    resolved.collect()
+    let products = resolved.collect::<Result<ProductSet, _>>()?;
+    if json_bytes(&products) > MOST_LIST_BYTES {
+        let limit = in_words(MOST_LIST_BYTES);
+        return Err(format!("the products and their sellers take over {limit}; name fewer at a time"));
+    }
+    Ok(products)
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -6,6 +6,7 @@ mod draft;
 mod eligibility;
 mod fate;
 mod holding;
+mod preview;
 mod prices;
 #[cfg(test)]
 mod tests;
@@ -26,6 +27,8 @@ pub use self::checkout::{Checkout, checkout};
 pub(crate) use self::draft::Draft;
 pub use self::fate::CancelOrder;
 pub(crate) use self::fate::ExpireOrder;
+pub(crate) use self::preview::{CheckCartBuyer, FindOpenOrder};
+pub use self::preview::{OrderPreview, preview};
 use self::prices::FlashPrices;
 pub(crate) use self::verdict::{BarOrders, CheckFlashBuyer, PlaceOrder};
 use crate::agenda::{Agenda, Chore};

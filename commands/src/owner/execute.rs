@@ -8,10 +8,8 @@ use super::{Delivery, Envelope, Listed, Owner};
 use crate::mail::ReceiveMessage;
 use crate::receipts::ScopedKey;
 use crate::registry::{AnyCommand, AnyReply, Executor};
+use crate::size::{LARGEST_RECORD_BYTES, in_words};
 use crate::{Caller, Context, Decision, Refusal, Scope, archive};
-
-/// Well under Kafka's default limit of a million bytes. A record that Kafka refused would fail its whole group.
-const LARGEST_RECORD_BYTES: usize = 800_000;
 
 impl<T> Owner<T> {
     /// Returns the reply, and the last message that the command sent to each partition.
@@ -100,7 +98,10 @@ impl<T> Executor for Execution<'_, T> {
         };
         let bytes = entry.encode();
         if bytes.len() > LARGEST_RECORD_BYTES {
-            return Err(Refusal::invalid("body", "the change is too large for one record; send it in parts"));
+            let limit = in_words(LARGEST_RECORD_BYTES);
+            let reason =
+                format!("the change is too large for one record, which holds {limit}; send it in parts");
+            return Err(Refusal::invalid("body", reason));
         }
 
         owner.shop.apply(&entry);

@@ -23,7 +23,7 @@ pub(super) struct CartCoupon<'a> {
 
 impl<'a> CartCoupon<'a> {
     fn new(facts: &'a CouponFacts, cart: &[(&'a CartLine, &Shelf)]) -> Self {
-        let covered = Covered::among(cart, |shelf| is_for(&facts.coupon, shelf));
+        let covered = Covered::among(cart, |shelf| is_for(facts, shelf));
         let slots = match facts.coupon.is_platform() {
             true => [None].into(),
             false => covered.sellers().map(Some).collect(),
@@ -65,12 +65,12 @@ impl<'a> CartCoupon<'a> {
     }
 }
 
-fn is_for(coupon: &Coupon, Shelf { product, cover }: &Shelf) -> bool {
+fn is_for(CouponFacts { coupon, listed, .. }: &CouponFacts, Shelf { product, cover }: &Shelf) -> bool {
     if coupon.venue_id.is_some() {
         return cover.venue_coupons.contains(&coupon.id);
     }
-    if !coupon.products.is_empty() {
-        return coupon.products.contains(&product.seller_id, &product.product_id);
+    if let Some(listed) = listed {
+        return listed.contains(&product.seller_id, &product.product_id);
     }
     takes_unlisted_offers(product) && coupon.seller_id.as_ref().is_none_or(|own| *own == product.seller_id)
 }

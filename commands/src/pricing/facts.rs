@@ -1,12 +1,13 @@
 //! Asking sellers, venues and coupons what a price depends on.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
-    CodeTarget, Coupon, CouponCode, CouponId, Discount, DiscountId, Money, OfferRefusal, PricedLine, Product,
-    ProductId, ProductKind, ProductSet, Route, SellerId, Timestamp,
+    CodeTarget, Coupon, CouponCode, CouponId, Discount, DiscountId, DiscountType, Money, OfferRefusal,
+    PricedLine, Product, ProductId, ProductKind, ProductSet, Route, SellerId, Tier, Timestamp,
 };
 
 use super::{Cart, CartLine};
@@ -98,11 +99,32 @@ impl Shelves {
 }
 
 pub(super) struct Facts {
-    /// Of the cart's products, which all exist, and of their discounts' gifts.
+    /// Of the cart's products, which all exist, and of the gifts of the tiers that it reaches.
     pub(super) shelves: Shelves,
-    pub(super) discounts: BTreeMap<DiscountId, DiscountFacts>,
+    /// In the order of their first lines.
+    pub(super) discounts: IndexMap<DiscountId, CartDiscount>,
     /// One for each of the cart's coupons, unless it leads nowhere.
     pub(super) coupons: Vec<Option<CouponFacts>>,
+}
+
+/// A discount that has some of the cart's lines.
+pub(super) struct CartDiscount {
+    pub(super) facts: DiscountFacts,
+    /// What its thresholds are tested on: its lines' sum at catalogue prices, or their units.
+    pub(super) reached: u64,
+}
+
+impl CartDiscount {
+    fn count(&mut self, line: &CartLine, product: &Product) {
+        let in_units = self.facts.discount.kind == DiscountType::QuantityPercent;
+        let each = if in_units { 1 } else { product.price.0 as u64 };
+        self.reached = self.reached.saturating_add(line.quantity.saturating_mul(each));
+    }
+
+    /// The highest that is reached.
+    pub(super) fn tier(&self) -> Option<&Tier> {
+        self.facts.discount.tiers.iter().rfind(|tier| tier.threshold <= self.reached)
+    }
 }
 
 pub(super) async fn gather(
@@ -112,7 +134,8 @@ pub(super) async fn gather(
     asker: Asker,
 ) -> Result<Facts, Refusal> {
     let mut shelves = Shelves::default();
-    let wanted = cart.lines.iter().map(|line| (&line.seller_id, &line.product_id)).collect();
+    let wanted =
+        Arc::new(cart.lines.iter().map(|line| (&line.seller_id, &line.product_id)).collect::<ProductSet>());
     let at = shelves
         .fetch(saga, &wanted, at)
         .await?
@@ -122,15 +145,27 @@ pub(super) async fn gather(
         check_for_sale(product, &line.seller_id, &line.product_id)?;
     }
 
-    let discounts = shelves.discounts(saga, at, Some(&asker)).await?;
-    let tiers = discounts.values().flat_map(|facts| &facts.discount.tiers);
-    let gifts = tiers.flat_map(|tier| tier.gifts.iter()).collect();
+    let mut found = shelves.discounts(saga, at, Some(&asker)).await?;
+    let mut discounts = IndexMap::new();
+    for line in &cart.lines {
+        let Shelf { product, cover } =
+            shelves.get(&line.seller_id, &line.product_id).expect("it is for sale");
+        let Some(discount_id) = cover.discount_id else { continue };
+        if let Some(facts) = found.remove(&discount_id) {
+            discounts.insert(discount_id, CartDiscount { facts, reached: 0 });
+        }
+        discounts[&discount_id].count(line, product);
+    }
+    let gifts =
+        discounts.values().filter_map(CartDiscount::tier).flat_map(|tier| tier.gifts.iter()).collect();
     shelves.fetch(saga, &gifts, Some(at)).await?;
 
     let mut coupons = Vec::new();
     for typed in &cart.coupons {
         coupons.push(match presented(saga, typed).await? {
-            Some(presented) => saga.ask(CheckCoupon { presented, at, asker: asker.clone() }).await?,
+            Some(presented) => {
+                saga.ask(CheckCoupon { presented, at, asker: asker.clone(), cart: wanted.clone() }).await?
+            }
             None => None,
         });
     }
@@ -211,7 +246,10 @@ impl Command for CheckDiscount {
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct CouponFacts {
+    /// Without its list, which can be far longer than a cart.
     pub(super) coupon: Coupon,
+    /// Those of the cart's products that are on its list, if it has one.
+    pub(super) listed: Option<ProductSet>,
     pub(super) presented: Presented,
     /// Why it cannot be used, whatever is in the cart.
     pub(super) refusal: Option<OfferRefusal>,
@@ -222,6 +260,7 @@ pub struct CheckCoupon {
     presented: Presented,
     at: Timestamp,
     asker: Asker,
+    cart: Arc<ProductSet>,
 }
 
 impl Command for CheckCoupon {
@@ -232,9 +271,14 @@ impl Command for CheckCoupon {
     }
 
     fn decide(self, shop: &Shop, _: &mut Context) -> Result<Decision<Self::Reply>, Refusal> {
-        let Self { presented, at, asker } = self;
+        let Self { presented, at, asker, cart } = self;
+        let Some(mut coupon) = shop.coupons.get(presented.target.coupon_id).cloned() else {
+            return Ok(Decision::answer(None));
+        };
+        let list = std::mem::take(&mut coupon.products);
+        let listed = (!list.is_empty())
+            .then(|| cart.filtered(|seller_id, product_id| list.contains(seller_id, product_id)));
         let refusal = presented.check(shop, &asker, at).err();
-        let coupon = shop.coupons.get(presented.target.coupon_id).cloned();
-        Ok(Decision::answer(coupon.map(|coupon| CouponFacts { coupon, presented, refusal })))
+        Ok(Decision::answer(Some(CouponFacts { coupon, listed, presented, refusal })))
     }
 }

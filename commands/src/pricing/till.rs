@@ -1,5 +1,7 @@
 //! The pricing function: catalogue prices, then discounts and their gifts, then coupons, shipping and coins.
 
+use std::collections::BTreeSet;
+
 use tillroll_events::{
     AppliedOffer, Currency, Discount, DiscountType, GiftTier, Limits, Money, NextTier, OfferId, OfferKind,
     OfferRefusal, Price, PricedLine, Product, ProductId, ProductKind, Reduction, RefusedOffer, SellerId,
@@ -7,9 +9,15 @@ use tillroll_events::{
 };
 
 use super::allocation::{Allocation, Covered, LineShare};
-use super::facts::{DiscountFacts, Facts, Shelf, Shelves};
+use super::facts::{CartDiscount, DiscountFacts, Facts, Shelf, Shelves};
 use super::{Cart, CartLine, Quote};
 use crate::Refusal;
+use crate::size::{MOST_PRICE_BYTES, in_words, json_bytes};
+
+/// Given or out of stock. Each is a line of the order, or an entry of its `not_applied`.
+const MOST_GIFTS: usize = 500;
+/// A price with no more lines and offers than this is within [`MOST_PRICE_BYTES`], whatever their names.
+const FEW_ENTRIES: usize = 50;
 
 pub(super) fn price(cart: &Cart, facts: Facts, currency: Currency) -> Result<Quote, Refusal> {
     let Facts { shelves, discounts, coupons } = facts;
@@ -20,19 +28,34 @@ pub(super) fn price(cart: &Cart, facts: Facts, currency: Currency) -> Result<Quo
     let mut till = Till::new(currency, lines.collect::<Result<_, _>>()?);
     till.check_quantities()?;
 
-    let mut in_order_of_first_lines = Vec::new();
-    for discount_id in wanted.iter().filter_map(|(_, shelf)| shelf.cover.discount_id) {
-        if !in_order_of_first_lines.contains(&discount_id) {
-            in_order_of_first_lines.push(discount_id);
-            let covered = Covered::among(&wanted, |shelf| shelf.cover.discount_id == Some(discount_id));
-            till.apply_discount(&discounts[&discount_id], &covered, &shelves);
+    for (discount_id, discount) in &discounts {
+        let covered = Covered::among(&wanted, |shelf| shelf.cover.discount_id == Some(*discount_id));
+        till.apply_discount(discount, &covered, &shelves);
+        if till.lines.len() - cart.lines.len() + till.missing_gifts.len() > MOST_GIFTS {
+            let reason =
+                format!("An order can have {MOST_GIFTS} gifts, and this cart earns more. Order it in parts.");
+            return Err(Refusal::LimitExceeded { reason });
         }
     }
 
     let (usable, bad_coupons) = till.screen_coupons(&cart.coupons, coupons);
     let presented = till.apply_coupons(&usable, &wanted);
     let price = till.total(cart.shipping.clone(), cart.coins)?;
+    check_size(&price)?;
     Ok(Quote { price, presented, bad_coupons, shortages: shelves.shortages(&cart.lines) })
+}
+
+/// Only hundreds of offers with very long names or rules come near the limit.
+fn check_size(price: &Price) -> Result<(), Refusal> {
+    let entries = price.lines.len() + price.applied.len() + price.not_applied.len();
+    if entries <= FEW_ENTRIES || json_bytes(price) <= MOST_PRICE_BYTES {
+        return Ok(());
+    }
+    let limit = in_words(MOST_PRICE_BYTES);
+    let reason = format!(
+        "An order's lines and offers can take {limit}, and this cart's take more. Order it in parts."
+    );
+    Err(Refusal::LimitExceeded { reason })
 }
 
 /// A price while it is being made.
@@ -41,11 +64,13 @@ pub(super) struct Till {
     lines: Vec<PricedLine>,
     applied: Vec<AppliedOffer>,
     not_applied: Vec<RefusedOffer>,
+    /// The gifts that `not_applied` already calls out of stock.
+    missing_gifts: BTreeSet<(SellerId, ProductId)>,
 }
 
 impl Till {
     pub(super) fn new(currency: Currency, lines: Vec<PricedLine>) -> Self {
-        Self { currency, lines, applied: Vec::new(), not_applied: Vec::new() }
+        Self { currency, lines, applied: Vec::new(), not_applied: Vec::new(), missing_gifts: BTreeSet::new() }
     }
 
     fn units_of(&self, seller_id: &SellerId, product_id: &ProductId) -> u64 {
@@ -100,8 +125,8 @@ impl Till {
         self.not_applied.push(offer);
     }
 
-    fn apply_discount(&mut self, facts: &DiscountFacts, covered: &Covered, shelves: &Shelves) {
-        let DiscountFacts { discount, refusal, budget_left } = facts;
+    fn apply_discount(&mut self, in_cart: &CartDiscount, covered: &Covered, shelves: &Shelves) {
+        let DiscountFacts { discount, refusal, budget_left } = &in_cart.facts;
         let (id, name) = (OfferId::from(discount.id), discount.name.clone());
         let refused = |why| RefusedOffer::new(Some(id), OfferKind::Discount, name.clone(), why);
         if let Some(why) = refusal {
@@ -109,14 +134,8 @@ impl Till {
         }
         let costs = self.costs();
         let sum = covered.cost(&costs);
-        let reached = match discount.kind {
-            DiscountType::QuantityPercent => {
-                covered.numbers().map(|number| self.lines[number].quantity).sum()
-            }
-            _ => sum.0 as u64,
-        };
-        let next_tier = next_tier(discount, reached);
-        let Some(tier) = discount.tiers.iter().rfind(|tier| tier.threshold <= reached) else {
+        let next_tier = next_tier(discount, in_cart.reached);
+        let Some(tier) = in_cart.tier() else {
             return self
                 .not_applied
                 .push(RefusedOffer { next_tier, ..refused(OfferRefusal::BelowThreshold) });
@@ -157,8 +176,10 @@ impl Till {
             let spoken_for = self.units_of(seller_id, product_id);
             let shelf = shelves.get(seller_id, product_id);
             let Some(shelf) = shelf.filter(|shelf| shelf.product.stock.available > spoken_for) else {
-                let detail = format!("The gift {product_id} is out of stock, so it is left out.");
-                self.not_applied.push(RefusedOffer { detail, ..left_out.clone() });
+                if self.missing_gifts.insert((seller_id.clone(), product_id.clone())) {
+                    let detail = format!("The gift {product_id} is out of stock, so it is left out.");
+                    self.not_applied.push(RefusedOffer { detail, ..left_out.clone() });
+                }
                 continue;
             };
             let line = CartLine { seller_id: seller_id.clone(), product_id: product_id.clone(), quantity: 1 };
@@ -177,7 +198,7 @@ impl Till {
         shipping: impl IntoIterator<Item = (SellerId, Money)>,
         coins_offered: Money,
     ) -> Result<Price, Refusal> {
-        let Self { currency, lines, applied, not_applied } = self;
+        let Self { currency, lines, applied, not_applied, .. } = self;
         let charged = shipping.into_iter().filter(|(_, amount)| !amount.is_zero());
         let shipping_by_seller: Vec<_> =
             charged.map(|(seller_id, amount)| SellerShipping { seller_id, amount }).collect();

@@ -10,6 +10,7 @@ use tillroll_events::{
 
 use crate::coupons::CouponInUse;
 use crate::discounts::DiscountInUse;
+use crate::stock::SavedProduct;
 use crate::venues::Outcome;
 use crate::{Found, Scope, Shop};
 
@@ -85,6 +86,17 @@ impl<T: Saveable> Saveable for Found<T> {
             SavedReply::Existing(inner) => T::restore(inner, shop, named).map(Self::Existing),
             inner => T::restore(inner, shop, named).map(Self::New),
         }
+    }
+}
+
+/// A retry changes nothing.
+impl Saveable for SavedProduct {
+    fn save(&self) -> SavedReply {
+        self.product.save()
+    }
+
+    fn restore(saved: &SavedReply, shop: &Shop, named: &[SettledId]) -> Option<Self> {
+        Some(Self { product: Found::restore(saved, shop, named)?, is_changed: false })
     }
 }
 

@@ -1,11 +1,13 @@
 //! A seller's products, their stock, and the holds on it.
 
+mod catalogue;
 mod eviction;
 mod holds;
 mod products;
 mod reservations;
 #[cfg(test)]
 mod tests;
+mod warnings;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -17,10 +19,13 @@ use tillroll_events::{
     RequestKey, Reservation, ReservationId, SellerId, Stock, StockEvent, Timestamp, Units,
 };
 
+pub use self::catalogue::{OptionalField, PutProduct, SavedProduct, put_product};
 pub use self::holds::Settlement;
 pub(crate) use self::holds::{HoldStock, merged, restock, settle};
-pub use self::products::{AdjustStock, Adjustment, GetProduct, PutProduct, WasAdjusted, put_product};
+pub use self::products::{AdjustStock, Adjustment, GetProduct, WasAdjusted};
 pub use self::reservations::{GetReservation, ReserveStock, SettleReservation};
+pub(crate) use self::warnings::CheckCatalogue;
+pub use self::warnings::{Warning, WarningCode, catalogue_warnings};
 use crate::Refusal;
 use crate::agenda::{Agenda, Chore};
 

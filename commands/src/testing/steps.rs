@@ -41,20 +41,7 @@ pub(crate) fn refusal<T: Debug>(outcome: Result<T, Refusal>) -> &'static str {
 }
 
 pub(crate) fn kettle(seller: &str, price: Money, initial_stock: u64) -> PutProduct {
-    let (seller_id, product_id, name) = (id(seller), id(KETTLE), "Kettle".into());
-    PutProduct {
-        seller_id,
-        product_id,
-        name,
-        price,
-        floor_price: None,
-        coins_granted: None,
-        period: None,
-        supplier_id: None,
-        kind: None,
-        listed: None,
-        initial_stock,
-    }
+    PutProduct { initial_stock, ..PutProduct::priced(id(seller), id(KETTLE), "Kettle".into(), price) }
 }
 
 /// Kettles, by seller and quantity.

@@ -164,12 +164,7 @@ pub(crate) fn slot(
         }
     }
     check_window(named, now)?;
-    // A side that is the venue's own goes on following the venue.
-    let offset = |time: Timestamp, own| (time != own).then(|| time.since(whole.starts_at).as_millis() as u64);
-    Ok(Slot {
-        from_ms: offset(named.starts_at, whole.starts_at),
-        until_ms: offset(named.ends_at, whole.ends_at),
-    })
+    Ok(Slot::of(named, whole))
 }
 
 /// Tells sellers of a change that only gives claims up.

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::Serialize;
 use tillroll_events::{
     Coupon, CouponChange, Discount, DiscountChange, DiscountEvent, DiscountId, DiscountRange, Event, OfferId,
     PartChange, ProductId, ProductSet, ProposalKey, SellerId, Slot, Timestamp, Venue, VenueChange,
@@ -14,16 +13,16 @@ use super::{Change, Hall, Outcome, slot};
 use crate::claims::{Conflicts, Propose};
 use crate::coupons::{self, NewCoupon};
 use crate::discounts::{self, NewDiscount, in_use, started_now, unlisted_of};
+use crate::size::{MOST_LIST_BYTES, in_words, json_bytes};
 use crate::steering::check_window;
 use crate::{Context, Found, Refusal, Shop};
 
 /// A verdict tells every seller in one record, which must stay under Kafka's size limit.
 const MOST_SELLERS: usize = 2_000;
 const MOST_OFFERS: usize = 200;
-/// Moving or ending a venue also writes all of its offers into that record. The rest is for limits that are raised.
-const MOST_BYTES: usize = 750_000;
-/// With the longest id.
+/// With the longest id, which is written twice.
 const BYTES_TO_TELL_A_SELLER: usize = 340;
+const LONGEST_ID: usize = 64;
 
 /// A plan while it is being made.
 struct Draft<'a> {
@@ -61,8 +60,8 @@ pub(super) fn make(
     draft.into_plan(outcome, dry_run, context)
 }
 
-fn bytes_of(offer: &impl Serialize) -> usize {
-    serde_json::to_vec(offer).expect("an offer has only string keys").len()
+fn bytes_to_tell(seller_id: &SellerId) -> usize {
+    BYTES_TO_TELL_A_SELLER - 2 * (LONGEST_ID - seller_id.as_str().len())
 }
 
 fn discount_offer(discount: &Discount) -> PartChange {
@@ -244,22 +243,39 @@ impl<'a> Draft<'a> {
         Err(Refusal::LimitExceeded { reason })
     }
 
-    /// Refuses a new offer or new sellers with which the venue could no longer be moved or ended.
+    /// Refuses a new offer or new sellers with which the venue could no longer be moved or ended. Either writes
+    /// all of its offers into one record, and tells every seller there.
     fn check_fits_one_record(&self, outcome: &Outcome, newcomers: usize) -> Result<(), Refusal> {
         let added = match outcome {
-            Outcome::Coupon(new) => bytes_of(&new.coupon),
+            Outcome::Coupon(new) => json_bytes(&new.coupon),
             Outcome::Discount(new) if !self.hall.offers.contains(&new.inner().discount.id.into()) => {
-                bytes_of(&new.inner().discount)
+                json_bytes(&new.inner().discount)
             }
             _ if newcomers == 0 => return Ok(()),
             _ => 0,
         };
-        let offers: usize = self.discounts().map(bytes_of).chain(self.coupons().map(bytes_of)).sum();
-        if offers + added + (self.hall.told.len() + newcomers) * BYTES_TO_TELL_A_SELLER <= MOST_BYTES {
+        let offers: usize = self.discounts().map(json_bytes).chain(self.coupons().map(json_bytes)).sum();
+        if offers + added + (self.hall.told.len() + newcomers) * BYTES_TO_TELL_A_SELLER <= MOST_LIST_BYTES {
             return Ok(());
         }
-        let reason = "The venue has too many sellers, gifts and coupons' listed products together. End an offer, or list fewer.";
-        Err(Refusal::LimitExceeded { reason: reason.into() })
+        let reason = format!(
+            "A venue's sellers, gifts and coupons' listed products can take {} together. End an offer, or list fewer.",
+            in_words(MOST_LIST_BYTES)
+        );
+        Err(Refusal::LimitExceeded { reason })
+    }
+
+    /// Refuses products that do not fit one record with the verdict for each seller that the change concerns.
+    fn check_list_fits(&self) -> Result<(), Refusal> {
+        if json_bytes(&self.events) + self.to_each.keys().map(bytes_to_tell).sum::<usize>() <= MOST_LIST_BYTES
+        {
+            return Ok(());
+        }
+        let reason = format!(
+            "One change to a venue can take {}, for its products and the sellers that it concerns. Name fewer at a time.",
+            in_words(MOST_LIST_BYTES)
+        );
+        Err(Refusal::LimitExceeded { reason })
     }
 
     fn add_discount(&mut self, new: NewDiscount, context: &mut Context) -> Result<Outcome, Refusal> {
@@ -338,8 +354,12 @@ impl<'a> Draft<'a> {
             });
         }
         self.check_fits_one_record(&outcome, newcomers)?;
+        let names_products = !self.to_each.is_empty();
         if !self.to_all.is_empty() {
             hall.told.keys().for_each(|seller_id| _ = self.to_each.entry(seller_id.clone()).or_default());
+        }
+        if names_products {
+            self.check_list_fits()?;
         }
         let (id, version, welcome) = (context.mint(venue_id.route()), hall.version, self.welcome());
         let own_conflicts = self.conflicts.into_vec();

@@ -82,6 +82,7 @@ catalogue! {
         CouponPaused(CouponData) = "tillroll.coupon.paused",
         CouponResumed(CouponData) = "tillroll.coupon.resumed",
         CouponLimitsRaised(CouponData) = "tillroll.coupon.limits_raised",
+        CouponMoved(CouponData) = "tillroll.coupon.moved",
         CouponEnded(CouponData) = "tillroll.coupon.ended",
         CouponProductsAdded(CouponListData) = "tillroll.coupon.products_added",
         CouponClaimed(UseData) = "tillroll.coupon.claimed",

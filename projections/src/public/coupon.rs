@@ -57,6 +57,7 @@ pub(super) fn news(event: &CouponEvent) -> Vec<News> {
         CouponChange::Paused => Data::CouponPaused,
         CouponChange::Resumed => Data::CouponResumed,
         CouponChange::Raised => Data::CouponLimitsRaised,
+        CouponChange::Moved => Data::CouponMoved,
         CouponChange::Ended => Data::CouponEnded,
     };
     let mut data = vec![kind(describe(coupon))];

@@ -130,7 +130,10 @@ fn a_long_list_comes_whole_in_small_events() {
         offers::changed(DiscountChange::Created, &discount),
         offers::listed(&discount, &products),
         offers::enrolled(Slot::default(), &products),
-        offers::coupon_changed(CouponChange::Created, Coupon { products, ..offers::coupon() }),
+        offers::coupon_changed(
+            CouponChange::Created,
+            Coupon { products: products.into(), ..offers::coupon() },
+        ),
     ]);
     let mut named = 0;
     for event in events.iter().map(|event| json!(event)) {

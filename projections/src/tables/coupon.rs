@@ -47,6 +47,10 @@ pub(super) fn project(rows: &mut Rows, event: &CouponEvent) {
     }
 }
 
+fn end_of(coupon: &Coupon) -> Option<Timestamp> {
+    Some(coupon.window.ends_at).filter(|end| *end < Timestamp::MAX)
+}
+
 fn create(rows: &mut Rows, coupon: &Coupon) {
     let (amount_off, percent_off_bps) = match coupon.reduction {
         Reduction::Amount(amount) => (Some(amount), None),
@@ -64,7 +68,7 @@ fn create(rows: &mut Rows, coupon: &Coupon) {
         products: Json::of(&coupon.products),
         platform_funded_bps: coupon.platform_funded,
         starts_at: coupon.window.starts_at,
-        ends_at: Some(coupon.window.ends_at).filter(|end| *end < Timestamp::MAX),
+        ends_at: end_of(coupon),
         state: coupon.state,
         total: coupon.limits.total,
         limit_per_buyer: coupon.limits.per_buyer,
@@ -77,7 +81,13 @@ fn create(rows: &mut Rows, coupon: &Coupon) {
 /// Not a whole row, which would wipe the tally.
 fn update(rows: &mut Rows, coupon: &Coupon) {
     let Limits { total, per_buyer, .. } = coupon.limits;
-    let cells = [coupons::state(coupon.state), coupons::total(total), coupons::limit_per_buyer(per_buyer)];
+    let cells = [
+        coupons::state(coupon.state),
+        coupons::total(total),
+        coupons::limit_per_buyer(per_buyer),
+        coupons::starts_at(coupon.window.starts_at),
+        coupons::ends_at(end_of(coupon)),
+    ];
     rows.patch(coupons::key(coupon.id), cells);
 }
 
@@ -102,6 +112,7 @@ impl coupons::Row {
             products: self.products.parse()?,
             platform_funded: self.platform_funded_bps,
             window: Window { starts_at: self.starts_at, ends_at: self.ends_at.unwrap_or(Timestamp::MAX) },
+            slot: None,
             code: None,
             limits: Limits { budget: None, total: self.total, per_buyer: self.limit_per_buyer },
             state: self.state,

@@ -32,6 +32,7 @@ table! {
             floor_price: Option<Money>,
             kind: ProductKind,
             coins_granted: Option<Money>,
+            coins_follow_price: Option<bool>,
             period: Option<Period>,
             supplier_id: Option<EndpointId>,
             listed: bool,
@@ -81,7 +82,7 @@ pub(super) fn project(rows: &mut Rows, origin: Origin, event: &StockEvent) {
             rows.put(sellers::Row { id: product.seller_id.clone() });
             let Product { seller_id, product_id, name, price, floor_price, kind, listed, stock, .. } =
                 product.clone();
-            let Product { coins_granted, period, supplier_id, .. } = *product;
+            let Product { coins_granted, coins_follow_price, period, supplier_id, .. } = *product;
             let Stock { available, reserved, in_flash_sales, sold } = stock;
             rows.put(products::Row {
                 seller_id,
@@ -91,6 +92,7 @@ pub(super) fn project(rows: &mut Rows, origin: Origin, event: &StockEvent) {
                 floor_price,
                 kind,
                 coins_granted,
+                coins_follow_price,
                 period,
                 supplier_id,
                 listed,
@@ -175,7 +177,7 @@ impl From<products::Row> for Product {
     fn from(row: products::Row) -> Self {
         let products::Row { seller_id, product_id, name, price, floor_price, kind, listed, .. } = row;
         let products::Row { available, reserved, in_flash_sales, sold, .. } = row;
-        let products::Row { coins_granted, period, supplier_id, .. } = row;
+        let products::Row { coins_granted, coins_follow_price, period, supplier_id, .. } = row;
         let stock = Stock { available, reserved, in_flash_sales, sold };
         Self {
             seller_id,
@@ -185,6 +187,7 @@ impl From<products::Row> for Product {
             floor_price,
             kind,
             coins_granted,
+            coins_follow_price,
             period,
             supplier_id,
             listed,

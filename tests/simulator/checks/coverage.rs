@@ -53,7 +53,7 @@ impl Model {
                 self.lists.entry((*discount_id).into()).or_default().remove_all(products);
             }
             Event::Coupon(CouponEvent::Changed { coupon, .. }) => {
-                self.lists.entry(coupon.id.into()).or_insert_with(|| coupon.products.clone());
+                self.lists.entry(coupon.id.into()).or_insert_with(|| coupon.products.iter().collect());
                 self.coupons.insert(coupon.id, Coupon::clone(coupon));
             }
             Event::Venue(VenueEvent::Changed { venue, .. }) => _ = self.venues.insert(venue.id, venue.window),

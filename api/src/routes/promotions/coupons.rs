@@ -10,6 +10,7 @@ use tillroll_projections::queries::{self, BuyerCoupon, CouponFilter};
 
 use super::products::{ProductIds, names};
 use super::views::CouponView;
+use super::warnings::Warnings;
 use super::{KEY_HOLDERS, MANAGERS, seller_filter};
 use crate::access::{ANYONE, SELLER, SUPPORT};
 use crate::http::{
@@ -54,6 +55,7 @@ struct NewCoupon {
     code: Option<CouponCode>,
     total: Option<Count<1>>,
     limit_per_buyer: Option<Count<1>>,
+    /// A venue's coupon has its times within the venue's window, and they move with it.
     starts_at: Option<Time>,
     ends_at: Option<Time>,
     /// Runs every check, saves nothing, and answers 200.
@@ -87,8 +89,12 @@ async fn create(call: Call<MANAGERS>, body: Body<NewCoupon>) -> CreatedOrFound<C
         total: new.total.map(|count| count.0),
         limit_per_buyer: new.limit_per_buyer.map(|count| count.0),
     };
-    let mut coupon = CouponView::new(coupons::create(&mut saga, call.new_route(), wanted).await?, &call);
+    let created = coupons::create(&mut saga, call.new_route(), wanted).await?;
+    let warnings =
+        Warnings::about(&mut saga, created.coupon.seller_id.as_ref(), &created.coupon.products).await?;
+    let mut coupon = CouponView::new(created, &call);
     coupon.id.take_if(|_| saga.is_dry_run());
+    coupon.warnings = warnings;
     Ok(Reply::found(&saga, Found::New(coupon)))
 }
 

@@ -7,7 +7,7 @@ use tillroll_commands::discounts::{
 };
 use tillroll_commands::{Found, Refusal, Status, Steer};
 use tillroll_events::{
-    DiscountId, DiscountRange, DiscountType, Limits, ProductId, RunState, SellerId, VenueId,
+    DiscountId, DiscountRange, DiscountType, Limits, ProductId, ProductSet, RunState, SellerId, VenueId,
 };
 use tillroll_infra::now;
 use tillroll_projections::Page;
@@ -15,6 +15,7 @@ use tillroll_projections::queries::{self, DiscountFilter};
 
 use super::products::{ProductIds, PromotedProduct, names, one_or_many, page_start, show_page};
 use super::views::DiscountView;
+use super::warnings::Warnings;
 use super::{KEY_HOLDERS, MANAGERS, seller_filter};
 use crate::access::{ANYONE, Roles};
 use crate::http::{
@@ -111,7 +112,12 @@ impl NewDiscount {
 async fn create(call: Call<MANAGERS>, body: Body<NewDiscount>) -> CreatedOrFound<DiscountView> {
     let (mut saga, new) = call.begin_or_try(body, |new| new.dry_run);
     let found = match discounts::create(&mut saga, new.into_wanted(&call)?).await? {
-        Found::New(unsaved) if saga.is_dry_run() => Found::New(DiscountView::unsaved(unsaved)),
+        Found::New(unsaved) if saga.is_dry_run() => {
+            // A discount that lists a product which does not exist is refused, so only its seller is in doubt.
+            let seller_id = unsaved.discount.seller_id.as_ref();
+            let warnings = Warnings::about(&mut saga, seller_id, &ProductSet::default()).await?;
+            Found::New(DiscountView::unsaved(unsaved, warnings))
+        }
         found => found.map(DiscountView::from),
     };
     Ok(Reply::found(&saga, found))

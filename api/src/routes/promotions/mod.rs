@@ -7,6 +7,7 @@ mod offers;
 mod products;
 mod venues;
 mod views;
+mod warnings;
 
 use tillroll_commands::Refusal;
 use tillroll_commands::venues::GetVenue;

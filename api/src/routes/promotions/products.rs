@@ -30,8 +30,9 @@ pub fn one_or_many(
         (None, many @ Some(_)) => names(many),
         _ => return Err(Refusal::invalid("product_id", "give either product_id or product_ids")),
     };
-    resolve_products(&names, seller_id.as_ref(), false)
-        .map_err(|reason| Refusal::invalid("seller_id", reason))
+    let lacks_seller = seller_id.is_none() && names.iter().any(|name| name.seller_id.is_none());
+    let field = if lacks_seller { "seller_id" } else { "product_ids" };
+    resolve_products(&names, seller_id.as_ref(), false).map_err(|reason| Refusal::invalid(field, reason))
 }
 
 #[derive(Serialize, JsonSchema)]

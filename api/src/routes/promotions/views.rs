@@ -12,6 +12,7 @@ use tillroll_events::{
 };
 use tillroll_infra::now;
 
+use super::warnings::Warnings;
 use crate::access::Roles;
 use crate::http::{Call, Percentage};
 
@@ -105,6 +106,8 @@ pub struct DiscountView {
     uses: Option<u64>,
     /// What it took off those orders.
     spent: Option<Money>,
+    #[serde(flatten)]
+    warnings: Warnings,
 }
 
 impl From<DiscountInUse> for DiscountView {
@@ -128,24 +131,28 @@ impl DiscountView {
             uses: is_counted.then_some(tally.issued),
             spent: is_counted.then_some(tally.spent),
             terms: discount.into(),
+            warnings: Warnings::default(),
         }
     }
 
-    pub fn unsaved(discount: DiscountInUse) -> Self {
-        Self { id: None, ..discount.into() }
+    pub(super) fn unsaved(discount: DiscountInUse, warnings: Warnings) -> Self {
+        Self { id: None, warnings, ..discount.into() }
     }
 }
 
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "Venue")]
 pub struct VenueView {
-    id: VenueId,
+    /// Null if a dry run found that it could be created.
+    pub(super) id: Option<VenueId>,
     name: String,
     status: Status,
     kind: VenueKind,
     seller_id: Option<SellerId>,
     #[serde(flatten)]
     window: Window,
+    #[serde(flatten)]
+    pub(super) warnings: Warnings,
 }
 
 impl From<Venue> for VenueView {
@@ -153,7 +160,8 @@ impl From<Venue> for VenueView {
         let kind = venue.kind();
         let Venue { id, name, seller_id, window, ended } = venue;
         let state = if ended { RunState::Ended } else { RunState::Active };
-        Self { id, name, status: Status::at(now(), state, window), kind, seller_id, window }
+        let (status, warnings) = (Status::at(now(), state, window), Warnings::default());
+        Self { id: Some(id), name, status, kind, seller_id, window, warnings }
     }
 }
 
@@ -187,6 +195,8 @@ pub struct CouponView {
     uses: u64,
     /// What it took off those orders.
     spent: Money,
+    #[serde(flatten)]
+    pub(super) warnings: Warnings,
 }
 
 impl CouponView {
@@ -210,6 +220,7 @@ impl CouponView {
             issued: tally.issued,
             uses: tally.in_use,
             spent: tally.spent,
+            warnings: Warnings::default(),
         }
     }
 }
