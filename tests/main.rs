@@ -7,6 +7,7 @@ mod archive;
 mod as_of;
 mod backups;
 mod bad_input;
+mod business_rules;
 mod cluster;
 mod command_line;
 mod console;

@@ -151,6 +151,8 @@ pub struct Context<'a> {
     /// What the horizons that the saga has met ask of a new order's id.
     pub(crate) earliest_birth: Timestamp,
     pub(crate) settings: &'a Settings,
+    /// What this node's flags ask for, which no business decision may read.
+    pub(crate) configured: &'a Settings,
     pub(crate) scope: &'a Scope,
     pub(crate) random: &'a mut ChaCha12Rng,
 }

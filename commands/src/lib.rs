@@ -27,6 +27,7 @@ mod receipts;
 pub mod refunds;
 mod refusal;
 mod registry;
+pub mod rules;
 mod saga;
 mod settings;
 mod shop;

@@ -6,8 +6,8 @@ use tillroll_events::{RequestKey, Route, SavedReply, SettledId};
 use crate::receipts::{Saveable, ScopedKey};
 use crate::{
     Command, Refusal, Shop, access, archive, buyers, claims, coupons, discounts, exceptions, flash,
-    fulfilment, mail, orders, packets, payments, pricing, refunds, stock, subscriptions, usage, venues,
-    wallets, webhooks,
+    fulfilment, mail, orders, packets, payments, pricing, refunds, rules, stock, subscriptions, usage,
+    venues, wallets, webhooks,
 };
 
 /// A command on the list.
@@ -135,6 +135,7 @@ commands! {
         GiveNotice, Renew, RecordDecline;
     webhooks: AddEndpoint(Keyed), GetEndpoints, SwitchEndpoint(Keyed), GetDispatched, QueueDeliveries,
         RecordAttempt, GetDelivery, Redeliver(Keyed);
+    rules: GetRules, ProposeRules, PrepareRules, AdoptRules;
     mail: ReceiveMessage;
     archive: RaiseHorizon;
 }

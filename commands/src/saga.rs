@@ -3,6 +3,8 @@
 //! A saga keeps nothing durable of its own. It may run on any node and die at any step, because only
 //! what the owners have logged decides anything.
 
+use std::sync::Arc;
+
 use futures_util::future::join_all;
 use tillroll_events::RequestKey;
 use tillroll_events::log::Position;
@@ -17,7 +19,8 @@ use crate::{Caller, Refusal, Scope, Settings};
 
 /// All that sagas and errands can wait for. The server has one, and the simulator another.
 pub trait World: Sync {
-    fn settings(&self) -> &Settings;
+    /// With the business rules in force, as this node last saw them.
+    fn settings(&self) -> Arc<Settings>;
 
     /// Takes a request to the owner of its route. Every future must finish, if only with a refusal.
     fn send(&self, request: Request) -> impl Future<Output = Answer> + Send;
@@ -70,7 +73,7 @@ impl<'a, W: World> Saga<'a, W> {
         &self.caller.scope
     }
 
-    pub(crate) fn settings(&self) -> &'a Settings {
+    pub(crate) fn settings(&self) -> Arc<Settings> {
         self.world.settings()
     }
 

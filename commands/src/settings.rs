@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use jiff::tz::TimeZone;
-use tillroll_events::{Currency, Percent};
+use tillroll_events::{BusinessRules, Currency, Percent, Zone};
 
 #[derive(Debug, Clone)]
 pub struct Settings {
@@ -34,6 +34,52 @@ pub struct Settings {
     pub packet_ttl: Duration,
     /// How old a settled order is when it leaves memory.
     pub archive_after: Duration,
+}
+
+impl Settings {
+    /// The part that every node of a cluster must agree on, and that may change.
+    pub fn rules(&self) -> BusinessRules {
+        BusinessRules {
+            time_zone: Zone(self.zone.clone()),
+            order_ttl: self.order_ttl,
+            payment_grace: self.payment_grace,
+            reservation_ttl: self.reservation_ttl,
+            max_open_orders: self.max_open_orders,
+            listing_lead: self.listing_lead,
+            deepest_store_discount: self.deepest_store_discount,
+            gifts_must_be_listed: self.gifts_must_be_listed,
+            reorder_wait: self.reorder_wait,
+            strikes_to_flag: self.strikes_to_flag,
+            strike_window: self.strike_window,
+            flag_ttl: self.flag_ttl,
+            renewal_notice: self.renewal_notice,
+            renewal_retries: self.renewal_retries.clone(),
+            packet_ttl: self.packet_ttl,
+            archive_after: self.archive_after,
+        }
+    }
+
+    pub fn with_rules(&self, rules: BusinessRules) -> Self {
+        Self {
+            currency: self.currency,
+            zone: rules.time_zone.0,
+            order_ttl: rules.order_ttl,
+            payment_grace: rules.payment_grace,
+            reservation_ttl: rules.reservation_ttl,
+            max_open_orders: rules.max_open_orders,
+            listing_lead: rules.listing_lead,
+            deepest_store_discount: rules.deepest_store_discount,
+            gifts_must_be_listed: rules.gifts_must_be_listed,
+            reorder_wait: rules.reorder_wait,
+            strikes_to_flag: rules.strikes_to_flag,
+            strike_window: rules.strike_window,
+            flag_ttl: rules.flag_ttl,
+            renewal_notice: rules.renewal_notice,
+            renewal_retries: rules.renewal_retries,
+            packet_ttl: rules.packet_ttl,
+            archive_after: rules.archive_after,
+        }
+    }
 }
 
 impl Default for Settings {

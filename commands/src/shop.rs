@@ -21,6 +21,7 @@ use crate::mail::Mail;
 use crate::orders::{Orders, set_refund_timers};
 use crate::packets::Packets;
 use crate::receipts::Receipts;
+use crate::rules::RuleState;
 use crate::stock::Inventory;
 use crate::subscriptions::Subscriptions;
 use crate::usage::Usage;
@@ -32,6 +33,7 @@ use crate::webhooks::Webhooks;
 #[derive(Default, Serialize, Deserialize)]
 pub struct Shop {
     pub(crate) keys: Keys,
+    pub(crate) rules: RuleState,
     pub(crate) inventory: Inventory,
     pub(crate) flash: Flash,
     pub(crate) discounts: Discounts,
@@ -71,6 +73,7 @@ impl Shop {
     fn apply_event(&mut self, event: &Event, entry: &Entry) {
         match event {
             Event::Access(event) => self.keys.apply(event, entry.at),
+            Event::Rules(event) => self.apply_rules(event),
             Event::Stock(event) => self.apply_stock(event, entry),
             Event::Flash(event) => self.flash.apply(event, entry.at, &mut self.inventory, &mut self.agenda),
             Event::Discount(event) => self.apply_discount(event, entry),

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     AccessEvent, Booking, BuyerEvent, ClaimEvent, CouponEvent, DiscountEvent, ExceptionEvent, FlashEvent,
-    Horizon, MailEvent, Message, OrderEvent, OrderId, PacketEvent, Receipt, Settled, StockEvent,
+    Horizon, MailEvent, Message, OrderEvent, OrderId, PacketEvent, Receipt, RulesEvent, Settled, StockEvent,
     SubscriptionEvent, UsageEvent, VenueEvent, WalletEvent, WebhookEvent,
 };
 
@@ -33,6 +33,7 @@ pub enum Event {
     Mail(MailEvent),
     Receipt(Receipt),
     Horizon(Horizon),
+    Rules(RulesEvent),
     /// Back from the archive as it left, because this entry changes it.
     Recalled(Box<Settled>),
 }

@@ -25,6 +25,7 @@ mod price;
 #[cfg(test)]
 mod reading_tests;
 mod receipt;
+mod rules;
 mod settlement;
 mod stock;
 mod subscription;
@@ -52,6 +53,7 @@ pub use order::*;
 pub use payment::*;
 pub use price::*;
 pub use receipt::*;
+pub use rules::*;
 pub use settlement::*;
 pub use stock::*;
 pub use subscription::*;

@@ -183,8 +183,8 @@ impl InMemory {
 }
 
 impl World for InMemory {
-    fn settings(&self) -> &Settings {
-        &self.settings
+    fn settings(&self) -> Arc<Settings> {
+        self.settings.clone()
     }
 
     async fn send(&self, request: Request) -> Answer {

@@ -18,6 +18,7 @@ mod nemesis;
 mod network;
 mod node;
 mod provider;
+mod rules;
 mod tally;
 mod workload;
 mod world;
@@ -99,6 +100,7 @@ async fn story(sim: Arc<Sim>) {
     for partition in 0..PARTITIONS {
         sim.start(|sim| node::keep_owned(sim, partition));
     }
+    sim.start(rules::keep_reconciling);
     sim.sleep(node::TAKE_OVER).await;
     workload::open_shop(&sim).await;
 
@@ -118,6 +120,7 @@ async fn story(sim: Arc<Sim>) {
         sim.sleep(LULL).await;
     }
     heal(&sim).await;
+    rules::check_all_partitions_agree(&sim);
     checks::the_rest(&sim, &intents).await;
 }
 

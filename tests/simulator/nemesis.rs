@@ -30,6 +30,9 @@ fn strike(sim: &Arc<Sim>) {
     if sim.strikes("clock: jumped ahead", 40) {
         sim.jump_clocks(sim.dice.millis(1_000..=15_000));
     }
+    if sim.strikes("rules: every node restarted in another zone", 300) {
+        super::rules::restart_in_another_zone(sim);
+    }
     let partition = sim.dice.within(0..=PARTITIONS - 1);
     while sim.strikes("owner: challenged by a rival", 8) {
         sim.start(|sim| node::bid(sim, partition));

@@ -35,8 +35,8 @@ impl Link {
 }
 
 impl World for Link {
-    fn settings(&self) -> &Settings {
-        &self.sim.settings
+    fn settings(&self) -> Arc<Settings> {
+        self.sim.settings.clone()
     }
 
     async fn send(&self, request: Request) -> Answer {

@@ -89,7 +89,7 @@ pub async fn bid(sim: Arc<Sim>, partition: Partition) {
     let Some(offsets) = log::append(&sim, partition, vec![claim.encode()]).await else { return };
     replay(offsets[0] + 1);
 
-    let (epoch, settings) = (claim.epoch, sim.settings.clone());
+    let (epoch, settings) = (claim.epoch, super::rules::flags(&sim));
     let seed = std::array::from_fn(|_| sim.dice.any() as u8);
     let owner = Owner::take_over(TakeOver { partition, shop, cursor, claim, settings, seed }, sim.now());
     sim.tally.note("owner: lost its bid", owner.is_none());

@@ -159,7 +159,7 @@ impl<T: Send + 'static> Export<T> {
             self.call.read_models.list((self.query)(), cursor.as_deref(), ROWS_PER_PAGE, &self.after).await?;
         let mut csv = CsvWriter::default();
         for row in data.into_iter().filter_map(&self.shown) {
-            csv.add_row(self.columns.iter().map(|(_, field)| field(&row)), self.call.engine.settings());
+            csv.add_row(self.columns.iter().map(|(_, field)| field(&row)), &self.call.engine.settings());
         }
         Ok((csv.into_bytes(), next_cursor))
     }

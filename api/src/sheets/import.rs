@@ -72,7 +72,7 @@ fn is_worth_retrying(verdict: &Verdict) -> bool {
 impl Import {
     /// It computes for long stretches, so it needs a thread of its own.
     pub(super) async fn run<K: Kind>(&self, file: Bytes) -> ImportReport {
-        let (settings, scope) = (self.call.engine.settings(), self.call.scope());
+        let (settings, scope) = (&*self.call.engine.settings(), self.call.scope());
         let mut report = ImportReport::default();
         self.tell(ImportStage::Reading, 0, 0);
         let Some(table) = Table::open(&file, K::COLUMNS, settings, scope, &mut report) else { return report };

@@ -45,7 +45,7 @@ impl HorizonState {
     }
 
     pub(crate) fn note_work(&mut self, entry: &Entry) {
-        if !matches!(entry.events.first(), Some(Event::Horizon(_) | Event::Clock(_))) {
+        if !matches!(entry.events.first(), Some(Event::Horizon(_) | Event::Clock(_) | Event::Rules(_))) {
             let (first, last) = self.busy.unwrap_or((entry.at, entry.at));
             self.busy = Some((first.min(entry.at), last.max(entry.at)));
         }

@@ -46,8 +46,16 @@ async fn try_purchase(saga: &mut Saga<'_, impl World>, purchase: &Purchase) -> R
     match (held, key) {
         (Ok(FlashHold { order_id, price, ttl }), _) => {
             let flash_item_id = Some(item_id);
-            let place =
-                PlaceOrder { order_id, buyer_id, price, ttl, reference, flash_item_id, cart: None, key };
+            let place = PlaceOrder {
+                order_id,
+                buyer_id,
+                price,
+                ttl: Some(ttl),
+                reference,
+                flash_item_id,
+                cart: None,
+                key,
+            };
             saga.ask(place).await.map(Found::into_inner)
         }
         // A winner's retry gets its order, even one that was placed since the glance.

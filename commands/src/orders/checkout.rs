@@ -84,7 +84,7 @@ async fn try_checkout(saga: &mut Saga<'_, impl World>, checkout: &Checkout) -> R
     checkout.check_total(&quote.price)?;
 
     holding::hold_everything(saga, order_id, &buyer_id, &quote).await?;
-    let (price, ttl, reference) = (quote.price, saga.settings().order_ttl, checkout.reference.clone());
+    let (price, ttl, reference) = (quote.price, None, checkout.reference.clone());
     saga.ask(PlaceOrder { order_id, buyer_id, price, ttl, reference, flash_item_id: None, cart, key }).await
 }
 

@@ -80,7 +80,8 @@ pub struct PlaceOrder {
     pub(crate) order_id: OrderId,
     pub(crate) buyer_id: BuyerId,
     pub(crate) price: Price,
-    pub(crate) ttl: Duration,
+    /// How long the buyer has to pay, if not as long as the rules say.
+    pub(crate) ttl: Option<Duration>,
     pub(crate) reference: Option<String>,
     pub(crate) flash_item_id: Option<FlashItemId>,
     pub(crate) cart: Option<Digest>,
@@ -126,6 +127,7 @@ impl PlaceOrder {
 
     fn placed(self, shop: &Shop, key: Option<ScopedKey>, context: &mut Context) -> Decision<Found<Order>> {
         let Self { order_id, buyer_id, price, ttl, reference, flash_item_id, cart, .. } = self;
+        let ttl = ttl.unwrap_or(context.settings.order_ttl);
         let (placed_at, expires_at, subscription_id) = (context.now, context.now + ttl, None);
         let price = Arc::new(price);
         let terms =

@@ -63,7 +63,14 @@ impl<T> Executor for Execution<'_, T> {
         }
 
         let (serving_since, settings, random) = (owner.serving_since, &*owner.settings, &mut owner.random);
-        let mut context = Context { now, serving_since, settings, scope: &caller.scope, random };
+        let mut context = Context {
+            now,
+            serving_since,
+            settings,
+            configured: &owner.configured,
+            scope: &caller.scope,
+            random,
+        };
         let Decision { mut events, reply, record_key } = command.decide(&owner.shop, &mut context)?;
         let receipt =
             scoped_key.and_then(|key| Some(key.receipt(C::save_reply(reply.as_ref().ok()?)?.into())));
@@ -106,6 +113,9 @@ impl<T> Executor for Execution<'_, T> {
 
         owner.shop.apply(&entry);
         owner.seq = seq;
+        if let Some(Event::Rules(_)) = entry.events.first() {
+            owner.settings = super::rules::in_force(&owner.configured, &owner.shop);
+        }
         let record_key = record_key.or_else(|| key.map(|key| key.key.to_string()));
         owner.gathering.push((record_key.unwrap_or_else(|| C::NAME.into()), bytes));
         reply

@@ -11,6 +11,7 @@ mod execute;
 mod fetching;
 mod protocol;
 mod requests;
+mod rules;
 #[cfg(test)]
 mod tests;
 mod turns;
@@ -65,6 +66,9 @@ enum Held<T> {
 /// `T` is the driver's ticket for a request, which comes back with the answer.
 pub struct Owner<T> {
     partition: Partition,
+    /// As this node's flags have them.
+    configured: Arc<Settings>,
+    /// Those in force.
     settings: Arc<Settings>,
     random: ChaCha12Rng,
     serving_since: Timestamp,
@@ -89,7 +93,8 @@ impl<T> Owner<T> {
         let TakeOver { partition, shop, cursor, claim, settings, seed } = bid;
         ((cursor.epoch, cursor.writer) == (claim.epoch, claim.writer)).then(|| Self {
             partition,
-            settings,
+            settings: rules::in_force(&settings, &shop),
+            configured: settings,
             random: ChaCha12Rng::from_seed(seed),
             serving_since: now,
             courier: Courier::new(&shop.mail),
@@ -154,8 +159,10 @@ impl<T> Owner<T> {
     }
 
     fn tick(&mut self, reading @ Reading { now, .. }: Reading, actions: &mut Vec<Action<T>>) {
-        self.do_due_chores(now, actions);
-        self.move_horizon(reading);
+        if !self.is_changing_rules() {
+            self.do_due_chores(now, actions);
+            self.move_horizon(reading);
+        }
         self.turns.end_overdue(now, actions);
         self.courier.tick(self.partition, &self.shop.mail, self.confirmed.seq, now, actions);
         if self.in_flight == 0 && !self.gathering.is_empty() {

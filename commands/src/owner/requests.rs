@@ -27,6 +27,10 @@ impl<T> Owner<T> {
         if request.rests_on(self.partition) > self.confirmed.seq {
             return actions.push(Action::Answer(ticket, Answer::changing_hands()));
         }
+        if self.is_paused_for(&request) {
+            let refusal = Refusal::unavailable("The business rules are being changed.");
+            return actions.push(Action::Answer(ticket, refusal.into()));
+        }
         let named = match &request {
             Request::Command(command, envelope) => command.names(&self.shop, envelope.key),
             Request::Glance(command) => command.names(&self.shop, None),

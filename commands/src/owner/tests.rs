@@ -1,4 +1,4 @@
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use tillroll_events::log::Position;
 use tillroll_events::{BuyerId, LineUnits, Money, Route, SellerId};
@@ -107,8 +107,8 @@ struct Replying {
 }
 
 impl World for Replying {
-    fn settings(&self) -> &Settings {
-        &self.settings
+    fn settings(&self) -> Arc<Settings> {
+        Arc::new(self.settings.clone())
     }
 
     async fn send(&self, request: Request) -> Answer {

@@ -1,5 +1,7 @@
 //! Those whom a market calls: its payment provider, and whoever receives its webhooks.
 
+use std::sync::Arc;
+
 use super::Market;
 use crate::owner::{Answer, Request};
 use crate::payments::{CloseCall, Closing, ProviderDown};
@@ -41,8 +43,8 @@ fn down() -> ProviderDown {
 }
 
 impl World for Market {
-    fn settings(&self) -> &Settings {
-        &self.settings
+    fn settings(&self) -> Arc<Settings> {
+        Arc::new(self.settings.clone())
     }
 
     async fn send(&self, request: Request) -> Answer {

@@ -19,7 +19,7 @@ const REST_PER_WORK: u32 = 10;
 
 pub(super) async fn keep_checkpoints(engine: Engine) {
     let node = &*engine.0;
-    let shortest_rest = SHORTEST_REST.min(node.settings.archive_after);
+    let shortest_rest = SHORTEST_REST.min(node.settings.configured.archive_after);
     let mut due = Instant::now() + shortest_rest;
     loop {
         tokio::time::sleep(LOOK_EVERY).await;

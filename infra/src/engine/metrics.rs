@@ -14,15 +14,25 @@ pub(super) struct Metrics {
     pub(super) forwarded: Counter,
     pub(super) archive_reads: Counter,
     pub(super) checkpoint_lag: Gauge,
+    pub(super) rules_overruled: Gauge,
     owned: Family<[(&'static str, Partition); 1], Gauge>,
 }
 
 impl Metrics {
     pub(super) fn new(partitions: u16) -> Self {
-        let (records, take_overs, forwarded, archive_reads, checkpoint_lag, owned) = Default::default();
+        let (records, take_overs, forwarded, archive_reads, checkpoint_lag, rules_overruled, owned) =
+            Default::default();
         let append_seconds = Histogram::new(exponential_buckets(0.0005, 2.0, 15));
-        let metrics =
-            Self { records, append_seconds, take_overs, forwarded, archive_reads, checkpoint_lag, owned };
+        let metrics = Self {
+            records,
+            append_seconds,
+            take_overs,
+            forwarded,
+            archive_reads,
+            checkpoint_lag,
+            rules_overruled,
+            owned,
+        };
         (0..partitions).for_each(|partition| metrics.set_owned(partition, false));
         metrics
     }
@@ -51,6 +61,8 @@ impl Metrics {
             "Whether this node is serving the partition",
             self.owned.clone(),
         );
+        let help = "Business-rule flags of this node that differ from the rules in force";
+        registry.register("rules_overruled", help, self.rules_overruled.clone());
         let help = "Entries of this node's partitions that came after their checkpoints";
         registry.register("checkpoint_lag", help, self.checkpoint_lag.clone());
     }

@@ -6,6 +6,7 @@ mod lease;
 mod metrics;
 mod readiness;
 mod routing;
+mod rules;
 mod seat;
 mod take_over;
 mod term;
@@ -29,6 +30,7 @@ use tokio_util::sync::CancellationToken;
 
 use self::desk::Desk;
 use self::metrics::Metrics;
+use self::rules::NodeSettings;
 use self::seat::Seat;
 use crate::checkpoints::{Checkpoints, Unchecked};
 use crate::cluster::{Cluster, ClusterSecret};
@@ -64,7 +66,7 @@ struct Shared {
     cluster: Option<Cluster>,
     /// Whether another process could take a partition over. An embedded log is locked against that.
     has_rivals: bool,
-    settings: Arc<Settings>,
+    settings: NodeSettings,
     providers: Providers,
     poster: Poster,
     address: String,
@@ -104,7 +106,7 @@ impl Engine {
             identity,
             cluster,
             has_rivals: matches!(storage, Storage::Cluster { .. }),
-            settings: Arc::new(settings),
+            settings: NodeSettings::new(settings),
             providers,
             poster: Poster::new()?,
             address,
@@ -116,6 +118,7 @@ impl Engine {
         }));
         tokio::spawn(stop.clone().run_until_cancelled_owned(readiness::keep_watch(engine.clone())));
         tokio::spawn(stop.clone().run_until_cancelled_owned(archivist::keep_checkpoints(engine.clone())));
+        tokio::spawn(stop.clone().run_until_cancelled_owned(rules::keep_reconciling(engine.clone())));
         let seat = |(partition, mailbox)| Seat { engine: engine.clone(), partition, mailbox }.run();
         let mut seats: JoinSet<_> = (0..).zip(mailboxes).map(seat).collect();
         let work = async move {
@@ -183,8 +186,8 @@ impl Shared {
 }
 
 impl World for Engine {
-    fn settings(&self) -> &Settings {
-        &self.0.settings
+    fn settings(&self) -> Arc<Settings> {
+        self.0.settings.in_force.read().clone()
     }
 
     async fn send(&self, request: Request) -> Answer {

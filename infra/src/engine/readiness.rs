@@ -17,6 +17,7 @@ const WHILE_NOT: Duration = Duration::from_millis(20);
 /// node's death would take all the others out of their load balancer.
 pub(super) async fn keep_watch(engine: Engine) {
     let node = &*engine.0;
+    node.settings.learnt.cancelled().await;
     loop {
         let answers = join_all((0..node.identity.partitions).map(|partition| answers(node, partition))).await;
         let is_ready = if engine.is_ready() { answers.contains(&true) } else { !answers.contains(&false) };

@@ -89,7 +89,7 @@ impl<'a> Bidder<'a> {
         if !is_vacant {
             sleep_until(last_lease_ends).await;
         }
-        let (cursor, writer, settings) = (replay.cursor(), claim.writer, node.settings.clone());
+        let (cursor, writer, settings) = (replay.cursor(), claim.writer, node.settings.configured.clone());
         let bid =
             TakeOver { partition, shop: replay.into_shop(), cursor, claim, settings, seed: rand::random() };
         Ok(Owner::take_over(bid, now()).inspect(|_| self.writers = Some(vec![writer])))

@@ -116,7 +116,12 @@ impl Term<'_> {
         }
         let now = now();
         for (request, ticket) in self.requests.drain(..) {
-            self.owner.step(Input::Request(request, ticket), now, &mut self.actions);
+            if self.owner.is_paused_for(&request) {
+                // Its sender tries again in a moment, as it does during a hand-over.
+                let _ = ticket.send(Err(Box::new(request)));
+            } else {
+                self.owner.step(Input::Request(request, ticket), now, &mut self.actions);
+            }
         }
         let archived = desk.archived.load(Ordering::Relaxed);
         if archived != std::mem::replace(&mut self.archived, archived) {

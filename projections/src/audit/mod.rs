@@ -17,6 +17,7 @@ mod packets;
 mod price;
 mod refunds;
 mod review;
+mod rules;
 mod stock;
 mod store;
 mod subscriptions;
@@ -39,6 +40,7 @@ use self::goods::OwnedBook;
 use self::mail::MailBook;
 use self::packets::PacketBook;
 pub use self::review::Fact;
+use self::rules::RuleBook;
 use self::stock::StockBook;
 use self::subscriptions::SubscriptionBook;
 use self::totals::Totals;
@@ -59,6 +61,7 @@ pub struct Audit {
     owned: OwnedBook,
     subscriptions: SubscriptionBook,
     mail: MailBook,
+    rules: RuleBook,
     /// Each with its subject.
     facts: Vec<(String, Fact)>,
     report: AuditReport,
@@ -132,6 +135,7 @@ impl Audit {
             owned: OwnedBook::default(),
             subscriptions: SubscriptionBook::default(),
             mail: MailBook::new(partitions),
+            rules: RuleBook::new(partitions),
             facts: Vec::new(),
             report: AuditReport::default(),
         }
@@ -167,7 +171,11 @@ impl Audit {
                     self.limits.set_limits(coupon.id.into(), coupon.limits)
                 }
                 Event::Usage(event) => self.limits.record(event, &mut faults),
-                Event::Booked(booking) => self.days.record(partition, booking, &mut faults),
+                Event::Booked(booking) => {
+                    self.rules.check_may_book(partition, &mut faults);
+                    self.days.record(partition, booking, &mut faults);
+                }
+                Event::Rules(event) => self.rules.record(partition, event, &mut faults),
                 Event::Wallet(event) => self.wallets.record(event, &mut self.report, &mut faults),
                 Event::Packet(event) => self.packets.record(event, &mut faults),
                 Event::Buyer(event) => self.owned.record(event, &mut faults),
@@ -202,6 +210,7 @@ impl Audit {
         }
         self.stock.close(&mut report);
         self.mail.close(&mut report, &mut faults);
+        self.rules.close(&mut report, &mut faults);
         self.claims.close(&mut report);
         self.subscriptions.close(&mut faults);
         self.packets.close(&mut report);

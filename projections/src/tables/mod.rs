@@ -119,6 +119,7 @@ pub(crate) fn project(rows: &mut Rows, origin: Origin, event: &Event) {
         | Event::Mail(_)
         | Event::Receipt(_)
         | Event::Horizon(_)
+        | Event::Rules(_)
         | Event::Recalled(_) => {}
     }
 }

@@ -1,0 +1,85 @@
+//! The business rules that a whole cluster decides by, and how each partition moves from one set to the next.
+
+use std::fmt;
+use std::str::FromStr;
+use std::time::Duration;
+
+use jiff::tz::TimeZone;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Day, InvalidText, Percent, stored_as_text};
+
+/// Each field is named after its flag.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct BusinessRules {
+    pub time_zone: Zone,
+    pub order_ttl: Duration,
+    pub payment_grace: Duration,
+    pub reservation_ttl: Duration,
+    pub max_open_orders: usize,
+    pub listing_lead: Duration,
+    pub deepest_store_discount: Percent,
+    pub gifts_must_be_listed: bool,
+    pub reorder_wait: Duration,
+    pub strikes_to_flag: usize,
+    pub strike_window: Duration,
+    pub flag_ttl: Duration,
+    pub renewal_notice: Duration,
+    pub renewal_retries: Vec<Duration>,
+    pub packet_ttl: Duration,
+    pub archive_after: Duration,
+}
+
+impl BusinessRules {
+    /// Such as `--time-zone`.
+    pub fn flags_that_differ_from(&self, other: &Self) -> Vec<String> {
+        let [own, other] = [self, other].map(|rules| serde_json::json!(rules));
+        let differing = own.as_object().into_iter().flatten().filter(|(name, value)| other[*name] != **value);
+        differing.map(|(name, _)| format!("--{}", name.replace('_', "-"))).collect()
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct RuleChange {
+    /// Counts the shop's sets of rules from 1.
+    pub version: u64,
+    pub rules: BusinessRules,
+    /// If the zone changes, the date that the old one had reached. Earlier settlement days stay closed.
+    pub earliest_day: Option<Day>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum RulesEvent {
+    /// The partition has stopped deciding by the old rules.
+    Prepared(Box<RuleChange>),
+    /// Every partition has stopped, so this one goes on by the new rules.
+    Adopted { version: u64 },
+}
+
+/// A time zone, stored under its IANA name.
+#[derive(Clone)]
+pub struct Zone(pub TimeZone);
+
+impl PartialEq for Zone {
+    fn eq(&self, other: &Self) -> bool {
+        self.to_string() == other.to_string()
+    }
+}
+
+impl fmt::Display for Zone {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(self.0.iana_name().unwrap_or("UTC"))
+    }
+}
+
+impl FromStr for Zone {
+    type Err = InvalidText;
+
+    fn from_str(text: &str) -> Result<Self, InvalidText> {
+        TimeZone::get(text).map(Self).map_err(|_| InvalidText("a time zone such as Asia/Shanghai"))
+    }
+}
+
+stored_as_text!(Zone, "examples": ["Asia/Shanghai"]);

@@ -1,0 +1,51 @@
+//! An operator who changes the zone during the storm, on some nodes or on all of them.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::tz::TimeZone;
+use tillroll_commands::{Caller, Saga, Settings, rules};
+use tillroll_events::{Event, RulesEvent};
+
+use super::checks::read_log;
+use super::network::Link;
+use super::node;
+use super::world::{PARTITIONS, Sim};
+
+/// The flags of a node that starts now.
+pub fn flags(sim: &Sim) -> Arc<Settings> {
+    if *sim.has_moved_zone.lock() == sim.strikes("rules: a node has other flags", 8) {
+        return sim.settings.clone();
+    }
+    let zone = TimeZone::get("America/New_York").unwrap();
+    Arc::new(Settings { zone, ..Settings::clone(&sim.settings) })
+}
+
+/// What any node does, from its start on.
+pub async fn keep_reconciling(sim: Arc<Sim>) {
+    loop {
+        let (link, wanted) = (Link::new(&sim), flags(&sim).rules());
+        let outcome =
+            rules::reconcile(&mut Saga::new(&link, Caller::SYSTEM, None), PARTITIONS, &wanted).await;
+        sim.tally.note("rules: a node was overruled", outcome.as_ref().is_ok_and(|rules| *rules != wanted));
+        sim.sleep(Duration::from_millis(if outcome.is_ok() { 1_000 } else { 50 })).await;
+    }
+}
+
+pub fn restart_in_another_zone(sim: &Arc<Sim>) {
+    *sim.has_moved_zone.lock() ^= true;
+    (0..PARTITIONS).for_each(|partition| sim.start(|sim| node::bid(sim, partition)));
+}
+
+/// The audit checks the way there.
+pub fn check_all_partitions_agree(sim: &Sim) {
+    let mut versions = [0; PARTITIONS as usize];
+    for (partition, entry) in read_log(sim) {
+        if let Some(Event::Rules(RulesEvent::Adopted { version })) = entry.events.first() {
+            versions[usize::from(partition)] = *version;
+        }
+    }
+    assert_eq!(BTreeSet::from(versions).len(), 1, "the partitions ended on the rules {versions:?}");
+    sim.tally.note("rules: changed", versions[0] > 1);
+}
