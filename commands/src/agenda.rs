@@ -184,16 +184,24 @@ impl Chore {
 }
 
 #[derive(Default, Serialize, Deserialize)]
-pub(crate) struct Agenda(BTreeSet<(Timestamp, Chore)>);
+pub(crate) struct Agenda {
+    timers: BTreeSet<(Timestamp, Chore)>,
+    /// Due, but waiting until the clock can be trusted. Only an owner has any.
+    #[serde(skip)]
+    held_back: BTreeSet<(Timestamp, Chore)>,
+}
 
 impl Agenda {
     pub(crate) fn add(&mut self, at: Timestamp, chore: Chore) {
-        self.0.insert((at, chore));
+        self.timers.insert((at, chore));
     }
 
     /// Only keeps the agenda as small as the open work: a chore left on it would find nothing to do.
     pub(crate) fn remove(&mut self, at: Timestamp, chore: Chore) {
-        self.0.remove(&(at, chore));
+        let timer = (at, chore);
+        if !self.timers.remove(&timer) {
+            self.held_back.remove(&timer);
+        }
     }
 
     pub(crate) fn set(&mut self, at: Timestamp, chore: Chore, is_needed: bool) {
@@ -201,10 +209,10 @@ impl Agenda {
     }
 
     pub(crate) fn replace(&mut self, old: Option<(Timestamp, Chore)>, new: Option<(Timestamp, Chore)>) {
-        if let Some(old) = old {
-            self.0.remove(&old);
+        if let Some((at, chore)) = old {
+            self.remove(at, chore);
         }
-        self.0.extend(new);
+        self.timers.extend(new);
     }
 
     /// No event removes the timers of a call that turned out needless, and a checkpoint would keep them for ever.
@@ -215,17 +223,31 @@ impl Agenda {
             Chore::ClosePayments(order_id) | Chore::CallSupplier(order_id, _) => is_gone(order_id),
             _ => false,
         };
-        self.0.extract_if(..(due_before, first), is_needless).for_each(drop);
+        self.timers.extract_if(..(due_before, first), is_needless).for_each(drop);
     }
 
     #[cfg(test)]
     pub(crate) fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.timers.is_empty()
     }
 
     /// The one change that is not logged. A new owner's replay puts back whatever is still undone.
-    pub(crate) fn take_due(&mut self, now: Timestamp) -> Option<Chore> {
-        self.0.first().filter(|(at, _)| *at <= now)?;
-        self.0.pop_first().map(|(_, chore)| chore)
+    pub(crate) fn take_due(&mut self, now: Timestamp, must_wait: impl Fn(&Chore) -> bool) -> Option<Chore> {
+        loop {
+            self.timers.first().filter(|(at, _)| *at <= now)?;
+            let (at, chore) = self.timers.pop_first()?;
+            if !must_wait(&chore) {
+                return Some(chore);
+            }
+            self.held_back.insert((at, chore));
+        }
+    }
+
+    pub(crate) fn release_held_back(&mut self) {
+        self.timers.append(&mut self.held_back);
+    }
+
+    pub(crate) fn due_after(&self, now: Timestamp) -> impl Iterator<Item = &(Timestamp, Chore)> {
+        self.timers.iter().rev().take_while(move |(at, _)| *at > now)
     }
 }

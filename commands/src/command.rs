@@ -148,7 +148,7 @@ pub struct Context<'a> {
     pub(crate) now: Timestamp,
     /// When this owner took the partition over.
     pub(crate) serving_since: Timestamp,
-    /// What the horizons that the saga has met ask of a new order's id.
+    /// When a new order's id is born. It is `now` unless a horizon that the saga has met is in the way.
     pub(crate) earliest_birth: Timestamp,
     pub(crate) settings: &'a Settings,
     /// What this node's flags ask for, which no business decision may read.
@@ -165,6 +165,6 @@ impl Context<'_> {
 
     /// A new id for an order that other partitions will hold something for.
     pub(crate) fn mint_order_id(&mut self, route: Route) -> OrderId {
-        Bits::new(self.now.max(self.earliest_birth), route, self.random.random()).into()
+        Bits::new(self.earliest_birth, route, self.random.random()).into()
     }
 }

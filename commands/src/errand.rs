@@ -98,7 +98,7 @@ impl Errand {
         let tried = match self.0 {
             Task::Deliver(delivery) => {
                 let (to, last) = (delivery.to, delivery.letters.last().map_or(0, |letter| letter.number));
-                let Answer { result, position } = world.send(Request::Deliver(delivery)).await;
+                let Answer { result, position, .. } = world.send(Request::Deliver(delivery)).await;
                 let received = match (result, position) {
                     // Anything later came from the sender's successor, and is not in the sender's outbox.
                     (Ok(Reply::Received(number)), Some(at)) => {

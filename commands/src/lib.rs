@@ -10,6 +10,7 @@ mod agenda;
 mod archive;
 pub mod buyers;
 mod claims;
+pub mod clock;
 mod command;
 pub mod coupons;
 pub mod discounts;

@@ -5,7 +5,7 @@ use tillroll_events::{RequestKey, Route, SavedReply, SettledId};
 
 use crate::receipts::{Saveable, ScopedKey};
 use crate::{
-    Command, Refusal, Shop, access, archive, buyers, claims, coupons, discounts, exceptions, flash,
+    Command, Refusal, Shop, access, archive, buyers, claims, clock, coupons, discounts, exceptions, flash,
     fulfilment, mail, orders, packets, payments, pricing, refunds, rules, stock, subscriptions, usage,
     venues, wallets, webhooks,
 };
@@ -137,5 +137,6 @@ commands! {
         RecordAttempt, GetDelivery, Redeliver(Keyed);
     rules: GetRules, ProposeRules, PrepareRules, AdoptRules;
     mail: ReceiveMessage;
-    archive: RaiseHorizon;
+    archive: MoveHorizon;
+    clock: NoteClock, RepairDates;
 }

@@ -6,8 +6,8 @@
 use std::sync::Arc;
 
 use futures_util::future::join_all;
-use tillroll_events::RequestKey;
 use tillroll_events::log::Position;
+use tillroll_events::{RequestKey, Timestamp};
 
 use crate::owner::{Answer, Envelope, Reply, Request, Turn};
 use crate::payments::{CloseCall, Closing, ProviderDown};
@@ -44,11 +44,12 @@ pub struct Saga<'a, W> {
     key: Option<RequestKey>,
     seen: Vec<Position>,
     dry_run: bool,
+    earliest_birth: Option<Timestamp>,
 }
 
 impl<'a, W: World> Saga<'a, W> {
     pub fn new(world: &'a W, caller: Caller, key: Option<RequestKey>) -> Self {
-        Self { world, caller, key, seen: Vec::new(), dry_run: false }
+        Self { world, caller, key, seen: Vec::new(), dry_run: false, earliest_birth: None }
     }
 
     /// From here on owners run every check and record nothing, and the caller's key is neither used nor spent.
@@ -111,11 +112,18 @@ impl<'a, W: World> Saga<'a, W> {
     fn request<C: Listed>(&self, command: C, key: Option<RequestKey>) -> Request {
         Request::Command(
             command.wrap(),
-            Envelope { caller: self.caller.clone(), key, causes: self.seen.clone(), dry_run: self.dry_run },
+            Envelope {
+                caller: self.caller.clone(),
+                key,
+                causes: self.seen.clone(),
+                dry_run: self.dry_run,
+                earliest_birth: self.earliest_birth,
+            },
         )
     }
 
     fn take<C: Listed>(&mut self, answer: Answer) -> Result<C::Reply, Refusal> {
+        self.earliest_birth = self.earliest_birth.max(answer.earliest_birth);
         if let Some(position) = answer.position {
             match self.seen.iter_mut().find(|seen| seen.partition == position.partition) {
                 Some(seen) => seen.seq = seen.seq.max(position.seq),

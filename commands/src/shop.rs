@@ -13,6 +13,7 @@ use crate::agenda::Agenda;
 use crate::archive::Archive;
 use crate::buyers::Buyers;
 use crate::claims::Claims;
+use crate::clock::LogTime;
 use crate::coupons::Coupons;
 use crate::discounts::Discounts;
 use crate::exceptions::Exceptions;
@@ -54,6 +55,7 @@ pub struct Shop {
     pub(crate) mail: Mail,
     pub(crate) agenda: Agenda,
     pub(crate) archive: Archive,
+    pub(crate) time: LogTime,
 }
 
 impl Shop {
@@ -64,7 +66,8 @@ impl Shop {
     /// Never refuses. It panics on an event that no decision could have made, which stops the partition.
     pub fn apply(&mut self, entry: &Entry) {
         self.mail.note_causes(entry);
-        self.archive.note_work(entry);
+        self.archive.horizon.note_work(entry);
+        self.time.note(entry);
         for event in &entry.events {
             self.apply_event(event, entry);
         }
@@ -93,8 +96,9 @@ impl Shop {
             Event::Webhook(event) => self.webhooks.apply(event, &mut self.agenda),
             Event::Exception(event) => self.exceptions.apply(event, &mut self.agenda),
             Event::Mail(event) => self.mail.apply(event, entry),
-            Event::Receipt(receipt) => self.receipts.keep(receipt, entry),
-            Event::Horizon(horizon) => self.raise_horizon(*horizon, entry),
+            Event::Receipt(receipt) => self.receipts.keep(receipt, &entry.command, self.time.latest),
+            Event::Horizon(horizon) => self.move_horizon(*horizon, entry),
+            Event::Clock(event) => self.apply_clock(event, entry.at),
             Event::Recalled(settled) => self.recall(settled),
         }
     }

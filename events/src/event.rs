@@ -4,9 +4,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AccessEvent, Booking, BuyerEvent, ClaimEvent, CouponEvent, DiscountEvent, ExceptionEvent, FlashEvent,
-    Horizon, MailEvent, Message, OrderEvent, OrderId, PacketEvent, Receipt, RulesEvent, Settled, StockEvent,
-    SubscriptionEvent, UsageEvent, VenueEvent, WalletEvent, WebhookEvent,
+    AccessEvent, Booking, BuyerEvent, ClaimEvent, ClockEvent, CouponEvent, DiscountEvent, ExceptionEvent,
+    FlashEvent, Horizon, MailEvent, Message, OrderEvent, OrderId, PacketEvent, Receipt, RulesEvent, Settled,
+    StockEvent, SubscriptionEvent, UsageEvent, VenueEvent, WalletEvent, WebhookEvent,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -33,6 +33,7 @@ pub enum Event {
     Mail(MailEvent),
     Receipt(Receipt),
     Horizon(Horizon),
+    Clock(ClockEvent),
     Rules(RulesEvent),
     /// Back from the archive as it left, because this entry changes it.
     Recalled(Box<Settled>),

@@ -7,6 +7,7 @@
 mod access;
 mod archive;
 mod buyer;
+mod clock;
 mod coupon;
 mod discount;
 mod event;
@@ -38,6 +39,7 @@ mod webhook;
 pub use access::*;
 pub use archive::*;
 pub use buyer::*;
+pub use clock::*;
 pub use coupon::*;
 pub use discount::*;
 pub use event::*;

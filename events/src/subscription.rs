@@ -81,6 +81,8 @@ pub struct PeriodCount {
     pub at: Timestamp,
     /// How many periods had been paid for before it.
     pub periods_before: u32,
+    /// When the last of those ended.
+    pub paid_until: Timestamp,
 }
 
 impl Subscription {

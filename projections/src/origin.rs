@@ -21,6 +21,11 @@ impl<'a> Origin<'a> {
 
     /// Rises with every event of a partition, and so with every change to anything that it owns.
     pub fn version(self) -> u64 {
-        self.position.seq.saturating_mul(VERSIONS_PER_ENTRY).saturating_add(self.index as u64)
+        version(self.position.seq, self.index)
     }
+}
+
+/// The version of the event at that place in that entry.
+pub(crate) fn version(seq: u64, index: usize) -> u64 {
+    seq.saturating_mul(VERSIONS_PER_ENTRY).saturating_add(index as u64)
 }

@@ -36,12 +36,12 @@ impl HorizonState {
         self.born_before > now
     }
 
-    /// The birth that a new order's id must have at least, for this partition to accept it. `asked` is what the
-    /// other partitions in the saga have asked for.
-    pub(crate) fn earliest_birth(&self, now: Timestamp, asked: Timestamp) -> Timestamp {
-        let past = |birth, window: &Window| if window.contains(birth) { window.ends_at } else { birth };
-        let birth = self.closed.iter().fold(now.max(asked).max(self.born_before), past);
-        if birth > now { birth } else { self.born_before }
+    /// The first birth that this partition accepts in a new order's id, if that is later than `now`. `asked` is what
+    /// the other partitions in the saga need.
+    pub(crate) fn earliest_birth(&self, now: Timestamp, asked: Option<Timestamp>) -> Option<Timestamp> {
+        let skip = |birth, window: &Window| if window.contains(birth) { window.ends_at } else { birth };
+        let wanted = now.max(asked.unwrap_or(now)).max(self.born_before);
+        Some(self.closed.iter().fold(wanted, skip)).filter(|birth| *birth > now)
     }
 
     pub(crate) fn note_work(&mut self, entry: &Entry) {

@@ -35,15 +35,23 @@ impl Chore {
         // A call may safely be made early.
         let call = |longest_wait| (due > now + longest_wait + SMALLEST_STEP).then_some(now);
         // A deadline may not, so it moves only once the clock has been corrected, and then starts afresh.
+        let is_corrected = !shop.time.is_ahead_of(now);
         let deadline = |set_at: Timestamp| {
-            (set_at > now + FAR_AHEAD && !shop.time.is_ahead_of(now)).then(|| now + due.since(set_at))
+            (is_corrected && due >= set_at && set_at > now + FAR_AHEAD).then(|| now + due.since(set_at))
         };
         match *self {
-            Self::ExpireOrder(id) => deadline(shop.orders.unpaid(id)?.terms.placed_at),
+            Self::ExpireOrder(id) => {
+                let terms = &shop.orders.unpaid(id)?.terms;
+                // A timer that is later than the order's deadline is a retry.
+                let retry =
+                    || call(FAR_AHEAD).filter(|_| due > terms.expires_at).map(|_| now.max(terms.expires_at));
+                deadline(terms.placed_at).or_else(retry)
+            }
             Self::ExpireReservation(id) => deadline(id.born()),
             Self::ExpirePacket(id) => deadline(id.born()),
             Self::AskAboutHold(..) | Self::AskAboutProposal(_) => call(VERDICT_PATIENCE),
             Self::SendRefund(..)
+            | Self::SendCancellation(..)
             | Self::CallSupplier(..)
             | Self::CoverProducts(_)
             | Self::SendWebhook(_, 0) => call(Duration::ZERO),

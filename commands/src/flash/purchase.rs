@@ -168,7 +168,7 @@ impl Command for HoldFlashUnits {
         let price = price()?;
 
         let Self { buyer_id, quantity, key, .. } = self;
-        let order_id: OrderId = context.mint(buyer_id.route());
+        let order_id = context.mint_order_id(buyer_id.route());
         let stock = moved(product.stock, quantity, Place::InFlashSales, Place::Reserved);
         let FlashCounts { left, held, .. } = record.counts;
         let movement = Movement {

@@ -165,14 +165,14 @@ impl Command for BeginCheckout {
     }
 
     fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<Beginning>, Refusal> {
-        if let Some(first) = first_order(shop, scoped(self.key, &self.buyer_id), context.now)? {
+        if let Some(first) = first_order(shop, scoped(self.key, &self.buyer_id))? {
             return Ok(Decision::answer(Beginning::Done(first)));
         }
         let open = shop.orders.open_cart(&self.buyer_id, self.cart, context.now).cloned();
         if open.is_none() {
             shop.orders.check_room(&self.buyer_id, context)?;
         }
-        Ok(Decision::answer(Beginning::Go { order_id: context.mint(self.route()), open }))
+        Ok(Decision::answer(Beginning::Go { order_id: context.mint_order_id(self.route()), open }))
     }
 }
 
@@ -198,7 +198,7 @@ impl Command for ReuseOrder {
     fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<Self::Reply>, Refusal> {
         let order = shop.orders.find(self.order_id, context.scope)?;
         let key = scoped(self.key, &self.buyer_id);
-        if let Some(first) = first_order(shop, key, context.now)? {
+        if let Some(first) = first_order(shop, key)? {
             return Ok(Decision::answer(first));
         }
         let events = key.map(|key| key.receipt(FirstReply::Reused(order.id)).into()).into_iter().collect();

@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
     BuyerId, Digest, Event, FirstReply, FlashItemId, Holder, Message, Order, OrderChange, OrderId,
-    OrderTerms, Price, RequestKey, Route, SettledId, Timestamp,
+    OrderTerms, Price, RequestKey, Route, SettledId,
 };
 
 use super::Draft;
@@ -30,11 +30,7 @@ fn as_placed(order: &Order) -> Order {
 }
 
 /// What this key has already got the buyer.
-pub(super) fn first_order(
-    shop: &Shop,
-    key: Option<ScopedKey>,
-    now: Timestamp,
-) -> Result<Option<Found<Order>>, Refusal> {
+pub(super) fn first_order(shop: &Shop, key: Option<ScopedKey>) -> Result<Option<Found<Order>>, Refusal> {
     let Some(key) = key else { return Ok(None) };
     let order = |order_id: &OrderId| {
         shop.orders
@@ -42,7 +38,7 @@ pub(super) fn first_order(
             .map(as_placed)
             .ok_or_else(|| Refusal::unavailable("The archive has lost an order."))
     };
-    match shop.receipts.first_reply(key, now)? {
+    match shop.receipts.first_reply(key)? {
         None => Ok(None),
         Some(FirstReply::Placed(order_id)) => Ok(Some(Found::New(order(order_id)?))),
         Some(FirstReply::Reused(order_id)) => Ok(Some(Found::Existing(order(order_id)?))),
@@ -95,7 +91,7 @@ impl PlaceOrder {
             return Decision::answer(Found::New(as_placed(order)));
         }
         let key = scoped(self.key, &self.buyer_id);
-        match first_order(shop, key, context.now) {
+        match first_order(shop, key) {
             Ok(None) => {}
             Ok(Some(first)) => return Decision::record(self.barred(shop), first),
             Err(refusal) => return Decision::record_and_refuse(self.barred(shop), refusal),
@@ -206,7 +202,7 @@ impl Command for CheckFlashBuyer {
     }
 
     fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<Self::Reply>, Refusal> {
-        let first = first_order(shop, scoped(self.key, &self.buyer_id), context.now)?;
+        let first = first_order(shop, scoped(self.key, &self.buyer_id))?;
         if first.is_none() {
             check_flash_buyer(shop, &self.buyer_id, context)?;
         }

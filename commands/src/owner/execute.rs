@@ -53,11 +53,16 @@ struct Execution<'a, T> {
 
 impl<T> Executor for Execution<'_, T> {
     fn execute<C: Listed>(self, command: C) -> Result<C::Reply, Refusal> {
-        let Self { owner, envelope: Envelope { caller, key, mut causes, dry_run }, borrowed, now } = self;
+        let Self {
+            owner,
+            envelope: Envelope { caller, key, mut causes, dry_run, earliest_birth },
+            borrowed,
+            now,
+        } = self;
         let scoped_key = key.map(|key| ScopedKey::new(key, command.addressee(&owner.shop)));
         let restore = |saved: &_| command.restore_reply(saved, &owner.shop);
         if let Some(scoped_key) = scoped_key
-            && let Some(first) = owner.shop.receipts.replay(scoped_key, now, restore)?
+            && let Some(first) = owner.shop.receipts.replay(scoped_key, restore)?
         {
             return Ok(first);
         }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use tillroll_events::log::{Cursor, Position};
-use tillroll_events::{BuyerId, Partition, RequestKey, Route, SettledId, VenueId};
+use tillroll_events::{BuyerId, Partition, RequestKey, Route, SettledId, Timestamp, VenueId};
 
 use crate::agenda::Chore;
 pub use crate::archive::{Archived, Fetched, LateChanges, RowKey};
@@ -105,11 +105,14 @@ pub struct Envelope {
     pub(crate) causes: Vec<Position>,
     /// The command is decided and answered, and its events are dropped.
     pub(crate) dry_run: bool,
+    /// The latest [`Answer::earliest_birth`] that the saga has been told.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) earliest_birth: Option<Timestamp>,
 }
 
 impl Envelope {
     pub(super) const SYSTEM: Self =
-        Self { caller: Caller::SYSTEM, key: None, causes: Vec::new(), dry_run: false };
+        Self { caller: Caller::SYSTEM, key: None, causes: Vec::new(), dry_run: false, earliest_birth: None };
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -117,6 +120,9 @@ pub struct Answer {
     pub result: Result<Reply, Refusal>,
     /// The last entry that the answer rests on.
     pub position: Option<Position>,
+    /// Given when a clock that was ahead has left the partition unable to accept an order id that is born now.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) earliest_birth: Option<Timestamp>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -128,7 +134,7 @@ pub enum Reply {
 }
 
 impl Answer {
-    pub(super) const DONE: Self = Self { result: Ok(Reply::Done), position: None };
+    pub(super) const DONE: Self = Self { result: Ok(Reply::Done), position: None, earliest_birth: None };
 
     /// For a request that no owner has looked at.
     pub fn changing_hands() -> Self {
@@ -138,6 +144,6 @@ impl Answer {
 
 impl From<Refusal> for Answer {
     fn from(refusal: Refusal) -> Self {
-        Self { result: Err(refusal), position: None }
+        Self { result: Err(refusal), position: None, earliest_birth: None }
     }
 }

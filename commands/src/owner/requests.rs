@@ -41,6 +41,7 @@ impl<T> Owner<T> {
         }
         let borrowed = self.shop.borrow(&named, looked.map(|(_, fetched)| fetched));
 
+        let earliest_birth = self.shop.archive.horizon.earliest_birth(now, None);
         let (result, postmarks) = match request {
             Request::Command(command, envelope) => {
                 let (result, postmarks) = self.execute(command, envelope, borrowed, now);
@@ -49,7 +50,8 @@ impl<T> Owner<T> {
             Request::Glance(command) => {
                 let envelope = Envelope { dry_run: true, ..Envelope::SYSTEM };
                 let result = self.execute(command, envelope, borrowed, now).0.map(Reply::Command);
-                return actions.push(Action::Answer(ticket, Answer { result, position: None }));
+                return actions
+                    .push(Action::Answer(ticket, Answer { result, position: None, earliest_birth }));
             }
             Request::Deliver(delivery) => {
                 (Ok(Reply::Received(self.receive(delivery, now))), Postmarks::new())
@@ -62,6 +64,6 @@ impl<T> Owner<T> {
             Request::Cite(_) => return actions.push(Action::Answer(ticket, Answer::DONE)),
         };
         let position = (self.seq > 0).then_some(Position { partition: self.partition, seq: self.seq });
-        self.hold(Held::Answer(ticket, Answer { result, position }, postmarks));
+        self.hold(Held::Answer(ticket, Answer { result, position, earliest_birth }, postmarks));
     }
 }

@@ -113,7 +113,11 @@ impl World for Replying {
 
     async fn send(&self, request: Request) -> Answer {
         self.requests.lock().unwrap().push(request);
-        Answer { result: Ok(self.reply.clone()), position: Some(Position { partition: 0, seq: 1 }) }
+        Answer {
+            result: Ok(self.reply.clone()),
+            position: Some(Position { partition: 0, seq: 1 }),
+            ..Answer::DONE
+        }
     }
 
     async fn close_payment(&self, _: &CloseCall) -> Result<Closing, ProviderDown> {

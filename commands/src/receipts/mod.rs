@@ -1,4 +1,6 @@
 //! First successes under idempotency keys.
+//!
+//! A key counts until a logged horizon forgets it, so no reading of the clock can cut its day short.
 
 mod format_1;
 mod saved;
@@ -11,7 +13,6 @@ use std::time::Duration;
 use foldhash::HashMap;
 use md5::{Digest as _, Md5};
 use serde::{Deserialize, Serialize};
-use tillroll_events::log::Entry;
 use tillroll_events::{Digest, FirstReply, Receipt, RequestKey, SavedReply, SettledId, Timestamp};
 
 pub use self::format_1::read_format_1_reply;
@@ -52,8 +53,8 @@ pub(crate) struct Receipts {
 }
 
 impl Receipts {
-    pub(crate) fn first_reply(&self, key: ScopedKey, now: Timestamp) -> Result<Option<&FirstReply>, Refusal> {
-        match self.by_key.get(&key.0.key).filter(|kept| now < kept.until) {
+    pub(crate) fn first_reply(&self, key: ScopedKey) -> Result<Option<&FirstReply>, Refusal> {
+        match self.by_key.get(&key.0.key) {
             Some(kept) if kept.request != key.0.request => Err(Refusal::IdempotencyKeyReused),
             kept => Ok(kept.map(|kept| &kept.reply)),
         }
@@ -63,10 +64,9 @@ impl Receipts {
     pub(crate) fn replay<R>(
         &self,
         key: ScopedKey,
-        now: Timestamp,
         restore: impl FnOnce(&SavedReply) -> Option<R>,
     ) -> Result<Option<R>, Refusal> {
-        match self.first_reply(key, now)? {
+        match self.first_reply(key)? {
             None => Ok(None),
             Some(FirstReply::Saved(saved)) => restore(saved).map(Some).ok_or(Refusal::IdempotencyKeyReused),
             Some(_) => Err(Refusal::IdempotencyKeyReused),
@@ -95,14 +95,32 @@ impl Receipts {
         }
     }
 
-    pub(crate) fn keep(&mut self, receipt: &Receipt, entry: &Entry) {
-        self.forget(entry.at);
+    pub(crate) fn first_expiry(&self) -> Option<Timestamp> {
+        self.oldest_first.front().map(|(until, _)| *until)
+    }
+
+    pub(crate) fn postpone(&mut self, by: Duration) {
+        self.change_expiries(|until| until + by);
+    }
+
+    /// Gives a day from `at` to the keys that a clock that was ahead has given longer.
+    pub(crate) fn date_no_later_than(&mut self, at: Timestamp) {
+        self.change_expiries(|until| until.min(at + KEPT_FOR));
+    }
+
+    fn change_expiries(&mut self, changed: impl Fn(Timestamp) -> Timestamp) {
+        self.by_key.values_mut().for_each(|kept| kept.until = changed(kept.until));
+        self.oldest_first.iter_mut().for_each(|(until, _)| *until = changed(*until));
+    }
+
+    /// The key's day runs from the `latest` date in the log, because the clock may be behind for a moment.
+    pub(crate) fn keep(&mut self, receipt: &Receipt, command: &str, latest: Timestamp) {
         let upgraded = match &receipt.reply {
-            FirstReply::Json(json) => read_format_1_reply(&entry.command, json),
+            FirstReply::Json(json) => read_format_1_reply(command, json),
             _ => None,
         };
         let reply = upgraded.map_or_else(|| receipt.reply.clone(), FirstReply::from);
-        let until = entry.at + KEPT_FOR;
+        let until = latest + KEPT_FOR;
         self.by_key.insert(receipt.key, Kept { request: receipt.request, reply, until });
         self.oldest_first.push_back((until, receipt.key));
     }

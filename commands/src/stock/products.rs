@@ -113,8 +113,8 @@ impl Command for WasAdjusted {
         self.seller_id.route()
     }
 
-    fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<bool>, Refusal> {
+    fn decide(self, shop: &Shop, _: &mut Context) -> Result<Decision<bool>, Refusal> {
         let key = ScopedKey::new(self.key, self.seller_id.as_str());
-        Ok(Decision::answer(shop.receipts.first_reply(key, context.now)?.is_some()))
+        Ok(Decision::answer(shop.receipts.first_reply(key)?.is_some()))
     }
 }

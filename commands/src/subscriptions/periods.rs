@@ -10,7 +10,11 @@ use crate::clock::FAR_AHEAD;
 use crate::{Context, Settings};
 
 fn count(subscription: &Subscription) -> PeriodCount {
-    subscription.counted_from.unwrap_or(PeriodCount { at: subscription.started_at, periods_before: 0 })
+    subscription.counted_from.unwrap_or(PeriodCount {
+        at: subscription.started_at,
+        periods_before: 0,
+        paid_until: Timestamp::MIN,
+    })
 }
 
 /// Counted on the deployment's calendar from one start, so a short month shortens no later one.
@@ -34,15 +38,18 @@ pub(super) fn with_next_period(before: &Subscription, context: &Context) -> Subs
     let number = before.periods_paid + 1;
     let ends_at = end_of_period(count(before), before.period, number, context.settings);
     if context.now.since(before.period_ends_at) > ends_at.since(context.now) {
-        with_period_from_now(before, number, context)
+        let count =
+            PeriodCount { at: context.now, periods_before: number - 1, paid_until: before.period_ends_at };
+        with_period_counted_from(count, before, context.settings)
     } else {
         with_period(before, number, before.period_ends_at, context.settings)
     }
 }
 
-fn with_period_from_now(before: &Subscription, number: u32, context: &Context) -> Subscription {
-    let counted_from = Some(PeriodCount { at: context.now, periods_before: number - 1 });
-    with_period(&Subscription { counted_from, ..before.clone() }, number, context.now, context.settings)
+/// The subscription in the first period of that count.
+fn with_period_counted_from(count: PeriodCount, before: &Subscription, settings: &Settings) -> Subscription {
+    let recounted = Subscription { counted_from: Some(count), ..before.clone() };
+    with_period(&recounted, count.periods_before + 1, count.at, settings)
 }
 
 fn with_period(
@@ -64,16 +71,19 @@ fn with_period(
 
 /// The subscription on today's calendar, if a clock that was ahead began its period or put off its retry.
 fn redated(live: &Subscription, context: &Context) -> Option<Subscription> {
+    let (now, misdated) = (context.now, count(live));
+    // The buyer keeps what had been paid for before the clock went wrong.
+    let at = now.max(misdated.paid_until);
+    let is_ahead = misdated.at > at + FAR_AHEAD;
     if live.status != SubscriptionStatus::PastDue {
-        let is_ahead = count(live).at > context.now + FAR_AHEAD;
-        return is_ahead.then(|| with_period_from_now(live, live.periods_paid, context));
+        let count = PeriodCount { at, periods_before: live.periods_paid - 1, ..misdated };
+        return is_ahead.then(|| with_period_counted_from(count, live, context.settings));
     }
-    let (now, longest_wait) =
-        (context.now, context.settings.renewal_retries.last().copied().unwrap_or_default());
-    if count(live).at > now + FAR_AHEAD {
-        let counted_from = Some(PeriodCount { at: now, periods_before: live.periods_paid });
-        return Some(Subscription { counted_from, period_ends_at: now, due_at: Some(now), ..live.clone() });
+    if is_ahead {
+        let counted_from = Some(PeriodCount { at, periods_before: live.periods_paid, ..misdated });
+        return Some(Subscription { counted_from, period_ends_at: at, due_at: Some(at), ..live.clone() });
     }
+    let longest_wait = context.settings.renewal_retries.last().copied().unwrap_or_default();
     let owed_from = live.period_ends_at.max(now);
     (live.due_at? > owed_from + longest_wait + FAR_AHEAD)
         .then(|| Subscription { due_at: Some(owed_from), ..live.clone() })

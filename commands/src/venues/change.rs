@@ -162,7 +162,7 @@ impl Command for PlanVenueChange {
     fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<Plan>, Refusal> {
         let restore = |saved: &_| Outcome::restore(saved, shop, &[]);
         if let Some(key) = self.key
-            && let Some(outcome) = shop.receipts.replay(ScopedKey::new(key, ""), context.now, restore)?
+            && let Some(outcome) = shop.receipts.replay(ScopedKey::new(key, ""), restore)?
         {
             let (events, proposals, own_conflicts) = Default::default();
             return Ok(Decision::answer(Plan { version: 0, events, proposals, own_conflicts, outcome }));

@@ -149,6 +149,7 @@ impl Keys {
                 | Event::Mail(_)
                 | Event::Receipt(_)
                 | Event::Horizon(_)
+                | Event::Clock(_)
                 | Event::Rules(_)
                 | Event::Recalled(_) => {}
             }

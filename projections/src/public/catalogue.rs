@@ -144,6 +144,7 @@ catalogue! {
         SubscriptionRenewed(SubscriptionData) = "tillroll.subscription.renewed",
         MandateChanged(SubscriptionData) = "tillroll.subscription.mandate_changed",
         CancellationAsked(SubscriptionData) = "tillroll.subscription.cancellation_asked",
+        SubscriptionRescheduled(SubscriptionData) = "tillroll.subscription.rescheduled",
         SubscriptionEnded(SubscriptionData) = "tillroll.subscription.ended",
         ProductGranted(OwnedData) = "tillroll.buyer.product_granted",
         ProductTakenBack(OwnedData) = "tillroll.buyer.product_taken_back",

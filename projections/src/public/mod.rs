@@ -152,6 +152,7 @@ fn news_of(event: &Event) -> Vec<News> {
         | Event::Mail(_)
         | Event::Receipt(_)
         | Event::Horizon(_)
+        | Event::Clock(_)
         | Event::Rules(_)
         | Event::Recalled(_) => Vec::new(),
     }

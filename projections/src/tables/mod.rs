@@ -108,6 +108,7 @@ pub(crate) fn project(rows: &mut Rows, origin: Origin, event: &Event) {
         }
         Event::Exception(event) => exception::project(rows, event),
         Event::Booked(booking) => settlement::project(rows, origin, booking),
+        Event::Clock(event) => settlement::project_clock(rows, event),
         Event::Wallet(event) => wallet::project(rows, origin, event),
         Event::Packet(event) => wallet::project_packet(rows, origin.entry.at, event),
         Event::Buyer(event) => buyer::project(rows, origin.entry.at, event),
