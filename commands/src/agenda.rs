@@ -113,6 +113,20 @@ impl Chore {
         Some(order_id.into()).filter(|id| shop.is_away(*id))
     }
 
+    /// The webhook endpoint or supplier that it calls, and its rank among the calls that wait for that one.
+    pub(crate) fn place_in_line(&self, shop: &Shop) -> Option<(EndpointId, i64)> {
+        let supplier_id = match *self {
+            Self::SendWebhook(id, attempts) => {
+                return Some(shop.webhooks.to_send(id, attempts)?.place_in_line());
+            }
+            Self::CallSupplier(_, supplier_id) => supplier_id,
+            Self::SendCancellation(_, ref cancellation) => cancellation.supplier_id,
+            Self::RetryException(id, attempts) => shop.exceptions.to_retry(id, attempts)?.supplier_id?,
+            _ => return None,
+        };
+        Some((supplier_id, 0))
+    }
+
     /// The least wait before another try. A refund may be under way for days, and is asked about ever less often.
     pub(crate) fn pause(&self, now: Timestamp) -> Duration {
         match self {
@@ -173,7 +187,7 @@ impl Chore {
                 }
             }
             Self::SendWebhook(id, attempts) => {
-                shop.webhooks.to_send(id, attempts).cloned().map(Call::Webhook)
+                Some(Call::Webhook(shop.mail.partitions(), shop.webhooks.to_send(id, attempts)?.clone()))
             }
             Self::Renew(id, due_at) => {
                 ChargeCall::if_ordered(shop, shop.subscriptions.still_due(id, due_at)?).map(Call::Charge)

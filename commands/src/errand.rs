@@ -37,7 +37,8 @@ pub(crate) enum Call {
     Supplier(SupplierCall),
     Cancellation(CancellationCall),
     Charge(ChargeCall),
-    Webhook(Parcel),
+    /// With the number of partitions.
+    Webhook(u16, Parcel),
 }
 
 impl Call {
@@ -55,7 +56,7 @@ impl Call {
             Self::Supplier(call) => fulfilment::call_supplier(world, call).await,
             Self::Cancellation(call) => fulfilment::send_cancellation(world, call).await,
             Self::Charge(call) => subscriptions::charge(world, call).await,
-            Self::Webhook(parcel) => webhooks::deliver(world, parcel).await,
+            Self::Webhook(partitions, parcel) => webhooks::deliver(world, partitions, parcel).await,
         }
     }
 }

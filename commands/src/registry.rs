@@ -133,8 +133,8 @@ commands! {
     buyers: GetBuyer, ClearFlag(Keyed);
     subscriptions: GetSubscription, GetSubscriptions, CancelSubscription(Keyed), SetMandate(Keyed),
         GiveNotice, Renew, RecordDecline;
-    webhooks: AddEndpoint(Keyed), GetEndpoints, SwitchEndpoint(Keyed), GetDispatched, QueueDeliveries,
-        RecordAttempt, GetDelivery, Redeliver(Keyed);
+    webhooks: AddEndpoint(Keyed), GetEndpoints, DisableEndpoint(Keyed), EnableEndpoint(Keyed),
+        CountPartitions, GetDispatched, QueueDeliveries, RecordAttempt, GetDelivery, Redeliver(Keyed);
     rules: GetRules, ProposeRules, PrepareRules, AdoptRules;
     mail: ReceiveMessage;
     archive: MoveHorizon;

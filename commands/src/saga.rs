@@ -5,6 +5,8 @@
 
 use std::sync::Arc;
 
+use std::sync::Arc;
+
 use futures_util::future::join_all;
 use tillroll_events::log::Position;
 use tillroll_events::{RequestKey, Timestamp};
@@ -14,7 +16,7 @@ use crate::payments::{CloseCall, Closing, ProviderDown};
 use crate::refunds::{RefundCall, RefundResult};
 use crate::registry::{Keyed, Listed};
 use crate::subscriptions::{Charge, ChargeCall};
-use crate::webhooks::{HookAnswer, HookCall};
+use crate::webhooks::{EventPointer, HookAnswer, HookCall};
 use crate::{Caller, Refusal, Scope, Settings};
 
 /// All that sagas and errands can wait for. The server has one, and the simulator another.
@@ -33,6 +35,12 @@ pub trait World: Sync {
 
     /// Asks a provider to charge a subscription's mandate.
     fn charge(&self, call: &ChargeCall) -> impl Future<Output = Result<Charge, ProviderDown>> + Send;
+
+    /// A public event as JSON, or `None` if that record gives no such event. An error is worth another try.
+    fn read_event(
+        &self,
+        event: &EventPointer,
+    ) -> impl Future<Output = Result<Option<Arc<str>>, Refusal>> + Send;
 
     fn post_webhook(&self, call: &HookCall) -> impl Future<Output = Result<HookAnswer, ProviderDown>> + Send;
 }

@@ -1,11 +1,9 @@
 //! What leaves an owner's memory once it is settled and old.
 
-use std::sync::Arc;
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Order, Reservation, SettledId, Timestamp, WebhookDelivery};
+use crate::{DeliveryBody, Order, Reservation, SettledId, Timestamp, WebhookDelivery};
 
 /// A line in time. Behind it, an owner archives what is settled and forgets its bars and
 /// tombstones, which it can do because it refuses every new hold and order whose id was born there.
@@ -26,7 +24,7 @@ pub struct Horizon {
 pub enum Settled {
     Order(Order),
     Reservation(Reservation),
-    Delivery { delivery: WebhookDelivery, body: Arc<str> },
+    Delivery { delivery: WebhookDelivery, body: DeliveryBody },
 }
 
 impl Settled {

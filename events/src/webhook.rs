@@ -5,7 +5,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::log::Cursor;
+use crate::log::{Cursor, Position};
 use crate::{DeliveryId, EndpointId, Timestamp, words};
 
 /// Where events are sent, or where a supplier takes its orders.
@@ -20,14 +20,24 @@ pub struct Endpoint {
     pub disabled: bool,
     /// When it was added or last enabled.
     pub since: Timestamp,
+    /// Each partition's last entry at that moment. Format 1 did not record it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub starts_after: Vec<u64>,
 }
 
 impl Endpoint {
-    /// It gets what has happened since it was added or enabled, and nothing from before.
-    pub fn wants(&self, event_type: &str, at: Timestamp) -> bool {
+    /// Whether the entry came after the endpoint was added or last enabled, which the log's order decides.
+    /// Format 1 left only times to compare, so an entry that it wrote comes with its time.
+    pub fn follows(&self, entry: Position, format_1_time: Option<Timestamp>) -> bool {
         !self.disabled
-            && at >= self.since
-            && self.event_types.iter().any(|wanted| type_matches(wanted, event_type))
+            && match self.starts_after.get(usize::from(entry.partition)) {
+                Some(last_before) => entry.seq > *last_before,
+                None => format_1_time.is_none_or(|at| at >= self.since),
+            }
+    }
+
+    pub fn wants(&self, event_type: &str) -> bool {
+        self.event_types.iter().any(|wanted| type_matches(wanted, event_type))
     }
 }
 
@@ -62,6 +72,16 @@ pub struct WebhookDelivery {
     pub last_result: Option<String>,
 }
 
+/// Where a delivery's body comes from.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged)]
+pub enum DeliveryBody {
+    /// The record with its event, in the delivery's own partition. A restore keeps every offset.
+    InLog { offset: i64 },
+    /// Only format 1 copied the event.
+    Copied(Arc<str>),
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum WebhookEvent {
@@ -69,7 +89,7 @@ pub enum WebhookEvent {
     EndpointSaved(Endpoint),
     Queued {
         delivery: WebhookDelivery,
-        body: Arc<str>,
+        body: DeliveryBody,
     },
     /// The delivery after a try, or once it is to be sent again.
     Updated(WebhookDelivery),
@@ -81,6 +101,9 @@ pub enum WebhookEvent {
 pub struct Dispatched {
     /// Where to read on from.
     pub cursor: Cursor,
+    /// Whether the entries from the cursor on were written by a later format than 1.
+    #[serde(default)]
+    pub is_past_format_1: bool,
     /// The last delivery queued, by its entry, its event's place there and its endpoint. It is beyond the
     /// cursor when what one read found was too much for one record.
     pub last: Option<(u64, usize, EndpointId)>,

@@ -10,7 +10,7 @@ use tillroll_commands::payments::{CloseCall, Closing, ProviderDown};
 use tillroll_commands::refunds::{RefundCall, RefundResult};
 use tillroll_commands::stock::PutProduct;
 use tillroll_commands::subscriptions::{Charge, ChargeCall};
-use tillroll_commands::webhooks::{HookAnswer, HookCall};
+use tillroll_commands::webhooks::{EventPointer, HookAnswer, HookCall};
 use tillroll_commands::{Caller, Errand, Saga, Scope, Settings, Shop, World};
 use tillroll_events::log::{Cursor, Identity};
 use tillroll_events::{
@@ -201,6 +201,10 @@ impl World for InMemory {
 
     async fn charge(&self, _: &ChargeCall) -> Result<Charge, ProviderDown> {
         unreachable!("nobody subscribes")
+    }
+
+    async fn read_event(&self, _: &EventPointer) -> Result<Option<Arc<str>>, Refusal> {
+        unreachable!("there is no endpoint")
     }
 
     async fn post_webhook(&self, _: &HookCall) -> Result<HookAnswer, ProviderDown> {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tillroll_commands::access::SetSwitch;
 use tillroll_commands::subscriptions::CancelSubscription;
-use tillroll_commands::webhooks::{GetEndpoints, SwitchEndpoint};
+use tillroll_commands::webhooks::{DisableEndpoint, GetEndpoints};
 use tillroll_commands::{Caller, Saga};
 use tillroll_events::{Event, SubscriptionChange, SubscriptionEvent, Switch};
 
@@ -36,7 +36,7 @@ async fn trade_and_close(sim: Arc<Sim>) {
     }
     heal(&sim).await;
     for endpoint in saga().ask(GetEndpoints { only: None }).await.unwrap() {
-        saga().ask(SwitchEndpoint { id: endpoint.id, disabled: true }).await.unwrap();
+        saga().ask(DisableEndpoint { id: endpoint.id }).await.unwrap();
     }
     for switch in Switch::ALL {
         saga().ask(SetSwitch { switch: *switch, shed: false }).await.unwrap();

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use tillroll_commands::webhooks::{GetDispatched, GetEndpoints, NewDelivery, QueueDeliveries};
 use tillroll_commands::{Caller, Refusal, Saga};
 use tillroll_events::log::{Entry, Position};
-use tillroll_events::{Dispatched, Endpoint, Partition};
-use tillroll_projections::public_events;
+use tillroll_events::{Dispatched, Endpoint, EndpointId, Partition};
+use tillroll_projections::{PublicEvent, public_events};
 
 use super::network::Link;
 use super::world::Sim;
@@ -29,13 +29,24 @@ async fn follow(sim: &Arc<Sim>, partition: Partition) -> Result<(), Refusal> {
     let mut cursor = from.cursor;
     loop {
         sim.sleep(sim.dice.millis(200..=1_500)).await;
-        let entries = sim.log.read(partition, &mut cursor, sim.log.end(partition));
-        if entries.is_empty() {
+        let first = cursor.offset;
+        if sim.log.read(partition, &mut cursor, sim.log.end(partition)).is_empty() {
             continue;
         }
         let endpoints = saga.ask(GetEndpoints { only: None }).await?;
-        let deliveries = entries.iter().flat_map(|entry| wanted(partition, entry, &endpoints)).collect();
-        let to = Dispatched { cursor, last: None };
+        let mut deliveries = Vec::new();
+        for offset in first..cursor.offset {
+            let Some(entry) = sim.log.entry_at(partition, offset) else { continue };
+            deliveries.extend(wanted(partition, &entry, &endpoints).into_iter().map(
+                |(endpoint_id, event)| NewDelivery {
+                    endpoint_id,
+                    event_id: event.id().into(),
+                    event_type: event.event_type().into(),
+                    offset,
+                },
+            ));
+        }
+        let to = Dispatched { cursor, is_past_format_1: true, last: None };
         let queue = QueueDeliveries { partition, from, to, deliveries };
         if !queue.deliveries.is_empty() {
             from = saga.ask(queue).await?;
@@ -46,17 +57,20 @@ async fn follow(sim: &Arc<Sim>, partition: Partition) -> Result<(), Refusal> {
     }
 }
 
-pub fn wanted(partition: Partition, entry: &Entry, endpoints: &[Endpoint]) -> Vec<NewDelivery> {
-    let mut deliveries = Vec::new();
-    for event in public_events(Position { partition, seq: entry.seq }, entry) {
-        for endpoint in endpoints.iter().filter(|endpoint| endpoint.wants(event.event_type(), entry.at)) {
-            deliveries.push(NewDelivery {
-                endpoint_id: endpoint.id,
-                event_id: event.id().into(),
-                event_type: event.event_type().into(),
-                body: serde_json::to_string(&event).unwrap().into(),
-            });
-        }
+pub fn wanted(partition: Partition, entry: &Entry, endpoints: &[Endpoint]) -> Vec<(EndpointId, PublicEvent)> {
+    let (position, mut wanted) = (Position { partition, seq: entry.seq }, Vec::new());
+    for event in public_events(position, entry) {
+        let wants =
+            |endpoint: &&Endpoint| endpoint.follows(position, None) && endpoint.wants(event.event_type());
+        wanted.extend(endpoints.iter().filter(wants).map(|endpoint| (endpoint.id, event.clone())));
     }
-    deliveries
+    wanted
+}
+
+pub fn body(partition: Partition, entry: &Entry, event_id: &str) -> Option<Arc<str>> {
+    let events = public_events(Position { partition, seq: entry.seq }, entry);
+    events
+        .iter()
+        .find(|event| event.id() == event_id)
+        .map(|event| serde_json::to_string(event).unwrap().into())
 }

@@ -38,6 +38,11 @@ impl Log {
         unread.iter().filter_map(|each| each.entry.clone()).collect()
     }
 
+    /// `None` unless an entry that counts is there.
+    pub fn entry_at(&self, partition: Partition, offset: i64) -> Option<Arc<Entry>> {
+        self.0.lock()[usize::from(partition)].get(offset as usize)?.entry.clone()
+    }
+
     fn land(&self, partition: Partition, records: &[Vec<u8>]) -> Vec<i64> {
         let landed = &mut self.0.lock()[usize::from(partition)];
         let land = |bytes: &Vec<u8>| {

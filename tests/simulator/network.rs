@@ -9,13 +9,13 @@ use tillroll_commands::owner::{Answer, Input, Request};
 use tillroll_commands::payments::{CloseCall, Closing, ProviderDown};
 use tillroll_commands::refunds::{RefundCall, RefundResult};
 use tillroll_commands::subscriptions::{Charge, ChargeCall};
-use tillroll_commands::webhooks::{HookAnswer, HookCall};
+use tillroll_commands::webhooks::{EventPointer, HookAnswer, HookCall};
 use tillroll_commands::{Refusal, Settings, World};
 
 use super::executor::Mailbox;
 use super::node::{Signal, Ticket};
 use super::world::{PARTITIONS, Sim};
-use super::{endpoints, mandates, provider};
+use super::{dispatcher, endpoints, mandates, provider};
 
 /// The world as one saga or errand meets it.
 pub struct Link {
@@ -60,6 +60,15 @@ impl World for Link {
 
     async fn charge(&self, call: &ChargeCall) -> Result<Charge, ProviderDown> {
         mandates::charge(&self.sim, call).await
+    }
+
+    async fn read_event(&self, event: &EventPointer) -> Result<Option<Arc<str>>, Refusal> {
+        self.sim.travel("log: slow").await;
+        if self.sim.strikes("log: a webhook's event cannot be read", 10) {
+            return Err(Refusal::OutcomeUnknown);
+        }
+        let entry = self.sim.log.entry_at(event.partition, event.offset);
+        Ok(entry.and_then(|entry| dispatcher::body(event.partition, &entry, &event.event_id)))
     }
 
     async fn post_webhook(&self, call: &HookCall) -> Result<HookAnswer, ProviderDown> {

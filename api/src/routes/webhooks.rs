@@ -4,7 +4,9 @@ use reqwest::Url;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tillroll_commands::Refusal;
-use tillroll_commands::webhooks::{AddEndpoint, GetDelivery, GetEndpoints, Redeliver, SwitchEndpoint};
+use tillroll_commands::webhooks::{
+    DisableEndpoint, GetDelivery, GetEndpoints, Redeliver, add_endpoint, enable_endpoint,
+};
 use tillroll_events::{
     DeliveryId, DeliveryStatus, Endpoint, EndpointId, Timestamp, WebhookDelivery, type_matches,
 };
@@ -52,7 +54,7 @@ struct EndpointView {
 }
 
 impl From<Endpoint> for EndpointView {
-    fn from(Endpoint { id, url, event_types, disabled, secret: _, since: _ }: Endpoint) -> Self {
+    fn from(Endpoint { id, url, event_types, disabled, .. }: Endpoint) -> Self {
         Self { id, url, event_types, disabled, created_at: id.born(), secret: None }
     }
 }
@@ -75,7 +77,7 @@ async fn add(call: Call<ADMIN>, body: Body<NewEndpoint>) -> Created<EndpointView
         .into());
     }
     let secret = Secret::generate();
-    let endpoint = saga.decide(AddEndpoint { url, event_types: wanted, secret: secret.clone() }).await?;
+    let endpoint = add_endpoint(&mut saga, url, wanted, secret.clone()).await?;
     let secret = (endpoint.secret == secret).then_some(secret);
     Ok(Reply::after(&saga, EndpointView { secret, ..endpoint.into() }))
 }
@@ -87,11 +89,13 @@ async fn list(call: Call<ADMIN>) -> Answered<Page<EndpointView>> {
 }
 
 async fn disable(call: Call<ADMIN>, Path(id): Path<EndpointId>, body: NoBody) -> Answered<EndpointView> {
-    call.act(body, SwitchEndpoint { id, disabled: true }, EndpointView::from).await
+    call.act(body, DisableEndpoint { id }, EndpointView::from).await
 }
 
 async fn enable(call: Call<ADMIN>, Path(id): Path<EndpointId>, body: NoBody) -> Answered<EndpointView> {
-    call.act(body, SwitchEndpoint { id, disabled: false }, EndpointView::from).await
+    let (mut saga, _) = call.begin(body);
+    let endpoint = enable_endpoint(&mut saga, id).await?;
+    Ok(Reply::after(&saga, endpoint.into()))
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -8,9 +8,7 @@ use super::{FAR_AHEAD, SMALLEST_STEP};
 use crate::Shop;
 use crate::agenda::Chore;
 use crate::stock::VERDICT_PATIENCE;
-
-/// No call that has failed waits longer for its next try.
-const SLOWEST_RETRY: Duration = Duration::from_hours(24);
+use crate::webhooks::wait_after;
 
 impl Chore {
     /// Whether it does something for good to what was made before the clock came into doubt.
@@ -53,10 +51,9 @@ impl Chore {
             Self::SendRefund(..)
             | Self::SendCancellation(..)
             | Self::CallSupplier(..)
-            | Self::CoverProducts(_)
-            | Self::SendWebhook(_, 0) => call(Duration::ZERO),
+            | Self::CoverProducts(_) => call(Duration::ZERO),
             Self::ClosePayments(_) | Self::RetryException(..) => call(FAR_AHEAD),
-            Self::SendWebhook(..) => call(SLOWEST_RETRY),
+            Self::SendWebhook(_, attempts) => call(wait_after(attempts).unwrap_or_default()),
             _ => None,
         }
     }

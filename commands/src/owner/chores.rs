@@ -53,6 +53,10 @@ impl<T> Owner<T> {
                 self.call_about_evicted_order(chore, None, actions);
                 continue;
             }
+            if let Some(place) = chore.place_in_line(&self.shop) {
+                self.endpoint_queues.push(place, chore);
+                continue;
+            }
             match chore.work(&self.shop) {
                 Some(Work::Command(command)) => {
                     // A refusal only means that someone got there first.
@@ -68,6 +72,20 @@ impl<T> Owner<T> {
         }
         for holds in questions.into_values() {
             self.hold(Held::Errand(Errand::ask_about_holds(holds)));
+        }
+        self.call_endpoints(actions);
+    }
+
+    fn call_endpoints(&mut self, actions: &mut Vec<Action<T>>) {
+        for _ in 0..CHORES_PER_TICK {
+            let Some((endpoint_id, chore)) = self.endpoint_queues.pop() else { break };
+            if chore.evicted_order(&self.shop).is_some() {
+                self.call_about_evicted_order(chore, None, actions);
+            } else if let Some(Work::Errand(errand)) = chore.clone().work(&self.shop)
+                && self.endpoint_queues.start(endpoint_id, chore)
+            {
+                self.hold(Held::Errand(errand));
+            }
         }
     }
 

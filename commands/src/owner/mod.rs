@@ -7,6 +7,7 @@
 mod chores;
 mod clock;
 mod courier;
+mod endpoint_queues;
 mod execute;
 mod fetching;
 mod protocol;
@@ -27,6 +28,7 @@ use tillroll_events::{Partition, Timestamp};
 use self::chores::Retries;
 use self::clock::ClockMemory;
 use self::courier::{Courier, Postmarks};
+use self::endpoint_queues::EndpointQueues;
 pub use self::protocol::*;
 use self::turns::Turns;
 use crate::clock::Reading;
@@ -84,6 +86,7 @@ pub struct Owner<T> {
     courier: Courier<T>,
     turns: Turns<T>,
     retries: Retries,
+    endpoint_queues: EndpointQueues,
     clock: ClockMemory,
 }
 
@@ -106,6 +109,7 @@ impl<T> Owner<T> {
             held: VecDeque::new(),
             turns: Turns::default(),
             retries: Retries::default(),
+            endpoint_queues: EndpointQueues::default(),
             clock: ClockMemory::default(),
         })
     }
@@ -121,7 +125,10 @@ impl<T> Owner<T> {
             Input::GapRead(cursor) => self.check_gap(cursor, actions),
             Input::Report(report) => match report.0 {
                 Outcome::Delivered { to, received } => self.courier.returned(to, received, now),
-                Outcome::Tried(chores) => self.retry(chores, now),
+                Outcome::Tried(chores) => {
+                    chores.iter().for_each(|chore| self.endpoint_queues.finish(chore));
+                    self.retry(chores, now);
+                }
             },
             Input::Tick => self.tick(reading, actions),
         }

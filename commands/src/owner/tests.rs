@@ -12,7 +12,7 @@ use crate::refunds::{RecordRefundResult, Refund, RefundCall, RefundResult, Wante
 use crate::stock::GetProduct;
 use crate::subscriptions::{Charge, ChargeCall};
 use crate::testing::*;
-use crate::webhooks::{HookAnswer, HookCall};
+use crate::webhooks::{EventPointer, HookAnswer, HookCall};
 
 type Group = Vec<(String, Vec<u8>)>;
 
@@ -130,6 +130,10 @@ impl World for Replying {
 
     async fn charge(&self, _: &ChargeCall) -> Result<Charge, ProviderDown> {
         Err(ProviderDown("down".into()))
+    }
+
+    async fn read_event(&self, _: &EventPointer) -> Result<Option<std::sync::Arc<str>>, Refusal> {
+        Ok(None)
     }
 
     async fn post_webhook(&self, _: &HookCall) -> Result<HookAnswer, ProviderDown> {

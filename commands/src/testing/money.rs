@@ -14,7 +14,7 @@ use crate::orders::Checkout;
 use crate::refunds::{Refund, Wanted, WantedUnits};
 use crate::stock::PutProduct;
 use crate::wallets::{CreditWallet, GetWallet};
-use crate::webhooks::AddEndpoint;
+use crate::webhooks::add_endpoint;
 
 /// Virtual, at 20.
 pub(crate) const ALBUM: &str = "acme:album";
@@ -140,7 +140,7 @@ impl Market {
 
     pub(crate) fn endpoint(&self) -> Endpoint {
         let (url, secret) = ("https://hooks.example".into(), "whsec_c2VjcmV0".into());
-        self.ask(AddEndpoint { url, event_types: vec!["*".into()], secret }).unwrap()
+        super::finished(add_endpoint(&mut self.saga(None), url, vec!["*".into()], secret)).unwrap()
     }
 
     /// The `webhook-id` of each POST so far.

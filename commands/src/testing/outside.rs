@@ -2,13 +2,17 @@
 
 use std::sync::Arc;
 
+use std::sync::Arc;
+
+use tillroll_events::Route;
+
 use super::Market;
 use crate::owner::{Answer, Request};
 use crate::payments::{CloseCall, Closing, ProviderDown};
 use crate::refunds::{RefundCall, RefundResult};
 use crate::subscriptions::{Charge, ChargeCall};
-use crate::webhooks::{HookAnswer, HookCall};
-use crate::{Settings, World};
+use crate::webhooks::{EventPointer, HookAnswer, HookCall};
+use crate::{Refusal, Settings, World};
 
 /// What they answer, where `None` means that they are down, and what they have been asked.
 pub(crate) struct Provider {
@@ -20,6 +24,8 @@ pub(crate) struct Provider {
     pub(crate) charge_calls: Vec<ChargeCall>,
     /// A status and a body.
     pub(crate) hook_answer: Option<(u16, &'static str)>,
+    /// The one `webhook-id` that gets no answer.
+    pub(crate) refused_hook_id: Option<String>,
     pub(crate) hook_calls: Vec<HookCall>,
 }
 
@@ -33,6 +39,7 @@ impl Default for Provider {
             takes_charges: Some(true),
             charge_calls: Vec::new(),
             hook_answer: None,
+            refused_hook_id: None,
             hook_calls: Vec::new(),
         }
     }
@@ -68,9 +75,16 @@ impl World for Market {
         Ok(if is_taken { Charge::Taken { transaction_id } } else { Charge::Declined })
     }
 
+    /// The record itself stands in for its event, which only the projections can make.
+    async fn read_event(&self, event: &EventPointer) -> Result<Option<Arc<str>>, Refusal> {
+        let log = self.log(Route(event.partition));
+        Ok(log.0.get(event.offset as usize).map(|record| String::from_utf8_lossy(record).into()))
+    }
+
     async fn post_webhook(&self, call: &HookCall) -> Result<HookAnswer, ProviderDown> {
         self.provider().hook_calls.push(call.clone());
-        let (status, body) = self.provider().hook_answer.ok_or_else(down)?;
+        let is_refused = self.provider().refused_hook_id.as_ref() == Some(&call.id);
+        let (status, body) = self.provider().hook_answer.filter(|_| !is_refused).ok_or_else(down)?;
         Ok(HookAnswer { status, body: body.into() })
     }
 }

@@ -1,21 +1,25 @@
 //! A delivery's life. Its progress is in the log, so no restart or rebuild sends a finished one again.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
-    DeliveryId, DeliveryStatus, Dispatched, EndpointId, Event, Partition, Route, SettledId, WebhookDelivery,
-    WebhookEvent,
+    DeliveryBody, DeliveryId, DeliveryStatus, Dispatched, EndpointId, Event, Partition, Route, SettledId,
+    WebhookDelivery, WebhookEvent,
 };
 
-use super::{Parcel, SwitchEndpoint, Unanswered, post};
-use crate::{Caller, Command, Context, Decision, Refusal, Saga, Shop, World};
+use crate::{Command, Context, Decision, Refusal, Shop};
 
 /// The waits between tries, which add up to about three days.
 const RETRY_SECONDS: [u64; 11] = [1, 5, 30, 300, 1_800, 7_200, 18_000, 36_000, 50_400, 72_000, 86_400];
-/// A receiver's way of saying that it wants no more.
-const GONE: u16 = 410;
+/// For each delivery that an endpoint takes. A backlog thus gathers speed, and stops if the endpoint fails again.
+const BROUGHT_FORWARD_PER_SUCCESS: usize = 8;
+
+/// How long a delivery waits after that many tries, unless they were all that it gets.
+pub(crate) fn wait_after(attempts: u32) -> Option<Duration> {
+    let seconds = attempts.checked_sub(1).map_or(Some(&0), |index| RETRY_SECONDS.get(index as usize))?;
+    Some(Duration::from_secs(*seconds))
+}
 
 /// How far the partition's events have been queued.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -40,7 +44,8 @@ pub struct NewDelivery {
     pub endpoint_id: EndpointId,
     pub event_id: String,
     pub event_type: String,
-    pub body: Arc<str>,
+    /// Of the record with the event.
+    pub offset: i64,
 }
 
 /// Queues what a dispatcher found between two places, and answers how far the partition then is. A
@@ -65,7 +70,7 @@ impl Command for QueueDeliveries {
             return Ok(Decision::answer(shop.webhooks.dispatched));
         }
         let route = self.route();
-        let queue = |NewDelivery { endpoint_id, event_id, event_type, body }| {
+        let queue = |NewDelivery { endpoint_id, event_id, event_type, offset }| {
             let delivery = WebhookDelivery {
                 id: context.mint(route),
                 endpoint_id,
@@ -76,39 +81,20 @@ impl Command for QueueDeliveries {
                 next_attempt_at: Some(context.now),
                 last_result: None,
             };
-            WebhookEvent::Queued { delivery, body }
+            WebhookEvent::Queued { delivery, body: DeliveryBody::InLog { offset } }
         };
         let events = self.deliveries.into_iter().map(queue).chain([WebhookEvent::Dispatched(self.to)]);
         Ok(Decision::record(events.map(Event::from).collect(), self.to))
     }
 }
 
-/// If the result is lost on the way, the delivery is tried again under the same id.
-pub(crate) async fn deliver(world: &impl World, parcel: Parcel) {
-    let Parcel { delivery: WebhookDelivery { id, endpoint_id, attempts, .. }, body } = parcel;
-    let Ok(posted) = post(world, endpoint_id, id.to_string(), body).await else { return };
-    let mut saga = Saga::new(world, Caller::SYSTEM, None);
-    let status = match &posted {
-        Ok(answer) if (200..300).contains(&answer.status) => DeliveryStatus::Delivered,
-        Ok(answer) if answer.status == GONE => {
-            let _ = saga.ask(SwitchEndpoint { id: endpoint_id, disabled: true }).await;
-            DeliveryStatus::Failed
-        }
-        Err(Unanswered::Disabled) => DeliveryStatus::Failed,
-        Ok(_) | Err(Unanswered::NoEndpoint | Unanswered::Down(_)) => DeliveryStatus::Pending,
-    };
-    let result = posted
-        .map_or_else(|unanswered| unanswered.to_string(), |answer| format!("it answered {}", answer.status));
-    let _ = saga.ask(RecordAttempt { id, attempts_before: attempts, status, result }).await;
-}
-
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct RecordAttempt {
-    id: DeliveryId,
-    attempts_before: u32,
+    pub(super) id: DeliveryId,
+    pub(super) attempts_before: u32,
     /// Pending if it is worth another try.
-    status: DeliveryStatus,
-    result: String,
+    pub(super) status: DeliveryStatus,
+    pub(super) result: String,
 }
 
 impl Command for RecordAttempt {
@@ -122,18 +108,27 @@ impl Command for RecordAttempt {
         let Some(parcel) = shop.webhooks.to_send(self.id, self.attempts_before) else {
             return Ok(Decision::answer(()));
         };
-        let (status, next_attempt_at) = match (self.status, RETRY_SECONDS.get(self.attempts_before as usize))
-        {
-            (DeliveryStatus::Pending, Some(wait)) => {
-                (self.status, Some(context.now + Duration::from_secs(*wait)))
-            }
+        let (attempts, last_result) = (self.attempts_before + 1, Some(self.result));
+        let (status, next_attempt_at) = match (self.status, wait_after(attempts)) {
+            (DeliveryStatus::Pending, Some(wait)) => (self.status, Some(context.now + wait)),
             (DeliveryStatus::Pending, None) => (DeliveryStatus::Failed, None),
             (status, _) => (status, None),
         };
-        let (attempts, last_result) = (self.attempts_before + 1, Some(self.result));
-        let delivery =
-            WebhookDelivery { status, attempts, next_attempt_at, last_result, ..parcel.delivery.clone() };
-        Ok(Decision::record(vec![WebhookEvent::Updated(delivery).into()], ()))
+        let mut updated = vec![WebhookDelivery {
+            status,
+            attempts,
+            next_attempt_at,
+            last_result,
+            ..parcel.delivery.clone()
+        }];
+        if status == DeliveryStatus::Delivered {
+            let others = shop.webhooks.backing_off_from(parcel.delivery.endpoint_id);
+            let others = others.filter(|other| other.id != self.id).take(BROUGHT_FORWARD_PER_SUCCESS);
+            updated.extend(
+                others.map(|other| WebhookDelivery { next_attempt_at: Some(context.now), ..other.clone() }),
+            );
+        }
+        Ok(Decision::record(updated.into_iter().map(WebhookEvent::Updated).map(Event::from).collect(), ()))
     }
 }
 

@@ -1,36 +1,63 @@
 //! Outgoing webhooks: endpoints, and the deliveries that are owed to them.
 
 mod deliveries;
+mod endpoints;
+mod sending;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
-    DeliveryId, Dispatched, Endpoint, EndpointId, Route, Settled, Timestamp, WebhookDelivery, WebhookEvent,
+    DeliveryBody, DeliveryId, Dispatched, Endpoint, EndpointId, Settled, Timestamp, WebhookDelivery,
+    WebhookEvent,
 };
 
 pub use self::deliveries::{GetDelivery, GetDispatched, NewDelivery, QueueDeliveries, Redeliver};
-pub(crate) use self::deliveries::{RecordAttempt, deliver};
+pub(crate) use self::deliveries::{RecordAttempt, wait_after};
+pub(crate) use self::endpoints::{AddEndpoint, CountPartitions, EnableEndpoint};
+pub use self::endpoints::{DisableEndpoint, GetEndpoints, add_endpoint, enable_endpoint};
+pub use self::sending::{EventPointer, HookAnswer, HookCall};
+pub(crate) use self::sending::{deliver, post};
 use crate::agenda::{Agenda, Chore};
-use crate::payments::ProviderDown;
-use crate::{Caller, Command, Context, Decision, Refusal, Saga, Shop, World};
 
-const MOST_ENDPOINTS: usize = 1_000;
+/// A shorter wait passes soon enough by itself.
+const FEWEST_TRIES_TO_CUT_A_WAIT: u32 = 3;
 
-/// A delivery and its body.
+/// A delivery, and where to find its body.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Parcel {
     delivery: WebhookDelivery,
-    body: Arc<str>,
+    body: DeliveryBody,
+    /// Whether it has been tried ahead of its time.
+    was_brought_forward: bool,
+}
+
+impl Parcel {
+    /// Its endpoint, and its rank among those that wait for it. Going in the log's order makes the fewest reads.
+    pub(crate) fn place_in_line(&self) -> (EndpointId, i64) {
+        let offset = match self.body {
+            DeliveryBody::InLog { offset } => offset,
+            DeliveryBody::Copied(_) => 0,
+        };
+        (self.delivery.endpoint_id, offset)
+    }
+
+    /// Only once, or an event that the endpoint always fails on would use up its tries in seconds.
+    fn may_be_brought_forward(&self) -> bool {
+        self.delivery.next_attempt_at.is_some()
+            && self.delivery.attempts >= FEWEST_TRIES_TO_CUT_A_WAIT
+            && !self.was_brought_forward
+    }
 }
 
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Webhooks {
     endpoints: BTreeMap<EndpointId, Endpoint>,
     parcels: BTreeMap<DeliveryId, Parcel>,
+    /// The deliveries that need wait no longer once their endpoint takes another.
+    backing_off: BTreeSet<(EndpointId, DeliveryId)>,
     dispatched: Dispatched,
 }
 
@@ -42,18 +69,25 @@ impl Webhooks {
         })
     }
 
+    /// Oldest first.
+    fn backing_off_from(&self, endpoint_id: EndpointId) -> impl Iterator<Item = &WebhookDelivery> {
+        let onwards = self.backing_off.range((endpoint_id, DeliveryId::first_born_at(Timestamp::MIN))..);
+        onwards.take_while(move |(to, _)| *to == endpoint_id).map(|(_, id)| &self.parcels[id].delivery)
+    }
+
     pub(crate) fn evict(&mut self, born_before: Timestamp) -> Vec<Settled> {
         let old = ..DeliveryId::first_born_at(born_before);
         let finished = self.parcels.extract_if(old, |_, parcel| parcel.delivery.next_attempt_at.is_none());
-        finished.map(|(_, Parcel { delivery, body })| Settled::Delivery { delivery, body }).collect()
+        finished.map(|(_, Parcel { delivery, body, .. })| Settled::Delivery { delivery, body }).collect()
     }
 
     pub(crate) fn has_delivery(&self, id: DeliveryId) -> bool {
         self.parcels.contains_key(&id)
     }
 
-    pub(crate) fn recall(&mut self, delivery: &WebhookDelivery, body: &Arc<str>) {
-        self.parcels.insert(delivery.id, Parcel { delivery: delivery.clone(), body: body.clone() });
+    pub(crate) fn recall(&mut self, delivery: &WebhookDelivery, body: &DeliveryBody) {
+        let parcel = Parcel { delivery: delivery.clone(), body: body.clone(), was_brought_forward: false };
+        self.parcels.insert(delivery.id, parcel);
     }
 
     pub(crate) fn remove(&mut self, id: DeliveryId) {
@@ -73,138 +107,15 @@ impl Webhooks {
                 let parcel =
                     self.parcels.get_mut(&delivery.id).expect("a delivery is queued before it is tried");
                 agenda.replace(next_try(&parcel.delivery), next_try(delivery));
+                let was_backing_off = self.backing_off.remove(&(delivery.endpoint_id, delivery.id));
+                parcel.was_brought_forward |=
+                    was_backing_off && delivery.attempts == parcel.delivery.attempts;
                 parcel.delivery.clone_from(delivery);
+                if parcel.may_be_brought_forward() {
+                    self.backing_off.insert((delivery.endpoint_id, delivery.id));
+                }
             }
             WebhookEvent::Dispatched(dispatched) => self.dispatched = *dispatched,
         }
-    }
-}
-
-/// One signed POST, as Standard Webhooks has it.
-#[derive(Clone)]
-pub struct HookCall {
-    pub endpoint: Endpoint,
-    /// The `webhook-id`.
-    pub id: String,
-    pub body: Arc<str>,
-}
-
-#[derive(Debug, Clone)]
-pub struct HookAnswer {
-    pub status: u16,
-    /// Its first few kilobytes.
-    pub body: Vec<u8>,
-}
-
-/// Why a POST got no answer.
-#[derive(Debug, Clone, thiserror::Error)]
-pub(crate) enum Unanswered {
-    #[error("its endpoint is disabled")]
-    Disabled,
-    /// Not for good, because a deposed owner has not heard of the latest endpoints.
-    #[error("its endpoint was not found")]
-    NoEndpoint,
-    #[error(transparent)]
-    Down(ProviderDown),
-}
-
-/// The outer error is our own: the endpoint could not be looked up, so nothing was tried.
-pub(crate) async fn post(
-    world: &impl World,
-    id: EndpointId,
-    webhook_id: String,
-    body: Arc<str>,
-) -> Result<Result<HookAnswer, Unanswered>, Refusal> {
-    let found = Saga::new(world, Caller::SYSTEM, None).ask(GetEndpoints { only: Some(id) }).await?;
-    Ok(match found.into_iter().next() {
-        Some(endpoint) if endpoint.disabled => Err(Unanswered::Disabled),
-        Some(endpoint) => {
-            world.post_webhook(&HookCall { endpoint, id: webhook_id, body }).await.map_err(Unanswered::Down)
-        }
-        None => Err(Unanswered::NoEndpoint),
-    })
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct AddEndpoint {
-    pub url: String,
-    pub event_types: Vec<String>,
-    pub secret: String,
-}
-
-impl Command for AddEndpoint {
-    type Reply = Endpoint;
-
-    fn route(&self) -> Route {
-        Route::CONTROL
-    }
-
-    fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<Endpoint>, Refusal> {
-        if shop.webhooks.endpoints.values().filter(|endpoint| !endpoint.disabled).count() >= MOST_ENDPOINTS {
-            return Err(Refusal::LimitExceeded {
-                reason: format!("A shop can have {MOST_ENDPOINTS} webhook endpoints."),
-            });
-        }
-        let Self { url, event_types, secret } = self;
-        let endpoint = Endpoint {
-            id: context.mint(Route::CONTROL),
-            url,
-            event_types,
-            secret,
-            disabled: false,
-            since: context.now,
-        };
-        Ok(Decision::record(vec![WebhookEvent::EndpointSaved(endpoint.clone()).into()], endpoint))
-    }
-}
-
-/// Oldest first, disabled ones included.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct GetEndpoints {
-    pub only: Option<EndpointId>,
-}
-
-impl Command for GetEndpoints {
-    type Reply = Vec<Endpoint>;
-
-    fn route(&self) -> Route {
-        Route::CONTROL
-    }
-
-    fn decide(self, shop: &Shop, _: &mut Context) -> Result<Decision<Self::Reply>, Refusal> {
-        let wanted =
-            shop.webhooks.endpoints.values().filter(|endpoint| self.only.is_none_or(|id| id == endpoint.id));
-        Ok(Decision::answer(wanted.cloned().collect()))
-    }
-}
-
-/// Disables an endpoint, or enables it again.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct SwitchEndpoint {
-    pub id: EndpointId,
-    pub disabled: bool,
-}
-
-impl Command for SwitchEndpoint {
-    type Reply = Endpoint;
-
-    fn route(&self) -> Route {
-        Route::CONTROL
-    }
-
-    fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<Endpoint>, Refusal> {
-        let old = shop
-            .webhooks
-            .endpoints
-            .get(&self.id)
-            .ok_or_else(|| Refusal::not_found("webhook endpoint", self.id))?;
-        let since = if old.disabled && !self.disabled { context.now } else { old.since };
-        let endpoint = Endpoint { disabled: self.disabled, since, ..old.clone() };
-        let events = if endpoint == *old {
-            vec![]
-        } else {
-            vec![WebhookEvent::EndpointSaved(endpoint.clone()).into()]
-        };
-        Ok(Decision::record(events, endpoint))
     }
 }

@@ -1,19 +1,32 @@
 use tillroll_events::DeliveryStatus::{self, Delivered, Failed, Pending};
-use tillroll_events::Event;
-use tillroll_events::log::Cursor;
+use tillroll_events::log::{Cursor, Position};
+use tillroll_events::{Event, Route};
 
 use super::*;
 use crate::testing::*;
 
 fn up_to(seq: u64) -> Dispatched {
-    Dispatched { cursor: Cursor { seq, ..Cursor::default() }, last: None }
+    Dispatched { cursor: Cursor { seq, ..Cursor::default() }, ..Dispatched::default() }
 }
 
 impl Market {
     fn queue(&self, endpoint_id: EndpointId, from: u64, to: u64) -> Dispatched {
         let (event_id, event_type) = (format!("event-{to}"), "tillroll.order.paid".into());
-        let deliveries = vec![NewDelivery { endpoint_id, event_id, event_type, body: "{}".into() }];
+        let deliveries = vec![NewDelivery { endpoint_id, event_id, event_type, offset: 0 }];
         self.ask(QueueDeliveries { partition: 1, from: up_to(from), to: up_to(to), deliveries }).unwrap()
+    }
+
+    /// Queues a delivery for each offset, all in one record.
+    fn queue_at(&self, endpoint_id: EndpointId, offsets: impl IntoIterator<Item = i64>) {
+        let new = |offset| NewDelivery { endpoint_id, event_id: "1".into(), event_type: "a".into(), offset };
+        let (from, deliveries) =
+            (self.ask(GetDispatched { partition: 1 }).unwrap(), offsets.into_iter().map(new));
+        let to = up_to(from.cursor.seq + 1);
+        self.ask(QueueDeliveries { partition: 1, from, to, deliveries: deliveries.collect() }).unwrap();
+    }
+
+    fn answer_hooks(&self, status: u16) {
+        self.provider().hook_answer = Some((status, ""));
     }
 
     fn deliveries(&self) -> Vec<WebhookDelivery> {
@@ -85,4 +98,78 @@ fn a_dispatcher_that_started_from_elsewhere_queues_nothing_and_learns_where_to_s
     }
     assert_eq!(market.queue(endpoint_id, 1, 3), up_to(3));
     assert_eq!(market.statuses_and_attempts(), [(Delivered, 1); 2]);
+}
+
+#[test]
+fn a_delivery_whose_event_is_not_in_the_log_fails_at_once_and_says_so() {
+    let (market, endpoint_id) = given_delivery_answered(200);
+    market.queue_at(endpoint_id, [1_000_000, 0]);
+    assert_eq!(market.statuses_and_attempts(), [(Delivered, 1), (Failed, 1), (Delivered, 1)]);
+    assert_eq!(market.deliveries()[1].last_result.as_deref(), Some("its event is not in the log"));
+}
+
+#[test]
+fn a_delivery_of_format_1_is_sent_with_the_body_that_it_copied() {
+    let (market, _) = given_delivery_answered(500);
+    market.rewrite_log(Route(1), |event| {
+        if let Event::Webhook(WebhookEvent::Queued { body, .. }) = event {
+            *body = serde_json::from_str(r#""{\"old\": true}""#).unwrap();
+        }
+    });
+    market.restart_after(SECOND);
+    assert_eq!(&*market.provider().hook_calls[1].body, r#"{"old": true}"#);
+}
+
+#[test]
+fn a_backlog_waits_no_longer_once_its_endpoint_takes_a_delivery() {
+    let (market, endpoint_id) = given_delivery_answered(503);
+    market.queue_at(endpoint_id, [0; 19]);
+    [1, 5, 30, 300].into_iter().for_each(|seconds| market.wait(seconds * SECOND));
+    market.restart_after(SECOND);
+    assert_eq!(market.statuses_and_attempts(), [(Pending, 5); 20]);
+
+    market.answer_hooks(200);
+    market.queue_at(endpoint_id, [0]);
+    assert_eq!(market.statuses_and_attempts(), [&[(Delivered, 6); 20][..], &[(Delivered, 1)]].concat());
+}
+
+#[test]
+fn a_delivery_is_brought_forward_only_once() {
+    let (market, endpoint_id) = given_delivery_answered(500);
+    [1, 5].into_iter().for_each(|seconds| market.wait(seconds * SECOND));
+    market.provider().refused_hook_id = Some(market.deliveries()[0].id.to_string());
+    market.answer_hooks(200);
+    (0..3).for_each(|_| market.queue_at(endpoint_id, [0]));
+    assert_eq!(
+        market.statuses_and_attempts(),
+        [(Pending, 4), (Delivered, 1), (Delivered, 1), (Delivered, 1)]
+    );
+}
+
+#[test]
+fn a_retry_does_not_wait_for_a_clock_that_has_gone_back() {
+    let (market, _) = given_delivery_answered(500);
+    market.answer_hooks(200);
+    market.set_clock_back(10 * MINUTE);
+    market.wait(SECOND);
+    assert_eq!(market.statuses_and_attempts(), [(Delivered, 2)]);
+}
+
+#[test]
+fn an_endpoint_follows_what_comes_after_it_in_the_log_whatever_the_clock_says() {
+    let (market, _) = given_delivery_answered(200);
+    let last_entry = || Position { partition: 1, seq: market.log(Route(1)).read().1.seq };
+    let (before, endpoint) = (last_entry(), market.endpoint());
+    market.set_clock_back(10 * MINUTE);
+    market.queue_at(endpoint.id, [0]);
+    let after = last_entry();
+    assert!(!endpoint.follows(before, None) && endpoint.follows(after, None));
+
+    assert!(!market.ask(DisableEndpoint { id: endpoint.id }).unwrap().follows(after, None));
+    let enabled = finished(enable_endpoint(&mut market.saga(None), endpoint.id)).unwrap();
+    market.queue_at(endpoint.id, [0]);
+    assert!(!enabled.follows(after, None) && enabled.follows(last_entry(), None));
+
+    let of_format_1 = Endpoint { starts_after: Vec::new(), ..endpoint };
+    assert!(!of_format_1.follows(before, Some(market.now())) && of_format_1.follows(after, None));
 }

@@ -20,8 +20,8 @@ use tillroll_commands::owner::{Answer, Request};
 use tillroll_commands::payments::{CloseCall, Closing, ProviderDown};
 use tillroll_commands::refunds::{RefundCall, RefundResult};
 use tillroll_commands::subscriptions::{Charge, ChargeCall};
-use tillroll_commands::webhooks::{HookAnswer, HookCall};
-use tillroll_commands::{Settings, World};
+use tillroll_commands::webhooks::{EventPointer, HookAnswer, HookCall};
+use tillroll_commands::{Refusal, Settings, World};
 use tillroll_events::Partition;
 use tillroll_events::log::Identity;
 use tokio::sync::watch;
@@ -36,7 +36,7 @@ use crate::checkpoints::{Checkpoints, Unchecked};
 use crate::cluster::{Cluster, ClusterSecret};
 use crate::log::{self, Log};
 use crate::providers::Providers;
-use crate::webhooks::Poster;
+use crate::webhooks::{Bodies, Poster};
 use crate::{Storage, StoreError};
 
 /// How long a node that is stopping goes on serving for the sake of a successor that is catching up.
@@ -69,6 +69,7 @@ struct Shared {
     settings: NodeSettings,
     providers: Providers,
     poster: Poster,
+    bodies: Bodies,
     address: String,
     /// One for each partition.
     desks: Vec<Desk>,
@@ -102,6 +103,7 @@ impl Engine {
         let (desks, mailboxes): (Vec<_>, Vec<_>) = (0..identity.partitions).map(|_| Desk::new()).unzip();
         let engine = Self(Arc::new(Shared {
             checkpoints: checkpoints.of(log.clone(), identity),
+            bodies: Bodies::new(log.clone()),
             log,
             identity,
             cluster,
@@ -204,6 +206,13 @@ impl World for Engine {
 
     async fn charge(&self, call: &ChargeCall) -> Result<Charge, ProviderDown> {
         self.0.providers.charge(call).await
+    }
+
+    async fn read_event(&self, event: &EventPointer) -> Result<Option<Arc<str>>, Refusal> {
+        self.0.bodies.read(event).await.map_err(|error| {
+            tracing::warn!(partition = event.partition, %error, "cannot read a webhook's event from the log");
+            Refusal::unavailable("The log cannot be read.")
+        })
     }
 
     async fn post_webhook(&self, call: &HookCall) -> Result<HookAnswer, ProviderDown> {

@@ -17,6 +17,7 @@ use tokio::sync::oneshot;
 
 use super::brokers::REQUEST_TIMEOUT;
 use super::durability::Durability;
+use super::kafka_lookups::Lookups;
 use super::{Brokers, Log, NewLog, Outgoing, Reader, Stored, check_head};
 use crate::StoreError;
 
@@ -31,6 +32,7 @@ pub struct KafkaLog {
     topic: String,
     partitions: u16,
     producers: Vec<Mutex<Arc<ThreadedProducer<Reports>>>>,
+    lookups: Arc<Lookups>,
 }
 
 impl KafkaLog {
@@ -45,6 +47,7 @@ impl KafkaLog {
         let producers = (0..partitions.min(MOST_PRODUCERS)).map(|_| new_producer(brokers).map(Mutex::new));
         let log = Self {
             brokers: brokers.clone(),
+            lookups: Arc::new(Lookups::new(brokers, &topic)),
             topic,
             partitions,
             producers: producers.collect::<Result<_, _>>()?,
@@ -140,6 +143,11 @@ impl Log for KafkaLog {
             offset,
             consumer,
         }))
+    }
+
+    async fn look_up(&self, partition: Partition, offset: i64) -> Result<Vec<Stored>, StoreError> {
+        let lookups = self.lookups.clone();
+        self.brokers.blocking(move || lookups.read(partition, offset)).await
     }
 
     async fn append(&self, partition: Partition, records: Vec<Outgoing>) -> Result<Vec<i64>, StoreError> {

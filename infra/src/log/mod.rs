@@ -3,6 +3,7 @@
 mod brokers;
 mod durability;
 mod kafka;
+mod kafka_lookups;
 mod security;
 mod sqlite;
 
@@ -20,6 +21,9 @@ pub use self::security::{Encryption, Login, Mechanism};
 use self::sqlite::SqliteLog;
 use crate::{Storage, StoreError, now};
 
+/// A [`Log::look_up`] stops once it has this many bytes.
+const BYTES_PER_LOOK_UP: usize = 128 * 1024;
+
 /// A record's key and bytes, ready to append.
 pub type Outgoing = (String, Vec<u8>);
 
@@ -34,6 +38,9 @@ pub trait Log: Send + Sync {
     async fn end(&self, partition: Partition) -> Result<i64, StoreError>;
 
     async fn reader(&self, partition: Partition, offset: i64) -> Result<Box<dyn Reader>, StoreError>;
+
+    /// The record at an offset that is known to exist, and a few that follow. Much cheaper than a new reader.
+    async fn look_up(&self, partition: Partition, offset: i64) -> Result<Vec<Stored>, StoreError>;
 
     /// Returns once the records are durable, with the offset of each. After an error, any may have landed.
     async fn append(&self, partition: Partition, records: Vec<Outgoing>) -> Result<Vec<i64>, StoreError>;
@@ -169,6 +176,16 @@ impl Follower {
     pub async fn entries(&mut self, wait: Duration) -> Result<Vec<Entry>, StoreError> {
         self.fill(wait).await?;
         self.judge(i64::MAX).map(only_entries)
+    }
+
+    /// Like [`Follower::entries`], with the claims as well, and each record's offset.
+    pub(crate) async fn records(&mut self, wait: Duration) -> Result<Vec<(i64, Record)>, StoreError> {
+        self.fill(wait).await?;
+        let mut records = Vec::with_capacity(self.unread.len());
+        while let Some((offset, bytes)) = self.unread.next() {
+            records.extend(self.read(offset, &bytes)?.map(|record| (offset, record)));
+        }
+        Ok(records)
     }
 
     /// The next batch below `end`, an offset that the partition is known to have reached; `None` once there.

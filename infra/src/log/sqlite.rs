@@ -11,7 +11,7 @@ use tillroll_events::Partition;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
-use super::{Log, NewLog, Outgoing, Reader, Stored, check_head};
+use super::{BYTES_PER_LOOK_UP, Log, NewLog, Outgoing, Reader, Stored, check_head};
 use crate::StoreError;
 use crate::sqlite::{MayLose, SharedConnection};
 
@@ -130,6 +130,25 @@ impl Log for SqliteLog {
             partition,
             offset,
         }))
+    }
+
+    async fn look_up(&self, partition: Partition, offset: i64) -> Result<Vec<Stored>, StoreError> {
+        let select = move |connection: &mut Connection| {
+            let mut statement = connection.prepare_cached(
+                "SELECT offset, record FROM records WHERE partition = ?1 AND offset >= ?2 ORDER BY offset",
+            )?;
+            let (mut rows, mut records, mut bytes) =
+                (statement.query(params![partition, offset])?, Vec::new(), 0);
+            while bytes < BYTES_PER_LOOK_UP
+                && let Some(row) = rows.next()?
+            {
+                let record: Stored = (row.get(0)?, row.get(1)?);
+                bytes += record.1.len();
+                records.push(record);
+            }
+            Ok(records)
+        };
+        self.reading.run(select).await
     }
 
     async fn append(&self, partition: Partition, records: Vec<Outgoing>) -> Result<Vec<i64>, StoreError> {

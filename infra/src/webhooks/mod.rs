@@ -1,9 +1,11 @@
 //! Outgoing webhooks: finding the events that endpoints want, and posting to them.
 
 mod addresses;
+mod bodies;
 mod dispatcher;
 mod poster;
 
 pub use self::addresses::{ForbiddenAddress, check_url};
+pub(crate) use self::bodies::Bodies;
 pub(crate) use self::dispatcher::dispatch;
 pub(crate) use self::poster::Poster;

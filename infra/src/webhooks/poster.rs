@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use reqwest::Url;
@@ -20,10 +20,12 @@ const TIMEOUT: Duration = Duration::from_secs(15);
 /// For each endpoint, so that a slow one holds up no other and a burst does not flood it.
 const POSTS_AT_ONCE: usize = 32;
 const LONGEST_ANSWER_BYTES: usize = 16 * 1024;
+const BETWEEN_WARNINGS: Duration = Duration::from_mins(1);
 
 pub(crate) struct Poster {
     http: reqwest::Client,
     lanes: Mutex<HashMap<EndpointId, Arc<Semaphore>>>,
+    warned_at: Mutex<HashMap<EndpointId, Instant>>,
 }
 
 impl Poster {
@@ -31,10 +33,29 @@ impl Poster {
         Ok(Self {
             http: http::client(reqwest::Client::builder().dns_resolver(Resolver), TIMEOUT)?,
             lanes: Mutex::default(),
+            warned_at: Mutex::default(),
         })
     }
 
     pub(crate) async fn post(&self, call: &HookCall) -> Result<HookAnswer, ProviderDown> {
+        let outcome = self.send(call).await;
+        match &outcome {
+            Ok(answer) if (200..300).contains(&answer.status) => {}
+            Ok(answer) => self.warn(call.endpoint.id, &format!("it answered {}", answer.status)),
+            Err(down) => self.warn(call.endpoint.id, &down.0),
+        }
+        outcome
+    }
+
+    fn warn(&self, endpoint_id: EndpointId, cause: &str) {
+        let mut warned_at = self.warned_at.lock();
+        if warned_at.get(&endpoint_id).is_none_or(|last| last.elapsed() >= BETWEEN_WARNINGS) {
+            warned_at.insert(endpoint_id, Instant::now());
+            tracing::warn!(%endpoint_id, cause, "an endpoint did not take a post");
+        }
+    }
+
+    async fn send(&self, call: &HookCall) -> Result<HookAnswer, ProviderDown> {
         let HookCall { endpoint, id, body } = call;
         let secret: Secret =
             endpoint.secret.parse().map_err(|_| ProviderDown("its secret cannot be read".into()))?;

@@ -32,18 +32,20 @@ pub fn listeners_hear_each_event_under_one_id(entries: &Entries, listeners: &End
     }
 
     let endpoints: Vec<_> = endpoints.into_values().collect();
-    for due in entries.iter().flat_map(|(partition, entry)| dispatcher::wanted(*partition, entry, &endpoints))
+    for (endpoint_id, event) in
+        entries.iter().flat_map(|(partition, entry)| dispatcher::wanted(*partition, entry, &endpoints))
     {
-        let may_miss = ever_disabled.contains(&due.endpoint_id);
-        let Some(delivery) = queued.remove(&(due.endpoint_id, due.event_id.clone())) else {
-            assert!(may_miss, "never queued: {due:#?}");
+        let may_miss = ever_disabled.contains(&endpoint_id);
+        let Some(delivery) = queued.remove(&(endpoint_id, event.id().to_owned())) else {
+            assert!(may_miss, "never queued for {endpoint_id}: {event:#?}");
             continue;
         };
         let delivery = latest.get(&delivery.id).unwrap_or(&delivery);
         match delivery.status {
             DeliveryStatus::Delivered => {
                 let heard = listeners.heard.get(&delivery.id.to_string());
-                assert_eq!(heard, Some(&(due.endpoint_id, due.body)), "{delivery:#?}");
+                let body = serde_json::to_string(&event).unwrap();
+                assert_eq!(heard, Some(&(endpoint_id, body.into())), "{delivery:#?}");
             }
             DeliveryStatus::Failed
                 if may_miss || listeners.turned_away.contains(&delivery.id.to_string()) => {}

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use tillroll_commands::webhooks::{AddEndpoint, GetDelivery, GetEndpoints, Redeliver, SwitchEndpoint};
+use tillroll_commands::webhooks::{
+    DisableEndpoint, GetDelivery, GetEndpoints, Redeliver, add_endpoint, enable_endpoint,
+};
 use tillroll_commands::{Caller, Saga};
 use tillroll_events::{DeliveryStatus, Endpoint, EndpointId, Event, WebhookDelivery, WebhookEvent};
 
@@ -34,13 +36,17 @@ pub async fn add_endpoints(sim: &Arc<Sim>) -> [EndpointId; 2] {
 
 async fn add(sim: &Arc<Sim>, url: &str, event_types: &[&str]) -> Endpoint {
     let event_types = event_types.iter().map(ToString::to_string).collect();
-    let add = AddEndpoint { url: url.into(), event_types, secret: "secret".into() };
-    Saga::new(&Link::new(sim), Caller::SYSTEM, None).ask(add).await.expect("the storm has not begun")
+    let link = Link::new(sim);
+    let mut saga = Saga::new(&link, Caller::SYSTEM, None);
+    add_endpoint(&mut saga, url.into(), event_types, "secret".into()).await.expect("the storm has not begun")
 }
 
 async fn switch_endpoint(attempt: &Attempt) -> Outcome {
     let id = attempt.recall::<Endpoint>()?.id;
-    attempt.decide(SwitchEndpoint { id, disabled: attempt.dice.one_in(4) }).await
+    if attempt.dice.one_in(4) {
+        return attempt.decide(DisableEndpoint { id }).await;
+    }
+    Ok(attempt.publish(enable_endpoint(&mut attempt.saga(), id).await?))
 }
 
 async fn redeliver(attempt: &Attempt) -> Outcome {

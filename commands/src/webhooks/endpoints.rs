@@ -1,0 +1,148 @@
+//! Adding, disabling and enabling an endpoint.
+
+use serde::{Deserialize, Serialize};
+use tillroll_events::{Endpoint, EndpointId, Partition, Route, WebhookEvent};
+
+use crate::{Command, Context, Decision, Refusal, Saga, Shop, World};
+
+const MOST_ENDPOINTS: usize = 1_000;
+
+pub async fn add_endpoint(
+    saga: &mut Saga<'_, impl World>,
+    url: String,
+    event_types: Vec<String>,
+    secret: String,
+) -> Result<Endpoint, Refusal> {
+    let starts_after = last_entries(saga).await?;
+    saga.decide(AddEndpoint { url, event_types, secret, starts_after }).await
+}
+
+pub async fn enable_endpoint(saga: &mut Saga<'_, impl World>, id: EndpointId) -> Result<Endpoint, Refusal> {
+    let starts_after = last_entries(saga).await?;
+    saga.decide(EnableEndpoint { id, starts_after }).await
+}
+
+/// The sequence number of each partition's last entry, which comes with any answer from its owner.
+async fn last_entries(saga: &mut Saga<'_, impl World>) -> Result<Vec<u64>, Refusal> {
+    let partitions = saga.ask(CountPartitions { partition: 0 }).await?;
+    let others = (1..partitions).map(|partition| CountPartitions { partition }).collect();
+    saga.ask_all(others).await.into_iter().try_for_each(|answer| answer.map(drop))?;
+    let mut last = vec![0; partitions.into()];
+    saga.seen().iter().for_each(|seen| last[usize::from(seen.partition)] = seen.seq);
+    Ok(last)
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct CountPartitions {
+    /// The one that is asked.
+    partition: Partition,
+}
+
+impl Command for CountPartitions {
+    type Reply = u16;
+
+    fn route(&self) -> Route {
+        Route(self.partition)
+    }
+
+    fn decide(self, shop: &Shop, _: &mut Context) -> Result<Decision<u16>, Refusal> {
+        Ok(Decision::answer(shop.mail.partitions()))
+    }
+}
+
+fn find(shop: &Shop, id: EndpointId) -> Result<&Endpoint, Refusal> {
+    shop.webhooks.endpoints.get(&id).ok_or_else(|| Refusal::not_found("webhook endpoint", id))
+}
+
+fn saved(endpoint: Endpoint) -> Decision<Endpoint> {
+    Decision::record(vec![WebhookEvent::EndpointSaved(endpoint.clone()).into()], endpoint)
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct AddEndpoint {
+    url: String,
+    event_types: Vec<String>,
+    secret: String,
+    starts_after: Vec<u64>,
+}
+
+impl Command for AddEndpoint {
+    type Reply = Endpoint;
+
+    fn route(&self) -> Route {
+        Route::CONTROL
+    }
+
+    fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<Endpoint>, Refusal> {
+        if shop.webhooks.endpoints.values().filter(|endpoint| !endpoint.disabled).count() >= MOST_ENDPOINTS {
+            return Err(Refusal::LimitExceeded {
+                reason: format!("A shop can have {MOST_ENDPOINTS} webhook endpoints."),
+            });
+        }
+        let Self { url, event_types, secret, starts_after } = self;
+        let (id, since) = (context.mint(Route::CONTROL), context.now);
+        Ok(saved(Endpoint { id, url, event_types, secret, disabled: false, since, starts_after }))
+    }
+}
+
+/// Oldest first, disabled ones included.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct GetEndpoints {
+    pub only: Option<EndpointId>,
+}
+
+impl Command for GetEndpoints {
+    type Reply = Vec<Endpoint>;
+
+    fn route(&self) -> Route {
+        Route::CONTROL
+    }
+
+    fn decide(self, shop: &Shop, _: &mut Context) -> Result<Decision<Self::Reply>, Refusal> {
+        let endpoints = &shop.webhooks.endpoints;
+        Ok(Decision::answer(match self.only {
+            Some(id) => Vec::from_iter(endpoints.get(&id).cloned()),
+            None => endpoints.values().cloned().collect(),
+        }))
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct DisableEndpoint {
+    pub id: EndpointId,
+}
+
+impl Command for DisableEndpoint {
+    type Reply = Endpoint;
+
+    fn route(&self) -> Route {
+        Route::CONTROL
+    }
+
+    fn decide(self, shop: &Shop, _: &mut Context) -> Result<Decision<Endpoint>, Refusal> {
+        let old = find(shop, self.id)?.clone();
+        Ok(if old.disabled { Decision::answer(old) } else { saved(Endpoint { disabled: true, ..old }) })
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct EnableEndpoint {
+    id: EndpointId,
+    starts_after: Vec<u64>,
+}
+
+impl Command for EnableEndpoint {
+    type Reply = Endpoint;
+
+    fn route(&self) -> Route {
+        Route::CONTROL
+    }
+
+    fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<Endpoint>, Refusal> {
+        let old = find(shop, self.id)?.clone();
+        if !old.disabled {
+            return Ok(Decision::answer(old));
+        }
+        Ok(saved(Endpoint { disabled: false, since: context.now, starts_after: self.starts_after, ..old }))
+    }
+}
