@@ -100,6 +100,32 @@ async fn the_quiz_the_gate_and_the_switches_are_the_same_on_two_nodes() {
 }
 
 #[tokio::test]
+async fn the_live_figures_are_the_whole_clusters_at_any_node() {
+    let storage = Storage::kafka();
+    let (mut servers, nodes) = two_nodes(&storage, &[]).await;
+    let item = nodes[0].flash_item(sale(), "phone", 6, 1).await;
+    for (number, node) in nodes.iter().cycle().take(10).enumerate() {
+        node.buy(&item, &format!("buyer-{number}"), 1).await;
+    }
+    let live = async |node: usize| nodes[node].get(&format!("{}/live", item.sale_path)).await.ok();
+    let whole = json!({"orders": 6, "refusals": {"sold_out": 4}, "all_nodes": true});
+    let becomes_whole = async |node| {
+        let is_whole = |seen: &Value| seen["orders"] == 6 && seen["refusals"] == whole["refusals"];
+        eventually(async || live(node).await, is_whole).await;
+    };
+
+    tokio::join!(becomes_whole(0), becomes_whole(1));
+    assert_eq!(live(0).await["counted_since"], live(1).await["counted_since"]);
+
+    storage.namespace().unwrap().delete_keys().await.unwrap();
+    becomes_whole(0).await;
+
+    servers[1].process.terminate();
+    servers[1].process.finish().await.succeeded();
+    assert_fields(&live(0).await, whole);
+}
+
+#[tokio::test]
 async fn counts_and_limits_go_on_without_redis() {
     let (services, mut namespace) = (Services::new(1), Namespace::unique());
     services.start(&["redis"]).await;
@@ -115,6 +141,8 @@ async fn counts_and_limits_go_on_without_redis() {
     services.wipe(&["redis"]).await;
     assert_eq!(admitted((0..9).map(|_| front.buy(&item, "ann", 1))).await, 3);
     eventually_eq(async || shop.units_left(&item).await, 7).await;
+    let live = shop.get(&format!("{}/live", item.sale_path)).await.ok();
+    assert_fields(&live, json!({"orders": 3, "all_nodes": false}));
 
     let before = from_redis().await;
     services.start(&["redis"]).await;

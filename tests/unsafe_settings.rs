@@ -77,7 +77,7 @@ async fn a_log_that_was_made_unsynced_is_served_only_by_those_who_ask_for_that()
     let storage = Storage::kafka();
     drop(Server::start(&storage, &["--sync-log", "false"]).await);
 
-    assert_says(&storage.refusal_to_serve().await, &["flush.messages", "--sync-log"]);
+    assert_says(&storage.refusal_to_serve().await, &["--add-config flush.messages=1", "--sync-log false"]);
 }
 
 #[tokio::test]

@@ -91,6 +91,7 @@ interface FlashItem extends ProductKey, Timed, Units {
 interface LiveFigures extends Units {
   at: string;
   counted_since: string;
+  all_nodes: boolean;
   orders: number;
   refusals: Record<string, number>;
   projection_lag: Record<string, number | null>;

@@ -172,6 +172,9 @@ impl Server {
         self.stop_http.cancel();
         self.http.await?;
         self.stop_workers.cancel();
+        if let Some(app) = &self.app {
+            app.funnel.outcomes.flush().await;
+        }
         let others = self.workers.join_all().await;
         failure.transpose()?.into_iter().chain(others).collect::<Result<(), _>>()?;
         Ok(())
@@ -190,13 +193,13 @@ async fn project(
     projected
 }
 
-/// Keeps up with the keys and switches, and with what other nodes have counted against the limits.
+/// Keeps up with the keys and switches, and swaps counts with the other nodes.
 async fn follow_others(app: Arc<App>, needs_admin_key: bool) {
     app.engine.ready().await;
     if needs_admin_key && let Err(refusal) = issue_first_admin_key(&app).await {
         tracing::error!(%refusal, "cannot make an admin key; restart, or set TILLROLL_ADMIN_KEY");
     }
-    tokio::join!(app.gatekeeper.control.follow(), app.funnel.limits.share());
+    tokio::join!(app.gatekeeper.control.follow(), app.funnel.limits.share(), app.funnel.outcomes.share());
 }
 
 /// There is no default secret, so a shop that has no way in is given one.

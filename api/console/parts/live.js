@@ -10,25 +10,15 @@ import { card, emptyState, figure, notice } from "../lib/ui.js";
 /** @import { Sample } from "../lib/charts.js" */
 
 const SAMPLES_KEPT = 300;
-const RATE_TRUSTED_FOR = 10_000;
 
-/** Each node counts its own purchases, and is known by when it began to. This adds up those that have answered. */
-function purchaseCounter() {
-  /** @type {Map<string, LiveFigures & {rate: number}>} */
-  const nodes = new Map();
-  /** @param {LiveFigures} figures */
-  return (figures) => {
-    const [at, before] = [Date.parse(figures.at), nodes.get(figures.counted_since)];
-    const rate = before ? (1000 * (figures.orders - before.orders)) / Math.max(1, at - Date.parse(before.at)) : 0;
-    nodes.set(figures.counted_since, { ...figures, rate });
-    const sum = { rate: 0, orders: 0, refusals: /** @type {Record<string, number>} */ ({}) };
-    for (const node of nodes.values()) {
-      if (at - Date.parse(node.at) < RATE_TRUSTED_FOR) sum.rate += node.rate;
-      sum.orders += node.orders;
-      for (const [code, count] of Object.entries(node.refusals)) sum.refusals[code] = (sum.refusals[code] ?? 0) + count;
-    }
-    return { ...sum, rate: Math.round(10 * sum.rate) / 10 };
-  };
+/**
+ * @param {LiveFigures} before
+ * @param {LiveFigures} latest
+ */
+function ordersASecond(before, latest) {
+  if (before.counted_since !== latest.counted_since || before.all_nodes !== latest.all_nodes) return 0;
+  const ms = Math.max(1, Date.parse(latest.at) - Date.parse(before.at));
+  return Math.round((10_000 * Math.max(0, latest.orders - before.orders)) / ms) / 10;
 }
 
 /** @param {Record<string, number>} refusals */
@@ -56,20 +46,22 @@ export async function liveView(saleId, itemId, signal) {
   const rates = timeChart([{ name: "rate", title: t("Orders a second") }]);
   const lags = timeChart(Object.keys(first.projection_lag).map((name) => ({ name, title: label("store", name) })));
   const [trouble, figures, refused] = [h("div.contents", { role: "alert" }), h("div.figures"), h("div")];
-  const count = purchaseCounter();
+  let previous = first;
   /** @type {Sample[]} */
   let samples = [];
 
   /** @param {LiveFigures} latest */
   function show(latest) {
-    const { left, held, sold, projection_lag } = latest;
-    const { rate, orders, refusals } = count(latest);
+    const { left, held, sold, orders, refusals, projection_lag } = latest;
+    const rate = ordersASecond(previous, latest);
+    previous = latest;
     const sample = { at: Date.parse(latest.at), values: { left, held, sold, rate, ...projection_lag } };
     samples = [...samples, sample].slice(-SAMPLES_KEPT);
     for (const chart of [units, rates, lags]) chart.draw(samples);
     const behind = Object.values(projection_lag);
     const lag = behind.includes(null) ? t("No answer") : number(Math.max(0, ...behind.map(Number)));
-    fill(trouble);
+    const warning = t("Redis does not answer, so orders and refusals are only one node's.");
+    fill(trouble, !latest.all_nodes && notice("warn", warning));
     fill(refused, refusalBars(refusals));
     fill(
       figures,

@@ -392,6 +392,7 @@ export const zh = {
   "the venue's, if left empty": "留空则与会场一致",
   "Their claims, limits and wallet count.": "将计入该买家的领券、限额和钱包。",
   "There is no such page": "页面不存在",
+  "Redis does not answer, so orders and refusals are only one node's.": "Redis 无响应，订单数和拒绝数仅来自一个节点。",
   "These figures have stopped. Trying again.": "数据已停止更新，正在重试。",
   "They are taken from the product's available stock.": "将从该商品的可售库存中划出。",
   "They can buy in flash sales again, and their count of unpaid orders starts anew.":

@@ -107,7 +107,8 @@ fn an_id_stays_barred_once_its_bar_and_its_tombstone_are_forgotten() {
     assert_eq!(market.ask(hold), Err(Refusal::AttemptAbandoned));
     let (buyer_id, price) = (order.buyer_id, (*order.terms.price).clone());
     let (reference, flash_item_id, cart, key) = Default::default();
-    let place = PlaceOrder { order_id, buyer_id, price, ttl: MINUTE, reference, flash_item_id, cart, key };
+    let place =
+        PlaceOrder { order_id, buyer_id, price, ttl: Some(MINUTE), reference, flash_item_id, cart, key };
     assert_eq!(market.ask(place), Err(Refusal::AttemptAbandoned));
 }
 

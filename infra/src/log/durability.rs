@@ -74,29 +74,45 @@ impl Durability {
                 ))
             })
         };
-        let mut faults = Vec::new();
-        for (name, needed) in KEEPS_EVERYTHING {
-            let value = read(name)?;
-            if value != needed {
-                faults.push(format!("it has {name}={value}, and needs {needed}"));
+        let mut weak = Vec::new();
+        for (name, needed) in KEEPS_EVERYTHING.into_iter().chain(self.sync.then_some(SYNCED)) {
+            if read(name)? != needed {
+                weak.push((name, read(name)?, needed.to_owned()));
             }
         }
-        let (replicas, majority, in_sync) = (self.replicas, self.majority(), read(MIN_IN_SYNC)?);
-        if fewest_replicas < replicas {
-            faults.push(format!("its replication factor is {fewest_replicas}, and --replicas is {replicas}"));
+        let in_sync: usize = read(MIN_IN_SYNC)?.parse().unwrap_or(1);
+        if in_sync < self.majority() {
+            weak.push((MIN_IN_SYNC, read(MIN_IN_SYNC)?, self.majority().to_string()));
         }
-        if !in_sync.parse().is_ok_and(|in_sync: usize| in_sync >= majority) {
-            faults
-                .push(format!("it has {MIN_IN_SYNC}={in_sync}, and --replicas {replicas} needs {majority}"));
-        }
-        let (name, needed) = SYNCED;
-        if self.sync && read(name)? != needed {
-            faults.push(format!("it has {name}={}, and --sync-log needs {needed}", read(name)?));
-        }
-        if faults.is_empty() {
+        if weak.is_empty() && fewest_replicas >= self.replicas {
             return Ok(());
         }
-        Err(StoreError::Unfit(format!("the log topic {topic} could lose records: {}", faults.join("; "))))
+
+        let (mut faults, mut remedies, replicas) = (Vec::new(), Vec::new(), self.replicas);
+        if fewest_replicas < replicas {
+            faults.push(format!("its replication factor is {fewest_replicas}, and --replicas is {replicas}"));
+            remedies
+                .push(format!("give each partition {replicas} replicas with kafka-reassign-partitions.sh"));
+        }
+        if !weak.is_empty() {
+            faults.extend(weak.iter().map(|(name, value, _)| format!("it has {name}={value}")));
+            let changes =
+                Vec::from_iter(weak.iter().map(|(name, _, needed)| format!("{name}={needed}"))).join(",");
+            remedies
+                .push(format!("run kafka-configs.sh with `--alter --topic {topic} --add-config {changes}`"));
+        }
+        let (faults, remedies) = (faults.join("; "), remedies.join(", and then "));
+        let mut message =
+            format!("the log topic {topic} could lose records: {faults}. To mend it, {remedies}");
+        if weak.iter().all(|(name, ..)| [MIN_IN_SYNC, SYNCED.0].contains(name)) {
+            // The most replicas of which `in_sync` is a majority.
+            let replicas = replicas.min(fewest_replicas).min((2 * in_sync).saturating_sub(1));
+            let sync = self.sync && weak.iter().all(|(name, ..)| *name != SYNCED.0);
+            message += &format!(
+                ". To accept the risk instead, start with `--replicas {replicas} --sync-log {sync}`"
+            );
+        }
+        Err(StoreError::Unfit(message))
     }
 
     fn majority(self) -> usize {
@@ -151,6 +167,24 @@ mod tests {
             assert!(refusal(3, &settings).contains(&format!("{name}={weak}")), "{name}");
             settings.remove(name);
             assert!(refusal(3, &settings).contains(&format!("cannot read {name}")), "{name}");
+        }
+    }
+
+    #[test]
+    fn a_log_that_was_made_on_too_few_brokers_is_refused_with_both_ways_out() {
+        let cluster = on(&["a", "b", "c"]);
+        let made = settings_of(Durability { replicas: 1, sync: true });
+        for replicas in [1, 2] {
+            let refusal = Durability::required(DEFAULTS, &cluster).check("log", replicas, &made).unwrap_err();
+            for advice in [
+                "give each partition 3 replicas",
+                "`--alter --topic log --add-config min.insync.replicas=2`",
+                "`--replicas 1 --sync-log true`",
+            ] {
+                assert!(refusal.to_string().contains(advice), "{refusal}");
+            }
+            let accepting = NewLog { replicas: Some(1), ..DEFAULTS };
+            Durability::required(accepting, &cluster).check("log", replicas, &made).unwrap();
         }
     }
 }

@@ -27,7 +27,7 @@ struct Focus {
     item_id: Option<FlashItemId>,
 }
 
-/// The units and the lag are the whole deployment's. `orders` and `refusals` are the answering node's.
+/// The whole cluster's, whichever node answers.
 #[derive(Serialize, JsonSchema)]
 struct LiveFigures {
     at: Timestamp,
@@ -59,7 +59,8 @@ async fn live(
         sold: sum(|of| of.sold),
         refunded: sum(|of| of.refunded),
     };
-    let (at, answers) = (now(), call.funnel.outcomes.of(items.iter().map(|item| item.id)));
+    let answers = call.funnel.outcomes.of(&Vec::from_iter(items.iter().map(|item| item.id))).await;
+    let at = now();
     let lags = call.read_models.lags().await.into_iter();
     let projection_lag = lags.map(|(model, lag)| (model.to_string(), lag)).collect();
     Ok(Reply::new(LiveFigures { at, units, answers, projection_lag }))

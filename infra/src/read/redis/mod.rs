@@ -1,6 +1,7 @@
 //! The keys in Redis. A batch is written by one Lua script, and so at one instant.
 
 mod hot;
+mod outcomes;
 mod refill;
 mod server;
 
@@ -15,6 +16,7 @@ use tillroll_events::log::Cursor;
 use tillroll_projections::keys::{FAMILIES, Keys, REVISION, Slot, StoredKey};
 
 pub use self::hot::HotKeys;
+pub use self::outcomes::{Counter, ItemOutcomes};
 use self::server::Server;
 use super::feed::Batch;
 use super::store::{Found, Layout, Store};

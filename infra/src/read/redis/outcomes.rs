@@ -1,0 +1,72 @@
+//! Where serving nodes pool their counts of how each flash item's purchases were answered.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use tillroll_events::{FlashItemId, Timestamp};
+
+use super::HotKeys;
+use crate::StoreError;
+
+/// Then an item's id. It is a hash of each node's own counts, which makes a repeated write harmless.
+const OUTCOMES: &str = "tillroll:outcomes";
+/// When the first node began to count.
+const SINCE: &str = "tillroll:outcomes:since";
+const KEPT_FOR: Duration = Duration::from_hours(7 * 24);
+
+/// One node's counting, from its start until it restarts.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Counter {
+    pub id: u64,
+    pub since: Timestamp,
+}
+
+/// An item, and how often each outcome has happened to it.
+pub type ItemOutcomes = (FlashItemId, Vec<(&'static str, u64)>);
+
+impl HotKeys {
+    pub async fn store_outcomes(&self, counter: Counter, items: &[ItemOutcomes]) -> Result<(), StoreError> {
+        let mut calls = self.begin_counting(counter);
+        for (item_id, outcomes) in items {
+            let key = self.outcomes_key(*item_id);
+            let field = |(outcome, count): &(&str, u64)| (format!("{}:{outcome}", counter.id), *count);
+            calls.hset_multiple(&key, &Vec::from_iter(outcomes.iter().map(field))).ignore();
+            calls.expire(&key, KEPT_FOR.as_secs() as i64).ignore();
+        }
+        self.0.server.query_all(&calls).await
+    }
+
+    /// When the counting began, and the sums for these items of every counter but this one.
+    pub async fn others_outcomes(
+        &self,
+        counter: Counter,
+        item_ids: &[FlashItemId],
+    ) -> Result<(Timestamp, BTreeMap<String, u64>), StoreError> {
+        let (mut since, mut counts) = (self.begin_counting(counter), redis::pipe());
+        since.get(self.0.namespace.redis_key(SINCE));
+        for item_id in item_ids {
+            counts.hgetall(self.outcomes_key(*item_id));
+        }
+        let (since_ms,): (i64,) = self.0.server.query_all(&since).await?;
+        let by_item: Vec<BTreeMap<String, u64>> =
+            if item_ids.is_empty() { Vec::new() } else { self.0.server.query_all(&counts).await? };
+
+        let (own, mut sums) = (counter.id.to_string(), BTreeMap::new());
+        for (field, count) in by_item.iter().flatten() {
+            if let Some((_, outcome)) = field.split_once(':').filter(|(id, _)| *id != own) {
+                *sums.entry(outcome.to_owned()).or_default() += count;
+            }
+        }
+        Ok((Timestamp::from_ms(since_ms), sums))
+    }
+
+    fn begin_counting(&self, counter: Counter) -> redis::Pipeline {
+        let mut calls = redis::pipe();
+        calls.set_nx(self.0.namespace.redis_key(SINCE), counter.since.ms()).ignore();
+        calls
+    }
+
+    fn outcomes_key(&self, item_id: FlashItemId) -> String {
+        self.0.namespace.redis_key(&format!("{OUTCOMES}:{item_id}"))
+    }
+}
