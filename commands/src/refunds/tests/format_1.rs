@@ -44,7 +44,7 @@ fn refunded_in_format_1(market: &Market, order: &Order, amount: Money, unit: Opt
         .find_map(|record| if let Record::Data(entry) = record { Some(entry) } else { None });
     let (epoch, writer, seq) = (cursor.epoch, cursor.writer, cursor.seq + 1);
     let events = vec![booking.into(), changed.into()];
-    log.0.push(Record::Data(events::log::Entry { epoch, writer, seq, events, ..entry.unwrap() }).encode());
+    log.0.push(events::log::Entry { epoch, writer, seq, events, ..entry.unwrap() }.encode());
     market.restart_on(order.id.route(), log);
 }
 
