@@ -139,6 +139,7 @@ fn effects(message: Message, shop: &Shop) -> Vec<Event> {
         Message::EnterItem { sale_id, item_id, seller_id, product_id } => {
             flash::enter_item(shop, sale_id, item_id, seller_id, product_id)
         }
+        Message::LeaveSale { sale_id, item_id } => vec![flash::item_left(sale_id, item_id)],
         Message::FollowSale { item_id, state, listing_name } => {
             flash::follow_sale(shop, item_id, state, listing_name)
         }

@@ -111,7 +111,7 @@ commands! {
         GetReservation, SettleReservation(Keyed), CheckCatalogue;
     flash: CreateFlashSale(Keyed), GetFlashSale, SteerFlashSale(Keyed), AddFlashItem(Keyed), GetFlashItem,
         SteerFlashItem(Keyed), RaiseFlashQuantity(Keyed), ListFlashItem, HoldFlashUnits, ScreenWishes,
-        GetChallenge;
+        GetChallenge, GetSaleRoom;
     discounts: CreateDiscount(Keyed), GetDiscount, StartActivity(Keyed), SteerDiscount(Keyed),
         RaiseLimits(Keyed), AddProduct(Keyed), RemoveProduct(Keyed), GetDiscountProducts, CoverProducts;
     venues: CreateVenue(Keyed), GetVenue, EndVenue(Keyed), GetVenueProducts, WithdrawProduct(Keyed),

@@ -5,8 +5,6 @@
 
 use std::sync::Arc;
 
-use std::sync::Arc;
-
 use futures_util::future::join_all;
 use tillroll_events::log::Position;
 use tillroll_events::{RequestKey, Timestamp};

@@ -95,6 +95,11 @@ pub enum FlashEvent {
         sale_id: FlashSaleId,
         entry: SaleEntry,
     },
+    /// The item has ended before its sale, and no longer takes up room there.
+    ItemLeft {
+        sale_id: FlashSaleId,
+        item_id: FlashItemId,
+    },
     /// The item and its product's stock as the change left them.
     Item {
         change: ItemChange,

@@ -91,6 +91,11 @@ pub enum Message {
         seller_id: SellerId,
         product_id: ProductId,
     },
+    /// From a seller to a sale, when an item has been ended early.
+    LeaveSale {
+        sale_id: FlashSaleId,
+        item_id: FlashItemId,
+    },
     /// From a sale to one of its items.
     FollowSale {
         item_id: FlashItemId,
@@ -110,7 +115,7 @@ impl Message {
             Self::ReturnCoupon { coupon_id, .. } => coupon_id.route(),
             Self::SettleProposal { key, .. } => key.seller_id.route(),
             Self::FileCodes { codes, .. } => codes.first().map_or(Route::CONTROL, CouponCode::route),
-            Self::EnterItem { sale_id, .. } => sale_id.route(),
+            Self::EnterItem { sale_id, .. } | Self::LeaveSale { sale_id, .. } => sale_id.route(),
             Self::FollowSale { item_id, .. } | Self::RefundFlashUnits { item_id, .. } => item_id.route(),
         }
     }

@@ -11,7 +11,7 @@ use tillroll_commands::refunds::{RefundCall, RefundResult};
 use tillroll_commands::stock::PutProduct;
 use tillroll_commands::subscriptions::{Charge, ChargeCall};
 use tillroll_commands::webhooks::{EventPointer, HookAnswer, HookCall};
-use tillroll_commands::{Caller, Errand, Saga, Scope, Settings, Shop, World};
+use tillroll_commands::{Caller, Errand, Refusal, Saga, Scope, Settings, Shop, World};
 use tillroll_events::log::{Cursor, Identity};
 use tillroll_events::{
     Actor, Bits, Digest, FlashItem, Money, Order, ProductId, RequestKey, Route, SellerId, Timestamp, Window,

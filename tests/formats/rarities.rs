@@ -39,7 +39,9 @@ async fn steer_a_flash_sale(shop: &Shop) {
     pause_and_resume(shop, &item.sale_path).await;
     shop.adjust_stock("vase", json!({"add": 1})).await.ok();
     shop.post(&format!("{}/quantity", item.path), json!({"add": 1})).await.ok();
-    shop.act(&format!("{}/end", item.sale_path)).await.ok();
+    for path in [&item.path, &item.sale_path] {
+        shop.act(&format!("{path}/end")).await.ok();
+    }
 }
 
 async fn narrow_a_venue(shop: &Shop) {

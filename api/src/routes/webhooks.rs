@@ -93,7 +93,7 @@ async fn disable(call: Call<ADMIN>, Path(id): Path<EndpointId>, body: NoBody) ->
 }
 
 async fn enable(call: Call<ADMIN>, Path(id): Path<EndpointId>, body: NoBody) -> Answered<EndpointView> {
-    let (mut saga, _) = call.begin(body);
+    let (mut saga, _) = call.begin(body.0);
     let endpoint = enable_endpoint(&mut saga, id).await?;
     Ok(Reply::after(&saga, endpoint.into()))
 }

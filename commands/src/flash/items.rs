@@ -4,16 +4,14 @@ use rand::RngExt;
 use rand::distr::{Alphanumeric, SampleString};
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
-    Digest, Event, FlashCounts, FlashEvent, FlashItem, FlashItemId, FlashSale, FlashSaleId, ItemChange,
-    Message, Money, ProductId, Quiz, Route, RunState, SellerId, Stock,
+    Digest, Event, FlashCounts, FlashEvent, FlashItem, FlashItemId, FlashSaleId, ItemChange, Message, Money,
+    ProductId, Quiz, Route, RunState, SellerId, Stock,
 };
 
-use super::GetFlashSale;
+use super::{GetSaleRoom, SaleRoom, SaleTurn};
 use crate::stock::{Place, moved, take_available};
 use crate::{Command, Context, Decision, Refusal, Saga, Shop, Status, Steer, World};
 
-/// Pausing a sale tells every item in one record, which must stay well under Kafka's size limit.
-const MOST_ITEMS: usize = 5_000;
 const CODE_LENGTH: usize = 20;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -31,14 +29,22 @@ pub async fn add_item(
     sale_id: FlashSaleId,
     new: NewItem,
 ) -> Result<FlashItem, Refusal> {
-    let found = saga.ask(GetFlashSale { sale_id }).await?;
-    saga.decide(AddFlashItem { sale: found.sale, items_in_sale: found.entries.len(), new }).await
+    let room = saga.ask(GetSaleRoom { sale_id }).await?;
+    if room.is_ample() || saga.is_dry_run() {
+        return saga.decide(AddFlashItem { room, new }).await;
+    }
+    let turn = SaleTurn::take(saga, sale_id).await?;
+    let added = match saga.ask(GetSaleRoom { sale_id }).await {
+        Ok(room) => saga.decide(AddFlashItem { room, new }).await,
+        Err(refusal) => Err(refusal),
+    };
+    turn.end().await;
+    added
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct AddFlashItem {
-    pub sale: FlashSale,
-    pub items_in_sale: usize,
+    pub room: SaleRoom,
     pub new: NewItem,
 }
 
@@ -54,19 +60,16 @@ impl Command for AddFlashItem {
     }
 
     fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<FlashItem>, Refusal> {
-        let Self { sale, items_in_sale, new } = self;
+        let Self { room, new } = self;
+        let sale = &room.sale;
         let NewItem { seller_id, product_id, price, quantity, limit_per_buyer, shipping } = new;
         if Status::at(context.now, sale.state, sale.window) == Status::Ended {
             return Err(Refusal::wrong_state("flash sale", Status::Ended, "given more items"));
         }
-        if items_in_sale >= MOST_ITEMS {
-            let reason =
-                format!("A sale can have {MOST_ITEMS} items. Put the rest in another with the same times.");
-            return Err(Refusal::LimitExceeded { reason });
-        }
         if let Some(item_id) = shop.flash.unclosed.get(&(sale.id, seller_id.clone(), product_id.clone())) {
             return Err(Refusal::AlreadyInSale { item_id: item_id.to_string() });
         }
+        room.check()?;
         let product = shop.inventory.for_sale(&seller_id, &product_id)?;
         let stock = take_available(product, quantity, Place::InFlashSales)?;
 
@@ -186,7 +189,11 @@ impl Command for SteerFlashItem {
         let mut item = shop.flash.item(self.item_id, context.scope)?.record.clone();
         let events = match self.steer.applied_to(item.state, "flash item")? {
             state if state == item.state => vec![],
-            RunState::Ended => vec![close(shop, &mut item)],
+            RunState::Ended if context.now >= item.window.ends_at => vec![close(shop, &mut item)],
+            RunState::Ended => {
+                let leave = Message::LeaveSale { sale_id: item.sale_id, item_id: item.id };
+                vec![close(shop, &mut item), leave.into()]
+            }
             state => {
                 item.state = state;
                 vec![paused_or_resumed(shop, &item, state)]

@@ -4,6 +4,7 @@
 mod items;
 mod purchase;
 mod quiz;
+mod room;
 mod sales;
 mod screening;
 #[cfg(test)]
@@ -21,10 +22,11 @@ pub(crate) use self::items::{ListFlashItem, follow_sale};
 pub(crate) use self::purchase::HoldFlashUnits;
 pub use self::purchase::{Purchase, purchase, won_or};
 pub use self::quiz::{Challenge, GetChallenge, QuizAnswer, QuizFault};
-pub(crate) use self::sales::enter_item;
+pub use self::room::{GetSaleRoom, SaleRoom, SaleTurn};
 pub use self::sales::{
     CreateFlashSale, GetFlashSale, SaleWithItems, SteerFlashSale, part_of_sale, whole_sale,
 };
+pub(crate) use self::sales::{enter_item, item_left};
 pub(crate) use self::screening::ScreenWishes;
 pub use self::screening::{Outlook, Wish, screen};
 use crate::agenda::{Agenda, Chore};
@@ -35,6 +37,8 @@ use crate::{Refusal, Scope, receipts};
 struct Sale {
     record: FlashSale,
     entries: Vec<SaleEntry>,
+    /// The items that have ended before it.
+    ended: HashSet<FlashItemId>,
     listing_names: HashSet<String>,
 }
 
@@ -138,14 +142,25 @@ impl Flash {
         match event {
             FlashEvent::Sale { sale, .. } => {
                 agenda.set(sale.window.ends_at, Chore::EndFlashSale(sale.id), sale.state != RunState::Ended);
-                let new =
-                    || Sale { record: sale.clone(), entries: Vec::new(), listing_names: HashSet::default() };
+                let new = || Sale {
+                    record: sale.clone(),
+                    entries: Vec::new(),
+                    ended: HashSet::default(),
+                    listing_names: HashSet::default(),
+                };
                 self.sales.entry(sale.id).or_insert_with(new).record.clone_from(sale);
             }
             FlashEvent::ItemEntered { sale_id, entry } => {
                 let sale = self.sales.get_mut(sale_id).expect("an item enters a sale that exists");
                 sale.listing_names.insert(entry.listing_name.clone());
                 sale.entries.push(entry.clone());
+            }
+            FlashEvent::ItemLeft { sale_id, item_id } => {
+                self.sales
+                    .get_mut(sale_id)
+                    .expect("an item leaves a sale that exists")
+                    .ended
+                    .insert(*item_id);
             }
             FlashEvent::Item { item, stock, .. } => {
                 inventory.set_stock(&item.seller_id, &item.product_id, *stock);

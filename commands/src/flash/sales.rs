@@ -6,7 +6,7 @@ use tillroll_events::{
     SaleChange, SaleEntry, SellerId, Window,
 };
 
-use super::GetFlashItem;
+use super::{GetFlashItem, SaleRoom};
 use crate::steering::check_window;
 use crate::{Command, Context, Decision, Refusal, Saga, Shop, Steer, World};
 
@@ -117,12 +117,14 @@ impl Command for SteerFlashSale {
         let mut events = vec![FlashEvent::Sale { change, sale: sale.clone() }.into()];
         let tell =
             |entry: &SaleEntry| Message::FollowSale { item_id: entry.item_id, state, listing_name: None };
-        events.extend(old.entries.iter().map(tell).map(Event::from));
+        let open = old.entries.iter().filter(|entry| !old.ended.contains(&entry.item_id));
+        events.extend(open.map(tell).map(Event::from));
         Ok(Decision::record(events, sale))
     }
 }
 
 /// Notes a new item, names it, and tells it how the sale stands now, which may differ from when it was added.
+/// A sale that has filled up since then ends the item.
 pub(crate) fn enter_item(
     shop: &Shop,
     sale_id: FlashSaleId,
@@ -135,8 +137,15 @@ pub(crate) fn enter_item(
         .into_iter()
         .find(|name| !sale.listing_names.contains(name))
         .unwrap_or_else(|| format!("{sale_id}_{seller_id}_{product_id}_{item_id}"));
-    let follow =
-        Message::FollowSale { item_id, state: sale.record.state, listing_name: Some(listing_name.clone()) };
+    let has_room = SaleRoom::of(sale).check().is_ok();
+    let state = if has_room { sale.record.state } else { RunState::Ended };
+    let follow = Message::FollowSale { item_id, state, listing_name: Some(listing_name.clone()) };
     let entry = SaleEntry { item_id, seller_id, product_id, listing_name };
-    vec![FlashEvent::ItemEntered { sale_id, entry }.into(), follow.into()]
+    let mut events = vec![FlashEvent::ItemEntered { sale_id, entry }.into(), follow.into()];
+    events.extend((!has_room).then(|| item_left(sale_id, item_id)));
+    events
+}
+
+pub(crate) fn item_left(sale_id: FlashSaleId, item_id: FlashItemId) -> Event {
+    FlashEvent::ItemLeft { sale_id, item_id }.into()
 }

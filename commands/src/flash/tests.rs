@@ -337,3 +337,35 @@ fn an_item_counts_its_refunded_units_and_their_buyers_limit_stays_used() {
     assert_eq!(Vec::from_iter(market.events().into_iter().filter_map(restocked_from)), [item.id]);
     assert_eq!(refusal(market.buy(&item, BUYER, 1)), "buyer_limit_reached");
 }
+
+#[test]
+fn a_sale_takes_no_more_than_its_limit_of_open_items_whatever_a_seller_has_read() {
+    let market = Market::empty();
+    let sale = market.sale(HOUR);
+    let new = |number: usize| {
+        let name = format!("p{number}");
+        market.ask(product(&format!("{SELLER}:{name}"), yuan(40), 1)).unwrap();
+        let (price, shipping) = (yuan(1), Money(0));
+        NewItem {
+            seller_id: id(SELLER),
+            product_id: id(&name),
+            price,
+            quantity: 1,
+            limit_per_buyer: 1,
+            shipping,
+        }
+    };
+    let empty = market.ask(GetSaleRoom { sale_id: sale.id }).unwrap();
+    let items =
+        Vec::from_iter((0..room::MOST_OPEN_ITEMS).map(|number| market.add(&sale, new(number)).unwrap()));
+    assert!(matches!(market.add(&sale, new(5_000)), Err(Refusal::LimitExceeded { .. })));
+
+    let late = market.ask(AddFlashItem { room: empty, new: new(5_001) }).unwrap();
+    market.wait(SECOND);
+    assert_eq!((market.item(&late).state, market.item(&late).counts.left), (RunState::Ended, 0));
+
+    market.ask(SteerFlashItem { item_id: items[0].id, steer: Steer::End }).unwrap();
+    let last = market.add(&sale, new(5_002)).unwrap();
+    assert_eq!(market.item(&last).state, RunState::Active);
+    assert!(matches!(market.add(&sale, new(5_003)), Err(Refusal::LimitExceeded { .. })));
+}

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use tillroll_events::log::{Cursor, Position};
-use tillroll_events::{BuyerId, Partition, RequestKey, Route, SettledId, Timestamp, VenueId};
+use tillroll_events::{BuyerId, FlashSaleId, Partition, RequestKey, Route, SettledId, Timestamp, VenueId};
 
 use crate::agenda::Chore;
 pub use crate::archive::{Archived, Fetched, LateChanges, RowKey};
@@ -70,6 +70,7 @@ pub enum Request {
 pub enum Turn {
     Buyer(BuyerId),
     Venue(VenueId),
+    Sale(FlashSaleId),
 }
 
 impl Request {
@@ -81,6 +82,7 @@ impl Request {
             Self::TakeTurn(turn) | Self::EndTurn(turn) => match turn {
                 Turn::Buyer(buyer_id) => buyer_id.route(),
                 Turn::Venue(venue_id) => venue_id.route(),
+                Turn::Sale(sale_id) => sale_id.route(),
             },
         }
     }

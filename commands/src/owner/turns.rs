@@ -1,5 +1,6 @@
 //! One checkout at a time for each buyer, so that a double tap finds the first order instead of no stock,
-//! and one change at a time for each venue, so that no plan goes stale under another.
+//! one change at a time for each venue, so that no plan goes stale under another, and one batch of new items
+//! at a time for each sale, so that the last places are not given twice.
 //!
 //! Turns are a courtesy and are not logged. Verdicts are safe without them.
 

@@ -55,7 +55,7 @@ pub(super) fn news(event: &FlashEvent) -> Vec<News> {
             let data = Data::ItemUnitsRefunded(ItemRefundData { item_id, order_id, quantity, counts });
             vec![News { order_id: Some(order_id), ..News::about(item_id, data) }]
         }
-        FlashEvent::ItemEntered { .. } => Vec::new(),
+        FlashEvent::ItemEntered { .. } | FlashEvent::ItemLeft { .. } => Vec::new(),
     }
 }
 

@@ -3,8 +3,10 @@
 use futures_util::future::join_all;
 use serde_json::{Map, Value};
 use tillroll_commands::Refusal;
-use tillroll_commands::flash::{AddFlashItem, GetFlashItem, GetFlashSale, NewItem, SaleWithItems};
-use tillroll_events::{FlashItemId, FlashSale, FlashSaleId};
+use tillroll_commands::flash::{
+    AddFlashItem, GetFlashItem, GetFlashSale, GetSaleRoom, NewItem, SaleRoom, SaleTurn,
+};
+use tillroll_events::{FlashItemId, FlashSaleId, SaleEntry};
 
 use super::{Column, Effect, Form, FromFields, Kind, PRODUCT_ID, Pass, SELLER_ID, Verdict, in_groups};
 use crate::http::named_fields;
@@ -46,45 +48,52 @@ async fn add_all(
     rows: &[&FlashItemRow],
     pass: &Pass<'_>,
 ) -> Result<Vec<Verdict>, Refusal> {
-    let SaleWithItems { sale, entries } = pass.call.saga().ask(GetFlashSale { sale_id }).await?;
-    let mut newcomers = 0;
-    let adding = rows.iter().map(|row| {
-        let NewItem { seller_id, product_id, .. } = &row.new;
-        let own =
-            entries.iter().filter(|entry| entry.product_id == *product_id && entry.seller_id == *seller_id);
-        let earlier = Vec::from_iter(own.map(|entry| entry.item_id));
-        let items_in_sale = entries.len() + newcomers;
-        newcomers += usize::from(earlier.is_empty());
-        row.add(&sale, items_in_sale, earlier, pass)
-    });
-    Ok(join_all(adding).await)
+    let entries = pass.call.saga().ask(GetFlashSale { sale_id }).await?.entries;
+    let are_in = join_all(rows.iter().map(|row| row.is_among(&entries, pass))).await;
+    let are_in = are_in.into_iter().collect::<Result<Vec<_>, _>>()?;
+    let add_the_rest = async {
+        let (room, mut added) = (pass.call.saga().ask(GetSaleRoom { sale_id }).await?, 0);
+        let adding = rows.iter().zip(are_in).map(|(row, is_in)| {
+            let room = room.after(added);
+            added += usize::from(!is_in);
+            async move { if is_in { Ok(Effect::Nothing) } else { row.add(room, pass).await } }
+        });
+        Ok(join_all(adding).await)
+    };
+    if pass.dry_run {
+        return add_the_rest.await;
+    }
+    let turn = SaleTurn::take(&pass.call.saga(), sale_id).await?;
+    let verdicts = add_the_rest.await;
+    turn.end().await;
+    verdicts
 }
 
 impl FlashItemRow {
-    /// `earlier` are the items that the sale has had of this product.
-    async fn add(
-        &self,
-        sale: &FlashSale,
-        items_in_sale: usize,
-        earlier: Vec<FlashItemId>,
-        pass: &Pass<'_>,
-    ) -> Verdict {
-        let new = self.new.clone();
-        let terms = (new.price, new.quantity, new.limit_per_buyer, new.shipping);
-        let has_these_terms = async |item_id| {
-            let item = pass.call.saga().ask(GetFlashItem { item_id }).await?;
-            Ok::<_, Refusal>((item.price, item.quantity, item.limit_per_buyer, item.shipping) == terms)
-        };
-        for item_id in earlier {
-            if has_these_terms(item_id).await? {
-                return Ok(Effect::Nothing);
+    async fn is_among(&self, entries: &[SaleEntry], pass: &Pass<'_>) -> Result<bool, Refusal> {
+        let NewItem { seller_id, product_id, .. } = &self.new;
+        for entry in
+            entries.iter().filter(|entry| entry.product_id == *product_id && entry.seller_id == *seller_id)
+        {
+            if self.has_the_terms_of(entry.item_id, pass).await? {
+                return Ok(true);
             }
         }
-        let verdict = pass.decide(None, AddFlashItem { sale: sale.clone(), items_in_sale, new }).await;
+        Ok(false)
+    }
+
+    async fn has_the_terms_of(&self, item_id: FlashItemId, pass: &Pass<'_>) -> Result<bool, Refusal> {
+        let (item, new) = (pass.call.saga().ask(GetFlashItem { item_id }).await?, &self.new);
+        Ok((item.price, item.quantity, item.limit_per_buyer, item.shipping)
+            == (new.price, new.quantity, new.limit_per_buyer, new.shipping))
+    }
+
+    async fn add(&self, room: SaleRoom, pass: &Pass<'_>) -> Verdict {
+        let verdict = pass.decide(None, AddFlashItem { room, new: self.new.clone() }).await;
         // A sale hears of an item a moment after its seller has it.
         if let Err(Refusal::AlreadyInSale { item_id }) = &verdict
             && let Ok(item_id) = item_id.parse()
-            && has_these_terms(item_id).await?
+            && self.has_the_terms_of(item_id, pass).await?
         {
             return Ok(Effect::Nothing);
         }
