@@ -71,6 +71,7 @@ impl<T> Executor for Execution<'_, T> {
         let mut context = Context {
             now,
             serving_since,
+            earliest_birth: owner.shop.archive.horizon.earliest_birth(now, earliest_birth).unwrap_or(now),
             settings,
             configured: &owner.configured,
             scope: &caller.scope,

@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 use tillroll_events::BookingKind::{Receipt, Refund};
 use tillroll_events::log::Entry;
 use tillroll_events::{
-    Booking, BookingKind, Currency, Day, Event, Money, OfferCosts, OrderChange, OrderId, Partition,
-    ProductKind, SellerId,
+    Booking, BookingKind, Currency, Event, Money, OfferCosts, OrderChange, OrderId, ProductKind, SellerId,
 };
 
 use super::orders::{Account, OrderBook};
@@ -15,10 +14,6 @@ use super::{Faults, Totals, require};
 use crate::Settlement;
 use crate::sql::{Schema, Select, Value};
 use crate::tables::settlements;
-
-/// The day of each partition's latest booking.
-#[derive(Default)]
-pub(super) struct DayBook(BTreeMap<Partition, Day>);
 
 #[derive(Default)]
 pub(super) struct BookingBook {
@@ -37,14 +32,6 @@ enum Item {
     Subsidy(Option<SellerId>),
     /// Cash and coins that a seller takes in or gives back.
     Sales(SellerId),
-}
-
-impl DayBook {
-    pub fn record(&mut self, here: Partition, &Booking { day, order_id, .. }: &Booking, faults: &mut Faults) {
-        let last = self.0.entry(here).or_insert(day);
-        require!(faults, day >= *last, "{order_id} is booked on {day}, after a booking on {last}");
-        *last = day.max(*last);
-    }
 }
 
 impl BookingBook {

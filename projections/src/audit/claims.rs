@@ -116,6 +116,10 @@ impl ClaimBook {
             .extend(store.offers_of(venue_id).map(|offer_id| (Home::Seller(seller_id.clone()), offer_id)));
     }
 
+    pub fn correct_clock(&mut self, partition: Partition, at: Timestamp) {
+        self.clocks.insert(partition, at);
+    }
+
     /// Once an entry is whole, because a venue moves all of its offers in one.
     pub fn check(&mut self, partition: Partition, at: Timestamp, faults: &mut Faults) {
         // What was once past stays past, even if a new owner's clock is behind.

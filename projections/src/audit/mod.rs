@@ -8,6 +8,7 @@
 mod bookings;
 mod cancellations;
 mod claims;
+mod days;
 mod fates;
 mod goods;
 mod holds;
@@ -31,11 +32,11 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use tillroll_events::log::{Entry, Position};
-use tillroll_events::{CouponEvent, DiscountEvent, Event, Partition};
+use tillroll_events::{ClockEvent, CouponEvent, DiscountEvent, Event, Partition, Timestamp};
 
-use self::bookings::DayBook;
 pub use self::bookings::NetCash;
 use self::claims::ClaimBook;
+use self::days::DayBook;
 use self::goods::OwnedBook;
 use self::mail::MailBook;
 use self::packets::PacketBook;
@@ -56,6 +57,7 @@ pub struct Audit {
     claims: ClaimBook,
     limits: LimitBook,
     days: DayBook,
+    corrections: Corrections,
     wallets: WalletBook,
     packets: PacketBook,
     owned: OwnedBook,
@@ -97,6 +99,9 @@ pub struct AuditReport {
     pub coins_in_packets: i128,
 }
 
+/// The true time at each entry that found its partition's dates to be ahead.
+type Corrections = BTreeMap<(Partition, u64), Timestamp>;
+
 #[derive(Default)]
 struct Faults(Vec<String>);
 
@@ -130,6 +135,7 @@ impl Audit {
             claims: ClaimBook::default(),
             limits: LimitBook::default(),
             days: DayBook::default(),
+            corrections: Corrections::new(),
             wallets: WalletBook::default(),
             packets: PacketBook::default(),
             owned: OwnedBook::default(),

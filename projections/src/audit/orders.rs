@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
+use tillroll_events::log::Position;
 use tillroll_events::{
     BuyerId, Digest, EndpointId, FirstReply, Money, OrderChange, OrderEvent, OrderId, OrderStatus,
     OrderTerms, Payment, PaymentOutcome, Receipt, Refund, RefundReason, RefundStatus, Timestamp,
@@ -13,7 +14,7 @@ use super::cancellations::Cancellations;
 use super::goods::Moved;
 use super::price::{check_price, check_refund, sum};
 use super::refunds::Balances;
-use super::{AuditReport, Faults, require};
+use super::{AuditReport, Corrections, Faults, require};
 
 const KEY_LIFETIME: Duration = Duration::from_secs(24 * 60 * 60);
 
@@ -21,8 +22,8 @@ const KEY_LIFETIME: Duration = Duration::from_secs(24 * 60 * 60);
 pub(super) struct OrderBook {
     pub placed: BTreeMap<OrderId, Account>,
     pub barred: BTreeSet<OrderId>,
-    /// The latest order placed under each idempotency key.
-    keys: BTreeMap<Digest, (OrderId, Timestamp)>,
+    /// The latest order placed under each idempotency key, with its entry and that entry's date.
+    keys: BTreeMap<Digest, (OrderId, u64, Timestamp)>,
 }
 
 pub(super) struct Account {
@@ -59,10 +60,19 @@ impl OrderBook {
         self.barred.insert(id);
     }
 
-    pub fn record_receipt(&mut self, receipt: &Receipt, at: Timestamp, faults: &mut Faults) {
+    pub fn record_receipt(
+        &mut self,
+        receipt: &Receipt,
+        Position { partition, seq }: Position,
+        at: Timestamp,
+        corrections: &Corrections,
+        faults: &mut Faults,
+    ) {
         if let FirstReply::Placed(id) = receipt.reply
-            && let Some((earlier, placed_at)) = self.keys.insert(receipt.key, (id, at))
+            && let Some((earlier, earlier_seq, dated)) = self.keys.insert(receipt.key, (id, seq, at))
         {
+            let since = corrections.range((partition, earlier_seq.min(seq))..(partition, seq));
+            let placed_at = since.map(|(_, true_time)| *true_time).fold(dated, Timestamp::min);
             let is_allowed = earlier == id || at.since(placed_at) >= KEY_LIFETIME;
             require!(faults, is_allowed, "one idempotency key placed both {earlier} and {id}");
         }

@@ -15,7 +15,7 @@ use super::holds::HoldBook;
 use super::orders::OrderBook;
 use super::usage::UseBook;
 use super::wallets::Moves;
-use super::{Audit, Faults, Totals, fates};
+use super::{Audit, Corrections, Faults, Totals, fates};
 
 /// An event that is to be checked beside the others with its subject.
 #[derive(Serialize, Deserialize)]
@@ -69,7 +69,12 @@ struct Books {
 }
 
 impl Books {
-    fn record(&mut self, Fact { at, event, .. }: &Fact, faults: &mut Faults) {
+    fn record(
+        &mut self,
+        Fact { position, at, event }: &Fact,
+        corrections: &Corrections,
+        faults: &mut Faults,
+    ) {
         match event {
             Event::Order(event) => self.orders.record(event, faults),
             Event::OrderBarred(order_id) => self.orders.bar(*order_id, faults),
@@ -81,7 +86,9 @@ impl Books {
             Event::Booked(booking) => self.bookings.record(booking, faults),
             Event::Wallet(event) => self.coins.record(event),
             Event::Buyer(event) => self.grants.record(event),
-            Event::Receipt(receipt) => self.orders.record_receipt(receipt, *at, faults),
+            Event::Receipt(receipt) => {
+                self.orders.record_receipt(receipt, *position, *at, corrections, faults)
+            }
             _ => {}
         }
     }
@@ -97,7 +104,7 @@ impl Audit {
     pub fn review(&mut self, facts: impl IntoIterator<Item = Fact>) {
         let (mut books, mut faults, report) = (Books::default(), Faults::default(), &mut self.report);
         for fact in facts {
-            books.record(&fact, &mut faults);
+            books.record(&fact, &self.corrections, &mut faults);
             report.faults.extend(faults.take_as_of(fact.position));
         }
         let Books { orders, holds, flash_refunds, uses, bookings, coins, grants } = books;

@@ -4,10 +4,11 @@
 use std::str::FromStr;
 
 use tillroll_events::{
-    Booking, BookingKind, Day, InvalidText, Money, OfferCosts, OrderId, SellerId, Timestamp,
+    Booking, BookingKind, BookingPosition, ClockEvent, Day, InvalidText, Money, OfferCosts, OrderId,
+    SellerId, Timestamp,
 };
 
-use crate::origin::Origin;
+use crate::origin::{Origin, version};
 use crate::sql::{Field, Kind, Rows, Schema, Value, View, table};
 
 table! {
@@ -132,4 +133,11 @@ pub(super) fn project(rows: &mut Rows, origin: Origin, booking: &Booking) {
         platform_coupons,
         booked_at: origin.entry.at,
     });
+}
+
+pub(super) fn project_clock(rows: &mut Rows, event: &ClockEvent) {
+    let ClockEvent::Rebooked { day, bookings: moved } = event else { return };
+    for &BookingPosition { seq, index, order_id } in moved {
+        rows.patch(bookings::key(order_id, version(seq, index)), [bookings::day(*day)]);
+    }
 }
