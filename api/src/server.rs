@@ -13,7 +13,7 @@ use tillroll_infra::cluster::{ClusterSecret, Group};
 use tillroll_infra::log::{self, NewLog};
 use tillroll_infra::read::{ReadModels, Share};
 use tillroll_infra::standard_webhooks::Secret;
-use tillroll_infra::{Engine, Node, Storage, StoreError};
+use tillroll_infra::{Engine, Node, Storage, StoreError, watch_clock};
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
@@ -40,6 +40,7 @@ pub struct Config {
     /// Where others reach this node, if not at the address that it listens on.
     pub advertise: Option<String>,
     pub idle_timeout: Duration,
+    pub clock_settle: Duration,
     pub settings: Settings,
     pub jwt_audience: Option<String>,
     pub funnel: FunnelFlags,
@@ -119,6 +120,7 @@ impl Server {
         let read_models = ReadModels::open(&config.storage, log.clone()).await?;
         let mut registry = Registry::with_prefix("tillroll");
         let (mut workers, stop_workers) = (JoinSet::new(), CancellationToken::new());
+        watch_clock(&config.storage, config.clock_settle, &mut registry, stop_workers.clone()).await?;
 
         let mut app = None;
         if config.roles.iter().any(|role| *role != NodeRole::Projector) {

@@ -19,7 +19,7 @@ mod storage;
 mod tls;
 pub mod webhooks;
 
-pub use clock::now;
+pub use clock::{now, watch_clock};
 pub use engine::{Engine, Node};
 pub use error::StoreError;
 pub use progress::Progress;

@@ -122,6 +122,9 @@ pub struct NodeFlags {
     /// the time for which your load balancer keeps an idle connection
     #[arg(long, env = "TILLROLL_IDLE_TIMEOUT", default_value = "75s", value_name = "TIME", value_parser = duration)]
     idle_timeout: Duration,
+    /// How long a clock that has stepped, or is over a day past the log, must hold its course to be trusted
+    #[arg(long, env = "TILLROLL_CLOCK_SETTLE", default_value = "10m", value_name = "TIME", value_parser = duration)]
+    clock_settle: Duration,
     /// How many partitions a new log gets
     #[arg(long, env = "TILLROLL_PARTITIONS", default_value_t = 4, value_parser = value_parser!(u16).range(1..=256))]
     partitions: u16,
@@ -205,6 +208,7 @@ impl NodeFlags {
             is_demo: false,
             advertise: self.advertise.map(String::from),
             idle_timeout: self.idle_timeout,
+            clock_settle: self.clock_settle,
             settings: Settings {
                 currency: rules.currency,
                 zone: rules.time_zone,

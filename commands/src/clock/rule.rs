@@ -40,6 +40,13 @@ pub enum ClockFault {
     BrokersClock(i64),
 }
 
+impl ClockFault {
+    pub fn seconds_ahead(self) -> i64 {
+        let (Self::UnprovenStep(ms) | Self::SystemClock(ms) | Self::BrokersClock(ms)) = self;
+        ms / 1_000
+    }
+}
+
 /// An offset, and the monotonic time since which it has held.
 #[derive(Debug, Clone, Copy)]
 struct Course {
@@ -73,10 +80,6 @@ impl Clock {
         if self.brokers.replace(theirs).is_none() && !is_within(AGREEMENT, theirs, self.believed.offset) {
             self.believed = Course { offset: theirs, since: elapsed };
         }
-    }
-
-    pub fn brokers_time(&self, elapsed: Duration) -> Option<Timestamp> {
-        self.brokers.map(|theirs| time(theirs, elapsed))
     }
 
     /// As of the latest reading.

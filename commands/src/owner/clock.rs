@@ -8,6 +8,16 @@ use crate::clock::{
     FAR_AHEAD, LONGEST_PLAIN_GAP, NoteClock, Reading, RepairDates, SMALLEST_STEP, bring_timers_forward,
 };
 
+/// How the clock stands to a partition's log.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum ClockStatus {
+    Trusted,
+    /// What cannot be undone waits for the clock to settle.
+    FarPastLog,
+    /// Nothing waits, and the log's dates have not been corrected.
+    BehindLog,
+}
+
 /// What an owner remembers of its clock.
 #[derive(Default)]
 pub(super) struct ClockMemory {
@@ -23,9 +33,14 @@ impl<T> Owner<T> {
         self.clock.reached = self.clock.reached.max(reached);
     }
 
-    /// Whether what cannot be undone is waiting for the clock to settle.
-    pub fn doubts_its_clock(&self) -> bool {
-        self.shop.time.doubted_after.is_some()
+    pub fn clock_status(&self) -> ClockStatus {
+        if self.shop.time.doubted_after.is_some() {
+            ClockStatus::FarPastLog
+        } else if self.clock.last.is_some_and(|last| self.shop.time.is_ahead_of(last.now)) {
+            ClockStatus::BehindLog
+        } else {
+            ClockStatus::Trusted
+        }
     }
 
     /// Comes before every input, so that nothing is decided at a time that has not been looked at.

@@ -27,6 +27,7 @@ use tillroll_events::{Partition, Timestamp};
 
 use self::chores::Retries;
 use self::clock::ClockMemory;
+pub use self::clock::ClockStatus;
 use self::courier::{Courier, Postmarks};
 use self::endpoint_queues::EndpointQueues;
 pub use self::protocol::*;

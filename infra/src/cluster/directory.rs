@@ -11,8 +11,8 @@ use tillroll_events::{LogId, Partition};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use crate::StoreError;
 use crate::log::Brokers;
+use crate::{StoreError, now};
 
 const RETRY: Duration = Duration::from_millis(250);
 
@@ -75,7 +75,13 @@ impl Directory {
         let key = format!("{}-{}", self.log_id, post.epoch);
         let announcement = Announcement { log_id: self.log_id, post };
         let bytes = serde_json::to_vec(&announcement).expect("it has only string keys");
-        let record = || FutureRecord::to(&self.topic).partition(partition.into()).key(&key).payload(&bytes);
+        let record = || {
+            FutureRecord::to(&self.topic)
+                .partition(partition.into())
+                .key(&key)
+                .payload(&bytes)
+                .timestamp(now().ms())
+        };
         while let Err((error, _)) = self.producer.send(record(), Duration::ZERO).await {
             tracing::warn!(partition, %error, "cannot tell the other nodes who owns the partition");
             tokio::time::sleep(RETRY).await;

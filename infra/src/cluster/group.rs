@@ -1,6 +1,7 @@
 //! A Kafka consumer group, which only says who should work on which partition.
 
 use std::collections::BTreeSet;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use rdkafka::consumer::BaseConsumer;
@@ -36,7 +37,14 @@ impl Group {
                 "{topic} has {found} partitions and the log has {partitions}; delete {topic}, which holds nothing lasting"
             )));
         }
-        let member = Member { brokers: brokers.clone(), topic, name, partitions };
+        let member = Member {
+            brokers: brokers.clone(),
+            topic,
+            name,
+            partitions,
+            is_stand_in: false,
+            has_stood_aside: Default::default(),
+        };
         let consumer = member.subscribe().map_err(|error| brokers.unavailable(&error))?;
         Ok(Self::start(member, consumer))
     }
@@ -52,6 +60,11 @@ impl Group {
     /// The partitions that this member should work on. It may be late to hear that one has moved.
     pub fn assigned(&self) -> watch::Receiver<BTreeSet<Partition>> {
         self.assigned.clone()
+    }
+
+    /// Whether this node has left the partitions to others because its clock is wrong.
+    pub(crate) fn has_stood_aside(&self) -> bool {
+        self.member.has_stood_aside.load(Ordering::Relaxed)
     }
 
     /// Returns once the broker has been told, so that the others need not wait out a session.

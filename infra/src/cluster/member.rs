@@ -1,6 +1,11 @@
 //! One node's consumer in a group, and the loop that keeps it there.
+//!
+//! A node whose clock is wrong leaves the group. It comes back as a stand-in while no other kind of member is there,
+//! so that wrong clocks never leave the partitions unserved.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use rdkafka::consumer::{BaseConsumer, Consumer};
@@ -9,6 +14,7 @@ use tillroll_events::Partition;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
+use crate::clock;
 use crate::log::Brokers;
 
 const POLL: Duration = Duration::from_millis(50);
@@ -17,6 +23,8 @@ const PATIENCE: Duration = Duration::from_secs(2);
 const ROLL_CALL_INTERVAL: Duration = Duration::from_secs(5);
 /// One may fall between the two rounds of a rebalance.
 const ROLL_CALLS_TO_MISS: u8 = 2;
+const CLOCK_CHECK_INTERVAL: Duration = Duration::from_secs(1);
+const STAND_IN_CLIENT_ID: &str = "tillroll-stand-in";
 
 #[derive(Clone)]
 pub struct Member {
@@ -24,17 +32,25 @@ pub struct Member {
     pub topic: String,
     pub name: String,
     pub partitions: u16,
+    pub is_stand_in: bool,
+    /// Set while it is out of the group because of its clock.
+    pub has_stood_aside: Arc<AtomicBool>,
 }
 
 /// The group as the broker sees it.
 pub struct Roll {
     pub members: usize,
+    stand_ins: usize,
     is_rebalancing: bool,
 }
 
 impl Member {
     pub fn subscribe(&self) -> KafkaResult<BaseConsumer> {
-        let consumer: BaseConsumer = (self.brokers.consumer(&self.topic))
+        let mut config = self.brokers.consumer(&self.topic);
+        if self.is_stand_in {
+            config.set("client.id", STAND_IN_CLIENT_ID);
+        }
+        let consumer: BaseConsumer = config
             .set("group.id", &self.name)
             .set("auto.offset.reset", "latest")
             .set("fetch.wait.max.ms", "500")
@@ -50,8 +66,10 @@ impl Member {
         let found =
             self.brokers.client().create::<BaseConsumer>()?.fetch_group_list(Some(&self.name), PATIENCE)?;
         let group = found.groups().first();
+        let members = group.map_or(&[][..], |group| group.members());
         Ok(Roll {
-            members: group.map_or(0, |group| group.members().len()),
+            members: members.len(),
+            stand_ins: members.iter().filter(|member| member.client_id() == STAND_IN_CLIENT_ID).count(),
             is_rebalancing: group.is_some_and(|group| group.state().ends_with("Rebalance")),
         })
     }
@@ -61,14 +79,57 @@ impl Member {
         self.roll_call().is_ok_and(|roll| !roll.is_rebalancing && roll.members < self.partitions.into())
     }
 
+    /// Whether some member's clock is right, if the broker says.
+    fn finds_good_clock(&self) -> Option<bool> {
+        self.roll_call().ok().map(|roll| roll.members > roll.stand_ins)
+    }
+
+    /// Whether it has the place in the group that its clock calls for.
+    fn may_stay(&self) -> bool {
+        clock::is_wrong() == self.is_stand_in && !(self.is_stand_in && self.finds_good_clock() == Some(true))
+    }
+
     pub fn keep_polling(
+        mut self,
+        first: BaseConsumer,
+        news: &watch::Sender<BTreeSet<Partition>>,
+        leave: &CancellationToken,
+    ) {
+        self.poll_while_it_may_stay(first, news, leave);
+        while !leave.is_cancelled() {
+            self.is_stand_in = clock::is_wrong();
+            let stands_aside = self.is_stand_in && self.finds_good_clock() != Some(false);
+            if !self.has_stood_aside.swap(stands_aside, Ordering::Relaxed) && stands_aside {
+                tracing::warn!(
+                    group = self.name,
+                    "this node gives its partitions up until its clock is right"
+                );
+            }
+            match (!stands_aside).then(|| self.subscribe()) {
+                Some(Ok(consumer)) => self.poll_while_it_may_stay(consumer, news, leave),
+                Some(Err(error)) => {
+                    tracing::warn!(%error, "cannot join the group");
+                    std::thread::sleep(CLOCK_CHECK_INTERVAL);
+                }
+                None => std::thread::sleep(CLOCK_CHECK_INTERVAL),
+            }
+        }
+    }
+
+    fn poll_while_it_may_stay(
         &self,
         mut consumer: BaseConsumer,
         news: &watch::Sender<BTreeSet<Partition>>,
         leave: &CancellationToken,
     ) {
-        let (mut looked_at, mut missed) = (Instant::now(), 0);
+        let (mut looked_at, mut missed, mut clock_checked_at) = (Instant::now(), 0, Instant::now());
         while !leave.is_cancelled() {
+            if clock_checked_at.elapsed() >= CLOCK_CHECK_INTERVAL {
+                if !self.may_stay() {
+                    break;
+                }
+                clock_checked_at = Instant::now();
+            }
             if let Some(Err(error)) = consumer.poll(POLL) {
                 tracing::debug!(%error, "the consumer group is out of reach");
             }

@@ -14,6 +14,7 @@ pub(super) struct Metrics {
     pub(super) forwarded: Counter,
     pub(super) archive_reads: Counter,
     pub(super) checkpoint_lag: Gauge,
+    pub(super) clock_doubts: Gauge,
     pub(super) rules_overruled: Gauge,
     owned: Family<[(&'static str, Partition); 1], Gauge>,
 }
@@ -30,6 +31,7 @@ impl Metrics {
             forwarded,
             archive_reads,
             checkpoint_lag,
+            clock_doubts: Gauge::default(),
             rules_overruled,
             owned,
         };
@@ -65,5 +67,7 @@ impl Metrics {
         registry.register("rules_overruled", help, self.rules_overruled.clone());
         let help = "Entries of this node's partitions that came after their checkpoints";
         registry.register("checkpoint_lag", help, self.checkpoint_lag.clone());
+        let help = "Partitions of this node whose logs are far from its clock";
+        registry.register("clock_doubts", help, self.clock_doubts.clone());
     }
 }

@@ -15,6 +15,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use prometheus_client::registry::Registry;
 use tillroll_commands::owner::{Answer, Request};
 use tillroll_commands::payments::{CloseCall, Closing, ProviderDown};
@@ -22,8 +23,8 @@ use tillroll_commands::refunds::{RefundCall, RefundResult};
 use tillroll_commands::subscriptions::{Charge, ChargeCall};
 use tillroll_commands::webhooks::{EventPointer, HookAnswer, HookCall};
 use tillroll_commands::{Refusal, Settings, World};
-use tillroll_events::Partition;
 use tillroll_events::log::Identity;
+use tillroll_events::{Partition, Timestamp};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
@@ -75,6 +76,8 @@ struct Shared {
     desks: Vec<Desk>,
     is_ready: watch::Sender<bool>,
     has_been_ready: AtomicBool,
+    /// The latest date that is not in doubt in the partitions that this node has read.
+    time_reached: Mutex<Timestamp>,
     stop: CancellationToken,
     metrics: Metrics,
 }
@@ -115,6 +118,7 @@ impl Engine {
             desks,
             is_ready: watch::Sender::new(false),
             has_been_ready: AtomicBool::new(false),
+            time_reached: Mutex::default(),
             stop: stop.clone(),
             metrics: Metrics::new(identity.partitions),
         }));
@@ -145,6 +149,11 @@ impl Engine {
     /// Whether commands can be served.
     pub fn is_ready(&self) -> bool {
         *self.0.is_ready.borrow()
+    }
+
+    /// Whether this node has left the partitions to others because its clock is wrong.
+    pub fn has_stood_aside(&self) -> bool {
+        self.0.cluster.as_ref().is_some_and(|cluster| cluster.group.has_stood_aside())
     }
 
     pub async fn ready(&self) {
@@ -179,6 +188,11 @@ impl Engine {
 impl Shared {
     fn desk(&self, partition: Partition) -> &Desk {
         &self.desks[usize::from(partition)]
+    }
+
+    fn note_time_reached(&self, time: Timestamp) {
+        let mut reached = self.time_reached.lock();
+        *reached = time.max(*reached);
     }
 
     /// Whether this node ought to own it.

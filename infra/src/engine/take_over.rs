@@ -92,7 +92,10 @@ impl<'a> Bidder<'a> {
         let (cursor, writer, settings) = (replay.cursor(), claim.writer, node.settings.configured.clone());
         let bid =
             TakeOver { partition, shop: replay.into_shop(), cursor, claim, settings, seed: rand::random() };
-        Ok(Owner::take_over(bid, now()).inspect(|_| self.writers = Some(vec![writer])))
+        let Some(mut owner) = Owner::take_over(bid, now()) else { return Ok(None) };
+        owner.note_time_reached(*node.time_reached.lock());
+        self.writers = Some(vec![writer]);
+        Ok(Some(owner))
     }
 
     /// Reads to the end, while the present owner goes on serving, and checks that nothing has been lost.
@@ -102,6 +105,7 @@ impl<'a> Bidder<'a> {
         for (cited_partition, seq) in replay.shop().citations() {
             node.desk(cited_partition).known.fetch_max(seq, Ordering::Relaxed);
         }
+        node.note_time_reached(replay.shop().time_reached());
         node.desk(partition).has_been_read.store(true, Ordering::Release);
         // A partition that served before the others had been read could write over the loss that they show.
         let is_unread =

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use futures_util::future::BoxFuture;
 use futures_util::stream::{FuturesUnordered, StreamExt};
 use futures_util::{FutureExt, TryFutureExt};
-use tillroll_commands::owner::{Action, Fetch, Input, Owner, Request};
+use tillroll_commands::owner::{Action, ClockStatus, Fetch, Input, Owner, Request};
 use tillroll_events::Partition;
 use tokio::task::JoinSet;
 use tokio::time::MissedTickBehavior;
@@ -16,7 +16,7 @@ use super::desk::{Mailbox, Ticket};
 use super::lease::Lease;
 use super::{Engine, Shared};
 use crate::log::{self, Outgoing};
-use crate::{StoreError, now};
+use crate::{StoreError, clock};
 
 /// How late a timer can be on an idle partition.
 const TICK: Duration = Duration::from_millis(25);
@@ -32,6 +32,7 @@ struct Term<'a> {
     /// When the latest append began.
     appended_at: Instant,
     archived: u64,
+    clock_status: ClockStatus,
     requests: Vec<(Request, Ticket)>,
     actions: Vec<Action<Ticket>>,
     store_calls: FuturesUnordered<StoreCall<'a>>,
@@ -55,6 +56,7 @@ pub(super) async fn serve(
         lease,
         appended_at,
         archived,
+        clock_status: ClockStatus::Trusted,
         requests,
         actions,
         store_calls,
@@ -94,7 +96,7 @@ pub(super) async fn serve(
 impl Term<'_> {
     fn take(&mut self, input: Input<Ticket>) {
         let before = self.owner.confirmed().seq;
-        self.owner.step(input, now(), &mut self.actions);
+        self.owner.step(input, clock::read(), &mut self.actions);
         if self.owner.confirmed().seq > before {
             self.lease.extend(self.appended_at);
         }
@@ -114,7 +116,7 @@ impl Term<'_> {
                 return Err("its lease could not be renewed".into());
             }
         }
-        let now = now();
+        let now = clock::read();
         for (request, ticket) in self.requests.drain(..) {
             if self.owner.is_paused_for(&request) {
                 // Its sender tries again in a moment, as it does during a hand-over.
@@ -128,7 +130,28 @@ impl Term<'_> {
             self.owner.step(Input::Archived(archived), now, &mut self.actions);
         }
         self.owner.step(Input::Tick, now, &mut self.actions);
+        self.report_clock(self.owner.clock_status());
         Ok(())
+    }
+
+    fn report_clock(&mut self, status: ClockStatus) {
+        let (partition, doubts) = (self.partition, &self.engine.0.metrics.clock_doubts);
+        match (std::mem::replace(&mut self.clock_status, status), status) {
+            (before, _) if before == status => return,
+            (ClockStatus::Trusted, _) => _ = doubts.inc(),
+            (_, ClockStatus::Trusted) => _ = doubts.dec(),
+            _ => {}
+        }
+        match status {
+            ClockStatus::Trusted => tracing::info!(partition, "the clock and the log agree again"),
+            ClockStatus::FarPastLog => tracing::warn!(
+                partition,
+                "the clock is over a day past the log; what cannot be undone waits for --clock-settle"
+            ),
+            ClockStatus::BehindLog => {
+                tracing::warn!(partition, "the log has dates ahead of the clock, so one of the two was wrong")
+            }
+        }
     }
 
     fn act(&mut self) -> Result<(), String> {
@@ -162,6 +185,9 @@ impl Term<'_> {
 impl Drop for Term<'_> {
     /// The requests that the owner has not looked at can still go to its successor.
     fn drop(&mut self) {
+        if self.clock_status != ClockStatus::Trusted {
+            self.engine.0.metrics.clock_doubts.dec();
+        }
         self.requests.drain(..).for_each(|(request, ticket)| drop(ticket.send(Err(Box::new(request)))));
     }
 }

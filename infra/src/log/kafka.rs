@@ -19,7 +19,7 @@ use super::brokers::REQUEST_TIMEOUT;
 use super::durability::Durability;
 use super::kafka_lookups::Lookups;
 use super::{Brokers, Log, NewLog, Outgoing, Reader, Stored, check_head};
-use crate::StoreError;
+use crate::{StoreError, now};
 
 const RECORDS_PER_READ: usize = 4096;
 /// A broker takes one connection's requests in turn, and each is for one partition and has its own sync.
@@ -154,8 +154,10 @@ impl Log for KafkaLog {
         let (finished, outcome) = oneshot::channel();
         let group = Arc::new(Group::new(records.len(), finished));
         let producer = self.producer(partition).lock().clone();
+        // Kafka refuses a record that is dated far ahead, as librdkafka would date it by a wrong system clock.
+        let sent_at = now().ms();
         for (key, bytes) in &records {
-            let record = BaseRecord::with_opaque_to(&self.topic, group.clone());
+            let record = BaseRecord::with_opaque_to(&self.topic, group.clone()).timestamp(sent_at);
             if let Err((error, _)) = producer.send(record.partition(partition.into()).key(key).payload(bytes))
             {
                 group.report(Err(error));

@@ -1,5 +1,6 @@
 //! The log: partitions of records that can only be appended to, on Kafka or in SQLite.
 
+mod broker_clock;
 mod brokers;
 mod durability;
 mod kafka;
@@ -15,6 +16,7 @@ use futures_util::future::try_join_all;
 use tillroll_events::log::{Claim, Cursor, Damage, Entry, Identity, Record};
 use tillroll_events::{Bits, LogId, Partition, Route};
 
+pub(crate) use self::broker_clock::BrokerClock;
 pub use self::brokers::Brokers;
 use self::kafka::KafkaLog;
 pub use self::security::{Encryption, Login, Mechanism};
