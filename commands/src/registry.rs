@@ -107,7 +107,7 @@ macro_rules! commands {
 
 commands! {
     access: IssueKey(Keyed), RevokeKey(Keyed), SetSwitch(Keyed), GetKeys;
-    stock: PutProduct(Keyed), GetProduct, AdjustStock(Keyed), WasAdjusted, HoldStock, ReserveStock(Keyed),
+    stock: PutProduct(Keyed), GetProduct, AdjustStock(Keyed), ImportStockRow, HoldStock, ReserveStock(Keyed),
         GetReservation, SettleReservation(Keyed), CheckCatalogue;
     flash: CreateFlashSale(Keyed), GetFlashSale, SteerFlashSale(Keyed), AddFlashItem(Keyed), GetFlashItem,
         SteerFlashItem(Keyed), RaiseFlashQuantity(Keyed), ListFlashItem, HoldFlashUnits, ScreenWishes,

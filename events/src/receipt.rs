@@ -35,6 +35,8 @@ pub enum FirstReply {
     Placed(OrderId),
     Reused(OrderId),
     Saved(Box<SavedReply>),
+    /// Of a stock import's row that has a reference. It has no answer to repeat, and is never forgotten.
+    Permanent,
     /// Format 1 stored every other reply whole. It is turned into a [`SavedReply`] when it is read.
     Json(Box<str>),
 }

@@ -7,6 +7,8 @@ pub async fn record(shop: &Shop) {
     for product in ["bowl", "fork"] {
         shop.add_product(product, 10_000, 50).await;
     }
+    let delivery = format!("seller_id,product_id,add,reference\n{SELLER},bowl,5,delivery 7\n");
+    assert_eq!(shop.import("stock", delivery).await["applied"], 1);
     change_access(shop).await;
     steer_a_flash_sale(shop).await;
     narrow_a_venue(shop).await;

@@ -1,6 +1,7 @@
 use tillroll_events::{Holder, Order, OrderStatus, RefundStatus, Units};
 
 use super::*;
+use crate::Refusal;
 use crate::orders::{BarOrders, GetOrder, PlaceOrder};
 use crate::refunds::Wanted;
 use crate::stock::HoldStock;

@@ -42,7 +42,7 @@ pub(super) fn first_order(shop: &Shop, key: Option<ScopedKey>) -> Result<Option<
         None => Ok(None),
         Some(FirstReply::Placed(order_id)) => Ok(Some(Found::New(order(order_id)?))),
         Some(FirstReply::Reused(order_id)) => Ok(Some(Found::Existing(order(order_id)?))),
-        Some(FirstReply::Saved(_) | FirstReply::Json(_)) => Err(Refusal::IdempotencyKeyReused),
+        Some(_) => Err(Refusal::IdempotencyKeyReused),
     }
 }
 

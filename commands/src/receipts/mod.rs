@@ -50,6 +50,8 @@ struct Kept {
 pub(crate) struct Receipts {
     by_key: HashMap<Digest, Kept>,
     oldest_first: VecDeque<(Timestamp, Digest)>,
+    /// The request of each key that never expires.
+    permanent: HashMap<Digest, Digest>,
 }
 
 impl Receipts {
@@ -57,6 +59,15 @@ impl Receipts {
         match self.by_key.get(&key.0.key) {
             Some(kept) if kept.request != key.0.request => Err(Refusal::IdempotencyKeyReused),
             kept => Ok(kept.map(|kept| &kept.reply)),
+        }
+    }
+
+    /// Whether this very request has succeeded under the key, which may be a permanent one.
+    pub(crate) fn has_succeeded(&self, key: ScopedKey) -> Result<bool, Refusal> {
+        match self.permanent.get(&key.0.key) {
+            Some(request) if *request != key.0.request => Err(Refusal::IdempotencyKeyReused),
+            Some(_) => Ok(true),
+            None => Ok(self.first_reply(key)?.is_some()),
         }
     }
 
@@ -81,7 +92,7 @@ impl Receipts {
                 SavedReply::Reservation { id, .. } => Some(id.into()),
                 _ => None,
             },
-            FirstReply::Json(_) => None,
+            FirstReply::Permanent | FirstReply::Json(_) => None,
         }
     }
 
@@ -116,6 +127,7 @@ impl Receipts {
     /// The key's day runs from the `latest` date in the log, because the clock may be behind for a moment.
     pub(crate) fn keep(&mut self, receipt: &Receipt, command: &str, latest: Timestamp) {
         let upgraded = match &receipt.reply {
+            FirstReply::Permanent => return _ = self.permanent.insert(receipt.key, receipt.request),
             FirstReply::Json(json) => read_format_1_reply(command, json),
             _ => None,
         };

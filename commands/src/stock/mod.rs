@@ -22,7 +22,7 @@ use tillroll_events::{
 pub use self::catalogue::{OptionalField, PutProduct, SavedProduct, put_product};
 pub use self::holds::Settlement;
 pub(crate) use self::holds::{HoldStock, merged, restock, settle};
-pub use self::products::{AdjustStock, Adjustment, GetProduct, WasAdjusted};
+pub use self::products::{AdjustStock, Adjustment, GetProduct, ImportStockRow};
 pub use self::reservations::{GetReservation, ReserveStock, SettleReservation};
 pub(crate) use self::warnings::CheckCatalogue;
 pub use self::warnings::{Warning, WarningCode, catalogue_warnings};

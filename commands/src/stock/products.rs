@@ -1,7 +1,9 @@
 //! Reading a product, and putting stock in or taking it out.
 
 use serde::{Deserialize, Serialize};
-use tillroll_events::{Product, ProductId, RequestKey, Route, SellerId, Stock, StockEvent};
+use tillroll_events::{
+    FirstReply, Product, ProductId, RequestKey, Route, SavedReply, SellerId, Stock, StockEvent,
+};
 
 use crate::receipts::ScopedKey;
 use crate::{Command, Context, Decision, Refusal, Shop};
@@ -99,22 +101,31 @@ impl Command for AdjustStock {
     }
 }
 
-/// Whether this very request has changed some stock of the seller's under its key, which is not yet forgotten.
+/// One row of a stock import. The reply says whether it was new.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct WasAdjusted {
-    pub seller_id: SellerId,
+pub struct ImportStockRow {
+    pub adjust: AdjustStock,
+    /// What makes it the same row when it is sent again.
     pub key: RequestKey,
+    /// A row that names its delivery counts once for good. One that does not may be tomorrow's equal delivery.
+    pub has_reference: bool,
 }
 
-impl Command for WasAdjusted {
+impl Command for ImportStockRow {
     type Reply = bool;
 
     fn route(&self) -> Route {
-        self.seller_id.route()
+        self.adjust.route()
     }
 
-    fn decide(self, shop: &Shop, _: &mut Context) -> Result<Decision<bool>, Refusal> {
-        let key = ScopedKey::new(self.key, self.seller_id.as_str());
-        Ok(Decision::answer(shop.receipts.first_reply(key)?.is_some()))
+    fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<bool>, Refusal> {
+        let key = ScopedKey::new(self.key, self.adjust.seller_id.as_str());
+        if shop.receipts.has_succeeded(key)? {
+            return Ok(Decision::answer(false));
+        }
+        let mut events = self.adjust.decide(shop, context)?.events;
+        let reply = if self.has_reference { FirstReply::Permanent } else { SavedReply::Done.into() };
+        events.push(key.receipt(reply).into());
+        Ok(Decision::record(events, true))
     }
 }

@@ -160,3 +160,22 @@ fn a_key_gives_its_first_success_for_a_day() {
     market.wait(SECOND);
     assert_eq!(add("ten").unwrap().stock.available, 25);
 }
+
+#[test]
+fn an_imported_row_with_a_reference_counts_once_for_good_and_one_without_once_a_day() {
+    let market = given_stock(0);
+    let import = |name: &str, units: i64| {
+        let adjust =
+            AdjustStock { seller_id: id(SELLER), product_id: id(KETTLE), adjustment: Adjustment::Add(units) };
+        let (key, has_reference) = (key(name, &units.to_string()), name == "delivery 7");
+        market.ask(ImportStockRow { adjust, key, has_reference })
+    };
+    let both = || [import("delivery 7", 10), import("add 1", 1)].map(Result::unwrap);
+    assert_eq!([both(), both()], [[true, true], [false, false]]);
+
+    market.wait(30 * DAY);
+    market.restart_after(SECOND);
+    assert_eq!(both(), [false, true]);
+    assert_eq!(import("delivery 7", 11), Err(Refusal::IdempotencyKeyReused));
+    assert_eq!(market.stock(), available_reserved_sold(12, 0, 0));
+}

@@ -74,9 +74,8 @@ async fn adjust_stock(attempt: &Attempt) -> Outcome {
     let units = attempt.quantity();
     let (more, fewer) = (Adjustment::Add(3 * units as i64), Adjustment::Add(-(units as i64)));
     let adjustment = attempt.dice.pick(&[more, more, more, fewer, Adjustment::SetAvailable(units)]);
-    attempt
-        .decide(AdjustStock { seller_id: attempt.seller(), product_id: attempt.product(), adjustment })
-        .await
+    let adjust = AdjustStock { seller_id: attempt.seller(), product_id: attempt.product(), adjustment };
+    attempt.decide(adjust).await
 }
 
 async fn reserve_stock(attempt: &Attempt) -> Outcome {

@@ -3,7 +3,7 @@
 use futures_util::future::join_all;
 use serde::Deserialize;
 use tillroll_commands::Refusal;
-use tillroll_commands::stock::{AdjustStock, Adjustment, WasAdjusted};
+use tillroll_commands::stock::{AdjustStock, Adjustment, ImportStockRow};
 use tillroll_events::{ProductId, RequestKey, SellerId};
 
 use super::{Column, Effect, Form, Kind, PRODUCT_ID, Pass, SELLER_ID, Verdict};
@@ -29,7 +29,8 @@ impl Kind for StockRow {
     ];
     const SUBJECT: &[&str] = &["product_id", "seller_id"];
     const WHY_UNCHANGED: Option<&str> = Some(
-        "Rows that were imported in the last 24 hours are passed over. To apply one again, give it a new reference.",
+        "Rows that were imported under the same reference, or without one in the last 24 hours, are passed over. To \
+         apply one again, give it a new reference.",
     );
 
     async fn run(rows: &[&Self], pass: &Pass<'_>) -> Vec<Verdict> {
@@ -52,16 +53,10 @@ impl StockRow {
             request: digest(&[change.as_bytes()]),
         };
         let (seller_id, product_id) = (self.seller_id.clone(), self.product_id.clone());
-        if pass.dry_run {
-            let was_adjusted = pass.call.saga().ask(WasAdjusted { seller_id: seller_id.clone(), key }).await;
-            if was_adjusted.map_err(for_reference)? {
-                return Ok(Effect::Nothing);
-            }
-        }
-        pass.decide(Some(key), AdjustStock { seller_id, product_id, adjustment })
-            .await
-            .map_err(for_reference)?;
-        Ok(Effect::Change)
+        let adjust = AdjustStock { seller_id, product_id, adjustment };
+        let row = ImportStockRow { adjust, key, has_reference: self.reference.is_some() };
+        let is_new = pass.saga(async |saga| saga.ask(row).await).await.map_err(for_reference)?;
+        Ok(if is_new { Effect::Change } else { Effect::Nothing })
     }
 }
 
