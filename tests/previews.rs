@@ -79,6 +79,13 @@ async fn a_dry_run_warns_of_sellers_and_products_that_do_not_exist(shop: &Shop) 
     assert_eq!(column(warnings, "code"), json!(["unknown_products", "seller_has_no_products"]));
     assert_eq!(column(warnings, "product_ids"), json!([["mag"], ["pot"]]));
     assert!(!shop.storage.run(&["events"]).await.succeeded().contains("acne"));
+
+    let header = "seller_id,name,starts_at,ends_at,range,type,rule";
+    let file = format!("{header}\nacne,Autumn,2099-01-01,2099-01-02,store,spend_save,100-10\n");
+    assert_eq!(
+        shop.import("discounts", file).await["notes"],
+        json!(["Seller acne has no products. Check its id."])
+    );
 }
 
 fn preview(client: &Client, order: &Value, body: Value) -> Request {

@@ -15,6 +15,7 @@ scenarios!(
     one_sellers_floor_costs_another_nothing,
     a_quote_is_the_price_of_the_order_that_the_cart_would_get,
     a_quote_says_what_the_order_would_be_refused_for on embedded,
+    the_largest_coupon_and_the_most_gifts_go_into_one_order,
 );
 
 async fn a_discount_is_on_from_its_first_millisecond_in_the_shops_zone(shop: &Shop) {
@@ -227,4 +228,60 @@ async fn a_quote_says_what_the_order_would_be_refused_for(shop: &Shop) {
         assert_eq!(quote["refusals"], json!([shop.order(cart).await.refused(409, code)]));
     }
     assert_eq!(shop.as_buyer("ann").quote(mugs(1)).await["refusals"][0]["code"], "forbidden");
+}
+
+async fn the_largest_coupon_and_the_most_gifts_go_into_one_order(shop: &Shop) {
+    let named = |prefix, count| Vec::from_iter((0..count).map(|number| format!("{prefix}{number:063}")));
+    let (listed, gifts) = (named('p', 10_000), named('g', 20));
+    let products = &listed[..26];
+    for product in products.iter().chain(&gifts) {
+        shop.add_product(product, 10_000, 100).await;
+    }
+    for product in products {
+        let giving = json!([{"rule": "100-10", "product_ids": gifts}]);
+        shop.run_discount(discount_on(&[product.as_str()], "100-10").with("gifts", giving)).await;
+    }
+    let coupon = shop.add_coupon(coupon(500).with("seller_id", SELLER).with("product_ids", &listed)).await;
+    shop.claim(&coupon, "ann").new_key().await.created();
+    let lines = Vec::from_iter(products.iter().map(|product| (product.as_str(), 1)));
+
+    for path in ["/v1/quotes", "/v1/orders"] {
+        assert!(
+            shop.post(path, cart("ann", &lines)).await.refused(409, "limit_exceeded").mentions("500 gifts")
+        );
+    }
+    let order = shop.paid_order(cart("ann", &lines[1..]).with("coupon_codes", [coupon.id()])).await;
+
+    assert_eq!((order.list("lines").len(), order.number("total")), (25 + 500, 25 * 9_000 - 500));
+    shop.steer(&coupon, "end").await.ok();
+}
+
+#[tokio::test]
+async fn verify_finds_a_seller_that_was_made_to_bear_anothers_part() {
+    let mut shop = Shop::open(Storage::embedded(), &[]).await;
+    shop.add_product("mug", 24_000, 5).await;
+    shop.add_product("bolt/pot", 12_000, 5).await;
+    shop.add_coupon(coupon(5_000).with("code", "ALL").with("platform_funded_percent", 0)).await;
+    shop.order(cart("ann", &[("mug", 1), ("bolt/pot", 1)]).with("coupon_codes", ["ALL"])).await.created();
+    shop.server.process.terminate();
+    shop.server.process.finish().await.succeeded();
+    let mut records = shop.storage.records().await;
+
+    // Every sum stays as it was.
+    let events =
+        records.iter_mut().flatten().filter_map(|record| record.pointer_mut("/data/events")?.as_array_mut());
+    let lines =
+        events.flatten().find_map(|event| event.pointer_mut("/order/change/placed/price/lines")).unwrap();
+    for (line, (share, total)) in [(0, 24_000), (5_000, 7_000)].into_iter().enumerate() {
+        (lines[line]["discount"], lines[line]["total"]) = (json!(share), json!(total));
+        lines[line]["shares"][0]["amount"] = json!(share);
+    }
+
+    let doctored = Storage::embedded();
+    doctored.append(records).await;
+    let doctored = Shop::open(doctored, &[]).await;
+    assert_says(
+        &doctored.storage.run(&["verify"]).await.failed(),
+        &["seller bolt bear 5000", "its own part is at most"],
+    );
 }

@@ -27,6 +27,7 @@ interface Product extends ProductKey {
   floor_price: number | null;
   kind: string;
   coins_granted: number | null;
+  coins_follow_price?: boolean;
   period: string | null;
   supplier_id: string | null;
   listed: boolean;
@@ -68,6 +69,7 @@ interface Coupon extends Omit<Promotion, "ends_at">, Reduction {
 
 type CodeBatch = { id: string; status: Status; total: number };
 type Conflict = { id: string; seller_id: string | null; product_ids: string[] };
+type Warning = { code: string; seller_id: string; product_ids: string[] };
 type Units = { left: number; held: number; sold: number };
 
 interface Sale extends Promotion {
@@ -118,8 +120,13 @@ interface Price<Line = PricedLine> {
   coins: number;
   amount_due: number;
   lines: Line[];
-  applied: (Offer & { rule: string | null; amount: number; platform_funded: number })[];
+  applied: (Offer & { rule: string | null; amount: number; platform_funded: number; withheld: number })[];
   not_applied: (Offer & { reason: string })[];
+}
+
+interface Quote extends Price {
+  open_order_id: string | null;
+  refusals: (Values & { code: string })[];
 }
 
 type OrderLine = PricedLine & { line: number; shipped: number; refunded: number; outstanding: number };

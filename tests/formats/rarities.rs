@@ -59,6 +59,8 @@ async fn narrow_a_venue(shop: &Shop) {
     for promotion in [&discount, &venue] {
         shop.delete(&path_of(promotion, &format!("/products/{SELLER}/fork"))).await.ok();
     }
+    shop.add_coupon(coupon(500).with("venue_id", venue.id()).with("ends_at", venue.text("ends_at"))).await;
+    shop.patch(&path_of(&venue, ""), json!({"ends_at": seconds_from_now(4 * HOUR)})).await.ok();
     shop.steer(&venue, "end").await.ok();
 }
 

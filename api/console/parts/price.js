@@ -64,10 +64,17 @@ function offerRow({ id, kind, name, next_tier }, isApplied, remarks, result) {
 export function offersCard({ applied, not_applied }) {
   const rows = [
     ...applied.map((offer) => {
-      const remarks = [!!offer.rule && t("tier {rule}", { rule: offer.rule }), platformPart(offer.platform_funded)];
+      const remarks = [
+        !!offer.rule && t("tier {rule}", { rule: offer.rule }),
+        platformPart(offer.platform_funded),
+        offer.withheld > 0 && t("{amount} withheld by floor prices", { amount: money(offer.withheld) }),
+      ];
       return offerRow(offer, true, remarks, h("strong", money(-offer.amount)));
     }),
-    ...not_applied.map((offer) => offerRow(offer, false, [], badge(label("offerRefusal", offer.reason), "warn"))),
+    // What floor prices withheld is told in the offer's own row.
+    ...not_applied
+      .filter(({ reason }) => reason !== "floor_price")
+      .map((offer) => offerRow(offer, false, [], badge(label("offerRefusal", offer.reason), "warn"))),
   ];
   return card(
     t("Offers"),

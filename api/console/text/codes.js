@@ -99,6 +99,18 @@ export const codes = {
     not_combinable: ["Cannot be combined", "不可叠加"],
     nothing_to_take_off: ["Nothing left to take off", "已无可减金额"],
     gift_out_of_stock: ["Gift out of stock", "赠品缺货"],
+    floor_price: ["Cut short by floor prices", "受最低价限制"],
+    would_raise_total: ["The total is lower without it", "不使用时总价更低"],
+  },
+  warning: {
+    seller_has_no_products: [
+      "Seller {seller_id} has no products. Check its id.",
+      "商家 {seller_id} 还没有任何商品，请核对商家编号。",
+    ],
+    unknown_products: [
+      "Seller {seller_id} does not have these products: {product_ids}",
+      "商家 {seller_id} 没有这些商品：{product_ids}",
+    ],
   },
   refundReason: {
     requested: ["Requested", "主动退款"],

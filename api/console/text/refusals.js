@@ -84,6 +84,10 @@ export const refusals = {
     invalid_gift: ["A gift cannot be used.", "赠品设置有误。"],
     invalid_request: ["Something in the request is not valid.", "填写的内容有误。"],
     invalid_rule: ["The rule {rule} cannot be used.", "规则 {rule} 不可用。"],
+    last_admin_key: [
+      "This is the last admin key. Issue another before you revoke it.",
+      "这是最后一个管理员密钥，请先新建一个再吊销。",
+    ],
     limit_exceeded: ["That is over a limit.", "超出了数量上限。"],
     method_not_allowed: ["The server does not take that request.", "服务器不支持该请求。"],
     not_found: ["It does not exist, or this key may not see it.", "内容不存在，或当前密钥无权查看。"],

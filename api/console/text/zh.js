@@ -29,6 +29,7 @@ export const zh = {
   "An item sets some of a product's stock aside, at a flash price.": "从商品库存中划出一部分，以秒杀价销售。",
   "API key": "API 密钥",
   "API keys": "API 密钥",
+  "An order for this cart would be refused.": "按此购物车下单会被拒绝。",
   Applied: "已导入",
   "As it stood at {time}": "以下是 {time} 时的状态",
   "As of": "时间点",
@@ -64,6 +65,7 @@ export const zh = {
   Change: "调整方式",
   "Change or clear the filters.": "请修改或清除筛选条件。",
   "Change times": "调整时间",
+  "Check this before you save.": "保存前请核对。",
   Checks: "保存前检查",
   "Choose a file, or drop it here": "选择文件，或拖放到此处",
   "Choose a product": "选择商品",
@@ -178,8 +180,9 @@ export const zh = {
   "It has no limit, so its uses are not counted.": "未设置限额，因此不统计使用次数。",
   Items: "秒杀商品",
   "Its discounts and coupons end with it, and none of them reopens.": "其满减活动和优惠券将一并结束，且无法重新开启。",
-  "Its discounts and slots move with it. Once it has started, only the end moves.":
-    "其满减活动和商品时段会随之调整。会场开始后只能调整结束时间。",
+  "Its discounts, coupons and slots move with it. Once it has started, only the end moves.":
+    "其满减活动、优惠券和商品时段会随之调整。会场开始后只能调整结束时间。",
+  "its price, if left empty": "留空则与售价相同",
   "Its stock, coupons and coins go back.": "占用的库存、优惠券和金币将被退回。",
   Kind: "类型",
   "Last day": "结束日期",
@@ -398,6 +401,7 @@ export const zh = {
   "They can buy in flash sales again, and their count of unpaid orders starts anew.":
     "该买家可以重新参与秒杀，未付款次数将重新计算。",
   Threshold: "门槛",
+  "This is the price of the buyer's unpaid order for this cart.": "这是该买家同一购物车的未付款订单的价格。",
   "tier {rule}": "档位 {rule}",
   Tiers: "优惠档位",
   "Time to pay": "付款时限",
@@ -445,6 +449,7 @@ export const zh = {
   "Whoever types it can use the coupon. Single-use codes are made after saving.":
     "输入此券码即可使用。一次性券码可在保存后生成。",
   "With errors": "出错行数",
+  "{amount} withheld by floor prices": "因最低价少减 {amount}",
   "with gifts": "含赠品",
   "Wrong payments and failed calls show here.": "有误的付款和失败的调用会显示在这里。",
   Yes: "是",

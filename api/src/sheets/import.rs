@@ -6,9 +6,10 @@ use std::time::{Duration, Instant};
 
 use axum::body::Bytes;
 use tillroll_commands::owner::Keyed;
+use tillroll_commands::stock::catalogue_warnings;
 use tillroll_commands::{Refusal, RefusalKind, Saga, World};
 use tillroll_events::log::Position;
-use tillroll_events::{Partition, RequestKey};
+use tillroll_events::{Partition, ProductSet, RequestKey};
 use tillroll_infra::Engine;
 use tokio::sync::mpsc::Sender;
 
@@ -81,6 +82,7 @@ impl Import {
 
         let all = Vec::from_iter(&requests);
         let (changes, _) = self.walk(ImportStage::Checking, &all, &table, &mut report).await;
+        report.notes.extend(self.warnings(&changes).await);
         if report.failed == 0 && self.dry_run {
             (report.status, report.applied) = (ImportStatus::Checked, changes.len());
         } else if report.failed == 0 {
@@ -92,6 +94,14 @@ impl Import {
         report.notes.extend(K::WHY_UNCHANGED.filter(|_| report.unchanged > 0).map(String::from));
         report.errors.sort_by_key(|fault| fault.row);
         report
+    }
+
+    async fn warnings<K: Kind>(&self, rows: &[&(usize, K)]) -> Vec<String> {
+        let sellers = rows.iter().filter_map(|(_, row)| row.unchecked_seller().cloned()).collect();
+        match catalogue_warnings(&mut self.call.saga(), sellers, &ProductSet::default()).await {
+            Ok(warnings) => warnings.into_iter().map(|warning| warning.detail).collect(),
+            Err(refusal) => vec![format!("The sellers' ids could not be checked. {refusal}")],
+        }
     }
 
     /// Returns the rows that change something, and how far into the log the answers reach.

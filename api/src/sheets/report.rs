@@ -62,7 +62,7 @@ pub struct ImportReport {
     pub failed: usize,
     /// The first 1,000 that were found, in the order of the rows.
     pub errors: Vec<Fault>,
-    /// For people: what was left out, and why.
+    /// For people: what was left out and why, and what is allowed but probably not meant.
     pub notes: Vec<String>,
     /// The first 20 rows as they were understood, with amounts in minor units.
     pub preview: Vec<Map<String, Value>>,

@@ -254,6 +254,69 @@ fn a_gift_that_is_out_of_stock_is_left_out_and_the_money_still_comes_off() {
     assert_eq!(reasons(price), [OfferRefusal::GiftUnavailable]);
 }
 
+/// That many products, each with a discount of its own that gives the same 20 gifts.
+fn given_gifts_with_each(count: usize, gifts_in_stock: u64, name: &str, rule: &str) -> (Market, Checkout) {
+    let market = Market::empty();
+    let named =
+        |prefix, count| Vec::from_iter((0..count).map(|number| format!("{SELLER}:{prefix}{number:063}")));
+    let (products, gifts) = (named('p', count), named('g', 20));
+    let [products, gifts] = [&products, &gifts].map(|all| Vec::from_iter(all.iter().map(String::as_str)));
+    gifts.iter().for_each(|gift| _ = market.ask(product(gift, yuan(1), gifts_in_stock)).unwrap());
+    for listed in &products {
+        market.ask(product(listed, yuan(40), 1)).unwrap();
+        market
+            .run(NewDiscount { name: name.into(), ..discount(rule).listing(&[listed]).giving(rule, &gifts) });
+    }
+    let checkout = basket(BUYER, &products, &[]);
+    (market, checkout)
+}
+
+/// What a quote and an order are both refused with.
+fn refusal_of(market: &Market, checkout: Checkout) -> String {
+    let refused = finished(quote(&mut market.saga(None), &checkout.cart, None)).unwrap_err();
+    assert_eq!(market.writing_nothing(|| market.check_out(checkout)).unwrap_err(), refused);
+    assert_eq!(refused.code(), "limit_exceeded");
+    refused.to_string()
+}
+
+#[test]
+fn an_order_has_up_to_five_hundred_gifts() {
+    let (market, mut checkout) = given_gifts_with_each(26, 100, "Autumn", "30-5");
+    assert!(refusal_of(&market, checkout.clone()).contains("500 gifts"));
+    checkout.cart.lines.pop();
+    assert_eq!(market.paid(checkout).terms.price.lines.len(), 25 + 500);
+}
+
+#[test]
+fn a_gift_that_many_lines_earn_is_called_out_of_stock_once() {
+    let (market, checkout) = given_gifts_with_each(200, 3, "Autumn", "30-5");
+    let order = market.paid(checkout);
+    assert_eq!(order.terms.price.lines.len(), 200 + 3 * 20);
+    assert_eq!(reasons(&order.terms.price), [OfferRefusal::GiftUnavailable; 20]);
+}
+
+#[test]
+fn a_price_that_would_not_fit_a_record_is_refused_by_its_own_limit() {
+    let (market, checkout) = given_gifts_with_each(200, 0, &"券".repeat(200), &format!("{:04000}-5", 30));
+    assert!(refusal_of(&market, checkout).contains("600,000 bytes"));
+}
+
+#[test]
+fn a_price_is_sent_only_the_carts_part_of_a_coupons_list() {
+    let market = given_shelves();
+    let mut listed = Vec::from_iter((1..10_000).map(|number| format!("{SELLER}:{number:064}")));
+    listed.push(ACME_KETTLE.into());
+    let products = names(&Vec::from_iter(listed.iter().map(String::as_str)));
+    market.issue(NewCoupon { products, ..coupon(yuan(5), Some("listed")) }).unwrap();
+    assert_eq!(offs(&price_of(&market, &[ACME_TEAPOT, ACME_KETTLE], &["listed"])), [0, 500]);
+    assert_eq!(reasons(&price_of(&market, &[ACME_TEAPOT], &["listed"])), [OfferRefusal::NoEligibleLines]);
+
+    let (cart, asker) =
+        (basket(BUYER, &PRODUCTS, &["listed"]).cart, Asker { buyer_id: id(BUYER), replacing: None });
+    let facts = finished(facts::gather(&mut market.saga(None), &cart, None, asker)).unwrap();
+    assert!(crate::size::json_bytes(&facts.coupons) < 1_000);
+}
+
 #[test]
 fn a_listing_shows_a_top_up_only_the_offers_that_its_price_takes() {
     const TOP_UP: &str = "acme:coins";

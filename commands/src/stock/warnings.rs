@@ -30,14 +30,14 @@ pub struct Warning {
     pub product_ids: Vec<ProductId>,
 }
 
-/// For a promotion of `seller_id`, or of the platform, that lists these products. Each seller has one at most.
+/// For promotions that belong to these sellers, or list these products. Each seller has one at most.
 pub async fn catalogue_warnings(
     saga: &mut Saga<'_, impl World>,
-    seller_id: Option<&SellerId>,
+    sellers: Vec<SellerId>,
     listed: &ProductSet,
 ) -> Result<Vec<Warning>, Refusal> {
     let mut named = listed.by_seller().clone();
-    seller_id.into_iter().for_each(|seller_id| _ = named.entry(seller_id.clone()).or_default());
+    sellers.into_iter().for_each(|seller_id| _ = named.entry(seller_id).or_default());
     let checks = named.into_iter().map(|(seller_id, product_ids)| CheckCatalogue { seller_id, product_ids });
     let mut warnings = Vec::new();
     for group in Vec::from_iter(checks).chunks(MOST_WARNINGS) {

@@ -262,3 +262,30 @@ fn a_venue_takes_no_more_than_it_can_move_and_end_with() {
     market.wait_until(minute(90));
     assert!(market.ask(GetVenue { venue_id: venue.id }).unwrap().ended);
 }
+
+#[test]
+fn a_list_and_the_sellers_that_it_concerns_are_refused_by_a_limit_that_names_itself() {
+    let market = Market::empty();
+    let venue = market.venue(60..120, &[]);
+    let spread_over = |sellers: usize, count: usize| {
+        Vec::from_iter((0..count).map(|number| format!("{:064}:{number:064}", number % sellers)))
+    };
+    let (wide, long) = (spread_over(2_000, 2_000), spread_over(2_000, 10_000));
+    let [wide, long] = [&wide, &long].map(|all| Vec::from_iter(all.iter().map(String::as_str)));
+
+    let refusals = [
+        market.enrol(&venue, &wide, None).unwrap_err(),
+        market.create(discount("30-5").at(&venue).listing(&wide)).unwrap_err(),
+        market
+            .issue(NewCoupon { venue_id: Some(venue.id), products: names(&wide), ..coupon(yuan(1), None) })
+            .unwrap_err(),
+        market.issue(NewCoupon { products: names(&long), ..coupon(yuan(1), None) }).unwrap_err(),
+    ];
+    for refused in refusals {
+        assert!(refused.to_string().contains("750,000 bytes"), "{refused}");
+    }
+
+    wide[..1_500].iter().for_each(|name| _ = market.ask(product(name, yuan(40), 1)).unwrap());
+    market.enrol(&venue, &wide[..1_500], None).unwrap();
+    market.move_venue(&venue, 60..90).unwrap();
+}

@@ -7,6 +7,7 @@ use crate::support::*;
 pub async fn stock(walk: &Walk<'_>) {
     let mug = product_path("mug");
     walk.put(&mug, json!({"name": "Stoneware mug", "price": 6_800, "initial_stock": 500})).await;
+    walk.patch(&mug, json!({"floor_price": 3_000})).await;
     walk.post(&format!("{mug}/stock"), json!({"add": 100})).await;
     walk.get(&mug).await;
     walk.get(&format!("/v1/sellers/{SELLER}/products?q=mug")).await;

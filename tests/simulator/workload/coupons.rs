@@ -5,8 +5,8 @@ use tillroll_commands::coupons::{
 };
 use tillroll_commands::venues;
 use tillroll_events::{
-    BuyerId, CodeBatch, Coupon, CouponChange, CouponEvent, Event, Money, Reduction, Route, UsageChange,
-    UsageEvent, Venue,
+    BuyerId, CodeBatch, Coupon, CouponChange, CouponEvent, Event, Money, Percent, Reduction, Route,
+    UsageChange, UsageEvent, Venue,
 };
 
 use super::{Attempt, Outcome, Reader, Tally};
@@ -35,6 +35,10 @@ async fn create_coupon(attempt: &Attempt) -> Outcome {
         Some(venue) => venue.seller_id.clone(),
         None => dice.one_in(4).then(|| attempt.seller()),
     };
+    let (starts_at, ends_at) = match &venue {
+        Some(venue) => attempt.part_of(venue.window),
+        None => (None, dice.one_in(3).then(|| attempt.window(4).ends_at)),
+    };
     let new = NewCoupon {
         name: "Welcome".into(),
         reduction: Reduction::Amount(Money(100 * attempt.quantity() as i64)),
@@ -42,10 +46,10 @@ async fn create_coupon(attempt: &Attempt) -> Outcome {
         threshold: Money::ZERO,
         venue_id: venue.map(|venue| venue.id),
         products: if dice.one_in(4) { attempt.product_names(seller_id.as_ref()) } else { Vec::new() },
+        platform_funded: (seller_id.is_none() && dice.one_in(2)).then_some(Percent(4_000)),
         seller_id,
-        platform_funded: None,
-        starts_at: None,
-        ends_at: dice.one_in(3).then(|| attempt.window(4).ends_at),
+        starts_at,
+        ends_at,
         code: (!dice.one_in(3)).then(|| format!("save{}", dice.within(1..=20)).parse().unwrap()),
         total: dice.pick(&[None, Some(1), Some(3)]),
         limit_per_buyer: dice.pick(&[None, Some(1)]),
@@ -113,6 +117,8 @@ pub async fn read_back(reader: &mut Reader<'_>, event: &Event) {
 }
 
 pub fn note(tally: &Tally, event: &Event) {
+    let is_moved = matches!(event, Event::Coupon(CouponEvent::Changed { change: CouponChange::Moved, .. }));
+    tally.note("coupon: moved with its venue", is_moved);
     let Event::Usage(UsageEvent { change, offer_id, order: Some(taken), .. }) = event else { return };
     tally.note("use: of a limited discount", offer_id.discount().is_some());
     tally.note("use: of a claimed coupon", taken.claimed);

@@ -1,7 +1,7 @@
 //! Carts and their orders.
 
 use tillroll_commands::Found;
-use tillroll_commands::orders::{self, CancelOrder, Checkout, GetOrder};
+use tillroll_commands::orders::{self, CancelOrder, Checkout, GetOrder, OrderPreview};
 use tillroll_commands::pricing::{Cart, CartLine};
 use tillroll_events::{Event, FirstReply, Money, Order, OrderChange, OrderEvent};
 
@@ -28,9 +28,11 @@ async fn check_out(attempt: &Attempt) -> Outcome {
     let shipping = [(lines[0].seller_id.clone(), Money(attempt.dice.pick(&[0, 700, 700])))].into();
     let voucher = attempt.recall::<Voucher>().ok().filter(|_| attempt.dice.one_in(2));
     let (coupon, holder) = voucher.map(|voucher| (voucher.typed, voucher.holder)).unzip();
+    let second = attempt.recall::<Voucher>().ok().filter(|_| coupon.is_some() && attempt.dice.one_in(4));
+    let coupons = coupon.into_iter().chain(second.map(|voucher| voucher.typed)).collect();
     let buyer_id = holder.flatten().unwrap_or_else(|| attempt.buyer());
     let coins = Money(attempt.dice.pick(&[0, 0, 0, 150, 401]));
-    place(attempt, Cart { buyer_id, lines, coupons: coupon.into_iter().collect(), shipping, coins }).await
+    place(attempt, Cart { buyer_id, lines, coupons, shipping, coins }).await
 }
 
 fn intangible(attempt: &Attempt, name: &str) -> CartLine {
@@ -55,8 +57,13 @@ async fn check_out_an_earlier_cart(attempt: &Attempt) -> Outcome {
 async fn place(attempt: &Attempt, cart: Cart) -> Outcome {
     attempt.share(cart.clone());
     let reuse_open_order = !attempt.dice.one_in(5);
-    let checkout = Checkout { cart, expected_total: None, reuse_open_order, reference: None };
+    let mut checkout = Checkout { cart, expected_total: None, reuse_open_order, reference: None };
+    let quote = if attempt.dice.one_in(4) { quote(attempt, &checkout).await } else { None };
+    checkout.expected_total = quote.as_ref().map(|quote| quote.price.total);
     let found = orders::checkout(&mut attempt.saga(), checkout).await?;
+    if let Some(quote) = quote.filter(|quote| quote.open_order_id == Some(found.inner().id)) {
+        assert_eq!(quote.price, *found.inner().terms.price, "a quote is its open order's price");
+    }
     let receipt = match &found {
         Found::New(order) => FirstReply::Placed(order.id),
         Found::Existing(order) => FirstReply::Reused(order.id),
@@ -64,6 +71,13 @@ async fn place(attempt: &Attempt, cart: Cart) -> Outcome {
     attempt.link.sim.tally.note("order: reused", matches!(found, Found::Existing(_)));
     attempt.share(found.into_inner());
     Ok(receipt)
+}
+
+async fn quote(attempt: &Attempt, checkout: &Checkout) -> Option<OrderPreview> {
+    let quote = orders::preview(&mut attempt.saga(), checkout, None).await.ok()?;
+    attempt.link.sim.tally.note("quote: of an open order", quote.open_order_id.is_some());
+    attempt.link.sim.tally.note("quote: foresaw a refusal", !quote.refusals.is_empty());
+    Some(quote)
 }
 
 async fn cancel_order(attempt: &Attempt) -> Outcome {
@@ -84,6 +98,8 @@ pub fn note(tally: &Tally, event: &Event) {
     let has_gift =
         matches!(change, OrderChange::Placed(terms) if terms.price.lines.iter().any(|line| line.gift));
     tally.note("order: with a gift", has_gift);
+    let is_floored = matches!(change, OrderChange::Placed(terms) if terms.price.applied.iter().any(|offer| !offer.withheld.is_zero()));
+    tally.note("order: an offer was cut short by a floor", is_floored);
     tally.note("order: paid", matches!(change, OrderChange::Paid { .. }));
     tally.note("order: cancelled", *change == OrderChange::Cancelled);
     tally.note("order: expired", *change == OrderChange::Expired);

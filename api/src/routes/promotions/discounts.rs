@@ -51,7 +51,7 @@ type Rule = Text<4096>;
 #[serde(deny_unknown_fields)]
 pub struct NewDiscount {
     /// A venue's discount may omit it.
-    seller_id: Option<SellerId>,
+    pub seller_id: Option<SellerId>,
     name: Name,
     /// After now. A venue's discount may omit its times, and then has the venue's.
     starts_at: Option<Time>,

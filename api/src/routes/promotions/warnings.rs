@@ -24,6 +24,8 @@ impl Warnings {
         if !saga.is_dry_run() {
             return Ok(Self::default());
         }
-        Ok(Self { warnings: Some(catalogue_warnings(saga, seller_id, listed).await?) })
+        Ok(Self {
+            warnings: Some(catalogue_warnings(saga, Vec::from_iter(seller_id.cloned()), listed).await?),
+        })
     }
 }

@@ -2,6 +2,7 @@
 
 use futures_util::future::join_all;
 use tillroll_commands::{Found, discounts};
+use tillroll_events::SellerId;
 
 use super::{Column, ENDS_AT, Effect, Form, Kind, Pass, SELLER_ID, STARTS_AT, VENUE_ID, Verdict};
 use crate::routes::NewDiscount;
@@ -42,6 +43,10 @@ impl Kind for NewDiscount {
 
     async fn run(rows: &[&Self], pass: &Pass<'_>) -> Vec<Verdict> {
         join_all(rows.iter().map(|row| create(row, pass))).await
+    }
+
+    fn unchecked_seller(&self) -> Option<&SellerId> {
+        self.seller_id.as_ref()
     }
 }
 

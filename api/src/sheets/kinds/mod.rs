@@ -13,7 +13,7 @@ use axum::body::Bytes;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use tillroll_commands::Refusal;
-use tillroll_events::words;
+use tillroll_events::{SellerId, words};
 
 use self::coupon_codes::CodeRow;
 pub(super) use self::flash_items::FlashItemRow;
@@ -79,6 +79,11 @@ pub(super) trait Kind: FromFields {
 
     /// A verdict for each row, in their order.
     async fn run(rows: &[&Self], pass: &Pass<'_>) -> Vec<Verdict>;
+
+    /// The seller that the row names, if the row is accepted although that seller has no products.
+    fn unchecked_seller(&self) -> Option<&SellerId> {
+        None
+    }
 }
 
 macro_rules! kinds {
