@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use std::sync::Arc;
-
 use tillroll_events::Route;
 
 use super::Market;
