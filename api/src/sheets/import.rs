@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use axum::body::Bytes;
-use tillroll_commands::owner::Keyed;
 use tillroll_commands::stock::catalogue_warnings;
 use tillroll_commands::{Refusal, RefusalKind, Saga, World};
 use tillroll_events::log::Position;
@@ -41,19 +40,7 @@ pub struct Pass<'a> {
 impl Pass<'_> {
     /// For the steps that write. It makes them a dry run if the pass is one, and notes where they stand in the log.
     pub async fn saga<T>(&self, steps: impl AsyncFnOnce(&mut Saga<Engine>) -> T) -> T {
-        self.saga_under(None, steps).await
-    }
-
-    pub async fn decide<C: Keyed>(&self, key: Option<RequestKey>, command: C) -> Result<C::Reply, Refusal> {
-        self.saga_under(key, async |saga| saga.decide(command).await).await
-    }
-
-    async fn saga_under<T>(
-        &self,
-        key: Option<RequestKey>,
-        steps: impl AsyncFnOnce(&mut Saga<Engine>) -> T,
-    ) -> T {
-        let mut saga = self.call.saga_under(key);
+        let mut saga = self.call.saga_under(None);
         if self.dry_run {
             saga.make_dry_run();
         }

@@ -127,7 +127,10 @@ impl Receipts {
     /// The key's day runs from the `latest` date in the log, because the clock may be behind for a moment.
     pub(crate) fn keep(&mut self, receipt: &Receipt, command: &str, latest: Timestamp) {
         let upgraded = match &receipt.reply {
-            FirstReply::Permanent => return _ = self.permanent.insert(receipt.key, receipt.request),
+            FirstReply::Permanent => {
+                self.permanent.insert(receipt.key, receipt.request);
+                return;
+            }
             FirstReply::Json(json) => read_format_1_reply(command, json),
             _ => None,
         };

@@ -89,7 +89,8 @@ impl FlashItemRow {
     }
 
     async fn add(&self, room: SaleRoom, pass: &Pass<'_>) -> Verdict {
-        let verdict = pass.decide(None, AddFlashItem { room, new: self.new.clone() }).await;
+        let add = AddFlashItem { room, new: self.new.clone() };
+        let verdict = pass.saga(async |saga| saga.ask(add).await).await;
         // A sale hears of an item a moment after its seller has it.
         if let Err(Refusal::AlreadyInSale { item_id }) = &verdict
             && let Ok(item_id) = item_id.parse()
