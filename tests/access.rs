@@ -253,3 +253,20 @@ async fn another_partys_money_is_out_of_reach(shop: &Shop) {
     assert_eq!(shop.coins("ann").await, Coins { balance: 500, held: 0 });
     shop.stock_becomes("mug", available(4).sold(1)).await;
 }
+
+#[tokio::test]
+async fn the_last_admin_key_is_not_revoked_on_a_server_that_has_none_of_its_own() {
+    let storage = Storage::embedded();
+    let serve = storage.command(&["serve"]);
+    let mut unset = std::process::Command::new("env");
+    unset.args(["-u", "TILLROLL_ADMIN_KEY"]).arg(serve.get_program()).args(serve.get_args()).env_clear();
+    let server = Server::launch(&mut unset);
+    let shown = eventually(async || server.process.stdout(), |shown| shown.ends_with('\n')).await;
+    let first = Client::new(&server, shown.split_whitespace().last().unwrap());
+    let path = format!("/v1/api-keys/{}", first.list("/v1/api-keys").await[0].id());
+
+    first.delete(&path).await.refused(409, "last_admin_key");
+
+    first.post("/v1/api-keys", json!({"role": "admin"})).await.created();
+    first.delete(&path).await.ok();
+}

@@ -99,7 +99,7 @@ export const codes = {
     not_combinable: ["Cannot be combined", "不可叠加"],
     nothing_to_take_off: ["Nothing left to take off", "已无可减金额"],
     gift_out_of_stock: ["Gift out of stock", "赠品缺货"],
-    floor_price: ["Cut short by floor prices", "受最低价限制"],
+    floor_price: ["Cut short by floor prices", "受底价限制"],
     would_raise_total: ["The total is lower without it", "不使用时总价更低"],
   },
   warning: {

@@ -449,7 +449,7 @@ export const zh = {
   "Whoever types it can use the coupon. Single-use codes are made after saving.":
     "输入此券码即可使用。一次性券码可在保存后生成。",
   "With errors": "出错行数",
-  "{amount} withheld by floor prices": "因最低价少减 {amount}",
+  "{amount} withheld by floor prices": "因底价少减 {amount}",
   "with gifts": "含赠品",
   "Wrong payments and failed calls show here.": "有误的付款和失败的调用会显示在这里。",
   Yes: "是",
