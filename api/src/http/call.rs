@@ -127,11 +127,7 @@ impl<const ROLES: Roles> Call<ROLES> {
 
     /// For a route that has split its body itself.
     pub fn saga_for(&self, sent: &Sent) -> Saga<'_, Engine> {
-        self.saga_under(self.key().map(|key| RequestKey { key, request: sent.fingerprint() }))
-    }
-
-    /// With a key that is not the caller's, such as an imported row's.
-    pub fn saga_under(&self, key: Option<RequestKey>) -> Saga<'_, Engine> {
+        let key = self.key().map(|key| RequestKey { key, request: sent.fingerprint() });
         Saga::new(&self.app.engine, self.caller.clone(), key)
     }
 

@@ -8,7 +8,7 @@ use axum::body::Bytes;
 use tillroll_commands::stock::catalogue_warnings;
 use tillroll_commands::{Refusal, RefusalKind, Saga, World};
 use tillroll_events::log::Position;
-use tillroll_events::{Partition, ProductSet, RequestKey};
+use tillroll_events::{Partition, ProductSet};
 use tillroll_infra::Engine;
 use tokio::sync::mpsc::Sender;
 
@@ -40,7 +40,7 @@ pub struct Pass<'a> {
 impl Pass<'_> {
     /// For the steps that write. It makes them a dry run if the pass is one, and notes where they stand in the log.
     pub async fn saga<T>(&self, steps: impl AsyncFnOnce(&mut Saga<Engine>) -> T) -> T {
-        let mut saga = self.call.saga_under(None);
+        let mut saga = self.call.saga();
         if self.dry_run {
             saga.make_dry_run();
         }
