@@ -9,6 +9,7 @@ scenarios!(
     a_stock_row_counts_once_whoever_sends_it_in_whatever_file,
     discounts_pass_the_routes_checks_and_are_made_once,
     a_flash_item_is_set_aside_once_even_after_it_has_ended,
+    imports_that_race_fill_a_sale_to_its_limit_of_open_items,
     a_venues_refusal_is_traced_to_its_row,
     imported_codes_are_single_use,
     an_import_that_is_cut_off_is_finished_by_the_next,
@@ -136,6 +137,27 @@ async fn a_flash_item_is_set_aside_once_even_after_it_has_ended(shop: &mut Shop)
         (shop.stock("mug").await, shop.stock("cup").await),
         (available(6).in_flash_sales(4), available(10))
     );
+}
+
+async fn imports_that_race_fill_a_sale_to_its_limit_of_open_items(shop: &mut Shop) {
+    let rows = String::from_iter((0..6_001).map(|number| format!("{SELLER},p{number},Cup,10,1\n")));
+    assert_imported(&shop.import("products", format!("{PRODUCTS}{rows}")).await, 6_001, 0);
+    let sale = shop.post("/v1/flash-sales", sale()).await.created();
+    let items = format!("/v1/flash-sales/{}/items", sale.id());
+    let file = |part: usize| {
+        let row = |number| format!("{},{SELLER},p{number},1,1,1\n", sale.id());
+        let rows = String::from_iter((part * 1_500..).take(1_500).map(row));
+        format!("sale_id,seller_id,product_id,price,quantity,limit_per_buyer\n{rows}")
+    };
+    let callers = [shop.admin(), shop.as_seller(SELLER).await];
+    let results = join_all((0..4).map(|part| callers[part % 2].import("flash-items", file(part)))).await;
+
+    let first = shop.get(&items).await.ok()["data"][0].clone();
+    let applied: u64 = results.iter().map(|result| result.number("applied")).sum();
+    assert_eq!(applied, 5_000);
+    shop.post(&items, sale_item("p6000", 1, 1)).await.refused(409, "limit_exceeded");
+    shop.act(&format!("/v1/flash-items/{}/end", first.id())).await.ok();
+    shop.post(&items, sale_item("p6000", 1, 1)).await.created();
 }
 
 async fn a_venues_refusal_is_traced_to_its_row(shop: &mut Shop) {

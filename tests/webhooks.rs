@@ -1,5 +1,7 @@
 //! Events sent to the shop's own endpoints: signed, retried, and never sent again unasked.
 
+use std::collections::BTreeSet;
+
 use crate::support::*;
 
 scenarios!(
@@ -7,6 +9,8 @@ scenarios!(
     a_delivery_backs_off_and_can_be_sent_again,
     an_endpoint_that_is_gone_is_disabled,
     neither_a_rebuild_nor_a_restart_sends_anything_again,
+    the_largest_order_reaches_endpoints_and_topics_and_is_logged_once,
+    a_backlog_behind_an_endpoint_that_hangs_outlasts_a_restart_and_all_arrives,
 );
 
 async fn sell(shop: &Shop) -> Value {
@@ -136,4 +140,88 @@ async fn neither_a_rebuild_nor_a_restart_sends_anything_again(shop: &mut Shop) {
     let after = shop.paid_order(film).await;
     assert_eq!(subjects_up_to(shop, &receiver, &after).await, ids([&before, &after]));
     assert_eq!(supplier.hooks(2).await.len(), 2);
+}
+
+async fn the_largest_order_reaches_endpoints_and_topics_and_is_logged_once(shop: &Shop) {
+    let sellers = Vec::from_iter((0..200).map(|number| format!("s{number}")));
+    let gifts = Vec::from_iter((0..20).map(|number| format!("gift-{number:020}")));
+    let mut products = String::from("seller_id,product_id,name,price,stock\n");
+    for seller in &sellers {
+        products.extend(
+            gifts.iter().map(String::as_str).chain(["mug"]).map(|id| format!("{seller},{id},Thing,200,5\n")),
+        );
+    }
+    assert_eq!(shop.import("products", products).await["status"], "imported");
+    let giving = discount("100-10").with("gifts", json!([{"rule": "100-10", "product_ids": gifts}]));
+    join_all(sellers.iter().map(|seller| shop.run_discount(giving.with("seller_id", seller)))).await;
+    let mut receiver = shop.add_receiver(&["order.*"]).await;
+    receiver.answer(200, json!({}));
+
+    let mugs = Vec::from_iter(sellers.iter().map(|seller| format!("{seller}/mug")));
+    let large = shop.paid_order(cart("ann", &Vec::from_iter(mugs.iter().map(|mug| (&**mug, 1))))).await;
+    let small = shop.paid_order(cart("ann", &[("s0/mug", 1)])).await;
+
+    deliveries(shop, &receiver, "delivered", 4).await;
+    let hooks = receiver.hooks(4).await;
+    assert_eq!(sorted(&hooks, "subject"), ids([&large, &large, &small, &small]));
+    let placed = hooks.iter().max_by_key(|hook| hook.body.len()).unwrap();
+    assert!(placed.body.len() > 550_000, "an order can be larger than {} bytes", placed.body.len());
+    let records = shop.storage.records().await.concat();
+    let queueing = records.iter().filter(|record| record["data"]["command"] == "QueueDeliveries");
+    assert!(queueing.map(|record| record.to_string().len()).max().unwrap() < 3_000);
+    if let Some(namespace) = shop.storage.namespace() {
+        shop.storage.wait_for_read_models().await;
+        assert!(namespace.read_topic("orders").await.contains(&placed.json()));
+    }
+}
+
+async fn a_backlog_behind_an_endpoint_that_hangs_outlasts_a_restart_and_all_arrives(shop: &mut Shop) {
+    const PRODUCTS: usize = 2_000;
+    let mut slow = shop.add_receiver(&["product.added"]).await;
+    slow.answer(200, json!({}));
+    let hanging = slow.hang().await;
+    let rows = String::from_iter((0..PRODUCTS).map(|number| format!("s{},p{number},Cup,10\n", number % 7)));
+    shop.import("products", format!("seller_id,product_id,name,price\n{rows}")).await;
+    deliveries(shop, &slow, "pending", PRODUCTS).await;
+
+    let other = subscriber(shop, &["order.paid"], 200).await;
+    sell(shop).await;
+    deliveries(shop, &other, "delivered", 1).await;
+
+    shop.restart(&[]).await;
+    drop(hanging);
+    deliveries(shop, &slow, "delivered", PRODUCTS + 1).await;
+    let subjects = BTreeSet::from_iter(sorted(&slow.hooks(PRODUCTS).await, "subject"));
+    assert_eq!(subjects.len(), PRODUCTS + 1);
+}
+
+/// As when the clock was ahead while the endpoint was added, in this format or in format 1.
+#[tokio::test]
+async fn an_endpoint_that_is_dated_ahead_gets_what_follows_it_in_the_log() {
+    for is_of_format_1 in [false, true] {
+        let first = Shop::open(Storage::embedded(), &[]).await;
+        first.add_product("mug", 1_000, 50).await;
+        sell(&first).await;
+        let mut receiver = first.add_receiver(&["order.paid"]).await;
+        receiver.answer(200, json!({}));
+
+        let mut partitions = first.storage.records().await;
+        for record in partitions.iter_mut().flatten() {
+            if let Some(format) = record.pointer_mut("/claim/format").filter(|_| is_of_format_1) {
+                *format = json!(1);
+            }
+            if let Some(Value::Object(endpoint)) = record.pointer_mut("/data/events/0/webhook/endpoint_saved")
+            {
+                endpoint["since"] = json!("2200-01-01T00:00:00Z");
+                endpoint.retain(|field, _| !is_of_format_1 || field != "starts_after");
+            }
+        }
+        let storage = Storage::embedded();
+        storage.log_of_partitions(partitions.len() as u16).await;
+        storage.append(partitions).await;
+
+        let shop = Shop::open(storage, &[]).await;
+        let order = sell(&shop).await;
+        assert_eq!(subjects_up_to(&shop, &receiver, &order).await, ids([&order]));
+    }
 }

@@ -10,6 +10,7 @@ use axum::http::{HeaderMap, StatusCode};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::net::TcpSocket;
+use tokio::sync::{OwnedRwLockWriteGuard, RwLock};
 
 use super::{Client, Finished, Process, eventually};
 
@@ -51,6 +52,8 @@ pub struct Receiver {
     /// Bound and not yet listening, so connections are refused and nobody else can take the port.
     unopened: Option<TcpSocket>,
     desk: Arc<Mutex<Desk>>,
+    /// Each answer waits for it.
+    gate: Arc<RwLock<()>>,
 }
 
 impl Receiver {
@@ -58,16 +61,25 @@ impl Receiver {
     pub fn answer(&mut self, status: u16, body: Value) {
         self.desk.lock().answer = (StatusCode::from_u16(status).unwrap(), Json(body));
         let Some(socket) = self.unopened.take() else { return };
-        let desk = self.desk.clone();
+        let (desk, gate) = (self.desk.clone(), self.gate.clone());
         let receive = async move |headers: HeaderMap, body: String| {
             let headers =
                 headers.iter().map(|(name, value)| (name.to_string(), value.to_str().unwrap().into()));
-            let mut desk = desk.lock();
-            desk.hooks.push(Hook { headers: headers.collect(), body });
-            desk.answer.clone()
+            let answer = {
+                let mut desk = desk.lock();
+                desk.hooks.push(Hook { headers: headers.collect(), body });
+                desk.answer.clone()
+            };
+            drop(gate.read().await);
+            answer
         };
         let routes = axum::Router::new().route("/hooks", axum::routing::post(receive));
         tokio::spawn(axum::serve(socket.listen(128).unwrap(), routes).into_future());
+    }
+
+    /// It takes posts in and answers none, until this is dropped.
+    pub async fn hang(&self) -> OwnedRwLockWriteGuard<()> {
+        self.gate.clone().write_owned().await
     }
 
     /// All that it has been sent, once that is at least `count`.
@@ -85,6 +97,6 @@ impl Client {
         let url = format!("http://{}/hooks", socket.local_addr().unwrap());
         let new = json!({"url": url, "event_types": event_types});
         let endpoint = self.post("/v1/webhook-endpoints", new).await.created();
-        Receiver { endpoint, unopened: Some(socket), desk: Arc::default() }
+        Receiver { endpoint, unopened: Some(socket), desk: Arc::default(), gate: Arc::default() }
     }
 }

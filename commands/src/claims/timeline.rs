@@ -13,10 +13,6 @@ pub(super) struct Timeline {
 }
 
 impl Timeline {
-    pub(super) fn is_empty(&self) -> bool {
-        self.by_start.is_empty()
-    }
-
     pub(super) fn insert(&mut self, window: Window, discount_id: DiscountId) {
         let place = self.by_start.partition_point(|(other, _)| other.starts_at <= window.starts_at);
         self.by_start.insert(place, (window, discount_id));

@@ -126,11 +126,13 @@ impl<'a> Draft<'a> {
                 self.conflicts.add(other.id, None, []);
                 continue;
             }
-            let theirs = self.shop.discounts.list_of(other.id);
-            for (seller_id, shared) in
-                list.filtered(|seller_id, product_id| theirs.contains(seller_id, product_id)).by_seller()
-            {
-                self.conflicts.add(other.id, Some(seller_id), shared);
+            let theirs = self.shop.discounts.list_of(other.id).by_seller();
+            for (seller_id, own) in list.by_seller() {
+                let mut shared =
+                    theirs.get(seller_id).into_iter().flat_map(|listed| own.intersection(listed)).peekable();
+                if shared.peek().is_some() {
+                    self.conflicts.add(other.id, Some(seller_id), shared);
+                }
             }
         }
     }

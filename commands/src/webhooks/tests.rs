@@ -3,6 +3,7 @@ use tillroll_events::log::{Cursor, Position};
 use tillroll_events::{Event, Route};
 
 use super::*;
+use crate::owner::{Action, Input};
 use crate::testing::*;
 
 fn up_to(seq: u64) -> Dispatched {
@@ -172,4 +173,30 @@ fn an_endpoint_follows_what_comes_after_it_in_the_log_whatever_the_clock_says() 
 
     let of_format_1 = Endpoint { starts_after: Vec::new(), ..endpoint };
     assert!(!of_format_1.follows(before, Some(market.now())) && of_format_1.follows(after, None));
+}
+
+#[test]
+fn only_a_few_calls_to_one_endpoint_are_under_way_and_each_that_ends_starts_another() {
+    let market = Market::empty();
+    let [slow, other] = [(); 2].map(|()| market.endpoint().id);
+    market.queue_at(slow, [0; 100]);
+    market.queue_at(other, [0]);
+
+    let now = market.now() + SECOND;
+    let mut owner = market.log(Route(1)).take_over::<()>(1, now);
+    let mut errands_after = |input| {
+        let mut actions = Vec::new();
+        [input, Input::Tick].into_iter().for_each(|input| owner.step(input, now, &mut actions));
+        Vec::from_iter(actions.into_iter().filter_map(|action| match action {
+            Action::Run(errand) => Some(errand),
+            _ => None,
+        }))
+    };
+    let mut under_way = errands_after(Input::Tick);
+    assert_eq!(under_way.len(), 32 + 1);
+    let mut started = 0;
+    for errand in under_way.drain(..) {
+        started += errands_after(Input::Report(finished(errand.run(&market)))).len();
+    }
+    assert_eq!(started, 32);
 }
