@@ -177,7 +177,8 @@ mod tests {
 
         checkout.cart.coins = yuan(1);
         assert_eq!(codes(&checkout), ["already_owned", "insufficient_coins"]);
-        checkout.cart.lines.extend([line(ACME_KETTLE, 60), line(ACME_KETTLE, 41), line(BOLT_KETTLE, 101)]);
+        checkout.cart.lines.extend([line(ACME_TEAPOT, 1), line(BOLT_KETTLE, 101)]);
+        checkout.cart.lines.extend([line(ACME_KETTLE, 60), line(ACME_KETTLE, 41)]);
         assert_eq!(codes(&checkout)[..3], ["out_of_stock", "out_of_stock", "already_owned"]);
         checkout.cart.coupons.push("nothing".into());
         assert_eq!(codes(&checkout)[..2], ["coupon_unavailable", "out_of_stock"]);

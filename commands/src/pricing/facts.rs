@@ -43,19 +43,18 @@ impl Shelves {
         }
     }
 
-    /// A refusal for each product of which the lines together want more than is available.
+    /// A refusal for each product of which the lines together want more than is available. They come seller by
+    /// seller, as an order meets them.
     pub(super) fn shortages(&self, lines: &[CartLine]) -> Vec<Refusal> {
-        let mut wanted = IndexMap::<_, u64>::new();
-        for line in lines {
-            *wanted.entry((&line.seller_id, &line.product_id)).or_default() += line.quantity;
+        let mut wanted = IndexMap::<_, IndexMap<_, (&Product, u64)>>::new();
+        for CartLine { seller_id, product_id, quantity } in lines {
+            let product = self.get(seller_id, product_id).map(|shelf| &shelf.product);
+            if let Some(product) = product.filter(|product| product.kind == ProductKind::Physical) {
+                wanted.entry(seller_id).or_default().entry(product_id).or_insert((product, 0)).1 += quantity;
+            }
         }
-        let shortage = |((seller_id, product_id), units)| {
-            let shelf = self
-                .get(seller_id, product_id)
-                .filter(|shelf| shelf.product.kind == ProductKind::Physical)?;
-            take_available(&shelf.product, units, Place::Reserved).err()
-        };
-        wanted.into_iter().filter_map(shortage).collect()
+        let wanted = wanted.into_values().flat_map(IndexMap::into_values);
+        wanted.filter_map(|(product, units)| take_available(product, units, Place::Reserved).err()).collect()
     }
 
     /// Asks for those that it lacks. Returns the time that the sellers answered for, if any was asked.
