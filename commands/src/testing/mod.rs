@@ -1,5 +1,6 @@
 //! A whole market for the tests of rules: real owners, a log that is durable at once, and a clock to turn.
 
+mod clock;
 mod money;
 mod offers;
 mod outside;
@@ -17,6 +18,7 @@ pub(crate) use self::money::*;
 pub(crate) use self::offers::*;
 pub(crate) use self::outside::Provider;
 pub(crate) use self::steps::*;
+use crate::clock::Reading;
 use crate::owner::{self, Action, Answer, Fetched, Input, Keyed, Listed, Owner, Request, TakeOver};
 use crate::{Caller, Errand, Refusal, Saga, Scope, Settings, Shop};
 
@@ -81,6 +83,8 @@ impl Log {
 
 struct State {
     now: Timestamp,
+    clock_steps: u32,
+    is_clock_settled: bool,
     logs: Vec<Log>,
     owners: Vec<Owner<u64>>,
     tickets: u64,
@@ -95,11 +99,12 @@ struct State {
 impl State {
     /// Steps one owner until it has nothing more to do by itself.
     fn step(&mut self, partition: usize, input: Input<u64>) {
+        let reading = Reading { now: self.now, steps: self.clock_steps, is_settled: self.is_clock_settled };
         let mut inputs = VecDeque::from([input]);
         while let Some(input) = inputs.pop_front() {
             let mut actions = Vec::new();
-            self.owners[partition].step(input, self.now, &mut actions);
-            self.owners[partition].step(Input::Tick, self.now, &mut actions);
+            self.owners[partition].step(input, reading, &mut actions);
+            self.owners[partition].step(Input::Tick, reading, &mut actions);
             for action in actions {
                 match action {
                     Action::Append(group) => {
@@ -130,6 +135,8 @@ impl Market {
     pub(crate) fn empty() -> Self {
         let state = State {
             now: id(OPENING),
+            clock_steps: 0,
+            is_clock_settled: true,
             logs: vec![Log::default(); PARTITIONS.into()],
             owners: Vec::new(),
             tickets: 0,

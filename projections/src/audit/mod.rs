@@ -179,7 +179,14 @@ impl Audit {
                 Event::Usage(event) => self.limits.record(event, &mut faults),
                 Event::Booked(booking) => {
                     self.rules.check_may_book(partition, &mut faults);
-                    self.days.record(partition, booking, &mut faults);
+                    self.days.record(partition, entry.seq, booking, &mut faults);
+                }
+                Event::Clock(event) => {
+                    self.days.record_clock(partition, event, &mut faults);
+                    if let ClockEvent::Corrected { .. } = event {
+                        self.claims.correct_clock(partition, entry.at);
+                        self.corrections.insert((partition, entry.seq), entry.at);
+                    }
                 }
                 Event::Rules(event) => self.rules.record(partition, event, &mut faults),
                 Event::Wallet(event) => self.wallets.record(event, &mut self.report, &mut faults),

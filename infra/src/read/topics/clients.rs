@@ -18,6 +18,7 @@ use tillroll_events::log::Cursor;
 use tillroll_projections::{PublicEvent, Topic};
 
 use crate::log::Brokers;
+use crate::now;
 
 const PATIENCE: Duration = Duration::from_secs(20);
 
@@ -64,13 +65,14 @@ impl Clients {
         events: impl Iterator<Item = PublicEvent>,
     ) -> KafkaResult<BTreeMap<Topic, i64>> {
         let mut deliveries = Vec::new();
-        let mut payload = Vec::new();
+        let (mut payload, sent_at) = (Vec::new(), now().ms());
         for event in events {
             payload.clear();
             serde_json::to_writer(&mut payload, &event).expect("public events have only string keys");
             let content_type = Header { key: "content-type", value: Some("application/cloudevents+json") };
             let record = FutureRecord::to(&self.names[&event.topic()])
                 .partition(partition.into())
+                .timestamp(sent_at)
                 .key(event.key())
                 .headers(OwnedHeaders::new_with_capacity(1).insert(content_type))
                 .payload(&payload);
