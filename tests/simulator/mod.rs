@@ -6,6 +6,7 @@
 mod archive;
 mod checks;
 mod client;
+mod clocks;
 mod closing;
 mod dice;
 mod dispatcher;
@@ -113,6 +114,9 @@ async fn story(sim: Arc<Sim>) {
     let mut intents = storm(&sim, STORM, CLIENTS, workload::EVERYTHING).await;
     sim.sleep(SETTLING).await;
     checks::claims(&sim).await;
+    if sim.dice.one_in(2) {
+        intents.extend(clocks::start_far_ahead(&sim).await);
+    }
 
     for _ in 0..DAYS {
         sim.start(nemesis::begin_a_day);
@@ -122,6 +126,7 @@ async fn story(sim: Arc<Sim>) {
     heal(&sim).await;
     rules::check_all_partitions_agree(&sim);
     checks::the_rest(&sim, &intents).await;
+    clocks::check_no_date_is_left_ahead(&sim);
 }
 
 async fn storm(sim: &Arc<Sim>, duration: Duration, clients: usize, menu: Menu) -> Vec<Intent> {

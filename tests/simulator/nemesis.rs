@@ -39,7 +39,10 @@ fn strike(sim: &Arc<Sim>) {
     }
     let Some(node) = sim.nodes.latest(partition) else { return };
     if sim.strikes("clock: skewed on one node", 10) {
-        *node.skew_ms.lock() = sim.dice.within(-4_000..=4_000);
+        node.clock.lock().skew(sim);
+    }
+    if sim.strikes("clock: far ahead on one node, for a moment", 10) {
+        node.clock.lock().leap(sim);
     }
     if sim.strikes("owner: frozen past its lease", 15) {
         node.inbox.put(Signal::Freeze(sim.dice.millis(500..=8_000)));

@@ -12,6 +12,7 @@ use tillroll_commands::owner::{self, Action, Answer, Fetch, Input, Owner, TakeOv
 use tillroll_events::log::{Cursor, Identity};
 use tillroll_events::{Bits, Partition, Route, Timestamp};
 
+use super::clocks::NodeClock;
 use super::executor::Mailbox;
 use super::network::Link;
 use super::world::{PARTITIONS, Sim};
@@ -43,7 +44,7 @@ pub struct Node {
     epoch: u64,
     pub inbox: Arc<Mailbox<Signal>>,
     pub health: Mutex<Health>,
-    pub skew_ms: Mutex<i64>,
+    pub clock: Mutex<NodeClock>,
 }
 
 /// Everyone who has ever owned each partition, by epoch.
@@ -91,12 +92,14 @@ pub async fn bid(sim: Arc<Sim>, partition: Partition) {
 
     let (epoch, settings) = (claim.epoch, super::rules::flags(&sim));
     let seed = std::array::from_fn(|_| sim.dice.any() as u8);
-    let owner = Owner::take_over(TakeOver { partition, shop, cursor, claim, settings, seed }, sim.now());
+    let mut clock = NodeClock::new(&sim);
+    let owner =
+        Owner::take_over(TakeOver { partition, shop, cursor, claim, settings, seed }, clock.read(&sim).now);
     sim.tally.note("owner: lost its bid", owner.is_none());
     sim.tally.note("owner: took over", owner.is_some() && epoch > 1);
     let Some(owner) = owner else { return };
     let (inbox, health) = (Mailbox::new(), Mutex::new(Health::Serving));
-    let node = Arc::new(Node { partition, epoch, inbox, health, skew_ms: Mutex::default() });
+    let node = Arc::new(Node { partition, epoch, inbox, health, clock: clock.into() });
     sim.nodes.add(node.clone());
     node.unless_crashed(node.serve(&sim, owner)).await;
 }
@@ -128,9 +131,7 @@ impl Node {
                 }
                 None => Input::Tick,
             };
-            // Clocks that stayed further apart than the horizon's delay would refuse each other's ids for ever.
-            let skew_ms = if sim.is_stormy() { *self.skew_ms.lock() } else { 0 };
-            let now = Timestamp::from_ms(sim.now().ms() + skew_ms);
+            let now = self.clock.lock().read(sim);
             let mut actions = Vec::new();
             owner.step(input, now, &mut actions);
             owner.step(Input::Tick, now, &mut actions);

@@ -10,6 +10,7 @@ use tillroll_events::Timestamp;
 
 use super::archive::Archives;
 use super::client::Memory;
+use super::clocks::Machines;
 use super::dice::Dice;
 use super::endpoints::Endpoints;
 use super::executor::Scheduler;
@@ -20,8 +21,8 @@ use super::tally::Tally;
 
 pub const PARTITIONS: u16 = 3;
 pub const DAY: Duration = Duration::from_hours(24);
-/// In the past, so that a real server can carry on from a simulated log.
-const START_MS: i64 = 1_773_769_600_000;
+/// Over a year in the past, so that a real server can carry on from a simulated log.
+const START_MS: i64 = 1_742_233_600_000;
 
 /// A whole minute, long after the storm and its healing.
 pub fn later(minute: u64) -> Timestamp {
@@ -32,6 +33,7 @@ pub struct Sim {
     scheduler: Scheduler,
     stormy: Mutex<bool>,
     clock_jumps: Mutex<Duration>,
+    pub machines: Mutex<Machines>,
     pub settings: Arc<Settings>,
     pub has_moved_zone: Mutex<bool>,
     pub dice: Dice,
@@ -66,6 +68,7 @@ impl Sim {
             scheduler,
             stormy: Mutex::default(),
             clock_jumps: Mutex::default(),
+            machines: Mutex::default(),
             settings: Arc::new(settings),
             has_moved_zone: Mutex::default(),
             dice: Dice::new(seed),
@@ -87,7 +90,7 @@ impl Sim {
         self.spawn(task(self.clone()));
     }
 
-    /// The time of day, which jumps. Sleeps and timeouts do not follow it.
+    /// The true time, which jumps over idle hours. Sleeps and timeouts do not follow it.
     pub fn now(&self) -> Timestamp {
         Timestamp::from_ms(START_MS) + self.elapsed() + *self.clock_jumps.lock()
     }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use tillroll_commands::subscriptions::Charge;
-use tillroll_events::{Event, OrderChange, OrderEvent, Subscription};
+use tillroll_events::{Event, OrderChange, OrderEvent, Subscription, SubscriptionChange, SubscriptionEvent};
 
 use super::{Entries, Orders, events};
 use crate::simulator::world::{DAY, Sim};
@@ -27,15 +27,32 @@ pub fn each_period_is_charged_once(sim: &Sim, entries: &Entries, orders: &Orders
     for (id, subscription) in latest {
         let own = || orders.values().filter(|order| order.terms.subscription_id == Some(id));
         let periods = 1 + own().filter(|order| order.paid_at.is_some()).count() as u32;
+        let (start, before) = subscription
+            .counted_from
+            .map_or((subscription.started_at, 0), |count| (count.at, count.periods_before));
         assert_eq!(
             (subscription.periods_paid, subscription.period_ends_at),
-            (periods, subscription.started_at + periods * DAY),
+            (periods, start + (periods - before) * DAY),
             "{id} does not have the periods that were paid for"
         );
         assert!(
             subscription.is_over() || sim.now() < subscription.period_ends_at,
             "overdue: {subscription:#?}"
         );
+    }
+
+    for (_, entry) in entries {
+        for event in &entry.events {
+            let Event::Subscription(SubscriptionEvent { change: SubscriptionChange::Renewed, subscription }) =
+                event
+            else {
+                continue;
+            };
+            assert!(
+                subscription.period_ends_at >= entry.at + DAY / 2,
+                "charged in arrears: {subscription:#?}"
+            );
+        }
     }
 
     let mut charged = BTreeSet::new();

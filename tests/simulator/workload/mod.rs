@@ -36,6 +36,7 @@ use tillroll_commands::{Refusal, Steer};
 use tillroll_events::{BuyerId, Event, ProductId, ProductKind, SellerId};
 
 pub use self::exceptions::clear_the_list;
+pub use self::orders::a_cart_for_each_seller;
 pub use self::stock::open_shop;
 use super::checks::Reader;
 use super::client::{Attempt, Outcome};
@@ -66,6 +67,9 @@ pub const EVERYTHING: Menu = &[
 
 pub const AROUND_RENEWALS: Menu =
     &[subscriptions::ACTS, wallets::ACTS, payments::ACTS, refunds::ACTS, exceptions::ACTS];
+
+pub const UNDER_A_WRONG_CLOCK: Menu =
+    &[orders::ACTS, payments::ACTS, refunds::ACTS, wallets::ACTS, packets::ACTS, subscriptions::ACTS];
 
 pub async fn read_back(reader: &mut Reader<'_>, event: &Event) {
     access::read_back(reader, event).await;

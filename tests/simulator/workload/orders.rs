@@ -6,7 +6,7 @@ use tillroll_commands::pricing::{Cart, CartLine};
 use tillroll_events::{Event, FirstReply, Money, Order, OrderChange, OrderEvent};
 
 use super::coupons::Voucher;
-use super::{Attempt, INTANGIBLES, Outcome, PUBLISHERS, Reader, Tally};
+use super::{Attempt, INTANGIBLES, Outcome, PRODUCTS, PUBLISHERS, Reader, SELLERS, Tally};
 
 acts! {
     30 => check_out,
@@ -78,6 +78,18 @@ async fn quote(attempt: &Attempt, checkout: &Checkout) -> Option<OrderPreview> {
     attempt.link.sim.tally.note("quote: of an open order", quote.open_order_id.is_some());
     attempt.link.sim.tally.note("quote: foresaw a refusal", !quote.refusals.is_empty());
     Some(quote)
+}
+
+pub fn a_cart_for_each_seller(buyer: &str) -> [Checkout; SELLERS.len()] {
+    SELLERS.map(|seller| {
+        let (seller_id, product_id) = (seller.parse().unwrap(), PRODUCTS[0].parse().unwrap());
+        let (buyer_id, lines) = (
+            format!("{buyer}-{seller}").parse().unwrap(),
+            vec![CartLine { seller_id, product_id, quantity: 1 }],
+        );
+        let cart = Cart { buyer_id, lines, coupons: Vec::new(), shipping: [].into(), coins: Money::ZERO };
+        Checkout { cart, expected_total: None, reuse_open_order: false, reference: None }
+    })
 }
 
 async fn cancel_order(attempt: &Attempt) -> Outcome {
