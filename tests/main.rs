@@ -8,6 +8,7 @@ mod as_of;
 mod backups;
 mod bad_input;
 mod business_rules;
+mod clocks;
 mod cluster;
 mod command_line;
 mod console;

@@ -13,6 +13,8 @@ const SEEDS_TO_TRY: u64 = 1_000;
 /// So that no later reader of the shop meets a deadline.
 const FAR_AWAY: &str = "2200-01-01T00:00:00Z";
 const LONG_WAIT: [&str; 2] = ["--order-ttl", "50000d"];
+/// The simulated log is old, and archiving waits while that is in doubt.
+const SHORT_DOUBT: [&str; 2] = ["--clock-settle", "1s"];
 
 const LISTS: &[&str] = &[
     "/v1/api-keys",
@@ -56,7 +58,8 @@ fn reads_for_entries_of(list: &str) -> &'static [&'static str] {
 async fn freeze_a_shop() {
     let name = std::env::var("TILLROLL_FREEZE").expect("TILLROLL_FREEZE names the new folder");
     let wanted = &kinds::missing_from_frozen_logs().await - &kinds_among_rarities().await;
-    let mut shop = Shop::open(simulated_storage(&wanted).await, &[SOON, LONG_WAIT].concat()).await;
+    let mut shop =
+        Shop::open(simulated_storage(&wanted).await, &[SOON, LONG_WAIT, SHORT_DOUBT].concat()).await;
     rarities::record(&shop).await;
     let open = leave_work_open(&shop).await;
     shop.storage.wait_for_read_models().await;

@@ -21,10 +21,14 @@ impl FrozenShop {
         fs::read_dir(FROZEN).unwrap().map(|folder| Self(folder.unwrap().path())).collect()
     }
 
+    pub fn named(name: &str) -> Self {
+        Self(Path::new(FROZEN).join(name))
+    }
+
     /// No server may be running on the data folder.
     pub async fn create(name: &str, storage: &Storage, state: &Value) {
         let Storage::Embedded(data) = storage else { panic!("only an embedded shop has a data folder") };
-        let frozen = Self(Path::new(FROZEN).join(name));
+        let frozen = Self::named(name);
         fs::create_dir(&frozen.0).expect("what is frozen is never replaced");
         fs::create_dir(frozen.0.join("data")).unwrap();
         for file in fs::read_dir(data).unwrap().map(Result::unwrap) {

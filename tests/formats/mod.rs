@@ -29,6 +29,35 @@ async fn a_frozen_log_opens_on_kafka_as_it_was_left() {
 }
 
 #[tokio::test]
+async fn a_log_of_format_1_that_a_clock_has_closed_for_a_year_takes_orders_again() {
+    let frozen = FrozenShop::named("1");
+    let (mut partitions, a_year) = (frozen.data_folder().records().await, 365 * 24 * HOUR);
+    for records in &mut partitions {
+        // What format 1 wrote on its first tick after the leap.
+        let last = &records.last().unwrap()["data"];
+        let passed = seconds_from_now(a_year - 24 * HOUR);
+        let raised = json!({
+            "epoch": last["epoch"], "writer": last["writer"], "seq": last.number("seq") + 1,
+            "at": seconds_from_now(a_year), "actor": "system", "command": "RaiseHorizon",
+            "events": [{"horizon": {"born_before": passed, "strikes_before": passed}}],
+        });
+        records.push(json!({"data": raised}));
+    }
+
+    for storage in [Storage::embedded(), Storage::kafka()] {
+        storage.log_of_partitions(partitions.len() as u16).await;
+        storage.append(partitions.clone()).await;
+        let shop = Shop::open(storage, &[]).await;
+        for buyer in ["una", "vic", "wes", "xia"] {
+            shop.paid_order(cart(buyer, &[("lamp", 1)])).await;
+            shop.adjust_stock("lamp", json!({"add": 1})).await.ok();
+        }
+        assert_eq!(shop.reload(&frozen.state()["open"]["archived_order"]).await["status"], "paid");
+        shop.storage.run(&["verify"]).await.succeeded();
+    }
+}
+
+#[tokio::test]
 async fn every_kind_of_event_is_in_a_frozen_log() {
     let missing = kinds::missing_from_frozen_logs().await;
     assert!(missing.is_empty(), "no frozen log has {missing:?}; add one with `tests/run --freeze NAME`");

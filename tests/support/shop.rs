@@ -18,8 +18,16 @@ impl Shop {
 
     /// With more environment variables, which a restart forgets.
     pub async fn open_with(storage: Storage, flags: &[&str], variables: &[(&str, &str)]) -> Self {
-        let server = Server::start_with(&storage, flags, variables).await;
+        Self::of(Server::start_with(&storage, flags, variables).await, storage)
+    }
+
+    pub fn of(server: Server, storage: Storage) -> Self {
         Self { admin: Client::new(&server, ADMIN_KEY), server, storage }
+    }
+
+    /// Kills the server.
+    pub fn close(self) -> Storage {
+        self.storage
     }
 
     /// Kills the server, if it still runs, and starts another on the same storage.
