@@ -19,7 +19,7 @@ struct Days {
 
 impl DayBook {
     pub fn record(&mut self, here: Partition, seq: u64, booking: &Booking, faults: &mut Faults) {
-        let (Booking { day, order_id, .. }, days) = (*booking, self.0.entry(here).or_default());
+        let (&Booking { day, order_id, .. }, days) = (booking, self.0.entry(here).or_default());
         let last = days.latest;
         require!(faults, day >= last, "{order_id} is booked on {day}, after a booking on {last}");
         days.latest = day.max(last);
