@@ -5,6 +5,7 @@ mod fake_clock;
 use jiff::Timestamp;
 
 use self::fake_clock::FakeClock;
+use crate::archive::{SOON, once_archived};
 use crate::support::*;
 
 const YEAR: i64 = 365;
@@ -170,13 +171,13 @@ async fn after_a_year_of_downtime_a_daily_subscriber_renews_once(storage: Storag
 #[tokio::test]
 async fn a_step_that_was_believed_ages_no_key_and_can_be_taken_back() {
     let clock = FakeClock::days_ahead(0);
-    let shop = clock.open(Storage::embedded(), &SETTLES_SOON).await;
+    let shop = clock.open(Storage::embedded(), &[SETTLES_SOON, SOON].concat()).await;
     let trade = Trade::begin(&shop).await;
 
     clock.set_days_ahead(YEAR);
     eventually(async || reread(&shop, &trade.subscription).await, |renewed| renewed["periods_paid"] == 2)
         .await;
-    crate::archive::once_archived(&shop, &trade.paid).await;
+    once_archived(&shop, &trade.paid).await;
     trade.retries_get_their_first_answers(&shop).await;
 
     clock.set_days_ahead(0);
