@@ -67,3 +67,15 @@ async fn a_node_with_other_rules_follows_the_clusters_until_every_owner_has_them
     join_all((0..8).map(async |number| unpaid(number, 3).await.problem(409))).await;
     storage.run(&["verify"]).await.succeeded();
 }
+
+#[tokio::test]
+async fn verify_names_a_partition_whose_rules_are_not_the_others() {
+    let storage = Storage::embedded();
+    drop(Server::start(&storage, &[]).await);
+    let (mut records, copy) = (storage.records().await, storage.another());
+    let limit = "/data/events/0/rules/prepared/rules/max_open_orders";
+    *records[2].iter_mut().find_map(|record| record.pointer_mut(limit)).unwrap() = json!(1);
+    copy.append(records).await;
+
+    assert_says(&copy.run(&["verify"]).await.failed(), &["rules 1 are not those of the other partitions"]);
+}
