@@ -241,7 +241,8 @@ async fn the_largest_coupon_and_the_most_gifts_go_into_one_order(shop: &Shop) {
         let giving = json!([{"rule": "100-10", "product_ids": gifts}]);
         shop.run_discount(discount_on(&[product.as_str()], "100-10").with("gifts", giving)).await;
     }
-    let coupon = shop.add_coupon(coupon(500).with("seller_id", SELLER).with("product_ids", &listed)).await;
+    let coupon =
+        shop.add_coupon(coupon(500).with("seller_id", SELLER).with("product_ids", &listed[..])).await;
     shop.claim(&coupon, "ann").new_key().await.created();
     let lines = Vec::from_iter(products.iter().map(|product| (product.as_str(), 1)));
 
