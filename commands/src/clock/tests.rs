@@ -98,6 +98,7 @@ fn a_timer_that_is_cancelled_while_it_is_held_back_stays_cancelled() {
 #[test]
 fn what_was_sold_a_year_ahead_gets_its_true_dates() {
     let market = given_goods();
+    market.credit(yuan(1));
     let true_time = market.now();
     market.start_at(true_time + YEAR);
     market.purchase(&[MAGAZINE]);
