@@ -2,7 +2,7 @@
 
 use crate::support::*;
 
-scenarios!(a_new_zone_takes_effect_at_a_restart_and_reopens_no_day with IN_THE_EAST);
+scenarios!(a_new_zone_takes_effect_at_a_restart_and_reopens_no_day with super::IN_THE_EAST);
 
 /// They are 26 hours apart, so they never have the same date.
 const EAST: &str = "Etc/GMT-14";
