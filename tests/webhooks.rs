@@ -153,7 +153,7 @@ async fn the_largest_order_reaches_endpoints_and_topics_and_is_logged_once(shop:
     }
     assert_eq!(shop.import("products", products).await["status"], "imported");
     let giving = discount("100-10").with("gifts", json!([{"rule": "100-10", "product_ids": gifts}]));
-    join_all(sellers.iter().map(|seller| shop.run_discount(giving.with("seller_id", seller)))).await;
+    join_all(sellers.iter().map(|seller| shop.run_discount(giving.with("seller_id", &**seller)))).await;
     let mut receiver = shop.add_receiver(&["order.*"]).await;
     receiver.answer(200, json!({}));
 

@@ -6,6 +6,7 @@
 mod listings;
 mod overlap;
 mod part;
+mod product_list;
 mod proposals;
 #[cfg(test)]
 mod tests;

@@ -10,6 +10,7 @@ use tillroll_events::{
 
 use super::Store;
 use super::part::View;
+use super::product_list::{ProductList, Products};
 use crate::{Refusal, Shop};
 
 /// As many as one request can name, so that a refusal stays small however long the lists are.
@@ -76,27 +77,27 @@ impl Store {
         self.store_wide.overlapping(window).chain(self.listings.on(product_id, window))
     }
 
-    /// The products on which an offer could clash during the window: its own, or those of the other offers if
-    /// they are fewer. A long list that has no rivals is thus not read at all.
+    /// Those of an offer's products that another offer may have during the window. Comparing whole lists is far
+    /// quicker than looking each product up, and a list that has no rivals is not read at all.
     fn worth_checking<'a>(
-        &'a self,
+        &self,
         shop: &'a Shop,
         (offer_id, window): (OfferId, Window),
-        (own, own_count): (impl Iterator<Item = &'a ProductId> + 'a, usize),
-        venues: &'a [View<'a>],
-    ) -> Box<dyn Iterator<Item = &'a ProductId> + 'a> {
-        let lists = move || {
-            let others = self.with_lists.overlapping(window).filter(move |id| offer_id != (*id).into());
-            others.map(|other| shop.discounts.list_of(other))
-        };
-        let mut sizes = lists().map(|list| list.len().max(1)).chain(venues.iter().map(|view| view.size()));
-        let are_fewer =
-            sizes.try_fold(0, |sum, size| Some(sum + size).filter(|sum| *sum < own_count)).is_some();
-        if !are_fewer || self.store_wide.overlapping(window).next().is_some() {
-            return Box::new(own);
+        own: Vec<ProductList<'a>>,
+        venues: &[View<'a>],
+    ) -> Products<'a> {
+        let own_count = own.iter().map(|list| list.len()).sum();
+        let discounts = self.with_lists.overlapping(window).filter(|other| offer_id != (*other).into());
+        let listed = discounts.flat_map(|other| shop.discounts.list_of(other).by_seller().values());
+        let rivals =
+            listed.map(ProductList::Listed).chain(venues.iter().flat_map(|view| view.product_lists()));
+        let rivals = Vec::from_iter(rivals.take(own_count));
+        if rivals.len() == own_count || self.store_wide.overlapping(window).next().is_some() {
+            return Box::new(own.into_iter().flat_map(ProductList::iter));
         }
-        let listed = lists().flat_map(|list| list.iter().map(|(_, product_id)| product_id));
-        Box::new(listed.chain(venues.iter().flat_map(|view| view.products())))
+        let pairs =
+            rivals.into_iter().flat_map(move |rival| own.clone().into_iter().map(move |list| (list, rival)));
+        Box::new(pairs.flat_map(|(list, rival)| list.shared_with(rival)))
     }
 }
 
@@ -129,16 +130,18 @@ pub(crate) fn check_store_discount(
             );
         }
         for view in &venues {
-            conflicts.add_each(seller_id, view.products(), |id| offers_on(*view, id, window).collect());
+            let products = view.product_lists().flat_map(ProductList::iter);
+            conflicts.add_each(seller_id, products, |id| offers_on(*view, id, window).collect());
         }
     }
     if let Some(own) = products.by_seller().get(seller_id) {
         let offer_id = OfferId::from(discount.id);
-        let to_check = store.worth_checking(shop, (offer_id, window), (own.iter(), own.len()), &venues);
+        let to_check =
+            store.worth_checking(shop, (offer_id, window), vec![ProductList::Listed(own)], &venues);
         conflicts.add_each(seller_id, to_check, |product_id| {
             let in_venues = venues.iter().flat_map(|view| offers_on(*view, product_id, window));
             let all = store.store_discounts_on(product_id, window).map(OfferId::from).chain(in_venues);
-            all.filter(|other| *other != offer_id && own.contains(product_id)).collect()
+            all.filter(|other| *other != offer_id).collect()
         });
     }
     conflicts.0.retain(|(other, _), _| *other != discount.id.into());
@@ -166,7 +169,6 @@ pub(super) fn venue_conflicts(
     let is_discount = |offer_id: &OfferId| matches!(offer_id, OfferId::Discount(_));
     let moves_times =
         changes.iter().any(|change| matches!(change, PartChange::Window(_) | PartChange::Offer { .. }));
-    let named = proposed.proposed_products().count();
     let widened =
         proposed.offers().filter(|(offer_id, _)| changes.iter().any(|change| may_widen(change, *offer_id)));
     let mut conflicts = Conflicts::default();
@@ -176,17 +178,8 @@ pub(super) fn venue_conflicts(
         let others =
             store.venues_during(ahead).filter(|(other, _)| *other != key.venue_id && is_discount(&offer_id));
         let others: Vec<_> = others.map(|(_, view)| view).collect();
-        let to_check = match moves_times {
-            true => store.worth_checking(
-                shop,
-                (offer_id, ahead),
-                proposed.products_of((offer_id, offer)),
-                &others,
-            ),
-            false => {
-                store.worth_checking(shop, (offer_id, ahead), (proposed.proposed_products(), named), &others)
-            }
-        };
+        let own = if moves_times { proposed.lists_of((offer_id, offer)) } else { proposed.proposed_lists() };
+        let to_check = store.worth_checking(shop, (offer_id, ahead), own, &others);
         conflicts.add_each(&key.seller_id, to_check, |product_id| {
             let Some(window) = proposed.claim((offer_id, offer), product_id) else { return Vec::new() };
             let window = window.from(now);

@@ -5,6 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use tillroll_events::{DiscountId, OfferId, PartChange, ProductId, Slot, Window};
 
+use super::product_list::ProductList;
+
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) struct Offer {
     pub(super) window: Window,
@@ -75,13 +77,8 @@ impl Part {
         }
     }
 
-    pub(super) fn products(&self) -> impl Iterator<Item = &ProductId> {
-        self.enrolled.keys().chain(self.lists.values().flatten())
-    }
-
-    /// How many [`Part::products`] yields.
-    fn size(&self) -> usize {
-        self.enrolled.len() + self.lists.values().map(BTreeSet::len).sum::<usize>()
+    fn product_lists(&self) -> impl Iterator<Item = ProductList<'_>> {
+        self.lists.values().map(ProductList::Listed).chain([ProductList::Enrolled(&self.enrolled)])
     }
 
     pub(super) fn giving(&self, product_id: &ProductId) -> impl Iterator<Item = DiscountId> {
@@ -110,30 +107,23 @@ impl<'a> View<'a> {
         [self.top].into_iter().chain(Some(self.base).filter(|base| !std::ptr::eq(*base, self.top)))
     }
 
-    /// A product may come more than once.
-    pub(super) fn products(self) -> impl Iterator<Item = &'a ProductId> {
-        self.parts().flat_map(Part::products)
+    /// A product may be on several.
+    pub(super) fn product_lists(self) -> impl Iterator<Item = ProductList<'a>> {
+        self.parts().flat_map(Part::product_lists)
     }
 
-    /// How many [`View::products`] yields.
-    pub(super) fn size(self) -> usize {
-        self.parts().map(Part::size).sum()
+    /// The products that the proposal names.
+    pub(super) fn proposed_lists(self) -> Vec<ProductList<'a>> {
+        self.top.product_lists().collect()
     }
 
-    /// Those that the proposal names.
-    pub(super) fn proposed_products(self) -> impl Iterator<Item = &'a ProductId> {
-        self.top.products()
-    }
-
-    /// The products that the offer may claim, and how many that is.
-    pub(super) fn products_of(
-        self,
-        (offer_id, offer): (OfferId, Offer),
-    ) -> (impl Iterator<Item = &'a ProductId>, usize) {
-        let lists = move || self.parts().filter_map(move |part| part.lists.get(&offer_id));
-        let enrolled = move || self.parts().filter(move |_| !offer.has_list).map(|part| &part.enrolled);
-        let count = lists().map(BTreeSet::len).chain(enrolled().map(BTreeMap::len)).sum();
-        (lists().flatten().chain(enrolled().flat_map(BTreeMap::keys)), count)
+    /// The products that the offer may claim.
+    pub(super) fn lists_of(self, (offer_id, offer): (OfferId, Offer)) -> Vec<ProductList<'a>> {
+        let list_in = |part: &'a Part| match offer.has_list {
+            true => part.lists.get(&offer_id).map(ProductList::Listed),
+            false => Some(ProductList::Enrolled(&part.enrolled)),
+        };
+        self.parts().filter_map(list_in).collect()
     }
 
     pub(super) fn offers(self) -> impl Iterator<Item = (OfferId, Offer)> {
