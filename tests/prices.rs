@@ -42,7 +42,9 @@ async fn a_discount_stops_at_its_limits_and_unpaid_orders_give_back(shop: &Shop)
         )
         .await;
     let mug = |buyer| cart(buyer, &[("mug", 1)]);
-    let why_not = async |buyer| shop.quote(mug(buyer)).await["not_applied"][0]["reason"].clone();
+    let why_not = async |buyer| {
+        shop.quote(mug(buyer).with("reuse_open_order", false)).await["not_applied"][0]["reason"].clone()
+    };
     let raise = |limits| shop.patch(&path_of(&limited, ""), limits);
 
     let mut orders = Vec::new();

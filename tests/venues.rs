@@ -122,7 +122,9 @@ async fn a_large_venue_is_created_and_moved_in_records_that_kafka_takes(shop: &S
     }
     let across = shop.create_discount(venue_discount(&venue, "200-30")).await.created();
 
-    shop.patch(&path_of(&venue, ""), during(&json!({}), 0, 3 * HOUR)).await.ok();
+    // On a busy machine the start can pass before the request is decided.
+    let start_soon = async || shop.patch(&path_of(&venue, ""), during(&json!({}), 2, 3 * HOUR)).await.status;
+    eventually_eq(start_soon, 200).await;
 
     let [first, last] = [&products[0], &products[products.len() - 1]].map(|name| name.replace(':', "/"));
     shop.total_becomes(&cart("ann", &[(&first, 1), (&last, 1)]), 17_000).await;
