@@ -30,7 +30,7 @@ async fn an_order_is_fulfilled_once_every_seller_has_shipped(shop: &Shop) {
         assert_eq!(reply.created()["status"], "paid");
     }
     let bolts_view = bolt.ship(&order, units(1, 1)).await.created();
-    assert!(bolts_view["status"] == "paid" && !bolts_view.mentions("mug"), "{bolts_view}");
+    assert!(bolts_view["status"] == "fulfilled" && !bolts_view.mentions("mug"), "{bolts_view}");
     assert_eq!(shop.ship(&order, units(0, 1)).await.created()["status"], "fulfilled");
 
     let shipments = format!("{}/shipments", order_path(&order));
