@@ -14,9 +14,10 @@ use super::network::Link;
 use super::world::{DAY, PARTITIONS, Sim};
 use super::{CLIENTS_IN_A_SQUALL, LULL, SQUALL, node, storm, workload};
 
-const YEAR: Duration = Duration::from_hours(365 * 24);
-/// The calm days reach the dates that such a clock has written.
-const TWO_DAYS: Duration = Duration::from_mins(2 * 24 * 60 + 5);
+const LEAPS: [Duration; 2] = [Duration::from_hours(2 * 24), Duration::from_hours(365 * 24)];
+/// Added to the leap that a shop starts with. The calm days then reach the dates that it wrote two days ahead, and a
+/// later leap is not taken for its return.
+const ODD_MINUTES: Duration = Duration::from_mins(5);
 const LONGEST_SKEW_MS: i64 = 4_000;
 
 /// The commands that a timer must not give while the clock is in doubt.
@@ -62,7 +63,7 @@ impl NodeClock {
     }
 
     pub fn leap(&mut self, sim: &Sim) {
-        self.leap = (sim.dice.pick(&[TWO_DAYS, YEAR]), sim.elapsed() + sim.dice.millis(100..=4_000));
+        self.leap = (sim.dice.pick(&LEAPS), sim.elapsed() + sim.dice.millis(100..=4_000));
     }
 
     pub fn read(&mut self, sim: &Sim) -> Reading {
@@ -84,7 +85,7 @@ impl NodeClock {
 /// The shop starts embedded with its clock far ahead, and trades. The clock is put right, before or after it has
 /// been believed, and the shop trades again.
 pub async fn start_far_ahead(sim: &Arc<Sim>) -> Vec<Intent> {
-    let (ahead, is_believed) = (sim.dice.pick(&[TWO_DAYS, YEAR]), sim.dice.one_in(2));
+    let (ahead, is_believed) = (sim.dice.pick(&LEAPS) + ODD_MINUTES, sim.dice.one_in(2));
     *sim.machines.lock() = Machines { ahead, are_embedded: true };
     (0..PARTITIONS).filter_map(|partition| sim.nodes.latest(partition)).for_each(|node| node.crash());
     sim.sleep(node::TAKE_OVER).await;

@@ -128,10 +128,11 @@ impl Clock {
             return None;
         }
         // A clock that was briefly behind and has been put right need not prove itself again.
-        if let Some((course, _)) =
+        if let Some((course, left_at)) =
             self.left.take_if(|(left, at)| is_same(left) && elapsed < *at + self.settle)
         {
-            self.believe(Course { offset: system, ..course });
+            let had_settled = left_at >= course.since + self.settle;
+            self.believe(Course { offset: system, since: if had_settled { course.since } else { elapsed } });
             return None;
         }
         let step =
@@ -228,6 +229,13 @@ mod tests {
 
         assert_eq!(node.after(DAY, -365), (-365, false));
         assert_eq!(node.after(10 * MINUTE, 0), (-365, true));
+    }
+
+    #[test]
+    fn a_clock_that_goes_to_and_fro_does_not_settle() {
+        let mut node = Node::starting_days_ahead(365);
+        assert_eq!(node.after(9 * MINUTE, 0), (0, false));
+        assert_eq!(node.after(9 * MINUTE, 365), (365, false));
     }
 
     #[test]
