@@ -12,14 +12,15 @@ fn qualified_products() -> Vec<String> {
 pub fn with_every_tier(discount: &Value, gifts: &[String]) -> Value {
     let tiers: Vec<_> = (1..=20).map(|tier| format!("{}-{tier}", 100 * tier)).collect();
     let gifts = tiers.iter().map(|tier| json!({"rule": tier, "product_ids": gifts}));
-    discount.with("name", long_text(200)).with("rule", tiers.join(",")).with("gifts", Value::from_iter(gifts))
+    discount.with("rule", tiers.join(",")).with("gifts", Value::from_iter(gifts))
 }
 
 pub async fn discounts(caller: &Caller) {
     let (large, products) = (large_seller(), listed_products(10_000));
     let limits = json!({"budget": MOST_MONEY, "max_uses": MOST_UNITS, "max_uses_per_buyer": MOST_UNITS});
     let new = with_every_tier(&discount_on(&[], "100-1"), &products[..20]).with("seller_id", &*large);
-    let new = new.with("budget", 1).with("max_uses", 1).with("max_uses_per_buyer", 1);
+    let new =
+        new.with("name", long_text(200)).with("budget", 1).with("max_uses", 1).with("max_uses_per_buyer", 1);
     for listed_at_first in [1, 10_000] {
         let discount =
             caller.post("/v1/discounts", new.with("product_ids", &products[..listed_at_first])).await;
@@ -62,7 +63,11 @@ pub async fn venues(caller: &Caller) {
 }
 
 pub async fn coupons(caller: &Caller) {
-    let new = coupon(MOST_MONEY).with("name", long_text(200)).with("threshold", MOST_MONEY).with("total", 1);
+    let new = coupon(MOST_MONEY)
+        .with("name", long_text(200))
+        .with("threshold", MOST_MONEY)
+        .with("total", 1)
+        .with("limit_per_buyer", 1);
     let sellers_own = new.with("seller_id", large_seller()).with("product_ids", listed_products(10_000));
     for new in [new.with("product_ids", qualified_products()), sellers_own] {
         let path = caller.subject("coupons", caller.post("/v1/coupons", new).await.id());
