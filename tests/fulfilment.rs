@@ -3,6 +3,7 @@
 use crate::support::*;
 
 scenarios!(
+    the_reply_to_a_shipment_does_not_grow_with_the_orders_parcels,
     an_order_is_fulfilled_once_every_seller_has_shipped,
     refunds_take_unshipped_units_first_and_restock_only_those,
     a_virtual_product_is_owned_once_until_it_is_refunded,
@@ -118,4 +119,17 @@ async fn refunding_a_subscriptions_order_ends_it(shop: &Shop) {
     let second = shop.subscribe("ann", "club").await;
     assert_fields(&second, json!({"status": "active", "period": "month"}));
     assert_ne!(second.id(), first.id());
+}
+
+async fn the_reply_to_a_shipment_does_not_grow_with_the_orders_parcels(shop: &Shop) {
+    shop.add_product("mug", 1_000, 30).await;
+    let order = shop.paid_order(cart("ann", &[("mug", 30)])).await;
+    for _ in 0..24 {
+        shop.ship(&order, units(0, 1)).await.created();
+    }
+
+    let reply = shop.ship(&order, units(0, 1)).await.created();
+
+    assert_fields(&reply["lines"][0], json!({"shipped": 25, "outstanding": 5}));
+    assert_eq!(reply.list("shipments")[..], shop.reload(&order).await.list("shipments")[5..]);
 }

@@ -212,9 +212,18 @@ async function refundThroughLostAnswers(ui) {
   );
 
   await ui.press("Ship");
+  await ui.front.getByLabel(MARKUP).fill("1");
+  await ui.confirm("Save");
+  await ui.press("Refund");
+  await ui.sees("1 not shipped");
+  await ui.front.getByLabel("1 shipped").fill("1");
+  await ui.sees("0 units");
+  await ui.confirm("Send the refund");
+
+  await ui.press("Ship");
   await ui.fill({ Carrier: "Post" });
   await ui.confirm("Save");
-  await ui.sees("Fulfilled", "2 shipped · 1 refunded");
+  await ui.sees("Fulfilled", "2 shipped · 2 refunded");
 }
 
 module.exports = [

@@ -12,9 +12,12 @@ use super::{Routes, routes};
 use crate::access::{ADMIN, ANYONE, SELLER};
 use crate::http::{Answered, Body, Call, Created, Lines, Path, Reply, Text};
 
+/// The latest. With all of them, an order's parcels would cost the square of their number.
+const SHIPMENTS_IN_REPLY: usize = 20;
+
 pub fn routes() -> Routes {
     routes! {
-        POST "/v1/orders/{order_id}/shipments" => ship, "shipOrder", "Record a shipment",
+        POST "/v1/orders/{order_id}/shipments" => ship, "shipOrder", "Record a shipment; lists the latest 20",
             refuses [shipment_exceeds_order, wrong_state, limit_exceeded];
         GET "/v1/orders/{order_id}/shipments" => list, "listShipments", "List an order's shipments";
     }
@@ -37,7 +40,9 @@ async fn ship(
     let (carrier, tracking_number) = (carrier.map(String::from), tracking_number.map(String::from));
     let order =
         saga.decide(ShipOrder { order_id, lines: lines.map(Into::into), carrier, tracking_number }).await?;
-    Ok(Reply::after(&saga, as_seen_by(call.scope(), OrderView::from(&order))))
+    let mut view = as_seen_by(call.scope(), OrderView::from(&order));
+    view.shipments.drain(..view.shipments.len().saturating_sub(SHIPMENTS_IN_REPLY));
+    Ok(Reply::after(&saga, view))
 }
 
 async fn list(call: Call<ANYONE>, Path(order_id): Path<OrderId>) -> Answered<Page<Shipment>> {
