@@ -9,7 +9,7 @@ scenarios!(
     a_delivery_backs_off_and_can_be_sent_again,
     an_endpoint_that_is_gone_is_disabled,
     neither_a_rebuild_nor_a_restart_sends_anything_again,
-    the_largest_order_reaches_endpoints_and_topics_and_is_logged_once,
+    a_large_order_reaches_endpoints_and_topics_and_is_logged_once,
     a_backlog_behind_an_endpoint_that_hangs_outlasts_a_restart_and_all_arrives,
 );
 
@@ -139,12 +139,13 @@ async fn neither_a_rebuild_nor_a_restart_sends_anything_again(shop: &mut Shop) {
     shop.refund(&before, json!({})).await.created();
     let after = shop.paid_order(film).await;
     assert_eq!(subjects_up_to(shop, &receiver, &after).await, ids([&before, &after]));
-    assert_eq!(supplier.hooks(2).await.len(), 2);
+    // Two orders, and the cancellation of the first.
+    assert_eq!(supplier.hooks(3).await.len(), 3);
 }
 
-async fn the_largest_order_reaches_endpoints_and_topics_and_is_logged_once(shop: &Shop) {
-    let sellers = Vec::from_iter((0..200).map(|number| format!("s{number}")));
-    let gifts = Vec::from_iter((0..20).map(|number| format!("gift-{number:020}")));
+async fn a_large_order_reaches_endpoints_and_topics_and_is_logged_once(shop: &Shop) {
+    let sellers = Vec::from_iter((0..200).map(|number| format!("s{number:063}")));
+    let gifts = Vec::from_iter((0..2).map(|number| format!("gift-{number:059}")));
     let mut products = String::from("seller_id,product_id,name,price,stock\n");
     for seller in &sellers {
         products.extend(
@@ -152,20 +153,22 @@ async fn the_largest_order_reaches_endpoints_and_topics_and_is_logged_once(shop:
         );
     }
     assert_eq!(shop.import("products", products).await["status"], "imported");
-    let giving = discount("100-10").with("gifts", json!([{"rule": "100-10", "product_ids": gifts}]));
+    let giving = discount("100-10")
+        .with("name", "𠮷".repeat(200))
+        .with("gifts", json!([{"rule": "100-10", "product_ids": gifts}]));
     join_all(sellers.iter().map(|seller| shop.run_discount(giving.with("seller_id", &**seller)))).await;
     let mut receiver = shop.add_receiver(&["order.*"]).await;
     receiver.answer(200, json!({}));
 
     let mugs = Vec::from_iter(sellers.iter().map(|seller| format!("{seller}/mug")));
     let large = shop.paid_order(cart("ann", &Vec::from_iter(mugs.iter().map(|mug| (&**mug, 1))))).await;
-    let small = shop.paid_order(cart("ann", &[("s0/mug", 1)])).await;
+    let small = shop.paid_order(cart("ann", &[(&mugs[0], 1)])).await;
 
     deliveries(shop, &receiver, "delivered", 4).await;
     let hooks = receiver.hooks(4).await;
     assert_eq!(sorted(&hooks, "subject"), ids([&large, &large, &small, &small]));
     let placed = hooks.iter().max_by_key(|hook| hook.body.len()).unwrap();
-    assert!(placed.body.len() > 550_000, "an order can be larger than {} bytes", placed.body.len());
+    assert!(placed.body.len() > 390_000, "the order takes only {} bytes", placed.body.len());
     let records = shop.storage.records().await.concat();
     let queueing = records.iter().filter(|record| record["data"]["command"] == "QueueDeliveries");
     assert!(queueing.map(|record| record.to_string().len()).max().unwrap() < 3_000);

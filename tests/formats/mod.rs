@@ -81,6 +81,8 @@ async fn every_receipt_of_format_1_can_answer_a_retry() {
 
 async fn reads_the_same_and_carries_on(frozen: &FrozenShop, storage: Storage) {
     let (shop, state) = (Shop::open(storage, &[]).await, frozen.state());
+    // The check fails until the server has rebuilt the older release's tables.
+    eventually_eq(async || shop.storage.run(&["verify"]).await.has_succeeded(), true).await;
     shop.storage.wait_for_read_models().await;
 
     assert_keeps("events", &state["events"], &frozen_shop::count_events(&shop.storage).await);

@@ -13,6 +13,9 @@ use super::network::Link;
 use super::node;
 use super::world::{PARTITIONS, Sim};
 
+/// Enough, in the calm, for a change of the rules to begin and finish.
+pub const CHANGE: Duration = Duration::from_secs(3);
+
 /// The flags of a node that starts now.
 pub fn flags(sim: &Sim) -> Arc<Settings> {
     if *sim.has_moved_zone.lock() == sim.strikes("rules: a node has other flags", 8) {

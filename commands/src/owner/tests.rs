@@ -193,9 +193,9 @@ fn a_record_that_kafka_would_refuse_is_never_written() {
         carrier: Some("x".repeat(bytes)),
         tracking_number: None,
     };
-    let too_large = market.writing_nothing(|| market.decide(key("parcel", ""), ship(900_000)));
+    let too_large = market.writing_nothing(|| market.decide(key("parcel", ""), ship(950_000)));
     assert_eq!(refusal(too_large), "invalid_request");
-    market.decide(key("parcel", ""), ship(600_000)).unwrap();
+    market.decide(key("parcel", ""), ship(900_000)).unwrap();
 }
 
 #[test]

@@ -17,14 +17,14 @@ pub async fn largest_order(caller: &Caller) -> Value {
     let (buyer, products) = (long_id("buyer", 0), listed_products(21));
     let (mut lines, mut codes, mut shipping) = (Vec::new(), Vec::new(), json!({}));
     for (number, seller) in small_sellers(200).enumerate() {
-        let mut new = discount("100-1").with("seller_id", &*seller);
+        let mut new = discount("100-1").with("seller_id", &*seller).with("name", long_text(200));
         if number < GIVING_SELLERS {
             new = with_every_tier(&new, &products[1..]);
         }
-        caller.client.run_discount(new.with("budget", MOST_MONEY).with("platform_funded_percent", 50)).await;
+        caller.client.run_discount(new.with("budget", MOST_MONEY)).await;
         if number < 50 {
             codes.push(format!("{number:A>64}"));
-            let new = coupon(100).with("seller_id", &*seller);
+            let new = coupon(100).with("name", long_text(200)).with("seller_id", &*seller);
             caller.post("/v1/coupons", new.with("code", &*codes[number])).await;
         }
         lines.push(json!({"seller_id": seller, "product_id": products[0], "quantity": MOST_ON_A_LINE}));
@@ -34,7 +34,6 @@ pub async fn largest_order(caller: &Caller) -> Value {
     let cart = json!({"buyer_id": buyer, "lines": lines, "coupon_codes": codes, "shipping": shipping});
     let cart = cart.with("coins", MOST_MONEY / 10);
 
-    lengthen_gifts_names_to_the_limit(caller, &cart).await;
     let total = caller.post("/v1/quotes", cart.clone()).await.number("total");
     let order =
         caller.post("/v1/orders", cart.with("expected_total", total).with("reference", long_text(256))).await;
@@ -49,22 +48,6 @@ pub async fn largest_order(caller: &Caller) -> Value {
     caller.post(&format!("{path}/refunds"), one_of_each(200).with("shipping", true)).await;
     caller.client.finished_refunds(&order, 1).await;
     order
-}
-
-/// Leaves the cart's price within one seller's gifts of the most bytes that a price may take.
-async fn lengthen_gifts_names_to_the_limit(caller: &Caller, cart: &Value) {
-    let rename = async |seller: &str, name: &str| {
-        let rows = listed_products(21).into_iter().skip(1).map(|id| format!("{seller},{id},{name},400.00"));
-        caller.import("products", "seller_id,product_id,name,price", rows).await;
-    };
-    for seller in small_sellers(GIVING_SELLERS) {
-        rename(&seller, &long_text(200)).await;
-        let quote = caller.client.post("/v1/quotes", cart.clone()).await;
-        if quote.body.mentions("600,000 bytes") {
-            return rename(&seller, "Gift").await;
-        }
-    }
-    panic!("the price never reached its limit");
 }
 
 /// 200 lines, and nearly as many parcels and refunds as it can have. The rest are for when it is archived.

@@ -25,11 +25,7 @@ pub async fn catalogue(caller: &Caller) {
     caller.import("products", header, listed).await;
     let small = small_sellers(as_many_as(2_000).max(200)).enumerate().flat_map(|(number, seller)| {
         let (products, name) = (listed_products(if number < GIVING_SELLERS { 21 } else { 1 }), &name);
-        let names = [&**name].into_iter().chain(["Gift"; 20]);
-        products
-            .into_iter()
-            .zip(names)
-            .map(move |(id, name)| format!("{seller},{id},{name},400.00,{MOST_UNITS}"))
+        products.into_iter().map(move |id| format!("{seller},{id},{name},400.00,{MOST_UNITS}"))
     });
     caller.import("products", header, small).await;
 

@@ -8,7 +8,7 @@ use tillroll_commands::{Caller, Saga};
 use super::{Entries, events};
 use crate::simulator::network::Link;
 use crate::simulator::world::{PARTITIONS, Sim};
-use crate::simulator::{node, workload};
+use crate::simulator::{node, rules, workload};
 
 pub struct Reader<'a> {
     saga: Saga<'a, Link>,
@@ -27,7 +27,8 @@ pub async fn new_owners_answer_as_the_old_ones(sim: &Arc<Sim>, entries: &Entries
     for partition in 0..PARTITIONS {
         sim.nodes.latest(partition).expect("every partition has an owner in the calm").crash();
     }
-    sim.sleep(node::TAKE_OVER).await;
+    // The new owners all have the same flags, which may let a change of the rules go ahead.
+    sim.sleep(node::TAKE_OVER + rules::CHANGE).await;
     let replayed = read_everything(sim, entries).await;
     for (live, replayed) in live.iter().zip(&replayed) {
         assert_eq!(live, replayed, "a replay answers otherwise, or found work that was forgotten");
