@@ -126,6 +126,7 @@ cart_with!(NewQuote {
 
 /// What an order with the same fields would come to.
 #[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Price")]
 struct Quote {
     #[serde(flatten)]
     price: Price,
