@@ -98,7 +98,7 @@ async fn a_shop_moves_to_the_other_back_end_and_every_order_reads_the_same(shop:
 }
 
 async fn a_backup_under_load_restores_to_a_shop_that_passes_verify(shop: &Shop) {
-    const MOST_ORDERS: usize = 5_000;
+    const MAX_ORDERS: usize = 5_000;
     const GOODS: [&str; 3] = ["north/mug", "south/cup", "east/jug"];
     for product in GOODS {
         shop.add_product(product, 1_000, 100_000).await;
@@ -106,7 +106,7 @@ async fn a_backup_under_load_restores_to_a_shop_that_passes_verify(shop: &Shop) 
     let (paid, is_over) = (RefCell::new(Vec::new()), Cell::new(false));
     let keep_buying = async |lane: usize| {
         for buyer in (0..).map(|n| format!("buyer-{lane}-{n}")) {
-            if is_over.get() || paid.borrow().len() >= MOST_ORDERS {
+            if is_over.get() || paid.borrow().len() >= MAX_ORDERS {
                 break;
             }
             let order = shop.paid_order(cart(&buyer, &GOODS.map(|product| (product, 1)))).await;

@@ -105,7 +105,7 @@ async fn the_live_figures_are_the_whole_clusters_at_any_node() {
     let (mut servers, nodes) = two_nodes(&storage, &[]).await;
     let item = nodes[0].flash_item(sale(), "phone", 6, 1).await;
     for (number, node) in nodes.iter().cycle().take(10).enumerate() {
-        node.buy(&item, &format!("buyer-{number}"), 1).await;
+        let _ = node.buy(&item, &format!("buyer-{number}"), 1).await;
     }
     let live = async |node: usize| nodes[node].get(&format!("{}/live", item.sale_path)).await.ok();
     let whole = json!({"orders": 6, "refusals": {"sold_out": 4}, "all_nodes": true});

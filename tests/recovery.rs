@@ -6,9 +6,9 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 use reqwest::header::HeaderMap;
 use tillroll_commands::orders::GetOrder;
-use tillroll_commands::payments::{CloseCall, Closing, ProviderDown};
-use tillroll_commands::refunds::{Refund, RefundCall, RefundResult, Wanted, WantedUnits};
-use tillroll_commands::{Caller, Refusal, Saga};
+use tillroll_commands::orders::payments::{CloseCall, Closing};
+use tillroll_commands::orders::refunds::{Refund, RefundCall, RefundRequest, RefundResult, RefundUnits};
+use tillroll_commands::{CallFailed, Caller, Refusal, Saga};
 use tillroll_events::{Money, Provider, RefundId, RefundStatus, Timestamp};
 use tillroll_infra::providers::{BadNotice, Handover, Notice, PaymentProvider, Providers, Start};
 use tillroll_infra::{Engine, Node};
@@ -27,7 +27,7 @@ struct FailsOnce(Arc<Mutex<Vec<(RefundId, Money)>>>);
 
 #[async_trait]
 impl PaymentProvider for FailsOnce {
-    async fn refund(&self, call: &RefundCall) -> Result<RefundResult, ProviderDown> {
+    async fn refund(&self, call: &RefundCall) -> Result<RefundResult, CallFailed> {
         let mut calls = self.0.lock();
         calls.push((call.refund_id, call.cash));
         Ok(match calls.len() {
@@ -44,7 +44,7 @@ impl PaymentProvider for FailsOnce {
         unreachable!("the order is paid already")
     }
 
-    async fn close(&self, _: &CloseCall) -> Result<Closing, ProviderDown> {
+    async fn close(&self, _: &CloseCall) -> Result<Closing, CallFailed> {
         unreachable!("the order is paid already")
     }
 }
@@ -59,10 +59,12 @@ async fn refund_a_unit_through(provider: FailsOnce, storage: &Storage, order: &V
     engine.ready().await;
 
     let (order_id, saga) = (order.id().parse().unwrap(), || Saga::new(&engine, Caller::SYSTEM, None));
-    let wanted =
-        Wanted { lines: vec![WantedUnits { line: 0, quantity: 1, shipped: None }], ..Wanted::default() };
-    let refund = saga().ask(Refund { order_id, wanted }).await.unwrap();
-    let status = async || saga().ask(GetOrder { order_id }).await.unwrap().refunds[0].status;
+    let wanted = RefundRequest {
+        lines: vec![RefundUnits { line: 0, quantity: 1, shipped: None }],
+        ..RefundRequest::default()
+    };
+    let refund = saga().send(Refund { order_id, wanted }).await.unwrap();
+    let status = async || saga().query(GetOrder { order_id }).await.unwrap().refunds[0].status;
     eventually_eq(status, RefundStatus::Succeeded).await;
 
     stop.cancel();

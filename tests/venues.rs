@@ -108,7 +108,7 @@ async fn a_venue_ends_with_its_discounts_and_coupons(shop: &Shop) {
 }
 
 /// Kafka's producers refuse a larger record unless told otherwise, and its brokers one slightly larger.
-const LARGEST_RECORD_BYTES: usize = 1_000_000;
+const MAX_RECORD_BYTES: usize = 1_000_000;
 
 async fn a_large_venue_is_created_and_moved_in_records_that_kafka_takes(shop: &Shop) {
     let sellers = std::env::var("TILLROLL_VENUE_SELLERS").map_or(50, |count| count.parse().unwrap());
@@ -137,6 +137,6 @@ async fn a_large_venue_is_created_and_moved_in_records_that_kafka_takes(shop: &S
     for topic in ["tillroll.log", "tillroll.discounts", "tillroll.stock"] {
         let sizes = namespace.consume(topic, "%S\n").await;
         let largest = sizes.lines().map(|size| size.parse::<usize>().unwrap()).max().unwrap();
-        assert!(largest < LARGEST_RECORD_BYTES, "{topic} has a record of {largest} bytes");
+        assert!(largest < MAX_RECORD_BYTES, "{topic} has a record of {largest} bytes");
     }
 }

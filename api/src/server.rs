@@ -215,7 +215,7 @@ async fn issue_first_admin_key(app: &App) -> Result<(), tillroll_commands::Refus
             name: Some("first".into()),
             secret_hash: key_hash(&key),
         };
-        Saga::new(&app.engine, Caller::SYSTEM, None).ask(issue).await?;
+        Saga::new(&app.engine, Caller::SYSTEM, None).send(issue).await?;
         // Not through the logs, which others keep and read.
         println!("Admin key, shown this once: {key}");
     }

@@ -1,55 +1,38 @@
-//! Tillroll's business rules: commands, refusals, sagas and timers.
+//! Tillroll's business rules, and the single-threaded runtime that applies them.
 //!
-//! Nothing here does I/O, reads a clock or draws randomness of its own, so the simulator runs exactly
-//! the code that the server runs. A [`Command`] decides on one partition's [`Shop`]. A saga strings
-//! commands to several partitions together, and is an `async fn` only so that it reads top to bottom:
-//! all that it can await is the [`World`] that it is handed.
+//! This crate does no I/O, reads no clock and has no source of randomness, so the simulator runs exactly the code
+//! that the server runs. A [`Command`] decides on one [`PartitionState`], and a [`Query`] reads it. A [`Saga`] sends
+//! them to several partitions in turn.
+//!
+//! Each module below imports only those after it. All of them read `state`, which holds every noun's state.
+
+pub mod runtime;
+
+pub mod flash;
+
+pub mod orders;
+
+pub mod offers;
+
+pub mod catalogue;
 
 pub mod access;
-mod agenda;
-mod archive;
 pub mod buyers;
-mod claims;
-pub mod clock;
-mod command;
-pub mod coupons;
-pub mod discounts;
-mod errand;
-pub mod exceptions;
-pub mod flash;
-pub mod fulfilment;
-mod mail;
-pub mod orders;
-pub mod owner;
-pub mod packets;
-pub mod payments;
-pub mod pricing;
-mod receipts;
-pub mod refunds;
-mod refusal;
-mod registry;
-pub mod rules;
-mod saga;
-mod settings;
-mod shop;
-mod size;
-mod steering;
-pub mod stock;
-pub mod subscriptions;
-#[cfg(test)]
-mod testing;
-mod usage;
-pub mod venues;
 pub mod wallets;
 pub mod webhooks;
 
-pub use archive::UnreadableCheckpoint;
-pub use claims::Conflict;
-pub use command::{Caller, Command, Context, Decision, Found, Scope};
-pub use errand::{Errand, Report};
-pub use receipts::{Saveable, read_format_1_reply};
-pub use refusal::{Refusal, RefusalKind};
-pub use saga::{Saga, World};
-pub use settings::Settings;
-pub use shop::Shop;
-pub use steering::{Status, Steer};
+mod core;
+
+mod state;
+#[cfg(test)]
+mod testing;
+
+pub use self::core::command::{Command, Decision, Found, Keyed, Query};
+pub use self::core::context::{Caller, Context, Scope};
+pub use self::core::lifecycle::{LifecycleAction, Status};
+pub use self::core::protocol::{Answer, Request};
+pub use self::core::receipts::{Saveable, read_format_1_reply};
+pub use self::core::refusal::{CallFailed, Conflict, QuizFault, Refusal, RefusalKind};
+pub use self::core::saga::{Saga, World};
+pub use self::core::settings::Settings;
+pub use self::state::PartitionState;

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{DeliveryBody, Order, Reservation, SettledId, Timestamp, WebhookDelivery};
+use crate::{ArchiveId, DeliveryBody, Order, Reservation, Timestamp, WebhookDelivery};
 
 /// A line in time. Behind it, an owner archives what is settled and forgets its bars and
 /// tombstones, which it can do because it refuses every new hold and order whose id was born there.
@@ -21,14 +21,15 @@ pub struct Horizon {
 /// Something that no timer waits for.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Settled {
+#[serde(rename = "Settled")]
+pub enum ArchiveRecord {
     Order(Order),
     Reservation(Reservation),
     Delivery { delivery: WebhookDelivery, body: DeliveryBody },
 }
 
-impl Settled {
-    pub fn id(&self) -> SettledId {
+impl ArchiveRecord {
+    pub fn id(&self) -> ArchiveId {
         match self {
             Self::Order(order) => order.id.into(),
             Self::Reservation(reservation) => reservation.id.into(),

@@ -4,9 +4,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AccessEvent, Booking, BuyerEvent, ClaimEvent, ClockEvent, CouponEvent, DiscountEvent, ExceptionEvent,
-    FlashEvent, Horizon, MailEvent, Message, OrderEvent, OrderId, PacketEvent, Receipt, RulesEvent, Settled,
-    StockEvent, SubscriptionEvent, UsageEvent, VenueEvent, WalletEvent, WebhookEvent,
+    AccessEvent, ArchiveRecord, Booking, BuyerEvent, ClockEvent, CouponEvent, DiscountEvent, ExceptionEvent,
+    FlashEvent, Horizon, Message, OrderEvent, OrderId, OutboxEvent, PacketEvent, Receipt, RulesEvent,
+    StockEvent, SubscriptionEvent, UsageEvent, VenueEvent, VenuePartEvent, WalletEvent, WebhookEvent,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -17,12 +17,14 @@ pub enum Event {
     Flash(FlashEvent),
     Discount(DiscountEvent),
     Venue(VenueEvent),
-    Claim(ClaimEvent),
+    #[serde(rename = "claim")]
+    VenuePart(VenuePartEvent),
     Coupon(CouponEvent),
     Usage(UsageEvent),
     Order(OrderEvent),
     /// No order will ever have this id, so whatever is held under it can go.
-    OrderBarred(OrderId),
+    #[serde(rename = "order_barred")]
+    OrderAborted(OrderId),
     Booked(Booking),
     Wallet(WalletEvent),
     Packet(PacketEvent),
@@ -30,13 +32,14 @@ pub enum Event {
     Subscription(SubscriptionEvent),
     Webhook(WebhookEvent),
     Exception(ExceptionEvent),
-    Mail(MailEvent),
+    #[serde(rename = "mail")]
+    Outbox(OutboxEvent),
     Receipt(Receipt),
     Horizon(Horizon),
     Clock(ClockEvent),
     Rules(RulesEvent),
     /// Back from the archive as it left, because this entry changes it.
-    Recalled(Box<Settled>),
+    Recalled(Box<ArchiveRecord>),
 }
 
 macro_rules! events_from {
@@ -55,7 +58,7 @@ events_from! {
     Flash(FlashEvent),
     Discount(DiscountEvent),
     Venue(VenueEvent),
-    Claim(ClaimEvent),
+    VenuePart(VenuePartEvent),
     Coupon(CouponEvent),
     Usage(UsageEvent),
     Order(OrderEvent),
@@ -66,12 +69,12 @@ events_from! {
     Subscription(SubscriptionEvent),
     Webhook(WebhookEvent),
     Exception(ExceptionEvent),
-    Mail(MailEvent),
+    Outbox(OutboxEvent),
     Receipt(Receipt),
 }
 
 impl From<Message> for Event {
     fn from(message: Message) -> Self {
-        Self::Mail(MailEvent::Sent(message))
+        Self::Outbox(OutboxEvent::Sent(message))
     }
 }

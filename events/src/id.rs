@@ -186,7 +186,7 @@ either_id! {
 
 either_id! {
     /// Something that goes to the archive once it is settled and old.
-    SettledId {
+    ArchiveId {
         Order(OrderId),
         Reservation(ReservationId),
         Delivery(DeliveryId),

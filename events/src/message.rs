@@ -124,7 +124,8 @@ impl Message {
 /// Messages are numbered from 1 for each pair of partitions, in the order of their `Sent` events.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum MailEvent {
+#[serde(rename = "MailEvent")]
+pub enum OutboxEvent {
     Sent(Message),
     /// The record's other events are this message's effects.
     Received {

@@ -32,7 +32,7 @@ fn survives_writing<T: FromStr + Display + PartialEq + Debug>(text: &str) -> boo
 proptest! {
     #[test]
     fn a_minted_id_has_one_spelling(text in mistyped("(ord|res|hook)_[0-8][0-9a-hjkmnp-tv-z]{25}")) {
-        prop_assert!(has_one_spelling::<OrderId>(&text) && has_one_spelling::<SettledId>(&text));
+        prop_assert!(has_one_spelling::<OrderId>(&text) && has_one_spelling::<ArchiveId>(&text));
     }
 
     #[test]

@@ -59,14 +59,14 @@ pub enum SavedReply {
     ApiKey(Box<ApiKey>),
     Balance(Balance),
     CodeBatch(CodeBatch),
-    Coupon(CouponState),
+    Coupon(CouponSnapshot),
     Delivery(Box<WebhookDelivery>),
-    Discount(DiscountState),
+    Discount(DiscountSnapshot),
     Endpoint(Box<Endpoint>),
     Exception(Box<Exception>),
     FlashItem(Box<FlashItem>),
     FlashSale(Box<FlashSale>),
-    Order(OrderState),
+    Order(OrderSnapshot),
     Product(Box<Product>),
     RedPacket(Box<RedPacket>),
     /// As it was accepted, on the order that the request names.
@@ -81,7 +81,7 @@ pub enum SavedReply {
 
 /// The values of a coupon that can change.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct CouponState {
+pub struct CouponSnapshot {
     pub id: CouponId,
     pub state: RunState,
     pub window: Window,
@@ -89,7 +89,7 @@ pub struct CouponState {
     pub tally: Tally,
 }
 
-impl CouponState {
+impl CouponSnapshot {
     pub fn of(&Coupon { id, state, window, limits, .. }: &Coupon, tally: Tally) -> Self {
         Self { id, state, window, limits, tally }
     }
@@ -102,7 +102,7 @@ impl CouponState {
 
 /// The values of a discount that can change.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct DiscountState {
+pub struct DiscountSnapshot {
     pub id: DiscountId,
     pub state: RunState,
     pub started: bool,
@@ -112,7 +112,7 @@ pub struct DiscountState {
     pub tally: Tally,
 }
 
-impl DiscountState {
+impl DiscountSnapshot {
     pub fn of(&Discount { id, state, started, window, slot, limits, .. }: &Discount, tally: Tally) -> Self {
         Self { id, state, started, window, slot, limits, tally }
     }
@@ -126,7 +126,7 @@ impl DiscountState {
 
 /// How far an order had come. Its lists only grow, so their lengths are enough.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct OrderState {
+pub struct OrderSnapshot {
     pub id: OrderId,
     pub status: OrderStatus,
     pub paid_at: Option<Timestamp>,
@@ -137,7 +137,7 @@ pub struct OrderState {
     pub supplies: usize,
 }
 
-impl OrderState {
+impl OrderSnapshot {
     pub fn of(order: &Order) -> Self {
         let Order { id, status, paid_at, paid, refunded, .. } = *order;
         let (shipments, refunds, supplies) =

@@ -153,7 +153,8 @@ pub struct ProposalKey {
 /// What a seller logs of venues. Until a proposal is settled, both the old and the new claims block others.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum ClaimEvent {
+#[serde(rename = "ClaimEvent")]
+pub enum VenuePartEvent {
     Proposed {
         key: ProposalKey,
         changes: Vec<PartChange>,

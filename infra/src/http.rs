@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use reqwest::redirect::Policy;
 use reqwest::{Client, ClientBuilder};
-use tillroll_commands::payments::ProviderDown;
+use tillroll_commands::CallFailed;
 
 use crate::StoreError;
 use crate::error::with_causes;
@@ -16,6 +16,6 @@ pub fn client(builder: ClientBuilder, timeout: Duration) -> Result<Client, Store
 }
 
 /// Without the URL, which may hold a password or a signature.
-pub fn down(error: reqwest::Error) -> ProviderDown {
-    ProviderDown(with_causes(&error.without_url()))
+pub fn down(error: reqwest::Error) -> CallFailed {
+    CallFailed(with_causes(&error.without_url()))
 }

@@ -12,7 +12,7 @@ use tillroll_events::{InvalidText, Timestamp};
 
 use crate::now;
 
-const MOST_SKEW_SECONDS: u64 = 300;
+const MAX_SKEW_SECONDS: u64 = 300;
 
 pub(crate) fn hmac_sha256(key: &[u8], parts: &[&[u8]]) -> Vec<u8> {
     let mut mac = Hmac::<Sha256>::new_from_slice(key).expect("HMAC takes a key of any length");
@@ -32,9 +32,9 @@ pub(crate) fn header<'a>(headers: &'a HeaderMap, name: &str) -> Result<&'a str, 
 
 /// Refuses a signature that is old enough to be a replay.
 pub(crate) fn check_fresh(name: &str, seconds: &str, now: Timestamp) -> Result<(), String> {
-    match seconds.parse().is_ok_and(|sent: i64| sent.abs_diff(now.ms() / 1000) <= MOST_SKEW_SECONDS) {
+    match seconds.parse().is_ok_and(|sent: i64| sent.abs_diff(now.ms() / 1000) <= MAX_SKEW_SECONDS) {
         true => Ok(()),
-        false => Err(format!("The {name} is not within {MOST_SKEW_SECONDS} seconds of now.")),
+        false => Err(format!("The {name} is not within {MAX_SKEW_SECONDS} seconds of now.")),
     }
 }
 

@@ -5,13 +5,13 @@ use crate::table::{extremes, whole};
 
 const WIDTH: f64 = 860.0;
 const BARS_START: f64 = 290.0;
-const LONGEST_BAR: f64 = 500.0;
+const MAX_BAR: f64 = 500.0;
 const ROW: f64 = 34.0;
 const TOP: f64 = 62.0;
 
 pub fn svg(sides: &[Side], caption: &str) -> String {
     let (_, fastest) = extremes(sides.iter().map(|side| side.rate_extremes().1));
-    let across = |rate: f64| BARS_START + LONGEST_BAR * rate / fastest;
+    let across = |rate: f64| BARS_START + MAX_BAR * rate / fastest;
     let bar = |(index, side): (usize, &Side)| {
         let (middle, (low, high)) = (TOP + ROW * (index as f64 + 0.5), side.rate_extremes());
         let (low, high, baseline) = (across(low), across(high), middle + 5.0);

@@ -4,14 +4,18 @@ use std::sync::Arc;
 
 use futures_util::FutureExt;
 use parking_lot::Mutex;
+use tillroll_commands::catalogue::PutProduct;
 use tillroll_commands::flash::{self, CreateFlashSale, NewItem, Purchase};
-use tillroll_commands::owner::{self, Action, Answer, Input, Owner, Request, TakeOver};
-use tillroll_commands::payments::{CloseCall, Closing, ProviderDown};
-use tillroll_commands::refunds::{RefundCall, RefundResult};
-use tillroll_commands::stock::PutProduct;
-use tillroll_commands::subscriptions::{Charge, ChargeCall};
-use tillroll_commands::webhooks::{EventPointer, HookAnswer, HookCall};
-use tillroll_commands::{Caller, Errand, Refusal, Saga, Scope, Settings, Shop, World};
+use tillroll_commands::orders::PaymentGateway;
+use tillroll_commands::orders::payments::{CloseCall, Closing};
+use tillroll_commands::orders::refunds::{RefundCall, RefundResult};
+use tillroll_commands::orders::subscriptions::{Charge, ChargeCall};
+use tillroll_commands::runtime::Effect;
+use tillroll_commands::runtime::owner::{self, Action, Input, Owner, TakeOver};
+use tillroll_commands::webhooks::{EventPointer, WebhookClient, WebhookRequest, WebhookResponse};
+use tillroll_commands::{
+    Answer, CallFailed, Caller, PartitionState, Refusal, Request, Saga, Scope, Settings, World,
+};
 use tillroll_events::log::{Cursor, Identity};
 use tillroll_events::{
     Actor, Bits, Digest, FlashItem, Money, Order, ProductId, RequestKey, Route, SellerId, Timestamp, Window,
@@ -35,13 +39,13 @@ struct State {
     tickets: Ticket,
     actions: Vec<Action<Ticket>>,
     answers: Vec<(Ticket, Answer)>,
-    errands: Vec<(usize, Errand)>,
+    effects: Vec<(usize, Effect)>,
 }
 
 impl State {
     /// Steps one owner until it has nothing more to do by itself.
     fn step(&mut self, partition: usize, input: Input<Ticket>) {
-        let Self { now, seats, actions, answers, errands, .. } = self;
+        let Self { now, seats, actions, answers, effects, .. } = self;
         let (seat, mut next) = (&mut seats[partition], Some(input));
         while let Some(input) = next.take() {
             seat.owner.step(input, *now, actions);
@@ -57,7 +61,7 @@ impl State {
                         next = Some(Input::Appended((first..seat.next_offset).collect()));
                     }
                     Action::Answer(ticket, answer) => answers.push((ticket, answer)),
-                    Action::Run(errand) => errands.push((partition, errand)),
+                    Action::Run(effect) => effects.push((partition, effect)),
                     Action::ReadGap { .. } | Action::StepDown => unreachable!("nobody else writes"),
                     Action::Fetch(_) => unreachable!("nothing is archived"),
                 }
@@ -86,13 +90,13 @@ impl InMemory {
             let claim = owner::claim(identity, Cursor::default(), rand::random(), String::new());
             let (record, mut cursor) = (claim.encode(), Cursor::default());
             cursor.read(0, &record).expect("a first claim");
-            let (shop, settings) = (Shop::new(partitions), settings.clone());
-            let bid = TakeOver { partition, shop, cursor, claim, settings, seed: rand::random() };
+            let (state, settings) = (PartitionState::new(partitions), settings.clone());
+            let bid = TakeOver { partition, state, cursor, claim, settings, seed: rand::random() };
             let owner = Owner::take_over(bid, now).expect("nobody else bids");
             Seat { owner, next_offset: cursor.offset, untaken: vec![("claim".into(), record)] }
         };
         let seats = (0..partitions).map(seat).collect();
-        let state = State { now, seats, tickets: 0, actions: vec![], answers: vec![], errands: vec![] };
+        let state = State { now, seats, tickets: 0, actions: vec![], answers: vec![], effects: vec![] };
         let storefront = Caller { actor: Actor::Key(bits().into()), scope: Scope::Everyone };
         Self { settings, storefront, state: Mutex::new(state) }
     }
@@ -107,7 +111,7 @@ impl InMemory {
         state.now = now;
         (0..state.seats.len()).for_each(|partition| state.step(partition, Input::Tick));
         drop(state);
-        self.run_errands();
+        self.run_effects();
     }
 
     /// What each partition has appended since the last call.
@@ -122,7 +126,7 @@ impl InMemory {
     pub fn put_product(&self, seller_id: SellerId, product_id: ProductId, price: Money, initial_stock: u64) {
         let name = product_id.to_string();
         let product = PutProduct { initial_stock, ..PutProduct::priced(seller_id, product_id, name, price) };
-        finished(self.saga().ask(product)).expect("the product is valid");
+        finished(self.saga().send(product)).expect("the product is valid");
     }
 
     /// A sale of one item, one to a buyer, from now on. It is always the same product.
@@ -141,7 +145,7 @@ impl InMemory {
             payment_window_seconds,
             quiz_seconds: None,
         };
-        let sale = finished(self.saga().ask(sale)).expect("the sale is valid");
+        let sale = finished(self.saga().send(sale)).expect("the sale is valid");
         let item =
             NewItem { seller_id, product_id, price, quantity, limit_per_buyer: 1, shipping: Money::ZERO };
         finished(flash::add_item(&mut self.saga(), sale.id, item)).expect("there is stock")
@@ -158,10 +162,10 @@ impl InMemory {
         finished(flash::purchase(saga, purchase)).expect("the item is on sale")
     }
 
-    fn run_errands(&self) {
-        let next = || self.state.lock().errands.pop();
-        while let Some((partition, errand)) = next() {
-            let report = finished(errand.run(self));
+    fn run_effects(&self) {
+        let next = || self.state.lock().effects.pop();
+        while let Some((partition, effect)) = next() {
+            let report = finished(effect.run(self));
             self.state.lock().step(partition, Input::Report(report));
         }
     }
@@ -173,9 +177,9 @@ impl InMemory {
         let (ticket, partition) = (state.tickets, request.route().partition(state.seats.len() as u16));
         state.step(partition.into(), Input::Request(request, ticket));
         // A delivery reports back before other errands start, because their answers may wait for it.
-        if !is_mail && !state.errands.is_empty() {
+        if !is_mail && !state.effects.is_empty() {
             drop(state);
-            self.run_errands();
+            self.run_effects();
             state = self.state.lock();
         }
         state.take_answer(ticket).expect("an idle owner has answered")
@@ -190,24 +194,28 @@ impl World for InMemory {
     async fn send(&self, request: Request) -> Answer {
         self.answer(request)
     }
+}
 
-    async fn close_payment(&self, _: &CloseCall) -> Result<Closing, ProviderDown> {
+impl PaymentGateway for InMemory {
+    async fn close_payment(&self, _: &CloseCall) -> Result<Closing, CallFailed> {
         unreachable!("no payment is started")
     }
 
-    async fn refund(&self, _: &RefundCall) -> Result<RefundResult, ProviderDown> {
+    async fn refund(&self, _: &RefundCall) -> Result<RefundResult, CallFailed> {
         unreachable!("nothing is refunded")
     }
 
-    async fn charge(&self, _: &ChargeCall) -> Result<Charge, ProviderDown> {
+    async fn charge(&self, _: &ChargeCall) -> Result<Charge, CallFailed> {
         unreachable!("nobody subscribes")
     }
+}
 
+impl WebhookClient for InMemory {
     async fn read_event(&self, _: &EventPointer) -> Result<Option<Arc<str>>, Refusal> {
         unreachable!("there is no endpoint")
     }
 
-    async fn post_webhook(&self, _: &HookCall) -> Result<HookAnswer, ProviderDown> {
+    async fn post_webhook(&self, _: &WebhookRequest) -> Result<WebhookResponse, CallFailed> {
         unreachable!("there is no endpoint")
     }
 }

@@ -8,7 +8,7 @@ use tillroll_commands::Refusal;
 use crate::support::*;
 
 /// Every step of a script gives up by itself. This is for a browser that hangs.
-const LONGEST_SCRIPT: Duration = Duration::from_mins(10);
+const MAX_SCRIPT: Duration = Duration::from_mins(10);
 
 scenarios! {
     an_operator_runs_a_new_shop_from_the_browser on kafka,
@@ -22,7 +22,7 @@ async fn run(script: &str, server: &Server, variables: &[(&str, &str)]) {
     node.envs([("SHOP_URL", &*server.url), ("ADMIN_KEY", ADMIN_KEY), ("SANDBOX_SECRET", SANDBOX_SECRET)]);
     let mut node = tokio::process::Command::from(node);
     let output = node.envs(variables.iter().copied()).kill_on_drop(true).output();
-    let output = tokio::time::timeout(LONGEST_SCRIPT, output).await.unwrap().expect("node is on the PATH");
+    let output = tokio::time::timeout(MAX_SCRIPT, output).await.unwrap().expect("node is on the PATH");
     let [steps, failure] = [&output.stdout, &output.stderr].map(|text| String::from_utf8_lossy(text));
     assert!(output.status.success(), "{steps}{failure}");
 }

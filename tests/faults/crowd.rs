@@ -13,7 +13,7 @@ pub const BUYERS: usize = 12;
 pub const WALLETS: usize = 12;
 const SELLERS: usize = 6;
 const PLENTY: u64 = 1_000_000;
-const LONGEST_PAUSE_MS: u64 = 250;
+const MAX_PAUSE_MS: u64 = 250;
 
 /// Goods that soon run out. Each is another seller's, so that an order spans partitions.
 struct Shelf {
@@ -240,7 +240,7 @@ async fn repeat(people: usize, is_over: &Cell<bool>, act: impl AsyncFn()) {
     let person = async |_| {
         while !is_over.get() {
             act().await;
-            tokio::time::sleep(Duration::from_millis(rand::random_range(0..LONGEST_PAUSE_MS))).await;
+            tokio::time::sleep(Duration::from_millis(rand::random_range(0..MAX_PAUSE_MS))).await;
         }
     };
     join_all((0..people).map(person)).await;

@@ -22,7 +22,7 @@ pub async fn missing_from_frozen_logs() -> Kinds {
     }
     assert!(missing.contains("OrderChange::paid") && missing.contains("WalletChange::held"), "{missing:?}");
     // Nothing changes a settled reservation, so none is ever recalled from the archive into the log.
-    missing.remove("Settled::reservation");
+    missing.remove("ArchiveRecord::reservation");
     for frozen in FrozenShop::all() {
         missing = &missing - &held_by(frozen.data_folder().records().await.iter().flatten());
     }

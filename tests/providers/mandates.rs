@@ -1,7 +1,7 @@
 //! Charging mandates. A renewal is at least a day away, so the drivers are called here as an errand calls them.
 
-use tillroll_commands::payments::{CloseCall, Closing};
-use tillroll_commands::subscriptions::{Charge, ChargeCall};
+use tillroll_commands::orders::payments::{CloseCall, Closing};
+use tillroll_commands::orders::subscriptions::{Charge, ChargeCall};
 use tillroll_events::{Bits, Currency, Mandate, Money, Provider, Route};
 use tillroll_infra::now;
 use tillroll_infra::providers::{self, PaymentProvider, Wire};

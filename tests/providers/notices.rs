@@ -8,7 +8,7 @@ use proptest::test_runner::TestRunner;
 use super::*;
 
 const CASES: usize = 64;
-const LARGEST_AMOUNT: u64 = 10_u64.pow(13);
+const MAX_AMOUNT: u64 = 10_u64.pow(13);
 
 fn cases<S: Strategy>(strategy: S) -> Vec<S::Value> {
     let mut runner = TestRunner::default();
@@ -17,15 +17,13 @@ fn cases<S: Strategy>(strategy: S) -> Vec<S::Value> {
 
 /// These are for no order, so what was read shows in the exception list.
 pub async fn any_genuine_notice_is_read_exactly_or_refused(till: &Till) {
-    let amounts =
-        prop_oneof![0..1_000u64, 0..=LARGEST_AMOUNT, LARGEST_AMOUNT - 1..LARGEST_AMOUNT + 3, any::<u64>()];
+    let amounts = prop_oneof![0..1_000u64, 0..=MAX_AMOUNT, MAX_AMOUNT - 1..MAX_AMOUNT + 3, any::<u64>()];
     let ids = prop_oneof![3 => r#"[a-z0-9&=%+"\\'<é😀 ]{1,20}"#, 1 => r"x{124,126}|\x00|\n"];
     let mut expected = Vec::new();
 
     for (case, (amount, id)) in cases((amounts, ids)).into_iter().enumerate() {
         let (number, transaction_id) = (format!("stray-{case}"), format!("{case:03}{id}"));
-        let is_sound =
-            amount <= LARGEST_AMOUNT && transaction_id.len() <= 128 && !id.contains(char::is_control);
+        let is_sound = amount <= MAX_AMOUNT && transaction_id.len() <= 128 && !id.contains(char::is_control);
         expected.extend(is_sound.then(|| json!([transaction_id, amount])));
         let (order_id, buyer_id, currency) = (number.clone(), "ann".into(), "CNY".into());
         let trade =

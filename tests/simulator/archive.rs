@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use tillroll_commands::Shop;
-use tillroll_commands::owner::{Archived, Fetched, Input, RowKey};
+use tillroll_commands::PartitionState;
+use tillroll_commands::runtime::owner::{Archived, Fetched, Input, RowKey};
 use tillroll_events::log::Cursor;
-use tillroll_events::{Partition, SettledId};
+use tillroll_events::{ArchiveId, Partition};
 
 use super::node::Signal;
 use super::world::{PARTITIONS, Sim};
@@ -29,15 +29,15 @@ impl Archives {
 }
 
 /// Where a replay starts.
-pub fn checkpoint(sim: &Sim, partition: Partition) -> (Cursor, Shop) {
+pub fn checkpoint(sim: &Sim, partition: Partition) -> (Cursor, PartitionState) {
     let bytes = sim.archives.of(partition, |kept| kept.checkpoint.clone());
     match bytes.filter(|_| !sim.strikes("archive: checkpoint unreadable", 12)) {
-        Some(bytes) => Shop::read_checkpoint(&mut &*bytes).expect("what was written can be read"),
-        None => (Cursor::default(), Shop::new(PARTITIONS)),
+        Some(bytes) => PartitionState::read_checkpoint(&mut &*bytes).expect("what was written can be read"),
+        None => (Cursor::default(), PartitionState::new(PARTITIONS)),
     }
 }
 
-pub async fn fetch(sim: &Sim, partition: Partition, ids: &[SettledId]) -> Option<Fetched> {
+pub async fn fetch(sim: &Sim, partition: Partition, ids: &[ArchiveId]) -> Option<Fetched> {
     sim.travel("archive: slow").await;
     let fetched = sim.archives.of(partition, |kept| Fetched {
         watermark: kept.cursor.seq,
@@ -74,10 +74,10 @@ fn save(sim: &Sim, partition: Partition) -> u64 {
     if saved.offset == sim.log.end(partition) {
         return saved.seq;
     }
-    let (mut cursor, mut shop) = checkpoint(sim, partition);
-    sim.log.read(partition, &mut cursor, sim.log.end(partition)).iter().for_each(|entry| shop.apply(entry));
-    let (evicted, mut bytes) = (shop.take_evicted(cursor.seq), Vec::new());
-    shop.write_checkpoint(cursor, &mut bytes).unwrap();
+    let (mut cursor, mut state) = checkpoint(sim, partition);
+    sim.log.read(partition, &mut cursor, sim.log.end(partition)).iter().for_each(|entry| state.apply(entry));
+    let (evicted, mut bytes) = (state.take_evicted(cursor.seq), Vec::new());
+    state.write_checkpoint(cursor, &mut bytes).unwrap();
     sim.archives.of(partition, |kept| {
         kept.rows.extend(evicted.into_iter().map(|row| (row.key(), Arc::new(row))));
         (kept.cursor, kept.checkpoint) = (cursor, Some(bytes.into()));

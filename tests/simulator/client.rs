@@ -4,8 +4,7 @@ use std::any::{Any, TypeId};
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use tillroll_commands::owner::Keyed;
-use tillroll_commands::{Caller, Refusal, RefusalKind, Saga, Saveable, Scope};
+use tillroll_commands::{Caller, Keyed, Refusal, RefusalKind, Saga, Saveable, Scope};
 use tillroll_events::{Actor, Bits, Digest, FirstReply, RequestKey, Route, Timestamp};
 
 use super::dice::Dice;
@@ -59,8 +58,8 @@ impl Attempt {
         Saga::new(&self.link, self.caller.clone(), Some(self.key))
     }
 
-    pub async fn decide<C: Keyed>(&self, command: C) -> Outcome {
-        self.saga().decide(command).await.map(|reply| reply.save().into())
+    pub async fn send<C: Keyed>(&self, command: C) -> Outcome {
+        self.saga().send(command).await.map(|reply| reply.save().into())
     }
 
     /// Shares the reply, and gives the receipt that the log should hold for it.

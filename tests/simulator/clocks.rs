@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tillroll_commands::clock::{Clock, DEFAULT_SETTLE, Reading};
+use tillroll_commands::runtime::clock::{Clock, DEFAULT_SETTLE, Reading};
 use tillroll_commands::{Caller, Refusal, Saga};
 use tillroll_events::{Actor, ClockEvent, Event, SubscriptionChange, Timestamp};
 
@@ -18,7 +18,7 @@ const LEAPS: [Duration; 2] = [Duration::from_hours(2 * 24), Duration::from_hours
 /// Added to the leap that a shop starts with. The calm days then reach the dates that it wrote two days ahead, and a
 /// later leap is not taken for its return.
 const ODD_MINUTES: Duration = Duration::from_mins(5);
-const LONGEST_SKEW_MS: i64 = 4_000;
+const MAX_SKEW_MS: i64 = 4_000;
 
 /// The commands that a timer must not give while the clock is in doubt.
 const FOR_GOOD: [&str; 8] = [
@@ -59,7 +59,7 @@ impl NodeClock {
     }
 
     pub fn skew(&mut self, sim: &Sim) {
-        self.skew_ms = sim.dice.within(-LONGEST_SKEW_MS..=LONGEST_SKEW_MS);
+        self.skew_ms = sim.dice.within(-MAX_SKEW_MS..=MAX_SKEW_MS);
     }
 
     pub fn leap(&mut self, sim: &Sim) {
@@ -77,7 +77,7 @@ impl NodeClock {
         }
         let reading =
             self.believed.read(if sim.elapsed() < until { steady + leap } else { steady }, monotonic(sim));
-        assert!(reading.now.ms() <= (sim.now() + ahead).ms() + LONGEST_SKEW_MS, "a leap was believed");
+        assert!(reading.now.ms() <= (sim.now() + ahead).ms() + MAX_SKEW_MS, "a leap was believed");
         reading
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use tillroll_commands::access::SetSwitch;
-use tillroll_commands::subscriptions::CancelSubscription;
+use tillroll_commands::orders::subscriptions::CancelSubscription;
 use tillroll_commands::webhooks::{DisableEndpoint, GetEndpoints};
 use tillroll_commands::{Caller, Saga};
 use tillroll_events::{Event, SubscriptionChange, SubscriptionEvent, Switch};
@@ -11,13 +11,13 @@ use tillroll_events::{Event, SubscriptionChange, SubscriptionEvent, Switch};
 use super::executor::Executor;
 use super::network::Link;
 use super::world::Sim;
-use super::{LONGEST_RUN, checks, heal, story};
+use super::{MAX_RUN, checks, heal, story};
 
 /// Each partition's records, whether they count or not.
 pub fn log_of_a_closed_shop(seed: u64) -> Vec<Vec<Vec<u8>>> {
     let executor = Executor::default();
     let sim = Arc::new(Sim::new(seed, executor.scheduler()));
-    executor.run(trade_and_close(sim.clone()), 2 * LONGEST_RUN);
+    executor.run(trade_and_close(sim.clone()), 2 * MAX_RUN);
     sim.log.records()
 }
 
@@ -31,15 +31,15 @@ async fn trade_and_close(sim: Arc<Sim>) {
             event
         {
             // One that is over already refuses.
-            let _ = saga().ask(CancelSubscription { id: subscription.id }).await;
+            let _ = saga().send(CancelSubscription { id: subscription.id }).await;
         }
     }
     heal(&sim).await;
-    for endpoint in saga().ask(GetEndpoints { only: None }).await.unwrap() {
-        saga().ask(DisableEndpoint { id: endpoint.id }).await.unwrap();
+    for endpoint in saga().query(GetEndpoints { only: None }).await.unwrap() {
+        saga().send(DisableEndpoint { id: endpoint.id }).await.unwrap();
     }
     for switch in Switch::ALL {
-        saga().ask(SetSwitch { switch: *switch, shed: false }).await.unwrap();
+        saga().send(SetSwitch { switch: *switch, shed: false }).await.unwrap();
     }
     heal(&sim).await;
 }

@@ -25,7 +25,7 @@ pub async fn keep_dispatching(sim: Arc<Sim>, partition: Partition) {
 async fn follow(sim: &Arc<Sim>, partition: Partition) -> Result<(), Refusal> {
     let link = Link::new(sim);
     let mut saga = Saga::new(&link, Caller::SYSTEM, None);
-    let mut from = saga.ask(GetDispatched { partition }).await?;
+    let mut from = saga.query(GetDispatched { partition }).await?;
     let mut cursor = from.cursor;
     loop {
         sim.sleep(sim.dice.millis(200..=1_500)).await;
@@ -33,7 +33,7 @@ async fn follow(sim: &Arc<Sim>, partition: Partition) -> Result<(), Refusal> {
         if sim.log.read(partition, &mut cursor, sim.log.end(partition)).is_empty() {
             continue;
         }
-        let endpoints = saga.ask(GetEndpoints { only: None }).await?;
+        let endpoints = saga.query(GetEndpoints { only: None }).await?;
         let mut deliveries = Vec::new();
         for offset in first..cursor.offset {
             let Some(entry) = sim.log.entry_at(partition, offset) else { continue };
@@ -49,7 +49,7 @@ async fn follow(sim: &Arc<Sim>, partition: Partition) -> Result<(), Refusal> {
         let to = Dispatched { cursor, is_past_format_1: true, last: None };
         let queue = QueueDeliveries { partition, from, to, deliveries };
         if !queue.deliveries.is_empty() {
-            from = saga.ask(queue).await?;
+            from = saga.send(queue).await?;
             if sim.tally.note("dispatcher: overtaken", from != to) {
                 return Ok(());
             }

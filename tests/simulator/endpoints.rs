@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use tillroll_commands::payments::ProviderDown;
-use tillroll_commands::webhooks::{HookAnswer, HookCall};
+use tillroll_commands::CallFailed;
+use tillroll_commands::webhooks::{WebhookRequest, WebhookResponse};
 use tillroll_events::{EndpointId, OrderId, RefundId};
 
 use super::world::Sim;
@@ -40,7 +40,7 @@ impl Endpoints {
         sim.elapsed() < *until
     }
 
-    fn supply(&mut self, call: &HookCall, sim: &Sim) -> (u16, Value) {
+    fn supply(&mut self, call: &WebhookRequest, sim: &Sim) -> (u16, Value) {
         let body: Value = serde_json::from_str(&call.body).unwrap();
         let first_body = self.bodies.entry(call.id.clone()).or_insert_with(|| call.body.clone());
         assert_eq!(*first_body, call.body, "a supplier got two bodies under one id");
@@ -62,7 +62,7 @@ impl Endpoints {
         }
     }
 
-    fn listen(&mut self, call: &HookCall, sim: &Sim) -> (u16, Value) {
+    fn listen(&mut self, call: &WebhookRequest, sim: &Sim) -> (u16, Value) {
         if call.endpoint.url == FICKLE && sim.strikes("listener: asked for no more", 10) {
             self.turned_away.insert(call.id.clone());
             return (410, Value::Null);
@@ -78,7 +78,7 @@ impl Endpoints {
     }
 }
 
-pub async fn post(sim: &Sim, call: &HookCall) -> Result<HookAnswer, ProviderDown> {
+pub async fn post(sim: &Sim, call: &WebhookRequest) -> Result<WebhookResponse, CallFailed> {
     let is_supplier = call.endpoint.event_types.is_empty();
     let (slow, lost) = match is_supplier {
         true => ("supplier: slow", "supplier: answer lost"),
@@ -86,13 +86,13 @@ pub async fn post(sim: &Sim, call: &HookCall) -> Result<HookAnswer, ProviderDown
     };
     sim.travel_abroad(slow).await;
     if sim.endpoints.lock().is_down(call.endpoint.id, sim) {
-        return Err(ProviderDown("connection refused".into()));
+        return Err(CallFailed("connection refused".into()));
     }
     let answer = if is_supplier { Endpoints::supply } else { Endpoints::listen };
     let (status, body) = answer(&mut sim.endpoints.lock(), call, sim);
     sim.travel_abroad(slow).await;
     if sim.strikes(lost, 6) {
-        return Err(ProviderDown("timed out".into()));
+        return Err(CallFailed("timed out".into()));
     }
-    Ok(HookAnswer { status, body: body.to_string().into() })
+    Ok(WebhookResponse { status, body: body.to_string().into() })
 }

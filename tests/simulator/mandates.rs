@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use tillroll_commands::payments::{PayCallback, ProviderDown};
-use tillroll_commands::subscriptions::{Charge, ChargeCall};
+use tillroll_commands::CallFailed;
+use tillroll_commands::orders::payments::PayCallback;
+use tillroll_commands::orders::subscriptions::{Charge, ChargeCall};
 use tillroll_events::OrderId;
 
 use super::provider::{self, Books};
@@ -30,7 +31,7 @@ impl Mandates {
 }
 
 /// Has one result for each order and attempt, however often it is asked.
-pub async fn charge(sim: &Arc<Sim>, call: &ChargeCall) -> Result<Charge, ProviderDown> {
+pub async fn charge(sim: &Arc<Sim>, call: &ChargeCall) -> Result<Charge, CallFailed> {
     let answer = provider::call(sim, |books| {
         let known = books.mandates.results.get(&(call.order_id, call.attempt)).cloned();
         sim.tally.note("mandate: asked again for a charge", matches!(known, Some(Charge::Taken { .. })));
@@ -38,7 +39,7 @@ pub async fn charge(sim: &Arc<Sim>, call: &ChargeCall) -> Result<Charge, Provide
         books.mandates.results.insert((call.order_id, call.attempt), result.clone());
         (!books.mandates.unanswered.contains(&call.order_id)).then_some(result)
     });
-    answer.await?.ok_or_else(|| ProviderDown("timed out".into()))
+    answer.await?.ok_or_else(|| CallFailed("timed out".into()))
 }
 
 fn charge_afresh(sim: &Arc<Sim>, books: &mut Books, call: &ChargeCall) -> Charge {

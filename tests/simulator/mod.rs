@@ -53,7 +53,7 @@ const CLIENTS_IN_A_SQUALL: usize = 4;
 /// Longer than any request is under way. Receipts are kept for a day, so none may be in flight when one passes.
 const LULL: Duration = Duration::from_secs(40);
 /// A run that is still going by then is stuck.
-const LONGEST_RUN: Duration = Duration::from_secs(900);
+const MAX_RUN: Duration = Duration::from_secs(900);
 
 #[test]
 fn every_promise_survives_the_storm() {
@@ -93,7 +93,7 @@ fn simulate(seed: u64) -> Arc<Sim> {
     let _hint = ReplayHint(seed);
     let executor = Executor::default();
     let sim = Arc::new(Sim::new(seed, executor.scheduler()));
-    executor.run(story(sim.clone()), LONGEST_RUN);
+    executor.run(story(sim.clone()), MAX_RUN);
     sim
 }
 

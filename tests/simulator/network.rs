@@ -5,12 +5,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use tillroll_commands::owner::{Answer, Input, Request};
-use tillroll_commands::payments::{CloseCall, Closing, ProviderDown};
-use tillroll_commands::refunds::{RefundCall, RefundResult};
-use tillroll_commands::subscriptions::{Charge, ChargeCall};
-use tillroll_commands::webhooks::{EventPointer, HookAnswer, HookCall};
-use tillroll_commands::{Refusal, Settings, World};
+use tillroll_commands::orders::PaymentGateway;
+use tillroll_commands::orders::payments::{CloseCall, Closing};
+use tillroll_commands::orders::refunds::{RefundCall, RefundResult};
+use tillroll_commands::orders::subscriptions::{Charge, ChargeCall};
+use tillroll_commands::runtime::owner::Input;
+use tillroll_commands::webhooks::{EventPointer, WebhookClient, WebhookRequest, WebhookResponse};
+use tillroll_commands::{Answer, CallFailed, Refusal, Request, Settings, World};
 
 use super::executor::Mailbox;
 use super::node::{Signal, Ticket};
@@ -49,19 +50,23 @@ impl World for Link {
         let patience = sim.dice.millis(if sim.is_stormy() { 200..=2_000 } else { 8_000..=10_000 });
         sim.timeout(patience, answers.next()).await.unwrap_or_else(|| Refusal::OutcomeUnknown.into())
     }
+}
 
-    async fn close_payment(&self, call: &CloseCall) -> Result<Closing, ProviderDown> {
+impl PaymentGateway for Link {
+    async fn close_payment(&self, call: &CloseCall) -> Result<Closing, CallFailed> {
         provider::call(&self.sim, |books| books.close(call)).await
     }
 
-    async fn refund(&self, call: &RefundCall) -> Result<RefundResult, ProviderDown> {
+    async fn refund(&self, call: &RefundCall) -> Result<RefundResult, CallFailed> {
         provider::call(&self.sim, |books| books.refund(call, &self.sim)).await
     }
 
-    async fn charge(&self, call: &ChargeCall) -> Result<Charge, ProviderDown> {
+    async fn charge(&self, call: &ChargeCall) -> Result<Charge, CallFailed> {
         mandates::charge(&self.sim, call).await
     }
+}
 
+impl WebhookClient for Link {
     async fn read_event(&self, event: &EventPointer) -> Result<Option<Arc<str>>, Refusal> {
         self.sim.travel("log: slow").await;
         if self.sim.strikes("log: a webhook's event cannot be read", 10) {
@@ -71,7 +76,7 @@ impl World for Link {
         Ok(entry.and_then(|entry| dispatcher::body(event.partition, &entry, &event.event_id)))
     }
 
-    async fn post_webhook(&self, call: &HookCall) -> Result<HookAnswer, ProviderDown> {
+    async fn post_webhook(&self, call: &WebhookRequest) -> Result<WebhookResponse, CallFailed> {
         endpoints::post(&self.sim, call).await
     }
 }

@@ -7,8 +7,9 @@ use std::task::Poll;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use tillroll_commands::Errand;
-use tillroll_commands::owner::{self, Action, Answer, Fetch, Input, Owner, TakeOver};
+use tillroll_commands::Answer;
+use tillroll_commands::runtime::Effect;
+use tillroll_commands::runtime::owner::{self, Action, Fetch, Input, Owner, TakeOver};
 use tillroll_events::log::{Cursor, Identity};
 use tillroll_events::{Bits, Partition, Route, Timestamp};
 
@@ -79,9 +80,9 @@ pub async fn keep_owned(sim: Arc<Sim>, partition: Partition) {
 
 /// Takes the partition over, whoever has it, and serves it for as long as it can.
 pub async fn bid(sim: Arc<Sim>, partition: Partition) {
-    let (mut cursor, mut shop) = archive::checkpoint(&sim, partition);
+    let (mut cursor, mut state) = archive::checkpoint(&sim, partition);
     let mut replay = |end| {
-        sim.log.read(partition, &mut cursor, end).iter().for_each(|entry| shop.apply(entry));
+        sim.log.read(partition, &mut cursor, end).iter().for_each(|entry| state.apply(entry));
         cursor
     };
     let log_id = Bits::new(Timestamp::MIN, Route::CONTROL, 0).into();
@@ -94,7 +95,7 @@ pub async fn bid(sim: Arc<Sim>, partition: Partition) {
     let seed = std::array::from_fn(|_| sim.dice.any() as u8);
     let mut clock = NodeClock::new(&sim);
     let owner =
-        Owner::take_over(TakeOver { partition, shop, cursor, claim, settings, seed }, clock.read(&sim).now);
+        Owner::take_over(TakeOver { partition, state, cursor, claim, settings, seed }, clock.read(&sim).now);
     sim.tally.note("owner: lost its bid", owner.is_none());
     sim.tally.note("owner: took over", owner.is_some() && epoch > 1);
     let Some(owner) = owner else { return };
@@ -151,7 +152,7 @@ impl Node {
             Action::StepDown => self.inbox.put(Signal::StepDown),
             Action::Answer(ticket, answer) => ticket.put(answer),
             Action::Fetch(fetch) => sim.start(|sim| node.fetch(sim, fetch)),
-            Action::Run(errand) => sim.start(|sim| node.run(sim, errand)),
+            Action::Run(effect) => sim.start(|sim| node.run(sim, effect)),
         }
     }
 
@@ -172,9 +173,9 @@ impl Node {
         self.inbox.put(Signal::Input(Input::Fetched(fetch, fetched)));
     }
 
-    async fn run(self: Arc<Self>, sim: Arc<Sim>, errand: Errand) {
+    async fn run(self: Arc<Self>, sim: Arc<Sim>, effect: Effect) {
         let link = Link::new(&sim);
-        let report = async { self.inbox.put(Signal::Input(Input::Report(errand.run(&link).await))) };
+        let report = async { self.inbox.put(Signal::Input(Input::Report(effect.run(&link).await))) };
         self.unless_crashed(report).await;
     }
 }

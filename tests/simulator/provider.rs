@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use tillroll_commands::payments::{CloseCall, Closing, PayCallback, ProviderDown};
-use tillroll_commands::refunds::{RefundCall, RefundCallback, RefundResult};
-use tillroll_commands::{Caller, RefusalKind, Saga};
+use tillroll_commands::orders::payments::{CloseCall, Closing, PayCallback};
+use tillroll_commands::orders::refunds::{RefundCall, RefundCallback, RefundResult};
+use tillroll_commands::{CallFailed, Caller, RefusalKind, Saga};
 use tillroll_events::{Currency, Money, Order, OrderId, Provider, RefundId};
 
 use super::mandates::Mandates;
@@ -113,14 +113,14 @@ impl Books {
     }
 }
 
-pub async fn call<T>(sim: &Sim, act: impl FnOnce(&mut Books) -> T) -> Result<T, ProviderDown> {
+pub async fn call<T>(sim: &Sim, act: impl FnOnce(&mut Books) -> T) -> Result<T, CallFailed> {
     sim.travel_abroad("provider: slow").await;
     if sim.strikes("provider: down", 4) {
-        return Err(ProviderDown("connection refused".into()));
+        return Err(CallFailed("connection refused".into()));
     }
     let reply = act(&mut sim.books.lock());
     sim.travel_abroad("provider: slow").await;
-    if sim.strikes("provider: reply lost", 5) { Err(ProviderDown("timed out".into())) } else { Ok(reply) }
+    if sim.strikes("provider: reply lost", 5) { Err(CallFailed("timed out".into())) } else { Ok(reply) }
 }
 
 /// Takes a payer's money, unless the order's payment has been closed.
@@ -138,7 +138,7 @@ async fn notify(sim: Arc<Sim>, notice: PayCallback) {
     }
     let link = Link::new(&sim);
     let mut saga = Saga::new(&link, Caller::provider(notice.provider), None);
-    while saga.ask(notice.clone()).await.is_err_and(|refusal| refusal.kind() != RefusalKind::Missing) {
+    while saga.send(notice.clone()).await.is_err_and(|refusal| refusal.kind() != RefusalKind::Missing) {
         sim.sleep(sim.dice.millis(100..=2_000)).await;
     }
     sim.books.lock().unacknowledged_notices -= 1;
@@ -147,7 +147,7 @@ async fn notify(sim: Arc<Sim>, notice: PayCallback) {
 /// Nothing may depend on it, because a refund without a result is asked about.
 async fn notify_once(sim: Arc<Sim>, notice: RefundCallback) {
     let link = Link::new(&sim);
-    let _ = Saga::new(&link, Caller::provider(notice.provider), None).ask(notice).await;
+    let _ = Saga::new(&link, Caller::provider(notice.provider), None).send(notice).await;
 }
 
 pub async fn finish_notifying(sim: &Sim) {

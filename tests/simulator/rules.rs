@@ -5,7 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::tz::TimeZone;
-use tillroll_commands::{Caller, Saga, Settings, rules};
+use tillroll_commands::runtime::rules;
+use tillroll_commands::{Caller, Saga, Settings};
 use tillroll_events::{Event, RulesEvent};
 
 use super::checks::read_log;

@@ -54,7 +54,7 @@ impl Control {
 
     pub async fn refresh(&self) -> Result<(), Refusal> {
         let (asked_at, known_version) = (Instant::now(), self.copy.read().version);
-        let news = Saga::new(&self.engine, Caller::SYSTEM, None).ask(GetKeys { known_version }).await;
+        let news = Saga::new(&self.engine, Caller::SYSTEM, None).query(GetKeys { known_version }).await;
         let news = news.map_err(|_| Refusal::unavailable("The API keys cannot be read just now."))?;
         let mut copy = self.copy.write();
         copy.asked_at = copy.asked_at.max(Some(asked_at));

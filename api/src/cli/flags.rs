@@ -10,7 +10,7 @@ use clap::{ArgAction, ArgMatches, value_parser};
 use jiff::tz::TimeZone;
 use jiff::{Span, SpanRelativeTo};
 use tillroll_commands::Settings;
-use tillroll_commands::buyers::MOST_STRIKES;
+use tillroll_commands::buyers::MAX_STRIKES;
 use tillroll_events::Currency;
 use tillroll_infra::log::NewLog;
 use tillroll_infra::{Namespace, Storage};
@@ -175,7 +175,7 @@ struct RuleFlags {
     #[arg(long, env = "TILLROLL_REORDER_WAIT", default_value = "4h", value_name = "TIME", value_parser = duration)]
     reorder_wait: Duration,
     /// How many expired orders and cancelled flash orders bar a buyer from flash sales
-    #[arg(long, env = "TILLROLL_STRIKES_TO_FLAG", default_value_t = 3, value_name = "N", value_parser = value_parser!(u8).range(1..=MOST_STRIKES as i64))]
+    #[arg(long, env = "TILLROLL_STRIKES_TO_FLAG", default_value_t = 3, value_name = "N", value_parser = value_parser!(u8).range(1..=MAX_STRIKES as i64))]
     strikes_to_flag: u8,
     /// How close together they must be
     #[arg(long, env = "TILLROLL_STRIKE_WINDOW", default_value = "24h", value_name = "TIME", value_parser = duration)]

@@ -12,11 +12,11 @@ use tillroll_infra::Progress;
 
 use super::{progress, secret};
 use crate::sheets::{
-    self, ImportKind, ImportLine, ImportReport, ImportStatus, LARGEST_FILE_BYTES, Language, SheetFormat,
+    self, ImportKind, ImportLine, ImportReport, ImportStatus, Language, MAX_FILE_BYTES, SheetFormat,
 };
 
 /// A server at work tells of its progress more often than this, and takes a file in faster.
-const LONGEST_SILENCE: Duration = Duration::from_mins(5);
+const MAX_SILENCE: Duration = Duration::from_mins(5);
 const INTERRUPTED: &str = "the import was interrupted; run it again to finish it";
 
 #[derive(clap::Args)]
@@ -54,13 +54,9 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let key = key.context("set TILLROLL_API_KEY or TILLROLL_ADMIN_KEY to an admin's or a seller's key")?;
     let mut file = Vec::new();
     File::open(&args.file)
-        .and_then(|opened| opened.take(LARGEST_FILE_BYTES as u64 + 1).read_to_end(&mut file))
+        .and_then(|opened| opened.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut file))
         .with_context(|| format!("cannot read {}", args.file.display()))?;
-    ensure!(
-        file.len() <= LARGEST_FILE_BYTES,
-        "a file can have {} MiB; send it in parts",
-        LARGEST_FILE_BYTES >> 20
-    );
+    ensure!(file.len() <= MAX_FILE_BYTES, "a file can have {} MiB; send it in parts", MAX_FILE_BYTES >> 20);
 
     let report =
         progress::showing("import", async |progress| send(&args, &key, file, progress).await).await?;
@@ -85,7 +81,7 @@ fn write_template(args: &Args) -> std::io::Result<()> {
 }
 
 async fn send(args: &Args, key: &str, file: Vec<u8>, progress: &Progress) -> anyhow::Result<ImportReport> {
-    let http = reqwest::Client::builder().no_proxy().read_timeout(LONGEST_SILENCE).build()?;
+    let http = reqwest::Client::builder().no_proxy().read_timeout(MAX_SILENCE).build()?;
     let url = format!("{}/v1/imports/{}", args.url.as_str().trim_end_matches('/'), args.kind);
     // A refusal of the key in mid-upload would look like a broken connection, so the key is tried first.
     accepted(http.get(format!("{url}/template")).bearer_auth(key)).await?;

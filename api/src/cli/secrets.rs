@@ -10,7 +10,7 @@ use tillroll_infra::standard_webhooks::Secret;
 use crate::server::Secrets;
 
 /// Anyone who has seen one token or signature can try short secrets against it at leisure.
-const SHORTEST_SECRET_BYTES: usize = 24;
+const MIN_SECRET_BYTES: usize = 24;
 
 /// The variable's value, or the contents of the file that `NAME_FILE` names.
 pub fn secret(name: &str) -> anyhow::Result<Option<String>> {
@@ -41,8 +41,8 @@ pub fn secrets() -> anyhow::Result<Secrets> {
 fn long_secret(name: &str) -> anyhow::Result<Option<String>> {
     let text = secret(name)?;
     ensure!(
-        text.as_ref().is_none_or(|text| text.len() >= SHORTEST_SECRET_BYTES),
-        "{name} must be at least {SHORTEST_SECRET_BYTES} bytes long; make one with `openssl rand -hex 32`"
+        text.as_ref().is_none_or(|text| text.len() >= MIN_SECRET_BYTES),
+        "{name} must be at least {MIN_SECRET_BYTES} bytes long; make one with `openssl rand -hex 32`"
     );
     Ok(text)
 }
@@ -51,8 +51,8 @@ fn long_secret(name: &str) -> anyhow::Result<Option<String>> {
 pub fn signing_secret(name: &str) -> anyhow::Result<Option<Secret>> {
     let keys: Option<Secret> = parsed_secret(name)?;
     ensure!(
-        keys.as_ref().is_none_or(|keys| keys.shortest_key() >= SHORTEST_SECRET_BYTES),
-        "{name} must be at least {SHORTEST_SECRET_BYTES} bytes long once decoded; make one with \
+        keys.as_ref().is_none_or(|keys| keys.shortest_key() >= MIN_SECRET_BYTES),
+        "{name} must be at least {MIN_SECRET_BYTES} bytes long once decoded; make one with \
          `echo whsec_$(openssl rand -base64 32)`"
     );
     Ok(keys)

@@ -17,7 +17,7 @@ use super::metrics::counters;
 use crate::http::Cacheable;
 
 const FRESH_FOR: Duration = Duration::from_millis(250);
-const REDIS_PATIENCE: Duration = Duration::from_millis(200);
+const REDIS_TIMEOUT: Duration = Duration::from_millis(200);
 const CAPACITY: usize = 20_000;
 
 #[derive(Serialize, JsonSchema)]
@@ -62,11 +62,11 @@ impl Counts {
     async fn ask_redis(&self, item_id: FlashItemId) -> Result<Option<u64>, Refusal> {
         let Some(redis) = &self.redis else { return Ok(None) };
         let code = self.codes.get(item_id, async { Ok(self.ask_owner(item_id).await?.code) }).await?;
-        let answer = tokio::time::timeout(REDIS_PATIENCE, redis.units_left(&code)).await;
+        let answer = tokio::time::timeout(REDIS_TIMEOUT, redis.units_left(&code)).await;
         Ok(answer.ok().and_then(Result::ok).flatten())
     }
 
     async fn ask_owner(&self, item_id: FlashItemId) -> Result<FlashItem, Refusal> {
-        Saga::new(&self.engine, Caller::SYSTEM, None).ask(GetFlashItem { item_id }).await
+        Saga::new(&self.engine, Caller::SYSTEM, None).query(GetFlashItem { item_id }).await
     }
 }

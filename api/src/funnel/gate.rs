@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 use parking_lot::{Mutex, RwLock};
-use tillroll_commands::flash::{self, Outlook, Purchase, Wish};
+use tillroll_commands::flash::{self, Precheck, Purchase, PurchaseAttempt};
 use tillroll_commands::{Caller, Refusal, Saga};
 use tillroll_events::FlashItemId;
 use tillroll_infra::Engine;
@@ -17,9 +17,9 @@ use tokio::sync::oneshot;
 /// Bounds how long an owner is kept from other work, and the size of a request between nodes.
 const WISHES_IN_A_QUESTION: usize = 1_024;
 /// Past this all gates open, and those that matter shut again at their next refusal.
-const MOST_SHUT: usize = 50_000;
+const MAX_SHUT: usize = 50_000;
 
-type Waiting = Vec<(Wish, oneshot::Sender<Outlook>)>;
+type Waiting = Vec<(PurchaseAttempt, oneshot::Sender<Precheck>)>;
 
 #[derive(Clone)]
 pub(super) struct Gate(Arc<Shared>);
@@ -46,7 +46,7 @@ impl Gate {
             && !self.is_shut(item_id)
         {
             let mut shut = self.0.shut.write();
-            if shut.len() >= MOST_SHUT {
+            if shut.len() >= MAX_SHUT {
                 shut.clear();
             }
             shut.insert(item_id);
@@ -54,36 +54,39 @@ impl Gate {
     }
 
     /// How things stood at some moment after this call. Nothing if the owner did not say.
-    pub(super) async fn screen(&self, purchase: &Purchase) -> Option<Outlook> {
+    pub(super) async fn screen(&self, purchase: &Purchase) -> Option<Precheck> {
         let Purchase { item_id, buyer_id, code, quantity, .. } = purchase;
-        let wish = Wish { buyer_id: buyer_id.clone(), code: code.clone(), quantity: *quantity };
-        let (sender, outlook) = oneshot::channel();
+        let attempt = PurchaseAttempt { buyer_id: buyer_id.clone(), code: code.clone(), quantity: *quantity };
+        let (sender, precheck) = oneshot::channel();
         let start_asking = || {
             tokio::spawn(self.clone().keep_asking(*item_id));
             Waiting::new()
         };
-        self.0.waiting.lock().entry(*item_id).or_insert_with(start_asking).push((wish, sender));
-        outlook.await.ok()
+        self.0.waiting.lock().entry(*item_id).or_insert_with(start_asking).push((attempt, sender));
+        precheck.await.ok()
     }
 
     async fn keep_asking(self, item_id: FlashItemId) {
         loop {
             // Every request that is ready to run joins in first, so the busier the node, the more share a question.
             tokio::task::yield_now().await;
-            let Some((wishes, senders)) = self.next_group(item_id) else { return };
+            let Some((attempts, senders)) = self.next_group(item_id) else { return };
             let mut saga = Saga::new(&self.0.engine, Caller::SYSTEM, None);
-            let outlooks = flash::screen(&mut saga, item_id, wishes).await.unwrap_or_default();
-            if outlooks.contains(&Outlook::MayWin) {
+            let prechecks = flash::precheck(&mut saga, item_id, attempts).await.unwrap_or_default();
+            if prechecks.contains(&Precheck::MayWin) {
                 self.0.shut.write().remove(&item_id);
-            } else if let Some(Outlook::Loses(refusal)) = outlooks.last() {
+            } else if let Some(Precheck::Loses(refusal)) = prechecks.last() {
                 self.note(item_id, refusal);
             }
             // Whoever has stopped waiting needs no answer.
-            senders.into_iter().zip(outlooks).for_each(|(sender, outlook)| drop(sender.send(outlook)));
+            senders.into_iter().zip(prechecks).for_each(|(sender, precheck)| drop(sender.send(precheck)));
         }
     }
 
-    fn next_group(&self, item_id: FlashItemId) -> Option<(Vec<Wish>, Vec<oneshot::Sender<Outlook>>)> {
+    fn next_group(
+        &self,
+        item_id: FlashItemId,
+    ) -> Option<(Vec<PurchaseAttempt>, Vec<oneshot::Sender<Precheck>>)> {
         let mut all = self.0.waiting.lock();
         match all.get_mut(&item_id).filter(|waiting| !waiting.is_empty()) {
             Some(waiting) => Some(waiting.drain(..waiting.len().min(WISHES_IN_A_QUESTION)).unzip()),

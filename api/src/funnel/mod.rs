@@ -15,7 +15,7 @@ mod proxies;
 mod queues;
 
 use prometheus_client::registry::Registry;
-use tillroll_commands::flash::{self, Outlook, Purchase};
+use tillroll_commands::flash::{self, Precheck, Purchase};
 use tillroll_commands::{Found, Refusal, Saga};
 use tillroll_events::Order;
 use tillroll_infra::Engine;
@@ -82,7 +82,7 @@ impl Funnel {
         has_key: bool,
     ) -> Result<Pass<'_>, Refusal> {
         if let Err(refusal) = switches.and_then(|()| self.limits.admit_purchase(visitor, purchase.item_id)) {
-            let may_have_won = has_key && self.gate.screen(purchase).await == Some(Outlook::MayHaveWon);
+            let may_have_won = has_key && self.gate.screen(purchase).await == Some(Precheck::MayHaveWon);
             return if may_have_won { Ok(Pass::OnlyIfWon(refusal)) } else { Err(refusal) };
         }
         self.pass_gate(purchase).await?;
@@ -91,10 +91,10 @@ impl Funnel {
         }
         // It is no use telling someone to try again for what is gone.
         match self.gate.screen(purchase).await {
-            Some(Outlook::Loses(refusal)) => Err(self.refused_at_gate(refusal)),
-            outlook => {
+            Some(Precheck::Loses(refusal)) => Err(self.refused_at_gate(refusal)),
+            precheck => {
                 self.metrics.queue.inc();
-                let may_have_won = has_key && outlook == Some(Outlook::MayHaveWon);
+                let may_have_won = has_key && precheck == Some(Precheck::MayHaveWon);
                 if may_have_won { Ok(Pass::OnlyIfWon(Refusal::Busy)) } else { Err(Refusal::Busy) }
             }
         }
@@ -109,7 +109,7 @@ impl Funnel {
         let place = match pass {
             Pass::Queued(place) => place,
             Pass::OnlyIfWon(refusal) => {
-                return flash::won_or(saga, purchase.buyer_id, refusal).await.map(Found::into_inner);
+                return flash::first_order_or(saga, purchase.buyer_id, refusal).await.map(Found::into_inner);
             }
         };
         let turn = place.turn().await?;
@@ -122,7 +122,7 @@ impl Funnel {
 
     async fn pass_gate(&self, purchase: &Purchase) -> Result<(), Refusal> {
         if self.gate.is_shut(purchase.item_id)
-            && let Some(Outlook::Loses(refusal)) = self.gate.screen(purchase).await
+            && let Some(Precheck::Loses(refusal)) = self.gate.screen(purchase).await
         {
             return Err(self.refused_at_gate(refusal));
         }

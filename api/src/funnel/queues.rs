@@ -15,7 +15,7 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 const AT_THE_TILL: usize = 512;
 /// Those at the till, and as many again to step up when a whole group is answered at once.
 const SHORT: usize = 2 * AT_THE_TILL;
-const LONGEST_BURST: Duration = Duration::from_millis(500);
+const MAX_BURST: Duration = Duration::from_millis(500);
 /// How long the queue must stay short before it takes another burst.
 const CALM: Duration = Duration::from_secs(1);
 
@@ -44,7 +44,7 @@ impl Queue {
         let now = clock();
         let since = self.crowded.filter(|(_, latest)| now - *latest < CALM).map_or(now, |(first, _)| first);
         self.crowded = Some((since, now));
-        self.length < longest && now - since < LONGEST_BURST
+        self.length < longest && now - since < MAX_BURST
     }
 }
 

@@ -10,8 +10,7 @@ use aide::openapi::Operation;
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
-use tillroll_commands::owner::Keyed;
-use tillroll_commands::{Caller, Refusal, Saga, Scope, World};
+use tillroll_commands::{Caller, Keyed, Refusal, Saga, Scope, World};
 use tillroll_events::{Actor, BuyerId, Digest, RequestKey, Route, SellerId, Switch, Timestamp, Window};
 use tillroll_infra::Engine;
 use tillroll_projections::{Page, Query};
@@ -24,7 +23,7 @@ use crate::app::App;
 use crate::digest::digest;
 use crate::funnel::Visitor;
 
-const LONGEST_KEY: usize = 255;
+const MAX_KEY: usize = 255;
 static IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
 static CLIENT_IP: HeaderName = HeaderName::from_static("tillroll-client-ip");
 
@@ -64,8 +63,8 @@ impl<const ROLES: Roles> FromRequestParts<Arc<App>> for Call<ROLES> {
 
 fn idempotency_key(headers: &HeaderMap) -> Result<Option<HeaderValue>, Problem> {
     match headers.get(&IDEMPOTENCY_KEY) {
-        Some(key) if !(1..=LONGEST_KEY).contains(&unquoted(key).len()) => {
-            Err(Problem::unreadable(format!("An Idempotency-Key is 1 to {LONGEST_KEY} bytes long.")))
+        Some(key) if !(1..=MAX_KEY).contains(&unquoted(key).len()) => {
+            Err(Problem::unreadable(format!("An Idempotency-Key is 1 to {MAX_KEY} bytes long.")))
         }
         key => Ok(key.cloned()),
     }
@@ -161,7 +160,7 @@ impl<const ROLES: Roles> Call<ROLES> {
         show: impl FnOnce(C::Reply) -> T,
     ) -> Answered<T> {
         let (mut saga, _) = self.begin(body.0);
-        let reply = saga.decide(command).await?;
+        let reply = saga.send(command).await?;
         Ok(Reply::after(&saga, show(reply)))
     }
 

@@ -20,7 +20,7 @@ use super::HttpMetrics;
 
 /// A sale opens with thousands of connections in the same instant.
 const BACKLOG: u32 = 16_384;
-const LONGEST_DRAIN: Duration = Duration::from_secs(15);
+const MAX_DRAIN: Duration = Duration::from_secs(15);
 
 /// Left on each request: the address that its connection came from.
 #[derive(Clone, Copy)]
@@ -67,7 +67,7 @@ pub async fn serve(
     }
     drop(listener);
     connections.close();
-    if tokio::time::timeout(LONGEST_DRAIN, connections.wait()).await.is_err() {
+    if tokio::time::timeout(MAX_DRAIN, connections.wait()).await.is_err() {
         tracing::warn!(connections = connections.len(), "stopping with requests still open");
     }
 }

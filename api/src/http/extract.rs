@@ -21,7 +21,7 @@ use tillroll_events::Digest;
 use super::Problem;
 use super::fingerprint::fingerprint;
 
-const LARGEST_BODY_BYTES: usize = 1 << 20;
+const MAX_BODY_BYTES: usize = 1 << 20;
 const EXCESS_READ_BYTES: usize = 7 << 20;
 /// For a body of that size. A larger one has longer, but must come faster.
 const SLOWEST_BODY: Duration = Duration::from_secs(30);
@@ -94,7 +94,7 @@ impl<T: JsonSchema> OperationInput for Query<T> {
 }
 
 /// The bytes as they came, within the limit.
-pub struct RawBody<const LIMIT: usize = LARGEST_BODY_BYTES>(pub Bytes);
+pub struct RawBody<const LIMIT: usize = MAX_BODY_BYTES>(pub Bytes);
 
 impl<S: Sync, const LIMIT: usize> FromRequest<S> for RawBody<LIMIT> {
     type Rejection = Problem;
@@ -132,7 +132,7 @@ impl<S: Sync, const LIMIT: usize> FromRequest<S> for RawBody<LIMIT> {
         };
         let too_slow =
             |_| Problem::new(StatusCode::REQUEST_TIMEOUT, "too_slow", "The body took too long to arrive.");
-        let patience = SLOWEST_BODY * (LIMIT / LARGEST_BODY_BYTES).isqrt() as u32;
+        let patience = SLOWEST_BODY * (LIMIT / MAX_BODY_BYTES).isqrt() as u32;
         Box::pin(tokio::time::timeout(patience, read)).await.map_err(too_slow)?
     }
 }

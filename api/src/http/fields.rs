@@ -9,7 +9,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use tillroll_commands::Refusal;
-use tillroll_commands::discounts::ProductName;
+use tillroll_commands::offers::discounts::ProductName;
 use tillroll_events::{InvalidText, Money, Percent, Timestamp};
 
 /// Gives a field type its schema, written in place wherever it is used.

@@ -51,20 +51,20 @@ async fn issue(call: Call<ADMIN>, body: Body<NewApiKey>) -> Created<KeyView> {
     let (mut saga, NewApiKey { role, seller_id, name }) = call.begin(body);
     let secret = new_key();
     let secret_hash = key_hash(&secret);
-    let issued = saga.decide(IssueKey { role, seller_id, name: name.map(String::from), secret_hash }).await?;
+    let issued = saga.send(IssueKey { role, seller_id, name: name.map(String::from), secret_hash }).await?;
     let key = (issued.secret_hash == secret_hash).then_some(secret);
     Ok(Reply::after(&saga, KeyView { key, ..issued.into() }))
 }
 
 async fn list(call: Call<ADMIN>) -> Answered<Page<KeyView>> {
-    let list = call.saga().ask(GetKeys { known_version: None }).await?;
+    let list = call.saga().query(GetKeys { known_version: None }).await?;
     Ok(Reply::whole_list(list.into_iter().flat_map(|list| list.keys).map(KeyView::from)))
 }
 
 async fn revoke(call: Call<ADMIN>, Path(key_id): Path<ApiKeyId>) -> Answered<KeyView> {
     let mut saga = call.saga();
     let has_configured_admin = call.gatekeeper.has_configured_admin();
-    let revoked = saga.ask(RevokeKey { key_id, has_configured_admin }).await?;
+    let revoked = saga.send(RevokeKey { key_id, has_configured_admin }).await?;
     call.gatekeeper.control.refresh().await?;
     Ok(Reply::after(&saga, revoked.into()))
 }

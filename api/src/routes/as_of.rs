@@ -7,9 +7,9 @@ use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tillroll_commands::discounts::{DiscountInUse, GetDiscount};
+use tillroll_commands::catalogue::GetProduct;
+use tillroll_commands::offers::discounts::{DiscountInUse, GetDiscount};
 use tillroll_commands::orders::GetOrder;
-use tillroll_commands::stock::GetProduct;
 use tillroll_commands::{Refusal, Saga};
 use tillroll_events::{DiscountId, Order, OrderId, Product, Switch, Timestamp};
 use tillroll_infra::read::ReadModels;
@@ -51,7 +51,7 @@ pub struct Past<'a> {
 
 impl Past<'_> {
     pub async fn order(mut self, order_id: OrderId) -> Result<Order, Problem> {
-        let order = self.saga.ask(GetOrder { order_id }).await?;
+        let order = self.saga.query(GetOrder { order_id }).await?;
         let mut changes = self.page(history::order_changes(order_id), None).await?;
         while let Some(cursor) = changes.next_cursor {
             let more = self.page(history::order_changes(order_id), Some(&cursor)).await?;
@@ -62,7 +62,7 @@ impl Past<'_> {
     }
 
     pub async fn discount(mut self, discount_id: DiscountId) -> Result<DiscountInUse, Problem> {
-        self.saga.ask(GetDiscount { discount_id }).await?;
+        self.saga.query(GetDiscount { discount_id }).await?;
         let discounts = self.page(history::discounts(self.instant, discount_id), None).await?;
         let tallies = self.page(history::tallies(self.instant, discount_id), None).await?;
         let discount =
@@ -71,7 +71,7 @@ impl Past<'_> {
     }
 
     pub async fn product(mut self, product: GetProduct) -> Result<Product, Problem> {
-        let Product { seller_id, product_id, .. } = self.saga.ask(product).await?;
+        let Product { seller_id, product_id, .. } = self.saga.query(product).await?;
         let products = self.page(history::products(self.instant, &seller_id, &product_id), None).await?;
         let stocks = self.page(history::stocks(self.instant, &seller_id, &product_id), None).await?;
         history::latest_product(products.data, stocks.data).ok_or_else(|| self.not_yet("product", product_id))

@@ -38,7 +38,7 @@ struct OwnedProduct {
 }
 
 async fn show(saga: &mut Saga<'_, Engine>, id: BuyerId) -> Answered<BuyerView> {
-    let standing = saga.ask(GetBuyer { buyer_id: id.clone() }).await?;
+    let standing = saga.query(GetBuyer { buyer_id: id.clone() }).await?;
     let show =
         |Owned { seller_id, product_id, order_id, .. }| OwnedProduct { seller_id, product_id, order_id };
     let owned = standing.owned.into_iter().map(show).collect();
@@ -52,7 +52,7 @@ async fn get(call: Call<{ ANYONE & !SELLER }>, Path(buyer_id): Path<BuyerId>) ->
 
 async fn clear_flag(call: Call<{ ADMIN | SUPPORT }>, Path(buyer_id): Path<BuyerId>) -> Answered<BuyerView> {
     let mut saga = call.saga();
-    saga.ask(ClearFlag { buyer_id: buyer_id.clone() }).await?;
+    saga.send(ClearFlag { buyer_id: buyer_id.clone() }).await?;
     show(&mut saga, buyer_id).await
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use axum::Router;
 use axum::routing::post;
 use tillroll_commands::orders::GetOrder;
-use tillroll_commands::payments::PayCallback;
+use tillroll_commands::orders::payments::PayCallback;
 use tillroll_commands::{Caller, Saga};
 use tillroll_events::{OrderId, Provider};
 use tillroll_projections::OrderView;
@@ -27,7 +27,7 @@ async fn pay(
     Path(order_id): Path<OrderId>,
     _: NoBody,
 ) -> Answered<OrderView> {
-    let order = call.saga().ask(GetOrder { order_id }).await?;
+    let order = call.saga().query(GetOrder { order_id }).await?;
     let notice = PayCallback {
         provider: Provider::Sandbox,
         order_id: order_id.to_string(),
@@ -38,7 +38,7 @@ async fn pay(
         succeeded: true,
     };
     let mut sandbox = Saga::new(&call.engine, Caller::provider(Provider::Sandbox), None);
-    sandbox.ask(notice).await?;
-    let paid = sandbox.ask(GetOrder { order_id }).await?;
+    sandbox.send(notice).await?;
+    let paid = sandbox.query(GetOrder { order_id }).await?;
     Ok(Reply::after(&sandbox, OrderView::from(&paid)))
 }

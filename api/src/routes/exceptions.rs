@@ -2,7 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tillroll_commands::exceptions::{GetException, ResolveException, RetryException};
+use tillroll_commands::orders::exceptions::{GetException, ResolveException, RetryException};
 use tillroll_events::{Exception, ExceptionId, ExceptionStatus};
 use tillroll_projections::Page;
 use tillroll_projections::queries::{self, ExceptionFilter};
@@ -39,7 +39,7 @@ async fn list(
 }
 
 async fn get(call: Call<{ ADMIN | SUPPORT }>, Path(id): Path<ExceptionId>) -> Answered<Exception> {
-    Ok(Reply::new(call.saga().ask(GetException { id }).await?))
+    Ok(Reply::new(call.saga().query(GetException { id }).await?))
 }
 
 async fn retry(
@@ -66,7 +66,7 @@ async fn resolve(
 ) -> Answered<Exception> {
     let (mut saga, Resolution { note, refund }) = call.begin(body);
     let exception = saga
-        .decide(ResolveException { id, note: note.map(String::from), refund: refund.unwrap_or(false) })
+        .send(ResolveException { id, note: note.map(String::from), refund: refund.unwrap_or(false) })
         .await?;
     Ok(Reply::after(&saga, exception))
 }

@@ -14,7 +14,7 @@ use tokio::sync::mpsc;
 use super::{Routes, routes};
 use crate::http::{Call, Download, JsonLines, Path, Problem, Query, RawBody};
 use crate::sheets::{
-    self, IMPORTERS, Import, ImportKind, ImportLine, ImportTurn, LARGEST_FILE_BYTES, Language, SheetFormat,
+    self, IMPORTERS, Import, ImportKind, ImportLine, ImportTurn, Language, MAX_FILE_BYTES, SheetFormat,
 };
 
 pub fn routes() -> Routes {
@@ -70,7 +70,7 @@ async fn import(
     let dry_run = options.dry_run.map_or(Ok(false), |text| text.parse::<bool>());
     let dry_run = dry_run.map_err(|_| Refusal::invalid("dry_run", "expected true or false"))?;
     let turn = ImportTurn::wait_for(call.actor(), call.scope()).await?;
-    let RawBody(file) = RawBody::<LARGEST_FILE_BYTES>::from_request(request, &()).await?;
+    let RawBody(file) = RawBody::<MAX_FILE_BYTES>::from_request(request, &()).await?;
     let ((lines, answer), runtime) = (mpsc::channel(16), Handle::current());
     tokio::task::spawn_blocking(move || {
         let import = Import { call, dry_run, lines };

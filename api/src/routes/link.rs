@@ -13,7 +13,7 @@ use tillroll_infra::cluster::{LINK_HEADER, LINK_PATH};
 use crate::http::Problem;
 
 /// A venue's change can be many times the request that asked for it.
-const LARGEST_CALL_BYTES: usize = 64 << 20;
+const MAX_CALL_BYTES: usize = 64 << 20;
 
 pub fn router(engine: Engine) -> Router {
     Router::new().route(LINK_PATH, post(async move |request| take_calls(&engine, request).await))
@@ -23,6 +23,6 @@ async fn take_calls(engine: &Engine, request: Request) -> Result<Body, Problem> 
     let stranger = || Problem::unauthorized("Only this cluster's nodes may call here.");
     let header = request.headers().get(LINK_HEADER);
     let pass = header.and_then(|header| engine.admit(header.as_bytes())).ok_or_else(stranger)?;
-    let body = axum::body::to_bytes(request.into_body(), LARGEST_CALL_BYTES).await.map_err(|_| stranger())?;
+    let body = axum::body::to_bytes(request.into_body(), MAX_CALL_BYTES).await.map_err(|_| stranger())?;
     Ok(Body::from_stream(engine.take_calls(pass, &body).ok_or_else(stranger)?.map(Ok::<_, Infallible>)))
 }

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use tillroll_commands::offers::pricing::{Cart, CartLine};
 use tillroll_commands::orders::{self, CancelOrder, Checkout, GetOrder, OrderPreview};
-use tillroll_commands::pricing::{Cart, CartLine};
 use tillroll_commands::{Refusal, Scope, flash};
 use tillroll_events::{
     BuyerId, LineUnits, Order, OrderId, OrderStatus, Price, ProductId, Provider, SellerId, Switch,
@@ -176,7 +176,7 @@ async fn place(
     let checkout = new.checkout(new.expected_total);
     let found = match call.unless_shed(Switch::NewOrders) {
         Ok(()) => orders::checkout(&mut saga, checkout).await?,
-        Err(shed) if call.has_key() => flash::won_or(&mut saga, checkout.cart.buyer_id, shed).await?,
+        Err(shed) if call.has_key() => flash::first_order_or(&mut saga, checkout.cart.buyer_id, shed).await?,
         Err(shed) => return Err(shed.into()),
     };
     // The order stands whatever becomes of this, so a failure here must not look like a refusal.
@@ -194,7 +194,7 @@ async fn get(
 ) -> Answered<OrderView> {
     let order = match when.past(&call).await? {
         Some(past) => past.order(order_id).await?,
-        None => call.saga().ask(GetOrder { order_id }).await?,
+        None => call.saga().query(GetOrder { order_id }).await?,
     };
     Ok(Reply::new(as_seen_by(call.scope(), OrderView::from(&order))))
 }
@@ -204,7 +204,7 @@ async fn cancel(
     Path(order_id): Path<OrderId>,
     body: NoBody,
 ) -> Answered<OrderView> {
-    let cancel = CancelOrder { order_id, unless_payment_started: false };
+    let cancel = CancelOrder { order_id };
     call.act(body, cancel, |order: Order| OrderView::from(&order)).await
 }
 
@@ -244,7 +244,7 @@ async fn history(
     paging: Paging,
 ) -> Answered<Page<HistoryEvent>> {
     let mut saga = call.saga();
-    let order = saga.ask(GetOrder { order_id }).await?;
+    let order = saga.query(GetOrder { order_id }).await?;
     let shows_other_sellers =
         order.terms.price.lines.iter().any(|line| call.scope().is_other_seller(&line.seller_id));
     let page = call.list(queries::order_history(order_id), paging).await?;

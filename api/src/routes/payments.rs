@@ -9,7 +9,7 @@ use axum::response::{IntoResponse, Response};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tillroll_commands::orders::GetOrder;
-use tillroll_commands::payments::{StartPayment, check_payable};
+use tillroll_commands::orders::payments::{StartPayment, check_payable};
 use tillroll_commands::wallets::GetWallet;
 use tillroll_commands::{Caller, Refusal, Saga};
 use tillroll_events::{Currency, Money, OrderId, PaymentAttempt, Provider, Timestamp, WalletType};
@@ -91,13 +91,14 @@ pub(super) async fn start_for(
     NewPayment { provider, payer_id, form }: NewPayment,
 ) -> Result<PaymentView, Refusal> {
     let (driver, payer_id) = (configured(app, provider)?, payer_id.map(String::from));
-    let order = saga.ask(GetOrder { order_id }).await?;
+    let order = saga.query(GetOrder { order_id }).await?;
     check_payable(&order, now())?;
     let start = Start { order: &order, payer_id: payer_id.as_deref(), form: form.unwrap_or_default() };
     let Handover { app_id, signature, sdk, reference } = driver.start(&start).await?;
     let attempt = PaymentAttempt { reference, ..PaymentAttempt::new(provider, payer_id) };
-    saga.decide(StartPayment { order_id, attempt }).await?;
-    let wallet = saga.ask(GetWallet { buyer_id: order.buyer_id.clone(), wallet: WalletType::COINS }).await?;
+    saga.send(StartPayment { order_id, attempt }).await?;
+    let wallet =
+        saga.query(GetWallet { buyer_id: order.buyer_id.clone(), wallet: WalletType::COINS }).await?;
     Ok(PaymentView {
         provider,
         app_id,
@@ -139,9 +140,9 @@ async fn callback(
     })?;
     let mut saga = Saga::new(&app.engine, Caller::provider(provider), None);
     match notice {
-        Notice::Payment(notice) => saga.ask(notice).await?,
-        Notice::Stray(notice) => saga.ask(notice).await?,
-        Notice::Refund(notice) => saga.ask(notice).await?,
+        Notice::Payment(notice) => saga.send(notice).await?,
+        Notice::Stray(notice) => saga.send(notice).await?,
+        Notice::Refund(notice) => saga.send(notice).await?,
         Notice::Other => {}
     }
     Ok(UseApi::from(match driver.acknowledgement() {

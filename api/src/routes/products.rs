@@ -2,7 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
-use tillroll_commands::stock::{self, AdjustStock, Adjustment, GetProduct, OptionalField, PutProduct};
+use tillroll_commands::catalogue::{self, AdjustStock, Adjustment, GetProduct, OptionalField, PutProduct};
 use tillroll_events::{EndpointId, Period, Product, ProductId, ProductKind, SellerId};
 use tillroll_projections::{Page, queries};
 
@@ -100,7 +100,7 @@ async fn put(
         initial_stock: fields.initial_stock.unwrap_or_default().0,
         ..PutProduct::priced(seller_id, product_id, fields.name.clone().into(), fields.price.money())
     });
-    let saved = stock::put_product(&mut saga, put).await?;
+    let saved = catalogue::put_product(&mut saga, put).await?;
     Ok(Reply::found(&saga, saved.product))
 }
 
@@ -121,7 +121,7 @@ async fn patch(
         price: changes.price.map(Amount::money),
         ..PutProduct::unchanged(seller_id, product_id)
     });
-    let saved = stock::put_product(&mut saga, put).await?;
+    let saved = catalogue::put_product(&mut saga, put).await?;
     Ok(Reply::after(&saga, saved.product.into_inner()))
 }
 
@@ -134,7 +134,7 @@ async fn get(
     let product = GetProduct { seller_id, product_id };
     Ok(Reply::new(match when.past(&call).await? {
         Some(past) => past.product(product).await?,
-        None => call.saga().ask(product).await?,
+        None => call.saga().query(product).await?,
     }))
 }
 
@@ -186,6 +186,6 @@ async fn adjust(
     call.as_seller(&seller_id)?;
     let (mut saga, change) = call.begin(body);
     let adjustment = Adjustment::either(change.add, change.set_available.map(|units| units.0))?;
-    let product = saga.decide(AdjustStock { seller_id, product_id, adjustment }).await?;
+    let product = saga.send(AdjustStock { seller_id, product_id, adjustment }).await?;
     Ok(Reply::after(&saga, product))
 }

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tillroll_commands::orders::GetOrder;
-use tillroll_commands::refunds::{self, RefundPreview, Shipping, Wanted, WantedUnits};
+use tillroll_commands::orders::refunds::{self, RefundPreview, RefundRequest, RefundUnits, Shipping};
 use tillroll_events::{OrderId, Refund, SellerId};
 use tillroll_projections::Page;
 
@@ -46,7 +46,7 @@ struct RefundLine {
     shipped: Option<bool>,
 }
 
-impl From<RefundLine> for WantedUnits {
+impl From<RefundLine> for RefundUnits {
     fn from(RefundLine { line, quantity, shipped }: RefundLine) -> Self {
         Self { line, quantity: quantity.0, shipped }
     }
@@ -71,7 +71,7 @@ impl NewRefund {
         });
         let lines = lines.map(|lines| lines.map(Into::into)).unwrap_or_default();
         let wanted =
-            Wanted { lines, shipping, amount: amount.map(PositiveAmount::money), seller_id, restock };
+            RefundRequest { lines, shipping, amount: amount.map(PositiveAmount::money), seller_id, restock };
         refunds::Refund { order_id, wanted }
     }
 }
@@ -81,7 +81,7 @@ type Refunder = Call<{ ANYONE & !BUYER }>;
 async fn refund(call: Refunder, Path(order_id): Path<OrderId>, body: Body<NewRefund>) -> Created<Refund> {
     call.require_key()?;
     let (mut saga, new) = call.begin(body);
-    let refund = saga.decide(new.of(order_id)).await?;
+    let refund = saga.send(new.of(order_id)).await?;
     Ok(Reply::after(&saga, refund))
 }
 
@@ -95,7 +95,7 @@ async fn preview(
 }
 
 async fn list(call: Call<ANYONE>, Path(order_id): Path<OrderId>) -> Answered<Page<Refund>> {
-    let order = call.saga().ask(GetOrder { order_id }).await?;
+    let order = call.saga().query(GetOrder { order_id }).await?;
     let data = order.refunds.iter().filter_map(|refund| match call.scope().seller() {
         Some(seller_id) => refund.for_seller(seller_id, &order.terms.price),
         None => Some(Refund::clone(refund)),

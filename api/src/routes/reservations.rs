@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tillroll_commands::stock::{GetReservation, ReserveStock, SettleReservation, Settlement};
+use tillroll_commands::catalogue::{CloseReservation, GetReservation, HoldOutcome, ReserveStock};
 use tillroll_events::{ProductId, Reservation, ReservationId, SellerId, Units};
 
 use super::{Routes, routes};
@@ -15,12 +15,12 @@ use crate::http::{Answered, Body, Call, Created, Lines, NoBody, Path, Quantity, 
 const RESERVERS: Roles = ADMIN | SELLER | STOREFRONT;
 
 pub fn routes() -> Routes {
-    let settling = |settlement| {
+    let settling = |outcome| {
         move |call: Call<RESERVERS>, Path(id): Path<ReservationId>, body: NoBody| async move {
-            call.act(body, SettleReservation { id, settlement }, identity).await
+            call.act(body, CloseReservation { id, outcome }, identity).await
         }
     };
-    let (confirm, release) = (settling(Settlement::Confirm), settling(Settlement::Release));
+    let (confirm, release) = (settling(HoldOutcome::Confirm), settling(HoldOutcome::Release));
     routes! {
         POST "/v1/reservations" => reserve, "reserveStock", "Hold all of the lines, or none",
             refuses [unknown_product, product_delisted, out_of_stock, wrong_state];
@@ -53,10 +53,10 @@ async fn reserve(call: Call<RESERVERS>, body: Body<NewReservation>) -> Created<R
     call.as_seller(&seller_id)?;
     let lines = lines.map(|line| Units { product_id: line.product_id, quantity: line.quantity.0 });
     let ttl = ttl_seconds.map(|seconds| Duration::from_secs(seconds.0));
-    let reservation = saga.decide(ReserveStock { seller_id, lines, ttl }).await?;
+    let reservation = saga.send(ReserveStock { seller_id, lines, ttl }).await?;
     Ok(Reply::after(&saga, reservation))
 }
 
 async fn get(call: Call<{ RESERVERS | SUPPORT }>, Path(id): Path<ReservationId>) -> Answered<Reservation> {
-    Ok(Reply::new(call.saga().ask(GetReservation { id }).await?))
+    Ok(Reply::new(call.saga().query(GetReservation { id }).await?))
 }

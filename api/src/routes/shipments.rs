@@ -2,8 +2,8 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tillroll_commands::fulfilment::ShipOrder;
 use tillroll_commands::orders::GetOrder;
+use tillroll_commands::orders::fulfilment::ShipOrder;
 use tillroll_events::{OrderId, Shipment};
 use tillroll_projections::{OrderView, Page};
 
@@ -39,14 +39,14 @@ async fn ship(
     let (mut saga, NewShipment { lines, carrier, tracking_number }) = call.begin(body);
     let (carrier, tracking_number) = (carrier.map(String::from), tracking_number.map(String::from));
     let order =
-        saga.decide(ShipOrder { order_id, lines: lines.map(Into::into), carrier, tracking_number }).await?;
+        saga.send(ShipOrder { order_id, lines: lines.map(Into::into), carrier, tracking_number }).await?;
     let mut view = as_seen_by(call.scope(), OrderView::from(&order));
     view.shipments.drain(..view.shipments.len().saturating_sub(SHIPMENTS_IN_REPLY));
     Ok(Reply::after(&saga, view))
 }
 
 async fn list(call: Call<ANYONE>, Path(order_id): Path<OrderId>) -> Answered<Page<Shipment>> {
-    let order = call.saga().ask(GetOrder { order_id }).await?;
+    let order = call.saga().query(GetOrder { order_id }).await?;
     let visible =
         order.shipments.iter().filter(|shipment| !call.scope().is_other_seller(&shipment.seller_id));
     Ok(Reply::whole_list(visible.map(|shipment| Shipment::clone(shipment))))

@@ -2,7 +2,9 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tillroll_commands::subscriptions::{CancelSubscription, GetSubscription, GetSubscriptions, SetMandate};
+use tillroll_commands::orders::subscriptions::{
+    CancelSubscription, GetSubscription, GetSubscriptions, SetMandate,
+};
 use tillroll_commands::{Saga, Scope};
 use tillroll_events::{BuyerId, Mandate, Provider, Subscription, SubscriptionId};
 use tillroll_infra::Engine;
@@ -31,12 +33,12 @@ fn as_seen_by(scope: &Scope, subscription: Subscription) -> Subscription {
 
 async fn list(call: Call<ANYONE>, Path(buyer_id): Path<BuyerId>) -> Answered<Page<Subscription>> {
     call.as_buyer(&buyer_id)?;
-    let found = call.saga().ask(GetSubscriptions { buyer_id }).await?;
+    let found = call.saga().query(GetSubscriptions { buyer_id }).await?;
     Ok(Reply::whole_list(found.into_iter().map(|subscription| as_seen_by(call.scope(), subscription))))
 }
 
 async fn get(call: Call<ANYONE>, Path(id): Path<SubscriptionId>) -> Answered<Subscription> {
-    Ok(Reply::new(as_seen_by(call.scope(), call.saga().ask(GetSubscription { id }).await?)))
+    Ok(Reply::new(as_seen_by(call.scope(), call.saga().query(GetSubscription { id }).await?)))
 }
 
 async fn cancel(
@@ -78,6 +80,6 @@ async fn set_mandate(
     id: SubscriptionId,
     mandate: Option<Mandate>,
 ) -> Answered<Subscription> {
-    let subscription = saga.ask(SetMandate { id, mandate }).await?;
+    let subscription = saga.send(SetMandate { id, mandate }).await?;
     Ok(Reply::after(&saga, subscription))
 }

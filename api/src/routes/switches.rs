@@ -25,7 +25,7 @@ struct SwitchView {
 }
 
 async fn list(call: Call<{ ADMIN | SUPPORT }>) -> Answered<Page<SwitchView>> {
-    let list = call.saga().ask(GetKeys { known_version: None }).await?;
+    let list = call.saga().query(GetKeys { known_version: None }).await?;
     let shed = list.map(|list| list.shed).unwrap_or_default();
     Ok(Reply::whole_list(
         Switch::ALL.iter().map(|name| SwitchView { name: *name, shed: shed.contains(name) }),
@@ -40,7 +40,7 @@ struct SwitchChange {
 
 async fn set(call: Call<ADMIN>, Path(name): Path<Switch>, body: Body<SwitchChange>) -> Answered<SwitchView> {
     let (mut saga, SwitchChange { shed }) = call.begin(body);
-    saga.ask(SetSwitch { switch: name, shed }).await?;
+    saga.send(SetSwitch { switch: name, shed }).await?;
     call.gatekeeper.control.refresh().await?;
     Ok(Reply::after(&saga, SwitchView { name, shed }))
 }

@@ -4,7 +4,7 @@
 /// come the codes that it can answer with, besides those that `document/errors.rs` infers from its form.
 ///
 /// `STEER` stands for `POST` to the path's `/pause`, `/resume` and `/end`. Its handler is given the path's
-/// id and the `Steer`, and its name and summary are put after the verb. The first two refuse with `wrong_state`.
+/// id and the `LifecycleAction`, and its name and summary are put after the verb. The first two refuse with `wrong_state`.
 macro_rules! routes {
     ($($method:ident $path:literal => $handler:ident, $name:literal, $summary:literal $(, refuses [$($code:ident),+])?;)+) => {{
         let mut table = Routes::new();
@@ -17,12 +17,12 @@ macro_rules! routes {
     (@PATCH $($route:tt)+) => { routes!(@add patch_with, $($route)+) };
     (@DELETE $($route:tt)+) => { routes!(@add delete_with, $($route)+) };
     (@STEER $table:ident, $path:literal, $handler:ident, $name:literal, $summary:literal, [$($code:ident),*]) => {
-        for (steer, title) in [(Steer::Pause, "Pause"), (Steer::Resume, "Resume"), (Steer::End, "End")] {
+        for (steer, title) in [(LifecycleAction::Pause, "Pause"), (LifecycleAction::Resume, "Resume"), (LifecycleAction::End, "End")] {
             let verb = title.to_lowercase();
             let handler = move |call, Path(id), body| $handler(call, id, steer, body);
             let (path, name) = (format!("{}/{verb}", $path), format!("{verb}{}", $name));
             let summary = format!("{title} {}", $summary);
-            if let Steer::End = steer {
+            if let LifecycleAction::End = steer {
                 routes!(@POST $table, &path, handler, &name, &summary, [$($code),*]);
             } else {
                 routes!(@POST $table, &path, handler, &name, &summary, [wrong_state $(, $code)*]);

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tillroll_commands::Refusal;
-use tillroll_commands::packets::{ClaimPacket, GetPacket, SendPacket};
+use tillroll_commands::wallets::packets::{ClaimPacket, GetPacket, SendPacket};
 use tillroll_commands::wallets::{CreditWallet, GetWallet};
 use tillroll_events::{Balance, BuyerId, Money, RedPacket, RedPacketId, Split, WalletType};
 use tillroll_projections::Page;
@@ -30,7 +30,7 @@ type WalletPath = Path<(BuyerId, WalletType)>;
 
 async fn get(call: Call<{ ANYONE & !SELLER }>, Path((buyer_id, wallet)): WalletPath) -> Answered<Balance> {
     call.as_buyer(&buyer_id)?;
-    Ok(Reply::new(call.saga().ask(GetWallet { buyer_id, wallet }).await?))
+    Ok(Reply::new(call.saga().query(GetWallet { buyer_id, wallet }).await?))
 }
 
 async fn ledger(
@@ -55,7 +55,7 @@ async fn credit(
 ) -> Created<Balance> {
     call.require_key()?;
     let (mut saga, NewCredit { amount }) = call.begin(body);
-    let balance = saga.decide(CreditWallet { buyer_id, wallet, amount: amount.money() }).await?;
+    let balance = saga.send(CreditWallet { buyer_id, wallet, amount: amount.money() }).await?;
     Ok(Reply::after(&saga, balance))
 }
 
@@ -82,7 +82,7 @@ async fn send(call: Call<{ ADMIN | STOREFRONT | BUYER }>, body: Body<NewRedPacke
     }
     let send =
         SendPacket { route: call.new_route(), sender_id, amount: amount.money(), shares: shares.0, split };
-    let packet = saga.decide(send).await?;
+    let packet = saga.send(send).await?;
     Ok(Reply::after(&saga, packet))
 }
 
@@ -90,7 +90,7 @@ async fn get_packet(
     call: Call<{ ANYONE & !SELLER }>,
     Path(packet_id): Path<RedPacketId>,
 ) -> Answered<RedPacket> {
-    Ok(Reply::new(call.saga().ask(GetPacket { packet_id }).await?))
+    Ok(Reply::new(call.saga().query(GetPacket { packet_id }).await?))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -114,6 +114,6 @@ async fn claim(
 ) -> Created<PacketShare> {
     let (mut saga, NewPacketClaim { buyer_id }) = call.begin(body);
     call.as_buyer(&buyer_id)?;
-    let amount = saga.decide(ClaimPacket { packet_id, buyer_id: buyer_id.clone() }).await?;
+    let amount = saga.send(ClaimPacket { packet_id, buyer_id: buyer_id.clone() }).await?;
     Ok(Reply::after(&saga, PacketShare { packet_id, buyer_id, amount }))
 }

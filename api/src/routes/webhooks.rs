@@ -84,7 +84,7 @@ async fn add(call: Call<ADMIN>, body: Body<NewEndpoint>) -> Created<EndpointView
 
 async fn list(call: Call<ADMIN>) -> Answered<Page<EndpointView>> {
     Ok(Reply::whole_list(
-        call.saga().ask(GetEndpoints { only: None }).await?.into_iter().map(EndpointView::from),
+        call.saga().query(GetEndpoints { only: None }).await?.into_iter().map(EndpointView::from),
     ))
 }
 
@@ -119,7 +119,7 @@ async fn get_delivery(
     call: Call<{ ADMIN | SUPPORT }>,
     Path(id): Path<DeliveryId>,
 ) -> Answered<WebhookDelivery> {
-    Ok(Reply::new(call.saga().ask(GetDelivery { id }).await?))
+    Ok(Reply::new(call.saga().query(GetDelivery { id }).await?))
 }
 
 async fn redeliver(call: Call<ADMIN>, Path(id): Path<DeliveryId>, body: NoBody) -> Answered<WebhookDelivery> {

@@ -10,10 +10,10 @@ use super::report::{Fault, Flaw, ImportReport};
 use super::sheet::{Row, Sheet, letters};
 
 /// How many rows that are not empty may stand above it.
-const LONGEST_TITLE: usize = 50;
+const MAX_TITLE: usize = 50;
 /// From 0 to 1. A header that is more like a column's name than this is taken for a slip.
 const TOO_ALIKE: f64 = 0.7;
-const LONGEST_NAME_BYTES: usize = 200;
+const MAX_NAME_BYTES: usize = 200;
 
 /// The columns that a kind of file can have.
 pub struct Layout<'a> {
@@ -43,7 +43,7 @@ impl<'a> Layout<'a> {
     /// The first row that names every required column, or else the one that names most: how many, and its index.
     pub fn best_header(&self, sheet: &Sheet) -> (usize, usize) {
         let mut best = (0, 0);
-        for (index, row) in sheet.rows.iter().take(LONGEST_TITLE + 1).enumerate() {
+        for (index, row) in sheet.rows.iter().take(MAX_TITLE + 1).enumerate() {
             let named = Vec::from_iter(row.cells.iter().filter_map(|cell| self.column_named(&cell.text)));
             if self.columns.iter().enumerate().all(|(at, column)| !column.is_required || named.contains(&at))
             {
@@ -69,7 +69,7 @@ impl<'a> Layout<'a> {
 
     /// A remark in brackets is passed over only if it cannot change the meaning, as `(cents)` would.
     fn column_named(&self, header: &str) -> Option<usize> {
-        let header = plain(Some(header).filter(|header| header.len() <= LONGEST_NAME_BYTES)?);
+        let header = plain(Some(header).filter(|header| header.len() <= MAX_NAME_BYTES)?);
         let (name, remark) = header.split_once(['(', '[']).unwrap_or((&header, ""));
         let (index, remark) = (*self.by_name.get(&folded(name))?, remark.trim_matches([' ', ')', ']', '*']));
         let is_harmless = match self.columns[index].form {
@@ -121,7 +121,7 @@ impl<'a> Layout<'a> {
 
 /// Leaving out a misspelt column would pass for an import that went well.
 fn is_alike(header: &str, column: &Column) -> bool {
-    let header = folded(&header[..header.floor_char_boundary(LONGEST_NAME_BYTES)]);
+    let header = folded(&header[..header.floor_char_boundary(MAX_NAME_BYTES)]);
     names(column).any(|name| {
         header.contains(&name) || strsim::normalized_damerau_levenshtein(&header, &name) > TOO_ALIKE
     })

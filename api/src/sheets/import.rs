@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use axum::body::Bytes;
-use tillroll_commands::stock::catalogue_warnings;
+use tillroll_commands::catalogue::catalogue_warnings;
 use tillroll_commands::{Refusal, RefusalKind, Saga, World};
 use tillroll_events::log::Position;
 use tillroll_events::{Partition, ProductSet};

@@ -28,4 +28,4 @@ pub use self::report::{ImportLine, ImportReport, ImportStatus};
 pub use self::template::{Language, SheetFormat, template};
 pub use self::turns::ImportTurn;
 
-pub const LARGEST_FILE_BYTES: usize = 64 << 20;
+pub const MAX_FILE_BYTES: usize = 64 << 20;

@@ -11,7 +11,7 @@ use tillroll_events::words;
 use super::column::reason;
 use super::sheet::{Row, letters};
 
-const MOST_ERRORS: usize = 1_000;
+const MAX_ERRORS: usize = 1_000;
 
 /// One line of the answer. Any number tell of progress, and the last is the result.
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -72,7 +72,7 @@ pub struct ImportReport {
 
 impl ImportReport {
     pub fn add(&mut self, fault: Fault) {
-        if self.errors.len() < MOST_ERRORS {
+        if self.errors.len() < MAX_ERRORS {
             self.errors.push(fault);
         }
     }

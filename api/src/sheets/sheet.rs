@@ -2,14 +2,14 @@
 
 use compact_str::CompactString;
 
-use super::LARGEST_FILE_BYTES;
+use super::MAX_FILE_BYTES;
 
-const MOST_ROWS: usize = 1 << 20;
+const MAX_ROWS: usize = 1 << 20;
 /// As in Excel.
-const LONGEST_CELL: usize = 32_767;
-const MOST_COLUMNS: usize = 1_000;
-pub const MOST_CELLS: usize = 6_000_000;
-const MOST_TEXT_BYTES: usize = 2 * LARGEST_FILE_BYTES;
+const MAX_CELL: usize = 32_767;
+const MAX_COLUMNS: usize = 1_000;
+pub const MAX_CELLS: usize = 6_000_000;
+const MAX_TEXT_BYTES: usize = 2 * MAX_FILE_BYTES;
 
 /// What a workbook says of a cell. A text file says nothing, so there all is text.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -77,16 +77,16 @@ pub struct Room {
 impl Room {
     /// Cells come row by row.
     pub fn put(&mut self, sheet: &mut Sheet, number: u32, width: u32, cell: Cell) -> Result<(), String> {
-        if cell.text.chars().count() > LONGEST_CELL {
+        if cell.text.chars().count() > MAX_CELL {
             let place = letters(cell.column);
             return Err(format!(
-                "Cell {place}{number} has over {LONGEST_CELL} characters. Is a quotation mark left open?"
+                "Cell {place}{number} has over {MAX_CELL} characters. Is a quotation mark left open?"
             ));
         }
         self.cells += 1;
         self.count_text(&cell.text)?;
         match sheet.rows.last_mut() {
-            Some(row) if row.number == number && row.cells.len() == MOST_COLUMNS => return Err(too_large()),
+            Some(row) if row.number == number && row.cells.len() == MAX_COLUMNS => return Err(too_large()),
             Some(row) if row.number == number => row.cells.push(cell),
             last => {
                 last.into_iter().for_each(|row| row.cells.shrink_to_fit());
@@ -94,20 +94,20 @@ impl Room {
                 sheet.rows.push(Row { number, cells: vec![cell], width });
             }
         }
-        if self.rows > MOST_ROWS || self.cells > MOST_CELLS { Err(too_large()) } else { Ok(()) }
+        if self.rows > MAX_ROWS || self.cells > MAX_CELLS { Err(too_large()) } else { Ok(()) }
     }
 
     pub fn count_text(&mut self, text: &str) -> Result<(), String> {
         self.bytes += text.len();
-        if self.bytes > MOST_TEXT_BYTES { Err(too_large()) } else { Ok(()) }
+        if self.bytes > MAX_TEXT_BYTES { Err(too_large()) } else { Ok(()) }
     }
 }
 
 pub fn too_large() -> String {
     format!(
-        "A file can have {MOST_ROWS} rows, {MOST_COLUMNS} columns, {MOST_CELLS} cells and {} MiB of text. \
+        "A file can have {MAX_ROWS} rows, {MAX_COLUMNS} columns, {MAX_CELLS} cells and {} MiB of text. \
          Send it in parts.",
-        MOST_TEXT_BYTES >> 20
+        MAX_TEXT_BYTES >> 20
     )
 }
 

@@ -16,7 +16,7 @@ use crate::digest::digest;
 
 const ROWS_PREVIEWED: usize = 20;
 /// An id in a list takes many times more memory than its text.
-const MOST_LIST_BYTES: usize = 2 << 20;
+const MAX_LIST_BYTES: usize = 2 << 20;
 const TOTALS: [&str; 6] = ["total", "totals", "grandtotal", "sum", "合计", "总计"];
 const IS_EMPTY: &str = "the cell is empty; fill it in, or delete the row if it is only a remark";
 
@@ -75,10 +75,10 @@ impl Table {
         if rows.is_empty() {
             report.add(Fault::new(Flaw::UnreadableFile, "there are no rows below the header").in_row(header));
         }
-        if cells_of(Form::is_list, columns, rows).map(|cell| cell.text.len()).sum::<usize>() > MOST_LIST_BYTES
+        if cells_of(Form::is_list, columns, rows).map(|cell| cell.text.len()).sum::<usize>() > MAX_LIST_BYTES
         {
             let detail =
-                format!("A file's lists can have {} MiB together. Send it in parts.", MOST_LIST_BYTES >> 20);
+                format!("A file's lists can have {} MiB together. Send it in parts.", MAX_LIST_BYTES >> 20);
             report.add(Fault::new(Flaw::UnreadableFile, detail));
         }
     }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use encoding_rs::{Encoding, GB18030, UTF_8, UTF_16BE, UTF_16LE};
 
-use super::sheet::{Cell, MOST_CELLS, Room, Sheet, Stored, too_large};
+use super::sheet::{Cell, MAX_CELLS, Room, Sheet, Stored, too_large};
 
 /// Of two that fit as well, the later is taken.
 const DELIMITERS: [u8; 3] = *b"\t;,";
@@ -26,7 +26,7 @@ pub fn read(bytes: &[u8], fit: impl Fn(&Sheet) -> usize) -> Result<Sheet, String
         |delimiter: &u8| split(&tidied(sample, *delimiter).0, *delimiter).map_or(0, |sheet| fit(&sheet));
     let delimiter = DELIMITERS.into_iter().max_by_key(fit_of).unwrap_or(b',');
     // Even an empty field takes memory while its line is read.
-    if text.bytes().filter(|byte| *byte == delimiter).count() > 2 * MOST_CELLS {
+    if text.bytes().filter(|byte| *byte == delimiter).count() > 2 * MAX_CELLS {
         return Err(too_large());
     }
     let (text, is_quote_open) = tidied(text, delimiter);

@@ -14,7 +14,7 @@ static OF_THE_NODE: Semaphore = Semaphore::const_new(4);
 static OF_ALL_SELLERS: Semaphore = Semaphore::const_new(3);
 const TURNS_PER_CALLER: usize = 2;
 static OF_EACH_CALLER: LazyLock<Mutex<HashMap<String, Weak<Semaphore>>>> = LazyLock::new(Mutex::default);
-const LONGEST_WAIT: Duration = Duration::from_secs(30);
+const MAX_WAIT: Duration = Duration::from_secs(30);
 
 /// The right to run one import, until it is dropped.
 pub struct ImportTurn {
@@ -31,7 +31,7 @@ impl ImportTurn {
             let sellers = if scope.seller().is_some() { Some(OF_ALL_SELLERS.acquire().await?) } else { None };
             Ok::<_, AcquireError>(Self { _permits: (own, sellers, OF_THE_NODE.acquire().await?) })
         };
-        tokio::time::timeout(LONGEST_WAIT, take).await.ok().and_then(Result::ok).ok_or(Refusal::Busy)
+        tokio::time::timeout(MAX_WAIT, take).await.ok().and_then(Result::ok).ok_or(Refusal::Busy)
     }
 }
 

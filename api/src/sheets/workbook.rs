@@ -7,12 +7,12 @@ use std::panic;
 
 use calamine::{DataRef, Reader, SheetType, SheetVisible, Xlsx};
 
-use super::sheet::{Cell, MOST_CELLS, Room, Sheet, Stored};
+use super::sheet::{Cell, MAX_CELLS, Room, Sheet, Stored};
 use super::{number, time};
 
-const MOST_UNPACKED_BYTES: u64 = 256 << 20;
+const MAX_UNPACKED_BYTES: u64 = 256 << 20;
 /// A style takes many times more memory than the text that describes it.
-const MOST_STYLE_BYTES: u64 = 4 << 20;
+const MAX_STYLE_BYTES: u64 = 4 << 20;
 /// From the first day of Excel's usual calendar to that of its other one.
 const DAYS_TO_1904: f64 = 1_462.0;
 
@@ -43,7 +43,7 @@ fn sheets(bytes: &[u8]) -> Result<Vec<Sheet>, String> {
         shown.filter(|sheet| sheet.visible == SheetVisible::Visible && sheet.typ == SheetType::WorkSheet);
     let names = Vec::from_iter(shown.map(|sheet| sheet.name.clone()));
     // All of them could name the same part.
-    if names.len() as u64 * largest_part > 4 * MOST_UNPACKED_BYTES {
+    if names.len() as u64 * largest_part > 4 * MAX_UNPACKED_BYTES {
         return Err("The workbook has too many sheets for its size. Save the one to import by itself.".into());
     }
     let mut room = Room::default();
@@ -53,17 +53,17 @@ fn sheets(bytes: &[u8]) -> Result<Vec<Sheet>, String> {
 /// In bytes, if the whole is not too large. It unpacks them all, since the sizes that a zip states need not be true.
 fn largest_part(bytes: &[u8]) -> Result<u64, String> {
     let mut archive = zip::ZipArchive::new(Cursor::new(bytes)).map_err(damaged)?;
-    let (mut left, mut largest) = (MOST_UNPACKED_BYTES, 0);
+    let (mut left, mut largest) = (MAX_UNPACKED_BYTES, 0);
     for index in 0..archive.len() {
         let part = archive.by_index(index).map_err(damaged)?;
         let is_styles = part.name_raw().to_ascii_lowercase().ends_with(b"styles.xml");
-        let most = if is_styles { left.min(MOST_STYLE_BYTES) } else { left };
+        let most = if is_styles { left.min(MAX_STYLE_BYTES) } else { left };
         let size = io::copy(&mut part.take(most + 1), &mut io::sink()).map_err(damaged)?;
         if size > most {
             return Err(format!(
                 "A workbook can unpack to {} MiB, and its styles to {} MiB. Save it as CSV, or send it in parts.",
-                MOST_UNPACKED_BYTES >> 20,
-                MOST_STYLE_BYTES >> 20
+                MAX_UNPACKED_BYTES >> 20,
+                MAX_STYLE_BYTES >> 20
             ));
         }
         (left, largest) = (left - size, largest.max(size));
@@ -115,7 +115,7 @@ fn formulas_without_results(book: &mut Book, name: &str) -> Result<HashSet<(u32,
     let (mut empty, mut zeros, mut is_calculated) = (HashSet::new(), Vec::new(), false);
     while let Some(cell) = cells.next_cell_with_formula_metadata()? {
         match cell.value {
-            _ if cell.formula.is_none() || empty.len() + zeros.len() > MOST_CELLS => {}
+            _ if cell.formula.is_none() || empty.len() + zeros.len() > MAX_CELLS => {}
             DataRef::Empty => _ = empty.insert(cell.pos),
             DataRef::Float(0.0) => zeros.push(cell.pos),
             _ => is_calculated = true,

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use tillroll_events::{AccessEvent, ApiKey, ApiKeyId, Digest, Role, Route, SellerId, Switch, Timestamp};
 
-use crate::{Command, Context, Decision, Refusal, Shop};
+use crate::{Command, Context, Decision, PartitionState, Query, Refusal};
 
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Keys {
@@ -45,13 +45,15 @@ pub struct IssueKey {
 }
 
 impl Command for IssueKey {
+    const NAME: &str = "IssueKey";
+
     type Reply = ApiKey;
 
     fn route(&self) -> Route {
         Route::CONTROL
     }
 
-    fn decide(self, _: &Shop, context: &mut Context) -> Result<Decision<ApiKey>, Refusal> {
+    fn decide(self, _: &PartitionState, context: &mut Context) -> Result<Decision<ApiKey>, Refusal> {
         let Self { role, seller_id, name, secret_hash } = self;
         if (role == Role::Seller) != seller_id.is_some() {
             return Err(Refusal::invalid("seller_id", "a seller's key needs it, and no other key takes it"));
@@ -70,15 +72,17 @@ pub struct RevokeKey {
 }
 
 impl Command for RevokeKey {
+    const NAME: &str = "RevokeKey";
+
     type Reply = ApiKey;
 
     fn route(&self) -> Route {
         Route::CONTROL
     }
 
-    fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<ApiKey>, Refusal> {
+    fn decide(self, state: &PartitionState, context: &mut Context) -> Result<Decision<ApiKey>, Refusal> {
         let key_id = self.key_id;
-        let key = shop.keys.find(key_id)?.clone();
+        let key = state.keys.find(key_id)?.clone();
         if key.revoked_at.is_some() {
             return Ok(Decision::answer(key));
         }
@@ -86,7 +90,7 @@ impl Command for RevokeKey {
             |other: &ApiKey| other.id != key_id && other.role == Role::Admin && other.revoked_at.is_none();
         if key.role == Role::Admin
             && !self.has_configured_admin
-            && !shop.keys.by_id.values().any(is_other_admin)
+            && !state.keys.by_id.values().any(is_other_admin)
         {
             return Err(Refusal::LastAdminKey);
         }
@@ -102,15 +106,17 @@ pub struct SetSwitch {
 }
 
 impl Command for SetSwitch {
+    const NAME: &str = "SetSwitch";
+
     type Reply = ();
 
     fn route(&self) -> Route {
         Route::CONTROL
     }
 
-    fn decide(self, shop: &Shop, _: &mut Context) -> Result<Decision<()>, Refusal> {
+    fn decide(self, state: &PartitionState, _: &mut Context) -> Result<Decision<()>, Refusal> {
         let Self { switch, shed } = self;
-        if shop.keys.shed.contains(&switch) == shed {
+        if state.keys.shed.contains(&switch) == shed {
             return Ok(Decision::answer(()));
         }
         Ok(Decision::record(vec![AccessEvent::Switched { switch, shed }.into()], ()))
@@ -132,17 +138,17 @@ pub struct KeyList {
     pub shed: BTreeSet<Switch>,
 }
 
-impl Command for GetKeys {
+impl Query for GetKeys {
     type Reply = Option<KeyList>;
 
     fn route(&self) -> Route {
         Route::CONTROL
     }
 
-    fn decide(self, shop: &Shop, _: &mut Context) -> Result<Decision<Self::Reply>, Refusal> {
-        let Keys { by_id, shed, version } = &shop.keys;
+    fn answer(self, state: &PartitionState, _: &mut Context) -> Result<Self::Reply, Refusal> {
+        let Keys { by_id, shed, version } = &state.keys;
         let list =
             || KeyList { version: *version, keys: by_id.values().cloned().collect(), shed: shed.clone() };
-        Ok(Decision::answer((self.known_version != Some(*version)).then(list)))
+        Ok((self.known_version != Some(*version)).then(list))
     }
 }

@@ -11,11 +11,11 @@ use tillroll_events::{
     BuyerChange, BuyerEvent, BuyerId, Event, Owned, ProductId, Route, SellerId, Timestamp,
 };
 
-use crate::clock::FAR_AHEAD;
-use crate::{Command, Context, Decision, Refusal, Shop};
+use crate::core::time::FAR_AHEAD;
+use crate::{Command, Context, Decision, PartitionState, Query, Refusal};
 
 /// The most that the setting for the flag can ask for.
-pub const MOST_STRIKES: usize = 100;
+pub const MAX_STRIKES: usize = 100;
 
 #[derive(Default, Serialize, Deserialize)]
 struct Buyer {
@@ -64,7 +64,7 @@ impl Buyers {
     pub(crate) fn strike(&mut self, buyer_id: &BuyerId, at: Timestamp) {
         let strikes = &mut self.0.entry(buyer_id.clone()).or_default().strikes;
         strikes.push_front(at);
-        strikes.truncate(MOST_STRIKES);
+        strikes.truncate(MAX_STRIKES);
     }
 
     pub(crate) fn date_strikes_no_later_than(&mut self, latest: Timestamp) {
@@ -105,7 +105,7 @@ pub(crate) fn changed(buyer_id: &BuyerId, change: BuyerChange) -> Event {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Standing {
+pub struct BuyerStatus {
     /// Present while the buyer is barred from flash sales.
     pub flagged_until: Option<Timestamp>,
     pub owned: Vec<Owned>,
@@ -116,16 +116,16 @@ pub struct GetBuyer {
     pub buyer_id: BuyerId,
 }
 
-impl Command for GetBuyer {
-    type Reply = Standing;
+impl Query for GetBuyer {
+    type Reply = BuyerStatus;
 
     fn route(&self) -> Route {
         self.buyer_id.route()
     }
 
-    fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<Standing>, Refusal> {
-        let flagged_until = shop.buyers.flagged_until(&self.buyer_id, context.now);
-        Ok(Decision::answer(Standing { flagged_until, owned: shop.buyers.owned_by(&self.buyer_id).to_vec() }))
+    fn answer(self, state: &PartitionState, context: &mut Context) -> Result<BuyerStatus, Refusal> {
+        let flagged_until = state.buyers.flagged_until(&self.buyer_id, context.now);
+        Ok(BuyerStatus { flagged_until, owned: state.buyers.owned_by(&self.buyer_id).to_vec() })
     }
 }
 
@@ -135,14 +135,16 @@ pub struct ClearFlag {
 }
 
 impl Command for ClearFlag {
+    const NAME: &str = "ClearFlag";
+
     type Reply = ();
 
     fn route(&self) -> Route {
         self.buyer_id.route()
     }
 
-    fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<()>, Refusal> {
-        let flag = shop.buyers.flagged_until(&self.buyer_id, context.now);
+    fn decide(self, state: &PartitionState, context: &mut Context) -> Result<Decision<()>, Refusal> {
+        let flag = state.buyers.flagged_until(&self.buyer_id, context.now);
         Ok(Decision::record(
             flag.map(|_| changed(&self.buyer_id, BuyerChange::FlagCleared)).into_iter().collect(),
             (),

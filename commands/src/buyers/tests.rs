@@ -34,7 +34,7 @@ fn orders_that_expired_a_day_ago_and_cancelled_carts_do_not_count() {
 fn a_cleared_buyer_starts_afresh() {
     let market = given_shelves();
     market.let_orders_expire(5);
-    market.ask(ClearFlag { buyer_id: id(BUYER) }).unwrap();
+    market.send(ClearFlag { buyer_id: id(BUYER) }).unwrap();
     market.let_orders_expire(2);
     assert_eq!(market.standing().flagged_until, None);
 }

@@ -5,12 +5,14 @@ use rand::distr::{Alphanumeric, SampleString};
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
     Digest, Event, FlashCounts, FlashEvent, FlashItem, FlashItemId, FlashSaleId, ItemChange, Message, Money,
-    ProductId, Quiz, Route, RunState, SellerId, Stock,
+    OrderId, ProductId, Quiz, Route, RunState, SellerId, Stock,
 };
 
-use super::{GetSaleRoom, SaleRoom, SaleTurn};
-use crate::stock::{Place, moved, take_available};
-use crate::{Command, Context, Decision, Refusal, Saga, Shop, Status, Steer, World};
+use super::{GetSaleCapacity, SaleCapacity, SaleLock};
+use crate::catalogue::{Bucket, moved, take_available};
+use crate::{
+    Command, Context, Decision, LifecycleAction, PartitionState, Query, Refusal, Saga, Status, World,
+};
 
 const CODE_LENGTH: usize = 20;
 
@@ -29,49 +31,51 @@ pub async fn add_item(
     sale_id: FlashSaleId,
     new: NewItem,
 ) -> Result<FlashItem, Refusal> {
-    let room = saga.ask(GetSaleRoom { sale_id }).await?;
+    let room = saga.query(GetSaleCapacity { sale_id }).await?;
     if room.is_ample() || saga.is_dry_run() {
-        return saga.decide(AddFlashItem { room, new }).await;
+        return saga.send(AddFlashItem { room, new }).await;
     }
-    let turn = SaleTurn::take(saga, sale_id).await?;
-    let added = match saga.ask(GetSaleRoom { sale_id }).await {
-        Ok(room) => saga.decide(AddFlashItem { room, new }).await,
+    let lock = SaleLock::take(saga, sale_id).await?;
+    let added = match saga.query(GetSaleCapacity { sale_id }).await {
+        Ok(room) => saga.send(AddFlashItem { room, new }).await,
         Err(refusal) => Err(refusal),
     };
-    turn.end().await;
+    lock.end().await;
     added
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct AddFlashItem {
-    pub room: SaleRoom,
+    pub room: SaleCapacity,
     pub new: NewItem,
 }
 
 impl Command for AddFlashItem {
+    const NAME: &str = "AddFlashItem";
+
     type Reply = FlashItem;
 
     fn route(&self) -> Route {
         self.new.seller_id.route()
     }
 
-    fn addressee(&self, _: &Shop) -> &str {
+    fn key_scope(&self, _: &PartitionState) -> &str {
         self.new.seller_id.as_str()
     }
 
-    fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<FlashItem>, Refusal> {
+    fn decide(self, state: &PartitionState, context: &mut Context) -> Result<Decision<FlashItem>, Refusal> {
         let Self { room, new } = self;
         let sale = &room.sale;
         let NewItem { seller_id, product_id, price, quantity, limit_per_buyer, shipping } = new;
         if Status::at(context.now, sale.state, sale.window) == Status::Ended {
             return Err(Refusal::wrong_state("flash sale", Status::Ended, "given more items"));
         }
-        if let Some(item_id) = shop.flash.unclosed.get(&(sale.id, seller_id.clone(), product_id.clone())) {
+        if let Some(item_id) = state.flash.unclosed.get(&(sale.id, seller_id.clone(), product_id.clone())) {
             return Err(Refusal::AlreadyInSale { item_id: item_id.to_string() });
         }
         room.check()?;
-        let product = shop.inventory.for_sale(&seller_id, &product_id)?;
-        let stock = take_available(product, quantity, Place::InFlashSales)?;
+        let product = state.inventory.for_sale(&seller_id, &product_id)?;
+        let stock = take_available(product, quantity, Bucket::InFlashSales)?;
 
         let item_id = context.mint(seller_id.route());
         let item = FlashItem {
@@ -107,46 +111,46 @@ fn changed(change: ItemChange, item: &FlashItem, stock: Stock) -> Event {
     FlashEvent::Item { change, item: Box::new(item.clone()), stock }.into()
 }
 
-fn stock_behind(shop: &Shop, item: &FlashItem) -> Stock {
-    shop.inventory.known(&item.seller_id, &item.product_id).stock
+fn stock_behind(state: &PartitionState, item: &FlashItem) -> Stock {
+    state.inventory.known(&item.seller_id, &item.product_id).stock
 }
 
 /// Closes the item and gives back what is left.
-fn close(shop: &Shop, item: &mut FlashItem) -> Event {
+fn close(state: &PartitionState, item: &mut FlashItem) -> Event {
     let left = std::mem::take(&mut item.counts.left);
     (item.state, item.listed) = (RunState::Ended, false);
     changed(
         ItemChange::Closed,
         item,
-        moved(stock_behind(shop, item), left, Place::InFlashSales, Place::Available),
+        moved(stock_behind(state, item), left, Bucket::InFlashSales, Bucket::Available),
     )
 }
 
-fn paused_or_resumed(shop: &Shop, item: &FlashItem, state: RunState) -> Event {
-    let change = if state == RunState::Paused { ItemChange::Paused } else { ItemChange::Resumed };
-    changed(change, item, stock_behind(shop, item))
+fn paused_or_resumed(state: &PartitionState, item: &FlashItem, run_state: RunState) -> Event {
+    let change = if run_state == RunState::Paused { ItemChange::Paused } else { ItemChange::Resumed };
+    changed(change, item, stock_behind(state, item))
 }
 
 pub(crate) fn follow_sale(
-    shop: &Shop,
+    state: &PartitionState,
     item_id: FlashItemId,
     sale: RunState,
     listing_name: Option<String>,
 ) -> Vec<Event> {
-    let mut item = shop.flash.stocked(item_id).record.clone();
+    let mut item = state.flash.stocked(item_id).record.clone();
     let mut events = Vec::new();
     if item.state == RunState::Ended {
         return events;
     }
     if listing_name.is_some() {
         item.listing_name = listing_name;
-        events.push(changed(ItemChange::Named, &item, stock_behind(shop, &item)));
+        events.push(changed(ItemChange::Named, &item, stock_behind(state, &item)));
     }
     if sale == RunState::Ended {
-        events.push(close(shop, &mut item));
+        events.push(close(state, &mut item));
     } else if item.sale_paused != (sale == RunState::Paused) {
         item.sale_paused = sale == RunState::Paused;
-        events.push(paused_or_resumed(shop, &item, sale));
+        events.push(paused_or_resumed(state, &item, sale));
     }
     events
 }
@@ -156,47 +160,49 @@ pub struct GetFlashItem {
     pub item_id: FlashItemId,
 }
 
-impl Command for GetFlashItem {
+impl Query for GetFlashItem {
     type Reply = FlashItem;
 
     fn route(&self) -> Route {
         self.item_id.route()
     }
 
-    fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<FlashItem>, Refusal> {
-        Ok(Decision::answer(shop.flash.item(self.item_id, context.scope)?.record.clone()))
+    fn answer(self, state: &PartitionState, context: &mut Context) -> Result<FlashItem, Refusal> {
+        Ok(state.flash.item(self.item_id, context.scope)?.record.clone())
     }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct SteerFlashItem {
+pub struct SetFlashItemState {
     pub item_id: FlashItemId,
-    pub steer: Steer,
+    pub action: LifecycleAction,
 }
 
-impl Command for SteerFlashItem {
+impl Command for SetFlashItemState {
+    const NAME: &str = "SteerFlashItem";
+
     type Reply = FlashItem;
 
     fn route(&self) -> Route {
         self.item_id.route()
     }
 
-    fn addressee<'a>(&'a self, shop: &'a Shop) -> &'a str {
-        shop.flash.seller_of(self.item_id)
+    fn key_scope<'a>(&'a self, state: &'a PartitionState) -> &'a str {
+        state.flash.seller_of(self.item_id)
     }
 
-    fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<FlashItem>, Refusal> {
-        let mut item = shop.flash.item(self.item_id, context.scope)?.record.clone();
-        let events = match self.steer.applied_to(item.state, "flash item")? {
+    fn decide(self, state: &PartitionState, context: &mut Context) -> Result<Decision<FlashItem>, Refusal> {
+        let mut item = state.flash.item(self.item_id, context.scope)?.record.clone();
+        let events = match self.action.applied_to(item.state, "flash item")? {
             state if state == item.state => vec![],
-            RunState::Ended if context.now >= item.window.ends_at => vec![close(shop, &mut item)],
+            RunState::Ended if context.now >= item.window.ends_at => vec![close(state, &mut item)],
             RunState::Ended => {
                 let leave = Message::LeaveSale { sale_id: item.sale_id, item_id: item.id };
-                vec![close(shop, &mut item), leave.into()]
+                vec![close(state, &mut item), leave.into()]
             }
-            state => {
-                item.state = state;
-                vec![paused_or_resumed(shop, &item, state)]
+            run_state => {
+                item.state = run_state;
+                vec![paused_or_resumed(state, &item, run_state)]
             }
         };
         Ok(Decision::record(events, item))
@@ -210,23 +216,25 @@ pub struct RaiseFlashQuantity {
 }
 
 impl Command for RaiseFlashQuantity {
+    const NAME: &str = "RaiseFlashQuantity";
+
     type Reply = FlashItem;
 
     fn route(&self) -> Route {
         self.item_id.route()
     }
 
-    fn addressee<'a>(&'a self, shop: &'a Shop) -> &'a str {
-        shop.flash.seller_of(self.item_id)
+    fn key_scope<'a>(&'a self, state: &'a PartitionState) -> &'a str {
+        state.flash.seller_of(self.item_id)
     }
 
-    fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<FlashItem>, Refusal> {
-        let mut item = shop.flash.item(self.item_id, context.scope)?.record.clone();
+    fn decide(self, state: &PartitionState, context: &mut Context) -> Result<Decision<FlashItem>, Refusal> {
+        let mut item = state.flash.item(self.item_id, context.scope)?.record.clone();
         if Status::of_item(context.now, &item) == Status::Ended {
             return Err(Refusal::wrong_state("flash item", Status::Ended, "given more units"));
         }
-        let product = shop.inventory.known(&item.seller_id, &item.product_id);
-        let stock = take_available(product, self.add, Place::InFlashSales)?;
+        let product = state.inventory.known(&item.seller_id, &item.product_id);
+        let stock = take_available(product, self.add, Bucket::InFlashSales)?;
         item.quantity += self.add;
         item.counts.left += self.add;
         Ok(Decision::record(vec![changed(ItemChange::Raised, &item, stock)], item))
@@ -244,18 +252,33 @@ pub struct ListFlashItem {
 }
 
 impl Command for ListFlashItem {
+    const NAME: &str = "ListFlashItem";
+
     type Reply = ();
 
     fn route(&self) -> Route {
         self.item_id.route()
     }
 
-    fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<()>, Refusal> {
-        let item = &shop.flash.item(self.item_id, context.scope)?.record;
+    fn decide(self, state: &PartitionState, context: &mut Context) -> Result<Decision<()>, Refusal> {
+        let item = &state.flash.item(self.item_id, context.scope)?.record;
         if !awaits_listing(item) {
             return Ok(Decision::answer(()));
         }
         let listed = FlashItem { listed: true, ..item.clone() };
-        Ok(Decision::record(vec![changed(ItemChange::Listed, &listed, stock_behind(shop, item))], ()))
+        Ok(Decision::record(vec![changed(ItemChange::Listed, &listed, stock_behind(state, item))], ()))
     }
+}
+
+/// Handles an order's message that units were refunded. The buyer's limit stays used, or buying and returning would
+/// get round it.
+pub(crate) fn refund_units(
+    state: &PartitionState,
+    item_id: FlashItemId,
+    order_id: OrderId,
+    quantity: u64,
+) -> Event {
+    let before = state.flash.stocked(item_id).record.counts;
+    let counts = FlashCounts { refunded: before.refunded + quantity, ..before };
+    FlashEvent::UnitsRefunded { item_id, order_id, quantity, counts }.into()
 }

@@ -1,37 +1,40 @@
 //! Flash sales. A sale is a window with an owner of its own. Each item lives with its seller's stock and
 //! keeps a copy of what it needs from the sale, so a purchase never asks the sale anything.
 
+mod capacity;
 mod items;
+mod precheck;
 mod purchase;
 mod quiz;
-mod room;
 mod sales;
-mod screening;
 #[cfg(test)]
 mod tests;
+mod timers;
 
 use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
-    BuyerId, Event, FlashCounts, FlashEvent, FlashItem, FlashItemId, FlashMovement, FlashSale, FlashSaleId,
-    HoldId, Movement, OrderId, ProductId, RunState, SaleEntry, SellerId, StockEvent, Timestamp,
+    BuyerId, FlashCounts, FlashEvent, FlashItem, FlashItemId, FlashMovement, FlashSale, FlashSaleId, HoldId,
+    Movement, OrderId, ProductId, RunState, SaleEntry, SellerId, StockEvent, Timestamp,
 };
 
-pub use self::items::{AddFlashItem, GetFlashItem, NewItem, RaiseFlashQuantity, SteerFlashItem, add_item};
-pub(crate) use self::items::{ListFlashItem, follow_sale};
+pub use self::capacity::{GetSaleCapacity, SaleCapacity, SaleLock};
+pub use self::items::{AddFlashItem, GetFlashItem, NewItem, RaiseFlashQuantity, SetFlashItemState, add_item};
+pub(crate) use self::items::{ListFlashItem, follow_sale, refund_units};
+pub(crate) use self::precheck::PrecheckPurchases;
+pub use self::precheck::{Precheck, PurchaseAttempt, precheck};
 pub(crate) use self::purchase::HoldFlashUnits;
-pub use self::purchase::{Purchase, purchase, won_or};
-pub use self::quiz::{Challenge, GetChallenge, QuizAnswer, QuizFault};
-pub use self::room::{GetSaleRoom, SaleRoom, SaleTurn};
+pub use self::purchase::{Purchase, first_order_or, purchase};
+pub use self::quiz::{Challenge, GetChallenge, QuizAnswer};
 pub use self::sales::{
-    CreateFlashSale, GetFlashSale, SaleWithItems, SteerFlashSale, part_of_sale, whole_sale,
+    CreateFlashSale, GetFlashSale, SaleWithItems, SetFlashSaleState, part_of_sale, whole_sale,
 };
 pub(crate) use self::sales::{enter_item, item_left};
-pub(crate) use self::screening::ScreenWishes;
-pub use self::screening::{Outlook, Wish, screen};
-use crate::agenda::{Agenda, Chore};
-use crate::stock::{Inventory, Place};
-use crate::{Refusal, Scope, receipts};
+pub(crate) use self::timers::FlashTimer;
+use crate::catalogue::{Bucket, Inventory};
+use crate::core::receipts;
+use crate::core::timer::TimerQueue;
+use crate::{Refusal, Scope};
 
 #[derive(Serialize, Deserialize)]
 struct Sale {
@@ -67,22 +70,16 @@ impl Item {
         &self,
         buyer_id: &BuyerId,
         quantity: u64,
-        destination: Place,
+        destination: Bucket,
     ) -> FlashMovement {
         let mut counts = self.record.counts;
         counts.held -= quantity;
         match destination {
-            Place::Sold => counts.sold += quantity,
-            Place::InFlashSales => counts.left += quantity,
-            Place::Available | Place::Reserved => {}
+            Bucket::Sold => counts.sold += quantity,
+            Bucket::InFlashSales => counts.left += quantity,
+            Bucket::Available | Bucket::Reserved => {}
         }
         self.movement(buyer_id.clone(), counts)
-    }
-
-    /// The buyer's limit stays used, or buying and returning would get round it.
-    pub(crate) fn refund_units(&self, order_id: OrderId, quantity: u64) -> Event {
-        let counts = FlashCounts { refunded: self.record.counts.refunded + quantity, ..self.record.counts };
-        FlashEvent::UnitsRefunded { item_id: self.record.id, order_id, quantity, counts }.into()
     }
 
     /// Restocked units go to the product, so the item's counts stay as they are.
@@ -137,11 +134,11 @@ impl Flash {
         event: &FlashEvent,
         at: Timestamp,
         inventory: &mut Inventory,
-        agenda: &mut Agenda,
+        timers: &mut TimerQueue<FlashTimer>,
     ) {
         match event {
             FlashEvent::Sale { sale, .. } => {
-                agenda.set(sale.window.ends_at, Chore::EndFlashSale(sale.id), sale.state != RunState::Ended);
+                timers.set(sale.window.ends_at, FlashTimer::EndSale(sale.id), sale.state != RunState::Ended);
                 let new = || Sale {
                     record: sale.clone(),
                     entries: Vec::new(),
@@ -164,7 +161,7 @@ impl Flash {
             }
             FlashEvent::Item { item, stock, .. } => {
                 inventory.set_stock(&item.seller_id, &item.product_id, *stock);
-                self.save_item(item, at, agenda);
+                self.save_item(item, at, timers);
             }
             FlashEvent::UnitsRefunded { item_id, counts, .. } => {
                 self.items.get_mut(item_id).expect("a flash order has its item").record.counts = *counts;
@@ -172,10 +169,10 @@ impl Flash {
         }
     }
 
-    fn save_item(&mut self, item: &FlashItem, at: Timestamp, agenda: &mut Agenda) {
+    fn save_item(&mut self, item: &FlashItem, at: Timestamp, timers: &mut TimerQueue<FlashTimer>) {
         let is_open = item.state != RunState::Ended;
-        agenda.set(item.window.ends_at, Chore::CloseFlashItem(item.id), is_open);
-        agenda.set(item.lists_at, Chore::ListFlashItem(item.id), items::awaits_listing(item));
+        timers.set(item.window.ends_at, FlashTimer::CloseItem(item.id), is_open);
+        timers.set(item.lists_at, FlashTimer::ListItem(item.id), items::awaits_listing(item));
         let place = (item.sale_id, item.seller_id.clone(), item.product_id.clone());
         if is_open {
             self.unclosed.insert(place, item.id);

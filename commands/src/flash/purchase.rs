@@ -9,9 +9,10 @@ use tillroll_events::{
 };
 
 use super::{Item, QuizAnswer, Tally};
+use crate::catalogue::{Bucket, check_for_sale, moved};
+use crate::offers::pricing;
 use crate::orders::{CheckFlashBuyer, PlaceOrder};
-use crate::stock::{Place, check_for_sale, moved};
-use crate::{Command, Context, Decision, Found, Refusal, RefusalKind, Saga, Shop, Status, World, pricing};
+use crate::{Command, Context, Decision, Found, PartitionState, Refusal, RefusalKind, Saga, Status, World};
 
 #[derive(Debug, Clone)]
 pub struct Purchase {
@@ -36,13 +37,13 @@ async fn try_purchase(saga: &mut Saga<'_, impl World>, purchase: &Purchase) -> R
     let key = saga.key();
     let check_buyer = || CheckFlashBuyer { buyer_id: buyer_id.clone(), key };
     // A buyer whom the verdict would refuse must not keep units from others even for a moment.
-    if saga.glance(check_buyer()).await != Ok(None)
-        && let Some(first) = saga.ask(check_buyer()).await?
+    if saga.read_uncommitted(check_buyer()).await != Ok(None)
+        && let Some(first) = saga.query(check_buyer()).await?
     {
         return Ok(first.into_inner());
     }
     let held =
-        saga.ask(HoldFlashUnits { item_id, buyer_id: buyer_id.clone(), code, quantity, quiz, key }).await;
+        saga.send(HoldFlashUnits { item_id, buyer_id: buyer_id.clone(), code, quantity, quiz, key }).await;
     match (held, key) {
         (Ok(FlashHold { order_id, price, ttl }), _) => {
             let flash_item_id = Some(item_id);
@@ -56,23 +57,23 @@ async fn try_purchase(saga: &mut Saga<'_, impl World>, purchase: &Purchase) -> R
                 cart: None,
                 key,
             };
-            saga.ask(place).await.map(Found::into_inner)
+            saga.send(place).await.map(Found::into_inner)
         }
         // A winner's retry gets its order, even one that was placed since the glance.
         (Err(refusal), Some(_)) if refusal.kind() == RefusalKind::Conflict => {
-            won_or(saga, buyer_id, refusal).await.map(Found::into_inner)
+            first_order_or(saga, buyer_id, refusal).await.map(Found::into_inner)
         }
         (Err(refusal), _) => Err(refusal),
     }
 }
 
 /// The order that the saga's key has already got the buyer, or else the refusal.
-pub async fn won_or(
+pub async fn first_order_or(
     saga: &mut Saga<'_, impl World>,
     buyer_id: BuyerId,
     refusal: Refusal,
 ) -> Result<Found<Order>, Refusal> {
-    match saga.ask(CheckFlashBuyer { buyer_id, key: saga.key() }).await {
+    match saga.query(CheckFlashBuyer { buyer_id, key: saga.key() }).await {
         // It says why they may not buy, having found no order.
         Err(other) if other.kind() == RefusalKind::Conflict => Err(refusal),
         found => found?.ok_or(refusal),
@@ -98,10 +99,10 @@ pub struct FlashHold {
 
 impl HoldFlashUnits {
     /// The open hold that this very request made before. Another body under the same key gets another id.
-    fn earlier_hold(&self, shop: &Shop, item: &Item) -> Option<OrderId> {
+    fn earlier_hold(&self, state: &PartitionState, item: &Item) -> Option<OrderId> {
         let key = self.key?;
         let is_ours = |order_id: &OrderId| {
-            let hold = shop.inventory.open_hold((*order_id).into(), &item.record.seller_id);
+            let hold = state.inventory.open_hold((*order_id).into(), &item.record.seller_id);
             hold.is_some_and(|hold| hold.request == Some(key))
         };
         item.buyers.get(&self.buyer_id)?.unpaid.iter().copied().find(is_ours)
@@ -146,20 +147,22 @@ impl Item {
 }
 
 impl Command for HoldFlashUnits {
+    const NAME: &str = "HoldFlashUnits";
+
     type Reply = FlashHold;
 
     fn route(&self) -> Route {
         self.item_id.route()
     }
 
-    fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<FlashHold>, Refusal> {
-        let item = shop.flash.item(self.item_id, context.scope)?;
+    fn decide(self, state: &PartitionState, context: &mut Context) -> Result<Decision<FlashHold>, Refusal> {
+        let item = state.flash.item(self.item_id, context.scope)?;
         let record = &item.record;
         let own_window = record.payment_window_seconds.map(|seconds| Duration::from_secs(seconds.into()));
         let ttl = own_window.unwrap_or(context.settings.order_ttl);
-        let product = shop.inventory.known(&record.seller_id, &record.product_id);
+        let product = state.inventory.known(&record.seller_id, &record.product_id);
         let price = || pricing::flash_price(record, product, self.quantity, context.settings.currency);
-        if let Some(order_id) = self.earlier_hold(shop, item) {
+        if let Some(order_id) = self.earlier_hold(state, item) {
             return Ok(Decision::answer(FlashHold { order_id, price: price()?, ttl }));
         }
         item.check(item.buyers.get(&self.buyer_id), &self.code, self.quantity, context.now)?;
@@ -169,7 +172,7 @@ impl Command for HoldFlashUnits {
 
         let Self { buyer_id, quantity, key, .. } = self;
         let order_id = context.mint_order_id(buyer_id.route());
-        let stock = moved(product.stock, quantity, Place::InFlashSales, Place::Reserved);
+        let stock = moved(product.stock, quantity, Bucket::InFlashSales, Bucket::Reserved);
         let FlashCounts { left, held, .. } = record.counts;
         let movement = Movement {
             hold_id: order_id.into(),

@@ -8,35 +8,13 @@ use std::time::Duration;
 use hmac::{Hmac, KeyInit, Mac};
 use serde::{Deserialize, Serialize};
 use sha2::Sha256;
-use tillroll_events::{BuyerId, Digest, FlashItemId, Quiz, Route, Timestamp, words};
+use tillroll_events::{BuyerId, Digest, FlashItemId, Quiz, Route, Timestamp};
 
 use super::Item;
-use crate::{Command, Context, Decision, Refusal, Shop};
+use crate::{Context, PartitionState, Query, QuizFault, Refusal};
 
 /// How long a challenge can be answered for, once it can be at all.
 const LASTS: Duration = Duration::from_mins(5);
-
-words! {
-    pub enum QuizFault {
-        NotIssued = "not_issued",
-        Used = "used",
-        Expired = "expired",
-        TooEarly = "too_early",
-        WrongAnswer = "wrong_answer",
-    }
-}
-
-impl QuizFault {
-    pub(crate) fn explanation(self) -> &'static str {
-        match self {
-            Self::NotIssued => "The challenge was not issued to this buyer for this item. Ask for a new one.",
-            Self::Used => "The buyer has bought since this challenge was issued. Ask for a new one.",
-            Self::Expired => "The challenge has expired. Ask for a new one.",
-            Self::TooEarly => "The answer came before the challenge's answer_after. Send it again then.",
-            Self::WrongAnswer => "That is not the answer to the question.",
-        }
-    }
-}
 
 #[derive(Debug, Clone, Serialize, Deserialize, schemars::JsonSchema)]
 #[schemars(rename = "QuizChallenge")]
@@ -128,15 +106,15 @@ pub struct GetChallenge {
     pub buyer_id: BuyerId,
 }
 
-impl Command for GetChallenge {
+impl Query for GetChallenge {
     type Reply = Challenge;
 
     fn route(&self) -> Route {
         self.item_id.route()
     }
 
-    fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<Challenge>, Refusal> {
-        let item = shop.flash.item(self.item_id, context.scope)?;
+    fn answer(self, state: &PartitionState, context: &mut Context) -> Result<Challenge, Refusal> {
+        let item = state.flash.item(self.item_id, context.scope)?;
         let no_quiz = || Refusal::not_found("quiz for flash item", self.item_id);
         let quiz = item.record.quiz.as_ref().ok_or_else(no_quiz)?;
         // Or a buyer could sit out the answer time before the sale opens.
@@ -144,11 +122,11 @@ impl Command for GetChallenge {
         let answer_after = context.now + Duration::from_secs(quiz.seconds.into());
         let signed = Signed::new(quiz, &self.buyer_id, answer_after, item.holds_of(&self.buyer_id));
         let [left, right] = signed.terms();
-        Ok(Decision::answer(Challenge {
+        Ok(Challenge {
             challenge: signed.text(),
             question: format!("{left} + {right}"),
             answer_after,
             expires_at: answer_after + LASTS,
-        }))
+        })
     }
 }

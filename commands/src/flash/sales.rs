@@ -6,9 +6,9 @@ use tillroll_events::{
     SaleChange, SaleEntry, SellerId, Window,
 };
 
-use super::{GetFlashItem, SaleRoom};
-use crate::steering::check_window;
-use crate::{Command, Context, Decision, Refusal, Saga, Shop, Steer, World};
+use super::{GetFlashItem, SaleCapacity};
+use crate::core::lifecycle::check_window;
+use crate::{Command, Context, Decision, LifecycleAction, PartitionState, Query, Refusal, Saga, World};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct SaleWithItems {
@@ -27,13 +27,15 @@ pub struct CreateFlashSale {
 }
 
 impl Command for CreateFlashSale {
+    const NAME: &str = "CreateFlashSale";
+
     type Reply = FlashSale;
 
     fn route(&self) -> Route {
         self.route
     }
 
-    fn decide(self, _: &Shop, context: &mut Context) -> Result<Decision<FlashSale>, Refusal> {
+    fn decide(self, _: &PartitionState, context: &mut Context) -> Result<Decision<FlashSale>, Refusal> {
         let Self { route, name, window, payment_window_seconds, quiz_seconds } = self;
         check_window(window, context.now)?;
         let sale = FlashSale {
@@ -56,16 +58,16 @@ pub struct GetFlashSale {
     pub sale_id: FlashSaleId,
 }
 
-impl Command for GetFlashSale {
+impl Query for GetFlashSale {
     type Reply = SaleWithItems;
 
     fn route(&self) -> Route {
         self.sale_id.route()
     }
 
-    fn decide(self, shop: &Shop, _: &mut Context) -> Result<Decision<SaleWithItems>, Refusal> {
-        let sale = shop.flash.sale(self.sale_id)?;
-        Ok(Decision::answer(SaleWithItems { sale: sale.record.clone(), entries: sale.entries.clone() }))
+    fn answer(self, state: &PartitionState, _: &mut Context) -> Result<SaleWithItems, Refusal> {
+        let sale = state.flash.sale(self.sale_id)?;
+        Ok(SaleWithItems { sale: sale.record.clone(), entries: sale.entries.clone() })
     }
 }
 
@@ -83,36 +85,38 @@ pub async fn part_of_sale(
     skip: usize,
     limit: usize,
 ) -> Result<(FlashSale, Vec<FlashItem>), Refusal> {
-    let SaleWithItems { sale, entries } = saga.ask(GetFlashSale { sale_id }).await?;
+    let SaleWithItems { sale, entries } = saga.query(GetFlashSale { sale_id }).await?;
     let visible = entries.iter().filter(|entry| !saga.scope().is_other_seller(&entry.seller_id));
     let reads = visible.skip(skip).take(limit).map(|entry| GetFlashItem { item_id: entry.item_id }).collect();
-    Ok((sale, saga.ask_all(reads).await.into_iter().collect::<Result<_, _>>()?))
+    Ok((sale, saga.query_all(reads).await.into_iter().collect::<Result<_, _>>()?))
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct SteerFlashSale {
+pub struct SetFlashSaleState {
     pub sale_id: FlashSaleId,
-    pub steer: Steer,
+    pub action: LifecycleAction,
 }
 
-impl Command for SteerFlashSale {
+impl Command for SetFlashSaleState {
+    const NAME: &str = "SteerFlashSale";
+
     type Reply = FlashSale;
 
     fn route(&self) -> Route {
         self.sale_id.route()
     }
 
-    fn decide(self, shop: &Shop, _: &mut Context) -> Result<Decision<FlashSale>, Refusal> {
-        let old = shop.flash.sale(self.sale_id)?;
-        let state = self.steer.applied_to(old.record.state, "flash sale")?;
+    fn decide(self, state: &PartitionState, _: &mut Context) -> Result<Decision<FlashSale>, Refusal> {
+        let old = state.flash.sale(self.sale_id)?;
+        let state = self.action.applied_to(old.record.state, "flash sale")?;
         let sale = FlashSale { state, ..old.record.clone() };
         if state == old.record.state {
             return Ok(Decision::answer(sale));
         }
-        let change = match self.steer {
-            Steer::Pause => SaleChange::Paused,
-            Steer::Resume => SaleChange::Resumed,
-            Steer::End => SaleChange::Ended,
+        let change = match self.action {
+            LifecycleAction::Pause => SaleChange::Paused,
+            LifecycleAction::Resume => SaleChange::Resumed,
+            LifecycleAction::End => SaleChange::Ended,
         };
         let mut events = vec![FlashEvent::Sale { change, sale: sale.clone() }.into()];
         let tell =
@@ -126,18 +130,18 @@ impl Command for SteerFlashSale {
 /// Notes a new item, names it, and tells it how the sale stands now, which may differ from when it was added.
 /// A sale that has filled up since then ends the item.
 pub(crate) fn enter_item(
-    shop: &Shop,
+    state: &PartitionState,
     sale_id: FlashSaleId,
     item_id: FlashItemId,
     seller_id: SellerId,
     product_id: ProductId,
 ) -> Vec<Event> {
-    let sale = &shop.flash.sales[&sale_id];
+    let sale = &state.flash.sales[&sale_id];
     let listing_name = [format!("{sale_id}_{product_id}"), format!("{sale_id}_{seller_id}_{product_id}")]
         .into_iter()
         .find(|name| !sale.listing_names.contains(name))
         .unwrap_or_else(|| format!("{sale_id}_{seller_id}_{product_id}_{item_id}"));
-    let has_room = SaleRoom::of(sale).check().is_ok();
+    let has_room = SaleCapacity::of(sale).check().is_ok();
     let state = if has_room { sale.record.state } else { RunState::Ended };
     let follow = Message::FollowSale { item_id, state, listing_name: Some(listing_name.clone()) };
     let entry = SaleEntry { item_id, seller_id, product_id, listing_name };

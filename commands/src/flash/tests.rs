@@ -4,9 +4,9 @@ use std::time::Duration;
 use tillroll_events::{Event, ItemChange, Money, Order, RequestKey, Route, Stock, Window};
 
 use super::*;
-use crate::stock::VERDICT_PATIENCE;
+use crate::core::time::COMMIT_TIMEOUT;
 use crate::testing::*;
-use crate::{Shop, Steer};
+use crate::{LifecycleAction, PartitionState, QuizFault};
 
 const LENGTH: Duration = Duration::from_mins(10);
 
@@ -19,7 +19,7 @@ impl Market {
         let starts_at = self.now() + starts_in;
         let window = Window { starts_at, ends_at: starts_at + LENGTH };
         let name = "Midnight".into();
-        self.ask(CreateFlashSale {
+        self.send(CreateFlashSale {
             route: Route(1),
             name,
             window,
@@ -34,7 +34,7 @@ impl Market {
     }
 
     fn item(&self, item: &FlashItem) -> FlashItem {
-        self.ask(GetFlashItem { item_id: item.id }).unwrap()
+        self.query(GetFlashItem { item_id: item.id }).unwrap()
     }
 
     fn buy(&self, item: &FlashItem, buyer: &str, quantity: u64) -> Result<Order, Refusal> {
@@ -48,7 +48,7 @@ impl Market {
     /// A purchase whose node dies after the hold.
     fn hold_only(&self, key: RequestKey, item: &FlashItem, quantity: u64) -> OrderId {
         let Purchase { item_id, buyer_id, code, .. } = wanting(item, BUYER, quantity);
-        self.ask(HoldFlashUnits { item_id, buyer_id, code, quantity, quiz: None, key: Some(key) })
+        self.send(HoldFlashUnits { item_id, buyer_id, code, quantity, quiz: None, key: Some(key) })
             .unwrap()
             .order_id
     }
@@ -109,9 +109,9 @@ fn equal_prices_are_kept_once_also_after_a_checkpoint() {
     });
     let ((cursor, replayed), mut checkpoint) = (market.log(orders[0].id.route()).replay(), Vec::new());
     replayed.write_checkpoint(cursor, &mut checkpoint).unwrap();
-    for shop in [replayed, Shop::read_checkpoint(&mut &*checkpoint).unwrap().1] {
+    for state in [replayed, PartitionState::read_checkpoint(&mut &*checkpoint).unwrap().1] {
         let [one, two, another] =
-            orders.each_ref().map(|order| &shop.orders.get(order.id).unwrap().terms.price);
+            orders.each_ref().map(|order| &state.orders.get(order.id).unwrap().terms.price);
         assert!(Arc::ptr_eq(one, another));
         assert_eq!((one.total, two.total), (yuan(9), yuan(18)));
     }
@@ -170,19 +170,19 @@ fn a_key_that_returns_with_a_larger_quantity_never_meets_its_old_hold() {
         market.add(&market.sale(Duration::ZERO), NewItem { limit_per_buyer: 3, ..kettles(5) }).unwrap();
     let held_as = market.hold_only(key("tap", "one"), &item, 1);
     assert_ne!(market.buy_under(key("tap", "two"), &item, 2).unwrap().id, held_as);
-    market.wait(VERDICT_PATIENCE);
+    market.wait(COMMIT_TIMEOUT);
     assert_eq!(market.item(&item).counts, left_held_sold(3, 2, 0));
 }
 
 #[test]
 fn a_barred_id_never_becomes_an_order_but_its_key_can_still_buy() {
     let (market, item) = given_item(1);
-    let barred = market.hold_only(key("tap", ""), &item, 1);
-    market.with_mail_held(|| {
-        market.wait(VERDICT_PATIENCE);
+    let aborted = market.hold_only(key("tap", ""), &item, 1);
+    market.with_messages_held(|| {
+        market.wait(COMMIT_TIMEOUT);
         assert_eq!(refusal(market.buy_under(key("tap", ""), &item, 1)), "attempt_abandoned");
     });
-    assert_ne!(market.buy_under(key("tap", ""), &item, 1).unwrap().id, barred);
+    assert_ne!(market.buy_under(key("tap", ""), &item, 1).unwrap().id, aborted);
 }
 
 #[test]
@@ -232,14 +232,14 @@ fn units_that_were_held_when_the_sale_ended_become_available_on_expiry() {
 #[test]
 fn resuming_a_sale_leaves_an_item_paused_that_was_paused_by_itself() {
     let (market, item) = given_item(5);
-    let steer_sale = |steer| market.ask(SteerFlashSale { sale_id: item.sale_id, steer }).unwrap();
-    let steer_item = |steer| market.ask(SteerFlashItem { item_id: item.id, steer }).unwrap();
-    steer_sale(Steer::Pause);
+    let steer_sale = |action| market.send(SetFlashSaleState { sale_id: item.sale_id, action }).unwrap();
+    let steer_item = |action| market.send(SetFlashItemState { item_id: item.id, action }).unwrap();
+    steer_sale(LifecycleAction::Pause);
     assert_eq!(refusal(market.buy(&item, BUYER, 1)), "sale_not_open");
-    steer_item(Steer::Pause);
-    steer_sale(Steer::Resume);
+    steer_item(LifecycleAction::Pause);
+    steer_sale(LifecycleAction::Resume);
     assert_eq!(refusal(market.buy(&item, BUYER, 1)), "sale_not_open");
-    steer_item(Steer::Resume);
+    steer_item(LifecycleAction::Resume);
     market.buy(&item, BUYER, 1).unwrap();
 }
 
@@ -247,14 +247,17 @@ fn resuming_a_sale_leaves_an_item_paused_that_was_paused_by_itself() {
 fn an_item_that_its_sale_had_not_heard_of_still_closes_with_it_for_good() {
     let market = given_stock(100);
     let sale = market.sale(Duration::ZERO);
-    let item_id = market.with_mail_held(|| {
+    let item_id = market.with_messages_held(|| {
         let item = market.add(&sale, kettles(5)).unwrap();
-        market.ask(SteerFlashSale { sale_id: sale.id, steer: Steer::End }).unwrap();
+        market.send(SetFlashSaleState { sale_id: sale.id, action: LifecycleAction::End }).unwrap();
         item.id
     });
     assert_eq!(market.stock(), available_reserved_sold(100, 0, 0));
-    assert_eq!(refusal(market.ask(SteerFlashItem { item_id, steer: Steer::Resume })), "wrong_state");
-    assert_eq!(refusal(market.ask(RaiseFlashQuantity { item_id, add: 1 })), "wrong_state");
+    assert_eq!(
+        refusal(market.send(SetFlashItemState { item_id, action: LifecycleAction::Resume })),
+        "wrong_state"
+    );
+    assert_eq!(refusal(market.send(RaiseFlashQuantity { item_id, add: 1 })), "wrong_state");
 }
 
 #[test]
@@ -272,7 +275,7 @@ fn every_item_of_two_large_sales_with_the_same_times_is_listed_under_its_own_nam
     let market = Market::empty();
     let sales = [market.sale(MINUTE), market.sale(MINUTE)];
     for seller in (0..250).map(|number| format!("seller-{number}")) {
-        market.ask(kettle(&seller, yuan(40), 2)).unwrap();
+        market.send(kettle(&seller, yuan(40), 2)).unwrap();
         for sale in &sales {
             market.add(sale, NewItem { seller_id: id(&seller), ..kettles(1) }).unwrap();
         }
@@ -291,7 +294,7 @@ fn three_cancelled_flash_orders_bar_a_buyer_until_an_operator_clears_the_flag() 
     (0..3).for_each(|_| _ = market.cancel(&market.buy(&item, BUYER, 1).unwrap()).unwrap());
     assert_eq!(refusal(market.buy(&item, BUYER, 1)), "buyer_flagged");
     assert_eq!(market.stock().reserved, 0);
-    market.ask(crate::buyers::ClearFlag { buyer_id: id(BUYER) }).unwrap();
+    market.send(crate::buyers::ClearFlag { buyer_id: id(BUYER) }).unwrap();
     market.buy(&item, BUYER, 2).unwrap();
 }
 
@@ -299,7 +302,7 @@ fn three_cancelled_flash_orders_bar_a_buyer_until_an_operator_clears_the_flag() 
 fn a_challenge_can_be_had_only_while_the_sale_runs_and_answered_only_in_its_time() {
     let (market, second) = (given_stock(100), Duration::from_secs(1));
     let item = market.add(&market.sale_with_quiz(second, Some(3)), kettles(5)).unwrap();
-    let challenge = || market.ask(GetChallenge { item_id: item.id, buyer_id: id(BUYER) });
+    let challenge = || market.query(GetChallenge { item_id: item.id, buyer_id: id(BUYER) });
     let answer = |asked: &Challenge| {
         let sum: u32 = asked.question.split(" + ").map(|term| term.parse::<u32>().unwrap()).sum();
         let quiz = Some(QuizAnswer { challenge: asked.challenge.clone(), answer: sum.to_string() });
@@ -344,7 +347,7 @@ fn a_sale_takes_no_more_than_its_limit_of_open_items_whatever_a_seller_has_read(
     let sale = market.sale(HOUR);
     let new = |number: usize| {
         let name = format!("p{number}");
-        market.ask(product(&format!("{SELLER}:{name}"), yuan(40), 1)).unwrap();
+        market.send(product(&format!("{SELLER}:{name}"), yuan(40), 1)).unwrap();
         let (price, shipping) = (yuan(1), Money(0));
         NewItem {
             seller_id: id(SELLER),
@@ -355,16 +358,16 @@ fn a_sale_takes_no_more_than_its_limit_of_open_items_whatever_a_seller_has_read(
             shipping,
         }
     };
-    let empty = market.ask(GetSaleRoom { sale_id: sale.id }).unwrap();
+    let empty = market.query(GetSaleCapacity { sale_id: sale.id }).unwrap();
     let items =
-        Vec::from_iter((0..room::MOST_OPEN_ITEMS).map(|number| market.add(&sale, new(number)).unwrap()));
+        Vec::from_iter((0..capacity::MAX_OPEN_ITEMS).map(|number| market.add(&sale, new(number)).unwrap()));
     assert!(matches!(market.add(&sale, new(5_000)), Err(Refusal::LimitExceeded { .. })));
 
-    let late = market.ask(AddFlashItem { room: empty, new: new(5_001) }).unwrap();
+    let late = market.send(AddFlashItem { room: empty, new: new(5_001) }).unwrap();
     market.wait(SECOND);
     assert_eq!((market.item(&late).state, market.item(&late).counts.left), (RunState::Ended, 0));
 
-    market.ask(SteerFlashItem { item_id: items[0].id, steer: Steer::End }).unwrap();
+    market.send(SetFlashItemState { item_id: items[0].id, action: LifecycleAction::End }).unwrap();
     let last = market.add(&sale, new(5_002)).unwrap();
     assert_eq!(market.item(&last).state, RunState::Active);
     assert!(matches!(market.add(&sale, new(5_003)), Err(Refusal::LimitExceeded { .. })));

@@ -2,19 +2,19 @@
 
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
-    BuyerId, CouponCode, Digest, FirstReply, Money, Order, OrderId, OrderStatus, Price, ProductKind,
-    RequestKey, Route, SettledId, Timestamp,
+    ArchiveId, BuyerId, CouponCode, Digest, FirstReply, Money, Order, OrderId, OrderStatus, Price,
+    ProductKind, RequestKey, Route, Timestamp,
 };
 
-use super::verdict::{first_order, keyed_order, scoped};
-use super::{CancelOrder, PlaceOrder, holding};
-use crate::owner::Turn;
-use crate::pricing::{Cart, Quote, quote_replacing};
-use crate::receipts::md5;
-use crate::{Command, Context, Decision, Found, Refusal, Saga, Scope, Shop, World};
+use super::commit::{first_order, keyed_order, scoped};
+use super::{CancelOrder, CancelReplacedOrder, PlaceOrder, holds};
+use crate::core::protocol::AdvisoryLock;
+use crate::core::receipts::md5;
+use crate::offers::pricing::{Cart, Quote, quote_replacing};
+use crate::{Command, Context, Decision, Found, PartitionState, Query, Refusal, Saga, Scope, World};
 
 /// A try is given up, and the cart priced again, when someone else gets the last use of an offer or the last gift.
-const MOST_TRIES: usize = 8;
+const MAX_TRIES: usize = 8;
 
 #[derive(Debug, Clone)]
 pub struct Checkout {
@@ -48,7 +48,7 @@ impl Checkout {
 }
 
 pub async fn checkout(saga: &mut Saga<'_, impl World>, checkout: Checkout) -> Result<Found<Order>, Refusal> {
-    let mut tries = saga.take_turn(Turn::Buyer(checkout.cart.buyer_id.clone()), MOST_TRIES).await?;
+    let mut tries = saga.lock(AdvisoryLock::Buyer(checkout.cart.buyer_id.clone()), MAX_TRIES).await?;
     loop {
         let outcome = try_checkout(saga, &checkout).await;
         if tries.end_with(&outcome).await {
@@ -59,9 +59,9 @@ pub async fn checkout(saga: &mut Saga<'_, impl World>, checkout: Checkout) -> Re
 
 async fn try_checkout(saga: &mut Saga<'_, impl World>, checkout: &Checkout) -> Result<Found<Order>, Refusal> {
     let (buyer_id, cart, key) = (checkout.cart.buyer_id.clone(), checkout.digest(), saga.key());
-    let (order_id, open) = match saga.ask(BeginCheckout { buyer_id: buyer_id.clone(), cart, key }).await? {
-        Beginning::Done(first) => return Ok(first),
-        Beginning::Go { order_id, open } => (order_id, open),
+    let (order_id, open) = match saga.query(BeginCheckout { buyer_id: buyer_id.clone(), cart, key }).await? {
+        CheckoutStart::Done(first) => return Ok(first),
+        CheckoutStart::Go { order_id, open } => (order_id, open),
     };
 
     let quote = match plan(saga, &checkout.cart, open, None).await? {
@@ -69,13 +69,13 @@ async fn try_checkout(saga: &mut Saga<'_, impl World>, checkout: &Checkout) -> R
         Plan::Replace(open, quote) => {
             check_caller_may_buy(saga.scope(), &quote.price)?;
             checkout.check_total(&quote.price)?;
-            let cancel = CancelOrder { order_id: open.id, unless_payment_started: true };
-            if saga.ask(cancel).await?.status != OrderStatus::Cancelled {
+            let cancel = CancelReplacedOrder(CancelOrder { order_id: open.id });
+            if saga.send(cancel).await?.status != OrderStatus::Cancelled {
                 return reuse(saga, checkout, &open).await;
             }
             quote
         }
-        Plan::Place(quote) => quote,
+        Plan::Bucket(quote) => quote,
     };
     check_caller_may_buy(saga.scope(), &quote.price)?;
     if let Some(refusal) = quote.bad_coupons.first() {
@@ -83,9 +83,9 @@ async fn try_checkout(saga: &mut Saga<'_, impl World>, checkout: &Checkout) -> R
     }
     checkout.check_total(&quote.price)?;
 
-    holding::hold_everything(saga, order_id, &buyer_id, &quote).await?;
+    holds::hold_everything(saga, order_id, &buyer_id, &quote).await?;
     let (price, ttl, reference) = (quote.price, None, checkout.reference.clone());
-    saga.ask(PlaceOrder { order_id, buyer_id, price, ttl, reference, flash_item_id: None, cart, key }).await
+    saga.send(PlaceOrder { order_id, buyer_id, price, ttl, reference, flash_item_id: None, cart, key }).await
 }
 
 /// What ordering a cart would do. Quotes and orders both go by it, so that they agree.
@@ -94,7 +94,7 @@ pub(super) enum Plan {
     Reuse(Order),
     /// The price has fallen and nobody is paying for the unpaid order, so it gives way to a new one.
     Replace(Order, Quote),
-    Place(Quote),
+    Bucket(Quote),
 }
 
 /// `open` is the cart's unpaid order, and `at` a later time to plan for.
@@ -105,7 +105,7 @@ pub(super) async fn plan(
     at: Option<Timestamp>,
 ) -> Result<Plan, Refusal> {
     let quote = quote_replacing(saga, cart, at, open.as_ref()).await;
-    let Some(open) = open else { return quote.map(Plan::Place) };
+    let Some(open) = open else { return quote.map(Plan::Bucket) };
     if at.is_some_and(|at| open.terms.expires_at <= at) {
         return Ok(Plan::Replace(open, quote?));
     }
@@ -125,7 +125,7 @@ async fn reuse(
 ) -> Result<Found<Order>, Refusal> {
     check_caller_may_buy(saga.scope(), &open.terms.price)?;
     checkout.check_total(&open.terms.price)?;
-    saga.ask(ReuseOrder { buyer_id: open.buyer_id.clone(), order_id: open.id, key: saga.key() }).await
+    saga.send(ReuseOrder { buyer_id: open.buyer_id.clone(), order_id: open.id, key: saga.key() }).await
 }
 
 pub(super) fn check_caller_may_buy(scope: &Scope, price: &Price) -> Result<(), Refusal> {
@@ -148,31 +148,31 @@ pub struct BeginCheckout {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub enum Beginning {
+pub enum CheckoutStart {
     Done(Found<Order>),
     Go { order_id: OrderId, open: Option<Order> },
 }
 
-impl Command for BeginCheckout {
-    type Reply = Beginning;
+impl Query for BeginCheckout {
+    type Reply = CheckoutStart;
 
     fn route(&self) -> Route {
         self.buyer_id.route()
     }
 
-    fn names(&self, shop: &Shop) -> Vec<SettledId> {
-        keyed_order(shop, self.key, &self.buyer_id).collect()
+    fn archive_ids(&self, state: &PartitionState) -> Vec<ArchiveId> {
+        keyed_order(state, self.key, &self.buyer_id).collect()
     }
 
-    fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<Beginning>, Refusal> {
-        if let Some(first) = first_order(shop, scoped(self.key, &self.buyer_id))? {
-            return Ok(Decision::answer(Beginning::Done(first)));
+    fn answer(self, state: &PartitionState, context: &mut Context) -> Result<CheckoutStart, Refusal> {
+        if let Some(first) = first_order(state, scoped(self.key, &self.buyer_id))? {
+            return Ok(CheckoutStart::Done(first));
         }
-        let open = shop.orders.open_cart(&self.buyer_id, self.cart, context.now).cloned();
+        let open = state.orders.open_cart(&self.buyer_id, self.cart, context.now).cloned();
         if open.is_none() {
-            shop.orders.check_room(&self.buyer_id, context)?;
+            state.orders.check_room(&self.buyer_id, context)?;
         }
-        Ok(Decision::answer(Beginning::Go { order_id: context.mint_order_id(self.route()), open }))
+        Ok(CheckoutStart::Go { order_id: context.mint_order_id(self.route()), open })
     }
 }
 
@@ -185,20 +185,22 @@ pub struct ReuseOrder {
 }
 
 impl Command for ReuseOrder {
+    const NAME: &str = "ReuseOrder";
+
     type Reply = Found<Order>;
 
     fn route(&self) -> Route {
         self.order_id.route()
     }
 
-    fn names(&self, shop: &Shop) -> Vec<SettledId> {
-        keyed_order(shop, self.key, &self.buyer_id).chain([self.order_id.into()]).collect()
+    fn archive_ids(&self, state: &PartitionState) -> Vec<ArchiveId> {
+        keyed_order(state, self.key, &self.buyer_id).chain([self.order_id.into()]).collect()
     }
 
-    fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<Self::Reply>, Refusal> {
-        let order = shop.orders.find(self.order_id, context.scope)?;
+    fn decide(self, state: &PartitionState, context: &mut Context) -> Result<Decision<Self::Reply>, Refusal> {
+        let order = state.orders.find(self.order_id, context.scope)?;
         let key = scoped(self.key, &self.buyer_id);
-        if let Some(first) = first_order(shop, key)? {
+        if let Some(first) = first_order(state, key)? {
             return Ok(Decision::answer(first));
         }
         let events = key.map(|key| key.receipt(FirstReply::Reused(order.id)).into()).into_iter().collect();

@@ -5,19 +5,19 @@
 
 use tillroll_events::{Event, Money, Order, OrderChange, OrderEvent, WalletChange};
 
-use crate::wallets::{Cause, Purse};
-use crate::{Decision, Shop};
+use crate::wallets::{LedgerReason, WalletDraft};
+use crate::{Decision, PartitionState};
 
-pub(crate) struct Draft<'a> {
-    pub(crate) shop: &'a Shop,
+pub(crate) struct OrderDraft<'a> {
+    pub(crate) state: &'a PartitionState,
     pub(crate) order: Order,
     pub(crate) events: Vec<Event>,
-    purse: Option<Purse>,
+    wallet_draft: Option<WalletDraft>,
 }
 
-impl<'a> Draft<'a> {
-    pub(crate) fn new(shop: &'a Shop, order: &Order) -> Self {
-        Self { shop, order: order.clone(), events: Vec::new(), purse: None }
+impl<'a> OrderDraft<'a> {
+    pub(crate) fn new(state: &'a PartitionState, order: &Order) -> Self {
+        Self { state, order: order.clone(), events: Vec::new(), wallet_draft: None }
     }
 
     pub(crate) fn change(&mut self, change: OrderChange) {
@@ -31,14 +31,14 @@ impl<'a> Draft<'a> {
         self.events.push(event.into());
     }
 
-    pub(crate) fn purse(&mut self) -> &mut Purse {
-        self.purse.get_or_insert_with(|| self.shop.wallets.coins_of(&self.order.buyer_id))
+    pub(crate) fn wallet_draft(&mut self) -> &mut WalletDraft {
+        self.wallet_draft.get_or_insert_with(|| self.state.wallets.coins_of(&self.order.buyer_id))
     }
 
     pub(crate) fn move_coins(&mut self, change: WalletChange, amount: Money) {
         if !amount.is_zero() {
-            let cause = Cause::Order(self.order.id);
-            let line = self.purse().record(change, amount, cause);
+            let cause = LedgerReason::Order(self.order.id);
+            let line = self.wallet_draft().record(change, amount, cause);
             self.events.extend(line);
         }
     }

@@ -2,41 +2,45 @@
 
 use tillroll_events::{BuyerId, Order, OrderId, Price, PricedLine, ProductKind};
 
-use crate::{Context, Refusal, Shop};
+use crate::{Context, PartitionState, Refusal};
 
-pub(super) fn check_flash_buyer(shop: &Shop, buyer_id: &BuyerId, context: &Context) -> Result<(), Refusal> {
-    shop.buyers.check_unflagged(buyer_id, context.now)?;
-    shop.orders.check_room(buyer_id, context)
+pub(super) fn check_flash_buyer(
+    state: &PartitionState,
+    buyer_id: &BuyerId,
+    context: &Context,
+) -> Result<(), Refusal> {
+    state.buyers.check_unflagged(buyer_id, context.now)?;
+    state.orders.check_room(buyer_id, context)
 }
 
 pub(super) fn check_cart_buyer(
-    shop: &Shop,
+    state: &PartitionState,
     buyer_id: &BuyerId,
     price: &Price,
     context: &Context,
 ) -> Result<(), Refusal> {
-    shop.orders.check_room(buyer_id, context)?;
-    cart_refusals(shop, buyer_id, price, None, context).into_iter().next().map_or(Ok(()), Err)
+    state.orders.check_room(buyer_id, context)?;
+    cart_refusals(state, buyer_id, price, None, context).into_iter().next().map_or(Ok(()), Err)
 }
 
 /// Every reason why the buyer cannot have these goods or pay these coins, once `replacing` has been cancelled.
 pub(super) fn cart_refusals(
-    shop: &Shop,
+    state: &PartitionState,
     buyer_id: &BuyerId,
     price: &Price,
     replacing: Option<&Order>,
     context: &Context,
 ) -> Vec<Refusal> {
-    let (purse, mut checks) = (shop.wallets.coins_of(buyer_id), Vec::new());
+    let (wallet_draft, mut checks) = (state.wallets.coins_of(buyer_id), Vec::new());
     for line in price.lines.iter().filter(|line| line.kind != ProductKind::Physical) {
         let may_have = match line.kind {
-            ProductKind::Coins => purse.check_has_room(),
-            _ => check_not_owned(shop, buyer_id, line, replacing.map(|order| order.id)),
+            ProductKind::Coins => wallet_draft.check_has_room(),
+            _ => check_not_owned(state, buyer_id, line, replacing.map(|order| order.id)),
         };
-        checks.push(may_have.and_then(|()| check_none_on_its_way(shop, buyer_id, line, context)));
+        checks.push(may_have.and_then(|()| check_none_on_its_way(state, buyer_id, line, context)));
     }
     let released = replacing.map(|order| order.terms.price.coins).unwrap_or_default();
-    checks.push(purse.check_has(price.coins - released));
+    checks.push(wallet_draft.check_has(price.coins - released));
     checks.into_iter().filter_map(Result::err).collect()
 }
 
@@ -57,17 +61,17 @@ fn awaits(order: &Order, wanted: &PricedLine) -> bool {
 
 /// It is owned once, so an order that may yet deliver it counts as owning it.
 fn check_not_owned(
-    shop: &Shop,
+    state: &PartitionState,
     buyer_id: &BuyerId,
     line: &PricedLine,
     replacing: Option<OrderId>,
 ) -> Result<(), Refusal> {
     let (seller_id, product_id) = (&line.seller_id, &line.product_id);
-    let owned = shop.buyers.owned(buyer_id, seller_id, product_id).map(|owned| owned.order_id);
-    let subscribed = shop.subscriptions.live(buyer_id, seller_id, product_id).map(|live| live.order_id);
-    let mut unpaid = shop.orders.unpaid_of(buyer_id).filter(|order| Some(order.id) != replacing);
+    let owned = state.buyers.owned(buyer_id, seller_id, product_id).map(|owned| owned.order_id);
+    let subscribed = state.subscriptions.live(buyer_id, seller_id, product_id).map(|live| live.order_id);
+    let mut unpaid = state.orders.unpaid_of(buyer_id).filter(|order| Some(order.id) != replacing);
     let ordered = unpaid.find(|order| has(order, line)).map(|order| order.id);
-    let coming = shop.orders.unfulfilled_of(buyer_id).find(|order| awaits(order, line));
+    let coming = state.orders.unfulfilled_of(buyer_id).find(|order| awaits(order, line));
     match owned.or(subscribed).or(ordered).or(coming.map(|order| order.id)) {
         Some(order_id) => Err(Refusal::AlreadyOwned {
             seller_id: seller_id.clone(),
@@ -80,14 +84,14 @@ fn check_not_owned(
 
 /// A buyer whose goods are slow to come tends to pay for them again.
 fn check_none_on_its_way(
-    shop: &Shop,
+    state: &PartitionState,
     buyer_id: &BuyerId,
     line: &PricedLine,
     context: &Context,
 ) -> Result<(), Refusal> {
     let is_recent =
         |order: &Order| order.paid_at.is_some_and(|at| context.now.since(at) < context.settings.reorder_wait);
-    match shop.orders.unfulfilled_of(buyer_id).find(|order| is_recent(order) && has(order, line)) {
+    match state.orders.unfulfilled_of(buyer_id).find(|order| is_recent(order) && has(order, line)) {
         Some(order) => {
             Err(Refusal::OrderNotFulfilled { product_id: line.product_id.clone(), order_id: order.id })
         }

@@ -1,16 +1,23 @@
 //! Orders. They live with their buyer, and they alone decide whether what is held for them is sold.
 
-mod books;
+mod bookings;
+mod calls;
 mod checkout;
+mod commit;
 mod draft;
 mod eligibility;
-mod fate;
-mod holding;
+pub mod exceptions;
+pub mod fulfilment;
+mod holds;
+mod lifecycle;
+pub mod payments;
 mod preview;
 mod prices;
+pub mod refunds;
+pub mod subscriptions;
 #[cfg(test)]
 mod tests;
-mod verdict;
+mod timers;
 
 use std::collections::BTreeMap;
 use std::slice;
@@ -18,24 +25,26 @@ use std::slice;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
-    BuyerId, Cancellation, Digest, Order, OrderChange, OrderEvent, OrderId, OrderStatus, ProductKind,
-    RefundStatus, Route, Settled, SettledId, Timestamp,
+    ArchiveId, ArchiveRecord, BuyerId, Digest, Order, OrderChange, OrderEvent, OrderId, OrderSnapshot,
+    OrderStatus, ProductKind, RefundStatus, Route, SavedReply, Timestamp,
 };
 
+pub use self::calls::PaymentGateway;
 pub(crate) use self::checkout::{BeginCheckout, ReuseOrder};
 pub use self::checkout::{Checkout, checkout};
-pub(crate) use self::draft::Draft;
-pub use self::fate::CancelOrder;
-pub(crate) use self::fate::ExpireOrder;
+pub(crate) use self::commit::{AbortOrders, CheckFlashBuyer, PlaceOrder};
+pub(crate) use self::draft::OrderDraft;
+pub use self::lifecycle::CancelOrder;
+pub(crate) use self::lifecycle::{CancelReplacedOrder, ExpireOrder};
 pub(crate) use self::preview::{CheckCartBuyer, FindOpenOrder};
 pub use self::preview::{OrderPreview, preview};
 use self::prices::FlashPrices;
-pub(crate) use self::verdict::{BarOrders, CheckFlashBuyer, PlaceOrder};
-use crate::agenda::{Agenda, Chore};
+pub(crate) use self::timers::{OrderTimer, forget_needless_calls, set_refund_timers};
 use crate::buyers::Buyers;
-use crate::fulfilment::awaited_suppliers;
-use crate::payments::closing_time;
-use crate::{Command, Context, Decision, Refusal, Scope, Shop};
+use crate::core::timer::TimerQueue;
+use crate::orders::fulfilment::awaited_suppliers;
+use crate::orders::payments::closing_time;
+use crate::{Context, PartitionState, Query, Refusal, Saveable, Scope};
 
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Orders {
@@ -132,11 +141,11 @@ impl Orders {
             && !unfulfilled.of(&order.buyer_id).contains(&order.id)
     }
 
-    pub(crate) fn evict(&mut self, born_before: Timestamp) -> Vec<Settled> {
+    pub(crate) fn evict(&mut self, born_before: Timestamp) -> Vec<ArchiveRecord> {
         self.prices = FlashPrices::default();
         let old = ..OrderId::first_born_at(born_before);
         let settled = self.by_id.extract_if(old, |_, order| Self::is_settled(order, &self.unfulfilled));
-        settled.map(|(_, order)| Settled::Order(*order)).collect()
+        settled.map(|(_, order)| ArchiveRecord::Order(*order)).collect()
     }
 
     /// A checkpoint gives each order a price of its own.
@@ -157,7 +166,7 @@ impl Orders {
         event: &OrderEvent,
         at: Timestamp,
         buyers: &mut Buyers,
-        agenda: &mut Agenda,
+        timers: &mut TimerQueue<OrderTimer>,
     ) {
         let OrderEvent { order_id, buyer_id, change, .. } = event;
         if let OrderChange::Placed(terms) = change {
@@ -165,17 +174,17 @@ impl Orders {
             self.prices.share(&mut order);
             self.unpaid.add(&order);
             self.by_id.insert(*order_id, Box::new(order));
-            return agenda.add(terms.expires_at, Chore::ExpireOrder(*order_id));
+            return timers.add(terms.expires_at, OrderTimer::Expire(*order_id));
         }
         let order = self.by_id.get_mut(order_id).expect("an order is placed before it changes");
         order.apply(change);
         if let OrderChange::Paid { .. } | OrderChange::Cancelled | OrderChange::Expired = change {
-            agenda.remove(order.terms.expires_at, Chore::ExpireOrder(*order_id));
+            timers.remove(order.terms.expires_at, OrderTimer::Expire(*order_id));
             self.unpaid.remove(order);
             if order.has_open_payments() {
-                agenda.add(closing_time(order, at), Chore::ClosePayments(*order_id));
+                timers.add(closing_time(order, at), OrderTimer::ClosePayments(*order_id));
             }
-            if fate::is_strike(order) {
+            if lifecycle::is_strike(order) {
                 buyers.strike(buyer_id, at);
             }
         }
@@ -190,19 +199,19 @@ impl Orders {
             _ => &[],
         };
         for cancellation in released {
-            agenda.add(paid_at, Chore::SendCancellation(*order_id, Box::new(*cancellation)));
+            timers.add(paid_at, OrderTimer::SendCancellation(*order_id, Box::new(*cancellation)));
         }
         match change {
             OrderChange::Paid { .. } => {
                 for supplier_id in awaited_suppliers(order) {
-                    agenda.add(paid_at, Chore::CallSupplier(*order_id, supplier_id));
+                    timers.add(paid_at, OrderTimer::CallSupplier(*order_id, supplier_id));
                 }
                 if order.terms.price.lines.iter().any(|line| line.kind != ProductKind::Physical) {
                     self.unfulfilled.add(order);
                 }
             }
             OrderChange::Supplied(supply) => {
-                agenda.remove(paid_at, Chore::CallSupplier(*order_id, supply.supplier_id))
+                timers.remove(paid_at, OrderTimer::CallSupplier(*order_id, supply.supplier_id))
             }
             OrderChange::Fulfilled | OrderChange::Refunded => self.unfulfilled.remove(order),
             _ => {}
@@ -210,46 +219,34 @@ impl Orders {
     }
 }
 
-/// These timers follow from the event alone, because the order may be in the archive.
-pub(crate) fn set_refund_timers(OrderEvent { order_id, change, .. }: &OrderEvent, agenda: &mut Agenda) {
-    match change {
-        OrderChange::RefundAccepted { refund, .. }
-        | OrderChange::RefundSucceeded(refund)
-        | OrderChange::RefundFailed(refund) => {
-            let is_pending = refund.status == RefundStatus::Pending;
-            agenda.set(refund.created_at, Chore::SendRefund(*order_id, refund.id), is_pending);
-        }
-        OrderChange::SupplyCancelled(owed) => set_cancellation_timer(*order_id, *owed, true, agenda),
-        OrderChange::CancellationDelivered(told) => set_cancellation_timer(*order_id, *told, false, agenda),
-        _ => {}
-    }
-}
-
-fn set_cancellation_timer(order_id: OrderId, cancellation: Cancellation, is_owed: bool, agenda: &mut Agenda) {
-    agenda.set(
-        cancellation.refund_id.born(),
-        Chore::SendCancellation(order_id, Box::new(cancellation)),
-        is_owed,
-    );
-}
-
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct GetOrder {
     pub order_id: OrderId,
 }
 
-impl Command for GetOrder {
+impl Query for GetOrder {
     type Reply = Order;
 
     fn route(&self) -> Route {
         self.order_id.route()
     }
 
-    fn names(&self, _: &Shop) -> Vec<SettledId> {
+    fn archive_ids(&self, _: &PartitionState) -> Vec<ArchiveId> {
         vec![self.order_id.into()]
     }
 
-    fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<Order>, Refusal> {
-        shop.orders.find(self.order_id, context.scope).cloned().map(Decision::answer)
+    fn answer(self, state: &PartitionState, context: &mut Context) -> Result<Order, Refusal> {
+        state.orders.find(self.order_id, context.scope).cloned()
+    }
+}
+
+impl Saveable for Order {
+    fn save(&self) -> SavedReply {
+        SavedReply::Order(OrderSnapshot::of(self))
+    }
+
+    fn restore(saved: &SavedReply, state: &PartitionState, _: &[ArchiveId]) -> Option<Self> {
+        let SavedReply::Order(then) = saved else { return None };
+        Some(then.rewind(state.orders.get(then.id)?))
     }
 }

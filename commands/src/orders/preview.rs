@@ -6,7 +6,7 @@ use tillroll_events::{BuyerId, Digest, Order, OrderId, Price, Route, Timestamp};
 use super::Checkout;
 use super::checkout::{Plan, check_caller_may_buy, plan};
 use super::eligibility::cart_refusals;
-use crate::{Command, Context, Decision, Refusal, Saga, Shop, World};
+use crate::{Context, PartitionState, Query, Refusal, Saga, World};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct OrderPreview {
@@ -25,7 +25,7 @@ pub async fn preview(
 ) -> Result<OrderPreview, Refusal> {
     let buyer_id = checkout.cart.buyer_id.clone();
     let (open, no_room) =
-        saga.ask(FindOpenOrder { buyer_id: buyer_id.clone(), cart: checkout.digest() }).await?;
+        saga.query(FindOpenOrder { buyer_id: buyer_id.clone(), cart: checkout.digest() }).await?;
     let (quote, replacing) = match plan(saga, &checkout.cart, open, at).await? {
         Plan::Reuse(open) => {
             let price = Price::clone(&open.terms.price);
@@ -33,13 +33,13 @@ pub async fn preview(
             return Ok(OrderPreview { price, open_order_id: Some(open.id), refusals });
         }
         Plan::Replace(open, quote) => (quote, Some(open.id)),
-        Plan::Place(quote) => (quote, None),
+        Plan::Bucket(quote) => (quote, None),
     };
     let mut refusals = Vec::from_iter(no_room);
     refusals.extend(check_caller_may_buy(saga.scope(), &quote.price).err());
     refusals.extend(quote.bad_coupons);
     refusals.extend(quote.shortages);
-    refusals.extend(saga.ask(CheckCartBuyer { buyer_id, price: quote.price.clone(), replacing }).await?);
+    refusals.extend(saga.query(CheckCartBuyer { buyer_id, price: quote.price.clone(), replacing }).await?);
     Ok(OrderPreview { price: quote.price, open_order_id: None, refusals })
 }
 
@@ -50,18 +50,18 @@ pub struct FindOpenOrder {
     cart: Option<Digest>,
 }
 
-impl Command for FindOpenOrder {
+impl Query for FindOpenOrder {
     type Reply = (Option<Order>, Option<Refusal>);
 
     fn route(&self) -> Route {
         self.buyer_id.route()
     }
 
-    fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<Self::Reply>, Refusal> {
-        Ok(Decision::answer(match shop.orders.open_cart(&self.buyer_id, self.cart, context.now) {
+    fn answer(self, state: &PartitionState, context: &mut Context) -> Result<Self::Reply, Refusal> {
+        Ok(match state.orders.open_cart(&self.buyer_id, self.cart, context.now) {
             Some(open) => (Some(open.clone()), None),
-            None => (None, shop.orders.check_room(&self.buyer_id, context).err()),
-        }))
+            None => (None, state.orders.check_room(&self.buyer_id, context).err()),
+        })
     }
 }
 
@@ -73,16 +73,16 @@ pub struct CheckCartBuyer {
     replacing: Option<OrderId>,
 }
 
-impl Command for CheckCartBuyer {
+impl Query for CheckCartBuyer {
     type Reply = Vec<Refusal>;
 
     fn route(&self) -> Route {
         self.buyer_id.route()
     }
 
-    fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<Self::Reply>, Refusal> {
-        let replacing = self.replacing.and_then(|order_id| shop.orders.unpaid(order_id));
-        Ok(Decision::answer(cart_refusals(shop, &self.buyer_id, &self.price, replacing, context)))
+    fn answer(self, state: &PartitionState, context: &mut Context) -> Result<Self::Reply, Refusal> {
+        let replacing = self.replacing.and_then(|order_id| state.orders.unpaid(order_id));
+        Ok(cart_refusals(state, &self.buyer_id, &self.price, replacing, context))
     }
 }
 
@@ -92,8 +92,8 @@ mod tests {
 
     use super::*;
     use crate::Found;
-    use crate::coupons::{ClaimCoupon, NewCoupon};
-    use crate::stock::PutProduct;
+    use crate::catalogue::PutProduct;
+    use crate::offers::coupons::{ClaimCoupon, NewCoupon};
     use crate::testing::*;
 
     fn previewed(market: &Market, checkout: &Checkout, at: Option<Timestamp>) -> OrderPreview {
@@ -124,7 +124,7 @@ mod tests {
         let market = given_shelves();
         let coupon_id = market.issue(coupon(yuan(5), None)).unwrap().id;
         market.issue(NewCoupon { seller_id: Some(id(SELLER)), ..coupon(yuan(1), Some("one")) }).unwrap();
-        market.ask(ClaimCoupon { coupon_id, buyer_id: id(BUYER) }).unwrap();
+        market.send(ClaimCoupon { coupon_id, buyer_id: id(BUYER) }).unwrap();
         let claimed = coupon_id.to_string();
         let first = market.check_out(reusing(basket(BUYER, &[ACME_KETTLE], &[&claimed, "one"]))).unwrap();
         let (first, same_cart) =
@@ -136,14 +136,14 @@ mod tests {
             PutProduct { listed: Some(false), ..product(ACME_KETTLE, yuan(30), 0) },
             PutProduct { listed: Some(true), ..product(ACME_KETTLE, yuan(50), 0) },
         ] {
-            market.ask(change).unwrap();
+            market.send(change).unwrap();
             let foreseen = order_as_previewed(&market, &same_cart);
             assert_eq!((foreseen.price.total, foreseen.open_order_id), (yuan(34), Some(first.id)));
         }
         let once_expired = previewed(&market, &same_cart, Some(first.terms.expires_at));
         assert_eq!((once_expired.price.total, once_expired.open_order_id), (yuan(44), None));
 
-        market.ask(product(ACME_KETTLE, yuan(30), 0)).unwrap();
+        market.send(product(ACME_KETTLE, yuan(30), 0)).unwrap();
         market.start_payment(&first, None).unwrap();
         assert_eq!(order_as_previewed(&market, &same_cart).open_order_id, Some(first.id));
     }
@@ -152,13 +152,13 @@ mod tests {
     fn an_order_that_would_be_replaced_gives_back_its_stock_gifts_coins_and_goods() {
         let market = given_goods();
         for name in ["acme:urn", "acme:lid"] {
-            market.ask(product(name, yuan(100), 1)).unwrap();
+            market.send(product(name, yuan(100), 1)).unwrap();
         }
         market.run(discount("50-5").listing(&["acme:urn"]).giving("50-5", &["lid"]));
         market.credit(yuan(10));
         let checkout = reusing(with_coins(yuan(10), &["acme:urn", ALBUM]));
         market.check_out(checkout.clone()).unwrap();
-        market.ask(product("acme:urn", yuan(90), 0)).unwrap();
+        market.send(product("acme:urn", yuan(90), 0)).unwrap();
 
         let OrderPreview { price, open_order_id, refusals } = order_as_previewed(&market, &checkout);
         assert_eq!((price.total, open_order_id, refusals), (yuan(105), None, vec![]));

@@ -2,7 +2,7 @@ use tillroll_events::Money;
 
 use super::*;
 use crate::Found;
-use crate::stock::PutProduct;
+use crate::catalogue::PutProduct;
 use crate::testing::*;
 
 fn one_kettle() -> Checkout {
@@ -23,7 +23,7 @@ fn an_order_holds_the_stock_of_all_its_sellers_or_of_none() {
 #[test]
 fn an_unknown_or_delisted_product_or_an_unexpected_total_is_refused_before_anything_is_held() {
     let market = given_stock(2);
-    market.ask(PutProduct { listed: Some(false), ..kettle(OTHER_SELLER, yuan(40), 0) }).unwrap();
+    market.send(PutProduct { listed: Some(false), ..kettle(OTHER_SELLER, yuan(40), 0) }).unwrap();
     let refused = |checkout| refusal(market.writing_nothing(|| market.check_out(checkout)));
     assert_eq!(refused(cart(BUYER, &[(SELLER, 1), ("nobody", 1)])), "unknown_product");
     assert_eq!(refused(cart(BUYER, &[(SELLER, 1), (OTHER_SELLER, 1)])), "product_delisted");
@@ -51,10 +51,10 @@ fn another_reference_or_opting_out_makes_another_order() {
 fn an_open_order_keeps_its_price_when_that_rises_and_is_replaced_when_it_falls() {
     let market = given_stock(1);
     let first = market.order(1);
-    market.ask(kettle(SELLER, yuan(50), 0)).unwrap();
+    market.send(kettle(SELLER, yuan(50), 0)).unwrap();
     assert_eq!(market.order(1), first);
 
-    market.ask(kettle(SELLER, yuan(30), 0)).unwrap();
+    market.send(kettle(SELLER, yuan(30), 0)).unwrap();
     assert_eq!(market.order(1).terms.price.total, yuan(30));
     assert_eq!(market.reread(&first).status, OrderStatus::Cancelled);
 }
@@ -64,7 +64,7 @@ fn an_order_whose_payment_has_started_is_never_replaced() {
     let market = given_stock(5);
     let first = market.order(1);
     market.start_payment(&first, None).unwrap();
-    market.ask(kettle(SELLER, yuan(30), 0)).unwrap();
+    market.send(kettle(SELLER, yuan(30), 0)).unwrap();
     assert_eq!(market.order(1).id, first.id);
 }
 
@@ -94,7 +94,7 @@ fn a_buyer_has_at_most_ten_unpaid_orders() {
 #[test]
 fn an_order_with_nothing_to_pay_is_paid_at_once() {
     let market = given_stock(5);
-    market.ask(kettle(SELLER, Money::ZERO, 0)).unwrap();
+    market.send(kettle(SELLER, Money::ZERO, 0)).unwrap();
     assert_eq!(market.order(2).status, OrderStatus::Paid);
     assert_eq!(market.stock(), available_reserved_sold(3, 0, 2));
 }
@@ -113,7 +113,7 @@ fn an_unpaid_order_expires_after_fifteen_minutes() {
 fn a_paid_order_is_neither_cancelled_nor_expired_and_its_hold_waits_for_the_news() {
     let market = given_stock(5);
     let order = market.order(2);
-    market.with_mail_held(|| {
+    market.with_messages_held(|| {
         market.pay(&order);
         market.restart_after(60 * MINUTE);
         assert_eq!(refusal(market.cancel(&order)), "wrong_state");
@@ -126,7 +126,7 @@ fn a_paid_order_is_neither_cancelled_nor_expired_and_its_hold_waits_for_the_news
 fn an_order_exists_only_for_its_buyer_and_its_sellers() {
     let market = given_stock(5);
     let order_id = market.order(1).id;
-    let sees = |scope| market.ask_as(scope, GetOrder { order_id }).is_ok();
+    let sees = |scope| market.query_as(scope, GetOrder { order_id }).is_ok();
     assert!(sees(Scope::Buyer(id(BUYER))) && sees(Scope::Seller(id(SELLER))));
     assert!(!sees(Scope::Buyer(id(OTHER_BUYER))) && !sees(Scope::Seller(id(OTHER_SELLER))));
 }

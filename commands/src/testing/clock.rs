@@ -5,7 +5,7 @@ use std::time::Duration;
 use tillroll_events::Timestamp;
 
 use super::Market;
-use crate::clock::DEFAULT_SETTLE;
+use crate::runtime::clock::DEFAULT_SETTLE;
 
 impl Market {
     /// With a clock that nothing has confirmed.

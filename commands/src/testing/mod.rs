@@ -3,8 +3,8 @@
 mod clock;
 mod money;
 mod offers;
-mod outside;
 mod steps;
+mod world;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -12,15 +12,16 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use tillroll_events::log::{Cursor, Identity, Record};
-use tillroll_events::{Actor, Bits, Event, MailEvent, Partition, RequestKey, Route, Timestamp};
+use tillroll_events::{Actor, Bits, Event, OutboxEvent, Partition, RequestKey, Route, Timestamp};
 
 pub(crate) use self::money::*;
 pub(crate) use self::offers::*;
-pub(crate) use self::outside::Provider;
 pub(crate) use self::steps::*;
-use crate::clock::Reading;
-use crate::owner::{self, Action, Answer, Fetched, Input, Keyed, Listed, Owner, Request, TakeOver};
-use crate::{Caller, Errand, Refusal, Saga, Scope, Settings, Shop};
+pub(crate) use self::world::Provider;
+use crate::runtime::Effect;
+use crate::runtime::clock::Reading;
+use crate::runtime::owner::{self, Action, Fetched, Input, Owner, TakeOver};
+use crate::{Answer, Caller, Command, Keyed, PartitionState, Query, Refusal, Request, Saga, Scope, Settings};
 
 pub(crate) const PARTITIONS: u16 = 4;
 const OPENING: &str = "2030-11-11T00:00:00Z";
@@ -48,19 +49,19 @@ impl Log {
         (records.collect(), cursor)
     }
 
-    pub(crate) fn replay(&self) -> (Cursor, Shop) {
-        let ((records, cursor), mut shop) = (self.read(), Shop::new(PARTITIONS));
+    pub(crate) fn replay(&self) -> (Cursor, PartitionState) {
+        let ((records, cursor), mut state) = (self.read(), PartitionState::new(PARTITIONS));
         for record in &records {
             if let Record::Data(entry) = record {
-                shop.apply(entry);
+                state.apply(entry);
             }
         }
-        (cursor, shop)
+        (cursor, state)
     }
 
     pub(crate) fn archive(&self) -> Fetched {
-        let (cursor, mut shop) = self.replay();
-        Fetched { watermark: cursor.seq, rows: shop.take_evicted(cursor.seq) }
+        let (cursor, mut state) = self.replay();
+        Fetched { watermark: cursor.seq, rows: state.take_evicted(cursor.seq) }
     }
 
     /// By way of a checkpoint, so that every test of a restart is one of checkpoints too.
@@ -71,13 +72,13 @@ impl Log {
         let claim = owner::claim(identity, self.read().1, writer, String::new());
         self.0.push(claim.encode());
 
-        let ((cursor, mut shop), mut checkpoint) = (self.replay(), Vec::new());
-        shop.take_evicted(cursor.seq);
-        shop.write_checkpoint(cursor, &mut checkpoint).unwrap();
-        let (cursor, shop) = Shop::read_checkpoint(&mut &checkpoint[..]).unwrap();
+        let ((cursor, mut state), mut checkpoint) = (self.replay(), Vec::new());
+        state.take_evicted(cursor.seq);
+        state.write_checkpoint(cursor, &mut checkpoint).unwrap();
+        let (cursor, state) = PartitionState::read_checkpoint(&mut &checkpoint[..]).unwrap();
         let mut seed = [partition as u8; 32];
         seed[..8].copy_from_slice(&writer.to_be_bytes());
-        Owner::take_over(TakeOver { partition, shop, cursor, claim, settings, seed }, now).unwrap()
+        Owner::take_over(TakeOver { partition, state, cursor, claim, settings, seed }, now).unwrap()
     }
 }
 
@@ -89,10 +90,10 @@ struct State {
     owners: Vec<Owner<u64>>,
     tickets: u64,
     answers: BTreeMap<u64, Answer>,
-    errands: VecDeque<(usize, Errand)>,
+    effects: VecDeque<(usize, Effect)>,
     /// What the archive holds, if it is not up to date.
     old_archive: Option<Fetched>,
-    is_mail_held: bool,
+    are_messages_held: bool,
     is_cut_off: bool,
 }
 
@@ -110,8 +111,8 @@ impl State {
                     Action::Append(group) => {
                         inputs.push_back(Input::Appended(self.logs[partition].append(&group)))
                     }
-                    Action::Answer(ticket, answer) => drop(self.answers.insert(ticket, answer)),
-                    Action::Run(errand) => self.errands.push_back((partition, errand)),
+                    Action::Answer(reply_to, answer) => drop(self.answers.insert(reply_to, answer)),
+                    Action::Run(effect) => self.effects.push_back((partition, effect)),
                     Action::Fetch(fetch) => {
                         let mut archive =
                             self.old_archive.clone().unwrap_or_else(|| self.logs[partition].archive());
@@ -141,9 +142,9 @@ impl Market {
             owners: Vec::new(),
             tickets: 0,
             answers: BTreeMap::new(),
-            errands: VecDeque::new(),
+            effects: VecDeque::new(),
             old_archive: None,
-            is_mail_held: false,
+            are_messages_held: false,
             is_cut_off: false,
         };
         let market = Self { settings: Settings::default(), state: state.into(), provider: Mutex::default() };
@@ -167,16 +168,24 @@ impl Market {
         Saga::new(self, Caller::SYSTEM, key)
     }
 
-    pub(crate) fn ask<C: Listed>(&self, command: C) -> Result<C::Reply, Refusal> {
-        self.ask_as(Scope::Everyone, command)
+    pub(crate) fn query<Q: Query>(&self, query: Q) -> Result<Q::Reply, Refusal> {
+        self.query_as(Scope::Everyone, query)
     }
 
-    pub(crate) fn ask_as<C: Listed>(&self, scope: Scope, command: C) -> Result<C::Reply, Refusal> {
-        finished(Saga::new(self, Caller { actor: Actor::Admin, scope }, None).ask(command))
+    pub(crate) fn query_as<Q: Query>(&self, scope: Scope, query: Q) -> Result<Q::Reply, Refusal> {
+        finished(Saga::new(self, Caller { actor: Actor::Admin, scope }, None).query(query))
     }
 
-    pub(crate) fn decide<C: Keyed>(&self, key: RequestKey, command: C) -> Result<C::Reply, Refusal> {
-        finished(self.saga(Some(key)).decide(command))
+    pub(crate) fn send<C: Command>(&self, command: C) -> Result<C::Reply, Refusal> {
+        self.send_as(Scope::Everyone, command)
+    }
+
+    pub(crate) fn send_as<C: Command>(&self, scope: Scope, command: C) -> Result<C::Reply, Refusal> {
+        finished(Saga::new(self, Caller { actor: Actor::Admin, scope }, None).send(command))
+    }
+
+    pub(crate) fn send_with_key<C: Keyed>(&self, key: RequestKey, command: C) -> Result<C::Reply, Refusal> {
+        finished(self.saga(Some(key)).send(command))
     }
 
     /// Turns the clock in one jump, and lets everything that is then due happen.
@@ -184,7 +193,7 @@ impl Market {
         let later = self.now() + duration;
         self.state().now = later;
         (0..PARTITIONS).for_each(|partition| self.state().step(partition.into(), Input::Tick));
-        self.run_errands();
+        self.run_effects();
     }
 
     pub(crate) fn set_clock_back(&self, duration: Duration) {
@@ -207,10 +216,10 @@ impl Market {
     }
 
     /// No message between partitions arrives until the steps are over.
-    pub(crate) fn with_mail_held<T>(&self, steps: impl FnOnce() -> T) -> T {
-        self.state().is_mail_held = true;
+    pub(crate) fn with_messages_held<T>(&self, steps: impl FnOnce() -> T) -> T {
+        self.state().are_messages_held = true;
         let outcome = steps();
-        self.state().is_mail_held = false;
+        self.state().are_messages_held = false;
         self.wait(SECOND);
         outcome
     }
@@ -241,7 +250,9 @@ impl Market {
         let records = (0..PARTITIONS).flat_map(|partition| self.log(Route(partition)).read().0);
         records
             .flat_map(|record| if let Record::Data(entry) = record { entry.events } else { vec![] })
-            .filter(|event| !matches!(event, Event::Horizon(_) | Event::Mail(MailEvent::Acknowledged { .. })))
+            .filter(|event| {
+                !matches!(event, Event::Horizon(_) | Event::Outbox(OutboxEvent::Acknowledged { .. }))
+            })
             .collect()
     }
 
@@ -253,32 +264,32 @@ impl Market {
         outcome
     }
 
-    fn run_errands(&self) {
-        let next = || self.state().errands.pop_front();
-        while let Some((partition, errand)) = next() {
-            let report = finished(errand.run(self));
+    fn run_effects(&self) {
+        let next = || self.state().effects.pop_front();
+        while let Some((partition, effect)) = next() {
+            let report = finished(effect.run(self));
             self.state().step(partition, Input::Report(report));
         }
     }
 
     fn answer(&self, request: Request) -> Answer {
-        let is_mail = matches!(request, Request::Deliver(_));
+        let is_message = matches!(request, Request::Deliver(_));
         let mut state = self.state();
-        if state.is_cut_off || is_mail && state.is_mail_held {
+        if state.is_cut_off || is_message && state.are_messages_held {
             return Answer::changing_hands();
         }
         state.tickets += 1;
-        let ticket = state.tickets;
-        state.step(request.route().partition(PARTITIONS).into(), Input::Request(request, ticket));
+        let reply_to = state.tickets;
+        state.step(request.route().partition(PARTITIONS).into(), Input::Request(request, reply_to));
         drop(state);
         // A delivery reports back before other errands start, because their answers may wait for it.
-        if !is_mail {
-            self.run_errands();
+        if !is_message {
+            self.run_effects();
         }
-        if !self.state().answers.contains_key(&ticket) {
+        if !self.state().answers.contains_key(&reply_to) {
             self.wait(SECOND);
         }
-        self.state().answers.remove(&ticket).expect("an answer waits a second at most")
+        self.state().answers.remove(&reply_to).expect("an answer waits a second at most")
     }
 }
 

@@ -6,13 +6,13 @@ use tillroll_events::{
 };
 
 use super::*;
-use crate::buyers::{GetBuyer, Standing};
-use crate::coupons::GetCoupon;
-use crate::discounts::GetDiscount;
-use crate::fulfilment::ShipOrder;
+use crate::buyers::{BuyerStatus, GetBuyer};
+use crate::catalogue::PutProduct;
+use crate::offers::coupons::GetCoupon;
+use crate::offers::discounts::GetDiscount;
 use crate::orders::Checkout;
-use crate::refunds::{Refund, Wanted, WantedUnits};
-use crate::stock::PutProduct;
+use crate::orders::fulfilment::ShipOrder;
+use crate::orders::refunds::{Refund, RefundRequest, RefundUnits};
 use crate::wallets::{CreditWallet, GetWallet};
 use crate::webhooks::add_endpoint;
 
@@ -32,9 +32,9 @@ pub(crate) fn given_goods() -> Market {
     let market = given_shelves();
     let top_up =
         PutProduct { coins_granted: Some(yuan(120)), ..of_kind(ProductKind::Coins, TOP_UP, yuan(100)) };
-    market.ask(top_up).unwrap();
-    market.ask(of_kind(ProductKind::Virtual, ALBUM, yuan(20))).unwrap();
-    market.ask(of_kind(ProductKind::Subscription, MAGAZINE, yuan(15))).unwrap();
+    market.send(top_up).unwrap();
+    market.send(of_kind(ProductKind::Virtual, ALBUM, yuan(20))).unwrap();
+    market.send(of_kind(ProductKind::Subscription, MAGAZINE, yuan(15))).unwrap();
     market
 }
 
@@ -44,22 +44,22 @@ pub(crate) fn with_coins(coins: Money, products: &[&str]) -> Checkout {
     checkout
 }
 
-pub(crate) fn units(line: usize, quantity: u64) -> Wanted {
-    Wanted { lines: vec![WantedUnits { line, quantity, shipped: None }], ..Wanted::default() }
+pub(crate) fn units(line: usize, quantity: u64) -> RefundRequest {
+    RefundRequest { lines: vec![RefundUnits { line, quantity, shipped: None }], ..RefundRequest::default() }
 }
 
-pub(crate) fn amount(amount: Money) -> Wanted {
-    Wanted { amount: Some(amount), ..Wanted::default() }
+pub(crate) fn amount(amount: Money) -> RefundRequest {
+    RefundRequest { amount: Some(amount), ..RefundRequest::default() }
 }
 
 impl Market {
     /// To [`BUYER`]'s coins.
     pub(crate) fn credit(&self, amount: Money) {
-        self.ask(CreditWallet { buyer_id: id(BUYER), wallet: WalletType::COINS, amount }).unwrap();
+        self.send(CreditWallet { buyer_id: id(BUYER), wallet: WalletType::COINS, amount }).unwrap();
     }
 
     pub(crate) fn wallet_of(&self, buyer: &str) -> Balance {
-        self.ask(GetWallet { buyer_id: id(buyer), wallet: WalletType::COINS }).unwrap()
+        self.query(GetWallet { buyer_id: id(buyer), wallet: WalletType::COINS }).unwrap()
     }
 
     /// What [`BUYER`] can spend.
@@ -67,8 +67,8 @@ impl Market {
         self.wallet_of(BUYER).balance
     }
 
-    pub(crate) fn standing(&self) -> Standing {
-        self.ask(GetBuyer { buyer_id: id(BUYER) }).unwrap()
+    pub(crate) fn standing(&self) -> BuyerStatus {
+        self.query(GetBuyer { buyer_id: id(BUYER) }).unwrap()
     }
 
     pub(crate) fn paid(&self, checkout: Checkout) -> Order {
@@ -86,11 +86,15 @@ impl Market {
 
     pub(crate) fn ship(&self, order: &Order, line: usize, quantity: u64) -> Result<(), Refusal> {
         let lines = vec![LineUnits { line, quantity }];
-        self.ask(ShipOrder { order_id: order.id, lines, carrier: None, tracking_number: None }).map(drop)
+        self.send(ShipOrder { order_id: order.id, lines, carrier: None, tracking_number: None }).map(drop)
     }
 
-    pub(crate) fn refund(&self, order: &Order, wanted: Wanted) -> Result<tillroll_events::Refund, Refusal> {
-        self.ask(Refund { order_id: order.id, wanted })
+    pub(crate) fn refund(
+        &self,
+        order: &Order,
+        wanted: RefundRequest,
+    ) -> Result<tillroll_events::Refund, Refusal> {
+        self.send(Refund { order_id: order.id, wanted })
     }
 
     pub(crate) fn bookings(&self) -> Vec<Booking> {
@@ -117,8 +121,8 @@ impl Market {
 
     pub(crate) fn tally_of(&self, offer_id: impl Into<OfferId>) -> Tally {
         match offer_id.into() {
-            OfferId::Discount(discount_id) => self.ask(GetDiscount { discount_id }).unwrap().tally,
-            OfferId::Coupon(coupon_id) => self.ask(GetCoupon { coupon_id }).unwrap().tally,
+            OfferId::Discount(discount_id) => self.query(GetDiscount { discount_id }).unwrap().tally,
+            OfferId::Coupon(coupon_id) => self.query(GetCoupon { coupon_id }).unwrap().tally,
         }
     }
 

@@ -8,13 +8,13 @@ use tillroll_events::{
 };
 
 use super::*;
-use crate::coupons::{self, NewCoupon};
-use crate::discounts::{self, Gift, NewDiscount, ProductName, SteerDiscount};
+use crate::catalogue::PutProduct;
+use crate::offers::coupons::{self, NewCoupon};
+use crate::offers::discounts::{self, Gift, NewDiscount, ProductName, SetDiscountState};
+use crate::offers::pricing::{self, CartLine};
+use crate::offers::venues::{self, Change, CreateVenue};
 use crate::orders::Checkout;
-use crate::pricing::{self, CartLine};
-use crate::stock::PutProduct;
-use crate::venues::{self, Change, CreateVenue};
-use crate::{Found, Steer};
+use crate::{Found, LifecycleAction};
 
 pub(crate) const ACME_KETTLE: &str = "acme:kettle";
 pub(crate) const ACME_TEAPOT: &str = "acme:teapot";
@@ -63,7 +63,7 @@ pub(crate) fn basket(buyer: &str, products: &[&str], coupons: &[&str]) -> Checko
 /// A hundred of each of the [`PRODUCTS`], at 40.
 pub(crate) fn given_shelves() -> Market {
     let market = Market::empty();
-    PRODUCTS.iter().for_each(|name| _ = market.ask(product(name, yuan(40), 100)).unwrap());
+    PRODUCTS.iter().for_each(|name| _ = market.send(product(name, yuan(40), 100)).unwrap());
     market
 }
 
@@ -148,8 +148,8 @@ impl Market {
         self.start_early(&self.create(new).unwrap()).unwrap()
     }
 
-    pub(crate) fn steer(&self, discount: &Discount, steer: Steer) {
-        self.ask(SteerDiscount { discount_id: discount.id, steer }).unwrap();
+    pub(crate) fn action(&self, discount: &Discount, action: LifecycleAction) {
+        self.send(SetDiscountState { discount_id: discount.id, action }).unwrap();
     }
 
     pub(crate) fn add_products(&self, discount: &Discount, products: &[&str]) -> Result<Found<()>, Refusal> {
@@ -159,7 +159,7 @@ impl Market {
     /// The platform's, with these products enrolled.
     pub(crate) fn venue(&self, during: Range<u32>, products: &[&str]) -> Venue {
         let (route, name, window) = (Route(during.start as u16 + 1), "Singles' Day".into(), minutes(during));
-        let venue = self.ask(CreateVenue { route, name, seller_id: None, window }).unwrap();
+        let venue = self.send(CreateVenue { route, name, seller_id: None, window }).unwrap();
         self.enrol(&venue, products, None).unwrap()
     }
 

@@ -9,11 +9,11 @@ use tillroll_events::{
 };
 
 use super::{Market, finished};
+use crate::catalogue::{GetProduct, PutProduct};
+use crate::core::receipts::md5;
+use crate::offers::pricing::{Cart, CartLine};
+use crate::orders::payments::{PayCallback, StartPayment};
 use crate::orders::{self, CancelOrder, Checkout, GetOrder};
-use crate::payments::{PayCallback, StartPayment};
-use crate::pricing::{Cart, CartLine};
-use crate::receipts::md5;
-use crate::stock::{GetProduct, PutProduct};
 use crate::{Found, Refusal};
 
 pub(crate) const SELLER: &str = "acme";
@@ -77,7 +77,7 @@ pub(crate) fn notice(order: &Order, transaction_id: &str) -> PayCallback {
 pub(crate) fn given_stock(units: u64) -> Market {
     let market = Market::empty();
     for seller in [SELLER, OTHER_SELLER] {
-        market.ask(kettle(seller, yuan(40), units)).unwrap();
+        market.send(kettle(seller, yuan(40), units)).unwrap();
     }
     market
 }
@@ -88,7 +88,7 @@ impl Market {
     }
 
     pub(crate) fn stock_of(&self, seller: &str) -> Stock {
-        self.ask(GetProduct { seller_id: id(seller), product_id: id(KETTLE) }).unwrap().stock
+        self.query(GetProduct { seller_id: id(seller), product_id: id(KETTLE) }).unwrap().stock
     }
 
     /// An id of [`BUYER`]'s that has no order.
@@ -114,20 +114,20 @@ impl Market {
     }
 
     pub(crate) fn reread(&self, order: &Order) -> Order {
-        self.ask(GetOrder { order_id: order.id }).unwrap()
+        self.query(GetOrder { order_id: order.id }).unwrap()
     }
 
     pub(crate) fn cancel(&self, order: &Order) -> Result<Order, Refusal> {
-        self.ask(CancelOrder { order_id: order.id, unless_payment_started: false })
+        self.send(CancelOrder { order_id: order.id })
     }
 
     pub(crate) fn start_payment(&self, order: &Order, payer_id: Option<&str>) -> Result<Order, Refusal> {
         let attempt = PaymentAttempt::new(Provider::Sandbox, payer_id.map(String::from));
-        self.ask(StartPayment { order_id: order.id, attempt })
+        self.send(StartPayment { order_id: order.id, attempt })
     }
 
     pub(crate) fn pay(&self, order: &Order) {
-        self.ask(notice(order, "trade-1")).unwrap();
+        self.send(notice(order, "trade-1")).unwrap();
     }
 
     /// Each raising and each resolving of an exception.

@@ -1,5 +1,6 @@
 //! Wallets: one balance for each buyer and type, never negative.
 
+pub mod packets;
 #[cfg(test)]
 mod tests;
 
@@ -9,10 +10,10 @@ use tillroll_events::{
     Balance, BuyerId, Event, Money, OrderId, RedPacketId, Route, WalletChange, WalletEvent, WalletType,
 };
 
-use crate::{Command, Context, Decision, Refusal, Shop};
+use crate::{Command, Context, Decision, PartitionState, Query, Refusal};
 
 /// Far below overflow, however much is still on its way to the wallet.
-const LARGEST_BALANCE: Money = Money(100 * Money::LIMIT.0);
+const MAX_BALANCE: Money = Money(100 * Money::LIMIT.0);
 
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Wallets(HashMap<(BuyerId, WalletType), Balance>);
@@ -23,40 +24,40 @@ impl Wallets {
     }
 
     /// The wallet that pays for orders.
-    pub(crate) fn coins_of(&self, buyer_id: &BuyerId) -> Purse {
-        self.purse(buyer_id.clone(), WalletType::COINS)
+    pub(crate) fn coins_of(&self, buyer_id: &BuyerId) -> WalletDraft {
+        self.wallet_draft(buyer_id.clone(), WalletType::COINS)
     }
 
-    fn purse(&self, buyer_id: BuyerId, wallet: WalletType) -> Purse {
+    fn wallet_draft(&self, buyer_id: BuyerId, wallet: WalletType) -> WalletDraft {
         let key = (buyer_id, wallet);
-        Purse { funds: self.0.get(&key).copied().unwrap_or_default(), buyer_id: key.0, wallet: key.1 }
+        WalletDraft { funds: self.0.get(&key).copied().unwrap_or_default(), buyer_id: key.0, wallet: key.1 }
     }
 }
 
 /// What a change to a wallet is for.
 #[derive(Clone, Copy)]
-pub(crate) enum Cause {
+pub(crate) enum LedgerReason {
     Order(OrderId),
     Packet(RedPacketId),
     Grant,
 }
 
 /// A copy of a wallet that follows the changes of one decision.
-pub(crate) struct Purse {
+pub(crate) struct WalletDraft {
     buyer_id: BuyerId,
     wallet: WalletType,
     funds: Balance,
 }
 
-impl Purse {
+impl WalletDraft {
     pub(crate) fn check_has(&self, needed: Money) -> Result<(), Refusal> {
         let balance = self.funds.balance;
         if needed <= balance { Ok(()) } else { Err(Refusal::InsufficientCoins { needed, balance }) }
     }
 
     pub(crate) fn check_has_room(&self) -> Result<(), Refusal> {
-        let reason = || format!("A wallet takes no more once it holds {LARGEST_BALANCE}.");
-        if self.funds.balance < LARGEST_BALANCE {
+        let reason = || format!("A wallet takes no more once it holds {MAX_BALANCE}.");
+        if self.funds.balance < MAX_BALANCE {
             Ok(())
         } else {
             Err(Refusal::LimitExceeded { reason: reason() })
@@ -64,7 +65,12 @@ impl Purse {
     }
 
     /// The ledger line, unless the amount is zero. Whatever is taken out has been checked to be there.
-    pub(crate) fn record(&mut self, change: WalletChange, amount: Money, cause: Cause) -> Option<Event> {
+    pub(crate) fn record(
+        &mut self,
+        change: WalletChange,
+        amount: Money,
+        cause: LedgerReason,
+    ) -> Option<Event> {
         use WalletChange::*;
 
         let (to_balance, to_held) = match change {
@@ -80,9 +86,9 @@ impl Purse {
             "a wallet was overdrawn"
         );
         let (order_id, packet_id) = match cause {
-            Cause::Order(order_id) => (Some(order_id), None),
-            Cause::Packet(packet_id) => (None, Some(packet_id)),
-            Cause::Grant => (None, None),
+            LedgerReason::Order(order_id) => (Some(order_id), None),
+            LedgerReason::Packet(packet_id) => (None, Some(packet_id)),
+            LedgerReason::Grant => (None, None),
         };
         let (buyer_id, wallet) = (self.buyer_id.clone(), self.wallet.clone());
         (!amount.is_zero()).then(|| {
@@ -97,15 +103,15 @@ pub struct GetWallet {
     pub wallet: WalletType,
 }
 
-impl Command for GetWallet {
+impl Query for GetWallet {
     type Reply = Balance;
 
     fn route(&self) -> Route {
         self.buyer_id.route()
     }
 
-    fn decide(self, shop: &Shop, _: &mut Context) -> Result<Decision<Balance>, Refusal> {
-        Ok(Decision::answer(shop.wallets.purse(self.buyer_id, self.wallet).funds))
+    fn answer(self, state: &PartitionState, _: &mut Context) -> Result<Balance, Refusal> {
+        Ok(state.wallets.wallet_draft(self.buyer_id, self.wallet).funds)
     }
 }
 
@@ -117,23 +123,25 @@ pub struct CreditWallet {
 }
 
 impl Command for CreditWallet {
+    const NAME: &str = "CreditWallet";
+
     type Reply = Balance;
 
     fn route(&self) -> Route {
         self.buyer_id.route()
     }
 
-    fn addressee(&self, _: &Shop) -> &str {
+    fn key_scope(&self, _: &PartitionState) -> &str {
         self.buyer_id.as_str()
     }
 
-    fn decide(self, shop: &Shop, _: &mut Context) -> Result<Decision<Balance>, Refusal> {
+    fn decide(self, state: &PartitionState, _: &mut Context) -> Result<Decision<Balance>, Refusal> {
         if self.amount <= Money::ZERO {
             return Err(Refusal::invalid("amount", "must be at least 1"));
         }
-        let mut purse = shop.wallets.purse(self.buyer_id, self.wallet);
-        purse.check_has_room()?;
-        let credited = purse.record(WalletChange::Credited, self.amount, Cause::Grant);
-        Ok(Decision::record(credited.into_iter().collect(), purse.funds))
+        let mut wallet_draft = state.wallets.wallet_draft(self.buyer_id, self.wallet);
+        wallet_draft.check_has_room()?;
+        let credited = wallet_draft.record(WalletChange::Credited, self.amount, LedgerReason::Grant);
+        Ok(Decision::record(credited.into_iter().collect(), wallet_draft.funds))
     }
 }

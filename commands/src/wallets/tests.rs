@@ -42,7 +42,7 @@ fn a_top_up_takes_no_coins_and_no_store_discount_and_is_credited_once() {
 #[test]
 fn each_type_of_wallet_has_a_balance_of_its_own() {
     let market = given_coins(yuan(5));
-    let credit = |amount| market.ask(CreditWallet { buyer_id: id(BUYER), wallet: id("points"), amount });
+    let credit = |amount| market.send(CreditWallet { buyer_id: id(BUYER), wallet: id("points"), amount });
     assert_eq!(refusal(credit(Money::ZERO)), "invalid_request");
     assert_eq!((credit(yuan(7)).unwrap().balance, market.coins()), (yuan(7), yuan(5)));
 }

@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
-    DeliveryBody, DeliveryId, DeliveryStatus, Dispatched, EndpointId, Event, Partition, Route, SettledId,
+    ArchiveId, DeliveryBody, DeliveryId, DeliveryStatus, Dispatched, EndpointId, Event, Partition, Route,
     WebhookDelivery, WebhookEvent,
 };
 
-use crate::{Command, Context, Decision, Refusal, Shop};
+use crate::{Command, Context, Decision, PartitionState, Query, Refusal};
 
 /// The waits between tries, which add up to about three days.
 const RETRY_SECONDS: [u64; 11] = [1, 5, 30, 300, 1_800, 7_200, 18_000, 36_000, 50_400, 72_000, 86_400];
@@ -27,15 +27,15 @@ pub struct GetDispatched {
     pub partition: Partition,
 }
 
-impl Command for GetDispatched {
+impl Query for GetDispatched {
     type Reply = Dispatched;
 
     fn route(&self) -> Route {
         Route(self.partition)
     }
 
-    fn decide(self, shop: &Shop, _: &mut Context) -> Result<Decision<Dispatched>, Refusal> {
-        Ok(Decision::answer(shop.webhooks.dispatched))
+    fn answer(self, state: &PartitionState, _: &mut Context) -> Result<Dispatched, Refusal> {
+        Ok(state.webhooks.dispatched)
     }
 }
 
@@ -59,15 +59,17 @@ pub struct QueueDeliveries {
 }
 
 impl Command for QueueDeliveries {
+    const NAME: &str = "QueueDeliveries";
+
     type Reply = Dispatched;
 
     fn route(&self) -> Route {
         Route(self.partition)
     }
 
-    fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<Dispatched>, Refusal> {
-        if self.from != shop.webhooks.dispatched {
-            return Ok(Decision::answer(shop.webhooks.dispatched));
+    fn decide(self, state: &PartitionState, context: &mut Context) -> Result<Decision<Dispatched>, Refusal> {
+        if self.from != state.webhooks.dispatched {
+            return Ok(Decision::answer(state.webhooks.dispatched));
         }
         let route = self.route();
         let queue = |NewDelivery { endpoint_id, event_id, event_type, offset }| {
@@ -98,14 +100,16 @@ pub struct RecordAttempt {
 }
 
 impl Command for RecordAttempt {
+    const NAME: &str = "RecordAttempt";
+
     type Reply = ();
 
     fn route(&self) -> Route {
         self.id.route()
     }
 
-    fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<()>, Refusal> {
-        let Some(parcel) = shop.webhooks.to_send(self.id, self.attempts_before) else {
+    fn decide(self, state: &PartitionState, context: &mut Context) -> Result<Decision<()>, Refusal> {
+        let Some(queued) = state.webhooks.to_send(self.id, self.attempts_before) else {
             return Ok(Decision::answer(()));
         };
         let (attempts, last_result) = (self.attempts_before + 1, Some(self.result));
@@ -119,10 +123,10 @@ impl Command for RecordAttempt {
             attempts,
             next_attempt_at,
             last_result,
-            ..parcel.delivery.clone()
+            ..queued.delivery.clone()
         }];
         if status == DeliveryStatus::Delivered {
-            let others = shop.webhooks.backing_off_from(parcel.delivery.endpoint_id);
+            let others = state.webhooks.backing_off_from(queued.delivery.endpoint_id);
             let others = others.filter(|other| other.id != self.id).take(BROUGHT_FORWARD_PER_SUCCESS);
             updated.extend(
                 others.map(|other| WebhookDelivery { next_attempt_at: Some(context.now), ..other.clone() }),
@@ -132,11 +136,12 @@ impl Command for RecordAttempt {
     }
 }
 
-fn find(shop: &Shop, id: DeliveryId) -> Result<&WebhookDelivery, Refusal> {
-    shop.webhooks
-        .parcels
+fn find(state: &PartitionState, id: DeliveryId) -> Result<&WebhookDelivery, Refusal> {
+    state
+        .webhooks
+        .deliveries
         .get(&id)
-        .map(|parcel| &parcel.delivery)
+        .map(|queued| &queued.delivery)
         .ok_or_else(|| Refusal::not_found("webhook delivery", id))
 }
 
@@ -145,19 +150,19 @@ pub struct GetDelivery {
     pub id: DeliveryId,
 }
 
-impl Command for GetDelivery {
+impl Query for GetDelivery {
     type Reply = WebhookDelivery;
 
     fn route(&self) -> Route {
         self.id.route()
     }
 
-    fn names(&self, _: &Shop) -> Vec<SettledId> {
+    fn archive_ids(&self, _: &PartitionState) -> Vec<ArchiveId> {
         vec![self.id.into()]
     }
 
-    fn decide(self, shop: &Shop, _: &mut Context) -> Result<Decision<WebhookDelivery>, Refusal> {
-        find(shop, self.id).cloned().map(Decision::answer)
+    fn answer(self, state: &PartitionState, _: &mut Context) -> Result<WebhookDelivery, Refusal> {
+        find(state, self.id).cloned()
     }
 }
 
@@ -168,19 +173,25 @@ pub struct Redeliver {
 }
 
 impl Command for Redeliver {
+    const NAME: &str = "Redeliver";
+
     type Reply = WebhookDelivery;
 
     fn route(&self) -> Route {
         self.id.route()
     }
 
-    fn names(&self, _: &Shop) -> Vec<SettledId> {
+    fn archive_ids(&self, _: &PartitionState) -> Vec<ArchiveId> {
         vec![self.id.into()]
     }
 
-    fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<WebhookDelivery>, Refusal> {
+    fn decide(
+        self,
+        state: &PartitionState,
+        context: &mut Context,
+    ) -> Result<Decision<WebhookDelivery>, Refusal> {
         let (status, next_attempt_at) = (DeliveryStatus::Pending, Some(context.now));
-        let delivery = WebhookDelivery { status, next_attempt_at, ..find(shop, self.id)?.clone() };
+        let delivery = WebhookDelivery { status, next_attempt_at, ..find(state, self.id)?.clone() };
         Ok(Decision::record(vec![WebhookEvent::Updated(delivery.clone()).into()], delivery))
     }
 }

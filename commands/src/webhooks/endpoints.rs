@@ -3,9 +3,9 @@
 use serde::{Deserialize, Serialize};
 use tillroll_events::{Endpoint, EndpointId, Partition, Route, WebhookEvent};
 
-use crate::{Command, Context, Decision, Refusal, Saga, Shop, World};
+use crate::{Command, Context, Decision, PartitionState, Query, Refusal, Saga, World};
 
-const MOST_ENDPOINTS: usize = 1_000;
+const MAX_ENDPOINTS: usize = 1_000;
 
 pub async fn add_endpoint(
     saga: &mut Saga<'_, impl World>,
@@ -14,19 +14,19 @@ pub async fn add_endpoint(
     secret: String,
 ) -> Result<Endpoint, Refusal> {
     let starts_after = last_entries(saga).await?;
-    saga.decide(AddEndpoint { url, event_types, secret, starts_after }).await
+    saga.send(AddEndpoint { url, event_types, secret, starts_after }).await
 }
 
 pub async fn enable_endpoint(saga: &mut Saga<'_, impl World>, id: EndpointId) -> Result<Endpoint, Refusal> {
     let starts_after = last_entries(saga).await?;
-    saga.decide(EnableEndpoint { id, starts_after }).await
+    saga.send(EnableEndpoint { id, starts_after }).await
 }
 
 /// The sequence number of each partition's last entry, which comes with any answer from its owner.
 async fn last_entries(saga: &mut Saga<'_, impl World>) -> Result<Vec<u64>, Refusal> {
-    let partitions = saga.ask(CountPartitions { partition: 0 }).await?;
+    let partitions = saga.query(CountPartitions { partition: 0 }).await?;
     let others = (1..partitions).map(|partition| CountPartitions { partition }).collect();
-    saga.ask_all(others).await.into_iter().try_for_each(|answer| answer.map(drop))?;
+    saga.query_all(others).await.into_iter().try_for_each(|answer| answer.map(drop))?;
     let mut last = vec![0; partitions.into()];
     saga.seen().iter().for_each(|seen| last[usize::from(seen.partition)] = seen.seq);
     Ok(last)
@@ -38,20 +38,20 @@ pub struct CountPartitions {
     partition: Partition,
 }
 
-impl Command for CountPartitions {
+impl Query for CountPartitions {
     type Reply = u16;
 
     fn route(&self) -> Route {
         Route(self.partition)
     }
 
-    fn decide(self, shop: &Shop, _: &mut Context) -> Result<Decision<u16>, Refusal> {
-        Ok(Decision::answer(shop.mail.partitions()))
+    fn answer(self, state: &PartitionState, _: &mut Context) -> Result<u16, Refusal> {
+        Ok(state.outbox.partitions())
     }
 }
 
-fn find(shop: &Shop, id: EndpointId) -> Result<&Endpoint, Refusal> {
-    shop.webhooks.endpoints.get(&id).ok_or_else(|| Refusal::not_found("webhook endpoint", id))
+fn find(state: &PartitionState, id: EndpointId) -> Result<&Endpoint, Refusal> {
+    state.webhooks.endpoints.get(&id).ok_or_else(|| Refusal::not_found("webhook endpoint", id))
 }
 
 fn saved(endpoint: Endpoint) -> Decision<Endpoint> {
@@ -67,16 +67,18 @@ pub struct AddEndpoint {
 }
 
 impl Command for AddEndpoint {
+    const NAME: &str = "AddEndpoint";
+
     type Reply = Endpoint;
 
     fn route(&self) -> Route {
         Route::CONTROL
     }
 
-    fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<Endpoint>, Refusal> {
-        if shop.webhooks.endpoints.values().filter(|endpoint| !endpoint.disabled).count() >= MOST_ENDPOINTS {
+    fn decide(self, state: &PartitionState, context: &mut Context) -> Result<Decision<Endpoint>, Refusal> {
+        if state.webhooks.endpoints.values().filter(|endpoint| !endpoint.disabled).count() >= MAX_ENDPOINTS {
             return Err(Refusal::LimitExceeded {
-                reason: format!("A shop can have {MOST_ENDPOINTS} webhook endpoints."),
+                reason: format!("A shop can have {MAX_ENDPOINTS} webhook endpoints."),
             });
         }
         let Self { url, event_types, secret, starts_after } = self;
@@ -91,19 +93,19 @@ pub struct GetEndpoints {
     pub only: Option<EndpointId>,
 }
 
-impl Command for GetEndpoints {
+impl Query for GetEndpoints {
     type Reply = Vec<Endpoint>;
 
     fn route(&self) -> Route {
         Route::CONTROL
     }
 
-    fn decide(self, shop: &Shop, _: &mut Context) -> Result<Decision<Self::Reply>, Refusal> {
-        let endpoints = &shop.webhooks.endpoints;
-        Ok(Decision::answer(match self.only {
+    fn answer(self, state: &PartitionState, _: &mut Context) -> Result<Self::Reply, Refusal> {
+        let endpoints = &state.webhooks.endpoints;
+        Ok(match self.only {
             Some(id) => Vec::from_iter(endpoints.get(&id).cloned()),
             None => endpoints.values().cloned().collect(),
-        }))
+        })
     }
 }
 
@@ -113,14 +115,16 @@ pub struct DisableEndpoint {
 }
 
 impl Command for DisableEndpoint {
+    const NAME: &str = "DisableEndpoint";
+
     type Reply = Endpoint;
 
     fn route(&self) -> Route {
         Route::CONTROL
     }
 
-    fn decide(self, shop: &Shop, _: &mut Context) -> Result<Decision<Endpoint>, Refusal> {
-        let old = find(shop, self.id)?.clone();
+    fn decide(self, state: &PartitionState, _: &mut Context) -> Result<Decision<Endpoint>, Refusal> {
+        let old = find(state, self.id)?.clone();
         Ok(if old.disabled { Decision::answer(old) } else { saved(Endpoint { disabled: true, ..old }) })
     }
 }
@@ -132,14 +136,16 @@ pub struct EnableEndpoint {
 }
 
 impl Command for EnableEndpoint {
+    const NAME: &str = "EnableEndpoint";
+
     type Reply = Endpoint;
 
     fn route(&self) -> Route {
         Route::CONTROL
     }
 
-    fn decide(self, shop: &Shop, context: &mut Context) -> Result<Decision<Endpoint>, Refusal> {
-        let old = find(shop, self.id)?.clone();
+    fn decide(self, state: &PartitionState, context: &mut Context) -> Result<Decision<Endpoint>, Refusal> {
+        let old = find(state, self.id)?.clone();
         if !old.disabled {
             return Ok(Decision::answer(old));
         }

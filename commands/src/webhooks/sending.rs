@@ -4,12 +4,25 @@ use std::sync::Arc;
 
 use tillroll_events::{DeliveryBody, DeliveryStatus, Endpoint, EndpointId, Partition, WebhookDelivery};
 
-use super::{DisableEndpoint, GetEndpoints, Parcel, RecordAttempt};
-use crate::payments::ProviderDown;
-use crate::{Caller, Refusal, Saga, World};
+use super::{DisableEndpoint, GetEndpoints, QueuedDelivery, RecordAttempt};
+use crate::{CallFailed, Caller, Refusal, Saga, World};
 
 /// A receiver's way of saying that it wants no more.
 const GONE: u16 = 410;
+
+/// Reads events and posts them. The server has one implementation, and the simulator another.
+pub trait WebhookClient: Sync {
+    /// Returns a public event as JSON, or `None` if that record gives no such event. An error is worth a retry.
+    fn read_event(
+        &self,
+        event: &EventPointer,
+    ) -> impl Future<Output = Result<Option<Arc<str>>, Refusal>> + Send;
+
+    fn post_webhook(
+        &self,
+        call: &WebhookRequest,
+    ) -> impl Future<Output = Result<WebhookResponse, CallFailed>> + Send;
+}
 
 /// A public event, by the record that gives it.
 #[derive(Debug, Clone)]
@@ -21,7 +34,7 @@ pub struct EventPointer {
 
 /// One signed POST, as Standard Webhooks has it.
 #[derive(Clone)]
-pub struct HookCall {
+pub struct WebhookRequest {
     pub endpoint: Endpoint,
     /// The `webhook-id`.
     pub id: String,
@@ -29,7 +42,7 @@ pub struct HookCall {
 }
 
 #[derive(Debug, Clone)]
-pub struct HookAnswer {
+pub struct WebhookResponse {
     pub status: u16,
     /// Its first few kilobytes.
     pub body: Vec<u8>,
@@ -44,43 +57,53 @@ pub(crate) enum Unanswered {
     #[error("its endpoint was not found")]
     NoEndpoint,
     #[error(transparent)]
-    Down(ProviderDown),
+    Down(CallFailed),
 }
 
 /// The outer error is our own: the endpoint could not be looked up, so nothing was tried.
 pub(crate) async fn post(
-    world: &impl World,
+    world: &(impl World + WebhookClient),
     id: EndpointId,
     webhook_id: String,
     body: Arc<str>,
-) -> Result<Result<HookAnswer, Unanswered>, Refusal> {
-    let found = Saga::new(world, Caller::SYSTEM, None).ask(GetEndpoints { only: Some(id) }).await?;
+) -> Result<Result<WebhookResponse, Unanswered>, Refusal> {
+    let found = Saga::new(world, Caller::SYSTEM, None).query(GetEndpoints { only: Some(id) }).await?;
     Ok(match found.into_iter().next() {
         Some(endpoint) if endpoint.disabled => Err(Unanswered::Disabled),
-        Some(endpoint) => {
-            world.post_webhook(&HookCall { endpoint, id: webhook_id, body }).await.map_err(Unanswered::Down)
-        }
+        Some(endpoint) => world
+            .post_webhook(&WebhookRequest { endpoint, id: webhook_id, body })
+            .await
+            .map_err(Unanswered::Down),
         None => Err(Unanswered::NoEndpoint),
     })
 }
 
-/// If the result is lost on the way, the delivery is tried again under the same id.
-pub(crate) async fn deliver(world: &impl World, partitions: u16, parcel: Parcel) {
-    let (id, attempts_before) = (parcel.delivery.id, parcel.delivery.attempts);
-    if let Ok((status, result)) = attempt(world, partitions, parcel).await {
-        let record = RecordAttempt { id, attempts_before, status, result };
-        let _ = Saga::new(world, Caller::SYSTEM, None).ask(record).await;
+/// One attempt at a delivery.
+#[derive(Debug)]
+pub(crate) struct DeliveryCall {
+    pub(super) partitions: u16,
+    pub(super) queued: QueuedDelivery,
+}
+
+impl DeliveryCall {
+    /// If the result is lost on its way to the owner, the delivery is tried again under the same id.
+    pub(crate) async fn make(self, world: &(impl World + WebhookClient)) {
+        let (id, attempts_before) = (self.queued.delivery.id, self.queued.delivery.attempts);
+        if let Ok((status, result)) = attempt(world, self.partitions, self.queued).await {
+            let record = RecordAttempt { id, attempts_before, status, result };
+            let _ = Saga::new(world, Caller::SYSTEM, None).send(record).await;
+        }
     }
 }
 
 /// The delivery's new status and its `last_result`. A failure on our own side does not count as a try.
 async fn attempt(
-    world: &impl World,
+    world: &(impl World + WebhookClient),
     partitions: u16,
-    parcel: Parcel,
+    queued: QueuedDelivery,
 ) -> Result<(DeliveryStatus, String), Refusal> {
-    let WebhookDelivery { id, endpoint_id, event_id, .. } = parcel.delivery;
-    let body = match parcel.body {
+    let WebhookDelivery { id, endpoint_id, event_id, .. } = queued.delivery;
+    let body = match queued.body {
         DeliveryBody::Copied(body) => Some(body),
         DeliveryBody::InLog { offset } => {
             world
@@ -93,7 +116,7 @@ async fn attempt(
     let status = match &posted {
         Ok(answer) if (200..300).contains(&answer.status) => DeliveryStatus::Delivered,
         Ok(answer) if answer.status == GONE => {
-            let _ = Saga::new(world, Caller::SYSTEM, None).ask(DisableEndpoint { id: endpoint_id }).await;
+            let _ = Saga::new(world, Caller::SYSTEM, None).send(DisableEndpoint { id: endpoint_id }).await;
             DeliveryStatus::Failed
         }
         Err(Unanswered::Disabled) => DeliveryStatus::Failed,

@@ -3,7 +3,7 @@ use tillroll_events::log::{Cursor, Position};
 use tillroll_events::{Event, Route};
 
 use super::*;
-use crate::owner::{Action, Input};
+use crate::runtime::owner::{Action, Input};
 use crate::testing::*;
 
 fn up_to(seq: u64) -> Dispatched {
@@ -14,16 +14,16 @@ impl Market {
     fn queue(&self, endpoint_id: EndpointId, from: u64, to: u64) -> Dispatched {
         let (event_id, event_type) = (format!("event-{to}"), "tillroll.order.paid".into());
         let deliveries = vec![NewDelivery { endpoint_id, event_id, event_type, offset: 0 }];
-        self.ask(QueueDeliveries { partition: 1, from: up_to(from), to: up_to(to), deliveries }).unwrap()
+        self.send(QueueDeliveries { partition: 1, from: up_to(from), to: up_to(to), deliveries }).unwrap()
     }
 
     /// Queues a delivery for each offset, all in one record.
     fn queue_at(&self, endpoint_id: EndpointId, offsets: impl IntoIterator<Item = i64>) {
         let new = |offset| NewDelivery { endpoint_id, event_id: "1".into(), event_type: "a".into(), offset };
         let (from, deliveries) =
-            (self.ask(GetDispatched { partition: 1 }).unwrap(), offsets.into_iter().map(new));
+            (self.query(GetDispatched { partition: 1 }).unwrap(), offsets.into_iter().map(new));
         let to = up_to(from.cursor.seq + 1);
-        self.ask(QueueDeliveries { partition: 1, from, to, deliveries: deliveries.collect() }).unwrap();
+        self.send(QueueDeliveries { partition: 1, from, to, deliveries: deliveries.collect() }).unwrap();
     }
 
     fn answer_hooks(&self, status: u16) {
@@ -33,7 +33,7 @@ impl Market {
     fn deliveries(&self) -> Vec<WebhookDelivery> {
         let queued = |event| match event {
             Event::Webhook(WebhookEvent::Queued { delivery, .. }) => {
-                self.ask(GetDelivery { id: delivery.id }).ok()
+                self.query(GetDelivery { id: delivery.id }).ok()
             }
             _ => None,
         };
@@ -71,7 +71,7 @@ fn a_finished_delivery_is_sent_again_only_by_hand() {
     market.restart_after(DAY);
     assert_eq!(market.hook_ids().len(), 1);
     let id = market.deliveries()[0].id;
-    market.ask(Redeliver { id }).unwrap();
+    market.send(Redeliver { id }).unwrap();
     assert_eq!(market.hook_ids(), vec![id.to_string(); 2]);
     assert_eq!(market.statuses_and_attempts(), [(Delivered, 2)]);
 }
@@ -166,7 +166,7 @@ fn an_endpoint_follows_what_comes_after_it_in_the_log_whatever_the_clock_says() 
     let after = last_entry();
     assert!(!endpoint.follows(before, None) && endpoint.follows(after, None));
 
-    assert!(!market.ask(DisableEndpoint { id: endpoint.id }).unwrap().follows(after, None));
+    assert!(!market.send(DisableEndpoint { id: endpoint.id }).unwrap().follows(after, None));
     let enabled = finished(enable_endpoint(&mut market.saga(None), endpoint.id)).unwrap();
     market.queue_at(endpoint.id, [0]);
     assert!(!enabled.follows(after, None) && enabled.follows(last_entry(), None));
@@ -188,15 +188,15 @@ fn only_a_few_calls_to_one_endpoint_are_under_way_and_each_that_ends_starts_anot
         let mut actions = Vec::new();
         [input, Input::Tick].into_iter().for_each(|input| owner.step(input, now, &mut actions));
         Vec::from_iter(actions.into_iter().filter_map(|action| match action {
-            Action::Run(errand) => Some(errand),
+            Action::Run(effect) => Some(effect),
             _ => None,
         }))
     };
     let mut under_way = errands_after(Input::Tick);
     assert_eq!(under_way.len(), 32 + 1);
     let mut started = 0;
-    for errand in under_way.drain(..) {
-        started += errands_after(Input::Report(finished(errand.run(&market)))).len();
+    for effect in under_way.drain(..) {
+        started += errands_after(Input::Report(finished(effect.run(&market)))).len();
     }
     assert_eq!(started, 32);
 }

@@ -23,7 +23,7 @@ const VERSION: u32 = 1;
 pub const IGNORED: &[u8] = b"null";
 const SEAL: &str = "sha256 ";
 /// Well above the largest record. It bounds the memory that a damaged file can take.
-const LONGEST_LINE: u64 = 16 << 20;
+const MAX_LINE: u64 = 16 << 20;
 
 /// The part of the header that every release can read.
 #[derive(Serialize, Deserialize)]
@@ -158,13 +158,10 @@ impl<'a> Reader<'a> {
 
     fn line(&mut self) -> Result<Vec<u8>, Flaw> {
         let mut line = Vec::new();
-        let length =
-            (&mut self.lines).take(LONGEST_LINE).read_until(b'\n', &mut line).map_err(flaw_behind)?;
+        let length = (&mut self.lines).take(MAX_LINE).read_until(b'\n', &mut line).map_err(flaw_behind)?;
         match line.last() {
             Some(b'\n') => Ok(line),
-            _ if length as u64 == LONGEST_LINE => {
-                Err(Flaw::Altered("a line is longer than any record".into()))
-            }
+            _ if length as u64 == MAX_LINE => Err(Flaw::Altered("a line is longer than any record".into())),
             _ => Err(Flaw::Truncated),
         }
     }

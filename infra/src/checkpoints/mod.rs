@@ -15,9 +15,9 @@ mod verify;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tillroll_commands::owner::{Archived, Fetched};
+use tillroll_commands::runtime::owner::{Archived, Fetched};
 use tillroll_events::log::Identity;
-use tillroll_events::{LogId, Partition, SettledId};
+use tillroll_events::{ArchiveId, LogId, Partition};
 
 pub(crate) use self::replay::Replay;
 use self::store::{Mark, Store};
@@ -79,12 +79,12 @@ impl Checkpoints {
         marks.iter().map(|mark| self.vet(mark)).collect()
     }
 
-    pub(crate) async fn fetch(&self, partition: Partition, ids: &[SettledId]) -> Result<Fetched, StoreError> {
+    pub(crate) async fn fetch(&self, partition: Partition, ids: &[ArchiveId]) -> Result<Fetched, StoreError> {
         within(PATIENCE, &*self.store, self.fetch_slowly(partition, ids)).await
     }
 
     /// With no limit on its time.
-    async fn fetch_slowly(&self, partition: Partition, ids: &[SettledId]) -> Result<Fetched, StoreError> {
+    async fn fetch_slowly(&self, partition: Partition, ids: &[ArchiveId]) -> Result<Fetched, StoreError> {
         let (store, ids) = (&*self.store, ids.iter().map(ToString::to_string).collect());
         let (mark, rows) = store.fetch(partition, ids).await?;
         let damaged = |error| {

@@ -6,7 +6,8 @@ use std::time::Duration;
 use flate2::Compression;
 use flate2::bufread::GzDecoder;
 use flate2::write::GzEncoder;
-use tillroll_commands::{Shop, UnreadableCheckpoint};
+use tillroll_commands::PartitionState;
+use tillroll_commands::runtime::UnreadableCheckpoint;
 use tillroll_events::Partition;
 use tillroll_events::log::{Cursor, Damage, Record};
 
@@ -16,10 +17,10 @@ use crate::StoreError;
 use crate::log::Follower;
 
 /// A long replay stops to save when it has evicted this many, so that it never holds its whole history.
-const MOST_EVICTED: usize = 50_000;
+const MAX_EVICTED: usize = 50_000;
 const BUFFER_BYTES: usize = 64 << 10;
 /// For a store that stops answering in the middle of a checkpoint.
-const TRANSFER_PATIENCE: Duration = Duration::from_mins(2);
+const TRANSFER_TIMEOUT: Duration = Duration::from_mins(2);
 
 pub(crate) struct Replay<'a> {
     checkpoints: &'a Checkpoints,
@@ -27,7 +28,7 @@ pub(crate) struct Replay<'a> {
     /// The stored checkpoint that this may replace. None if the store is out of reach or has moved on.
     base: Option<Mark>,
     follower: Follower,
-    shop: Box<Shop>,
+    state: Box<PartitionState>,
 }
 
 impl<'a> Replay<'a> {
@@ -68,8 +69,9 @@ impl<'a> Replay<'a> {
             tracing::warn!(partition, %error, "the checkpoint cannot be used; replaying the log");
             None
         });
-        let (cursor, shop) = restored
-            .unwrap_or_else(|| (Cursor::default(), Box::new(Shop::new(checkpoints.identity.partitions))));
+        let (cursor, state) = restored.unwrap_or_else(|| {
+            (Cursor::default(), Box::new(PartitionState::new(checkpoints.identity.partitions)))
+        });
         let end = checkpoints.log.end(partition).await?;
         if end < cursor.offset {
             return Err(StoreError::Damaged {
@@ -78,19 +80,19 @@ impl<'a> Replay<'a> {
             });
         }
         let follower = Follower::start(&*checkpoints.log, partition, cursor).await?;
-        Self { checkpoints, partition, base, follower, shop }.read_to(end).await
+        Self { checkpoints, partition, base, follower, state }.read_to(end).await
     }
 
     pub(crate) fn cursor(&self) -> Cursor {
         self.follower.cursor()
     }
 
-    pub(crate) fn shop(&self) -> &Shop {
-        &self.shop
+    pub(crate) fn state(&self) -> &PartitionState {
+        &self.state
     }
 
-    pub(crate) fn into_shop(self) -> Shop {
-        *self.shop
+    pub(crate) fn into_shop(self) -> PartitionState {
+        *self.state
     }
 
     pub(crate) async fn catch_up(self) -> Result<Self, StoreError> {
@@ -100,17 +102,17 @@ impl<'a> Replay<'a> {
 
     pub(crate) async fn read_to(mut self, end: i64) -> Result<Self, StoreError> {
         while self.follower.wait_before(end).await? {
-            let (mut follower, mut shop) = (self.follower, self.shop);
+            let (mut follower, mut state) = (self.follower, self.state);
             let apply_batch = move || {
                 for record in follower.judge(end)? {
                     if let Record::Data(entry) = record {
-                        shop.apply(&entry);
+                        state.apply(&entry);
                     }
                 }
-                Ok::<_, StoreError>((follower, shop))
+                Ok::<_, StoreError>((follower, state))
             };
-            (self.follower, self.shop) = apart(self.partition, apply_batch).await??;
-            if self.shop.evicted() >= MOST_EVICTED {
+            (self.follower, self.state) = apart(self.partition, apply_batch).await??;
+            if self.state.evicted() >= MAX_EVICTED {
                 self = self.save().await?;
             }
         }
@@ -121,21 +123,21 @@ impl<'a> Replay<'a> {
     pub(crate) async fn save(mut self) -> Result<Self, StoreError> {
         let Some(replaces) = self.base.take() else {
             // What cannot be stored is let go all the same. The watermark keeps its loss from being believed.
-            self.shop.take_evicted(self.follower.cursor().seq);
+            self.state.take_evicted(self.follower.cursor().seq);
             return Ok(self);
         };
-        let (partition, cursor, mut shop) = (self.partition, self.follower.cursor(), self.shop);
+        let (partition, cursor, mut state) = (self.partition, self.follower.cursor(), self.state);
         let mark = Mark { log_id: replaces.log_id.clone(), watermark: cursor.seq as i64 };
         let watermark = mark.watermark;
         let make = move || {
-            let records = shop.take_evicted(cursor.seq).iter().map(rows::write).unzip();
-            let state = pack(&shop, cursor).expect("a vector takes any bytes");
-            (shop, Checkpoint { partition, replaces, watermark, state, records })
+            let records = state.take_evicted(cursor.seq).iter().map(rows::write).unzip();
+            let packed = pack(&state, cursor).expect("a vector takes any bytes");
+            (state, Checkpoint { partition, replaces, watermark, state: packed, records })
         };
         let checkpoint;
-        (self.shop, checkpoint) = apart(partition, make).await?;
+        (self.state, checkpoint) = apart(partition, make).await?;
         let store = &*self.checkpoints.store;
-        match within(TRANSFER_PATIENCE, store, store.save(checkpoint)).await {
+        match within(TRANSFER_TIMEOUT, store, store.save(checkpoint)).await {
             Ok(is_saved) => self.base = is_saved.then_some(mark),
             Err(error) => tracing::warn!(partition, %error, "cannot store a checkpoint"),
         }
@@ -146,23 +148,23 @@ impl<'a> Replay<'a> {
 async fn load(checkpoints: &Checkpoints, partition: Partition) -> Result<(Mark, Vec<u8>), StoreError> {
     checkpoints.watermarks().await?;
     let store = &*checkpoints.store;
-    let (mark, state) = within(TRANSFER_PATIENCE, store, store.load(partition)).await?;
+    let (mark, state) = within(TRANSFER_TIMEOUT, store, store.load(partition)).await?;
     checkpoints.vet(&mark).map(|_| (mark, state))
 }
 
-fn pack(shop: &Shop, cursor: Cursor) -> io::Result<Vec<u8>> {
+fn pack(state: &PartitionState, cursor: Cursor) -> io::Result<Vec<u8>> {
     let mut packer = BufWriter::with_capacity(BUFFER_BYTES, GzEncoder::new(Vec::new(), Compression::fast()));
-    shop.write_checkpoint(cursor, &mut packer)?;
+    state.write_checkpoint(cursor, &mut packer)?;
     packer.into_inner()?.finish()
 }
 
-pub(super) fn unpack(state: &[u8]) -> Result<(Cursor, Box<Shop>), UnreadableCheckpoint> {
+pub(super) fn unpack(state: &[u8]) -> Result<(Cursor, Box<PartitionState>), UnreadableCheckpoint> {
     let mut unpacker = BufReader::with_capacity(BUFFER_BYTES, GzDecoder::new(state));
-    let (cursor, shop) = Shop::read_checkpoint(&mut unpacker)?;
+    let (cursor, state) = PartitionState::read_checkpoint(&mut unpacker)?;
     // The checksum comes last.
     io::copy(&mut unpacker, &mut io::sink())
         .map_err(|error| UnreadableCheckpoint::Damaged(error.to_string()))?;
-    Ok((cursor, Box::new(shop)))
+    Ok((cursor, Box::new(state)))
 }
 
 /// Does long work away from the threads that serve requests.

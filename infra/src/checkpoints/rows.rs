@@ -1,6 +1,6 @@
 //! The archive's rows as text.
 
-use tillroll_commands::owner::{Archived, RowKey};
+use tillroll_commands::runtime::owner::{Archived, RowKey};
 
 use super::store::KeyAndJson;
 

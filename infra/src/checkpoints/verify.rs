@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::{fmt, io};
 
-use tillroll_commands::Shop;
-use tillroll_commands::owner::{Archived, RowKey};
+use tillroll_commands::PartitionState;
+use tillroll_commands::runtime::owner::{Archived, RowKey};
 use tillroll_events::Partition;
 use tillroll_events::log::Cursor;
 
@@ -72,7 +72,7 @@ async fn compare(
     progress: &Progress,
 ) -> Result<(), StoreError> {
     let (cursor, stored) = match unpack(&checkpoints.store.load(partition).await?.1) {
-        Ok((cursor, shop)) => (cursor, ByteCounts::of(&shop, cursor)),
+        Ok((cursor, state)) => (cursor, ByteCounts::of(&state, cursor)),
         Err(error) => {
             // Owners replay in its place, and the next checkpoint replaces it.
             tracing::warn!(partition, %error, "the checkpoint cannot be used");
@@ -81,15 +81,15 @@ async fn compare(
     };
     progress.expect(cursor.offset as u64);
     let mut follower = Follower::start(&*checkpoints.log, partition, Cursor::default()).await?;
-    let (mut shop, mut evicted) = (Shop::new(checkpoints.identity.partitions), BTreeMap::new());
+    let (mut state, mut evicted) = (PartitionState::new(checkpoints.identity.partitions), BTreeMap::new());
     while let Some(entries) = follower.entries_before(cursor.offset).await? {
-        entries.iter().for_each(|entry| shop.apply(entry));
-        evicted.extend(shop.take_evicted(u64::MAX).iter().map(|row| (row.key(), checksum(row))));
+        entries.iter().for_each(|entry| state.apply(entry));
+        evicted.extend(state.take_evicted(u64::MAX).iter().map(|row| (row.key(), checksum(row))));
         progress.advance(entries.len() as u64);
     }
     comparison.checkpoints += 1;
     comparison.archived += evicted.keys().filter(|(_, seq)| *seq == 0).count();
-    if ByteCounts::of(&shop, follower.cursor()) != stored {
+    if ByteCounts::of(&state, follower.cursor()) != stored {
         comparison.faults.push(format!("the checkpoint of partition {partition} is not what a replay gives"));
     }
 
@@ -99,8 +99,8 @@ async fn compare(
     while !differing.is_empty()
         && let Some(entries) = follower.entries_before(end).await?
     {
-        entries.iter().for_each(|entry| shop.apply(entry));
-        for row in shop.take_evicted(u64::MAX) {
+        entries.iter().for_each(|entry| state.apply(entry));
+        for row in state.take_evicted(u64::MAX) {
             if differing.get(&row.key()) == Some(&Some(checksum(&row))) {
                 differing.remove(&row.key());
             }
@@ -149,9 +149,9 @@ fn checksum(row: &Archived) -> u32 {
 struct ByteCounts([u64; 256]);
 
 impl ByteCounts {
-    fn of(shop: &Shop, cursor: Cursor) -> Self {
+    fn of(state: &PartitionState, cursor: Cursor) -> Self {
         let mut counts = Self([0; 256]);
-        shop.write_checkpoint(cursor, &mut counts).expect("counting cannot fail");
+        state.write_checkpoint(cursor, &mut counts).expect("counting cannot fail");
         counts
     }
 }

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use parking_lot::Mutex;
-use tillroll_commands::clock::{Clock, DEFAULT_SETTLE, Reading};
+use tillroll_commands::runtime::clock::{Clock, DEFAULT_SETTLE, Reading};
 use tillroll_events::Timestamp;
 
 pub use self::watch::watch_clock;

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
-use tillroll_commands::clock::ClockFault;
+use tillroll_commands::runtime::clock::ClockFault;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
@@ -19,7 +19,7 @@ const LOOK_EVERY: Duration = Duration::from_millis(200);
 const ASK_BROKERS_EVERY: Duration = Duration::from_secs(2);
 const FIRST_ANSWER_TIMEOUT: Duration = Duration::from_secs(30);
 /// A clock that is wrong for less is no reason to move partitions.
-const LONGEST_BLIP: Duration = Duration::from_secs(10);
+const MAX_BLIP: Duration = Duration::from_secs(10);
 
 /// Returns once the brokers, if there are any, have told their time. A step is believed after `settle`.
 pub async fn watch_clock(
@@ -93,7 +93,7 @@ async fn keep_reporting(metrics: Metrics, settle: Duration) {
         }
         metrics.error_seconds.set(fault.map_or(0, |fault| fault.seconds_ahead().abs()));
         let is_contradicted = matches!(fault, Some(ClockFault::SystemClock(_)));
-        IS_WRONG.store(is_contradicted && since.elapsed() >= LONGEST_BLIP.min(settle), Ordering::Relaxed);
+        IS_WRONG.store(is_contradicted && since.elapsed() >= MAX_BLIP.min(settle), Ordering::Relaxed);
         sleep(LOOK_EVERY).await;
     }
 }

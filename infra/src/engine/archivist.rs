@@ -13,13 +13,13 @@ use crate::StoreError;
 use crate::checkpoints::Replay;
 
 const LOOK_EVERY: Duration = Duration::from_secs(1);
-const SHORTEST_REST: Duration = Duration::from_secs(10);
+const MIN_REST: Duration = Duration::from_secs(10);
 /// It rests this many times as long as it has worked.
 const REST_PER_WORK: u32 = 10;
 
 pub(super) async fn keep_checkpoints(engine: Engine) {
     let node = &*engine.0;
-    let shortest_rest = SHORTEST_REST.min(node.settings.configured.archive_after);
+    let shortest_rest = MIN_REST.min(node.settings.configured.archive_after);
     let mut due = Instant::now() + shortest_rest;
     loop {
         tokio::time::sleep(LOOK_EVERY).await;
@@ -61,8 +61,8 @@ async fn look(node: &Shared) -> Result<(Vec<Partition>, bool), StoreError> {
 }
 
 async fn make_checkpoint(node: &Shared, partition: Partition) -> Result<(), StoreError> {
-    let shop = Replay::resume(&node.checkpoints, partition).await?.save().await?.into_shop();
+    let state = Replay::resume(&node.checkpoints, partition).await?.save().await?.into_shop();
     // Freeing a large one takes a while.
-    let _ = tokio::task::spawn_blocking(|| drop(shop)).await;
+    let _ = tokio::task::spawn_blocking(|| drop(state)).await;
     Ok(())
 }

@@ -2,8 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
-use tillroll_commands::Refusal;
-use tillroll_commands::owner::{Answer, Request};
+use tillroll_commands::{Answer, Refusal, Request};
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio_util::sync::CancellationToken;
 

@@ -6,7 +6,7 @@
 
 use std::time::{Duration, Instant};
 
-use tillroll_commands::owner::Owner;
+use tillroll_commands::runtime::owner::Owner;
 use tillroll_events::Partition;
 use tokio::time::timeout;
 
@@ -16,7 +16,7 @@ use crate::cluster::Post;
 use crate::{StoreError, log};
 
 pub(super) const LEASE: Duration = Duration::from_millis(400);
-const WRITE_PATIENCE: Duration = Duration::from_secs(5);
+const WRITE_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
 pub(super) struct Lease {
@@ -44,7 +44,7 @@ impl Lease {
         // soon drops such a node, which then has to show that it can still get something written.
         if let Some(cluster) = node.cluster.as_ref().filter(|_| !node.is_assigned(partition)) {
             let post = Post { epoch: owner.confirmed().epoch, address: node.address.clone() };
-            if timeout(WRITE_PATIENCE, cluster.directory.announce(partition, post)).await.is_err() {
+            if timeout(WRITE_TIMEOUT, cluster.directory.announce(partition, post)).await.is_err() {
                 return Ok(false);
             }
         }

@@ -17,12 +17,12 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use prometheus_client::registry::Registry;
-use tillroll_commands::owner::{Answer, Request};
-use tillroll_commands::payments::{CloseCall, Closing, ProviderDown};
-use tillroll_commands::refunds::{RefundCall, RefundResult};
-use tillroll_commands::subscriptions::{Charge, ChargeCall};
-use tillroll_commands::webhooks::{EventPointer, HookAnswer, HookCall};
-use tillroll_commands::{Refusal, Settings, World};
+use tillroll_commands::orders::PaymentGateway;
+use tillroll_commands::orders::payments::{CloseCall, Closing};
+use tillroll_commands::orders::refunds::{RefundCall, RefundResult};
+use tillroll_commands::orders::subscriptions::{Charge, ChargeCall};
+use tillroll_commands::webhooks::{EventPointer, WebhookClient, WebhookRequest, WebhookResponse};
+use tillroll_commands::{Answer, CallFailed, Refusal, Request, Settings, World};
 use tillroll_events::log::Identity;
 use tillroll_events::{Partition, Timestamp};
 use tokio::sync::watch;
@@ -41,7 +41,7 @@ use crate::webhooks::{Bodies, Poster};
 use crate::{Storage, StoreError};
 
 /// How long a node that is stopping goes on serving for the sake of a successor that is catching up.
-const LONGEST_HAND_OVER: Duration = Duration::from_mins(1);
+const MAX_HAND_OVER: Duration = Duration::from_mins(1);
 /// A node that has yet to hear of the successor still calls here, and a call that is cut off leaves it in doubt.
 const NEWS_SPREADS: Duration = Duration::from_millis(500);
 const HAND_OVER_POLL: Duration = Duration::from_millis(100);
@@ -179,7 +179,7 @@ impl Engine {
             }
             tokio::time::sleep(NEWS_SPREADS).await;
         };
-        if tokio::time::timeout(LONGEST_HAND_OVER, successors).await.is_err() {
+        if tokio::time::timeout(MAX_HAND_OVER, successors).await.is_err() {
             tracing::warn!("stopping before the other nodes have taken every partition over");
         }
     }
@@ -209,19 +209,23 @@ impl World for Engine {
     async fn send(&self, request: Request) -> Answer {
         self.0.send(request).await
     }
+}
 
-    async fn close_payment(&self, call: &CloseCall) -> Result<Closing, ProviderDown> {
+impl PaymentGateway for Engine {
+    async fn close_payment(&self, call: &CloseCall) -> Result<Closing, CallFailed> {
         self.0.providers.close_payment(call).await
     }
 
-    async fn refund(&self, call: &RefundCall) -> Result<RefundResult, ProviderDown> {
+    async fn refund(&self, call: &RefundCall) -> Result<RefundResult, CallFailed> {
         self.0.providers.refund(call).await
     }
 
-    async fn charge(&self, call: &ChargeCall) -> Result<Charge, ProviderDown> {
+    async fn charge(&self, call: &ChargeCall) -> Result<Charge, CallFailed> {
         self.0.providers.charge(call).await
     }
+}
 
+impl WebhookClient for Engine {
     async fn read_event(&self, event: &EventPointer) -> Result<Option<Arc<str>>, Refusal> {
         self.0.bodies.read(event).await.map_err(|error| {
             tracing::warn!(partition = event.partition, %error, "cannot read a webhook's event from the log");
@@ -229,7 +233,7 @@ impl World for Engine {
         })
     }
 
-    async fn post_webhook(&self, call: &HookCall) -> Result<HookAnswer, ProviderDown> {
+    async fn post_webhook(&self, call: &WebhookRequest) -> Result<WebhookResponse, CallFailed> {
         self.0.poster.post(call).await
     }
 }

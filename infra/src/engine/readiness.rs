@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use tillroll_commands::owner::Request;
+use tillroll_commands::Request;
 use tillroll_events::Partition;
 use tillroll_events::log::Position;
 
@@ -30,6 +30,6 @@ pub(super) async fn keep_watch(engine: Engine) {
 /// Citing what this node knows of the partition also makes an owner that has lost it find out.
 async fn answers(node: &Shared, partition: Partition) -> bool {
     let desk = node.desk(partition);
-    let cite = Request::Cite(Position { partition, seq: desk.known.load(Ordering::Relaxed) });
+    let cite = Request::Ping(Position { partition, seq: desk.known.load(Ordering::Relaxed) });
     desk.is_serving() || node.send(cite).await.result.is_ok()
 }

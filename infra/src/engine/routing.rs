@@ -3,8 +3,7 @@
 use std::time::Duration;
 
 use futures_util::Stream;
-use tillroll_commands::Refusal;
-use tillroll_commands::owner::{Answer, Request};
+use tillroll_commands::{Answer, Refusal, Request};
 use tillroll_events::Partition;
 use tokio::time::{Instant, sleep};
 

@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::RwLock;
-use tillroll_commands::{Caller, Saga, Settings, rules};
+use tillroll_commands::runtime::rules;
+use tillroll_commands::{Caller, Saga, Settings};
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use futures_util::FutureExt;
-use tillroll_commands::owner::Owner;
+use tillroll_commands::runtime::owner::Owner;
 use tillroll_events::Partition;
 
 use super::desk::{Mailbox, Office, Ticket};
@@ -17,7 +17,7 @@ use crate::{StoreError, webhooks};
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(250);
 
 /// A node that has been running may still be asking a deposed broker, whose log is short and has lost nothing.
-const LONGEST_DOUBT: Duration = Duration::from_secs(30);
+const MAX_DOUBT: Duration = Duration::from_secs(30);
 
 pub(super) struct Seat {
     pub(super) engine: Engine,
@@ -94,7 +94,7 @@ async fn win(
     let mut is_in_doubt = |error: &StoreError| {
         error.is_short_log()
             && node.has_been_ready.load(Ordering::Relaxed)
-            && short_since.get_or_insert_with(Instant::now).elapsed() < LONGEST_DOUBT
+            && short_since.get_or_insert_with(Instant::now).elapsed() < MAX_DOUBT
     };
     loop {
         if let Some(cluster) = &node.cluster

@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use tillroll_commands::owner::{self, Owner, TakeOver};
+use tillroll_commands::runtime::owner::{self, Owner, TakeOver};
 use tillroll_events::log::{Claim, Cursor, Damage, Identity};
 use tillroll_events::{Currency, Partition};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
@@ -18,7 +18,7 @@ use crate::{StoreError, now};
 
 /// So few records that reading them is no pause worth the name.
 const CLOSE_BEHIND: i64 = 5_000;
-const YIELD_PATIENCE: Duration = Duration::from_millis(750);
+const YIELD_TIMEOUT: Duration = Duration::from_millis(750);
 const POLL: Duration = Duration::from_millis(5);
 
 /// The log's identity, which the first node to write to it makes up.
@@ -91,7 +91,7 @@ impl<'a> Bidder<'a> {
         }
         let (cursor, writer, settings) = (replay.cursor(), claim.writer, node.settings.configured.clone());
         let bid =
-            TakeOver { partition, shop: replay.into_shop(), cursor, claim, settings, seed: rand::random() };
+            TakeOver { partition, state: replay.into_shop(), cursor, claim, settings, seed: rand::random() };
         let Some(mut owner) = Owner::take_over(bid, now()) else { return Ok(None) };
         owner.note_time_reached(*node.time_reached.lock());
         self.writers = Some(vec![writer]);
@@ -102,10 +102,10 @@ impl<'a> Bidder<'a> {
     async fn catch_up(&self) -> Result<Replay<'a>, StoreError> {
         let (node, partition) = (self.node, self.partition);
         let mut replay = Replay::start(&node.checkpoints, partition).await?;
-        for (cited_partition, seq) in replay.shop().citations() {
+        for (cited_partition, seq) in replay.state().citations() {
             node.desk(cited_partition).known.fetch_max(seq, Ordering::Relaxed);
         }
-        node.note_time_reached(replay.shop().time_reached());
+        node.note_time_reached(replay.state().time_reached());
         node.desk(partition).has_been_read.store(true, Ordering::Release);
         // A partition that served before the others had been read could write over the loss that they show.
         let is_unread =
@@ -137,7 +137,7 @@ impl<'a> Bidder<'a> {
     /// An owner that yields lands what it has in flight first, so none of its callers is left in doubt.
     async fn ask_to_yield(&self, epoch: u64) -> bool {
         let call = Call::Yield { partition: self.partition, epoch };
-        let outcome = timeout(YIELD_PATIENCE, self.node.call_owner(self.partition, &call)).await;
+        let outcome = timeout(YIELD_TIMEOUT, self.node.call_owner(self.partition, &call)).await;
         matches!(outcome, Ok(Some(Response::Yielded)))
     }
 }

@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 use futures_util::future::BoxFuture;
 use futures_util::stream::{FuturesUnordered, StreamExt};
 use futures_util::{FutureExt, TryFutureExt};
-use tillroll_commands::owner::{Action, ClockStatus, Fetch, Input, Owner, Request};
+use tillroll_commands::Request;
+use tillroll_commands::runtime::owner::{Action, ClockStatus, Fetch, Input, Owner};
 use tillroll_events::Partition;
 use tokio::task::JoinSet;
 use tokio::time::MissedTickBehavior;
@@ -36,7 +37,7 @@ struct Term<'a> {
     requests: Vec<(Request, Ticket)>,
     actions: Vec<Action<Ticket>>,
     store_calls: FuturesUnordered<StoreCall<'a>>,
-    errands: JoinSet<Input<Ticket>>,
+    effects: JoinSet<Input<Ticket>>,
 }
 
 /// Returns once `resign` is set and nothing is in flight, or with the reason why the owner must step down.
@@ -47,7 +48,7 @@ pub(super) async fn serve(
     mailbox: &mut Mailbox,
     resign: &CancellationToken,
 ) -> Result<(), String> {
-    let (lease, archived, requests, actions, store_calls, errands) = Default::default();
+    let (lease, archived, requests, actions, store_calls, effects) = Default::default();
     let appended_at = Instant::now();
     let mut term = Term {
         engine,
@@ -60,7 +61,7 @@ pub(super) async fn serve(
         requests,
         actions,
         store_calls,
-        errands,
+        effects,
     };
     let mut ticks = tokio::time::interval(TICK);
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
@@ -72,7 +73,7 @@ pub(super) async fn serve(
         let input = tokio::select! {
             biased;
             Some(outcome) = term.store_calls.next() => Some(outcome.map_err(|error| error.to_string())?),
-            Some(report) = term.errands.join_next() => Some(report.map_err(|error| error.to_string())?),
+            Some(report) = term.effects.join_next() => Some(report.map_err(|error| error.to_string())?),
             _ = mailbox.recv_many(&mut term.requests, REQUESTS_PER_BURST), if is_open => None,
             _ = ticks.tick() => None,
         };
@@ -171,9 +172,9 @@ impl Term<'_> {
                 Action::Fetch(wanted) => {
                     self.store_calls.push(fetch(&engine.0, partition, wanted).map(Ok).boxed())
                 }
-                Action::Run(errand) => {
+                Action::Run(effect) => {
                     let engine = engine.clone();
-                    self.errands.spawn(async move { Input::Report(errand.run(&engine).await) });
+                    self.effects.spawn(async move { Input::Report(effect.run(&engine).await) });
                 }
                 Action::StepDown => outcome = Err("its last records did not count".into()),
             }

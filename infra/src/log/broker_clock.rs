@@ -13,7 +13,7 @@ use crate::{Namespace, StoreError};
 
 const CLOCK_TOPIC: &str = "tillroll.clock";
 /// Each partition has another leader, and three can outvote one.
-const MOST_PARTITIONS: usize = 3;
+const MAX_PARTITIONS: usize = 3;
 const SETTINGS: [(&str, &str); 3] =
     [("message.timestamp.type", "LogAppendTime"), ("retention.ms", "3600000"), ("segment.ms", "3600000")];
 /// A slower answer does not say closely enough when the broker read its clock.
@@ -33,7 +33,7 @@ impl BrokerClock {
         let partitions = match placement.topic {
             Some(shape) => shape.partitions,
             None => {
-                let wanted = placement.hosts.len().min(MOST_PARTITIONS) as u16;
+                let wanted = placement.hosts.len().min(MAX_PARTITIONS) as u16;
                 brokers.ensure_topic(&topic, wanted, &SETTINGS).await?
             }
         };

@@ -18,7 +18,7 @@ use crate::StoreError;
 
 pub(crate) const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long a call waits for a partition or a group to get its leader.
-const ELECTION_PATIENCE: Duration = Duration::from_secs(5);
+const ELECTION_TIMEOUT: Duration = Duration::from_secs(5);
 const ELECTION_RETRY: Duration = Duration::from_millis(100);
 const REPORT_WAIT: Duration = Duration::from_millis(10);
 const NO_REASON_GIVEN: &str =
@@ -164,7 +164,7 @@ impl Brokers {
     /// The topic's settings, or none if Kafka will not give them. rdkafka drops the error that tells a user who may
     /// not read them from a broker that has yet to hear of the topic, so this asks again for a while.
     pub(super) async fn settings_of(&self, topic: &str) -> Result<BTreeMap<String, String>, StoreError> {
-        let (admin, deadline) = (self.admin()?, Instant::now() + ELECTION_PATIENCE);
+        let (admin, deadline) = (self.admin()?, Instant::now() + ELECTION_TIMEOUT);
         loop {
             let described =
                 admin.describe_configs([&ResourceSpecifier::Topic(topic)], &admin_options()).await;
@@ -251,7 +251,7 @@ fn wrong_setting(error: KafkaError) -> StoreError {
 
 /// Repeats a call that fails only because a topic is new or a leader is changing.
 fn through_elections<T>(mut call: impl FnMut() -> Result<T, KafkaError>) -> Result<T, KafkaError> {
-    let deadline = Instant::now() + ELECTION_PATIENCE;
+    let deadline = Instant::now() + ELECTION_TIMEOUT;
     loop {
         match call() {
             Err(error) if awaits_leader(&error) && Instant::now() < deadline => {

@@ -23,9 +23,9 @@ use crate::{StoreError, now};
 
 const RECORDS_PER_READ: usize = 4096;
 /// A broker takes one connection's requests in turn, and each is for one partition and has its own sync.
-const MOST_PRODUCERS: u16 = 4;
+const MAX_PRODUCERS: u16 = 4;
 /// How long a leader may be silent before it is suspected of having died.
-const LEADER_PATIENCE: Duration = Duration::from_secs(2);
+const LEADER_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub struct KafkaLog {
     brokers: Brokers,
@@ -44,7 +44,7 @@ impl KafkaLog {
                 StoreError::Unfit(format!("Kafka at {addresses} has no topic {topic}; check --namespace"))
             })?,
         };
-        let producers = (0..partitions.min(MOST_PRODUCERS)).map(|_| new_producer(brokers).map(Mutex::new));
+        let producers = (0..partitions.min(MAX_PRODUCERS)).map(|_| new_producer(brokers).map(Mutex::new));
         let log = Self {
             brokers: brokers.clone(),
             lookups: Arc::new(Lookups::new(brokers, &topic)),
@@ -87,12 +87,12 @@ fn ask_leader(
 ) -> Result<(i64, i64), KafkaError> {
     let deadline = Instant::now() + REQUEST_TIMEOUT;
     loop {
-        match client.fetch_watermarks(topic, partition.into(), LEADER_PATIENCE) {
+        match client.fetch_watermarks(topic, partition.into(), LEADER_TIMEOUT) {
             Err(KafkaError::MetadataFetch(RDKafkaErrorCode::OperationTimedOut))
                 if Instant::now() < deadline =>
             {
                 // The next try tells whether this has helped.
-                let _ = client.fetch_metadata(Some(topic), LEADER_PATIENCE);
+                let _ = client.fetch_metadata(Some(topic), LEADER_TIMEOUT);
             }
             outcome => return outcome,
         }

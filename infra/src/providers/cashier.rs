@@ -2,8 +2,8 @@
 
 use reqwest::header::HeaderMap;
 use serde::Deserialize;
-use tillroll_commands::payments::PayCallback;
-use tillroll_commands::refunds::{RefundCallback, RefundResult};
+use tillroll_commands::orders::payments::PayCallback;
+use tillroll_commands::orders::refunds::{RefundCallback, RefundResult};
 use tillroll_events::{Currency, Order, Provider};
 
 use super::fields::{Amount, Id, from_json, reason};

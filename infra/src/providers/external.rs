@@ -5,10 +5,10 @@ use reqwest::header::HeaderMap;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use tillroll_commands::Refusal;
-use tillroll_commands::payments::{CloseCall, Closing, PayCallback, ProviderDown};
-use tillroll_commands::refunds::{RefundCall, RefundResult};
-use tillroll_commands::subscriptions::{Charge, ChargeCall};
+use tillroll_commands::orders::payments::{CloseCall, Closing, PayCallback};
+use tillroll_commands::orders::refunds::{RefundCall, RefundResult};
+use tillroll_commands::orders::subscriptions::{Charge, ChargeCall};
+use tillroll_commands::{CallFailed, Refusal};
 use tillroll_events::{Currency, Provider};
 
 use super::fields::{Amount, Id};
@@ -45,7 +45,7 @@ enum ChargeAnswer {
 }
 
 impl External {
-    async fn ask<T: DeserializeOwned>(&self, id: &str, request: Value) -> Result<T, ProviderDown> {
+    async fn ask<T: DeserializeOwned>(&self, id: &str, request: Value) -> Result<T, CallFailed> {
         let signed = self.secret.sign(self.wire.post(), id, request.to_string());
         wire::read(&wire::send(signed).await?.require_success()?.body)
     }
@@ -61,7 +61,7 @@ impl PaymentProvider for External {
         cashier::read_notice(Provider::External, &self.secret, self.currency, headers, body)
     }
 
-    async fn close(&self, call: &CloseCall) -> Result<Closing, ProviderDown> {
+    async fn close(&self, call: &CloseCall) -> Result<Closing, CallFailed> {
         let request = json!({"type": "payment.close", "order_id": call.order_id, "buyer_id": call.buyer_id});
         Ok(match self.ask(&format!("close_{}", call.order_id), request).await? {
             CloseAnswer::Closed => Closing::Closed,
@@ -77,7 +77,7 @@ impl PaymentProvider for External {
         })
     }
 
-    async fn refund(&self, call: &RefundCall) -> Result<RefundResult, ProviderDown> {
+    async fn refund(&self, call: &RefundCall) -> Result<RefundResult, CallFailed> {
         let request = json!({
             "type": "payment.refund", "order_id": call.order_id, "refund_id": call.refund_id,
             "transaction_id": call.transaction_id, "amount": call.cash, "currency": call.currency,
@@ -95,7 +95,7 @@ impl PaymentProvider for External {
         Ok(())
     }
 
-    async fn charge(&self, call: &ChargeCall) -> Result<Charge, ProviderDown> {
+    async fn charge(&self, call: &ChargeCall) -> Result<Charge, CallFailed> {
         let request = json!({
             "type": "mandate.charge", "order_id": call.order_id, "buyer_id": call.buyer_id,
             "mandate_id": call.mandate.mandate_id, "amount": call.amount, "currency": call.currency,

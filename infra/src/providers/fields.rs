@@ -5,7 +5,7 @@ use serde::de::DeserializeOwned;
 use tillroll_commands::Refusal;
 use tillroll_events::{InvalidText, Money};
 
-const LONGEST_REASON_CHARS: usize = 200;
+const MAX_REASON_CHARS: usize = 200;
 
 #[derive(Deserialize)]
 #[serde(try_from = "String")]
@@ -35,7 +35,7 @@ impl TryFrom<Money> for Amount {
 
 /// A provider's own words, fit for a log line and the exception list.
 pub(super) fn reason(words: &str) -> String {
-    words.trim().chars().filter(|letter| !letter.is_control()).take(LONGEST_REASON_CHARS).collect()
+    words.trim().chars().filter(|letter| !letter.is_control()).take(MAX_REASON_CHARS).collect()
 }
 
 pub(super) fn from_json<T: DeserializeOwned>(body: &[u8]) -> Result<T, Refusal> {

@@ -17,10 +17,10 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use reqwest::header::HeaderMap;
-use tillroll_commands::Refusal;
-use tillroll_commands::payments::{CloseCall, Closing, PayCallback, ProviderDown, RecordStray};
-use tillroll_commands::refunds::{RefundCall, RefundCallback, RefundResult};
-use tillroll_commands::subscriptions::{Charge, ChargeCall};
+use tillroll_commands::orders::payments::{CloseCall, Closing, PayCallback, RecordUnmatchedPayment};
+use tillroll_commands::orders::refunds::{RefundCall, RefundCallback, RefundResult};
+use tillroll_commands::orders::subscriptions::{Charge, ChargeCall};
+use tillroll_commands::{CallFailed, Refusal};
 use tillroll_events::{Order, OrderId, Provider, Timestamp, words};
 use tokio::sync::Semaphore;
 
@@ -63,7 +63,7 @@ pub struct Handover {
 
 pub enum Notice {
     Payment(PayCallback),
-    Stray(RecordStray),
+    Stray(RecordUnmatchedPayment),
     Refund(RefundCallback),
     /// Genuine, and about nothing that changes an order.
     Other,
@@ -95,17 +95,17 @@ pub trait PaymentProvider: Send + Sync {
         None
     }
 
-    async fn close(&self, call: &CloseCall) -> Result<Closing, ProviderDown>;
+    async fn close(&self, call: &CloseCall) -> Result<Closing, CallFailed>;
 
     /// Sends the refund, or says how it stands if it has been sent before.
-    async fn refund(&self, call: &RefundCall) -> Result<RefundResult, ProviderDown>;
+    async fn refund(&self, call: &RefundCall) -> Result<RefundResult, CallFailed>;
 
     fn check_mandate(&self, _mandate_id: &str) -> Result<(), Refusal> {
         Err(Refusal::invalid("provider", "Tillroll charges no mandates at this provider"))
     }
 
-    async fn charge(&self, _call: &ChargeCall) -> Result<Charge, ProviderDown> {
-        Err(ProviderDown("Tillroll charges no mandates at this provider".into()))
+    async fn charge(&self, _call: &ChargeCall) -> Result<Charge, CallFailed> {
+        Err(CallFailed("Tillroll charges no mandates at this provider".into()))
     }
 }
 
@@ -113,9 +113,9 @@ pub trait PaymentProvider: Send + Sync {
 /// another look.
 async fn close_if_open(
     found: Closing,
-    close: impl Future<Output = Result<(), ProviderDown>>,
-    query_again: impl Future<Output = Result<Closing, ProviderDown>>,
-) -> Result<Closing, ProviderDown> {
+    close: impl Future<Output = Result<(), CallFailed>>,
+    query_again: impl Future<Output = Result<Closing, CallFailed>>,
+) -> Result<Closing, CallFailed> {
     let Closing::Open = found else { return Ok(found) };
     let Err(failure) = close.await else { return Ok(Closing::Closed) };
     match query_again.await? {
@@ -154,30 +154,29 @@ impl Providers {
         self.0.get(&name).map(|configured| &*configured.provider)
     }
 
-    async fn in_turn<'a, T, Call: Future<Output = Result<T, ProviderDown>>>(
+    async fn in_turn<'a, T, Call: Future<Output = Result<T, CallFailed>>>(
         &'a self,
         name: Provider,
         call: impl FnOnce(&'a dyn PaymentProvider) -> Call,
-    ) -> Result<T, ProviderDown> {
-        let configured =
-            self.0.get(&name).ok_or_else(|| ProviderDown(format!("{name} is not configured")))?;
+    ) -> Result<T, CallFailed> {
+        let configured = self.0.get(&name).ok_or_else(|| CallFailed(format!("{name} is not configured")))?;
         let _lane = configured.lanes.acquire().await;
         call(&*configured.provider).await
     }
 
-    pub(crate) async fn close_payment(&self, call: &CloseCall) -> Result<Closing, ProviderDown> {
+    pub(crate) async fn close_payment(&self, call: &CloseCall) -> Result<Closing, CallFailed> {
         let closing = self.in_turn(call.attempt.provider, |provider| provider.close(call)).await;
         closing
             .inspect_err(|error| tracing::warn!(order_id = %call.order_id, %error, "cannot close a payment"))
     }
 
-    pub(crate) async fn refund(&self, call: &RefundCall) -> Result<RefundResult, ProviderDown> {
+    pub(crate) async fn refund(&self, call: &RefundCall) -> Result<RefundResult, CallFailed> {
         let result = self.in_turn(call.provider, |provider| provider.refund(call)).await;
         result
             .inspect_err(|error| tracing::warn!(refund_id = %call.refund_id, %error, "cannot send a refund"))
     }
 
-    pub(crate) async fn charge(&self, call: &ChargeCall) -> Result<Charge, ProviderDown> {
+    pub(crate) async fn charge(&self, call: &ChargeCall) -> Result<Charge, CallFailed> {
         let charge = self.in_turn(call.mandate.provider, |provider| provider.charge(call)).await;
         charge
             .inspect_err(|error| tracing::warn!(order_id = %call.order_id, %error, "cannot charge a mandate"))

@@ -10,10 +10,10 @@ use openssl::sign::{Signer, Verifier};
 use openssl::x509::X509;
 use tillroll_events::InvalidText;
 
-const FEWEST_BITS: u32 = 2048;
+const MIN_BITS: u32 = 2048;
 
 fn fit<T: HasPublic>(key: PKey<T>) -> Option<PKey<T>> {
-    (key.rsa().is_ok() && key.bits() >= FEWEST_BITS).then_some(key)
+    (key.rsa().is_ok() && key.bits() >= MIN_BITS).then_some(key)
 }
 
 pub struct PrivateKey(PKey<Private>);

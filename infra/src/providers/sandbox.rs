@@ -2,10 +2,10 @@
 
 use async_trait::async_trait;
 use reqwest::header::HeaderMap;
-use tillroll_commands::Refusal;
-use tillroll_commands::payments::{CloseCall, Closing, ProviderDown};
-use tillroll_commands::refunds::{RefundCall, RefundResult};
-use tillroll_commands::subscriptions::{Charge, ChargeCall};
+use tillroll_commands::orders::payments::{CloseCall, Closing};
+use tillroll_commands::orders::refunds::{RefundCall, RefundResult};
+use tillroll_commands::orders::subscriptions::{Charge, ChargeCall};
+use tillroll_commands::{CallFailed, Refusal};
 use tillroll_events::{Currency, Provider};
 
 use super::{BadNotice, Handover, Notice, PaymentProvider, Start, cashier};
@@ -27,11 +27,11 @@ impl PaymentProvider for Sandbox {
         cashier::read_notice(Provider::Sandbox, &self.secret, self.currency, headers, body)
     }
 
-    async fn close(&self, _: &CloseCall) -> Result<Closing, ProviderDown> {
+    async fn close(&self, _: &CloseCall) -> Result<Closing, CallFailed> {
         Ok(Closing::Closed)
     }
 
-    async fn refund(&self, call: &RefundCall) -> Result<RefundResult, ProviderDown> {
+    async fn refund(&self, call: &RefundCall) -> Result<RefundResult, CallFailed> {
         Ok(RefundResult::Succeeded { provider_refund_id: format!("sandbox_{}", call.refund_id) })
     }
 
@@ -40,7 +40,7 @@ impl PaymentProvider for Sandbox {
     }
 
     /// Takes any mandate but one whose id starts with `declined`.
-    async fn charge(&self, call: &ChargeCall) -> Result<Charge, ProviderDown> {
+    async fn charge(&self, call: &ChargeCall) -> Result<Charge, CallFailed> {
         if call.mandate.mandate_id.starts_with("declined") {
             return Ok(Charge::Declined);
         }

@@ -6,14 +6,13 @@ use std::time::Duration;
 use reqwest::header::HeaderMap;
 use reqwest::{Method, RequestBuilder, StatusCode, Url};
 use serde::de::DeserializeOwned;
-use tillroll_commands::Refusal;
-use tillroll_commands::payments::ProviderDown;
+use tillroll_commands::{CallFailed, Refusal};
 
 use super::fields::from_json;
 use crate::StoreError;
 use crate::http::{self, down};
 
-const LONGEST_ANSWER_BYTES: usize = 4 * 1024 * 1024;
+const MAX_ANSWER_BYTES: usize = 4 * 1024 * 1024;
 
 pub struct Wire {
     http: reqwest::Client,
@@ -46,34 +45,34 @@ pub(super) struct Answer {
     pub body: Vec<u8>,
 }
 
-pub(super) async fn send(request: RequestBuilder) -> Result<Answer, ProviderDown> {
+pub(super) async fn send(request: RequestBuilder) -> Result<Answer, CallFailed> {
     let mut response = request.send().await.map_err(down)?;
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await.map_err(down)? {
         body.extend_from_slice(&chunk);
-        if body.len() > LONGEST_ANSWER_BYTES {
-            return Err(ProviderDown(format!("its answer is over {LONGEST_ANSWER_BYTES} bytes long")));
+        if body.len() > MAX_ANSWER_BYTES {
+            return Err(CallFailed(format!("its answer is over {MAX_ANSWER_BYTES} bytes long")));
         }
     }
     Ok(Answer { status: response.status(), headers: std::mem::take(response.headers_mut()), body })
 }
 
 impl Answer {
-    pub(super) fn require_success(self) -> Result<Self, ProviderDown> {
+    pub(super) fn require_success(self) -> Result<Self, CallFailed> {
         if self.status.is_success() {
             Ok(self)
         } else {
-            Err(ProviderDown(format!("it answered {}", self.status)))
+            Err(CallFailed(format!("it answered {}", self.status)))
         }
     }
 }
 
-pub(super) fn read<T: DeserializeOwned>(body: &[u8]) -> Result<T, ProviderDown> {
+pub(super) fn read<T: DeserializeOwned>(body: &[u8]) -> Result<T, CallFailed> {
     from_json(body).map_err(unreadable)
 }
 
-pub(super) fn unreadable(refusal: Refusal) -> ProviderDown {
-    ProviderDown(format!("its answer cannot be read: {refusal}"))
+pub(super) fn unreadable(refusal: Refusal) -> CallFailed {
+    CallFailed(format!("its answer cannot be read: {refusal}"))
 }
 
 /// Why a call did not do what it asked for.
@@ -83,7 +82,7 @@ pub(super) enum Failure {
         code: String,
         reason: String,
     },
-    Unknown(ProviderDown),
+    Unknown(CallFailed),
 }
 
 impl Failure {
@@ -103,13 +102,13 @@ impl Failure {
     }
 }
 
-impl From<ProviderDown> for Failure {
-    fn from(down: ProviderDown) -> Self {
+impl From<CallFailed> for Failure {
+    fn from(down: CallFailed) -> Self {
         Self::Unknown(down)
     }
 }
 
-impl From<Failure> for ProviderDown {
+impl From<Failure> for CallFailed {
     fn from(failure: Failure) -> Self {
         match failure {
             Failure::Refused { reason, .. } => Self(reason),

@@ -45,9 +45,9 @@ use crate::log::Log;
 use crate::{Progress, Storage, StoreError};
 
 /// How long a list waits for its projector.
-const LIST_PATIENCE: Duration = Duration::from_secs(5);
+const LIST_TIMEOUT: Duration = Duration::from_secs(5);
 const LIST_RETRY: Duration = Duration::from_millis(25);
-const LAG_PATIENCE: Duration = Duration::from_millis(500);
+const LAG_TIMEOUT: Duration = Duration::from_millis(500);
 
 #[derive(Clone)]
 pub struct ReadModels {
@@ -138,10 +138,10 @@ impl ReadModels {
         if after.iter().any(|position| position.partition >= self.source.log.partitions()) {
             return Err(ListError::BadPosition);
         }
-        let deadline = Instant::now() + LIST_PATIENCE;
+        let deadline = Instant::now() + LIST_TIMEOUT;
         while Instant::now() < deadline {
             let select = query.select(self.sql.schema(), cursor, limit).map_err(|_| ListError::BadCursor)?;
-            let read = timeout(LIST_PATIENCE, self.sql.read(vec![select])).await;
+            let read = timeout(LIST_TIMEOUT, self.sql.read(vec![select])).await;
             let (found, results) = read.map_err(|_| ListError::Behind)??;
             if let (Found::At(cursors), [rows]) = (self.source.vet(found).await?, &results[..])
                 && after.iter().all(|position| has_reached(&cursors, *position))
@@ -156,9 +156,9 @@ impl ReadModels {
 
     /// How many records SQL and Redis have yet to take in, as far as they and the log answer in time.
     pub async fn lags(&self) -> Vec<(Model, Option<i64>)> {
-        let ends = timeout(LAG_PATIENCE, self.source.ends()).await.ok().and_then(Result::ok);
+        let ends = timeout(LAG_TIMEOUT, self.source.ends()).await.ok().and_then(Result::ok);
         let lag = async |store: Arc<dyn Store>| {
-            let found = timeout(LAG_PATIENCE, store.look()).await.ok()?.ok()?;
+            let found = timeout(LAG_TIMEOUT, store.look()).await.ok()?.ok()?;
             let Found::At(cursors) = found else { return None };
             Some(store::lags(&cursors, ends.as_ref()?).sum())
         };

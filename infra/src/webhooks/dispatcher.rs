@@ -55,14 +55,14 @@ type Found = ((u64, usize, EndpointId), NewDelivery);
 async fn follow(engine: &Engine, log: &dyn Log, partition: Partition) -> Result<(), Interruption> {
     let saga = || Saga::new(engine, Caller::SYSTEM, None);
     let subscribers = async || {
-        let mut endpoints = saga().ask(GetEndpoints { only: None }).await?;
+        let mut endpoints = saga().query(GetEndpoints { only: None }).await?;
         endpoints.retain(|endpoint| !endpoint.disabled && !endpoint.event_types.is_empty());
         Ok::<_, Refusal>(endpoints)
     };
     if subscribers().await?.is_empty() {
         return Ok(());
     }
-    let mut done = saga().ask(GetDispatched { partition }).await?;
+    let mut done = saga().query(GetDispatched { partition }).await?;
     // The cursor comes from the log itself, whose id a restore has changed if it was copied.
     let mut follower = Follower::start(log, partition, Cursor { log_id: None, ..done.cursor }).await?;
     let mut is_past_format_1 = done.is_past_format_1;
@@ -111,7 +111,7 @@ async fn queue(
     to.last = found.last().map(|(place, _)| *place).or(to.last);
     let deliveries = found.into_iter().map(|(_, delivery)| delivery).collect();
     let queue = QueueDeliveries { partition, from, to, deliveries };
-    let reached = Saga::new(engine, Caller::SYSTEM, None).ask(queue).await?;
+    let reached = Saga::new(engine, Caller::SYSTEM, None).send(queue).await?;
     Ok((reached == to).then_some(to))
 }
 

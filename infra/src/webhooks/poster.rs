@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use reqwest::Url;
-use tillroll_commands::payments::ProviderDown;
-use tillroll_commands::webhooks::{HookAnswer, HookCall};
+use tillroll_commands::CallFailed;
+use tillroll_commands::webhooks::{WebhookRequest, WebhookResponse};
 use tillroll_events::EndpointId;
 use tokio::sync::Semaphore;
 
@@ -19,7 +19,7 @@ use crate::standard_webhooks::Secret;
 const TIMEOUT: Duration = Duration::from_secs(15);
 /// For each endpoint, so that a slow one holds up no other and a burst does not flood it.
 const POSTS_AT_ONCE: usize = 32;
-const LONGEST_ANSWER_BYTES: usize = 16 * 1024;
+const MAX_ANSWER_BYTES: usize = 16 * 1024;
 const BETWEEN_WARNINGS: Duration = Duration::from_mins(1);
 
 pub(crate) struct Poster {
@@ -37,7 +37,7 @@ impl Poster {
         })
     }
 
-    pub(crate) async fn post(&self, call: &HookCall) -> Result<HookAnswer, ProviderDown> {
+    pub(crate) async fn post(&self, call: &WebhookRequest) -> Result<WebhookResponse, CallFailed> {
         let outcome = self.send(call).await;
         match &outcome {
             Ok(answer) if (200..300).contains(&answer.status) => {}
@@ -55,12 +55,12 @@ impl Poster {
         }
     }
 
-    async fn send(&self, call: &HookCall) -> Result<HookAnswer, ProviderDown> {
-        let HookCall { endpoint, id, body } = call;
+    async fn send(&self, call: &WebhookRequest) -> Result<WebhookResponse, CallFailed> {
+        let WebhookRequest { endpoint, id, body } = call;
         let secret: Secret =
-            endpoint.secret.parse().map_err(|_| ProviderDown("its secret cannot be read".into()))?;
-        let url = Url::parse(&endpoint.url).map_err(|_| ProviderDown("its URL cannot be read".into()))?;
-        check_literal(&url).map_err(|forbidden| ProviderDown(forbidden.to_string()))?;
+            endpoint.secret.parse().map_err(|_| CallFailed("its secret cannot be read".into()))?;
+        let url = Url::parse(&endpoint.url).map_err(|_| CallFailed("its URL cannot be read".into()))?;
+        check_literal(&url).map_err(|forbidden| CallFailed(forbidden.to_string()))?;
         let lane = self
             .lanes
             .lock()
@@ -71,8 +71,8 @@ impl Poster {
 
         let signed = secret.sign(self.http.post(url), id, body.to_string());
         let mut response = signed.send().await.map_err(down)?;
-        let mut answer = HookAnswer { status: response.status().as_u16(), body: Vec::new() };
-        while answer.body.len() < LONGEST_ANSWER_BYTES
+        let mut answer = WebhookResponse { status: response.status().as_u16(), body: Vec::new() };
+        while answer.body.len() < MAX_ANSWER_BYTES
             && let Some(chunk) = response.chunk().await.map_err(down)?
         {
             answer.body.extend_from_slice(&chunk);

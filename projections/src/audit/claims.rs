@@ -7,8 +7,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use tillroll_events::{
-    ClaimEvent, Discount, DiscountEvent, DiscountId, DiscountRange, OfferId, PartChange, Partition,
-    ProductId, ProductSet, ProposalKey, RunState, SellerId, Timestamp, VenueId, Window,
+    Discount, DiscountEvent, DiscountId, DiscountRange, OfferId, PartChange, Partition, ProductId,
+    ProductSet, ProposalKey, RunState, SellerId, Timestamp, VenueId, VenuePartEvent, Window,
 };
 
 use super::store::Store;
@@ -90,20 +90,20 @@ impl ClaimBook {
         self.grown.insert((home.clone(), id.into()));
     }
 
-    pub fn record(&mut self, event: &ClaimEvent, faults: &mut Faults) {
+    pub fn record(&mut self, event: &VenuePartEvent, faults: &mut Faults) {
         match event {
-            ClaimEvent::Proposed { key, changes } => {
+            VenuePartEvent::Proposed { key, changes } => {
                 let is_new = self.proposals.insert(key.clone(), changes.clone()).is_none();
                 require!(faults, is_new, "{} is proposed to {} twice", key.id, key.seller_id);
             }
-            ClaimEvent::Settled { key, adopted } => match self.proposals.remove(key) {
+            VenuePartEvent::Settled { key, adopted } => match self.proposals.remove(key) {
                 Some(changes) if *adopted => self.adopt(key.venue_id, &key.seller_id, &changes),
                 Some(_) => {}
                 None => {
                     faults.note(format!("{} is settled while it is not open at {}", key.id, key.seller_id))
                 }
             },
-            ClaimEvent::Narrowed { venue_id, seller_id, changes } => {
+            VenuePartEvent::Narrowed { venue_id, seller_id, changes } => {
                 self.adopt(*venue_id, seller_id, changes)
             }
         }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use tillroll_events::{MailEvent, Message, Partition};
+use tillroll_events::{Message, OutboxEvent, Partition};
 
 use super::{AuditReport, Faults, require};
 
@@ -25,9 +25,9 @@ impl MailBook {
         Self { partitions, channels: BTreeMap::new() }
     }
 
-    pub fn record(&mut self, here: Partition, event: &MailEvent, faults: &mut Faults) {
+    pub fn record(&mut self, here: Partition, event: &OutboxEvent, faults: &mut Faults) {
         match *event {
-            MailEvent::Sent(ref message) => {
+            OutboxEvent::Sent(ref message) => {
                 let to = message.route().partition(self.partitions);
                 let channel = self.channels.entry((here, to)).or_default();
                 channel.sent += 1;
@@ -35,7 +35,7 @@ impl MailBook {
                     channel.in_transit.push_back(message.clone());
                 }
             }
-            MailEvent::Received { from, number } => {
+            OutboxEvent::Received { from, number } => {
                 let channel = self.channels.entry((from, here)).or_default();
                 let due = channel.received.saturating_add(1);
                 require!(faults, number == due, "message {number} from {from} is applied when {due} is due");
@@ -44,7 +44,7 @@ impl MailBook {
                     channel.in_transit.pop_front();
                 }
             }
-            MailEvent::Acknowledged { by, number } => {
+            OutboxEvent::Acknowledged { by, number } => {
                 let sent = self.channels.get(&(here, by)).map_or(0, |channel| channel.sent);
                 require!(faults, number <= sent, "{by} acknowledges message {number} of {sent} sent to it");
             }

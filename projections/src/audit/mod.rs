@@ -164,15 +164,15 @@ impl Audit {
                 Event::Stock(event) => self.stock.record(event, &mut faults),
                 Event::Flash(event) => self.stock.record_flash(event, &mut faults),
                 Event::Order(event) => self.subscriptions.record_order(event, &mut faults),
-                Event::OrderBarred(_) | Event::Receipt(_) => {}
-                Event::Mail(event) => self.mail.record(partition, event, &mut faults),
+                Event::OrderAborted(_) | Event::Receipt(_) => {}
+                Event::Outbox(event) => self.mail.record(partition, event, &mut faults),
                 Event::Discount(event) => {
                     if let DiscountEvent::Changed { discount, .. } = event {
                         self.limits.set_limits(discount.id.into(), discount.limits);
                     }
                     self.claims.record_discount(event, &mut faults);
                 }
-                Event::Claim(event) => self.claims.record(event, &mut faults),
+                Event::VenuePart(event) => self.claims.record(event, &mut faults),
                 Event::Coupon(CouponEvent::Changed { coupon, .. }) => {
                     self.limits.set_limits(coupon.id.into(), coupon.limits)
                 }

@@ -36,7 +36,7 @@ impl Fact {
 fn subject_of(event: &Event) -> Option<String> {
     Some(match event {
         Event::Order(event) => event.order_id.to_string(),
-        Event::OrderBarred(order_id) => order_id.to_string(),
+        Event::OrderAborted(order_id) => order_id.to_string(),
         Event::Stock(
             StockEvent::Reserved { movement, .. }
             | StockEvent::Confirmed(movement)
@@ -77,7 +77,7 @@ impl Books {
     ) {
         match event {
             Event::Order(event) => self.orders.record(event, faults),
-            Event::OrderBarred(order_id) => self.orders.bar(*order_id, faults),
+            Event::OrderAborted(order_id) => self.orders.bar(*order_id, faults),
             Event::Stock(event) => self.holds.record(event, faults),
             &Event::Flash(FlashEvent::UnitsRefunded { item_id, order_id, quantity, .. }) => {
                 self.flash_refunds.add((order_id, item_id), quantity.into());

@@ -115,9 +115,9 @@ pub(crate) fn project(rows: &mut Rows, origin: Origin, event: &Event) {
         Event::Subscription(event) => buyer::project_subscription(rows, &event.subscription),
         Event::Webhook(event) => webhook::project(rows, event),
         Event::Access(_)
-        | Event::Claim(_)
-        | Event::OrderBarred(_)
-        | Event::Mail(_)
+        | Event::VenuePart(_)
+        | Event::OrderAborted(_)
+        | Event::Outbox(_)
         | Event::Receipt(_)
         | Event::Horizon(_)
         | Event::Rules(_)

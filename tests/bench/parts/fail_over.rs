@@ -20,7 +20,7 @@ const NODES: usize = 3;
 const BETWEEN_WRITES: Duration = Duration::from_millis(10);
 /// How long the load runs before the fault, and after the recovery.
 const MARGIN: Duration = Duration::from_secs(1);
-const LONGEST_ROUND: Duration = Duration::from_mins(2);
+const MAX_ROUND: Duration = Duration::from_mins(2);
 
 #[derive(Clone, Copy, PartialEq)]
 enum Fault {
@@ -35,7 +35,7 @@ pub async fn measure(run: &Run) -> Result<()> {
     let mut deployment =
         Deployment::start(Storage::kafka(), Layout { nodes: NODES, ..Layout::PLAIN }, options).await?;
     let (load, pace) =
-        (Load { duration: LONGEST_ROUND, ..options.load }, Pace::PerSecond(options.fail_over_rate));
+        (Load { duration: MAX_ROUND, ..options.load }, Pace::PerSecond(options.fail_over_rate));
     let mut rounds = [Vec::new(), Vec::new()];
     for index in run.turns(FAULTS.len()) {
         if deployment.nodes.len() < NODES {
@@ -119,7 +119,7 @@ async fn longest_gap(client: &Client, seller: &str, is_over: &Cell<bool>) -> Res
                 return Ok(longest);
             }
         }
-        ensure!(acknowledged.elapsed() < LONGEST_ROUND, "writes did not resume: {reply:?}");
+        ensure!(acknowledged.elapsed() < MAX_ROUND, "writes did not resume: {reply:?}");
         sleep(BETWEEN_WRITES).await;
     }
 }

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use futures_util::future::try_join_all;
-use tillroll_commands::payments::PayCallback;
+use tillroll_commands::orders::payments::PayCallback;
 use tillroll_commands::{Caller, Saga};
 use tillroll_events::{Order, Provider};
 use tillroll_infra::log::{Log, Outgoing};
@@ -138,7 +138,7 @@ fn sell_out(world: &InMemory, orders: u64, interval: Duration) -> Option<Order> 
             succeeded: true,
         };
         let saga = &mut Saga::new(world, Caller::provider(Provider::Sandbox), None);
-        finished(saga.ask(callback)).expect("the order awaits its payment");
+        finished(saga.send(callback)).expect("the order awaits its payment");
         first.get_or_insert(order);
         world.turn_clock_to(world.now() + interval);
     }

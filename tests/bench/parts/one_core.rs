@@ -5,7 +5,7 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use tillroll_commands::Shop;
+use tillroll_commands::PartitionState;
 use tillroll_events::FlashItem;
 use tillroll_events::log::{Cursor, Record};
 
@@ -78,11 +78,12 @@ fn time_purchases(orders: u64) -> Duration {
 /// Decoding, encoding and applying the records of as many purchases.
 fn time_records(orders: u64) -> [Duration; 3] {
     let (world, item) = market();
-    let mut replicas: Vec<_> = (0..PARTITIONS).map(|_| (Cursor::default(), Shop::new(PARTITIONS))).collect();
+    let mut replicas: Vec<_> =
+        (0..PARTITIONS).map(|_| (Cursor::default(), PartitionState::new(PARTITIONS))).collect();
     let mut times = [Duration::ZERO; 3];
     for batch in batches(orders) {
         buy(&world, &item, batch);
-        for ((cursor, shop), records) in replicas.iter_mut().zip(world.take_records()) {
+        for ((cursor, state), records) in replicas.iter_mut().zip(world.take_records()) {
             let mut last = Instant::now();
             let mut lap = |step: usize| times[step] += std::mem::replace(&mut last, Instant::now()).elapsed();
             let mut entries = Vec::new();
@@ -94,7 +95,7 @@ fn time_records(orders: u64) -> [Duration; 3] {
             lap(0);
             entries.iter().for_each(|entry| drop(black_box(entry.encode())));
             lap(1);
-            entries.iter().for_each(|entry| shop.apply(entry));
+            entries.iter().for_each(|entry| state.apply(entry));
             lap(2);
         }
     }

@@ -13,7 +13,7 @@ use crate::support::Storage;
 use crate::table::{decimal, extremes, header, median, range, ratio, row, whole};
 
 /// A rebuild takes long, and varies little.
-const MOST_REBUILDS: usize = 3;
+const MAX_REBUILDS: usize = 3;
 
 pub async fn measure(run: &mut Run) -> Result<()> {
     let peak = run.peak().await?;
@@ -32,7 +32,7 @@ pub async fn measure(run: &mut Run) -> Result<()> {
         replays.push(replay(&mut deployment).await?);
     }
     deployment.stop().await;
-    for _ in 0..options.rounds.get().min(MOST_REBUILDS) {
+    for _ in 0..options.rounds.get().min(MAX_REBUILDS) {
         wait_for_lull(&[], options.longest_lull).await;
         rebuilds.push(deployment.job(&["rebuild", "sql"]).await?.seconds);
     }

@@ -12,7 +12,7 @@ use crate::table::{decimal, extremes, header, range, ratio, row, whole};
 
 const UNITS: u64 = 300;
 /// Room for the product, the sale, the item and the key, and the messages between them.
-const MOST_OTHER_ENTRIES: u64 = 20;
+const MAX_OTHER_ENTRIES: u64 = 20;
 
 pub async fn measure(run: &Run) -> Result<()> {
     let (requests, rounds) = (run.options.requests, run.options.rounds);
@@ -43,7 +43,7 @@ pub async fn measure(run: &Run) -> Result<()> {
         ensure!(report.orders == UNITS && report.refusals == refusals, "a round went wrong: {report:?}");
         let has_purchases =
             ["HoldFlashUnits", "PlaceOrder"].iter().all(|name| entries.get(*name) == Some(&UNITS));
-        let is_lean = entries.values().sum::<u64>() <= 2 * UNITS + MOST_OTHER_ENTRIES;
+        let is_lean = entries.values().sum::<u64>() <= 2 * UNITS + MAX_OTHER_ENTRIES;
         ensure!(has_purchases && is_lean, "the log holds {entries:?}");
     }
     println!(

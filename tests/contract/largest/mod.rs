@@ -14,9 +14,9 @@ use self::caller::Caller;
 use crate::archive::{SOON, once_archived};
 use crate::support::*;
 
-const MOST_MONEY: u64 = 10_u64.pow(13);
-const MOST_UNITS: u64 = 10_u64.pow(12);
-const MOST_ON_A_LINE: u64 = 1_000_000;
+const MAX_MONEY: u64 = 10_u64.pow(13);
+const MAX_UNITS: u64 = 10_u64.pow(12);
+const MAX_ON_A_LINE: u64 = 1_000_000;
 
 scenarios!(every_route_works_at_its_limits_and_every_event_is_delivered);
 

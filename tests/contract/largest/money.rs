@@ -21,18 +21,18 @@ pub async fn largest_order(caller: &Caller) -> Value {
         if number < GIVING_SELLERS {
             new = with_every_tier(&new, &products[1..]);
         }
-        caller.client.run_discount(new.with("budget", MOST_MONEY)).await;
+        caller.client.run_discount(new.with("budget", MAX_MONEY)).await;
         if number < 50 {
             codes.push(format!("{number:A>64}"));
             let new = coupon(100).with("name", long_text(200)).with("seller_id", &*seller);
             caller.post("/v1/coupons", new.with("code", &*codes[number])).await;
         }
-        lines.push(json!({"seller_id": seller, "product_id": products[0], "quantity": MOST_ON_A_LINE}));
+        lines.push(json!({"seller_id": seller, "product_id": products[0], "quantity": MAX_ON_A_LINE}));
         shipping[&seller] = json!(1_000_000);
     }
-    caller.post(&format!("{}/credits", wallet_path(&buyer)), json!({"amount": MOST_MONEY})).await;
+    caller.post(&format!("{}/credits", wallet_path(&buyer)), json!({"amount": MAX_MONEY})).await;
     let cart = json!({"buyer_id": buyer, "lines": lines, "coupon_codes": codes, "shipping": shipping});
-    let cart = cart.with("coins", MOST_MONEY / 10);
+    let cart = cart.with("coins", MAX_MONEY / 10);
 
     let total = caller.post("/v1/quotes", cart.clone()).await.number("total");
     let order =
@@ -52,7 +52,7 @@ pub async fn largest_order(caller: &Caller) -> Value {
 
 /// 200 lines, and nearly as many parcels and refunds as it can have. The rest are for when it is archived.
 pub async fn longest_order(caller: &Caller) -> Value {
-    let line = |id| json!({"seller_id": large_seller(), "product_id": id, "quantity": MOST_ON_A_LINE});
+    let line = |id| json!({"seller_id": large_seller(), "product_id": id, "quantity": MAX_ON_A_LINE});
     let lines = Value::from_iter(listed_products(200).into_iter().map(line));
     let order = caller.post("/v1/orders", json!({"buyer_id": long_id("buyer", 1), "lines": lines})).await;
     caller.notify(&payment_of(&order)).await;
@@ -84,13 +84,13 @@ pub async fn act_on_archived(caller: &Caller, order: &Value) {
 
 pub async fn wallets_and_subscriptions(caller: &Caller) {
     let (buyer, sender) = (long_id("buyer", 0), long_id("buyer", 2));
-    caller.post(&format!("{}/credits", wallet_path(&sender)), json!({"amount": MOST_MONEY})).await;
-    let new = packet(MOST_MONEY, 1_000_000, "random").with("sender_id", sender);
+    caller.post(&format!("{}/credits", wallet_path(&sender)), json!({"amount": MAX_MONEY})).await;
+    let new = packet(MAX_MONEY, 1_000_000, "random").with("sender_id", sender);
     let path = caller.subject("red-packets", caller.post("/v1/red-packets", new).await.id());
     caller.post(&format!("{path}/claims"), json!({"buyer_id": buyer})).await;
 
     let club = format!("{}/{}", large_seller(), long_id("club", 0));
-    caller.put(&product_path(&club), goods("subscription", MOST_MONEY).with("name", long_text(200))).await;
+    caller.put(&product_path(&club), goods("subscription", MAX_MONEY).with("name", long_text(200))).await;
     let path = caller.subject("subscriptions", caller.client.subscribe(&buyer, &club).await.id());
     caller.put(&format!("{path}/mandate"), mandate(&long_text(128))).await;
     caller.delete(&format!("{path}/mandate")).await;

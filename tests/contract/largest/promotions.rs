@@ -17,7 +17,7 @@ pub fn with_every_tier(discount: &Value, gifts: &[String]) -> Value {
 
 pub async fn discounts(caller: &Caller) {
     let (large, products) = (large_seller(), listed_products(10_000));
-    let limits = json!({"budget": MOST_MONEY, "max_uses": MOST_UNITS, "max_uses_per_buyer": MOST_UNITS});
+    let limits = json!({"budget": MAX_MONEY, "max_uses": MAX_UNITS, "max_uses_per_buyer": MAX_UNITS});
     let new = with_every_tier(&discount_on(&[], "100-1"), &products[..20]).with("seller_id", &*large);
     let new =
         new.with("name", long_text(200)).with("budget", 1).with("max_uses", 1).with("max_uses_per_buyer", 1);
@@ -63,15 +63,15 @@ pub async fn venues(caller: &Caller) {
 }
 
 pub async fn coupons(caller: &Caller) {
-    let new = coupon(MOST_MONEY)
+    let new = coupon(MAX_MONEY)
         .with("name", long_text(200))
-        .with("threshold", MOST_MONEY)
+        .with("threshold", MAX_MONEY)
         .with("total", 1)
         .with("limit_per_buyer", 1);
     let sellers_own = new.with("seller_id", large_seller()).with("product_ids", listed_products(10_000));
     for new in [new.with("product_ids", qualified_products()), sellers_own] {
         let path = caller.subject("coupons", caller.post("/v1/coupons", new).await.id());
-        caller.patch(&path, json!({"total": MOST_UNITS, "limit_per_buyer": MOST_UNITS})).await;
+        caller.patch(&path, json!({"total": MAX_UNITS, "limit_per_buyer": MAX_UNITS})).await;
         caller.post(&format!("{path}/claims"), json!({"buyer_id": long_id("buyer", 0)})).await;
         caller.pause_and_resume(&path).await;
     }

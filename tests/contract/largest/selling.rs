@@ -21,26 +21,26 @@ pub const GIVING_SELLERS: usize = 25;
 
 pub async fn catalogue(caller: &Caller) {
     let (header, name, large) = ("seller_id,product_id,name,price,stock", long_text(200), large_seller());
-    let listed = listed_products(10_000).into_iter().map(|id| format!("{large},{id},Mug,10.00,{MOST_UNITS}"));
+    let listed = listed_products(10_000).into_iter().map(|id| format!("{large},{id},Mug,10.00,{MAX_UNITS}"));
     caller.import("products", header, listed).await;
     let small = small_sellers(as_many_as(2_000).max(200)).enumerate().flat_map(|(number, seller)| {
         let (products, name) = (listed_products(if number < GIVING_SELLERS { 21 } else { 1 }), &name);
-        products.into_iter().map(move |id| format!("{seller},{id},{name},400.00,{MOST_UNITS}"))
+        products.into_iter().map(move |id| format!("{seller},{id},{name},400.00,{MAX_UNITS}"))
     });
     caller.import("products", header, small).await;
 
     caller.subject("sellers", &large);
     caller.subject("products", &long_id("yacht", 0));
     let yacht = format!("/v1/sellers/{large}/products/{}", long_id("yacht", 0));
-    caller.put(&yacht, json!({"name": name, "price": MOST_MONEY, "initial_stock": MOST_UNITS})).await;
-    caller.patch(&yacht, json!({"floor_price": MOST_MONEY / 2})).await;
-    caller.post(&format!("{yacht}/stock"), json!({"set_available": MOST_UNITS - 1})).await;
+    caller.put(&yacht, json!({"name": name, "price": MAX_MONEY, "initial_stock": MAX_UNITS})).await;
+    caller.patch(&yacht, json!({"floor_price": MAX_MONEY / 2})).await;
+    caller.post(&format!("{yacht}/stock"), json!({"set_available": MAX_UNITS - 1})).await;
 }
 
 /// Returns the path of one that is confirmed.
 pub async fn reservations(caller: &Caller) -> String {
     let lines =
-        listed_products(200).into_iter().map(|id| json!({"product_id": id, "quantity": MOST_ON_A_LINE}));
+        listed_products(200).into_iter().map(|id| json!({"product_id": id, "quantity": MAX_ON_A_LINE}));
     let new =
         json!({"seller_id": large_seller(), "lines": Value::from_iter(lines), "ttl_seconds": 31_622_400});
     let mut path = String::new();
@@ -56,8 +56,8 @@ pub async fn flash_sales(caller: &Caller) {
     let new = sale().with("name", long_text(200)).with("payment_window_seconds", 31_622_400);
     let new_item = |product: String| {
         json!({
-            "seller_id": large, "product_id": product, "price": 900, "shipping": MOST_MONEY / 2,
-            "quantity": MOST_UNITS / 4, "limit_per_buyer": MOST_UNITS,
+            "seller_id": large, "product_id": product, "price": 900, "shipping": MAX_MONEY / 2,
+            "quantity": MAX_UNITS / 4, "limit_per_buyer": MAX_UNITS,
         })
     };
 
@@ -76,9 +76,9 @@ pub async fn flash_sales(caller: &Caller) {
     let sale_path = caller.subject("flash-sales", caller.post("/v1/flash-sales", new).await.id());
     let item = caller.post(&format!("{sale_path}/items"), new_item(long_id("product", 9_999))).await;
     let item_path = caller.subject("flash-items", item.id());
-    caller.post(&format!("{item_path}/quantity"), json!({"add": MOST_UNITS / 2})).await;
+    caller.post(&format!("{item_path}/quantity"), json!({"add": MAX_UNITS / 2})).await;
     caller.pause_and_resume(&item_path).await;
-    let purchase = json!({"buyer_id": buyer, "code": item["code"], "quantity": MOST_ON_A_LINE, "reference": long_text(256)});
+    let purchase = json!({"buyer_id": buyer, "code": item["code"], "quantity": MAX_ON_A_LINE, "reference": long_text(256)});
     let order = caller.post(&format!("{item_path}/purchases"), purchase).await;
     caller.act(&format!("{}/cancel", order_path(&order))).await;
 }

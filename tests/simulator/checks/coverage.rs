@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use tillroll_commands::pricing::{self, Cart, CartLine};
+use tillroll_commands::offers::pricing::{self, Cart, CartLine};
 use tillroll_commands::{Caller, Saga};
 use tillroll_events::{
     Coupon, CouponEvent, CouponId, Discount, DiscountEvent, DiscountId, DiscountRange, Event, Money, OfferId,

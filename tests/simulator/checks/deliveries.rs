@@ -8,7 +8,7 @@ use super::{Entries, events};
 use crate::simulator::dispatcher;
 use crate::simulator::endpoints::Endpoints;
 
-const MOST_TRIES: u32 = 12;
+const MAX_TRIES: u32 = 12;
 
 /// An endpoint that has ever been disabled may have missed some.
 pub fn listeners_hear_each_event_under_one_id(entries: &Entries, listeners: &Endpoints) {
@@ -50,7 +50,7 @@ pub fn listeners_hear_each_event_under_one_id(entries: &Entries, listeners: &End
             DeliveryStatus::Failed
                 if may_miss || listeners.turned_away.contains(&delivery.id.to_string()) => {}
             // Redeliveries by hand count as tries, and can use them all up within one outage.
-            DeliveryStatus::Failed if delivery.attempts >= MOST_TRIES => {}
+            DeliveryStatus::Failed if delivery.attempts >= MAX_TRIES => {}
             _ => panic!("never delivered: {delivery:#?}"),
         }
     }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use tillroll_commands::subscriptions::Charge;
+use tillroll_commands::orders::subscriptions::Charge;
 use tillroll_events::{Event, OrderChange, OrderEvent, Subscription, SubscriptionChange, SubscriptionEvent};
 
 use super::{Entries, Orders, events};

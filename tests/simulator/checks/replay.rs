@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use tillroll_commands::owner::Listed;
-use tillroll_commands::{Caller, Saga};
+use tillroll_commands::{Caller, Query, Saga};
 
 use super::{Entries, events};
 use crate::simulator::network::Link;
@@ -16,8 +15,8 @@ pub struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    pub async fn ask<C: Listed>(&mut self, question: C) {
-        let reply = self.saga.ask(question).await.expect("what the log holds can be read");
+    pub async fn query(&mut self, query: impl Query) {
+        let reply = self.saga.query(query).await.expect("what the log holds can be read");
         self.replies.push(serde_json::to_string(&reply).unwrap());
     }
 }

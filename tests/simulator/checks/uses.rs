@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 
 use tillroll_events::{
-    ClaimEvent, CouponEvent, DiscountEvent, Event, Limits, Money, OfferId, OrderId, OrderStatus, UsageChange,
-    UsageEvent,
+    CouponEvent, DiscountEvent, Event, Limits, Money, OfferId, OrderId, OrderStatus, UsageChange, UsageEvent,
+    VenuePartEvent,
 };
 
 use super::{Entries, Orders, events};
@@ -14,8 +14,12 @@ pub fn every_proposal_is_settled(entries: &Entries) {
     let mut open = BTreeSet::new();
     for event in events(entries) {
         match event {
-            Event::Claim(ClaimEvent::Proposed { key, .. }) => assert!(open.insert(key), "{key:?} came twice"),
-            Event::Claim(ClaimEvent::Settled { key, .. }) => assert!(open.remove(key), "{key:?} never came"),
+            Event::VenuePart(VenuePartEvent::Proposed { key, .. }) => {
+                assert!(open.insert(key), "{key:?} came twice")
+            }
+            Event::VenuePart(VenuePartEvent::Settled { key, .. }) => {
+                assert!(open.remove(key), "{key:?} never came")
+            }
             _ => {}
         }
     }

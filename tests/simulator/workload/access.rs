@@ -14,21 +14,21 @@ acts! {
 async fn issue_key(attempt: &Attempt) -> Outcome {
     let secret_hash = Digest(u128::from(attempt.dice.any()).to_be_bytes());
     let issue = IssueKey { role: Role::Seller, seller_id: Some(attempt.seller()), name: None, secret_hash };
-    Ok(attempt.publish(attempt.saga().decide(issue).await?))
+    Ok(attempt.publish(attempt.saga().send(issue).await?))
 }
 
 async fn revoke_key(attempt: &Attempt) -> Outcome {
-    attempt.decide(RevokeKey { key_id: attempt.recall::<ApiKey>()?.id, has_configured_admin: false }).await
+    attempt.send(RevokeKey { key_id: attempt.recall::<ApiKey>()?.id, has_configured_admin: false }).await
 }
 
 async fn set_switch(attempt: &Attempt) -> Outcome {
     attempt
-        .decide(SetSwitch { switch: attempt.dice.pick(Switch::ALL), shed: attempt.dice.pick(&[true, false]) })
+        .send(SetSwitch { switch: attempt.dice.pick(Switch::ALL), shed: attempt.dice.pick(&[true, false]) })
         .await
 }
 
 pub async fn read_back(reader: &mut Reader<'_>, event: &Event) {
     if let Event::Access(_) = event {
-        reader.ask(GetKeys { known_version: None }).await;
+        reader.query(GetKeys { known_version: None }).await;
     }
 }

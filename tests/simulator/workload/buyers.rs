@@ -10,12 +10,12 @@ acts! {
 }
 
 async fn clear_flag(attempt: &Attempt) -> Outcome {
-    attempt.decide(ClearFlag { buyer_id: attempt.buyer() }).await
+    attempt.send(ClearFlag { buyer_id: attempt.buyer() }).await
 }
 
 pub async fn read_back(reader: &mut Reader<'_>, event: &Event) {
     if let Event::Buyer(BuyerEvent { buyer_id, .. }) = event {
-        reader.ask(GetBuyer { buyer_id: buyer_id.clone() }).await;
+        reader.query(GetBuyer { buyer_id: buyer_id.clone() }).await;
     }
 }
 

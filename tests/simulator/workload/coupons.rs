@@ -1,9 +1,10 @@
 //! Coupons: claimed, typed and single-use.
 
-use tillroll_commands::coupons::{
-    self, ClaimCoupon, GetCodes, GetCoupon, MakeCodes, NewCoupon, RaiseCoupon, SteerCodeBatch, SteerCoupon,
+use tillroll_commands::offers::coupons::{
+    self, ClaimCoupon, GetCodes, GetCoupon, MakeCodes, NewCoupon, RaiseCoupon, SetCodeBatchState,
+    SetCouponState,
 };
-use tillroll_commands::venues;
+use tillroll_commands::offers::venues;
 use tillroll_events::{
     BuyerId, CodeBatch, Coupon, CouponChange, CouponEvent, Event, Money, Percent, Reduction, Route,
     UsageChange, UsageEvent, Venue,
@@ -68,15 +69,15 @@ async fn create_coupon(attempt: &Attempt) -> Outcome {
 
 async fn claim_coupon(attempt: &Attempt) -> Outcome {
     let (coupon_id, buyer_id) = (attempt.recall::<Coupon>()?.id, attempt.buyer());
-    let receipt = attempt.decide(ClaimCoupon { coupon_id, buyer_id: buyer_id.clone() }).await?;
+    let receipt = attempt.send(ClaimCoupon { coupon_id, buyer_id: buyer_id.clone() }).await?;
     attempt.share(Voucher { typed: coupon_id.to_string(), holder: Some(buyer_id) });
     Ok(receipt)
 }
 
 async fn make_codes(attempt: &Attempt) -> Outcome {
     let (mut saga, coupon_id) = (attempt.saga(), attempt.recall::<Coupon>()?.id);
-    let batch = saga.decide(MakeCodes::NewBatch { coupon_id, count: attempt.quantity() }).await?;
-    if let Ok((_, codes)) = saga.ask(GetCodes { batch_id: batch.id, skip: 0, limit: 1 }).await {
+    let batch = saga.send(MakeCodes::NewBatch { coupon_id, count: attempt.quantity() }).await?;
+    if let Ok((_, codes)) = saga.query(GetCodes { batch_id: batch.id, skip: 0, limit: 1 }).await {
         attempt.share(Voucher { typed: codes[0].to_string(), holder: None });
     }
     Ok(attempt.publish(batch))
@@ -94,25 +95,25 @@ async fn import_codes(attempt: &Attempt) -> Outcome {
 }
 
 async fn steer_coupon(attempt: &Attempt) -> Outcome {
-    let steer = attempt.steer();
-    attempt.decide(SteerCoupon { coupon_id: attempt.recall::<Coupon>()?.id, steer }).await
+    let action = attempt.action();
+    attempt.send(SetCouponState { coupon_id: attempt.recall::<Coupon>()?.id, action }).await
 }
 
 async fn steer_code_batch(attempt: &Attempt) -> Outcome {
-    let steer = attempt.steer();
-    attempt.decide(SteerCodeBatch { batch_id: attempt.recall::<CodeBatch>()?.id, steer }).await
+    let action = attempt.action();
+    attempt.send(SetCodeBatchState { batch_id: attempt.recall::<CodeBatch>()?.id, action }).await
 }
 
 async fn raise_coupon(attempt: &Attempt) -> Outcome {
     let (coupon, more): (Coupon, _) = (attempt.recall()?, attempt.quantity());
     let [total, limit_per_buyer] =
         [coupon.limits.total, coupon.limits.per_buyer].map(|limit| limit.map(|limit| limit + more));
-    attempt.decide(RaiseCoupon { coupon_id: coupon.id, total, limit_per_buyer }).await
+    attempt.send(RaiseCoupon { coupon_id: coupon.id, total, limit_per_buyer }).await
 }
 
 pub async fn read_back(reader: &mut Reader<'_>, event: &Event) {
     if let Event::Coupon(CouponEvent::Changed { change: CouponChange::Created, coupon }) = event {
-        reader.ask(GetCoupon { coupon_id: coupon.id }).await;
+        reader.query(GetCoupon { coupon_id: coupon.id }).await;
     }
 }
 

@@ -1,11 +1,11 @@
 //! Discounts of every range.
 
 use tillroll_commands::Refusal;
-use tillroll_commands::discounts::{
+use tillroll_commands::offers::discounts::{
     self, GetDiscount, GetDiscountProducts, Gift, NewDiscount, ProductName, RaiseLimits, RemoveProduct,
-    SteerDiscount,
+    SetDiscountState,
 };
-use tillroll_commands::venues::{self, Change};
+use tillroll_commands::offers::venues::{self, Change};
 use tillroll_events::{
     Discount, DiscountChange, DiscountEvent, DiscountRange, DiscountType, Event, Limits, Money, Percent,
     SellerId, Venue,
@@ -108,7 +108,7 @@ async fn add_product(attempt: &Attempt) -> Outcome {
 async fn remove_product(attempt: &Attempt) -> Outcome {
     let discount: Discount = attempt.recall()?;
     let (seller_id, product_id) = (attempt.seller_or_any(discount.store()), attempt.product());
-    attempt.decide(RemoveProduct { discount_id: discount.id, seller_id, product_id }).await
+    attempt.send(RemoveProduct { discount_id: discount.id, seller_id, product_id }).await
 }
 
 async fn start_early(attempt: &Attempt) -> Outcome {
@@ -123,8 +123,8 @@ async fn start_early(attempt: &Attempt) -> Outcome {
 }
 
 async fn steer_discount(attempt: &Attempt) -> Outcome {
-    let steer = attempt.steer();
-    attempt.decide(SteerDiscount { discount_id: attempt.recall::<Discount>()?.id, steer }).await
+    let action = attempt.action();
+    attempt.send(SetDiscountState { discount_id: attempt.recall::<Discount>()?.id, action }).await
 }
 
 /// Only a limit that it has can be raised, and only above what it is.
@@ -136,13 +136,13 @@ async fn raise_limits(attempt: &Attempt) -> Outcome {
         total: total.map(|total| total + more),
         per_buyer: per_buyer.map(|per_buyer| per_buyer + more),
     };
-    attempt.decide(RaiseLimits { discount_id: discount.id, limits }).await
+    attempt.send(RaiseLimits { discount_id: discount.id, limits }).await
 }
 
 pub async fn read_back(reader: &mut Reader<'_>, event: &Event) {
     if let Event::Discount(DiscountEvent::Changed { change: DiscountChange::Created, discount }) = event {
-        reader.ask(GetDiscount { discount_id: discount.id }).await;
-        reader.ask(GetDiscountProducts { discount_id: discount.id, from: EVERY_PRODUCT }).await;
+        reader.query(GetDiscount { discount_id: discount.id }).await;
+        reader.query(GetDiscountProducts { discount_id: discount.id, from: EVERY_PRODUCT }).await;
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tillroll_commands::exceptions::{GetException, ResolveException, RetryException};
+use tillroll_commands::orders::exceptions::{GetException, ResolveException, RetryException};
 use tillroll_commands::{Caller, Refusal, Saga};
 use tillroll_events::{Event, Exception, ExceptionEvent, ExceptionKind};
 
@@ -17,11 +17,11 @@ acts! {
 }
 
 async fn retry_exception(attempt: &Attempt) -> Outcome {
-    attempt.decide(RetryException { id: attempt.recall::<Exception>()?.id }).await
+    attempt.send(RetryException { id: attempt.recall::<Exception>()?.id }).await
 }
 
 async fn resolve_exception(attempt: &Attempt) -> Outcome {
-    attempt.decide(deal_with(&attempt.recall()?, &attempt.link.sim, &attempt.dice)).await
+    attempt.send(deal_with(&attempt.recall()?, &attempt.link.sim, &attempt.dice)).await
 }
 
 /// Resolves those that no retry will.
@@ -29,7 +29,7 @@ pub async fn clear_the_list(sim: &Arc<Sim>, open: Vec<Exception>) {
     let link = Link::new(sim);
     for exception in open.iter().filter(|exception| exception.retry_at.is_none()) {
         let resolve = deal_with(exception, sim, &sim.dice);
-        let send = async || Saga::new(&link, Caller::SYSTEM, None).ask(resolve.clone()).await;
+        let send = async || Saga::new(&link, Caller::SYSTEM, None).send(resolve.clone()).await;
         let mut outcome = send().await;
         // An idle owner learns only from its next write of a claim whose maker gave up in the storm.
         if outcome == Err(Refusal::OutcomeUnknown) {
@@ -63,7 +63,7 @@ fn deal_with(exception: &Exception, sim: &Arc<Sim>, dice: &Dice) -> ResolveExcep
 
 pub async fn read_back(reader: &mut Reader<'_>, event: &Event) {
     if let Event::Exception(ExceptionEvent::Raised(exception)) = event {
-        reader.ask(GetException { id: exception.id }).await;
+        reader.query(GetException { id: exception.id }).await;
     }
 }
 

@@ -1,9 +1,9 @@
 //! Flash sales.
 
-use tillroll_commands::Steer;
+use tillroll_commands::LifecycleAction;
 use tillroll_commands::flash::{
     self, Challenge, CreateFlashSale, GetChallenge, GetFlashItem, GetFlashSale, NewItem, Purchase,
-    QuizAnswer, RaiseFlashQuantity, SteerFlashItem, SteerFlashSale,
+    QuizAnswer, RaiseFlashQuantity, SetFlashItemState, SetFlashSaleState,
 };
 use tillroll_events::{
     Event, FirstReply, FlashEvent, FlashItem, FlashSale, ItemChange, Money, Route, SaleChange, Window,
@@ -20,8 +20,14 @@ acts! {
     25 => buy_flash_item,
 }
 
-const STEERS: [Steer; 6] =
-    [Steer::Pause, Steer::Pause, Steer::Resume, Steer::Resume, Steer::Resume, Steer::End];
+const STEERS: [LifecycleAction; 6] = [
+    LifecycleAction::Pause,
+    LifecycleAction::Pause,
+    LifecycleAction::Resume,
+    LifecycleAction::Resume,
+    LifecycleAction::Resume,
+    LifecycleAction::End,
+];
 
 async fn create_flash_sale(attempt: &Attempt) -> Outcome {
     let starts_at = attempt.began + attempt.dice.millis(0..=3_000);
@@ -32,12 +38,12 @@ async fn create_flash_sale(attempt: &Attempt) -> Outcome {
         payment_window_seconds: attempt.dice.pick(&[None, Some(3)]),
         quiz_seconds: attempt.dice.pick(&[None, None, Some(0)]),
     };
-    Ok(attempt.publish(attempt.saga().decide(create).await?))
+    Ok(attempt.publish(attempt.saga().send(create).await?))
 }
 
 async fn steer_flash_sale(attempt: &Attempt) -> Outcome {
     let sale_id = attempt.recall::<FlashSale>()?.id;
-    attempt.decide(SteerFlashSale { sale_id, steer: attempt.dice.pick(&STEERS) }).await
+    attempt.send(SetFlashSaleState { sale_id, action: attempt.dice.pick(&STEERS) }).await
 }
 
 async fn add_flash_item(attempt: &Attempt) -> Outcome {
@@ -55,12 +61,12 @@ async fn add_flash_item(attempt: &Attempt) -> Outcome {
 
 async fn steer_flash_item(attempt: &Attempt) -> Outcome {
     let item_id = attempt.recall::<FlashItem>()?.id;
-    attempt.decide(SteerFlashItem { item_id, steer: attempt.dice.pick(&STEERS) }).await
+    attempt.send(SetFlashItemState { item_id, action: attempt.dice.pick(&STEERS) }).await
 }
 
 async fn raise_flash_quantity(attempt: &Attempt) -> Outcome {
     let item_id = attempt.recall::<FlashItem>()?.id;
-    attempt.decide(RaiseFlashQuantity { item_id, add: attempt.quantity() }).await
+    attempt.send(RaiseFlashQuantity { item_id, add: attempt.quantity() }).await
 }
 
 async fn buy_flash_item(attempt: &Attempt) -> Outcome {
@@ -69,7 +75,7 @@ async fn buy_flash_item(attempt: &Attempt) -> Outcome {
     // A winner's retry must get its order with no challenge, too.
     let challenge = match item.quiz {
         Some(_) => {
-            attempt.saga().ask(GetChallenge { item_id: item.id, buyer_id: buyer_id.clone() }).await.ok()
+            attempt.saga().query(GetChallenge { item_id: item.id, buyer_id: buyer_id.clone() }).await.ok()
         }
         None => None,
     };
@@ -95,10 +101,10 @@ fn solved(Challenge { challenge, question, .. }: Challenge) -> QuizAnswer {
 pub async fn read_back(reader: &mut Reader<'_>, event: &Event) {
     match event {
         Event::Flash(FlashEvent::Sale { change: SaleChange::Created, sale }) => {
-            reader.ask(GetFlashSale { sale_id: sale.id }).await;
+            reader.query(GetFlashSale { sale_id: sale.id }).await;
         }
         Event::Flash(FlashEvent::Item { change: ItemChange::Added, item, .. }) => {
-            reader.ask(GetFlashItem { item_id: item.id }).await;
+            reader.query(GetFlashItem { item_id: item.id }).await;
         }
         _ => {}
     }

@@ -1,6 +1,6 @@
 //! Shipments, and what suppliers answer.
 
-use tillroll_commands::fulfilment::ShipOrder;
+use tillroll_commands::orders::fulfilment::ShipOrder;
 use tillroll_events::{Event, LineUnits, Order, OrderChange, OrderEvent};
 
 use super::{Attempt, Outcome, Tally};
@@ -19,7 +19,7 @@ impl Attempt {
 async fn ship_order(attempt: &Attempt) -> Outcome {
     let Sale(order) = attempt.recall()?;
     let lines = (0..attempt.dice.pick(&[1, 1, 2])).map(|_| attempt.units_of(&order)).collect();
-    attempt.decide(ShipOrder { order_id: order.id, lines, carrier: None, tracking_number: None }).await
+    attempt.send(ShipOrder { order_id: order.id, lines, carrier: None, tracking_number: None }).await
 }
 
 pub fn note(tally: &Tally, event: &Event) {

@@ -32,7 +32,7 @@ mod wallets;
 mod webhooks;
 
 use futures_util::future::BoxFuture;
-use tillroll_commands::{Refusal, Steer};
+use tillroll_commands::{LifecycleAction, Refusal};
 use tillroll_events::{BuyerId, Event, ProductId, ProductKind, SellerId};
 
 pub use self::exceptions::clear_the_list;
@@ -154,8 +154,8 @@ impl Attempt {
         self.dice.pick(&PRODUCTS).parse().unwrap()
     }
 
-    fn steer(&self) -> Steer {
-        self.dice.pick(&[Steer::Pause, Steer::Resume, Steer::End])
+    fn action(&self) -> LifecycleAction {
+        self.dice.pick(&[LifecycleAction::Pause, LifecycleAction::Resume, LifecycleAction::End])
     }
 
     fn buyer(&self) -> BuyerId {

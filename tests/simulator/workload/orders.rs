@@ -1,8 +1,8 @@
 //! Carts and their orders.
 
 use tillroll_commands::Found;
+use tillroll_commands::offers::pricing::{Cart, CartLine};
 use tillroll_commands::orders::{self, CancelOrder, Checkout, GetOrder, OrderPreview};
-use tillroll_commands::pricing::{Cart, CartLine};
 use tillroll_events::{Event, FirstReply, Money, Order, OrderChange, OrderEvent};
 
 use super::coupons::Voucher;
@@ -93,19 +93,17 @@ pub fn a_cart_for_each_seller(buyer: &str) -> [Checkout; SELLERS.len()] {
 }
 
 async fn cancel_order(attempt: &Attempt) -> Outcome {
-    attempt
-        .decide(CancelOrder { order_id: attempt.recall::<Order>()?.id, unless_payment_started: false })
-        .await
+    attempt.send(CancelOrder { order_id: attempt.recall::<Order>()?.id }).await
 }
 
 pub async fn read_back(reader: &mut Reader<'_>, event: &Event) {
     if let Event::Order(OrderEvent { order_id, change: OrderChange::Placed(_), .. }) = event {
-        reader.ask(GetOrder { order_id: *order_id }).await;
+        reader.query(GetOrder { order_id: *order_id }).await;
     }
 }
 
 pub fn note(tally: &Tally, event: &Event) {
-    tally.note("order: barred", matches!(event, Event::OrderBarred(_)));
+    tally.note("order: barred", matches!(event, Event::OrderAborted(_)));
     let Event::Order(OrderEvent { change, .. }) = event else { return };
     let has_gift =
         matches!(change, OrderChange::Placed(terms) if terms.price.lines.iter().any(|line| line.gift));

@@ -1,6 +1,6 @@
 //! Red packets.
 
-use tillroll_commands::packets::{ClaimPacket, GetPacket, SendPacket};
+use tillroll_commands::wallets::packets::{ClaimPacket, GetPacket, SendPacket};
 use tillroll_events::{Event, Money, PacketEvent, RedPacket, Route, Split};
 
 use super::{Attempt, Outcome, Reader, Tally};
@@ -19,18 +19,18 @@ async fn send_packet(attempt: &Attempt) -> Outcome {
         shares: attempt.quantity() + dice.within(0..=1),
         split: dice.pick(&[Split::Equal, Split::Random]),
     };
-    Ok(attempt.publish(attempt.saga().decide(send).await?))
+    Ok(attempt.publish(attempt.saga().send(send).await?))
 }
 
 async fn claim_packet(attempt: &Attempt) -> Outcome {
     attempt
-        .decide(ClaimPacket { packet_id: attempt.recall::<RedPacket>()?.id, buyer_id: attempt.buyer() })
+        .send(ClaimPacket { packet_id: attempt.recall::<RedPacket>()?.id, buyer_id: attempt.buyer() })
         .await
 }
 
 pub async fn read_back(reader: &mut Reader<'_>, event: &Event) {
     if let Event::Packet(PacketEvent::Sent(packet)) = event {
-        reader.ask(GetPacket { packet_id: packet.id }).await;
+        reader.query(GetPacket { packet_id: packet.id }).await;
     }
 }
 

@@ -1,6 +1,6 @@
 //! Paying, mostly as one should.
 
-use tillroll_commands::payments::StartPayment;
+use tillroll_commands::orders::payments::StartPayment;
 use tillroll_events::{
     Event, Money, Order, OrderChange, OrderEvent, PaymentAttempt, PaymentOutcome, Provider,
 };
@@ -18,7 +18,7 @@ async fn start_payment(attempt: &Attempt) -> Outcome {
     let payer = payer_id.clone().unwrap_or_else(|| order.buyer_id.to_string());
     let start =
         StartPayment { order_id: order.id, attempt: PaymentAttempt::new(Provider::Sandbox, payer_id) };
-    let receipt = attempt.decide(start).await?;
+    let receipt = attempt.send(start).await?;
 
     if !sim.strikes("payer: walked away", 4) {
         let payer = if sim.strikes("payer: a stranger", 25) { "stranger".into() } else { payer };

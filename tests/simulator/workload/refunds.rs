@@ -1,6 +1,6 @@
 //! Refunds, whole and in part.
 
-use tillroll_commands::refunds::{Refund, Shipping, Wanted, WantedUnits};
+use tillroll_commands::orders::refunds::{Refund, RefundRequest, RefundUnits, Shipping};
 use tillroll_events::{
     Event, FlashEvent, LineUnits, Money, OrderChange, OrderEvent, RefundReason, UsageChange,
 };
@@ -16,15 +16,15 @@ async fn refund(attempt: &Attempt) -> Outcome {
     let (dice, Sale(order)) = (&attempt.dice, attempt.recall()?);
     let LineUnits { line, quantity } = attempt.units_of(&order);
     let units =
-        WantedUnits { line, quantity, shipped: dice.pick(&[None, None, None, Some(false), Some(true)]) };
-    let wanted = Wanted {
+        RefundUnits { line, quantity, shipped: dice.pick(&[None, None, None, Some(false), Some(true)]) };
+    let wanted = RefundRequest {
         lines: dice.pick(&[vec![], vec![units]]),
         shipping: dice.one_in(3).then(|| dice.pick(&[Shipping::AllThatIsLeft, Shipping::Amount(Money(30))])),
         amount: dice.one_in(3).then(|| Money(dice.within(1..=400))),
         seller_id: dice.pick(&[None, Some(order.terms.price.lines[units.line].seller_id.clone())]),
         restock: dice.pick(&[None, None, Some(false), Some(true)]),
     };
-    attempt.decide(Refund { order_id: order.id, wanted }).await
+    attempt.send(Refund { order_id: order.id, wanted }).await
 }
 
 pub fn note(tally: &Tally, event: &Event) {

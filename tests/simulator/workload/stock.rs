@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use tillroll_commands::stock::{
-    AdjustStock, Adjustment, GetProduct, GetReservation, OptionalField, PutProduct, ReserveStock,
-    SettleReservation, Settlement,
+use tillroll_commands::catalogue::{
+    AdjustStock, Adjustment, CloseReservation, GetProduct, GetReservation, HoldOutcome, OptionalField,
+    PutProduct, ReserveStock,
 };
 use tillroll_commands::{Caller, Saga};
 use tillroll_events::{
@@ -44,7 +44,7 @@ pub async fn open_shop(sim: &Arc<Sim>) {
     }
     let link = Link::new(sim);
     for put in catalogue {
-        Saga::new(&link, Caller::SYSTEM, None).ask(put).await.expect("the storm has not begun");
+        Saga::new(&link, Caller::SYSTEM, None).send(put).await.expect("the storm has not begun");
     }
 }
 
@@ -67,7 +67,7 @@ fn product(dice: &Dice, seller_id: SellerId, product_id: ProductId, supplier_id:
 
 async fn put_product(attempt: &Attempt) -> Outcome {
     let Supplier(supplier_id) = attempt.recall()?;
-    attempt.decide(product(&attempt.dice, attempt.seller(), attempt.product(), supplier_id)).await
+    attempt.send(product(&attempt.dice, attempt.seller(), attempt.product(), supplier_id)).await
 }
 
 async fn adjust_stock(attempt: &Attempt) -> Outcome {
@@ -75,30 +75,30 @@ async fn adjust_stock(attempt: &Attempt) -> Outcome {
     let (more, fewer) = (Adjustment::Add(3 * units as i64), Adjustment::Add(-(units as i64)));
     let adjustment = attempt.dice.pick(&[more, more, more, fewer, Adjustment::SetAvailable(units)]);
     let adjust = AdjustStock { seller_id: attempt.seller(), product_id: attempt.product(), adjustment };
-    attempt.decide(adjust).await
+    attempt.send(adjust).await
 }
 
 async fn reserve_stock(attempt: &Attempt) -> Outcome {
     let line = |_| Units { product_id: attempt.product(), quantity: attempt.quantity() };
     let lines = (0..attempt.dice.within(1..=2)).map(line).collect();
     let reserve = ReserveStock { seller_id: attempt.seller(), lines, ttl: None };
-    Ok(attempt.publish(attempt.saga().decide(reserve).await?))
+    Ok(attempt.publish(attempt.saga().send(reserve).await?))
 }
 
 async fn settle_reservation(attempt: &Attempt) -> Outcome {
-    let settlement = attempt.dice.pick(&[Settlement::Confirm, Settlement::Release]);
-    attempt.decide(SettleReservation { id: attempt.recall::<Reservation>()?.id, settlement }).await
+    let outcome = attempt.dice.pick(&[HoldOutcome::Confirm, HoldOutcome::Release]);
+    attempt.send(CloseReservation { id: attempt.recall::<Reservation>()?.id, outcome }).await
 }
 
 pub async fn read_back(reader: &mut Reader<'_>, event: &Event) {
     match event {
         Event::Stock(StockEvent::ProductAdded(Product { seller_id, product_id, .. })) => {
-            reader.ask(GetProduct { seller_id: seller_id.clone(), product_id: product_id.clone() }).await;
+            reader.query(GetProduct { seller_id: seller_id.clone(), product_id: product_id.clone() }).await;
         }
         Event::Stock(StockEvent::Reserved {
             movement: Movement { hold_id: HoldId::Reservation(id), .. },
             ..
-        }) => reader.ask(GetReservation { id: *id }).await,
+        }) => reader.query(GetReservation { id: *id }).await,
         _ => {}
     }
 }

@@ -1,6 +1,6 @@
 //! Subscriptions, all of them by the day.
 
-use tillroll_commands::subscriptions::{CancelSubscription, GetSubscription, SetMandate};
+use tillroll_commands::orders::subscriptions::{CancelSubscription, GetSubscription, SetMandate};
 use tillroll_events::{
     Event, Mandate, OrderChange, OrderEvent, Provider, Subscription, SubscriptionChange, SubscriptionEvent,
     SubscriptionStatus,
@@ -22,18 +22,18 @@ async fn subscribe(attempt: &Attempt) -> Outcome {
 async fn set_mandate(attempt: &Attempt) -> Outcome {
     let mandate_id = attempt.dice.pick(&[None, Some(OVERDRAWN), Some("card"), Some("card"), Some("card")]);
     let mandate = mandate_id.map(|id| Mandate { provider: Provider::Sandbox, mandate_id: id.into() });
-    attempt.decide(SetMandate { id: attempt.recall::<Subscription>()?.id, mandate }).await
+    attempt.send(SetMandate { id: attempt.recall::<Subscription>()?.id, mandate }).await
 }
 
 async fn cancel_subscription(attempt: &Attempt) -> Outcome {
-    attempt.decide(CancelSubscription { id: attempt.recall::<Subscription>()?.id }).await
+    attempt.send(CancelSubscription { id: attempt.recall::<Subscription>()?.id }).await
 }
 
 pub async fn read_back(reader: &mut Reader<'_>, event: &Event) {
     if let Event::Subscription(SubscriptionEvent { change: SubscriptionChange::Started, subscription }) =
         event
     {
-        reader.ask(GetSubscription { id: subscription.id }).await;
+        reader.query(GetSubscription { id: subscription.id }).await;
     }
 }
 

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use tillroll_commands::venues::{
+use tillroll_commands::offers::venues::{
     self, Change, CreateVenue, EndVenue, GetVenue, GetVenueProducts, ProductsFrom, WithdrawProduct,
 };
 use tillroll_events::{
-    ClaimEvent, Event, ProductSet, Route, SellerId, Timestamp, Venue, VenueChange, VenueEvent, VenueId,
+    Event, ProductSet, Route, SellerId, Timestamp, Venue, VenueChange, VenueEvent, VenueId, VenuePartEvent,
     Window,
 };
 
@@ -66,7 +66,7 @@ async fn create_venue(attempt: &Attempt) -> Outcome {
         seller_id: attempt.dice.one_in(4).then(|| attempt.seller()),
         window: attempt.window(4),
     };
-    Ok(attempt.publish(attempt.saga().decide(create).await?))
+    Ok(attempt.publish(attempt.saga().send(create).await?))
 }
 
 async fn enrol_products(attempt: &Attempt) -> Outcome {
@@ -80,7 +80,7 @@ async fn enrol_products(attempt: &Attempt) -> Outcome {
 async fn withdraw_product(attempt: &Attempt) -> Outcome {
     let venue: Venue = attempt.recall()?;
     let (seller_id, product_id) = (attempt.seller_or_any(venue.seller_id.as_ref()), attempt.product());
-    attempt.decide(WithdrawProduct { venue_id: venue.id, seller_id, product_id }).await
+    attempt.send(WithdrawProduct { venue_id: venue.id, seller_id, product_id }).await
 }
 
 async fn move_venue(attempt: &Attempt) -> Outcome {
@@ -90,20 +90,20 @@ async fn move_venue(attempt: &Attempt) -> Outcome {
 }
 
 async fn end_venue(attempt: &Attempt) -> Outcome {
-    attempt.decide(EndVenue { venue_id: attempt.recall::<Venue>()?.id }).await
+    attempt.send(EndVenue { venue_id: attempt.recall::<Venue>()?.id }).await
 }
 
 pub async fn read_back(reader: &mut Reader<'_>, event: &Event) {
     if let Event::Venue(VenueEvent::Changed { change: VenueChange::Created, venue }) = event {
-        reader.ask(GetVenue { venue_id: venue.id }).await;
-        reader.ask(GetVenueProducts { venue_id: venue.id, from: EVERY_PRODUCT }).await;
+        reader.query(GetVenue { venue_id: venue.id }).await;
+        reader.query(GetVenueProducts { venue_id: venue.id, from: EVERY_PRODUCT }).await;
     }
 }
 
 pub fn note(tally: &Tally, event: &Event) {
     tally.note("venue: lost a product", matches!(event, Event::Venue(VenueEvent::Withdrawn { .. })));
     tally.note("venue: dropped its plans", matches!(event, Event::Venue(VenueEvent::PlansDropped { .. })));
-    let Event::Claim(ClaimEvent::Settled { adopted, .. }) = event else { return };
+    let Event::VenuePart(VenuePartEvent::Settled { adopted, .. }) = event else { return };
     tally.note("proposal: adopted", *adopted);
     tally.note("proposal: rejected", !adopted);
 }

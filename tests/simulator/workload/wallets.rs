@@ -12,12 +12,12 @@ acts! {
 async fn credit_wallet(attempt: &Attempt) -> Outcome {
     let wallet = if attempt.dice.one_in(8) { "points".parse().unwrap() } else { WalletType::COINS };
     let amount = Money(700 * attempt.quantity() as i64);
-    attempt.decide(CreditWallet { buyer_id: attempt.buyer(), wallet, amount }).await
+    attempt.send(CreditWallet { buyer_id: attempt.buyer(), wallet, amount }).await
 }
 
 pub async fn read_back(reader: &mut Reader<'_>, event: &Event) {
     if let Event::Wallet(WalletEvent { buyer_id, wallet, change: WalletChange::Credited, .. }) = event {
-        reader.ask(GetWallet { buyer_id: buyer_id.clone(), wallet: wallet.clone() }).await;
+        reader.query(GetWallet { buyer_id: buyer_id.clone(), wallet: wallet.clone() }).await;
     }
 }
 

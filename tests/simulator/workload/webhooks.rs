@@ -44,20 +44,20 @@ async fn add(sim: &Arc<Sim>, url: &str, event_types: &[&str]) -> Endpoint {
 async fn switch_endpoint(attempt: &Attempt) -> Outcome {
     let id = attempt.recall::<Endpoint>()?.id;
     if attempt.dice.one_in(4) {
-        return attempt.decide(DisableEndpoint { id }).await;
+        return attempt.send(DisableEndpoint { id }).await;
     }
     Ok(attempt.publish(enable_endpoint(&mut attempt.saga(), id).await?))
 }
 
 async fn redeliver(attempt: &Attempt) -> Outcome {
-    attempt.decide(Redeliver { id: attempt.recall::<WebhookDelivery>()?.id }).await
+    attempt.send(Redeliver { id: attempt.recall::<WebhookDelivery>()?.id }).await
 }
 
 pub async fn read_back(reader: &mut Reader<'_>, event: &Event) {
     match event {
-        Event::Webhook(WebhookEvent::EndpointSaved(_)) => reader.ask(GetEndpoints { only: None }).await,
+        Event::Webhook(WebhookEvent::EndpointSaved(_)) => reader.query(GetEndpoints { only: None }).await,
         Event::Webhook(WebhookEvent::Queued { delivery, .. }) => {
-            reader.ask(GetDelivery { id: delivery.id }).await
+            reader.query(GetDelivery { id: delivery.id }).await
         }
         _ => {}
     }

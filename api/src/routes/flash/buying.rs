@@ -68,7 +68,7 @@ async fn quiz(
     let (_, NewChallenge { buyer_id }) = body.split();
     call.as_buyer(&buyer_id)?;
     call.funnel.limits.admit(call.visitor(Some(&buyer_id)))?;
-    Ok(Reply::new(call.saga().ask(GetChallenge { item_id, buyer_id }).await?))
+    Ok(Reply::new(call.saga().query(GetChallenge { item_id, buyer_id }).await?))
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -47,7 +47,7 @@ async fn live(
     let mut saga = call.saga();
     let items = match item_id {
         None => flash::whole_sale(&mut saga, sale_id).await?.1,
-        Some(item_id) => match saga.ask(GetFlashItem { item_id }).await? {
+        Some(item_id) => match saga.query(GetFlashItem { item_id }).await? {
             item if item.sale_id == sale_id => vec![item],
             _ => return Err(Refusal::not_found("item in this sale with the id", item_id).into()),
         },

@@ -7,10 +7,10 @@ mod views;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tillroll_commands::flash::{
-    self, CreateFlashSale, GetFlashItem, GetFlashSale, NewItem, RaiseFlashQuantity, SteerFlashItem,
-    SteerFlashSale,
+    self, CreateFlashSale, GetFlashItem, GetFlashSale, NewItem, RaiseFlashQuantity, SetFlashItemState,
+    SetFlashSaleState,
 };
-use tillroll_commands::{Found, Steer};
+use tillroll_commands::{Found, LifecycleAction};
 use tillroll_events::{FlashItemId, FlashSaleId, ProductId, SellerId, Switch};
 use tillroll_projections::{Page, queries};
 
@@ -69,21 +69,21 @@ async fn create_sale(call: Call<ADMIN>, body: Body<NewFlashSale>) -> Created<Sal
         payment_window_seconds: new.payment_window_seconds.map(|seconds| seconds.0 as u32),
         quiz_seconds: new.quiz_seconds.map(|seconds| seconds.0 as u32),
     };
-    let sale = saga.decide(create).await?;
+    let sale = saga.send(create).await?;
     Ok(Reply::after(&saga, sale.into()))
 }
 
 async fn get_sale(call: Call<ANYONE>, Path(sale_id): Path<FlashSaleId>) -> Answered<SaleWithItemsView> {
-    Ok(Reply::new(SaleWithItemsView::new(call.saga().ask(GetFlashSale { sale_id }).await?, call.scope())))
+    Ok(Reply::new(SaleWithItemsView::new(call.saga().query(GetFlashSale { sale_id }).await?, call.scope())))
 }
 
 async fn steer_sale(
     call: Call<ADMIN>,
     sale_id: FlashSaleId,
-    steer: Steer,
+    action: LifecycleAction,
     body: NoBody,
 ) -> Answered<SaleView> {
-    call.act(body, SteerFlashSale { sale_id, steer }, SaleView::from).await
+    call.act(body, SetFlashSaleState { sale_id, action }, SaleView::from).await
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -156,16 +156,16 @@ async fn list_items(
 
 async fn get_item(call: Call<ANYONE>, Path(item_id): Path<FlashItemId>) -> Answered<ItemView> {
     call.funnel.limits.admit(call.visitor(call.scope().buyer()))?;
-    Ok(Reply::new(call.saga().ask(GetFlashItem { item_id }).await?.into()))
+    Ok(Reply::new(call.saga().query(GetFlashItem { item_id }).await?.into()))
 }
 
 async fn steer_item(
     call: Call<{ ADMIN | SELLER }>,
     item_id: FlashItemId,
-    steer: Steer,
+    action: LifecycleAction,
     body: NoBody,
 ) -> Answered<ItemView> {
-    call.act(body, SteerFlashItem { item_id, steer }, ItemView::from).await
+    call.act(body, SetFlashItemState { item_id, action }, ItemView::from).await
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -180,6 +180,6 @@ async fn raise(
     body: Body<MoreUnits>,
 ) -> Answered<ItemView> {
     let (mut saga, MoreUnits { add }) = call.begin(body);
-    let item = saga.decide(RaiseFlashQuantity { item_id, add: add.0 }).await?;
+    let item = saga.send(RaiseFlashQuantity { item_id, add: add.0 }).await?;
     Ok(Reply::after(&saga, item.into()))
 }

@@ -2,8 +2,8 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tillroll_commands::Steer;
-use tillroll_commands::coupons::{GetCodeBatches, GetCodes, MakeCodes, SteerCodeBatch};
+use tillroll_commands::LifecycleAction;
+use tillroll_commands::offers::coupons::{GetCodeBatches, GetCodes, MakeCodes, SetCodeBatchState};
 use tillroll_events::{CodeBatchId, CouponCode, CouponId, Switch};
 use tillroll_projections::Page;
 
@@ -18,7 +18,7 @@ pub fn routes() -> Routes {
             refuses [wrong_state];
         GET "/v1/coupons/{coupon_id}/code-batches" => list, "listCodeBatches", "List its batches, newest first";
         GET "/v1/code-batches/{batch_id}" => get, "getCodeBatch", "Read a batch of codes";
-        STEER "/v1/code-batches/{batch_id}" => steer, "CodeBatch", "a batch of codes";
+        STEER "/v1/code-batches/{batch_id}" => action, "CodeBatch", "a batch of codes";
         GET "/v1/code-batches/{batch_id}/codes" => codes, "listCodes", "List a batch's codes, oldest first";
         POST "/v1/code-batches/{batch_id}/codes" => add, "addCodes", "Make more codes in a batch",
             refuses [wrong_state];
@@ -37,7 +37,7 @@ async fn create(
     body: Body<NewCodes>,
 ) -> Created<BatchView> {
     let (mut saga, NewCodes { count }) = call.begin(body);
-    let batch = saga.decide(MakeCodes::NewBatch { coupon_id, count: count.0 }).await?;
+    let batch = saga.send(MakeCodes::NewBatch { coupon_id, count: count.0 }).await?;
     Ok(Reply::after(&saga, batch.into()))
 }
 
@@ -47,27 +47,27 @@ async fn add(
     body: Body<NewCodes>,
 ) -> Answered<BatchView> {
     let (mut saga, NewCodes { count }) = call.begin(body);
-    let batch = saga.decide(MakeCodes::More { batch_id, count: count.0 }).await?;
+    let batch = saga.send(MakeCodes::More { batch_id, count: count.0 }).await?;
     Ok(Reply::after(&saga, batch.into()))
 }
 
 async fn list(call: Call<MANAGERS>, Path(coupon_id): Path<CouponId>) -> Answered<Page<BatchView>> {
-    let batches = call.saga().ask(GetCodeBatches { coupon_id }).await?;
+    let batches = call.saga().query(GetCodeBatches { coupon_id }).await?;
     Ok(Reply::whole_list(batches.into_iter().map(BatchView::from)))
 }
 
 async fn get(call: Call<MANAGERS>, Path(batch_id): Path<CodeBatchId>) -> Answered<BatchView> {
-    let (batch, _) = call.saga().ask(GetCodes { batch_id, skip: 0, limit: 0 }).await?;
+    let (batch, _) = call.saga().query(GetCodes { batch_id, skip: 0, limit: 0 }).await?;
     Ok(Reply::new(batch.into()))
 }
 
-async fn steer(
+async fn action(
     call: Call<MANAGERS>,
     batch_id: CodeBatchId,
-    steer: Steer,
+    action: LifecycleAction,
     body: NoBody,
 ) -> Answered<BatchView> {
-    call.act(body, SteerCodeBatch { batch_id, steer }, BatchView::from).await
+    call.act(body, SetCodeBatchState { batch_id, action }, BatchView::from).await
 }
 
 async fn codes(
@@ -77,7 +77,7 @@ async fn codes(
 ) -> Answered<Page<CouponCode>> {
     call.unless_shed(Switch::Exports)?;
     let skip = paging.read_cursor(|cursor| cursor.parse().ok())?.unwrap_or(0);
-    let (batch, data) = call.saga().ask(GetCodes { batch_id, skip, limit: paging.limit as usize }).await?;
+    let (batch, data) = call.saga().query(GetCodes { batch_id, skip, limit: paging.limit as usize }).await?;
     let next = skip + data.len();
     Ok(Reply::new(Page { data, next_cursor: ((next as u64) < batch.total).then(|| next.to_string()) }))
 }

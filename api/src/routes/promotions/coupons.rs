@@ -2,8 +2,10 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tillroll_commands::coupons::{self, ClaimCoupon, CouponInUse, GetCoupon, RaiseCoupon, SteerCoupon};
-use tillroll_commands::{Found, Refusal, Steer};
+use tillroll_commands::offers::coupons::{
+    self, ClaimCoupon, CouponInUse, GetCoupon, RaiseCoupon, SetCouponState,
+};
+use tillroll_commands::{Found, LifecycleAction, Refusal};
 use tillroll_events::{BuyerId, CouponCode, CouponId, Reduction, SellerId, VenueId};
 use tillroll_projections::Page;
 use tillroll_projections::queries::{self, BuyerCoupon, CouponFilter};
@@ -27,7 +29,7 @@ pub fn routes() -> Routes {
         GET "/v1/coupons/{coupon_id}" => get, "getCoupon", "Read a coupon";
         PATCH "/v1/coupons/{coupon_id}" => raise, "raiseCouponLimits", "Raise a coupon's limits",
             refuses [wrong_state];
-        STEER "/v1/coupons/{coupon_id}" => steer, "Coupon", "a coupon";
+        STEER "/v1/coupons/{coupon_id}" => action, "Coupon", "a coupon";
         POST "/v1/coupons/{coupon_id}/claims" => claim, "claimCoupon", "Claim a coupon, or grant one",
             refuses [already_claimed, coupon_unavailable];
         GET "/v1/buyers/{buyer_id}/coupons" => of_buyer, "listBuyerCoupons", "List a buyer's coupons";
@@ -116,7 +118,7 @@ async fn list(
 }
 
 async fn get(call: Call<ANYONE>, Path(coupon_id): Path<CouponId>) -> Answered<CouponView> {
-    Ok(Reply::new(CouponView::new(call.saga().ask(GetCoupon { coupon_id }).await?, &call)))
+    Ok(Reply::new(CouponView::new(call.saga().query(GetCoupon { coupon_id }).await?, &call)))
 }
 
 /// What is omitted stays as it is.
@@ -134,17 +136,17 @@ async fn raise(
 ) -> Answered<CouponView> {
     let (mut saga, new) = call.begin(body);
     let [total, limit_per_buyer] = [new.total, new.limit_per_buyer].map(|limit| limit.map(|count| count.0));
-    let coupon = saga.ask(RaiseCoupon { coupon_id, total, limit_per_buyer }).await?;
+    let coupon = saga.send(RaiseCoupon { coupon_id, total, limit_per_buyer }).await?;
     Ok(Reply::after(&saga, CouponView::new(coupon, &call)))
 }
 
-async fn steer(
+async fn action(
     call: Call<MANAGERS>,
     coupon_id: CouponId,
-    steer: Steer,
+    action: LifecycleAction,
     body: NoBody,
 ) -> Answered<CouponView> {
-    call.act(body, SteerCoupon { coupon_id, steer }, |coupon| CouponView::new(coupon, &call)).await
+    call.act(body, SetCouponState { coupon_id, action }, |coupon| CouponView::new(coupon, &call)).await
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -168,7 +170,7 @@ async fn claim(
 ) -> Created<ClaimedCoupon> {
     let (mut saga, NewClaim { buyer_id }) = call.begin(body);
     call.as_buyer(&buyer_id)?;
-    let coupon = saga.decide(ClaimCoupon { coupon_id, buyer_id: buyer_id.clone() }).await?;
+    let coupon = saga.send(ClaimCoupon { coupon_id, buyer_id: buyer_id.clone() }).await?;
     Ok(Reply::after(&saga, ClaimedCoupon { coupon: CouponView::new(coupon, &call), buyer_id }))
 }
 

@@ -2,10 +2,10 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tillroll_commands::discounts::{
-    self, DiscountInUse, GetDiscount, GetDiscountProducts, Gift, RaiseLimits, RemoveProduct, SteerDiscount,
+use tillroll_commands::offers::discounts::{
+    self, DiscountInUse, GetDiscount, GetDiscountProducts, Gift, RaiseLimits, RemoveProduct, SetDiscountState,
 };
-use tillroll_commands::{Found, Refusal, Status, Steer};
+use tillroll_commands::{Found, LifecycleAction, Refusal, Status};
 use tillroll_events::{
     DiscountId, DiscountRange, DiscountType, Limits, ProductId, ProductSet, RunState, SellerId, VenueId,
 };
@@ -36,7 +36,7 @@ pub fn routes() -> Routes {
             refuses [wrong_state];
         POST "/v1/discounts/{discount_id}/start" => start, "startDiscount", "Start a discount early",
             refuses [discount_overlap, limit_exceeded, wrong_state];
-        STEER "/v1/discounts/{discount_id}" => steer, "Discount", "a discount";
+        STEER "/v1/discounts/{discount_id}" => action, "Discount", "a discount";
         GET "/v1/discounts/{discount_id}/products" => products, "listDiscountProducts", "List its products";
         POST "/v1/discounts/{discount_id}/products" => add, "addDiscountProducts", "Add to its list",
             refuses [discount_overlap, limit_exceeded, wrong_state];
@@ -153,7 +153,7 @@ async fn get(
 ) -> Answered<DiscountView> {
     Ok(Reply::new(match when.past(&call).await? {
         Some(past) => DiscountView::at(past.instant, past.discount(discount_id).await?),
-        None => call.saga().ask(GetDiscount { discount_id }).await?.into(),
+        None => call.saga().query(GetDiscount { discount_id }).await?.into(),
     }))
 }
 
@@ -182,7 +182,7 @@ async fn raise(
     body: Body<DiscountLimits>,
 ) -> Answered<DiscountView> {
     let (mut saga, limits) = call.begin(body);
-    let discount = saga.ask(RaiseLimits { discount_id, limits: limits.into() }).await?;
+    let discount = saga.send(RaiseLimits { discount_id, limits: limits.into() }).await?;
     Ok(Reply::after(&saga, discount.into()))
 }
 
@@ -196,13 +196,13 @@ async fn start(
     Ok(Reply::after(&saga, discount.into()))
 }
 
-async fn steer(
+async fn action(
     call: Call<MANAGERS>,
     discount_id: DiscountId,
-    steer: Steer,
+    action: LifecycleAction,
     body: NoBody,
 ) -> Answered<DiscountView> {
-    call.act(body, SteerDiscount { discount_id, steer }, DiscountView::from).await
+    call.act(body, SetDiscountState { discount_id, action }, DiscountView::from).await
 }
 
 async fn products(
@@ -211,8 +211,8 @@ async fn products(
     paging: Paging,
 ) -> Answered<Page<PromotedProduct>> {
     let mut saga = call.saga();
-    let discount = saga.ask(GetDiscount { discount_id }).await?.discount;
-    let page = saga.ask(GetDiscountProducts { discount_id, from: page_start(&paging)? }).await?;
+    let discount = saga.query(GetDiscount { discount_id }).await?.discount;
+    let page = saga.query(GetDiscountProducts { discount_id, from: page_start(&paging)? }).await?;
     Ok(Reply::new(show_page(page, Status::at(now(), discount.state, discount.window) == Status::Running)))
 }
 
@@ -244,6 +244,6 @@ async fn remove(
     Path((discount_id, seller_id, product_id)): Path<(DiscountId, SellerId, ProductId)>,
 ) -> Answered<DiscountView> {
     let mut saga = call.saga();
-    let discount = saga.ask(RemoveProduct { discount_id, seller_id, product_id }).await?;
+    let discount = saga.send(RemoveProduct { discount_id, seller_id, product_id }).await?;
     Ok(Reply::after(&saga, discount.into()))
 }

@@ -10,7 +10,7 @@ mod views;
 mod warnings;
 
 use tillroll_commands::Refusal;
-use tillroll_commands::venues::GetVenue;
+use tillroll_commands::offers::venues::GetVenue;
 use tillroll_events::{SellerId, VenueId};
 
 pub use self::discounts::NewDiscount;
@@ -38,7 +38,7 @@ async fn seller_filter<const ROLES: Roles>(
 ) -> Result<Option<SellerId>, Refusal> {
     match (asked_for, call.scope().seller(), venue_id) {
         (Some(seller_id), ..) => call.as_seller(&seller_id).map(|()| Some(seller_id)),
-        (None, Some(_), Some(venue_id)) => call.saga().ask(GetVenue { venue_id }).await.map(|_| None),
+        (None, Some(_), Some(venue_id)) => call.saga().query(GetVenue { venue_id }).await.map(|_| None),
         (None, own, _) => Ok(own.cloned()),
     }
 }

@@ -2,7 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tillroll_commands::pricing::{self, Listing};
+use tillroll_commands::offers::pricing::{self, Listing};
 use tillroll_events::{CouponId, DiscountId, Money, ProductId, SellerId, Switch};
 use tillroll_projections::Page;
 

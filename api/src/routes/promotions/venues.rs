@@ -2,7 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tillroll_commands::venues::{
+use tillroll_commands::offers::venues::{
     self, Change, CreateVenue, EndVenue, GetVenue, GetVenueProducts, WithdrawProduct,
 };
 use tillroll_commands::{Found, Refusal};
@@ -57,7 +57,7 @@ async fn create(call: Call<MANAGERS>, body: Body<NewVenue>) -> CreatedOrFound<Ve
     }
     let window = call.window(&starts_at, &ends_at)?;
     let venue =
-        saga.decide(CreateVenue { route: call.new_route(), name: name.into(), seller_id, window }).await?;
+        saga.send(CreateVenue { route: call.new_route(), name: name.into(), seller_id, window }).await?;
     let warnings = Warnings::about(&mut saga, venue.seller_id.as_ref(), &ProductSet::default()).await?;
     let mut venue = VenueView::from(venue);
     venue.id.take_if(|_| saga.is_dry_run());
@@ -87,7 +87,7 @@ async fn list(
 }
 
 async fn get(call: Call<ANYONE>, Path(venue_id): Path<VenueId>) -> Answered<VenueView> {
-    Ok(Reply::new(call.saga().ask(GetVenue { venue_id }).await?.into()))
+    Ok(Reply::new(call.saga().query(GetVenue { venue_id }).await?.into()))
 }
 
 /// What is omitted stays as it is. The reply shows the times applied.
@@ -122,8 +122,8 @@ async fn products(
     paging: Paging,
 ) -> Answered<Page<PromotedProduct>> {
     let mut saga = call.saga();
-    let venue = saga.ask(GetVenue { venue_id }).await?;
-    let page = saga.ask(GetVenueProducts { venue_id, from: page_start(&paging)? }).await?;
+    let venue = saga.query(GetVenue { venue_id }).await?;
+    let page = saga.query(GetVenueProducts { venue_id, from: page_start(&paging)? }).await?;
     Ok(Reply::new(show_page(page, !venue.ended)))
 }
 
@@ -161,6 +161,6 @@ async fn withdraw(
     Path((venue_id, seller_id, product_id)): Path<(VenueId, SellerId, ProductId)>,
 ) -> Answered<VenueView> {
     let mut saga = call.saga();
-    let venue = saga.ask(WithdrawProduct { venue_id, seller_id, product_id }).await?;
+    let venue = saga.send(WithdrawProduct { venue_id, seller_id, product_id }).await?;
     Ok(Reply::after(&saga, venue.into()))
 }

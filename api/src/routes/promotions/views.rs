@@ -3,8 +3,8 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 use tillroll_commands::Status;
-use tillroll_commands::coupons::CouponInUse;
-use tillroll_commands::discounts::{DiscountInUse, ProductName};
+use tillroll_commands::offers::coupons::CouponInUse;
+use tillroll_commands::offers::discounts::{DiscountInUse, ProductName};
 use tillroll_events::{
     CodeBatch, CodeBatchId, CouponCode, CouponId, Digest, Discount, DiscountId, DiscountRange, DiscountType,
     Money, ProductId, ProductSet, Reduction, RunState, SellerId, Tier, Timestamp, Venue, VenueId, VenueKind,

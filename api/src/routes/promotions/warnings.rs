@@ -2,7 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::Serialize;
-use tillroll_commands::stock::{Warning, catalogue_warnings};
+use tillroll_commands::catalogue::{Warning, catalogue_warnings};
 use tillroll_commands::{Refusal, Saga};
 use tillroll_events::{ProductSet, SellerId};
 use tillroll_infra::Engine;

@@ -1,7 +1,8 @@
 //! Single-use codes that were made elsewhere. One that its coupon has already stays as it is, spent or not.
 
 use serde::Deserialize;
-use tillroll_commands::{Refusal, coupons};
+use tillroll_commands::Refusal;
+use tillroll_commands::offers::coupons;
 use tillroll_events::{CouponCode, CouponId};
 
 use super::{Column, Effect, Form, Kind, Pass, Verdict, in_groups};

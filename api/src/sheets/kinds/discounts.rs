@@ -1,7 +1,8 @@
 //! Discounts. A row is the body of `POST /v1/discounts`, where the same request finds the discount that it made.
 
 use futures_util::future::join_all;
-use tillroll_commands::{Found, discounts};
+use tillroll_commands::Found;
+use tillroll_commands::offers::discounts;
 use tillroll_events::SellerId;
 
 use super::{Column, ENDS_AT, Effect, Form, Kind, Pass, SELLER_ID, STARTS_AT, VENUE_ID, Verdict};

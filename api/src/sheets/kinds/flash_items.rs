@@ -4,7 +4,7 @@ use futures_util::future::join_all;
 use serde_json::{Map, Value};
 use tillroll_commands::Refusal;
 use tillroll_commands::flash::{
-    AddFlashItem, GetFlashItem, GetFlashSale, GetSaleRoom, NewItem, SaleRoom, SaleTurn,
+    AddFlashItem, GetFlashItem, GetFlashSale, GetSaleCapacity, NewItem, SaleCapacity, SaleLock,
 };
 use tillroll_events::{FlashItemId, FlashSaleId, SaleEntry};
 
@@ -48,11 +48,11 @@ async fn add_all(
     rows: &[&FlashItemRow],
     pass: &Pass<'_>,
 ) -> Result<Vec<Verdict>, Refusal> {
-    let entries = pass.call.saga().ask(GetFlashSale { sale_id }).await?.entries;
+    let entries = pass.call.saga().query(GetFlashSale { sale_id }).await?.entries;
     let are_in = join_all(rows.iter().map(|row| row.is_among(&entries, pass))).await;
     let are_in = are_in.into_iter().collect::<Result<Vec<_>, _>>()?;
     let add_the_rest = async {
-        let (room, mut added) = (pass.call.saga().ask(GetSaleRoom { sale_id }).await?, 0);
+        let (room, mut added) = (pass.call.saga().query(GetSaleCapacity { sale_id }).await?, 0);
         let adding = rows.iter().zip(are_in).map(|(row, is_in)| {
             let room = room.after(added);
             added += usize::from(!is_in);
@@ -63,7 +63,7 @@ async fn add_all(
     if pass.dry_run {
         return add_the_rest.await;
     }
-    let turn = SaleTurn::take(&pass.call.saga(), sale_id).await?;
+    let turn = SaleLock::take(&pass.call.saga(), sale_id).await?;
     let verdicts = add_the_rest.await;
     turn.end().await;
     verdicts
@@ -83,14 +83,14 @@ impl FlashItemRow {
     }
 
     async fn has_the_terms_of(&self, item_id: FlashItemId, pass: &Pass<'_>) -> Result<bool, Refusal> {
-        let (item, new) = (pass.call.saga().ask(GetFlashItem { item_id }).await?, &self.new);
+        let (item, new) = (pass.call.saga().query(GetFlashItem { item_id }).await?, &self.new);
         Ok((item.price, item.quantity, item.limit_per_buyer, item.shipping)
             == (new.price, new.quantity, new.limit_per_buyer, new.shipping))
     }
 
-    async fn add(&self, room: SaleRoom, pass: &Pass<'_>) -> Verdict {
+    async fn add(&self, room: SaleCapacity, pass: &Pass<'_>) -> Verdict {
         let add = AddFlashItem { room, new: self.new.clone() };
-        let verdict = pass.saga(async |saga| saga.ask(add).await).await;
+        let verdict = pass.saga(async |saga| saga.send(add).await).await;
         // A sale hears of an item a moment after its seller has it.
         if let Err(Refusal::AlreadyInSale { item_id }) = &verdict
             && let Ok(item_id) = item_id.parse()

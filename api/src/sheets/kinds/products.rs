@@ -2,7 +2,7 @@
 
 use futures_util::future::join_all;
 use serde::Deserialize;
-use tillroll_commands::stock::PutProduct;
+use tillroll_commands::catalogue::PutProduct;
 use tillroll_events::{ProductId, SellerId};
 
 use super::{Column, Effect, Form, Kind, PRODUCT_ID, Pass, SELLER_ID, Verdict};
@@ -47,6 +47,6 @@ impl ProductRow {
             initial_stock: self.stock.unwrap_or_default().0,
             ..PutProduct::priced(seller_id, product_id, self.name.clone().into(), self.price.money())
         };
-        Ok(Effect::of(pass.saga(async |saga| saga.ask(put).await).await?.is_changed))
+        Ok(Effect::of(pass.saga(async |saga| saga.send(put).await).await?.is_changed))
     }
 }

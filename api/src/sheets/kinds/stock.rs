@@ -3,7 +3,7 @@
 use futures_util::future::join_all;
 use serde::Deserialize;
 use tillroll_commands::Refusal;
-use tillroll_commands::stock::{AdjustStock, Adjustment, ImportStockRow};
+use tillroll_commands::catalogue::{AdjustStock, Adjustment, ImportStockRow};
 use tillroll_events::{ProductId, RequestKey, SellerId};
 
 use super::{Column, Effect, Form, Kind, PRODUCT_ID, Pass, SELLER_ID, Verdict};
@@ -55,7 +55,7 @@ impl StockRow {
         let (seller_id, product_id) = (self.seller_id.clone(), self.product_id.clone());
         let adjust = AdjustStock { seller_id, product_id, adjustment };
         let row = ImportStockRow { adjust, key, has_reference: self.reference.is_some() };
-        let is_new = pass.saga(async |saga| saga.ask(row).await).await.map_err(for_reference)?;
+        let is_new = pass.saga(async |saga| saga.send(row).await).await.map_err(for_reference)?;
         Ok(if is_new { Effect::Change } else { Effect::Nothing })
     }
 }

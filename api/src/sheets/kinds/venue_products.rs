@@ -1,7 +1,7 @@
 //! A venue's products. Enrolling one again in the same slot changes nothing.
 
 use serde::Deserialize;
-use tillroll_commands::venues::{self, Change};
+use tillroll_commands::offers::venues::{self, Change};
 use tillroll_commands::{Refusal, RefusalKind};
 use tillroll_events::{ProductId, SellerId, Timestamp, VenueId};
 

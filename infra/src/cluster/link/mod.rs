@@ -13,7 +13,7 @@ use std::time::Duration;
 use futures_util::stream::{FuturesUnordered, Stream, StreamExt};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
-use tillroll_commands::owner::{Answer, Request};
+use tillroll_commands::{Answer, Request};
 use tillroll_events::{LogId, Partition};
 use tokio::sync::oneshot;
 
@@ -26,7 +26,7 @@ pub const LINK_HEADER: &str = "tillroll-node";
 
 /// Longer than a turn and an append that times out, one after the other.
 const PATIENCE: Duration = Duration::from_secs(20);
-const CONNECT_PATIENCE: Duration = Duration::from_secs(1);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(1);
 /// A request takes no further call once it is this long.
 const FULL_BYTES: usize = 256 << 10;
 
@@ -67,7 +67,7 @@ impl Link {
         let client = reqwest::Client::builder()
             .no_proxy()
             .redirect(reqwest::redirect::Policy::none())
-            .connect_timeout(CONNECT_PATIENCE)
+            .connect_timeout(CONNECT_TIMEOUT)
             .timeout(PATIENCE)
             .pool_idle_timeout(Duration::from_secs(30))
             .build()

@@ -1,7 +1,7 @@
 //! What Alipay's answers and notices say, and what that means here.
 
 use serde::Deserialize;
-use tillroll_commands::payments::PayCallback;
+use tillroll_commands::orders::payments::PayCallback;
 use tillroll_events::{Currency, InvalidText, Money, Provider};
 
 use crate::providers::fields::Id;

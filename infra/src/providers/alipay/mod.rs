@@ -6,9 +6,9 @@ pub(super) mod seal;
 use async_trait::async_trait;
 use reqwest::header::HeaderMap;
 use serde_json::{Value, json};
-use tillroll_commands::Refusal;
-use tillroll_commands::payments::{CloseCall, Closing, ProviderDown, RecordStray};
-use tillroll_commands::refunds::{RefundCall, RefundCallback, RefundResult};
+use tillroll_commands::orders::payments::{CloseCall, Closing, RecordUnmatchedPayment};
+use tillroll_commands::orders::refunds::{RefundCall, RefundCallback, RefundResult};
+use tillroll_commands::{CallFailed, Refusal};
 use tillroll_events::{Provider, Timestamp};
 
 use self::messages::{Outcome, Refund, Trade, is_paid};
@@ -68,24 +68,24 @@ impl Alipay {
         let answer =
             wire::send(self.wire.post().query(&parameters).form(&content)).await?.require_success()?;
         let (text, is_signed) = seal::answer_to(method, &self.alipay_keys, &answer.body)
-            .ok_or_else(|| ProviderDown(format!("its answer is not one to {method}")))?;
+            .ok_or_else(|| CallFailed(format!("its answer is not one to {method}")))?;
         let outcome: Outcome = wire::read(text.as_bytes())?;
         let Outcome { code, msg, sub_code, sub_msg, .. } = &outcome;
         let reason = reason(&format!("{code} {msg} {sub_code} {sub_msg}"));
         match code.as_str() {
             _ if !is_signed => {
-                Err(ProviderDown(format!("its answer has no signature that holds: {reason}")).into())
+                Err(CallFailed(format!("its answer has no signature that holds: {reason}")).into())
             }
             ACCEPTED => Ok((outcome, text.to_owned())),
             BUSINESS_FAILED if !sub_code.ends_with("SYSTEM_ERROR") => {
                 Err(Failure::Refused { code: outcome.sub_code, reason })
             }
-            _ => Err(ProviderDown(reason).into()),
+            _ => Err(CallFailed(reason).into()),
         }
     }
 
     /// `None` until the buyer has got as far as Alipay.
-    async fn query(&self, call: &CloseCall) -> Result<Option<Closing>, ProviderDown> {
+    async fn query(&self, call: &CloseCall) -> Result<Option<Closing>, CallFailed> {
         let (outcome, text) =
             match self.call("alipay.trade.query", json!({"out_trade_no": call.order_id})).await {
                 Err(failure) if failure.is("ACQ.TRADE_NOT_EXIST") => return Ok(None),
@@ -153,14 +153,14 @@ impl PaymentProvider for Alipay {
             return Ok(Notice::Payment(paid));
         }
         let payee = reason(&format!("app {} of seller {}", field("app_id"), field("seller_id")));
-        Ok(Notice::Stray(RecordStray { notice: paid, payee }))
+        Ok(Notice::Stray(RecordUnmatchedPayment { notice: paid, payee }))
     }
 
     fn acknowledgement(&self) -> Option<&'static str> {
         Some("success")
     }
 
-    async fn close(&self, call: &CloseCall) -> Result<Closing, ProviderDown> {
+    async fn close(&self, call: &CloseCall) -> Result<Closing, CallFailed> {
         // With no trade there is nothing to close, yet the signed text can be paid until it expires.
         let unborn = if now() < call.expires_at { Closing::Open } else { Closing::Closed };
         let Some(found) = self.query(call).await? else { return Ok(unborn) };
@@ -172,7 +172,7 @@ impl PaymentProvider for Alipay {
     }
 
     /// Alipay has no number of its own for a refund.
-    async fn refund(&self, call: &RefundCall) -> Result<RefundResult, ProviderDown> {
+    async fn refund(&self, call: &RefundCall) -> Result<RefundResult, CallFailed> {
         let paid = RefundResult::Succeeded { provider_refund_id: call.refund_id.to_string() };
         let which = json!({"trade_no": call.transaction_id, "out_request_no": call.refund_id});
         let mut refund = which.clone();

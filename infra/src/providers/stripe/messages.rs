@@ -1,8 +1,8 @@
 //! Stripe's objects, and what they mean here.
 
 use serde::Deserialize;
-use tillroll_commands::payments::PayCallback;
-use tillroll_commands::refunds::{RefundCallback, RefundResult};
+use tillroll_commands::orders::payments::PayCallback;
+use tillroll_commands::orders::refunds::{RefundCallback, RefundResult};
 use tillroll_events::{Currency, Money, Provider};
 
 use crate::providers::fields::{Amount, Id, reason};

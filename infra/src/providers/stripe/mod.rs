@@ -11,10 +11,10 @@ use reqwest::header::HeaderMap;
 use reqwest::{Method, RequestBuilder};
 use serde::de::DeserializeOwned;
 use serde_json::json;
-use tillroll_commands::Refusal;
-use tillroll_commands::payments::{CloseCall, Closing, ProviderDown, RecordStray};
-use tillroll_commands::refunds::{RefundCall, RefundResult};
-use tillroll_commands::subscriptions::{Charge, ChargeCall};
+use tillroll_commands::orders::payments::{CloseCall, Closing, RecordUnmatchedPayment};
+use tillroll_commands::orders::refunds::{RefundCall, RefundResult};
+use tillroll_commands::orders::subscriptions::{Charge, ChargeCall};
+use tillroll_commands::{CallFailed, Refusal};
 use tillroll_events::{BuyerId, Currency, Money, OrderId, ProductKind};
 
 pub use self::keys::{StripeKey, WebhookSecrets};
@@ -67,18 +67,18 @@ fn intent_for(order_id: OrderId, buyer_id: &BuyerId, amount: Money, currency: Cu
     ]
 }
 
-fn standing(intent: Intent) -> Result<Closing, ProviderDown> {
+fn standing(intent: Intent) -> Result<Closing, CallFailed> {
     match intent.status.as_str() {
         "succeeded" => {
-            intent.into_notice().map(Closing::Paid).ok_or(ProviderDown("it has lost its metadata".into()))
+            intent.into_notice().map(Closing::Paid).ok_or(CallFailed("it has lost its metadata".into()))
         }
         "canceled" => Ok(Closing::Closed),
         _ => Ok(Closing::Open),
     }
 }
 
-fn still_processing() -> ProviderDown {
-    ProviderDown("the charge is still processing".into())
+fn still_processing() -> CallFailed {
+    CallFailed("the charge is still processing".into())
 }
 
 impl Stripe {
@@ -98,7 +98,7 @@ impl Stripe {
         // The message of a 401 or a 403 quotes part of the key.
         let message = error.message.filter(|_| !matches!(status, 401 | 403)).unwrap_or_default();
         let reason = reason(&format!("{status} {code} {message}"));
-        Err(if is_final { Failure::Refused { code, reason } } else { Failure::Unknown(ProviderDown(reason)) })
+        Err(if is_final { Failure::Refused { code, reason } } else { Failure::Unknown(CallFailed(reason)) })
     }
 
     async fn create<T: DeserializeOwned>(&self, path: &str, key: &str, form: &Form) -> Result<T, Failure> {
@@ -128,7 +128,7 @@ impl Stripe {
     }
 
     /// The unattended charge to this customer that paid for the order, if any has. It is an error while one still may.
-    async fn charged(&self, customer: &str, order_id: OrderId) -> Result<Option<Intent>, ProviderDown> {
+    async fn charged(&self, customer: &str, order_id: OrderId) -> Result<Option<Intent>, CallFailed> {
         let since = (order_id.born() - CLOCK_SLACK).ms() / 1000;
         let filter = vec![("customer", customer.into()), ("created[gte]", since.to_string())];
         let intents: Vec<Intent> =
@@ -181,7 +181,7 @@ impl PaymentProvider for Stripe {
         let notice = match (kind.as_str(), stranger) {
             ("payment_intent.succeeded", Some(payee)) => from_value::<Intent>(data.object)?
                 .into_notice()
-                .map(|notice| Notice::Stray(RecordStray { notice, payee })),
+                .map(|notice| Notice::Stray(RecordUnmatchedPayment { notice, payee })),
             ("payment_intent.succeeded" | "payment_intent.payment_failed", None) => {
                 from_value::<Intent>(data.object)?.into_notice().map(Notice::Payment)
             }
@@ -193,7 +193,7 @@ impl PaymentProvider for Stripe {
         Ok(notice.unwrap_or(Notice::Other))
     }
 
-    async fn close(&self, call: &CloseCall) -> Result<Closing, ProviderDown> {
+    async fn close(&self, call: &CloseCall) -> Result<Closing, CallFailed> {
         if let Some(Ok((customer, _))) = call.attempt.mandate_id.as_deref().map(mandate_parts) {
             // Nobody was given a declined charge's client secret, so none can be paid later.
             return self.charged(customer, call.order_id).await?.map_or(Ok(Closing::Closed), standing);
@@ -212,7 +212,7 @@ impl PaymentProvider for Stripe {
     }
 
     /// One that has failed is not made again, because the card that failed it would fail the next.
-    async fn refund(&self, call: &RefundCall) -> Result<RefundResult, ProviderDown> {
+    async fn refund(&self, call: &RefundCall) -> Result<RefundResult, CallFailed> {
         let mut form = vec![("payment_intent", call.transaction_id.clone())];
         let id = call.refund_id.to_string();
         if let Some(earlier) = self.tagged::<Refund>(REFUNDS, &form, ("refund_id", id.clone())).await?.pop() {
@@ -233,7 +233,7 @@ impl PaymentProvider for Stripe {
         mandate_parts(mandate_id).map(drop)
     }
 
-    async fn charge(&self, call: &ChargeCall) -> Result<Charge, ProviderDown> {
+    async fn charge(&self, call: &ChargeCall) -> Result<Charge, CallFailed> {
         let Ok((customer, method)) = mandate_parts(&call.mandate.mandate_id) else {
             return Ok(Charge::Declined);
         };

@@ -1,8 +1,8 @@
 //! What WeChat Pay's answers and notices say, and what that means here.
 
 use serde::Deserialize;
-use tillroll_commands::payments::PayCallback;
-use tillroll_commands::refunds::RefundResult;
+use tillroll_commands::orders::payments::PayCallback;
+use tillroll_commands::orders::refunds::RefundResult;
 use tillroll_events::{Currency, Provider};
 
 use super::seal::Resource;

@@ -7,9 +7,9 @@ use async_trait::async_trait;
 use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap};
 use reqwest::{Method, StatusCode};
 use serde_json::{Value, json};
-use tillroll_commands::Refusal;
-use tillroll_commands::payments::{CloseCall, Closing, ProviderDown, RecordStray};
-use tillroll_commands::refunds::{RefundCall, RefundCallback, RefundResult};
+use tillroll_commands::orders::payments::{CloseCall, Closing, RecordUnmatchedPayment};
+use tillroll_commands::orders::refunds::{RefundCall, RefundCallback, RefundResult};
+use tillroll_commands::{CallFailed, Refusal};
 use tillroll_events::{Provider, Route};
 
 use self::messages::{Envelope, Error, Prepay, Refund, TradeState, Transaction};
@@ -85,7 +85,7 @@ impl Wechat {
             .header(CONTENT_TYPE, "application/json");
         let answer = wire::send(request.body(body)).await?;
         if answer.status.is_success() {
-            let distrust = |fault| ProviderDown(format!("its answer cannot be trusted: {fault}"));
+            let distrust = |fault| CallFailed(format!("its answer cannot be trusted: {fault}"));
             self.platform_keys.verify(&answer.headers, &answer.body, now()).map_err(distrust)?;
             return Ok(answer.body);
         }
@@ -94,11 +94,11 @@ impl Wechat {
         let is_passing = [StatusCode::UNAUTHORIZED, StatusCode::TOO_MANY_REQUESTS].contains(&answer.status);
         Err(match answer.status.is_client_error() && !is_passing && !code.is_empty() {
             true => Failure::Refused { code, reason },
-            false => Failure::Unknown(ProviderDown(reason)),
+            false => Failure::Unknown(CallFailed(reason)),
         })
     }
 
-    async fn query(&self, trade: &str) -> Result<Closing, ProviderDown> {
+    async fn query(&self, trade: &str) -> Result<Closing, CallFailed> {
         let body = match self.call(&format!("{trade}?mchid={}", self.merchant_id), None).await {
             Err(failure) if failure.is("ORDER_NOT_EXIST") => return Ok(Closing::Closed),
             answer => answer?,
@@ -110,7 +110,7 @@ impl Wechat {
         })
     }
 
-    async fn refund_as(&self, number: &str, call: &RefundCall) -> Result<RefundResult, ProviderDown> {
+    async fn refund_as(&self, number: &str, call: &RefundCall) -> Result<RefundResult, CallFailed> {
         let body = match self.call(&format!("{REFUNDS}/{number}"), None).await {
             // It is not there. If it were, sending it again under its number would pay nothing more.
             Err(Failure::Refused { .. }) => {
@@ -135,7 +135,7 @@ impl Wechat {
             return Notice::Payment(paid.into());
         }
         let payee = format!("app {} of merchant {}", paid.appid.0, paid.mchid.0);
-        Notice::Stray(RecordStray { notice: paid.into(), payee })
+        Notice::Stray(RecordUnmatchedPayment { notice: paid.into(), payee })
     }
 
     fn refund_notice(&self, refund: Refund) -> Result<Notice, Refusal> {
@@ -217,7 +217,7 @@ impl PaymentProvider for Wechat {
         })
     }
 
-    async fn close(&self, call: &CloseCall) -> Result<Closing, ProviderDown> {
+    async fn close(&self, call: &CloseCall) -> Result<Closing, CallFailed> {
         let number = call.attempt.reference.clone().unwrap_or_else(|| call.order_id.to_string());
         let trade = format!("/v3/pay/transactions/out-trade-no/{number}");
         let close = async {
@@ -227,7 +227,7 @@ impl PaymentProvider for Wechat {
         close_if_open(self.query(&trade).await?, close, self.query(&trade)).await
     }
 
-    async fn refund(&self, call: &RefundCall) -> Result<RefundResult, ProviderDown> {
+    async fn refund(&self, call: &RefundCall) -> Result<RefundResult, CallFailed> {
         let mut result = RefundResult::Processing;
         for suffix in REFUND_SUFFIXES {
             result = self.refund_as(&format!("{}{suffix}", call.refund_id), call).await?;

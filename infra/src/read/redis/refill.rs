@@ -17,7 +17,7 @@ use crate::read::Share;
 use crate::read::source::Source;
 use crate::read::store::{Found, Store};
 
-const SHORTEST_REST: Duration = Duration::from_secs(1);
+const MIN_REST: Duration = Duration::from_secs(1);
 const PAUSE_BETWEEN_SCANS: Duration = Duration::from_millis(50);
 
 static FIND_LOST: LazyLock<Script> =
@@ -40,7 +40,7 @@ impl Redis {
                 tracing::debug!(%error, "cannot look for evicted keys");
             }
             // A Redis that evicts without end must not keep the log's readers busy without end.
-            sleep(SHORTEST_REST.max(began.elapsed())).await;
+            sleep(MIN_REST.max(began.elapsed())).await;
         }
     }
 

@@ -12,8 +12,8 @@ use tokio::sync::Mutex;
 use crate::{StoreError, tls};
 
 const SERVICE: &str = "Redis";
-const CONNECT_PATIENCE: Duration = Duration::from_secs(5);
-const REPLY_PATIENCE: Duration = Duration::from_secs(30);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+const REPLY_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub struct Server {
     client: Client,
@@ -36,7 +36,7 @@ impl Server {
         let ping = async { redis::cmd("PING").exec_async(&mut self.connection().await?).await };
         // A server that hangs must not hold up a start for as long as a large write may take.
         let late = || Err(std::io::Error::from(std::io::ErrorKind::TimedOut).into());
-        match tokio::time::timeout(CONNECT_PATIENCE, ping).await.unwrap_or_else(|_| late()) {
+        match tokio::time::timeout(CONNECT_TIMEOUT, ping).await.unwrap_or_else(|_| late()) {
             Err(error) if !is_outage(&error) => Err(StoreError::refused(SERVICE, &self.address, &error)),
             outcome => self.explain(outcome).await,
         }
@@ -60,8 +60,8 @@ impl Server {
             return Ok(connection.clone());
         }
         let config = AsyncConnectionConfig::new()
-            .set_connection_timeout(Some(CONNECT_PATIENCE))
-            .set_response_timeout(Some(REPLY_PATIENCE));
+            .set_connection_timeout(Some(CONNECT_TIMEOUT))
+            .set_response_timeout(Some(REPLY_TIMEOUT));
         Ok(current.insert(self.client.get_multiplexed_async_connection_with_config(&config).await?).clone())
     }
 

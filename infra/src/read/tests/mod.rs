@@ -170,7 +170,7 @@ async fn a_stale_projector_changes_nothing() {
         let mut shop = Shop::new(1, stores).await;
         shop.append(&until("list item")).await;
         let mut feed = Subscription::new(shop.models.source.feeds().remove(story()[0].partition.into()));
-        let stale = feed.next(Cursor::default(), Instant::now() + LIST_PATIENCE).await.unwrap().unwrap();
+        let stale = feed.next(Cursor::default(), Instant::now() + LIST_TIMEOUT).await.unwrap().unwrap();
         shop.append(&until("place 2")).await;
         shop.project().await;
 

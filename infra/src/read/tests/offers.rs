@@ -131,7 +131,7 @@ async fn a_redis_set_gains_and_loses_members() {
         let Found::At(cursors) = redis.look().await.unwrap() else { panic!("expected checkpoints") };
         shop.append(&until("create discount")).await;
         let mut feed = Subscription::new(shop.models.source.feeds().remove(0));
-        let batch = feed.next(cursors[0], Instant::now() + LIST_PATIENCE).await.unwrap().unwrap();
+        let batch = feed.next(cursors[0], Instant::now() + LIST_TIMEOUT).await.unwrap().unwrap();
 
         let changes = [("a", true), ("b", true), ("b", true), ("a", false)].map(|(member, is_in)| {
             (Slot { key: KEY.into(), shape: Shape::Set, member: member.into() }, is_in.then(String::new))

@@ -39,7 +39,7 @@ fn store_wide() -> Discount {
 }
 
 fn narrowed(change: PartChange) -> Event {
-    ClaimEvent::Narrowed { venue_id: venue().id, seller_id: name("acme"), changes: vec![change] }.into()
+    VenuePartEvent::Narrowed { venue_id: venue().id, seller_id: name("acme"), changes: vec![change] }.into()
 }
 
 #[test]

@@ -7,10 +7,10 @@ use std::fmt;
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
-use tillroll_commands::discounts::{self, NewDiscount, ProductName, SteerDiscount};
-use tillroll_commands::pricing::{self, Cart, CartLine};
-use tillroll_commands::venues::{self, Change, CreateVenue};
-use tillroll_commands::{Found, Steer};
+use tillroll_commands::offers::discounts::{self, NewDiscount, ProductName, SetDiscountState};
+use tillroll_commands::offers::pricing::{self, Cart, CartLine};
+use tillroll_commands::offers::venues::{self, Change, CreateVenue};
+use tillroll_commands::{Found, LifecycleAction};
 use tillroll_events::DiscountRange::{self, Store, StoreProducts, Venue, VenueProducts};
 use tillroll_events::{
     DiscountId, DiscountType, Limits, Money, Percent, ProductId, SellerId, Timestamp, VenueId, Window,
@@ -92,7 +92,8 @@ impl Seller {
         let began = Instant::now();
         let discount_id = self.create(new);
         let took = began.elapsed();
-        finished(self.world.saga().ask(SteerDiscount { discount_id, steer: Steer::End })).unwrap();
+        finished(self.world.saga().send(SetDiscountState { discount_id, action: LifecycleAction::End }))
+            .unwrap();
         self.world.take_records();
         took
     }
@@ -115,7 +116,7 @@ impl Seller {
             seller_id: Some(self.id.clone()),
             window,
         };
-        let venue_id = finished(self.world.saga().ask(create)).unwrap().id;
+        let venue_id = finished(self.world.saga().send(create)).unwrap().id;
         let product_ids: Vec<_> = enrolled(hour).map(product_id).collect();
         let products = product_ids.iter().map(|product_id| (&self.id, product_id)).collect();
         let enrol = Change::Enrol { products, starts_at: None, ends_at: None };

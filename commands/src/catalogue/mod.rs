@@ -1,0 +1,214 @@
+//! A seller's products, their stock, and the holds on it.
+
+mod eviction;
+mod holds;
+mod products;
+mod put_product;
+mod reservations;
+#[cfg(test)]
+mod tests;
+mod timers;
+mod warnings;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
+use tillroll_events::{
+    BuyerId, FlashItemId, HoldId, HoldState, MovedUnits, Movement, Product, ProductId, ProductKind,
+    RequestKey, Reservation, ReservationId, SellerId, Stock, StockEvent, Timestamp, Units,
+};
+
+pub use self::holds::HoldOutcome;
+pub(crate) use self::holds::{HoldStock, close_hold, merged, restock};
+pub use self::products::{AdjustStock, Adjustment, GetProduct, ImportStockRow};
+pub use self::put_product::{OptionalField, PutProduct, SavedProduct, put_product};
+pub use self::reservations::{CloseReservation, GetReservation, ReserveStock};
+pub(crate) use self::timers::HoldTimer;
+pub(crate) use self::warnings::CheckCatalogue;
+pub use self::warnings::{Warning, WarningCode, catalogue_warnings};
+use crate::Refusal;
+use crate::core::time::COMMIT_TIMEOUT;
+use crate::core::timer::TimerQueue;
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Hold {
+    pub(crate) state: HoldState,
+    pub(crate) lines: Box<[Units]>,
+    pub(crate) flash: Option<(FlashItemId, BuyerId)>,
+    pub(crate) request: Option<RequestKey>,
+    held_at: Timestamp,
+    deadline: Timestamp,
+}
+
+impl Hold {
+    fn timer(&self, hold_id: HoldId, seller_id: &SellerId) -> (Timestamp, HoldTimer) {
+        match hold_id {
+            HoldId::Reservation(id) => (self.deadline, HoldTimer::ExpireReservation(id)),
+            HoldId::Order(id) => {
+                (self.held_at + COMMIT_TIMEOUT, HoldTimer::CheckOrder(id, seller_id.clone()))
+            }
+        }
+    }
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Inventory {
+    products: HashMap<SellerId, HashMap<ProductId, Product>>,
+    /// One order can have holds at several sellers of a partition.
+    holds: BTreeMap<(HoldId, SellerId), Box<Hold>>,
+    tombstones: BTreeSet<(HoldId, SellerId)>,
+    reservers: BTreeMap<ReservationId, SellerId>,
+}
+
+impl Inventory {
+    pub(crate) fn get(&self, seller_id: &SellerId, product_id: &ProductId) -> Option<&Product> {
+        self.products.get(seller_id)?.get(product_id)
+    }
+
+    pub(crate) fn for_sale(&self, seller_id: &SellerId, product_id: &ProductId) -> Result<&Product, Refusal> {
+        check_for_sale(self.get(seller_id, product_id), seller_id, product_id)
+    }
+
+    /// A product that a price, a hold or an item stands on.
+    pub(crate) fn known(&self, seller_id: &SellerId, product_id: &ProductId) -> &Product {
+        self.get(seller_id, product_id).expect("products are never deleted")
+    }
+
+    pub(crate) fn hold(&self, hold_id: HoldId, seller_id: &SellerId) -> Option<&Hold> {
+        self.holds.get(&(hold_id, seller_id.clone())).map(Box::as_ref)
+    }
+
+    pub(crate) fn open_hold(&self, hold_id: HoldId, seller_id: &SellerId) -> Option<&Hold> {
+        self.hold(hold_id, seller_id).filter(|hold| hold.state == HoldState::Reserved)
+    }
+
+    pub(crate) fn reservation(&self, id: ReservationId) -> Option<Reservation> {
+        let seller_id = self.reservers.get(&id)?;
+        let hold = self.hold(id.into(), seller_id)?;
+        let (status, lines, expires_at) = (hold.state, hold.lines.to_vec(), hold.deadline);
+        Some(Reservation { id, seller_id: seller_id.clone(), status, lines, expires_at })
+    }
+
+    pub(crate) fn apply(&mut self, event: &StockEvent, at: Timestamp, timers: &mut TimerQueue<HoldTimer>) {
+        match event {
+            StockEvent::ProductAdded(product) | StockEvent::ProductChanged(product) => {
+                let catalogue = self.products.entry(product.seller_id.clone()).or_default();
+                catalogue.insert(product.product_id.clone(), product.clone());
+            }
+            StockEvent::StockAdjusted { seller_id, product_id, stock, .. } => {
+                self.set_stock(seller_id, product_id, *stock);
+            }
+            StockEvent::Reserved { movement, deadline, request } => {
+                let units = |line: &MovedUnits| Units {
+                    product_id: line.product_id.clone(),
+                    quantity: line.quantity,
+                };
+                let hold = Hold {
+                    state: HoldState::Reserved,
+                    lines: movement.lines.iter().map(units).collect(),
+                    flash: movement.flash.as_ref().map(|flash| (flash.item_id, flash.buyer_id.clone())),
+                    request: *request,
+                    held_at: at,
+                    deadline: *deadline,
+                };
+                let (due, timer) = hold.timer(movement.hold_id, &movement.seller_id);
+                timers.add(due, timer);
+                if let HoldId::Reservation(id) = movement.hold_id {
+                    self.reservers.insert(id, movement.seller_id.clone());
+                }
+                self.holds.insert((movement.hold_id, movement.seller_id.clone()), Box::new(hold));
+                self.follow(movement);
+            }
+            StockEvent::Confirmed(movement) => self.close_hold(movement, HoldState::Confirmed, timers),
+            StockEvent::Released(movement) => self.close_hold(movement, HoldState::Released, timers),
+            StockEvent::Returned(movement) => self.follow(movement),
+            StockEvent::Tombstoned { hold_id, seller_id } => {
+                self.tombstones.insert((*hold_id, seller_id.clone()));
+            }
+        }
+    }
+
+    pub(crate) fn set_stock(&mut self, seller_id: &SellerId, product_id: &ProductId, stock: Stock) {
+        let product = self.products.get_mut(seller_id).and_then(|catalogue| catalogue.get_mut(product_id));
+        product.expect("stock belongs to a product").stock = stock;
+    }
+
+    fn close_hold(&mut self, movement: &Movement, state: HoldState, timers: &mut TimerQueue<HoldTimer>) {
+        let hold = self
+            .holds
+            .get_mut(&(movement.hold_id, movement.seller_id.clone()))
+            .expect("a settled hold was made");
+        hold.state = state;
+        let (due, timer) = hold.timer(movement.hold_id, &movement.seller_id);
+        timers.remove(due, timer);
+        self.follow(movement);
+    }
+
+    fn follow(&mut self, movement: &Movement) {
+        for line in &movement.lines {
+            self.set_stock(&movement.seller_id, &line.product_id, line.stock);
+        }
+    }
+}
+
+/// Refuses a product that a request names in its body, unless it exists and is listed.
+pub(crate) fn check_for_sale<'a>(
+    product: Option<&'a Product>,
+    seller_id: &SellerId,
+    product_id: &ProductId,
+) -> Result<&'a Product, Refusal> {
+    let (seller_id, product_id) = match product {
+        Some(product) if product.listed => return Ok(product),
+        _ => (seller_id.clone(), product_id.clone()),
+    };
+    Err(match product {
+        Some(_) => Refusal::ProductDelisted { seller_id, product_id },
+        None => Refusal::UnknownProduct { seller_id, product_id },
+    })
+}
+
+/// One of the places where a unit can be.
+#[derive(Clone, Copy)]
+pub(crate) enum Bucket {
+    Available,
+    Reserved,
+    InFlashSales,
+    Sold,
+}
+
+impl Bucket {
+    fn count(self, stock: &mut Stock) -> &mut u64 {
+        match self {
+            Self::Available => &mut stock.available,
+            Self::Reserved => &mut stock.reserved,
+            Self::InFlashSales => &mut stock.in_flash_sales,
+            Self::Sold => &mut stock.sold,
+        }
+    }
+}
+
+/// The stock after moving units that are known to be there.
+pub(crate) fn moved(mut stock: Stock, quantity: u64, from: Bucket, to: Bucket) -> Stock {
+    let source = from.count(&mut stock);
+    *source = source.checked_sub(quantity).expect("the units were there");
+    *to.count(&mut stock) += quantity;
+    stock
+}
+
+/// The product's stock after taking units from `available`, if there are enough.
+pub(crate) fn take_available(product: &Product, requested: u64, to: Bucket) -> Result<Stock, Refusal> {
+    if product.kind != ProductKind::Physical {
+        return Err(Refusal::wrong_state(
+            "product",
+            format!("of kind {} and has no stock", product.kind),
+            "set aside",
+        ));
+    }
+    let available = product.stock.available;
+    if requested > available {
+        let (seller_id, product_id) = (product.seller_id.clone(), product.product_id.clone());
+        return Err(Refusal::OutOfStock { seller_id, product_id, requested, available });
+    }
+    Ok(moved(product.stock, requested, Bucket::Available, to))
+}

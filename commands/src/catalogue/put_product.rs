@@ -1,0 +1,249 @@
+//! Adding a product and changing it. The owner merges a change into the product, so changes that race all count.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+use tillroll_events::{
+    ArchiveId, EndpointId, Money, Period, Product, ProductId, ProductKind, Route, SavedReply, SellerId,
+    Stock, StockEvent,
+};
+
+use super::products::{addressed, within_limit};
+use crate::webhooks::GetEndpoints;
+use crate::{Command, Context, Decision, Found, PartitionState, Refusal, Saga, Saveable, World};
+
+/// Adds or changes a product, once its supplier is known to be a webhook endpoint.
+pub async fn put_product(saga: &mut Saga<'_, impl World>, put: PutProduct) -> Result<SavedProduct, Refusal> {
+    if let Some(supplier_id) = put.supplier_id
+        && saga.query(GetEndpoints { only: Some(supplier_id) }).await?.is_empty()
+    {
+        return Err(Refusal::invalid("supplier_id", format!("there is no webhook endpoint {supplier_id}")));
+    }
+    saga.send(put).await
+}
+
+/// A field that a product can be without.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum OptionalField {
+    FloorPrice,
+    CoinsGranted,
+    Period,
+    Supplier,
+}
+
+/// What is omitted stays as it is. A new product needs a name and a price, and is physical and listed unless told.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct PutProduct {
+    pub seller_id: SellerId,
+    pub product_id: ProductId,
+    /// Refuses to add a product.
+    pub must_exist: bool,
+    pub name: Option<String>,
+    pub price: Option<Money>,
+    pub floor_price: Option<Money>,
+    /// For a top-up. Until it is told an amount, it grants whatever its price is.
+    pub coins_granted: Option<Money>,
+    /// For a subscription. A month, unless told.
+    pub period: Option<Period>,
+    pub supplier_id: Option<EndpointId>,
+    /// These go back to what a new product has.
+    pub cleared: BTreeSet<OptionalField>,
+    pub kind: Option<ProductKind>,
+    pub listed: Option<bool>,
+    /// Counts only for a new product, so that sending the request again adds nothing.
+    pub initial_stock: u64,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct SavedProduct {
+    pub product: Found<Product>,
+    /// False if it was already as the request has it.
+    pub is_changed: bool,
+}
+
+impl Command for PutProduct {
+    const NAME: &str = "PutProduct";
+
+    type Reply = SavedProduct;
+
+    fn route(&self) -> Route {
+        self.seller_id.route()
+    }
+
+    fn decide(
+        self,
+        state: &PartitionState,
+        context: &mut Context,
+    ) -> Result<Decision<SavedProduct>, Refusal> {
+        let old = match addressed(state, &self.seller_id, &self.product_id) {
+            Err(missing) if self.must_exist => return Err(missing),
+            found => found.ok(),
+        };
+        let product = self.into_product(old)?;
+        if product.kind == ProductKind::Coins && context.scope.seller().is_some() {
+            return Err(Refusal::forbidden(
+                "A top-up makes coins, so only the platform can add or change one.",
+            ));
+        }
+        let Some(old) = old else {
+            let added = StockEvent::ProductAdded(product.clone());
+            let saved = SavedProduct { product: Found::New(product), is_changed: true };
+            return Ok(Decision::record(vec![added.into()], saved));
+        };
+        if product.kind != old.kind {
+            return Err(Refusal::wrong_state("product", old.kind, "given another kind"));
+        }
+        let discount_ids = state.coverage.store(&product.seller_id).giving(&product.product_id);
+        if old.listed && !product.listed && !discount_ids.is_empty() {
+            return Err(Refusal::ProductIsGift { discount_ids });
+        }
+        let is_changed = product != *old;
+        let changed = is_changed.then(|| StockEvent::ProductChanged(product.clone()).into());
+        Ok(Decision::record(
+            Vec::from_iter(changed),
+            SavedProduct { product: Found::Existing(product), is_changed },
+        ))
+    }
+}
+
+impl PutProduct {
+    /// A product with only a name and a price to set, and nothing else to change.
+    pub fn priced(seller_id: SellerId, product_id: ProductId, name: String, price: Money) -> Self {
+        Self {
+            must_exist: false,
+            name: Some(name),
+            price: Some(price),
+            ..Self::unchanged(seller_id, product_id)
+        }
+    }
+
+    /// A change that leaves an existing product as it is.
+    pub fn unchanged(seller_id: SellerId, product_id: ProductId) -> Self {
+        Self {
+            seller_id,
+            product_id,
+            must_exist: true,
+            name: None,
+            price: None,
+            floor_price: None,
+            coins_granted: None,
+            period: None,
+            supplier_id: None,
+            cleared: BTreeSet::new(),
+            kind: None,
+            listed: None,
+            initial_stock: 0,
+        }
+    }
+
+    fn into_product(self, old: Option<&Product>) -> Result<Product, Refusal> {
+        let required = |field| Refusal::invalid(field, "is required for a new product");
+        let name = self.name.or_else(|| Some(old?.name.clone())).ok_or_else(|| required("name"))?;
+        let price = self.price.or(old.map(|old| old.price)).ok_or_else(|| required("price"))?;
+        let kept = |field| old.filter(|_| !self.cleared.contains(&field));
+
+        let floor_price = self.floor_price.or_else(|| kept(OptionalField::FloorPrice)?.floor_price);
+        if floor_price.is_some_and(|floor| floor > price) {
+            return Err(match self.floor_price {
+                Some(_) => Refusal::invalid("floor_price", "must not be above price"),
+                None => {
+                    Refusal::invalid("price", "is below the product's floor_price; lower or clear that too")
+                }
+            });
+        }
+        let kind = self.kind.or(old.map(|old| old.kind)).unwrap_or(ProductKind::Physical);
+        if self.coins_granted.is_some() && kind != ProductKind::Coins {
+            return Err(Refusal::invalid("coins_granted", "goes with the kind coins"));
+        }
+        if self.period.is_some() && kind != ProductKind::Subscription {
+            return Err(Refusal::invalid("period", "goes with the kind subscription"));
+        }
+        let fixed_coins = self.coins_granted.or_else(|| kept(OptionalField::CoinsGranted)?.fixed_coins());
+        let period = self.period.or_else(|| kept(OptionalField::Period)?.period).unwrap_or(Period::Month);
+        let stock = match old {
+            Some(old) => old.stock,
+            None => {
+                within_limit(Stock { available: self.initial_stock, ..Stock::default() }, "initial_stock")?
+            }
+        };
+        Ok(Product {
+            seller_id: self.seller_id,
+            product_id: self.product_id,
+            name,
+            price,
+            floor_price,
+            kind,
+            coins_granted: (kind == ProductKind::Coins).then_some(fixed_coins.unwrap_or(price)),
+            coins_follow_price: (kind == ProductKind::Coins).then_some(fixed_coins.is_none()),
+            period: (kind == ProductKind::Subscription).then_some(period),
+            supplier_id: self.supplier_id.or_else(|| kept(OptionalField::Supplier)?.supplier_id),
+            listed: self.listed.or(old.map(|old| old.listed)).unwrap_or(true),
+            stock,
+        })
+    }
+}
+
+/// A retry changes nothing.
+impl Saveable for SavedProduct {
+    fn save(&self) -> SavedReply {
+        self.product.save()
+    }
+
+    fn restore(saved: &SavedReply, state: &PartitionState, named: &[ArchiveId]) -> Option<Self> {
+        Some(Self { product: Found::restore(saved, state, named)?, is_changed: false })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::*;
+
+    fn saved(market: &Market, put: PutProduct) -> Product {
+        market.send(put).unwrap().product.into_inner()
+    }
+
+    fn clearing(field: OptionalField, put: PutProduct) -> PutProduct {
+        PutProduct { cleared: [field].into(), ..put }
+    }
+
+    #[test]
+    fn what_a_change_omits_is_kept_until_it_is_cleared() {
+        let market = Market::empty();
+        let magazine = |price| product(MAGAZINE, yuan(price), 0);
+        let (floor_price, period) = (Some(yuan(10)), Some(Period::Year));
+        let yearly = of_kind(ProductKind::Subscription, MAGAZINE, yuan(15));
+        let first = saved(&market, PutProduct { floor_price, period, listed: Some(false), ..yearly });
+
+        assert_eq!(saved(&market, magazine(12)), Product { price: yuan(12), ..first });
+        assert!(!market.writing_nothing(|| market.send(magazine(12))).unwrap().is_changed);
+        assert!(
+            matches!(market.send(magazine(9)), Err(Refusal::InvalidRequest { field, .. }) if field == "price")
+        );
+        let unfloored = saved(&market, clearing(OptionalField::FloorPrice, magazine(9)));
+        assert_eq!((unfloored.floor_price, unfloored.period), (None, period));
+        assert_eq!(saved(&market, clearing(OptionalField::Period, magazine(9))).period, Some(Period::Month));
+    }
+
+    #[test]
+    fn a_top_up_grants_its_price_unless_it_was_told_an_amount() {
+        let market = Market::empty();
+        let at = |price| of_kind(ProductKind::Coins, TOP_UP, yuan(price));
+        let grants = |put| saved(&market, put).coins_granted.unwrap();
+        assert_eq!([grants(at(100)), grants(at(10))], [yuan(100), yuan(10)]);
+        assert_eq!(grants(PutProduct { coins_granted: Some(yuan(10)), ..at(10) }), yuan(10));
+        assert_eq!(grants(at(9)), yuan(10));
+        assert_eq!([grants(clearing(OptionalField::CoinsGranted, at(9))), grants(at(8))], [yuan(9), yuan(8)]);
+    }
+
+    #[test]
+    fn a_top_up_of_format_1_follows_its_price_if_it_granted_just_that() {
+        let top_up = saved(&Market::empty(), of_kind(ProductKind::Coins, TOP_UP, yuan(100)));
+        for (before, after) in [(100, 10), (120, 120)] {
+            let old =
+                Product { coins_granted: Some(yuan(before)), coins_follow_price: None, ..top_up.clone() };
+            let repriced = product(TOP_UP, yuan(10), 0).into_product(Some(&old)).unwrap();
+            assert_eq!(repriced.coins_granted, Some(yuan(after)));
+        }
+    }
+}

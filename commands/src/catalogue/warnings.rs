@@ -1,0 +1,88 @@
+//! What a dry run warns of: a promotion can be saved for a seller or a product that does not exist, which is
+//! right for one that is yet to be added, and a typing mistake otherwise.
+
+use std::collections::BTreeSet;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tillroll_events::{ProductId, ProductSet, Route, SellerId, words};
+
+use crate::{Context, PartitionState, Query, Refusal, Saga, World};
+
+/// So many sellers are asked at a time, and so many warnings are given.
+const MAX_WARNINGS: usize = 100;
+
+words! {
+    pub enum WarningCode {
+        SellerHasNoProducts = "seller_has_no_products",
+        UnknownProducts = "unknown_products",
+    }
+}
+
+/// Something that does not stop a request, but is probably not meant.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Warning {
+    pub code: WarningCode,
+    /// For people.
+    pub detail: String,
+    pub seller_id: SellerId,
+    /// The seller's listed products that do not exist.
+    pub product_ids: Vec<ProductId>,
+}
+
+/// For promotions that belong to these sellers, or list these products. Each seller has one at most.
+pub async fn catalogue_warnings(
+    saga: &mut Saga<'_, impl World>,
+    sellers: Vec<SellerId>,
+    listed: &ProductSet,
+) -> Result<Vec<Warning>, Refusal> {
+    let mut named = listed.by_seller().clone();
+    sellers.into_iter().for_each(|seller_id| _ = named.entry(seller_id).or_default());
+    let checks = named.into_iter().map(|(seller_id, product_ids)| CheckCatalogue { seller_id, product_ids });
+    let mut warnings = Vec::new();
+    for group in Vec::from_iter(checks).chunks(MAX_WARNINGS) {
+        for answer in saga.query_all(group.to_vec()).await {
+            warnings.extend(answer?);
+        }
+        if warnings.len() >= MAX_WARNINGS {
+            warnings.truncate(MAX_WARNINGS);
+            break;
+        }
+    }
+    Ok(warnings)
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct CheckCatalogue {
+    seller_id: SellerId,
+    product_ids: BTreeSet<ProductId>,
+}
+
+impl Query for CheckCatalogue {
+    type Reply = Option<Warning>;
+
+    fn route(&self) -> Route {
+        self.seller_id.route()
+    }
+
+    fn answer(self, state: &PartitionState, _: &mut Context) -> Result<Self::Reply, Refusal> {
+        let Self { seller_id, product_ids } = self;
+        let is_unknown = |product_id: &ProductId| state.inventory.get(&seller_id, product_id).is_none();
+        let product_ids = Vec::from_iter(product_ids.into_iter().filter(is_unknown));
+        let (code, detail) = match product_ids.first() {
+            _ if !state.inventory.products.contains_key(&seller_id) => (
+                WarningCode::SellerHasNoProducts,
+                format!("Seller {seller_id} has no products. Check its id."),
+            ),
+            Some(first) => (
+                WarningCode::UnknownProducts,
+                format!(
+                    "Seller {seller_id} lacks {} of the listed products, such as {first}.",
+                    product_ids.len()
+                ),
+            ),
+            None => return Ok(None),
+        };
+        Ok(Some(Warning { code, detail, seller_id, product_ids }))
+    }
+}

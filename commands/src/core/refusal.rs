@@ -1,0 +1,251 @@
+//! Every way in which a request can be turned down.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+use tillroll_events::{
+    DiscountId, Money, OfferId, OfferRefusal, OrderId, OrderStatus, Price, ProductId, SellerId, Switch,
+    Timestamp, words,
+};
+
+/// Whose move it is after a refusal.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum RefusalKind {
+    /// The request is wrong in itself.
+    Invalid,
+    Forbidden,
+    Missing,
+    /// The request is sound, but not as things stand.
+    Conflict,
+    /// Too much is waiting; the same request may succeed shortly.
+    Busy,
+    /// Something is down; the same request may succeed shortly.
+    Down,
+}
+
+macro_rules! refusals {
+    ($($kind:ident { $($(#[$meta:meta])* $code:literal => $variant:ident $({ $($fields:tt)* })?,)+ })+) => {
+        /// An answer with a stable code. Its fields become members of the problem that the API returns.
+        #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, thiserror::Error)]
+        #[serde(tag = "code")]
+        pub enum Refusal {
+            $($($(#[$meta])* #[serde(rename = $code)] $variant $({ $($fields)* })?,)+)+
+        }
+
+        impl Refusal {
+            /// Every code, with its kind.
+            pub const CODES: &[(&str, RefusalKind)] = &[$($(($code, RefusalKind::$kind),)+)+];
+
+            pub fn code(&self) -> &'static str {
+                match self {
+                    $($(Self::$variant { .. } => $code,)+)+
+                }
+            }
+
+            pub fn kind(&self) -> RefusalKind {
+                match self {
+                    $($(Self::$variant { .. })|+ => RefusalKind::$kind,)+
+                }
+            }
+        }
+    };
+}
+
+refusals! {
+    Invalid {
+        #[error("{field}: {reason}")]
+        "invalid_request" => InvalidRequest { field: String, reason: String },
+        #[error("This Idempotency-Key was used for another request. Send that request again, or use a new key.")]
+        "idempotency_key_reused" => IdempotencyKeyReused,
+        #[error("The rule {rule} cannot be used: {reason}.")]
+        "invalid_rule" => InvalidRule { rule: String, reason: String },
+        #[error("The tier {rule} takes too much off for a store discount. The most that it may take is {largest_allowed}.")]
+        "discount_too_deep" => DiscountTooDeep { rule: String, largest_allowed: String },
+        #[error("{reason}")]
+        "invalid_gift" => InvalidGift { reason: String },
+    }
+    Forbidden {
+        #[error("{reason}")]
+        "forbidden" => Forbidden { reason: String },
+    }
+    Missing {
+        #[error("There is no {resource} {id}.")]
+        "not_found" => NotFound { resource: String, id: String },
+    }
+    Conflict {
+        #[error("Seller {seller_id} has no product {product_id}. Add it first, or take it out of the request.")]
+        "unknown_product" => UnknownProduct { seller_id: SellerId, product_id: ProductId },
+        #[error("Product {product_id} of seller {seller_id} is delisted. Take it out of the request.")]
+        "product_delisted" => ProductDelisted { seller_id: SellerId, product_id: ProductId },
+        #[error("{requested} of product {product_id} of seller {seller_id} were asked for, and {available} are available.")]
+        "out_of_stock" => OutOfStock { seller_id: SellerId, product_id: ProductId, requested: u64, available: u64 },
+        #[error("The {resource} is {state}, so it cannot be {action}.")]
+        "wrong_state" => WrongState { resource: String, state: String, action: String },
+        #[error("{reason}")]
+        "limit_exceeded" => LimitExceeded { reason: String },
+        #[error("A product can be in one discount at a time, and these are in the way: {}.", in_the_way(conflicts))]
+        "discount_overlap" => DiscountOverlap { conflicts: Vec<Conflict> },
+        #[error("The product is a gift in {discount_ids:?}, and can be delisted once they have ended.")]
+        "product_is_gift" => ProductIsGift { discount_ids: Vec<DiscountId> },
+        #[error("The coupon {coupon} cannot be used. {}", why.explanation())]
+        "coupon_unavailable" => CouponUnavailable { coupon: String, why: OfferRefusal },
+        #[error("Another coupon has that code. Choose another, or end that coupon.")]
+        "code_taken" => CodeTaken,
+        #[error("The buyer has already claimed this as often as is allowed.")]
+        "already_claimed" => AlreadyClaimed,
+        #[error("{needed} coins are needed, and the wallet has {balance}.")]
+        "insufficient_coins" => InsufficientCoins { needed: Money, balance: Money },
+        #[error("The buyer already has product {product_id} of seller {seller_id}, or has ordered it, in {order_id}.")]
+        "already_owned" => AlreadyOwned { seller_id: SellerId, product_id: ProductId, order_id: OrderId },
+        #[error("The buyer has paid for product {product_id} in {order_id}, which is not fulfilled yet. Wait for it.")]
+        "order_not_fulfilled" => OrderNotFulfilled { product_id: ProductId, order_id: OrderId },
+        #[error("The buyer has left too many orders unpaid, and is barred from flash sales until {until}.")]
+        "buyer_flagged" => BuyerFlagged { until: Timestamp },
+        #[error("Line {line} has {left} units left to ship.")]
+        "shipment_exceeds_order" => ShipmentExceedsOrder { line: usize, left: u64 },
+        #[error("Every share of the red packet has been claimed.")]
+        "packet_empty" => PacketEmpty,
+        #[error("The sale is {state}. It runs from {starts_at} to {ends_at}.")]
+        "sale_not_open" => SaleNotOpen { state: String, starts_at: Timestamp, ends_at: Timestamp },
+        #[error("That is not this item's code. Read the item again once its sale is open.")]
+        "wrong_code" => WrongCode,
+        #[error("The item has {left} units left. Units of unpaid orders may come back on sale.")]
+        "sold_out" => SoldOut { left: u64 },
+        #[error("A buyer may have {limit} of this item, and this one holds or has bought {taken}.{}", pay_or_cancel(unpaid_order_ids))]
+        "buyer_limit_reached" => BuyerLimitReached { limit: u64, taken: u64, unpaid_order_ids: Vec<OrderId> },
+        #[error("This sale has a quiz. Get a challenge from the item's /quiz, and send it with its answer.")]
+        "quiz_required" => QuizRequired,
+        #[error("{}", why.explanation())]
+        "quiz_failed" => QuizFailed { why: QuizFault },
+        #[error("The product is already in this sale, as {item_id}. Raise that item's quantity instead.")]
+        "already_in_sale" => AlreadyInSale { item_id: String },
+        #[error("The total is {}, not the expected {expected_total}. Show the buyer the new price.", price.total)]
+        "price_changed" => PriceChanged { expected_total: Money, price: Box<Price> },
+        #[error("The buyer already has {limit} unpaid orders. Pay or cancel one first.")]
+        "too_many_open_orders" => TooManyOpenOrders { limit: usize },
+        #[error("{reason}")]
+        "refund_exceeds_paid" => RefundExceedsPaid { reason: String },
+        #[error("This is the last admin key, and without one nobody could manage the shop. Issue another first.")]
+        "last_admin_key" => LastAdminKey,
+    }
+    Busy {
+        #[error("Many people are queuing, try again.")]
+        "busy" => Busy,
+        #[error("There have been too many requests for this {by}. Try again in {retry_after_seconds} s.")]
+        "rate_limited" => RateLimited { by: String, retry_after_seconds: u64 },
+    }
+    Down {
+        #[error("An operator has switched off {switch} for now. Nothing was changed; try again later.")]
+        "degraded" => Degraded { switch: Switch },
+        #[error("{reason} Nothing was changed; try again shortly.")]
+        "unavailable" => Unavailable { reason: String },
+        #[error("The request may or may not have taken effect. Send it again with the same Idempotency-Key.")]
+        "outcome_unknown" => OutcomeUnknown,
+        #[error("This attempt was overtaken and given up. Nothing was changed; try again.")]
+        "attempt_abandoned" => AttemptAbandoned,
+    }
+}
+
+/// A discount or a venue's coupon that is in the way.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Conflict {
+    pub id: OfferId,
+    /// Absent when the two clash by being in the same venue.
+    pub seller_id: Option<SellerId>,
+    /// Empty when the two clash whatever their products.
+    pub product_ids: BTreeSet<ProductId>,
+}
+
+words! {
+    pub enum QuizFault {
+        NotIssued = "not_issued",
+        Used = "used",
+        Expired = "expired",
+        TooEarly = "too_early",
+        WrongAnswer = "wrong_answer",
+    }
+}
+
+impl QuizFault {
+    pub(crate) fn explanation(self) -> &'static str {
+        match self {
+            Self::NotIssued => "The challenge was not issued to this buyer for this item. Ask for a new one.",
+            Self::Used => "The buyer has bought since this challenge was issued. Ask for a new one.",
+            Self::Expired => "The challenge has expired. Ask for a new one.",
+            Self::TooEarly => "The answer came before the challenge's answer_after. Send it again then.",
+            Self::WrongAnswer => "That is not the answer to the question.",
+        }
+    }
+}
+
+/// The first few, for people. The problem's `conflicts` has them all.
+fn in_the_way(conflicts: &[Conflict]) -> String {
+    fn first_few(mut names: impl ExactSizeIterator<Item = String>) -> String {
+        let shown = names.by_ref().take(10).collect::<Vec<_>>().join(", ");
+        if names.len() == 0 { shown } else { format!("{shown} and {} more", names.len()) }
+    }
+    first_few(conflicts.iter().map(|Conflict { id, product_ids, .. }| match product_ids.is_empty() {
+        true => id.to_string(),
+        false => format!("{id} (on {})", first_few(product_ids.iter().map(ToString::to_string))),
+    }))
+}
+
+fn pay_or_cancel(unpaid_order_ids: &[OrderId]) -> String {
+    unpaid_order_ids.first().map(|order_id| format!(" Order {order_id} is still unpaid.")).unwrap_or_default()
+}
+
+impl Refusal {
+    pub fn invalid(field: impl Into<String>, reason: impl Into<String>) -> Self {
+        Self::InvalidRequest { field: field.into(), reason: reason.into() }
+    }
+
+    pub fn forbidden(reason: impl Into<String>) -> Self {
+        Self::Forbidden { reason: reason.into() }
+    }
+
+    pub fn not_found(resource: &str, id: impl ToString) -> Self {
+        Self::NotFound { resource: resource.into(), id: id.to_string() }
+    }
+
+    pub fn unavailable(reason: impl Into<String>) -> Self {
+        Self::Unavailable { reason: reason.into() }
+    }
+
+    /// For an id in a request's body: what it names is missing, but the request's own address is not.
+    pub(crate) fn for_field(field: &str) -> impl FnOnce(Self) -> Self {
+        move |refusal| match refusal {
+            Self::NotFound { .. } => Self::invalid(field, refusal.to_string()),
+            other => other,
+        }
+    }
+
+    /// Whether the owner is known to have recorded nothing.
+    pub(crate) fn is_definite<T>(answer: &Result<T, Self>) -> bool {
+        answer.as_ref().is_err_and(|refusal| refusal.kind() != RefusalKind::Down)
+    }
+
+    /// A step before the verdict may have an unknown outcome, but then the whole has a known one.
+    pub(crate) fn before_commit(self) -> Self {
+        if self == Self::OutcomeUnknown { Self::AttemptAbandoned } else { self }
+    }
+
+    pub(crate) fn wrong_state(resource: &str, state: impl ToString, action: &str) -> Self {
+        Self::WrongState { resource: resource.into(), state: state.to_string(), action: action.into() }
+    }
+
+    pub(crate) fn order_is(status: OrderStatus, action: &str) -> Self {
+        Self::wrong_state("order", status, action)
+    }
+
+    pub(crate) fn too_costly() -> Self {
+        Self::invalid(
+            "quantity",
+            format!("the total would be over the limit of {} minor units", Money::LIMIT),
+        )
+    }
+}
+
+/// A payment provider or a webhook endpoint gave no answer that can be relied on, so the call is made again later.
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("{0}")]
+pub struct CallFailed(pub String);

@@ -1,0 +1,181 @@
+//! Creating a coupon, and filing its code where carts will look for it.
+
+use serde::{Deserialize, Serialize};
+use tillroll_events::{
+    CodeTarget, Coupon, CouponChange, CouponCode, CouponId, Limits, Money, Percent, Reduction, Route,
+    RunState, SellerId, Timestamp, Venue, VenueId, Window,
+};
+
+use super::{CouponInUse, FileCode, FindCode, GetCoupon, SetCouponState, changed, in_use};
+use crate::core::lifecycle::check_window;
+use crate::offers::discounts::{ProductName, resolve_products};
+use crate::offers::venues::{self, Change};
+use crate::{Command, Context, Decision, LifecycleAction, PartitionState, Refusal, Saga, World};
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct NewCoupon {
+    pub name: String,
+    pub reduction: Reduction,
+    pub max_off: Option<Money>,
+    pub threshold: Money,
+    pub seller_id: Option<SellerId>,
+    pub venue_id: Option<VenueId>,
+    pub products: Vec<ProductName>,
+    /// Unless told, whoever's coupon it is bears all of it.
+    pub platform_funded: Option<Percent>,
+    pub starts_at: Option<Timestamp>,
+    pub ends_at: Option<Timestamp>,
+    pub code: Option<CouponCode>,
+    pub total: Option<u64>,
+    pub limit_per_buyer: Option<u64>,
+}
+
+/// `route` is for a coupon of no venue. Any will do, as long as a retry takes the same one.
+pub async fn create(
+    saga: &mut Saga<'_, impl World>,
+    route: Route,
+    new: NewCoupon,
+) -> Result<CouponInUse, Refusal> {
+    let home = new.venue_id.map_or(route, VenueId::route);
+    let Some(code) = new.code.clone() else { return save(saga, route, new).await };
+    let replacing = saga.query(FindCode { code: code.clone() }).await?.map(|target| target.coupon_id);
+    // A coupon that lives where this one would may be this very request's, from a try whose reply was lost.
+    let may_be_ours = saga.key().is_some() && replacing.is_some_and(|other| other.route() == home);
+    let is_taken = is_unended(saga, replacing).await?;
+    if is_taken && !may_be_ours {
+        return Err(Refusal::CodeTaken);
+    }
+
+    let created = save(saga, route, new).await?;
+    let coupon_id = created.coupon.id;
+    let (target, replacing) = (CodeTarget { coupon_id, batch_id: None }, replacing.filter(|_| !is_taken));
+    match saga.send(FileCode { code, target, replacing }).await {
+        Ok(()) => Ok(created),
+        // Another coupon got the code first, so this one is of no use.
+        Err(Refusal::CodeTaken) => {
+            let ended = saga.send(DiscardCoupon { coupon_id }).await;
+            Err(if ended.is_ok() { Refusal::CodeTaken } else { Refusal::OutcomeUnknown })
+        }
+        Err(_) => Err(Refusal::OutcomeUnknown),
+    }
+}
+
+async fn is_unended(saga: &mut Saga<'_, impl World>, coupon_id: Option<CouponId>) -> Result<bool, Refusal> {
+    let Some(coupon_id) = coupon_id else { return Ok(false) };
+    match saga.query(GetCoupon { coupon_id }).await {
+        Ok(found) => Ok(found.coupon.state != RunState::Ended),
+        // It is another seller's.
+        Err(Refusal::NotFound { .. }) => Ok(true),
+        Err(refusal) => Err(refusal),
+    }
+}
+
+async fn save(saga: &mut Saga<'_, impl World>, route: Route, new: NewCoupon) -> Result<CouponInUse, Refusal> {
+    match new.venue_id {
+        None => saga.send(CreateCoupon { route, new }).await,
+        Some(venue_id) => {
+            let outcome = venues::change(saga, venue_id, Change::AddCoupon(Box::new(new))).await;
+            outcome.map_err(Refusal::for_field("venue_id"))?.into_coupon()
+        }
+    }
+}
+
+impl NewCoupon {
+    pub(crate) fn checked(
+        self,
+        venue: Option<&Venue>,
+        route: Route,
+        context: &mut Context,
+    ) -> Result<Coupon, Refusal> {
+        let Self { name, reduction, max_off, threshold, venue_id, code, .. } = self;
+        let seller_id = venue.map_or(self.seller_id.clone(), |venue| venue.seller_id.clone());
+        if self.seller_id.is_some() && self.seller_id != seller_id {
+            return Err(Refusal::invalid(
+                "seller_id",
+                "a venue's coupon is its venue's seller's, or the platform's",
+            ));
+        }
+        context.scope.check_manages(seller_id.as_ref())?;
+        if reduction == Reduction::Percent(Percent(0)) {
+            return Err(Refusal::invalid("percent_off", "must be above 0"));
+        }
+        if max_off.is_some() && matches!(reduction, Reduction::Amount(_)) {
+            return Err(Refusal::invalid("max_off", "goes with percent_off"));
+        }
+        if self.platform_funded.is_some() && seller_id.is_some() {
+            return Err(Refusal::invalid("platform_funded_percent", "is for the platform's coupons"));
+        }
+        let window = Window {
+            starts_at: self.starts_at.unwrap_or(context.now),
+            ends_at: self.ends_at.unwrap_or(Timestamp::MAX),
+        };
+        check_window(window, context.now)?;
+        let slot =
+            venue.map(|venue| venues::slot(venue, self.starts_at, self.ends_at, context.now)).transpose()?;
+        let products = resolve_products(&self.products, seller_id.as_ref(), seller_id.is_some());
+        let products = products.map_err(|reason| Refusal::invalid("product_ids", reason))?;
+        let borne_by_its_owner = if seller_id.is_some() { Percent(0) } else { Percent::WHOLE };
+        Ok(Coupon {
+            id: context.mint(route),
+            name,
+            reduction,
+            max_off,
+            threshold,
+            platform_funded: self.platform_funded.unwrap_or(borne_by_its_owner),
+            seller_id,
+            venue_id,
+            products: products.into(),
+            window,
+            slot,
+            code,
+            limits: Limits { budget: None, total: self.total, per_buyer: self.limit_per_buyer },
+            state: RunState::Active,
+        })
+    }
+}
+
+/// Creates a seller's or the platform's coupon, which claims no products.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct CreateCoupon {
+    route: Route,
+    new: NewCoupon,
+}
+
+impl Command for CreateCoupon {
+    const NAME: &str = "CreateCoupon";
+
+    type Reply = CouponInUse;
+
+    fn route(&self) -> Route {
+        self.route
+    }
+
+    fn key_scope(&self, _: &PartitionState) -> &str {
+        self.new.seller_id.as_ref().map_or("", SellerId::as_str)
+    }
+
+    fn decide(self, state: &PartitionState, context: &mut Context) -> Result<Decision<CouponInUse>, Refusal> {
+        let coupon = self.new.checked(None, self.route, context)?;
+        Ok(Decision::record(vec![changed(CouponChange::Created, &coupon)], in_use(state, coupon)))
+    }
+}
+
+/// Ends a new coupon whose code another coupon took first.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct DiscardCoupon {
+    coupon_id: CouponId,
+}
+
+impl Command for DiscardCoupon {
+    const NAME: &str = "SteerCoupon";
+
+    type Reply = CouponInUse;
+
+    fn route(&self) -> Route {
+        self.coupon_id.route()
+    }
+
+    fn decide(self, state: &PartitionState, context: &mut Context) -> Result<Decision<CouponInUse>, Refusal> {
+        SetCouponState { coupon_id: self.coupon_id, action: LifecycleAction::End }.decide(state, context)
+    }
+}

@@ -1,0 +1,104 @@
+//! Single-use codes that were made elsewhere. They all go into one batch of their coupon's.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+use tillroll_events::{
+    ArchiveId, CodeBatch, CodeTarget, CouponChange, CouponCode, CouponEvent, CouponId, Route, RunState,
+    SavedReply,
+};
+
+use super::FileCode;
+use super::codes::check_takes_codes;
+use crate::{Command, Context, Decision, PartitionState, Query, Refusal, Saga, Saveable, World};
+
+/// The codes that are in neither set were in the batch already.
+#[derive(Debug, PartialEq)]
+pub struct ImportedCodes {
+    pub new: BTreeSet<CouponCode>,
+    /// They lead somewhere else. Even an ended coupon keeps its codes, which may have been spent.
+    pub taken: BTreeSet<CouponCode>,
+}
+
+/// Each code is filed before the batch lists it, so a try that dies halfway is finished by the next.
+pub async fn import_codes(
+    saga: &mut Saga<'_, impl World>,
+    coupon_id: CouponId,
+    codes: BTreeSet<CouponCode>,
+) -> Result<ImportedCodes, Refusal> {
+    let unlisted = saga.query(FindNewCodes(AdoptCodes { coupon_id, codes })).await?;
+    let target = CodeTarget { coupon_id, batch_id: Some(coupon_id.imported_batch()) };
+    let filings = unlisted.iter().cloned().map(|code| FileCode { code, target, replacing: None }).collect();
+    let (mut filed, mut taken) = (BTreeSet::new(), BTreeSet::new());
+    for (code, filing) in unlisted.into_iter().zip(saga.send_all(filings).await) {
+        match filing {
+            Ok(()) => filed.insert(code),
+            Err(Refusal::CodeTaken) => taken.insert(code),
+            Err(refusal) => return Err(refusal),
+        };
+    }
+    let new = saga.send(AdoptCodes { coupon_id, codes: filed }).await?;
+    Ok(ImportedCodes { new, taken })
+}
+
+/// Lists codes in the coupon's imported batch, and answers with those that were not there yet.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct AdoptCodes {
+    coupon_id: CouponId,
+    codes: BTreeSet<CouponCode>,
+}
+
+impl Command for AdoptCodes {
+    const NAME: &str = "AdoptCodes";
+
+    type Reply = BTreeSet<CouponCode>;
+
+    fn route(&self) -> Route {
+        self.coupon_id.route()
+    }
+
+    fn decide(self, state: &PartitionState, context: &mut Context) -> Result<Decision<Self::Reply>, Refusal> {
+        let Self { coupon_id, mut codes } = self;
+        let id = coupon_id.imported_batch();
+        let old = state.coupons.batches.get(&id);
+        let (change, mut batch) = match old {
+            Some(old) => (CouponChange::Raised, old.record.clone()),
+            None => (CouponChange::Created, CodeBatch { id, coupon_id, total: 0, state: RunState::Active }),
+        };
+        check_takes_codes(state, &batch, context.scope)?;
+        codes.retain(|code| old.is_none_or(|old| !old.codes.contains(code)));
+        if codes.is_empty() {
+            return Ok(Decision::answer(codes));
+        }
+        batch.total += codes.len() as u64;
+        let adopted = CouponEvent::Batch { change, batch, codes: codes.iter().cloned().collect() };
+        Ok(Decision::record(vec![adopted.into()], codes))
+    }
+}
+
+/// Answers with the codes that the command would add, or with its refusal.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct FindNewCodes(AdoptCodes);
+
+impl Query for FindNewCodes {
+    type Reply = BTreeSet<CouponCode>;
+
+    fn route(&self) -> Route {
+        self.0.route()
+    }
+
+    fn answer(self, state: &PartitionState, context: &mut Context) -> Result<Self::Reply, Refusal> {
+        self.0.decide(state, context)?.reply
+    }
+}
+
+/// The imported codes that were new. To a retry, none is.
+impl Saveable for BTreeSet<CouponCode> {
+    fn save(&self) -> SavedReply {
+        SavedReply::Done
+    }
+
+    fn restore(saved: &SavedReply, _: &PartitionState, _: &[ArchiveId]) -> Option<Self> {
+        (*saved == SavedReply::Done).then(Self::new)
+    }
+}

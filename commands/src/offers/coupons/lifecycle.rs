@@ -1,0 +1,146 @@
+//! A coupon's life: claimed, paused, raised and ended.
+
+use serde::{Deserialize, Serialize};
+use tillroll_events::{
+    BuyerId, Coupon, CouponChange, CouponId, Limits, OfferRefusal, PartChange, Route, RunState, UsageChange,
+};
+
+use super::{CouponInUse, changed, in_use};
+use crate::offers::usage::{self, OfferUser};
+use crate::offers::venues;
+use crate::{Command, Context, Decision, LifecycleAction, PartitionState, Query, Refusal, Scope, Status};
+
+impl From<LifecycleAction> for CouponChange {
+    fn from(action: LifecycleAction) -> Self {
+        match action {
+            LifecycleAction::Pause => Self::Paused,
+            LifecycleAction::Resume => Self::Resumed,
+            LifecycleAction::End => Self::Ended,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct GetCoupon {
+    pub coupon_id: CouponId,
+}
+
+impl Query for GetCoupon {
+    type Reply = CouponInUse;
+
+    fn route(&self) -> Route {
+        self.coupon_id.route()
+    }
+
+    fn answer(self, state: &PartitionState, context: &mut Context) -> Result<CouponInUse, Refusal> {
+        Ok(in_use(state, state.coupons.find(self.coupon_id, context.scope)?.clone()))
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct SetCouponState {
+    pub coupon_id: CouponId,
+    pub action: LifecycleAction,
+}
+
+impl Command for SetCouponState {
+    const NAME: &str = "SteerCoupon";
+
+    type Reply = CouponInUse;
+
+    fn route(&self) -> Route {
+        self.coupon_id.route()
+    }
+
+    fn decide(self, state: &PartitionState, context: &mut Context) -> Result<Decision<CouponInUse>, Refusal> {
+        let old = state.coupons.managed(self.coupon_id, context.scope)?;
+        let coupon = Coupon { state: self.action.applied_to(old.state, "coupon")?, ..old.clone() };
+        let mut events = Vec::new();
+        if coupon.state != old.state {
+            events.push(changed(self.action.into(), &coupon));
+            let ended_in = coupon.venue_id.filter(|_| coupon.state == RunState::Ended);
+            events.extend(venues::tell_all(state, ended_in, PartChange::EndOffer(coupon.id.into())));
+        }
+        Ok(Decision::record(events, in_use(state, coupon)))
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct RaiseCoupon {
+    pub coupon_id: CouponId,
+    /// What is omitted stays as it is.
+    pub total: Option<u64>,
+    pub limit_per_buyer: Option<u64>,
+}
+
+impl Command for RaiseCoupon {
+    const NAME: &str = "RaiseCoupon";
+
+    type Reply = CouponInUse;
+
+    fn route(&self) -> Route {
+        self.coupon_id.route()
+    }
+
+    fn decide(self, state: &PartitionState, context: &mut Context) -> Result<Decision<CouponInUse>, Refusal> {
+        let old = state.coupons.managed(self.coupon_id, context.scope)?;
+        if old.state == RunState::Ended {
+            return Err(Refusal::wrong_state("coupon", old.state, "raised"));
+        }
+        let wanted = Limits { budget: None, total: self.total, per_buyer: self.limit_per_buyer };
+        let coupon = Coupon {
+            limits: usage::raised(old.limits, wanted, ["budget", "total", "limit_per_buyer"])?,
+            ..old.clone()
+        };
+        let events = if coupon == *old { vec![] } else { vec![changed(CouponChange::Raised, &coupon)] };
+        Ok(Decision::record(events, in_use(state, coupon)))
+    }
+}
+
+/// Puts one in the buyer's pocket, by their own claim or as a grant. It can be claimed before it is valid.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ClaimCoupon {
+    pub coupon_id: CouponId,
+    pub buyer_id: BuyerId,
+}
+
+impl Command for ClaimCoupon {
+    const NAME: &str = "ClaimCoupon";
+
+    type Reply = CouponInUse;
+
+    fn route(&self) -> Route {
+        self.coupon_id.route()
+    }
+
+    fn key_scope(&self, _: &PartitionState) -> &str {
+        self.buyer_id.as_str()
+    }
+
+    fn decide(self, state: &PartitionState, context: &mut Context) -> Result<Decision<CouponInUse>, Refusal> {
+        let coupon = state.coupons.managed(self.coupon_id, context.scope)?.clone();
+        // Every price that a code has lowered shows its coupon's id.
+        if matches!(context.scope, Scope::Buyer(_)) && state.coupons.goes_by_code(&coupon) {
+            return Err(Refusal::forbidden(
+                "This coupon goes by code, so a buyer cannot claim it. Type the code.",
+            ));
+        }
+        let user = OfferUser { buyer_id: self.buyer_id, replacing: None };
+        let is_open = match Status::at(context.now, coupon.state, coupon.window) {
+            Status::Scheduled => Ok(()),
+            status => status.check_running(),
+        };
+        match is_open
+            .and_then(|()| state.usage.standing(coupon.id.into(), &user).check_can_issue(coupon.limits))
+        {
+            Err(OfferRefusal::BuyerLimitReached) => Err(Refusal::AlreadyClaimed),
+            Err(why) => Err(Refusal::CouponUnavailable { coupon: coupon.name, why }),
+            Ok(()) => {
+                let claimed = state.usage.event(UsageChange::Claimed, coupon.id.into(), &user.buyer_id, None);
+                let mut in_use = in_use(state, coupon);
+                in_use.tally.issued += 1;
+                Ok(Decision::record(vec![claimed], in_use))
+            }
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! A seller's answer to a change that a venue would like to make.
+
+use serde::{Deserialize, Serialize};
+use tillroll_events::{Event, PartChange, ProposalKey, Route, SellerId, Timestamp, VenueId, VenuePartEvent};
+
+use super::overlap::venue_conflicts;
+use super::part::{Part, View};
+use crate::core::time::COMMIT_TIMEOUT;
+use crate::core::timer::{FutureTimer, Timer, Work};
+use crate::offers::discounts::{check_gifts, check_products};
+use crate::offers::venues::RejectProposals;
+use crate::{Caller, Command, Context, Decision, PartitionState, Refusal, Saga, World};
+
+/// Checks the change and, unless it is a dry run, blocks what it would claim until the venue's verdict.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Propose {
+    pub(crate) key: ProposalKey,
+    /// How many changes the venue has sent this seller. The check means nothing until they have all come.
+    pub(crate) told: u64,
+    pub(crate) changes: Vec<PartChange>,
+    pub(crate) dry_run: bool,
+}
+
+impl Command for Propose {
+    const NAME: &str = "Propose";
+
+    type Reply = ();
+
+    fn route(&self) -> Route {
+        self.key.seller_id.route()
+    }
+
+    fn decide(self, state: &PartitionState, context: &mut Context) -> Result<Decision<()>, Refusal> {
+        let Self { key, told, changes, dry_run } = self;
+        if state.coverage.is_pending(&key) {
+            return Ok(Decision::answer(()));
+        }
+        let (store, no_part) = (state.coverage.store(&key.seller_id), Part::default());
+        let (part, heard) =
+            store.venues.get(&key.venue_id).map_or((&no_part, 0), |known| (&known.part, known.heard));
+        if heard != told {
+            return Err(Refusal::AttemptAbandoned);
+        }
+        for change in &changes {
+            match change {
+                PartChange::Enrol { products, .. } | PartChange::List { products, .. } => {
+                    check_products(state, &key.seller_id, products)?;
+                }
+                PartChange::Gifts { products, .. } => {
+                    check_gifts(state, &key.seller_id, products, context.settings)?
+                }
+                _ => {}
+            }
+        }
+
+        let overlay = part.proposed(&changes);
+        let proposed = View::new(part, Some(&overlay));
+        venue_conflicts(state, &key, &changes, proposed, context.now).into_result()?;
+        Ok(Decision::record(
+            if dry_run { vec![] } else { vec![VenuePartEvent::Proposed { key, changes }.into()] },
+            (),
+        ))
+    }
+}
+
+/// A proposal that arrives after its rejection is asked about when it is overdue, and rejected again.
+pub(crate) fn close_proposal(state: &PartitionState, key: ProposalKey, adopted: bool) -> Option<Event> {
+    let is_pending = state.coverage.is_pending(&key);
+    assert!(is_pending || !adopted, "{key:?} was adopted, so its seller had agreed to it");
+    is_pending.then(|| VenuePartEvent::Settled { key, adopted }.into())
+}
+
+/// Handles a venue's message that it has given up some products or time.
+pub(crate) fn narrow_part(venue_id: VenueId, seller_id: SellerId, changes: Vec<PartChange>) -> Event {
+    VenuePartEvent::Narrowed { venue_id, seller_id, changes }.into()
+}
+
+/// Asks the venue about a proposal whose commit decision is overdue.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct ProposalTimer(pub(super) Box<ProposalKey>);
+
+impl Timer for ProposalTimer {
+    type Call = Self;
+
+    fn work(&self, state: &PartitionState) -> Option<Work<Self>> {
+        state.coverage.is_pending(&self.0).then(|| Work::Call(self.clone()))
+    }
+
+    fn brought_forward(&self, timer: FutureTimer, _: &PartitionState) -> Option<Timestamp> {
+        timer.as_call(COMMIT_TIMEOUT)
+    }
+}
+
+impl ProposalTimer {
+    pub(crate) async fn make(self, world: &impl World) {
+        let _ = Saga::new(world, Caller::SYSTEM, None).send(RejectProposals { keys: vec![*self.0] }).await;
+    }
+}

@@ -1,0 +1,325 @@
+//! Discounts: their creation, their lists of products, and their life from start to end.
+
+mod create;
+mod lifecycle;
+mod list;
+mod rule;
+mod run_cache;
+#[cfg(test)]
+mod run_cache_tests;
+#[cfg(test)]
+mod tests;
+mod timers;
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use tillroll_events::{
+    ArchiveId, Coverage, Digest, Discount, DiscountChange, DiscountEvent, DiscountId, DiscountRange,
+    DiscountSnapshot, Event, ProductSet, Route, RunState, SavedReply, SellerId, Tally, Timestamp, VenueId,
+};
+
+pub(crate) use self::create::{CreateDiscount, check_gifts, check_products, created};
+pub use self::create::{Gift, NewDiscount, ProductName, create, resolve_products};
+pub use self::lifecycle::{RaiseLimits, SetDiscountState, start_early};
+pub(crate) use self::lifecycle::{StartActivity, started_now};
+pub(crate) use self::list::{AddProduct, unlisted_of};
+pub use self::list::{GetDiscountProducts, RemoveProduct, add_products};
+use self::run_cache::Cached;
+pub(crate) use self::run_cache::UpdateRunCache;
+pub(crate) use self::timers::DiscountTimer;
+use crate::core::timer::TimerQueue;
+use crate::offers::coverage::OfferCoverage;
+use crate::{Context, PartitionState, Query, Refusal, Saveable, Scope, Status};
+
+/// Lets a run of changes to a list reach the run caches together.
+const LIST_SETTLING: Duration = Duration::from_millis(100);
+
+/// A discount as its owner keeps it.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct DiscountAggregate {
+    pub(crate) record: Discount,
+    pub(crate) list: ProductSet,
+    /// Given while the run caches show it as running.
+    cached: Option<Cached>,
+    /// When the run caches are next to be told.
+    cover_at: Option<Timestamp>,
+}
+
+impl DiscountAggregate {
+    /// Its venue, if it covers whatever is enrolled there.
+    fn whole_venue(&self) -> Option<VenueId> {
+        self.record.venue_id.filter(|_| self.record.range == DiscountRange::Venue)
+    }
+
+    fn set_cover_time(&mut self, at: Option<Timestamp>, timers: &mut TimerQueue<DiscountTimer>) {
+        let timer = DiscountTimer::UpdateRunCache(self.record.id);
+        let timer = |at| (at, timer.clone());
+        timers.replace(self.cover_at.map(timer), at.map(timer));
+        self.cover_at = at;
+    }
+
+    fn cover_by(&mut self, at: Timestamp, timers: &mut TimerQueue<DiscountTimer>) {
+        if self.record.is_running() || self.cached.is_some() {
+            self.set_cover_time(Some(self.cover_at.map_or(at, |planned| planned.min(at))), timers);
+        }
+    }
+
+    /// Has the run caches follow a change to these products, or with `None` to any.
+    fn products_changed(
+        &mut self,
+        products: Option<&ProductSet>,
+        at: Timestamp,
+        timers: &mut TimerQueue<DiscountTimer>,
+    ) {
+        match (&mut self.cached, products) {
+            (Some(cached), Some(products)) => cached.note_changed(products),
+            (Some(cached), None) => cached.compare_all_again(),
+            (None, _) => {}
+        }
+        self.cover_by(at + LIST_SETTLING, timers);
+    }
+
+    /// Puts its claims and timers in force, or takes them out.
+    fn set_in_force(
+        &self,
+        in_force: bool,
+        coverage: &mut OfferCoverage,
+        timers: &mut TimerQueue<DiscountTimer>,
+    ) {
+        let discount = &self.record;
+        if discount.state == RunState::Ended {
+            return;
+        }
+        timers.set(
+            discount.window.starts_at,
+            DiscountTimer::Start(discount.id),
+            in_force && !discount.started,
+        );
+        timers.set(discount.window.ends_at, DiscountTimer::End(discount.id), in_force);
+        match store_of(discount, coverage) {
+            Some(store) if in_force => store.claim(discount),
+            Some(store) => store.release(discount),
+            None => {}
+        }
+    }
+}
+
+/// Where a discount of a store range keeps its claims. A venue's reach its sellers by proposals instead.
+fn store_of<'a>(
+    discount: &Discount,
+    coverage: &'a mut OfferCoverage,
+) -> Option<&'a mut crate::offers::coverage::SellerCoverage> {
+    discount
+        .seller_id
+        .as_ref()
+        .filter(|_| discount.range.is_store())
+        .map(|seller_id| coverage.store_mut(seller_id))
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Discounts {
+    by_id: HashMap<DiscountId, DiscountAggregate>,
+    unended_by_request: HashMap<Digest, DiscountId>,
+}
+
+impl Discounts {
+    /// One that a claim or a venue stands on.
+    pub(crate) fn known(&self, discount_id: DiscountId) -> &DiscountAggregate {
+        &self.by_id[&discount_id]
+    }
+
+    /// One that another partition has named, so that only a deposed owner can lack it.
+    pub(crate) fn named_in_price(&self, discount_id: DiscountId) -> Result<&Discount, Refusal> {
+        let discount = self.by_id.get(&discount_id).map(|aggregate| &aggregate.record);
+        discount.ok_or_else(|| Refusal::unavailable("A discount's partition is changing hands."))
+    }
+
+    pub(crate) fn list_of(&self, discount_id: DiscountId) -> &ProductSet {
+        &self.known(discount_id).list
+    }
+
+    pub(crate) fn find(&self, discount_id: DiscountId, scope: &Scope) -> Result<&DiscountAggregate, Refusal> {
+        let visible =
+            self.by_id.get(&discount_id).filter(|aggregate| scope.may_see(aggregate.record.store()));
+        visible.ok_or_else(|| Refusal::not_found("discount", discount_id))
+    }
+
+    pub(crate) fn managed(
+        &self,
+        discount_id: DiscountId,
+        scope: &Scope,
+    ) -> Result<&DiscountAggregate, Refusal> {
+        let aggregate = self.find(discount_id, scope)?;
+        scope.check_manages(aggregate.record.store()).map(|()| aggregate)
+    }
+
+    /// One that can still be changed.
+    pub(crate) fn unended(
+        &self,
+        discount_id: DiscountId,
+        action: &str,
+        context: &Context,
+    ) -> Result<&DiscountAggregate, Refusal> {
+        let aggregate = self.managed(discount_id, context.scope)?;
+        match Status::at(context.now, aggregate.record.state, aggregate.record.window) {
+            Status::Ended => Err(Refusal::wrong_state("discount", Status::Ended, action)),
+            _ => Ok(aggregate),
+        }
+    }
+
+    pub(crate) fn duplicate_of(&self, discount: &Discount) -> Option<&Discount> {
+        self.unended_by_request.get(&discount.request).map(|first| &self.known(*first).record)
+    }
+
+    fn seller_of(&self, discount_id: DiscountId) -> &str {
+        self.by_id
+            .get(&discount_id)
+            .and_then(|aggregate| aggregate.record.store())
+            .map_or("", SellerId::as_str)
+    }
+
+    fn changing(&mut self, discount_id: DiscountId) -> &mut DiscountAggregate {
+        self.by_id.get_mut(&discount_id).expect("a discount is created before it changes")
+    }
+
+    /// Follows a change to these of its venue's products, or with `None` to the window that slots count from.
+    pub(crate) fn venue_changed(
+        &mut self,
+        discount_id: DiscountId,
+        products: Option<&ProductSet>,
+        at: Timestamp,
+        timers: &mut TimerQueue<DiscountTimer>,
+    ) {
+        let aggregate = self.changing(discount_id);
+        if aggregate.whole_venue().is_some() {
+            aggregate.products_changed(products, at, timers);
+        }
+    }
+
+    pub(crate) fn apply(
+        &mut self,
+        event: &DiscountEvent,
+        at: Timestamp,
+        coverage: &mut OfferCoverage,
+        timers: &mut TimerQueue<DiscountTimer>,
+    ) {
+        match event {
+            DiscountEvent::Changed { discount, .. } => self.save(discount, at, coverage, timers),
+            DiscountEvent::Listed { discount_id, products } => {
+                let aggregate = self.changing(*discount_id);
+                aggregate.products_changed(Some(products), at, timers);
+                aggregate.list.add_all(products);
+                if let Some(store) = store_of(&aggregate.record, coverage) {
+                    store.claim_products(&aggregate.record, products);
+                }
+            }
+            DiscountEvent::Unlisted { discount_id, products } => {
+                let aggregate = self.changing(*discount_id);
+                aggregate.products_changed(Some(products), at, timers);
+                aggregate.list.remove_all(products);
+                if let Some(store) = store_of(&aggregate.record, coverage) {
+                    store.release_products(*discount_id, products);
+                }
+            }
+            DiscountEvent::Covered(coverage) => self.note_coverage(coverage, timers),
+            DiscountEvent::Compared { discount_id, changes, progress } => {
+                self.changing(*discount_id).cached.get_or_insert_default().note_compared(*changes, progress)
+            }
+        }
+    }
+
+    fn save(
+        &mut self,
+        discount: &Discount,
+        at: Timestamp,
+        coverage: &mut OfferCoverage,
+        timers: &mut TimerQueue<DiscountTimer>,
+    ) {
+        let aggregate = self
+            .by_id
+            .entry(discount.id)
+            .and_modify(|aggregate| {
+                aggregate.set_in_force(false, coverage, timers);
+                aggregate.record.clone_from(discount);
+            })
+            .or_insert_with(|| DiscountAggregate {
+                record: discount.clone(),
+                list: ProductSet::default(),
+                cached: None,
+                cover_at: None,
+            });
+        aggregate.set_in_force(true, coverage, timers);
+        aggregate.cover_by(at, timers);
+        if discount.state == RunState::Ended {
+            self.unended_by_request.remove(&discount.request);
+        } else {
+            self.unended_by_request.insert(discount.request, discount.id);
+        }
+    }
+
+    fn note_coverage(&mut self, coverage: &Coverage, timers: &mut TimerQueue<DiscountTimer>) {
+        let aggregate = self.changing(coverage.discount.id);
+        if coverage.discount.is_running() {
+            aggregate.cached.get_or_insert_default().note_told(coverage);
+        } else {
+            aggregate.cached = None;
+        }
+        aggregate.set_cover_time(coverage.next_at, timers);
+    }
+}
+
+/// The record that creates a discount goes under its unique key.
+pub(crate) fn record_key(events: &[Event]) -> Option<String> {
+    events.iter().find_map(|event| match event {
+        Event::Discount(DiscountEvent::Changed { change: DiscountChange::Created, discount }) => {
+            Some(discount.unique_key.to_string())
+        }
+        _ => None,
+    })
+}
+
+pub(crate) fn changed(change: DiscountChange, discount: &Discount) -> Event {
+    DiscountEvent::Changed { change, discount: Box::new(discount.clone()) }.into()
+}
+
+/// A discount, and how much of its limits is gone.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct DiscountInUse {
+    pub discount: Discount,
+    pub tally: Tally,
+}
+
+pub(crate) fn in_use(state: &PartitionState, discount: Discount) -> DiscountInUse {
+    DiscountInUse { tally: state.usage.tally(discount.id.into()), discount }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct GetDiscount {
+    pub discount_id: DiscountId,
+}
+
+impl Query for GetDiscount {
+    type Reply = DiscountInUse;
+
+    fn route(&self) -> Route {
+        self.discount_id.route()
+    }
+
+    fn answer(self, state: &PartitionState, context: &mut Context) -> Result<DiscountInUse, Refusal> {
+        Ok(in_use(state, state.discounts.find(self.discount_id, context.scope)?.record.clone()))
+    }
+}
+
+impl Saveable for DiscountInUse {
+    fn save(&self) -> SavedReply {
+        SavedReply::Discount(DiscountSnapshot::of(&self.discount, self.tally))
+    }
+
+    fn restore(saved: &SavedReply, state: &PartitionState, _: &[ArchiveId]) -> Option<Self> {
+        let SavedReply::Discount(then) = saved else { return None };
+        let current = &state.discounts.find(then.id, &Scope::Everyone).ok()?.record;
+        Some(Self { discount: then.rewind(current), tally: then.tally })
+    }
+}

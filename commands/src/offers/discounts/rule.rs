@@ -1,0 +1,92 @@
+//! Reading a rule as operators type it: `200-10,300-20`.
+
+use tillroll_events::{Currency, DiscountType, Money, Percent, ProductSet, Reduction, Tier, half_width};
+
+use crate::Refusal;
+
+const MAX_TIERS: usize = 20;
+
+/// In plain ASCII, without spaces or empty tiers.
+pub(super) fn tidied(typed: &str) -> String {
+    let plain = |character| match half_width(character) {
+        '、' | ';' => ',',
+        '。' => '.',
+        '‐'..='―' | '−' => '-',
+        other => other,
+    };
+    let unspaced: String = typed.chars().filter(|character| !character.is_whitespace()).map(plain).collect();
+    unspaced.split(',').filter(|tier| !tier.is_empty()).collect::<Vec<_>>().join(",")
+}
+
+pub(super) fn invalid(rule: &str, reason: impl Into<String>) -> Refusal {
+    Refusal::InvalidRule { rule: rule.chars().take(80).collect(), reason: reason.into() }
+}
+
+/// The tiers of a tidied rule, lowest threshold first, without their gifts.
+pub(super) fn tiers(rule: &str, kind: DiscountType, currency: Currency) -> Result<Vec<Tier>, Refusal> {
+    let most = if kind == DiscountType::EverySpendSave { 1 } else { MAX_TIERS };
+    if rule.split(',').count() > most {
+        return Err(invalid(rule, format!("it has too many tiers; the most for {kind} is {most}")));
+    }
+    let mut tiers = rule.split(',').map(|text| tier(text, kind, currency)).collect::<Result<Vec<_>, _>>()?;
+    tiers.sort_by_key(|tier| tier.threshold);
+    match tiers.windows(2).find(|pair| pair[0].threshold == pair[1].threshold) {
+        Some(pair) => {
+            Err(invalid(rule, format!("{} and {} have the same threshold", pair[0].rule, pair[1].rule)))
+        }
+        None => Ok(tiers),
+    }
+}
+
+pub(super) fn tier(rule: &str, kind: DiscountType, currency: Currency) -> Result<Tier, Refusal> {
+    let (threshold, off) =
+        rule.split_once('-').ok_or_else(|| invalid(rule, "expected tiers such as 200-10,300-20"))?;
+    let number = |text: &str, decimals| {
+        let reason =
+            || format!("`{text:.20}` is not a number within the limit, with at most {decimals} decimals");
+        scaled(text, decimals).ok_or_else(|| invalid(rule, reason()))
+    };
+    let threshold =
+        number(threshold, if kind == DiscountType::QuantityPercent { 0 } else { currency.decimals() })?;
+    let reduction = match kind {
+        DiscountType::SpendSave | DiscountType::EverySpendSave => match number(off, currency.decimals())? {
+            amount if amount < threshold => Reduction::Amount(Money(amount as i64)),
+            _ => return Err(invalid(rule, "the reduction must be below its threshold")),
+        },
+        DiscountType::SpendPercent | DiscountType::QuantityPercent => match number(off, 2)? {
+            hundredths if hundredths < Percent::WHOLE.0.into() => {
+                Reduction::Percent(Percent(hundredths as u16))
+            }
+            _ => return Err(invalid(rule, "the percentage must be below 100")),
+        },
+    };
+    Ok(Tier { rule: rule.to_owned(), threshold, reduction, gifts: ProductSet::default() })
+}
+
+/// A decimal number times 10 to the power of `decimals`, if that is whole and within the limit on amounts.
+fn scaled(text: &str, decimals: u32) -> Option<u64> {
+    let (whole, fraction) = text.split_once('.').unwrap_or((text, "0"));
+    let is_digits = |digits: &str| !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit());
+    let (significant, width) = (fraction.trim_end_matches('0'), decimals as usize);
+    if !is_digits(whole) || !is_digits(fraction) || significant.len() > width {
+        return None;
+    }
+    format!("{whole}{significant:0<width$}").parse().ok().filter(|number| *number <= Money::LIMIT.0 as u64)
+}
+
+/// Refuses a tier that takes off more than `deepest`, and says how much it may take.
+pub(super) fn check_depth(tier: &Tier, deepest: Percent, currency: Currency) -> Result<(), Refusal> {
+    let (is_too_deep, largest) = match tier.reduction {
+        Reduction::Percent(percent) => (percent > deepest, format!("{}%", deepest.as_f64())),
+        Reduction::Amount(amount) => {
+            let largest =
+                Money(tier.threshold as i64).part(Money(deepest.0.into()), Money(Percent::WHOLE.0.into()));
+            (amount > largest, currency.major_units(largest))
+        }
+    };
+    if is_too_deep {
+        Err(Refusal::DiscountTooDeep { rule: tier.rule.clone(), largest_allowed: largest })
+    } else {
+        Ok(())
+    }
+}

@@ -1,0 +1,257 @@
+//! Changing a venue in step with its sellers: plan, propose to each seller, then record the verdict.
+//!
+//! Only the venue's verdict settles a proposal. A seller that has waited too long asks, and from then on the
+//! plan can never be committed, because the venue's version has moved on.
+
+use serde::{Deserialize, Serialize};
+use tillroll_events::{
+    ArchiveId, DiscountId, Event, Message, ProductSet, ProposalKey, RequestKey, Route, SavedReply, Timestamp,
+    Venue, VenueEvent, VenueId,
+};
+
+use super::plan;
+use crate::core::protocol::AdvisoryLock;
+use crate::core::receipts::ScopedKey;
+use crate::offers::coupons::{CouponInUse, NewCoupon};
+use crate::offers::coverage::{Conflicts, Propose};
+use crate::offers::discounts::{self, DiscountInUse, NewDiscount};
+use crate::{
+    Command, Conflict, Context, Decision, Found, PartitionState, Query, Refusal, Saga, Saveable, World,
+};
+
+/// A plan goes stale when a timer or a withdrawal changes the venue under it, which is rare.
+const MAX_TRIES: usize = 5;
+
+/// A change that may claim more of some seller's products or time.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum Change {
+    /// What is omitted stays as it is.
+    Move {
+        starts_at: Option<Timestamp>,
+        ends_at: Option<Timestamp>,
+    },
+    /// The times are the products' slot.
+    Enrol {
+        products: ProductSet,
+        starts_at: Option<Timestamp>,
+        ends_at: Option<Timestamp>,
+    },
+    AddDiscount(Box<NewDiscount>),
+    StartDiscount(DiscountId),
+    List(DiscountId, ProductSet),
+    AddCoupon(Box<NewCoupon>),
+}
+
+/// What the change was about, as it stands afterwards. `Existing` means that nothing changed.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum Outcome {
+    Venue(Found<Venue>),
+    Discount(Box<Found<DiscountInUse>>),
+    Coupon(Box<CouponInUse>),
+}
+
+/// An outcome of another kind can only be the first reply to a key that was used for something else.
+impl Outcome {
+    pub fn into_venue(self) -> Result<Found<Venue>, Refusal> {
+        if let Self::Venue(venue) = self { Ok(venue) } else { Err(Refusal::IdempotencyKeyReused) }
+    }
+
+    pub(crate) fn into_discount(self) -> Result<Found<DiscountInUse>, Refusal> {
+        if let Self::Discount(discount) = self { Ok(*discount) } else { Err(Refusal::IdempotencyKeyReused) }
+    }
+
+    pub(crate) fn into_coupon(self) -> Result<CouponInUse, Refusal> {
+        if let Self::Coupon(coupon) = self { Ok(*coupon) } else { Err(Refusal::IdempotencyKeyReused) }
+    }
+}
+
+/// Makes the change if every seller agrees, and none of it otherwise.
+pub async fn change(
+    saga: &mut Saga<'_, impl World>,
+    venue_id: VenueId,
+    change: Change,
+) -> Result<Outcome, Refusal> {
+    let mut tries = saga.lock(AdvisoryLock::Venue(venue_id), MAX_TRIES).await?;
+    loop {
+        let outcome = try_change(saga, venue_id, change.clone()).await;
+        if tries.end_with(&outcome).await {
+            return outcome;
+        }
+    }
+}
+
+/// The products that an enrolment would add or give another slot, before any seller is asked.
+pub async fn newly_enrolled(
+    saga: &mut Saga<'_, impl World>,
+    venue_id: VenueId,
+    change: Change,
+) -> Result<ProductSet, Refusal> {
+    let plan = saga.query(PlanVenueChange { venue_id, change, key: None, dry_run: true }).await?;
+    let enrolled = plan.events.into_iter().find_map(|event| match event {
+        Event::Venue(VenueEvent::Enrolled { products, .. }) => Some(products),
+        _ => None,
+    });
+    Ok(enrolled.unwrap_or_default())
+}
+
+async fn try_change(
+    saga: &mut Saga<'_, impl World>,
+    venue_id: VenueId,
+    change: Change,
+) -> Result<Outcome, Refusal> {
+    let (key, dry_run) = (saga.key(), saga.is_dry_run());
+    let plan = saga.query(PlanVenueChange { venue_id, change, key, dry_run }).await?;
+    let Plan { version, events, proposals, own_conflicts, outcome } = plan;
+    let keys: Vec<_> = proposals.iter().map(|proposal| proposal.key.clone()).collect();
+    let is_binding = proposals.iter().any(|proposal| !proposal.dry_run);
+
+    let answers = saga.send_all(proposals).await;
+    let may_block =
+        keys.iter().zip(&answers).filter(|(_, answer)| is_binding && !Refusal::is_definite(answer));
+    let may_block: Vec<_> = may_block.map(|(key, _)| key.clone()).collect();
+    let verdict = match agreement(&own_conflicts, answers) {
+        Ok(()) if dry_run => return Ok(outcome),
+        Ok(()) => saga.send(CommitVenueChange { venue_id, version, events, keys, outcome }).await,
+        Err(refusal) => Err(refusal),
+    };
+    if verdict.is_err() && !may_block.is_empty() {
+        // Harmless if the commit landed after all, and if this is lost the sellers ask for the same.
+        let _ = saga.send(RejectProposals { keys: may_block }).await;
+    }
+    verdict
+}
+
+/// One refusal for all of the sellers, which names every conflict.
+fn agreement(own_conflicts: &[Conflict], answers: Vec<Result<(), Refusal>>) -> Result<(), Refusal> {
+    let mut all = Conflicts::default();
+    all.merge(own_conflicts);
+    for answer in answers {
+        match answer {
+            Ok(()) => {}
+            Err(Refusal::DiscountOverlap { conflicts }) => all.merge(&conflicts),
+            Err(refusal) => return Err(refusal.before_commit()),
+        }
+    }
+    all.into_result()
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Plan {
+    pub(super) version: u64,
+    pub(super) events: Vec<Event>,
+    pub(super) proposals: Vec<Propose>,
+    /// Among the venue's own discounts. The sellers are still asked, so that the refusal names theirs too.
+    pub(super) own_conflicts: Vec<Conflict>,
+    pub(super) outcome: Outcome,
+}
+
+/// Works a change out, and writes nothing.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct PlanVenueChange {
+    pub(super) venue_id: VenueId,
+    pub(super) change: Change,
+    pub(super) key: Option<RequestKey>,
+    pub(super) dry_run: bool,
+}
+
+impl Query for PlanVenueChange {
+    type Reply = Plan;
+
+    fn route(&self) -> Route {
+        self.venue_id.route()
+    }
+
+    fn answer(self, state: &PartitionState, context: &mut Context) -> Result<Plan, Refusal> {
+        let restore = |saved: &_| Outcome::restore(saved, state, &[]);
+        if let Some(key) = self.key
+            && let Some(outcome) = state.receipts.replay(ScopedKey::new(key, ""), restore)?
+        {
+            let (events, proposals, own_conflicts) = Default::default();
+            return Ok(Plan { version: 0, events, proposals, own_conflicts, outcome });
+        }
+        let aggregate = state.venues.unended(self.venue_id, context)?;
+        plan::make(state, aggregate, self.change, self.dry_run, context)
+    }
+}
+
+/// The verdict: records a plan's events, unless the venue has changed since it was made.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct CommitVenueChange {
+    pub(super) venue_id: VenueId,
+    pub(super) version: u64,
+    pub(super) events: Vec<Event>,
+    /// Of the proposals, which have all been accepted.
+    pub(super) keys: Vec<ProposalKey>,
+    pub(super) outcome: Outcome,
+}
+
+impl Command for CommitVenueChange {
+    const NAME: &str = "CommitVenueChange";
+
+    type Reply = Outcome;
+
+    fn route(&self) -> Route {
+        self.venue_id.route()
+    }
+
+    fn decide(self, state: &PartitionState, context: &mut Context) -> Result<Decision<Outcome>, Refusal> {
+        let Self { venue_id, version, mut events, keys, outcome } = self;
+        if events.is_empty() {
+            return Ok(Decision::answer(outcome));
+        }
+        if state.venues.find(venue_id, context.scope)?.version != version {
+            return Err(Refusal::AttemptAbandoned);
+        }
+        let sellers = keys.iter().map(|key| key.seller_id.clone()).collect();
+        events.push(VenueEvent::Told { venue_id, sellers }.into());
+        events.extend(keys.into_iter().map(|key| Message::SettleProposal { key, adopted: true }.into()));
+        let key = discounts::record_key(&events);
+        Ok(Decision::record(events, outcome).with_record_key(key))
+    }
+}
+
+/// Sent by a try that failed, and by a seller that has waited too long. If the change was committed, the
+/// message that says so is ahead of this one's, which then finds nothing to reject.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct RejectProposals {
+    /// At least one, and all of one plan.
+    pub(crate) keys: Vec<ProposalKey>,
+}
+
+impl Command for RejectProposals {
+    const NAME: &str = "RejectProposals";
+
+    type Reply = ();
+
+    fn route(&self) -> Route {
+        self.keys.first().map_or(Route::CONTROL, |key| key.venue_id.route())
+    }
+
+    fn decide(self, state: &PartitionState, context: &mut Context) -> Result<Decision<()>, Refusal> {
+        let Some(&ProposalKey { venue_id, version, .. }) = self.keys.first() else {
+            return Ok(Decision::answer(()));
+        };
+        // A seller's question may reach a deposed owner, which has never heard of the venue.
+        let could_still_commit = state.venues.find(venue_id, context.scope)?.version == version;
+        let dropped = could_still_commit.then(|| VenueEvent::PlansDropped { venue_id }.into());
+        let rejections =
+            self.keys.into_iter().map(|key| Message::SettleProposal { key, adopted: false }.into());
+        Ok(Decision::record(dropped.into_iter().chain(rejections).collect(), ()))
+    }
+}
+
+impl Saveable for Outcome {
+    fn save(&self) -> SavedReply {
+        match self {
+            Self::Venue(venue) => venue.save(),
+            Self::Discount(discount) => discount.save(),
+            Self::Coupon(coupon) => coupon.save(),
+        }
+    }
+
+    fn restore(saved: &SavedReply, state: &PartitionState, named: &[ArchiveId]) -> Option<Self> {
+        (Found::restore(saved, state, named).map(Self::Venue))
+            .or_else(|| Found::restore(saved, state, named).map(Box::new).map(Self::Discount))
+            .or_else(|| CouponInUse::restore(saved, state, named).map(Box::new).map(Self::Coupon))
+    }
+}

@@ -1,0 +1,103 @@
+//! Creating, reading and ending a venue.
+
+use serde::{Deserialize, Serialize};
+use tillroll_events::{
+    Coupon, CouponChange, Discount, DiscountChange, OfferId, PartChange, Route, RunState, SellerId, Venue,
+    VenueChange, VenueEvent, VenueId, Window,
+};
+
+use super::tell_all;
+use crate::core::lifecycle::check_window;
+use crate::offers::{coupons, discounts};
+use crate::{Command, Context, Decision, PartitionState, Query, Refusal};
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct CreateVenue {
+    /// Any route will do, as long as a retry takes the same one.
+    pub route: Route,
+    pub name: String,
+    /// None for a platform venue.
+    pub seller_id: Option<SellerId>,
+    pub window: Window,
+}
+
+impl Command for CreateVenue {
+    const NAME: &str = "CreateVenue";
+
+    type Reply = Venue;
+
+    fn route(&self) -> Route {
+        self.route
+    }
+
+    fn key_scope(&self, _: &PartitionState) -> &str {
+        self.seller_id.as_ref().map_or("", SellerId::as_str)
+    }
+
+    fn decide(self, _: &PartitionState, context: &mut Context) -> Result<Decision<Venue>, Refusal> {
+        let Self { route, name, seller_id, window } = self;
+        context.scope.check_manages(seller_id.as_ref())?;
+        check_window(window, context.now)?;
+        let venue = Venue { id: context.mint(route), name, seller_id, window, ended: false };
+        Ok(Decision::record(
+            vec![VenueEvent::Changed { change: VenueChange::Created, venue: venue.clone() }.into()],
+            venue,
+        ))
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct GetVenue {
+    pub venue_id: VenueId,
+}
+
+impl Query for GetVenue {
+    type Reply = Venue;
+
+    fn route(&self) -> Route {
+        self.venue_id.route()
+    }
+
+    fn answer(self, state: &PartitionState, context: &mut Context) -> Result<Venue, Refusal> {
+        Ok(state.venues.find(self.venue_id, context.scope)?.record.clone())
+    }
+}
+
+/// Ends the venue with its discounts and coupons, on time or early.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct EndVenue {
+    pub venue_id: VenueId,
+}
+
+impl Command for EndVenue {
+    const NAME: &str = "EndVenue";
+
+    type Reply = Venue;
+
+    fn route(&self) -> Route {
+        self.venue_id.route()
+    }
+
+    fn decide(self, state: &PartitionState, context: &mut Context) -> Result<Decision<Venue>, Refusal> {
+        let aggregate = state.venues.find(self.venue_id, context.scope)?;
+        context.scope.check_manages(aggregate.record.seller_id.as_ref())?;
+        let venue = Venue { ended: true, ..aggregate.record.clone() };
+        if aggregate.record.ended {
+            return Ok(Decision::answer(venue));
+        }
+        let end = |offer_id: &OfferId| match *offer_id {
+            OfferId::Discount(id) => {
+                let ended = Discount { state: RunState::Ended, ..state.discounts.known(id).record.clone() };
+                discounts::changed(DiscountChange::Ended, &ended)
+            }
+            OfferId::Coupon(id) => coupons::changed(
+                CouponChange::Ended,
+                &Coupon { state: RunState::Ended, ..state.coupons.known(id).clone() },
+            ),
+        };
+        let mut events: Vec<_> = aggregate.offers.iter().map(end).collect();
+        events.push(VenueEvent::Changed { change: VenueChange::Ended, venue: venue.clone() }.into());
+        events.extend(tell_all(state, Some(venue.id), PartChange::Close));
+        Ok(Decision::record(events, venue))
+    }
+}

@@ -1,0 +1,156 @@
+//! Books each payment and refund to its payees, for settlement. Coins are the platform's debt, so a
+//! top-up's money is the platform's, whichever seller lists it.
+
+use tillroll_events::{
+    Booking, BookingKind, LineRemainder, Money, OfferCosts, OfferId, Price, PricedLine, ProductKind,
+    RefundedPart, Remainder, SellerId, coins_by_seller,
+};
+
+use super::OrderDraft;
+use crate::Context;
+use crate::orders::refunds::still_standing;
+
+/// A payee's part of a payment or a refund.
+#[derive(Default)]
+struct Part {
+    seller_id: Option<SellerId>,
+    amount: Money,
+    /// How much of the amount is coins.
+    coins: Money,
+    shipping: Money,
+    offers: OfferCosts,
+}
+
+#[derive(Default)]
+struct Parts(Vec<Part>);
+
+impl Parts {
+    fn of_sale(price: &Price) -> Self {
+        let mut parts = Self::default();
+        for line in &price.lines {
+            let part = parts.of_line(line);
+            part.amount += line.total;
+            part.add_offers(line, |reduction| reduction);
+        }
+        for shipping in &price.shipping_by_seller {
+            let part = parts.of(Some(&shipping.seller_id));
+            (part.amount, part.shipping) = (part.amount + shipping.amount, shipping.amount);
+        }
+        for (seller_id, coins) in coins_by_seller(price.coins, &price.lines, &price.shipping_by_seller) {
+            parts.of(Some(seller_id)).coins = coins;
+        }
+        parts
+    }
+
+    fn of(&mut self, seller_id: Option<&SellerId>) -> &mut Part {
+        let place =
+            self.0.iter().position(|part| part.seller_id.as_ref() == seller_id).unwrap_or_else(|| {
+                self.0.push(Part { seller_id: seller_id.cloned(), ..Part::default() });
+                self.0.len() - 1
+            });
+        &mut self.0[place]
+    }
+
+    fn of_line(&mut self, line: &PricedLine) -> &mut Part {
+        self.of(Some(&line.seller_id).filter(|_| line.kind != ProductKind::Coins))
+    }
+}
+
+impl Part {
+    /// Adds this `portion` of what the seller and the platform each bore of the line's offers.
+    fn add_offers(&mut self, line: &PricedLine, portion: impl Fn(Money) -> Money) {
+        for share in &line.shares {
+            let (seller, platform) = match share.offer_id {
+                OfferId::Discount(_) => {
+                    (&mut self.offers.seller_discounts, &mut self.offers.platform_discounts)
+                }
+                OfferId::Coupon(_) => (&mut self.offers.seller_coupons, &mut self.offers.platform_coupons),
+            };
+            *seller += portion(share.amount - share.platform_funded);
+            *platform += portion(share.platform_funded);
+        }
+    }
+}
+
+/// How much of a reduction on a line the bookings have not reversed. Format 1 reversed it only for units, and
+/// its days are closed, so the seller's next refund makes up the difference.
+fn still_booked(
+    reduction: Money,
+    line: &PricedLine,
+    (left, is_booked_by_units): (LineRemainder, bool),
+) -> Money {
+    if is_booked_by_units {
+        reduction - reduction.part(Money((line.quantity - left.units) as i64), Money(line.quantity as i64))
+    } else {
+        still_standing(reduction, line, left)
+    }
+}
+
+/// What is still paid to the seller, top-ups apart.
+fn still_paid_to(seller_id: &SellerId, price: &Price, remainder: &Remainder) -> Money {
+    let lines = price.lines.iter().zip(&remainder.lines);
+    let goods = lines.filter(|(line, _)| line.seller_id == *seller_id && line.kind != ProductKind::Coins);
+    goods.map(|(_, left)| left.paid).sum::<Money>() + remainder.shipping_of(seller_id)
+}
+
+impl OrderDraft<'_> {
+    pub(super) fn book_sale(&mut self, context: &Context) {
+        self.book(BookingKind::Receipt, Parts::of_sale(&self.order.terms.price), context);
+    }
+
+    /// For a requested refund, given what is left before and after it. It fills in each seller's `coins`, which go back in
+    /// the proportion in which the seller was paid, and its `reversed_subsidy`.
+    pub(crate) fn book_refund(
+        &mut self,
+        sellers: &mut [RefundedPart],
+        [before, after]: [&Remainder; 2],
+        context: &Context,
+    ) {
+        let price = &self.order.terms.price;
+        let (mut sale, mut parts) = (Parts::of_sale(price), Parts::default());
+        for given in sellers.iter() {
+            let sold = sale.of(Some(&given.seller_id));
+            let [was_paid, is_paid] =
+                [before, after].map(|left| still_paid_to(&given.seller_id, price, left));
+            // Rounding the running total, not each refund, makes the refunds add up to what was paid in each.
+            let coins_back_at = |paid| sold.coins.part(sold.amount - paid, sold.amount);
+            let part = parts.of(Some(&given.seller_id));
+            (part.amount, part.shipping) = (was_paid - is_paid, given.shipping);
+            part.coins = coins_back_at(is_paid) - coins_back_at(was_paid);
+        }
+        for (number, line) in price.lines.iter().enumerate() {
+            let [was, is] = [before, after]
+                .map(|left| (left.lines[number], left.booked_by_units.contains(&line.seller_id)));
+            if was == is {
+                continue;
+            }
+            let part = parts.of_line(line);
+            part.add_offers(line, |borne| still_booked(borne, line, was) - still_booked(borne, line, is));
+            if line.kind == ProductKind::Coins {
+                part.amount += before.lines[number].paid - after.lines[number].paid;
+            }
+        }
+        for given in sellers {
+            let Part { coins, offers, .. } = *parts.of(Some(&given.seller_id));
+            given.coins = coins;
+            given.reversed_subsidy = Some(offers.platform_discounts + offers.platform_coupons);
+        }
+        self.book(BookingKind::Refund, parts, context);
+    }
+
+    /// For cash that paid for no order.
+    pub(crate) fn book_unclaimed(&mut self, kind: BookingKind, cash: Money, context: &Context) {
+        self.book(kind, Parts(vec![Part { amount: cash, ..Part::default() }]), context);
+    }
+
+    fn book(&mut self, kind: BookingKind, parts: Parts, context: &Context) {
+        // A clock that is set back must not reopen a closed day.
+        let day = context.now.day_in(&context.settings.zone).max(self.state.last_booked_day);
+        for Part { seller_id, amount, coins, shipping, offers } in parts.0 {
+            if !amount.is_zero() || offers != OfferCosts::default() {
+                let (order_id, cash) = (self.order.id, amount - coins);
+                self.push(Booking { kind, day, order_id, seller_id, cash, coins, shipping, offers });
+            }
+        }
+    }
+}

@@ -1,0 +1,224 @@
+//! The verdict on an order id: the order, or a bar. Only a durable verdict settles what is held under an id.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use tillroll_events::{
+    ArchiveId, BuyerId, Digest, Event, FirstReply, FlashItemId, Holder, Message, Order, OrderChange, OrderId,
+    OrderTerms, Price, RequestKey, Route,
+};
+
+use super::OrderDraft;
+use super::eligibility::{check_cart_buyer, check_flash_buyer};
+use super::lifecycle::holders;
+use crate::core::receipts::ScopedKey;
+use crate::orders::fulfilment::is_all_there;
+use crate::{Command, Context, Decision, Found, PartitionState, Query, Refusal};
+
+/// The order as the first answer showed it.
+fn as_placed(order: &Order) -> Order {
+    let mut first = Order::placed(order.id, order.buyer_id.clone(), order.terms.clone());
+    if let Some(at) = order.paid_at.filter(|_| order.terms.price.amount_due.is_zero()) {
+        first.apply(&OrderChange::Paid { paid: order.terms.price.coins, at });
+        if is_all_there(&first) {
+            first.apply(&OrderChange::Fulfilled);
+        }
+    }
+    first
+}
+
+/// What this key has already got the buyer.
+pub(super) fn first_order(
+    state: &PartitionState,
+    key: Option<ScopedKey>,
+) -> Result<Option<Found<Order>>, Refusal> {
+    let Some(key) = key else { return Ok(None) };
+    let order = |order_id: &OrderId| {
+        state
+            .orders
+            .get(*order_id)
+            .map(as_placed)
+            .ok_or_else(|| Refusal::unavailable("The archive has lost an order."))
+    };
+    match state.receipts.first_reply(key)? {
+        None => Ok(None),
+        Some(FirstReply::Placed(order_id)) => Ok(Some(Found::New(order(order_id)?))),
+        Some(FirstReply::Reused(order_id)) => Ok(Some(Found::Existing(order(order_id)?))),
+        Some(_) => Err(Refusal::IdempotencyKeyReused),
+    }
+}
+
+/// The order that [`first_order`] may need. Its key can outlast its time in memory.
+pub(super) fn keyed_order(
+    state: &PartitionState,
+    key: Option<RequestKey>,
+    buyer_id: &BuyerId,
+) -> impl Iterator<Item = ArchiveId> + use<> {
+    scoped(key.filter(|_| state.archive.has_evicted()), buyer_id)
+        .and_then(|key| state.receipts.created_under(key))
+        .into_iter()
+}
+
+pub(super) fn scoped(key: Option<RequestKey>, buyer_id: &BuyerId) -> Option<ScopedKey> {
+    key.map(|key| ScopedKey::new(key, buyer_id.as_str()))
+}
+
+/// Ends the id and lets go of what is held under it. A bar ends an id, not a key, so a retry can succeed.
+fn abort(state: &PartitionState, order_id: OrderId, holders: Vec<Holder>) -> Vec<Event> {
+    let aborted = (!state.aborted.contains(&order_id)).then_some(Event::OrderAborted(order_id));
+    aborted
+        .into_iter()
+        .chain(holders.into_iter().map(|holder| Message::ReleaseHold { order_id, holder }.into()))
+        .collect()
+}
+
+/// Makes an order of what its holders have already set aside.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct PlaceOrder {
+    pub(crate) order_id: OrderId,
+    pub(crate) buyer_id: BuyerId,
+    pub(crate) price: Price,
+    /// How long the buyer has to pay, if not as long as the rules say.
+    pub(crate) ttl: Option<Duration>,
+    pub(crate) reference: Option<String>,
+    pub(crate) flash_item_id: Option<FlashItemId>,
+    pub(crate) cart: Option<Digest>,
+    pub(crate) key: Option<RequestKey>,
+}
+
+impl PlaceOrder {
+    /// Any answer but this id's own order bars the id, so that its holders let go.
+    fn verdict(self, state: &PartitionState, context: &mut Context) -> Decision<Found<Order>> {
+        if let Some(order) = state.orders.get(self.order_id) {
+            return Decision::answer(Found::New(as_placed(order)));
+        }
+        let key = scoped(self.key, &self.buyer_id);
+        match first_order(state, key) {
+            Ok(None) => {}
+            Ok(Some(first)) => return Decision::record(self.aborted(state), first),
+            Err(refusal) => return Decision::record_and_refuse(self.aborted(state), refusal),
+        }
+        if let Some(open) = state.orders.open_cart(&self.buyer_id, self.cart, context.now) {
+            let mut events = self.aborted(state);
+            events.extend(key.map(|key| key.receipt(FirstReply::Reused(open.id)).into()));
+            return Decision::record(events, Found::Existing(open.clone()));
+        }
+        match self.check(state, context) {
+            Ok(()) => self.placed(state, key, context),
+            Err(refusal) => Decision::record_and_refuse(self.aborted(state), refusal),
+        }
+    }
+
+    fn check(&self, state: &PartitionState, context: &Context) -> Result<(), Refusal> {
+        if state.aborted.contains(&self.order_id) || state.archive.is_behind_horizon(self.order_id.born()) {
+            return Err(Refusal::AttemptAbandoned);
+        }
+        match self.flash_item_id {
+            Some(_) => check_flash_buyer(state, &self.buyer_id, context),
+            None => check_cart_buyer(state, &self.buyer_id, &self.price, context),
+        }
+    }
+
+    fn aborted(&self, state: &PartitionState) -> Vec<Event> {
+        abort(state, self.order_id, holders(&self.price))
+    }
+
+    fn placed(
+        self,
+        state: &PartitionState,
+        key: Option<ScopedKey>,
+        context: &mut Context,
+    ) -> Decision<Found<Order>> {
+        let Self { order_id, buyer_id, price, ttl, reference, flash_item_id, cart, .. } = self;
+        let ttl = ttl.unwrap_or(context.settings.order_ttl);
+        let (placed_at, expires_at, subscription_id) = (context.now, context.now + ttl, None);
+        let price = Arc::new(price);
+        let terms =
+            OrderTerms { price, placed_at, expires_at, reference, flash_item_id, subscription_id, cart };
+        let mut draft = OrderDraft::place(state, order_id, buyer_id, terms, context);
+        draft.events.extend(key.map(|key| key.receipt(FirstReply::Placed(order_id)).into()));
+        Decision::record(draft.events, Found::New(draft.order))
+    }
+}
+
+impl Command for PlaceOrder {
+    const NAME: &str = "PlaceOrder";
+
+    type Reply = Found<Order>;
+
+    fn route(&self) -> Route {
+        self.order_id.route()
+    }
+
+    fn archive_ids(&self, state: &PartitionState) -> Vec<ArchiveId> {
+        keyed_order(state, self.key, &self.buyer_id).chain([self.order_id.into()]).collect()
+    }
+
+    fn decide(self, state: &PartitionState, context: &mut Context) -> Result<Decision<Self::Reply>, Refusal> {
+        let record_key = format!("{}+{}", self.order_id, self.buyer_id);
+        Ok(self.verdict(state, context).with_record_key(record_key))
+    }
+}
+
+/// Bars each of the ids that has no order. Sent by a try that failed, and by holders who have waited too long.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct AbortOrders {
+    /// At least one, and all of one partition.
+    pub(crate) holds: Vec<(OrderId, Holder)>,
+}
+
+impl Command for AbortOrders {
+    const NAME: &str = "BarOrders";
+
+    type Reply = ();
+
+    fn route(&self) -> Route {
+        self.holds.first().map_or(Route::CONTROL, |(order_id, _)| order_id.route())
+    }
+
+    fn archive_ids(&self, _: &PartitionState) -> Vec<ArchiveId> {
+        self.holds.iter().map(|(order_id, _)| ArchiveId::Order(*order_id)).collect()
+    }
+
+    fn decide(self, state: &PartitionState, _: &mut Context) -> Result<Decision<()>, Refusal> {
+        let mut orphans: BTreeMap<OrderId, Vec<Holder>> = BTreeMap::new();
+        for (order_id, holder) in
+            self.holds.into_iter().filter(|(order_id, _)| state.orders.get(*order_id).is_none())
+        {
+            orphans.entry(order_id).or_default().push(holder);
+        }
+        Ok(Decision::record(
+            orphans.into_iter().flat_map(|(order_id, holders)| abort(state, order_id, holders)).collect(),
+            (),
+        ))
+    }
+}
+
+/// Finds the order that this key has already got the buyer, or else refuses a buyer who may not buy.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct CheckFlashBuyer {
+    pub(crate) buyer_id: BuyerId,
+    pub(crate) key: Option<RequestKey>,
+}
+
+impl Query for CheckFlashBuyer {
+    type Reply = Option<Found<Order>>;
+
+    fn route(&self) -> Route {
+        self.buyer_id.route()
+    }
+
+    fn archive_ids(&self, state: &PartitionState) -> Vec<ArchiveId> {
+        keyed_order(state, self.key, &self.buyer_id).collect()
+    }
+
+    fn answer(self, state: &PartitionState, context: &mut Context) -> Result<Self::Reply, Refusal> {
+        let first = first_order(state, scoped(self.key, &self.buyer_id))?;
+        if first.is_none() {
+            check_flash_buyer(state, &self.buyer_id, context)?;
+        }
+        Ok(first)
+    }
+}

@@ -1,0 +1,170 @@
+//! The exception list. An exception lives on the route of its order.
+
+mod operator;
+#[cfg(test)]
+mod tests;
+mod timers;
+mod unmatched;
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use tillroll_events::{
+    Currency, EndpointId, Event, Exception, ExceptionEvent, ExceptionId, ExceptionKind, ExceptionStatus,
+    Money, Order, Payment, Provider, RefundId,
+};
+
+pub use self::operator::{GetException, ResolveException, RetryException};
+pub(crate) use self::timers::RetryTimer;
+pub(crate) use self::unmatched::{RecordReturn, return_unmatched};
+use crate::core::timer::TimerQueue;
+use crate::orders::payments::route_of;
+use crate::{Context, PartitionState};
+
+const FIRST_RETRY: Duration = Duration::from_secs(1);
+const SLOWEST_RETRY: Duration = Duration::from_hours(1);
+
+/// What an exception is about. The same trouble, reported again, raises nothing new.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct ExceptionKey {
+    pub(crate) kind: ExceptionKind,
+    pub(crate) order_id: String,
+    pub(crate) provider: Option<Provider>,
+    pub(crate) transaction_id: Option<String>,
+    pub(crate) refund_id: Option<RefundId>,
+    pub(crate) supplier_id: Option<EndpointId>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Exceptions {
+    by_id: BTreeMap<ExceptionId, Exception>,
+    by_subject: BTreeMap<ExceptionKey, ExceptionId>,
+}
+
+impl Exceptions {
+    pub(crate) fn has(&self, subject: &ExceptionKey) -> bool {
+        self.by_subject.contains_key(subject)
+    }
+
+    fn about(&self, subject: &ExceptionKey) -> Option<&Exception> {
+        self.by_subject.get(subject).map(|id| &self.by_id[id])
+    }
+
+    /// The exception, if its retry after that many failures is still to be made.
+    pub(crate) fn to_retry(&self, id: ExceptionId, attempts: u32) -> Option<&Exception> {
+        self.by_id.get(&id).filter(|exception| exception.retry_at.is_some() && exception.attempts == attempts)
+    }
+
+    pub(crate) fn apply(&mut self, event: &ExceptionEvent, timers: &mut TimerQueue<RetryTimer>) {
+        let (ExceptionEvent::Raised(exception)
+        | ExceptionEvent::Updated(exception)
+        | ExceptionEvent::Resolved(exception)) = event;
+        let retry = |exception: &Exception| {
+            Some((exception.retry_at?, RetryTimer { id: exception.id, attempts: exception.attempts }))
+        };
+        let old = self.by_id.insert(exception.id, Exception::clone(exception));
+        timers.replace(old.as_ref().and_then(retry), retry(exception));
+        self.by_subject.insert(ExceptionKey::of(exception), exception.id);
+    }
+}
+
+impl ExceptionKey {
+    pub(crate) fn new(kind: ExceptionKind, order_id: impl ToString) -> Self {
+        Self {
+            kind,
+            order_id: order_id.to_string(),
+            provider: None,
+            transaction_id: None,
+            refund_id: None,
+            supplier_id: None,
+        }
+    }
+
+    fn of(exception: &Exception) -> Self {
+        let Exception { kind, order_id, provider, transaction_id, refund_id, supplier_id, .. } =
+            exception.clone();
+        Self { kind, order_id, provider, transaction_id, refund_id, supplier_id }
+    }
+
+    fn into_exception(self, amount: Money, detail: String, context: &mut Context) -> Exception {
+        let Self { kind, order_id, provider, transaction_id, refund_id, supplier_id } = self;
+        Exception {
+            id: context.mint(route_of(&order_id)),
+            kind,
+            status: ExceptionStatus::Open,
+            order_id,
+            provider,
+            transaction_id,
+            refund_id,
+            supplier_id,
+            amount,
+            currency: None,
+            detail,
+            attempts: 0,
+            retry_at: None,
+            note: None,
+            raised_at: context.now,
+            resolved_at: None,
+        }
+    }
+
+    /// For trouble that only a person can settle.
+    pub(crate) fn raise(
+        self,
+        amount: Money,
+        currency: Option<Currency>,
+        detail: String,
+        state: &PartitionState,
+        context: &mut Context,
+    ) -> Option<Event> {
+        let is_new = !state.exceptions.has(&self);
+        is_new.then(|| {
+            let raised = Exception { currency, ..self.into_exception(amount, detail, context) };
+            ExceptionEvent::Raised(Box::new(raised)).into()
+        })
+    }
+
+    /// For a call that failed, which is then made again, less and less often, until it works.
+    pub(crate) fn failed(
+        self,
+        amount: Money,
+        detail: String,
+        state: &PartitionState,
+        context: &mut Context,
+    ) -> Event {
+        let (report, mut exception): (fn(_) -> _, _) = match state.exceptions.about(&self) {
+            Some(known) => {
+                // It is resolved if a refund had succeeded before it failed.
+                let (status, resolved_at) = (ExceptionStatus::Open, None);
+                (ExceptionEvent::Updated, Exception { status, resolved_at, amount, detail, ..known.clone() })
+            }
+            None => (ExceptionEvent::Raised, self.into_exception(amount, detail, context)),
+        };
+        let wait = FIRST_RETRY.saturating_mul(2u32.saturating_pow(exception.attempts)).min(SLOWEST_RETRY);
+        (exception.attempts, exception.retry_at) = (exception.attempts + 1, Some(context.now + wait));
+        report(Box::new(exception)).into()
+    }
+
+    /// Closes its exception, if it has an open one.
+    pub(crate) fn resolve(&self, state: &PartitionState, context: &Context) -> Option<Event> {
+        let open =
+            state.exceptions.about(self).filter(|exception| exception.status == ExceptionStatus::Open)?;
+        Some(ExceptionEvent::Resolved(Box::new(resolved(open, None, context))).into())
+    }
+}
+
+/// The payment that the exception is about, if the order has recorded it.
+fn payment_of<'a>(exception: &Exception, order: &'a Order) -> Option<&'a Payment> {
+    order.payment(exception.provider?, exception.transaction_id.as_ref()?)
+}
+
+fn resolved(open: &Exception, note: Option<String>, context: &Context) -> Exception {
+    Exception {
+        status: ExceptionStatus::Resolved,
+        retry_at: None,
+        note,
+        resolved_at: Some(context.now),
+        ..open.clone()
+    }
+}

@@ -1,0 +1,82 @@
+//! Money coming in: starting a payment, the provider's notice of it, and closing it.
+
+mod callback;
+mod closing;
+#[cfg(test)]
+mod tests;
+
+use serde::{Deserialize, Serialize};
+use tillroll_events::{
+    ArchiveId, Order, OrderChange, OrderId, OrderStatus, PaymentAttempt, Route, Timestamp,
+};
+
+pub use self::callback::{PayCallback, RecordUnmatchedPayment};
+pub use self::closing::{CloseCall, Closing};
+pub(crate) use self::closing::{
+    RecordClosing, close_and_expire, close_remaining, closing_time, has_payments_to_close,
+};
+use crate::orders::OrderDraft;
+use crate::{Command, Context, Decision, PartitionState, Refusal};
+
+/// Far more than a buyer needs, and few enough that an order stays small.
+const MAX_ATTEMPTS: usize = 16;
+
+/// Notes that the buyer is being sent to a provider, before anything is handed to their app.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct StartPayment {
+    pub order_id: OrderId,
+    pub attempt: PaymentAttempt,
+}
+
+impl Command for StartPayment {
+    const NAME: &str = "StartPayment";
+
+    type Reply = Order;
+
+    fn route(&self) -> Route {
+        self.order_id.route()
+    }
+
+    fn archive_ids(&self, _: &PartitionState) -> Vec<ArchiveId> {
+        vec![self.order_id.into()]
+    }
+
+    fn key_scope<'a>(&'a self, state: &'a PartitionState) -> &'a str {
+        state.orders.buyer_of(self.order_id)
+    }
+
+    fn decide(self, state: &PartitionState, context: &mut Context) -> Result<Decision<Order>, Refusal> {
+        let order = state.orders.find(self.order_id, context.scope)?;
+        check_payable(order, context.now)?;
+        let mut draft = OrderDraft::new(state, order);
+        draft.start_payment(self.attempt)?;
+        Ok(draft.answer_with_order())
+    }
+}
+
+pub fn check_payable(order: &Order, now: Timestamp) -> Result<(), Refusal> {
+    match order.status {
+        OrderStatus::AwaitingPayment if now < order.terms.expires_at => Ok(()),
+        OrderStatus::AwaitingPayment => Err(Refusal::order_is(OrderStatus::Expired, "paid")),
+        status => Err(Refusal::order_is(status, "paid")),
+    }
+}
+
+impl OrderDraft<'_> {
+    pub(crate) fn start_payment(&mut self, attempt: PaymentAttempt) -> Result<(), Refusal> {
+        if self.order.attempts.contains(&attempt) {
+            return Ok(());
+        }
+        if self.order.attempts.len() >= MAX_ATTEMPTS {
+            let reason = format!("The order has had {MAX_ATTEMPTS} payers. Cancel it and order again.");
+            return Err(Refusal::LimitExceeded { reason });
+        }
+        self.change(OrderChange::PaymentStarted(attempt));
+        Ok(())
+    }
+}
+
+/// For an order id as a provider gave it, which may be none at all.
+pub(crate) fn route_of(order_id: &str) -> Route {
+    order_id.parse().map_or_else(|_| Route::of(order_id), OrderId::route)
+}

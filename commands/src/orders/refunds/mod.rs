@@ -1,0 +1,243 @@
+//! Money going back. A refund is durable before its provider is called, and keeps its id on every retry.
+
+mod callback;
+mod offers;
+mod plan;
+mod preview;
+mod provider;
+#[cfg(test)]
+mod tests;
+
+use serde::{Deserialize, Serialize};
+use tillroll_events::{
+    self as events, ArchiveId, BookingKind, Event, LineUnits, Message, Money, Order, OrderChange, OrderId,
+    OrderStatus, Payment, PaymentOutcome, RefundReason, RefundStatus, Route, SavedReply, SellerId, Units,
+    WalletChange,
+};
+
+pub use self::callback::RefundCallback;
+pub(crate) use self::offers::still_standing;
+use self::plan::Plan;
+pub use self::preview::{RefundPreview, preview};
+pub(crate) use self::provider::{RecordRefundResult, send};
+pub use self::provider::{RefundCall, RefundResult};
+use crate::catalogue::merged;
+use crate::orders::OrderDraft;
+use crate::orders::exceptions::ExceptionKey;
+use crate::orders::fulfilment::awaited_suppliers;
+use crate::{Command, Context, Decision, PartitionState, Refusal, Saveable};
+
+/// For one order. The refunds that the engine makes by itself are never refused.
+pub const MAX_REFUNDS: usize = 1_000;
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub enum Shipping {
+    None,
+    /// Of the sellers whose lines are named, or of all if no line is.
+    AllThatIsLeft,
+    Amount(Money),
+}
+
+/// Some units of one line.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct RefundUnits {
+    pub line: usize,
+    pub quantity: u64,
+    /// Whether they are shipped units or unshipped ones. Unless told, the unshipped go first.
+    pub shipped: Option<bool>,
+}
+
+/// What to refund. The parts add up, and naming none means all that is left.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct RefundRequest {
+    pub lines: Vec<RefundUnits>,
+    pub shipping: Option<Shipping>,
+    pub amount: Option<Money>,
+    /// Confines the refund to one seller's part.
+    pub seller_id: Option<SellerId>,
+    pub restock: Option<bool>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Refund {
+    pub order_id: OrderId,
+    pub wanted: RefundRequest,
+}
+
+impl Command for Refund {
+    const NAME: &str = "Refund";
+
+    type Reply = events::Refund;
+
+    fn route(&self) -> Route {
+        self.order_id.route()
+    }
+
+    fn archive_ids(&self, _: &PartitionState) -> Vec<ArchiveId> {
+        vec![self.order_id.into()]
+    }
+
+    fn key_scope<'a>(&'a self, state: &'a PartitionState) -> &'a str {
+        state.orders.buyer_of(self.order_id)
+    }
+
+    fn decide(
+        self,
+        state: &PartitionState,
+        context: &mut Context,
+    ) -> Result<Decision<events::Refund>, Refusal> {
+        let order = state.orders.find(self.order_id, context.scope)?;
+        let mut wanted = self.wanted;
+        if wanted.seller_id.as_ref().is_some_and(|named| context.scope.is_other_seller(named)) {
+            return Err(Refusal::forbidden("A seller can refund only its own part of an order."));
+        }
+        wanted.seller_id = wanted.seller_id.or_else(|| context.scope.seller().cloned());
+        if !matches!(order.status, OrderStatus::Paid | OrderStatus::Fulfilled) {
+            let reason = format!("The order is {}, so nothing is left to refund.", order.status);
+            return Err(Refusal::RefundExceedsPaid { reason });
+        }
+
+        let plan = Plan::new(order, &wanted)?;
+        check_room(order, &plan)?;
+
+        let mut draft = OrderDraft::new(state, order);
+        let refund = draft.refund(plan, context)?;
+        for supplier_id in awaited_suppliers(order).difference(&awaited_suppliers(&draft.order)) {
+            draft.events.extend(ExceptionKey::supplier(order.id, *supplier_id).resolve(state, context));
+        }
+        Ok(draft.answer(refund))
+    }
+}
+
+/// Past the limit, each seller can still make the one refund that finishes its part.
+fn check_room(order: &Order, plan: &Plan) -> Result<(), Refusal> {
+    let requested = || order.refunds.iter().filter(|refund| refund.reason == RefundReason::Requested).count();
+    if order.refunds.len() < MAX_REFUNDS || plan.finishes_its_sellers || requested() < MAX_REFUNDS {
+        return Ok(());
+    }
+    let reason = format!(
+        "An order can have {MAX_REFUNDS} refunds. After that, a refund must take all that is left of a seller's part."
+    );
+    Err(Refusal::LimitExceeded { reason })
+}
+
+impl OrderDraft<'_> {
+    fn refund(&mut self, mut plan: Plan, context: &mut Context) -> Result<events::Refund, Refusal> {
+        let (is_last, before) = (plan.is_last, self.order.remainder().into_owned());
+        let mut after = before.clone();
+        after.subtract(&self.order.terms.price, &plan.lines, &plan.sellers);
+        self.take_back(&plan.lines)?;
+        self.book_refund(&mut plan.sellers, [&before, &after], context);
+        let (uses, to_offers) = offers::give_back(&self.order, &before, &after);
+        let refund = requested(&self.order, plan, context);
+        let (paid, refunded) = (self.order.paid, self.order.refunded + refund.amount);
+        self.change(OrderChange::RefundAccepted { refund: Box::new(refund.clone()), paid, refunded, uses });
+        self.move_coins(WalletChange::Refunded, refund.coins);
+        self.events.extend(flash_units(&self.order, &refund));
+        self.events.extend(restocks(&self.order, &refund));
+        self.events.extend(to_offers.into_iter().map(Event::from));
+        self.cancel_with_suppliers(&refund);
+        if is_last {
+            self.change(OrderChange::Refunded);
+        }
+        self.note_if_fulfilled();
+        Ok(refund)
+    }
+
+    /// Refunds what has not been delivered of these lines, for what is still paid for it.
+    pub(crate) fn refund_undeliverable(&mut self, lines: impl Iterator<Item = usize>, context: &mut Context) {
+        let outstanding = lines.map(|line| LineUnits { line, quantity: self.order.units_outstanding(line) });
+        let units: Vec<_> = outstanding.filter(|units| units.quantity > 0).collect();
+        if units.is_empty() {
+            return;
+        }
+        let plan = Plan::for_undeliverable(&self.order, units);
+        self.refund(plan, context).expect("it takes back no coins, because it leaves granted top-ups alone");
+    }
+
+    /// Returns a payment that did not pay for the order. One in another currency stays out of the order's totals.
+    pub(crate) fn give_back(&mut self, payment: &Payment, context: &mut Context) {
+        let blank = blank(&self.order, RefundReason::UnwantedPayment, Some(payment), context);
+        let refund = Box::new(events::Refund { amount: payment.amount, cash: payment.amount, ..blank });
+        let counted =
+            if payment.currency == self.order.terms.price.currency { payment.amount } else { Money::ZERO };
+        let newly_paid = if payment.outcome == PaymentOutcome::Mismatched { counted } else { Money::ZERO };
+        let (paid, refunded) = (self.order.paid + newly_paid, self.order.refunded + counted);
+        self.change(OrderChange::RefundAccepted { refund, paid, refunded, uses: Vec::new() });
+        self.book_unclaimed(BookingKind::Refund, counted, context);
+    }
+}
+
+fn requested(order: &Order, plan: Plan, context: &mut Context) -> events::Refund {
+    let amount: Money = plan.sellers.iter().map(|part| part.amount).sum();
+    let coins = plan.sellers.iter().map(|part| part.coins).sum();
+    let cash = amount - coins;
+    let payment = order.accepted_payment().filter(|_| !cash.is_zero());
+    events::Refund {
+        amount,
+        cash,
+        coins,
+        lines: plan.lines,
+        sellers: plan.sellers,
+        ..blank(order, RefundReason::Requested, payment, context)
+    }
+}
+
+/// A refund of nothing yet, whose cash goes back to `payment`. Without cash it is finished at once.
+fn blank(
+    order: &Order,
+    reason: RefundReason,
+    payment: Option<&Payment>,
+    context: &mut Context,
+) -> events::Refund {
+    events::Refund {
+        id: context.mint(order.id.route()),
+        reason,
+        status: if payment.is_some() { RefundStatus::Pending } else { RefundStatus::Succeeded },
+        amount: Money::ZERO,
+        cash: Money::ZERO,
+        coins: Money::ZERO,
+        currency: payment.map_or(order.terms.price.currency, |payment| payment.currency),
+        lines: Vec::new(),
+        sellers: Vec::new(),
+        provider: payment.map(|payment| payment.provider),
+        transaction_id: payment.map(|payment| payment.transaction_id.clone()),
+        provider_refund_id: None,
+        created_at: context.now,
+    }
+}
+
+fn flash_units(order: &Order, refund: &events::Refund) -> Option<Event> {
+    let (item_id, quantity) = (order.terms.flash_item_id?, refund.lines.first()?.quantity);
+    Some(Message::RefundFlashUnits { order_id: order.id, item_id, quantity }.into())
+}
+
+fn restocks(order: &Order, refund: &events::Refund) -> Vec<Event> {
+    let price = &order.terms.price;
+    let restock_at = |seller_id: &SellerId| {
+        let returned = refund.lines.iter().map(|refunded| (&price.lines[refunded.line], refunded.restocked));
+        let own = returned.filter(|(line, quantity)| line.seller_id == *seller_id && *quantity > 0);
+        let lines =
+            merged(own.map(|(line, quantity)| Units { product_id: line.product_id.clone(), quantity }));
+        let flash = order.terms.flash_item_id.map(|item_id| (item_id, order.buyer_id.clone()));
+        let restock = |lines| {
+            Message::Restock { order_id: order.id, seller_id: seller_id.clone(), lines, flash }.into()
+        };
+        (!lines.is_empty()).then(|| restock(lines))
+    };
+    price.sellers().into_iter().filter_map(restock_at).collect()
+}
+
+impl Saveable for events::Refund {
+    fn save(&self) -> SavedReply {
+        SavedReply::Refund(self.id)
+    }
+
+    fn restore(saved: &SavedReply, state: &PartitionState, named: &[ArchiveId]) -> Option<Self> {
+        let (SavedReply::Refund(id), [ArchiveId::Order(order_id)]) = (saved, named) else { return None };
+        let current = state.orders.get(*order_id)?.refund(*id)?;
+        // A refund without cash is finished as it is accepted.
+        let status = if current.provider.is_some() { RefundStatus::Pending } else { RefundStatus::Succeeded };
+        Some(Self { status, provider_refund_id: None, ..current.clone() })
+    }
+}

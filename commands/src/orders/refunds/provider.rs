@@ -1,0 +1,170 @@
+//! Getting a refund's cash back to the payer, and recording how that went.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use tillroll_events::{
+    ArchiveId, Currency, ExceptionKind, Money, Order, OrderChange, OrderId, Provider, Refund, RefundId,
+    RefundStatus, Route,
+};
+
+use crate::orders::exceptions::ExceptionKey;
+use crate::orders::{OrderDraft, PaymentGateway};
+use crate::{Caller, Command, Context, Decision, PartitionState, Refusal, Saga, World};
+
+/// Banks take up to three working days, so a refund that takes longer than this needs a look.
+const MAX_PROCESSING: Duration = Duration::from_hours(7 * 24);
+
+#[derive(Debug, Clone)]
+pub struct RefundCall {
+    pub provider: Provider,
+    /// For a stray payment, as the provider gave it.
+    pub order_id: String,
+    pub refund_id: RefundId,
+    pub transaction_id: String,
+    /// All that the transaction took.
+    pub paid: Money,
+    pub cash: Money,
+    pub currency: Currency,
+}
+
+impl RefundCall {
+    pub(crate) async fn make(&self, world: &(impl World + PaymentGateway)) -> RefundResult {
+        world.refund(self).await.unwrap_or_else(|down| RefundResult::NoAnswer { reason: down.0 })
+    }
+
+    pub(crate) fn if_owed(order: &Order, refund_id: RefundId) -> Option<Self> {
+        let refund = order.owed_refund(refund_id)?;
+        let payment = order.payment(refund.provider?, refund.transaction_id.as_ref()?)?;
+        Some(Self {
+            provider: payment.provider,
+            order_id: order.id.to_string(),
+            refund_id,
+            transaction_id: payment.transaction_id.clone(),
+            paid: payment.amount,
+            cash: refund.cash,
+            currency: refund.currency,
+        })
+    }
+}
+
+impl ExceptionKey {
+    pub(crate) fn refund(order_id: OrderId, refund: &Refund) -> Self {
+        Self {
+            provider: refund.provider,
+            transaction_id: refund.transaction_id.clone(),
+            refund_id: Some(refund.id),
+            ..Self::new(ExceptionKind::RefundFailed, order_id)
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum RefundResult {
+    Succeeded {
+        provider_refund_id: String,
+    },
+    /// The provider has taken it on, and the cash is on its way.
+    Processing,
+    /// It has not been paid, but may be if it is asked for again.
+    Refused {
+        reason: String,
+    },
+    /// The provider's refund of this number has failed for good, even if it was said to have succeeded.
+    Failed {
+        provider_refund_id: String,
+        reason: String,
+    },
+    /// It may or may not have been paid.
+    NoAnswer {
+        reason: String,
+    },
+}
+
+pub(crate) async fn send(world: &(impl World + PaymentGateway), order_id: OrderId, call: &RefundCall) {
+    let record = RecordRefundResult { order_id, refund_id: call.refund_id, result: call.make(world).await };
+    // If this is lost, the refund stays pending and its owner tries again.
+    let _ = Saga::new(world, Caller::provider(call.provider), None).send(record).await;
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct RecordRefundResult {
+    order_id: OrderId,
+    refund_id: RefundId,
+    result: RefundResult,
+}
+
+impl Command for RecordRefundResult {
+    const NAME: &str = "RecordRefundResult";
+
+    type Reply = ();
+
+    fn route(&self) -> Route {
+        self.order_id.route()
+    }
+
+    fn archive_ids(&self, _: &PartitionState) -> Vec<ArchiveId> {
+        vec![self.order_id.into()]
+    }
+
+    fn decide(self, state: &PartitionState, context: &mut Context) -> Result<Decision<()>, Refusal> {
+        let order = state.orders.find(self.order_id, context.scope)?;
+        let mut draft = OrderDraft::new(state, order);
+        if let Some(refund) = order.refund(self.refund_id) {
+            draft.conclude_refund(refund, self.result, context);
+        }
+        Ok(draft.answer(()))
+    }
+}
+
+impl OrderDraft<'_> {
+    /// Answers and notices come in any order, so a failure outranks a success of the same number.
+    pub(super) fn conclude_refund(&mut self, refund: &Refund, result: RefundResult, context: &mut Context) {
+        let (state, subject) = (self.state, ExceptionKey::refund(self.order.id, refund));
+        let is_recorded = |number: &String| refund.provider_refund_id.as_ref() == Some(number);
+        let is_paid = refund.status == RefundStatus::Succeeded;
+        let detail = match result {
+            RefundResult::Failed { provider_refund_id, reason }
+                if !is_paid || is_recorded(&provider_refund_id) =>
+            {
+                self.refund_failed(refund, Some(provider_refund_id));
+                format!("The refund failed at the provider, so its cash is still owed: {reason}")
+            }
+            RefundResult::Failed { .. } => return,
+            _ if is_paid => return,
+            RefundResult::Succeeded { provider_refund_id } => {
+                if !is_recorded(&provider_refund_id) {
+                    self.refund_succeeded(refund, Some(provider_refund_id));
+                    self.events.extend(subject.resolve(state, context));
+                }
+                return;
+            }
+            RefundResult::Processing => {
+                if !state.exceptions.has(&subject) && context.now.since(refund.created_at) < MAX_PROCESSING {
+                    return;
+                }
+                "The provider has taken the refund on, and has not finished it. Do not pay it by hand.".into()
+            }
+            RefundResult::Refused { reason } => {
+                self.refund_failed(refund, refund.provider_refund_id.clone());
+                format!("The provider refused the refund, so its cash is still owed: {reason}")
+            }
+            RefundResult::NoAnswer { reason } => {
+                format!("The provider did not answer, so the refund is pending: {reason}")
+            }
+        };
+        self.push(subject.failed(refund.cash, detail, state, context));
+    }
+
+    pub(crate) fn refund_succeeded(&mut self, owed: &Refund, provider_refund_id: Option<String>) {
+        let refund = Refund { status: RefundStatus::Succeeded, provider_refund_id, ..owed.clone() };
+        self.change(OrderChange::RefundSucceeded(Box::new(refund)));
+    }
+
+    fn refund_failed(&mut self, before: &Refund, provider_refund_id: Option<String>) {
+        let refund = Refund { status: RefundStatus::Failed, provider_refund_id, ..before.clone() };
+        if refund != *before {
+            self.change(OrderChange::RefundFailed(Box::new(refund)));
+        }
+    }
+}

@@ -1,0 +1,144 @@
+//! The line in time behind which an owner forgets, and what keeps that safe when the clock goes back.
+//!
+//! An owner may forget a bar, a tombstone or a settled hold only because it refuses that id for ever. So when a
+//! clock that was ahead is put right, the horizon comes down only over times in which the partition has seen no
+//! id born, and the rest stays closed. An order whose id would be born in a closed time is born just after it.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use tillroll_events::log::Entry;
+use tillroll_events::{Event, Horizon, Partition, Route, Timestamp, Window};
+
+use crate::orders::forget_needless_calls;
+use crate::runtime::clock::Spans;
+use crate::{Command, Context, Decision, PartitionState, Refusal, Settings};
+
+/// Short steps keep each eviction too brief for a buyer to notice.
+const MAX_STEP: Duration = Duration::from_mins(1);
+
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct HorizonState {
+    born_before: Timestamp,
+    /// Later times that were once behind the horizon and may hold forgotten ids, in order.
+    closed: Vec<Window>,
+    /// The first and last entries that the horizon has yet to pass.
+    busy: Option<(Timestamp, Timestamp)>,
+    moved_at: Timestamp,
+}
+
+impl HorizonState {
+    /// Whether an id of that birth may have been forgotten.
+    pub(crate) fn has_passed(&self, born: Timestamp) -> bool {
+        born < self.born_before || self.closed.iter().any(|window| window.contains(born))
+    }
+
+    pub(crate) fn is_after(&self, now: Timestamp) -> bool {
+        self.born_before > now
+    }
+
+    /// The first birth that this partition accepts in a new order's id, if that is later than `now`. `asked` is what
+    /// the other partitions in the saga need.
+    pub(crate) fn earliest_birth(&self, now: Timestamp, asked: Option<Timestamp>) -> Option<Timestamp> {
+        let skip = |birth, window: &Window| if window.contains(birth) { window.ends_at } else { birth };
+        let wanted = now.max(asked.unwrap_or(now)).max(self.born_before);
+        Some(self.closed.iter().fold(wanted, skip)).filter(|birth| *birth > now)
+    }
+
+    pub(crate) fn note_work(&mut self, entry: &Entry) {
+        if !matches!(entry.events.first(), Some(Event::Horizon(_) | Event::Clock(_) | Event::Rules(_))) {
+            let (first, last) = self.busy.unwrap_or((entry.at, entry.at));
+            self.busy = Some((first.min(entry.at), last.max(entry.at)));
+        }
+    }
+
+    pub(crate) fn date_work_no_later_than(&mut self, at: Timestamp) {
+        self.busy = self.busy.map(|(first, last)| (first.min(at), last.min(at)));
+    }
+
+    fn lower(&mut self, born_before: Timestamp, seen: &Spans) {
+        let passed = Window { starts_at: born_before, ends_at: self.born_before };
+        let from_first_seen = seen.past(born_before).first().map(|span| passed.from(span.starts_at));
+        self.closed.extend(from_first_seen.filter(|window| !window.is_empty()));
+        self.closed.sort_by_key(|window| window.starts_at);
+        self.born_before = born_before;
+    }
+
+    fn raise(&mut self, born_before: Timestamp) {
+        self.born_before = born_before;
+        self.closed.retain(|window| window.ends_at > born_before);
+        self.busy.take_if(|(_, last)| *last < born_before);
+    }
+}
+
+impl PartitionState {
+    pub(crate) fn move_horizon(&mut self, horizon: Horizon, entry: &Entry) {
+        let (born_before, state) = (horizon.born_before, &mut self.archive.horizon);
+        state.moved_at = entry.at;
+        if born_before < state.born_before {
+            return state.lower(born_before, &self.time.seen);
+        }
+        state.raise(born_before);
+        self.evict(born_before, entry);
+
+        let keys_expired_by = horizon.keys_expired_by.unwrap_or(entry.at);
+        forget_needless_calls(&self.orders, entry.at, &mut self.timers.orders);
+        self.aborted.retain(|order_id| order_id.born() >= born_before);
+        self.usage.forget(born_before);
+        self.receipts.forget(keys_expired_by);
+        self.flash.forget_buyers(keys_expired_by);
+        self.buyers.forget(horizon.strikes_before, entry.at);
+    }
+}
+
+/// An owner's command to itself.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct MoveHorizon {
+    pub(crate) partition: Partition,
+    /// Not until the clock has settled: one that is even an hour ahead would cut some key's day short.
+    pub(crate) may_forget_keys: bool,
+}
+
+impl MoveHorizon {
+    /// Where the horizon should move now, if anywhere. It stands still while it has nothing to pass.
+    pub(crate) fn next(
+        &self,
+        state: &PartitionState,
+        now: Timestamp,
+        settings: &Settings,
+    ) -> Option<Horizon> {
+        let horizon = &state.archive.horizon;
+        let to = |born_before| Horizon {
+            born_before,
+            strikes_before: now - settings.strike_window,
+            keys_expired_by: Some(if self.may_forget_keys { now } else { Timestamp::MIN }),
+        };
+        if horizon.is_after(now) {
+            let lowest = state.time.seen.end_of_span_with(now);
+            return (lowest < horizon.born_before).then(|| to(lowest));
+        }
+        let (born_before, step) = (now - settings.archive_after, MAX_STEP.min(settings.archive_after / 4));
+        let has_work =
+            horizon.busy.is_some_and(|(first, _)| born_before > horizon.born_before.max(first) + step);
+        let has_old_keys = self.may_forget_keys
+            && now >= horizon.moved_at + MAX_STEP
+            && state.receipts.first_expiry().is_some_and(|expiry| expiry <= now);
+        (state.time.doubted_after.is_none() && (has_work || has_old_keys))
+            .then(|| to(born_before.max(horizon.born_before)))
+    }
+}
+
+impl Command for MoveHorizon {
+    const NAME: &str = "MoveHorizon";
+
+    type Reply = ();
+
+    fn route(&self) -> Route {
+        Route(self.partition)
+    }
+
+    fn decide(self, state: &PartitionState, context: &mut Context) -> Result<Decision<()>, Refusal> {
+        let horizon = self.next(state, context.now, context.settings);
+        Ok(Decision::record(horizon.map(Event::Horizon).into_iter().collect(), ()))
+    }
+}

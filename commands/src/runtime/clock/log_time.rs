@@ -1,0 +1,130 @@
+//! What a partition's own entries say about the time.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use tillroll_events::log::Entry;
+use tillroll_events::{BookingPosition, ClockEvent, Day, Event, Partition, Route, StockEvent, Timestamp};
+
+use super::{FAR_AHEAD, Spans};
+use crate::{Command, Context, Decision, PartitionState, Refusal};
+
+/// A longer gap between the log and the clock may be a mistake.
+pub(crate) const MAX_PLAIN_GAP: Duration = Duration::from_hours(24);
+
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct LogTime {
+    /// The date on the first entry.
+    first: Option<Timestamp>,
+    /// The latest date on any entry since the clock was last corrected.
+    pub(crate) latest: Timestamp,
+    /// While the clock is in doubt, the time that the log had reached before it.
+    pub(crate) doubted_after: Option<Timestamp>,
+    /// Every entry's date, and the birth of every id that a horizon may forget.
+    pub(crate) seen: Spans,
+    /// The bookings of the first day after a long gap, which would have to move if the gap were a mistake.
+    pub(super) movable_bookings: BTreeMap<BookingPosition, Day>,
+    movable_until: Option<Timestamp>,
+}
+
+impl LogTime {
+    pub(crate) fn note(&mut self, entry: &Entry) {
+        if self.movable_until.take_if(|until| *until < entry.at).is_some() {
+            self.movable_bookings.clear();
+        }
+        if entry.at > self.latest + MAX_PLAIN_GAP {
+            self.movable_until = Some(entry.at + MAX_PLAIN_GAP);
+        }
+        self.first.get_or_insert(entry.at);
+        self.latest = self.latest.max(entry.at);
+        self.seen.add(entry.at);
+        for (index, event) in entry.events.iter().enumerate() {
+            match event {
+                Event::OrderAborted(order_id) => self.seen.add(order_id.born()),
+                Event::Stock(StockEvent::Reserved { movement, .. }) => self.seen.add(movement.hold_id.born()),
+                Event::Stock(StockEvent::Tombstoned { hold_id, .. }) => self.seen.add(hold_id.born()),
+                Event::Usage(event) => {
+                    event.order.iter().for_each(|held| self.seen.add(held.order_id.born()))
+                }
+                Event::Booked(booking) if self.movable_until.is_some() => {
+                    let position = BookingPosition { seq: entry.seq, index, order_id: booking.order_id };
+                    self.movable_bookings.insert(position, booking.day);
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// Whether some entry is dated far ahead of `now`, and has not been corrected.
+    pub(crate) fn is_ahead_of(&self, now: Timestamp) -> bool {
+        self.latest > now + FAR_AHEAD
+    }
+
+    /// Whether the entries ahead of `now` look like a clock's brief excursion. If `now` lies amid the log's
+    /// history, or long before all of it, the present clock is the likelier one to be wrong.
+    pub(crate) fn looks_misdated(&self, now: Timestamp) -> bool {
+        let ahead = self.seen.past(now + FAR_AHEAD);
+        let Some(first) = ahead.first().filter(|first| first.starts_at > now + FAR_AHEAD) else {
+            return false;
+        };
+        let length: Duration = ahead.iter().map(|span| span.ends_at.since(span.starts_at)).sum();
+        if self.began_by(now) {
+            length < first.starts_at.since(now)
+        } else {
+            self.latest.since(first.starts_at) < MAX_PLAIN_GAP
+        }
+    }
+
+    pub(crate) fn began_by(&self, now: Timestamp) -> bool {
+        self.first.is_some_and(|first| first <= now)
+    }
+}
+
+impl PartitionState {
+    /// The latest time in the partition that is not in doubt.
+    pub fn time_reached(&self) -> Timestamp {
+        self.time.doubted_after.unwrap_or(self.time.latest)
+    }
+
+    pub(crate) fn apply_clock(&mut self, event: &ClockEvent, at: Timestamp) {
+        match event {
+            ClockEvent::Doubted { log_reached } => self.time.doubted_after = Some(*log_reached),
+            ClockEvent::Trusted => self.time.doubted_after = None,
+            ClockEvent::SteppedForward { from } => self.receipts.postpone(at.since(*from)),
+            ClockEvent::Corrected { today } => {
+                (self.time.latest, self.time.movable_until) = (at, None);
+                self.time.movable_bookings.retain(|_, day| *day > *today);
+                self.last_booked_day = self.last_booked_day.min(*today);
+                self.receipts.date_no_later_than(at);
+                self.buyers.date_strikes_no_later_than(at);
+                self.archive.horizon.date_work_no_later_than(at);
+            }
+            ClockEvent::Rebooked { day, bookings } => {
+                bookings.iter().for_each(|moved| _ = self.time.movable_bookings.remove(moved));
+                self.last_booked_day = *day;
+            }
+        }
+    }
+}
+
+/// An owner's command to itself.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct NoteClock {
+    pub(crate) partition: Partition,
+    pub(crate) event: ClockEvent,
+}
+
+impl Command for NoteClock {
+    const NAME: &str = "NoteClock";
+
+    type Reply = ();
+
+    fn route(&self) -> Route {
+        Route(self.partition)
+    }
+
+    fn decide(self, _: &PartitionState, _: &mut Context) -> Result<Decision<()>, Refusal> {
+        Ok(Decision::record(vec![Event::Clock(self.event)], ()))
+    }
+}

@@ -1,0 +1,63 @@
+//! Lets only a few calls to each webhook endpoint or supplier be under way, since each takes a task and a body.
+//!
+//! The rest wait here as bare timers. Nothing of this is logged: a new owner's agenda has them all again.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use tillroll_events::EndpointId;
+
+use crate::runtime::timers::AnyTimer;
+
+const CALLS_PER_ENDPOINT: usize = 32;
+
+#[derive(Default)]
+struct Queue {
+    /// By rank.
+    waiting: BTreeSet<(i64, AnyTimer)>,
+    under_way: usize,
+}
+
+#[derive(Default)]
+pub(super) struct EndpointQueues {
+    queues: BTreeMap<EndpointId, Queue>,
+    /// The endpoints that have both a waiting call and room for it.
+    ready: BTreeSet<EndpointId>,
+    under_way: BTreeMap<AnyTimer, EndpointId>,
+}
+
+impl EndpointQueues {
+    pub(super) fn push(&mut self, (endpoint_id, rank): (EndpointId, i64), timer: AnyTimer) {
+        self.change(endpoint_id, |queue| _ = queue.waiting.insert((rank, timer)));
+    }
+
+    /// The next call that there is room for.
+    pub(super) fn pop(&mut self) -> Option<(EndpointId, AnyTimer)> {
+        let endpoint_id = *self.ready.first()?;
+        let (_, timer) = self.change(endpoint_id, |queue| queue.waiting.pop_first())?;
+        Some((endpoint_id, timer))
+    }
+
+    /// Takes up room until [`EndpointQueues::finish`]. Returns `false` if the same call is under way already.
+    pub(super) fn start(&mut self, endpoint_id: EndpointId, timer: AnyTimer) -> bool {
+        let is_new = self.under_way.insert(timer, endpoint_id).is_none();
+        self.change(endpoint_id, |queue| queue.under_way += usize::from(is_new));
+        is_new
+    }
+
+    pub(super) fn finish(&mut self, timer: &AnyTimer) {
+        if let Some(endpoint_id) = self.under_way.remove(timer) {
+            self.change(endpoint_id, |queue| queue.under_way -= 1);
+        }
+    }
+
+    fn change<R>(&mut self, endpoint_id: EndpointId, change: impl FnOnce(&mut Queue) -> R) -> R {
+        let queue = self.queues.entry(endpoint_id).or_default();
+        let result = change(queue);
+        if !queue.waiting.is_empty() && queue.under_way < CALLS_PER_ENDPOINT {
+            self.ready.insert(endpoint_id);
+        } else {
+            self.ready.remove(&endpoint_id);
+        }
+        result
+    }
+}

@@ -1,0 +1,50 @@
+//! Reads the archive for a request or a timer that names something evicted.
+
+use tillroll_events::{ArchiveId, Timestamp};
+
+use super::{Action, Fetch, Fetched, Owner, Waiter};
+use crate::Refusal;
+
+/// The ids that the archive was asked for, and what it had.
+pub(super) type Looked<'a> = (&'a [ArchiveId], &'a Fetched);
+
+impl<T> Owner<T> {
+    /// The ids to read from the archive before anything is decided about those named, unless none is left to read.
+    pub(super) fn to_fetch(&self, named: &[ArchiveId], looked: Option<Looked>) -> Option<Vec<ArchiveId>> {
+        let ids = self.state.archived_among(named);
+        ids.iter().any(|id| looked.is_none_or(|(asked, _)| !asked.contains(id))).then_some(ids)
+    }
+
+    pub(super) fn take_fetched(
+        &mut self,
+        fetch: Fetch<T>,
+        fetched: Option<Fetched>,
+        now: Timestamp,
+        actions: &mut Vec<Action<T>>,
+    ) {
+        // A checkpoint may have been stored, and its rows let go of, while the archive's answer was on its way.
+        if !fetch.is_second_try && fetched.as_ref().is_some_and(|read| !self.state.archive.can_rely_on(read))
+        {
+            return actions.push(Action::Fetch(Box::new(Fetch { is_second_try: true, ..fetch })));
+        }
+        // An archive that is ahead of this owner was written from its successor's entries.
+        let fetched =
+            fetched.filter(|read| self.state.archive.can_rely_on(read) && read.watermark <= self.seq);
+        let looked = fetched.as_ref().map(|fetched| (&fetch.ids[..], fetched));
+        match fetch.waiter {
+            Waiter::Request(_, reply_to) if looked.is_none() => {
+                let refusal = Refusal::unavailable("The archive of settled orders is down or catching up.");
+                actions.push(Action::Answer(reply_to, refusal.into()));
+            }
+            Waiter::Request(request, reply_to) => self.take_request(request, reply_to, looked, now, actions),
+            Waiter::Timer(timer) if looked.is_none() => self.retry(vec![timer], now),
+            Waiter::Timer(timer) => self.call_about_evicted_order(timer, looked, actions),
+        }
+    }
+}
+
+impl<T> Action<T> {
+    pub(super) fn fetch(ids: Vec<ArchiveId>, waiter: Waiter<T>) -> Self {
+        Self::Fetch(Box::new(Fetch { ids, waiter, is_second_try: false }))
+    }
+}

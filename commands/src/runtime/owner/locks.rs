@@ -1,0 +1,79 @@
+//! One checkout at a time for each buyer, so that a double tap finds the first order instead of no stock,
+//! one change at a time for each venue, so that no plan goes stale under another, and one batch of new items
+//! at a time for each sale, so that the last places are not given twice.
+//!
+//! Turns are a courtesy and are not logged. Verdicts are safe without them.
+
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, VecDeque};
+use std::time::Duration;
+
+use tillroll_events::Timestamp;
+
+use super::Action;
+use crate::core::protocol::AdvisoryLock;
+use crate::runtime::clock::has_run_out;
+use crate::{Answer, Refusal};
+
+const MAX_LOCK_TIME: Duration = Duration::from_secs(5);
+const MAX_WAITING: usize = 256;
+
+struct Line<T> {
+    until: Timestamp,
+    waiting: VecDeque<T>,
+}
+
+pub(super) struct AdvisoryLocks<T>(BTreeMap<AdvisoryLock, Line<T>>);
+
+impl<T> Default for AdvisoryLocks<T> {
+    fn default() -> Self {
+        Self(BTreeMap::new())
+    }
+}
+
+impl<T> AdvisoryLocks<T> {
+    pub(super) fn take(
+        &mut self,
+        lock: AdvisoryLock,
+        reply_to: T,
+        now: Timestamp,
+        actions: &mut Vec<Action<T>>,
+    ) {
+        match self.0.entry(lock) {
+            Entry::Vacant(free) => {
+                free.insert(Line { until: now + MAX_LOCK_TIME, waiting: VecDeque::new() });
+                actions.push(Action::Answer(reply_to, Answer::DONE));
+            }
+            Entry::Occupied(line) if line.get().waiting.len() >= MAX_WAITING => {
+                actions.push(Action::Answer(reply_to, Refusal::Busy.into()));
+            }
+            Entry::Occupied(mut line) => line.get_mut().waiting.push_back(reply_to),
+        }
+    }
+
+    pub(super) fn end(&mut self, lock: &AdvisoryLock, now: Timestamp, actions: &mut Vec<Action<T>>) {
+        if self.0.get_mut(lock).is_some_and(|line| !line.pass_on(now, actions)) {
+            self.0.remove(lock);
+        }
+    }
+
+    /// Lets everyone go. Those who waited this long may have left, and each would waste a whole turn.
+    pub(super) fn end_overdue(&mut self, now: Timestamp, actions: &mut Vec<Action<T>>) {
+        let overdue = self.0.extract_if(.., |_, line| has_run_out(line.until, MAX_LOCK_TIME, now));
+        actions.extend(
+            overdue.flat_map(|(_, line)| line.waiting).map(|next| Action::Answer(next, Answer::DONE)),
+        );
+    }
+
+    pub(super) fn into_waiting(self) -> impl Iterator<Item = T> {
+        self.0.into_values().flat_map(|line| line.waiting)
+    }
+}
+
+impl<T> Line<T> {
+    /// Whether anyone was waiting.
+    fn pass_on(&mut self, now: Timestamp, actions: &mut Vec<Action<T>>) -> bool {
+        self.until = now + MAX_LOCK_TIME;
+        self.waiting.pop_front().map(|next| actions.push(Action::Answer(next, Answer::DONE))).is_some()
+    }
+}

@@ -1,0 +1,219 @@
+//! The one writer of a partition, as a synchronous `step(input, now) → actions`.
+//!
+//! An owner decides one command after another on state that runs ahead of the log. What it has decided
+//! while one group of records is in flight becomes the next group. Nothing leaves it, be it an answer,
+//! a refusal or an errand, until every record that it might rest on is durable.
+
+mod clock;
+mod endpoint_queues;
+mod execute;
+mod fetching;
+mod locks;
+mod protocol;
+mod relay;
+mod requests;
+mod rules;
+#[cfg(test)]
+mod tests;
+mod timers;
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use rand::SeedableRng;
+use rand::rngs::ChaCha12Rng;
+use tillroll_events::log::{Claim, Cursor, FORMAT, Identity};
+use tillroll_events::{Partition, Timestamp};
+
+use self::clock::ClockMemory;
+pub use self::clock::ClockStatus;
+use self::endpoint_queues::EndpointQueues;
+use self::locks::AdvisoryLocks;
+pub use self::protocol::*;
+use self::relay::{AwaitedMessages, OutboxRelay};
+use self::timers::Retries;
+use crate::runtime::Effect;
+use crate::runtime::clock::Reading;
+use crate::runtime::effect::EffectOutcome;
+use crate::{Answer, PartitionState, Refusal, Settings};
+
+/// The bid with which a reader that has caught up to `cursor` asks to become the owner.
+pub fn claim(log: Identity, cursor: Cursor, writer: u64, address: String) -> Claim {
+    Claim {
+        format: FORMAT,
+        log,
+        epoch: cursor.epoch + 1,
+        writer,
+        seen_seq: cursor.seq,
+        address,
+        restored_ends: Vec::new(),
+    }
+}
+
+/// What a bidder has once it has read up to its own claim.
+pub struct TakeOver {
+    pub partition: Partition,
+    pub state: PartitionState,
+    pub cursor: Cursor,
+    pub claim: Claim,
+    pub settings: Arc<Settings>,
+    /// Ids and codes are drawn from it, so it must be secret.
+    pub seed: [u8; 32],
+}
+
+/// Something decided that waits for the log.
+enum Held<T> {
+    Answer(T, Answer, AwaitedMessages),
+    Effect(Effect),
+}
+
+/// `T` is the driver's ticket for a request, which comes back with the answer.
+pub struct Owner<T> {
+    partition: Partition,
+    /// As this node's flags have them.
+    configured: Arc<Settings>,
+    /// Those in force.
+    settings: Arc<Settings>,
+    random: ChaCha12Rng,
+    serving_since: Timestamp,
+    state: PartitionState,
+    /// Just past the last record known to be durable.
+    confirmed: Cursor,
+    /// The last entry decided, durable or not.
+    seq: u64,
+    in_flight: u64,
+    gathering: Vec<(String, Vec<u8>)>,
+    /// In order, each with the entry that it waits for.
+    held: VecDeque<(u64, Held<T>)>,
+    relay: OutboxRelay<T>,
+    locks: AdvisoryLocks<T>,
+    retries: Retries,
+    endpoint_queues: EndpointQueues,
+    clock: ClockMemory,
+}
+
+impl<T> Owner<T> {
+    /// An owner, if the claim is the one that counts.
+    pub fn take_over(bid: TakeOver, now: Timestamp) -> Option<Self> {
+        let TakeOver { partition, state, cursor, claim, settings, seed } = bid;
+        ((cursor.epoch, cursor.writer) == (claim.epoch, claim.writer)).then(|| Self {
+            partition,
+            settings: rules::in_force(&settings, &state),
+            configured: settings,
+            random: ChaCha12Rng::from_seed(seed),
+            serving_since: now,
+            relay: OutboxRelay::new(&state.outbox),
+            state,
+            confirmed: cursor,
+            seq: cursor.seq,
+            in_flight: 0,
+            gathering: Vec::new(),
+            held: VecDeque::new(),
+            locks: AdvisoryLocks::default(),
+            retries: Retries::default(),
+            endpoint_queues: EndpointQueues::default(),
+            clock: ClockMemory::default(),
+        })
+    }
+
+    pub fn step(&mut self, input: Input<T>, time: impl Into<Reading>, actions: &mut Vec<Action<T>>) {
+        let reading @ Reading { now, .. } = time.into();
+        self.follow_clock(reading);
+        match input {
+            Input::Request(request, reply_to) => self.take_request(request, reply_to, None, now, actions),
+            Input::Fetched(fetch, fetched) => self.take_fetched(*fetch, fetched, now, actions),
+            Input::Archived(watermark) => drop(self.state.take_evicted(watermark)),
+            Input::Appended(offsets) => self.check_offsets(&offsets, actions),
+            Input::GapRead(cursor) => self.check_gap(cursor, actions),
+            Input::Report(report) => match report.0 {
+                EffectOutcome::Delivered { to, received } => self.relay.returned(to, received, now),
+                EffectOutcome::Tried(timers) => {
+                    timers.iter().for_each(|timer| self.endpoint_queues.finish(timer));
+                    self.retry(timers, now);
+                }
+            },
+            Input::Tick => self.tick(reading, actions),
+        }
+        self.release_confirmed(now, actions);
+    }
+
+    /// Whether everything that has been decided is durable.
+    pub fn is_idle(&self) -> bool {
+        self.seq == self.confirmed.seq
+    }
+
+    /// Just past the last record known to be durable.
+    pub fn confirmed(&self) -> Cursor {
+        self.confirmed
+    }
+
+    /// Where the partition will end once the group in flight has landed, unless someone else has written.
+    pub fn expected_end(&self) -> i64 {
+        self.confirmed.offset + self.in_flight as i64
+    }
+
+    /// Gives up, after a failed append or on [`Action::StepDown`], with an answer for everyone still waiting.
+    pub fn step_down(&mut self) -> Vec<(T, Answer)> {
+        let unsure = self.held.drain(..).filter_map(|(_, held)| match held {
+            Held::Answer(reply_to, ..) => Some((reply_to, Refusal::OutcomeUnknown.into())),
+            Held::Effect(_) => None,
+        });
+        let unserved = std::mem::take(&mut self.locks)
+            .into_waiting()
+            .map(|reply_to| (reply_to, Answer::changing_hands()));
+        unsure.chain(unserved).chain(self.relay.take_answers()).collect()
+    }
+
+    fn hold(&mut self, held: Held<T>) {
+        self.held.push_back((self.seq, held));
+    }
+
+    fn tick(&mut self, reading @ Reading { now, .. }: Reading, actions: &mut Vec<Action<T>>) {
+        if !self.is_changing_rules() {
+            self.fire_due_timers(now, actions);
+            self.move_horizon(reading);
+        }
+        self.locks.end_overdue(now, actions);
+        self.relay.tick(self.partition, &self.state.outbox, self.confirmed.seq, now, actions);
+        if self.in_flight == 0 && !self.gathering.is_empty() {
+            self.in_flight = self.gathering.len() as u64;
+            actions.push(Action::Append(std::mem::take(&mut self.gathering)));
+        }
+    }
+
+    /// Records that land right behind the last confirmed one must count, because nothing came between.
+    fn check_offsets(&mut self, offsets: &[i64], actions: &mut Vec<Action<T>>) {
+        let expected = self.confirmed.offset..self.expected_end();
+        if offsets.iter().copied().eq(expected.clone()) {
+            self.confirm(expected.end);
+        } else {
+            let end = offsets.iter().max().map_or(0, |last| last + 1);
+            actions.push(Action::ReadGap { from: self.confirmed, end });
+        }
+    }
+
+    fn check_gap(&mut self, read: Cursor, actions: &mut Vec<Action<T>>) {
+        let all_counted =
+            Cursor { offset: read.offset, seq: self.confirmed.seq + self.in_flight, ..self.confirmed };
+        if read == all_counted { self.confirm(read.offset) } else { actions.push(Action::StepDown) }
+    }
+
+    fn confirm(&mut self, next_offset: i64) {
+        self.confirmed.offset = next_offset;
+        self.confirmed.seq += std::mem::take(&mut self.in_flight);
+    }
+
+    fn release_confirmed(&mut self, now: Timestamp, actions: &mut Vec<Action<T>>) {
+        while let Some((_, held)) = self.held.pop_front_if(|(seq, _)| *seq <= self.confirmed.seq) {
+            match held {
+                Held::Answer(reply_to, answer, awaited) if awaited.is_empty() => {
+                    actions.push(Action::Answer(reply_to, answer));
+                }
+                Held::Answer(reply_to, answer, awaited) => {
+                    self.relay.answer_later(reply_to, answer, awaited, now)
+                }
+                Held::Effect(effect) => actions.push(Action::Run(effect)),
+            }
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! What goes into an owner and what comes out.
+
+use tillroll_events::log::Cursor;
+use tillroll_events::{ArchiveId, Partition, Route};
+
+use crate::core::protocol::{AdvisoryLock, Envelope};
+pub use crate::runtime::archive::{Archived, Fetched, LateChanges, RowKey};
+use crate::runtime::timers::AnyTimer;
+use crate::runtime::{Effect, EffectReport};
+use crate::{Answer, Request};
+
+pub enum Input<T> {
+    Request(Request, T),
+    /// The group in flight is durable, at these offsets.
+    Appended(Vec<i64>),
+    /// Where a reader stood after [`Action::ReadGap`].
+    GapRead(Cursor),
+    Report(EffectReport),
+    /// What came of [`Action::Fetch`], which is nothing if the archive could not be read.
+    Fetched(Box<Fetch<T>>, Option<Fetched>),
+    /// The archive's watermark has reached this entry.
+    Archived(u64),
+    /// Fires timers and sends what has gathered. Due after each burst of other inputs, and when idle.
+    Tick,
+}
+
+pub enum Action<T> {
+    /// Keys and records, to be appended in order. If that fails, the owner must step down.
+    Append(Vec<(String, Vec<u8>)>),
+    /// Someone else has written too. Read up to `end` to learn whether the group counted.
+    ReadGap {
+        from: Cursor,
+        end: i64,
+    },
+    StepDown,
+    Answer(T, Answer),
+    Run(Effect),
+    Fetch(Box<Fetch<T>>),
+}
+
+/// A read of the archive.
+pub struct Fetch<T> {
+    pub ids: Vec<ArchiveId>,
+    pub(super) waiter: Waiter<T>,
+    pub(super) is_second_try: bool,
+}
+
+/// What goes on once the archive has answered.
+pub(super) enum Waiter<T> {
+    Request(Request, T),
+    Timer(AnyTimer),
+}
+
+impl Request {
+    pub fn route(&self) -> Route {
+        match self {
+            Self::Operation(command, _) | Self::ReadUncommitted(command) => command.route(),
+            Self::Deliver(batch) => Route(batch.to),
+            Self::Ping(position) => Route(position.partition),
+            Self::Lock(lock) | Self::Unlock(lock) => match lock {
+                AdvisoryLock::Buyer(buyer_id) => buyer_id.route(),
+                AdvisoryLock::Venue(venue_id) => venue_id.route(),
+                AdvisoryLock::Sale(sale_id) => sale_id.route(),
+            },
+        }
+    }
+
+    /// The latest of its own partition's entries that it may rest on.
+    pub fn rests_on(&self, partition: Partition) -> u64 {
+        match self {
+            Self::Operation(_, Envelope { causes, .. }) => {
+                causes.iter().find(|cause| cause.partition == partition).map_or(0, |cause| cause.seq)
+            }
+            Self::Deliver(batch) => batch.rests_on,
+            Self::Ping(position) => position.seq,
+            Self::ReadUncommitted(_) | Self::Lock(_) | Self::Unlock(_) => 0,
+        }
+    }
+}

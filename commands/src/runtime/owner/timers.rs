@@ -1,0 +1,121 @@
+//! Fires the timers that are due, and tries failed errands again.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use tillroll_events::Timestamp;
+
+use super::fetching::Looked;
+use super::{Action, Held, Owner, Waiter};
+use crate::core::protocol::Envelope;
+use crate::core::timer::{Timer, Work};
+use crate::runtime::Effect;
+use crate::runtime::timers::AnyTimer;
+
+/// After downtime, a backlog of timers must leave room for requests.
+const TIMERS_PER_TICK: usize = 512;
+const MAX_GROUP_WITH_TIMERS: usize = 4096;
+const FIRST_RETRY: Duration = Duration::from_millis(250);
+const SLOWEST_RETRY: Duration = Duration::from_secs(30);
+
+#[derive(Default)]
+pub(super) struct Retries {
+    /// When each failing chore last failed, and how long it then waited.
+    waits: BTreeMap<AnyTimer, (Timestamp, Duration)>,
+    pruned_at: Timestamp,
+}
+
+impl Retries {
+    fn next_wait(&mut self, timer: &AnyTimer, now: Timestamp) -> Duration {
+        // Not at every failure, or an outage would cost the square of the calls that it fails.
+        if now.since(self.pruned_at) >= SLOWEST_RETRY {
+            // A chore that has not failed again for this long has succeeded.
+            self.waits.retain(|_, (failed_at, _)| now.since(*failed_at) < SLOWEST_RETRY * 4);
+            self.pruned_at = now;
+        }
+        let wait = self.waits.get(timer).map_or(FIRST_RETRY, |(_, last)| SLOWEST_RETRY.min(*last * 2));
+        self.waits.insert(timer.clone(), (now, wait));
+        wait
+    }
+}
+
+impl<T> Owner<T> {
+    pub(super) fn fire_due_timers(&mut self, now: Timestamp, actions: &mut Vec<Action<T>>) {
+        if self.gathering.len() >= MAX_GROUP_WITH_TIMERS {
+            return;
+        }
+        self.repair_dates(now);
+        let doubted_after = self.state.time.doubted_after;
+        let must_wait =
+            |timer: &AnyTimer| doubted_after.is_some_and(|time| timer.waits_for_a_trusted_clock(time));
+        let mut questions: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for _ in 0..TIMERS_PER_TICK {
+            let Some(timer) = self.state.timers.take_due(now, must_wait) else { break };
+            if timer.evicted_order(&self.state).is_some() {
+                self.call_about_evicted_order(timer, None, actions);
+                continue;
+            }
+            if let Some(place) = timer.endpoint_rank(&self.state) {
+                self.endpoint_queues.push(place, timer);
+                continue;
+            }
+            match timer.work(&self.state) {
+                Some(Work::Command(command)) => {
+                    // A refusal only means that someone got there first.
+                    let _ = self.execute(command, Envelope::SYSTEM, Vec::new(), now);
+                }
+                Some(Work::Call(call)) => self.hold(Held::Effect(Effect::call(call, timer))),
+                Some(Work::CheckHold(order_id, holder)) => {
+                    let partition = order_id.route().partition(self.state.outbox.partitions());
+                    questions.entry(partition).or_default().push(((order_id, holder), timer));
+                }
+                None => {}
+            }
+        }
+        for holds in questions.into_values() {
+            self.hold(Held::Effect(Effect::check_holds(holds)));
+        }
+        self.call_endpoints(actions);
+    }
+
+    fn call_endpoints(&mut self, actions: &mut Vec<Action<T>>) {
+        for _ in 0..TIMERS_PER_TICK {
+            let Some((endpoint_id, timer)) = self.endpoint_queues.pop() else { break };
+            if timer.evicted_order(&self.state).is_some() {
+                self.call_about_evicted_order(timer, None, actions);
+            } else if let Some(Work::Call(call)) = timer.work(&self.state)
+                && self.endpoint_queues.start(endpoint_id, timer.clone())
+            {
+                self.hold(Held::Effect(Effect::call(call, timer)));
+            }
+        }
+    }
+
+    pub(super) fn call_about_evicted_order(
+        &mut self,
+        timer: AnyTimer,
+        looked: Option<Looked>,
+        actions: &mut Vec<Action<T>>,
+    ) {
+        let named = Vec::from_iter(timer.evicted_order(&self.state));
+        if let Some(ids) = self.to_fetch(&named, looked) {
+            return actions.push(Action::fetch(ids, Waiter::Timer(timer)));
+        }
+        let borrowed = self.state.borrow(&named, looked.map(|(_, fetched)| fetched));
+        let work = timer.work(&self.state);
+        borrowed.iter().for_each(|order| self.state.give_back(order));
+        if let Some(Work::Call(call)) = work {
+            self.hold(Held::Effect(Effect::call(call, timer)));
+        }
+    }
+
+    pub(super) fn retry(&mut self, mut timers: Vec<AnyTimer>, now: Timestamp) {
+        // Only the archive can tell whether an evicted order still needs its call.
+        let state = &self.state;
+        timers.retain(|timer| timer.evicted_order(state).is_some() || timer.work(state).is_some());
+        for timer in timers {
+            let wait = self.retries.next_wait(&timer, now);
+            self.state.timers.add(now + wait.max(timer.min_retry_wait(now)), timer);
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! Keeps every partition on the same business rules, whichever node owns it.
+//!
+//! The rules in force are those in the log, and a node's flags only say which it would like. When all the owners
+//! would like the same new set, every partition stops deciding, and only then does any adopt it.
+
+mod change;
+#[cfg(test)]
+mod tests;
+
+use serde::{Deserialize, Serialize};
+use tillroll_events::{BusinessRules, Event, Partition, Route, RuleChange, RulesEvent};
+
+pub use self::change::reconcile;
+use crate::{Command, Context, Decision, PartitionState, Query, Refusal};
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct RuleState {
+    version: u64,
+    /// None in a log that has yet to record any, where each owner follows its flags.
+    pub(crate) in_force: Option<BusinessRules>,
+    /// While there is one, the partition decides nothing else.
+    pub(crate) prepared: Option<RuleChange>,
+}
+
+impl PartitionState {
+    pub(crate) fn apply_rules(&mut self, event: &RulesEvent) {
+        match event {
+            RulesEvent::Prepared(change) => self.rules.prepared = Some((**change).clone()),
+            RulesEvent::Adopted { version } => {
+                let change = self.rules.prepared.take().expect("rules are prepared before they are adopted");
+                (self.rules.version, self.rules.in_force) = (*version, Some(change.rules));
+                self.last_booked_day = self.last_booked_day.max(change.earliest_day.unwrap_or_default());
+            }
+        }
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct GetRules {
+    partition: Partition,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct RuleStatus {
+    logged: RuleState,
+    /// What the flags of the partition's owner ask for.
+    configured: BusinessRules,
+}
+
+impl Query for GetRules {
+    type Reply = RuleStatus;
+
+    fn route(&self) -> Route {
+        Route(self.partition)
+    }
+
+    fn answer(self, state: &PartitionState, context: &mut Context) -> Result<RuleStatus, Refusal> {
+        Ok(RuleStatus { logged: state.rules.clone(), configured: context.configured.rules() })
+    }
+}
+
+/// Begins a change in the control partition, which chooses between rivals. Its reply is the change under way, if any.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ProposeRules {
+    replaces: u64,
+    rules: BusinessRules,
+}
+
+impl Command for ProposeRules {
+    const NAME: &str = "ProposeRules";
+
+    type Reply = Option<RuleChange>;
+
+    fn route(&self) -> Route {
+        Route::CONTROL
+    }
+
+    fn decide(self, state: &PartitionState, context: &mut Context) -> Result<Decision<Self::Reply>, Refusal> {
+        let Self { replaces, rules } = self;
+        if state.rules.prepared.is_some() || state.rules.version != replaces {
+            return Ok(Decision::answer(state.rules.prepared.clone()));
+        }
+        let old_zone = state.rules.in_force.as_ref().map(|old| &old.time_zone);
+        let earliest_day =
+            old_zone.filter(|old| **old != rules.time_zone).map(|old| context.now.day_in(&old.0));
+        let change = RuleChange { version: replaces + 1, rules, earliest_day };
+        Ok(Decision::record(vec![prepared(change.clone())], Some(change)))
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct PrepareRules {
+    partition: Partition,
+    change: RuleChange,
+}
+
+impl Command for PrepareRules {
+    const NAME: &str = "PrepareRules";
+
+    type Reply = ();
+
+    fn route(&self) -> Route {
+        Route(self.partition)
+    }
+
+    fn decide(self, state: &PartitionState, _: &mut Context) -> Result<Decision<()>, Refusal> {
+        let is_new = state.rules.prepared.is_none() && state.rules.version < self.change.version;
+        Ok(Decision::record(Vec::from_iter(is_new.then(|| prepared(self.change))), ()))
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct AdoptRules {
+    partition: Partition,
+    version: u64,
+}
+
+impl Command for AdoptRules {
+    const NAME: &str = "AdoptRules";
+
+    type Reply = ();
+
+    fn route(&self) -> Route {
+        Route(self.partition)
+    }
+
+    fn decide(self, state: &PartitionState, _: &mut Context) -> Result<Decision<()>, Refusal> {
+        let is_due = state.rules.prepared.as_ref().is_some_and(|change| change.version == self.version);
+        let adopted = Event::Rules(RulesEvent::Adopted { version: self.version });
+        Ok(Decision::record(Vec::from_iter(is_due.then_some(adopted)), ()))
+    }
+}
+
+fn prepared(change: RuleChange) -> Event {
+    Event::Rules(RulesEvent::Prepared(Box::new(change)))
+}
