@@ -5,6 +5,7 @@ mod access;
 mod app;
 #[doc(hidden)]
 pub mod bench;
+mod bodies;
 mod cli;
 mod demo;
 mod digest;

@@ -1,16 +1,16 @@
 //! Puts a node together from its roles, and takes it apart in order.
 
-use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::ensure;
 use prometheus_client::registry::Registry;
 use tillroll_commands::access::IssueKey;
 use tillroll_commands::{Caller, Saga, Settings};
-use tillroll_events::{Role, words};
+use tillroll_events::Role;
 use tillroll_infra::cluster::{ClusterSecret, Group};
+use tillroll_infra::counters::SharedCounters;
 use tillroll_infra::log::{self, NewLog};
+use tillroll_infra::providers::Providers;
 use tillroll_infra::read::{ReadModels, Share};
 use tillroll_infra::standard_webhooks::Secret;
 use tillroll_infra::{Engine, Node, Storage, StoreError, watch_clock};
@@ -19,32 +19,25 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 use crate::access::{Gatekeeper, Tokens, key_hash, new_key};
-use crate::app::App;
-use crate::cli::ProviderFlags;
-use crate::funnel::{Funnel, FunnelFlags};
+use crate::app::{App, NodeRole};
+use crate::funnel::{Funnel, FunnelSettings};
 use crate::http::{self, HttpMetrics};
 use crate::routes;
-
-words! {
-    pub enum NodeRole {
-        Api = "api",
-        Flash = "flash",
-        Projector = "projector",
-    }
-}
 
 pub struct Config {
     pub storage: Storage,
     pub new_log: NewLog,
     pub roles: Vec<NodeRole>,
-    /// Where others reach this node, if not at the address that it listens on.
-    pub advertise: Option<String>,
+    /// Where other nodes reach this one, without a final slash.
+    pub advertised_url: String,
+    /// Where payment providers reach the shop, without a final slash.
+    pub public_url: String,
     pub idle_timeout: Duration,
     pub clock_settle: Duration,
     pub settings: Settings,
     pub jwt_audience: Option<String>,
-    pub funnel: FunnelFlags,
-    pub providers: ProviderFlags,
+    pub funnel: FunnelSettings,
+    pub providers: Providers,
     pub secrets: Secrets,
     pub is_demo: bool,
 }
@@ -57,43 +50,37 @@ pub struct Secrets {
 }
 
 impl Config {
-    /// Without a final slash.
-    fn advertised_url(&self, listening_on: SocketAddr) -> anyhow::Result<String> {
-        if let Some(url) = &self.advertise {
-            return Ok(url.trim_end_matches('/').into());
-        }
-        ensure!(
-            self.secrets.cluster.is_none() || !listening_on.ip().is_unspecified(),
-            "other nodes cannot call {listening_on}; say where they reach this one with --advertise"
-        );
-        Ok(format!("http://{listening_on}"))
-    }
-
-    fn node(&self, address: String, public_url: &str) -> anyhow::Result<Node> {
-        let sandbox = self.secrets.sandbox.clone();
-        Ok(Node {
+    fn node(&mut self) -> Node {
+        Node {
             storage: self.storage.clone(),
             settings: self.settings.clone(),
-            providers: self.providers.providers(sandbox, self.settings.currency, public_url)?,
-            address,
+            providers: std::mem::take(&mut self.providers),
+            address: self.advertised_url.clone(),
             cluster_secret: self.secrets.cluster.clone(),
-        })
+        }
     }
 
-    fn app(
-        &self,
-        engine: Engine,
-        read_models: ReadModels,
-        public_url: String,
-        registry: &mut Registry,
-    ) -> anyhow::Result<App> {
+    fn app(&self, engine: Engine, read_models: ReadModels, registry: &mut Registry) -> anyhow::Result<App> {
         engine.register_metrics(registry);
         let Secrets { admin_key, jwt, .. } = &self.secrets;
         let tokens =
             jwt.as_ref().map(|secret| Tokens::new(secret, self.jwt_audience.as_deref())).transpose()?;
         let gatekeeper = Gatekeeper::new(engine.clone(), admin_key.as_deref(), tokens);
-        let funnel = Funnel::new(&self.funnel, &engine, read_models.hot_keys(), registry);
-        Ok(App { engine, read_models, gatekeeper, funnel, public_url, is_demo: self.is_demo })
+        let funnel = Funnel::new(
+            &self.funnel,
+            &engine,
+            read_models.units_left_cache(),
+            SharedCounters::open(&self.storage)?,
+            registry,
+        );
+        Ok(App {
+            engine,
+            read_models,
+            gatekeeper,
+            funnel,
+            public_url: self.public_url.clone(),
+            is_demo: self.is_demo,
+        })
     }
 }
 
@@ -108,13 +95,12 @@ pub struct Server {
 }
 
 impl Server {
-    pub async fn start(config: Config, listener: TcpListener) -> anyhow::Result<Self> {
+    pub async fn start(mut config: Config, listener: TcpListener) -> anyhow::Result<Self> {
         // Each buyer of a rush is a connection, and most systems start a process with room for a thousand.
         if let Err(error) = rlimit::increase_nofile_limit(1 << 20) {
             tracing::warn!(%error, "cannot raise the limit on open files");
         }
         let address = listener.local_addr()?;
-        let url = config.advertised_url(address)?;
         let log = log::open_or_create(&config.storage, config.new_log).await?;
         let partitions = log.partitions();
         let read_models = ReadModels::open(&config.storage, log.clone()).await?;
@@ -124,11 +110,9 @@ impl Server {
 
         let mut app = None;
         if config.roles.iter().any(|role| *role != NodeRole::Projector) {
-            let public_url = config.providers.public_url(&url);
-            let (engine, owners) =
-                Engine::start(log, config.node(url, &public_url)?, stop_workers.clone()).await?;
+            let (engine, owners) = Engine::start(log, config.node(), stop_workers.clone()).await?;
             workers.spawn(owners);
-            let shared = Arc::new(config.app(engine, read_models.clone(), public_url, &mut registry)?);
+            let shared = Arc::new(config.app(engine, read_models.clone(), &mut registry)?);
             let following = follow_others(shared.clone(), config.secrets.admin_key.is_none());
             tokio::spawn(stop_workers.clone().run_until_cancelled_owned(following));
             app = Some(shared);

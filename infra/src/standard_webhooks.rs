@@ -4,26 +4,14 @@ use std::str::FromStr;
 
 use base64::Engine as _;
 use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD};
-use hmac::{Hmac, KeyInit, Mac};
 use reqwest::RequestBuilder;
 use reqwest::header::{CONTENT_TYPE, HeaderMap};
-use sha2::Sha256;
 use tillroll_events::{InvalidText, Timestamp};
 
+use crate::crypto::{constant_time_eq, hmac_sha256};
 use crate::now;
 
 const MAX_SKEW_SECONDS: u64 = 300;
-
-pub(crate) fn hmac_sha256(key: &[u8], parts: &[&[u8]]) -> Vec<u8> {
-    let mut mac = Hmac::<Sha256>::new_from_slice(key).expect("HMAC takes a key of any length");
-    parts.iter().for_each(|part| mac.update(part));
-    mac.finalize().into_bytes().to_vec()
-}
-
-/// Takes as long wherever the two differ.
-pub fn same_secret(one: &[u8], other: &[u8]) -> bool {
-    one.len() == other.len() && openssl::memcmp::eq(one, other)
-}
 
 pub(crate) fn header<'a>(headers: &'a HeaderMap, name: &str) -> Result<&'a str, String> {
     let text = headers.get(name).and_then(|value| value.to_str().ok());
@@ -95,8 +83,9 @@ impl Secret {
         let (id, seconds) = (header(headers, "webhook-id")?, header(headers, "webhook-timestamp")?);
         check_fresh("webhook-timestamp", seconds, now)?;
         let expected = self.signature(id, seconds, body);
-        let is_expected =
-            |offered: &str| expected.split(' ').any(|own| same_secret(offered.as_bytes(), own.as_bytes()));
+        let is_expected = |offered: &str| {
+            expected.split(' ').any(|own| constant_time_eq(offered.as_bytes(), own.as_bytes()))
+        };
         let matches = header(headers, "webhook-signature")?.split(' ').any(is_expected);
         if matches { Ok(()) } else { Err("The webhook-signature does not match the body.".into()) }
     }

@@ -8,7 +8,6 @@ use rand::distr::{Alphanumeric, SampleString};
 use tillroll_commands::{Caller, Scope};
 use tillroll_events::{Actor, Digest};
 use tillroll_infra::Engine;
-use tillroll_infra::standard_webhooks::same_secret;
 
 use self::control::Control;
 pub use self::tokens::Tokens;
@@ -66,7 +65,7 @@ impl Gatekeeper {
         let presented =
             bearer(headers).ok_or_else(|| Problem::unauthorized("Send `Authorization: Bearer KEY`."))?;
         let hash = key_hash(presented);
-        if self.admin_key_hash.is_some_and(|admin| same_secret(&admin.0, &hash.0)) {
+        if self.admin_key_hash.is_some_and(|admin| openssl::memcmp::eq(&admin.0, &hash.0)) {
             return Ok((Caller { actor: Actor::Admin, scope: Scope::Everyone }, ADMIN));
         }
         // Our keys have no dots, and every JWT has two.

@@ -1,4 +1,4 @@
-//! `tillroll bench`: puts one item on sale at a running server, and rushes it.
+//! The load generator behind `tillroll bench`, which puts one item on sale at a running server, and rushes it.
 //!
 //! What is public here is for `tests/bench`, which drives its baselines with the same load generator.
 
@@ -7,55 +7,7 @@ mod report;
 mod rush;
 mod sale;
 
-use std::num::NonZeroU32;
-use std::sync::Arc;
-
-use anyhow::{Context, ensure};
-use reqwest::Url;
-
 pub use self::connection::{Connection, post};
 pub use self::report::{Latency, Report, Timings};
 pub use self::rush::{Load, Pace, Target, Watch};
-use self::sale::Sale;
-use crate::cli::secret;
-
-#[derive(Debug, clap::Args)]
-#[command(
-    after_help = "Needs TILLROLL_ADMIN_KEY. The sale and its orders stay in the server's log for good."
-)]
-pub(crate) struct Args {
-    /// The server to drive, over plain HTTP
-    #[arg(long, env = "TILLROLL_URL")]
-    url: Url,
-    #[command(flatten)]
-    load: Load,
-    /// Units on sale; with fewer than there are requests, the rest measure refusals
-    #[arg(long, env = "TILLROLL_QUANTITY", default_value_t = 1_000_000)]
-    quantity: u64,
-    /// Purchases a second, which arrive whether or not earlier ones are answered [default: as many as are answered]
-    #[arg(long, env = "TILLROLL_RATE")]
-    rate: Option<NonZeroU32>,
-    /// Print the report as JSON
-    #[arg(long, env = "TILLROLL_JSON")]
-    json: bool,
-}
-
-pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
-    let admin_key = secret("TILLROLL_ADMIN_KEY")?.context("set TILLROLL_ADMIN_KEY to an admin key")?;
-    let sale = Sale::open(&args.url, &admin_key, args.quantity).await?;
-    let pace = args.rate.map_or(Pace::FlatOut, Pace::PerSecond);
-    let report = args.load.rush(&sale.target, pace, Arc::default()).await;
-    let revoked = sale.revoke_key().await;
-    let report = report?;
-    if args.json {
-        println!("{}", serde_json::to_string(&report)?);
-    } else {
-        print!("{report}");
-    }
-    ensure!(
-        report.broken_connections == 0,
-        "{} connections broke or went unanswered",
-        report.broken_connections
-    );
-    revoked
-}
+pub(crate) use self::sale::Sale;

@@ -13,15 +13,17 @@ use tillroll_commands::Settings;
 use tillroll_commands::buyers::MAX_STRIKES;
 use tillroll_events::Currency;
 use tillroll_infra::log::NewLog;
+use tillroll_infra::providers::Providers;
 use tillroll_infra::{Namespace, Storage};
 
-use super::ProviderFlags;
 use super::durability::DurabilityFlags;
+use super::funnel::FunnelFlags;
 use super::kafka_security::KafkaSecurityFlags;
-use super::secret;
-use crate::funnel::FunnelFlags;
+use super::providers::ProviderFlags;
+use super::secrets::secret;
+use crate::app::NodeRole;
 use crate::http::Percentage;
-use crate::server::{Config, NodeRole, Secrets};
+use crate::server::{Config, Secrets};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Storage")]
@@ -108,8 +110,8 @@ pub struct ServeFlags {
 }
 
 impl ServeFlags {
-    pub fn config(self, secrets: Secrets) -> anyhow::Result<Config> {
-        Ok(Config { roles: self.roles, ..self.node.config(self.storage.storage()?, secrets) })
+    pub fn config(self, secrets: Secrets, listening_on: SocketAddr) -> anyhow::Result<Config> {
+        self.node.config(self.storage.storage()?, secrets, self.roles, listening_on)
     }
 }
 
@@ -198,15 +200,40 @@ struct RuleFlags {
 }
 
 impl NodeFlags {
-    /// For a node with every role.
-    pub fn config(self, storage: Storage, secrets: Secrets) -> Config {
+    /// Without a final slash.
+    fn advertised_url(&self, secrets: &Secrets, listening_on: SocketAddr) -> anyhow::Result<String> {
+        if let Some(url) = &self.advertise {
+            return Ok(url.as_str().trim_end_matches('/').into());
+        }
+        ensure!(
+            secrets.cluster.is_none() || !listening_on.ip().is_unspecified(),
+            "other nodes cannot call {listening_on}; say where they reach this one with --advertise"
+        );
+        Ok(format!("http://{listening_on}"))
+    }
+
+    pub fn config(
+        self,
+        storage: Storage,
+        secrets: Secrets,
+        roles: Vec<NodeRole>,
+        listening_on: SocketAddr,
+    ) -> anyhow::Result<Config> {
+        let advertised_url = self.advertised_url(&secrets, listening_on)?;
+        let public_url = self.providers.public_url(&advertised_url);
+        // A projector calls no provider, so it needs none of their secrets.
+        let providers = match roles.iter().all(|role| *role == NodeRole::Projector) {
+            true => Providers::default(),
+            false => self.providers.providers(secrets.sandbox.clone(), self.rules.currency, &public_url)?,
+        };
         let (rules, DurabilityFlags { replicas, sync_log }) = (self.rules, self.durability);
-        Config {
+        Ok(Config {
             storage,
             new_log: NewLog { partitions: self.partitions, replicas, sync: sync_log },
-            roles: NodeRole::ALL.to_vec(),
+            roles,
             is_demo: false,
-            advertise: self.advertise.map(String::from),
+            advertised_url,
+            public_url,
             idle_timeout: self.idle_timeout,
             clock_settle: self.clock_settle,
             settings: Settings {
@@ -229,10 +256,10 @@ impl NodeFlags {
                 gifts_must_be_listed: rules.gifts_must_be_listed,
             },
             jwt_audience: self.jwt_audience,
-            funnel: self.funnel,
-            providers: self.providers,
+            funnel: self.funnel.into(),
+            providers,
             secrets,
-        }
+        })
     }
 }
 

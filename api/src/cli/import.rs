@@ -10,7 +10,8 @@ use reqwest::{RequestBuilder, Response, Url};
 use serde_json::Value;
 use tillroll_infra::Progress;
 
-use super::{progress, secret};
+use super::progress;
+use super::secrets::secret;
 use crate::sheets::{
     self, ImportKind, ImportLine, ImportReport, ImportStatus, Language, MAX_FILE_BYTES, SheetFormat,
 };

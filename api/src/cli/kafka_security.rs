@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, bail};
 use tillroll_infra::log::{Brokers, Encryption, Login, Mechanism};
 
-use super::secret;
+use super::secrets::secret;
 
 #[derive(clap::Args)]
 pub struct KafkaSecurityFlags {

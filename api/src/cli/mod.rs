@@ -1,10 +1,13 @@
 //! The command line.
 
 mod backup;
+mod bench;
 mod config_file;
+mod demo;
 mod durability;
 mod events;
 mod flags;
+mod funnel;
 mod import;
 mod kafka_security;
 mod progress;
@@ -20,12 +23,10 @@ use tillroll_infra::read::{Model, ReadModels};
 use tillroll_infra::{Progress, Storage, checkpoints, log};
 use tracing_subscriber::EnvFilter;
 
-pub use self::flags::{NodeFlags, address, duration};
 use self::flags::{ServeFlags, StorageFlags};
-pub use self::providers::ProviderFlags;
-pub use self::secrets::{secret, secrets};
+use self::secrets::secrets;
 use crate::server::{Server, stop_signal};
-use crate::{bench, demo, http, routes};
+use crate::{http, routes};
 
 /// The promotions, flash-sale and order engine behind a marketplace
 #[derive(Parser)]
@@ -120,7 +121,8 @@ async fn run(cli: Cli) -> anyhow::Result<()> {
     match cli {
         Cli::Demo(args) => demo::run(args).await,
         Cli::Serve(flags) => {
-            let (listener, config) = (http::listen(flags.listen)?, flags.config(secrets()?)?);
+            let listener = http::listen(flags.listen)?;
+            let config = flags.config(secrets()?, listener.local_addr()?)?;
             let server = Server::start(config, listener).await?;
             server.run_until(stop_signal()?).await
         }

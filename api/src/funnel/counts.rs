@@ -10,7 +10,7 @@ use tillroll_commands::flash::GetFlashItem;
 use tillroll_commands::{Caller, Refusal, Saga};
 use tillroll_events::{FlashCode, FlashItem, FlashItemId};
 use tillroll_infra::Engine;
-use tillroll_infra::read::HotKeys;
+use tillroll_infra::read::UnitsLeftCache;
 
 use super::cache::Cache;
 use super::metrics::counters;
@@ -30,7 +30,7 @@ pub struct UnitsLeft {
 
 pub struct Counts {
     engine: Engine,
-    redis: Option<HotKeys>,
+    redis: Option<UnitsLeftCache>,
     cache: Cache<FlashItemId, Cacheable<UnitsLeft>>,
     /// Redis has an item's count under its code, which never changes.
     codes: Cache<FlashItemId, FlashCode>,
@@ -39,7 +39,7 @@ pub struct Counts {
 }
 
 impl Counts {
-    pub(super) fn new(engine: Engine, redis: Option<HotKeys>, registry: &mut Registry) -> Self {
+    pub(super) fn new(engine: Engine, redis: Option<UnitsLeftCache>, registry: &mut Registry) -> Self {
         let help = "Counts that were not in this process's cache";
         let [from_redis, from_owner] = counters(registry, "count_loads", help, "source", ["redis", "owner"]);
         let (cache, codes) = (Cache::new(FRESH_FOR, CAPACITY), Cache::new(Duration::MAX, CAPACITY));

@@ -2,7 +2,6 @@
 
 use std::hash::{BuildHasher, Hash};
 use std::num::NonZeroU32;
-use std::str::FromStr;
 use std::time::Duration;
 
 use foldhash::fast::RandomState;
@@ -16,23 +15,9 @@ const SUBJECTS_IN_A_SHARD: usize = 7_168;
 
 /// So many requests in each window.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(super) enum Rate {
+pub enum Rate {
     Off,
     Of(NonZeroU32, Duration),
-}
-
-impl FromStr for Rate {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let read = || {
-            let (count, window) = text.split_once('/')?;
-            let window = crate::cli::duration(window).ok().filter(|window| window.as_secs() >= 1)?;
-            Some(Self::Of(count.parse().ok()?, window))
-        };
-        let rate = if text == "off" { Some(Self::Off) } else { read() };
-        rate.ok_or("expected off, or a count and a time of a second or more, such as 200/10s")
-    }
 }
 
 pub(super) struct Limiter<K> {
@@ -147,8 +132,8 @@ impl<K: Eq + Hash> Shard<K> {
 mod tests {
     use super::*;
 
-    fn limiter(rate: &str) -> Limiter<u32> {
-        Limiter::new(rate.parse().unwrap()).unwrap()
+    fn limiter(most: u32, seconds: u64) -> Limiter<u32> {
+        Limiter::new(Rate::Of(most.try_into().unwrap(), Duration::from_secs(seconds))).unwrap()
     }
 
     fn admitted(limiter: &Limiter<u32>, subject: u32, tries: usize, ms: i64) -> usize {
@@ -157,7 +142,7 @@ mod tests {
 
     #[test]
     fn each_subject_gets_its_count_in_each_window() {
-        let limiter = limiter("3/10s");
+        let limiter = limiter(3, 10);
         assert_eq!([admitted(&limiter, 1, 9, 12_000), admitted(&limiter, 2, 9, 12_000)], [3, 3]);
         assert_eq!(limiter.admit(&1, || Timestamp::from_ms(19_999)), Err(Duration::from_millis(1)));
         assert_eq!(admitted(&limiter, 1, 9, 20_000), 3);
@@ -165,7 +150,7 @@ mod tests {
 
     #[test]
     fn other_nodes_are_heard_from_a_tenth_of_the_limit_on_and_only_about_this_window() {
-        let limiter = limiter("100/1s");
+        let limiter = limiter(100, 1);
         admitted(&limiter, 1, 9, 0);
         assert!(limiter.take_news().is_empty());
         admitted(&limiter, 1, 1, 0);
@@ -181,19 +166,11 @@ mod tests {
 
     #[test]
     fn a_flood_of_newcomers_stays_bounded_and_frees_nobody_at_the_limit() {
-        let limiter = limiter("5/1s");
+        let limiter = limiter(5, 1);
         admitted(&limiter, 0, 5, 0);
         assert!((1..300_000).all(|subject| admitted(&limiter, subject, 1, 0) == 1));
         assert_eq!(admitted(&limiter, 0, 1, 0), 0);
         assert!(limiter.shards.iter().all(|shard| shard.lock().tallies.len() < SUBJECTS_IN_A_SHARD));
         assert!(limiter.take_news().len() < SHARDS * SUBJECTS_IN_A_SHARD);
-    }
-
-    #[test]
-    fn a_rate_is_a_count_and_a_time_or_off() {
-        assert_eq!("off".parse(), Ok(Rate::Off));
-        for wrong in ["", "200", "0/1s", "-1/1s", "5/0s", "5/10ms", "5/soon"] {
-            assert!(wrong.parse::<Rate>().is_err(), "{wrong}");
-        }
     }
 }

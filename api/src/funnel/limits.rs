@@ -9,10 +9,10 @@ use std::time::Duration;
 use prometheus_client::metrics::counter::Counter;
 use tillroll_commands::Refusal;
 use tillroll_events::{BuyerId, FlashItemId};
-use tillroll_infra::read::HotKeys;
+use tillroll_infra::counters::SharedCounters;
 use tillroll_infra::{StoreError, now};
 
-use super::FunnelFlags;
+use super::FunnelSettings;
 use super::limiter::{Limiter, Rate};
 use super::metrics::Metrics;
 
@@ -32,15 +32,15 @@ pub struct Limits {
     by_ip: Limit<IpAddr>,
     by_buyer: Limit<BuyerId>,
     by_item: Limit<FlashItemId>,
-    redis: Option<HotKeys>,
+    redis: Option<SharedCounters>,
 }
 
 impl Limits {
-    pub(super) fn new(flags: &FunnelFlags, redis: Option<HotKeys>, metrics: Metrics) -> Self {
+    pub(super) fn new(settings: &FunnelSettings, redis: Option<SharedCounters>, metrics: Metrics) -> Self {
         Self {
-            by_ip: Limit::new("ip", flags.ip_limit, metrics.ip_limit),
-            by_buyer: Limit::new("buyer", flags.buyer_limit, metrics.buyer_limit),
-            by_item: Limit::new("item", flags.item_limit, metrics.item_limit),
+            by_ip: Limit::new("ip", settings.ip_limit, metrics.ip_limit),
+            by_buyer: Limit::new("buyer", settings.buyer_limit, metrics.buyer_limit),
+            by_item: Limit::new("item", settings.item_limit, metrics.item_limit),
             redis,
         }
     }
@@ -104,7 +104,7 @@ impl<K: Clone + Eq + Hash + Display> Limit<K> {
         })
     }
 
-    async fn swap(&self, redis: &HotKeys, node: u64) -> Result<(), StoreError> {
+    async fn swap(&self, redis: &SharedCounters, node: u64) -> Result<(), StoreError> {
         let Some(limiter) = &self.limiter else { return Ok(()) };
         let (news, mut heard, mut outcome) = (limiter.take_news(), Vec::new(), Ok(()));
         for part in news.chunks(SUBJECTS_IN_A_SWAP) {

@@ -4,7 +4,6 @@
 
 mod cache;
 mod counts;
-mod flags;
 mod gate;
 mod limiter;
 mod limits;
@@ -13,18 +12,20 @@ mod outcomes;
 mod pages;
 mod proxies;
 mod queues;
+mod settings;
 
 use prometheus_client::registry::Registry;
 use tillroll_commands::flash::{self, Precheck, Purchase};
 use tillroll_commands::{Found, Refusal, Saga};
 use tillroll_events::Order;
 use tillroll_infra::Engine;
-use tillroll_infra::read::HotKeys;
+use tillroll_infra::counters::SharedCounters;
+use tillroll_infra::read::UnitsLeftCache;
 
 use self::counts::Counts;
 pub use self::counts::UnitsLeft;
-pub use self::flags::FunnelFlags;
 use self::gate::Gate;
+pub use self::limiter::Rate;
 use self::limits::Limits;
 pub use self::limits::Visitor;
 use self::metrics::Metrics;
@@ -34,6 +35,7 @@ use self::pages::Pages;
 pub use self::pages::SalePage;
 use self::proxies::Proxies;
 use self::queues::{ItemQueues, Place};
+pub use self::settings::FunnelSettings;
 
 pub struct Funnel {
     pub pages: Pages,
@@ -55,20 +57,21 @@ pub enum Pass<'a> {
 
 impl Funnel {
     pub fn new(
-        flags: &FunnelFlags,
+        settings: &FunnelSettings,
         engine: &Engine,
-        redis: Option<HotKeys>,
+        units_left: Option<UnitsLeftCache>,
+        counters: Option<SharedCounters>,
         registry: &mut Registry,
     ) -> Self {
         let metrics = Metrics::new(registry);
         Self {
             pages: Pages::new(engine.clone()),
-            counts: Counts::new(engine.clone(), redis.clone(), registry),
-            proxies: Proxies(flags.trusted_proxies.clone()),
-            limits: Limits::new(flags, redis.clone(), metrics.clone()),
-            outcomes: Outcomes::new(redis),
+            counts: Counts::new(engine.clone(), units_left, registry),
+            proxies: Proxies(settings.trusted_proxies.clone()),
+            limits: Limits::new(settings, counters.clone(), metrics.clone()),
+            outcomes: Outcomes::new(counters),
             gate: Gate::new(engine.clone()),
-            queues: ItemQueues::new(flags.item_queue.get()),
+            queues: ItemQueues::new(settings.item_queue),
             metrics,
         }
     }

@@ -10,8 +10,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use tillroll_commands::{Refusal, RefusalKind};
 use tillroll_events::{FlashItemId, Timestamp};
+use tillroll_infra::counters::{Counter, ItemOutcomes, SharedCounters};
 use tillroll_infra::now;
-use tillroll_infra::read::{Counter, HotKeys, ItemOutcomes};
 use tokio::time::{sleep, timeout};
 
 /// With more items than this, a node's counting starts again.
@@ -38,7 +38,7 @@ pub struct Answers {
 
 pub struct Outcomes {
     counting: Mutex<Counting>,
-    redis: Option<HotKeys>,
+    redis: Option<SharedCounters>,
 }
 
 struct Counting {
@@ -82,7 +82,7 @@ impl Counting {
 }
 
 impl Outcomes {
-    pub(super) fn new(redis: Option<HotKeys>) -> Self {
+    pub(super) fn new(redis: Option<SharedCounters>) -> Self {
         Self { counting: Mutex::new(Counting::new()), redis }
     }
 

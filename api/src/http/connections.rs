@@ -24,7 +24,7 @@ const MAX_DRAIN: Duration = Duration::from_secs(15);
 
 /// Left on each request: the address that its connection came from.
 #[derive(Clone, Copy)]
-pub(super) struct Peer(pub IpAddr);
+pub struct Peer(pub IpAddr);
 
 pub fn listen(address: SocketAddr) -> anyhow::Result<TcpListener> {
     let bind = || {

@@ -152,7 +152,7 @@ pub struct Sent {
 }
 
 impl Sent {
-    pub(super) fn fingerprint(&self) -> Digest {
+    pub fn fingerprint(&self) -> Digest {
         fingerprint(self.uri.path(), &self.json)
     }
 }

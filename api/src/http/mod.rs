@@ -1,7 +1,6 @@
 //! The plumbing that all routes share: what comes in, what goes out, and connections.
 
 mod cacheable;
-mod call;
 mod codes;
 mod connections;
 mod describe;
@@ -15,12 +14,11 @@ mod problem;
 mod reply;
 
 pub use self::cacheable::Cacheable;
-pub use self::call::Call;
 pub use self::codes::status_of;
-pub use self::connections::{listen, serve};
+pub use self::connections::{Peer, listen, serve};
 pub use self::describe::{Responses, sent_as};
 pub use self::download::{Download, JsonLines};
-pub use self::extract::{Body, NoBody, Path, Query, RawBody, named_fields};
+pub use self::extract::{Body, NoBody, Path, Query, RawBody, Sent, named_fields};
 pub use self::fields::*;
 pub use self::metrics::HttpMetrics;
 pub use self::paging::{After, Paging};

@@ -18,7 +18,7 @@ use super::{Problem, Text};
 pub struct Paging {
     pub cursor: Option<String>,
     pub limit: u32,
-    pub(super) after: Vec<Position>,
+    pub after: Vec<Position>,
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -8,7 +8,8 @@ use tillroll_projections::Page;
 
 use super::{Routes, routes};
 use crate::access::{ADMIN, key_hash, new_key};
-use crate::http::{Answered, Body, Call, Created, Name, Path, Reply};
+use crate::app::Call;
+use crate::http::{Answered, Body, Created, Name, Path, Reply};
 
 pub fn routes() -> Routes {
     routes! {

@@ -18,7 +18,8 @@ use tillroll_projections::history::{self, NEWEST_ROWS};
 use tillroll_projections::{Page, Query};
 
 use crate::access::Roles;
-use crate::http::{Call, Problem, Time};
+use crate::app::Call;
+use crate::http::{Problem, Time};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

@@ -11,7 +11,8 @@ use tillroll_projections::queries::{self, FlaggedBuyer};
 
 use super::{Routes, routes};
 use crate::access::{ADMIN, ANYONE, SELLER, SUPPORT};
-use crate::http::{Answered, Call, Paging, Path, Reply};
+use crate::app::Call;
+use crate::http::{Answered, Paging, Path, Reply};
 
 pub fn routes() -> Routes {
     routes! {

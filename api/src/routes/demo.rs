@@ -11,8 +11,8 @@ use tillroll_events::{OrderId, Provider};
 use tillroll_projections::OrderView;
 
 use crate::access::{ADMIN, BUYER, STOREFRONT};
-use crate::app::App;
-use crate::http::{Answered, Call, NoBody, Path, Reply};
+use crate::app::{App, Call};
+use crate::http::{Answered, NoBody, Path, Reply};
 
 pub fn router(app: &Arc<App>) -> Router {
     if !app.is_demo {

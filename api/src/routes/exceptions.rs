@@ -9,7 +9,8 @@ use tillroll_projections::queries::{self, ExceptionFilter};
 
 use super::{Routes, routes};
 use crate::access::{ADMIN, SUPPORT};
-use crate::http::{Answered, Body, Call, NoBody, Paging, Path, Query, Reply, Text};
+use crate::app::Call;
+use crate::http::{Answered, Body, NoBody, Paging, Path, Query, Reply, Text};
 
 pub fn routes() -> Routes {
     routes! {

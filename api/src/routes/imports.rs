@@ -12,7 +12,8 @@ use tokio::runtime::Handle;
 use tokio::sync::mpsc;
 
 use super::{Routes, routes};
-use crate::http::{Call, Download, JsonLines, Path, Problem, Query, RawBody};
+use crate::app::Call;
+use crate::http::{Download, JsonLines, Path, Problem, Query, RawBody};
 use crate::sheets::{
     self, IMPORTERS, Import, ImportKind, ImportLine, ImportTurn, Language, MAX_FILE_BYTES, SheetFormat,
 };

@@ -8,7 +8,8 @@ use tillroll_infra::now;
 
 use super::{Routes, routes};
 use crate::access::{ANYONE, role_names};
-use crate::http::{Answered, Call, Reply};
+use crate::app::Call;
+use crate::http::{Answered, Reply};
 
 pub fn routes() -> Routes {
     routes! {

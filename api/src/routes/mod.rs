@@ -36,13 +36,10 @@ use axum::http::StatusCode;
 use prometheus_client::registry::Registry;
 
 pub use self::document::document;
-pub use self::flash::NewFlashItem;
 pub use self::payments::callback_url;
-pub use self::promotions::NewDiscount;
 use self::table::routes;
-use crate::app::App;
+use crate::app::{App, NodeRole};
 use crate::http::Problem;
-use crate::server::NodeRole;
 
 type Routes = ApiRouter<Arc<App>>;
 

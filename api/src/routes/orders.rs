@@ -17,9 +17,10 @@ use super::as_of::AsOf;
 use super::payments::{self, PaymentView};
 use super::{Routes, routes};
 use crate::access::{ADMIN, ANYONE, BUYER, Roles, SELLER, STOREFRONT};
+use crate::app::Call;
 use crate::http::{
-    Amount, Answered, Body, Call, CreatedOrFound, Lines, List, NoBody, Paging, Path, ProblemDocument,
-    Quantity, Query, Reference, Reply, Text, Time,
+    Amount, Answered, Body, CreatedOrFound, Lines, List, NoBody, Paging, Path, ProblemDocument, Quantity,
+    Query, Reference, Reply, Text, Time,
 };
 
 pub fn routes() -> Routes {

@@ -18,8 +18,8 @@ use tillroll_infra::{Engine, now};
 
 use super::{Routes, routes};
 use crate::access::{ADMIN, BUYER, STOREFRONT};
-use crate::app::App;
-use crate::http::{Body, Call, Created, Path, Problem, RawBody, Reply, Text};
+use crate::app::{App, Call};
+use crate::http::{Body, Created, Path, Problem, RawBody, Reply, Text};
 
 pub fn routes() -> Routes {
     routes! {

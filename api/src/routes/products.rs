@@ -9,8 +9,9 @@ use tillroll_projections::{Page, queries};
 use super::as_of::AsOf;
 use super::{Routes, routes};
 use crate::access::{ADMIN, ANYONE, BUYER, SELLER};
+use crate::app::Call;
 use crate::http::{
-    Amount, Answered, Body, Call, Count, CreatedOrFound, Name, Paging, Path, PositiveAmount, Query, Reply,
+    Amount, Answered, Body, Count, CreatedOrFound, Name, Paging, Path, PositiveAmount, Query, Reply,
 };
 
 pub fn routes() -> Routes {

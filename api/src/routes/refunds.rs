@@ -9,7 +9,8 @@ use tillroll_projections::Page;
 
 use super::{Routes, routes};
 use crate::access::{ANYONE, BUYER};
-use crate::http::{Answered, Body, Call, Created, Lines, Path, PositiveAmount, Quantity, Reply};
+use crate::app::Call;
+use crate::http::{Answered, Body, Created, Lines, Path, PositiveAmount, Quantity, Reply};
 
 pub fn routes() -> Routes {
     routes! {

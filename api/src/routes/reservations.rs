@@ -10,7 +10,8 @@ use tillroll_events::{ProductId, Reservation, ReservationId, SellerId, Units};
 
 use super::{Routes, routes};
 use crate::access::{ADMIN, Roles, SELLER, STOREFRONT, SUPPORT};
-use crate::http::{Answered, Body, Call, Created, Lines, NoBody, Path, Quantity, Reply, Seconds};
+use crate::app::Call;
+use crate::http::{Answered, Body, Created, Lines, NoBody, Path, Quantity, Reply, Seconds};
 
 const RESERVERS: Roles = ADMIN | SELLER | STOREFRONT;
 

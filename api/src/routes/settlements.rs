@@ -9,7 +9,8 @@ use tillroll_projections::{Page, Settlement};
 
 use super::{Routes, routes};
 use crate::access::{ADMIN, SELLER, SUPPORT};
-use crate::http::{Answered, Call, Paging, Query, Reply};
+use crate::app::Call;
+use crate::http::{Answered, Paging, Query, Reply};
 
 pub fn routes() -> Routes {
     routes! {

@@ -10,7 +10,8 @@ use tillroll_projections::{OrderView, Page};
 use super::orders::{LineQuantity, as_seen_by};
 use super::{Routes, routes};
 use crate::access::{ADMIN, ANYONE, SELLER};
-use crate::http::{Answered, Body, Call, Created, Lines, Path, Reply, Text};
+use crate::app::Call;
+use crate::http::{Answered, Body, Created, Lines, Path, Reply, Text};
 
 /// The latest. With all of them, an order's parcels would cost the square of their number.
 const SHIPMENTS_IN_REPLY: usize = 20;

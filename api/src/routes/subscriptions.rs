@@ -12,7 +12,8 @@ use tillroll_projections::Page;
 
 use super::{Routes, payments, routes};
 use crate::access::{ADMIN, ANYONE, BUYER, STOREFRONT, SUPPORT};
-use crate::http::{Answered, Body, Call, NoBody, Path, Reply, Text};
+use crate::app::Call;
+use crate::http::{Answered, Body, NoBody, Path, Reply, Text};
 
 pub fn routes() -> Routes {
     routes! {

@@ -8,7 +8,8 @@ use tillroll_projections::Page;
 
 use super::{Routes, routes};
 use crate::access::{ADMIN, SUPPORT};
-use crate::http::{Answered, Body, Call, Path, Reply};
+use crate::app::Call;
+use crate::http::{Answered, Body, Path, Reply};
 
 pub fn routes() -> Routes {
     routes! {

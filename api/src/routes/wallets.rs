@@ -11,7 +11,8 @@ use tillroll_projections::queries::{self, LedgerLine};
 
 use super::{Routes, routes};
 use crate::access::{ADMIN, ANYONE, BUYER, SELLER, STOREFRONT};
-use crate::http::{Answered, Body, Call, Created, Paging, Path, PositiveAmount, Quantity, Reply};
+use crate::app::Call;
+use crate::http::{Answered, Body, Created, Paging, Path, PositiveAmount, Quantity, Reply};
 
 pub fn routes() -> Routes {
     routes! {

@@ -17,7 +17,8 @@ use tillroll_projections::{Page, event_types};
 
 use super::{Routes, routes};
 use crate::access::{ADMIN, SUPPORT};
-use crate::http::{Answered, Body, Call, Created, List, NoBody, Paging, Path, Query, Reply, Text};
+use crate::app::Call;
+use crate::http::{Answered, Body, Created, List, NoBody, Paging, Path, Query, Reply, Text};
 
 pub fn routes() -> Routes {
     routes! {

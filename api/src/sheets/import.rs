@@ -16,7 +16,7 @@ use super::kinds::{Effect, Kind, Verdict};
 use super::report::{ImportLine, ImportReport, ImportStage, ImportStatus};
 use super::table::Table;
 use crate::access::{ADMIN, Roles, SELLER};
-use crate::http::Call;
+use crate::app::Call;
 
 pub const IMPORTERS: Roles = ADMIN | SELLER;
 /// Long enough to sit out a change of owners.

@@ -33,7 +33,7 @@ use self::lag::Lag;
 use self::postgres::Postgres;
 use self::projector::Projector;
 use self::redis::Redis;
-pub use self::redis::{Counter, HotKeys, ItemOutcomes};
+pub use self::redis::UnitsLeftCache;
 pub use self::share::Share;
 use self::source::Source;
 use self::sqlite::Sqlite;
@@ -93,8 +93,8 @@ impl ReadModels {
     }
 
     /// None when embedded.
-    pub fn hot_keys(&self) -> Option<HotKeys> {
-        self.redis.clone().map(HotKeys)
+    pub fn units_left_cache(&self) -> Option<UnitsLeftCache> {
+        self.redis.clone().map(UnitsLeftCache)
     }
 
     pub fn register_metrics(&self, registry: &mut Registry) {

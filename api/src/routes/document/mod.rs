@@ -8,7 +8,7 @@ use axum::http::StatusCode;
 use serde_json::{Value, json};
 
 pub(super) use self::errors::refusing;
-use crate::server::NodeRole;
+use crate::app::NodeRole;
 
 const CONVENTIONS: &str = "Amounts are integers in minor units. Errors are RFC 9457 problems with a stable `code`, \
     and each error response lists its codes in `x-codes`. Later versions may add fields, codes and routes.";

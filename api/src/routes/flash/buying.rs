@@ -8,10 +8,9 @@ use tillroll_events::{BuyerId, FlashItemId, FlashSaleId, Switch};
 use tillroll_projections::OrderView;
 
 use crate::access::{ADMIN, ANYONE, BUYER, SELLER, STOREFRONT};
+use crate::app::Call;
 use crate::funnel::{SalePage, UnitsLeft};
-use crate::http::{
-    Answered, Body, Cacheable, Call, Created, Path, Problem, Quantity, Reference, Reply, Text,
-};
+use crate::http::{Answered, Body, Cacheable, Created, Path, Problem, Quantity, Reference, Reply, Text};
 use crate::routes::{Routes, routes};
 
 /// What is cut off here was wrong anyway, and need not travel to an owner.

@@ -10,8 +10,9 @@ use tillroll_events::{FlashCounts, FlashItemId, FlashSaleId, Timestamp};
 use tillroll_infra::now;
 
 use crate::access::{ADMIN, SELLER, SUPPORT};
+use crate::app::Call;
 use crate::funnel::Answers;
-use crate::http::{Answered, Call, Path, Query, Reply};
+use crate::http::{Answered, Path, Query, Reply};
 use crate::routes::{Routes, routes};
 
 pub fn routes() -> Routes {

@@ -7,20 +7,22 @@ mod views;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tillroll_commands::flash::{
-    self, CreateFlashSale, GetFlashItem, GetFlashSale, NewItem, RaiseFlashQuantity, SetFlashItemState,
+    self, CreateFlashSale, GetFlashItem, GetFlashSale, RaiseFlashQuantity, SetFlashItemState,
     SetFlashSaleState,
 };
 use tillroll_commands::{Found, LifecycleAction};
-use tillroll_events::{FlashItemId, FlashSaleId, ProductId, SellerId, Switch};
+use tillroll_events::{FlashItemId, FlashSaleId, Switch};
 use tillroll_projections::{Page, queries};
 
 pub use self::buying::purchases;
 use self::views::{ItemView, SaleView, SaleWithItemsView};
 use super::{Routes, routes};
 use crate::access::{ADMIN, ANYONE, BUYER, SELLER};
+use crate::app::Call;
+use crate::bodies::NewFlashItem;
 use crate::http::{
-    Amount, Answered, Body, Bounded, Call, Count, Created, CreatedOrFound, Name, NoBody, Paging, Path, Query,
-    Reply, Seconds, Time,
+    Answered, Body, Bounded, Count, Created, CreatedOrFound, Name, NoBody, Paging, Path, Query, Reply,
+    Seconds, Time,
 };
 
 /// What a sale's page needs, served by `api` and `flash` nodes alike.
@@ -100,33 +102,6 @@ async fn list_sales(
     paging: Paging,
 ) -> Answered<Page<SaleView>> {
     Ok(Reply::new(call.list(queries::flash_sales(call.span(&from, &to)?), paging).await?.map(SaleView::from)))
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct NewFlashItem {
-    seller_id: SellerId,
-    product_id: ProductId,
-    price: Amount,
-    quantity: Count<1>,
-    limit_per_buyer: Count<1>,
-    /// For each order.
-    shipping: Option<Amount>,
-    /// Runs every check, saves nothing, and answers 200.
-    dry_run: Option<bool>,
-}
-
-impl From<NewFlashItem> for NewItem {
-    fn from(new: NewFlashItem) -> Self {
-        Self {
-            seller_id: new.seller_id,
-            product_id: new.product_id,
-            price: new.price.money(),
-            quantity: new.quantity.0,
-            limit_per_buyer: new.limit_per_buyer.0,
-            shipping: new.shipping.unwrap_or_default().money(),
-        }
-    }
 }
 
 async fn add_item(

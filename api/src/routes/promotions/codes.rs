@@ -9,7 +9,8 @@ use tillroll_projections::Page;
 
 use super::MANAGERS;
 use super::views::BatchView;
-use crate::http::{Answered, Body, Bounded, Call, Created, NoBody, Paging, Path, Reply};
+use crate::app::Call;
+use crate::http::{Answered, Body, Bounded, Created, NoBody, Paging, Path, Reply};
 use crate::routes::{Routes, routes};
 
 pub fn routes() -> Routes {

@@ -10,13 +10,14 @@ use tillroll_events::{BuyerId, CouponCode, CouponId, Reduction, SellerId, VenueI
 use tillroll_projections::Page;
 use tillroll_projections::queries::{self, BuyerCoupon, CouponFilter};
 
-use super::products::{ProductIds, names};
 use super::views::CouponView;
 use super::warnings::Warnings;
 use super::{KEY_HOLDERS, MANAGERS, seller_filter};
 use crate::access::{ANYONE, SELLER, SUPPORT};
+use crate::app::Call;
+use crate::bodies::{ProductIds, names};
 use crate::http::{
-    Amount, Answered, Body, Call, Count, Created, CreatedOrFound, Name, NoBody, Paging, Path, Percentage,
+    Amount, Answered, Body, Count, Created, CreatedOrFound, Name, NoBody, Paging, Path, Percentage,
     PositiveAmount, Query, Reply, Time,
 };
 use crate::routes::{Routes, routes};

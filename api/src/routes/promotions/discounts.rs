@@ -3,25 +3,22 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tillroll_commands::offers::discounts::{
-    self, DiscountInUse, GetDiscount, GetDiscountProducts, Gift, RaiseLimits, RemoveProduct, SetDiscountState,
+    self, DiscountInUse, GetDiscount, GetDiscountProducts, RaiseLimits, RemoveProduct, SetDiscountState,
 };
-use tillroll_commands::{Found, LifecycleAction, Refusal, Status};
-use tillroll_events::{
-    DiscountId, DiscountRange, DiscountType, Limits, ProductId, ProductSet, RunState, SellerId, VenueId,
-};
+use tillroll_commands::{Found, LifecycleAction, Status};
+use tillroll_events::{DiscountId, ProductId, ProductSet, RunState, SellerId, VenueId};
 use tillroll_infra::now;
 use tillroll_projections::Page;
 use tillroll_projections::queries::{self, DiscountFilter};
 
-use super::products::{ProductIds, PromotedProduct, names, one_or_many, page_start, show_page};
+use super::products::{PromotedProduct, one_or_many, page_start, show_page};
 use super::views::DiscountView;
 use super::warnings::Warnings;
 use super::{KEY_HOLDERS, MANAGERS, seller_filter};
-use crate::access::{ANYONE, Roles};
-use crate::http::{
-    Answered, Body, Call, Count, CreatedOrFound, List, Name, NamedProduct, NoBody, Paging, Path, Percentage,
-    PositiveAmount, Query, Reply, Text, Time,
-};
+use crate::access::ANYONE;
+use crate::app::Call;
+use crate::bodies::{DiscountLimits, NewDiscount, ProductIds};
+use crate::http::{Answered, Body, CreatedOrFound, NoBody, Paging, Path, Query, Reply, Time};
 use crate::routes::as_of::AsOf;
 use crate::routes::{Routes, routes};
 
@@ -42,70 +39,6 @@ pub fn routes() -> Routes {
             refuses [discount_overlap, limit_exceeded, wrong_state];
         DELETE "/v1/discounts/{discount_id}/products/{seller_id}/{product_id}" => remove,
             "removeDiscountProduct", "Take a product off its list", refuses [wrong_state];
-    }
-}
-
-type Rule = Text<4096>;
-
-#[derive(Clone, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct NewDiscount {
-    /// A venue's discount may omit it.
-    pub seller_id: Option<SellerId>,
-    name: Name,
-    /// After now. A venue's discount may omit its times, and then has the venue's.
-    starts_at: Option<Time>,
-    ends_at: Option<Time>,
-    range: DiscountRange,
-    #[serde(rename = "type")]
-    kind: DiscountType,
-    /// Tiers in major units, such as `200-10,300-20`.
-    rule: Rule,
-    /// For the ranges `store_products` and `venue_products`.
-    product_ids: Option<ProductIds<0>>,
-    /// For the ranges `venue` and `venue_products`.
-    venue_id: Option<VenueId>,
-    gifts: Option<List<NewGift, 0, 20>>,
-    /// The most that it may take off all orders together.
-    budget: Option<PositiveAmount>,
-    max_uses: Option<Count<1>>,
-    max_uses_per_buyer: Option<Count<1>>,
-    /// How much of a platform venue's discount the platform bears. None unless told.
-    platform_funded_percent: Option<Percentage>,
-    /// Runs every check, saves nothing, and answers 200.
-    dry_run: Option<bool>,
-}
-
-#[derive(Clone, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct NewGift {
-    /// One of the tiers.
-    rule: Rule,
-    /// One unit of each is given.
-    product_ids: List<NamedProduct, 0, 20>,
-}
-
-impl NewDiscount {
-    pub fn into_wanted<const ROLES: Roles>(
-        self,
-        call: &Call<ROLES>,
-    ) -> Result<discounts::NewDiscount, Refusal> {
-        let NewDiscount { budget, max_uses, max_uses_per_buyer, .. } = self;
-        let gift = |gift: NewGift| Gift { rule: gift.rule.into(), products: names(Some(gift.product_ids)) };
-        Ok(discounts::NewDiscount {
-            seller_id: self.seller_id,
-            venue_id: self.venue_id,
-            name: self.name.into(),
-            starts_at: call.time(&self.starts_at, "starts_at")?,
-            ends_at: call.time(&self.ends_at, "ends_at")?,
-            range: self.range,
-            kind: self.kind,
-            rule: self.rule.into(),
-            products: names(self.product_ids),
-            gifts: self.gifts.unwrap_or_default().map(gift),
-            limits: DiscountLimits { budget, max_uses, max_uses_per_buyer }.into(),
-            platform_funded: self.platform_funded_percent.map(|percent| percent.0).unwrap_or_default(),
-        })
     }
 }
 
@@ -155,25 +88,6 @@ async fn get(
         Some(past) => DiscountView::at(past.instant, past.discount(discount_id).await?),
         None => call.saga().query(GetDiscount { discount_id }).await?.into(),
     }))
-}
-
-/// What is omitted stays as it is.
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct DiscountLimits {
-    budget: Option<PositiveAmount>,
-    max_uses: Option<Count<1>>,
-    max_uses_per_buyer: Option<Count<1>>,
-}
-
-impl From<DiscountLimits> for Limits {
-    fn from(limits: DiscountLimits) -> Self {
-        Self {
-            budget: limits.budget.map(PositiveAmount::money),
-            total: limits.max_uses.map(|count| count.0),
-            per_buyer: limits.max_uses_per_buyer.map(|count| count.0),
-        }
-    }
 }
 
 async fn raise(

@@ -13,10 +13,9 @@ use tillroll_commands::Refusal;
 use tillroll_commands::offers::venues::GetVenue;
 use tillroll_events::{SellerId, VenueId};
 
-pub use self::discounts::NewDiscount;
 use super::Routes;
 use crate::access::{ADMIN, ANYONE, BUYER, Roles, SELLER};
-use crate::http::Call;
+use crate::app::Call;
 
 /// The commands confine a seller to its own promotions.
 const MANAGERS: Roles = ADMIN | SELLER;

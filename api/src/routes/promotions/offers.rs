@@ -8,7 +8,8 @@ use tillroll_projections::Page;
 
 use super::views::DiscountTerms;
 use crate::access::ANYONE;
-use crate::http::{Answered, Body, Call, List, Reply};
+use crate::app::Call;
+use crate::http::{Answered, Body, List, Reply};
 use crate::routes::{Routes, routes};
 
 pub fn routes() -> Routes {

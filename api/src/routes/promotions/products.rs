@@ -9,15 +9,8 @@ use tillroll_events::{ProductId, ProductSet, SellerId};
 use tillroll_infra::now;
 use tillroll_projections::Page;
 
-use crate::http::{List, NamedProduct, Paging, Problem};
-
-pub type ProductIds<const MIN: usize> = List<NamedProduct, MIN, 10_000>;
-
-pub fn names<const MIN: usize, const MAX: usize>(
-    list: Option<List<NamedProduct, MIN, MAX>>,
-) -> Vec<ProductName> {
-    list.map(|list| list.map(|named| named.0)).unwrap_or_default()
-}
+use crate::bodies::{ProductIds, names};
+use crate::http::{Paging, Problem};
 
 /// What a request means by its `seller_id` and either its `product_id` or its `product_ids`.
 pub fn one_or_many(

@@ -10,11 +10,13 @@ use tillroll_events::{ProductId, ProductSet, SellerId, VenueId, VenueKind};
 use tillroll_projections::{Page, queries};
 
 use super::MANAGERS;
-use super::products::{ProductIds, PromotedProduct, one_or_many, page_start, show_page};
+use super::products::{PromotedProduct, one_or_many, page_start, show_page};
 use super::views::VenueView;
 use super::warnings::Warnings;
 use crate::access::ANYONE;
-use crate::http::{Answered, Body, Call, CreatedOrFound, Name, NoBody, Paging, Path, Query, Reply, Time};
+use crate::app::Call;
+use crate::bodies::ProductIds;
+use crate::http::{Answered, Body, CreatedOrFound, Name, NoBody, Paging, Path, Query, Reply, Time};
 use crate::routes::{Routes, routes};
 
 pub fn routes() -> Routes {

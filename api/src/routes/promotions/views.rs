@@ -14,7 +14,8 @@ use tillroll_infra::now;
 
 use super::warnings::Warnings;
 use crate::access::Roles;
-use crate::http::{Call, Percentage};
+use crate::app::Call;
+use crate::http::Percentage;
 
 /// Each as `seller:product`, unless it is the promotion's own seller's.
 fn names(products: &ProductSet, own: Option<&SellerId>) -> Vec<String> {

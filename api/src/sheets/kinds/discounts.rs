@@ -6,7 +6,7 @@ use tillroll_commands::offers::discounts;
 use tillroll_events::SellerId;
 
 use super::{Column, ENDS_AT, Effect, Form, Kind, Pass, SELLER_ID, STARTS_AT, VENUE_ID, Verdict};
-use crate::routes::NewDiscount;
+use crate::bodies::NewDiscount;
 
 const RANGES: Form = Form::Word(&[
     ("store", "全店商品"),

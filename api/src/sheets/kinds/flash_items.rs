@@ -9,8 +9,8 @@ use tillroll_commands::flash::{
 use tillroll_events::{FlashItemId, FlashSaleId, SaleEntry};
 
 use super::{Column, Effect, Form, FromFields, Kind, PRODUCT_ID, Pass, SELLER_ID, Verdict, in_groups};
+use crate::bodies::NewFlashItem;
 use crate::http::named_fields;
-use crate::routes::NewFlashItem;
 
 /// The path and the body of `POST /v1/flash-sales/{sale_id}/items`.
 pub struct FlashItemRow {

@@ -23,8 +23,8 @@ use self::venue_products::VenueProductRow;
 use super::column::{Column, Form};
 use super::import::{Import, Pass};
 use super::report::ImportReport;
+use crate::bodies::NewDiscount;
 use crate::http::named_fields;
-use crate::routes::NewDiscount;
 
 pub(super) const SELLER_ID: Column = Column::new(
     "seller_id",

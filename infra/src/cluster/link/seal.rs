@@ -10,8 +10,8 @@ use base64::prelude::BASE64_STANDARD;
 use openssl::symm::{Cipher, decrypt_aead, encrypt_aead};
 use tillroll_events::LogId;
 
+use crate::crypto::{constant_time_eq, hmac_sha256};
 use crate::now;
-use crate::standard_webhooks::{hmac_sha256, same_secret};
 
 /// How far two nodes' clocks may be apart.
 const TOLERANCE: Duration = Duration::from_mins(1);
@@ -41,7 +41,7 @@ impl Seal {
         let bytes = BASE64_STANDARD.decode(header).ok()?;
         let (signed_ms, rest) = bytes.split_first_chunk()?;
         let (signed_ms, salt) = (i64::from_be_bytes(*signed_ms), *rest.first_chunk()?);
-        let is_ours = same_secret(self.header(signed_ms, salt).as_bytes(), header);
+        let is_ours = constant_time_eq(self.header(signed_ms, salt).as_bytes(), header);
         (is_ours && u128::from(now().ms().abs_diff(signed_ms)) < TOLERANCE.as_millis())
             .then(|| self.pass(salt))
     }

@@ -5,7 +5,8 @@ use std::str::FromStr;
 use reqwest::header::HeaderMap;
 use tillroll_events::{InvalidText, Timestamp};
 
-use crate::standard_webhooks::{check_fresh, header, hmac_sha256, same_secret};
+use crate::crypto::{constant_time_eq, hmac_sha256};
+use crate::standard_webhooks::{check_fresh, header};
 
 pub struct StripeKey(pub(super) String);
 
@@ -48,7 +49,7 @@ impl WebhookSecrets {
             // Unlike a Standard Webhooks secret, the whole text is the key.
             let expected = hex::encode(hmac_sha256(secret.as_bytes(), &[seconds.as_bytes(), b".", body]));
             let mut offered = items.clone().filter_map(|item| item.strip_prefix("v1="));
-            offered.any(|signature| same_secret(signature.as_bytes(), expected.as_bytes()))
+            offered.any(|signature| constant_time_eq(signature.as_bytes(), expected.as_bytes()))
         };
         match self.0.iter().any(has_signed) {
             true => Ok(()),

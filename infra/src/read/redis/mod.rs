@@ -1,9 +1,7 @@
 //! The keys in Redis. A batch is written by one Lua script, and so at one instant.
 
-mod hot;
-mod outcomes;
 mod refill;
-mod server;
+mod units_left;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
@@ -15,11 +13,10 @@ use tillroll_events::Partition;
 use tillroll_events::log::Cursor;
 use tillroll_projections::keys::{FAMILIES, Keys, REVISION, Slot, StoredKey};
 
-pub use self::hot::HotKeys;
-pub use self::outcomes::{Counter, ItemOutcomes};
-use self::server::Server;
+pub use self::units_left::UnitsLeftCache;
 use super::feed::Batch;
 use super::store::{Found, Layout, Store};
+use crate::redis_client::RedisClient;
 use crate::{Namespace, StoreError};
 
 /// A list of each partition's checkpoint.
@@ -40,7 +37,7 @@ static READ: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("read.
 static SWEEP: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("sweep.lua")));
 
 pub struct Redis {
-    server: Server,
+    server: RedisClient,
     namespace: Namespace,
     layout: Layout,
     partitions: u16,
@@ -59,7 +56,7 @@ type Bytes = Vec<u8>;
 impl Redis {
     pub fn new(url: &str, namespace: &Namespace, partitions: u16) -> Result<Self, StoreError> {
         let layout = Layout::of(&format!("{REVISION} {FAMILIES:?}"));
-        Ok(Self { server: Server::new(url)?, namespace: namespace.clone(), layout, partitions })
+        Ok(Self { server: RedisClient::new(url)?, namespace: namespace.clone(), layout, partitions })
     }
 
     pub async fn greet(&self) -> Result<(), StoreError> {

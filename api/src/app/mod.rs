@@ -1,10 +1,22 @@
 //! What every route can reach.
 
+mod call;
+
+use tillroll_events::words;
 use tillroll_infra::Engine;
 use tillroll_infra::read::ReadModels;
 
+pub use self::call::Call;
 use crate::access::Gatekeeper;
 use crate::funnel::Funnel;
+
+words! {
+    pub enum NodeRole {
+        Api = "api",
+        Flash = "flash",
+        Projector = "projector",
+    }
+}
 
 pub struct App {
     pub engine: Engine,

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tillroll_events::{FlashItemId, Timestamp};
 
-use super::HotKeys;
+use super::SharedCounters;
 use crate::StoreError;
 
 /// Then an item's id. It is a hash of each node's own counts, which makes a repeated write harmless.
@@ -24,7 +24,7 @@ pub struct Counter {
 /// An item, and how often each outcome has happened to it.
 pub type ItemOutcomes = (FlashItemId, Vec<(&'static str, u64)>);
 
-impl HotKeys {
+impl SharedCounters {
     pub async fn store_outcomes(&self, counter: Counter, items: &[ItemOutcomes]) -> Result<(), StoreError> {
         let mut calls = self.begin_counting(counter);
         for (item_id, outcomes) in items {
@@ -33,7 +33,7 @@ impl HotKeys {
             calls.hset_multiple(&key, &Vec::from_iter(outcomes.iter().map(field))).ignore();
             calls.expire(&key, KEPT_FOR.as_secs() as i64).ignore();
         }
-        self.0.server.query_all(&calls).await
+        self.client.query_all(&calls).await
     }
 
     /// When the counting began, and the sums for these items of every counter but this one.
@@ -43,13 +43,13 @@ impl HotKeys {
         item_ids: &[FlashItemId],
     ) -> Result<(Timestamp, BTreeMap<String, u64>), StoreError> {
         let (mut since, mut counts) = (self.begin_counting(counter), redis::pipe());
-        since.get(self.0.namespace.redis_key(SINCE));
+        since.get(self.namespace.redis_key(SINCE));
         for item_id in item_ids {
             counts.hgetall(self.outcomes_key(*item_id));
         }
-        let (since_ms,): (i64,) = self.0.server.query_all(&since).await?;
+        let (since_ms,): (i64,) = self.client.query_all(&since).await?;
         let by_item: Vec<BTreeMap<String, u64>> =
-            if item_ids.is_empty() { Vec::new() } else { self.0.server.query_all(&counts).await? };
+            if item_ids.is_empty() { Vec::new() } else { self.client.query_all(&counts).await? };
 
         let (own, mut sums) = (counter.id.to_string(), BTreeMap::new());
         for (field, count) in by_item.iter().flatten() {
@@ -62,11 +62,11 @@ impl HotKeys {
 
     fn begin_counting(&self, counter: Counter) -> redis::Pipeline {
         let mut calls = redis::pipe();
-        calls.set_nx(self.0.namespace.redis_key(SINCE), counter.since.ms()).ignore();
+        calls.set_nx(self.namespace.redis_key(SINCE), counter.since.ms()).ignore();
         calls
     }
 
     fn outcomes_key(&self, item_id: FlashItemId) -> String {
-        self.0.namespace.redis_key(&format!("{OUTCOMES}:{item_id}"))
+        self.namespace.redis_key(&format!("{OUTCOMES}:{item_id}"))
     }
 }

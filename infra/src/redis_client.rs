@@ -15,7 +15,7 @@ const SERVICE: &str = "Redis";
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const REPLY_TIMEOUT: Duration = Duration::from_secs(30);
 
-pub struct Server {
+pub struct RedisClient {
     client: Client,
     /// Made when first needed, and again after any trouble.
     connection: Mutex<Option<MultiplexedConnection>>,
@@ -23,7 +23,7 @@ pub struct Server {
     address: String,
 }
 
-impl Server {
+impl RedisClient {
     pub fn new(url: &str) -> Result<Self, StoreError> {
         let client = client(url)?;
         let address = client.get_connection_info().addr().to_string();

@@ -15,13 +15,11 @@ use tillroll_events::{Actor, BuyerId, Digest, RequestKey, Route, SellerId, Switc
 use tillroll_infra::Engine;
 use tillroll_projections::{Page, Query};
 
-use super::connections::Peer;
-use super::extract::Sent;
-use super::{Answered, Body, NoBody, Paging, Problem, Reply, Time};
+use super::App;
 use crate::access::{ADMIN, BUYER, Roles, STOREFRONT, role_names};
-use crate::app::App;
 use crate::digest::digest;
 use crate::funnel::Visitor;
+use crate::http::{Answered, Body, NoBody, Paging, Peer, Problem, Reply, Sent, Time};
 
 const MAX_KEY: usize = 255;
 static IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
