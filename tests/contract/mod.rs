@@ -1,5 +1,6 @@
 //! What the server promises to outsiders: its routes and who may use them, its limits, and its manual.
 
+mod bad_input;
 mod connections;
 mod examples;
 mod fuzzing;

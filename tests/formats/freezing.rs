@@ -5,7 +5,7 @@ use serde_json::Map;
 use super::frozen_shop::{FrozenShop, count_events, read_whole};
 use super::kinds::{self, Kinds};
 use super::rarities;
-use crate::archive::{SOON, once_archived};
+use crate::runtime::archive::{SOON, once_archived};
 use crate::simulator::log_of_a_closed_shop;
 use crate::support::*;
 

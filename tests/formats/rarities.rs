@@ -1,6 +1,6 @@
 //! Steps whose events are so rare in the simulator that no one run has them all. They leave nothing running.
 
-use crate::archive::first_read_from_archive;
+use crate::runtime::archive::first_read_from_archive;
 use crate::support::*;
 
 pub async fn record(shop: &Shop) {

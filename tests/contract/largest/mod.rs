@@ -11,7 +11,7 @@ use tillroll_events::log::{Position, Record};
 use tillroll_projections::public_events;
 
 use self::caller::Caller;
-use crate::archive::{SOON, once_archived};
+use crate::runtime::archive::{SOON, once_archived};
 use crate::support::*;
 
 const MAX_MONEY: u64 = 10_u64.pow(13);

@@ -2,11 +2,11 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::archive::once_archived;
+use crate::runtime::archive::once_archived;
 use crate::support::*;
 
 scenarios!(
-    each_instant_reads_as_it_did_then_also_from_the_archive_and_after_a_rebuild with crate::archive::SOON,
+    each_instant_reads_as_it_did_then_also_from_the_archive_and_after_a_rebuild with crate::runtime::archive::SOON,
     an_event_counts_from_its_own_millisecond,
     the_past_has_the_access_rules_of_the_present,
     a_read_model_that_is_behind_gives_no_answer,

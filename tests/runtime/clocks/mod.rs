@@ -5,7 +5,7 @@ mod fake_clock;
 use jiff::Timestamp;
 
 use self::fake_clock::FakeClock;
-use crate::archive::{SOON, once_archived};
+use crate::runtime::archive::{SOON, once_archived};
 use crate::support::*;
 
 const YEAR: i64 = 365;

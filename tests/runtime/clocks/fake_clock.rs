@@ -16,7 +16,7 @@ static LIBRARIES: LazyLock<String> = LazyLock::new(|| {
         String::from_utf8(output.stdout).unwrap()
     };
     let timed_wait = concat!(env!("CARGO_TARGET_TMPDIR"), "/timed_wait.so");
-    run(Command::new("cc").args(["-shared", "-fPIC", "-o", timed_wait, "tests/clocks/timed_wait.c"]));
+    run(Command::new("cc").args(["-shared", "-fPIC", "-o", timed_wait, "tests/runtime/clocks/timed_wait.c"]));
     format!("{timed_wait} {}", run(Command::new("infra/services").args(["tool", "libfaketime"])).trim())
 });
 

@@ -1,0 +1,3 @@
+//! Products and their stock.
+
+mod stock;

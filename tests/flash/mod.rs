@@ -1,0 +1,4 @@
+//! Flash sales: their rules, and their behaviour under a rush of buyers.
+
+mod rush;
+mod sales;

@@ -1,0 +1,8 @@
+//! Orders, from checkout through payment, fulfilment and refunds to the seller's settlement.
+
+mod checkout;
+mod fulfilment;
+mod payments;
+mod refunds;
+mod settlement;
+mod suppliers;

@@ -1,0 +1,10 @@
+//! The machinery under every command: the log, the archive, take-overs, idempotency keys and clocks.
+
+pub mod archive;
+mod business_rules;
+mod clocks;
+mod cluster;
+mod crashes;
+mod damaged_logs;
+mod idempotency;
+mod recovery;

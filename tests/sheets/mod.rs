@@ -1,0 +1,4 @@
+//! Spreadsheet imports and CSV exports.
+
+mod exports;
+mod imports;
