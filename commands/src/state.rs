@@ -1,4 +1,4 @@
-//! One partition's state: the fold of its entries.
+//! One partition's state, which is built by applying its entries in order.
 
 use std::collections::BTreeSet;
 
@@ -68,7 +68,8 @@ impl PartitionState {
         (0..self.outbox.partitions()).map(|partition| (partition, self.outbox.peer(partition).cited))
     }
 
-    /// Never refuses. It panics on an event that no decision could have made, which stops the partition.
+    /// Applies an entry. It cannot refuse: an event that no decision could have made is a panic, which stops the
+    /// partition.
     pub fn apply(&mut self, entry: &Entry) {
         self.outbox.note_causes(entry);
         self.archive.horizon.note_work(entry);

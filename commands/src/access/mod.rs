@@ -1,4 +1,4 @@
-//! API keys and degrade switches. They live on the control route, and every node keeps a copy.
+//! API keys and degrade switches. The control partition owns them, and every node keeps a copy.
 
 #[cfg(test)]
 mod tests;
@@ -14,7 +14,7 @@ use crate::{Command, Context, Decision, PartitionState, Query, Refusal};
 pub(crate) struct Keys {
     by_id: BTreeMap<ApiKeyId, ApiKey>,
     shed: BTreeSet<Switch>,
-    /// Rises with every change.
+    /// Rises with every change, so that a node can tell whether its copy is current.
     version: u64,
 }
 
@@ -125,16 +125,16 @@ impl Command for SetSwitch {
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct GetKeys {
-    /// A follower that is up to date gets nothing back.
+    /// The version of the caller's copy. If it is current, the reply is `None`.
     pub known_version: Option<u64>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct KeyList {
     pub version: u64,
-    /// Oldest first, revoked ones included.
+    /// All keys, oldest first, revoked ones included.
     pub keys: Vec<ApiKey>,
-    /// The switches travel with the keys, so a node follows both with one question.
+    /// The degrade switches that are on. They travel with the keys, so that one query refreshes both.
     pub shed: BTreeSet<Switch>,
 }
 

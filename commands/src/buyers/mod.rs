@@ -1,4 +1,4 @@
-//! What buyers own, and the flag on those who do not pay.
+//! The virtual goods that each buyer owns, and the flag that keeps a buyer who leaves orders unpaid out of flash sales.
 
 #[cfg(test)]
 mod tests;
@@ -14,13 +14,13 @@ use tillroll_events::{
 use crate::core::time::FAR_AHEAD;
 use crate::{Command, Context, Decision, PartitionState, Query, Refusal};
 
-/// The most that the setting for the flag can ask for.
+/// The highest value of `--strikes-to-flag`. A strike is an expired order or a cancelled flash order.
 pub const MAX_STRIKES: usize = 100;
 
 #[derive(Default, Serialize, Deserialize)]
 struct Buyer {
     owned: Vec<Owned>,
-    /// When they left orders unpaid, since they were last flagged or cleared.
+    /// The times of the buyer's strikes since it was last flagged or cleared.
     strikes: VecDeque<Timestamp>,
     flagged_until: Timestamp,
 }
@@ -52,7 +52,7 @@ impl Buyers {
         self.flagged_until(buyer_id, now).map_or(Ok(()), |until| Err(Refusal::BuyerFlagged { until }))
     }
 
-    /// The flag, if one more unpaid order earns it.
+    /// The event that flags the buyer, if one more strike reaches the limit.
     pub(crate) fn flag_for_strike(&self, buyer_id: &BuyerId, context: &Context) -> Option<Event> {
         let (now, settings) = (context.now, context.settings);
         let earlier = self.0.get(buyer_id).into_iter().flat_map(|buyer| &buyer.strikes);
@@ -79,7 +79,7 @@ impl Buyers {
         buyer_ids.into_iter().map(|buyer_id| changed(buyer_id, BuyerChange::FlagCleared))
     }
 
-    /// Those who own nothing, and against whom nothing counts any more.
+    /// Drops old strikes, and the buyers who then have no goods, no strikes and no flag.
     pub(crate) fn forget(&mut self, strikes_before: Timestamp, now: Timestamp) {
         self.0.retain(|_, buyer| {
             buyer.strikes.retain(|at| *at >= strikes_before);

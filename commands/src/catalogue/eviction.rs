@@ -1,15 +1,16 @@
-//! What the inventory lets go of behind the horizon.
+//! What the inventory evicts once the horizon has passed it.
 
 use tillroll_events::{ArchiveRecord, HoldId, HoldState, Reservation, ReservationId, Timestamp};
 
 use super::{Hold, Inventory};
 
 impl Inventory {
-    /// Settled reservations go to the archive. An order's settled holds are only forgotten, as the order tells all.
+    /// Returns the closed reservations, for the archive. An order's closed holds are dropped, as the order records the
+    /// same.
     pub(crate) fn evict(&mut self, born_before: Timestamp) -> Vec<ArchiveRecord> {
         self.tombstones.retain(|(hold_id, _)| hold_id.born() >= born_before);
 
-        // Orders' holds sort before reservations', and oldest first.
+        // Orders' holds sort before reservations' holds, oldest first.
         let is_old_order = |hold_id: HoldId| matches!(hold_id, HoldId::Order(id) if id.born() < born_before);
         let old = self.holds.iter().take_while(|((hold_id, _), _)| is_old_order(*hold_id));
         if let Some(last) = old.last().map(|(key, _)| key.clone()) {

@@ -1,4 +1,4 @@
-//! Holding units, and settling a hold.
+//! Holding units of stock, and closing a hold by confirming or releasing it.
 
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
@@ -9,7 +9,7 @@ use tillroll_events::{
 use super::{Bucket, moved, take_available};
 use crate::{Command, Context, Decision, PartitionState, Refusal};
 
-/// One line for each product, in the order in which they first appear.
+/// Adds up the lines of each product, keeping the order in which the products first appear.
 pub(crate) fn merged(lines: impl IntoIterator<Item = Units>) -> Vec<Units> {
     let mut merged: Vec<Units> = Vec::new();
     for line in lines {
@@ -21,7 +21,7 @@ pub(crate) fn merged(lines: impl IntoIterator<Item = Units>) -> Vec<Units> {
     merged
 }
 
-/// Holds all of the lines or none. Their products exist, and each has one line.
+/// Holds all of the lines or none. The caller has checked that the products exist, and has merged their lines.
 pub(super) fn reserve(
     state: &PartitionState,
     hold_id: HoldId,
@@ -39,7 +39,7 @@ pub(super) fn reserve(
     Ok(StockEvent::Reserved { movement, deadline, request: None }.into())
 }
 
-/// Holds one seller's part of a cart until the order's fate is known.
+/// Holds one seller's part of a cart until its order is paid, cancelled, expired or aborted.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct HoldStock {
     pub(crate) order_id: OrderId,
@@ -81,7 +81,8 @@ pub enum HoldOutcome {
     Release,
 }
 
-/// What settling a hold changes, which is nothing if it has been settled before.
+/// Confirms or releases a hold, unless it is closed already. Releasing a hold that has not arrived yet leaves a
+/// tombstone, which refuses that hold when it does arrive.
 pub(crate) fn close_hold(
     state: &PartitionState,
     hold_id: HoldId,
@@ -112,7 +113,7 @@ pub(crate) fn close_hold(
     })
 }
 
-/// Puts refunded units back. The order has counted them, and its confirmation came first.
+/// Handles an order's message that refunded units go back to stock. The hold was confirmed by an earlier message.
 pub(crate) fn restock(
     state: &PartitionState,
     order_id: OrderId,

@@ -46,7 +46,7 @@ pub(super) fn addressed<'a>(
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub enum Adjustment {
-    /// Negative to take units out.
+    /// Adds units, or removes them if negative.
     Add(i64),
     SetAvailable(u64),
 }
@@ -107,9 +107,10 @@ impl Command for AdjustStock {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct ImportStockRow {
     pub adjust: AdjustStock,
-    /// What makes it the same row when it is sent again.
+    /// Identifies the row when the file is imported again.
     pub key: RequestKey,
-    /// A row that names its delivery counts once for good. One that does not may be tomorrow's equal delivery.
+    /// A row with a reference counts once for good. One without may be tomorrow's equal delivery, so it counts again
+    /// then.
     pub has_reference: bool,
 }
 

@@ -1,4 +1,4 @@
-//! Adding a product and changing it. The owner merges a change into the product, so changes that race all count.
+//! Adding and changing a product. The owner merges each change into the product, so changes that race all take effect.
 
 use std::collections::BTreeSet;
 
@@ -12,7 +12,7 @@ use super::products::{addressed, within_limit};
 use crate::webhooks::GetEndpoints;
 use crate::{Command, Context, Decision, Found, PartitionState, Refusal, Saga, Saveable, World};
 
-/// Adds or changes a product, once its supplier is known to be a webhook endpoint.
+/// Adds or changes a product, after checking that its supplier is a webhook endpoint.
 pub async fn put_product(saga: &mut Saga<'_, impl World>, put: PutProduct) -> Result<SavedProduct, Refusal> {
     if let Some(supplier_id) = put.supplier_id
         && saga.query(GetEndpoints { only: Some(supplier_id) }).await?.is_empty()
@@ -31,33 +31,34 @@ pub enum OptionalField {
     Supplier,
 }
 
-/// What is omitted stays as it is. A new product needs a name and a price, and is physical and listed unless told.
+/// Adds or changes a product. An omitted field stays as it is. A new product needs a name and a price, and is physical
+/// and listed by default.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct PutProduct {
     pub seller_id: SellerId,
     pub product_id: ProductId,
-    /// Refuses to add a product.
+    /// If true, the command changes a product but never adds one.
     pub must_exist: bool,
     pub name: Option<String>,
     pub price: Option<Money>,
     pub floor_price: Option<Money>,
-    /// For a top-up. Until it is told an amount, it grants whatever its price is.
+    /// The coins that a top-up grants. By default it grants its price.
     pub coins_granted: Option<Money>,
-    /// For a subscription. A month, unless told.
+    /// A subscription's period, which is a month by default.
     pub period: Option<Period>,
     pub supplier_id: Option<EndpointId>,
-    /// These go back to what a new product has.
+    /// The fields to reset to their defaults.
     pub cleared: BTreeSet<OptionalField>,
     pub kind: Option<ProductKind>,
     pub listed: Option<bool>,
-    /// Counts only for a new product, so that sending the request again adds nothing.
+    /// Applies only to a new product, so that sending the request again adds no stock.
     pub initial_stock: u64,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct SavedProduct {
     pub product: Found<Product>,
-    /// False if it was already as the request has it.
+    /// False if the product already was as requested.
     pub is_changed: bool,
 }
 
@@ -107,7 +108,7 @@ impl Command for PutProduct {
 }
 
 impl PutProduct {
-    /// A product with only a name and a price to set, and nothing else to change.
+    /// A change that sets only the name and the price, and adds the product if need be.
     pub fn priced(seller_id: SellerId, product_id: ProductId, name: String, price: Money) -> Self {
         Self {
             must_exist: false,
@@ -183,7 +184,7 @@ impl PutProduct {
     }
 }
 
-/// A retry changes nothing.
+/// A retry changes nothing, so its `is_changed` is false.
 impl Saveable for SavedProduct {
     fn save(&self) -> SavedReply {
         self.product.save()

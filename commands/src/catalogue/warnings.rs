@@ -1,5 +1,5 @@
-//! What a dry run warns of: a promotion can be saved for a seller or a product that does not exist, which is
-//! right for one that is yet to be added, and a typing mistake otherwise.
+//! The warnings of a dry run. A promotion may name a seller or a product that does not exist. That is right if the
+//! product is yet to be added, and a typing mistake otherwise.
 
 use std::collections::BTreeSet;
 
@@ -9,7 +9,7 @@ use tillroll_events::{ProductId, ProductSet, Route, SellerId, words};
 
 use crate::{Context, PartitionState, Query, Refusal, Saga, World};
 
-/// So many sellers are asked at a time, and so many warnings are given.
+/// The most warnings in a reply, and how many sellers are queried at a time.
 const MAX_WARNINGS: usize = 100;
 
 words! {
@@ -19,18 +19,18 @@ words! {
     }
 }
 
-/// Something that does not stop a request, but is probably not meant.
+/// Something that does not stop a request, but is probably a mistake.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Warning {
     pub code: WarningCode,
-    /// For people.
+    /// An explanation for people.
     pub detail: String,
     pub seller_id: SellerId,
     /// The seller's listed products that do not exist.
     pub product_ids: Vec<ProductId>,
 }
 
-/// For promotions that belong to these sellers, or list these products. Each seller has one at most.
+/// Checks the sellers that own a promotion, and the products that it lists. Each seller gets at most one warning.
 pub async fn catalogue_warnings(
     saga: &mut Saga<'_, impl World>,
     sellers: Vec<SellerId>,

@@ -21,7 +21,7 @@ impl Caller {
     }
 }
 
-/// Whose data a caller may touch. To a caller, what lies outside it does not exist.
+/// Whose data a caller may touch. Anything outside a caller's scope is answered as not found.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Scope {
     Everyone,
@@ -44,7 +44,7 @@ impl Scope {
         }
     }
 
-    /// `owner` is the seller whose promotion it is, or none for the platform's, which everyone may see.
+    /// `owner` is the promotion's seller, or `None` for a platform promotion, which everyone may see.
     pub(crate) fn may_see(&self, owner: Option<&SellerId>) -> bool {
         owner.is_none_or(|owner| !self.is_other_seller(owner))
     }
@@ -58,33 +58,34 @@ impl Scope {
         }
     }
 
-    /// Whether the caller is any seller but this one.
+    /// Whether the caller is a seller, and not this one.
     pub fn is_other_seller(&self, seller_id: &SellerId) -> bool {
         self.seller().is_some_and(|own| own != seller_id)
     }
 }
 
-/// All that a decision may know besides the shop.
+/// Everything that a decision may know besides the partition's state.
 pub struct Context<'a> {
     pub(crate) now: Timestamp,
     /// When this owner took the partition over.
     pub(crate) serving_since: Timestamp,
-    /// When a new order's id is born. It is `now` unless a horizon that the saga has met is in the way.
+    /// The creation time to put in a new order's id. It is `now`, unless a partition in the saga refuses ids of that
+    /// time.
     pub(crate) earliest_birth: Timestamp,
     pub(crate) settings: &'a Settings,
-    /// What this node's flags ask for, which no business decision may read.
+    /// The settings from this node's flags. Business decisions read `settings` instead, which all nodes share.
     pub(crate) configured: &'a Settings,
     pub(crate) scope: &'a Scope,
     pub(crate) random: &'a mut ChaCha12Rng,
 }
 
 impl Context<'_> {
-    /// A new id for something that lives at `route`.
+    /// Makes a new id, which holds the current time and the `route` of its partition.
     pub(crate) fn mint<Id: From<Bits>>(&mut self, route: Route) -> Id {
         Bits::new(self.now, route, self.random.random()).into()
     }
 
-    /// A new id for an order that other partitions will hold something for.
+    /// Makes the id of an order that other partitions will hold stock or offers for.
     pub(crate) fn mint_order_id(&mut self, route: Route) -> OrderId {
         Bits::new(self.earliest_birth, route, self.random.random()).into()
     }

@@ -14,7 +14,7 @@ pub enum LifecycleAction {
 }
 
 impl LifecycleAction {
-    /// The state afterwards. What has ended never reopens.
+    /// Returns the state after this action. A promotion that has ended never reopens.
     pub(crate) fn applied_to(self, state: RunState, resource: &str) -> Result<RunState, Refusal> {
         match (self, state) {
             (Self::End, _) => Ok(RunState::Ended),
@@ -27,7 +27,7 @@ impl LifecycleAction {
 }
 
 words! {
-    /// Where a promotion stands at a given time. It follows the clock, not the timers.
+    /// A promotion's status at a given time. It is computed from the clock, so a late timer cannot make it wrong.
     pub enum Status {
         Scheduled = "scheduled",
         Running = "running",

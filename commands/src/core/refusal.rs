@@ -1,4 +1,4 @@
-//! Every way in which a request can be turned down.
+//! Every way in which a request can be refused.
 
 use std::collections::BTreeSet;
 
@@ -8,24 +8,24 @@ use tillroll_events::{
     Timestamp, words,
 };
 
-/// Whose move it is after a refusal.
+/// The class of a refusal, which decides its HTTP status and whether a retry can help.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum RefusalKind {
-    /// The request is wrong in itself.
+    /// The request is invalid whatever the state.
     Invalid,
     Forbidden,
     Missing,
-    /// The request is sound, but not as things stand.
+    /// The request is valid, but conflicts with the current state.
     Conflict,
-    /// Too much is waiting; the same request may succeed shortly.
+    /// Too many requests are waiting. The same request may succeed shortly.
     Busy,
-    /// Something is down; the same request may succeed shortly.
+    /// A part of the system is down. The same request may succeed shortly.
     Down,
 }
 
 macro_rules! refusals {
     ($($kind:ident { $($(#[$meta:meta])* $code:literal => $variant:ident $({ $($fields:tt)* })?,)+ })+) => {
-        /// An answer with a stable code. Its fields become members of the problem that the API returns.
+        /// A refusal with a stable code. Its fields become members of the problem document that the API returns.
         #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, thiserror::Error)]
         #[serde(tag = "code")]
         pub enum Refusal {
@@ -146,13 +146,13 @@ refusals! {
     }
 }
 
-/// A discount or a venue's coupon that is in the way.
+/// A discount or a venue's coupon that overlaps the requested offer.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Conflict {
     pub id: OfferId,
-    /// Absent when the two clash by being in the same venue.
+    /// `None` when the two offers overlap by being in the same venue.
     pub seller_id: Option<SellerId>,
-    /// Empty when the two clash whatever their products.
+    /// Empty when the two offers overlap whatever their products.
     pub product_ids: BTreeSet<ProductId>,
 }
 
@@ -178,7 +178,7 @@ impl QuizFault {
     }
 }
 
-/// The first few, for people. The problem's `conflicts` has them all.
+/// Lists the first few conflicts for the message. The problem's `conflicts` member has them all.
 fn in_the_way(conflicts: &[Conflict]) -> String {
     fn first_few(mut names: impl ExactSizeIterator<Item = String>) -> String {
         let shown = names.by_ref().take(10).collect::<Vec<_>>().join(", ");
@@ -211,7 +211,7 @@ impl Refusal {
         Self::Unavailable { reason: reason.into() }
     }
 
-    /// For an id in a request's body: what it names is missing, but the request's own address is not.
+    /// Turns "not found" into an invalid field, for an id in the request's body. A 404 would blame the request's path.
     pub(crate) fn for_field(field: &str) -> impl FnOnce(Self) -> Self {
         move |refusal| match refusal {
             Self::NotFound { .. } => Self::invalid(field, refusal.to_string()),
@@ -224,7 +224,8 @@ impl Refusal {
         answer.as_ref().is_err_and(|refusal| refusal.kind() != RefusalKind::Down)
     }
 
-    /// A step before the verdict may have an unknown outcome, but then the whole has a known one.
+    /// For a step before the commit decision. Even if its outcome is unknown, the whole attempt is known to have
+    /// failed.
     pub(crate) fn before_commit(self) -> Self {
         if self == Self::OutcomeUnknown { Self::AttemptAbandoned } else { self }
     }

@@ -1,7 +1,6 @@
-//! Work that spans partitions.
+//! Sagas: requests that take several steps, on one partition or on several.
 //!
-//! A saga keeps nothing durable of its own. It may run on any node and die at any step, because only
-//! what the owners have logged decides anything.
+//! A saga stores nothing. It may run on any node and die at any step, because only what the owners have logged counts.
 
 use std::sync::Arc;
 
@@ -22,7 +21,7 @@ pub trait World: Sync {
     fn send(&self, request: Request) -> impl Future<Output = Answer> + Send;
 }
 
-/// One caller's request, on its way through the owners that it concerns.
+/// One caller's request. It carries the caller, the idempotency key and the entries seen so far from step to step.
 pub struct Saga<'a, W> {
     world: &'a W,
     caller: Caller,
@@ -37,7 +36,7 @@ impl<'a, W: World> Saga<'a, W> {
         Self { world, caller, key, seen: Vec::new(), dry_run: false, earliest_birth: None }
     }
 
-    /// From here on owners run every check and record nothing, and the caller's key is neither used nor spent.
+    /// Makes owners run every check but record nothing. The idempotency key is then neither read nor spent.
     pub fn make_dry_run(&mut self) {
         (self.dry_run, self.key) = (true, None);
     }
@@ -46,7 +45,7 @@ impl<'a, W: World> Saga<'a, W> {
         self.dry_run
     }
 
-    /// The latest entry in each partition that the answers so far rest on.
+    /// The latest entry of each partition that the replies so far depend on.
     pub fn seen(&self) -> &[Position] {
         &self.seen
     }
@@ -88,7 +87,7 @@ impl<'a, W: World> Saga<'a, W> {
         self.take::<Q>(answer)
     }
 
-    /// Waits until no other saga has this turn, which is then good for that many tries.
+    /// Waits for an advisory lock. The guard allows `max_attempts` attempts before it unlocks.
     pub(crate) async fn lock(
         &self,
         lock: AdvisoryLock,
@@ -136,7 +135,7 @@ impl<'a, W: World> Saga<'a, W> {
     }
 }
 
-/// A turn that a saga has, and the tries that are left in it.
+/// An advisory lock that a saga holds, and how many attempts the saga has left.
 pub(crate) struct LockGuard<'a, W> {
     world: &'a W,
     lock: AdvisoryLock,
@@ -144,13 +143,13 @@ pub(crate) struct LockGuard<'a, W> {
 }
 
 impl<W: World> LockGuard<'_, W> {
-    /// Whether a try's outcome is the last word, and if so hands the turn back. Only an abandoned try is made again.
+    /// Returns whether this outcome is final, and if so releases the lock. Only an abandoned attempt is retried.
     pub(crate) async fn end_with<T>(&mut self, outcome: &Result<T, Refusal>) -> bool {
         self.left -= 1;
         if self.left > 0 && matches!(outcome, Err(Refusal::AttemptAbandoned)) {
             return false;
         }
-        // If this is lost, the turn runs out by itself.
+        // If this request is lost, the lock times out.
         self.world.send(Request::Unlock(self.lock.clone())).await;
         true
     }

@@ -1,4 +1,4 @@
-//! The numbers in the business rules. Only decisions read them, so changing one never changes a replay.
+//! The settings of the business rules. Only decisions read them, so changing one never changes a replay.
 
 use std::time::Duration;
 
@@ -8,11 +8,11 @@ use tillroll_events::{BusinessRules, Currency, Percent, Zone};
 #[derive(Debug, Clone)]
 pub struct Settings {
     pub currency: Currency,
-    /// For settlement days, subscriptions' periods, and times that are typed without an offset.
+    /// The zone of settlement days, subscriptions' periods, and times that are typed without an offset.
     pub zone: TimeZone,
     /// How long a buyer has to pay.
     pub order_ttl: Duration,
-    /// How much longer an order waits for a provider that will not say that its payment is closed.
+    /// How much longer an expired order waits for a provider that will not confirm that its payment is closed.
     pub payment_grace: Duration,
     pub reservation_ttl: Duration,
     pub max_open_orders: usize,
@@ -29,15 +29,16 @@ pub struct Settings {
     pub flag_ttl: Duration,
     /// How long before a renewal its buyer is told, up to half a period.
     pub renewal_notice: Duration,
-    /// How long after a renewal's first failure each retry comes. After the last the subscription lapses.
+    /// How long after a renewal's first failure each retry comes. After the last retry the subscription lapses.
     pub renewal_retries: Vec<Duration>,
     pub packet_ttl: Duration,
-    /// How old a settled order is when it leaves memory.
+    /// How old a finished order is when it moves from memory to the archive.
     pub archive_after: Duration,
 }
 
 impl Settings {
-    /// The part that every node of a cluster must agree on, and that may change.
+    /// The settings that all nodes of a cluster share through the log. That is all but the currency, which never
+    /// changes.
     pub fn rules(&self) -> BusinessRules {
         BusinessRules {
             time_zone: Zone(self.zone.clone()),

@@ -1,7 +1,7 @@
 //! How many more items a sale can take.
 //!
-//! An item is added by its seller's owner, and the sale hears of it afterwards. Those who add therefore take turns
-//! at reading the sale's room, and the sale itself ends any item that reaches it when it is full.
+//! An item is added on its seller's partition, and the sale hears of it afterwards. So those who add items hold the
+//! sale's lock while they check its capacity, and the sale itself ends any item that arrives when it is full.
 
 use serde::{Deserialize, Serialize};
 use tillroll_events::{FlashSale, FlashSaleId, Route};
@@ -11,11 +11,11 @@ use crate::core::protocol::AdvisoryLock;
 use crate::core::saga::LockGuard;
 use crate::{Context, PartitionState, Query, Refusal, Saga, World};
 
-/// Pausing a sale tells every open item in one record, which must stay well under Kafka's size limit.
+/// Pausing a sale sends a message to every open item in one record, which must stay well under Kafka's size limit.
 pub(super) const MAX_OPEN_ITEMS: usize = 5_000;
-/// A sale's page and its live figures read the ended items too.
+/// The limit including ended items, which a sale's page and its live figures also read.
 const MAX_ITEMS: usize = 20_000;
-/// With more room than this, single items are added without waiting for a turn.
+/// While a sale has room for more items than this, a single item is added without taking the lock.
 const AMPLE_ROOM: usize = 1_024;
 
 /// A sale, and how many items it has.
@@ -32,8 +32,8 @@ impl SaleCapacity {
         Self { sale: sale.record.clone(), open: sale.entries.len() - ended, ended }
     }
 
-    /// Once that many more have been added.
-    pub fn after(&self, added: usize) -> Self {
+    /// The capacity after that many more items have been added.
+    pub(super) fn after(&self, added: usize) -> Self {
         Self { open: self.open + added, ..self.clone() }
     }
 
@@ -41,7 +41,7 @@ impl SaleCapacity {
         self.after(AMPLE_ROOM).check().is_ok()
     }
 
-    /// Whether one more fits.
+    /// Refuses unless one more item fits.
     pub(super) fn check(&self) -> Result<(), Refusal> {
         let limit = if self.open >= MAX_OPEN_ITEMS {
             format!("{MAX_OPEN_ITEMS} open items")
@@ -72,15 +72,15 @@ impl Query for GetSaleCapacity {
     }
 }
 
-/// The turn to read a sale's room and add items to it.
-pub struct SaleLock<'a, W>(LockGuard<'a, W>);
+/// The advisory lock for checking a sale's capacity and adding items to it.
+pub(super) struct SaleLock<'a, W>(LockGuard<'a, W>);
 
 impl<'a, W: World> SaleLock<'a, W> {
-    pub async fn take(saga: &Saga<'a, W>, sale_id: FlashSaleId) -> Result<Self, Refusal> {
+    pub(super) async fn take(saga: &Saga<'a, W>, sale_id: FlashSaleId) -> Result<Self, Refusal> {
         saga.lock(AdvisoryLock::Sale(sale_id), 1).await.map(Self)
     }
 
-    pub async fn end(mut self) {
+    pub(super) async fn end(mut self) {
         self.0.end_with(&Ok(())).await;
     }
 }

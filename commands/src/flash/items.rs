@@ -1,4 +1,4 @@
-//! An item's life: added, listed, paused, raised, and closed once.
+//! A flash item's lifecycle: added, listed in Redis, paused, given more units, and closed.
 
 use rand::RngExt;
 use rand::distr::{Alphanumeric, SampleString};
@@ -115,7 +115,7 @@ fn stock_behind(state: &PartitionState, item: &FlashItem) -> Stock {
     state.inventory.known(&item.seller_id, &item.product_id).stock
 }
 
-/// Closes the item and gives back what is left.
+/// Closes the item, and returns its unsold units to the product's available stock.
 fn close(state: &PartitionState, item: &mut FlashItem) -> Event {
     let left = std::mem::take(&mut item.counts.left);
     (item.state, item.listed) = (RunState::Ended, false);
@@ -245,7 +245,7 @@ pub(super) fn awaits_listing(item: &FlashItem) -> bool {
     item.listing_name.is_some() && !item.listed && item.state != RunState::Ended
 }
 
-/// Puts the item in Redis. Only its owner decides that, so it happens once however many nodes run.
+/// Lists the item in Redis. Only the item's owner decides that, so it happens once however many nodes run.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct ListFlashItem {
     pub(crate) item_id: FlashItemId,

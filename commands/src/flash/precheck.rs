@@ -1,4 +1,4 @@
-//! Telling many buyers at once what a purchase would meet, so that a rush of losers costs an owner little.
+//! Checks many purchase attempts in one query, so that a rush of buyers who cannot win costs the owner little.
 
 use serde::{Deserialize, Serialize};
 use tillroll_events::{BuyerId, FlashItemId, Route};
@@ -14,13 +14,13 @@ pub struct PurchaseAttempt {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Precheck {
-    /// The buyer has held the item before, so this may be a winner's retry, which only their own owner can tell.
+    /// The buyer has held the item before, so this may be a winner's retry. Only the buyer's partition can tell.
     MayHaveWon,
     MayWin,
     Loses(Refusal),
 }
 
-/// Answers in the same order. It grants nothing, so it need not wait for the log.
+/// Answers in the order of the attempts. A precheck grants nothing, so it need not wait for the log.
 pub async fn precheck(
     saga: &mut Saga<'_, impl World>,
     item_id: FlashItemId,

@@ -1,4 +1,5 @@
-//! Buying a flash item: a hold at the seller, then the verdict at the buyer. A loser writes nothing.
+//! Buying a flash item. The seller's partition holds the units, and then the buyer's partition places the order. A
+//! refused purchase writes nothing.
 
 use std::time::Duration;
 
@@ -26,7 +27,7 @@ pub struct Purchase {
 
 pub async fn purchase(saga: &mut Saga<'_, impl World>, purchase: Purchase) -> Result<Order, Refusal> {
     match try_purchase(saga, &purchase).await {
-        // The retry of a try that died was given that try's id just as it was barred. The hold is gone by now.
+        // A retry can be given an earlier attempt's order id just as that id is aborted. The hold is gone by now.
         Err(Refusal::AttemptAbandoned) => try_purchase(saga, &purchase).await,
         outcome => outcome,
     }
@@ -36,7 +37,7 @@ async fn try_purchase(saga: &mut Saga<'_, impl World>, purchase: &Purchase) -> R
     let Purchase { item_id, buyer_id, code, quantity, reference, quiz } = purchase.clone();
     let key = saga.key();
     let check_buyer = || CheckFlashBuyer { buyer_id: buyer_id.clone(), key };
-    // A buyer whom the verdict would refuse must not keep units from others even for a moment.
+    // Check the buyer first, so that one who would be refused never holds units that others want.
     if saga.read_uncommitted(check_buyer()).await != Ok(None)
         && let Some(first) = saga.query(check_buyer()).await?
     {
@@ -59,7 +60,7 @@ async fn try_purchase(saga: &mut Saga<'_, impl World>, purchase: &Purchase) -> R
             };
             saga.send(place).await.map(Found::into_inner)
         }
-        // A winner's retry gets its order, even one that was placed since the glance.
+        // A winner's retry gets its order, even one that was placed after the check above.
         (Err(refusal), Some(_)) if refusal.kind() == RefusalKind::Conflict => {
             first_order_or(saga, buyer_id, refusal).await.map(Found::into_inner)
         }
@@ -67,14 +68,14 @@ async fn try_purchase(saga: &mut Saga<'_, impl World>, purchase: &Purchase) -> R
     }
 }
 
-/// The order that the saga's key has already got the buyer, or else the refusal.
+/// Returns the order that the buyer already has under the saga's idempotency key, or else the refusal.
 pub async fn first_order_or(
     saga: &mut Saga<'_, impl World>,
     buyer_id: BuyerId,
     refusal: Refusal,
 ) -> Result<Found<Order>, Refusal> {
     match saga.query(CheckFlashBuyer { buyer_id, key: saga.key() }).await {
-        // It says why they may not buy, having found no order.
+        // The buyer has no order under this key, so report the original refusal.
         Err(other) if other.kind() == RefusalKind::Conflict => Err(refusal),
         found => found?.ok_or(refusal),
     }
@@ -98,7 +99,8 @@ pub struct FlashHold {
 }
 
 impl HoldFlashUnits {
-    /// The open hold that this very request made before. Another body under the same key gets another id.
+    /// Finds the open hold that an earlier attempt of this request made. Another body under the same key gets a new
+    /// hold.
     fn earlier_hold(&self, state: &PartitionState, item: &Item) -> Option<OrderId> {
         let key = self.key?;
         let is_ours = |order_id: &OrderId| {
@@ -118,7 +120,7 @@ impl Item {
         }
     }
 
-    /// `tally` is what the buyer has of the item so far.
+    /// Checks a purchase against the item. `tally` is what the buyer has of the item so far.
     pub(super) fn check(
         &self,
         tally: Option<&Tally>,

@@ -1,7 +1,7 @@
 //! The quiz that a sale may put before its purchases, to spread a rush over some seconds.
 //!
-//! Nothing is logged for a challenge. It is signed together with the number of holds that its buyer has had of
-//! the item, so their next hold spends it, and a refused purchase does not.
+//! A challenge is not logged. Its signature covers how many holds the buyer has had on the item, so the buyer's next
+//! hold spends it, and a refused purchase does not.
 
 use std::time::Duration;
 
@@ -13,13 +13,13 @@ use tillroll_events::{BuyerId, Digest, FlashItemId, Quiz, Route, Timestamp};
 use super::Item;
 use crate::{Context, PartitionState, Query, QuizFault, Refusal};
 
-/// How long a challenge can be answered for, once it can be at all.
+/// How long a challenge stays valid after its `answer_after`.
 const LASTS: Duration = Duration::from_mins(5);
 
 #[derive(Debug, Clone, Serialize, Deserialize, schemars::JsonSchema)]
 #[schemars(rename = "QuizChallenge")]
 pub struct Challenge {
-    /// To be sent back with the purchase.
+    /// The text to send back with the purchase.
     pub challenge: String,
     /// A sum, such as `17 + 25`.
     pub question: String,
@@ -33,7 +33,7 @@ pub struct QuizAnswer {
     pub answer: String,
 }
 
-/// What a challenge's text says.
+/// The contents of a challenge's text.
 struct Signed {
     answer_after: Timestamp,
     holds: u64,
@@ -66,7 +66,7 @@ impl Signed {
         Some(Self { answer_after, holds, signature })
     }
 
-    /// Two numbers from 10 to 49.
+    /// The two numbers to add, each from 10 to 49.
     fn terms(&self) -> [u8; 2] {
         [0, 1].map(|index| 10 + self.signature.0[index] % 40)
     }
@@ -117,7 +117,7 @@ impl Query for GetChallenge {
         let item = state.flash.item(self.item_id, context.scope)?;
         let no_quiz = || Refusal::not_found("quiz for flash item", self.item_id);
         let quiz = item.record.quiz.as_ref().ok_or_else(no_quiz)?;
-        // Or a buyer could sit out the answer time before the sale opens.
+        // A challenge before the sale opens would let a buyer sit out the answer time in advance.
         item.check_open(context.now)?;
         let answer_after = context.now + Duration::from_secs(quiz.seconds.into());
         let signed = Signed::new(quiz, &self.buyer_id, answer_after, item.holds_of(&self.buyer_id));

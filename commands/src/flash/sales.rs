@@ -1,4 +1,4 @@
-//! A sale's own life, and what it tells its items.
+//! A flash sale's lifecycle, and the messages between a sale and its items.
 
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
@@ -18,7 +18,7 @@ pub struct SaleWithItems {
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct CreateFlashSale {
-    /// Any route will do, as long as a retry takes the same one.
+    /// Where the sale will live. Any route will do, as long as a retry takes the same one.
     pub route: Route,
     pub name: String,
     pub window: Window,
@@ -71,7 +71,7 @@ impl Query for GetFlashSale {
     }
 }
 
-/// A sale and the items that the caller may see, oldest first and each from its own owner.
+/// Reads a sale and the items that the caller may see, oldest first. Each item is read from its own owner.
 pub async fn whole_sale(
     saga: &mut Saga<'_, impl World>,
     sale_id: FlashSaleId,
@@ -127,8 +127,8 @@ impl Command for SetFlashSaleState {
     }
 }
 
-/// Notes a new item, names it, and tells it how the sale stands now, which may differ from when it was added.
-/// A sale that has filled up since then ends the item.
+/// Handles a new item's message to its sale. The sale gives the item its name in Redis, and tells it the sale's current
+/// state, which may have changed since the item was added. A sale that has filled up meanwhile ends the item.
 pub(crate) fn enter_item(
     state: &PartitionState,
     sale_id: FlashSaleId,

@@ -1,5 +1,5 @@
-//! Books each payment and refund to its payees, for settlement. Coins are the platform's debt, so a
-//! top-up's money is the platform's, whichever seller lists it.
+//! Books each payment and refund to its payees, for the daily settlement. Coins are the platform's debt, so a top-up's
+//! money is booked to the platform, whichever seller lists the top-up.
 
 use tillroll_events::{
     Booking, BookingKind, LineRemainder, Money, OfferCosts, OfferId, Price, PricedLine, ProductKind,
@@ -72,8 +72,8 @@ impl Part {
     }
 }
 
-/// How much of a reduction on a line the bookings have not reversed. Format 1 reversed it only for units, and
-/// its days are closed, so the seller's next refund makes up the difference.
+/// How much of a reduction on a line the bookings have not yet reversed. Format 1 reversed it only for units, and its
+/// days are closed, so the seller's next refund makes up the difference.
 fn still_booked(
     reduction: Money,
     line: &PricedLine,
@@ -86,7 +86,7 @@ fn still_booked(
     }
 }
 
-/// What is still paid to the seller, top-ups apart.
+/// What the buyer has paid the seller and not had back, leaving top-ups out.
 fn still_paid_to(seller_id: &SellerId, price: &Price, remainder: &Remainder) -> Money {
     let lines = price.lines.iter().zip(&remainder.lines);
     let goods = lines.filter(|(line, _)| line.seller_id == *seller_id && line.kind != ProductKind::Coins);
@@ -98,8 +98,8 @@ impl OrderDraft<'_> {
         self.book(BookingKind::Receipt, Parts::of_sale(&self.order.terms.price), context);
     }
 
-    /// For a requested refund, given what is left before and after it. It fills in each seller's `coins`, which go back in
-    /// the proportion in which the seller was paid, and its `reversed_subsidy`.
+    /// Books a requested refund, given what is still paid before and after it. It also fills in each seller's
+    /// `reversed_subsidy` and `coins`. Coins go back in the proportion in which the seller was paid with them.
     pub(crate) fn book_refund(
         &mut self,
         sellers: &mut [RefundedPart],
@@ -112,7 +112,8 @@ impl OrderDraft<'_> {
             let sold = sale.of(Some(&given.seller_id));
             let [was_paid, is_paid] =
                 [before, after].map(|left| still_paid_to(&given.seller_id, price, left));
-            // Rounding the running total, not each refund, makes the refunds add up to what was paid in each.
+            // Rounding the running total, and not each refund, makes the refunds add up to the cash and coins that were
+            // paid.
             let coins_back_at = |paid| sold.coins.part(sold.amount - paid, sold.amount);
             let part = parts.of(Some(&given.seller_id));
             (part.amount, part.shipping) = (was_paid - is_paid, given.shipping);
@@ -138,7 +139,7 @@ impl OrderDraft<'_> {
         self.book(BookingKind::Refund, parts, context);
     }
 
-    /// For cash that paid for no order.
+    /// Books cash that paid for no order, such as a second payment, to the platform.
     pub(crate) fn book_unclaimed(&mut self, kind: BookingKind, cash: Money, context: &Context) {
         self.book(kind, Parts(vec![Part { amount: cash, ..Part::default() }]), context);
     }

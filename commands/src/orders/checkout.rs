@@ -1,4 +1,4 @@
-//! Turning a cart into an order: ask the buyer, price it, hold every part, then record the verdict.
+//! Turning a cart into an order: check the buyer, price the cart, hold its stock and offers, then place the order.
 
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
@@ -13,7 +13,8 @@ use crate::core::receipts::md5;
 use crate::offers::pricing::{Cart, Quote, quote_replacing};
 use crate::{Command, Context, Decision, Found, PartitionState, Query, Refusal, Saga, Scope, World};
 
-/// A try is given up, and the cart priced again, when someone else gets the last use of an offer or the last gift.
+/// An attempt is abandoned, and the cart priced again, when someone else gets the last use of an offer or the last
+/// gift.
 const MAX_TRIES: usize = 8;
 
 #[derive(Debug, Clone)]
@@ -25,7 +26,8 @@ pub struct Checkout {
 }
 
 impl Checkout {
-    /// The same for the same cart and reference, in whatever order the lines and the coupons come.
+    /// Identifies the cart and its reference, whatever the order of its lines and coupons. `None` if no order is to be
+    /// reused.
     pub(super) fn digest(&self) -> Option<Digest> {
         let mut cart = self.cart.clone();
         cart.lines.sort();
@@ -88,11 +90,11 @@ async fn try_checkout(saga: &mut Saga<'_, impl World>, checkout: &Checkout) -> R
     saga.send(PlaceOrder { order_id, buyer_id, price, ttl, reference, flash_item_id: None, cart, key }).await
 }
 
-/// What ordering a cart would do. Quotes and orders both go by it, so that they agree.
+/// What ordering a cart would do. Quotes and orders both follow this plan, so that they agree.
 pub(super) enum Plan {
-    /// The cart's unpaid order stands, at its own price.
+    /// The buyer gets the cart's unpaid order back, at that order's price.
     Reuse(Order),
-    /// The price has fallen and nobody is paying for the unpaid order, so it gives way to a new one.
+    /// The price has fallen and nobody is paying for the unpaid order, so a new order replaces it.
     Replace(Order, Quote),
     Bucket(Quote),
 }
@@ -113,7 +115,7 @@ pub(super) async fn plan(
         |quote: &Quote| quote.bad_coupons.is_empty() && quote.price.total < open.terms.price.total;
     Ok(match quote {
         Ok(quote) if is_cheaper(&quote) && open.attempts.is_empty() => Plan::Replace(open, quote),
-        // An open order stands even if its cart would be refused by now.
+        // An open order stands even if its cart would be refused now.
         _ => Plan::Reuse(open),
     })
 }
@@ -139,7 +141,8 @@ pub(super) fn check_caller_may_buy(scope: &Scope, price: &Price) -> Result<(), R
     Ok(())
 }
 
-/// Answers a repeated key or finds an open cart before anything is reserved, and mints the order's id.
+/// A checkout's first step. It finds the first order under a repeated key, or the cart's unpaid order, and makes an id
+/// for the new order.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct BeginCheckout {
     buyer_id: BuyerId,
@@ -176,7 +179,7 @@ impl Query for BeginCheckout {
     }
 }
 
-/// Answers a cart with its open order, and ties the key to that order.
+/// Answers a checkout with the cart's unpaid order, and ties the idempotency key to that order.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct ReuseOrder {
     buyer_id: BuyerId,

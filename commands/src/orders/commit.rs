@@ -1,4 +1,5 @@
-//! The verdict on an order id: the order, or a bar. Only a durable verdict settles what is held under an id.
+//! The commit decision on an order's id. The buyer's partition records either the order or an abort of its id. Sellers
+//! and offers keep what they hold under that id until they hear of a durable decision.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -17,7 +18,7 @@ use crate::core::receipts::ScopedKey;
 use crate::orders::fulfilment::is_all_there;
 use crate::{Command, Context, Decision, Found, PartitionState, Query, Refusal};
 
-/// The order as the first answer showed it.
+/// The order as it was when placed, which is what a retry must be answered with.
 fn as_placed(order: &Order) -> Order {
     let mut first = Order::placed(order.id, order.buyer_id.clone(), order.terms.clone());
     if let Some(at) = order.paid_at.filter(|_| order.terms.price.amount_due.is_zero()) {
@@ -29,7 +30,7 @@ fn as_placed(order: &Order) -> Order {
     first
 }
 
-/// What this key has already got the buyer.
+/// The order that the buyer already has under this idempotency key, if any.
 pub(super) fn first_order(
     state: &PartitionState,
     key: Option<ScopedKey>,
@@ -50,7 +51,7 @@ pub(super) fn first_order(
     }
 }
 
-/// The order that [`first_order`] may need. Its key can outlast its time in memory.
+/// The archived order that [`first_order`] may need, because a key can outlast its order's time in memory.
 pub(super) fn keyed_order(
     state: &PartitionState,
     key: Option<RequestKey>,
@@ -65,7 +66,7 @@ pub(super) fn scoped(key: Option<RequestKey>, buyer_id: &BuyerId) -> Option<Scop
     key.map(|key| ScopedKey::new(key, buyer_id.as_str()))
 }
 
-/// Ends the id and lets go of what is held under it. A bar ends an id, not a key, so a retry can succeed.
+/// Aborts the id and releases what is held under it. The idempotency key stays usable, so a retry can succeed.
 fn abort(state: &PartitionState, order_id: OrderId, holders: Vec<Holder>) -> Vec<Event> {
     let aborted = (!state.aborted.contains(&order_id)).then_some(Event::OrderAborted(order_id));
     aborted
@@ -74,13 +75,13 @@ fn abort(state: &PartitionState, order_id: OrderId, holders: Vec<Holder>) -> Vec
         .collect()
 }
 
-/// Makes an order of what its holders have already set aside.
+/// Places an order whose stock and offers are already held.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct PlaceOrder {
     pub(crate) order_id: OrderId,
     pub(crate) buyer_id: BuyerId,
     pub(crate) price: Price,
-    /// How long the buyer has to pay, if not as long as the rules say.
+    /// How long the buyer has to pay, if that differs from `--order-ttl`.
     pub(crate) ttl: Option<Duration>,
     pub(crate) reference: Option<String>,
     pub(crate) flash_item_id: Option<FlashItemId>,
@@ -89,7 +90,7 @@ pub struct PlaceOrder {
 }
 
 impl PlaceOrder {
-    /// Any answer but this id's own order bars the id, so that its holders let go.
+    /// Any outcome but an order with this very id aborts the id, so that its holds are released.
     fn verdict(self, state: &PartitionState, context: &mut Context) -> Decision<Found<Order>> {
         if let Some(order) = state.orders.get(self.order_id) {
             return Decision::answer(Found::New(as_placed(order)));
@@ -162,10 +163,10 @@ impl Command for PlaceOrder {
     }
 }
 
-/// Bars each of the ids that has no order. Sent by a try that failed, and by holders who have waited too long.
+/// Aborts each id that has no order. A failed attempt sends this, and so does a holder whose wait has timed out.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct AbortOrders {
-    /// At least one, and all of one partition.
+    /// At least one hold. All of their orders must belong to one partition.
     pub(crate) holds: Vec<(OrderId, Holder)>,
 }
 
@@ -196,7 +197,7 @@ impl Command for AbortOrders {
     }
 }
 
-/// Finds the order that this key has already got the buyer, or else refuses a buyer who may not buy.
+/// Finds the order that the buyer already has under this key. Without one, it refuses a buyer who may not buy.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct CheckFlashBuyer {
     pub(crate) buyer_id: BuyerId,

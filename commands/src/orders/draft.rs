@@ -1,7 +1,7 @@
-//! The events of one decision about an order, with a copy of the order and of its buyer's wallet that follow them.
+//! Collects the events of one decision about an order, and applies them to copies of the order and the buyer's wallet.
 //!
-//! Paying, delivering and refunding each lead to further steps in the same record, and each step reads what
-//! the ones before have left. The shop itself does not change until the record is applied.
+//! Paying, delivering and refunding each lead to further steps in the same record, and each step must see what the
+//! earlier ones did. The partition's state does not change until the record is applied.
 
 use tillroll_events::{Event, Money, Order, OrderChange, OrderEvent, WalletChange};
 

@@ -1,4 +1,4 @@
-//! What a buyer's own state allows them to order.
+//! Checks whether a buyer's flag, wallet, goods and other orders allow a new order.
 
 use tillroll_events::{BuyerId, Order, OrderId, Price, PricedLine, ProductKind};
 
@@ -23,7 +23,7 @@ pub(super) fn check_cart_buyer(
     cart_refusals(state, buyer_id, price, None, context).into_iter().next().map_or(Ok(()), Err)
 }
 
-/// Every reason why the buyer cannot have these goods or pay these coins, once `replacing` has been cancelled.
+/// Every reason why the buyer cannot have these goods or pay these coins, supposing that `replacing` is cancelled.
 pub(super) fn cart_refusals(
     state: &PartitionState,
     buyer_id: &BuyerId,
@@ -59,7 +59,7 @@ fn awaits(order: &Order, wanted: &PricedLine) -> bool {
     })
 }
 
-/// It is owned once, so an order that may yet deliver it counts as owning it.
+/// A virtual product or a subscription is owned once, so an order that may yet deliver it counts as owning it.
 fn check_not_owned(
     state: &PartitionState,
     buyer_id: &BuyerId,
@@ -82,7 +82,7 @@ fn check_not_owned(
     }
 }
 
-/// A buyer whose goods are slow to come tends to pay for them again.
+/// Refuses goods that the buyer has recently paid for and still awaits, as impatient buyers tend to pay twice.
 fn check_none_on_its_way(
     state: &PartitionState,
     buyer_id: &BuyerId,

@@ -1,4 +1,4 @@
-//! Setting aside all that an order needs from other owners, or none of it.
+//! Holds all the stock and offers that an order needs from other partitions, or none of them.
 
 use tillroll_events::{BuyerId, Holder, OrderId, Price, ProductKind, SellerId, Units};
 
@@ -8,14 +8,14 @@ use crate::offers::pricing::Quote;
 use crate::offers::usage::HoldOffer;
 use crate::{Refusal, Saga, World};
 
-/// All holders hold their part, or the id is barred and none does for long.
+/// If any holder refuses, the order's id is aborted, which releases the holds that were made.
 pub(super) async fn hold_everything(
     saga: &mut Saga<'_, impl World>,
     order_id: OrderId,
     buyer_id: &BuyerId,
     quote: &Quote,
 ) -> Result<(), Refusal> {
-    // Stock goes first, so that a cart that cannot be filled never keeps the last coupon from one that can.
+    // Stock is held first, so that a cart that cannot be filled never keeps the last coupon from one that can.
     let mut answers = hold_stock(saga, order_id, &quote.price).await;
     if answers.iter().all(|(_, answer)| answer.is_ok()) {
         answers.extend(hold_offers(saga, order_id, buyer_id, quote).await);
@@ -25,7 +25,7 @@ pub(super) async fn hold_everything(
     let may_hold = answers.into_iter().filter(|(_, answer)| !Refusal::is_definite(answer));
     let holds: Vec<_> = may_hold.map(|(holder, _)| (order_id, holder)).collect();
     if !holds.is_empty() {
-        // If this is lost, the holders ask for the same bar once they have waited.
+        // If this command is lost, the holders time out and send the same abort.
         let _ = saga.send(AbortOrders { holds }).await;
     }
     Err(if lacks_a_gift(&refusal, &quote.price) {
@@ -74,7 +74,7 @@ async fn hold_offers(
     counted().map(|offer| Holder::Offer(offer.id)).zip(answers).collect()
 }
 
-/// A gift that has just run out is left out by the next try.
+/// Whether the refusal is for a gift that has just run out. The next attempt leaves that gift out.
 fn lacks_a_gift(refusal: &Refusal, price: &Price) -> bool {
     let Refusal::OutOfStock { seller_id, product_id, .. } = refusal else { return false };
     price.lines.iter().any(|line| line.gift && line.is_of(seller_id, product_id))

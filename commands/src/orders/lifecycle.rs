@@ -1,4 +1,5 @@
-//! An order's beginning, and how it stops being unpaid. Its holders are told, and cannot refuse.
+//! Placing, paying, cancelling and expiring an order. Each outcome is sent to the order's holders, who cannot refuse
+//! it.
 
 use std::sync::Arc;
 
@@ -12,13 +13,13 @@ use super::OrderDraft;
 use crate::core::time::FAR_AHEAD;
 use crate::{Command, Context, Decision, PartitionState, Refusal};
 
-/// Everyone who holds something for an order at this price.
+/// The sellers and offers that hold something for an order at this price.
 pub(super) fn holders(price: &Price) -> Vec<Holder> {
     let offers = price.applied.iter().filter(|offer| offer.counted).map(|offer| Holder::Offer(offer.id));
     price.sellers_of_stock().into_iter().cloned().map(Holder::Seller).chain(offers).collect()
 }
 
-/// Whether the order, as it stands, counts towards its buyer's flag.
+/// Whether the order's outcome counts towards flagging its buyer.
 pub(crate) fn is_strike(order: &Order) -> bool {
     match order.status {
         OrderStatus::Expired => order.terms.subscription_id.is_none(),
@@ -28,7 +29,7 @@ pub(crate) fn is_strike(order: &Order) -> bool {
 }
 
 impl<'a> OrderDraft<'a> {
-    /// Places an order whose buyer has its coins. One with nothing left to pay is paid at once.
+    /// Places an order. The caller has checked that the buyer has its coins. An order with no cash due is paid at once.
     pub(crate) fn place(
         state: &'a PartitionState,
         id: OrderId,
@@ -57,7 +58,7 @@ impl<'a> OrderDraft<'a> {
         self.grant(None, context);
     }
 
-    /// `change` is `Cancelled` or `Expired`. A subscription does not outlive its renewal order.
+    /// Ends an unpaid order. `change` is `Cancelled` or `Expired`. A subscription ends with its renewal order.
     pub(crate) fn close(&mut self, change: OrderChange, context: &Context) {
         let (order_id, terms) = (self.order.id, self.order.terms.clone());
         let ending = if change == OrderChange::Expired {
@@ -141,7 +142,7 @@ impl Command for CancelReplacedOrder {
     }
 }
 
-/// An order that was placed by a clock that was ahead has its time to pay afresh, and no more.
+/// When the order expires. One that a wrong clock dated ahead gets its full time to pay again, from the take-over.
 fn deadline(terms: &OrderTerms, context: &Context) -> Timestamp {
     if terms.placed_at > context.now + FAR_AHEAD {
         context.serving_since + terms.expires_at.since(terms.placed_at)
@@ -150,11 +151,11 @@ fn deadline(terms: &OrderTerms, context: &Context) -> Timestamp {
     }
 }
 
-/// Does nothing while a provider may still be taking the buyer's money.
+/// Expires an unpaid order. It does nothing while a provider may still be taking the buyer's money.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct ExpireOrder {
     pub(crate) order_id: OrderId,
-    /// How many of the order's payment attempts their providers have confirmed closed.
+    /// How many of the order's payment attempts the providers have confirmed closed.
     pub(crate) closed_attempts: usize,
 }
 
@@ -169,7 +170,7 @@ impl Command for ExpireOrder {
 
     fn decide(self, state: &PartitionState, context: &mut Context) -> Result<Decision<()>, Refusal> {
         let Some(order) = state.orders.unpaid(self.order_id) else { return Ok(Decision::answer(())) };
-        // Time in which we were down does not count: the provider could not have reached us.
+        // Downtime does not count towards the grace, because the provider's notice could not have arrived then.
         let given_up_at =
             deadline(&order.terms, context).max(context.serving_since) + context.settings.payment_grace;
         let mut draft = OrderDraft::new(state, order);

@@ -1,4 +1,4 @@
-//! Orders. They live with their buyer, and they alone decide whether what is held for them is sold.
+//! Orders. An order lives in its buyer's partition, and it alone decides whether what is held for it is sold.
 
 mod bookings;
 mod calls;
@@ -48,10 +48,10 @@ use crate::{Context, PartitionState, Query, Refusal, Saveable, Scope};
 
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Orders {
-    /// Boxed, because a tree that grows at one end leaves half of its room empty.
+    /// The orders are boxed, because a tree that grows at one end leaves half of its room empty.
     by_id: BTreeMap<OrderId, Box<Order>>,
     unpaid: ByBuyer,
-    /// Paid orders with goods that are not physical.
+    /// The paid orders whose virtual goods, coins or subscriptions have yet to be granted.
     unfulfilled: ByBuyer,
     #[serde(skip)]
     prices: FlashPrices,
@@ -83,7 +83,7 @@ impl Orders {
         self.by_id.get(&order_id).map(Box::as_ref)
     }
 
-    /// By an id as a provider gave it, which may be none at all.
+    /// Finds an order by the id that a provider gave, which may not be a valid id.
     pub(crate) fn named(&self, order_id: &str) -> Option<&Order> {
         self.get(order_id.parse().ok()?)
     }
@@ -116,7 +116,7 @@ impl Orders {
         self.unfulfilled.of(buyer_id).iter().map(|order_id| &*self.by_id[order_id])
     }
 
-    /// The buyer's order for this cart, while it can still be paid.
+    /// The buyer's unpaid order for this cart, if it can still be paid.
     fn open_cart(&self, buyer_id: &BuyerId, cart: Option<Digest>, now: Timestamp) -> Option<&Order> {
         cart?;
         self.unpaid_of(buyer_id).find(|order| order.terms.cart == cart && now < order.terms.expires_at)
@@ -131,7 +131,7 @@ impl Orders {
         }
     }
 
-    /// Whether no timer and no rule about its buyer's other orders needs it any more.
+    /// Whether the order may be evicted: no timer needs it, and neither does a rule about its buyer's other orders.
     fn is_settled(order: &Order, unfulfilled: &ByBuyer) -> bool {
         order.status != OrderStatus::AwaitingPayment
             && order.refunds.iter().all(|refund| refund.status == RefundStatus::Succeeded)
@@ -148,7 +148,7 @@ impl Orders {
         settled.map(|(_, order)| ArchiveRecord::Order(*order)).collect()
     }
 
-    /// A checkpoint gives each order a price of its own.
+    /// Shares equal flash prices again after a checkpoint is read, which gives each order its own copy.
     pub(crate) fn share_prices(&mut self) {
         self.by_id.values_mut().for_each(|order| self.prices.share(order));
     }
@@ -189,7 +189,8 @@ impl Orders {
             }
         }
         let paid_at = order.paid_at.unwrap_or(at);
-        // Cancellations wait for their supplier's answer, or for the refund of all that the supplier had.
+        // A cancellation is sent once its supplier has answered the order, or once all the supplier's units are
+        // refunded.
         let released = match change {
             OrderChange::SupplyCancelled(new) if order.supply(new.supplier_id).is_some() => {
                 slice::from_ref(new)

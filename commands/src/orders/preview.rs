@@ -1,4 +1,4 @@
-//! What ordering a cart would come to, found by the checkout's own plan and checks. It holds nothing.
+//! Quotes: what ordering a cart would come to, by the checkout's own plan and checks. A quote holds nothing.
 
 use serde::{Deserialize, Serialize};
 use tillroll_events::{BuyerId, Digest, Order, OrderId, Price, Route, Timestamp};
@@ -13,11 +13,11 @@ pub struct OrderPreview {
     pub price: Price,
     /// The unpaid order that the cart would get back. The price is then that order's.
     pub open_order_id: Option<OrderId>,
-    /// What the order would be refused for, in the order in which a checkout meets them.
+    /// What the order would be refused for, in the order in which a checkout checks.
     pub refusals: Vec<Refusal>,
 }
 
-/// For now, or for a later time as things stand now. It is refused only if the cart has no price at all.
+/// Quotes a cart now, or at a later time with today's offers. It refuses only a cart that has no price at all.
 pub async fn preview(
     saga: &mut Saga<'_, impl World>,
     checkout: &Checkout,
@@ -43,7 +43,7 @@ pub async fn preview(
     Ok(OrderPreview { price: quote.price, open_order_id: None, refusals })
 }
 
-/// Answers with the cart's unpaid order, or else with the refusal of a buyer who has too many others.
+/// Finds the cart's unpaid order. Without one, it gives the refusal for a buyer who has too many unpaid orders.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct FindOpenOrder {
     buyer_id: BuyerId,
@@ -65,7 +65,7 @@ impl Query for FindOpenOrder {
     }
 }
 
-/// Answers with all that the buyer's wallet, goods and other orders would refuse an order at this price for.
+/// Lists every refusal that the buyer's wallet, goods and other orders would give an order at this price.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct CheckCartBuyer {
     buyer_id: BuyerId,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use tillroll_events::{FlashItemId, Money, Order, Price};
 
-/// The latest of each item and total. Forgetting one costs only memory.
+/// The latest price for each item and total. Forgetting one costs only memory.
 #[derive(Default)]
 pub(super) struct FlashPrices(HashMap<(FlashItemId, Money), Arc<Price>>);
 

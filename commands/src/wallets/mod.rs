@@ -12,7 +12,7 @@ use tillroll_events::{
 
 use crate::{Command, Context, Decision, PartitionState, Query, Refusal};
 
-/// Far below overflow, however much is still on its way to the wallet.
+/// Far below overflow, however many credits are still on their way to the wallet.
 const MAX_BALANCE: Money = Money(100 * Money::LIMIT.0);
 
 #[derive(Default, Serialize, Deserialize)]
@@ -34,7 +34,7 @@ impl Wallets {
     }
 }
 
-/// What a change to a wallet is for.
+/// Why a wallet changed.
 #[derive(Clone, Copy)]
 pub(crate) enum LedgerReason {
     Order(OrderId),
@@ -42,7 +42,7 @@ pub(crate) enum LedgerReason {
     Grant,
 }
 
-/// A copy of a wallet that follows the changes of one decision.
+/// A copy of a wallet that tracks the changes within one decision.
 pub(crate) struct WalletDraft {
     buyer_id: BuyerId,
     wallet: WalletType,
@@ -64,7 +64,8 @@ impl WalletDraft {
         }
     }
 
-    /// The ledger line, unless the amount is zero. Whatever is taken out has been checked to be there.
+    /// Changes the copy and returns the event, unless the amount is zero. The caller has checked that the funds are
+    /// there.
     pub(crate) fn record(
         &mut self,
         change: WalletChange,

@@ -1,4 +1,4 @@
-//! A delivery's life. Its progress is in the log, so no restart or rebuild sends a finished one again.
+//! Queueing and retrying deliveries. Their progress is in the log, so no restart or rebuild resends a finished one.
 
 use std::time::Duration;
 
@@ -10,18 +10,18 @@ use tillroll_events::{
 
 use crate::{Command, Context, Decision, PartitionState, Query, Refusal};
 
-/// The waits between tries, which add up to about three days.
+/// The waits between attempts, which add up to about three days.
 const RETRY_SECONDS: [u64; 11] = [1, 5, 30, 300, 1_800, 7_200, 18_000, 36_000, 50_400, 72_000, 86_400];
-/// For each delivery that an endpoint takes. A backlog thus gathers speed, and stops if the endpoint fails again.
+/// How many waiting deliveries each success retries early. A backlog thus speeds up, and stops if the endpoint fails.
 const BROUGHT_FORWARD_PER_SUCCESS: usize = 8;
 
-/// How long a delivery waits after that many tries, unless they were all that it gets.
+/// How long a delivery waits after that many attempts, or `None` if it gets no more.
 pub(crate) fn wait_after(attempts: u32) -> Option<Duration> {
     let seconds = attempts.checked_sub(1).map_or(Some(&0), |index| RETRY_SECONDS.get(index as usize))?;
     Some(Duration::from_secs(*seconds))
 }
 
-/// How far the partition's events have been queued.
+/// Answers how far the partition's events have been queued for delivery.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct GetDispatched {
     pub partition: Partition,
@@ -44,12 +44,12 @@ pub struct NewDelivery {
     pub endpoint_id: EndpointId,
     pub event_id: String,
     pub event_type: String,
-    /// Of the record with the event.
+    /// The offset of the log record that holds the event.
     pub offset: i64,
 }
 
-/// Queues what a dispatcher found between two places, and answers how far the partition then is. A
-/// dispatcher that started from anywhere else changes nothing, so no event is queued twice.
+/// Queues the deliveries that a dispatcher found between `from` and `to`, and answers how far the partition is then
+/// queued. It does nothing unless `from` is the current position, so no event is queued twice.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct QueueDeliveries {
     pub partition: Partition,
@@ -94,7 +94,7 @@ impl Command for QueueDeliveries {
 pub struct RecordAttempt {
     pub(super) id: DeliveryId,
     pub(super) attempts_before: u32,
-    /// Pending if it is worth another try.
+    /// `Pending` if another attempt is worth making.
     pub(super) status: DeliveryStatus,
     pub(super) result: String,
 }
@@ -166,7 +166,7 @@ impl Query for GetDelivery {
     }
 }
 
-/// Sends it again now, under the same id, whatever became of it before.
+/// Sends a delivery again now, under the same id, whatever became of it before.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Redeliver {
     pub id: DeliveryId,

@@ -22,7 +22,7 @@ pub async fn enable_endpoint(saga: &mut Saga<'_, impl World>, id: EndpointId) ->
     saga.send(EnableEndpoint { id, starts_after }).await
 }
 
-/// The sequence number of each partition's last entry, which comes with any answer from its owner.
+/// Finds the sequence number of each partition's last entry. Any answer from a partition's owner carries it.
 async fn last_entries(saga: &mut Saga<'_, impl World>) -> Result<Vec<u64>, Refusal> {
     let partitions = saga.query(CountPartitions { partition: 0 }).await?;
     let others = (1..partitions).map(|partition| CountPartitions { partition }).collect();
@@ -34,7 +34,7 @@ async fn last_entries(saga: &mut Saga<'_, impl World>) -> Result<Vec<u64>, Refus
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct CountPartitions {
-    /// The one that is asked.
+    /// The partition to ask.
     partition: Partition,
 }
 
@@ -87,7 +87,7 @@ impl Command for AddEndpoint {
     }
 }
 
-/// Oldest first, disabled ones included.
+/// Answers with one endpoint or with all, oldest first, disabled ones included.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct GetEndpoints {
     pub only: Option<EndpointId>,

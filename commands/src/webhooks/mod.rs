@@ -24,7 +24,7 @@ pub use self::sending::{EventPointer, WebhookClient, WebhookRequest, WebhookResp
 pub(crate) use self::timers::DeliveryTimer;
 use crate::core::timer::TimerQueue;
 
-/// A shorter wait passes soon enough by itself.
+/// After fewer attempts than this, the wait is too short to be worth cutting.
 const MIN_TRIES_TO_CUT_A_WAIT: u32 = 3;
 
 /// A delivery, and where to find its body.
@@ -32,12 +32,12 @@ const MIN_TRIES_TO_CUT_A_WAIT: u32 = 3;
 pub(crate) struct QueuedDelivery {
     delivery: WebhookDelivery,
     body: DeliveryBody,
-    /// Whether it has been tried ahead of its time.
+    /// Whether the delivery has been retried ahead of its schedule.
     was_brought_forward: bool,
 }
 
 impl QueuedDelivery {
-    /// Its endpoint, and its rank among those that wait for it. Going in the log's order makes the fewest reads.
+    /// The delivery's endpoint, and its rank among those that wait for it. The log's order makes for the fewest reads.
     pub(crate) fn endpoint_rank(&self) -> (EndpointId, i64) {
         let offset = match self.body {
             DeliveryBody::InLog { offset } => offset,
@@ -46,7 +46,7 @@ impl QueuedDelivery {
         (self.delivery.endpoint_id, offset)
     }
 
-    /// Only once, or an event that the endpoint always fails on would use up its tries in seconds.
+    /// A delivery is retried early only once, or an event that always fails would use up its attempts in seconds.
     fn may_be_brought_forward(&self) -> bool {
         self.delivery.next_attempt_at.is_some()
             && self.delivery.attempts >= MIN_TRIES_TO_CUT_A_WAIT
@@ -58,20 +58,20 @@ impl QueuedDelivery {
 pub(crate) struct Webhooks {
     endpoints: BTreeMap<EndpointId, Endpoint>,
     deliveries: BTreeMap<DeliveryId, QueuedDelivery>,
-    /// The deliveries that need wait no longer once their endpoint takes another.
+    /// The deliveries to retry early once their endpoint accepts another.
     backing_off: BTreeSet<(EndpointId, DeliveryId)>,
     dispatched: Dispatched,
 }
 
 impl Webhooks {
-    /// The parcel, if its try after that many is still to be made.
+    /// Returns the delivery if it has had exactly that many attempts and is due another.
     pub(crate) fn to_send(&self, id: DeliveryId, attempts: u32) -> Option<&QueuedDelivery> {
         self.deliveries.get(&id).filter(|queued| {
             queued.delivery.next_attempt_at.is_some() && queued.delivery.attempts == attempts
         })
     }
 
-    /// Oldest first.
+    /// The endpoint's deliveries that may be retried early, oldest first.
     fn backing_off_from(&self, endpoint_id: EndpointId) -> impl Iterator<Item = &WebhookDelivery> {
         let onwards = self.backing_off.range((endpoint_id, DeliveryId::first_born_at(Timestamp::MIN))..);
         onwards.take_while(move |(to, _)| *to == endpoint_id).map(|(_, id)| &self.deliveries[id].delivery)

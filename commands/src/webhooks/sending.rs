@@ -1,4 +1,4 @@
-//! One try at a delivery: reading its event from the log, posting it, and recording the result.
+//! One attempt at a delivery: read its event from the log, post it, and record the result.
 
 use std::sync::Arc;
 
@@ -7,7 +7,7 @@ use tillroll_events::{DeliveryBody, DeliveryStatus, Endpoint, EndpointId, Partit
 use super::{DisableEndpoint, GetEndpoints, QueuedDelivery, RecordAttempt};
 use crate::{CallFailed, Caller, Refusal, Saga, World};
 
-/// A receiver's way of saying that it wants no more.
+/// The status by which a receiver asks for no more webhooks.
 const GONE: u16 = 410;
 
 /// Reads events and posts them. The server has one implementation, and the simulator another.
@@ -24,7 +24,7 @@ pub trait WebhookClient: Sync {
     ) -> impl Future<Output = Result<WebhookResponse, CallFailed>> + Send;
 }
 
-/// A public event, by the record that gives it.
+/// Locates a public event by the log record that produces it.
 #[derive(Debug, Clone)]
 pub struct EventPointer {
     pub partition: Partition,
@@ -32,7 +32,7 @@ pub struct EventPointer {
     pub event_id: String,
 }
 
-/// One signed POST, as Standard Webhooks has it.
+/// One POST, to be signed as the Standard Webhooks specification says.
 #[derive(Clone)]
 pub struct WebhookRequest {
     pub endpoint: Endpoint,
@@ -44,7 +44,7 @@ pub struct WebhookRequest {
 #[derive(Debug, Clone)]
 pub struct WebhookResponse {
     pub status: u16,
-    /// Its first few kilobytes.
+    /// The first few kilobytes of the response.
     pub body: Vec<u8>,
 }
 
@@ -53,14 +53,14 @@ pub struct WebhookResponse {
 pub(crate) enum Unanswered {
     #[error("its endpoint is disabled")]
     Disabled,
-    /// Not for good, because a deposed owner has not heard of the latest endpoints.
+    /// This is worth a retry, because a deposed owner may lack the latest endpoints.
     #[error("its endpoint was not found")]
     NoEndpoint,
     #[error(transparent)]
     Down(CallFailed),
 }
 
-/// The outer error is our own: the endpoint could not be looked up, so nothing was tried.
+/// Posts a signed body. The outer error means that the endpoint could not be looked up, so nothing was sent.
 pub(crate) async fn post(
     world: &(impl World + WebhookClient),
     id: EndpointId,
@@ -96,7 +96,7 @@ impl DeliveryCall {
     }
 }
 
-/// The delivery's new status and its `last_result`. A failure on our own side does not count as a try.
+/// Returns the delivery's new status and its `last_result`. A failure on our own side does not count as an attempt.
 async fn attempt(
     world: &(impl World + WebhookClient),
     partitions: u16,

@@ -1,6 +1,6 @@
-//! First successes under idempotency keys.
+//! Receipts: the first successful reply under each idempotency key, kept so that a retry gets the same reply.
 //!
-//! A key counts until a logged horizon forgets it, so no reading of the clock can cut its day short.
+//! A key is valid until a logged horizon forgets it, so a wrong clock cannot shorten its 24 hours.
 
 mod format_1;
 mod saved;
@@ -25,7 +25,7 @@ pub(crate) fn md5(parts: &[&[u8]]) -> Digest {
     Digest(parts.iter().fold(Md5::new(), |hash, part| hash.chain_update(part)).finalize().into())
 }
 
-/// A caller's key, narrowed to the buyer or seller that it addressed.
+/// A caller's idempotency key, combined with the buyer or seller that the command addressed.
 #[derive(Clone, Copy)]
 pub(crate) struct ScopedKey(RequestKey);
 
@@ -50,7 +50,7 @@ struct Kept {
 pub(crate) struct Receipts {
     by_key: HashMap<Digest, Kept>,
     oldest_first: VecDeque<(Timestamp, Digest)>,
-    /// The request of each key that never expires.
+    /// The request digest of each key that never expires.
     permanent: HashMap<Digest, Digest>,
 }
 
@@ -62,7 +62,7 @@ impl Receipts {
         }
     }
 
-    /// Whether this very request has succeeded under the key, which may be a permanent one.
+    /// Whether this same request has succeeded under the key, which may be a permanent one.
     pub(crate) fn has_succeeded(&self, key: ScopedKey) -> Result<bool, Refusal> {
         match self.permanent.get(&key.0.key) {
             Some(request) if *request != key.0.request => Err(Refusal::IdempotencyKeyReused),
@@ -71,7 +71,7 @@ impl Receipts {
         }
     }
 
-    /// The first reply again, for a command that is not an order.
+    /// Returns the key's first reply, if it has one. Orders are replayed by `orders::commit` instead.
     pub(crate) fn replay<R>(
         &self,
         key: ScopedKey,
@@ -84,7 +84,7 @@ impl Receipts {
         }
     }
 
-    /// What the key's first success created, which may have been archived since.
+    /// The order or reservation that the key's first success created, which may have been archived since.
     pub(crate) fn created_under(&self, key: ScopedKey) -> Option<ArchiveId> {
         match &self.by_key.get(&key.0.key)?.reply {
             FirstReply::Placed(order_id) | FirstReply::Reused(order_id) => Some((*order_id).into()),
@@ -96,10 +96,10 @@ impl Receipts {
         }
     }
 
-    /// Those that have run out by then.
+    /// Drops the keys that have expired by `at`.
     pub(crate) fn forget(&mut self, at: Timestamp) {
         while let Some((_, key)) = self.oldest_first.pop_front_if(|(until, _)| *until <= at) {
-            // The key may have been used afresh since.
+            // The key may have been used again since, with a later expiry.
             if self.by_key.get(&key).is_some_and(|kept| kept.until <= at) {
                 self.by_key.remove(&key);
             }
@@ -114,7 +114,7 @@ impl Receipts {
         self.change_expiries(|until| until + by);
     }
 
-    /// Gives a day from `at` to the keys that a clock that was ahead has given longer.
+    /// Makes every key expire within a day of `at`. A clock that was ahead may have given some keys longer.
     pub(crate) fn date_no_later_than(&mut self, at: Timestamp) {
         self.change_expiries(|until| until.min(at + KEPT_FOR));
     }
@@ -124,7 +124,7 @@ impl Receipts {
         self.oldest_first.iter_mut().for_each(|(until, _)| *until = changed(*until));
     }
 
-    /// The key's day runs from the `latest` date in the log, because the clock may be behind for a moment.
+    /// Stores a receipt. Its day runs from the `latest` date in the log, because the clock may be behind for a moment.
     pub(crate) fn keep(&mut self, receipt: &Receipt, command: &str, latest: Timestamp) {
         let upgraded = match &receipt.reply {
             FirstReply::Permanent => {

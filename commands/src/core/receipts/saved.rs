@@ -1,4 +1,4 @@
-//! How each kind of reply is saved in a receipt, and made again for a retry.
+//! How a reply is saved in a receipt and rebuilt for a retry. Each noun implements this for its own larger replies.
 
 use tillroll_events::{
     ApiKey, ArchiveId, Balance, CodeBatch, Endpoint, Exception, FlashItem, FlashSale, Money, Product,
@@ -11,7 +11,7 @@ use crate::{Found, PartitionState};
 pub trait Saveable: Sized {
     fn save(&self) -> SavedReply;
 
-    /// None if what was saved is another kind of reply. `named` is what the retried command names.
+    /// Returns `None` if the receipt holds another kind of reply. `named` is the retried command's `archive_ids`.
     fn restore(saved: &SavedReply, state: &PartitionState, named: &[ArchiveId]) -> Option<Self>;
 }
 

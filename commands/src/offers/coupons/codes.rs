@@ -1,4 +1,4 @@
-//! The directory of codes, and batches of single-use ones.
+//! The directory that leads from a code to its coupon, and batches of single-use codes.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -13,7 +13,7 @@ use tillroll_events::{
 use super::Batch;
 use crate::{Command, Context, Decision, LifecycleAction, PartitionState, Query, Refusal, Scope};
 
-/// Without the letters and digits that people take for each other.
+/// The letters and digits, without those that people mistake for each other.
 const ALPHABET: &[u8] = b"23456789ABCDEFGHJKMNPQRSTUVWXYZ";
 /// About 69 bits, so that codes can be neither guessed nor drawn twice.
 const CODE_LENGTH: usize = 14;
@@ -35,7 +35,7 @@ impl Query for FindCode {
     }
 }
 
-/// Gives a code that an operator chose to a coupon.
+/// Registers a code that an operator chose, unless another coupon has it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct FileCode {
     pub(super) code: CouponCode,
@@ -171,7 +171,7 @@ impl Command for SetCodeBatchState {
     }
 }
 
-/// A batch, and some of its codes in the order in which they were drawn.
+/// Reads a batch, and a page of its codes in the order in which they were drawn.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct GetCodes {
     pub batch_id: CodeBatchId,
@@ -192,7 +192,7 @@ impl Query for GetCodes {
     }
 }
 
-/// A coupon's batches, newest first.
+/// Lists a coupon's batches, newest first.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct GetCodeBatches {
     pub coupon_id: CouponId,

@@ -1,4 +1,4 @@
-//! Creating a coupon, and filing its code where carts will look for it.
+//! Creating a coupon, and registering its code in the partition where carts look the code up.
 
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
@@ -21,7 +21,7 @@ pub struct NewCoupon {
     pub seller_id: Option<SellerId>,
     pub venue_id: Option<VenueId>,
     pub products: Vec<ProductName>,
-    /// Unless told, whoever's coupon it is bears all of it.
+    /// The share that the platform bears. By default the coupon's issuer bears all of it.
     pub platform_funded: Option<Percent>,
     pub starts_at: Option<Timestamp>,
     pub ends_at: Option<Timestamp>,
@@ -30,7 +30,7 @@ pub struct NewCoupon {
     pub limit_per_buyer: Option<u64>,
 }
 
-/// `route` is for a coupon of no venue. Any will do, as long as a retry takes the same one.
+/// A coupon of no venue will live at `route`. Any route will do, as long as a retry takes the same one.
 pub async fn create(
     saga: &mut Saga<'_, impl World>,
     route: Route,
@@ -39,7 +39,7 @@ pub async fn create(
     let home = new.venue_id.map_or(route, VenueId::route);
     let Some(code) = new.code.clone() else { return save(saga, route, new).await };
     let replacing = saga.query(FindCode { code: code.clone() }).await?.map(|target| target.coupon_id);
-    // A coupon that lives where this one would may be this very request's, from a try whose reply was lost.
+    // A coupon at this same route may be this request's own, from an attempt whose reply was lost.
     let may_be_ours = saga.key().is_some() && replacing.is_some_and(|other| other.route() == home);
     let is_taken = is_unended(saga, replacing).await?;
     if is_taken && !may_be_ours {
@@ -51,7 +51,7 @@ pub async fn create(
     let (target, replacing) = (CodeTarget { coupon_id, batch_id: None }, replacing.filter(|_| !is_taken));
     match saga.send(FileCode { code, target, replacing }).await {
         Ok(()) => Ok(created),
-        // Another coupon got the code first, so this one is of no use.
+        // Another coupon got the code first, so the new coupon is of no use.
         Err(Refusal::CodeTaken) => {
             let ended = saga.send(DiscardCoupon { coupon_id }).await;
             Err(if ended.is_ok() { Refusal::CodeTaken } else { Refusal::OutcomeUnknown })
@@ -64,7 +64,7 @@ async fn is_unended(saga: &mut Saga<'_, impl World>, coupon_id: Option<CouponId>
     let Some(coupon_id) = coupon_id else { return Ok(false) };
     match saga.query(GetCoupon { coupon_id }).await {
         Ok(found) => Ok(found.coupon.state != RunState::Ended),
-        // It is another seller's.
+        // The coupon exists, but belongs to another seller.
         Err(Refusal::NotFound { .. }) => Ok(true),
         Err(refusal) => Err(refusal),
     }
@@ -134,7 +134,7 @@ impl NewCoupon {
     }
 }
 
-/// Creates a seller's or the platform's coupon, which claims no products.
+/// Creates a coupon of no venue. Such a coupon cannot overlap anything, so no seller has to agree.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct CreateCoupon {
     route: Route,

@@ -1,4 +1,4 @@
-//! Single-use codes that were made elsewhere. They all go into one batch of their coupon's.
+//! Imports single-use codes that were made elsewhere. All of a coupon's imported codes go into one batch.
 
 use std::collections::BTreeSet;
 
@@ -12,15 +12,15 @@ use super::FileCode;
 use super::codes::check_takes_codes;
 use crate::{Command, Context, Decision, PartitionState, Query, Refusal, Saga, Saveable, World};
 
-/// The codes that are in neither set were in the batch already.
+/// The result of an import. Codes in neither set were in the batch already.
 #[derive(Debug, PartialEq)]
 pub struct ImportedCodes {
     pub new: BTreeSet<CouponCode>,
-    /// They lead somewhere else. Even an ended coupon keeps its codes, which may have been spent.
+    /// The codes that belong to another coupon. Even an ended coupon keeps its codes, as they may have been spent.
     pub taken: BTreeSet<CouponCode>,
 }
 
-/// Each code is filed before the batch lists it, so a try that dies halfway is finished by the next.
+/// Each code is registered before the batch lists it, so a retry finishes an import that died halfway.
 pub async fn import_codes(
     saga: &mut Saga<'_, impl World>,
     coupon_id: CouponId,
@@ -41,7 +41,7 @@ pub async fn import_codes(
     Ok(ImportedCodes { new, taken })
 }
 
-/// Lists codes in the coupon's imported batch, and answers with those that were not there yet.
+/// Adds codes to the coupon's imported batch, and answers with those that were new.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct AdoptCodes {
     coupon_id: CouponId,
@@ -92,7 +92,7 @@ impl Query for FindNewCodes {
     }
 }
 
-/// The imported codes that were new. To a retry, none is.
+/// The reply lists the codes that were new. For a retry, none is.
 impl Saveable for BTreeSet<CouponCode> {
     fn save(&self) -> SavedReply {
         SavedReply::Done

@@ -1,4 +1,4 @@
-//! A coupon's life: claimed, paused, raised and ended.
+//! A coupon's lifecycle: claimed, paused, given higher limits, and ended.
 
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
@@ -68,7 +68,7 @@ impl Command for SetCouponState {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct RaiseCoupon {
     pub coupon_id: CouponId,
-    /// What is omitted stays as it is.
+    /// An omitted limit stays as it is.
     pub total: Option<u64>,
     pub limit_per_buyer: Option<u64>,
 }
@@ -97,7 +97,7 @@ impl Command for RaiseCoupon {
     }
 }
 
-/// Puts one in the buyer's pocket, by their own claim or as a grant. It can be claimed before it is valid.
+/// Gives a buyer the coupon, by the buyer's own claim or as a grant. A coupon can be claimed before it is valid.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct ClaimCoupon {
     pub coupon_id: CouponId,
@@ -119,7 +119,7 @@ impl Command for ClaimCoupon {
 
     fn decide(self, state: &PartitionState, context: &mut Context) -> Result<Decision<CouponInUse>, Refusal> {
         let coupon = state.coupons.managed(self.coupon_id, context.scope)?.clone();
-        // Every price that a code has lowered shows its coupon's id.
+        // A coupon's id is no secret, as every price that it lowers shows it. Claiming by id would bypass the code.
         if matches!(context.scope, Scope::Buyer(_)) && state.coupons.goes_by_code(&coupon) {
             return Err(Refusal::forbidden(
                 "This coupon goes by code, so a buyer cannot claim it. Type the code.",

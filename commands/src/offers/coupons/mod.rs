@@ -1,5 +1,5 @@
-//! Coupons. A coupon's owner also knows who holds it and which of its codes are spent, so that one
-//! decision sees its total, the buyer's limit and the code together.
+//! Coupons. A coupon's partition also knows who holds it and which of its codes are spent, so that one decision sees
+//! its total, the buyer's limit and the code together.
 
 mod codes;
 mod create;
@@ -41,12 +41,12 @@ pub(crate) struct Coupons {
     by_id: HashMap<CouponId, Coupon>,
     batches: HashMap<CodeBatchId, Batch>,
     with_batches: HashSet<CouponId>,
-    /// The codes whose routes lead here, wherever their coupons live.
+    /// The codes that hash to this partition, each with its coupon, wherever that coupon lives.
     directory: HashMap<CouponCode, CodeTarget>,
 }
 
 impl Coupons {
-    /// One that a venue or a batch stands on.
+    /// A coupon that must exist, because a venue or a batch refers to it.
     pub(crate) fn known(&self, coupon_id: CouponId) -> &Coupon {
         &self.by_id[&coupon_id]
     }
@@ -98,7 +98,7 @@ pub(crate) fn changed(change: CouponChange, coupon: &Coupon) -> Event {
     CouponEvent::Changed { change, coupon: Box::new(coupon.clone()) }.into()
 }
 
-/// A coupon, and how much of it is gone.
+/// A coupon, and how much of it has been issued and used.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct CouponInUse {
     pub coupon: Coupon,
@@ -109,7 +109,7 @@ pub(crate) fn in_use(state: &PartitionState, coupon: Coupon) -> CouponInUse {
     CouponInUse { tally: state.usage.tally(coupon.id.into()), coupon }
 }
 
-/// A coupon as a buyer brings it to the till: by a code, or from their pocket.
+/// A coupon as a cart names it: by a code, or by the id of one that the buyer has claimed.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct PresentedCoupon {
     pub(crate) target: CodeTarget,
@@ -121,7 +121,7 @@ impl PresentedCoupon {
         self.target.batch_id.and(self.code)
     }
 
-    /// Whether the buyer may use it at that time, and if so whether it is one that they had claimed.
+    /// Refuses unless the buyer may use the coupon at that time. Returns whether the use spends an earlier claim.
     pub(crate) fn check(
         &self,
         state: &PartitionState,
@@ -133,7 +133,7 @@ impl PresentedCoupon {
         let standing = state.usage.standing(coupon.id.into(), user);
         match (&self.code, self.target.batch_id) {
             (Some(code), Some(batch_id)) => {
-                // The directory may be ahead of a deposed owner.
+                // A deposed owner may lack a batch that the directory already lists.
                 let batch = state.coupons.batches.get(&batch_id).ok_or(OfferRefusal::UnknownCoupon)?;
                 Status::at(at, batch.record.state, coupon.window).check_running()?;
                 if state.usage.is_code_taken(code, user) {

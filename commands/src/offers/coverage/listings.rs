@@ -1,6 +1,6 @@
 //! The products that a seller's own discounts list.
 //!
-//! A discount's window is kept once and not with each product, so starting, pausing or ending it touches none.
+//! A discount's window is stored once and not with each product, so starting, pausing or ending it touches no product.
 
 use std::collections::HashMap;
 
@@ -9,9 +9,9 @@ use tillroll_events::{Discount, DiscountId, ProductId, ProductSet, Timestamp, Wi
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Listings {
-    /// Of the discounts that have not ended.
+    /// The window of each discount that has not ended.
     windows: HashMap<DiscountId, Window>,
-    /// In order of their ends, which never move. A discount that has ended stays until a later one sweeps it out.
+    /// Each product's discounts, in order of their ends, which never move. An ended discount stays until a later sweep.
     by_product: HashMap<ProductId, Vec<(Timestamp, DiscountId)>>,
 }
 
@@ -28,7 +28,7 @@ impl Listings {
         let listing = (discount.window.ends_at, discount.id);
         for (_, product_id) in products.iter() {
             let listings = self.by_product.entry(product_id.clone()).or_insert_with(|| Vec::with_capacity(1));
-            // Ever more rarely as the list grows, so that each addition costs the same on average.
+            // Sweeps become rarer as the list grows, so that each addition costs the same on average.
             if listings.len().is_power_of_two() {
                 listings.retain(|(_, discount_id)| self.windows.contains_key(discount_id));
             }

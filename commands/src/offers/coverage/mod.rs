@@ -1,7 +1,7 @@
-//! Which offer has which of a seller's products, and when.
+//! Which offers cover each of a seller's products, and when.
 //!
-//! At any instant a product is in at most one discount. Every claim on a product is decided by its
-//! seller's owner, whoever owns the discount, so that rule holds however requests race.
+//! At any instant a product is in at most one discount. The seller's partition checks that for every discount on its
+//! products, wherever the discount lives, so the rule holds however requests race.
 
 mod listings;
 mod overlap;
@@ -31,12 +31,12 @@ use crate::core::time::COMMIT_TIMEOUT;
 use crate::core::timer::TimerQueue;
 use crate::offers::pricing::takes_unlisted_offers;
 
-/// A change that this seller has agreed to, and whose verdict it awaits.
+/// A venue's change that this seller has agreed to, and whose commit decision it awaits.
 #[derive(Serialize, Deserialize)]
 struct Proposal {
     changes: Vec<PartChange>,
     overlay: Part,
-    /// When the venue is to be asked, if it has said nothing.
+    /// When to ask the venue, if no decision has arrived by then.
     asked_about_at: Timestamp,
 }
 
@@ -49,7 +49,7 @@ struct Membership {
     proposals: BTreeMap<ProposalKey, Proposal>,
 }
 
-/// The claims on one seller's products.
+/// The offers that cover one seller's products.
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct SellerCoverage {
     store_wide: Timeline,
@@ -67,7 +67,8 @@ pub(crate) struct CoveringOffers {
 }
 
 impl SellerCoverage {
-    /// Proposals block others but give nobody a price.
+    /// Returns a lookup of the offers that cover a product at that instant. Proposals lower no price, so they are left
+    /// out.
     pub(crate) fn cover_at(&self, instant: Timestamp) -> impl Fn(&Product) -> CoveringOffers {
         let moment = Window::instant(instant);
         let store_wide = self.store_wide.overlapping(moment).next();
@@ -92,7 +93,7 @@ impl SellerCoverage {
         }
     }
 
-    /// The discounts that give the product away, or have proposed to.
+    /// The discounts that give the product away, or that a proposal would have give it away.
     pub(crate) fn giving(&self, product_id: &ProductId) -> Vec<DiscountId> {
         let parts = self.venues.values().flat_map(|membership| {
             membership.proposals.values().map(|proposal| &proposal.overlay).chain([&membership.part])
@@ -115,7 +116,7 @@ impl SellerCoverage {
         if range == DiscountRange::Store { &mut self.store_wide } else { &mut self.with_lists }
     }
 
-    /// Enters a discount of a store range. The products on its list are claimed as they are listed.
+    /// Adds a discount of a store range. The products on its list are added separately, as they are listed.
     pub(crate) fn claim(&mut self, discount: &Discount) {
         self.timeline_of(discount.range).insert(discount.window, discount.id);
         self.listings.open(discount);
@@ -150,7 +151,7 @@ impl SellerCoverage {
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct OfferCoverage {
     stores: HashMap<SellerId, SellerCoverage>,
-    /// Stands for every seller that has no claims.
+    /// The coverage of every seller that has no offers.
     empty: SellerCoverage,
 }
 

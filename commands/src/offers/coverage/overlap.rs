@@ -1,4 +1,4 @@
-//! The overlap table. Only what is still to come can overlap, so windows are cut to start no earlier than now.
+//! The overlap rule. Only future time can overlap, so windows are cut to start no earlier than now.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -12,7 +12,7 @@ use super::part::View;
 use super::product_list::{ProductList, Products};
 use crate::{Conflict, PartitionState, Refusal};
 
-/// As many as one request can name, so that a refusal stays small however long the lists are.
+/// The most products in a refusal. It is as many as one request can name, however long the offers' lists are.
 const MAX_PRODUCTS_NAMED: usize = 10_000;
 
 #[derive(Default)]
@@ -30,7 +30,7 @@ impl Conflicts {
         named.extend(product_ids.into_iter().take(room).cloned());
     }
 
-    /// Notes what is in the way on each product, until a refusal could name no more of them.
+    /// Notes the conflicts on each product, until the refusal is full.
     fn add_each<'a>(
         &mut self,
         seller_id: &SellerId,
@@ -66,8 +66,8 @@ impl SellerCoverage {
         self.store_wide.overlapping(window).chain(self.listings.on(product_id, window))
     }
 
-    /// Those of an offer's products that another offer may have during the window. Comparing whole lists is far
-    /// quicker than looking each product up, and a list that has no rivals is not read at all.
+    /// The offer's products that another offer may also cover during the window. Intersecting whole lists is far
+    /// quicker than looking each product up, and a list is not read at all if no other offer is in the window.
     fn worth_checking<'a>(
         &self,
         state: &'a PartitionState,
@@ -96,7 +96,7 @@ fn offers_on(view: View, product_id: &ProductId, window: Window) -> impl Iterato
         .map(|(offer_id, _)| offer_id)
 }
 
-/// Refuses a store discount, or more products for one, if any other discount or a venue's coupon is in the way.
+/// Refuses a store discount, or more products for one, that overlaps another discount or a venue's coupon.
 pub(crate) fn check_store_discount(
     state: &PartitionState,
     seller_id: &SellerId,
@@ -138,7 +138,7 @@ pub(crate) fn check_store_discount(
     conflicts.into_result()
 }
 
-/// Whether the change may give the offer a product, or a time, that it did not have.
+/// Whether the change may make the offer cover a product, or a time, that it did not cover before.
 fn may_widen(change: &PartChange, offer: OfferId) -> bool {
     match change {
         PartChange::Window(_) | PartChange::Enrol { .. } => true,
@@ -147,7 +147,8 @@ fn may_widen(change: &PartChange, offer: OfferId) -> bool {
     }
 }
 
-/// What is in the way of what the changes claim. The venue has checked its offers against each other.
+/// The conflicts between a venue's changes and the seller's other offers. The venue has checked its own against each
+/// other.
 pub(super) fn venue_conflicts(
     state: &PartitionState,
     key: &ProposalKey,
@@ -164,7 +165,7 @@ pub(super) fn venue_conflicts(
     let mut conflicts = Conflicts::default();
     for (offer_id, offer) in widened {
         let ahead = offer.window.from(now);
-        // A venue's coupon clashes with store discounts only.
+        // A venue's coupon conflicts only with store discounts.
         let others =
             store.venues_during(ahead).filter(|(other, _)| *other != key.venue_id && is_discount(&offer_id));
         let others: Vec<_> = others.map(|(_, view)| view).collect();

@@ -1,4 +1,4 @@
-//! A seller's copy of its part of one venue.
+//! A seller's copy of its part of one venue: the venue's offers, and the seller's own products in them.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -17,7 +17,7 @@ pub(super) struct Offer {
 pub(super) struct Part {
     venue_window: Window,
     offers: BTreeMap<OfferId, Offer>,
-    /// No offer reaches outside it, so a venue of another week is passed over at a glance.
+    /// Contains every offer's window, so that a venue of another week is skipped with one comparison.
     span: Option<Window>,
     enrolled: BTreeMap<ProductId, Slot>,
     lists: BTreeMap<OfferId, BTreeSet<ProductId>>,
@@ -25,8 +25,8 @@ pub(super) struct Part {
 }
 
 impl Part {
-    /// The offers as the changes would leave them, with only the products that the changes name.
-    /// It is read through a [`View`], so a change costs as much as it is long and not as the venue is.
+    /// An overlay with the offers as the changes would leave them, and only the products that the changes name. It is
+    /// read through a [`View`], so the cost of a change depends on its own size and not on the venue's.
     pub(super) fn proposed(&self, changes: &[PartChange]) -> Self {
         let mut overlay = Self {
             venue_window: self.venue_window,
@@ -86,7 +86,7 @@ impl Part {
     }
 }
 
-/// A part as it is, or as a proposal would make it.
+/// A seller's part of a venue as it is, or as a proposal would make it.
 #[derive(Clone, Copy)]
 pub(super) struct View<'a> {
     base: &'a Part,
@@ -107,7 +107,7 @@ impl<'a> View<'a> {
         [self.top].into_iter().chain(Some(self.base).filter(|base| !std::ptr::eq(*base, self.top)))
     }
 
-    /// A product may be on several.
+    /// All the lists of products. One product may be on several.
     pub(super) fn product_lists(self) -> impl Iterator<Item = ProductList<'a>> {
         self.parts().flat_map(Part::product_lists)
     }
@@ -117,7 +117,7 @@ impl<'a> View<'a> {
         self.top.product_lists().collect()
     }
 
-    /// The products that the offer may claim.
+    /// The products that the offer may cover.
     pub(super) fn lists_of(self, (offer_id, offer): (OfferId, Offer)) -> Vec<ProductList<'a>> {
         let list_in = |part: &'a Part| match offer.has_list {
             true => part.lists.get(&offer_id).map(ProductList::Listed),
@@ -130,7 +130,7 @@ impl<'a> View<'a> {
         self.top.offers.iter().map(|(offer_id, offer)| (*offer_id, *offer))
     }
 
-    /// When the offer has the product, if it ever does.
+    /// When the offer covers the product, if it ever does.
     pub(super) fn claim(self, (offer_id, offer): (OfferId, Offer), product_id: &ProductId) -> Option<Window> {
         if offer.has_list {
             let lists_it =
@@ -141,7 +141,7 @@ impl<'a> View<'a> {
         Some(slot.times(self.top.venue_window).shared_with(offer.window))
     }
 
-    /// Each offer that has the product, and when.
+    /// Each offer that covers the product, and when.
     pub(super) fn claims_on(self, product_id: &ProductId) -> impl Iterator<Item = (OfferId, Window)> {
         self.offers().filter_map(move |offer| Some((offer.0, self.claim(offer, product_id)?)))
     }

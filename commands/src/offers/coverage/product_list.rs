@@ -1,4 +1,4 @@
-//! One seller's products on an offer's list or in a venue, and those that two such lists share.
+//! One seller's products on an offer's list or in a venue, and the intersection of two such lists.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -23,7 +23,7 @@ impl<'a> ProductList<'a> {
         }
     }
 
-    /// In order.
+    /// The products in sorted order.
     pub(super) fn iter(self) -> Products<'a> {
         match self {
             Self::Listed(products) => Box::new(products.iter()),

@@ -1,4 +1,4 @@
-//! A seller's answer to a change that a venue would like to make.
+//! A seller's side of a venue's change: check the proposal, and hold it until the venue commits or rejects it.
 
 use serde::{Deserialize, Serialize};
 use tillroll_events::{Event, PartChange, ProposalKey, Route, SellerId, Timestamp, VenueId, VenuePartEvent};
@@ -11,11 +11,11 @@ use crate::offers::discounts::{check_gifts, check_products};
 use crate::offers::venues::RejectProposals;
 use crate::{Caller, Command, Context, Decision, PartitionState, Refusal, Saga, World};
 
-/// Checks the change and, unless it is a dry run, blocks what it would claim until the venue's verdict.
+/// Checks a venue's change. Unless it is a dry run, it also blocks what the change would cover until the venue decides.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Propose {
     pub(crate) key: ProposalKey,
-    /// How many changes the venue has sent this seller. The check means nothing until they have all come.
+    /// How many changes the venue has sent this seller before. The check is valid only once they have all arrived.
     pub(crate) told: u64,
     pub(crate) changes: Vec<PartChange>,
     pub(crate) dry_run: bool,
@@ -63,7 +63,7 @@ impl Command for Propose {
     }
 }
 
-/// A proposal that arrives after its rejection is asked about when it is overdue, and rejected again.
+/// Handles the venue's decision. A proposal that arrives after its rejection times out later, and is rejected again.
 pub(crate) fn close_proposal(state: &PartitionState, key: ProposalKey, adopted: bool) -> Option<Event> {
     let is_pending = state.coverage.is_pending(&key);
     assert!(is_pending || !adopted, "{key:?} was adopted, so its seller had agreed to it");

@@ -1,4 +1,4 @@
-//! Windows in order of their starts, so that finding those that overlap one does not read them all.
+//! Discounts' windows in order of their starts, so that finding those that overlap a window does not read them all.
 
 use std::time::Duration;
 
@@ -8,7 +8,7 @@ use tillroll_events::{DiscountId, Window};
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Timeline {
     by_start: Vec<(Window, DiscountId)>,
-    /// No window that starts this long before another can reach into it.
+    /// The longest window's length. A window that starts more than this before another cannot reach into it.
     longest: Duration,
 }
 

@@ -1,4 +1,4 @@
-//! CreateDiscount: its checks in their order, then everything or nothing.
+//! Creating a discount. Its checks run in a fixed order, and it is saved whole or not at all.
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -18,7 +18,7 @@ use crate::offers::coverage::check_store_discount;
 use crate::offers::venues::{self, Change};
 use crate::{Command, Context, Decision, Found, PartitionState, Refusal, Saga, Settings, World};
 
-/// A product as a request names it: `product`, or `seller:product` where the request's seller is not meant.
+/// A product as a request names it: `product` for the request's own seller, or `seller:product`.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct ProductName {
     pub seller_id: Option<SellerId>,
@@ -32,7 +32,7 @@ impl fmt::Display for ProductName {
     }
 }
 
-/// `seller_id` is the request's own, and `confined` says that no other may be named.
+/// Gives each product its seller. `seller_id` is the request's own, and `confined` forbids naming any other.
 pub fn resolve_products(
     names: &[ProductName],
     seller_id: Option<&SellerId>,
@@ -53,7 +53,7 @@ pub fn resolve_products(
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Gift {
-    /// One of the discount's tiers.
+    /// The rule of the tier that gives these products.
     pub rule: String,
     pub products: Vec<ProductName>,
 }
@@ -93,8 +93,8 @@ pub async fn create(
 }
 
 impl NewDiscount {
-    /// Checks its seller, times, list, rule and gifts, in that order. Only a seller's owner knows whether the
-    /// listed products exist, so that is left to `check_catalogue`.
+    /// Checks the seller, times, list, rule and gifts, in that order. Only a seller's partition knows whether the
+    /// listed products exist, so `check_catalogue` checks that.
     pub(crate) fn checked(
         mut self,
         venue: Option<&Venue>,
@@ -205,8 +205,9 @@ impl NewDiscount {
         Ok(tiers)
     }
 
-    /// Sorts its products and gifts, so that their order tells no two requests apart.
-    /// Returns the unique key, whose text is ambiguous, and a digest of the whole request, whose text is not.
+    /// Returns the discount's unique key and a digest of the whole request. Two different requests can share a unique
+    /// key, so duplicates are found by the digest. It first sorts the products and gifts, so that their order does not
+    /// matter.
     fn keys(&mut self, window: Window) -> (Digest, Digest) {
         self.products.sort();
         self.products.dedup();
@@ -273,7 +274,7 @@ pub(crate) fn created(discount: &Discount, products: ProductSet) -> Vec<Event> {
     [changed(DiscountChange::Created, discount)].into_iter().chain(listed).collect()
 }
 
-/// Creates a discount of a store range, which its seller's owner can decide alone.
+/// Creates a discount of a store range, which the seller's partition can decide alone.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct CreateDiscount {
     seller_id: SellerId,

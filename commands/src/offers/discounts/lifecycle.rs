@@ -1,4 +1,4 @@
-//! A discount's life: started by its timer or early, paused, raised, and ended.
+//! A discount's lifecycle: started on time or early, paused, given higher limits, and ended.
 
 use serde::{Deserialize, Serialize};
 use tillroll_events::{Discount, DiscountChange, DiscountId, Limits, PartChange, Route, RunState, Timestamp};
@@ -9,7 +9,7 @@ use crate::offers::usage;
 use crate::offers::venues::{self, Change};
 use crate::{Command, Context, Decision, LifecycleAction, PartitionState, Refusal, Saga, World};
 
-/// An early start claims more time, so overlap is checked again.
+/// Starts a discount now. It then covers more time, so the overlap rule is checked again.
 pub async fn start_early(
     saga: &mut Saga<'_, impl World>,
     discount_id: DiscountId,
@@ -23,7 +23,7 @@ pub async fn start_early(
     }
 }
 
-/// The discount once it has started, which is at `now` if that is before its time.
+/// The discount once it has started, with its start moved to `now` if that is earlier.
 pub(crate) fn started_now(discount: &Discount, now: Timestamp) -> Discount {
     let mut started = Discount { started: true, ..discount.clone() };
     started.window.starts_at = discount.window.starts_at.min(now);
@@ -33,7 +33,8 @@ pub(crate) fn started_now(discount: &Discount, now: Timestamp) -> Discount {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct StartActivity {
     pub(crate) discount_id: DiscountId,
-    /// For a store range only. Otherwise it is the timer, which after downtime starts even what is over.
+    /// True when a user starts a store discount early. False for the timer, which starts even a discount that ended
+    /// during downtime.
     pub(crate) early: bool,
 }
 
@@ -75,7 +76,7 @@ impl Command for StartActivity {
     }
 }
 
-/// Ending it is EndActivity. A paused discount keeps its claims, so resuming needs no check.
+/// Pauses, resumes or ends a discount. A paused discount still blocks overlapping ones, so resuming needs no check.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct SetDiscountState {
     pub discount_id: DiscountId,
@@ -119,7 +120,7 @@ impl Command for SetDiscountState {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct RaiseLimits {
     pub discount_id: DiscountId,
-    /// What is omitted stays as it is.
+    /// An omitted limit stays as it is.
     pub limits: Limits,
 }
 

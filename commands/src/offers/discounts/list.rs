@@ -10,7 +10,7 @@ use crate::offers::coverage::check_store_discount;
 use crate::offers::venues::{self, Change, ProductPage, ProductsFrom};
 use crate::{Command, Context, Decision, Found, PartitionState, Query, Refusal, Saga, World};
 
-/// The answer is `Existing` if all of them were on the list already.
+/// Adds products to a discount's list. The reply is `Existing` if all of them were on it already.
 pub async fn add_products(
     saga: &mut Saga<'_, impl World>,
     discount_id: DiscountId,
@@ -34,7 +34,7 @@ fn check_has_list(aggregate: &DiscountAggregate) -> Result<(), Refusal> {
     }
 }
 
-/// Those of the products that are not on the discount's list yet, if they may go on it.
+/// Checks that the products may go on the discount's list, and returns those that are not on it yet.
 pub(crate) fn unlisted_of(
     aggregate: &DiscountAggregate,
     products: &ProductSet,
@@ -48,7 +48,7 @@ pub(crate) fn unlisted_of(
     Ok(products.filtered(|seller_id, product_id| !aggregate.list.contains(seller_id, product_id)))
 }
 
-/// Adds to a store's list.
+/// Adds products to a store discount's list.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct AddProduct {
     discount_id: DiscountId,
@@ -120,7 +120,7 @@ impl Command for RemoveProduct {
     }
 }
 
-/// Its list, or for a `venue` discount what is enrolled during it. A `store` discount names no products.
+/// Reads a page of a discount's list, or for a `venue` discount of the enrolled products. A `store` discount has none.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct GetDiscountProducts {
     pub discount_id: DiscountId,

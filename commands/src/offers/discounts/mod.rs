@@ -1,4 +1,4 @@
-//! Discounts: their creation, their lists of products, and their life from start to end.
+//! Discounts: their creation, their lists of products, and their lifecycle.
 
 mod create;
 mod lifecycle;
@@ -33,22 +33,22 @@ use crate::core::timer::TimerQueue;
 use crate::offers::coverage::OfferCoverage;
 use crate::{Context, PartitionState, Query, Refusal, Saveable, Scope, Status};
 
-/// Lets a run of changes to a list reach the run caches together.
+/// How long a change to a list waits, so that several changes reach the run cache together.
 const LIST_SETTLING: Duration = Duration::from_millis(100);
 
-/// A discount as its owner keeps it.
+/// A discount with everything that its partition keeps about it.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct DiscountAggregate {
     pub(crate) record: Discount,
     pub(crate) list: ProductSet,
-    /// Given while the run caches show it as running.
+    /// What the run cache holds of the discount, while it shows the discount as running.
     cached: Option<Cached>,
-    /// When the run caches are next to be told.
+    /// When the run cache is next to be updated.
     cover_at: Option<Timestamp>,
 }
 
 impl DiscountAggregate {
-    /// Its venue, if it covers whatever is enrolled there.
+    /// The discount's venue, if the discount covers every product that is enrolled there.
     fn whole_venue(&self) -> Option<VenueId> {
         self.record.venue_id.filter(|_| self.record.range == DiscountRange::Venue)
     }
@@ -66,7 +66,7 @@ impl DiscountAggregate {
         }
     }
 
-    /// Has the run caches follow a change to these products, or with `None` to any.
+    /// Schedules a run cache update for these products, or with `None` for all products.
     fn products_changed(
         &mut self,
         products: Option<&ProductSet>,
@@ -81,7 +81,7 @@ impl DiscountAggregate {
         self.cover_by(at + LIST_SETTLING, timers);
     }
 
-    /// Puts its claims and timers in force, or takes them out.
+    /// Adds the discount to its seller's coverage and sets its timers, or undoes both.
     fn set_in_force(
         &self,
         in_force: bool,
@@ -106,7 +106,7 @@ impl DiscountAggregate {
     }
 }
 
-/// Where a discount of a store range keeps its claims. A venue's reach its sellers by proposals instead.
+/// The coverage that a store discount belongs in. A venue's discount reaches its sellers by proposals instead.
 fn store_of<'a>(
     discount: &Discount,
     coverage: &'a mut OfferCoverage,
@@ -125,12 +125,12 @@ pub(crate) struct Discounts {
 }
 
 impl Discounts {
-    /// One that a claim or a venue stands on.
+    /// A discount that must exist, because a seller's coverage or a venue refers to it.
     pub(crate) fn known(&self, discount_id: DiscountId) -> &DiscountAggregate {
         &self.by_id[&discount_id]
     }
 
-    /// One that another partition has named, so that only a deposed owner can lack it.
+    /// A discount that another partition has named. Only a deposed owner can lack it.
     pub(crate) fn named_in_price(&self, discount_id: DiscountId) -> Result<&Discount, Refusal> {
         let discount = self.by_id.get(&discount_id).map(|aggregate| &aggregate.record);
         discount.ok_or_else(|| Refusal::unavailable("A discount's partition is changing hands."))
@@ -155,7 +155,7 @@ impl Discounts {
         scope.check_manages(aggregate.record.store()).map(|()| aggregate)
     }
 
-    /// One that can still be changed.
+    /// A discount that the caller manages and that has not ended.
     pub(crate) fn unended(
         &self,
         discount_id: DiscountId,
@@ -184,7 +184,7 @@ impl Discounts {
         self.by_id.get_mut(&discount_id).expect("a discount is created before it changes")
     }
 
-    /// Follows a change to these of its venue's products, or with `None` to the window that slots count from.
+    /// Notes a change to these products of the discount's venue, or with `None` to the venue's window.
     pub(crate) fn venue_changed(
         &mut self,
         discount_id: DiscountId,
@@ -270,7 +270,7 @@ impl Discounts {
     }
 }
 
-/// The record that creates a discount goes under its unique key.
+/// The Kafka key for a record that creates a discount, which is the discount's unique key.
 pub(crate) fn record_key(events: &[Event]) -> Option<String> {
     events.iter().find_map(|event| match event {
         Event::Discount(DiscountEvent::Changed { change: DiscountChange::Created, discount }) => {
@@ -284,7 +284,7 @@ pub(crate) fn changed(change: DiscountChange, discount: &Discount) -> Event {
     DiscountEvent::Changed { change, discount: Box::new(discount.clone()) }.into()
 }
 
-/// A discount, and how much of its limits is gone.
+/// A discount, and how much of its limits has been used.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct DiscountInUse {
     pub discount: Discount,

@@ -1,4 +1,4 @@
-//! Reading a rule as operators type it: `200-10,300-20`.
+//! Parses a rule as operators type it, such as `200-10,300-20`.
 
 use tillroll_events::{Currency, DiscountType, Money, Percent, ProductSet, Reduction, Tier, half_width};
 
@@ -6,7 +6,7 @@ use crate::Refusal;
 
 const MAX_TIERS: usize = 20;
 
-/// In plain ASCII, without spaces or empty tiers.
+/// Normalises a typed rule to plain ASCII, without spaces or empty tiers.
 pub(super) fn tidied(typed: &str) -> String {
     let plain = |character| match half_width(character) {
         '、' | ';' => ',',
@@ -22,7 +22,7 @@ pub(super) fn invalid(rule: &str, reason: impl Into<String>) -> Refusal {
     Refusal::InvalidRule { rule: rule.chars().take(80).collect(), reason: reason.into() }
 }
 
-/// The tiers of a tidied rule, lowest threshold first, without their gifts.
+/// Parses a normalised rule into tiers, lowest threshold first, without their gifts.
 pub(super) fn tiers(rule: &str, kind: DiscountType, currency: Currency) -> Result<Vec<Tier>, Refusal> {
     let most = if kind == DiscountType::EverySpendSave { 1 } else { MAX_TIERS };
     if rule.split(',').count() > most {

@@ -1,7 +1,8 @@
-//! Tells the run caches which products a discount covers, as it starts and stops and as slots open and close.
+//! Keeps a discount's run cache, its `discount:run` keys in Redis, in step with the products that it covers.
 //!
-//! Each step compares one slice of products with what the caches were told, and logs how far it came. A start
-//! compares every product once. After that only those whose listing or slot has changed are compared.
+//! Each step compares one slice of products with what the cache was last told, and logs the difference and its
+//! progress. A start compares every product once. After that, only products whose listing or slot has changed are
+//! compared.
 
 use std::collections::BTreeSet;
 use std::ops::Bound::{Excluded, Included, Unbounded};
@@ -24,14 +25,14 @@ const BETWEEN_SLICES: Duration = Duration::from_millis(1);
 
 type Product<'a> = (&'a SellerId, &'a ProductId);
 
-/// What the run caches, which are the `discount:run` keys in Redis, have been told of a running discount.
+/// What the run cache has been told about a running discount.
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Cached {
     products: ProductSet,
     sellers: Vec<SellerId>,
-    /// Listed, enrolled or taken out since they were last compared.
+    /// The products that were listed, enrolled or removed since they were last compared.
     changed: ProductSet,
-    /// `None` while every product has still to be compared.
+    /// `None` if the comparison of all products has yet to begin.
     progress: Option<CoverageProgress>,
 }
 
@@ -56,7 +57,7 @@ impl Cached {
         self.progress = Some(progress.clone());
     }
 
-    /// The sellers that have a product once these have joined and left.
+    /// The sellers that have a covered product once these products have joined and left.
     fn sellers_after(&self, joined: &ProductSet, left: &ProductSet) -> Vec<SellerId> {
         let count = |set: &ProductSet, seller_id| set.by_seller().get(seller_id).map_or(0, BTreeSet::len);
         let staying = self.products.by_seller().iter().filter(|(id, own)| own.len() > count(left, *id));
@@ -83,7 +84,7 @@ struct Slice<'a> {
 }
 
 impl<'a> Slice<'a> {
-    /// Takes as many as there is room for, and returns the first one that is left over.
+    /// Takes as many products as fit, and returns the first one that is left over.
     fn fill(&mut self, mut products: impl Iterator<Item = Product<'a>>) -> Option<ProductKey> {
         let room = PRODUCTS_PER_SLICE - self.products.len();
         self.products.extend(products.by_ref().take(room));
@@ -124,7 +125,7 @@ fn next_slice<'a>(
         ms: venue_aggregate.map_or(0, |venue_aggregate| venue_aggregate.elapsed_ms(now) + 1),
         first: None,
     };
-    // The clock has gone back past a slot's start or end that the caches were told of.
+    // Progress is ahead if the clock has gone back past a slot's start or end that the cache was told of.
     let is_ahead = |progress: &CoverageProgress| {
         let next_edge =
             venue_aggregate.and_then(|venue_aggregate| venue_aggregate.slots.edges_from(to_come.ms).next());

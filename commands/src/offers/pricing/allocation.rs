@@ -11,11 +11,11 @@ use super::shares::spread_within;
 struct CoveredLine<'a> {
     number: usize,
     seller_id: &'a SellerId,
-    /// The least that all of its units may cost.
+    /// The least that the line's units may cost together.
     floor: Money,
 }
 
-/// The lines of a cart that an offer is for.
+/// The lines of a cart that an offer covers.
 pub(super) struct Covered<'a>(Vec<CoveredLine<'a>>);
 
 pub(super) struct LineShare {
@@ -26,14 +26,14 @@ pub(super) struct LineShare {
 
 /// What an offer takes off a cart.
 pub(super) struct Allocation {
-    /// One for each covered line, even if it is zero.
+    /// A share for each covered line, even a share of zero.
     pub(super) shares: Vec<LineShare>,
     pub(super) amount: Money,
-    /// What floor prices kept from coming off.
+    /// How much of the reduction floor prices kept from coming off.
     pub(super) withheld: Money,
 }
 
-/// `costs` is always what each of the cart's lines still costs, by its number.
+/// In these methods, `costs` is what each of the cart's lines still costs, by line number.
 impl<'a> Covered<'a> {
     pub(super) fn among(
         cart: &[(&'a CartLine, &ProductOffers)],
@@ -63,8 +63,9 @@ impl<'a> Covered<'a> {
         self.numbers().map(|number| costs[number]).sum()
     }
 
-    /// Spreads the reduction by what the lines cost. What a floor keeps off one line goes only to lines that
-    /// the same party pays for: its seller's others, or any if the platform funds it all. The rest is withheld.
+    /// Spreads the reduction in proportion to what the lines cost. What a floor keeps off one line moves only to lines
+    /// that the same party pays for: the seller's other lines, or any line if the platform funds it all. The rest is
+    /// withheld.
     pub(super) fn allocate(&self, reduction: Money, funded: Percent, costs: &[Money]) -> Allocation {
         let weights = Vec::from_iter(self.numbers().map(|number| costs[number]));
         let room = |(line, cost): (&CoveredLine, &Money)| *cost - line.floor.min(*cost);
@@ -92,7 +93,7 @@ impl<'a> Covered<'a> {
         Allocation { shares, amount, withheld: reduction - amount }
     }
 
-    /// The indices of the lines among which a share may move.
+    /// Groups the lines' indices so that a share may move only within its group.
     fn pools(&self, funded: Percent) -> Vec<Vec<usize>> {
         let mut pools = BTreeMap::<_, Vec<usize>>::new();
         for (index, line) in self.0.iter().enumerate() {

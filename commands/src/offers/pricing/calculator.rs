@@ -14,7 +14,7 @@ use super::{Cart, CartLine, Quote};
 use crate::Refusal;
 use crate::core::size::{MAX_PRICE_BYTES, in_words, json_bytes};
 
-/// Given or out of stock. Each is a line of the order, or an entry of its `not_applied`.
+/// The most gifts in an order, those out of stock included, because each of those is an entry in `not_applied`.
 const MAX_GIFTS: usize = 500;
 /// A price with no more lines and offers than this is within [`MAX_PRICE_BYTES`], whatever their names.
 const FEW_ENTRIES: usize = 50;
@@ -59,13 +59,13 @@ fn check_size(price: &Price) -> Result<(), Refusal> {
     Err(Refusal::LimitExceeded { reason })
 }
 
-/// A price while it is being made.
+/// A price while it is being calculated.
 pub(super) struct PriceCalculator {
     currency: Currency,
     lines: Vec<PricedLine>,
     applied: Vec<AppliedOffer>,
     not_applied: Vec<RefusedOffer>,
-    /// The gifts that `not_applied` already calls out of stock.
+    /// The gifts that `not_applied` already lists as out of stock.
     missing_gifts: BTreeSet<(SellerId, ProductId)>,
 }
 
@@ -164,7 +164,7 @@ impl PriceCalculator {
         self.take_off(AppliedOffer { rule, next_tier, counted, ..offer }, &allocation);
     }
 
-    /// Adds those of the tier's gifts that the cart leaves in stock, and says how many that was.
+    /// Adds each of the tier's gifts that is still in stock after the cart, and returns how many it added.
     fn give(
         &mut self,
         tier: &Tier,
@@ -235,7 +235,7 @@ impl PriceCalculator {
     }
 }
 
-/// An offer without tiers or limits.
+/// An applied offer with no tier or limits filled in.
 pub(super) fn applied_offer(
     id: OfferId,
     kind: OfferKind,
@@ -256,7 +256,7 @@ pub(super) fn applied_offer(
     }
 }
 
-/// A line of physical goods.
+/// A line of physical goods at its full price.
 pub(super) fn undiscounted(line: CartLine, unit_price: Money) -> Result<PricedLine, Refusal> {
     let CartLine { seller_id, product_id, quantity } = line;
     Ok(PricedLine {

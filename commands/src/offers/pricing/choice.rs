@@ -15,14 +15,14 @@ use super::coupons::CartCoupon;
 /// Enough to try every combination of 12 coupons. With more, the best that was found by then is used.
 const MAX_STEPS: usize = 1 << 13;
 
-/// A coupon that fits the cart. Those that can be combined share no line, so none changes what another takes off.
+/// A coupon that fits the cart. Coupons that can be combined share no line, so none changes what another takes off.
 struct Candidate<'a> {
     index: usize,
     coupon: &'a CartCoupon<'a>,
     allocation: Allocation,
 }
 
-/// The indices of the best of `coupons`, given that one of `later` can still be used on what they leave.
+/// The indices of the best combination of `coupons`, given that one of `later` can still be used after them.
 pub(super) fn best(coupons: &[CartCoupon], later: &[CartCoupon], costs: &[Money]) -> Vec<usize> {
     let candidates = candidates(coupons, costs);
     let open = Vec::from_iter(&candidates);
@@ -35,7 +35,7 @@ pub(super) fn best(coupons: &[CartCoupon], later: &[CartCoupon], costs: &[Money]
     search.best
 }
 
-/// Largest first. Of equal ones, the one that ends first is to be spent.
+/// The coupons that fit, largest first. Of equal ones, the one that ends first comes first, so that it is spent.
 fn candidates<'a>(coupons: &'a [CartCoupon<'a>], costs: &[Money]) -> Vec<Candidate<'a>> {
     let fitting = coupons.iter().enumerate().filter_map(|(index, coupon)| {
         coupon.allocate(costs).ok().map(|allocation| Candidate { index, coupon, allocation })
@@ -49,7 +49,7 @@ fn candidates<'a>(coupons: &'a [CartCoupon<'a>], costs: &[Money]) -> Vec<Candida
     candidates
 }
 
-/// Greater is better. Of two equal totals, the better one leaves less for the last coupon to take off.
+/// A greater saving is better. Of two equal totals, the better one leaves less for the last coupon to take off.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 struct Saving {
     total: Money,
@@ -67,11 +67,11 @@ struct Search {
 }
 
 impl Search {
-    /// Tries the ways to add `open` coupons to the chosen ones, which have `saved` that much, and then use `last`.
+    /// Tries each way to add `open` coupons to the chosen ones, which have `saved` that much, and then to use `last`.
     fn extend(&mut self, saved: Money, open: &[&Candidate], last: Option<&CartCoupon>) {
         let Some(steps_left) = self.steps_left.checked_sub(1) else { return };
         self.steps_left = steps_left;
-        // Further coupons only lower what the last one is tested on, so it never gives more than this.
+        // More coupons only lower the amount that the last one applies to, so it never gives more than this.
         let Ok(from_last) = last.map_or(Ok(Money::ZERO), |last| last.reduction(&self.costs)) else { return };
         let before_last = saved + most_from(open);
         if (Saving { total: before_last + from_last, before_last }) <= self.best_saving {
@@ -98,7 +98,7 @@ impl Search {
     }
 }
 
-/// No combination of these saves more, because coupons with the same first slot shut each other out.
+/// An upper bound on what these coupons can save together. Coupons with the same first slot exclude each other.
 fn most_from(largest_first: &[&Candidate]) -> Money {
     let mut largest = BTreeMap::new();
     for candidate in largest_first {

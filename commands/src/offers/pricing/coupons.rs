@@ -1,4 +1,4 @@
-//! The coupons' step of pricing: at most one for each seller, then one of the platform's.
+//! The coupon step of pricing: at most one coupon for each seller, and then one of the platform's.
 
 use std::collections::BTreeSet;
 
@@ -13,11 +13,11 @@ use super::{CartLine, choice, takes_unlisted_offers};
 use crate::Refusal;
 use crate::offers::coupons::PresentedCoupon;
 
-/// A coupon that the buyer may use, and what it covers of this cart.
+/// A coupon that the buyer may use, and the lines of this cart that it covers.
 pub(super) struct CartCoupon<'a> {
     pub(super) facts: &'a CouponFacts,
     covered: Covered<'a>,
-    /// The sellers whose one coupon it would be. `None` is the platform.
+    /// The sellers whose one coupon slot it would take. `None` is the platform's slot.
     pub(super) slots: BTreeSet<Option<&'a SellerId>>,
 }
 
@@ -35,7 +35,7 @@ impl<'a> CartCoupon<'a> {
         self.slots.is_disjoint(&other.slots)
     }
 
-    /// What it would take off if there were no floor prices.
+    /// What the coupon would take off if there were no floor prices.
     pub(super) fn reduction(&self, costs: &[Money]) -> Result<Money, OfferRefusal> {
         let (coupon, cost) = (&self.facts.coupon, self.covered.cost(costs));
         match coupon.reduction {
@@ -79,7 +79,7 @@ fn is_for(
 }
 
 impl PriceCalculator {
-    /// Leaves out the coupons that no cart could use. Returns the rest, and a refusal for each that it left out.
+    /// Leaves out the coupons that no cart could use. Returns the rest, and a refusal for each one left out.
     pub(super) fn screen_coupons(
         &mut self,
         typed: &[String],
@@ -103,7 +103,7 @@ impl PriceCalculator {
         (usable, refusals)
     }
 
-    /// Returns the coupons that it used, as the buyer presented them.
+    /// Applies the best coupons, and returns them as the buyer presented them.
     pub(super) fn apply_coupons(
         &mut self,
         usable: &[CouponFacts],
@@ -114,7 +114,7 @@ impl PriceCalculator {
         [self.apply_best(&others, &platforms), self.apply_best(&platforms, &[])].concat()
     }
 
-    /// Explains the others by what the lines cost before any of these was applied.
+    /// Applies the best of `coupons`. Each of the others is explained by what the lines cost before any was applied.
     fn apply_best(&mut self, coupons: &[CartCoupon], later: &[CartCoupon]) -> Vec<PresentedCoupon> {
         if coupons.is_empty() {
             return Vec::new();

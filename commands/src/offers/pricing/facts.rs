@@ -1,4 +1,4 @@
-//! Asking sellers, venues and coupons what a price depends on.
+//! Gathers what a price depends on from the partitions of the sellers, discounts and coupons.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -17,14 +17,14 @@ use crate::offers::coverage::CoveringOffers;
 use crate::offers::usage::OfferUser;
 use crate::{Context, PartitionState, Query, Refusal, Saga, Status, World};
 
-/// A product, and the offers that have it.
+/// A product, and the offers that cover it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct ProductOffers {
     pub(super) product: Product,
     pub(super) cover: CoveringOffers,
 }
 
-/// The products that exist, out of those that were asked for.
+/// The requested products that exist, each with its offers.
 #[derive(Default)]
 pub(super) struct OffersByProduct(BTreeMap<SellerId, BTreeMap<ProductId, ProductOffers>>);
 
@@ -44,8 +44,8 @@ impl OffersByProduct {
         }
     }
 
-    /// A refusal for each product of which the lines together want more than is available. They come seller by
-    /// seller, as an order meets them.
+    /// A refusal for each product of which the cart wants more than is available, seller by seller as a checkout finds
+    /// them.
     pub(super) fn shortages(&self, lines: &[CartLine]) -> Vec<Refusal> {
         let mut wanted = IndexMap::<_, IndexMap<_, (&Product, u64)>>::new();
         for CartLine { seller_id, product_id, quantity } in lines {
@@ -58,7 +58,8 @@ impl OffersByProduct {
         wanted.filter_map(|(product, units)| take_available(product, units, Bucket::Reserved).err()).collect()
     }
 
-    /// Asks for those that it lacks. Returns the time that the sellers answered for, if any was asked.
+    /// Fetches the wanted products that are not here yet. Returns the time that the sellers answered for, if any was
+    /// asked.
     pub(super) async fn fetch(
         &mut self,
         saga: &mut Saga<'_, impl World>,
@@ -83,7 +84,7 @@ impl OffersByProduct {
         Ok(latest)
     }
 
-    /// The discounts that have any of these products, as their owners know them.
+    /// Fetches the discounts that cover any of these products.
     pub(super) async fn discounts(
         &self,
         saga: &mut Saga<'_, impl World>,
@@ -103,18 +104,18 @@ impl OffersByProduct {
 }
 
 pub(super) struct Facts {
-    /// Of the cart's products, which all exist, and of the gifts of the tiers that it reaches.
+    /// The cart's products, which all exist, and the gifts of the tiers that it reaches.
     pub(super) offers: OffersByProduct,
-    /// In the order of their first lines.
+    /// The cart's discounts, in the order of their first lines.
     pub(super) discounts: IndexMap<DiscountId, CartDiscount>,
-    /// One for each of the cart's coupons, unless it leads nowhere.
+    /// An entry for each of the cart's coupons, which is `None` if no such coupon exists.
     pub(super) coupons: Vec<Option<CouponFacts>>,
 }
 
-/// A discount that has some of the cart's lines.
+/// A discount that covers some of the cart's lines.
 pub(super) struct CartDiscount {
     pub(super) facts: DiscountFacts,
-    /// What its thresholds are tested on: its lines' sum at catalogue prices, or their units.
+    /// What the thresholds are compared with: the covered lines' sum at catalogue prices, or their units.
     pub(super) reached: u64,
 }
 
@@ -125,7 +126,7 @@ impl CartDiscount {
         self.reached = self.reached.saturating_add(line.quantity.saturating_mul(each));
     }
 
-    /// The highest that is reached.
+    /// The highest tier that the cart reaches.
     pub(super) fn tier(&self) -> Option<&Tier> {
         self.facts.discount.tiers.iter().rfind(|tier| tier.threshold <= self.reached)
     }
@@ -191,7 +192,7 @@ async fn presented(saga: &mut Saga<'_, impl World>, typed: &str) -> Result<Optio
 pub struct GetProductOffers {
     seller_id: SellerId,
     product_ids: BTreeSet<ProductId>,
-    /// A time that has passed means now, because claims that are over are not kept.
+    /// The time to answer for. A past time means now, because the coverage of ended offers is not kept.
     at: Option<Timestamp>,
 }
 
@@ -216,7 +217,7 @@ impl Query for GetProductOffers {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct DiscountFacts {
     pub(super) discount: Discount,
-    /// Why it cannot be had, whatever is in the cart.
+    /// Why the discount cannot be used, whatever is in the cart.
     pub(super) refusal: Option<OfferRefusal>,
     pub(super) budget_left: Option<Money>,
 }
@@ -225,7 +226,7 @@ pub struct DiscountFacts {
 pub struct CheckDiscount {
     pub(super) discount_id: DiscountId,
     pub(super) at: Timestamp,
-    /// None for a listing page, which is for nobody in particular.
+    /// `None` for a listing page, which is for no particular buyer.
     pub(super) user: Option<OfferUser>,
 }
 
@@ -250,12 +251,12 @@ impl Query for CheckDiscount {
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct CouponFacts {
-    /// Without its list, which can be far longer than a cart.
+    /// The coupon without its list of products, which can be far longer than a cart.
     pub(super) coupon: Coupon,
-    /// Those of the cart's products that are on its list, if it has one.
+    /// The cart's products that are on the coupon's list, if it has one.
     pub(super) listed: Option<ProductSet>,
     pub(super) presented: PresentedCoupon,
-    /// Why it cannot be used, whatever is in the cart.
+    /// Why the coupon cannot be used, whatever is in the cart.
     pub(super) refusal: Option<OfferRefusal>,
 }
 

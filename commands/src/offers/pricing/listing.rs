@@ -8,12 +8,12 @@ use crate::{Refusal, Saga, World};
 #[derive(Debug, Clone)]
 pub struct Listing {
     pub product: Product,
-    /// Running, and neither used up nor out of budget.
+    /// The product's discount, if one is running and is neither used up nor out of budget.
     pub discount: Option<Discount>,
     pub venue_coupons: Vec<CouponId>,
 }
 
-/// In the order asked. A product that does not exist is left out.
+/// Answers in the order of `products`, leaving out those that do not exist.
 pub async fn listings(
     saga: &mut Saga<'_, impl World>,
     products: &[(SellerId, ProductId)],

@@ -1,4 +1,4 @@
-//! Prices. A saga gathers the facts from their owners, and one pure function prices quotes and orders from them.
+//! Pricing. A saga gathers the facts from their partitions, and one pure function prices quotes and orders from them.
 
 mod allocation;
 mod calculator;
@@ -32,7 +32,7 @@ pub struct Cart {
     /// Codes as they were typed, and the ids of coupons that the buyer has claimed.
     pub coupons: Vec<String>,
     pub shipping: BTreeMap<SellerId, Money>,
-    /// The most that is to be paid from the wallet.
+    /// The most that the buyer wants to pay from the wallet.
     pub coins: Money,
 }
 
@@ -48,13 +48,13 @@ pub(crate) struct Quote {
     pub(crate) price: Price,
     /// The coupons that were applied.
     pub(crate) presented: Vec<PresentedCoupon>,
-    /// A price only explains a coupon that cannot be used at all. An order is refused for it.
+    /// The refusals for coupons that cannot be used at all. A price only explains them, but an order is refused.
     pub(crate) bad_coupons: Vec<Refusal>,
-    /// The products of which the cart has more than is in stock. Only holding them can tell for certain.
+    /// The refusals for products that are short of stock. Only a hold can tell for certain.
     pub(crate) shortages: Vec<Refusal>,
 }
 
-/// What a new order for the cart would cost now, or at a later time as things stand now.
+/// What a new order for the cart would cost now, or at a later time with today's offers.
 pub async fn quote(
     saga: &mut Saga<'_, impl World>,
     cart: &Cart,
@@ -63,7 +63,7 @@ pub async fn quote(
     Ok(quote_replacing(saga, cart, at, None).await?.price)
 }
 
-/// Prices as if the order that would be replaced had given its offers and its stock back.
+/// Prices the cart as if the order that it would replace had released its offers and its stock.
 pub(crate) async fn quote_replacing(
     saga: &mut Saga<'_, impl World>,
     cart: &Cart,
@@ -84,7 +84,7 @@ pub(crate) async fn quote_replacing(
     calculator::price(cart, facts, saga.settings().currency)
 }
 
-/// Coins are as good as cash, so money off a top-up must be meant: only an offer that lists it counts.
+/// Whether an offer covers the product without listing it. Coins are as good as cash, so a top-up must be listed.
 pub(crate) fn takes_unlisted_offers(product: &Product) -> bool {
     product.kind != ProductKind::Coins
 }
@@ -104,7 +104,7 @@ pub(crate) fn flash_price(
     calculator.total([(item.seller_id.clone(), item.shipping)], Money::ZERO)
 }
 
-/// In coins, unless the subscription has a mandate.
+/// A renewal's price, which is paid in coins unless the subscription has a mandate.
 pub(crate) fn renewal_price(due: &Subscription, currency: Currency) -> Result<Price, Refusal> {
     let line = CartLine { seller_id: due.seller_id.clone(), product_id: due.product_id.clone(), quantity: 1 };
     let line = PricedLine {

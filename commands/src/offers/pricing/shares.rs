@@ -2,8 +2,8 @@
 
 use tillroll_events::Money;
 
-/// Like [`Money::spread`], but no share is larger than its room. What one cannot take goes to the others, and
-/// what none can take is not taken.
+/// Like [`Money::spread`], but no share exceeds its room. The excess goes to the other shares, and what fits nowhere is
+/// dropped.
 pub(super) fn spread_within(amount: Money, weights: &[Money], rooms: &[Money]) -> Vec<Money> {
     let mut is_full = vec![false; weights.len()];
     let amount = amount.min(rooms.iter().copied().sum());

@@ -1,4 +1,5 @@
-//! Budgets, totals and limits for each buyer. An offer's owner holds a use for an order as a seller holds stock.
+//! Counts each offer's uses against its budget, its total and each buyer's limit. An offer holds a use for an order
+//! just as a seller holds stock.
 
 mod messages;
 #[cfg(test)]
@@ -33,11 +34,11 @@ pub(crate) struct Usage {
     tallies: HashMap<OfferId, Tally>,
     buyer_tallies: HashMap<(OfferId, BuyerId), Tally>,
     uses: BTreeMap<(OrderId, OfferId), HeldUse>,
-    /// Single-use codes that are held or spent, and by which order.
+    /// The single-use codes that are held or spent, each with its order.
     codes: HashMap<CouponCode, OrderId>,
 }
 
-/// Who wants a use of an offer.
+/// The buyer who wants to use an offer.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct OfferUser {
     pub(crate) buyer_id: BuyerId,
@@ -45,7 +46,7 @@ pub(crate) struct OfferUser {
     pub(crate) replacing: Option<OrderId>,
 }
 
-/// An offer's tallies as one buyer finds them.
+/// An offer's tallies for all buyers and for one buyer.
 pub(crate) struct UsageCounts {
     all: Tally,
     own: Tally,
@@ -129,7 +130,8 @@ impl Usage {
         UsageEvent { change, offer_id, buyer_id, order, reduced_by, tally: all, buyer_tally: own }.into()
     }
 
-    /// A coupon's use stays while it is confirmed, because a refund would give its claim or its code back.
+    /// Drops closed uses of old orders. A coupon's confirmed use stays, because a refund would give its claim or code
+    /// back.
     pub(crate) fn forget(&mut self, born_before: Timestamp) {
         self.uses.retain(|(order_id, offer_id), held| match held.last_change {
             UsageChange::Held => true,
@@ -162,7 +164,8 @@ impl Usage {
     }
 }
 
-/// The limits with those named raised. `fields` are the request's names for the budget, the total and each buyer's.
+/// Raises the limits that `wanted` names. `fields` are the request's names for the budget, the total and each buyer's
+/// limit.
 pub(crate) fn raised(old: Limits, wanted: Limits, fields: [&str; 3]) -> Result<Limits, Refusal> {
     fn raise<T: Ord + ToString>(
         old: Option<T>,
@@ -185,14 +188,14 @@ pub(crate) fn raised(old: Limits, wanted: Limits, fields: [&str; 3]) -> Result<L
     })
 }
 
-/// Holds one use of an offer until the order's fate is known. A refusal means that the cart must be priced again.
+/// Holds one use of an offer until its order is paid or given up. After a refusal the cart must be priced again.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct HoldOffer {
     pub(crate) order_id: OrderId,
     pub(crate) offer_id: OfferId,
     pub(crate) buyer_id: BuyerId,
     pub(crate) amount: Money,
-    /// For a coupon.
+    /// How the buyer presented the offer, if it is a coupon.
     pub(crate) presented: Option<PresentedCoupon>,
 }
 

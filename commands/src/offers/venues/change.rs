@@ -1,7 +1,7 @@
-//! Changing a venue in step with its sellers: plan, propose to each seller, then record the verdict.
+//! Changes a venue together with its sellers, in two phases: plan and propose to each seller, then commit.
 //!
-//! Only the venue's verdict settles a proposal. A seller that has waited too long asks, and from then on the
-//! plan can never be committed, because the venue's version has moved on.
+//! Only the venue's commit decision closes a proposal. A seller whose wait times out asks the venue to reject it. That
+//! raises the venue's version, so the plan can never be committed afterwards.
 
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
@@ -19,13 +19,13 @@ use crate::{
     Command, Conflict, Context, Decision, Found, PartitionState, Query, Refusal, Saga, Saveable, World,
 };
 
-/// A plan goes stale when a timer or a withdrawal changes the venue under it, which is rare.
+/// A plan goes stale if a timer or a withdrawal changes the venue meanwhile, which is rare.
 const MAX_TRIES: usize = 5;
 
-/// A change that may claim more of some seller's products or time.
+/// A change that may make the venue's offers cover more of some seller's products, or more time.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum Change {
-    /// What is omitted stays as it is.
+    /// An omitted time stays as it is.
     Move {
         starts_at: Option<Timestamp>,
         ends_at: Option<Timestamp>,
@@ -42,7 +42,7 @@ pub enum Change {
     AddCoupon(Box<NewCoupon>),
 }
 
-/// What the change was about, as it stands afterwards. `Existing` means that nothing changed.
+/// The venue or offer that was changed, as it is afterwards. `Existing` means that nothing changed.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum Outcome {
     Venue(Found<Venue>),
@@ -50,7 +50,7 @@ pub enum Outcome {
     Coupon(Box<CouponInUse>),
 }
 
-/// An outcome of another kind can only be the first reply to a key that was used for something else.
+/// An outcome of the wrong kind can only be the first reply under a key that was used for another request.
 impl Outcome {
     pub fn into_venue(self) -> Result<Found<Venue>, Refusal> {
         if let Self::Venue(venue) = self { Ok(venue) } else { Err(Refusal::IdempotencyKeyReused) }
@@ -80,8 +80,8 @@ pub async fn change(
     }
 }
 
-/// The products that an enrolment would add or give another slot, before any seller is asked.
-pub async fn newly_enrolled(
+/// The products that an enrolment would add or give another slot. No seller is asked.
+pub(super) async fn newly_enrolled(
     saga: &mut Saga<'_, impl World>,
     venue_id: VenueId,
     change: Change,
@@ -115,13 +115,13 @@ async fn try_change(
         Err(refusal) => Err(refusal),
     };
     if verdict.is_err() && !may_block.is_empty() {
-        // Harmless if the commit landed after all, and if this is lost the sellers ask for the same.
+        // This is harmless if the commit succeeded after all. If it is lost, the sellers time out and send the same.
         let _ = saga.send(RejectProposals { keys: may_block }).await;
     }
     verdict
 }
 
-/// One refusal for all of the sellers, which names every conflict.
+/// Merges the sellers' answers into one refusal that names every conflict.
 fn agreement(own_conflicts: &[Conflict], answers: Vec<Result<(), Refusal>>) -> Result<(), Refusal> {
     let mut all = Conflicts::default();
     all.merge(own_conflicts);
@@ -140,12 +140,13 @@ pub struct Plan {
     pub(super) version: u64,
     pub(super) events: Vec<Event>,
     pub(super) proposals: Vec<Propose>,
-    /// Among the venue's own discounts. The sellers are still asked, so that the refusal names theirs too.
+    /// The conflicts among the venue's own discounts. The sellers are still asked, so that the refusal names theirs
+    /// too.
     pub(super) own_conflicts: Vec<Conflict>,
     pub(super) outcome: Outcome,
 }
 
-/// Works a change out, and writes nothing.
+/// Works out a change's events and proposals, and writes nothing.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct PlanVenueChange {
     pub(super) venue_id: VenueId,
@@ -174,13 +175,13 @@ impl Query for PlanVenueChange {
     }
 }
 
-/// The verdict: records a plan's events, unless the venue has changed since it was made.
+/// The commit decision: records a plan's events, unless the venue has changed since the plan was made.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct CommitVenueChange {
     pub(super) venue_id: VenueId,
     pub(super) version: u64,
     pub(super) events: Vec<Event>,
-    /// Of the proposals, which have all been accepted.
+    /// The proposals, which have all been accepted.
     pub(super) keys: Vec<ProposalKey>,
     pub(super) outcome: Outcome,
 }
@@ -210,11 +211,11 @@ impl Command for CommitVenueChange {
     }
 }
 
-/// Sent by a try that failed, and by a seller that has waited too long. If the change was committed, the
-/// message that says so is ahead of this one's, which then finds nothing to reject.
+/// A failed attempt sends this, and so does a seller whose wait has timed out. If the change was committed after all,
+/// the message that says so arrives first, and this one's finds nothing to reject.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct RejectProposals {
-    /// At least one, and all of one plan.
+    /// At least one proposal. All must be of one plan.
     pub(crate) keys: Vec<ProposalKey>,
 }
 
@@ -231,7 +232,7 @@ impl Command for RejectProposals {
         let Some(&ProposalKey { venue_id, version, .. }) = self.keys.first() else {
             return Ok(Decision::answer(()));
         };
-        // A seller's question may reach a deposed owner, which has never heard of the venue.
+        // A seller's command may reach a deposed owner, which does not know the venue and so must refuse.
         let could_still_commit = state.venues.find(venue_id, context.scope)?.version == version;
         let dropped = could_still_commit.then(|| VenueEvent::PlansDropped { venue_id }.into());
         let rejections =

@@ -13,7 +13,7 @@ use crate::{Command, Context, Decision, PartitionState, Query, Refusal};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct CreateVenue {
-    /// Any route will do, as long as a retry takes the same one.
+    /// Where the venue will live. Any route will do, as long as a retry takes the same one.
     pub route: Route,
     pub name: String,
     /// None for a platform venue.

@@ -1,4 +1,4 @@
-//! What a change means for the venue, and for each seller's part of it.
+//! Plans a change: the venue's own events, and what each seller must change in its part of the venue.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -17,10 +17,10 @@ use crate::offers::coverage::{Conflicts, Propose};
 use crate::offers::discounts::{self, NewDiscount, in_use, started_now, unlisted_of};
 use crate::{Context, Found, PartitionState, Refusal};
 
-/// A verdict tells every seller in one record, which must stay under Kafka's size limit.
+/// A commit sends a message to every seller in one record, which must stay under Kafka's size limit.
 const MAX_SELLERS: usize = 2_000;
 const MAX_OFFERS: usize = 200;
-/// With the longest id, which is written twice.
+/// What one seller adds to a commit's record, if it has the longest id. The id is written twice.
 const BYTES_TO_TELL_A_SELLER: usize = 340;
 const MAX_ID: usize = 64;
 
@@ -30,7 +30,7 @@ struct PlanBuilder<'a> {
     aggregate: &'a VenueAggregate,
     now: Timestamp,
     events: Vec<Event>,
-    /// For every seller, and `to_each` for some.
+    /// The changes for every seller. `to_each` has those for particular sellers.
     to_all: Vec<PartChange>,
     to_each: BTreeMap<SellerId, Vec<PartChange>>,
     conflicts: Conflicts,
@@ -74,7 +74,7 @@ fn discount_offer(discount: &Discount) -> PartChange {
     }
 }
 
-/// A coupon that was given no start or no end outlasts its venue on that side, and counts where the two meet.
+/// A coupon with no start or no end outlasts its venue on that side, and applies only where the two windows overlap.
 fn coupon_offer(coupon: &Coupon, venue: Window) -> PartChange {
     let (window, has_list) = (coupon.window.shared_with(venue), !coupon.products.is_empty());
     PartChange::Offer { offer_id: coupon.id.into(), window, has_list }
@@ -119,7 +119,7 @@ impl<'a> PlanBuilder<'a> {
         self.tell_each(products, |products| PartChange::List { offer_id, products });
     }
 
-    /// The overlap table within one venue.
+    /// Checks the overlap rule among the venue's own discounts.
     fn check_among<'b>(
         &mut self,
         discount: &Discount,
@@ -201,10 +201,10 @@ impl<'a> PlanBuilder<'a> {
         Ok(Discount { window, ..discount.clone() })
     }
 
-    /// As for a discount, a start that has passed stays. So does the lack of an end.
+    /// Moves a coupon with its venue. A start that has passed stays, and a coupon without an end keeps none.
     fn moved_coupon(&self, coupon: &Coupon, venue: Window) -> Result<Coupon, Refusal> {
         let (own, old) = (coupon.window, self.aggregate.record.window);
-        // Format 1 stored no slot. It also let a coupon lie outside its venue, and such a one has no place to keep.
+        // Format 1 stored no slot. It also let a coupon lie outside its venue, and such a coupon is not moved.
         let Some(slot) = coupon.slot.or_else(|| own.overlaps(old).then(|| Slot::of(own, old))) else {
             return Ok(coupon.clone());
         };
@@ -252,8 +252,8 @@ impl<'a> PlanBuilder<'a> {
         Err(Refusal::LimitExceeded { reason })
     }
 
-    /// Refuses a new offer or new sellers with which the venue could no longer be moved or ended. Either writes
-    /// all of its offers into one record, and tells every seller there.
+    /// Refuses a new offer or new sellers if the venue could then no longer be moved or ended. Moving or ending it
+    /// writes all of its offers, and a message to every seller, into one record.
     fn check_fits_one_record(&self, outcome: &Outcome, newcomers: usize) -> Result<(), Refusal> {
         let added = match outcome {
             Outcome::Coupon(new) => json_bytes(&new.coupon),
@@ -275,7 +275,7 @@ impl<'a> PlanBuilder<'a> {
         Err(Refusal::LimitExceeded { reason })
     }
 
-    /// Refuses products that do not fit one record with the verdict for each seller that the change concerns.
+    /// Refuses products that do not fit in one record together with a message to each seller that the change concerns.
     fn check_list_fits(&self) -> Result<(), Refusal> {
         if json_bytes(&self.events) + self.to_each.keys().map(bytes_to_tell).sum::<usize>() <= MAX_LIST_BYTES
         {
@@ -345,7 +345,7 @@ impl<'a> PlanBuilder<'a> {
         Ok(Outcome::Coupon(Box::new(coupons::in_use(self.state, coupon))))
     }
 
-    /// All that a seller who is new to the venue must know before the change itself.
+    /// What a seller that is new to the venue must be sent before the change itself.
     fn welcome(&self) -> Vec<PartChange> {
         let window = self.aggregate.record.window;
         let offers = self

@@ -34,7 +34,7 @@ pub struct ProductPage {
 }
 
 impl ProductsFrom {
-    /// A product for which `window_of` has no window is left out.
+    /// Returns a page of `set`, leaving out each product for which `window_of` has no window.
     pub(crate) fn page(
         &self,
         set: &ProductSet,
@@ -58,7 +58,8 @@ impl ProductsFrom {
 }
 
 impl VenueAggregate {
-    /// Every enrolled product. One whose slot a move has left beyond the end starts and ends there.
+    /// A page of the enrolled products. A slot that a move has left beyond the venue's end is shown as empty, at that
+    /// end.
     fn page(&self, from: &ProductsFrom, scope: &Scope) -> ProductPage {
         from.page(&self.enrolled, scope, |seller_id, product_id| {
             let Window { starts_at, ends_at } =
@@ -67,7 +68,7 @@ impl VenueAggregate {
         })
     }
 
-    /// The products whose slots meet `window`, each with the time that the two share.
+    /// A page of the products whose slots overlap `window`, each with the time that the two share.
     pub(crate) fn page_during(&self, window: Window, from: &ProductsFrom, scope: &Scope) -> ProductPage {
         from.page(&self.enrolled, scope, |seller_id, product_id| {
             let shared = self.slot_of(seller_id, product_id).times(self.record.window).shared_with(window);

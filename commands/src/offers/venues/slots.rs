@@ -1,4 +1,4 @@
-//! The slots of a venue's products, by product and by the times at which they open and close.
+//! Slots: the part of a venue's window in which a product takes part. They are indexed by product and by time.
 
 use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
@@ -10,7 +10,7 @@ use super::VenueAggregate;
 
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Slots {
-    /// Only the products that have one.
+    /// Only the products whose slot is shorter than the venue.
     by_product: HashMap<ProductKey, Slot>,
     /// The products whose slots open or close this many milliseconds after the venue's start.
     by_edge: BTreeMap<u64, ProductSet>,
@@ -37,7 +37,7 @@ impl Slots {
         edges(slot).for_each(|ms| self.by_edge.entry(ms).or_default().add_all(products));
     }
 
-    /// In order of time.
+    /// The times from `ms` on at which slots open or close, in order.
     pub(crate) fn edges_from(&self, ms: u64) -> impl Iterator<Item = (u64, &ProductSet)> {
         self.by_edge.range(ms..).map(|(ms, products)| (*ms, products))
     }
@@ -52,7 +52,7 @@ impl VenueAggregate {
         self.slot_of(seller_id, product_id).times(self.record.window).contains(now)
     }
 
-    /// Zero until the venue starts, which is before any slot opens or closes.
+    /// The time since the venue's start. It is zero before then, when no slot has opened or closed.
     pub(crate) fn elapsed_ms(&self, now: Timestamp) -> u64 {
         now.since(self.record.window.starts_at).as_millis() as u64
     }

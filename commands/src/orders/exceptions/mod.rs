@@ -1,4 +1,4 @@
-//! The exception list. An exception lives on the route of its order.
+//! The exception list: money and calls that need a retry or a person. An exception lives in its order's partition.
 
 mod operator;
 #[cfg(test)]
@@ -25,7 +25,7 @@ use crate::{Context, PartitionState};
 const FIRST_RETRY: Duration = Duration::from_secs(1);
 const SLOWEST_RETRY: Duration = Duration::from_hours(1);
 
-/// What an exception is about. The same trouble, reported again, raises nothing new.
+/// Identifies what an exception is about, so that the same trouble reported twice raises one exception.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct ExceptionKey {
     pub(crate) kind: ExceptionKind,
@@ -51,7 +51,7 @@ impl Exceptions {
         self.by_subject.get(subject).map(|id| &self.by_id[id])
     }
 
-    /// The exception, if its retry after that many failures is still to be made.
+    /// Returns the exception if its call has failed exactly that many times and is due a retry.
     pub(crate) fn to_retry(&self, id: ExceptionId, attempts: u32) -> Option<&Exception> {
         self.by_id.get(&id).filter(|exception| exception.retry_at.is_some() && exception.attempts == attempts)
     }
@@ -109,7 +109,7 @@ impl ExceptionKey {
         }
     }
 
-    /// For trouble that only a person can settle.
+    /// Raises an exception that only a person can resolve, unless it has been raised before.
     pub(crate) fn raise(
         self,
         amount: Money,
@@ -125,7 +125,7 @@ impl ExceptionKey {
         })
     }
 
-    /// For a call that failed, which is then made again, less and less often, until it works.
+    /// Raises or updates the exception of a failed call, which is then retried with back-off until it works.
     pub(crate) fn failed(
         self,
         amount: Money,
@@ -135,7 +135,7 @@ impl ExceptionKey {
     ) -> Event {
         let (report, mut exception): (fn(_) -> _, _) = match state.exceptions.about(&self) {
             Some(known) => {
-                // It is resolved if a refund had succeeded before it failed.
+                // The exception may be resolved already, if a refund succeeded and was later reported to have failed.
                 let (status, resolved_at) = (ExceptionStatus::Open, None);
                 (ExceptionEvent::Updated, Exception { status, resolved_at, amount, detail, ..known.clone() })
             }
@@ -146,7 +146,7 @@ impl ExceptionKey {
         report(Box::new(exception)).into()
     }
 
-    /// Closes its exception, if it has an open one.
+    /// Resolves this key's exception, if it has an open one.
     pub(crate) fn resolve(&self, state: &PartitionState, context: &Context) -> Option<Event> {
         let open =
             state.exceptions.about(self).filter(|exception| exception.status == ExceptionStatus::Open)?;

@@ -58,12 +58,12 @@ impl Command for RetryException {
     }
 }
 
-/// Says that a person has dealt with it: a failed refund has been paid by hand, a supplier's lines delivered.
+/// Records that a person has dealt with an exception, for example by paying a failed refund by hand.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct ResolveException {
     pub id: ExceptionId,
     pub note: Option<String>,
-    /// Instead, gives the money back: a payment of the wrong amount or for no order, or a supplier's lines.
+    /// Refunds the money instead: a payment of the wrong amount or for no order, or a supplier's lines.
     pub refund: bool,
 }
 
@@ -115,7 +115,7 @@ impl OrderDraft<'_> {
             Exception { kind: ExceptionKind::SupplierDown, supplier_id: Some(supplier_id), .. } => {
                 let detail = exception.note.clone().unwrap_or_else(|| "Settled by an operator.".into());
                 if refund {
-                    // Before the verdict, which would spare the supplier its cancellation.
+                    // Refund first: once the supplier is recorded as having refused, it would be sent no cancellation.
                     self.refund_supply(supplier_id, context);
                 }
                 self.settle_supply(Supply { supplier_id, accepted: !refund, detail }, context);

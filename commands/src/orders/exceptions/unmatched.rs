@@ -1,4 +1,4 @@
-//! Giving back a payment that matched no order. With no order to hold the refund, its exception does.
+//! Returning a payment that matched no order. There is no order to hold the refund, so the exception holds it.
 
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
@@ -11,7 +11,7 @@ use crate::orders::refunds::{RefundCall, RefundResult};
 use crate::{Caller, Command, Context, Decision, PartitionState, Refusal, Saga, World};
 
 impl Exceptions {
-    /// The provider's stray payments for this order id that an operator has had sent back.
+    /// The provider's unmatched payments for this order id that an operator has had sent back.
     pub(crate) fn returned_unmatched(
         &self,
         provider: Provider,
@@ -25,7 +25,7 @@ impl Exceptions {
     }
 }
 
-/// The exception stays open until the money is back.
+/// Starts the refund. The exception stays open until the money is back.
 pub(super) fn send_back(
     unmatched: &Exception,
     note: Option<String>,
@@ -64,7 +64,7 @@ pub(crate) async fn return_unmatched(
     call: &RefundCall,
 ) {
     let record = RecordReturn { id, result: call.make(world).await };
-    // If this is lost, the retry is still due and its owner makes it again.
+    // If this result is lost, the retry is still due, and the owner makes the call again.
     let _ = Saga::new(world, Caller::provider(call.provider), None).send(record).await;
 }
 

@@ -1,4 +1,4 @@
-//! Telling a supplier that units which it has, or may have, taken are refunded. Each refund is one signed post.
+//! Tells a supplier that units which it may have taken on have been refunded. Each refund is one signed post.
 
 use std::collections::BTreeSet;
 
@@ -36,7 +36,8 @@ fn cancelled_lines(order: &Order, cancellation: Cancellation) -> impl Iterator<I
 }
 
 impl OrderDraft<'_> {
-    /// A supplier that has not answered may have taken the order all the same, so only a refusal spares it.
+    /// Cancels with each supplier that has not refused the order. One that has not answered may have taken it all the
+    /// same.
     pub(crate) fn cancel_with_suppliers(&mut self, refund: &Refund) {
         let price = &self.order.terms.price;
         let suppliers: BTreeSet<_> =
@@ -63,7 +64,7 @@ pub(crate) struct CancellationCall {
 }
 
 impl CancellationCall {
-    /// It waits while the order itself is being posted, so that the supplier hears of them in turn.
+    /// A cancellation waits while the order itself is being posted, so that the supplier gets the two in order.
     pub(crate) fn if_due(order: &Order, cancellation: Cancellation) -> Option<Self> {
         if !order.cancellations.contains(&cancellation)
             || awaited_suppliers(order).contains(&cancellation.supplier_id)
@@ -96,7 +97,7 @@ pub(crate) async fn send_cancellation(world: &(impl World + WebhookClient), call
         Ok(answer) => Some(format!("it answered {}", answer.status)),
         Err(down) => Some(down.to_string()),
     };
-    // If this is lost, the supplier is told again under the same id.
+    // If this result is lost, the supplier is told again under the same id.
     let record = RecordCancellation { order_id, cancellation, failure };
     let _ = Saga::new(world, Caller::SYSTEM, None).send(record).await;
 }
@@ -105,7 +106,7 @@ pub(crate) async fn send_cancellation(world: &(impl World + WebhookClient), call
 pub struct RecordCancellation {
     order_id: OrderId,
     cancellation: Cancellation,
-    /// Why it was not delivered, unless it was.
+    /// Why the cancellation was not delivered, or `None` if it was.
     failure: Option<String>,
 }
 

@@ -1,4 +1,4 @@
-//! Getting a paid order's goods to its buyer: granted by us, shipped by a seller, or ordered from a supplier.
+//! Getting a paid order's goods to its buyer: granted by Tillroll, shipped by a seller, or ordered from a supplier.
 
 mod cancellations;
 mod shipments;
@@ -27,7 +27,8 @@ pub(crate) fn is_all_there(order: &Order) -> bool {
 }
 
 impl OrderDraft<'_> {
-    /// Grants what is not physical, and not refunded, among the lines that have this supplier or none.
+    /// Grants the unrefunded virtual goods, coins and subscriptions that come from this supplier, or with `None` from
+    /// none.
     pub(crate) fn grant(&mut self, supplier_id: Option<EndpointId>, context: &mut Context) {
         let terms = self.order.terms.clone();
         let mut members: Vec<String> = Vec::new();
@@ -46,7 +47,7 @@ impl OrderDraft<'_> {
         self.note_if_fulfilled();
     }
 
-    /// `members` are the names that this record has given out so far.
+    /// `members` are the names in the buyer's Redis set of owned goods that this record has used so far.
     fn grant_virtual(&mut self, line: &PricedLine, members: &mut Vec<String>) {
         let (buyer_id, seller_id, product_id) =
             (&self.order.buyer_id, line.seller_id.clone(), line.product_id.clone());
@@ -59,7 +60,7 @@ impl OrderDraft<'_> {
         self.push(buyers::changed(buyer_id, BuyerChange::Granted(owned)));
     }
 
-    /// Undoes the grants of units that are being refunded. Coins that have been spent cannot be.
+    /// Takes back what was granted for the units being refunded. It refuses if the buyer has spent a top-up's coins.
     pub(crate) fn take_back(&mut self, refunded: &[RefundedLine]) -> Result<(), Refusal> {
         let (terms, state, buyer_id) = (self.order.terms.clone(), self.state, self.order.buyer_id.clone());
         for (line, quantity) in refunded.iter().map(|units| (&terms.price.lines[units.line], units.quantity))

@@ -8,7 +8,7 @@ use tillroll_events::{
 use crate::orders::OrderDraft;
 use crate::{Command, Context, Decision, PartitionState, Refusal};
 
-/// For one order.
+/// The most shipments that one order can have.
 pub const MAX_SHIPMENTS: usize = 1_000;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -79,7 +79,7 @@ impl Command for ShipOrder {
     }
 }
 
-/// Takes the order with the seller's new shipment. Past the limit, each seller can still send its last parcel.
+/// Checks the order with the new shipment in it. Past the limit, each seller can still send its last parcel.
 fn check_room(order: &Order, seller_id: &SellerId) -> Result<(), Refusal> {
     let lines = order.terms.price.lines.iter().enumerate();
     let mut own =

@@ -1,4 +1,4 @@
-//! Ordering from a third-party supplier, which gets its own lines only, by a signed webhook with a stable id.
+//! Ordering from a third-party supplier. It gets only its own lines, in a signed post whose id never changes.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -27,7 +27,7 @@ fn units_for(order: &Order, supplier_id: EndpointId) -> Vec<LineUnits> {
     unrefunded.filter(|units| units.quantity > 0).collect()
 }
 
-/// Those that have still to answer. A refunded order has none, so it is never fulfilled.
+/// The suppliers that have yet to answer. A refunded order awaits none, so it is never fulfilled.
 pub(crate) fn awaited_suppliers(order: &Order) -> BTreeSet<EndpointId> {
     let is_paid = matches!(order.status, OrderStatus::Paid | OrderStatus::Fulfilled);
     let lines = order.terms.price.lines.iter().enumerate();
@@ -50,7 +50,7 @@ pub(crate) struct SupplierCall {
 }
 
 impl SupplierCall {
-    /// Every try has the same body, so a refund changes nothing here and sends a cancellation instead.
+    /// Every attempt has the same body. A later refund leaves the body as it is, and sends a cancellation instead.
     pub(crate) fn if_awaited(order: &Order, supplier_id: EndpointId) -> Option<Self> {
         awaited_suppliers(order).get(&supplier_id)?;
         let lines = order.terms.price.lines.iter().enumerate();
@@ -93,7 +93,7 @@ pub(crate) enum SupplierAnswer {
     Accepted {
         order_number: String,
     },
-    /// For good, so its lines are refunded.
+    /// The supplier has refused for good, so its lines are refunded.
     Refused {
         reason: String,
     },
@@ -102,7 +102,7 @@ pub(crate) enum SupplierAnswer {
     },
 }
 
-/// Only a supplier's explicit word counts. Anything else may be a proxy's, and is tried again.
+/// Only an explicit order number or refusal counts. Any other response may be a proxy's, so the call is retried.
 fn understood(answer: &WebhookResponse) -> SupplierAnswer {
     let body: Value = serde_json::from_slice(&answer.body).unwrap_or_default();
     // Many encoders write "" or false for a field that was left out.
@@ -131,12 +131,12 @@ pub(crate) async fn call_supplier(world: &(impl World + WebhookClient), call: Su
         |down| SupplierAnswer::NoAnswer { reason: down.to_string() },
         |answer| understood(&answer),
     );
-    // If this is lost, the supplier is asked again under the same id.
+    // If this result is lost, the supplier is asked again under the same id.
     let _ = Saga::new(world, Caller::SYSTEM, None).send(RecordSupply { order_id, supplier_id, answer }).await;
 }
 
 impl OrderDraft<'_> {
-    /// Records the supplier's last word, and grants or refunds its lines.
+    /// Records the supplier's final answer, and grants or refunds its lines.
     pub(crate) fn settle_supply(&mut self, supply: Supply, context: &mut Context) {
         let (supplier_id, accepted) = (supply.supplier_id, supply.accepted);
         let is_awaited = awaited_suppliers(&self.order).contains(&supplier_id);

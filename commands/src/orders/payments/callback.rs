@@ -1,4 +1,4 @@
-//! A provider's notice of a payment. Money that arrives is always recorded, whatever the order makes of it.
+//! A provider's notice of a payment. Money that has arrived is always recorded, even if the order does not want it.
 
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
@@ -10,11 +10,11 @@ use crate::orders::OrderDraft;
 use crate::orders::exceptions::ExceptionKey;
 use crate::{Command, Context, Decision, PartitionState, Refusal};
 
-/// Its signature has been checked.
+/// A payment notice whose signature has been checked.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct PayCallback {
     pub provider: Provider,
-    /// As the provider gave it, so it may be no order id at all.
+    /// The order's id as the provider gave it, which may not be a valid id.
     pub order_id: String,
     /// The payer's id at the provider: the buyer id, or the `payer_id` of a payment that was started.
     pub openid: String,
@@ -47,7 +47,7 @@ impl PayCallback {
 
     fn unmatched(self, why: &str, state: &PartitionState, context: &mut Context) -> Decision<()> {
         let detail = format!("A notice of {} {why}.", self.sum());
-        // A failure moved no money, and its exception would stand in for the transaction's later success.
+        // A failed payment moved no money, and its exception would hide the transaction's later success.
         let raised = self.succeeded.then(|| self.raise(ExceptionKind::UnknownOrder, detail, state, context));
         Decision::record_and_refuse(
             raised.flatten().into_iter().collect(),
@@ -55,7 +55,7 @@ impl PayCallback {
         )
     }
 
-    /// As a stray, before its payer was known.
+    /// Whether the payment was treated as unmatched and sent back, before its payer was known.
     fn is_sent_back(&self, state: &PartitionState) -> bool {
         let mut returned = state.exceptions.returned_unmatched(self.provider, &self.order_id);
         returned.any(|unmatched| unmatched.transaction_id.as_ref() == Some(&self.transaction_id))
@@ -146,11 +146,11 @@ impl Command for PayCallback {
     }
 }
 
-/// A genuine notice of money that went to another merchant or app, and so pays for no order here.
+/// Records a genuine notice of money that went to another merchant or app, and so pays for no order here.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct RecordUnmatchedPayment {
     pub notice: PayCallback,
-    /// Whom it was paid to, such as `app wx123`.
+    /// Who was paid, such as `app wx123`.
     pub payee: String,
 }
 

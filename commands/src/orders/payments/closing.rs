@@ -1,4 +1,4 @@
-//! Closing an order's payments at their providers, which also finds the money whose notice was lost.
+//! Closing an order's payments at their providers. Closing also discovers a payment whose notice was lost.
 
 use std::time::Duration;
 
@@ -14,7 +14,7 @@ use crate::{
     CallFailed, Caller, Command, Context, Decision, PartitionState, Refusal, RefusalKind, Saga, World,
 };
 
-/// Long enough for a charge that was on its way to the provider to have got there.
+/// Long enough for a renewal's charge that is in flight to have reached its provider.
 const CHARGE_IN_FLIGHT: Duration = Duration::from_mins(1);
 
 #[derive(Debug, Clone)]
@@ -41,31 +41,31 @@ impl CloseCall {
 #[derive(Debug, Clone)]
 pub enum Closing {
     Closed,
-    /// It was paid after all.
+    /// The payment had been made after all.
     Paid(PayCallback),
-    /// Nothing is wrong, but it cannot be closed yet.
+    /// The payment cannot be closed yet, although nothing is wrong.
     Open,
 }
 
-/// When to close what is still open of an order that stopped being unpaid `at`.
+/// When to close the open payments of an order that was paid, cancelled or expired at `at`.
 pub(crate) fn closing_time(order: &Order, at: Timestamp) -> Timestamp {
     if order.terms.subscription_id.is_some() { at + CHARGE_IN_FLIGHT } else { at }
 }
 
-/// Whether the payment is over, and any money that it took is recorded.
+/// Returns whether the payment is over, with any money that it took recorded.
 async fn close(world: &(impl World + PaymentGateway), call: &CloseCall) -> Result<bool, CallFailed> {
     Ok(match world.close_payment(call).await? {
         Closing::Closed => true,
         Closing::Open => false,
         Closing::Paid(notice) => {
             let recorded = Saga::new(world, Caller::provider(notice.provider), None).send(notice).await;
-            // Another buyer's money is refused, but it is on the exception list by then.
+            // Another buyer's payment is refused as not found, but is on the exception list by then.
             recorded.err().is_none_or(|refusal| refusal.kind() == RefusalKind::Missing)
         }
     })
 }
 
-/// Tries every one, whatever becomes of the others.
+/// Tries every payment, and returns how many are closed and the last failure.
 async fn close_all(world: &(impl World + PaymentGateway), calls: &[CloseCall]) -> (usize, Option<String>) {
     let (mut closed, mut failure) = (0, None);
     for call in calls {
@@ -85,11 +85,12 @@ pub(crate) async fn close_and_expire(
     calls: &[CloseCall],
 ) {
     let (closed_attempts, _) = close_all(world, calls).await;
-    // If this is lost, the order stays unpaid and its owner tries again.
+    // If this command is lost, the order stays unpaid and its owner tries again.
     let _ = Saga::new(world, Caller::SYSTEM, None).send(ExpireOrder { order_id, closed_attempts }).await;
 }
 
-/// For an order that was cancelled, was paid in another way, or expired without its providers' word.
+/// Closes the payments of an order that was cancelled, was paid in another way, or expired with no word from a
+/// provider.
 pub(crate) async fn close_remaining(
     world: &(impl World + PaymentGateway),
     order_id: OrderId,
@@ -132,7 +133,7 @@ impl Command for RecordClosing {
     }
 }
 
-/// Whether the order wants no more money, though a provider might still take some.
+/// Whether the order wants no more money although a provider might still take some.
 pub(crate) fn has_payments_to_close(order: &Order) -> bool {
     order.status != OrderStatus::AwaitingPayment && order.has_open_payments()
 }

@@ -21,7 +21,7 @@ use crate::{Command, Context, Decision, PartitionState, Refusal};
 /// Far more than a buyer needs, and few enough that an order stays small.
 const MAX_ATTEMPTS: usize = 16;
 
-/// Notes that the buyer is being sent to a provider, before anything is handed to their app.
+/// Records that the buyer is being sent to a provider. It is durable before the buyer's app gets the means to pay.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct StartPayment {
     pub order_id: OrderId,
@@ -76,7 +76,7 @@ impl OrderDraft<'_> {
     }
 }
 
-/// For an order id as a provider gave it, which may be none at all.
+/// The route for an order id that a provider gave, which may not be a valid id.
 pub(crate) fn route_of(order_id: &str) -> Route {
     order_id.parse().map_or_else(|_| Route::of(order_id), OrderId::route)
 }

@@ -1,4 +1,4 @@
-//! A provider's notice of how a refund ended. It may come before, after or instead of the call's own answer.
+//! A provider's notice of how a refund ended. It may come before, after or instead of the answer to the refund call.
 
 use serde::{Deserialize, Serialize};
 use tillroll_events::{ArchiveId, ExceptionKind, ExceptionStatus, Money, Order, Provider, Refund, Route};
@@ -9,14 +9,14 @@ use crate::orders::exceptions::ExceptionKey;
 use crate::orders::payments::route_of;
 use crate::{Command, Context, Decision, PartitionState, Refusal};
 
-/// Its signature has been checked.
+/// A refund notice whose signature has been checked.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct RefundCallback {
     pub provider: Provider,
-    /// This and `refund_id` are as the provider gave them, so they may be none of ours.
+    /// This id and `refund_id` are as the provider gave them, so they may match nothing here.
     pub order_id: String,
     pub refund_id: String,
-    /// Where the provider says how much it was.
+    /// The refund's amount, if the provider states it.
     pub cash: Option<Money>,
     pub result: RefundResult,
 }
@@ -28,7 +28,8 @@ impl RefundCallback {
         Some((order, refund))
     }
 
-    /// A stray payment's refund is followed by asking, so only a failure after its end is news.
+    /// Handles a notice that matches no order's refund. The refund of an unmatched payment is tracked by polling, so
+    /// for that one only a failure after it has finished matters.
     fn of_no_order(&self, state: &PartitionState, context: &mut Context) -> Decision<()> {
         let mut returned = state.exceptions.returned_unmatched(self.provider, &self.order_id);
         let unmatched = returned.find(|unmatched| unmatched.refund_id == self.refund_id.parse().ok());

@@ -1,4 +1,4 @@
-//! Money going back. A refund is durable before its provider is called, and keeps its id on every retry.
+//! Refunds. A refund is durable before its provider is called, and keeps its id on every retry.
 
 mod callback;
 mod offers;
@@ -27,13 +27,13 @@ use crate::orders::exceptions::ExceptionKey;
 use crate::orders::fulfilment::awaited_suppliers;
 use crate::{Command, Context, Decision, PartitionState, Refusal, Saveable};
 
-/// For one order. The refunds that the engine makes by itself are never refused.
+/// The most refunds that one order can have. The refunds that the engine makes by itself are never refused.
 pub const MAX_REFUNDS: usize = 1_000;
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub enum Shipping {
     None,
-    /// Of the sellers whose lines are named, or of all if no line is.
+    /// The remaining shipping of the sellers whose lines are named, or of all sellers if no line is named.
     AllThatIsLeft,
     Amount(Money),
 }
@@ -43,11 +43,11 @@ pub enum Shipping {
 pub struct RefundUnits {
     pub line: usize,
     pub quantity: u64,
-    /// Whether they are shipped units or unshipped ones. Unless told, the unshipped go first.
+    /// Whether these are shipped units or unshipped ones. By default the unshipped units go first.
     pub shipped: Option<bool>,
 }
 
-/// What to refund. The parts add up, and naming none means all that is left.
+/// What to refund. Its parts add up, and a request with no part refunds all that is left.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct RefundRequest {
     pub lines: Vec<RefundUnits>,
@@ -155,7 +155,7 @@ impl OrderDraft<'_> {
         self.refund(plan, context).expect("it takes back no coins, because it leaves granted top-ups alone");
     }
 
-    /// Returns a payment that did not pay for the order. One in another currency stays out of the order's totals.
+    /// Refunds a payment that the order did not accept. A payment in another currency stays out of the order's totals.
     pub(crate) fn give_back(&mut self, payment: &Payment, context: &mut Context) {
         let blank = blank(&self.order, RefundReason::UnwantedPayment, Some(payment), context);
         let refund = Box::new(events::Refund { amount: payment.amount, cash: payment.amount, ..blank });
@@ -183,7 +183,7 @@ fn requested(order: &Order, plan: Plan, context: &mut Context) -> events::Refund
     }
 }
 
-/// A refund of nothing yet, whose cash goes back to `payment`. Without cash it is finished at once.
+/// A refund with no amounts yet, whose cash will go back to `payment`. Without a payment it succeeds at once.
 fn blank(
     order: &Order,
     reason: RefundReason,
@@ -236,7 +236,7 @@ impl Saveable for events::Refund {
     fn restore(saved: &SavedReply, state: &PartitionState, named: &[ArchiveId]) -> Option<Self> {
         let (SavedReply::Refund(id), [ArchiveId::Order(order_id)]) = (saved, named) else { return None };
         let current = state.orders.get(*order_id)?.refund(*id)?;
-        // A refund without cash is finished as it is accepted.
+        // A refund without cash succeeds as soon as it is accepted.
         let status = if current.provider.is_some() { RefundStatus::Pending } else { RefundStatus::Succeeded };
         Some(Self { status, provider_refund_id: None, ..current.clone() })
     }

@@ -1,17 +1,17 @@
-//! What refunds leave of an order's discounts and coupons, and what goes back to each.
+//! How much of each discount and coupon stays on an order after a refund, and how much goes back to the offer.
 
 use std::collections::BTreeMap;
 
 use tillroll_events::{LineRemainder, Message, Money, OfferId, Order, Price, PricedLine, Remainder, UseLeft};
 
-/// How much of a reduction on a line still stands: its share of what is still paid for the line, and of its units.
-/// The units decide for a line that cost nothing. Rounding down never leaves a seller more subsidy than is due.
+/// How much of a reduction stays on a line: the smaller of its shares by the money still paid and by the units left.
+/// Only units count for a line that cost nothing. Rounding down never leaves a seller more subsidy than is due.
 pub(crate) fn still_standing(reduction: Money, line: &PricedLine, left: LineRemainder) -> Money {
     let by_units = reduction.part(Money(left.units as i64), Money(line.quantity as i64));
     if line.total.is_zero() { by_units } else { by_units.min(reduction.part(left.paid, line.total)) }
 }
 
-/// What each offer still takes off the order. One is absent once all that it reduced or gave has been refunded.
+/// What each offer still takes off the order. An offer is absent once all that it reduced or gave has been refunded.
 fn offers_in_use(price: &Price, remainder: &Remainder) -> BTreeMap<OfferId, Money> {
     let mut offers = BTreeMap::new();
     for (line, left) in price.lines.iter().zip(&remainder.lines).filter(|(_, left)| left.units > 0) {
@@ -27,7 +27,7 @@ fn offers_in_use(price: &Price, remainder: &Remainder) -> BTreeMap<OfferId, Mone
     offers
 }
 
-/// The uses that a refund changes, and a message for each offer that counts them against limits.
+/// Returns the uses that a refund changes, and a message to each offer that counts its uses against limits.
 pub(super) fn give_back(
     order: &Order,
     before: &Remainder,

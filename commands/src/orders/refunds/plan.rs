@@ -12,18 +12,18 @@ use crate::Refusal;
 pub(super) struct Plan {
     pub(super) lines: Vec<RefundedLine>,
     pub(super) sellers: Vec<RefundedPart>,
-    /// Whether it leaves nothing to refund.
+    /// Whether the refund leaves nothing of the order to refund.
     pub(super) is_last: bool,
-    /// Nothing is left of the parts of the sellers that give something back.
+    /// Whether the refund takes all that is left of each seller that it touches.
     pub(super) finishes_its_sellers: bool,
 }
 
-/// What one seller can still give back, and what it is giving back now.
+/// What one seller can still refund, and what this refund takes from it.
 #[derive(Default)]
 struct Part {
-    /// The numbers of its lines.
+    /// The numbers of the seller's lines.
     lines: Vec<usize>,
-    /// For its lines and its shipping together.
+    /// What is still paid for the seller's lines and shipping together.
     left: Money,
     shipping_left: Money,
     taken: Money,
@@ -45,7 +45,7 @@ impl Part {
 struct Worksheet<'a> {
     order: &'a Order,
     price: &'a Price,
-    /// Of each line, after earlier refunds and the units that this one has taken so far.
+    /// What remains of each line, after earlier refunds and the units that this refund has taken so far.
     left: Vec<LineRemainder>,
     parts: BTreeMap<&'a SellerId, Part>,
     lines: BTreeMap<usize, RefundedLine>,
@@ -56,7 +56,7 @@ fn exceeds(reason: impl Into<String>) -> Refusal {
     Refusal::RefundExceedsPaid { reason: reason.into() }
 }
 
-/// The seller that an amount comes from.
+/// The one seller that an amount is taken from. It refuses if there is more than one.
 fn the_only<'a>(sellers: &BTreeSet<&'a SellerId>, amount: Money) -> Result<&'a SellerId, Refusal> {
     match sellers.first() {
         _ if amount < Money::ZERO => Err(Refusal::invalid("amount", "must not be negative")),
@@ -73,7 +73,7 @@ impl Plan {
             sellers.iter().for_each(|seller_id| sheet.take_the_rest(seller_id));
         }
 
-        // Units that may be either shipped or not come last, so that they take none that another entry needs.
+        // Entries that accept shipped or unshipped units come last, so that they take none that another entry needs.
         let mut lines = wanted.lines.clone();
         lines.sort_by_key(|units| units.shipped.is_none());
         let mut named = BTreeSet::new();
@@ -94,7 +94,7 @@ impl Plan {
         Ok(sheet.into_plan())
     }
 
-    /// Never refuses. With the last of a seller's goods goes its shipping.
+    /// Plans the refund of units that cannot be delivered. A seller's shipping goes back with the last of its goods.
     pub(super) fn for_undeliverable(order: &Order, lines: Vec<LineUnits>) -> Self {
         let mut sheet = Worksheet::new(order, None);
         for LineUnits { line, quantity } in lines {
@@ -108,7 +108,7 @@ impl Plan {
     }
 }
 
-/// What is still paid for the earliest of a line's remaining units. The odd cents stay with the latest.
+/// What is still paid for the first `quantity` of a line's remaining units. The odd cents stay with the last units.
 fn worth(left: LineRemainder, quantity: u64) -> Money {
     let (units, quantity) = (left.units as i64, quantity as i64);
     let (each, odd_cents) = (left.paid.0 / units, left.paid.0 % units);
@@ -135,7 +135,7 @@ impl<'a> Worksheet<'a> {
         self.parts.get_mut(seller_id).expect("the seller has a line")
     }
 
-    /// The seller that is named, or else all of the order's.
+    /// The named seller, or else all of the order's sellers.
     fn sellers_within(&self, named: Option<&SellerId>) -> Result<BTreeSet<&'a SellerId>, Refusal> {
         let Some(named) = named else { return Ok(self.parts.keys().copied().collect()) };
         let found = self.parts.get_key_value(named).map(|(seller_id, _)| [*seller_id].into());
@@ -178,7 +178,7 @@ impl<'a> Worksheet<'a> {
         }
     }
 
-    /// Returns the line's seller.
+    /// Takes the requested units, and returns the line's seller.
     fn take_wanted_units(
         &mut self,
         RefundUnits { line: number, quantity, shipped }: RefundUnits,
@@ -232,8 +232,8 @@ impl<'a> Worksheet<'a> {
         part.take_shipping(part.shipping_left);
     }
 
-    /// It comes off the seller's lines, and off its shipping once they have nothing left. The order's remainder
-    /// spreads it over them, so nothing that reads a line's `paid` may follow this step.
+    /// Takes an amount off the seller's lines, and then off its shipping. `Remainder::subtract` spreads the amount over
+    /// the lines later, so no step that reads a line's `paid` may follow this one.
     fn take_amount(&mut self, amount: Money, seller_id: &SellerId) -> Result<(), Refusal> {
         let Part { left, shipping_left, ref lines, .. } = self.parts[seller_id];
         let goods = lines.iter().filter(|number| self.price.lines[**number].kind != ProductKind::Coins);
@@ -262,8 +262,8 @@ impl<'a> Worksheet<'a> {
         self.take_all_shipping(seller_id);
     }
 
-    /// A part with all its money back is never fulfilled, and an order with all of it back gives no gifts.
-    /// What another seller sold for nothing stays sold.
+    /// When a seller's money is all refunded, its remaining units go too, so they are never delivered. When the whole
+    /// order's is, so do its gifts. What another seller sold for nothing stays sold.
     fn take_units_with_the_last_cent(&mut self) {
         let emptied = self.parts.iter().filter(|(_, part)| !part.taken.is_zero() && part.left.is_zero());
         let emptied: Vec<_> = emptied.map(|(seller_id, _)| *seller_id).collect();
@@ -280,7 +280,7 @@ impl<'a> Worksheet<'a> {
         self.parts.values().all(|part| part.left.is_zero())
     }
 
-    /// Booking it fills in each seller's coins and subsidy.
+    /// Each seller's coins and subsidy are left at zero here. Booking the refund fills them in.
     fn into_plan(self) -> Plan {
         let refunded = |seller_id: &SellerId| {
             let part = &self.parts[seller_id];

@@ -1,4 +1,4 @@
-//! Getting a refund's cash back to the payer, and recording how that went.
+//! Asks a provider to return a refund's cash, and records the result.
 
 use std::time::Duration;
 
@@ -12,17 +12,17 @@ use crate::orders::exceptions::ExceptionKey;
 use crate::orders::{OrderDraft, PaymentGateway};
 use crate::{Caller, Command, Context, Decision, PartitionState, Refusal, Saga, World};
 
-/// Banks take up to three working days, so a refund that takes longer than this needs a look.
+/// Banks take up to three working days, so a refund that is still processing after this long becomes an exception.
 const MAX_PROCESSING: Duration = Duration::from_hours(7 * 24);
 
 #[derive(Debug, Clone)]
 pub struct RefundCall {
     pub provider: Provider,
-    /// For a stray payment, as the provider gave it.
+    /// The order's id. For an unmatched payment it is whatever the provider gave.
     pub order_id: String,
     pub refund_id: RefundId,
     pub transaction_id: String,
-    /// All that the transaction took.
+    /// The whole amount of the original payment.
     pub paid: Money,
     pub cash: Money,
     pub currency: Currency,
@@ -64,18 +64,18 @@ pub enum RefundResult {
     Succeeded {
         provider_refund_id: String,
     },
-    /// The provider has taken it on, and the cash is on its way.
+    /// The provider has accepted the refund, and the cash is on its way.
     Processing,
-    /// It has not been paid, but may be if it is asked for again.
+    /// The refund has not been paid, but may be if it is asked for again.
     Refused {
         reason: String,
     },
-    /// The provider's refund of this number has failed for good, even if it was said to have succeeded.
+    /// The provider's refund with this id has failed for good, even if it was earlier said to have succeeded.
     Failed {
         provider_refund_id: String,
         reason: String,
     },
-    /// It may or may not have been paid.
+    /// The refund may or may not have been paid.
     NoAnswer {
         reason: String,
     },
@@ -83,7 +83,7 @@ pub enum RefundResult {
 
 pub(crate) async fn send(world: &(impl World + PaymentGateway), order_id: OrderId, call: &RefundCall) {
     let record = RecordRefundResult { order_id, refund_id: call.refund_id, result: call.make(world).await };
-    // If this is lost, the refund stays pending and its owner tries again.
+    // If this result is lost, the refund stays pending and its owner calls again.
     let _ = Saga::new(world, Caller::provider(call.provider), None).send(record).await;
 }
 
@@ -118,7 +118,8 @@ impl Command for RecordRefundResult {
 }
 
 impl OrderDraft<'_> {
-    /// Answers and notices come in any order, so a failure outranks a success of the same number.
+    /// Records a result. Answers and notices come in any order, so a failure outranks a success with the same
+    /// provider's id.
     pub(super) fn conclude_refund(&mut self, refund: &Refund, result: RefundResult, context: &mut Context) {
         let (state, subject) = (self.state, ExceptionKey::refund(self.order.id, refund));
         let is_recorded = |number: &String| refund.provider_refund_id.as_ref() == Some(number);

@@ -27,7 +27,7 @@ pub(crate) struct Subscriptions {
 }
 
 impl Subscriptions {
-    /// One that an order or a timer stands on.
+    /// A subscription that must exist, because an order or a timer refers to it.
     pub(crate) fn known(&self, id: SubscriptionId) -> &Subscription {
         &self.by_id[&id]
     }
@@ -106,7 +106,7 @@ pub(crate) fn paid_for(
     changed(change, periods::with_next_period(&active, context))
 }
 
-/// A subscription just before its first period.
+/// A new subscription, as it is just before its first period is paid.
 fn unpaid(order: &Order, line: &PricedLine, context: &mut Context) -> Subscription {
     Subscription {
         id: context.mint(order.id.route()),
@@ -146,7 +146,7 @@ impl Query for GetSubscription {
     }
 }
 
-/// Oldest first, ended ones included.
+/// Lists a buyer's subscriptions, oldest first, ended ones included.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct GetSubscriptions {
     pub buyer_id: BuyerId,
@@ -168,7 +168,7 @@ impl Query for GetSubscriptions {
     }
 }
 
-/// Takes effect at the period's end, which is now if the renewal is overdue.
+/// Cancels a subscription at the end of its period, or at once if its renewal is overdue.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct CancelSubscription {
     pub id: SubscriptionId,
@@ -211,7 +211,7 @@ impl Command for CancelSubscription {
     }
 }
 
-/// Ends it as cancelled or lapsed, with its unpaid renewal order if it has one.
+/// Ends the subscription as cancelled or lapsed, together with any unpaid renewal order.
 fn end_now(
     state: &PartitionState,
     live: &Subscription,
@@ -229,7 +229,7 @@ fn end_now(
     draft.events
 }
 
-/// Without a mandate, renewals are paid from the wallet.
+/// Sets or removes the mandate that renewals are charged to. Without a mandate, they are paid from the wallet.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct SetMandate {
     pub id: SubscriptionId,

@@ -17,7 +17,7 @@ fn count(subscription: &Subscription) -> PeriodCount {
     })
 }
 
-/// Counted on the deployment's calendar from one start, so a short month shortens no later one.
+/// Periods are counted from one start on the shop's calendar, so a short month does not shorten later ones.
 fn end_of_period(count: PeriodCount, period: Period, number: u32, settings: &Settings) -> Timestamp {
     let number = number - count.periods_before;
     let span = match period {
@@ -46,7 +46,7 @@ pub(super) fn with_next_period(before: &Subscription, context: &Context) -> Subs
     }
 }
 
-/// The subscription in the first period of that count.
+/// The subscription in the first period after `count` begins.
 fn with_period_counted_from(count: PeriodCount, before: &Subscription, settings: &Settings) -> Subscription {
     let recounted = Subscription { counted_from: Some(count), ..before.clone() };
     with_period(&recounted, count.periods_before + 1, count.at, settings)
@@ -69,7 +69,7 @@ fn with_period(
     }
 }
 
-/// The subscription on today's calendar, if a clock that was ahead began its period or put off its retry.
+/// Corrects a subscription whose period or retry was dated by a clock that was ahead. `None` if it needs no correction.
 fn redated(live: &Subscription, context: &Context) -> Option<Subscription> {
     let (now, misdated) = (context.now, count(live));
     // The buyer keeps what had been paid for before the clock went wrong.
@@ -90,7 +90,8 @@ fn redated(live: &Subscription, context: &Context) -> Option<Subscription> {
 }
 
 impl Subscriptions {
-    /// Oldest first. Periods that were paid for in advance are left as they are.
+    /// The events that correct misdated subscriptions, oldest first. Periods that were paid for in advance stay as they
+    /// are.
     pub(crate) fn rescheduled(&self, context: &Context) -> impl Iterator<Item = Event> + use<> {
         let live = self.by_id.values().filter(|subscription| !subscription.is_over());
         let mut found: Vec<_> = live.filter_map(|subscription| redated(subscription, context)).collect();

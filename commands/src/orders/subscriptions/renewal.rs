@@ -1,4 +1,5 @@
-//! Renewing: notice, then a charge to the wallet or the mandate, tried again until it works or the subscription lapses.
+//! Renewals: a notice, and then a charge to the wallet or the mandate. A failed charge is retried until the
+//! subscription lapses.
 
 use std::time::Duration;
 
@@ -14,7 +15,7 @@ use crate::orders::payments::PayCallback;
 use crate::orders::{OrderDraft, PaymentGateway};
 use crate::{Caller, Command, Context, Decision, PartitionState, Refusal, Saga, World};
 
-/// A renewal order outlasts its last retry by this much, in case the provider is down for that one.
+/// A renewal order stays payable this long after its last retry, in case the provider is down for that retry.
 const LAST_CHANCE: Duration = Duration::from_hours(24);
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -39,7 +40,7 @@ impl Command for GiveNotice {
     }
 }
 
-/// Does what is due at a period's end or at a retry, short of charging a mandate.
+/// Does what is due at a period's end or at a retry, except charging a mandate, which is an effect.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Renew {
     pub(crate) id: SubscriptionId,
@@ -69,7 +70,7 @@ impl Command for Renew {
     }
 }
 
-/// From the wallet it is paid in the same record, so a period never has two orders or two charges.
+/// Places the renewal order. A wallet pays it in the same record, so a period never has two orders or two charges.
 fn order_renewal(
     state: &PartitionState,
     due: &Subscription,
@@ -97,7 +98,7 @@ fn order_renewal(
     Ok(draft.events)
 }
 
-/// Retries keep their distance from each other, so that downtime does not use them all up at once.
+/// Schedules the next retry from now, so that downtime does not use up all the retries at once.
 fn charge_failed(state: &PartitionState, due: &Subscription, context: &Context) -> Vec<Event> {
     let (retries, failed) = (&context.settings.renewal_retries, due.failed_charges as usize);
     let Some(next) = retries.get(failed) else {
@@ -114,7 +115,7 @@ fn charge_failed(state: &PartitionState, due: &Subscription, context: &Context) 
     vec![changed(SubscriptionChange::ChargeFailed, past_due)]
 }
 
-/// The same order and attempt may be asked for many times, and must be charged once.
+/// A charge to a mandate. The same order and attempt may be asked for many times, and must be charged once.
 #[derive(Debug, Clone)]
 pub struct ChargeCall {
     pub mandate: Mandate,
@@ -147,7 +148,7 @@ pub enum Charge {
     Declined,
 }
 
-/// If the result is lost on the way, the charge is asked for again under the same attempt.
+/// If the result is lost on its way to the owner, the charge is asked for again under the same attempt.
 pub(crate) async fn charge(world: &(impl World + PaymentGateway), call: ChargeCall) {
     let Ok(result) = world.charge(&call).await else { return };
     let ChargeCall {

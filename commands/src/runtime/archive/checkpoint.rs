@@ -1,4 +1,4 @@
-//! A shop as bytes, so that a new owner replays only what came after them.
+//! A partition's state as bytes, so that a new owner replays only the entries after them.
 
 use std::io::{self, Read, Write};
 
@@ -6,8 +6,8 @@ use tillroll_events::log::Cursor;
 
 use crate::PartitionState;
 
-/// Raise it when old events should give another state. An owner that meets another number replays the log, so
-/// there is never anything to migrate. State that only new events fill needs just `#[serde(default)]`.
+/// Raise this when old events should give another state. An owner that finds another number replays the log, so there
+/// is never anything to migrate. State that only new events fill needs just `#[serde(default)]`.
 const LAYOUT: u32 = 3;
 
 #[derive(Debug, thiserror::Error)]
@@ -19,8 +19,8 @@ pub enum UnreadableCheckpoint {
 }
 
 impl PartitionState {
-    /// Only a shop that has done nothing but replay is fit for this: an owner's has let go of timers that
-    /// it has handed out, and holds entries that may never count. What it has evicted is left out.
+    /// Writes a checkpoint, without the evicted records. The state must come from a replay: a live owner's state lacks
+    /// the timers that it has fired, and includes entries that may never become durable.
     pub fn write_checkpoint(&self, cursor: Cursor, to: &mut dyn Write) -> io::Result<()> {
         to.write_all(&LAYOUT.to_be_bytes())?;
         rmp_serde::encode::write_named(to, &(cursor, self)).map_err(io::Error::other)

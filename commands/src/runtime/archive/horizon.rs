@@ -1,8 +1,10 @@
-//! The line in time behind which an owner forgets, and what keeps that safe when the clock goes back.
+//! The horizon: a logged time before which an owner forgets finished work.
 //!
-//! An owner may forget a bar, a tombstone or a settled hold only because it refuses that id for ever. So when a
-//! clock that was ahead is put right, the horizon comes down only over times in which the partition has seen no
-//! id born, and the rest stays closed. An order whose id would be born in a closed time is born just after it.
+//! Every id holds the time at which it was created, or "born". An owner refuses new holds and orders whose ids were
+//! born before the horizon, and only because of that may it forget their aborts, tombstones and closed holds.
+//!
+//! When a clock that was ahead is put right, the horizon therefore moves back only over times in which the partition
+//! has seen no id born. The other times stay closed, and an order's id that would fall in one is dated just after it.
 
 use std::time::Duration;
 
@@ -20,15 +22,15 @@ const MAX_STEP: Duration = Duration::from_mins(1);
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct HorizonState {
     born_before: Timestamp,
-    /// Later times that were once behind the horizon and may hold forgotten ids, in order.
+    /// Times after `born_before` that were once behind the horizon and may hold forgotten ids, in order.
     closed: Vec<Window>,
-    /// The first and last entries that the horizon has yet to pass.
+    /// The dates of the first and last entries that the horizon has yet to pass.
     busy: Option<(Timestamp, Timestamp)>,
     moved_at: Timestamp,
 }
 
 impl HorizonState {
-    /// Whether an id of that birth may have been forgotten.
+    /// Whether an id that was born at that time may have been forgotten.
     pub(crate) fn has_passed(&self, born: Timestamp) -> bool {
         born < self.born_before || self.closed.iter().any(|window| window.contains(born))
     }
@@ -37,8 +39,8 @@ impl HorizonState {
         self.born_before > now
     }
 
-    /// The first birth that this partition accepts in a new order's id, if that is later than `now`. `asked` is what
-    /// the other partitions in the saga need.
+    /// The earliest time that this partition accepts in a new order's id, if that is after `now`. `asked` is the
+    /// earliest that the saga's other partitions accept.
     pub(crate) fn earliest_birth(&self, now: Timestamp, asked: Option<Timestamp>) -> Option<Timestamp> {
         let skip = |birth, window: &Window| if window.contains(birth) { window.ends_at } else { birth };
         let wanted = now.max(asked.unwrap_or(now)).max(self.born_before);
@@ -91,16 +93,16 @@ impl PartitionState {
     }
 }
 
-/// An owner's command to itself.
+/// Moves the horizon. An owner sends this to itself.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct MoveHorizon {
     pub(crate) partition: Partition,
-    /// Not until the clock has settled: one that is even an hour ahead would cut some key's day short.
+    /// False until the clock has settled, because a clock that is even an hour ahead would expire some keys early.
     pub(crate) may_forget_keys: bool,
 }
 
 impl MoveHorizon {
-    /// Where the horizon should move now, if anywhere. It stands still while it has nothing to pass.
+    /// The next horizon, if it should move now. It stays put while there is nothing for it to pass.
     pub(crate) fn next(
         &self,
         state: &PartitionState,

@@ -1,10 +1,11 @@
 //! Keeps a partition's memory as small as its open work.
 //!
-//! A logged horizon evicts what is settled and old. Whoever makes the next checkpoint writes it to the archive,
-//! and until then it stays at hand. A command that names something evicted borrows it for the decision.
+//! A logged horizon evicts the finished orders, reservations and webhook deliveries that are older than it. The next
+//! checkpoint writes them to the archive, and until then they stay in memory as `unarchived`. When a command needs an
+//! evicted record, the owner loads it for that one decision.
 //!
-//! Replay never needs the archive. An evicted order stays out of memory, and its later events become rows beside
-//! it, so no record copies the order. A webhook delivery is small, and the entry that changes it logs it again.
+//! Replay never needs the archive. An evicted order's later events become archive rows beside it, so no log record
+//! copies the order. A webhook delivery is small, so the entry that changes one logs it again.
 
 mod checkpoint;
 mod horizon;
@@ -27,19 +28,19 @@ use crate::PartitionState;
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Archive {
     pub(crate) horizon: HorizonState,
-    /// The latest entry that evicted something which is now in the archive alone.
+    /// The latest entry that evicted a record which only the archive now has.
     last_eviction: u64,
-    /// Evicted, each by which entry, and not yet known to be archived.
+    /// Evicted rows that the archive is not yet known to have, each with the entry that evicted it.
     #[serde(skip)]
     unarchived: BTreeMap<RowKey, (u64, Archived)>,
 }
 
-/// What the archive had of the ids that it was asked for.
+/// The archive's answer to a lookup.
 #[derive(Debug, Clone)]
 pub struct Fetched {
-    /// It holds whatever the entries up to this one evicted.
+    /// The archive holds everything that the entries up to this one evicted.
     pub watermark: u64,
-    /// In the order of their keys.
+    /// The rows that were found, in the order of their keys.
     pub rows: Vec<Archived>,
 }
 
@@ -52,19 +53,20 @@ impl Archive {
         self.last_eviction > 0 || !self.unarchived.is_empty()
     }
 
-    /// A row, or the lack of one, means nothing in an archive that has missed an eviction.
+    /// A lookup, even one that finds nothing, counts only if the archive holds every record that this state has
+    /// dropped.
     pub(crate) fn can_rely_on(&self, fetched: &Fetched) -> bool {
         fetched.watermark >= self.last_eviction
     }
 
-    /// The record as it stands now: the archive's rows up to its watermark, then those that are still at hand.
+    /// Rebuilds the current record from the archive's rows up to its watermark, and the later rows that are in memory.
     fn read(&self, id: ArchiveId, fetched: Option<&Fetched>) -> Option<ArchiveRecord> {
         let at_hand = self.unarchived.range((id, 0)..=(id, u64::MAX)).map(|(_, (_, row))| row);
         if self.unarchived.contains_key(&(id, 0)) {
             return row::fold(at_hand);
         }
         let Fetched { watermark, rows } = fetched?;
-        // An archive that is being remade still has rows from past its watermark.
+        // An archive that is being rebuilt still has rows from past its watermark.
         let stored = rows.iter().filter(|row| row.key().0 == id && row.key().1 <= *watermark);
         row::fold(stored.chain(at_hand.filter(|row| row.key().1 > *watermark)))
     }
@@ -81,7 +83,7 @@ impl PartitionState {
         }
     }
 
-    /// For an event on an order that has been evicted.
+    /// Keeps an event on an evicted order as a row for the archive.
     pub(crate) fn archive_change(&mut self, event: &OrderEvent, seq: u64) {
         let order_id = event.order_id;
         assert!(self.is_evicted(order_id.into()), "an order is placed before it changes");
@@ -93,14 +95,14 @@ impl PartitionState {
         }
     }
 
-    /// Those of the ids that only the archive can tell of.
+    /// Returns the ids that must be looked up in the archive, because memory cannot say whether they exist.
     pub(crate) fn archived_among(&self, ids: &[ArchiveId]) -> Vec<ArchiveId> {
         let may_be_there =
             |id: &ArchiveId| self.is_evicted(*id) && !self.archive.unarchived.contains_key(&(*id, 0));
         ids.iter().copied().filter(|id| self.archive.last_eviction > 0 && may_be_there(id)).collect()
     }
 
-    /// Puts back whatever of these was evicted, for as long as one decision takes.
+    /// Loads the evicted records among `ids` into the state. The caller unloads them after one decision.
     pub(crate) fn borrow(&mut self, ids: &[ArchiveId], fetched: Option<&Fetched>) -> Vec<ArchiveRecord> {
         let mut borrowed = Vec::new();
         for &id in ids {
@@ -139,7 +141,7 @@ impl PartitionState {
             }
     }
 
-    /// Takes out what the entries up to `watermark` evicted, which from now on is the archive's to keep.
+    /// Removes and returns the rows that the entries up to `watermark` evicted. From then on only the archive has them.
     pub fn take_evicted(&mut self, watermark: u64) -> Vec<Archived> {
         let Archive { unarchived, last_eviction, .. } = &mut self.archive;
         let leave = |(_, (seq, row))| {
@@ -149,7 +151,7 @@ impl PartitionState {
         unarchived.extract_if(.., |_, (seq, _)| *seq <= watermark).map(leave).collect()
     }
 
-    /// How many rows [`PartitionState::take_evicted`] could give.
+    /// How many evicted rows are still in memory.
     pub fn evicted(&self) -> usize {
         self.archive.unarchived.len()
     }

@@ -1,4 +1,4 @@
-//! What the archive stores.
+//! The rows of the archive.
 
 use serde::{Deserialize, Serialize};
 use tillroll_events::{ArchiveId, ArchiveRecord, OrderChange, OrderId};
@@ -7,12 +7,12 @@ use tillroll_events::{ArchiveId, ArchiveRecord, OrderChange, OrderId};
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[serde(untagged)]
 pub enum Archived {
-    /// As it stood when it was evicted.
+    /// A record as it stood when it was evicted.
     Whole(ArchiveRecord),
     Changes(LateChanges),
 }
 
-/// What one entry did to an order that had been evicted.
+/// The changes that one entry made to an evicted order.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct LateChanges {
     pub order_id: OrderId,
@@ -20,7 +20,7 @@ pub struct LateChanges {
     pub changes: Vec<OrderChange>,
 }
 
-/// A record's id, then 0 for the whole record or the number of the entry that changed it.
+/// A record's id, and then 0 for the whole record or the sequence number of the entry that changed it.
 pub type RowKey = (ArchiveId, u64);
 
 impl Archived {
@@ -32,7 +32,7 @@ impl Archived {
     }
 }
 
-/// The record that these rows of one id add up to. They must be in the order of their keys.
+/// Applies one record's later changes to it. The rows must be in the order of their keys.
 pub(super) fn fold<'a>(mut rows: impl Iterator<Item = &'a Archived>) -> Option<ArchiveRecord> {
     let Archived::Whole(whole) = rows.next()? else { return None };
     let mut settled = whole.clone();

@@ -1,4 +1,4 @@
-//! What a partition's own entries say about the time.
+//! What the dates on a partition's entries say about the time.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -10,7 +10,7 @@ use tillroll_events::{BookingPosition, ClockEvent, Day, Event, Partition, Route,
 use super::{FAR_AHEAD, Spans};
 use crate::{Command, Context, Decision, PartitionState, Refusal};
 
-/// A longer gap between the log and the clock may be a mistake.
+/// A clock that is further past the log than this may be wrong, and is doubted until it settles.
 pub(crate) const MAX_PLAIN_GAP: Duration = Duration::from_hours(24);
 
 #[derive(Default, Serialize, Deserialize)]
@@ -19,11 +19,11 @@ pub(crate) struct LogTime {
     first: Option<Timestamp>,
     /// The latest date on any entry since the clock was last corrected.
     pub(crate) latest: Timestamp,
-    /// While the clock is in doubt, the time that the log had reached before it.
+    /// While the clock is in doubt, the time that the log had reached before the doubt began.
     pub(crate) doubted_after: Option<Timestamp>,
-    /// Every entry's date, and the birth of every id that a horizon may forget.
+    /// Every entry's date, and the creation time of every id that a horizon may forget.
     pub(crate) seen: Spans,
-    /// The bookings of the first day after a long gap, which would have to move if the gap were a mistake.
+    /// The bookings of the first day after a long gap. They must move to another day if the gap was a clock's mistake.
     pub(super) movable_bookings: BTreeMap<BookingPosition, Day>,
     movable_until: Option<Timestamp>,
 }
@@ -61,8 +61,8 @@ impl LogTime {
         self.latest > now + FAR_AHEAD
     }
 
-    /// Whether the entries ahead of `now` look like a clock's brief excursion. If `now` lies amid the log's
-    /// history, or long before all of it, the present clock is the likelier one to be wrong.
+    /// Whether the entries dated after `now` look like the work of a clock that was briefly ahead. If `now` falls
+    /// within the log's history, or long before all of it, the present clock is more likely to be the wrong one.
     pub(crate) fn looks_misdated(&self, now: Timestamp) -> bool {
         let ahead = self.seen.past(now + FAR_AHEAD);
         let Some(first) = ahead.first().filter(|first| first.starts_at > now + FAR_AHEAD) else {
@@ -108,7 +108,7 @@ impl PartitionState {
     }
 }
 
-/// An owner's command to itself.
+/// Logs a change in how far the clock is trusted. An owner sends this to itself.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct NoteClock {
     pub(crate) partition: Partition,

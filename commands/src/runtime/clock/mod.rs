@@ -20,7 +20,7 @@ pub use self::rule::{Clock, ClockFault, DEFAULT_SETTLE, Reading};
 pub(crate) use self::spans::Spans;
 use crate::core::time::{FAR_AHEAD, MIN_STEP};
 
-/// Whether a wait of that length, which ends `until`, is over. A clock that steps back does not prolong it.
+/// Whether a wait of this `length` that ends at `until` is over. A clock that steps back does not prolong the wait.
 pub(crate) fn has_run_out(until: Timestamp, length: Duration, now: Timestamp) -> bool {
     until <= now || until > now + length + MIN_STEP
 }

@@ -1,14 +1,14 @@
-//! Gives true dates to what a clock that was ahead has left in the future.
+//! Corrects the bookings, subscriptions and flags that a wrong clock dated in the future.
 
 use serde::{Deserialize, Serialize};
 use tillroll_events::{ClockEvent, Event, Partition, Route};
 
 use crate::{Command, Context, Decision, PartitionState, Refusal};
 
-/// Of each kind, so that a record stays small.
+/// The most repairs of each kind in one record, so that the record stays small.
 const REPAIRS_PER_RECORD: usize = 200;
 
-/// An owner's command to itself, once its clock has been corrected. Answers whether there may be more to do.
+/// An owner sends this to itself once its clock has been corrected. The reply says whether there may be more to repair.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct RepairDates {
     pub(crate) partition: Partition,

@@ -9,14 +9,14 @@ use tillroll_events::Timestamp;
 use crate::core::time::MIN_STEP;
 
 pub const DEFAULT_SETTLE: Duration = Duration::from_mins(10);
-/// Two nodes that each agree with the brokers are close enough to accept each other's calls.
+/// How far a node's clock may be from the brokers'. Two nodes within it are close enough to accept each other's calls.
 const AGREEMENT: Duration = Duration::from_secs(25);
 
 /// The time, and how far it can be relied on.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Reading {
     pub now: Timestamp,
-    /// How many steps have been believed. It tells a step from time that has passed.
+    /// How many steps have been believed. An owner compares it to tell a step from time that has passed.
     pub steps: u32,
     /// Whether the time has run without a step for long enough, or the brokers have confirmed it from the start.
     pub is_settled: bool,
@@ -47,7 +47,7 @@ impl ClockFault {
     }
 }
 
-/// An offset, and the monotonic time since which it has held.
+/// A clock's offset, and the monotonic time since which it has held.
 #[derive(Debug, Clone, Copy)]
 struct Course {
     offset: i64,
@@ -61,7 +61,7 @@ pub struct Clock {
     steps: u32,
     /// A forward step that is waiting to be believed.
     unproven: Option<Course>,
-    /// The course that the latest step back left, and when.
+    /// The offset from before the latest step back, and when that step was.
     left: Option<(Course, Duration)>,
     brokers: Option<i64>,
     fault: Option<ClockFault>,
@@ -74,7 +74,7 @@ impl Clock {
         Self { settle, believed, steps: 0, unproven: None, left: None, brokers: None, fault: None }
     }
 
-    /// A node that starts in disagreement with the brokers takes their time, as the other nodes have.
+    /// Notes the brokers' time. A node that starts in disagreement with them takes their time, as the other nodes have.
     pub fn hear_brokers(&mut self, their_time: Timestamp, elapsed: Duration) {
         let theirs = offset(their_time, elapsed);
         if self.brokers.replace(theirs).is_none() && !is_within(AGREEMENT, theirs, self.believed.offset) {
@@ -82,7 +82,7 @@ impl Clock {
         }
     }
 
-    /// As of the latest reading.
+    /// The fault that the latest reading found, if any.
     pub fn fault(&self) -> Option<ClockFault> {
         self.fault
     }
@@ -97,7 +97,7 @@ impl Clock {
                 None
             }
             Some(theirs) if is_within(AGREEMENT + MIN_STEP, theirs, self.believed.offset) => {
-                // Each look at the brokers' clock differs a little, and the time should not tremble with it.
+                // Each sample of the brokers' clock differs a little, and the believed time should not jitter with it.
                 if !is_within(MIN_STEP, theirs, self.believed.offset) {
                     self.believe(Course { offset: theirs, since: elapsed });
                 }

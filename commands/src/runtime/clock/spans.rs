@@ -10,7 +10,7 @@ use super::FAR_AHEAD;
 const MIN_GAP: Duration = FAR_AHEAD;
 const MAX_SPANS: usize = 32;
 
-/// In order, with gaps between them.
+/// Spans of time in order, with gaps between them.
 #[derive(Default, Clone, Serialize, Deserialize)]
 pub(crate) struct Spans(Vec<Window>);
 
@@ -25,7 +25,7 @@ impl Spans {
             self.close_gap_after(place);
         }
         if self.0.len() > MAX_SPANS {
-            // A clock that is put right lands in a gap that is wide for its distance from here, so those stay.
+            // A corrected clock lands in a gap that is wide for its distance from `at`, so such gaps are kept.
             let width = |place: &usize| {
                 let (from, to) = (self.0[*place].ends_at, self.0[*place + 1].starts_at);
                 to.since(from).as_millis() * 1_000_000 / at.since(from).max(to.since(at)).as_millis()
@@ -40,12 +40,12 @@ impl Spans {
         self.0[place] = joined(self.0[place], next);
     }
 
-    /// The spans that reach past the instant.
+    /// The spans that end after the instant.
     pub(crate) fn past(&self, instant: Timestamp) -> &[Window] {
         &self.0[self.0.partition_point(|span| span.ends_at <= instant)..]
     }
 
-    /// Where the span that has the instant would end, once it was added.
+    /// Where the span that contains the instant would end, if the instant were added.
     pub(crate) fn end_of_span_with(&self, instant: Timestamp) -> Timestamp {
         let mut spans = self.clone();
         spans.add(instant);

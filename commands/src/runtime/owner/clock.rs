@@ -10,13 +10,13 @@ use crate::runtime::archive::MoveHorizon;
 use crate::runtime::clock::{MAX_PLAIN_GAP, NoteClock, Reading, RepairDates};
 use crate::runtime::timers::bring_timers_forward;
 
-/// How the clock stands to a partition's log.
+/// How an owner's clock compares with the dates in its log.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum ClockStatus {
     Trusted,
-    /// What cannot be undone waits for the clock to settle.
+    /// The clock is over a day past the log. Irreversible work waits until the clock has settled.
     FarPastLog,
-    /// Nothing waits, and the log's dates have not been corrected.
+    /// The log has dates ahead of the clock that have not been corrected. No work waits.
     BehindLog,
 }
 
@@ -45,7 +45,7 @@ impl<T> Owner<T> {
         }
     }
 
-    /// Comes before every input, so that nothing is decided at a time that has not been looked at.
+    /// Checks the clock. It runs before every input, so that nothing is decided at an unchecked time.
     pub(super) fn follow_clock(&mut self, reading: Reading) {
         let now = reading.now;
         match self.clock.last.replace(reading) {
@@ -68,7 +68,7 @@ impl<T> Owner<T> {
         }
     }
 
-    /// For when things may have been dated by a clock that was ahead of `now`.
+    /// Reschedules and repairs whatever a clock that was ahead of `now` may have dated.
     fn catch_up_with(&mut self, now: Timestamp) {
         bring_timers_forward(&mut self.state, now);
         self.clock.is_repairing = !self.state.time.seen.past(now + FAR_AHEAD).is_empty();
@@ -83,8 +83,8 @@ impl<T> Owner<T> {
         }
     }
 
-    /// A clock that has just gone back may be the wrong one. It prevails over the log once it has settled, or at
-    /// once if it has returned from a time that was in doubt, or if it started in a gap in the log's dates.
+    /// Whether to trust the clock over the log's later dates. A clock that has just gone back may be the wrong one, so
+    /// it wins only if it has settled, has returned from a doubted time, or started in a gap in the log's dates.
     fn may_correct(&self, Reading { now, steps, is_settled }: Reading) -> bool {
         let time = &self.state.time;
         let has_returned = time.doubted_after.is_some_and(|reached| reached <= now + FAR_AHEAD);

@@ -1,6 +1,6 @@
-//! Lets only a few calls to each webhook endpoint or supplier be under way, since each takes a task and a body.
+//! Limits the calls in flight to each webhook endpoint or supplier, because each call takes a task and a body.
 //!
-//! The rest wait here as bare timers. Nothing of this is logged: a new owner's agenda has them all again.
+//! The other calls wait here as small timers. None of this is logged, as a new owner's replay sets the timers again.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -12,7 +12,7 @@ const CALLS_PER_ENDPOINT: usize = 32;
 
 #[derive(Default)]
 struct Queue {
-    /// By rank.
+    /// The timers that wait, lowest rank first.
     waiting: BTreeSet<(i64, AnyTimer)>,
     under_way: usize,
 }
@@ -30,14 +30,14 @@ impl EndpointQueues {
         self.change(endpoint_id, |queue| _ = queue.waiting.insert((rank, timer)));
     }
 
-    /// The next call that there is room for.
+    /// Takes the next call whose endpoint has room.
     pub(super) fn pop(&mut self) -> Option<(EndpointId, AnyTimer)> {
         let endpoint_id = *self.ready.first()?;
         let (_, timer) = self.change(endpoint_id, |queue| queue.waiting.pop_first())?;
         Some((endpoint_id, timer))
     }
 
-    /// Takes up room until [`EndpointQueues::finish`]. Returns `false` if the same call is under way already.
+    /// Counts the call as in flight until [`EndpointQueues::finish`]. Returns `false` if it is in flight already.
     pub(super) fn start(&mut self, endpoint_id: EndpointId, timer: AnyTimer) -> bool {
         let is_new = self.under_way.insert(timer, endpoint_id).is_none();
         self.change(endpoint_id, |queue| queue.under_way += usize::from(is_new));

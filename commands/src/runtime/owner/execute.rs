@@ -1,4 +1,4 @@
-//! One command's path: receipt, decide, apply, record.
+//! Runs one command: look for a receipt, decide, apply the events, and queue the record for the log.
 
 use tillroll_events::log::{Entry, Position};
 use tillroll_events::{ArchiveRecord, Event, Timestamp};
@@ -15,7 +15,7 @@ use crate::runtime::registry::{Executor, Operation, OperationReply};
 use crate::{Caller, Command, Context, Decision, PartitionState, Query, Refusal, Scope};
 
 impl<T> Owner<T> {
-    /// Returns the reply, and the last message that the command sent to each partition.
+    /// Returns the operation's reply, and the number of the last message that it sent to each partition.
     pub(super) fn execute(
         &mut self,
         command: Operation,
@@ -48,7 +48,7 @@ impl<T> Owner<T> {
         (&self.state, context)
     }
 
-    /// Returns the number of the last message from that partition that has been applied.
+    /// Applies a batch of messages, and returns the number of the last message applied from that partition.
     pub(super) fn receive(&mut self, batch: MessageBatch, now: Timestamp) -> u64 {
         let from = batch.from;
         for message in batch.messages {
@@ -68,7 +68,7 @@ impl<T> Owner<T> {
 struct Execution<'a, T> {
     owner: &'a mut Owner<T>,
     envelope: Envelope,
-    /// What has yet to be given back.
+    /// The archived records that are loaded for this decision.
     borrowed: &'a mut Vec<ArchiveRecord>,
     now: Timestamp,
 }
@@ -103,7 +103,7 @@ impl<T> Executor for Execution<'_, T> {
             return reply;
         }
 
-        // The entry is applied as a replay would apply it, with nothing borrowed.
+        // Archived records are unloaded first, so that the entry is applied exactly as a replay will apply it.
         for settled in borrowed.drain(..) {
             owner.state.give_back(&settled);
             if events.iter().any(|event| archive::needs_in_memory(event, settled.id())) {

@@ -1,15 +1,15 @@
-//! Reads the archive for a request or a timer that names something evicted.
+//! Reads the archive for a request or a timer that needs an evicted record.
 
 use tillroll_events::{ArchiveId, Timestamp};
 
 use super::{Action, Fetch, Fetched, Owner, Waiter};
 use crate::Refusal;
 
-/// The ids that the archive was asked for, and what it had.
+/// A finished lookup: the ids that the archive was asked for, and its answer.
 pub(super) type Looked<'a> = (&'a [ArchiveId], &'a Fetched);
 
 impl<T> Owner<T> {
-    /// The ids to read from the archive before anything is decided about those named, unless none is left to read.
+    /// Returns the ids to look up in the archive first, or `None` if `lookup` already covers all that are needed.
     pub(super) fn to_fetch(&self, named: &[ArchiveId], looked: Option<Looked>) -> Option<Vec<ArchiveId>> {
         let ids = self.state.archived_among(named);
         ids.iter().any(|id| looked.is_none_or(|(asked, _)| !asked.contains(id))).then_some(ids)
@@ -22,12 +22,12 @@ impl<T> Owner<T> {
         now: Timestamp,
         actions: &mut Vec<Action<T>>,
     ) {
-        // A checkpoint may have been stored, and its rows let go of, while the archive's answer was on its way.
+        // A checkpoint may have been stored, and its rows dropped from memory, while this answer was on its way.
         if !fetch.is_second_try && fetched.as_ref().is_some_and(|read| !self.state.archive.can_rely_on(read))
         {
             return actions.push(Action::Fetch(Box::new(Fetch { is_second_try: true, ..fetch })));
         }
-        // An archive that is ahead of this owner was written from its successor's entries.
+        // An archive that is ahead of this owner was written from a successor's entries, so it cannot be used.
         let fetched =
             fetched.filter(|read| self.state.archive.can_rely_on(read) && read.watermark <= self.seq);
         let looked = fetched.as_ref().map(|fetched| (&fetch.ids[..], fetched));

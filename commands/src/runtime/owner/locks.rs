@@ -1,8 +1,7 @@
-//! One checkout at a time for each buyer, so that a double tap finds the first order instead of no stock,
-//! one change at a time for each venue, so that no plan goes stale under another, and one batch of new items
-//! at a time for each sale, so that the last places are not given twice.
+//! Advisory locks. A buyer's lock lets a double tap find the first order instead of no stock. A venue's lock keeps one
+//! change from making another's plan stale. A sale's lock keeps its last places from being given twice.
 //!
-//! Turns are a courtesy and are not logged. Verdicts are safe without them.
+//! Locks are not logged. They only avoid wasted work: commit decisions are safe without them.
 
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, VecDeque};
@@ -57,7 +56,8 @@ impl<T> AdvisoryLocks<T> {
         }
     }
 
-    /// Lets everyone go. Those who waited this long may have left, and each would waste a whole turn.
+    /// Releases the locks that have timed out, with all their waiters. A waiter that has waited this long may have
+    /// gone, and each such waiter would hold the lock until it timed out again.
     pub(super) fn end_overdue(&mut self, now: Timestamp, actions: &mut Vec<Action<T>>) {
         let overdue = self.0.extract_if(.., |_, line| has_run_out(line.until, MAX_LOCK_TIME, now));
         actions.extend(
@@ -71,7 +71,7 @@ impl<T> AdvisoryLocks<T> {
 }
 
 impl<T> Line<T> {
-    /// Whether anyone was waiting.
+    /// Grants the lock to the next waiter, and returns whether there was one.
     fn pass_on(&mut self, now: Timestamp, actions: &mut Vec<Action<T>>) -> bool {
         self.until = now + MAX_LOCK_TIME;
         self.waiting.pop_front().map(|next| actions.push(Action::Answer(next, Answer::DONE))).is_some()

@@ -1,8 +1,9 @@
-//! The one writer of a partition, as a synchronous `step(input, now) → actions`.
+//! The owner: the one writer of a partition. It is a synchronous state machine, `step(input, now) → actions`, which a
+//! driver in `infra` or in the simulator runs.
 //!
-//! An owner decides one command after another on state that runs ahead of the log. What it has decided
-//! while one group of records is in flight becomes the next group. Nothing leaves it, be it an answer,
-//! a refusal or an errand, until every record that it might rest on is durable.
+//! An owner decides one command after another, on state that runs ahead of the log. While one group of records is being
+//! appended, new records collect into the next group. No answer, refusal or effect leaves the owner until every record
+//! that it might depend on is durable.
 
 mod clock;
 mod endpoint_queues;
@@ -37,7 +38,7 @@ use crate::runtime::clock::Reading;
 use crate::runtime::effect::EffectOutcome;
 use crate::{Answer, PartitionState, Refusal, Settings};
 
-/// The bid with which a reader that has caught up to `cursor` asks to become the owner.
+/// The record with which a node that has read the log up to `cursor` asks to become the partition's owner.
 pub fn claim(log: Identity, cursor: Cursor, writer: u64, address: String) -> Claim {
     Claim {
         format: FORMAT,
@@ -50,40 +51,40 @@ pub fn claim(log: Identity, cursor: Cursor, writer: u64, address: String) -> Cla
     }
 }
 
-/// What a bidder has once it has read up to its own claim.
+/// What a node has once it has appended its claim and read the log up to it.
 pub struct TakeOver {
     pub partition: Partition,
     pub state: PartitionState,
     pub cursor: Cursor,
     pub claim: Claim,
     pub settings: Arc<Settings>,
-    /// Ids and codes are drawn from it, so it must be secret.
+    /// The seed of ids and codes, which must be secret.
     pub seed: [u8; 32],
 }
 
-/// Something decided that waits for the log.
+/// An answer or effect that waits until the entries before it are durable.
 enum Held<T> {
     Answer(T, Answer, AwaitedMessages),
     Effect(Effect),
 }
 
-/// `T` is the driver's ticket for a request, which comes back with the answer.
+/// `T` is where the driver wants a request's answer sent. It comes in with the request and goes out with the answer.
 pub struct Owner<T> {
     partition: Partition,
-    /// As this node's flags have them.
+    /// The settings from this node's flags.
     configured: Arc<Settings>,
-    /// Those in force.
+    /// The settings with the business rules from the log, which decisions use.
     settings: Arc<Settings>,
     random: ChaCha12Rng,
     serving_since: Timestamp,
     state: PartitionState,
-    /// Just past the last record known to be durable.
+    /// The position just past the last record that is known to be durable.
     confirmed: Cursor,
-    /// The last entry decided, durable or not.
+    /// The sequence number of the last entry decided, durable or not.
     seq: u64,
     in_flight: u64,
     gathering: Vec<(String, Vec<u8>)>,
-    /// In order, each with the entry that it waits for.
+    /// Each answer and effect that waits, in order, with the entry that it waits for.
     held: VecDeque<(u64, Held<T>)>,
     relay: OutboxRelay<T>,
     locks: AdvisoryLocks<T>,
@@ -93,7 +94,7 @@ pub struct Owner<T> {
 }
 
 impl<T> Owner<T> {
-    /// An owner, if the claim is the one that counts.
+    /// Returns the new owner, or `None` if another node's claim won.
     pub fn take_over(bid: TakeOver, now: Timestamp) -> Option<Self> {
         let TakeOver { partition, state, cursor, claim, settings, seed } = bid;
         ((cursor.epoch, cursor.writer) == (claim.epoch, claim.writer)).then(|| Self {
@@ -142,17 +143,18 @@ impl<T> Owner<T> {
         self.seq == self.confirmed.seq
     }
 
-    /// Just past the last record known to be durable.
+    /// The position just past the last record that is known to be durable.
     pub fn confirmed(&self) -> Cursor {
         self.confirmed
     }
 
-    /// Where the partition will end once the group in flight has landed, unless someone else has written.
+    /// The offset at which the partition will end once the group in flight is durable, unless another node has written.
     pub fn expected_end(&self) -> i64 {
         self.confirmed.offset + self.in_flight as i64
     }
 
-    /// Gives up, after a failed append or on [`Action::StepDown`], with an answer for everyone still waiting.
+    /// Stops owning, after a failed append or on [`Action::StepDown`]. Returns an answer for every caller still
+    /// waiting.
     pub fn step_down(&mut self) -> Vec<(T, Answer)> {
         let unsure = self.held.drain(..).filter_map(|(_, held)| match held {
             Held::Answer(reply_to, ..) => Some((reply_to, Refusal::OutcomeUnknown.into())),
@@ -181,7 +183,7 @@ impl<T> Owner<T> {
         }
     }
 
-    /// Records that land right behind the last confirmed one must count, because nothing came between.
+    /// Records at the offsets right after the last confirmed one must count, because no other claim came between.
     fn check_offsets(&mut self, offsets: &[i64], actions: &mut Vec<Action<T>>) {
         let expected = self.confirmed.offset..self.expected_end();
         if offsets.iter().copied().eq(expected.clone()) {

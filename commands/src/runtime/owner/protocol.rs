@@ -1,4 +1,4 @@
-//! What goes into an owner and what comes out.
+//! The inputs that a driver gives an owner, and the actions that the owner asks the driver to take.
 
 use tillroll_events::log::Cursor;
 use tillroll_events::{ArchiveId, Partition, Route};
@@ -13,21 +13,22 @@ pub enum Input<T> {
     Request(Request, T),
     /// The group in flight is durable, at these offsets.
     Appended(Vec<i64>),
-    /// Where a reader stood after [`Action::ReadGap`].
+    /// The reader's position after [`Action::ReadGap`].
     GapRead(Cursor),
     Report(EffectReport),
-    /// What came of [`Action::Fetch`], which is nothing if the archive could not be read.
+    /// The result of [`Action::Fetch`], or `None` if the archive could not be read.
     Fetched(Box<Fetch<T>>, Option<Fetched>),
     /// The archive's watermark has reached this entry.
     Archived(u64),
-    /// Fires timers and sends what has gathered. Due after each burst of other inputs, and when idle.
+    /// Fires due timers and appends the collected records. The driver sends it after each burst of inputs, and when
+    /// idle.
     Tick,
 }
 
 pub enum Action<T> {
-    /// Keys and records, to be appended in order. If that fails, the owner must step down.
+    /// Append these keys and records in order. If that fails, the owner must step down.
     Append(Vec<(String, Vec<u8>)>),
-    /// Someone else has written too. Read up to `end` to learn whether the group counted.
+    /// Another node has written too. Read up to `end` to learn whether this owner's group counted.
     ReadGap {
         from: Cursor,
         end: i64,
@@ -38,14 +39,14 @@ pub enum Action<T> {
     Fetch(Box<Fetch<T>>),
 }
 
-/// A read of the archive.
+/// A lookup in the archive.
 pub struct Fetch<T> {
     pub ids: Vec<ArchiveId>,
     pub(super) waiter: Waiter<T>,
     pub(super) is_second_try: bool,
 }
 
-/// What goes on once the archive has answered.
+/// The request or timer that continues once the archive has answered.
 pub(super) enum Waiter<T> {
     Request(Request, T),
     Timer(AnyTimer),
@@ -65,7 +66,7 @@ impl Request {
         }
     }
 
-    /// The latest of its own partition's entries that it may rest on.
+    /// The latest entry of the receiving partition that the request may depend on.
     pub fn rests_on(&self, partition: Partition) -> u64 {
         match self {
             Self::Operation(_, Envelope { causes, .. }) => {

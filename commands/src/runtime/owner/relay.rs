@@ -1,4 +1,5 @@
-//! Carries confirmed messages to their partitions, and holds an answer back until its effects have landed.
+//! The outbox relay. It delivers durable messages to their partitions, and delays the answer to a command until the
+//! command's messages have been applied.
 
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -15,13 +16,13 @@ use crate::runtime::effect::Received;
 
 const MESSAGES_PER_BATCH: usize = 512;
 const RETRY_AFTER: Duration = Duration::from_millis(100);
-/// A caller who cancels an order expects to see its stock back, but not to wait for a partition that is down.
+/// A caller who cancels an order expects to see its stock back, but should not wait for a partition that is down.
 const MAX_WAIT: Duration = Duration::from_secs(1);
 
-/// The number of the last message to each partition that an answer waits for.
+/// For each partition, the number of the last message that an answer waits for.
 pub(super) type AwaitedMessages = Vec<(Partition, u64)>;
 
-/// The postmarks of what was sent after entry `seq`.
+/// The messages that were sent after entry `seq`.
 pub(super) fn awaited(outbox: &Outbox, seq: u64) -> AwaitedMessages {
     let last_to = |to| {
         outbox
@@ -34,11 +35,11 @@ pub(super) fn awaited(outbox: &Outbox, seq: u64) -> AwaitedMessages {
     (0..outbox.partitions()).filter_map(last_to).collect()
 }
 
-/// The way to one partition.
+/// The state of delivery to one partition.
 struct Channel {
-    /// May be ahead of the log, until the next record carries it.
+    /// The last message that the receiver has applied. This partition logs it with its next record.
     received: u64,
-    /// The receiver's entry that says so.
+    /// The receiver's entry that applied that message.
     received_at: Option<Position>,
     under_way: bool,
     not_before: Timestamp,
@@ -92,7 +93,7 @@ impl<T> OutboxRelay<T> {
         }
     }
 
-    /// Each with its cause.
+    /// The acknowledgements that the log lacks so far, each with the receiver's entry that it depends on.
     pub(super) fn unlogged_acknowledgements(
         &self,
         outbox: &Outbox,

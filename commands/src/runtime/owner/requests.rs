@@ -1,4 +1,4 @@
-//! Takes a request in, fetching first what it names from the archive.
+//! Handles a request, after fetching from the archive any evicted record that it needs.
 
 use tillroll_events::Timestamp;
 use tillroll_events::log::Position;
@@ -9,7 +9,7 @@ use super::{Action, Held, Owner, Waiter};
 use crate::core::protocol::{Envelope, Reply};
 use crate::{Answer, Refusal, Request};
 
-/// How many decided records may wait for the log before new requests are told to come back.
+/// How many decided records may wait for the log before new requests are refused as busy.
 const MAX_UNCONFIRMED: u64 = 50_000;
 
 impl<T> Owner<T> {
@@ -24,7 +24,7 @@ impl<T> Owner<T> {
         if self.seq - self.confirmed.seq >= MAX_UNCONFIRMED {
             return actions.push(Action::Answer(reply_to, Refusal::Busy.into()));
         }
-        // Only a deposed owner is behind those who call on it, and it may lack what they speak of.
+        // A caller that has seen a later entry than this owner has must have met a successor, so this owner is deposed.
         if request.rests_on(self.partition) > self.confirmed.seq {
             return actions.push(Action::Answer(reply_to, Answer::changing_hands()));
         }

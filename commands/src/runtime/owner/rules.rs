@@ -6,7 +6,7 @@ use super::Owner;
 use crate::runtime::registry::Operation::{AdoptRules, GetRules, PrepareRules, ProposeRules};
 use crate::{PartitionState, Request, Settings};
 
-/// The node's own settings, under the business rules that the log has recorded.
+/// The node's own settings, with the business rules that the log has recorded.
 pub(super) fn in_force(configured: &Arc<Settings>, state: &PartitionState) -> Arc<Settings> {
     match &state.rules.in_force {
         Some(rules) => Arc::new(configured.with_rules(rules.clone())),

@@ -1,4 +1,4 @@
-//! Fires the timers that are due, and tries failed errands again.
+//! Fires the timers that are due, and schedules retries of failed effects.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -20,16 +20,16 @@ const SLOWEST_RETRY: Duration = Duration::from_secs(30);
 
 #[derive(Default)]
 pub(super) struct Retries {
-    /// When each failing chore last failed, and how long it then waited.
+    /// When each failing timer's call last failed, and how long it then waited.
     waits: BTreeMap<AnyTimer, (Timestamp, Duration)>,
     pruned_at: Timestamp,
 }
 
 impl Retries {
     fn next_wait(&mut self, timer: &AnyTimer, now: Timestamp) -> Duration {
-        // Not at every failure, or an outage would cost the square of the calls that it fails.
+        // Pruning at every failure would make an outage cost the square of the calls that it fails.
         if now.since(self.pruned_at) >= SLOWEST_RETRY {
-            // A chore that has not failed again for this long has succeeded.
+            // A call that has not failed again for this long has succeeded.
             self.waits.retain(|_, (failed_at, _)| now.since(*failed_at) < SLOWEST_RETRY * 4);
             self.pruned_at = now;
         }
@@ -61,7 +61,7 @@ impl<T> Owner<T> {
             }
             match timer.work(&self.state) {
                 Some(Work::Command(command)) => {
-                    // A refusal only means that someone got there first.
+                    // A refusal only means that another command has done the work already.
                     let _ = self.execute(command, Envelope::SYSTEM, Vec::new(), now);
                 }
                 Some(Work::Call(call)) => self.hold(Held::Effect(Effect::call(call, timer))),

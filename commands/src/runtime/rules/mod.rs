@@ -1,7 +1,7 @@
 //! Keeps every partition on the same business rules, whichever node owns it.
 //!
-//! The rules in force are those in the log, and a node's flags only say which it would like. When all the owners
-//! would like the same new set, every partition stops deciding, and only then does any adopt it.
+//! The rules in force are those in the log. A node's flags only say which rules it wants. When all owners want the same
+//! new rules, every partition first stops deciding, and only then does any of them adopt the rules.
 
 mod change;
 #[cfg(test)]
@@ -16,9 +16,9 @@ use crate::{Command, Context, Decision, PartitionState, Query, Refusal};
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct RuleState {
     version: u64,
-    /// None in a log that has yet to record any, where each owner follows its flags.
+    /// `None` until the log has recorded any rules. Each owner follows its own flags until then.
     pub(crate) in_force: Option<BusinessRules>,
-    /// While there is one, the partition decides nothing else.
+    /// A change that is prepared but not yet adopted. The partition decides nothing else meanwhile.
     pub(crate) prepared: Option<RuleChange>,
 }
 
@@ -43,7 +43,7 @@ pub struct GetRules {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct RuleStatus {
     logged: RuleState,
-    /// What the flags of the partition's owner ask for.
+    /// The rules that the owner's flags ask for.
     configured: BusinessRules,
 }
 
@@ -59,7 +59,7 @@ impl Query for GetRules {
     }
 }
 
-/// Begins a change in the control partition, which chooses between rivals. Its reply is the change under way, if any.
+/// Begins a change in the control partition, which picks one of any rival changes. The reply is the change under way.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct ProposeRules {
     replaces: u64,

@@ -48,7 +48,7 @@ impl Packets {
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct SendPacket {
-    /// For the platform's packet. Any route will do, as long as a retry takes the same one.
+    /// Where a platform packet lives. Any route will do, as long as a retry takes the same one.
     pub route: Route,
     pub sender_id: Option<BuyerId>,
     pub amount: Money,
@@ -101,14 +101,14 @@ impl Command for SendPacket {
     }
 }
 
-/// The next share. Its mean is exactly what is left over the shares left, so no place in the queue is luckier.
+/// Draws the next share. Its mean is exactly the amount left over the shares left, so no place in the queue is luckier.
 fn draw_share(packet: &RedPacket, random: &mut impl Rng) -> Money {
     let shares = packet.shares_left;
-    // Every share is owed 1, and the rest is to play for.
+    // Every share gets at least 1, and only the rest is drawn at random.
     let spare = packet.amount_left.0 as u64 - shares;
     let stake =
         if packet.split == Split::Random && shares > 1 { random.random_range(0..=2 * spare) } else { spare };
-    // Rounding at random, and not down, keeps the odd cents from piling up for the last.
+    // Random rounding keeps the odd cents from piling up for the last share.
     Money(1 + ((stake + random.random_range(0..shares)) / shares) as i64)
 }
 
@@ -187,7 +187,7 @@ impl Query for GetPacket {
     }
 }
 
-/// Gives back what nobody claimed.
+/// Returns what nobody claimed to the packet's sender.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct ExpirePacket {
     pub(crate) packet_id: RedPacketId,
