@@ -27,7 +27,7 @@ export function signOut() {
 /** By the server's clock, which is the one that opens a sale. */
 export const now = () => Date.now() + clockAhead;
 
-/** @param {Role[]} roles */
+/** @param {Me["role"][]} roles */
 export const isRole = (...roles) => roles.includes(me.role);
 
 export const isManager = () => isRole("admin", "seller");

@@ -58,7 +58,7 @@ export const actionsColumn = (buttons) => ({ title: "", numeric: true, cell: (ro
  * @param {Child} empty
  */
 export function list(path, query, columns, empty) {
-  /** @param {string | null} cursor @returns {Promise<Paged<Row>>} */
+  /** @param {string | null | undefined} cursor @returns {Promise<Paged<Row>>} */
   const readPage = (cursor) => get(path, { ...query, cursor, limit: PAGE_ROWS });
   return loaded(async () => {
     let page = await readPage(null);

@@ -79,7 +79,7 @@ export function exactTime(instant) {
 export const time = (instant, options) =>
   h("time", { datetime: instant, title: exactTime(instant) }, dateTime(instant, options));
 
-/** @param {{starts_at: string, ends_at: string | null}} timed */
+/** @param {{starts_at: string, ends_at?: string | null}} timed */
 export function period({ starts_at, ends_at }) {
   if (!ends_at) return h("span", time(starts_at), " – ", t("no end"));
   const end = time(ends_at);

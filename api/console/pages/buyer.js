@@ -25,7 +25,7 @@ export async function buyerPage({ query, signal }) {
     t("Buyer's page"),
     t("Buy as a shopper would. Payments go to the sandbox, and no money moves."),
   ];
-  /** @type {Sale[]} */
+  /** @type {FlashSale[]} */
   const sales = (await getAll("flash-sales", { from: new Date(now()).toISOString() }, 1000)).filter(
     (sale) => sale.status !== "ended",
   );
@@ -90,7 +90,7 @@ function shopWindow(chosen, signal) {
   const [header, shelf] = [h("header"), h("ul.shelf", { "aria-busy": "true" })];
   /** @type {Map<string, ReturnType<typeof shelfItem>>} */
   const shown = new Map();
-  /** @param {[Sale, Paged<FlashItem>]} replies */
+  /** @param {[FlashSale, Paged<FlashItem>]} replies */
   const show = ([{ name, status, starts_at, ends_at }, items]) => {
     const caption =
       status === "scheduled" ? t("Opens in") : status === "running" ? t("Ends in") : label("status", status);
@@ -132,7 +132,8 @@ async function buy({ id, code, quiz_seconds }, chosen) {
   /** @param {Values} [quiz] */
   const purchase = (quiz) => post(`flash-items/${id}/purchases`, { buyer_id, code, quantity: 1, quiz });
   const next = (/** @type {Order} */ order) => withQuery(presentPath(), { ...chosen, order_id: order.id });
-  if (quiz_seconds === null) return go(next(await purchase()));
+  if (quiz_seconds == null) return go(next(await purchase()));
+  /** @type {Api["QuizChallenge"]} */
   const { challenge, question } = await post(`flash-items/${id}/quiz`, { buyer_id });
   const hint = t("An answer counts after {count} {second|seconds}.", { count: quiz_seconds });
   formDialog({

@@ -23,8 +23,8 @@ export async function couponPage({ ids: [id] }) {
   const { total, limit_per_buyer } = coupon;
   const isOpen = coupon.status !== "ended";
   const raise = raiseButton(path, [
-    total !== null && countField("total", t("How many in all"), { value: total }),
-    limit_per_buyer !== null && countField("limit_per_buyer", t("Limit for each buyer"), { value: limit_per_buyer }),
+    total != null && countField("total", t("How many in all"), { value: total }),
+    limit_per_buyer != null && countField("limit_per_buyer", t("Limit for each buyer"), { value: limit_per_buyer }),
   ]);
   const figures = h(
     "div.figures",
@@ -52,7 +52,7 @@ function detailsCard(coupon) {
     [t("Owner"), ownerOf(coupon)],
     [t("Venue"), venueLink(coupon.venue_id)],
     [t("Shared code"), coupon.code && copyable(coupon.code)],
-    [t("Limit for each buyer"), coupon.limit_per_buyer !== null && number(coupon.limit_per_buyer)],
+    [t("Limit for each buyer"), coupon.limit_per_buyer != null && number(coupon.limit_per_buyer)],
     [t("The platform bears"), `${number(coupon.platform_funded_percent)}%`],
     [
       t("Products"),

@@ -8,19 +8,19 @@ import { emptyState, linkButton } from "../lib/ui.js";
 import { sellerFilter } from "../parts/products.js";
 import { outOf, promotionColumns, reductionText, tierText } from "../parts/promotions.js";
 
-/** @param {Coupon} coupon */
+/** @param {Api["Coupon"]} coupon */
 export function couponText(coupon) {
   const offer = coupon.threshold ? tierText("spend_save", coupon) : reductionText(coupon);
   return coupon.max_off ? t("{offer}, at most {amount}", { offer, amount: money(coupon.max_off) }) : offer;
 }
 
 /** @param {Coupon} coupon */
-export const issuedOf = ({ issued, total }) => outOf(number(issued), total !== null && number(total));
+export const issuedOf = ({ issued, total }) => outOf(number(issued), total != null && number(total));
 
 /** @returns {Column<Coupon>[]} */
 export const couponColumns = () =>
   promotionColumns("coupons", [
-    { title: t("Offer"), cell: couponText },
+    { title: t("Offer"), cell: (coupon) => couponText(coupon) },
     { title: t("Issued"), numeric: true, cell: issuedOf },
   ]);
 

@@ -74,7 +74,7 @@ function tiersCard({ type, tiers, gifts, seller_id }) {
     const ids = gifts.find((gift) => gift.rule === rule)?.product_ids;
     return ids ? productChips(ids.map((id) => keyOf(id, seller_id))) : "–";
   };
-  /** @type {Column<Discount["tiers"][number]>[]} */
+  /** @type {Column<Api["Tier"]>[]} */
   const columns = [
     { title: t("Offer"), cell: (tier) => h("strong", tierText(type, tier)) },
     { title: t("Rule"), cell: ({ rule }) => h("code", rule) },
@@ -104,18 +104,18 @@ function detailsCard(discount) {
  * @param {boolean} mayChange
  */
 function limitsCard(path, { budget, max_uses, max_uses_per_buyer, uses, spent }, mayChange) {
-  if (uses === null || spent === null) {
+  if (uses == null || spent == null) {
     return card(t("Limits"), h("p.padded.muted", t("It has no limit, so its uses are not counted.")));
   }
   const usage = facts([
-    [t("Taken off"), outOf(money(spent), budget !== null && money(budget))],
-    [t("Uses"), outOf(number(uses), max_uses !== null && number(max_uses))],
-    [t("Uses for each buyer"), max_uses_per_buyer !== null && number(max_uses_per_buyer)],
+    [t("Taken off"), outOf(money(spent), budget != null && money(budget))],
+    [t("Uses"), outOf(number(uses), max_uses != null && number(max_uses))],
+    [t("Uses for each buyer"), max_uses_per_buyer != null && number(max_uses_per_buyer)],
   ]);
   const raise = raiseButton(path, [
-    budget !== null && moneyField("budget", t("Budget"), { value: budget }),
-    max_uses !== null && countField("max_uses", t("Uses in all"), { value: max_uses }),
-    max_uses_per_buyer !== null &&
+    budget != null && moneyField("budget", t("Budget"), { value: budget }),
+    max_uses != null && countField("max_uses", t("Uses in all"), { value: max_uses }),
+    max_uses_per_buyer != null &&
       countField("max_uses_per_buyer", t("Uses for each buyer"), { value: max_uses_per_buyer }),
   ]);
   return card(t("Limits"), usage, mayChange && raise);

@@ -11,6 +11,7 @@ import { actionsColumn, list, noMatches } from "../lib/table.js";
 import { dateTime, time } from "../lib/time.js";
 import { button, emptyState, link, toast, twoLines } from "../lib/ui.js";
 
+/** @type {Exception["kind"][]} */
 const REFUNDABLE = ["wrong_amount", "unknown_order", "supplier_down"];
 
 /**

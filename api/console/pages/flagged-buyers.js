@@ -18,7 +18,7 @@ const clearDialog = (buyerId) =>
 
 /** @returns {Page} */
 export function flaggedBuyersPage() {
-  /** @type {Column<FlaggedBuyer>[]} */
+  /** @type {Column<Api["FlaggedBuyer"]>[]} */
   const columns = [
     { title: t("Buyer"), cell: ({ buyer_id }) => link(`orders?buyer_id=${buyer_id}`, buyer_id) },
     { title: t("Flagged"), cell: ({ flagged_at }) => time(flagged_at) },

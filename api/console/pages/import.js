@@ -10,12 +10,9 @@ import { table } from "../lib/table.js";
 import { time } from "../lib/time.js";
 import { button, card, errorState, figure, link, notice, twoLines, whileBusy } from "../lib/ui.js";
 
-/** @typedef {{stage: string, done: number, total: number | null}} Progress */
 /**
- * @typedef {{row: number | null, cell: string | null, column: string | null, value: string | null, code: string,
- *   detail: string}} RowError
- * @typedef {{status: string, rows: number, applied: number, unchanged: number, failed: number, errors: RowError[],
- *   notes: string[], preview: Values[], position: string | null}} Report
+ * A progress line from the server, or the console's own while it is still sending the file.
+ * @typedef {Extract<Api["ImportLine"], {type: "progress"}> | {stage: "sending", done: 0, total: null}} Progress
  */
 
 const AMOUNT_COLUMNS = ["price", "floor_price", "shipping", "budget", "coins_granted"];
@@ -107,7 +104,7 @@ export function importPage({ query, signal }) {
  * @param {File} file
  * @param {AbortSignal} signal
  * @param {(progress: Progress) => void} show
- * @returns {Promise<Report>}
+ * @returns {Promise<Api["ImportReport"]>}
  */
 async function upload(path, file, signal, show) {
   const response = await request(path, { method: "POST", body: file, signal });
@@ -129,7 +126,7 @@ async function upload(path, file, signal, show) {
 
 /**
  * @param {File} file
- * @param {Report} report
+ * @param {Api["ImportReport"]} report
  * @param {() => unknown} confirm
  */
 function reportOf(file, { status, rows, applied, unchanged, failed, errors, notes, preview }, confirm) {
@@ -160,11 +157,11 @@ function reportOf(file, { status, rows, applied, unchanged, failed, errors, note
   ];
 }
 
-/** @returns {Column<RowError>[]} */
+/** @returns {Column<Api["ImportError"]>[]} */
 const errorColumns = () => [
   {
     title: t("Cell"),
-    cell: ({ cell, row }) => h("strong", cell ?? (row === null ? "–" : t("Row {row}", { row: String(row) }))),
+    cell: ({ cell, row }) => h("strong", cell ?? (row == null ? "–" : t("Row {row}", { row: String(row) }))),
   },
   { title: t("Column"), cell: ({ column }) => (column ? label("importColumn", column) : "–") },
   { title: t("Value"), cell: ({ value }) => (value ? h("code", value) : "–") },
@@ -173,14 +170,14 @@ const errorColumns = () => [
 
 /**
  * The server's sentence says how to mend it.
- * @param {RowError} error
+ * @param {Api["ImportError"]} error
  */
 function causeOf({ code, detail }) {
   const [name, sentence] = [label("importFault", code), h("span", { lang: "en" }, detail)];
   return name === code ? sentence : twoLines(name, sentence);
 }
 
-/** @param {Discount["gifts"][number]} gift */
+/** @param {Api["Gift"]} gift */
 const giftText = ({ rule, product_ids }) => `${rule} = ${product_ids.join(", ")}`;
 
 /** @param {Values[]} rows */

@@ -54,6 +54,6 @@ export async function newCouponPage({ query }) {
     countField("total", t("How many in all"), { optional: true }),
     countField("limit_per_buyer", t("Limit for each buyer"), { optional: true }),
   ];
-  const summarise = (/** @type {Coupon} */ coupon) => [h("p", couponText(coupon)), h("p", period(coupon))];
+  const summarise = (/** @type {Api["Coupon"]} */ coupon) => [h("p", couponText(coupon)), h("p", period(coupon))];
   return { title: t("New coupon"), body: creationForm("coupons", t("Create coupon"), fields, summarise) };
 }

@@ -15,7 +15,7 @@ const isOfStore = (earlier) => !isOfVenue(earlier);
 const checkStart = (time) =>
   time <= wallTime(now()) && t("The start must be in the future. You can start it early once it is saved.");
 
-/** @param {Discount} discount */
+/** @param {Api["Discount"]} discount */
 const summarise = (discount) => [
   discount.tiers.map((tier) => h("p", tierText(discount.type, tier))),
   h("p", period(discount)),

@@ -20,6 +20,7 @@ export async function orderPage(visit) {
   /** @type {Order} */
   const order = asOf.resource;
   // A refund's status is today's. The timeline has its past.
+  /** @type {Refund[]} */
   const refunds = asOf.isPast ? [] : await getAll(`${path}/refunds`);
   const details = facts([
     [t("Buyer"), link(`orders?buyer_id=${order.buyer_id}`, order.buyer_id)],
@@ -70,7 +71,7 @@ const progress = ({ shipped, refunded }) =>
     .filter(Boolean)
     .join(" · ");
 
-/** @param {Order} order @param {LineUnits[]} units */
+/** @param {Order} order @param {Api["LineUnits"][]} units */
 const unitsOf = (order, units) =>
   units.map(({ line, quantity }) => {
     const ordered = order.lines.find((ordered) => ordered.line === line);
@@ -79,7 +80,7 @@ const unitsOf = (order, units) =>
 
 /** @param {Order} order */
 function shipmentsCard(order) {
-  /** @type {Column<Shipment>[]} */
+  /** @type {Column<Api["Shipment"]>[]} */
   const columns = [
     { title: t("When"), cell: ({ shipped_at }) => time(shipped_at) },
     { title: t("Units"), cell: ({ lines }) => unitsOf(order, lines) },

@@ -9,7 +9,7 @@ import { time } from "../lib/time.js";
 import { emptyState, link, loaded, statusBadge, twoLines } from "../lib/ui.js";
 import { productName, sellerFilter } from "../parts/products.js";
 
-/** @param {string[]} statuses @param {string | null} [value] */
+/** @param {(Order["status"] | Refund["status"])[]} statuses @param {string | null} [value] */
 export function statusFilter(statuses, value) {
   const choices = [["", t("All")], ...statuses.map((status) => [status, label("status", status)])];
   return selectField("status", t("Status"), choices, { optional: true, value });

@@ -33,7 +33,7 @@ export async function productPage(visit) {
     });
   const details = facts([
     [t("Price"), money(product.price)],
-    [t("Floor price"), product.floor_price !== null && money(product.floor_price)],
+    [t("Floor price"), product.floor_price != null && money(product.floor_price)],
     [t("Kind"), label("productKind", product.kind)],
     [t("Coins granted"), !!product.coins_granted && money(product.coins_granted)],
     [t("Renews every"), product.period && label("period", product.period)],
@@ -69,7 +69,7 @@ export async function productPage(visit) {
 const fixedCoins = ({ coins_granted, coins_follow_price, price }) =>
   (coins_follow_price ?? coins_granted === price) ? null : coins_granted;
 
-/** @param {Product["stock"]} stock */
+/** @param {Api["Stock"]} stock */
 function stockCard(stock) {
   const figures = h(
     "div.figures.bare",
@@ -83,7 +83,7 @@ function stockCard(stock) {
 
 /** @param {ProductKey} product */
 async function runningDiscount(product) {
-  /** @type {Discount | undefined} */
+  /** @type {Api["RunningDiscount"] | null | undefined} */
   const discount = (await ask("offers", { products: [product] })).data[0]?.discount;
   if (!discount) return emptyState("tag", t("No discount covers it now"));
   const tiers = discount.tiers.map((tier) => h("div", tierText(discount.type, tier)));

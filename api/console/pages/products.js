@@ -23,7 +23,7 @@ import {
  */
 export const mayDefine = (kind) => kind !== "coins" || isRole("admin");
 
-/** @param {Product["stock"]} stock */
+/** @param {Api["Stock"]} stock */
 export const stockMeter = ({ sold, reserved, in_flash_sales, available }) =>
   meter({ sold, held: reserved, flash: in_flash_sales, left: available });
 

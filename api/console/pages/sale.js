@@ -23,7 +23,7 @@ const ITEMS_WATCHED = 50;
 export async function salePage({ ids: [id], query, signal }) {
   const path = `flash-sales/${id}`;
   const itemId = query.get("item_id");
-  /** @type {Sale & {items: (ProductKey & {id: string})[]}} */
+  /** @type {Api["FlashSaleWithItems"]} */
   let sale = await get(path);
   const hasItems = sale.items.length > 0;
   // Apart from the page, so that the sale can be paused even when its figures cannot be read.
@@ -79,7 +79,7 @@ export async function salePage({ ids: [id], query, signal }) {
   };
 }
 
-/** @param {Timed & {status: Status}} sale */
+/** @param {FlashSale} sale */
 const timeToGo = ({ status, starts_at, ends_at }) =>
   status === "scheduled"
     ? t("opens in {time}", { time: countdown(starts_at) })

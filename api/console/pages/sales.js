@@ -46,8 +46,8 @@ export function salesPage() {
     t("An admin creates the sale, then sellers set stock aside for it."),
     create(),
   );
-  /** @param {Sale} sale */
-  const quiz = ({ quiz_seconds }) => (quiz_seconds === null ? "–" : t("{count} s", { count: quiz_seconds }));
+  /** @param {FlashSale} sale */
+  const quiz = ({ quiz_seconds }) => (quiz_seconds == null ? "–" : t("{count} s", { count: quiz_seconds }));
   const columns = promotionColumns("flash-sales", [{ title: t("Quiz"), cell: quiz }]);
   return {
     title: t("Flash sales"),

@@ -5,7 +5,7 @@ import { label, t } from "../lib/i18n.js";
 import { isRole } from "../lib/session.js";
 import { badge, button, notice, twoLines } from "../lib/ui.js";
 
-/** @param {{name: string, shed: boolean}} state */
+/** @param {Api["SwitchState"]} state */
 function switchRow({ name, shed }) {
   const [title, effect] = [label("switch", name), label("switchEffect", name)];
   const action = shed ? t("Serve again") : t("Switch off");

@@ -104,9 +104,9 @@ function refundOf({ extent, restock, shipping, ...parts }) {
   return { ...parts, shipping: shipping || undefined, restock: restock && restock === "all" };
 }
 
-/** @param {RefundPreview} preview @param {(line: number) => void} takeBack */
+/** @param {Api["RefundPreview"]} preview @param {(line: number) => void} takeBack */
 function previewOf({ amount, cash, coins, lines, sellers, unearned_gifts }, takeBack) {
-  /** @param {UnearnedGift} gift */
+  /** @param {Api["UnearnedGift"]} gift */
   const warning = (gift) =>
     notice(
       "warn",

@@ -18,7 +18,7 @@ const platformPart = (funded) => funded > 0 && t("the platform bears {amount}", 
  * @param {(line: Line) => Child} [progress]
  */
 export function linesTable(price, progress) {
-  /** @param {PricedLine["shares"][number]} share */
+  /** @param {Api["Share"]} share */
   const share = ({ offer_id, amount, platform_funded }) => {
     const name = price.applied.find(({ id }) => id === offer_id)?.name ?? offer_id;
     return h("div.share", h("b", money(-amount)), h("span", name, h("small", platformPart(platform_funded))));
@@ -37,7 +37,7 @@ export function linesTable(price, progress) {
   return table(columns, price.lines);
 }
 
-/** @param {NextTier | null | undefined} next */
+/** @param {Api["NextTier"] | null | undefined} next */
 function nextTier(next) {
   if (!next) return false;
   return next.in_units
@@ -46,7 +46,7 @@ function nextTier(next) {
 }
 
 /**
- * @param {Offer} offer
+ * @param {Api["AppliedOffer"] | Api["RefusedOffer"]} offer
  * @param {boolean} isApplied
  * @param {(string | false)[]} remarks
  * @param {Child} result

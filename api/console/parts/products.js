@@ -75,7 +75,7 @@ export function sellerField(options = {}) {
   const suggestions = h("datalist", { id: newId() });
   let typed = "";
   const suggest = async () => {
-    /** @type {Paged<{id: string}> | undefined} */
+    /** @type {Api["SellerPage"] | undefined} */
     const sellers = await get("sellers", { q: typed, limit: 20 }).catch(ignoreProblem);
     fill(
       suggestions,
@@ -122,7 +122,7 @@ export function productBrowser({ columns, seller: first, isFixed, q, keep = () =
     fill(products, search([words], show, kept));
   }
 
-  /** @param {{id: string}} listed */
+  /** @param {Api["Seller"]} listed */
   function choice({ id }) {
     const onchange = () => {
       seller = id;

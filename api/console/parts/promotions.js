@@ -93,14 +93,15 @@ export function conflictList(problem) {
 }
 
 /**
- * What a dry run found that is allowed, but probably not meant.
- * @param {{warnings: Warning[]}} unsaved
+ * What a dry run found that is allowed, but probably not meant. The reply has no `warnings` if the request repeats a
+ * discount that already exists.
+ * @param {Pick<Api["Discount"], "warnings">} unsaved
  */
 export function warningList({ warnings }) {
-  /** @param {Warning} warning */
+  /** @param {Api["Warning"]} warning */
   const entry = ({ code, seller_id, product_ids }) =>
     h("p", label("warning", code, { seller_id, product_ids: product_ids.slice(0, CONFLICTS_SHOWN).join(", ") }));
-  return warnings.length > 0 && notice("warn", t("Check this before you save."), warnings.map(entry));
+  return !!warnings?.length && notice("warn", t("Check this before you save."), warnings.map(entry));
 }
 
 /**
@@ -153,7 +154,7 @@ export async function venueField(options) {
   return selectField("venue_id", t("Venue"), choices, options);
 }
 
-/** @param {string | null} venueId */
+/** @param {string | null | undefined} venueId */
 export function venueLink(venueId) {
   if (!venueId) return undefined;
   const node = link(`venues/${venueId}`, venueId);
@@ -163,13 +164,11 @@ export function venueLink(venueId) {
 
 /** @param {Reduction} reduction */
 export const reductionText = ({ amount_off, percent_off }) =>
-  amount_off === null
-    ? t("{percent}% off", { percent: percent_off })
-    : t("{amount} off", { amount: money(amount_off) });
+  amount_off == null ? t("{percent}% off", { percent: percent_off }) : t("{amount} off", { amount: money(amount_off) });
 
 /**
  * Such as "Spend ¥200.00, get ¥10.00 off".
- * @param {string} type
+ * @param {Api["DiscountType"]} type
  * @param {Reduction & {threshold: number}} tier
  */
 export function tierText(type, tier) {
@@ -185,7 +184,7 @@ export const ownerOf = ({ seller_id }) => seller_id ?? t("Platform");
 
 /**
  * The columns of a list of promotions, around those of its kind.
- * @template {Omit<Promotion, "ends_at"> & {ends_at: string | null}} Row
+ * @template {Omit<Promotion, "ends_at"> & Pick<Coupon, "ends_at">} Row
  * @param {string} path
  * @param {Column<Row>[]} own
  * @returns {Column<Row>[]}
@@ -219,7 +218,7 @@ export function promotedProducts(path, { fields, mayRemove, advice }) {
       danger: true,
       save: () => write("DELETE", `${path}/products/${seller_id}/${product_id}`),
     });
-  /** @type {Column<ProductKey & Timed & {active: boolean}>[]} */
+  /** @type {Column<Api["PromotedProduct"]>[]} */
   const columns = [
     { title: t("Product"), cell: (product) => productCell(product) },
     { title: t("When"), cell: period },

@@ -18,9 +18,9 @@ function actorName(actor, keys) {
   return actor === me.actor ? t("{name} (you)", { name }) : name;
 }
 
-/** @param {OrderEvent} event */
+/** @param {Api["HistoryEvent"]} event */
 function particulars({ data }) {
-  const { payment, refund, shipment } = data ?? {};
+  const { payment, refund, shipment } = /** @type {Values} */ (data ?? {});
   // A notice can be in another currency, whose decimals are not known here.
   const { amount, currency = me.currency } = payment ?? refund ?? {};
   if (typeof amount === "number") return currency === me.currency ? money(amount) : currency;
@@ -34,7 +34,7 @@ export const timeline = (orderId, isLater) =>
       getAll(`orders/${orderId}/events`),
       isRole("admin") ? getAll("api-keys") : [],
     ]);
-    /** @param {OrderEvent} event */
+    /** @param {Api["HistoryEvent"]} event */
     const step = (event) =>
       h(
         `li.${isLater(event.at) ? "later" : ""}`,
