@@ -2,6 +2,7 @@
 
 mod eviction;
 mod holds;
+mod import;
 mod products;
 mod put_product;
 mod reservations;
@@ -21,7 +22,9 @@ use tillroll_events::{
 
 pub use self::holds::HoldOutcome;
 pub(crate) use self::holds::{HoldStock, close_hold, merged, restock};
-pub use self::products::{AdjustStock, Adjustment, GetProduct, ImportStockRow};
+pub use self::import::import_stock;
+pub(crate) use self::products::ImportStockRow;
+pub use self::products::{AdjustStock, Adjustment, GetProduct};
 pub use self::put_product::{OptionalField, PutProduct, SavedProduct, put_product};
 pub use self::reservations::{CloseReservation, GetReservation, ReserveStock};
 pub(crate) use self::timers::HoldTimer;

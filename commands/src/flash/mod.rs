@@ -2,6 +2,7 @@
 //! keeps a copy of what it needs from the sale, so a purchase never asks the sale anything.
 
 mod capacity;
+mod import;
 mod items;
 mod precheck;
 mod purchase;
@@ -18,9 +19,11 @@ use tillroll_events::{
     Movement, OrderId, ProductId, RunState, SaleEntry, SellerId, StockEvent, Timestamp,
 };
 
-pub use self::capacity::{GetSaleCapacity, SaleCapacity, SaleLock};
-pub use self::items::{AddFlashItem, GetFlashItem, NewItem, RaiseFlashQuantity, SetFlashItemState, add_item};
-pub(crate) use self::items::{ListFlashItem, follow_sale, refund_units};
+use self::capacity::SaleLock;
+pub(crate) use self::capacity::{GetSaleCapacity, SaleCapacity};
+pub use self::import::import_items;
+pub(crate) use self::items::{AddFlashItem, ListFlashItem, follow_sale, refund_units};
+pub use self::items::{GetFlashItem, NewItem, RaiseFlashQuantity, SetFlashItemState, add_item};
 pub(crate) use self::precheck::PrecheckPurchases;
 pub use self::precheck::{Precheck, PurchaseAttempt, precheck};
 pub(crate) use self::purchase::HoldFlashUnits;

@@ -4,6 +4,7 @@
 //! claims up is decided here alone, and its sellers are told.
 
 mod change;
+mod import;
 mod lifecycle;
 mod plan;
 mod products;
@@ -20,8 +21,9 @@ use tillroll_events::{
     Window,
 };
 
-pub use self::change::{Change, Outcome, change, newly_enrolled};
+pub use self::change::{Change, Outcome, change};
 pub(crate) use self::change::{CommitVenueChange, PlanVenueChange, RejectProposals};
+pub use self::import::{VenueSlot, import_products};
 pub use self::lifecycle::{CreateVenue, EndVenue, GetVenue};
 pub use self::products::{GetVenueProducts, ProductPage, ProductsFrom, TimedProduct, WithdrawProduct};
 use self::slots::Slots;
