@@ -12,7 +12,7 @@ const KEY_IN_ADDRESS = "#key=";
 
 /** @param {string} key */
 async function signIn(key) {
-  // Nothing else can go in a header.
+  // Only printable ASCII can go in a header.
   if (!/^[ -~]+$/.test(key)) throw new Problem("unauthorized");
   /** @type {Me} */
   const caller = await (await request("me", { key })).json();
@@ -30,7 +30,7 @@ function takeKeyFromAddress() {
 }
 
 document.documentElement.lang = locale;
-// Opening such an address in a tab that has the console loads nothing by itself.
+// Opening a `#key=` address in a tab that already shows the console only changes the hash, so force a reload.
 addEventListener("hashchange", (event) => {
   if (!location.hash.startsWith(KEY_IN_ADDRESS)) return;
   event.stopImmediatePropagation();

@@ -1,4 +1,4 @@
-// Every page, and the roles that may open it. The server decides in the end; this only spares them refusals.
+// Every page, and the roles that may open it. The server enforces access; this only hides what it would refuse.
 
 import { t } from "./lib/i18n.js";
 import { isManager, isRole, me } from "./lib/session.js";
@@ -26,21 +26,21 @@ import { switchesPage } from "./pages/switches.js";
 import { venuePage } from "./pages/venue.js";
 import { venuesPage } from "./pages/venues.js";
 
-/** @typedef {(visit: Visit) => Page | Promise<Page>} PageMaker */
+/** @typedef {(visit: PageContext) => Page | Promise<Page>} PageRenderer */
 
 /**
  * `index` is at its path, `create` at `path/new`, and `detail` at `path/ID`.
- * @typedef {{path: string, title: string, icon: import("./lib/icons.js").IconName, index: PageMaker,
- *   detail?: PageMaker, create?: PageMaker | false}} Section
+ * @typedef {{path: string, title: string, icon: import("./lib/icons.js").IconName, index: PageRenderer,
+ *   detail?: PageRenderer, create?: PageRenderer | false}} Section
  */
 
 /**
  * @param {string} path
  * @param {Section["icon"]} icon
  * @param {string} title
- * @param {PageMaker} index
- * @param {PageMaker} [detail]
- * @param {PageMaker} [create]
+ * @param {PageRenderer} index
+ * @param {PageRenderer} [detail]
+ * @param {PageRenderer} [create]
  * @returns {Section}
  */
 const section = (path, icon, title, index, detail, create) => ({

@@ -18,11 +18,11 @@ import { forgetProducts } from "./parts/products.js";
 export function openShell(app) {
   const groups = menu();
   const sections = groups.flatMap((group) => group.sections);
-  const [main, trail] = [h("main", { tabindex: -1 }), h("div.trail")];
+  const [main, breadcrumb] = [h("main", { tabindex: -1 }), h("div.breadcrumb")];
   const navigation = h("nav", { "aria-label": t("Pages") }, groups.map(menuGroup));
   const skip = h("button.button.skip", { type: "button", onclick: () => main.focus() }, t("Skip to the page"));
   const sidebar = h("aside.sidebar", brand(), navigation, identity());
-  fill(app, h("div.shell", skip, sidebar, h("div.content", topBar(trail), main)));
+  fill(app, h("div.shell", skip, sidebar, h("div.content", topBar(breadcrumb), main)));
 
   return startRouter(async (path, visit, isNew) => {
     const [first, ...rest] = (path || sections[0].path).split("/");
@@ -30,7 +30,7 @@ export function openShell(app) {
     if (isNew) {
       for (const item of navigation.querySelectorAll("a"))
         item.ariaCurrent = item.hash === `#/${first}` ? "page" : null;
-      fill(trail, section && rest.length > 0 && link(first, [icon("left"), section.title]));
+      fill(breadcrumb, section && rest.length > 0 && link(first, [icon("left"), section.title]));
       fill(main, skeleton());
       scrollTo(0, 0);
     }
@@ -49,7 +49,7 @@ export function openShell(app) {
 /**
  * @param {Section | undefined} section
  * @param {string[]} ids
- * @param {Omit<Visit, "ids">} visit
+ * @param {Omit<PageContext, "ids">} visit
  * @returns {Promise<Page>}
  */
 async function open(section, ids, visit) {
@@ -83,11 +83,11 @@ function identity() {
   return h("div.identity", h("span.avatar", icon("user")), role, leave);
 }
 
-/** @param {HTMLElement} trail */
-function topBar(trail) {
-  const face = h("span.clock", { title: t("Every time is shown in this zone") });
+/** @param {HTMLElement} breadcrumb */
+function topBar(breadcrumb) {
+  const clockDisplay = h("span.clock", { title: t("Every time is shown in this zone") });
   everySecond(new AbortController().signal, () =>
-    fill(face, icon("clock"), h("b", clock(now())), `${me.zone} (${offset()})`),
+    fill(clockDisplay, icon("clock"), h("b", clock(now())), `${me.zone} (${offset()})`),
   );
-  return h("header.top-bar", trail, me.demo && badge(t("Demo shop"), "warn"), face, languageButton());
+  return h("header.top-bar", breadcrumb, me.demo && badge(t("Demo shop"), "warn"), clockDisplay, languageButton());
 }

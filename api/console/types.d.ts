@@ -43,18 +43,18 @@ type Conflict = { id: string; seller_id: string | null; product_ids: string[] };
 type Child = Node | string | false | null | undefined | Child[];
 
 /** What a page is given. `signal` is aborted when the page is left. */
-type Visit = { ids: string[]; query: URLSearchParams; signal: AbortSignal };
+type PageContext = { ids: string[]; query: URLSearchParams; signal: AbortSignal };
 
 /** What a page gives back. */
 type Page = { title: string; badge?: Child; lead?: Child; actions?: Child; body: Child };
 
 interface Field {
-  /** That of the API's field, so that a refusal finds its way here. */
+  /** The name of the API's field, so that a refusal about it is shown on this field. */
   name: string;
   node: HTMLElement;
-  /** Its part of the request. It is given the values of the fields before it, and may throw a `Mistake`. */
+  /** Gives this field's part of the request, from the values of the fields before it. May throw an `InvalidValue`. */
   read(earlier: Values): Values;
-  blame(message: string): void;
+  setError(message: string): void;
   when?(earlier: Values): boolean;
 }
 

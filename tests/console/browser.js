@@ -1,4 +1,4 @@
-// A browser at the console, which knows controls only by what a person or a screen reader is told of them.
+// Drives the console in a browser. Controls are found only by the names that a person or a screen reader gets.
 
 const assert = require("node:assert/strict");
 const { existsSync, readFileSync } = require("node:fs");
@@ -6,7 +6,7 @@ const path = require("node:path");
 const { chromium } = require("playwright-core");
 
 const { SHOP_URL, PATH } = process.env;
-const PATIENCE = 60_000;
+const TIMEOUT = 60_000;
 
 class Console {
   constructor(page) {
@@ -14,11 +14,11 @@ class Console {
   }
 
   /** The dialog on top, or else the page. */
-  get front() {
+  get topLayer() {
     return this.page.locator("main, dialog[open]").last();
   }
 
-  settled() {
+  waitUntilIdle() {
     return this.page.waitForFunction(() => document.querySelector("h1") && !document.querySelector("[aria-busy]"));
   }
 
@@ -29,26 +29,26 @@ class Console {
       location.hash = hash;
       await new Promise((resolve) => addEventListener("hashchange", resolve, { once: true }));
     }, `#/${route}`);
-    await this.settled();
+    await this.waitUntilIdle();
   }
 
   press(name) {
-    return this.front.getByRole("button", { name, exact: true }).first().click();
+    return this.topLayer.getByRole("button", { name, exact: true }).first().click();
   }
 
   /** Presses a dialog's button, and waits until the dialog has gone. */
   async confirm(name) {
     await this.press(name);
     await this.page.locator("dialog").waitFor({ state: "detached" });
-    await this.settled();
+    await this.waitUntilIdle();
   }
 
   follow(name) {
-    return this.front.getByRole("link", { name }).first().click();
+    return this.topLayer.getByRole("link", { name }).first().click();
   }
 
   control(name) {
-    return this.front.getByLabel(name, { exact: true }).filter({ visible: true }).last();
+    return this.topLayer.getByLabel(name, { exact: true }).filter({ visible: true }).last();
   }
 
   async fill(values) {
@@ -56,21 +56,21 @@ class Console {
   }
 
   /** Picks a product from the list. The seller is needed only where the list has several. */
-  async pick(invitation, product, seller) {
-    await this.press(invitation);
+  async pick(buttonName, product, seller) {
+    await this.press(buttonName);
     if (seller) await this.control(seller).check();
-    await this.front.getByLabel(product).check();
+    await this.topLayer.getByLabel(product).check();
     await this.press("Use selected");
   }
 
   async sees(...texts) {
-    for (const text of texts) await this.front.getByText(text).filter({ visible: true }).first().waitFor();
+    for (const text of texts) await this.topLayer.getByText(text).filter({ visible: true }).first().waitFor();
   }
 
   /** Waits for a page with this heading, and gives the id in its address. */
   async arrivesAt(name) {
     await this.page.getByRole("heading", { level: 1, name, exact: true }).waitFor();
-    await this.settled();
+    await this.waitUntilIdle();
     return this.page.url().split("/").pop();
   }
 
@@ -80,34 +80,34 @@ class Console {
   }
 }
 
-/** Runs a script, which is given a way to open consoles. It fails on any page error or breach of the policy. */
+/** Runs a script that can open consoles. It fails on any page error or breach of the content security policy. */
 async function inBrowser(script) {
   const executablePath = PATH.split(path.delimiter)
     .map((folder) => path.join(folder, "chromium"))
     .find(existsSync);
   assert.ok(executablePath, "chromium is not on the PATH");
-  const browser = await chromium.launch({ executablePath, timeout: PATIENCE });
+  const browser = await chromium.launch({ executablePath, timeout: TIMEOUT });
   const faults = [];
   let latest;
 
   async function openConsole(key, locale = "en-GB") {
-    // Not the shop's zone, so that a time on the browser's own clock would show.
+    // The browser's zone differs from the shop's, so that a time shown in the browser's zone fails a test.
     const context = await browser.newContext({ locale, timezoneId: "America/Denver", reducedMotion: "reduce" });
-    context.setDefaultTimeout(PATIENCE);
+    context.setDefaultTimeout(TIMEOUT);
     await context.addInitScript(() =>
       addEventListener("securitypolicyviolation", (event) => reportError(new Error(event.violatedDirective))),
     );
     const page = await context.newPage();
     page.on("pageerror", (error) => faults.push(error.stack));
     page.on("request", (request) => request.url().includes(SHOP_URL) || faults.push(`fetched ${request.url()}`));
-    // Chromium logs each refusal as an error, and some are meant.
+    // Chromium logs each refusal as an error, and the tests cause some on purpose.
     page.on(
       "console",
       (line) => line.type() === "error" && !line.location().url.includes("/v1/") && faults.push(line.text()),
     );
     await page.goto(`${SHOP_URL}/console${key ? `#key=${key}` : ""}`);
     latest = new Console(page);
-    await latest.settled();
+    await latest.waitUntilIdle();
     return latest;
   }
 
@@ -115,7 +115,7 @@ async function inBrowser(script) {
     await script(openConsole);
     assert.deepEqual(faults, []);
   } catch (error) {
-    console.error(error, faults, await latest?.front.innerText().catch(String));
+    console.error(error, faults, await latest?.topLayer.innerText().catch(String));
     process.exitCode = 1;
   } finally {
     await browser.close();

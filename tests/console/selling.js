@@ -1,7 +1,7 @@
-// From the first product to a refund. Each step leaves the pages that it made in `made`.
+// From the first product to a refund. Each step leaves the pages that it made in `createdPaths`.
 
 const assert = require("node:assert/strict");
-const { api, made, poseAsDemo, shopTime, solve } = require("./shop.js");
+const { api, createdPaths, mockDemoMode, shopTime, solveQuiz } = require("./shop.js");
 
 const { ADMIN_KEY } = process.env;
 const MARKUP = `<img src=x onerror="alert(1)"><b>Mug</b>`;
@@ -32,7 +32,9 @@ async function importSheets(ui) {
   await ui.open("import");
   const header = "seller_id,product_id,name,price,stock";
   const upload = (text) =>
-    ui.front.locator("[type=file]").setInputFiles({ name: "a.csv", mimeType: "text/csv", buffer: Buffer.from(text) });
+    ui.topLayer
+      .locator("[type=file]")
+      .setInputFiles({ name: "a.csv", mimeType: "text/csv", buffer: Buffer.from(text) });
   await upload(`${header}\nacme,007,Coaster,1.2.3,9`);
   await ui.sees("Nothing was imported", "D2", "The value cannot be read");
   await upload(`${header}\nacme,007,Coaster,4.35,9\nacme,jug,Jug,80,9`);
@@ -45,7 +47,7 @@ async function importSheets(ui) {
   await upload(`seller_id,name,starts_at,ends_at,range,type,rule,gifts,budget\n${discount}`);
   await ui.sees("Nothing is saved yet", "1 Jan 2099, 10:00:00", "100-10 = 007", "¥250.50");
   await ui.open("products?seller_id=acme");
-  assert.match(await ui.front.innerText(), /Coaster\s+acme \/ 007\s+¥4\.35\s+9/);
+  assert.match(await ui.topLayer.innerText(), /Coaster\s+acme \/ 007\s+¥4\.35\s+9/);
 }
 
 async function createDiscount(ui) {
@@ -55,8 +57,8 @@ async function createDiscount(ui) {
   await ui.pick("Add a gift", "Coaster");
   await ui.sees("No conflicts", "Spend ¥50.00, get ¥5.50 off", "Asia/Shanghai (UTC+8)");
   await ui.press("Create discount");
-  made.discount = `discounts/${await ui.arrivesAt("Mug week")}`;
-  assert.equal(Date.parse((await api(made.discount)).starts_at), Date.parse(`${starts}+08:00`));
+  createdPaths.discount = `discounts/${await ui.arrivesAt("Mug week")}`;
+  assert.equal(Date.parse((await api(createdPaths.discount)).starts_at), Date.parse(`${starts}+08:00`));
 
   await ui.press("Start early");
   await ui.confirm("Start now");
@@ -65,10 +67,10 @@ async function createDiscount(ui) {
   await ui.press("Resume");
   await ui.sees("Running");
   await ui.open("calendar");
-  assert.ok(await ui.front.getByRole("link", { name: /^Mug week · acme · Running/ }).count());
+  assert.ok(await ui.topLayer.getByRole("link", { name: /^Mug week · acme · Running/ }).count());
 }
 
-async function meetConflicts(ui) {
+async function seeConflicts(ui) {
   await ui.open("discounts/new");
   await ui.control("Store: chosen products").check();
   await ui.fill({ Name: "Rival", Seller: "acme", Threshold: "10", Reduction: "1" });
@@ -83,7 +85,7 @@ async function meetConflicts(ui) {
   await ui.fill({ Name: "Fair" });
   await ui.press("Create venue");
   const venue_id = await ui.arrivesAt("Fair");
-  made.venue = `venues/${venue_id}`;
+  createdPaths.venue = `venues/${venue_id}`;
   await api("discounts", { name: "Fair price", venue_id, range: "venue", type: "spend_save", rule: "100-10" });
   await ui.press("Add products");
   await ui.pick("Choose from the list", "Jug", "acme");
@@ -100,7 +102,7 @@ async function makeCoupon(ui) {
   await ui.sees("Seller acne has no products");
   await ui.fill({ Seller: "acme" });
   await ui.press("Create coupon");
-  made.coupon = `coupons/${await ui.arrivesAt("Flyer")}`;
+  createdPaths.coupon = `coupons/${await ui.arrivesAt("Flyer")}`;
   await ui.press("New batch");
   await ui.fill({ "How many codes": "3" });
   await ui.confirm("Make codes");
@@ -122,7 +124,7 @@ async function createSale(ui) {
   await ui.press("New flash sale");
   await ui.fill({ Name: "Mug rush", Starts: shopTime(-1), Quiz: "0" });
   await ui.press("Create flash sale");
-  made.sale = `flash-sales/${await ui.arrivesAt("Mug rush")}`;
+  createdPaths.sale = `flash-sales/${await ui.arrivesAt("Mug rush")}`;
   await ui.press("Add an item");
   await ui.pick("Choose from the list", MARKUP, "acme");
   await ui.fill({ "Flash price": "9.90", Units: "51" });
@@ -133,33 +135,33 @@ async function createSale(ui) {
 }
 
 async function buyAndPay(ui) {
-  if (!(await api("me")).demo) await poseAsDemo(ui.page);
-  await ui.settled();
-  await ui.open(`buyer?buyer_id=ann&sale_id=${made.sale.split("/")[1]}`);
+  if (!(await api("me")).demo) await mockDemoMode(ui.page);
+  await ui.waitUntilIdle();
+  await ui.open(`buyer?buyer_id=ann&sale_id=${createdPaths.sale.split("/")[1]}`);
   await ui.sees("Ends in", MARKUP);
   await ui.press("Buy now");
   const question = await ui.page.locator("dialog label").innerText();
   await ui.fill({ [question]: "-1" });
   await ui.press("Buy now");
   await ui.sees("That is not the answer");
-  await ui.fill({ [question]: solve(question) });
+  await ui.fill({ [question]: solveQuiz(question) });
   await ui.confirm("Buy now");
   await ui.press("Pay ¥9.90 in the sandbox");
-  await ui.front.getByRole("button", { name: "Pay" }).waitFor({ state: "detached" });
+  await ui.topLayer.getByRole("button", { name: "Pay" }).waitFor({ state: "detached" });
   await ui.follow("Open the order");
-  made.flashOrder = `orders/${await ui.arrivesAt("Flash order")}`;
+  createdPaths.flashOrder = `orders/${await ui.arrivesAt("Flash order")}`;
 
-  await ui.open(made.sale);
+  await ui.open(createdPaths.sale);
   await ui.sees("1 sold · 0 held · 4 left", "1 order counted", "Quiz failed");
 }
 
 async function refundAUnit(ui) {
-  await ui.open(made.flashOrder);
+  await ui.open(createdPaths.flashOrder);
   await ui.press("Refund");
-  await ui.front.getByLabel(MARKUP).fill("1");
+  await ui.topLayer.getByLabel(MARKUP).fill("1");
   await ui.sees("The buyer gets ¥9.90 back");
   await ui.confirm("Send the refund");
-  const steps = await ui.front.locator(".timeline li").allInnerTexts();
+  const steps = await ui.topLayer.locator(".timeline li").allInnerTexts();
   const expected = [
     /^Order placed\s+The server's admin key \(you\)/,
     /^Payment started/,
@@ -169,9 +171,9 @@ async function refundAUnit(ui) {
   for (const [index, step] of expected.entries()) assert.match(steps[index], step);
   assert.match(steps.join("\n"), /^Refund accepted\s*¥9\.90/m);
 
-  await ui.front.locator(".timeline a").first().click();
+  await ui.topLayer.locator(".timeline a").first().click();
   await ui.sees("As it stood at", "Awaiting payment");
-  assert.equal(await ui.front.getByRole("button", { name: "Cancel the order" }).count(), 0);
+  assert.equal(await ui.topLayer.getByRole("button", { name: "Cancel the order" }).count(), 0);
   await ui.press("As of…");
   await ui.fill({ "As of": shopTime(-1) });
   await ui.press("Show");
@@ -182,41 +184,41 @@ async function refundAUnit(ui) {
 async function refundThroughLostAnswers(ui) {
   const lines = [{ seller_id: "acme", product_id: "mug", quantity: 3 }];
   await api("buyers/bob/wallets/coins/credits", { amount: 10_000 });
-  made.order = `orders/${(await api("orders", { buyer_id: "bob", lines, coins: 10_000 })).id}`;
+  createdPaths.order = `orders/${(await api("orders", { buyer_id: "bob", lines, coins: 10_000 })).id}`;
   await ui.open("orders");
   await ui.fill({ "Order id": "ord_unknown" });
   await ui.sees("Nothing matches");
-  await ui.page.route(`**/v1/${made.order}`, (route) => route.fulfill({ status: 429, json: BUSY }));
-  await ui.fill({ "Order id": made.order.split("/")[1] });
+  await ui.page.route(`**/v1/${createdPaths.order}`, (route) => route.fulfill({ status: 429, json: BUSY }));
+  await ui.fill({ "Order id": createdPaths.order.split("/")[1] });
   await ui.sees("Many people are queuing");
-  await ui.page.unroute(`**/v1/${made.order}`);
+  await ui.page.unroute(`**/v1/${createdPaths.order}`);
   await ui.press("Try again");
-  await ui.settled();
+  await ui.waitUntilIdle();
   await ui.follow("ord_");
   await ui.arrivesAt("Order");
   await ui.press("Refund");
-  await ui.front.getByLabel(MARKUP).fill("1");
+  await ui.topLayer.getByLabel(MARKUP).fill("1");
   await ui.sees("The buyer would keep a gift: Coaster", "50-5.50");
   await ui.press("Take the gift back too");
   await ui.sees("2 units");
 
-  // The server gets each of these, and the page hears of none.
+  // The server gets each of these requests, but every reply is lost.
   await ui.page.route("**/refunds", (route) => route.fetch().then(() => route.abort()));
   await ui.press("Send the refund");
   await ui.sees("The server cannot be reached");
   await ui.page.unroute("**/refunds");
   await ui.confirm("Send the refund");
   assert.deepEqual(
-    (await api(made.order)).lines.map((line) => line.refunded),
+    (await api(createdPaths.order)).lines.map((line) => line.refunded),
     [1, 1],
   );
 
   await ui.press("Ship");
-  await ui.front.getByLabel(MARKUP).fill("1");
+  await ui.topLayer.getByLabel(MARKUP).fill("1");
   await ui.confirm("Save");
   await ui.press("Refund");
   await ui.sees("1 not shipped");
-  await ui.front.getByLabel("1 shipped").fill("1");
+  await ui.topLayer.getByLabel("1 shipped").fill("1");
   await ui.sees("0 units");
   await ui.confirm("Send the refund");
 
@@ -231,7 +233,7 @@ module.exports = [
   addAProduct,
   importSheets,
   createDiscount,
-  meetConflicts,
+  seeConflicts,
   makeCoupon,
   createSale,
   buyAndPay,

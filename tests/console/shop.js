@@ -1,4 +1,4 @@
-// The server behind the console, reached without it.
+// Helpers that call the server directly, bypassing the console.
 
 const assert = require("node:assert/strict");
 const { createHmac, randomUUID } = require("node:crypto");
@@ -8,12 +8,12 @@ const { SHOP_URL, ADMIN_KEY, SANDBOX_SECRET } = process.env;
 const HOUR = 3_600_000;
 
 /** The paths of what the steps have made, which are the same in the console and in the API. */
-const made = {};
+const createdPaths = {};
 
-/** For a picker: so many hours from now, on the shop's clocks in Shanghai. */
+/** A time picker's value for this many hours from now, in the shop's zone, which is Shanghai. */
 const shopTime = (hours) => new Date(Date.now() + (8 + hours) * HOUR).toISOString().slice(0, 16);
 
-const solve = (question) => String(question.match(/\d+/g).reduce((sum, term) => sum + Number(term), 0));
+const solveQuiz = (question) => String(question.match(/\d+/g).reduce((sum, term) => sum + Number(term), 0));
 
 /** The API as the admin, for setting up and for seeing what the console really did. */
 async function api(route, body, method = body ? "POST" : "GET") {
@@ -32,8 +32,8 @@ async function notifyPaid({ id, buyer_id, amount_due: amount }) {
   assert.ok((await fetch(`${SHOP_URL}/v1/callbacks/sandbox`, { method: "POST", headers, body })).ok);
 }
 
-/** Only the demo has a buyer's page. For another server this says that it is one, and plays the provider. */
-async function poseAsDemo(page) {
+/** Only the demo has a buyer's page. This makes another server look like the demo, and mocks the provider. */
+async function mockDemoMode(page) {
   await page.route("**/v1/me", async (route) => route.fulfill({ json: { ...(await api("me")), demo: true } }));
   await page.route("**/demo/orders/*/pay", async (route) => {
     const order = `orders/${route.request().url().split("/").at(-2)}`;
@@ -52,4 +52,4 @@ async function listed(route, isWanted) {
   }
 }
 
-module.exports = { api, listed, made, notifyPaid, poseAsDemo, shopTime, solve };
+module.exports = { api, listed, createdPaths, notifyPaid, mockDemoMode, shopTime, solveQuiz };

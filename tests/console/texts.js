@@ -1,4 +1,5 @@
-// The console's words against the server's codes, and its sums. The server's zone is Europe/Berlin.
+// Checks the console's texts against the server's codes, and its money and time formats.
+// The server's zone is Europe/Berlin.
 
 const assert = require("node:assert/strict");
 const { readdirSync, readFileSync } = require("node:fs");
@@ -75,7 +76,7 @@ async function checkCodes(codes) {
   }
 }
 
-async function checkSums(call) {
+async function checkFormats(call) {
   for (const [text, decimals, minor] of [
     ["19.99", 2, 1999],
     ["4.35", 2, 435],
@@ -104,5 +105,5 @@ inBrowser(async (openConsole) => {
     page.evaluate(async ([file, name, ...given]) => (await import(`./console/lib/${file}.js`))[name](...given), parts);
   checkTranslations(await texts("zh"), await texts("codes"));
   await checkCodes(await texts("codes"));
-  await checkSums(call);
+  await checkFormats(call);
 });

@@ -1,14 +1,14 @@
-// The public API, under the signed-in key.
+// Calls the public API with the signed-in key.
 
 import { saveFile, sleep } from "./dom.js";
 import { signOut, storedKey } from "./session.js";
 
-const TRIES = 3;
-const LONGEST_PAGE = 1000;
+const MAX_ATTEMPTS = 3;
+const MAX_PAGE_SIZE = 1000;
 
 /** A refusal, or a failure to get any answer. */
 export class Problem extends Error {
-  /** @param {string} code @param {Values} [members] Those of the problem document. */
+  /** @param {string} code @param {Values} [members] The fields of the RFC 9457 problem document. */
   constructor(code, members = {}) {
     super(members.detail ?? code);
     this.code = code;
@@ -22,22 +22,22 @@ export class Problem extends Error {
 }
 
 /**
- * For each partition, how far this tab's writes have got. Lists wait for them.
+ * The sequence number of this tab's latest write to each partition. Lists wait until they include those writes.
  * @type {Map<string, number>}
  */
 const written = new Map();
 
 /**
- * The Idempotency-Key of each request that is yet to be seen to succeed.
+ * The Idempotency-Key of each request whose success the console has not seen yet.
  * @type {Map<string, string>}
  */
 const unconfirmed = new Map();
 
-/** For when a page is read anew. It shows how things stand, so what is asked for next is meant as well. */
+/** Called when a page loads. The page shows the current state, so repeating a request after that is deliberate. */
 export const forgetUnconfirmed = () => unconfirmed.clear();
 
 /**
- * A path with a query, less its empty values.
+ * Adds a query string to a path, leaving out empty values.
  * @param {string} path
  * @param {Values} [query]
  */
@@ -87,7 +87,7 @@ function read(path, query) {
 export const get = async (path, query) => (await read(path, query)).json().catch(unreachable);
 
 /**
- * Every row of a list, or at least `most`.
+ * Reads a list page by page, until it ends or has given at least `most` rows.
  * @param {string} path
  * @param {Values} [query]
  * @returns {Promise<any[]>}
@@ -96,7 +96,7 @@ export async function getAll(path, query = {}, most = Number.POSITIVE_INFINITY) 
   const rows = [];
   let cursor = "";
   do {
-    const page = await get(path, { ...query, cursor, limit: LONGEST_PAGE });
+    const page = await get(path, { ...query, cursor, limit: MAX_PAGE_SIZE });
     rows.push(...page.data);
     cursor = page.next_cursor;
   } while (cursor && rows.length < most);
@@ -128,18 +128,19 @@ function send(method, path, body, headers) {
 }
 
 /**
- * A request with a body that changes nothing.
+ * Sends a request that has a body but changes nothing, such as a quote.
  * @param {string} path
  * @param {Values} body
  * @returns {Promise<any>}
  */
-export const ask = async (path, body, method = "POST") => (await send(method, path, body)).json().catch(unreachable);
+export const sendQuery = async (path, body, method = "POST") =>
+  (await send(method, path, body)).json().catch(unreachable);
 
 /** @param {string} path @param {Values} body */
-export const dryRun = (path, body, method = "POST") => ask(path, { ...body, dry_run: true }, method);
+export const dryRun = (path, body, method = "POST") => sendQuery(path, { ...body, dry_run: true }, method);
 
 /**
- * Until it succeeds the same request keeps its Idempotency-Key, whether it is retried here or by hand.
+ * Sends a change. A request keeps its Idempotency-Key until it succeeds, whether this function or the user retries it.
  * @param {string} method
  * @param {string} path
  * @param {Values} [body]
@@ -149,7 +150,7 @@ export async function write(method, path, body) {
   const identity = JSON.stringify([method, path, body]);
   const key = unconfirmed.get(identity) ?? crypto.getRandomValues(new Uint32Array(4)).join("-");
   unconfirmed.set(identity, key);
-  for (let tries = 1; ; tries++) {
+  for (let attempt = 1; ; attempt++) {
     try {
       const response = await send(method, path, body, { "idempotency-key": key });
       const reply = await response.json().catch(unreachable);
@@ -157,8 +158,8 @@ export async function write(method, path, body) {
       noteWritten(response.headers.get("tillroll-position"));
       return reply;
     } catch (error) {
-      if (!(error instanceof Problem) || error.isFinal || tries === TRIES) throw error;
-      await sleep(500 * tries);
+      if (!(error instanceof Problem) || error.isFinal || attempt === MAX_ATTEMPTS) throw error;
+      await sleep(500 * attempt);
     }
   }
 }

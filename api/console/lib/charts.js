@@ -23,7 +23,7 @@ function axisTop(highest) {
 }
 
 /**
- * Values over time. The legend has the latest, or those under the pointer.
+ * Values over time. The legend shows the latest values, or those under the pointer.
  * @param {Series[]} series
  * @param {{stacked?: boolean}} [options]
  */
@@ -65,7 +65,7 @@ export function timeChart(series, { stacked = false } = {}) {
   function draw(latest) {
     samples = latest;
     const top = axisTop(Math.max(...samples.flatMap((sample) => series.map((_, index) => height(sample, index)))));
-    /** @param {number} index Of a series, or -1 for the floor. */
+    /** @param {number} index The index of a series, or -1 for the baseline. */
     const edge = (index) => samples.map((sample) => `${across(sample)},${100 - (100 * height(sample, index)) / top}`);
     const bands = series.map(({ name }, index) =>
       svg(
@@ -116,7 +116,7 @@ export function barChart(counts) {
 }
 
 /**
- * One bar in parts. The figures stand beside it.
+ * One stacked bar. It has no labels, because the figures are shown beside it.
  * @param {Record<string, number>} parts By series.
  */
 export function meter(parts) {

@@ -26,11 +26,11 @@ export function openDialog(title, contents, { wide = false } = {}) {
 }
 
 /**
- * With no fields, it asks for confirmation.
+ * Opens a form in a dialog. A dialog with no fields just asks for confirmation.
  * @param {Partial<import("./form.js").FormOptions> & {
  *   title: string, action: string, lead?: Child, danger?: boolean, wide?: boolean, done?: string,
  *   save: (values: Values) => Promise<any>, next?: (saved: any) => string,
- * }} options `next` gives the page to go to afterwards. Without it, the present one is read again.
+ * }} options `next` gives the page to go to afterwards. By default, the current page is reloaded.
  */
 export function formDialog({ title, lead, wide, done, next, fields = [], ...options }) {
   /** @param {() => void} close */
@@ -44,7 +44,7 @@ export function formDialog({ title, lead, wide, done, next, fields = [], ...opti
       else await refresh();
     };
     return form({ ...options, fields, save }, (parts) => [
-      h("div.dialog-body", lead && h("p", lead), parts.fields, parts.verdict),
+      h("div.dialog-body", lead && h("p", lead), parts.fields, parts.feedback),
       h("footer", button(t("Cancel"), close), parts.submit),
     ]);
   };

@@ -75,7 +75,7 @@ export const newId = () => `id-${++lastId}`;
  * Runs `work` once the calls have stopped for a moment.
  * @param {() => unknown} work
  */
-export function whenSettled(work) {
+export function debounce(work) {
   let timer = 0;
   return () => {
     clearTimeout(timer);

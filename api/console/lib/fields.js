@@ -1,4 +1,4 @@
-// A form's fields. Each is named as the API names it, and reads as the API takes it.
+// A form's fields. Each has the name of its API field, and gives its value in the form that the API takes.
 
 import { fill, h, newId } from "./dom.js";
 import { t } from "./i18n.js";
@@ -6,11 +6,11 @@ import { currencySign, majorUnits, minorUnits } from "./money.js";
 import { me, now } from "./session.js";
 import { DAY, offset } from "./time.js";
 
-/** What is wrong with a field. */
-export class Mistake extends Error {}
+/** Thrown when a field's value is invalid. The message is shown under the field. */
+export class InvalidValue extends Error {}
 
-/** A field that is not wrong so much as not filled in yet. */
-export class Missing extends Mistake {}
+/** Thrown when a required field is still empty. */
+export class MissingValue extends InvalidValue {}
 
 /**
  * @typedef {object} Options
@@ -19,11 +19,11 @@ export class Missing extends Mistake {}
  * @property {string} [hint]
  * @property {string} [placeholder]
  * @property {boolean} [wide]
- * @property {(earlier: Values) => boolean} [when] Whether it is shown, given the fields before it.
+ * @property {(earlier: Values) => boolean} [when] Whether the field is shown, given the fields before it.
  */
 
 /**
- * A label, a hint and a place for a mistake, around one control or a group of them.
+ * A label, a hint and a place for an error message, around one control or a group of them.
  * @param {string} name
  * @param {string} title
  * @param {HTMLElement} control
@@ -32,24 +32,24 @@ export class Missing extends Mistake {}
  * @returns {Field}
  */
 export function field(name, title, control, read, { optional, hint, wide, when, frame }) {
-  const [mistake, titleId, hintId] = [h("p.mistake", { id: newId() }), newId(), newId()];
+  const [errorText, titleId, hintId] = [h("p.field-error", { id: newId() }), newId(), newId()];
   control.id = newId();
   control.setAttribute("aria-labelledby", titleId);
-  control.setAttribute("aria-describedby", `${hintId} ${mistake.id}`);
+  control.setAttribute("aria-describedby", `${hintId} ${errorText.id}`);
   if (!optional && control.matches("input, select")) control.setAttribute("aria-required", "true");
   const node = h(
     `div.field.${wide ? "wide" : ""}`,
     h("label", { for: control.id }, h("span", { id: titleId }, title), optional && h("small", t("optional"))),
     frame ?? control,
     h("p.hint", { id: hintId }, hint),
-    mistake,
+    errorText,
   );
   /** @param {string} message */
-  const blame = (message) => {
-    fill(mistake, message);
+  const setError = (message) => {
+    fill(errorText, message);
     control.setAttribute("aria-invalid", String(message !== ""));
   };
-  return { name, node, read, blame, when };
+  return { name, node, read, setError, when };
 }
 
 /**
@@ -75,9 +75,9 @@ export function textField(name, title, options = {}) {
     const text = input.value.trim();
     if (text) return { [name]: parse(text, earlier) };
     // A picker that is half filled in has no value.
-    if (input.validity.badInput) throw new Mistake(t("Finish this, or clear it."));
+    if (input.validity.badInput) throw new InvalidValue(t("Finish this, or clear it."));
     if (options.optional) return {};
-    throw new Missing(t("Fill this in."));
+    throw new MissingValue(t("Fill this in."));
   };
   return field(name, title, input, read, {
     ...options,
@@ -88,14 +88,14 @@ export function textField(name, title, options = {}) {
 /** @param {string} text */
 export function parseId(text) {
   if (/^[\w-]{1,64}$/.test(text)) return text;
-  throw new Mistake(t("Use up to 64 letters, digits, - and _."));
+  throw new InvalidValue(t("Use up to 64 letters, digits, - and _."));
 }
 
 /** @param {string} text */
 export function parseMoney(text) {
   const amount = minorUnits(text);
   if (amount !== undefined) return amount;
-  throw new Mistake(
+  throw new InvalidValue(
     t("Type an amount such as {example}, with no commas or further decimals.", { example: majorUnits(129_900) }),
   );
 }
@@ -104,16 +104,16 @@ export function parseMoney(text) {
 export function parsePercent(text) {
   const hundredths = minorUnits(text, 2);
   if (hundredths !== undefined && hundredths <= 10_000) return Number(majorUnits(hundredths, 2));
-  throw new Mistake(t("Type a percentage from 0 to 100."));
+  throw new InvalidValue(t("Type a percentage from 0 to 100."));
 }
 
 /** @param {string} text */
 export function parseCount(text, least = 1, most = 1e12) {
   const count = minorUnits(text, 0);
   if (count === undefined || count < least) {
-    throw new Mistake(t("Type a whole number of at least {least}.", { least }));
+    throw new InvalidValue(t("Type a whole number of at least {least}.", { least }));
   }
-  if (count > most) throw new Mistake(t("The most is {most}.", { most }));
+  if (count > most) throw new InvalidValue(t("The most is {most}.", { most }));
   return count;
 }
 
@@ -126,7 +126,7 @@ export const idField = (name, title, options) =>
   textField(name, title, { ...options, parse: parseId, attributes: { spellcheck: "false" } });
 
 /**
- * Its `value` is in minor units.
+ * A field for an amount. `options.value` is in minor units.
  * @param {string} name
  * @param {string} title
  * @param {Options} [options]
@@ -156,22 +156,22 @@ export function countField(name, title, options = {}) {
 }
 
 /**
- * Reads as a time without an offset, which the server takes to be in its zone.
+ * A field for a local time. The value has no offset, so the server reads it in the shop's time zone.
  * @param {string} name
  * @param {string} title
- * @param {Options & {check?: (time: string, earlier: Values) => string | false}} [options] `check` names a mistake.
+ * @param {Options & {check?: (time: string, earlier: Values) => string | false}} [options] `check` gives an error text.
  */
 export function timeField(name, title, options = {}) {
   /** @param {string} text @param {Values} earlier */
   const parse = (text, earlier) => {
     const time = `${text}:00`.slice(0, 19);
-    const mistake = options.check?.(time, earlier);
-    if (mistake) throw new Mistake(mistake);
+    const errorText = options.check?.(time, earlier);
+    if (errorText) throw new InvalidValue(errorText);
     return time;
   };
   // With summer time, today's offset may not be that of the time chosen.
-  const isSteady = [91, 182, 273].every((days) => offset(now() + days * DAY) === offset());
-  const zone = isSteady ? `${me.zone} (${offset()})` : me.zone;
+  const hasFixedOffset = [91, 182, 273].every((days) => offset(now() + days * DAY) === offset());
+  const zone = hasFixedOffset ? `${me.zone} (${offset()})` : me.zone;
   const hint = [zone, options.hint].filter(Boolean).join(" · ");
   const attributes = { type: "datetime-local", step: 1, max: "9999-12-31T23:59:59" };
   return textField(name, title, { ...options, hint, parse, attributes });
@@ -201,13 +201,13 @@ export function selectField(name, title, choices, options = {}) {
   const read = () => {
     if (select.value) return { [name]: select.value };
     if (options.optional) return {};
-    throw new Missing(t("Choose one."));
+    throw new MissingValue(t("Choose one."));
   };
   return field(name, title, select, read, options);
 }
 
 /**
- * A few choices, all in view.
+ * A group of radio buttons.
  * @param {string} name
  * @param {string} title
  * @param {string[][]} choices
@@ -235,7 +235,7 @@ export function radioField(name, title, choices, options = {}) {
 export function checkField(name, title, { checked, when } = {}) {
   const input = h("input", { type: "checkbox", name, checked });
   const node = h("div.field.wide", h("label.check", input, title));
-  return { name, node, when, read: () => ({ [name]: input.checked }), blame() {} };
+  return { name, node, when, read: () => ({ [name]: input.checked }), setError() {} };
 }
 
 /**
@@ -243,4 +243,4 @@ export function checkField(name, title, { checked, when } = {}) {
  * @param {string} title
  * @returns {Field}
  */
-export const heading = (title) => ({ name: "", node: h("h2.wide", title), read: () => ({}), blame() {} });
+export const heading = (title) => ({ name: "", node: h("h2.wide", title), read: () => ({}), setError() {} });

@@ -1,57 +1,57 @@
 // Reading fields, checking them with the server as they are typed, and saving them.
 
 import { Problem } from "./api.js";
-import { fill, h, whenSettled } from "./dom.js";
-import { Missing, Mistake } from "./fields.js";
+import { debounce, fill, h } from "./dom.js";
+import { InvalidValue, MissingValue } from "./fields.js";
 import { t } from "./i18n.js";
 import { explain } from "./problems.js";
-import { remember } from "./router.js";
+import { saveQueryInUrl } from "./router.js";
 import { notice, whileBusy } from "./ui.js";
 
 /** @typedef {(Field | false | null | undefined)[]} Fields */
 
 /**
  * Shows the fields that apply, and gives their values unless one is wrong. A field whose name starts with `$` only
- * steers the others.
+ * controls other fields, and is not sent.
  * @param {Field[]} fields
- * @param {typeof Mistake | null} [unsaid] The kind of mistake that is not pointed out yet.
+ * @param {typeof InvalidValue | null} [suppressed] The kind of error that is not shown yet.
  * @returns {Values | undefined}
  */
-function readAll(fields, unsaid) {
+function readAll(fields, suppressed) {
   /** @type {Values} */
   const values = {};
-  let isSound = true;
+  let isValid = true;
   for (const field of fields) {
     field.node.hidden = field.when?.(values) === false;
     if (field.node.hidden) continue;
     try {
       Object.assign(values, field.read(values));
-      field.blame("");
+      field.setError("");
     } catch (error) {
-      if (!(error instanceof Mistake)) throw error;
-      isSound = false;
-      if (!(unsaid && error instanceof unsaid)) field.blame(error.message);
+      if (!(error instanceof InvalidValue)) throw error;
+      isValid = false;
+      if (!(suppressed && error instanceof suppressed)) field.setError(error.message);
     }
   }
-  return isSound ? Object.fromEntries(Object.entries(values).filter(([name]) => !name.startsWith("$"))) : undefined;
+  return isValid ? Object.fromEntries(Object.entries(values).filter(([name]) => !name.startsWith("$"))) : undefined;
 }
 
 /**
  * @typedef {object} FormOptions
  * @property {Fields} fields
  * @property {(values: Values) => Promise<unknown>} [save]
- * @property {(values: Values) => Promise<Child>} [check] Asks what saving would do, whenever the fields are sound.
- * @property {Child} [idle] Stands in for that answer while they are not.
- * @property {(problem: Problem) => Child} [elaborate] Says more about a refusal.
+ * @property {(values: Values) => Promise<Child>} [check] Asks what saving would do, whenever the fields are valid.
+ * @property {Child} [idle] Shown instead of the result of `check` while the fields are invalid.
+ * @property {(problem: Problem) => Child} [problemDetails] Says more about a refusal.
  */
 
 /**
  * @param {FormOptions & {action?: string, danger?: boolean}} options
- * @param {(parts: {fields: HTMLElement, verdict: HTMLElement, submit: HTMLElement}) => Child} arrange
+ * @param {(parts: {fields: HTMLElement, feedback: HTMLElement, submit: HTMLElement}) => Child} arrange
  */
-export function form({ fields: given, save, check, idle, elaborate, action, danger }, arrange) {
+export function form({ fields: given, save, check, idle, problemDetails, action, danger }, arrange) {
   const fields = given.filter((field) => !!field);
-  const verdict = h("div.verdict", { "aria-live": "polite" }, idle);
+  const feedback = h("div.feedback", { "aria-live": "polite" }, idle);
   const submit = h(`button.button.${danger ? "danger" : "primary"}`, { type: "submit" }, action);
   let edits = 0;
   /** @type {number | undefined} */
@@ -62,27 +62,27 @@ export function form({ fields: given, save, check, idle, elaborate, action, dang
     const { summary, detail } = explain(error);
     const problem = error instanceof Problem ? error : undefined;
     for (const { field, detail } of problem?.members.errors ?? []) {
-      fields.find(({ name }) => name === field.split(/[.[]/)[0])?.blame(detail);
+      fields.find(({ name }) => name === field.split(/[.[]/)[0])?.setError(detail);
     }
-    return notice("bad", summary, detail && h("p", { lang: "en" }, detail), problem && elaborate?.(problem));
+    return notice("bad", summary, detail && h("p", { lang: "en" }, detail), problem && problemDetails?.(problem));
   }
 
-  async function review() {
-    const [values, edit] = [readAll(fields, submittedAt ? null : Missing), edits];
+  async function validate() {
+    const [values, edit] = [readAll(fields, submittedAt ? null : MissingValue), edits];
     if (!check) return;
     const answer = values ? await check(values).catch((error) => edit === edits && refusal(error)) : idle;
     if (edit !== edits) return;
-    fill(verdict, answer);
-    verdict.removeAttribute("aria-busy");
+    fill(feedback, answer);
+    feedback.removeAttribute("aria-busy");
   }
-  // A review that came after the submission would hide its refusal.
-  const reviewSoon = whenSettled(() => node.isConnected && submittedAt !== edits && review());
+  // Validating again after a submission would replace the submission's refusal on screen.
+  const validateSoon = debounce(() => node.isConnected && submittedAt !== edits && validate());
 
   function oninput() {
     edits++;
-    readAll(fields, Mistake);
-    if (check) verdict.setAttribute("aria-busy", "true");
-    reviewSoon();
+    readAll(fields, InvalidValue);
+    if (check) feedback.setAttribute("aria-busy", "true");
+    validateSoon();
   }
 
   /** @param {Event} event */
@@ -90,15 +90,15 @@ export function form({ fields: given, save, check, idle, elaborate, action, dang
     event.preventDefault();
     if (!save) return;
     submittedAt = ++edits;
-    verdict.removeAttribute("aria-busy");
+    feedback.removeAttribute("aria-busy");
     const values = readAll(fields);
     if (!values) {
-      fill(verdict, idle);
-      return focusMistake(node);
+      fill(feedback, idle);
+      return focusFirstError(node);
     }
     await whileBusy(submit, () => save(values)).catch((error) => {
-      fill(verdict, refusal(error));
-      verdict.scrollIntoView({ block: "nearest" });
+      fill(feedback, refusal(error));
+      feedback.scrollIntoView({ block: "nearest" });
     });
   }
 
@@ -107,24 +107,24 @@ export function form({ fields: given, save, check, idle, elaborate, action, dang
       "div.fields",
       fields.map((field) => field.node),
     ),
-    verdict,
+    feedback,
     submit,
   };
   /** @type {HTMLElement} */
   const node = h("form", { novalidate: true, oninput, onsubmit }, arrange(parts));
-  review();
+  validate();
   return node;
 }
 
 /** @param {HTMLElement} node */
-function focusMistake(node) {
+function focusFirstError(node) {
   const wrong = node.querySelector(".field:not([hidden]) [aria-invalid=true]");
   const control = wrong?.querySelector("input, button") ?? wrong;
   if (control instanceof HTMLElement) control.focus();
 }
 
 /**
- * For a field that changes in other ways than by typing.
+ * Tells the form that a field has changed in some other way than by typing.
  * @param {HTMLElement} node
  */
 export const announceEdit = (node) => node.dispatchEvent(new Event("input", { bubbles: true }));
@@ -143,11 +143,11 @@ export function edited(shown, values) {
 }
 
 /**
- * Fields above their results. The address keeps the search, so that Back returns to it.
+ * Shows filter fields above their results. The URL keeps the filters, so that Back returns to the same search.
  * @param {Fields} given
  * @param {(values: Values) => Child} show
  */
-export function search(given, show, keep = remember) {
+export function search(given, show, keep = saveQueryInUrl) {
   const fields = given.filter((field) => !!field);
   const results = h("div");
   const run = () => {
@@ -156,7 +156,7 @@ export function search(given, show, keep = remember) {
     if (values) fill(results, show(values));
     return values;
   };
-  const runSoon = whenSettled(() => {
+  const runSoon = debounce(() => {
     const values = results.isConnected && run();
     if (values) keep(values);
   });

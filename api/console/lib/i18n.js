@@ -1,30 +1,30 @@
-// English and Chinese. A text is its own key, and the type checker refuses one that has no translation.
+// English and Chinese. The English text is the key, and the type checker refuses one that has no translation.
 
 import { codes } from "../text/codes.js";
 import { zh } from "../text/zh.js";
 
-const STORED = "tillroll.language";
+const STORAGE_KEY = "tillroll.language";
 
-export const isChinese = (localStorage.getItem(STORED) ?? navigator.language).startsWith("zh");
+export const isChinese = (localStorage.getItem(STORAGE_KEY) ?? navigator.language).startsWith("zh");
 export const locale = isChinese ? "zh-CN" : "en-GB";
 
 export function switchLanguage() {
-  localStorage.setItem(STORED, isChinese ? "en" : "zh");
+  localStorage.setItem(STORAGE_KEY, isChinese ? "en" : "zh");
   location.reload();
 }
 
 /** @param {keyof typeof zh} text @param {Values} [values] */
-export const t = (text, values) => complete(isChinese ? zh[text] : text, values);
+export const t = (text, values) => interpolate(isChinese ? zh[text] : text, values);
 
 /**
- * What one of the API's codes is called.
+ * The display name of one of the API's codes.
  * @param {keyof typeof codes} kind
  * @param {string} code
  * @param {Values} [values]
  */
 export function label(kind, code, values) {
   const names = /** @type {Record<string, string[]>} */ (codes[kind]);
-  return Object.hasOwn(names, code) ? complete(names[code][isChinese ? 1 : 0], values) : code;
+  return Object.hasOwn(names, code) ? interpolate(names[code][isChinese ? 1 : 0], values) : code;
 }
 
 /**
@@ -42,7 +42,7 @@ export const number = new Intl.NumberFormat(locale, { maximumFractionDigits: 2 }
  * @param {string} text
  * @param {Values} values
  */
-function complete(text, values = {}) {
+function interpolate(text, values = {}) {
   return text.replace(/\{([^{}|]+)(?:\|([^{}]+))?\}/g, (_, name, plural) => {
     if (plural) return values.count === 1 ? name : plural;
     return typeof values[name] === "number" ? number(values[name]) : String(values[name] ?? "");

@@ -3,7 +3,7 @@
 import { locale } from "./i18n.js";
 import { me } from "./session.js";
 
-const LARGEST_AMOUNT = 1e13;
+const MAX_AMOUNT = 1e13;
 
 /**
  * An amount as it is typed, such as `49.90`.
@@ -16,14 +16,14 @@ export function majorUnits(minor, decimals = me.minor_digits) {
 }
 
 /**
- * Nothing if the text is not plainly an amount. A comma is refused, as it may mark decimals or thousands.
+ * Parses an amount, or gives `undefined`. A comma is refused, because it could mark either decimals or thousands.
  * @param {string} text
  */
 export function minorUnits(text, decimals = me.minor_digits) {
   const [, whole, fraction = ""] = /^(\d*)(?:[.。](\d+))?$/.exec(text.normalize("NFKC").trim()) ?? [];
   if (!(whole || fraction) || fraction.length > decimals) return undefined;
   const minor = Number(whole + fraction.padEnd(decimals, "0"));
-  return minor <= LARGEST_AMOUNT ? minor : undefined;
+  return minor <= MAX_AMOUNT ? minor : undefined;
 }
 
 /** @type {Intl.NumberFormat | undefined} */

@@ -1,12 +1,12 @@
-// Refusals in words.
+// Turns the API's refusals into messages for the user.
 
 import { Problem } from "./api.js";
 import { label, t } from "./i18n.js";
 import { money } from "./money.js";
 import { dateTime } from "./time.js";
 
-/** Codes with many causes, of which only the server's own sentence tells. */
-const BROAD = [
+/** These codes have many causes, so the server's `detail` is shown too. */
+const CODES_WITH_DETAIL = [
   "forbidden",
   "invalid_gift",
   "invalid_request",
@@ -19,10 +19,10 @@ const BROAD = [
 ];
 
 /**
- * Members that are not shown as they come.
+ * Formats those fields of a problem that cannot be shown raw, such as times and amounts.
  * @type {Record<string, (members: Values) => Values>}
  */
-const WORDED = {
+const FIELD_FORMATTERS = {
   buyer_flagged: ({ until }) => ({ until: dateTime(until) }),
   coupon_unavailable: ({ why }) => ({ why: label("offerRefusal", why) }),
   degraded: (members) => ({ switch: label("switch", members.switch) }),
@@ -37,13 +37,13 @@ export function explain(error) {
     return { summary: t("Something went wrong in the console."), detail: String(error) };
   }
   const { code, members } = error;
-  const summary = label("problem", code, { ...members, ...WORDED[code]?.(members) });
+  const summary = label("problem", code, { ...members, ...FIELD_FORMATTERS[code]?.(members) });
   if (summary === code) return { summary: error.message };
-  return { summary, detail: BROAD.includes(code) ? members.detail : undefined };
+  return { summary, detail: CODES_WITH_DETAIL.includes(code) ? members.detail : undefined };
 }
 
 /**
- * For what a page can do without: a problem gives nothing, and a bug still surfaces.
+ * A `catch` handler for optional data. An API problem gives `undefined`, and any other error is thrown again.
  * @param {unknown} error
  */
 export function ignoreProblem(error) {

@@ -2,7 +2,7 @@
 
 import { withQuery } from "./api.js";
 
-/** @typedef {(path: string, visit: Omit<Visit, "ids">, isNew: boolean) => Promise<void>} Show */
+/** @typedef {(path: string, visit: Omit<PageContext, "ids">, isNew: boolean) => Promise<void>} Show */
 
 /** @type {Show} */
 let show;
@@ -28,7 +28,7 @@ function visit(isNew) {
   return show(path, { query, signal: current.signal }, isNew);
 }
 
-/** Reads the present page again, leaving it in view meanwhile. */
+/** Reloads the current page's data, leaving the old page in view meanwhile. */
 export const refresh = () => visit(false);
 
 /** @param {string} path @param {Values} [query] */
@@ -36,12 +36,12 @@ export function go(path, query) {
   location.hash = `/${withQuery(path, query)}`;
 }
 
-export const presentPath = () => address().path;
+export const currentPath = () => address().path;
 
 /**
- * Keeps a page's choices in its address, without showing it anew.
+ * Stores a page's filters in its URL, without reloading the page.
  * @param {Values} query
  */
-export function remember(query) {
-  history.replaceState(null, "", `#/${withQuery(presentPath(), query)}`);
+export function saveQueryInUrl(query) {
+  history.replaceState(null, "", `#/${withQuery(currentPath(), query)}`);
 }

@@ -1,6 +1,6 @@
 // Who is signed in. The key lives as long as the tab.
 
-const STORED = "tillroll.key";
+const STORAGE_KEY = "tillroll.key";
 
 /**
  * The caller and the deployment, as `GET /v1/me` gave them.
@@ -10,21 +10,21 @@ export let me;
 
 let clockAhead = 0;
 
-export const storedKey = () => sessionStorage.getItem(STORED);
+export const storedKey = () => sessionStorage.getItem(STORAGE_KEY);
 
 /** @param {string} key @param {Me} caller */
 export function beginSession(key, caller) {
-  sessionStorage.setItem(STORED, key);
+  sessionStorage.setItem(STORAGE_KEY, key);
   me = caller;
   clockAhead = Date.parse(caller.now) - Date.now();
 }
 
 export function signOut() {
-  sessionStorage.removeItem(STORED);
+  sessionStorage.removeItem(STORAGE_KEY);
   location.reload();
 }
 
-/** By the server's clock, which is the one that opens a sale. */
+/** The time on the server's clock, because that clock decides when a sale opens. */
 export const now = () => Date.now() + clockAhead;
 
 /** @param {Me["role"][]} roles */

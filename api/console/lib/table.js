@@ -3,7 +3,7 @@
 import { get } from "./api.js";
 import { h } from "./dom.js";
 import { t } from "./i18n.js";
-import { button, emptyState, loaded } from "./ui.js";
+import { asyncContent, button, emptyState } from "./ui.js";
 
 const PAGE_ROWS = 50;
 
@@ -60,7 +60,7 @@ export const actionsColumn = (buttons) => ({ title: "", numeric: true, cell: (ro
 export function list(path, query, columns, empty) {
   /** @param {string | null | undefined} cursor @returns {Promise<Paged<Row>>} */
   const readPage = (cursor) => get(path, { ...query, cursor, limit: PAGE_ROWS });
-  return loaded(async () => {
+  return asyncContent(async () => {
     let page = await readPage(null);
     if (page.data.length === 0) return empty;
     const node = table(columns, page.data);

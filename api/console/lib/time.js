@@ -1,4 +1,4 @@
-// Times, on the deployment's clocks wherever the browser is.
+// Formats times in the shop's time zone, whatever the browser's own zone is.
 
 import { fill, h } from "./dom.js";
 import { locale, t } from "./i18n.js";
@@ -22,7 +22,7 @@ function formatOf(options, language = locale) {
 }
 
 /**
- * As a time picker holds it: `2030-11-11T00:00:00`.
+ * The local time as a time picker holds it: `2030-11-11T00:00:00`.
  * @param {Instant} instant
  */
 export function wallTime(instant) {
@@ -37,13 +37,13 @@ const MINUTES = { hour: "2-digit", minute: "2-digit" };
 const SECONDS = { ...MINUTES, second: "2-digit" };
 
 /**
- * `2030-11-11`.
+ * The local date, such as `2030-11-11`.
  * @param {Instant} instant
  */
 export const dayOf = (instant) => wallTime(instant).slice(0, 10);
 
 /**
- * `20:00:03`.
+ * The local time of day, such as `20:00:03`.
  * @param {Instant} instant
  */
 export const clock = (instant) => wallTime(instant).slice(11);
@@ -51,14 +51,14 @@ export const clock = (instant) => wallTime(instant).slice(11);
 /** The start of an hour that is yet to come. */
 export const hoursAhead = (hours = 1) => `${wallTime(now() + hours * HOUR).slice(0, 13)}:00:00`;
 
-/** `UTC+8`. */
+/** The zone's offset at an instant, such as `UTC+8`. */
 export function offset(/** @type {Instant} */ instant = now()) {
   const parts = formatOf({ timeZoneName: "shortOffset" }, "en-GB").formatToParts(new Date(instant));
   return parts.find((part) => part.type === "timeZoneName")?.value.replace("GMT", "UTC") ?? "";
 }
 
 /**
- * The year is left out when it is this one.
+ * The date and time for display. The current year is left out.
  * @param {Instant} instant
  */
 export function dateTime(instant, { seconds = false } = {}) {
@@ -67,7 +67,7 @@ export function dateTime(instant, { seconds = false } = {}) {
 }
 
 /**
- * To the millisecond, with the zone.
+ * The date and time to the millisecond, with the offset.
  * @param {Instant} instant
  */
 export function exactTime(instant) {

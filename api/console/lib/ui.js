@@ -7,7 +7,7 @@ import { explain } from "./problems.js";
 
 /** @import { IconName } from "./icons.js" */
 /** @typedef {"good" | "info" | "warn" | "bad" | "plain"} Tone */
-/** @typedef {{icon?: IconName, kind?: "primary" | "danger" | "quiet", iconOnly?: boolean}} Look */
+/** @typedef {{icon?: IconName, kind?: "primary" | "danger" | "quiet", iconOnly?: boolean}} ButtonStyle */
 
 /** @type {Record<string, Tone>} */
 const STATUS_TONES = {
@@ -30,11 +30,11 @@ export const badge = (text, tone = "plain") => h(`span.badge.${tone}`, text);
 /** @param {string} status */
 export const statusBadge = (status) => badge(label("status", status), STATUS_TONES[status]);
 
-/** @param {string} path A page's, such as `orders/ord_1`. @param {Child} text */
+/** @param {string} path The path of a page, such as `orders/ord_1`. @param {Child} text */
 export const link = (path, text) => h("a", { href: `#/${path}` }, text);
 
-/** @param {string} text @param {Look} look */
-const face = (text, { icon: name, iconOnly }) => [
+/** @param {string} text @param {ButtonStyle} style */
+const buttonContents = (text, { icon: name, iconOnly }) => [
   name && icon(name),
   iconOnly ? { "aria-label": text, title: text, "data-icon-only": true } : text,
 ];
@@ -42,26 +42,26 @@ const face = (text, { icon: name, iconOnly }) => [
 /**
  * @param {string} text
  * @param {string} path
- * @param {Look} [look]
+ * @param {ButtonStyle} [style]
  */
-export const linkButton = (text, path, look = {}) =>
-  h(`a.button.${look.kind ?? ""}`, { href: `#/${path}` }, ...face(text, look));
+export const linkButton = (text, path, style = {}) =>
+  h(`a.button.${style.kind ?? ""}`, { href: `#/${path}` }, ...buttonContents(text, style));
 
 /**
- * Takes no second press while `act` runs, and tells of its failure.
+ * A button that ignores presses while `act` runs, and shows a toast if `act` fails.
  * @param {string} text
  * @param {() => unknown} act
- * @param {Look} [look]
+ * @param {ButtonStyle} [style]
  */
-export function button(text, act, look = {}) {
+export function button(text, act, style = {}) {
   const onclick = () => whileBusy(node, act).catch((error) => toast(explain(error).summary, "bad"));
   /** @type {HTMLButtonElement} */
-  const node = h(`button.button.${look.kind ?? ""}`, { type: "button", onclick }, ...face(text, look));
+  const node = h(`button.button.${style.kind ?? ""}`, { type: "button", onclick }, ...buttonContents(text, style));
   return node;
 }
 
 /**
- * Does nothing if the control is busy already.
+ * Marks the control as busy while `work` runs. Does nothing if it is busy already.
  * @param {HTMLElement} control
  * @param {() => unknown} work
  */
@@ -142,15 +142,16 @@ export function errorState(error, retry) {
 export const skeleton = () => h("div.skeleton", { role: "img", "aria-label": t("Loading") }, h("i"), h("i"), h("i"));
 
 /**
- * A place for something that takes time.
+ * An element that shows a skeleton until `load` gives its content, or an error with a retry button.
  * @param {() => Promise<Child>} load
  */
-export function loaded(load) {
-  const place = h("div", skeleton());
+export function asyncContent(load) {
+  const container = h("div", skeleton());
   /** @type {() => Promise<void>} */
-  const show = () => whileBusy(place, async () => fill(place, await load().catch((error) => errorState(error, show))));
+  const show = () =>
+    whileBusy(container, async () => fill(container, await load().catch((error) => errorState(error, show))));
   show();
-  return place;
+  return container;
 }
 
 /**
@@ -162,6 +163,6 @@ export function copyable(text) {
     await navigator.clipboard.writeText(text);
     toast(t("Copied"));
   };
-  const look = /** @type {const} */ ({ icon: "copy", kind: "quiet", iconOnly: true });
-  return h("span.copyable", h("code", text), navigator.clipboard && button(t("Copy"), copy, look));
+  const style = /** @type {const} */ ({ icon: "copy", kind: "quiet", iconOnly: true });
+  return h("span.copyable", h("code", text), navigator.clipboard && button(t("Copy"), copy, style));
 }

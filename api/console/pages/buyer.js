@@ -10,7 +10,7 @@ import { label, t } from "../lib/i18n.js";
 import { icon } from "../lib/icons.js";
 import { money } from "../lib/money.js";
 import { ignoreProblem } from "../lib/problems.js";
-import { go, presentPath } from "../lib/router.js";
+import { currentPath, go } from "../lib/router.js";
 import { now } from "../lib/session.js";
 import { countdown } from "../lib/time.js";
 import { button, card, emptyState, linkButton, statusBadge } from "../lib/ui.js";
@@ -19,7 +19,7 @@ import { productName } from "../parts/products.js";
 
 const ITEMS_SHOWN = 20;
 
-/** @param {Visit} visit @returns {Promise<Page>} */
+/** @param {PageContext} visit @returns {Promise<Page>} */
 export async function buyerPage({ query, signal }) {
   const [title, lead] = [
     t("Buyer's page"),
@@ -55,7 +55,7 @@ export async function buyerPage({ query, signal }) {
     watching = new AbortController();
     const until = AbortSignal.any([signal, watching.signal]);
     const isOrdering = orderId && chosen.sale_id === saleId && chosen.buyer_id === query.get("buyer_id");
-    return h("div.phone", isOrdering ? checkout(orderId, chosen, until) : shopWindow(chosen, until));
+    return h("div.phone", isOrdering ? checkout(orderId, chosen, until) : saleScreen(chosen, until));
   });
   const steps = [
     t("Wait for the countdown."),
@@ -85,34 +85,34 @@ const banner = (title, caption, until) => [
 ];
 
 /** @param {Values} chosen @param {AbortSignal} signal */
-function shopWindow(chosen, signal) {
+function saleScreen(chosen, signal) {
   const path = `flash-sales/${chosen.sale_id}`;
-  const [header, shelf] = [h("header"), h("ul.shelf", { "aria-busy": "true" })];
-  /** @type {Map<string, ReturnType<typeof shelfItem>>} */
+  const [header, itemList] = [h("header"), h("ul.sale-items", { "aria-busy": "true" })];
+  /** @type {Map<string, ReturnType<typeof itemRow>>} */
   const shown = new Map();
   /** @param {[FlashSale, Paged<FlashItem>]} replies */
   const show = ([{ name, status, starts_at, ends_at }, items]) => {
     const caption =
       status === "scheduled" ? t("Opens in") : status === "running" ? t("Ends in") : label("status", status);
     fill(header, banner(name, caption, status !== "ended" && (status === "scheduled" ? starts_at : ends_at)));
-    if (items.data.length === 0) fill(shelf, h("li", emptyState("bag", t("No items yet"))));
-    else if (shown.size === 0) fill(shelf);
+    if (items.data.length === 0) fill(itemList, h("li", emptyState("bag", t("No items yet"))));
+    else if (shown.size === 0) fill(itemList);
     for (const item of items.data) {
-      const row = shown.get(item.id) ?? shelfItem(item, chosen);
-      if (!shown.has(item.id)) shelf.append(row.node);
+      const row = shown.get(item.id) ?? itemRow(item, chosen);
+      if (!shown.has(item.id)) itemList.append(row.node);
       shown.set(item.id, row);
       row.update(item);
     }
-    shelf.removeAttribute("aria-busy");
+    itemList.removeAttribute("aria-busy");
   };
   everySecond(signal, () =>
     Promise.all([get(path), get(`${path}/items`, { limit: ITEMS_SHOWN })]).then(show, ignoreProblem),
   );
-  return [header, shelf];
+  return [header, itemList];
 }
 
 /** @param {FlashItem} item @param {Values} chosen */
-function shelfItem(item, chosen) {
+function itemRow(item, chosen) {
   const [stock, buyButton] = [h("div"), button(t("Buy now"), () => buy(item, chosen), { kind: "primary" })];
   const about = h("div", h("strong", item.name), h("b", money(item.price)), stock);
   /** @param {FlashItem} latest */
@@ -131,7 +131,7 @@ async function buy({ id, code, quiz_seconds }, chosen) {
   const { buyer_id } = chosen;
   /** @param {Values} [quiz] */
   const purchase = (quiz) => post(`flash-items/${id}/purchases`, { buyer_id, code, quantity: 1, quiz });
-  const next = (/** @type {Order} */ order) => withQuery(presentPath(), { ...chosen, order_id: order.id });
+  const next = (/** @type {Order} */ order) => withQuery(currentPath(), { ...chosen, order_id: order.id });
   if (quiz_seconds == null) return go(next(await purchase()));
   /** @type {Api["QuizChallenge"]} */
   const { challenge, question } = await post(`flash-items/${id}/quiz`, { buyer_id });
@@ -152,7 +152,7 @@ async function buy({ id, code, quiz_seconds }, chosen) {
  */
 function checkout(orderId, chosen, signal) {
   const path = `orders/${encodeURIComponent(orderId)}`;
-  const [header, slip] = [h("header"), h("div.padded.stack", { "aria-busy": "true" })];
+  const [header, panel] = [h("header"), h("div.padded.stack", { "aria-busy": "true" })];
   let status = "";
   const pay = async () => {
     await post(`${path}/payments`, { provider: "sandbox" });
@@ -169,15 +169,15 @@ function checkout(orderId, chosen, signal) {
     status = order.status;
     const payText = t("Pay {amount} in the sandbox", { amount: money(order.amount_due) });
     fill(
-      slip,
+      panel,
       h("div.split", h("strong", productName(order.lines[0])), statusBadge(status)),
       receipt(order),
       isUnpaid && button(payText, pay, { kind: "primary" }),
       linkButton(t("Open the order"), path),
-      linkButton(t("Back to the sale"), withQuery(presentPath(), chosen), { kind: "quiet" }),
+      linkButton(t("Back to the sale"), withQuery(currentPath(), chosen), { kind: "quiet" }),
     );
-    slip.removeAttribute("aria-busy");
+    panel.removeAttribute("aria-busy");
   };
   everySecond(signal, () => get(path).then(show, ignoreProblem));
-  return [header, slip];
+  return [header, panel];
 }

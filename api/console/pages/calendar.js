@@ -13,7 +13,7 @@ import { newVenueButton } from "./venues.js";
 
 const WEEKS = 5;
 const LANES_SHOWN = 8;
-const MOST_OF_A_KIND = 2000;
+const MAX_OF_EACH_KIND = 2000;
 
 const kinds = () =>
   /** @type {const} */ ([
@@ -23,9 +23,9 @@ const kinds = () =>
   ]);
 
 /** @typedef {ReturnType<typeof kinds>[number]} Kind */
-/** @typedef {{kind: Kind, promotion: Promotion, first: number, last: number}} Bar Its days are both included. */
+/** @typedef {{kind: Kind, promotion: Promotion, first: number, last: number}} Bar `last` is inclusive. */
 
-// Days are numbered from 1970 on the deployment's calendar, so a change of the clocks cannot upset the sums.
+// Days are numbered from 1970 on the deployment's calendar, so daylight saving cannot upset the arithmetic.
 
 /** @param {string | number} instant */
 const dayNumber = (instant) => Date.parse(dayOf(instant)) / DAY;
@@ -36,7 +36,7 @@ const dayName = (day, parts) => dateOf(day).toLocaleDateString(locale, { ...part
 /** @param {number} day */
 const mondayOf = (day) => day - ((dateOf(day).getUTCDay() + 6) % 7);
 
-/** @param {Visit} visit @returns {Promise<Page>} */
+/** @param {PageContext} visit @returns {Promise<Page>} */
 export async function calendarPage({ query }) {
   const asked = Date.parse(/^2\d{3}-\d\d-\d\d$/.exec(query.get("from") ?? "")?.[0] ?? "");
   const start = mondayOf(asked / DAY || dayNumber(now()));
@@ -90,8 +90,8 @@ export async function calendarPage({ query }) {
     ],
     body: [
       bars.length === 0 && notice("info", t("Nothing is planned for these weeks"), advice),
-      lists.some(({ length }) => length >= MOST_OF_A_KIND) &&
-        notice("warn", t("Only the newest {count} of each kind are shown.", { count: MOST_OF_A_KIND })),
+      lists.some(({ length }) => length >= MAX_OF_EACH_KIND) &&
+        notice("warn", t("Only the newest {count} of each kind are shown.", { count: MAX_OF_EACH_KIND })),
       h("section.card.calendar", header, h("div.weekdays", { "aria-hidden": "true" }, weekdays), weeks),
     ],
   };
@@ -104,7 +104,7 @@ export async function calendarPage({ query }) {
  */
 async function barsOf(kind, span) {
   /** @type {Promotion[]} */
-  const promotions = await getAll(kind.path, span, MOST_OF_A_KIND);
+  const promotions = await getAll(kind.path, span, MAX_OF_EACH_KIND);
   return promotions.map((promotion) => {
     // A window does not include its end, so one that ends at midnight is not on the day after.
     const last = dayNumber(Date.parse(promotion.ends_at) - 1);
@@ -136,7 +136,7 @@ function weekPicker(start) {
 }
 
 /**
- * What has ended comes last, so that it is the first to be folded away.
+ * Ended promotions sort last, so that they are the first to be hidden when a week is full.
  * @param {Bar} one
  * @param {Bar} other
  */

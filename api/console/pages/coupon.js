@@ -9,13 +9,13 @@ import { actionsColumn, list } from "../lib/table.js";
 import { period } from "../lib/time.js";
 import { button, card, copyable, emptyState, facts, figure, statusBadge, withSide } from "../lib/ui.js";
 import { keyOf, productChips } from "../parts/products.js";
-import { ownerOf, raiseButton, steering, venueLink } from "../parts/promotions.js";
+import { lifecycleButtons, ownerOf, raiseButton, venueLink } from "../parts/promotions.js";
 import { couponText, issuedOf } from "./coupons.js";
 
-const MOST_CODES_AT_ONCE = 10_000;
+const MAX_CODES_AT_ONCE = 10_000;
 const PRODUCTS_SHOWN = 50;
 
-/** @param {Visit} visit @returns {Promise<Page>} */
+/** @param {PageContext} visit @returns {Promise<Page>} */
 export async function couponPage({ ids: [id] }) {
   const path = `coupons/${id}`;
   /** @type {Coupon} */
@@ -38,7 +38,7 @@ export async function couponPage({ ids: [id] }) {
     lead: [`${couponText(coupon)} · `, period(coupon)],
     actions: isOpen && [
       (manages(coupon) || isRole("storefront")) && grantButton(path),
-      manages(coupon) && [raise, steering(path, coupon)],
+      manages(coupon) && [raise, lifecycleButtons(path, coupon)],
     ],
     body: [figures, manages(coupon) ? withSide(batchesCard(path, isOpen), detailsCard(coupon)) : detailsCard(coupon)],
   };
@@ -85,7 +85,7 @@ function grantButton(path) {
 const codesDialog = (title, path) =>
   formDialog({
     title,
-    fields: [countField("count", t("How many codes"), { value: 100, most: MOST_CODES_AT_ONCE, wide: true })],
+    fields: [countField("count", t("How many codes"), { value: 100, most: MAX_CODES_AT_ONCE, wide: true })],
     action: t("Make codes"),
     save: (codes) => post(path, codes),
     done: t("The codes are ready to download"),
@@ -102,7 +102,7 @@ function batchButtons({ id, status }) {
   return [
     button(t("Download"), download, { icon: "download", kind: "quiet", iconOnly: true }),
     status !== "ended" && button(t("Make more codes"), more, { icon: "plus", kind: "quiet", iconOnly: true }),
-    steering(path, { name: id, status }, { compact: true }),
+    lifecycleButtons(path, { name: id, status }, { compact: true }),
   ];
 }
 

@@ -24,7 +24,7 @@ export const couponColumns = () =>
     { title: t("Issued"), numeric: true, cell: issuedOf },
   ]);
 
-/** @param {Visit} visit @returns {Page} */
+/** @param {PageContext} visit @returns {Page} */
 export function couponsPage({ query }) {
   const create = () => isManager() && linkButton(t("New coupon"), "coupons/new", { icon: "plus", kind: "primary" });
   const empty = emptyState(

@@ -12,16 +12,16 @@ import { readAsOf } from "../parts/as-of.js";
 import { keyOf, productChips, productsField } from "../parts/products.js";
 import {
   conflictList,
+  lifecycleButtons,
   outOf,
   ownerOf,
   promotedProducts,
   raiseButton,
-  steering,
   tierText,
   venueLink,
 } from "../parts/promotions.js";
 
-/** @param {Visit} visit @returns {Promise<Page>} */
+/** @param {PageContext} visit @returns {Promise<Page>} */
 export async function discountPage(visit) {
   const path = `discounts/${visit.ids[0]}`;
   const asOf = await readAsOf(path, visit);
@@ -29,7 +29,7 @@ export async function discountPage(visit) {
   const discount = asOf.resource;
   const mayChange = !asOf.isPast && manages(discount) && discount.status !== "ended";
   const hasList = discount.range.endsWith("products");
-  // Its list of products is today's, which a view of the past must not show.
+  // The API has only the current list of products, so a view of the past leaves the list out.
   const products =
     !asOf.isPast &&
     discount.range !== "store" &&
@@ -44,7 +44,7 @@ export async function discountPage(visit) {
     lead: [`${label("range", discount.range)} · `, period(discount)],
     actions: [
       asOf.button,
-      mayChange && [discount.status === "scheduled" && startButton(path, discount), steering(path, discount)],
+      mayChange && [discount.status === "scheduled" && startButton(path, discount), lifecycleButtons(path, discount)],
     ],
     body: [
       asOf.banner,
@@ -61,7 +61,7 @@ function startButton(path, { name }) {
       lead: t("Buyers get it at once. Its end stays as it is."),
       action: t("Start now"),
       save: () => post(`${path}/start`),
-      elaborate: conflictList,
+      problemDetails: conflictList,
       done: t("Started"),
     });
   return button(t("Start early"), confirm, { icon: "play" });

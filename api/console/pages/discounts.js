@@ -17,7 +17,7 @@ function offer({ type, tiers, range, gifts }) {
 
 export const discountColumns = () => promotionColumns("discounts", [{ title: t("Offer"), cell: offer }]);
 
-/** @param {Visit} visit @returns {Page} */
+/** @param {PageContext} visit @returns {Page} */
 export function discountsPage({ query }) {
   const create = () => isManager() && linkButton(t("New discount"), "discounts/new", { icon: "plus", kind: "primary" });
   const advice = t("A discount takes money off once a cart reaches a threshold.");

@@ -69,7 +69,7 @@ const columns = () => [
   actionsColumn(buttons),
 ];
 
-/** @param {Visit} visit @returns {Page} */
+/** @param {PageContext} visit @returns {Page} */
 export function exceptionsPage({ query }) {
   const statuses = ["open", "resolved"].map((status) => [status, label("status", status)]);
   const filters = [

@@ -1,20 +1,20 @@
 // Quotes a cart as it is built, and shows how the price comes about.
 
-import { ask, Problem } from "../lib/api.js";
+import { Problem, sendQuery } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { field, idField, Missing, moneyField, parseCount, textField, timeField } from "../lib/fields.js";
+import { field, idField, MissingValue, moneyField, parseCount, textField, timeField } from "../lib/fields.js";
 import { form } from "../lib/form.js";
 import { t } from "../lib/i18n.js";
 import { explain } from "../lib/problems.js";
 import { card, emptyState, link, notice } from "../lib/ui.js";
 import { linesTable, offersCard, receipt } from "../parts/price.js";
-import { productTray, qualifiedId } from "../parts/products.js";
+import { productSelection, qualifiedId } from "../parts/products.js";
 
-const MOST_UNITS = 1_000_000;
+const MAX_UNITS = 1_000_000;
 
 function cartField() {
   /**
-   * Kept, so that a quantity outlasts changes to the rest of the cart.
+   * The inputs are kept, so that a quantity survives changes to the rest of the cart.
    * @type {Map<string, HTMLInputElement>}
    */
   const inputs = new Map();
@@ -26,22 +26,22 @@ function cartField() {
     inputs.set(qualifiedId(product), input);
     return input;
   };
-  const tray = productTray(t("Choose from the list"), () => ({}), { beside: quantityOf });
-  tray.node.classList.add("cart");
+  const selection = productSelection(t("Choose from the list"), () => ({}), { beside: quantityOf });
+  selection.node.classList.add("cart");
   /** @param {Product} product */
   const line = (product) => {
     const { seller_id, product_id } = product;
-    return { seller_id, product_id, quantity: parseCount(quantityOf(product).value, 1, MOST_UNITS) };
+    return { seller_id, product_id, quantity: parseCount(quantityOf(product).value, 1, MAX_UNITS) };
   };
   const read = () => {
-    if (tray.products().length === 0) throw new Missing(t("Choose a product."));
-    return { lines: tray.products().map(line) };
+    if (selection.products().length === 0) throw new MissingValue(t("Choose a product."));
+    return { lines: selection.products().map(line) };
   };
-  return field("lines", t("Products"), tray.node, read, {});
+  return field("lines", t("Products"), selection.node, read, {});
 }
 
 /**
- * What ordering the cart would do, if not simply to place it.
+ * Notices for a cart whose order would be refused, or that the buyer already has an unpaid order for.
  * @param {Quote} quote
  */
 function outcome({ open_order_id, refusals }) {
@@ -66,7 +66,7 @@ export function explainerPage() {
   /** @param {Values} cart */
   const check = async (cart) => {
     /** @type {Quote} */
-    const quote = await ask("quotes", cart);
+    const quote = await sendQuery("quotes", cart);
     return [outcome(quote), card(t("Lines"), linesTable(quote)), offersCard(quote), receipt(quote)];
   };
   const advice = t("Choose some products to see each offer's share, and why the others are refused.");
@@ -75,7 +75,7 @@ export function explainerPage() {
     title: t("Price explainer"),
     lead: t("Prices a cart as an order would, and holds nothing."),
     body: form({ fields, check, idle }, (parts) =>
-      h("div.explainer", card(t("Cart"), h("div.padded", parts.fields)), parts.verdict),
+      h("div.explainer", card(t("Cart"), h("div.padded", parts.fields)), parts.feedback),
     ),
   };
 }

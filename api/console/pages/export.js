@@ -18,11 +18,11 @@ import { orderFilters, statusFilter } from "./orders.js";
 function exportCard(kind, title, about, fields) {
   const save = (/** @type {Values} */ filters) => download(`exports/${kind}`, filters);
   return form({ fields, save, action: t("Download CSV") }, (parts) =>
-    card(title, h("div.padded.stack.export", h("p.muted", about), parts.fields, parts.verdict), parts.submit),
+    card(title, h("div.padded.stack.export", h("p.muted", about), parts.fields, parts.feedback), parts.submit),
   );
 }
 
-/** @param {Visit} visit @returns {Page} */
+/** @param {PageContext} visit @returns {Page} */
 export function exportPage({ query }) {
   /**
    * @param {string} name

@@ -17,7 +17,7 @@ import { button, card, errorState, figure, link, notice, twoLines, whileBusy } f
 
 const AMOUNT_COLUMNS = ["price", "floor_price", "shipping", "budget", "coins_granted"];
 
-/** @param {Visit} visit @returns {Page} */
+/** @param {PageContext} visit @returns {Page} */
 export function importPage({ query, signal }) {
   const kinds = choicesOf("importKind").filter(([kind]) => kind !== "coupon-codes" || isRole("admin"));
   const [kind] = kinds.find(([kind]) => kind === query.get("kind")) ?? kinds[0];
@@ -64,12 +64,12 @@ export function importPage({ query, signal }) {
 
   function onchange() {
     const [file] = picker.files ?? [];
-    // Or the same file, once mended, could not be chosen again.
+    // Clearing the picker lets the user choose the same file again after fixing it.
     picker.value = "";
     if (file) run(file, true);
   }
   const picker = h("input", { type: "file", accept: ".csv,.tsv,.txt,.xlsx", onchange });
-  const invitation = [
+  const promptText = [
     h("strong", t("Choose a file, or drop it here")),
     h("p", t("CSV or xlsx. It is checked first, and nothing is saved until you say so.")),
   ];
@@ -88,7 +88,7 @@ export function importPage({ query, signal }) {
     h("p.muted", label("importPurpose", kind)),
     h("div.actions", template(t("Excel template"), "xlsx"), template(t("CSV template"), "csv")),
   );
-  const dropZone = h("label.drop-zone.empty", h("span.emblem", icon("upload")), invitation, picker);
+  const dropZone = h("label.drop-zone.empty", h("span.emblem", icon("upload")), promptText, picker);
   return {
     title: t("Import"),
     lead: t("From a spreadsheet, with money as you write it. An interrupted file can be sent again."),
@@ -141,7 +141,7 @@ function reportOf(file, { status, rows, applied, unchanged, failed, errors, note
     ],
     figure(t("With errors"), number(failed)),
   );
-  const verdict = notice(
+  const statusNotice = notice(
     tone,
     label("importStatus", status),
     notes.map((note) => h("p", { lang: "en" }, note)),
@@ -151,7 +151,7 @@ function reportOf(file, { status, rows, applied, unchanged, failed, errors, note
     applied > 0 &&
     button(t("Import {count} {row|rows}", { count: applied }), confirm, { kind: "primary" });
   return [
-    card(file.name, h("div.padded.stack", verdict, figures), go),
+    card(file.name, h("div.padded.stack", statusNotice, figures), go),
     errors.length > 0 && card(t("Errors"), table(errorColumns(), errors)),
     isChecked && preview.length > 0 && card(t("The first rows, as they were read"), previewTable(preview)),
   ];
@@ -169,7 +169,7 @@ const errorColumns = () => [
 ];
 
 /**
- * The server's sentence says how to mend it.
+ * The error's name, with the server's `detail`, which says how to fix it.
  * @param {Api["ImportError"]} error
  */
 function causeOf({ code, detail }) {

@@ -8,7 +8,7 @@ import { time } from "../lib/time.js";
 import { badge, button, copyable, emptyState, notice, twoLines } from "../lib/ui.js";
 import { sellerField } from "../parts/products.js";
 
-/** @param {ApiKey["key"]} secret A retry whose first answer was lost gets none. */
+/** @param {ApiKey["key"]} secret Absent in the reply to a retry whose first reply was lost. */
 function showSecret(secret) {
   const body = secret
     ? [notice("warn", t("Copy it now. It is never shown again.")), h("div.secret", copyable(secret))]

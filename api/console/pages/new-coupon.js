@@ -7,7 +7,7 @@ import { productsField, sellerField } from "../parts/products.js";
 import { creationForm, venueField } from "../parts/promotions.js";
 import { couponText } from "./coupons.js";
 
-/** @param {Visit} visit @returns {Promise<Page>} */
+/** @param {PageContext} visit @returns {Promise<Page>} */
 export async function newCouponPage({ query }) {
   const venueId = query.get("venue_id");
   const owners = [

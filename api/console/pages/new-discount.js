@@ -21,7 +21,7 @@ const summarise = (discount) => [
   h("p", period(discount)),
 ];
 
-/** @param {Visit} visit @returns {Promise<Page>} */
+/** @param {PageContext} visit @returns {Promise<Page>} */
 export async function newDiscountPage({ query }) {
   const venueId = query.get("venue_id");
   const ofVenue = { when: isOfVenue, optional: true, hint: t("the venue's, if left empty") };

@@ -13,13 +13,13 @@ import { linesTable, offersCard, receipt } from "../parts/price.js";
 import { productName } from "../parts/products.js";
 import { timeline } from "../parts/timeline.js";
 
-/** @param {Visit} visit @returns {Promise<Page>} */
+/** @param {PageContext} visit @returns {Promise<Page>} */
 export async function orderPage(visit) {
   const path = `orders/${visit.ids[0]}`;
   const asOf = await readAsOf(path, visit);
   /** @type {Order} */
   const order = asOf.resource;
-  // A refund's status is today's. The timeline has its past.
+  // The API has only each refund's current status, so a view of the past relies on the timeline.
   /** @type {Refund[]} */
   const refunds = asOf.isPast ? [] : await getAll(`${path}/refunds`);
   const details = facts([

@@ -6,7 +6,7 @@ import { label, t } from "../lib/i18n.js";
 import { money } from "../lib/money.js";
 import { list, noMatches, table, unlessFiltered } from "../lib/table.js";
 import { time } from "../lib/time.js";
-import { emptyState, link, loaded, statusBadge, twoLines } from "../lib/ui.js";
+import { asyncContent, emptyState, link, statusBadge, twoLines } from "../lib/ui.js";
 import { productName, sellerFilter } from "../parts/products.js";
 
 /** @param {(Order["status"] | Refund["status"])[]} statuses @param {string | null} [value] */
@@ -53,12 +53,14 @@ const oneOrder = (id) =>
     (error) => (error.code === "not_found" ? noMatches() : Promise.reject(error)),
   );
 
-/** @param {Visit} visit @returns {Page} */
+/** @param {PageContext} visit @returns {Page} */
 export function ordersPage({ query }) {
   const empty = emptyState("receipt", t("No orders yet"), t("Orders show here as soon as buyers place them."));
   const byId = idField("id", t("Order id"), { optional: true, placeholder: "ord_…", value: query.get("id") });
   const results = search([byId, ...orderFilters(query)], (values) =>
-    values.id ? loaded(() => oneOrder(values.id)) : list("orders", values, columns(), unlessFiltered(values, empty)),
+    values.id
+      ? asyncContent(() => oneOrder(values.id))
+      : list("orders", values, columns(), unlessFiltered(values, empty)),
   );
   return { title: t("Orders"), lead: t("Newest first. A search matches whole values."), body: h("div.card", results) };
 }

@@ -1,4 +1,4 @@
-import { ask, post, write } from "../lib/api.js";
+import { post, sendQuery, write } from "../lib/api.js";
 import { formDialog } from "../lib/dialog.js";
 import { h } from "../lib/dom.js";
 import { countField, radioField } from "../lib/fields.js";
@@ -7,13 +7,13 @@ import { label, number, t } from "../lib/i18n.js";
 import { money } from "../lib/money.js";
 import { manages } from "../lib/session.js";
 import { period } from "../lib/time.js";
-import { badge, button, card, emptyState, facts, figure, link, loaded, twoLines, withSide } from "../lib/ui.js";
+import { asyncContent, badge, button, card, emptyState, facts, figure, link, twoLines, withSide } from "../lib/ui.js";
 import { readAsOf } from "../parts/as-of.js";
 import { productPath } from "../parts/products.js";
 import { tierText } from "../parts/promotions.js";
 import { mayDefine, productFields, stockMeter } from "./products.js";
 
-/** @param {Visit} visit @returns {Promise<Page>} */
+/** @param {PageContext} visit @returns {Promise<Page>} */
 export async function productPage(visit) {
   const [seller_id, product_id] = visit.ids;
   const path = productPath({ seller_id, product_id });
@@ -44,7 +44,7 @@ export async function productPage(visit) {
     !asOf.isPast &&
     card(
       t("Discount now"),
-      loaded(() => runningDiscount({ seller_id, product_id })),
+      asyncContent(() => runningDiscount({ seller_id, product_id })),
     );
   return {
     title: product.name,
@@ -84,7 +84,7 @@ function stockCard(stock) {
 /** @param {ProductKey} product */
 async function runningDiscount(product) {
   /** @type {Api["RunningDiscount"] | null | undefined} */
-  const discount = (await ask("offers", { products: [product] })).data[0]?.discount;
+  const discount = (await sendQuery("offers", { products: [product] })).data[0]?.discount;
   if (!discount) return emptyState("tag", t("No discount covers it now"));
   const tiers = discount.tiers.map((tier) => h("div", tierText(discount.type, tier)));
   return h(

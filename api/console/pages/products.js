@@ -4,7 +4,7 @@ import { formDialog } from "../lib/dialog.js";
 import { h } from "../lib/dom.js";
 import { checkField, countField, idField, moneyField, selectField, textField } from "../lib/fields.js";
 import { choicesOf, label, t } from "../lib/i18n.js";
-import { remember } from "../lib/router.js";
+import { saveQueryInUrl } from "../lib/router.js";
 import { isManager, isRole } from "../lib/session.js";
 import { badge, button, linkButton } from "../lib/ui.js";
 import {
@@ -27,7 +27,7 @@ export const mayDefine = (kind) => kind !== "coins" || isRole("admin");
 export const stockMeter = ({ sold, reserved, in_flash_sales, available }) =>
   meter({ sold, held: reserved, flash: in_flash_sales, left: available });
 
-/** @param {Visit} visit @returns {Page} */
+/** @param {PageContext} visit @returns {Page} */
 export function productsPage({ query, signal }) {
   let seller = query.get("seller_id");
   const create = () =>
@@ -47,7 +47,7 @@ export function productsPage({ query, signal }) {
   /** @param {Values} chosen */
   const keep = (chosen) => {
     seller = chosen.seller_id;
-    if (!signal.aborted) remember(chosen);
+    if (!signal.aborted) saveQueryInUrl(chosen);
   };
   return {
     title: t("Products"),
@@ -58,7 +58,7 @@ export function productsPage({ query, signal }) {
 }
 
 /**
- * Those that can change.
+ * The fields of a product that can be edited.
  * @param {Partial<Product>} product
  */
 export function productFields(product) {
@@ -89,7 +89,7 @@ export function productFields(product) {
 }
 
 /**
- * The request would as readily overwrite a product as add one.
+ * Refuses an id that is taken, because the PUT would overwrite that product.
  * @param {string} path
  */
 async function refuseIfTaken(path) {

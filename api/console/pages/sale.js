@@ -11,23 +11,23 @@ import { ignoreProblem } from "../lib/problems.js";
 import { isManager, isRole, manages } from "../lib/session.js";
 import { actionsColumn, list } from "../lib/table.js";
 import { countdown, period } from "../lib/time.js";
-import { button, card, emptyState, link, linkButton, loaded, notice, statusBadge } from "../lib/ui.js";
+import { asyncContent, button, card, emptyState, link, linkButton, notice, statusBadge } from "../lib/ui.js";
 import { liveView } from "../parts/live.js";
 import { productCell, productsField } from "../parts/products.js";
-import { checkedFirst, steering } from "../parts/promotions.js";
+import { lifecycleButtons, withDryRun } from "../parts/promotions.js";
 
-/** The items whose rows are kept up to date. A sale can have thousands. */
+/** How many items' rows are kept up to date. A sale can have thousands. */
 const ITEMS_WATCHED = 50;
 
-/** @param {Visit} visit @returns {Promise<Page>} */
+/** @param {PageContext} visit @returns {Promise<Page>} */
 export async function salePage({ ids: [id], query, signal }) {
   const path = `flash-sales/${id}`;
   const itemId = query.get("item_id");
   /** @type {Api["FlashSaleWithItems"]} */
   let sale = await get(path);
   const hasItems = sale.items.length > 0;
-  // Apart from the page, so that the sale can be paused even when its figures cannot be read.
-  const live = hasItems && !isRole("storefront") && loaded(() => liveView(id, itemId, signal));
+  // The figures load separately, so that the sale can be paused even when they cannot be read.
+  const live = hasItems && !isRole("storefront") && asyncContent(() => liveView(id, itemId, signal));
   const chosen = sale.items.find((item) => item.id === itemId);
   const [status, timeLeft] = [h("span"), h("span")];
   /**
@@ -65,7 +65,7 @@ export async function salePage({ ids: [id], query, signal }) {
     title: sale.name,
     badge: status,
     lead: [period(sale), timeLeft],
-    actions: isRole("admin") && steering(path, sale),
+    actions: isRole("admin") && lifecycleButtons(path, sale),
     body: [
       chosen &&
         notice(
@@ -123,7 +123,7 @@ function itemButtons(item) {
     manages(item) &&
       item.status !== "ended" &&
       button(t("Add units"), raise, { icon: "plus", kind: "quiet", iconOnly: true }),
-    manages(item) && steering(path, item, { compact: true }),
+    manages(item) && lifecycleButtons(path, item, { compact: true }),
   ];
 }
 
@@ -140,5 +140,5 @@ const addItemDialog = (path) =>
     ],
     action: t("Add"),
     done: t("Added"),
-    ...checkedFirst("POST", `${path}/items`),
+    ...withDryRun("POST", `${path}/items`),
   });

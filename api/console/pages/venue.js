@@ -8,11 +8,11 @@ import { list } from "../lib/table.js";
 import { period, wallTime } from "../lib/time.js";
 import { button, card, emptyState, linkButton, statusBadge } from "../lib/ui.js";
 import { productsField } from "../parts/products.js";
-import { checkedFirst, endButton, ownerOf, promotedProducts } from "../parts/promotions.js";
+import { endButton, ownerOf, promotedProducts, withDryRun } from "../parts/promotions.js";
 import { couponColumns } from "./coupons.js";
 import { discountColumns } from "./discounts.js";
 
-/** @param {Visit} visit @returns {Promise<Page>} */
+/** @param {PageContext} visit @returns {Promise<Page>} */
 export async function venuePage({ ids: [id] }) {
   const path = `venues/${id}`;
   /** @type {Venue} */
@@ -49,7 +49,7 @@ export async function venuePage({ ids: [id] }) {
 function moveDialog(path, { status, starts_at, ends_at }) {
   const isScheduled = status === "scheduled";
   const shown = { starts_at: isScheduled ? wallTime(starts_at) : null, ends_at: wallTime(ends_at) };
-  const { check, save, elaborate } = checkedFirst("PATCH", path);
+  const { check, save, problemDetails } = withDryRun("PATCH", path);
   formDialog({
     title: t("Change times"),
     lead: t("Its discounts, coupons and slots move with it. Once it has started, only the end moves."),
@@ -58,6 +58,6 @@ function moveDialog(path, { status, starts_at, ends_at }) {
     done: t("Saved"),
     check: (times) => check(edited(shown, times)),
     save: (times) => save(edited(shown, times)),
-    elaborate,
+    problemDetails,
   });
 }

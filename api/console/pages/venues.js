@@ -31,7 +31,7 @@ export function newVenueButton(kind) {
   return button(t("New venue"), open, { icon: "plus", kind });
 }
 
-/** @param {Visit} visit @returns {Page} */
+/** @param {PageContext} visit @returns {Page} */
 export function venuesPage({ query }) {
   const create = () => isManager() && newVenueButton("primary");
   const empty = emptyState(

@@ -5,13 +5,13 @@ import { formDialog } from "../lib/dialog.js";
 import { h } from "../lib/dom.js";
 import { timeField } from "../lib/fields.js";
 import { t } from "../lib/i18n.js";
-import { presentPath } from "../lib/router.js";
+import { currentPath } from "../lib/router.js";
 import { me, now } from "../lib/session.js";
 import { exactTime, wallTime } from "../lib/time.js";
 import { button, link, notice } from "../lib/ui.js";
 
 /** @param {string} time */
-export const asOfPath = (time) => `${presentPath()}?${new URLSearchParams({ as_of: time })}`;
+export const asOfPath = (time) => `${currentPath()}?${new URLSearchParams({ as_of: time })}`;
 
 /** @param {string} path @param {string | null} time */
 const readAt = (path, time) =>
@@ -22,12 +22,12 @@ const readAt = (path, time) =>
 /**
  * The resource at the address's `as_of`, or now. A page offers no changes to the past.
  * @param {string} path
- * @param {Visit} visit
+ * @param {PageContext} visit
  */
 export async function readAsOf(path, { query }) {
   const time = query.get("as_of");
   const resource = await readAt(path, time);
-  // A link's time is an instant. A picker's has no offset, and is on the deployment's clocks already.
+  // A link's time is an instant. A picker's time has no offset, and is already in the shop's zone.
   const shown =
     time && (/(Z|[+-]\d\d:\d\d)$/.test(time) ? exactTime(time) : `${time.replace("T", " ")}.000 ${me.zone}`);
   const choose = () =>
@@ -38,12 +38,12 @@ export async function readAsOf(path, { query }) {
       save: ({ as_of }) => readAt(path, as_of).then(() => as_of),
       next: asOfPath,
     });
-  const back = h("p", link(presentPath(), t("Back to the present")));
+  const back = h("p", link(currentPath(), t("Back to the present")));
   return {
     resource,
     isPast: !!time,
     /**
-     * Whether something that happened at this instant was yet to come.
+     * Whether the instant is later than the time that is being viewed.
      * @param {string} instant
      */
     isLater: (instant) => !!shown && exactTime(instant).slice(0, 23) > shown.slice(0, 23),

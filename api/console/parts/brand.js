@@ -4,7 +4,7 @@ import { button } from "../lib/ui.js";
 
 export const brand = () => h("div.brand", h("img", { src: "console/logo.svg", alt: "" }), h("span", "Tillroll"));
 
-/** Named in the language that it leads to. */
+/** The button is labelled in the language that it switches to. */
 export function languageButton() {
   const node = button(isChinese ? "English" : "中文", switchLanguage, { icon: "globe", kind: "quiet" });
   node.lang = isChinese ? "en" : "zh";

@@ -30,7 +30,7 @@ function refusalBars(refusals) {
 
 /**
  * @param {string} saleId
- * @param {string | null} itemId Without one, the whole sale.
+ * @param {string | null} itemId `null` shows the whole sale.
  * @param {AbortSignal} signal
  */
 export async function liveView(saleId, itemId, signal) {
@@ -45,7 +45,7 @@ export async function liveView(saleId, itemId, signal) {
   const units = timeChart(unitSeries, { stacked: true });
   const rates = timeChart([{ name: "rate", title: t("Orders a second") }]);
   const lags = timeChart(Object.keys(first.projection_lag).map((name) => ({ name, title: label("store", name) })));
-  const [trouble, figures, refused] = [h("div.contents", { role: "alert" }), h("div.figures"), h("div")];
+  const [warningArea, figures, refused] = [h("div.contents", { role: "alert" }), h("div.figures"), h("div")];
   let previous = first;
   /** @type {Sample[]} */
   let samples = [];
@@ -61,7 +61,7 @@ export async function liveView(saleId, itemId, signal) {
     const behind = Object.values(projection_lag);
     const lag = behind.includes(null) ? t("No answer") : number(Math.max(0, ...behind.map(Number)));
     const warning = t("Redis does not answer, so orders and refusals are only one node's.");
-    fill(trouble, !latest.all_nodes && notice("warn", warning));
+    fill(warningArea, !latest.all_nodes && notice("warn", warning));
     fill(refused, refusalBars(refusals));
     fill(
       figures,
@@ -74,12 +74,12 @@ export async function liveView(saleId, itemId, signal) {
   }
 
   /** @param {unknown} error */
-  const showTrouble = (error) =>
-    trouble.hasChildNodes() ||
-    fill(trouble, notice("warn", t("These figures have stopped. Trying again."), h("p", explain(error).summary)));
+  const showFailure = (error) =>
+    warningArea.hasChildNodes() ||
+    fill(warningArea, notice("warn", t("These figures have stopped. Trying again."), h("p", explain(error).summary)));
 
   show(first);
-  setTimeout(() => everySecond(signal, () => read().then(show, showTrouble)), 1000);
+  setTimeout(() => everySecond(signal, () => read().then(show, showFailure)), 1000);
   const charts = h(
     "div.charts",
     card(t("Units"), units.node),
@@ -87,5 +87,5 @@ export async function liveView(saleId, itemId, signal) {
     card(t("Refusals by reason"), refused),
     card(t("Projection lag"), lags.node),
   );
-  return h("div.stack", trouble, figures, charts);
+  return h("div.stack", warningArea, figures, charts);
 }

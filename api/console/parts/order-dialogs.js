@@ -1,12 +1,12 @@
 // The dialogs that ship and refund an order's lines.
 
-import { ask, Problem, post } from "../lib/api.js";
+import { Problem, post, sendQuery } from "../lib/api.js";
 import { formDialog } from "../lib/dialog.js";
 import { h } from "../lib/dom.js";
 import {
   checkField,
   field,
-  Missing,
+  MissingValue,
   moneyField,
   parseCount,
   radioField,
@@ -28,7 +28,7 @@ export const unitsToShip = (line) => (line.kind === "physical" ? line.outstandin
 const anyOf = (left) => [{ left, about: t("{count} left", { count: left }) }];
 
 /**
- * A line that is partly shipped offers its shipped and its unshipped units apart.
+ * A line that is partly shipped offers its shipped and unshipped units as separate choices.
  * @param {OrderLine} line
  * @returns {UnitChoice[]}
  */
@@ -70,7 +70,7 @@ function linesField(order, choicesOf, options) {
         quantity: parseCount(input.value || (input.validity.badInput ? "?" : "0"), 0, left),
       }))
       .filter(({ quantity }) => quantity > 0);
-    if (lines.length === 0 && !options.optional) throw new Missing(t("Give at least one unit."));
+    if (lines.length === 0 && !options.optional) throw new MissingValue(t("Give at least one unit."));
     return lines.length ? { lines } : {};
   };
   /** @param {number} line */
@@ -96,7 +96,7 @@ export const shipDialog = (order) =>
   });
 
 /**
- * Nothing if nothing is chosen, as an empty body would refund everything.
+ * The body of the refund request, or `undefined` if nothing is chosen, because an empty body would refund everything.
  * @param {Values} values
  */
 function refundOf({ extent, restock, shipping, ...parts }) {
@@ -178,7 +178,7 @@ export function refundDialog(order) {
     idle,
     check: async (values) => {
       const refund = refundOf(values);
-      return refund ? previewOf(await ask(`${path}/preview`, refund), units.takeAll) : idle;
+      return refund ? previewOf(await sendQuery(`${path}/preview`, refund), units.takeAll) : idle;
     },
     action: t("Send the refund"),
     save: async (values) => {

@@ -71,7 +71,7 @@ export function offersCard({ applied, not_applied }) {
       ];
       return offerRow(offer, true, remarks, h("strong", money(-offer.amount)));
     }),
-    // What floor prices withheld is told in the offer's own row.
+    // What floor prices withheld is shown in the applied offer's own row.
     ...not_applied
       .filter(({ reason }) => reason !== "floor_price")
       .map((offer) => offerRow(offer, false, [], badge(label("offerRefusal", offer.reason), "warn"))),

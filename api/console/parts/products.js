@@ -2,8 +2,8 @@
 
 import { get } from "../lib/api.js";
 import { openDialog } from "../lib/dialog.js";
-import { fill, h, newId, whenSettled } from "../lib/dom.js";
-import { field, Missing, parseId, textField } from "../lib/fields.js";
+import { debounce, fill, h, newId } from "../lib/dom.js";
+import { field, MissingValue, parseId, textField } from "../lib/fields.js";
 import { announceEdit, search } from "../lib/form.js";
 import { number, t } from "../lib/i18n.js";
 import { money } from "../lib/money.js";
@@ -18,13 +18,13 @@ import { button, emptyState, link, twoLines } from "../lib/ui.js";
 export const productPath = ({ seller_id, product_id }) => `sellers/${seller_id}/products/${product_id}`;
 
 /**
- * As `product_ids` has it.
+ * A product's id in the form `seller:product`, as used in `product_ids`.
  * @param {ProductKey} key
  */
 export const qualifiedId = ({ seller_id, product_id }) => `${seller_id}:${product_id}`;
 
 /**
- * The reverse, where a bare id is of the promotion's own seller.
+ * The reverse of `qualifiedId`. An id without a seller belongs to the promotion's own seller.
  * @param {string} id
  * @param {string | null} [seller]
  */
@@ -39,7 +39,7 @@ const known = new Map();
 export const forgetProducts = () => known.clear();
 
 /**
- * Its id at first, then its name.
+ * An element that shows the product's id until its name has loaded.
  * @param {ProductKey & {name?: string}} key
  */
 export function productName(key) {
@@ -68,7 +68,7 @@ export const productChips = (keys) =>
   );
 
 /**
- * Suggests the sellers as it is typed. A seller's key has only its own.
+ * A seller id field that suggests sellers while the user types. For a seller's key it is fixed to that seller.
  * @param {Options} [options]
  */
 export function sellerField(options = {}) {
@@ -82,7 +82,7 @@ export function sellerField(options = {}) {
       sellers?.data.map(({ id }) => h("option", { value: id })),
     );
   };
-  const suggestSoon = whenSettled(suggest);
+  const suggestSoon = debounce(suggest);
   const oninput = (/** @type {Event & {target: HTMLInputElement}} */ event) => {
     typed = event.target.value;
     suggestSoon();
@@ -95,7 +95,7 @@ export function sellerField(options = {}) {
 }
 
 /**
- * For a list's filters.
+ * The seller filter of a list. A seller's key gets none.
  * @param {URLSearchParams} query
  */
 export const sellerFilter = (query) =>
@@ -194,11 +194,11 @@ export const availableColumn = () => ({
 
 /**
  * The products picked so far, and a button for more.
- * @param {string} invitation
- * @param {() => Parameters<typeof pickProducts>[0]} confinement
+ * @param {string} promptText
+ * @param {() => Parameters<typeof pickProducts>[0]} pickerOptions
  * @param {{products?: Product[], beside?: (product: Product) => Child}} [options]
  */
-export function productTray(invitation, confinement, { products = [], beside } = {}) {
+export function productSelection(promptText, pickerOptions, { products = [], beside } = {}) {
   const picked = new Map(products.map((product) => [qualifiedId(product), product]));
   const chips = h("span.contents");
   /** @param {Product} product */
@@ -218,32 +218,32 @@ export function productTray(invitation, confinement, { products = [], beside } =
   };
   /** @param {Product[]} more */
   const take = (more) => {
-    if (confinement().only) picked.clear();
+    if (pickerOptions().only) picked.clear();
     for (const product of more) picked.set(qualifiedId(product), product);
     redraw();
   };
-  const add = button(invitation, () => pickProducts(confinement(), take), { icon: "plus" });
+  const add = button(promptText, () => pickProducts(pickerOptions(), take), { icon: "plus" });
   const node = h("div.chips", { role: "group" }, chips, add);
   fill(chips, products.map(chip));
   return { node, products: () => [...picked.values()] };
 }
 
 /**
- * Reads as `product_ids`, or with `only` as `seller_id` and `product_id`.
+ * A product picker. It gives `product_ids`, or with `only`, one `seller_id` and `product_id`.
  * @param {Options & {seller?: string | null, only?: boolean, products?: Product[]}} [options]
  */
 export function productsField({ seller, only, products, ...options } = {}) {
-  let confinedTo = seller;
-  const tray = productTray(t("Choose from the list"), () => ({ seller: confinedTo, only }), { products });
+  let pickerSeller = seller;
+  const selection = productSelection(t("Choose from the list"), () => ({ seller: pickerSeller, only }), { products });
   /** @param {Values} earlier */
   const read = (earlier) => {
-    confinedTo = seller ?? earlier.seller_id;
-    const [first] = tray.products();
-    if (!first && !options.optional) throw new Missing(t("Choose a product."));
+    pickerSeller = seller ?? earlier.seller_id;
+    const [first] = selection.products();
+    if (!first && !options.optional) throw new MissingValue(t("Choose a product."));
     if (!first) return {};
     if (only) return { seller_id: first.seller_id, product_id: first.product_id };
-    return { product_ids: tray.products().map(qualifiedId) };
+    return { product_ids: selection.products().map(qualifiedId) };
   };
   const [name, title] = only ? ["product_id", t("Product")] : ["product_ids", t("Products")];
-  return field(name, title, tray.node, read, { wide: true, ...options });
+  return field(name, title, selection.node, read, { wide: true, ...options });
 }

@@ -21,11 +21,11 @@ import { keyOf, productCell, productChips } from "./products.js";
 const CONFLICTS_SHOWN = 10;
 
 /**
- * Pause or resume, and end.
+ * The buttons that pause or resume a promotion, and end it.
  * @param {string} path
  * @param {{name: string, status: Status}} promotion
  */
-export function steering(path, promotion, { compact = false } = {}) {
+export function lifecycleButtons(path, promotion, { compact = false } = {}) {
   if (promotion.status === "ended") return [];
   const isPaused = promotion.status === "paused";
   const toggle = async () => {
@@ -33,10 +33,10 @@ export function steering(path, promotion, { compact = false } = {}) {
     toast(isPaused ? t("Resumed") : t("Paused"));
     await refresh();
   };
-  const look = compact ? /** @type {const} */ ({ kind: "quiet", iconOnly: true }) : {};
+  const style = compact ? /** @type {const} */ ({ kind: "quiet", iconOnly: true }) : {};
   return [
-    button(isPaused ? t("Resume") : t("Pause"), toggle, { icon: isPaused ? "play" : "pause", ...look }),
-    endButton(path, promotion, undefined, look),
+    button(isPaused ? t("Resume") : t("Pause"), toggle, { icon: isPaused ? "play" : "pause", ...style }),
+    endButton(path, promotion, undefined, style),
   ];
 }
 
@@ -44,9 +44,9 @@ export function steering(path, promotion, { compact = false } = {}) {
  * @param {string} path
  * @param {{name: string}} promotion
  * @param {string} [lead]
- * @param {import("../lib/ui.js").Look} [look]
+ * @param {import("../lib/ui.js").ButtonStyle} [style]
  */
-export function endButton(path, { name }, lead, look) {
+export function endButton(path, { name }, lead, style) {
   const confirm = () =>
     formDialog({
       title: t("End “{name}”?", { name }),
@@ -56,12 +56,12 @@ export function endButton(path, { name }, lead, look) {
       save: () => post(`${path}/end`),
       done: t("Ended"),
     });
-  return button(t("End"), confirm, { icon: "stop", ...look });
+  return button(t("End"), confirm, { icon: "stop", ...style });
 }
 
 /**
  * @param {string} path
- * @param {Fields} fields Those of the limits that it has, as none can be added later.
+ * @param {Fields} fields Only the limits that the promotion has, because none can be added later.
  */
 export function raiseButton(path, fields) {
   const save = (/** @type {Values} */ limits) => write("PATCH", path, limits);
@@ -71,7 +71,7 @@ export function raiseButton(path, fields) {
 }
 
 /**
- * Names what is in the way of a `discount_overlap`.
+ * Lists the offers that caused a `discount_overlap` refusal.
  * @param {Problem} problem
  */
 export function conflictList(problem) {
@@ -81,7 +81,7 @@ export function conflictList(problem) {
   const entry = ({ id, seller_id, product_ids }) => {
     const path = `${id.startsWith("disc_") ? "discounts" : "coupons"}/${id}`;
     const about = h("div", h("code", id));
-    // In a tab of its own, so that the form is kept. Only an opener hands its session on.
+    // The link opens a new tab, so that the form is kept. `rel="opener"` passes the session on to that tab.
     const name = (/** @type {Promotion} */ { name }) =>
       h("a", { href: `#/${path}`, target: "_blank", rel: "opener" }, name);
     get(path).then((promotion) => fill(about, twoLines(name(promotion), period(promotion))), ignoreProblem);
@@ -105,14 +105,14 @@ export function warningList({ warnings }) {
 }
 
 /**
- * For a dialog whose request can meet conflicts, which are then shown before saving.
+ * Dialog options that send the request as a dry run first, so that conflicts are shown before saving.
  * @param {string} method
  * @param {string} path
  */
-export const checkedFirst = (method, path) => ({
+export const withDryRun = (method, path) => ({
   check: (/** @type {Values} */ values) => dryRun(path, values, method).then(() => noConflicts()),
   save: (/** @type {Values} */ values) => write(method, path, values),
-  elaborate: conflictList,
+  problemDetails: conflictList,
 });
 
 /**
@@ -135,15 +135,15 @@ export function creationForm(path, action, fields, summarise) {
     "p.muted",
     t("Once the form is filled in, conflicts with other promotions show here, before you save."),
   );
-  return form({ fields, action, save, check, idle, elaborate: conflictList }, (parts) => {
+  return form({ fields, action, save, check, idle, problemDetails: conflictList }, (parts) => {
     const buttons = h("div.actions", parts.submit, linkButton(t("Cancel"), path));
-    const checks = card(t("Checks"), h("div.padded.stack", parts.verdict, buttons));
+    const checks = card(t("Checks"), h("div.padded.stack", parts.feedback, buttons));
     return h("div.with-side", h("div.card.padded", parts.fields), h("div.sticky", checks));
   });
 }
 
 /**
- * The venues that are still to end.
+ * A choice among the venues that have not ended.
  * @param {import("../lib/fields.js").Options} options
  */
 export async function venueField(options) {
@@ -207,7 +207,7 @@ export const promotionColumns = (path, own) => [
 export function promotedProducts(path, { fields, mayRemove, advice }) {
   const add = () => {
     const [title, action, done] = [t("Add products"), t("Add"), t("Added")];
-    formDialog({ title, action, done, fields: fields ? fields() : [], ...checkedFirst("POST", `${path}/products`) });
+    formDialog({ title, action, done, fields: fields ? fields() : [], ...withDryRun("POST", `${path}/products`) });
   };
   /** @param {ProductKey} product */
   const remove = ({ seller_id, product_id }) =>

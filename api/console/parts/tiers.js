@@ -1,12 +1,12 @@
-// A discount's tiers as rows of a form, which read as its `rule` and `gifts`.
+// A discount's tiers as rows of a form, which give the request's `rule` and `gifts`.
 
 import { fill, h } from "../lib/dom.js";
-import { field, Missing, parseCount, parseMoney, parsePercent, withUnits } from "../lib/fields.js";
+import { field, MissingValue, parseCount, parseMoney, parsePercent, withUnits } from "../lib/fields.js";
 import { announceEdit } from "../lib/form.js";
 import { t } from "../lib/i18n.js";
 import { currencySign, majorUnits } from "../lib/money.js";
 import { button } from "../lib/ui.js";
-import { productTray, qualifiedId } from "./products.js";
+import { productSelection, qualifiedId } from "./products.js";
 
 /** @param {string} text */
 const amountInRule = (text) => majorUnits(parseMoney(text)).replace(/\.0+$/, "");
@@ -17,7 +17,7 @@ function tierRow(seller, remove) {
     h("input", { "aria-label": name, inputmode: "decimal", autocomplete: "off" }),
   );
   const [thresholdUnit, offUnit] = [h("span"), h("span")];
-  const gifts = productTray(t("Add a gift"), () => ({ seller: seller() }));
+  const gifts = productSelection(t("Add a gift"), () => ({ seller: seller() }));
   const cross = button(t("Remove this tier"), remove, { icon: "close", kind: "quiet", iconOnly: true });
   const node = h("div.tier", withUnits(threshold, thresholdUnit), withUnits(off, offUnit), gifts.node, cross);
 
@@ -31,7 +31,7 @@ function tierRow(seller, remove) {
 
   /** @param {string} type */
   function read(type) {
-    if (!threshold.value.trim() || !off.value.trim()) throw new Missing(t("Fill in every tier."));
+    if (!threshold.value.trim() || !off.value.trim()) throw new MissingValue(t("Fill in every tier."));
     const reached = type === "quantity_percent" ? parseCount(threshold.value) : amountInRule(threshold.value);
     const taken = type.endsWith("percent") ? parsePercent(off.value) : amountInRule(off.value);
     return { rule: `${reached}-${taken}`, product_ids: gifts.products().map(qualifiedId) };

@@ -6,7 +6,7 @@ import { label, t } from "../lib/i18n.js";
 import { money } from "../lib/money.js";
 import { isRole, me } from "../lib/session.js";
 import { time } from "../lib/time.js";
-import { link, loaded } from "../lib/ui.js";
+import { asyncContent, link } from "../lib/ui.js";
 import { asOfPath } from "./as-of.js";
 
 /** @param {string} actor @param {ApiKey[]} keys */
@@ -19,9 +19,9 @@ function actorName(actor, keys) {
 }
 
 /** @param {Api["HistoryEvent"]} event */
-function particulars({ data }) {
+function eventDetails({ data }) {
   const { payment, refund, shipment } = /** @type {Values} */ (data ?? {});
-  // A notice can be in another currency, whose decimals are not known here.
+  // A provider's notice can be in another currency, whose decimals are not known here.
   const { amount, currency = me.currency } = payment ?? refund ?? {};
   if (typeof amount === "number") return currency === me.currency ? money(amount) : currency;
   return [shipment?.carrier, shipment?.tracking_number].filter(Boolean).join(" ");
@@ -29,7 +29,7 @@ function particulars({ data }) {
 
 /** @param {string} orderId @param {(instant: string) => boolean} isLater */
 export const timeline = (orderId, isLater) =>
-  loaded(async () => {
+  asyncContent(async () => {
     const [events, keys] = await Promise.all([
       getAll(`orders/${orderId}/events`),
       isRole("admin") ? getAll("api-keys") : [],
@@ -38,7 +38,7 @@ export const timeline = (orderId, isLater) =>
     const step = (event) =>
       h(
         `li.${isLater(event.at) ? "later" : ""}`,
-        h("div", h("strong", label("event", event.type.replace("tillroll.", ""))), h("span", particulars(event))),
+        h("div", h("strong", label("event", event.type.replace("tillroll.", ""))), h("span", eventDetails(event))),
         h("small", actorName(event.actor, keys)),
         h("small", link(asOfPath(event.at), time(event.at, { seconds: true }))),
       );

@@ -129,7 +129,7 @@ export const refusals = {
     unreadable_request: ["The server could not read the request.", "服务器无法解析该请求。"],
     wrong_code: ["The item's code has changed. Reload the page.", "抢购码有误，请刷新页面。"],
     wrong_state: ["That cannot be done in its present state.", "当前状态下无法执行此操作。"],
-    // The console's own.
+    // Codes that the console raises itself.
     import_interrupted: [
       "The import was interrupted. Sending the file again finishes it.",
       "导入中断。重新导入该文件即可继续完成。",

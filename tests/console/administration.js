@@ -1,7 +1,7 @@
 // Changing what `selling.js` made, and the work of a shop's staff.
 
 const assert = require("node:assert/strict");
-const { api, listed, made, notifyPaid, shopTime, solve } = require("./shop.js");
+const { api, listed, createdPaths, notifyPaid, shopTime, solveQuiz } = require("./shop.js");
 
 async function changeAProduct(ui) {
   const before = new Date().toISOString();
@@ -17,13 +17,13 @@ async function changeAProduct(ui) {
   await ui.control("Take units out").check();
   await ui.fill({ Units: "2" });
   await ui.confirm("Save");
-  assert.match(await ui.front.innerText(), /Available\s+7.*Price\s+¥80\.00\s+Floor price\s+¥70\.07/s);
+  assert.match(await ui.topLayer.innerText(), /Available\s+7.*Price\s+¥80\.00\s+Floor price\s+¥70\.07/s);
   await ui.open(`products/acme/jug?as_of=${before}`);
-  assert.match(await ui.front.innerText(), /As it stood at.*Available\s+9/s);
+  assert.match(await ui.topLayer.innerText(), /As it stood at.*Available\s+9/s);
 }
 
 async function moveAndEndAVenue(ui) {
-  await ui.open(made.venue);
+  await ui.open(createdPaths.venue);
   await ui.press("Change times");
   await ui.fill({ Starts: shopTime(60) });
   await ui.sees("No conflicts");
@@ -34,7 +34,7 @@ async function moveAndEndAVenue(ui) {
   await ui.follow("Fair price");
   const discount = `discounts/${await ui.arrivesAt("Fair price")}`;
   const before = new Date().toISOString();
-  await ui.open(made.venue);
+  await ui.open(createdPaths.venue);
   await ui.press("End");
   await ui.confirm("End now");
   await ui.open(discount);
@@ -43,7 +43,7 @@ async function moveAndEndAVenue(ui) {
   await ui.sees("Scheduled");
 }
 
-async function settleAWrongPayment(ui) {
+async function resolveAWrongPayment(ui) {
   const order = await api("orders", { buyer_id: "cy", lines: [{ seller_id: "acme", product_id: "007", quantity: 1 }] });
   await notifyPaid({ ...order, amount_due: 1 });
   await ui.open(`orders/${order.id}`);
@@ -60,22 +60,22 @@ async function settleAWrongPayment(ui) {
 }
 
 async function clearAFlag(ui) {
-  const [item] = (await api(`${made.sale}/items`)).data;
+  const [item] = (await api(`${createdPaths.sale}/items`)).data;
   for (let strikes = 0; strikes < 3; strikes++) {
     const { challenge, question } = await api(`flash-items/${item.id}/quiz`, { buyer_id: "di" });
-    const purchase = { buyer_id: "di", code: item.code, quantity: 1, quiz: { challenge, answer: solve(question) } };
+    const purchase = { buyer_id: "di", code: item.code, quantity: 1, quiz: { challenge, answer: solveQuiz(question) } };
     await api(`orders/${(await api(`flash-items/${item.id}/purchases`, purchase)).id}/cancel`, {});
   }
   await listed("flagged-buyers", ({ buyer_id }) => buyer_id === "di");
   await ui.open("flagged-buyers");
-  await ui.front.getByRole("row", { name: /^di / }).getByRole("button").click();
+  await ui.topLayer.getByRole("row", { name: /^di / }).getByRole("button").click();
   await ui.confirm("Clear flag");
   assert.equal((await api("buyers/di")).flagged_until, null);
 }
 
 async function exportAndShed(ui) {
   await ui.open("export");
-  assert.ok((await ui.download("Download CSV")).includes(made.order.split("/")[1]));
+  assert.ok((await ui.download("Download CSV")).includes(createdPaths.order.split("/")[1]));
   await ui.open("switches");
   await ui.press("Switch off");
   await ui.confirm("Switch off");
@@ -96,10 +96,17 @@ async function issueAndRevokeAKey(ui, openConsole) {
   const other = await openConsole(key);
   assert.ok(!other.page.url().includes(key));
 
-  await ui.front.getByRole("row", { name: "Night shift" }).getByRole("button").click();
+  await ui.topLayer.getByRole("row", { name: "Night shift" }).getByRole("button").click();
   await ui.confirm("Revoke");
   await other.page.getByRole("link", { name: "Orders" }).click();
   await other.arrivesAt("Sign in to the console");
 }
 
-module.exports = [changeAProduct, moveAndEndAVenue, settleAWrongPayment, clearAFlag, exportAndShed, issueAndRevokeAKey];
+module.exports = [
+  changeAProduct,
+  moveAndEndAVenue,
+  resolveAWrongPayment,
+  clearAFlag,
+  exportAndShed,
+  issueAndRevokeAKey,
+];
