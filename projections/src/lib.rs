@@ -1,14 +1,16 @@
-//! What others read: SQL rows, Redis keys, public events, and the audit of the log itself.
+//! The read side: SQL rows, Redis keys and public events that are derived from the log, and the audit of the log
+//! itself.
 //!
-//! A projection is a function of one entry and its position. It keeps no state, because events carry
-//! the values that they leave behind. Partitions have no common order, so each row, hash field, list
-//! item and public key is written by exactly one of them.
+//! A projection is a pure function of one log entry and its position. It keeps no state, because each event carries the
+//! resulting values, such as the stock after a hold. Partitions have no common order, so each row, hash field, list
+//! item and public event subject is written by exactly one partition.
 
 mod audit;
 #[cfg(test)]
 mod fixtures;
 pub mod history;
 pub mod keys;
+pub mod offer_fields;
 mod order_view;
 mod origin;
 mod public;

@@ -16,7 +16,7 @@ use tillroll_events::{
 pub struct OrderView {
     pub id: OrderId,
     pub buyer_id: BuyerId,
-    /// For a seller, that of its own part.
+    /// A seller sees the status of its own part.
     pub status: OrderStatus,
     pub currency: Currency,
     pub subtotal: Money,
@@ -27,9 +27,9 @@ pub struct OrderView {
     pub coins: Money,
     /// The total less coins.
     pub amount_due: Money,
-    /// Cash and coins.
+    /// What has been paid, in cash and coins.
     pub paid: Money,
-    /// Every accepted refund, finished or not.
+    /// The sum of every accepted refund, finished or not.
     pub refunded: Money,
     pub lines: Vec<OrderLine>,
     pub shipping_by_seller: Vec<SellerShipping>,
@@ -42,7 +42,7 @@ pub struct OrderView {
     pub paid_at: Option<Timestamp>,
     pub reference: Option<String>,
     pub flash_item_id: Option<FlashItemId>,
-    /// Given on a renewal.
+    /// Set if the order renews a subscription.
     pub subscription_id: Option<SubscriptionId>,
     /// What [`OrderView::for_seller`] needs in order to tell one seller's refunds from another's.
     #[serde(skip)]
@@ -51,15 +51,15 @@ pub struct OrderView {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct OrderLine {
-    /// Its number in the whole order, counting from 0, by which refunds name it.
+    /// The line's number in the whole order, counting from 0. Refunds name the line by this number.
     pub line: usize,
     #[serde(flatten)]
     pub priced: PricedLine,
-    /// How many of its units have been shipped.
+    /// How many of the line's units have been shipped.
     pub shipped: u64,
-    /// How many of its units have been refunded.
+    /// How many of the line's units have been refunded.
     pub refunded: u64,
-    /// How many of its units are paid for, and have still to be shipped or granted.
+    /// How many of the line's units are paid for, but not yet shipped or granted.
     pub outstanding: u64,
 }
 
@@ -70,7 +70,7 @@ impl From<&Order> for OrderView {
     }
 }
 
-/// Takes the refunded lines apart from the order, because SQL gathers no whole refunds.
+/// The refunded lines are passed separately, because an order that is read from SQL does not include its refunds.
 fn lines_of(order: &Order, lines: Vec<PricedLine>, refunded_lines: &[RefundedLine]) -> Vec<OrderLine> {
     let untouched = |(priced, line): (PricedLine, usize)| {
         let is_awaited = order.paid_at.is_some() && !order.is_granted(&priced);
@@ -108,7 +108,7 @@ impl OrderView {
             OrderTerms::clone(&order.terms);
         let price = Arc::unwrap_or_clone(price);
         let Price { currency, subtotal, discount, shipping, total, coins, amount_due, .. } = price;
-        // SQL gathers them in no order.
+        // SQL returns the shipments in no particular order.
         let mut shipments = order.shipments.to_vec();
         shipments.sort_by_key(|shipment| (shipment.shipped_at, shipment.id));
         Self {
@@ -139,7 +139,7 @@ impl OrderView {
         }
     }
 
-    /// Only this seller's part: its lines, its shipping and shipments, and the amounts and status that follow.
+    /// Narrows the order to one seller's lines, shipping and shipments, and recomputes the amounts and the status.
     pub fn for_seller(mut self, seller_id: &SellerId) -> Self {
         let lines = self.lines.iter().map(|line| &line.priced);
         let coins = coins_by_seller(self.coins, lines, &self.shipping_by_seller).remove(seller_id);
@@ -182,7 +182,7 @@ impl OrderView {
         }
     }
 
-    /// Keeps what the offers took off the lines that are left. The rest would tell of other sellers' lines.
+    /// Keeps only what the offers took off the remaining lines. The rest would reveal other sellers' lines.
     fn narrow_offers(&mut self) {
         self.not_applied.clear();
         self.lines.iter_mut().for_each(|line| line.priced.earned_by = None);

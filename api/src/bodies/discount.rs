@@ -1,4 +1,4 @@
-//! A new discount, and a discount's limits.
+//! The request bodies that create a discount and raise its limits.
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -6,7 +6,7 @@ use tillroll_commands::Refusal;
 use tillroll_commands::offers::discounts::{self, Gift};
 use tillroll_events::{DiscountRange, DiscountType, Limits, SellerId, VenueId};
 
-use super::{ProductIds, names};
+use super::{ProductIds, product_names};
 use crate::access::Roles;
 use crate::app::Call;
 use crate::http::{Count, List, Name, NamedProduct, Percentage, PositiveAmount, Text, Time};
@@ -16,10 +16,10 @@ type Rule = Text<4096>;
 #[derive(Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NewDiscount {
-    /// A venue's discount may omit it.
+    /// Optional for a venue's discount.
     pub seller_id: Option<SellerId>,
     name: Name,
-    /// After now. A venue's discount may omit its times, and then has the venue's.
+    /// Must be in the future. A venue's discount may omit its times, and then takes the venue's.
     starts_at: Option<Time>,
     ends_at: Option<Time>,
     range: DiscountRange,
@@ -27,16 +27,16 @@ pub struct NewDiscount {
     kind: DiscountType,
     /// Tiers in major units, such as `200-10,300-20`.
     rule: Rule,
-    /// For the ranges `store_products` and `venue_products`.
+    /// The products to discount, for the ranges `store_products` and `venue_products`.
     product_ids: Option<ProductIds<0>>,
-    /// For the ranges `venue` and `venue_products`.
+    /// Required for the ranges `venue` and `venue_products`.
     venue_id: Option<VenueId>,
     gifts: Option<List<NewGift, 0, 20>>,
-    /// The most that it may take off all orders together.
+    /// The most that the discount may take off all orders together.
     budget: Option<PositiveAmount>,
     max_uses: Option<Count<1>>,
     max_uses_per_buyer: Option<Count<1>>,
-    /// How much of a platform venue's discount the platform bears. None unless told.
+    /// The share of a platform venue's discount that the platform pays for. 0 by default.
     platform_funded_percent: Option<Percentage>,
     /// Runs every check, saves nothing, and answers 200.
     pub dry_run: Option<bool>,
@@ -45,19 +45,20 @@ pub struct NewDiscount {
 #[derive(Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct NewGift {
-    /// One of the tiers.
+    /// The tier that earns the gift, such as `200-10`.
     rule: Rule,
-    /// One unit of each is given.
+    /// The buyer gets one unit of each product.
     product_ids: List<NamedProduct, 0, 20>,
 }
 
 impl NewDiscount {
-    pub fn into_wanted<const ROLES: Roles>(
+    pub fn into_command_input<const ROLES: Roles>(
         self,
         call: &Call<ROLES>,
     ) -> Result<discounts::NewDiscount, Refusal> {
         let NewDiscount { budget, max_uses, max_uses_per_buyer, .. } = self;
-        let gift = |gift: NewGift| Gift { rule: gift.rule.into(), products: names(Some(gift.product_ids)) };
+        let gift =
+            |gift: NewGift| Gift { rule: gift.rule.into(), products: product_names(Some(gift.product_ids)) };
         Ok(discounts::NewDiscount {
             seller_id: self.seller_id,
             venue_id: self.venue_id,
@@ -67,7 +68,7 @@ impl NewDiscount {
             range: self.range,
             kind: self.kind,
             rule: self.rule.into(),
-            products: names(self.product_ids),
+            products: product_names(self.product_ids),
             gifts: self.gifts.unwrap_or_default().map(gift),
             limits: DiscountLimits { budget, max_uses, max_uses_per_buyer }.into(),
             platform_funded: self.platform_funded_percent.map(|percent| percent.0).unwrap_or_default(),
@@ -75,7 +76,7 @@ impl NewDiscount {
     }
 }
 
-/// What is omitted stays as it is.
+/// An omitted limit stays as it is.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct DiscountLimits {

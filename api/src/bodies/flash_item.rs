@@ -1,4 +1,4 @@
-//! A new item of a flash sale.
+//! The request body that adds an item to a flash sale.
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -15,7 +15,7 @@ pub struct NewFlashItem {
     price: Amount,
     quantity: Count<1>,
     limit_per_buyer: Count<1>,
-    /// For each order.
+    /// The shipping charge for each order.
     shipping: Option<Amount>,
     /// Runs every check, saves nothing, and answers 200.
     pub dry_run: Option<bool>,

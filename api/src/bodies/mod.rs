@@ -6,4 +6,4 @@ mod products;
 
 pub use self::discount::{DiscountLimits, NewDiscount};
 pub use self::flash_item::NewFlashItem;
-pub use self::products::{ProductIds, names};
+pub use self::products::{ProductIds, product_names};

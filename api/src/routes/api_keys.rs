@@ -23,7 +23,7 @@ pub fn routes() -> Routes {
 #[serde(deny_unknown_fields)]
 struct NewApiKey {
     role: Role,
-    /// For a seller's key, and no other.
+    /// Required for a seller's key, and not allowed for any other.
     seller_id: Option<SellerId>,
     name: Option<Name>,
 }
@@ -37,7 +37,7 @@ struct KeyView {
     name: Option<String>,
     created_at: Timestamp,
     revoked_at: Option<Timestamp>,
-    /// Only in the answer that issued it, and not when that answer is replayed.
+    /// The secret. It appears only in the response that issued the key, and not when that response is replayed.
     #[serde(skip_serializing_if = "Option::is_none")]
     key: Option<String>,
 }

@@ -1,4 +1,4 @@
-//! What a buyer owns, and the flag on those who do not pay.
+//! What a buyer owns, and the flag on buyers who do not pay.
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -26,7 +26,7 @@ pub fn routes() -> Routes {
 #[schemars(rename = "Buyer")]
 struct BuyerView {
     id: BuyerId,
-    /// Present while the buyer is barred from flash sales.
+    /// Present while the buyer is blocked from flash sales.
     flagged_until: Option<Timestamp>,
     owned: Vec<OwnedProduct>,
 }
@@ -38,23 +38,23 @@ struct OwnedProduct {
     order_id: OrderId,
 }
 
-async fn show(saga: &mut Saga<'_, Engine>, id: BuyerId) -> Answered<BuyerView> {
-    let standing = saga.query(GetBuyer { buyer_id: id.clone() }).await?;
-    let show =
+async fn read_buyer(saga: &mut Saga<'_, Engine>, id: BuyerId) -> Answered<BuyerView> {
+    let buyer = saga.query(GetBuyer { buyer_id: id.clone() }).await?;
+    let view =
         |Owned { seller_id, product_id, order_id, .. }| OwnedProduct { seller_id, product_id, order_id };
-    let owned = standing.owned.into_iter().map(show).collect();
-    Ok(Reply::after(saga, BuyerView { id, flagged_until: standing.flagged_until, owned }))
+    let owned = buyer.owned.into_iter().map(view).collect();
+    Ok(Reply::after(saga, BuyerView { id, flagged_until: buyer.flagged_until, owned }))
 }
 
 async fn get(call: Call<{ ANYONE & !SELLER }>, Path(buyer_id): Path<BuyerId>) -> Answered<BuyerView> {
     call.as_buyer(&buyer_id)?;
-    show(&mut call.saga(), buyer_id).await
+    read_buyer(&mut call.saga(), buyer_id).await
 }
 
 async fn clear_flag(call: Call<{ ADMIN | SUPPORT }>, Path(buyer_id): Path<BuyerId>) -> Answered<BuyerView> {
     let mut saga = call.saga();
     saga.send(ClearFlag { buyer_id: buyer_id.clone() }).await?;
-    show(&mut saga, buyer_id).await
+    read_buyer(&mut saga, buyer_id).await
 }
 
 async fn flagged(call: Call<{ ADMIN | SUPPORT }>, paging: Paging) -> Answered<Page<FlaggedBuyer>> {

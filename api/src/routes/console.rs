@@ -21,7 +21,7 @@ const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; script-src 'self'; st
     connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
     require-trusted-types-for 'script'; trusted-types 'none'";
 
-/// The page itself, which is all of the console that the OpenAPI document promises.
+/// The console's page, which is the only console route in the OpenAPI document.
 pub fn routes<State: Clone + Send + Sync + 'static>() -> ApiRouter<State> {
     use ApiRouter as Routes;
     routes! {
@@ -64,12 +64,12 @@ fn file(name: &str, request: &HeaderMap) -> Result<Response, Problem> {
         (header::X_FRAME_OPTIONS, "DENY"),
         (header::REFERRER_POLICY, "no-referrer"),
     ];
-    // A browser asks each time, so that it has a new version as soon as the server does.
+    // The browser revalidates on every load, so that it gets a new version as soon as the server has one.
     let contents = Cacheable::<()>::of_bytes(file.contents().into(), "no-cache");
     Ok((headers, contents.unless_known(request)).into_response())
 }
 
-/// The other files are for the type checker.
+/// Returns `None` for files that only the type checker needs, so they are not served.
 fn media_type(name: &str) -> Option<&'static str> {
     match name.rsplit_once('.')?.1 {
         "html" => Some("text/html; charset=utf-8"),

@@ -1,4 +1,4 @@
-//! The one route that only `tillroll demo` has. It is no part of the API.
+//! The one route that only `tillroll demo` has. It is not part of the API.
 
 use std::sync::Arc;
 
@@ -21,7 +21,7 @@ pub fn router(app: &Arc<App>) -> Router {
     Router::new().route("/demo/orders/{order_id}/pay", post(pay)).with_state(app.clone())
 }
 
-/// Plays the sandbox provider, whose secret a page does not have.
+/// Pays for an order on behalf of the sandbox provider, because a web page does not have the secret to sign a notice.
 async fn pay(
     call: Call<{ ADMIN | STOREFRONT | BUYER }>,
     Path(order_id): Path<OrderId>,

@@ -1,4 +1,4 @@
-//! The exception list.
+//! Exceptions: failed calls and payments that need a retry or an operator.
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -51,12 +51,12 @@ async fn retry(
     call.act(body, RetryException { id }, std::convert::identity).await
 }
 
-/// A failed refund then counts as paid by hand, and a supplier's lines as delivered.
+/// Resolving counts a failed refund as paid by hand, and a supplier's lines as delivered.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Resolution {
     note: Option<Text<1000>>,
-    /// Instead, gives the money back: a payment of the wrong amount or for no order, or a supplier's lines.
+    /// Refunds the money instead. Applies to a payment of the wrong amount or for no order, and to a supplier's lines.
     refund: Option<bool>,
 }
 

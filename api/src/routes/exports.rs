@@ -1,4 +1,4 @@
-//! Orders, refunds and settlements as CSV, sent a page of the list at a time.
+//! Orders, refunds and settlements as CSV, streamed one page of the list at a time.
 
 use std::io;
 
@@ -13,7 +13,7 @@ use tillroll_projections::queries::{self, OrderRefund};
 use tillroll_projections::{OrderLine, OrderView, Page, Settlement};
 
 use super::orders::{OrderSearch, as_seen_by};
-use super::settlements::{Accountant, SettlementSearch};
+use super::settlements::{FinanceCall, SettlementSearch};
 use super::{Routes, routes};
 use crate::http::{After, Download, Problem, Query};
 use crate::sheets::{CsvWriter, Field};
@@ -30,7 +30,7 @@ pub fn routes() -> Routes {
 }
 
 type Columns<T> = &'static [(&'static str, fn(&T) -> Field)];
-type Exported = Result<Download, Problem>;
+type ExportResult = Result<Download, Problem>;
 
 const ORDERS: Columns<OrderView> = &[
     ("id", |order| Field::text(order.id)),
@@ -54,11 +54,11 @@ fn line(OrderLine { priced, .. }: &OrderLine) -> String {
     format!("{}:{} x{}", priced.seller_id, priced.product_id, priced.quantity)
 }
 
-async fn orders(call: Accountant, Query(search): Query<OrderSearch>, After(after): After) -> Exported {
-    let (filter, scope) = (search.within(&call)?, call.scope().clone());
+async fn orders(call: FinanceCall, Query(search): Query<OrderSearch>, After(after): After) -> ExportResult {
+    let (filter, scope) = (search.into_filter(&call)?, call.scope().clone());
     let query = Box::new(move || queries::orders(filter.clone()));
-    let shown = Box::new(move |order| Some(as_seen_by(&scope, order)));
-    Export { call, after, query, shown, columns: ORDERS }.download("orders").await
+    let visible_part = Box::new(move |order| Some(as_seen_by(&scope, order)));
+    Export { call, after, query, visible_part, columns: ORDERS }.download("orders").await
 }
 
 const REFUNDS: Columns<OrderRefund> = &[
@@ -84,20 +84,20 @@ const REFUNDS: Columns<OrderRefund> = &[
 #[serde(deny_unknown_fields)]
 struct RefundSearch {
     order_id: Option<OrderId>,
-    /// Only this seller's part of each refund.
+    /// Exports only this seller's part of each refund.
     seller_id: Option<SellerId>,
     status: Option<RefundStatus>,
 }
 
-async fn refunds(call: Accountant, Query(search): Query<RefundSearch>, After(after): After) -> Exported {
+async fn refunds(call: FinanceCall, Query(search): Query<RefundSearch>, After(after): After) -> ExportResult {
     let RefundSearch { order_id, seller_id, status } = search;
     let seller_id = call.confined_to_seller(seller_id)?;
     let query = Box::new(move || queries::refunds(order_id, status));
-    let shown = Box::new(move |row: OrderRefund| match &seller_id {
+    let visible_part = Box::new(move |row: OrderRefund| match &seller_id {
         Some(seller_id) => Some(OrderRefund { refund: row.refund.amounts_for(seller_id)?, ..row }),
         None => Some(row),
     });
-    Export { call, after, query, shown, columns: REFUNDS }.download("refunds").await
+    Export { call, after, query, visible_part, columns: REFUNDS }.download("refunds").await
 }
 
 const SETTLEMENTS: Columns<Settlement> = &[
@@ -118,27 +118,30 @@ const SETTLEMENTS: Columns<Settlement> = &[
 ];
 
 async fn settlements(
-    call: Accountant,
+    call: FinanceCall,
     Query(search): Query<SettlementSearch>,
     After(after): After,
-) -> Exported {
-    let filter = search.within(&call)?;
+) -> ExportResult {
+    let filter = search.into_filter(&call)?;
     let query = Box::new(move || queries::settlements(filter.clone()));
-    Export { call, after, query, shown: Box::new(Some), columns: SETTLEMENTS }.download("settlements").await
+    Export { call, after, query, visible_part: Box::new(Some), columns: SETTLEMENTS }
+        .download("settlements")
+        .await
 }
 
 struct Export<T: 'static> {
-    call: Accountant,
+    call: FinanceCall,
     after: Vec<Position>,
     query: Box<dyn Fn() -> tillroll_projections::Query<T> + Send + Sync>,
-    /// As much of a row as the caller is to see.
-    shown: Box<dyn Fn(T) -> Option<T> + Send + Sync>,
+    /// Returns the part of a row that the caller may see, if any.
+    visible_part: Box<dyn Fn(T) -> Option<T> + Send + Sync>,
     columns: Columns<T>,
 }
 
 impl<T: Send + 'static> Export<T> {
-    /// A failure on the first page is a problem. A later one breaks the connection, so no part passes for the whole.
-    async fn download(self, name: &str) -> Exported {
+    /// A failure on the first page is an error response. A later failure breaks the connection, so that a partial file
+    /// cannot be mistaken for a whole one.
+    async fn download(self, name: &str) -> ExportResult {
         let (first, cursor) = self.page(None).await?;
         let start = [CsvWriter::header(self.columns.iter().map(|(name, _)| *name)), first].concat();
         let rest = stream::try_unfold((self, cursor), |(export, cursor)| async move {
@@ -152,13 +155,13 @@ impl<T: Send + 'static> Export<T> {
         Ok(Download { name: format!("{name}.csv"), body })
     }
 
-    /// Its rows, and the next page's cursor.
+    /// Returns one page as CSV, and the next page's cursor.
     async fn page(&self, cursor: Option<String>) -> Result<(Vec<u8>, Option<String>), Problem> {
         self.call.unless_shed(Switch::Exports)?;
         let Page { data, next_cursor } =
             self.call.read_models.list((self.query)(), cursor.as_deref(), ROWS_PER_PAGE, &self.after).await?;
         let mut csv = CsvWriter::default();
-        for row in data.into_iter().filter_map(&self.shown) {
+        for row in data.into_iter().filter_map(&self.visible_part) {
             csv.add_row(self.columns.iter().map(|(_, field)| field(&row)), &self.call.engine.settings());
         }
         Ok((csv.into_bytes(), next_cursor))

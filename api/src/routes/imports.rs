@@ -15,7 +15,7 @@ use super::{Routes, routes};
 use crate::app::Call;
 use crate::http::{Download, JsonLines, Path, Problem, Query, RawBody};
 use crate::sheets::{
-    self, IMPORTERS, Import, ImportKind, ImportLine, ImportTurn, Language, MAX_FILE_BYTES, SheetFormat,
+    self, IMPORTERS, Import, ImportKind, ImportLine, ImportPermit, Language, MAX_FILE_BYTES, SheetFormat,
 };
 
 pub fn routes() -> Routes {
@@ -25,7 +25,7 @@ pub fn routes() -> Routes {
     }
 }
 
-/// A file that has yet to be read, which it is once its caller has a turn.
+/// An uploaded file whose body is not read until the caller has an import permit.
 struct Upload(Request);
 
 impl<S: Sync> FromRequest<S> for Upload {
@@ -62,7 +62,7 @@ async fn import(
     Query(options): Query<ImportOptions>,
     Upload(request): Upload,
 ) -> Result<JsonLines<ImportLine>, Problem> {
-    // Codes are one namespace, so a dry run would tell a seller which of its guesses are others' codes.
+    // Codes share one namespace, so a dry run would tell a seller which of its guesses are other sellers' codes.
     if kind == ImportKind::CouponCodes && !call.manages(None) {
         return Err(
             Refusal::forbidden("Only an admin can import coupon codes. A seller can make a batch.").into()
@@ -70,14 +70,14 @@ async fn import(
     }
     let dry_run = options.dry_run.map_or(Ok(false), |text| text.parse::<bool>());
     let dry_run = dry_run.map_err(|_| Refusal::invalid("dry_run", "expected true or false"))?;
-    let turn = ImportTurn::wait_for(call.actor(), call.scope()).await?;
+    let permit = ImportPermit::acquire(call.actor(), call.scope()).await?;
     let RawBody(file) = RawBody::<MAX_FILE_BYTES>::from_request(request, &()).await?;
     let ((lines, answer), runtime) = (mpsc::channel(16), Handle::current());
     tokio::task::spawn_blocking(move || {
         let import = Import { call, dry_run, lines };
         let report = runtime.block_on(kind.import(&import, file));
-        drop(turn);
-        // Whoever has hung up needs no result.
+        drop(permit);
+        // Sending fails only if the client has disconnected.
         let _ = import.lines.blocking_send(ImportLine::Result(report));
     });
     Ok(JsonLines(answer))
@@ -86,9 +86,9 @@ async fn import(
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct TemplateChoice {
-    /// Of the header. `en` unless told.
+    /// The header's language. `en` by default.
     language: Option<Language>,
-    /// `csv` unless told.
+    /// `csv` by default.
     format: Option<SheetFormat>,
 }
 

@@ -1,4 +1,4 @@
-//! Where the other nodes of a cluster call.
+//! The internal route through which the other nodes of a cluster call this node's owners.
 
 use std::convert::Infallible;
 
@@ -12,7 +12,7 @@ use tillroll_infra::cluster::{LINK_HEADER, LINK_PATH};
 
 use crate::http::Problem;
 
-/// A venue's change can be many times the request that asked for it.
+/// A call that changes a venue can be many times larger than the API request behind it.
 const MAX_CALL_BYTES: usize = 64 << 20;
 
 pub fn router(engine: Engine) -> Router {
@@ -20,9 +20,9 @@ pub fn router(engine: Engine) -> Router {
 }
 
 async fn take_calls(engine: &Engine, request: Request) -> Result<Body, Problem> {
-    let stranger = || Problem::unauthorized("Only this cluster's nodes may call here.");
+    let unauthorized = || Problem::unauthorized("Only this cluster's nodes may call here.");
     let header = request.headers().get(LINK_HEADER);
-    let pass = header.and_then(|header| engine.admit(header.as_bytes())).ok_or_else(stranger)?;
-    let body = axum::body::to_bytes(request.into_body(), MAX_CALL_BYTES).await.map_err(|_| stranger())?;
-    Ok(Body::from_stream(engine.take_calls(pass, &body).ok_or_else(stranger)?.map(Ok::<_, Infallible>)))
+    let pass = header.and_then(|header| engine.admit(header.as_bytes())).ok_or_else(unauthorized)?;
+    let body = axum::body::to_bytes(request.into_body(), MAX_CALL_BYTES).await.map_err(|_| unauthorized())?;
+    Ok(Body::from_stream(engine.take_calls(pass, &body).ok_or_else(unauthorized)?.map(Ok::<_, Infallible>)))
 }

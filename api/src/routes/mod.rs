@@ -1,4 +1,5 @@
-//! The routes, a file for each business noun. A handler turns a request into a command and shows its reply.
+//! The HTTP routes, in one file for each business noun. A handler turns a request into a command or query, and its
+//! reply into JSON.
 
 mod api_keys;
 mod as_of;
@@ -11,8 +12,9 @@ mod exports;
 mod flash;
 mod imports;
 mod link;
+mod macros;
 mod me;
-mod operations;
+mod node;
 mod orders;
 mod payments;
 mod products;
@@ -23,7 +25,6 @@ mod settlements;
 mod shipments;
 mod subscriptions;
 mod switches;
-mod table;
 mod wallets;
 mod webhooks;
 
@@ -36,14 +37,14 @@ use axum::http::StatusCode;
 use prometheus_client::registry::Registry;
 
 pub use self::document::document;
+use self::macros::routes;
 pub use self::payments::callback_url;
-use self::table::routes;
 use crate::app::{App, NodeRole};
 use crate::http::Problem;
 
 type Routes = ApiRouter<Arc<App>>;
 
-fn served_by(roles: &[NodeRole]) -> Routes {
+fn routes_for_roles(roles: &[NodeRole]) -> Routes {
     let mut routes = flash::reads().merge(switches::routes()).merge(me::routes());
     if roles.contains(&NodeRole::Flash) {
         routes = routes.merge(flash::purchases());
@@ -71,20 +72,18 @@ fn served_by(roles: &[NodeRole]) -> Routes {
     routes
 }
 
-/// A node that only projects has no `app`, and serves only health and metrics.
+/// A node that only runs projectors has no `app`, and serves only health, metrics and the API's description.
 pub fn router(app: Option<Arc<App>>, roles: &[NodeRole], registry: Registry) -> Router {
-    let operations = operations::router(app.as_ref().map(|app| app.engine.clone()), registry);
+    let node = node::router(app.as_ref().map(|app| app.engine.clone()), registry);
     let business = app
         .map(|app| {
-            link::router(app.engine.clone()).merge(demo::router(&app)).merge(served_by(roles).with_state(app))
+            link::router(app.engine.clone())
+                .merge(demo::router(&app))
+                .merge(routes_for_roles(roles).with_state(app))
         })
         .unwrap_or_default();
     let console = if roles.contains(&NodeRole::Api) { console::router() } else { Router::new() };
-    business
-        .merge(console)
-        .merge(operations)
-        .fallback(no_such_route)
-        .method_not_allowed_fallback(no_such_method)
+    business.merge(console).merge(node).fallback(no_such_route).method_not_allowed_fallback(no_such_method)
 }
 
 async fn no_such_route(request: Request) -> Problem {

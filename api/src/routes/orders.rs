@@ -59,7 +59,7 @@ struct WantedLine {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct LineQuantity {
-    /// Counting from 0.
+    /// The line's number, counting from 0.
     line: usize,
     quantity: Quantity,
 }
@@ -70,7 +70,8 @@ impl From<LineQuantity> for LineUnits {
     }
 }
 
-/// Declares a body that is a cart and then some. Serde cannot both flatten and refuse unknown fields.
+/// Declares a body with a cart's fields plus its own. This is a macro because serde cannot both flatten and deny
+/// unknown fields.
 macro_rules! cart_with {
     ($name:ident { $($more:tt)* }) => {
         #[derive(Deserialize, JsonSchema)]
@@ -81,12 +82,12 @@ macro_rules! cart_with {
             /// Codes, and the ids of coupons that the buyer has claimed.
             coupon_codes: Option<List<Text<128>, 0, 50>>,
             /// What each seller charges for shipping.
-            // Most generators of clients cannot read a pattern on the keys.
+            // Most client generators cannot read a pattern on the keys.
             #[schemars(with = "Option<BTreeMap<String, Amount>>")]
             shipping: Option<BTreeMap<SellerId, Amount>>,
             /// The most that is to be paid from the buyer's wallet.
             coins: Option<Amount>,
-            /// Whether the same cart and reference get their unpaid order back. True unless told.
+            /// Whether to return the existing unpaid order for the same cart and reference. True by default.
             reuse_open_order: Option<bool>,
             /// The caller's own note on the order, such as an address id.
             reference: Option<Reference>,
@@ -121,19 +122,19 @@ macro_rules! cart_with {
 }
 
 cart_with!(NewQuote {
-    /// A later time to price it for, as things stand now.
+    /// A future time to price the cart for, given the current products and offers.
     at: Option<Time>,
 });
 
-/// What an order with the same fields would come to.
+/// What an order with the same fields would cost.
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "Price")]
 struct Quote {
     #[serde(flatten)]
     price: Price,
-    /// The unpaid order that the cart would get back. The price is then that order's.
+    /// The existing unpaid order that ordering this cart would return. The price is then that order's.
     open_order_id: Option<OrderId>,
-    /// What the order would be refused for. It would be answered with the first.
+    /// Every reason why the order would be refused. Ordering would return the first.
     refusals: Vec<ProblemDocument>,
 }
 
@@ -152,7 +153,7 @@ async fn quote(call: Call<{ ANYONE & !SELLER }>, body: Body<NewQuote>) -> Answer
 cart_with!(NewOrder {
     /// The order is refused if its total would differ.
     expected_total: Option<Amount>,
-    /// Starts the payment too.
+    /// Also starts a payment with this provider.
     provider: Option<Provider>,
 });
 
@@ -172,7 +173,7 @@ async fn place(
     let (mut saga, new) = call.begin(body);
     call.as_buyer(&new.buyer_id)?;
     if let Some(provider) = new.provider {
-        payments::configured(&call, provider)?;
+        payments::configured_provider(&call, provider)?;
     }
     let checkout = new.checkout(new.expected_total);
     let found = match call.unless_shed(Switch::NewOrders) {
@@ -180,10 +181,11 @@ async fn place(
         Err(shed) if call.has_key() => flash::first_order_or(&mut saga, checkout.cart.buyer_id, shed).await?,
         Err(shed) => return Err(shed.into()),
     };
-    // The order stands whatever becomes of this, so a failure here must not look like a refusal.
+    // The order exists whether or not the payment starts, so a failure here must not look like a refused order.
     let mut payment = None;
     if let Some(provider) = new.provider {
-        payment = payments::start_for(&call, &mut call.saga(), found.inner().id, provider.into()).await.ok();
+        payment =
+            payments::start_payment(&call, &mut call.saga(), found.inner().id, provider.into()).await.ok();
     }
     Ok(Reply::found(&saga, found.map(|order| PlacedOrder { order: OrderView::from(&order), payment })))
 }
@@ -193,8 +195,8 @@ async fn get(
     Path(order_id): Path<OrderId>,
     Query(when): Query<AsOf>,
 ) -> Answered<OrderView> {
-    let order = match when.past(&call).await? {
-        Some(past) => past.order(order_id).await?,
+    let order = match when.history_reader(&call).await? {
+        Some(reader) => reader.order(order_id).await?,
         None => call.saga().query(GetOrder { order_id }).await?,
     };
     Ok(Reply::new(as_seen_by(call.scope(), OrderView::from(&order))))
@@ -214,13 +216,13 @@ async fn cancel(
 pub(super) struct OrderSearch {
     buyer_id: Option<BuyerId>,
     seller_id: Option<SellerId>,
-    /// With a seller's key, that of its own part.
+    /// For a seller's key, this matches the status of the seller's own part.
     status: Option<OrderStatus>,
     reference: Option<Reference>,
 }
 
 impl OrderSearch {
-    pub(super) fn within<const ROLES: Roles>(self, call: &Call<ROLES>) -> Result<OrderFilter, Refusal> {
+    pub(super) fn into_filter<const ROLES: Roles>(self, call: &Call<ROLES>) -> Result<OrderFilter, Refusal> {
         let Self { buyer_id, seller_id, status, reference } = self;
         buyer_id.iter().try_for_each(|buyer_id| call.as_buyer(buyer_id))?;
         let buyer_id = buyer_id.or_else(|| call.scope().buyer().cloned());
@@ -235,7 +237,7 @@ async fn list(
     Query(search): Query<OrderSearch>,
     paging: Paging,
 ) -> Answered<Page<OrderView>> {
-    let page = call.list(queries::orders(search.within(&call)?), paging).await?;
+    let page = call.list(queries::orders(search.into_filter(&call)?), paging).await?;
     Ok(Reply::new(page.map(|order| as_seen_by(call.scope(), order))))
 }
 

@@ -1,4 +1,4 @@
-//! Starting a payment, and the providers' notices.
+//! Starting a payment, and receiving the providers' signed notices.
 
 use std::sync::Arc;
 
@@ -30,12 +30,12 @@ pub fn routes() -> Routes {
     }
 }
 
-/// `public_url` has no final slash.
+/// `public_url` must have no trailing slash.
 pub fn callback_url(public_url: &str, provider: Provider) -> String {
     format!("{public_url}/v1/callbacks/{provider}")
 }
 
-pub(super) fn configured(app: &App, provider: Provider) -> Result<&dyn PaymentProvider, Refusal> {
+pub(super) fn configured_provider(app: &App, provider: Provider) -> Result<&dyn PaymentProvider, Refusal> {
     app.engine.providers().get(provider).ok_or_else(|| Refusal::not_found("configured provider", provider))
 }
 
@@ -45,7 +45,7 @@ pub(super) struct NewPayment {
     provider: Provider,
     /// The buyer's id at the provider, where that is not the buyer id.
     payer_id: Option<Text<128>>,
-    /// `app` unless told.
+    /// `app` by default.
     form: Option<PaymentForm>,
 }
 
@@ -79,18 +79,18 @@ async fn start(
     body: Body<NewPayment>,
 ) -> Created<PaymentView> {
     let (mut saga, new) = call.begin(body);
-    let payment = start_for(&call, &mut saga, order_id, new).await?;
+    let payment = start_payment(&call, &mut saga, order_id, new).await?;
     Ok(Reply::after(&saga, payment))
 }
 
-/// The provider is called first, so that the attempt is recorded under the provider's own name for it.
-pub(super) async fn start_for(
+/// Calls the provider first, so that the attempt is recorded with the provider's own reference.
+pub(super) async fn start_payment(
     app: &App,
     saga: &mut Saga<'_, Engine>,
     order_id: OrderId,
     NewPayment { provider, payer_id, form }: NewPayment,
 ) -> Result<PaymentView, Refusal> {
-    let (driver, payer_id) = (configured(app, provider)?, payer_id.map(String::from));
+    let (driver, payer_id) = (configured_provider(app, provider)?, payer_id.map(String::from));
     let order = saga.query(GetOrder { order_id }).await?;
     check_payable(&order, now())?;
     let start = Start { order: &order, payer_id: payer_id.as_deref(), form: form.unwrap_or_default() };
@@ -113,7 +113,7 @@ pub(super) async fn start_for(
     })
 }
 
-/// In the provider's own format, with its signature. Alipay's is a form.
+/// A signed notice in the provider's own format. Alipay sends a form, not JSON.
 #[derive(JsonSchema)]
 struct ProviderNotice {}
 
@@ -130,7 +130,7 @@ async fn callback(
     body: UseApi<RawBody, Body<ProviderNotice>>,
 ) -> Result<UseApi<Response, Reply<200, Acknowledgement>>, Problem> {
     let RawBody(body) = body.into_inner();
-    let driver = configured(&app, provider)?;
+    let driver = configured_provider(&app, provider)?;
     let notice = driver.read_notice(&headers, &body).map_err(|bad| match bad {
         BadNotice::Signature(detail) => Problem::unauthorized(detail),
         BadNotice::Content(refusal) => {

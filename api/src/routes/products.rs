@@ -28,15 +28,16 @@ pub fn routes() -> Routes {
     }
 }
 
-/// Tells a field that is `null` from one that is omitted.
+/// Distinguishes a field that is `null` from one that is omitted.
 fn present<'de, T: Deserialize<'de>, D: Deserializer<'de>>(deserializer: D) -> Result<Option<T>, D::Error> {
     T::deserialize(deserializer).map(Some)
 }
 
-/// Declares a body with the fields that `PUT` and `PATCH` share. Serde cannot both flatten and refuse unknown fields.
+/// Declares a body with the fields that `PUT` and `PATCH` share. This is a macro because serde cannot both flatten and
+/// deny unknown fields.
 macro_rules! product_with {
     ($name:ident { $($own:tt)* }) => {
-        /// What is omitted stays as it is.
+        /// An omitted field stays as it is.
         // Without `skip_serializing_if` the schema would give `null` as the default, and a client might send that.
         #[derive(Deserialize, JsonSchema)]
         #[serde(deny_unknown_fields)]
@@ -45,16 +46,17 @@ macro_rules! product_with {
             /// No discount or coupon takes a unit below this. `null` removes it.
             #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
             floor_price: Option<Option<Amount>>,
-            /// What each unit of a top-up puts in the wallet. Until it is set, and after `null`, that is its price.
+            /// What each unit of a top-up puts in the wallet. By default, and after `null`, this is the product's
+            /// price.
             #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
             coins_granted: Option<Option<PositiveAmount>>,
-            /// Of a subscription. Until it is set, and after `null`, it is `month`.
+            /// A subscription's period. By default, and after `null`, this is `month`.
             #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
             period: Option<Option<Period>>,
-            /// The webhook endpoint of a third party that delivers it. `null` removes it.
+            /// The webhook endpoint of a third party that delivers the product. `null` removes it.
             #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
             supplier_id: Option<Option<EndpointId>>,
-            /// A new product is listed unless told.
+            /// A new product is listed by default.
             listed: Option<bool>,
         }
 
@@ -83,7 +85,7 @@ macro_rules! product_with {
 product_with!(ProductFields {
     name: Name,
     price: Amount,
-    /// `physical` unless told. It cannot change.
+    /// `physical` by default. A product's kind cannot change.
     kind: Option<ProductKind>,
     /// Counts only when the product is new.
     initial_stock: Option<Count<0>>,
@@ -133,8 +135,8 @@ async fn get(
 ) -> Answered<Product> {
     call.as_seller(&seller_id)?;
     let product = GetProduct { seller_id, product_id };
-    Ok(Reply::new(match when.past(&call).await? {
-        Some(past) => past.product(product).await?,
+    Ok(Reply::new(match when.history_reader(&call).await? {
+        Some(reader) => reader.product(product).await?,
         None => call.saga().query(product).await?,
     }))
 }
@@ -170,7 +172,7 @@ async fn list(
     Ok(Reply::new(call.list(queries::products(seller_id, q.map(String::from)), paging).await?))
 }
 
-/// Exactly one of the two.
+/// Give either `add` or `set_available`.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct StockChange {

@@ -22,17 +22,18 @@ pub fn routes() -> Routes {
     }
 }
 
-/// The parts add up. With none of `lines`, `shipping` and `amount`, all that is left is refunded.
+/// The refund is the sum of `lines`, `shipping` and `amount`. If all three are omitted, everything that is left is
+/// refunded.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct NewRefund {
     lines: Option<Lines<RefundLine>>,
     shipping: Option<ShippingRefund>,
-    /// It is spread over what is still paid for the seller's lines, and takes no units.
+    /// An amount to refund without any units. It is spread over what is still paid for the seller's lines.
     amount: Option<PositiveAmount>,
-    /// Confines the refund to one seller's part. An amount needs it if the order has several.
+    /// Confines the refund to one seller's part. Required with `amount` if the order has several sellers.
     seller_id: Option<SellerId>,
-    /// Whether the units go back to stock. Unless told, those that were not shipped do.
+    /// Whether the units go back to stock. By default, only units that were not shipped do.
     restock: Option<bool>,
 }
 
@@ -40,10 +41,11 @@ struct NewRefund {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct RefundLine {
-    /// Counting from 0.
+    /// The line's number, counting from 0.
     line: usize,
     quantity: Quantity,
-    /// True for units that have been shipped, false for ones that have not. Unless told, the unshipped go first.
+    /// True for units that have been shipped, false for ones that have not. By default, unshipped units are refunded
+    /// first.
     shipped: Option<bool>,
 }
 
@@ -56,17 +58,18 @@ impl From<RefundLine> for RefundUnits {
 #[derive(Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "expected true, false or an amount of at least 1")]
 enum ShippingRefund {
-    /// True for the shipping that is left: that of the sellers whose lines are named, or all if none is.
+    /// True refunds the remaining shipping of the sellers whose lines are named, or of all sellers if no line is named.
     All(bool),
     Amount(PositiveAmount),
 }
 
 impl NewRefund {
-    fn of(self, order_id: OrderId) -> refunds::Refund {
+    fn into_command(self, order_id: OrderId) -> refunds::Refund {
         let Self { lines, shipping, amount, seller_id, restock } = self;
         let shipping = shipping.map(|shipping| match shipping {
             ShippingRefund::All(true) => Shipping::AllThatIsLeft,
-            // Still a part that was named, so that `{"shipping": false}` is not taken for "all that is left".
+            // `false` still counts as naming a part, so that `{"shipping": false}` does not refund everything that is
+            // left.
             ShippingRefund::All(false) => Shipping::None,
             ShippingRefund::Amount(amount) => Shipping::Amount(amount.money()),
         });
@@ -77,22 +80,22 @@ impl NewRefund {
     }
 }
 
-type Refunder = Call<{ ANYONE & !BUYER }>;
+type RefundCall = Call<{ ANYONE & !BUYER }>;
 
-async fn refund(call: Refunder, Path(order_id): Path<OrderId>, body: Body<NewRefund>) -> Created<Refund> {
+async fn refund(call: RefundCall, Path(order_id): Path<OrderId>, body: Body<NewRefund>) -> Created<Refund> {
     call.require_key()?;
     let (mut saga, new) = call.begin(body);
-    let refund = saga.send(new.of(order_id)).await?;
+    let refund = saga.send(new.into_command(order_id)).await?;
     Ok(Reply::after(&saga, refund))
 }
 
 async fn preview(
-    call: Refunder,
+    call: RefundCall,
     Path(order_id): Path<OrderId>,
     body: Body<NewRefund>,
 ) -> Answered<RefundPreview> {
     let (mut saga, new) = call.begin(body);
-    Ok(Reply::new(refunds::preview(&mut saga, new.of(order_id)).await?))
+    Ok(Reply::new(refunds::preview(&mut saga, new.into_command(order_id)).await?))
 }
 
 async fn list(call: Call<ANYONE>, Path(order_id): Path<OrderId>) -> Answered<Page<Refund>> {

@@ -16,12 +16,12 @@ use crate::http::{Answered, Body, Created, Lines, NoBody, Path, Quantity, Reply,
 const RESERVERS: Roles = ADMIN | SELLER | STOREFRONT;
 
 pub fn routes() -> Routes {
-    let settling = |outcome| {
+    let close_with = |outcome| {
         move |call: Call<RESERVERS>, Path(id): Path<ReservationId>, body: NoBody| async move {
             call.act(body, CloseReservation { id, outcome }, identity).await
         }
     };
-    let (confirm, release) = (settling(HoldOutcome::Confirm), settling(HoldOutcome::Release));
+    let (confirm, release) = (close_with(HoldOutcome::Confirm), close_with(HoldOutcome::Release));
     routes! {
         POST "/v1/reservations" => reserve, "reserveStock", "Hold all of the lines, or none",
             refuses [unknown_product, product_delisted, out_of_stock, wrong_state];

@@ -28,10 +28,10 @@ pub(super) struct SettlementSearch {
     to: Option<Day>,
 }
 
-pub(super) type Accountant = Call<{ ADMIN | SELLER | SUPPORT }>;
+pub(super) type FinanceCall = Call<{ ADMIN | SELLER | SUPPORT }>;
 
 impl SettlementSearch {
-    pub(super) fn within(self, call: &Accountant) -> Result<SettlementFilter, Refusal> {
+    pub(super) fn into_filter(self, call: &FinanceCall) -> Result<SettlementFilter, Refusal> {
         Ok(SettlementFilter {
             seller_id: call.confined_to_seller(self.seller_id)?,
             from: self.from,
@@ -41,10 +41,10 @@ impl SettlementSearch {
 }
 
 async fn list(
-    call: Accountant,
+    call: FinanceCall,
     Query(search): Query<SettlementSearch>,
     paging: Paging,
 ) -> Answered<Page<Settlement>> {
     call.unless_shed(Switch::Exports)?;
-    Ok(Reply::new(call.list(queries::settlements(search.within(&call)?), paging).await?))
+    Ok(Reply::new(call.list(queries::settlements(search.into_filter(&call)?), paging).await?))
 }

@@ -1,4 +1,4 @@
-//! What sellers have sent.
+//! Recording and listing an order's shipments.
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -13,8 +13,8 @@ use crate::access::{ADMIN, ANYONE, SELLER};
 use crate::app::Call;
 use crate::http::{Answered, Body, Created, Lines, Path, Reply, Text};
 
-/// The latest. With all of them, an order's parcels would cost the square of their number.
-const SHIPMENTS_IN_REPLY: usize = 20;
+/// The reply has only the latest shipments. If each reply had all of them, the total cost would be quadratic.
+const MAX_SHIPMENTS_IN_REPLY: usize = 20;
 
 pub fn routes() -> Routes {
     routes! {
@@ -42,7 +42,7 @@ async fn ship(
     let order =
         saga.send(ShipOrder { order_id, lines: lines.map(Into::into), carrier, tracking_number }).await?;
     let mut view = as_seen_by(call.scope(), OrderView::from(&order));
-    view.shipments.drain(..view.shipments.len().saturating_sub(SHIPMENTS_IN_REPLY));
+    view.shipments.drain(..view.shipments.len().saturating_sub(MAX_SHIPMENTS_IN_REPLY));
     Ok(Reply::after(&saga, view))
 }
 

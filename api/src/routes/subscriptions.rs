@@ -27,7 +27,7 @@ pub fn routes() -> Routes {
     }
 }
 
-/// How a buyer pays is no business of the seller's.
+/// Hides the payment mandate from sellers.
 fn as_seen_by(scope: &Scope, subscription: Subscription) -> Subscription {
     Subscription { mandate: subscription.mandate.filter(|_| scope.seller().is_none()), ..subscription }
 }
@@ -57,7 +57,7 @@ struct NewMandate {
     mandate_id: Text<128>,
 }
 
-/// Not for a buyer's app, which could name someone else's mandate.
+/// Buyers may not call this, because a buyer's app could name someone else's mandate.
 async fn put_mandate(
     call: Call<{ ADMIN | STOREFRONT }>,
     Path(id): Path<SubscriptionId>,
@@ -65,7 +65,7 @@ async fn put_mandate(
 ) -> Answered<Subscription> {
     let (saga, NewMandate { provider, mandate_id }) = call.begin(body);
     let mandate = Mandate { provider, mandate_id: mandate_id.into() };
-    payments::configured(&call, provider)?.check_mandate(&mandate.mandate_id)?;
+    payments::configured_provider(&call, provider)?.check_mandate(&mandate.mandate_id)?;
     set_mandate(saga, id, Some(mandate)).await
 }
 

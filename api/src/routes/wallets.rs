@@ -63,7 +63,7 @@ async fn credit(
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct NewRedPacket {
-    /// Whose coins it is made of. Without a sender it is the platform's.
+    /// The buyer whose coins fund the packet. If omitted, the platform funds it.
     sender_id: Option<BuyerId>,
     amount: PositiveAmount,
     shares: Quantity,

@@ -49,7 +49,8 @@ struct EndpointView {
     event_types: Vec<String>,
     disabled: bool,
     created_at: Timestamp,
-    /// Only in the answer that added it, and not when that answer is replayed.
+    /// The signing secret. It appears only in the response that added the endpoint, and not when that response is
+    /// replayed.
     #[serde(skip_serializing_if = "Option::is_none")]
     secret: Option<String>,
 }
@@ -62,14 +63,14 @@ impl From<Endpoint> for EndpointView {
 
 async fn add(call: Call<ADMIN>, body: Body<NewEndpoint>) -> Created<EndpointView> {
     let (mut saga, new) = call.begin(body);
-    let (url, wanted) = (String::from(new.url), new.event_types.map(String::from));
+    let (url, patterns) = (String::from(new.url), new.event_types.map(String::from));
     let Some(parsed) = Url::parse(&url).ok().filter(|url| matches!(url.scheme(), "http" | "https")) else {
         return Err(Refusal::invalid("url", "expected an http or https URL").into());
     };
     check_url(&parsed).await.map_err(|forbidden| Refusal::invalid("url", forbidden.to_string()))?;
     let known = event_types();
     if let Some(unknown) =
-        wanted.iter().find(|pattern| !known.iter().any(|known| type_matches(pattern, known)))
+        patterns.iter().find(|pattern| !known.iter().any(|known| type_matches(pattern, known)))
     {
         return Err(Refusal::invalid(
             "event_types",
@@ -78,7 +79,7 @@ async fn add(call: Call<ADMIN>, body: Body<NewEndpoint>) -> Created<EndpointView
         .into());
     }
     let secret = Secret::generate();
-    let endpoint = add_endpoint(&mut saga, url, wanted, secret.clone()).await?;
+    let endpoint = add_endpoint(&mut saga, url, patterns, secret.clone()).await?;
     let secret = (endpoint.secret == secret).then_some(secret);
     Ok(Reply::after(&saga, EndpointView { secret, ..endpoint.into() }))
 }

@@ -1,14 +1,14 @@
-//! A column, and how its cells become fields as the API takes them.
+//! Column definitions, and how a cell is parsed into the JSON value that the API takes.
 
 use icu_normalizer::ComposingNormalizerBorrowed;
 use serde_json::{Value, json};
 use tillroll_commands::{Refusal, Settings};
 use tillroll_events::{CouponCode, Money, half_width};
 
-use super::header::folded;
+use super::header::folded_name;
 use super::number::{self, Notation};
-use super::report::{Cause, Flaw};
-use super::sheet::{Cell, Stored};
+use super::report::{ParseError, ParseErrorCode};
+use super::sheet::{Cell, CellType};
 use super::time;
 use crate::http::Time;
 
@@ -21,16 +21,16 @@ const EXACT_DIGITS: usize = 15;
 #[derive(Clone, Copy)]
 pub struct Column {
     pub name: &'static str,
-    /// The Chinese template's header, and then others that people use.
-    pub other_names: &'static [&'static str],
-    pub form: Form,
+    /// Aliases. The first is the header in the Chinese template.
+    pub aliases: &'static [&'static str],
+    pub column_type: ColumnType,
     pub is_required: bool,
 }
 
 #[derive(Clone, Copy)]
-pub enum Form {
+pub enum ColumnType {
     Id,
-    /// Separated by commas, semicolons or spaces.
+    /// A list of ids, separated by commas, semicolons or spaces.
     Ids,
     Code,
     /// Any text that identifies something, which a spreadsheet must not have changed.
@@ -40,21 +40,21 @@ pub enum Form {
     Count,
     Percent,
     Time,
-    /// Each with its Chinese.
+    /// One of a fixed set of words, each given in English and in Chinese.
     Word(&'static [(&'static str, &'static str)]),
-    /// `200-10=mug,cup; 300-20=bag`
+    /// Gifts by tier, such as `200-10=mug,cup; 300-20=bag`.
     Gifts,
 }
 
-/// What a cell's meaning depends on, besides the cell.
+/// The currency, time zone and number notation that cells are parsed with.
 pub struct Locale<'a> {
     pub settings: &'a Settings,
     pub notation: Notation,
 }
 
 impl Column {
-    pub const fn new(name: &'static str, other_names: &'static [&'static str], form: Form) -> Self {
-        Self { name, other_names, form, is_required: true }
+    pub const fn new(name: &'static str, aliases: &'static [&'static str], column_type: ColumnType) -> Self {
+        Self { name, aliases, column_type, is_required: true }
     }
 
     pub const fn optional(self) -> Self {
@@ -62,7 +62,7 @@ impl Column {
     }
 }
 
-impl Form {
+impl ColumnType {
     pub fn is_numeric(self) -> bool {
         matches!(self, Self::Money | Self::Count | Self::Percent)
     }
@@ -71,10 +71,10 @@ impl Form {
         matches!(self, Self::Ids | Self::Gifts)
     }
 
-    pub fn read(self, cell: &Cell, locale: &Locale) -> Result<Value, Cause> {
+    pub fn read(self, cell: &Cell, locale: &Locale) -> Result<Value, ParseError> {
         let (text, currency) = (cell.text.as_str(), locale.settings.currency);
-        let notation = if cell.stored == Stored::Text { locale.notation } else { Notation::Stored };
-        self.check_is_as_typed(cell)?;
+        let notation = if cell.cell_type == CellType::Text { locale.notation } else { Notation::Stored };
+        self.check_not_mangled(cell)?;
         Ok(match self {
             Self::Id | Self::Reference => id(text)?.into(),
             Self::Ids => ids(text)?.into(),
@@ -84,14 +84,14 @@ impl Form {
                 if text.contains('\n')
                     && [',', ';', '\t'].iter().any(|each| text.matches(*each).count() > 2) =>
             {
-                return Err(Flaw::ShiftedRow
-                    .because("it seems to hold part of another row; look for a stray quotation mark"));
+                return Err(ParseErrorCode::ShiftedRow
+                    .with_detail("it seems to hold part of another row; look for a stray quotation mark"));
             }
             Self::Text => {
                 ComposingNormalizerBorrowed::new_nfc().normalize(text).replace('\u{a0}', " ").into()
             }
             Self::Money => {
-                let units = [&[currency.as_str()], number::signs(currency)].concat();
+                let units = [&[currency.as_str()], number::currency_symbols(currency)].concat();
                 let amount = number::read(text, currency.decimals(), &units, notation)?;
                 if !(0..=Money::LIMIT.0).contains(&amount) {
                     return Err(format!(
@@ -105,8 +105,8 @@ impl Form {
             Self::Count => number::read(text, 0, &COUNT_UNITS, notation)?.into(),
             Self::Percent => match number::read(text, 2, &["%"], notation)? {
                 hundredths @ 1..100 if !text.contains(['%', '％']) => {
-                    return Err(Flaw::AmbiguousValue
-                        .because(format!("it is ambiguous; write {hundredths}% or 0.{hundredths:02}%")));
+                    return Err(ParseErrorCode::AmbiguousValue
+                        .with_detail(format!("it is ambiguous; write {hundredths}% or 0.{hundredths:02}%")));
                 }
                 hundredths => (hundredths as f64 / 100.0).into(),
             },
@@ -114,8 +114,9 @@ impl Form {
                 json!(Time::from(time::read(text)?).in_zone(&locale.settings.zone, "").map_err(reason)?)
             }
             Self::Word(words) => {
-                let typed = folded(text);
-                let found = words.iter().find(|(word, chinese)| folded(word) == typed || *chinese == typed);
+                let typed = folded_name(text);
+                let found =
+                    words.iter().find(|(word, chinese)| folded_name(word) == typed || *chinese == typed);
                 let all =
                     || Vec::from_iter(words.iter().map(|(word, chinese)| format!("{word} ({chinese})")));
                 found.ok_or_else(|| format!("expected one of: {}", all().join(", ")))?.0.into()
@@ -124,37 +125,37 @@ impl Form {
         })
     }
 
-    /// Refuses what a spreadsheet has put in the place of what was meant.
-    fn check_is_as_typed(self, cell: &Cell) -> Result<(), Cause> {
+    /// Rejects a cell whose value a spreadsheet has changed from what was typed.
+    fn check_not_mangled(self, cell: &Cell) -> Result<(), ParseError> {
         let is_error =
             SPREADSHEET_ERRORS.split(' ').any(|error| cell.text == error) || cell.text.starts_with("####");
         let is_id = matches!(self, Self::Id | Self::Ids | Self::Code | Self::Reference);
-        let detail: String = match cell.stored {
+        let detail: String = match cell.cell_type {
             _ if is_error => "the cell shows a spreadsheet's error, not a value".into(),
-            Stored::Formula => {
+            CellType::Formula => {
                 "the formula was saved without its result, or with 0 in its place; enter the value instead"
                     .into()
             }
-            Stored::Time if !matches!(self, Self::Time) => {
+            CellType::Time if !matches!(self, Self::Time) => {
                 format!("a spreadsheet has turned this into a date; {FORMAT_AS_TEXT}")
             }
-            Stored::Text if is_id && is_short_date(&cell.text) => {
+            CellType::Text if is_id && is_short_date(&cell.text) => {
                 "a spreadsheet seems to have turned this id into a date; if not, put an apostrophe before it"
                     .into()
             }
-            Stored::Number if is_id && cell.text.trim_start_matches('0').len() > EXACT_DIGITS => {
+            CellType::Number if is_id && cell.text.trim_start_matches('0').len() > EXACT_DIGITS => {
                 format!("a spreadsheet has kept only {EXACT_DIGITS} digits of this id; {FORMAT_AS_TEXT}")
             }
-            Stored::DressedNumber if is_id => {
+            CellType::DecoratedNumber if is_id => {
                 format!("the cell's format shows characters that the cell does not hold; {FORMAT_AS_TEXT}")
             }
             _ => return Ok(()),
         };
-        Err(Flaw::MangledValue.because(detail))
+        Err(ParseErrorCode::MangledValue.with_detail(detail))
     }
 }
 
-/// Without the field's name, which the cell's place gives.
+/// The refusal's text without the field's name, because the error already names the cell.
 pub fn reason(refusal: Refusal) -> String {
     match refusal {
         Refusal::InvalidRequest { reason, .. } => reason,
@@ -168,31 +169,31 @@ fn is_short_date(text: &str) -> bool {
         word.len() == 3
             && word.starts_with(char::is_uppercase)
             && word.ends_with(char::is_lowercase)
-            && time::month_named(&word.to_uppercase()).is_some()
+            && time::month_number(&word.to_uppercase()).is_some()
     };
     let is_pair = |word, number: &str| is_month(word) && number.len() <= 2 && number.parse::<u8>().is_ok();
     text.split_once('-').is_some_and(|(one, other)| is_pair(one, other) || is_pair(other, one))
 }
 
-fn id(typed: &str) -> Result<String, Cause> {
-    // An apostrophe is how one tells a spreadsheet that digits are text.
+fn id(typed: &str) -> Result<String, ParseError> {
+    // A leading apostrophe tells a spreadsheet that digits are text.
     let id = String::from_iter(typed.trim_start_matches('\'').chars().map(half_width));
     let has_exponent = id.contains(['E', 'e']) && id.contains(['.', ',', '+']);
     if has_exponent && id.replace(',', ".").parse::<f64>().is_ok() {
-        return Err(Flaw::MangledValue.because(format!(
+        return Err(ParseErrorCode::MangledValue.with_detail(format!(
             "a spreadsheet has turned this id into a number and lost digits; {FORMAT_AS_TEXT}"
         )));
     }
     Ok(id)
 }
 
-fn ids(typed: &str) -> Result<Vec<String>, Cause> {
+fn ids(typed: &str) -> Result<Vec<String>, ParseError> {
     let is_separator = |character: char| character.is_whitespace() || ",;|、".contains(character);
     id(typed)?.split(is_separator).filter(|each| !each.is_empty()).map(id).collect()
 }
 
-fn gifts(typed: &str) -> Result<Vec<Value>, Cause> {
-    let gift = |tier: &str| -> Result<Value, Cause> {
+fn gifts(typed: &str) -> Result<Vec<Value>, ParseError> {
+    let gift = |tier: &str| -> Result<Value, ParseError> {
         let (rule, products) =
             tier.split_once('=').ok_or("expected gifts such as 200-10=mug,cup; 300-20=bag")?;
         Ok(json!({ "rule": rule.trim(), "product_ids": ids(products)? }))

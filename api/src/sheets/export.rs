@@ -1,11 +1,11 @@
-//! CSV that a spreadsheet opens as it was meant.
+//! Writes CSV that a spreadsheet opens without changing any value.
 
 use tillroll_commands::Settings;
 use tillroll_events::{Day, Money, Timestamp};
 
-use super::time::month_named;
+use super::time::month_number;
 
-/// Without it Excel reads the file in the computer's own code page.
+/// Excel reads a file that lacks this mark in the computer's own code page, not as UTF-8.
 const BYTE_ORDER_MARK: &str = "\u{feff}";
 
 pub enum Field {
@@ -24,10 +24,10 @@ impl Field {
         Self::Text(text.map(|text| text.to_string()).unwrap_or_default())
     }
 
-    /// Amounts are in major units, and times on the deployment's clocks.
-    fn written(self, settings: &Settings) -> String {
+    /// Formats amounts in major units, and times in the deployment's zone.
+    fn formatted(self, settings: &Settings) -> String {
         match self {
-            Self::Text(text) => kept_as_text(&text),
+            Self::Text(text) => escaped_text(&text),
             Self::Money(amount) => settings.currency.major_units(amount),
             Self::Day(day) => day.to_string(),
             Self::Time(None) => String::new(),
@@ -45,7 +45,7 @@ impl Default for CsvWriter {
 }
 
 impl CsvWriter {
-    /// The start of a file.
+    /// The start of a file: the byte order mark and the header row.
     pub fn header<'a>(names: impl Iterator<Item = &'a str>) -> Vec<u8> {
         let mut writer = Self::default();
         writer.write(names.map(String::from));
@@ -53,7 +53,7 @@ impl CsvWriter {
     }
 
     pub fn add_row(&mut self, fields: impl Iterator<Item = Field>, settings: &Settings) {
-        self.write(fields.map(|field| field.written(settings)));
+        self.write(fields.map(|field| field.formatted(settings)));
     }
 
     pub fn into_bytes(self) -> Vec<u8> {
@@ -65,28 +65,29 @@ impl CsvWriter {
     }
 }
 
-/// An apostrophe goes before what would be a formula, and a tab after what would be a number or a date.
-pub(super) fn kept_as_text(text: &str) -> String {
-    let (mut kept, mut may_start_cell) = (String::new(), true);
+/// Stops a spreadsheet from interpreting the text. An apostrophe goes before what would be a formula, and a tab after
+/// what would be a number or a date.
+pub(super) fn escaped_text(text: &str) -> String {
+    let (mut escaped, mut may_start_cell) = (String::new(), true);
     for character in text.chars() {
-        let is_leading_control = kept.is_empty() && character.is_control();
+        let is_leading_control = escaped.is_empty() && character.is_control();
         if is_leading_control || may_start_cell && "=+-@＝＋－＠".contains(character) {
-            kept.push('\'');
+            escaped.push('\'');
         }
-        kept.push(character);
+        escaped.push(character);
         // Where the list separator is a semicolon, Excel splits at one whatever our quotes say.
         may_start_cell = ";\t\r\n".contains(character) || may_start_cell && " \"".contains(character);
     }
     let letters = String::from_iter(text.chars().filter(char::is_ascii_alphabetic)).to_ascii_uppercase();
     let is_value = match text.contains(char::is_numeric) {
-        true if month_named(&letters).is_some() => true,
+        true if month_number(&letters).is_some() => true,
         true => {
             !text.starts_with(char::is_alphabetic) && ["", "E", "A", "P", "AM", "PM"].contains(&&*letters)
         }
         false => ["TRUE", "FALSE"].contains(&&*letters),
     };
-    if is_value && !kept.starts_with('\'') {
-        kept.push('\t');
+    if is_value && !escaped.starts_with('\'') {
+        escaped.push('\t');
     }
-    kept
+    escaped
 }

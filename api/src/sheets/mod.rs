@@ -1,8 +1,9 @@
-//! Spreadsheets in and out.
+//! Spreadsheet imports and exports.
 //!
-//! A file becomes a `sheet` of cells (`text_file`, `workbook`). Its `header` says which `column` each cell is
-//! in, and the column's form makes the cell a field as the API takes it (`number`, `time`). A `table` holds the
-//! rows as the requests of one of the `kinds`, which `import` checks and then carries out.
+//! An import has four steps. `text_file` or `workbook` reads the file into a `sheet` of cells. `header` matches the
+//! cells to each `column`, whose type parses them into JSON fields (`number`, `time`). `table` turns each row into a
+//! request of one of the `kinds`. `import` checks the requests and then sends them to `commands`, which has the
+//! business rules.
 
 mod column;
 mod export;
@@ -10,6 +11,7 @@ mod header;
 mod import;
 mod kinds;
 mod number;
+mod permits;
 mod report;
 mod sheet;
 mod table;
@@ -18,14 +20,13 @@ mod template;
 mod tests;
 mod text_file;
 mod time;
-mod turns;
 mod workbook;
 
 pub use self::export::{CsvWriter, Field};
 pub use self::import::{IMPORTERS, Import};
 pub use self::kinds::ImportKind;
+pub use self::permits::ImportPermit;
 pub use self::report::{ImportLine, ImportReport, ImportStatus};
 pub use self::template::{Language, SheetFormat, template};
-pub use self::turns::ImportTurn;
 
 pub const MAX_FILE_BYTES: usize = 64 << 20;

@@ -1,23 +1,23 @@
-//! Numbers as people and spreadsheets write them, read exactly.
+//! Parses numbers exactly, in the forms that people and spreadsheets write.
 
 use tillroll_events::{Currency, half_width};
 
-use super::report::{Cause, Flaw};
+use super::report::{ParseError, ParseErrorCode};
 
-/// From here on Excel shows a number with an exponent, and drops the digits that it does not show.
-const SHOWN_IN_FULL_BELOW: f64 = 1e11;
+/// Excel shows numbers of this size and above with an exponent, and drops the digits that it does not show.
+const EXPONENT_THRESHOLD: f64 = 1e11;
 const SIGNIFICANT_DIGITS: usize = 15;
 const NOT_A_NUMBER: &str = "expected a number such as 1200 or 49.90";
 
-/// What a file tells of its decimal mark, which is all that says whether `1,234` is above a thousand.
+/// What is known of a file's decimal mark. Nothing else says whether `1,234` is above a thousand.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Notation {
-    /// The number was not typed but stored, so its point is a decimal one.
+    /// A workbook stored the cell as a number, so its point is a decimal point.
     Stored,
     Mark(char),
     /// Spreadsheets separate fields with commas only where the decimal mark is a point.
     CommaSeparated,
-    /// They take semicolons where it is a comma, but so do some programs that write a point.
+    /// Spreadsheets use semicolons where the decimal mark is a comma, but so do some programs that write a point.
     SemicolonSeparated,
     Unknown,
 }
@@ -25,9 +25,9 @@ pub enum Notation {
 impl Notation {
     pub fn of<'a>(numbers: impl Iterator<Item = &'a str>, delimiter: Option<u8>) -> Self {
         let mut marks = numbers.filter_map(|typed| {
-            let text = plain(typed);
+            let text = normalized(typed);
             let has_sign_of_point_users = || text.contains(['¥', '元', '£']).then_some('.');
-            mark_shown_by(parts(&text)?.1).or_else(has_sign_of_point_users)
+            implied_decimal_mark(parts(&text)?.1).or_else(has_sign_of_point_users)
         });
         match marks.next() {
             Some(first) if marks.all(|mark| mark == first) => Self::Mark(first),
@@ -38,8 +38,8 @@ impl Notation {
     }
 }
 
-/// What may stand beside an amount of the currency, other than its code.
-pub fn signs(currency: Currency) -> &'static [&'static str] {
+/// The symbols that may appear beside an amount of the currency, other than its code.
+pub fn currency_symbols(currency: Currency) -> &'static [&'static str] {
     match currency.as_str() {
         "CNY" => &["¥", "元", "RMB", "CN¥", "人民币", "YUAN"],
         "JPY" => &["¥", "円", "JP¥"],
@@ -55,15 +55,16 @@ pub fn signs(currency: Currency) -> &'static [&'static str] {
     }
 }
 
-/// The number as a spreadsheet shows it at most, which is without the error of its binary form.
-pub fn significant(number: f64) -> String {
+/// Rounds to the digits that a spreadsheet shows, which removes floating-point error.
+pub fn to_significant_digits(number: f64) -> String {
     let rounded = format!("{number:.*e}", SIGNIFICANT_DIGITS - 1);
     rounded.parse().unwrap_or(number).to_string()
 }
 
-/// The number times 10 to the power of `decimals`. One of the `units`, in capitals, may stand on either side.
-pub fn read(typed: &str, decimals: u32, units: &[&str], notation: Notation) -> Result<i64, Cause> {
-    let text = plain(typed);
+/// Parses a number and multiplies it by 10 to the power of `decimals`. One of the `units`, in capitals, may appear on
+/// either side.
+pub fn read(typed: &str, decimals: u32, units: &[&str], notation: Notation) -> Result<i64, ParseError> {
+    let text = normalized(typed);
     let (before, body, after) = parts(&text).ok_or(NOT_A_NUMBER)?;
     let signs = String::from_iter([before, after].concat().chars().filter(|sign| "+-()".contains(*sign)));
     let is_negative = match &*signs {
@@ -83,10 +84,10 @@ pub fn read(typed: &str, decimals: u32, units: &[&str], notation: Notation) -> R
 
     let mut digits = match body.contains('E') {
         true => without_exponent(body)?,
-        false => without_groups(body, decimal_mark(body, decimals, notation)?)?,
+        false => without_separators(body, decimal_mark(body, decimals, notation)?)?,
     };
     if digits.contains('.') && digits.len() > SIGNIFICANT_DIGITS + 1 {
-        digits = significant(digits.parse().map_err(|_| NOT_A_NUMBER)?);
+        digits = to_significant_digits(digits.parse().map_err(|_| NOT_A_NUMBER)?);
     }
     let (whole, fraction) = digits.split_once('.').unwrap_or((&digits, ""));
     let (fraction, width) = (fraction.trim_end_matches('0'), decimals as usize);
@@ -101,8 +102,8 @@ pub fn read(typed: &str, decimals: u32, units: &[&str], notation: Notation) -> R
     Ok(if is_negative { -scaled } else { scaled })
 }
 
-pub(super) fn plain(typed: &str) -> String {
-    let plain = |character| match half_width(character) {
+pub(super) fn normalized(typed: &str) -> String {
+    let normalized = |character| match half_width(character) {
         '￥' => '¥',
         '￡' => '£',
         '−' | '–' => '-',
@@ -111,10 +112,10 @@ pub(super) fn plain(typed: &str) -> String {
         space if space.is_whitespace() => ' ',
         other => other.to_ascii_uppercase(),
     };
-    typed.chars().map(plain).collect()
+    typed.chars().map(normalized).collect()
 }
 
-/// What stands before the digits, the digits with their marks, and what stands after.
+/// Splits the text into a prefix, the digits with their marks, and a suffix.
 fn parts(text: &str) -> Option<(&str, &str, &str)> {
     let is_digit = |character: char| character.is_ascii_digit();
     let (first, last) = (text.find(is_digit)?, text.rfind(is_digit)?);
@@ -122,8 +123,8 @@ fn parts(text: &str) -> Option<(&str, &str, &str)> {
     Some((&text[..start], &text[start..=last], &text[last + 1..]))
 }
 
-/// None if it has no mark, or one that could as well separate thousands.
-fn mark_shown_by(body: &str) -> Option<char> {
+/// The decimal mark that the digits imply. `None` if they have no mark, or one that could equally separate thousands.
+fn implied_decimal_mark(body: &str) -> Option<char> {
     let at = body.rfind(['.', ','])?;
     let (before, mark, after) = (&body[..at], char::from(body.as_bytes()[at]), &body[at + 1..]);
     if before.contains(mark) {
@@ -133,12 +134,12 @@ fn mark_shown_by(body: &str) -> Option<char> {
     (!could_be_thousands).then_some(mark)
 }
 
-fn decimal_mark(body: &str, decimals: u32, notation: Notation) -> Result<char, Cause> {
+fn decimal_mark(body: &str, decimals: u32, notation: Notation) -> Result<char, ParseError> {
     let Some((before, after)) = body.split_once(['.', ',']) else { return Ok('.') };
     let has_comma = body.contains(',');
     // As a count, `1,200` has one reading, and `1,000` has two.
     let has_one_reading = decimals == 0 && after != "000";
-    match (mark_shown_by(body), notation) {
+    match (implied_decimal_mark(body), notation) {
         (Some(mark), _) => Ok(mark),
         (None, Notation::Stored) => Ok('.'),
         // Nobody writes 1,200 for 1.20, whatever the other cells have.
@@ -146,7 +147,7 @@ fn decimal_mark(body: &str, decimals: u32, notation: Notation) -> Result<char, C
         (None, Notation::CommaSeparated) if has_comma || decimals == 3 => Ok('.'),
         (None, _) if has_comma && has_one_reading => Ok('.'),
         (None, Notation::SemicolonSeparated) if has_one_reading => Ok(','),
-        _ => Err(Flaw::AmbiguousValue.because(format!(
+        _ => Err(ParseErrorCode::AmbiguousValue.with_detail(format!(
             "it is ambiguous, as the file does not settle whether that mark separates thousands or decimals; \
              write {before}{after} if it is thousands, or else {}",
             if decimals == 3 { format!("{before}.{after}0") } else { "write fewer decimals".into() }
@@ -154,8 +155,8 @@ fn decimal_mark(body: &str, decimals: u32, notation: Notation) -> Result<char, C
     }
 }
 
-/// With a point for its decimal mark.
-fn without_groups(body: &str, mark: char) -> Result<String, Cause> {
+/// Removes the thousands separators, and makes the decimal mark a point.
+fn without_separators(body: &str, mark: char) -> Result<String, ParseError> {
     let (whole, fraction) = body.split_once(mark).unwrap_or((body, ""));
     let separator = whole.chars().find(|character| ".,' ".contains(*character));
     let groups = Vec::from_iter(whole.split(separator.unwrap_or(mark)));
@@ -175,11 +176,11 @@ fn without_groups(body: &str, mark: char) -> Result<String, Cause> {
     Ok(if fraction.is_empty() { whole } else { format!("{whole}.{fraction}") })
 }
 
-fn without_exponent(body: &str) -> Result<String, Cause> {
+fn without_exponent(body: &str) -> Result<String, ParseError> {
     match body.replace(',', ".").parse::<f64>() {
-        Ok(number) if number < SHOWN_IN_FULL_BELOW => Ok(significant(number)),
-        Ok(_) => Err(Flaw::MangledValue
-            .because("a spreadsheet has shortened this number and lost digits; write it in full")),
+        Ok(number) if number < EXPONENT_THRESHOLD => Ok(to_significant_digits(number)),
+        Ok(_) => Err(ParseErrorCode::MangledValue
+            .with_detail("a spreadsheet has shortened this number and lost digits; write it in full")),
         Err(_) => Err(NOT_A_NUMBER.into()),
     }
 }

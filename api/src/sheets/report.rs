@@ -1,4 +1,4 @@
-//! What an import tells whoever sent the file.
+//! The progress lines, result and errors that an import sends to its client.
 
 use std::fmt;
 
@@ -9,17 +9,17 @@ use tillroll_commands::Refusal;
 use tillroll_events::words;
 
 use super::column::reason;
-use super::sheet::{Row, letters};
+use super::sheet::{Row, column_letters};
 
 const MAX_ERRORS: usize = 1_000;
 
-/// One line of the answer. Any number tell of progress, and the last is the result.
+/// One line of the response. Progress lines come first, and the last line is the result.
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum ImportLine {
     Progress {
         stage: ImportStage,
-        /// In rows, as is the total. Both are 0 while the file is read.
+        /// How many rows are done. This and `total` are 0 while the file is being read.
         done: u64,
         total: u64,
     },
@@ -37,7 +37,7 @@ words! {
 words! {
     #[derive(Default)]
     pub enum ImportStatus {
-        /// Every row is in.
+        /// Every row has been imported.
         Imported = "imported",
         /// A dry run found no errors.
         Checked = "checked",
@@ -52,35 +52,35 @@ words! {
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct ImportReport {
     pub status: ImportStatus,
-    /// Those below the header that are not empty.
+    /// How many non-empty rows are below the header.
     pub rows: usize,
-    /// The rows that changed something, or in a dry run without errors would.
+    /// How many rows changed something, or would have in a dry run without errors.
     pub applied: usize,
-    /// The rows that were in already.
+    /// How many rows had already been imported.
     pub unchanged: usize,
-    /// The rows that have errors.
+    /// How many rows have errors.
     pub failed: usize,
-    /// The first 1,000 that were found, in the order of the rows.
-    pub errors: Vec<Fault>,
-    /// For people: what was left out and why, and what is allowed but probably not meant.
+    /// The first 1,000 errors that were found, in row order.
+    pub errors: Vec<ImportError>,
+    /// Remarks for people: what was left out and why, and what is allowed but probably not meant.
     pub notes: Vec<String>,
     /// The first 20 rows as they were understood, with amounts in minor units.
     pub preview: Vec<Map<String, Value>>,
-    /// For `Tillroll-After`.
+    /// The log position of the import's writes, to send as `Tillroll-After`.
     pub position: Option<String>,
 }
 
 impl ImportReport {
-    pub fn add(&mut self, fault: Fault) {
+    pub fn add(&mut self, error: ImportError) {
         if self.errors.len() < MAX_ERRORS {
-            self.errors.push(fault);
+            self.errors.push(error);
         }
     }
 }
 
 words! {
-    /// What can be wrong with a file before any of its rows is a request.
-    pub enum Flaw {
+    /// The ways in which a file can fail to parse, before any row becomes a request.
+    pub enum ParseErrorCode {
         UnreadableFile = "unreadable_file",
         WrongHeader = "wrong_header",
         ShiftedRow = "shifted_row",
@@ -88,83 +88,84 @@ words! {
         EmptyCell = "empty_cell",
         UnreadableValue = "unreadable_value",
         AmbiguousValue = "ambiguous_value",
-        /// A spreadsheet has put something else in the place of what was typed.
+        /// A spreadsheet has replaced what was typed with another value.
         MangledValue = "mangled_value",
     }
 }
 
-/// A flaw, with its cause and if that is not plain its fix.
+/// An error code, and text that gives the cause and, unless it is obvious, the fix.
 #[derive(Debug, PartialEq)]
-pub struct Cause(pub Flaw, pub String);
+pub struct ParseError(pub ParseErrorCode, pub String);
 
-impl Flaw {
-    pub fn because(self, detail: impl Into<String>) -> Cause {
-        Cause(self, detail.into())
+impl ParseErrorCode {
+    pub fn with_detail(self, detail: impl Into<String>) -> ParseError {
+        ParseError(self, detail.into())
     }
 }
 
-/// The usual flaw of a cell.
-impl<T: Into<String>> From<T> for Cause {
+/// Bare text gets the most common code, `unreadable_value`.
+impl<T: Into<String>> From<T> for ParseError {
     fn from(detail: T) -> Self {
-        Flaw::UnreadableValue.because(detail)
+        ParseErrorCode::UnreadableValue.with_detail(detail)
     }
 }
 
-/// The place is given as far as the error has one.
+/// One error in the file, with as much of its location as is known.
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
-#[schemars(rename = "ImportError")]
-pub struct Fault {
-    /// As a spreadsheet numbers it.
+pub struct ImportError {
+    /// The row's number, as a spreadsheet shows it.
     pub row: Option<u32>,
-    /// Such as `D5`.
+    /// The cell's address, such as `D5`.
     pub cell: Option<String>,
-    /// Its English name.
+    /// The column's English name.
     pub column: Option<String>,
     /// The start of what the cell holds.
     pub value: Option<String>,
-    /// That of a problem, or `unreadable_file`, `wrong_header`, `shifted_row`, `duplicate_row`, `empty_cell`,
-    /// `unreadable_value`, `ambiguous_value` or `mangled_value`.
+    /// One of the API's error codes, or `unreadable_file`, `wrong_header`, `shifted_row`, `duplicate_row`,
+    /// `empty_cell`, `unreadable_value`, `ambiguous_value` or `mangled_value`.
     pub code: String,
     pub detail: String,
 }
 
-impl Fault {
-    pub fn new(flaw: Flaw, detail: impl Into<String>) -> Self {
-        Self { code: flaw.to_string(), detail: detail.into(), ..Self::default() }
+impl ImportError {
+    pub fn new(code: ParseErrorCode, detail: impl Into<String>) -> Self {
+        Self { code: code.to_string(), detail: detail.into(), ..Self::default() }
     }
 
     pub fn in_row(self, row: &Row) -> Self {
         Self { row: Some(row.number), ..self }
     }
 
-    /// `place` is where the column is in the sheet, if it is there.
-    pub fn at(self, row: &Row, column: &str, place: Option<u32>) -> Self {
+    /// Locates the error in a cell. `sheet_column` is `None` if the sheet lacks the column.
+    pub fn at(self, row: &Row, column: &str, sheet_column: Option<u32>) -> Self {
         Self {
-            cell: place.map(|place| format!("{}{}", letters(place), row.number)),
+            cell: sheet_column.map(|sheet_column| format!("{}{}", column_letters(sheet_column), row.number)),
             column: Some(column.into()),
-            value: place.and_then(|place| row.cell(place)).map(|cell| format!("{:.80}", cell.text)),
+            value: sheet_column
+                .and_then(|sheet_column| row.cell(sheet_column))
+                .map(|cell| format!("{:.80}", cell.text)),
             ..self.in_row(row)
         }
     }
 }
 
-impl From<Refusal> for Fault {
+impl From<Refusal> for ImportError {
     fn from(refusal: Refusal) -> Self {
         Self { code: refusal.code().into(), detail: format!("{:.1000}", reason(refusal)), ..Self::default() }
     }
 }
 
-impl fmt::Display for Fault {
+impl fmt::Display for ImportError {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        let place = [
+        let location = [
             self.row.map(|row| format!("row {row}")),
             self.cell.as_ref().map(|cell| format!("cell {cell}")),
             self.column.as_ref().map(|column| format!("column {column}")),
             self.value.as_ref().map(|value| format!("{value:?}")),
         ];
-        match Vec::from_iter(place.into_iter().flatten()).join(", ") {
+        match Vec::from_iter(location.into_iter().flatten()).join(", ") {
             nowhere if nowhere.is_empty() => formatter.write_str(&self.detail),
-            place => write!(formatter, "{place}: {}", self.detail),
+            location => write!(formatter, "{location}: {}", self.detail),
         }
     }
 }

@@ -1,24 +1,24 @@
-//! The cells of a file that are not empty, as text, and where a spreadsheet shows them.
+//! A file's non-empty cells as text, with their positions in the spreadsheet.
 
 use compact_str::CompactString;
 
 use super::MAX_FILE_BYTES;
 
 const MAX_ROWS: usize = 1 << 20;
-/// As in Excel.
-const MAX_CELL: usize = 32_767;
+/// The same limit as Excel's.
+const MAX_CELL_CHARS: usize = 32_767;
 const MAX_COLUMNS: usize = 1_000;
 pub const MAX_CELLS: usize = 6_000_000;
 const MAX_TEXT_BYTES: usize = 2 * MAX_FILE_BYTES;
 
-/// What a workbook says of a cell. A text file says nothing, so there all is text.
+/// How a workbook stores a cell. In a text file every cell is `Text`.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Stored {
+pub enum CellType {
     Text,
-    /// Its text has a decimal point, whatever the sheet shows.
+    /// A number. The cell's text has a decimal point, whatever mark the sheet shows.
     Number,
-    /// A number that the sheet shows with characters that are no part of it, as in `SKU-007`.
-    DressedNumber,
+    /// A number whose format adds characters that the cell does not hold, as in `SKU-007`.
+    DecoratedNumber,
     Time,
     /// A formula that was saved without its result.
     Formula,
@@ -26,18 +26,18 @@ pub enum Stored {
 
 #[derive(Debug, Clone)]
 pub struct Cell {
-    /// From 0.
+    /// The column's index, counting from 0.
     pub column: u32,
-    pub stored: Stored,
+    pub cell_type: CellType,
     pub text: CompactString,
 }
 
 #[derive(Debug)]
 pub struct Row {
-    /// From 1.
+    /// The row's number, counting from 1.
     pub number: u32,
     pub cells: Vec<Cell>,
-    /// How many fields its line has, empty ones too. It is 0 in a workbook.
+    /// How many fields the line has in a text file, empty ones included. Always 0 in a workbook.
     pub width: u32,
 }
 
@@ -50,13 +50,13 @@ pub struct Sheet {
 }
 
 impl Cell {
-    /// None if it has nothing but spaces and characters that show as nothing.
-    pub fn new(column: u32, stored: Stored, text: &str) -> Option<Self> {
+    /// Returns `None` if the text has only spaces and invisible characters.
+    pub fn new(column: u32, cell_type: CellType, text: &str) -> Option<Self> {
         let is_blank = |character: char| {
             character.is_whitespace() || matches!(character, '\0' | '\u{1a}' | '\u{200b}' | '\u{feff}')
         };
         let text = text.trim_matches(is_blank);
-        (!text.is_empty()).then(|| Self { column, stored, text: text.into() })
+        (!text.is_empty()).then(|| Self { column, cell_type, text: text.into() })
     }
 }
 
@@ -66,21 +66,21 @@ impl Row {
     }
 }
 
-/// Bounds what is kept of one file, which in a workbook can be far more than the file's size.
+/// Limits the memory kept for one file, which for a workbook can be far more than the file's size.
 #[derive(Default)]
-pub struct Room {
+pub struct SizeBudget {
     rows: usize,
     cells: usize,
     bytes: usize,
 }
 
-impl Room {
-    /// Cells come row by row.
-    pub fn put(&mut self, sheet: &mut Sheet, number: u32, width: u32, cell: Cell) -> Result<(), String> {
-        if cell.text.chars().count() > MAX_CELL {
-            let place = letters(cell.column);
+impl SizeBudget {
+    /// Cells must be added in row order.
+    pub fn add_cell(&mut self, sheet: &mut Sheet, number: u32, width: u32, cell: Cell) -> Result<(), String> {
+        if cell.text.chars().count() > MAX_CELL_CHARS {
+            let letters = column_letters(cell.column);
             return Err(format!(
-                "Cell {place}{number} has over {MAX_CELL} characters. Is a quotation mark left open?"
+                "Cell {letters}{number} has over {MAX_CELL_CHARS} characters. Is a quotation mark left open?"
             ));
         }
         self.cells += 1;
@@ -112,7 +112,7 @@ pub fn too_large() -> String {
 }
 
 /// `A` for 0, and `AA` for 26.
-pub fn letters(column: u32) -> String {
-    let before = if column < 26 { String::new() } else { letters(column / 26 - 1) };
+pub fn column_letters(column: u32) -> String {
+    let before = if column < 26 { String::new() } else { column_letters(column / 26 - 1) };
     format!("{before}{}", char::from(b'A' + (column % 26) as u8))
 }

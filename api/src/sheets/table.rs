@@ -1,27 +1,27 @@
-//! A file's rows as requests, and the way back from a refusal to its cell.
+//! Turns a file's rows into requests, and traces a refusal back to its cell.
 
 use std::collections::{HashMap, HashSet};
 
 use serde_json::{Map, Value};
 use tillroll_commands::{Refusal, Scope, Settings};
 
-use super::column::{Column, Form, Locale};
-use super::header::{Layout, folded};
-use super::kinds::{Kind, SELLER_ID};
+use super::column::{Column, ColumnType, Locale};
+use super::header::{HeaderMatcher, folded_name};
+use super::kinds::{ImportRow, SELLER_ID};
 use super::number::Notation;
-use super::report::{Cause, Fault, Flaw, ImportReport};
-use super::sheet::{Cell, Row, Sheet, Stored, letters};
+use super::report::{ImportError, ImportReport, ParseError, ParseErrorCode};
+use super::sheet::{Cell, CellType, Row, Sheet, column_letters};
 use super::{text_file, workbook};
 use crate::digest::digest;
 
-const ROWS_PREVIEWED: usize = 20;
+const MAX_PREVIEW_ROWS: usize = 20;
 /// An id in a list takes many times more memory than its text.
 const MAX_LIST_BYTES: usize = 2 << 20;
-const TOTALS: [&str; 6] = ["total", "totals", "grandtotal", "sum", "合计", "总计"];
-const IS_EMPTY: &str = "the cell is empty; fill it in, or delete the row if it is only a remark";
+const TOTALS_LABELS: [&str; 6] = ["total", "totals", "grandtotal", "sum", "合计", "总计"];
+const EMPTY_CELL_DETAIL: &str = "the cell is empty; fill it in, or delete the row if it is only a remark";
 
 pub struct Table {
-    /// Each with its place in the sheet, if it is there.
+    /// Each column, with its index in the sheet if it is present.
     columns: Vec<(Column, Option<u32>)>,
     header: Row,
     rows: Vec<Row>,
@@ -30,7 +30,7 @@ pub struct Table {
 }
 
 impl Table {
-    /// None if the file or its header has an error, which is then in the report.
+    /// Returns `None` if the file or its header has an error, and adds the error to the report.
     pub fn open(
         file: &[u8],
         columns: &[Column],
@@ -41,50 +41,58 @@ impl Table {
         let is_implied = |column: &Column| column.name == SELLER_ID.name && scope.seller().is_some();
         let columns =
             Vec::from_iter(columns.iter().map(|each| if is_implied(each) { each.optional() } else { *each }));
-        let layout = Layout::new(&columns, settings.currency);
-        let sheet = only_sheet(file, &layout, report)
-            .map_err(|cause| report.add(Fault::new(Flaw::UnreadableFile, cause)))
+        let matcher = HeaderMatcher::new(&columns, settings.currency);
+        let sheet = only_sheet(file, &matcher, report)
+            .map_err(|cause| report.add(ImportError::new(ParseErrorCode::UnreadableFile, cause)))
             .ok()?;
 
-        let (_, index) = layout.best_header(&sheet);
+        let (_, index) = matcher.best_header(&sheet);
         let mut rows = sheet.rows.into_iter().skip(index);
         let header = rows.next()?;
-        let places = layout.places(&header, report);
-        let is_filled = |row: &Row| places.iter().flatten().any(|place| row.cell(*place).is_some());
-        let mut rows = Vec::from_iter(rows.filter(|row| is_filled(row) && !layout.repeats(&places, row)));
-        let columns = Vec::from_iter(columns.iter().copied().zip(places.iter().copied()));
+        let sheet_columns = matcher.sheet_columns(&header, report);
+        let is_filled =
+            |row: &Row| sheet_columns.iter().flatten().any(|sheet_column| row.cell(*sheet_column).is_some());
+        let mut rows = Vec::from_iter(
+            rows.filter(|row| is_filled(row) && !matcher.is_repeated_header(&sheet_columns, row)),
+        );
+        let columns = Vec::from_iter(columns.iter().copied().zip(sheet_columns.iter().copied()));
         if let Some(totals) = rows.pop_if(|row| is_totals(row, &columns)) {
             report.notes.push(format!("Row {} has the totals, and was left out.", totals.number));
         }
-        let numbers = cells_of(Form::is_numeric, &columns, &rows).filter(|cell| cell.stored == Stored::Text);
+        let numbers =
+            cells_of(ColumnType::is_numeric, &columns, &rows).filter(|cell| cell.cell_type == CellType::Text);
         let notation = Notation::of(numbers.map(|cell| cell.text.as_str()), sheet.delimiter);
 
         let table = Self { columns, header, rows, delimiter: sheet.delimiter, notation };
-        table.check_as_a_whole(report);
+        table.check_whole_file(report);
         report.errors.is_empty().then_some(table)
     }
 
-    fn check_as_a_whole(&self, report: &mut ImportReport) {
+    fn check_whole_file(&self, report: &mut ImportReport) {
         let Self { columns, header, rows, .. } = self;
         let mut cells = rows.iter().flat_map(|row| row.cells.iter().map(move |cell| (row, cell.column)));
         let headed = HashSet::<_>::from_iter(header.cells.iter().map(|cell| cell.column));
         if let Some((row, column)) = cells.find(|(_, column)| !headed.contains(column)) {
-            let first = format!("{}{}", letters(column), row.number);
+            let first = format!("{}{}", column_letters(column), row.number);
             report.notes.push(format!("Cells that have no header were left out, from {first} on."));
         }
         if rows.is_empty() {
-            report.add(Fault::new(Flaw::UnreadableFile, "there are no rows below the header").in_row(header));
+            report.add(
+                ImportError::new(ParseErrorCode::UnreadableFile, "there are no rows below the header")
+                    .in_row(header),
+            );
         }
-        if cells_of(Form::is_list, columns, rows).map(|cell| cell.text.len()).sum::<usize>() > MAX_LIST_BYTES
+        if cells_of(ColumnType::is_list, columns, rows).map(|cell| cell.text.len()).sum::<usize>()
+            > MAX_LIST_BYTES
         {
             let detail =
                 format!("A file's lists can have {} MiB together. Send it in parts.", MAX_LIST_BYTES >> 20);
-            report.add(Fault::new(Flaw::UnreadableFile, detail));
+            report.add(ImportError::new(ParseErrorCode::UnreadableFile, detail));
         }
     }
 
-    /// The rows that can be read, each with its index. The others' errors go into the report.
-    pub fn requests<K: Kind>(
+    /// Returns the rows that parse, each with its index. The other rows' errors go into the report.
+    pub fn requests<K: ImportRow>(
         &self,
         settings: &Settings,
         scope: &Scope,
@@ -94,23 +102,30 @@ impl Table {
         let (mut requests, mut first_rows) = (Vec::with_capacity(self.rows.len()), HashMap::new());
         for (index, row) in self.rows.iter().enumerate() {
             let request = self.fields(row, &locale, scope).and_then(|fields| {
-                let subject = Value::from_iter(K::SUBJECT.iter().map(|name| fields.get(*name).cloned()));
+                let row_key = Value::from_iter(K::KEY_COLUMNS.iter().map(|name| fields.get(*name).cloned()));
                 let first =
-                    *first_rows.entry(digest(&[subject.to_string().as_bytes()])).or_insert(row.number);
-                if report.preview.len() < ROWS_PREVIEWED {
+                    *first_rows.entry(digest(&[row_key.to_string().as_bytes()])).or_insert(row.number);
+                if report.preview.len() < MAX_PREVIEW_ROWS {
                     report.preview.push(fields.clone());
                 }
                 if first != row.number {
-                    let fault = Fault::new(Flaw::DuplicateRow, format!("it is in row {first} too; keep one"));
-                    return Err(vec![fault.at(row, K::SUBJECT[0], self.place_of(K::SUBJECT[0]).flatten())]);
+                    let error = ImportError::new(
+                        ParseErrorCode::DuplicateRow,
+                        format!("it is in row {first} too; keep one"),
+                    );
+                    return Err(vec![error.at(
+                        row,
+                        K::KEY_COLUMNS[0],
+                        self.sheet_column_of(K::KEY_COLUMNS[0]).flatten(),
+                    )]);
                 }
-                K::from_fields(fields).map_err(|refusal| vec![self.fault(index, refusal)])
+                K::from_fields(fields).map_err(|refusal| vec![self.error_for(index, refusal)])
             });
             match request {
                 Ok(request) => requests.push((index, request)),
-                Err(faults) => {
+                Err(errors) => {
                     report.failed += 1;
-                    faults.into_iter().for_each(|fault| report.add(fault));
+                    errors.into_iter().for_each(|error| report.add(error));
                 }
             }
         }
@@ -118,37 +133,43 @@ impl Table {
         requests
     }
 
-    fn fields(&self, row: &Row, locale: &Locale, scope: &Scope) -> Result<Map<String, Value>, Vec<Fault>> {
+    fn fields(
+        &self,
+        row: &Row,
+        locale: &Locale,
+        scope: &Scope,
+    ) -> Result<Map<String, Value>, Vec<ImportError>> {
         if self.is_shifted(row) {
             let detail = "it has more fields than the header has names; put quotation marks around a cell that \
                 holds the delimiter, and end the line where the header ends";
-            return Err(vec![Fault::new(Flaw::ShiftedRow, detail).in_row(row)]);
+            return Err(vec![ImportError::new(ParseErrorCode::ShiftedRow, detail).in_row(row)]);
         }
-        let (mut fields, mut faults) = (Map::new(), Vec::new());
-        for (column, place) in &self.columns {
+        let (mut fields, mut errors) = (Map::new(), Vec::new());
+        for (column, sheet_column) in &self.columns {
             let is_seller = column.name == SELLER_ID.name;
-            let value = match place.and_then(|place| row.cell(place)) {
-                Some(cell) => column.form.read(cell, locale).map(Some),
-                None if column.is_required => Err(Flaw::EmptyCell.because(IS_EMPTY)),
+            let value = match sheet_column.and_then(|sheet_column| row.cell(sheet_column)) {
+                Some(cell) => column.column_type.read(cell, locale).map(Some),
+                None if column.is_required => Err(ParseErrorCode::EmptyCell.with_detail(EMPTY_CELL_DETAIL)),
                 None => Ok(scope.seller().filter(|_| is_seller).map(|own| own.as_str().into())),
             };
-            let mut blame = |fault: Fault| faults.push(fault.at(row, column.name, *place));
+            let mut add_error = |error: ImportError| errors.push(error.at(row, column.name, *sheet_column));
             match value {
                 Ok(None) => {}
                 Ok(Some(value)) => {
                     let seller_id = || value.as_str()?.parse().ok();
                     if is_seller && let Err(refusal) = scope.check_manages(seller_id().as_ref()) {
-                        blame(refusal.into());
+                        add_error(refusal.into());
                     }
                     fields.insert(column.name.into(), value);
                 }
-                Err(Cause(flaw, detail)) => blame(Fault::new(flaw, detail)),
+                Err(ParseError(code, detail)) => add_error(ImportError::new(code, detail)),
             }
         }
-        if faults.is_empty() { Ok(fields) } else { Err(faults) }
+        if errors.is_empty() { Ok(fields) } else { Err(errors) }
     }
 
-    /// By a stray delimiter. A bare decimal comma can push even an empty field out.
+    /// Whether an unquoted delimiter has pushed the row's cells to the right. A decimal comma can push even an empty
+    /// field past the header's end.
     fn is_shifted(&self, row: &Row) -> bool {
         let last = |row: &Row| row.cells.last().map(|cell| cell.column);
         self.delimiter.is_some_and(|delimiter| {
@@ -156,68 +177,72 @@ impl Table {
         })
     }
 
-    pub fn fault(&self, index: usize, refusal: Refusal) -> Fault {
+    pub fn error_for(&self, index: usize, refusal: Refusal) -> ImportError {
         let row = &self.rows[index];
-        let blamed = blamed_columns(&refusal).into_iter().find_map(|name| Some((name, self.place_of(name)?)));
-        match blamed {
-            Some((name, place)) => Fault::from(refusal.clone()).at(row, name, place),
-            None => Fault { detail: refusal.to_string(), ..Fault::from(refusal) }.in_row(row),
+        let suspect =
+            suspect_columns(&refusal).into_iter().find_map(|name| Some((name, self.sheet_column_of(name)?)));
+        match suspect {
+            Some((name, sheet_column)) => ImportError::from(refusal.clone()).at(row, name, sheet_column),
+            None => ImportError { detail: refusal.to_string(), ..ImportError::from(refusal) }.in_row(row),
         }
     }
 
-    /// None if the kind has no such column.
-    fn place_of(&self, name: &str) -> Option<Option<u32>> {
-        self.columns.iter().find(|(column, _)| column.name == name).map(|(_, place)| *place)
+    /// The outer `None` means that this kind has no such column, and the inner one that the sheet lacks it.
+    fn sheet_column_of(&self, name: &str) -> Option<Option<u32>> {
+        self.columns.iter().find(|(column, _)| column.name == name).map(|(_, sheet_column)| *sheet_column)
     }
 }
 
 fn cells_of<'a>(
-    is_wanted: fn(Form) -> bool,
+    is_wanted: fn(ColumnType) -> bool,
     columns: &'a [(Column, Option<u32>)],
     rows: &'a [Row],
 ) -> impl Iterator<Item = &'a Cell> {
-    let places = columns.iter().filter_map(move |(column, place)| place.filter(|_| is_wanted(column.form)));
-    places.flat_map(move |place| rows.iter().filter_map(move |row| row.cell(place)))
+    let sheet_columns = columns
+        .iter()
+        .filter_map(move |(column, sheet_column)| sheet_column.filter(|_| is_wanted(column.column_type)));
+    sheet_columns.flat_map(move |sheet_column| rows.iter().filter_map(move |row| row.cell(sheet_column)))
 }
 
-/// A row that could be a request is never taken for the totals.
+/// Whether the row is a totals line. A row that could be a request never counts as one.
 fn is_totals(row: &Row, columns: &[(Column, Option<u32>)]) -> bool {
-    let is_missing = |place: &Option<u32>| place.and_then(|place| row.cell(place)).is_none();
-    row.cells.first().is_some_and(|cell| TOTALS.contains(&&*folded(&cell.text)))
-        && columns.iter().any(|(column, place)| column.is_required && is_missing(place))
+    let is_missing =
+        |sheet_column: &Option<u32>| sheet_column.and_then(|sheet_column| row.cell(sheet_column)).is_none();
+    row.cells.first().is_some_and(|cell| TOTALS_LABELS.contains(&&*folded_name(&cell.text)))
+        && columns.iter().any(|(column, sheet_column)| column.is_required && is_missing(sheet_column))
 }
 
-/// The one sheet that has the header.
-fn only_sheet(file: &[u8], layout: &Layout, report: &mut ImportReport) -> Result<Sheet, String> {
-    let fit = |sheet: &Sheet| layout.best_header(sheet).0;
+/// Reads the file, and returns the only sheet that has the header.
+fn only_sheet(file: &[u8], matcher: &HeaderMatcher, report: &mut ImportReport) -> Result<Sheet, String> {
+    let score = |sheet: &Sheet| matcher.best_header(sheet).0;
     let mut sheets =
-        workbook::read(file).unwrap_or_else(|| text_file::read(file, fit).map(|sheet| vec![sheet]))?;
+        workbook::read(file).unwrap_or_else(|| text_file::read(file, score).map(|sheet| vec![sheet]))?;
     sheets.retain(|sheet| !sheet.rows.is_empty());
-    let best = sheets.iter().map(fit).max().ok_or("The file is empty.")?;
+    let best = sheets.iter().map(score).max().ok_or("The file is empty.")?;
     let required =
-        Vec::from_iter(layout.columns.iter().filter(|column| column.is_required).map(|column| column.name));
+        Vec::from_iter(matcher.columns.iter().filter(|column| column.is_required).map(|column| column.name));
     if best == 0 {
         return Err(format!(
             "The file has no header. It needs a row with the columns {}.",
             required.join(", ")
         ));
     }
-    let (mut fitting, others): (Vec<_>, Vec<_>) =
-        sheets.into_iter().partition(|sheet| fit(sheet) >= best.min(required.len()));
+    let (mut matching, others): (Vec<_>, Vec<_>) =
+        sheets.into_iter().partition(|sheet| score(sheet) >= best.min(required.len()));
     let names = |sheets: &[Sheet]| {
         Vec::from_iter(sheets.iter().map(|sheet| format!("{:.40}", sheet.name))).join(", ")
     };
-    if fitting.len() > 1 {
-        return Err(format!("Several sheets have the header: {}. Hide all but one.", names(&fitting)));
+    if matching.len() > 1 {
+        return Err(format!("Several sheets have the header: {}. Hide all but one.", names(&matching)));
     }
     if !others.is_empty() {
         report.notes.push(format!("Sheets that were left out: {}.", names(&others)));
     }
-    Ok(fitting.remove(0))
+    Ok(matching.remove(0))
 }
 
-/// The first of these that the kind has is the one to mend.
-fn blamed_columns(refusal: &Refusal) -> Vec<&str> {
+/// The columns that may have caused the refusal. The error points at the first one that this kind has.
+fn suspect_columns(refusal: &Refusal) -> Vec<&str> {
     match refusal {
         Refusal::InvalidRequest { field, .. } => match field.split(['.', '[']).next().unwrap_or(field) {
             "product_ids" => vec!["product_ids", "product_id"],

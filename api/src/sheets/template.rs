@@ -1,9 +1,9 @@
-//! An empty sheet of each kind.
+//! Blank templates for each kind of import.
 
 use rust_xlsxwriter::{DataValidation, Format, Workbook, XlsxError};
 use tillroll_events::words;
 
-use super::column::{Column, Form};
+use super::column::{Column, ColumnType};
 use super::export::CsvWriter;
 use super::kinds::ImportKind;
 
@@ -33,7 +33,7 @@ impl Language {
     }
 
     fn header(self, column: &Column) -> &'static str {
-        self.choose(column.name, column.other_names[0])
+        self.choose(column.name, column.aliases[0])
     }
 }
 
@@ -44,22 +44,29 @@ pub fn template(kind: ImportKind, language: Language, format: SheetFormat) -> Ve
     }
 }
 
-/// Its columns are formatted so that Excel leaves ids and rules as they are typed.
+/// Formats the columns so that Excel leaves ids and rules as they are typed.
 fn workbook(columns: &[Column], language: Language) -> Result<Vec<u8>, XlsxError> {
     let mut book = Workbook::new();
     let sheet = book.add_worksheet().set_freeze_panes(1, 0)?;
-    for (column, place) in columns.iter().zip(0..) {
-        let format = match column.form {
-            Form::Time => "yyyy-mm-dd hh:mm:ss",
-            form if form.is_numeric() => "General",
+    for (column, column_index) in columns.iter().zip(0..) {
+        let format = match column.column_type {
+            ColumnType::Time => "yyyy-mm-dd hh:mm:ss",
+            column_type if column_type.is_numeric() => "General",
             _ => "@",
         };
-        sheet.set_column_format(place, &Format::new().set_num_format(format))?.set_column_width(place, 24)?;
-        sheet.write_string_with_format(0, place, language.header(column), &Format::new().set_bold())?;
-        if let Form::Word(words) = column.form {
+        sheet
+            .set_column_format(column_index, &Format::new().set_num_format(format))?
+            .set_column_width(column_index, 24)?;
+        sheet.write_string_with_format(
+            0,
+            column_index,
+            language.header(column),
+            &Format::new().set_bold(),
+        )?;
+        if let ColumnType::Word(words) = column.column_type {
             let choices = Vec::from_iter(words.iter().map(|(word, chinese)| language.choose(word, chinese)));
             let list = DataValidation::new().allow_list_strings(&choices)?;
-            sheet.add_data_validation(1, place, LAST_ROW, place, &list)?;
+            sheet.add_data_validation(1, column_index, LAST_ROW, column_index, &list)?;
         }
     }
     book.save_to_buffer()

@@ -1,35 +1,36 @@
-//! CSV as spreadsheets save it.
+//! Reads CSV in the encodings and delimiters that spreadsheets save.
 
 use std::borrow::Cow;
 
 use encoding_rs::{Encoding, GB18030, UTF_8, UTF_16BE, UTF_16LE};
 
-use super::sheet::{Cell, MAX_CELLS, Room, Sheet, Stored, too_large};
+use super::sheet::{Cell, CellType, MAX_CELLS, Sheet, SizeBudget, too_large};
 
-/// Of two that fit as well, the later is taken.
+/// If two delimiters match the header equally well, the later one wins.
 const DELIMITERS: [u8; 3] = *b"\t;,";
 /// Enough to hold the header.
 const SAMPLE_BYTES: usize = 1 << 16;
 
-/// `fit` says how well a reading fits the header that is expected, and so chooses the delimiter.
-pub fn read(bytes: &[u8], fit: impl Fn(&Sheet) -> usize) -> Result<Sheet, String> {
+/// `score` says how well a parsed sheet matches the expected header. The delimiter with the best score is used.
+pub fn read(bytes: &[u8], score: impl Fn(&Sheet) -> usize) -> Result<Sheet, String> {
     let text = decoded(bytes).ok_or(
         "The file is not xlsx, nor text in UTF-8, UTF-16 or GB18030. Save it as \"CSV UTF-8\" or as xlsx.",
     )?;
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
-    // Excel takes this line for an instruction, and does not count it as a row.
+    // Excel treats a `sep=` line as an instruction, and does not count it as a row.
     let text =
         text.split_once('\n').filter(|(first, _)| first.starts_with("sep=")).map_or(&*text, |cut| cut.1);
 
     let sample = &text[..text.floor_char_boundary(SAMPLE_BYTES)];
-    let fit_of =
-        |delimiter: &u8| split(&tidied(sample, *delimiter).0, *delimiter).map_or(0, |sheet| fit(&sheet));
-    let delimiter = DELIMITERS.into_iter().max_by_key(fit_of).unwrap_or(b',');
+    let score_of = |delimiter: &u8| {
+        split(&trim_field_starts(sample, *delimiter).0, *delimiter).map_or(0, |sheet| score(&sheet))
+    };
+    let delimiter = DELIMITERS.into_iter().max_by_key(score_of).unwrap_or(b',');
     // Even an empty field takes memory while its line is read.
     if text.bytes().filter(|byte| *byte == delimiter).count() > 2 * MAX_CELLS {
         return Err(too_large());
     }
-    let (text, is_quote_open) = tidied(text, delimiter);
+    let (text, is_quote_open) = trim_field_starts(text, delimiter);
     let sheet = split(&text, delimiter)?;
     match sheet.rows.last() {
         Some(row) if is_quote_open => Err(format!(
@@ -63,27 +64,29 @@ fn looks_western(bytes: &[u8]) -> bool {
         > bytes.iter().filter(|byte| !byte.is_ascii()).count()
 }
 
-/// Drops the spaces before fields, which would hide their quotes, and says whether the last quote is left open.
-fn tidied(text: &str, delimiter: u8) -> (String, bool) {
+/// Removes the spaces before fields, which would hide their quotes. Also returns whether the last quote is unclosed.
+fn trim_field_starts(text: &str, delimiter: u8) -> (String, bool) {
     #[derive(PartialEq)]
-    enum In {
+    enum QuoteState {
         NoField,
         Bare,
         Quotes,
         QuotesJustClosed,
     }
-    let (mut text, mut state) = (text.to_owned(), In::NoField);
+    let (mut text, mut state) = (text.to_owned(), QuoteState::NoField);
     text.retain(|character| {
-        let is_kept = state != In::NoField || character != ' ';
+        let is_kept = state != QuoteState::NoField || character != ' ';
         state = match (&state, character) {
-            (In::Quotes, '"') => In::QuotesJustClosed,
-            (In::Quotes, _) | (In::NoField | In::QuotesJustClosed, '"') => In::Quotes,
-            _ if !is_kept || character == '\n' || character == char::from(delimiter) => In::NoField,
-            _ => In::Bare,
+            (QuoteState::Quotes, '"') => QuoteState::QuotesJustClosed,
+            (QuoteState::Quotes, _) | (QuoteState::NoField | QuoteState::QuotesJustClosed, '"') => {
+                QuoteState::Quotes
+            }
+            _ if !is_kept || character == '\n' || character == char::from(delimiter) => QuoteState::NoField,
+            _ => QuoteState::Bare,
         };
         is_kept
     });
-    (text, state == In::Quotes)
+    (text, state == QuoteState::Quotes)
 }
 
 fn split(text: &str, delimiter: u8) -> Result<Sheet, String> {
@@ -92,17 +95,18 @@ fn split(text: &str, delimiter: u8) -> Result<Sheet, String> {
         .has_headers(false)
         .flexible(true)
         .from_reader(text.as_bytes());
-    let (mut sheet, mut room) = (Sheet { delimiter: Some(delimiter), ..Sheet::default() }, Room::default());
+    let (mut sheet, mut budget) =
+        (Sheet { delimiter: Some(delimiter), ..Sheet::default() }, SizeBudget::default());
     let (mut record, mut number) = (csv::StringRecord::new(), 0);
     while reader.read_record(&mut record).map_err(|error| format!("The file cannot be read: {error}."))? {
-        // The reader passes over empty lines, which a spreadsheet shows as rows.
+        // The CSV reader skips empty lines, but a spreadsheet numbers them as rows.
         let start = record.position().map_or(0, |position| position.byte() as usize);
         number += 1 + text.as_bytes().iter().skip(start).take_while(|byte| **byte == b'\n').count() as u32;
         for (field, column) in record.iter().zip(0..) {
-            // The way in which some programs keep Excel from dropping leading zeros.
+            // Some programs write `="007"` to stop Excel from dropping leading zeros.
             let field = field.strip_prefix("=\"").and_then(|rest| rest.strip_suffix('"')).unwrap_or(field);
-            if let Some(cell) = Cell::new(column, Stored::Text, field) {
-                room.put(&mut sheet, number, record.len() as u32, cell)?;
+            if let Some(cell) = Cell::new(column, CellType::Text, field) {
+                budget.add_cell(&mut sheet, number, record.len() as u32, cell)?;
             }
         }
     }

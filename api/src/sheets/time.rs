@@ -1,32 +1,33 @@
-//! Dates and times as people and spreadsheets write them.
+//! Parses dates and times in the forms that people and spreadsheets write.
 
 use jiff::SignedDuration;
 use jiff::civil::{Date, DateTime, Time, date};
 
-use super::number::plain;
-use super::report::{Cause, Flaw};
+use super::number::normalized;
+use super::report::{ParseError, ParseErrorCode};
 
 const NOT_A_TIME: &str = "expected a time such as 2030-11-11 20:00";
 const MONTHS: &str = "JANUARY FEBRUARY MARCH APRIL MAY JUNE JULY AUGUST SEPTEMBER OCTOBER NOVEMBER DECEMBER";
 const WEEKDAYS: [&str; 9] = ["MON", "TUE", "WED", "THU", "FRI", "SAT", "SUN", "星期", "周"];
-/// Excel's numbers for the days from the year 2000 to 2173. A smaller number is more likely a slip.
+/// Excel's serial numbers for the days from the year 2000 to 2173. A smaller number is more likely a mistake.
 const SERIALS: std::ops::Range<f64> = 36_526.0..100_000.0;
 
-/// Excel counts days, and gives the time of day as a fraction. This is to the second, as sheets show it.
-pub fn of_serial(days: f64) -> String {
+/// Formats one of Excel's serial numbers, which counts days and gives the time of day as a fraction. Rounds to the
+/// second, as sheets do.
+pub fn format_serial(days: f64) -> String {
     let since = SignedDuration::from_secs((days * 86_400.0).round() as i64);
-    date(1899, 12, 30).at(0, 0, 0, 0).checked_add(since).map_or_else(|_| days.to_string(), spelt)
+    date(1899, 12, 30).at(0, 0, 0, 0).checked_add(since).map_or_else(|_| days.to_string(), format_time)
 }
 
-fn spelt(time: DateTime) -> String {
+fn format_time(time: DateTime) -> String {
     format!("{} {}", time.date(), time.time())
 }
 
-/// As the API takes it: `2030-11-11 20:00:00`, and then the offset if it has one.
-pub fn read(typed: &str) -> Result<String, Cause> {
-    let text = plain(typed).replace("上午", " AM ").replace("下午", " PM ");
+/// Returns the time as the API takes it: `2030-11-11 20:00:00`, followed by the offset if one was typed.
+pub fn read(typed: &str) -> Result<String, ParseError> {
+    let text = normalized(typed).replace("上午", " AM ").replace("下午", " PM ");
     if let Some(days) = text.replace(',', ".").parse().ok().filter(|days| SERIALS.contains(days)) {
-        return Ok(of_serial(days));
+        return Ok(format_serial(days));
     }
     let is_afternoon = ["AM", "PM"].iter().position(|half| text.contains(half)).map(|half| half == 1);
     let text = text.replacen(if is_afternoon == Some(true) { "PM" } else { "AM" }, " ", 1);
@@ -43,21 +44,21 @@ pub fn read(typed: &str) -> Result<String, Cause> {
     let since = since_midnight(clock, is_afternoon).ok_or("there is no such time of day")?;
     let offset = match zone.trim() {
         end if end.starts_with('-') && clock.matches(':').count() < 2 && !day.ends_with('T') => {
-            return Err(Flaw::AmbiguousValue
-                .because("it is ambiguous; give one time, and write an offset like UTC-05:00"));
+            return Err(ParseErrorCode::AmbiguousValue
+                .with_detail("it is ambiguous; give one time, and write an offset like UTC-05:00"));
         }
         "UTC" | "GMT" => "Z",
         zone => zone.trim_start_matches("UTC").trim_start_matches("GMT"),
     };
-    let time = spelt(midnight.checked_add(since).map_err(|_| NOT_A_TIME)?) + offset;
+    let time = format_time(midnight.checked_add(since).map_err(|_| NOT_A_TIME)?) + offset;
     if !offset.is_empty() && time.parse::<jiff::Timestamp>().is_err() {
         return Err("expected nothing after the time of day, or an offset such as +08:00".into());
     }
     Ok(time)
 }
 
-/// From 1. The name is in capitals, and may be cut short.
-pub fn month_named(word: &str) -> Option<u32> {
+/// The month's number, counting from 1. `word` is in capitals, and may be abbreviated.
+pub fn month_number(word: &str) -> Option<u32> {
     MONTHS
         .split(' ')
         .zip(1..)
@@ -65,14 +66,14 @@ pub fn month_named(word: &str) -> Option<u32> {
         .map(|(_, month)| month)
 }
 
-fn calendar_day(text: &str) -> Result<Date, Cause> {
+fn calendar_day(text: &str) -> Result<Date, ParseError> {
     let words = text.split(|character: char| !character.is_alphanumeric());
     let (mut named_month, mut numbers) = (None, Vec::new());
     for word in words.filter(|word| !word.is_empty() && !WEEKDAYS.iter().any(|day| word.starts_with(day))) {
-        // The T is that of 2030-11-11T20:00.
+        // `T` is the separator in 2030-11-11T20:00.
         let digits =
             ["ST", "ND", "RD", "TH", "T"].iter().find_map(|end| word.strip_suffix(end)).unwrap_or(word);
-        match month_named(word) {
+        match month_number(word) {
             Some(month) if named_month.is_none() => named_month = Some(month),
             _ => numbers.push(digits.parse::<u32>().map_err(|_| NOT_A_TIME)?),
         }
@@ -81,7 +82,7 @@ fn calendar_day(text: &str) -> Result<Date, Cause> {
         (Some(month), &[year @ 1_000..=9_999, day] | &[day, year @ 1_000..=9_999]) => (year, month, day),
         (None, &[year @ 1_000..=9_999, month, day]) => (year, month, day),
         (None, &[packed @ 10_000_000..=99_999_999]) => (packed / 10_000, packed / 100 % 100, packed % 100),
-        // Those who write points put the day first.
+        // Countries that separate a date with points put the day first.
         (None, &[day, month, year @ 1_000..=9_999])
             if !text.contains(['/', '-']) && text.contains('.') || day > 12 || day == month =>
         {
@@ -89,14 +90,14 @@ fn calendar_day(text: &str) -> Result<Date, Cause> {
         }
         (None, &[month, day @ 13..=99, year @ 1_000..=9_999]) => (year, month, day),
         (None, &[one, other, year @ 1_000..=9_999]) => {
-            return Err(Flaw::AmbiguousValue.because(format!(
+            return Err(ParseErrorCode::AmbiguousValue.with_detail(format!(
                 "it is ambiguous, as either number could be the month; \
                  write {year}-{other:02}-{one:02} or {year}-{one:02}-{other:02}"
             )));
         }
         (None, [_, _, _]) | (Some(_), [_, _]) => {
-            return Err(Flaw::AmbiguousValue
-                .because("it is ambiguous, as its year has two digits; write it like 2030-11-11"));
+            return Err(ParseErrorCode::AmbiguousValue
+                .with_detail("it is ambiguous, as its year has two digits; write it like 2030-11-11"));
         }
         _ => return Err(NOT_A_TIME.into()),
     };

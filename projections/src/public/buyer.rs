@@ -7,14 +7,14 @@ use tillroll_events::{
     SubscriptionChange, SubscriptionEvent, SubscriptionId, SubscriptionStatus, Timestamp,
 };
 
-use super::{Data, News};
+use super::{EventData, EventDraft};
 
 #[derive(Debug, Clone, Serialize, JsonSchema)]
 pub(crate) struct OwnedData {
     buyer_id: BuyerId,
     seller_id: SellerId,
     product_id: ProductId,
-    /// The order that bought it.
+    /// The order that bought the product.
     order_id: OrderId,
 }
 
@@ -32,53 +32,55 @@ pub(crate) struct SubscriptionData {
     seller_id: SellerId,
     product_id: ProductId,
     status: SubscriptionStatus,
-    /// Of each renewal.
+    /// The price of each renewal.
     price: Money,
     period: Period,
     periods_paid: u32,
     period_ends_at: Timestamp,
     /// The order that paid for the latest period.
     order_id: OrderId,
-    /// Who is asked for each renewal. Null if the wallet pays.
+    /// The provider that is charged for each renewal. Null if the wallet pays.
     provider: Option<Provider>,
-    /// When it is next charged, or when a cancellation takes effect.
+    /// When the subscription is next charged, or when a cancellation takes effect.
     due_at: Option<Timestamp>,
     failed_charges: u32,
     unpaid_order_id: Option<OrderId>,
 }
 
-pub(super) fn news(event: &BuyerEvent) -> News {
+pub(super) fn draft(event: &BuyerEvent) -> EventDraft {
     let buyer_id = || event.buyer_id.clone();
     let flag = |flagged_until| FlagData { buyer_id: buyer_id(), flagged_until };
-    let owning = |Owned { seller_id, product_id, order_id, .. }| OwnedData {
+    let owned_data = |Owned { seller_id, product_id, order_id, .. }| OwnedData {
         buyer_id: buyer_id(),
         seller_id,
         product_id,
         order_id,
     };
     let (order_id, data) = match event.change.clone() {
-        BuyerChange::Granted(owned) => (Some(owned.order_id), Data::ProductGranted(owning(owned))),
-        BuyerChange::TakenBack(owned) => (Some(owned.order_id), Data::ProductTakenBack(owning(owned))),
-        BuyerChange::Flagged { until } => (None, Data::BuyerFlagged(flag(Some(until)))),
-        BuyerChange::FlagCleared => (None, Data::BuyerFlagCleared(flag(None))),
+        BuyerChange::Granted(owned) => (Some(owned.order_id), EventData::ProductGranted(owned_data(owned))),
+        BuyerChange::TakenBack(owned) => {
+            (Some(owned.order_id), EventData::ProductTakenBack(owned_data(owned)))
+        }
+        BuyerChange::Flagged { until } => (None, EventData::BuyerFlagged(flag(Some(until)))),
+        BuyerChange::FlagCleared => (None, EventData::BuyerFlagCleared(flag(None))),
     };
-    // Not the bare id: a buyer could be named like an order, of which another partition speaks.
-    News { subject: format!("buyer:{}", event.buyer_id), order_id, data }
+    // The subject is prefixed because a buyer's id could equal an order's id, which another partition publishes under.
+    EventDraft { subject: format!("buyer:{}", event.buyer_id), order_id, data }
 }
 
-pub(super) fn subscription_news(event: &SubscriptionEvent) -> News {
+pub(super) fn subscription_draft(event: &SubscriptionEvent) -> EventDraft {
     let SubscriptionEvent { change, subscription } = event;
     let (paid, unpaid) = (Some(subscription.order_id), subscription.unpaid_order_id);
-    let (kind, order_id): (fn(SubscriptionData) -> Data, _) = match change {
-        SubscriptionChange::Started => (Data::SubscriptionStarted, paid),
-        SubscriptionChange::RenewalComing => (Data::RenewalComing, None),
-        SubscriptionChange::RenewalOrdered => (Data::RenewalOrdered, unpaid),
-        SubscriptionChange::ChargeFailed => (Data::ChargeFailed, unpaid),
-        SubscriptionChange::Renewed => (Data::SubscriptionRenewed, paid),
-        SubscriptionChange::MandateChanged => (Data::MandateChanged, None),
-        SubscriptionChange::CancellationAsked => (Data::CancellationAsked, None),
-        SubscriptionChange::Rescheduled => (Data::SubscriptionRescheduled, None),
-        SubscriptionChange::Ended => (Data::SubscriptionEnded, None),
+    let (kind, order_id): (fn(SubscriptionData) -> EventData, _) = match change {
+        SubscriptionChange::Started => (EventData::SubscriptionStarted, paid),
+        SubscriptionChange::RenewalComing => (EventData::RenewalComing, None),
+        SubscriptionChange::RenewalOrdered => (EventData::RenewalOrdered, unpaid),
+        SubscriptionChange::ChargeFailed => (EventData::ChargeFailed, unpaid),
+        SubscriptionChange::Renewed => (EventData::SubscriptionRenewed, paid),
+        SubscriptionChange::MandateChanged => (EventData::MandateChanged, None),
+        SubscriptionChange::CancellationAsked => (EventData::CancellationAsked, None),
+        SubscriptionChange::Rescheduled => (EventData::SubscriptionRescheduled, None),
+        SubscriptionChange::Ended => (EventData::SubscriptionEnded, None),
     };
     let data = SubscriptionData {
         subscription_id: subscription.id,
@@ -96,5 +98,5 @@ pub(super) fn subscription_news(event: &SubscriptionEvent) -> News {
         failed_charges: subscription.failed_charges,
         unpaid_order_id: unpaid,
     };
-    News { subject: subscription.id.to_string(), order_id, data: kind(data) }
+    EventDraft { subject: subscription.id.to_string(), order_id, data: kind(data) }
 }

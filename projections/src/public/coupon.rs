@@ -1,13 +1,14 @@
-//! Public events about a coupon, never with a code. Their subject is its id.
+//! Public events about a coupon. Their subject is its id, and they never include a code.
 
 use schemars::JsonSchema;
 use serde::Serialize;
 use tillroll_events::{
     BuyerId, Coupon, CouponChange, CouponEvent, CouponId, Money, OrderId, ProductSet, Reduction, RunState,
-    SellerId, Timestamp, UsageChange, UsageEvent, VenueId,
+    Timestamp, UsageChange, UsageEvent,
 };
 
-use super::{Data, News, in_pieces};
+use super::{EventData, EventDraft, chunks_of};
+use crate::offer_fields::{CouponFields, CouponLimitFields};
 
 #[derive(Debug, Clone, Serialize, JsonSchema)]
 pub(crate) struct CouponData {
@@ -15,24 +16,23 @@ pub(crate) struct CouponData {
     name: String,
     amount_off: Option<Money>,
     percent_off: Option<f64>,
-    max_off: Option<Money>,
-    threshold: Money,
-    seller_id: Option<SellerId>,
-    venue_id: Option<VenueId>,
-    /// Unless it is 0, the coupon is only for the products that follow its creation.
+    #[serde(flatten)]
+    fields: CouponFields,
+    /// Unless this is 0, the coupon is restricted to the products in the `products_added` events that follow its
+    /// creation.
     product_count: usize,
     platform_funded_percent: f64,
     starts_at: Timestamp,
     ends_at: Option<Timestamp>,
-    total: Option<u64>,
-    limit_per_buyer: Option<u64>,
+    #[serde(flatten)]
+    limits: CouponLimitFields,
     state: RunState,
 }
 
 #[derive(Debug, Clone, Serialize, JsonSchema)]
 pub(crate) struct CouponListData {
     coupon_id: CouponId,
-    /// By seller. A long list comes in several events.
+    /// Product ids by seller. A long list is split across several events.
     products: ProductSet,
 }
 
@@ -40,52 +40,52 @@ pub(crate) struct CouponListData {
 pub(crate) struct UseData {
     coupon_id: CouponId,
     buyer_id: BuyerId,
-    /// Absent for a claim.
+    /// Null for a claim.
     order_id: Option<OrderId>,
-    /// What it takes off that order. A part refund reduces it.
+    /// What the coupon takes off that order. A partial refund reduces this.
     amount: Option<Money>,
-    /// The coupon's count afterwards of those claimed, or taken by an order without a claim.
+    /// How many have been claimed, or taken by an order without a claim, after this event.
     issued: u64,
-    /// The coupon's count afterwards of those held or spent by orders.
+    /// How many are held or spent by orders after this event.
     in_use: u64,
 }
 
-pub(super) fn news(event: &CouponEvent) -> Vec<News> {
+pub(super) fn drafts(event: &CouponEvent) -> Vec<EventDraft> {
     let CouponEvent::Changed { change, coupon } = event else { return Vec::new() };
     let kind = match change {
-        CouponChange::Created => Data::CouponCreated,
-        CouponChange::Paused => Data::CouponPaused,
-        CouponChange::Resumed => Data::CouponResumed,
-        CouponChange::Raised => Data::CouponLimitsRaised,
-        CouponChange::Moved => Data::CouponMoved,
-        CouponChange::Ended => Data::CouponEnded,
+        CouponChange::Created => EventData::CouponCreated,
+        CouponChange::Paused => EventData::CouponPaused,
+        CouponChange::Resumed => EventData::CouponResumed,
+        CouponChange::Raised => EventData::CouponLimitsRaised,
+        CouponChange::Moved => EventData::CouponMoved,
+        CouponChange::Ended => EventData::CouponEnded,
     };
-    let mut data = vec![kind(describe(coupon))];
+    let mut data = vec![kind(data_of(coupon))];
     if *change == CouponChange::Created {
         let lists =
-            in_pieces(&coupon.products).map(|products| CouponListData { coupon_id: coupon.id, products });
-        data.extend(lists.map(Data::CouponProductsAdded));
+            chunks_of(&coupon.products).map(|products| CouponListData { coupon_id: coupon.id, products });
+        data.extend(lists.map(EventData::CouponProductsAdded));
     }
-    data.into_iter().map(|data| News::about(coupon.id, data)).collect()
+    data.into_iter().map(|data| EventDraft::new(coupon.id, data)).collect()
 }
 
-pub(super) fn use_news(event: &UsageEvent) -> Option<News> {
+pub(super) fn usage_draft(event: &UsageEvent) -> Option<EventDraft> {
     let coupon_id = event.offer_id.coupon()?;
     let kind = match event.change {
-        UsageChange::Claimed => Data::CouponClaimed,
-        UsageChange::Held => Data::CouponHeld,
-        UsageChange::Confirmed => Data::CouponSpent,
-        UsageChange::Released => Data::CouponReleased,
-        UsageChange::Reduced => Data::CouponReduced,
-        UsageChange::Returned => Data::CouponReturned,
+        UsageChange::Claimed => EventData::CouponClaimed,
+        UsageChange::Held => EventData::CouponHeld,
+        UsageChange::Confirmed => EventData::CouponSpent,
+        UsageChange::Released => EventData::CouponReleased,
+        UsageChange::Reduced => EventData::CouponReduced,
+        UsageChange::Returned => EventData::CouponReturned,
     };
     let (order_id, amount) = event.order.as_ref().map(|taken| (taken.order_id, taken.amount)).unzip();
     let (buyer_id, issued, in_use) = (event.buyer_id.clone(), event.tally.issued, event.tally.in_use);
     let data = kind(UseData { coupon_id, buyer_id, order_id, amount, issued, in_use });
-    Some(News { order_id, ..News::about(coupon_id, data) })
+    Some(EventDraft { order_id, ..EventDraft::new(coupon_id, data) })
 }
 
-fn describe(coupon: &Coupon) -> CouponData {
+fn data_of(coupon: &Coupon) -> CouponData {
     let (amount_off, percent_off) = match coupon.reduction {
         Reduction::Amount(amount) => (Some(amount), None),
         Reduction::Percent(percent) => (None, Some(percent.as_f64())),
@@ -95,16 +95,12 @@ fn describe(coupon: &Coupon) -> CouponData {
         name: coupon.name.clone(),
         amount_off,
         percent_off,
-        max_off: coupon.max_off,
-        threshold: coupon.threshold,
-        seller_id: coupon.seller_id.clone(),
-        venue_id: coupon.venue_id,
+        fields: coupon.into(),
         product_count: coupon.products.len(),
         platform_funded_percent: coupon.platform_funded.as_f64(),
         starts_at: coupon.window.starts_at,
         ends_at: Some(coupon.window.ends_at).filter(|end| *end < Timestamp::MAX),
-        total: coupon.limits.total,
-        limit_per_buyer: coupon.limits.per_buyer,
+        limits: coupon.limits.into(),
         state: coupon.state,
     }
 }

@@ -3,30 +3,24 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 use tillroll_events::{
-    Digest, Discount, DiscountChange, DiscountEvent, DiscountId, DiscountRange, DiscountType, Money,
-    ProductSet, RunState, SellerId, VenueId, Window,
+    Digest, Discount, DiscountChange, DiscountEvent, DiscountId, ProductSet, RunState, Window,
 };
 
-use super::{Data, News, in_pieces};
+use super::{EventData, EventDraft, chunks_of};
+use crate::offer_fields::{DiscountFields, DiscountLimitFields};
 
 #[derive(Debug, Clone, Serialize, JsonSchema)]
 pub(crate) struct DiscountData {
     discount_id: DiscountId,
-    name: String,
-    seller_id: Option<SellerId>,
-    venue_id: Option<VenueId>,
-    range: DiscountRange,
-    #[serde(rename = "type")]
-    kind: DiscountType,
-    rule: String,
+    #[serde(flatten)]
+    fields: DiscountFields,
     has_gift: bool,
     #[serde(flatten)]
     window: Window,
     state: RunState,
     started: bool,
-    budget: Option<Money>,
-    max_uses: Option<u64>,
-    max_uses_per_buyer: Option<u64>,
+    #[serde(flatten)]
+    limits: DiscountLimitFields,
     platform_funded_percent: f64,
     unique_key: Digest,
 }
@@ -34,91 +28,84 @@ pub(crate) struct DiscountData {
 #[derive(Debug, Clone, Serialize, JsonSchema)]
 pub(crate) struct ListData {
     discount_id: DiscountId,
-    /// By seller. A long list comes in several events.
+    /// Product ids by seller. A long list is split across several events.
     products: ProductSet,
 }
 
 #[derive(Debug, Clone, Serialize, JsonSchema)]
 pub(crate) struct GiftData {
     discount_id: DiscountId,
-    /// The tier that gives them.
+    /// The tier that earns these gifts.
     rule: String,
-    /// By seller. A long list comes in several events.
+    /// Product ids by seller. A long list is split across several events.
     products: ProductSet,
 }
 
-pub(super) fn news(event: &DiscountEvent) -> Vec<News> {
-    let list = |discount_id: DiscountId, products, kind: fn(ListData) -> Data| {
-        in_pieces(products)
-            .map(|products| News::about(discount_id, kind(ListData { discount_id, products })))
+pub(super) fn drafts(event: &DiscountEvent) -> Vec<EventDraft> {
+    let list = |discount_id: DiscountId, products, kind: fn(ListData) -> EventData| {
+        chunks_of(products)
+            .map(|products| EventDraft::new(discount_id, kind(ListData { discount_id, products })))
             .collect()
     };
     match event {
-        DiscountEvent::Changed { change, discount } => change_news(*change, discount),
+        DiscountEvent::Changed { change, discount } => change_drafts(*change, discount),
         DiscountEvent::Listed { discount_id, products } => {
-            list(*discount_id, products, Data::DiscountProductsAdded)
+            list(*discount_id, products, EventData::DiscountProductsAdded)
         }
         DiscountEvent::Unlisted { discount_id, products } => {
-            list(*discount_id, products, Data::DiscountProductsRemoved)
+            list(*discount_id, products, EventData::DiscountProductsRemoved)
         }
         DiscountEvent::Covered(_) | DiscountEvent::Compared { .. } => Vec::new(),
     }
 }
 
-fn change_news(change: DiscountChange, discount: &Discount) -> Vec<News> {
+fn change_drafts(change: DiscountChange, discount: &Discount) -> Vec<EventDraft> {
     let kind = match change {
-        DiscountChange::Created => Data::DiscountCreated,
-        DiscountChange::Started => Data::DiscountStarted,
-        DiscountChange::Paused => Data::DiscountPaused,
-        DiscountChange::Resumed => Data::DiscountResumed,
-        DiscountChange::Moved => Data::DiscountMoved,
-        DiscountChange::LimitsRaised => Data::DiscountLimitsRaised,
-        DiscountChange::Ended => Data::DiscountEnded,
+        DiscountChange::Created => EventData::DiscountCreated,
+        DiscountChange::Started => EventData::DiscountStarted,
+        DiscountChange::Paused => EventData::DiscountPaused,
+        DiscountChange::Resumed => EventData::DiscountResumed,
+        DiscountChange::Moved => EventData::DiscountMoved,
+        DiscountChange::LimitsRaised => EventData::DiscountLimitsRaised,
+        DiscountChange::Ended => EventData::DiscountEnded,
     };
-    let mut news = vec![News::about(discount.id, kind(describe(discount)))];
+    let mut drafts = vec![EventDraft::new(discount.id, kind(data_of(discount)))];
     if change == DiscountChange::Created {
-        news.extend(gift_news(discount));
+        drafts.extend(gift_drafts(discount));
     }
-    news.extend(push(change, discount));
-    news
+    drafts.extend(push_topic_draft(change, discount));
+    drafts
 }
 
-fn gift_news(discount: &Discount) -> impl Iterator<Item = News> {
+fn gift_drafts(discount: &Discount) -> impl Iterator<Item = EventDraft> {
     let discount_id = discount.id;
     discount.tiers.iter().flat_map(move |tier| {
-        in_pieces(&tier.gifts).map(move |products| {
+        chunks_of(&tier.gifts).map(move |products| {
             let data = GiftData { discount_id, rule: tier.rule.clone(), products };
-            News::about(discount_id, Data::DiscountGiftsAdded(data))
+            EventDraft::new(discount_id, EventData::DiscountGiftsAdded(data))
         })
     })
 }
 
-fn push(change: DiscountChange, discount: &Discount) -> Option<News> {
+fn push_topic_draft(change: DiscountChange, discount: &Discount) -> Option<EventDraft> {
     let seller_id = discount.seller_id.as_ref().filter(|_| discount.range.is_store())?;
     let kind = match change {
-        DiscountChange::Started => Data::StoreDiscountStarted,
-        DiscountChange::Ended if discount.started => Data::StoreDiscountEnded,
+        DiscountChange::Started => EventData::StoreDiscountStarted,
+        DiscountChange::Ended if discount.started => EventData::StoreDiscountEnded,
         _ => return None,
     };
-    Some(News::about(seller_id, kind(describe(discount))))
+    Some(EventDraft::new(seller_id, kind(data_of(discount))))
 }
 
-fn describe(discount: &Discount) -> DiscountData {
+fn data_of(discount: &Discount) -> DiscountData {
     DiscountData {
         discount_id: discount.id,
-        name: discount.name.clone(),
-        seller_id: discount.seller_id.clone(),
-        venue_id: discount.venue_id,
-        range: discount.range,
-        kind: discount.kind,
-        rule: discount.rule.clone(),
+        fields: discount.into(),
         has_gift: !discount.gifts().is_empty(),
         window: discount.window,
         state: discount.state,
         started: discount.started,
-        budget: discount.limits.budget,
-        max_uses: discount.limits.total,
-        max_uses_per_buyer: discount.limits.per_buyer,
+        limits: discount.limits.into(),
         platform_funded_percent: discount.platform_funded.as_f64(),
         unique_key: discount.unique_key,
     }

@@ -7,7 +7,7 @@ use tillroll_events::{
     ProductId, RunState, SaleChange, SellerId, Stock, Window,
 };
 
-use super::{Data, News};
+use super::{EventData, EventDraft};
 
 #[derive(Debug, Clone, Serialize, JsonSchema)]
 pub(crate) struct SaleData {
@@ -34,7 +34,7 @@ pub(crate) struct ItemData {
     state: RunState,
     sale_paused: bool,
     counts: FlashCounts,
-    /// The product's stock afterwards.
+    /// The product's stock after this event.
     stock: Stock,
 }
 
@@ -43,28 +43,28 @@ pub(crate) struct ItemRefundData {
     item_id: FlashItemId,
     order_id: OrderId,
     quantity: u64,
-    /// Afterwards.
+    /// The item's counts after this event.
     counts: FlashCounts,
 }
 
-pub(super) fn news(event: &FlashEvent) -> Vec<News> {
+pub(super) fn drafts(event: &FlashEvent) -> Vec<EventDraft> {
     match event {
-        FlashEvent::Sale { change, sale } => vec![sale_news(*change, sale)],
-        FlashEvent::Item { change, item, stock } => Vec::from_iter(item_news(*change, item, *stock)),
+        FlashEvent::Sale { change, sale } => vec![sale_draft(*change, sale)],
+        FlashEvent::Item { change, item, stock } => Vec::from_iter(item_draft(*change, item, *stock)),
         &FlashEvent::UnitsRefunded { item_id, order_id, quantity, counts } => {
-            let data = Data::ItemUnitsRefunded(ItemRefundData { item_id, order_id, quantity, counts });
-            vec![News { order_id: Some(order_id), ..News::about(item_id, data) }]
+            let data = EventData::ItemUnitsRefunded(ItemRefundData { item_id, order_id, quantity, counts });
+            vec![EventDraft { order_id: Some(order_id), ..EventDraft::new(item_id, data) }]
         }
         FlashEvent::ItemEntered { .. } | FlashEvent::ItemLeft { .. } => Vec::new(),
     }
 }
 
-fn sale_news(change: SaleChange, sale: &FlashSale) -> News {
+fn sale_draft(change: SaleChange, sale: &FlashSale) -> EventDraft {
     let kind = match change {
-        SaleChange::Created => Data::SaleCreated,
-        SaleChange::Paused => Data::SalePaused,
-        SaleChange::Resumed => Data::SaleResumed,
-        SaleChange::Ended => Data::SaleEnded,
+        SaleChange::Created => EventData::SaleCreated,
+        SaleChange::Paused => EventData::SalePaused,
+        SaleChange::Resumed => EventData::SaleResumed,
+        SaleChange::Ended => EventData::SaleEnded,
     };
     let data = SaleData {
         sale_id: sale.id,
@@ -73,17 +73,17 @@ fn sale_news(change: SaleChange, sale: &FlashSale) -> News {
         payment_window_seconds: sale.payment_window_seconds,
         state: sale.state,
     };
-    News::about(sale.id, kind(data))
+    EventDraft::new(sale.id, kind(data))
 }
 
-fn item_news(change: ItemChange, item: &FlashItem, stock: Stock) -> Option<News> {
+fn item_draft(change: ItemChange, item: &FlashItem, stock: Stock) -> Option<EventDraft> {
     let kind = match change {
-        ItemChange::Added => Data::ItemAdded,
-        ItemChange::Listed => Data::ItemListed,
-        ItemChange::Paused => Data::ItemPaused,
-        ItemChange::Resumed => Data::ItemResumed,
-        ItemChange::Raised => Data::ItemQuantityRaised,
-        ItemChange::Closed => Data::ItemClosed,
+        ItemChange::Added => EventData::ItemAdded,
+        ItemChange::Listed => EventData::ItemListed,
+        ItemChange::Paused => EventData::ItemPaused,
+        ItemChange::Resumed => EventData::ItemResumed,
+        ItemChange::Raised => EventData::ItemQuantityRaised,
+        ItemChange::Closed => EventData::ItemClosed,
         ItemChange::Named => return None,
     };
     let data = ItemData {
@@ -101,5 +101,5 @@ fn item_news(change: ItemChange, item: &FlashItem, stock: Stock) -> Option<News>
         counts: item.counts,
         stock,
     };
-    Some(News::about(item.id, kind(data)))
+    Some(EventDraft::new(item.id, kind(data)))
 }

@@ -1,11 +1,11 @@
 //! The events that other systems read, as CloudEvents.
 //!
-//! Their data has types of its own, so that a field added to a stored event is not published by accident.
+//! Their payloads have types of their own, so that a field added to a stored event is not published by accident.
 
 mod buyer;
-mod catalogue;
 mod coupon;
 mod discount;
+mod event_types;
 mod flash;
 pub(crate) mod order;
 mod stock;
@@ -20,18 +20,18 @@ use serde::Serialize;
 use tillroll_events::log::{Entry, Position};
 use tillroll_events::{Actor, Event, OrderId, ProductSet, Timestamp};
 
-use self::catalogue::Data;
-pub use self::catalogue::{Topic, event_types, schemas};
+use self::event_types::EventData;
+pub use self::event_types::{Topic, event_types, schemas};
 use crate::origin::Origin;
 
-/// Keeps a record under 150 kB, even with the longest ids.
-const PRODUCTS_PER_EVENT: usize = 1_000;
+/// Keeps a Kafka record under 150 kB, even with the longest ids.
+const MAX_PRODUCTS_PER_EVENT: usize = 1_000;
 
 /// Serializes as a CloudEvent in the JSON format.
 #[derive(Debug, Clone, Serialize)]
 #[serde(transparent)]
 pub struct PublicEvent {
-    event: CloudEvent<Data>,
+    event: CloudEvent<EventData>,
     #[serde(skip)]
     order_id: Option<OrderId>,
 }
@@ -39,7 +39,7 @@ pub struct PublicEvent {
 #[derive(Debug, Clone, Serialize, JsonSchema)]
 struct CloudEvent<T> {
     specversion: &'static str,
-    /// The same each time that the event is delivered.
+    /// Stays the same when the event is delivered again.
     id: String,
     source: &'static str,
     #[serde(rename = "type")]
@@ -48,35 +48,35 @@ struct CloudEvent<T> {
     subject: String,
     time: Timestamp,
     datacontenttype: &'static str,
-    /// Who caused it.
+    /// Who caused the event.
     actor: Actor,
     data: Versioned<T>,
 }
 
 #[derive(Debug, Clone, Serialize, JsonSchema)]
 struct Versioned<T> {
-    // Here and not beside `id`, because a CloudEvents attribute has only 32 bits for an integer.
+    // The version is in `data` and not beside `id`, because a CloudEvents integer attribute has only 32 bits.
     /// Rises, with gaps, from each event to the next one with the same subject.
     version: u64,
     #[serde(flatten)]
     content: T,
 }
 
-/// What a stored event tells the public about one subject. Only one partition may speak of a subject.
-struct News {
+/// A public event before it is given its id and version. Only one partition may publish events for any one subject.
+struct EventDraft {
     subject: String,
     order_id: Option<OrderId>,
-    data: Data,
+    data: EventData,
 }
 
-impl News {
-    fn about(subject: impl ToString, data: Data) -> Self {
+impl EventDraft {
+    fn new(subject: impl ToString, data: EventData) -> Self {
         Self { subject: subject.to_string(), order_id: None, data }
     }
 }
 
 impl PublicEvent {
-    /// The same each time that the event is delivered.
+    /// Stays the same when the event is delivered again.
     pub fn id(&self) -> &str {
         &self.event.id
     }
@@ -93,57 +93,58 @@ impl PublicEvent {
         self.event.event_type
     }
 
-    /// The order that it concerns, be it through a hold or an exception.
+    /// The order that the event concerns, directly or through a hold or an exception.
     pub fn order_id(&self) -> Option<OrderId> {
         self.order_id
     }
 
-    fn new(origin: Origin, number: usize, version: u64, news: News) -> Self {
+    fn new(origin: Origin, number: usize, version: u64, draft: EventDraft) -> Self {
         let event = CloudEvent {
             specversion: "1.0",
-            // After a restore new entries take the places of lost ones, but never their writer.
+            // The id includes the writer, because after a restore new entries reuse the positions of lost ones.
             id: format!("{}-{}-{number}-{:x}", origin.position, origin.index, origin.entry.writer),
             source: "/tillroll",
-            event_type: news.data.event_type(),
-            subject: news.subject,
+            event_type: draft.data.event_type(),
+            subject: draft.subject,
             time: origin.entry.at,
             datacontenttype: "application/json",
             actor: origin.entry.actor.clone(),
-            data: Versioned { version, content: news.data },
+            data: Versioned { version, content: draft.data },
         };
-        Self { event, order_id: news.order_id }
+        Self { event, order_id: draft.order_id }
     }
 }
 
 pub fn public_events(position: Position, entry: &Entry) -> Vec<PublicEvent> {
     let (mut published, mut repeats) = (Vec::<PublicEvent>::new(), 0);
     for (origin, event) in Origin::of_each(position, entry) {
-        for (number, news) in news_of(event).into_iter().enumerate() {
-            // The pieces of a list share a stored event and a subject, and each needs a version of its own.
+        for (number, draft) in drafts_of(event).into_iter().enumerate() {
+            // The chunks of a list share a stored event and a subject, but each needs its own version.
             repeats +=
-                u64::from(number > 0 && published.last().is_some_and(|last| last.key() == news.subject));
-            published.push(PublicEvent::new(origin, number, origin.version().saturating_add(repeats), news));
+                u64::from(number > 0 && published.last().is_some_and(|last| last.key() == draft.subject));
+            published.push(PublicEvent::new(origin, number, origin.version().saturating_add(repeats), draft));
         }
     }
     published
 }
 
-/// Add only at the end of an event's news, because a public event's id holds its place there.
-fn news_of(event: &Event) -> Vec<News> {
+/// The public events that one stored event gives. Add a new one only at the end, because each id includes its index
+/// here.
+fn drafts_of(event: &Event) -> Vec<EventDraft> {
     match event {
-        Event::Stock(event) => stock::news(event),
-        Event::Flash(event) => flash::news(event),
-        Event::Discount(event) => discount::news(event),
-        Event::Venue(event) => venue::news(event),
-        Event::Coupon(event) => coupon::news(event),
-        Event::Usage(event) => Vec::from_iter(coupon::use_news(event)),
-        Event::Order(event) => vec![order::news(event)],
-        Event::Exception(event) => vec![order::exception_news(event)],
-        Event::Wallet(event) => vec![wallet::news(event)],
-        Event::Packet(event) => vec![wallet::packet_news(event)],
-        Event::Buyer(event) => vec![buyer::news(event)],
-        Event::Subscription(event) => vec![buyer::subscription_news(event)],
-        // A webhook's own events would be delivered in turn, without end.
+        Event::Stock(event) => stock::drafts(event),
+        Event::Flash(event) => flash::drafts(event),
+        Event::Discount(event) => discount::drafts(event),
+        Event::Venue(event) => venue::drafts(event),
+        Event::Coupon(event) => coupon::drafts(event),
+        Event::Usage(event) => Vec::from_iter(coupon::usage_draft(event)),
+        Event::Order(event) => vec![order::draft(event)],
+        Event::Exception(event) => vec![order::exception_draft(event)],
+        Event::Wallet(event) => vec![wallet::draft(event)],
+        Event::Packet(event) => vec![wallet::packet_draft(event)],
+        Event::Buyer(event) => vec![buyer::draft(event)],
+        Event::Subscription(event) => vec![buyer::subscription_draft(event)],
+        // Publishing webhook events would trigger more deliveries, without end.
         Event::Webhook(_)
         | Event::Booked(_)
         | Event::Access(_)
@@ -158,11 +159,11 @@ fn news_of(event: &Event) -> Vec<News> {
     }
 }
 
-/// The set, in pieces that each fit an event.
-fn in_pieces(products: &ProductSet) -> impl Iterator<Item = ProductSet> {
+/// Splits the set into chunks that each fit in one event.
+fn chunks_of(products: &ProductSet) -> impl Iterator<Item = ProductSet> {
     let mut rest = products.iter();
-    let next = move || rest.by_ref().take(PRODUCTS_PER_EVENT).collect::<ProductSet>();
-    std::iter::repeat_with(next).take_while(|piece| !piece.is_empty())
+    let next = move || rest.by_ref().take(MAX_PRODUCTS_PER_EVENT).collect::<ProductSet>();
+    std::iter::repeat_with(next).take_while(|chunk| !chunk.is_empty())
 }
 
 /// The schema of a whole event whose data is a `T`.

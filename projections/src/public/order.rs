@@ -7,7 +7,7 @@ use tillroll_events::{
     OrderStatus, OrderTerms, Payment, Price, Provider, Refund, Shipment, SubscriptionId, Supply, Timestamp,
 };
 
-use super::{Data, News};
+use super::{EventData, EventDraft};
 
 #[derive(Debug, Clone, Serialize, JsonSchema)]
 pub(crate) struct OrderData<T> {
@@ -24,7 +24,7 @@ pub(crate) struct TermsData {
     price: Price,
     expires_at: Timestamp,
     flash_item_id: Option<FlashItemId>,
-    /// Given on a renewal.
+    /// Set if the order renews a subscription.
     subscription_id: Option<SubscriptionId>,
 }
 
@@ -39,7 +39,7 @@ pub(crate) struct StatusData {
 #[derive(Debug, Clone, Serialize, JsonSchema)]
 pub(crate) struct PaidData {
     status: OrderStatus,
-    /// The order's total afterwards, in cash and coins.
+    /// The total paid for the order after this event, in cash and coins.
     paid: Money,
 }
 
@@ -66,7 +66,7 @@ pub(crate) struct AttemptData {
 #[derive(Debug, Clone, Serialize, JsonSchema)]
 pub(crate) struct PaymentData {
     payment: Payment,
-    /// The order's total afterwards.
+    /// The total paid for the order after this event.
     paid: Money,
 }
 
@@ -79,9 +79,9 @@ pub(crate) struct FailureData {
 #[derive(Debug, Clone, Serialize, JsonSchema)]
 pub(crate) struct RefundAcceptedData {
     refund: Refund,
-    /// The order's total afterwards.
+    /// The total paid for the order after this event.
     paid: Money,
-    /// The order's total afterwards.
+    /// The total refunded for the order after this event.
     refunded: Money,
 }
 
@@ -95,64 +95,72 @@ pub(crate) struct ExceptionData {
     exception: Exception,
 }
 
-pub(super) fn news(event: &OrderEvent) -> News {
-    News { subject: event.order_id.to_string(), order_id: Some(event.order_id), data: describe(event) }
+pub(super) fn draft(event: &OrderEvent) -> EventDraft {
+    EventDraft { subject: event.order_id.to_string(), order_id: Some(event.order_id), data: describe(event) }
 }
 
-pub(crate) fn describe(event: &OrderEvent) -> Data {
-    fn about<T>(event: &OrderEvent, detail: T) -> OrderData<T> {
+pub(crate) fn describe(event: &OrderEvent) -> EventData {
+    fn order_data<T>(event: &OrderEvent, detail: T) -> OrderData<T> {
         let (buyer_id, reference) = (event.buyer_id.clone(), event.reference.clone());
         OrderData { order_id: event.order_id, buyer_id, reference, detail }
     }
-    let status = |status| about(event, StatusData { status });
+    let status = |status| order_data(event, StatusData { status });
     match event.change.clone() {
         OrderChange::Placed(terms) => {
             let price = Price::clone(&terms.price);
             let OrderTerms { expires_at, flash_item_id, subscription_id, .. } = *terms;
-            Data::OrderPlaced(about(event, TermsData { price, expires_at, flash_item_id, subscription_id }))
+            EventData::OrderPlaced(order_data(
+                event,
+                TermsData { price, expires_at, flash_item_id, subscription_id },
+            ))
         }
         OrderChange::Paid { paid, .. } => {
-            Data::OrderPaid(about(event, PaidData { status: OrderStatus::Paid, paid }))
+            EventData::OrderPaid(order_data(event, PaidData { status: OrderStatus::Paid, paid }))
         }
-        OrderChange::Shipped(shipment) => Data::OrderShipped(about(event, ShipmentData { shipment })),
-        OrderChange::Supplied(supply) => Data::OrderSupplied(about(event, SupplyData { supply })),
+        OrderChange::Shipped(shipment) => {
+            EventData::OrderShipped(order_data(event, ShipmentData { shipment }))
+        }
+        OrderChange::Supplied(supply) => EventData::OrderSupplied(order_data(event, SupplyData { supply })),
         OrderChange::SupplyCancelled(cancellation) => {
-            Data::SupplyCancelled(about(event, CancellationData { cancellation }))
+            EventData::SupplyCancelled(order_data(event, CancellationData { cancellation }))
         }
         OrderChange::CancellationDelivered(cancellation) => {
-            Data::CancellationDelivered(about(event, CancellationData { cancellation }))
+            EventData::CancellationDelivered(order_data(event, CancellationData { cancellation }))
         }
-        OrderChange::Fulfilled => Data::OrderFulfilled(status(OrderStatus::Fulfilled)),
-        OrderChange::Cancelled => Data::OrderCancelled(status(OrderStatus::Cancelled)),
-        OrderChange::Expired => Data::OrderExpired(status(OrderStatus::Expired)),
-        OrderChange::Refunded => Data::OrderRefunded(status(OrderStatus::Refunded)),
+        OrderChange::Fulfilled => EventData::OrderFulfilled(status(OrderStatus::Fulfilled)),
+        OrderChange::Cancelled => EventData::OrderCancelled(status(OrderStatus::Cancelled)),
+        OrderChange::Expired => EventData::OrderExpired(status(OrderStatus::Expired)),
+        OrderChange::Refunded => EventData::OrderRefunded(status(OrderStatus::Refunded)),
         OrderChange::PaymentStarted(attempt) => {
-            Data::PaymentStarted(about(event, AttemptData { provider: attempt.provider }))
+            EventData::PaymentStarted(order_data(event, AttemptData { provider: attempt.provider }))
         }
         OrderChange::PaymentReceived { payment, paid } => {
-            Data::PaymentReceived(about(event, PaymentData { payment, paid }))
+            EventData::PaymentReceived(order_data(event, PaymentData { payment, paid }))
         }
         OrderChange::PaymentFailed { provider, transaction_id } => {
-            Data::PaymentFailed(about(event, FailureData { provider, transaction_id }))
+            EventData::PaymentFailed(order_data(event, FailureData { provider, transaction_id }))
         }
-        OrderChange::PaymentsClosed => Data::PaymentsClosed(about(event, NoData {})),
-        OrderChange::RefundAccepted { refund, paid, refunded, .. } => {
-            Data::RefundAccepted(about(event, RefundAcceptedData { refund: *refund, paid, refunded }))
-        }
+        OrderChange::PaymentsClosed => EventData::PaymentsClosed(order_data(event, NoData {})),
+        OrderChange::RefundAccepted { refund, paid, refunded, .. } => EventData::RefundAccepted(order_data(
+            event,
+            RefundAcceptedData { refund: *refund, paid, refunded },
+        )),
         OrderChange::RefundSucceeded(refund) => {
-            Data::RefundSucceeded(about(event, RefundData { refund: *refund }))
+            EventData::RefundSucceeded(order_data(event, RefundData { refund: *refund }))
         }
-        OrderChange::RefundFailed(refund) => Data::RefundFailed(about(event, RefundData { refund: *refund })),
+        OrderChange::RefundFailed(refund) => {
+            EventData::RefundFailed(order_data(event, RefundData { refund: *refund }))
+        }
     }
 }
 
-/// Not under the order's id: a payment that names another buyer is recorded by another partition.
-pub(super) fn exception_news(event: &ExceptionEvent) -> News {
-    let (kind, exception): (fn(ExceptionData) -> Data, _) = match event {
-        ExceptionEvent::Raised(exception) => (Data::ExceptionRaised, exception),
-        ExceptionEvent::Updated(exception) => (Data::ExceptionUpdated, exception),
-        ExceptionEvent::Resolved(exception) => (Data::ExceptionResolved, exception),
+/// The subject is not the order's id, because a payment that names another buyer is recorded by another partition.
+pub(super) fn exception_draft(event: &ExceptionEvent) -> EventDraft {
+    let (kind, exception): (fn(ExceptionData) -> EventData, _) = match event {
+        ExceptionEvent::Raised(exception) => (EventData::ExceptionRaised, exception),
+        ExceptionEvent::Updated(exception) => (EventData::ExceptionUpdated, exception),
+        ExceptionEvent::Resolved(exception) => (EventData::ExceptionResolved, exception),
     };
     let data = kind(ExceptionData { exception: Exception::clone(exception) });
-    News { subject: exception.id.to_string(), order_id: exception.order_id.parse().ok(), data }
+    EventDraft { subject: exception.id.to_string(), order_id: exception.order_id.parse().ok(), data }
 }

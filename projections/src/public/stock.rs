@@ -7,7 +7,7 @@ use tillroll_events::{
     ProductKind, SellerId, Stock, StockEvent, Timestamp,
 };
 
-use super::{Data, News};
+use super::{EventData, EventDraft};
 
 #[derive(Debug, Clone, Serialize, JsonSchema)]
 pub(crate) struct ProductData {
@@ -29,7 +29,7 @@ pub(crate) struct AdjustmentData {
     product_id: ProductId,
     /// Units put in or, if negative, taken out.
     change: i64,
-    /// Afterwards.
+    /// The product's stock after this event.
     stock: Stock,
 }
 
@@ -40,31 +40,31 @@ pub(crate) struct MovementData {
     /// The order or reservation that the units are held for.
     hold_id: HoldId,
     quantity: u64,
-    /// Afterwards.
+    /// The product's stock after this event.
     stock: Stock,
-    /// Given when the units are reserved.
+    /// When the hold expires. Set only when the units are reserved.
     deadline: Option<Timestamp>,
     flash_item_id: Option<FlashItemId>,
-    /// The flash item's counts afterwards.
+    /// The flash item's counts after this event.
     flash_counts: Option<FlashCounts>,
 }
 
-pub(super) fn news(event: &StockEvent) -> Vec<News> {
+pub(super) fn drafts(event: &StockEvent) -> Vec<EventDraft> {
     match event {
-        StockEvent::ProductAdded(product) => vec![product_news(product, Data::ProductAdded)],
-        StockEvent::ProductChanged(product) => vec![product_news(product, Data::ProductChanged)],
+        StockEvent::ProductAdded(product) => vec![product_draft(product, EventData::ProductAdded)],
+        StockEvent::ProductChanged(product) => vec![product_draft(product, EventData::ProductChanged)],
         StockEvent::StockAdjusted { seller_id, product_id, change, stock } => {
             let subject = subject(seller_id, product_id);
             let (seller_id, product_id) = (seller_id.clone(), product_id.clone());
             let data = AdjustmentData { seller_id, product_id, change: *change, stock: *stock };
-            vec![News::about(subject, Data::StockAdjusted(data))]
+            vec![EventDraft::new(subject, EventData::StockAdjusted(data))]
         }
         StockEvent::Reserved { movement, deadline, .. } => {
-            movement_news(movement, Some(*deadline), Data::StockReserved)
+            movement_drafts(movement, Some(*deadline), EventData::StockReserved)
         }
-        StockEvent::Confirmed(movement) => movement_news(movement, None, Data::StockConfirmed),
-        StockEvent::Released(movement) => movement_news(movement, None, Data::StockReleased),
-        StockEvent::Returned(movement) => movement_news(movement, None, Data::StockReturned),
+        StockEvent::Confirmed(movement) => movement_drafts(movement, None, EventData::StockConfirmed),
+        StockEvent::Released(movement) => movement_drafts(movement, None, EventData::StockReleased),
+        StockEvent::Returned(movement) => movement_drafts(movement, None, EventData::StockReturned),
         StockEvent::Tombstoned { .. } => Vec::new(),
     }
 }
@@ -73,7 +73,7 @@ fn subject(seller_id: &SellerId, product_id: &ProductId) -> String {
     format!("{seller_id}/{product_id}")
 }
 
-fn product_news(product: &Product, kind: fn(ProductData) -> Data) -> News {
+fn product_draft(product: &Product, kind: fn(ProductData) -> EventData) -> EventDraft {
     let subject = subject(&product.seller_id, &product.product_id);
     let data = ProductData {
         seller_id: product.seller_id.clone(),
@@ -87,14 +87,14 @@ fn product_news(product: &Product, kind: fn(ProductData) -> Data) -> News {
         listed: product.listed,
         stock: product.stock,
     };
-    News::about(subject, kind(data))
+    EventDraft::new(subject, kind(data))
 }
 
-fn movement_news(
+fn movement_drafts(
     movement: &Movement,
     deadline: Option<Timestamp>,
-    kind: fn(MovementData) -> Data,
-) -> Vec<News> {
+    kind: fn(MovementData) -> EventData,
+) -> Vec<EventDraft> {
     let order_id = match movement.hold_id {
         HoldId::Order(order_id) => Some(order_id),
         HoldId::Reservation(_) => None,
@@ -110,7 +110,7 @@ fn movement_news(
             flash_item_id: movement.flash.as_ref().map(|flash| flash.item_id),
             flash_counts: movement.flash.as_ref().map(|flash| flash.counts),
         };
-        News { subject: subject(&movement.seller_id, &line.product_id), order_id, data: kind(data) }
+        EventDraft { subject: subject(&movement.seller_id, &line.product_id), order_id, data: kind(data) }
     };
     movement.lines.iter().map(of_line).collect()
 }

@@ -6,7 +6,7 @@ use tillroll_events::{
     ProductSet, SellerId, Slot, Venue, VenueChange, VenueEvent, VenueId, VenueKind, Window,
 };
 
-use super::{Data, News, in_pieces};
+use super::{EventData, EventDraft, chunks_of};
 
 #[derive(Debug, Clone, Serialize, JsonSchema)]
 pub(crate) struct VenueData {
@@ -21,45 +21,45 @@ pub(crate) struct VenueData {
 #[derive(Debug, Clone, Serialize, JsonSchema)]
 pub(crate) struct EnrolmentData {
     venue_id: VenueId,
-    /// By seller. A long list comes in several events.
+    /// Product ids by seller. A long list is split across several events.
     products: ProductSet,
-    /// When their slot opens, counted from the venue's start.
+    /// When the products' slot opens, counted from the venue's start.
     slot_from_ms: Option<u64>,
-    /// When their slot closes, counted from the venue's start.
+    /// When the products' slot closes, counted from the venue's start.
     slot_until_ms: Option<u64>,
 }
 
 #[derive(Debug, Clone, Serialize, JsonSchema)]
 pub(crate) struct WithdrawalData {
     venue_id: VenueId,
-    /// By seller.
+    /// Product ids by seller.
     products: ProductSet,
 }
 
-pub(super) fn news(event: &VenueEvent) -> Vec<News> {
+pub(super) fn drafts(event: &VenueEvent) -> Vec<EventDraft> {
     match *event {
-        VenueEvent::Changed { change, ref venue } => vec![change_news(change, venue)],
+        VenueEvent::Changed { change, ref venue } => vec![change_draft(change, venue)],
         VenueEvent::Enrolled { venue_id, slot, ref products } => {
             let Slot { from_ms: slot_from_ms, until_ms: slot_until_ms } = slot;
-            in_pieces(products)
+            chunks_of(products)
                 .map(|products| EnrolmentData { venue_id, products, slot_from_ms, slot_until_ms })
-                .map(|data| News::about(venue_id, Data::VenueProductsEnrolled(data)))
+                .map(|data| EventDraft::new(venue_id, EventData::VenueProductsEnrolled(data)))
                 .collect()
         }
-        VenueEvent::Withdrawn { venue_id, ref products } => in_pieces(products)
+        VenueEvent::Withdrawn { venue_id, ref products } => chunks_of(products)
             .map(|products| WithdrawalData { venue_id, products })
-            .map(|data| News::about(venue_id, Data::VenueProductsWithdrawn(data)))
+            .map(|data| EventDraft::new(venue_id, EventData::VenueProductsWithdrawn(data)))
             .collect(),
         VenueEvent::Told { .. } | VenueEvent::PlansDropped { .. } => Vec::new(),
     }
 }
 
-fn change_news(change: VenueChange, venue: &Venue) -> News {
+fn change_draft(change: VenueChange, venue: &Venue) -> EventDraft {
     let kind = match change {
-        VenueChange::Created => Data::VenueCreated,
-        VenueChange::Moved => Data::VenueMoved,
-        VenueChange::Ended => Data::VenueEnded,
+        VenueChange::Created => EventData::VenueCreated,
+        VenueChange::Moved => EventData::VenueMoved,
+        VenueChange::Ended => EventData::VenueEnded,
     };
     let Venue { id: venue_id, name, seller_id, window, .. } = venue.clone();
-    News::about(venue_id, kind(VenueData { venue_id, name, kind: venue.kind(), seller_id, window }))
+    EventDraft::new(venue_id, kind(VenueData { venue_id, name, kind: venue.kind(), seller_id, window }))
 }

@@ -7,17 +7,17 @@ use tillroll_events::{
     WalletType,
 };
 
-use super::{Data, News};
+use super::{EventData, EventDraft};
 
 #[derive(Debug, Clone, Serialize, JsonSchema)]
 pub(crate) struct WalletData {
     buyer_id: BuyerId,
     wallet: WalletType,
-    /// Above zero, whichever way it moved.
+    /// Always positive, whichever way the coins moved.
     amount: Money,
-    /// Afterwards.
+    /// The spendable coins after this event.
     balance: Money,
-    /// Afterwards.
+    /// The held coins after this event.
     held: Money,
     order_id: Option<OrderId>,
     packet_id: Option<RedPacketId>,
@@ -30,40 +30,42 @@ pub(crate) struct PacketData {
 
 #[derive(Debug, Clone, Serialize, JsonSchema)]
 pub(crate) struct ShareData {
-    /// Afterwards.
+    /// The packet after this claim.
     packet: RedPacket,
     buyer_id: BuyerId,
     amount: Money,
 }
 
-pub(super) fn news(event: &WalletEvent) -> News {
+pub(super) fn draft(event: &WalletEvent) -> EventDraft {
     let WalletEvent { buyer_id, wallet, change, amount, order_id, packet_id, after } = event.clone();
     let kind = match change {
-        WalletChange::Credited => Data::WalletCredited,
-        WalletChange::ToppedUp => Data::WalletToppedUp,
-        WalletChange::TakenBack => Data::WalletTakenBack,
-        WalletChange::Held => Data::WalletHeld,
-        WalletChange::Released => Data::WalletReleased,
-        WalletChange::Spent => Data::WalletSpent,
-        WalletChange::Refunded => Data::WalletRefunded,
-        WalletChange::PacketSent => Data::WalletPacketSent,
-        WalletChange::PacketClaimed => Data::WalletPacketClaimed,
-        WalletChange::PacketReturned => Data::WalletPacketReturned,
+        WalletChange::Credited => EventData::WalletCredited,
+        WalletChange::ToppedUp => EventData::WalletToppedUp,
+        WalletChange::TakenBack => EventData::WalletTakenBack,
+        WalletChange::Held => EventData::WalletHeld,
+        WalletChange::Released => EventData::WalletReleased,
+        WalletChange::Spent => EventData::WalletSpent,
+        WalletChange::Refunded => EventData::WalletRefunded,
+        WalletChange::PacketSent => EventData::WalletPacketSent,
+        WalletChange::PacketClaimed => EventData::WalletPacketClaimed,
+        WalletChange::PacketReturned => EventData::WalletPacketReturned,
     };
     let (subject, Balance { balance, held }) = (format!("{buyer_id}/{wallet}"), after);
-    News {
+    EventDraft {
         subject,
         order_id,
         data: kind(WalletData { buyer_id, wallet, amount, balance, held, order_id, packet_id }),
     }
 }
 
-pub(super) fn packet_news(event: &PacketEvent) -> News {
+pub(super) fn packet_draft(event: &PacketEvent) -> EventDraft {
     match event.clone() {
-        PacketEvent::Sent(packet) => News::about(packet.id, Data::PacketSent(PacketData { packet })),
+        PacketEvent::Sent(packet) => EventDraft::new(packet.id, EventData::PacketSent(PacketData { packet })),
         PacketEvent::Claimed { packet, buyer_id, amount } => {
-            News::about(packet.id, Data::PacketClaimed(ShareData { packet, buyer_id, amount }))
+            EventDraft::new(packet.id, EventData::PacketClaimed(ShareData { packet, buyer_id, amount }))
         }
-        PacketEvent::Expired(packet) => News::about(packet.id, Data::PacketExpired(PacketData { packet })),
+        PacketEvent::Expired(packet) => {
+            EventDraft::new(packet.id, EventData::PacketExpired(PacketData { packet }))
+        }
     }
 }

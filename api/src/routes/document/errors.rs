@@ -1,4 +1,4 @@
-//! The problems that a route can answer with: those that it declares, and those that follow from its form.
+//! The error responses of each route: the codes that it declares, and those implied by its method and parameters.
 
 use std::collections::BTreeMap;
 
@@ -11,13 +11,13 @@ use crate::http::status_of;
 
 const CODES: &str = "x-codes";
 
-/// Leaves a route's own codes on its operation, until [`add`] sorts them into responses.
-pub fn refusing<'a>(mut operation: TransformOperation<'a>, codes: &[&str]) -> TransformOperation<'a> {
+/// Stores a route's declared codes on its OpenAPI operation, until [`add`] groups them into responses.
+pub fn with_error_codes<'a>(mut operation: TransformOperation<'a>, codes: &[&str]) -> TransformOperation<'a> {
     operation.inner_mut().extensions.insert(CODES.into(), codes.into());
     operation
 }
 
-pub(super) fn lists(operation: &Value, code: &str) -> bool {
+pub(super) fn has_error_code(operation: &Value, code: &str) -> bool {
     operation[CODES].as_array().is_some_and(|codes| codes.contains(&code.into()))
 }
 

@@ -13,7 +13,7 @@ pub(super) struct Example {
     reply: Value,
 }
 
-/// By the operation's name.
+/// The examples, keyed by operation id.
 pub(super) fn recorded() -> HashMap<String, Example> {
     serde_json::from_str(include_str!("examples.json")).expect("the tests wrote the examples")
 }
@@ -31,7 +31,7 @@ pub(super) fn add(examples: &HashMap<String, Example>, operation: &mut Value) {
     add_to_body(operation["responses"].get_mut(example.status.to_string()), &example.reply);
 }
 
-/// Text goes to the body's first media type that is not JSON.
+/// A string example goes to the body's first media type that is not JSON.
 fn add_to_body(body: Option<&mut Value>, example: &Value) {
     let mut content = body.and_then(|body| body.get_mut("content")?.as_object_mut()).into_iter().flatten();
     if let Some((_, media)) = content.find(|(kind, _)| (*kind == "application/json") != example.is_string()) {

@@ -7,7 +7,7 @@ use aide::openapi::{OpenApi, SecurityScheme};
 use axum::http::StatusCode;
 use serde_json::{Value, json};
 
-pub(super) use self::errors::refusing;
+pub(super) use self::errors::with_error_codes;
 use crate::app::NodeRole;
 
 const CONVENTIONS: &str = "Amounts are integers in minor units. Errors are RFC 9457 problems with a stable `code`, \
@@ -23,7 +23,7 @@ pub fn document() -> Value {
         extensions: Default::default(),
     };
     let routes =
-        super::served_by(NodeRole::ALL).merge(super::operations::routes()).merge(super::console::routes());
+        super::routes_for_roles(NodeRole::ALL).merge(super::node::routes()).merge(super::console::routes());
     let _ = routes.finish_api_with(&mut api, |api| {
         api.title("Tillroll")
             .version(env!("CARGO_PKG_VERSION"))
@@ -60,7 +60,7 @@ fn has_parameter(operation: &Value, field: &str, value: &str) -> bool {
     operation["parameters"].as_array().into_iter().flatten().any(|parameter| parameter[field] == value)
 }
 
-/// The path's ids, and the headers that follow from what kind of route it is.
+/// Adds the path parameters, and the request headers that this kind of route takes.
 fn add_parameters(path: &str, method: &str, operation: &mut Value) {
     let ids = path.split('/').filter_map(|segment| segment.strip_prefix('{')?.strip_suffix('}'));
     let id = |name| json!({ "in": "path", "name": name, "required": true, "schema": { "type": "string" } });
@@ -73,10 +73,10 @@ fn add_parameters(path: &str, method: &str, operation: &mut Value) {
     }
     if method == "post" && operation["security"].is_array() {
         let about = "Up to 255 bytes. For 24 hours, the same key and body gives the first success again.";
-        let is_required = errors::lists(operation, "idempotency_key_required");
+        let is_required = errors::has_error_code(operation, "idempotency_key_required");
         parameters.push(header("Idempotency-Key", is_required, about));
     }
-    if errors::lists(operation, "rate_limited") {
+    if errors::has_error_code(operation, "rate_limited") {
         let about = "From a storefront: the buyer's IP address, for the rate limits.";
         parameters.push(header("Tillroll-Client-IP", false, about));
     }
@@ -101,7 +101,7 @@ fn describe_successes(method: &str, operation: &mut Value) {
     }
 }
 
-/// A query's fields become parameters, and leave the schema of their struct behind.
+/// A query string's fields become parameters, which leaves the schema of their struct unused.
 fn drop_unused_schemas(document: &mut Value) {
     let text = document.to_string();
     if let Some(schemas) = document["components"]["schemas"].as_object_mut() {

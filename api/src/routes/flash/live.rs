@@ -23,12 +23,12 @@ pub fn routes() -> Routes {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Focus {
-    /// Only this item, instead of all that the caller may see.
+struct LiveFilter {
+    /// Counts only this item, instead of all that the caller may see.
     item_id: Option<FlashItemId>,
 }
 
-/// The whole cluster's, whichever node answers.
+/// The figures for the whole cluster, whichever node answers.
 #[derive(Serialize, JsonSchema)]
 struct LiveFigures {
     at: Timestamp,
@@ -36,14 +36,14 @@ struct LiveFigures {
     units: FlashCounts,
     #[serde(flatten)]
     answers: Answers,
-    /// For each read model, the records of the log that it has yet to take in. Null if it did not answer.
+    /// How many log records each read model has yet to apply. Null if its store did not answer.
     projection_lag: BTreeMap<String, Option<i64>>,
 }
 
 async fn live(
     call: Call<{ ADMIN | SELLER | SUPPORT }>,
     Path(sale_id): Path<FlashSaleId>,
-    Query(Focus { item_id }): Query<Focus>,
+    Query(LiveFilter { item_id }): Query<LiveFilter>,
 ) -> Answered<LiveFigures> {
     let mut saga = call.saga();
     let items = match item_id {
@@ -55,10 +55,10 @@ async fn live(
     };
     let sum = |units: fn(FlashCounts) -> u64| items.iter().map(|item| units(item.counts)).sum();
     let units = FlashCounts {
-        left: sum(|of| of.left),
-        held: sum(|of| of.held),
-        sold: sum(|of| of.sold),
-        refunded: sum(|of| of.refunded),
+        left: sum(|counts| counts.left),
+        held: sum(|counts| counts.held),
+        sold: sum(|counts| counts.sold),
+        refunded: sum(|counts| counts.refunded),
     };
     let answers = call.funnel.outcomes.of(&Vec::from_iter(items.iter().map(|item| item.id))).await;
     let at = now();

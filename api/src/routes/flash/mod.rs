@@ -1,7 +1,7 @@
 //! Flash sales: setting them up, reading them, and buying.
 
-mod buying;
 mod live;
+mod purchases;
 mod views;
 
 use schemars::JsonSchema;
@@ -14,7 +14,7 @@ use tillroll_commands::{Found, LifecycleAction};
 use tillroll_events::{FlashItemId, FlashSaleId, Switch};
 use tillroll_projections::{Page, queries};
 
-pub use self::buying::purchases;
+pub use self::purchases::purchases;
 use self::views::{ItemView, SaleView, SaleWithItemsView};
 use super::{Routes, routes};
 use crate::access::{ADMIN, ANYONE, BUYER, SELLER};
@@ -27,7 +27,7 @@ use crate::http::{
 
 /// What a sale's page needs, served by `api` and `flash` nodes alike.
 pub fn reads() -> Routes {
-    buying::cached_reads().merge(live::routes()).merge(routes! {
+    purchases::cached_reads().merge(live::routes()).merge(routes! {
         GET "/v1/flash-sales/{sale_id}" => get_sale, "getFlashSale", "Read a sale and its items' ids";
         GET "/v1/flash-items/{item_id}" => get_item, "getFlashItem", "Read counts, and the code while open",
             refuses [rate_limited];
@@ -38,12 +38,12 @@ pub fn management() -> Routes {
     routes! {
         POST "/v1/flash-sales" => create_sale, "createFlashSale", "Create a sale";
         GET "/v1/flash-sales" => list_sales, "listFlashSales", "List the sales";
-        STEER "/v1/flash-sales/{sale_id}" => steer_sale, "FlashSale", "a sale";
+        LIFECYCLE "/v1/flash-sales/{sale_id}" => set_sale_state, "FlashSale", "a sale";
         POST "/v1/flash-sales/{sale_id}/items" => add_item, "addFlashItem", "Set stock aside for a sale",
             refuses [unknown_product, product_delisted, out_of_stock, already_in_sale, limit_exceeded,
                 wrong_state];
         GET "/v1/flash-sales/{sale_id}/items" => list_items, "listFlashItems", "List its items, oldest first";
-        STEER "/v1/flash-items/{item_id}" => steer_item, "FlashItem", "an item";
+        LIFECYCLE "/v1/flash-items/{item_id}" => set_item_state, "FlashItem", "an item";
         POST "/v1/flash-items/{item_id}/quantity" => raise, "raiseFlashQuantity", "Set more units aside",
             refuses [out_of_stock, wrong_state];
     }
@@ -53,10 +53,10 @@ pub fn management() -> Routes {
 #[serde(deny_unknown_fields)]
 struct NewFlashSale {
     name: Name,
-    /// May be past.
+    /// May be in the past.
     starts_at: Time,
     ends_at: Time,
-    /// How long winners have to pay, if not as long as other buyers.
+    /// How long this sale's buyers have to pay. By default, as long as other buyers.
     payment_window_seconds: Option<Seconds>,
     /// Gives the sale a quiz, whose answer must take at least this long.
     quiz_seconds: Option<Bounded<0, 60>>,
@@ -79,7 +79,7 @@ async fn get_sale(call: Call<ANYONE>, Path(sale_id): Path<FlashSaleId>) -> Answe
     Ok(Reply::new(SaleWithItemsView::new(call.saga().query(GetFlashSale { sale_id }).await?, call.scope())))
 }
 
-async fn steer_sale(
+async fn set_sale_state(
     call: Call<ADMIN>,
     sale_id: FlashSaleId,
     action: LifecycleAction,
@@ -91,7 +91,7 @@ async fn steer_sale(
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct SaleSearch {
-    /// Only those whose window overlaps the time from this up to `to`.
+    /// Lists only sales whose window overlaps the period from this time to `to`.
     from: Option<Time>,
     to: Option<Time>,
 }
@@ -134,7 +134,7 @@ async fn get_item(call: Call<ANYONE>, Path(item_id): Path<FlashItemId>) -> Answe
     Ok(Reply::new(call.saga().query(GetFlashItem { item_id }).await?.into()))
 }
 
-async fn steer_item(
+async fn set_item_state(
     call: Call<{ ADMIN | SELLER }>,
     item_id: FlashItemId,
     action: LifecycleAction,

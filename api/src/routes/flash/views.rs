@@ -53,19 +53,19 @@ struct ItemInSale {
 impl SaleWithItemsView {
     pub fn new(found: SaleWithItems, scope: &Scope) -> Self {
         let visible = found.entries.into_iter().filter(|entry| !scope.is_other_seller(&entry.seller_id));
-        let show = |SaleEntry { item_id, seller_id, product_id, .. }| ItemInSale {
+        let view = |SaleEntry { item_id, seller_id, product_id, .. }| ItemInSale {
             id: item_id,
             seller_id,
             product_id,
         };
-        Self { sale: found.sale.into(), items: visible.map(show).collect() }
+        Self { sale: found.sale.into(), items: visible.map(view).collect() }
     }
 }
 
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "FlashItem")]
 pub struct ItemView {
-    /// Null if a dry run found that it could be added.
+    /// Null in a dry run that would add the item.
     id: Option<FlashItemId>,
     sale_id: FlashSaleId,
     seller_id: SellerId,
@@ -80,9 +80,9 @@ pub struct ItemView {
     window: Window,
     #[serde(flatten)]
     counts: FlashCounts,
-    /// If it has a quiz, the least time that an answer must take.
+    /// The least time that an answer to the quiz must take. Null if there is no quiz.
     quiz_seconds: Option<u32>,
-    /// Only while the item is running.
+    /// The code that a purchase needs. Present only while the item is running.
     #[serde(skip_serializing_if = "Option::is_none")]
     code: Option<FlashCode>,
 }

@@ -19,7 +19,7 @@ pub fn routes() -> Routes {
             refuses [wrong_state];
         GET "/v1/coupons/{coupon_id}/code-batches" => list, "listCodeBatches", "List its batches, newest first";
         GET "/v1/code-batches/{batch_id}" => get, "getCodeBatch", "Read a batch of codes";
-        STEER "/v1/code-batches/{batch_id}" => action, "CodeBatch", "a batch of codes";
+        LIFECYCLE "/v1/code-batches/{batch_id}" => set_state, "CodeBatch", "a batch of codes";
         GET "/v1/code-batches/{batch_id}/codes" => codes, "listCodes", "List a batch's codes, oldest first";
         POST "/v1/code-batches/{batch_id}/codes" => add, "addCodes", "Make more codes in a batch",
             refuses [wrong_state];
@@ -62,7 +62,7 @@ async fn get(call: Call<MANAGERS>, Path(batch_id): Path<CodeBatchId>) -> Answere
     Ok(Reply::new(batch.into()))
 }
 
-async fn action(
+async fn set_state(
     call: Call<MANAGERS>,
     batch_id: CodeBatchId,
     action: LifecycleAction,

@@ -15,7 +15,7 @@ use super::warnings::Warnings;
 use super::{KEY_HOLDERS, MANAGERS, seller_filter};
 use crate::access::{ANYONE, SELLER, SUPPORT};
 use crate::app::Call;
-use crate::bodies::{ProductIds, names};
+use crate::bodies::{ProductIds, product_names};
 use crate::http::{
     Amount, Answered, Body, Count, Created, CreatedOrFound, Name, NoBody, Paging, Path, Percentage,
     PositiveAmount, Query, Reply, Time,
@@ -30,14 +30,15 @@ pub fn routes() -> Routes {
         GET "/v1/coupons/{coupon_id}" => get, "getCoupon", "Read a coupon";
         PATCH "/v1/coupons/{coupon_id}" => raise, "raiseCouponLimits", "Raise a coupon's limits",
             refuses [wrong_state];
-        STEER "/v1/coupons/{coupon_id}" => action, "Coupon", "a coupon";
+        LIFECYCLE "/v1/coupons/{coupon_id}" => set_state, "Coupon", "a coupon";
         POST "/v1/coupons/{coupon_id}/claims" => claim, "claimCoupon", "Claim a coupon, or grant one",
             refuses [already_claimed, coupon_unavailable];
-        GET "/v1/buyers/{buyer_id}/coupons" => of_buyer, "listBuyerCoupons", "List a buyer's coupons";
+        GET "/v1/buyers/{buyer_id}/coupons" => list_for_buyer, "listBuyerCoupons", "List a buyer's coupons";
     }
 }
 
-/// Either `amount_off` or `percent_off`. Unless told, it is the platform's, valid from now on, without limit.
+/// Give either `amount_off` or `percent_off`. By default a coupon is the platform's, is valid from now on, and has no
+/// limits.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct NewCoupon {
@@ -46,15 +47,15 @@ struct NewCoupon {
     percent_off: Option<Percentage>,
     /// The most that `percent_off` takes off.
     max_off: Option<PositiveAmount>,
-    /// What its lines must cost after discounts and earlier coupons.
+    /// What the coupon's lines must cost, after discounts and earlier coupons.
     threshold: Option<Amount>,
     seller_id: Option<SellerId>,
     venue_id: Option<VenueId>,
-    /// If there are any, it is for these only.
+    /// Restricts the coupon to these products, unless the list is empty.
     product_ids: Option<ProductIds<0>>,
-    /// For a coupon that is no seller's. The platform bears all of it unless told.
+    /// The share that the platform pays for, if the coupon belongs to no seller. 100 by default.
     platform_funded_percent: Option<Percentage>,
-    /// Whoever types it can use the coupon without a claim.
+    /// Anyone who types this code can use the coupon without claiming it.
     code: Option<CouponCode>,
     total: Option<Count<1>>,
     limit_per_buyer: Option<Count<1>>,
@@ -77,14 +78,14 @@ impl NewCoupon {
 
 async fn create(call: Call<MANAGERS>, body: Body<NewCoupon>) -> CreatedOrFound<CouponView> {
     let (mut saga, new) = call.begin_or_try(body, |new| new.dry_run);
-    let wanted = coupons::NewCoupon {
+    let input = coupons::NewCoupon {
         reduction: new.reduction()?,
         name: new.name.into(),
         max_off: new.max_off.map(PositiveAmount::money),
         threshold: new.threshold.unwrap_or_default().money(),
         seller_id: new.seller_id,
         venue_id: new.venue_id,
-        products: names(new.product_ids),
+        products: product_names(new.product_ids),
         platform_funded: new.platform_funded_percent.map(|percent| percent.0),
         starts_at: call.time(&new.starts_at, "starts_at")?,
         ends_at: call.time(&new.ends_at, "ends_at")?,
@@ -92,9 +93,9 @@ async fn create(call: Call<MANAGERS>, body: Body<NewCoupon>) -> CreatedOrFound<C
         total: new.total.map(|count| count.0),
         limit_per_buyer: new.limit_per_buyer.map(|count| count.0),
     };
-    let created = coupons::create(&mut saga, call.new_route(), wanted).await?;
+    let created = coupons::create(&mut saga, call.new_route(), input).await?;
     let warnings =
-        Warnings::about(&mut saga, created.coupon.seller_id.as_ref(), &created.coupon.products).await?;
+        Warnings::check(&mut saga, created.coupon.seller_id.as_ref(), &created.coupon.products).await?;
     let mut coupon = CouponView::new(created, &call);
     coupon.id.take_if(|_| saga.is_dry_run());
     coupon.warnings = warnings;
@@ -122,7 +123,7 @@ async fn get(call: Call<ANYONE>, Path(coupon_id): Path<CouponId>) -> Answered<Co
     Ok(Reply::new(CouponView::new(call.saga().query(GetCoupon { coupon_id }).await?, &call)))
 }
 
-/// What is omitted stays as it is.
+/// An omitted limit stays as it is.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct CouponLimits {
@@ -141,7 +142,7 @@ async fn raise(
     Ok(Reply::after(&saga, CouponView::new(coupon, &call)))
 }
 
-async fn action(
+async fn set_state(
     call: Call<MANAGERS>,
     coupon_id: CouponId,
     action: LifecycleAction,
@@ -175,7 +176,7 @@ async fn claim(
     Ok(Reply::after(&saga, ClaimedCoupon { coupon: CouponView::new(coupon, &call), buyer_id }))
 }
 
-async fn of_buyer(
+async fn list_for_buyer(
     call: Call<{ ANYONE & !SELLER }>,
     Path(buyer_id): Path<BuyerId>,
     paging: Paging,

@@ -11,7 +11,7 @@ use tillroll_infra::now;
 use tillroll_projections::Page;
 use tillroll_projections::queries::{self, DiscountFilter};
 
-use super::products::{PromotedProduct, one_or_many, page_start, show_page};
+use super::products::{PromotedProduct, into_page, page_start, requested_products};
 use super::views::DiscountView;
 use super::warnings::Warnings;
 use super::{KEY_HOLDERS, MANAGERS, seller_filter};
@@ -33,7 +33,7 @@ pub fn routes() -> Routes {
             refuses [wrong_state];
         POST "/v1/discounts/{discount_id}/start" => start, "startDiscount", "Start a discount early",
             refuses [discount_overlap, limit_exceeded, wrong_state];
-        STEER "/v1/discounts/{discount_id}" => action, "Discount", "a discount";
+        LIFECYCLE "/v1/discounts/{discount_id}" => set_state, "Discount", "a discount";
         GET "/v1/discounts/{discount_id}/products" => products, "listDiscountProducts", "List its products";
         POST "/v1/discounts/{discount_id}/products" => add, "addDiscountProducts", "Add to its list",
             refuses [discount_overlap, limit_exceeded, wrong_state];
@@ -44,11 +44,11 @@ pub fn routes() -> Routes {
 
 async fn create(call: Call<MANAGERS>, body: Body<NewDiscount>) -> CreatedOrFound<DiscountView> {
     let (mut saga, new) = call.begin_or_try(body, |new| new.dry_run);
-    let found = match discounts::create(&mut saga, new.into_wanted(&call)?).await? {
+    let found = match discounts::create(&mut saga, new.into_command_input(&call)?).await? {
         Found::New(unsaved) if saga.is_dry_run() => {
-            // A discount that lists a product which does not exist is refused, so only its seller is in doubt.
+            // A discount that lists an unknown product is refused outright, so only its seller can need a warning.
             let seller_id = unsaved.discount.seller_id.as_ref();
-            let warnings = Warnings::about(&mut saga, seller_id, &ProductSet::default()).await?;
+            let warnings = Warnings::check(&mut saga, seller_id, &ProductSet::default()).await?;
             Found::New(DiscountView::unsaved(unsaved, warnings))
         }
         found => found.map(DiscountView::from),
@@ -61,9 +61,9 @@ async fn create(call: Call<MANAGERS>, body: Body<NewDiscount>) -> CreatedOrFound
 struct DiscountSearch {
     seller_id: Option<SellerId>,
     venue_id: Option<VenueId>,
-    /// `active` is scheduled or running.
+    /// `active` means scheduled or running.
     state: Option<RunState>,
-    /// Only those whose window overlaps the time from this up to `to`.
+    /// Lists only discounts whose window overlaps the period from this time to `to`.
     from: Option<Time>,
     to: Option<Time>,
 }
@@ -84,8 +84,8 @@ async fn get(
     Path(discount_id): Path<DiscountId>,
     Query(when): Query<AsOf>,
 ) -> Answered<DiscountView> {
-    Ok(Reply::new(match when.past(&call).await? {
-        Some(past) => DiscountView::at(past.instant, past.discount(discount_id).await?),
+    Ok(Reply::new(match when.history_reader(&call).await? {
+        Some(reader) => DiscountView::at(reader.instant, reader.discount(discount_id).await?),
         None => call.saga().query(GetDiscount { discount_id }).await?.into(),
     }))
 }
@@ -110,7 +110,7 @@ async fn start(
     Ok(Reply::after(&saga, discount.into()))
 }
 
-async fn action(
+async fn set_state(
     call: Call<MANAGERS>,
     discount_id: DiscountId,
     action: LifecycleAction,
@@ -127,10 +127,10 @@ async fn products(
     let mut saga = call.saga();
     let discount = saga.query(GetDiscount { discount_id }).await?.discount;
     let page = saga.query(GetDiscountProducts { discount_id, from: page_start(&paging)? }).await?;
-    Ok(Reply::new(show_page(page, Status::at(now(), discount.state, discount.window) == Status::Running)))
+    Ok(Reply::new(into_page(page, Status::at(now(), discount.state, discount.window) == Status::Running)))
 }
 
-/// Either `product_id` or `product_ids`. All are added, or none.
+/// Give either `product_id` or `product_ids`. All are added, or none.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct MoreProducts {
@@ -148,7 +148,7 @@ async fn add(
 ) -> CreatedOrFound<DiscountView> {
     let (mut saga, MoreProducts { seller_id, product_id, product_ids, .. }) =
         call.begin_or_try(body, |more| more.dry_run);
-    let products = one_or_many(seller_id, product_id, product_ids)?;
+    let products = requested_products(seller_id, product_id, product_ids)?;
     let found = discounts::add_products(&mut saga, discount_id, products).await?;
     Ok(Reply::found(&saga, found.map(DiscountView::from)))
 }

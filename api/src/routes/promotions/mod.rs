@@ -29,7 +29,7 @@ pub fn routes() -> Routes {
         .merge(offers::routes())
 }
 
-/// The seller that a list is confined to. A seller sees its own, and all of a venue that it can see.
+/// The seller to filter a list by. A seller sees its own promotions, and all those of a venue that it can see.
 async fn seller_filter<const ROLES: Roles>(
     call: &Call<ROLES>,
     asked_for: Option<SellerId>,

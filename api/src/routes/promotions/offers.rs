@@ -22,7 +22,7 @@ pub fn routes() -> Routes {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct OfferSearch {
-    /// Answered in this order. One that does not exist is left out.
+    /// The response keeps this order, and leaves out products that do not exist.
     products: List<WantedProduct, 1, 200>,
 }
 
@@ -39,9 +39,9 @@ struct ProductOffers {
     product_id: ProductId,
     price: Money,
     listed: bool,
-    /// Running, and neither used up nor out of budget.
+    /// The running discount, unless it is used up or out of budget.
     discount: Option<RunningDiscount>,
-    /// The coupons of the venues that it is in.
+    /// The coupons of the venues that the product is in.
     venue_coupon_ids: Vec<CouponId>,
 }
 
@@ -68,7 +68,7 @@ impl From<Listing> for ProductOffers {
 async fn look_up(call: Call<ANYONE>, body: Body<OfferSearch>) -> Answered<Page<ProductOffers>> {
     call.unless_shed(Switch::Quotes)?;
     let (mut saga, OfferSearch { products }) = call.begin(body);
-    let products = products.map(|wanted| (wanted.seller_id, wanted.product_id));
+    let products = products.map(|product| (product.seller_id, product.product_id));
     products.iter().try_for_each(|(seller_id, _)| call.as_seller(seller_id))?;
     let data = pricing::listings(&mut saga, &products).await?;
     Ok(Reply::whole_list(data.into_iter().map(ProductOffers::from)))

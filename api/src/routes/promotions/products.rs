@@ -9,18 +9,18 @@ use tillroll_events::{ProductId, ProductSet, SellerId};
 use tillroll_infra::now;
 use tillroll_projections::Page;
 
-use crate::bodies::{ProductIds, names};
+use crate::bodies::{ProductIds, product_names};
 use crate::http::{Paging, Problem};
 
-/// What a request means by its `seller_id` and either its `product_id` or its `product_ids`.
-pub fn one_or_many(
+/// Resolves a request's `seller_id`, and either its `product_id` or its `product_ids`, into a set of products.
+pub fn requested_products(
     seller_id: Option<SellerId>,
     one: Option<ProductId>,
     many: Option<ProductIds<1>>,
 ) -> Result<ProductSet, Refusal> {
     let names = match (one, many) {
         (Some(product_id), None) => vec![ProductName { seller_id: None, product_id }],
-        (None, many @ Some(_)) => names(many),
+        (None, many @ Some(_)) => product_names(many),
         _ => return Err(Refusal::invalid("product_id", "give either product_id or product_ids")),
     };
     let lacks_seller = seller_id.is_none() && names.iter().any(|name| name.seller_id.is_none());
@@ -32,7 +32,7 @@ pub fn one_or_many(
 pub struct PromotedProduct {
     #[serde(flatten)]
     product: TimedProduct,
-    /// Whether it takes part at this moment.
+    /// Whether the product takes part at this moment.
     active: bool,
 }
 
@@ -45,7 +45,7 @@ pub fn page_start(paging: &Paging) -> Result<ProductsFrom, Problem> {
 }
 
 /// No product is active while its promotion is not running.
-pub fn show_page(ProductPage { products, has_more }: ProductPage, is_running: bool) -> Page<PromotedProduct> {
+pub fn into_page(ProductPage { products, has_more }: ProductPage, is_running: bool) -> Page<PromotedProduct> {
     let last = products.last().filter(|_| has_more);
     let next_cursor = last.map(|last| format!("{}:{}", last.seller_id, last.product_id));
     let now = now();

@@ -10,7 +10,7 @@ use tillroll_events::{ProductId, ProductSet, SellerId, VenueId, VenueKind};
 use tillroll_projections::{Page, queries};
 
 use super::MANAGERS;
-use super::products::{PromotedProduct, one_or_many, page_start, show_page};
+use super::products::{PromotedProduct, into_page, page_start, requested_products};
 use super::views::VenueView;
 use super::warnings::Warnings;
 use crate::access::ANYONE;
@@ -40,9 +40,9 @@ pub fn routes() -> Routes {
 struct NewVenue {
     name: Name,
     kind: VenueKind,
-    /// For a store's venue, and no other.
+    /// Required for a store's venue, and not allowed for the platform's.
     seller_id: Option<SellerId>,
-    /// May be past.
+    /// May be in the past.
     starts_at: Time,
     ends_at: Time,
     /// Runs every check, saves nothing, and answers 200.
@@ -60,7 +60,7 @@ async fn create(call: Call<MANAGERS>, body: Body<NewVenue>) -> CreatedOrFound<Ve
     let window = call.window(&starts_at, &ends_at)?;
     let venue =
         saga.send(CreateVenue { route: call.new_route(), name: name.into(), seller_id, window }).await?;
-    let warnings = Warnings::about(&mut saga, venue.seller_id.as_ref(), &ProductSet::default()).await?;
+    let warnings = Warnings::check(&mut saga, venue.seller_id.as_ref(), &ProductSet::default()).await?;
     let mut venue = VenueView::from(venue);
     venue.id.take_if(|_| saga.is_dry_run());
     venue.warnings = warnings;
@@ -71,7 +71,7 @@ async fn create(call: Call<MANAGERS>, body: Body<NewVenue>) -> CreatedOrFound<Ve
 #[serde(deny_unknown_fields)]
 struct VenueSearch {
     seller_id: Option<SellerId>,
-    /// Only those whose window overlaps the time from this up to `to`.
+    /// Lists only venues whose window overlaps the period from this time to `to`.
     from: Option<Time>,
     to: Option<Time>,
 }
@@ -92,11 +92,11 @@ async fn get(call: Call<ANYONE>, Path(venue_id): Path<VenueId>) -> Answered<Venu
     Ok(Reply::new(call.saga().query(GetVenue { venue_id }).await?.into()))
 }
 
-/// What is omitted stays as it is. The reply shows the times applied.
+/// An omitted time stays as it is. The reply shows the times applied.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct VenueMove {
-    /// Not in the past. It has no effect once the venue has started.
+    /// Must not be in the past. Has no effect once the venue has started.
     starts_at: Option<Time>,
     ends_at: Option<Time>,
     /// Runs every check, saves nothing, and answers 200.
@@ -126,10 +126,10 @@ async fn products(
     let mut saga = call.saga();
     let venue = saga.query(GetVenue { venue_id }).await?;
     let page = saga.query(GetVenueProducts { venue_id, from: page_start(&paging)? }).await?;
-    Ok(Reply::new(show_page(page, !venue.ended)))
+    Ok(Reply::new(into_page(page, !venue.ended)))
 }
 
-/// Either `product_id` or `product_ids`. All are enrolled, or none.
+/// Give either `product_id` or `product_ids`. All are enrolled, or none.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Enrolment {
@@ -150,7 +150,7 @@ async fn enrol(
 ) -> CreatedOrFound<VenueView> {
     let (mut saga, new) = call.begin_or_try(body, |new| new.dry_run);
     let enrol = Change::Enrol {
-        products: one_or_many(new.seller_id, new.product_id, new.product_ids)?,
+        products: requested_products(new.seller_id, new.product_id, new.product_ids)?,
         starts_at: call.time(&new.starts_at, "starts_at")?,
         ends_at: call.time(&new.ends_at, "ends_at")?,
     };

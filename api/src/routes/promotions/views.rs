@@ -6,19 +6,21 @@ use tillroll_commands::Status;
 use tillroll_commands::offers::coupons::CouponInUse;
 use tillroll_commands::offers::discounts::{DiscountInUse, ProductName};
 use tillroll_events::{
-    CodeBatch, CodeBatchId, CouponCode, CouponId, Digest, Discount, DiscountId, DiscountRange, DiscountType,
-    Money, ProductId, ProductSet, Reduction, RunState, SellerId, Tier, Timestamp, Venue, VenueId, VenueKind,
-    Window,
+    CodeBatch, CodeBatchId, CouponCode, CouponId, Digest, Discount, DiscountId, Money, ProductId, ProductSet,
+    Reduction, RunState, SellerId, Tier, Timestamp, Venue, VenueId, VenueKind, Window,
 };
 use tillroll_infra::now;
+use tillroll_projections::offer_fields::{
+    CouponFields, CouponLimitFields, DiscountFields, DiscountLimitFields,
+};
 
 use super::warnings::Warnings;
 use crate::access::Roles;
 use crate::app::Call;
 use crate::http::Percentage;
 
-/// Each as `seller:product`, unless it is the promotion's own seller's.
-fn names(products: &ProductSet, own: Option<&SellerId>) -> Vec<String> {
+/// Names each product as `seller:product`, or just `product` if it belongs to the promotion's own seller.
+fn product_names(products: &ProductSet, own: Option<&SellerId>) -> Vec<String> {
     let name = |(seller_id, product_id): (&SellerId, &ProductId)| ProductName {
         seller_id: (Some(seller_id) != own).then(|| seller_id.clone()),
         product_id: product_id.clone(),
@@ -26,14 +28,14 @@ fn names(products: &ProductSet, own: Option<&SellerId>) -> Vec<String> {
     products.iter().map(name).map(|name| name.to_string()).collect()
 }
 
-/// One of the two is null.
+/// Exactly one of `amount_off` and `percent_off` is null.
 #[derive(Serialize, JsonSchema)]
-struct Off {
+struct ReductionView {
     amount_off: Option<Money>,
     percent_off: Option<Percentage>,
 }
 
-impl From<Reduction> for Off {
+impl From<Reduction> for ReductionView {
     fn from(reduction: Reduction) -> Self {
         match reduction {
             Reduction::Amount(amount) => Self { amount_off: Some(amount), percent_off: None },
@@ -45,13 +47,8 @@ impl From<Reduction> for Off {
 /// What a buyer may know of a discount.
 #[derive(Serialize, JsonSchema)]
 pub struct DiscountTerms {
-    name: String,
-    seller_id: Option<SellerId>,
-    venue_id: Option<VenueId>,
-    range: DiscountRange,
-    #[serde(rename = "type")]
-    kind: DiscountType,
-    rule: String,
+    #[serde(flatten)]
+    fields: DiscountFields,
     /// Lowest threshold first.
     tiers: Vec<TierView>,
     gifts: Vec<GiftView>,
@@ -63,10 +60,10 @@ pub struct DiscountTerms {
 #[schemars(rename = "Tier")]
 struct TierView {
     rule: String,
-    /// In minor units, or in units for `quantity_percent`.
+    /// In minor currency units, or a quantity for `quantity_percent`.
     threshold: u64,
     #[serde(flatten)]
-    off: Off,
+    reduction: ReductionView,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -77,35 +74,40 @@ struct GiftView {
 }
 
 impl From<Discount> for DiscountTerms {
-    fn from(Discount { name, seller_id, venue_id, range, kind, rule, tiers, window, .. }: Discount) -> Self {
+    fn from(discount: Discount) -> Self {
+        let fields = DiscountFields::from(&discount);
+        let Discount { seller_id, tiers, window, .. } = discount;
         let gift = |tier: &Tier| GiftView {
             rule: tier.rule.clone(),
-            product_ids: names(&tier.gifts, seller_id.as_ref()),
+            product_ids: product_names(&tier.gifts, seller_id.as_ref()),
         };
         let gifts = tiers.iter().filter(|tier| !tier.gifts.is_empty()).map(gift).collect();
-        let tier =
-            |Tier { rule, threshold, reduction, .. }| TierView { rule, threshold, off: reduction.into() };
+        let tier = |Tier { rule, threshold, reduction, .. }| TierView {
+            rule,
+            threshold,
+            reduction: reduction.into(),
+        };
         let tiers = tiers.into_iter().map(tier).collect();
-        Self { name, seller_id, venue_id, range, kind, rule, tiers, gifts, window }
+        Self { fields, tiers, gifts, window }
     }
 }
 
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "Discount")]
 pub struct DiscountView {
-    /// Null if a dry run found that it could be created.
+    /// Null in a dry run that would create the discount.
     id: Option<DiscountId>,
     status: Status,
     #[serde(flatten)]
     terms: DiscountTerms,
     unique_key: Digest,
     platform_funded_percent: Percentage,
-    budget: Option<Money>,
-    max_uses: Option<u64>,
-    max_uses_per_buyer: Option<u64>,
-    /// Orders that have it, unpaid ones included. Null without a limit, when they are not counted.
+    #[serde(flatten)]
+    limits: DiscountLimitFields,
+    /// How many orders use the discount, unpaid ones included. Null if it has no limit, because uses are then not
+    /// counted.
     uses: Option<u64>,
-    /// What it took off those orders.
+    /// What the discount took off those orders.
     spent: Option<Money>,
     #[serde(flatten)]
     warnings: Warnings,
@@ -126,9 +128,7 @@ impl DiscountView {
             status: Status::at(instant, discount.state, discount.window),
             unique_key: discount.unique_key,
             platform_funded_percent: Percentage(discount.platform_funded),
-            budget: limits.budget,
-            max_uses: limits.total,
-            max_uses_per_buyer: limits.per_buyer,
+            limits: limits.into(),
             uses: is_counted.then_some(tally.issued),
             spent: is_counted.then_some(tally.spent),
             terms: discount.into(),
@@ -144,7 +144,7 @@ impl DiscountView {
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "Venue")]
 pub struct VenueView {
-    /// Null if a dry run found that it could be created.
+    /// Null in a dry run that would create the venue.
     pub(super) id: Option<VenueId>,
     name: String,
     status: Status,
@@ -169,32 +169,30 @@ impl From<Venue> for VenueView {
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "Coupon")]
 pub struct CouponView {
-    /// Null if a dry run found that it could be created.
+    /// Null in a dry run that would create the coupon.
     pub(super) id: Option<CouponId>,
     name: String,
     status: Status,
     #[serde(flatten)]
-    off: Off,
-    max_off: Option<Money>,
-    threshold: Money,
-    seller_id: Option<SellerId>,
-    venue_id: Option<VenueId>,
-    /// If there are any, it is for these only.
+    reduction: ReductionView,
+    #[serde(flatten)]
+    fields: CouponFields,
+    /// The coupon is restricted to these products, unless the list is empty.
     product_ids: Vec<String>,
     platform_funded_percent: Percentage,
     starts_at: Timestamp,
-    /// Null if it has no end.
+    /// Null if the coupon never ends.
     ends_at: Option<Timestamp>,
-    /// Only for those who manage the coupon, and never in a list.
+    /// Shown only to callers who manage the coupon, and never in a list.
     #[serde(skip_serializing_if = "Option::is_none")]
     code: Option<CouponCode>,
-    total: Option<u64>,
-    limit_per_buyer: Option<u64>,
-    /// Claimed, or taken by an order with a code. `total` limits this.
+    #[serde(flatten)]
+    limits: CouponLimitFields,
+    /// How many have been claimed, or taken by an order with a code. `total` limits this.
     issued: u64,
-    /// Orders that have it, unpaid ones included.
+    /// How many orders use the coupon, unpaid ones included.
     uses: u64,
-    /// What it took off those orders.
+    /// What the coupon took off those orders.
     spent: Money,
     #[serde(flatten)]
     pub(super) warnings: Warnings,
@@ -204,20 +202,16 @@ impl CouponView {
     pub fn new<const ROLES: Roles>(CouponInUse { coupon, tally }: CouponInUse, viewer: &Call<ROLES>) -> Self {
         Self {
             id: Some(coupon.id),
+            fields: CouponFields::from(&coupon),
             name: coupon.name,
             status: Status::at(now(), coupon.state, coupon.window),
-            off: coupon.reduction.into(),
-            max_off: coupon.max_off,
-            threshold: coupon.threshold,
-            product_ids: names(&coupon.products, coupon.seller_id.as_ref()),
+            reduction: coupon.reduction.into(),
+            product_ids: product_names(&coupon.products, coupon.seller_id.as_ref()),
             code: coupon.code.filter(|_| viewer.manages(coupon.seller_id.as_ref())),
-            seller_id: coupon.seller_id,
-            venue_id: coupon.venue_id,
             platform_funded_percent: Percentage(coupon.platform_funded),
             starts_at: coupon.window.starts_at,
             ends_at: Some(coupon.window.ends_at).filter(|ends_at| *ends_at < Timestamp::MAX),
-            total: coupon.limits.total,
-            limit_per_buyer: coupon.limits.per_buyer,
+            limits: coupon.limits.into(),
             issued: tally.issued,
             uses: tally.in_use,
             spent: tally.spent,
@@ -231,9 +225,9 @@ impl CouponView {
 pub struct BatchView {
     id: CodeBatchId,
     coupon_id: CouponId,
-    /// The batch's own. A code works only while its coupon is running too.
+    /// The batch's own status. A code works only while its coupon is running too.
     status: Status,
-    /// How many codes it has.
+    /// How many codes the batch has.
     total: u64,
 }
 

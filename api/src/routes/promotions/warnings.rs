@@ -9,14 +9,14 @@ use tillroll_infra::Engine;
 
 #[derive(Default, Serialize, JsonSchema)]
 pub(super) struct Warnings {
-    /// Only in the answer to a dry run that would create it: what is allowed, but probably not meant.
+    /// What is allowed, but probably not meant. Present only in a dry run that would create the promotion.
     #[serde(skip_serializing_if = "Option::is_none")]
     warnings: Option<Vec<Warning>>,
 }
 
 impl Warnings {
-    /// None at all, unless the saga is a dry run.
-    pub(super) async fn about(
+    /// Checks the seller and products against the catalogue, but only in a dry run.
+    pub(super) async fn check(
         saga: &mut Saga<'_, Engine>,
         seller_id: Option<&SellerId>,
         listed: &ProductSet,

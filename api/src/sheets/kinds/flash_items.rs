@@ -5,7 +5,10 @@ use tillroll_commands::Refusal;
 use tillroll_commands::flash::{self, NewItem};
 use tillroll_events::FlashSaleId;
 
-use super::{Column, Effect, Form, FromFields, Kind, PRODUCT_ID, Pass, SELLER_ID, Verdict, in_groups};
+use super::{
+    Column, ColumnType, FromFields, ImportPass, ImportRow, PRODUCT_ID, RowChange, RowResult, SELLER_ID,
+    run_grouped,
+};
 use crate::bodies::NewFlashItem;
 use crate::http::named_fields;
 
@@ -15,7 +18,7 @@ pub struct FlashItemRow {
     new: NewItem,
 }
 
-// Serde would lose the name of a flattened field that is wrong, and with it the cell to blame.
+// Not derived: serde loses the name of an invalid field that is flattened, and the error could not name its cell.
 impl FromFields for FlashItemRow {
     fn from_fields(mut fields: Map<String, Value>) -> Result<Self, Refusal> {
         let sale_id = named_fields(fields.remove("sale_id").unwrap_or_default(), "sale_id")?;
@@ -23,30 +26,30 @@ impl FromFields for FlashItemRow {
     }
 }
 
-impl Kind for FlashItemRow {
+impl ImportRow for FlashItemRow {
     const COLUMNS: &[Column] = &[
-        Column::new("sale_id", &["场次编号", "场次ID", "flash sale id"], Form::Id),
+        Column::new("sale_id", &["场次编号", "场次ID", "flash sale id"], ColumnType::Id),
         SELLER_ID,
         PRODUCT_ID,
-        Column::new("price", &["秒杀价", "价格", "flash price"], Form::Money),
-        Column::new("quantity", &["数量", "秒杀数量", "qty"], Form::Count),
-        Column::new("limit_per_buyer", &["每人限购", "限购", "limit"], Form::Count),
-        Column::new("shipping", &["运费"], Form::Money).optional(),
+        Column::new("price", &["秒杀价", "价格", "flash price"], ColumnType::Money),
+        Column::new("quantity", &["数量", "秒杀数量", "qty"], ColumnType::Count),
+        Column::new("limit_per_buyer", &["每人限购", "限购", "limit"], ColumnType::Count),
+        Column::new("shipping", &["运费"], ColumnType::Money).optional(),
     ];
-    const SUBJECT: &[&str] = &["product_id", "seller_id", "sale_id"];
+    const KEY_COLUMNS: &[&str] = &["product_id", "seller_id", "sale_id"];
 
-    async fn run(rows: &[&Self], pass: &Pass<'_>) -> Vec<Verdict> {
-        in_groups(rows, |row| row.sale_id, async |sale_id, rows| add_all(sale_id, rows, pass).await).await
+    async fn run(rows: &[&Self], pass: &ImportPass<'_>) -> Vec<RowResult> {
+        run_grouped(rows, |row| row.sale_id, async |sale_id, rows| add_all(sale_id, rows, pass).await).await
     }
 }
 
 async fn add_all(
     sale_id: FlashSaleId,
     rows: &[&FlashItemRow],
-    pass: &Pass<'_>,
-) -> Result<Vec<Verdict>, Refusal> {
+    pass: &ImportPass<'_>,
+) -> Result<Vec<RowResult>, Refusal> {
     let items = Vec::from_iter(rows.iter().map(|row| &row.new));
     let new_saga = || pass.call.saga();
     let outcomes = pass.saga(async |saga| flash::import_items(saga, new_saga, sale_id, &items).await).await?;
-    Ok(outcomes.into_iter().map(|is_added| is_added.map(Effect::of)).collect())
+    Ok(outcomes.into_iter().map(|is_added| is_added.map(RowChange::changed_if)).collect())
 }

@@ -1,4 +1,5 @@
-//! What can be imported. Each kind has its columns, its commands, and its own reason why a row can be sent twice.
+//! The kinds of file that can be imported. Each kind declares its columns, and hands its rows to a command or saga that
+//! is safe to repeat.
 
 mod coupon_codes;
 mod discounts;
@@ -20,8 +21,8 @@ pub(super) use self::flash_items::FlashItemRow;
 pub(super) use self::products::ProductRow;
 use self::stock::StockRow;
 use self::venue_products::VenueProductRow;
-use super::column::{Column, Form};
-use super::import::{Import, Pass};
+use super::column::{Column, ColumnType};
+use super::import::{Import, ImportPass};
 use super::report::ImportReport;
 use crate::bodies::NewDiscount;
 use crate::http::named_fields;
@@ -29,34 +30,34 @@ use crate::http::named_fields;
 pub(super) const SELLER_ID: Column = Column::new(
     "seller_id",
     &["商家编号", "商家ID", "商家", "卖家ID", "卖家编号", "卖家", "店铺ID", "seller"],
-    Form::Id,
+    ColumnType::Id,
 );
 const PRODUCT_ID: Column = Column::new(
     "product_id",
     &["商品编号", "商品ID", "商品编码", "产品ID", "产品编号", "货号", "sku"],
-    Form::Id,
+    ColumnType::Id,
 );
-const VENUE_ID: Column = Column::new("venue_id", &["会场编号", "会场ID"], Form::Id);
+const VENUE_ID: Column = Column::new("venue_id", &["会场编号", "会场ID"], ColumnType::Id);
 const STARTS_AT: Column =
-    Column::new("starts_at", &["开始时间", "start", "start time"], Form::Time).optional();
-const ENDS_AT: Column = Column::new("ends_at", &["结束时间", "end", "end time"], Form::Time).optional();
+    Column::new("starts_at", &["开始时间", "start", "start time"], ColumnType::Time).optional();
+const ENDS_AT: Column = Column::new("ends_at", &["结束时间", "end", "end time"], ColumnType::Time).optional();
 
-/// What a row does.
+/// Whether a row changed anything, or would have in a dry run.
 #[derive(Clone, Copy)]
-pub(super) enum Effect {
-    Change,
-    Nothing,
+pub(super) enum RowChange {
+    Changed,
+    Unchanged,
 }
 
-impl Effect {
-    fn of(is_change: bool) -> Self {
-        if is_change { Self::Change } else { Self::Nothing }
+impl RowChange {
+    fn changed_if(is_changed: bool) -> Self {
+        if is_changed { Self::Changed } else { Self::Unchanged }
     }
 }
 
-pub(super) type Verdict = Result<Effect, Refusal>;
+pub(super) type RowResult = Result<RowChange, Refusal>;
 
-/// Made of the fields that a row's cells give. A refusal names the field.
+/// A type that is built from the fields of one row. A refusal names the invalid field.
 pub(super) trait FromFields: Sized {
     fn from_fields(fields: Map<String, Value>) -> Result<Self, Refusal>;
 }
@@ -68,19 +69,21 @@ impl<T: DeserializeOwned> FromFields for T {
 }
 
 /// A row of one kind of file.
-pub(super) trait Kind: FromFields {
+pub(super) trait ImportRow: FromFields {
     const COLUMNS: &[Column];
-    /// The columns in which no two rows may agree. The first is blamed.
-    const SUBJECT: &[&str];
-    /// How many rows go to the owners together. They fill a group of the log, and delay a purchase by little.
-    const AT_ONCE: usize = 512;
-    /// For a kind whose rows can be passed over although the shop is not as they say.
-    const WHY_UNCHANGED: Option<&str> = None;
+    /// The columns that identify a row. A duplicate row is reported at the first of them.
+    const KEY_COLUMNS: &[&str];
+    /// How many rows are sent to the owners together. This many fill one append to the log, and barely delay a
+    /// purchase.
+    const BATCH_SIZE: usize = 512;
+    /// A note for the report, if this kind can skip a row although the current state differs from what the row says.
+    const UNCHANGED_NOTE: Option<&str> = None;
 
-    /// A verdict for each row, in their order.
-    async fn run(rows: &[&Self], pass: &Pass<'_>) -> Vec<Verdict>;
+    /// Checks or writes the rows, and returns their results in the same order.
+    async fn run(rows: &[&Self], pass: &ImportPass<'_>) -> Vec<RowResult>;
 
-    /// The seller that the row names, if the row is accepted although that seller has no products.
+    /// The row's seller, if the row is accepted even when that seller has no products. The report warns of such
+    /// sellers.
     fn unchecked_seller(&self) -> Option<&SellerId> {
         None
     }
@@ -119,19 +122,19 @@ kinds! {
     CouponCodes = "coupon-codes" => CodeRow,
 }
 
-/// Runs the rows that share a key together. A refusal of the whole group is each row's.
-async fn in_groups<R, K: Ord + Copy>(
+/// Runs the rows that share a key together. If a whole group is refused, each of its rows gets that refusal.
+async fn run_grouped<R, K: Ord + Copy>(
     rows: &[&R],
     key_of: impl Fn(&R) -> K,
-    run: impl AsyncFn(K, &[&R]) -> Result<Vec<Verdict>, Refusal>,
-) -> Vec<Verdict> {
+    run: impl AsyncFn(K, &[&R]) -> Result<Vec<RowResult>, Refusal>,
+) -> Vec<RowResult> {
     let mut groups = BTreeMap::<K, Vec<usize>>::new();
     rows.iter().enumerate().for_each(|(index, row)| groups.entry(key_of(row)).or_default().push(index));
-    let mut verdicts = BTreeMap::new();
+    let mut results = BTreeMap::new();
     for (key, indices) in groups {
         let group = Vec::from_iter(indices.iter().map(|index| rows[*index]));
         let answers = run(key, &group).await.unwrap_or_else(|refusal| vec![Err(refusal); group.len()]);
-        verdicts.extend(indices.into_iter().zip(answers));
+        results.extend(indices.into_iter().zip(answers));
     }
-    verdicts.into_values().collect()
+    results.into_values().collect()
 }

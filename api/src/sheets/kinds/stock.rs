@@ -5,7 +5,7 @@ use serde::Deserialize;
 use tillroll_commands::catalogue::{AdjustStock, Adjustment, import_stock};
 use tillroll_events::{ProductId, SellerId};
 
-use super::{Column, Effect, Form, Kind, PRODUCT_ID, Pass, SELLER_ID, Verdict};
+use super::{Column, ColumnType, ImportPass, ImportRow, PRODUCT_ID, RowChange, RowResult, SELLER_ID};
 use crate::digest::digest;
 use crate::http::{Count, Reference};
 
@@ -18,33 +18,33 @@ pub struct StockRow {
     reference: Option<Reference>,
 }
 
-impl Kind for StockRow {
+impl ImportRow for StockRow {
     const COLUMNS: &[Column] = &[
         SELLER_ID,
         PRODUCT_ID,
-        Column::new("add", &["增加数量", "增加", "入库数量"], Form::Count).optional(),
-        Column::new("set_available", &["可售库存", "可用库存", "available"], Form::Count).optional(),
-        Column::new("reference", &["单号", "批次号"], Form::Reference).optional(),
+        Column::new("add", &["增加数量", "增加", "入库数量"], ColumnType::Count).optional(),
+        Column::new("set_available", &["可售库存", "可用库存", "available"], ColumnType::Count).optional(),
+        Column::new("reference", &["单号", "批次号"], ColumnType::Reference).optional(),
     ];
-    const SUBJECT: &[&str] = &["product_id", "seller_id"];
-    const WHY_UNCHANGED: Option<&str> = Some(
+    const KEY_COLUMNS: &[&str] = &["product_id", "seller_id"];
+    const UNCHANGED_NOTE: Option<&str> = Some(
         "Rows that were imported under the same reference, or without one in the last 24 hours, are passed over. To \
          apply one again, give it a new reference.",
     );
 
-    async fn run(rows: &[&Self], pass: &Pass<'_>) -> Vec<Verdict> {
+    async fn run(rows: &[&Self], pass: &ImportPass<'_>) -> Vec<RowResult> {
         join_all(rows.iter().map(|row| row.adjust(pass))).await
     }
 }
 
 impl StockRow {
-    async fn adjust(&self, pass: &Pass<'_>) -> Verdict {
+    async fn adjust(&self, pass: &ImportPass<'_>) -> RowResult {
         let adjustment = Adjustment::either(self.add, self.set_available.map(|units| units.0))?;
         let (seller_id, product_id) = (self.seller_id.clone(), self.product_id.clone());
         let adjust = AdjustStock { seller_id, product_id, adjustment };
         let reference = self.reference.clone().map(String::from);
         pass.saga(async |saga| import_stock(saga, adjust, reference.as_deref(), digest).await)
             .await
-            .map(Effect::of)
+            .map(RowChange::changed_if)
     }
 }

@@ -5,7 +5,8 @@ use tillroll_commands::offers::venues::{self, VenueSlot};
 use tillroll_events::{ProductId, SellerId, Timestamp, VenueId};
 
 use super::{
-    Column, ENDS_AT, Effect, Kind, PRODUCT_ID, Pass, SELLER_ID, STARTS_AT, VENUE_ID, Verdict, in_groups,
+    Column, ENDS_AT, ImportPass, ImportRow, PRODUCT_ID, RowChange, RowResult, SELLER_ID, STARTS_AT, VENUE_ID,
+    run_grouped,
 };
 
 #[derive(Deserialize)]
@@ -17,19 +18,19 @@ pub struct VenueProductRow {
     ends_at: Option<Timestamp>,
 }
 
-impl Kind for VenueProductRow {
+impl ImportRow for VenueProductRow {
     const COLUMNS: &[Column] = &[VENUE_ID, SELLER_ID, PRODUCT_ID, STARTS_AT, ENDS_AT];
-    const SUBJECT: &[&str] = &["product_id", "seller_id", "venue_id"];
+    const KEY_COLUMNS: &[&str] = &["product_id", "seller_id", "venue_id"];
 
-    async fn run(rows: &[&Self], pass: &Pass<'_>) -> Vec<Verdict> {
+    async fn run(rows: &[&Self], pass: &ImportPass<'_>) -> Vec<RowResult> {
         let slot_of =
             |row: &Self| VenueSlot { venue_id: row.venue_id, starts_at: row.starts_at, ends_at: row.ends_at };
-        in_groups(rows, slot_of, async |slot, rows| Ok(enrol_all(slot, rows, pass).await)).await
+        run_grouped(rows, slot_of, async |slot, rows| Ok(enrol_all(slot, rows, pass).await)).await
     }
 }
 
-async fn enrol_all(slot: VenueSlot, rows: &[&VenueProductRow], pass: &Pass<'_>) -> Vec<Verdict> {
+async fn enrol_all(slot: VenueSlot, rows: &[&VenueProductRow], pass: &ImportPass<'_>) -> Vec<RowResult> {
     let products = Vec::from_iter(rows.iter().map(|row| (&row.seller_id, &row.product_id)));
     let outcomes = pass.saga(async |saga| venues::import_products(saga, slot, &products).await).await;
-    outcomes.into_iter().map(|is_changed| is_changed.map(Effect::of)).collect()
+    outcomes.into_iter().map(|is_changed| is_changed.map(RowChange::changed_if)).collect()
 }

@@ -5,25 +5,30 @@ use tillroll_commands::Settings;
 use tillroll_events::Money;
 
 use super::{assert_refused, seeded};
-use crate::sheets::column::{Form, Locale};
-use crate::sheets::export::kept_as_text;
+use crate::sheets::column::{ColumnType, Locale};
+use crate::sheets::export::escaped_text;
 use crate::sheets::number::{self, Notation};
-use crate::sheets::report::Cause;
-use crate::sheets::sheet::{Cell, Stored, letters};
+use crate::sheets::report::ParseError;
+use crate::sheets::sheet::{Cell, CellType, column_letters};
 use crate::sheets::time;
 
-fn read_in(currency: &str, notation: Notation, form: Form, typed: &str) -> Result<Value, String> {
+fn read_in(
+    currency: &str,
+    notation: Notation,
+    column_type: ColumnType,
+    typed: &str,
+) -> Result<Value, String> {
     let settings = Settings { currency: currency.parse().unwrap(), ..Settings::default() };
-    let cell = Cell { column: 0, stored: Stored::Text, text: typed.into() };
-    form.read(&cell, &Locale { settings: &settings, notation }).map_err(told)
+    let cell = Cell { column: 0, cell_type: CellType::Text, text: typed.into() };
+    column_type.read(&cell, &Locale { settings: &settings, notation }).map_err(error_text)
 }
 
-fn told(Cause(flaw, detail): Cause) -> String {
-    format!("{flaw}: {detail}")
+fn error_text(ParseError(code, detail): ParseError) -> String {
+    format!("{code}: {detail}")
 }
 
-fn read(form: Form, typed: &str) -> Result<Value, String> {
-    read_in("CNY", Notation::Unknown, form, typed)
+fn read(column_type: ColumnType, typed: &str) -> Result<Value, String> {
+    read_in("CNY", Notation::Unknown, column_type, typed)
 }
 
 #[test]
@@ -37,32 +42,32 @@ fn amounts_are_read_exactly() {
         (10_000_000_000_000i64, "100000000000.00"),
     ] {
         for typed in spellings.split('|') {
-            assert_eq!(read(Form::Money, typed), Ok(json!(minor)), "{typed}");
+            assert_eq!(read(ColumnType::Money, typed), Ok(json!(minor)), "{typed}");
         }
     }
-    assert_eq!(read_in("JPY", Notation::Unknown, Form::Money, "1,200円"), Ok(json!(1_200)));
-    assert_eq!(read_in("KWD", Notation::CommaSeparated, Form::Money, "4.905"), Ok(json!(4_905)));
-    assert_eq!(read_in("EUR", Notation::Unknown, Form::Money, "1.299,50 €"), Ok(json!(129_950)));
+    assert_eq!(read_in("JPY", Notation::Unknown, ColumnType::Money, "1,200円"), Ok(json!(1_200)));
+    assert_eq!(read_in("KWD", Notation::CommaSeparated, ColumnType::Money, "4.905"), Ok(json!(4_905)));
+    assert_eq!(read_in("EUR", Notation::Unknown, ColumnType::Money, "1.299,50 €"), Ok(json!(129_950)));
 }
 
 #[test]
-fn the_rest_of_the_file_says_what_a_lone_mark_is() {
-    for (others, delimiter, form, typed, expected) in [
-        ("49.90", b';', Form::Money, "1,299", Some(129_900)),
-        ("49,90", b',', Form::Money, "1.299", Some(129_900)),
-        ("49,90", b';', Form::Money, "1,500", None),
-        ("12.50", b',', Form::Count, "1.000", None),
-        ("¥5", b'\t', Form::Money, "¥1,299", Some(129_900)),
-        ("5", b',', Form::Money, "1,299", Some(129_900)),
-        ("5", b',', Form::Money, "1.500", None),
-        ("5", b';', Form::Money, "1,500", None),
-        ("49.90|49,90", b',', Form::Money, "1,500", None),
-        ("5", b'\t', Form::Count, "1,200", Some(1_200)),
-        ("5", b';', Form::Count, "1.200", Some(1_200)),
-        ("5", b';', Form::Count, "1.000", None),
-        ("0,5", b';', Form::Count, "1.000", Some(1_000)),
+fn other_cells_decide_an_ambiguous_decimal_mark() {
+    for (others, delimiter, column_type, typed, expected) in [
+        ("49.90", b';', ColumnType::Money, "1,299", Some(129_900)),
+        ("49,90", b',', ColumnType::Money, "1.299", Some(129_900)),
+        ("49,90", b';', ColumnType::Money, "1,500", None),
+        ("12.50", b',', ColumnType::Count, "1.000", None),
+        ("¥5", b'\t', ColumnType::Money, "¥1,299", Some(129_900)),
+        ("5", b',', ColumnType::Money, "1,299", Some(129_900)),
+        ("5", b',', ColumnType::Money, "1.500", None),
+        ("5", b';', ColumnType::Money, "1,500", None),
+        ("49.90|49,90", b',', ColumnType::Money, "1,500", None),
+        ("5", b'\t', ColumnType::Count, "1,200", Some(1_200)),
+        ("5", b';', ColumnType::Count, "1.200", Some(1_200)),
+        ("5", b';', ColumnType::Count, "1.000", None),
+        ("0,5", b';', ColumnType::Count, "1.000", Some(1_000)),
     ] {
-        let outcome = read_in("CNY", Notation::of(others.split('|'), Some(delimiter)), form, typed);
+        let outcome = read_in("CNY", Notation::of(others.split('|'), Some(delimiter)), column_type, typed);
         match expected {
             Some(number) => assert_eq!(outcome, Ok(json!(number)), "{typed} beside {others}"),
             None => assert_refused(outcome, "ambiguous_value", typed),
@@ -71,7 +76,7 @@ fn the_rest_of_the_file_says_what_a_lone_mark_is() {
 }
 
 #[test]
-fn times_are_read_on_the_deployments_clocks() {
+fn times_are_read_in_the_deployments_zone() {
     for (instant, spellings) in [
         (
             "2030-11-24T16:00:00Z",
@@ -90,61 +95,61 @@ fn times_are_read_on_the_deployments_clocks() {
         ("2030-04-03T16:00:00Z", "04/04/2030"),
     ] {
         for typed in spellings.split('|') {
-            assert_eq!(read(Form::Time, typed), Ok(json!(instant)), "{typed}");
+            assert_eq!(read(ColumnType::Time, typed), Ok(json!(instant)), "{typed}");
         }
     }
 }
 
 #[test]
-fn other_cells_are_read_as_they_are_meant() {
+fn ids_text_counts_and_words_are_normalized() {
     let gifts = json!([{"rule": "200-10", "product_ids": ["mug", "cup"]}, {"rule": "300-20", "product_ids": ["bag"]}]);
-    for (form, typed, expected) in [
-        (Form::Id, "'007", json!("007")),
-        (Form::Id, "ＡＢ-12E5", json!("AB-12E5")),
-        (Form::Ids, "mug、007， bolt:cup", json!(["mug", "007", "bolt:cup"])),
-        (Form::Code, "ab 12", json!("AB12")),
-        (Form::Text, "Cafe\u{301}\u{a0}pot", json!("Café pot")),
-        (Form::Count, "12.0", json!(12)),
-        (Form::Count, "(3)", json!(-3)),
-        (Form::Count, "−3 件", json!(-3)),
-        (Form::Percent, "12,5 %", json!(12.5)),
-        (Form::Word(&[("spend_save", "满减")]), "Spend Save", json!("spend_save")),
-        (Form::Word(&[("spend_save", "满减")]), "满减", json!("spend_save")),
-        (Form::Gifts, "200-10 = mug, cup；300-20=bag", gifts),
+    for (column_type, typed, expected) in [
+        (ColumnType::Id, "'007", json!("007")),
+        (ColumnType::Id, "ＡＢ-12E5", json!("AB-12E5")),
+        (ColumnType::Ids, "mug、007， bolt:cup", json!(["mug", "007", "bolt:cup"])),
+        (ColumnType::Code, "ab 12", json!("AB12")),
+        (ColumnType::Text, "Cafe\u{301}\u{a0}pot", json!("Café pot")),
+        (ColumnType::Count, "12.0", json!(12)),
+        (ColumnType::Count, "(3)", json!(-3)),
+        (ColumnType::Count, "−3 件", json!(-3)),
+        (ColumnType::Percent, "12,5 %", json!(12.5)),
+        (ColumnType::Word(&[("spend_save", "满减")]), "Spend Save", json!("spend_save")),
+        (ColumnType::Word(&[("spend_save", "满减")]), "满减", json!("spend_save")),
+        (ColumnType::Gifts, "200-10 = mug, cup；300-20=bag", gifts),
     ] {
-        assert_eq!(read(form, typed), Ok(expected), "{typed}");
+        assert_eq!(read(column_type, typed), Ok(expected), "{typed}");
     }
-    assert_eq!([0, 25, 26, 701, 16_383].map(letters), ["A", "Z", "AA", "ZZ", "XFD"]);
+    assert_eq!([0, 25, 26, 701, 16_383].map(column_letters), ["A", "Z", "AA", "ZZ", "XFD"]);
 }
 
 #[test]
-fn what_cannot_be_read_for_sure_is_refused_with_its_cause() {
-    for (form, spellings, cause) in [
-        (Form::Money, "49.9999|0.001", "more than 2 decimals"),
-        (Form::Money, "$49.90|49.90 EUR|1.2万|4990分", "in CNY"),
-        (Form::Money, "-1|100000000000.01", "from 0 to 100000000000.00"),
-        (Form::Money, "1,23,4|1.2.3|10-20|12 34|--1|free|1,234.5,6", "expected a number"),
-        (Form::Count, "1.5", "whole number"),
-        (Form::Count, "1.23457E+11", "lost digits"),
-        (Form::Count, "99999999999999999999", "too large"),
-        (Form::Percent, "0.4", "write 40% or 0.40%"),
-        (Form::Id, "1.2E+17|1,2E+17|1E+17", "lost digits"),
-        (Form::Id, "1-Mar|Jan-25", "into a date"),
-        (Form::Reference, "2.02612E+17", "lost digits"),
-        (Form::Text, "Mug,12.50,1\nacme,b,Cup 5", "stray quotation mark"),
-        (Form::Time, "2030-11-11 10:00-12:00|Sun. 03/04/2030", "ambiguous_value"),
-        (Form::Ids, "mug 1.2E+17", "lost digits"),
-        (Form::Code, "A1\nA2", "one code"),
-        (Form::Text, "#N/A|#REF!|########", "mangled_value"),
-        (Form::Time, "03/04/2030|3-4-2030 10:00", "write 2030-04-03 or 2030-03-04"),
-        (Form::Time, "11/12/30|25-Nov-30", "two digits"),
-        (Form::Time, "2030-02-30|13/13/2030", "no such day"),
-        (Form::Time, "2030-11-25 25:00|2030-11-25 13:00 AM|2030-11-25 PM", "no such time"),
-        (Form::Time, "2030-11-25 10:00 CST", "an offset"),
-        (Form::Time, "soon|2030|11/25|10:00", "expected a time"),
+fn an_unreadable_or_ambiguous_cell_is_refused_with_its_cause() {
+    for (column_type, spellings, cause) in [
+        (ColumnType::Money, "49.9999|0.001", "more than 2 decimals"),
+        (ColumnType::Money, "$49.90|49.90 EUR|1.2万|4990分", "in CNY"),
+        (ColumnType::Money, "-1|100000000000.01", "from 0 to 100000000000.00"),
+        (ColumnType::Money, "1,23,4|1.2.3|10-20|12 34|--1|free|1,234.5,6", "expected a number"),
+        (ColumnType::Count, "1.5", "whole number"),
+        (ColumnType::Count, "1.23457E+11", "lost digits"),
+        (ColumnType::Count, "99999999999999999999", "too large"),
+        (ColumnType::Percent, "0.4", "write 40% or 0.40%"),
+        (ColumnType::Id, "1.2E+17|1,2E+17|1E+17", "lost digits"),
+        (ColumnType::Id, "1-Mar|Jan-25", "into a date"),
+        (ColumnType::Reference, "2.02612E+17", "lost digits"),
+        (ColumnType::Text, "Mug,12.50,1\nacme,b,Cup 5", "stray quotation mark"),
+        (ColumnType::Time, "2030-11-11 10:00-12:00|Sun. 03/04/2030", "ambiguous_value"),
+        (ColumnType::Ids, "mug 1.2E+17", "lost digits"),
+        (ColumnType::Code, "A1\nA2", "one code"),
+        (ColumnType::Text, "#N/A|#REF!|########", "mangled_value"),
+        (ColumnType::Time, "03/04/2030|3-4-2030 10:00", "write 2030-04-03 or 2030-03-04"),
+        (ColumnType::Time, "11/12/30|25-Nov-30", "two digits"),
+        (ColumnType::Time, "2030-02-30|13/13/2030", "no such day"),
+        (ColumnType::Time, "2030-11-25 25:00|2030-11-25 13:00 AM|2030-11-25 PM", "no such time"),
+        (ColumnType::Time, "2030-11-25 10:00 CST", "an offset"),
+        (ColumnType::Time, "soon|2030|11/25|10:00", "expected a time"),
     ] {
         for typed in spellings.split('|') {
-            assert_refused(read(form, typed), cause, typed);
+            assert_refused(read(column_type, typed), cause, typed);
         }
     }
 }
@@ -166,7 +171,7 @@ fn exported_text_stays_text() {
         ("a1", "a1"),
         ("张三 a=b", "张三 a=b"),
     ] {
-        assert_eq!(kept_as_text(text), written);
+        assert_eq!(escaped_text(text), written);
     }
 }
 
@@ -182,9 +187,9 @@ proptest! {
         let mut whole = (minor / 100).to_string();
         (1..whole.len()).rev().skip(2).step_by(3).for_each(|at| whole.insert_str(at, marks.0));
         let typed = format!("{sign}{whole}{}{:02}", marks.1, minor % 100);
-        prop_assert_eq!(read(Form::Money, &typed), Ok(json!(minor)));
-        let stored = number::significant(minor as f64 * 0.01);
-        prop_assert_eq!(read_in("CNY", Notation::Stored, Form::Money, &stored), Ok(json!(minor)));
+        prop_assert_eq!(read(ColumnType::Money, &typed), Ok(json!(minor)));
+        let stored = number::to_significant_digits(minor as f64 * 0.01);
+        prop_assert_eq!(read_in("CNY", Notation::Stored, ColumnType::Money, &stored), Ok(json!(minor)));
     }
 
     #[test]
@@ -198,7 +203,7 @@ proptest! {
         for format in ["%d/%m/%Y %R", "%m/%d/%Y %R"] {
             let outcome = time::read(&meant.strftime(format).to_string());
             match meant.day() <= 12 && meant.day() != meant.month() {
-                true => assert_refused(outcome.map_err(told), "ambiguous_value", format),
+                true => assert_refused(outcome.map_err(error_text), "ambiguous_value", format),
                 false => prop_assert_eq!(&outcome, &expected),
             }
         }
@@ -206,14 +211,14 @@ proptest! {
 
     #[test]
     fn no_cell_panics_and_every_refusal_has_a_cause(typed in "([0-9]{1,12}|[-+.,:/ 'Ee()%=;]|[¥年月日点T]|AM|Nov|\\PC){0,12}") {
-        for form in [Form::Id, Form::Ids, Form::Code, Form::Money, Form::Count, Form::Percent, Form::Time, Form::Gifts] {
-            prop_assert!(read(form, &typed).err().is_none_or(|cause| cause.len() > 30));
+        for column_type in [ColumnType::Id, ColumnType::Ids, ColumnType::Code, ColumnType::Money, ColumnType::Count, ColumnType::Percent, ColumnType::Time, ColumnType::Gifts] {
+            prop_assert!(read(column_type, &typed).err().is_none_or(|cause| cause.len() > 30));
         }
     }
 
     #[test]
     fn no_exported_text_starts_a_formula_wherever_it_is_split(text in "[-=+@;\t\n a1\"]{0,12}") {
-        let kept = kept_as_text(&text);
+        let kept = escaped_text(&text);
         prop_assert!(kept.split([';', '\t', '\n']).all(|cell| !cell.trim_start().starts_with(['=', '+', '-', '@'])));
         prop_assert!(kept.replace('\'', "").starts_with(&text));
     }

@@ -8,18 +8,18 @@ use tillroll_events::{Bits, FlashSaleId, Route, Timestamp};
 use zip::write::SimpleFileOptions;
 
 use super::{assert_refused, seeded};
-use crate::sheets::kinds::{FlashItemRow, Kind, ProductRow};
+use crate::sheets::kinds::{FlashItemRow, ImportRow, ProductRow};
 use crate::sheets::table::Table;
 use crate::sheets::{ImportKind, ImportReport, Language, SheetFormat, template};
 
 const HEADER: &str = "seller_id,product_id,name,price,stock";
 
-/// The products as they were understood, or all of the errors.
+/// Returns the parsed products, or all of the errors.
 fn read(file: impl AsRef<[u8]>) -> Result<Value, String> {
     read_as::<ProductRow>(file.as_ref())
 }
 
-fn read_as<K: Kind>(file: &[u8]) -> Result<Value, String> {
+fn read_as<K: ImportRow>(file: &[u8]) -> Result<Value, String> {
     let (settings, mut report) = (Settings::default(), ImportReport::default());
     if let Some(table) = Table::open(file, K::COLUMNS, &settings, &Scope::Everyone, &mut report) {
         table.requests::<K>(&settings, &Scope::Everyone, &mut report);
@@ -46,7 +46,7 @@ fn in_every_encoding(text: &str) -> [Vec<u8>; 7] {
     ]
 }
 
-/// A sheet with the header and one product, and then the changes.
+/// A workbook with the header and one product, after `change` has edited it.
 fn workbook(change: impl FnOnce(&mut Worksheet) -> Result<&mut Worksheet, XlsxError>) -> Vec<u8> {
     let mut book = Workbook::new();
     book.add_worksheet().write(0, 0, "Read me first").unwrap();
@@ -56,7 +56,7 @@ fn workbook(change: impl FnOnce(&mut Worksheet) -> Result<&mut Worksheet, XlsxEr
     book.save_to_buffer().unwrap()
 }
 
-/// As some programs write formulas.
+/// Removes the formulas' cached results, which some programs do not write.
 fn without_results(workbook: Vec<u8>) -> Vec<u8> {
     let mut parts = zip::ZipArchive::new(Cursor::new(workbook)).unwrap();
     let mut zip = zip::ZipWriter::new(Cursor::new(Vec::new()));
@@ -74,7 +74,7 @@ fn shown_as(format: &str) -> Format {
 }
 
 #[test]
-fn a_file_as_people_save_it_reads_as_the_clean_one() {
+fn a_messy_file_reads_the_same_as_a_clean_one() {
     let expected = json!([product("007", "水壶, 大", 129_900, 1_200), product("mug", "Mug", 4_990, 0)]);
     for text in [
         "seller_id,product_id,name,price,stock\nacme,007,\"水壶, 大\",1299,1200\nacme,mug,Mug,49.90,0\n",
@@ -148,7 +148,7 @@ fn a_file_that_cannot_be_used_says_why() {
 }
 
 #[test]
-fn a_workbook_is_read_as_it_shows() {
+fn a_workbook_is_read_as_it_is_displayed() {
     let mug = Ok(json!([product("007", "Mug", 4_990, 5)]));
     assert_eq!(read(workbook(|sheet| Ok(sheet))), mug);
     for format in ["000", "000_ ", "[$-409]000;@", "000_);[Red]\\(000\\)"] {
@@ -174,7 +174,7 @@ fn a_workbook_is_read_as_it_shows() {
 }
 
 #[test]
-fn what_a_workbook_has_changed_is_refused() {
+fn a_value_that_a_spreadsheet_mangled_is_refused() {
     let day = ExcelDateTime::parse_from_str("2030-03-01").unwrap();
     for (file, error) in [
         (
@@ -229,7 +229,7 @@ fn long_cells_and_lists_are_refused_before_they_are_split() {
 }
 
 #[test]
-fn every_template_is_its_kinds_whole_header() {
+fn every_template_has_a_complete_header() {
     for kind in ImportKind::ALL {
         for (language, format) in
             Language::ALL.iter().flat_map(|one| SheetFormat::ALL.iter().map(move |other| (one, other)))

@@ -1,4 +1,4 @@
-//! Health, metrics and the API's own description. None needs a key, and none shows a shop's data.
+//! The routes that every node has: health, metrics and the API's description. None needs a key or shows a shop's data.
 
 use std::sync::{Arc, LazyLock};
 
@@ -21,8 +21,9 @@ use super::routes;
 use crate::http::{Problem, Responses, sent_as};
 
 const OPENMETRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
-/// Redoc would fetch its logo from its makers.
-const NOTHING_FROM_ELSEWHERE: &str = "default-src 'self' data: blob: 'unsafe-inline'; frame-ancestors 'none'";
+/// Blocks other origins, because Redoc would fetch its logo from its vendor.
+const DOCS_CONTENT_SECURITY_POLICY: &str =
+    "default-src 'self' data: blob: 'unsafe-inline'; frame-ancestors 'none'";
 
 static DOCUMENT: LazyLock<Value> = LazyLock::new(super::document);
 
@@ -31,7 +32,7 @@ struct Node {
     registry: Registry,
 }
 
-/// These need no `App`, which a node that only projects does not have.
+/// These routes need no `App`, because a node that only runs projectors has none.
 pub fn routes<State: Clone + Send + Sync + 'static>() -> ApiRouter<State> {
     use ApiRouter as Routes;
     routes! {
@@ -90,5 +91,5 @@ async fn document() -> UseApi<Json<&'static Value>, Json<Map<String, Value>>> {
 
 async fn docs() -> UseApi<Response, Html<String>> {
     let page = Html(Redoc::new("openapi.json").with_title("Tillroll").html());
-    ([(header::CONTENT_SECURITY_POLICY, NOTHING_FROM_ELSEWHERE)], page).into_response().into()
+    ([(header::CONTENT_SECURITY_POLICY, DOCS_CONTENT_SECURITY_POLICY)], page).into_response().into()
 }

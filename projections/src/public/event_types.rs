@@ -17,7 +17,7 @@ use super::venue::{EnrolmentData, VenueData, WithdrawalData};
 use super::wallet::{PacketData, ShareData, WalletData};
 
 words! {
-    /// Without the namespace.
+    /// A topic's name, without the deployment's namespace.
     pub enum Topic {
         Discounts = "tillroll.discounts",
         DiscountPush = "trade_discountInfo_push",
@@ -27,15 +27,15 @@ words! {
     }
 }
 
-macro_rules! catalogue {
+macro_rules! event_types {
     ($($topic:ident { $($variant:ident($data:ty) = $name:literal,)+ })+) => {
         #[derive(Debug, Clone, Serialize)]
         #[serde(untagged)]
-        pub(crate) enum Data {
+        pub(crate) enum EventData {
             $($($variant($data),)+)+
         }
 
-        impl Data {
+        impl EventData {
             pub fn event_type(&self) -> &'static str {
                 match self {
                     $($(Self::$variant(_) => $name,)+)+
@@ -61,7 +61,7 @@ macro_rules! catalogue {
     };
 }
 
-catalogue! {
+event_types! {
     Discounts {
         DiscountCreated(DiscountData) = "tillroll.discount.created",
         DiscountStarted(DiscountData) = "tillroll.discount.started",

@@ -1,4 +1,4 @@
-//! The routes that a rush comes in by.
+//! The routes that take a flash sale's peak traffic: cached reads, the quiz and purchases.
 
 use axum::http::HeaderMap;
 use schemars::JsonSchema;
@@ -13,8 +13,8 @@ use crate::funnel::{SalePage, UnitsLeft};
 use crate::http::{Answered, Body, Cacheable, Created, Path, Problem, Quantity, Reference, Reply, Text};
 use crate::routes::{Routes, routes};
 
-/// What is cut off here was wrong anyway, and need not travel to an owner.
-const LONGER_THAN_ANY_CODE: usize = 100;
+/// Longer than any real code. A longer one is wrong anyway, so it is truncated before it is sent to an owner.
+const MAX_CODE_BYTES: usize = 100;
 
 pub fn cached_reads() -> Routes {
     routes! {
@@ -33,12 +33,12 @@ pub fn purchases() -> Routes {
     }
 }
 
-/// A seller sees only its own items, and a cache could not tell.
-type Viewer = Call<{ ANYONE & !SELLER }>;
-type Shopper = Call<{ ADMIN | STOREFRONT | BUYER }>;
+/// Sellers are excluded, because a seller may see only its own items and a shared cache cannot filter by caller.
+type CachedReadCall = Call<{ ANYONE & !SELLER }>;
+type PurchaseCall = Call<{ ADMIN | STOREFRONT | BUYER }>;
 
 async fn page(
-    call: Viewer,
+    call: CachedReadCall,
     Path(sale_id): Path<FlashSaleId>,
     headers: HeaderMap,
 ) -> Result<Cacheable<SalePage>, Problem> {
@@ -46,7 +46,7 @@ async fn page(
 }
 
 async fn count(
-    call: Viewer,
+    call: CachedReadCall,
     Path(item_id): Path<FlashItemId>,
     headers: HeaderMap,
 ) -> Result<Cacheable<UnitsLeft>, Problem> {
@@ -60,7 +60,7 @@ struct NewChallenge {
 }
 
 async fn quiz(
-    call: Shopper,
+    call: PurchaseCall,
     Path(item_id): Path<FlashItemId>,
     body: Body<NewChallenge>,
 ) -> Answered<Challenge> {
@@ -79,7 +79,7 @@ struct NewPurchase {
     quantity: Quantity,
     /// The caller's own note, such as an address id.
     reference: Option<Reference>,
-    /// For a sale with a quiz.
+    /// Required if the sale has a quiz.
     quiz: Option<AnsweredQuiz>,
 }
 
@@ -87,18 +87,18 @@ struct NewPurchase {
 #[serde(deny_unknown_fields)]
 struct AnsweredQuiz {
     challenge: Text<200>,
-    /// As the buyer typed it.
+    /// The answer as the buyer typed it.
     answer: Text<200>,
 }
 
 async fn purchase(
-    call: Shopper,
+    call: PurchaseCall,
     Path(item_id): Path<FlashItemId>,
     body: Body<NewPurchase>,
 ) -> Created<OrderView> {
     let (sent, NewPurchase { buyer_id, mut code, quantity, reference, quiz }) = body.split();
     call.as_buyer(&buyer_id)?;
-    code.truncate(code.floor_char_boundary(LONGER_THAN_ANY_CODE));
+    code.truncate(code.floor_char_boundary(MAX_CODE_BYTES));
     let purchase = Purchase {
         item_id,
         buyer_id,
@@ -110,7 +110,7 @@ async fn purchase(
     let (visitor, switches) = (call.visitor(Some(&purchase.buyer_id)), call.unless_shed(Switch::NewOrders));
     let count = |refusal: &_| call.funnel.outcomes.count(item_id, Some(refusal));
     let pass = call.funnel.admit(&purchase, visitor, switches, call.has_key()).await.inspect_err(count)?;
-    // Those who are turned away have paid neither for hashing their request nor for the saga's large future.
+    // The request is hashed and the saga's large future is allocated only here, so rejected buyers cost neither.
     let mut saga = call.saga_for(&sent);
     let order = Box::pin(call.funnel.buy(pass, &mut saga, purchase)).await.inspect_err(count)?;
     call.funnel.outcomes.count(item_id, None);
