@@ -5,7 +5,7 @@ use tillroll_events::log::Damage;
 
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum StoreError {
-    /// Worth another try.
+    /// A transient failure, which is worth retrying.
     #[error("{service} at {address} is unavailable: {cause}")]
     Unavailable { service: &'static str, address: String, cause: String },
     #[error("partition {partition} of the log {}: {damage}", diagnosis(damage))]
@@ -33,12 +33,12 @@ impl StoreError {
         )
     }
 
-    pub(crate) fn is_passing(&self) -> bool {
+    pub(crate) fn is_transient(&self) -> bool {
         matches!(self, Self::Unavailable { .. })
     }
 }
 
-/// Whoever is told of damage reaches for a backup, which would lose what a later release has written.
+/// A later release's format is not called damage, or an operator might restore a backup and lose what it wrote.
 fn diagnosis(damage: &Damage) -> &'static str {
     match damage {
         Damage::FutureFormat { .. } => "was written by a later release",
@@ -46,7 +46,7 @@ fn diagnosis(damage: &Damage) -> &'static str {
     }
 }
 
-/// The error and what lies behind it, each said once.
+/// Formats the error and its chain of causes, without repeats.
 pub(crate) fn with_causes(error: &dyn std::error::Error) -> String {
     let mut text = error.to_string();
     for deeper in std::iter::successors(error.source(), |error| error.source()).map(ToString::to_string) {

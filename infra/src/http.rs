@@ -9,13 +9,13 @@ use tillroll_commands::CallFailed;
 use crate::StoreError;
 use crate::error::with_causes;
 
-/// It follows no redirect, which would take a signed request to someone else.
+/// Builds a client that follows no redirect, which would take a signed request to someone else.
 pub fn client(builder: ClientBuilder, timeout: Duration) -> Result<Client, StoreError> {
     let built = builder.redirect(Policy::none()).timeout(timeout).user_agent("Tillroll").build();
     built.map_err(|error| StoreError::Unfit(format!("cannot set up HTTPS: {}", with_causes(&error))))
 }
 
-/// Without the URL, which may hold a password or a signature.
-pub fn down(error: reqwest::Error) -> CallFailed {
+/// Converts an error, leaving out the URL, which may hold a password or a signature.
+pub fn call_failed(error: reqwest::Error) -> CallFailed {
     CallFailed(with_causes(&error.without_url()))
 }

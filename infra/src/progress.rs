@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 
-/// Counted by a job and read by whoever started it. Clones share the counts.
+/// A job's progress, updated by the job and read by whoever started it. Clones share the counts.
 #[derive(Clone, Debug, Default)]
 pub struct Progress(Arc<Counts>);
 
@@ -17,14 +17,14 @@ struct Counts {
 }
 
 impl Progress {
-    /// Counts anew, for a job whose stages have steps of different kinds.
+    /// Starts a new stage, and resets the counts.
     pub fn begin(&self, stage: &'static str, steps: u64) {
         *self.0.stage.lock() = stage;
         self.0.done.store(0, Relaxed);
         self.0.total.store(steps, Relaxed);
     }
 
-    /// Empty if the job has only one.
+    /// The stage's name, which is empty if the job has only one stage.
     pub fn stage(&self) -> &'static str {
         *self.0.stage.lock()
     }
@@ -42,7 +42,7 @@ impl Progress {
         self.0.done.load(Relaxed)
     }
 
-    /// Never less than what is done: a log grows while it is read.
+    /// The total is never less than `done`, although a log can grow while it is read.
     pub fn total(&self) -> u64 {
         self.0.total.load(Relaxed).max(self.done())
     }

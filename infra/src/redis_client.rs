@@ -17,9 +17,9 @@ const REPLY_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub struct RedisClient {
     client: Client,
-    /// Made when first needed, and again after any trouble.
+    /// The connection is made on first use, and again after any error.
     connection: Mutex<Option<MultiplexedConnection>>,
-    /// Without the password.
+    /// The host and port, for error messages. It holds no password.
     address: String,
 }
 
@@ -30,28 +30,29 @@ impl RedisClient {
         Ok(Self { client, connection: Mutex::default(), address })
     }
 
-    /// Tells a server that is down from one that refuses the URL's user, password, database or TLS.
-    pub async fn greet(&self) -> Result<(), StoreError> {
+    /// Connects once, to distinguish a server that is down from one that rejects the URL's user, password, database or
+    /// TLS.
+    pub async fn check_connection(&self) -> Result<(), StoreError> {
         // A missing password shows only when a command is sent.
         let ping = async { redis::cmd("PING").exec_async(&mut self.connection().await?).await };
-        // A server that hangs must not hold up a start for as long as a large write may take.
+        // The shorter timeout keeps a hung server from delaying start-up for as long as a large write may take.
         let late = || Err(std::io::Error::from(std::io::ErrorKind::TimedOut).into());
         match tokio::time::timeout(CONNECT_TIMEOUT, ping).await.unwrap_or_else(|_| late()) {
             Err(error) if !is_outage(&error) => Err(StoreError::refused(SERVICE, &self.address, &error)),
-            outcome => self.explain(outcome).await,
+            outcome => self.map_error(outcome).await,
         }
     }
 
     pub async fn query<T: FromRedisValue>(&self, command: &Cmd) -> Result<T, StoreError> {
-        self.explain(async { command.query_async(&mut self.connection().await?).await }.await).await
+        self.map_error(async { command.query_async(&mut self.connection().await?).await }.await).await
     }
 
     pub async fn query_all<T: FromRedisValue>(&self, commands: &Pipeline) -> Result<T, StoreError> {
-        self.explain(async { commands.query_async(&mut self.connection().await?).await }.await).await
+        self.map_error(async { commands.query_async(&mut self.connection().await?).await }.await).await
     }
 
     pub async fn run<T: FromRedisValue>(&self, call: &ScriptInvocation<'_>) -> Result<T, StoreError> {
-        self.explain(async { call.invoke_async(&mut self.connection().await?).await }.await).await
+        self.map_error(async { call.invoke_async(&mut self.connection().await?).await }.await).await
     }
 
     async fn connection(&self) -> RedisResult<MultiplexedConnection> {
@@ -65,7 +66,7 @@ impl RedisClient {
         Ok(current.insert(self.client.get_multiplexed_async_connection_with_config(&config).await?).clone())
     }
 
-    async fn explain<T>(&self, outcome: RedisResult<T>) -> Result<T, StoreError> {
+    async fn map_error<T>(&self, outcome: RedisResult<T>) -> Result<T, StoreError> {
         if outcome.is_err() {
             *self.connection.lock().await = None;
         }
@@ -87,7 +88,7 @@ fn client(url: &str) -> Result<Client, StoreError> {
 
 fn is_outage(error: &RedisError) -> bool {
     use ServerErrorKind::{BusyLoading, MasterDown};
-    // Only its text tells a failed check of the certificate from a broken connection.
+    // Only the error's text distinguishes a rejected certificate from a broken connection.
     error.is_io_error() && !error.to_string().contains("certificate")
         || matches!(error.kind(), ErrorKind::Server(BusyLoading | MasterDown))
         || error.code() == Some("BUSY")

@@ -45,17 +45,17 @@ impl FromStr for Secret {
 }
 
 impl Secret {
-    /// The text of a new secret.
+    /// Returns a new random secret as text.
     pub fn generate() -> String {
         format!("whsec_{}", BASE64_STANDARD.encode(rand::random::<[u8; 32]>()))
     }
 
-    /// In bytes.
+    /// The length of the shortest key, in bytes.
     pub fn shortest_key(&self) -> usize {
         self.0.iter().map(Vec::len).min().unwrap_or(0)
     }
 
-    /// One for each key, with spaces between.
+    /// Returns one signature for each key, separated by spaces.
     pub(crate) fn signature(&self, id: &str, seconds: &str, body: &[u8]) -> String {
         let sign = |key: &Vec<u8>| {
             let mac = hmac_sha256(key, &[id.as_bytes(), b".", seconds.as_bytes(), b".", body]);
@@ -78,7 +78,7 @@ impl Secret {
         headers.into_iter().fold(request, |request, (name, value)| request.header(name, value))
     }
 
-    /// Says what is wrong with a delivery, if anything is.
+    /// Checks a delivery's signature and age. The error says what is wrong.
     pub(crate) fn verify(&self, headers: &HeaderMap, body: &[u8], now: Timestamp) -> Result<(), String> {
         let (id, seconds) = (header(headers, "webhook-id")?, header(headers, "webhook-timestamp")?);
         check_fresh("webhook-timestamp", seconds, now)?;

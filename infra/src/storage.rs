@@ -30,7 +30,7 @@ impl Namespace {
         self.prefixed(':', key)
     }
 
-    /// Safe between double quotes in SQL, which it needs.
+    /// The read models' schema. The name must be put in double quotes in SQL, and is safe there.
     pub(crate) fn sql_schema(&self) -> &str {
         self.0.as_deref().unwrap_or(DEFAULT_SCHEMA)
     }
@@ -53,7 +53,7 @@ impl FromStr for Namespace {
         if !(1..=48).contains(&text.len()) || !text.bytes().all(allowed) {
             return Err(InvalidText("1 to 48 letters, digits, underscores or hyphens"));
         }
-        // It names a schema, and these are another shop's or PostgreSQL's own.
+        // A namespace is also a schema name, and these belong to another shop or to PostgreSQL.
         let is_taken = [DEFAULT_SCHEMA, "public", "information_schema"].contains(&text)
             || text.starts_with("pg_")
             || text.ends_with(STATE_SUFFIX);

@@ -1,4 +1,4 @@
-//! Whose certificates to trust.
+//! Finding and reading the certificate authorities to trust.
 
 use std::path::{Path, PathBuf};
 

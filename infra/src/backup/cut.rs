@@ -1,4 +1,4 @@
-//! Tells whether the entries copied so far rest on any that are not among them.
+//! Tracks whether the entries copied so far form a consistent cut: one that holds every entry that they cite.
 
 use std::collections::BTreeMap;
 
@@ -6,37 +6,37 @@ use tillroll_events::Partition;
 use tillroll_events::log::{Damage, Entry};
 
 #[derive(Default)]
-pub struct Cut(BTreeMap<Partition, Edge>);
+pub struct Cut(BTreeMap<Partition, CutPoint>);
 
 /// Where the cut crosses one partition.
 #[derive(Default)]
-struct Edge {
+struct CutPoint {
     seq: u64,
-    /// Its latest entry that another cites.
+    /// The highest sequence number in this partition that a copied entry cites.
     cited: u64,
 }
 
 impl Cut {
-    pub fn take(&mut self, here: Partition, entry: &Entry) {
-        self.edge(here).seq = entry.seq;
+    pub fn add(&mut self, here: Partition, entry: &Entry) {
+        self.point(here).seq = entry.seq;
         for cause in &entry.causes {
-            let edge = self.edge(cause.partition);
-            edge.cited = edge.cited.max(cause.seq);
+            let point = self.point(cause.partition);
+            point.cited = point.cited.max(cause.seq);
         }
     }
 
-    /// A partition of which the cut must take more.
-    pub fn first_short(&self) -> Option<Partition> {
+    /// Returns a partition from which more entries must be copied.
+    pub fn first_incomplete(&self) -> Option<Partition> {
         self.0.keys().copied().find(|partition| self.shortfall(*partition).is_some())
     }
 
-    /// What would be wrong if the partition ended at the cut.
+    /// Returns the damage that a restored log would show if the partition ended at the cut.
     pub fn shortfall(&self, partition: Partition) -> Option<Damage> {
-        let Edge { seq, cited } = *self.0.get(&partition)?;
+        let CutPoint { seq, cited } = *self.0.get(&partition)?;
         (cited > seq).then_some(Damage::LostTail { cited, seq })
     }
 
-    fn edge(&mut self, partition: Partition) -> &mut Edge {
+    fn point(&mut self, partition: Partition) -> &mut CutPoint {
         self.0.entry(partition).or_default()
     }
 }
@@ -65,12 +65,12 @@ mod tests {
     #[test]
     fn a_cut_is_short_until_it_holds_the_causes_of_its_causes() {
         let mut cut = Cut::default();
-        cut.take(0, &entry(1, &[Position { partition: 1, seq: 2 }]));
-        cut.take(1, &entry(1, &[]));
+        cut.add(0, &entry(1, &[Position { partition: 1, seq: 2 }]));
+        cut.add(1, &entry(1, &[]));
         assert_eq!(cut.shortfall(1), Some(Damage::LostTail { cited: 2, seq: 1 }));
-        cut.take(1, &entry(2, &[Position { partition: 2, seq: 1 }]));
-        assert_eq!(cut.first_short(), Some(2));
-        cut.take(2, &entry(1, &[]));
-        assert_eq!(cut.first_short(), None);
+        cut.add(1, &entry(2, &[Position { partition: 2, seq: 1 }]));
+        assert_eq!(cut.first_incomplete(), Some(2));
+        cut.add(2, &entry(1, &[]));
+        assert_eq!(cut.first_incomplete(), None);
     }
 }

@@ -1,7 +1,7 @@
-//! The whole log to and from one file.
+//! Backs the whole log up to one file, and restores it.
 //!
-//! A restored log has the same records at the same offsets, because the log holds cursors into itself.
-//! Only its id is new, so that nothing derived from the old log can pass for the new one's.
+//! A restored log has the same records at the same offsets, because the log holds cursors into itself. Only its id is
+//! new, so that nothing derived from the old log can be mistaken for the new one's.
 
 mod cut;
 mod file;
@@ -21,23 +21,23 @@ use crate::{Progress, Storage, StoreError, now};
 
 #[derive(Debug, thiserror::Error)]
 pub enum BackupError {
-    #[error("{} {flaw}", path.display())]
-    File { path: PathBuf, flaw: Flaw },
+    #[error("{} {error}", path.display())]
+    File { path: PathBuf, error: FileError },
     #[error(transparent)]
     Store(#[from] StoreError),
 }
 
 /// What is wrong with a file, worded to follow its name.
 #[derive(Debug, thiserror::Error)]
-pub enum Flaw {
+pub enum FileError {
     #[error("cannot be used: {0}")]
     Io(#[from] std::io::Error),
     #[error("is not a Tillroll backup")]
-    Foreign,
+    NotABackup,
     #[error("exists and is not a Tillroll backup, so it is not replaced")]
-    InTheWay,
+    WouldOverwrite,
     #[error("was made by a later release; upgrade Tillroll")]
-    FromTheFuture,
+    FromLaterRelease,
     #[error("holds a record that cannot be read ({0}); if it was made by a later release, upgrade Tillroll")]
     UnknownRecord(serde_json::Error),
     #[error("is cut short")]
@@ -46,9 +46,9 @@ pub enum Flaw {
     Altered(String),
 }
 
-impl Flaw {
-    fn of(self, path: &Path) -> BackupError {
-        BackupError::File { path: path.into(), flaw: self }
+impl FileError {
+    fn in_file(self, path: &Path) -> BackupError {
+        BackupError::File { path: path.into(), error: self }
     }
 }
 
@@ -66,23 +66,23 @@ impl fmt::Display for Contents {
     }
 }
 
-/// Copies everything that was acknowledged before the call, beside whatever server is writing.
-/// The file appears only once it is whole.
+/// Copies everything that was acknowledged before the call. A server may be writing meanwhile. The file appears only
+/// once it is complete.
 pub async fn back_up(storage: &Storage, path: &Path, progress: &Progress) -> Result<Contents, BackupError> {
     let (log, taken_at) = (&*log::open(storage).await?, now());
     let identity = log::identity(log).await?;
     let identity =
         identity.ok_or_else(|| StoreError::Unfit("the log is empty, so there is no shop to copy".into()))?;
-    let file = Writer::create(path, identity, taken_at).map_err(|flaw| flaw.of(path))?;
+    let file = Writer::create(path, identity, taken_at).map_err(|error| error.in_file(path))?;
     let cursors = vec![Cursor::default(); log.partitions().into()];
-    let mut copy = Copying { log, path, file, cut: Cut::default(), cursors, progress };
+    let mut copy = BackupJob { log, path, file, cut: Cut::default(), cursors, progress };
 
     let ends = log::ends(log).await?;
     progress.expect(ends.iter().sum::<i64>() as u64);
     for (partition, end) in (0..).zip(ends) {
         copy.extend(partition, end, |_| true).await?;
     }
-    while let Some(partition) = copy.cut.first_short() {
+    while let Some(partition) = copy.cut.first_incomplete() {
         let is_short = |cut: &Cut| cut.shortfall(partition).is_some();
         copy.extend(partition, log.end(partition).await?, is_short).await?;
         if let Some(damage) = copy.cut.shortfall(partition) {
@@ -90,11 +90,11 @@ pub async fn back_up(storage: &Storage, path: &Path, progress: &Progress) -> Res
         }
     }
 
-    copy.file.finish(path).map_err(|flaw| flaw.of(path))?;
+    copy.file.finish(path).map_err(|error| error.in_file(path))?;
     Ok(Contents { log: identity, taken_at, entries: copy.cursors.iter().map(|cursor| cursor.seq).sum() })
 }
 
-struct Copying<'a> {
+struct BackupJob<'a> {
     log: &'a dyn Log,
     path: &'a Path,
     file: Writer,
@@ -103,7 +103,7 @@ struct Copying<'a> {
     progress: &'a Progress,
 }
 
-impl Copying<'_> {
+impl BackupJob<'_> {
     /// Copies a partition's next records, up to `end` and while the cut `wants_more`.
     async fn extend(
         &mut self,
@@ -117,9 +117,9 @@ impl Copying<'_> {
             && let Some((bytes, record)) = follower.stored_before(end).await?
         {
             if let Some(Record::Data(entry)) = &record {
-                self.cut.take(partition, entry);
+                self.cut.add(partition, entry);
             }
-            self.file.write(partition, record.map(|_| bytes)).map_err(|flaw| flaw.of(self.path))?;
+            self.file.write(partition, record.map(|_| bytes)).map_err(|error| error.in_file(self.path))?;
             self.progress.advance(1);
         }
         *cursor = follower.cursor();

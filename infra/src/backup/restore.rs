@@ -8,7 +8,7 @@ use tillroll_events::Partition;
 use tillroll_events::log::{Claim, Identity, Record};
 
 use super::file::{Header, IGNORED, Reader};
-use super::{BackupError, Contents, Flaw};
+use super::{BackupError, Contents, FileError};
 use crate::log::{self, Log, NewLog, Outgoing};
 use crate::{Progress, Storage, StoreError, checkpoints};
 
@@ -16,7 +16,7 @@ const BYTES_PER_APPEND: usize = 2 << 20;
 /// Under the number of messages that a Kafka producer will queue, however small they are.
 const RECORDS_PER_APPEND: usize = 8192;
 
-/// A file that has been read to its end and found whole.
+/// A backup file that has been read to its end and verified.
 pub struct Backup {
     path: PathBuf,
     file: File,
@@ -27,22 +27,22 @@ pub struct Backup {
 
 impl Backup {
     pub fn check(path: &Path, progress: &Progress) -> Result<Self, BackupError> {
-        let checked = || -> Result<Self, Flaw> {
+        let checked = || -> Result<Self, FileError> {
             let file = File::open(path)?;
             let (header, mut reader) = Reader::open(&file, progress)?;
             let (mut ends, mut all_read) = (vec![0; header.log.partitions.into()], Ok(()));
             while let Some((partition, bytes)) = reader.record()? {
                 ends[usize::from(partition)] += 1;
-                // Told only once the checksum has shown that it is not damage.
+                // A parse error is reported only after the checksum has shown that the file is not damaged.
                 all_read = all_read.and_then(|()| parse(&bytes).map(drop));
             }
             drop(reader);
             all_read.map(|()| Self { path: path.into(), file, header, ends })
         };
-        checked().map_err(|flaw| flaw.of(path))
+        checked().map_err(|error| error.in_file(path))
     }
 
-    /// The first claim says how long each partition will be, so the log is refused until all is there.
+    /// Restores the log. Its first claim records each partition's final length, so a partial restore cannot be opened.
     pub async fn restore(
         self,
         storage: &Storage,
@@ -54,9 +54,9 @@ impl Backup {
         let log = log::open_or_create(storage, NewLog { partitions: header.log.partitions, replicas, sync })
             .await?;
         let mut target = Target::empty(&*log, header.log.partitions).await?;
-        checkpoints::forget(storage).await?;
+        checkpoints::delete_all(storage).await?;
         let identity = Identity { log_id: log::new_id(), ..header.log };
-        let in_file = |flaw: Flaw| flaw.of(&path);
+        let in_file = |error: FileError| error.in_file(&path);
 
         let (mut reader, mut entries) = (Reader::open(&file, progress).map_err(in_file)?.1, 0);
         while let Some((partition, bytes)) = reader.record().map_err(in_file)? {
@@ -78,9 +78,9 @@ impl Backup {
     }
 }
 
-/// `None` for a record that did not count.
-fn parse(bytes: &[u8]) -> Result<Option<Record>, Flaw> {
-    (bytes != IGNORED).then(|| serde_json::from_slice(bytes)).transpose().map_err(Flaw::UnknownRecord)
+/// Returns `None` for the placeholder of a record that was not valid.
+fn parse(bytes: &[u8]) -> Result<Option<Record>, FileError> {
+    (bytes != IGNORED).then(|| serde_json::from_slice(bytes)).transpose().map_err(FileError::UnknownRecord)
 }
 
 /// The log that is being filled, and the records that wait for its next append.
@@ -115,7 +115,7 @@ impl<'a> Target<'a> {
         })
     }
 
-    /// Always leaves the record waiting, so that the last one goes only after the file's seal is read.
+    /// Always leaves `record` buffered, so that the last one is appended only after the file's checksum is verified.
     async fn push(&mut self, partition: Partition, record: Outgoing) -> Result<(), StoreError> {
         let is_full = self.waiting_bytes >= BYTES_PER_APPEND || self.waiting.len() >= RECORDS_PER_APPEND;
         if is_full || partition != self.partition {

@@ -1,7 +1,7 @@
-//! Checkpoints of each partition's state, and the archive of what has left it. The log can remake both.
+//! Checkpoints of each partition's state, and the archive of records evicted from it. Both can be rebuilt from the log.
 //!
-//! A checkpoint and the records evicted since the last one are stored in one transaction, so the
-//! checkpoint's entry is the archive's watermark.
+//! A checkpoint is stored in one transaction with the records evicted since the previous one. The sequence number of
+//! its last entry is therefore the archive's watermark: all that was evicted up to there is in the archive.
 
 mod postgres;
 mod replay;
@@ -20,41 +20,42 @@ use tillroll_events::log::Identity;
 use tillroll_events::{ArchiveId, LogId, Partition};
 
 pub(crate) use self::replay::Replay;
-use self::store::{Mark, Store};
+use self::store::{CheckpointStore, CheckpointVersion};
 pub use self::verify::{Comparison, verify};
 use crate::log::Log;
 use crate::{Storage, StoreError};
 
-/// Whoever waits for the store has something better to do: replay the log, or answer 503.
-const PATIENCE: Duration = Duration::from_secs(2);
+/// The timeout is short because every caller has a fallback: replay the log, or answer 503.
+const STORE_TIMEOUT: Duration = Duration::from_secs(2);
 
-/// Deletes them all, as a shop must before it moves to another log.
-pub(crate) async fn forget(storage: &Storage) -> Result<(), StoreError> {
-    store::open(storage)?.forget().await
+/// Deletes all checkpoints and the archive, which a shop must do before it moves to another log.
+pub(crate) async fn delete_all(storage: &Storage) -> Result<(), StoreError> {
+    store::open(storage)?.delete_all().await
 }
 
 pub(crate) struct Checkpoints {
-    store: Box<dyn Store>,
+    store: Box<dyn CheckpointStore>,
     log: Arc<dyn Log>,
     identity: Identity,
 }
 
-/// The store, before the log has been seen to match it.
-pub(crate) struct Unchecked(Box<dyn Store>);
+/// A checkpoint store that has not yet been matched with a log.
+pub(crate) struct UncheckedStore(Box<dyn CheckpointStore>);
 
-impl Unchecked {
+impl UncheckedStore {
     pub(crate) fn open(storage: &Storage) -> Result<Self, StoreError> {
         store::open(storage).map(Self)
     }
 
-    /// A log that came back empty would look like a shop without orders, so no new one is begun unchecked.
+    /// Checks that the stored checkpoints belong to the log that was `found`. A log that was wiped would look like a
+    /// shop without orders, so an empty log is accepted only if the store can be read.
     pub(crate) async fn check(&self, found: Option<Identity>) -> Result<(), StoreError> {
         let store = &*self.0;
-        match within(PATIENCE, store, store.marks()).await {
-            Ok(marks) => {
-                marks.iter().try_for_each(|mark| vet(store, mark, found.map(|log| log.log_id)).map(drop))
-            }
-            Err(error) if error.is_passing() && found.is_some() => {
+        match with_timeout(STORE_TIMEOUT, store, store.versions()).await {
+            Ok(versions) => versions
+                .iter()
+                .try_for_each(|version| check_log_id(store, version, found.map(|log| log.log_id)).map(drop)),
+            Err(error) if error.is_transient() && found.is_some() => {
                 tracing::warn!(%error, "starting without checkpoints");
                 Ok(())
             }
@@ -62,33 +63,36 @@ impl Unchecked {
         }
     }
 
-    pub(crate) fn of(self, log: Arc<dyn Log>, identity: Identity) -> Checkpoints {
+    pub(crate) fn attach(self, log: Arc<dyn Log>, identity: Identity) -> Checkpoints {
         Checkpoints { store: self.0, log, identity }
     }
 }
 
 impl Checkpoints {
-    /// Each partition's. It makes the store's tables if they are missing.
+    /// Returns each partition's watermark, and creates the store's tables if they are missing.
     pub(crate) async fn watermarks(&self) -> Result<Vec<u64>, StoreError> {
         let store = &*self.store;
-        let mut marks = within(PATIENCE, store, store.marks()).await?;
-        if marks.len() < self.identity.partitions.into() {
-            within(PATIENCE, store, store.prepare(self.identity)).await?;
-            marks = within(PATIENCE, store, store.marks()).await?;
+        let mut versions = with_timeout(STORE_TIMEOUT, store, store.versions()).await?;
+        if versions.len() < self.identity.partitions.into() {
+            with_timeout(STORE_TIMEOUT, store, store.prepare(self.identity)).await?;
+            versions = with_timeout(STORE_TIMEOUT, store, store.versions()).await?;
         }
-        marks.iter().map(|mark| self.vet(mark)).collect()
+        versions.iter().map(|version| self.check_log_id(version)).collect()
     }
 
     pub(crate) async fn fetch(&self, partition: Partition, ids: &[ArchiveId]) -> Result<Fetched, StoreError> {
-        within(PATIENCE, &*self.store, self.fetch_slowly(partition, ids)).await
+        with_timeout(STORE_TIMEOUT, &*self.store, self.fetch_without_timeout(partition, ids)).await
     }
 
-    /// With no limit on its time.
-    async fn fetch_slowly(&self, partition: Partition, ids: &[ArchiveId]) -> Result<Fetched, StoreError> {
+    async fn fetch_without_timeout(
+        &self,
+        partition: Partition,
+        ids: &[ArchiveId],
+    ) -> Result<Fetched, StoreError> {
         let (store, ids) = (&*self.store, ids.iter().map(ToString::to_string).collect());
-        let (mark, rows) = store.fetch(partition, ids).await?;
+        let (version, rows) = store.fetch(partition, ids).await?;
         let damaged = |error| {
-            let remedy = store.how_to_forget();
+            let remedy = store.how_to_delete_all();
             StoreError::Unfit(format!(
                 "a record of the archive is damaged ({error}); {remedy} to have it remade"
             ))
@@ -96,32 +100,36 @@ impl Checkpoints {
         let mut rows = rows.iter().map(rows::read).collect::<Result<Vec<_>, _>>().map_err(damaged)?;
         rows.sort_by_key(Archived::key);
         rows.dedup_by_key(|row| row.key());
-        Ok(Fetched { watermark: self.vet(&mark)?, rows })
+        Ok(Fetched { watermark: self.check_log_id(&version)?, rows })
     }
 
-    fn vet(&self, mark: &Mark) -> Result<u64, StoreError> {
-        vet(&*self.store, mark, Some(self.identity.log_id))
+    fn check_log_id(&self, version: &CheckpointVersion) -> Result<u64, StoreError> {
+        check_log_id(&*self.store, version, Some(self.identity.log_id))
     }
 }
 
-/// The watermark, if it is one of this log.
-fn vet(store: &dyn Store, mark: &Mark, log_id: Option<LogId>) -> Result<u64, StoreError> {
+/// Returns the checkpoint's watermark, or an error if the checkpoint belongs to another log.
+fn check_log_id(
+    store: &dyn CheckpointStore,
+    version: &CheckpointVersion,
+    log_id: Option<LogId>,
+) -> Result<u64, StoreError> {
     let found = log_id.map_or_else(|| "empty".into(), |log_id| log_id.to_string());
-    if mark.log_id == found {
-        return Ok(mark.watermark as u64);
+    if version.log_id == found {
+        return Ok(version.watermark as u64);
     }
     Err(StoreError::Unfit(format!(
         "the log has been recreated: this shop's was {}, and the one found is {found}. Restore a backup, or {} to \
          begin a new shop",
-        mark.log_id,
-        store.how_to_forget(),
+        version.log_id,
+        store.how_to_delete_all(),
     )))
 }
 
-async fn within<T>(
-    patience: Duration,
-    store: &dyn Store,
+async fn with_timeout<T>(
+    timeout: Duration,
+    store: &dyn CheckpointStore,
     call: impl Future<Output = Result<T, StoreError>>,
 ) -> Result<T, StoreError> {
-    tokio::time::timeout(patience, call).await.map_err(|late| store.unavailable(&late))?
+    tokio::time::timeout(timeout, call).await.map_err(|late| store.unavailable(&late))?
 }

@@ -7,13 +7,13 @@ use tillroll_events::log::Identity;
 use tokio_postgres::error::SqlState;
 use tokio_postgres::{Error, Row};
 
-use super::store::{BYTES_PER_PART, Checkpoint, KeyAndJson, Mark, Store};
+use super::store::{BYTES_PER_PART, Checkpoint, CheckpointStore, CheckpointVersion, KeyAndJson};
 use crate::postgres::Server;
 use crate::{Namespace, StoreError};
 
 pub(super) struct Postgres {
     server: Server,
-    /// In double quotes.
+    /// The schema's name, already in double quotes.
     schema: String,
 }
 
@@ -22,16 +22,16 @@ impl Postgres {
         Ok(Self { server: Server::new(url, 1)?, schema: format!("\"{}\"", namespace.state_schema()) })
     }
 
-    /// The tables are only right together, so one that is missing alone is not made again.
-    fn explain<T>(&self, outcome: Result<T, Error>) -> Result<T, StoreError> {
+    /// Converts a driver error. The tables are only consistent as a set, so a single missing one is not recreated.
+    fn map_error<T>(&self, outcome: Result<T, Error>) -> Result<T, StoreError> {
         match outcome {
             Err(error) if error.code() == Some(&SqlState::UNDEFINED_TABLE) => {
                 Err(StoreError::Unfit(format!(
                     "a table of the archive is missing; if this goes on, {} to have it remade",
-                    self.how_to_forget()
+                    self.how_to_delete_all()
                 )))
             }
-            outcome => self.server.explain(outcome),
+            outcome => self.server.map_error(outcome),
         }
     }
 
@@ -69,12 +69,12 @@ impl Postgres {
     }
 }
 
-fn mark(row: &Row) -> Result<Mark, Error> {
-    Ok(Mark { log_id: row.try_get("log_id")?, watermark: row.try_get("watermark")? })
+fn version(row: &Row) -> Result<CheckpointVersion, Error> {
+    Ok(CheckpointVersion { log_id: row.try_get("log_id")?, watermark: row.try_get("watermark")? })
 }
 
 #[async_trait]
-impl Store for Postgres {
+impl CheckpointStore for Postgres {
     async fn prepare(&self, Identity { log_id, partitions, .. }: Identity) -> Result<(), StoreError> {
         let schema = &self.schema;
         let script = format!(
@@ -90,42 +90,43 @@ impl Store for Postgres {
              INSERT INTO {schema}.checkpoints SELECT generate_series(0, {partitions} - 1), '{log_id}', 0
              ON CONFLICT DO NOTHING"
         );
-        self.server.explain(self.server.client().await?.batch_execute(&script).await)
+        self.server.map_error(self.server.client().await?.batch_execute(&script).await)
     }
 
-    async fn marks(&self) -> Result<Vec<Mark>, StoreError> {
+    async fn versions(&self) -> Result<Vec<CheckpointVersion>, StoreError> {
         let select = format!("SELECT log_id, watermark FROM {}.checkpoints ORDER BY partition", self.schema);
         match self.server.client().await?.query_typed(&select, &[]).await {
             Err(error) if error.code() == Some(&SqlState::UNDEFINED_TABLE) => Ok(Vec::new()),
-            rows => self.server.explain(rows.and_then(|rows| rows.iter().map(mark).collect())),
+            rows => self.server.map_error(rows.and_then(|rows| rows.iter().map(version).collect())),
         }
     }
 
-    async fn load(&self, partition: Partition) -> Result<(Mark, Vec<u8>), StoreError> {
+    async fn load(&self, partition: Partition) -> Result<(CheckpointVersion, Vec<u8>), StoreError> {
         let (client, schema) = (self.server.client().await?, &self.schema);
         let select = format!(
             "SELECT log_id, watermark, bytes FROM {schema}.checkpoints LEFT JOIN {schema}.parts USING (partition)
              WHERE partition = $1 ORDER BY number"
         );
-        let rows = self.server.explain(client.query(&select, &[&i32::from(partition)]).await)?;
+        let rows = self.server.map_error(client.query(&select, &[&i32::from(partition)]).await)?;
         let first = rows
             .first()
             .ok_or_else(|| self.unavailable(&std::io::Error::other("a checkpoint is missing")))?;
         let parts = rows.iter().map(|row| row.try_get("bytes").map(Option::unwrap_or_default));
-        self.server.explain(
-            mark(first).and_then(|mark| Ok((mark, parts.collect::<Result<Vec<&[u8]>, _>>()?.concat()))),
+        self.server.map_error(
+            version(first)
+                .and_then(|version| Ok((version, parts.collect::<Result<Vec<&[u8]>, _>>()?.concat()))),
         )
     }
 
     async fn save(&self, checkpoint: Checkpoint) -> Result<bool, StoreError> {
-        self.explain(self.replace(&mut self.server.client().await?, checkpoint).await)
+        self.map_error(self.replace(&mut self.server.client().await?, checkpoint).await)
     }
 
     async fn fetch(
         &self,
         partition: Partition,
         ids: Vec<String>,
-    ) -> Result<(Mark, Vec<KeyAndJson>), StoreError> {
+    ) -> Result<(CheckpointVersion, Vec<KeyAndJson>), StoreError> {
         let schema = &self.schema;
         let select = format!(
             "SELECT log_id, watermark, coalesce(ids, '{{}}') AS ids, coalesce(records, '{{}}') AS records
@@ -135,19 +136,19 @@ impl Store for Postgres {
              ) AS found WHERE partition = $1"
         );
         let row = self.server.client().await?.query_one(&select, &[&i32::from(partition), &ids]).await;
-        self.explain(row.and_then(|row| {
+        self.map_error(row.and_then(|row| {
             let (keys, records): (Vec<String>, Vec<String>) = (row.try_get("ids")?, row.try_get("records")?);
-            Ok((mark(&row)?, keys.into_iter().zip(records).collect()))
+            Ok((version(&row)?, keys.into_iter().zip(records).collect()))
         }))
     }
 
-    async fn forget(&self) -> Result<(), StoreError> {
+    async fn delete_all(&self) -> Result<(), StoreError> {
         let script =
             format!("SET LOCAL client_min_messages = warning; DROP SCHEMA IF EXISTS {} CASCADE", self.schema);
-        self.server.explain(self.server.client().await?.batch_execute(&script).await)
+        self.server.map_error(self.server.client().await?.batch_execute(&script).await)
     }
 
-    fn how_to_forget(&self) -> String {
+    fn how_to_delete_all(&self) -> String {
         format!("run DROP SCHEMA {} CASCADE", self.schema)
     }
 

@@ -1,4 +1,4 @@
-//! A partition's state, from its last checkpoint and the entries after it.
+//! Rebuilds a partition's state from its last checkpoint and the log entries after it.
 
 use std::io::{self, BufReader, BufWriter};
 use std::time::Duration;
@@ -11,35 +11,35 @@ use tillroll_commands::runtime::UnreadableCheckpoint;
 use tillroll_events::Partition;
 use tillroll_events::log::{Cursor, Damage, Record};
 
-use super::store::{Checkpoint, Mark};
-use super::{Checkpoints, rows, within};
+use super::store::{Checkpoint, CheckpointVersion};
+use super::{Checkpoints, rows, with_timeout};
 use crate::StoreError;
 use crate::log::Follower;
 
-/// A long replay stops to save when it has evicted this many, so that it never holds its whole history.
+/// A long replay saves a checkpoint whenever it has evicted this many records, so its memory stays bounded.
 const MAX_EVICTED: usize = 50_000;
 const BUFFER_BYTES: usize = 64 << 10;
-/// For a store that stops answering in the middle of a checkpoint.
+/// Bounds the wait for a store that stops answering while a checkpoint is loaded or saved.
 const TRANSFER_TIMEOUT: Duration = Duration::from_mins(2);
 
 pub(crate) struct Replay<'a> {
     checkpoints: &'a Checkpoints,
     partition: Partition,
-    /// The stored checkpoint that this may replace. None if the store is out of reach or has moved on.
-    base: Option<Mark>,
+    /// The stored checkpoint that `save` may replace. `None` if the store is unreachable or holds a newer one.
+    base: Option<CheckpointVersion>,
     follower: Follower,
     state: Box<PartitionState>,
 }
 
 impl<'a> Replay<'a> {
-    /// Without a checkpoint that can be read, it starts at the log's beginning.
+    /// Replays for a take-over. If no checkpoint can be read, the replay starts at the beginning of the log.
     pub(crate) async fn start(
         checkpoints: &'a Checkpoints,
         partition: Partition,
     ) -> Result<Self, StoreError> {
         let (base, state) = match load(checkpoints, partition).await {
-            Ok((mark, state)) => (Some(mark), state),
-            Err(error) if error.is_passing() => {
+            Ok((version, state)) => (Some(version), state),
+            Err(error) if error.is_transient() => {
                 tracing::warn!(partition, %error, "replaying without a checkpoint");
                 (None, Vec::new())
             }
@@ -48,7 +48,7 @@ impl<'a> Replay<'a> {
         Self::from_checkpoint(checkpoints, partition, base, state).await
     }
 
-    /// For making a checkpoint, which is not worth a replay that could not be stored.
+    /// Replays for the checkpointer. Fails if the store is unreachable, since the result could not be saved.
     pub(crate) async fn resume(
         checkpoints: &'a Checkpoints,
         partition: Partition,
@@ -60,11 +60,12 @@ impl<'a> Replay<'a> {
     async fn from_checkpoint(
         checkpoints: &'a Checkpoints,
         partition: Partition,
-        base: Option<Mark>,
+        base: Option<CheckpointVersion>,
         state: Vec<u8>,
     ) -> Result<Self, StoreError> {
-        let restored =
-            apart(partition, move || (!state.is_empty()).then(|| unpack(&state))).await?.transpose();
+        let restored = run_blocking(partition, move || (!state.is_empty()).then(|| decompress(&state)))
+            .await?
+            .transpose();
         let restored = restored.unwrap_or_else(|error| {
             tracing::warn!(partition, %error, "the checkpoint cannot be used; replaying the log");
             None
@@ -91,7 +92,7 @@ impl<'a> Replay<'a> {
         &self.state
     }
 
-    pub(crate) fn into_shop(self) -> PartitionState {
+    pub(crate) fn into_state(self) -> PartitionState {
         *self.state
     }
 
@@ -104,14 +105,14 @@ impl<'a> Replay<'a> {
         while self.follower.wait_before(end).await? {
             let (mut follower, mut state) = (self.follower, self.state);
             let apply_batch = move || {
-                for record in follower.judge(end)? {
+                for record in follower.take_valid_records(end)? {
                     if let Record::Data(entry) = record {
                         state.apply(&entry);
                     }
                 }
                 Ok::<_, StoreError>((follower, state))
             };
-            (self.follower, self.state) = apart(self.partition, apply_batch).await??;
+            (self.follower, self.state) = run_blocking(self.partition, apply_batch).await??;
             if self.state.evicted() >= MAX_EVICTED {
                 self = self.save().await?;
             }
@@ -119,56 +120,60 @@ impl<'a> Replay<'a> {
         Ok(self)
     }
 
-    /// A checkpoint that cannot be stored costs only time, so that is no error.
+    /// Saves the state as a checkpoint. A failure to store it only makes a later replay longer, so is not an error.
     pub(crate) async fn save(mut self) -> Result<Self, StoreError> {
         let Some(replaces) = self.base.take() else {
-            // What cannot be stored is let go all the same. The watermark keeps its loss from being believed.
+            // Evicted records are dropped even though they cannot be stored. That is safe, because an owner does not
+            // trust the archive until its watermark covers them.
             self.state.take_evicted(self.follower.cursor().seq);
             return Ok(self);
         };
         let (partition, cursor, mut state) = (self.partition, self.follower.cursor(), self.state);
-        let mark = Mark { log_id: replaces.log_id.clone(), watermark: cursor.seq as i64 };
-        let watermark = mark.watermark;
+        let version = CheckpointVersion { log_id: replaces.log_id.clone(), watermark: cursor.seq as i64 };
+        let watermark = version.watermark;
         let make = move || {
             let records = state.take_evicted(cursor.seq).iter().map(rows::write).unzip();
-            let packed = pack(&state, cursor).expect("a vector takes any bytes");
-            (state, Checkpoint { partition, replaces, watermark, state: packed, records })
+            let compressed = compress(&state, cursor).expect("a vector takes any bytes");
+            (state, Checkpoint { partition, replaces, watermark, state: compressed, records })
         };
         let checkpoint;
-        (self.state, checkpoint) = apart(partition, make).await?;
+        (self.state, checkpoint) = run_blocking(partition, make).await?;
         let store = &*self.checkpoints.store;
-        match within(TRANSFER_TIMEOUT, store, store.save(checkpoint)).await {
-            Ok(is_saved) => self.base = is_saved.then_some(mark),
+        match with_timeout(TRANSFER_TIMEOUT, store, store.save(checkpoint)).await {
+            Ok(is_saved) => self.base = is_saved.then_some(version),
             Err(error) => tracing::warn!(partition, %error, "cannot store a checkpoint"),
         }
         Ok(self)
     }
 }
 
-async fn load(checkpoints: &Checkpoints, partition: Partition) -> Result<(Mark, Vec<u8>), StoreError> {
+async fn load(
+    checkpoints: &Checkpoints,
+    partition: Partition,
+) -> Result<(CheckpointVersion, Vec<u8>), StoreError> {
     checkpoints.watermarks().await?;
     let store = &*checkpoints.store;
-    let (mark, state) = within(TRANSFER_TIMEOUT, store, store.load(partition)).await?;
-    checkpoints.vet(&mark).map(|_| (mark, state))
+    let (version, state) = with_timeout(TRANSFER_TIMEOUT, store, store.load(partition)).await?;
+    checkpoints.check_log_id(&version).map(|_| (version, state))
 }
 
-fn pack(state: &PartitionState, cursor: Cursor) -> io::Result<Vec<u8>> {
-    let mut packer = BufWriter::with_capacity(BUFFER_BYTES, GzEncoder::new(Vec::new(), Compression::fast()));
-    state.write_checkpoint(cursor, &mut packer)?;
-    packer.into_inner()?.finish()
+fn compress(state: &PartitionState, cursor: Cursor) -> io::Result<Vec<u8>> {
+    let mut encoder = BufWriter::with_capacity(BUFFER_BYTES, GzEncoder::new(Vec::new(), Compression::fast()));
+    state.write_checkpoint(cursor, &mut encoder)?;
+    encoder.into_inner()?.finish()
 }
 
-pub(super) fn unpack(state: &[u8]) -> Result<(Cursor, Box<PartitionState>), UnreadableCheckpoint> {
-    let mut unpacker = BufReader::with_capacity(BUFFER_BYTES, GzDecoder::new(state));
-    let (cursor, state) = PartitionState::read_checkpoint(&mut unpacker)?;
-    // The checksum comes last.
-    io::copy(&mut unpacker, &mut io::sink())
+pub(super) fn decompress(state: &[u8]) -> Result<(Cursor, Box<PartitionState>), UnreadableCheckpoint> {
+    let mut decoder = BufReader::with_capacity(BUFFER_BYTES, GzDecoder::new(state));
+    let (cursor, state) = PartitionState::read_checkpoint(&mut decoder)?;
+    // Read to the end, where gzip's checksum is verified.
+    io::copy(&mut decoder, &mut io::sink())
         .map_err(|error| UnreadableCheckpoint::Damaged(error.to_string()))?;
     Ok((cursor, Box::new(state)))
 }
 
-/// Does long work away from the threads that serve requests.
-async fn apart<T: Send + 'static>(
+/// Runs slow work off the threads that serve requests.
+async fn run_blocking<T: Send + 'static>(
     partition: Partition,
     work: impl FnOnce() -> T + Send + 'static,
 ) -> Result<T, StoreError> {

@@ -1,4 +1,4 @@
-//! The archive's rows as text.
+//! Converts the archive's rows to and from their stored keys and JSON.
 
 use tillroll_commands::runtime::owner::{Archived, RowKey};
 

@@ -7,7 +7,7 @@ use rusqlite::{Connection, Row, TransactionBehavior, params};
 use tillroll_events::Partition;
 use tillroll_events::log::Identity;
 
-use super::store::{BYTES_PER_PART, Checkpoint, KeyAndJson, Mark, Store};
+use super::store::{BYTES_PER_PART, Checkpoint, CheckpointStore, CheckpointVersion, KeyAndJson};
 use crate::StoreError;
 use crate::sqlite::{MayLose, SharedConnection};
 
@@ -32,23 +32,23 @@ impl Sqlite {
         Ok(Self { reading: SharedConnection::open(&path, MayLose::LastTransactions)?, writing, path })
     }
 
-    /// The partition's mark and what `read` finds, at one instant.
-    async fn marked<T: Send + 'static>(
+    /// Returns the checkpoint's version and the result of `read`, both from one transaction.
+    async fn read_with_version<T: Send + 'static>(
         &self,
         partition: Partition,
         read: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
-    ) -> Result<(Mark, T), StoreError> {
+    ) -> Result<(CheckpointVersion, T), StoreError> {
         let both = move |connection: &mut Connection| {
             let transaction = connection.transaction()?;
             let select = "SELECT log_id, watermark FROM checkpoints WHERE partition = ?1";
-            Ok((transaction.query_row(select, [partition], mark)?, read(&transaction)?))
+            Ok((transaction.query_row(select, [partition], version)?, read(&transaction)?))
         };
         self.reading.run(both).await
     }
 }
 
-fn mark(row: &Row) -> rusqlite::Result<Mark> {
-    Ok(Mark { log_id: row.get(0)?, watermark: row.get(1)? })
+fn version(row: &Row) -> rusqlite::Result<CheckpointVersion> {
+    Ok(CheckpointVersion { log_id: row.get(0)?, watermark: row.get(1)? })
 }
 
 fn replace(connection: &mut Connection, checkpoint: Checkpoint) -> rusqlite::Result<bool> {
@@ -70,7 +70,7 @@ fn replace(connection: &mut Connection, checkpoint: Checkpoint) -> rusqlite::Res
 }
 
 #[async_trait]
-impl Store for Sqlite {
+impl CheckpointStore for Sqlite {
     async fn prepare(&self, Identity { log_id, partitions, .. }: Identity) -> Result<(), StoreError> {
         let insert = "INSERT OR IGNORE INTO checkpoints VALUES (?1, ?2, 0)";
         let insert_all = move |connection: &mut Connection| {
@@ -80,19 +80,21 @@ impl Store for Sqlite {
         self.writing.run(insert_all).await
     }
 
-    async fn marks(&self) -> Result<Vec<Mark>, StoreError> {
+    async fn versions(&self) -> Result<Vec<CheckpointVersion>, StoreError> {
         let select = "SELECT log_id, watermark FROM checkpoints ORDER BY partition";
-        self.reading.run(|connection| connection.prepare_cached(select)?.query_map([], mark)?.collect()).await
+        self.reading
+            .run(|connection| connection.prepare_cached(select)?.query_map([], version)?.collect())
+            .await
     }
 
-    async fn load(&self, partition: Partition) -> Result<(Mark, Vec<u8>), StoreError> {
+    async fn load(&self, partition: Partition) -> Result<(CheckpointVersion, Vec<u8>), StoreError> {
         let read = move |connection: &Connection| {
             let mut select =
                 connection.prepare("SELECT bytes FROM parts WHERE partition = ?1 ORDER BY number")?;
             let parts = select.query_map([partition], |row| row.get(0))?;
             Ok(parts.collect::<Result<Vec<Vec<u8>>, _>>()?.concat())
         };
-        self.marked(partition, read).await
+        self.read_with_version(partition, read).await
     }
 
     async fn save(&self, checkpoint: Checkpoint) -> Result<bool, StoreError> {
@@ -103,7 +105,7 @@ impl Store for Sqlite {
         &self,
         partition: Partition,
         ids: Vec<String>,
-    ) -> Result<(Mark, Vec<KeyAndJson>), StoreError> {
+    ) -> Result<(CheckpointVersion, Vec<KeyAndJson>), StoreError> {
         let read = move |connection: &Connection| {
             let mut select = connection
                 .prepare_cached("SELECT id, record FROM archive WHERE id BETWEEN ?1 AND ?1 || '/:'")?;
@@ -115,15 +117,15 @@ impl Store for Sqlite {
             }
             Ok(rows)
         };
-        self.marked(partition, read).await
+        self.read_with_version(partition, read).await
     }
 
-    async fn forget(&self) -> Result<(), StoreError> {
+    async fn delete_all(&self) -> Result<(), StoreError> {
         let script = "BEGIN; DELETE FROM checkpoints; DELETE FROM parts; DELETE FROM archive; COMMIT";
         self.writing.run(|connection| connection.execute_batch(script)).await
     }
 
-    fn how_to_forget(&self) -> String {
+    fn how_to_delete_all(&self) -> String {
         format!("stop the server and delete {}*", self.path.display())
     }
 

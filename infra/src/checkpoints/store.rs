@@ -1,4 +1,4 @@
-//! What PostgreSQL and SQLite each do for the checkpoints.
+//! The interface that PostgreSQL and SQLite implement to store checkpoints and the archive.
 
 use async_trait::async_trait;
 use tillroll_events::Partition;
@@ -8,57 +8,57 @@ use super::postgres::Postgres;
 use super::sqlite::Sqlite;
 use crate::{Storage, StoreError};
 
-/// Far below the gigabyte that either database allows a value.
+/// A checkpoint is stored in parts, each far below the gigabyte that either database allows in a value.
 pub(super) const BYTES_PER_PART: usize = 4 << 20;
 
 pub(super) type KeyAndJson = (String, String);
 
-/// Whose checkpoint it is, and after which entry it was made.
-pub(super) struct Mark {
+/// Identifies a stored checkpoint by its log and the sequence number of the last entry that it includes.
+pub(super) struct CheckpointVersion {
     pub(super) log_id: String,
     pub(super) watermark: i64,
 }
 
 pub(super) struct Checkpoint {
     pub(super) partition: Partition,
-    /// The checkpoint that its records follow on from.
-    pub(super) replaces: Mark,
+    /// The previous checkpoint, which must still be the stored one for this save to succeed.
+    pub(super) replaces: CheckpointVersion,
     pub(super) watermark: i64,
     pub(super) state: Vec<u8>,
-    /// Keys and their JSON.
+    /// The keys and the JSON of the archive rows that were evicted since the previous checkpoint.
     pub(super) records: (Vec<String>, Vec<String>),
 }
 
 #[async_trait]
-pub(super) trait Store: Send + Sync {
-    /// Makes the tables, with an empty checkpoint for each partition that has none.
+pub(super) trait CheckpointStore: Send + Sync {
+    /// Creates the tables, with an empty checkpoint for each partition that has none.
     async fn prepare(&self, identity: Identity) -> Result<(), StoreError>;
 
-    /// By partition. None before [`Store::prepare`].
-    async fn marks(&self) -> Result<Vec<Mark>, StoreError>;
+    /// Returns the versions in partition order. The list is empty before [`CheckpointStore::prepare`].
+    async fn versions(&self) -> Result<Vec<CheckpointVersion>, StoreError>;
 
-    async fn load(&self, partition: Partition) -> Result<(Mark, Vec<u8>), StoreError>;
+    async fn load(&self, partition: Partition) -> Result<(CheckpointVersion, Vec<u8>), StoreError>;
 
-    /// Changes nothing, and answers false, if another checkpoint has got in first.
+    /// Compares and sets: returns false, and changes nothing, if another checkpoint was saved first.
     async fn save(&self, checkpoint: Checkpoint) -> Result<bool, StoreError>;
 
-    /// The rows that it has of these ids, and the mark as it stood when they were read. A row's key is its id,
-    /// alone or followed by a slash and digits.
+    /// Returns the archive rows of these ids, and the checkpoint's version at the time of the read. A row's key is its
+    /// id, alone or followed by a slash and digits.
     async fn fetch(
         &self,
         partition: Partition,
         ids: Vec<String>,
-    ) -> Result<(Mark, Vec<KeyAndJson>), StoreError>;
+    ) -> Result<(CheckpointVersion, Vec<KeyAndJson>), StoreError>;
 
-    async fn forget(&self) -> Result<(), StoreError>;
+    async fn delete_all(&self) -> Result<(), StoreError>;
 
-    /// [`Store::forget`], for an operator.
-    fn how_to_forget(&self) -> String;
+    /// Tells an operator how to do [`CheckpointStore::delete_all`] by hand.
+    fn how_to_delete_all(&self) -> String;
 
     fn unavailable(&self, cause: &dyn std::error::Error) -> StoreError;
 }
 
-pub(super) fn open(storage: &Storage) -> Result<Box<dyn Store>, StoreError> {
+pub(super) fn open(storage: &Storage) -> Result<Box<dyn CheckpointStore>, StoreError> {
     Ok(match storage {
         Storage::Embedded { data_dir } => Box::new(Sqlite::open(data_dir)?),
         Storage::Cluster { postgres_url, namespace, .. } => {

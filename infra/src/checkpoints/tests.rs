@@ -1,7 +1,7 @@
 use tillroll_events::log::Identity;
 use tillroll_events::{Currency, LogId, Timestamp};
 
-use super::store::{self, Checkpoint, Mark};
+use super::store::{self, Checkpoint, CheckpointVersion};
 use crate::Storage;
 use crate::log::Brokers;
 
@@ -18,7 +18,7 @@ async fn a_checkpoint_replaces_only_the_one_that_it_was_made_from() {
         let (store, log_id) = (store::open(&storage).unwrap(), LogId::first_born_at(Timestamp::MIN));
         store.prepare(Identity { log_id, partitions: 1, currency: Currency::CNY }).await.unwrap();
         let save = async |from, watermark, content: &str| {
-            let replaces = Mark { log_id: log_id.to_string(), watermark: from };
+            let replaces = CheckpointVersion { log_id: log_id.to_string(), watermark: from };
             let keys = ["id", "id/7", "id0"].map(String::from).to_vec();
             let (state, records) = (content.into(), (keys, vec![content.into(); 3]));
             store.save(Checkpoint { partition: 0, replaces, watermark, state, records }).await.unwrap()
@@ -28,14 +28,14 @@ async fn a_checkpoint_replaces_only_the_one_that_it_was_made_from() {
         assert!(!save(0, 9, "from an older one").await);
         assert!(!save(7, 9, "from one that was lost").await);
 
-        let (mark, mut rows) = store.fetch(0, vec!["id".into()]).await.unwrap();
+        let (version, mut rows) = store.fetch(0, vec!["id".into()]).await.unwrap();
         rows.sort();
         assert_eq!(
-            (mark.watermark, rows),
+            (version.watermark, rows),
             (5, ["id", "id/7"].map(|key| (key.into(), "first".into())).to_vec())
         );
         assert_eq!(store.fetch(0, vec!["other".into()]).await.unwrap().1, []);
         assert_eq!(store.load(0).await.unwrap().1, b"first");
-        store.forget().await.unwrap();
+        store.delete_all().await.unwrap();
     }
 }

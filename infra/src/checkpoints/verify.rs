@@ -9,8 +9,8 @@ use tillroll_commands::runtime::owner::{Archived, RowKey};
 use tillroll_events::Partition;
 use tillroll_events::log::Cursor;
 
-use super::replay::unpack;
-use super::{Checkpoints, Unchecked, rows};
+use super::replay::decompress;
+use super::{Checkpoints, UncheckedStore, rows};
 use crate::log::{self, Follower, Log};
 use crate::{Progress, Storage, StoreError};
 
@@ -43,22 +43,22 @@ impl fmt::Display for Comparison {
     }
 }
 
-/// A server may be running.
+/// Safe to run while a server is running.
 pub async fn verify(
     storage: &Storage,
     log: Arc<dyn Log>,
     progress: &Progress,
 ) -> Result<Comparison, StoreError> {
-    let unchecked = Unchecked::open(storage)?;
-    let mut comparison = Comparison { remedy: unchecked.0.how_to_forget(), ..Comparison::default() };
-    let marks = unchecked.0.marks().await?;
-    if marks.iter().all(|mark| mark.watermark == 0) {
+    let unchecked = UncheckedStore::open(storage)?;
+    let mut comparison = Comparison { remedy: unchecked.0.how_to_delete_all(), ..Comparison::default() };
+    let versions = unchecked.0.versions().await?;
+    if versions.iter().all(|version| version.watermark == 0) {
         return Ok(comparison);
     }
     let Some(identity) = log::identity(&*log).await? else { return Ok(comparison) };
-    let checkpoints = unchecked.of(log, identity);
-    for (partition, mark) in (0..).zip(marks) {
-        if checkpoints.vet(&mark)? > 0 {
+    let checkpoints = unchecked.attach(log, identity);
+    for (partition, version) in (0..).zip(versions) {
+        if checkpoints.check_log_id(&version)? > 0 {
             compare(&checkpoints, partition, &mut comparison, progress).await?;
         }
     }
@@ -71,10 +71,10 @@ async fn compare(
     comparison: &mut Comparison,
     progress: &Progress,
 ) -> Result<(), StoreError> {
-    let (cursor, stored) = match unpack(&checkpoints.store.load(partition).await?.1) {
+    let (cursor, stored) = match decompress(&checkpoints.store.load(partition).await?.1) {
         Ok((cursor, state)) => (cursor, ByteCounts::of(&state, cursor)),
         Err(error) => {
-            // Owners replay in its place, and the next checkpoint replaces it.
+            // This is not a fault: owners replay the log instead, and the next checkpoint replaces this one.
             tracing::warn!(partition, %error, "the checkpoint cannot be used");
             return Ok(());
         }
@@ -114,7 +114,7 @@ async fn compare(
     Ok(())
 }
 
-/// The keys whose rows are not as expected, each with the checksum of what is there.
+/// Returns the keys whose rows are not as expected, each with the checksum of the stored row, if any.
 async fn differing(
     checkpoints: &Checkpoints,
     partition: Partition,
@@ -124,7 +124,7 @@ async fn differing(
     let mut differing = BTreeMap::new();
     let ids: Vec<_> = expected.keys().filter(|(_, seq)| *seq == 0).map(|(id, _)| *id).collect();
     for ids in ids.chunks(IDS_PER_FETCH) {
-        let fetched = checkpoints.fetch_slowly(partition, ids).await?;
+        let fetched = checkpoints.fetch_without_timeout(partition, ids).await?;
         if fetched.watermark < watermark {
             return Err(StoreError::Unfit("the archive is being remade; verify again afterwards".into()));
         }
@@ -143,8 +143,8 @@ fn checksum(row: &Archived) -> u32 {
     crc.sum()
 }
 
-/// How often each byte occurs in a checkpoint. Equal shops write their hash maps in different orders, so
-/// the bytes themselves cannot be compared.
+/// How often each byte occurs in a checkpoint. Equal states write their hash maps in different orders, so the bytes
+/// themselves cannot be compared.
 #[derive(PartialEq)]
 struct ByteCounts([u64; 256]);
 

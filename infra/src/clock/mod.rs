@@ -16,13 +16,13 @@ static STARTED: LazyLock<Instant> = LazyLock::new(Instant::now);
 static CLOCK: LazyLock<Mutex<Clock>> = LazyLock::new(|| Mutex::new(new_clock(DEFAULT_SETTLE)));
 static IS_WRONG: AtomicBool = AtomicBool::new(false);
 
-/// The time that this process believes, which is the system's unless that has stepped or is contradicted.
+/// The time that this process trusts: the system's, unless that has jumped or the brokers contradict it.
 pub fn now() -> Timestamp {
     read().now
 }
 
 pub(crate) fn read() -> Reading {
-    // Both are read under the lock, or a thread that had waited for it would seem to step back.
+    // Both clocks are read under the lock, or a thread that had waited for it would see time go backwards.
     let (mut clock, elapsed) = (CLOCK.lock(), monotonic());
     clock.read(system_time(), elapsed)
 }

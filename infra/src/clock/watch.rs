@@ -1,4 +1,4 @@
-//! Compares this node's clock with the brokers', and reports a clock that is not believed.
+//! Compares this node's clock with the brokers', and reports a clock that is not trusted.
 
 use std::mem::discriminant;
 use std::sync::atomic::Ordering;
@@ -15,13 +15,14 @@ use super::{CLOCK, IS_WRONG, new_clock, read};
 use crate::log::BrokerClock;
 use crate::{Storage, StoreError};
 
-const LOOK_EVERY: Duration = Duration::from_millis(200);
-const ASK_BROKERS_EVERY: Duration = Duration::from_secs(2);
+const CHECK_INTERVAL: Duration = Duration::from_millis(200);
+const BROKER_POLL_INTERVAL: Duration = Duration::from_secs(2);
 const FIRST_ANSWER_TIMEOUT: Duration = Duration::from_secs(30);
-/// A clock that is wrong for less is no reason to move partitions.
-const MAX_BLIP: Duration = Duration::from_secs(10);
+/// A clock must be wrong for this long before the node gives up its partitions.
+const WRONG_CLOCK_GRACE: Duration = Duration::from_secs(10);
 
-/// Returns once the brokers, if there are any, have told their time. A step is believed after `settle`.
+/// Starts watching, and returns once the brokers, if any, have reported their time. A jump of the clock is trusted
+/// after it has lasted for `settle`.
 pub async fn watch_clock(
     storage: &Storage,
     settle: Duration,
@@ -31,29 +32,29 @@ pub async fn watch_clock(
     *CLOCK.lock() = new_clock(settle);
     if let Storage::Cluster { kafka, namespace, .. } = storage {
         let (brokers, began) = (BrokerClock::open(kafka, namespace).await?, Instant::now());
-        while let Err(error) = hear(&brokers).await {
-            if !error.is_passing() || began.elapsed() >= FIRST_ANSWER_TIMEOUT {
+        while let Err(error) = sample_brokers(&brokers).await {
+            if !error.is_transient() || began.elapsed() >= FIRST_ANSWER_TIMEOUT {
                 return Err(error);
             }
-            sleep(LOOK_EVERY).await;
+            sleep(CHECK_INTERVAL).await;
         }
-        tokio::spawn(stop.clone().run_until_cancelled_owned(keep_hearing(brokers)));
+        tokio::spawn(stop.clone().run_until_cancelled_owned(poll_brokers(brokers)));
     }
-    tokio::spawn(stop.run_until_cancelled_owned(keep_reporting(Metrics::new(registry), settle)));
+    tokio::spawn(stop.run_until_cancelled_owned(report_faults(Metrics::new(registry), settle)));
     Ok(())
 }
 
-async fn hear(brokers: &BrokerClock) -> Result<(), StoreError> {
+async fn sample_brokers(brokers: &BrokerClock) -> Result<(), StoreError> {
     let (their_time, elapsed) = brokers.read().await?;
     CLOCK.lock().hear_brokers(their_time, elapsed);
     Ok(())
 }
 
-async fn keep_hearing(brokers: BrokerClock) {
+async fn poll_brokers(brokers: BrokerClock) {
     loop {
-        sleep(ASK_BROKERS_EVERY).await;
-        // Their last answer runs on by the monotonic clock, and the owners tell of an outage.
-        if let Err(error) = hear(&brokers).await {
+        sleep(BROKER_POLL_INTERVAL).await;
+        // A failure is harmless: the monotonic clock advances the last reading, and the owners log the outage.
+        if let Err(error) = sample_brokers(&brokers).await {
             tracing::debug!(%error, "the brokers did not tell their time");
         }
     }
@@ -78,7 +79,7 @@ impl Metrics {
     }
 }
 
-async fn keep_reporting(metrics: Metrics, settle: Duration) {
+async fn report_faults(metrics: Metrics, settle: Duration) {
     let (mut last, mut since) = (None, Instant::now());
     loop {
         let (reading, fault) = (read(), CLOCK.lock().fault());
@@ -93,8 +94,9 @@ async fn keep_reporting(metrics: Metrics, settle: Duration) {
         }
         metrics.error_seconds.set(fault.map_or(0, |fault| fault.seconds_ahead().abs()));
         let is_contradicted = matches!(fault, Some(ClockFault::SystemClock(_)));
-        IS_WRONG.store(is_contradicted && since.elapsed() >= MAX_BLIP.min(settle), Ordering::Relaxed);
-        sleep(LOOK_EVERY).await;
+        IS_WRONG
+            .store(is_contradicted && since.elapsed() >= WRONG_CLOCK_GRACE.min(settle), Ordering::Relaxed);
+        sleep(CHECK_INTERVAL).await;
     }
 }
 

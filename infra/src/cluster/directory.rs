@@ -1,4 +1,4 @@
-//! Who serves each partition, as its owners have announced. It spares every node reading the whole log.
+//! Tracks each partition's owner from the owners' announcements, so that no node has to read the whole log to find one.
 
 use std::time::Duration;
 
@@ -14,11 +14,11 @@ use tokio_util::sync::CancellationToken;
 use crate::log::Brokers;
 use crate::{StoreError, now};
 
-const RETRY: Duration = Duration::from_millis(250);
+const RETRY_INTERVAL: Duration = Duration::from_millis(250);
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Post {
-    /// Zero until an owner has been heard of.
+pub(crate) struct OwnerAddress {
+    /// The epoch of the owner's claim, or zero if no owner has been announced.
     pub(crate) epoch: u64,
     pub(crate) address: String,
 }
@@ -26,17 +26,18 @@ pub(crate) struct Post {
 #[derive(Serialize, Deserialize)]
 struct Announcement {
     log_id: LogId,
-    post: Post,
+    #[serde(rename = "post")]
+    owner: OwnerAddress,
 }
 
-pub(crate) struct Directory {
+pub(crate) struct OwnerDirectory {
     topic: String,
     log_id: LogId,
     producer: FutureProducer,
-    posts: Vec<watch::Receiver<Post>>,
+    owners: Vec<watch::Receiver<OwnerAddress>>,
 }
 
-impl Directory {
+impl OwnerDirectory {
     pub(super) fn follow(
         brokers: &Brokers,
         topic: String,
@@ -57,23 +58,25 @@ impl Directory {
             Ok::<_, rdkafka::error::KafkaError>((consumer, brokers.producer().create()?))
         };
         let (consumer, producer) = connect().map_err(|error| brokers.unavailable(&error))?;
-        let (news, posts): (Vec<_>, _) = (0..partitions).map(|_| watch::channel(Post::default())).unzip();
+        let (senders, owners): (Vec<_>, _) =
+            (0..partitions).map(|_| watch::channel(OwnerAddress::default())).unzip();
         tokio::spawn(async move {
-            stop.run_until_cancelled(listen(&consumer, log_id, &news)).await;
+            stop.run_until_cancelled(listen(&consumer, log_id, &senders)).await;
             std::thread::spawn(move || drop(consumer));
         });
-        Ok(Self { topic, log_id, producer, posts })
+        Ok(Self { topic, log_id, producer, owners })
     }
 
-    pub(crate) fn post(&self, partition: Partition) -> watch::Receiver<Post> {
-        self.posts[usize::from(partition)].clone()
+    pub(crate) fn watch_owner(&self, partition: Partition) -> watch::Receiver<OwnerAddress> {
+        self.owners[usize::from(partition)].clone()
     }
 
-    /// Returns once it has been said, however many tries that takes.
-    pub(crate) async fn announce(&self, partition: Partition, post: Post) {
-        // Compaction keeps a key's last record, and a deposed owner's may come after its successor's.
-        let key = format!("{}-{}", self.log_id, post.epoch);
-        let announcement = Announcement { log_id: self.log_id, post };
+    /// Publishes the partition's owner, retrying until Kafka accepts the record.
+    pub(crate) async fn announce(&self, partition: Partition, owner: OwnerAddress) {
+        // The key includes the epoch, because compaction keeps a key's last record, and a replaced owner's announcement
+        // may arrive after its successor's.
+        let key = format!("{}-{}", self.log_id, owner.epoch);
+        let announcement = Announcement { log_id: self.log_id, owner };
         let bytes = serde_json::to_vec(&announcement).expect("it has only string keys");
         let record = || {
             FutureRecord::to(&self.topic)
@@ -84,22 +87,22 @@ impl Directory {
         };
         while let Err((error, _)) = self.producer.send(record(), Duration::ZERO).await {
             tracing::warn!(partition, %error, "cannot tell the other nodes who owns the partition");
-            tokio::time::sleep(RETRY).await;
+            tokio::time::sleep(RETRY_INTERVAL).await;
         }
     }
 }
 
-async fn listen(consumer: &StreamConsumer, log_id: LogId, news: &[watch::Sender<Post>]) {
+async fn listen(consumer: &StreamConsumer, log_id: LogId, senders: &[watch::Sender<OwnerAddress>]) {
     loop {
-        // librdkafka reconnects by itself, and the owners' own errors tell of the outage.
+        // librdkafka reconnects by itself, and the owners already log the outage.
         let Ok(message) = consumer.recv().await else { continue };
         let announcement = serde_json::from_slice::<Announcement>(message.payload().unwrap_or_default());
-        if let (Ok(Announcement { log_id: theirs, post }), Some(news)) =
-            (announcement, news.get(message.partition() as usize))
-            && theirs == log_id
-            && post.epoch > news.borrow().epoch
+        if let (Ok(Announcement { log_id: announced_log_id, owner }), Some(sender)) =
+            (announcement, senders.get(message.partition() as usize))
+            && announced_log_id == log_id
+            && owner.epoch > sender.borrow().epoch
         {
-            news.send_replace(post);
+            sender.send_replace(owner);
         }
     }
 }

@@ -1,4 +1,4 @@
-//! A Kafka consumer group, which only says who should work on which partition.
+//! A Kafka consumer group, used only to assign partitions to nodes.
 
 use std::collections::BTreeSet;
 use std::sync::atomic::Ordering;
@@ -14,9 +14,9 @@ use super::member::Member;
 use crate::log::Brokers;
 use crate::{Namespace, StoreError};
 
-const PATIENCE: Duration = Duration::from_secs(2);
+const LEAVE_TIMEOUT: Duration = Duration::from_secs(2);
 
-/// It leaves the group when dropped.
+/// This node's membership of a group. Dropping it leaves the group.
 pub struct Group {
     member: Member,
     assigned: watch::Receiver<BTreeSet<Partition>>,
@@ -42,41 +42,41 @@ impl Group {
             topic,
             name,
             partitions,
-            is_stand_in: false,
-            has_stood_aside: Default::default(),
+            is_fallback: false,
+            has_left_for_wrong_clock: Default::default(),
         };
         let consumer = member.subscribe().map_err(|error| brokers.unavailable(&error))?;
         Ok(Self::start(member, consumer))
     }
 
     fn start(member: Member, consumer: BaseConsumer) -> Self {
-        let ((news, assigned), leave) = (watch::channel(BTreeSet::new()), CancellationToken::new());
+        let ((assignments, assigned), leave) = (watch::channel(BTreeSet::new()), CancellationToken::new());
         let (polling, leaving) = (member.clone(), leave.clone());
-        // On a thread of its own, so that a busy node is not taken for a dead one.
-        std::thread::spawn(move || polling.keep_polling(consumer, &news, &leaving));
+        // Polling has a thread of its own, so that a busy node is not mistaken for a dead one.
+        std::thread::spawn(move || polling.keep_polling(consumer, &assignments, &leaving));
         Self { member, assigned, leave: leave.drop_guard() }
     }
 
-    /// The partitions that this member should work on. It may be late to hear that one has moved.
+    /// The partitions assigned to this member. The set may briefly include one that has moved to another member.
     pub fn assigned(&self) -> watch::Receiver<BTreeSet<Partition>> {
         self.assigned.clone()
     }
 
-    /// Whether this node has left the partitions to others because its clock is wrong.
-    pub(crate) fn has_stood_aside(&self) -> bool {
-        self.member.has_stood_aside.load(Ordering::Relaxed)
+    /// Whether this node has left the group because its clock is wrong.
+    pub(crate) fn has_left_for_wrong_clock(&self) -> bool {
+        self.member.has_left_for_wrong_clock.load(Ordering::Relaxed)
     }
 
-    /// Returns once the broker has been told, so that the others need not wait out a session.
+    /// Leaves the group and waits until the broker knows, so that the others need not wait for the session timeout.
     pub async fn leave(&self) {
         self.leave.token().cancel();
         let mut assigned = self.assigned();
-        let _ = tokio::time::timeout(PATIENCE, assigned.wait_for(|_| false)).await;
+        let _ = tokio::time::timeout(LEAVE_TIMEOUT, assigned.wait_for(|_| false)).await;
     }
 
     pub(crate) async fn has_members(&self) -> Result<bool, StoreError> {
         let member = self.member.clone();
-        self.member.brokers.blocking(move || member.roll_call().map(|roll| roll.members > 0)).await
+        self.member.brokers.blocking(move || member.group_status().map(|status| status.members > 0)).await
     }
 }
 
@@ -86,7 +86,7 @@ mod tests {
 
     use super::*;
 
-    async fn share_becomes(group: &Group, count: usize) {
+    async fn wait_for_assignment_of(group: &Group, count: usize) {
         let mut assigned = group.assigned();
         let share = assigned.wait_for(|share| share.len() == count);
         tokio::time::timeout(Duration::from_secs(60), share).await.unwrap().unwrap();
@@ -98,13 +98,13 @@ mod tests {
         let brokers = Brokers { addresses, properties: Vec::new() };
         let namespace: Namespace = format!("test_{:016x}", rand::random::<u64>()).parse().unwrap();
         let first = Group::join(&brokers, &namespace, "members", 2).await.unwrap();
-        share_becomes(&first, 2).await;
+        wait_for_assignment_of(&first, 2).await;
 
         let member = first.member.clone();
         let never_joins = brokers.consumer(&member.topic).create().unwrap();
         let second = Group::start(member.clone(), never_joins);
-        share_becomes(&second, 1).await;
-        assert!(!member.idle_means_left_out());
+        wait_for_assignment_of(&second, 1).await;
+        assert!(!member.has_fewer_members_than_partitions());
 
         let admin: AdminClient<_> = brokers.client().create().unwrap();
         admin.delete_topics(&[&member.topic], &AdminOptions::new()).await.unwrap();

@@ -1,4 +1,6 @@
-//! What makes several nodes one service. All of it serves availability: safety rests on the log alone.
+//! Coordination between nodes: who should own a partition, who does, and calls between them.
+//!
+//! All of this is for availability. Safety depends only on the log's fencing rule.
 
 mod directory;
 mod group;
@@ -10,21 +12,22 @@ use std::sync::Arc;
 use tillroll_events::log::Identity;
 use tokio_util::sync::CancellationToken;
 
-pub(crate) use self::directory::{Directory, Post};
+pub(crate) use self::directory::{OwnerAddress, OwnerDirectory};
 pub use self::group::Group;
 pub(crate) use self::link::{Call, Link, Response, respond};
-pub use self::link::{ClusterSecret, LINK_HEADER, LINK_PATH, Pass};
+pub use self::link::{ClusterSecret, LINK_HEADER, LINK_PATH, RequestKeys};
 use crate::log::Brokers;
 use crate::{Namespace, StoreError};
 
-/// Where owners say who they are. Groups subscribe to it too, so that joining one fetches none of the log.
+/// The topic on which owners announce themselves. Consumer groups subscribe to it instead of the log, so that joining
+/// one fetches no log records.
 const OWNERS_TOPIC: &str = "tillroll.owners";
 const OWNERS_GROUP: &str = "tillroll.owners";
 
-/// This node's ties to the others that own partitions.
+/// This node's connections to the other nodes that own partitions.
 pub(crate) struct Cluster {
     pub(crate) group: Group,
-    pub(crate) directory: Directory,
+    pub(crate) directory: OwnerDirectory,
     pub(crate) link: Arc<Link>,
 }
 
@@ -37,7 +40,7 @@ impl Cluster {
         stop: CancellationToken,
     ) -> Result<Self, StoreError> {
         let group = Group::join(brokers, namespace, OWNERS_GROUP, identity.partitions).await?;
-        let directory = Directory::follow(brokers, namespace.topic(OWNERS_TOPIC), identity, stop)?;
+        let directory = OwnerDirectory::follow(brokers, namespace.topic(OWNERS_TOPIC), identity, stop)?;
         Ok(Self { group, directory, link: Link::new(secret, identity.log_id)? })
     }
 }

@@ -7,11 +7,12 @@ use std::fmt::Display;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use self::outcomes::{Counter, ItemOutcomes};
+pub use self::outcomes::{CountingSession, ItemOutcomes};
 use crate::redis_client::RedisClient;
 use crate::{Namespace, Storage, StoreError};
 
-/// Then a limit's name, a window and a subject. It is a hash of each node's count, which makes a repeated write harmless.
+/// The key prefix, followed by a limit's name, a window and a subject. Each key is a hash with one count for each node,
+/// so a repeated write is harmless.
 const LIMITS: &str = "tillroll:limit";
 
 #[derive(Clone)]
@@ -21,14 +22,14 @@ pub struct SharedCounters {
 }
 
 impl SharedCounters {
-    /// Returns `None` for an embedded shop, which has only one node. It connects when it is first used.
+    /// Returns `None` for an embedded shop, which has only one node. The connection is made on first use.
     pub fn open(storage: &Storage) -> Result<Option<Self>, StoreError> {
         let Storage::Cluster { redis_url, namespace, .. } = storage else { return Ok(None) };
         Ok(Some(Self { client: Arc::new(RedisClient::new(redis_url)?), namespace: namespace.clone() }))
     }
 
     /// Stores this node's count for each window and subject, and returns what the other nodes have counted there.
-    pub async fn swap_counts(
+    pub async fn exchange_counts(
         &self,
         node: u64,
         limit: &str,

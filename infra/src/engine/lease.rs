@@ -1,8 +1,8 @@
-//! Keeps a deposed owner from answering out of stale state.
+//! The lease, which keeps a replaced owner from answering out of stale state.
 //!
-//! The log fences writes, but a read or a refusal writes nothing. So an owner takes requests only within
-//! a lease, which starts when it begins an append or a look at the log that finds it still in office. A
-//! successor waits one lease after its claim before it serves. Only the rates of clocks need to agree.
+//! The log fences writes, but a query or a refusal writes nothing. So an owner handles requests only within a lease.
+//! The lease runs from the start of an append, or of a check of the log's end, that showed it was still the owner. A
+//! successor waits one lease after its claim before it serves. Clocks need only agree on their rate.
 
 use std::time::{Duration, Instant};
 
@@ -10,54 +10,58 @@ use tillroll_commands::runtime::owner::Owner;
 use tillroll_events::Partition;
 use tokio::time::timeout;
 
-use super::Shared;
-use super::desk::Ticket;
-use crate::cluster::Post;
+use super::NodeState;
+use super::handle::ReplySender;
+use crate::cluster::OwnerAddress;
 use crate::{StoreError, log};
 
-pub(super) const LEASE: Duration = Duration::from_millis(400);
-const WRITE_TIMEOUT: Duration = Duration::from_secs(5);
+pub(super) const LEASE_DURATION: Duration = Duration::from_millis(400);
+const ANNOUNCE_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
 pub(super) struct Lease {
-    since: Option<Instant>,
-    /// No other owner's claim stands before this offset.
-    vetted_end: i64,
+    renewed_at: Option<Instant>,
+    /// The log has been checked up to this offset, and holds no successor's claim.
+    checked_end: i64,
 }
 
 impl Lease {
-    pub(super) fn extend(&mut self, since: Instant) {
-        self.since = self.since.max(Some(since));
+    pub(super) fn extend(&mut self, renewed_at: Instant) {
+        self.renewed_at = self.renewed_at.max(Some(renewed_at));
     }
 
-    /// Whether the requests that have come in by now may be answered from this owner's state.
-    pub(super) async fn holds(
+    /// Renews the lease if it has expired. Returns whether the requests received so far may be answered from this
+    /// owner's state.
+    pub(super) async fn ensure_valid(
         &mut self,
-        node: &Shared,
+        node: &NodeState,
         partition: Partition,
-        owner: &mut Owner<Ticket>,
+        owner: &mut Owner<ReplySender>,
     ) -> Result<bool, StoreError> {
-        if !node.has_rivals || self.since.is_some_and(|since| since.elapsed() < LEASE) {
+        if !node.is_log_shared
+            || self.renewed_at.is_some_and(|renewed_at| renewed_at.elapsed() < LEASE_DURATION)
+        {
             return Ok(true);
         }
-        // A broker that is cut off with this node would go on showing the end that it last knew. The group
-        // soon drops such a node, which then has to show that it can still get something written.
+        // A broker that is cut off together with this node would keep reporting a stale end of the log. The consumer
+        // group soon drops such a node, so an unassigned owner must first prove that it can still write to Kafka.
         if let Some(cluster) = node.cluster.as_ref().filter(|_| !node.is_assigned(partition)) {
-            let post = Post { epoch: owner.confirmed().epoch, address: node.address.clone() };
-            if timeout(WRITE_TIMEOUT, cluster.directory.announce(partition, post)).await.is_err() {
+            let own_address = OwnerAddress { epoch: owner.confirmed().epoch, address: node.address.clone() };
+            if timeout(ANNOUNCE_TIMEOUT, cluster.directory.announce(partition, own_address)).await.is_err() {
                 return Ok(false);
             }
         }
-        let (asked_at, end) = (Instant::now(), node.log.end(partition).await?);
-        // If a claim hides among the offsets of the group in flight, the group fails, and answers wait for it.
-        if end > owner.expected_end().max(self.vetted_end) {
+        let (checked_at, end) = (Instant::now(), node.log.end(partition).await?);
+        // The offsets of the append in flight need no check: if a claim is among them, that append fails, and every
+        // answer waits for it.
+        if end > owner.expected_end().max(self.checked_end) {
             let confirmed = owner.confirmed();
             if log::cursor_at(&*node.log, partition, confirmed, end).await?.epoch != confirmed.epoch {
                 return Ok(false);
             }
-            self.vetted_end = end;
+            self.checked_end = end;
         }
-        self.extend(asked_at);
+        self.extend(checked_at);
         Ok(true)
     }
 }

@@ -1,15 +1,18 @@
-//! Runs the owners on tokio, and is the [`World`] that sagas and errands live in.
+//! Runs the partitions' owners on tokio, and implements the [`World`] that sagas and effects call.
+//!
+//! To follow a take-over, read `supervisor` (one task for each partition), then `take_over` (becoming the owner),
+//! `owner_loop` (being the owner) and `lease`. A request reaches its owner through `routing` and `handle`.
 
-mod archivist;
-mod desk;
+mod checkpointer;
+mod handle;
 mod lease;
 mod metrics;
+mod owner_loop;
 mod readiness;
 mod routing;
 mod rules;
-mod seat;
+mod supervisor;
 mod take_over;
-mod term;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -29,107 +32,113 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-use self::desk::Desk;
+use self::handle::PartitionHandle;
 use self::metrics::Metrics;
 use self::rules::NodeSettings;
-use self::seat::Seat;
-use crate::checkpoints::{Checkpoints, Unchecked};
+use self::supervisor::PartitionSupervisor;
+use crate::checkpoints::{Checkpoints, UncheckedStore};
 use crate::cluster::{Cluster, ClusterSecret};
 use crate::log::{self, Log};
 use crate::providers::Providers;
-use crate::webhooks::{Bodies, Poster};
+use crate::webhooks::{EventBodies, WebhookSender};
 use crate::{Storage, StoreError};
 
-/// How long a node that is stopping goes on serving for the sake of a successor that is catching up.
-const MAX_HAND_OVER: Duration = Duration::from_mins(1);
-/// A node that has yet to hear of the successor still calls here, and a call that is cut off leaves it in doubt.
-const NEWS_SPREADS: Duration = Duration::from_millis(500);
-const HAND_OVER_POLL: Duration = Duration::from_millis(100);
+/// How long a stopping node keeps serving while its successors catch up.
+const HAND_OVER_TIMEOUT: Duration = Duration::from_mins(1);
+/// How long a node stays up after its hand-over. Nodes that have not yet seen the successor's announcement still call
+/// here, and a call that is cut off would have an unknown outcome.
+const ANNOUNCEMENT_GRACE: Duration = Duration::from_millis(500);
+const HAND_OVER_POLL_INTERVAL: Duration = Duration::from_millis(100);
 
-/// What a node brings to its engine.
+/// The configuration that an engine is started with.
 pub struct Node {
     pub storage: Storage,
     pub settings: Settings,
     pub providers: Providers,
-    /// Where other nodes reach it.
+    /// The URL at which other nodes reach this one.
     pub address: String,
-    /// Without one, a node on Kafka owns every partition, and stops if another takes one.
+    /// Without a secret, a node on Kafka owns every partition, and stops if another node takes one over.
     pub cluster_secret: Option<ClusterSecret>,
 }
 
 #[derive(Clone)]
-pub struct Engine(Arc<Shared>);
+pub struct Engine(Arc<NodeState>);
 
-struct Shared {
+/// The state that all of the engine's tasks share.
+struct NodeState {
     log: Arc<dyn Log>,
     identity: Identity,
     checkpoints: Checkpoints,
     cluster: Option<Cluster>,
-    /// Whether another process could take a partition over. An embedded log is locked against that.
-    has_rivals: bool,
+    /// Whether another process could take a partition over. An embedded log has a file lock that prevents this.
+    is_log_shared: bool,
     settings: NodeSettings,
     providers: Providers,
-    poster: Poster,
-    bodies: Bodies,
+    webhook_sender: WebhookSender,
+    webhook_bodies: EventBodies,
     address: String,
-    /// One for each partition.
-    desks: Vec<Desk>,
+    /// The handles, indexed by partition.
+    handles: Vec<PartitionHandle>,
     is_ready: watch::Sender<bool>,
     has_been_ready: AtomicBool,
-    /// The latest date that is not in doubt in the partitions that this node has read.
+    /// The latest trusted timestamp in any partition that this node has replayed.
     time_reached: Mutex<Timestamp>,
     stop: CancellationToken,
     metrics: Metrics,
 }
 
 impl Engine {
-    /// Returns the engine and its work, which lasts until `stop` or until the log turns out to be damaged.
+    /// Returns the engine and a future that runs its supervisors, until `stop` is cancelled or the log is found
+    /// damaged.
     pub async fn start(
         log: Arc<dyn Log>,
         node: Node,
         stop: CancellationToken,
     ) -> Result<(Self, impl Future<Output = Result<(), StoreError>> + use<>), StoreError> {
         let Node { storage, settings, providers, address, cluster_secret } = node;
-        let (checkpoints, stop) = (Unchecked::open(&storage)?, stop.child_token());
+        let (checkpoints, stop) = (UncheckedStore::open(&storage)?, stop.child_token());
         let found = log::identity(&*log).await?;
-        // Another node may begin the log, and note it in the checkpoints, between the two looks.
+        // Another node may start the log and record its id in the checkpoint store after `found` was read, so a failed
+        // check is repeated once.
         if checkpoints.check(found).await.is_err() {
             checkpoints.check(log::identity(&*log).await?).await?;
         }
-        let identity = take_over::identify(&*log, found, settings.currency, &address).await?;
+        let identity = take_over::establish_identity(&*log, found, settings.currency, &address).await?;
         let cluster = match (&storage, cluster_secret) {
             (Storage::Cluster { kafka, namespace, .. }, Some(secret)) => {
                 Some(Cluster::join(kafka, namespace, identity, &secret, stop.clone()).await?)
             }
             _ => None,
         };
-        let (desks, mailboxes): (Vec<_>, Vec<_>) = (0..identity.partitions).map(|_| Desk::new()).unzip();
-        let engine = Self(Arc::new(Shared {
-            checkpoints: checkpoints.of(log.clone(), identity),
-            bodies: Bodies::new(log.clone()),
+        let (handles, mailboxes): (Vec<_>, Vec<_>) =
+            (0..identity.partitions).map(|_| PartitionHandle::new()).unzip();
+        let engine = Self(Arc::new(NodeState {
+            checkpoints: checkpoints.attach(log.clone(), identity),
+            webhook_bodies: EventBodies::new(log.clone()),
             log,
             identity,
             cluster,
-            has_rivals: matches!(storage, Storage::Cluster { .. }),
+            is_log_shared: matches!(storage, Storage::Cluster { .. }),
             settings: NodeSettings::new(settings),
             providers,
-            poster: Poster::new()?,
+            webhook_sender: WebhookSender::new()?,
             address,
-            desks,
+            handles,
             is_ready: watch::Sender::new(false),
             has_been_ready: AtomicBool::new(false),
             time_reached: Mutex::default(),
             stop: stop.clone(),
             metrics: Metrics::new(identity.partitions),
         }));
-        tokio::spawn(stop.clone().run_until_cancelled_owned(readiness::keep_watch(engine.clone())));
-        tokio::spawn(stop.clone().run_until_cancelled_owned(archivist::keep_checkpoints(engine.clone())));
-        tokio::spawn(stop.clone().run_until_cancelled_owned(rules::keep_reconciling(engine.clone())));
-        let seat = |(partition, mailbox)| Seat { engine: engine.clone(), partition, mailbox }.run();
-        let mut seats: JoinSet<_> = (0..).zip(mailboxes).map(seat).collect();
+        tokio::spawn(stop.clone().run_until_cancelled_owned(readiness::monitor(engine.clone())));
+        tokio::spawn(stop.clone().run_until_cancelled_owned(checkpointer::run(engine.clone())));
+        tokio::spawn(stop.clone().run_until_cancelled_owned(rules::reconcile_forever(engine.clone())));
+        let supervise =
+            |(partition, mailbox)| PartitionSupervisor { engine: engine.clone(), partition, mailbox }.run();
+        let mut supervisors: JoinSet<_> = (0..).zip(mailboxes).map(supervise).collect();
         let work = async move {
             let _stop_the_rest = stop.drop_guard();
-            while let Some(ended) = seats.join_next().await {
+            while let Some(ended) = supervisors.join_next().await {
                 ended
                     .map_err(|panic| StoreError::Unfit(format!("a partition cannot be served: {panic}")))??;
             }
@@ -151,9 +160,9 @@ impl Engine {
         *self.0.is_ready.borrow()
     }
 
-    /// Whether this node has left the partitions to others because its clock is wrong.
+    /// Whether this node has left the consumer group because its clock is wrong.
     pub fn has_stood_aside(&self) -> bool {
-        self.0.cluster.as_ref().is_some_and(|cluster| cluster.group.has_stood_aside())
+        self.0.cluster.as_ref().is_some_and(|cluster| cluster.group.has_left_for_wrong_clock())
     }
 
     pub async fn ready(&self) {
@@ -161,33 +170,34 @@ impl Engine {
         let _ = self.0.is_ready.subscribe().wait_for(|is_ready| *is_ready).await;
     }
 
-    /// Leaves the cluster, and returns once the other nodes, if there are any, have taken its partitions.
-    /// It serves each until then, and passes requests on afterwards.
+    /// Leaves the cluster, and returns once the other nodes, if any, have taken this node's partitions over. This node
+    /// serves each partition until its take-over, and forwards its requests afterwards.
     pub async fn hand_over(&self) {
         let node = &*self.0;
         let Some(Cluster { group, directory, .. }) = &node.cluster else { return };
         group.leave().await;
         let is_ours = |partition| {
-            node.desk(partition).is_serving() || directory.post(partition).borrow().address == node.address
+            node.handle(partition).is_serving()
+                || directory.watch_owner(partition).borrow().address == node.address
         };
         let successors = async {
             while (0..node.identity.partitions).any(is_ours) {
                 if !group.has_members().await.unwrap_or(false) {
                     return;
                 }
-                tokio::time::sleep(HAND_OVER_POLL).await;
+                tokio::time::sleep(HAND_OVER_POLL_INTERVAL).await;
             }
-            tokio::time::sleep(NEWS_SPREADS).await;
+            tokio::time::sleep(ANNOUNCEMENT_GRACE).await;
         };
-        if tokio::time::timeout(MAX_HAND_OVER, successors).await.is_err() {
+        if tokio::time::timeout(HAND_OVER_TIMEOUT, successors).await.is_err() {
             tracing::warn!("stopping before the other nodes have taken every partition over");
         }
     }
 }
 
-impl Shared {
-    fn desk(&self, partition: Partition) -> &Desk {
-        &self.desks[usize::from(partition)]
+impl NodeState {
+    fn handle(&self, partition: Partition) -> &PartitionHandle {
+        &self.handles[usize::from(partition)]
     }
 
     fn note_time_reached(&self, time: Timestamp) {
@@ -195,7 +205,7 @@ impl Shared {
         *reached = time.max(*reached);
     }
 
-    /// Whether this node ought to own it.
+    /// Whether the consumer group wants this node to own the partition. Always true without a cluster.
     fn is_assigned(&self, partition: Partition) -> bool {
         self.cluster.as_ref().is_none_or(|cluster| cluster.group.assigned().borrow().contains(&partition))
     }
@@ -227,13 +237,13 @@ impl PaymentGateway for Engine {
 
 impl WebhookClient for Engine {
     async fn read_event(&self, event: &EventPointer) -> Result<Option<Arc<str>>, Refusal> {
-        self.0.bodies.read(event).await.map_err(|error| {
+        self.0.webhook_bodies.read(event).await.map_err(|error| {
             tracing::warn!(partition = event.partition, %error, "cannot read a webhook's event from the log");
             Refusal::unavailable("The log cannot be read.")
         })
     }
 
     async fn post_webhook(&self, call: &WebhookRequest) -> Result<WebhookResponse, CallFailed> {
-        self.0.poster.post(call).await
+        self.0.webhook_sender.post(call).await
     }
 }

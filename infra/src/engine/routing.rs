@@ -1,4 +1,4 @@
-//! Takes a request to its owner, here or on another node, and takes other nodes' calls.
+//! Routes a request to its partition's owner, on this node or another, and serves calls from other nodes.
 
 use std::time::Duration;
 
@@ -7,28 +7,28 @@ use tillroll_commands::{Answer, Refusal, Request};
 use tillroll_events::Partition;
 use tokio::time::{Instant, sleep};
 
-use super::{Engine, Shared};
-use crate::cluster::{self, Call, Pass, Response};
+use super::{Engine, NodeState};
+use crate::cluster::{self, Call, RequestKeys, Response};
 
-/// Long enough to sit out a hand-over, and too short for callers to pile up behind a dead node.
-const PATIENCE: Duration = Duration::from_secs(2);
-const RETRY: Duration = Duration::from_millis(15);
-/// How long an owner that has been replaced may still take to answer.
-const LAST_WORDS: Duration = Duration::from_millis(1_500);
+/// Long enough to outlast a hand-over, and short enough that callers do not pile up behind a dead node.
+const FIND_OWNER_TIMEOUT: Duration = Duration::from_secs(2);
+const RETRY_INTERVAL: Duration = Duration::from_millis(15);
+/// How long a call still waits for an owner after its successor has been announced.
+const REPLACED_OWNER_TIMEOUT: Duration = Duration::from_millis(1_500);
 
-impl Shared {
+impl NodeState {
     pub(super) async fn send(&self, request: Request) -> Answer {
         let partition = request.route().partition(self.identity.partitions);
-        match self.desk(partition).hand_in(request).await {
+        match self.handle(partition).submit(request).await {
             Ok(answer) => answer,
-            // Boxed, or every saga would carry the room for a call over HTTP.
-            Err(request) => Box::pin(self.find_owner(partition, request)).await,
+            // Boxed, or every saga's future would be large enough to hold an HTTP call.
+            Err(request) => Box::pin(self.forward_with_retries(partition, request)).await,
         }
     }
 
-    /// Tries again only while no owner can have seen the request.
-    async fn find_owner(&self, partition: Partition, mut request: Box<Request>) -> Answer {
-        let deadline = Instant::now() + PATIENCE;
+    /// Tries the remote and the local owner in turn. A request is retried only while no owner can have seen it.
+    async fn forward_with_retries(&self, partition: Partition, mut request: Box<Request>) -> Answer {
+        let deadline = Instant::now() + FIND_OWNER_TIMEOUT;
         loop {
             match self.call_owner(partition, &Call::Request(&request)).await {
                 Some(Response::Answer(answer)) => return answer,
@@ -38,58 +38,60 @@ impl Shared {
             if Instant::now() >= deadline || self.stop.is_cancelled() {
                 return Answer::changing_hands();
             }
-            sleep(RETRY).await;
-            request = match self.desk(partition).hand_in(*request).await {
+            sleep(RETRY_INTERVAL).await;
+            request = match self.handle(partition).submit(*request).await {
                 Ok(answer) => return answer,
                 Err(request) => request,
             };
         }
     }
 
-    /// Without a response, the call may have been carried out.
+    /// Calls the partition's announced owner on another node. `None` means that the outcome is unknown.
     pub(super) async fn call_owner(&self, partition: Partition, call: &Call<&Request>) -> Option<Response> {
-        let nobody = Some(Response::Declined);
-        let Some(cluster) = &self.cluster else { return nobody };
-        let mut posts = cluster.directory.post(partition);
-        let post = posts.borrow_and_update().clone();
-        if post.epoch == 0 || post.address == self.address {
-            return nobody;
+        let no_remote_owner = Some(Response::Declined);
+        let Some(cluster) = &self.cluster else { return no_remote_owner };
+        let mut announcements = cluster.directory.watch_owner(partition);
+        let owner = announcements.borrow_and_update().clone();
+        if owner.epoch == 0 || owner.address == self.address {
+            return no_remote_owner;
         }
         self.metrics.forwarded.inc();
-        // A frozen node takes calls and answers none.
+        // A frozen node accepts calls and never answers, so stop waiting soon after it is replaced.
         let replaced = async {
-            let _ = posts.changed().await;
-            sleep(LAST_WORDS).await;
+            let _ = announcements.changed().await;
+            sleep(REPLACED_OWNER_TIMEOUT).await;
         };
         tokio::select! {
-            response = cluster.link.call(&post.address, call) => response,
+            response = cluster.link.call(&owner.address, call) => response,
             () = replaced => None,
         }
     }
 }
 
 impl Engine {
-    /// A pass for a call with this header, if a node of this cluster has signed it.
-    pub fn admit(&self, header: &[u8]) -> Option<Pass> {
-        self.0.cluster.as_ref()?.link.seal.admit(header)
+    /// Returns the keys for a request from another node, if its header was signed with this cluster's secret.
+    pub fn admit(&self, header: &[u8]) -> Option<RequestKeys> {
+        self.0.cluster.as_ref()?.link.cipher.authenticate(header)
     }
 
-    /// The reply in parts, unless the body is not the one that was signed.
-    pub fn take_calls(&self, pass: Pass, body: &[u8]) -> Option<impl Stream<Item = Vec<u8>> + use<>> {
+    /// Serves a batch of calls and streams the responses. Returns `None` if the body does not decrypt under `keys`.
+    pub fn take_calls(&self, keys: RequestKeys, body: &[u8]) -> Option<impl Stream<Item = Vec<u8>> + use<>> {
         let engine = self.clone();
-        cluster::respond(pass, body, move |call| engine.clone().take_call(call))
+        cluster::respond(keys, body, move |call| engine.clone().serve_call(call))
     }
 
-    /// No call is passed on again.
-    async fn take_call(self, call: Call) -> Response {
+    /// A call from another node is never forwarded again, so calls cannot loop.
+    async fn serve_call(self, call: Call) -> Response {
         let node = &*self.0;
         match call {
             Call::Request(request) => {
-                let desk = node.desk(request.route().partition(node.identity.partitions));
-                desk.hand_in(request).await.map_or(Response::Declined, Response::Answer)
+                let handle = node.handle(request.route().partition(node.identity.partitions));
+                handle.submit(request).await.map_or(Response::Declined, Response::Answer)
             }
-            Call::Yield { partition, epoch } => match node.desks.get(usize::from(partition)) {
-                Some(desk) if !node.is_assigned(partition) && desk.resign(epoch).await => Response::Yielded,
+            Call::Yield { partition, epoch } => match node.handles.get(usize::from(partition)) {
+                Some(handle) if !node.is_assigned(partition) && handle.resign(epoch).await => {
+                    Response::Yielded
+                }
                 _ => Response::Declined,
             },
         }

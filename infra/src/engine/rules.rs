@@ -1,4 +1,4 @@
-//! Keeps this node's copy of the business rules in force, and offers the cluster those of its flags.
+//! Keeps this node's copy of the business rules in force, and proposes the rules of its own flags to the cluster.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,31 +11,31 @@ use tokio_util::sync::CancellationToken;
 
 use super::Engine;
 
-const LOOK_EVERY: Duration = Duration::from_secs(1);
-const RETRY: Duration = Duration::from_millis(50);
+const CHECK_INTERVAL: Duration = Duration::from_secs(1);
+const RETRY_INTERVAL: Duration = Duration::from_millis(50);
 
 pub(super) struct NodeSettings {
-    /// As the flags have them.
+    /// The settings that this node's flags give.
     pub(super) configured: Arc<Settings>,
     pub(super) in_force: RwLock<Arc<Settings>>,
     /// Cancelled once `in_force` has been read from the log.
-    pub(super) learnt: CancellationToken,
+    pub(super) loaded: CancellationToken,
 }
 
 impl NodeSettings {
     pub(super) fn new(configured: Settings) -> Self {
         let configured = Arc::new(configured);
-        Self { in_force: RwLock::new(configured.clone()), configured, learnt: CancellationToken::new() }
+        Self { in_force: RwLock::new(configured.clone()), configured, loaded: CancellationToken::new() }
     }
 }
 
-pub(super) async fn keep_reconciling(engine: Engine) {
+pub(super) async fn reconcile_forever(engine: Engine) {
     let (node, settings) = (&*engine.0, &engine.0.settings);
     let (wanted, mut overruled) = (settings.configured.rules(), Vec::new());
     loop {
         let mut saga = Saga::new(&engine, Caller::SYSTEM, None);
         let Ok(in_force) = rules::reconcile(&mut saga, node.identity.partitions, &wanted).await else {
-            sleep(RETRY).await;
+            sleep(RETRY_INTERVAL).await;
             continue;
         };
         let flags = wanted.flags_that_differ_from(&in_force);
@@ -50,7 +50,7 @@ pub(super) async fn keep_reconciling(engine: Engine) {
         *settings.in_force.write() = Arc::new(settings.configured.with_rules(in_force));
         node.metrics.rules_overruled.set(flags.len() as i64);
         overruled = flags;
-        settings.learnt.cancel();
-        sleep(LOOK_EVERY).await;
+        settings.loaded.cancel();
+        sleep(CHECK_INTERVAL).await;
     }
 }

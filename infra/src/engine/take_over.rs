@@ -1,4 +1,5 @@
-//! Becoming a partition's owner: catch up, append a claim, and read until it comes by.
+//! Taking a partition over: catch up with the log, ask the current owner to yield, append a claim, and read up to that
+//! claim to learn whether it won.
 
 use std::sync::atomic::Ordering;
 use std::time::Duration;
@@ -8,21 +9,21 @@ use tillroll_events::log::{Claim, Cursor, Damage, Identity};
 use tillroll_events::{Currency, Partition};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
-use super::Shared;
-use super::desk::Ticket;
-use super::lease::LEASE;
+use super::NodeState;
+use super::handle::ReplySender;
+use super::lease::LEASE_DURATION;
 use crate::checkpoints::Replay;
 use crate::cluster::{Call, Response};
 use crate::log::{self, Log};
 use crate::{StoreError, now};
 
-/// So few records that reading them is no pause worth the name.
-const CLOSE_BEHIND: i64 = 5_000;
+/// A catch-up round that reads fewer records than this is the last, because what remains causes no noticeable pause.
+const CAUGHT_UP_WITHIN_RECORDS: i64 = 5_000;
 const YIELD_TIMEOUT: Duration = Duration::from_millis(750);
-const POLL: Duration = Duration::from_millis(5);
+const POLL_INTERVAL: Duration = Duration::from_millis(5);
 
-/// The log's identity, which the first node to write to it makes up.
-pub(super) async fn identify(
+/// Returns the log's identity. If the log is empty, this node proposes one by appending the first claim.
+pub(super) async fn establish_identity(
     log: &dyn Log,
     mut found: Option<Identity>,
     currency: Currency,
@@ -53,24 +54,28 @@ async fn append_claim(log: &dyn Log, partition: Partition, claim: &Claim) -> Res
     Ok(offsets.last().map_or(0, |offset| offset + 1))
 }
 
-pub(super) struct Bidder<'a> {
-    node: &'a Shared,
+/// This node as a candidate for the ownership of one partition.
+pub(super) struct Candidate<'a> {
+    node: &'a NodeState,
     partition: Partition,
-    /// Those of its last term's claim and of every bid since, once it has had a term.
-    writers: Option<Vec<u64>>,
+    /// The writer ids of this node's last winning claim and of its claims since, or `None` before it first wins.
+    /// Without a cluster, any other id in the log means that a second server is running.
+    own_writer_ids: Option<Vec<u64>>,
 }
 
-impl<'a> Bidder<'a> {
-    pub(super) fn new(node: &'a Shared, partition: Partition) -> Self {
-        Self { node, partition, writers: None }
+impl<'a> Candidate<'a> {
+    pub(super) fn new(node: &'a NodeState, partition: Partition) -> Self {
+        Self { node, partition, own_writer_ids: None }
     }
 
-    /// The owner, unless another claim got in first or the partition is no longer this node's.
-    pub(super) async fn bid(&mut self) -> Result<Option<Owner<Ticket>>, StoreError> {
+    /// Makes one attempt. Returns `None` if another claim came first, or the partition is no longer assigned here.
+    pub(super) async fn try_take_over(&mut self) -> Result<Option<Owner<ReplySender>>, StoreError> {
         let (node, partition) = (self.node, self.partition);
         let replay = self.catch_up().await?;
         let before = replay.cursor();
-        if node.cluster.is_none() && self.writers.as_ref().is_some_and(|own| !own.contains(&before.writer)) {
+        if node.cluster.is_none()
+            && self.own_writer_ids.as_ref().is_some_and(|own| !own.contains(&before.writer))
+        {
             return Err(StoreError::Unfit(format!(
                 "another server has taken partition {partition} over; to run several, give them all one \
                  TILLROLL_CLUSTER_SECRET"
@@ -79,48 +84,50 @@ impl<'a> Bidder<'a> {
         if !node.is_assigned(partition) {
             return Ok(None);
         }
-        let is_vacant = !node.has_rivals || before.epoch == 0 || self.ask_to_yield(before.epoch).await;
+        let has_no_active_owner =
+            !node.is_log_shared || before.epoch == 0 || self.ask_to_yield(before.epoch).await;
 
         let claim = owner::claim(node.identity, before, rand::random(), node.address.clone());
-        self.writers.iter_mut().for_each(|own| own.push(claim.writer));
+        self.own_writer_ids.iter_mut().for_each(|own| own.push(claim.writer));
         let end = append_claim(&*node.log, partition, &claim).await?;
-        let last_lease_ends = Instant::now() + LEASE;
+        let previous_lease_ends = Instant::now() + LEASE_DURATION;
         let replay = replay.read_to(end).await?;
-        if !is_vacant {
-            sleep_until(last_lease_ends).await;
+        if !has_no_active_owner {
+            sleep_until(previous_lease_ends).await;
         }
         let (cursor, writer, settings) = (replay.cursor(), claim.writer, node.settings.configured.clone());
-        let bid =
-            TakeOver { partition, state: replay.into_shop(), cursor, claim, settings, seed: rand::random() };
-        let Some(mut owner) = Owner::take_over(bid, now()) else { return Ok(None) };
+        let take_over =
+            TakeOver { partition, state: replay.into_state(), cursor, claim, settings, seed: rand::random() };
+        let Some(mut owner) = Owner::take_over(take_over, now()) else { return Ok(None) };
         owner.note_time_reached(*node.time_reached.lock());
-        self.writers = Some(vec![writer]);
+        self.own_writer_ids = Some(vec![writer]);
         Ok(Some(owner))
     }
 
-    /// Reads to the end, while the present owner goes on serving, and checks that nothing has been lost.
+    /// Replays the log to its end while the current owner keeps serving, and checks that no entry has been lost.
     async fn catch_up(&self) -> Result<Replay<'a>, StoreError> {
         let (node, partition) = (self.node, self.partition);
         let mut replay = Replay::start(&node.checkpoints, partition).await?;
         for (cited_partition, seq) in replay.state().citations() {
-            node.desk(cited_partition).known.fetch_max(seq, Ordering::Relaxed);
+            node.handle(cited_partition).highest_known_seq.fetch_max(seq, Ordering::Relaxed);
         }
         node.note_time_reached(replay.state().time_reached());
-        node.desk(partition).has_been_read.store(true, Ordering::Release);
-        // A partition that served before the others had been read could write over the loss that they show.
-        let is_unread =
-            |other| node.is_assigned(other) && !node.desk(other).has_been_read.load(Ordering::Acquire);
-        while (0..node.identity.partitions).any(is_unread) {
-            sleep(POLL).await;
+        node.handle(partition).has_been_replayed.store(true, Ordering::Release);
+        // Wait for this node's other partitions, whose citations may reveal that this one has lost entries. Serving
+        // earlier could append over the gap and hide it.
+        let awaits_replay =
+            |other| node.is_assigned(other) && !node.handle(other).has_been_replayed.load(Ordering::Acquire);
+        while (0..node.identity.partitions).any(awaits_replay) {
+            sleep(POLL_INTERVAL).await;
         }
 
-        let cited = node.desk(partition).known.load(Ordering::Relaxed);
+        let cited = node.handle(partition).highest_known_seq.load(Ordering::Relaxed);
         let mut last_read = i64::MAX;
         loop {
             let from = replay.cursor().offset;
             replay = replay.catch_up().await?;
             let read = replay.cursor().offset - from;
-            if read < CLOSE_BEHIND || read >= last_read {
+            if read < CAUGHT_UP_WITHIN_RECORDS || read >= last_read {
                 break;
             }
             last_read = read;
@@ -134,7 +141,8 @@ impl<'a> Bidder<'a> {
         Err(StoreError::Damaged { partition, damage })
     }
 
-    /// An owner that yields lands what it has in flight first, so none of its callers is left in doubt.
+    /// Returns whether the current owner has stopped. An owner that yields first finishes its appends in flight, so
+    /// none of its callers gets an unknown outcome.
     async fn ask_to_yield(&self, epoch: u64) -> bool {
         let call = Call::Yield { partition: self.partition, epoch };
         let outcome = timeout(YIELD_TIMEOUT, self.node.call_owner(self.partition, &call)).await;

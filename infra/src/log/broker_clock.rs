@@ -1,4 +1,4 @@
-//! Asks the brokers for their time, by appending to a topic on which they date each record themselves.
+//! Reads the brokers' clocks, by appending to a topic whose records the brokers timestamp themselves.
 
 use std::time::Duration;
 
@@ -12,12 +12,12 @@ use crate::clock::monotonic;
 use crate::{Namespace, StoreError};
 
 const CLOCK_TOPIC: &str = "tillroll.clock";
-/// Each partition has another leader, and three can outvote one.
+/// Each partition has a different leader, and three are enough to outvote one wrong clock.
 const MAX_PARTITIONS: usize = 3;
 const SETTINGS: [(&str, &str); 3] =
     [("message.timestamp.type", "LogAppendTime"), ("retention.ms", "3600000"), ("segment.ms", "3600000")];
-/// A slower answer does not say closely enough when the broker read its clock.
-const SLOWEST_ANSWER: Duration = Duration::from_secs(2);
+/// A slower round trip leaves too much uncertainty about when the broker read its clock.
+const MAX_ROUND_TRIP: Duration = Duration::from_secs(2);
 
 pub(crate) struct BrokerClock {
     brokers: Brokers,
@@ -40,13 +40,13 @@ impl BrokerClock {
         // Nobody reads these records, so one may be lost, and a late one is of no use.
         let producer = (brokers.client().set("acks", "1").set("enable.idempotence", "false"))
             .set("linger.ms", "0")
-            .set("message.timeout.ms", SLOWEST_ANSWER.as_millis().to_string())
+            .set("message.timeout.ms", MAX_ROUND_TRIP.as_millis().to_string())
             .create()
             .map_err(|error| brokers.unavailable(&error))?;
         Ok(Self { brokers: brokers.clone(), topic, partitions, producer })
     }
 
-    /// The median of their times, and the monotonic time at which it held.
+    /// Returns the median of the brokers' times, and the monotonic time that it corresponds to.
     pub(crate) async fn read(&self) -> Result<(Timestamp, Duration), StoreError> {
         let answers = join_all((0..self.partitions).map(|partition| self.ask(partition))).await;
         let elapsed = monotonic();
@@ -69,7 +69,7 @@ impl BrokerClock {
             )));
         };
         match monotonic() - asked_at {
-            took if took > SLOWEST_ANSWER => Err(brokers.unavailable(&RDKafkaErrorCode::RequestTimedOut)),
+            took if took > MAX_ROUND_TRIP => Err(brokers.unavailable(&RDKafkaErrorCode::RequestTimedOut)),
             took => Ok((Timestamp::from_ms(ms), asked_at + took / 2)),
         }
     }

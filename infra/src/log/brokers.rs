@@ -1,4 +1,4 @@
-//! How to reach Kafka, and the chores that every user of it shares.
+//! Kafka client configuration, and the topic administration that all users of Kafka share.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -24,14 +24,14 @@ const REPORT_WAIT: Duration = Duration::from_millis(10);
 const NO_REASON_GIVEN: &str =
     "it hung up or did not answer, as it would if it wants TLS (--kafka-tls) or a login (--kafka-user)";
 
-/// The brokers that are up, and how a topic lies on them.
+/// The brokers that are up, and a topic's shape if it exists.
 pub(super) struct Placement {
     pub(super) hosts: Vec<String>,
     pub(super) topic: Option<TopicShape>,
 }
 
 impl Placement {
-    /// That of a broker which is not on loopback.
+    /// Returns the host of a broker that is not on loopback, if there is one.
     pub(super) fn remote_host(&self) -> Option<&str> {
         self.hosts.iter().map(String::as_str).find(|host| !is_loopback(host))
     }
@@ -40,7 +40,7 @@ impl Placement {
 #[derive(Clone, Copy)]
 pub(super) struct TopicShape {
     pub(super) partitions: u16,
-    /// Of any partition, whether their brokers are up or not.
+    /// The lowest replica count of any partition, including replicas whose brokers are down.
     pub(super) fewest_replicas: usize,
 }
 
@@ -51,7 +51,7 @@ impl TopicShape {
     }
 }
 
-/// It has no `Debug`, because it may hold a password.
+/// How to connect to Kafka. This has no `Debug`, because it may hold a password.
 #[derive(Clone)]
 pub struct Brokers {
     /// `host:port`, separated by commas.
@@ -72,7 +72,7 @@ impl Brokers {
             .set("client.id", "tillroll")
             .set("socket.nagle.disable", "true")
             .set("reconnect.backoff.max.ms", "1000")
-            // A topic that came back empty would look like a shop without orders.
+            // A deleted log that was recreated empty would look like a shop without orders.
             .set("allow.auto.create.topics", "false");
         config.extend(self.properties.iter().cloned());
         config
@@ -82,12 +82,12 @@ impl Brokers {
         let mut config = self.client();
         config.set("compression.type", "lz4").set("linger.ms", "1").set("message.timeout.ms", "10000");
         config.extend(self.properties.iter().cloned());
-        // No property may weaken these.
+        // These come last, so that no operator's property can weaken them.
         config.set("enable.idempotence", "true").set("acks", "all");
         config
     }
 
-    /// For a consumer that is assigned its partitions and keeps its own place.
+    /// The configuration of a consumer that is assigned its partitions and tracks its own offsets.
     pub(crate) fn consumer(&self, topic: &str) -> ClientConfig {
         let mut config = self.client();
         config
@@ -109,8 +109,8 @@ impl Brokers {
         Ok(self.describe(topic).await?.topic.map(|shape| shape.partitions))
     }
 
-    /// Creates the topic unless it exists, keeping everything, on three brokers if there are that many.
-    /// Returns how many partitions it has.
+    /// Creates the topic unless it exists, with unlimited retention and up to three replicas. Returns its partition
+    /// count.
     pub(crate) async fn ensure_topic(
         &self,
         topic: &str,
@@ -127,7 +127,7 @@ impl Brokers {
         Ok(shape.partitions)
     }
 
-    /// Returns the shape of the topic that is there afterwards, which another node may have made first.
+    /// Returns the shape of the resulting topic, which another node may have created first.
     pub(super) async fn create_topic(
         &self,
         topic: &str,
@@ -161,8 +161,8 @@ impl Brokers {
         Err(self.unavailable(&KafkaError::MetadataFetch(RDKafkaErrorCode::UnknownTopicOrPartition)))
     }
 
-    /// The topic's settings, or none if Kafka will not give them. rdkafka drops the error that tells a user who may
-    /// not read them from a broker that has yet to hear of the topic, so this asks again for a while.
+    /// Returns the topic's settings, or an empty map if Kafka withholds them. rdkafka drops the error code, so missing
+    /// permission looks like a broker that has yet to learn of the topic. This therefore retries for a while.
     pub(super) async fn settings_of(&self, topic: &str) -> Result<BTreeMap<String, String>, StoreError> {
         let (admin, deadline) = (self.admin()?, Instant::now() + ELECTION_TIMEOUT);
         loop {
@@ -184,16 +184,16 @@ impl Brokers {
         self.client().create().map_err(wrong_setting)
     }
 
-    /// It is the first call that anyone makes, so it finds out why a connection fails.
+    /// Fetches metadata. Every user of Kafka calls this first, so it also diagnoses a failed connection.
     pub(super) async fn describe(&self, topic: &str) -> Result<Placement, StoreError> {
-        let trouble = ConnectionTrouble::default();
+        let last_error = LastConnectionError::default();
         let client: BaseConsumer<_> =
-            self.client().create_with_context(trouble.clone()).map_err(wrong_setting)?;
+            self.client().create_with_context(last_error.clone()).map_err(wrong_setting)?;
         let name = topic.to_owned();
         let described = self.blocking(move || {
             let metadata = client.fetch_metadata(Some(&name), REQUEST_TIMEOUT);
             let metadata = metadata.inspect_err(|error| {
-                // Only polling hands the client's reports to its context.
+                // The client passes its error reports to its context only while it is polled.
                 while client.poll(REPORT_WAIT).is_some() {}
                 if error.rdkafka_error_code() == Some(RDKafkaErrorCode::BrokerTransportFailure) {
                     client.context().0.lock().get_or_insert_with(|| NO_REASON_GIVEN.into());
@@ -209,33 +209,34 @@ impl Brokers {
             let hosts = metadata.brokers().iter().map(|broker| broker.host().to_owned()).collect();
             Ok(Some(Placement { hosts, topic }))
         });
-        let permitted = described.await.map_err(|error| match trouble.0.lock().take() {
+        let permitted = described.await.map_err(|error| match last_error.0.lock().take() {
             Some(reason) => self.unavailable(&std::io::Error::other(reason)),
             None => error,
         })?;
         let placement = permitted.ok_or_else(|| {
             StoreError::Unfit(format!("Kafka's ACLs do not let this user use the topic {topic}"))
         })?;
-        // A broker on loopback may send its clients on to others.
+        // A bootstrap broker on loopback may direct its clients to remote ones.
         self.check_password_is_protected(placement.remote_host())?;
         Ok(placement)
     }
 
-    /// Runs one of librdkafka's calls that wait, away from the threads that serve requests.
+    /// Runs a blocking librdkafka call off the threads that serve requests.
     pub(crate) async fn blocking<T: Send + 'static>(
         &self,
         call: impl FnMut() -> Result<T, KafkaError> + Send + 'static,
     ) -> Result<T, StoreError> {
-        let finished = tokio::task::spawn_blocking(|| through_elections(call)).await;
+        let finished = tokio::task::spawn_blocking(|| retry_during_elections(call)).await;
         finished.map_err(|error| self.unavailable(&error))?.map_err(|error| self.unavailable(&error))
     }
 }
 
-/// Why a broker was last not reached, such as a refused password. A call that fails says only that none was.
+/// The reason for the last failed connection, such as a wrong password. A failed call itself reports only that no
+/// broker was reached.
 #[derive(Clone, Default)]
-struct ConnectionTrouble(Arc<Mutex<Option<String>>>);
+struct LastConnectionError(Arc<Mutex<Option<String>>>);
 
-impl ClientContext for ConnectionTrouble {
+impl ClientContext for LastConnectionError {
     fn error(&self, error: KafkaError, reason: &str) {
         if error.rdkafka_error_code() != Some(RDKafkaErrorCode::AllBrokersDown) {
             *self.0.lock() = Some(reason.to_owned());
@@ -243,14 +244,14 @@ impl ClientContext for ConnectionTrouble {
     }
 }
 
-impl ConsumerContext for ConnectionTrouble {}
+impl ConsumerContext for LastConnectionError {}
 
 fn wrong_setting(error: KafkaError) -> StoreError {
     StoreError::Unfit(format!("a Kafka setting is wrong: {error}"))
 }
 
 /// Repeats a call that fails only because a topic is new or a leader is changing.
-fn through_elections<T>(mut call: impl FnMut() -> Result<T, KafkaError>) -> Result<T, KafkaError> {
+fn retry_during_elections<T>(mut call: impl FnMut() -> Result<T, KafkaError>) -> Result<T, KafkaError> {
     let deadline = Instant::now() + ELECTION_TIMEOUT;
     loop {
         match call() {
@@ -264,7 +265,7 @@ fn through_elections<T>(mut call: impl FnMut() -> Result<T, KafkaError>) -> Resu
 
 fn awaits_leader(error: &KafkaError) -> bool {
     use RDKafkaErrorCode::*;
-    let passing = [
+    let transient = [
         NotLeaderForPartition,
         LeaderNotAvailable,
         FencedLeaderEpoch,
@@ -277,7 +278,7 @@ fn awaits_leader(error: &KafkaError) -> bool {
         CoordinatorNotAvailable,
         CoordinatorLoadInProgress,
     ];
-    error.rdkafka_error_code().is_some_and(|code| passing.contains(&code))
+    error.rdkafka_error_code().is_some_and(|code| transient.contains(&code))
 }
 
 fn admin_options() -> AdminOptions {
@@ -292,7 +293,7 @@ mod tests {
     fn a_call_is_repeated_through_a_change_of_leader_and_not_after_a_refusal() {
         let failing_once = |code| {
             let mut failure = Some(KafkaError::MetadataFetch(code));
-            through_elections(move || failure.take().map_or(Ok(()), Err))
+            retry_during_elections(move || failure.take().map_or(Ok(()), Err))
         };
         assert!(failing_once(RDKafkaErrorCode::NotLeaderForPartition).is_ok());
         assert!(failing_once(RDKafkaErrorCode::TopicAuthorizationFailed).is_err());

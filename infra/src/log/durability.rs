@@ -1,4 +1,4 @@
-//! What the log's topic must be set to, so that Kafka never loses an order that it has acknowledged.
+//! The settings that the log's topic needs, so that Kafka never loses an acknowledged record.
 
 use std::collections::BTreeMap;
 
@@ -6,7 +6,7 @@ use super::NewLog;
 use super::brokers::Placement;
 use crate::StoreError;
 
-const USUAL_REPLICAS: usize = 3;
+const DEFAULT_REPLICAS: usize = 3;
 
 /// Under any other values Kafka will one day throw records away.
 const KEEPS_EVERYTHING: [(&str, &str); 4] = [
@@ -27,18 +27,18 @@ pub(super) struct Durability {
 }
 
 impl Durability {
-    /// As many replicas as the brokers allow, for a topic that can be filled again from the log.
+    /// As many replicas as the brokers allow, for a topic that can be rebuilt from the log.
     pub(super) fn best_effort(placement: &Placement) -> Self {
-        Self { replicas: placement.hosts.len().min(USUAL_REPLICAS), sync: false }
+        Self { replicas: placement.hosts.len().min(DEFAULT_REPLICAS), sync: false }
     }
 
-    /// The least that the log may have. Brokers that are all on loopback share one machine's fate anyway.
+    /// The minimum for the log. One replica is enough if all brokers are on loopback, since they would fail together.
     pub(super) fn required(flags: NewLog, placement: &Placement) -> Self {
-        let default = if placement.remote_host().is_none() { 1 } else { USUAL_REPLICAS };
+        let default = if placement.remote_host().is_none() { 1 } else { DEFAULT_REPLICAS };
         Self { replicas: flags.replicas.map_or(default, usize::from), sync: flags.sync }
     }
 
-    /// A log keeps the replicas that it is made with, so it is not made while brokers are missing.
+    /// A log keeps the replica count that it is created with, so it is not created while brokers are missing.
     pub(super) fn of_new_log(flags: NewLog, placement: &Placement) -> Result<Self, StoreError> {
         let (Self { replicas, sync }, brokers) = (Self::required(flags, placement), placement.hosts.len());
         if brokers < replicas {
@@ -51,7 +51,7 @@ impl Durability {
         Ok(Self { replicas, sync })
     }
 
-    /// For a new topic.
+    /// The settings to create a topic with.
     pub(super) fn settings(self) -> Vec<(&'static str, String)> {
         let fixed =
             KEEPS_EVERYTHING.into_iter().chain([SYNCED, SPARSE_INDEXES].into_iter().filter(|_| self.sync));
@@ -59,7 +59,7 @@ impl Durability {
         fixed.map(|(name, value)| (name, value.into())).chain([in_sync]).collect()
     }
 
-    /// Refuses a topic that is weaker than this, or that may be because a setting could not be read.
+    /// Fails if the topic is less durable than this, or if a setting that would tell cannot be read.
     pub(super) fn check(
         self,
         topic: &str,

@@ -22,7 +22,8 @@ use super::{Brokers, Log, NewLog, Outgoing, Reader, Stored, check_head};
 use crate::{StoreError, now};
 
 const RECORDS_PER_READ: usize = 4096;
-/// A broker takes one connection's requests in turn, and each is for one partition and has its own sync.
+/// Several producers are used, because a broker handles one connection's requests in sequence, and each request is for
+/// one partition and has its own disk sync.
 const MAX_PRODUCERS: u16 = 4;
 /// How long a leader may be silent before it is suspected of having died.
 const LEADER_TIMEOUT: Duration = Duration::from_secs(2);
@@ -31,7 +32,7 @@ pub struct KafkaLog {
     brokers: Brokers,
     topic: String,
     partitions: u16,
-    producers: Vec<Mutex<Arc<ThreadedProducer<Reports>>>>,
+    producers: Vec<Mutex<Arc<ThreadedProducer<DeliveryReporter>>>>,
     lookups: Arc<Lookups>,
 }
 
@@ -53,19 +54,19 @@ impl KafkaLog {
             producers: producers.collect::<Result<_, _>>()?,
         };
         for partition in 0..partitions {
-            check_head(partition, log.watermarks(partition).await?.0)?;
+            check_head(partition, log.offset_range(partition).await?.0)?;
         }
         Ok(log)
     }
 
-    fn producer(&self, partition: Partition) -> &Mutex<Arc<ThreadedProducer<Reports>>> {
+    fn producer(&self, partition: Partition) -> &Mutex<Arc<ThreadedProducer<DeliveryReporter>>> {
         &self.producers[usize::from(partition) % self.producers.len()]
     }
 
-    /// The first offset that the partition holds, and the next.
-    async fn watermarks(&self, partition: Partition) -> Result<(i64, i64), StoreError> {
+    /// Returns the partition's first offset and its end.
+    async fn offset_range(&self, partition: Partition) -> Result<(i64, i64), StoreError> {
         let (producer, topic) = (self.producer(partition).lock().clone(), self.topic.clone());
-        self.brokers.blocking(move || ask_leader(producer.client(), &topic, partition)).await
+        self.brokers.blocking(move || fetch_offset_range(producer.client(), &topic, partition)).await
     }
 
     /// An idempotent producer that has met a fatal error refuses everything after it.
@@ -78,9 +79,9 @@ impl KafkaLog {
     }
 }
 
-/// The partition's first offset and its end. librdkafka asks the leader that it last heard of, and unless
-/// it is also producing there, would go on asking a dead one for minutes.
-fn ask_leader(
+/// Returns the partition's first offset and its end, refreshing metadata after a timeout. librdkafka asks the last
+/// leader that it knew, and unless it is also producing there, would keep asking a dead one for minutes.
+fn fetch_offset_range(
     client: &Client<impl ClientContext>,
     topic: &str,
     partition: Partition,
@@ -91,7 +92,7 @@ fn ask_leader(
             Err(KafkaError::MetadataFetch(RDKafkaErrorCode::OperationTimedOut))
                 if Instant::now() < deadline =>
             {
-                // The next try tells whether this has helped.
+                // The result is ignored, because the next attempt shows whether the refresh helped.
                 let _ = client.fetch_metadata(Some(topic), LEADER_TIMEOUT);
             }
             outcome => return outcome,
@@ -99,8 +100,12 @@ fn ask_leader(
     }
 }
 
-fn new_producer(brokers: &Brokers) -> Result<Arc<ThreadedProducer<Reports>>, StoreError> {
-    brokers.producer().create_with_context(Reports).map(Arc::new).map_err(|error| brokers.unavailable(&error))
+fn new_producer(brokers: &Brokers) -> Result<Arc<ThreadedProducer<DeliveryReporter>>, StoreError> {
+    brokers
+        .producer()
+        .create_with_context(DeliveryReporter)
+        .map(Arc::new)
+        .map_err(|error| brokers.unavailable(&error))
 }
 
 /// Creates the topic unless it exists, and checks it either way. Returns how many partitions it has.
@@ -125,7 +130,7 @@ impl Log for KafkaLog {
     }
 
     async fn end(&self, partition: Partition) -> Result<i64, StoreError> {
-        Ok(self.watermarks(partition).await?.1)
+        Ok(self.offset_range(partition).await?.1)
     }
 
     async fn reader(&self, partition: Partition, offset: i64) -> Result<Box<dyn Reader>, StoreError> {
@@ -152,19 +157,20 @@ impl Log for KafkaLog {
 
     async fn append(&self, partition: Partition, records: Vec<Outgoing>) -> Result<Vec<i64>, StoreError> {
         let (finished, outcome) = oneshot::channel();
-        let group = Arc::new(Group::new(records.len(), finished));
+        let pending = Arc::new(PendingAppend::new(records.len(), finished));
         let producer = self.producer(partition).lock().clone();
-        // Kafka refuses a record that is dated far ahead, as librdkafka would date it by a wrong system clock.
+        // The timestamp is explicit: librdkafka would use the system clock, which may be wrong, and Kafka rejects a
+        // record that is dated far ahead.
         let sent_at = now().ms();
         for (key, bytes) in &records {
-            let record = BaseRecord::with_opaque_to(&self.topic, group.clone()).timestamp(sent_at);
+            let record = BaseRecord::with_opaque_to(&self.topic, pending.clone()).timestamp(sent_at);
             if let Err((error, _)) = producer.send(record.partition(partition.into()).key(key).payload(bytes))
             {
-                group.report(Err(error));
+                pending.report(Err(error));
                 break;
             }
         }
-        drop(group);
+        drop(pending);
         let outcome = outcome.await.unwrap_or(Err(KafkaError::Canceled));
         if outcome.is_err() {
             self.replace_if_broken(partition)?;
@@ -173,18 +179,18 @@ impl Log for KafkaLog {
     }
 }
 
-/// Gathers the delivery reports of one append, so that its owner is woken once and not once a record.
-struct Group(Mutex<Gathering>);
+/// Collects the delivery reports of one append, so that the owner is woken once and not for each record.
+struct PendingAppend(Mutex<AppendProgress>);
 
-struct Gathering {
+struct AppendProgress {
     offsets: Vec<i64>,
     expected: usize,
     finished: Option<oneshot::Sender<Result<Vec<i64>, KafkaError>>>,
 }
 
-impl Group {
+impl PendingAppend {
     fn new(expected: usize, finished: oneshot::Sender<Result<Vec<i64>, KafkaError>>) -> Self {
-        Self(Mutex::new(Gathering {
+        Self(Mutex::new(AppendProgress {
             offsets: Vec::with_capacity(expected),
             expected,
             finished: Some(finished),
@@ -192,33 +198,33 @@ impl Group {
     }
 
     fn report(&self, delivery: Result<i64, KafkaError>) {
-        let mut group = self.0.lock();
+        let mut pending = self.0.lock();
         let outcome = match delivery {
             Ok(offset) => {
-                group.offsets.push(offset);
-                if group.offsets.len() < group.expected {
+                pending.offsets.push(offset);
+                if pending.offsets.len() < pending.expected {
                     return;
                 }
-                Ok(std::mem::take(&mut group.offsets))
+                Ok(std::mem::take(&mut pending.offsets))
             }
             Err(error) => Err(error),
         };
-        if let Some(finished) = group.finished.take() {
+        if let Some(finished) = pending.finished.take() {
             // Nobody is waiting if the owner has stepped down.
             let _ = finished.send(outcome);
         }
     }
 }
 
-struct Reports;
+struct DeliveryReporter;
 
-impl ClientContext for Reports {}
+impl ClientContext for DeliveryReporter {}
 
-impl ProducerContext for Reports {
-    type DeliveryOpaque = Arc<Group>;
+impl ProducerContext for DeliveryReporter {
+    type DeliveryOpaque = Arc<PendingAppend>;
 
-    fn delivery(&self, delivery: &DeliveryResult<'_>, group: Arc<Group>) {
-        group.report(delivery.as_ref().map(Message::offset).map_err(|(error, _)| error.clone()));
+    fn delivery(&self, delivery: &DeliveryResult<'_>, pending: Arc<PendingAppend>) {
+        pending.report(delivery.as_ref().map(Message::offset).map_err(|(error, _)| error.clone()));
     }
 }
 
@@ -227,16 +233,16 @@ struct KafkaReader {
     topic: String,
     partition: Partition,
     offset: i64,
-    /// Taken only by `drop`.
+    /// Always `Some` until `drop`.
     consumer: Option<Arc<StreamConsumer>>,
 }
 
 impl KafkaReader {
-    /// The broker does not have the offset that was asked for: the head or the tail is gone.
+    /// Explains why the broker lacks the requested offset. If it is outside the partition, the head or tail is lost.
     async fn damage(&self, consumer: Arc<StreamConsumer>) -> StoreError {
         let (topic, partition, expected) = (self.topic.clone(), self.partition, self.offset);
-        let watermarks = move || ask_leader(consumer.client(), &topic, partition);
-        match self.brokers.blocking(watermarks).await {
+        let offset_range = move || fetch_offset_range(consumer.client(), &topic, partition);
+        match self.brokers.blocking(offset_range).await {
             Ok((first, end)) if !(first..=end).contains(&expected) => StoreError::Damaged {
                 partition,
                 damage: Damage::Offset { expected, found: expected.clamp(first, end) },
@@ -275,7 +281,7 @@ async fn receive(consumer: &StreamConsumer) -> Result<Stored, KafkaError> {
 }
 
 impl Drop for KafkaReader {
-    /// Closing a consumer waits for its threads, which a thread that serves requests must not.
+    /// Closing a consumer blocks on its threads, so it must not happen on a thread that serves requests.
     fn drop(&mut self) {
         let consumer = self.consumer.take();
         std::thread::spawn(move || drop(consumer));

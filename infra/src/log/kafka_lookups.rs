@@ -14,7 +14,7 @@ use super::{BYTES_PER_LOOK_UP, Brokers, Stored};
 pub(super) struct Lookups {
     brokers: Brokers,
     topic: String,
-    /// One for each look-up that has been under way at the same time.
+    /// The pool grows to the highest number of concurrent look-ups.
     idle: Mutex<Vec<BaseConsumer>>,
 }
 
@@ -23,11 +23,11 @@ impl Lookups {
         Self { brokers: brokers.clone(), topic: topic.into(), idle: Mutex::default() }
     }
 
-    /// It blocks. A consumer that has failed is not used again.
+    /// This call blocks. A consumer that fails is not returned to the pool.
     pub(super) fn read(&self, partition: Partition, offset: i64) -> KafkaResult<Vec<Stored>> {
         let idle = self.idle.lock().pop();
         let consumer = idle.map_or_else(|| self.new_consumer(), Ok)?;
-        // Reports of connections that were lost while it was idle.
+        // Discard reports of connections that were lost while the consumer was idle.
         while consumer.poll(Duration::ZERO).is_some() {}
         let mut assignment = TopicPartitionList::new();
         assignment.add_partition_offset(&self.topic, partition.into(), Offset::Offset(offset))?;

@@ -1,4 +1,7 @@
-//! The log: partitions of records that can only be appended to, on Kafka or in SQLite.
+//! The log: append-only partitions of records, on Kafka or in SQLite.
+//!
+//! Anyone can append, including an owner that has been replaced. A record is *valid* only if it passes the fencing rule
+//! in `tillroll_events::log`, which [`Follower`] applies.
 
 mod broker_clock;
 mod brokers;
@@ -36,29 +39,29 @@ pub type Stored = (i64, Vec<u8>);
 pub trait Log: Send + Sync {
     fn partitions(&self) -> u16;
 
-    /// The offset that the next record would get. Right after a fault it may be too low.
+    /// Returns the offset that the next record would get. Right after a broker fails, it may be too low.
     async fn end(&self, partition: Partition) -> Result<i64, StoreError>;
 
     async fn reader(&self, partition: Partition, offset: i64) -> Result<Box<dyn Reader>, StoreError>;
 
-    /// The record at an offset that is known to exist, and a few that follow. Much cheaper than a new reader.
+    /// Returns the record at an offset that is known to exist, and a few after it. Much cheaper than a new reader.
     async fn look_up(&self, partition: Partition, offset: i64) -> Result<Vec<Stored>, StoreError>;
 
-    /// Returns once the records are durable, with the offset of each. After an error, any may have landed.
+    /// Returns each record's offset once all are durable. After an error, any of them may still have been written.
     async fn append(&self, partition: Partition, records: Vec<Outgoing>) -> Result<Vec<i64>, StoreError>;
 }
 
 #[async_trait]
 pub trait Reader: Send {
-    /// The next records, or none if `wait` passes first.
+    /// Returns the next records, or none if `wait` passes first.
     async fn next(&mut self, wait: Duration) -> Result<Vec<Stored>, StoreError>;
 }
 
-/// How a log is made if it does not exist. One that does must be at least as durable.
+/// The settings for creating a log. An existing log must be at least as durable as they ask.
 #[derive(Debug, Clone, Copy)]
 pub struct NewLog {
     pub partitions: u16,
-    /// How many brokers hold each partition. The default depends on where they are.
+    /// How many brokers hold each partition. The default is one if all are on loopback, and otherwise three.
     pub replicas: Option<u16>,
     /// Whether a broker syncs every append to disk. SQLite always does.
     pub sync: bool,
@@ -69,7 +72,7 @@ pub async fn open_or_create(storage: &Storage, new: NewLog) -> Result<Arc<dyn Lo
     connect(storage, Some(new)).await
 }
 
-/// Opens a log that exists, beside whatever server is writing to it.
+/// Opens an existing log for reading. A server may be writing to it.
 pub async fn open(storage: &Storage) -> Result<Arc<dyn Log>, StoreError> {
     connect(storage, None).await
 }
@@ -87,7 +90,7 @@ async fn connect(storage: &Storage, new: Option<NewLog>) -> Result<Arc<dyn Log>,
     Ok(log)
 }
 
-/// Owners start from checkpoints, so no replay would notice that the oldest records are gone.
+/// Fails if the oldest records are gone. Owners start from checkpoints, so no replay would notice.
 fn check_head(partition: Partition, first_offset: i64) -> Result<(), StoreError> {
     match first_offset {
         0 => Ok(()),
@@ -118,12 +121,12 @@ pub(crate) fn new_id() -> LogId {
     Bits::new(now(), Route::CONTROL, rand::random()).into()
 }
 
-/// Each partition's [`Log::end`].
+/// Returns each partition's [`Log::end`].
 pub(crate) async fn ends(log: &dyn Log) -> Result<Vec<i64>, StoreError> {
     try_join_all((0..log.partitions()).map(|partition| log.end(partition))).await
 }
 
-/// Where a reader that starts at `from` stands once it has reached `end`.
+/// Reads from `from` up to the offset `end`, and returns the cursor there.
 pub(crate) async fn cursor_at(
     log: &dyn Log,
     partition: Partition,
@@ -135,7 +138,7 @@ pub(crate) async fn cursor_at(
     Ok(follower.cursor())
 }
 
-/// What the first claim on the first partition says of the log, unless nobody has made one yet.
+/// Returns the identity in the first claim of partition 0, or `None` if the log has no claim yet.
 pub(crate) async fn identity(log: &dyn Log) -> Result<Option<Identity>, StoreError> {
     Ok(first_claim(log).await?.map(|claim| claim.log))
 }
@@ -151,7 +154,7 @@ async fn first_claim(log: &dyn Log) -> Result<Option<Claim>, StoreError> {
     Ok(None)
 }
 
-/// Reads one partition from a cursor on, and yields only the records that count.
+/// Reads one partition from a cursor on, and yields only the valid records.
 pub struct Follower {
     partition: Partition,
     cursor: Cursor,
@@ -161,7 +164,7 @@ pub struct Follower {
 
 impl Follower {
     /// How long a record that is known to exist may take to arrive.
-    const PATIENCE: Duration = Duration::from_secs(30);
+    const READ_TIMEOUT: Duration = Duration::from_secs(30);
 
     pub async fn start(log: &dyn Log, partition: Partition, cursor: Cursor) -> Result<Self, StoreError> {
         cursor.check_format().map_err(|damage| StoreError::Damaged { partition, damage })?;
@@ -169,15 +172,15 @@ impl Follower {
         Ok(Self { partition, cursor, reader, unread: Vec::new().into_iter() })
     }
 
-    /// Stands just past everything that has been returned. After an error, start a new follower.
+    /// The position just past everything returned so far. After an error, start a new follower.
     pub fn cursor(&self) -> Cursor {
         self.cursor
     }
 
-    /// The next batch, which is empty if `wait` passes first or if it held no entry that counts.
+    /// Returns the next batch, which is empty if `wait` passes first or no valid entry arrived.
     pub async fn entries(&mut self, wait: Duration) -> Result<Vec<Entry>, StoreError> {
         self.fill(wait).await?;
-        self.judge(i64::MAX).map(only_entries)
+        self.take_valid_records(i64::MAX).map(only_entries)
     }
 
     /// Like [`Follower::entries`], with the claims as well, and each record's offset.
@@ -190,17 +193,17 @@ impl Follower {
         Ok(records)
     }
 
-    /// The next batch below `end`, an offset that the partition is known to have reached; `None` once there.
+    /// Returns the next batch below `end`, or `None` on reaching it. The partition must be known to reach `end`.
     pub async fn entries_before(&mut self, end: i64) -> Result<Option<Vec<Entry>>, StoreError> {
         Ok(self.records_before(end).await?.map(only_entries))
     }
 
     /// Like [`Follower::entries_before`], with the claims as well.
     pub async fn records_before(&mut self, end: i64) -> Result<Option<Vec<Record>>, StoreError> {
-        self.wait_before(end).await?.then(|| self.judge(end)).transpose()
+        self.wait_before(end).await?.then(|| self.take_valid_records(end)).transpose()
     }
 
-    /// The next record below `end` as it is stored, and as it reads if it counts.
+    /// Returns the bytes of the next record below `end`, and the parsed record if it is valid.
     pub(crate) async fn stored_before(
         &mut self,
         end: i64,
@@ -212,14 +215,15 @@ impl Follower {
         self.read(offset, &bytes).map(|record| Some((bytes, record)))
     }
 
-    /// Whether there is a batch below `end` for [`Follower::judge`].
+    /// Waits for a batch to pass to [`Follower::take_valid_records`]. Returns false once `end` is reached.
     pub(crate) async fn wait_before(&mut self, end: i64) -> Result<bool, StoreError> {
         if self.cursor.offset >= end {
             return Ok(false);
         }
-        self.fill(Self::PATIENCE).await?;
+        self.fill(Self::READ_TIMEOUT).await?;
         if self.unread.len() == 0 {
-            let cause = format!("offset {} did not arrive within {:?}", self.cursor.offset, Self::PATIENCE);
+            let cause =
+                format!("offset {} did not arrive within {:?}", self.cursor.offset, Self::READ_TIMEOUT);
             let address = format!("partition {}", self.partition);
             return Err(StoreError::Unavailable { service: "the log", address, cause });
         }
@@ -233,8 +237,8 @@ impl Follower {
         Ok(())
     }
 
-    /// Those of that batch that count. It waits for nothing, so it can run on a thread of its own.
-    pub(crate) fn judge(&mut self, end: i64) -> Result<Vec<Record>, StoreError> {
+    /// Parses the buffered batch up to `end`. This does no I/O, so it can run on a blocking thread.
+    pub(crate) fn take_valid_records(&mut self, end: i64) -> Result<Vec<Record>, StoreError> {
         let mut records = Vec::with_capacity(self.unread.len());
         while self.cursor.offset < end
             && let Some((offset, bytes)) = self.unread.next()

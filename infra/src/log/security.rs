@@ -47,7 +47,7 @@ impl Brokers {
         if let Encryption::Tls { ca_file } = encryption
             && let Some(path) = ca_file.or_else(tls::system_ca_file)
         {
-            // librdkafka would say only that it could not make a client.
+            // Check the file here, because librdkafka would say only that it could not create a client.
             tls::read_ca_file(&path)?;
             properties.push(("ssl.ca.location", path.display().to_string()));
         }
@@ -68,7 +68,7 @@ impl Brokers {
         Ok(brokers)
     }
 
-    /// `remote_host` is that of a broker which is not on loopback, if there is one.
+    /// Fails if a plain password would go unencrypted to `remote_host`, a broker that is not on loopback.
     pub(super) fn check_password_is_protected(&self, remote_host: Option<&str>) -> Result<(), StoreError> {
         // librdkafka takes either name for the mechanism, and its values in either case.
         let is_set = |names: &[&str], to: &str| {
@@ -89,7 +89,7 @@ impl Brokers {
     }
 }
 
-/// Of `host`, `host:port` or `[ipv6]:port`, after any `protocol://`.
+/// Returns the host in `host`, `host:port` or `[ipv6]:port`, after any `protocol://`.
 fn host_of(address: &str) -> &str {
     let address = address.rsplit("://").next().unwrap_or(address).trim();
     match address.strip_prefix('[') {
@@ -98,7 +98,7 @@ fn host_of(address: &str) -> &str {
     }
 }
 
-/// No name is looked up, because what it resolves to can change.
+/// Names are not resolved, because what they resolve to can change.
 pub(super) fn is_loopback(host: &str) -> bool {
     host.eq_ignore_ascii_case("localhost")
         || host.parse().is_ok_and(|ip: IpAddr| ip.to_canonical().is_loopback())

@@ -19,7 +19,7 @@ const RECORDS_PER_READ: i64 = 4096;
 /// How often a reader looks for records that another process appended.
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
-/// Of the tables and of the data folder, as the file's `user_version`. Records have a format of their own.
+/// The version of the tables and the data folder, stored as `user_version`. Records are versioned separately.
 const VERSION: u32 = 1;
 
 const SCHEMA: &str = "
@@ -37,7 +37,7 @@ pub struct SqliteLog {
     writing: SharedConnection,
     reading: SharedConnection,
     appended: Arc<Notify>,
-    /// Held by a server, so that a second one on the same folder stops instead of deposing it.
+    /// A server holds this lock, so that a second server on the same folder stops instead of taking over.
     _lock: Option<File>,
 }
 
@@ -102,7 +102,7 @@ fn lock_folder(data_dir: &Path) -> Result<File, StoreError> {
     }
 }
 
-/// Zero for a file that has just been made.
+/// Returns zero for a new file.
 fn version_of(connection: &Connection) -> rusqlite::Result<u32> {
     connection.query_row("PRAGMA user_version", [], |row| row.get(0))
 }

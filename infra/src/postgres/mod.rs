@@ -14,13 +14,13 @@ use self::tls::{configure, unusable};
 use crate::StoreError;
 
 const SERVICE: &str = "PostgreSQL";
-const PATIENCE: Duration = Duration::from_secs(5);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const CONNECTIONS_FOR_READS: usize = 8;
 
 #[derive(Clone)]
 pub struct Server {
     pool: Pool,
-    /// Without the password.
+    /// The host and port, for error messages. It holds no password.
     address: String,
 }
 
@@ -33,14 +33,15 @@ impl Server {
         let pool = Pool::builder(Manager::new(config, tls))
             .max_size(usize::from(writers) + CONNECTIONS_FOR_READS)
             .runtime(Runtime::Tokio1)
-            .create_timeout(Some(PATIENCE))
-            .wait_timeout(Some(PATIENCE))
+            .create_timeout(Some(CONNECT_TIMEOUT))
+            .wait_timeout(Some(CONNECT_TIMEOUT))
             .build();
         Ok(Self { pool: pool.map_err(|error| unusable(&error))?, address })
     }
 
-    /// Tells a server that is down from one that refuses the URL's user, password, database or TLS.
-    pub async fn greet(&self) -> Result<(), StoreError> {
+    /// Connects once, to distinguish a server that is down from one that rejects the URL's user, password, database or
+    /// TLS.
+    pub async fn check_connection(&self) -> Result<(), StoreError> {
         match self.pool.get().await {
             Ok(_) => Ok(()),
             Err(PoolError::Backend(error)) if !is_outage(&error) => {
@@ -58,8 +59,8 @@ impl Server {
         StoreError::unavailable(SERVICE, &self.address, cause)
     }
 
-    /// Tells what an operator must mend from what may pass.
-    pub fn explain<T>(&self, outcome: Result<T, tokio_postgres::Error>) -> Result<T, StoreError> {
+    /// Converts a driver error, separating what an operator must fix from transient failures.
+    pub fn map_error<T>(&self, outcome: Result<T, tokio_postgres::Error>) -> Result<T, StoreError> {
         let address = &self.address;
         outcome.map_err(|error| match error.as_db_error() {
             Some(refusal) if *refusal.code() == SqlState::DEPENDENT_OBJECTS_STILL_EXIST => StoreError::Unfit(format!(
@@ -72,13 +73,13 @@ impl Server {
 }
 
 fn is_outage(error: &tokio_postgres::Error) -> bool {
-    // The classes for a broken connection, a lack of resources, and starting up or shutting down.
-    let is_passing =
+    // The SQLSTATE classes for a broken connection, a lack of resources, and starting up or shutting down.
+    let is_transient =
         |state: &SqlState| ["08", "53", "57"].iter().any(|class| state.code().starts_with(class));
     let mut causes = std::iter::successors(error.source(), |cause| (*cause).source());
     error
         .code()
-        .map_or_else(|| error.is_closed() || causes.any(|cause| cause.is::<std::io::Error>()), is_passing)
+        .map_or_else(|| error.is_closed() || causes.any(|cause| cause.is::<std::io::Error>()), is_transient)
 }
 
 fn address_of(config: &Config) -> String {

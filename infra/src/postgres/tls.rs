@@ -33,7 +33,7 @@ pub fn configure(url: &str) -> Result<(Config, MakeTlsConnector), StoreError> {
     };
     config.ssl_mode(needed);
 
-    // Whoever could forge a certificate could also refuse TLS, so only those who require it gain by checking.
+    // The certificate is checked only if TLS is required: otherwise an attacker could simply refuse TLS.
     let ca_file = ca_file.filter(|path| path != "system").map(PathBuf::from).or_else(system_ca_file);
     let trusted = || ca_file.map_or(Ok(Vec::new()), |path| read_ca_file(&path));
     let trusted = (needed == SslMode::Require).then(trusted).transpose()?;

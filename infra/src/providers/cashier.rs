@@ -53,7 +53,7 @@ struct RefundNotice {
     reason: Option<String>,
 }
 
-/// `currency` is that of a notice that names none.
+/// `currency` is the default for a notice that names none.
 pub(super) fn read_notice(
     provider: Provider,
     secret: &Secret,
@@ -88,9 +88,9 @@ pub(super) fn why(given: Option<String>) -> String {
     reason(given.as_deref().unwrap_or("no reason was given"))
 }
 
-/// Its signature lets a cashier trust the amount that the buyer's app brings it.
+/// The payment parameters are signed, so that a cashier can trust the amount that the buyer's app presents.
 pub(super) fn handover(provider: Provider, secret: &Secret, order: &Order) -> Handover {
-    // What is signed is no JSON, so the signature cannot be passed off as a notice's.
+    // The signed text is not JSON, so its signature cannot be reused for a notice.
     let signed = format!("pay {} {}", order.terms.price.amount_due, order.terms.price.currency);
     let expiry = (order.terms.expires_at.ms() / 1000).to_string();
     let signature = secret.signature(&order.id.to_string(), &expiry, signed.as_bytes());

@@ -18,7 +18,7 @@ use crate::standard_webhooks::Secret;
 pub struct External {
     pub wire: Wire,
     pub secret: Secret,
-    /// Of notices and answers that name none.
+    /// The currency of notices and responses that name none.
     pub currency: Currency,
 }
 

@@ -33,7 +33,7 @@ impl TryFrom<Money> for Amount {
     }
 }
 
-/// A provider's own words, fit for a log line and the exception list.
+/// Cleans up a provider's error text for a log line and the exception list.
 pub(super) fn reason(words: &str) -> String {
     words.trim().chars().filter(|letter| !letter.is_control()).take(MAX_REASON_CHARS).collect()
 }

@@ -1,4 +1,6 @@
-//! Payment providers, behind one small trait. No type here that holds a key has `Debug`.
+//! Payment providers, behind one small trait. A *notice* is a provider's callback about a payment or a refund.
+//!
+//! No type here that holds a key has `Debug`.
 
 mod alipay;
 mod cashier;
@@ -32,8 +34,8 @@ pub use self::stripe::{Stripe, StripeKey, WebhookSecrets};
 pub use self::wechat::{ApiKeys, PlatformKeys, Wechat};
 pub use self::wire::Wire;
 
-/// For each provider, so that a slow one holds up no other and a burst of expiries does not flood it.
-const ERRANDS_AT_ONCE: usize = 64;
+/// The limit is for each provider, so that a slow one delays no other and a burst of expiries does not flood it.
+const MAX_CONCURRENT_CALLS: usize = 64;
 
 words! {
     /// Where the buyer pays. Only WeChat Pay tells the two apart.
@@ -57,7 +59,7 @@ pub struct Handover {
     pub signature: String,
     /// The provider's own parameters for its app SDK.
     pub sdk: serde_json::Value,
-    /// What the provider knows the payment by, where that is not the order's id.
+    /// The provider's id for the payment, where that is not the order's id.
     pub reference: Option<String>,
 }
 
@@ -65,14 +67,14 @@ pub enum Notice {
     Payment(PayCallback),
     Stray(RecordUnmatchedPayment),
     Refund(RefundCallback),
-    /// Genuine, and about nothing that changes an order.
+    /// An authentic notice about something that changes no order.
     Other,
 }
 
 pub enum BadNotice {
-    /// It is not from the provider, or is too old. The text says which.
+    /// The notice is not from the provider, or is too old. The text says which.
     Signature(String),
-    /// It is from the provider, but makes no sense.
+    /// The notice is authentic, but its content is invalid.
     Content(Refusal),
 }
 
@@ -84,7 +86,7 @@ impl From<Refusal> for BadNotice {
 
 #[async_trait]
 pub trait PaymentProvider: Send + Sync {
-    /// Takes no money by itself, so a handover that never reaches the buyer needs no closing.
+    /// Starts a payment. This takes no money, so a payment whose parameters never reach the buyer needs no closing.
     async fn start(&self, start: &Start) -> Result<Handover, Refusal>;
 
     /// Checks the signature over the raw bytes before it reads them.
@@ -97,7 +99,7 @@ pub trait PaymentProvider: Send + Sync {
 
     async fn close(&self, call: &CloseCall) -> Result<Closing, CallFailed>;
 
-    /// Sends the refund, or says how it stands if it has been sent before.
+    /// Sends the refund, or returns its status if it has been sent before.
     async fn refund(&self, call: &RefundCall) -> Result<RefundResult, CallFailed>;
 
     fn check_mandate(&self, _mandate_id: &str) -> Result<(), Refusal> {
@@ -109,8 +111,8 @@ pub trait PaymentProvider: Send + Sync {
     }
 }
 
-/// A buyer may pay between the query that `found` it open and the close, so a close that fails is followed by
-/// another look.
+/// Closes a payment that was `found` open. The buyer may pay in between, so a failed close is followed by another
+/// query.
 async fn close_if_open(
     found: Closing,
     close: impl Future<Output = Result<(), CallFailed>>,
@@ -129,55 +131,55 @@ fn description(order_id: OrderId) -> String {
     format!("Order {order_id}")
 }
 
-/// WeChat Pay and Alipay keep this time, whatever the shop's zone.
+/// WeChat Pay and Alipay use Beijing time, whatever the shop's zone.
 fn in_beijing(time: Timestamp, format: &str) -> String {
     jiff::tz::offset(8).to_datetime(time.into()).strftime(format).to_string()
 }
 
 struct Configured {
     provider: Box<dyn PaymentProvider>,
-    lanes: Semaphore,
+    permits: Semaphore,
 }
 
-/// The providers that are configured. The others do not exist.
+/// The providers that are configured.
 #[derive(Clone, Default)]
 pub struct Providers(BTreeMap<Provider, Arc<Configured>>);
 
 impl Providers {
     pub fn add(&mut self, name: Provider, provider: impl PaymentProvider + 'static) {
-        let (provider, lanes) = (Box::new(provider), Semaphore::new(ERRANDS_AT_ONCE));
-        self.0.insert(name, Arc::new(Configured { provider, lanes }));
+        let (provider, permits) = (Box::new(provider), Semaphore::new(MAX_CONCURRENT_CALLS));
+        self.0.insert(name, Arc::new(Configured { provider, permits }));
     }
 
-    /// For a buyer's request, which does not queue behind the errands.
+    /// Returns the provider for a buyer's request, which takes no permit and so does not queue behind effects.
     pub fn get(&self, name: Provider) -> Option<&dyn PaymentProvider> {
         self.0.get(&name).map(|configured| &*configured.provider)
     }
 
-    async fn in_turn<'a, T, Call: Future<Output = Result<T, CallFailed>>>(
+    async fn with_permit<'a, T, Call: Future<Output = Result<T, CallFailed>>>(
         &'a self,
         name: Provider,
         call: impl FnOnce(&'a dyn PaymentProvider) -> Call,
     ) -> Result<T, CallFailed> {
         let configured = self.0.get(&name).ok_or_else(|| CallFailed(format!("{name} is not configured")))?;
-        let _lane = configured.lanes.acquire().await;
+        let _lane = configured.permits.acquire().await;
         call(&*configured.provider).await
     }
 
     pub(crate) async fn close_payment(&self, call: &CloseCall) -> Result<Closing, CallFailed> {
-        let closing = self.in_turn(call.attempt.provider, |provider| provider.close(call)).await;
+        let closing = self.with_permit(call.attempt.provider, |provider| provider.close(call)).await;
         closing
             .inspect_err(|error| tracing::warn!(order_id = %call.order_id, %error, "cannot close a payment"))
     }
 
     pub(crate) async fn refund(&self, call: &RefundCall) -> Result<RefundResult, CallFailed> {
-        let result = self.in_turn(call.provider, |provider| provider.refund(call)).await;
+        let result = self.with_permit(call.provider, |provider| provider.refund(call)).await;
         result
             .inspect_err(|error| tracing::warn!(refund_id = %call.refund_id, %error, "cannot send a refund"))
     }
 
     pub(crate) async fn charge(&self, call: &ChargeCall) -> Result<Charge, CallFailed> {
-        let charge = self.in_turn(call.mandate.provider, |provider| provider.charge(call)).await;
+        let charge = self.with_permit(call.mandate.provider, |provider| provider.charge(call)).await;
         charge
             .inspect_err(|error| tracing::warn!(order_id = %call.order_id, %error, "cannot charge a mandate"))
     }

@@ -12,7 +12,7 @@ use tillroll_events::InvalidText;
 
 const MIN_BITS: u32 = 2048;
 
-fn fit<T: HasPublic>(key: PKey<T>) -> Option<PKey<T>> {
+fn check_key_strength<T: HasPublic>(key: PKey<T>) -> Option<PKey<T>> {
     (key.rsa().is_ok() && key.bits() >= MIN_BITS).then_some(key)
 }
 
@@ -28,7 +28,7 @@ impl FromStr for PrivateKey {
             // With no passphrase at all, OpenSSL would ask for one at the terminal.
             Err(_) => PKey::private_key_from_pem_passphrase(text.as_bytes(), b""),
         };
-        let key = key.ok().and_then(fit);
+        let key = key.ok().and_then(check_key_strength);
         key.map(Self)
             .ok_or(InvalidText("an unencrypted RSA private key of 2048 bits or more, as PEM or base64"))
     }
@@ -51,11 +51,11 @@ pub(super) struct PublicKey {
 impl PublicKey {
     fn from_pem(pem: &str, label: Option<&str>) -> Option<Self> {
         let Ok(certificate) = X509::from_pem(pem.as_bytes()) else {
-            let key = fit(PKey::public_key_from_pem(pem.as_bytes()).ok()?)?;
+            let key = check_key_strength(PKey::public_key_from_pem(pem.as_bytes()).ok()?)?;
             return Some(Self { key, name: label.map(String::from) });
         };
         let serial = certificate.serial_number().to_bn().ok()?.to_hex_str().ok()?.to_string();
-        Some(Self { key: fit(certificate.public_key().ok()?)?, name: Some(serial) })
+        Some(Self { key: check_key_strength(certificate.public_key().ok()?)?, name: Some(serial) })
     }
 
     pub(super) fn has_signed(&self, message: &[u8], signature: &str) -> bool {
@@ -66,7 +66,7 @@ impl PublicKey {
     }
 }
 
-/// One or more, so that an old key and a new one can overlap.
+/// One or more keys, so that an old key and a new one can overlap.
 pub struct PublicKeys(pub(super) Vec<PublicKey>);
 
 impl FromStr for PublicKeys {
@@ -81,7 +81,8 @@ impl FromStr for PublicKeys {
             PublicKey::from_pem(&text[start..end], label)
         };
         let from_base64 = |word| {
-            let key = fit(PKey::public_key_from_der(&BASE64_STANDARD.decode(word).ok()?).ok()?)?;
+            let key =
+                check_key_strength(PKey::public_key_from_der(&BASE64_STANDARD.decode(word).ok()?).ok()?)?;
             Some(PublicKey { key, name: None })
         };
         let keys: Option<Vec<_>> = match text.contains(BEGIN) {

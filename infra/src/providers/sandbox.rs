@@ -13,7 +13,7 @@ use crate::standard_webhooks::Secret;
 
 pub struct Sandbox {
     pub secret: Secret,
-    /// Of notices that name none.
+    /// The currency of notices that name none.
     pub currency: Currency,
 }
 

@@ -27,7 +27,7 @@ fn text<'a>(value: &'a Value, field: &str) -> &'a str {
 fn wechat_signs_this_text_of_a_request() {
     for case in cases(&vector("wechat-request-string")) {
         let [method, path, nonce, body] = ["method", "path", "nonce", "body"].map(|field| text(case, field));
-        let ours = wechat::seal::request_text(method, path, &case["timestamp"].to_string(), nonce, body);
+        let ours = wechat::signing::request_text(method, path, &case["timestamp"].to_string(), nonce, body);
         assert_eq!(ours, text(case, "string_to_sign").as_bytes());
     }
 }
@@ -77,9 +77,9 @@ fn an_alipay_answer_is_signed_over_the_bytes_of_its_member() {
     let keys = text(&vector, "public_key_pem").parse().unwrap();
     let (method, body) = (text(&vector, "response_key").trim_end_matches("_response"), text(&vector, "body"));
     let signed = text(&vector["expected"], "signed_text");
-    assert_eq!(alipay::seal::answer_to(method, &keys, body.as_bytes()), Some((signed, true)));
+    assert_eq!(alipay::signing::answer_to(method, &keys, body.as_bytes()), Some((signed, true)));
     let spaced = body.replace("\"msg\":", "\"msg\": ");
-    assert!(!alipay::seal::answer_to(method, &keys, spaced.as_bytes()).unwrap().1);
+    assert!(!alipay::signing::answer_to(method, &keys, spaced.as_bytes()).unwrap().1);
 }
 
 #[test]

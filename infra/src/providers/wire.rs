@@ -1,4 +1,4 @@
-//! HTTP to one provider.
+//! An HTTP client for one provider.
 
 use std::net::IpAddr;
 use std::time::Duration;
@@ -10,7 +10,7 @@ use tillroll_commands::{CallFailed, Refusal};
 
 use super::fields::from_json;
 use crate::StoreError;
-use crate::http::{self, down};
+use crate::http::{self, call_failed};
 
 const MAX_ANSWER_BYTES: usize = 4 * 1024 * 1024;
 
@@ -28,7 +28,7 @@ impl Wire {
         Ok(Self { http: http::client(builder, timeout)?, url })
     }
 
-    /// To the URL itself.
+    /// Starts a POST to the base URL itself.
     pub(super) fn post(&self) -> RequestBuilder {
         self.http.post(self.url.clone())
     }
@@ -46,9 +46,9 @@ pub(super) struct Answer {
 }
 
 pub(super) async fn send(request: RequestBuilder) -> Result<Answer, CallFailed> {
-    let mut response = request.send().await.map_err(down)?;
+    let mut response = request.send().await.map_err(call_failed)?;
     let mut body = Vec::new();
-    while let Some(chunk) = response.chunk().await.map_err(down)? {
+    while let Some(chunk) = response.chunk().await.map_err(call_failed)? {
         body.extend_from_slice(&chunk);
         if body.len() > MAX_ANSWER_BYTES {
             return Err(CallFailed(format!("its answer is over {MAX_ANSWER_BYTES} bytes long")));
@@ -95,16 +95,16 @@ impl Failure {
             Self::Refused { reason, .. } => {
                 Refusal::invalid("provider", format!("{provider} refused to start the payment: {reason}"))
             }
-            Self::Unknown(down) => {
-                Refusal::unavailable(format!("{provider} did not start the payment: {down}."))
+            Self::Unknown(call_failed) => {
+                Refusal::unavailable(format!("{provider} did not start the payment: {failure}."))
             }
         }
     }
 }
 
 impl From<CallFailed> for Failure {
-    fn from(down: CallFailed) -> Self {
-        Self::Unknown(down)
+    fn from(call_failed: CallFailed) -> Self {
+        Self::Unknown(call_failed)
     }
 }
 
@@ -112,7 +112,7 @@ impl From<Failure> for CallFailed {
     fn from(failure: Failure) -> Self {
         match failure {
             Failure::Refused { reason, .. } => Self(reason),
-            Failure::Unknown(down) => down,
+            Failure::Unknown(call_failed) => call_failed,
         }
     }
 }

@@ -5,41 +5,42 @@ use tillroll_events::log::Cursor;
 use tillroll_projections::sql::{Column, REVISION, Rows, Schema, Select, TABLES, VIEWS, Value, Write};
 
 use super::feed::Batch;
-use super::store::{Found, Layout, Store};
+use super::store::{LayoutVersion, ReadModelStore, StoreStatus};
 use crate::StoreError;
 
 /// Every transaction locks this table before any other, so that no two can deadlock.
 pub const CHECKPOINTS: &str = "checkpoints";
 
 /// The rows that one statement returned.
-pub type Selected = Vec<Vec<Value>>;
+pub type ResultRows = Vec<Vec<Value>>;
 
-/// Takes a row, and the number of the statement that returned it.
-pub type Visit<'a> = &'a mut (dyn FnMut(usize, Vec<Value>) + Send);
+/// A callback that takes the index of a statement and one of its rows.
+pub type RowVisitor<'a> = &'a mut (dyn FnMut(usize, Vec<Value>) + Send);
 
 #[async_trait]
-pub trait Database: Store {
+pub trait Database: ReadModelStore {
     fn schema(&self) -> &Schema;
 
-    /// Reads the checkpoints and, if they are fit, runs the statements, all at one instant.
-    async fn read(&self, selects: Vec<Select>) -> Result<(Found, Vec<Selected>), StoreError>;
+    /// Reads the checkpoints and, if the store is usable, runs the statements, all in one snapshot.
+    async fn read(&self, selects: Vec<Select>) -> Result<(StoreStatus, Vec<ResultRows>), StoreError>;
 
-    /// Like [`Database::read`], a row at a time. It may block its thread.
-    async fn scan(&self, selects: &[Select], visit: Visit<'_>) -> Result<Found, StoreError>;
+    /// Like [`Database::read`], but visits one row at a time. This call may block its thread.
+    async fn scan(&self, selects: &[Select], visit: RowVisitor<'_>) -> Result<StoreStatus, StoreError>;
 }
 
-/// The statements that make, drop and keep track of the tables in one schema.
+/// Builds the statements that create, drop and track the tables in one schema.
 #[derive(Clone)]
-pub struct Catalogue {
+pub struct SqlCatalog {
     pub schema: Schema,
-    layout: Layout,
+    layout: LayoutVersion,
     partitions: u16,
 }
 
-impl Catalogue {
+impl SqlCatalog {
     pub fn new(schema: Schema, partitions: u16) -> Self {
         let nameless = Schema { name: String::new(), ..schema };
-        let layout = Layout::of(&format!("{REVISION} {} {}", declarations(&nameless), indexes(&nameless)));
+        let layout =
+            LayoutVersion::of(&format!("{REVISION} {} {}", declarations(&nameless), indexes(&nameless)));
         Self { layout, schema, partitions }
     }
 
@@ -55,9 +56,9 @@ impl Catalogue {
         Self::tables().chain(VIEWS.iter().map(|view| view.name))
     }
 
-    /// Takes tables of our names, with their columns. Our checkpoints vouch for them all, since another
-    /// release's have other columns.
-    pub fn foreign_among(present: &[(String, Vec<String>)]) -> Vec<&str> {
+    /// Given the existing tables that have our names, with their columns, returns those that Tillroll did not create.
+    /// If our checkpoints table is there, all count as ours, since another release's tables may have other columns.
+    pub fn foreign_tables(present: &[(String, Vec<String>)]) -> Vec<&str> {
         if present
             .iter()
             .any(|(name, columns)| name == CHECKPOINTS && *columns == ["log_partition", "checkpoint"])
@@ -66,7 +67,7 @@ impl Catalogue {
         }
         let is_ours = |name: &str, columns: &[String]| {
             let table = TABLES.iter().find(|table| table.name == name);
-            // An upgrade adds columns at the end, so their order says nothing.
+            // Column order is ignored, because an upgrade adds columns at the end.
             let has = |column: &Column| columns.iter().any(|name| name == column.name);
             table.is_some_and(|table| table.columns.len() == columns.len() && table.columns.iter().all(has))
         };
@@ -77,7 +78,8 @@ impl Catalogue {
         self.schema.qualified(CHECKPOINTS)
     }
 
-    /// Drops whichever of ours exist. Without `CASCADE`, which would take other people's views along.
+    /// Drops those of our tables and views that exist. There is no `CASCADE`, which would also drop other people's
+    /// views.
     fn drop_all(&self) -> String {
         let drop = |kind, name| format!("DROP {kind} IF EXISTS {};", self.schema.qualified(name));
         let views = VIEWS.iter().map(|view| drop("VIEW", view.name));
@@ -85,7 +87,7 @@ impl Catalogue {
         [drop("TABLE", CHECKPOINTS)].into_iter().chain(views).chain(tables).collect()
     }
 
-    /// Replaces whichever of ours exist with empty ones, at the start of the log. They lack their indexes.
+    /// Replaces our tables with empty ones whose checkpoints are at the start of the log. Indexes are not created.
     pub fn create_all(&self) -> String {
         let (table, start) = (self.checkpoints(), self.layout.checkpoint(Cursor::default()));
         let rows: Vec<_> =
@@ -99,7 +101,7 @@ impl Catalogue {
         )
     }
 
-    /// Without rows, which makes the other tables unfit.
+    /// Creates only an empty checkpoints table, which marks the other tables as needing a rebuild.
     pub fn create_checkpoints(&self) -> String {
         format!(
             "CREATE TABLE {} (log_partition integer PRIMARY KEY, checkpoint text NOT NULL);",
@@ -107,7 +109,7 @@ impl Catalogue {
         )
     }
 
-    /// Those that are lacking. Built after a load, they cost a fraction of what they do row by row.
+    /// Creates the missing indexes. Building them after a load costs a fraction of maintaining them row by row.
     pub fn create_indexes(&self) -> String {
         indexes(&self.schema)
     }
@@ -117,20 +119,20 @@ impl Catalogue {
     }
 
     /// `present` names the tables and views in the schema.
-    pub fn judge(&self, present: &[String], checkpoints: &[String]) -> Found {
-        let is_whole = Self::tables_and_views().all(|name| present.iter().any(|found| found == name));
+    pub fn status_from(&self, present: &[String], checkpoints: &[String]) -> StoreStatus {
+        let is_complete = Self::tables_and_views().all(|name| present.iter().any(|found| found == name));
         match checkpoints {
-            _ if !is_whole => Found::Unfit("a table or view is missing"),
-            [] => Found::Unfit("its checkpoints are missing"),
+            _ if !is_complete => StoreStatus::NeedsRebuild("a table or view is missing"),
+            [] => StoreStatus::NeedsRebuild("its checkpoints are missing"),
             _ => self.layout.read(checkpoints),
         }
     }
 
-    pub fn plan(&self, batch: &Batch) -> Plan {
+    pub fn plan(&self, batch: &Batch) -> WritePlan {
         let mut rows = Rows::default();
         batch.entries().for_each(|(position, entry)| rows.record(position, entry));
         let (table, partition) = (self.checkpoints(), batch.partition);
-        Plan {
+        WritePlan {
             swap: format!(
                 "UPDATE {table} SET checkpoint = $1 WHERE log_partition = {partition} AND checkpoint = $2"
             ),
@@ -142,8 +144,9 @@ impl Catalogue {
 }
 
 /// One batch's transaction.
-pub struct Plan {
-    /// Takes the new checkpoint and the old. It changes no row if the old one is not there.
+pub struct WritePlan {
+    /// The compare-and-set statement, which takes the new checkpoint and the old. It changes no row if the stored
+    /// checkpoint is not the old one.
     pub swap: String,
     pub new: String,
     pub old: String,

@@ -11,8 +11,8 @@ use tokio::time::{Instant, timeout_at};
 use crate::StoreError;
 use crate::log::{Follower, Log};
 
-/// How far a projector may fall behind the foremost before it must read the log for itself.
-const RECORDS_KEPT: i64 = 32_768;
+/// How far a projector may fall behind the leading one before it must read the log for itself.
+const MAX_CACHED_RECORDS: i64 = 32_768;
 
 /// The entries of one partition between two cursors.
 pub struct Batch {
@@ -35,7 +35,7 @@ impl Batch {
     }
 }
 
-/// What one read returned.
+/// The entries that one read of the log returned.
 struct Chunk {
     from: i64,
     to: Cursor,
@@ -45,26 +45,26 @@ struct Chunk {
 pub struct Feed {
     log: Arc<dyn Log>,
     partition: Partition,
-    recent: Mutex<Recent>,
-    /// Driven by whichever projector is foremost.
+    cache: Mutex<ChunkCache>,
+    /// The shared follower, driven by whichever projector is furthest ahead.
     shared: tokio::sync::Mutex<Option<Follower>>,
 }
 
-/// Chunks that follow one another and end at `head`, the furthest offset that anyone has reached.
+/// Consecutive chunks that end at `head`, the furthest offset that any projector has reached.
 #[derive(Default)]
-struct Recent {
+struct ChunkCache {
     chunks: VecDeque<Arc<Chunk>>,
     head: i64,
-    /// The offset that each subscription last asked for, unless it is at rest.
+    /// The offset that each subscription last asked for, or `None` while it is paused.
     wanted: Vec<Option<i64>>,
 }
 
 impl Feed {
     pub fn new(log: Arc<dyn Log>, partition: Partition) -> Self {
-        Self { log, partition, recent: Mutex::default(), shared: tokio::sync::Mutex::default() }
+        Self { log, partition, cache: Mutex::default(), shared: tokio::sync::Mutex::default() }
     }
 
-    /// Starts a new follower unless this one stands at `from`.
+    /// Reads one chunk, first replacing the follower if it is not at `from`.
     async fn read(
         &self,
         follower: &mut Option<Follower>,
@@ -84,16 +84,16 @@ impl Feed {
 
     async fn read_shared(&self, from: Cursor, deadline: Instant) -> Result<(), StoreError> {
         let Ok(mut shared) = timeout_at(deadline, self.shared.lock()).await else { return Ok(()) };
-        let is_foremost = self.recent.lock().lead_from(from.offset);
-        if is_foremost && let Some(chunk) = self.read(&mut shared, from, deadline).await? {
-            self.recent.lock().push(chunk);
+        let is_furthest_ahead = self.cache.lock().lead_from(from.offset);
+        if is_furthest_ahead && let Some(chunk) = self.read(&mut shared, from, deadline).await? {
+            self.cache.lock().push(chunk);
         }
         Ok(())
     }
 }
 
-impl Recent {
-    /// `false` if the head is already past this offset.
+impl ChunkCache {
+    /// Moves the head forward to `offset`. Returns false if the head is already past it.
     fn lead_from(&mut self, offset: i64) -> bool {
         if offset > self.head {
             self.chunks.clear();
@@ -107,15 +107,15 @@ impl Recent {
         self.chunks.push_back(chunk);
     }
 
-    /// Lets go of what nobody wants, while it is still in the processor's cache.
-    fn want(&mut self, subscription: usize, offset: Option<i64>) {
+    /// Also frees the chunks that no subscription needs, while they are still in the CPU's cache.
+    fn set_wanted_offset(&mut self, subscription: usize, offset: Option<i64>) {
         self.wanted[subscription] = offset;
         let least = self.wanted.iter().flatten().copied().min().unwrap_or(self.head);
-        let floor = least.max(self.head - RECORDS_KEPT);
+        let floor = least.max(self.head - MAX_CACHED_RECORDS);
         while self.chunks.pop_front_if(|oldest| oldest.to.offset <= floor).is_some() {}
     }
 
-    /// `None` if the records at this offset are no longer kept.
+    /// Returns the chunks from `offset` on, or `None` if they are no longer cached.
     fn after(&self, offset: i64) -> Option<Vec<Arc<Chunk>>> {
         let oldest = self.chunks.front().map_or(self.head, |chunk| chunk.from);
         let first = self.chunks.partition_point(|chunk| chunk.to.offset <= offset);
@@ -127,14 +127,14 @@ impl Recent {
 pub struct Subscription {
     feed: Arc<Feed>,
     number: usize,
-    /// Only while it is too far behind to share.
+    /// A private follower, used only while this subscription is too far behind to share.
     own: Option<Follower>,
 }
 
 impl Subscription {
     pub fn new(feed: Arc<Feed>) -> Self {
         let number = {
-            let wanted = &mut feed.recent.lock().wanted;
+            let wanted = &mut feed.cache.lock().wanted;
             wanted.push(Some(0));
             wanted.len() - 1
         };
@@ -146,22 +146,22 @@ impl Subscription {
     }
 
     /// Stops reading until the next call of [`Subscription::next`].
-    pub fn rest(&mut self) {
+    pub fn pause(&mut self) {
         self.own = None;
-        let mut recent = self.feed.recent.lock();
-        recent.want(self.number, None);
-        if recent.wanted.iter().all(Option::is_none)
+        let mut cache = self.feed.cache.lock();
+        cache.set_wanted_offset(self.number, None);
+        if cache.wanted.iter().all(Option::is_none)
             && let Ok(mut shared) = self.feed.shared.try_lock()
         {
             *shared = None;
         }
     }
 
-    /// The records that follow `from`, unless none comes before the deadline. Safe to cancel.
+    /// Returns the records after `from`, or `None` if none arrives before the deadline. Safe to cancel.
     pub async fn next(&mut self, from: Cursor, deadline: Instant) -> Result<Option<Batch>, StoreError> {
-        self.feed.recent.lock().want(self.number, Some(from.offset));
+        self.feed.cache.lock().set_wanted_offset(self.number, Some(from.offset));
         while Instant::now() < deadline {
-            let kept = self.feed.recent.lock().after(from.offset);
+            let kept = self.feed.cache.lock().after(from.offset);
             let chunks = match kept {
                 Some(chunks) => {
                     self.own = None;

@@ -1,13 +1,16 @@
-//! The read side: projectors that copy the log into SQL, Redis and the public topics, the lists that
-//! are read from them, and the means to rebuild and verify them.
+//! The read side: projectors that copy the log into SQL, Redis and the public topics, the lists that are read from
+//! them, and the means to rebuild and verify them.
+//!
+//! In this module a *checkpoint* is the log cursor up to which a store has projected a partition. It is unrelated to
+//! the checkpoints of an owner's state.
 
+mod assignment;
 mod database;
 mod feed;
 mod lag;
 mod postgres;
 mod projector;
 mod redis;
-mod share;
 mod source;
 mod sqlite;
 mod store;
@@ -28,17 +31,17 @@ use tokio::runtime::Handle;
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
+pub use self::assignment::PartitionAssignment;
 use self::database::Database;
-use self::lag::Lag;
+use self::lag::LagMetric;
 use self::postgres::Postgres;
 use self::projector::Projector;
 use self::redis::Redis;
 pub use self::redis::UnitsLeftCache;
-pub use self::share::Share;
-use self::source::Source;
+use self::source::LogSource;
 use self::sqlite::Sqlite;
-pub use self::store::Model;
-use self::store::{Found, Store};
+pub use self::store::ReadModelKind;
+use self::store::{ReadModelStore, StoreStatus};
 use self::topics::Topics;
 pub use self::verify::Verification;
 use crate::log::Log;
@@ -46,16 +49,16 @@ use crate::{Progress, Storage, StoreError};
 
 /// How long a list waits for its projector.
 const LIST_TIMEOUT: Duration = Duration::from_secs(5);
-const LIST_RETRY: Duration = Duration::from_millis(25);
+const LIST_RETRY_INTERVAL: Duration = Duration::from_millis(25);
 const LAG_TIMEOUT: Duration = Duration::from_millis(500);
 
 #[derive(Clone)]
 pub struct ReadModels {
-    source: Arc<Source>,
+    source: Arc<LogSource>,
     sql: Arc<dyn Database>,
     redis: Option<Arc<Redis>>,
     topics: Option<Arc<Topics>>,
-    lag: Lag,
+    lag: LagMetric,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -67,11 +70,11 @@ pub enum ListError {
     #[error("the SQL read models have not caught up yet")]
     Behind,
     #[error(transparent)]
-    Store(#[from] StoreError),
+    ReadModelStore(#[from] StoreError),
 }
 
 impl ReadModels {
-    /// Fails if a store refuses its settings, and only warns if one is down. It changes nothing in them.
+    /// Connects without changing any store. Fails if a store rejects its settings, but only warns if one is down.
     pub async fn open(storage: &Storage, log: Arc<dyn Log>) -> Result<Self, StoreError> {
         let partitions = log.partitions();
         let (sql, redis, topics): (Arc<dyn Database>, _, _) = match storage {
@@ -79,43 +82,48 @@ impl ReadModels {
             Storage::Cluster { kafka, postgres_url, redis_url, namespace } => {
                 let postgres = Postgres::new(postgres_url, namespace, partitions)?;
                 let redis = Redis::new(redis_url, namespace, partitions)?;
-                for greeted in <[_; 2]>::from(tokio::join!(postgres.greet(), redis.greet())) {
-                    match greeted {
-                        Err(error) if error.is_passing() => tracing::warn!(%error, "a read model is down"),
-                        greeted => greeted?,
+                for connected in
+                    <[_; 2]>::from(tokio::join!(postgres.check_connection(), redis.check_connection()))
+                {
+                    match connected {
+                        Err(error) if error.is_transient() => tracing::warn!(%error, "a read model is down"),
+                        connected => connected?,
                     }
                 }
                 let topics = Topics::new(kafka, namespace, partitions);
                 (Arc::new(postgres), Some(Arc::new(redis)), Some(Arc::new(topics)))
             }
         };
-        Ok(Self { source: Arc::new(Source::new(log)), sql, redis, topics, lag: Lag::default() })
+        Ok(Self { source: Arc::new(LogSource::new(log)), sql, redis, topics, lag: LagMetric::default() })
     }
 
-    /// None when embedded.
+    /// Returns `None` for an embedded shop, which has no Redis.
     pub fn units_left_cache(&self) -> Option<UnitsLeftCache> {
         self.redis.clone().map(UnitsLeftCache)
     }
 
     pub fn register_metrics(&self, registry: &mut Registry) {
-        // Until it has looked, a model must not pass for caught up.
+        // Report some lag until the first measurement, so that no model seems caught up before then.
         for (model, _) in self.stores() {
             self.lag.set(model, std::iter::repeat_n(1, self.source.log.partitions().into()));
         }
         self.lag.register(registry);
     }
 
-    /// Keeps every store up with the log until told to stop. It rides out outages, and fails only if
-    /// the log is damaged.
-    pub async fn project(&self, share: Share, stop: CancellationToken) -> Result<(), StoreError> {
+    /// Keeps every store up to date with the log until `stop`. Outages are retried, and only a damaged log is an error.
+    pub async fn project(
+        &self,
+        assignment: PartitionAssignment,
+        stop: CancellationToken,
+    ) -> Result<(), StoreError> {
         self.on_own_thread(async move |models| {
             let Self { source, lag, .. } = &models;
             let feeds = source.feeds();
             let run =
-                |(model, store)| Projector::new(source, &feeds, store).follow(model, lag, &share, &stop);
+                |(model, store)| Projector::new(source, &feeds, store).follow(model, lag, &assignment, &stop);
             let refill = async {
                 match &models.redis {
-                    Some(redis) => redis.keep_whole(source, &share).await,
+                    Some(redis) => redis.refill_evicted_keys(source, &assignment).await,
                     None => std::future::pending().await,
                 }
             };
@@ -127,7 +135,7 @@ impl ReadModels {
         .await
     }
 
-    /// One page, from tables that hold at least the entries at `after`.
+    /// Returns one page, waiting until the tables include the entries at `after`.
     pub async fn list<T>(
         &self,
         query: Query<T>,
@@ -143,33 +151,34 @@ impl ReadModels {
             let select = query.select(self.sql.schema(), cursor, limit).map_err(|_| ListError::BadCursor)?;
             let read = timeout(LIST_TIMEOUT, self.sql.read(vec![select])).await;
             let (found, results) = read.map_err(|_| ListError::Behind)??;
-            if let (Found::At(cursors), [rows]) = (self.source.vet(found).await?, &results[..])
+            if let (StoreStatus::At(cursors), [rows]) = (self.source.check_log_id(found).await?, &results[..])
                 && after.iter().all(|position| has_reached(&cursors, *position))
             {
                 let altered = "a row of the SQL read models was altered; run `tillroll rebuild sql`";
                 return query.page(rows, limit).ok_or_else(|| StoreError::Unfit(altered.into()).into());
             }
-            sleep(LIST_RETRY).await;
+            sleep(LIST_RETRY_INTERVAL).await;
         }
         Err(ListError::Behind)
     }
 
-    /// How many records SQL and Redis have yet to take in, as far as they and the log answer in time.
-    pub async fn lags(&self) -> Vec<(Model, Option<i64>)> {
+    /// Returns how many records SQL and Redis are behind, or `None` where a store or the log does not answer in time.
+    pub async fn lags(&self) -> Vec<(ReadModelKind, Option<i64>)> {
         let ends = timeout(LAG_TIMEOUT, self.source.ends()).await.ok().and_then(Result::ok);
-        let lag = async |store: Arc<dyn Store>| {
-            let found = timeout(LAG_TIMEOUT, store.look()).await.ok()?.ok()?;
-            let Found::At(cursors) = found else { return None };
+        let lag = async |store: Arc<dyn ReadModelStore>| {
+            let found = timeout(LAG_TIMEOUT, store.status()).await.ok()?.ok()?;
+            let StoreStatus::At(cursors) = found else { return None };
             Some(store::lags(&cursors, ends.as_ref()?).sum())
         };
-        // A look at the topics is costly, and is part of their projector's own round.
-        let stores = self.stores().filter(|(model, _)| *model != Model::Topics);
-        let (models, looks): (Vec<_>, Vec<_>) = stores.map(|(model, store)| (model, lag(store))).unzip();
-        models.into_iter().zip(join_all(looks).await).collect()
+        // The topics are skipped, because reading their status is costly and belongs to their projector's round.
+        let stores = self.stores().filter(|(model, _)| *model != ReadModelKind::Topics);
+        let (models, lags_by_store): (Vec<_>, Vec<_>) =
+            stores.map(|(model, store)| (model, lag(store))).unzip();
+        models.into_iter().zip(join_all(lags_by_store).await).collect()
     }
 
-    /// Makes the store anew from the log, and returns once it has caught up. A server may be running.
-    pub async fn rebuild(&self, model: Model, progress: &Progress) -> Result<(), StoreError> {
+    /// Rebuilds a store from the log, and returns once it has caught up. A server may be running.
+    pub async fn rebuild(&self, model: ReadModelKind, progress: &Progress) -> Result<(), StoreError> {
         let Some((_, store)) = self.stores().find(|(each, _)| *each == model) else {
             return Err(StoreError::Unfit(format!(
                 "an embedded shop has no {model} to rebuild: its only read model is sql"
@@ -178,7 +187,7 @@ impl ReadModels {
         Projector::rebuild(&self.source, store, progress).await
     }
 
-    /// Deletes what a [`ReadModels::rebuild`] that was dropped has left behind.
+    /// Deletes what a cancelled [`ReadModels::rebuild`] has left behind.
     pub async fn clean_up_after_rebuild(&self) {
         Projector::clean_up(&*self.sql).await;
     }
@@ -189,7 +198,7 @@ impl ReadModels {
         self.on_own_thread(async move |models| verify::verify(&models, &progress).await).await
     }
 
-    /// For work that computes for long stretches, which would hold up the threads that serve requests.
+    /// Runs CPU-heavy work on its own thread, so that it does not delay the threads that serve requests.
     async fn on_own_thread<T: Send + 'static>(
         &self,
         work: impl AsyncFnOnce(Self) -> T + Send + 'static,
@@ -213,10 +222,10 @@ impl ReadModels {
         }
     }
 
-    fn stores(&self) -> impl Iterator<Item = (Model, Arc<dyn Store>)> {
-        let sql = Some((Model::Sql, self.sql.clone() as _));
-        let redis = self.redis.clone().map(|redis| (Model::Redis, redis as _));
-        let topics = self.topics.clone().map(|topics| (Model::Topics, topics as _));
+    fn stores(&self) -> impl Iterator<Item = (ReadModelKind, Arc<dyn ReadModelStore>)> {
+        let sql = Some((ReadModelKind::Sql, self.sql.clone() as _));
+        let redis = self.redis.clone().map(|redis| (ReadModelKind::Redis, redis as _));
+        let topics = self.topics.clone().map(|topics| (ReadModelKind::Topics, topics as _));
         [sql, redis, topics].into_iter().flatten()
     }
 }

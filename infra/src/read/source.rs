@@ -5,21 +5,21 @@ use std::sync::{Arc, OnceLock};
 use tillroll_events::LogId;
 
 use super::feed::Feed;
-use super::store::Found;
+use super::store::StoreStatus;
 use crate::StoreError;
 use crate::log::{self, Log};
 
-pub struct Source {
+pub struct LogSource {
     pub log: Arc<dyn Log>,
     log_id: OnceLock<LogId>,
 }
 
-impl Source {
+impl LogSource {
     pub fn new(log: Arc<dyn Log>) -> Self {
         Self { log, log_id: OnceLock::new() }
     }
 
-    /// One for each partition.
+    /// Returns a new feed for each partition.
     pub fn feeds(&self) -> Vec<Arc<Feed>> {
         (0..self.log.partitions()).map(|partition| Arc::new(Feed::new(self.log.clone(), partition))).collect()
     }
@@ -28,21 +28,21 @@ impl Source {
         log::ends(&*self.log).await
     }
 
-    /// Turns what was found into [`Found::Unfit`] if its cursors are not into this log.
-    pub async fn vet(&self, found: Found) -> Result<Found, StoreError> {
-        let Found::At(cursors) = &found else { return Ok(found) };
+    /// Changes the status to [`StoreStatus::NeedsRebuild`] if its cursors belong to another log.
+    pub async fn check_log_id(&self, found: StoreStatus) -> Result<StoreStatus, StoreError> {
+        let StoreStatus::At(cursors) = &found else { return Ok(found) };
         let mut is_ours = cursors.len() == usize::from(self.log.partitions());
         for stored in cursors.iter().filter_map(|cursor| cursor.log_id) {
             is_ours &= stored == self.log_id().await?;
         }
-        Ok(if is_ours { found } else { Found::Unfit("it belongs to another log") })
+        Ok(if is_ours { found } else { StoreStatus::NeedsRebuild("it belongs to another log") })
     }
 
     async fn log_id(&self) -> Result<LogId, StoreError> {
         if let Some(known) = self.log_id.get() {
             return Ok(*known);
         }
-        // A broker that has just started can make a log look empty, which must not cost a store its contents.
+        // A broker that has just started can make the log look empty, which must not cause a store to be wiped.
         let identity = log::identity(&*self.log).await?.ok_or_else(|| StoreError::Unavailable {
             service: "the log",
             address: "partition 0".into(),

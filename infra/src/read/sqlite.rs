@@ -9,16 +9,16 @@ use rusqlite::{Connection, TransactionBehavior, params_from_iter};
 use tillroll_events::log::Cursor;
 use tillroll_projections::sql::{Dialect, Kind, Schema, Select, VIEWS, Value, Write};
 
-use super::database::{CHECKPOINTS, Catalogue, Database, Selected, Visit};
+use super::database::{CHECKPOINTS, Database, ResultRows, RowVisitor, SqlCatalog};
 use super::feed::Batch;
-use super::store::{Found, Store, is_caught_up};
+use super::store::{ReadModelStore, StoreStatus, is_caught_up};
 use crate::StoreError;
 use crate::sqlite::{MayLose, SharedConnection};
 
 pub struct Sqlite {
-    /// Of the live file, also for a rebuild.
+    /// The live file's path, even in a rebuild's store.
     path: String,
-    catalogue: Catalogue,
+    catalog: SqlCatalog,
     writing: SharedConnection,
     reading: SharedConnection,
     /// A rebuild fills a temporary database, and copies it into the live file once caught up.
@@ -29,8 +29,8 @@ impl Sqlite {
     pub fn open(data_dir: &Path, partitions: u16) -> Result<Self, StoreError> {
         let file = data_dir.join("read-models.sqlite");
         let path = file.to_string_lossy().into_owned();
-        let catalogue = Catalogue::new(Schema { dialect: Dialect::Sqlite, name: "main".into() }, partitions);
-        Ok(Self { writing: connect(&file)?, reading: connect(&file)?, path, catalogue, is_rebuild: false })
+        let catalog = SqlCatalog::new(Schema { dialect: Dialect::Sqlite, name: "main".into() }, partitions);
+        Ok(Self { writing: connect(&file)?, reading: connect(&file)?, path, catalog, is_rebuild: false })
     }
 
     /// Runs the work in one transaction, away from the threads that serve requests.
@@ -49,13 +49,13 @@ impl Sqlite {
         shared.run(in_transaction).await
     }
 
-    /// Lists go on reading the old tables until the copy commits.
+    /// Copies the rebuilt tables into the live file. Lists keep reading the old tables until the copy commits.
     async fn replace_live(&self) -> Result<(), StoreError> {
         self.writing.call(|connection| connection.execute("ATTACH ?1 AS live", [&self.path]))?;
-        let live = self.catalogue.named("live".into());
+        let live = self.catalog.named("live".into());
         let copy = |table| format!("INSERT OR REPLACE INTO live.\"{table}\" SELECT * FROM main.\"{table}\";");
         let script =
-            live.create_all() + &Catalogue::tables().map(copy).collect::<String>() + &live.create_indexes();
+            live.create_all() + &SqlCatalog::tables().map(copy).collect::<String>() + &live.create_indexes();
         self.transact(TransactionBehavior::Immediate, move |connection| {
             drop_tables_named_as_views(connection, &live.schema)?;
             connection.execute_batch(&script)
@@ -65,14 +65,14 @@ impl Sqlite {
 }
 
 #[async_trait]
-impl Store for Sqlite {
-    async fn look(&self) -> Result<Found, StoreError> {
+impl ReadModelStore for Sqlite {
+    async fn status(&self) -> Result<StoreStatus, StoreError> {
         Ok(self.read(Vec::new()).await?.0)
     }
 
     async fn create(&self) -> Result<(), StoreError> {
-        let indexes = if self.is_rebuild { String::new() } else { self.catalogue.create_indexes() };
-        let (script, schema) = (self.catalogue.create_all() + &indexes, self.schema().clone());
+        let indexes = if self.is_rebuild { String::new() } else { self.catalog.create_indexes() };
+        let (script, schema) = (self.catalog.create_all() + &indexes, self.schema().clone());
         self.transact(TransactionBehavior::Immediate, move |connection| {
             if present(connection)?.is_some() {
                 return Ok(());
@@ -84,7 +84,7 @@ impl Store for Sqlite {
     }
 
     async fn write(&self, batch: &Batch) -> Result<bool, StoreError> {
-        let (plan, schema) = (self.catalogue.plan(batch), self.schema().clone());
+        let (plan, schema) = (self.catalog.plan(batch), self.schema().clone());
         self.transact(TransactionBehavior::Immediate, move |connection| {
             if connection.prepare_cached(&plan.swap)?.execute([plan.new, plan.old])? == 0 {
                 return Ok(false);
@@ -94,7 +94,7 @@ impl Store for Sqlite {
         .await
     }
 
-    async fn conclude(&self, reached: &[Cursor], ends: &[i64]) -> Result<bool, StoreError> {
+    async fn finish_round(&self, reached: &[Cursor], ends: &[i64]) -> Result<bool, StoreError> {
         let is_done = is_caught_up(reached, ends);
         if is_done && self.is_rebuild {
             self.replace_live().await?;
@@ -102,50 +102,44 @@ impl Store for Sqlite {
         Ok(is_done)
     }
 
-    async fn start_over(self: Arc<Self>) -> Result<Arc<dyn Store>, StoreError> {
-        // No name gives a database on disk that SQLite deletes when it is closed.
+    async fn begin_rebuild(self: Arc<Self>) -> Result<Arc<dyn ReadModelStore>, StoreError> {
+        // An empty path opens a temporary database, which SQLite deletes when it is closed.
         let temporary = connect(Path::new(""))?;
-        let (path, catalogue) = (self.path.clone(), self.catalogue.clone());
-        Ok(Arc::new(Self {
-            path,
-            catalogue,
-            writing: temporary.clone(),
-            reading: temporary,
-            is_rebuild: true,
-        }))
+        let (path, catalog) = (self.path.clone(), self.catalog.clone());
+        Ok(Arc::new(Self { path, catalog, writing: temporary.clone(), reading: temporary, is_rebuild: true }))
     }
 }
 
 #[async_trait]
 impl Database for Sqlite {
     fn schema(&self) -> &Schema {
-        &self.catalogue.schema
+        &self.catalog.schema
     }
 
-    async fn read(&self, selects: Vec<Select>) -> Result<(Found, Vec<Selected>), StoreError> {
-        let catalogue = self.catalogue.clone();
+    async fn read(&self, selects: Vec<Select>) -> Result<(StoreStatus, Vec<ResultRows>), StoreError> {
+        let catalog = self.catalog.clone();
         self.transact(TransactionBehavior::Deferred, move |connection| {
             let mut results = vec![Vec::new(); selects.len()];
-            let found = scan(connection, &catalogue, &selects, &mut |number, row| results[number].push(row))?;
+            let found = scan(connection, &catalog, &selects, &mut |number, row| results[number].push(row))?;
             Ok((found, results))
         })
         .await
     }
 
-    async fn scan(&self, selects: &[Select], visit: Visit<'_>) -> Result<Found, StoreError> {
-        self.reading.call(|connection| scan(&*connection.transaction()?, &self.catalogue, selects, visit))
+    async fn scan(&self, selects: &[Select], visit: RowVisitor<'_>) -> Result<StoreStatus, StoreError> {
+        self.reading.call(|connection| scan(&*connection.transaction()?, &self.catalog, selects, visit))
     }
 }
 
 fn scan(
     connection: &Connection,
-    catalogue: &Catalogue,
+    catalog: &SqlCatalog,
     selects: &[Select],
-    visit: Visit,
-) -> rusqlite::Result<Found> {
-    let Some(present) = present(connection)? else { return Ok(Found::Nothing) };
-    let found = catalogue.judge(&present, &texts(connection, &catalogue.select_checkpoints())?);
-    if matches!(found, Found::At(_)) {
+    visit: RowVisitor,
+) -> rusqlite::Result<StoreStatus> {
+    let Some(present) = present(connection)? else { return Ok(StoreStatus::Missing) };
+    let found = catalog.status_from(&present, &texts(connection, &catalog.select_checkpoints())?);
+    if matches!(found, StoreStatus::At(_)) {
         for (number, select) in selects.iter().enumerate() {
             for_each_row(connection, select, |row| visit(number, row))?;
         }
@@ -163,13 +157,13 @@ pub fn write_all(connection: &Connection, schema: &Schema, writes: &[Write]) -> 
     Ok(())
 }
 
-/// The log supplies again whatever is lost.
+/// The last transactions may be lost, because the log supplies them again.
 fn connect(file: &Path) -> Result<SharedConnection, StoreError> {
     SharedConnection::open(file, MayLose::LastTransactions)
 }
 
-/// The names of the tables and views, if the checkpoints are among them. `Connection::table_exists`
-/// answers from a cache, which misses another connection's `DROP`.
+/// Returns the names of the tables and views, if the checkpoints are among them. `Connection::table_exists` is not
+/// used, because its cache misses another connection's `DROP`.
 fn present(connection: &Connection) -> rusqlite::Result<Option<Vec<String>>> {
     let names = texts(connection, "SELECT name FROM sqlite_schema WHERE type <> 'index'")?;
     Ok(names.iter().any(|name| name == CHECKPOINTS).then_some(names))
@@ -197,7 +191,7 @@ pub fn for_each_row(
             .kinds
             .iter()
             .enumerate()
-            .map(|(place, kind)| Ok(from_sql(*kind, row.get_ref(place)?)))
+            .map(|(index, kind)| Ok(from_sql(*kind, row.get_ref(index)?)))
             .collect()
     };
     let parameters = params_from_iter(select.parameters.iter().map(Parameter));
@@ -207,14 +201,14 @@ pub fn for_each_row(
 pub struct Parameter<'a>(pub &'a Value);
 
 impl ToSql for Parameter<'_> {
-    fn to_sql(&self, place: Assign) -> rusqlite::Result<()> {
+    fn to_sql(&self, index: Assign) -> rusqlite::Result<()> {
         match self.0 {
-            Value::Null => ValueRef::Null.to_sql(place),
-            Value::Integer(number) => number.to_sql(place),
-            Value::Text(text) => text.to_sql(place),
-            Value::Boolean(flag) => flag.to_sql(place),
+            Value::Null => ValueRef::Null.to_sql(index),
+            Value::Integer(number) => number.to_sql(index),
+            Value::Text(text) => text.to_sql(index),
+            Value::Boolean(flag) => flag.to_sql(index),
             // Always with milliseconds, so that times sort as text.
-            Value::Time(instant) => format!("{instant:.3}").to_sql(place),
+            Value::Time(instant) => format!("{instant:.3}").to_sql(index),
         }
     }
 }

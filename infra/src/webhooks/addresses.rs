@@ -34,7 +34,7 @@ fn carried_by(address: Ipv6Addr) -> Option<Ipv4Addr> {
     address.to_ipv4().or(is_nat64.then_some(Ipv4Addr::from_bits(address.to_bits() as u32)))
 }
 
-/// One forbidden address among a name's is enough, because a connection may try any of them.
+/// Fails if any of a name's addresses is forbidden, because a connection may try any of them.
 fn check_all(addresses: impl IntoIterator<Item = IpAddr>) -> Result<(), ForbiddenAddress> {
     addresses.into_iter().find(|address| is_forbidden(*address)).map(ForbiddenAddress).map_or(Ok(()), Err)
 }
@@ -44,7 +44,7 @@ pub(super) fn check_literal(url: &Url) -> Result<(), ForbiddenAddress> {
     check_all(url.host_str().and_then(|host| host.trim_matches(['[', ']']).parse().ok()))
 }
 
-/// For a URL that is being added. A name that does not resolve yet passes, as every connection is checked too.
+/// Checks the URL of a new endpoint. A name that does not resolve yet passes, as every connection is checked too.
 pub async fn check_url(url: &Url) -> Result<(), ForbiddenAddress> {
     let Some(name) = url.domain() else { return check_literal(url) };
     let found = tokio::time::timeout(LOOK_UP_TIMEOUT, tokio::net::lookup_host((name, 0))).await;
@@ -64,7 +64,7 @@ impl Resolve for Resolver {
     }
 }
 
-/// These only parse text. None looks a name up or opens a connection.
+/// These tests only parse text. None resolves a name or opens a connection.
 #[cfg(test)]
 mod tests {
     use super::*;

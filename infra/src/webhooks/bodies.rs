@@ -12,36 +12,36 @@ use tokio::sync::{Mutex, Semaphore};
 use crate::StoreError;
 use crate::log::Log;
 
-/// For each partition: one for new events, and some for retries, which are further back in the log.
-const READS_KEPT: usize = 4;
-/// On Kafka, each takes a consumer.
-const READS_AT_ONCE: usize = 4;
+/// The batches cached for each partition: one for new events, and some for retries, which are further back in the log.
+const CACHED_BATCHES: usize = 4;
+/// Reads are limited because each takes a consumer on Kafka.
+const MAX_CONCURRENT_READS: usize = 4;
 
 struct CachedRecord {
     offset: i64,
     bytes: Vec<u8>,
-    /// Made once, because one record can give thousands of deliveries.
+    /// The events are built once, because one record can cause thousands of deliveries.
     events: OnceLock<Vec<PublicEvent>>,
 }
 
-type Read = Arc<[CachedRecord]>;
+type CachedBatch = Arc<[CachedRecord]>;
 
-pub(crate) struct Bodies {
+pub(crate) struct EventBodies {
     log: Arc<dyn Log>,
-    /// For each partition, with the one that was used last in front.
-    reads: Vec<Mutex<VecDeque<Read>>>,
+    /// Each partition's cached batches, most recently used first.
+    reads: Vec<Mutex<VecDeque<CachedBatch>>>,
     readers: Semaphore,
 }
 
-impl Bodies {
+impl EventBodies {
     pub(crate) fn new(log: Arc<dyn Log>) -> Self {
         let reads = (0..log.partitions()).map(|_| Mutex::default()).collect();
-        Self { log, reads, readers: Semaphore::new(READS_AT_ONCE) }
+        Self { log, reads, readers: Semaphore::new(MAX_CONCURRENT_READS) }
     }
 
-    /// `None` if the record gives no such event.
+    /// Returns the event's JSON, or `None` if the record yields no such event.
     pub(crate) async fn read(&self, pointer: &EventPointer) -> Result<Option<Arc<str>>, StoreError> {
-        let read = self.read_with(pointer.partition, pointer.offset).await?;
+        let read = self.batch_containing(pointer.partition, pointer.offset).await?;
         let Some(record) = read.iter().find(|record| record.offset == pointer.offset) else {
             return Ok(None);
         };
@@ -51,13 +51,13 @@ impl Bodies {
     }
 
     /// The lock is held while the log is read, so that deliveries that start together share one read.
-    async fn read_with(&self, partition: Partition, offset: i64) -> Result<Read, StoreError> {
+    async fn batch_containing(&self, partition: Partition, offset: i64) -> Result<CachedBatch, StoreError> {
         let mut reads = self.reads[usize::from(partition)].lock().await;
         let kept = reads.iter().position(|read| read.iter().any(|record| record.offset == offset));
         let read = match kept.and_then(|index| reads.remove(index)) {
             Some(read) => read,
             None => {
-                let _turn = self.readers.acquire().await;
+                let _permit = self.readers.acquire().await;
                 let records = self.log.look_up(partition, offset).await?.into_iter();
                 records
                     .map(|(offset, bytes)| CachedRecord { offset, bytes, events: OnceLock::new() })
@@ -65,7 +65,7 @@ impl Bodies {
             }
         };
         reads.push_front(read.clone());
-        reads.truncate(READS_KEPT);
+        reads.truncate(CACHED_BATCHES);
         Ok(read)
     }
 }

@@ -13,13 +13,13 @@ use tillroll_projections::public_events;
 use crate::log::{Follower, Log};
 use crate::{Engine, StoreError};
 
-const IDLE: Duration = Duration::from_millis(500);
-/// Each takes under 400 bytes, whatever the size of its event.
+const IDLE_INTERVAL: Duration = Duration::from_millis(500);
+/// A delivery takes under 400 bytes in a record, whatever the size of its event.
 const DELIVERIES_PER_RECORD: usize = 500;
 /// Progress is logged at least this often, so that a restart does not read far back.
-const OFFSETS_PER_MARK: i64 = 10_000;
+const MAX_UNSAVED_OFFSETS: i64 = 10_000;
 
-/// Never returns. While no endpoint wants anything, it reads nothing.
+/// Runs forever. While no endpoint subscribes to anything, the log is not read.
 pub(crate) async fn dispatch(engine: Engine, log: Arc<dyn Log>, partition: Partition) {
     loop {
         match follow(&engine, &*log, partition).await {
@@ -36,7 +36,7 @@ pub(crate) async fn dispatch(engine: Engine, log: Arc<dyn Log>, partition: Parti
             }
             Ok(()) => {}
         }
-        tokio::time::sleep(IDLE).await;
+        tokio::time::sleep(IDLE_INTERVAL).await;
     }
 }
 
@@ -48,10 +48,10 @@ enum Interruption {
     Owner(#[from] Refusal),
 }
 
-/// A delivery, and its place among all of the partition's.
-type Found = ((u64, usize, EndpointId), NewDelivery);
+/// A delivery, and its sort key among all of the partition's deliveries.
+type PendingDelivery = ((u64, usize, EndpointId), NewDelivery);
 
-/// Returns when nobody wants events any more, or when another dispatcher has got ahead.
+/// Returns when no endpoint subscribes any more, or when another dispatcher has got ahead.
 async fn follow(engine: &Engine, log: &dyn Log, partition: Partition) -> Result<(), Interruption> {
     let saga = || Saga::new(engine, Caller::SYSTEM, None);
     let subscribers = async || {
@@ -63,34 +63,34 @@ async fn follow(engine: &Engine, log: &dyn Log, partition: Partition) -> Result<
         return Ok(());
     }
     let mut done = saga().query(GetDispatched { partition }).await?;
-    // The cursor comes from the log itself, whose id a restore has changed if it was copied.
+    // The saved cursor's log id is ignored, because a restore from backup gives the log a new one.
     let mut follower = Follower::start(log, partition, Cursor { log_id: None, ..done.cursor }).await?;
     let mut is_past_format_1 = done.is_past_format_1;
     loop {
         let mut entries = Vec::new();
-        for (offset, record) in follower.records(IDLE).await? {
+        for (offset, record) in follower.records(IDLE_INTERVAL).await? {
             match record {
                 Record::Claim(claim) => is_past_format_1 = claim.format > 1,
-                Record::Data(entry) => entries.push(Logged { offset, is_past_format_1, entry }),
+                Record::Data(entry) => entries.push(LoggedEntry { offset, is_past_format_1, entry }),
             }
         }
-        // Asked after the read, so that an endpoint added before any of these entries is among them.
+        // The endpoints are fetched after the read, so that any endpoint added before these entries is included.
         let endpoints = subscribers().await?;
         if endpoints.is_empty() {
             return Ok(());
         }
         let mut unqueued = VecDeque::new();
         for logged in &entries {
-            let found = wanted(partition, logged, &endpoints).into_iter();
-            unqueued.extend(found.filter(|(place, _)| Some(*place) > done.last));
-            // The last few go with the cursor.
+            let found = deliveries_for(partition, logged, &endpoints).into_iter();
+            unqueued.extend(found.filter(|(order, _)| Some(*order) > done.last));
+            // The remainder is queued below, together with the new cursor.
             while unqueued.len() > DELIVERIES_PER_RECORD {
                 let some = unqueued.drain(..DELIVERIES_PER_RECORD).collect();
                 let Some(reached) = queue(engine, partition, done, done, some).await? else { return Ok(()) };
                 done = reached;
             }
         }
-        if !unqueued.is_empty() || follower.cursor().offset - done.cursor.offset >= OFFSETS_PER_MARK {
+        if !unqueued.is_empty() || follower.cursor().offset - done.cursor.offset >= MAX_UNSAVED_OFFSETS {
             let to = Dispatched { cursor: follower.cursor(), is_past_format_1, ..done };
             let Some(reached) = queue(engine, partition, done, to, unqueued.into()).await? else {
                 return Ok(());
@@ -100,29 +100,33 @@ async fn follow(engine: &Engine, log: &dyn Log, partition: Partition) -> Result<
     }
 }
 
-/// How far the partition then is, unless another dispatcher has got ahead.
+/// Queues the deliveries and returns the new position, or `None` if another dispatcher has got ahead.
 async fn queue(
     engine: &Engine,
     partition: Partition,
     from: Dispatched,
     mut to: Dispatched,
-    found: Vec<Found>,
+    found: Vec<PendingDelivery>,
 ) -> Result<Option<Dispatched>, Refusal> {
-    to.last = found.last().map(|(place, _)| *place).or(to.last);
+    to.last = found.last().map(|(order, _)| *order).or(to.last);
     let deliveries = found.into_iter().map(|(_, delivery)| delivery).collect();
     let queue = QueueDeliveries { partition, from, to, deliveries };
     let reached = Saga::new(engine, Caller::SYSTEM, None).send(queue).await?;
     Ok((reached == to).then_some(to))
 }
 
-struct Logged {
+struct LoggedEntry {
     offset: i64,
     is_past_format_1: bool,
     entry: Entry,
 }
 
-fn wanted(partition: Partition, logged: &Logged, endpoints: &[Endpoint]) -> Vec<Found> {
-    let Logged { offset, is_past_format_1, ref entry } = *logged;
+fn deliveries_for(
+    partition: Partition,
+    logged: &LoggedEntry,
+    endpoints: &[Endpoint],
+) -> Vec<PendingDelivery> {
+    let LoggedEntry { offset, is_past_format_1, ref entry } = *logged;
     let (position, format_1_time) =
         (Position { partition, seq: entry.seq }, (!is_past_format_1).then_some(entry.at));
     let followers =

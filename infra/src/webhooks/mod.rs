@@ -3,9 +3,9 @@
 mod addresses;
 mod bodies;
 mod dispatcher;
-mod poster;
+mod sender;
 
 pub use self::addresses::{ForbiddenAddress, check_url};
-pub(crate) use self::bodies::Bodies;
+pub(crate) use self::bodies::EventBodies;
 pub(crate) use self::dispatcher::dispatch;
-pub(crate) use self::poster::Poster;
+pub(crate) use self::sender::WebhookSender;

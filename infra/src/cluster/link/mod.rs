@@ -1,10 +1,10 @@
 //! Calls between nodes, over HTTP.
 //!
-//! Calls that are made together share a request, one to a line. Each response is sent back on a line of its own
-//! as soon as it is known, with its call's number, so that a slow call holds up no other.
-//! The lines travel in encrypted frames.
+//! Calls made at the same time share one HTTP request, one call to a line. Each response is streamed back as soon as it
+//! is ready, on its own line with its call's number, so a slow call delays no other. The lines travel in encrypted
+//! frames.
 
-mod seal;
+mod cipher;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -17,23 +17,23 @@ use tillroll_commands::{Answer, Request};
 use tillroll_events::{LogId, Partition};
 use tokio::sync::oneshot;
 
-pub use self::seal::{ClusterSecret, Pass};
-use self::seal::{Key, Seal, first_frame};
+pub use self::cipher::{ClusterSecret, RequestKeys};
+use self::cipher::{Key, LinkCipher, first_frame};
 use crate::StoreError;
 
 pub const LINK_PATH: &str = "/internal/link";
 pub const LINK_HEADER: &str = "tillroll-node";
 
-/// Longer than a turn and an append that times out, one after the other.
-const PATIENCE: Duration = Duration::from_secs(20);
+/// Longer than a wait for an advisory lock followed by an append that times out.
+const CALL_TIMEOUT: Duration = Duration::from_secs(20);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(1);
-/// A request takes no further call once it is this long.
-const FULL_BYTES: usize = 256 << 10;
+/// A batch accepts no more calls once it has this many bytes.
+const MAX_BATCH_BYTES: usize = 256 << 10;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Call<R = Request> {
     Request(R),
-    /// From a successor that has caught up: finish what is in flight, and stop serving.
+    /// A successor that has caught up asks the owner to finish its appends in flight and stop serving.
     Yield {
         partition: Partition,
         epoch: u64,
@@ -44,22 +44,22 @@ pub(crate) enum Call<R = Request> {
 pub(crate) enum Response {
     Answer(Answer),
     Yielded,
-    /// Nothing was done.
+    /// The call had no effect, so it is safe to retry.
     Declined,
 }
 
 #[derive(Default)]
-struct Bundle {
+struct CallBatch {
     lines: Vec<u8>,
-    /// One for each line, until it is answered.
+    /// The caller of each line, or `None` once it has been answered.
     callers: Vec<Option<oneshot::Sender<Response>>>,
 }
 
 pub(crate) struct Link {
-    pub(crate) seal: Seal,
+    pub(crate) cipher: LinkCipher,
     client: reqwest::Client,
-    /// By address. One is here for as long as a task is about to send its bundles.
-    unsent: Mutex<HashMap<Arc<str>, Vec<Bundle>>>,
+    /// The batches waiting for each address. An address has an entry only while a task is about to send them.
+    unsent: Mutex<HashMap<Arc<str>, Vec<CallBatch>>>,
 }
 
 impl Link {
@@ -68,57 +68,57 @@ impl Link {
             .no_proxy()
             .redirect(reqwest::redirect::Policy::none())
             .connect_timeout(CONNECT_TIMEOUT)
-            .timeout(PATIENCE)
+            .timeout(CALL_TIMEOUT)
             .pool_idle_timeout(Duration::from_secs(30))
             .build()
             .map_err(|error| StoreError::Unfit(format!("cannot call other nodes: {error}")))?;
-        Ok(Arc::new(Self { seal: Seal::new(secret, log_id), client, unsent: Mutex::default() }))
+        Ok(Arc::new(Self { cipher: LinkCipher::new(secret, log_id), client, unsent: Mutex::default() }))
     }
 
-    /// Without a response, the call may have been carried out.
+    /// Returns `None` if no response came, in which case the call may or may not have been carried out.
     pub(crate) async fn call(self: &Arc<Self>, address: &str, call: &Call<&Request>) -> Option<Response> {
         let (caller, response) = oneshot::channel();
-        self.add(address.into(), &line(call), caller);
+        self.enqueue(address.into(), &line(call), caller);
         response.await.ok()
     }
 
-    fn add(self: &Arc<Self>, address: Arc<str>, line: &[u8], caller: oneshot::Sender<Response>) {
+    fn enqueue(self: &Arc<Self>, address: Arc<str>, line: &[u8], caller: oneshot::Sender<Response>) {
         let mut unsent = self.unsent.lock();
-        let bundles = unsent.entry(address).or_insert_with_key(|address| {
+        let batches = unsent.entry(address).or_insert_with_key(|address| {
             tokio::spawn(self.clone().send_soon(address.clone()));
             Vec::new()
         });
-        let mut bundle = bundles.pop_if(|last| last.lines.len() < FULL_BYTES).unwrap_or_default();
-        bundle.lines.extend_from_slice(line);
-        bundle.callers.push(Some(caller));
-        bundles.push(bundle);
+        let mut batch = batches.pop_if(|last| last.lines.len() < MAX_BATCH_BYTES).unwrap_or_default();
+        batch.lines.extend_from_slice(line);
+        batch.callers.push(Some(caller));
+        batches.push(batch);
     }
 
     async fn send_soon(self: Arc<Self>, address: Arc<str>) {
-        // Every saga that is ready to run joins in first, so the busier the node, the more share a request.
+        // Yielding lets every runnable saga add its call first, so batches grow with the load.
         tokio::task::yield_now().await;
-        let bundles = self.unsent.lock().remove(&address).unwrap_or_default();
-        futures_util::future::join_all(bundles.into_iter().map(|bundle| self.send(&address, bundle))).await;
+        let batches = self.unsent.lock().remove(&address).unwrap_or_default();
+        futures_util::future::join_all(batches.into_iter().map(|batch| self.send(&address, batch))).await;
     }
 
-    async fn send(&self, address: &str, Bundle { lines, mut callers }: Bundle) {
-        let (header, pass) = self.seal.begin();
+    async fn send(&self, address: &str, CallBatch { lines, mut callers }: CallBatch) {
+        let (header, keys) = self.cipher.begin_request();
         let request = self.client.post(format!("{address}{LINK_PATH}"));
-        match request.header(LINK_HEADER, header).body(pass.request.encrypt(&lines)).send().await {
+        match request.header(LINK_HEADER, header).body(keys.request.encrypt(&lines)).send().await {
             Err(error) if error.is_connect() => {}
             Ok(reply) if reply.status().is_client_error() => tracing::warn!(
                 address,
                 status = %reply.status(),
                 "another node turned a call away; check TILLROLL_CLUSTER_SECRET, --advertise and the clocks"
             ),
-            Ok(reply) => return hand_out(reply, &pass.reply, &mut callers).await,
+            Ok(reply) => return deliver_responses(reply, &keys.reply, &mut callers).await,
             Err(_) => return,
         }
         callers.into_iter().flatten().for_each(|caller| drop(caller.send(Response::Declined)));
     }
 }
 
-async fn hand_out(
+async fn deliver_responses(
     mut reply: reqwest::Response,
     key: &Key,
     callers: &mut [Option<oneshot::Sender<Response>>],
@@ -133,7 +133,7 @@ async fn hand_out(
                 if let Ok((number, response)) = serde_json::from_slice::<(usize, _)>(line)
                     && let Some(caller) = callers.get_mut(number).and_then(Option::take)
                 {
-                    // Whoever has stopped waiting needs no response.
+                    // The send fails only if the caller has stopped waiting.
                     let _ = caller.send(response);
                 }
             }
@@ -143,23 +143,23 @@ async fn hand_out(
     }
 }
 
-/// The reply to another node's request, unless its body was not made for its header.
+/// Serves another node's calls and streams the responses. Returns `None` if the body does not decrypt under `keys`.
 pub(crate) fn respond<F: Future<Output = Response>, T: Fn(Call) -> F>(
-    pass: Pass,
+    keys: RequestKeys,
     body: &[u8],
-    take: T,
+    serve: T,
 ) -> Option<impl Stream<Item = Vec<u8>> + use<F, T>> {
     let answer = |(number, call): (usize, &[u8])| {
-        let taken = serde_json::from_slice(call).map(&take).ok();
+        let serving = serde_json::from_slice(call).map(&serve).ok();
         async move {
-            // A later release may have calls that this one lacks.
-            line(&(number, if let Some(taken) = taken { taken.await } else { Response::Declined }))
+            // A call that cannot be parsed is declined, since it may come from a later release.
+            line(&(number, if let Some(serving) = serving { serving.await } else { Response::Declined }))
         }
     };
-    let calls = pass.request.decrypt(body)?;
+    let calls = keys.request.decrypt(body)?;
     let responses: FuturesUnordered<_> = calls.split_inclusive(is_line_end).enumerate().map(answer).collect();
     let all = responses.len().max(1);
-    Some(responses.ready_chunks(all).map(move |lines| pass.reply.encrypt(&lines.concat())))
+    Some(responses.ready_chunks(all).map(move |lines| keys.reply.encrypt(&lines.concat())))
 }
 
 fn line(message: &impl Serialize) -> Vec<u8> {
@@ -180,11 +180,12 @@ mod tests {
 
     use super::*;
 
-    /// One request's keys, as its sender and its receiver come by them.
-    fn passes() -> (Pass, Pass) {
-        let seal = Seal::new(&ClusterSecret("secret".into()), Bits::new(Timestamp::MIN, Route(0), 0).into());
-        let (header, sent) = seal.begin();
-        (sent, seal.admit(header.as_bytes()).unwrap())
+    /// One request's keys, as derived by its sender and by its receiver.
+    fn key_pair() -> (RequestKeys, RequestKeys) {
+        let cipher =
+            LinkCipher::new(&ClusterSecret("secret".into()), Bits::new(Timestamp::MIN, Route(0), 0).into());
+        let (header, sent) = cipher.begin_request();
+        (sent, cipher.authenticate(header.as_bytes()).unwrap())
     }
 
     async fn only_epoch_2_yields(call: Call) -> Response {
@@ -198,7 +199,7 @@ mod tests {
     #[test]
     fn neither_a_slow_call_nor_an_unknown_one_holds_up_another() {
         let call = |epoch| line(&Call::<Request>::Yield { partition: 0, epoch });
-        let (sent, received) = passes();
+        let (sent, received) = key_pair();
         let body = sent.request.encrypt(&[call(1), line(&"Unknown"), call(2)].concat());
         let mut reply = Box::pin(respond(received, &body, only_epoch_2_yields).unwrap());
 
@@ -209,7 +210,7 @@ mod tests {
 
     #[test]
     fn a_frame_opens_only_whole_unaltered_and_where_it_was_meant_to() {
-        let ((sent, received), (_, of_another_request)) = (passes(), passes());
+        let ((sent, received), (_, of_another_request)) = (key_pair(), key_pair());
         let mut frame = sent.request.encrypt(b"an order");
         assert_eq!(first_frame(&frame.repeat(2)), Some(&frame[..]));
         assert_eq!(first_frame(&frame[..frame.len() - 1]), None);

@@ -1,4 +1,4 @@
-//! What Alipay's answers and notices say, and what that means here.
+//! Alipay's response and notice formats, and their translation to Tillroll's types.
 
 use serde::Deserialize;
 use tillroll_commands::orders::payments::PayCallback;
@@ -6,7 +6,7 @@ use tillroll_events::{Currency, InvalidText, Money, Provider};
 
 use crate::providers::fields::Id;
 
-/// In yuan, such as `99.00`.
+/// An amount in yuan, such as `99.00`.
 #[derive(Deserialize)]
 #[serde(try_from = "serde_json::Value")]
 struct Yuan(Money);
@@ -42,14 +42,14 @@ pub(super) fn is_paid(trade_status: &str) -> bool {
     matches!(trade_status, "TRADE_SUCCESS" | "TRADE_FINISHED")
 }
 
-/// A paid one.
+/// A trade that has been paid.
 #[derive(Deserialize)]
 pub(super) struct Trade {
     out_trade_no: Id,
     trade_no: Id,
-    /// Before any discount of Alipay's own, unlike `buyer_pay_amount`.
+    /// The amount before any discount of Alipay's own, unlike `buyer_pay_amount`.
     total_amount: Yuan,
-    /// Given only if it is not yuan.
+    /// Alipay gives the currency only if it is not yuan.
     trans_currency: Option<Currency>,
 }
 
@@ -70,7 +70,7 @@ impl Trade {
 #[derive(Deserialize)]
 pub(super) struct Refund {
     pub out_trade_no: Id,
-    /// The `out_request_no` that it was asked for under.
+    /// The `out_request_no` under which the refund was requested.
     pub out_biz_no: Id,
 }
 

@@ -1,7 +1,7 @@
 //! Alipay's in-app payments, through its OpenAPI gateway with RSA2 signatures.
 
 mod messages;
-pub(super) mod seal;
+pub(super) mod signing;
 
 use async_trait::async_trait;
 use reqwest::header::HeaderMap;
@@ -12,8 +12,8 @@ use tillroll_commands::{CallFailed, Refusal};
 use tillroll_events::{Provider, Timestamp};
 
 use self::messages::{Outcome, Refund, Trade, is_paid};
-pub use self::seal::CertificateSerials;
-use self::seal::Parameters;
+pub use self::signing::CertificateSerials;
+use self::signing::Parameters;
 use super::fields::{from_value, reason};
 use super::wire::{self, Failure};
 use super::{
@@ -31,7 +31,7 @@ pub struct Alipay {
     pub seller_id: String,
     pub private_key: PrivateKey,
     pub alipay_keys: PublicKeys,
-    /// Only in certificate mode.
+    /// `Some` only in certificate mode.
     pub certificates: Option<CertificateSerials>,
     pub callback_url: String,
 }
@@ -56,18 +56,18 @@ impl Alipay {
             .flat_map(|serials| [("app_cert_sn", &*serials.app), ("alipay_root_cert_sn", &*serials.root)]);
         let all = always.into_iter().chain(serials).chain(notify_url.map(|url| ("notify_url", url)));
         let mut parameters: Parameters = all.map(|(name, value)| (name.into(), value.into())).collect();
-        parameters.insert("sign".into(), self.private_key.sign(seal::signed_text(&parameters).as_bytes()));
+        parameters.insert("sign".into(), self.private_key.sign(signing::signed_text(&parameters).as_bytes()));
         parameters
     }
 
-    /// Returns what an accepted call answered, and the text that said so.
+    /// Returns the parsed response of an accepted call, and its raw text.
     async fn call(&self, method: &str, content: Value) -> Result<(Outcome, String), Failure> {
         let mut parameters = self.signed(method, &content, None);
-        // The gateway looks for the charset in the URL, and otherwise takes the call for GBK.
+        // The gateway looks for the charset in the URL, and otherwise assumes GBK.
         let content = Vec::from_iter(parameters.remove_entry("biz_content"));
         let answer =
             wire::send(self.wire.post().query(&parameters).form(&content)).await?.require_success()?;
-        let (text, is_signed) = seal::answer_to(method, &self.alipay_keys, &answer.body)
+        let (text, is_signed) = signing::answer_to(method, &self.alipay_keys, &answer.body)
             .ok_or_else(|| CallFailed(format!("its answer is not one to {method}")))?;
         let outcome: Outcome = wire::read(text.as_bytes())?;
         let Outcome { code, msg, sub_code, sub_msg, .. } = &outcome;
@@ -84,7 +84,7 @@ impl Alipay {
         }
     }
 
-    /// `None` until the buyer has got as far as Alipay.
+    /// Returns `None` until the buyer has opened the payment in Alipay, which creates the trade.
     async fn query(&self, call: &CloseCall) -> Result<Option<Closing>, CallFailed> {
         let (outcome, text) =
             match self.call("alipay.trade.query", json!({"out_trade_no": call.order_id})).await {
@@ -103,7 +103,7 @@ impl Alipay {
 
 #[async_trait]
 impl PaymentProvider for Alipay {
-    /// Needs no call: the app takes a signed text to Alipay.
+    /// Makes no call to Alipay, because the buyer's app takes a signed order string there.
     async fn start(&self, start: &Start) -> Result<Handover, Refusal> {
         let (order, price) = (start.order, &start.order.terms.price);
         let content = json!({
@@ -123,9 +123,9 @@ impl PaymentProvider for Alipay {
         })
     }
 
-    /// Alipay sends a notice again for a day, so none is too old. One that is replayed changes nothing.
+    /// A notice's age is not checked, because Alipay resends for a day. A replayed notice changes nothing.
     fn read_notice(&self, _: &HeaderMap, body: &[u8]) -> Result<Notice, BadNotice> {
-        let mut notice = seal::verified_notice(&self.alipay_keys, body).map_err(BadNotice::Signature)?;
+        let mut notice = signing::verified_notice(&self.alipay_keys, body).map_err(BadNotice::Signature)?;
         notice.retain(|_, value| !value.is_empty());
         let field = |name| notice.get(name).map_or("", String::as_str);
         let is_ours = (field("app_id"), field("seller_id")) == (&self.app_id, &self.seller_id);
@@ -139,7 +139,7 @@ impl PaymentProvider for Alipay {
                 order_id: out_trade_no.0,
                 result: RefundResult::Succeeded { provider_refund_id: out_biz_no.0.clone() },
                 refund_id: out_biz_no.0,
-                // Its `refund_fee` is the sum of all the trade's refunds.
+                // The notice's `refund_fee` is the sum of all the trade's refunds, so this refund's amount is unknown.
                 cash: None,
             }));
         }
@@ -161,9 +161,9 @@ impl PaymentProvider for Alipay {
     }
 
     async fn close(&self, call: &CloseCall) -> Result<Closing, CallFailed> {
-        // With no trade there is nothing to close, yet the signed text can be paid until it expires.
-        let unborn = if now() < call.expires_at { Closing::Open } else { Closing::Closed };
-        let Some(found) = self.query(call).await? else { return Ok(unborn) };
+        // Without a trade there is nothing to close, but the signed order string can be paid until it expires.
+        let without_trade = if now() < call.expires_at { Closing::Open } else { Closing::Closed };
+        let Some(found) = self.query(call).await? else { return Ok(without_trade) };
         let close = async {
             self.call("alipay.trade.close", json!({"out_trade_no": call.order_id})).await?;
             Ok(())
@@ -181,12 +181,12 @@ impl PaymentProvider for Alipay {
             Ok((outcome, _)) if outcome.fund_change == "Y" => return Ok(paid),
             Ok(_) => RefundResult::Processing,
             Err(Failure::Refused { reason, .. }) => RefundResult::Refused { reason },
-            Err(Failure::Unknown(down)) => return Err(down),
+            Err(Failure::Unknown(call_failed)) => return Err(call_failed),
         };
         match self.call("alipay.trade.fastpay.refund.query", which).await {
             Ok((outcome, _)) if outcome.refund_status == "REFUND_SUCCESS" => Ok(paid),
             Ok(_) | Err(Failure::Refused { .. }) => Ok(unless_paid_before),
-            Err(Failure::Unknown(down)) => Err(down),
+            Err(Failure::Unknown(call_failed)) => Err(call_failed),
         }
     }
 }

@@ -26,7 +26,7 @@ impl StripeKey {
     }
 }
 
-/// One or more, so that an old secret and a new one can overlap.
+/// One or more secrets, so that an old secret and a new one can overlap.
 pub struct WebhookSecrets(Vec<String>);
 
 impl FromStr for WebhookSecrets {
@@ -40,7 +40,7 @@ impl FromStr for WebhookSecrets {
 }
 
 impl WebhookSecrets {
-    /// Says what is wrong with a notice, if anything is.
+    /// Checks a notice's signature and age. The error says what is wrong.
     pub(super) fn verify(&self, headers: &HeaderMap, body: &[u8], now: Timestamp) -> Result<(), String> {
         let items = header(headers, "stripe-signature")?.split(',').map(str::trim);
         let seconds = items.clone().find_map(|item| item.strip_prefix("t=")).unwrap_or_default();

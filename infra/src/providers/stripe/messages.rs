@@ -1,4 +1,4 @@
-//! Stripe's objects, and what they mean here.
+//! Stripe's objects, and their translation to Tillroll's types.
 
 use serde::Deserialize;
 use tillroll_commands::orders::payments::PayCallback;
@@ -7,7 +7,7 @@ use tillroll_events::{Currency, Money, Provider};
 
 use crate::providers::fields::{Amount, Id, reason};
 
-/// Stripe still counts these two in hundredths, which no longer exist.
+/// Stripe counts two currencies in hundredths although they have no minor unit.
 fn scale(currency: Currency) -> i64 {
     if matches!(currency.as_str(), "ISK" | "UGX") { 100 } else { 1 }
 }
@@ -76,7 +76,7 @@ pub(super) struct Intent {
 }
 
 impl Intent {
-    /// `None` if it names no order, as the account's other payments do not.
+    /// Returns `None` if the payment names no order, as with the account's other payments.
     pub(super) fn into_notice(self) -> Option<PayCallback> {
         let metadata = self.metadata?;
         Some(PayCallback {
@@ -115,7 +115,7 @@ impl Refund {
         }
     }
 
-    /// One that was made in Stripe's dashboard names no order, so it goes by Stripe's own ids.
+    /// A refund made in Stripe's dashboard names no order, so it is identified by Stripe's own ids.
     pub(super) fn into_notice(self) -> Option<RefundCallback> {
         let result = Some(self.result()).filter(|result| *result != RefundResult::Processing)?;
         let metadata = self.metadata.unwrap_or_default();

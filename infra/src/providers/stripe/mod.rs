@@ -1,5 +1,5 @@
-//! Stripe's PaymentIntents. It forgets an idempotency key after a day, so money moves only after a look
-//! at what is there already.
+//! Stripe's PaymentIntents. Stripe forgets an idempotency key after a day, so existing charges and refunds are listed
+//! before any money is moved.
 
 mod keys;
 mod messages;
@@ -28,7 +28,7 @@ const API_VERSION: &str = "2026-12-16.endive";
 const INTENTS: &str = "/v1/payment_intents";
 const REFUNDS: &str = "/v1/refunds";
 /// Far more than Stripe's clock and ours can differ by.
-const CLOCK_SLACK: Duration = Duration::from_hours(24);
+const MAX_CLOCK_SKEW: Duration = Duration::from_hours(24);
 
 type Form = Vec<(&'static str, String)>;
 
@@ -36,7 +36,7 @@ pub struct Stripe {
     pub wire: Wire,
     pub secret_key: StripeKey,
     pub webhook_secrets: WebhookSecrets,
-    /// Only handed on to the buyer's app.
+    /// This key is only passed on to the buyer's app.
     pub publishable_key: Option<String>,
 }
 
@@ -48,7 +48,7 @@ fn is_customer(id: &str) -> bool {
     id.starts_with("cus_") && is_plain(id)
 }
 
-/// A customer and one of their saved payment methods.
+/// Splits a mandate id into a customer and one of their saved payment methods.
 fn mandate_parts(mandate_id: &str) -> Result<(&str, &str), Refusal> {
     let parts =
         mandate_id.split_once('/').filter(|(customer, method)| is_customer(customer) && is_plain(method));
@@ -67,7 +67,7 @@ fn intent_for(order_id: OrderId, buyer_id: &BuyerId, amount: Money, currency: Cu
     ]
 }
 
-fn standing(intent: Intent) -> Result<Closing, CallFailed> {
+fn closing_status(intent: Intent) -> Result<Closing, CallFailed> {
     match intent.status.as_str() {
         "succeeded" => {
             intent.into_notice().map(Closing::Paid).ok_or(CallFailed("it has lost its metadata".into()))
@@ -105,8 +105,8 @@ impl Stripe {
         self.call(self.wire.request(Method::POST, path).header("idempotency-key", key).form(form)).await
     }
 
-    /// Those of a list that have this value in their metadata. Unlike a search, a list never lags.
-    async fn tagged<T: DeserializeOwned>(
+    /// Returns the objects of a list that have this value in their metadata. Unlike Stripe's search, a list never lags.
+    async fn list_by_metadata<T: DeserializeOwned>(
         &self,
         path: &str,
         filter: &Form,
@@ -127,12 +127,13 @@ impl Stripe {
         }
     }
 
-    /// The unattended charge to this customer that paid for the order, if any has. It is an error while one still may.
-    async fn charged(&self, customer: &str, order_id: OrderId) -> Result<Option<Intent>, CallFailed> {
-        let since = (order_id.born() - CLOCK_SLACK).ms() / 1000;
+    /// Returns the off-session charge to this customer that paid for the order, if any. Fails while one is still
+    /// processing.
+    async fn find_charge(&self, customer: &str, order_id: OrderId) -> Result<Option<Intent>, CallFailed> {
+        let since = (order_id.born() - MAX_CLOCK_SKEW).ms() / 1000;
         let filter = vec![("customer", customer.into()), ("created[gte]", since.to_string())];
         let intents: Vec<Intent> =
-            match self.tagged(INTENTS, &filter, ("renewal", order_id.to_string())).await {
+            match self.list_by_metadata(INTENTS, &filter, ("renewal", order_id.to_string())).await {
                 Err(failure) if failure.is("resource_missing") => Vec::new(),
                 found => found?,
             };
@@ -196,11 +197,14 @@ impl PaymentProvider for Stripe {
     async fn close(&self, call: &CloseCall) -> Result<Closing, CallFailed> {
         if let Some(Ok((customer, _))) = call.attempt.mandate_id.as_deref().map(mandate_parts) {
             // Nobody was given a declined charge's client secret, so none can be paid later.
-            return self.charged(customer, call.order_id).await?.map_or(Ok(Closing::Closed), standing);
+            return self
+                .find_charge(customer, call.order_id)
+                .await?
+                .map_or(Ok(Closing::Closed), closing_status);
         }
         let Some(id) = &call.attempt.reference else { return Ok(Closing::Closed) };
         let path = format!("{INTENTS}/{id}");
-        let query = || async { standing(self.call(self.wire.request(Method::GET, &path)).await?) };
+        let query = || async { closing_status(self.call(self.wire.request(Method::GET, &path)).await?) };
         let cancel = async {
             self.call::<Intent>(
                 self.wire.request(Method::POST, &format!("{path}/cancel")).form(&Form::new()),
@@ -211,11 +215,13 @@ impl PaymentProvider for Stripe {
         close_if_open(query().await?, cancel, query()).await
     }
 
-    /// One that has failed is not made again, because the card that failed it would fail the next.
+    /// A failed refund is not sent again, because the same card would fail it again.
     async fn refund(&self, call: &RefundCall) -> Result<RefundResult, CallFailed> {
         let mut form = vec![("payment_intent", call.transaction_id.clone())];
         let id = call.refund_id.to_string();
-        if let Some(earlier) = self.tagged::<Refund>(REFUNDS, &form, ("refund_id", id.clone())).await?.pop() {
+        if let Some(earlier) =
+            self.list_by_metadata::<Refund>(REFUNDS, &form, ("refund_id", id.clone())).await?.pop()
+        {
             return Ok(earlier.result());
         }
         form.extend([
@@ -237,7 +243,7 @@ impl PaymentProvider for Stripe {
         let Ok((customer, method)) = mandate_parts(&call.mandate.mandate_id) else {
             return Ok(Charge::Declined);
         };
-        if let Some(earlier) = self.charged(customer, call.order_id).await? {
+        if let Some(earlier) = self.find_charge(customer, call.order_id).await? {
             return Ok(Charge::Taken { transaction_id: earlier.id.0 });
         }
         let mut form = intent_for(call.order_id, &call.buyer_id, call.amount, call.currency);
@@ -254,7 +260,7 @@ impl PaymentProvider for Stripe {
             Ok(intent) if intent.status == "succeeded" => Ok(Charge::Taken { transaction_id: intent.id.0 }),
             Ok(intent) if intent.status == "processing" => Err(still_processing()),
             Ok(_) | Err(Failure::Refused { .. }) => Ok(Charge::Declined),
-            Err(Failure::Unknown(down)) => Err(down),
+            Err(Failure::Unknown(call_failed)) => Err(call_failed),
         }
     }
 }

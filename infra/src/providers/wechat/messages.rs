@@ -1,11 +1,11 @@
-//! What WeChat Pay's answers and notices say, and what that means here.
+//! WeChat Pay's response and notice formats, and their translation to Tillroll's types.
 
 use serde::Deserialize;
 use tillroll_commands::orders::payments::PayCallback;
 use tillroll_commands::orders::refunds::RefundResult;
 use tillroll_events::{Currency, Provider};
 
-use super::seal::Resource;
+use super::signing::Resource;
 use crate::providers::fields::{Amount, Id};
 
 #[derive(Deserialize)]
@@ -31,7 +31,7 @@ pub(super) struct TradeState {
     pub trade_state: String,
 }
 
-/// A paid one.
+/// A transaction that has been paid.
 #[derive(Deserialize)]
 pub(super) struct Transaction {
     pub appid: Id,
@@ -51,7 +51,7 @@ struct Payer {
 
 #[derive(Deserialize)]
 struct Total {
-    /// Before any discount of WeChat's own, unlike `payer_total`.
+    /// The amount before any discount of WeChat's own, unlike `payer_total`.
     total: Amount,
     currency: Option<Currency>,
 }
@@ -73,7 +73,7 @@ impl From<Transaction> for PayCallback {
 
 #[derive(Deserialize)]
 pub(super) struct Refund {
-    /// Only in a notice.
+    /// The merchant id, which only a notice has.
     pub mchid: Option<Id>,
     pub out_trade_no: Id,
     pub out_refund_no: Id,

@@ -1,7 +1,7 @@
 //! WeChat Pay's API v3, for a direct merchant.
 
 mod messages;
-pub(super) mod seal;
+pub(super) mod signing;
 
 use async_trait::async_trait;
 use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap};
@@ -13,7 +13,7 @@ use tillroll_commands::{CallFailed, Refusal};
 use tillroll_events::{Provider, Route};
 
 use self::messages::{Envelope, Error, Prepay, Refund, TradeState, Transaction};
-pub use self::seal::{ApiKeys, PlatformKeys};
+pub use self::signing::{ApiKeys, PlatformKeys};
 use super::fields::{from_json, reason};
 use super::wire::{self, Failure};
 use super::{
@@ -23,9 +23,10 @@ use super::{
 use crate::now;
 
 const REFUNDS: &str = "/v3/refund/domestic/refunds";
-/// A refund that WeChat has closed can be sent again only under another number. Few, because an order gets 50.
+/// A refund that WeChat has closed can be resent only under another number. There are few suffixes, because WeChat
+/// allows an order only 50 refunds.
 const REFUND_SUFFIXES: [&str; 3] = ["", "-2", "-3"];
-/// Of an order's id and a refund's alike.
+/// The length of an order id, and of a refund id.
 const ID_LENGTH: usize = 30;
 
 pub struct Wechat {
@@ -33,7 +34,7 @@ pub struct Wechat {
     pub merchant_id: String,
     pub app_id: Option<String>,
     pub mini_program_id: Option<String>,
-    /// Of the merchant's certificate.
+    /// The serial number of the merchant's certificate.
     pub serial: String,
     pub private_key: PrivateKey,
     pub platform_keys: PlatformKeys,
@@ -41,8 +42,8 @@ pub struct Wechat {
     pub callback_url: String,
 }
 
-/// WeChat refuses a number that comes again with other parameters, and takes 32 characters. So a mini
-/// program's payment adds two to the order's id, which depend on its payer.
+/// WeChat rejects a trade number that is reused with other parameters, and allows 32 characters. So a mini program's
+/// payment appends to the order's id two characters that depend on its payer.
 fn trade_number(start: &Start) -> String {
     match start.form {
         PaymentForm::App => start.order.id.to_string(),
@@ -54,7 +55,7 @@ fn openid<'a>(start: &Start<'a>) -> &'a str {
     start.payer_id.unwrap_or(start.order.buyer_id.as_str())
 }
 
-/// Our id within one of the numbers that are made from it. Anyone else's number stays whole.
+/// Recovers our id from a number that was derived from it. Any other number is returned unchanged.
 fn without_suffix(mut number: String) -> String {
     if number.len() == ID_LENGTH + 2 && number.is_ascii() && ["ord_", "ref_"].contains(&&number[..4]) {
         number.truncate(ID_LENGTH);
@@ -67,13 +68,13 @@ fn seconds_and_nonce() -> (String, String) {
 }
 
 impl Wechat {
-    /// A POST if it has a body. Returns the body of a success whose signature holds.
+    /// Sends a POST if there is a body, and otherwise a GET. Returns the body of a success whose signature is valid.
     async fn call(&self, path: &str, body: Option<Value>) -> Result<Vec<u8>, Failure> {
         let (method, body) =
             body.map_or((Method::GET, String::new()), |body| (Method::POST, body.to_string()));
         let (seconds, nonce) = seconds_and_nonce();
         let signature =
-            self.private_key.sign(&seal::request_text(method.as_str(), path, &seconds, &nonce, &body));
+            self.private_key.sign(&signing::request_text(method.as_str(), path, &seconds, &nonce, &body));
         let Self { merchant_id, serial, .. } = self;
         let authorization = format!(
             "WECHATPAY2-SHA256-RSA2048 mchid=\"{merchant_id}\",nonce_str=\"{nonce}\",timestamp=\"{seconds}\",\
@@ -91,8 +92,8 @@ impl Wechat {
         }
         let Error { code, message } = from_json(&answer.body).unwrap_or_default();
         let reason = reason(&format!("{} {code} {message}", answer.status.as_u16()));
-        let is_passing = [StatusCode::UNAUTHORIZED, StatusCode::TOO_MANY_REQUESTS].contains(&answer.status);
-        Err(match answer.status.is_client_error() && !is_passing && !code.is_empty() {
+        let is_transient = [StatusCode::UNAUTHORIZED, StatusCode::TOO_MANY_REQUESTS].contains(&answer.status);
+        Err(match answer.status.is_client_error() && !is_transient && !code.is_empty() {
             true => Failure::Refused { code, reason },
             false => Failure::Unknown(CallFailed(reason)),
         })
@@ -112,7 +113,7 @@ impl Wechat {
 
     async fn refund_as(&self, number: &str, call: &RefundCall) -> Result<RefundResult, CallFailed> {
         let body = match self.call(&format!("{REFUNDS}/{number}"), None).await {
-            // It is not there. If it were, sending it again under its number would pay nothing more.
+            // WeChat has no such refund. Even if it had, resending under the same number would pay nothing more.
             Err(Failure::Refused { .. }) => {
                 let refund = json!({
                     "transaction_id": call.transaction_id, "out_refund_no": number, "notify_url": self.callback_url,
@@ -177,7 +178,7 @@ impl PaymentProvider for Wechat {
 
         let (seconds, nonce) = seconds_and_nonce();
         let sign = |last: &str| {
-            self.private_key.sign(&seal::lines(&[&app_id, &seconds, &nonce, last].map(str::as_bytes)))
+            self.private_key.sign(&signing::lines(&[&app_id, &seconds, &nonce, last].map(str::as_bytes)))
         };
         let (signature, sdk) = match start.form {
             PaymentForm::App => {

@@ -1,7 +1,7 @@
 //! The statements that give the live tables the shapes and rows of rebuilt ones.
 //!
-//! They change each table and view in place. One that was dropped and made again would lose its grants and the
-//! indexes that others have added, and could not be dropped at all while someone's view depends on it.
+//! Each table and view is changed in place. Dropping and recreating one would lose its grants and the indexes that
+//! others have added, and would fail while someone else's view depends on it.
 
 use std::collections::BTreeMap;
 
@@ -9,7 +9,7 @@ use deadpool_postgres::Transaction;
 use tillroll_projections::sql::{Schema, VIEWS, View};
 use tokio_postgres::Error;
 
-use crate::read::database::{CHECKPOINTS, Catalogue};
+use crate::read::database::{CHECKPOINTS, SqlCatalog};
 
 /// A row for each column of the named tables and views, with names quoted for use in statements.
 const SELECT_SHAPES: &str = "SELECT relname::text, relkind = 'v', quote_ident(conname), quote_ident(attname),
@@ -21,10 +21,10 @@ const SELECT_SHAPES: &str = "SELECT relname::text, relkind = 'v', quote_ident(co
     WHERE nspname = $1::text AND relname::text = ANY($2::text[]) AND attnum > 0 AND NOT attisdropped
     ORDER BY attnum";
 
-/// By name, those of our tables and views that a schema has.
-pub type Shapes = BTreeMap<String, Shape>;
+/// The shapes of those of our tables and views that exist in a schema, by name.
+pub type RelationShapes = BTreeMap<String, RelationShape>;
 
-pub struct Shape {
+pub struct RelationShape {
     is_view: bool,
     key_constraint: Option<String>,
     columns: Vec<Column>,
@@ -35,44 +35,45 @@ struct Column {
     name: String,
     data_type: String,
     is_required: bool,
-    place_in_key: Option<i32>,
+    position_in_key: Option<i32>,
 }
 
-impl Shape {
-    /// The column with the same name and type.
-    fn like(&self, other: &Column) -> Option<&Column> {
+impl RelationShape {
+    fn matching_column(&self, other: &Column) -> Option<&Column> {
         self.columns.iter().find(|own| own.name == other.name && own.data_type == other.data_type)
     }
 
-    /// In any order.
+    /// Whether both have the same columns, in any order.
     fn has_columns_of(&self, other: &Self) -> bool {
         self.columns.len() == other.columns.len()
             && other.columns.iter().all(|each| self.columns.contains(each))
     }
 
     fn key(&self) -> Vec<&Column> {
-        let mut key: Vec<_> = self.columns.iter().filter(|column| column.place_in_key.is_some()).collect();
-        key.sort_by_key(|column| column.place_in_key);
+        let mut key: Vec<_> = self.columns.iter().filter(|column| column.position_in_key.is_some()).collect();
+        key.sort_by_key(|column| column.position_in_key);
         key
     }
 }
 
-pub async fn shapes(transaction: &Transaction<'_>, schema: &Schema) -> Result<Shapes, Error> {
-    let (names, mut shapes) = (Vec::from_iter(Catalogue::tables_and_views()), Shapes::new());
+pub async fn shapes(transaction: &Transaction<'_>, schema: &Schema) -> Result<RelationShapes, Error> {
+    let (names, mut shapes) = (Vec::from_iter(SqlCatalog::tables_and_views()), RelationShapes::new());
     for row in transaction.query(SELECT_SHAPES, &[&schema.name, &names]).await? {
-        let shape = Shape { is_view: row.try_get(1)?, key_constraint: row.try_get(2)?, columns: Vec::new() };
+        let shape =
+            RelationShape { is_view: row.try_get(1)?, key_constraint: row.try_get(2)?, columns: Vec::new() };
         shapes.entry(row.try_get(0)?).or_insert(shape).columns.push(Column {
             name: row.try_get(3)?,
             data_type: row.try_get(4)?,
             is_required: row.try_get(5)?,
-            place_in_key: row.try_get(6)?,
+            position_in_key: row.try_get(6)?,
         });
     }
     Ok(shapes)
 }
 
-/// Format 1's table `discounts` is now `discount_records`, and a view has its name. Renaming it keeps other people's
-/// views on it working. The view starts as a plain copy, so that it can be given the table's grants.
+/// Migrates format 1's table `discounts`, which this release calls `discount_records` and fronts with a view of the old
+/// name. Renaming the table keeps other people's views on it working. The view starts as a plain copy, so that it can
+/// be given the table's grants.
 pub fn rename_format_1_discounts(schema: &Schema) -> String {
     let [view, table] = ["discounts", "discount_records"].map(|name| schema.qualified(name));
     let old_indexes =
@@ -94,18 +95,19 @@ pub fn rename_format_1_discounts(schema: &Schema) -> String {
     )
 }
 
-pub struct Switch<'a> {
-    pub live: &'a Catalogue,
-    pub old: Shapes,
+pub struct SwitchScript<'a> {
+    pub live: &'a SqlCatalog,
+    pub old: RelationShapes,
     pub rebuilt: &'a Schema,
-    pub new: Shapes,
+    pub new: RelationShapes,
 }
 
-impl Switch<'_> {
-    /// For one transaction. Unless a table must change its shape, readers go on seeing the old rows meanwhile.
+impl SwitchScript<'_> {
+    /// Returns the script, to run in one transaction. Readers keep seeing the old rows meanwhile, unless a table's
+    /// shape must change.
     pub fn script(&self) -> String {
         let is_unchanged = |name| self.kept(name).is_some_and(|old| old.has_columns_of(&self.new[name]));
-        let is_reshaping = !Catalogue::tables().all(is_unchanged);
+        let is_reshaping = !SqlCatalog::tables().all(is_unchanged);
         let mut script = String::new();
         if self.old.contains_key(CHECKPOINTS) {
             let mode = if is_reshaping { "ACCESS EXCLUSIVE" } else { "EXCLUSIVE" };
@@ -116,23 +118,24 @@ impl Switch<'_> {
         }
         script
             .extend(self.old.keys().filter(|name| self.kept(name).is_none()).map(|name| self.drop_old(name)));
-        script.extend(Catalogue::tables().filter(|name| !is_unchanged(name)).map(|name| self.reshape(name)));
-        // The checkpoints come last, or a projector that waits for them would take this for a frozen one.
-        script.extend(Vec::from_iter(Catalogue::tables()).into_iter().rev().map(|name| self.copy_rows(name)));
+        script.extend(SqlCatalog::tables().filter(|name| !is_unchanged(name)).map(|name| self.reshape(name)));
+        // The checkpoints are copied last, or a projector waiting for them would mistake this for a frozen writer.
+        script
+            .extend(Vec::from_iter(SqlCatalog::tables()).into_iter().rev().map(|name| self.copy_rows(name)));
         script += &self.live.create_indexes();
         script += &format!("SET LOCAL search_path = \"{}\";", self.live.schema.name);
         script.extend(VIEWS.iter().map(|view| self.replace_view(view)));
         script
     }
 
-    /// The live table or view, if it can take the new shape. PostgreSQL only lets a view gain columns.
-    fn kept(&self, name: &str) -> Option<&Shape> {
+    /// Returns the live table or view, if it can take the new shape. PostgreSQL only lets a view gain columns.
+    fn kept(&self, name: &str) -> Option<&RelationShape> {
         let (old, new) = (self.old.get(name)?, &self.new[name]);
-        let only_gains = old.columns.iter().all(|column| new.like(column).is_some());
+        let only_gains = old.columns.iter().all(|column| new.matching_column(column).is_some());
         (old.is_view == new.is_view && (only_gains || !old.is_view)).then_some(old)
     }
 
-    /// Without `CASCADE`, which would take other people's views along.
+    /// There is no `CASCADE`, which would also drop other people's views.
     fn drop_old(&self, name: &str) -> String {
         let kind = if self.old[name].is_view { "VIEW" } else { "TABLE" };
         format!("DROP {kind} {};", self.live.schema.qualified(name))
@@ -145,7 +148,7 @@ impl Switch<'_> {
         Some(format!("CREATE OR REPLACE VIEW {} AS SELECT {blanks};", self.live.schema.qualified(name)))
     }
 
-    /// Leaves the table empty.
+    /// Gives the live table its new shape, and leaves it empty.
     fn reshape(&self, name: &str) -> String {
         let (table, new) = (self.live.schema.qualified(name), &self.new[name]);
         let Some(old) = self.kept(name) else {
@@ -155,11 +158,11 @@ impl Switch<'_> {
         if let Some(constraint) = old.key_constraint.as_ref().filter(|_| has_new_key) {
             changes.push(format!("DROP CONSTRAINT {constraint}"));
         }
-        for column in old.columns.iter().filter(|column| new.like(column).is_none()) {
+        for column in old.columns.iter().filter(|column| new.matching_column(column).is_none()) {
             changes.push(format!("DROP COLUMN {}", column.name));
         }
         for column @ Column { name, data_type, is_required, .. } in &new.columns {
-            if old.like(column).is_none() {
+            if old.matching_column(column).is_none() {
                 changes.push(format!("ADD COLUMN {name} {data_type}"));
             }
             changes
@@ -190,10 +193,10 @@ impl Switch<'_> {
         )
     }
 
-    /// The columns that the view has keep their places, and new ones follow.
+    /// The view's existing columns keep their positions, and new ones follow.
     fn replace_view(&self, view: &View) -> String {
         let (schema, old) = (&self.live.schema, self.kept(view.name));
-        let is_new = |column: &&Column| old.is_none_or(|old| old.like(column).is_none());
+        let is_new = |column: &&Column| old.is_none_or(|old| old.matching_column(column).is_none());
         let columns =
             old.iter().flat_map(|old| &old.columns).chain(self.new[view.name].columns.iter().filter(is_new));
         let (name, names) = (schema.qualified(view.name), list(columns, |column| column.name.clone()));

@@ -1,4 +1,4 @@
-//! Values on their way to and from PostgreSQL.
+//! Converts values to and from PostgreSQL's types.
 
 use std::io::Cursor;
 use std::pin::pin;
@@ -20,12 +20,12 @@ type Parameter<'a> = Box<dyn ToSql + Send + Sync + 'a>;
 
 /// Sends an array for each column, so that a thousand rows cost one statement.
 pub async fn write(transaction: &Transaction<'_>, sql: &str, write: &Write) -> Result<u64, Error> {
-    let array = |(place, kind)| array(kind, write.rows.iter().map(|row| &row[place]));
+    let array = |(index, kind)| array(kind, write.rows.iter().map(|row| &row[index]));
     let arrays: Vec<_> = write.columns().iter().map(|column| column.kind).enumerate().map(array).collect();
     transaction.execute(&transaction.prepare_cached(sql).await?, &borrowed(&arrays)).await
 }
 
-/// Encoded here and sent whole, because the driver's writer would make a system call for each 4 kB.
+/// The rows are encoded here and sent at once, because the driver's writer makes a system call for each 4 kB.
 pub async fn copy(transaction: &Transaction<'_>, sql: &str, write: &Write) -> Result<u64, Error> {
     let mut bytes = Vec::with_capacity(write.rows.len() * 256);
     bytes.extend_from_slice(COPY_HEADER);
@@ -61,7 +61,7 @@ pub async fn for_each_row(
     let parameters: Vec<_> = select.parameters.iter().map(scalar).collect();
     let mut rows = pin!(transaction.query_raw(&select.sql, borrowed(&parameters)).await?);
     while let Some(row) = rows.try_next().await? {
-        let values = select.kinds.iter().enumerate().map(|(place, kind)| read(&row, place, *kind));
+        let values = select.kinds.iter().enumerate().map(|(index, kind)| read(&row, index, *kind));
         visit(values.collect::<Result<_, _>>()?);
     }
     Ok(())
@@ -94,12 +94,12 @@ fn scalar(value: &Value) -> Parameter<'_> {
     }
 }
 
-fn read(row: &Row, place: usize, kind: Kind) -> Result<Value, Error> {
+fn read(row: &Row, index: usize, kind: Kind) -> Result<Value, Error> {
     let value = match kind {
-        Kind::Integer => row.try_get::<_, Option<_>>(place)?.map(Value::Integer),
-        Kind::Text | Kind::Json => row.try_get::<_, Option<_>>(place)?.map(Value::Text),
-        Kind::Boolean => row.try_get::<_, Option<_>>(place)?.map(Value::Boolean),
-        Kind::Time => row.try_get::<_, Option<_>>(place)?.map(timestamp).map(Value::Time),
+        Kind::Integer => row.try_get::<_, Option<_>>(index)?.map(Value::Integer),
+        Kind::Text | Kind::Json => row.try_get::<_, Option<_>>(index)?.map(Value::Text),
+        Kind::Boolean => row.try_get::<_, Option<_>>(index)?.map(Value::Boolean),
+        Kind::Time => row.try_get::<_, Option<_>>(index)?.map(timestamp).map(Value::Time),
     };
     Ok(value.unwrap_or(Value::Null))
 }

@@ -1,8 +1,8 @@
--- Begins the scripts that keep the index, a hash that names every key that should exist. A key's value there
--- counts the times that it has been lost since it was last whole, and is negative while the key is absent.
+-- The prelude of the scripts that maintain the index, a hash that names every key that should exist. A key's value
+-- there counts the times that it has been lost since it was last complete, and is negative while the key is absent.
 local index = KEYS[4]
 
--- Returns the key's value in the index, or nothing if it is not due to exist.
+-- Records a loss if the key is absent. Returns its value in the index, or nil if it is not meant to exist.
 local function note_loss(key, is_present)
   local losses = tonumber(redis.call('HGET', index, key))
   if losses and losses >= 0 and not is_present then

@@ -1,4 +1,4 @@
-//! The keys in Redis. A batch is written by one Lua script, and so at one instant.
+//! The read models in Redis. Each batch is written atomically by one Lua script.
 
 mod refill;
 mod units_left;
@@ -15,18 +15,18 @@ use tillroll_projections::keys::{FAMILIES, Keys, REVISION, Slot, StoredKey};
 
 pub use self::units_left::UnitsLeftCache;
 use super::feed::Batch;
-use super::store::{Found, Layout, Store};
+use super::store::{LayoutVersion, ReadModelStore, StoreStatus};
 use crate::redis_client::RedisClient;
 use crate::{Namespace, StoreError};
 
 /// A list of each partition's checkpoint.
 const CHECKPOINTS: &str = "tillroll:checkpoints";
 const READY: &str = "ready";
-/// Changes whenever the store is emptied.
+/// A value that changes whenever the store is emptied.
 const GENERATION: &str = "tillroll:generation";
-/// A hash that names every key that should exist, so that an evicted one is missed. See `index.lua`.
+/// A hash that names every key that should exist, so that an eviction is noticed. See `index.lua`.
 const INDEX: &str = "tillroll:keys";
-/// How many keys Redis goes through before it serves others again.
+/// How many keys one call handles before Redis serves other clients again.
 const KEYS_PER_SCAN: usize = 500;
 
 static RESET: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("reset.lua")));
@@ -39,39 +39,40 @@ static SWEEP: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("swee
 pub struct Redis {
     server: RedisClient,
     namespace: Namespace,
-    layout: Layout,
+    layout: LayoutVersion,
     partitions: u16,
 }
 
-/// All of our keys, read a few at a time while a projector may be writing.
-pub struct Survey {
-    pub before: Found,
-    pub after: Found,
+/// All of our keys. They are read a few at a time while a projector may be writing, so the status is taken both before
+/// and after.
+pub struct KeyDump {
+    pub before: StoreStatus,
+    pub after: StoreStatus,
     pub keys: Vec<StoredKey>,
 }
 
-/// Someone else may have written any bytes.
+/// Keys and values are read as bytes, because someone else may have written invalid text.
 type Bytes = Vec<u8>;
 
 impl Redis {
     pub fn new(url: &str, namespace: &Namespace, partitions: u16) -> Result<Self, StoreError> {
-        let layout = Layout::of(&format!("{REVISION} {FAMILIES:?}"));
+        let layout = LayoutVersion::of(&format!("{REVISION} {FAMILIES:?}"));
         Ok(Self { server: RedisClient::new(url)?, namespace: namespace.clone(), layout, partitions })
     }
 
-    pub async fn greet(&self) -> Result<(), StoreError> {
-        self.server.greet().await
+    pub async fn check_connection(&self) -> Result<(), StoreError> {
+        self.server.check_connection().await
     }
 
-    /// Starts again if the store is emptied meanwhile.
-    pub async fn survey(&self) -> Result<Survey, StoreError> {
+    /// Reads all of our keys, and starts again if the store is emptied meanwhile.
+    pub async fn dump_keys(&self) -> Result<KeyDump, StoreError> {
         let generation = redis::Cmd::get(self.namespace.redis_key(GENERATION));
         loop {
             let first: Option<Bytes> = self.server.query(&generation).await?;
-            let (before, keys, after) = (self.look().await?, self.read_all().await?, self.look().await?);
-            let is_steady = matches!(before, Found::At(_)) == matches!(after, Found::At(_));
+            let (before, keys, after) = (self.status().await?, self.read_all().await?, self.status().await?);
+            let is_steady = matches!(before, StoreStatus::At(_)) == matches!(after, StoreStatus::At(_));
             if is_steady && self.server.query::<Option<Bytes>>(&generation).await? == first {
-                return Ok(Survey { before, after, keys });
+                return Ok(KeyDump { before, after, keys });
             }
         }
     }
@@ -79,9 +80,9 @@ impl Redis {
     async fn read_all(&self) -> Result<Vec<StoredKey>, StoreError> {
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
         let prefix = self.namespace.redis_key("").len();
-        // By name, because a scan may return a key twice.
-        let (mut keys, mut place) = (BTreeMap::new(), Some(0));
-        while let Some(names) = self.scan(&mut place).await? {
+        // Keys are collected by name, because a scan may return one twice.
+        let (mut keys, mut scan_cursor) = (BTreeMap::new(), Some(0));
+        while let Some(names) = self.scan(&mut scan_cursor).await? {
             let found: Vec<(String, Vec<Bytes>)> = self.server.run(self.call(&READ).key(&names)).await?;
             for (name, (shape, items)) in
                 names.into_iter().zip(found).filter(|(_, (shape, _))| shape != "none")
@@ -94,18 +95,18 @@ impl Redis {
         Ok(keys.into_values().collect())
     }
 
-    /// The next few of our keys, and of no others. `place` starts as `Some(0)`.
-    async fn scan(&self, place: &mut Option<u64>) -> Result<Option<Vec<Bytes>>, StoreError> {
+    /// Returns the next few of our keys, or `None` at the end. `scan_cursor` starts as `Some(0)`.
+    async fn scan(&self, scan_cursor: &mut Option<u64>) -> Result<Option<Vec<Bytes>>, StoreError> {
         let prefix = self.namespace.redis_key("");
         let is_ours = |name: &Bytes| {
             name.strip_prefix(prefix.as_bytes())
                 .is_some_and(|key| FAMILIES.iter().any(|family| family.has(key)))
         };
-        while let Some(from) = *place {
+        while let Some(from) = *scan_cursor {
             let mut scan = redis::cmd("SCAN");
             scan.arg(from).arg("MATCH").arg(format!("{prefix}*")).arg("COUNT").arg(KEYS_PER_SCAN);
             let (next, mut names): (u64, Vec<Bytes>) = self.server.query(&scan).await?;
-            *place = Some(next).filter(|next| *next != 0);
+            *scan_cursor = Some(next).filter(|next| *next != 0);
             names.retain(is_ours);
             if !names.is_empty() {
                 return Ok(Some(names));
@@ -114,7 +115,7 @@ impl Redis {
         Ok(None)
     }
 
-    /// Makes the changes as the batch's, unless its partition's checkpoint has moved.
+    /// Applies a batch's changes. Returns false, and changes nothing, if the partition's checkpoint has moved.
     pub async fn apply(
         &self,
         batch: &Batch,
@@ -145,8 +146,8 @@ impl Redis {
         let fresh = rand::random::<u64>();
         let begun: Option<Bytes> = self.server.run(self.call(&RESET).arg(even_if_present).arg(fresh)).await?;
         let Some(generation) = begun else { return Ok(()) };
-        let mut place = Some(0);
-        while let Some(names) = self.scan(&mut place).await? {
+        let mut scan_cursor = Some(0);
+        while let Some(names) = self.scan(&mut scan_cursor).await? {
             if !self.server.run::<bool>(self.call(&SWEEP).key(names).arg(&generation)).await? {
                 return Ok(());
             }
@@ -163,14 +164,16 @@ impl Redis {
 }
 
 #[async_trait]
-impl Store for Redis {
-    async fn look(&self) -> Result<Found, StoreError> {
+impl ReadModelStore for Redis {
+    async fn status(&self) -> Result<StoreStatus, StoreError> {
         let [list, index] = [CHECKPOINTS, INDEX].map(|key| self.namespace.redis_key(key));
         let (checkpoints, has_index): (Vec<String>, bool) =
             self.server.query_all(redis::pipe().atomic().lrange(list, 0, -1).hexists(index, "")).await?;
         Ok(match self.layout.read(&checkpoints) {
-            _ if checkpoints.is_empty() => Found::Nothing,
-            Found::At(_) if !has_index => Found::Unfit("Redis has evicted the index of its keys"),
+            _ if checkpoints.is_empty() => StoreStatus::Missing,
+            StoreStatus::At(_) if !has_index => {
+                StoreStatus::NeedsRebuild("Redis has evicted the index of its keys")
+            }
             found => found,
         })
     }
@@ -185,16 +188,16 @@ impl Store for Redis {
         self.apply(batch, keys.into_changes()).await
     }
 
-    /// Shop windows show its counters, and a rush rewrites only a few.
-    fn longest_gather(&self) -> Duration {
+    /// The delay is short, because storefronts show these counters, and a flash sale rewrites only a few keys.
+    fn max_batch_delay(&self) -> Duration {
         Duration::from_millis(100)
     }
 
-    async fn conclude(&self, _: &[Cursor], ends: &[i64]) -> Result<bool, StoreError> {
+    async fn finish_round(&self, _: &[Cursor], ends: &[i64]) -> Result<bool, StoreError> {
         self.server.run(self.call(&MARK_READY).arg(ends)).await
     }
 
-    async fn start_over(self: Arc<Self>) -> Result<Arc<dyn Store>, StoreError> {
+    async fn begin_rebuild(self: Arc<Self>) -> Result<Arc<dyn ReadModelStore>, StoreError> {
         self.reset(true).await?;
         Ok(self)
     }

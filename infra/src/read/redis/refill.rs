@@ -1,4 +1,4 @@
-//! Finds the keys that Redis has evicted, and fills them again from the log while the projectors go on.
+//! Finds the keys that Redis has evicted, and refills them from the log while the projectors keep running.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
@@ -13,11 +13,11 @@ use tokio::time::{Instant, sleep};
 use super::{INDEX, KEYS_PER_SCAN, Redis};
 use crate::StoreError;
 use crate::log::Follower;
-use crate::read::Share;
-use crate::read::source::Source;
-use crate::read::store::{Found, Store};
+use crate::read::PartitionAssignment;
+use crate::read::source::LogSource;
+use crate::read::store::{ReadModelStore, StoreStatus};
 
-const MIN_REST: Duration = Duration::from_secs(1);
+const MIN_PAUSE: Duration = Duration::from_secs(1);
 const PAUSE_BETWEEN_SCANS: Duration = Duration::from_millis(50);
 
 static FIND_LOST: LazyLock<Script> =
@@ -25,26 +25,30 @@ static FIND_LOST: LazyLock<Script> =
 static MARK_WHOLE: LazyLock<Script> =
     LazyLock::new(|| Script::new(concat!(include_str!("index.lua"), include_str!("mark_whole.lua"))));
 
-/// A key with its namespace, and how often it has been lost since it was last whole.
+/// A namespaced key, and how often it has been lost since it was last complete.
 type Loss = (String, u64);
 
 impl Redis {
-    /// Never returns. Of a cluster's projectors, the one that has the first partition does this for all.
-    pub(in crate::read) async fn keep_whole(&self, source: &Source, share: &Share) {
+    /// Runs forever. In a cluster, the node that projects partition 0 does this for all partitions.
+    pub(in crate::read) async fn refill_evicted_keys(
+        &self,
+        source: &LogSource,
+        assignment: &PartitionAssignment,
+    ) {
         loop {
             let began = Instant::now();
-            if share.has(0)
+            if assignment.has(0)
                 && let Err(error) = self.refill_lost(source).await
             {
-                // The projector meets the same outage, and warns of it.
+                // The projector meets the same outage, and logs the warning.
                 tracing::debug!(%error, "cannot look for evicted keys");
             }
-            // A Redis that evicts without end must not keep the log's readers busy without end.
-            sleep(MIN_REST.max(began.elapsed())).await;
+            // Pause at least as long as the work took, so that constant evictions cannot keep the log's readers busy.
+            sleep(MIN_PAUSE.max(began.elapsed())).await;
         }
     }
 
-    async fn refill_lost(&self, source: &Source) -> Result<(), StoreError> {
+    async fn refill_lost(&self, source: &LogSource) -> Result<(), StoreError> {
         let lost = self.find_lost().await?;
         if lost.is_empty() {
             return Ok(());
@@ -53,7 +57,7 @@ impl Redis {
         let prefix = self.namespace.redis_key("");
         for partition in 0..self.partitions {
             let wanted = lost.iter().filter_map(|(name, _)| name.strip_prefix(&prefix)).collect();
-            if !self.refill(source, partition, Remade { wanted, members: BTreeMap::new() }).await? {
+            if !self.refill(source, partition, RefilledKeys { wanted, members: BTreeMap::new() }).await? {
                 return Ok(());
             }
         }
@@ -65,10 +69,10 @@ impl Redis {
     }
 
     async fn find_lost(&self) -> Result<Vec<Loss>, StoreError> {
-        let (index, mut place, mut lost) = (self.namespace.redis_key(INDEX), 0, Vec::new());
+        let (index, mut scan_cursor, mut lost) = (self.namespace.redis_key(INDEX), 0, Vec::new());
         loop {
             let mut scan = redis::cmd("HSCAN");
-            scan.arg(&index).arg(place).arg("COUNT").arg(KEYS_PER_SCAN);
+            scan.arg(&index).arg(scan_cursor).arg("COUNT").arg(KEYS_PER_SCAN);
             let (next, entries): (u64, BTreeMap<String, i64>) = self.server.query(&scan).await?;
             let names: Vec<_> = entries.into_keys().filter(|name| !name.is_empty()).collect();
             let losses: Vec<u64> = self.server.run(self.call(&FIND_LOST).key(&names)).await?;
@@ -76,22 +80,24 @@ impl Redis {
             if next == 0 {
                 return Ok(lost);
             }
-            place = next;
+            scan_cursor = next;
             sleep(PAUSE_BETWEEN_SCANS).await;
         }
     }
 
-    /// Writes one partition's members of the lost keys, as they are at its checkpoint. Returns `false` if the
-    /// whole store is being made anew.
+    /// Writes one partition's members of the lost keys, as of its checkpoint. Returns false if the whole store is being
+    /// rebuilt.
     async fn refill(
         &self,
-        source: &Source,
+        source: &LogSource,
         partition: Partition,
-        mut keys: Remade<'_>,
+        mut keys: RefilledKeys<'_>,
     ) -> Result<bool, StoreError> {
         let mut follower = Follower::start(&*source.log, partition, Cursor::default()).await?;
         loop {
-            let Found::At(checkpoints) = source.vet(self.look().await?).await? else { return Ok(false) };
+            let StoreStatus::At(checkpoints) = source.check_log_id(self.status().await?).await? else {
+                return Ok(false);
+            };
             let checkpoint = checkpoints[usize::from(partition)];
             if checkpoint.offset < follower.cursor().offset {
                 return Ok(false);
@@ -113,13 +119,13 @@ impl Redis {
     }
 }
 
-/// What one partition's entries so far have put into some of the keys.
-struct Remade<'a> {
+/// The members that one partition's entries have so far put into the lost keys.
+struct RefilledKeys<'a> {
     wanted: BTreeSet<&'a str>,
     members: BTreeMap<&'a str, BTreeMap<Slot, String>>,
 }
 
-impl Remade<'_> {
+impl RefilledKeys<'_> {
     fn record(&mut self, entries: &[Entry]) {
         let mut keys = Keys::default();
         entries.iter().for_each(|entry| keys.record(entry));

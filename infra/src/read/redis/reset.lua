@@ -1,5 +1,5 @@
--- Begins to empty the store, or joins whoever has begun. Without checkpoints, nobody can write to it.
--- Returns the generation under which to sweep it, or nothing if it is to be left as it is.
+-- Starts emptying the store, or joins a reset in progress. Without checkpoints, no projector can write.
+-- Returns the generation to pass to sweep.lua, or nil if the store is to be left as it is.
 local checkpoints, ready, generation = KEYS[1], KEYS[2], KEYS[3]
 local even_if_present, fresh = ARGV[1] == '1', ARGV[2]
 

@@ -12,7 +12,7 @@ use crate::StoreError;
 pub struct UnitsLeftCache(pub(in crate::read) Arc<Redis>);
 
 impl UnitsLeftCache {
-    /// Nothing if the item is not listed, or Redis is being rebuilt.
+    /// Returns `None` if the item is not listed, or Redis is being rebuilt.
     pub async fn units_left(&self, code: &FlashCode) -> Result<Option<u64>, StoreError> {
         let redis = &*self.0;
         let keys = [READY, &units_left_key(code)].map(|key| redis.namespace.redis_key(key));

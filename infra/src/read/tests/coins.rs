@@ -6,7 +6,7 @@ use tillroll_projections::sql::{Kind, Value};
 use super::fixtures::{coins, offers};
 use super::*;
 
-/// As its owner holds it.
+/// The story's first order, as its owner holds it.
 fn first_order() -> Order {
     let mut changes =
         coins::story().into_iter().flat_map(|step| step.events).filter_map(|event| match event {
@@ -21,7 +21,7 @@ fn first_order() -> Order {
 
 #[tokio::test]
 async fn wallets_goods_flags_and_deliveries_are_listed() {
-    everywhere(async |stores| {
+    on_both_back_ends(async |stores| {
         let mut shop = Shop::new(1, stores).await;
         for (step, owned) in [("grant", vec![("album".into(), String::new())]), ("queue", vec![])] {
             shop.append(&coins::until(step)).await;
@@ -68,7 +68,7 @@ async fn wallets_goods_flags_and_deliveries_are_listed() {
 
 #[tokio::test]
 async fn a_seller_is_owed_what_the_platform_bore() {
-    everywhere(async |stores| {
+    on_both_back_ends(async |stores| {
         let mut shop = Shop::new(1, stores).await;
         shop.append(&offers::until("pay")).await;
         shop.project().await;
@@ -82,7 +82,7 @@ async fn a_seller_is_owed_what_the_platform_bore() {
 
 #[tokio::test]
 async fn settlements_page_from_the_platform_and_verify_sums_their_cash() {
-    everywhere(async |stores| {
+    on_both_back_ends(async |stores| {
         let mut shop = Shop::new(1, stores).await;
         let mut steps = story();
         shop.append(&steps).await;
@@ -100,7 +100,7 @@ async fn settlements_page_from_the_platform_and_verify_sums_their_cash() {
         booked_again.events.drain(..3);
         steps.push(booked_again);
         shop.append(&steps).await;
-        shop.models.rebuild(Model::Sql, &Progress::default()).await.unwrap();
+        shop.models.rebuild(ReadModelKind::Sql, &Progress::default()).await.unwrap();
         let report = shop.models.verify(&Progress::default()).await.unwrap().to_string();
         assert!(report.contains("DIFFERS sql: settlements have 1400 in cash, but 0"), "{report}");
     })

@@ -1,5 +1,5 @@
-//! The drivers against real stores, fed by a log that is written here, so that it can hold what the
-//! API would refuse and can be read in ways that a server would not.
+//! Tests of the drivers against real stores. The log is written by hand, so that it can hold what the API would refuse
+//! and can be read in ways that a server would not.
 
 mod coins;
 #[allow(dead_code, reason = "the projections' own tests use the rest")]
@@ -29,7 +29,7 @@ struct Shop {
 }
 
 impl Shop {
-    /// The log is embedded either way. `stores` names the read models, if they are not.
+    /// The log is always embedded. The read models are too, unless `stores` names others.
     async fn new(log_number: u8, stores: Option<&Storage>) -> Self {
         let folder = TempDir::new().unwrap();
         let embedded = Storage::Embedded { data_dir: folder.path().into() };
@@ -82,7 +82,7 @@ impl Shop {
                 sleep(Duration::from_millis(100)).await;
             }
         };
-        tokio::join!(self.models.project(Share::All, stop.clone()), wait).0.unwrap();
+        tokio::join!(self.models.project(PartitionAssignment::All, stop.clone()), wait).0.unwrap();
     }
 
     async fn orders(&self, filter: OrderFilter, cursor: Option<&str>) -> Page<OrderView> {
@@ -114,14 +114,14 @@ async fn on_servers(test: impl AsyncFn(Option<&Storage>)) {
         .unwrap();
 }
 
-async fn everywhere(test: impl AsyncFn(Option<&Storage>)) {
+async fn on_both_back_ends(test: impl AsyncFn(Option<&Storage>)) {
     test(None).await;
     on_servers(test).await;
 }
 
 #[tokio::test]
 async fn stores_equal_the_log_across_restarts_and_lists_page_through_them() {
-    everywhere(async |stores| {
+    on_both_back_ends(async |stores| {
         let mut shop = Shop::new(1, stores).await;
         for step in ["place 1", "place 2", "tombstone 3"] {
             shop.append(&until(step)).await;
@@ -147,12 +147,12 @@ async fn stores_equal_the_log_across_restarts_and_lists_page_through_them() {
 
 #[tokio::test]
 async fn no_stored_text_stops_a_projector() {
-    // Random, because PostgreSQL compresses an index entry before it measures it.
+    // The text is random, because PostgreSQL compresses an index entry before it measures it.
     let long: String = (0..500).map(|_| format!("{:016x}", rand::random::<u64>())).collect();
     let steps = edit(story(), "add product", "Mug", r"'; DROP TABLE orders; --\u0000");
     let steps = edit(steps, "place 1", "address-1", &format!(r"\u0000{long}"));
     let steps = edit(steps, "pay 1", "trade-1", &format!(r"\u0000{long}"));
-    everywhere(async |stores| {
+    on_both_back_ends(async |stores| {
         let mut shop = Shop::new(1, stores).await;
         shop.append(&steps[..7]).await;
         shop.project().await;
@@ -166,7 +166,7 @@ async fn no_stored_text_stops_a_projector() {
 
 #[tokio::test]
 async fn a_stale_projector_changes_nothing() {
-    everywhere(async |stores| {
+    on_both_back_ends(async |stores| {
         let mut shop = Shop::new(1, stores).await;
         shop.append(&until("list item")).await;
         let mut feed = Subscription::new(shop.models.source.feeds().remove(story()[0].partition.into()));
@@ -174,7 +174,7 @@ async fn a_stale_projector_changes_nothing() {
         shop.append(&until("place 2")).await;
         shop.project().await;
 
-        for (model, store) in shop.models.stores().filter(|(model, _)| *model != Model::Topics) {
+        for (model, store) in shop.models.stores().filter(|(model, _)| *model != ReadModelKind::Topics) {
             assert!(!store.write(&stale).await.unwrap(), "{model}");
         }
         assert!(shop.models.verify(&Progress::default()).await.unwrap().passed());
@@ -184,19 +184,19 @@ async fn a_stale_projector_changes_nothing() {
 
 #[tokio::test]
 async fn a_node_projects_its_share_and_follows_it_as_it_changes() {
-    everywhere(async |stores| {
+    on_both_back_ends(async |stores| {
         let mut shop = Shop::new(1, stores).await;
         shop.append(&until("place 2")).await;
         let ends = shop.models.source.ends().await.unwrap();
         let ((assign, assigned), stop) = (watch::channel([1].into()), CancellationToken::new());
         let stores_reach = async |offsets: [i64; 2]| {
             for (model, store) in shop.models.stores() {
-                // Not `Topics::look`, which belongs to the projector.
-                let look = async || match &shop.models.topics {
-                    Some(topics) if model == Model::Topics => topics.peek().await,
-                    _ => store.look().await,
+                // `Topics::status` is avoided, because it would disturb the running projector.
+                let status = async || match &shop.models.topics {
+                    Some(topics) if model == ReadModelKind::Topics => topics.status_without_side_effects().await,
+                    _ => store.status().await,
                 };
-                while !matches!(look().await, Ok(Found::At(at)) if at.iter().map(|at| at.offset).eq(offsets))
+                while !matches!(status().await, Ok(StoreStatus::At(at)) if at.iter().map(|at| at.offset).eq(offsets))
                 {
                     sleep(Duration::from_millis(100)).await;
                 }
@@ -209,7 +209,7 @@ async fn a_node_projects_its_share_and_follows_it_as_it_changes() {
             stop.cancel();
         };
         let both =
-            async { tokio::join!(shop.models.project(Share::Assigned(assigned), stop.clone()), watch).0 };
+            async { tokio::join!(shop.models.project(PartitionAssignment::Assigned(assigned), stop.clone()), watch).0 };
         timeout(Duration::from_secs(60), both).await.unwrap().unwrap();
     })
     .await;
@@ -234,10 +234,11 @@ async fn the_stores_of_another_log_are_replaced_but_its_topics_are_not() {
             }
             stop.cancel();
         };
-        let both = async { tokio::join!(new.models.project(Share::All, stop.clone()), wait).0 };
+        let both = async { tokio::join!(new.models.project(PartitionAssignment::All, stop.clone()), wait).0 };
         timeout(Duration::from_secs(60), both).await.unwrap().unwrap();
         assert_eq!(new.orders(OrderFilter::default(), None).await.data, []);
-        let refusal = new.models.rebuild(Model::Topics, &Progress::default()).await.unwrap_err().to_string();
+        let refusal =
+            new.models.rebuild(ReadModelKind::Topics, &Progress::default()).await.unwrap_err().to_string();
         assert!(refusal.contains("only to new or empty topics"), "{refusal}");
     })
     .await;
@@ -252,9 +253,10 @@ async fn someone_elses_table_is_not_dropped_and_what_is_left_of_ours_is() {
         let theirs = format!("CREATE SCHEMA {schema}; CREATE TABLE {schema}.orders (theirs text)");
         client.batch_execute(&theirs).await.unwrap();
 
-        for outcome in
-            [shop.models.sql.create().await, shop.models.rebuild(Model::Sql, &Progress::default()).await]
-        {
+        for outcome in [
+            shop.models.sql.create().await,
+            shop.models.rebuild(ReadModelKind::Sql, &Progress::default()).await,
+        ] {
             let refusal = outcome.unwrap_err().to_string();
             assert!(refusal.contains("(orders)") && refusal.contains("--namespace"), "{refusal}");
         }
@@ -270,12 +272,12 @@ async fn someone_elses_table_is_not_dropped_and_what_is_left_of_ours_is() {
 
 #[tokio::test]
 async fn a_rebuild_needs_no_server_and_an_embedded_shop_has_only_sql() {
-    everywhere(async |stores| {
+    on_both_back_ends(async |stores| {
         let mut shop = Shop::new(1, stores).await;
         shop.append(&until("place 2")).await;
-        for model in [Model::Sql, Model::Sql, Model::Redis, Model::Topics] {
+        for model in [ReadModelKind::Sql, ReadModelKind::Sql, ReadModelKind::Redis, ReadModelKind::Topics] {
             let outcome = shop.models.rebuild(model, &Progress::default()).await;
-            if stores.is_some() || model == Model::Sql {
+            if stores.is_some() || model == ReadModelKind::Sql {
                 outcome.unwrap();
             } else {
                 assert!(outcome.unwrap_err().to_string().contains("its only read model is sql"));

@@ -33,7 +33,7 @@ impl Shop {
 
     /// The members and values of a Redis key.
     pub(super) async fn key(&self, name: &str) -> Vec<(String, String)> {
-        let keys = self.models.redis.as_ref().unwrap().survey().await.unwrap().keys;
+        let keys = self.models.redis.as_ref().unwrap().dump_keys().await.unwrap().keys;
         keys.into_iter().filter(|found| found.key == name).flat_map(|found| found.members).collect()
     }
 }
@@ -44,7 +44,7 @@ fn pair(member: impl ToString, value: impl ToString) -> (String, String) {
 
 #[tokio::test]
 async fn offers_are_listed_with_their_tallies_and_views_give_real_times() {
-    everywhere(async |stores| {
+    on_both_back_ends(async |stores| {
         let mut shop = Shop::new(1, stores).await;
         shop.follow(&["enrol", "confirm coupon", "pause discount"]).await;
 
@@ -82,7 +82,7 @@ async fn offers_are_listed_with_their_tallies_and_views_give_real_times() {
 
 #[tokio::test]
 async fn a_slot_that_a_move_cuts_off_starts_and_ends_with_the_venue() {
-    everywhere(async |stores| {
+    on_both_back_ends(async |stores| {
         let mut shop = Shop::new(1, stores).await;
         let venue = Venue { window: window(100, 105), ..venue() };
         let mut steps = until("withdraw cup");
@@ -128,7 +128,7 @@ async fn a_redis_set_gains_and_loses_members() {
         let mut shop = Shop::new(1, stores).await;
         shop.follow(&["add product"]).await;
         let redis = shop.models.redis.clone().unwrap();
-        let Found::At(cursors) = redis.look().await.unwrap() else { panic!("expected checkpoints") };
+        let StoreStatus::At(cursors) = redis.status().await.unwrap() else { panic!("expected checkpoints") };
         shop.append(&until("create discount")).await;
         let mut feed = Subscription::new(shop.models.source.feeds().remove(0));
         let batch = feed.next(cursors[0], Instant::now() + LIST_TIMEOUT).await.unwrap().unwrap();

@@ -1,7 +1,8 @@
-//! The Kafka clients of the public topics, apart from the log's so that they never queue ahead of an order.
+//! The Kafka clients of the public topics. They are separate from the log's, so that events never queue ahead of an
+//! order.
 //!
-//! A topic's checkpoints are consumer-group offsets on that same topic, with the log's cursor as their
-//! metadata. They therefore outlive every other store, and Kafka deletes them with the topic.
+//! A topic's checkpoints are consumer-group offsets on that same topic, with the log's cursor as their metadata. They
+//! therefore outlive every other store, and Kafka deletes them with the topic.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -20,23 +21,23 @@ use tillroll_projections::{PublicEvent, Topic};
 use crate::log::Brokers;
 use crate::now;
 
-const PATIENCE: Duration = Duration::from_secs(20);
+const KAFKA_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// One partition of one public topic.
-pub type Place = (Topic, Partition);
+pub type TopicPartition = (Topic, Partition);
 
-pub type Marks = BTreeMap<Place, Mark>;
+pub type TopicCheckpoints = BTreeMap<TopicPartition, TopicCheckpoint>;
 
 /// Everything in the log before `cursor` has been published before the offset `end`.
 #[derive(Clone, Copy, Default, PartialEq)]
-pub struct Mark {
+pub struct TopicCheckpoint {
     pub cursor: Cursor,
     pub end: i64,
 }
 
 pub struct Clients {
     producer: FutureProducer,
-    /// Keeps the marks, and never consumes.
+    /// This consumer only stores the checkpoints, and never consumes.
     consumer: BaseConsumer,
     names: BTreeMap<Topic, String>,
     partitions: u16,
@@ -46,10 +47,10 @@ impl Clients {
     pub fn new(brokers: &Brokers, names: BTreeMap<Topic, String>, partitions: u16) -> KafkaResult<Self> {
         let producer = brokers
             .producer()
-            // Long enough for a whole batch, because the broker pays for each request.
+            // The wait is long enough for a whole batch, because each request costs the broker.
             .set("linger.ms", "20")
             .set("queue.buffering.max.messages", "0")
-            // An event that failed or timed out by itself would be overtaken by later ones.
+            // No event may fail or time out alone, or later ones would overtake it.
             .set("enable.gapless.guarantee", "true")
             .set("message.timeout.ms", "0")
             .create()?;
@@ -80,7 +81,7 @@ impl Clients {
         }
         let delivered = async {
             let mut ends = BTreeMap::new();
-            // Latest first: once it is there so are the rest, and the task is woken once.
+            // Await the latest first: once it is delivered so are the rest, and the task is woken only once.
             for (topic, delivery) in deliveries.into_iter().rev() {
                 let delivery =
                     delivery.await.map_err(|_| KafkaError::Canceled)?.map_err(|(error, _)| error)?;
@@ -89,54 +90,64 @@ impl Clients {
             Ok(ends)
         };
         let too_slow = KafkaError::MessageProduction(RDKafkaErrorCode::MessageTimedOut);
-        tokio::time::timeout(PATIENCE, delivered).await.unwrap_or(Err(too_slow))
+        tokio::time::timeout(KAFKA_TIMEOUT, delivered).await.unwrap_or(Err(too_slow))
     }
 
-    /// The stored marks that their topics bear out, or `None` unless every topic is there in full.
-    pub fn marks(&self) -> KafkaResult<Option<Marks>> {
+    /// Returns the stored checkpoints, leaving out any that is past its topic's end. Returns `None` if a topic or
+    /// partition is missing.
+    pub fn checkpoints(&self) -> KafkaResult<Option<TopicCheckpoints>> {
         // Reports of lost connections would otherwise pile up.
         while self.consumer.poll(Duration::ZERO).is_some() {}
         for name in self.names.values() {
-            let metadata = self.consumer.fetch_metadata(Some(name), PATIENCE)?;
+            let metadata = self.consumer.fetch_metadata(Some(name), KAFKA_TIMEOUT)?;
             if metadata.topics().iter().all(|topic| topic.partitions().len() < self.partitions.into()) {
                 return Ok(None);
             }
         }
-        let stored = self.consumer.committed_offsets(self.everywhere(Offset::Invalid)?, PATIENCE)?;
-        let stored = self.by_place(&stored, |found| {
-            Some(Mark { cursor: serde_json::from_str(found.metadata()).ok()?, end: offset_of(found)? })
+        let stored = self.consumer.committed_offsets(self.list_all_at(Offset::Invalid)?, KAFKA_TIMEOUT)?;
+        let stored = self.by_topic_partition(&stored, |found| {
+            Some(TopicCheckpoint {
+                cursor: serde_json::from_str(found.metadata()).ok()?,
+                end: offset_of(found)?,
+            })
         })?;
         let ends = self.offsets(Offset::End)?;
-        let is_borne_out =
-            |(place, mark): &(Place, Mark)| ends.get(place).is_some_and(|end| mark.end <= *end);
-        Ok(Some(stored.into_iter().filter(is_borne_out).collect()))
+        let is_within_topic = |(topic_partition, checkpoint): &(TopicPartition, TopicCheckpoint)| {
+            ends.get(topic_partition).is_some_and(|end| checkpoint.end <= *end)
+        };
+        Ok(Some(stored.into_iter().filter(is_within_topic).collect()))
     }
 
-    pub fn commit(&self, marks: &Marks) -> KafkaResult<()> {
+    pub fn commit(&self, checkpoints: &TopicCheckpoints) -> KafkaResult<()> {
         let mut list = TopicPartitionList::new();
-        for ((topic, partition), mark) in marks {
+        for ((topic, partition), checkpoint) in checkpoints {
             let mut entry = list.add_partition(&self.names[topic], (*partition).into());
-            entry.set_offset(Offset::Offset(mark.end))?;
-            entry.set_metadata(serde_json::to_string(&mark.cursor).expect("a cursor is plain data"));
+            entry.set_offset(Offset::Offset(checkpoint.end))?;
+            entry.set_metadata(serde_json::to_string(&checkpoint.cursor).expect("a cursor is plain data"));
         }
-        if marks.is_empty() { Ok(()) } else { self.consumer.commit(&list, CommitMode::Sync) }
+        if checkpoints.is_empty() { Ok(()) } else { self.consumer.commit(&list, CommitMode::Sync) }
     }
 
-    /// The offsets that each place holds.
-    pub fn spans(&self) -> KafkaResult<BTreeMap<Place, Range<i64>>> {
+    /// Returns the range of offsets in each partition of each topic.
+    pub fn offset_ranges(&self) -> KafkaResult<BTreeMap<TopicPartition, Range<i64>>> {
         let (firsts, ends) = (self.offsets(Offset::Beginning)?, self.offsets(Offset::End)?);
         Ok(ends
             .into_iter()
-            .map(|(place, end)| (place, firsts.get(&place).copied().unwrap_or(0)..end))
+            .map(|(topic_partition, end)| {
+                (topic_partition, firsts.get(&topic_partition).copied().unwrap_or(0)..end)
+            })
             .collect())
     }
 
-    /// Kafka takes the beginning and the end as special times, so one request covers every place.
-    fn offsets(&self, edge: Offset) -> KafkaResult<BTreeMap<Place, i64>> {
-        self.by_place(&self.consumer.offsets_for_times(self.everywhere(edge)?, PATIENCE)?, offset_of)
+    /// Kafka treats the beginning and the end as special timestamps, so one request covers every partition.
+    fn offsets(&self, edge: Offset) -> KafkaResult<BTreeMap<TopicPartition, i64>> {
+        self.by_topic_partition(
+            &self.consumer.offsets_for_times(self.list_all_at(edge)?, KAFKA_TIMEOUT)?,
+            offset_of,
+        )
     }
 
-    fn places(&self) -> impl Iterator<Item = (Place, &str)> {
+    fn topic_partitions(&self) -> impl Iterator<Item = (TopicPartition, &str)> {
         let of_topic = |(topic, name): (&Topic, _)| {
             let topic = *topic;
             (0..self.partitions).map(move |partition| ((topic, partition), String::as_str(name)))
@@ -144,24 +155,24 @@ impl Clients {
         self.names.iter().flat_map(of_topic)
     }
 
-    fn everywhere(&self, offset: Offset) -> KafkaResult<TopicPartitionList> {
+    fn list_all_at(&self, offset: Offset) -> KafkaResult<TopicPartitionList> {
         let mut list = TopicPartitionList::new();
-        for ((_, partition), name) in self.places() {
+        for ((_, partition), name) in self.topic_partitions() {
             list.add_partition_offset(name, partition.into(), offset)?;
         }
         Ok(list)
     }
 
-    fn by_place<T>(
+    fn by_topic_partition<T>(
         &self,
         answer: &TopicPartitionList,
         read: impl Fn(&TopicPartitionListElem) -> Option<T>,
-    ) -> KafkaResult<BTreeMap<Place, T>> {
+    ) -> KafkaResult<BTreeMap<TopicPartition, T>> {
         let mut values = BTreeMap::new();
-        for (place @ (_, partition), name) in self.places() {
+        for (topic_partition @ (_, partition), name) in self.topic_partitions() {
             if let Some(found) = answer.find_partition(name, partition.into()) {
                 found.error()?;
-                values.extend(read(&found).map(|value| (place, value)));
+                values.extend(read(&found).map(|value| (topic_partition, value)));
             }
         }
         Ok(values)

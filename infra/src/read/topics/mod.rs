@@ -12,25 +12,25 @@ use tillroll_events::Partition;
 use tillroll_events::log::Cursor;
 use tillroll_projections::{Topic, public_events};
 
-use self::clients::{Clients, Mark, Marks, Place};
+use self::clients::{Clients, TopicCheckpoint, TopicCheckpoints, TopicPartition};
 use super::feed::Batch;
-use super::store::{Found, Store, is_caught_up};
+use super::store::{ReadModelStore, StoreStatus, is_caught_up};
 use crate::log::Brokers;
 use crate::{Namespace, StoreError};
 
 /// Kafka forgets offsets that have not been committed for a week, so an idle shop commits them again.
-const RECOMMIT: Duration = Duration::from_secs(60 * 60);
+const RECOMMIT_INTERVAL: Duration = Duration::from_secs(60 * 60);
 
 pub struct Topics {
     brokers: Brokers,
     names: BTreeMap<Topic, String>,
     partitions: u16,
-    /// Made when first needed, and again after any trouble.
+    /// The clients are created on first use, and again after any error.
     clients: Mutex<Option<Arc<Clients>>>,
     /// This round's progress.
-    marks: Mutex<Marks>,
-    /// What Kafka has, and since when it is known to have had it.
-    committed: Mutex<BTreeMap<Place, (Mark, Instant)>>,
+    checkpoints: Mutex<TopicCheckpoints>,
+    /// The checkpoints committed to Kafka, each with when it was first known to be there.
+    committed: Mutex<BTreeMap<TopicPartition, (TopicCheckpoint, Instant)>>,
 }
 
 impl Topics {
@@ -40,38 +40,42 @@ impl Topics {
             names: Topic::ALL.iter().map(|topic| (*topic, namespace.topic(topic.as_str()))).collect(),
             partitions,
             clients: Mutex::default(),
-            marks: Mutex::default(),
+            checkpoints: Mutex::default(),
             committed: Mutex::default(),
         }
     }
 
-    /// Like [`Store::look`], without disturbing a round that is under way.
-    pub async fn peek(&self) -> Result<Found, StoreError> {
-        Ok(self.survey().await?.map_or(Found::Nothing, |marks| self.judge(&marks)))
+    /// Like [`ReadModelStore::status`], without disturbing a round that is under way.
+    pub async fn status_without_side_effects(&self) -> Result<StoreStatus, StoreError> {
+        Ok(self
+            .fetch_checkpoints()
+            .await?
+            .map_or(StoreStatus::Missing, |checkpoints| self.status_from(&checkpoints)))
     }
 
     /// The projector starts from the topic that is furthest behind, and skips what the others have.
-    fn judge(&self, marks: &Marks) -> Found {
-        let mut log_ids = marks.values().filter_map(|mark| mark.cursor.log_id);
+    fn status_from(&self, checkpoints: &TopicCheckpoints) -> StoreStatus {
+        let mut log_ids = checkpoints.values().filter_map(|checkpoint| checkpoint.cursor.log_id);
         let log_id = log_ids.next();
         if log_ids.any(|other| Some(other) != log_id) {
-            return Found::Unfit("some of its topics belong to another log");
+            return StoreStatus::NeedsRebuild("some of its topics belong to another log");
         }
         let least = |partition| {
-            let cursors =
-                self.places(partition).map(|place| marks.get(&place).copied().unwrap_or_default().cursor);
+            let cursors = self
+                .topic_partitions(partition)
+                .map(|topic_partition| checkpoints.get(&topic_partition).copied().unwrap_or_default().cursor);
             Cursor { log_id, ..cursors.min_by_key(|cursor| cursor.offset).unwrap_or_default() }
         };
-        Found::At((0..self.partitions).map(least).collect())
+        StoreStatus::At((0..self.partitions).map(least).collect())
     }
 
-    fn places(&self, partition: Partition) -> impl Iterator<Item = Place> {
+    fn topic_partitions(&self, partition: Partition) -> impl Iterator<Item = TopicPartition> {
         self.names.keys().map(move |topic| (*topic, partition))
     }
 
-    /// `None` unless every topic exists.
-    async fn survey(&self) -> Result<Option<Marks>, StoreError> {
-        self.blocking(Clients::marks).await
+    /// Returns `None` unless every topic exists.
+    async fn fetch_checkpoints(&self) -> Result<Option<TopicCheckpoints>, StoreError> {
+        self.blocking(Clients::checkpoints).await
     }
 
     fn clients(&self) -> Result<Arc<Clients>, StoreError> {
@@ -106,19 +110,23 @@ impl Drop for Topics {
 }
 
 #[async_trait]
-impl Store for Topics {
-    async fn look(&self) -> Result<Found, StoreError> {
-        let Some(marks) = self.survey().await? else { return Ok(Found::Nothing) };
-        let found = self.judge(&marks);
+impl ReadModelStore for Topics {
+    async fn status(&self) -> Result<StoreStatus, StoreError> {
+        let Some(checkpoints) = self.fetch_checkpoints().await? else { return Ok(StoreStatus::Missing) };
+        let found = self.status_from(&checkpoints);
         {
             let mut committed = self.committed.lock();
-            committed.retain(|place, (mark, _)| marks.get(place) == Some(mark));
-            for (place, mark) in &marks {
-                committed.entry(*place).or_insert((*mark, Instant::now()));
+            committed.retain(|topic_partition, (checkpoint, _)| {
+                checkpoints.get(topic_partition) == Some(checkpoint)
+            });
+            for (topic_partition, checkpoint) in &checkpoints {
+                committed.entry(*topic_partition).or_insert((*checkpoint, Instant::now()));
             }
         }
-        let before = std::mem::replace(&mut *self.marks.lock(), marks.clone());
-        if before.iter().any(|(place, mark)| mark.end > 0 && !marks.contains_key(place)) {
+        let before = std::mem::replace(&mut *self.checkpoints.lock(), checkpoints.clone());
+        if before.iter().any(|(topic_partition, checkpoint)| {
+            checkpoint.end > 0 && !checkpoints.contains_key(topic_partition)
+        }) {
             tracing::warn!("a public topic has lost its events or its checkpoint, so it is filled again");
             self.discard_clients();
         }
@@ -139,10 +147,12 @@ impl Store for Topics {
         Ok(())
     }
 
-    /// No checkpoint can fence a produce, so this never returns `false`. Consumers drop repeats by `id`.
+    /// A checkpoint cannot fence a Kafka producer, so this never returns false. Consumers drop duplicates by `id`.
     async fn write(&self, batch: &Batch) -> Result<bool, StoreError> {
-        let mark_of = |place| (place, self.marks.lock().get(&place).copied().unwrap_or_default());
-        let before: Marks = self.places(batch.partition).map(mark_of).collect();
+        let checkpoint_of = |topic_partition| {
+            (topic_partition, self.checkpoints.lock().get(&topic_partition).copied().unwrap_or_default())
+        };
+        let before: TopicCheckpoints = self.topic_partitions(batch.partition).map(checkpoint_of).collect();
         let events = batch.entries().flat_map(|(position, entry)| {
             let (before, events) = (&before, public_events(position, entry).into_iter());
             events.filter(move |event| position.seq > before[&(event.topic(), position.partition)].cursor.seq)
@@ -152,38 +162,55 @@ impl Store for Topics {
             .map_err(|error| self.brokers.unavailable(&error))
             .inspect_err(|_| self.discard_clients())?;
 
-        let advance = |(place @ (topic, _), Mark { cursor, end }): (Place, Mark)| {
+        let advance = |(topic_partition @ (topic, _), TopicCheckpoint { cursor, end }): (
+            TopicPartition,
+            TopicCheckpoint,
+        )| {
             let cursor = if cursor.offset < batch.to.offset { batch.to } else { cursor };
-            (place, Mark { cursor, end: ends.get(&topic).map_or(end, |new| end.max(*new)) })
+            (
+                topic_partition,
+                TopicCheckpoint { cursor, end: ends.get(&topic).map_or(end, |new| end.max(*new)) },
+            )
         };
-        self.marks.lock().extend(before.into_iter().map(advance));
+        self.checkpoints.lock().extend(before.into_iter().map(advance));
         Ok(true)
     }
 
-    async fn conclude(&self, reached: &[Cursor], ends: &[i64]) -> Result<bool, StoreError> {
-        // Only what has changed here, because other nodes may be moving the other partitions.
-        let mut due = self.marks.lock().clone();
-        due.retain(|place, mark| {
+    async fn finish_round(&self, reached: &[Cursor], ends: &[i64]) -> Result<bool, StoreError> {
+        // Commit only what has changed here, because other nodes may be advancing the other partitions.
+        let mut due = self.checkpoints.lock().clone();
+        due.retain(|topic_partition, checkpoint| {
             self.committed
                 .lock()
-                .get(place)
-                .is_none_or(|(stored, at)| stored != mark || at.elapsed() >= RECOMMIT)
+                .get(topic_partition)
+                .is_none_or(|(stored, at)| stored != checkpoint || at.elapsed() >= RECOMMIT_INTERVAL)
         });
         let copy = due.clone();
         self.blocking(move |clients| clients.commit(&copy)).await?;
-        self.committed.lock().extend(due.into_iter().map(|(place, mark)| (place, (mark, Instant::now()))));
+        self.committed.lock().extend(
+            due.into_iter()
+                .map(|(topic_partition, checkpoint)| (topic_partition, (checkpoint, Instant::now()))),
+        );
         Ok(is_caught_up(reached, ends))
     }
 
-    /// Starts the new and the emptied topics again, and leaves the others as they are.
-    async fn start_over(self: Arc<Self>) -> Result<Arc<dyn Store>, StoreError> {
+    /// Resets the checkpoints of new and emptied topics, and leaves the others as they are.
+    async fn begin_rebuild(self: Arc<Self>) -> Result<Arc<dyn ReadModelStore>, StoreError> {
         self.create().await?;
-        let (marks, spans) = (self.survey().await?.unwrap_or_default(), self.blocking(Clients::spans).await?);
-        let is_filled = |topic| spans.iter().any(|((of, _), span)| *of == topic && !span.is_empty());
-        let (kept, blank): (Vec<_>, Vec<_>) = spans.iter().partition(|((topic, _), _)| is_filled(*topic));
+        let (checkpoints, offset_ranges) = (
+            self.fetch_checkpoints().await?.unwrap_or_default(),
+            self.blocking(Clients::offset_ranges).await?,
+        );
+        let is_filled = |topic| offset_ranges.iter().any(|((of, _), span)| *of == topic && !span.is_empty());
+        let (kept, blank): (Vec<_>, Vec<_>) =
+            offset_ranges.iter().partition(|((topic, _), _)| is_filled(*topic));
 
-        let has_lost = blank.iter().any(|(place, span)| span.end > 0 || !marks.contains_key(place));
-        let can_continue = kept.iter().all(|(place, span)| span.is_empty() || marks.contains_key(place));
+        let has_lost = blank
+            .iter()
+            .any(|(topic_partition, span)| span.end > 0 || !checkpoints.contains_key(topic_partition));
+        let can_continue = kept
+            .iter()
+            .all(|(topic_partition, span)| span.is_empty() || checkpoints.contains_key(topic_partition));
         let is_allowed = kept.is_empty() || has_lost && can_continue;
         if !is_allowed {
             let filled = self.names.iter().filter(|(topic, _)| is_filled(**topic));
@@ -194,10 +221,10 @@ impl Store for Topics {
                 names.join(" and "),
             )));
         }
-        let start = |(place, span): (&Place, &std::ops::Range<i64>)| {
-            (*place, Mark { cursor: Cursor::default(), end: span.end })
+        let start = |(topic_partition, span): (&TopicPartition, &std::ops::Range<i64>)| {
+            (*topic_partition, TopicCheckpoint { cursor: Cursor::default(), end: span.end })
         };
-        let fresh: Marks = blank.into_iter().map(start).collect();
+        let fresh: TopicCheckpoints = blank.into_iter().map(start).collect();
         self.blocking(move |clients| clients.commit(&fresh)).await?;
         Ok(self)
     }

@@ -1,7 +1,7 @@
-//! Audits the log and compares the stores with it, beside a server that goes on writing to both.
+//! Audits the log and compares the stores with it, while a server may keep writing to both.
 //!
-//! Each store is read together with its checkpoints, and is compared with a replay that stops at those
-//! checkpoints. So lag is reported as lag, and never as a difference.
+//! Each store is read together with its checkpoints, and is compared with a replay that stops at those checkpoints. So
+//! lag is reported as lag, and never as a difference.
 
 mod replay;
 mod scratch;
@@ -14,11 +14,11 @@ use tillroll_projections::sql::{Kind, Rows, Select, TABLES, Value};
 use tillroll_projections::{AuditReport, NetCash};
 
 use self::replay::replay;
-use self::scratch::Scratch;
-use super::database::{Database, Selected};
-use super::redis::Survey;
-use super::store::{Found, lags};
-use super::{Model, ReadModels, has_reached};
+use self::scratch::ScratchDb;
+use super::database::{Database, ResultRows};
+use super::redis::KeyDump;
+use super::store::{StoreStatus, lags};
+use super::{ReadModelKind, ReadModels, has_reached};
 use crate::{Progress, StoreError};
 
 pub struct Verification {
@@ -27,40 +27,39 @@ pub struct Verification {
 }
 
 struct Comparison {
-    model: Model,
-    /// In records. A store that has not been made has none.
+    model: ReadModelKind,
+    /// The lag in records, or `None` if the store is missing or cannot be compared.
     lag: Option<i64>,
     differences: Vec<String>,
 }
 
 impl Verification {
-    /// Lag and unsettled work are not failures.
+    /// Lag and work in progress are not failures.
     pub fn passed(&self) -> bool {
         self.audit.faults.is_empty() && self.stores.iter().all(|store| store.differences.is_empty())
     }
 }
 
-/// Blocks its thread.
+/// This call blocks its thread.
 pub async fn verify(models: &ReadModels, progress: &Progress) -> Result<Verification, StoreError> {
     let ReadModels { source, sql, redis, topics, .. } = models;
-    let mut scratch = Scratch::new()?;
+    let mut scratch = ScratchDb::new()?;
     let (in_sql, settlements) = copy_tables(&**sql, &mut scratch, progress).await?;
-    let (in_sql, rows_found) = (source.vet(in_sql).await?, progress.done());
-    let Survey { before, after, keys: stored_keys } = match redis {
-        Some(redis) => redis.survey().await?,
-        None => Survey { before: Found::Nothing, after: Found::Nothing, keys: Vec::new() },
+    let (in_sql, rows_found) = (source.check_log_id(in_sql).await?, progress.done());
+    let KeyDump { before, after, keys: stored_keys } = match redis {
+        Some(redis) => redis.dump_keys().await?,
+        None => KeyDump { before: StoreStatus::Missing, after: StoreStatus::Missing, keys: Vec::new() },
     };
-    let in_redis = source.vet(before).await?;
+    let in_redis = source.check_log_id(before).await?;
     let in_topics = match topics {
-        Some(topics) => Some(source.vet(topics.peek().await?).await?),
+        Some(topics) => Some(source.check_log_id(topics.status_without_side_effects().await?).await?),
         None => None,
     };
 
-    // Asked after the stores were read, so that it lies beyond their checkpoints.
+    // The ends are read after the stores, so that they are not before the stores' checkpoints.
     let ends = source.ends().await?;
     let (mut keys, mut in_flight, mut cash) = (Keys::default(), InFlight::default(), NetCash::default());
-    let holds =
-        |found: &Found, position| matches!(found, Found::At(cursors) if has_reached(cursors, position));
+    let holds = |found: &StoreStatus, position| matches!(found, StoreStatus::At(cursors) if has_reached(cursors, position));
     let mut audit = replay(&*source.log, &ends, progress, |partition, entries, audit| {
         let mut rows = Rows::default();
         for entry in entries {
@@ -75,7 +74,7 @@ pub async fn verify(models: &ReadModels, progress: &Progress) -> Result<Verifica
                 in_flight.record(entry);
             }
         }
-        scratch.note_due(rows)?;
+        scratch.add_expected_rows(rows)?;
         scratch.take_facts(audit)
     })
     .await?;
@@ -87,26 +86,26 @@ pub async fn verify(models: &ReadModels, progress: &Progress) -> Result<Verifica
         in_tables.extend(scratch.differences(table, progress)?);
     }
     in_tables.extend(cash.difference(&settlements));
-    let mut stores = vec![Comparison::new(Model::Sql, &in_sql, &ends, in_tables)];
+    let mut stores = vec![Comparison::new(ReadModelKind::Sql, &in_sql, &ends, in_tables)];
     if redis.is_some() {
         stores.push(Comparison::new(
-            Model::Redis,
+            ReadModelKind::Redis,
             &in_redis,
             &ends,
             keys.differences(stored_keys, &in_flight),
         ));
     }
-    stores.extend(in_topics.map(|found| Comparison::new(Model::Topics, &found, &ends, Vec::new())));
+    stores.extend(in_topics.map(|found| Comparison::new(ReadModelKind::Topics, &found, &ends, Vec::new())));
     Ok(Verification { audit: audit.finish(), stores })
 }
 
-/// Copies the rows as they are at one instant, so that no snapshot stays open during the replay. Returns
-/// the settlements, which are few.
+/// Copies the rows from one snapshot, so that none has to stay open during the replay. Returns the settlements, which
+/// are few.
 async fn copy_tables(
     sql: &dyn Database,
-    scratch: &mut Scratch,
+    scratch: &mut ScratchDb,
     progress: &Progress,
-) -> Result<(Found, Selected), StoreError> {
+) -> Result<(StoreStatus, ResultRows), StoreError> {
     let schema = sql.schema();
     let counts =
         TABLES.iter().map(|table| format!("(SELECT count(*) FROM {})", schema.qualified(table.name)));
@@ -120,7 +119,7 @@ async fn copy_tables(
         0 => progress.begin("reading the tables", row[0].as_integer().map_or(0, i64::unsigned_abs)),
         1 => settlements.push(row),
         _ if noted.is_ok() => {
-            noted = scratch.note_found(number - 2, &row);
+            noted = scratch.add_found_row(number - 2, &row);
             progress.advance(1);
         }
         _ => {}
@@ -130,14 +129,16 @@ async fn copy_tables(
 }
 
 impl Comparison {
-    fn new(model: Model, found: &Found, ends: &[i64], differences: Vec<String>) -> Self {
+    fn new(model: ReadModelKind, found: &StoreStatus, ends: &[i64], differences: Vec<String>) -> Self {
         let (lag, differences) = match found {
-            Found::Nothing => (None, Vec::new()),
-            Found::Unfit(reason) => (None, vec![(*reason).to_owned()]),
-            Found::At(cursors) if cursors.iter().zip(ends).any(|(cursor, end)| cursor.offset > *end) => {
+            StoreStatus::Missing => (None, Vec::new()),
+            StoreStatus::NeedsRebuild(reason) => (None, vec![(*reason).to_owned()]),
+            StoreStatus::At(cursors)
+                if cursors.iter().zip(ends).any(|(cursor, end)| cursor.offset > *end) =>
+            {
                 (None, vec!["it holds records that the log does not".to_owned()])
             }
-            Found::At(cursors) => (Some(lags(cursors, ends).sum()), differences),
+            StoreStatus::At(cursors) => (Some(lags(cursors, ends).sum()), differences),
         };
         Self { model, lag, differences }
     }
@@ -153,7 +154,7 @@ impl fmt::Display for Verification {
             write!(formatter, "\n{:<8}", model.as_str())?;
             match (lag, differences.len()) {
                 (None, 0) => write!(formatter, "not built yet"),
-                (Some(lag), 0) if *model == Model::Topics => write!(formatter, "lag {lag}"),
+                (Some(lag), 0) if *model == ReadModelKind::Topics => write!(formatter, "lag {lag}"),
                 (Some(lag), 0) => write!(formatter, "lag {lag}, equal to the log"),
                 (Some(lag), count) => {
                     write!(formatter, "lag {lag}, differences {count}; run `tillroll rebuild {model}`")

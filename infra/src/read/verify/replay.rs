@@ -1,4 +1,4 @@
-//! Reads a cut of the log into the audit.
+//! Feeds a consistent cut of the log to the audit.
 
 use std::collections::VecDeque;
 
@@ -9,8 +9,8 @@ use tillroll_projections::Audit;
 use crate::log::{Follower, Log};
 use crate::{Progress, StoreError};
 
-/// Audits the entries before `ends`, showing each batch of them to `visit`, and then as few more as make
-/// the cut hold every cause that it cites.
+/// Audits the entries before `ends`, passing each batch to `visit`. Then audits just enough further entries to include
+/// every entry that is cited.
 pub async fn replay(
     log: &dyn Log,
     ends: &[i64],
@@ -18,10 +18,10 @@ pub async fn replay(
     mut visit: impl FnMut(Partition, &[Entry], &mut Audit) -> Result<(), StoreError>,
 ) -> Result<Audit, StoreError> {
     progress.begin("replaying the log", ends.iter().sum::<i64>().unsigned_abs());
-    let (mut audit, mut tails) = (Audit::new(log.partitions()), Vec::new());
+    let (mut audit, mut readers) = (Audit::new(log.partitions()), Vec::new());
     for (partition, &end) in (0..).zip(ends) {
         let follower = Follower::start(log, partition, Cursor::default()).await?;
-        tails.push(Tail {
+        readers.push(PartitionReader {
             partition,
             end,
             follower,
@@ -30,38 +30,40 @@ pub async fn replay(
             unaudited: VecDeque::new(),
         });
     }
-    // Side by side in time, or the audit would hold a partition's every message until it met the receiver's.
-    while let Some(tail) = tails.iter_mut().filter(|tail| tail.offset() < tail.end).min_by_key(|tail| tail.at)
+    // Partitions are interleaved by time, or the audit would hold all of a partition's messages until it reached their
+    // receiver.
+    while let Some(reader) =
+        readers.iter_mut().filter(|reader| reader.offset() < reader.end).min_by_key(|reader| reader.at)
     {
-        let from = tail.offset();
-        let entries = tail.follower.entries_before(tail.end).await?.unwrap_or_default();
-        entries.iter().for_each(|entry| tail.audit(entry, &mut audit));
-        visit(tail.partition, &entries, &mut audit)?;
-        progress.advance(tail.offset().abs_diff(from));
+        let from = reader.offset();
+        let entries = reader.follower.entries_before(reader.end).await?.unwrap_or_default();
+        entries.iter().for_each(|entry| reader.audit(entry, &mut audit));
+        visit(reader.partition, &entries, &mut audit)?;
+        progress.advance(reader.offset().abs_diff(from));
     }
-    while let Some(place) = tails.iter().position(|tail| tail.audited < audit.cited(tail.partition)) {
-        match tails[place].next_beyond(log).await? {
-            Some(entry) => tails[place].audit(&entry, &mut audit),
-            // The audit names the citation that leads nowhere.
-            None => drop(tails.swap_remove(place)),
+    while let Some(index) = readers.iter().position(|reader| reader.audited < audit.cited(reader.partition)) {
+        match readers[index].next_beyond(log).await? {
+            Some(entry) => readers[index].audit(&entry, &mut audit),
+            // The audit reports the citation of an entry that does not exist.
+            None => drop(readers.swap_remove(index)),
         }
     }
     Ok(audit)
 }
 
-/// What is left of a partition.
-struct Tail {
+/// The audit's progress through one partition.
+struct PartitionReader {
     partition: Partition,
     end: i64,
     follower: Follower,
-    /// The number and the time of the last entry audited.
+    /// The sequence number of the last entry audited, which was written `at`.
     audited: u64,
     at: Timestamp,
-    /// Read from beyond the end.
+    /// Entries read from beyond `end`, and not yet audited.
     unaudited: VecDeque<Entry>,
 }
 
-impl Tail {
+impl PartitionReader {
     fn offset(&self) -> i64 {
         self.follower.cursor().offset
     }

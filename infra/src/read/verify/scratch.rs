@@ -1,36 +1,36 @@
-//! A temporary SQLite file, for all that grows with the number of orders: the rows that were found, the
-//! rows that are due, and the audit's facts.
+//! A temporary SQLite file for everything that grows with the number of orders: the rows that were found, the rows that
+//! the log says are due, and the audit's facts.
 
 use rusqlite::{Connection, params_from_iter};
 use tillroll_projections::sql::{Column, Dialect, Kind, Rows, Schema, Select, TABLES, Table, Value};
 use tillroll_projections::{Audit, Fact};
 
-use crate::read::database::Selected;
+use crate::read::database::ResultRows;
 use crate::read::sqlite::{Parameter, for_each_row, write_all};
 use crate::{Progress, StoreError};
 
 /// The file has no name, so SQLite deletes it however the process ends. Nothing in it is ever committed.
 const SETTINGS: &str = "PRAGMA journal_mode = OFF; PRAGMA cache_size = -32768; BEGIN;
     CREATE TABLE facts (subject TEXT NOT NULL, fact BLOB NOT NULL);";
-/// Of each table, so that a table that is all wrong does not fill the memory or the screen.
-const ROWS_NAMED: usize = 1_000;
+/// The limit is for each table, so that a table that is all wrong does not fill the memory or the screen.
+const MAX_ROWS_REPORTED: usize = 1_000;
 const FACTS_PER_REVIEW: usize = 20_000;
 
-pub struct Scratch {
+pub struct ScratchDb {
     connection: Connection,
     schema: Schema,
-    /// For each of the tables, the statement that notes a row as found.
+    /// For each table, the statement that inserts a row that was found.
     inserts: Vec<String>,
     facts: u64,
 }
 
-impl Scratch {
+impl ScratchDb {
     pub fn new() -> Result<Self, StoreError> {
         let schema = Schema { dialect: Dialect::Sqlite, name: "main".into() };
         let (mut script, mut inserts) = (SETTINGS.to_owned(), Vec::new());
         for table @ Table { name, columns, .. } in TABLES {
             script += &schema.create_table(table);
-            // Without constraints, which rows that were altered by hand may break.
+            // The copy has no constraints, because rows that were altered by hand may break them.
             script += &format!("CREATE TABLE found_{name} AS SELECT * FROM {name};");
             inserts
                 .push(format!("INSERT INTO found_{name} VALUES ({})", vec!["?"; columns.len()].join(", ")));
@@ -41,13 +41,13 @@ impl Scratch {
         Ok(Self { connection, schema, inserts, facts: 0 })
     }
 
-    /// `table` is a place in [`TABLES`].
-    pub fn note_found(&mut self, table: usize, row: &[Value]) -> Result<(), StoreError> {
+    /// `table` is an index into [`TABLES`].
+    pub fn add_found_row(&mut self, table: usize, row: &[Value]) -> Result<(), StoreError> {
         let mut insert = self.connection.prepare_cached(&self.inserts[table]).map_err(failed)?;
         insert.execute(params_from_iter(row.iter().map(Parameter))).map(drop).map_err(failed)
     }
 
-    pub fn note_due(&mut self, rows: Rows) -> Result<(), StoreError> {
+    pub fn add_expected_rows(&mut self, rows: Rows) -> Result<(), StoreError> {
         write_all(&self.connection, &self.schema, &rows.into_writes()).map_err(failed)
     }
 
@@ -63,7 +63,7 @@ impl Scratch {
         Ok(())
     }
 
-    /// Brings the facts back, some thousands of whole subjects at a time.
+    /// Passes the stored facts back to the audit, in batches that never split one subject's facts.
     pub fn review(&mut self, audit: &mut Audit, progress: &Progress) -> Result<(), StoreError> {
         self.take_facts(audit)?;
         progress.begin("auditing the orders", self.facts);
@@ -85,7 +85,7 @@ impl Scratch {
         Ok(())
     }
 
-    /// Names the ways in which the rows found differ from those that are due.
+    /// Describes how the rows found differ from those that are due.
     pub fn differences(&self, table: &Table, progress: &Progress) -> Result<Vec<String>, StoreError> {
         let Table { name, columns, .. } = table;
         let (found, due) = (self.count(&format!("found_{name}"))?, self.count(name)?);
@@ -111,7 +111,7 @@ impl Scratch {
         )?;
         let mut differences: Vec<_> = unequal.iter().flat_map(|pair| describe(table, pair)).collect();
         differences.extend(missing.iter().map(|key| format!("{} is missing", table.name_of(key))));
-        if differences.is_empty() || unequal.len().max(missing.len()) == ROWS_NAMED {
+        if differences.is_empty() || unequal.len().max(missing.len()) == MAX_ROWS_REPORTED {
             differences
                 .push(format!("{name} differs in rows not named here: it has {found}, and the log {due}"));
         }
@@ -123,9 +123,9 @@ impl Scratch {
         count.map(i64::unsigned_abs).map_err(failed)
     }
 
-    fn select(&self, sql: String, kinds: impl Iterator<Item = Kind>) -> Result<Selected, StoreError> {
+    fn select(&self, sql: String, kinds: impl Iterator<Item = Kind>) -> Result<ResultRows, StoreError> {
         let select = Select {
-            sql: format!("{sql} LIMIT {ROWS_NAMED}"),
+            sql: format!("{sql} LIMIT {MAX_ROWS_REPORTED}"),
             parameters: Vec::new(),
             kinds: kinds.collect(),
         };
@@ -135,7 +135,7 @@ impl Scratch {
     }
 }
 
-/// `pair` is the row found, and then the row due or as many nulls.
+/// `pair` is the row found, followed by the row that is due, or by nulls if there is none.
 fn describe(table: &Table, pair: &[Value]) -> Vec<String> {
     let ((found, due), name) = (pair.split_at(table.columns.len()), table.name_of(pair));
     if due[0] == Value::Null {

@@ -5,14 +5,14 @@ use std::collections::BTreeSet;
 use tillroll_events::Partition;
 use tokio::sync::watch;
 
-/// It only saves work. When two nodes both take a partition, its checkpoint lets one of them write.
+/// The assignment only saves work. If two nodes both project a partition, its checkpoint lets only one write.
 #[derive(Clone)]
-pub enum Share {
+pub enum PartitionAssignment {
     All,
     Assigned(watch::Receiver<BTreeSet<Partition>>),
 }
 
-impl Share {
+impl PartitionAssignment {
     pub(super) fn has(&self, partition: Partition) -> bool {
         match self {
             Self::All => true,

@@ -1,4 +1,4 @@
-//! How Alipay signs.
+//! Alipay's signatures and certificate serials.
 
 use std::collections::BTreeMap;
 
@@ -9,7 +9,7 @@ use tillroll_events::InvalidText;
 
 use crate::providers::PublicKeys;
 
-/// Sorted by name, as a signature needs them.
+/// Parameters sorted by name, as a signature needs them.
 pub(super) type Parameters = BTreeMap<String, String>;
 
 pub(super) fn signed_text(parameters: &Parameters) -> String {
@@ -20,7 +20,7 @@ pub(super) fn signed_text(parameters: &Parameters) -> String {
 pub(super) fn verified_notice(keys: &PublicKeys, body: &[u8]) -> Result<Parameters, String> {
     let mut parameters: Parameters = serde_urlencoded::from_bytes(body).unwrap_or_default();
     let signature = parameters.remove("sign").ok_or("The body is no form with a sign.")?;
-    // The algorithm is ours to choose, not the message's.
+    // The algorithm is fixed, and never taken from the message.
     parameters.remove("sign_type");
     match keys.have_signed(signed_text(&parameters).as_bytes(), &signature) {
         true => Ok(parameters),
@@ -28,7 +28,7 @@ pub(super) fn verified_notice(keys: &PublicKeys, body: &[u8]) -> Result<Paramete
     }
 }
 
-/// The text of the answer's member for this method, and whether Alipay has signed those very bytes.
+/// Returns the text of the response's member for this method, and whether Alipay signed those exact bytes.
 pub(in crate::providers) fn answer_to<'a>(
     method: &str,
     keys: &PublicKeys,
@@ -41,7 +41,7 @@ pub(in crate::providers) fn answer_to<'a>(
     Some((text, signature.is_some_and(|signature| keys.have_signed(text.as_bytes(), &signature))))
 }
 
-/// What an app in certificate mode names its certificates by.
+/// The serials by which an app in certificate mode identifies its certificates.
 pub struct CertificateSerials {
     pub(in crate::providers) app: String,
     pub(in crate::providers) root: String,
@@ -49,7 +49,7 @@ pub struct CertificateSerials {
 
 impl CertificateSerials {
     pub fn new(app_pem: &str, roots_pem: &str) -> Result<Self, InvalidText> {
-        // The bundle also has roots for China's SM2, which do not count.
+        // The bundle also has roots for China's SM2, which Alipay leaves out of the serial.
         let is_rsa = |root: &&X509| {
             root.signature_algorithm()
                 .object()
@@ -67,7 +67,7 @@ impl CertificateSerials {
     }
 }
 
-/// The MD5 of its issuer's name, last part first, and its serial number in decimal.
+/// A certificate's serial is the MD5 of its issuer's name, last part first, and its serial number in decimal.
 fn serial(certificate: &X509) -> Option<String> {
     let mut issuer = Vec::new();
     for entry in certificate.issuer_name().entries() {

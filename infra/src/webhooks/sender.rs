@@ -1,4 +1,4 @@
-//! One signed POST.
+//! Sends one signed webhook request.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -13,26 +13,26 @@ use tokio::sync::Semaphore;
 
 use super::addresses::{Resolver, check_literal};
 use crate::StoreError;
-use crate::http::{self, down};
+use crate::http::{self, call_failed};
 use crate::standard_webhooks::Secret;
 
 const TIMEOUT: Duration = Duration::from_secs(15);
-/// For each endpoint, so that a slow one holds up no other and a burst does not flood it.
-const POSTS_AT_ONCE: usize = 32;
+/// The limit is for each endpoint, so that a slow one delays no other and a burst does not flood it.
+const MAX_POSTS_PER_ENDPOINT: usize = 32;
 const MAX_ANSWER_BYTES: usize = 16 * 1024;
-const BETWEEN_WARNINGS: Duration = Duration::from_mins(1);
+const WARNING_INTERVAL: Duration = Duration::from_mins(1);
 
-pub(crate) struct Poster {
+pub(crate) struct WebhookSender {
     http: reqwest::Client,
-    lanes: Mutex<HashMap<EndpointId, Arc<Semaphore>>>,
+    permits: Mutex<HashMap<EndpointId, Arc<Semaphore>>>,
     warned_at: Mutex<HashMap<EndpointId, Instant>>,
 }
 
-impl Poster {
+impl WebhookSender {
     pub(crate) fn new() -> Result<Self, StoreError> {
         Ok(Self {
             http: http::client(reqwest::Client::builder().dns_resolver(Resolver), TIMEOUT)?,
-            lanes: Mutex::default(),
+            permits: Mutex::default(),
             warned_at: Mutex::default(),
         })
     }
@@ -42,14 +42,14 @@ impl Poster {
         match &outcome {
             Ok(answer) if (200..300).contains(&answer.status) => {}
             Ok(answer) => self.warn(call.endpoint.id, &format!("it answered {}", answer.status)),
-            Err(down) => self.warn(call.endpoint.id, &down.0),
+            Err(failure) => self.warn(call.endpoint.id, &failure.0),
         }
         outcome
     }
 
     fn warn(&self, endpoint_id: EndpointId, cause: &str) {
         let mut warned_at = self.warned_at.lock();
-        if warned_at.get(&endpoint_id).is_none_or(|last| last.elapsed() >= BETWEEN_WARNINGS) {
+        if warned_at.get(&endpoint_id).is_none_or(|last| last.elapsed() >= WARNING_INTERVAL) {
             warned_at.insert(endpoint_id, Instant::now());
             tracing::warn!(%endpoint_id, cause, "an endpoint did not take a post");
         }
@@ -61,19 +61,19 @@ impl Poster {
             endpoint.secret.parse().map_err(|_| CallFailed("its secret cannot be read".into()))?;
         let url = Url::parse(&endpoint.url).map_err(|_| CallFailed("its URL cannot be read".into()))?;
         check_literal(&url).map_err(|forbidden| CallFailed(forbidden.to_string()))?;
-        let lane = self
-            .lanes
+        let semaphore = self
+            .permits
             .lock()
             .entry(endpoint.id)
-            .or_insert_with(|| Arc::new(Semaphore::new(POSTS_AT_ONCE)))
+            .or_insert_with(|| Arc::new(Semaphore::new(MAX_POSTS_PER_ENDPOINT)))
             .clone();
-        let _place = lane.acquire().await;
+        let _permit = semaphore.acquire().await;
 
         let signed = secret.sign(self.http.post(url), id, body.to_string());
-        let mut response = signed.send().await.map_err(down)?;
+        let mut response = signed.send().await.map_err(call_failed)?;
         let mut answer = WebhookResponse { status: response.status().as_u16(), body: Vec::new() };
         while answer.body.len() < MAX_ANSWER_BYTES
-            && let Some(chunk) = response.chunk().await.map_err(down)?
+            && let Some(chunk) = response.chunk().await.map_err(call_failed)?
         {
             answer.body.extend_from_slice(&chunk);
         }

@@ -46,12 +46,12 @@ impl FromStr for PlatformKeys {
 }
 
 impl PlatformKeys {
-    /// The one that WeChat is asked to sign its answers with.
+    /// The name of the key that WeChat is asked to sign its responses with.
     pub(super) fn first_name(&self) -> &str {
         self.0.0.first().and_then(|key| key.name.as_deref()).unwrap_or_default()
     }
 
-    /// Says what is wrong with an answer or a notice, if anything is.
+    /// Checks the signature of a response or a notice. The error says what is wrong.
     pub(in crate::providers) fn verify(
         &self,
         headers: &HeaderMap,
@@ -80,7 +80,7 @@ pub(in crate::providers) struct Resource {
     associated_data: Option<String>,
 }
 
-/// One or more APIv3 keys, because notices under the old one go on coming for a day after a change.
+/// One or more APIv3 keys, because notices under the old key keep coming for a day after a change.
 pub struct ApiKeys(Vec<[u8; 32]>);
 
 impl FromStr for ApiKeys {

@@ -1,4 +1,5 @@
-//! One owner's time in office: feeds it inputs, and carries out its actions.
+//! The event loop around one owner. The [`Owner`] does no I/O, so this loop feeds it inputs and performs the actions
+//! that it returns.
 
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
@@ -13,89 +14,91 @@ use tokio::task::JoinSet;
 use tokio::time::MissedTickBehavior;
 use tokio_util::sync::CancellationToken;
 
-use super::desk::{Mailbox, Ticket};
+use super::handle::{Mailbox, ReplySender};
 use super::lease::Lease;
-use super::{Engine, Shared};
+use super::{Engine, NodeState};
 use crate::log::{self, Outgoing};
 use crate::{StoreError, clock};
 
 /// How late a timer can be on an idle partition.
-const TICK: Duration = Duration::from_millis(25);
-const REQUESTS_PER_BURST: usize = 1024;
+const TICK_INTERVAL: Duration = Duration::from_millis(25);
+const MAX_REQUESTS_PER_BATCH: usize = 1024;
 
-type StoreCall<'a> = BoxFuture<'a, Result<Input<Ticket>, StoreError>>;
+type StoreCall<'a> = BoxFuture<'a, Result<Input<ReplySender>, StoreError>>;
 
-struct Term<'a> {
+struct OwnerLoop<'a> {
     engine: &'a Engine,
     partition: Partition,
-    owner: &'a mut Owner<Ticket>,
+    owner: &'a mut Owner<ReplySender>,
     lease: Lease,
     /// When the latest append began.
     appended_at: Instant,
-    archived: u64,
+    archive_watermark: u64,
     clock_status: ClockStatus,
-    requests: Vec<(Request, Ticket)>,
-    actions: Vec<Action<Ticket>>,
+    requests: Vec<(Request, ReplySender)>,
+    actions: Vec<Action<ReplySender>>,
     store_calls: FuturesUnordered<StoreCall<'a>>,
-    effects: JoinSet<Input<Ticket>>,
+    effects: JoinSet<Input<ReplySender>>,
 }
 
-/// Returns once `resign` is set and nothing is in flight, or with the reason why the owner must step down.
+/// Runs the owner. Returns `Ok` once `resign` is cancelled and nothing is in flight, or `Err` with the reason why the
+/// owner must step down.
 pub(super) async fn serve(
     engine: &Engine,
     partition: Partition,
-    owner: &mut Owner<Ticket>,
+    owner: &mut Owner<ReplySender>,
     mailbox: &mut Mailbox,
     resign: &CancellationToken,
 ) -> Result<(), String> {
-    let (lease, archived, requests, actions, store_calls, effects) = Default::default();
+    let (lease, archive_watermark, requests, actions, store_calls, effects) = Default::default();
     let appended_at = Instant::now();
-    let mut term = Term {
+    let mut owner_loop = OwnerLoop {
         engine,
         partition,
         owner,
         lease,
         appended_at,
-        archived,
+        archive_watermark,
         clock_status: ClockStatus::Trusted,
         requests,
         actions,
         store_calls,
         effects,
     };
-    let mut ticks = tokio::time::interval(TICK);
+    let mut ticks = tokio::time::interval(TICK_INTERVAL);
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
     loop {
-        let is_open = !resign.is_cancelled();
-        if !is_open && term.owner.is_idle() && term.store_calls.is_empty() {
+        let accepts_requests = !resign.is_cancelled();
+        if !accepts_requests && owner_loop.owner.is_idle() && owner_loop.store_calls.is_empty() {
             return Ok(());
         }
         let input = tokio::select! {
             biased;
-            Some(outcome) = term.store_calls.next() => Some(outcome.map_err(|error| error.to_string())?),
-            Some(report) = term.effects.join_next() => Some(report.map_err(|error| error.to_string())?),
-            _ = mailbox.recv_many(&mut term.requests, REQUESTS_PER_BURST), if is_open => None,
+            Some(outcome) = owner_loop.store_calls.next() => Some(outcome.map_err(|error| error.to_string())?),
+            Some(report) = owner_loop.effects.join_next() => Some(report.map_err(|error| error.to_string())?),
+            _ = mailbox.recv_many(&mut owner_loop.requests, MAX_REQUESTS_PER_BATCH), if accepts_requests => None,
             _ = ticks.tick() => None,
         };
-        if !term.requests.is_empty() {
-            // Sagas are woken in crowds. The first must not start an append for which the rest would have to wait.
+        if !owner_loop.requests.is_empty() {
+            // Many sagas wake at once. Yielding lets them all join this batch, instead of waiting behind an append that
+            // the first one started.
             tokio::task::yield_now().await;
         }
-        // What came in during an append should leave with the next one, not the one after.
-        while is_open
-            && term.requests.len() < REQUESTS_PER_BURST
+        // Requests that arrived during an append should go into the next append, not the one after.
+        while accepts_requests
+            && owner_loop.requests.len() < MAX_REQUESTS_PER_BATCH
             && let Ok(request) = mailbox.try_recv()
         {
-            term.requests.push(request);
+            owner_loop.requests.push(request);
         }
-        input.into_iter().for_each(|input| term.take(input));
-        let stepped = term.take_requests().await;
-        term.act().and(stepped)?;
+        input.into_iter().for_each(|input| owner_loop.handle_input(input));
+        let stepped = owner_loop.handle_requests().await;
+        owner_loop.perform_actions().and(stepped)?;
     }
 }
 
-impl Term<'_> {
-    fn take(&mut self, input: Input<Ticket>) {
+impl OwnerLoop<'_> {
+    fn handle_input(&mut self, input: Input<ReplySender>) {
         let before = self.owner.confirmed().seq;
         self.owner.step(input, clock::read(), &mut self.actions);
         if self.owner.confirmed().seq > before {
@@ -103,32 +106,34 @@ impl Term<'_> {
         }
     }
 
-    async fn take_requests(&mut self) -> Result<(), String> {
-        let (desk, partition) = (self.engine.0.desk(self.partition), self.partition);
+    async fn handle_requests(&mut self) -> Result<(), String> {
+        let (handle, partition) = (self.engine.0.handle(self.partition), self.partition);
         let cited = self.requests.iter().map(|(request, _)| request.rests_on(partition)).max();
-        desk.known.fetch_max(self.owner.confirmed().seq.max(cited.unwrap_or(0)), Ordering::Relaxed);
+        handle
+            .highest_known_seq
+            .fetch_max(self.owner.confirmed().seq.max(cited.unwrap_or(0)), Ordering::Relaxed);
         if let Some(cited) = cited {
-            // Either it has been deposed or the log has lost its tail. The next take-over tells which.
+            // Either this owner has been replaced or the log has lost its tail. The next take-over tells which.
             if cited > self.owner.confirmed().seq {
                 return Err(format!("it was told of entry {cited}, which it does not have"));
             }
-            let holds = self.lease.holds(&self.engine.0, partition, self.owner).await;
-            if !holds.map_err(|error| error.to_string())? {
+            let is_valid = self.lease.ensure_valid(&self.engine.0, partition, self.owner).await;
+            if !is_valid.map_err(|error| error.to_string())? {
                 return Err("its lease could not be renewed".into());
             }
         }
         let now = clock::read();
-        for (request, ticket) in self.requests.drain(..) {
+        for (request, reply_sender) in self.requests.drain(..) {
             if self.owner.is_paused_for(&request) {
-                // Its sender tries again in a moment, as it does during a hand-over.
-                let _ = ticket.send(Err(Box::new(request)));
+                // The sender retries shortly, as it does during a hand-over.
+                let _ = reply_sender.send(Err(Box::new(request)));
             } else {
-                self.owner.step(Input::Request(request, ticket), now, &mut self.actions);
+                self.owner.step(Input::Request(request, reply_sender), now, &mut self.actions);
             }
         }
-        let archived = desk.archived.load(Ordering::Relaxed);
-        if archived != std::mem::replace(&mut self.archived, archived) {
-            self.owner.step(Input::Archived(archived), now, &mut self.actions);
+        let archive_watermark = handle.archive_watermark.load(Ordering::Relaxed);
+        if archive_watermark != std::mem::replace(&mut self.archive_watermark, archive_watermark) {
+            self.owner.step(Input::Archived(archive_watermark), now, &mut self.actions);
         }
         self.owner.step(Input::Tick, now, &mut self.actions);
         self.report_clock(self.owner.clock_status());
@@ -155,12 +160,12 @@ impl Term<'_> {
         }
     }
 
-    fn act(&mut self) -> Result<(), String> {
+    fn perform_actions(&mut self) -> Result<(), String> {
         let (engine, partition, mut outcome) = (self.engine, self.partition, Ok(()));
         for action in self.actions.drain(..) {
             match action {
-                // A caller that has gone away wants no answer.
-                Action::Answer(ticket, answer) => drop(ticket.send(Ok(answer))),
+                // The send fails only if the caller has stopped waiting.
+                Action::Answer(reply_sender, answer) => drop(reply_sender.send(Ok(answer))),
                 Action::Append(records) => {
                     self.appended_at = Instant::now();
                     self.store_calls.push(append(&engine.0, partition, records).boxed());
@@ -183,31 +188,33 @@ impl Term<'_> {
     }
 }
 
-impl Drop for Term<'_> {
-    /// The requests that the owner has not looked at can still go to its successor.
+impl Drop for OwnerLoop<'_> {
+    /// Returns the requests that the owner has not seen, so that they can go to its successor.
     fn drop(&mut self) {
         if self.clock_status != ClockStatus::Trusted {
             self.engine.0.metrics.clock_doubts.dec();
         }
-        self.requests.drain(..).for_each(|(request, ticket)| drop(ticket.send(Err(Box::new(request)))));
+        self.requests
+            .drain(..)
+            .for_each(|(request, reply_sender)| drop(reply_sender.send(Err(Box::new(request)))));
     }
 }
 
-async fn fetch(node: &Shared, partition: Partition, fetch: Box<Fetch<Ticket>>) -> Input<Ticket> {
+async fn fetch(node: &NodeState, partition: Partition, fetch: Box<Fetch<ReplySender>>) -> Input<ReplySender> {
     node.metrics.archive_reads.inc();
     let fetched = node.checkpoints.fetch(partition, &fetch.ids).await;
-    // The archivist tells of an outage, once for all requests.
-    if let Some(error) = fetched.as_ref().err().filter(|error| !error.is_passing()) {
+    // An outage is logged by the checkpointer, instead of once for each request.
+    if let Some(error) = fetched.as_ref().err().filter(|error| !error.is_transient()) {
         tracing::error!(%error, "cannot read the archive");
     }
     Input::Fetched(fetch, fetched.ok())
 }
 
 async fn append(
-    node: &Shared,
+    node: &NodeState,
     partition: Partition,
     records: Vec<Outgoing>,
-) -> Result<Input<Ticket>, StoreError> {
+) -> Result<Input<ReplySender>, StoreError> {
     let started = Instant::now();
     let offsets = node.log.append(partition, records).await?;
     node.metrics.append_seconds.observe(started.elapsed().as_secs_f64());
