@@ -1,4 +1,4 @@
-//! API keys, degrade switches, and who caused a record.
+//! API keys, degrade switches, and the actor who caused a log entry.
 
 use std::fmt;
 use std::str::FromStr;
@@ -46,7 +46,7 @@ pub enum AccessEvent {
     Switched { switch: Switch, shed: bool },
 }
 
-/// Who caused a record.
+/// Who caused a log entry.
 #[derive(Clone, PartialEq, Eq)]
 pub enum Actor {
     /// The holder of the admin key that the server was started with.

@@ -1,24 +1,26 @@
-//! What leaves an owner's memory once it is settled and old.
+//! The records that an owner evicts from memory to the archive once they are finished and old.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{ArchiveId, DeliveryBody, Order, Reservation, Timestamp, WebhookDelivery};
 
-/// A line in time. Behind it, an owner archives what is settled and forgets its bars and
-/// tombstones, which it can do because it refuses every new hold and order whose id was born there.
-/// It comes down only after the clock has, and then evicts nothing.
+/// The time before which an owner stops remembering finished work.
+///
+/// The owner archives finished records whose ids were minted before the horizon, and forgets the aborted order ids and
+/// tombstones from then. Forgetting is safe because it refuses every new hold or order with an id that old. A horizon
+/// moves back only after the clock has, and that move evicts nothing.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Horizon {
     pub born_before: Timestamp,
-    /// Earlier unpaid orders no longer count against their buyers.
+    /// Orders left unpaid before this time no longer count towards flagging their buyers.
     pub strikes_before: Timestamp,
-    /// Idempotency keys whose day was over by then are forgotten. Without it, that is the entry's own time.
+    /// Idempotency keys that had expired by this time are forgotten. By default it is the entry's own time.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub keys_expired_by: Option<Timestamp>,
 }
 
-/// Something that no timer waits for.
+/// A finished record: no timer waits for it, so it can leave memory.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[serde(rename = "Settled")]

@@ -5,13 +5,14 @@ use serde::{Deserialize, Serialize};
 
 use crate::{BuyerId, OrderId, ProductId, SellerId, Timestamp};
 
-/// A virtual product that a buyer has.
+/// A virtual product that a buyer owns.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Owned {
     pub seller_id: SellerId,
     pub product_id: ProductId,
     pub order_id: OrderId,
-    /// Its name in Redis: the product's id, or `seller:product` if the buyer has another seller's of that id.
+    /// The product's name in the buyer's Redis set: its id, or `seller:product` if the buyer already owns another
+    /// seller's product with that id.
     pub member: String,
 }
 
@@ -26,7 +27,7 @@ pub struct BuyerEvent {
 pub enum BuyerChange {
     Granted(Owned),
     TakenBack(Owned),
-    /// Barred from flash sales for leaving orders unpaid.
+    /// The buyer is blocked from flash sales for leaving orders unpaid.
     Flagged {
         until: Timestamp,
     },

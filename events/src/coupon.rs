@@ -1,4 +1,4 @@
-//! Coupons and their codes. A venue's coupon lives with its venue, and any other has an owner of its own.
+//! Coupons and their codes. A venue's coupon lives in the venue's partition, and any other has a route of its own.
 
 use std::fmt;
 use std::str::FromStr;
@@ -13,7 +13,7 @@ use crate::{
     SellerId, Slot, VenueId, Window, stored_as_text, words,
 };
 
-/// A code as it is filed: in capitals and without spaces, however it was typed.
+/// A code in normal form: upper case and without spaces, however it was typed.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct CouponCode(CompactString);
 
@@ -58,18 +58,19 @@ pub struct Coupon {
     /// The most that a percentage takes off.
     pub max_off: Option<Money>,
     pub threshold: Money,
-    /// With neither a seller nor a venue it is the platform's. A store venue's coupon has both.
+    /// A coupon with neither a seller nor a venue is the platform's. A store venue's coupon has both.
     pub seller_id: Option<SellerId>,
     pub venue_id: Option<VenueId>,
-    /// If there are any, it is for these only. Shared, so that a copy of the coupon does not copy a long list.
+    /// The products that the coupon is limited to, if any. The set is shared, so that cloning a coupon does not copy a
+    /// long list.
     pub products: Arc<ProductSet>,
     pub platform_funded: Percent,
-    /// Ends at [`crate::Timestamp::MAX`] if it was given no end.
+    /// Ends at [`crate::Timestamp::MAX`] if the coupon was given no end.
     pub window: Window,
-    /// Its place in its venue's window, which it keeps when the venue moves. Format 1 did not record it.
+    /// The coupon's part of its venue's window, which it keeps when the venue moves. Format 1 did not record it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub slot: Option<Slot>,
-    /// Anyone who knows it can use the coupon, so it is never published.
+    /// The shared code. Anyone who knows it can use the coupon, so it is never published.
     pub code: Option<CouponCode>,
     pub limits: Limits,
     pub state: RunState,
@@ -86,7 +87,7 @@ impl Coupon {
 pub struct CodeBatch {
     pub id: CodeBatchId,
     pub coupon_id: CouponId,
-    /// How many codes it has.
+    /// How many codes the batch has.
     pub total: u64,
     pub state: RunState,
 }
@@ -97,13 +98,13 @@ words! {
         Paused = "paused",
         Resumed = "resumed",
         Raised = "raised",
-        /// With its venue.
+        /// The coupon's window moved with its venue.
         Moved = "moved",
         Ended = "ended",
     }
 }
 
-/// What a code leads to.
+/// The coupon that a code belongs to.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct CodeTarget {
     pub coupon_id: CouponId,
@@ -114,10 +115,10 @@ pub struct CodeTarget {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum CouponEvent {
-    /// The coupon as the change left it.
+    /// Carries the coupon after the change.
     Changed { change: CouponChange, coupon: Box<Coupon> },
-    /// The batch as the change left it, and the codes that the change added.
+    /// Carries the batch after the change, and the codes that the change added.
     Batch { change: CouponChange, batch: CodeBatch, codes: Vec<CouponCode> },
-    /// On the codes' own routes, which are only a directory.
+    /// Logged in the codes' own partition, which only keeps the index from code to coupon.
     CodesFiled { target: CodeTarget, codes: Vec<CouponCode> },
 }

@@ -1,4 +1,4 @@
-//! Discounts. One of a store range lives with its seller, and one of a venue range with its venue.
+//! Discounts. A store's discount lives in its seller's partition, and a venue's discount in the venue's.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -51,12 +51,12 @@ pub enum Reduction {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Tier {
-    /// Such as `300-50`.
+    /// The tier as a rule, such as `300-50`.
     pub rule: String,
     /// In minor units, or in units for `quantity_percent`.
     pub threshold: u64,
     pub reduction: Reduction,
-    /// One unit of each.
+    /// The buyer gets one unit of each of these products.
     pub gifts: ProductSet,
 }
 
@@ -64,38 +64,38 @@ pub struct Tier {
 pub struct Discount {
     pub id: DiscountId,
     pub name: String,
-    /// Only a platform discount can be without one, and there it does not narrow what is covered.
+    /// Only a platform discount can lack a seller. On a platform discount, a seller does not narrow what it covers.
     pub seller_id: Option<SellerId>,
     pub venue_id: Option<VenueId>,
-    /// Whether its venue spans sellers.
+    /// Whether the discount's venue spans sellers.
     pub platform: bool,
     pub platform_funded: Percent,
     pub range: DiscountRange,
     #[serde(rename = "type")]
     pub kind: DiscountType,
-    /// As it was typed, in plain ASCII and without spaces.
+    /// The rule as it was typed, in plain ASCII and without spaces.
     pub rule: String,
     /// Lowest threshold first.
     pub tiers: Vec<Tier>,
     pub window: Window,
-    /// The part of its venue's window that it named.
+    /// The part of its venue's window that the discount asked for.
     pub slot: Slot,
     pub limits: Limits,
     pub state: RunState,
-    /// Whether StartActivity has run. Prices follow the window and not this.
+    /// Whether the start (StartActivity) has been recorded. Prices follow the window, not this flag.
     pub started: bool,
     pub unique_key: Digest,
-    /// Of the whole request, which tells a duplicate from a request that only has the same key.
+    /// A digest of the whole request, which tells a true duplicate from a different request with the same unique key.
     pub request: Digest,
 }
 
 impl Discount {
-    /// Whether it belongs in the run caches.
+    /// Whether the discount belongs in the run caches (the `discount:run` keys in Redis).
     pub fn is_running(&self) -> bool {
         self.started && self.state == RunState::Active
     }
 
-    /// The seller whose own discount it is.
+    /// The seller, if this is a store's own discount.
     pub fn store(&self) -> Option<&SellerId> {
         self.seller_id.as_ref().filter(|_| !self.platform)
     }
@@ -108,30 +108,30 @@ impl Discount {
 words! {
     pub enum DiscountChange {
         Created = "created",
-        /// On time, or early, in which case its window now starts earlier.
+        /// The discount started on time, or early, in which case its window starts earlier.
         Started = "started",
         Paused = "paused",
         Resumed = "resumed",
-        /// With its venue.
+        /// The discount's window moved with its venue.
         Moved = "moved",
         LimitsRaised = "limits_raised",
-        /// On time or early. It may never have started.
+        /// The discount ended on time or early. It may never have started.
         Ended = "ended",
     }
 }
 
-/// Brings the run caches up to date with a discount. A long list comes in several of these.
+/// One update to a discount's run caches. A long list of products takes several updates.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Coverage {
     pub discount: Discount,
-    /// Every seller under which it now shows as running.
+    /// Every seller under which the discount shows as running after this update.
     pub sellers: Vec<SellerId>,
     pub sellers_left: Vec<SellerId>,
-    /// If the discount is not running, these two are empty and it covers nothing at all.
-    /// A `store` discount's products are never named.
+    /// The products that the discount starts and stops covering. If the discount is not running, both sets are empty
+    /// and it covers nothing. A `store` discount's products are never listed.
     pub joined: ProductSet,
     pub left: ProductSet,
-    /// When to look again: for the rest of a long list, or at the next slot's start or end.
+    /// When the next update is due: for the rest of a long list, or at the next slot's start or end.
     pub next_at: Option<Timestamp>,
 }
 
@@ -140,29 +140,29 @@ pub type ProductKey = (SellerId, ProductId);
 /// How far a running discount's products have been compared with the run caches.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct CoverageProgress {
-    /// The first product that has yet to be compared at all.
+    /// The first product that has never been compared.
     pub rest_from: Option<ProductKey>,
     pub slots: SlotCursor,
 }
 
-/// The first start or end of a slot that the run caches have yet to follow.
+/// The first start or end of a slot that the run caches do not reflect yet.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 pub struct SlotCursor {
-    /// Counted from the venue's start.
+    /// Milliseconds from the venue's start.
     pub ms: u64,
-    /// Given when the products at that time are too many for one step.
+    /// The product to resume from, if too many start or end at that time for one update.
     pub first: Option<ProductKey>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum DiscountEvent {
-    /// The discount as the change left it.
+    /// Carries the discount after the change.
     Changed {
         change: DiscountChange,
         discount: Box<Discount>,
     },
-    /// None of them was on its list before.
+    /// Products were added to the discount's list. None of them was on it before.
     Listed {
         discount_id: DiscountId,
         products: ProductSet,
@@ -172,10 +172,10 @@ pub enum DiscountEvent {
         products: ProductSet,
     },
     Covered(Box<Coverage>),
-    /// Follows the `Covered` of a running discount, and says where the next one is to go on from.
+    /// Comes after a running discount's `Covered` event, and says where the next update resumes.
     Compared {
         discount_id: DiscountId,
-        /// How many of the products that had been listed, enrolled or taken out it dealt with.
+        /// How many pending product changes (listed, enrolled or removed) the update dealt with.
         changes: usize,
         progress: Box<CoverageProgress>,
     },

@@ -22,7 +22,8 @@ pub enum Event {
     Coupon(CouponEvent),
     Usage(UsageEvent),
     Order(OrderEvent),
-    /// No order will ever have this id, so whatever is held under it can go.
+    /// The commit decision for an order id was to abort. No order will ever have this id, so everything held under it
+    /// can be released.
     #[serde(rename = "order_barred")]
     OrderAborted(OrderId),
     Booked(Booking),
@@ -38,7 +39,7 @@ pub enum Event {
     Horizon(Horizon),
     Clock(ClockEvent),
     Rules(RulesEvent),
-    /// Back from the archive as it left, because this entry changes it.
+    /// A record comes back from the archive, exactly as it was evicted, because this entry changes it.
     Recalled(Box<ArchiveRecord>),
 }
 

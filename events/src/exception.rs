@@ -38,32 +38,32 @@ pub struct Exception {
     pub id: ExceptionId,
     pub kind: ExceptionKind,
     pub status: ExceptionStatus,
-    /// As it was given, so it may name no order at all.
+    /// The order id as it was reported, so it may name no order at all.
     pub order_id: String,
     pub provider: Option<Provider>,
     pub transaction_id: Option<String>,
     pub refund_id: Option<RefundId>,
     pub supplier_id: Option<EndpointId>,
     pub amount: Money,
-    /// Given where a notice says that money arrived.
+    /// Present if a provider's notice says that money arrived.
     pub currency: Option<Currency>,
     pub detail: String,
     /// How often the call has failed.
     pub attempts: u32,
-    /// When it is next tried. Absent if only a person can settle it.
+    /// When the call is next retried. Absent if only a person can resolve the exception.
     pub retry_at: Option<Timestamp>,
-    /// From the operator who resolved it.
+    /// The note of the operator who resolved the exception.
     pub note: Option<String>,
     pub raised_at: Timestamp,
     pub resolved_at: Option<Timestamp>,
 }
 
-/// Each carries the exception as it then stands.
+/// Each event carries the exception after the change.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ExceptionEvent {
     Raised(Box<Exception>),
-    /// It failed again, or an operator brought its retry forward.
+    /// The call failed again, or an operator brought its retry forward.
     Updated(Box<Exception>),
     Resolved(Box<Exception>),
 }

@@ -1,4 +1,4 @@
-//! Flash sales and their items. A sale has an owner of its own; an item lives with its seller's stock.
+//! Flash sales and their items. A sale has a route of its own; an item lives in its seller's partition, with the stock.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -9,7 +9,7 @@ use crate::{
 };
 
 words! {
-    /// What operators and timers have made of a promotion. Its window says whether an active one is running.
+    /// The state that operators and timers have put a promotion in. An active one is running only during its window.
     pub enum RunState {
         Active = "active",
         Paused = "paused",
@@ -22,9 +22,9 @@ pub struct FlashSale {
     pub id: FlashSaleId,
     pub name: String,
     pub window: Window,
-    /// How long winners have to pay, if not as long as other buyers.
+    /// How long winners have to pay, if that differs from the usual payment window.
     pub payment_window_seconds: Option<u32>,
-    /// If it has a quiz, the least time that an answer must take.
+    /// The minimum time that a quiz answer must take, if the sale has a quiz.
     pub quiz_seconds: Option<u32>,
     pub state: RunState,
 }
@@ -44,21 +44,21 @@ pub struct FlashItem {
     pub window: Window,
     pub payment_window_seconds: Option<u32>,
     pub quiz: Option<Quiz>,
-    /// Secret until the sale opens.
+    /// What a buyer must present to purchase. It is secret until the sale opens.
     pub code: FlashCode,
     pub state: RunState,
     pub sale_paused: bool,
-    /// Its name in Redis, which the sale gives out so that no two items share one.
+    /// The item's name in Redis. The sale assigns it, so that no two items share one.
     pub listing_name: Option<String>,
     pub lists_at: Timestamp,
-    /// Whether it is in Redis: from `lists_at` until it closes.
+    /// Whether the item is in Redis, which it is from `lists_at` until it closes.
     pub listed: bool,
     pub counts: FlashCounts,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Quiz {
-    /// The least time that an answer must take.
+    /// The minimum time that an answer must take.
     pub seconds: u32,
     /// Signs one item's challenges, and is never shown.
     pub secret: Digest,
@@ -69,12 +69,12 @@ pub struct FlashCounts {
     pub left: u64,
     pub held: u64,
     pub sold: u64,
-    /// How many of those sold have been refunded. They do not go back on sale at the flash price.
+    /// How many of the sold units have been refunded. They do not go back on sale at the flash price.
     #[serde(default)]
     pub refunded: u64,
 }
 
-/// A sale's note of one of its items.
+/// What a sale's partition knows about one of its items.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct SaleEntry {
     pub item_id: FlashItemId,
@@ -86,7 +86,7 @@ pub struct SaleEntry {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum FlashEvent {
-    /// The sale as the change left it.
+    /// Carries the sale after the change.
     Sale {
         change: SaleChange,
         sale: FlashSale,
@@ -95,18 +95,18 @@ pub enum FlashEvent {
         sale_id: FlashSaleId,
         entry: SaleEntry,
     },
-    /// The item has ended before its sale, and no longer takes up room there.
+    /// The item ended before its sale did, and no longer counts towards the sale's limit on items.
     ItemLeft {
         sale_id: FlashSaleId,
         item_id: FlashItemId,
     },
-    /// The item and its product's stock as the change left them.
+    /// Carries the item and its product's stock after the change.
     Item {
         change: ItemChange,
         item: Box<FlashItem>,
         stock: Stock,
     },
-    /// Whether or not the units go back to stock. `counts` are the item's afterwards.
+    /// Sold units were refunded, whether or not they go back to stock. `counts` are the item's counts afterwards.
     UnitsRefunded {
         item_id: FlashItemId,
         order_id: OrderId,
@@ -126,11 +126,11 @@ words! {
 
 words! {
     pub enum ItemChange {
-        /// Its quantity moved from `available` to `in_flash_sales`.
+        /// The item's quantity moved from `available` to `in_flash_sales`.
         Added = "added",
         Named = "named",
         Listed = "listed",
-        /// By itself or with its sale.
+        /// The item was paused, by itself or with its sale.
         Paused = "paused",
         Resumed = "resumed",
         /// More units moved from `available` to `in_flash_sales`.

@@ -10,13 +10,13 @@ use crate::{EndpointId, RefundId, SellerId, ShipmentId, Timestamp};
 /// Some units of one of an order's lines.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct LineUnits {
-    /// Counting from 0.
+    /// The index of the order's line, counting from 0.
     pub line: usize,
     pub quantity: u64,
 }
 
 impl LineUnits {
-    /// One for each line, in the order of the lines.
+    /// Adds up the units of each line, and returns the sums in line order.
     pub fn merged(all: impl IntoIterator<Item = Self>) -> Vec<Self> {
         let mut by_line: BTreeMap<usize, u64> = BTreeMap::new();
         for Self { line, quantity } in all {
@@ -38,7 +38,7 @@ pub struct Shipment {
     pub shipped_at: Timestamp,
 }
 
-/// A third-party supplier's last word on its lines of an order.
+/// A third-party supplier's final answer about its lines of an order.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Supply {
     pub supplier_id: EndpointId,
@@ -47,7 +47,7 @@ pub struct Supply {
     pub detail: String,
 }
 
-/// Word to a supplier that a refund has taken some of its units. The refund's lines say which.
+/// A notice to a supplier that some of its units were refunded. The refund's lines say which.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 pub struct Cancellation {
     pub supplier_id: EndpointId,

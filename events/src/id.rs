@@ -18,7 +18,8 @@ const LONGEST: usize = 32;
 const RANDOM_BITS: u32 = 68;
 const ROUTE_BITS: u32 = 16;
 
-/// 44 bits of birth time, 16 of route and 68 of randomness. Ids sort by age, as bits and as text.
+/// An id's 128 bits: 44 for the time at which it was minted (its birth), 16 for its route and 68 random. Ids sort by
+/// age, both as bits and as text.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Bits(u64, u64);
 
@@ -28,7 +29,7 @@ impl Bits {
         Self::from_whole(head << RANDOM_BITS | random & ((1 << RANDOM_BITS) - 1))
     }
 
-    // Two halves, because a `u128` would pad every struct that holds an id to 16 bytes.
+    // The bits are kept as two halves, because a `u128` would pad every struct that holds an id to 16 bytes.
     fn from_whole(bits: u128) -> Self {
         Self((bits >> 64) as u64, bits as u64)
     }
@@ -37,7 +38,7 @@ impl Bits {
         u128::from(self.0) << 64 | u128::from(self.1)
     }
 
-    fn spell<R>(self, prefix: &str, take: impl FnOnce(&str) -> R) -> R {
+    fn with_str<R>(self, prefix: &str, take: impl FnOnce(&str) -> R) -> R {
         let mut text: [u8; LONGEST] = std::array::from_fn(|place| {
             ALPHABET[self.whole().unbounded_shr(5 * (LONGEST - 1 - place) as u32) as usize & 31]
         });
@@ -64,7 +65,7 @@ macro_rules! ids {
                 Route((self.0.whole() >> RANDOM_BITS) as u16)
             }
 
-            /// Sorts before every id that is born then or later, and after all others.
+            /// A bound for range scans. It sorts before every id minted at `time` or later, and after all others.
             pub fn first_born_at(time: Timestamp) -> Self {
                 Self(Bits::new(time, Route(0), 0))
             }
@@ -73,9 +74,9 @@ macro_rules! ids {
                 Timestamp::from_ms((self.0.whole() >> (RANDOM_BITS + ROUTE_BITS)) as i64)
             }
 
-            fn spell<R>(self, take: impl FnOnce(&str) -> R) -> R {
+            fn with_str<R>(self, take: impl FnOnce(&str) -> R) -> R {
                 const { assert!($prefix.len() + DIGITS <= LONGEST) };
-                self.0.spell($prefix, take)
+                self.0.with_str($prefix, take)
             }
         }
 
@@ -93,7 +94,7 @@ macro_rules! ids {
             }
         }
 
-        stored_as_text!(spelt $type, "pattern": concat!("^", $prefix, "[0-9a-z]{26}$"));
+        stored_as_text!(with_str $type, "pattern": concat!("^", $prefix, "[0-9a-z]{26}$"));
     )+};
 }
 
@@ -146,9 +147,9 @@ macro_rules! either_id {
                 }
             }
 
-            fn spell<R>(self, take: impl FnOnce(&str) -> R) -> R {
+            fn with_str<R>(self, take: impl FnOnce(&str) -> R) -> R {
                 match self {
-                    $(Self::$variant(id) => id.spell(take),)+
+                    $(Self::$variant(id) => id.with_str(take),)+
                 }
             }
         }
@@ -164,12 +165,12 @@ macro_rules! either_id {
             }
         }
 
-        stored_as_text!(spelt $type, "maxLength": 32);
+        stored_as_text!(with_str $type, "maxLength": 32);
     };
 }
 
 either_id! {
-    /// What stock is held for.
+    /// The order or reservation that stock is held for.
     HoldId {
         Order(OrderId),
         Reservation(ReservationId),
@@ -177,7 +178,7 @@ either_id! {
 }
 
 either_id! {
-    /// Something that takes money off a price.
+    /// The id of a discount or a coupon.
     OfferId {
         Discount(DiscountId),
         Coupon(CouponId),
@@ -185,7 +186,7 @@ either_id! {
 }
 
 either_id! {
-    /// Something that goes to the archive once it is settled and old.
+    /// The id of a record that goes to the archive once it is finished and old.
     ArchiveId {
         Order(OrderId),
         Reservation(ReservationId),
@@ -194,7 +195,7 @@ either_id! {
 }
 
 impl CouponId {
-    /// The one batch for its codes that were made elsewhere.
+    /// The id of the one batch that holds this coupon's imported codes.
     pub fn imported_batch(self) -> CodeBatchId {
         CodeBatchId(self.0)
     }

@@ -1,8 +1,10 @@
 //! What Tillroll stores: events, ids, money and time, and the plain records that they describe.
 //!
-//! Every serialized type here is a promise: a log written today must open in every later release.
-//! Events carry the values that they leave behind (the stock after a hold, the total refunded), so a
-//! projector needs no state of its own and the audit has something to check its own sums against.
+//! Every serialized type here is a promise: a log written today must open in every later release. "Format 1" in a
+//! comment means the first version of the stored format, whose logs must still replay (see [`log::FORMAT`]).
+//!
+//! Events carry their resulting values, such as the stock after a hold or the total refunded. A projector therefore
+//! needs no state of its own, and the audit can check its own sums against them.
 
 mod access;
 mod archive;
@@ -21,10 +23,10 @@ mod money;
 mod name;
 mod offer;
 mod order;
+#[cfg(test)]
+mod parsing_tests;
 mod payment;
 mod price;
-#[cfg(test)]
-mod reading_tests;
 mod receipt;
 mod rules;
 mod settlement;

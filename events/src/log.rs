@@ -1,7 +1,14 @@
-//! The records of the log, and the one rule by which every reader tells which of them count.
+//! The log's records, and the fencing rule that gives each partition one writer.
 //!
-//! Anyone may append to a partition, a deposed owner included. A claim counts if its epoch is higher
-//! than the current one. Data counts if it has the current epoch and writer and the next sequence number.
+//! The log accepts appends from anyone, including an old owner that does not know it has been replaced. So readers do
+//! the fencing. Every reader applies the same rule, in [`Cursor::read`], and ignores the records that do not *count*:
+//!
+//! - A [`Claim`] counts if its epoch is higher than the current epoch. Its epoch and writer then become current.
+//! - An [`Entry`] counts if it has the current epoch and writer, and its `seq` is one more than the last entry's.
+//!
+//! To take a partition over, a node appends a claim with the next epoch. Whatever the old owner appends after that has
+//! an old epoch and is ignored. If two nodes claim the same epoch, the first claim in the log wins. The check on `seq`
+//! drops an append that arrives twice, and every entry that follows a lost one.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -17,7 +24,7 @@ use crate::{Actor, Currency, Event, InvalidText, LogId, Partition, Timestamp, st
 /// Every format must keep a claim's `epoch` and `format` where they are, or older releases would skip its claims.
 pub const FORMAT: u32 = 2;
 
-/// What is fixed when a log is created.
+/// The settings that are fixed when a log is created.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Identity {
     pub log_id: LogId,
@@ -25,19 +32,21 @@ pub struct Identity {
     pub currency: Currency,
 }
 
-/// A bid to be a partition's only writer.
+/// A node's attempt to become a partition's owner, which is its only writer.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Claim {
     pub format: u32,
     pub log: Identity,
+    /// Rises with each take-over.
     pub epoch: u64,
-    /// Random for each claim, so that two bidders for one epoch can tell who won.
+    /// Random for each claim, so that two nodes that claim the same epoch can tell which of them won.
     pub writer: u64,
-    /// The last sequence number that the bidder had read.
+    /// The last sequence number that the claimant had read. A reader that has seen fewer knows that entries were lost.
     pub seen_seq: u64,
-    /// Where other nodes reach the bidder.
+    /// Where other nodes reach the claimant.
     pub address: String,
-    /// In the first claim of a restored log: the offset at which each partition is whole.
+    /// Only in the first claim of a restored log: the offset that each partition must reach for the restore to be
+    /// complete.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub restored_ends: Vec<i64>,
 }
@@ -45,6 +54,7 @@ pub struct Claim {
 /// All the events of one command.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Entry {
+    /// With `writer`, names the claim under which the owner wrote this entry.
     pub epoch: u64,
     pub writer: u64,
     /// Counts a partition's entries from 1, across epochs.
@@ -52,12 +62,13 @@ pub struct Entry {
     pub at: Timestamp,
     pub actor: Actor,
     pub command: Cow<'static, str>,
-    /// Entries of other partitions that this one rests on.
+    /// Entries of other partitions that this one depends on. `verify` and backups use them to find a consistent cut.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub causes: Vec<Position>,
     pub events: Vec<Event>,
 }
 
+/// What is stored at one offset of a partition.
 #[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Record {
@@ -65,15 +76,15 @@ pub enum Record {
     Data(Entry),
 }
 
-/// A [`Record`] that is only borrowed, for writing.
+/// A borrowed [`Record`], so that encoding needs no clone.
 #[derive(Serialize)]
 #[serde(rename_all = "snake_case")]
-enum Writing<'a> {
+enum RecordRef<'a> {
     Claim(&'a Claim),
     Data(&'a Entry),
 }
 
-impl Writing<'_> {
+impl RecordRef<'_> {
     fn encode(self) -> Vec<u8> {
         let mut bytes = Vec::with_capacity(1024);
         serde_json::to_writer(&mut bytes, &self).expect("records have only string keys");
@@ -83,17 +94,17 @@ impl Writing<'_> {
 
 impl Claim {
     pub fn encode(&self) -> Vec<u8> {
-        Writing::Claim(self).encode()
+        RecordRef::Claim(self).encode()
     }
 }
 
 impl Entry {
     pub fn encode(&self) -> Vec<u8> {
-        Writing::Data(self).encode()
+        RecordRef::Data(self).encode()
     }
 }
 
-/// Where an entry stands in the log, written `partition-seq`.
+/// An entry's position in the log, written `partition-seq`.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Position {
     pub partition: Partition,
@@ -121,7 +132,7 @@ impl FromStr for Position {
 
 stored_as_text!(Position, "pattern": "^[0-9]+-[0-9]+$");
 
-/// A sign that the log no longer holds what it held. Whoever meets one stops.
+/// Evidence that the log has lost records, or cannot be read. A reader stops rather than go on with a wrong state.
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
 pub enum Damage {
     #[error("offset {found} came where {expected} was expected, so records have been deleted or replaced")]
@@ -144,22 +155,24 @@ pub enum Damage {
     ShorterThanBefore { end: i64, was: i64 },
 }
 
-/// How far a reader has come in one partition. It is all that a checkpoint needs to hold.
+/// How far a reader has come in one partition, and all the state that the fencing rule needs. A reader can resume from
+/// a stored cursor alone.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Cursor {
     /// The next offset to read.
     pub offset: i64,
     pub log_id: Option<LogId>,
+    /// With `writer`, names the last claim that counted. It is 0 before the first claim.
     pub epoch: u64,
     pub writer: u64,
-    /// The last entry that counted.
+    /// The sequence number of the last entry that counted.
     pub seq: u64,
-    /// That of the last claim, for a reader that starts here and never sees the claim.
+    /// The format of the last claim, kept because a reader that resumes from this cursor never sees that claim.
     #[serde(default)]
     pub format: u32,
 }
 
-/// As much of a record as says whether it counts, for when the rest cannot be read.
+/// The fields that decide whether a record counts, for when the rest of it cannot be parsed.
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Header {
@@ -168,19 +181,19 @@ enum Header {
 }
 
 impl Cursor {
-    /// Moves past the record at `offset`, and returns it if it counts.
+    /// Applies the fencing rule to the record at `offset`, and moves past it. Returns the record only if it counts.
     pub fn read(&mut self, offset: i64, bytes: &[u8]) -> Result<Option<Record>, Damage> {
         if offset != self.offset {
             return Err(Damage::Offset { expected: self.offset, found: offset });
         }
-        // One check of the whole is much quicker than the parser's own, string by string.
+        // Validating the UTF-8 once is much faster than letting the parser validate each string.
         let counted =
             match str::from_utf8(bytes).map_err(serde::de::Error::custom).and_then(serde_json::from_str) {
                 Ok(Record::Claim(claim)) if claim.epoch > self.epoch => {
-                    self.accept(&claim)?;
+                    self.accept_claim(&claim)?;
                     Some(Record::Claim(claim))
                 }
-                Ok(Record::Data(entry)) if self.expects(entry.epoch, entry.writer, entry.seq) => {
+                Ok(Record::Data(entry)) if self.is_next_entry(entry.epoch, entry.writer, entry.seq) => {
                     self.seq = entry.seq;
                     Some(Record::Data(entry))
                 }
@@ -191,17 +204,18 @@ impl Cursor {
         Ok(counted)
     }
 
-    /// Refuses a cursor that a later release has stored, whose state or rows this release would misread.
+    /// Refuses a cursor that a later release stored, because this release would misread the state or rows stored with
+    /// it.
     pub fn check_format(&self) -> Result<(), Damage> {
         let Self { offset, format, .. } = *self;
         if format > FORMAT { Err(Damage::FutureFormat { offset, format }) } else { Ok(()) }
     }
 
-    fn expects(&self, epoch: u64, writer: u64, seq: u64) -> bool {
+    fn is_next_entry(&self, epoch: u64, writer: u64, seq: u64) -> bool {
         self.epoch > 0 && (epoch, writer, seq) == (self.epoch, self.writer, self.seq + 1)
     }
 
-    fn accept(&mut self, claim: &Claim) -> Result<(), Damage> {
+    fn accept_claim(&mut self, claim: &Claim) -> Result<(), Damage> {
         let (offset, found) = (self.offset, claim.log.log_id);
         if claim.format > FORMAT {
             return Err(Damage::FutureFormat { offset, format: claim.format });
@@ -217,7 +231,8 @@ impl Cursor {
         Ok(())
     }
 
-    /// A stranger's bytes on the topic must not close the shop, but a record that counts may never be skipped.
+    /// Skips a record that cannot be parsed, unless it counts. Another program's bytes on the topic must not stop the
+    /// shop, but skipping a record that counts would lose data.
     fn skip_unreadable(&self, bytes: &[u8], error: &serde_json::Error) -> Result<(), Damage> {
         let offset = self.offset;
         let counts = match serde_json::from_slice(bytes) {
@@ -225,7 +240,7 @@ impl Cursor {
                 return Err(Damage::FutureFormat { offset, format });
             }
             Ok(Header::Claim { epoch, .. }) => epoch > self.epoch,
-            Ok(Header::Data { epoch, writer, seq }) => self.expects(epoch, writer, seq),
+            Ok(Header::Data { epoch, writer, seq }) => self.is_next_entry(epoch, writer, seq),
             Err(_) => false,
         };
         if counts { Err(Damage::Unreadable { offset, cause: error.to_string() }) } else { Ok(()) }

@@ -1,4 +1,8 @@
-//! What one partition tells another. The log is the outbox, so a message survives its sender.
+//! The messages that one partition sends to another.
+//!
+//! The log is the outbox. A sender logs a message in the same entry as the change that caused it, so a crash cannot
+//! lose it. The relay delivers it until the receiver has logged it, and the receiver applies each message once, in
+//! order.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -8,7 +12,8 @@ use crate::{
     Partition, ProductId, ProposalKey, RedPacketId, Route, RunState, SellerId, Units, VenueId,
 };
 
-/// Something that holds units or a use for an order until it learns the order's fate.
+/// A seller or an offer that holds something for an order: units of stock, or one use. The hold stays until the order
+/// is paid, which confirms it, or is aborted, cancelled or expired, which releases it.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Holder {
@@ -29,74 +34,46 @@ impl Holder {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Message {
-    ConfirmHold {
-        order_id: OrderId,
-        holder: Holder,
-    },
-    ReleaseHold {
-        order_id: OrderId,
-        holder: Holder,
-    },
+    /// The order was paid, so what is held for it is sold or spent.
+    ConfirmHold { order_id: OrderId, holder: Holder },
+    /// The order was aborted, cancelled or expired, so what is held for it is free again.
+    ReleaseHold { order_id: OrderId, holder: Holder },
+    /// A refund puts sold units back into the seller's available stock.
     Restock {
         order_id: OrderId,
         seller_id: SellerId,
         lines: Vec<Units>,
-        /// The item and the buyer of a flash order.
+        /// The item and the buyer, if the order was a flash purchase.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         flash: Option<(FlashItemId, BuyerId)>,
     },
-    RefundFlashUnits {
-        order_id: OrderId,
-        item_id: FlashItemId,
-        quantity: u64,
-    },
-    /// A refund gives an offer `amount` back. It says all that a discount needs, which forgets old uses.
+    /// A refund adds to a flash item's count of refunded units, whether or not they are restocked.
+    RefundFlashUnits { order_id: OrderId, item_id: FlashItemId, quantity: u64 },
+    /// A refund gives `amount` back to an offer's budget. The message has every detail of the use, because a discount
+    /// does not remember its old uses.
     RefundUse {
         order_id: OrderId,
         offer_id: OfferId,
         buyer_id: BuyerId,
         amount: Money,
-        /// What the offer still takes off the order. Absent if the use itself goes back.
+        /// What the offer still takes off the order. Absent if the whole use is returned.
         left: Option<Money>,
     },
-    /// Its order was refunded in full. Only format 1 sent it.
-    ReturnCoupon {
-        order_id: OrderId,
-        coupon_id: CouponId,
-    },
-    PayShare {
-        packet_id: RedPacketId,
-        buyer_id: BuyerId,
-        amount: Money,
-    },
-    /// A venue's verdict on a change, for one of its sellers.
-    SettleProposal {
-        key: ProposalKey,
-        adopted: bool,
-    },
-    NarrowPart {
-        venue_id: VenueId,
-        seller_id: SellerId,
-        changes: Vec<PartChange>,
-    },
-    /// At least one code, and all of one partition.
-    FileCodes {
-        target: CodeTarget,
-        codes: Vec<CouponCode>,
-    },
-    /// From a seller to a sale, which answers with [`Message::FollowSale`].
-    EnterItem {
-        sale_id: FlashSaleId,
-        item_id: FlashItemId,
-        seller_id: SellerId,
-        product_id: ProductId,
-    },
+    /// The coupon's order was refunded in full. Only format 1 sent this message.
+    ReturnCoupon { order_id: OrderId, coupon_id: CouponId },
+    /// Credits a buyer's wallet with the share of a red packet that they claimed.
+    PayShare { packet_id: RedPacketId, buyer_id: BuyerId, amount: Money },
+    /// From a venue to one of its sellers: the commit decision on a change that it proposed.
+    SettleProposal { key: ProposalKey, adopted: bool },
+    /// From a venue to a seller: changes that only reduce the venue's coverage, and so need no proposal.
+    NarrowPart { venue_id: VenueId, seller_id: SellerId, changes: Vec<PartChange> },
+    /// Adds codes to the index from code to coupon. There is at least one code, and all route to the same partition.
+    FileCodes { target: CodeTarget, codes: Vec<CouponCode> },
+    /// From a seller to a sale, to register an item. The sale answers with [`Message::FollowSale`].
+    EnterItem { sale_id: FlashSaleId, item_id: FlashItemId, seller_id: SellerId, product_id: ProductId },
     /// From a seller to a sale, when an item has been ended early.
-    LeaveSale {
-        sale_id: FlashSaleId,
-        item_id: FlashItemId,
-    },
-    /// From a sale to one of its items.
+    LeaveSale { sale_id: FlashSaleId, item_id: FlashItemId },
+    /// From a sale to one of its items, which takes on the sale's run state and gets its name in Redis.
     FollowSale {
         item_id: FlashItemId,
         state: RunState,
@@ -106,6 +83,7 @@ pub enum Message {
 }
 
 impl Message {
+    /// The route of the receiver.
     pub fn route(&self) -> Route {
         match self {
             Self::ConfirmHold { holder, .. } | Self::ReleaseHold { holder, .. } => holder.route(),
@@ -121,20 +99,16 @@ impl Message {
     }
 }
 
-/// Messages are numbered from 1 for each pair of partitions, in the order of their `Sent` events.
+/// The steps of a message's delivery. Messages are numbered from 1 for each pair of partitions, in the order of their
+/// `Sent` events.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[serde(rename = "MailEvent")]
 pub enum OutboxEvent {
+    /// Logged by the sender, which keeps the message in its outbox until it is acknowledged.
     Sent(Message),
-    /// The record's other events are this message's effects.
-    Received {
-        from: Partition,
-        number: u64,
-    },
-    /// The receiver has logged every message up to this number.
-    Acknowledged {
-        by: Partition,
-        number: u64,
-    },
+    /// Logged by the receiver. The entry's other events are the result of applying this message.
+    Received { from: Partition, number: u64 },
+    /// Logged by the sender, once the receiver has logged every message up to this number.
+    Acknowledged { by: Partition, number: u64 },
 }

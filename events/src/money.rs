@@ -21,7 +21,7 @@ pub struct Money(pub i64);
 
 impl Money {
     pub const ZERO: Self = Self(0);
-    /// The most that a request may name or an order may cost. Sums of such amounts fit with room to spare.
+    /// The largest amount that a request may name or an order may cost. It leaves room for sums without overflow.
     pub const LIMIT: Self = Self(10_000_000_000_000);
 
     pub fn is_zero(&self) -> bool {
@@ -34,7 +34,7 @@ impl Money {
         Self(exact.unwrap_or(0) as i64)
     }
 
-    /// Divides it in proportion to the weights by largest remainder, ties to the earlier.
+    /// Divides the amount in proportion to the weights, by the largest remainder method. Ties go to the earlier weight.
     pub fn spread(self, weights: &[Self]) -> Vec<Self> {
         let whole = i128::from(weights.iter().copied().sum::<Money>().0).max(1);
         let (mut shares, mut by_remainder): (Vec<_>, Vec<_>) = (weights.iter().enumerate())

@@ -16,7 +16,7 @@ pub struct Route(pub u16);
 pub type Partition = u16;
 
 impl Route {
-    /// The owner of API keys and other settings that every node follows.
+    /// The route of the control partition, which owns API keys and the other settings that every node follows.
     pub const CONTROL: Self = Self(0);
 
     /// FNV-1a, folded to 16 bits. Stored ids depend on it, so it can never change.
@@ -43,7 +43,7 @@ macro_rules! names {
                 &self.0
             }
 
-            fn spell<R>(&self, take: impl FnOnce(&str) -> R) -> R {
+            fn with_str<R>(&self, take: impl FnOnce(&str) -> R) -> R {
                 take(&self.0)
             }
         }
@@ -56,7 +56,7 @@ macro_rules! names {
             }
         }
 
-        stored_as_text!(spelt $type, "pattern": "^[A-Za-z0-9_-]{1,64}$");
+        stored_as_text!(with_str $type, "pattern": "^[A-Za-z0-9_-]{1,64}$");
     )+};
 }
 
@@ -77,7 +77,7 @@ names! {
 }
 
 impl WalletType {
-    /// The one that pays for orders, and that top-ups and red packets fill.
+    /// The wallet that pays for orders, and that top-ups and red packets fill.
     pub const COINS: Self = Self(CompactString::const_new("coins"));
 }
 
@@ -97,9 +97,10 @@ impl BuyerId {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Digest(pub [u8; 16]);
 
-// Four are in every order's records, and going through a `u128` takes several times as long.
+// Hex is converted by hand, because every order's records hold four digests and going through a `u128` is several times
+// slower.
 impl Digest {
-    fn spell<R>(&self, take: impl FnOnce(&str) -> R) -> R {
+    fn with_str<R>(&self, take: impl FnOnce(&str) -> R) -> R {
         let mut digits = [0; 32];
         hex::encode_to_slice(self.0, &mut digits).expect("each byte has two digits");
         take(str::from_utf8(&digits).expect("digits are ASCII"))
@@ -117,7 +118,7 @@ impl FromStr for Digest {
     }
 }
 
-stored_as_text!(spelt Digest, "pattern": "^[0-9a-f]{32}$");
+stored_as_text!(with_str Digest, "pattern": "^[0-9a-f]{32}$");
 
 #[cfg(test)]
 mod tests {

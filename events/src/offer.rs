@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{BuyerId, CouponCode, Money, OfferId, OrderId, ProductId, SellerId, words};
 
-/// Products of any sellers, each once.
+/// A set of products, which may belong to several sellers.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(transparent)]
 pub struct ProductSet(BTreeMap<SellerId, BTreeSet<ProductId>>);
@@ -25,7 +25,7 @@ impl ProductSet {
         self.0.get(seller_id).is_some_and(|products| products.contains(product_id))
     }
 
-    /// Each seller that has any, with its products.
+    /// The products, grouped by seller. No group is empty.
     pub fn by_seller(&self) -> &BTreeMap<SellerId, BTreeSet<ProductId>> {
         &self.0
     }
@@ -76,34 +76,35 @@ pub struct Percent(pub u16);
 impl Percent {
     pub const WHOLE: Self = Self(10_000);
 
-    /// Rounded half up.
+    /// This percentage of an amount, rounded half up.
     pub fn of(self, amount: Money) -> Money {
         Money(((i128::from(amount.0) * i128::from(self.0) + 5_000) / 10_000) as i64)
     }
 
-    /// As people write it, such as 12.5.
+    /// The percentage as people write it, such as 12.5.
     pub fn as_f64(self) -> f64 {
         f64::from(self.0) / 100.0
     }
 }
 
-/// What is omitted has no limit.
+/// An offer's limits. `None` means unlimited.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Limits {
     pub budget: Option<Money>,
-    /// A discount's uses, or a coupon's total issue.
+    /// The maximum number of uses of a discount, or of issues of a coupon.
     pub total: Option<u64>,
     pub per_buyer: Option<u64>,
 }
 
-/// How much of an offer is gone, in all or to one buyer. A discount without limits is not counted.
+/// How much of an offer has been used, in total or by one buyer. A discount without limits is not counted.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Tally {
-    /// Claimed, or taken by an order without a claim. The limits are on this.
+    /// How many were claimed by buyers, or used by an order without being claimed first. The limits apply to this
+    /// count.
     pub issued: u64,
-    /// Held or spent by orders. What is issued and not in use waits in a buyer's pocket.
+    /// How many are held or spent by orders. The other issued ones are in buyers' pockets: claimed, and free to use.
     pub in_use: u64,
-    /// What it takes off those orders, less the share of what they have refunded.
+    /// What the offer takes off those orders, less its share of their refunds.
     pub spent: Money,
 }
 
@@ -111,9 +112,10 @@ pub struct Tally {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Use {
     pub order_id: OrderId,
-    /// What it takes off the order. A part refund lowers it.
+    /// What the offer takes off the order. A partial refund lowers it.
     pub amount: Money,
-    /// Whether it came from the buyer's pocket, and so goes back there and not to everyone.
+    /// Whether the buyer had claimed the coupon. If so, a released use goes back to their pocket and not to the public
+    /// supply.
     pub claimed: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub single_use_code: Option<CouponCode>,
@@ -123,26 +125,27 @@ pub struct Use {
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct UseLeft {
     pub offer_id: OfferId,
-    /// What the offer still takes off the order. Absent once all that it reduced or gave has been refunded.
+    /// What the offer still takes off the order. Absent once everything that it discounted or gave as a gift has been
+    /// refunded.
     pub amount: Option<Money>,
 }
 
 words! {
     pub enum UsageChange {
-        /// A buyer put a coupon in their pocket. It has no order.
+        /// A buyer claimed a coupon, to use later. No order is involved.
         Claimed = "claimed",
         Held = "held",
         Confirmed = "confirmed",
-        /// Its order was barred, cancelled or expired.
+        /// The order was aborted, cancelled or expired.
         Released = "released",
-        /// Part of what it reduced was refunded. The use stays confirmed, for a lower amount.
+        /// Part of what the offer discounted was refunded. The use stays confirmed, for a lower amount.
         Reduced = "reduced",
-        /// All that it reduced or gave was refunded.
+        /// Everything that the offer discounted or gave as a gift was refunded.
         Returned = "returned",
     }
 }
 
-/// The tallies are as the change left them.
+/// A change in an offer's use. It carries the tallies after the change.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct UsageEvent {
     pub change: UsageChange,

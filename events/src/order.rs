@@ -1,4 +1,7 @@
-//! Orders, and the fold from their events.
+//! An order's events, and the [`Order`] that results from applying them.
+//!
+//! An order lives in its buyer's partition. It starts as awaiting payment, and becomes paid, cancelled or expired. A
+//! paid order becomes fulfilled once all its goods are delivered, and refunded once nothing is left to refund.
 
 mod remainder;
 
@@ -27,10 +30,10 @@ words! {
     }
 }
 
-/// What is fixed when an order is placed.
+/// The parts of an order that are fixed when it is placed.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct OrderTerms {
-    /// Shared, as a flash item's orders mostly have the same one.
+    /// The price is shared between orders, because most orders for a flash item have the same one.
     pub price: Arc<Price>,
     pub placed_at: Timestamp,
     pub expires_at: Timestamp,
@@ -38,19 +41,20 @@ pub struct OrderTerms {
     pub reference: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub flash_item_id: Option<FlashItemId>,
-    /// Present on a renewal.
+    /// Present if the order renews a subscription.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub subscription_id: Option<SubscriptionId>,
-    /// Stands for the cart and reference, so that sending them again finds this order while it is unpaid.
+    /// A digest of the cart and reference, so that sending them again finds this order while it is unpaid.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cart: Option<Digest>,
 }
 
+/// One change to an order.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct OrderEvent {
     pub order_id: OrderId,
     pub buyer_id: BuyerId,
-    /// That of the order's terms, so that each public event can carry it.
+    /// A copy of the order's reference, so that a projector can put it in each public event without keeping state.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reference: Option<String>,
     pub change: OrderChange,
@@ -59,52 +63,60 @@ pub struct OrderEvent {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum OrderChange {
+    /// The commit decision that creates the order. Its stock and offers are already held under its id.
     Placed(Arc<OrderTerms>),
+    /// A provider may take money for the order from here on, so it must be asked before payments are closed.
     PaymentStarted(PaymentAttempt),
-    /// Money arrived, whether or not the order could take it. `paid` is the order's total afterwards.
+    /// Money arrived, whether or not the order could accept it. `paid` is the order's total paid afterwards.
     PaymentReceived {
         payment: Payment,
         paid: Money,
     },
+    /// A provider reported a failed payment. The order does not change, and can still be paid.
     PaymentFailed {
         provider: Provider,
         transaction_id: String,
     },
-    /// No provider can take more money for the order, and what they took is recorded.
+    /// No provider can take more money for the order, and all that they did take has been recorded.
     PaymentsClosed,
-    /// `paid` is the order's total afterwards, with its coins.
+    /// The amount due is covered. `paid` is the order's total paid afterwards, including coins.
     Paid {
         paid: Money,
         at: Timestamp,
     },
     Shipped(Shipment),
+    /// A third-party supplier accepted or refused its lines.
     Supplied(Supply),
-    /// A refund has taken units that a supplier has, or may have, and the supplier is to be told.
+    /// A refund included units that a supplier has accepted, or may have, so the supplier must be told.
     SupplyCancelled(Cancellation),
+    /// The supplier has been told of the refund.
     CancellationDelivered(Cancellation),
     /// Every unit that is not refunded has been shipped or granted.
     Fulfilled,
     Cancelled,
     Expired,
-    /// `paid` and `refunded` are the order's totals afterwards.
+    /// A refund was decided, though its cash may not have gone back yet. `paid` and `refunded` are the order's totals
+    /// afterwards.
     RefundAccepted {
         refund: Box<Refund>,
         paid: Money,
         refunded: Money,
-        /// The offers whose use it changes. Format 1 did not record them.
+        /// The offers whose use the refund changes. Format 1 did not record them.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         uses: Vec<UseLeft>,
     },
-    /// The refund as it stands once its cash has gone back.
+    /// The provider has returned the cash. Carries the updated refund.
     RefundSucceeded(Box<Refund>),
-    /// The refund as it stands once the provider has refused or failed it. Its cash is still owed.
+    /// The provider refused the refund or failed to make it, so its cash is still owed. Carries the updated refund.
     RefundFailed(Box<Refund>),
     /// Nothing is left to refund.
     Refunded,
 }
 
-/// Its lists are thin, because they are empty in most of the orders that are in memory. Each decision works
-/// on a copy of its order, so the copies share their refunds and shipments.
+/// An order's current state.
+///
+/// The lists are `ThinVec`s, because they are empty in most orders in memory. Refunds and shipments are in `Arc`s,
+/// because each decision works on a clone of its order.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Order {
     pub id: OrderId,
@@ -112,10 +124,10 @@ pub struct Order {
     pub terms: Arc<OrderTerms>,
     pub status: OrderStatus,
     pub paid_at: Option<Timestamp>,
-    /// Cash and coins that came in and were either kept or given back.
-    /// A payment of the wrong amount is neither, at first.
+    /// The cash and coins that came in and were either kept or refunded. A payment of the wrong amount counts only once
+    /// it is refunded.
     pub paid: Money,
-    /// Every accepted refund, finished or not.
+    /// The sum of every accepted refund, finished or not.
     pub refunded: Money,
     #[schemars(with = "Vec<PaymentAttempt>")]
     pub attempts: ThinVec<PaymentAttempt>,
@@ -128,7 +140,7 @@ pub struct Order {
     pub shipments: ThinVec<Arc<Shipment>>,
     #[schemars(with = "Vec<Supply>")]
     pub supplies: ThinVec<Supply>,
-    /// Those that have yet to reach their suppliers.
+    /// The cancellations that have not reached their suppliers yet.
     #[serde(default, skip_serializing_if = "ThinVec::is_empty")]
     #[schemars(with = "Vec<Cancellation>")]
     pub cancellations: ThinVec<Cancellation>,
@@ -178,7 +190,9 @@ impl Order {
             }
             OrderChange::Supplied(supply) => self.supplies.push(supply.clone()),
             OrderChange::SupplyCancelled(cancellation) => self.cancellations.push(*cancellation),
-            OrderChange::CancellationDelivered(told) => self.cancellations.retain(|owed| owed != told),
+            OrderChange::CancellationDelivered(delivered) => {
+                self.cancellations.retain(|pending| pending != delivered)
+            }
             OrderChange::Fulfilled => self.status = OrderStatus::Fulfilled,
             OrderChange::Cancelled => self.status = OrderStatus::Cancelled,
             OrderChange::Expired => self.status = OrderStatus::Expired,
@@ -208,15 +222,16 @@ impl Order {
         self.supplies.iter().find(|supply| supply.supplier_id == supplier_id)
     }
 
-    fn is_untouched(&self) -> bool {
+    fn has_no_refund_or_shipment(&self) -> bool {
         self.refunds.is_empty() && self.shipments.is_empty()
     }
 
-    /// The first call adds up the order's history, and later events keep the result up to date.
+    /// What refunds and shipments have left of the order. The first call adds up the order's history, and later events
+    /// keep the cached result up to date.
     pub fn remainder(&self) -> Cow<'_, Remainder> {
         let price = &self.terms.price;
-        // Most orders are decided on only before their first shipment or refund, and keep no cache.
-        if self.is_untouched() {
+        // Most orders see no decision after their first shipment or refund, so an order without either keeps no cache.
+        if self.has_no_refund_or_shipment() {
             return Cow::Owned(Remainder::whole(price));
         }
         Cow::Borrowed(self.remainder_cache.0.get_or_init(|| {
@@ -229,7 +244,7 @@ impl Order {
 
     /// What refunds and shipments have left of one line.
     pub fn left_of(&self, number: usize) -> LineRemainder {
-        match self.is_untouched() {
+        match self.has_no_refund_or_shipment() {
             true => LineRemainder::whole(&self.terms.price.lines[number]),
             false => self.remainder().lines[number],
         }
@@ -269,7 +284,7 @@ impl Order {
         self.payments.iter().find(|payment| payment.outcome == PaymentOutcome::Accepted)
     }
 
-    /// Whether a provider may yet take money for it, or have taken some that is not recorded.
+    /// Whether a provider may still take money for the order, or may have taken some that is not recorded.
     pub fn has_open_payments(&self) -> bool {
         match self.attempts.as_slice() {
             _ if self.payments_closed => false,
@@ -283,7 +298,7 @@ impl Order {
         self.refunds.iter().rfind(|refund| refund.id == refund_id).map(Arc::as_ref)
     }
 
-    /// The refund, as long as its cash has not gone back.
+    /// The refund with this id, if its cash has not gone back yet.
     pub fn owed_refund(&self, refund_id: RefundId) -> Option<&Refund> {
         self.refund(refund_id).filter(|refund| refund.status != RefundStatus::Succeeded)
     }

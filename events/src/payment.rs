@@ -15,13 +15,13 @@ words! {
     }
 }
 
-/// The buyer was sent to a provider to pay, or their mandate there is to be charged.
+/// A started payment: the buyer was sent to a provider to pay, or their mandate there is about to be charged.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct PaymentAttempt {
     pub provider: Provider,
-    /// The buyer's id at the provider, where that is not the buyer id.
+    /// The buyer's id at the provider, if that differs from the buyer id.
     pub payer_id: Option<String>,
-    /// What the provider knows the payment by, where that is not the order's id.
+    /// The payment's id at the provider, if that differs from the order id.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reference: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -36,11 +36,11 @@ impl PaymentAttempt {
 
 words! {
     pub enum PaymentOutcome {
-        /// It paid for the order.
+        /// The payment paid for the order.
         Accepted = "accepted",
-        /// The amount or currency was wrong, so it waits for an operator.
+        /// The amount or currency was wrong, so the payment waits for an operator.
         Mismatched = "mismatched",
-        /// The order was already paid, cancelled or expired, so it goes back.
+        /// The order was already paid, cancelled or expired, so the payment is refunded.
         Surplus = "surplus",
     }
 }
@@ -68,7 +68,7 @@ words! {
     pub enum RefundReason {
         /// Someone asked for part or all of the order's price back.
         Requested = "requested",
-        /// It returns one whole payment that did not pay for the order.
+        /// The refund returns one whole payment that did not pay for the order.
         UnwantedPayment = "unwanted_payment",
     }
 }
@@ -83,11 +83,11 @@ pub struct Refund {
     pub cash: Money,
     pub coins: Money,
     pub currency: Currency,
-    /// One for each of the order's lines that it takes units from.
+    /// One entry for each order line whose units are refunded.
     pub lines: Vec<RefundedLine>,
     /// What each seller gives back. For a requested refund these sum to `amount`.
     pub sellers: Vec<RefundedPart>,
-    /// The provider and its number for the payment that the cash goes back to, if there is any cash.
+    /// With `transaction_id`, names the payment that the cash goes back to. Absent if the refund has no cash.
     pub provider: Option<Provider>,
     pub transaction_id: Option<String>,
     pub provider_refund_id: Option<String>,
@@ -99,13 +99,13 @@ impl Refund {
         self.sellers.iter().any(RefundedPart::is_from_format_1)
     }
 
-    /// This seller's part of it, if it has one.
+    /// The part of the refund that this seller gives back, if any.
     pub fn for_seller(&self, seller_id: &SellerId, price: &Price) -> Option<Self> {
         let lines = self.lines.iter().filter(|refunded| price.lines[refunded.line].seller_id == *seller_id);
         Some(Self { lines: lines.cloned().collect(), ..self.amounts_for(seller_id)? })
     }
 
-    /// The same without its lines, for where the order's price is not at hand.
+    /// Like [`Refund::for_seller`] but without the lines, for callers that do not have the order's price.
     pub fn amounts_for(&self, seller_id: &SellerId) -> Option<Self> {
         let part = self.sellers.iter().find(|part| part.seller_id == *seller_id)?;
         Some(Self {
@@ -124,11 +124,11 @@ pub struct RefundedLine {
     /// The order's line, counting from 0.
     pub line: usize,
     pub quantity: u64,
-    /// What was still paid for these units.
+    /// What the buyer had paid for these units, less earlier refunds.
     pub amount: Money,
-    /// How many of them had not been shipped, and now never will be.
+    /// How many of the units had not been shipped, and so never will be.
     pub unshipped: u64,
-    /// How many of them went back to stock.
+    /// How many of the units went back to stock.
     pub restocked: u64,
 }
 
@@ -140,13 +140,13 @@ pub struct RefundedPart {
     pub coins: Money,
     /// How much of the amount is shipping.
     pub shipping: Money,
-    /// How much of the platform's subsidy the seller gives up with it. Absent if it was recorded in format 1.
+    /// How much of the platform's subsidy the seller gives up with this refund. Absent if it was recorded in format 1.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reversed_subsidy: Option<Money>,
 }
 
 impl RefundedPart {
-    /// Such a refund reversed subsidy only for units, and told no budget, flash item or supplier.
+    /// A format 1 refund reversed subsidy only for units, and was not reported to any budget, flash item or supplier.
     pub fn is_from_format_1(&self) -> bool {
         self.reversed_subsidy.is_none()
     }

@@ -36,12 +36,12 @@ pub struct PricedLine {
     pub discount: Money,
     pub total: Money,
     pub gift: bool,
-    /// For a gift, what the cart met to get it.
+    /// For a gift, the discount tier that earned it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub earned_by: Option<Box<GiftTier>>,
-    /// What makes up `discount`.
+    /// Each offer's share of `discount`.
     pub shares: Vec<Share>,
-    /// This and the rest are the product's, as they were when the price was made.
+    /// The product's kind when the price was calculated. The fields after it are copied from the product too.
     pub kind: ProductKind,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub coins_granted: Option<Money>,
@@ -61,15 +61,15 @@ impl PricedLine {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct GiftTier {
     pub offer_id: OfferId,
-    /// In minor units at catalogue prices, unless `in_units`.
+    /// The amount to reach, in minor units at catalogue prices, or the number of units if `in_units`.
     pub threshold: u64,
     pub in_units: bool,
-    /// The lines that count towards it.
+    /// The lines that count towards the threshold.
     pub lines: Vec<usize>,
 }
 
 impl GiftTier {
-    /// Whether it is met if each of the price's lines has only this many units.
+    /// Whether the threshold is still met if each of the price's lines has only `units(line)` units.
     pub fn is_met(&self, price: &Price, units: impl Fn(usize) -> u64) -> bool {
         let weight = |line: usize| if self.in_units { 1 } else { price.lines[line].unit_price.0 as u64 };
         self.lines.iter().map(|line| units(*line) * weight(*line)).sum::<u64>() >= self.threshold
@@ -109,21 +109,22 @@ pub struct AppliedOffer {
     pub amount: Money,
     /// How much of the amount the platform bears. The sellers bear the rest.
     pub platform_funded: Money,
-    /// How much more it would have taken off without floor prices. A seller who shares the order is shown 0.
+    /// How much more the offer would have taken off without floor prices. A seller who shares the order with others is
+    /// shown 0.
     #[serde(default)]
     pub withheld: Money,
-    /// The lines that it is for, counting from 0. Empty in an order of format 1, which did not record them.
+    /// The lines that the offer applies to, counting from 0. Empty in an order of format 1, which did not record them.
     #[serde(default)]
     pub lines: Vec<usize>,
     pub next_tier: Option<NextTier>,
-    /// Whether an order counts against its limits. Every coupon's does.
+    /// Whether the order counts against the offer's limits. It always does for a coupon.
     pub counted: bool,
 }
 
 /// A discount, coupon or gift that was considered and left out, or the part of an offer that floor prices withheld.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct RefusedOffer {
-    /// Absent for a code that leads nowhere.
+    /// Absent for a code that matches no coupon.
     pub id: Option<OfferId>,
     pub kind: OfferKind,
     pub name: String,
@@ -199,7 +200,7 @@ impl Price {
         sellers_of(self.lines.iter())
     }
 
-    /// Those with physical goods in it, which they hold for the order.
+    /// The sellers with physical goods in the price. Each of them holds stock for the order.
     pub fn sellers_of_stock(&self) -> Vec<&SellerId> {
         sellers_of(self.lines.iter().filter(|line| line.kind == ProductKind::Physical))
     }
@@ -213,7 +214,7 @@ impl Price {
     }
 }
 
-/// Divides a price's coins among its sellers by what each is paid. A top-up is never paid with coins.
+/// Divides a price's coins among its sellers in proportion to what each is paid. A top-up is never paid with coins.
 pub fn coins_by_seller<'a>(
     coins: Money,
     lines: impl IntoIterator<Item = &'a PricedLine>,

@@ -1,4 +1,5 @@
-//! What the log keeps of a request's first success, so that a retry under its idempotency key gets it again.
+//! Receipts: what the log keeps of a request's first success, so that a retry with the same idempotency key gets the
+//! same reply.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -13,13 +14,13 @@ use crate::{
 /// An `Idempotency-Key` and the request that it came with.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct RequestKey {
-    /// Of the caller and the key.
+    /// A digest of the caller and the key.
     pub key: Digest,
-    /// Of the method, path and body.
+    /// A digest of the method, path and body.
     pub request: Digest,
 }
 
-/// The first success under a key.
+/// The saved reply of the first request that succeeded with an idempotency key.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Receipt {
     /// [`RequestKey::key`], mixed with the buyer or seller that was addressed.
@@ -31,13 +32,13 @@ pub struct Receipt {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum FirstReply {
-    /// An order's terms never change, so its id is enough.
+    /// An order was placed. Its terms never change, so its id is enough.
     Placed(OrderId),
     Reused(OrderId),
     Saved(Box<SavedReply>),
-    /// Of a stock import's row that has a reference. It has no answer to repeat, and is never forgotten.
+    /// Marks the reference of a stock import's row as used. There is no reply to repeat, and the receipt never expires.
     Permanent,
-    /// Format 1 stored every other reply whole. It is turned into a [`SavedReply`] when it is read.
+    /// Format 1 stored every other reply whole, as JSON. It is converted to a [`SavedReply`] when it is read.
     Json(Box<str>),
 }
 
@@ -47,13 +48,13 @@ impl From<SavedReply> for FirstReply {
     }
 }
 
-/// A reply in a size that depends on no list and no history. A record of a fixed size is saved whole. Of any
+/// A reply in a form whose size does not grow with lists or history. A record of a fixed size is saved whole. For any
 /// other, only its id and the values that can change are saved, and a retry reads the rest from the state.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum SavedReply {
     Done,
-    /// The request created nothing, because this was there already.
+    /// The request created nothing, because this record already existed.
     Existing(Box<SavedReply>),
     Amount(Money),
     ApiKey(Box<ApiKey>),
@@ -69,7 +70,7 @@ pub enum SavedReply {
     Order(OrderSnapshot),
     Product(Box<Product>),
     RedPacket(Box<RedPacket>),
-    /// As it was accepted, on the order that the request names.
+    /// A refund of the order that the request names. A retry shows it as it was when accepted.
     Refund(RefundId),
     Reservation {
         id: ReservationId,
@@ -94,7 +95,7 @@ impl CouponSnapshot {
         Self { id, state, window, limits, tally }
     }
 
-    /// The coupon as it stood then.
+    /// The coupon as it was when the snapshot was taken.
     pub fn rewind(&self, current: &Coupon) -> Coupon {
         Coupon { state: self.state, window: self.window, limits: self.limits, ..current.clone() }
     }
@@ -117,14 +118,14 @@ impl DiscountSnapshot {
         Self { id, state, started, window, slot, limits, tally }
     }
 
-    /// The discount as it stood then.
+    /// The discount as it was when the snapshot was taken.
     pub fn rewind(&self, current: &Discount) -> Discount {
         let Self { state, started, window, slot, limits, .. } = *self;
         Discount { state, started, window, slot, limits, ..current.clone() }
     }
 }
 
-/// How far an order had come. Its lists only grow, so their lengths are enough.
+/// The values of an order that can change. Its lists only grow, so their lengths are enough.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct OrderSnapshot {
     pub id: OrderId,
@@ -145,7 +146,8 @@ impl OrderSnapshot {
         Self { id, status, paid_at, paid, refunded, shipments, refunds, supplies }
     }
 
-    /// The order as callers saw it then. They are not shown its payments, so those stay as they are now.
+    /// The order as callers saw it when the snapshot was taken. Callers are not shown its payments, so those are not
+    /// rewound.
     pub fn rewind(&self, current: &Order) -> Order {
         let Self { status, paid_at, paid, refunded, .. } = *self;
         let remainder_cache = RemainderCache::default();

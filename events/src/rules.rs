@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Day, InvalidText, Percent, stored_as_text};
 
-/// Each field is named after its flag.
+/// The settings that every partition must agree on. Each field is named after its command-line flag.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct BusinessRules {
     pub time_zone: Zone,
@@ -32,7 +32,7 @@ pub struct BusinessRules {
 }
 
 impl BusinessRules {
-    /// Such as `--time-zone`.
+    /// The flags whose values differ, such as `--time-zone`.
     pub fn flags_that_differ_from(&self, other: &Self) -> Vec<String> {
         let [own, other] = [self, other].map(|rules| serde_json::json!(rules));
         let differing = own.as_object().into_iter().flatten().filter(|(name, value)| other[*name] != **value);
@@ -42,19 +42,19 @@ impl BusinessRules {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct RuleChange {
-    /// Counts the shop's sets of rules from 1.
+    /// Numbers the shop's sets of rules, from 1.
     pub version: u64,
     pub rules: BusinessRules,
-    /// If the zone changes, the date that the old one had reached. Earlier settlement days stay closed.
+    /// If the time zone changes, the date that the old zone had reached. Earlier settlement days stay closed.
     pub earliest_day: Option<Day>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum RulesEvent {
-    /// The partition has stopped deciding by the old rules.
+    /// Phase one: the partition has stopped deciding by the old rules.
     Prepared(Box<RuleChange>),
-    /// Every partition has stopped, so this one goes on by the new rules.
+    /// Phase two: every partition has stopped, so this one resumes with the new rules.
     Adopted { version: u64 },
 }
 

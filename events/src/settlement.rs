@@ -9,7 +9,7 @@ words! {
     pub enum BookingKind {
         /// An order was paid, or money arrived that no order took.
         Receipt = "receipt",
-        /// Its amounts are what is given back, and are not negative.
+        /// A refund was accepted. The booking's amounts are what is given back, and are not negative.
         Refund = "refund",
     }
 }
@@ -18,10 +18,10 @@ words! {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Booking {
     pub kind: BookingKind,
-    /// In the deployment's zone. Within a partition it never goes back.
+    /// The day in the shop's time zone. Within a partition it never goes back.
     pub day: Day,
     pub order_id: OrderId,
-    /// None is the platform: top-ups, and payments that paid for no order.
+    /// `None` is the platform, which takes top-ups and payments that paid for no order.
     pub seller_id: Option<SellerId>,
     pub cash: Money,
     pub coins: Money,
@@ -30,7 +30,7 @@ pub struct Booking {
     pub offers: OfferCosts,
 }
 
-/// Who bore what was taken off. The platform owes the seller its part.
+/// Who bore the cost of the discounts and coupons. The platform owes the seller the platform's part.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize, JsonSchema)]
 pub struct OfferCosts {
     pub seller_discounts: Money,

@@ -32,25 +32,26 @@ pub struct Product {
     pub kind: ProductKind,
     /// What each unit of a top-up puts in the wallet.
     pub coins_granted: Option<Money>,
-    /// Whether a top-up grants whatever its price is. Absent if it was last changed in format 1.
+    /// Whether a top-up grants as many coins as its current price. Absent if it was last changed in format 1.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub coins_follow_price: Option<bool>,
-    /// Of a subscription.
+    /// How often a subscription renews.
     pub period: Option<Period>,
-    /// The webhook endpoint of the third party that delivers it.
+    /// The webhook endpoint of the third party that delivers the product.
     pub supplier_id: Option<EndpointId>,
     pub listed: bool,
     pub stock: Stock,
 }
 
 impl Product {
-    /// What a top-up grants, unless that follows its price. One of format 1 follows it if the two are equal.
+    /// The coins that a top-up grants, or `None` if they follow its price. In format 1 they follow the price if the two
+    /// are equal.
     pub fn fixed_coins(&self) -> Option<Money> {
         self.coins_granted.filter(|granted| !self.coins_follow_price.unwrap_or(*granted == self.price))
     }
 }
 
-/// Where a product's units are. The four sum to what was put in.
+/// Where a product's units are. The four counts sum to the units that were put in.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Stock {
     pub available: u64,
@@ -67,7 +68,7 @@ impl Stock {
     }
 }
 
-/// Some units of one product of a seller that the context names.
+/// A quantity of one product. Its seller is known from the context.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Units {
@@ -83,7 +84,7 @@ pub struct MovedUnits {
     pub stock: Stock,
 }
 
-/// What one step in a hold's life moved. A product appears once.
+/// The stock that moved when a hold was made, confirmed, released or returned. Each product appears once.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Movement {
     pub hold_id: HoldId,
@@ -101,7 +102,7 @@ pub struct FlashMovement {
     pub buyer_id: BuyerId,
     /// The item's counts afterwards.
     pub counts: FlashCounts,
-    /// The item's code while the item is listed, because Redis files its counter under it.
+    /// The item's code, present while the item is listed, because the Redis key of its counter contains the code.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub listed_code: Option<FlashCode>,
 }
@@ -109,9 +110,9 @@ pub struct FlashMovement {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum StockEvent {
-    /// Its stock is what was put in.
+    /// The product's stock is its initial stock.
     ProductAdded(Product),
-    /// Its stock is as it was.
+    /// The product's stock is unchanged.
     ProductChanged(Product),
     StockAdjusted {
         seller_id: SellerId,
@@ -119,22 +120,23 @@ pub enum StockEvent {
         change: i64,
         stock: Stock,
     },
-    /// From `available`, or from `in_flash_sales` for a flash item, to `reserved`.
+    /// Units move from `available`, or from `in_flash_sales` for a flash item, to `reserved`.
     Reserved {
         movement: Movement,
-        /// A reservation is released then. An order's hold waits for the order's fate, however late.
+        /// A reservation is released at this time. An order's hold is not: it waits until the order is paid, aborted,
+        /// cancelled or expired, however late that is.
         deadline: Timestamp,
         /// Lets a retry of a flash purchase find this hold.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         request: Option<RequestKey>,
     },
-    /// From `reserved` to `sold`.
+    /// Units move from `reserved` to `sold`.
     Confirmed(Movement),
-    /// From `reserved` back on sale: to its flash item while that is not closed, else to `available`.
+    /// Units move from `reserved` back to their flash item, unless it has closed, or else to `available`.
     Released(Movement),
-    /// From `sold` to `available`, by a refund. A flash item's counts stay as they are.
+    /// A refund moves units from `sold` to `available`. A flash item's counts do not change.
     Returned(Movement),
-    /// A release came before its hold, which is refused if it ever arrives.
+    /// A release arrived before its hold. The tombstone makes the seller refuse that hold if it ever arrives.
     Tombstoned {
         hold_id: HoldId,
         seller_id: SellerId,

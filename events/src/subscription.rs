@@ -1,4 +1,4 @@
-//! Subscriptions. One lives with its buyer.
+//! Subscriptions. Each lives in its buyer's partition.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -19,9 +19,9 @@ words! {
 words! {
     pub enum SubscriptionStatus {
         Active = "active",
-        /// Its period is over, and the renewal is not paid yet.
+        /// The period is over, and the renewal is not paid yet.
         PastDue = "past_due",
-        /// It will not renew, and lasts until its period's end.
+        /// The subscription will not renew, and lasts until the end of its period.
         Cancelling = "cancelling",
         Cancelled = "cancelled",
         Lapsed = "lapsed",
@@ -36,7 +36,8 @@ pub struct Mandate {
 }
 
 impl Mandate {
-    /// Noted on a renewal order before it is charged, so that the provider is asked what became of the charge.
+    /// The payment attempt to record on a renewal order before it is charged, so that the provider is later asked for
+    /// the charge's outcome.
     pub fn attempt(&self) -> PaymentAttempt {
         PaymentAttempt {
             mandate_id: Some(self.mandate_id.clone()),
@@ -52,23 +53,23 @@ pub struct Subscription {
     pub seller_id: SellerId,
     pub product_id: ProductId,
     pub status: SubscriptionStatus,
-    /// Of each renewal: the catalogue price when it was first ordered.
+    /// The price of each renewal, which is the catalogue price when the subscription was first ordered.
     pub price: Money,
     pub period: Period,
-    /// Every period's end is counted from this, so that 31 January comes back to the 31st.
+    /// Every period's end is counted from this time, so that a subscription from 31 January comes back to the 31st.
     pub started_at: Timestamp,
-    /// Takes the place of `started_at` in that count, once a period has begun out of turn.
+    /// Replaces `started_at` for counting periods, once a period has begun at another time than the previous one's end.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub counted_from: Option<PeriodCount>,
     pub periods_paid: u32,
     pub period_ends_at: Timestamp,
     /// The order that paid for the latest period.
     pub order_id: OrderId,
-    /// Without one, renewals are paid from the wallet.
+    /// Without a mandate, renewals are paid from the wallet.
     pub mandate: Option<Mandate>,
-    /// When the buyer is to be told of the coming renewal, until they have been.
+    /// When the buyer is to be told of the coming renewal. Absent once they have been told.
     pub notice_at: Option<Timestamp>,
-    /// When it is next charged, or when a cancellation takes effect.
+    /// When the subscription is next charged, or when its cancellation takes effect.
     pub due_at: Option<Timestamp>,
     pub failed_charges: u32,
     /// A renewal order that waits for the mandate to be charged.
@@ -79,9 +80,9 @@ pub struct Subscription {
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct PeriodCount {
     pub at: Timestamp,
-    /// How many periods had been paid for before it.
+    /// How many periods had been paid for before this one.
     pub periods_before: u32,
-    /// When the last of those ended.
+    /// When the last of those periods ended.
     pub paid_until: Timestamp,
 }
 
@@ -94,7 +95,7 @@ impl Subscription {
 words! {
     pub enum SubscriptionChange {
         Started = "started",
-        /// The advance notice.
+        /// The buyer is given advance notice of a renewal.
         RenewalComing = "renewal_coming",
         /// A renewal order was placed for the mandate to pay.
         RenewalOrdered = "renewal_ordered",
@@ -102,14 +103,14 @@ words! {
         Renewed = "renewed",
         MandateChanged = "mandate_changed",
         CancellationAsked = "cancellation_asked",
-        /// A clock that was ahead had dated its period or its next charge, and has been put right.
+        /// A clock that was ahead had dated the period or the next charge, and the dates have been corrected.
         Rescheduled = "rescheduled",
         /// Cancelled, refunded or lapsed.
         Ended = "ended",
     }
 }
 
-/// The subscription as the change left it.
+/// Carries the subscription after the change.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct SubscriptionEvent {
     pub change: SubscriptionChange,

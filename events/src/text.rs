@@ -11,7 +11,7 @@ use serde::de::{self, Visitor};
 #[error("expected {0}")]
 pub struct InvalidText(pub &'static str);
 
-/// Parses a string where it lies, without a copy.
+/// A serde visitor that parses a string in place, without copying it.
 pub(crate) struct Parser<T>(pub(crate) PhantomData<T>);
 
 impl<T: FromStr<Err = InvalidText>> Visitor<'_> for Parser<T> {
@@ -28,19 +28,19 @@ impl<T: FromStr<Err = InvalidText>> Visitor<'_> for Parser<T> {
 
 /// Gives a type that has `Display` and `FromStr` its serde form and JSON Schema.
 ///
-/// One that is `spelt` has a method `spell` in place of `Display`, which hands its whole text to a closure. An
-/// order is written with dozens of those, and a formatter would cost more than they do.
+/// A type marked `with_str` has a method of that name instead of `Display`, which passes its whole text to a closure.
+/// An order is written with dozens of such values, and a formatter would cost more than producing their text does.
 macro_rules! stored_as_text {
-    (spelt $type:ident, $($schema:tt)+) => {
+    (with_str $type:ident, $($schema:tt)+) => {
         impl std::fmt::Display for $type {
             fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-                self.spell(|text| formatter.write_str(text))
+                self.with_str(|text| formatter.write_str(text))
             }
         }
 
         impl serde::Serialize for $type {
             fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-                self.spell(|text| serializer.serialize_str(text))
+                self.with_str(|text| serializer.serialize_str(text))
             }
         }
 
@@ -86,7 +86,7 @@ macro_rules! stored_as_text {
 
 pub(crate) use stored_as_text;
 
-/// Declares an enum of plain words, each spelt once for JSON, SQL and people.
+/// Declares an enum whose variants each have one string, which serves JSON, SQL and `Display`.
 #[macro_export]
 macro_rules! words {
     ($(#[$meta:meta])* pub enum $type:ident { $($(#[$about:meta])* $variant:ident = $word:literal,)+ }) => {

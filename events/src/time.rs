@@ -30,7 +30,7 @@ impl Timestamp {
         Day(zone.to_datetime(self.into()).date())
     }
 
-    /// How long ago `earlier` was, or zero if it is still to come.
+    /// The time from `earlier` until this instant, or zero if `earlier` is later.
     pub fn since(self, earlier: Self) -> Duration {
         Duration::from_millis(u64::try_from(self.0 - earlier.0).unwrap_or(0))
     }
@@ -90,7 +90,7 @@ impl FromStr for Timestamp {
 
 stored_as_text!(Timestamp, "format": "date-time");
 
-/// A date on the deployment's calendar.
+/// A date in the shop's time zone.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Default)]
 pub struct Day(jiff::civil::Date);
 
@@ -121,12 +121,12 @@ pub struct Window {
 impl Window {
     pub const ALWAYS: Self = Self { starts_at: Timestamp::MIN, ends_at: Timestamp::MAX };
 
-    /// The one millisecond.
+    /// The window of one millisecond that starts at `at`.
     pub fn instant(at: Timestamp) -> Self {
         Self { starts_at: at, ends_at: at + Duration::from_millis(1) }
     }
 
-    /// The time that both have, which may be none.
+    /// The intersection of two windows, which may be empty.
     pub fn shared_with(self, other: Self) -> Self {
         Self { starts_at: self.starts_at.max(other.starts_at), ends_at: self.ends_at.min(other.ends_at) }
     }
@@ -135,7 +135,7 @@ impl Window {
         !self.shared_with(other).is_empty()
     }
 
-    /// What is left of it at `now`.
+    /// The part of the window from `now` onwards.
     pub fn from(self, now: Timestamp) -> Self {
         Self { starts_at: self.starts_at.max(now), ..self }
     }

@@ -1,4 +1,5 @@
-//! Venues, and the copy of its own part that each of a venue's sellers keeps.
+//! Venues, which are timed events that products enrol in. Each seller's partition keeps a copy of that seller's *part*
+//! of a venue: its enrolled products and the offers on them.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -33,7 +34,7 @@ impl Venue {
     }
 }
 
-/// A part of a venue's window, counted from its start so that it moves with the venue.
+/// A span within a venue's window, counted from the venue's start so that it moves with the venue.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Slot {
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -43,7 +44,8 @@ pub struct Slot {
 }
 
 impl Slot {
-    /// The place of `window` in the venue's. A side that is the venue's own, or open, goes on following the venue.
+    /// The slot that `window` takes up in the venue's window. A bound that equals the venue's, or is open, keeps
+    /// following the venue.
     pub fn of(Window { starts_at, ends_at }: Window, venue: Window) -> Self {
         let offset = |time: Timestamp| time.since(venue.starts_at).as_millis() as u64;
         Self {
@@ -52,7 +54,7 @@ impl Slot {
         }
     }
 
-    /// Its times in a venue with this window. A side that it does not name is open.
+    /// The slot's times in a venue with this window. A bound that the slot does not set is open.
     pub fn times(self, venue: Window) -> Window {
         let at = |ms| venue.starts_at + Duration::from_millis(ms);
         Window {
@@ -61,7 +63,7 @@ impl Slot {
         }
     }
 
-    /// Its times, cut to the venue's.
+    /// The slot's times, clamped to the venue's window.
     pub fn within(self, venue: Window) -> Window {
         self.times(venue).shared_with(venue)
     }
@@ -78,7 +80,7 @@ words! {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum VenueEvent {
-    /// The venue as the change left it.
+    /// Carries the venue after the change.
     Changed {
         change: VenueChange,
         venue: Venue,
@@ -93,12 +95,12 @@ pub enum VenueEvent {
         venue_id: VenueId,
         products: ProductSet,
     },
-    /// One more change to its part is on its way to each of these sellers.
+    /// Each of these sellers is being sent one more change to its part.
     Told {
         venue_id: VenueId,
         sellers: Vec<SellerId>,
     },
-    /// No change that was planned before this will ever be made.
+    /// Every change that was planned before this event is aborted.
     PlansDropped {
         venue_id: VenueId,
     },
@@ -110,7 +112,7 @@ pub enum VenueEvent {
 pub enum PartChange {
     /// The venue's window, from which slots count.
     Window(Window),
-    /// Adds or moves an offer. One without a list covers every enrolled product during its slot.
+    /// Adds or moves an offer. An offer without a list covers every enrolled product during that product's slot.
     Offer {
         offer_id: OfferId,
         window: Window,
@@ -121,7 +123,7 @@ pub enum PartChange {
         slot: Slot,
         products: BTreeSet<ProductId>,
     },
-    /// Out of the venue, and off its offers' lists.
+    /// Takes products out of the venue, and off its offers' lists.
     Withdraw(BTreeSet<ProductId>),
     List {
         offer_id: OfferId,
@@ -131,7 +133,7 @@ pub enum PartChange {
         offer_id: OfferId,
         products: BTreeSet<ProductId>,
     },
-    /// These may not be delisted until the discount ends.
+    /// A discount gives these products as gifts, so they may not be delisted until it ends.
     Gifts {
         discount_id: DiscountId,
         products: BTreeSet<ProductId>,
@@ -146,11 +148,12 @@ pub struct ProposalKey {
     pub id: ProposalId,
     pub venue_id: VenueId,
     pub seller_id: SellerId,
-    /// How many changes the venue had been through when it planned this one.
+    /// The number of changes that the venue had made when it planned this one.
     pub version: u64,
 }
 
-/// What a seller logs of venues. Until a proposal is settled, both the old and the new claims block others.
+/// What a seller's partition logs about venues. While a proposal awaits its commit decision, both the old and the
+/// proposed coverage block other offers.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[serde(rename = "ClaimEvent")]
@@ -159,11 +162,12 @@ pub enum VenuePartEvent {
         key: ProposalKey,
         changes: Vec<PartChange>,
     },
+    /// The venue's commit decision on a proposal: adopted, or dropped.
     Settled {
         key: ProposalKey,
         adopted: bool,
     },
-    /// Changes that only give claims up, and so need no proposal.
+    /// Changes that only reduce coverage. They cannot cause a conflict, so they need no proposal.
     Narrowed {
         venue_id: VenueId,
         seller_id: SellerId,

@@ -15,14 +15,14 @@ pub struct Balance {
 
 words! {
     pub enum WalletChange {
-        /// Given by the platform.
+        /// The platform gave the buyer coins.
         Credited = "credited",
         ToppedUp = "topped_up",
         /// A top-up was refunded.
         TakenBack = "taken_back",
         Held = "held",
         Released = "released",
-        /// Out of what was held.
+        /// Held coins paid for an order.
         Spent = "spent",
         Refunded = "refunded",
         PacketSent = "packet_sent",
@@ -50,11 +50,12 @@ words! {
     }
 }
 
-/// It lives with its sender, so that it and its coins move in one record.
+/// Coins that buyers can claim shares of. A packet lives in its sender's partition, so that one entry both creates it
+/// and debits the wallet.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct RedPacket {
     pub id: RedPacketId,
-    /// None if it is from the platform.
+    /// Absent if the platform sent the packet.
     pub sender_id: Option<BuyerId>,
     pub amount: Money,
     pub shares: u64,
@@ -62,11 +63,11 @@ pub struct RedPacket {
     pub amount_left: Money,
     pub shares_left: u64,
     pub expires_at: Timestamp,
-    /// What went back unclaimed, once it has expired with any left.
+    /// The unclaimed amount that went back to the sender when the packet expired.
     pub returned: Money,
 }
 
-/// Each carries the packet as it then stands.
+/// Each event carries the packet after the change.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum PacketEvent {

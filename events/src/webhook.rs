@@ -13,21 +13,21 @@ use crate::{DeliveryId, EndpointId, Timestamp, words};
 pub struct Endpoint {
     pub id: EndpointId,
     pub url: String,
-    /// Whole types, or the start of some and then `*`.
+    /// The event types to send. Each is a whole type, or a prefix followed by `*`.
     pub event_types: Vec<String>,
-    /// Signing needs it whole, so it cannot be hashed. It never leaves the log.
+    /// Signing needs the secret itself, so it cannot be stored as a hash. It never leaves the log.
     pub secret: String,
     pub disabled: bool,
-    /// When it was added or last enabled.
+    /// When the endpoint was added or last enabled.
     pub since: Timestamp,
-    /// Each partition's last entry at that moment. Format 1 did not record it.
+    /// Each partition's last sequence number at that moment. Format 1 did not record it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub starts_after: Vec<u64>,
 }
 
 impl Endpoint {
-    /// Whether the entry came after the endpoint was added or last enabled, which the log's order decides.
-    /// Format 1 left only times to compare, so an entry that it wrote comes with its time.
+    /// Whether the entry came after the endpoint was added or last enabled, by the log's order. Format 1 recorded only
+    /// times, so for an entry of that format the caller passes its time.
     pub fn follows(&self, entry: Position, format_1_time: Option<Timestamp>) -> bool {
         !self.disabled
             && match self.starts_after.get(usize::from(entry.partition)) {
@@ -52,7 +52,7 @@ words! {
     pub enum DeliveryStatus {
         Pending = "pending",
         Delivered = "delivered",
-        /// Every retry failed, or its endpoint was disabled. It can be sent again by hand.
+        /// Every retry failed, or the endpoint was disabled. The delivery can be sent again by hand.
         Failed = "failed",
     }
 }
@@ -60,7 +60,7 @@ words! {
 /// One event on its way to one endpoint.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct WebhookDelivery {
-    /// Its `webhook-id`, the same on every try.
+    /// Sent as the `webhook-id` header, which is the same on every attempt.
     pub id: DeliveryId,
     pub endpoint_id: EndpointId,
     pub event_id: String,
@@ -68,7 +68,7 @@ pub struct WebhookDelivery {
     pub status: DeliveryStatus,
     pub attempts: u32,
     pub next_attempt_at: Option<Timestamp>,
-    /// What became of the last try.
+    /// The result of the last attempt.
     pub last_result: Option<String>,
 }
 
@@ -76,35 +76,35 @@ pub struct WebhookDelivery {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(untagged)]
 pub enum DeliveryBody {
-    /// The record with its event, in the delivery's own partition. A restore keeps every offset.
+    /// The offset of the record that holds the event, in the delivery's own partition. A restore keeps every offset.
     InLog { offset: i64 },
-    /// Only format 1 copied the event.
+    /// A copy of the event. Only format 1 stored one.
     Copied(Arc<str>),
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum WebhookEvent {
-    /// Added, or disabled.
+    /// An endpoint was added, disabled or enabled.
     EndpointSaved(Endpoint),
     Queued {
         delivery: WebhookDelivery,
         body: DeliveryBody,
     },
-    /// The delivery after a try, or once it is to be sent again.
+    /// Carries the delivery after an attempt, or after it was queued to be sent again.
     Updated(WebhookDelivery),
     Dispatched(Dispatched),
 }
 
-/// How far a partition's events have been queued for whoever wants them.
+/// How far a partition's events have been queued for the endpoints that subscribe to them.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Dispatched {
-    /// Where to read on from.
+    /// Where to resume reading.
     pub cursor: Cursor,
     /// Whether the entries from the cursor on were written by a later format than 1.
     #[serde(default)]
     pub is_past_format_1: bool,
-    /// The last delivery queued, by its entry, its event's place there and its endpoint. It is beyond the
-    /// cursor when what one read found was too much for one record.
+    /// The last delivery queued: its entry's `seq`, its event's index in that entry, and its endpoint. It is past the
+    /// cursor if one read found more deliveries than fit in one record.
     pub last: Option<(u64, usize, EndpointId)>,
 }

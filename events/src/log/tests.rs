@@ -35,7 +35,7 @@ fn a_deposed_writer_is_ignored() {
 }
 
 #[test]
-fn the_first_of_two_bids_for_an_epoch_wins() {
+fn the_first_of_two_claims_for_an_epoch_wins() {
     let log = [claim(1, 7).encode(), claim(1, 8).encode(), data(1, 8, 1), data(1, 7, 1)];
     assert_eq!(counted(&log), Ok(vec![true, false, false, true]));
 }
@@ -53,7 +53,7 @@ fn a_repeat_and_whatever_follows_a_gap_are_ignored() {
 }
 
 #[test]
-fn a_strangers_bytes_are_ignored() {
+fn another_programs_bytes_are_ignored() {
     let log = [claim(1, 7).encode(), b"hello".to_vec(), vec![], data(1, 7, 1)];
     assert_eq!(counted(&log), Ok(vec![true, false, false, true]));
 }

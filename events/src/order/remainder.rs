@@ -1,7 +1,7 @@
 //! What an order's refunds and shipments have left of it, line by line.
 //!
-//! A refund stores its units and each seller's total. How the rest of that total falls on the seller's lines is
-//! worked out here, so these sums are part of the stored format and must not change.
+//! A refund stores its units and each seller's total. This module works out how the rest of that total falls on the
+//! seller's lines, so its arithmetic is part of the stored format and must not change.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::OnceLock;
@@ -13,7 +13,8 @@ pub struct Remainder {
     /// One for each of the price's lines.
     pub lines: Vec<LineRemainder>,
     shipping: BTreeMap<SellerId, Money>,
-    /// The sellers whose latest refund is from format 1, which reversed no subsidy for an amount.
+    /// The sellers whose latest refund is from format 1, which reversed subsidy for refunded units but not for a plain
+    /// amount.
     pub booked_by_units: BTreeSet<SellerId>,
     /// Whether the order's offers have been told of its refunds. Format 1 told them only of a full refund.
     pub has_told_offers: bool,
@@ -21,13 +22,13 @@ pub struct Remainder {
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct LineRemainder {
-    /// Those that are not refunded.
+    /// The units that are not refunded.
     pub units: u64,
-    /// What is still paid for them.
+    /// What the buyer has paid for those units, less refunds.
     pub paid: Money,
     /// The units that were refunded before they were shipped.
     pub never_to_ship: u64,
-    /// With those that have since been refunded.
+    /// The units shipped, including any that were refunded later.
     pub shipped: u64,
 }
 
@@ -54,7 +55,7 @@ impl Remainder {
         shipment.lines.iter().for_each(|units| self.lines[units.line].shipped += units.quantity);
     }
 
-    /// Takes one refund off.
+    /// Subtracts one refund.
     pub fn subtract(&mut self, price: &Price, lines: &[RefundedLine], sellers: &[RefundedPart]) {
         let mut for_units = BTreeMap::<_, Money>::new();
         for refunded in lines {
@@ -73,8 +74,8 @@ impl Remainder {
         }
     }
 
-    /// Returns what the line gave. Format 1 could state more or less than a line had, and the seller's other
-    /// lines make up the difference.
+    /// Subtracts refunded units, and returns the amount taken from the line. Format 1 could state more or less than a
+    /// line had left; the seller's other lines make up the difference.
     fn take_units(&mut self, refunded: &RefundedLine) -> Money {
         let left = &mut self.lines[refunded.line];
         left.units -= refunded.quantity;
@@ -84,7 +85,7 @@ impl Remainder {
         taken
     }
 
-    /// Returns how much of the amount there was to take.
+    /// Subtracts refunded shipping, and returns how much of the amount there was to take.
     fn take_shipping(&mut self, seller_id: &SellerId, amount: Money) -> Money {
         let Some(left) = self.shipping.get_mut(seller_id) else { return Money::ZERO };
         let taken = amount.min(*left);
@@ -92,8 +93,8 @@ impl Remainder {
         taken
     }
 
-    /// Over the seller's lines by what each has left, and beyond that off its shipping. A top-up goes back only
-    /// with its units.
+    /// Subtracts an amount from the seller's lines in proportion to what each has left, and any excess from its
+    /// shipping. Top-up lines are skipped, because a top-up is refunded only by units.
     fn spread(&mut self, price: &Price, seller_id: &SellerId, amount: Money) {
         if amount.is_zero() {
             return;
@@ -108,7 +109,8 @@ impl Remainder {
     }
 }
 
-/// Saves each refund or shipment from adding up the earlier ones. It follows from them, so it is never stored or compared.
+/// A cache that saves each refund or shipment from adding up the earlier ones. It is derived, so it is never stored or
+/// compared.
 #[derive(Debug, Clone, Default)]
 pub struct RemainderCache(pub(super) OnceLock<Box<Remainder>>);
 

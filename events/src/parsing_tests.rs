@@ -1,4 +1,4 @@
-//! Whatever is read from text is read exactly, or refused.
+//! Parsing is exact: a text either gives a value that can be written back, or is refused.
 
 use std::fmt::{Debug, Display};
 use std::str::FromStr;
@@ -9,7 +9,7 @@ use proptest::sample::Index;
 use crate::log::Position;
 use crate::*;
 
-/// The text as it is, or with some characters in place of none or one of its own.
+/// The text unchanged, or with a few characters inserted or put in place of one of its own.
 fn mistyped(text: impl Strategy<Value = String>) -> impl Strategy<Value = String> {
     (text, any::<Index>(), 0..2usize, r"[0-9a-zA-Z_:+. -]?|\PC{0,2}").prop_map(|(text, place, lost, slip)| {
         let mut characters: Vec<_> = text.chars().collect();
@@ -19,13 +19,13 @@ fn mistyped(text: impl Strategy<Value = String>) -> impl Strategy<Value = String
     })
 }
 
-/// No two texts are the same value.
+/// Whether the text, if it parses, is the only text for its value.
 fn has_one_spelling<T: FromStr + Display>(text: &str) -> bool {
     text.parse::<T>().ok().is_none_or(|value| value.to_string() == text)
 }
 
-/// What was read can be stored, and read again.
-fn survives_writing<T: FromStr + Display + PartialEq + Debug>(text: &str) -> bool {
+/// Whether the text, if it parses, gives a value that can be written and parsed again.
+fn round_trips<T: FromStr + Display + PartialEq + Debug>(text: &str) -> bool {
     text.parse::<T>().ok().is_none_or(|value| value.to_string().parse::<T>().ok() == Some(value))
 }
 
@@ -60,19 +60,19 @@ proptest! {
         day in mistyped("(1970|2030|9999)-0[1-9]-[0-2][1-9]"),
         clock in mistyped(r"T[01][0-9]:[0-5]9:[56]0(\.[0-9]{1,9})?(Z|[+-]1[0-4]:00)"),
     ) {
-        prop_assert!(survives_writing::<Day>(&day));
-        prop_assert!(survives_writing::<Timestamp>(&(day + &clock)));
+        prop_assert!(round_trips::<Day>(&day));
+        prop_assert!(round_trips::<Timestamp>(&(day + &clock)));
     }
 
     #[test]
     fn a_code_as_a_buyer_types_it_is_refused_or_can_be_stored(text in r"\PC{0,8}|[a-zａ-ｚßŉΐ 　]{0,70}") {
-        prop_assert!(survives_writing::<CouponCode>(&text));
+        prop_assert!(round_trips::<CouponCode>(&text));
     }
 
     #[test]
     fn a_mistyped_position_or_actor_is_refused_or_can_be_stored(
         text in mistyped("[0-9]{1,6}-[0-9]{1,21}|admin|buyer:[a-z]{1,3}|provider:stripe"),
     ) {
-        prop_assert!(survives_writing::<Position>(&text) && survives_writing::<Actor>(&text));
+        prop_assert!(round_trips::<Position>(&text) && round_trips::<Actor>(&text));
     }
 }
