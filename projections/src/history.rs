@@ -1,7 +1,7 @@
-//! What was true at an earlier instant: the rows to read, and what to make of them.
+//! Reads an order, a product or a discount as it was at an earlier instant.
 //!
-//! Times are those that owners recorded, and a clock can be set back. So the state at an instant is the one
-//! after the last event, in the log's order, whose time is no later. It is always a state that did exist.
+//! The times are those that owners recorded, and a clock can be set back. So the state at an instant is defined as the
+//! state after the last event, in the log's order, whose time is not later. That state always did exist.
 
 use serde::de::DeserializeOwned;
 use tillroll_events::{
@@ -11,11 +11,11 @@ use tillroll_events::{
 use crate::sql::{Query, TableRow, Value};
 use crate::tables::{Subject, order_events, record_history, stock_history};
 
-/// How many of the newest rows to give [`latest`]. They span a second at least, so it sees past a clock that
-/// was set back by that much.
+/// How many of the newest rows to pass to [`latest`]. They span at least a second, so the result is right even if a
+/// clock was set back by that much.
 pub const NEWEST_ROWS: u32 = 1_000;
 
-/// What one event left behind.
+/// The value that one event resulted in.
 #[derive(Debug, Clone)]
 pub struct Step<T> {
     at: Timestamp,
@@ -31,7 +31,7 @@ fn last<T>(steps: Vec<Step<T>>) -> Option<Step<T>> {
     steps.into_iter().max_by_key(|step| step.version)
 }
 
-/// Oldest first.
+/// An order's changes, oldest first.
 pub fn order_changes(order_id: OrderId) -> Query<Step<Option<OrderChange>>> {
     let read = |values: &[Value]| {
         let order_events::Row { occurred_at, version, change, .. } = TableRow::read(values)?;
@@ -41,7 +41,7 @@ pub fn order_changes(order_id: OrderId) -> Query<Step<Option<OrderChange>>> {
     Query::new::<u64>(order_events::TABLE, read).matching(Some(order_events::order_id(order_id)))
 }
 
-/// Takes the order as it is now, for its terms, and all of its changes.
+/// The order as it was at the instant. `order` is the current order, which is needed for its terms.
 pub fn order_at(instant: Timestamp, order: &Order, changes: &[Step<Option<OrderChange>>]) -> Option<Order> {
     let until = changes.iter().rposition(|step| step.at <= instant)?;
     let mut then = Order::placed(order.id, order.buyer_id.clone(), order.terms.clone());
@@ -49,7 +49,7 @@ pub fn order_at(instant: Timestamp, order: &Order, changes: &[Step<Option<OrderC
     Some(then)
 }
 
-/// Newest first, like those that follow.
+/// A product's versions, newest first. The queries below have the same order.
 pub fn products(instant: Timestamp, seller_id: &SellerId, product_id: &ProductId) -> Query<Step<Product>> {
     records(instant, Subject::Product(seller_id, product_id))
 }

@@ -1,16 +1,16 @@
-//! Where in the log an event stands.
+//! Where an event is in the log.
 
 use tillroll_events::Event;
 use tillroll_events::log::{Entry, Position};
 
-/// More events than fit in one record.
+/// Larger than the number of events that fit in one record.
 const VERSIONS_PER_ENTRY: u64 = 100_000;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Origin<'a> {
     pub position: Position,
     pub entry: &'a Entry,
-    /// The event's place in its entry.
+    /// The event's index in its entry.
     pub index: usize,
 }
 
@@ -19,13 +19,13 @@ impl<'a> Origin<'a> {
         entry.events.iter().enumerate().map(move |(index, event)| (Self { position, entry, index }, event))
     }
 
-    /// Rises with every event of a partition, and so with every change to anything that it owns.
+    /// A number that rises with every event of a partition, and so with every change to anything that it owns.
     pub fn version(self) -> u64 {
         version(self.position.seq, self.index)
     }
 }
 
-/// The version of the event at that place in that entry.
+/// The version of the event at this index in this entry.
 pub(crate) fn version(seq: u64, index: usize) -> u64 {
     seq.saturating_mul(VERSIONS_PER_ENTRY).saturating_add(index as u64)
 }

@@ -67,7 +67,7 @@ pub struct DeliveryFilter {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct LedgerLine {
     pub change: WalletChange,
-    /// Above zero, whichever way it moved.
+    /// Always positive, whichever way the coins moved.
     pub amount: Money,
     /// What can be spent afterwards.
     pub balance: Money,
@@ -78,7 +78,7 @@ pub struct LedgerLine {
     pub at: Timestamp,
 }
 
-/// A buyer who is barred from flash sales for leaving orders unpaid.
+/// A buyer who is blocked from flash sales for leaving orders unpaid.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct FlaggedBuyer {
     pub buyer_id: BuyerId,
@@ -99,23 +99,23 @@ pub struct BuyerCoupon {
 /// One step in an order's life.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct HistoryEvent {
-    /// That of the public event, such as `tillroll.order.paid`.
+    /// The type of the public event, such as `tillroll.order.paid`.
     #[serde(rename = "type")]
     pub event_type: String,
     pub at: Timestamp,
-    /// Who caused it.
+    /// Who caused the event.
     pub actor: Actor,
     pub command: String,
     pub position: Position,
-    /// That of the public event. Absent for the placing, whose data is the order itself.
+    /// The data of the public event. Absent when the order is placed, because that data is the order itself.
     pub data: Option<serde_json::Value>,
 }
 
-/// Newest first. Each is the whole order, whatever the filter.
+/// Orders, newest first. Each is the whole order, even if the filter names one seller.
 pub fn orders(filter: OrderFilter) -> Query<OrderView> {
     let all = Query::new::<OrderId>(orders::TABLE, read_order);
     let in_status = match (filter.seller_id.clone().filter(|_| filter.by_sellers_part), filter.status) {
-        // A part is never behind its order, and that condition has an index.
+        // A seller's part can be paid only while the whole order is, and that condition has an index.
         (Some(seller_id), Some(status @ OrderStatus::Paid)) => {
             all.matching(Some(orders::status(status))).computing(status_of_sellers_part, seller_id, status)
         }
@@ -127,11 +127,27 @@ pub fn orders(filter: OrderFilter) -> Query<OrderView> {
     in_status
         .matching(filter.buyer_id.map(orders::buyer_id))
         .matching(filter.reference.map(|text| orders::reference(Some(Label(text)))))
-        .named_by(order_lines::Place::order_id as usize, filter.seller_id.map(order_lines::seller_id))
-        .gathering(refunds::TABLE, refunds::Place::order_id as usize, refunds::Place::sellers as usize)
-        .gathering(refunds::TABLE, refunds::Place::order_id as usize, refunds::Place::lines as usize)
-        .gathering(shipments::TABLE, shipments::Place::order_id as usize, shipments::Place::shipment as usize)
-        .gathering(supplies::TABLE, supplies::Place::order_id as usize, supplies::Place::supply as usize)
+        .named_by(order_lines::ColumnIndex::order_id as usize, filter.seller_id.map(order_lines::seller_id))
+        .gathering(
+            refunds::TABLE,
+            refunds::ColumnIndex::order_id as usize,
+            refunds::ColumnIndex::sellers as usize,
+        )
+        .gathering(
+            refunds::TABLE,
+            refunds::ColumnIndex::order_id as usize,
+            refunds::ColumnIndex::lines as usize,
+        )
+        .gathering(
+            shipments::TABLE,
+            shipments::ColumnIndex::order_id as usize,
+            shipments::ColumnIndex::shipment as usize,
+        )
+        .gathering(
+            supplies::TABLE,
+            supplies::ColumnIndex::order_id as usize,
+            supplies::ColumnIndex::supply as usize,
+        )
         .newest_first()
 }
 
@@ -218,17 +234,17 @@ pub fn exceptions(filter: ExceptionFilter) -> Query<Exception> {
 pub fn sellers(only: Option<SellerId>, text: Option<String>) -> Query<SellerId> {
     Query::new::<SellerId>(sellers::TABLE, |values| sellers::Row::read(values).map(|row| row.id))
         .matching(only.map(sellers::id))
-        .containing(&[sellers::Place::id as usize], text)
+        .containing(&[sellers::ColumnIndex::id as usize], text)
 }
 
 /// In the order of their ids.
 pub fn products(seller_id: SellerId, text: Option<String>) -> Query<Product> {
     Query::new::<ProductId>(products::TABLE, |values| products::Row::read(values).map(Into::into))
         .matching(Some(products::seller_id(seller_id)))
-        .containing(&[products::Place::product_id as usize, products::Place::name as usize], text)
+        .containing(&[products::ColumnIndex::product_id as usize, products::ColumnIndex::name as usize], text)
 }
 
-/// Newest first. Here and below, a `span` keeps those whose window overlaps it.
+/// Flash sales, newest first. Here and below, `span` keeps the rows whose window overlaps it.
 pub fn flash_sales(span: Window) -> Query<FlashSale> {
     Query::new::<FlashSaleId>(flash_sales::TABLE, |values| flash_sales::Row::read(values).map(Into::into))
         .comparing(">", Some(flash_sales::ends_at(span.starts_at)))
@@ -249,7 +265,8 @@ pub fn discounts(filter: DiscountFilter, span: Window) -> Query<(Discount, Tally
     .newest_first()
 }
 
-/// Newest first. With a seller, only that seller's store venues. A seller as `viewer` sees those and the platform's.
+/// Venues, newest first. `seller_id` keeps only that seller's store venues. A seller as `viewer` sees its own and the
+/// platform's.
 pub fn venues(seller_id: Option<SellerId>, viewer: Option<SellerId>, span: Window) -> Query<Venue> {
     Query::new::<VenueId>(venues::TABLE, |values| venues::Row::read(values).map(Into::into))
         .matching(seller_id.map(Some).map(venues::seller_id))
@@ -308,7 +325,7 @@ pub fn webhook_deliveries(filter: DeliveryFilter) -> Query<WebhookDelivery> {
         .newest_first()
 }
 
-/// Those whose flag has not run out by `now`, in the order of their ids.
+/// The buyers whose flag has not expired by `now`, in the order of their ids.
 pub fn flagged_buyers(now: Timestamp) -> Query<FlaggedBuyer> {
     let read = |values: &[Value]| {
         let buyer_flags::Row { buyer_id, flagged_at, flagged_until } = TableRow::read(values)?;

@@ -20,14 +20,14 @@ pub struct Settlement {
     /// What discounts took off at the seller's cost.
     pub seller_discounts: Money,
     pub seller_coupons: Money,
-    /// What discounts took off at the platform's cost. It owes the seller this, and its coupons.
+    /// What discounts took off at the platform's cost. The platform owes the seller this and `platform_coupons`.
     pub platform_discounts: Money,
     pub platform_coupons: Money,
     pub refunded_cash: Money,
     pub refunded_coins: Money,
     /// How much of the refunded cash and coins is for shipping.
     pub refunded_shipping: Money,
-    /// What the platform had borne of the refunded units.
+    /// The part of the platform's subsidy that was taken back because of refunds.
     pub reversed_subsidy: Money,
     /// Cash, coins and what the platform bore, less refunds and reversed subsidy. It can be negative.
     pub net_payable: Money,

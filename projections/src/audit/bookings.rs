@@ -1,4 +1,4 @@
-//! What is booked for settlement is what the orders received and gave back.
+//! Checks that the bookings for settlement match what the orders received and refunded.
 
 use std::collections::BTreeMap;
 
@@ -8,7 +8,7 @@ use tillroll_events::{
     Booking, BookingKind, Currency, Event, Money, OfferCosts, OrderChange, OrderId, ProductKind, SellerId,
 };
 
-use super::orders::{Account, OrderBook};
+use super::orders::{OrderChecker, TrackedOrder};
 use super::price::sum;
 use super::{Faults, Totals, require};
 use crate::Settlement;
@@ -16,29 +16,29 @@ use crate::sql::{Schema, Select, Value};
 use crate::tables::settlements;
 
 #[derive(Default)]
-pub(super) struct BookingBook {
-    booked: Totals<(OrderId, BookingKind, Item)>,
+pub(super) struct BookingChecker {
+    booked: Totals<(OrderId, BookingKind, Category)>,
     /// The cash and the coins that each seller has had, less what it has given back.
     kept: BTreeMap<(OrderId, SellerId), [i128; 2]>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-enum Item {
+enum Category {
     Cash,
     Coins,
     Shipping,
-    /// This and the next are a seller's, or the platform's on a top-up.
+    /// The cost of offers that the seller bore. Here and in `Subsidy`, `None` is the platform as the payee of a top-up.
     SellersOffers(Option<SellerId>),
     Subsidy(Option<SellerId>),
     /// Cash and coins that a seller takes in or gives back.
     Sales(SellerId),
 }
 
-impl BookingBook {
+impl BookingChecker {
     pub fn record(&mut self, booking: &Booking, faults: &mut Faults) {
         let Booking { kind, day: _, order_id, ref seller_id, cash, coins, shipping, offers } = *booking;
         let OfferCosts { seller_discounts, seller_coupons, platform_discounts, platform_coupons } = offers;
-        let mut add = |item: Item, amounts: &[Money]| {
+        let mut add = |item: Category, amounts: &[Money]| {
             require!(
                 faults,
                 amounts.iter().all(|amount| *amount >= Money::ZERO),
@@ -46,13 +46,13 @@ impl BookingBook {
             );
             self.booked.add((order_id, kind, item), sum(amounts.iter().copied()));
         };
-        add(Item::Cash, &[cash]);
-        add(Item::Coins, &[coins]);
-        add(Item::Shipping, &[shipping]);
-        add(Item::SellersOffers(seller_id.clone()), &[seller_discounts, seller_coupons]);
-        add(Item::Subsidy(seller_id.clone()), &[platform_discounts, platform_coupons]);
+        add(Category::Cash, &[cash]);
+        add(Category::Coins, &[coins]);
+        add(Category::Shipping, &[shipping]);
+        add(Category::SellersOffers(seller_id.clone()), &[seller_discounts, seller_coupons]);
+        add(Category::Subsidy(seller_id.clone()), &[platform_discounts, platform_coupons]);
         let Some(seller_id) = seller_id else { return };
-        add(Item::Sales(seller_id.clone()), &[cash, coins]);
+        add(Category::Sales(seller_id.clone()), &[cash, coins]);
         let (kept, sign) = (
             self.kept.entry((order_id, seller_id.clone())).or_default(),
             if kind == Receipt { 1 } else { -1 },
@@ -65,10 +65,10 @@ impl BookingBook {
         );
     }
 
-    pub fn close(&self, orders: &OrderBook, faults: &mut Faults) {
+    pub fn close(&self, orders: &OrderChecker, faults: &mut Faults) {
         let mut due = Totals::default();
         for (&id, order) in &orders.placed {
-            add_due(order, |kind, item, amount| due.add((id, kind, item), amount));
+            add_expected(order, |kind, item, amount| due.add((id, kind, item), amount));
         }
         for ((id, kind, item), booked, due) in self.booked.differences(&due) {
             faults.note(format!("{id} books a {kind} of {booked} in {item:?}, where {due} is due"));
@@ -76,35 +76,35 @@ impl BookingBook {
     }
 }
 
-fn add_due(order: &Account, mut add: impl FnMut(BookingKind, Item, i128)) {
-    add(Receipt, Item::Cash, order.cash_received());
+fn add_expected(order: &TrackedOrder, mut add: impl FnMut(BookingKind, Category, i128)) {
+    add(Receipt, Category::Cash, order.cash_received());
     for refund in order.own_refunds() {
-        add(Refund, Item::Cash, sum([refund.cash]));
-        add(Refund, Item::Coins, sum([refund.coins]));
-        add(Refund, Item::Shipping, sum(refund.sellers.iter().map(|part| part.shipping)));
+        add(Refund, Category::Cash, sum([refund.cash]));
+        add(Refund, Category::Coins, sum([refund.coins]));
+        add(Refund, Category::Shipping, sum(refund.sellers.iter().map(|part| part.shipping)));
     }
     if !order.was_paid() {
         return;
     }
     let price = &order.terms.price;
-    add(Receipt, Item::Coins, sum([price.coins]));
+    add(Receipt, Category::Coins, sum([price.coins]));
     for part in &price.shipping_by_seller {
-        let (sales, charged) = (Item::Sales(part.seller_id.clone()), sum([part.amount]));
-        add(Receipt, Item::Shipping, charged);
+        let (sales, charged) = (Category::Sales(part.seller_id.clone()), sum([part.amount]));
+        add(Receipt, Category::Shipping, charged);
         add(Receipt, sales.clone(), charged);
         add(Refund, sales, charged - order.balances.shipping[&part.seller_id]);
     }
     for (line, balance) in price.lines.iter().zip(&order.balances.lines) {
         let payee = Some(line.seller_id.clone()).filter(|_| line.kind != ProductKind::Coins);
         if let Some(seller_id) = &payee {
-            add(Receipt, Item::Sales(seller_id.clone()), sum([line.total]));
-            add(Refund, Item::Sales(seller_id.clone()), sum([line.total]) - balance.paid);
+            add(Receipt, Category::Sales(seller_id.clone()), sum([line.total]));
+            add(Refund, Category::Sales(seller_id.clone()), sum([line.total]) - balance.paid);
         }
         for share in &line.shares {
             let subsidy = sum([share.platform_funded]);
             let own = sum([share.amount]) - subsidy;
             for (item, amount) in
-                [(Item::SellersOffers(payee.clone()), own), (Item::Subsidy(payee.clone()), subsidy)]
+                [(Category::SellersOffers(payee.clone()), own), (Category::Subsidy(payee.clone()), subsidy)]
             {
                 add(Receipt, item.clone(), amount);
                 add(Refund, item, balance.reversed(amount, line));
@@ -141,7 +141,7 @@ impl NetCash {
         Select::all(schema, settlements::TABLE)
     }
 
-    /// Says so if the rows that [`NetCash::select_settlements`] found have other cash than this.
+    /// Describes the difference, if the rows that [`NetCash::select_settlements`] found sum to another amount of cash.
     pub fn difference(&self, stored: &[Vec<Value>]) -> Option<String> {
         let net =
             |row: &Vec<Value>| Settlement::read(row).map(|day| sum([day.cash]) - sum([day.refunded_cash]));

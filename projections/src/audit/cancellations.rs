@@ -1,4 +1,4 @@
-//! A supplier is told, once, of each refund of units that it has not refused.
+//! Checks that a supplier is told exactly once of each refund of its units, unless it had refused them.
 
 use std::collections::BTreeSet;
 
@@ -6,11 +6,11 @@ use tillroll_events::{Cancellation, EndpointId, OrderChange, OrderId, Price};
 
 use super::{AuditReport, Faults, require};
 
-/// One order's.
+/// The cancellations of one order.
 #[derive(Default)]
 pub(super) struct Cancellations {
     refused_by: BTreeSet<EndpointId>,
-    /// Called for by a refund, and not recorded yet.
+    /// Cancellations that a refund requires, and that are not recorded yet.
     due: BTreeSet<Cancellation>,
     undelivered: BTreeSet<Cancellation>,
 }

@@ -1,4 +1,4 @@
-//! A partition's settlement day never goes back, and a booking moves only off a day that has not come.
+//! Checks that a partition's settlement day never goes back, and that a booking moves only off a day in the future.
 
 use std::collections::BTreeMap;
 
@@ -7,17 +7,17 @@ use tillroll_events::{Booking, BookingPosition, ClockEvent, Day, Partition};
 use super::{Faults, require};
 
 #[derive(Default)]
-pub(super) struct DayBook(BTreeMap<Partition, Days>);
+pub(super) struct SettlementDayChecker(BTreeMap<Partition, Days>);
 
 #[derive(Default)]
 struct Days {
     latest: Day,
-    /// The first entry with a booking on each day.
+    /// The sequence number of each day's first entry with a booking.
     first_entries: BTreeMap<u64, Day>,
     has_been_corrected: bool,
 }
 
-impl DayBook {
+impl SettlementDayChecker {
     pub fn record(&mut self, here: Partition, seq: u64, booking: &Booking, faults: &mut Faults) {
         let (&Booking { day, order_id, .. }, days) = (booking, self.0.entry(here).or_default());
         let last = days.latest;

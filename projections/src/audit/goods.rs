@@ -1,4 +1,5 @@
-//! No unit is delivered twice, and a buyer owns exactly the virtual products that were granted and kept.
+//! Checks that no unit is delivered twice, and that a buyer owns exactly the virtual products that were granted and not
+//! refunded.
 
 use std::collections::BTreeMap;
 
@@ -7,34 +8,34 @@ use tillroll_events::{
     RefundedLine, SellerId, Shipment,
 };
 
-use super::orders::{Account, OrderBook};
+use super::orders::{OrderChecker, TrackedOrder};
 use super::{Faults, Totals, require};
 
-/// The units of one line that shipments and refunds have named so far.
+/// How many units of one line have been shipped and refunded so far.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Moved {
+pub(super) struct LineProgress {
     shipped: i128,
     pub refunded: i128,
     refunded_unshipped: i128,
 }
 
-impl Account {
-    pub fn moved_of(&self, number: usize) -> Moved {
-        self.moved.get(&number).copied().unwrap_or_default()
+impl TrackedOrder {
+    pub fn progress_of(&self, number: usize) -> LineProgress {
+        self.progress.get(&number).copied().unwrap_or_default()
     }
 
     pub fn take_back(&mut self, lines: &[RefundedLine]) {
         for units in lines {
-            let moved = self.moved.entry(units.line).or_default();
-            moved.refunded += i128::from(units.quantity);
-            moved.refunded_unshipped += i128::from(units.unshipped);
+            let progress = self.progress.entry(units.line).or_default();
+            progress.refunded += i128::from(units.quantity);
+            progress.refunded_unshipped += i128::from(units.unshipped);
         }
     }
 
     /// The lines that have been granted, each with its units that are not refunded.
     pub fn granted(&self) -> impl Iterator<Item = (&PricedLine, i128)> {
         let lines = self.terms.price.lines.iter().enumerate().filter(|(_, line)| self.is_granted(line));
-        lines.map(|(number, line)| (line, i128::from(line.quantity) - self.moved_of(number).refunded))
+        lines.map(|(number, line)| (line, i128::from(line.quantity) - self.progress_of(number).refunded))
     }
 
     fn is_granted(&self, line: &PricedLine) -> bool {
@@ -45,11 +46,11 @@ impl Account {
     /// For each line, the units that are neither delivered nor refunded.
     fn outstanding(&self) -> impl Iterator<Item = (usize, i128)> {
         self.terms.price.lines.iter().enumerate().map(|(number, line)| {
-            let moved = self.moved_of(number);
+            let progress = self.progress_of(number);
             let done = match line.kind {
-                ProductKind::Physical => moved.shipped + moved.refunded_unshipped,
+                ProductKind::Physical => progress.shipped + progress.refunded_unshipped,
                 _ if self.is_granted(line) => line.quantity.into(),
-                _ => moved.refunded,
+                _ => progress.refunded,
             };
             (number, i128::from(line.quantity) - done)
         })
@@ -63,7 +64,7 @@ impl Account {
             let is_theirs =
                 line.is_some_and(|line| line.kind == ProductKind::Physical && line.seller_id == *seller_id);
             require!(faults, is_theirs, "{id} has no goods of {seller_id} to ship in line {number}");
-            self.moved.entry(*number).or_default().shipped += i128::from(*quantity);
+            self.progress.entry(*number).or_default().shipped += i128::from(*quantity);
         }
         self.check_no_excess(faults);
     }
@@ -94,9 +95,9 @@ impl Account {
 
 /// The order through which each buyer has each product.
 #[derive(Default)]
-pub(super) struct OwnedBook(BTreeMap<(BuyerId, SellerId, ProductId), OrderId>);
+pub(super) struct OwnershipChecker(BTreeMap<(BuyerId, SellerId, ProductId), OrderId>);
 
-impl OwnedBook {
+impl OwnershipChecker {
     pub fn record(&mut self, event: &BuyerEvent, faults: &mut Faults) {
         let (BuyerChange::Granted(owned) | BuyerChange::TakenBack(owned)) = &event.change else { return };
         let (buyer_id, seller_id, product_id) = (&event.buyer_id, &owned.seller_id, &owned.product_id);
@@ -113,16 +114,16 @@ impl OwnedBook {
 
 /// What each order has granted, less what was taken back.
 #[derive(Default)]
-pub(super) struct GrantBook(Totals<(OrderId, BuyerId, SellerId, ProductId)>);
+pub(super) struct GrantChecker(Totals<(OrderId, BuyerId, SellerId, ProductId)>);
 
-impl GrantBook {
+impl GrantChecker {
     pub fn record(&mut self, event: &BuyerEvent) {
         let (BuyerChange::Granted(owned) | BuyerChange::TakenBack(owned)) = &event.change else { return };
         let key = (owned.order_id, event.buyer_id.clone(), owned.seller_id.clone(), owned.product_id.clone());
         self.0.add(key, if matches!(event.change, BuyerChange::Granted(_)) { 1 } else { -1 });
     }
 
-    pub fn close(&self, orders: &OrderBook, faults: &mut Faults) {
+    pub fn close(&self, orders: &OrderChecker, faults: &mut Faults) {
         let mut kept = Totals::default();
         for (&id, order) in &orders.placed {
             for (line, units) in order.granted().filter(|(line, _)| line.kind == ProductKind::Virtual) {

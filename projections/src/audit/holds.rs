@@ -1,4 +1,4 @@
-//! A hold settles once and whole, and gives back no more than it bought.
+//! Checks that a hold is confirmed or released once and in full, and that no more units are returned than it sold.
 
 use std::collections::BTreeMap;
 
@@ -9,12 +9,12 @@ use tillroll_events::{
 use super::{Faults, require};
 
 #[derive(Default)]
-pub(super) struct HoldBook {
+pub(super) struct HoldChecker {
     pub holds: BTreeMap<(HoldId, SellerId), Hold>,
 }
 
 pub(super) struct Hold {
-    /// Released also when the release came first, and nothing was ever held.
+    /// Also `Released` for a tombstone, where the release came first and nothing was ever held.
     pub state: HoldState,
     pub units: Quantities,
     pub returned: Quantities,
@@ -28,9 +28,9 @@ pub(super) struct Quantities(Vec<(ProductId, i128)>);
 impl Quantities {
     pub fn add(&mut self, product_id: &ProductId, units: u64) {
         match self.0.binary_search_by(|(known, _)| known.cmp(product_id)) {
-            Ok(place) => self.0[place].1 += i128::from(units),
+            Ok(index) => self.0[index].1 += i128::from(units),
             Err(_) if units == 0 => {}
-            Err(place) => self.0.insert(place, (product_id.clone(), units.into())),
+            Err(index) => self.0.insert(index, (product_id.clone(), units.into())),
         }
     }
 
@@ -45,7 +45,7 @@ impl Quantities {
     }
 }
 
-impl HoldBook {
+impl HoldChecker {
     pub fn record(&mut self, event: &StockEvent, faults: &mut Faults) {
         match event {
             StockEvent::Reserved { movement, .. } => {
@@ -54,8 +54,8 @@ impl HoldBook {
                 let known = self.holds.insert(key_of(movement), hold);
                 require!(faults, known.is_none(), "{} is held again", movement.hold_id);
             }
-            StockEvent::Confirmed(movement) => self.settle(movement, HoldState::Confirmed, faults),
-            StockEvent::Released(movement) => self.settle(movement, HoldState::Released, faults),
+            StockEvent::Confirmed(movement) => self.close_hold(movement, HoldState::Confirmed, faults),
+            StockEvent::Released(movement) => self.close_hold(movement, HoldState::Released, faults),
             StockEvent::Returned(movement) => self.take_back(movement, faults),
             StockEvent::Tombstoned { hold_id, seller_id } => {
                 let tombstone = || Hold::new(HoldState::Released, Quantities::default(), None);
@@ -68,7 +68,7 @@ impl HoldBook {
         }
     }
 
-    fn settle(&mut self, movement: &Movement, state: HoldState, faults: &mut Faults) {
+    fn close_hold(&mut self, movement: &Movement, state: HoldState, faults: &mut Faults) {
         let id = movement.hold_id;
         match self.holds.get_mut(&key_of(movement)).filter(|hold| hold.state == HoldState::Reserved) {
             Some(hold) => {

@@ -1,26 +1,27 @@
-//! A second set of books, kept from the log alone and sharing no code with the rules that wrote it.
+//! An independent check of the log, which shares no code with the rules that wrote it.
 //!
-//! It adds up what each event says has moved, and compares its sums with the totals that the event
-//! carries. Sums are `i128`, so that a wrong log gives a fault and never an overflow.
+//! The audit adds up what each event says has moved, and compares its sums with the totals that the event carries. Sums
+//! are `i128`, so that a wrong log gives a fault and never an overflow.
 //!
-//! The books in [`Audit`] are kept as the log is read. Those of single orders wait for `review`.
+//! Each `*Checker` covers one group of invariants. The checkers in [`Audit`] run as the log is read. The ones that need
+//! all the events of an order run afterwards, in `review`.
 
 mod bookings;
 mod cancellations;
-mod claims;
+mod coverage;
 mod days;
-mod fates;
 mod goods;
 mod holds;
-mod mail;
+mod messages;
 mod orders;
 mod packets;
 mod price;
+mod reconcile;
 mod refunds;
 mod review;
 mod rules;
+mod seller_offers;
 mod stock;
-mod store;
 mod subscriptions;
 #[cfg(test)]
 mod tests;
@@ -35,36 +36,36 @@ use tillroll_events::log::{Entry, Position};
 use tillroll_events::{ClockEvent, CouponEvent, DiscountEvent, Event, Partition, Timestamp};
 
 pub use self::bookings::NetCash;
-use self::claims::ClaimBook;
-use self::days::DayBook;
-use self::goods::OwnedBook;
-use self::mail::MailBook;
-use self::packets::PacketBook;
+use self::coverage::CoverageChecker;
+use self::days::SettlementDayChecker;
+use self::goods::OwnershipChecker;
+use self::messages::MessageChecker;
+use self::packets::PacketChecker;
 pub use self::review::Fact;
-use self::rules::RuleBook;
-use self::stock::StockBook;
-use self::subscriptions::SubscriptionBook;
+use self::rules::RulesChecker;
+use self::stock::StockChecker;
+use self::subscriptions::SubscriptionChecker;
 use self::totals::Totals;
-use self::usage::LimitBook;
-use self::wallets::WalletBook;
+use self::usage::LimitChecker;
+use self::wallets::WalletChecker;
 
-/// Checks the invariants over any cut of the log that holds every cause that it cites.
+/// Checks the invariants over a consistent cut of the log: one that includes every entry that its entries depend on.
 pub struct Audit {
     last_seq: BTreeMap<Partition, u64>,
     /// The latest entry cited in each partition, and the entry that cites it.
     citations: BTreeMap<Partition, (u64, Position)>,
-    stock: StockBook,
-    claims: ClaimBook,
-    limits: LimitBook,
-    days: DayBook,
+    stock: StockChecker,
+    coverage: CoverageChecker,
+    limits: LimitChecker,
+    days: SettlementDayChecker,
     corrections: Corrections,
-    wallets: WalletBook,
-    packets: PacketBook,
-    owned: OwnedBook,
-    subscriptions: SubscriptionBook,
-    mail: MailBook,
-    rules: RuleBook,
-    /// Each with its subject.
+    wallets: WalletChecker,
+    packets: PacketChecker,
+    owned: OwnershipChecker,
+    subscriptions: SubscriptionChecker,
+    messages: MessageChecker,
+    rules: RulesChecker,
+    /// The events set aside for [`Audit::review`], each with its subject.
     facts: Vec<(String, Fact)>,
     report: AuditReport,
 }
@@ -73,7 +74,8 @@ pub struct Audit {
 pub struct AuditReport {
     /// Broken invariants.
     pub faults: Vec<String>,
-    /// Holds and proposals without a verdict, messages in transit and pending refunds. Empty once all is quiet.
+    /// Work in progress: holds and proposals without a commit decision, messages in transit and pending refunds. Empty
+    /// once the shop is idle.
     pub unsettled: Vec<String>,
     pub entries: u64,
     pub products: usize,
@@ -81,7 +83,7 @@ pub struct AuditReport {
     pub units_reserved: i128,
     pub units_sold: i128,
     pub orders: usize,
-    /// Those that were refunded afterwards included.
+    /// Includes orders that were refunded later.
     pub paid_orders: usize,
     pub messages: u64,
     /// Every payment in the shop's currency, whether or not its order could take it.
@@ -89,23 +91,23 @@ pub struct AuditReport {
     pub cash_returned: i128,
     /// Accepted refunds whose cash has not gone back.
     pub cash_owed: i128,
-    /// Credits, top-ups and the platform's red packets, less what went back. The next four sum to it.
+    /// Credits, top-ups and the platform's red packets, less what was taken back. The next four fields sum to this.
     pub coins_issued: i128,
-    /// Less what was refunded.
+    /// Coins spent on orders, less those refunded.
     pub coins_spent: i128,
     pub coins_in_wallets: i128,
     pub coins_held: i128,
-    /// Unclaimed, or on their way to a wallet.
+    /// Coins in red packets that are unclaimed, or on their way to a wallet.
     pub coins_in_packets: i128,
 }
 
-/// The true time at each entry that found its partition's dates to be ahead.
+/// The true time at each entry that corrected its partition's clock, keyed by partition and sequence number.
 type Corrections = BTreeMap<(Partition, u64), Timestamp>;
 
 #[derive(Default)]
 struct Faults(Vec<String>);
 
-/// Notes a fault, worded as by `format!`, unless the condition holds.
+/// Records a fault unless the condition holds. The remaining arguments are those of `format!`.
 macro_rules! require {
     ($faults:expr, $condition:expr, $($wording:tt)+) => {{
         let holds: bool = $condition;
@@ -121,7 +123,7 @@ impl Faults {
         self.0.push(fault);
     }
 
-    fn take_as_of(&mut self, position: Position) -> impl Iterator<Item = String> {
+    fn drain_with_position(&mut self, position: Position) -> impl Iterator<Item = String> {
         self.0.drain(..).map(move |fault| format!("entry {position}: {fault}"))
     }
 }
@@ -131,23 +133,23 @@ impl Audit {
         Self {
             last_seq: BTreeMap::new(),
             citations: BTreeMap::new(),
-            stock: StockBook::default(),
-            claims: ClaimBook::default(),
-            limits: LimitBook::default(),
-            days: DayBook::default(),
+            stock: StockChecker::default(),
+            coverage: CoverageChecker::default(),
+            limits: LimitChecker::default(),
+            days: SettlementDayChecker::default(),
             corrections: Corrections::new(),
-            wallets: WalletBook::default(),
-            packets: PacketBook::default(),
-            owned: OwnedBook::default(),
-            subscriptions: SubscriptionBook::default(),
-            mail: MailBook::new(partitions),
-            rules: RuleBook::new(partitions),
+            wallets: WalletChecker::default(),
+            packets: PacketChecker::default(),
+            owned: OwnershipChecker::default(),
+            subscriptions: SubscriptionChecker::default(),
+            messages: MessageChecker::new(partitions),
+            rules: RulesChecker::new(partitions),
             facts: Vec::new(),
             report: AuditReport::default(),
         }
     }
 
-    /// Takes each partition's entries in order, and the partitions in any interleaving.
+    /// Takes one entry. Each partition's entries must come in order, but partitions may be interleaved in any way.
     pub fn record(&mut self, partition: Partition, entry: &Entry) {
         let position = Position { partition, seq: entry.seq };
         let mut faults = Faults::default();
@@ -165,14 +167,14 @@ impl Audit {
                 Event::Flash(event) => self.stock.record_flash(event, &mut faults),
                 Event::Order(event) => self.subscriptions.record_order(event, &mut faults),
                 Event::OrderAborted(_) | Event::Receipt(_) => {}
-                Event::Outbox(event) => self.mail.record(partition, event, &mut faults),
+                Event::Outbox(event) => self.messages.record(partition, event, &mut faults),
                 Event::Discount(event) => {
                     if let DiscountEvent::Changed { discount, .. } = event {
                         self.limits.set_limits(discount.id.into(), discount.limits);
                     }
-                    self.claims.record_discount(event, &mut faults);
+                    self.coverage.record_discount(event, &mut faults);
                 }
-                Event::VenuePart(event) => self.claims.record(event, &mut faults),
+                Event::VenuePart(event) => self.coverage.record(event, &mut faults),
                 Event::Coupon(CouponEvent::Changed { coupon, .. }) => {
                     self.limits.set_limits(coupon.id.into(), coupon.limits)
                 }
@@ -184,7 +186,7 @@ impl Audit {
                 Event::Clock(event) => {
                     self.days.record_clock(partition, event, &mut faults);
                     if let ClockEvent::Corrected { .. } = event {
-                        self.claims.correct_clock(partition, entry.at);
+                        self.coverage.correct_clock(partition, entry.at);
                         self.corrections.insert((partition, entry.seq), entry.at);
                     }
                 }
@@ -202,12 +204,12 @@ impl Audit {
                 | Event::Venue(_) => {}
             }
         }
-        self.claims.check(partition, entry.at, &mut faults);
+        self.coverage.check(partition, entry.at, &mut faults);
         self.report.entries += 1;
-        self.report.faults.extend(faults.take_as_of(position));
+        self.report.faults.extend(faults.drain_with_position(position));
     }
 
-    /// The partition's latest entry that those recorded so far rest on. The cut must reach it.
+    /// The partition's latest entry that any entry recorded so far depends on. A consistent cut must include it.
     pub fn cited(&self, partition: Partition) -> u64 {
         self.citations.get(&partition).map_or(0, |(seq, _)| *seq)
     }
@@ -222,12 +224,12 @@ impl Audit {
             require!(faults, exists, "entry {citing} cites {cause}, which is not in the log");
         }
         self.stock.close(&mut report);
-        self.mail.close(&mut report, &mut faults);
+        self.messages.close(&mut report, &mut faults);
         self.rules.close(&mut report, &mut faults);
-        self.claims.close(&mut report);
+        self.coverage.close(&mut report);
         self.subscriptions.close(&mut faults);
         self.packets.close(&mut report);
-        self.wallets.close(&self.packets, &self.mail, &mut report, &mut faults);
+        self.wallets.close(&self.packets, &self.messages, &mut report, &mut faults);
         report.faults.extend(faults.0);
         report
     }

@@ -1,4 +1,5 @@
-//! An id has one verdict, an order has one fate, and its money is accounted for.
+//! Checks that an order id is either placed or aborted, that an order's status makes only legal moves, and that its
+//! money is accounted for.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -11,7 +12,7 @@ use tillroll_events::{
 };
 
 use super::cancellations::Cancellations;
-use super::goods::Moved;
+use super::goods::LineProgress;
 use super::price::{check_price, check_refund, sum};
 use super::refunds::Balances;
 use super::{AuditReport, Corrections, Faults, require};
@@ -19,14 +20,14 @@ use super::{AuditReport, Corrections, Faults, require};
 const KEY_LIFETIME: Duration = Duration::from_secs(24 * 60 * 60);
 
 #[derive(Default)]
-pub(super) struct OrderBook {
-    pub placed: BTreeMap<OrderId, Account>,
-    pub barred: BTreeSet<OrderId>,
-    /// The latest order placed under each idempotency key, with its entry and that entry's date.
+pub(super) struct OrderChecker {
+    pub placed: BTreeMap<OrderId, TrackedOrder>,
+    pub aborted: BTreeSet<OrderId>,
+    /// The latest order placed under each idempotency key, with its entry's sequence number and time.
     keys: BTreeMap<Digest, (OrderId, u64, Timestamp)>,
 }
 
-pub(super) struct Account {
+pub(super) struct TrackedOrder {
     pub id: OrderId,
     pub buyer_id: BuyerId,
     pub terms: Arc<OrderTerms>,
@@ -35,29 +36,29 @@ pub(super) struct Account {
     pub refunds: Vec<Refund>,
     pub balances: Balances,
     cancellations: Cancellations,
-    /// By line.
-    pub moved: BTreeMap<usize, Moved>,
-    /// Those that took their lines.
+    /// Keyed by the line's index.
+    pub progress: BTreeMap<usize, LineProgress>,
+    /// The suppliers that accepted their lines.
     pub suppliers: Vec<EndpointId>,
 }
 
-impl OrderBook {
+impl OrderChecker {
     pub fn record(&mut self, event: &OrderEvent, faults: &mut Faults) {
         let id = event.order_id;
         match (&event.change, self.placed.get_mut(&id)) {
             (OrderChange::Placed(terms), None) => {
-                require!(faults, !self.barred.contains(&id), "{id} is both barred and placed");
+                require!(faults, !self.aborted.contains(&id), "{id} is both barred and placed");
                 check_price(id, &terms.price, faults);
-                self.placed.insert(id, Account::new(event, terms.clone()));
+                self.placed.insert(id, TrackedOrder::new(event, terms.clone()));
             }
             (_, None) => faults.note(format!("{id} changes, but was never placed")),
-            (change, Some(account)) => account.record(change, faults),
+            (change, Some(order)) => order.record(change, faults),
         }
     }
 
-    pub fn bar(&mut self, id: OrderId, faults: &mut Faults) {
+    pub fn abort(&mut self, id: OrderId, faults: &mut Faults) {
         require!(faults, !self.placed.contains_key(&id), "{id} is both placed and barred");
-        self.barred.insert(id);
+        self.aborted.insert(id);
     }
 
     pub fn record_receipt(
@@ -80,13 +81,13 @@ impl OrderBook {
 
     pub fn close(&self, report: &mut AuditReport, faults: &mut Faults) {
         report.orders += self.placed.len();
-        for account in self.placed.values() {
-            account.close(report, faults);
+        for order in self.placed.values() {
+            order.close(report, faults);
         }
     }
 }
 
-impl Account {
+impl TrackedOrder {
     fn new(placed: &OrderEvent, terms: Arc<OrderTerms>) -> Self {
         Self {
             id: placed.order_id,
@@ -97,7 +98,7 @@ impl Account {
             status: OrderStatus::AwaitingPayment,
             payments: Vec::new(),
             refunds: Vec::new(),
-            moved: BTreeMap::new(),
+            progress: BTreeMap::new(),
             suppliers: Vec::new(),
         }
     }
@@ -119,7 +120,7 @@ impl Account {
                 require!(faults, self.status != AwaitingPayment, "{} closes its payments unpaid", self.id);
             }
             OrderChange::Paid { paid, .. } => {
-                self.pass(&[AwaitingPayment], Paid, faults);
+                self.transition(&[AwaitingPayment], Paid, faults);
                 self.compare("paid", *paid, self.paid(), faults);
             }
             OrderChange::Shipped(shipment) => self.ship(shipment, faults),
@@ -127,29 +128,29 @@ impl Account {
                 self.suppliers.extend(supply.accepted.then_some(supply.supplier_id))
             }
             OrderChange::Fulfilled => {
-                self.pass(&[Paid], Fulfilled, faults);
+                self.transition(&[Paid], Fulfilled, faults);
                 self.check_delivered(faults);
             }
-            OrderChange::Cancelled => self.pass(&[AwaitingPayment], Cancelled, faults),
-            OrderChange::Expired => self.pass(&[AwaitingPayment], Expired, faults),
-            OrderChange::Refunded => self.pass(&[Paid, Fulfilled], Refunded, faults),
+            OrderChange::Cancelled => self.transition(&[AwaitingPayment], Cancelled, faults),
+            OrderChange::Expired => self.transition(&[AwaitingPayment], Expired, faults),
+            OrderChange::Refunded => self.transition(&[Paid, Fulfilled], Refunded, faults),
             OrderChange::PaymentReceived { payment, paid } => {
-                self.receive(payment, faults);
+                self.record_payment(payment, faults);
                 self.compare("paid", *paid, self.paid(), faults);
             }
             OrderChange::RefundAccepted { refund, paid, refunded, uses } => {
                 self.balances.note_uses(uses);
-                self.accept(refund, faults);
+                self.record_refund(refund, faults);
                 self.compare("paid", *paid, self.paid(), faults);
                 self.compare("refunded", *refunded, sum(self.own_refunds().map(|each| each.amount)), faults);
             }
             OrderChange::RefundSucceeded(refund) | OrderChange::RefundFailed(refund) => {
-                self.conclude(refund, faults);
+                self.record_refund_outcome(refund, faults);
             }
         }
     }
 
-    fn pass(&mut self, from: &[OrderStatus], to: OrderStatus, faults: &mut Faults) {
+    fn transition(&mut self, from: &[OrderStatus], to: OrderStatus, faults: &mut Faults) {
         require!(faults, from.contains(&self.status), "{} goes from {} to {to}", self.id, self.status);
         self.status = to;
     }
@@ -163,27 +164,27 @@ impl Account {
         );
     }
 
-    fn receive(&mut self, payment: &Payment, faults: &mut Faults) {
+    fn record_payment(&mut self, payment: &Payment, faults: &mut Faults) {
         let (id, price, transaction) = (self.id, &self.terms.price, &payment.transaction_id);
         let is_same =
             |known: &Payment| (known.provider, &known.transaction_id) == (payment.provider, transaction);
         require!(faults, !self.payments.iter().any(is_same), "{id} records payment {transaction:?} twice");
         if payment.outcome == PaymentOutcome::Accepted {
-            require!(faults, self.accepted().is_none(), "{id} accepts a second payment");
+            require!(faults, self.accepted_payment().is_none(), "{id} accepts a second payment");
             let is_exact = (payment.amount, payment.currency) == (price.amount_due, price.currency);
             require!(faults, is_exact, "{id} accepts {} where {} is due", payment.amount, price.amount_due);
         }
         self.payments.push(payment.clone());
     }
 
-    fn accept(&mut self, refund: &Refund, faults: &mut Faults) {
+    fn record_refund(&mut self, refund: &Refund, faults: &mut Faults) {
         let id = refund.id;
         require!(faults, self.refunds.iter().all(|known| known.id != id), "{id} is accepted twice");
         check_refund(refund, faults);
         self.refunds.push(refund.clone());
         self.take_back(&refund.lines);
 
-        let source = self.payments.iter().find(|payment| draws_on(refund, payment));
+        let source = self.payments.iter().find(|payment| is_refund_of(refund, payment));
         let (received, returned) = match source {
             Some(payment) => (sum([payment.amount]), self.returned_of(payment)),
             None => (0, sum([refund.cash])),
@@ -216,14 +217,14 @@ impl Account {
         let coins = sum(self.refunds.iter().map(|each| each.coins));
         require!(faults, coins <= sum([price.coins]), "{id} returns more coins than were paid");
         for part in &refund.lines {
-            let units = self.moved_of(part.line).refunded;
+            let units = self.progress_of(part.line).refunded;
             let ordered = price.lines.get(part.line).map_or(0, |line| line.quantity);
             let fits = units <= ordered.into() && part.restocked.max(part.unshipped) <= part.quantity;
             require!(faults, fits, "{id} takes back more units than line {} has", part.line);
         }
     }
 
-    fn conclude(&mut self, refund: &Refund, faults: &mut Faults) {
+    fn record_refund_outcome(&mut self, refund: &Refund, faults: &mut Faults) {
         // A bank can send a refund back, so one that has succeeded may still fail.
         let is_owed = |known: &&mut Refund| {
             (known.id, known.cash) == (refund.id, refund.cash)
@@ -235,15 +236,15 @@ impl Account {
         }
     }
 
-    fn accepted(&self) -> Option<&Payment> {
+    fn accepted_payment(&self) -> Option<&Payment> {
         self.payments.iter().find(|payment| payment.outcome == PaymentOutcome::Accepted)
     }
 
     fn returned_of(&self, payment: &Payment) -> i128 {
-        sum(self.refunds.iter().filter(|refund| draws_on(refund, payment)).map(|refund| refund.cash))
+        sum(self.refunds.iter().filter(|refund| is_refund_of(refund, payment)).map(|refund| refund.cash))
     }
 
-    /// Those in the order's currency, as no other is in its totals or in the bookings.
+    /// The payments in the order's currency. No other currency is in its totals or in the bookings.
     fn own_payments(&self) -> impl Iterator<Item = &Payment> {
         self.payments.iter().filter(|payment| payment.currency == self.terms.price.currency)
     }
@@ -260,7 +261,7 @@ impl Account {
     fn paid(&self) -> i128 {
         let counts = |payment: &&Payment| {
             payment.outcome != PaymentOutcome::Mismatched
-                || self.refunds.iter().any(|refund| draws_on(refund, payment))
+                || self.refunds.iter().any(|refund| is_refund_of(refund, payment))
         };
         let coins = self.was_paid().then_some(self.terms.price.coins);
         sum(self.own_payments().filter(counts).map(|payment| payment.amount).chain(coins))
@@ -268,11 +269,11 @@ impl Account {
 
     fn close(&self, report: &mut AuditReport, faults: &mut Faults) {
         let (id, status, price) = (self.id, self.status, &self.terms.price);
-        let is_covered = self.accepted().is_some() || price.amount_due.is_zero();
+        let is_covered = self.accepted_payment().is_some() || price.amount_due.is_zero();
         require!(faults, is_covered || !self.was_paid(), "{id} is {status} without a payment");
         require!(
             faults,
-            self.accepted().is_none() || self.was_paid(),
+            self.accepted_payment().is_none() || self.was_paid(),
             "{id} kept a payment, but is {status}"
         );
         if status == OrderStatus::Refunded {
@@ -303,7 +304,7 @@ impl Account {
     }
 }
 
-fn draws_on(refund: &Refund, payment: &Payment) -> bool {
+fn is_refund_of(refund: &Refund, payment: &Payment) -> bool {
     refund.provider == Some(payment.provider)
         && refund.transaction_id.as_ref() == Some(&payment.transaction_id)
 }

@@ -1,4 +1,4 @@
-//! A red packet pays out exactly its amount, and once to each buyer.
+//! Checks that a red packet pays out exactly its amount, and at most once to each buyer.
 
 use std::collections::BTreeMap;
 
@@ -8,7 +8,7 @@ use super::price::sum;
 use super::{AuditReport, Faults, require};
 
 #[derive(Default)]
-pub(super) struct PacketBook(pub BTreeMap<RedPacketId, Packet>);
+pub(super) struct PacketChecker(pub BTreeMap<RedPacketId, Packet>);
 
 pub(super) struct Packet {
     pub sent: RedPacket,
@@ -17,7 +17,7 @@ pub(super) struct Packet {
     left: i128,
 }
 
-impl PacketBook {
+impl PacketChecker {
     pub fn record(&mut self, event: &PacketEvent, faults: &mut Faults) {
         let (PacketEvent::Sent(stated)
         | PacketEvent::Claimed { packet: stated, .. }

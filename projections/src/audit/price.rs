@@ -1,4 +1,4 @@
-//! Prices and refunds add up, and each seller bears only its own part of an offer.
+//! Checks that prices and refunds add up, and that each seller bears only its own part of an offer.
 
 use std::collections::BTreeMap;
 
@@ -113,7 +113,7 @@ mod tests {
     use crate::fixtures::offers::discounted_terms;
     use crate::fixtures::{id, name};
 
-    /// 50 off Acme's line of 240 and Bolt's of 120. Each share is its amount, and the platform's funding of it.
+    /// 50 off Acme's line of 240 and Bolt's line of 120. Each share is given as its amount and the platform's funding.
     fn cross_store(shares: [(i64, i64); 2]) -> Price {
         let mut price = Price::clone(&discounted_terms().price);
         let (offer, sample) = (price.applied[0].clone(), price.lines[0].clone());

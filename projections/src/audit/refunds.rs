@@ -1,5 +1,5 @@
-//! Each seller gives back its own part and no other, and a line keeps no more subsidy than its share of what
-//! is still paid for it.
+//! Checks that each seller gives back its own part of a refund and no other. A line may keep only the share of its
+//! subsidy that matches what is still paid for it.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -16,9 +16,9 @@ pub(super) struct Balances {
     /// One for each of the price's lines.
     pub lines: Vec<Balance>,
     pub shipping: BTreeMap<SellerId, i128>,
-    /// Whether any refund is from a later format than the first, which told budgets of none.
+    /// Whether any refund is from a format after 1. Format 1 did not report refunds to offers' budgets.
     pub has_told_offers: bool,
-    /// What the refunds say that each offer still takes off, if they have changed it.
+    /// What each offer still takes off according to the refunds, for the offers that they have changed.
     stated_uses: BTreeMap<OfferId, Option<Money>>,
 }
 
@@ -26,7 +26,7 @@ pub(super) struct Balances {
 pub(super) struct Balance {
     units: i128,
     pub paid: i128,
-    /// Its seller's latest refund is from format 1, whose bookings stand as they were made.
+    /// Whether the seller's latest refund is from format 1, whose bookings stand as they were made.
     is_booked_by_units: bool,
 }
 
@@ -90,7 +90,8 @@ impl Balances {
         self.stated_uses.extend(uses.iter().map(|left| (left.offer_id, left.amount)));
     }
 
-    /// The cost of an offer without limits is known only from what its orders state.
+    /// Checks the amounts that refunds state for each offer, because nothing else records the cost of an offer without
+    /// limits.
     pub fn close(&self, id: OrderId, price: &Price, faults: &mut Faults) {
         for offer in price.applied.iter().filter(|_| self.has_told_offers) {
             let stated = self.stated_uses.get(&offer.id).copied().unwrap_or(Some(offer.amount));
@@ -113,7 +114,7 @@ impl Balances {
         for refunded in refund.lines.iter().filter(|refunded| is_theirs(refunded.line)) {
             let (number, stated) = (refunded.line, sum([refunded.amount]));
             let (balance, units) = (&mut self.lines[number], i128::from(refunded.quantity));
-            // The odd cents stay with the latest units.
+            // The odd cents stay with the units that are refunded last.
             let (each, odd) = (balance.paid / balance.units.max(1), balance.paid % balance.units.max(1));
             let kept = (balance.units - units).max(0);
             let due = balance.paid - each * kept - odd.min(kept);
@@ -145,7 +146,7 @@ impl Balances {
         own().for_each(|number| self.lines[number].is_booked_by_units = is_old);
     }
 
-    /// A refund that pays for units takes money only from their sellers, unless it ends the order.
+    /// A refund of units may take money only from those units' sellers, unless it ends the order.
     fn check_who_pays(&self, refund: &Refund, price: &Price, faults: &mut Faults) {
         let id = refund.id;
         let lines = refund.lines.iter().filter_map(|refunded| price.lines.get(refunded.line));
@@ -165,7 +166,7 @@ impl Balances {
         }
     }
 
-    /// So far. A top-up's subsidy is the platform's own affair.
+    /// The subsidy that the seller has given up so far. A top-up's subsidy concerns only the platform, and is left out.
     fn reversed_subsidy(&self, seller_id: &SellerId, price: &Price) -> i128 {
         let lines = price.lines.iter().zip(&self.lines);
         let own = lines.filter(|(line, _)| line.seller_id == *seller_id && line.kind != ProductKind::Coins);
@@ -175,7 +176,7 @@ impl Balances {
         .sum()
     }
 
-    /// What the offer still takes off, unless all that it reduced or gave has been refunded.
+    /// What the offer still takes off, or `None` if everything that it discounted or gave has been refunded.
     pub fn taken_off_by(&self, offer_id: OfferId, price: &Price) -> Option<i128> {
         let mut total = None;
         for (line, balance) in price.lines.iter().zip(&self.lines).filter(|(_, balance)| balance.units > 0) {
@@ -191,8 +192,8 @@ impl Balances {
     }
 }
 
-/// Takes the amount off these lines by what each has left. The largest remainders, and then the earliest lines,
-/// give the odd cents. Returns what they could not give.
+/// Takes the amount off these lines in proportion to what each has left. The odd cents come from the largest
+/// remainders, and then from the earliest lines. Returns the amount that the lines could not cover.
 fn spread(amount: i128, numbers: &[usize], lines: &mut [Balance]) -> i128 {
     let whole: i128 = numbers.iter().map(|number| lines[*number].paid).sum();
     let (taken, mut remainders) = (amount.min(whole), Vec::new());

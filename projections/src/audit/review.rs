@@ -1,7 +1,7 @@
-//! The checks that need an order's whole story, which several partitions tell at different times.
+//! The checks that need all the events of an order, which several partitions log at different times.
 //!
-//! Its events are set aside as facts. Once the log has been read they are reviewed, any number of orders
-//! at a time, so that a long log's orders need never be in memory together.
+//! While the log is read, such events are set aside under their *subject*, such as the order id. Afterwards they are
+//! reviewed in batches of subjects, so that a long log's orders never have to be in memory together.
 
 use serde::{Deserialize, Serialize};
 use tillroll_events::log::Position;
@@ -9,15 +9,15 @@ use tillroll_events::{
     BuyerChange, Event, FirstReply, FlashEvent, FlashItemId, OrderId, StockEvent, Timestamp,
 };
 
-use super::bookings::BookingBook;
-use super::goods::GrantBook;
-use super::holds::HoldBook;
-use super::orders::OrderBook;
-use super::usage::UseBook;
-use super::wallets::Moves;
-use super::{Audit, Corrections, Faults, Totals, fates};
+use super::bookings::BookingChecker;
+use super::goods::GrantChecker;
+use super::holds::HoldChecker;
+use super::orders::OrderChecker;
+use super::usage::UseChecker;
+use super::wallets::CoinMovements;
+use super::{Audit, Corrections, Faults, Totals, reconcile};
 
-/// An event that is to be checked beside the others with its subject.
+/// An event that is set aside, to be checked together with the other events of its subject.
 #[derive(Serialize, Deserialize)]
 pub struct Fact {
     position: Position,
@@ -26,7 +26,7 @@ pub struct Fact {
 }
 
 impl Fact {
-    /// With its subject, if the event has one.
+    /// Returns the subject and a copy of the event, if the event has a subject.
     pub(super) fn of(position: Position, at: Timestamp, event: &Event) -> Option<(String, Self)> {
         subject_of(event).map(|subject| (subject, Self { position, at, event: event.clone() }))
     }
@@ -58,17 +58,17 @@ fn subject_of(event: &Event) -> Option<String> {
 }
 
 #[derive(Default)]
-struct Books {
-    orders: OrderBook,
-    holds: HoldBook,
+struct OrderCheckers {
+    orders: OrderChecker,
+    holds: HoldChecker,
     flash_refunds: Totals<(OrderId, FlashItemId)>,
-    uses: UseBook,
-    bookings: BookingBook,
-    coins: Moves,
-    grants: GrantBook,
+    uses: UseChecker,
+    bookings: BookingChecker,
+    coins: CoinMovements,
+    grants: GrantChecker,
 }
 
-impl Books {
+impl OrderCheckers {
     fn record(
         &mut self,
         Fact { position, at, event }: &Fact,
@@ -77,7 +77,7 @@ impl Books {
     ) {
         match event {
             Event::Order(event) => self.orders.record(event, faults),
-            Event::OrderAborted(order_id) => self.orders.bar(*order_id, faults),
+            Event::OrderAborted(order_id) => self.orders.abort(*order_id, faults),
             Event::Stock(event) => self.holds.record(event, faults),
             &Event::Flash(FlashEvent::UnitsRefunded { item_id, order_id, quantity, .. }) => {
                 self.flash_refunds.add((order_id, item_id), quantity.into());
@@ -95,26 +95,28 @@ impl Books {
 }
 
 impl Audit {
-    /// The facts so far, each with its subject. Whoever takes them must bring them to [`Audit::review`].
+    /// Takes the events set aside so far, each with its subject. The caller must pass them to [`Audit::review`] later.
     pub fn take_facts(&mut self) -> Vec<(String, Fact)> {
         std::mem::take(&mut self.facts)
     }
 
-    /// Takes every fact of some subjects, each subject's in the order that they came, after the last entry.
+    /// Checks a batch of subjects. Call it after the last entry, with all the events of each subject in their original
+    /// order.
     pub fn review(&mut self, facts: impl IntoIterator<Item = Fact>) {
-        let (mut books, mut faults, report) = (Books::default(), Faults::default(), &mut self.report);
+        let (mut checkers, mut faults, report) =
+            (OrderCheckers::default(), Faults::default(), &mut self.report);
         for fact in facts {
-            books.record(&fact, &self.corrections, &mut faults);
-            report.faults.extend(faults.take_as_of(fact.position));
+            checkers.record(&fact, &self.corrections, &mut faults);
+            report.faults.extend(faults.drain_with_position(fact.position));
         }
-        let Books { orders, holds, flash_refunds, uses, bookings, coins, grants } = books;
+        let OrderCheckers { orders, holds, flash_refunds, uses, bookings, coins, grants } = checkers;
         orders.close(report, &mut faults);
         bookings.close(&orders, &mut faults);
         grants.close(&orders, &mut faults);
-        coins.compare(&Moves::due_to_orders(&orders), &mut faults);
-        fates::reconcile_stock(&holds, &orders, &self.mail, report, &mut faults);
-        fates::reconcile_flash_refunds(flash_refunds, &orders, &self.mail, &mut faults);
-        fates::reconcile_offers(&uses, &orders, &self.mail, report, &mut faults);
+        coins.compare(&CoinMovements::due_to_orders(&orders), &mut faults);
+        reconcile::reconcile_stock(&holds, &orders, &self.messages, report, &mut faults);
+        reconcile::reconcile_flash_refunds(flash_refunds, &orders, &self.messages, &mut faults);
+        reconcile::reconcile_offers(&uses, &orders, &self.messages, report, &mut faults);
         self.subscriptions.note_paid(&orders);
         self.wallets.note_unpaid(&orders);
         report.faults.extend(faults.0);

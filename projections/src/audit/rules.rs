@@ -1,4 +1,5 @@
-//! All partitions go through the same sets of business rules, and none books anything between two of them.
+//! Checks that all partitions go through the same sets of business rules, and that none books anything while it changes
+//! from one set to the next.
 
 use std::collections::BTreeMap;
 
@@ -7,14 +8,14 @@ use tillroll_events::{Partition, RuleChange, RulesEvent};
 use super::{AuditReport, Faults, require};
 
 #[derive(Default)]
-pub(super) struct RuleBook {
+pub(super) struct RulesChecker {
     partitions: u16,
     changes: BTreeMap<u64, RuleChange>,
     prepared: BTreeMap<Partition, u64>,
     adopted: BTreeMap<Partition, u64>,
 }
 
-impl RuleBook {
+impl RulesChecker {
     pub fn new(partitions: u16) -> Self {
         Self { partitions, ..Self::default() }
     }
@@ -48,7 +49,7 @@ impl RuleBook {
         self.prepared.get(&partition) != self.adopted.get(&partition)
     }
 
-    /// An adoption cites every partition's preparation, so any cut that has the one has the others.
+    /// An adoption depends on every partition's preparation, so a consistent cut that has the adoption has those too.
     pub fn close(&self, report: &mut AuditReport, faults: &mut Faults) {
         let newest = self.adopted.values().max();
         for partition in 0..self.partitions {

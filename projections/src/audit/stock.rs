@@ -1,4 +1,4 @@
-//! Units are conserved, and flash items and their buyer limits are never overspent.
+//! Checks that units are conserved, and that no flash item exceeds its quantity or its limit per buyer.
 
 use std::collections::BTreeMap;
 
@@ -10,25 +10,25 @@ use tillroll_events::{
 use super::{AuditReport, Faults, require};
 
 #[derive(Default)]
-pub(super) struct StockBook {
+pub(super) struct StockChecker {
     products: BTreeMap<(SellerId, ProductId), Stock>,
-    items: BTreeMap<FlashItemId, Item>,
+    items: BTreeMap<FlashItemId, TrackedItem>,
     put_in: i128,
 }
 
 #[derive(Default)]
-struct Item {
+struct TrackedItem {
     quantity: u64,
     limit_per_buyer: u64,
     counts: FlashCounts,
     is_closed: bool,
-    /// Held and bought units, until it closes.
+    /// The units that each buyer holds or has bought. It is cleared when the item closes.
     taken: BTreeMap<BuyerId, i128>,
 }
 
 /// Where units can be. The first four are the fields of [`Stock`].
 #[derive(Clone, Copy)]
-enum Place {
+enum Bucket {
     Available,
     Reserved,
     InFlashSales,
@@ -36,40 +36,46 @@ enum Place {
     Outside,
 }
 
-impl StockBook {
+impl StockChecker {
     pub fn record(&mut self, event: &StockEvent, faults: &mut Faults) {
         match event {
             StockEvent::ProductAdded(product) => {
                 let (seller_id, product_id) = (&product.seller_id, &product.product_id);
                 let known = self.products.insert((seller_id.clone(), product_id.clone()), Stock::default());
                 require!(faults, known.is_none(), "{seller_id}/{product_id} is added twice");
-                self.put(seller_id, product_id, product.stock.available.into(), product.stock, faults);
+                self.put_in_stock(
+                    seller_id,
+                    product_id,
+                    product.stock.available.into(),
+                    product.stock,
+                    faults,
+                );
             }
             StockEvent::ProductChanged(product) => {
-                self.put(&product.seller_id, &product.product_id, 0, product.stock, faults);
+                self.put_in_stock(&product.seller_id, &product.product_id, 0, product.stock, faults);
             }
             StockEvent::StockAdjusted { seller_id, product_id, change, stock } => {
-                self.put(seller_id, product_id, (*change).into(), *stock, faults);
+                self.put_in_stock(seller_id, product_id, (*change).into(), *stock, faults);
             }
             StockEvent::Reserved { movement, .. } => {
-                let from = if movement.flash.is_some() { Place::InFlashSales } else { Place::Available };
+                let from = if movement.flash.is_some() { Bucket::InFlashSales } else { Bucket::Available };
                 self.count_flash(movement, [-1, 1, 0], faults);
-                self.move_lines(movement, (from, Place::Reserved), faults);
+                self.move_lines(movement, (from, Bucket::Reserved), faults);
             }
             StockEvent::Confirmed(movement) => {
                 self.count_flash(movement, [0, -1, 1], faults);
-                self.move_lines(movement, (Place::Reserved, Place::Sold), faults);
+                self.move_lines(movement, (Bucket::Reserved, Bucket::Sold), faults);
             }
             StockEvent::Released(movement) => {
                 let item = movement.flash.as_ref().and_then(|flash| self.items.get(&flash.item_id));
                 let is_on_sale = item.is_some_and(|item| !item.is_closed);
-                let to = if is_on_sale { Place::InFlashSales } else { Place::Available };
+                let to = if is_on_sale { Bucket::InFlashSales } else { Bucket::Available };
                 self.count_flash(movement, [is_on_sale.into(), -1, 0], faults);
-                self.move_lines(movement, (Place::Reserved, to), faults);
+                self.move_lines(movement, (Bucket::Reserved, to), faults);
             }
             StockEvent::Returned(movement) => {
                 self.count_flash(movement, [0, 0, 0], faults);
-                self.move_lines(movement, (Place::Sold, Place::Available), faults);
+                self.move_lines(movement, (Bucket::Sold, Bucket::Available), faults);
             }
             StockEvent::Tombstoned { .. } => {}
         }
@@ -102,7 +108,7 @@ impl StockBook {
         self.shift(
             (seller_id, product_id),
             set_aside,
-            (Place::Available, Place::InFlashSales),
+            (Bucket::Available, Bucket::InFlashSales),
             *stock,
             faults,
         );
@@ -115,9 +121,16 @@ impl StockBook {
         report.units_sold = self.products.values().map(|stock| i128::from(stock.sold)).sum();
     }
 
-    fn put(&mut self, seller_id: &SellerId, id: &ProductId, units: i128, stated: Stock, faults: &mut Faults) {
+    fn put_in_stock(
+        &mut self,
+        seller_id: &SellerId,
+        id: &ProductId,
+        units: i128,
+        stated: Stock,
+        faults: &mut Faults,
+    ) {
         self.put_in += units;
-        self.shift((seller_id, id), units, (Place::Outside, Place::Available), stated, faults);
+        self.shift((seller_id, id), units, (Bucket::Outside, Bucket::Available), stated, faults);
     }
 
     /// `per_unit` is what each unit moved adds to the item's `left`, `held` and `sold`.
@@ -142,44 +155,45 @@ impl StockBook {
         );
     }
 
-    fn move_lines(&mut self, movement: &Movement, way: (Place, Place), faults: &mut Faults) {
+    fn move_lines(&mut self, movement: &Movement, direction: (Bucket, Bucket), faults: &mut Faults) {
         for line in &movement.lines {
             self.shift(
                 (&movement.seller_id, &line.product_id),
                 line.quantity.into(),
-                way,
+                direction,
                 line.stock,
                 faults,
             );
         }
     }
 
-    /// Goes on from the stated stock, so that one wrong event is one fault.
+    /// Moves units and compares the result with the stated stock. It then continues from the stated stock, so that one
+    /// wrong event gives only one fault.
     fn shift(
         &mut self,
         (seller_id, product_id): (&SellerId, &ProductId),
         units: i128,
-        (from, to): (Place, Place),
+        (from, to): (Bucket, Bucket),
         stated: Stock,
         faults: &mut Faults,
     ) {
         let Some(before) = self.products.insert((seller_id.clone(), product_id.clone()), stated) else {
             return faults.note(format!("{seller_id}/{product_id} has stock, but was never added"));
         };
-        let places = |of: Stock| [of.available, of.reserved, of.in_flash_sales, of.sold, 0].map(i128::from);
-        let mut counted = places(before);
+        let buckets = |of: Stock| [of.available, of.reserved, of.in_flash_sales, of.sold, 0].map(i128::from);
+        let mut counted = buckets(before);
         counted[from as usize] -= units;
         counted[to as usize] += units;
-        let counted = &counted[..Place::Outside as usize];
+        let counted = &counted[..Bucket::Outside as usize];
         require!(
             faults,
-            places(stated).starts_with(counted),
+            buckets(stated).starts_with(counted),
             "{seller_id}/{product_id} states {stated:?}, but its units come to {counted:?}"
         );
     }
 }
 
-impl Item {
+impl TrackedItem {
     fn count(
         &mut self,
         id: FlashItemId,

@@ -1,4 +1,4 @@
-//! Each period after the first has one renewal order, and is added when that order is paid.
+//! Checks that each period after the first has one renewal order, and is added when that order is paid.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -6,22 +6,22 @@ use tillroll_events::{
     OrderChange, OrderEvent, OrderId, SubscriptionChange, SubscriptionEvent, SubscriptionId,
 };
 
-use super::orders::OrderBook;
+use super::orders::OrderChecker;
 use super::{Faults, require};
 
 #[derive(Default)]
-pub(super) struct SubscriptionBook(BTreeMap<SubscriptionId, Periods>);
+pub(super) struct SubscriptionChecker(BTreeMap<SubscriptionId, Periods>);
 
 #[derive(Default)]
 struct Periods {
     paid: u32,
     is_over: bool,
-    /// By the number of the period that each is for.
+    /// The renewal orders, keyed by the number of their period.
     renewals: BTreeMap<u32, OrderId>,
     paid_renewals: BTreeSet<OrderId>,
 }
 
-impl SubscriptionBook {
+impl SubscriptionChecker {
     pub fn record(&mut self, event: &SubscriptionEvent, faults: &mut Faults) {
         let SubscriptionEvent { change, subscription } = event;
         let (id, stated) = (subscription.id, subscription.periods_paid);
@@ -52,7 +52,7 @@ impl SubscriptionBook {
         require!(faults, is_first, "{id} has two orders for period {next}");
     }
 
-    pub fn note_paid(&mut self, orders: &OrderBook) {
+    pub fn note_paid(&mut self, orders: &OrderChecker) {
         for order in orders.placed.values().filter(|order| order.was_paid()) {
             if let Some(id) = order.terms.subscription_id {
                 self.0.entry(id).or_default().paid_renewals.insert(order.id);

@@ -1,4 +1,4 @@
-//! Sums by key, for setting what was logged against what was due.
+//! Sums by key, for comparing what was logged with what was expected.
 
 use std::collections::BTreeMap;
 
@@ -19,7 +19,7 @@ impl<K: Ord> Totals<K> {
         }
     }
 
-    /// Each key whose sums differ, with this one and the other's.
+    /// Each key whose sums differ, with the sum here and the sum in `other`.
     pub fn differences<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = (&'a K, i128, i128)> {
         let keys = self.0.keys().chain(other.0.keys().filter(|key| !self.0.contains_key(key)));
         keys.map(|key| (key, self.of(key), other.of(key))).filter(|(_, ours, theirs)| ours != theirs)

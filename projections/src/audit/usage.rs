@@ -1,4 +1,4 @@
-//! No offer is used beyond its limits, and each use settles once.
+//! Checks that no offer is used beyond its limits, and that each use is confirmed or released once.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,26 +11,26 @@ use super::{Faults, require};
 
 /// Each offer's counts, kept as the log is read.
 #[derive(Default)]
-pub(super) struct LimitBook {
-    offers: BTreeMap<OfferId, Account>,
+pub(super) struct LimitChecker {
+    offers: BTreeMap<OfferId, OfferUsage>,
 }
 
 /// The uses of the orders under review.
 #[derive(Default)]
-pub(super) struct UseBook {
+pub(super) struct UseChecker {
     pub uses: BTreeMap<(OrderId, OfferId), HeldUse>,
 }
 
 pub(super) struct HeldUse {
     pub buyer_id: BuyerId,
-    /// Before any refund.
+    /// The use's amount before any refund.
     pub first_amount: Money,
     pub taken: Use,
     pub state: UsageChange,
 }
 
 #[derive(Default)]
-struct Account {
+struct OfferUsage {
     limits: Limits,
     all: Count,
     by_buyer: BTreeMap<BuyerId, Count>,
@@ -45,7 +45,7 @@ struct Count {
     spent: i128,
 }
 
-impl LimitBook {
+impl LimitChecker {
     pub fn set_limits(&mut self, offer_id: OfferId, limits: Limits) {
         self.offers.entry(offer_id).or_default().limits = limits;
     }
@@ -55,13 +55,13 @@ impl LimitBook {
         let has_cause = event.order.is_some() || event.change == UsageChange::Claimed;
         require!(faults, has_cause, "{offer_id} is used by no order");
         match self.offers.get_mut(&offer_id) {
-            Some(account) => account.record(event, faults),
+            Some(usage) => usage.record(event, faults),
             None => faults.note(format!("{offer_id} is used, but was never created")),
         }
     }
 }
 
-impl UseBook {
+impl UseChecker {
     pub fn record(&mut self, event: &UsageEvent, faults: &mut Faults) {
         let Some(taken) = &event.order else { return };
         let (order_id, offer_id, state) = (taken.order_id, event.offer_id, event.change);
@@ -91,7 +91,7 @@ impl UseBook {
     }
 }
 
-impl Account {
+impl OfferUsage {
     fn record(&mut self, event: &UsageEvent, faults: &mut Faults) {
         let UsageEvent { offer_id, buyer_id, .. } = event;
         let all = self.all.add(event);
@@ -143,7 +143,7 @@ impl Count {
             UsageChange::Confirmed | UsageChange::Reduced => 0,
             UsageChange::Released | UsageChange::Returned => -1,
         };
-        // One from the pocket was issued by its claim, and goes back to the pocket.
+        // A claimed coupon was counted as issued by its claim, and stays issued when its use is released.
         if !event.order.as_ref().is_some_and(|taken| taken.claimed) {
             self.issued += sign;
         }

@@ -1,4 +1,5 @@
-//! Wallets are the sums of their changes, and every change but a credit is what an order or a packet calls for.
+//! Checks that each wallet is the sum of its changes, and that an order or a red packet accounts for every change
+//! except a credit.
 
 use std::collections::BTreeMap;
 
@@ -6,24 +7,24 @@ use tillroll_events::{
     BuyerId, Message, OrderId, OrderStatus, RedPacketId, WalletChange, WalletEvent, WalletType,
 };
 
-use super::mail::MailBook;
-use super::orders::OrderBook;
-use super::packets::PacketBook;
+use super::messages::MessageChecker;
+use super::orders::OrderChecker;
+use super::packets::PacketChecker;
 use super::price::sum;
 use super::{AuditReport, Faults, Totals, require};
 
 #[derive(Default)]
-pub(super) struct WalletBook {
-    /// The balance, and what is held.
+pub(super) struct WalletChecker {
+    /// Each wallet's balance and held amount.
     wallets: BTreeMap<(BuyerId, WalletType), [i128; 2]>,
-    for_packets: Moves,
+    for_packets: CoinMovements,
     /// The coins of each buyer's unpaid orders.
     unpaid: Totals<BuyerId>,
 }
 
-/// The coins that orders or packets have moved. A top-up counts less what was taken back of it.
+/// The coins that orders or packets have moved. What was taken back from a top-up is subtracted from it.
 #[derive(Default)]
-pub(super) struct Moves(Totals<(Cause, BuyerId, WalletChange)>);
+pub(super) struct CoinMovements(Totals<(Cause, BuyerId, WalletChange)>);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Cause {
@@ -31,7 +32,7 @@ enum Cause {
     Packet(RedPacketId),
 }
 
-impl WalletBook {
+impl WalletChecker {
     pub fn record(&mut self, event: &WalletEvent, report: &mut AuditReport, faults: &mut Faults) {
         use WalletChange::*;
         let WalletEvent { buyer_id, wallet, change, after, .. } = event;
@@ -69,7 +70,7 @@ impl WalletBook {
         }
     }
 
-    pub fn note_unpaid(&mut self, orders: &OrderBook) {
+    pub fn note_unpaid(&mut self, orders: &OrderChecker) {
         for order in orders.placed.values().filter(|order| order.status == OrderStatus::AwaitingPayment) {
             self.unpaid.add(order.buyer_id.clone(), sum([order.terms.price.coins]));
         }
@@ -77,19 +78,19 @@ impl WalletBook {
 
     pub fn close(
         mut self,
-        packets: &PacketBook,
-        mail: &MailBook,
+        packets: &PacketChecker,
+        messages: &MessageChecker,
         report: &mut AuditReport,
         faults: &mut Faults,
     ) {
-        for message in mail.in_transit() {
+        for message in messages.in_transit() {
             if let Message::PayShare { packet_id, buyer_id, amount } = message {
                 let share = (Cause::Packet(*packet_id), buyer_id.clone(), WalletChange::PacketClaimed);
                 self.for_packets.0.add(share, sum([*amount]));
                 report.coins_in_packets += sum([*amount]);
             }
         }
-        self.for_packets.compare(&Moves::due_to_packets(packets), faults);
+        self.for_packets.compare(&CoinMovements::due_to_packets(packets), faults);
 
         let mut held = Totals::default();
         for ((buyer_id, _), [balance, set_aside]) in &self.wallets {
@@ -113,7 +114,7 @@ fn cause_of(event: &WalletEvent) -> Option<Cause> {
     cause.filter(|_| event.wallet == WalletType::COINS)
 }
 
-impl Moves {
+impl CoinMovements {
     pub fn record(&mut self, event: &WalletEvent) {
         let Some(cause) = cause_of(event) else { return };
         let (change, amount) = match event.change {
@@ -129,7 +130,7 @@ impl Moves {
         }
     }
 
-    pub fn due_to_orders(orders: &OrderBook) -> Self {
+    pub fn due_to_orders(orders: &OrderChecker) -> Self {
         let mut due = Totals::default();
         for (&id, order) in &orders.placed {
             let mut add =
@@ -147,7 +148,7 @@ impl Moves {
         Self(due)
     }
 
-    fn due_to_packets(packets: &PacketBook) -> Self {
+    fn due_to_packets(packets: &PacketChecker) -> Self {
         let mut due = Totals::default();
         for (&id, packet) in &packets.0 {
             let mut add = |buyer_id: &BuyerId, change, amount| {

@@ -1,4 +1,4 @@
-//! Discounts that have not ended. Each one's keys and members are written by its own partition.
+//! The Redis keys of discounts that have not ended. Each discount's keys and members are written by its own partition.
 
 use serde_json::{Value, json};
 use tillroll_events::{Coverage, Discount, DiscountEvent, ProductId, RunState, SellerId, Window};
@@ -62,7 +62,7 @@ fn product_name(discount: &Discount, (seller_id, product_id): (&SellerId, &Produ
     if discount.platform { format!("{seller_id}:{product_id}") } else { product_id.to_string() }
 }
 
-/// No tally, so that an order rewrites nothing.
+/// The tally is left out, so that an order does not rewrite these fields.
 fn fields(discount: &Discount) -> impl Iterator<Item = (&'static str, Value)> {
     [
         ("id", json!(discount.id)),

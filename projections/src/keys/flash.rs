@@ -12,7 +12,7 @@ pub(super) const SKUS: Family = Family { pattern: "seckill:skus", shape: Shape::
 /// The units left of the item with this code.
 pub(super) const STOCK: Family = Family { pattern: "seckill:stock:*", shape: Shape::Text };
 
-/// Without the namespace.
+/// The key of an item's counter, without the namespace.
 pub fn units_left_key(code: &FlashCode) -> String {
     STOCK.key(code).key
 }
@@ -37,7 +37,7 @@ pub(super) fn count(keys: &mut Keys, event: &StockEvent) {
     }
 }
 
-/// No live counts, so that a purchase rewrites only the counter.
+/// The live counts are left out, so that a purchase rewrites only the counter.
 fn terms(item: &FlashItem) -> String {
     json!({
         "id": item.id,

@@ -14,7 +14,7 @@ use tillroll_events::{Event, words};
 
 pub use self::flash::units_left_key;
 
-/// Raise it when old events should give other keys, and Redis is rebuilt.
+/// Raise this when old events should give different keys. Redis is then rebuilt.
 pub const REVISION: u32 = 2;
 
 /// Every key that a projection writes. A rebuild deletes these and no others.
@@ -44,15 +44,15 @@ words! {
     }
 }
 
-/// Keys of one shape and purpose.
+/// Keys of one type and purpose.
 #[derive(Debug, Clone, Copy)]
 pub struct Family {
-    /// Without the namespace. A final `*` stands for what tells the keys apart.
+    /// The key without the namespace. A final `*` stands for the part that differs between keys.
     pub pattern: &'static str,
     pub shape: Shape,
 }
 
-/// The least that can be written by itself: a string key, or one member of a key of another shape.
+/// The smallest thing that can be written by itself: a string key, or one member of a key of another type.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Slot {
     pub key: String,
@@ -69,7 +69,7 @@ impl Family {
         }
     }
 
-    /// The key with this in place of the part that has the `*`.
+    /// The family's key with `suffix` in place of the part that has the `*`.
     fn key(self, suffix: impl Display) -> Slot {
         let key = match self.pattern.rsplit_once(':') {
             Some((stem, last)) if last.ends_with('*') => format!("{stem}:{suffix}"),
@@ -101,7 +101,8 @@ pub struct StoredKey {
     pub members: Vec<(String, String)>,
 }
 
-/// What some entries do to the keys: a batch's writes or, for the whole log, what Redis should hold.
+/// The net effect of some entries on the keys. For a batch it is the writes to make, and for the whole log it is what
+/// Redis should hold.
 #[derive(Default)]
 pub struct Keys(BTreeMap<Slot, Option<String>>);
 
@@ -175,7 +176,7 @@ impl Keys {
         self.0.into_iter()
     }
 
-    /// Names every way in which the `stored` keys differ from these, unless a change in flight explains it.
+    /// Describes every difference between the `stored` keys and these, except those that a change in flight explains.
     pub fn differences(mut self, stored: Vec<StoredKey>, in_flight: &InFlight) -> Vec<String> {
         let mut differences = Vec::new();
         for StoredKey { key, shape, members } in stored {

@@ -1,4 +1,4 @@
-//! SQL text. Only declared names go into it: every value is a parameter.
+//! Builds SQL text. Only declared names go into the text: every value is a parameter.
 
 use super::rows::Action;
 use super::{Column, Kind, Table, View, Write};
@@ -22,7 +22,7 @@ impl Schema {
         format!("\"{}\".\"{name}\"", self.name)
     }
 
-    /// With its primary key, and without its other indexes.
+    /// Creates the table with its primary key, but without its other indexes.
     pub fn create_table(&self, table: &Table) -> String {
         let define = |column: &Column| {
             let constraint = if column.nullable { "" } else { " NOT NULL" };
@@ -34,19 +34,20 @@ impl Schema {
         format!("CREATE TABLE {name} ({columns}, PRIMARY KEY ({key})){options};\n")
     }
 
-    /// Those that the table lacks.
+    /// Creates the indexes that the table lacks.
     pub fn create_indexes(&self, table: &Table) -> String {
-        table.indexes.iter().map(|places| self.create_index(table, places)).collect()
+        table.indexes.iter().map(|column_indexes| self.create_index(table, column_indexes)).collect()
     }
 
-    fn create_index(&self, table: &Table, places: &[usize]) -> String {
-        let columns: Vec<_> = places.iter().map(|place| &table.columns[*place]).collect();
+    fn create_index(&self, table: &Table, column_indexes: &[usize]) -> String {
+        let columns: Vec<_> =
+            column_indexes.iter().map(|column_index| &table.columns[*column_index]).collect();
         let name = columns.iter().fold(table.name.to_owned(), |name, column| name + "_" + column.name);
         let target = match self.dialect {
             Dialect::Postgres => format!("\"{name}\" ON {}", self.qualified(table.name)),
             Dialect::Sqlite => format!("{} ON \"{}\"", self.qualified(&name), table.name),
         };
-        // Nobody searches for the rows that lack a value, so they need not pay for the index.
+        // No query searches for a null, so rows with one are left out of the index.
         let filter = columns.first().filter(|first| first.nullable);
         let filter = filter.map(|first| format!(" WHERE {} IS NOT NULL", quoted(first))).unwrap_or_default();
         format!("CREATE INDEX IF NOT EXISTS {target} ({}){filter};\n", list(columns, quoted))
@@ -58,7 +59,8 @@ impl Schema {
         format!("{search_path}CREATE VIEW {} AS {};\n", self.qualified(view.name), (view.select)(self))
     }
 
-    /// PostgreSQL's fastest way in, if the rows are new. It fails if one of them is there after all.
+    /// A `COPY` statement, which is PostgreSQL's fastest insert, if the rows are new. It fails if one of them exists
+    /// after all.
     pub fn copy(&self, write: &Write) -> Option<String> {
         let (name, columns) = (self.qualified(write.table.name), list(write.table.columns, quoted));
         (write.action == Action::Add).then(|| format!("COPY {name} ({columns}) FROM STDIN (FORMAT binary)"))
@@ -123,7 +125,7 @@ impl Schema {
         }
     }
 
-    /// A time some milliseconds later, in the form in which times are stored.
+    /// An expression for a time plus some milliseconds, in the form in which times are stored.
     pub(crate) fn plus_ms(&self, time: &str, ms: &str) -> String {
         match self.dialect {
             Dialect::Postgres => format!("{time} + {ms} * interval '1 millisecond'"),
@@ -140,7 +142,7 @@ impl Schema {
     fn type_of(&self, kind: Kind) -> &'static str {
         match kind {
             Kind::Integer => self.either("bigint", "INTEGER"),
-            // Bytewise, so that ids sort by age whatever the database's locale.
+            // The collation is bytewise, so that ids sort by age whatever the database's locale.
             Kind::Text => self.either("text COLLATE \"C\"", "TEXT"),
             Kind::Boolean => self.either("boolean", "INTEGER"),
             Kind::Time => self.either("timestamptz", "TEXT"),

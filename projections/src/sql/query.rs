@@ -1,4 +1,4 @@
-//! Lists, paged by key so that a late page costs no more than the first.
+//! List queries. They use keyset pagination, so that a late page costs no more than the first.
 
 use std::str::FromStr;
 
@@ -31,7 +31,7 @@ pub struct BadCursor;
 pub struct Query<T> {
     table: &'static Table,
     conditions: Vec<Condition>,
-    /// Columns, one of which must match the `LIKE` pattern.
+    /// The indexes of some columns, and a `LIKE` pattern that one of them must match.
     search: Option<(&'static [usize], String)>,
     computed: Option<Computed>,
     gathered: Vec<(Related, &'static Column)>,
@@ -64,7 +64,7 @@ type Related = (&'static Table, &'static Column);
 pub struct Select {
     pub sql: String,
     pub parameters: Vec<Value>,
-    /// Of the columns that it returns.
+    /// The kinds of the columns that the statement returns.
     pub kinds: Vec<Kind>,
 }
 
@@ -111,21 +111,22 @@ impl<T> Query<T> {
         query
     }
 
-    /// Keeps the rows that stand to this value, if one is given, as the SQL operator says.
+    /// Keeps the rows for which `column operator value` is true, if a value is given.
     pub(crate) fn comparing<R: TableRow>(self, operator: &'static str, cell: Option<Cell<R>>) -> Self {
         self.with_condition(None, operator, cell)
     }
 
-    /// Keeps the rows that have the text, if one is given, in a column at one of the places. ASCII case is ignored.
-    pub(crate) fn containing(self, places: &'static [usize], text: Option<String>) -> Self {
+    /// Keeps the rows that contain the text, if one is given, in any of these columns. ASCII case is ignored.
+    pub(crate) fn containing(self, column_indexes: &'static [usize], text: Option<String>) -> Self {
         let literal = |text: String| text.replace('!', "!!").replace('%', "!%").replace('_', "!_");
         Self {
-            search: text.map(|text| (places, format!("%{}%", literal(text.to_ascii_lowercase())))),
+            search: text.map(|text| (column_indexes, format!("%{}%", literal(text.to_ascii_lowercase())))),
             ..self
         }
     }
 
-    /// Keeps the rows that a row of `R` with this value, if one is given, names in its column at `link`.
+    /// Keeps the rows that are referenced, through the column at index `link`, by a row of `R` with this value, if one
+    /// is given.
     pub(crate) fn named_by<R: TableRow>(self, link: usize, cell: Option<Cell<R>>) -> Self {
         self.with_condition(Some((R::TABLE, &R::TABLE.columns[link])), "=", cell)
     }
@@ -143,9 +144,10 @@ impl<T> Query<T> {
         }
     }
 
-    /// Appends to each row a JSON array of the column at `place`, from the rows that name it at `link`.
-    pub(crate) fn gathering(mut self, table: &'static Table, link: usize, place: usize) -> Self {
-        self.gathered.push(((table, &table.columns[link]), &table.columns[place]));
+    /// Appends to each row a JSON array of the values at `column_index` in the rows of `table` that reference it
+    /// through the column at index `link`.
+    pub(crate) fn gathering(mut self, table: &'static Table, link: usize, column_index: usize) -> Self {
+        self.gathered.push(((table, &table.columns[link]), &table.columns[column_index]));
         self
     }
 
@@ -155,9 +157,9 @@ impl<T> Query<T> {
         operator: &'static str,
         cell: Option<Cell<R>>,
     ) -> Self {
-        let condition = |Cell(place, value, _)| Condition {
+        let condition = |Cell(column_index, value, _)| Condition {
             within,
-            column: &R::TABLE.columns[place],
+            column: &R::TABLE.columns[column_index],
             operator,
             value,
             or_null: false,
@@ -196,12 +198,12 @@ impl<T> Query<T> {
             let found = expression(schema, &bind(argument.clone()));
             tests.push(format!("({found}) = {}", bind(wanted.clone())));
         }
-        if let Some((places, pattern)) = &self.search {
+        if let Some((column_indexes, pattern)) = &self.search {
             let pattern = bind(pattern.clone().write());
-            let test = |place: &usize| {
-                format!("lower({}) LIKE {pattern} ESCAPE '!'", quoted(&self.table.columns[*place]))
+            let test = |column_index: &usize| {
+                format!("lower({}) LIKE {pattern} ESCAPE '!'", quoted(&self.table.columns[*column_index]))
             };
-            tests.push(format!("({})", Vec::from_iter(places.iter().map(test)).join(" OR ")));
+            tests.push(format!("({})", Vec::from_iter(column_indexes.iter().map(test)).join(" OR ")));
         }
         let mut outputs = schema.outputs(self.table);
         let mut kinds: Vec<_> = self.table.columns.iter().map(|column| column.kind).collect();
@@ -218,7 +220,7 @@ impl<T> Query<T> {
         Ok(Select { sql, parameters, kinds })
     }
 
-    /// `None` if a row holds something that no projector writes.
+    /// Turns the selected rows into a page. Returns `None` if a row holds something that no projector writes.
     pub fn page(&self, rows: &[Vec<Value>], limit: u32) -> Option<Page<T>> {
         let (shown, more) = rows.split_at(rows.len().min(limit as usize));
         let last = shown.last().filter(|_| !more.is_empty());

@@ -8,14 +8,14 @@ use super::{Cell, Column, Key, TABLES, Table, TableRow, Value};
 use crate::origin::Origin;
 use crate::tables;
 
-/// What some entries do to the tables.
+/// The net effect of some entries on the tables.
 #[derive(Default)]
 pub struct Rows(BTreeMap<&'static str, BTreeMap<Vec<Value>, Change>>);
 
 enum Change {
     /// The values that follow the key.
     Put(Vec<Value>),
-    /// The same, of a row that no earlier entry has written.
+    /// Like `Put`, for a row that no earlier entry has written.
     Add(Vec<Value>),
     Patch(BTreeMap<usize, Value>),
     Delete,
@@ -25,7 +25,7 @@ enum Change {
 pub struct Write {
     pub table: &'static Table,
     pub(super) action: Action,
-    /// Each has a value for each of [`Write::columns`].
+    /// Each row has a value for each of [`Write::columns`].
     pub rows: Vec<Vec<Value>>,
 }
 
@@ -33,7 +33,7 @@ pub struct Write {
 pub(super) enum Action {
     Add,
     Put,
-    /// Of the columns at these places.
+    /// Sets the columns at these indexes.
     Patch(Vec<usize>),
     Delete,
 }
@@ -44,8 +44,8 @@ impl Write {
         let Self { table, action, .. } = self;
         match action {
             Action::Add | Action::Put => table.columns.iter().collect(),
-            Action::Patch(places) => {
-                table.key().iter().chain(places.iter().map(|at| &table.columns[*at])).collect()
+            Action::Patch(column_indexes) => {
+                table.key().iter().chain(column_indexes.iter().map(|at| &table.columns[*at])).collect()
             }
             Action::Delete => table.key().iter().collect(),
         }
@@ -76,10 +76,10 @@ impl Rows {
 
     /// Changes nothing if there is no such row.
     pub(crate) fn patch<R: TableRow>(&mut self, key: Key<R>, cells: impl IntoIterator<Item = Cell<R>>) {
-        let cells = cells.into_iter().map(|Cell(place, value, _)| (place, value));
+        let cells = cells.into_iter().map(|Cell(column_index, value, _)| (column_index, value));
         match self.of::<R>().entry(key.0).or_insert_with(|| Change::Patch(BTreeMap::new())) {
             Change::Put(rest) | Change::Add(rest) => {
-                cells.for_each(|(place, value)| rest[place - R::TABLE.key_len] = value)
+                cells.for_each(|(column_index, value)| rest[column_index - R::TABLE.key_len] = value)
             }
             Change::Patch(earlier) => earlier.extend(cells),
             Change::Delete => {}
@@ -94,7 +94,7 @@ impl Rows {
         self.0.entry(R::TABLE.name).or_default()
     }
 
-    /// A row is in one write only, so they can run in any order.
+    /// Each row is in only one write, so the writes can run in any order.
     pub fn into_writes(mut self) -> Vec<Write> {
         let mut writes = Vec::new();
         for &table in TABLES {
@@ -104,12 +104,12 @@ impl Rows {
                     Change::Add(rest) => (Action::Add, rest),
                     Change::Put(rest) => (Action::Put, rest),
                     Change::Patch(cells) => {
-                        let (places, rest) = cells.into_iter().unzip();
-                        (Action::Patch(places), rest)
+                        let (column_indexes, rest) = cells.into_iter().unzip();
+                        (Action::Patch(column_indexes), rest)
                     }
                     Change::Delete => (Action::Delete, Vec::new()),
                 };
-                // A whole row still has the room that its key left.
+                // The row's vector still has the capacity that its key took, so this does not reallocate.
                 row.splice(..0, key);
                 by_action.entry(action).or_default().push(row);
             }

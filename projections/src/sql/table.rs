@@ -7,10 +7,10 @@ use super::{Field, Kind, Schema, Value};
 #[derive(Debug)]
 pub struct Table {
     pub name: &'static str,
-    /// Those of the primary key come first.
+    /// The primary key's columns come first.
     pub columns: &'static [Column],
     pub key_len: usize,
-    /// Each lists the places of its columns.
+    /// Each SQL index, as the positions of its columns in `columns`.
     pub indexes: &'static [&'static [usize]],
 }
 
@@ -23,7 +23,7 @@ pub struct Column {
 
 pub struct View {
     pub name: &'static str,
-    /// Names tables without their schema, and no other view.
+    /// The view's `SELECT`. It must name tables without their schema, and must not use another view.
     pub select: fn(&Schema) -> String,
 }
 
@@ -41,7 +41,7 @@ impl Table {
         &self.columns[..self.key_len]
     }
 
-    /// What people call the row that starts with this key.
+    /// A readable name for the row that starts with this key.
     pub fn name_of(&self, row: &[Value]) -> String {
         let parts: Vec<_> = row.iter().take(self.key_len).map(Value::to_string).collect();
         format!("{} ({})", self.name, parts.join(", "))
@@ -59,7 +59,7 @@ pub(crate) trait TableRow: Sized {
 /// The primary key of a row of type `R`.
 pub(crate) struct Key<R>(pub Vec<Value>, pub PhantomData<R>);
 
-/// A column of `R`, by its place, and a value for it.
+/// The index of a column of `R`, and a value for it.
 pub(crate) struct Cell<R>(pub usize, pub Value, pub PhantomData<R>);
 
 /// Declares a table as a module that holds its `TABLE`, its `Row`, a function `key`, and a function for
@@ -87,8 +87,8 @@ macro_rules! table {
             pub(crate) const TABLE: &$crate::sql::Table = &$crate::sql::Table {
                 name: stringify!($name),
                 columns: COLUMNS,
-                key_len: [$(Place::$key),+].len(),
-                indexes: &[$(&[$(Place::$indexed as usize),+]),*],
+                key_len: [$(ColumnIndex::$key),+].len(),
+                indexes: &[$(&[$(ColumnIndex::$indexed as usize),+]),*],
             };
 
             $crate::sql::table!(@columns $($key: $key_type,)+ $($column: $type,)*);
@@ -98,14 +98,14 @@ macro_rules! table {
         use $crate::sql::{Cell, Column, Field, Table, TableRow, Value};
 
         #[allow(non_camel_case_types)]
-        pub(crate) enum Place {
+        pub(crate) enum ColumnIndex {
             $($column,)+
         }
 
         const COLUMNS: &[Column] = &[$(Column::of::<$type>(stringify!($column))),+];
 
         $(pub(crate) fn $column(value: $type) -> Cell<Row> {
-            Cell(Place::$column as usize, Field::write(value), std::marker::PhantomData)
+            Cell(ColumnIndex::$column as usize, Field::write(value), std::marker::PhantomData)
         })+
 
         impl TableRow for Row {
@@ -116,7 +116,7 @@ macro_rules! table {
             }
 
             fn read(values: &[Value]) -> Option<Self> {
-                Some(Self { $($column: Field::read(values.get(Place::$column as usize)?)?),+ })
+                Some(Self { $($column: Field::read(values.get(ColumnIndex::$column as usize)?)?),+ })
             }
         }
     };

@@ -30,7 +30,7 @@ pub enum Kind {
 pub enum Value {
     Null,
     Integer(i64),
-    /// Also JSON.
+    /// JSON is held as text too.
     Text(String),
     Boolean(bool),
     Time(Timestamp),

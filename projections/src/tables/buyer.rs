@@ -23,7 +23,7 @@ table! {
 }
 
 table! {
-    /// A flag that has run out stays until the next one replaces it.
+    /// An expired flag stays until the next one replaces it.
     buyer_flags {
         key {
             buyer_id: BuyerId,
@@ -54,7 +54,7 @@ table! {
             periods_paid: u32,
             period_ends_at: Timestamp,
             order_id: OrderId,
-            /// Of its mandate, whose id stays in the log.
+            /// The provider of the mandate. The mandate's id stays in the log.
             provider: Option<Provider>,
             due_at: Option<Timestamp>,
             failed_charges: u32,

@@ -8,7 +8,7 @@ use tillroll_events::{
 use crate::sql::{Json, Rows, table};
 
 table! {
-    /// Without their codes, which are secret.
+    /// Coupons without their codes, which are secret.
     coupons {
         key {
             id: CouponId,
@@ -78,7 +78,7 @@ fn create(rows: &mut Rows, coupon: &Coupon) {
     });
 }
 
-/// Not a whole row, which would wipe the tally.
+/// Patches the row, because writing a whole one would wipe the tally.
 fn update(rows: &mut Rows, coupon: &Coupon) {
     let Limits { total, per_buyer, .. } = coupon.limits;
     let cells = [

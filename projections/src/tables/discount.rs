@@ -11,7 +11,7 @@ use crate::origin::Origin;
 use crate::sql::{Json, Label, Rows, View, table};
 
 table! {
-    /// Its `uses` and `spent` are what counts against its limits, so they stay 0 if it has none.
+    /// `uses` and `spent` are what counts against a discount's limits, so they stay 0 if it has none.
     discount_records {
         key {
             id: DiscountId,
@@ -77,7 +77,7 @@ table! {
     }
 }
 
-/// Only a discount with limits hears of its orders, so what each has cost is summed from the orders' own rows.
+/// Only a discount with limits is told of its orders, so this view sums each discount's cost from the orders' own rows.
 pub(super) const DISCOUNTS: View = View {
     name: "discounts",
     select: |_| {
@@ -129,7 +129,7 @@ pub(super) const TB_DISCOUNT_PRODUCT: View = View {
 
 pub(super) fn project(rows: &mut Rows, origin: Origin, event: &DiscountEvent) {
     if let DiscountEvent::Changed { discount, .. } = event {
-        history::keep(rows, origin, Subject::Discount(discount.id), discount);
+        history::save_version(rows, origin, Subject::Discount(discount.id), discount);
     }
     match event {
         DiscountEvent::Changed { change: DiscountChange::Created, discount } => create(rows, discount),
@@ -184,7 +184,7 @@ fn create(rows: &mut Rows, discount: &Discount) {
     }
 }
 
-/// Not a whole row, which would wipe the tally.
+/// Patches the row, because writing a whole one would wipe the tally.
 fn update(rows: &mut Rows, discount: &Discount) {
     let cells = [
         discount_records::starts_at(discount.window.starts_at),
@@ -199,7 +199,7 @@ fn update(rows: &mut Rows, discount: &Discount) {
 }
 
 pub(super) fn set_tally(rows: &mut Rows, origin: Origin, discount_id: DiscountId, tally: Tally) {
-    history::keep(rows, origin, Subject::UsesOf(discount_id), &tally);
+    history::save_version(rows, origin, Subject::UsesOf(discount_id), &tally);
     rows.patch(
         discount_records::key(discount_id),
         [discount_records::uses(tally.in_use), discount_records::spent(tally.spent)],

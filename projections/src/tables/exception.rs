@@ -15,7 +15,7 @@ table! {
         columns {
             kind: ExceptionKind,
             status: ExceptionStatus,
-            /// As it was given, so it may name no order at all.
+            /// The order id as it was reported, so it may name no order at all.
             order_id: Label,
             provider: Option<Provider>,
             transaction_id: Option<String>,

@@ -27,7 +27,7 @@ table! {
 }
 
 table! {
-    /// Without their codes, which are secret.
+    /// Flash items without their codes, which are secret.
     flash_items {
         key {
             id: FlashItemId,
@@ -48,7 +48,7 @@ table! {
             units_left: u64,
             units_held: u64,
             units_sold: u64,
-            /// How many of those sold have been refunded.
+            /// How many of the sold units have been refunded.
             units_refunded: u64,
         }
         indexes {

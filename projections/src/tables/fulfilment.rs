@@ -15,7 +15,7 @@ table! {
             carrier: Option<String>,
             tracking_number: Option<String>,
             shipped_at: Timestamp,
-            /// The whole of it with its lines, as an order shows it.
+            /// The whole shipment with its lines, as an order shows it.
             shipment: Json,
         }
         indexes {
@@ -25,7 +25,7 @@ table! {
 }
 
 table! {
-    /// A supplier's last word on its lines of an order.
+    /// A supplier's final answer about its lines of an order.
     supplies {
         key {
             order_id: OrderId,
@@ -35,7 +35,7 @@ table! {
             accepted: bool,
             detail: String,
             answered_at: Timestamp,
-            /// The whole of it, for listing orders.
+            /// The whole record, for listing orders.
             supply: Json,
         }
         indexes {}

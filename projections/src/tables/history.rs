@@ -1,6 +1,7 @@
 //! What products and discounts were at each instant, written by the partition that owns them.
 //!
-//! A row is the last word of its millisecond, so a rush on one product writes at most a thousand a second.
+//! A row holds the last state of its millisecond, so even a rush on one product writes at most a thousand rows a
+//! second.
 
 use serde::Serialize;
 use tillroll_events::{DiscountId, ProductId, SellerId, Stock, Timestamp};
@@ -9,7 +10,7 @@ use crate::origin::Origin;
 use crate::sql::{Json, Rows, table};
 
 table! {
-    /// The stock after each movement. What a product started with is in its first record.
+    /// The stock after each movement. A product's initial stock is in its first row of `record_history`.
     stock_history {
         key {
             seller_id: SellerId,
@@ -35,7 +36,7 @@ table! {
         }
         columns {
             version: u64,
-            /// As the log has it.
+            /// The record as the log stores it.
             record: Json,
         }
         indexes {}
@@ -59,12 +60,12 @@ impl Subject<'_> {
     }
 }
 
-pub(super) fn keep(rows: &mut Rows, origin: Origin, subject: Subject, record: &impl Serialize) {
+pub(super) fn save_version(rows: &mut Rows, origin: Origin, subject: Subject, record: &impl Serialize) {
     let (subject, occurred_at, version) = (subject.name(), origin.entry.at, origin.version());
     rows.put(record_history::Row { subject, occurred_at, version, record: Json::of(record) });
 }
 
-pub(super) fn keep_stock(
+pub(super) fn save_stock(
     rows: &mut Rows,
     origin: Origin,
     seller_id: &SellerId,

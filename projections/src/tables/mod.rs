@@ -38,8 +38,8 @@ pub(crate) use self::webhook::webhook_deliveries;
 use crate::origin::Origin;
 use crate::sql::{Rows, Table, View};
 
-/// Raise it when old events should give other rows, and stored tables are rebuilt. A change to a
-/// declaration has that effect by itself.
+/// Raise this when old events should give different rows. The stored tables are then rebuilt. A change to a table's
+/// declaration causes a rebuild by itself.
 pub const REVISION: u32 = 2;
 
 pub const TABLES: &[&Table] = &[

@@ -34,7 +34,7 @@ table! {
             reference: Option<Label>,
             flash_item_id: Option<FlashItemId>,
             subscription_id: Option<SubscriptionId>,
-            /// With its lines and offers, so that a list needs no join.
+            /// The whole price with its lines and offers, so that a list needs no join.
             price: Json,
         }
         indexes {
@@ -103,7 +103,7 @@ table! {
             command: String,
             position: Position,
             data: Option<Json>,
-            /// As the log has it, to be folded into the order of an earlier time.
+            /// The change as the log stores it, for rebuilding the order as it was at an earlier time.
             change: Option<Json>,
         }
         indexes {}
@@ -113,7 +113,7 @@ table! {
 pub(super) fn project(rows: &mut Rows, origin: Origin, event: &OrderEvent) {
     let order = orders::key(event.order_id);
     match &event.change {
-        OrderChange::Placed(terms) => place(rows, event, terms),
+        OrderChange::Placed(terms) => insert_order(rows, event, terms),
         OrderChange::Paid { paid, at } => {
             rows.patch(
                 order,
@@ -141,7 +141,7 @@ pub(super) fn project(rows: &mut Rows, origin: Origin, event: &OrderEvent) {
     add_to_history(rows, origin, event);
 }
 
-fn place(rows: &mut Rows, event: &OrderEvent, terms: &OrderTerms) {
+fn insert_order(rows: &mut Rows, event: &OrderEvent, terms: &OrderTerms) {
     let (order_id, price) = (event.order_id, &terms.price);
     rows.add(orders::Row {
         id: order_id,

@@ -1,5 +1,4 @@
-//! How far each line of an order has come, from which the status of a seller's part follows. The buyer's
-//! partition writes them.
+//! The progress of each order line, from which the status of a seller's part follows. Written by the buyer's partition.
 
 use tillroll_events::{Money, OrderChange, OrderEvent, OrderId, RefundId, RefundedLine, ShipmentId};
 
@@ -22,7 +21,7 @@ table! {
 }
 
 table! {
-    /// The units that each refund took. An amount without units has no row.
+    /// The units that each refund took. A refund of an amount without units has no row.
     refund_lines {
         key {
             order_id: OrderId,

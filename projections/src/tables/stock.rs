@@ -49,7 +49,7 @@ table! {
     /// A row for each product of each hold, and a further row each time that some of it is returned.
     stock_ledger {
         key {
-            /// Or the id of a reservation.
+            /// The id of the order, or of the reservation.
             order_id: HoldId,
             seller_id: SellerId,
             product_id: ProductId,
@@ -78,7 +78,12 @@ const RETURNED: u32 = 3;
 pub(super) fn project(rows: &mut Rows, origin: Origin, event: &StockEvent) {
     match event {
         StockEvent::ProductAdded(product) | StockEvent::ProductChanged(product) => {
-            history::keep(rows, origin, Subject::Product(&product.seller_id, &product.product_id), product);
+            history::save_version(
+                rows,
+                origin,
+                Subject::Product(&product.seller_id, &product.product_id),
+                product,
+            );
             rows.put(sellers::Row { id: product.seller_id.clone() });
             let Product { seller_id, product_id, name, price, floor_price, kind, listed, stock, .. } =
                 product.clone();
@@ -105,10 +110,12 @@ pub(super) fn project(rows: &mut Rows, origin: Origin, event: &StockEvent) {
         StockEvent::StockAdjusted { seller_id, product_id, stock, .. } => {
             set_stock(rows, origin, seller_id, product_id, *stock);
         }
-        StockEvent::Reserved { movement, deadline, .. } => enter(rows, origin, movement, 0, Some(*deadline)),
-        StockEvent::Confirmed(movement) => settle(rows, origin, movement, DEDUCTED),
-        StockEvent::Released(movement) => settle(rows, origin, movement, RELEASED),
-        StockEvent::Returned(movement) => enter(rows, origin, movement, origin.version(), None),
+        StockEvent::Reserved { movement, deadline, .. } => {
+            add_ledger_rows(rows, origin, movement, 0, Some(*deadline))
+        }
+        StockEvent::Confirmed(movement) => close_hold(rows, origin, movement, DEDUCTED),
+        StockEvent::Released(movement) => close_hold(rows, origin, movement, RELEASED),
+        StockEvent::Returned(movement) => add_ledger_rows(rows, origin, movement, origin.version(), None),
         StockEvent::Tombstoned { .. } => {}
     }
 }
@@ -120,7 +127,7 @@ pub(super) fn set_stock(
     product_id: &ProductId,
     stock: Stock,
 ) {
-    history::keep_stock(rows, origin, seller_id, product_id, stock);
+    history::save_stock(rows, origin, seller_id, product_id, stock);
     let counts = [
         products::available(stock.available),
         products::reserved(stock.reserved),
@@ -130,7 +137,7 @@ pub(super) fn set_stock(
     rows.patch(products::key(seller_id.clone(), product_id.clone()), counts);
 }
 
-fn enter(
+fn add_ledger_rows(
     rows: &mut Rows,
     origin: Origin,
     movement: &Movement,
@@ -155,7 +162,7 @@ fn enter(
     set_counts(rows, origin, movement);
 }
 
-fn settle(rows: &mut Rows, origin: Origin, movement: &Movement, state: u32) {
+fn close_hold(rows: &mut Rows, origin: Origin, movement: &Movement, state: u32) {
     for line in &movement.lines {
         let hold =
             stock_ledger::key(movement.hold_id, movement.seller_id.clone(), line.product_id.clone(), 0);

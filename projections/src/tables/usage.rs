@@ -26,7 +26,7 @@ table! {
 }
 
 table! {
-    /// Of coupons, and of discounts that have limits.
+    /// The uses of coupons, and of discounts that have limits.
     offer_uses {
         key {
             order_id: OrderId,
@@ -34,7 +34,7 @@ table! {
         }
         columns {
             buyer_id: BuyerId,
-            /// What it takes off the order. A part refund reduces it.
+            /// What the offer takes off the order. A partial refund reduces it.
             amount: Money,
             claimed: bool,
             state: UsageChange,
@@ -56,7 +56,8 @@ table! {
         }
         columns {
             amount: Money,
-            /// What refunds have left of the amount. Null once all that it reduced or gave has been refunded.
+            /// What refunds have left of the amount. Null once everything that the offer discounted or gave has been
+            /// refunded.
             remaining: Option<Money>,
         }
         indexes {

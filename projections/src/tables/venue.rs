@@ -52,7 +52,7 @@ pub(super) const PRODUCT_TIMES: View = View {
     },
 };
 
-/// The `starts_at` and `ends_at` of an enrolled product's slot, cut to those of the table `within`.
+/// SQL for the `starts_at` and `ends_at` of an enrolled product's slot, clamped to those of the table `within`.
 pub(super) fn slot_times(schema: &Schema, within: &str) -> String {
     let (start, end) = (format!("{within}.starts_at"), format!("{within}.ends_at"));
     let edge = |offset, column| {

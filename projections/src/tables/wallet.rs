@@ -23,7 +23,7 @@ table! {
 }
 
 table! {
-    /// Each change, and the wallet as it left it.
+    /// Each change, with the wallet's balance after it.
     wallet_ledger {
         key {
             buyer_id: BuyerId,

@@ -1,10 +1,10 @@
 use tillroll_events::*;
 
-use super::{audit, finds, order};
+use super::{assert_fault, audit, order};
 use crate::fixtures::offers::*;
 use crate::fixtures::{Step, booked, edit, entries, id, name, refund};
 
-fn spoilt(step: &str, old: &str, new: &str) -> Vec<Step> {
+fn corrupted(step: &str, old: &str, new: &str) -> Vec<Step> {
     edit(story(), step, old, new)
 }
 
@@ -12,7 +12,7 @@ fn without(name: &str) -> Vec<Step> {
     story().into_iter().filter(|step| step.name != name).collect()
 }
 
-/// The story up to a step, and then one more entry in that step's partition.
+/// The sample log up to a step, and then one more entry in that step's partition.
 fn after(name: &str, events: &[Event]) -> Vec<Step> {
     let mut steps = until(name);
     steps.push(Step { name: "more", partition: steps.last().unwrap().partition, events: events.to_vec() });
@@ -24,12 +24,12 @@ fn repeating(name: &str) -> Vec<Step> {
 }
 
 #[track_caller]
-fn passes(steps: Vec<Step>) {
+fn assert_no_fault(steps: Vec<Step>) {
     assert_eq!(audit(&entries(&steps)).faults, [""; 0]);
 }
 
-/// The creation of a further discount on these of Acme's products.
-fn rival(like: Discount, from: i64, until: i64, list: &[&str]) -> [Event; 2] {
+/// The events that create another discount on these of Acme's products.
+fn other_discount(like: Discount, from: i64, until: i64, list: &[&str]) -> [Event; 2] {
     let discount = Discount { id: id(9), window: window(from, until), ..like };
     [changed(DiscountChange::Created, &discount), listed(&discount, &products("acme", list))]
 }
@@ -43,8 +43,8 @@ fn narrowed(change: PartChange) -> Event {
 }
 
 #[test]
-fn open_proposals_and_uses_at_a_cut_are_unsettled_and_no_fault() {
-    story().iter().for_each(|step| passes(until(step.name)));
+fn open_proposals_and_uses_at_a_cut_are_pending_and_no_fault() {
+    story().iter().for_each(|step| assert_no_fault(until(step.name)));
     let unsettled = |step| audit(&entries(&until(step))).unsettled.len();
     assert_eq!(
         ["propose", "adopt", "hold coupon", "place", "pay", "confirm coupon"].map(unsettled),
@@ -54,44 +54,53 @@ fn open_proposals_and_uses_at_a_cut_are_unsettled_and_no_fault() {
 
 #[test]
 fn no_limit_is_overspent() {
-    finds(
+    assert_fault(
         "over its budget",
-        spoilt("create discount", r#""budget":500"#, r#""budget":99"#)
+        corrupted("create discount", r#""budget":500"#, r#""budget":99"#)
             .into_iter()
             .filter(|step| step.name != "start discount")
             .collect(),
     );
-    finds("over its total", spoilt("create coupon", r#""total":9"#, r#""total":1"#));
-    finds("ann has 2 of", spoilt("create coupon", r#""per_buyer":5"#, r#""per_buyer":1"#));
-    finds("from an empty pocket", spoilt("hold discount", r#""claimed":false"#, r#""claimed":true"#));
-    finds("is used, but was never created", without("create coupon"));
-    passes(spoilt("create coupon", r#""total":9,"per_buyer":5"#, r#""total":2,"per_buyer":2"#));
+    assert_fault("over its total", corrupted("create coupon", r#""total":9"#, r#""total":1"#));
+    assert_fault("ann has 2 of", corrupted("create coupon", r#""per_buyer":5"#, r#""per_buyer":1"#));
+    assert_fault(
+        "from an empty pocket",
+        corrupted("hold discount", r#""claimed":false"#, r#""claimed":true"#),
+    );
+    assert_fault("is used, but was never created", without("create coupon"));
+    assert_no_fault(corrupted("create coupon", r#""total":9,"per_buyer":5"#, r#""total":2,"per_buyer":2"#));
 }
 
 #[test]
 fn tallies_are_right() {
-    finds("states Tally { issued: 7", spoilt("claim", r#""tally":{"issued":1"#, r#""tally":{"issued":7"#));
-    finds("states Tally { issued: 7", spoilt("claim", r#"r_tally":{"issued":1"#, r#"r_tally":{"issued":7"#));
-    finds("is used by no order", spoilt("claim", "claimed", "held"));
+    assert_fault(
+        "states Tally { issued: 7",
+        corrupted("claim", r#""tally":{"issued":1"#, r#""tally":{"issued":7"#),
+    );
+    assert_fault(
+        "states Tally { issued: 7",
+        corrupted("claim", r#"r_tally":{"issued":1"#, r#"r_tally":{"issued":7"#),
+    );
+    assert_fault("is used by no order", corrupted("claim", "claimed", "held"));
 }
 
 #[test]
 fn a_single_use_code_is_in_one_order() {
-    finds("that another order has", edit(repeating("hold coupon"), "more", &order(1), &order(2)));
+    assert_fault("that another order has", edit(repeating("hold coupon"), "more", &order(1), &order(2)));
 }
 
 #[test]
-fn a_use_settles_once_and_as_its_order_says() {
-    finds("goes from held to held", repeating("hold discount"));
-    finds("settles another use", spoilt("confirm coupon", r#""amount":100"#, r#""amount":1"#));
-    finds(
+fn a_use_is_closed_once_and_as_its_order_says() {
+    assert_fault("goes from held to held", repeating("hold discount"));
+    assert_fault("settles another use", corrupted("confirm coupon", r#""amount":100"#, r#""amount":1"#));
+    assert_fault(
         "never held for it",
         until("place").into_iter().filter(|step| step.name != "hold coupon").collect(),
     );
-    finds("held 99 for ann", edit(until("place"), "hold discount", ":100", ":99"));
-    finds("held 100 for eve", edit(until("place"), "hold discount", "ann", "eve"));
-    finds("is paid, but is released at cpn_", spoilt("confirm coupon", "confirmed", "released"));
-    finds("has no order, but is confirmed", without("place"));
+    assert_fault("held 99 for ann", edit(until("place"), "hold discount", ":100", ":99"));
+    assert_fault("held 100 for eve", edit(until("place"), "hold discount", "ann", "eve"));
+    assert_fault("is paid, but is released at cpn_", corrupted("confirm coupon", "confirmed", "released"));
+    assert_fault("has no order, but is confirmed", without("place"));
 }
 
 #[test]
@@ -105,8 +114,8 @@ fn a_full_refund_in_format_1_returned_the_coupon_and_not_the_discount() {
         booked(BookingKind::Refund, 1),
         Message::ReturnCoupon { order_id: id(1), coupon_id: coupon().id }.into(),
     ];
-    passes(after("pay", &events));
-    finds("is refunded, but is confirmed at cpn_", after("pay", &events[..3]));
+    assert_no_fault(after("pay", &events));
+    assert_fault("is refunded, but is confirmed at cpn_", after("pay", &events[..3]));
 }
 
 #[test]
@@ -115,47 +124,50 @@ fn shares_add_up() {
     for fault in
         ["has line discount 200, but its parts make 199", "has offer amount 100, but its parts make 99"]
     {
-        finds(fault, spoilt("place", share, r#""amount":99,"platform_funded":40}"#));
+        assert_fault(fault, corrupted("place", share, r#""amount":99,"platform_funded":40}"#));
     }
     for fault in ["has platform funding 40", "bear 101 of a share of 100"] {
-        finds(fault, spoilt("place", share, r#""amount":100,"platform_funded":101}"#));
+        assert_fault(fault, corrupted("place", share, r#""amount":100,"platform_funded":101}"#));
     }
-    finds("which it did not apply", spoilt("place", r#""offer_id":"cpn_0"#, r#""offer_id":"cpn_1"#));
+    assert_fault(
+        "which it did not apply",
+        corrupted("place", r#""offer_id":"cpn_0"#, r#""offer_id":"cpn_1"#),
+    );
 }
 
 #[test]
-fn a_proposal_is_settled_once() {
-    finds("twice", repeating("propose"));
-    finds("while it is not open", repeating("adopt"));
+fn a_proposal_is_decided_once() {
+    assert_fault("twice", repeating("propose"));
+    assert_fault("while it is not open", repeating("adopt"));
 }
 
 #[test]
 fn a_stores_discounts_share_no_product() {
-    finds("both have acme/mug", after("adopt", &rival(store_discount(), 59, 70, &["mug"])));
-    finds("both have acme/cup", after("adopt", &rival(store_wide(), 59, 70, &[])));
+    assert_fault("both have acme/mug", after("adopt", &other_discount(store_discount(), 59, 70, &["mug"])));
+    assert_fault("both have acme/cup", after("adopt", &other_discount(store_wide(), 59, 70, &[])));
     let second = changed(DiscountChange::Created, &Discount { id: id(8), ..store_wide() });
-    finds(
+    assert_fault(
         "both have all of acme",
-        after("add product", &[second, rival(store_wide(), 20, 30, &[])[0].clone()]),
+        after("add product", &[second, other_discount(store_wide(), 20, 30, &[])[0].clone()]),
     );
-    passes(after("adopt", &rival(store_wide(), 60, 70, &[])));
-    passes(after("unlist cup", &rival(store_discount(), 20, 30, &["cup"])));
-    passes(after("end discount", &rival(store_wide(), 20, 30, &[])));
+    assert_no_fault(after("adopt", &other_discount(store_wide(), 60, 70, &[])));
+    assert_no_fault(after("unlist cup", &other_discount(store_discount(), 20, 30, &["cup"])));
+    assert_no_fault(after("end discount", &other_discount(store_wide(), 20, 30, &[])));
 }
 
 #[test]
 fn a_venue_has_a_product_during_its_slot_once_the_seller_has_adopted_it() {
-    let during_slot = rival(store_wide(), 119, 130, &[]);
-    finds("both have acme/mug", after("adopt", &during_slot));
-    finds(
+    let during_slot = other_discount(store_wide(), 119, 130, &[]);
+    assert_fault("both have acme/mug", after("adopt", &during_slot));
+    assert_fault(
         "both have acme/mug",
-        after("propose", &[&during_slot[..], &[settled(&venue_discount())]].concat()),
+        after("propose", &[&during_slot[..], &[adopted_by_seller(&venue_discount())]].concat()),
     );
-    passes(after("adopt", &rival(store_wide(), 120, 130, &[])));
+    assert_no_fault(after("adopt", &other_discount(store_wide(), 120, 130, &[])));
     let (withdrawn, ended) =
         (PartChange::Withdraw([name("mug")].into()), PartChange::EndOffer(venue_discount().id.into()));
     for change in [withdrawn, ended, PartChange::Close] {
-        passes(after("adopt", &[&[narrowed(change)], &during_slot[..]].concat()));
+        assert_no_fault(after("adopt", &[&[narrowed(change)], &during_slot[..]].concat()));
     }
 }
 
@@ -164,30 +176,31 @@ fn a_venues_coupon_clashes_with_store_discounts_only() {
     let (discount_id, coupon_id) = (id::<DiscountId>(7).to_string(), id::<CouponId>(7).to_string());
     let as_coupon = |steps| edit(steps, "more", &discount_id, &coupon_id);
     let elsewhere = Discount { id: id(7), venue_id: Some(id(2)), ..venue_discount() };
-    let joining = [proposed(&elsewhere), settled(&elsewhere)];
-    finds("both have acme/mug", after("adopt", &joining));
-    passes(as_coupon(after("adopt", &joining)));
-    finds(
+    let joining = [proposed(&elsewhere), adopted_by_seller(&elsewhere)];
+    assert_fault("both have acme/mug", after("adopt", &joining));
+    assert_no_fault(as_coupon(after("adopt", &joining)));
+    assert_fault(
         &coupon_id,
-        as_coupon(after("add product", &[joining, rival(store_wide(), 110, 111, &[])].concat())),
+        as_coupon(after("add product", &[joining, other_discount(store_wide(), 110, 111, &[])].concat())),
     );
 }
 
 #[test]
 fn a_venues_own_discounts_share_no_product() {
     let with_list = || Discount { range: DiscountRange::VenueProducts, ..venue_discount() };
-    finds("both have venue_", after("adopt", &rival(with_list(), 150, 160, &["cup"])));
+    assert_fault("both have venue_", after("adopt", &other_discount(with_list(), 150, 160, &["cup"])));
     let first =
         [changed(DiscountChange::Created, &with_list()), listed(&with_list(), &products("acme", &["mug"]))];
-    let beside =
-        |product| after("enrol", &[first.clone(), rival(with_list(), 150, 160, &[product])].concat());
-    finds("both have acme/mug", beside("mug"));
-    passes(beside("cup"));
+    let beside = |product| {
+        after("enrol", &[first.clone(), other_discount(with_list(), 150, 160, &[product])].concat())
+    };
+    assert_fault("both have acme/mug", beside("mug"));
+    assert_no_fault(beside("cup"));
 }
 
 #[test]
 fn what_is_past_cannot_clash_even_if_the_clock_goes_back() {
-    let mut entries = entries(&after("adopt", &rival(store_wide(), 20, 70, &[])));
+    let mut entries = entries(&after("adopt", &other_discount(store_wide(), 20, 70, &[])));
     entries[2].1.at = store_discount().window.ends_at;
     assert_eq!(audit(&entries).faults, [""; 0]);
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tillroll_events::*;
 
-use super::{audit, finds};
+use super::{assert_fault, audit};
 use crate::fixtures::offers::{coupon, discounted_terms, store_discount};
 use crate::fixtures::{self, Step, edit, entries, id, name, offers, refund};
 
@@ -67,7 +67,7 @@ fn sale() -> Step {
 /// A seller, and its amount, shipping and reversed subsidy.
 type Part = (&'static str, [i64; 3]);
 
-/// The sale and then these refunds. Each may take Acme's unit for an amount.
+/// The sale and then these refunds. A refund's first value, if given, is the amount for which it takes Acme's unit.
 fn refunded(refunds: &[(Option<i64>, &[Part])]) -> Vec<Step> {
     let (mut steps, mut total, mut subsidy) = (vec![sale()], Money::ZERO, Money(40));
     for ((unit, parts), number) in refunds.iter().zip(1..) {
@@ -99,18 +99,21 @@ fn refunded(refunds: &[(Option<i64>, &[Part])]) -> Vec<Step> {
 }
 
 #[track_caller]
-fn passes(steps: Vec<Step>) {
+fn assert_no_fault(steps: Vec<Step>) {
     assert_eq!(audit(&entries(&steps)).faults, [""; 0]);
 }
 
 #[test]
 fn a_line_keeps_no_more_subsidy_than_its_share_of_what_is_still_paid() {
     let right = refunded(&[(None, &[("acme", [30, 0, 30])])]);
-    passes(right.clone());
-    finds("reverses 0 of acme's subsidy, where 30 is due", refunded(&[(None, &[("acme", [30, 0, 0])])]));
+    assert_no_fault(right.clone());
+    assert_fault(
+        "reverses 0 of acme's subsidy, where 30 is due",
+        refunded(&[(None, &[("acme", [30, 0, 0])])]),
+    );
     let booked_short = edit(right, "refund", r#""platform_coupons":30"#, r#""platform_coupons":29"#);
-    finds("a refund of 29 in Subsidy", booked_short);
-    finds("reverses 9 of acme's subsidy, where 0 is due", refunded(&[(None, &[("acme", [9, 9, 9])])]));
+    assert_fault("a refund of 29 in Subsidy", booked_short);
+    assert_fault("reverses 9 of acme's subsidy, where 0 is due", refunded(&[(None, &[("acme", [9, 9, 9])])]));
 }
 
 #[test]
@@ -119,29 +122,29 @@ fn format_1s_refunds_stand_and_the_next_one_makes_up_for_them() {
         let first: (_, &[Part]) = (None, &[("acme", [30, 0, 0])]);
         edit(refunded(&[&[first], later].concat()), "refund", r#","reversed_subsidy":0"#, "")
     };
-    passes(after_format_1(&[]));
+    assert_no_fault(after_format_1(&[]));
     let by_another_seller = after_format_1(&[(None, &[("bolt", [5, 0, 0])])]);
-    passes(edit(by_another_seller, "later", r#""amount":40}]"#, r#""amount":10}]"#));
-    passes(after_format_1(&[(Some(10), &[("acme", [10, 0, 40])])]));
-    finds("where 40 is due", after_format_1(&[(Some(10), &[("acme", [10, 0, 10])])]));
+    assert_no_fault(edit(by_another_seller, "later", r#""amount":40}]"#, r#""amount":10}]"#));
+    assert_no_fault(after_format_1(&[(Some(10), &[("acme", [10, 0, 40])])]));
+    assert_fault("where 40 is due", after_format_1(&[(Some(10), &[("acme", [10, 0, 10])])]));
 
     let twice = refunded(&[(None, &[("acme", [10, 0, 10])]), (None, &[("acme", [10, 0, 0])])]);
-    finds("does not state what subsidy", edit(twice, "later", r#","reversed_subsidy":0"#, ""));
+    assert_fault("does not state what subsidy", edit(twice, "later", r#","reversed_subsidy":0"#, ""));
 }
 
 #[test]
 fn no_seller_bears_anothers_part() {
     let right = refunded(&[(Some(40), &[("acme", [49, 9, 40])])]);
-    passes(right.clone());
+    assert_no_fault(right.clone());
     let both_shippings = refunded(&[(Some(40), &[("acme", [49, 9, 40]), ("bolt", [6, 6, 0])])]);
-    finds("has bolt pay 6 for another seller's units", both_shippings);
-    finds("takes units of acme, which has no part", refunded(&[(Some(40), &[("bolt", [40, 0, 0])])]));
-    finds("has acme give back more than its own part", refunded(&[(None, &[("acme", [50, 9, 40])])]));
-    finds("more shipping than acme has left", refunded(&[(None, &[("acme", [15, 15, 0])])]));
-    finds("returns 39 for line 0, where 40 is due", refunded(&[(Some(39), &[("acme", [39, 0, 40])])]));
+    assert_fault("has bolt pay 6 for another seller's units", both_shippings);
+    assert_fault("takes units of acme, which has no part", refunded(&[(Some(40), &[("bolt", [40, 0, 0])])]));
+    assert_fault("has acme give back more than its own part", refunded(&[(None, &[("acme", [50, 9, 40])])]));
+    assert_fault("more shipping than acme has left", refunded(&[(None, &[("acme", [15, 15, 0])])]));
+    assert_fault("returns 39 for line 0, where 40 is due", refunded(&[(Some(39), &[("acme", [39, 0, 40])])]));
     let booked_to_bolt =
         edit(right, "refund", r#""seller_id":"acme","cash""#, r#""seller_id":"bolt","cash""#);
-    finds("a refund of 49 in Sales", booked_to_bolt);
+    assert_fault("a refund of 49 in Sales", booked_to_bolt);
 }
 
 #[test]
@@ -149,9 +152,9 @@ fn a_supplier_hears_of_each_refund_once() {
     let mut steps = refunded(&[(Some(40), &[("acme", [40, 0, 40])])]);
     assert!(audit(&entries(&steps)).unsettled.iter().any(|open| open.contains("has yet to hear")));
     let cancelled = steps[1].events.pop().unwrap();
-    finds("never tells", steps.clone());
+    assert_fault("never tells", steps.clone());
     steps[1].events.extend([cancelled.clone(), cancelled]);
-    finds("no refund calls for", steps);
+    assert_fault("no refund calls for", steps);
 }
 
 #[test]
@@ -181,10 +184,10 @@ fn offers_get_their_share_of_a_refund_back() {
         }
         steps
     };
-    passes(half([50, 50]));
-    finds("states that", edit(half([50, 50]), "pay", r#""amount":50}]"#, r#""amount":51}]"#));
-    finds("counts 100 for", half([0, 50]));
-    finds("counts 40 for", half([50, 60]));
+    assert_no_fault(half([50, 50]));
+    assert_fault("states that", edit(half([50, 50]), "pay", r#""amount":50}]"#, r#""amount":51}]"#));
+    assert_fault("counts 100 for", half([0, 50]));
+    assert_fault("counts 40 for", half([50, 60]));
 }
 
 #[test]
@@ -192,13 +195,13 @@ fn a_flash_item_counts_its_refunded_units() {
     let part = r#""coins":0,"shipping":0}"#;
     let mut steps =
         edit(fixtures::until("refund 1"), "refund 1", part, &part.replace('}', r#","reversed_subsidy":0}"#));
-    finds("refunds 2 units of item_", steps.clone());
+    assert_fault("refunds 2 units of item_", steps.clone());
     let counted = |refunded| {
         let counts = FlashCounts { left: 3, held: 0, sold: 2, refunded };
         vec![FlashEvent::UnitsRefunded { item_id: id(1), order_id: id(1), quantity: 2, counts }.into()]
     };
     steps.push(Step { name: "count", partition: 0, events: counted(2) });
-    passes(steps.clone());
+    assert_no_fault(steps.clone());
     steps.last_mut().unwrap().events = counted(1);
-    finds("but 2 of its units are refunded", steps);
+    assert_fault("but 2 of its units are refunded", steps);
 }

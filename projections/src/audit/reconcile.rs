@@ -1,4 +1,5 @@
-//! What sellers and offers hold agrees with what buyers' partitions decided, once the mail has been delivered.
+//! Checks that what sellers and offers hold agrees with the state of each order in its buyer's partition. Messages that
+//! are still in transit are treated as delivered.
 
 use std::collections::BTreeMap;
 
@@ -7,17 +8,17 @@ use tillroll_events::{
     SellerId, UsageChange,
 };
 
-use super::holds::{Hold, HoldBook, Quantities};
-use super::mail::MailBook;
-use super::orders::{Account, OrderBook};
+use super::holds::{Hold, HoldChecker, Quantities};
+use super::messages::MessageChecker;
+use super::orders::{OrderChecker, TrackedOrder};
 use super::price::sum;
-use super::usage::UseBook;
+use super::usage::UseChecker;
 use super::{AuditReport, Faults, Totals, require};
 
 pub(super) fn reconcile_stock(
-    stock: &HoldBook,
-    orders: &OrderBook,
-    mail: &MailBook,
+    stock: &HoldChecker,
+    orders: &OrderChecker,
+    messages: &MessageChecker,
     report: &mut AuditReport,
     faults: &mut Faults,
 ) {
@@ -27,15 +28,21 @@ pub(super) fn reconcile_stock(
             require!(faults, is_held, "{id} has lines that {seller_id} never held");
         }
     }
-    let mail = by_hold(mail);
+    let in_transit = by_hold(messages);
     for ((hold_id, seller_id), hold) in &stock.holds {
         let HoldId::Order(id) = *hold_id else { continue };
-        let (state, returned) =
-            after(mail.get(&(id, Holder::Seller(seller_id.clone()))).map_or(&[], Vec::as_slice), hold);
+        let (state, returned) = hold_after(
+            in_transit.get(&(id, Holder::Seller(seller_id.clone()))).map_or(&[], Vec::as_slice),
+            hold,
+        );
         if let Some(order) = orders.placed.get(&id) {
             check_lines(id, order, seller_id, hold, faults);
             let status = order.status;
-            require!(faults, state == due_state(order), "{id} is {status}, but is {state} at {seller_id}");
+            require!(
+                faults,
+                state == expected_state(order),
+                "{id} is {status}, but is {state} at {seller_id}"
+            );
             let restocked = restocked(order, seller_id);
             require!(
                 faults,
@@ -43,11 +50,12 @@ pub(super) fn reconcile_stock(
                 "{id} restocks {restocked:?}, but {seller_id} gets {returned:?}"
             );
         } else if state == HoldState::Reserved {
-            // Even a bar may not have known of this hold. Its seller asks once it is overdue.
+            // Not a fault even if the id was aborted, because the abort may not have known of this hold. The seller
+            // asks for the commit decision once the hold is overdue.
             report.unsettled.push(format!("{seller_id} holds units for {id} and awaits its verdict"));
         } else {
-            let is_barred = state == HoldState::Released && orders.barred.contains(&id);
-            require!(faults, is_barred, "{id} has no order, but is {state} at {seller_id}");
+            let is_aborted = state == HoldState::Released && orders.aborted.contains(&id);
+            require!(faults, is_aborted, "{id} has no order, but is {state} at {seller_id}");
         }
     }
 }
@@ -55,11 +63,11 @@ pub(super) fn reconcile_stock(
 /// `counted` has the refunded units that flash items have counted, for each order. Format 1 counted none.
 pub(super) fn reconcile_flash_refunds(
     mut counted: Totals<(OrderId, FlashItemId)>,
-    orders: &OrderBook,
-    mail: &MailBook,
+    orders: &OrderChecker,
+    messages: &MessageChecker,
     faults: &mut Faults,
 ) {
-    for message in mail.in_transit() {
+    for message in messages.in_transit() {
         if let Message::RefundFlashUnits { order_id, item_id, quantity } = *message
             && orders.placed.contains_key(&order_id)
         {
@@ -80,9 +88,9 @@ pub(super) fn reconcile_flash_refunds(
 }
 
 pub(super) fn reconcile_offers(
-    usage: &UseBook,
-    orders: &OrderBook,
-    mail: &MailBook,
+    usage: &UseChecker,
+    orders: &OrderChecker,
+    messages: &MessageChecker,
     report: &mut AuditReport,
     faults: &mut Faults,
 ) {
@@ -96,9 +104,9 @@ pub(super) fn reconcile_offers(
             );
         }
     }
-    let mail = by_hold(mail);
+    let in_transit = by_hold(messages);
     for (&(id, offer_id), held) in &usage.uses {
-        let (state, left) = mail
+        let (state, left) = in_transit
             .get(&(id, Holder::Offer(offer_id)))
             .into_iter()
             .flatten()
@@ -110,22 +118,24 @@ pub(super) fn reconcile_offers(
             let (amount, buyer_id, status) = (held.first_amount, &held.buyer_id, order.status);
             let is_same = applied.is_some_and(|offer| offer.amount == amount) && order.buyer_id == *buyer_id;
             require!(faults, is_same, "{offer_id} held {amount} for {buyer_id}, which is not what {id} has");
-            let Some((due_state, due)) = applied.map(|offer| due_use(order, offer)) else { continue };
-            require!(faults, state == due_state, "{id} is {status}, but is {state} at {offer_id}");
+            let Some((expected_state, due)) = applied.map(|offer| expected_use(order, offer)) else {
+                continue;
+            };
+            require!(faults, state == expected_state, "{id} is {status}, but is {state} at {offer_id}");
             let is_right = state != UsageChange::Confirmed || left == due;
             require!(faults, is_right, "{offer_id} counts {left} for {id}, which it takes {due} off");
         } else if state == UsageChange::Held {
             report.unsettled.push(format!("{offer_id} holds a use for {id} and awaits its verdict"));
         } else {
-            let is_barred = state == UsageChange::Released && orders.barred.contains(&id);
-            require!(faults, is_barred, "{id} has no order, but is {state} at {offer_id}");
+            let is_aborted = state == UsageChange::Released && orders.aborted.contains(&id);
+            require!(faults, is_aborted, "{id} has no order, but is {state} at {offer_id}");
         }
     }
 }
 
-fn by_hold(mail: &MailBook) -> BTreeMap<(OrderId, Holder), Vec<&Message>> {
-    let mut messages = BTreeMap::<_, Vec<_>>::new();
-    for message in mail.in_transit() {
+fn by_hold(messages: &MessageChecker) -> BTreeMap<(OrderId, Holder), Vec<&Message>> {
+    let mut grouped = BTreeMap::<_, Vec<_>>::new();
+    for message in messages.in_transit() {
         let hold = match message {
             Message::ConfirmHold { order_id, holder } | Message::ReleaseHold { order_id, holder } => {
                 (*order_id, holder.clone())
@@ -135,12 +145,12 @@ fn by_hold(mail: &MailBook) -> BTreeMap<(OrderId, Holder), Vec<&Message>> {
             Message::ReturnCoupon { order_id, coupon_id } => (*order_id, Holder::Offer((*coupon_id).into())),
             _ => continue,
         };
-        messages.entry(hold).or_default().push(message);
+        grouped.entry(hold).or_default().push(message);
     }
-    messages
+    grouped
 }
 
-/// A use's state and amount once the message has reached it.
+/// A use's state and amount once the message has been applied.
 fn use_after((state, amount): (UsageChange, i128), message: &Message) -> (UsageChange, i128) {
     use UsageChange::{Confirmed, Held, Released, Returned};
     match (state, message) {
@@ -154,10 +164,10 @@ fn use_after((state, amount): (UsageChange, i128), message: &Message) -> (UsageC
     }
 }
 
-/// The state and the amount that the order calls for.
-fn due_use(order: &Account, offer: &AppliedOffer) -> (UsageChange, i128) {
+/// The state and amount that an offer's use should have, given its order.
+fn expected_use(order: &TrackedOrder, offer: &AppliedOffer) -> (UsageChange, i128) {
     let whole = sum([offer.amount]);
-    match due_state(order) {
+    match expected_state(order) {
         HoldState::Reserved => (UsageChange::Held, whole),
         HoldState::Released => (UsageChange::Released, whole),
         HoldState::Confirmed if order.balances.has_told_offers => {
@@ -172,8 +182,8 @@ fn due_use(order: &Account, offer: &AppliedOffer) -> (UsageChange, i128) {
     }
 }
 
-/// The hold's state and returned units once these messages have reached it.
-fn after(messages: &[&Message], hold: &Hold) -> (HoldState, Quantities) {
+/// The hold's state and returned units once these messages have been applied.
+fn hold_after(messages: &[&Message], hold: &Hold) -> (HoldState, Quantities) {
     let (mut state, mut returned) = (hold.state, hold.returned.clone());
     for message in messages {
         match message {
@@ -188,7 +198,7 @@ fn after(messages: &[&Message], hold: &Hold) -> (HoldState, Quantities) {
     (state, returned)
 }
 
-fn due_state(order: &Account) -> HoldState {
+fn expected_state(order: &TrackedOrder) -> HoldState {
     match order.status {
         OrderStatus::AwaitingPayment => HoldState::Reserved,
         OrderStatus::Paid | OrderStatus::Fulfilled | OrderStatus::Refunded => HoldState::Confirmed,
@@ -196,7 +206,7 @@ fn due_state(order: &Account) -> HoldState {
     }
 }
 
-fn check_lines(id: OrderId, order: &Account, seller_id: &SellerId, hold: &Hold, faults: &mut Faults) {
+fn check_lines(id: OrderId, order: &TrackedOrder, seller_id: &SellerId, hold: &Hold, faults: &mut Faults) {
     let mut ordered = Quantities::default();
     let goods = order.terms.price.lines.iter().filter(|line| line.kind == ProductKind::Physical);
     for line in goods.filter(|line| line.seller_id == *seller_id) {
@@ -207,7 +217,7 @@ fn check_lines(id: OrderId, order: &Account, seller_id: &SellerId, hold: &Hold, 
     require!(faults, flash == hold.flash, "{id} and its hold name different flash items or buyers");
 }
 
-fn restocked(order: &Account, seller_id: &SellerId) -> Quantities {
+fn restocked(order: &TrackedOrder, seller_id: &SellerId) -> Quantities {
     let mut units = Quantities::default();
     for part in order.refunds.iter().flat_map(|refund| &refund.lines) {
         if let Some(line) = order.terms.price.lines.get(part.line).filter(|line| line.seller_id == *seller_id)

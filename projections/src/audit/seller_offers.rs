@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use tillroll_events::{OfferId, PartChange, ProductId, SellerId, Slot, VenueId, Window};
 
-use super::claims::product_name;
+use super::coverage::product_name;
 
 #[derive(Default)]
-pub(super) struct Store {
+pub(super) struct SellerOffers {
     offers: BTreeMap<OfferId, Offer>,
     parts: BTreeMap<VenueId, Part>,
 }
@@ -15,7 +15,7 @@ pub(super) struct Store {
 struct Offer {
     venue_id: Option<VenueId>,
     window: Window,
-    /// Without one, it has what is enrolled in its venue, or else the whole store.
+    /// Without a list, the offer covers what is enrolled in its venue, or the whole store if it has no venue.
     list: Option<BTreeSet<ProductId>>,
 }
 
@@ -25,8 +25,8 @@ struct Part {
     slots: BTreeMap<ProductId, Slot>,
 }
 
-impl Store {
-    /// Adds the offer, or moves it.
+impl SellerOffers {
+    /// Adds the offer, or changes its window.
     pub fn offer(&mut self, offer_id: OfferId, venue_id: Option<VenueId>, window: Window, has_list: bool) {
         let new = Offer { venue_id, window, list: has_list.then(BTreeSet::new) };
         self.offers.entry(offer_id).or_insert(new).window = window;
@@ -83,18 +83,23 @@ impl Store {
         }
     }
 
-    /// The offers that must not share a product with this one during the window and do, each with one such.
-    pub fn clashes(&self, seller_id: &SellerId, offer_id: OfferId, during: Window) -> Vec<(OfferId, String)> {
+    /// The offers that wrongly share a product with this one during the window, each with one shared product.
+    pub fn overlaps_of(
+        &self,
+        seller_id: &SellerId,
+        offer_id: OfferId,
+        during: Window,
+    ) -> Vec<(OfferId, String)> {
         let Some(own) = self.offers.get(&offer_id) else { return Vec::new() };
-        let clash = |(&other_id, other): (&OfferId, &Offer)| {
-            let are_rivals = match (own.venue_id, other.venue_id) {
+        let overlap = |(&other_id, other): (&OfferId, &Offer)| {
+            let must_not_overlap = match (own.venue_id, other.venue_id) {
                 (Some(ours), Some(theirs)) => {
                     ours != theirs && offer_id.coupon().or(other_id.coupon()).is_none()
                 }
                 _ => offer_id != other_id,
             };
             let both = own.window.shared_with(other.window).shared_with(during);
-            if !are_rivals || both.is_empty() {
+            if !must_not_overlap || both.is_empty() {
                 return None;
             }
             let Some(mut products) = self.products_of(own).or_else(|| self.products_of(other)) else {
@@ -106,10 +111,10 @@ impl Store {
             };
             products.find(is_shared).map(|product_id| (other_id, product_name(seller_id, product_id)))
         };
-        self.offers.iter().filter_map(clash).collect()
+        self.offers.iter().filter_map(overlap).collect()
     }
 
-    /// `None` for the whole store.
+    /// The products that the offer may cover, or `None` for the whole store.
     fn products_of<'a>(&'a self, offer: &'a Offer) -> Option<Box<dyn Iterator<Item = &'a ProductId> + 'a>> {
         match &offer.list {
             Some(list) => Some(Box::new(list.iter())),
@@ -117,7 +122,7 @@ impl Store {
         }
     }
 
-    /// When the offer has the product, before its own window is considered.
+    /// When the offer covers the product, before the offer's own window is considered.
     fn time_on(&self, offer: &Offer, product_id: &ProductId) -> Option<Window> {
         match (&offer.list, offer.venue_id) {
             (Some(list), _) => list.contains(product_id).then_some(Window::ALWAYS),

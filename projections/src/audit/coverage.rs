@@ -1,8 +1,8 @@
-//! No two discounts have one product at one instant, nor do a store's discount and a venue's coupon.
+//! Checks that no two discounts cover one product at the same instant, nor do a store's discount and a venue's coupon.
 //!
-//! Partitions' clocks differ, so each pair of offers is compared in the one partition that decided between
-//! them, in its log order and from its time onwards: a venue's own discounts at the venue, and every other
-//! pair at the seller.
+//! Partitions' clocks differ, so each pair of offers is compared in the one partition that decided between them, in its
+//! log order and from its time onwards. A venue's own discounts are compared at the venue, and every other pair at the
+//! seller.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,28 +11,28 @@ use tillroll_events::{
     ProductSet, ProposalKey, RunState, SellerId, Timestamp, VenueId, VenuePartEvent, Window,
 };
 
-use super::store::Store;
+use super::seller_offers::SellerOffers;
 use super::{AuditReport, Faults, require};
 
 #[derive(Default)]
-pub(super) struct ClaimBook {
-    stores: BTreeMap<SellerId, Store>,
+pub(super) struct CoverageChecker {
+    stores: BTreeMap<SellerId, SellerOffers>,
     /// Each venue's discounts that have not ended, with their lists.
     venues: BTreeMap<VenueId, BTreeMap<DiscountId, (Discount, ProductSet)>>,
-    homes: BTreeMap<DiscountId, Home>,
+    scopes: BTreeMap<DiscountId, Scope>,
     proposals: BTreeMap<ProposalKey, Vec<PartChange>>,
-    /// The offers that may claim more since the last check.
-    grown: BTreeSet<(Home, OfferId)>,
+    /// The offers whose coverage may have grown since the last check.
+    grown: BTreeSet<(Scope, OfferId)>,
     clocks: BTreeMap<Partition, Timestamp>,
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-enum Home {
+enum Scope {
     Seller(SellerId),
     Venue(VenueId),
 }
 
-impl ClaimBook {
+impl CoverageChecker {
     pub fn record_discount(&mut self, event: &DiscountEvent, faults: &mut Faults) {
         match event {
             DiscountEvent::Changed { discount, .. } => self.save(discount, faults),
@@ -48,14 +48,14 @@ impl ClaimBook {
 
     fn save(&mut self, discount: &Discount, faults: &mut Faults) {
         let (id, has_ended) = (discount.id, discount.state == RunState::Ended);
-        let home = match (discount.venue_id, &discount.seller_id) {
+        let scope = match (discount.venue_id, &discount.seller_id) {
             (Some(venue_id), _) => {
                 let discounts = self.venues.entry(venue_id).or_default();
                 let list = discounts.remove(&id).map(|(_, list)| list).unwrap_or_default();
                 if !has_ended {
                     discounts.insert(id, (discount.clone(), list));
                 }
-                Home::Venue(venue_id)
+                Scope::Venue(venue_id)
             }
             (None, Some(seller_id)) => {
                 let store = self.stores.entry(seller_id.clone()).or_default();
@@ -64,30 +64,30 @@ impl ClaimBook {
                 } else {
                     store.offer(id.into(), None, discount.window, discount.range.has_list());
                 }
-                Home::Seller(seller_id.clone())
+                Scope::Seller(seller_id.clone())
             }
             (None, None) => return faults.note(format!("{id} has neither a seller nor a venue")),
         };
-        self.homes.insert(id, home.clone());
-        self.grown.insert((home, id.into()));
+        self.scopes.insert(id, scope.clone());
+        self.grown.insert((scope, id.into()));
     }
 
     fn edit_list(&mut self, id: DiscountId, products: &ProductSet, is_added: bool, faults: &mut Faults) {
-        let Some(home) = self.homes.get(&id) else {
+        let Some(scope) = self.scopes.get(&id) else {
             return faults.note(format!("{id} has a list, but was never created"));
         };
-        match home {
-            Home::Venue(venue_id) => match self.venues.entry(*venue_id).or_default().get_mut(&id) {
+        match scope {
+            Scope::Venue(venue_id) => match self.venues.entry(*venue_id).or_default().get_mut(&id) {
                 Some((_, list)) if is_added => list.add_all(products),
                 Some((_, list)) => list.remove_all(products),
                 None => {}
             },
-            Home::Seller(seller_id) => {
+            Scope::Seller(seller_id) => {
                 let product_ids = products.iter().map(|(_, product_id)| product_id);
                 self.stores.entry(seller_id.clone()).or_default().edit_list(id.into(), product_ids, is_added);
             }
         }
-        self.grown.insert((home.clone(), id.into()));
+        self.grown.insert((scope.clone(), id.into()));
     }
 
     pub fn record(&mut self, event: &VenuePartEvent, faults: &mut Faults) {
@@ -113,47 +113,47 @@ impl ClaimBook {
         let store = self.stores.entry(seller_id.clone()).or_default();
         changes.iter().for_each(|change| store.change_part(venue_id, change));
         self.grown
-            .extend(store.offers_of(venue_id).map(|offer_id| (Home::Seller(seller_id.clone()), offer_id)));
+            .extend(store.offers_of(venue_id).map(|offer_id| (Scope::Seller(seller_id.clone()), offer_id)));
     }
 
     pub fn correct_clock(&mut self, partition: Partition, at: Timestamp) {
         self.clocks.insert(partition, at);
     }
 
-    /// Once an entry is whole, because a venue moves all of its offers in one.
+    /// Looks for overlaps. Call it after a whole entry, because a venue moves all of its offers in one entry.
     pub fn check(&mut self, partition: Partition, at: Timestamp, faults: &mut Faults) {
-        // What was once past stays past, even if a new owner's clock is behind.
+        // Time never goes back here, even if a new owner's clock is behind.
         let now = self.clocks.entry(partition).or_default();
         *now = at.max(*now);
-        let to_come = Window::ALWAYS.from(*now);
+        let future = Window::ALWAYS.from(*now);
 
-        let mut clashes = BTreeMap::new();
-        for (home, offer_id) in std::mem::take(&mut self.grown) {
-            let found = match &home {
-                Home::Seller(seller_id) => self.stores[seller_id].clashes(seller_id, offer_id, to_come),
-                Home::Venue(venue_id) => self.clashes_within(*venue_id, offer_id, to_come),
+        let mut overlaps = BTreeMap::new();
+        for (scope, offer_id) in std::mem::take(&mut self.grown) {
+            let found = match &scope {
+                Scope::Seller(seller_id) => self.stores[seller_id].overlaps_of(seller_id, offer_id, future),
+                Scope::Venue(venue_id) => self.overlaps_within(*venue_id, offer_id, future),
             };
-            clashes.extend(
+            overlaps.extend(
                 found.into_iter().map(|(other, what)| ((offer_id.min(other), offer_id.max(other)), what)),
             );
         }
-        for ((one, other), what) in clashes {
+        for ((one, other), what) in overlaps {
             faults.note(format!("{one} and {other} both have {what} at one time"));
         }
     }
 
-    fn clashes_within(
+    fn overlaps_within(
         &self,
         venue_id: VenueId,
         offer_id: OfferId,
-        to_come: Window,
+        future: Window,
     ) -> Vec<(OfferId, String)> {
         let discounts = &self.venues[&venue_id];
         let Some((own, list)) = offer_id.discount().and_then(|id| discounts.get(&id)) else {
             return Vec::new();
         };
-        let clash = |(other, theirs): &(Discount, ProductSet)| {
-            if other.id == own.id || !other.window.overlaps(own.window.shared_with(to_come)) {
+        let overlap = |(other, theirs): &(Discount, ProductSet)| {
+            if other.id == own.id || !other.window.overlaps(own.window.shared_with(future)) {
                 return None;
             }
             if [own.range, other.range].contains(&DiscountRange::Venue) {
@@ -162,7 +162,7 @@ impl ClaimBook {
             let shared = list.iter().find(|(seller_id, product_id)| theirs.contains(seller_id, product_id));
             shared.map(|(seller_id, product_id)| (other.id.into(), product_name(seller_id, product_id)))
         };
-        discounts.values().filter_map(clash).collect()
+        discounts.values().filter_map(overlap).collect()
     }
 
     pub fn close(&self, report: &mut AuditReport) {

@@ -1,4 +1,4 @@
-//! Messages are applied once, and in order for each pair of partitions.
+//! Checks that messages are applied exactly once, and in order for each pair of partitions.
 
 use std::collections::{BTreeMap, VecDeque};
 
@@ -6,21 +6,21 @@ use tillroll_events::{Message, OutboxEvent, Partition};
 
 use super::{AuditReport, Faults, require};
 
-pub(super) struct MailBook {
+pub(super) struct MessageChecker {
     partitions: u16,
-    /// By sender and receiver.
+    /// Keyed by sender and receiver.
     channels: BTreeMap<(Partition, Partition), Channel>,
 }
 
 #[derive(Default)]
 struct Channel {
     sent: u64,
-    /// Ahead of `sent` while the receiver's partition has been read further than the sender's.
+    /// Can be ahead of `sent`, if the receiver's partition has been read further than the sender's.
     received: u64,
     in_transit: VecDeque<Message>,
 }
 
-impl MailBook {
+impl MessageChecker {
     pub fn new(partitions: u16) -> Self {
         Self { partitions, channels: BTreeMap::new() }
     }
