@@ -1,4 +1,4 @@
-//! The commands in the README and under `docs/`, taken from the Markdown and run.
+//! Runs the commands that the README and the pages under `docs/` show, taking them from the Markdown.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -10,13 +10,14 @@ use crate::support::*;
 
 scenarios!(
     the_examples_print_what_they_should on kafka,
-    the_page_of_routes_is_whole_with_no_other_host_to_call on embedded,
+    the_api_reference_renders_every_operation_without_other_hosts on embedded,
 );
 
 const CARGO_RUN: &str = "cargo run --release --";
 
-/// Words that pick a block out, and what it must print. They run in this order, at one shop.
-const RUN: &[(&str, &[&str])] = &[
+/// The text that identifies each example block, and what the block must print. The blocks run in this order, against
+/// one shop.
+const EXAMPLES: &[(&str, &[&str])] = &[
     ("daily_sales.py", &["2 orders, 4000 in minor units"]),
     ("api PUT sellers", &[r#""status":"awaiting_payment""#, r#""amount_due":9900"#]),
     ("examples.purchase", &["is awaiting_payment: 9900 is due at sandbox", "refused: buyer_limit_reached"]),
@@ -24,30 +25,39 @@ const RUN: &[(&str, &[&str])] = &[
     ("/v1/switches/quotes", &[r#"{"name":"quotes","shed":true}"#]),
 ];
 
-/// The other blocks. Of those that no test runs, the flags are checked.
-const OTHERS: &[&str] = &[
-    // Each has a test of its own below.
+/// The text that identifies each remaining block outside the tutorial. Where no test runs a block, its flags are
+/// still checked.
+const OTHER_BLOCKS: &[&str] = &[
+    // Each of these four blocks has its own test below.
     "tillroll restore",
     "tillroll bench",
     "tillroll import",
     "cargo run",
-    // `secure_connections` runs it.
+    // The tests in `operations::secure_connections` run this block.
     "kafka-acls.sh",
-    // These are parts of CI or of the long run.
+    // CI or `tests/run --long` runs these commands.
     "tests/run",
-    // These need servers elsewhere, or Docker.
+    // No test runs these blocks, because they need remote servers or Docker.
     "/run/secrets",
     "docker compose",
 ];
 
-/// Every block of code in this language.
+/// Every code block in this language, from every page of the manual.
 fn blocks(language: &str) -> Vec<String> {
     let files = [".", "docs"].into_iter().flat_map(|folder| fs::read_dir(folder).unwrap());
     let mut pages: Vec<_> = files.map(|file| file.unwrap().path()).collect();
     pages.retain(|path| path.extension().is_some_and(|extension| extension == "md"));
     pages.sort();
     let text: String = pages.iter().map(|page| fs::read_to_string(page).unwrap()).collect();
-    let fenced = text.split("```").skip(1).step_by(2);
+    blocks_in(&text, language)
+}
+
+fn tutorial_blocks(language: &str) -> Vec<String> {
+    blocks_in(&fs::read_to_string("docs/tutorial.md").unwrap(), language)
+}
+
+fn blocks_in(markdown: &str, language: &str) -> Vec<String> {
+    let fenced = markdown.split("```").skip(1).step_by(2);
     fenced.filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n')).map(String::from).collect()
 }
 
@@ -56,7 +66,7 @@ fn block_with(words: &str) -> String {
     found.unwrap_or_else(|| panic!("no block has `{words}`"))
 }
 
-/// A shell in `folder`, with the binary on its `PATH` and none of the caller's own settings for it.
+/// A shell in `folder`, with the binary on its `PATH` and none of the caller's `TILLROLL_*` variables.
 fn shell(folder: &Path, script: &str) -> Command {
     let (binary, mut shell) = (tillroll(), Command::new("bash"));
     for (name, _) in binary.get_envs() {
@@ -72,20 +82,23 @@ fn shell(folder: &Path, script: &str) -> Command {
     shell
 }
 
+/// Replaces the default address, and moves the manual's future dates on by a century so that they stay in the future.
+fn adapt_script(script: &str, address: &str) -> String {
+    script.replace("127.0.0.1:8080", address).replace("localhost:8080", address).replace("\"2030-", "\"2130-")
+}
+
 fn point_at(command: &mut Command, namespace: &Namespace) {
     for [flag, value] in namespace.flags().as_chunks().0 {
         command.env(flag.replace("--", "TILLROLL_").to_uppercase(), value);
     }
 }
 
-/// Runs commands at this shop instead of the default address, in a folder that has only `docs`.
+/// Runs a script against this shop instead of the default address, in a folder that contains only `docs`.
 async fn run_at(shop: &Shop, script: &str) -> String {
     let (folder, address) = (TempDir::new().unwrap(), shop.server.url.trim_start_matches("http://"));
     std::os::unix::fs::symlink(PathBuf::from("docs").canonicalize().unwrap(), folder.path().join("docs"))
         .unwrap();
-    let script = script.replace("127.0.0.1:8080", address).replace("localhost:8080", address);
-    // The manual's times to come must stay so.
-    let mut shell = shell(folder.path(), &script.replace("=…", "=$KEY").replace("\"2030-", "\"2130-"));
+    let mut shell = shell(folder.path(), &adapt_script(script, address).replace("=…", "=$KEY"));
     shell.envs([("KEY", ADMIN_KEY), ("TILLROLL_ADMIN_KEY", ADMIN_KEY)]);
     if let Some(namespace) = shop.storage.namespace() {
         point_at(&mut shell, namespace);
@@ -95,8 +108,9 @@ async fn run_at(shop: &Shop, script: &str) -> String {
 
 #[test]
 fn every_block_of_commands_is_accounted_for() {
-    for block in blocks("sh") {
-        let mut known = RUN.iter().map(|(words, _)| words).chain(OTHERS);
+    let tutorial = tutorial_blocks("sh");
+    for block in blocks("sh").into_iter().filter(|block| !tutorial.contains(block)) {
+        let mut known = EXAMPLES.iter().map(|(words, _)| words).chain(OTHER_BLOCKS);
         assert!(known.any(|words| block.contains(words)), "{} does not know this block:\n{block}", file!());
     }
 }
@@ -130,7 +144,7 @@ async fn the_examples_print_what_they_should(shop: &Shop) {
     shop.order(cart("cat", &[("mug", 2)])).await.created();
     shop.stock_becomes("mug", available(5).reserved(2).sold(3)).await;
     shop.storage.wait_for_read_models().await;
-    // So that the consumer meets every event twice.
+    // Publishes every event a second time, to check that the example consumer ignores repeats.
     let repeat = r#"for partition in 0 1 2 3; do
         topic=(-b "$TILLROLL_KAFKA" -t "$TILLROLL_NAMESPACE.tillroll.orders" -p $partition -K '|')
         kcat -C -e "${topic[@]}" > events && kcat -P "${topic[@]}" < events
@@ -139,9 +153,27 @@ async fn the_examples_print_what_they_should(shop: &Shop) {
 
     let [query] = &blocks("sql")[..] else { panic!("each query needs its expected rows here") };
     assert_eq!(shop.storage.sql(&query.replace("tillroll.", "")).await.unwrap(), ["mug|3"]);
-    for (words, printed) in RUN {
+    for (words, printed) in EXAMPLES {
         assert_says(&run_at(shop, &block_with(words)).await, printed);
     }
+}
+
+/// The tutorial starts its own server, and shows each step's output in a `text` block.
+#[tokio::test]
+async fn the_tutorial_refunds_an_order_and_prints_what_it_shows() {
+    let folder = TempDir::new().unwrap();
+    let stop_server_on_failure = "trap 'kill $(jobs -p) 2> /dev/null || true' EXIT\n";
+    let steps = adapt_script(&tutorial_blocks("sh").concat(), &free_address().to_string());
+    let mut shell = shell(folder.path(), &format!("{stop_server_on_failure}{steps}"));
+
+    let output = Process::run(&mut shell).await.succeeded();
+
+    let mut printed = output.lines();
+    for shown in tutorial_blocks("text").concat().lines() {
+        assert!(printed.any(|line| line == shown), "`{shown}` is missing or out of order in:\n{output}");
+    }
+    assert!(output.contains(r#""refunded_cash":11000,"net_payable":22000"#), "{output}");
+    assert!(output.contains("every invariant holds"), "{output}");
 }
 
 #[tokio::test]
@@ -158,7 +190,7 @@ async fn the_example_of_bench_makes_orders() {
 async fn the_example_of_an_import_adds_what_was_typed_into_its_template() {
     let (shop, block) = (Shop::open(Storage::embedded(), &[]).await, block_with("tillroll import"));
     let (template, import) = block.split_once('\n').unwrap();
-    // A file is known by its contents, so it may as well be saved as CSV.
+    // The server detects a file's format from its contents, so CSV text under an xlsx name works.
     let fill_in = r"test -s products.xlsx; printf 'seller_id,product_id,name,price\nacme,mug,Mug,9.5\n' > products.xlsx";
 
     run_at(&shop, &[template, fill_in, import].join("\n")).await;
@@ -196,7 +228,7 @@ async fn a_binary_installed_from_the_checkout_works_outside_it() {
     install_and_follow_the_readme("--path . --locked").await;
 }
 
-/// It builds the last commit, with the newest libraries that the manifests allow.
+/// `cargo install --git` builds the last commit, with the newest libraries that the manifests allow.
 #[tokio::test]
 #[ignore = "needs a release build"]
 async fn a_binary_installed_from_git_works_outside_the_checkout() {
@@ -213,7 +245,7 @@ async fn build(script: &str) {
     Process::run_for_up_to(Duration::from_hours(1), &mut shell(Path::new("."), script)).await.succeeded();
 }
 
-/// Its other lines set the services up and run the tests, as has been done to get here.
+/// Runs the README's `cargo run` lines. Its other lines start the services and the tests, which are running already.
 async fn follow_the_readme(program: &str, folder: &Path) {
     let (storage, readme) = (Storage::kafka(), fs::read_to_string("README.md").unwrap());
     let lines: Vec<_> =
@@ -226,8 +258,8 @@ async fn follow_the_readme(program: &str, folder: &Path) {
             point_at(&mut shell, storage.namespace().unwrap());
         }
         let mut process = Process::spawn(&mut shell);
-        let last_words = [("demo", "/docs"), ("serve", "Admin key")];
-        if let Some((_, words)) = last_words.iter().find(|(command, _)| line.starts_with(command)) {
+        let ready_messages = [("demo", "/docs"), ("serve", "Admin key")];
+        if let Some((_, words)) = ready_messages.iter().find(|(command, _)| line.starts_with(command)) {
             eventually(async || process.stdout(), |printed| printed.contains(words)).await;
             process.terminate();
         }
@@ -235,7 +267,7 @@ async fn follow_the_readme(program: &str, folder: &Path) {
     }
 }
 
-async fn the_page_of_routes_is_whole_with_no_other_host_to_call(shop: &Shop) {
+async fn the_api_reference_renders_every_operation_without_other_hosts(shop: &Shop) {
     let (profile, mut browser) = (TempDir::new().unwrap(), Command::new("chromium"));
     browser.args(["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--no-proxy-server"]);
     browser.args(["--disable-background-networking", "--disable-component-update", "--disable-sync"]);
