@@ -4,7 +4,7 @@ use crate::support::*;
 
 scenarios!(
     a_key_is_shown_once_and_works_until_it_is_revoked,
-    what_is_the_platforms_is_the_admins_to_set_up,
+    only_the_admin_sets_up_the_platforms_offers,
     a_seller_sees_only_its_own_part_of_the_shop,
     a_seller_manages_its_own_promotions_only,
     a_coupons_code_is_shown_to_those_who_manage_it,
@@ -41,8 +41,8 @@ async fn a_key_is_shown_once_and_works_until_it_is_revoked(shop: &mut Shop) {
     shop.with_bearer(revoked.text("key")).get(&mug).await.problem(401);
 }
 
-/// `contract/access.txt` has what follows from the route alone.
-async fn what_is_the_platforms_is_the_admins_to_set_up(shop: &Shop) {
+/// Permissions that depend only on the route are in `contract/access.txt`. These also depend on the body.
+async fn only_the_admin_sets_up_the_platforms_offers(shop: &Shop) {
     let Roles { seller, storefront, support, buyer } = &shop.roles("ann").await;
 
     let create_venue = |client: &Client| client.post("/v1/venues", venue());
@@ -80,8 +80,8 @@ async fn a_seller_sees_only_its_own_part_of_the_shop(shop: &Shop) {
     for path in ["", "/events", "/refunds"] {
         bolt.get(&format!("{}{path}", order_path(&acmes))).await.problem(404);
     }
-    bolt.act(&format!("/v1/reservations/{}/release", held.id())).await.problem(404);
-    bolt.act(&format!("{}/end", item.path)).await.problem(404);
+    bolt.post_empty(&format!("/v1/reservations/{}/release", held.id())).await.problem(404);
+    bolt.post_empty(&format!("{}/end", item.path)).await.problem(404);
     bolt.refund(&acmes, json!({})).await.problem(404);
     bolt.refund(&shared, units(0, 1)).await.refused(422, "invalid_request");
     shop.stock_becomes("mug", available(2).reserved(1).sold(2)).await;
@@ -114,7 +114,7 @@ async fn a_seller_manages_its_own_promotions_only(shop: &Shop) {
 
     for hidden in [&acmes_discount, &acmes_venue, &acmes_coupon, &acmes_batch] {
         bolt.get(&path_of(hidden, "")).await.problem(404);
-        bolt.steer(hidden, "end").await.problem(404);
+        bolt.post_action(hidden, "end").await.problem(404);
     }
     for request in [
         bolt.get(&path_of(&acmes_batch, "/codes")),
@@ -137,8 +137,8 @@ async fn a_seller_manages_its_own_promotions_only(shop: &Shop) {
         bolt.add_to(&platform, cup),
         bolt.delete(&path_of(&platform, "/products/acme/cup")),
         bolt.patch(&path_of(&platform, ""), json!({"ends_at": seconds_from_now(HOUR)})),
-        bolt.steer(&platform, "end"),
-        bolt.steer(&across, "pause"),
+        bolt.post_action(&platform, "end"),
+        bolt.post_action(&across, "pause"),
     ] {
         request.await.problem(403);
     }
@@ -240,7 +240,7 @@ async fn another_partys_money_is_out_of_reach(shop: &Shop) {
     for request in [
         bob.get(&format!("{}/shipments", order_path(&order))),
         bob.get(&path_of(&club, "")),
-        bob.steer(&club, "cancel"),
+        bob.post_action(&club, "cancel"),
         bob.delete(&path_of(&club, "/mandate")),
         bolt.get(&format!("{}/shipments", order_path(&order))),
         bolt.ship(&order, units(0, 1)),

@@ -1,4 +1,5 @@
-//! What a shop might write instead of using Tillroll. Each takes the same request, and checks no key.
+//! The baselines: what a shop might write instead of using Tillroll. Each takes the same request, and checks no API
+//! key.
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -47,8 +48,8 @@ struct Order {
     quantity: i64,
 }
 
-trait Seller: Send + Sync + 'static {
-    /// Whether the units were sold, durably.
+trait Inventory: Send + Sync + 'static {
+    /// Sells the units durably, and returns whether there were enough.
     fn sell(&self, order: &Order) -> impl Future<Output = Result<bool>> + Send;
 }
 
@@ -62,14 +63,14 @@ pub async fn serve(Args { listen, store }: Args) -> Result<()> {
     Ok(axum::serve(listener, router.into_make_service()).await?)
 }
 
-fn router(seller: impl Seller) -> Router {
-    let seller = Arc::new(seller);
+fn router(inventory: impl Inventory) -> Router {
+    let inventory = Arc::new(inventory);
     let purchase = async move |Path(item_id), Json(Purchase { buyer_id, code, quantity })| {
         if code != CODE {
             return refusal(StatusCode::CONFLICT, "wrong_code");
         }
         let order = Order { item_id, buyer_id, quantity };
-        match seller.sell(&order).await {
+        match inventory.sell(&order).await {
             Ok(true) => (StatusCode::CREATED, Json(order)).into_response(),
             Ok(false) => refusal(StatusCode::CONFLICT, "not_sold"),
             Err(error) => refusal(StatusCode::INTERNAL_SERVER_ERROR, &format!("{error:#}")),
@@ -82,10 +83,10 @@ fn refusal(status: StatusCode, code: &str) -> Response {
     (status, Json(json!({"code": code}))).into_response()
 }
 
-/// The ceiling that HTTP and JSON set: it keeps nothing.
+/// Stores nothing, so it shows the upper bound that HTTP and JSON set.
 struct Bare;
 
-impl Seller for Bare {
+impl Inventory for Bare {
     async fn sell(&self, _: &Order) -> Result<bool> {
         Ok(true)
     }
@@ -118,7 +119,7 @@ impl Postgres {
     }
 }
 
-impl Seller for Postgres {
+impl Inventory for Postgres {
     async fn sell(&self, order: &Order) -> Result<bool> {
         const SELL: &str = "
             WITH taken AS (
@@ -156,7 +157,7 @@ impl Redis {
     }
 }
 
-impl Seller for Redis {
+impl Inventory for Redis {
     async fn sell(&self, order: &Order) -> Result<bool> {
         let mut call = self.script.prepare_invoke();
         for kind in ["stock", "buyers", "orders"] {

@@ -1,4 +1,4 @@
-//! Tillroll's nodes on storage of their own.
+//! Tillroll's nodes, on private storage.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
@@ -13,13 +13,13 @@ use crate::machine::{Job, resident_bytes, run_job};
 use crate::options::Options;
 use crate::support::{ADMIN_KEY, Client, Fields, SELLER, Server, Storage, sale};
 
-/// As `tillroll serve` has it.
+/// The default of `tillroll serve`.
 pub const PARTITIONS: u16 = 4;
-/// More than any rush can buy.
+/// More units than any benchmark can buy.
 pub const AMPLE_QUANTITY: u64 = 1_000_000_000;
-/// Enough to replay and archive the longest history.
-const PATIENCE: Duration = Duration::from_mins(15);
-/// A gauge of lag can be this old, and so read zero after a write.
+/// Enough time to replay and archive the longest history.
+const CATCH_UP_TIMEOUT: Duration = Duration::from_mins(15);
+/// A lag gauge can be this old, so it may still read zero after a write.
 const SAMPLED_EVERY: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy)]
@@ -43,7 +43,7 @@ pub struct Deployment {
 }
 
 impl Deployment {
-    /// With no node started yet.
+    /// Creates a deployment with no node started.
     pub fn new(storage: Storage, layout: Layout, options: &Options) -> Self {
         Self { nodes: Vec::new(), storage, layout, serve_flags: options.serve_flags.clone() }
     }
@@ -56,12 +56,12 @@ impl Deployment {
         Ok(deployment)
     }
 
-    /// Returns the seconds from starting the process to its being ready.
+    /// Starts a node, and returns the seconds that it took to become ready.
     pub async fn add_node(&mut self) -> Result<f64> {
         let Layout { nodes, partitions, projects } = self.layout;
         let roles = if projects { "api,flash,projector" } else { "api,flash" };
         let count = partitions.to_string();
-        // Few pay, and orders that expired would do so in another side's round.
+        // Few orders are paid, and a short lifetime would make them expire during another candidate's round.
         let mut flags = vec!["--roles", roles, "--order-ttl", "12h"];
         if partitions != PARTITIONS {
             flags.extend(["--partitions", &count]);
@@ -75,7 +75,7 @@ impl Deployment {
         while !node.http.get(&url).send().await.is_ok_and(|reply| reply.status() == 200) {
             let is_running = resident_bytes(node.process.id()).is_finite();
             ensure!(
-                is_running && began.elapsed() < PATIENCE,
+                is_running && began.elapsed() < CATCH_UP_TIMEOUT,
                 "a node did not start:\n{}",
                 node.process.stderr()
             );
@@ -89,7 +89,7 @@ impl Deployment {
         Ok(seconds)
     }
 
-    /// Gracefully.
+    /// Stops every node gracefully.
     pub async fn stop(&mut self) {
         for mut node in self.nodes.drain(..) {
             node.process.terminate();
@@ -105,7 +105,7 @@ impl Deployment {
         Client::new(&self.nodes[0], ADMIN_KEY)
     }
 
-    /// A new one. An admin's key would skip the rate limits.
+    /// Issues a storefront key, because an admin's key would skip the rate limits.
     pub async fn storefront_key(&self) -> String {
         self.admin()
             .post("/v1/api-keys", json!({"role": "storefront"}))
@@ -115,25 +115,27 @@ impl Deployment {
             .to_owned()
     }
 
-    /// A new item of [`SELLER`]'s, one to a buyer. In a cluster it is bought through a node that does not own it.
+    /// Puts a new item of [`SELLER`]'s on sale, limited to one per buyer. In a cluster, the target is a node that does
+    /// not own the item.
     pub async fn open_sale(&self, quantity: u64) -> Result<Target> {
         let product = format!("item-{:08x}", rand::random::<u32>());
         let item = self.admin().flash_item(sale(), &product, quantity, 1).await;
-        let url = format!("{}{}/purchases", self.door().await?.url, item.path).parse()?;
+        let url = format!("{}{}/purchases", self.entry_node().await?.url, item.path).parse()?;
         Ok(Target { url, bearer: self.storefront_key().await, code: item.code })
     }
 
     /// The node that purchases are sent to.
-    pub async fn door(&self) -> Result<&Server> {
-        let door = if self.nodes.len() > 1 { (self.hot_owner().await? + 1) % self.nodes.len() } else { 0 };
-        Ok(&self.nodes[door])
+    pub async fn entry_node(&self) -> Result<&Server> {
+        let entry_node =
+            if self.nodes.len() > 1 { (self.hot_owner().await? + 1) % self.nodes.len() } else { 0 };
+        Ok(&self.nodes[entry_node])
     }
 
     pub fn partition_of(&self, key: &str) -> Partition {
         Route::of(key).partition(self.layout.partitions)
     }
 
-    /// A seller other than [`SELLER`] who lives in this partition.
+    /// The id of a seller other than [`SELLER`] who belongs to this partition.
     pub fn seller_in(&self, partition: Partition) -> String {
         let mut sellers = (0..u32::MAX).map(|number| format!("neighbour-{number}"));
         sellers.find(|seller| self.partition_of(seller) == partition).expect("names spread over partitions")
@@ -169,20 +171,20 @@ impl Deployment {
         }
     }
 
-    /// In log records, of the read model that is furthest behind. It is infinite until the server has a sample.
+    /// How many log records the slowest read model is behind. The lag is infinite until the server has a sample.
     pub async fn projection_lag(&self) -> Result<f64> {
         let samples = samples(&self.nodes[0], "tillroll_projection_lag_records").await?;
         let lags = ["sql", "redis", "topics"].map(|model| sum(&samples, &format!("model=\"{model}\"")));
         Ok(lags.into_iter().fold(if samples.is_empty() { f64::INFINITY } else { 0.0 }, f64::max))
     }
 
-    /// Returns once the projectors, if any, have taken in all that was written before the call.
+    /// Waits until the projectors, if any, have applied everything written before the call.
     pub async fn wait_for_projectors(&self) -> Result<()> {
         let began = Instant::now();
         if self.layout.projects {
             sleep(SAMPLED_EVERY).await;
             while self.projection_lag().await? > 0.0 {
-                ensure!(began.elapsed() < PATIENCE, "the projectors did not catch up");
+                ensure!(began.elapsed() < CATCH_UP_TIMEOUT, "the projectors did not catch up");
                 sleep(Duration::from_millis(100)).await;
             }
         }
@@ -191,12 +193,12 @@ impl Deployment {
 
     /// Returns once all that was written before the call is in a checkpoint.
     pub async fn wait_for_checkpoints(&self) -> Result<()> {
-        // An idle owner still logs its horizon now and then.
+        // Allow a small lag, because an idle owner still logs its horizon now and then.
         let (began, few) = (Instant::now(), 4 * u64::from(self.layout.partitions));
         sleep(2 * SAMPLED_EVERY).await;
         for node in &self.nodes {
             while node.metric("checkpoint_lag").await.context("the checkpoints' lag is not reported")? > few {
-                ensure!(began.elapsed() < PATIENCE, "the server did not checkpoint");
+                ensure!(began.elapsed() < CATCH_UP_TIMEOUT, "the server did not checkpoint");
                 sleep(Duration::from_millis(100)).await;
             }
         }

@@ -1,4 +1,4 @@
-//! Real owners on one thread, with a clock that is turned by hand and a log that is durable at once.
+//! Real owners on one thread, with a manual clock and a log whose appends finish at once.
 
 use std::sync::Arc;
 
@@ -25,42 +25,42 @@ use tillroll_infra::log::Outgoing;
 use crate::deployment::AMPLE_QUANTITY;
 use crate::support::{FLASH_PRICE, SELLER};
 
-type Ticket = u64;
+type RequestId = u64;
 
-struct Seat {
-    owner: Owner<Ticket>,
+struct OwnedPartition {
+    owner: Owner<RequestId>,
     next_offset: i64,
-    untaken: Vec<Outgoing>,
+    appended: Vec<Outgoing>,
 }
 
 struct State {
     now: Timestamp,
-    seats: Vec<Seat>,
-    tickets: Ticket,
-    actions: Vec<Action<Ticket>>,
-    answers: Vec<(Ticket, Answer)>,
+    owners: Vec<OwnedPartition>,
+    last_request_id: RequestId,
+    actions: Vec<Action<RequestId>>,
+    answers: Vec<(RequestId, Answer)>,
     effects: Vec<(usize, Effect)>,
 }
 
 impl State {
     /// Steps one owner until it has nothing more to do by itself.
-    fn step(&mut self, partition: usize, input: Input<Ticket>) {
-        let Self { now, seats, actions, answers, effects, .. } = self;
-        let (seat, mut next) = (&mut seats[partition], Some(input));
+    fn step(&mut self, partition: usize, input: Input<RequestId>) {
+        let Self { now, owners, actions, answers, effects, .. } = self;
+        let (owned, mut next) = (&mut owners[partition], Some(input));
         while let Some(input) = next.take() {
-            seat.owner.step(input, *now, actions);
-            if actions.is_empty() || !seat.owner.is_idle() {
-                seat.owner.step(Input::Tick, *now, actions);
+            owned.owner.step(input, *now, actions);
+            if actions.is_empty() || !owned.owner.is_idle() {
+                owned.owner.step(Input::Tick, *now, actions);
             }
             for action in actions.drain(..) {
                 match action {
                     Action::Append(group) => {
-                        let first = seat.next_offset;
-                        seat.next_offset += group.len() as i64;
-                        seat.untaken.extend(group);
-                        next = Some(Input::Appended((first..seat.next_offset).collect()));
+                        let first = owned.next_offset;
+                        owned.next_offset += group.len() as i64;
+                        owned.appended.extend(group);
+                        next = Some(Input::Appended((first..owned.next_offset).collect()));
                     }
-                    Action::Answer(ticket, answer) => answers.push((ticket, answer)),
+                    Action::Answer(request_id, answer) => answers.push((request_id, answer)),
                     Action::Run(effect) => effects.push((partition, effect)),
                     Action::ReadGap { .. } | Action::StepDown => unreachable!("nobody else writes"),
                     Action::Fetch(_) => unreachable!("nothing is archived"),
@@ -69,9 +69,9 @@ impl State {
         }
     }
 
-    fn take_answer(&mut self, ticket: Ticket) -> Option<Answer> {
-        let place = self.answers.iter().position(|(answered, _)| *answered == ticket)?;
-        Some(self.answers.swap_remove(place).1)
+    fn take_answer(&mut self, request_id: RequestId) -> Option<Answer> {
+        let index = self.answers.iter().position(|(answered, _)| *answered == request_id)?;
+        Some(self.answers.swap_remove(index).1)
     }
 }
 
@@ -86,17 +86,18 @@ impl InMemory {
         let settings = Arc::new(Settings::default());
         let bits = || Bits::new(now, Route::CONTROL, rand::random());
         let identity = Identity { log_id: bits().into(), partitions, currency: settings.currency };
-        let seat = |partition| {
+        let owned = |partition| {
             let claim = owner::claim(identity, Cursor::default(), rand::random(), String::new());
             let (record, mut cursor) = (claim.encode(), Cursor::default());
             cursor.read(0, &record).expect("a first claim");
             let (state, settings) = (PartitionState::new(partitions), settings.clone());
-            let bid = TakeOver { partition, state, cursor, claim, settings, seed: rand::random() };
-            let owner = Owner::take_over(bid, now).expect("nobody else bids");
-            Seat { owner, next_offset: cursor.offset, untaken: vec![("claim".into(), record)] }
+            let take_over = TakeOver { partition, state, cursor, claim, settings, seed: rand::random() };
+            let owner = Owner::take_over(take_over, now).expect("nobody else claims the partition");
+            OwnedPartition { owner, next_offset: cursor.offset, appended: vec![("claim".into(), record)] }
         };
-        let seats = (0..partitions).map(seat).collect();
-        let state = State { now, seats, tickets: 0, actions: vec![], answers: vec![], effects: vec![] };
+        let owners = (0..partitions).map(owned).collect();
+        let state =
+            State { now, owners, last_request_id: 0, actions: vec![], answers: vec![], effects: vec![] };
         let storefront = Caller { actor: Actor::Key(bits().into()), scope: Scope::Everyone };
         Self { settings, storefront, state: Mutex::new(state) }
     }
@@ -106,17 +107,17 @@ impl InMemory {
     }
 
     /// Sets the clock, and gives every owner a tick.
-    pub fn turn_clock_to(&self, now: Timestamp) {
+    pub fn set_clock(&self, now: Timestamp) {
         let mut state = self.state.lock();
         state.now = now;
-        (0..state.seats.len()).for_each(|partition| state.step(partition, Input::Tick));
+        (0..state.owners.len()).for_each(|partition| state.step(partition, Input::Tick));
         drop(state);
         self.run_effects();
     }
 
     /// What each partition has appended since the last call.
     pub fn take_records(&self) -> Vec<Vec<Outgoing>> {
-        self.state.lock().seats.iter_mut().map(|seat| std::mem::take(&mut seat.untaken)).collect()
+        self.state.lock().owners.iter_mut().map(|owned| std::mem::take(&mut owned.appended)).collect()
     }
 
     pub fn saga(&self) -> Saga<'_, Self> {
@@ -126,17 +127,17 @@ impl InMemory {
     pub fn put_product(&self, seller_id: SellerId, product_id: ProductId, price: Money, initial_stock: u64) {
         let name = product_id.to_string();
         let product = PutProduct { initial_stock, ..PutProduct::priced(seller_id, product_id, name, price) };
-        finished(self.saga().send(product)).expect("the product is valid");
+        expect_ready(self.saga().send(product)).expect("the product is valid");
     }
 
-    /// A sale of one item, one to a buyer, from now on. It is always the same product.
+    /// Opens a sale of one item, limited to one per buyer. Every sale uses the same product.
     pub fn open_sale(&self, quantity: u64, ends_at: Timestamp) -> FlashItem {
         let (seller_id, product_id): (SellerId, ProductId) =
             (SELLER.parse().expect("an id"), "item-of-the-day".parse().expect("an id"));
         let price = Money(FLASH_PRICE as i64);
         self.put_product(seller_id.clone(), product_id.clone(), price + price, AMPLE_QUANTITY);
         let (route, window) = (Route(rand::random()), Window { starts_at: self.now(), ends_at });
-        // As long as the servers that are measured give.
+        // This matches the `--order-ttl` of the servers that are measured.
         let payment_window_seconds = Some(12 * 3_600);
         let sale = CreateFlashSale {
             route,
@@ -145,13 +146,13 @@ impl InMemory {
             payment_window_seconds,
             quiz_seconds: None,
         };
-        let sale = finished(self.saga().send(sale)).expect("the sale is valid");
+        let sale = expect_ready(self.saga().send(sale)).expect("the sale is valid");
         let item =
             NewItem { seller_id, product_id, price, quantity, limit_per_buyer: 1, shipping: Money::ZERO };
-        finished(flash::add_item(&mut self.saga(), sale.id, item)).expect("there is stock")
+        expect_ready(flash::add_item(&mut self.saga(), sale.id, item)).expect("there is stock")
     }
 
-    /// The whole saga, for a new buyer and under a new idempotency key.
+    /// Runs the whole purchase saga, for a new buyer and under a new idempotency key.
     pub fn buy(&self, item: &FlashItem) -> Order {
         let buyer_id = format!("{:016x}", rand::random::<u64>()).parse().expect("an id");
         let key = RequestKey { key: Digest(rand::random()), request: Digest(rand::random()) };
@@ -159,30 +160,31 @@ impl InMemory {
         let purchase =
             Purchase { item_id: item.id, buyer_id, code, quantity: 1, reference: None, quiz: None };
         let saga = &mut Saga::new(self, self.storefront.clone(), Some(key));
-        finished(flash::purchase(saga, purchase)).expect("the item is on sale")
+        expect_ready(flash::purchase(saga, purchase)).expect("the item is on sale")
     }
 
     fn run_effects(&self) {
         let next = || self.state.lock().effects.pop();
         while let Some((partition, effect)) = next() {
-            let report = finished(effect.run(self));
+            let report = expect_ready(effect.run(self));
             self.state.lock().step(partition, Input::Report(report));
         }
     }
 
     fn answer(&self, request: Request) -> Answer {
-        let is_mail = matches!(request, Request::Deliver(_));
+        let is_delivery = matches!(request, Request::Deliver(_));
         let mut state = self.state.lock();
-        state.tickets += 1;
-        let (ticket, partition) = (state.tickets, request.route().partition(state.seats.len() as u16));
-        state.step(partition.into(), Input::Request(request, ticket));
-        // A delivery reports back before other errands start, because their answers may wait for it.
-        if !is_mail && !state.effects.is_empty() {
+        state.last_request_id += 1;
+        let (request_id, partition) =
+            (state.last_request_id, request.route().partition(state.owners.len() as u16));
+        state.step(partition.into(), Input::Request(request, request_id));
+        // An outbox delivery must report back before other effects start, because their answers may wait for it.
+        if !is_delivery && !state.effects.is_empty() {
             drop(state);
             self.run_effects();
             state = self.state.lock();
         }
-        state.take_answer(ticket).expect("an idle owner has answered")
+        state.take_answer(request_id).expect("an idle owner has answered")
     }
 }
 
@@ -220,6 +222,6 @@ impl WebhookClient for InMemory {
     }
 }
 
-pub fn finished<T>(future: impl Future<Output = T>) -> T {
+pub fn expect_ready<T>(future: impl Future<Output = T>) -> T {
     future.now_or_never().expect("nothing in memory has to be waited for")
 }

@@ -18,14 +18,14 @@ fn seconds<'a>(ticks: impl Iterator<Item = &'a str>) -> f64 {
     ticks.filter_map(|ticks| ticks.parse::<f64>().ok()).sum::<f64>() / TICKS_PER_SECOND
 }
 
-/// User and system time, which stand in `stat` just before those of the children that have ended.
+/// A process's user and system time. In `stat`, these come just before the times of its exited children.
 fn cpu_seconds(pid: u32, with_children: bool) -> f64 {
     let stat = read(pid, "stat");
     let after_name = stat.rsplit(')').next().unwrap_or_default();
     seconds(after_name.split_whitespace().skip(11).take(if with_children { 4 } else { 2 }))
 }
 
-/// Seconds of CPU. A service is every process of its kind on this machine.
+/// Seconds of CPU time. Each service's figure covers every process of that kind on the machine.
 #[derive(Clone, Copy, Default)]
 pub struct Cpu {
     pub server: f64,
@@ -33,7 +33,7 @@ pub struct Cpu {
     pub postgres: f64,
     pub redis: f64,
     pub generator: f64,
-    /// Everything, the kernel's own threads included.
+    /// The whole machine's time, including the kernel's threads.
     pub machine: f64,
 }
 
@@ -74,7 +74,7 @@ impl Cpu {
         }
     }
 
-    /// The server with all that it stands on.
+    /// The time of the server and all the services that it depends on.
     pub fn service(self) -> f64 {
         self.server + self.broker + self.postgres + self.redis
     }
@@ -88,7 +88,7 @@ pub async fn wait_for_lull(servers: &[u32], longest: Duration) {
         sleep(SAMPLE).await;
         let now = Cpu::so_far(servers);
         if now.since(before).service() <= SAMPLE.as_secs_f64() / 10.0 {
-            // Without the program, the kernel still writes in its own time.
+            // If `sync` is missing, the kernel still flushes by itself.
             return drop(tokio::process::Command::new("sync").status().await);
         }
         before = now;
@@ -104,12 +104,12 @@ fn status_bytes(pid: u32, field: &str) -> Option<f64> {
     Some(line.split_whitespace().next()?.parse::<f64>().ok()? * 1024.0)
 }
 
-/// Not a number if the process is gone.
+/// The process's resident memory, or NaN if the process is gone.
 pub fn resident_bytes(pid: u32) -> f64 {
     status_bytes(pid, "VmRSS:").unwrap_or(f64::NAN)
 }
 
-/// The most that it has had resident.
+/// The process's peak resident memory.
 pub fn peak_resident_bytes(pid: u32) -> f64 {
     status_bytes(pid, "VmHWM:").unwrap_or(f64::NAN)
 }

@@ -1,6 +1,7 @@
-//! Every benchmark, in parts. `tests/run --bench` runs it, and `docs/performance.md` gives the method.
+//! The benchmarks. `tests/run --bench` runs them, and `docs/performance.md` gives the method.
 
 mod baseline;
+mod candidate;
 mod chart;
 mod deployment;
 mod in_memory;
@@ -8,7 +9,6 @@ mod machine;
 mod options;
 mod parts;
 mod run;
-mod side;
 #[path = "../support/mod.rs"]
 #[allow(unused, reason = "the tests use the rest")]
 mod support;

@@ -8,8 +8,8 @@ use clap::value_parser;
 use tillroll::bench::Load;
 
 use crate::baseline;
+use crate::candidate::CandidateKind;
 use crate::parts::Part;
-use crate::side::Kind;
 
 #[derive(clap::Parser)]
 #[command(bin_name = "tests/run --bench", disable_help_subcommand = true)]
@@ -22,15 +22,15 @@ pub struct Options {
     pub parts: Vec<Part>,
     #[command(flatten)]
     pub load: Load,
-    /// How many times each side is measured
+    /// How many times each candidate server is measured
     #[arg(long, default_value = "5")]
     pub rounds: NonZeroUsize,
-    /// How long the broker is rushed before anything is measured
+    /// How long the broker is put under load before anything is measured
     #[arg(long, default_value = "40s", value_parser = Load::parse_duration)]
     pub warm_up: Duration,
-    /// Leave every other side out of the parts that compare sides
-    #[arg(long, value_delimiter = ',', value_name = "SIDES")]
-    pub only: Vec<Kind>,
+    /// Measure only these candidates, in the parts that compare several
+    #[arg(long, value_delimiter = ',', value_name = "CANDIDATES")]
+    pub only: Vec<CandidateKind>,
     /// More flags for every `tillroll serve`, separated by spaces
     #[arg(long, value_delimiter = ' ', allow_hyphen_values = true, value_name = "FLAGS")]
     pub serve_flags: Vec<String>,
@@ -67,7 +67,7 @@ pub struct Options {
     /// fail-over: the purchases a second that go on meanwhile
     #[arg(long, default_value = "2000", help_heading = "Parts")]
     pub fail_over_rate: NonZeroU32,
-    /// history: the larger number of settled orders. The smaller is a tenth of it, and the open orders a hundredth
+    /// history: the larger number of finished orders. The smaller is a tenth of it, and the open orders a hundredth
     #[arg(long, default_value_t = 1_000_000, value_parser = value_parser!(u64).range(100..))]
     #[arg(help_heading = "Parts")]
     pub settled_orders: u64,
@@ -87,7 +87,7 @@ pub struct Options {
     pub child: Option<Child>,
 }
 
-// How this program runs itself, for what needs a process of its own.
+// Hidden subcommands with which this program starts itself, for work that needs a separate process.
 #[derive(clap::Subcommand)]
 pub enum Child {
     #[command(hide = true)]

@@ -1,13 +1,13 @@
-//! What the parts of one run share: a warm broker, the peak rate, and the way that sides take turns.
+//! What the parts of one run share: a warm broker, the peak rate, and the order in which candidates are measured.
 
 use std::num::NonZeroU32;
 
 use anyhow::Result;
 use tillroll::bench::{Load, Pace};
 
+use crate::candidate::{AfterRound, Candidate, CandidateKind, RoundPlan};
 use crate::machine::cores;
 use crate::options::Options;
-use crate::side::{Ending, Kind, Side, Trial};
 
 pub struct Run {
     pub options: Options,
@@ -24,54 +24,65 @@ impl Run {
     pub async fn warm_broker(&mut self) -> Result<()> {
         if !std::mem::replace(&mut self.is_warm, true) {
             eprintln!("Warming the broker, in a log that is then thrown away");
-            let trial = Trial::flat_out(
+            let plan = RoundPlan::flat_out(
                 Load { duration: self.options.warm_up, ..self.options.load },
-                Ending::Discard,
+                AfterRound::Discard,
             );
-            Side::start(Kind::Tillroll, &self.options).await?.rush(trial, &self.options).await?;
+            Candidate::start(CandidateKind::Tillroll, &self.options)
+                .await?
+                .run_round(plan, &self.options)
+                .await?;
         }
         Ok(())
     }
 
-    /// From `orders`, or measured now if that has not run.
+    /// The peak rate from the `orders` part. It is measured here if that part has not run.
     pub async fn peak(&mut self) -> Result<f64> {
         if let Some(peak) = self.peak {
             return Ok(peak);
         }
         eprintln!("Measuring the peak");
-        let mut side = Side::start(Kind::Tillroll, &self.options).await?;
+        let mut candidate = Candidate::start(CandidateKind::Tillroll, &self.options).await?;
         for _ in 0..self.options.rounds.get() {
-            side.rush(Trial::flat_out(self.options.load, Ending::Verify), &self.options).await?;
+            candidate
+                .run_round(RoundPlan::flat_out(self.options.load, AfterRound::Verify), &self.options)
+                .await?;
         }
-        Ok(*self.peak.insert(side.rate()))
+        Ok(*self.peak.insert(candidate.rate()))
     }
 
-    pub async fn compare(&self, kinds: &[Kind], trial: Trial) -> Result<Vec<Side>> {
-        let mut sides = Vec::new();
+    pub async fn compare(&self, kinds: &[CandidateKind], plan: RoundPlan) -> Result<Vec<Candidate>> {
+        let mut candidates = Vec::new();
         for &kind in kinds.iter().filter(|kind| self.includes(**kind)) {
-            sides.push(Side::start(kind, &self.options).await?);
+            candidates.push(Candidate::start(kind, &self.options).await?);
         }
         let rounds = self.options.rounds.get();
-        for (turn, index) in self.turns(sides.len()).into_iter().enumerate() {
-            let round = turn / sides.len() + 1;
-            if turn % sides.len() == 0 {
+        for (turn, index) in self.schedule(candidates.len()).into_iter().enumerate() {
+            let round = turn / candidates.len() + 1;
+            if turn % candidates.len() == 0 {
                 eprintln!("Round {round} of {rounds}");
             }
-            // Lingering takes longer than the round itself, so only the last does it.
-            let ending =
-                if trial.ending == Ending::Linger && round < rounds { Ending::Verify } else { trial.ending };
-            sides[index].rush(Trial { ending, ..trial }, &self.options).await?;
+            // Measuring deferred work takes longer than the round itself, so only the last round does it.
+            let after_round = if plan.after_round == AfterRound::MeasureDeferredWork && round < rounds {
+                AfterRound::Verify
+            } else {
+                plan.after_round
+            };
+            candidates[index].run_round(RoundPlan { after_round, ..plan }, &self.options).await?;
         }
-        Ok(sides)
+        Ok(candidates)
     }
 
-    pub fn includes(&self, kind: Kind) -> bool {
+    pub fn includes(&self, kind: CandidateKind) -> bool {
         self.options.only.is_empty() || self.options.only.contains(&kind)
     }
 
-    /// Every side in every round, reversing each round so that none always runs in the wake of the same other.
-    pub fn turns(&self, sides: usize) -> Vec<usize> {
-        let round = |round| (0..sides).map(move |turn| if round % 2 == 0 { turn } else { sides - 1 - turn });
+    /// The candidates' indexes for all rounds. The order reverses each round, so that no candidate always follows the
+    /// same one.
+    pub fn schedule(&self, candidates: usize) -> Vec<usize> {
+        let round = |round| {
+            (0..candidates).map(move |turn| if round % 2 == 0 { turn } else { candidates - 1 - turn })
+        };
         (0..self.options.rounds.get()).flat_map(round).collect()
     }
 

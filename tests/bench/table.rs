@@ -2,7 +2,7 @@
 
 pub const MIB: f64 = 1_048_576.0;
 
-/// Not a number if there are no figures.
+/// Returns NaN if there are no figures.
 pub fn median(figures: impl IntoIterator<Item = f64>) -> f64 {
     let mut figures = Vec::from_iter(figures);
     figures.sort_by(f64::total_cmp);
@@ -16,7 +16,7 @@ pub fn extremes(figures: impl IntoIterator<Item = f64>) -> (f64, f64) {
     figures.into_iter().fold((f64::NAN, f64::NAN), |(low, high), figure| (low.min(figure), high.max(figure)))
 }
 
-/// With commas between the thousands.
+/// Formats a whole number with commas between the thousands.
 pub fn whole(figure: f64) -> String {
     let mut text = decimal(figure, 0);
     let digits = text.bytes().filter(u8::is_ascii_digit).count();
@@ -25,7 +25,7 @@ pub fn whole(figure: f64) -> String {
     text
 }
 
-/// A dash stands for what was not measured.
+/// Formats a figure, or a dash for one that was not measured.
 pub fn decimal(figure: f64, places: usize) -> String {
     if figure.is_finite() { format!("{figure:.places$}") } else { "–".into() }
 }

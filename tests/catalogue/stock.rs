@@ -8,7 +8,7 @@ scenarios!(
     a_product_keeps_what_a_change_omits_and_loses_what_is_null,
     floors_that_are_set_during_a_price_import_are_all_kept,
     a_product_is_changed_without_touching_its_stock_and_restocked_without_going_negative,
-    a_reservation_holds_all_of_its_lines_or_none_until_it_is_settled_once,
+    a_reservation_holds_all_of_its_lines_or_none_and_is_confirmed_or_released_once,
 );
 
 async fn a_product_is_changed_without_touching_its_stock_and_restocked_without_going_negative(shop: &Shop) {
@@ -23,7 +23,7 @@ async fn a_product_is_changed_without_touching_its_stock_and_restocked_without_g
     assert_eq!(shop.stock("mug").await, available(5));
 
     let adjust = |change| shop.adjust_stock("mug", change);
-    for reply in at_once((0..20).map(|_| adjust(json!({"add": 2})))).await {
+    for reply in concurrently((0..20).map(|_| adjust(json!({"add": 2})))).await {
         reply.ok();
     }
     assert_eq!(shop.stock("mug").await, available(45));
@@ -37,7 +37,7 @@ async fn a_product_is_changed_without_touching_its_stock_and_restocked_without_g
     assert_eq!(shop.stock("mug").await, available(7).reserved(3));
 }
 
-async fn a_reservation_holds_all_of_its_lines_or_none_until_it_is_settled_once(shop: &Shop) {
+async fn a_reservation_holds_all_of_its_lines_or_none_and_is_confirmed_or_released_once(shop: &Shop) {
     shop.add_product("mug", 1_000, 9).await;
     shop.add_product("pot", 3_000, 1).await;
     let reserve = |body| shop.post("/v1/reservations", body);
@@ -53,16 +53,16 @@ async fn a_reservation_holds_all_of_its_lines_or_none_until_it_is_settled_once(s
     let released = path_of(first);
     assert_eq!(shop.get(&released).await.ok()["status"], "reserved");
     for _ in 0..2 {
-        assert_eq!(shop.act(&format!("{released}/release")).await.ok()["status"], "released");
+        assert_eq!(shop.post_empty(&format!("{released}/release")).await.ok()["status"], "released");
     }
-    shop.act(&format!("{released}/confirm")).await.problem(409);
+    shop.post_empty(&format!("{released}/confirm")).await.problem(409);
     assert_eq!(shop.stock("mug").await, available(9));
 
     let confirmed = path_of(reserve(reservation(&[("mug", 1), ("pot", 1), ("mug", 2)])).await.created());
     for _ in 0..2 {
-        assert_eq!(shop.act(&format!("{confirmed}/confirm")).await.ok()["status"], "confirmed");
+        assert_eq!(shop.post_empty(&format!("{confirmed}/confirm")).await.ok()["status"], "confirmed");
     }
-    shop.act(&format!("{confirmed}/release")).await.problem(409);
+    shop.post_empty(&format!("{confirmed}/release")).await.problem(409);
     assert_eq!(shop.stock("mug").await, available(6).sold(3));
     assert_eq!(shop.stock("pot").await, available(0).sold(1));
 
@@ -118,7 +118,7 @@ async fn floors_that_are_set_during_a_price_import_are_all_kept(shop: &Shop) {
     };
     tokio::join!(reprice, set_floors);
 
-    for product in at_once(paths().map(|path| shop.get(&path))).await {
+    for product in concurrently(paths().map(|path| shop.get(&path))).await {
         assert_eq!(product.ok()["floor_price"], 500);
     }
 }

@@ -7,7 +7,7 @@ use tillroll_commands::Refusal;
 
 use crate::support::*;
 
-/// Every step of a script gives up by itself. This is for a browser that hangs.
+/// Every step of a script has its own timeout. This limit catches a browser that hangs.
 const MAX_SCRIPT: Duration = Duration::from_mins(10);
 
 scenarios! {

@@ -161,7 +161,7 @@ async fn no_value_in_any_field_is_a_server_error(shop: &Shop) {
         assert_answered(shop.notify(&notice), &notice).await;
     }
 
-    assert_unharmed(shop).await;
+    assert_still_healthy(shop).await;
 }
 
 async fn no_value_about_money_is_a_server_error(shop: &Shop) {
@@ -208,11 +208,11 @@ async fn no_value_about_money_is_a_server_error(shop: &Shop) {
             assert_answered(shop.get(&format!("/v1/{list}={value}")), &json!(value)).await;
         }
     }
-    // None of these wants an event that this shop has, so nothing is sent to an address that is not ours.
+    // No mutation subscribes to an event that this shop has, so nothing is sent to an address outside the test.
     let endpoint = json!({"url": supplier["url"], "event_types": ["venue.ended"]});
     post_mutations(shop, [("/v1/webhook-endpoints".to_owned(), endpoint)]).await;
 
-    assert_unharmed(shop).await;
+    assert_still_healthy(shop).await;
 }
 
 async fn assert_answered(request: Request, body: &Value) {
@@ -225,14 +225,14 @@ async fn post_mutations(shop: &Shop, requests: impl IntoIterator<Item = (String,
         let bodies = mutations(&body);
         join_all(bodies.iter().map(|body| assert_answered(shop.post(&path, body.clone()).new_key(), body)))
             .await;
-        // Were the body itself wrong, every mutation would be refused for that and reach no rule.
+        // The original body must be valid, or every mutation would be refused for the same reason and test nothing.
         let reply = shop.post(&path, body.clone()).new_key().await;
         assert!(matches!(reply.status, 200 | 201 | 409), "{reply:?} to {body}");
     }
 }
 
 /// Whatever was accepted must also fit the read models, or a projector would be stuck on it.
-async fn assert_unharmed(shop: &Shop) {
+async fn assert_still_healthy(shop: &Shop) {
     shop.storage.wait_for_read_models().await;
     shop.get("/readyz").await.ok();
 }

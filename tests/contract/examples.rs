@@ -1,29 +1,29 @@
-//! The document's examples are what the tour sent and got, and stay so.
+//! Keeps the OpenAPI document's examples equal to the requests and replies of the tour.
 
 use serde_json::Map;
 
-use super::snapshots::{assert_unchanged, laid_out};
+use super::snapshots::{assert_unchanged, format_json};
 use crate::support::*;
 
 const FILE: &str = "api/src/routes/document/examples.json";
 
-/// An example stays as it is for as long as only its ids, times and the like would differ.
+/// An example counts as current if only its ids, times and similar values differ.
 pub fn check(toured: Map<String, Value>) {
     let recorded: Value = serde_json::from_str(&std::fs::read_to_string(FILE).unwrap()).unwrap();
     let current = |(name, example): (String, Value)| {
-        let (old, new) = (&recorded[&name], fit_to_show(example));
+        let (old, new) = (&recorded[&name], redacted(example));
         let is_current = old["status"] == new["status"]
             && ["parameters", "request"]
                 .iter()
-                .all(|part| without_chance(&old[part]) == without_chance(&new[part]))
+                .all(|part| without_volatile_values(&old[part]) == without_volatile_values(&new[part]))
             && have_same_fields(&old["reply"], &new["reply"]);
         (name, if is_current { old.clone() } else { new })
     };
-    assert_unchanged(FILE, &laid_out(&toured.into_iter().map(current).collect()));
+    assert_unchanged(FILE, &format_json(&toured.into_iter().map(current).collect()));
 }
 
-/// Short, and without the secrets and addresses of the test's own shop.
-fn fit_to_show(value: Value) -> Value {
+/// Shortens an example, and removes the secrets and addresses of the test's shop.
+fn redacted(value: Value) -> Value {
     let field = |(name, value): (String, Value)| {
         let value = match (name.as_str(), value) {
             ("data", Value::Array(entries)) => entries.into_iter().take(1).collect(),
@@ -31,11 +31,11 @@ fn fit_to_show(value: Value) -> Value {
             ("key" | "secret" | "signature" | "webhook-signature", _) => json!("…"),
             (_, value) => value,
         };
-        (name, fit_to_show(value))
+        (name, redacted(value))
     };
     match value {
         Value::Object(fields) => fields.into_iter().map(field).collect(),
-        Value::Array(entries) => entries.into_iter().map(fit_to_show).collect(),
+        Value::Array(entries) => entries.into_iter().map(redacted).collect(),
         Value::String(text) => match text.split_once("http://127.0.0.1:") {
             Some((before, rest)) => {
                 format!("{before}https://shop.example{}", rest.trim_start_matches(char::is_numeric)).into()
@@ -47,15 +47,15 @@ fn fit_to_show(value: Value) -> Value {
 }
 
 /// Blanks ids, times and codes.
-fn without_chance(value: &Value) -> Value {
+fn without_volatile_values(value: &Value) -> Value {
     match value {
         Value::Object(fields) => {
             let field = |(name, value): (&String, _)| {
-                (name.clone(), if name == "code" { Value::Null } else { without_chance(value) })
+                (name.clone(), if name == "code" { Value::Null } else { without_volatile_values(value) })
             };
             fields.iter().map(field).collect()
         }
-        Value::Array(entries) => entries.iter().map(without_chance).collect(),
+        Value::Array(entries) => entries.iter().map(without_volatile_values).collect(),
         Value::String(text) if text.contains(char::is_numeric) => Value::Null,
         other => other.clone(),
     }

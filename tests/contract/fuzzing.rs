@@ -1,4 +1,4 @@
-//! Schemathesis makes requests from the document, and holds each reply against it.
+//! Schemathesis generates requests from the OpenAPI document, and checks each reply against it.
 
 use super::walk::{FLAGS, walk};
 use super::{is_long_run, python};
@@ -12,7 +12,7 @@ const CHECKS: &str = "not_a_server_error,status_code_conformance,content_type_co
 async fn no_generated_request_gets_a_server_error_or_a_reply_outside_the_schema(shop: &Shop) {
     let toured = walk(shop, "admin", shop.admin()).await;
     let mut receiver = shop.add_receiver(&[]).await;
-    receiver.answer(200, json!({}));
+    receiver.respond_with(200, json!({}));
     let endpoints_before = shop.list("/v1/webhook-endpoints").await;
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("tour.json"), json!(toured).to_string()).unwrap();
@@ -31,7 +31,7 @@ async fn no_generated_request_gets_a_server_error_or_a_reply_outside_the_schema(
     fuzz.args(["--suppress-health-check", "all", "--generation-database", "none", "--warnings", "off"]);
     let report = Process::run_for_up_to(Duration::from_mins(20), &mut fuzz).await.succeeded();
 
-    // It leaves out the route that it read the document from.
+    // Schemathesis leaves out the route that serves the document.
     assert_says(&report, &[&format!("Tested: {}", Operation::all().count() - 1)]);
     let added = shop.list("/v1/webhook-endpoints").await.split_off(endpoints_before.len());
     assert!(

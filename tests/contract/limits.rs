@@ -4,13 +4,13 @@ use std::process::Command;
 
 use tokio::io::AsyncWriteExt;
 
-use super::connections::{connect, head_of_post, last_words};
+use super::connections::{connect, head_of_post, read_until_closed};
 use crate::support::*;
 
 const MEMORY_KIB: usize = 512 << 10;
 const MIB: usize = 1 << 20;
 
-/// Its storage comes along, as it is deleted when dropped.
+/// Starts a server under a memory cap. The caller must keep the storage, which is deleted when dropped.
 async fn capped_shop() -> (Server, Client, Storage) {
     let storage = Storage::embedded();
     let serve = storage.command(&["serve"]);
@@ -80,7 +80,7 @@ async fn a_request_at_a_limit_is_served_and_one_beyond_it_is_refused() {
     ];
     for (name, most, far_beyond, request) in limits {
         request(most).await.acknowledged();
-        for reply in at_once([most + 1, far_beyond, far_beyond].map(request)).await {
+        for reply in concurrently([most + 1, far_beyond, far_beyond].map(request)).await {
             let problem = reply.rejected();
             assert!(problem.mentions(name) && problem["status"] != 409, "{name}: {problem}");
         }
@@ -89,20 +89,20 @@ async fn a_request_at_a_limit_is_served_and_one_beyond_it_is_refused() {
     shop.post_raw("/v1/orders", "[".repeat(MIB)).await.refused(400, "unreadable_request");
     // No JSON takes more memory for its length.
     let zeros = format!("{{\"lines\": [{}0]}}", "0,".repeat(MIB / 2 - 10));
-    for reply in at_once((0..8).map(|_| shop.post_raw("/v1/orders", zeros.clone()))).await {
+    for reply in concurrently((0..8).map(|_| shop.post_raw("/v1/orders", zeros.clone()))).await {
         reply.refused(422, "invalid_request");
     }
     shop.stock_becomes("mug", available(8_999_800).reserved(1_000_200)).await;
 }
 
 #[tokio::test]
-async fn a_request_without_end_is_refused_before_it_has_been_sent() {
+async fn an_endless_request_is_refused_before_it_has_been_sent() {
     let (server, shop, _storage) = capped_shop().await;
     let mebibyte = " ".repeat(MIB);
 
     for path in ["/v1/orders", "/v1/imports/stock"] {
         let announced = connect(&server, &head_of_post(path, "Content-Length: 10000000000")).await;
-        assert_says(&last_words(announced).await, &["413", "too_large"]);
+        assert_says(&read_until_closed(announced).await, &["413", "too_large"]);
     }
 
     for (start, more) in [

@@ -22,7 +22,7 @@ fn python(script: &str) -> Command {
     python
 }
 
-/// The long run sets this, and gives the checks that can use it more work.
+/// Whether this is `tests/run --long`, in which some checks do more work.
 fn is_long_run() -> bool {
     std::env::var_os("TILLROLL_LONG_RUN").is_some()
 }

@@ -4,12 +4,12 @@ use crate::support::*;
 
 const WIDEST_LINE: usize = 160;
 
-/// Wording and examples promise nothing, so they are left out.
+/// Removes descriptions and examples, which are not part of the contract.
 fn without_prose(mut schema: Value) -> String {
     fn strip(value: &mut Value) {
         match value {
             Value::Object(fields) => {
-                // A field that is called `description` has a schema, which is no string.
+                // Keep a field that is named `description`: its value is a schema, not a string.
                 let is_prose = |name: &str, value: &Value| {
                     value.is_string() && ["description", "summary"].contains(&name)
                 };
@@ -22,7 +22,7 @@ fn without_prose(mut schema: Value) -> String {
         }
     }
     strip(&mut schema);
-    laid_out(&schema)
+    format_json(&schema)
 }
 
 async fn printed_without_prose(command: &str) -> String {
@@ -69,7 +69,7 @@ async fn the_command_line_is_as_accepted() {
     assert_unchanged("tests/contract/snapshots/command-line.txt", &pages.join("\n----\n\n"));
 }
 
-/// Compares with the file, or writes it under `tests/run --renew`.
+/// Compares the text with the file, or writes the file under `tests/run --renew`.
 pub fn assert_unchanged(file: &str, text: &str) {
     if std::env::var_os("TILLROLL_RENEW").is_some() {
         return std::fs::write(file, text).unwrap();
@@ -87,16 +87,16 @@ pub fn assert_unchanged(file: &str, text: &str) {
     );
 }
 
-/// JSON in which whatever is short has one line, so that a diff is easy to read.
-pub fn laid_out(value: &Value) -> String {
+/// Formats JSON with each short value on one line, so that a diff is easy to read.
+pub fn format_json(value: &Value) -> String {
     let (open, parts, close): (_, Vec<_>, _) = match value {
         _ if value.to_string().len() <= WIDEST_LINE => return format!("{value}\n"),
         Value::Object(fields) => (
             '{',
-            fields.iter().map(|(name, value)| format!("{}: {}", json!(name), laid_out(value))).collect(),
+            fields.iter().map(|(name, value)| format!("{}: {}", json!(name), format_json(value))).collect(),
             '}',
         ),
-        Value::Array(entries) => ('[', entries.iter().map(laid_out).collect(), ']'),
+        Value::Array(entries) => ('[', entries.iter().map(format_json).collect(), ']'),
         _ => return format!("{value}\n"),
     };
     let parts: Vec<_> = parts.iter().map(|part| part.trim_end().replace('\n', "\n  ")).collect();

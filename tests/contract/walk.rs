@@ -1,4 +1,4 @@
-//! Every route, called by every kind of caller, against the table in `access.txt`.
+//! Runs the tour as each kind of caller, and checks every status against the table in `access.txt`.
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
@@ -9,9 +9,9 @@ use serde_json::Map;
 use super::{examples, tour};
 use crate::support::*;
 
-/// The tour flags a buyer.
+/// The tour needs one cancelled order to be enough to flag a buyer.
 pub const FLAGS: [&str; 2] = ["--strikes-to-flag", "1"];
-/// With [`SELLER`], the party whose things the tour is about.
+/// This buyer and [`SELLER`] own the resources in the tour.
 pub const BUYER: &str = "ann";
 
 scenarios!(
@@ -83,18 +83,18 @@ pub async fn walk(shop: &Shop, column: &str, caller: Client) -> Map<String, Valu
 }
 
 pub struct Walk<'a> {
-    /// For what the tour prepares, unwatched.
+    /// The admin's client, for set-up requests that are not checked against the table.
     pub shop: &'a Shop,
     pub column: &'a str,
     caller: Client,
-    /// By operation: `ok`, or a status.
+    /// Each operation's expected outcome: `ok`, or a status.
     expected: Vec<(&'a str, &'a str)>,
     seen: RefCell<Map<String, Value>>,
     faults: RefCell<Vec<String>>,
 }
 
 impl Walk<'_> {
-    /// A list must have entries, or a stranger's empty page would prove nothing.
+    /// Waits until a list has entries, because otherwise another party's empty page would prove nothing.
     pub async fn get(&self, target: &str) -> Value {
         let has_entries = |reply: &Reply| reply.body["data"] != json!([]);
         eventually(async || self.shop.get(target).await, has_entries).await.ok();
@@ -105,7 +105,7 @@ impl Walk<'_> {
         self.step(Method::POST, target, Some(body), &[]).await
     }
 
-    pub async fn act(&self, target: &str) -> Value {
+    pub async fn post_empty(&self, target: &str) -> Value {
         self.step(Method::POST, target, None, &[]).await
     }
 
@@ -121,8 +121,10 @@ impl Walk<'_> {
         self.step(Method::DELETE, target, None, &[]).await
     }
 
-    /// Where the caller is refused, the admin sends the same request. So the tour goes on, and the request is
-    /// known to be sound. A body that is a string is sent as it is.
+    /// Sends one request, and checks its outcome. A body that is a string is sent unchanged.
+    ///
+    /// If the caller is refused, the admin sends the same request. That proves the request valid, and lets the tour go
+    /// on.
     pub async fn step(
         &self,
         method: Method,
@@ -139,7 +141,7 @@ impl Walk<'_> {
         };
 
         let mut reply = send(&self.caller).await;
-        self.judge(&operation, body.as_ref().unwrap_or(&Value::Null), &reply);
+        self.check_outcome(&operation, body.as_ref().unwrap_or(&Value::Null), &reply);
         if reply.status >= 300 {
             reply = send(self.shop).await;
             assert!(reply.status < 300, "{reply:?}");
@@ -159,7 +161,7 @@ impl Walk<'_> {
         reply.body
     }
 
-    fn judge(&self, operation: &Operation, request: &Value, reply: &Reply) {
+    fn check_outcome(&self, operation: &Operation, request: &Value, reply: &Reply) {
         let name = operation.name();
         let Some((_, expected)) = self.expected.iter().find(|(each, _)| *each == name) else { return };
         let outcome = if reply.status < 300 { "ok".to_owned() } else { reply.status.to_string() };
@@ -178,7 +180,7 @@ impl Walk<'_> {
     }
 }
 
-/// As a word of its own, since an id that we mint may spell anything.
+/// Whether the body has the party's id as a whole word. A generated id may contain it by chance.
 fn names(body: &Value, party: &str) -> bool {
     body.to_string()
         .replace("\\n", " ")

@@ -1,4 +1,4 @@
-//! Clients behind a load balancer: they send to any node, retry under the same key, and note every answer.
+//! Clients behind a load balancer. They send to any node, retry under the same key, and record every reply.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -9,33 +9,33 @@ use tillroll_events::OrderId;
 use tokio::time::{sleep, timeout};
 
 use super::PARTITIONS;
-use super::history::{Deed, History, Progress, Tally, Told};
+use super::history::{CommandKey, History, Outcome, Progress, ReplyCounts};
 use super::nodes::ROLES;
 use crate::support::*;
 
 const RETRY_PAUSE: Duration = Duration::from_millis(50);
-/// How many orders on each partition show that the shop is open.
+/// How many new orders on each partition prove that the shop is serving.
 const ORDERS_AS_PROOF: usize = 15;
 
-enum Silence {
+enum NoReply {
     NotConnected,
     CutOff,
 }
 
 #[derive(Default)]
 pub struct Clients {
-    /// Those that the load balancer sends to, by their place in [`ROLES`].
+    /// The nodes that the load balancer sends to, by their index in [`ROLES`].
     pub nodes: RefCell<BTreeMap<usize, Client>>,
     pub history: RefCell<History>,
 }
 
 impl Clients {
-    pub fn tally(&self) -> Tally {
-        self.history.borrow().tally.clone()
+    pub fn reply_counts(&self) -> ReplyCounts {
+        self.history.borrow().reply_counts.clone()
     }
 
     /// Waits until more orders have been acknowledged on every partition, and returns their ids.
-    pub async fn keep_ordering(&self) -> Vec<String> {
+    pub async fn wait_for_new_orders(&self) -> Vec<String> {
         let known = self.history.borrow().orders.len();
         let by_partition = async || {
             let mut counts = [0; PARTITIONS as usize];
@@ -49,36 +49,43 @@ impl Clients {
     }
 
     /// Sends a command to nodes with this role until it is acknowledged or refused.
-    pub async fn command(&self, deed: Deed, role: &str, request: impl Fn(&Client) -> Request) -> Reply {
-        let (key, began) = (format!("{deed:?}"), Instant::now());
-        let (mut was_cut_off, mut may_have_landed) = (false, false);
-        self.history.borrow_mut().told.insert(deed.clone(), Told::Nothing);
+    pub async fn command(
+        &self,
+        command_key: CommandKey,
+        role: &str,
+        request: impl Fn(&Client) -> Request,
+    ) -> Reply {
+        let (key, began) = (format!("{command_key:?}"), Instant::now());
+        let (mut was_cut_off, mut may_have_succeeded) = (false, false);
+        self.history.borrow_mut().outcomes.insert(command_key.clone(), Outcome::Unknown);
         let reply = loop {
-            assert!(began.elapsed() < 3 * PATIENCE, "{deed:?} never got an answer");
-            // Some hang up early, so that a retry can overtake the try before it.
-            let patience = Duration::from_millis(rand::random_range(1_000..8_000));
-            match self.try_once(request(&self.any_node(role)).key(&key), patience).await {
+            assert!(began.elapsed() < 3 * PATIENCE, "{command_key:?} never got an answer");
+            // Some attempts time out early, so that a retry can overtake the attempt before it.
+            let reply_timeout = Duration::from_millis(rand::random_range(1_000..8_000));
+            match self.try_once(request(&self.any_node(role)).key(&key), reply_timeout).await {
                 Ok(reply) if is_final(&reply) => break reply,
-                Ok(reply) if reply.body["code"] == "outcome_unknown" => may_have_landed = true,
-                // It says that nothing was changed, and some take it at its word.
-                Ok(reply) if !may_have_landed && rand::random_ratio(1, 4) => break reply,
-                Ok(_) | Err(Silence::NotConnected) => {}
-                Err(Silence::CutOff) => (was_cut_off, may_have_landed) = (true, true),
+                Ok(reply) if reply.body["code"] == "outcome_unknown" => may_have_succeeded = true,
+                // This reply promises that nothing changed. Some clients stop here, which tests that promise.
+                Ok(reply) if !may_have_succeeded && rand::random_ratio(1, 4) => break reply,
+                Ok(_) | Err(NoReply::NotConnected) => {}
+                Err(NoReply::CutOff) => (was_cut_off, may_have_succeeded) = (true, true),
             }
             sleep(RETRY_PAUSE).await;
         };
         let history = &mut *self.history.borrow_mut();
         if reply.status < 300 {
-            history.tally.count("acknowledged");
-            history.told.insert(deed, Told::Acknowledged(reply.body["id"].as_str().map(String::from)));
+            history.reply_counts.count("acknowledged");
+            history
+                .outcomes
+                .insert(command_key, Outcome::Acknowledged(reply.body["id"].as_str().map(String::from)));
         } else if !was_cut_off {
-            history.told.insert(deed, Told::Refused);
+            history.outcomes.insert(command_key, Outcome::Refused);
         }
         reply
     }
 
-    /// For a request that the history has no place for, such as one that sets up a sale.
-    pub async fn insist(&self, request: impl Fn(&Client) -> Request) -> Reply {
+    /// Retries a request that the history does not track, such as one that sets up a sale.
+    pub async fn retry_until_final(&self, request: impl Fn(&Client) -> Request) -> Reply {
         let (key, began) = (format!("{:x}", rand::random::<u64>()), Instant::now());
         loop {
             assert!(began.elapsed() < 3 * PATIENCE, "a request never got an answer");
@@ -89,45 +96,46 @@ impl Clients {
         }
     }
 
-    /// Reads a resource once, and returns the status. It must show all that was known before the read began.
+    /// Reads a resource once, and returns the status. Asserts that the reply shows everything that was known before the
+    /// read began.
     pub async fn read(&self, node: &Client, path: &str) -> Option<u16> {
         let known = self.history.borrow().seen.get(path).copied().unwrap_or_default();
         let reply = self.try_once(node.get(path), PATIENCE).await.ok()?;
         if reply.status == 200 {
             let shown = Progress::of(&reply.body);
-            assert_eq!(shown.or_further(known), shown, "a stale read, after {known:?} was known: {reply:?}");
+            assert_eq!(shown.max(known), shown, "a stale read, after {known:?} was known: {reply:?}");
             let history = &mut *self.history.borrow_mut();
-            history.see(path, &reply.body);
-            history.tally.count("read");
+            history.observe(path, &reply.body);
+            history.reply_counts.count("read");
         }
         Some(reply.status)
     }
 
     pub fn any_node(&self, role: &str) -> Client {
         let nodes = self.nodes.borrow();
-        let fitting = nodes.iter().filter(|(place, _)| ROLES[**place].contains(role));
+        let fitting = nodes.iter().filter(|(index, _)| ROLES[**index].contains(role));
         fitting.choose(&mut rand::rng()).unwrap().1.clone()
     }
 
-    /// Only what was acknowledged is ever asked for, so a 404 is a fault, as is any 5xx but 503.
-    async fn try_once(&self, request: Request, patience: Duration) -> Result<Reply, Silence> {
-        let outcome = timeout(patience, request.try_send()).await;
-        let tally = &mut self.history.borrow_mut().tally;
+    /// Clients only ask for acknowledged resources, so a 404 fails the test, as does any 5xx but 503.
+    async fn try_once(&self, request: Request, reply_timeout: Duration) -> Result<Reply, NoReply> {
+        let outcome = timeout(reply_timeout, request.try_send()).await;
+        let reply_counts = &mut self.history.borrow_mut().reply_counts;
         match outcome {
             Ok(Ok(reply)) => {
                 assert!(matches!(reply.status, 200..300 | 409 | 429 | 503), "{reply:?}");
                 if reply.status >= 300 {
-                    tally.count(reply.body.text("code"));
+                    reply_counts.count(reply.body.text("code"));
                 }
                 Ok(reply)
             }
             Ok(Err(error)) if error.is_connect() => {
-                tally.count("not connected");
-                Err(Silence::NotConnected)
+                reply_counts.count("not connected");
+                Err(NoReply::NotConnected)
             }
             _ => {
-                tally.count("cut off");
-                Err(Silence::CutOff)
+                reply_counts.count("cut off");
+                Err(NoReply::CutOff)
             }
         }
     }

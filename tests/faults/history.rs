@@ -5,9 +5,9 @@ use std::fmt;
 
 use crate::support::*;
 
-/// A command, by what tells it from every other in the log.
+/// Identifies one command, both for the client that sent it and in the log.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub enum Deed {
+pub enum CommandKey {
     Order { reference: String },
     Payment { order_id: String },
     Cancellation { order_id: String },
@@ -15,19 +15,19 @@ pub enum Deed {
     Credit { amount: u64 },
 }
 
-/// For each time that a command took effect, the id of its order or refund.
-pub type Deeds = HashMap<Deed, Vec<String>>;
+/// The commands in the log. Each has the id of its order or refund, once for each time that it took effect.
+pub type LoggedCommands = HashMap<CommandKey, Vec<String>>;
 
 #[derive(Debug)]
-pub enum Told {
-    /// With the id in the reply, if it had one.
+pub enum Outcome {
+    /// The command succeeded. This holds the id in the reply, if there was one.
     Acknowledged(Option<String>),
     Refused,
-    /// A try was never answered, and may be carried out even after a later one was refused.
-    Nothing,
+    /// An attempt was never answered, so it may take effect even after a later attempt was refused.
+    Unknown,
 }
 
-/// How far a resource has come, by those of its fields that only grow in this load.
+/// A resource's progress, measured by the fields that only grow under this workload.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Progress([u64; 5]);
 
@@ -39,51 +39,55 @@ impl Progress {
         Self([number("paid"), number("refunded"), number("balance"), number("sold"), has_ended.into()])
     }
 
-    pub fn or_further(self, other: Self) -> Self {
+    pub fn max(self, other: Self) -> Self {
         Self(std::array::from_fn(|field| self.0[field].max(other.0[field])))
     }
 }
 
 #[derive(Default)]
 pub struct History {
-    pub told: HashMap<Deed, Told>,
+    pub outcomes: HashMap<CommandKey, Outcome>,
     /// The ids of the acknowledged orders, oldest first.
     pub orders: Vec<String>,
-    /// The furthest that any answer has shown each resource, by its path.
+    /// The furthest progress that any reply has shown for each resource, by path.
     pub seen: HashMap<String, Progress>,
-    pub tally: Tally,
+    pub reply_counts: ReplyCounts,
 }
 
 impl History {
-    pub fn see(&mut self, path: &str, resource: &Value) {
+    pub fn observe(&mut self, path: &str, resource: &Value) {
         let seen = self.seen.entry(path.into()).or_default();
-        *seen = seen.or_further(Progress::of(resource));
+        *seen = seen.max(Progress::of(resource));
     }
 
-    pub fn disagreements(&self, in_log: &Deeds) -> Vec<String> {
+    pub fn disagreements(&self, in_log: &LoggedCommands) -> Vec<String> {
         let mut faults = Vec::new();
-        for (deed, told) in &self.told {
-            let logged = in_log.get(deed).map_or(&[][..], Vec::as_slice);
-            let agrees = match (told, logged) {
-                (Told::Acknowledged(id), [once]) => id.as_ref().is_none_or(|id| id == once),
-                (Told::Refused, []) | (Told::Nothing, [] | [_]) => true,
+        for (command_key, outcome) in &self.outcomes {
+            let logged = in_log.get(command_key).map_or(&[][..], Vec::as_slice);
+            let agrees = match (outcome, logged) {
+                (Outcome::Acknowledged(id), [once]) => id.as_ref().is_none_or(|id| id == once),
+                (Outcome::Refused, []) | (Outcome::Unknown, [] | [_]) => true,
                 _ => false,
             };
             if !agrees {
-                faults.push(format!("{deed:?}: the client was told {told:?}, and the log has {logged:?}"));
+                faults.push(format!(
+                    "{command_key:?}: the client was told {outcome:?}, and the log has {logged:?}"
+                ));
             }
         }
-        let unasked = in_log.keys().filter(|deed| !self.told.contains_key(deed));
-        faults.extend(unasked.map(|deed| format!("{deed:?} is in the log, and nobody asked for it")));
+        let unrequested = in_log.keys().filter(|command_key| !self.outcomes.contains_key(command_key));
+        faults.extend(
+            unrequested.map(|command_key| format!("{command_key:?} is in the log, and nobody asked for it")),
+        );
         faults
     }
 }
 
-/// How often each kind of answer came, or none did.
+/// How often clients got each kind of reply, or no reply.
 #[derive(Debug, Clone, Default)]
-pub struct Tally(BTreeMap<String, u64>);
+pub struct ReplyCounts(BTreeMap<String, u64>);
 
-impl Tally {
+impl ReplyCounts {
     pub fn count(&mut self, kind: &str) {
         *self.0.entry(kind.into()).or_default() += 1;
     }
@@ -92,7 +96,7 @@ impl Tally {
         self.0.get(kind).copied().unwrap_or(0)
     }
 
-    /// The answers with status 503.
+    /// The number of replies with status 503.
     pub fn failures(&self) -> u64 {
         self.of("unavailable") + self.of("outcome_unknown")
     }
@@ -103,7 +107,7 @@ impl Tally {
     }
 }
 
-impl fmt::Display for Tally {
+impl fmt::Display for ReplyCounts {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         let kinds = Vec::from_iter(self.0.iter().map(|(kind, count)| format!("{count} {kind}")));
         formatter.write_str(&kinds.join(", "))
@@ -111,22 +115,23 @@ impl fmt::Display for Tally {
 }
 
 #[test]
-fn a_command_that_was_lost_doubled_swapped_or_refused_in_vain_is_found_out() {
-    let deed = Deed::Credit { amount: 1 };
-    let agree = |told: Option<Told>, ids: &[&str]| {
+fn a_lost_duplicated_swapped_or_falsely_refused_command_is_detected() {
+    let command_key = CommandKey::Credit { amount: 1 };
+    let agree = |outcome: Option<Outcome>, ids: &[&str]| {
         let history = History {
-            told: told.map(|told| (deed.clone(), told)).into_iter().collect(),
+            outcomes: outcome.map(|outcome| (command_key.clone(), outcome)).into_iter().collect(),
             ..History::default()
         };
-        let in_log = Deeds::from([(deed.clone(), ids.iter().map(ToString::to_string).collect())]);
+        let in_log =
+            LoggedCommands::from([(command_key.clone(), ids.iter().map(ToString::to_string).collect())]);
         history.disagreements(&in_log).is_empty()
     };
     let logs: [&[&str]; 4] = [&[], &["a"], &["b"], &["a", "a"]];
     assert_eq!(
-        logs.map(|ids| agree(Some(Told::Acknowledged(Some("a".into()))), ids)),
+        logs.map(|ids| agree(Some(Outcome::Acknowledged(Some("a".into()))), ids)),
         [false, true, false, false]
     );
-    assert_eq!(logs.map(|ids| agree(Some(Told::Refused), ids)), [true, false, false, false]);
-    assert_eq!(logs.map(|ids| agree(Some(Told::Nothing), ids)), [true, true, true, false]);
+    assert_eq!(logs.map(|ids| agree(Some(Outcome::Refused), ids)), [true, false, false, false]);
+    assert_eq!(logs.map(|ids| agree(Some(Outcome::Unknown), ids)), [true, true, true, false]);
     assert!(!agree(None, &["a"]));
 }

@@ -1,43 +1,43 @@
-//! Real nodes under a mixed load, hurt in one way after another. After each fault, what the clients were
-//! told is checked against the log, and the log and the read models by `tillroll verify`.
+//! Injects one fault after another into real nodes and services, under a mixed workload. After each fault, the replies
+//! that clients got are checked against the log, and `tillroll verify` checks the log and the read models.
 //!
-//! `TILLROLL_FAULT=Frozen` runs only the faults with that in their name.
+//! `TILLROLL_FAULT=Frozen` runs only the faults with that word in their name.
 
 #[allow(dead_code, unused_imports, unused_macros, reason = "the other tests use the rest")]
 #[path = "../support/mod.rs"]
 mod support;
 
+mod broker_faults;
 mod clients;
-mod crowd;
 mod history;
-mod ledger;
+mod log_audit;
+mod node_faults;
 mod nodes;
-mod of_brokers;
-mod of_nodes;
-mod of_stores;
 mod proxy;
+mod store_faults;
+mod workload;
 
 use std::env;
 use std::io::Write;
 
 use self::clients::Clients;
-use self::crowd::Crowd;
-use self::ledger::Ledger;
+use self::log_audit::LogAudit;
 use self::nodes::Nodes;
 use self::proxy::Proxy;
+use self::workload::Workload;
 use crate::support::*;
 
 const PARTITIONS: u16 = 4;
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn faults_on_one_broker() {
-    endure(1).await;
+    run_all_faults(1).await;
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 #[ignore = "tests/run --faults runs it"]
 async fn faults_on_three_brokers() {
-    endure(3).await;
+    run_all_faults(3).await;
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -70,44 +70,44 @@ impl Fault {
         Self::RollingRestart,
     ];
 
-    /// Does the harm, waits for proof that it has bitten, and mends what it broke. Returns the proof.
-    async fn strike(self, rig: &mut Rig<'_>) -> String {
+    /// Injects the fault, waits for evidence that it had an effect, and repairs it. Returns that evidence as text.
+    async fn inject(self, harness: &mut Harness<'_>) -> String {
         match self {
-            Self::RedisAndPostgresDown => rig.stop_redis_and_postgres().await,
-            Self::OwnerKilled => rig.kill_an_owner().await,
-            Self::OwnerFrozen => rig.freeze_an_owner().await,
-            Self::OwnerFrozenInMidAppend => rig.freeze_an_owner_in_mid_append().await,
-            Self::RepliesDropped => rig.drop_replies().await,
-            Self::BrokerRestarted => rig.restart_a_broker().await,
-            Self::LeaderLost => rig.kill_a_leader().await,
-            Self::RedisWiped => rig.wipe_redis().await,
-            Self::PostgresRestored => rig.restore_postgres().await,
-            Self::RivalProjectors => rig.pit_projectors_against_each_other().await,
-            Self::RollingRestart => rig.restart_every_node().await,
+            Self::RedisAndPostgresDown => harness.stop_redis_and_postgres().await,
+            Self::OwnerKilled => harness.kill_an_owner().await,
+            Self::OwnerFrozen => harness.freeze_an_owner().await,
+            Self::OwnerFrozenInMidAppend => harness.freeze_an_owner_in_mid_append().await,
+            Self::RepliesDropped => harness.drop_replies().await,
+            Self::BrokerRestarted => harness.restart_a_broker().await,
+            Self::LeaderLost => harness.kill_a_leader().await,
+            Self::RedisWiped => harness.wipe_redis().await,
+            Self::PostgresRestored => harness.restore_postgres().await,
+            Self::RivalProjectors => harness.run_rival_projectors().await,
+            Self::RollingRestart => harness.restart_every_node().await,
         }
     }
 }
 
-/// One shop, which lives through every fault.
-struct Rig<'a> {
+/// The one shop that goes through every fault, and the means to inject them.
+struct Harness<'a> {
     brokers: u16,
     services: &'a Services,
     proxy: &'a Proxy,
     storage: &'a Storage,
     clients: &'a Clients,
     nodes: Nodes<'a>,
-    ledger: Ledger<'a>,
+    log_audit: LogAudit<'a>,
 }
 
-async fn endure(brokers: u16) {
+async fn run_all_faults(brokers: u16) {
     let proxy_port = free_ports(brokers * PORTS_PER_BROKER);
     let services = &Services::new(brokers).advertising(proxy_port);
     let proxy = &Proxy::start(proxy_port, services.kafka_port(), brokers).await;
     services.start(&[]).await;
     let (storage, clients) = (&services.storage().await, &Clients::default());
-    let (nodes, ledger) = (Nodes::start(storage, clients).await, Ledger::new(storage));
-    let mut rig = Rig { brokers, services, proxy, storage, clients, nodes, ledger };
-    let crowd = Crowd::gather(clients).await;
+    let (nodes, log_audit) = (Nodes::start(storage, clients).await, LogAudit::new(storage));
+    let mut harness = Harness { brokers, services, proxy, storage, clients, nodes, log_audit };
+    let workload = Workload::set_up(clients).await;
 
     let rounds = env::var("TILLROLL_FAULT_ROUNDS").map_or(1, |rounds| rounds.parse().unwrap());
     let only = env::var("TILLROLL_FAULT").unwrap_or_default();
@@ -115,80 +115,85 @@ async fn endure(brokers: u16) {
     let faults = faults.filter(|fault| *fault != Fault::LeaderLost || brokers > 1);
     assert!(faults.clone().next().is_some(), "no fault on {brokers} broker(s) has {only} in its name");
     for fault in std::iter::repeat_n(faults, rounds).flatten() {
-        rig.live_through(fault, &crowd).await;
+        harness.run_fault(fault, &workload).await;
     }
-    rig.take_stock(&crowd).await;
+    harness.check_final_state(&workload).await;
 }
 
-impl Rig<'_> {
-    async fn live_through(&mut self, fault: Fault, crowd: &Crowd<'_>) {
+impl Harness<'_> {
+    async fn run_fault(&mut self, fault: Fault, workload: &Workload<'_>) {
         let clients = self.clients;
-        self.ledger.catch_up().await;
-        let (claims, ignored, answers) = (self.ledger.claims, self.ledger.ignored, clients.tally());
-        let acknowledged = || clients.tally().since(&answers).of("acknowledged");
-        let trial = async {
-            clients.keep_ordering().await;
+        self.log_audit.catch_up().await;
+        let (claims, ignored, answers) =
+            (self.log_audit.claims, self.log_audit.ignored, clients.reply_counts());
+        let acknowledged = || clients.reply_counts().since(&answers).of("acknowledged");
+        let fault_run = async {
+            clients.wait_for_new_orders().await;
             let before = acknowledged();
-            let proof = fault.strike(self).await;
+            let proof = fault.inject(self).await;
             let during = acknowledged() - before;
-            self.nodes.settle().await;
-            clients.keep_ordering().await;
+            self.nodes.wait_for_rebalance().await;
+            clients.wait_for_new_orders().await;
             (proof, [before, during, acknowledged() - before - during])
         };
-        let (proof, [before, during, after]) = crowd.shop_during(trial).await;
+        let (proof, [before, during, after]) = workload.run_during(fault_run).await;
 
-        self.ledger.catch_up().await;
-        let (claims, ignored) = (self.ledger.claims - claims, self.ledger.ignored - ignored);
+        self.log_audit.catch_up().await;
+        let (claims, ignored) = (self.log_audit.claims - claims, self.log_audit.ignored - ignored);
         report(&format!(
             "{fault:?}: {proof}\n  acknowledged {before} before, {during} during and {after} after; \
              {claims} take-overs; {ignored} records ignored\n  {}",
-            clients.tally().since(&answers)
+            clients.reply_counts().since(&answers)
         ));
-        self.check(crowd);
+        self.check(workload);
         self.nodes.wait_for_projectors().await;
         self.storage.run(&["verify"]).await.succeeded();
     }
 
-    fn check(&self, crowd: &Crowd) {
+    fn check(&self, workload: &Workload) {
         self.nodes.assert_no_panics();
-        let disagreements = self.clients.history.borrow().disagreements(&self.ledger.deeds);
+        let disagreements = self.clients.history.borrow().disagreements(&self.log_audit.commands);
         assert!(disagreements.is_empty(), "{}", disagreements.join("\n"));
-        for (goods, supply) in crowd.supplies() {
-            let taken = self.ledger.taken(&goods);
+        for (goods, supply) in workload.supplies() {
+            let taken = self.log_audit.taken(&goods);
             assert!(taken <= supply, "orders have taken {taken} of {goods}, of which there are {supply}");
         }
     }
 
-    /// Whatever was held for a try that died comes back, and the read models take in the whole log.
-    async fn take_stock(&mut self, crowd: &Crowd<'_>) {
-        let products = crowd.products();
-        let astray = async || {
-            self.ledger.catch_up().await;
-            let mut astray = Vec::new();
+    /// Checks that stock held for abandoned attempts is released, and that the read models apply the whole log.
+    async fn check_final_state(&mut self, workload: &Workload<'_>) {
+        let products = workload.products();
+        let mismatches = async || {
+            self.log_audit.catch_up().await;
+            let mut mismatches = Vec::new();
             for product in &products {
-                let stock = &self.clients.insist(|node| node.get(&product_path(product))).await.ok()["stock"];
-                if stock.number("reserved") > 0 || stock.number("sold") != self.ledger.taken(product) {
-                    astray.push(format!("{product}: {stock}"));
+                let stock = &self
+                    .clients
+                    .retry_until_final(|node| node.get(&product_path(product)))
+                    .await
+                    .ok()["stock"];
+                if stock.number("reserved") > 0 || stock.number("sold") != self.log_audit.taken(product) {
+                    mismatches.push(format!("{product}: {stock}"));
                 }
             }
-            astray
+            mismatches
         };
-        eventually(astray, Vec::is_empty).await;
-        self.check(crowd);
+        eventually(mismatches, Vec::is_empty).await;
+        self.check(workload);
         self.storage.wait_for_read_models().await;
 
-        let tally = self.clients.tally();
+        let reply_counts = self.clients.reply_counts();
         for shortage in ["sold_out", "out_of_stock", "coupon_unavailable"] {
             assert!(
-                tally.of(shortage) > 0,
+                reply_counts.of(shortage) > 0,
                 "nobody was told {shortage}, so nothing could have been oversold"
             );
         }
-        report(&format!("In all, on {} broker(s): {tally}", self.brokers));
+        report(&format!("In all, on {} broker(s): {reply_counts}", self.brokers));
     }
 }
 
-/// Past the test harness, which would show it only on a failure.
+/// Prints directly to stderr, because the test harness shows captured output only on a failure.
 fn report(text: &str) {
     std::io::stderr().write_all(format!("{text}\n").as_bytes()).unwrap();
 }

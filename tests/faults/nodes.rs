@@ -6,7 +6,7 @@ use super::PARTITIONS;
 use super::clients::Clients;
 use crate::support::*;
 
-/// Each place's node has these roles, and so has its successor.
+/// The roles of the node at each index. A replacement gets the same roles.
 pub const ROLES: [&str; 5] = ["api,flash", "api,flash", "flash", "projector", "projector"];
 pub const OWNERS: [usize; 3] = [0, 1, 2];
 pub const API_NODES: [usize; 2] = [0, 1];
@@ -23,65 +23,66 @@ pub struct Nodes<'a> {
 }
 
 impl<'a> Nodes<'a> {
-    /// All at once, so that they race to begin the log.
+    /// Starts all nodes at once, so that they race to create the log.
     pub async fn start(storage: &'a Storage, clients: &'a Clients) -> Self {
         let mut nodes = Self { storage, clients, servers: ROLES.map(|roles| spawn(storage, roles)).into() };
-        for place in 0..ROLES.len() {
-            nodes.admit(place).await;
+        for index in 0..ROLES.len() {
+            nodes.admit(index).await;
         }
-        nodes.settle().await;
+        nodes.wait_for_rebalance().await;
         nodes
     }
 
-    /// Starts a node in the place of one that has ended.
-    pub async fn replace(&mut self, place: usize) {
-        assert_no_panic(&self.servers[place]);
-        self.servers[place] = spawn(self.storage, ROLES[place]);
-        self.admit(place).await;
+    /// Starts a node to replace one that has exited.
+    pub async fn replace(&mut self, index: usize) {
+        assert_no_panic(&self.servers[index]);
+        self.servers[index] = spawn(self.storage, ROLES[index]);
+        self.admit(index).await;
     }
 
-    /// Sends it traffic once it is ready.
-    pub async fn admit(&mut self, place: usize) {
-        self.servers[place].wait_for("/readyz").await;
-        self.clients.nodes.borrow_mut().insert(place, Client::new(&self.servers[place], ADMIN_KEY));
+    /// Waits until the node is ready, and adds it to the load balancer.
+    pub async fn admit(&mut self, index: usize) {
+        self.servers[index].wait_for("/readyz").await;
+        self.clients.nodes.borrow_mut().insert(index, Client::new(&self.servers[index], ADMIN_KEY));
     }
 
-    /// With SIGTERM.
-    pub async fn stop(&mut self, place: usize) {
-        self.servers[place].process.terminate();
-        self.servers[place].process.finish().await.succeeded();
+    /// Stops the node gracefully, with SIGTERM.
+    pub async fn stop(&mut self, index: usize) {
+        self.servers[index].process.terminate();
+        self.servers[index].process.finish().await.succeeded();
     }
 
-    pub fn signal(&self, place: usize, name: &str) {
-        signal(self.servers[place].process.id(), name);
+    pub fn signal(&self, index: usize, name: &str) {
+        signal(self.servers[index].process.id(), name);
     }
 
-    pub async fn partitions_of(&self, place: usize) -> Vec<Partition> {
+    pub async fn partitions_of(&self, index: usize) -> Vec<Partition> {
         let mut owned = Vec::new();
         for partition in 0..PARTITIONS {
             let gauge = format!("partition_owned{{partition=\"{partition}\"}}");
-            owned.extend((self.servers[place].metric(&gauge).await == Some(1)).then_some(partition));
+            owned.extend((self.servers[index].metric(&gauge).await == Some(1)).then_some(partition));
         }
         owned
     }
 
-    /// One of those that it serves.
-    pub async fn a_partition_of(&self, place: usize) -> Partition {
-        eventually(async || self.partitions_of(place).await, |owned| !owned.is_empty()).await[0]
+    /// Waits until the node owns a partition, and returns one.
+    pub async fn a_partition_of(&self, index: usize) -> Partition {
+        eventually(async || self.partitions_of(index).await, |owned| !owned.is_empty()).await[0]
     }
 
     /// Waits until every owner has a share of the partitions.
-    pub async fn settle(&self) {
-        self.shared_among(&OWNERS).await;
+    pub async fn wait_for_rebalance(&self) {
+        self.wait_until_shared_among(&OWNERS).await;
     }
 
-    /// Waits until the others serve every partition.
-    pub async fn do_without(&self, place: usize) {
-        self.shared_among(&Vec::from_iter(OWNERS.into_iter().filter(|other| *other != place))).await;
+    /// Waits until the other owners serve every partition.
+    pub async fn wait_for_take_over_from(&self, index: usize) {
+        self.wait_until_shared_among(&Vec::from_iter(OWNERS.into_iter().filter(|other| *other != index)))
+            .await;
     }
 
-    async fn shared_among(&self, places: &[usize]) {
-        let shares = async || join_all(places.iter().map(|place| self.partitions_of(*place))).await;
+    async fn wait_until_shared_among(&self, indexes: &[usize]) {
+        let shares = async || join_all(indexes.iter().map(|index| self.partitions_of(*index))).await;
         let is_shared_out = |shares: &Vec<Vec<Partition>>| {
             let mut served = shares.concat();
             served.sort_unstable();
@@ -90,18 +91,18 @@ impl<'a> Nodes<'a> {
         eventually(shares, is_shared_out).await;
     }
 
-    /// For when the load has stopped.
+    /// Waits until the projectors have nearly caught up. The workload must have stopped.
     pub async fn wait_for_projectors(&self) {
-        // Timers go on writing a few records.
+        // The lag need not reach zero, because timers keep writing a few records.
         let is_close = |lag: &Option<u64>| lag.is_some_and(|lag| lag < 100);
-        for place in PROJECTORS {
-            eventually(async || self.servers[place].projection_lag().await, is_close).await;
+        for index in PROJECTORS {
+            eventually(async || self.servers[index].projection_lag().await, is_close).await;
         }
     }
 
     /// How often the node has logged these words.
-    pub fn has_said(&self, place: usize, words: &str) -> usize {
-        self.servers[place].process.stderr().matches(words).count()
+    pub fn times_logged(&self, index: usize, words: &str) -> usize {
+        self.servers[index].process.stderr().matches(words).count()
     }
 
     pub fn assert_no_panics(&self) {
@@ -119,7 +120,7 @@ fn spawn(storage: &Storage, roles: &str) -> Server {
     )
 }
 
-/// An owner outlives a broken invariant by replaying the log, so no client need have noticed.
+/// An owner recovers from a broken invariant by replaying the log, so a panic may show only in the node's output.
 fn assert_no_panic(server: &Server) {
     let logs = server.process.stderr();
     let mut from_panic = logs.lines().skip_while(|line| !line.contains("panicked")).take(2).peekable();

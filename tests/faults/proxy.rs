@@ -1,4 +1,4 @@
-//! Stands between the nodes and their brokers, and loses or delays what it is told to.
+//! A proxy between the nodes and their brokers, which drops replies or delays requests on demand.
 
 use std::io;
 use std::net::Ipv4Addr;
@@ -13,28 +13,28 @@ use tokio::task::JoinSet;
 
 use crate::support::PORTS_PER_BROKER;
 
-/// A request begins with its length, and then says what kind it is.
+/// A Kafka request begins with its length, followed by its API key.
 const LENGTH_BYTES: usize = 4;
 const PRODUCE: [u8; 2] = [0, 0];
 const LOG_TOPIC: &[u8] = b".tillroll.log";
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub enum Mischief {
+pub enum ProxyFault {
     #[default]
     None,
-    /// Of the replies to any producer, one in this many.
+    /// Drops one in this many replies to produce requests.
     DropSomeReplies(u32),
-    /// Every append to this partition of the log lands, and its writer never hears so.
+    /// Stores every append to this partition of the log, but drops the reply.
     DropRepliesFor(Partition),
-    /// The next append to this partition of the log waits until the mischief is called off.
+    /// Holds back the next append to this partition of the log until the fault is changed.
     DelayOneAppendTo(Partition),
 }
 
 #[derive(Default)]
 struct Shared {
-    mischief: watch::Sender<Mischief>,
-    /// How many requests the present mischief has struck.
-    victims: AtomicU64,
+    fault: watch::Sender<ProxyFault>,
+    /// How many requests the current fault has affected.
+    hits: AtomicU64,
 }
 
 pub struct Proxy {
@@ -58,50 +58,50 @@ impl Proxy {
         Self { shared, _listeners: listeners }
     }
 
-    /// Returns how many requests the last mischief struck.
-    pub fn turn_to(&self, mischief: Mischief) -> u64 {
-        self.shared.mischief.send_replace(Mischief::None);
-        let victims = self.shared.victims.swap(0, Ordering::SeqCst);
-        self.shared.mischief.send_replace(mischief);
-        victims
+    /// Replaces the current fault, and returns how many requests the old one affected.
+    pub fn set_fault(&self, fault: ProxyFault) -> u64 {
+        self.shared.fault.send_replace(ProxyFault::None);
+        let hits = self.shared.hits.swap(0, Ordering::SeqCst);
+        self.shared.fault.send_replace(fault);
+        hits
     }
 
-    /// Waits until the mischief has struck this many requests.
-    pub async fn strikes(&self, count: u64) {
-        let victims = async || self.shared.victims.load(Ordering::SeqCst);
-        crate::support::eventually(victims, |victims| *victims >= count).await;
+    /// Waits until the current fault has affected this many requests.
+    pub async fn wait_for_hits(&self, count: u64) {
+        let hits = async || self.shared.hits.load(Ordering::SeqCst);
+        crate::support::eventually(hits, |hits| *hits >= count).await;
     }
 }
 
-/// One request at a time, which is how a broker serves a connection too. A reply is dropped with its
-/// connection, because TCP loses nothing from the middle of one.
+/// Relays one request at a time, as a broker serves them. To drop a reply, it closes the connection, because TCP never
+/// loses data from the middle of a stream.
 async fn relay(mut client: TcpStream, kafka_port: u16, shared: Arc<Shared>) -> io::Result<()> {
     let mut broker = TcpStream::connect((Ipv4Addr::LOCALHOST, kafka_port)).await?;
     client.set_nodelay(true).and(broker.set_nodelay(true))?;
-    let (mut mischief, mut unasked) = (shared.mischief.subscribe(), [0]);
+    let (mut fault, mut unrequested) = (shared.fault.subscribe(), [0]);
     loop {
         let request = tokio::select! {
             request = read_frame(&mut client) => request?,
             // The broker has hung up.
-            _ = broker.peek(&mut unasked) => return Ok(()),
+            _ = broker.peek(&mut unrequested) => return Ok(()),
         };
         let is_produce = request[LENGTH_BYTES..].starts_with(&PRODUCE);
         let appends_to = is_produce.then(|| log_partition(&request)).flatten();
-        let strike = || shared.victims.fetch_add(1, Ordering::SeqCst);
+        let count_hit = || shared.hits.fetch_add(1, Ordering::SeqCst);
 
-        let delay = appends_to.map(Mischief::DelayOneAppendTo);
-        if delay == Some(*mischief.borrow()) && strike() == 0 {
-            let _ = mischief.wait_for(|now| Some(*now) != delay).await;
+        let delay = appends_to.map(ProxyFault::DelayOneAppendTo);
+        if delay == Some(*fault.borrow()) && count_hit() == 0 {
+            let _ = fault.wait_for(|now| Some(*now) != delay).await;
         }
         broker.write_all(&request).await?;
         let reply = read_frame(&mut broker).await?;
-        let is_dropped = match *mischief.borrow() {
-            Mischief::DropSomeReplies(one_in) => is_produce && rand::random_ratio(1, one_in),
-            Mischief::DropRepliesFor(partition) => appends_to == Some(partition),
-            Mischief::None | Mischief::DelayOneAppendTo(_) => false,
+        let is_dropped = match *fault.borrow() {
+            ProxyFault::DropSomeReplies(one_in) => is_produce && rand::random_ratio(1, one_in),
+            ProxyFault::DropRepliesFor(partition) => appends_to == Some(partition),
+            ProxyFault::None | ProxyFault::DelayOneAppendTo(_) => false,
         };
         if is_dropped {
-            strike();
+            count_hit();
             return Ok(());
         }
         client.write_all(&reply).await?;

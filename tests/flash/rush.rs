@@ -1,4 +1,4 @@
-//! The main job: far more buyers than units, all at once.
+//! The main use case: far more buyers than units, all at once.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -14,7 +14,7 @@ scenarios!(
 
 const BUYERS: usize = 5_000;
 
-/// One rush at a time, so that the open-file limit has to cover only one.
+/// Only one rush runs at a time, so that the open-file limit has to cover only one.
 static RUSH: Mutex<()> = Mutex::const_new(());
 
 async fn rush(requests: impl ExactSizeIterator<Item = Request>) -> Vec<Reply> {
@@ -24,7 +24,7 @@ async fn rush(requests: impl ExactSizeIterator<Item = Request>) -> Vec<Reply> {
         "{sockets} sockets are needed, and `ulimit -Hn` allows {open_files}"
     );
     let _alone = RUSH.lock().await;
-    at_once(requests).await
+    concurrently(requests).await
 }
 
 async fn five_thousand_buyers_get_exactly_the_hundred_units(shop: &Shop) {
@@ -62,7 +62,7 @@ async fn five_thousand_buyers_get_exactly_the_hundred_units(shop: &Shop) {
         the_orders_topic_shows(namespace, &orders).await;
     }
 
-    let latecomers = at_once((0..50).map(|n| shop.buy(&item, &format!("latecomer-{n}"), 1))).await;
+    let latecomers = concurrently((0..50).map(|n| shop.buy(&item, &format!("latecomer-{n}"), 1))).await;
     assert_eq!(winners(latecomers, "sold_out").len(), 30);
 }
 
@@ -86,11 +86,11 @@ async fn the_orders_topic_shows(namespace: &Namespace, orders: &[Value]) {
 async fn a_full_queue_says_busy_and_oversells_nothing(shop: &Shop) {
     let item = shop.flash_item(sale(), "phone", 1_000, 1).await;
 
-    let replies = at_once((0..300).map(|n| shop.buy(&item, &format!("buyer-{n}"), 1))).await;
+    let replies = concurrently((0..300).map(|n| shop.buy(&item, &format!("buyer-{n}"), 1))).await;
 
-    let (sold, turned_away): (Vec<_>, Vec<_>) = replies.into_iter().partition(|reply| reply.status == 201);
-    assert!(!sold.is_empty() && !turned_away.is_empty(), "{} of 300 were sold", sold.len());
-    for reply in turned_away {
+    let (sold, rejected): (Vec<_>, Vec<_>) = replies.into_iter().partition(|reply| reply.status == 201);
+    assert!(!sold.is_empty() && !rejected.is_empty(), "{} of 300 were sold", sold.len());
+    for reply in rejected {
         assert!(reply.header("retry-after").is_some(), "{reply:?}");
         reply.refused(429, "busy");
     }

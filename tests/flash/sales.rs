@@ -9,7 +9,7 @@ scenarios!(
     a_sale_or_an_item_can_be_paused_and_raised_but_closes_for_good,
     units_held_when_a_sale_ends_become_available_once_they_expire,
     every_item_of_two_sales_with_the_same_times_is_listed_in_redis on kafka,
-    three_unpaid_orders_bar_a_buyer_from_flash_sales_until_cleared,
+    three_unpaid_orders_block_a_buyer_from_flash_sales_until_cleared,
 );
 
 async fn a_purchase_needs_the_code_a_quantity_and_room_in_the_limit(shop: &Shop) {
@@ -22,7 +22,7 @@ async fn a_purchase_needs_the_code_a_quantity_and_room_in_the_limit(shop: &Shop)
     shop.buy(&item, "ann", 3).await.refused(409, "buyer_limit_reached");
     assert_eq!(shop.counts(&item).await, Counts { left: 50, held: 0, sold: 0 });
 
-    let burst = at_once((0..25).map(|_| shop.buy(&item, "bob", 2))).await;
+    let burst = concurrently((0..25).map(|_| shop.buy(&item, "bob", 2))).await;
     assert_eq!(winners(burst, "buyer_limit_reached").len(), 1);
     assert_eq!(shop.counts(&item).await, Counts { left: 48, held: 2, sold: 0 });
 
@@ -60,7 +60,7 @@ async fn the_last_unit_is_sold_once_and_goes_back_on_sale_if_unpaid(shop: &Shop)
     shop.pay(&order).await;
     shop.stock_becomes("phone", available(2).sold(1)).await;
 
-    shop.act(&format!("{sale_path}/end")).await.ok();
+    shop.post_empty(&format!("{sale_path}/end")).await.ok();
     assert_eq!(shop.buy(&item, "bob", 1).key("second-try").await.created().id(), order.id());
 }
 
@@ -90,9 +90,9 @@ async fn a_sale_or_an_item_can_be_paused_and_raised_but_closes_for_good(shop: &S
     let probe = async || shop.buy(&item, "probe", 5).await.problem(409)["code"].clone();
 
     for path in [&item.path, &item.sale_path] {
-        shop.act(&format!("{path}/pause")).await.ok();
+        shop.post_empty(&format!("{path}/pause")).await.ok();
         eventually_eq(probe, "sale_not_open").await;
-        shop.act(&format!("{path}/resume")).await.ok();
+        shop.post_empty(&format!("{path}/resume")).await.ok();
         eventually_eq(probe, "buyer_limit_reached").await;
     }
 
@@ -102,18 +102,18 @@ async fn a_sale_or_an_item_can_be_paused_and_raised_but_closes_for_good(shop: &S
     let order = shop.buy(&item, "ann", 1).await.created();
     assert_eq!(shop.stock("phone").await, available(4).in_flash_sales(5).reserved(1));
 
-    shop.act(&format!("{}/end", item.path)).await.ok();
-    shop.act(&format!("{}/resume", item.path)).await.problem(409);
+    shop.post_empty(&format!("{}/end", item.path)).await.ok();
+    shop.post_empty(&format!("{}/resume", item.path)).await.problem(409);
     raise(1).await.problem(409);
     shop.buy(&item, "bob", 1).await.refused(409, "sale_not_open");
     shop.pay(&order).await;
     shop.stock_becomes("phone", available(9).sold(1)).await;
 
     let second = shop.add_item(&shop.add_sale(sale()).await, sale_item("phone", 3, 1)).await;
-    shop.act(&format!("{}/end", second.sale_path)).await.ok();
+    shop.post_empty(&format!("{}/end", second.sale_path)).await.ok();
     shop.stock_becomes("phone", available(9).sold(1)).await;
     shop.buy(&second, "bob", 1).await.refused(409, "sale_not_open");
-    shop.act(&format!("{}/resume", second.sale_path)).await.problem(409);
+    shop.post_empty(&format!("{}/resume", second.sale_path)).await.problem(409);
     shop.post(&format!("{}/items", second.sale_path), sale_item("phone", 1, 1)).await.problem(409);
     assert_eq!(shop.get(&second.sale_path).await.ok()["name"], "Midnight");
 }
@@ -139,7 +139,7 @@ async fn every_item_of_two_sales_with_the_same_times_is_listed_in_redis(shop: &S
         shop.add_product(&product, 20_000, 3).await;
         shop.add_item(sale_path, sale_item(&product, 3, 1)).await
     };
-    // Sellers on every partition, who use the same product ids.
+    // The sellers cover every partition, and use the same product ids.
     let mut items = join_all((0..250).map(|n| add(&big, format!("seller-{}/sku-{}", n % 10, n / 10)))).await;
     items.push(add(&small, "phone".into()).await);
     let distant =
@@ -164,7 +164,7 @@ async fn every_item_of_two_sales_with_the_same_times_is_listed_in_redis(shop: &S
     }
 }
 
-async fn three_unpaid_orders_bar_a_buyer_from_flash_sales_until_cleared(shop: &Shop) {
+async fn three_unpaid_orders_block_a_buyer_from_flash_sales_until_cleared(shop: &Shop) {
     let item = shop.flash_item(sale(), "phone", 10, 5).await;
     let fleeting = shop.flash_item(sale().with("payment_window_seconds", 1), "watch", 10, 5).await;
     shop.add_product("mug", 1_000, 5).await;

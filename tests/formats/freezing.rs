@@ -1,20 +1,20 @@
-//! Makes a frozen shop: a simulated log, on which a real server adds what is rare and leaves work open.
+//! Makes a frozen shop. It starts from a simulated log, to which a real server adds rare events and unfinished work.
 
 use serde_json::Map;
 
 use super::frozen_shop::{FrozenShop, count_events, read_whole};
 use super::kinds::{self, Kinds};
-use super::rarities;
-use crate::runtime::archive::{SOON, once_archived};
+use super::rare_events;
+use crate::runtime::archive::{ARCHIVE_SOON, wait_until_archived};
 use crate::simulator::log_of_a_closed_shop;
 use crate::support::*;
 
 const SEEDS_TO_TRY: u64 = 1_000;
-/// So that no later reader of the shop meets a deadline.
+/// Deadlines are set this far ahead so that no later release reaches one.
 const FAR_AWAY: &str = "2200-01-01T00:00:00Z";
 const LONG_WAIT: [&str; 2] = ["--order-ttl", "50000d"];
-/// The simulated log is old, and archiving waits while that is in doubt.
-const SHORT_DOUBT: [&str; 2] = ["--clock-settle", "1s"];
+/// The simulated log is old, so the server doubts its clock at first, and archiving waits until the doubt ends.
+const SHORT_CLOCK_SETTLE: [&str; 2] = ["--clock-settle", "1s"];
 
 const LISTS: &[&str] = &[
     "/v1/api-keys",
@@ -57,10 +57,11 @@ fn reads_for_entries_of(list: &str) -> &'static [&'static str] {
 #[ignore = "writes to the source tree; use tests/run --freeze"]
 async fn freeze_a_shop() {
     let name = std::env::var("TILLROLL_FREEZE").expect("TILLROLL_FREEZE names the new folder");
-    let wanted = &kinds::missing_from_frozen_logs().await - &kinds_among_rarities().await;
+    let wanted = &kinds::missing_from_frozen_logs().await - &kinds_in_rare_events().await;
     let mut shop =
-        Shop::open(simulated_storage(&wanted).await, &[SOON, LONG_WAIT, SHORT_DOUBT].concat()).await;
-    rarities::record(&shop).await;
+        Shop::open(simulated_storage(&wanted).await, &[ARCHIVE_SOON, LONG_WAIT, SHORT_CLOCK_SETTLE].concat())
+            .await;
+    rare_events::record(&shop).await;
     let open = leave_work_open(&shop).await;
     shop.storage.wait_for_read_models().await;
     let (events, replies) = (count_events(&shop.storage).await, read_everything(&shop).await);
@@ -71,13 +72,13 @@ async fn freeze_a_shop() {
         .await;
 }
 
-async fn kinds_among_rarities() -> Kinds {
-    let shop = Shop::open(Storage::embedded(), &SOON).await;
-    rarities::record(&shop).await;
+async fn kinds_in_rare_events() -> Kinds {
+    let shop = Shop::open(Storage::embedded(), &ARCHIVE_SOON).await;
+    rare_events::record(&shop).await;
     kinds::held_by(shop.storage.records().await.iter().flatten())
 }
 
-/// The log of the first seed that has them all.
+/// Storage with the log of the first seed that produces every wanted kind of event.
 async fn simulated_storage(wanted: &Kinds) -> Storage {
     for seed in 0..SEEDS_TO_TRY {
         let read = |records: &Vec<Vec<u8>>| {
@@ -93,10 +94,11 @@ async fn simulated_storage(wanted: &Kinds) -> Storage {
             return storage;
         }
     }
-    panic!("no seed has them all; add the rarest to `rarities`");
+    panic!("no seed has them all; add the rarest to `rare_events`");
 }
 
-/// A running discount and flash sale, a paid order in the archive and an unpaid one, for a later release to finish.
+/// Leaves work for a later release to finish: a running discount and flash sale, an archived paid order and an unpaid
+/// order.
 async fn leave_work_open(shop: &Shop) -> Value {
     shop.add_product("lamp", 10_000, 5).await;
     shop.run_discount(discount_on(&["lamp"], "100-10").with("ends_at", FAR_AWAY)).await;
@@ -107,7 +109,7 @@ async fn leave_work_open(shop: &Shop) -> Value {
         "purchases": format!("{}/purchases", item.path),
         "purchase": {"buyer_id": "late", "code": item.code, "quantity": 1},
         "storefront_key": shop.post("/v1/api-keys", json!({"role": "storefront"})).await.created()["key"],
-        "archived_order": once_archived(shop, &paid).await,
+        "archived_order": wait_until_archived(shop, &paid).await,
     })
 }
 

@@ -1,4 +1,4 @@
-//! The files of a frozen shop, all in gzip: its data folder, a backup of its log, and what it answered then.
+//! A frozen shop's gzipped files: its data folder, a backup of its log, and the replies that it gave when frozen.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -39,7 +39,7 @@ impl FrozenShop {
         storage.run(&["backup", &frozen.backup()]).await.succeeded();
     }
 
-    /// A copy, free to change.
+    /// Unpacks a copy of the data folder, which the test may change.
     pub fn data_folder(&self) -> Storage {
         let copy = TempDir::new().unwrap();
         for file in fs::read_dir(self.0.join("data")).unwrap().map(|file| file.unwrap().path()) {

@@ -1,4 +1,4 @@
-//! The kinds of event that a log can hold, taken from the schema of its records, and those that one does hold.
+//! The kinds of event that the log's schema allows, and the kinds that a given log contains.
 
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
@@ -10,27 +10,27 @@ use crate::support::*;
 
 static SCHEMA: LazyLock<Value> = LazyLock::new(|| schemars::schema_for!(Record).to_value());
 
-/// Such as `OrderChange::paid`.
+/// Names of event kinds, such as `OrderChange::paid`.
 pub type Kinds = BTreeSet<String>;
 
 pub async fn missing_from_frozen_logs() -> Kinds {
     let mut missing = Kinds::new();
-    for (name, schema) in
-        SCHEMA["$defs"].as_object().unwrap().iter().filter(|(name, _)| says_what_happened(name))
+    for (name, schema) in SCHEMA["$defs"].as_object().unwrap().iter().filter(|(name, _)| is_event_enum(name))
     {
         missing.extend(variants(schema).iter().map(|(variant, _)| format!("{name}::{variant}")));
     }
     assert!(missing.contains("OrderChange::paid") && missing.contains("WalletChange::held"), "{missing:?}");
-    // Nothing changes a settled reservation, so none is ever recalled from the archive into the log.
-    missing.remove("ArchiveRecord::reservation");
+    // Nothing changes a closed reservation, so none is ever recalled from the archive into the log.
+    // `Settled` is the name of `ArchiveRecord` in the schema.
+    missing.remove("Settled::reservation");
     for frozen in FrozenShop::all() {
         missing = &missing - &held_by(frozen.data_folder().records().await.iter().flatten());
     }
     missing
 }
 
-/// Other enums, such as a provider or a period, are only values in an event.
-fn says_what_happened(name: &str) -> bool {
+/// Whether the enum lists kinds of event. Other enums, such as a provider or a period, are only values in an event.
+fn is_event_enum(name: &str) -> bool {
     ["Event", "Change", "Message", "Settled", "FirstReply", "BookingKind"]
         .iter()
         .any(|end| name.ends_with(end))
@@ -38,7 +38,7 @@ fn says_what_happened(name: &str) -> bool {
 
 pub fn held_by<'a>(records: impl IntoIterator<Item = &'a Value>) -> Kinds {
     let mut kinds = Kinds::new();
-    records.into_iter().for_each(|record| note("Record", &SCHEMA, record, &mut kinds));
+    records.into_iter().for_each(|record| collect_kinds("Record", &SCHEMA, record, &mut kinds));
     kinds
 }
 
@@ -56,18 +56,22 @@ fn variants(schema: &Value) -> Vec<(&str, &Value)> {
     all
 }
 
-fn note(name: &str, schema: &Value, value: &Value, kinds: &mut Kinds) {
+fn collect_kinds(name: &str, schema: &Value, value: &Value, kinds: &mut Kinds) {
     if let Some(name) = schema["$ref"].as_str().and_then(|target| target.strip_prefix("#/$defs/")) {
-        return note(name, &SCHEMA["$defs"][name], value, kinds);
+        return collect_kinds(name, &SCHEMA["$defs"][name], value, kinds);
     }
     for (variant, content) in variants(schema) {
         if value == variant || value.get(variant).is_some() {
             kinds.insert(format!("{name}::{variant}"));
-            note(name, content, &value[variant], kinds);
+            collect_kinds(name, content, &value[variant], kinds);
         }
     }
     for (field, schema) in schema["properties"].as_object().into_iter().flatten() {
-        note(name, schema, &value[field], kinds);
+        collect_kinds(name, schema, &value[field], kinds);
     }
-    value.as_array().into_iter().flatten().for_each(|item| note(name, &schema["items"], item, kinds));
+    value
+        .as_array()
+        .into_iter()
+        .flatten()
+        .for_each(|item| collect_kinds(name, &schema["items"], item, kinds));
 }

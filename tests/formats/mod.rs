@@ -1,9 +1,9 @@
-//! What a release stored opens, whole, in every later one. Each folder in `frozen` is a shop that one left behind.
+//! Every later release must open what an earlier release stored. Each folder in `frozen` is one such stored shop.
 
 mod freezing;
 mod frozen_shop;
 mod kinds;
-mod rarities;
+mod rare_events;
 
 use std::collections::BTreeSet;
 
@@ -33,7 +33,7 @@ async fn a_log_of_format_1_that_a_clock_has_closed_for_a_year_takes_orders_again
     let frozen = FrozenShop::named("1");
     let (mut partitions, a_year) = (frozen.data_folder().records().await, 365 * 24 * HOUR);
     for records in &mut partitions {
-        // What format 1 wrote on its first tick after the leap.
+        // Append the entry that format 1 wrote on its first tick after the clock jumped.
         let last = &records.last().unwrap()["data"];
         let passed = seconds_from_now(a_year - 24 * HOUR);
         let raised = json!({
@@ -85,9 +85,13 @@ async fn reads_the_same_and_carries_on(frozen: &FrozenShop, storage: Storage) {
     eventually_eq(async || shop.storage.run(&["verify"]).await.has_succeeded(), true).await;
     shop.storage.wait_for_read_models().await;
 
-    assert_keeps("events", &state["events"], &frozen_shop::count_events(&shop.storage).await);
+    assert_only_fields_were_added(
+        "events",
+        &state["events"],
+        &frozen_shop::count_events(&shop.storage).await,
+    );
     for (path, then) in state["replies"].as_object().unwrap() {
-        assert_keeps(path, then, &read_whole(&shop, path).await);
+        assert_only_fields_were_added(path, then, &read_whole(&shop, path).await);
     }
 
     let open = &state["open"];
@@ -105,19 +109,19 @@ async fn reads_the_same_and_carries_on(frozen: &FrozenShop, storage: Storage) {
     shop.storage.run(&["verify"]).await.succeeded();
 }
 
-/// A later release may add fields, and nothing else.
-fn assert_keeps(place: &str, then: &Value, now: &Value) {
+/// Asserts that `now` equals `then`, except that a later release may add fields.
+fn assert_only_fields_were_added(place: &str, then: &Value, now: &Value) {
     match (then, now) {
         (Value::Object(then), Value::Object(now)) => {
             for (name, then) in then {
                 let now = now.get(name).unwrap_or_else(|| panic!("{place} has lost `{name}`"));
-                assert_keeps(&format!("{place}.{name}"), then, now);
+                assert_only_fields_were_added(&format!("{place}.{name}"), then, now);
             }
         }
         (Value::Array(then), Value::Array(now)) => {
             assert_eq!(now.len(), then.len(), "the length of {place}");
             for (index, (then, now)) in then.iter().zip(now).enumerate() {
-                assert_keeps(&format!("{place}[{index}]"), then, now);
+                assert_only_fields_were_added(&format!("{place}[{index}]"), then, now);
             }
         }
         _ => assert_eq!(now, then, "{place}"),

@@ -1,4 +1,4 @@
-//! The traffic funnel, a layer at a time. The queue's bound is among the rushes.
+//! The traffic funnel, one layer at a time. The queue's bound is tested in `flash::rush`.
 
 use crate::support::*;
 
@@ -8,9 +8,9 @@ scenarios!(
     a_buyer_is_limited_and_still_gets_what_they_won with ["--buyer-limit", "3/365d"],
     an_address_is_limited_and_a_stranger_cannot_choose_one with ["--ip-limit", "2/365d"],
     a_trusted_proxy_says_whose_address_counts with ["--ip-limit", "1/365d", "--trusted-proxies", "127.0.0.0/8"],
-    an_items_limit_holds_everyone_and_spares_other_items with ["--item-limit", "5/365d"],
+    an_items_rate_limit_applies_to_all_buyers_but_not_to_other_items with ["--item-limit", "5/365d"],
     a_quiz_is_for_one_buyer_and_one_purchase_and_takes_its_time,
-    the_gate_turns_newcomers_away_until_a_unit_comes_back,
+    the_gate_rejects_new_buyers_until_a_unit_comes_back,
     a_full_queue_keeps_no_winner_from_their_order_and_no_other_item_waiting with ["--item-queue", "1"],
     switches_shed_their_work_alone_and_outlast_a_restart,
 );
@@ -43,7 +43,7 @@ async fn a_sales_page_can_be_cached_and_has_neither_counts_nor_the_code(shop: &S
 async fn counts_come_from_memory_and_then_from_redis_or_the_owner(shop: &Shop) {
     let item = shop.flash_item(sale(), "phone", 10, 5).await;
 
-    for reply in at_once((0..200).map(|_| shop.get(&format!("{}/count", item.path)))).await {
+    for reply in concurrently((0..200).map(|_| shop.get(&format!("{}/count", item.path)))).await {
         assert_eq!(reply.header("cache-control"), Some("public, max-age=1"));
         assert!(!reply.body.mentions(&item.code));
         assert_eq!(reply.ok()["left"], 10);
@@ -59,7 +59,7 @@ async fn counts_come_from_memory_and_then_from_redis_or_the_owner(shop: &Shop) {
             eventually_eq(async || shop.units_left(&item).await, left).await;
         }
     }
-    shop.act(&format!("{}/end", item.path)).await.ok();
+    shop.post_empty(&format!("{}/end", item.path)).await.ok();
     eventually_eq(async || shop.units_left(&item).await, 0).await;
     shop.get(&format!("/v1/flash-items/item_{}/count", "0".repeat(26))).await.problem(404);
 }
@@ -75,7 +75,7 @@ async fn a_buyer_is_limited_and_still_gets_what_they_won(shop: &Shop) {
         assert_eq!(reply.header("retry-after"), Some(&*reply.body["retry_after_seconds"].to_string()));
         assert_eq!(reply.refused(429, "rate_limited")["by"], "buyer");
     }
-    assert_eq!(shop.server.stopped_by("buyer_limit").await, 2);
+    assert_eq!(shop.server.funnel_refusals("buyer_limit").await, 2);
 
     assert_eq!(front.buy(&item, "ann", 1).key("won").await.created(), order);
     front.buy(&item, "bob", 1).await.created();
@@ -106,7 +106,7 @@ async fn an_address_is_limited_and_a_stranger_cannot_choose_one(shop: &Shop) {
     claiming("cat", "192.0.2.2").await.created();
     claiming("dan", "192.0.2.3").await.created();
     claiming("eve", "192.0.2.4").await.refused(429, "rate_limited");
-    assert_eq!(shop.server.stopped_by("ip_limit").await, 3);
+    assert_eq!(shop.server.funnel_refusals("ip_limit").await, 3);
 }
 
 async fn a_trusted_proxy_says_whose_address_counts(shop: &Shop) {
@@ -117,12 +117,12 @@ async fn a_trusted_proxy_says_whose_address_counts(shop: &Shop) {
     through("192.0.2.3, 192.0.2.1, 127.0.0.9").await.refused(429, "rate_limited");
 }
 
-async fn an_items_limit_holds_everyone_and_spares_other_items(shop: &Shop) {
+async fn an_items_rate_limit_applies_to_all_buyers_but_not_to_other_items(shop: &Shop) {
     let item = shop.flash_item(sale(), "phone", 50, 1).await;
-    let replies = at_once((0..20).map(|n| shop.buy(&item, &format!("buyer-{n}"), 1).new_key())).await;
+    let replies = concurrently((0..20).map(|n| shop.buy(&item, &format!("buyer-{n}"), 1).new_key())).await;
 
     let (sold, stopped): (Vec<_>, Vec<_>) = replies.into_iter().partition(|reply| reply.status == 201);
-    assert_eq!((sold.len(), shop.server.stopped_by("item_limit").await), (5, 15));
+    assert_eq!((sold.len(), shop.server.funnel_refusals("item_limit").await), (5, 15));
     for reply in stopped {
         assert_eq!(reply.refused(429, "rate_limited")["by"], "item");
     }
@@ -137,21 +137,22 @@ async fn a_quiz_is_for_one_buyer_and_one_purchase_and_takes_its_time(shop: &mut 
     shop.as_buyer("bob").ask_quiz(&item, "ann").await.problem(403);
     shop.ask_quiz(&shop.flash_item(sale(), "mug", 1, 1).await, "ann").await.problem(404);
 
-    let hasty = solved(&shop.ask_quiz(&slow, "ann").await.ok());
+    let hasty = solve_quiz(&shop.ask_quiz(&slow, "ann").await.ok());
     assert_eq!(why(shop.buy_with(&slow, "ann", &hasty)).await, "too_early");
     let backdated =
         hasty.with("challenge", format!("0.{}", hasty.text("challenge").split_once('.').unwrap().1));
     assert_eq!(why(shop.buy_with(&slow, "ann", &backdated)).await, "not_issued");
 
-    let quiz = solved(&shop.as_buyer("ann").ask_quiz(&item, "ann").await.ok());
+    let quiz = solve_quiz(&shop.as_buyer("ann").ask_quiz(&item, "ann").await.ok());
     assert_eq!(why(shop.buy_with(&item, "bob", &quiz)).await, "not_issued");
     assert_eq!(why(shop.buy_with(&slow, "ann", &quiz)).await, "not_issued");
     let wrong = quiz.with("answer", "0");
     eventually_eq(async || why(shop.buy_with(&item, "ann", &wrong)).await, "wrong_answer").await;
 
-    let tries = at_once((0..10).map(|n| shop.buy_with(&item, "ann", &quiz).key(&n.to_string()))).await;
-    let key = tries.iter().position(|reply| reply.status == 201).unwrap().to_string();
-    let orders = winners(tries, "quiz_failed");
+    let attempts =
+        concurrently((0..10).map(|n| shop.buy_with(&item, "ann", &quiz).key(&n.to_string()))).await;
+    let key = attempts.iter().position(|reply| reply.status == 201).unwrap().to_string();
+    let orders = winners(attempts, "quiz_failed");
     assert_eq!(orders.len(), 1);
 
     shop.cancel(&orders[0]).await.ok();
@@ -160,15 +161,15 @@ async fn a_quiz_is_for_one_buyer_and_one_purchase_and_takes_its_time(shop: &mut 
     assert_eq!(shop.buy_with(&item, "ann", &quiz).key(&key).await.created(), orders[0]);
 }
 
-async fn the_gate_turns_newcomers_away_until_a_unit_comes_back(shop: &Shop) {
+async fn the_gate_rejects_new_buyers_until_a_unit_comes_back(shop: &Shop) {
     shop.add_product("phone", 20_000, 2).await;
     let item = shop.add_item(&shop.add_sale(sale()).await, sale_item("phone", 1, 1)).await;
     let won = shop.buy(&item, "ann", 1).key("first").await.created();
     shop.buy(&item, "bob", 1).await.refused(409, "sold_out");
 
-    let rush = at_once((0..300).map(|n| shop.buy(&item, &format!("buyer-{n}"), 1).new_key())).await;
+    let rush = concurrently((0..300).map(|n| shop.buy(&item, &format!("buyer-{n}"), 1).new_key())).await;
     assert!(winners(rush, "sold_out").is_empty());
-    assert_eq!(shop.server.stopped_by("gate").await, 300);
+    assert_eq!(shop.server.funnel_refusals("gate").await, 300);
     assert_eq!(shop.buy(&item, "ann", 1).key("first").await.created(), won);
     assert!(shop.buy(&item, "ann", 1).await.refused(409, "buyer_limit_reached").mentions(won.id()));
     let guess = json!({"buyer_id": "bob", "code": "", "quantity": 1});
@@ -181,7 +182,7 @@ async fn the_gate_turns_newcomers_away_until_a_unit_comes_back(shop: &Shop) {
     shop.post(&format!("{}/quantity", item.path), json!({"add": 1})).await.ok();
     shop.buy(&item, "cat", 1).await.created();
 
-    shop.act(&format!("{}/end", item.path)).await.ok();
+    shop.post_empty(&format!("{}/end", item.path)).await.ok();
     for buyer in ["dan", "eve"] {
         shop.buy(&item, buyer, 1).await.refused(409, "sale_not_open");
     }
@@ -195,11 +196,11 @@ async fn a_full_queue_keeps_no_winner_from_their_order_and_no_other_item_waiting
 
     let crowd = |from| (from..from + 100).map(|n| shop.buy(&hot, &format!("buyer-{n}"), 1));
     let among_them = [shop.buy(&hot, "ann", 1).key("first"), shop.buy(&quiet, "bob", 1)];
-    let mut replies = at_once(crowd(0).chain(among_them).chain(crowd(100))).await;
+    let mut replies = concurrently(crowd(0).chain(among_them).chain(crowd(100))).await;
 
     assert_eq!(replies.remove(100).created(), won);
     replies.remove(100).created();
-    assert!(shop.server.stopped_by("queue").await > 0);
+    assert!(shop.server.funnel_refusals("queue").await > 0);
 }
 
 async fn switches_shed_their_work_alone_and_outlast_a_restart(shop: &mut Shop) {
@@ -220,7 +221,7 @@ async fn switches_shed_their_work_alone_and_outlast_a_restart(shop: &mut Shop) {
     };
     let mut shed = Vec::new();
     for name in ["quotes", "exports", "new_orders", "listings"] {
-        shop.switch(name, true).await.ok();
+        shop.set_switch(name, true).await.ok();
         shed.push(name);
         for (kind, request) in work() {
             match shed.contains(&kind) {
@@ -229,8 +230,8 @@ async fn switches_shed_their_work_alone_and_outlast_a_restart(shop: &mut Shop) {
             }
         }
     }
-    shop.switch("callbacks", true).await.problem(422);
-    shop.as_storefront().await.switch("quotes", false).await.problem(403);
+    shop.set_switch("callbacks", true).await.problem(422);
+    shop.as_storefront().await.set_switch("quotes", false).await.problem(403);
 
     shop.restart(&[]).await;
     eventually_eq(async || shop.post("/v1/quotes", mug.clone()).await.status, 503).await;
@@ -242,6 +243,6 @@ async fn switches_shed_their_work_alone_and_outlast_a_restart(shop: &mut Shop) {
     shop.refund(&won, json!({})).await.created();
     shop.cancel(&ordered).await.ok();
 
-    shop.switch("new_orders", false).await.ok();
+    shop.set_switch("new_orders", false).await.ok();
     shop.buy(&item, "bob", 1).await.created();
 }

@@ -11,7 +11,7 @@ async fn two_nodes(storage: &Storage, flags: &[&str]) -> ([Server; 2], [Client; 
     ([one, other], [at_one, at_other])
 }
 
-/// All that the nodes have told Redis of their counts against one kind of limit.
+/// The total that the nodes have reported to Redis for one kind of limit.
 async fn shared_count(namespace: &Namespace, kind: &str) -> usize {
     let sum = "local sum = 0
         for _, key in ipairs(redis.call('KEYS', ARGV[1])) do
@@ -25,7 +25,7 @@ async fn shared_count(namespace: &Namespace, kind: &str) -> usize {
 
 async fn admitted(requests: impl IntoIterator<Item = Request>) -> usize {
     let (stopped, others): (Vec<_>, Vec<_>) =
-        at_once(requests).await.into_iter().partition(|reply| reply.status == 429);
+        concurrently(requests).await.into_iter().partition(|reply| reply.status == 429);
     stopped.into_iter().for_each(|reply| drop(reply.refused(429, "rate_limited")));
     others.len()
 }
@@ -50,14 +50,14 @@ async fn each_limit_holds_across_two_nodes() {
         let shared = async || shared_count(storage.namespace().unwrap(), kind).await;
         assert_eq!(send(0, 60).await, 60);
         eventually_eq(shared, 60).await;
-        // A node hears of the others once it has seen a tenth of the limit itself.
+        // A node learns the other nodes' counts once it has seen a tenth of the limit itself.
         for (count, total) in [(10, 70), (1, 71)] {
             send(1, count).await;
             eventually_eq(shared, total).await;
         }
         assert_eq!(send(1, LIMIT).await, LIMIT - 71, "{kind}");
         eventually_eq(shared, LIMIT).await;
-        // The first node hears when it next reports, and has taken that in before it reports again.
+        // The first node learns the total with its next report, and has applied it before the report after that.
         for sent in 1..=2 {
             if send(0, 1).await == 1 {
                 eventually_eq(shared, LIMIT + sent).await;
@@ -74,26 +74,27 @@ async fn the_quiz_the_gate_and_the_switches_are_the_same_on_two_nodes() {
     let [one, other] = &nodes;
     let item = one.flash_item(sale().with("quiz_seconds", 0), "phone", 2, 2).await;
 
-    let quiz = solved(&one.ask_quiz(&item, "ann").await.ok());
-    let tries = at_once(nodes.iter().cycle().take(10).map(|node| node.buy_with(&item, "ann", &quiz))).await;
-    let orders = winners(tries, "quiz_failed");
+    let quiz = solve_quiz(&one.ask_quiz(&item, "ann").await.ok());
+    let attempts =
+        concurrently(nodes.iter().cycle().take(10).map(|node| node.buy_with(&item, "ann", &quiz))).await;
+    let orders = winners(attempts, "quiz_failed");
     assert_eq!(orders.len(), 1);
 
-    other.buy_with(&item, "bob", &solved(&one.ask_quiz(&item, "bob").await.ok())).await.created();
+    other.buy_with(&item, "bob", &solve_quiz(&one.ask_quiz(&item, "bob").await.ok())).await.created();
     for (server, node) in servers.iter().zip(&nodes) {
         for buyer in ["cat", "dan"] {
             node.buy(&item, buyer, 1).await.refused(409, "sold_out");
         }
-        assert_eq!(server.stopped_by("gate").await, 1);
+        assert_eq!(server.funnel_refusals("gate").await, 1);
     }
     one.cancel(&orders[0]).await.ok();
     one.counts_become(&item, Counts { left: 1, held: 1, sold: 0 }).await;
-    let quiz = solved(&one.ask_quiz(&item, "cat").await.ok());
+    let quiz = solve_quiz(&one.ask_quiz(&item, "cat").await.ok());
     let won = one.buy_with(&item, "cat", &quiz).key("won").await.created();
     // The other node's gate has been shut all along.
     assert_eq!(other.buy_with(&item, "cat", &quiz).key("won").await.created(), won);
 
-    one.switch("new_orders", true).await.ok();
+    one.set_switch("new_orders", true).await.ok();
     eventually_eq(async || other.buy(&item, "dan", 1).await.body["code"].clone(), "degraded").await;
     other.pay(&won).await;
     storage.run(&["verify"]).await.succeeded();

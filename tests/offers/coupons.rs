@@ -24,15 +24,16 @@ async fn a_coupon_limited_to_three_goes_to_three_of_twenty_checkouts(shop: &Shop
     assert_fields(&limited, json!({"code": "TENOFF", "status": "running", "ends_at": null}));
     shop.post("/v1/coupons", coupon(1).with("code", "tenoff")).await.refused(409, "code_taken");
 
-    let replies = at_once((0..20).map(|n| shop.order(mug_with(&format!("buyer-{n}"), &[" ten off"])))).await;
+    let replies =
+        concurrently((0..20).map(|n| shop.order(mug_with(&format!("buyer-{n}"), &[" ten off"])))).await;
 
     assert_eq!(column(&winners(replies, "coupon_unavailable"), "total"), json!([4_000, 4_000, 4_000]));
     shop.stock_becomes("mug", available(47).reserved(3)).await;
     shop.patch(&path_of(&limited, ""), json!({"total": 4})).await.ok();
     for (verb, why) in [("pause", "paused"), ("end", "ended")] {
-        shop.steer(&limited, "resume").await.ok();
+        shop.post_action(&limited, "resume").await.ok();
         assert_eq!(shop.quote(mug_with("ann", &["TENOFF"])).await["total"], 4_000);
-        shop.steer(&limited, verb).await.ok();
+        shop.post_action(&limited, verb).await.ok();
         assert_eq!(why_not(shop, "ann", "TENOFF").await, why);
     }
     assert_eq!(why_not(shop, "ann", "NOSUCHCODE").await, "unknown_coupon");
@@ -55,7 +56,7 @@ async fn a_claimed_coupon_is_held_by_an_order_and_comes_back_with_it(shop: &Shop
     shop.add_product("mug", 5_000, 5).await;
     let welcome = shop.add_coupon(coupon(1_000).with("limit_per_buyer", 1)).await;
     let cart = mug_with("ann", &[welcome.id()]);
-    let pocket_becomes = |count: u64| {
+    let unused_claims_become = |count: u64| {
         eventually_eq(
             async || column(&shop.list("/v1/buyers/ann/coupons").await, "in_pocket"),
             json!([count]),
@@ -64,18 +65,18 @@ async fn a_claimed_coupon_is_held_by_an_order_and_comes_back_with_it(shop: &Shop
     assert_eq!(why_not(shop, "ann", welcome.id()).await, "not_claimed");
     shop.claim(&welcome, "ann").await.created();
     shop.claim(&welcome, "ann").await.refused(409, "already_claimed");
-    pocket_becomes(1).await;
+    unused_claims_become(1).await;
 
     let cancelled = shop.order(cart.clone()).await.created();
-    pocket_becomes(0).await;
+    unused_claims_become(0).await;
     shop.order(cart.with("reference", "another")).await.refused(409, "coupon_unavailable");
     shop.cancel(&cancelled).await.ok();
-    pocket_becomes(1).await;
+    unused_claims_become(1).await;
 
     let refunded = shop.paid_order(cart).await;
-    pocket_becomes(0).await;
+    unused_claims_become(0).await;
     assert_eq!(shop.refund(&refunded, json!({})).await.created()["amount"], 4_000);
-    pocket_becomes(1).await;
+    unused_claims_become(1).await;
 }
 
 async fn a_percentage_is_capped_and_tested_on_its_own_products(shop: &Shop) {
@@ -108,13 +109,13 @@ async fn a_single_use_code_works_once_and_only_while_its_batch_runs(shop: &Shop)
         shop.total_becomes(&mug_with("ann", &[code]), 4_000).await;
     }
 
-    let replies = at_once((0..8).map(|n| shop.order(mug_with(&format!("buyer-{n}"), &[raced])))).await;
+    let replies = concurrently((0..8).map(|n| shop.order(mug_with(&format!("buyer-{n}"), &[raced])))).await;
 
     assert_eq!(winners(replies, "coupon_unavailable").len(), 1);
     assert_eq!(why_not(shop, "ann", raced).await, "code_used");
     for (verb, status) in [("pause", "paused"), ("end", "ended")] {
-        assert_eq!(shop.steer(&batch, "resume").await.ok()["status"], "running");
-        shop.steer(&batch, verb).await.ok();
+        assert_eq!(shop.post_action(&batch, "resume").await.ok()["status"], "running");
+        shop.post_action(&batch, verb).await.ok();
         assert_eq!(shop.get(&path_of(&batch, "")).await.ok()["status"], status);
         assert_eq!(why_not(shop, "ann", spare).await, status);
     }

@@ -1,4 +1,4 @@
-//! Creating discounts, and their life.
+//! Creating discounts, and their life cycle.
 
 use crate::support::*;
 
@@ -23,7 +23,7 @@ async fn of_overlapping_discounts_created_at_once_exactly_one_exists(shop: &Shop
         shop.create_discount(kinds[n % 3].clone())
     };
 
-    let created = winners(at_once((0..12).map(rival)).await, "discount_overlap");
+    let created = winners(concurrently((0..12).map(rival)).await, "discount_overlap");
 
     assert_eq!(created.len(), 1);
     shop.storage.wait_for_read_models().await;
@@ -35,7 +35,7 @@ async fn the_same_request_is_one_discount_until_that_is_ended(shop: &Shop) {
     let body =
         discount("100-10").with("starts_at", "2130-11-11 00:00:00").with("ends_at", "2130-11-11 10:00:00");
 
-    let mut replies = at_once((0..20).map(|_| shop.create_discount(body.clone()))).await;
+    let mut replies = concurrently((0..20).map(|_| shop.create_discount(body.clone()))).await;
 
     replies.sort_by_key(|reply| reply.status);
     let first = replies.pop().unwrap().created();
@@ -48,7 +48,7 @@ async fn the_same_request_is_one_discount_until_that_is_ended(shop: &Shop) {
     let md5 = openssl::hash::hash(openssl::hash::MessageDigest::md5(), hashed.as_bytes()).unwrap();
     assert_eq!(first["unique_key"], md5.iter().map(|byte| format!("{byte:02x}")).collect::<String>());
 
-    shop.steer(&first, "end").await.ok();
+    shop.post_action(&first, "end").await.ok();
     assert_ne!(shop.create_discount(body.clone()).await.created().id(), first.id());
 
     let next = body.with("ends_at", "2130-11-11 20:00:00");
@@ -105,7 +105,7 @@ async fn a_refusal_names_the_rule_the_amount_allowed_or_the_gift(shop: &Shop) {
     );
     let delist = || shop.put(&product_path("mug"), json!({"name": "Mug", "price": 1_000, "listed": false}));
     assert!(delist().await.refused(409, "product_is_gift").mentions(deepest.id()));
-    shop.steer(&deepest, "end").await.ok();
+    shop.post_action(&deepest, "end").await.ok();
     delist().await.ok();
 }
 
@@ -115,7 +115,7 @@ async fn an_overlap_names_every_blocking_discount_and_product(shop: &Shop) {
     }
     let on_mugs = shop.create_discount(discount_on(&["mug"], "100-10")).await.created();
     let on_pots = shop.create_discount(discount_on(&["pot"], "100-20")).await.created();
-    shop.steer(&on_pots, "pause").await.ok();
+    shop.post_action(&on_pots, "pause").await.ok();
 
     let problem = shop
         .create_discount(discount_on(&["mug", "pot", "cup"], "100-30"))
@@ -154,7 +154,7 @@ async fn a_discount_is_started_paused_resumed_and_ended_and_orders_keep_their_pr
     let later = shop.create_discount(during(&discount("100-20"), 3 * HOUR, 4 * HOUR)).await.created();
     assert_eq!(first["status"], "scheduled");
     assert_eq!(shop.quote(mug.clone()).await["total"], 10_000);
-    assert!(shop.steer(&later, "start").await.refused(409, "discount_overlap").mentions(first.id()));
+    assert!(shop.post_action(&later, "start").await.refused(409, "discount_overlap").mentions(first.id()));
 
     let mut orders = Vec::new();
     for (verb, status, total) in [
@@ -163,7 +163,7 @@ async fn a_discount_is_started_paused_resumed_and_ended_and_orders_keep_their_pr
         ("resume", "running", 9_000),
         ("end", "ended", 10_000),
     ] {
-        assert_eq!(shop.steer(&first, verb).await.ok()["status"], status);
+        assert_eq!(shop.post_action(&first, verb).await.ok()["status"], status);
         assert_eq!(shop.get(&path_of(&first, "")).await.ok()["status"], status);
         orders.push((shop.order(mug.with("buyer_id", verb)).await.created(), total));
     }
@@ -171,7 +171,7 @@ async fn a_discount_is_started_paused_resumed_and_ended_and_orders_keep_their_pr
     for (order, total) in orders {
         assert_eq!(shop.reload(&order).await["total"], total);
     }
-    shop.steer(&first, "resume").await.refused(409, "wrong_state");
+    shop.post_action(&first, "resume").await.refused(409, "wrong_state");
     assert_eq!(ids(&shop.list_of(1, "/v1/discounts?state=ended").await), [first.id()]);
 }
 

@@ -1,15 +1,15 @@
-//! Seeing a conflict or a refund before saving it.
+//! Dry runs and refund previews, which show a result without saving it.
 
 use crate::support::*;
 
 scenarios!(
-    a_dry_run_meets_what_the_request_would_and_writes_nothing,
+    a_dry_run_gets_the_real_requests_outcome_and_writes_nothing,
     a_dry_run_warns_of_sellers_and_products_that_do_not_exist,
     a_refunds_preview_is_the_refund_and_names_gifts_that_are_no_longer_earned,
     a_gift_is_earned_by_units_or_across_sellers,
 );
 
-async fn a_dry_run_meets_what_the_request_would_and_writes_nothing(shop: &mut Shop) {
+async fn a_dry_run_gets_the_real_requests_outcome_and_writes_nothing(shop: &mut Shop) {
     for product in ["mug", "cup", "jug"] {
         shop.add_product(product, 5_000, 10).await;
     }

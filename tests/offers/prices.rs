@@ -4,7 +4,7 @@ use crate::support::*;
 
 scenarios!(
     a_discount_is_on_from_its_first_millisecond_in_the_shops_zone,
-    a_discount_stops_at_its_limits_and_unpaid_orders_give_back,
+    a_discount_stops_at_its_limits_and_cancelled_orders_release_their_uses,
     shares_sum_exactly_and_the_earlier_lines_take_the_odd_cents,
     each_type_of_rule_takes_off_what_it_says,
     a_store_discount_leaves_other_sellers_alone,
@@ -34,7 +34,7 @@ async fn a_discount_is_on_from_its_first_millisecond_in_the_shops_zone(shop: &Sh
     }
 }
 
-async fn a_discount_stops_at_its_limits_and_unpaid_orders_give_back(shop: &Shop) {
+async fn a_discount_stops_at_its_limits_and_cancelled_orders_release_their_uses(shop: &Shop) {
     shop.add_product("mug", 5_000, 50).await;
     let limited = shop
         .run_discount(
@@ -94,7 +94,7 @@ async fn each_type_of_rule_takes_off_what_it_says(shop: &Shop) {
         let quote = shop.quote(cart("ann", &[("mug", quantity)])).await;
         assert_eq!(quote["discount"], off, "{quote}");
         assert_eq!(quote["applied"][0]["next_tier"]["short_by"].as_u64(), short_by, "{quote}");
-        shop.steer(&running, "end").await.ok();
+        shop.post_action(&running, "end").await.ok();
     }
 }
 
@@ -256,7 +256,7 @@ async fn the_largest_coupon_and_the_most_gifts_go_into_one_order(shop: &Shop) {
     let order = shop.paid_order(cart("ann", &lines[1..]).with("coupon_codes", [coupon.id()])).await;
 
     assert_eq!((order.list("lines").len(), order.number("total")), (25 + 500, 25 * 9_000 - 500));
-    shop.steer(&coupon, "end").await.ok();
+    shop.post_action(&coupon, "end").await.ok();
 }
 
 #[tokio::test]
@@ -270,7 +270,7 @@ async fn verify_finds_a_seller_that_was_made_to_bear_anothers_part() {
     shop.server.process.finish().await.succeeded();
     let mut records = shop.storage.records().await;
 
-    // Every sum stays as it was.
+    // Move one seller's share to the other seller, keeping every sum unchanged.
     let events =
         records.iter_mut().flatten().filter_map(|record| record.pointer_mut("/data/events")?.as_array_mut());
     let lines =

@@ -97,7 +97,7 @@ async fn a_venue_ends_with_its_discounts_and_coupons(shop: &Shop) {
     let mug = cart("ann", &[("mug", 1)]).with("coupon_codes", ["HALL"]);
     shop.total_becomes(&mug, 8_500).await;
 
-    shop.steer(&venue, "end").await.ok();
+    shop.post_action(&venue, "end").await.ok();
 
     for promotion in [&venue, &within, &coupon] {
         assert_eq!(shop.get(&path_of(promotion, "")).await.ok()["status"], "ended");
@@ -107,7 +107,7 @@ async fn a_venue_ends_with_its_discounts_and_coupons(shop: &Shop) {
     eventually_eq(async || shop.create_discount(discount("100-20")).await.status, 201).await;
 }
 
-/// Kafka's producers refuse a larger record unless told otherwise, and its brokers one slightly larger.
+/// Kafka's producers refuse a larger record by default, and its brokers refuse one that is slightly larger.
 const MAX_RECORD_BYTES: usize = 1_000_000;
 
 async fn a_large_venue_is_created_and_moved_in_records_that_kafka_takes(shop: &Shop) {
@@ -131,7 +131,7 @@ async fn a_large_venue_is_created_and_moved_in_records_that_kafka_takes(shop: &S
     assert_eq!(shop.list(&path_of(&venue, "/products?limit=1000")).await.len(), products.len());
     let (namespace, key) = (shop.storage.namespace().unwrap(), format!("discount:run:pros:{}", across.id()));
     eventually_eq(async || namespace.redis_fields(&key).await.len(), products.len()).await;
-    shop.steer(&venue, "end").await.ok();
+    shop.post_action(&venue, "end").await.ok();
     eventually_eq(async || namespace.redis_fields(&key).await.len(), 0).await;
     shop.storage.wait_for_read_models().await;
     for topic in ["tillroll.log", "tillroll.discounts", "tillroll.stock"] {

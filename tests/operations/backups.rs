@@ -21,7 +21,7 @@ scenarios!(
     a_restore_that_did_not_finish_is_neither_served_nor_verified_nor_copied,
 );
 
-/// A backup's place, alone in its folder.
+/// The path of a backup file, alone in its folder.
 struct BackupFile {
     folder: TempDir,
     path: String,
@@ -39,11 +39,11 @@ impl BackupFile {
         file
     }
 
-    async fn back_up(&self, storage: &Storage) -> Finished {
+    async fn back_up(&self, storage: &Storage) -> ProcessOutput {
         storage.run(&["backup", &self.path]).await
     }
 
-    async fn restore(&self, storage: &Storage) -> Finished {
+    async fn restore(&self, storage: &Storage) -> ProcessOutput {
         storage.run(&["restore", &self.path]).await
     }
 
@@ -64,7 +64,7 @@ async fn a_shop_moves_to_the_other_back_end_and_every_order_reads_the_same(shop:
     shop.finished_refunds(&refunded, 1).await;
     let item = shop.flash_item(sale(), "phone", 10, 1).await;
     let bought = shop.buy(&item, "bob", 1).key("bobs-key").await.created();
-    // A second term, and a stranger's record that does not count.
+    // Give the log a second epoch, and a foreign record that readers must ignore.
     shop.server.process.kill();
     shop.storage.append(vec![vec![json!({"hello": "there"})]; 4]).await;
     shop.restart(&[]).await;
@@ -129,7 +129,7 @@ async fn a_backup_under_load_restores_to_a_shop_that_passes_verify(shop: &Shop) 
     for order in &paid.into_inner()[..paid_before] {
         assert_eq!(restored.reload(order).await["status"], "paid");
     }
-    // Every message that was on its way at the cut arrives, so each seller has sold to each paid order.
+    // Every message that was in transit during the backup is delivered, so each seller's sales match the paid orders.
     restored.storage.wait_for_read_models().await;
     let sold = restored.list("/v1/orders").await.iter().filter(|order| order["status"] == "paid").count();
     for product in GOODS {
@@ -141,7 +141,7 @@ async fn a_backup_under_load_restores_to_a_shop_that_passes_verify(shop: &Shop) 
 
 async fn webhooks_go_on_after_a_restore_and_none_is_sent_again(shop: &mut Shop) {
     let mut receiver = shop.add_receiver(&["order.paid"]).await;
-    receiver.answer(204, json!({}));
+    receiver.respond_with(204, json!({}));
     let before = sell_a_mug(shop).await;
     shop.list_of(1, "/v1/webhook-deliveries?status=delivered").await;
     shop.server.process.kill();
@@ -151,7 +151,7 @@ async fn webhooks_go_on_after_a_restore_and_none_is_sent_again(shop: &mut Shop) 
 
     let after = shop.paid_order(cart("ann", &[("mug", 1)])).await;
     let subjects: Vec<_> =
-        receiver.hooks(2).await.iter().map(|hook| hook.json()["subject"].clone()).collect();
+        receiver.webhooks(2).await.iter().map(|webhook| webhook.json()["subject"].clone()).collect();
     assert_eq!(subjects, [before.id(), after.id()]);
 }
 
@@ -225,7 +225,7 @@ async fn a_restore_that_did_not_finish_is_neither_served_nor_verified_nor_copied
     sell_a_mug(shop).await;
     let file = BackupFile::of(&shop.storage).await;
     let mut records = file.restored(shop.storage.another()).await.records().await;
-    // What a restore leaves if it is killed before its very last record.
+    // Imitate a restore that was killed just before its last record.
     records[3].pop().unwrap();
     let half = shop.storage.another();
     half.append(records).await;

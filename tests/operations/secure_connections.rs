@@ -8,7 +8,7 @@ use crate::support::*;
 const PASSWORD: &str = "right-horse-battery";
 const WRONG_PASSWORD: &str = "wrong-horse-battery";
 
-/// The variables that reach the services, by their names after `TILLROLL_`.
+/// The environment variables for connecting to the services, named without the `TILLROLL_` prefix.
 struct Access(Vec<(&'static str, String)>);
 
 impl Access {
@@ -42,12 +42,12 @@ impl Access {
         command
     }
 
-    async fn verify(&self) -> Finished {
+    async fn verify(&self) -> ProcessOutput {
         Process::run(&mut self.command("verify")).await
     }
 }
 
-/// One test, because its services take longer to start than all of it takes to run.
+/// These checks share one test, because the services take longer to start than the checks take to run.
 #[tokio::test]
 async fn a_shop_runs_on_services_that_demand_tls_and_a_password() {
     let services = Services::new(1).secured(PASSWORD).with_acls();
@@ -88,7 +88,7 @@ async fn a_user_who_is_allowed_less_is_refused(services: &Services, access: &Acc
     .await;
 }
 
-/// As a node of a cluster, which uses the most topics and groups.
+/// Runs the server as a cluster node, because that uses the most topics and groups.
 async fn an_order_reaches_every_store(access: &Access) {
     let node = access.with("LOG", "debug").with("CLUSTER_SECRET", IN_CLUSTER.1);
     let mut server = Server::launch(&mut node.command("serve"));

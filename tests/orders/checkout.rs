@@ -6,7 +6,7 @@ scenarios!(
     every_event_of_an_order_carries_its_reference on embedded,
     an_order_holds_the_stock_of_all_its_sellers_or_of_none,
     twelve_buyers_of_two_units_get_two_orders,
-    an_unpaid_order_is_given_back_for_the_same_cart,
+    an_unpaid_order_is_reused_for_the_same_cart,
     cancelling_returns_the_stock_and_makes_room_for_another_order,
     an_unpaid_order_expires_and_its_late_payment_is_refunded_once with ["--order-ttl", "1s"],
     orders_are_listed_by_buyer_seller_status_and_reference,
@@ -54,7 +54,7 @@ async fn an_order_holds_the_stock_of_all_its_sellers_or_of_none(shop: &Shop) {
 async fn twelve_buyers_of_two_units_get_two_orders(shop: &Shop) {
     shop.add_product("mug", 1_000, 2).await;
 
-    let replies = at_once((0..12).map(|n| shop.order(cart(&format!("buyer-{n}"), &[("mug", 1)])))).await;
+    let replies = concurrently((0..12).map(|n| shop.order(cart(&format!("buyer-{n}"), &[("mug", 1)])))).await;
 
     let orders = winners(replies, "out_of_stock");
     assert_eq!(orders.len(), 2);
@@ -62,9 +62,9 @@ async fn twelve_buyers_of_two_units_get_two_orders(shop: &Shop) {
     assert_eq!(ids(&shop.list_of(2, &format!("/v1/orders?seller_id={SELLER}")).await), ids(&orders));
 }
 
-async fn an_unpaid_order_is_given_back_for_the_same_cart(shop: &Shop) {
+async fn an_unpaid_order_is_reused_for_the_same_cart(shop: &Shop) {
     shop.add_product("vase", 8_000, 1).await;
-    let replies = at_once((0..20).map(|_| shop.order(cart("ann", &[("vase", 1)])))).await;
+    let replies = concurrently((0..20).map(|_| shop.order(cart("ann", &[("vase", 1)])))).await;
     assert_eq!(replies.iter().filter(|reply| reply.status == 201).count(), 1, "{replies:?}");
     assert_eq!(replies.iter().filter(|reply| reply.status == 200).count(), 19, "{replies:?}");
     assert!(replies.iter().all(|reply| reply.body.id() == replies[0].body.id()), "{replies:?}");
@@ -89,11 +89,11 @@ async fn an_unpaid_order_is_given_back_for_the_same_cart(shop: &Shop) {
 async fn cancelling_returns_the_stock_and_makes_room_for_another_order(shop: &Shop) {
     shop.add_product("mug", 1_000, 50).await;
     let another = || shop.order(cart("ann", &[("mug", 2)]).with("reuse_open_order", false));
-    let orders = winners(at_once((0..15).map(|_| another())).await, "too_many_open_orders");
+    let orders = winners(concurrently((0..15).map(|_| another())).await, "too_many_open_orders");
     assert_eq!(orders.len(), 10);
     shop.stock_becomes("mug", available(30).reserved(20)).await;
 
-    for reply in at_once((0..3).map(|_| shop.cancel(&orders[0]))).await {
+    for reply in concurrently((0..3).map(|_| shop.cancel(&orders[0]))).await {
         assert_eq!(reply.ok()["status"], "cancelled");
     }
     shop.stock_becomes("mug", available(32).reserved(18)).await;
@@ -111,7 +111,7 @@ async fn an_unpaid_order_expires_and_its_late_payment_is_refunded_once(shop: &mu
     let late = shop.order(cart("ann", &[("vase", 1)])).await.created();
     shop.status_becomes(&late, "expired").await;
     shop.stock_becomes("vase", available(1)).await;
-    // So that the next buyer is not racing a deadline of one second.
+    // Restart with the default lifetime, so that the next buyer is not racing a deadline of one second.
     shop.restart(&[]).await;
     let kept = shop.paid_order(cart("bob", &[("vase", 1)])).await;
 

@@ -27,7 +27,7 @@ async fn an_order_is_fulfilled_once_every_seller_has_shipped(shop: &Shop) {
         nothing_to_ship.await.refused(422, "invalid_request");
     }
     let parcel = units(0, 1).with("carrier", "顺丰").with("tracking_number", "SF-1");
-    for reply in at_once((0..3).map(|_| shop.ship(&order, parcel.clone()).key("parcel"))).await {
+    for reply in concurrently((0..3).map(|_| shop.ship(&order, parcel.clone()).key("parcel"))).await {
         assert_eq!(reply.created()["status"], "paid");
     }
     let bolts_view = bolt.ship(&order, units(1, 1)).await.created();
@@ -70,7 +70,7 @@ async fn a_virtual_product_is_owned_once_until_it_is_refunded(shop: &Shop) {
     let (ann, album) = (shop.as_buyer("ann"), cart("ann", &[("album", 1)]));
     ann.order(cart("ann", &[("album", 2)])).await.refused(422, "invalid_request");
 
-    let racing = at_once((0..5).map(|_| ann.order(album.with("reuse_open_order", false)))).await;
+    let racing = concurrently((0..5).map(|_| ann.order(album.with("reuse_open_order", false)))).await;
     let [order] = &winners(racing, "already_owned")[..] else { panic!("it was not ordered exactly once") };
     ann_owns(0, &[]).await;
     shop.pay(order).await;
@@ -101,9 +101,9 @@ async fn a_subscription_starts_with_its_first_order_and_is_cancelled_for_the_per
     assert_eq!(shop.put(&its_mandate, mandate("card-1")).await.ok()["mandate"], mandate("card-1"));
     assert_eq!(shop.delete(&its_mandate).await.ok(), started);
 
-    let cancelling = shop.as_buyer("ann").steer(&started, "cancel").await.ok();
+    let cancelling = shop.as_buyer("ann").post_action(&started, "cancel").await.ok();
     assert_fields(&cancelling, json!({"status": "cancelling", "due_at": started["period_ends_at"]}));
-    assert_eq!(shop.steer(&started, "cancel").await.ok(), cancelling);
+    assert_eq!(shop.post_action(&started, "cancel").await.ok(), cancelling);
     shop.restart(&[]).await;
     assert_eq!(shop.get(&path_of(&started, "")).await.ok(), cancelling);
 }

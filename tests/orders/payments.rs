@@ -10,7 +10,7 @@ scenarios!(
     a_notice_with_a_bad_or_stale_signature_is_refused_and_writes_nothing,
     a_notice_is_matched_through_the_payer_of_a_started_payment,
     a_started_payment_of_which_nothing_is_heard_is_closed_at_expiry with ["--order-ttl", "3s"],
-    an_operator_gives_back_a_payment_of_the_wrong_amount_once,
+    an_operator_refunds_a_payment_of_the_wrong_amount_once,
 );
 
 const PRICE: u64 = 9_900;
@@ -25,7 +25,7 @@ async fn assert_one_exception(shop: &Shop, order_id: &str, kind: &str) {
 }
 
 async fn notify_three_times(shop: &Shop, notice: &Value) -> Vec<Reply> {
-    at_once([notice; 3].map(|notice| shop.notify(notice))).await
+    concurrently([notice; 3].map(|notice| shop.notify(notice))).await
 }
 
 async fn the_right_amount_pays_once_whatever_follows(shop: &Shop) {
@@ -163,7 +163,7 @@ async fn a_started_payment_of_which_nothing_is_heard_is_closed_at_expiry(shop: &
     let order = shop.order(vase.with("provider", "sandbox")).await.created();
     assert_eq!(order["payment"]["amount"], 9_000);
 
-    // Without the provider's word that it is closed, this would take five more minutes.
+    // Expiry would take five more minutes if the provider did not confirm that the payment is closed.
     shop.status_becomes(&order, "expired").await;
 
     shop.stock_becomes("vase", available(5)).await;
@@ -172,15 +172,15 @@ async fn a_started_payment_of_which_nothing_is_heard_is_closed_at_expiry(shop: &
     again.await.refused(409, "wrong_state");
 }
 
-async fn an_operator_gives_back_a_payment_of_the_wrong_amount_once(shop: &Shop) {
+async fn an_operator_refunds_a_payment_of_the_wrong_amount_once(shop: &Shop) {
     let order = unpaid_order(shop).await;
     let short = payment_of(&order).with("amount", 100).with("transaction_id", "short");
     shop.notify(&short).await.acknowledged();
     shop.notify(&short.with("order_id", "no_such_order")).await.problem(404);
-    let (wrong, stray) = (shop.exception_of(order.id()).await, shop.exception_of("no_such_order").await);
-    shop.steer(&wrong, "retry").await.refused(409, "wrong_state");
+    let (wrong, unmatched) = (shop.exception_of(order.id()).await, shop.exception_of("no_such_order").await);
+    shop.post_action(&wrong, "retry").await.refused(409, "wrong_state");
 
-    let replies = at_once((0..3).map(|_| shop.resolve(&wrong, json!({"refund": true})))).await;
+    let replies = concurrently((0..3).map(|_| shop.resolve(&wrong, json!({"refund": true})))).await;
 
     assert_eq!(replies.iter().filter(|reply| reply.status == 200).count(), 1, "{replies:?}");
     shop.notify(&short).await.acknowledged();
@@ -189,7 +189,7 @@ async fn an_operator_gives_back_a_payment_of_the_wrong_amount_once(shop: &Shop) 
         &shop.reload(&order).await,
         json!({"status": "awaiting_payment", "paid": 100, "refunded": 100}),
     );
-    shop.resolve(&stray, json!({"note": "Another shop's"})).await.ok();
+    shop.resolve(&unmatched, json!({"note": "Another shop's"})).await.ok();
     shop.list_of(2, "/v1/exceptions?status=resolved").await;
     shop.pay(&order).await;
     assert_eq!(shop.refund(&order, json!({})).await.created()["amount"], PRICE);

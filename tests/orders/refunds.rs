@@ -22,8 +22,11 @@ async fn a_whole_refund_returns_the_money_and_the_units_once(shop: &Shop) {
     let keyless = refund_all().await.refused(400, "idempotency_key_required");
     assert!(keyless.mentions("Idempotency-Key"), "{keyless}");
 
-    let refunds: Vec<_> =
-        at_once((0..3).map(|_| refund_all().key("once"))).await.into_iter().map(Reply::created).collect();
+    let refunds: Vec<_> = concurrently((0..3).map(|_| refund_all().key("once")))
+        .await
+        .into_iter()
+        .map(Reply::created)
+        .collect();
 
     assert_eq!(ids(&refunds), [refunds[0].id(); 3]);
     assert_fields(&refunds[0], json!({"amount": 8_500, "cash": 8_500, "coins": 0}));
@@ -72,7 +75,7 @@ async fn of_two_refunds_that_together_exceed_the_payment_one_is_accepted(shop: &
     shop.add_product("vase", 7_000, 1).await;
     let order = shop.paid_order(cart("ann", &[("vase", 1)])).await;
 
-    let replies = at_once((0..2).map(|_| shop.refund(&order, json!({"amount": 4_500})))).await;
+    let replies = concurrently((0..2).map(|_| shop.refund(&order, json!({"amount": 4_500})))).await;
 
     assert_eq!(winners(replies, "refund_exceeds_paid").len(), 1);
     assert_eq!(shop.finished_refunds(&order, 1).await, [4_500]);
@@ -92,7 +95,7 @@ async fn refunds_come_from_the_shares_frozen_in_the_order(shop: &Shop) {
     let pair = shop.paid_order(cart("ann", &[("pan", 1), ("pot", 1)])).await;
     let mugs = shop.paid_order(cart("ann", &[("mug", 3)])).await;
     for discount in &discounts {
-        shop.steer(discount, "end").await.ok();
+        shop.post_action(discount, "end").await.ok();
     }
 
     for (order, refund, amount) in [
@@ -171,15 +174,15 @@ async fn a_sellers_status_and_its_filter_are_those_of_its_own_part(shop: &Shop) 
 
 async fn a_refunded_flash_unit_names_its_item(shop: &Shop) {
     let mut receiver = shop.add_receiver(&["stock.returned", "flash_item.units_refunded"]).await;
-    receiver.answer(200, json!({}));
+    receiver.respond_with(200, json!({}));
     let item = shop.flash_item(sale(), "vase", 5, 1).await;
     let order = shop.buy(&item, "ann", 1).await.created();
     shop.pay(&order).await;
     shop.refund(&order, json!({})).await.created();
 
     let item_id = order.text("flash_item_id");
-    for hook in receiver.hooks(2).await {
-        assert!(hook.json()["data"].mentions(item_id), "{hook:?}");
+    for webhook in receiver.webhooks(2).await {
+        assert!(webhook.json()["data"].mentions(item_id), "{webhook:?}");
     }
     assert_fields(&shop.get(&item.path).await.ok(), json!({"left": 4, "sold": 1, "refunded": 1}));
     shop.finished_refunds(&order, 1).await;

@@ -4,7 +4,7 @@ use crate::support::*;
 
 scenarios!(the_rows_of_sellers_and_platform_sum_to_what_was_received_less_refunded);
 
-/// Over all of its rows, as a test may run across midnight.
+/// Sums a field over all rows, because a test that runs across midnight has rows for two days.
 fn sum(rows: &[Value], field: &str) -> u64 {
     rows.iter().map(|row| row.number(field)).sum()
 }

@@ -5,12 +5,12 @@ use crate::support::*;
 scenarios!(
     a_supplier_that_was_down_gets_its_own_lines_under_one_id,
     a_final_refusal_refunds_the_suppliers_lines,
-    an_operator_settles_for_a_supplier_that_stays_down,
+    an_operator_resolves_orders_whose_supplier_stays_down,
     a_refunded_order_is_never_supplied,
     a_supplier_gets_a_signed_cancellation_of_what_it_took,
 );
 
-/// A supplier of `film`, which is down. `mug` is the seller's own.
+/// Adds `film`, whose supplier is down, and `mug`, which has no supplier. Returns the supplier.
 async fn supplier(shop: &Shop) -> Receiver {
     let supplier = shop.add_receiver(&[]).await;
     shop.add_product("mug", 1_000, 5).await;
@@ -33,14 +33,14 @@ async fn a_supplier_that_was_down_gets_its_own_lines_under_one_id(shop: &mut Sho
     assert_eq!(owned_count(shop, "ann").await, 0);
     shop.order(cart("ann", &[("film", 1)])).await.refused(409, "already_owned");
 
-    // A proxy's page is not the supplier's word, whatever its status.
-    supplier.answer(200, json!("Welcome"));
-    shop.steer(&exception, "retry").await.ok();
-    supplier.hooks(1).await;
+    // A proxy's page does not count as the supplier's answer, whatever its status.
+    supplier.respond_with(200, json!("Welcome"));
+    shop.post_action(&exception, "retry").await.ok();
+    supplier.webhooks(1).await;
     shop.restart(&[]).await;
-    shop.steer(&exception, "retry").await.ok();
-    supplier.hooks(2).await;
-    supplier.answer(200, json!({"order_number": "S-77"}));
+    shop.post_action(&exception, "retry").await.ok();
+    supplier.webhooks(2).await;
+    supplier.respond_with(200, json!({"order_number": "S-77"}));
 
     shop.status_becomes(&order, "fulfilled").await;
     let history = format!("{}/events", order_path(&order));
@@ -50,20 +50,23 @@ async fn a_supplier_that_was_down_gets_its_own_lines_under_one_id(shop: &mut Sho
         &shop.get(&path_of(&exception, "")).await.ok(),
         json!({"status": "resolved", "retry_at": null}),
     );
-    shop.steer(&exception, "retry").await.refused(409, "wrong_state");
-    let hooks = supplier.hooks(3).await;
-    assert!(hooks.iter().all(|hook| (hook.id(), &hook.body) == (hooks[0].id(), &hooks[0].body)), "{hooks:?}");
+    shop.post_action(&exception, "retry").await.refused(409, "wrong_state");
+    let webhooks = supplier.webhooks(3).await;
+    assert!(
+        webhooks.iter().all(|webhook| (webhook.id(), &webhook.body) == (webhooks[0].id(), &webhooks[0].body)),
+        "{webhooks:?}"
+    );
     let film = json!({"line": 1, "seller_id": SELLER, "product_id": "film", "quantity": 1});
     assert_eq!(
-        hooks[0].json()["data"],
+        webhooks[0].json()["data"],
         json!({"order_id": order.id(), "buyer_id": "ann", "reference": "home", "lines": [film]})
     );
-    hooks[0].verify(supplier.endpoint.text("secret")).await.succeeded();
+    webhooks[0].verify(supplier.endpoint.text("secret")).await.succeeded();
 }
 
 async fn a_final_refusal_refunds_the_suppliers_lines(shop: &Shop) {
     let mut supplier = supplier(shop).await;
-    supplier.answer(422, json!({"refusal": "Not sold in that region"}));
+    supplier.respond_with(422, json!({"refusal": "Not sold in that region"}));
 
     let mixed = shop.paid_order(cart("ann", &[("mug", 1), ("film", 1)])).await;
     let film_alone = shop.paid_order(cart("bob", &[("film", 1)])).await;
@@ -74,10 +77,10 @@ async fn a_final_refusal_refunds_the_suppliers_lines(shop: &Shop) {
         assert_eq!(owned_count(shop, order.text("buyer_id")).await, 0);
     }
     assert_eq!(shop.ship(&mixed, units(0, 1)).await.created()["status"], "fulfilled");
-    assert_eq!(supplier.hooks(2).await.len(), 2);
+    assert_eq!(supplier.webhooks(2).await.len(), 2);
 }
 
-async fn an_operator_settles_for_a_supplier_that_stays_down(shop: &Shop) {
+async fn an_operator_resolves_orders_whose_supplier_stays_down(shop: &Shop) {
     let supplier = supplier(shop).await;
     shop.add_goods("credit", goods("coins", 700).with("supplier_id", supplier.endpoint.id())).await;
     let delivered = shop.paid_order(cart("ann", &[("credit", 1)])).await;
@@ -105,7 +108,7 @@ async fn a_refunded_order_is_never_supplied(shop: &Shop) {
     let exception = shop.exception_of(order.id()).await;
 
     shop.refund(&order, json!({})).await.created();
-    supplier.answer(200, json!({"order_number": "S-78"}));
+    supplier.respond_with(200, json!({"order_number": "S-78"}));
 
     assert_fields(
         &shop.get(&path_of(&exception, "")).await.ok(),
@@ -118,7 +121,7 @@ async fn a_refunded_order_is_never_supplied(shop: &Shop) {
 
 async fn a_supplier_gets_a_signed_cancellation_of_what_it_took(shop: &Shop) {
     let mut supplier = supplier(shop).await;
-    supplier.answer(200, json!({"order_number": "S-79"}));
+    supplier.respond_with(200, json!({"order_number": "S-79"}));
     shop.add_product("bolt/pot", 8_000, 5).await;
     let order = shop.paid_order(cart("ann", &[("bolt/pot", 1), ("film", 1)])).await;
     let seller = shop.as_seller(SELLER).await;
@@ -126,7 +129,7 @@ async fn a_supplier_gets_a_signed_cancellation_of_what_it_took(shop: &Shop) {
 
     let refund = shop.refund(&order, json!({})).await.created();
 
-    let cancellation = supplier.hooks(2).await.remove(1);
+    let cancellation = supplier.webhooks(2).await.remove(1);
     assert_eq!(cancellation.id(), format!("{}_{}", refund.id(), supplier.endpoint.id()));
     assert_eq!(cancellation.json()["type"], "tillroll.supplier.cancellation");
     let film = json!({"line": 1, "seller_id": SELLER, "product_id": "film", "quantity": 1, "unshipped": 0});

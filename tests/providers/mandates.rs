@@ -1,4 +1,4 @@
-//! Charging mandates. A renewal is at least a day away, so the drivers are called here as an errand calls them.
+//! Charging mandates. A renewal is at least a day away, so these tests call the drivers directly, as an effect would.
 
 use tillroll_commands::orders::payments::{CloseCall, Closing};
 use tillroll_commands::orders::subscriptions::{Charge, ChargeCall};
@@ -12,7 +12,7 @@ fn wire(server: &ProviderServer) -> Wire {
     Wire::new(server.url.parse().unwrap(), PATIENCE).unwrap()
 }
 
-/// For a new order each time.
+/// A charge for a new order.
 fn renewal(provider: Provider, mandate_id: &str) -> ChargeCall {
     let bits = Bits::new(now(), Route(1), rand::random());
     ChargeCall {
@@ -45,17 +45,17 @@ async fn charges_once_and_is_found_by_closing(
     };
     let (good, declined) = (renewal(name, "cus_ann/pm_card"), renewal(name, "cus_ann/pm_declined"));
 
-    server.books().outages.extend([429, 500, 401]);
+    server.ledger().outages.extend([429, 500, 401]);
     for _ in 0..3 {
         assert!(driver.charge(&good).await.is_err());
     }
     let transaction_id = taken(&good).await.unwrap();
     assert_eq!(taken(&declined).await, None);
-    server.books().replays.clear();
+    server.ledger().idempotent_replies.clear();
 
     assert_eq!(taken(&good).await.as_ref(), Some(&transaction_id));
     assert_eq!((found(&good).await, found(&declined).await), (Some((transaction_id, Money(1_500))), None));
-    assert_eq!(server.books().trades.iter().filter(|trade| trade.state == TradeState::Paid).count(), 1);
+    assert_eq!(server.ledger().trades.iter().filter(|trade| trade.state == TradeState::Paid).count(), 1);
 }
 
 #[tokio::test]
@@ -77,18 +77,18 @@ async fn a_cashier_is_asked_for_a_charge_under_one_id() {
 
 #[tokio::test]
 async fn a_first_payment_saves_the_card_and_only_a_mandate_that_can_be_charged_is_taken() {
-    for (dialect, status) in [(&Stripe as &dyn Dialect, 200), (&Wechat, 422)] {
-        let till = Till::open(dialect, Storage::embedded(), &[]).await;
-        till.shop.add_goods("club", goods("subscription", 1_500)).await;
-        let order = till.shop.order(cart("ann", &[("club", 1)])).await.created();
-        till.pay(&till.present(&order, json!({"payer_id": "cus_ann"})).await).await;
+    for (protocol, status) in [(&Stripe as &dyn Protocol, 200), (&Wechat, 422)] {
+        let fixture = Fixture::open(protocol, Storage::embedded(), &[]).await;
+        fixture.shop.add_goods("club", goods("subscription", 1_500)).await;
+        let order = fixture.shop.order(cart("ann", &[("club", 1)])).await.created();
+        fixture.pay(&fixture.open_trade(&order, json!({"payer_id": "cus_ann"})).await).await;
         assert_eq!(
-            till.provider.books().calls[0].body.contains("setup_future_usage=off_session"),
+            fixture.provider.ledger().calls[0].body.contains("setup_future_usage=off_session"),
             status == 200
         );
 
-        let path = path_of(&till.shop.list("/v1/buyers/ann/subscriptions").await[0], "/mandate");
-        let put = |id| till.shop.put(&path, mandate(id).with("provider", till.name()));
+        let path = path_of(&fixture.shop.list("/v1/buyers/ann/subscriptions").await[0], "/mandate");
+        let put = |id| fixture.shop.put(&path, mandate(id).with("provider", fixture.name()));
         put("pm_card").await.refused(422, "invalid_request");
         assert_eq!(put("cus_ann/pm_card").await.status, status);
     }

@@ -1,4 +1,4 @@
-//! The payment providers, against stand-ins on loopback and against their own libraries.
+//! The payment providers' drivers, tested against fake providers on loopback and against the official libraries.
 
 mod conformance;
 mod mandates;
@@ -13,27 +13,27 @@ use crate::support::*;
 
 const PRICE: u64 = 9_905;
 
-/// A shop with vases on sale, and its provider.
-struct Till {
+/// A shop with vases on sale, and its fake provider.
+struct Fixture {
     shop: Shop,
     provider: ProviderServer,
 }
 
-impl Till {
-    async fn open(dialect: &'static dyn Dialect, storage: Storage, flags: &[&str]) -> Self {
-        let provider = ProviderServer::start(dialect).await;
-        let settings = dialect.settings(&provider.url);
+impl Fixture {
+    async fn open(protocol: &'static dyn Protocol, storage: Storage, flags: &[&str]) -> Self {
+        let provider = ProviderServer::start(protocol).await;
+        let settings = protocol.settings(&provider.url);
         let variables: Vec<_> = settings.iter().map(|(name, value)| (*name, value.as_str())).collect();
         let shop = Shop::open_with(storage, flags, &variables).await;
         shop.add_product("vase", PRICE, 500).await;
         Self { shop, provider }
     }
 
-    /// The audit passes, and no key has been logged.
+    /// Checks that the audit passes, and that no secret was logged.
     async fn close(self) {
         self.shop.storage.run(&["verify"]).await.succeeded();
         let logs = self.shop.server.process.stderr();
-        let settings = self.provider.dialect.settings(&self.provider.url);
+        let settings = self.provider.protocol.settings(&self.provider.url);
         let secrets = settings.iter().filter(|(name, _)| name.contains("KEY") || name.contains("SECRET"));
         for word in secrets.flat_map(|(_, text)| text.split_whitespace()).filter(|word| word.len() > 16) {
             assert!(!logs.contains(word), "{word} is in {logs}");
@@ -41,7 +41,7 @@ impl Till {
     }
 
     fn name(&self) -> &'static str {
-        self.provider.dialect.name()
+        self.provider.protocol.name()
     }
 
     async fn order(&self, buyer: &str) -> Value {
@@ -52,28 +52,29 @@ impl Till {
         self.shop.post(&format!("{}/payments", order_path(order)), body.with("provider", self.name()))
     }
 
-    /// Starts a payment, which the buyer's app takes to the provider.
-    async fn present(&self, order: &Value, body: Value) -> Trade {
+    /// Starts a payment, and takes it to the provider as the buyer's app would.
+    async fn open_trade(&self, order: &Value, body: Value) -> Trade {
         let started =
             eventually(async || self.start(order, body.clone()).await, |reply| reply.status != 503).await;
-        self.provider.dialect.open(&mut self.provider.books(), order, &started.created())
+        self.provider.protocol.open(&mut self.provider.ledger(), order, &started.created())
     }
 
     async fn checkout(&self, buyer: &str) -> (Value, Trade) {
         let order = self.order(buyer).await;
-        let trade = self.present(&order, json!({})).await;
+        let trade = self.open_trade(&order, json!({})).await;
         (order, trade)
     }
 
-    /// The provider takes the money, and says nothing yet.
+    /// Makes the provider take the money, without sending a notice.
     fn take(&self, trade: &Trade) -> Trade {
-        let (mut books, paid) = (self.provider.books(), Trade { state: TradeState::Paid, ..trade.clone() });
-        books.trades.retain(|known| known.transaction_id != trade.transaction_id);
-        books.add(paid)
+        let (mut ledger, paid) = (self.provider.ledger(), Trade { state: TradeState::Paid, ..trade.clone() });
+        ledger.trades.retain(|known| known.transaction_id != trade.transaction_id);
+        ledger.add(paid)
     }
 
     fn send(&self, notice: Message) -> Request {
-        let request = self.shop.anonymous().act(&format!("/v1/callbacks/{}", self.name())).body(notice.body);
+        let request =
+            self.shop.anonymous().post_empty(&format!("/v1/callbacks/{}", self.name())).body(notice.body);
         notice.headers.iter().fold(request, |request, (name, value)| request.header(name, value))
     }
 
@@ -83,7 +84,7 @@ impl Till {
     }
 
     async fn pay(&self, trade: &Trade) {
-        self.deliver(self.provider.dialect.payment_notice(&self.take(trade), Twist::None)).await;
+        self.deliver(self.provider.protocol.payment_notice(&self.take(trade), Variant::None)).await;
     }
 
     async fn paid_order(&self, buyer: &str) -> Value {
@@ -97,29 +98,29 @@ impl Till {
     }
 
     #[track_caller]
-    fn books_show(&self, holds: impl Fn(&Books) -> bool) -> impl Future<Output = bool> {
-        eventually_eq(async move || holds(&self.provider.books()), true)
+    fn wait_for_ledger(&self, holds: impl Fn(&Ledger) -> bool) -> impl Future<Output = bool> {
+        eventually_eq(async move || holds(&self.provider.ledger()), true)
     }
 
-    /// The provider's refund of this number, counting from 0, once it is there.
-    async fn payback(&self, number: usize) -> Payback {
-        self.books_show(|books| books.refunds.len() > number).await;
-        self.provider.books().refunds[number].clone()
+    /// Waits for the provider's refund at this index, and returns it.
+    async fn provider_refund(&self, number: usize) -> ProviderRefund {
+        self.wait_for_ledger(|ledger| ledger.refunds.len() > number).await;
+        self.provider.ledger().refunds[number].clone()
     }
 
-    /// Ends that refund at the provider, and returns the notice that says so.
+    /// Ends the refund at this index at the provider, and returns the notice that says so.
     async fn end_refund(&self, number: usize, state: RefundState) -> Message {
-        let ended = Payback { state, ..self.payback(number).await };
-        self.provider.books().refunds[number].state = state;
-        self.provider.dialect.refund_notice(&ended)
+        let ended = ProviderRefund { state, ..self.provider_refund(number).await };
+        self.provider.ledger().refunds[number].state = state;
+        self.provider.protocol.refund_notice(&ended)
     }
 
     async fn first_refund(&self, order: &Value) -> Value {
         self.shop.list(&format!("{}/refunds", order_path(order))).await.remove(0)
     }
 
-    /// The list is empty at first in any case, so it must have caught up.
-    async fn has_no_exceptions(&self) {
+    /// Waits for the read models first, because the list is also empty while they lag.
+    async fn assert_no_exceptions(&self) {
         self.shop.storage.wait_for_read_models().await;
         assert_eq!(self.shop.list("/v1/exceptions").await, Vec::<Value>::new());
     }
@@ -138,17 +139,17 @@ impl Till {
     }
 }
 
-/// Makes a test of each scenario, which is an async function of a [`Till`], in a shop served with the flags
+/// Turns each scenario, which is an async function of a [`Fixture`], into a test. The shop is served with the flags
 /// after `with`.
-macro_rules! at_a_till {
-    ($dialect:expr, $backend:ident: $($scenario:ident $(with $flags:expr)?),+ $(,)?) => {$(
+macro_rules! provider_tests {
+    ($protocol:expr, $backend:ident: $($scenario:ident $(with $flags:expr)?),+ $(,)?) => {$(
         #[tokio::test]
         async fn $scenario() {
             const FLAGS: &[&[&str]] = &[$(&$flags)?];
-            let till = Till::open(&$dialect, Storage::$backend(), &FLAGS.concat()).await;
-            super::$scenario(&till).await;
-            till.close().await;
+            let fixture = Fixture::open(&$protocol, Storage::$backend(), &FLAGS.concat()).await;
+            super::$scenario(&fixture).await;
+            fixture.close().await;
         }
     )+};
 }
-use at_a_till;
+use provider_tests;

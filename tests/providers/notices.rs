@@ -15,29 +15,29 @@ fn cases<S: Strategy>(strategy: S) -> Vec<S::Value> {
     (0..CASES).map(|_| strategy.new_tree(&mut runner).unwrap().current()).collect()
 }
 
-/// These are for no order, so what was read shows in the exception list.
-pub async fn any_genuine_notice_is_read_exactly_or_refused(till: &Till) {
+/// These notices match no order, so the exception list shows what the shop read from each.
+pub async fn any_genuine_notice_is_read_exactly_or_refused(fixture: &Fixture) {
     let amounts = prop_oneof![0..1_000u64, 0..=MAX_AMOUNT, MAX_AMOUNT - 1..MAX_AMOUNT + 3, any::<u64>()];
     let ids = prop_oneof![3 => r#"[a-z0-9&=%+"\\'<é😀 ]{1,20}"#, 1 => r"x{124,126}|\x00|\n"];
     let mut expected = Vec::new();
 
     for (case, (amount, id)) in cases((amounts, ids)).into_iter().enumerate() {
         let (number, transaction_id) = (format!("stray-{case}"), format!("{case:03}{id}"));
-        let is_sound = amount <= MAX_AMOUNT && transaction_id.len() <= 128 && !id.contains(char::is_control);
-        expected.extend(is_sound.then(|| json!([transaction_id, amount])));
+        let is_valid = amount <= MAX_AMOUNT && transaction_id.len() <= 128 && !id.contains(char::is_control);
+        expected.extend(is_valid.then(|| json!([transaction_id, amount])));
         let (order_id, buyer_id, currency) = (number.clone(), "ann".into(), "CNY".into());
         let trade =
             Trade { number, transaction_id, order_id, buyer_id, amount, currency, ..Trade::default() };
 
-        let notice = till.provider.dialect.payment_notice(&till.take(&trade), Twist::None);
+        let notice = fixture.provider.protocol.payment_notice(&fixture.take(&trade), Variant::None);
         assert_eq!(
-            till.send(notice).await.rejected()["status"],
-            if is_sound { 404 } else { 422 },
+            fixture.send(notice).await.rejected()["status"],
+            if is_valid { 404 } else { 422 },
             "{trade:?}"
         );
     }
 
-    let mut listed = till.shop.list_of(expected.len(), "/v1/exceptions").await;
+    let mut listed = fixture.shop.list_of(expected.len(), "/v1/exceptions").await;
     listed.sort_by_key(|each| each.text("transaction_id").to_owned());
     assert_eq!(
         Vec::from_iter(listed.iter().map(|each| json!([each["transaction_id"], each["amount"]]))),
@@ -45,12 +45,12 @@ pub async fn any_genuine_notice_is_read_exactly_or_refused(till: &Till) {
     );
 }
 
-/// A slip outside what is signed may do no harm, so a notice is either refused or taken as it was meant.
-pub async fn no_slip_in_a_notice_changes_what_it_says(till: &Till) {
-    let (order, trade) = till.checkout("ann").await;
-    let genuine = till.provider.dialect.payment_notice(&till.take(&trade), Twist::None);
+/// Corruption outside the signed part may be harmless, so each notice must be either refused or read as the original.
+pub async fn corrupting_a_notice_never_changes_its_meaning(fixture: &Fixture) {
+    let (order, trade) = fixture.checkout("ann").await;
+    let genuine = fixture.provider.protocol.payment_notice(&fixture.take(&trade), Variant::None);
 
-    for (part, place, lost, slip) in cases((any::<Index>(), any::<Index>(), 0..2usize, "[!-~]{0,2}")) {
+    for (part, place, lost, corruption) in cases((any::<Index>(), any::<Index>(), 0..2usize, "[!-~]{0,2}")) {
         let mut notice = genuine.clone();
         let headers = notice.headers.iter_mut().map(|(_, value)| value);
         let text = match part.index(2 * headers.len()) {
@@ -58,13 +58,16 @@ pub async fn no_slip_in_a_notice_changes_what_it_says(till: &Till) {
             _ => &mut notice.body,
         };
         let place = place.index(text.len());
-        text.replace_range(place..place + lost, &slip);
+        text.replace_range(place..place + lost, &corruption);
 
-        let reply = till.send(notice).await;
+        let reply = fixture.send(notice).await;
         assert!([200, 401].contains(&reply.status), "{reply:?}");
     }
 
-    till.deliver(genuine).await;
-    assert_fields(&till.shop.reload(&order).await, json!({"status": "paid", "paid": PRICE, "refunded": 0}));
-    till.has_no_exceptions().await;
+    fixture.deliver(genuine).await;
+    assert_fields(
+        &fixture.shop.reload(&order).await,
+        json!({"status": "paid", "paid": PRICE, "refunded": 0}),
+    );
+    fixture.assert_no_exceptions().await;
 }

@@ -5,154 +5,156 @@ use super::*;
 mod wechat {
     use super::*;
 
-    at_a_till!(Wechat, embedded:
+    provider_tests!(Wechat, embedded:
         a_probes_signature_is_refused,
         each_form_and_payer_has_a_number_of_its_own_and_paying_one_closes_the_others,
         an_abnormal_refund_waits_for_a_person_and_is_not_sent_again,
-        a_closed_refund_goes_again_under_another_number,
-        a_forged_answer_counts_for_nothing,
+        a_closed_refund_is_retried_under_another_number,
+        a_forged_answer_is_ignored,
     );
 }
 
 mod alipay {
     use super::*;
 
-    at_a_till!(Alipay, embedded:
+    provider_tests!(Alipay, embedded:
         a_signed_text_stays_payable_after_its_order_is_cancelled,
         a_signed_text_that_never_reached_alipay_expires with ["--order-ttl", "3s"],
-        a_forged_answer_counts_for_nothing,
+        a_forged_answer_is_ignored,
     );
 }
 
 mod stripe {
     use super::*;
 
-    at_a_till!(Stripe, embedded:
+    provider_tests!(Stripe, embedded:
         a_refund_that_fails_after_it_succeeded_is_owed_again,
-        a_failed_try_and_the_accounts_other_events_change_nothing,
+        a_failed_attempt_and_the_accounts_other_events_change_nothing,
         starting_again_gives_the_same_intent_and_a_refusal_says_why,
     );
 }
 
-async fn a_probes_signature_is_refused(till: &Till) {
-    let (order, trade) = till.checkout("ann").await;
-    let mut probe = Wechat.payment_notice(&till.take(&trade), Twist::None);
+async fn a_probes_signature_is_refused(fixture: &Fixture) {
+    let (order, trade) = fixture.checkout("ann").await;
+    let mut probe = Wechat.payment_notice(&fixture.take(&trade), Variant::None);
     probe.headers.last_mut().unwrap().1.insert_str(0, "WECHATPAY/SIGNTEST/");
 
-    till.send(probe).await.refused(401, "unauthorized");
+    fixture.send(probe).await.refused(401, "unauthorized");
 
-    assert_eq!(till.shop.reload(&order).await, order);
+    assert_eq!(fixture.shop.reload(&order).await, order);
 }
 
-async fn each_form_and_payer_has_a_number_of_its_own_and_paying_one_closes_the_others(till: &Till) {
-    let (order, _) = till.checkout("ann").await;
-    let in_mini_program = |payer| till.present(&order, json!({"form": "mini_program", "payer_id": payer}));
+async fn each_form_and_payer_has_a_number_of_its_own_and_paying_one_closes_the_others(fixture: &Fixture) {
+    let (order, _) = fixture.checkout("ann").await;
+    let in_mini_program =
+        |payer| fixture.open_trade(&order, json!({"form": "mini_program", "payer_id": payer}));
     in_mini_program("o-her-sister").await;
     let hers = in_mini_program("o-ann").await;
     assert_eq!(in_mini_program("o-ann").await.number, hers.number);
 
-    till.pay(&hers).await;
+    fixture.pay(&hers).await;
 
-    assert_eq!(till.status(&order).await, "paid");
+    assert_eq!(fixture.status(&order).await, "paid");
     let expected = [TradeState::Closed, TradeState::Closed, TradeState::Paid];
-    till.books_show(|books| books.trades.iter().map(|trade| trade.state).eq(expected)).await;
+    fixture.wait_for_ledger(|ledger| ledger.trades.iter().map(|trade| trade.state).eq(expected)).await;
 }
 
-/// Returns an order whose whole refund the provider has taken on.
-async fn refund_under_way(till: &Till) -> Value {
-    let order = till.paid_order("ann").await;
-    till.provider.books().new_refunds_are = RefundState::Processing;
-    till.shop.refund(&order, json!({})).await.created();
+/// Returns an order whose full refund is in progress at the provider.
+async fn refund_under_way(fixture: &Fixture) -> Value {
+    let order = fixture.paid_order("ann").await;
+    fixture.provider.ledger().new_refunds_are = RefundState::Processing;
+    fixture.shop.refund(&order, json!({})).await.created();
     order
 }
 
-async fn an_abnormal_refund_waits_for_a_person_and_is_not_sent_again(till: &Till) {
-    let order = refund_under_way(till).await;
+async fn an_abnormal_refund_waits_for_a_person_and_is_not_sent_again(fixture: &Fixture) {
+    let order = refund_under_way(fixture).await;
 
-    till.deliver(till.end_refund(0, RefundState::Abnormal).await).await;
-    assert_eq!(till.first_refund(&order).await["status"], "failed");
+    fixture.deliver(fixture.end_refund(0, RefundState::Abnormal).await).await;
+    assert_eq!(fixture.first_refund(&order).await["status"], "failed");
     eventually(
-        async || till.shop.exception_of(order.id()).await,
+        async || fixture.shop.exception_of(order.id()).await,
         |it| it.number("attempts") > 1 && it.mentions("ABNORMAL"),
     )
     .await;
 
-    till.deliver(till.end_refund(0, RefundState::Succeeded).await).await;
-    till.exceptions_become(&[("refund_failed", "resolved")]).await;
-    assert_eq!(till.provider.books().refunds.len(), 1);
+    fixture.deliver(fixture.end_refund(0, RefundState::Succeeded).await).await;
+    fixture.exceptions_become(&[("refund_failed", "resolved")]).await;
+    assert_eq!(fixture.provider.ledger().refunds.len(), 1);
 }
 
-async fn a_closed_refund_goes_again_under_another_number(till: &Till) {
-    let order = refund_under_way(till).await;
-    let closed = till.end_refund(0, RefundState::Failed).await;
-    till.deliver(closed.clone()).await;
+async fn a_closed_refund_is_retried_under_another_number(fixture: &Fixture) {
+    let order = refund_under_way(fixture).await;
+    let closed = fixture.end_refund(0, RefundState::Failed).await;
+    fixture.deliver(closed.clone()).await;
 
-    till.deliver(till.end_refund(1, RefundState::Succeeded).await).await;
-    till.deliver(closed).await;
+    fixture.deliver(fixture.end_refund(1, RefundState::Succeeded).await).await;
+    fixture.deliver(closed).await;
 
     assert_fields(
-        &till.first_refund(&order).await,
+        &fixture.first_refund(&order).await,
         json!({"status": "succeeded", "provider_refund_id": "re_1"}),
     );
-    till.exceptions_become(&[("refund_failed", "resolved")]).await;
-    assert_eq!(till.provider.books().refunds.len(), 2);
+    fixture.exceptions_become(&[("refund_failed", "resolved")]).await;
+    assert_eq!(fixture.provider.ledger().refunds.len(), 2);
 }
 
-async fn a_forged_answer_counts_for_nothing(till: &Till) {
-    let (order, trade) = till.checkout("ann").await;
-    till.take(&trade);
-    till.provider.books().answers_are_forged = true;
+async fn a_forged_answer_is_ignored(fixture: &Fixture) {
+    let (order, trade) = fixture.checkout("ann").await;
+    fixture.take(&trade);
+    fixture.provider.ledger().answers_are_forged = true;
 
-    till.shop.cancel(&order).await.ok();
+    fixture.shop.cancel(&order).await.ok();
 
-    assert!(till.exceptions_become(&[("payment_not_closed", "open")]).await[0].mentions("signature"));
-    assert_eq!(till.shop.reload(&order).await["paid"], 0);
+    assert!(fixture.exceptions_become(&[("payment_not_closed", "open")]).await[0].mentions("signature"));
+    assert_eq!(fixture.shop.reload(&order).await["paid"], 0);
 }
 
-async fn a_signed_text_stays_payable_after_its_order_is_cancelled(till: &Till) {
-    let order = till.order("ann").await;
-    let started = till.start(&order, json!({})).await.created();
-    till.shop.cancel(&order).await.ok();
-    till.books_show(|books| !books.calls.is_empty()).await;
+async fn a_signed_text_stays_payable_after_its_order_is_cancelled(fixture: &Fixture) {
+    let order = fixture.order("ann").await;
+    let started = fixture.start(&order, json!({})).await.created();
+    fixture.shop.cancel(&order).await.ok();
+    fixture.wait_for_ledger(|ledger| !ledger.calls.is_empty()).await;
 
-    let trade = Alipay.open(&mut till.provider.books(), &order, &started);
-    till.take(&trade);
+    let trade = Alipay.open(&mut fixture.provider.ledger(), &order, &started);
+    fixture.take(&trade);
 
-    assert_eq!(till.shop.finished_refunds(&order, 1).await, [PRICE]);
-    till.has_no_exceptions().await;
+    assert_eq!(fixture.shop.finished_refunds(&order, 1).await, [PRICE]);
+    fixture.assert_no_exceptions().await;
 }
 
-async fn a_signed_text_that_never_reached_alipay_expires(till: &Till) {
-    let order = till.order("ann").await;
-    till.start(&order, json!({})).await.created();
+async fn a_signed_text_that_never_reached_alipay_expires(fixture: &Fixture) {
+    let order = fixture.order("ann").await;
+    fixture.start(&order, json!({})).await.created();
 
-    till.shop.status_becomes(&order, "expired").await;
+    fixture.shop.status_becomes(&order, "expired").await;
 
-    assert_eq!(till.provider.books().calls.len(), 1);
+    assert_eq!(fixture.provider.ledger().calls.len(), 1);
 }
 
-async fn a_refund_that_fails_after_it_succeeded_is_owed_again(till: &Till) {
-    let order = till.paid_order("ann").await;
-    till.shop.refund(&order, json!({})).await.created();
-    till.shop.finished_refunds(&order, 1).await;
-    let succeeded = till.end_refund(0, RefundState::Succeeded).await;
+async fn a_refund_that_fails_after_it_succeeded_is_owed_again(fixture: &Fixture) {
+    let order = fixture.paid_order("ann").await;
+    fixture.shop.refund(&order, json!({})).await.created();
+    fixture.shop.finished_refunds(&order, 1).await;
+    let succeeded = fixture.end_refund(0, RefundState::Succeeded).await;
 
-    let failed = till.end_refund(0, RefundState::Failed).await;
-    till.deliver(failed.clone()).await;
-    till.deliver(succeeded).await;
+    let failed = fixture.end_refund(0, RefundState::Failed).await;
+    fixture.deliver(failed.clone()).await;
+    fixture.deliver(succeeded).await;
 
-    assert_eq!(till.first_refund(&order).await["status"], "failed");
+    assert_eq!(fixture.first_refund(&order).await["status"], "failed");
     let owed =
-        eventually(async || till.shop.exception_of(order.id()).await, |it| it.number("attempts") > 1).await;
+        eventually(async || fixture.shop.exception_of(order.id()).await, |it| it.number("attempts") > 1)
+            .await;
     assert!(owed.mentions("expired_or_canceled_card"), "{owed}");
-    till.shop.resolve(&owed, json!({"note": "By bank transfer"})).await.ok();
-    till.deliver(failed).await;
-    assert_eq!(till.first_refund(&order).await["status"], "succeeded");
-    assert_eq!(till.provider.books().refunds.len(), 1);
+    fixture.shop.resolve(&owed, json!({"note": "By bank transfer"})).await.ok();
+    fixture.deliver(failed).await;
+    assert_eq!(fixture.first_refund(&order).await["status"], "succeeded");
+    assert_eq!(fixture.provider.ledger().refunds.len(), 1);
 }
 
-async fn a_failed_try_and_the_accounts_other_events_change_nothing(till: &Till) {
-    let (order, trade) = till.checkout("ann").await;
+async fn a_failed_attempt_and_the_accounts_other_events_change_nothing(fixture: &Fixture) {
+    let (order, trade) = fixture.checkout("ann").await;
     let not_ours =
         Stripe::intent(&Trade { state: TradeState::Paid, ..trade.clone() }).with("metadata", json!({}));
 
@@ -161,23 +163,29 @@ async fn a_failed_try_and_the_accounts_other_events_change_nothing(till: &Till) 
         ("payment_intent.succeeded", not_ours),
         ("customer.created", json!({"id": "cus_1"})),
     ] {
-        till.deliver(Stripe::event(kind, object, Twist::None)).await;
+        fixture.deliver(Stripe::event(kind, object, Variant::None)).await;
     }
 
-    assert_eq!(till.status(&order).await, "awaiting_payment");
-    till.pay(&trade).await;
-    assert_eq!(till.status(&order).await, "paid");
-    till.has_no_exceptions().await;
+    assert_eq!(fixture.status(&order).await, "awaiting_payment");
+    fixture.pay(&trade).await;
+    assert_eq!(fixture.status(&order).await, "paid");
+    fixture.assert_no_exceptions().await;
 }
 
-async fn starting_again_gives_the_same_intent_and_a_refusal_says_why(till: &Till) {
-    let (order, trade) = till.checkout("ann").await;
-    assert_eq!(till.present(&order, json!({})).await.number, trade.number);
+async fn starting_again_gives_the_same_intent_and_a_refusal_says_why(fixture: &Fixture) {
+    let (order, trade) = fixture.checkout("ann").await;
+    assert_eq!(fixture.open_trade(&order, json!({})).await.number, trade.number);
     assert!(
-        till.start(&order, json!({"payer_id": "ann"})).await.refused(422, "invalid_request").mentions("cus_")
+        fixture
+            .start(&order, json!({"payer_id": "ann"}))
+            .await
+            .refused(422, "invalid_request")
+            .mentions("cus_")
     );
 
-    till.shop.add_product("pin", 1, 1).await;
-    let tiny = till.shop.order(cart("ann", &[("pin", 1)])).await.created();
-    assert!(till.start(&tiny, json!({})).await.refused(422, "invalid_request").mentions("amount_too_small"));
+    fixture.shop.add_product("pin", 1, 1).await;
+    let tiny = fixture.shop.order(cart("ann", &[("pin", 1)])).await.created();
+    assert!(
+        fixture.start(&tiny, json!({})).await.refused(422, "invalid_request").mentions("amount_too_small")
+    );
 }

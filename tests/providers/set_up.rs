@@ -1,14 +1,14 @@
-//! Turning providers on, or failing to.
+//! Enabling providers, and the errors for bad settings.
 
 use super::*;
 
-/// Nothing listens there, and a server that fails to start calls nobody.
+/// Nothing listens at this address, and a server that fails to start makes no calls.
 const NOWHERE: &str = "http://127.0.0.1:1";
 
 #[tokio::test]
 async fn a_missing_or_unusable_setting_stops_the_server_and_is_named_but_not_shown() {
-    for dialect in [&Wechat as &dyn Dialect, &Alipay, &Stripe, &Cashier::External] {
-        let settings = dialect.settings(NOWHERE);
+    for protocol in [&Wechat as &dyn Protocol, &Alipay, &Stripe, &Cashier::External] {
+        let settings = protocol.settings(NOWHERE);
         for (name, _) in settings.iter().filter(|(name, _)| name.contains("KEY") || name.contains("SECRET")) {
             for wrong in ["", "hunter2!"] {
                 let storage = Storage::embedded();
@@ -25,18 +25,19 @@ async fn a_missing_or_unusable_setting_stops_the_server_and_is_named_but_not_sho
 
 #[tokio::test]
 async fn notices_are_asked_for_at_the_public_url_and_a_provider_that_is_not_set_up_does_not_exist() {
-    let till =
-        Till::open(&Wechat, Storage::embedded(), &["--public-url", "https://shop.example/till/"]).await;
-    let order = till.order("ann").await;
+    let fixture =
+        Fixture::open(&Wechat, Storage::embedded(), &["--public-url", "https://shop.example/till/"]).await;
+    let order = fixture.order("ann").await;
 
     let url = "https://shop.example/till/v1/callbacks/wechat";
-    assert_eq!(till.start(&order, json!({})).await.created()["callback_url"], url);
-    assert_eq!(till.provider.books().calls[0].json()["notify_url"], url);
+    assert_eq!(fixture.start(&order, json!({})).await.created()["callback_url"], url);
+    assert_eq!(fixture.provider.ledger().calls[0].json()["notify_url"], url);
     for name in ["alipay", "stripe", "external"] {
-        till.shop
+        fixture
+            .shop
             .post(&format!("{}/payments", order_path(&order)), json!({"provider": name}))
             .await
             .problem(404);
-        till.shop.anonymous().post(&format!("/v1/callbacks/{name}"), json!({})).await.problem(404);
+        fixture.shop.anonymous().post(&format!("/v1/callbacks/{name}"), json!({})).await.problem(404);
     }
 }

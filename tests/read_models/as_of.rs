@@ -2,13 +2,13 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::runtime::archive::once_archived;
+use crate::runtime::archive::wait_until_archived;
 use crate::support::*;
 
 scenarios!(
-    each_instant_reads_as_it_did_then_also_from_the_archive_and_after_a_rebuild with crate::runtime::archive::SOON,
+    each_instant_reads_as_it_did_then_also_from_the_archive_and_after_a_rebuild with crate::runtime::archive::ARCHIVE_SOON,
     an_event_counts_from_its_own_millisecond,
-    the_past_has_the_access_rules_of_the_present,
+    as_of_reads_have_the_same_access_rules_as_current_reads,
     a_read_model_that_is_behind_gives_no_answer,
 );
 
@@ -18,8 +18,8 @@ fn as_of(client: &Client, path: &str, instant: Timestamp) -> Request {
     client.get(&format!("{path}?as_of={instant}"))
 }
 
-/// What each path answered at one instant, after which nothing more happens in that millisecond.
-async fn look(shop: &Shop, paths: &[String]) -> (Timestamp, Vec<(String, Value)>) {
+/// Reads each path, and returns the replies with the current time. Then waits for that millisecond to pass.
+async fn snapshot(shop: &Shop, paths: &[String]) -> (Timestamp, Vec<(String, Value)>) {
     let seen = join_all(paths.iter().map(async |path| (path.clone(), shop.get(path).await.ok()))).await;
     let now = instant(&shop.get("/v1/me").await.ok(), "now");
     tokio::time::sleep(Duration::from_millis(2)).await;
@@ -30,52 +30,52 @@ async fn each_instant_reads_as_it_did_then_also_from_the_archive_and_after_a_reb
     shop.add_product("mug", 5_000, 10).await;
     let discount = shop.create_discount(discount("100-10").with("max_uses", 5)).await.created();
     let mut paths = vec![product_path("mug"), path_of(&discount, "")];
-    let mut looks = vec![look(shop, &paths).await];
+    let mut snapshots = vec![snapshot(shop, &paths).await];
 
-    shop.steer(&discount, "start").await.ok();
+    shop.post_action(&discount, "start").await.ok();
     let order = shop.order(cart("ann", &[("mug", 3)])).await.created();
     paths.push(order_path(&order));
-    looks.push(look(shop, &paths).await);
+    snapshots.push(snapshot(shop, &paths).await);
 
     shop.start_payment(&order, json!({"provider": "sandbox"})).await.created();
     shop.pay(&order).await;
     shop.stock_becomes("mug", available(7).sold(3)).await;
-    shop.steer(&discount, "pause").await.ok();
-    looks.push(look(shop, &paths).await);
+    shop.post_action(&discount, "pause").await.ok();
+    snapshots.push(snapshot(shop, &paths).await);
 
     shop.ship(&order, units(0, 1)).await.created();
     shop.put(&paths[0], json!({"name": "Big mug", "price": 6_000})).await.ok();
     shop.patch(&paths[1], json!({"max_uses": 9})).await.ok();
-    looks.push(look(shop, &paths).await);
+    snapshots.push(snapshot(shop, &paths).await);
 
     shop.refund(&order, units(0, 2)).await.created();
     shop.finished_refunds(&order, 1).await;
     shop.stock_becomes("mug", available(9).sold(1)).await;
     let item = shop.add_item(&shop.add_sale(sale()).await, sale_item("mug", 4, 1)).await;
     shop.buy(&item, "bob", 1).await.created();
-    shop.steer(&discount, "end").await.ok();
-    looks.push(look(shop, &paths).await);
+    shop.post_action(&discount, "end").await.ok();
+    snapshots.push(snapshot(shop, &paths).await);
     shop.adjust_stock("mug", json!({"add": 50})).await.ok();
 
     let assert_all = async || {
-        for (then, seen) in &looks {
+        for (then, seen) in &snapshots {
             for (path, expected) in seen {
                 assert_eq!(&as_of(shop, path, *then).await.ok(), expected, "{path} as of {then}");
             }
         }
     };
     assert_all().await;
-    once_archived(shop, &order).await;
+    wait_until_archived(shop, &order).await;
     shop.storage.run(&["rebuild", "sql"]).await.succeeded();
     assert_all().await;
 }
 
 async fn an_event_counts_from_its_own_millisecond(shop: &mut Shop) {
-    let (before, _) = look(shop, &[]).await;
+    let (before, _) = snapshot(shop, &[]).await;
     shop.add_product("mug", 5_000, 10).await;
     let discount = shop.create_discount(discount("100-10")).await.created();
     let order = shop.order(cart("ann", &[("mug", 1)])).await.created();
-    look(shop, &[]).await;
+    snapshot(shop, &[]).await;
     shop.pay(&order).await;
     let (path, paid) = (order_path(&order), shop.reload(&order).await);
     let (placed_at, paid_at) = (instant(&paid, "placed_at"), instant(&paid, "paid_at"));
@@ -97,14 +97,14 @@ async fn an_event_counts_from_its_own_millisecond(shop: &mut Shop) {
     }
 }
 
-async fn the_past_has_the_access_rules_of_the_present(shop: &mut Shop) {
+async fn as_of_reads_have_the_same_access_rules_as_current_reads(shop: &mut Shop) {
     let Roles { seller, support, buyer, .. } = shop.roles("ann").await;
     shop.add_product("mug", 5_000, 10).await;
     shop.add_product("bolt/nut", 700, 10).await;
     let theirs = shop.create_discount(discount("100-10").with("seller_id", "bolt")).await.created();
     let shared = shop.order(cart("ann", &[("mug", 1), ("bolt/nut", 1)])).await.created();
     let others = shop.order(cart("bob", &[("bolt/nut", 1)])).await.created();
-    let (now, _) = look(shop, &[]).await;
+    let (now, _) = snapshot(shop, &[]).await;
 
     let paths = [order_path(&shared), order_path(&others), path_of(&theirs, ""), product_path("bolt/nut")];
     for (client, statuses) in
@@ -122,7 +122,7 @@ async fn a_read_model_that_is_behind_gives_no_answer(shop: &mut Shop) {
     shop.storage.wait_for_read_models().await;
     shop.restart(&["--roles", "api"]).await;
     shop.adjust_stock("mug", json!({"add": 5})).await.ok();
-    let (now, seen) = look(shop, &[product_path("mug")]).await;
+    let (now, seen) = snapshot(shop, &[product_path("mug")]).await;
     let (path, product) = &seen[0];
 
     as_of(shop, path, now).await.refused(503, "unavailable");

@@ -1,4 +1,4 @@
-//! What others read of discounts: the run caches, the push topic and the SQL views.
+//! What other systems read about discounts: the run caches, the push topic and the SQL views.
 
 use jiff::Timestamp;
 
@@ -57,7 +57,7 @@ async fn a_discounts_keys_appear_at_its_start_and_go_at_its_end(shop: &Shop) {
     for (queue, time) in [("discount:tostart", "starts_at"), ("discount:toend", "ends_at")] {
         assert_eq!(queued[queue], [format!("{}={}", waiting.id(), instant(&waiting, time).as_millisecond())]);
     }
-    shop.steer(&waiting, "end").await.ok();
+    shop.post_action(&waiting, "end").await.ok();
     keys_become(shop, vec![]).await;
 
     let timed = shop.create_discount(during(&with_mug_and_gift(), 5, HOUR)).await.created();
@@ -71,7 +71,7 @@ async fn a_discounts_keys_appear_at_its_start_and_go_at_its_end(shop: &Shop) {
     assert!(running["discount:run:acme"][0].starts_with(timed.id()), "{running:?}");
     assert!(running[&products][0].starts_with("mug="), "{running:?}");
     assert!(running[&gifts][0].starts_with("100-10=") && running[&gifts][0].contains("cup"), "{running:?}");
-    shop.steer(&timed, "end").await.ok();
+    shop.post_action(&timed, "end").await.ok();
     keys_become(shop, vec![]).await;
     assert_eq!(pushes(shop, &timed).await, START_THEN_END);
 }
@@ -109,7 +109,7 @@ async fn downtime_over_a_whole_discount_leaves_no_key_and_pushes_its_start_then_
     assert_eq!(pushes(shop, &missed).await, START_THEN_END);
 }
 
-/// A running discount with a gift, a scheduled one, and the platform's.
+/// Creates a running discount with a gift, a scheduled discount, and a platform discount.
 async fn promote(shop: &Shop) -> [Value; 3] {
     add_products(shop).await;
     let venue = shop.add_venue(venue(), &["bolt:pot"]).await;

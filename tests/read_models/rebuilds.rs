@@ -8,12 +8,12 @@ use crate::support::*;
 
 scenarios!(
     dropped_sql_comes_back_equal_while_serving,
-    verify_names_a_row_altered_by_hand_and_rebuild_mends_it,
+    verify_names_a_row_altered_by_hand_and_rebuild_repairs_it,
     a_row_put_in_by_hand_does_not_stop_the_projector with ["--roles", "api"],
     verify_raises_no_false_alarm_under_load,
     wiped_redis_comes_back_equal_and_only_what_was_left_sells on kafka,
-    verify_names_a_key_altered_by_hand_and_rebuild_mends_it on kafka,
-    a_rebuild_sweeps_out_many_stray_keys_and_no_one_elses on kafka,
+    verify_names_a_key_altered_by_hand_and_rebuild_repairs_it on kafka,
+    a_rebuild_deletes_many_extra_keys_but_not_other_applications_keys on kafka,
     rebuild_restores_lost_stores_with_no_server_running on kafka,
     projectors_of_a_cluster_share_the_work_and_take_it_over on kafka with ["--roles", "api"],
     deleted_topics_are_rebuilt_with_the_same_events on kafka,
@@ -55,7 +55,7 @@ async fn dropped_sql_comes_back_equal_while_serving(shop: &Shop) {
         .await;
 }
 
-async fn verify_names_a_row_altered_by_hand_and_rebuild_mends_it(shop: &Shop) {
+async fn verify_names_a_row_altered_by_hand_and_rebuild_repairs_it(shop: &Shop) {
     trade(shop).await;
     let snapshot = async || shop.storage.sql_snapshot().await;
     let before = snapshot().await;
@@ -158,12 +158,12 @@ async fn wiped_redis_comes_back_equal_and_only_what_was_left_sells(shop: &Shop) 
     assert_eq!(snapshot().await, before);
 
     namespace.delete_keys().await.unwrap();
-    let replies = at_once((0..20).map(|n| shop.buy(&item, &format!("buyer-{n}"), 1))).await;
+    let replies = concurrently((0..20).map(|n| shop.buy(&item, &format!("buyer-{n}"), 1))).await;
     assert_eq!(winners(replies, "sold_out").len(), 3);
     eventually_eq(async || namespace.redis_get(&item.stock_key()).await, Some("0".into())).await;
 }
 
-async fn verify_names_a_key_altered_by_hand_and_rebuild_mends_it(shop: &Shop) {
+async fn verify_names_a_key_altered_by_hand_and_rebuild_repairs_it(shop: &Shop) {
     let (item, namespace) = (trade(shop).await, shop.storage.namespace().unwrap());
     let snapshot = async || namespace.redis_snapshot().await;
     let before = snapshot().await;
@@ -178,18 +178,18 @@ async fn verify_names_a_key_altered_by_hand_and_rebuild_mends_it(shop: &Shop) {
     }
 }
 
-async fn a_rebuild_sweeps_out_many_stray_keys_and_no_one_elses(shop: &Shop) {
-    const STRAYS: usize = 1_500;
+async fn a_rebuild_deletes_many_extra_keys_but_not_other_applications_keys(shop: &Shop) {
+    const EXTRA_KEYS: usize = 1_500;
     trade(shop).await;
     let namespace = shop.storage.namespace().unwrap();
     let before = namespace.redis_snapshot().await;
-    let strays = (0..STRAYS).map(|number| (format!("{}:seckill:stock:{number}", namespace.name), 1));
+    let extra_keys = (0..EXTRA_KEYS).map(|number| (format!("{}:seckill:stock:{number}", namespace.name), 1));
     let mut redis = namespace.connect_to_redis().await.unwrap();
-    redis::Cmd::mset(&Vec::from_iter(strays)).exec_async(&mut redis).await.unwrap();
+    redis::Cmd::mset(&Vec::from_iter(extra_keys)).exec_async(&mut redis).await.unwrap();
     namespace.redis_set("cart:ann", "the shop's own").await;
 
     let report = shop.storage.run(&["verify"]).await.failed();
-    assert_eq!(report.matches("is not in the log").count(), STRAYS);
+    assert_eq!(report.matches("is not in the log").count(), EXTRA_KEYS);
     shop.storage.run(&["rebuild", "redis"]).await.succeeded();
 
     assert_eq!(namespace.redis_snapshot().await, before);

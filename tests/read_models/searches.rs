@@ -1,4 +1,4 @@
-//! The reads that the console stands on: who is calling, searches, spans of time and live figures.
+//! The reads that the console depends on: who is calling, searches, spans of time and live figures.
 
 use crate::support::*;
 
@@ -20,7 +20,7 @@ async fn a_caller_learns_who_it_is(shop: &mut Shop) {
 
     shop.add_product("mug", 500, 1).await;
     let order = shop.order(cart("ann", &[("mug", 1)])).await.created();
-    shop.act(&format!("/demo/orders/{}/pay", order.id())).await.problem(404);
+    shop.post_empty(&format!("/demo/orders/{}/pay", order.id())).await.problem(404);
 }
 
 async fn a_span_lists_what_overlaps_it(shop: &mut Shop) {
@@ -101,7 +101,10 @@ async fn a_sale_shows_its_items_and_live_figures(shop: &mut Shop) {
     let drill = shop.add_item(&phone.sale_path, sale_item("bolt/drill", 5, 1)).await;
     shop.pay(&shop.buy(&phone, "ann", 1).await.created()).await;
     shop.buy(&phone, "ann", 1).await.refused(409, "buyer_limit_reached");
-    winners(at_once((0..6).map(|number| shop.buy(&phone, &format!("buyer-{number}"), 1))).await, "sold_out");
+    winners(
+        concurrently((0..6).map(|number| shop.buy(&phone, &format!("buyer-{number}"), 1))).await,
+        "sold_out",
+    );
     shop.buy(&drill, "bob", 1).await.created();
     shop.counts_become(&phone, Counts { left: 0, held: 1, sold: 1 }).await;
 
@@ -152,8 +155,11 @@ async fn the_demo_has_a_shop_to_show_and_lets_a_page_pay() {
 
     let order = shop.order(cart("ann", &[("kiln/bowl", 1)])).await.created();
     let pay = format!("/demo/orders/{}/pay", order.id());
-    shop.as_buyer("bob").act(&pay).await.problem(404);
+    shop.as_buyer("bob").post_empty(&pay).await.problem(404);
     for _ in 0..2 {
-        assert_fields(&shop.as_buyer("ann").act(&pay).await.ok(), json!({"status": "paid", "paid": 8_800}));
+        assert_fields(
+            &shop.as_buyer("ann").post_empty(&pay).await.ok(),
+            json!({"status": "paid", "paid": 8_800}),
+        );
     }
 }

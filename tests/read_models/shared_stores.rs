@@ -1,4 +1,4 @@
-//! The read models among others: a Redis that evicts keys, and analysts who build on the SQL tables.
+//! Read models in stores that others use too: a Redis that evicts keys, and analysts who build on the SQL tables.
 
 use redis::AsyncTypedCommands;
 
@@ -63,7 +63,7 @@ async fn a_key_that_is_written_after_its_loss_comes_back_whole(shop: &mut Shop) 
     );
 }
 
-/// Sells two mugs, and builds on the tables as an analyst would. `pg_monitor` stands for their role.
+/// Sells two mugs, and builds on the tables as an analyst would. `pg_monitor` serves as the analyst's role.
 async fn set_an_analyst_up(shop: &Shop) {
     shop.add_product("mug", 1_000, 5).await;
     shop.paid_order(cart("ann", &[("mug", 2)])).await;
@@ -113,7 +113,7 @@ async fn views_and_grants_outlast_the_rebuild_after_an_upgrade(shop: &Shop) {
         shop.storage.sql(change).await.unwrap();
 
         let verify = async || shop.storage.run(&["verify"]).await;
-        eventually(verify, Finished::has_succeeded).await;
+        eventually(verify, ProcessOutput::has_succeeded).await;
         shop.list_of(1, "/v1/orders").await;
         assert_the_analyst_has_lost_nothing(shop).await;
         shop.storage.sql("SELECT openid FROM t_user_balance, balances").await.unwrap();
@@ -161,7 +161,7 @@ async fn views_and_grants_on_format_1s_table_of_discounts_outlast_the_upgrade(sh
         GRANT SELECT ON discounts TO pg_monitor";
     shop.storage.sql(as_format_1_left_it).await.unwrap();
 
-    eventually(async || shop.storage.run(&["verify"]).await, Finished::has_succeeded).await;
+    eventually(async || shop.storage.run(&["verify"]).await, ProcessOutput::has_succeeded).await;
 
     let kept = "SELECT rules.rule, spent, has_table_privilege('pg_monitor', 'discounts', 'SELECT') FROM rules, discounts";
     assert_eq!(shop.storage.sql(kept).await.unwrap(), ["100-5|500|t"]);

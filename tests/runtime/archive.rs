@@ -1,19 +1,19 @@
-//! Checkpoints, and orders that have left memory.
+//! Checkpoints, and orders that have been evicted from memory to the archive.
 
 use crate::support::*;
 
-pub const SOON: [&str; 2] = ["--archive-after", "2s"];
+pub const ARCHIVE_SOON: [&str; 2] = ["--archive-after", "2s"];
 
 scenarios!(
-    an_archived_order_reads_the_same_and_can_be_refunded with super::SOON,
+    an_archived_order_reads_the_same_and_can_be_refunded with super::ARCHIVE_SOON,
     an_archived_order_larger_than_any_record_takes_refunds_parcels_and_payments,
-    verify_names_an_archived_order_that_was_altered with super::SOON,
-    verify_names_a_lost_change_to_an_archived_order with super::SOON,
-    a_damaged_checkpoint_falls_back_to_replay with super::SOON,
-    an_archive_that_was_lost_is_remade_and_never_calls_an_order_unknown with super::SOON,
+    verify_names_an_archived_order_that_was_altered with super::ARCHIVE_SOON,
+    verify_names_a_lost_change_to_an_archived_order with super::ARCHIVE_SOON,
+    a_damaged_checkpoint_falls_back_to_replay with super::ARCHIVE_SOON,
+    an_archive_that_was_lost_is_remade_and_never_calls_an_order_unknown with super::ARCHIVE_SOON,
 );
 
-/// A statement on the checkpoints' tables.
+/// Runs a statement on the tables of the checkpoints and the archive.
 async fn alter_state(shop: &Shop, statement: &str) {
     match &shop.storage {
         Storage::Embedded(folder) => {
@@ -27,8 +27,8 @@ async fn alter_state(shop: &Shop, statement: &str) {
     }
 }
 
-/// Returns the order as it was first read from the archive.
-pub async fn once_archived(shop: &Shop, order: &Value) -> Value {
+/// Waits until the order is read from the archive, and returns that reply.
+pub async fn wait_until_archived(shop: &Shop, order: &Value) -> Value {
     first_read_from_archive(shop, &order_path(order)).await
 }
 
@@ -45,13 +45,13 @@ async fn an_archived_order_reads_the_same_and_can_be_refunded(shop: &mut Shop) {
     shop.pay(&placed).await;
     let paid = shop.reload(&placed).await;
 
-    assert_eq!(once_archived(shop, &paid).await, paid);
+    assert_eq!(wait_until_archived(shop, &paid).await, paid);
     assert_eq!(place(shop).await.created(), placed);
     shop.refund(&paid, units(0, 1)).await.created();
     assert_eq!(shop.finished_refunds(&paid, 1).await, [1_000]);
 
-    assert_eq!(once_archived(shop, &paid).await["refunded"], 1_000);
-    shop.restart(&SOON).await;
+    assert_eq!(wait_until_archived(shop, &paid).await["refunded"], 1_000);
+    shop.restart(&ARCHIVE_SOON).await;
     shop.refund(&paid, json!({})).await.created();
     assert_eq!(shop.finished_refunds(&paid, 2).await, [1_000, 1_000]);
     shop.stock_becomes("mug", available(5)).await;
@@ -66,8 +66,8 @@ async fn an_archived_order_larger_than_any_record_takes_refunds_parcels_and_paym
         shop.refund(&order, one_of_each.clone()).await.created();
     }
     shop.finished_refunds(&order, 80).await;
-    shop.restart(&SOON).await;
-    once_archived(shop, &order).await;
+    shop.restart(&ARCHIVE_SOON).await;
+    wait_until_archived(shop, &order).await;
 
     shop.refund(&order, one_of_each.clone()).await.created();
     shop.ship(&order, one_of_each).await.acknowledged();
@@ -81,11 +81,11 @@ async fn an_archived_order_larger_than_any_record_takes_refunds_parcels_and_paym
 async fn a_damaged_checkpoint_falls_back_to_replay(shop: &mut Shop) {
     shop.add_product("mug", 1_000, 5).await;
     let order = shop.paid_order(cart("ann", &[("mug", 2)])).await;
-    let order = once_archived(shop, &order).await;
+    let order = wait_until_archived(shop, &order).await;
     shop.server.process.kill();
 
     alter_state(shop, "UPDATE parts SET bytes = substr(bytes, 1, length(bytes) - 3)").await;
-    shop.restart(&SOON).await;
+    shop.restart(&ARCHIVE_SOON).await;
 
     assert!(shop.server.process.stderr().contains("the checkpoint cannot be used"));
     assert_eq!(shop.reload(&order).await, order);
@@ -95,7 +95,7 @@ async fn a_damaged_checkpoint_falls_back_to_replay(shop: &mut Shop) {
 async fn an_archive_that_was_lost_is_remade_and_never_calls_an_order_unknown(shop: &mut Shop) {
     shop.add_product("mug", 1_000, 5).await;
     let order = shop.paid_order(cart("ann", &[("mug", 2)])).await;
-    let order = once_archived(shop, &order).await;
+    let order = wait_until_archived(shop, &order).await;
 
     alter_state(shop, "UPDATE checkpoints SET watermark = 0; DELETE FROM parts; DELETE FROM archive").await;
 
@@ -106,7 +106,7 @@ async fn an_archive_that_was_lost_is_remade_and_never_calls_an_order_unknown(sho
 async fn verify_names_an_archived_order_that_was_altered(shop: &mut Shop) {
     shop.add_product("mug", 1_000, 5).await;
     let order = shop.paid_order(cart("ann", &[("mug", 2)])).await;
-    once_archived(shop, &order).await;
+    wait_until_archived(shop, &order).await;
     let swap =
         |from, to| format!(r#"UPDATE archive SET record = replace(record, '"paid":{from}', '"paid":{to}')"#);
 
@@ -119,7 +119,7 @@ async fn verify_names_an_archived_order_that_was_altered(shop: &mut Shop) {
 async fn verify_names_a_lost_change_to_an_archived_order(shop: &mut Shop) {
     shop.add_product("mug", 1_000, 5).await;
     let order = shop.paid_order(cart("ann", &[("mug", 2)])).await;
-    once_archived(shop, &order).await;
+    wait_until_archived(shop, &order).await;
     shop.refund(&order, units(0, 1)).await.created();
     shop.finished_refunds(&order, 1).await;
 

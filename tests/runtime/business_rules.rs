@@ -4,7 +4,7 @@ use crate::support::*;
 
 scenarios!(a_new_zone_takes_effect_at_a_restart_and_reopens_no_day with super::IN_THE_EAST);
 
-/// They are 26 hours apart, so they never have the same date.
+/// These two zones are 26 hours apart, so they never have the same date.
 const EAST: &str = "Etc/GMT-14";
 const WEST: &str = "Etc/GMT+12";
 const IN_THE_EAST: [&str; 2] = ["--time-zone", EAST];
@@ -13,15 +13,15 @@ fn today_in(zone: &str) -> String {
     jiff::tz::TimeZone::get(zone).unwrap().to_datetime(jiff::Timestamp::now()).date().to_string()
 }
 
-/// To enough buyers that every partition books a sale.
+/// Sells to enough buyers that every partition books a sale.
 async fn sell_through(node: &Client) {
     join_all((0..16).map(|number| node.paid_order(cart(&format!("buyer-{number}"), &[("mug", 1)])))).await;
 }
 
-async fn assert_all_settle_in_the_east(storage: &Storage, first_day: String) {
+async fn assert_all_are_booked_in_the_eastern_zone(storage: &Storage, first_day: String) {
     storage.wait_for_read_models().await;
     let days = storage.sql("SELECT DISTINCT day FROM bookings").await.unwrap();
-    // Midnight may have passed there meanwhile.
+    // Midnight may have passed in that zone during the test.
     let eastern = [first_day, today_in(EAST)];
     assert!(!days.is_empty() && days.iter().all(|day| eastern.contains(day)), "{days:?}, not {eastern:?}");
 }
@@ -38,7 +38,7 @@ async fn a_new_zone_takes_effect_at_a_restart_and_reopens_no_day(shop: &mut Shop
 
     assert_eq!(zone_of(shop).await, WEST);
     sell_through(shop).await;
-    assert_all_settle_in_the_east(&shop.storage, first_day).await;
+    assert_all_are_booked_in_the_eastern_zone(&shop.storage, first_day).await;
 }
 
 #[tokio::test]
@@ -54,7 +54,7 @@ async fn a_node_with_other_rules_follows_the_clusters_until_every_owner_has_them
     for units in [1, 2] {
         join_all((0..8).map(async |number| unpaid(number, units).await.created())).await;
     }
-    assert_all_settle_in_the_east(&storage, first_day).await;
+    assert_all_are_booked_in_the_eastern_zone(&storage, first_day).await;
     assert_eq!(zone_of(&at_new).await, EAST);
     assert_eq!(new.metric("rules_overruled").await, Some(2));
     assert_says(&new.process.stderr(), &["--time-zone", "--max-open-orders"]);

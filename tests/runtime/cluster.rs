@@ -1,4 +1,4 @@
-//! Several nodes as one service. What they survive is in `faults`.
+//! Several nodes as one service. The faults that a cluster survives are tested in `tests/faults`.
 
 use std::sync::Arc;
 
@@ -19,7 +19,7 @@ async fn two_nodes_share_the_partitions_and_either_takes_any_request() {
 
     at_api.buy(&item, "ann", 1).await.problem(404);
     let rush = (0..100).map(|number| at_flash.buy(&item, &format!("buyer-{number}"), 1).new_key());
-    let orders = winners(at_once(rush).await, "sold_out");
+    let orders = winners(concurrently(rush).await, "sold_out");
     assert_eq!(orders.len(), 30);
     for order in &orders {
         assert_eq!(at_api.reload(order).await, *order);
@@ -74,7 +74,7 @@ async fn a_call_that_no_node_of_the_cluster_has_signed_is_refused() {
     drop((stranger, member));
 }
 
-/// Passes connections on to a node, and keeps all that goes by in either direction.
+/// Forwards connections to a node, and records the traffic in both directions.
 async fn relay(listener: TcpListener, node: String, seen: Arc<Mutex<Vec<u8>>>) {
     async fn pass_on(mut from: OwnedReadHalf, mut to: OwnedWriteHalf, seen: Arc<Mutex<Vec<u8>>>) {
         let mut bytes = Vec::with_capacity(64 << 10);

@@ -5,14 +5,14 @@ use std::cell::RefCell;
 use crate::support::*;
 
 scenarios!(
-    a_kill_in_mid_sale_loses_no_order_and_retries_double_none,
-    a_key_that_returns_after_a_kill_asking_for_more_gets_a_hold_for_all_of_it,
+    a_kill_in_mid_sale_loses_no_order_and_retries_duplicate_none,
+    a_key_reused_for_more_units_after_a_kill_gets_a_hold_for_all_of_them,
     sigterm_in_mid_sale_finishes_every_purchase_that_it_began,
     deadlines_that_pass_while_no_server_runs_are_met_afterwards with ["--order-ttl", "3s"],
 );
 
 const UNITS: u64 = 100_000;
-/// More than any buyer here asks for, so that the limit hides no doubled order.
+/// The limit per buyer exceeds every request here, so that it cannot hide a duplicated order.
 const LIMIT: u64 = 10;
 
 /// What buyers were told. Each asked for one unit, with their own id as the idempotency key.
@@ -39,7 +39,7 @@ async fn interrupt_a_rush(shop: &mut Shop, item: &FlashItem, signal: impl Fn(&mu
         }
         panic!("the server is still serving");
     };
-    // By a timer, not upon a reply: replies come in groups, and between two groups nothing is in flight.
+    // Signal on a timer, not on a reply: replies come in groups, and nothing is in flight between two groups.
     let interrupt = async {
         eventually(async || history.borrow().acknowledged.len(), |&count| count >= 300).await;
         signal(&mut shop.server.process);
@@ -48,7 +48,7 @@ async fn interrupt_a_rush(shop: &mut Shop, item: &FlashItem, signal: impl Fn(&mu
     history.into_inner()
 }
 
-async fn a_kill_in_mid_sale_loses_no_order_and_retries_double_none(shop: &mut Shop) {
+async fn a_kill_in_mid_sale_loses_no_order_and_retries_duplicate_none(shop: &mut Shop) {
     let item = shop.flash_item(sale(), "phone", UNITS, LIMIT).await;
     let history = interrupt_a_rush(shop, &item, Process::kill).await;
     assert!(!history.cut_off.is_empty(), "the kill met no purchase in flight");
@@ -63,7 +63,7 @@ async fn a_kill_in_mid_sale_loses_no_order_and_retries_double_none(shop: &mut Sh
     }))
     .await;
     let retries = history.cut_off.iter().chain(&history.never_connected);
-    let replies = at_once(retries.map(|buyer| shop.buy(&item, buyer, 1).key(buyer))).await;
+    let replies = concurrently(retries.map(|buyer| shop.buy(&item, buyer, 1).key(buyer))).await;
     orders.extend(replies.into_iter().map(Reply::created));
 
     let held = orders.len() as u64;
@@ -74,7 +74,7 @@ async fn a_kill_in_mid_sale_loses_no_order_and_retries_double_none(shop: &mut Sh
     );
 }
 
-async fn a_key_that_returns_after_a_kill_asking_for_more_gets_a_hold_for_all_of_it(shop: &mut Shop) {
+async fn a_key_reused_for_more_units_after_a_kill_gets_a_hold_for_all_of_them(shop: &mut Shop) {
     let item = shop.flash_item(sale(), "phone", UNITS, LIMIT).await;
     let history = interrupt_a_rush(shop, &item, Process::kill).await;
     shop.restart(&[]).await;
@@ -82,7 +82,7 @@ async fn a_key_that_returns_after_a_kill_asking_for_more_gets_a_hold_for_all_of_
     let mut sold = 0;
     for buyer in history.cut_off.iter().chain(&history.never_connected) {
         let mut reply = shop.buy(&item, buyer, 2).key(buyer).await;
-        // The first try had become an order, though its buyer never heard.
+        // The first attempt placed an order, though its buyer never got the reply.
         if reply.status == 422 {
             reply.refused(422, "idempotency_key_reused");
             reply = shop.buy(&item, buyer, 1).key(buyer).await;
@@ -114,7 +114,7 @@ async fn deadlines_that_pass_while_no_server_runs_are_met_afterwards(shop: &mut 
     shop.server.process.kill();
     tokio::time::sleep(Duration::from_secs(3)).await;
 
-    // The new server's longer lifetime is not for orders that already have a deadline.
+    // The new server's longer lifetime must not apply to orders that already have a deadline.
     shop.restart(&["--order-ttl", "1h"]).await;
 
     shop.status_becomes(&order, "expired").await;

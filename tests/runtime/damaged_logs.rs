@@ -116,15 +116,16 @@ async fn a_log_that_was_recreated_is_refused_until_a_backup_is_restored_to_it() 
 
         storage.run(&["restore", backup]).await.succeeded();
         let shop = Shop::open(storage, &[]).await;
-        // Until each store has been made again, `verify` says that it belongs to another log.
-        eventually(async || shop.storage.run(&["verify"]).await, Finished::has_succeeded).await;
+        // Until each store has been rebuilt, `verify` says that the store belongs to another log.
+        eventually(async || shop.storage.run(&["verify"]).await, ProcessOutput::has_succeeded).await;
         shop.storage.wait_for_read_models().await;
         assert_eq!(shop.list_of(1, "/v1/orders").await[0]["status"], "paid");
     })
     .await;
 }
 
-/// Appends what a later release might, made from the partition's last claim and the next entry's number.
+/// Appends a record as a later release might, and returns the server's refusal to start. `write` makes the record from
+/// the partition's last claim and the next entry's number.
 async fn refusal_after(storage: &Storage, write: impl Fn(&Value, u64) -> Value) -> String {
     let records = storage.records().await.remove(2);
     let claim = &records.iter().rfind(|record| record["claim"].is_object()).unwrap()["claim"];
@@ -154,13 +155,13 @@ async fn an_event_from_the_future_is_refused() {
     .await;
 }
 
-/// The disk is full for this one process, its own output included, once it may write no file of any size.
+/// Imitates a full disk by setting the server's file size limit to zero, which also blocks its own output.
 #[tokio::test]
 async fn a_full_disk_refuses_writes_loses_nothing_and_is_used_again_once_it_has_room() {
     let storage = Storage::embedded();
     let serve = storage.command(&["serve"]);
     let mut shell = Command::new("sh");
-    // The limit would otherwise kill the process, where a full disk only fails the write.
+    // Ignore SIGXFSZ, which would kill the process, whereas a full disk only fails the write.
     shell.args(["-c", r#"trap '' XFSZ; exec "$0" "$@""#]).arg(serve.get_program()).args(serve.get_args());
     shell.env_clear();
     let mut server = Server::launch(&mut shell);

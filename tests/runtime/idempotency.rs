@@ -1,4 +1,4 @@
-//! `Idempotency-Key`: the same request again gets the first success, and does nothing.
+//! `Idempotency-Key`: a repeated request gets the first successful reply, and changes nothing.
 
 use crate::support::*;
 
@@ -13,7 +13,7 @@ async fn every_kind_of_write_is_replayed_also_after_a_restart(shop: &mut Shop) {
     let paid = shop.paid_order(cart("bob", &[("mug", 1)])).await;
     let order = cart("ann", &[("mug", 1)]).with("reuse_open_order", false);
     let purchase = json!({"buyer_id": "ann", "code": item.code, "quantity": 1});
-    // Each write, with a field that makes it another request.
+    // Each write comes with a changed field that makes it a different request.
     let writes = [
         (format!("{}/stock", product_path("mug")), json!({"add": 10}), ("add", json!(11))),
         ("/v1/reservations".to_owned(), reservation(&[("mug", 2)]), ("ttl_seconds", json!(600))),
@@ -26,7 +26,8 @@ async fn every_kind_of_write_is_replayed_also_after_a_restart(shop: &mut Shop) {
 
     let mut first_answers = Vec::new();
     for (n, (path, body, _)) in writes.iter().enumerate() {
-        let replies = at_once((0..5).map(|_| shop.post(path, body.clone()).key(&format!("key-{n}")))).await;
+        let replies =
+            concurrently((0..5).map(|_| shop.post(path, body.clone()).key(&format!("key-{n}")))).await;
         let first = (replies[0].status, replies[0].body.clone());
         for reply in replies {
             assert_eq!((reply.status, &reply.body), (first.0, &first.1), "{path}");

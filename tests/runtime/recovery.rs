@@ -21,7 +21,7 @@ scenarios!(
     an_owner_that_dies_during_renewals_orders_and_charges_each_period_once,
 );
 
-/// Refuses the first refund that it is sent and pays the next, and notes each.
+/// A provider that refuses the first refund, pays the next, and records each call.
 #[derive(Clone, Default)]
 struct FailsOnce(Arc<Mutex<Vec<(RefundId, Money)>>>);
 
@@ -49,7 +49,7 @@ impl PaymentProvider for FailsOnce {
     }
 }
 
-/// Runs an engine of its own on the log, until one unit of the order's first line is refunded.
+/// Runs an engine inside the test, and refunds one unit of the order's first line through it.
 async fn refund_a_unit_through(provider: FailsOnce, storage: &Storage, order: &Value) -> RefundId {
     let (mut providers, stop) = (Providers::default(), CancellationToken::new());
     providers.add(Provider::Sandbox, provider);
@@ -125,7 +125,7 @@ async fn an_owner_that_dies_during_renewals_orders_and_charges_each_period_once(
     shop.server.process.kill();
     shop.storage = aged_copy(&shop.storage, Duration::from_hours(32 * 24)).await;
 
-    // With no provider the mandates' renewals stop between their order and their charge, and die there.
+    // With no provider configured, renewals by mandate stop between the order and the charge. Kill the server there.
     let mut doomed = Process::spawn(&mut shop.storage.command(&["serve", "--listen", "127.0.0.1:0"]));
     eventually(async || doomed.stderr(), |log| log.contains("cannot charge a mandate")).await;
     doomed.kill();

@@ -7,7 +7,7 @@ scenarios!(
     an_export_goes_on_past_its_first_page_and_can_be_shed on embedded,
 );
 
-/// Each row as an object, by the header's names.
+/// Downloads an export, and returns each row as an object keyed by the header's names.
 async fn export(client: &Client, path: &str) -> Vec<Value> {
     let reply = client.get(&format!("/v1/exports/{path}")).await;
     assert_eq!(reply.header("content-type"), Some("text/csv; charset=utf-8"), "{reply:?}");
@@ -58,12 +58,12 @@ async fn an_export_goes_on_past_its_first_page_and_can_be_shed(shop: &mut Shop) 
     for round in 0..6 {
         let placing =
             (0..90).map(|number| shop.order(cart(&format!("buyer-{round}-{number}"), &[("mug", 1)])));
-        orders.extend(at_once(placing).await.into_iter().map(Reply::created));
+        orders.extend(concurrently(placing).await.into_iter().map(Reply::created));
     }
     let exported = eventually(async || export(shop, "orders").await, |rows| rows.len() >= orders.len()).await;
     assert_eq!(ids(&exported), ids(&orders));
 
-    shop.switch("exports", true).await.ok();
+    shop.set_switch("exports", true).await.ok();
     for list in ["orders", "refunds", "settlements"] {
         shop.get(&format!("/v1/exports/{list}")).await.refused(503, "degraded");
     }

@@ -1,4 +1,4 @@
-//! Spreadsheets go in once, however often they are sent.
+//! A spreadsheet's rows are applied once, however often the file is sent.
 
 use std::fs;
 
@@ -8,7 +8,7 @@ scenarios!(
     products_are_checked_whole_and_keep_their_stock_and_floor,
     a_stock_row_counts_once_whoever_sends_it_in_whatever_file,
     discounts_pass_the_routes_checks_and_are_made_once,
-    a_flash_item_is_set_aside_once_even_after_it_has_ended,
+    a_flash_item_is_imported_once_even_after_it_has_ended,
     imports_that_race_fill_a_sale_to_its_limit_of_open_items,
     a_venues_refusal_is_traced_to_its_row,
     imported_codes_are_single_use,
@@ -118,7 +118,7 @@ async fn discounts_pass_the_routes_checks_and_are_made_once(shop: &mut Shop) {
     assert_fields(&shop.list_of(2, "/v1/discounts").await[1], expected);
 }
 
-async fn a_flash_item_is_set_aside_once_even_after_it_has_ended(shop: &mut Shop) {
+async fn a_flash_item_is_imported_once_even_after_it_has_ended(shop: &mut Shop) {
     join_all(["mug", "cup"].map(|product| shop.add_product(product, 20_000, 10))).await;
     let sale = shop.post("/v1/flash-sales", sale()).await.created();
     let file = |mugs: u64, cups: u64| {
@@ -131,7 +131,7 @@ async fn a_flash_item_is_set_aside_once_even_after_it_has_ended(shop: &mut Shop)
 
     let items = shop.list_of(2, &format!("/v1/flash-sales/{}/items", sale.id())).await;
     let cups = items.iter().find(|item| item["price"] == 990).unwrap();
-    shop.act(&format!("/v1/flash-items/{}/end", cups.id())).await.ok();
+    shop.post_empty(&format!("/v1/flash-items/{}/end", cups.id())).await.ok();
     assert_imported(&shop.import("flash-items", file(4, 2)).await, 0, 2);
     assert_eq!(
         (shop.stock("mug").await, shop.stock("cup").await),
@@ -156,7 +156,7 @@ async fn imports_that_race_fill_a_sale_to_its_limit_of_open_items(shop: &mut Sho
     let applied: u64 = results.iter().map(|result| result.number("applied")).sum();
     assert_eq!(applied, 5_000);
     shop.post(&items, sale_item("p6000", 1, 1)).await.refused(409, "limit_exceeded");
-    shop.act(&format!("/v1/flash-items/{}/end", first.id())).await.ok();
+    shop.post_empty(&format!("/v1/flash-items/{}/end", first.id())).await.ok();
     shop.post(&items, sale_item("p6000", 1, 1)).await.created();
 }
 
@@ -205,7 +205,7 @@ async fn imported_codes_are_single_use(shop: &mut Shop) {
     assert_eq!(shop.list(&path_of(&batch, "/codes")).await, ["000123", "GIFT1", "GIFT2"]);
 }
 
-/// Sends a file, and returns its open answer as soon as some rows have been written.
+/// Sends a file, and returns the still-streaming response as soon as some rows have been written.
 async fn start_import(server: &Server, kind: &str, file: &str) -> reqwest::Response {
     let request = server.http.post(format!("{}/v1/imports/{kind}", server.url)).bearer_auth(ADMIN_KEY);
     let (mut answer, mut text) = (request.body(file.to_owned()).send().await.unwrap(), String::new());

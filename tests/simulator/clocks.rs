@@ -1,4 +1,4 @@
-//! Clocks that are wrong: one node's for a moment, and the whole shop's from its start.
+//! Wrong clocks: one node's clock jumps for a moment, or the whole shop starts with its clock far ahead.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -9,19 +9,19 @@ use tillroll_commands::{Caller, Refusal, Saga};
 use tillroll_events::{Actor, ClockEvent, Event, SubscriptionChange, Timestamp};
 
 use super::checks::read_log;
-use super::client::Intent;
+use super::client::OperationRecord;
 use super::network::Link;
 use super::world::{DAY, PARTITIONS, Sim};
-use super::{CLIENTS_IN_A_SQUALL, LULL, SQUALL, node, storm, workload};
+use super::{SHORT_FAULT_PHASE, SHORT_PHASE_CLIENTS, SHORT_QUIET_PHASE, node, run_fault_phase, workload};
 
-const LEAPS: [Duration; 2] = [Duration::from_hours(2 * 24), Duration::from_hours(365 * 24)];
-/// Added to the leap that a shop starts with. The calm days then reach the dates that it wrote two days ahead, and a
-/// later leap is not taken for its return.
+const JUMPS: [Duration; 2] = [Duration::from_hours(2 * 24), Duration::from_hours(365 * 24)];
+/// This is added to the jump that a shop starts with. The later quiet days then reach the dates that the shop wrote two
+/// days ahead, and a later jump is not mistaken for a return to the same wrong time.
 const ODD_MINUTES: Duration = Duration::from_mins(5);
 const MAX_SKEW_MS: i64 = 4_000;
 
-/// The commands that a timer must not give while the clock is in doubt.
-const FOR_GOOD: [&str; 8] = [
+/// The stored names of the commands that a timer must not send while the clock is in doubt.
+const IRREVERSIBLE_COMMANDS: [&str; 8] = [
     "Renew",
     "GiveNotice",
     "MoveHorizon",
@@ -32,20 +32,20 @@ const FOR_GOOD: [&str; 8] = [
     "EndVenue",
 ];
 
-/// What all machines' clocks have in common.
+/// The clock conditions that all nodes share.
 #[derive(Clone, Copy, Default)]
-pub struct Machines {
+pub struct SharedClock {
     ahead: Duration,
-    /// There are no brokers to ask the time.
-    are_embedded: bool,
+    /// An embedded shop has no brokers to compare its clock with.
+    is_embedded: bool,
 }
 
-/// One node's system clock, and what the node makes of it.
+/// One node's system clock, and the time that the node derives from it.
 pub struct NodeClock {
     believed: Clock,
     skew_ms: i64,
-    /// How far it has leapt ahead, and until when.
-    leap: (Duration, Duration),
+    /// How far the clock has jumped ahead, and the simulated time at which the jump ends.
+    jump: (Duration, Duration),
 }
 
 fn monotonic(sim: &Sim) -> Duration {
@@ -54,65 +54,67 @@ fn monotonic(sim: &Sim) -> Duration {
 
 impl NodeClock {
     pub fn new(sim: &Sim) -> Self {
-        let believed = Clock::new(sim.now() + sim.machines.lock().ahead, monotonic(sim), DEFAULT_SETTLE);
-        Self { believed, skew_ms: 0, leap: Default::default() }
+        let believed = Clock::new(sim.now() + sim.shared_clock.lock().ahead, monotonic(sim), DEFAULT_SETTLE);
+        Self { believed, skew_ms: 0, jump: Default::default() }
     }
 
     pub fn skew(&mut self, sim: &Sim) {
-        self.skew_ms = sim.dice.within(-MAX_SKEW_MS..=MAX_SKEW_MS);
+        self.skew_ms = sim.rng.in_range(-MAX_SKEW_MS..=MAX_SKEW_MS);
     }
 
-    pub fn leap(&mut self, sim: &Sim) {
-        self.leap = (sim.dice.pick(&LEAPS), sim.elapsed() + sim.dice.millis(100..=4_000));
+    pub fn jump(&mut self, sim: &Sim) {
+        self.jump = (sim.rng.pick(&JUMPS), sim.elapsed() + sim.rng.millis(100..=4_000));
     }
 
     pub fn read(&mut self, sim: &Sim) -> Reading {
-        let Machines { ahead, are_embedded } = *sim.machines.lock();
-        // The calm's checks compare times across partitions.
-        let skew_ms = if sim.is_stormy() { self.skew_ms } else { 0 };
+        let SharedClock { ahead, is_embedded } = *sim.shared_clock.lock();
+        // Skew stops in quiet phases, because the checks compare times across partitions.
+        let skew_ms = if sim.faults_enabled() { self.skew_ms } else { 0 };
         let steady = Timestamp::from_ms((sim.now() + ahead).ms() + skew_ms);
-        let (leap, until) = self.leap;
-        if !are_embedded {
+        let (jump, until) = self.jump;
+        if !is_embedded {
             self.believed.hear_brokers(sim.now(), monotonic(sim));
         }
         let reading =
-            self.believed.read(if sim.elapsed() < until { steady + leap } else { steady }, monotonic(sim));
-        assert!(reading.now.ms() <= (sim.now() + ahead).ms() + MAX_SKEW_MS, "a leap was believed");
+            self.believed.read(if sim.elapsed() < until { steady + jump } else { steady }, monotonic(sim));
+        assert!(reading.now.ms() <= (sim.now() + ahead).ms() + MAX_SKEW_MS, "a clock jump was trusted");
         reading
     }
 }
 
-/// The shop starts embedded with its clock far ahead, and trades. The clock is put right, before or after it has
-/// been believed, and the shop trades again.
-pub async fn start_far_ahead(sim: &Arc<Sim>) -> Vec<Intent> {
-    let (ahead, is_believed) = (sim.dice.pick(&LEAPS) + ODD_MINUTES, sim.dice.one_in(2));
-    *sim.machines.lock() = Machines { ahead, are_embedded: true };
+/// Restarts the shop as embedded with its clock far ahead, and runs a workload. Then corrects the clock, before or
+/// after the shop has come to trust it, and runs the workload again.
+pub async fn start_far_ahead(sim: &Arc<Sim>) -> Vec<OperationRecord> {
+    let (ahead, is_believed) = (sim.rng.pick(&JUMPS) + ODD_MINUTES, sim.rng.one_in(2));
+    *sim.shared_clock.lock() = SharedClock { ahead, is_embedded: true };
     (0..PARTITIONS).filter_map(|partition| sim.nodes.latest(partition)).for_each(|node| node.crash());
     sim.sleep(node::TAKE_OVER).await;
-    let mut intents = trade(sim).await;
-    nothing_was_done_for_good(sim);
+    let mut history = run_workload(sim).await;
+    assert_nothing_irreversible_was_done(sim);
 
-    if sim.tally.note("clock: far ahead for long enough to be believed", is_believed) {
+    if sim.counters.count("clock: far ahead for long enough to be believed", is_believed) {
         sim.jump_clocks(DEFAULT_SETTLE);
-        sim.sleep(LULL).await;
+        sim.sleep(SHORT_QUIET_PHASE).await;
     }
-    sim.machines.lock().ahead = Duration::ZERO;
+    sim.shared_clock.lock().ahead = Duration::ZERO;
     every_seller_takes_orders(sim).await;
-    intents.extend(trade(sim).await);
-    sim.machines.lock().are_embedded = false;
-    intents
+    history.extend(run_workload(sim).await);
+    sim.shared_clock.lock().is_embedded = false;
+    history
 }
 
-async fn trade(sim: &Arc<Sim>) -> Vec<Intent> {
-    let intents = storm(sim, SQUALL, CLIENTS_IN_A_SQUALL, workload::UNDER_A_WRONG_CLOCK).await;
-    sim.sleep(LULL).await;
-    intents
+async fn run_workload(sim: &Arc<Sim>) -> Vec<OperationRecord> {
+    let history =
+        run_fault_phase(sim, SHORT_FAULT_PHASE, SHORT_PHASE_CLIENTS, workload::UNDER_A_WRONG_CLOCK).await;
+    sim.sleep(SHORT_QUIET_PHASE).await;
+    history
 }
 
-fn nothing_was_done_for_good(sim: &Sim) {
+fn assert_nothing_irreversible_was_done(sim: &Sim) {
     for (_, entry) in read_log(sim).iter().filter(|(_, entry)| entry.at > sim.now() + DAY) {
-        let is_for_good = entry.actor == Actor::System && FOR_GOOD.contains(&&*entry.command);
-        assert!(!is_for_good, "done while the clock was in doubt: {entry:#?}");
+        let is_irreversible =
+            entry.actor == Actor::System && IRREVERSIBLE_COMMANDS.contains(&&*entry.command);
+        assert!(!is_irreversible, "done while the clock was in doubt: {entry:#?}");
     }
 }
 
@@ -125,11 +127,11 @@ async fn every_seller_takes_orders(sim: &Arc<Sim>) {
             !matches!(placed, Err(Refusal::AttemptAbandoned)),
             "the shop is closed after its clock was put right"
         );
-        sim.tally.note("clock: an order taken just after it was put right", placed.is_ok());
+        sim.counters.count("clock: an order taken just after it was put right", placed.is_ok());
     }
 }
 
-/// Once the clock has long been right.
+/// This must run after the clock has been right for a long time.
 pub fn check_no_date_is_left_ahead(sim: &Sim) {
     let (mut days, mut period_ends) = (BTreeMap::new(), BTreeMap::new());
     for (partition, entry) in read_log(sim) {
@@ -145,7 +147,7 @@ pub fn check_no_date_is_left_ahead(sim: &Sim) {
                 }
                 _ => {}
             }
-            note(sim, event);
+            count_event(sim, event);
         }
     }
     let latest = sim.now() + 3 * DAY;
@@ -156,13 +158,13 @@ pub fn check_no_date_is_left_ahead(sim: &Sim) {
     );
 }
 
-fn note(sim: &Sim, event: &Event) {
+fn count_event(sim: &Sim, event: &Event) {
     let is_rescheduled =
         matches!(event, Event::Subscription(event) if event.change == SubscriptionChange::Rescheduled);
-    sim.tally.note("clock: a subscription rescheduled", is_rescheduled);
+    sim.counters.count("clock: a subscription rescheduled", is_rescheduled);
     let Event::Clock(event) = event else { return };
-    sim.tally.note("clock: doubted", matches!(event, ClockEvent::Doubted { .. }));
-    sim.tally.note("clock: a step forward believed", matches!(event, ClockEvent::SteppedForward { .. }));
-    sim.tally.note("clock: corrected", matches!(event, ClockEvent::Corrected { .. }));
-    sim.tally.note("clock: bookings moved", matches!(event, ClockEvent::Rebooked { .. }));
+    sim.counters.count("clock: doubted", matches!(event, ClockEvent::Doubted { .. }));
+    sim.counters.count("clock: a step forward believed", matches!(event, ClockEvent::SteppedForward { .. }));
+    sim.counters.count("clock: corrected", matches!(event, ClockEvent::Corrected { .. }));
+    sim.counters.count("clock: bookings moved", matches!(event, ClockEvent::Rebooked { .. }));
 }

@@ -11,18 +11,18 @@ use tillroll_events::{Event, SubscriptionChange, SubscriptionEvent, Switch};
 use super::executor::Executor;
 use super::network::Link;
 use super::world::Sim;
-use super::{MAX_RUN, checks, heal, story};
+use super::{MAX_RUN, checks, run_phases, run_quiet_day};
 
-/// Each partition's records, whether they count or not.
+/// Runs a seed, and returns each partition's records, including those that readers ignore.
 pub fn log_of_a_closed_shop(seed: u64) -> Vec<Vec<Vec<u8>>> {
     let executor = Executor::default();
     let sim = Arc::new(Sim::new(seed, executor.scheduler()));
-    executor.run(trade_and_close(sim.clone()), 2 * MAX_RUN);
+    executor.run(run_and_close(sim.clone()), 2 * MAX_RUN);
     sim.log.records()
 }
 
-async fn trade_and_close(sim: Arc<Sim>) {
-    story(sim.clone()).await;
+async fn run_and_close(sim: Arc<Sim>) {
+    run_phases(sim.clone()).await;
     let link = Link::new(&sim);
     let saga = || Saga::new(&link, Caller::SYSTEM, None);
 
@@ -30,16 +30,16 @@ async fn trade_and_close(sim: Arc<Sim>) {
         if let Event::Subscription(SubscriptionEvent { change: SubscriptionChange::Started, subscription }) =
             event
         {
-            // One that is over already refuses.
+            // A subscription that has already ended refuses the cancellation.
             let _ = saga().send(CancelSubscription { id: subscription.id }).await;
         }
     }
-    heal(&sim).await;
+    run_quiet_day(&sim).await;
     for endpoint in saga().query(GetEndpoints { only: None }).await.unwrap() {
         saga().send(DisableEndpoint { id: endpoint.id }).await.unwrap();
     }
     for switch in Switch::ALL {
         saga().send(SetSwitch { switch: *switch, shed: false }).await.unwrap();
     }
-    heal(&sim).await;
+    run_quiet_day(&sim).await;
 }

@@ -1,4 +1,4 @@
-//! Follows a partition and queues its webhook deliveries. Now and then a rival does the same.
+//! Follows a partition and queues its webhook deliveries. Sometimes a second dispatcher competes with the first.
 
 use std::sync::Arc;
 
@@ -13,11 +13,11 @@ use super::world::Sim;
 
 pub async fn keep_dispatching(sim: Arc<Sim>, partition: Partition) {
     loop {
-        if sim.strikes("dispatcher: joined by a rival", 3) {
+        if sim.inject_fault("dispatcher: joined by a rival", 3) {
             sim.start(|sim| async move { _ = follow(&sim, partition).await });
         }
-        sim.timeout(sim.dice.millis(5_000..=30_000), follow(&sim, partition)).await;
-        sim.sleep(sim.dice.millis(1..=500)).await;
+        sim.timeout(sim.rng.millis(5_000..=30_000), follow(&sim, partition)).await;
+        sim.sleep(sim.rng.millis(1..=500)).await;
     }
 }
 
@@ -28,7 +28,7 @@ async fn follow(sim: &Arc<Sim>, partition: Partition) -> Result<(), Refusal> {
     let mut from = saga.query(GetDispatched { partition }).await?;
     let mut cursor = from.cursor;
     loop {
-        sim.sleep(sim.dice.millis(200..=1_500)).await;
+        sim.sleep(sim.rng.millis(200..=1_500)).await;
         let first = cursor.offset;
         if sim.log.read(partition, &mut cursor, sim.log.end(partition)).is_empty() {
             continue;
@@ -50,7 +50,7 @@ async fn follow(sim: &Arc<Sim>, partition: Partition) -> Result<(), Refusal> {
         let queue = QueueDeliveries { partition, from, to, deliveries };
         if !queue.deliveries.is_empty() {
             from = saga.send(queue).await?;
-            if sim.tally.note("dispatcher: overtaken", from != to) {
+            if sim.counters.count("dispatcher: overtaken", from != to) {
                 return Ok(());
             }
         }

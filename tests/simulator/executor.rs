@@ -37,7 +37,7 @@ impl Scheduler {
         poll_fn(|_| if self.elapsed() >= until { Poll::Ready(()) } else { Poll::Pending }).await;
     }
 
-    /// Drops the future wherever it stands if it takes longer.
+    /// Returns `None`, and drops the future at its current await, if it takes longer than `limit`.
     pub async fn timeout<T>(&self, limit: Duration, future: impl Future<Output = T>) -> Option<T> {
         match select(pin!(future), pin!(self.sleep(limit))).await {
             Either::Left((output, _)) => Some(output),
@@ -97,9 +97,9 @@ impl Executor {
 }
 
 /// A queue with any number of senders and one receiver.
-pub struct Mailbox<T>(Mutex<(VecDeque<T>, Option<Waker>)>);
+pub struct Channel<T>(Mutex<(VecDeque<T>, Option<Waker>)>);
 
-impl<T> Mailbox<T> {
+impl<T> Channel<T> {
     pub fn new() -> Arc<Self> {
         Arc::new(Self(Mutex::default()))
     }

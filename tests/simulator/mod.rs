@@ -1,26 +1,29 @@
-//! The real owners, sagas and errands, run in simulated time through a storm of faults and then a calm.
-//! In between come a few days, each with a squall, in which subscriptions renew.
+//! A deterministic simulator, which runs the real owners, sagas and effects in simulated time.
 //!
-//! A seed decides everything. `TILLROLL_SIM_SEEDS=n` sets how many run, and `TILLROLL_SIM_SEED=n` replays one.
+//! A run alternates fault phases, in which clients run a random workload while faults are injected, with quiet phases,
+//! in which the system recovers. One long fault phase comes first. A few days follow, each with a short fault phase
+//! while subscriptions renew. The invariants in `checks` must hold at the end.
+//!
+//! A seed decides everything. `TILLROLL_SIM_SEEDS=n` sets how many seeds run, and `TILLROLL_SIM_SEED=n` replays one.
 
 mod archive;
 mod checks;
 mod client;
 mod clocks;
 mod closing;
-mod dice;
+mod counters;
 mod dispatcher;
 mod endpoints;
 mod executor;
 mod log;
-mod lookout;
 mod mandates;
 mod nemesis;
 mod network;
 mod node;
+mod observer;
 mod provider;
+mod rng;
 mod rules;
-mod tally;
 mod workload;
 mod world;
 
@@ -32,44 +35,45 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use parking_lot::Mutex;
 
-use self::client::Intent;
+use self::client::OperationRecord;
 pub use self::closing::log_of_a_closed_shop;
 use self::executor::Executor;
-use self::workload::Menu;
+use self::workload::OperationMix;
 use self::world::{DAY, PARTITIONS, Sim};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-/// With fewer, a rare kind of event may fairly be missing.
+/// The default number of seeds. With fewer, a rare kind of event may be missing by chance.
 const SEEDS: u64 = 150;
-const CLIENTS: usize = 10;
-const STORM: Duration = Duration::from_secs(60);
-/// Longer than a sale, an order and its grace, and the slowest retry, one after another.
-const SETTLING: Duration = Duration::from_secs(120);
+const LONG_PHASE_CLIENTS: usize = 10;
+const LONG_FAULT_PHASE: Duration = Duration::from_secs(60);
+/// This is longer than a sale, an order with its grace period, and the slowest retry, added together.
+const LONG_QUIET_PHASE: Duration = Duration::from_secs(120);
 const DAYS: usize = 3;
-const SQUALL: Duration = Duration::from_secs(4);
-const CLIENTS_IN_A_SQUALL: usize = 4;
-/// Longer than any request is under way. Receipts are kept for a day, so none may be in flight when one passes.
-const LULL: Duration = Duration::from_secs(40);
-/// A run that is still going by then is stuck.
+const SHORT_FAULT_PHASE: Duration = Duration::from_secs(4);
+const SHORT_PHASE_CLIENTS: usize = 4;
+/// This is longer than any request takes. Receipts are kept for a day, so no request may be in flight when the clock
+/// jumps by a day.
+const SHORT_QUIET_PHASE: Duration = Duration::from_secs(40);
+/// A run that lasts longer than this, in simulated time, is stuck.
 const MAX_RUN: Duration = Duration::from_secs(900);
 
 #[test]
-fn every_promise_survives_the_storm() {
+fn every_invariant_holds_under_random_faults() {
     let number = |name| std::env::var(name).ok().map(|text| text.parse::<u64>().expect(name));
     let seeds = match number("TILLROLL_SIM_SEED") {
         Some(seed) => seed..seed + 1,
         None => 0..number("TILLROLL_SIM_SEEDS").unwrap_or(SEEDS),
     };
-    let (total, failed) = (tally::Tally::default(), Mutex::new(Vec::new()));
+    let (total, failed) = (counters::Counters::default(), Mutex::new(Vec::new()));
     let (waiting, cores) =
         (Mutex::new(seeds.clone()), thread::available_parallelism().map_or(1, usize::from));
     let next = || waiting.lock().next();
     let take_seeds = || {
         while let Some(seed) = next() {
             match catch_unwind(|| simulate(seed)) {
-                Ok(sim) => total.add(&sim.tally),
+                Ok(sim) => total.add(&sim.counters),
                 Err(_) => failed.lock().push(seed),
             }
         }
@@ -93,11 +97,11 @@ fn simulate(seed: u64) -> Arc<Sim> {
     let _hint = ReplayHint(seed);
     let executor = Executor::default();
     let sim = Arc::new(Sim::new(seed, executor.scheduler()));
-    executor.run(story(sim.clone()), MAX_RUN);
+    executor.run(run_phases(sim.clone()), MAX_RUN);
     sim
 }
 
-async fn story(sim: Arc<Sim>) {
+async fn run_phases(sim: Arc<Sim>) {
     for partition in 0..PARTITIONS {
         sim.start(|sim| node::keep_owned(sim, partition));
     }
@@ -107,49 +111,56 @@ async fn story(sim: Arc<Sim>) {
 
     for partition in 0..PARTITIONS {
         sim.start(|sim| archive::keep_archiving(sim, partition));
-        sim.start(|sim| lookout::keep_watch(sim, partition));
+        sim.start(|sim| observer::keep_observing(sim, partition));
         sim.start(|sim| dispatcher::keep_dispatching(sim, partition));
     }
 
-    let mut intents = storm(&sim, STORM, CLIENTS, workload::EVERYTHING).await;
-    sim.sleep(SETTLING).await;
-    checks::claims(&sim).await;
-    if sim.dice.one_in(2) {
-        intents.extend(clocks::start_far_ahead(&sim).await);
+    let mut history = run_fault_phase(&sim, LONG_FAULT_PHASE, LONG_PHASE_CLIENTS, workload::EVERYTHING).await;
+    sim.sleep(LONG_QUIET_PHASE).await;
+    checks::offer_coverage(&sim).await;
+    if sim.rng.one_in(2) {
+        history.extend(clocks::start_far_ahead(&sim).await);
     }
 
     for _ in 0..DAYS {
         sim.start(nemesis::begin_a_day);
-        intents.extend(storm(&sim, SQUALL, CLIENTS_IN_A_SQUALL, workload::AROUND_RENEWALS).await);
-        sim.sleep(LULL).await;
+        history.extend(
+            run_fault_phase(&sim, SHORT_FAULT_PHASE, SHORT_PHASE_CLIENTS, workload::AROUND_RENEWALS).await,
+        );
+        sim.sleep(SHORT_QUIET_PHASE).await;
     }
-    heal(&sim).await;
+    run_quiet_day(&sim).await;
     rules::check_all_partitions_agree(&sim);
-    checks::the_rest(&sim, &intents).await;
+    checks::final_state(&sim, &history).await;
     clocks::check_no_date_is_left_ahead(&sim);
 }
 
-async fn storm(sim: &Arc<Sim>, duration: Duration, clients: usize, menu: Menu) -> Vec<Intent> {
-    sim.set_stormy(true);
-    sim.start(|sim| nemesis::rage(sim, duration));
-    let intents = join_all((0..clients).map(|_| client::shop(sim, menu))).await;
+async fn run_fault_phase(
+    sim: &Arc<Sim>,
+    duration: Duration,
+    clients: usize,
+    mix: OperationMix,
+) -> Vec<OperationRecord> {
+    sim.set_faults_enabled(true);
+    sim.start(|sim| nemesis::inject_faults(sim, duration));
+    let history = join_all((0..clients).map(|_| client::run_client(sim, mix))).await;
     provider::finish_notifying(sim).await;
-    intents.into_iter().flatten().collect()
+    history.into_iter().flatten().collect()
 }
 
-/// One calm day, which is longer than any retry waits.
-async fn heal(sim: &Arc<Sim>) {
+/// Passes one day without faults, which is longer than any retry waits.
+async fn run_quiet_day(sim: &Arc<Sim>) {
     sim.jump_clocks(DAY);
-    sim.sleep(LULL).await;
+    sim.sleep(SHORT_QUIET_PHASE).await;
     // The payments of the renewals that have just lapsed are closed a minute later.
     sim.jump_clocks(Duration::from_mins(1));
-    sim.sleep(LULL).await;
+    sim.sleep(SHORT_QUIET_PHASE).await;
     provider::finish_notifying(sim).await;
-    workload::clear_the_list(sim, checks::open_exceptions(&checks::read_log(sim))).await;
-    sim.sleep(LULL).await;
+    workload::resolve_open_exceptions(sim, checks::open_exceptions(&checks::read_log(sim))).await;
+    sim.sleep(SHORT_QUIET_PHASE).await;
 }
 
-/// Names the seed whatever panics, be it a check or the engine itself.
+/// Prints the seed on any panic, whether in a check or in the engine.
 struct ReplayHint(u64);
 
 impl Drop for ReplayHint {

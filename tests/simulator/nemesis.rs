@@ -1,4 +1,4 @@
-//! What befalls owners and clocks during the storm.
+//! The nemesis, in Jepsen's sense: it injects faults into owners and clocks during a fault phase.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -6,49 +6,50 @@ use std::time::Duration;
 use super::node::{self, Signal};
 use super::world::{DAY, PARTITIONS, Sim};
 
-/// Ends the storm after `duration`. It forces no take-over then, which would make up for forgotten work.
-pub async fn rage(sim: Arc<Sim>, duration: Duration) {
-    let calm_at = sim.elapsed() + duration;
-    while sim.elapsed() < calm_at {
-        sim.sleep(sim.dice.millis(1..=1_000)).await;
-        strike(&sim);
+/// Injects faults for `duration`, and then ends the fault phase. It forces no take-over at the end, because a replay
+/// would hide work that an owner forgot.
+pub async fn inject_faults(sim: Arc<Sim>, duration: Duration) {
+    let ends_at = sim.elapsed() + duration;
+    while sim.elapsed() < ends_at {
+        sim.sleep(sim.rng.millis(1..=1_000)).await;
+        inject_node_faults(&sim);
     }
-    sim.set_stormy(false);
+    sim.set_faults_enabled(false);
 }
 
-/// Renewals fall due as a day begins, so that is when an owner has to die.
+/// Advances the clock by a day, and may crash an owner just as that day's renewals fall due.
 pub async fn begin_a_day(sim: Arc<Sim>) {
     sim.jump_clocks(DAY);
-    sim.sleep(sim.dice.millis(0..=250)).await;
-    let node = sim.nodes.latest(sim.dice.within(0..=PARTITIONS - 1));
-    if let Some(node) = node.filter(|_| sim.strikes("owner: crashed among renewals", 3)) {
+    sim.sleep(sim.rng.millis(0..=250)).await;
+    let node = sim.nodes.latest(sim.rng.in_range(0..=PARTITIONS - 1));
+    if let Some(node) = node.filter(|_| sim.inject_fault("owner: crashed among renewals", 3)) {
         node.crash();
     }
 }
 
-fn strike(sim: &Arc<Sim>) {
-    if sim.strikes("clock: jumped ahead", 40) {
-        sim.jump_clocks(sim.dice.millis(1_000..=15_000));
+fn inject_node_faults(sim: &Arc<Sim>) {
+    if sim.inject_fault("clock: jumped ahead", 40) {
+        sim.jump_clocks(sim.rng.millis(1_000..=15_000));
     }
-    if sim.strikes("rules: every node restarted in another zone", 300) {
+    if sim.inject_fault("rules: every node restarted in another zone", 300) {
         super::rules::restart_in_another_zone(sim);
     }
-    let partition = sim.dice.within(0..=PARTITIONS - 1);
-    while sim.strikes("owner: challenged by a rival", 8) {
-        sim.start(|sim| node::bid(sim, partition));
+    let partition = sim.rng.in_range(0..=PARTITIONS - 1);
+    while sim.inject_fault("owner: challenged by a rival", 8) {
+        sim.start(|sim| node::claim_and_serve(sim, partition));
     }
     let Some(node) = sim.nodes.latest(partition) else { return };
-    if sim.strikes("clock: skewed on one node", 10) {
+    if sim.inject_fault("clock: skewed on one node", 10) {
         node.clock.lock().skew(sim);
     }
-    if sim.strikes("clock: far ahead on one node, for a moment", 10) {
-        node.clock.lock().leap(sim);
+    if sim.inject_fault("clock: far ahead on one node, for a moment", 10) {
+        node.clock.lock().jump(sim);
     }
-    if sim.strikes("owner: frozen past its lease", 15) {
-        node.inbox.put(Signal::Freeze(sim.dice.millis(500..=8_000)));
-        sim.start(|sim| node::bid(sim, partition));
+    if sim.inject_fault("owner: frozen past its lease", 15) {
+        node.inbox.put(Signal::Freeze(sim.rng.millis(500..=8_000)));
+        sim.start(|sim| node::claim_and_serve(sim, partition));
     }
-    if sim.strikes("owner: crashed", 20) {
+    if sim.inject_fault("owner: crashed", 20) {
         node.crash();
     }
 }

@@ -1,4 +1,4 @@
-//! The way to the owners. Requests and answers are lost, delayed, repeated and misdirected on it.
+//! The network between callers and owners. It loses, delays, duplicates and misroutes requests and replies.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -13,12 +13,12 @@ use tillroll_commands::runtime::owner::Input;
 use tillroll_commands::webhooks::{EventPointer, WebhookClient, WebhookRequest, WebhookResponse};
 use tillroll_commands::{Answer, CallFailed, Refusal, Request, Settings, World};
 
-use super::executor::Mailbox;
-use super::node::{Signal, Ticket};
+use super::executor::Channel;
+use super::node::{ReplySender, Signal};
 use super::world::{PARTITIONS, Sim};
 use super::{dispatcher, endpoints, mandates, provider};
 
-/// The world as one saga or errand meets it.
+/// The simulated [`World`] of one saga or effect.
 pub struct Link {
     pub sim: Arc<Sim>,
     repeated: AtomicBool,
@@ -29,7 +29,7 @@ impl Link {
         Self { sim: sim.clone(), repeated: AtomicBool::new(false) }
     }
 
-    /// If so, a refusal proves nothing: the other copy may have succeeded.
+    /// After a duplicated request, a refusal proves nothing: the other copy may have succeeded.
     pub fn has_repeated_a_request(&self) -> bool {
         self.repeated.load(Ordering::Relaxed)
     }
@@ -41,24 +41,24 @@ impl World for Link {
     }
 
     async fn send(&self, request: Request) -> Answer {
-        let (sim, answers) = (&self.sim, Mailbox::new());
-        if sim.strikes("network: request repeated", 40) {
+        let (sim, answers) = (&self.sim, Channel::new());
+        if sim.inject_fault("network: request repeated", 40) {
             self.repeated.store(true, Ordering::Relaxed);
-            sim.start(|sim| carry(sim, request.clone(), answers.clone()));
+            sim.start(|sim| deliver(sim, request.clone(), answers.clone()));
         }
-        sim.start(|sim| carry(sim, request, answers.clone()));
-        let patience = sim.dice.millis(if sim.is_stormy() { 200..=2_000 } else { 8_000..=10_000 });
-        sim.timeout(patience, answers.next()).await.unwrap_or_else(|| Refusal::OutcomeUnknown.into())
+        sim.start(|sim| deliver(sim, request, answers.clone()));
+        let reply_timeout = sim.rng.millis(if sim.faults_enabled() { 200..=2_000 } else { 8_000..=10_000 });
+        sim.timeout(reply_timeout, answers.next()).await.unwrap_or_else(|| Refusal::OutcomeUnknown.into())
     }
 }
 
 impl PaymentGateway for Link {
     async fn close_payment(&self, call: &CloseCall) -> Result<Closing, CallFailed> {
-        provider::call(&self.sim, |books| books.close(call)).await
+        provider::call(&self.sim, |ledger| ledger.close(call)).await
     }
 
     async fn refund(&self, call: &RefundCall) -> Result<RefundResult, CallFailed> {
-        provider::call(&self.sim, |books| books.refund(call, &self.sim)).await
+        provider::call(&self.sim, |ledger| ledger.refund(call, &self.sim)).await
     }
 
     async fn charge(&self, call: &ChargeCall) -> Result<Charge, CallFailed> {
@@ -68,8 +68,8 @@ impl PaymentGateway for Link {
 
 impl WebhookClient for Link {
     async fn read_event(&self, event: &EventPointer) -> Result<Option<Arc<str>>, Refusal> {
-        self.sim.travel("log: slow").await;
-        if self.sim.strikes("log: a webhook's event cannot be read", 10) {
+        self.sim.network_delay("log: slow").await;
+        if self.sim.inject_fault("log: a webhook's event cannot be read", 10) {
             return Err(Refusal::OutcomeUnknown);
         }
         let entry = self.sim.log.entry_at(event.partition, event.offset);
@@ -81,28 +81,29 @@ impl WebhookClient for Link {
     }
 }
 
-async fn carry(sim: Arc<Sim>, request: Request, answers: Ticket) {
-    sim.travel("network: slow").await;
-    if sim.strikes("network: request lost", 100) {
+async fn deliver(sim: Arc<Sim>, request: Request, answers: ReplySender) {
+    sim.network_delay("network: slow").await;
+    if sim.inject_fault("network: request lost", 100) {
         return;
     }
     let partition = request.route().partition(PARTITIONS);
-    let deposed = sim.nodes.deposed(partition).filter(|_| sim.strikes("network: sent to a deposed owner", 4));
+    let deposed =
+        sim.nodes.deposed(partition).filter(|_| sim.inject_fault("network: sent to a deposed owner", 4));
     let Some(node) = deposed.or_else(|| sim.nodes.latest(partition)) else {
         return answers.put(Answer::changing_hands());
     };
-    let ticket = Mailbox::new();
-    node.inbox.put(Signal::Input(Input::Request(over_the_wire(&sim, request), ticket.clone())));
-    let answer = ticket.next().await;
-    sim.travel("network: slow").await;
-    if !sim.strikes("network: answer lost", 100) {
+    let reply_sender = Channel::new();
+    node.inbox.put(Signal::Input(Input::Request(over_the_wire(&sim, request), reply_sender.clone())));
+    let answer = reply_sender.next().await;
+    sim.network_delay("network: slow").await;
+    if !sim.inject_fault("network: answer lost", 100) {
         answers.put(over_the_wire(&sim, answer));
     }
 }
 
-/// Most stay on their node, because encoding is the slowest part of a run.
+/// Serializes and parses one message in eight. The rest skip this, because encoding is the slowest part of a run.
 fn over_the_wire<T: Serialize + DeserializeOwned>(sim: &Sim, message: T) -> T {
-    if !sim.dice.one_in(8) {
+    if !sim.rng.one_in(8) {
         return message;
     }
     serde_json::from_slice(&serde_json::to_vec(&message).unwrap()).unwrap()

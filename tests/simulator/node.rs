@@ -1,4 +1,4 @@
-//! A process that bids for one partition and drives its [`Owner`].
+//! A simulated process that claims one partition and drives its [`Owner`].
 
 use std::future::poll_fn;
 use std::pin::pin;
@@ -14,20 +14,20 @@ use tillroll_events::log::{Cursor, Identity};
 use tillroll_events::{Bits, Partition, Route, Timestamp};
 
 use super::clocks::NodeClock;
-use super::executor::Mailbox;
+use super::executor::Channel;
 use super::network::Link;
 use super::world::{PARTITIONS, Sim};
 use super::{archive, log};
 
-/// Enough, in the calm, for a partition without an owner to get one.
+/// Enough time, in a quiet phase, for an ownerless partition to get an owner.
 pub const TAKE_OVER: Duration = Duration::from_secs(1);
 const IDLE_TICK: Duration = Duration::from_millis(200);
 
-/// Where an answer goes.
-pub type Ticket = Arc<Mailbox<Answer>>;
+/// The channel on which an owner answers one request.
+pub type ReplySender = Arc<Channel<Answer>>;
 
 pub enum Signal {
-    Input(Input<Ticket>),
+    Input(Input<ReplySender>),
     StepDown,
     Freeze(Duration),
 }
@@ -35,7 +35,7 @@ pub enum Signal {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Health {
     Serving,
-    /// Its errands run on.
+    /// The node no longer owns its partition, but its effects keep running.
     SteppedDown,
     Crashed,
 }
@@ -43,12 +43,12 @@ pub enum Health {
 pub struct Node {
     partition: Partition,
     epoch: u64,
-    pub inbox: Arc<Mailbox<Signal>>,
+    pub inbox: Arc<Channel<Signal>>,
     pub health: Mutex<Health>,
     pub clock: Mutex<NodeClock>,
 }
 
-/// Everyone who has ever owned each partition, by epoch.
+/// Every node that has ever owned each partition, in epoch order.
 #[derive(Default)]
 pub struct Nodes(Mutex<[Vec<Arc<Node>>; PARTITIONS as usize]>);
 
@@ -57,7 +57,7 @@ impl Nodes {
         self.0.lock()[usize::from(partition)].last().filter(|node| node.is_serving()).cloned()
     }
 
-    /// One that has been replaced and does not know it yet.
+    /// An owner that has been replaced and does not know it yet.
     pub fn deposed(&self, partition: Partition) -> Option<Arc<Node>> {
         self.0.lock()[usize::from(partition)].iter().rev().skip(1).find(|node| node.is_serving()).cloned()
     }
@@ -72,14 +72,14 @@ impl Nodes {
 pub async fn keep_owned(sim: Arc<Sim>, partition: Partition) {
     loop {
         if sim.nodes.latest(partition).is_none() {
-            sim.start(|sim| bid(sim, partition));
+            sim.start(|sim| claim_and_serve(sim, partition));
         }
-        sim.sleep(sim.dice.millis(100..=400)).await;
+        sim.sleep(sim.rng.millis(100..=400)).await;
     }
 }
 
-/// Takes the partition over, whoever has it, and serves it for as long as it can.
-pub async fn bid(sim: Arc<Sim>, partition: Partition) {
+/// Takes the partition over from any current owner, and serves it until the node crashes or steps down.
+pub async fn claim_and_serve(sim: Arc<Sim>, partition: Partition) {
     let (mut cursor, mut state) = archive::checkpoint(&sim, partition);
     let mut replay = |end| {
         sim.log.read(partition, &mut cursor, end).iter().for_each(|entry| state.apply(entry));
@@ -87,19 +87,19 @@ pub async fn bid(sim: Arc<Sim>, partition: Partition) {
     };
     let log_id = Bits::new(Timestamp::MIN, Route::CONTROL, 0).into();
     let identity = Identity { log_id, partitions: PARTITIONS, currency: sim.settings.currency };
-    let claim = owner::claim(identity, replay(sim.log.end(partition)), sim.dice.any(), String::new());
+    let claim = owner::claim(identity, replay(sim.log.end(partition)), sim.rng.next_u64(), String::new());
     let Some(offsets) = log::append(&sim, partition, vec![claim.encode()]).await else { return };
     replay(offsets[0] + 1);
 
     let (epoch, settings) = (claim.epoch, super::rules::flags(&sim));
-    let seed = std::array::from_fn(|_| sim.dice.any() as u8);
+    let seed = std::array::from_fn(|_| sim.rng.next_u64() as u8);
     let mut clock = NodeClock::new(&sim);
     let owner =
         Owner::take_over(TakeOver { partition, state, cursor, claim, settings, seed }, clock.read(&sim).now);
-    sim.tally.note("owner: lost its bid", owner.is_none());
-    sim.tally.note("owner: took over", owner.is_some() && epoch > 1);
+    sim.counters.count("owner: lost the race to claim", owner.is_none());
+    sim.counters.count("owner: took over", owner.is_some() && epoch > 1);
     let Some(owner) = owner else { return };
-    let (inbox, health) = (Mailbox::new(), Mutex::new(Health::Serving));
+    let (inbox, health) = (Channel::new(), Mutex::new(Health::Serving));
     let node = Arc::new(Node { partition, epoch, inbox, health, clock: clock.into() });
     sim.nodes.add(node.clone());
     node.unless_crashed(node.serve(&sim, owner)).await;
@@ -121,7 +121,7 @@ impl Node {
         poll_fn(|context| if has_crashed() { Poll::Ready(()) } else { work.as_mut().poll(context) }).await;
     }
 
-    async fn serve(self: &Arc<Self>, sim: &Arc<Sim>, mut owner: Owner<Ticket>) {
+    async fn serve(self: &Arc<Self>, sim: &Arc<Sim>, mut owner: Owner<ReplySender>) {
         loop {
             let input = match sim.timeout(IDLE_TICK, self.inbox.next()).await {
                 Some(Signal::Input(input)) => input,
@@ -139,18 +139,18 @@ impl Node {
             actions.into_iter().for_each(|action| self.perform(sim, action));
         }
         *self.health.lock() = Health::SteppedDown;
-        owner.step_down().into_iter().for_each(|(ticket, answer)| ticket.put(answer));
+        owner.step_down().into_iter().for_each(|(reply_sender, answer)| reply_sender.put(answer));
     }
 
-    fn perform(self: &Arc<Self>, sim: &Arc<Sim>, action: Action<Ticket>) {
-        sim.tally.note("owner: read a gap", matches!(action, Action::ReadGap { .. }));
-        sim.tally.note("owner: found itself deposed", matches!(action, Action::StepDown));
+    fn perform(self: &Arc<Self>, sim: &Arc<Sim>, action: Action<ReplySender>) {
+        sim.counters.count("owner: read a gap", matches!(action, Action::ReadGap { .. }));
+        sim.counters.count("owner: found itself deposed", matches!(action, Action::StepDown));
         let node = self.clone();
         match action {
             Action::Append(group) => sim.start(|sim| node.append(sim, group)),
             Action::ReadGap { from, end } => sim.start(|sim| node.read_gap(sim, from, end)),
             Action::StepDown => self.inbox.put(Signal::StepDown),
-            Action::Answer(ticket, answer) => ticket.put(answer),
+            Action::Answer(reply_sender, answer) => reply_sender.put(answer),
             Action::Fetch(fetch) => sim.start(|sim| node.fetch(sim, fetch)),
             Action::Run(effect) => sim.start(|sim| node.run(sim, effect)),
         }
@@ -163,12 +163,12 @@ impl Node {
     }
 
     async fn read_gap(self: Arc<Self>, sim: Arc<Sim>, mut cursor: Cursor, end: i64) {
-        sim.travel("log: slow").await;
+        sim.network_delay("log: slow").await;
         sim.log.read(self.partition, &mut cursor, end);
         self.inbox.put(Signal::Input(Input::GapRead(cursor)));
     }
 
-    async fn fetch(self: Arc<Self>, sim: Arc<Sim>, fetch: Box<Fetch<Ticket>>) {
+    async fn fetch(self: Arc<Self>, sim: Arc<Sim>, fetch: Box<Fetch<ReplySender>>) {
         let fetched = archive::fetch(&sim, self.partition, &fetch.ids).await;
         self.inbox.put(Signal::Input(Input::Fetched(fetch, fetched)));
     }

@@ -1,4 +1,4 @@
-//! A payment provider with books of its own. It is slow, down, refuses refunds, and acts and loses its reply.
+//! A fake payment provider with its own ledger. It can be slow or down, refuse refunds, or act and lose its reply.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -14,21 +14,21 @@ use super::network::Link;
 use super::world::Sim;
 
 #[derive(Default)]
-pub struct Books {
-    /// By transaction id.
+pub struct ProviderLedger {
+    /// Every charge, by transaction id.
     pub charges: BTreeMap<String, PayCallback>,
     /// The transaction and the cash of each refund that was paid.
     pub refunds: BTreeMap<RefundId, (String, Money)>,
     pub mandates: Mandates,
-    /// Refunds that are refused for as long as a storm lasts.
+    /// Refunds that are refused until the fault phase ends.
     refused: BTreeSet<RefundId>,
-    /// Refunds that stay under way for as long as a storm lasts.
+    /// Refunds that stay in progress until the fault phase ends.
     processing: BTreeSet<RefundId>,
     pub closed: BTreeSet<OrderId>,
     unacknowledged_notices: usize,
 }
 
-impl Books {
+impl ProviderLedger {
     pub fn close(&mut self, call: &CloseCall) -> Closing {
         self.closed.insert(call.order_id);
         let order_id = call.order_id.to_string();
@@ -38,7 +38,7 @@ impl Books {
         charge.cloned().map_or(Closing::Closed, Closing::Paid)
     }
 
-    /// As an operator does in the provider's console, who then has its notices sent again.
+    /// Closes the payment as an operator would in the provider's console, and resends the order's notices.
     pub fn close_by_hand(&mut self, sim: &Arc<Sim>, order_id: OrderId) {
         self.closed.insert(order_id);
         let order_id = order_id.to_string();
@@ -50,27 +50,27 @@ impl Books {
     pub fn refund(&mut self, call: &RefundCall, sim: &Arc<Sim>) -> RefundResult {
         let id = call.refund_id;
         let is_repeat =
-            sim.tally.note("provider: asked again for a paid refund", self.refunds.contains_key(&id));
-        let is_still_refused = sim.is_stormy() && self.refused.contains(&id);
-        if !is_repeat && (is_still_refused || sim.strikes("provider: refused a refund", 10)) {
+            sim.counters.count("provider: asked again for a paid refund", self.refunds.contains_key(&id));
+        let is_still_refused = sim.faults_enabled() && self.refused.contains(&id);
+        if !is_repeat && (is_still_refused || sim.inject_fault("provider: refused a refund", 10)) {
             self.refused.insert(id);
             return RefundResult::Refused { reason: "the account is frozen".into() };
         }
-        self.pay_back(id, &call.transaction_id, call.cash);
+        self.add_refund(id, &call.transaction_id, call.cash);
         let paid = RefundResult::Succeeded { provider_refund_id: format!("back-{id}") };
-        if sim.strikes("provider: notified of a refund", 3) {
+        if sim.inject_fault("provider: notified of a refund", 3) {
             let (order_id, refund_id) = (call.order_id.clone(), id.to_string());
             let (provider, cash, result) = (call.provider, Some(call.cash), paid.clone());
             sim.start(|sim| notify_once(sim, RefundCallback { provider, order_id, refund_id, cash, result }));
         }
-        if !is_repeat && sim.strikes("provider: slow to finish a refund", 5) {
+        if !is_repeat && sim.inject_fault("provider: slow to finish a refund", 5) {
             self.processing.insert(id);
         }
-        if sim.is_stormy() && self.processing.contains(&id) { RefundResult::Processing } else { paid }
+        if sim.faults_enabled() && self.processing.contains(&id) { RefundResult::Processing } else { paid }
     }
 
-    /// Pays once for each refund id, however often it is asked.
-    pub fn pay_back(&mut self, id: RefundId, transaction_id: &str, cash: Money) {
+    /// Pays once for each refund id, however often the call is repeated.
+    pub fn add_refund(&mut self, id: RefundId, transaction_id: &str, cash: Money) {
         let asked = (transaction_id.to_owned(), cash);
         assert_eq!(*self.refunds.entry(id).or_insert(asked.clone()), asked, "{id} changed between two calls");
         let same_charge = self.refunds.values().filter(|(other, _)| other == transaction_id);
@@ -104,8 +104,8 @@ impl Books {
 
     pub fn send(&mut self, sim: &Arc<Sim>, notice: PayCallback) {
         let failure = PayCallback { succeeded: false, ..notice.clone() };
-        let repeat = sim.strikes("provider: notice repeated", 4).then(|| notice.clone());
-        let failure = sim.strikes("provider: failure notice beside a success", 8).then_some(failure);
+        let repeat = sim.inject_fault("provider: notice repeated", 4).then(|| notice.clone());
+        let failure = sim.inject_fault("provider: failure notice beside a success", 8).then_some(failure);
         for notice in [Some(notice), repeat, failure].into_iter().flatten() {
             self.unacknowledged_notices += 1;
             sim.start(|sim| notify(sim, notice));
@@ -113,45 +113,45 @@ impl Books {
     }
 }
 
-pub async fn call<T>(sim: &Sim, act: impl FnOnce(&mut Books) -> T) -> Result<T, CallFailed> {
-    sim.travel_abroad("provider: slow").await;
-    if sim.strikes("provider: down", 4) {
+pub async fn call<T>(sim: &Sim, action: impl FnOnce(&mut ProviderLedger) -> T) -> Result<T, CallFailed> {
+    sim.third_party_delay("provider: slow").await;
+    if sim.inject_fault("provider: down", 4) {
         return Err(CallFailed("connection refused".into()));
     }
-    let reply = act(&mut sim.books.lock());
-    sim.travel_abroad("provider: slow").await;
-    if sim.strikes("provider: reply lost", 5) { Err(CallFailed("timed out".into())) } else { Ok(reply) }
+    let reply = action(&mut sim.ledger.lock());
+    sim.third_party_delay("provider: slow").await;
+    if sim.inject_fault("provider: reply lost", 5) { Err(CallFailed("timed out".into())) } else { Ok(reply) }
 }
 
 /// Takes a payer's money, unless the order's payment has been closed.
 pub fn charge(sim: &Arc<Sim>, order: &Order, openid: String, amount: Money) {
-    let mut books = sim.books.lock();
-    if !books.closed.contains(&order.id) {
-        let notice = books.take(order.id, openid, amount, order.terms.price.currency);
-        books.send(sim, notice);
+    let mut ledger = sim.ledger.lock();
+    if !ledger.closed.contains(&order.id) {
+        let notice = ledger.take(order.id, openid, amount, order.terms.price.currency);
+        ledger.send(sim, notice);
     }
 }
 
 async fn notify(sim: Arc<Sim>, notice: PayCallback) {
-    if sim.strikes("provider: notice held up", 5) {
-        sim.sleep(sim.dice.millis(1_000..=25_000)).await;
+    if sim.inject_fault("provider: notice held up", 5) {
+        sim.sleep(sim.rng.millis(1_000..=25_000)).await;
     }
     let link = Link::new(&sim);
     let mut saga = Saga::new(&link, Caller::provider(notice.provider), None);
     while saga.send(notice.clone()).await.is_err_and(|refusal| refusal.kind() != RefusalKind::Missing) {
-        sim.sleep(sim.dice.millis(100..=2_000)).await;
+        sim.sleep(sim.rng.millis(100..=2_000)).await;
     }
-    sim.books.lock().unacknowledged_notices -= 1;
+    sim.ledger.lock().unacknowledged_notices -= 1;
 }
 
-/// Nothing may depend on it, because a refund without a result is asked about.
+/// Sends a refund's notice with no retry. The shop must not depend on it, because it polls unfinished refunds.
 async fn notify_once(sim: Arc<Sim>, notice: RefundCallback) {
     let link = Link::new(&sim);
     let _ = Saga::new(&link, Caller::provider(notice.provider), None).send(notice).await;
 }
 
 pub async fn finish_notifying(sim: &Sim) {
-    while sim.books.lock().unacknowledged_notices > 0 {
+    while sim.ledger.lock().unacknowledged_notices > 0 {
         sim.sleep(Duration::from_secs(1)).await;
     }
 }

@@ -1,4 +1,4 @@
-//! An operator who changes the zone during the storm, on some nodes or on all of them.
+//! An operator who changes the time zone during a fault phase, on some nodes or on all of them.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -14,35 +14,36 @@ use super::network::Link;
 use super::node;
 use super::world::{PARTITIONS, Sim};
 
-/// Enough, in the calm, for a change of the rules to begin and finish.
+/// Enough time, in a quiet phase, for a change of the business rules to finish.
 pub const CHANGE: Duration = Duration::from_secs(3);
 
 /// The flags of a node that starts now.
 pub fn flags(sim: &Sim) -> Arc<Settings> {
-    if *sim.has_moved_zone.lock() == sim.strikes("rules: a node has other flags", 8) {
+    if *sim.has_moved_zone.lock() == sim.inject_fault("rules: a node has other flags", 8) {
         return sim.settings.clone();
     }
     let zone = TimeZone::get("America/New_York").unwrap();
     Arc::new(Settings { zone, ..Settings::clone(&sim.settings) })
 }
 
-/// What any node does, from its start on.
+/// Keeps reconciling a node's flags with the shop's business rules, as every real node does.
 pub async fn keep_reconciling(sim: Arc<Sim>) {
     loop {
         let (link, wanted) = (Link::new(&sim), flags(&sim).rules());
         let outcome =
             rules::reconcile(&mut Saga::new(&link, Caller::SYSTEM, None), PARTITIONS, &wanted).await;
-        sim.tally.note("rules: a node was overruled", outcome.as_ref().is_ok_and(|rules| *rules != wanted));
+        sim.counters
+            .count("rules: a node was overruled", outcome.as_ref().is_ok_and(|rules| *rules != wanted));
         sim.sleep(Duration::from_millis(if outcome.is_ok() { 1_000 } else { 50 })).await;
     }
 }
 
 pub fn restart_in_another_zone(sim: &Arc<Sim>) {
     *sim.has_moved_zone.lock() ^= true;
-    (0..PARTITIONS).for_each(|partition| sim.start(|sim| node::bid(sim, partition)));
+    (0..PARTITIONS).for_each(|partition| sim.start(|sim| node::claim_and_serve(sim, partition)));
 }
 
-/// The audit checks the way there.
+/// Checks only the final versions. The audit checks the steps that led to them.
 pub fn check_all_partitions_agree(sim: &Sim) {
     let mut versions = [0; PARTITIONS as usize];
     for (partition, entry) in read_log(sim) {
@@ -51,5 +52,5 @@ pub fn check_all_partitions_agree(sim: &Sim) {
         }
     }
     assert_eq!(BTreeSet::from(versions).len(), 1, "the partitions ended on the rules {versions:?}");
-    sim.tally.note("rules: changed", versions[0] > 1);
+    sim.counters.count("rules: changed", versions[0] > 1);
 }

@@ -1,4 +1,4 @@
-//! All that the parts of one run share.
+//! The state that all parts of one run share.
 
 use std::ops::Deref;
 use std::sync::Arc;
@@ -9,46 +9,47 @@ use tillroll_commands::Settings;
 use tillroll_events::Timestamp;
 
 use super::archive::Archives;
-use super::client::Memory;
-use super::clocks::Machines;
-use super::dice::Dice;
+use super::client::KnownResources;
+use super::clocks::SharedClock;
+use super::counters::Counters;
 use super::endpoints::Endpoints;
 use super::executor::Scheduler;
 use super::log::Log;
 use super::node::Nodes;
-use super::provider::Books;
-use super::tally::Tally;
+use super::provider::ProviderLedger;
+use super::rng::Rng;
 
 pub const PARTITIONS: u16 = 3;
 pub const DAY: Duration = Duration::from_hours(24);
-/// Over a year in the past, so that a real server can carry on from a simulated log.
+/// Runs start over a year in the past, so that a real server can carry on from a simulated log.
 const START_MS: i64 = 1_742_233_600_000;
 
-/// A whole minute, long after the storm and its healing.
+/// A whole minute, long after the first fault phase and the quiet phase that follows it.
 pub fn later(minute: u64) -> Timestamp {
     Timestamp::from_ms(START_MS) + Duration::from_mins(60 + minute)
 }
 
+/// One simulated run. It dereferences to its [`Scheduler`], for sleeps and timeouts.
 pub struct Sim {
     scheduler: Scheduler,
-    stormy: Mutex<bool>,
+    faults_enabled: Mutex<bool>,
     clock_jumps: Mutex<Duration>,
-    pub machines: Mutex<Machines>,
+    pub shared_clock: Mutex<SharedClock>,
     pub settings: Arc<Settings>,
     pub has_moved_zone: Mutex<bool>,
-    pub dice: Dice,
-    pub tally: Tally,
+    pub rng: Rng,
+    pub counters: Counters,
     pub log: Log,
     pub archives: Archives,
     pub nodes: Nodes,
-    pub books: Mutex<Books>,
+    pub ledger: Mutex<ProviderLedger>,
     pub endpoints: Mutex<Endpoints>,
-    pub memory: Mutex<Memory>,
+    pub known_resources: Mutex<KnownResources>,
 }
 
 impl Sim {
     pub fn new(seed: u64, scheduler: Scheduler) -> Self {
-        // Short enough for many orders to live their whole lives within one storm.
+        // These times are short enough for many orders to start and finish within one fault phase.
         let settings = Settings {
             order_ttl: Duration::from_secs(10),
             payment_grace: Duration::from_secs(4),
@@ -66,23 +67,23 @@ impl Sim {
         };
         Self {
             scheduler,
-            stormy: Mutex::default(),
+            faults_enabled: Mutex::default(),
             clock_jumps: Mutex::default(),
-            machines: Mutex::default(),
+            shared_clock: Mutex::default(),
             settings: Arc::new(settings),
             has_moved_zone: Mutex::default(),
-            dice: Dice::new(seed),
-            tally: Tally::default(),
+            rng: Rng::new(seed),
+            counters: Counters::default(),
             log: Log::default(),
             archives: Archives::default(),
             nodes: Nodes::default(),
-            books: Mutex::default(),
+            ledger: Mutex::default(),
             endpoints: Mutex::default(),
-            memory: Mutex::default(),
+            known_resources: Mutex::default(),
         }
     }
 
-    /// Spawns a task with a handle of its own.
+    /// Spawns a task, passing it a clone of this handle.
     pub fn start<F: Future<Output = ()> + Send + 'static>(
         self: &Arc<Self>,
         task: impl FnOnce(Arc<Self>) -> F,
@@ -99,32 +100,32 @@ impl Sim {
         *self.clock_jumps.lock() += by;
     }
 
-    pub fn is_stormy(&self) -> bool {
-        *self.stormy.lock()
+    pub fn faults_enabled(&self) -> bool {
+        *self.faults_enabled.lock()
     }
 
-    pub fn set_stormy(&self, stormy: bool) {
-        *self.stormy.lock() = stormy;
+    pub fn set_faults_enabled(&self, faults_enabled: bool) {
+        *self.faults_enabled.lock() = faults_enabled;
     }
 
-    /// Whether the fault strikes now. None does in the calm.
-    pub fn strikes(&self, fault: &'static str, one_in: u64) -> bool {
-        self.tally.note(fault, self.is_stormy() && self.dice.one_in(one_in))
+    /// Decides whether to inject this fault, with a chance of one in `one_in`. It never does in a quiet phase.
+    pub fn inject_fault(&self, fault: &'static str, one_in: u64) -> bool {
+        self.counters.count(fault, self.faults_enabled() && self.rng.one_in(one_in))
     }
 
-    /// Waits for as long as one hop takes: a moment, or now and then seconds.
-    pub async fn travel(&self, slowness: &'static str) {
-        self.hop(slowness, 80).await;
+    /// Waits for one network hop, which takes milliseconds, or seconds if the fault is injected.
+    pub async fn network_delay(&self, fault: &'static str) {
+        self.delay(fault, 80).await;
     }
 
-    /// The same to or from someone else's server, which is slow more often.
-    pub async fn travel_abroad(&self, slowness: &'static str) {
-        self.hop(slowness, 20).await;
+    /// Waits for one hop to or from a third party's server, which is slow more often.
+    pub async fn third_party_delay(&self, fault: &'static str) {
+        self.delay(fault, 20).await;
     }
 
-    async fn hop(&self, slowness: &'static str, one_in: u64) {
-        let range = if self.strikes(slowness, one_in) { 100..=7_000 } else { 1..=10 };
-        self.sleep(self.dice.millis(range)).await;
+    async fn delay(&self, fault: &'static str, one_in: u64) {
+        let range = if self.inject_fault(fault, one_in) { 100..=7_000 } else { 1..=10 };
+        self.sleep(self.rng.millis(range)).await;
     }
 }
 

@@ -1,4 +1,4 @@
-//! The steps that scenarios share. Unless one says otherwise, everything belongs to [`SELLER`].
+//! Request builders and steps that scenarios share. By default, everything belongs to [`SELLER`].
 
 use serde_json::{Value, json};
 
@@ -25,7 +25,7 @@ pub fn order_path(order: &Value) -> String {
     format!("/v1/orders/{}", order.id())
 }
 
-/// Where a resource is, by the prefix of its id, followed by `rest`.
+/// The resource's path, chosen by the prefix of its id, followed by `rest`.
 pub fn path_of(resource: &Value, rest: &str) -> String {
     let collection = match resource.id().split('_').next().unwrap() {
         "disc" => "discounts",
@@ -68,7 +68,7 @@ pub fn sale_item(product: &str, quantity: u64, limit_per_buyer: u64) -> Value {
     })
 }
 
-/// The provider's notice that the order was paid in full. It is the same each time.
+/// The provider's notice that the order was paid in full. The same order always gives the same notice.
 pub fn payment_of(order: &Value) -> Value {
     json!({
         "type": "payment.succeeded", "order_id": order["id"], "buyer_id": order["buyer_id"],
@@ -84,7 +84,7 @@ pub struct Stock {
     sold: u64,
 }
 
-/// A [`Stock`] with nothing anywhere else, until its methods say so.
+/// A [`Stock`] with only available units. Its methods set the other counts.
 pub fn available(available: u64) -> Stock {
     Stock { available, reserved: 0, in_flash_sales: 0, sold: 0 }
 }
@@ -117,7 +117,7 @@ pub struct FlashItem {
 }
 
 impl FlashItem {
-    /// Where Redis counts the units left.
+    /// The Redis key that counts the units left.
     pub fn stock_key(&self) -> String {
         format!("seckill:stock:{}", self.code)
     }
@@ -189,7 +189,7 @@ impl Client {
         order
     }
 
-    /// The order as it is now.
+    /// Reads the order's current state.
     pub async fn reload(&self, order: &Value) -> Value {
         self.get(&order_path(order)).await.ok()
     }
@@ -200,7 +200,7 @@ impl Client {
     }
 
     pub fn cancel(&self, order: &Value) -> Request {
-        self.act(&format!("{}/cancel", order_path(order)))
+        self.post_empty(&format!("{}/cancel", order_path(order)))
     }
 
     pub fn start_payment(&self, order: &Value, payment: Value) -> Request {
@@ -211,7 +211,7 @@ impl Client {
         self.notify(&payment_of(order)).await.acknowledged();
     }
 
-    /// Under a new key each time.
+    /// Requests a refund under a new idempotency key.
     pub fn refund(&self, order: &Value, body: Value) -> Request {
         self.post(&format!("{}/refunds", order_path(order)), body).new_key()
     }
@@ -226,7 +226,7 @@ impl Client {
         refunds.iter().map(|refund| refund.number("amount")).collect()
     }
 
-    /// A list, once its read model has this many entries.
+    /// Waits until the list has `count` entries, since read models lag, and returns them.
     #[track_caller]
     pub fn list_of(&self, count: usize, path: &str) -> impl Future<Output = Vec<Value>> {
         eventually(async move || self.list(path).await, move |entries| entries.len() == count)

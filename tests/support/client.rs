@@ -49,17 +49,17 @@ impl Client {
         self.post_raw(path, body.to_string())
     }
 
-    /// Says that the body is JSON, whatever it is.
+    /// Sends any bytes with a JSON content type.
     pub fn post_raw(&self, path: &str, body: impl Into<Vec<u8>>) -> Request {
-        Request(self.act(path).0.header("content-type", "application/json").body(body.into()))
+        Request(self.post_empty(path).0.header("content-type", "application/json").body(body.into()))
     }
 
     /// A POST without a body, such as a cancellation.
-    pub fn act(&self, path: &str) -> Request {
+    pub fn post_empty(&self, path: &str) -> Request {
         self.request(Method::POST, path)
     }
 
-    /// Every page of a list.
+    /// Returns the entries of every page of a list.
     pub async fn list(&self, path: &str) -> Vec<Value> {
         let separator = if path.contains('?') { '&' } else { '?' };
         let mut page = self.get(path).await.ok();
@@ -81,7 +81,7 @@ impl Client {
     }
 }
 
-/// Sent by awaiting it.
+/// A request that is sent when it is awaited.
 #[must_use]
 pub struct Request(RequestBuilder);
 
@@ -102,7 +102,7 @@ impl Request {
         self.key(&format!("{:x}", rand::random::<u64>()))
     }
 
-    /// For a request that may be cut off.
+    /// Sends the request, and returns an error instead of panicking if the connection fails.
     pub async fn try_send(self) -> reqwest::Result<Reply> {
         let (http, request) = self.0.build_split();
         let request = request?;
@@ -111,7 +111,7 @@ impl Request {
         let (status, headers) = (response.status().as_u16(), response.headers().clone());
         let text = response.text().await?;
         let body = serde_json::from_str(&text).unwrap_or(Value::String(text));
-        let reply = Reply { asked: format!("{method} {path}"), status, headers, body };
+        let reply = Reply { request_line: format!("{method} {path}"), status, headers, body };
         assert_documented(&method, &path, &reply);
         Ok(reply)
     }
@@ -127,11 +127,11 @@ impl IntoFuture for Request {
 }
 
 /// Sends all the requests concurrently.
-pub async fn at_once(requests: impl IntoIterator<Item = Request>) -> Vec<Reply> {
+pub async fn concurrently(requests: impl IntoIterator<Item = Request>) -> Vec<Reply> {
     futures_util::future::join_all(requests.into_iter().map(Request::into_future)).await
 }
 
-/// What was created, given that every other reply must be a 409 with this code.
+/// Returns the created resources, and asserts that every other reply is a 409 with this code.
 #[track_caller]
 pub fn winners(replies: Vec<Reply>, code_for_losers: &str) -> Vec<Value> {
     let (won, lost): (Vec<_>, Vec<_>) = replies.into_iter().partition(|reply| reply.status == 201);
@@ -143,10 +143,10 @@ pub fn winners(replies: Vec<Reply>, code_for_losers: &str) -> Vec<Value> {
 
 #[must_use]
 pub struct Reply {
-    asked: String,
+    request_line: String,
     pub status: u16,
     headers: HeaderMap,
-    /// A string if it was not JSON.
+    /// The parsed JSON, or a string if the body was not JSON.
     pub body: Value,
 }
 
@@ -166,7 +166,7 @@ impl Reply {
         assert!((200..300).contains(&self.status), "expected 2xx: {self:?}");
     }
 
-    /// An RFC 9457 problem with this status.
+    /// Asserts that the reply is an RFC 9457 problem with this status, and returns the problem.
     #[track_caller]
     pub fn problem(self, status: u16) -> Value {
         assert_eq!(self.status, status, "{self:?}");
@@ -181,7 +181,7 @@ impl Reply {
         self.problem(status)
     }
 
-    /// A problem with any 4xx status, for where the contract names none.
+    /// Asserts a problem with any 4xx status. Use this where the contract names no particular status.
     #[track_caller]
     pub fn rejected(self) -> Value {
         let status = self.status;
@@ -202,6 +202,6 @@ impl Reply {
 
 impl fmt::Debug for Reply {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        write!(formatter, "{} answered {} {}", self.asked, self.status, self.body)
+        write!(formatter, "{} answered {} {}", self.request_line, self.status, self.body)
     }
 }

@@ -1,4 +1,4 @@
-//! The OpenAPI document, against which every reply to every test is held.
+//! The OpenAPI document. Every reply in every test is checked against it.
 
 use std::sync::LazyLock;
 
@@ -25,7 +25,7 @@ impl Operation {
         })
     }
 
-    /// The one that serves a request. A word in a path beats an id.
+    /// Finds the operation that serves a request. A literal path segment takes priority over a parameter.
     pub fn of(method: &Method, path: &str) -> Option<Self> {
         let candidates = Self::all().filter(|each| each.method.eq_ignore_ascii_case(method.as_str()));
         let matches = candidates.filter_map(|each| Some((each.ids_in(path)?.len(), each)));
@@ -36,7 +36,7 @@ impl Operation {
         self.entry.text("operationId")
     }
 
-    /// The names and values of the ids in a path, if it is this operation's.
+    /// The names and values of the path's parameters, or `None` if the path belongs to another operation.
     pub fn ids_in<'a>(&self, path: &'a str) -> Option<Vec<(&'static str, &'a str)>> {
         let (mut ids, mut segments) = (Vec::new(), path.split('/'));
         for wanted in self.template.split('/') {

@@ -5,14 +5,14 @@ use serde_json::{Value, json};
 use super::{Client, Fields, FlashItem, Request, Server};
 
 /// The right answer to a challenge.
-pub fn solved(asked: &Value) -> Value {
-    let sum: u32 = asked.text("question").split(" + ").map(|term| term.parse::<u32>().unwrap()).sum();
-    json!({"challenge": asked["challenge"], "answer": sum.to_string()})
+pub fn solve_quiz(challenge: &Value) -> Value {
+    let sum: u32 = challenge.text("question").split(" + ").map(|term| term.parse::<u32>().unwrap()).sum();
+    json!({"challenge": challenge["challenge"], "answer": sum.to_string()})
 }
 
 impl Server {
-    /// How many requests a layer of the funnel has turned away.
-    pub async fn stopped_by(&self, layer: &str) -> u64 {
+    /// How many requests one layer of the funnel has rejected.
+    pub async fn funnel_refusals(&self, layer: &str) -> u64 {
         self.metric(&format!("funnel_refusals_total{{reason=\"{layer}\"}}")).await.unwrap()
     }
 }
@@ -32,7 +32,7 @@ impl Client {
         self.post(&format!("{}/purchases", item.path), body)
     }
 
-    pub fn switch(&self, name: &str, shed: bool) -> Request {
+    pub fn set_switch(&self, name: &str, shed: bool) -> Request {
         self.put(&format!("/v1/switches/{name}"), json!({"shed": shed}))
     }
 }

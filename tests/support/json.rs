@@ -2,14 +2,14 @@
 
 use serde_json::Value;
 
-/// Fields that must be there.
+/// Accessors for required fields, which panic if the field is missing.
 pub trait Fields {
     fn text(&self, field: &str) -> &str;
     fn number(&self, field: &str) -> u64;
     fn list(&self, field: &str) -> &[Value];
     /// A copy with one field set.
     fn with(&self, field: &str, value: impl Into<Value>) -> Value;
-    /// Whether the words occur anywhere in it.
+    /// Whether `words` occurs anywhere in the serialized value.
     fn mentions(&self, words: &str) -> bool;
 
     #[track_caller]
@@ -56,7 +56,7 @@ pub fn assert_fields(actual: &Value, expected: Value) {
     }
 }
 
-/// The `id` of each, sorted.
+/// The `id` of each resource, sorted.
 pub fn ids<'a>(resources: impl IntoIterator<Item = &'a Value>) -> Vec<&'a str> {
     let mut ids: Vec<_> = resources.into_iter().map(Fields::id).collect();
     ids.sort_unstable();

@@ -9,7 +9,7 @@ use tillroll_infra::log::{self, Brokers, Log, NewLog};
 use super::{PATIENCE, Storage};
 
 impl Storage {
-    /// Creates it if need be. No server may be running on an embedded one.
+    /// Opens the log, creating it if it is missing. An embedded log must have no server running on it.
     pub async fn log(&self) -> Arc<dyn Log> {
         self.log_of_partitions(4).await
     }
@@ -20,7 +20,7 @@ impl Storage {
             .unwrap()
     }
 
-    /// Each partition's records, whether they count or not.
+    /// Each partition's records, including those that readers ignore.
     pub async fn records(&self) -> Vec<Vec<Value>> {
         let (log, mut partitions) = (log::open(&self.for_infra()).await.unwrap(), Vec::new());
         for partition in 0..log.partitions() {
@@ -37,7 +37,8 @@ impl Storage {
         partitions
     }
 
-    /// The records, with one partition cut off before an entry that another cites; and that partition.
+    /// Simulates a lost tail: returns the records with one partition truncated before an entry that another partition
+    /// cites, and the number of the truncated partition.
     pub async fn records_without_a_cited_tail(&self) -> (Vec<Vec<Value>>, usize) {
         let mut records = self.records().await;
         let cited =
@@ -57,7 +58,7 @@ impl Storage {
         }
     }
 
-    /// Why a server will not run on it.
+    /// Starts a server that must refuse this storage, and returns its output.
     pub async fn refusal_to_serve(&self) -> String {
         super::Server::spawn(self, &[]).process.finish().await.failed()
     }

@@ -1,4 +1,4 @@
-//! A shop to test: a server of its own on storage of its own, and a client for it.
+//! Test support: a [`Shop`] is one server on private storage, with a client for it.
 
 mod actions;
 mod client;
@@ -45,8 +45,10 @@ pub use storage::*;
 pub use stores::*;
 pub use waiting::*;
 
-/// Makes tests of scenarios, which are async functions of a [`Shop`]. Each runs on both back ends, or on the
-/// one after `on`, in a new shop served with the flags after `with`. `tillroll verify` must pass afterwards.
+/// Turns scenarios, which are async functions of a [`Shop`], into tests.
+///
+/// Each scenario runs on both back ends, or only on the one named after `on`. It gets a new shop, served with the flags
+/// after `with`. `tillroll verify` must pass afterwards.
 macro_rules! scenarios {
     ($($scenario:ident $(on $backend:ident)? $(with $flags:expr)?),+ $(,)?) => {$(
         mod $scenario {

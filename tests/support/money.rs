@@ -37,7 +37,7 @@ impl Client {
         self.put(&product_path(product), goods).await.created()
     }
 
-    /// Under a new key each time.
+    /// Credits the buyer's coins under a new idempotency key.
     pub fn credit(&self, buyer: &str, amount: u64) -> Request {
         self.post(&format!("{}/credits", wallet_path(buyer)), json!({"amount": amount})).new_key()
     }
@@ -47,7 +47,7 @@ impl Client {
         Coins { balance: wallet.number("balance"), held: wallet.number("held") }
     }
 
-    /// With nothing held.
+    /// Waits until the wallet has this balance and no held coins.
     #[track_caller]
     pub fn balance_becomes(&self, buyer: &str, balance: u64) -> impl Future<Output = Coins> {
         eventually_eq(async move || self.coins(buyer).await, Coins { balance, held: 0 })

@@ -4,7 +4,7 @@ use super::{ADMIN_KEY, Client, Server, Storage, eventually_eq};
 
 pub const IN_CLUSTER: (&str, &str) = ("TILLROLL_CLUSTER_SECRET", "cluster-secret-of-the-test-suite");
 
-/// A new node, once it is ready, and its admin's client.
+/// Starts a cluster node, waits until it is ready, and returns it with an admin client.
 pub async fn join_cluster(storage: &Storage, flags: &[&str]) -> (Server, Client) {
     let server = Server::start_with(storage, flags, &[IN_CLUSTER]).await;
     let client = Client::new(&server, ADMIN_KEY);

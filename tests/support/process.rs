@@ -1,4 +1,4 @@
-//! Child processes that end with their owner.
+//! Child processes that are killed when their handle is dropped.
 
 use std::fs;
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
@@ -17,7 +17,7 @@ const LINES_SHOWN_ON_FAILURE: usize = 40;
 pub fn free_address() -> SocketAddr {
     static NEXT: LazyLock<AtomicU32> = LazyLock::new(|| rand::random::<u32>().into());
     loop {
-        // Below the ephemeral range, or an outgoing connection could take the port before a server binds it.
+        // Stay below the ephemeral range, or an outgoing connection could take the port before a server binds it.
         let port = 10_000 + (NEXT.fetch_add(1, Ordering::Relaxed) % 10_000) as u16;
         if let Ok(listener) = TcpListener::bind((Ipv4Addr::LOCALHOST, port)) {
             return listener.local_addr().unwrap();
@@ -30,7 +30,7 @@ pub fn signal(pid: u32, name: &str) {
     assert!(Command::new("sh").arg("-c").arg(format!("kill -{name} {pid}")).status().unwrap().success());
 }
 
-/// Killed when dropped. If that is because a test failed, its last output is shown.
+/// A child process that is killed when dropped. If a test is failing then, the process's last output is shown.
 pub struct Process {
     child: Child,
     stdout: NamedTempFile,
@@ -50,12 +50,12 @@ impl Process {
     }
 
     /// Runs a command to its end.
-    pub async fn run(command: &mut Command) -> Finished {
+    pub async fn run(command: &mut Command) -> ProcessOutput {
         Self::spawn(command).finish().await
     }
 
-    /// For work that may rightly take longer than any other wait.
-    pub async fn run_for_up_to(longest: Duration, command: &mut Command) -> Finished {
+    /// Runs a command that may need longer than [`WAIT_TIMEOUT`].
+    pub async fn run_for_up_to(longest: Duration, command: &mut Command) -> ProcessOutput {
         let (mut process, deadline) = (Self::spawn(command), Instant::now() + longest);
         while process.exit_status().is_none() && Instant::now() < deadline {
             tokio::time::sleep(Duration::from_millis(100)).await;
@@ -63,9 +63,9 @@ impl Process {
         process.finish().await
     }
 
-    pub async fn finish(&mut self) -> Finished {
+    pub async fn finish(&mut self) -> ProcessOutput {
         let status = eventually(async || self.exit_status(), Option::is_some).await.unwrap();
-        Finished { status, stdout: self.stdout(), stderr: self.stderr() }
+        ProcessOutput { status, stdout: self.stdout(), stderr: self.stderr() }
     }
 
     /// Waits for a server to become ready, and fails at once if it exits instead.
@@ -93,7 +93,7 @@ impl Process {
         signal(self.id(), "TERM");
     }
 
-    /// `kill -9`.
+    /// Kills the process with SIGKILL, and waits for it to exit.
     pub fn kill(&mut self) {
         self.child.kill().unwrap();
         self.child.wait().unwrap();
@@ -121,25 +121,25 @@ fn read(file: &NamedTempFile) -> String {
 }
 
 #[derive(Debug)]
-pub struct Finished {
+pub struct ProcessOutput {
     status: ExitStatus,
     stdout: String,
     stderr: String,
 }
 
-impl Finished {
+impl ProcessOutput {
     pub fn has_succeeded(&self) -> bool {
         self.status.success()
     }
 
-    /// Its standard output.
+    /// Asserts success, and returns the standard output.
     #[track_caller]
     pub fn succeeded(self) -> String {
         assert!(self.status.success(), "{}\n{}{}", self.status, self.stdout, self.stderr);
         self.stdout
     }
 
-    /// All that it printed. A panic is not a proper way to fail.
+    /// Asserts an orderly failure, which excludes a panic, and returns both output streams.
     #[track_caller]
     pub fn failed(self) -> String {
         let output = self.stdout + &self.stderr;
@@ -148,7 +148,7 @@ impl Finished {
     }
 }
 
-/// Asserts that a program's output says each of these things.
+/// Asserts that a program's output contains every phrase.
 #[track_caller]
 pub fn assert_says(output: &str, phrases: &[&str]) {
     for phrase in phrases {

@@ -6,12 +6,12 @@ use super::{Client, Fields, Request, SELLER, eventually, eventually_eq, path_of,
 
 pub const HOUR: i64 = 3_600;
 
-/// A copy with a window, in seconds from now.
+/// A copy of `body` with a start and an end, given in seconds from now.
 pub fn during(body: &Value, from: i64, until: i64) -> Value {
     body.with("starts_at", seconds_from_now(from)).with("ends_at", seconds_from_now(until))
 }
 
-/// For the whole store, from an hour from now for an hour.
+/// A store-wide discount that starts in an hour and lasts an hour.
 pub fn discount(rule: &str) -> Value {
     let body =
         json!({"seller_id": SELLER, "name": "Autumn", "range": "store", "type": "spend_save", "rule": rule});
@@ -22,7 +22,7 @@ pub fn discount_on(products: &[&str], rule: &str) -> Value {
     discount(rule).with("range", "store_products").with("product_ids", products)
 }
 
-/// The platform's, open now.
+/// A platform venue that is open now.
 pub fn venue() -> Value {
     during(&json!({"name": "Double Eleven", "kind": "platform"}), -60, 3 * HOUR)
 }
@@ -31,7 +31,7 @@ pub fn venue_discount(venue: &Value, rule: &str) -> Value {
     json!({"venue_id": venue["id"], "name": "Across stores", "range": "venue", "type": "spend_save", "rule": rule})
 }
 
-/// The platform's.
+/// A platform coupon.
 pub fn coupon(amount_off: u64) -> Value {
     json!({"name": "Welcome", "amount_off": amount_off})
 }
@@ -41,9 +41,9 @@ impl Client {
         self.post("/v1/discounts", discount)
     }
 
-    /// Creates it and starts it early.
+    /// Creates the discount and starts it early.
     pub async fn run_discount(&self, discount: Value) -> Value {
-        self.steer(&self.create_discount(discount).await.created(), "start").await.ok()
+        self.post_action(&self.create_discount(discount).await.created(), "start").await.ok()
     }
 
     pub async fn add_venue(&self, venue: Value, products: &[&str]) -> Value {
@@ -56,13 +56,13 @@ impl Client {
         self.post("/v1/coupons", coupon).await.created()
     }
 
-    /// To a discount's list, or to a venue.
+    /// Adds products to a discount's list or to a venue.
     pub fn add_to(&self, promotion: &Value, products: Value) -> Request {
         self.post(&path_of(promotion, "/products"), products)
     }
 
-    pub fn steer(&self, promotion: &Value, verb: &str) -> Request {
-        self.act(&path_of(promotion, &format!("/{verb}")))
+    pub fn post_action(&self, promotion: &Value, verb: &str) -> Request {
+        self.post_empty(&path_of(promotion, &format!("/{verb}")))
     }
 
     pub fn claim(&self, coupon: &Value, buyer: &str) -> Request {
@@ -78,7 +78,7 @@ impl Client {
         eventually_eq(async move || self.quote(cart.clone()).await.number("total"), total)
     }
 
-    /// A venue's sellers learn of a change a moment after it is acknowledged.
+    /// Waits until a quote applies the offer. A venue's sellers learn of a change shortly after it is acknowledged.
     #[track_caller]
     pub fn quote_once_applied(&self, cart: &Value, offer: &Value) -> impl Future<Output = Value> {
         eventually(

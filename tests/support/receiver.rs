@@ -1,4 +1,4 @@
-//! Someone else's server on loopback, to which the shop sends webhooks: a subscriber or a supplier.
+//! A fake webhook subscriber or supplier, on loopback.
 
 use std::collections::BTreeMap;
 use std::net::Ipv4Addr;
@@ -12,15 +12,15 @@ use serde_json::{Value, json};
 use tokio::net::TcpSocket;
 use tokio::sync::{OwnedRwLockWriteGuard, RwLock};
 
-use super::{Client, Finished, Process, eventually};
+use super::{Client, Process, ProcessOutput, eventually};
 
 #[derive(Debug, Clone)]
-pub struct Hook {
+pub struct Webhook {
     headers: BTreeMap<String, String>,
     pub body: String,
 }
 
-impl Hook {
+impl Webhook {
     pub fn id(&self) -> &str {
         &self.headers["webhook-id"]
     }
@@ -29,8 +29,8 @@ impl Hook {
         serde_json::from_str(&self.body).unwrap()
     }
 
-    /// Gives it to the official Python library, which `tests/run` installs.
-    pub async fn verify(&self, secret: &str) -> Finished {
+    /// Checks the signature with the official Python library, which `tests/run` installs.
+    pub async fn verify(&self, secret: &str) -> ProcessOutput {
         let program = "import json, sys, standardwebhooks\n\
                        secret, body, headers = sys.argv[1:]\n\
                        standardwebhooks.Webhook(secret).verify(body, json.loads(headers))";
@@ -40,35 +40,35 @@ impl Hook {
 }
 
 #[derive(Default)]
-struct Desk {
+struct ReceiverState {
     answer: (StatusCode, Json<Value>),
-    hooks: Vec<Hook>,
+    webhooks: Vec<Webhook>,
 }
 
-/// It serves until its test's runtime ends.
+/// A server that records the webhooks it receives. It runs until the test's runtime ends.
 pub struct Receiver {
-    /// As it was created, with its secret.
+    /// The endpoint as the shop returned it at creation, including its secret.
     pub endpoint: Value,
-    /// Bound and not yet listening, so connections are refused and nobody else can take the port.
+    /// A socket that is bound but not yet listening, so connections are refused and nobody else can take the port.
     unopened: Option<TcpSocket>,
-    desk: Arc<Mutex<Desk>>,
-    /// Each answer waits for it.
+    state: Arc<Mutex<ReceiverState>>,
+    /// Every response waits for this lock, so holding it makes the receiver hang.
     gate: Arc<RwLock<()>>,
 }
 
 impl Receiver {
-    /// From now on. The first answer brings it up.
-    pub fn answer(&mut self, status: u16, body: Value) {
-        self.desk.lock().answer = (StatusCode::from_u16(status).unwrap(), Json(body));
+    /// Sets the response to all later webhooks. The first call starts the server.
+    pub fn respond_with(&mut self, status: u16, body: Value) {
+        self.state.lock().answer = (StatusCode::from_u16(status).unwrap(), Json(body));
         let Some(socket) = self.unopened.take() else { return };
-        let (desk, gate) = (self.desk.clone(), self.gate.clone());
+        let (state, gate) = (self.state.clone(), self.gate.clone());
         let receive = async move |headers: HeaderMap, body: String| {
             let headers =
                 headers.iter().map(|(name, value)| (name.to_string(), value.to_str().unwrap().into()));
             let answer = {
-                let mut desk = desk.lock();
-                desk.hooks.push(Hook { headers: headers.collect(), body });
-                desk.answer.clone()
+                let mut state = state.lock();
+                state.webhooks.push(Webhook { headers: headers.collect(), body });
+                state.answer.clone()
             };
             drop(gate.read().await);
             answer
@@ -77,26 +77,26 @@ impl Receiver {
         tokio::spawn(axum::serve(socket.listen(128).unwrap(), routes).into_future());
     }
 
-    /// It takes posts in and answers none, until this is dropped.
+    /// Makes the receiver accept webhooks without responding, until the guard is dropped.
     pub async fn hang(&self) -> OwnedRwLockWriteGuard<()> {
         self.gate.clone().write_owned().await
     }
 
-    /// All that it has been sent, once that is at least `count`.
+    /// Waits until at least `count` webhooks have arrived, and returns them all.
     #[track_caller]
-    pub fn hooks(&self, count: usize) -> impl Future<Output = Vec<Hook>> {
-        eventually(async || self.desk.lock().hooks.clone(), move |hooks| hooks.len() >= count)
+    pub fn webhooks(&self, count: usize) -> impl Future<Output = Vec<Webhook>> {
+        eventually(async || self.state.lock().webhooks.clone(), move |webhooks| webhooks.len() >= count)
     }
 }
 
 impl Client {
-    /// Adds an endpoint whose server is down until it is told what to answer.
+    /// Adds an endpoint whose server is down until [`Receiver::respond_with`] is called.
     pub async fn add_receiver(&self, event_types: &[&str]) -> Receiver {
         let socket = TcpSocket::new_v4().unwrap();
         socket.bind((Ipv4Addr::LOCALHOST, 0).into()).unwrap();
         let url = format!("http://{}/hooks", socket.local_addr().unwrap());
         let new = json!({"url": url, "event_types": event_types});
         let endpoint = self.post("/v1/webhook-endpoints", new).await.created();
-        Receiver { endpoint, unopened: Some(socket), desk: Arc::default(), gate: Arc::default() }
+        Receiver { endpoint, unopened: Some(socket), state: Arc::default(), gate: Arc::default() }
     }
 }

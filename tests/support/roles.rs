@@ -11,7 +11,7 @@ pub struct Roles {
     pub buyer: Client,
 }
 
-/// An action, those who may take it, and those who may not.
+/// An action, the clients that may take it, and the clients that may not.
 type Permission<'a> = (&'a dyn Fn(&Client) -> Request, &'a [&'a Client], &'a [&'a Client]);
 
 impl Client {
@@ -19,12 +19,12 @@ impl Client {
         self.with_bearer(self.post("/v1/api-keys", key).await.created().text("key"))
     }
 
-    /// Under a new key each time.
+    /// A client with a new seller's API key.
     pub async fn as_seller(&self, seller: &str) -> Self {
         self.with_new_key(json!({"role": "seller", "seller_id": seller})).await
     }
 
-    /// Under a new key each time.
+    /// A client with a new storefront API key.
     pub async fn as_storefront(&self) -> Self {
         self.with_new_key(json!({"role": "storefront"})).await
     }

@@ -17,19 +17,19 @@ pub struct Server {
 }
 
 impl Server {
-    /// Returns once commands can be served.
+    /// Starts a server, and waits until it can serve commands.
     pub async fn start(storage: &Storage, flags: &[&str]) -> Self {
         Self::start_with(storage, flags, &[]).await
     }
 
-    /// With more environment variables.
+    /// Like [`Self::start`], with more environment variables.
     pub async fn start_with(storage: &Storage, flags: &[&str], variables: &[(&str, &str)]) -> Self {
         let mut server = Self::spawn_with(storage, flags, variables);
         server.wait_for("/readyz").await;
         server
     }
 
-    /// Returns once it has told its whole story, which ends with the command that prints the events.
+    /// Starts `tillroll demo`, and waits for its last line of output, which shows how to print the events.
     pub async fn demo(storage: &Storage) -> Self {
         let server = Self::launch(&mut storage.command(&["demo"]));
         eventually(async || server.process.stdout(), |story| story.contains("Events ")).await;
@@ -40,12 +40,12 @@ impl Server {
         Self::spawn_with(storage, flags, &[])
     }
 
-    /// With more environment variables.
+    /// Like [`Self::spawn`], with more environment variables.
     pub fn spawn_with(storage: &Storage, flags: &[&str], variables: &[(&str, &str)]) -> Self {
         Self::launch(storage.command(&["serve"]).args(flags).envs(variables.iter().copied()))
     }
 
-    /// Gives an address to a command that runs `tillroll serve`, and the secrets that it does not set.
+    /// Runs a `tillroll serve` command on a free address, supplying any secrets that the command does not set.
     pub fn launch(command: &mut Command) -> Self {
         let address = free_address().to_string();
         command.args(["--listen", &address]);
@@ -79,7 +79,7 @@ impl Server {
         self.metric("projection_lag_records").await
     }
 
-    /// The sum over its labels.
+    /// The metric's value, summed over its labels.
     pub async fn metric(&self, name: &str) -> Option<u64> {
         let request = self.http.get(format!("{}/metrics", self.url)).bearer_auth(ADMIN_KEY);
         let metrics = request.send().await.unwrap().text().await.unwrap();

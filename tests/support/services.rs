@@ -1,4 +1,4 @@
-//! Kafka, Redis and PostgreSQL for one test alone, which it may hurt. They end when dropped.
+//! Kafka, Redis and PostgreSQL that are private to one test, so the test may break them. They stop when dropped.
 
 use std::path::PathBuf;
 use std::process::Command;
@@ -17,7 +17,7 @@ pub struct Services {
 
 #[allow(dead_code, reason = "the fault suite is a program of its own, and uses the rest")]
 impl Services {
-    /// With one broker or three. Nothing runs until [`Services::start`].
+    /// Configures services with one broker or three. Nothing runs until [`Services::start`].
     pub fn new(brokers: u16) -> Self {
         let kafka_port = free_ports(brokers * PORTS_PER_BROKER);
         let variables = vec![
@@ -38,13 +38,13 @@ impl Services {
         self
     }
 
-    /// Demands TLS, and this password of the user `tillroll`. The CA is `tls/ca.pem` in the folder.
+    /// Requires TLS, and this password for the user `tillroll`. The CA is `tls/ca.pem` in [`Services::folder`].
     pub fn secured(mut self, password: &str) -> Self {
         self.variables.push(("TILLROLL_SERVICES_PASSWORD", password.to_owned()));
         self
     }
 
-    /// Lets that user do on Kafka only what [`Services::acls`] has allowed.
+    /// Restricts the Kafka user `tillroll` to what [`Services::acls`] has allowed.
     pub fn with_acls(mut self) -> Self {
         self.variables.push(("TILLROLL_KAFKA_ACLS", "1".to_owned()));
         self
@@ -60,12 +60,12 @@ impl Services {
         self.run("up", names).await;
     }
 
-    /// Stops them gracefully and keeps their data.
+    /// Stops the named services gracefully, and keeps their data.
     pub async fn stop(&self, names: &[&str]) {
         self.run("stop", names).await;
     }
 
-    /// Kills them and deletes their data.
+    /// Kills the named services, and deletes their data.
     pub async fn wipe(&self, names: &[&str]) {
         self.run("down", names).await;
     }
@@ -74,7 +74,7 @@ impl Services {
         self.run("pid", &[name]).await.parse().unwrap()
     }
 
-    /// Holds `NAME/data` and `NAME/log` for each service.
+    /// The folder that holds `NAME/data` and `NAME/log` for each service.
     pub async fn folder(&self) -> PathBuf {
         self.run("folder", &[]).await.into()
     }
@@ -89,7 +89,7 @@ impl Services {
         format!("redis://127.0.0.1:{port}")
     }
 
-    /// The brokers' addresses for one another, which pass no proxy and ask for no password.
+    /// The addresses that the brokers use among themselves, which bypass the proxy and need no password.
     pub fn direct_kafka(&self) -> String {
         let address = |broker| format!("127.0.0.1:{}", self.kafka_port + broker * PORTS_PER_BROKER + 2);
         (0..self.brokers).map(address).collect::<Vec<_>>().join(",")

@@ -1,4 +1,4 @@
-//! Sending sheets to a shop.
+//! Importing spreadsheets into a shop.
 
 use std::path::Path;
 use std::process::Command;
@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::{ADMIN_KEY, Client, Server, json_lines, tillroll};
 
 impl Client {
-    /// The result of importing the file. `kind` may have a query after it.
+    /// Imports the file, and returns the final result. `kind` may end in a query string.
     pub async fn import(&self, kind: &str, file: impl Into<Vec<u8>>) -> Value {
         let lines = self.post_raw(&format!("/v1/imports/{kind}"), file).await.ok();
         json_lines(lines.as_str().unwrap()).pop().unwrap()

@@ -1,4 +1,4 @@
-//! A server with its storage. It stands for its admin's [`Client`].
+//! A whole deployment: a server and its storage. A `Shop` dereferences to its admin's [`Client`].
 
 use std::ops::Deref;
 
@@ -16,7 +16,7 @@ impl Shop {
         Self::open_with(storage, flags, &[]).await
     }
 
-    /// With more environment variables, which a restart forgets.
+    /// Like [`Self::open`], with more environment variables. A restart does not keep them.
     pub async fn open_with(storage: Storage, flags: &[&str], variables: &[(&str, &str)]) -> Self {
         Self::of(Server::start_with(&storage, flags, variables).await, storage)
     }

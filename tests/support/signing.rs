@@ -1,4 +1,4 @@
-//! What a payment provider and a shop's login sign, written apart from the server's own checks.
+//! Signs payment notices and buyers' tokens, independently of the server's own signature code.
 
 use base64::prelude::*;
 use openssl::hash::MessageDigest;

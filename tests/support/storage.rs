@@ -1,4 +1,4 @@
-//! Where one shop keeps its data, apart from every other's. It is deleted when dropped.
+//! One shop's private storage, which is deleted when dropped.
 
 use std::env;
 use std::process::Command;
@@ -11,7 +11,7 @@ use redis::aio::MultiplexedConnection;
 use tempfile::TempDir;
 use tokio_postgres::NoTls;
 
-use super::process::{Finished, Process};
+use super::process::{Process, ProcessOutput};
 use super::waiting::PATIENCE;
 
 /// The binary under test, without any settings from the caller's environment.
@@ -37,7 +37,7 @@ impl Storage {
         Self::Kafka(Namespace::unique())
     }
 
-    /// A new one on the same back end.
+    /// New, empty storage on the same back end.
     pub fn another(&self) -> Self {
         if self.namespace().is_some() { Self::kafka() } else { Self::embedded() }
     }
@@ -53,11 +53,11 @@ impl Storage {
         command
     }
 
-    pub async fn run(&self, arguments: &[&str]) -> Finished {
+    pub async fn run(&self, arguments: &[&str]) -> ProcessOutput {
         Process::run(&mut self.command(arguments)).await
     }
 
-    /// `None` when embedded, where there is neither Redis nor a public topic.
+    /// The Kafka namespace, or `None` for embedded storage, which has neither Redis nor public topics.
     pub fn namespace(&self) -> Option<&Namespace> {
         match self {
             Self::Embedded(_) => None,
@@ -66,13 +66,13 @@ impl Storage {
     }
 }
 
-/// A name of our own on the shared Kafka, Redis and PostgreSQL.
+/// One test's namespace on the shared Kafka, Redis and PostgreSQL.
 pub struct Namespace {
     pub name: String,
     pub kafka: String,
     pub redis: String,
     pub postgres: String,
-    /// Services of one test's own take their data with them, so nothing is deleted there.
+    /// Whether other tests use these services. Private services are deleted whole, so they need no clean-up.
     pub is_shared: bool,
 }
 
@@ -108,7 +108,7 @@ impl Namespace {
         Ok(redis::Client::open(&*self.redis)?.get_multiplexed_async_connection_with_config(&config).await?)
     }
 
-    /// Unqualified names are looked up in our schema.
+    /// Connects with this namespace's schema as the search path.
     pub async fn connect_to_postgres(&self) -> Result<tokio_postgres::Client> {
         let (client, connection) = tokio_postgres::connect(&self.postgres, NoTls).await?;
         tokio::spawn(connection);
@@ -116,7 +116,7 @@ impl Namespace {
         Ok(client)
     }
 
-    /// All at once, as the loss of a Redis would.
+    /// Deletes all of the namespace's keys atomically, as losing Redis would.
     pub async fn delete_keys(&self) -> Result<()> {
         let script = "for _, key in ipairs(redis.call('KEYS', ARGV[1])) do redis.call('DEL', key) end";
         let mut redis = self.connect_to_redis().await?;
@@ -132,12 +132,12 @@ impl Namespace {
         Ok(ClientConfig::new().set("bootstrap.servers", &self.kafka).create()?)
     }
 
-    pub async fn delete_topics(&self, is_doomed: impl Fn(&str) -> bool) -> Result<()> {
+    pub async fn delete_topics(&self, should_delete: impl Fn(&str) -> bool) -> Result<()> {
         let admin = self.kafka_admin()?;
         let metadata = admin.inner().fetch_metadata(None, PATIENCE)?;
         let prefix = format!("{}.", self.name);
         let topics: Vec<_> = (metadata.topics().iter().map(|topic| topic.name()))
-            .filter(|topic| topic.strip_prefix(&prefix).is_some_and(&is_doomed))
+            .filter(|topic| topic.strip_prefix(&prefix).is_some_and(&should_delete))
             .collect();
         if !topics.is_empty() {
             admin.delete_topics(&topics, &AdminOptions::new().operation_timeout(Some(PATIENCE))).await?;
@@ -145,7 +145,7 @@ impl Namespace {
         Ok(())
     }
 
-    /// The checkpoints and the archive.
+    /// Drops the checkpoints and the archive.
     pub async fn drop_state(&self) -> Result<()> {
         let statement = format!("DROP SCHEMA IF EXISTS {}_state CASCADE", self.name);
         Ok(self.connect_to_postgres().await?.batch_execute(&statement).await?)
@@ -165,7 +165,7 @@ impl Drop for Namespace {
         }
         let delete =
             || tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(self.delete());
-        // On a thread of its own, because one runtime cannot block inside another.
+        // Use another thread, because one runtime cannot block inside another.
         if let Ok(Err(error)) = std::thread::scope(|scope| scope.spawn(delete).join()) {
             eprintln!("could not delete all of namespace {}: {error:#}", self.name);
         }

@@ -17,8 +17,8 @@ const READ_MODELS: &str = "read-models.sqlite";
 pub type Snapshot = BTreeMap<String, Vec<String>>;
 
 impl Storage {
-    /// Returns once every read model has taken in the whole log. `verify` measures that as it is asked,
-    /// whereas the lag metric is a sample that may be older than the last write.
+    /// Waits until every read model has applied the whole log. This asks `verify`, which measures the lag on demand,
+    /// because the lag metric is a sample that may be older than the last write.
     pub async fn wait_for_read_models(&self) {
         let models = if self.namespace().is_some() { 3 } else { 1 };
         let verify = async || self.run(&["verify"]).await.succeeded();
@@ -53,7 +53,8 @@ impl Storage {
         }
     }
 
-    /// Every table but the projector's own. Empty while a rebuild has the tables away.
+    /// The rows of every table except the projector's checkpoints. The result is empty while the tables are missing
+    /// during a rebuild.
     pub async fn sql_snapshot(&self) -> Snapshot {
         let snapshot = async {
             let mut snapshot = Snapshot::new();
@@ -92,7 +93,7 @@ impl Storage {
     }
 }
 
-/// One of an embedded shop's files, which a server may be writing.
+/// Opens one of an embedded shop's files, which a server may be writing.
 pub fn open_sqlite(folder: &TempDir, file: &str) -> rusqlite::Result<rusqlite::Connection> {
     let connection = rusqlite::Connection::open(folder.path().join(file))?;
     connection.busy_timeout(PATIENCE)?;
@@ -109,7 +110,7 @@ fn sqlite_text(value: SqliteValue) -> String {
 }
 
 impl Namespace {
-    /// Without the namespace's prefix, as are the keys of a snapshot.
+    /// Reads a key. Keys are given without the namespace's prefix, here and in snapshots.
     pub async fn redis_get(&self, key: &str) -> Option<String> {
         self.connect_to_redis().await.unwrap().get(self.prefixed(key)).await.unwrap()
     }

@@ -4,11 +4,11 @@ use std::fmt::Debug;
 use std::panic::Location;
 use std::time::{Duration, Instant};
 
-/// Long enough that only a fault uses it up, even on a busy machine.
+/// How long a test waits for anything. Only a real fault takes this long, even on a busy machine.
 pub const PATIENCE: Duration = Duration::from_secs(60);
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
-/// Reads until `holds` accepts what was read, and returns that.
+/// Polls `read` until `holds` accepts the value, and returns that value.
 #[track_caller]
 pub fn eventually<T: Debug>(
     mut read: impl AsyncFnMut() -> T,

@@ -16,7 +16,7 @@ async fn a_credit_counts_once_and_each_type_of_wallet_apart(shop: &Shop) {
     let credit = |amount: u64| shop.post("/v1/buyers/ann/wallets/points/credits", json!({"amount": amount}));
     assert!(credit(500).await.refused(400, "idempotency_key_required").mentions("Idempotency-Key"));
 
-    for reply in at_once((0..3).map(|_| credit(500).key("welcome"))).await {
+    for reply in concurrently((0..3).map(|_| credit(500).key("welcome"))).await {
         assert_fields(&reply.created(), json!({"balance": 500, "held": 0}));
     }
 
@@ -68,7 +68,7 @@ async fn of_two_orders_for_most_of_the_coins_one_is_accepted(shop: &Shop) {
     shop.credit("ann", 100).await.created();
     let mug = cart("ann", &[("mug", 1)]).with("coins", 80).with("reuse_open_order", false);
 
-    let orders = winners(at_once((0..2).map(|_| shop.order(mug.clone()))).await, "insufficient_coins");
+    let orders = winners(concurrently((0..2).map(|_| shop.order(mug.clone()))).await, "insufficient_coins");
 
     assert_eq!(column(&orders, "status"), json!(["paid"]));
     assert_eq!(shop.coins("ann").await, Coins { balance: 20, held: 0 });

@@ -20,7 +20,7 @@ async fn sell(shop: &Shop) -> Value {
 async fn subscriber(shop: &Shop, event_types: &[&str], status: u16) -> Receiver {
     shop.add_product("mug", 1_000, 50).await;
     let mut receiver = shop.add_receiver(event_types).await;
-    receiver.answer(status, json!({}));
+    receiver.respond_with(status, json!({}));
     receiver
 }
 
@@ -30,16 +30,16 @@ async fn deliveries(shop: &Shop, to: &Receiver, status: &str, count: usize) -> V
 }
 
 /// One field of each event, sorted, as deliveries have no order.
-fn sorted(hooks: &[Hook], field: &str) -> Vec<String> {
-    let mut values: Vec<_> = hooks.iter().map(|hook| hook.json().text(field).to_owned()).collect();
+fn sorted(webhooks: &[Webhook], field: &str) -> Vec<String> {
+    let mut values: Vec<_> = webhooks.iter().map(|webhook| webhook.json().text(field).to_owned()).collect();
     values.sort();
     values
 }
 
-/// The subjects of all that was sent up to this order's event. A buyer's events are queued in order, so once
-/// that one has come and nothing is pending, no earlier one is still on its way.
+/// The subjects of all webhooks up to this order's event. A buyer's events are queued in order, so once that event has
+/// arrived and nothing is pending, no earlier one is still in transit.
 async fn subjects_up_to(shop: &Shop, to: &Receiver, last: &Value) -> Vec<String> {
-    let subjects = async || sorted(&to.hooks(1).await, "subject");
+    let subjects = async || sorted(&to.webhooks(1).await, "subject");
     eventually(subjects, |subjects| subjects.iter().any(|subject| subject == last.id())).await;
     shop.storage.wait_for_read_models().await;
     deliveries(shop, to, "pending", 0).await;
@@ -54,24 +54,24 @@ async fn an_endpoint_gets_the_events_it_wants_signed_as_the_standard_says(shop: 
     shop.refund(&order, json!({})).await.created();
 
     let delivered = deliveries(shop, &receiver, "delivered", 4).await;
-    let hooks = receiver.hooks(4).await;
+    let webhooks = receiver.webhooks(4).await;
     let types = ["order.paid", "order.placed", "order.refunded", "refund.succeeded"];
-    assert_eq!(sorted(&hooks, "type"), types.map(|name| format!("tillroll.{name}")));
-    assert_eq!(sorted(&hooks, "subject"), [order.id(); 4]);
-    for hook in &hooks {
-        assert!(ids(&delivered).contains(&hook.id()), "{hook:?}");
-        hook.verify(secret).await.succeeded();
+    assert_eq!(sorted(&webhooks, "type"), types.map(|name| format!("tillroll.{name}")));
+    assert_eq!(sorted(&webhooks, "subject"), [order.id(); 4]);
+    for webhook in &webhooks {
+        assert!(ids(&delivered).contains(&webhook.id()), "{webhook:?}");
+        webhook.verify(secret).await.succeeded();
     }
-    let mut altered = hooks[0].clone();
+    let mut altered = webhooks[0].clone();
     altered.body.push(' ');
-    for refusal in [altered.verify(secret).await, hooks[0].verify(SANDBOX_SECRET).await] {
+    for refusal in [altered.verify(secret).await, webhooks[0].verify(SANDBOX_SECRET).await] {
         assert!(refusal.failed().contains("No matching signature"));
     }
 
     let listed = shop.get("/v1/webhook-endpoints").await.ok();
     assert_eq!(ids(listed.list("data")), [receiver.endpoint.id()]);
     let sql = format!("{:?}", shop.storage.sql_snapshot().await);
-    assert!(sql.contains(hooks[0].id()), "the tables were not read: {sql}");
+    assert!(sql.contains(webhooks[0].id()), "the tables were not read: {sql}");
     let events = shop.storage.run(&["events"]).await.succeeded();
     for kept in [listed.to_string(), sql, events, shop.server.process.stderr()] {
         assert!(!kept.contains(secret), "the secret can be read back from {kept}");
@@ -83,23 +83,30 @@ async fn a_delivery_backs_off_and_can_be_sent_again(shop: &Shop) {
     sell(shop).await;
     let delivery = deliveries(shop, &receiver, "pending", 1).await.remove(0);
     let read = async || shop.get(&path_of(&delivery, "")).await.ok();
-    let after_tries = async |tries| eventually(read, |delivery| delivery.number("attempts") >= tries).await;
+    let after_attempts =
+        async |attempts| eventually(read, |delivery| delivery.number("attempts") >= attempts).await;
 
-    let second = after_tries(2).await;
-    shop.steer(&delivery, "redeliver").await.ok();
-    let third = after_tries(3).await;
+    let second = after_attempts(2).await;
+    shop.post_action(&delivery, "redeliver").await.ok();
+    let third = after_attempts(3).await;
     let gained = instant(&third, "next_attempt_at").duration_since(instant(&second, "next_attempt_at"));
     assert!(gained.as_secs() >= 25, "the waits should be 5 and 30 seconds: {second} {third}");
     assert!(third.text("last_result").contains("500"), "{third}");
 
-    receiver.answer(200, json!({}));
-    for tries in [4, 5] {
-        shop.steer(&delivery, "redeliver").await.ok();
-        assert_fields(&after_tries(tries).await, json!({"status": "delivered", "next_attempt_at": null}));
+    receiver.respond_with(200, json!({}));
+    for attempts in [4, 5] {
+        shop.post_action(&delivery, "redeliver").await.ok();
+        assert_fields(
+            &after_attempts(attempts).await,
+            json!({"status": "delivered", "next_attempt_at": null}),
+        );
     }
     deliveries(shop, &receiver, "delivered", 1).await;
-    let hooks = receiver.hooks(5).await;
-    assert!(hooks.iter().all(|hook| (hook.id(), &hook.body) == (delivery.id(), &hooks[0].body)), "{hooks:?}");
+    let webhooks = receiver.webhooks(5).await;
+    assert!(
+        webhooks.iter().all(|webhook| (webhook.id(), &webhook.body) == (delivery.id(), &webhooks[0].body)),
+        "{webhooks:?}"
+    );
 }
 
 async fn an_endpoint_that_is_gone_is_disabled(shop: &Shop) {
@@ -108,20 +115,20 @@ async fn an_endpoint_that_is_gone_is_disabled(shop: &Shop) {
     let failed = deliveries(shop, &gone, "failed", 1).await.remove(0);
     assert_eq!(column(&shop.list("/v1/webhook-endpoints").await, "disabled"), json!([true]));
 
-    gone.answer(200, json!({}));
+    gone.respond_with(200, json!({}));
     let _missed = sell(shop).await;
-    assert_eq!(shop.steer(&gone.endpoint, "enable").await.ok()["disabled"], false);
-    shop.steer(&failed, "redeliver").await.ok();
+    assert_eq!(shop.post_action(&gone.endpoint, "enable").await.ok()["disabled"], false);
+    shop.post_action(&failed, "redeliver").await.ok();
     let last = sell(shop).await;
 
     assert_eq!(subjects_up_to(shop, &gone, &last).await, ids([&first, &first, &last]));
-    assert_eq!(shop.steer(&gone.endpoint, "disable").await.ok()["disabled"], true);
+    assert_eq!(shop.post_action(&gone.endpoint, "disable").await.ok()["disabled"], true);
 }
 
 async fn neither_a_rebuild_nor_a_restart_sends_anything_again(shop: &mut Shop) {
     let receiver = subscriber(shop, &["order.fulfilled"], 200).await;
     let mut supplier = shop.add_receiver(&[]).await;
-    supplier.answer(200, json!({"order_number": "S-1"}));
+    supplier.respond_with(200, json!({"order_number": "S-1"}));
     shop.add_goods("film", goods("virtual", 2_500).with("supplier_id", supplier.endpoint.id())).await;
     let film = cart("ann", &[("film", 1)]);
     let before = shop.paid_order(film.clone()).await;
@@ -139,8 +146,8 @@ async fn neither_a_rebuild_nor_a_restart_sends_anything_again(shop: &mut Shop) {
     shop.refund(&before, json!({})).await.created();
     let after = shop.paid_order(film).await;
     assert_eq!(subjects_up_to(shop, &receiver, &after).await, ids([&before, &after]));
-    // Two orders, and the cancellation of the first.
-    assert_eq!(supplier.hooks(3).await.len(), 3);
+    // The supplier gets two orders, and the cancellation of the first.
+    assert_eq!(supplier.webhooks(3).await.len(), 3);
 }
 
 async fn a_large_order_reaches_endpoints_and_topics_and_is_logged_once(shop: &Shop) {
@@ -158,16 +165,16 @@ async fn a_large_order_reaches_endpoints_and_topics_and_is_logged_once(shop: &Sh
         .with("gifts", json!([{"rule": "100-10", "product_ids": gifts}]));
     join_all(sellers.iter().map(|seller| shop.run_discount(giving.with("seller_id", &**seller)))).await;
     let mut receiver = shop.add_receiver(&["order.*"]).await;
-    receiver.answer(200, json!({}));
+    receiver.respond_with(200, json!({}));
 
     let mugs = Vec::from_iter(sellers.iter().map(|seller| format!("{seller}/mug")));
     let large = shop.paid_order(cart("ann", &Vec::from_iter(mugs.iter().map(|mug| (&**mug, 1))))).await;
     let small = shop.paid_order(cart("ann", &[(&mugs[0], 1)])).await;
 
     deliveries(shop, &receiver, "delivered", 4).await;
-    let hooks = receiver.hooks(4).await;
-    assert_eq!(sorted(&hooks, "subject"), ids([&large, &large, &small, &small]));
-    let placed = hooks.iter().max_by_key(|hook| hook.body.len()).unwrap();
+    let webhooks = receiver.webhooks(4).await;
+    assert_eq!(sorted(&webhooks, "subject"), ids([&large, &large, &small, &small]));
+    let placed = webhooks.iter().max_by_key(|webhook| webhook.body.len()).unwrap();
     assert!(placed.body.len() > 390_000, "the order takes only {} bytes", placed.body.len());
     let records = shop.storage.records().await.concat();
     let queueing = records.iter().filter(|record| record["data"]["command"] == "QueueDeliveries");
@@ -181,7 +188,7 @@ async fn a_large_order_reaches_endpoints_and_topics_and_is_logged_once(shop: &Sh
 async fn a_backlog_behind_an_endpoint_that_hangs_outlasts_a_restart_and_all_arrives(shop: &mut Shop) {
     const PRODUCTS: usize = 2_000;
     let mut slow = shop.add_receiver(&["product.added"]).await;
-    slow.answer(200, json!({}));
+    slow.respond_with(200, json!({}));
     let hanging = slow.hang().await;
     let rows = String::from_iter((0..PRODUCTS).map(|number| format!("s{},p{number},Cup,10\n", number % 7)));
     shop.import("products", format!("seller_id,product_id,name,price\n{rows}")).await;
@@ -194,11 +201,11 @@ async fn a_backlog_behind_an_endpoint_that_hangs_outlasts_a_restart_and_all_arri
     shop.restart(&[]).await;
     drop(hanging);
     deliveries(shop, &slow, "delivered", PRODUCTS + 1).await;
-    let subjects = BTreeSet::from_iter(sorted(&slow.hooks(PRODUCTS).await, "subject"));
+    let subjects = BTreeSet::from_iter(sorted(&slow.webhooks(PRODUCTS).await, "subject"));
     assert_eq!(subjects.len(), PRODUCTS + 1);
 }
 
-/// As when the clock was ahead while the endpoint was added, in this format or in format 1.
+/// An endpoint is dated ahead if the clock was ahead when it was added. This covers the current format and format 1.
 #[tokio::test]
 async fn an_endpoint_that_is_dated_ahead_gets_what_follows_it_in_the_log() {
     for is_of_format_1 in [false, true] {
@@ -206,7 +213,7 @@ async fn an_endpoint_that_is_dated_ahead_gets_what_follows_it_in_the_log() {
         first.add_product("mug", 1_000, 50).await;
         sell(&first).await;
         let mut receiver = first.add_receiver(&["order.paid"]).await;
-        receiver.answer(200, json!({}));
+        receiver.respond_with(200, json!({}));
 
         let mut partitions = first.storage.records().await;
         for record in partitions.iter_mut().flatten() {

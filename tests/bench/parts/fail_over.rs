@@ -10,9 +10,9 @@ use futures_util::future::join_all;
 use tillroll::bench::{Load, Pace, Report, Watch};
 use tokio::time::sleep;
 
+use crate::candidate::start_of;
 use crate::deployment::{AMPLE_QUANTITY, Deployment, Layout};
 use crate::run::Run;
-use crate::side::start_of;
 use crate::support::{ADMIN_KEY, Client, Storage, json, product_path};
 use crate::table::{decimal, extremes, header, median, row, whole};
 
@@ -37,12 +37,12 @@ pub async fn measure(run: &Run) -> Result<()> {
     let (load, pace) =
         (Load { duration: MAX_ROUND, ..options.load }, Pace::PerSecond(options.fail_over_rate));
     let mut rounds = [Vec::new(), Vec::new()];
-    for index in run.turns(FAULTS.len()) {
+    for index in run.schedule(FAULTS.len()) {
         if deployment.nodes.len() < NODES {
             deployment.add_node().await?;
         }
         let (fault, name) = FAULTS[index];
-        let (gap, report) = suffer(&mut deployment, fault, load, pace).await?;
+        let (gap, report) = run_round(&mut deployment, fault, load, pace).await?;
         eprintln!("  {name}: no write for {gap:.2?}; refusals {:?}", report.refusals);
         rounds[index].push((gap.as_secs_f64(), report));
     }
@@ -67,20 +67,20 @@ pub async fn measure(run: &Run) -> Result<()> {
     deployment.verify("the cluster").await.map(drop)
 }
 
-async fn suffer(
+async fn run_round(
     deployment: &mut Deployment,
     fault: Fault,
     load: Load,
     pace: Pace,
 ) -> Result<(Duration, Report)> {
     let target = deployment.open_sale(AMPLE_QUANTITY).await?;
-    let door = Client::new(deployment.door().await?, ADMIN_KEY);
+    let entry_node = Client::new(deployment.entry_node().await?, ADMIN_KEY);
     let sellers: Vec<_> =
         (0..deployment.layout.partitions).map(|partition| deployment.seller_in(partition)).collect();
     let mut victim = deployment.nodes.remove(deployment.hot_owner().await?);
 
     let (watch, is_over) = (Arc::<Watch>::default(), Cell::new(false));
-    let strike = async {
+    let inject_fault = async {
         let recovered = async {
             start_of(&watch).await?;
             sleep(MARGIN).await;
@@ -99,8 +99,9 @@ async fn suffer(
         watch.stop.store(true, Relaxed);
         recovered
     };
-    let writers = join_all(sellers.iter().map(|seller| longest_gap(&door, seller, &is_over)));
-    let (report, recovered, gaps) = tokio::join!(load.rush(&target, pace, watch.clone()), strike, writers);
+    let writers = join_all(sellers.iter().map(|seller| longest_gap(&entry_node, seller, &is_over)));
+    let (report, recovered, gaps) =
+        tokio::join!(load.rush(&target, pace, watch.clone()), inject_fault, writers);
     let (report, gaps) = (recovered.and(report)?, gaps.into_iter().collect::<Result<Vec<_>>>()?);
     ensure!(report.broken_connections == 0, "connections to a node that stayed broke: {report:?}");
     Ok((gaps.into_iter().max().unwrap_or_default(), report))

@@ -1,4 +1,4 @@
-//! What settled orders cost: two shops with the same open work, one with ten times the other's past.
+//! What finished orders cost. Two shops have the same open orders, but one has ten times the other's history.
 
 use std::time::{Duration, Instant};
 
@@ -11,16 +11,16 @@ use tillroll_infra::log::{Log, Outgoing};
 use tillroll_infra::now;
 use tokio::time::sleep;
 
+use crate::candidate::folder_on_disk;
 use crate::deployment::{Deployment, Layout, PARTITIONS};
-use crate::in_memory::{InMemory, finished};
+use crate::in_memory::{InMemory, expect_ready};
 use crate::machine::{resident_bytes, wait_for_lull};
 use crate::run::Run;
-use crate::side::folder_on_disk;
 use crate::support::{Fields, Storage, json};
 use crate::table::{MIB, decimal, header, median, ratio, row, whole};
 
 const DAY: Duration = Duration::from_hours(24);
-/// The past is a week of trade that ended three days ago, well beyond the idempotency window.
+/// The history is a week of trade that ended three days ago, well beyond the idempotency window.
 const TRADING: Duration = DAY.saturating_mul(7);
 const QUIET: Duration = DAY.saturating_mul(3);
 const ORDERS_PER_SALE: u64 = 2_000;
@@ -37,17 +37,17 @@ pub async fn measure(run: &Run) -> Result<()> {
         whole(open as f64),
         run.options.rounds,
     );
-    header(&format!("Settled orders | {} | {} | Ratio", whole((large / 10) as f64), whole(large as f64)));
+    header(&format!("Finished orders | {} | {} | Ratio", whole((large / 10) as f64), whole(large as f64)));
     for ((name, few), (_, many)) in few.into_iter().zip(many) {
         row(&name, &[decimal(few, 2), decimal(many, 2), ratio(many, few)]);
     }
     Ok(())
 }
 
-async fn measure_shop(run: &Run, settled: u64, open: u64) -> Result<Figures> {
+async fn measure_shop(run: &Run, finished_orders: u64, open: u64) -> Result<Figures> {
     let mut deployment = Deployment::new(Storage::kafka(), Layout::PLAIN, &run.options);
-    eprintln!("  Writing a history of {settled} orders");
-    let oldest = write_history(&*deployment.storage.log().await, settled, open).await?;
+    eprintln!("  Writing a history of {finished_orders} orders");
+    let oldest = write_history(&*deployment.storage.log().await, finished_orders, open).await?;
     let mut figures = Figures::new();
     let mut note = |name: &str, figure: f64| {
         eprintln!("  {name}: {figure:.2}");
@@ -56,13 +56,13 @@ async fn measure_shop(run: &Run, settled: u64, open: u64) -> Result<Figures> {
 
     note("First start, replaying everything, seconds", deployment.add_node().await?);
     deployment.wait_for_checkpoints().await?;
-    note("Resident memory once it has checkpointed, MiB", settled_memory(run, &deployment).await);
+    note("Resident memory once it has checkpointed, MiB", idle_memory(run, &deployment).await);
 
     let (mut restarts, mut memories) = (Vec::new(), Vec::new());
     for _ in 0..run.options.rounds.get() {
         deployment.stop().await;
         restarts.push(deployment.add_node().await?);
-        memories.push(settled_memory(run, &deployment).await);
+        memories.push(idle_memory(run, &deployment).await);
     }
     note("Restart, seconds", median(restarts));
     note("Resident memory after a restart, MiB", median(memories));
@@ -90,29 +90,29 @@ async fn measure_shop(run: &Run, settled: u64, open: u64) -> Result<Figures> {
     Ok(figures)
 }
 
-/// In MiB, once the server has done whatever follows its start.
-async fn settled_memory(run: &Run, deployment: &Deployment) -> f64 {
+/// The server's resident memory in MiB, once its start-up work has finished.
+async fn idle_memory(run: &Run, deployment: &Deployment) -> f64 {
     sleep(Duration::from_millis(500)).await;
     wait_for_lull(&deployment.pids(), run.options.longest_lull).await;
     resident_bytes(deployment.pids()[0]) / MIB
 }
 
 /// Drives owners in memory with their clock set back, and appends their records. Returns the oldest order.
-async fn write_history(log: &dyn Log, settled: u64, open: u64) -> Result<Order> {
+async fn write_history(log: &dyn Log, finished_orders: u64, open: u64) -> Result<Order> {
     let world = InMemory::new(PARTITIONS, now() - TRADING - QUIET);
-    let (interval, mut oldest) = (TRADING.div_f64(settled as f64), None);
-    for done in (0..settled).step_by(ORDERS_PER_SALE as usize) {
+    let (interval, mut oldest) = (TRADING.div_f64(finished_orders as f64), None);
+    for done in (0..finished_orders).step_by(ORDERS_PER_SALE as usize) {
         let earlier = world.take_records();
         // The broker writes one sale while the next is made.
-        let sale = async { sell_out(&world, ORDERS_PER_SALE.min(settled - done), interval) };
+        let sale = async { sell_out(&world, ORDERS_PER_SALE.min(finished_orders - done), interval) };
         let (appended, first) = tokio::join!(biased; append(log, earlier), sale);
         appended?;
         oldest = oldest.or(first);
     }
     while world.now() + Duration::from_hours(1) < now() {
-        world.turn_clock_to(world.now() + Duration::from_hours(1));
+        world.set_clock(world.now() + Duration::from_hours(1));
     }
-    world.turn_clock_to(now());
+    world.set_clock(now());
 
     let item = world.open_sale(open, world.now() + DAY);
     for done in (0..open).step_by(ORDERS_PER_SALE as usize) {
@@ -122,7 +122,7 @@ async fn write_history(log: &dyn Log, settled: u64, open: u64) -> Result<Order> 
     oldest.context("a history has an order")
 }
 
-/// A sale that sells all its units, is paid for, and closes. Returns its first order.
+/// Runs a sale until all its units are sold and paid for, and the sale has closed. Returns its first order.
 fn sell_out(world: &InMemory, orders: u64, interval: Duration) -> Option<Order> {
     let ends_at = world.now() + interval * orders as u32;
     let (item, mut first) = (world.open_sale(orders, ends_at), None);
@@ -138,11 +138,11 @@ fn sell_out(world: &InMemory, orders: u64, interval: Duration) -> Option<Order> 
             succeeded: true,
         };
         let saga = &mut Saga::new(world, Caller::provider(Provider::Sandbox), None);
-        finished(saga.send(callback)).expect("the order awaits its payment");
+        expect_ready(saga.send(callback)).expect("the order awaits its payment");
         first.get_or_insert(order);
-        world.turn_clock_to(world.now() + interval);
+        world.set_clock(world.now() + interval);
     }
-    world.turn_clock_to(ends_at.max(world.now()));
+    world.set_clock(ends_at.max(world.now()));
     first
 }
 

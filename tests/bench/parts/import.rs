@@ -5,10 +5,10 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use rust_xlsxwriter::Workbook;
 
+use crate::candidate::folder_on_disk;
 use crate::deployment::{Deployment, Layout};
 use crate::machine::{peak_resident_bytes, resident_bytes, run_job, wait_for_lull};
 use crate::run::Run;
-use crate::side::folder_on_disk;
 use crate::support::{SELLER, Storage, assert_fields, json, json_lines};
 use crate::table::{MIB, decimal, header, ratio, row, whole};
 

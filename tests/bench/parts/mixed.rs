@@ -9,16 +9,16 @@ use serde::Deserialize;
 use tillroll::bench::{Connection, Load, Timings, post};
 use tillroll_infra::standard_webhooks::Secret;
 
+use crate::candidate::CandidateKind;
 use crate::deployment::{AMPLE_QUANTITY, Deployment, Layout};
 use crate::machine::wait_for_lull;
 use crate::run::Run;
-use crate::side::Kind;
 use crate::support::{SANDBOX_SECRET, Storage};
 use crate::table::{decimal, extremes, header, median, range, ratio, row, whole};
 
 const STEPS: [&str; 4] = ["Quote", "Order", "Pay", "Refund"];
 
-struct Market {
+struct MeasuredShop {
     name: &'static str,
     deployment: Deployment,
     rounds: Vec<Round>,
@@ -34,20 +34,20 @@ pub async fn measure(run: &mut Run) -> Result<()> {
     let peak = run.peak().await?;
     let (load, sellers) =
         (Load { duration: run.options.load.duration * 3 / 5, ..run.options.load }, run.options.sellers);
-    let mut markets = Vec::new();
+    let mut shops = Vec::new();
     for (kind, name, layout) in [
-        (Kind::Tillroll, "Projectors off", Layout::PLAIN),
-        (Kind::Projectors, "Projectors on", Layout::PROJECTING),
+        (CandidateKind::Tillroll, "Projectors off", Layout::PLAIN),
+        (CandidateKind::Projectors, "Projectors on", Layout::PROJECTING),
     ] {
         if run.includes(kind) {
             let deployment = Deployment::start(Storage::kafka(), layout, &run.options).await?;
             add_sellers(&deployment, sellers).await?;
-            markets.push(Market { name, deployment, rounds: Vec::new() });
+            shops.push(MeasuredShop { name, deployment, rounds: Vec::new() });
         }
     }
-    for index in run.turns(markets.len()) {
-        let Market { name, deployment, rounds } = &mut markets[index];
-        let round = trade(deployment, load, sellers).await?;
+    for index in run.schedule(shops.len()) {
+        let MeasuredShop { name, deployment, rounds } = &mut shops[index];
+        let round = run_round(deployment, load, sellers).await?;
         eprintln!(
             "  {name}, pid {:?}: {} buyers a second",
             deployment.pids(),
@@ -65,7 +65,7 @@ pub async fn measure(run: &mut Run) -> Result<()> {
          | Lag at the end, in records",
         STEPS.map(|step| format!("{step} p50 / p99 ms")).join(" | "),
     ));
-    for Market { name, rounds, .. } in &markets {
+    for MeasuredShop { name, rounds, .. } in &shops {
         let rates = || rounds.iter().map(|round| round.buyers_per_second);
         let requests = median(rates()) * STEPS.len() as f64;
         let mut figures =
@@ -78,8 +78,8 @@ pub async fn measure(run: &mut Run) -> Result<()> {
         figures.push(whole(median(rounds.iter().map(|round| round.lag))));
         row(name, &figures);
     }
-    for market in markets {
-        market.deployment.verify(market.name).await?;
+    for measured in shops {
+        measured.deployment.verify(measured.name).await?;
     }
     Ok(())
 }
@@ -93,9 +93,9 @@ async fn add_sellers(deployment: &Deployment, sellers: u32) -> Result<()> {
     deployment.wait_for_projectors().await
 }
 
-async fn trade(deployment: &Deployment, load: Load, sellers: u32) -> Result<Round> {
+async fn run_round(deployment: &Deployment, load: Load, sellers: u32) -> Result<Round> {
     let url: reqwest::Url = deployment.nodes[0].url.parse()?;
-    let crowd = Crowd {
+    let buyers = Buyers {
         host: url.authority().to_owned(),
         bearer: deployment.storefront_key().await,
         provider: SANDBOX_SECRET.parse()?,
@@ -106,7 +106,7 @@ async fn trade(deployment: &Deployment, load: Load, sellers: u32) -> Result<Roun
     let started = Instant::now();
     let shop = async |mut connection| {
         while started.elapsed() < load.duration {
-            crowd.shop(&mut connection).await?;
+            buyers.shop(&mut connection).await?;
         }
         anyhow::Ok(())
     };
@@ -115,12 +115,12 @@ async fn trade(deployment: &Deployment, load: Load, sellers: u32) -> Result<Roun
         try_join_all(connections.into_iter().map(shop)),
     )
     .await??;
-    let (seconds, steps) = (started.elapsed().as_secs_f64(), crowd.steps.take());
+    let (seconds, steps) = (started.elapsed().as_secs_f64(), buyers.steps.take());
     let lag = if deployment.layout.projects { deployment.projection_lag().await? } else { f64::NAN };
     Ok(Round { buyers_per_second: steps[STEPS.len() - 1].count() as f64 / seconds, steps, lag })
 }
 
-struct Crowd {
+struct Buyers {
     host: String,
     bearer: String,
     provider: Secret,
@@ -128,7 +128,7 @@ struct Crowd {
     steps: RefCell<[Timings; STEPS.len()]>,
 }
 
-impl Crowd {
+impl Buyers {
     /// One new buyer, from quote to refund.
     async fn shop(&self, connection: &mut Connection) -> Result<()> {
         #[derive(Deserialize)]

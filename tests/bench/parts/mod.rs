@@ -23,7 +23,7 @@ use futures_util::FutureExt;
 use crate::options::Options;
 use crate::run::Run;
 
-/// They run in this order.
+/// The parts run in this order.
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Part {
     /// Orders a second on one hot item, beside the baselines, and the CPU time of each
@@ -44,7 +44,7 @@ pub enum Part {
     InMemory,
     /// The gap in writes when an owner dies or stops
     FailOver,
-    /// What settled orders cost
+    /// What finished orders cost
     History,
     /// Products from CSV and xlsx, on Kafka and embedded
     Import,

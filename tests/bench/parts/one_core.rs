@@ -15,9 +15,10 @@ use crate::machine::{resident_bytes, run_job};
 use crate::run::Run;
 use crate::table::{MIB, decimal, header, median, row, whole};
 
-/// As many purchases as a busy server has in flight. Their records are then let go.
+/// As many purchases as a busy server has in flight. Their records are dropped after each batch.
 const BATCH: u64 = 256;
-/// While memory is measured the clock runs as in a rush, because each hold has a timer for its first seconds.
+/// While memory is measured, the clock advances as it would under load, because each hold has a timer for its first
+/// seconds.
 const BETWEEN_PURCHASES: Duration = Duration::from_micros(100);
 
 pub async fn measure(run: &Run) -> Result<()> {
@@ -39,7 +40,7 @@ pub async fn measure(run: &Run) -> Result<()> {
         row(name, &[decimal(seconds * 1e6 / orders as f64, 2), whole(orders as f64 / seconds)]);
     }
 
-    // Hash tables double, so one size alone could flatter.
+    // Hash tables grow by doubling, so a single size could give a misleadingly low figure.
     let counts = [2, 3, 4, 5].map(|halves| orders * halves / 2);
     header("Open orders | Growth of resident memory, MiB | Bytes for each");
     for (count, bytes) in counts.into_iter().zip(footprints(&counts).await?) {
@@ -48,7 +49,7 @@ pub async fn measure(run: &Run) -> Result<()> {
     Ok(())
 }
 
-fn market() -> (InMemory, FlashItem) {
+fn shop_with_sale() -> (InMemory, FlashItem) {
     let world = InMemory::new(PARTITIONS, tillroll_infra::now());
     let item = world.open_sale(AMPLE_QUANTITY, world.now() + Duration::from_hours(1));
     (world, item)
@@ -70,14 +71,14 @@ fn buy_and_forget_records(world: &InMemory, item: &FlashItem, orders: u64) {
 }
 
 fn time_purchases(orders: u64) -> Duration {
-    let ((world, item), began) = (market(), Instant::now());
+    let ((world, item), began) = (shop_with_sale(), Instant::now());
     buy_and_forget_records(&world, &item, orders);
     began.elapsed()
 }
 
-/// Decoding, encoding and applying the records of as many purchases.
+/// Times decoding, encoding and applying the records of this many purchases.
 fn time_records(orders: u64) -> [Duration; 3] {
-    let (world, item) = market();
+    let (world, item) = shop_with_sale();
     let mut replicas: Vec<_> =
         (0..PARTITIONS).map(|_| (Cursor::default(), PartitionState::new(PARTITIONS))).collect();
     let mut times = [Duration::ZERO; 3];
@@ -109,14 +110,14 @@ pub async fn footprints(counts: &[u64]) -> Result<Vec<f64>> {
     Ok(run_job(command).await?.output.lines().map(str::parse).collect::<Result<_, _>>()?)
 }
 
-/// What that process does.
+/// The child process that [`footprints`] starts.
 pub fn print_footprints(counts: &[u64]) -> Result<()> {
-    let ((world, item), pid) = (market(), std::process::id());
+    let ((world, item), pid) = (shop_with_sale(), std::process::id());
     let (empty, mut placed) = (resident_bytes(pid), 0);
     for &count in counts {
         for batch in batches(count - std::mem::replace(&mut placed, count)) {
             buy_and_forget_records(&world, &item, batch);
-            world.turn_clock_to(world.now() + BETWEEN_PURCHASES * batch as u32);
+            world.set_clock(world.now() + BETWEEN_PURCHASES * batch as u32);
         }
         let bytes = resident_bytes(pid) - empty;
         anyhow::ensure!(bytes.is_finite(), "/proc does not give this process's memory");

@@ -10,10 +10,10 @@ use tillroll::bench::{Latency, Load, Report, Timings, Watch};
 use tokio::time::sleep_until;
 
 use super::one_core::footprints;
+use crate::candidate::start_of;
 use crate::deployment::{AMPLE_QUANTITY, Deployment, Layout};
 use crate::machine::resident_bytes;
 use crate::run::{Run, per_second};
-use crate::side::start_of;
 use crate::support::{Client, Request, SELLER, Storage, Value, cart, payment_of};
 use crate::table::{MIB, decimal, header, ratio, row, whole};
 
@@ -35,7 +35,7 @@ pub async fn measure(run: &mut Run) -> Result<()> {
     let (report, samples, neighbours) = tokio::join!(
         load.rush(&target, per_second(2.0 * peak), watch.clone()),
         sample_memory(pid, &watch, load.duration),
-        trade_beside(&storefront, &product, &watch, load.duration),
+        run_other_sellers_orders(&storefront, &product, &watch, load.duration),
     );
     let (report, samples, neighbours) = (report?, samples?, neighbours?);
 
@@ -51,7 +51,7 @@ pub async fn measure(run: &mut Run) -> Result<()> {
     drop(deployment);
     print_memory(at_rest, &samples).await?;
     ensure!(report.broken_connections == 0, "{} connections broke", report.broken_connections);
-    ensure!(neighbours.iter().all(|trade| trade.failures.is_empty()), "other work failed meanwhile");
+    ensure!(neighbours.iter().all(|results| results.failures.is_empty()), "other work failed meanwhile");
     Ok(())
 }
 
@@ -79,7 +79,7 @@ async fn sample_memory(pid: u32, watch: &Watch, duration: Duration) -> Result<Ve
 }
 
 #[derive(Default)]
-struct Trade {
+struct Results {
     successes: Timings,
     failures: Vec<String>,
 }
@@ -94,13 +94,13 @@ async fn attempt(request: Request, due: Instant) -> Outcome {
     }
 }
 
-/// Orders for the product at a fixed rate, and the callback that pays each.
-async fn trade_beside(
+/// Orders the product at a fixed rate, and pays each order. Returns the results of the orders and of the callbacks.
+async fn run_other_sellers_orders(
     client: &Client,
     product: &str,
     watch: &Watch,
     duration: Duration,
-) -> Result<[Trade; 2]> {
+) -> Result<[Results; 2]> {
     let started = start_of(watch).await?;
     let buy_and_pay = async |number: u32| {
         let due = started + BETWEEN_NEIGHBOURS * number;
@@ -111,20 +111,20 @@ async fn trade_beside(
         let callback = attempt(client.notify(&payment_of(placed)), Instant::now()).await;
         vec![order, callback]
     };
-    let mut trades = [Trade::default(), Trade::default()];
+    let mut all_results = [Results::default(), Results::default()];
     for outcomes in join_all((0..duration.div_duration_f64(BETWEEN_NEIGHBOURS) as u32).map(buy_and_pay)).await
     {
-        for (trade, outcome) in trades.iter_mut().zip(outcomes) {
+        for (results, outcome) in all_results.iter_mut().zip(outcomes) {
             match outcome {
-                Ok((_, took)) => trade.successes.record(took),
-                Err(failure) => trade.failures.push(failure),
+                Ok((_, took)) => results.successes.record(took),
+                Err(failure) => results.failures.push(failure),
             }
         }
     }
-    Ok(trades)
+    Ok(all_results)
 }
 
-fn print_answers(report: &Report, peak: f64, [orders, callbacks]: &[Trade; 2]) {
+fn print_answers(report: &Report, peak: f64, [orders, callbacks]: &[Results; 2]) {
     header("Answers | Count | A second | × peak | p50 ms | p99 ms | Slowest");
     let line = |name: &str, count: u64, peak: f64, Latency { p50, p99, max, .. }: Latency| {
         let rate = count as f64 / report.seconds;
@@ -133,20 +133,20 @@ fn print_answers(report: &Report, peak: f64, [orders, callbacks]: &[Trade; 2]) {
     };
     line("Accepted purchases", report.orders, peak, report.order_latency_ms);
     line("Refused purchases", report.refusals.values().sum(), peak, report.refusal_latency_ms);
-    for (name, trade) in [("Another seller's orders", orders), ("Their payment callbacks", callbacks)] {
-        let name = format!("{name}, of which {} failed", trade.failures.len());
-        line(&name, trade.successes.count(), f64::NAN, trade.successes.in_ms());
+    for (name, results) in [("Another seller's orders", orders), ("Their payment callbacks", callbacks)] {
+        let name = format!("{name}, of which {} failed", results.failures.len());
+        line(&name, results.successes.count(), f64::NAN, results.successes.in_ms());
     }
     println!(
         "\nRefusals: {:?}. Purchases that found no free connection: {}.",
         report.refusals, report.unsent
     );
-    for failure in [orders, callbacks].into_iter().filter_map(|trade| trade.failures.first()) {
+    for failure in [orders, callbacks].into_iter().filter_map(|results| results.failures.first()) {
         println!("\nA first failure: {failure}");
     }
 }
 
-/// Accepted orders stay in memory until they are settled, so they are told apart from waiting work.
+/// Accepted orders stay in memory until they are finished, so their memory is shown apart from that of queued work.
 async fn print_memory(at_rest: f64, samples: &[Sample]) -> Result<()> {
     let held = footprints(&samples.iter().map(|sample| sample.orders).collect::<Vec<_>>()).await?;
     println!("\nThe server had {} MiB before the first connection.", whole(at_rest / MIB));

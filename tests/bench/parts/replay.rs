@@ -1,4 +1,4 @@
-//! How fast a log of open orders becomes an owner's memory again, and SQL.
+//! How fast a log of open orders is replayed into an owner's memory, and into SQL.
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -1,4 +1,4 @@
-//! A crowd for a few units: nearly every answer is a refusal, and none of those may write.
+//! Many buyers for a few units. Nearly every answer is a refusal, and no refusal may write to the log.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -6,40 +6,48 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use tillroll::bench::{Load, Pace};
 
+use crate::candidate::{AfterRound, Candidate, CandidateKind, Round, RoundPlan, figure_of};
 use crate::run::Run;
-use crate::side::{Ending, Kind, Round, Side, Trial, figure_of};
 use crate::table::{decimal, extremes, header, range, ratio, row, whole};
 
 const UNITS: u64 = 300;
-/// Room for the product, the sale, the item and the key, and the messages between them.
+/// An allowance for the entries that set up the product, the sale, the item and the key, and their messages.
 const MAX_OTHER_ENTRIES: u64 = 20;
 
 pub async fn measure(run: &Run) -> Result<()> {
     let (requests, rounds) = (run.options.requests, run.options.rounds);
     let load = Load { duration: Duration::from_mins(10), ..run.options.load };
-    let trial = Trial { load, pace: Pace::Count(requests), quantity: UNITS, ending: Ending::Count };
-    let sides = run.compare(&[Kind::Axum, Kind::Tillroll], trial).await?;
+    let plan = RoundPlan {
+        load,
+        pace: Pace::Count(requests),
+        quantity: UNITS,
+        after_round: AfterRound::CountEntries,
+    };
+    let candidates = run.compare(&[CandidateKind::Axum, CandidateKind::Tillroll], plan).await?;
 
-    let rate: fn(&Side) -> f64 = |side| side.median(|round| round.report.answers_per_second);
-    let (crowd, connections) = (whole(requests as f64), load.connections);
+    let rate: fn(&Candidate) -> f64 = |candidate| candidate.median(|round| round.report.answers_per_second);
+    let (request_count, connections) = (whole(requests as f64), load.connections);
     println!(
-        "\nMedians of {rounds} rounds of {crowd} requests for {UNITS} units, with {connections} connections."
+        "\nMedians of {rounds} rounds of {request_count} requests for {UNITS} units, with {connections} connections."
     );
     header("Server | Answers a second | Slowest–fastest round | × axum | p50 ms | p99 ms");
-    for side in &sides {
+    for candidate in &candidates {
         let figures = [
-            whole(rate(side)),
-            range(extremes(side.rounds.iter().map(|round| round.report.answers_per_second))),
-            ratio(rate(side), figure_of(&sides, Kind::Axum, rate)),
-            decimal(side.median(|round| round.report.latency_ms.p50), 1),
-            decimal(side.median(|round| round.report.latency_ms.p99), 1),
+            whole(rate(candidate)),
+            range(extremes(candidate.rounds.iter().map(|round| round.report.answers_per_second))),
+            ratio(rate(candidate), figure_of(&candidates, CandidateKind::Axum, rate)),
+            decimal(candidate.median(|round| round.report.latency_ms.p50), 1),
+            decimal(candidate.median(|round| round.report.latency_ms.p99), 1),
         ];
-        row(&side.name, &figures);
+        row(&candidate.name, &figures);
     }
 
-    let Some(side) = sides.iter().find(|side| side.kind == Kind::Tillroll) else { return Ok(()) };
+    let Some(candidate) = candidates.iter().find(|candidate| candidate.kind == CandidateKind::Tillroll)
+    else {
+        return Ok(());
+    };
     let refusals = BTreeMap::from([("sold_out".to_owned(), requests - UNITS)]);
-    for Round { report, entries, .. } in &side.rounds {
+    for Round { report, entries, .. } in &candidate.rounds {
         ensure!(report.orders == UNITS && report.refusals == refusals, "a round went wrong: {report:?}");
         let has_purchases =
             ["HoldFlashUnits", "PlaceOrder"].iter().all(|name| entries.get(*name) == Some(&UNITS));
@@ -49,7 +57,7 @@ pub async fn measure(run: &Run) -> Result<()> {
     println!(
         "\nEach round gave exactly {UNITS} orders and {} `sold_out` answers. The first round's whole log: {:?}.",
         whole((requests - UNITS) as f64),
-        side.rounds[0].entries,
+        candidate.rounds[0].entries,
     );
     Ok(())
 }

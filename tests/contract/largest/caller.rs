@@ -1,4 +1,4 @@
-//! A client that must succeed, and knows which routes it has called.
+//! A client that asserts success, and tracks which routes it has called.
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
@@ -11,7 +11,7 @@ use crate::support::*;
 pub struct Caller {
     pub client: Client,
     called: RefCell<BTreeSet<&'static str>>,
-    /// The id to read, by the word before it in a path.
+    /// The id to read in each collection, by the collection's name in the path.
     subjects: RefCell<BTreeMap<&'static str, String>>,
 }
 
@@ -22,7 +22,7 @@ impl Caller {
         Self { client, called: RefCell::default(), subjects: RefCell::new(subjects.into()) }
     }
 
-    /// Under the longest key, and then again as a retry, which must get the same answer.
+    /// Posts under the longest allowed idempotency key, and checks that a retry gets the same resource.
     pub async fn post(&self, path: &str, body: Value) -> Value {
         let key = format!("{:0255x}", rand::random::<u128>());
         let send = || self.send(Method::POST, path, self.client.post(path, body.clone()).key(&key));
@@ -31,7 +31,7 @@ impl Caller {
         first
     }
 
-    pub async fn act(&self, path: &str) -> Value {
+    pub async fn post_empty(&self, path: &str) -> Value {
         self.post(path, json!({})).await
     }
 
@@ -58,11 +58,11 @@ impl Caller {
     }
 
     pub async fn pause_and_resume(&self, path: &str) {
-        self.act(&format!("{path}/pause")).await;
-        self.act(&format!("{path}/resume")).await;
+        self.post_empty(&format!("{path}/pause")).await;
+        self.post_empty(&format!("{path}/resume")).await;
     }
 
-    /// Makes it the one of its collection that [`Self::read_everything`] reads. Returns its path.
+    /// Chooses the resource that [`Self::read_everything`] reads in this collection, and returns its path.
     pub fn subject(&self, collection: &'static str, id: &str) -> String {
         self.subjects.borrow_mut().insert(collection, id.to_owned());
         format!("/v1/{collection}/{id}")

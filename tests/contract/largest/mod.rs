@@ -1,4 +1,4 @@
-//! Every route at its documented limits, before and after its subject is archived, with an endpoint on `*`.
+//! Calls every route at its documented limits, before and after archiving, while an endpoint subscribes to every event.
 
 mod caller;
 mod money;
@@ -11,7 +11,7 @@ use tillroll_events::log::{Position, Record};
 use tillroll_projections::public_events;
 
 use self::caller::Caller;
-use crate::runtime::archive::{SOON, once_archived};
+use crate::runtime::archive::{ARCHIVE_SOON, wait_until_archived};
 use crate::support::*;
 
 const MAX_MONEY: u64 = 10_u64.pow(13);
@@ -22,7 +22,7 @@ scenarios!(every_route_works_at_its_limits_and_every_event_is_delivered);
 
 async fn every_route_works_at_its_limits_and_every_event_is_delivered(shop: &mut Shop) {
     let mut receiver = shop.add_receiver(&["*"]).await;
-    receiver.answer(200, json!({}));
+    receiver.respond_with(200, json!({}));
     let mut caller = Caller::new(shop.admin());
 
     selling::catalogue(&caller).await;
@@ -37,12 +37,12 @@ async fn every_route_works_at_its_limits_and_every_event_is_delivered(shop: &mut
     let _supplier = money::back_office(&caller, &receiver).await;
     caller.read_everything().await;
 
-    shop.restart(&SOON).await;
+    shop.restart(&ARCHIVE_SOON).await;
     caller.client = shop.admin();
     for order in [&order, &long_order] {
-        once_archived(shop, order).await;
+        wait_until_archived(shop, order).await;
     }
-    caller.act(&format!("{reservation}/confirm")).await;
+    caller.post_empty(&format!("{reservation}/confirm")).await;
     for order in [&order, &long_order] {
         money::act_on_archived(&caller, order).await;
     }
@@ -65,23 +65,23 @@ async fn assert_all_delivered(shop: &Shop, receiver: &Receiver) {
     assert!(missing.len() > 10_000);
     let mut seen = 0;
     while !missing.is_empty() {
-        let hooks = receiver.hooks(seen + missing.len().min(2_000)).await;
-        hooks[seen..].iter().for_each(|hook| _ = missing.remove(hook.json().id()));
-        seen = hooks.len();
+        let webhooks = receiver.webhooks(seen + missing.len().min(2_000)).await;
+        webhooks[seen..].iter().for_each(|webhook| _ = missing.remove(webhook.json().id()));
+        seen = webhooks.len();
     }
 }
 
-/// A limit on how many requests may succeed. Only the long run has the time to reach it.
-fn as_many_as(limit: usize) -> usize {
+/// Scales down a limit on the number of requests, except in the long run, which has time to reach it.
+fn scaled_limit(limit: usize) -> usize {
     if super::is_long_run() { limit } else { (limit / 200).max(2) }
 }
 
-/// Of the longest length.
+/// An id of the maximum length.
 fn long_id(name: &str, number: usize) -> String {
     format!("{name:_<58}{number:06}")
 }
 
-/// Each of its characters takes four bytes.
+/// A text whose characters take four bytes each.
 fn long_text(characters: usize) -> String {
     "𠮷".repeat(characters)
 }

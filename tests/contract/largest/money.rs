@@ -12,7 +12,7 @@ fn parcel(lines: usize) -> Value {
     one_of_each(lines).with("carrier", long_text(128)).with("tracking_number", long_text(128))
 }
 
-/// 200 sellers, each with a discount and shipping, 500 gifts, 50 coupons and coins.
+/// Places an order with 200 sellers, each with a discount and shipping, and with 500 gifts, 50 coupons and coins.
 pub async fn largest_order(caller: &Caller) -> Value {
     let (buyer, products) = (long_id("buyer", 0), listed_products(21));
     let (mut lines, mut codes, mut shipping) = (Vec::new(), Vec::new(), json!({}));
@@ -50,13 +50,14 @@ pub async fn largest_order(caller: &Caller) -> Value {
     order
 }
 
-/// 200 lines, and nearly as many parcels and refunds as it can have. The rest are for when it is archived.
+/// Places an order with 200 lines, and nearly the most parcels and refunds allowed. The remaining ones are added after
+/// the order is archived.
 pub async fn longest_order(caller: &Caller) -> Value {
     let line = |id| json!({"seller_id": large_seller(), "product_id": id, "quantity": MAX_ON_A_LINE});
     let lines = Value::from_iter(listed_products(200).into_iter().map(line));
     let order = caller.post("/v1/orders", json!({"buyer_id": long_id("buyer", 1), "lines": lines})).await;
     caller.notify(&payment_of(&order)).await;
-    let count = as_many_as(1_000) - 2;
+    let count = scaled_limit(1_000) - 2;
     for number in 0..count {
         let lines = if number < 80 { 200 } else { 1 };
         caller.post(&format!("{}/shipments", order_path(&order)), parcel(lines)).await;
@@ -94,7 +95,7 @@ pub async fn wallets_and_subscriptions(caller: &Caller) {
     let path = caller.subject("subscriptions", caller.client.subscribe(&buyer, &club).await.id());
     caller.put(&format!("{path}/mandate"), mandate(&long_text(128))).await;
     caller.delete(&format!("{path}/mandate")).await;
-    caller.act(&format!("{path}/cancel")).await;
+    caller.post_empty(&format!("{path}/cancel")).await;
 }
 
 /// Returns a supplier that is down.
@@ -108,10 +109,10 @@ pub async fn back_office(caller: &Caller, receiver: &Receiver) -> Receiver {
     let supplier = client.add_receiver(&["subscription.*"]).await;
     let url = format!("{:x<2048}", format!("{}?", receiver.endpoint.text("url")));
     let new = json!({"url": url, "event_types": vec!["tillroll.order.expired"; 100]});
-    for _ in 2..as_many_as(1_000) {
+    for _ in 2..scaled_limit(1_000) {
         let endpoint = caller.post("/v1/webhook-endpoints", new.clone()).await;
-        caller.act(&path_of(&endpoint, "/disable")).await;
-        caller.act(&path_of(&endpoint, "/enable")).await;
+        caller.post_empty(&path_of(&endpoint, "/disable")).await;
+        caller.post_empty(&path_of(&endpoint, "/enable")).await;
     }
 
     let films: Vec<_> =
@@ -123,12 +124,12 @@ pub async fn back_office(caller: &Caller, receiver: &Receiver) -> Receiver {
     }
     let order = client.paid_order(cart(&buyer, &Vec::from_iter(films.iter().map(|film| (&**film, 1))))).await;
     let path = caller.subject("exceptions", client.exception_of(order.id()).await.id());
-    caller.act(&format!("{path}/retry")).await;
+    caller.post_empty(&format!("{path}/retry")).await;
     caller.post(&format!("{path}/resolve"), json!({"note": long_text(1_000)})).await;
 
-    let delivery = receiver.hooks(1).await.remove(0);
+    let delivery = receiver.webhooks(1).await.remove(0);
     let path = caller.subject("webhook-deliveries", delivery.id());
     eventually(async || client.get(&path).await.body, |delivery| delivery["status"] == "delivered").await;
-    caller.act(&format!("{path}/redeliver")).await;
+    caller.post_empty(&format!("{path}/redeliver")).await;
     supplier
 }

@@ -25,14 +25,14 @@ pub async fn discounts(caller: &Caller) {
         let discount =
             caller.post("/v1/discounts", new.with("product_ids", &products[..listed_at_first])).await;
         let path = caller.subject("discounts", discount.id());
-        caller.act(&format!("{path}/start")).await;
+        caller.post_empty(&format!("{path}/start")).await;
         caller.post(&format!("{path}/products"), json!({"seller_id": large, "product_ids": products})).await;
         caller.patch(&path, limits.clone()).await;
         let asked = products[..200].iter().map(|id| json!({"seller_id": large, "product_id": id}));
         caller.post("/v1/offers", json!({"products": Value::from_iter(asked)})).await;
         caller.delete(&format!("{path}/products/{large}/{}", products[0])).await;
         caller.pause_and_resume(&path).await;
-        caller.act(&format!("{path}/end")).await;
+        caller.post_empty(&format!("{path}/end")).await;
     }
 }
 
@@ -44,22 +44,22 @@ pub async fn venues(caller: &Caller) {
 
     let listing = venue_discount(&venue, "100-1").with("range", "venue_products");
     let discount = caller.post("/v1/discounts", listing.with("product_ids", qualified_products())).await;
-    caller.act(&path_of(&discount, "/end")).await;
+    caller.post_empty(&path_of(&discount, "/end")).await;
     let listing = coupon(1).with("venue_id", venue.id()).with("product_ids", &qualified_products()[..5_000]);
     let listing = caller.post("/v1/coupons", listing).await;
     caller.patch(&path, json!({"ends_at": seconds_from_now(4 * HOUR)})).await;
-    caller.act(&path_of(&listing, "/end")).await;
+    caller.post_empty(&path_of(&listing, "/end")).await;
 
-    let rows =
-        small_sellers(as_many_as(2_000) - 1).map(|seller| format!("{},{seller},{}", venue.id(), products[0]));
+    let rows = small_sellers(scaled_limit(2_000) - 1)
+        .map(|seller| format!("{},{seller},{}", venue.id(), products[0]));
     caller.import("venue-products", "venue_id,seller_id,product_id", rows).await;
     caller.post("/v1/discounts", venue_discount(&venue, "100-1").with("name", long_text(200))).await;
-    for _ in 1..as_many_as(200) {
+    for _ in 1..scaled_limit(200) {
         caller.post("/v1/coupons", coupon(1).with("venue_id", venue.id()).with("name", long_text(200))).await;
     }
     caller.patch(&path, json!({"ends_at": seconds_from_now(5 * HOUR)})).await;
     caller.delete(&format!("{path}/products/{large}/{}", products[0])).await;
-    caller.act(&format!("{path}/end")).await;
+    caller.post_empty(&format!("{path}/end")).await;
 }
 
 pub async fn coupons(caller: &Caller) {
@@ -81,6 +81,6 @@ pub async fn coupons(caller: &Caller) {
     let batch_path = caller.subject("code-batches", batch.id());
     caller.post(&format!("{batch_path}/codes"), json!({"count": 10_000})).await;
     caller.pause_and_resume(&batch_path).await;
-    caller.act(&format!("{batch_path}/end")).await;
-    caller.act(&format!("{path}/end")).await;
+    caller.post_empty(&format!("{batch_path}/end")).await;
+    caller.post_empty(&format!("{path}/end")).await;
 }

@@ -2,7 +2,7 @@
 
 use super::*;
 
-/// It has the longest lists.
+/// The seller with the longest lists.
 pub fn large_seller() -> String {
     long_id("large", 0)
 }
@@ -11,19 +11,19 @@ pub fn listed_products(count: usize) -> Vec<String> {
     (0..count).map(|number| long_id("product", number)).collect()
 }
 
-/// Each has one product for a cart, and the first of them have gifts too.
+/// Sellers with one product each for a cart. The first [`GIVING_SELLERS`] also have gifts.
 pub fn small_sellers(count: usize) -> impl Iterator<Item = String> {
     (0..count).map(|number| long_id("small", number))
 }
 
-/// Their gifts are as many as an order can have.
+/// Together, these sellers give the most gifts that an order can have.
 pub const GIVING_SELLERS: usize = 25;
 
 pub async fn catalogue(caller: &Caller) {
     let (header, name, large) = ("seller_id,product_id,name,price,stock", long_text(200), large_seller());
     let listed = listed_products(10_000).into_iter().map(|id| format!("{large},{id},Mug,10.00,{MAX_UNITS}"));
     caller.import("products", header, listed).await;
-    let small = small_sellers(as_many_as(2_000).max(200)).enumerate().flat_map(|(number, seller)| {
+    let small = small_sellers(scaled_limit(2_000).max(200)).enumerate().flat_map(|(number, seller)| {
         let (products, name) = (listed_products(if number < GIVING_SELLERS { 21 } else { 1 }), &name);
         products.into_iter().map(move |id| format!("{seller},{id},{name},400.00,{MAX_UNITS}"))
     });
@@ -37,7 +37,7 @@ pub async fn catalogue(caller: &Caller) {
     caller.post(&format!("{yacht}/stock"), json!({"set_available": MAX_UNITS - 1})).await;
 }
 
-/// Returns the path of one that is confirmed.
+/// Returns the path of a confirmed reservation.
 pub async fn reservations(caller: &Caller) -> String {
     let lines =
         listed_products(200).into_iter().map(|id| json!({"product_id": id, "quantity": MAX_ON_A_LINE}));
@@ -46,7 +46,7 @@ pub async fn reservations(caller: &Caller) -> String {
     let mut path = String::new();
     for verb in ["release", "confirm"] {
         path = caller.subject("reservations", caller.post("/v1/reservations", new.clone()).await.id());
-        caller.act(&format!("{path}/{verb}")).await;
+        caller.post_empty(&format!("{path}/{verb}")).await;
     }
     path
 }
@@ -65,13 +65,13 @@ pub async fn flash_sales(caller: &Caller) {
     let sale_path = caller.subject("flash-sales", with_quiz.id());
     let item = caller.post(&format!("{sale_path}/items"), new_item(long_id("product", 9_998))).await;
     caller.post(&format!("/v1/flash-items/{}/quiz", item.id()), json!({"buyer_id": buyer})).await;
-    caller.act(&format!("/v1/flash-items/{}/end", item.id())).await;
-    let rows = listed_products(as_many_as(5_000)).into_iter();
+    caller.post_empty(&format!("/v1/flash-items/{}/end", item.id())).await;
+    let rows = listed_products(scaled_limit(5_000)).into_iter();
     let rows = rows.map(|id| format!("{},{large},{id},9.00,1000,1", with_quiz.id()));
     caller.import("flash-items", "sale_id,seller_id,product_id,price,quantity,limit_per_buyer", rows).await;
     caller.pause_and_resume(&sale_path).await;
     caller.read_sale(&sale_path).await;
-    caller.act(&format!("{sale_path}/end")).await;
+    caller.post_empty(&format!("{sale_path}/end")).await;
 
     let sale_path = caller.subject("flash-sales", caller.post("/v1/flash-sales", new).await.id());
     let item = caller.post(&format!("{sale_path}/items"), new_item(long_id("product", 9_999))).await;
@@ -80,12 +80,12 @@ pub async fn flash_sales(caller: &Caller) {
     caller.pause_and_resume(&item_path).await;
     let purchase = json!({"buyer_id": buyer, "code": item["code"], "quantity": MAX_ON_A_LINE, "reference": long_text(256)});
     let order = caller.post(&format!("{item_path}/purchases"), purchase).await;
-    caller.act(&format!("{}/cancel", order_path(&order))).await;
+    caller.post_empty(&format!("{}/cancel", order_path(&order))).await;
 }
 
 impl Caller {
     async fn read_sale(&self, sale_path: &str) {
-        self.client.list_of(as_many_as(5_000) + 1, &format!("{sale_path}/items?limit=1000")).await;
+        self.client.list_of(scaled_limit(5_000) + 1, &format!("{sale_path}/items?limit=1000")).await;
         for rest in ["page", "live"] {
             self.client.get(&format!("{sale_path}/{rest}")).await.ok();
         }

@@ -1,6 +1,7 @@
-//! A day in a shop that calls every route. Its first call of each is that route's example in the document.
+//! The tour: a sequence of requests that calls every route. The first call of each route becomes its example in the
+//! OpenAPI document.
 //!
-//! What it ends or cancels is a spare, so that it leaves a shop in which there is still much to do.
+//! The tour ends or cancels only spare resources, so that the fuzzer still finds live ones afterwards.
 
 mod money;
 mod promotions;
@@ -22,7 +23,7 @@ pub async fn take(walk: &Walk<'_>) {
     money::wallets(walk).await;
     money::subscriptions(walk).await;
     money::back_office(walk, &supplier).await;
-    // The shop goes on calling its port, which must not pass to anyone else.
+    // The shop keeps calling the supplier's port, so no other test may get that port.
     std::mem::forget(supplier);
 }
 
@@ -40,9 +41,9 @@ async fn node(walk: &Walk<'_>) {
     walk.delete(&format!("/v1/api-keys/{}", key.id())).await;
 }
 
-/// Pauses and resumes one thing, and ends another of its kind.
-async fn steer(walk: &Walk<'_>, path: &str, spare_path: &str) {
+/// Pauses and resumes one resource, and ends a spare one of the same kind.
+async fn pause_resume_and_end(walk: &Walk<'_>, path: &str, spare_path: &str) {
     for target in [format!("{path}/pause"), format!("{path}/resume"), format!("{spare_path}/end")] {
-        walk.act(&target).await;
+        walk.post_empty(&target).await;
     }
 }

@@ -10,13 +10,13 @@ pub async fn endpoints(walk: &Walk<'_>) -> Receiver {
     let receiver = walk.shop.add_receiver(&["order.paid"]).await;
     let new = json!({"url": receiver.endpoint["url"], "event_types": ["tillroll.order.paid", "refund.*"]});
     let endpoint = walk.post("/v1/webhook-endpoints", new).await;
-    walk.act(&path_of(&endpoint, "/disable")).await;
-    walk.act(&path_of(&endpoint, "/enable")).await;
+    walk.post_empty(&path_of(&endpoint, "/disable")).await;
+    walk.post_empty(&path_of(&endpoint, "/enable")).await;
     walk.get("/v1/webhook-endpoints").await;
     receiver
 }
 
-/// For a request that must have an `Idempotency-Key`.
+/// Posts to a route that requires an `Idempotency-Key`.
 async fn post_once(walk: &Walk<'_>, target: &str, key: &str, body: Value) {
     walk.step(Method::POST, target, Some(body), &[("Idempotency-Key", key.into())]).await;
 }
@@ -25,7 +25,7 @@ pub async fn orders(walk: &Walk<'_>) {
     // A buyer's own app cannot order physical goods.
     walk.shop.add_goods("album", goods("virtual", 2_500)).await;
     let spare = walk.post("/v1/orders", cart(BUYER, &[("album", 1)]).with("expected_total", 2_500)).await;
-    walk.act(&format!("{}/cancel", order_path(&spare))).await;
+    walk.post_empty(&format!("{}/cancel", order_path(&spare))).await;
 
     let mugs = cart(BUYER, &[("mug", 4)]);
     walk.post("/v1/quotes", mugs.clone()).await;
@@ -72,7 +72,7 @@ pub async fn subscriptions(walk: &Walk<'_>) {
     walk.get(&path).await;
     walk.get(&format!("/v1/buyers/{BUYER}/subscriptions")).await;
     walk.delete(&format!("{path}/mandate")).await;
-    walk.act(&format!("{path}/cancel")).await;
+    walk.post_empty(&format!("{path}/cancel")).await;
 }
 
 pub async fn back_office(walk: &Walk<'_>, supplier: &Receiver) {
@@ -80,12 +80,12 @@ pub async fn back_office(walk: &Walk<'_>, supplier: &Receiver) {
     walk.shop.paid_order(cart(BUYER, &[("film", 1)])).await;
     let exception = &walk.get("/v1/exceptions?status=open").await["data"][0];
     walk.get(&path_of(exception, "")).await;
-    walk.act(&path_of(exception, "/retry")).await;
+    walk.post_empty(&path_of(exception, "/retry")).await;
     walk.post(&path_of(exception, "/resolve"), json!({"note": "Sent the licence by hand"})).await;
 
     let delivery = &walk.get("/v1/webhook-deliveries").await["data"][0];
     walk.get(&path_of(delivery, "")).await;
-    walk.act(&path_of(delivery, "/redeliver")).await;
+    walk.post_empty(&path_of(delivery, "/redeliver")).await;
 
     walk.get(&format!("/v1/buyers/{BUYER}")).await;
     walk.get("/v1/flagged-buyers").await;

@@ -1,6 +1,6 @@
 //! Discounts, venues and coupons, all of them the seller's own.
 
-use super::steer;
+use super::pause_resume_and_end;
 use crate::contract::walk::{BUYER, Walk};
 use crate::support::*;
 
@@ -8,7 +8,7 @@ pub async fn discounts(walk: &Walk<'_>) {
     let new = discount_on(&["mug"], "200-10,300-20").with("budget", 500_000);
     let discount = walk.post("/v1/discounts", new).await;
     let (path, products) = (path_of(&discount, ""), path_of(&discount, "/products"));
-    walk.act(&format!("{path}/start")).await;
+    walk.post_empty(&format!("{path}/start")).await;
     walk.patch(&path, json!({"budget": 800_000})).await;
     walk.post(&products, json!({"seller_id": SELLER, "product_id": "cup"})).await;
     for target in [&path, &products, "/v1/discounts"] {
@@ -18,7 +18,7 @@ pub async fn discounts(walk: &Walk<'_>) {
     walk.post("/v1/offers", json!({"products": [{"seller_id": SELLER, "product_id": "mug"}]})).await;
 
     let spare = walk.shop.create_discount(discount_on(&["jug"], "100-5")).await.created();
-    steer(walk, &path, &path_of(&spare, "")).await;
+    pause_resume_and_end(walk, &path, &path_of(&spare, "")).await;
 }
 
 pub async fn venues(walk: &Walk<'_>) {
@@ -33,7 +33,7 @@ pub async fn venues(walk: &Walk<'_>) {
     walk.delete(&format!("{products}/{SELLER}/jug")).await;
 
     let spare = walk.shop.post("/v1/venues", new).await.created();
-    walk.act(&path_of(&spare, "/end")).await;
+    walk.post_empty(&path_of(&spare, "/end")).await;
 }
 
 pub async fn coupons(walk: &Walk<'_>) {
@@ -52,6 +52,6 @@ pub async fn coupons(walk: &Walk<'_>) {
     }
 
     let spare = walk.shop.post(&batches, json!({"count": 1})).await.created();
-    steer(walk, &batch_path, &path_of(&spare, "")).await;
-    steer(walk, &path, &path_of(&walk.shop.add_coupon(new).await, "")).await;
+    pause_resume_and_end(walk, &batch_path, &path_of(&spare, "")).await;
+    pause_resume_and_end(walk, &path, &path_of(&walk.shop.add_coupon(new).await, "")).await;
 }

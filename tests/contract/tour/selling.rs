@@ -1,6 +1,6 @@
 //! Products, reservations and flash sales.
 
-use super::steer;
+use super::pause_resume_and_end;
 use crate::contract::walk::{BUYER, Walk};
 use crate::support::*;
 
@@ -22,8 +22,8 @@ pub async fn stock(walk: &Walk<'_>) {
     };
     let (kept, spare) = (reserve().await, reserve().await);
     walk.get(&kept).await;
-    walk.act(&format!("{kept}/confirm")).await;
-    walk.act(&format!("{spare}/release")).await;
+    walk.post_empty(&format!("{kept}/confirm")).await;
+    walk.post_empty(&format!("{spare}/release")).await;
 }
 
 pub async fn imports(walk: &Walk<'_>) {
@@ -61,6 +61,6 @@ pub async fn flash_sales(walk: &Walk<'_>) {
     let spare = shop.add_item(&shop.add_sale(sale()).await, sale_item("jug", 5, 1)).await;
     // This gets the buyer flagged.
     shop.cancel(&shop.buy(&spare, "cat", 1).await.created()).await.ok();
-    steer(walk, &item_path, &spare.path).await;
-    steer(walk, &sale_path, &spare.sale_path).await;
+    pause_resume_and_end(walk, &item_path, &spare.path).await;
+    pause_resume_and_end(walk, &sale_path, &spare.sale_path).await;
 }

@@ -9,52 +9,52 @@ use super::*;
 mod wechat {
     use super::*;
 
-    at_a_till!(Wechat, embedded: wechats_java_library_verifies_our_calls_and_seals_a_notice);
+    provider_tests!(Wechat, embedded: wechats_java_library_verifies_our_calls_and_seals_a_notice);
 }
 
 mod alipay {
     use super::*;
 
-    at_a_till!(Alipay, embedded: alipays_node_library_signs_as_we_do_and_trusts_the_same_notices);
+    provider_tests!(Alipay, embedded: alipays_node_library_signs_as_we_do_and_trusts_the_same_notices);
 }
 
 mod stripe {
     use super::*;
 
-    at_a_till!(Stripe, embedded: stripes_python_library_knows_our_parameters_and_signs_a_notice);
+    provider_tests!(Stripe, embedded: stripes_python_library_knows_our_parameters_and_signs_a_notice);
 }
 
 mod external {
     use super::*;
 
-    at_a_till!(Cashier::External, embedded: the_standard_webhooks_library_verifies_our_requests_and_signs_a_notice);
+    provider_tests!(Cashier::External, embedded: the_standard_webhooks_library_verifies_our_requests_and_signs_a_notice);
 }
 
-/// The lines that a program in this folder prints.
+/// Runs a program in this folder, and returns the lines that it prints.
 async fn run(interpreter: &str, program: &str, arguments: &[&str]) -> Vec<String> {
     let program = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/providers/official").join(program);
     let printed = Process::run(Command::new(interpreter).arg(program).args(arguments)).await.succeeded();
     printed.lines().map(String::from).collect()
 }
 
-impl Till {
-    /// Starts, closes and refunds, and returns the calls that this took.
+impl Fixture {
+    /// Starts, closes and refunds a payment, and returns the calls that the provider got.
     async fn every_kind_of_call(&self) -> Vec<Call> {
         let (order, trade) = self.checkout("bob").await;
         self.shop.cancel(&order).await.ok();
-        self.books_show(|books| books.trades[0].state == TradeState::Closed).await;
+        self.wait_for_ledger(|ledger| ledger.trades[0].state == TradeState::Closed).await;
         self.pay(&trade).await;
         self.shop.finished_refunds(&order, 1).await;
-        self.provider.books().calls.clone()
+        self.provider.ledger().calls.clone()
     }
 }
 
-async fn wechats_java_library_verifies_our_calls_and_seals_a_notice(till: &Till) {
-    let calls = till.every_kind_of_call().await;
-    let (order, trade) = till.checkout("ann").await;
+async fn wechats_java_library_verifies_our_calls_and_seals_a_notice(fixture: &Fixture) {
+    let calls = fixture.every_kind_of_call().await;
+    let (order, trade) = fixture.checkout("ann").await;
     let (merchant, platform) = (MERCHANT.public_pem(), PLATFORM.private_pem());
     let (paid, seconds) =
-        (Wechat::transaction(&till.take(&trade), Twist::None).to_string(), unix_now().to_string());
+        (Wechat::transaction(&fixture.take(&trade), Variant::None).to_string(), unix_now().to_string());
     let targets: Vec<_> = calls.iter().map(|call| call.uri.to_string()).collect();
     let mut arguments = vec![&*merchant, &platform, Wechat::API_KEY, &paid, &seconds];
     for (call, target) in calls.iter().zip(&targets) {
@@ -78,19 +78,19 @@ async fn wechats_java_library_verifies_our_calls_and_seals_a_notice(till: &Till)
         ("wechatpay-serial", Wechat::KEY_ID.into()),
         ("wechatpay-signature", signature),
     ];
-    till.deliver(Message { headers, body }).await;
-    assert_eq!(till.status(&order).await, "paid");
+    fixture.deliver(Message { headers, body }).await;
+    assert_eq!(fixture.status(&order).await, "paid");
 }
 
-async fn alipays_node_library_signs_as_we_do_and_trusts_the_same_notices(till: &Till) {
-    let mut signed: Vec<_> = till.every_kind_of_call().await.iter().map(Call::form).collect();
-    let order = till.order("ann").await;
-    let started = till.start(&order, json!({})).await.created();
+async fn alipays_node_library_signs_as_we_do_and_trusts_the_same_notices(fixture: &Fixture) {
+    let mut signed: Vec<_> = fixture.every_kind_of_call().await.iter().map(Call::form).collect();
+    let order = fixture.order("ann").await;
+    let started = fixture.start(&order, json!({})).await.created();
     let order_string = started["sdk"].text("order_string");
     signed.push(serde_urlencoded::from_str(order_string).unwrap());
-    let trade = Alipay.open(&mut till.provider.books(), &order, &started);
-    let notices =
-        [Twist::UnknownKey, Twist::None].map(|twist| Alipay.payment_notice(&till.take(&trade), twist));
+    let trade = Alipay.open(&mut fixture.provider.ledger(), &order, &started);
+    let notices = [Variant::UnknownKey, Variant::None]
+        .map(|variant| Alipay.payment_notice(&fixture.take(&trade), variant));
     let input = json!({
         "privateKey": MERCHANT.private_pem(), "alipayPublicKey": PLATFORM.public_pem(),
         "signed": signed, "notices": [notices[0].body, notices[1].body],
@@ -98,7 +98,7 @@ async fn alipays_node_library_signs_as_we_do_and_trusts_the_same_notices(till: &
 
     let theirs = run("node", "alipay.js", &[&input.to_string()]).await;
 
-    let (texts, verdicts) = theirs.split_at(signed.len());
+    let (texts, judgements) = theirs.split_at(signed.len());
     assert_eq!(
         texts.iter().map(|text| serde_urlencoded::from_str(text).unwrap()).collect::<Vec<Form>>(),
         signed
@@ -106,16 +106,16 @@ async fn alipays_node_library_signs_as_we_do_and_trusts_the_same_notices(till: &
     let mut pairs: Vec<_> = texts.last().unwrap().split('&').collect();
     pairs.sort_by_key(|pair| pair.split('=').next());
     assert_eq!(pairs.join("&"), order_string);
-    for (notice, verdict) in notices.into_iter().zip(verdicts) {
-        assert_eq!((till.send(notice).await.status == 200).to_string(), *verdict);
+    for (notice, judgement) in notices.into_iter().zip(judgements) {
+        assert_eq!((fixture.send(notice).await.status == 200).to_string(), *judgement);
     }
-    assert_eq!(till.status(&order).await, "paid");
+    assert_eq!(fixture.status(&order).await, "paid");
 }
 
-async fn stripes_python_library_knows_our_parameters_and_signs_a_notice(till: &Till) {
-    let calls = till.every_kind_of_call().await;
-    let (order, trade) = till.checkout("ann").await;
-    let body = Stripe.payment_notice(&till.take(&trade), Twist::None).body;
+async fn stripes_python_library_knows_our_parameters_and_signs_a_notice(fixture: &Fixture) {
+    let calls = fixture.every_kind_of_call().await;
+    let (order, trade) = fixture.checkout("ann").await;
+    let body = Stripe.payment_notice(&fixture.take(&trade), Variant::None).body;
     let sent: Value =
         calls.iter().map(|call| json!([call.method.as_str(), call.uri.path(), call.form()])).collect();
 
@@ -123,15 +123,15 @@ async fn stripes_python_library_knows_our_parameters_and_signs_a_notice(till: &T
 
     let [unknown_parameters, version, signature] = printed.try_into().unwrap();
     assert_eq!((&*unknown_parameters, &*version), ("[]", calls[0].header("stripe-version")));
-    till.deliver(Message { headers: vec![("stripe-signature", signature)], body }).await;
-    assert_eq!(till.status(&order).await, "paid");
+    fixture.deliver(Message { headers: vec![("stripe-signature", signature)], body }).await;
+    assert_eq!(fixture.status(&order).await, "paid");
 }
 
-async fn the_standard_webhooks_library_verifies_our_requests_and_signs_a_notice(till: &Till) {
-    let calls = till.every_kind_of_call().await;
-    let (order, trade) = till.checkout("ann").await;
+async fn the_standard_webhooks_library_verifies_our_requests_and_signs_a_notice(fixture: &Fixture) {
+    let calls = fixture.every_kind_of_call().await;
+    let (order, trade) = fixture.checkout("ann").await;
     let (body, seconds) =
-        (Cashier::External.payment_notice(&trade, Twist::None).body, unix_now().to_string());
+        (Cashier::External.payment_notice(&trade, Variant::None).body, unix_now().to_string());
     let headers = |call: &Call| -> Form {
         call.headers.keys().map(|name| (name.to_string(), call.header(name.as_str()).into())).collect()
     };
@@ -146,6 +146,6 @@ async fn the_standard_webhooks_library_verifies_our_requests_and_signs_a_notice(
         ("webhook-timestamp", seconds),
         ("webhook-signature", signature),
     ];
-    till.deliver(Message { headers, body }).await;
-    assert_eq!(till.status(&order).await, "paid");
+    fixture.deliver(Message { headers, body }).await;
+    assert_eq!(fixture.status(&order).await, "paid");
 }

@@ -1,6 +1,6 @@
 //! Alipay.
 
-use super::keys::{MERCHANT, OUTGOING, PLATFORM, bare};
+use super::keys::{MERCHANT, OLD_PLATFORM, PLATFORM, bare};
 use super::*;
 
 const SELLER_ID: &str = "2088000000000001";
@@ -24,13 +24,13 @@ fn joined(form: &Form) -> String {
     form.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join("&")
 }
 
-/// Alipay's clock is Beijing's.
+/// Alipay gives times in Beijing's zone.
 fn seconds_until(clock: &str) -> i64 {
     format!("{clock}+08:00").parse::<jiff::Timestamp>().unwrap().as_second() - unix_now()
 }
 
-/// The method and the content of what the shop has signed.
-fn trusted(mut form: Form) -> (String, Value) {
+/// Checks the shop's signature, and returns the request's method and content.
+fn verified_request(mut form: Form) -> (String, Value) {
     assert_eq!(form.remove("sign").unwrap(), MERCHANT.sign(&joined(&form)));
     assert_eq!([&form["app_id"], &form["sign_type"], &form["version"]], [Alipay::APP_ID, "RSA2", "1.0"]);
     assert!(seconds_until(&form["timestamp"]).abs() < 60, "{form:?}");
@@ -50,48 +50,48 @@ fn trade_object(trade: &Trade) -> Value {
     })
 }
 
-fn notice(trade: &Trade, more: Value, twist: Twist) -> Message {
+fn notice(trade: &Trade, more: Value, variant: Variant) -> Message {
     let sent =
-        jiff::Timestamp::from_second(twist.signed_at() + 8 * 3600).unwrap().strftime("%Y-%m-%d %H:%M:%S");
+        jiff::Timestamp::from_second(variant.signed_at() + 8 * 3600).unwrap().strftime("%Y-%m-%d %H:%M:%S");
     let always = json!({
-        "app_id": if twist == Twist::OtherApp { "2021000000000002" } else { Alipay::APP_ID },
-        "seller_id": if twist == Twist::OtherMerchant { "2088000000000002" } else { SELLER_ID },
+        "app_id": if variant == Variant::OtherApp { "2021000000000002" } else { Alipay::APP_ID },
+        "seller_id": if variant == Variant::OtherMerchant { "2088000000000002" } else { SELLER_ID },
         "passback_params": trade.buyer_id, "notify_time": sent.to_string(), "version": "1.0",
         "trans_currency": if trade.currency == "CNY" { "" } else { &trade.currency },
         "subject": "花瓶 100% a+b",
     });
     let parts = [trade_object(trade), always, more].map(|part| serde_json::from_value::<Form>(part).unwrap());
     let mut form: Form = parts.into_iter().flatten().collect();
-    let sign = twist.choose([&PLATFORM, &OUTGOING, &MERCHANT]).sign(&joined(&form));
+    let sign = variant.choose([&PLATFORM, &OLD_PLATFORM, &MERCHANT]).sign(&joined(&form));
     form.extend([("sign".into(), sign), ("sign_type".into(), "RSA2".into())]);
     let headers = vec![("content-type", "application/x-www-form-urlencoded; charset=utf-8".into())];
     Message { headers, body: serde_urlencoded::to_string(form).unwrap() }
 }
 
-fn route(books: &mut Books, method: &str, asked: &Value) -> Result<Value, &'static str> {
+fn route(ledger: &mut Ledger, method: &str, request: &Value) -> Result<Value, &'static str> {
     match method {
         "alipay.trade.query" => {
-            Ok(trade_object(books.trade(asked.text("out_trade_no")).ok_or("ACQ.TRADE_NOT_EXIST")?))
+            Ok(trade_object(ledger.trade(request.text("out_trade_no")).ok_or("ACQ.TRADE_NOT_EXIST")?))
         }
         "alipay.trade.close" => {
-            match books.close(asked.text("out_trade_no")).ok_or("ACQ.TRADE_NOT_EXIST")?.state {
+            match ledger.close(request.text("out_trade_no")).ok_or("ACQ.TRADE_NOT_EXIST")?.state {
                 TradeState::Paid => Err("ACQ.TRADE_STATUS_ERROR"),
                 _ => Ok(json!({})),
             }
         }
-        "alipay.trade.refund" if books.refund(asked.text("out_request_no")).is_some() => {
+        "alipay.trade.refund" if ledger.refund(request.text("out_request_no")).is_some() => {
             Ok(json!({"fund_change": "N"}))
         }
         "alipay.trade.refund" => {
-            let refund = books.pay_back(
-                asked.text("out_request_no"),
-                asked.text("trade_no"),
-                fen(asked.text("refund_amount")),
+            let refund = ledger.add_refund(
+                request.text("out_request_no"),
+                request.text("trade_no"),
+                fen(request.text("refund_amount")),
             );
             let has_moved = refund.ok_or("ACQ.SELLER_BALANCE_NOT_ENOUGH")?.state == RefundState::Succeeded;
             Ok(json!({"fund_change": if has_moved { "Y" } else { "N" }}))
         }
-        "alipay.trade.fastpay.refund.query" => Ok(match books.refund(asked.text("out_request_no")) {
+        "alipay.trade.fastpay.refund.query" => Ok(match ledger.refund(request.text("out_request_no")) {
             Some(refund) if refund.state == RefundState::Succeeded => {
                 json!({"refund_status": "REFUND_SUCCESS"})
             }
@@ -101,7 +101,7 @@ fn route(books: &mut Books, method: &str, asked: &Value) -> Result<Value, &'stat
     }
 }
 
-impl Dialect for Alipay {
+impl Protocol for Alipay {
     fn name(&self) -> &'static str {
         "alipay"
     }
@@ -114,26 +114,26 @@ impl Dialect for Alipay {
             ("TILLROLL_ALIPAY_PRIVATE_KEY", bare(&MERCHANT.private_pem())),
             (
                 "TILLROLL_ALIPAY_PUBLIC_KEYS",
-                [&OUTGOING, &PLATFORM].map(|key| bare(&key.public_pem())).join("\n"),
+                [&OLD_PLATFORM, &PLATFORM].map(|key| bare(&key.public_pem())).join("\n"),
             ),
         ]
     }
 
-    fn answer(&self, books: &mut Books, call: &Call) -> (u16, Message) {
+    fn answer(&self, ledger: &mut Ledger, call: &Call) -> (u16, Message) {
         assert!(
             call.uri.path() == "/gateway.do" && call.uri.query().unwrap().contains("charset=utf-8"),
             "{call:?}"
         );
-        let (method, asked) = trusted(call.form());
-        let member = match route(books, &method, &asked) {
+        let (method, request) = verified_request(call.form());
+        let member = match route(ledger, &method, &request) {
             Ok(answer) => answer.with("code", "10000").with("msg", "Success"),
             Err(code) => {
                 json!({"code": "40004", "msg": "Business Failed", "sub_code": code, "sub_msg": "不行"})
             }
         };
-        // Laid out as no parser would write it again, because the signature covers the very bytes.
+        // Use a layout that no parser would reproduce, because the signature covers the exact bytes.
         let (name, member) = (method.replace('.', "_"), format!("{member:#}"));
-        let sign = if books.answers_are_forged { &MERCHANT } else { &PLATFORM }.sign(&member);
+        let sign = if ledger.answers_are_forged { &MERCHANT } else { &PLATFORM }.sign(&member);
         (
             200,
             Message {
@@ -143,29 +143,29 @@ impl Dialect for Alipay {
         )
     }
 
-    fn open(&self, books: &mut Books, _: &Value, started: &Value) -> Trade {
-        let (method, asked) =
-            trusted(serde_urlencoded::from_str(started["sdk"].text("order_string")).unwrap());
-        assert_eq!((&*method, asked.text("product_code")), ("alipay.trade.app.pay", "QUICK_MSECURITY_PAY"));
-        assert!((-60..=900).contains(&seconds_until(asked.text("time_expire"))), "{asked}");
-        books.add(Trade {
-            number: asked.text("out_trade_no").into(),
-            transaction_id: books.next_transaction_id(),
-            order_id: asked.text("out_trade_no").into(),
-            buyer_id: asked.text("passback_params").into(),
-            amount: fen(asked.text("total_amount")),
+    fn open(&self, ledger: &mut Ledger, _: &Value, started: &Value) -> Trade {
+        let (method, request) =
+            verified_request(serde_urlencoded::from_str(started["sdk"].text("order_string")).unwrap());
+        assert_eq!((&*method, request.text("product_code")), ("alipay.trade.app.pay", "QUICK_MSECURITY_PAY"));
+        assert!((-60..=900).contains(&seconds_until(request.text("time_expire"))), "{request}");
+        ledger.add(Trade {
+            number: request.text("out_trade_no").into(),
+            transaction_id: ledger.next_transaction_id(),
+            order_id: request.text("out_trade_no").into(),
+            buyer_id: request.text("passback_params").into(),
+            amount: fen(request.text("total_amount")),
             currency: "CNY".into(),
             ..Trade::default()
         })
     }
 
-    fn payment_notice(&self, trade: &Trade, twist: Twist) -> Message {
-        notice(trade, json!({}), twist)
+    fn payment_notice(&self, trade: &Trade, variant: Variant) -> Message {
+        notice(trade, json!({}), variant)
     }
 
-    /// As after a partial refund, it still says `TRADE_SUCCESS`.
-    fn refund_notice(&self, refund: &Payback) -> Message {
+    /// The notice still says `TRADE_SUCCESS`, as Alipay's does after a partial refund.
+    fn refund_notice(&self, refund: &ProviderRefund) -> Message {
         let more = json!({"out_biz_no": refund.number, "refund_fee": yuan(refund.amount), "gmt_refund": "2030-11-11 00:00:00.000"});
-        notice(&refund.trade, more, Twist::None)
+        notice(&refund.trade, more, Variant::None)
     }
 }

@@ -10,7 +10,7 @@ use openssl::sign::Signer;
 
 pub static MERCHANT: LazyLock<Key> = LazyLock::new(Key::new);
 pub static PLATFORM: LazyLock<Key> = LazyLock::new(Key::new);
-pub static OUTGOING: LazyLock<Key> = LazyLock::new(Key::new);
+pub static OLD_PLATFORM: LazyLock<Key> = LazyLock::new(Key::new);
 
 pub struct Key(PKey<Private>);
 
@@ -27,7 +27,7 @@ impl Key {
         String::from_utf8(self.0.public_key_to_pem().unwrap()).unwrap()
     }
 
-    /// The same text always has the same signature, so signing it again is a check.
+    /// Signing is deterministic, so a signature can be checked by signing the same text again.
     pub fn sign(&self, text: &str) -> String {
         let mut signer = Signer::new(MessageDigest::sha256(), &self.0).unwrap();
         BASE64_STANDARD.encode(signer.sign_oneshot_to_vec(text.as_bytes()).unwrap())

@@ -1,10 +1,10 @@
-//! Stand-ins for the providers, on loopback. They share one set of books, each speaks its provider's dialect,
-//! and none uses the shop's own code to sign or to check.
+//! Fake payment providers, on loopback. All keep a [`Ledger`], and each implements its provider's [`Protocol`]. None
+//! uses the shop's own code to sign or to check signatures.
 
 mod alipay;
-mod books;
 mod cashier;
 pub mod keys;
+mod ledger;
 mod stripe;
 mod wechat;
 
@@ -19,15 +19,15 @@ use tokio::net::TcpListener;
 use tokio::sync::Notify;
 
 pub use self::alipay::Alipay;
-pub use self::books::*;
 pub use self::cashier::Cashier;
+pub use self::ledger::*;
 pub use self::stripe::Stripe;
 pub use self::wechat::Wechat;
 use crate::support::*;
 
 pub type Form = BTreeMap<String, String>;
 
-/// From the shop to its provider.
+/// A request from the shop to its provider.
 #[derive(Debug, Clone)]
 pub struct Call {
     pub method: Method,
@@ -52,7 +52,7 @@ impl Call {
     }
 }
 
-/// From a provider to the shop: an answer or a notice.
+/// A reply or a notice from a provider to the shop.
 #[derive(Clone, Default)]
 pub struct Message {
     pub headers: Vec<(&'static str, String)>,
@@ -66,62 +66,62 @@ impl From<Value> for Message {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Twist {
+pub enum Variant {
     None,
     OtherMerchant,
     OtherApp,
-    /// One that the shop still lists beside the current one.
-    OutgoingKey,
+    /// The notice is signed with an old key that the shop still lists beside the current one.
+    OldKey,
     UnknownKey,
     TenMinutesOld,
 }
 
-impl Twist {
+impl Variant {
     fn signed_at(self) -> i64 {
         unix_now() - if self == Self::TenMinutesOld { 600 } else { 0 }
     }
 
-    fn choose<T>(self, [current, outgoing, unknown]: [T; 3]) -> T {
+    fn choose<T>(self, [current, old, unknown]: [T; 3]) -> T {
         match self {
-            Self::OutgoingKey => outgoing,
+            Self::OldKey => old,
             Self::UnknownKey => unknown,
             _ => current,
         }
     }
 }
 
-pub trait Dialect: Sync {
+pub trait Protocol: Sync {
     fn name(&self) -> &'static str;
 
-    /// The variables that turn it on.
+    /// The environment variables that enable this provider in the shop.
     fn settings(&self, url: &str) -> Vec<(&'static str, String)>;
 
     /// Panics on a call that the provider would not understand or trust.
-    fn answer(&self, books: &mut Books, call: &Call) -> (u16, Message);
+    fn answer(&self, ledger: &mut Ledger, call: &Call) -> (u16, Message);
 
-    /// The buyer's app brings what it was handed, and gets as far as the provider's own screen.
-    fn open(&self, books: &mut Books, order: &Value, started: &Value) -> Trade;
+    /// Acts as the buyer's app: takes the started payment to the provider, which opens an unpaid trade.
+    fn open(&self, ledger: &mut Ledger, order: &Value, started: &Value) -> Trade;
 
-    fn payment_notice(&self, trade: &Trade, twist: Twist) -> Message;
+    fn payment_notice(&self, trade: &Trade, variant: Variant) -> Message;
 
-    fn refund_notice(&self, refund: &Payback) -> Message;
+    fn refund_notice(&self, refund: &ProviderRefund) -> Message;
 }
 
-/// It serves until its test's runtime ends.
+/// A fake provider's HTTP server. It runs until the test's runtime ends.
 #[derive(Clone)]
 pub struct ProviderServer {
-    pub dialect: &'static dyn Dialect,
+    pub protocol: &'static dyn Protocol,
     pub url: String,
-    books: Arc<Mutex<Books>>,
-    /// Lets go of the answer that [`Books::holds_next_refund`] held.
+    ledger: Arc<Mutex<Ledger>>,
+    /// Releases the reply that [`Ledger::holds_next_refund`] held back.
     pub release: Arc<Notify>,
 }
 
 impl ProviderServer {
-    pub async fn start(dialect: &'static dyn Dialect) -> Self {
+    pub async fn start(protocol: &'static dyn Protocol) -> Self {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
-        let server = Self { dialect, url, books: Arc::default(), release: Arc::default() };
+        let server = Self { protocol, url, ledger: Arc::default(), release: Arc::default() };
         let serving = server.clone();
         let serve = async move |method: Method, uri: Uri, headers: HeaderMap, body: String| {
             serving.serve(Call { method, uri, headers, body }).await
@@ -130,8 +130,8 @@ impl ProviderServer {
         server
     }
 
-    pub fn books(&self) -> MutexGuard<'_, Books> {
-        self.books.lock()
+    pub fn ledger(&self) -> MutexGuard<'_, Ledger> {
+        self.ledger.lock()
     }
 
     async fn serve(&self, call: Call) -> Response {
@@ -144,21 +144,21 @@ impl ProviderServer {
     }
 
     fn decide(&self, call: &Call) -> ((u16, Message), bool) {
-        let mut books = self.books();
-        books.calls.push(call.clone());
-        if books.is_stalled {
+        let mut ledger = self.ledger();
+        ledger.calls.push(call.clone());
+        if ledger.is_stalled {
             return ((504, Message::default()), true);
         }
-        if let Some(status) = books.outages.pop_front() {
-            // As Stripe's does, a 401 quotes the key.
+        if let Some(status) = ledger.outages.pop_front() {
+            // A 401 quotes the key, as Stripe's does.
             let message = if status == 401 { call.header("authorization") } else { "Try later." };
             return (
                 (status, json!({"error": {"type": "invalid_request_error", "message": message}}).into()),
                 false,
             );
         }
-        let refunds = books.refunds.len();
-        let answer = self.dialect.answer(&mut books, call);
-        (answer, books.refunds.len() > refunds && std::mem::take(&mut books.holds_next_refund))
+        let refunds = ledger.refunds.len();
+        let answer = self.protocol.answer(&mut ledger, call);
+        (answer, ledger.refunds.len() > refunds && std::mem::take(&mut ledger.holds_next_refund))
     }
 }

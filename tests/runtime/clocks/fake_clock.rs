@@ -33,14 +33,14 @@ impl FakeClock {
         clock
     }
 
-    /// Running servers see it at once.
+    /// Changes the offset. Running servers see the change at once.
     pub fn set_days_ahead(&self, days: i64) {
         let draft = format!("{}.new", self.setting);
         fs::write(&draft, format!("{days:+}d")).unwrap();
         fs::rename(draft, &self.setting).unwrap();
     }
 
-    /// Serves the storage by this clock.
+    /// Opens a shop whose server uses this clock.
     pub async fn open(&self, storage: Storage, flags: &[&str]) -> Shop {
         Shop::of(self.serve(&storage, flags, &[]).await, storage)
     }

@@ -5,7 +5,7 @@ mod fake_clock;
 use jiff::Timestamp;
 
 use self::fake_clock::FakeClock;
-use crate::runtime::archive::{SOON, once_archived};
+use crate::runtime::archive::{ARCHIVE_SOON, wait_until_archived};
 use crate::support::*;
 
 const YEAR: i64 = 365;
@@ -30,20 +30,20 @@ macro_rules! on_both_back_ends {
 }
 
 on_both_back_ends!(
-    a_clock_that_leaps_ahead_and_returns_is_never_believed,
-    a_start_a_year_ahead_that_is_put_right_loses_nothing,
+    a_clock_that_jumps_ahead_and_returns_is_never_trusted,
+    a_start_a_year_ahead_that_is_corrected_loses_nothing,
     after_a_year_of_downtime_a_daily_subscriber_renews_once,
 );
 
-/// All that a clock could spoil.
-struct Trade {
+/// The resources that a wrong clock could damage.
+struct Fixture {
     paid: Value,
     subscription: Value,
     discount: Value,
     first_answers: Vec<Value>,
 }
 
-impl Trade {
+impl Fixture {
     async fn begin(shop: &Shop) -> Self {
         shop.add_product("mug", 1_000, 100).await;
         let (paid, subscription) =
@@ -68,7 +68,7 @@ impl Trade {
         assert_eq!(Self::send_keyed_requests(shop, &self.paid).await, self.first_answers);
     }
 
-    async fn is_unspoilt(&self, shop: &Shop) {
+    async fn assert_undamaged(&self, shop: &Shop) {
         self.retries_get_their_first_answers(shop).await;
         assert_eq!(reread(shop, &self.subscription).await, self.subscription);
         assert_eq!(reread(shop, &self.discount).await["status"], "running");
@@ -84,7 +84,7 @@ async fn reread(shop: &Shop, resource: &Value) -> Value {
     shop.get(&path_of(resource, "")).await.ok()
 }
 
-/// In coins, because a provider's notice is signed with the true time.
+/// Pays in coins, because a provider's notice is signed with the true time, which a faked clock would reject.
 async fn buy_with_coins(shop: &Shop, buyer: &str, product: &str, price: u64) {
     shop.credit(buyer, 1_000 * price).await.created();
     shop.order(cart(buyer, &[(product, 1)]).with("coins", price)).await.created();
@@ -110,29 +110,29 @@ async fn clock_error_becomes(server: &Server, days: i64) {
     eventually_eq(error, Some(days as u64)).await;
 }
 
-async fn a_clock_that_leaps_ahead_and_returns_is_never_believed(storage: Storage) {
+async fn a_clock_that_jumps_ahead_and_returns_is_never_trusted(storage: Storage) {
     let clock = FakeClock::days_ahead(0);
     let shop = clock.open(storage, &[]).await;
-    let trade = Trade::begin(&shop).await;
+    let fixture = Fixture::begin(&shop).await;
 
     for days in [2, YEAR] {
         clock.set_days_ahead(days);
         clock_error_becomes(&shop.server, days).await;
         assert_eq!(believed_days_ahead(&shop).await, 0);
-        trade.retries_get_their_first_answers(&shop).await;
+        fixture.retries_get_their_first_answers(&shop).await;
         shop.paid_order(cart("dan", &[("mug", 1)])).await;
         clock.set_days_ahead(0);
         clock_error_becomes(&shop.server, 0).await;
     }
 
-    trade.is_unspoilt(&shop).await;
+    fixture.assert_undamaged(&shop).await;
     assert_eq!(shop.server.metric("clock_faults_total").await, Some(2));
     assert_says(&shop.server.process.stderr(), &["WARN", "is not believed"]);
 }
 
-async fn a_start_a_year_ahead_that_is_put_right_loses_nothing(storage: Storage) {
+async fn a_start_a_year_ahead_that_is_corrected_loses_nothing(storage: Storage) {
     let (shop, clock) = (Shop::open(storage, &[]).await, FakeClock::days_ahead(YEAR));
-    let trade = Trade::begin(&shop).await;
+    let fixture = Fixture::begin(&shop).await;
 
     let shop = clock.open(shop.close(), &[]).await;
     if shop.storage.namespace().is_some() {
@@ -141,11 +141,11 @@ async fn a_start_a_year_ahead_that_is_put_right_loses_nothing(storage: Storage) 
         assert_eq!(believed_days_ahead(&shop).await, YEAR);
         eventually_eq(async || shop.server.metric("clock_doubts").await, Some(4)).await;
     }
-    trade.retries_get_their_first_answers(&shop).await;
+    fixture.retries_get_their_first_answers(&shop).await;
     buy_with_coins(&shop, "dan", "club", CLUB_PRICE).await;
     clock.set_days_ahead(0);
 
-    trade.is_unspoilt(&shop).await;
+    fixture.assert_undamaged(&shop).await;
     let newcomer = shop.list("/v1/buyers/dan/subscriptions").await.remove(0);
     assert_eq!(days_until(newcomer.text("period_ends_at")), 1);
     assert_eq!(shop.server.metric("clock_doubts").await, Some(0));
@@ -157,7 +157,7 @@ async fn after_a_year_of_downtime_a_daily_subscriber_renews_once(storage: Storag
     let subscription = subscribe_daily(&shop).await;
     storage.append(shop.close().records().await).await;
 
-    // The brokers confirm a clock at once.
+    // On Kafka, the brokers confirm the clock at once. An embedded shop must wait.
     let flags: &[&str] = if storage.namespace().is_some() { &[] } else { &SETTLES_SOON };
     let shop = Shop::open(storage, flags).await;
 
@@ -169,22 +169,23 @@ async fn after_a_year_of_downtime_a_daily_subscriber_renews_once(storage: Storag
 }
 
 #[tokio::test]
-async fn a_step_that_was_believed_ages_no_key_and_can_be_taken_back() {
+async fn a_trusted_clock_jump_expires_no_idempotency_key_and_can_be_undone() {
     let clock = FakeClock::days_ahead(0);
-    let shop = clock.open(Storage::embedded(), &[SETTLES_SOON, SOON].concat()).await;
-    let trade = Trade::begin(&shop).await;
+    let shop = clock.open(Storage::embedded(), &[SETTLES_SOON, ARCHIVE_SOON].concat()).await;
+    let fixture = Fixture::begin(&shop).await;
 
     clock.set_days_ahead(YEAR);
-    eventually(async || reread(&shop, &trade.subscription).await, |renewed| renewed["periods_paid"] == 2)
+    eventually(async || reread(&shop, &fixture.subscription).await, |renewed| renewed["periods_paid"] == 2)
         .await;
-    once_archived(&shop, &trade.paid).await;
-    trade.retries_get_their_first_answers(&shop).await;
+    wait_until_archived(&shop, &fixture.paid).await;
+    fixture.retries_get_their_first_answers(&shop).await;
 
     clock.set_days_ahead(0);
     shop.paid_order(cart("dan", &[("mug", 1)])).await;
-    let days_paid_for = async || days_until(reread(&shop, &trade.subscription).await.text("period_ends_at"));
+    let days_paid_for =
+        async || days_until(reread(&shop, &fixture.subscription).await.text("period_ends_at"));
     eventually_eq(days_paid_for, 2).await;
-    trade.retries_get_their_first_answers(&shop).await;
+    fixture.retries_get_their_first_answers(&shop).await;
     shop.storage.run(&["verify"]).await.succeeded();
 }
 

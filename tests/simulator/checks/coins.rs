@@ -1,4 +1,4 @@
-//! Each wallet holds what credits, orders and red packets say that it should, and nothing is set aside.
+//! Each wallet's balance agrees with the credits, orders and red packets, and no coins are left held.
 
 use std::collections::BTreeMap;
 
@@ -8,7 +8,7 @@ use tillroll_events::{
 
 use super::{Entries, Orders, events};
 
-/// What the order has added to its buyer's coins, all told.
+/// The order's net effect on its buyer's coins.
 fn gain_from(order: &Order) -> Money {
     let price = &order.terms.price;
     let granted = price.lines.iter().enumerate().filter(|(_, line)| order.is_granted(line));

@@ -1,5 +1,5 @@
-//! Who covers each product at each instant, worked out by brute force from the offers' own records, is at
-//! most one discount, and is the one that the sellers' copies give a quote.
+//! At most one discount covers a product at any instant, and quotes show that discount. The expected coverage is worked
+//! out by brute force from the offers' own events, while quotes use the sellers' copies.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -19,7 +19,7 @@ use crate::simulator::world::{Sim, later};
 
 type Product = (SellerId, ProductId);
 
-/// More than any node's clock is off by.
+/// A margin larger than any node's clock error.
 const SKEW: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
@@ -37,7 +37,7 @@ impl Model {
         let owned =
             |(seller_id, product_id): (&SellerId, &ProductId)| (seller_id.clone(), product_id.clone());
         match event {
-            // A top-up is left out, as it takes only the offers that list it.
+            // Top-ups are left out, because only an offer that lists a top-up covers it.
             Event::Stock(StockEvent::ProductAdded(product) | StockEvent::ProductChanged(product))
                 if product.kind != ProductKind::Coins =>
             {
@@ -119,7 +119,8 @@ pub async fn quotes_show_the_one_discount_that_covers(sim: &Arc<Sim>, entries: &
         let covering = model.discounts_on(product, at);
         assert!(covering.len() <= 1, "{product:?} is in all of these at {at}: {covering:#?}");
         let is_in_store = covering.iter().any(|discount| discount.range.is_store());
-        let has_coupon = sim.tally.note("healed: in a venue's coupon", model.has_venue_coupon(product, at));
+        let has_coupon =
+            sim.counters.count("coverage: in a venue's coupon", model.has_venue_coupon(product, at));
         assert!(
             !(is_in_store && has_coupon),
             "{product:?} is in a venue's coupon at {at}, and in {covering:#?}"
@@ -127,8 +128,8 @@ pub async fn quotes_show_the_one_discount_that_covers(sim: &Arc<Sim>, entries: &
         if !is_listed {
             continue;
         }
-        sim.tally.note("healed: in a store's discount", is_in_store);
-        sim.tally.note("healed: in a venue's discount", !covering.is_empty() && !is_in_store);
+        sim.counters.count("coverage: in a store's discount", is_in_store);
+        sim.counters.count("coverage: in a venue's discount", !covering.is_empty() && !is_in_store);
 
         let lines =
             vec![CartLine { seller_id: product.0.clone(), product_id: product.1.clone(), quantity: 1 }];

@@ -1,4 +1,4 @@
-//! Each event is queued once for each endpoint that wants it, and reaches it.
+//! Each event is queued once for each endpoint that subscribes to it, and reaches that endpoint.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,10 +8,10 @@ use super::{Entries, events};
 use crate::simulator::dispatcher;
 use crate::simulator::endpoints::Endpoints;
 
-const MAX_TRIES: u32 = 12;
+const MAX_ATTEMPTS: u32 = 12;
 
-/// An endpoint that has ever been disabled may have missed some.
-pub fn listeners_hear_each_event_under_one_id(entries: &Entries, listeners: &Endpoints) {
+/// An endpoint that was ever disabled is allowed to miss events.
+pub fn listeners_receive_each_event_under_one_id(entries: &Entries, listeners: &Endpoints) {
     let (mut endpoints, mut ever_disabled) = (BTreeMap::new(), BTreeSet::new());
     let (mut queued, mut latest) = (BTreeMap::new(), BTreeMap::new());
     for event in events(entries) {
@@ -43,14 +43,14 @@ pub fn listeners_hear_each_event_under_one_id(entries: &Entries, listeners: &End
         let delivery = latest.get(&delivery.id).unwrap_or(&delivery);
         match delivery.status {
             DeliveryStatus::Delivered => {
-                let heard = listeners.heard.get(&delivery.id.to_string());
+                let received = listeners.received.get(&delivery.id.to_string());
                 let body = serde_json::to_string(&event).unwrap();
-                assert_eq!(heard, Some(&(endpoint_id, body.into())), "{delivery:#?}");
+                assert_eq!(received, Some(&(endpoint_id, body.into())), "{delivery:#?}");
             }
             DeliveryStatus::Failed
-                if may_miss || listeners.turned_away.contains(&delivery.id.to_string()) => {}
-            // Redeliveries by hand count as tries, and can use them all up within one outage.
-            DeliveryStatus::Failed if delivery.attempts >= MAX_TRIES => {}
+                if may_miss || listeners.answered_gone.contains(&delivery.id.to_string()) => {}
+            // Manual redeliveries count as attempts, and can use them all up within one outage.
+            DeliveryStatus::Failed if delivery.attempts >= MAX_ATTEMPTS => {}
             _ => panic!("never delivered: {delivery:#?}"),
         }
     }

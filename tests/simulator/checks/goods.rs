@@ -33,23 +33,23 @@ pub fn buyers_own_what_they_paid_for_once(entries: &Entries, orders: &Orders) {
     assert_eq!(owned, due, "buyers and orders disagree on what is owned");
 }
 
-/// A line that is refunded while its supplier is silent is asked about no more, so it may have no answer.
+/// A line that is refunded before its supplier answers is not retried, so it may have no recorded answer.
 pub fn suppliers_agree_with_the_orders(orders: &Orders, endpoints: &Endpoints) {
     for order in orders.values() {
         for (number, line) in order.terms.price.lines.iter().enumerate() {
             let Some(supplier_id) = line.supplier_id else { continue };
-            let verdict = endpoints.verdicts.get(&(order.id, supplier_id)).copied();
+            let decision = endpoints.decisions.get(&(order.id, supplier_id)).copied();
             let recorded = order.supply(supplier_id).map(|supply| supply.accepted);
-            let stands = order.paid_at.is_some() && order.units_refunded(number) < line.quantity;
-            assert!(order.paid_at.is_some() || verdict.is_none(), "supplied unpaid: {order:#?}");
-            assert!(recorded.is_none() || recorded == verdict, "its supplier said {verdict:?}: {order:#?}");
-            assert!(!stands || recorded.is_some(), "its supplier never answered: {order:#?}");
+            let is_unrefunded = order.paid_at.is_some() && order.units_refunded(number) < line.quantity;
+            assert!(order.paid_at.is_some() || decision.is_none(), "supplied unpaid: {order:#?}");
+            assert!(recorded.is_none() || recorded == decision, "its supplier said {decision:?}: {order:#?}");
+            assert!(!is_unrefunded || recorded.is_some(), "its supplier never answered: {order:#?}");
             for refund in
                 order.refunds.iter().filter(|refund| refund.lines.iter().any(|units| units.line == number))
             {
                 let is_told = endpoints.cancelled.contains(&(refund.id, supplier_id));
                 assert!(
-                    is_told || verdict == Some(false),
+                    is_told || decision == Some(false),
                     "its supplier never heard of {}: {order:#?}",
                     refund.id
                 );

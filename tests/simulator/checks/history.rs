@@ -5,11 +5,15 @@ use std::collections::HashMap;
 use tillroll_events::{Event, Receipt};
 
 use super::Entries;
-use crate::simulator::client::Intent;
-use crate::simulator::tally::Tally;
+use crate::simulator::client::OperationRecord;
+use crate::simulator::counters::Counters;
 
-/// The entry that carries out a keyed command also holds its receipt, so receipts count the successes.
-pub fn the_log_holds_what_clients_were_told(entries: &Entries, intents: &[Intent], tally: &Tally) {
+/// The entry that carries out a keyed command also holds its receipt, so counting receipts counts successes.
+pub fn the_log_holds_what_clients_were_told(
+    entries: &Entries,
+    history: &[OperationRecord],
+    counters: &Counters,
+) {
     let mut receipts = HashMap::<_, Vec<&Receipt>>::new();
     for (_, entry) in entries {
         for event in &entry.events {
@@ -18,20 +22,24 @@ pub fn the_log_holds_what_clients_were_told(entries: &Entries, intents: &[Intent
             }
         }
     }
-    for Intent { act, actor, tries, is_in_doubt } in intents {
+    for OperationRecord { operation, actor, attempts, is_in_doubt } in history {
         let logged = receipts.remove(&actor.to_string()).unwrap_or_default();
-        assert!(logged.len() <= 1, "{act} by {actor} was carried out more than once: {tries:#?}");
+        assert!(logged.len() <= 1, "{operation} by {actor} was carried out more than once: {attempts:#?}");
         let logged = logged.first().map(|receipt| (&receipt.request, &receipt.reply));
 
         let successes: Vec<_> =
-            tries.iter().filter_map(|(body, outcome)| Some((body, outcome.as_ref().ok()?))).collect();
+            attempts.iter().filter_map(|(body, outcome)| Some((body, outcome.as_ref().ok()?))).collect();
         for success in &successes {
-            assert_eq!(Some(*success), logged, "{act} by {actor} is otherwise in the log: {tries:#?}");
+            assert_eq!(
+                Some(*success),
+                logged,
+                "{operation} by {actor} is otherwise in the log: {attempts:#?}"
+            );
         }
-        tally.note("client: got one success twice", successes.len() > 1);
-        tally.note("client: succeeded unawares", successes.is_empty() && logged.is_some());
-        if tally.note("client: refused for certain", successes.is_empty() && !is_in_doubt) {
-            assert_eq!(logged, None, "{act} by {actor} was refused, but is in the log: {tries:#?}");
+        counters.count("client: got one success twice", successes.len() > 1);
+        counters.count("client: succeeded without knowing", successes.is_empty() && logged.is_some());
+        if counters.count("client: refused for certain", successes.is_empty() && !is_in_doubt) {
+            assert_eq!(logged, None, "{operation} by {actor} was refused, but is in the log: {attempts:#?}");
         }
     }
 }

@@ -1,12 +1,12 @@
-//! What must hold once the storm is over and everything has had time to settle.
+//! The invariants that must hold once faults have stopped and all background work has finished.
 
+mod as_of;
 mod coins;
 mod coverage;
 mod deliveries;
 mod goods;
 mod history;
 mod money;
-mod past;
 mod renewals;
 mod replay;
 mod uses;
@@ -21,42 +21,42 @@ use tillroll_projections::keys::Keys;
 use tillroll_projections::sql::Rows;
 
 pub use self::replay::Reader;
-use super::client::Intent;
+use super::client::OperationRecord;
 use super::workload;
 use super::world::{PARTITIONS, Sim};
 
-/// The entries that count, one partition after another.
+/// The log's valid entries, one partition after another.
 type Entries = [(Partition, Arc<Entry>)];
 type Orders = BTreeMap<OrderId, Order>;
 
-/// While the offers of later hours still stand.
-pub async fn claims(sim: &Arc<Sim>) {
+/// Checks which offers cover which products. This must run while the later offers have not yet ended.
+pub async fn offer_coverage(sim: &Arc<Sim>) {
     let entries = read_log(sim);
-    uses::every_proposal_is_settled(&entries);
+    uses::every_proposal_is_closed(&entries);
     coverage::quotes_show_the_one_discount_that_covers(sim, &entries).await;
 }
 
-/// Once every offer is over.
-pub async fn the_rest(sim: &Arc<Sim>, intents: &[Intent]) {
+/// Checks every other invariant. This must run after every offer has ended.
+pub async fn final_state(sim: &Arc<Sim>, history: &[OperationRecord]) {
     let entries = read_log(sim);
-    events(&entries).for_each(|event| workload::note(&sim.tally, event));
+    events(&entries).for_each(|event| workload::count_event(&sim.counters, event));
 
     the_audit_passes_with_nothing_open(&entries);
     let orders = fold_orders(&entries);
     uses::uses_match_orders_and_keep_within_limits(&entries, &orders);
-    history::the_log_holds_what_clients_were_told(&entries, intents, &sim.tally);
-    money::the_provider_agrees_with_the_log(&entries, &sim.books.lock());
-    money::bookings_hold_what_the_provider_kept(&entries, &sim.books.lock());
+    history::the_log_holds_what_clients_were_told(&entries, history, &sim.counters);
+    money::the_provider_agrees_with_the_log(&entries, &sim.ledger.lock());
+    money::bookings_hold_what_the_provider_kept(&entries, &sim.ledger.lock());
     money::no_seller_keeps_subsidy_for_what_it_gave_back(&entries, &orders);
-    money::orders_are_settled_and_refund_what_was_paid(&orders);
+    money::orders_are_finished_and_refund_what_was_paid(&orders);
     coins::every_coin_is_accounted_for(&entries, &orders);
     goods::buyers_own_what_they_paid_for_once(&entries, &orders);
     goods::suppliers_agree_with_the_orders(&orders, &sim.endpoints.lock());
     renewals::each_period_is_charged_once(sim, &entries, &orders);
-    deliveries::listeners_hear_each_event_under_one_id(&entries, &sim.endpoints.lock());
+    deliveries::listeners_receive_each_event_under_one_id(&entries, &sim.endpoints.lock());
     assert_eq!(open_exceptions(&entries), [], "a retry was forgotten");
     rows_ignore_how_partitions_interleave(sim, &entries);
-    past::rows_give_what_the_log_held_then(sim, &entries, &orders);
+    as_of::rows_give_what_the_log_held_then(sim, &entries, &orders);
     each_redis_slot_has_one_writer_and_is_removed(&entries);
     replay::new_owners_answer_as_the_old_ones(sim, &entries).await;
 }
@@ -70,8 +70,8 @@ pub fn read_log(sim: &Sim) -> Vec<(Partition, Arc<Entry>)> {
             entries.extend(
                 sim.log.read(partition, &mut cursor, end).into_iter().map(|entry| (partition, entry)),
             );
-            sim.tally
-                .note("log: stale record ignored", (before.epoch, before.seq) == (cursor.epoch, cursor.seq));
+            sim.counters
+                .count("log: stale record ignored", (before.epoch, before.seq) == (cursor.epoch, cursor.seq));
         }
     }
     entries
@@ -127,12 +127,13 @@ fn rows_ignore_how_partitions_interleave(sim: &Sim, entries: &Entries) {
     let forwards = project(&order);
     order.sort_by_key(|(partition, _)| std::cmp::Reverse(*partition));
     assert!(project(&order) == forwards, "reading the last partition first gives other rows");
-    let paces: Vec<u64> = (0..PARTITIONS).map(|_| sim.dice.within(1..=5)).collect();
+    let paces: Vec<u64> = (0..PARTITIONS).map(|_| sim.rng.in_range(1..=5)).collect();
     order.sort_by_key(|(partition, entry)| entry.seq * paces[usize::from(*partition)]);
     assert!(project(&order) == forwards, "reading the partitions side by side gives other rows");
 }
 
-/// Every sale and discount is over by now, so Redis is left with only what buyers own. Having one writer holds throughout.
+/// Checks that no two partitions ever write the same Redis slot. Every sale and discount has ended, so only the keys of
+/// what buyers own may remain.
 fn each_redis_slot_has_one_writer_and_is_removed(entries: &Entries) {
     let mut written = BTreeSet::new();
     for of_one_partition in entries.chunk_by(|(one, _), (next, _)| one == next) {

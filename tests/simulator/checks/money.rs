@@ -1,4 +1,4 @@
-//! Every cent that the provider took or gave back is in the log and in the bookings, and no other.
+//! The log and the bookings record exactly the money that the provider took or refunded.
 
 use std::collections::BTreeMap;
 
@@ -8,31 +8,39 @@ use tillroll_events::{
 };
 
 use super::{Entries, Orders, events};
-use crate::simulator::provider::Books;
+use crate::simulator::provider::ProviderLedger;
 
-/// Payments that named no order of their payer's. They are on the exception list, and in no booking.
-fn strays(entries: &Entries) -> impl Iterator<Item = (String, Money)> {
+/// Payments that matched no order of their payer. They are on the exception list, and in no booking.
+fn unmatched_payments(entries: &Entries) -> impl Iterator<Item = (String, Money)> {
     events(entries).filter_map(|event| match event {
-        Event::Exception(ExceptionEvent::Raised(stray)) if stray.kind == ExceptionKind::UnknownOrder => {
-            Some((stray.transaction_id.clone().unwrap(), stray.amount))
+        Event::Exception(ExceptionEvent::Raised(unmatched))
+            if unmatched.kind == ExceptionKind::UnknownOrder =>
+        {
+            Some((unmatched.transaction_id.clone().unwrap(), unmatched.amount))
         }
         _ => None,
     })
 }
 
-/// An operator may close the exception before its refund is sent, so only those that the provider paid count.
-fn returned_strays(entries: &Entries, books: &Books) -> BTreeMap<RefundId, (String, Money)> {
+/// The unmatched payments that the provider refunded. An operator may close the exception before its refund is sent, so
+/// the provider's ledger decides.
+fn refunded_unmatched_payments(
+    entries: &Entries,
+    ledger: &ProviderLedger,
+) -> BTreeMap<RefundId, (String, Money)> {
     let returned = events(entries).filter_map(|event| match event {
-        Event::Exception(ExceptionEvent::Resolved(stray)) if stray.kind == ExceptionKind::UnknownOrder => {
-            Some((stray.refund_id?, (stray.transaction_id.clone()?, stray.amount)))
+        Event::Exception(ExceptionEvent::Resolved(unmatched))
+            if unmatched.kind == ExceptionKind::UnknownOrder =>
+        {
+            Some((unmatched.refund_id?, (unmatched.transaction_id.clone()?, unmatched.amount)))
         }
         _ => None,
     });
-    returned.filter(|(id, _)| books.refunds.contains_key(id)).collect()
+    returned.filter(|(id, _)| ledger.refunds.contains_key(id)).collect()
 }
 
-pub fn the_provider_agrees_with_the_log(entries: &Entries, books: &Books) {
-    let (mut received, mut returned) = (Vec::from_iter(strays(entries)), BTreeMap::new());
+pub fn the_provider_agrees_with_the_log(entries: &Entries, ledger: &ProviderLedger) {
+    let (mut received, mut returned) = (Vec::from_iter(unmatched_payments(entries)), BTreeMap::new());
     for event in events(entries) {
         match event {
             Event::Order(OrderEvent { change: OrderChange::PaymentReceived { payment, .. }, .. }) => {
@@ -46,23 +54,23 @@ pub fn the_provider_agrees_with_the_log(entries: &Entries, books: &Books) {
             _ => {}
         }
     }
-    returned.extend(returned_strays(entries, books));
+    returned.extend(refunded_unmatched_payments(entries, ledger));
     received.sort();
-    let charged: Vec<_> = books.charges.iter().map(|(id, charge)| (id.clone(), charge.amount)).collect();
+    let charged: Vec<_> = ledger.charges.iter().map(|(id, charge)| (id.clone(), charge.amount)).collect();
     assert_eq!(received, charged, "the log and the provider disagree on what was paid");
-    assert_eq!(returned, books.refunds, "the log and the provider disagree on what was refunded");
+    assert_eq!(returned, ledger.refunds, "the log and the provider disagree on what was refunded");
 }
 
-pub fn bookings_hold_what_the_provider_kept(entries: &Entries, books: &Books) {
+pub fn bookings_hold_what_the_provider_kept(entries: &Entries, ledger: &ProviderLedger) {
     let booked = events(entries).map(|event| match event {
         Event::Booked(booking) if booking.kind == BookingKind::Receipt => booking.cash,
         Event::Booked(booking) => -booking.cash,
         _ => Money::ZERO,
     });
-    let returned: Money = returned_strays(entries, books).values().map(|(_, cash)| *cash).sum();
-    let unbooked = strays(entries).map(|(_, amount)| amount).sum::<Money>() - returned;
-    let received: Money = books.charges.values().map(|charge| charge.amount).sum();
-    let refunded: Money = books.refunds.values().map(|(_, cash)| *cash).sum();
+    let returned: Money = refunded_unmatched_payments(entries, ledger).values().map(|(_, cash)| *cash).sum();
+    let unbooked = unmatched_payments(entries).map(|(_, amount)| amount).sum::<Money>() - returned;
+    let received: Money = ledger.charges.values().map(|charge| charge.amount).sum();
+    let refunded: Money = ledger.refunds.values().map(|(_, cash)| *cash).sum();
     assert_eq!(booked.sum::<Money>() + unbooked, received - refunded, "the bookings miss some cash");
 }
 
@@ -94,7 +102,7 @@ pub fn no_seller_keeps_subsidy_for_what_it_gave_back(entries: &Entries, orders: 
     }
 }
 
-pub fn orders_are_settled_and_refund_what_was_paid(orders: &Orders) {
+pub fn orders_are_finished_and_refund_what_was_paid(orders: &Orders) {
     for order in orders.values() {
         let is_pending = order.refunds.iter().any(|refund| refund.status != RefundStatus::Succeeded);
         let is_open = order.status == OrderStatus::AwaitingPayment || order.has_open_payments();

@@ -56,13 +56,13 @@ pub fn each_period_is_charged_once(sim: &Sim, entries: &Entries, orders: &Orders
     }
 
     let mut charged = BTreeSet::new();
-    for ((order_id, _), result) in &sim.books.lock().mandates.results {
+    for ((order_id, _), result) in &sim.ledger.lock().mandates.results {
         let Charge::Taken { transaction_id } = result else { continue };
         assert!(charged.insert(order_id), "{order_id} was charged twice");
         let order = &orders[order_id];
         let is_kept = order.accepted_payment().is_some_and(|paid| paid.transaction_id == *transaction_id);
         let is_back = order.refunds.iter().any(|back| back.transaction_id.as_ref() == Some(transaction_id));
         assert!(is_kept || is_back, "{transaction_id} bought nothing, and was kept: {order:#?}");
-        sim.tally.note("renewal: charged, and paid back", is_back);
+        sim.counters.count("renewal: charged, and paid back", is_back);
     }
 }

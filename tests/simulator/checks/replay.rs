@@ -24,7 +24,7 @@ impl Reader<'_> {
 pub async fn new_owners_answer_as_the_old_ones(sim: &Arc<Sim>, entries: &Entries) {
     let live = read_everything(sim, entries).await;
     for partition in 0..PARTITIONS {
-        sim.nodes.latest(partition).expect("every partition has an owner in the calm").crash();
+        sim.nodes.latest(partition).expect("every partition has an owner in a quiet phase").crash();
     }
     // The new owners all have the same flags, which may let a change of the rules go ahead.
     sim.sleep(node::TAKE_OVER + rules::CHANGE).await;

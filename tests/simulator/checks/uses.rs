@@ -1,4 +1,4 @@
-//! No proposal or use is left open, and the orders that stand keep within every limit.
+//! No proposal or use of an offer is left open, and the paid orders stay within every offer's limits.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
@@ -10,7 +10,7 @@ use tillroll_events::{
 
 use super::{Entries, Orders, events};
 
-pub fn every_proposal_is_settled(entries: &Entries) {
+pub fn every_proposal_is_closed(entries: &Entries) {
     let mut open = BTreeSet::new();
     for event in events(entries) {
         match event {
@@ -26,8 +26,8 @@ pub fn every_proposal_is_settled(entries: &Entries) {
     assert_eq!(open, [].into());
 }
 
-/// What each counted offer may still take off each order, going by the orders alone. It is all of it on a line that
-/// no refund has touched, and at most that on one that still has units.
+/// The range that each counted offer's reduction on each order may have, judging by the orders alone. A line with no
+/// refund keeps its whole reduction, and a partly refunded line keeps at most that.
 fn uses_of_orders(orders: &Orders) -> BTreeMap<(OfferId, OrderId), RangeInclusive<Money>> {
     let mut uses = BTreeMap::new();
     let paid =

@@ -3,9 +3,9 @@
 use tillroll_commands::buyers::{ClearFlag, GetBuyer};
 use tillroll_events::{BuyerChange, BuyerEvent, Event};
 
-use super::{Attempt, Outcome, Reader, Tally};
+use super::{Attempt, Counters, Outcome, Reader};
 
-acts! {
+operations! {
     4 => clear_flag,
 }
 
@@ -19,10 +19,10 @@ pub async fn read_back(reader: &mut Reader<'_>, event: &Event) {
     }
 }
 
-pub fn note(tally: &Tally, event: &Event) {
+pub fn count_event(counters: &Counters, event: &Event) {
     let Event::Buyer(BuyerEvent { change, .. }) = event else { return };
-    tally.note("buyer: granted a product", matches!(change, BuyerChange::Granted(_)));
-    tally.note("buyer: lost a product", matches!(change, BuyerChange::TakenBack(_)));
-    tally.note("buyer: flagged", matches!(change, BuyerChange::Flagged { .. }));
-    tally.note("buyer: cleared", *change == BuyerChange::FlagCleared);
+    counters.count("buyer: granted a product", matches!(change, BuyerChange::Granted(_)));
+    counters.count("buyer: lost a product", matches!(change, BuyerChange::TakenBack(_)));
+    counters.count("buyer: flagged", matches!(change, BuyerChange::Flagged { .. }));
+    counters.count("buyer: cleared", *change == BuyerChange::FlagCleared);
 }

@@ -1,4 +1,4 @@
-//! An operator at the exception list.
+//! An operator who works through the exception list.
 
 use std::sync::Arc;
 
@@ -6,49 +6,50 @@ use tillroll_commands::orders::exceptions::{GetException, ResolveException, Retr
 use tillroll_commands::{Caller, Refusal, Saga};
 use tillroll_events::{Event, Exception, ExceptionEvent, ExceptionKind};
 
-use super::{Attempt, Dice, Outcome, Reader, Tally};
+use super::{Attempt, Counters, Outcome, Reader, Rng};
 use crate::simulator::network::Link;
 use crate::simulator::node::TAKE_OVER;
 use crate::simulator::world::Sim;
 
-acts! {
+operations! {
     3 => retry_exception,
     4 => resolve_exception,
 }
 
 async fn retry_exception(attempt: &Attempt) -> Outcome {
-    attempt.send(RetryException { id: attempt.recall::<Exception>()?.id }).await
+    attempt.send(RetryException { id: attempt.pick_known::<Exception>()?.id }).await
 }
 
 async fn resolve_exception(attempt: &Attempt) -> Outcome {
-    attempt.send(deal_with(&attempt.recall()?, &attempt.link.sim, &attempt.dice)).await
+    attempt.send(resolve_by_hand(&attempt.pick_known()?, &attempt.link.sim, &attempt.rng)).await
 }
 
-/// Resolves those that no retry will.
-pub async fn clear_the_list(sim: &Arc<Sim>, open: Vec<Exception>) {
+/// Resolves the exceptions that have no retry scheduled.
+pub async fn resolve_open_exceptions(sim: &Arc<Sim>, open: Vec<Exception>) {
     let link = Link::new(sim);
     for exception in open.iter().filter(|exception| exception.retry_at.is_none()) {
-        let resolve = deal_with(exception, sim, &sim.dice);
+        let resolve = resolve_by_hand(exception, sim, &sim.rng);
         let send = async || Saga::new(&link, Caller::SYSTEM, None).send(resolve.clone()).await;
         let mut outcome = send().await;
-        // An idle owner learns only from its next write of a claim whose maker gave up in the storm.
+        // A node may have claimed the partition during the fault phase and then given up. An idle owner learns of that
+        // claim only when it next writes.
         if outcome == Err(Refusal::OutcomeUnknown) {
             sim.sleep(TAKE_OVER).await;
             outcome = send().await;
         }
-        outcome.expect("the storm is over");
+        outcome.expect("faults have stopped");
     }
 }
 
-/// The operator settles it with the provider or the supplier first, and then says what was agreed.
-fn deal_with(exception: &Exception, sim: &Arc<Sim>, dice: &Dice) -> ResolveException {
-    let mut refund = dice.one_in(2);
+/// Acts as an operator: sorts the matter out with the provider or supplier, and returns the command that records it.
+fn resolve_by_hand(exception: &Exception, sim: &Arc<Sim>, rng: &Rng) -> ResolveException {
+    let mut refund = rng.one_in(2);
     if let Some((refund_id, transaction_id)) = exception.refund_id.zip(exception.transaction_id.as_ref()) {
-        sim.books.lock().pay_back(refund_id, transaction_id, exception.amount);
+        sim.ledger.lock().add_refund(refund_id, transaction_id, exception.amount);
         refund = false;
     }
     if exception.kind == ExceptionKind::PaymentNotClosed {
-        sim.books.lock().close_by_hand(sim, exception.order_id.parse().unwrap());
+        sim.ledger.lock().close_by_hand(sim, exception.order_id.parse().unwrap());
         refund = false;
     }
     if let Some((refund_id, supplier_id)) = exception.refund_id.zip(exception.supplier_id) {
@@ -56,7 +57,7 @@ fn deal_with(exception: &Exception, sim: &Arc<Sim>, dice: &Dice) -> ResolveExcep
         refund = false;
     } else if let Some(supplier_id) = exception.supplier_id {
         let key = (exception.order_id.parse().unwrap(), supplier_id);
-        refund = !*sim.endpoints.lock().verdicts.entry(key).or_insert(!refund);
+        refund = !*sim.endpoints.lock().decisions.entry(key).or_insert(!refund);
     }
     ResolveException { id: exception.id, note: Some("Settled by phone.".into()), refund }
 }
@@ -67,20 +68,20 @@ pub async fn read_back(reader: &mut Reader<'_>, event: &Event) {
     }
 }
 
-pub fn note(tally: &Tally, event: &Event) {
+pub fn count_event(counters: &Counters, event: &Event) {
     let Event::Exception(ExceptionEvent::Resolved(exception)) = event else { return };
     let (by_hand, is) = (exception.note.is_some(), |kind| exception.kind == kind);
-    tally.note("exception: a stray payment", is(ExceptionKind::UnknownOrder));
-    tally.note(
-        "exception: a stray sent back",
+    counters.count("exception: an unmatched payment", is(ExceptionKind::UnknownOrder));
+    counters.count(
+        "exception: an unmatched payment refunded",
         is(ExceptionKind::UnknownOrder) && exception.refund_id.is_some(),
     );
-    tally.note("exception: a wrong amount", is(ExceptionKind::WrongAmount));
-    tally.note("exception: a refund paid by hand", is(ExceptionKind::RefundFailed) && by_hand);
-    tally.note("exception: a refund paid on a retry", is(ExceptionKind::RefundFailed) && !by_hand);
-    tally.note("exception: a payment closed by hand", is(ExceptionKind::PaymentNotClosed) && by_hand);
-    tally.note("exception: a payment closed on a retry", is(ExceptionKind::PaymentNotClosed) && !by_hand);
-    tally.note("exception: a cancellation delivered late", is(ExceptionKind::CancellationFailed));
-    tally.note("exception: a supplier settled by hand", is(ExceptionKind::SupplierDown) && by_hand);
-    tally.note("exception: a supplier's closed by itself", is(ExceptionKind::SupplierDown) && !by_hand);
+    counters.count("exception: a wrong amount", is(ExceptionKind::WrongAmount));
+    counters.count("exception: a refund paid by hand", is(ExceptionKind::RefundFailed) && by_hand);
+    counters.count("exception: a refund paid on a retry", is(ExceptionKind::RefundFailed) && !by_hand);
+    counters.count("exception: a payment closed by hand", is(ExceptionKind::PaymentNotClosed) && by_hand);
+    counters.count("exception: a payment closed on a retry", is(ExceptionKind::PaymentNotClosed) && !by_hand);
+    counters.count("exception: a cancellation delivered late", is(ExceptionKind::CancellationFailed));
+    counters.count("exception: a supplier resolved by hand", is(ExceptionKind::SupplierDown) && by_hand);
+    counters.count("exception: a supplier's closed by itself", is(ExceptionKind::SupplierDown) && !by_hand);
 }

@@ -9,18 +9,18 @@ use tillroll_events::{
     Event, FirstReply, FlashEvent, FlashItem, FlashSale, ItemChange, Money, Route, SaleChange, Window,
 };
 
-use super::{Attempt, Outcome, Reader, Tally};
+use super::{Attempt, Counters, Outcome, Reader};
 
-acts! {
+operations! {
     2 => create_flash_sale,
-    4 => steer_flash_sale,
+    4 => set_flash_sale_state,
     5 => add_flash_item,
-    2 => steer_flash_item,
+    2 => set_flash_item_state,
     3 => raise_flash_quantity,
     25 => buy_flash_item,
 }
 
-const STEERS: [LifecycleAction; 6] = [
+const LIFECYCLE_ACTIONS: [LifecycleAction; 6] = [
     LifecycleAction::Pause,
     LifecycleAction::Pause,
     LifecycleAction::Resume,
@@ -30,20 +30,20 @@ const STEERS: [LifecycleAction; 6] = [
 ];
 
 async fn create_flash_sale(attempt: &Attempt) -> Outcome {
-    let starts_at = attempt.began + attempt.dice.millis(0..=3_000);
+    let starts_at = attempt.began + attempt.rng.millis(0..=3_000);
     let create = CreateFlashSale {
-        route: Route(attempt.dice.any() as u16),
+        route: Route(attempt.rng.next_u64() as u16),
         name: "Midnight".into(),
-        window: Window { starts_at, ends_at: starts_at + attempt.dice.millis(5_000..=40_000) },
-        payment_window_seconds: attempt.dice.pick(&[None, Some(3)]),
-        quiz_seconds: attempt.dice.pick(&[None, None, Some(0)]),
+        window: Window { starts_at, ends_at: starts_at + attempt.rng.millis(5_000..=40_000) },
+        payment_window_seconds: attempt.rng.pick(&[None, Some(3)]),
+        quiz_seconds: attempt.rng.pick(&[None, None, Some(0)]),
     };
-    Ok(attempt.publish(attempt.saga().send(create).await?))
+    Ok(attempt.remember_reply(attempt.saga().send(create).await?))
 }
 
-async fn steer_flash_sale(attempt: &Attempt) -> Outcome {
-    let sale_id = attempt.recall::<FlashSale>()?.id;
-    attempt.send(SetFlashSaleState { sale_id, action: attempt.dice.pick(&STEERS) }).await
+async fn set_flash_sale_state(attempt: &Attempt) -> Outcome {
+    let sale_id = attempt.pick_known::<FlashSale>()?.id;
+    attempt.send(SetFlashSaleState { sale_id, action: attempt.rng.pick(&LIFECYCLE_ACTIONS) }).await
 }
 
 async fn add_flash_item(attempt: &Attempt) -> Outcome {
@@ -52,27 +52,27 @@ async fn add_flash_item(attempt: &Attempt) -> Outcome {
         product_id: attempt.product(),
         price: Money(100),
         quantity: 2 * attempt.quantity(),
-        limit_per_buyer: attempt.dice.within(1..=4),
-        shipping: Money(attempt.dice.pick(&[0, 50])),
+        limit_per_buyer: attempt.rng.in_range(1..=4),
+        shipping: Money(attempt.rng.pick(&[0, 50])),
     };
-    let sale_id = attempt.recall::<FlashSale>()?.id;
-    Ok(attempt.publish(flash::add_item(&mut attempt.saga(), sale_id, new).await?))
+    let sale_id = attempt.pick_known::<FlashSale>()?.id;
+    Ok(attempt.remember_reply(flash::add_item(&mut attempt.saga(), sale_id, new).await?))
 }
 
-async fn steer_flash_item(attempt: &Attempt) -> Outcome {
-    let item_id = attempt.recall::<FlashItem>()?.id;
-    attempt.send(SetFlashItemState { item_id, action: attempt.dice.pick(&STEERS) }).await
+async fn set_flash_item_state(attempt: &Attempt) -> Outcome {
+    let item_id = attempt.pick_known::<FlashItem>()?.id;
+    attempt.send(SetFlashItemState { item_id, action: attempt.rng.pick(&LIFECYCLE_ACTIONS) }).await
 }
 
 async fn raise_flash_quantity(attempt: &Attempt) -> Outcome {
-    let item_id = attempt.recall::<FlashItem>()?.id;
+    let item_id = attempt.pick_known::<FlashItem>()?.id;
     attempt.send(RaiseFlashQuantity { item_id, add: attempt.quantity() }).await
 }
 
 async fn buy_flash_item(attempt: &Attempt) -> Outcome {
-    let item: FlashItem = attempt.recall()?;
+    let item: FlashItem = attempt.pick_known()?;
     let buyer_id = attempt.buyer();
-    // A winner's retry must get its order with no challenge, too.
+    // The challenge may be refused. A winner's retry must get its order even then.
     let challenge = match item.quiz {
         Some(_) => {
             attempt.saga().query(GetChallenge { item_id: item.id, buyer_id: buyer_id.clone() }).await.ok()
@@ -89,7 +89,7 @@ async fn buy_flash_item(attempt: &Attempt) -> Outcome {
     };
     let order = flash::purchase(&mut attempt.saga(), purchase).await?;
     let receipt = FirstReply::Placed(order.id);
-    attempt.share(order);
+    attempt.remember(order);
     Ok(receipt)
 }
 
@@ -110,10 +110,11 @@ pub async fn read_back(reader: &mut Reader<'_>, event: &Event) {
     }
 }
 
-pub fn note(tally: &Tally, event: &Event) {
+pub fn count_event(counters: &Counters, event: &Event) {
     let Event::Flash(FlashEvent::Item { change, item, .. }) = event else { return };
-    tally.note("flash: item listed", *change == ItemChange::Listed);
-    tally.note("flash: item with a quiz bought", item.quiz.is_some() && item.counts.held > 0);
-    tally.note("flash: item paused by its sale", *change == ItemChange::Paused && item.sale_paused);
-    tally.note("flash: item closed with units held", *change == ItemChange::Closed && item.counts.held > 0);
+    counters.count("flash: item listed", *change == ItemChange::Listed);
+    counters.count("flash: item with a quiz bought", item.quiz.is_some() && item.counts.held > 0);
+    counters.count("flash: item paused by its sale", *change == ItemChange::Paused && item.sale_paused);
+    counters
+        .count("flash: item closed with units held", *change == ItemChange::Closed && item.counts.held > 0);
 }

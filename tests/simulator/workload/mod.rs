@@ -1,15 +1,16 @@
-//! What clients do, with a file for each business noun.
+//! The operations that clients run, with a file for each business noun.
 //!
-//! A noun has `ACTS`, each of which sends one command under the client's key, `read_back`, which asks for
-//! whatever an event made, and `note`, which names the turns of events that some run has to reach.
+//! Each file can have three parts. `OPERATIONS` lists functions that each send one command under the client's
+//! idempotency key. `read_back` queries whatever an event created. `count_event` counts the cases that some run must
+//! reach.
 
-/// Lists functions as acts, each with its weight.
-macro_rules! acts {
-    ($($weight:literal => $act:ident,)+) => {
-        pub const ACTS: &[super::Act] = &[$(super::Act {
-            name: stringify!($act),
+/// Declares a file's `OPERATIONS` from a list of weights and functions.
+macro_rules! operations {
+    ($($weight:literal => $operation:ident,)+) => {
+        pub const OPERATIONS: &[super::Operation] = &[$(super::Operation {
+            name: stringify!($operation),
             weight: $weight,
-            run: |attempt| Box::pin($act(attempt)),
+            run: |attempt| Box::pin($operation(attempt)),
         },)+];
     };
 }
@@ -35,41 +36,52 @@ use futures_util::future::BoxFuture;
 use tillroll_commands::{LifecycleAction, Refusal};
 use tillroll_events::{BuyerId, Event, ProductId, ProductKind, SellerId};
 
-pub use self::exceptions::clear_the_list;
+pub use self::exceptions::resolve_open_exceptions;
 pub use self::orders::a_cart_for_each_seller;
 pub use self::stock::open_shop;
 use super::checks::Reader;
 use super::client::{Attempt, Outcome};
-use super::dice::Dice;
-use super::tally::Tally;
+use super::counters::Counters;
+use super::rng::Rng;
 
-/// The acts that clients choose from.
-pub type Menu = &'static [&'static [Act]];
+/// The operations that clients choose from.
+pub type OperationMix = &'static [&'static [Operation]];
 
-pub const EVERYTHING: Menu = &[
-    access::ACTS,
-    stock::ACTS,
-    flash::ACTS,
-    discounts::ACTS,
-    venues::ACTS,
-    coupons::ACTS,
-    orders::ACTS,
-    payments::ACTS,
-    refunds::ACTS,
-    fulfilment::ACTS,
-    exceptions::ACTS,
-    wallets::ACTS,
-    packets::ACTS,
-    buyers::ACTS,
-    subscriptions::ACTS,
-    webhooks::ACTS,
+pub const EVERYTHING: OperationMix = &[
+    access::OPERATIONS,
+    stock::OPERATIONS,
+    flash::OPERATIONS,
+    discounts::OPERATIONS,
+    venues::OPERATIONS,
+    coupons::OPERATIONS,
+    orders::OPERATIONS,
+    payments::OPERATIONS,
+    refunds::OPERATIONS,
+    fulfilment::OPERATIONS,
+    exceptions::OPERATIONS,
+    wallets::OPERATIONS,
+    packets::OPERATIONS,
+    buyers::OPERATIONS,
+    subscriptions::OPERATIONS,
+    webhooks::OPERATIONS,
 ];
 
-pub const AROUND_RENEWALS: Menu =
-    &[subscriptions::ACTS, wallets::ACTS, payments::ACTS, refunds::ACTS, exceptions::ACTS];
+pub const AROUND_RENEWALS: OperationMix = &[
+    subscriptions::OPERATIONS,
+    wallets::OPERATIONS,
+    payments::OPERATIONS,
+    refunds::OPERATIONS,
+    exceptions::OPERATIONS,
+];
 
-pub const UNDER_A_WRONG_CLOCK: Menu =
-    &[orders::ACTS, payments::ACTS, refunds::ACTS, wallets::ACTS, packets::ACTS, subscriptions::ACTS];
+pub const UNDER_A_WRONG_CLOCK: OperationMix = &[
+    orders::OPERATIONS,
+    payments::OPERATIONS,
+    refunds::OPERATIONS,
+    wallets::OPERATIONS,
+    packets::OPERATIONS,
+    subscriptions::OPERATIONS,
+];
 
 pub async fn read_back(reader: &mut Reader<'_>, event: &Event) {
     access::read_back(reader, event).await;
@@ -87,30 +99,30 @@ pub async fn read_back(reader: &mut Reader<'_>, event: &Event) {
     webhooks::read_back(reader, event).await;
 }
 
-pub fn note(tally: &Tally, event: &Event) {
-    for note in [
-        stock::note,
-        flash::note,
-        discounts::note,
-        venues::note,
-        coupons::note,
-        orders::note,
-        payments::note,
-        refunds::note,
-        fulfilment::note,
-        exceptions::note,
-        wallets::note,
-        packets::note,
-        buyers::note,
-        subscriptions::note,
-        webhooks::note,
+pub fn count_event(counters: &Counters, event: &Event) {
+    for count_event in [
+        stock::count_event,
+        flash::count_event,
+        discounts::count_event,
+        venues::count_event,
+        coupons::count_event,
+        orders::count_event,
+        payments::count_event,
+        refunds::count_event,
+        fulfilment::count_event,
+        exceptions::count_event,
+        wallets::count_event,
+        packets::count_event,
+        buyers::count_event,
+        subscriptions::count_event,
+        webhooks::count_event,
     ] {
-        note(tally, event);
+        count_event(counters, event);
     }
 }
 
-/// The refusals that some client has to meet.
-pub fn note_refusal(tally: &Tally, refusal: &Refusal) {
+/// Counts the refusals that some client must meet in some run.
+pub fn count_refusal(counters: &Counters, refusal: &Refusal) {
     for code in [
         "idempotency_key_reused",
         "insufficient_coins",
@@ -121,25 +133,28 @@ pub fn note_refusal(tally: &Tally, refusal: &Refusal) {
         "already_claimed",
         "packet_empty",
     ] {
-        tally.note(code, refusal.code() == code);
+        counters.count(code, refusal.code() == code);
     }
 }
 
-pub struct Act {
+/// One kind of request that a client can make. Its weight sets how often it is picked.
+pub struct Operation {
     pub name: &'static str,
     weight: usize,
     pub run: fn(&Attempt) -> BoxFuture<'_, Outcome>,
 }
 
-pub fn pick(menu: Menu, dice: &Dice) -> &'static Act {
-    let lots = menu.iter().copied().flatten().flat_map(|act| std::iter::repeat_n(act, act.weight));
-    dice.pick(&lots.collect::<Vec<_>>())
+pub fn pick(mix: OperationMix, rng: &Rng) -> &'static Operation {
+    let weighted =
+        mix.iter().copied().flatten().flat_map(|operation| std::iter::repeat_n(operation, operation.weight));
+    rng.pick(&weighted.collect::<Vec<_>>())
 }
 
-// Few of each, so that they collide. Four sellers cannot each have a partition to themselves.
+// There are few sellers, products and buyers, so that operations collide. Four sellers on three partitions must share
+// one.
 const SELLERS: [&str; 4] = ["acme", "bolt", "cove", "dune"];
 const PRODUCTS: [&str; 2] = ["kettle", "teapot"];
-/// Goods that are not physical, and those who sell them.
+/// The goods that are not physical. Only [`PUBLISHERS`] sell them.
 const INTANGIBLES: [(&str, ProductKind); 3] =
     [("ebook", ProductKind::Virtual), ("top-up", ProductKind::Coins), ("club", ProductKind::Subscription)];
 const PUBLISHERS: [&str; 2] = ["acme", "bolt"];
@@ -147,18 +162,18 @@ const BUYERS: [&str; 7] = ["ann", "bo", "cy", "di", "ed", "flo", "gus"];
 
 impl Attempt {
     fn seller(&self) -> SellerId {
-        self.dice.pick(&SELLERS).parse().unwrap()
+        self.rng.pick(&SELLERS).parse().unwrap()
     }
 
     fn product(&self) -> ProductId {
-        self.dice.pick(&PRODUCTS).parse().unwrap()
+        self.rng.pick(&PRODUCTS).parse().unwrap()
     }
 
     fn action(&self) -> LifecycleAction {
-        self.dice.pick(&[LifecycleAction::Pause, LifecycleAction::Resume, LifecycleAction::End])
+        self.rng.pick(&[LifecycleAction::Pause, LifecycleAction::Resume, LifecycleAction::End])
     }
 
     fn buyer(&self) -> BuyerId {
-        self.dice.pick(&BUYERS).parse().unwrap()
+        self.rng.pick(&BUYERS).parse().unwrap()
     }
 }

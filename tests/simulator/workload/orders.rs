@@ -5,10 +5,10 @@ use tillroll_commands::offers::pricing::{Cart, CartLine};
 use tillroll_commands::orders::{self, CancelOrder, Checkout, GetOrder, OrderPreview};
 use tillroll_events::{Event, FirstReply, Money, Order, OrderChange, OrderEvent};
 
-use super::coupons::Voucher;
-use super::{Attempt, INTANGIBLES, Outcome, PRODUCTS, PUBLISHERS, Reader, SELLERS, Tally};
+use super::coupons::UsableCoupon;
+use super::{Attempt, Counters, INTANGIBLES, Outcome, PRODUCTS, PUBLISHERS, Reader, SELLERS};
 
-acts! {
+operations! {
     30 => check_out,
     8 => buy_an_intangible,
     5 => check_out_an_earlier_cart,
@@ -21,44 +21,45 @@ async fn check_out(attempt: &Attempt) -> Outcome {
         product_id: attempt.product(),
         quantity: attempt.quantity(),
     };
-    let mut lines: Vec<_> = (0..attempt.dice.within(1..=3)).map(line).collect();
-    if attempt.dice.one_in(5) {
-        lines.push(intangible(attempt, attempt.dice.pick(&INTANGIBLES).0));
+    let mut lines: Vec<_> = (0..attempt.rng.in_range(1..=3)).map(line).collect();
+    if attempt.rng.one_in(5) {
+        lines.push(intangible(attempt, attempt.rng.pick(&INTANGIBLES).0));
     }
-    let shipping = [(lines[0].seller_id.clone(), Money(attempt.dice.pick(&[0, 700, 700])))].into();
-    let voucher = attempt.recall::<Voucher>().ok().filter(|_| attempt.dice.one_in(2));
-    let (coupon, holder) = voucher.map(|voucher| (voucher.typed, voucher.holder)).unzip();
-    let second = attempt.recall::<Voucher>().ok().filter(|_| coupon.is_some() && attempt.dice.one_in(4));
-    let coupons = coupon.into_iter().chain(second.map(|voucher| voucher.typed)).collect();
+    let shipping = [(lines[0].seller_id.clone(), Money(attempt.rng.pick(&[0, 700, 700])))].into();
+    let usable = attempt.pick_known::<UsableCoupon>().ok().filter(|_| attempt.rng.one_in(2));
+    let (coupon, holder) = usable.map(|usable| (usable.typed, usable.holder)).unzip();
+    let second =
+        attempt.pick_known::<UsableCoupon>().ok().filter(|_| coupon.is_some() && attempt.rng.one_in(4));
+    let coupons = coupon.into_iter().chain(second.map(|usable| usable.typed)).collect();
     let buyer_id = holder.flatten().unwrap_or_else(|| attempt.buyer());
-    let coins = Money(attempt.dice.pick(&[0, 0, 0, 150, 401]));
+    let coins = Money(attempt.rng.pick(&[0, 0, 0, 150, 401]));
     place(attempt, Cart { buyer_id, lines, coupons, shipping, coins }).await
 }
 
 fn intangible(attempt: &Attempt, name: &str) -> CartLine {
-    let seller_id = attempt.dice.pick(&PUBLISHERS).parse().unwrap();
+    let seller_id = attempt.rng.pick(&PUBLISHERS).parse().unwrap();
     CartLine { seller_id, product_id: name.parse().unwrap(), quantity: 1 }
 }
 
 async fn buy_an_intangible(attempt: &Attempt) -> Outcome {
-    buy_one(attempt, attempt.dice.pick(&["ebook", "top-up", "top-up"])).await
+    buy_one(attempt, attempt.rng.pick(&["ebook", "top-up", "top-up"])).await
 }
 
 pub async fn buy_one(attempt: &Attempt, name: &str) -> Outcome {
     let (buyer_id, lines) = (attempt.buyer(), vec![intangible(attempt, name)]);
-    let coins = Money(attempt.dice.pick(&[0, 0, 1_000]));
+    let coins = Money(attempt.rng.pick(&[0, 0, 1_000]));
     place(attempt, Cart { buyer_id, lines, coupons: Vec::new(), shipping: [].into(), coins }).await
 }
 
 async fn check_out_an_earlier_cart(attempt: &Attempt) -> Outcome {
-    place(attempt, attempt.recall()?).await
+    place(attempt, attempt.pick_known()?).await
 }
 
 async fn place(attempt: &Attempt, cart: Cart) -> Outcome {
-    attempt.share(cart.clone());
-    let reuse_open_order = !attempt.dice.one_in(5);
+    attempt.remember(cart.clone());
+    let reuse_open_order = !attempt.rng.one_in(5);
     let mut checkout = Checkout { cart, expected_total: None, reuse_open_order, reference: None };
-    let quote = if attempt.dice.one_in(4) { quote(attempt, &checkout).await } else { None };
+    let quote = if attempt.rng.one_in(4) { quote(attempt, &checkout).await } else { None };
     checkout.expected_total = quote.as_ref().map(|quote| quote.price.total);
     let found = orders::checkout(&mut attempt.saga(), checkout).await?;
     if let Some(quote) = quote.filter(|quote| quote.open_order_id == Some(found.inner().id)) {
@@ -68,15 +69,15 @@ async fn place(attempt: &Attempt, cart: Cart) -> Outcome {
         Found::New(order) => FirstReply::Placed(order.id),
         Found::Existing(order) => FirstReply::Reused(order.id),
     };
-    attempt.link.sim.tally.note("order: reused", matches!(found, Found::Existing(_)));
-    attempt.share(found.into_inner());
+    attempt.link.sim.counters.count("order: reused", matches!(found, Found::Existing(_)));
+    attempt.remember(found.into_inner());
     Ok(receipt)
 }
 
 async fn quote(attempt: &Attempt, checkout: &Checkout) -> Option<OrderPreview> {
     let quote = orders::preview(&mut attempt.saga(), checkout, None).await.ok()?;
-    attempt.link.sim.tally.note("quote: of an open order", quote.open_order_id.is_some());
-    attempt.link.sim.tally.note("quote: foresaw a refusal", !quote.refusals.is_empty());
+    attempt.link.sim.counters.count("quote: of an open order", quote.open_order_id.is_some());
+    attempt.link.sim.counters.count("quote: foresaw a refusal", !quote.refusals.is_empty());
     Some(quote)
 }
 
@@ -93,7 +94,7 @@ pub fn a_cart_for_each_seller(buyer: &str) -> [Checkout; SELLERS.len()] {
 }
 
 async fn cancel_order(attempt: &Attempt) -> Outcome {
-    attempt.send(CancelOrder { order_id: attempt.recall::<Order>()?.id }).await
+    attempt.send(CancelOrder { order_id: attempt.pick_known::<Order>()?.id }).await
 }
 
 pub async fn read_back(reader: &mut Reader<'_>, event: &Event) {
@@ -102,15 +103,15 @@ pub async fn read_back(reader: &mut Reader<'_>, event: &Event) {
     }
 }
 
-pub fn note(tally: &Tally, event: &Event) {
-    tally.note("order: barred", matches!(event, Event::OrderAborted(_)));
+pub fn count_event(counters: &Counters, event: &Event) {
+    counters.count("order: aborted", matches!(event, Event::OrderAborted(_)));
     let Event::Order(OrderEvent { change, .. }) = event else { return };
     let has_gift =
         matches!(change, OrderChange::Placed(terms) if terms.price.lines.iter().any(|line| line.gift));
-    tally.note("order: with a gift", has_gift);
+    counters.count("order: with a gift", has_gift);
     let is_floored = matches!(change, OrderChange::Placed(terms) if terms.price.applied.iter().any(|offer| !offer.withheld.is_zero()));
-    tally.note("order: an offer was cut short by a floor", is_floored);
-    tally.note("order: paid", matches!(change, OrderChange::Paid { .. }));
-    tally.note("order: cancelled", *change == OrderChange::Cancelled);
-    tally.note("order: expired", *change == OrderChange::Expired);
+    counters.count("order: an offer was cut short by a floor", is_floored);
+    counters.count("order: paid", matches!(change, OrderChange::Paid { .. }));
+    counters.count("order: cancelled", *change == OrderChange::Cancelled);
+    counters.count("order: expired", *change == OrderChange::Expired);
 }

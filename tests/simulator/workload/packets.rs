@@ -3,28 +3,28 @@
 use tillroll_commands::wallets::packets::{ClaimPacket, GetPacket, SendPacket};
 use tillroll_events::{Event, Money, PacketEvent, RedPacket, Route, Split};
 
-use super::{Attempt, Outcome, Reader, Tally};
+use super::{Attempt, Counters, Outcome, Reader};
 
-acts! {
+operations! {
     3 => send_packet,
     9 => claim_packet,
 }
 
 async fn send_packet(attempt: &Attempt) -> Outcome {
-    let dice = &attempt.dice;
+    let rng = &attempt.rng;
     let send = SendPacket {
-        route: Route(dice.any() as u16),
-        sender_id: (!dice.one_in(3)).then(|| attempt.buyer()),
-        amount: Money(dice.pick(&[3, 101, 500])),
-        shares: attempt.quantity() + dice.within(0..=1),
-        split: dice.pick(&[Split::Equal, Split::Random]),
+        route: Route(rng.next_u64() as u16),
+        sender_id: (!rng.one_in(3)).then(|| attempt.buyer()),
+        amount: Money(rng.pick(&[3, 101, 500])),
+        shares: attempt.quantity() + rng.in_range(0..=1),
+        split: rng.pick(&[Split::Equal, Split::Random]),
     };
-    Ok(attempt.publish(attempt.saga().send(send).await?))
+    Ok(attempt.remember_reply(attempt.saga().send(send).await?))
 }
 
 async fn claim_packet(attempt: &Attempt) -> Outcome {
     attempt
-        .send(ClaimPacket { packet_id: attempt.recall::<RedPacket>()?.id, buyer_id: attempt.buyer() })
+        .send(ClaimPacket { packet_id: attempt.pick_known::<RedPacket>()?.id, buyer_id: attempt.buyer() })
         .await
 }
 
@@ -34,12 +34,12 @@ pub async fn read_back(reader: &mut Reader<'_>, event: &Event) {
     }
 }
 
-pub fn note(tally: &Tally, event: &Event) {
+pub fn count_event(counters: &Counters, event: &Event) {
     let Event::Packet(event) = event else { return };
-    tally.note(
+    counters.count(
         "packet: emptied",
         matches!(event, PacketEvent::Claimed { packet, .. } if packet.shares_left == 0),
     );
     let is_part_claimed = matches!(event, PacketEvent::Expired(packet) if packet.returned < packet.amount);
-    tally.note("packet: expired part claimed", is_part_claimed);
+    counters.count("packet: expired part claimed", is_part_claimed);
 }

@@ -13,23 +13,23 @@ use tillroll_events::{
 };
 
 use super::webhooks::{self, Supplier};
-use super::{Attempt, Dice, INTANGIBLES, Outcome, PRODUCTS, PUBLISHERS, Reader, SELLERS, Tally};
+use super::{Attempt, Counters, INTANGIBLES, Outcome, PRODUCTS, PUBLISHERS, Reader, Rng, SELLERS};
 use crate::simulator::network::Link;
 use crate::simulator::world::Sim;
 
-acts! {
+operations! {
     4 => put_product,
     8 => adjust_stock,
     3 => reserve_stock,
-    3 => settle_reservation,
+    3 => close_reservation,
 }
 
 pub async fn open_shop(sim: &Arc<Sim>) {
-    let (dice, suppliers) = (&sim.dice, webhooks::add_endpoints(sim).await);
+    let (rng, suppliers) = (&sim.rng, webhooks::add_endpoints(sim).await);
     let mut catalogue = Vec::new();
     for seller in SELLERS {
         let any =
-            |name: &str| product(dice, seller.parse().unwrap(), name.parse().unwrap(), dice.pick(&suppliers));
+            |name: &str| product(rng, seller.parse().unwrap(), name.parse().unwrap(), rng.pick(&suppliers));
         catalogue.extend(PRODUCTS.map(any));
         if PUBLISHERS.contains(&seller) {
             catalogue.extend(INTANGIBLES.map(|(name, kind)| PutProduct {
@@ -44,50 +44,50 @@ pub async fn open_shop(sim: &Arc<Sim>) {
     }
     let link = Link::new(sim);
     for put in catalogue {
-        Saga::new(&link, Caller::SYSTEM, None).send(put).await.expect("the storm has not begun");
+        Saga::new(&link, Caller::SYSTEM, None).send(put).await.expect("no fault is injected yet");
     }
 }
 
-/// A physical product, which now and then comes from that supplier.
-fn product(dice: &Dice, seller_id: SellerId, product_id: ProductId, supplier_id: EndpointId) -> PutProduct {
-    let price = Money(dice.pick(&[0, 333, 999, 1_000, 4_990]));
+/// A random physical product, which sometimes comes from the given supplier.
+fn product(rng: &Rng, seller_id: SellerId, product_id: ProductId, supplier_id: EndpointId) -> PutProduct {
+    let price = Money(rng.pick(&[0, 333, 999, 1_000, 4_990]));
     let name = product_id.to_string();
     PutProduct {
-        floor_price: dice.one_in(4).then_some(Money(price.0 * 9 / 10)),
-        supplier_id: dice.one_in(3).then_some(supplier_id),
+        floor_price: rng.one_in(4).then_some(Money(price.0 * 9 / 10)),
+        supplier_id: rng.one_in(3).then_some(supplier_id),
         cleared: [OptionalField::FloorPrice, OptionalField::Supplier]
             .into_iter()
-            .filter(|_| !dice.one_in(4))
+            .filter(|_| !rng.one_in(4))
             .collect(),
-        listed: Some(!dice.one_in(10)),
-        initial_stock: dice.within(2..=12),
+        listed: Some(!rng.one_in(10)),
+        initial_stock: rng.in_range(2..=12),
         ..PutProduct::priced(seller_id, product_id, name, price)
     }
 }
 
 async fn put_product(attempt: &Attempt) -> Outcome {
-    let Supplier(supplier_id) = attempt.recall()?;
-    attempt.send(product(&attempt.dice, attempt.seller(), attempt.product(), supplier_id)).await
+    let Supplier(supplier_id) = attempt.pick_known()?;
+    attempt.send(product(&attempt.rng, attempt.seller(), attempt.product(), supplier_id)).await
 }
 
 async fn adjust_stock(attempt: &Attempt) -> Outcome {
     let units = attempt.quantity();
     let (more, fewer) = (Adjustment::Add(3 * units as i64), Adjustment::Add(-(units as i64)));
-    let adjustment = attempt.dice.pick(&[more, more, more, fewer, Adjustment::SetAvailable(units)]);
+    let adjustment = attempt.rng.pick(&[more, more, more, fewer, Adjustment::SetAvailable(units)]);
     let adjust = AdjustStock { seller_id: attempt.seller(), product_id: attempt.product(), adjustment };
     attempt.send(adjust).await
 }
 
 async fn reserve_stock(attempt: &Attempt) -> Outcome {
     let line = |_| Units { product_id: attempt.product(), quantity: attempt.quantity() };
-    let lines = (0..attempt.dice.within(1..=2)).map(line).collect();
+    let lines = (0..attempt.rng.in_range(1..=2)).map(line).collect();
     let reserve = ReserveStock { seller_id: attempt.seller(), lines, ttl: None };
-    Ok(attempt.publish(attempt.saga().send(reserve).await?))
+    Ok(attempt.remember_reply(attempt.saga().send(reserve).await?))
 }
 
-async fn settle_reservation(attempt: &Attempt) -> Outcome {
-    let outcome = attempt.dice.pick(&[HoldOutcome::Confirm, HoldOutcome::Release]);
-    attempt.send(CloseReservation { id: attempt.recall::<Reservation>()?.id, outcome }).await
+async fn close_reservation(attempt: &Attempt) -> Outcome {
+    let outcome = attempt.rng.pick(&[HoldOutcome::Confirm, HoldOutcome::Release]);
+    attempt.send(CloseReservation { id: attempt.pick_known::<Reservation>()?.id, outcome }).await
 }
 
 pub async fn read_back(reader: &mut Reader<'_>, event: &Event) {
@@ -103,10 +103,10 @@ pub async fn read_back(reader: &mut Reader<'_>, event: &Event) {
     }
 }
 
-pub fn note(tally: &Tally, event: &Event) {
+pub fn count_event(counters: &Counters, event: &Event) {
     let Event::Stock(event) = event else { return };
-    tally.note("stock: confirmed", matches!(event, StockEvent::Confirmed(_)));
-    tally.note("stock: released", matches!(event, StockEvent::Released(_)));
-    tally.note("stock: returned", matches!(event, StockEvent::Returned(_)));
-    tally.note("stock: tombstoned", matches!(event, StockEvent::Tombstoned { .. }));
+    counters.count("stock: confirmed", matches!(event, StockEvent::Confirmed(_)));
+    counters.count("stock: released", matches!(event, StockEvent::Released(_)));
+    counters.count("stock: returned", matches!(event, StockEvent::Returned(_)));
+    counters.count("stock: tombstoned", matches!(event, StockEvent::Tombstoned { .. }));
 }

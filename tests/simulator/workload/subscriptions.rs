@@ -1,4 +1,4 @@
-//! Subscriptions, all of them by the day.
+//! Subscriptions, all of which renew daily.
 
 use tillroll_commands::orders::subscriptions::{CancelSubscription, GetSubscription, SetMandate};
 use tillroll_events::{
@@ -6,10 +6,10 @@ use tillroll_events::{
     SubscriptionStatus,
 };
 
-use super::{Attempt, Outcome, Reader, Tally, orders};
+use super::{Attempt, Counters, Outcome, Reader, orders};
 use crate::simulator::mandates::OVERDRAWN;
 
-acts! {
+operations! {
     9 => subscribe,
     12 => set_mandate,
     1 => cancel_subscription,
@@ -20,13 +20,13 @@ async fn subscribe(attempt: &Attempt) -> Outcome {
 }
 
 async fn set_mandate(attempt: &Attempt) -> Outcome {
-    let mandate_id = attempt.dice.pick(&[None, Some(OVERDRAWN), Some("card"), Some("card"), Some("card")]);
+    let mandate_id = attempt.rng.pick(&[None, Some(OVERDRAWN), Some("card"), Some("card"), Some("card")]);
     let mandate = mandate_id.map(|id| Mandate { provider: Provider::Sandbox, mandate_id: id.into() });
-    attempt.send(SetMandate { id: attempt.recall::<Subscription>()?.id, mandate }).await
+    attempt.send(SetMandate { id: attempt.pick_known::<Subscription>()?.id, mandate }).await
 }
 
 async fn cancel_subscription(attempt: &Attempt) -> Outcome {
-    attempt.send(CancelSubscription { id: attempt.recall::<Subscription>()?.id }).await
+    attempt.send(CancelSubscription { id: attempt.pick_known::<Subscription>()?.id }).await
 }
 
 pub async fn read_back(reader: &mut Reader<'_>, event: &Event) {
@@ -37,17 +37,18 @@ pub async fn read_back(reader: &mut Reader<'_>, event: &Event) {
     }
 }
 
-pub fn note(tally: &Tally, event: &Event) {
+pub fn count_event(counters: &Counters, event: &Event) {
     if let Event::Order(OrderEvent { change: OrderChange::Placed(terms), .. }) = event {
-        tally.note("renewal: paid in coins", terms.subscription_id.is_some() && !terms.price.coins.is_zero());
+        counters
+            .count("renewal: paid in coins", terms.subscription_id.is_some() && !terms.price.coins.is_zero());
     }
     let Event::Subscription(SubscriptionEvent { change, subscription }) = event else { return };
     let (has_mandate, is) = (subscription.mandate.is_some(), |kind| *change == kind);
-    tally.note("renewal: announced", is(SubscriptionChange::RenewalComing));
-    tally.note("renewal: paid with a mandate", is(SubscriptionChange::Renewed) && has_mandate);
-    tally.note("renewal: declined", is(SubscriptionChange::ChargeFailed) && has_mandate);
-    tally.note("renewal: short of coins", is(SubscriptionChange::ChargeFailed) && !has_mandate);
-    tally.note("subscription: cancelled ahead", is(SubscriptionChange::CancellationAsked));
-    tally.note("subscription: cancelled", subscription.status == SubscriptionStatus::Cancelled);
-    tally.note("subscription: lapsed", subscription.status == SubscriptionStatus::Lapsed);
+    counters.count("renewal: announced", is(SubscriptionChange::RenewalComing));
+    counters.count("renewal: paid with a mandate", is(SubscriptionChange::Renewed) && has_mandate);
+    counters.count("renewal: declined", is(SubscriptionChange::ChargeFailed) && has_mandate);
+    counters.count("renewal: short of coins", is(SubscriptionChange::ChargeFailed) && !has_mandate);
+    counters.count("subscription: cancelled ahead", is(SubscriptionChange::CancellationAsked));
+    counters.count("subscription: cancelled", subscription.status == SubscriptionStatus::Cancelled);
+    counters.count("subscription: lapsed", subscription.status == SubscriptionStatus::Lapsed);
 }

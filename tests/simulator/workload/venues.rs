@@ -1,4 +1,4 @@
-//! Venues, and the times and products that all offers draw from.
+//! Venues, and the random time windows and products that all offers use.
 
 use std::time::Duration;
 
@@ -10,10 +10,10 @@ use tillroll_events::{
     Window,
 };
 
-use super::{Attempt, Outcome, Reader, Tally};
+use super::{Attempt, Counters, Outcome, Reader};
 use crate::simulator::world::later;
 
-acts! {
+operations! {
     4 => create_venue,
     12 => enrol_products,
     2 => withdraw_product,
@@ -24,20 +24,21 @@ acts! {
 pub const EVERY_PRODUCT: ProductsFrom = ProductsFrom { after: None, limit: usize::MAX };
 
 impl Attempt {
-    /// Either within the storm, where orders and timers meet it, or later, where it outlives the healing.
+    /// A window either within the first fault phase, where orders and timers meet it, or late enough to still be ahead
+    /// when coverage is checked.
     pub(super) fn window(&self, scale: u32) -> Window {
-        let (starts_at, length) = match self.dice.one_in(2) {
-            true => (self.began + self.dice.millis(300..=5_000), self.dice.millis(2_000..=8_000)),
-            false => (later(self.dice.within(0..=7)), Duration::from_mins(self.dice.within(1..=2))),
+        let (starts_at, length) = match self.rng.one_in(2) {
+            true => (self.began + self.rng.millis(300..=5_000), self.rng.millis(2_000..=8_000)),
+            false => (later(self.rng.in_range(0..=7)), Duration::from_mins(self.rng.in_range(1..=2))),
         };
         Window { starts_at, ends_at: starts_at + scale * length }
     }
 
-    /// The times of one of the window's quarters, or none for all of it.
+    /// The start and end of a random quarter of the window, or `None`s for the whole window.
     pub(super) fn part_of(&self, window: Window) -> (Option<Timestamp>, Option<Timestamp>) {
         let quarter = window.ends_at.since(window.starts_at) / 4;
-        let starts_at = window.starts_at + self.dice.within(0..=3) * quarter;
-        self.dice.one_in(3).then_some((starts_at, starts_at + quarter)).unzip()
+        let starts_at = window.starts_at + self.rng.in_range(0..=3) * quarter;
+        self.rng.one_in(3).then_some((starts_at, starts_at + quarter)).unzip()
     }
 
     pub(super) fn seller_or_any(&self, seller_id: Option<&SellerId>) -> SellerId {
@@ -46,7 +47,7 @@ impl Attempt {
 
     pub(super) fn products(&self, seller_id: Option<&SellerId>) -> ProductSet {
         let product = |_| (self.seller_or_any(seller_id), self.product());
-        let products: Vec<_> = (0..self.dice.within(1..=3)).map(product).collect();
+        let products: Vec<_> = (0..self.rng.in_range(1..=3)).map(product).collect();
         products.iter().map(|(seller_id, product_id)| (seller_id, product_id)).collect()
     }
 }
@@ -54,43 +55,43 @@ impl Attempt {
 pub async fn change_venue(attempt: &Attempt, venue_id: VenueId, change: Change) -> Outcome {
     let outcome = venues::change(&mut attempt.saga(), venue_id, change).await?;
     if let Ok(venue) = outcome.clone().into_venue() {
-        attempt.share(venue.into_inner());
+        attempt.remember(venue.into_inner());
     }
-    Ok(attempt.publish(outcome))
+    Ok(attempt.remember_reply(outcome))
 }
 
 async fn create_venue(attempt: &Attempt) -> Outcome {
     let create = CreateVenue {
-        route: Route(attempt.dice.any() as u16),
+        route: Route(attempt.rng.next_u64() as u16),
         name: "Singles' Day".into(),
-        seller_id: attempt.dice.one_in(4).then(|| attempt.seller()),
+        seller_id: attempt.rng.one_in(4).then(|| attempt.seller()),
         window: attempt.window(4),
     };
-    Ok(attempt.publish(attempt.saga().send(create).await?))
+    Ok(attempt.remember_reply(attempt.saga().send(create).await?))
 }
 
 async fn enrol_products(attempt: &Attempt) -> Outcome {
-    let venue: Venue = attempt.recall()?;
+    let venue: Venue = attempt.pick_known()?;
     let (products, (starts_at, ends_at)) =
         (attempt.products(venue.seller_id.as_ref()), attempt.part_of(venue.window));
     let enrolled = change_venue(attempt, venue.id, Change::Enrol { products, starts_at, ends_at }).await;
-    attempt.minding_overlap("overlap: an enrolment", enrolled)
+    attempt.counting_overlaps("overlap: an enrolment", enrolled)
 }
 
 async fn withdraw_product(attempt: &Attempt) -> Outcome {
-    let venue: Venue = attempt.recall()?;
+    let venue: Venue = attempt.pick_known()?;
     let (seller_id, product_id) = (attempt.seller_or_any(venue.seller_id.as_ref()), attempt.product());
     attempt.send(WithdrawProduct { venue_id: venue.id, seller_id, product_id }).await
 }
 
 async fn move_venue(attempt: &Attempt) -> Outcome {
-    let (venue, window): (Venue, _) = (attempt.recall()?, attempt.window(4));
+    let (venue, window): (Venue, _) = (attempt.pick_known()?, attempt.window(4));
     let change = Change::Move { starts_at: Some(window.starts_at), ends_at: Some(window.ends_at) };
-    attempt.minding_overlap("overlap: a move", change_venue(attempt, venue.id, change).await)
+    attempt.counting_overlaps("overlap: a move", change_venue(attempt, venue.id, change).await)
 }
 
 async fn end_venue(attempt: &Attempt) -> Outcome {
-    attempt.send(EndVenue { venue_id: attempt.recall::<Venue>()?.id }).await
+    attempt.send(EndVenue { venue_id: attempt.pick_known::<Venue>()?.id }).await
 }
 
 pub async fn read_back(reader: &mut Reader<'_>, event: &Event) {
@@ -100,10 +101,11 @@ pub async fn read_back(reader: &mut Reader<'_>, event: &Event) {
     }
 }
 
-pub fn note(tally: &Tally, event: &Event) {
-    tally.note("venue: lost a product", matches!(event, Event::Venue(VenueEvent::Withdrawn { .. })));
-    tally.note("venue: dropped its plans", matches!(event, Event::Venue(VenueEvent::PlansDropped { .. })));
+pub fn count_event(counters: &Counters, event: &Event) {
+    counters.count("venue: lost a product", matches!(event, Event::Venue(VenueEvent::Withdrawn { .. })));
+    counters
+        .count("venue: dropped its plans", matches!(event, Event::Venue(VenueEvent::PlansDropped { .. })));
     let Event::VenuePart(VenuePartEvent::Settled { adopted, .. }) = event else { return };
-    tally.note("proposal: adopted", *adopted);
-    tally.note("proposal: rejected", !adopted);
+    counters.count("proposal: adopted", *adopted);
+    counters.count("proposal: rejected", !adopted);
 }

@@ -3,14 +3,14 @@
 use tillroll_commands::wallets::{CreditWallet, GetWallet};
 use tillroll_events::{Event, Money, WalletChange, WalletEvent, WalletType};
 
-use super::{Attempt, Outcome, Reader, Tally};
+use super::{Attempt, Counters, Outcome, Reader};
 
-acts! {
+operations! {
     6 => credit_wallet,
 }
 
 async fn credit_wallet(attempt: &Attempt) -> Outcome {
-    let wallet = if attempt.dice.one_in(8) { "points".parse().unwrap() } else { WalletType::COINS };
+    let wallet = if attempt.rng.one_in(8) { "points".parse().unwrap() } else { WalletType::COINS };
     let amount = Money(700 * attempt.quantity() as i64);
     attempt.send(CreditWallet { buyer_id: attempt.buyer(), wallet, amount }).await
 }
@@ -21,12 +21,12 @@ pub async fn read_back(reader: &mut Reader<'_>, event: &Event) {
     }
 }
 
-pub fn note(tally: &Tally, event: &Event) {
+pub fn count_event(counters: &Counters, event: &Event) {
     let Event::Wallet(WalletEvent { change, .. }) = event else { return };
-    tally.note("coins: topped up", *change == WalletChange::ToppedUp);
-    tally.note("coins: taken back", *change == WalletChange::TakenBack);
-    tally.note("coins: released", *change == WalletChange::Released);
-    tally.note("coins: spent", *change == WalletChange::Spent);
-    tally.note("coins: refunded", *change == WalletChange::Refunded);
-    tally.note("coins: returned by a packet", *change == WalletChange::PacketReturned);
+    counters.count("coins: topped up", *change == WalletChange::ToppedUp);
+    counters.count("coins: taken back", *change == WalletChange::TakenBack);
+    counters.count("coins: released", *change == WalletChange::Released);
+    counters.count("coins: spent", *change == WalletChange::Spent);
+    counters.count("coins: refunded", *change == WalletChange::Refunded);
+    counters.count("coins: returned by a packet", *change == WalletChange::PacketReturned);
 }

@@ -1,7 +1,7 @@
 //! A seller with a catalogue and a schedule, and the operations that are timed on it.
 //!
-//! Its discounts take the four ranges in turn, each for the first half of an hour of its own, so a new one
-//! fits between any two. Every 40 hours have a venue of 100 products, and a list has 20.
+//! The seller's discounts take the four ranges in turn. Each runs for the first half of its own hour, so a new one fits
+//! between any two. Every 40 hours have a venue of 100 products, and a discount's list has 20.
 
 use std::fmt;
 use std::ops::Range;
@@ -16,7 +16,7 @@ use tillroll_events::{
     DiscountId, DiscountType, Limits, Money, Percent, ProductId, SellerId, Timestamp, VenueId, Window,
 };
 
-use crate::in_memory::{InMemory, finished};
+use crate::in_memory::{InMemory, expect_ready};
 
 const PRODUCTS_PER_DISCOUNT: u32 = 100;
 const HOURS_PER_VENUE: u32 = 40;
@@ -34,7 +34,7 @@ fn product_id(number: u32) -> ProductId {
     format!("sku-{number}").parse().unwrap()
 }
 
-/// Those of the venue that has this hour.
+/// The products of the venue that is open in this hour.
 fn enrolled(hour: u32) -> Range<u32> {
     let first = (hour - hour % HOURS_PER_VENUE) * PRODUCTS_PER_DISCOUNT;
     first..first + PRODUCTS_PER_DISCOUNT
@@ -65,7 +65,7 @@ impl Seller {
         seller
     }
 
-    /// Lines that are all in the discount of some hour, quoted for that hour.
+    /// Times a quote of a cart whose lines are all covered by one hour's discount.
     pub fn time_quote(&self, number: u32) -> Duration {
         let hour = self.some_hour(number);
         let line = |product_id| CartLine { seller_id: self.id.clone(), product_id, quantity: 1 };
@@ -79,26 +79,27 @@ impl Seller {
         };
         let began = Instant::now();
         let price =
-            finished(pricing::quote(&mut self.world.saga(), &cart, Some(self.start_of(hour)))).unwrap();
+            expect_ready(pricing::quote(&mut self.world.saga(), &cart, Some(self.start_of(hour)))).unwrap();
         let took = began.elapsed();
         assert!(price.lines.iter().all(|line| !line.discount.is_zero()), "the discount was not found");
         took
     }
 
-    /// In the gap after some hour's discount. It is ended afterwards, so that the schedule keeps its size.
+    /// Times creating a discount in the gap after one hour's discount. The new discount is then ended, so that the
+    /// schedule keeps its size.
     pub fn time_creation(&self, range: DiscountRange, number: u32) -> Duration {
         let hour = self.some_hour(number);
         let new = self.new_discount(range, hour, self.start_of(hour) + HALF_AN_HOUR);
         let began = Instant::now();
         let discount_id = self.create(new);
         let took = began.elapsed();
-        finished(self.world.saga().send(SetDiscountState { discount_id, action: LifecycleAction::End }))
+        expect_ready(self.world.saga().send(SetDiscountState { discount_id, action: LifecycleAction::End }))
             .unwrap();
         self.world.take_records();
         took
     }
 
-    /// A prime stride, so that successive samples land all over the schedule and the catalogue.
+    /// Uses a prime stride, so that successive samples spread over the schedule and the catalogue.
     fn some_hour(&self, number: u32) -> u32 {
         number.wrapping_mul(7_919) % self.discounts
     }
@@ -116,11 +117,11 @@ impl Seller {
             seller_id: Some(self.id.clone()),
             window,
         };
-        let venue_id = finished(self.world.saga().send(create)).unwrap().id;
+        let venue_id = expect_ready(self.world.saga().send(create)).unwrap().id;
         let product_ids: Vec<_> = enrolled(hour).map(product_id).collect();
         let products = product_ids.iter().map(|product_id| (&self.id, product_id)).collect();
         let enrol = Change::Enrol { products, starts_at: None, ends_at: None };
-        finished(venues::change(&mut self.world.saga(), venue_id, enrol)).unwrap();
+        expect_ready(venues::change(&mut self.world.saga(), venue_id, enrol)).unwrap();
         venue_id
     }
 
@@ -143,7 +144,7 @@ impl Seller {
     }
 
     fn create(&self, new: NewDiscount) -> DiscountId {
-        match finished(discounts::create(&mut self.world.saga(), new)) {
+        match expect_ready(discounts::create(&mut self.world.saga(), new)) {
             Ok(Found::New(created)) => created.discount.id,
             other => panic!("no discount was created: {other:?}"),
         }

@@ -6,11 +6,11 @@ use std::fmt;
 use parking_lot::Mutex;
 
 #[derive(Default)]
-pub struct Tally(Mutex<BTreeMap<&'static str, u64>>);
+pub struct Counters(Mutex<BTreeMap<&'static str, u64>>);
 
-impl Tally {
-    /// Every kind that is ever named here has to happen in some run.
-    pub fn note(&self, kind: &'static str, happened: bool) -> bool {
+impl Counters {
+    /// Counts `kind` if it happened, and returns `happened`. Every kind passed here must happen in some run.
+    pub fn count(&self, kind: &'static str, happened: bool) -> bool {
         *self.0.lock().entry(kind).or_default() += u64::from(happened);
         happened
     }
@@ -26,7 +26,7 @@ impl Tally {
     }
 }
 
-impl fmt::Display for Tally {
+impl fmt::Display for Counters {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         self.0.lock().iter().try_for_each(|(kind, count)| writeln!(formatter, "{count:>9}  {kind}"))
     }

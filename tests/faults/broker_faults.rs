@@ -1,11 +1,11 @@
-//! Faults of Kafka, and of the way to it.
+//! Faults of Kafka, and of the network between the nodes and Kafka.
 
 use rdkafka::ClientConfig;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 
 use super::nodes::OWNERS;
-use super::proxy::Mischief;
-use super::{PARTITIONS, Rig};
+use super::proxy::ProxyFault;
+use super::{Harness, PARTITIONS};
 use crate::support::*;
 
 /// One partition of the log, as the brokers describe it.
@@ -15,18 +15,21 @@ struct Replicas {
     in_sync: usize,
 }
 
-impl Rig<'_> {
-    /// First now and then, which the producer's own retries hide. Then always, until an owner gives up.
+impl Harness<'_> {
+    /// Drops some replies, which the producer's own retries hide. Then drops all of one partition's replies, until its
+    /// owner steps down.
     pub async fn drop_replies(&mut self) -> String {
-        self.proxy.turn_to(Mischief::DropSomeReplies(10));
-        let (orders, ()) = tokio::join!(self.clients.keep_ordering(), self.proxy.strikes(20));
+        self.proxy.set_fault(ProxyFault::DropSomeReplies(10));
+        let (orders, ()) = tokio::join!(self.clients.wait_for_new_orders(), self.proxy.wait_for_hits(20));
 
         let victim = rand::random_range(0..OWNERS.len());
-        let step_downs = self.nodes.has_said(victim, "stepping down");
-        let hidden = self.proxy.turn_to(Mischief::DropRepliesFor(self.nodes.a_partition_of(victim).await));
-        self.proxy.strikes(1).await;
-        eventually(async || self.nodes.has_said(victim, "stepping down"), |said| *said > step_downs).await;
-        let in_a_row = self.proxy.turn_to(Mischief::None);
+        let step_downs = self.nodes.times_logged(victim, "stepping down");
+        let hidden =
+            self.proxy.set_fault(ProxyFault::DropRepliesFor(self.nodes.a_partition_of(victim).await));
+        self.proxy.wait_for_hits(1).await;
+        eventually(async || self.nodes.times_logged(victim, "stepping down"), |times| *times > step_downs)
+            .await;
+        let in_a_row = self.proxy.set_fault(ProxyFault::None);
         format!(
             "{hidden} replies lost during {} orders, then {in_a_row} until an owner gave up",
             orders.len()
@@ -34,10 +37,10 @@ impl Rig<'_> {
     }
 
     pub async fn restart_a_broker(&mut self) -> String {
-        let answers = self.clients.tally();
+        let answers = self.clients.reply_counts();
         self.services.stop(&["kafka"]).await;
         let proof = if self.brokers == 1 {
-            let failures = async || self.clients.tally().since(&answers).failures();
+            let failures = async || self.clients.reply_counts().since(&answers).failures();
             eventually(failures, |failures| *failures > 0).await;
             "the only broker stayed down until clients were told 503".to_owned()
         } else {

@@ -1,4 +1,4 @@
-//! What the log says was done, read without any node's help.
+//! Reads the log directly, without any node, to find out which commands took effect.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -10,27 +10,27 @@ use tillroll_events::{
 use tillroll_infra::log::Follower;
 
 use super::PARTITIONS;
-use super::history::{Deed, Deeds};
+use super::history::{CommandKey, LoggedCommands};
 use crate::support::*;
 
-pub struct Ledger<'a> {
+pub struct LogAudit<'a> {
     storage: &'a Storage,
     cursors: [Cursor; PARTITIONS as usize],
-    pub deeds: Deeds,
+    pub commands: LoggedCommands,
     pub claims: u64,
-    /// Records that stand in the log and do not count.
+    /// How many records are in the log but invalid, such as a replaced owner's late appends.
     pub ignored: u64,
     orders: HashMap<OrderId, Arc<OrderTerms>>,
     taken: HashMap<String, u64>,
 }
 
-impl<'a> Ledger<'a> {
+impl<'a> LogAudit<'a> {
     pub fn new(storage: &'a Storage) -> Self {
-        let (cursors, deeds, claims, ignored, orders, taken) = Default::default();
-        Self { storage, cursors, deeds, claims, ignored, orders, taken }
+        let (cursors, commands, claims, ignored, orders, taken) = Default::default();
+        Self { storage, cursors, commands, claims, ignored, orders, taken }
     }
 
-    /// How much of a `seller/product`, or of a coupon with this id, orders have and have not given back.
+    /// How many units of a `seller/product`, or uses of the coupon with this id, orders have taken and not returned.
     pub fn taken(&self, goods: &str) -> u64 {
         self.taken.get(goods).copied().unwrap_or(0)
     }
@@ -45,7 +45,9 @@ impl<'a> Ledger<'a> {
                 for record in records {
                     match record {
                         Record::Claim(_) => self.claims += 1,
-                        Record::Data(entry) => entry.events.into_iter().for_each(|event| self.enter(event)),
+                        Record::Data(entry) => {
+                            entry.events.into_iter().for_each(|event| self.apply_event(event))
+                        }
                     }
                 }
             }
@@ -54,44 +56,48 @@ impl<'a> Ledger<'a> {
         }
     }
 
-    fn enter(&mut self, event: Event) {
+    fn apply_event(&mut self, event: Event) {
         let done = match event {
-            Event::Order(event) => self.enter_order(event),
-            Event::Wallet(event) if event.change == WalletChange::Credited => {
-                Some((Deed::Credit { amount: event.amount.0.unsigned_abs() }, event.buyer_id.to_string()))
-            }
+            Event::Order(event) => self.apply_order_event(event),
+            Event::Wallet(event) if event.change == WalletChange::Credited => Some((
+                CommandKey::Credit { amount: event.amount.0.unsigned_abs() },
+                event.buyer_id.to_string(),
+            )),
             _ => None,
         };
-        if let Some((deed, id)) = done {
-            self.deeds.entry(deed).or_default().push(id);
+        if let Some((command_key, id)) = done {
+            self.commands.entry(command_key).or_default().push(id);
         }
     }
 
-    fn enter_order(&mut self, OrderEvent { order_id: id, change, .. }: OrderEvent) -> Option<(Deed, String)> {
+    fn apply_order_event(
+        &mut self,
+        OrderEvent { order_id: id, change, .. }: OrderEvent,
+    ) -> Option<(CommandKey, String)> {
         let order_id = id.to_string();
-        let deed = match change {
+        let command_key = match change {
             OrderChange::Placed(terms) => {
                 goods_of(&terms).for_each(|(goods, units)| *self.taken.entry(goods).or_default() += units);
                 self.orders.insert(id, terms.clone());
-                Deed::Order { reference: terms.reference.clone().unwrap() }
+                CommandKey::Order { reference: terms.reference.clone().unwrap() }
             }
-            OrderChange::PaymentReceived { .. } => Deed::Payment { order_id },
+            OrderChange::PaymentReceived { .. } => CommandKey::Payment { order_id },
             OrderChange::Cancelled | OrderChange::Expired => {
                 for (goods, units) in goods_of(&self.orders[&id]) {
                     *self.taken.entry(goods).or_default() -= units;
                 }
-                (change == OrderChange::Cancelled).then_some(Deed::Cancellation { order_id })?
+                (change == OrderChange::Cancelled).then_some(CommandKey::Cancellation { order_id })?
             }
             OrderChange::RefundAccepted { refund, .. } if refund.reason == RefundReason::Requested => {
                 for refunded in &refund.lines {
                     let product = product_of(&self.orders[&id].price.lines[refunded.line]);
                     *self.taken.entry(product).or_default() -= refunded.restocked;
                 }
-                return Some((Deed::Refund { order_id }, refund.id.to_string()));
+                return Some((CommandKey::Refund { order_id }, refund.id.to_string()));
             }
             _ => return None,
         };
-        Some((deed, id.to_string()))
+        Some((command_key, id.to_string()))
     }
 }
 

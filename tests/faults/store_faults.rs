@@ -1,4 +1,4 @@
-//! Faults of Redis and PostgreSQL, which hold nothing that the log cannot remake.
+//! Faults of Redis and PostgreSQL, whose contents can all be rebuilt from the log.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -6,26 +6,26 @@ use std::process::Command;
 
 use redis::AsyncTypedCommands;
 
-use super::Rig;
+use super::Harness;
 use super::nodes::FLASH_NODE;
 use crate::support::*;
 
-/// How many archived orders a fault asks after.
+/// How many archived orders each fault reads.
 const SAMPLE: usize = 30;
 
-impl Rig<'_> {
-    /// A node leaves meanwhile, so its partitions are taken over without a checkpoint.
+impl Harness<'_> {
+    /// Stops both stores and then a node, so that the node's partitions are taken over without a checkpoint.
     pub async fn stop_redis_and_postgres(&mut self) -> String {
         let archived = self.archived_besides(&BTreeSet::new()).await;
         eventually(async || self.archive_reads(&archived).await, |reads| *reads > 0).await;
         self.services.stop(&["redis", "postgres"]).await;
-        let before = self.clients.keep_ordering().await.len();
+        let before = self.clients.wait_for_new_orders().await.len();
         let refused = self.read_orders(&archived).await;
         assert!(refused > 0, "no read missed the archive");
 
         self.nodes.stop(FLASH_NODE).await;
-        self.nodes.do_without(FLASH_NODE).await;
-        let after = self.clients.keep_ordering().await.len();
+        self.nodes.wait_for_take_over_from(FLASH_NODE).await;
+        let after = self.clients.wait_for_new_orders().await.len();
         self.services.start(&["redis", "postgres"]).await;
         self.nodes.replace(FLASH_NODE).await;
         eventually_eq(async || self.read_orders(&archived).await, 0).await;
@@ -44,7 +44,8 @@ impl Rig<'_> {
         format!("the counters of {} flash items were lost and came back", lost.len())
     }
 
-    /// The copy lacks orders that have since left memory. They are asked for from the moment that it is up.
+    /// Restores an old copy, which lacks orders that have since been evicted from memory. Clients ask for those orders
+    /// from the moment that PostgreSQL starts.
     pub async fn restore_postgres(&mut self) -> String {
         let data = self.services.folder().await.join("postgres/data");
         let copy = data.with_file_name("copy");
@@ -66,7 +67,7 @@ impl Rig<'_> {
 
     /// Waits for new orders, and then for their rows. Returns how many there were.
     pub async fn orders_reach_sql(&self) -> usize {
-        let orders = self.clients.keep_ordering().await;
+        let orders = self.clients.wait_for_new_orders().await;
         let select = format!("SELECT id FROM orders WHERE id IN ('{}')", orders.join("', '"));
         eventually_eq(async || self.storage.sql(&select).await.unwrap_or_default().len(), orders.len()).await
     }
@@ -78,13 +79,13 @@ impl Rig<'_> {
         self.storage.sql(&select).await.unwrap().into_iter().collect()
     }
 
-    /// Waits for a sample of other orders to be archived.
+    /// Waits until a sample of orders outside `known` has been archived, and returns their ids.
     async fn archived_besides(&self, known: &BTreeSet<String>) -> Vec<String> {
         let sample = async || Vec::from_iter(self.archived().await.difference(known).take(SAMPLE).cloned());
         eventually(sample, |sample| sample.len() == SAMPLE).await
     }
 
-    /// Returns how many could not be read.
+    /// Reads the orders, and returns how many reads failed.
     async fn read_orders(&self, ids: &[String]) -> usize {
         let read =
             async |id| self.clients.read(&self.clients.any_node("api"), &format!("/v1/orders/{id}")).await;
@@ -103,7 +104,7 @@ impl Rig<'_> {
     }
 }
 
-/// With its owner and permissions, on which PostgreSQL insists.
+/// Copies a folder with its owner and permissions, which PostgreSQL checks.
 async fn copy_folder(from: &Path, to: &Path) {
     Process::run(Command::new("cp").arg("-a").args([from, to])).await.succeeded();
 }

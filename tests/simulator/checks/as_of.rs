@@ -1,4 +1,4 @@
-//! The rows that `as_of` reads give what the log held at an instant, also where a clock jumped back.
+//! The rows behind `as_of` reads show what the log held at an instant, even where a clock jumped back.
 
 use std::collections::BTreeMap;
 
@@ -16,7 +16,7 @@ pub fn rows_give_what_the_log_held_then(sim: &Sim, entries: &Entries, orders: &O
         rows.record(Position { partition: *partition, seq: entry.seq }, entry);
     }
     let tables = Tables(rows.into_writes());
-    let instant = entries[sim.dice.any() as usize % entries.len()].1.at;
+    let instant = entries[sim.rng.next_u64() as usize % entries.len()].1.at;
 
     let (mut so_far, mut orders_then, mut stock_then) = (Orders::new(), BTreeMap::new(), BTreeMap::new());
     for (at, event) in
@@ -36,8 +36,10 @@ pub fn rows_give_what_the_log_held_then(sim: &Sim, entries: &Entries, orders: &O
         let changes = tables.read("order_events", &[id.to_string()], None, history::order_changes(*id));
         let read = history::order_at(instant, order, &changes).as_ref().map(OrderView::from);
         assert_eq!(read.as_ref(), orders_then.get(id), "{id} as of {instant}");
-        sim.tally
-            .note("as_of: an order that changed later", read.is_some_and(|then| then.status != order.status));
+        sim.counters.count(
+            "as_of: an order that changed later",
+            read.is_some_and(|then| then.status != order.status),
+        );
     }
     for ((seller_id, product_id), stock) in stock_then {
         let (subject, key) =
@@ -57,7 +59,7 @@ pub fn rows_give_what_the_log_held_then(sim: &Sim, entries: &Entries, orders: &O
         // A clock that jumped back can date a movement before its product.
         if let Some(product) = history::latest_product(products, stocks) {
             assert_eq!(product.stock, stock, "{product_id} of {seller_id} as of {instant}");
-            sim.tally.note("as_of: stock that was held", stock.reserved > 0);
+            sim.counters.count("as_of: stock that was held", stock.reserved > 0);
         }
     }
 }
@@ -88,7 +90,7 @@ fn stock_left_by(event: &Event) -> Vec<((&SellerId, &ProductId), Stock)> {
 struct Tables(Vec<Write>);
 
 impl Tables {
-    /// Stands in for SQL: the rows whose key starts with these texts, and goes on with a time up to `until`.
+    /// Imitates the SQL query: selects the rows whose key starts with `key`, followed by a time up to `until`.
     fn read<T>(&self, table: &str, key: &[String], until: Option<Timestamp>, query: Query<T>) -> Vec<T> {
         let is_wanted = |row: &&Vec<Value>| {
             key.iter().zip(*row).all(|(text, value)| value.as_text() == Some(text))

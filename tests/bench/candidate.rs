@@ -1,4 +1,4 @@
-//! One of the servers being compared, with the rounds that it has run.
+//! A candidate is one of the servers being compared: Tillroll in some layout, or a baseline.
 
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
@@ -19,30 +19,30 @@ use crate::options::Options;
 use crate::support::{ADMIN_KEY, Namespace, Process, Storage, free_address};
 use crate::table::{extremes, median, whole};
 
-/// Five seconds after each hold, its owner asks whether the order came to be.
-const AFTERMATH: Duration = Duration::from_millis(5_100);
+/// Five seconds after each hold, its owner checks whether the order was placed.
+const HOLD_CHECK_DELAY: Duration = Duration::from_millis(5_100);
 const MANY_CONNECTIONS: NonZeroUsize = NonZeroUsize::new(1_024).unwrap();
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-pub enum Kind {
+pub enum CandidateKind {
     Axum,
     Postgres,
     Redis,
     #[value(name = "redis-1024")]
-    RedisCrowded,
+    RedisManyConnections,
     Tillroll,
     Projectors,
     #[value(name = "tillroll-1024")]
-    TillrollCrowded,
+    TillrollManyConnections,
     #[value(name = "partitions-16")]
     ManyPartitions,
     NonOwner,
     Embedded,
 }
 
-impl Kind {
+impl CandidateKind {
     pub fn is_baseline(self) -> bool {
-        matches!(self, Self::Axum | Self::Postgres | Self::Redis | Self::RedisCrowded)
+        matches!(self, Self::Axum | Self::Postgres | Self::Redis | Self::RedisManyConnections)
     }
 
     fn name(self) -> &'static str {
@@ -50,10 +50,10 @@ impl Kind {
             Self::Axum => "axum, only parsing and answering",
             Self::Postgres => "PostgreSQL, one statement",
             Self::Redis => "Redis, Lua script, `appendfsync always`",
-            Self::RedisCrowded => "Redis, 1,024 connections",
+            Self::RedisManyConnections => "Redis, 1,024 connections",
             Self::Tillroll => "Tillroll on Kafka, projectors off",
             Self::Projectors => "Tillroll on Kafka, projectors on",
-            Self::TillrollCrowded => "Tillroll, 1,024 connections",
+            Self::TillrollManyConnections => "Tillroll, 1,024 connections",
             Self::ManyPartitions => "Tillroll, 16 partitions",
             Self::NonOwner => "Tillroll, through a node that does not own the item",
             Self::Embedded => "Tillroll embedded, on SQLite",
@@ -61,63 +61,63 @@ impl Kind {
     }
 }
 
-/// What a side is put through in a round.
+/// The load that a candidate gets in one round.
 #[derive(Clone, Copy)]
-pub struct Trial {
+pub struct RoundPlan {
     pub load: Load,
     pub pace: Pace,
     /// Units on sale. The baselines never run out.
     pub quantity: u64,
-    pub ending: Ending,
+    pub after_round: AfterRound,
 }
 
-/// What becomes of Tillroll's log after a round.
+/// What is done with Tillroll's log after a round.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Ending {
+pub enum AfterRound {
     Discard,
     Verify,
-    /// First waits for the work that Tillroll puts off, and measures it.
-    Linger,
-    /// Also counts its entries.
-    Count,
+    /// Waits for Tillroll's deferred work and measures it, then verifies the log.
+    MeasureDeferredWork,
+    /// Counts the log's entries, then verifies the log.
+    CountEntries,
 }
 
-impl Trial {
-    pub fn flat_out(load: Load, ending: Ending) -> Self {
-        Self { load, pace: Pace::FlatOut, quantity: AMPLE_QUANTITY, ending }
+impl RoundPlan {
+    pub fn flat_out(load: Load, after_round: AfterRound) -> Self {
+        Self { load, pace: Pace::FlatOut, quantity: AMPLE_QUANTITY, after_round }
     }
 }
 
-pub struct Side {
-    pub kind: Kind,
+pub struct Candidate {
+    pub kind: CandidateKind,
     pub name: String,
     pub rounds: Vec<Round>,
-    contender: Contender,
+    server_under_test: CandidateServer,
 }
 
 pub struct Round {
     pub report: Report,
-    /// Until the projectors had caught up.
+    /// CPU time from the start of the round until the projectors had caught up.
     pub cpu: Cpu,
-    /// The slowest read model's lag after each second of the rush, if there are projectors.
+    /// The slowest read model's lag after each second of the round, if there are projectors.
     pub lags: Vec<f64>,
-    /// From the last answer until the projectors had caught up.
+    /// The time from the last answer until the projectors had caught up.
     pub catch_up: Duration,
-    /// What the questions about holds and a checkpoint then took, after [`Ending::Linger`].
-    pub put_off: Option<Cpu>,
-    /// By command, after [`Ending::Count`].
+    /// CPU time for checking holds and writing a checkpoint, with [`AfterRound::MeasureDeferredWork`].
+    pub deferred: Option<Cpu>,
+    /// The number of log entries by command, with [`AfterRound::CountEntries`].
     pub entries: BTreeMap<String, u64>,
 }
 
-// Fields drop in order, so each server stops before what it stands on.
+// Fields drop in order, so each server stops before the store that it depends on.
 #[expect(clippy::large_enum_variant, reason = "there are only a few")]
-enum Contender {
+enum CandidateServer {
     Baseline {
         target: Target,
         server: Process,
         _store: Store,
     },
-    /// Started afresh for each round, so that its timers and checkpoints never run in another side's.
+    /// Tillroll starts afresh for each round, so that its timers and checkpoints never run in another candidate's.
     Tillroll(Layout),
 }
 
@@ -127,12 +127,12 @@ enum Store {
     Redis { _server: Process, _folder: TempDir },
 }
 
-/// Beside Kafka's and PostgreSQL's data: /tmp may be in memory, where a sync costs nothing.
+/// A folder beside Kafka's and PostgreSQL's data, because /tmp may be in memory, where a sync costs nothing.
 pub fn folder_on_disk() -> Result<TempDir> {
     Ok(TempDir::new_in("/var/tmp")?)
 }
 
-impl Contender {
+impl CandidateServer {
     async fn baseline(arguments: &[&str], store: Store) -> Result<Self> {
         let address = free_address();
         let mut command = Command::new(std::env::current_exe()?);
@@ -150,7 +150,7 @@ impl Contender {
         Self::baseline(&arguments, Store::Postgres { _schema: namespace }).await
     }
 
-    /// On a Redis of its own, so that the shared one keeps its settings.
+    /// Starts a private Redis, so that the shared one keeps its settings.
     async fn redis() -> Result<Self> {
         let (folder, address) = (folder_on_disk()?, free_address());
         let mut command = Command::new("redis-server");
@@ -158,7 +158,7 @@ impl Contender {
             .args(["--bind", "127.0.0.1", "--port", &address.port().to_string(), "--dir"])
             .arg(folder.path());
         command.args(["--appendonly", "yes", "--appendfsync", "always"]);
-        // A snapshot or a rewrite would run on into another side's round.
+        // A snapshot or a rewrite would run on into another candidate's round.
         command.args(["--save", "", "--auto-aof-rewrite-percentage", "0"]);
         let mut server = Process::spawn(&mut command);
         server.wait_until(async || TcpStream::connect(address).await.is_ok()).await;
@@ -167,27 +167,32 @@ impl Contender {
     }
 }
 
-impl Side {
-    pub async fn start(kind: Kind, options: &Options) -> Result<Self> {
-        let contender = match kind {
-            Kind::Axum => Contender::baseline(&["bare"], Store::Nothing).await?,
-            Kind::Postgres => return Self::postgres(Self::best_pool_size(options).await?).await,
-            Kind::Redis | Kind::RedisCrowded => Contender::redis().await?,
-            Kind::Tillroll | Kind::TillrollCrowded | Kind::Embedded => Contender::Tillroll(Layout::PLAIN),
-            Kind::Projectors => Contender::Tillroll(Layout::PROJECTING),
-            Kind::ManyPartitions => Contender::Tillroll(Layout { partitions: 16, ..Layout::PLAIN }),
-            Kind::NonOwner => Contender::Tillroll(Layout { nodes: 2, ..Layout::PLAIN }),
+impl Candidate {
+    pub async fn start(kind: CandidateKind, options: &Options) -> Result<Self> {
+        let server_under_test = match kind {
+            CandidateKind::Axum => CandidateServer::baseline(&["bare"], Store::Nothing).await?,
+            CandidateKind::Postgres => return Self::postgres(Self::best_pool_size(options).await?).await,
+            CandidateKind::Redis | CandidateKind::RedisManyConnections => CandidateServer::redis().await?,
+            CandidateKind::Tillroll | CandidateKind::TillrollManyConnections | CandidateKind::Embedded => {
+                CandidateServer::Tillroll(Layout::PLAIN)
+            }
+            CandidateKind::Projectors => CandidateServer::Tillroll(Layout::PROJECTING),
+            CandidateKind::ManyPartitions => {
+                CandidateServer::Tillroll(Layout { partitions: 16, ..Layout::PLAIN })
+            }
+            CandidateKind::NonOwner => CandidateServer::Tillroll(Layout { nodes: 2, ..Layout::PLAIN }),
         };
-        Ok(Self { kind, name: kind.name().into(), rounds: Vec::new(), contender })
+        Ok(Self { kind, name: kind.name().into(), rounds: Vec::new(), server_under_test })
     }
 
     async fn postgres(pool_size: usize) -> Result<Self> {
-        let (kind, contender) = (Kind::Postgres, Contender::postgres(pool_size).await?);
+        let (kind, server_under_test) =
+            (CandidateKind::Postgres, CandidateServer::postgres(pool_size).await?);
         Ok(Self {
             kind,
             name: format!("{}, pool of {pool_size}", kind.name()),
             rounds: Vec::new(),
-            contender,
+            server_under_test,
         })
     }
 
@@ -197,51 +202,54 @@ impl Side {
             Load { duration: (options.load.duration / 8).min(Duration::from_secs(1)), ..options.load };
         let mut best = (0.0, 1);
         for &size in &options.pool_sizes {
-            let mut side = Self::postgres(size).await?;
+            let mut candidate = Self::postgres(size).await?;
             for _ in 0..3 {
-                side.rush(Trial::flat_out(brief, Ending::Discard), options).await?;
+                candidate.run_round(RoundPlan::flat_out(brief, AfterRound::Discard), options).await?;
             }
-            if side.rate() > best.0 {
-                best = (side.rate(), size);
+            if candidate.rate() > best.0 {
+                best = (candidate.rate(), size);
             }
         }
         Ok(best.1)
     }
 
     /// Runs one round, once the machine is quiet.
-    pub async fn rush(&mut self, mut trial: Trial, options: &Options) -> Result<()> {
-        if let Kind::RedisCrowded | Kind::TillrollCrowded = self.kind {
-            trial.load.connections = MANY_CONNECTIONS;
+    pub async fn run_round(&mut self, mut plan: RoundPlan, options: &Options) -> Result<()> {
+        if let CandidateKind::RedisManyConnections | CandidateKind::TillrollManyConnections = self.kind {
+            plan.load.connections = MANY_CONNECTIONS;
         }
-        let round = match &self.contender {
-            Contender::Baseline { target, server, .. } => {
-                self.measure(trial, target, &[server.id()], None, options).await?
+        let round = match &self.server_under_test {
+            CandidateServer::Baseline { target, server, .. } => {
+                self.measure(plan, target, &[server.id()], None, options).await?
             }
-            Contender::Tillroll(layout) => self.rush_tillroll(*layout, trial, options).await?,
+            CandidateServer::Tillroll(layout) => self.run_tillroll_round(*layout, plan, options).await?,
         };
         self.rounds.push(round);
         Ok(())
     }
 
-    async fn rush_tillroll(&self, layout: Layout, trial: Trial, options: &Options) -> Result<Round> {
-        let storage =
-            if self.kind == Kind::Embedded { Storage::Embedded(folder_on_disk()?) } else { Storage::kafka() };
+    async fn run_tillroll_round(&self, layout: Layout, plan: RoundPlan, options: &Options) -> Result<Round> {
+        let storage = if self.kind == CandidateKind::Embedded {
+            Storage::Embedded(folder_on_disk()?)
+        } else {
+            Storage::kafka()
+        };
         let mut deployment = Deployment::start(storage, layout, options).await?;
-        let (target, pids) = (deployment.open_sale(trial.quantity).await?, deployment.pids());
+        let (target, pids) = (deployment.open_sale(plan.quantity).await?, deployment.pids());
         deployment.wait_for_projectors().await?;
         let projecting = layout.projects.then_some(&deployment);
-        let mut round = self.measure(trial, &target, &pids, projecting, options).await?;
+        let mut round = self.measure(plan, &target, &pids, projecting, options).await?;
 
-        if trial.ending == Ending::Linger {
+        if plan.after_round == AfterRound::MeasureDeferredWork {
             let before = Cpu::so_far(&pids);
-            tokio::join!(deployment.wait_for_checkpoints(), sleep(AFTERMATH)).0?;
-            round.put_off = Some(Cpu::so_far(&pids).since(before));
+            tokio::join!(deployment.wait_for_checkpoints(), sleep(HOLD_CHECK_DELAY)).0?;
+            round.deferred = Some(Cpu::so_far(&pids).since(before));
         }
         deployment.nodes.clear();
-        if trial.ending == Ending::Count {
+        if plan.after_round == AfterRound::CountEntries {
             round.entries = deployment.entries_by_command().await;
         }
-        if trial.ending != Ending::Discard {
+        if plan.after_round != AfterRound::Discard {
             deployment.verify(&self.name).await?;
         }
         Ok(round)
@@ -249,7 +257,7 @@ impl Side {
 
     async fn measure(
         &self,
-        Trial { load, pace, .. }: Trial,
+        RoundPlan { load, pace, .. }: RoundPlan,
         target: &Target,
         pids: &[u32],
         projecting: Option<&Deployment>,
@@ -267,14 +275,14 @@ impl Side {
             deployment.wait_for_projectors().await?;
         }
         let (catch_up, cpu) = (ended.elapsed(), Cpu::so_far(pids).since(before));
-        Ok(Round { report, cpu, lags, catch_up, put_off: None, entries: BTreeMap::new() })
+        Ok(Round { report, cpu, lags, catch_up, deferred: None, entries: BTreeMap::new() })
     }
 
     pub fn median(&self, figure: fn(&Round) -> f64) -> f64 {
         median(self.rounds.iter().map(figure))
     }
 
-    /// Orders a second.
+    /// The median of the rounds' orders a second.
     pub fn rate(&self) -> f64 {
         self.median(|round| round.report.orders_per_second)
     }
@@ -283,7 +291,7 @@ impl Side {
         extremes(self.rounds.iter().map(|round| round.report.orders_per_second))
     }
 
-    /// In all its rounds.
+    /// The number of refusals in all rounds.
     pub fn refused(&self) -> f64 {
         self.rounds.iter().flat_map(|round| round.report.refusals.values()).sum::<u64>() as f64
     }
@@ -301,7 +309,7 @@ async fn follow_lag(projecting: Option<&Deployment>, watch: &Watch, duration: Du
     Ok(lags)
 }
 
-/// Returns once the rush has opened its connections.
+/// Waits until the load generator has opened its connections, and returns that instant.
 pub async fn start_of(watch: &Watch) -> Result<Instant> {
     let asked = Instant::now();
     loop {
@@ -313,7 +321,7 @@ pub async fn start_of(watch: &Watch) -> Result<Instant> {
     }
 }
 
-/// A figure of one of the sides, or not a number if that side was left out.
-pub fn figure_of(sides: &[Side], kind: Kind, figure: fn(&Side) -> f64) -> f64 {
-    sides.iter().find(|side| side.kind == kind).map_or(f64::NAN, figure)
+/// A figure of one candidate, or NaN if that candidate was left out.
+pub fn figure_of(candidates: &[Candidate], kind: CandidateKind, figure: fn(&Candidate) -> f64) -> f64 {
+    candidates.iter().find(|candidate| candidate.kind == kind).map_or(f64::NAN, figure)
 }

@@ -1,4 +1,4 @@
-//! Steps whose events are so rare in the simulator that no one run has them all. They leave nothing running.
+//! Steps whose events are so rare in the simulator that no single run has them all. The steps leave nothing running.
 
 use crate::runtime::archive::first_read_from_archive;
 use crate::support::*;
@@ -10,7 +10,7 @@ pub async fn record(shop: &Shop) {
     let delivery = format!("seller_id,product_id,add,reference\n{SELLER},bowl,5,delivery 7\n");
     assert_eq!(shop.import("stock", delivery).await["applied"], 1);
     change_access(shop).await;
-    steer_a_flash_sale(shop).await;
+    run_a_flash_sales_life_cycle(shop).await;
     narrow_a_venue(shop).await;
     give_a_coupon_back(shop).await;
     cancel_with_a_supplier(shop).await;
@@ -19,7 +19,7 @@ pub async fn record(shop: &Shop) {
 
 async fn pause_and_resume(shop: &Shop, path: &str) {
     for verb in ["pause", "resume"] {
-        shop.act(&format!("{path}/{verb}")).await.ok();
+        shop.post_empty(&format!("{path}/{verb}")).await.ok();
     }
 }
 
@@ -27,11 +27,11 @@ async fn change_access(shop: &Shop) {
     let key = shop.post("/v1/api-keys", json!({"role": "support"})).await.created();
     shop.delete(&format!("/v1/api-keys/{}", key.id())).await.ok();
     for shed in [true, false] {
-        shop.switch("quotes", shed).await.ok();
+        shop.set_switch("quotes", shed).await.ok();
     }
 }
 
-async fn steer_a_flash_sale(shop: &Shop) {
+async fn run_a_flash_sales_life_cycle(shop: &Shop) {
     let item = shop.flash_item(sale(), "vase", 5, 1).await;
     let order = shop.buy(&item, "hal", 1).await.created();
     shop.pay(&order).await;
@@ -42,7 +42,7 @@ async fn steer_a_flash_sale(shop: &Shop) {
     shop.adjust_stock("vase", json!({"add": 1})).await.ok();
     shop.post(&format!("{}/quantity", item.path), json!({"add": 1})).await.ok();
     for path in [&item.path, &item.sale_path] {
-        shop.act(&format!("{path}/end")).await.ok();
+        shop.post_empty(&format!("{path}/end")).await.ok();
     }
 }
 
@@ -61,7 +61,7 @@ async fn narrow_a_venue(shop: &Shop) {
     }
     shop.add_coupon(coupon(500).with("venue_id", venue.id()).with("ends_at", venue.text("ends_at"))).await;
     shop.patch(&path_of(&venue, ""), json!({"ends_at": seconds_from_now(4 * HOUR)})).await.ok();
-    shop.steer(&venue, "end").await.ok();
+    shop.post_action(&venue, "end").await.ok();
 }
 
 async fn give_a_coupon_back(shop: &Shop) {
@@ -74,12 +74,12 @@ async fn give_a_coupon_back(shop: &Shop) {
         shop.refund(&order, refund).await.created();
     }
     shop.finished_refunds(&order, 2).await;
-    shop.steer(&coupon, "end").await.ok();
+    shop.post_action(&coupon, "end").await.ok();
 }
 
 async fn cancel_with_a_supplier(shop: &Shop) {
     let mut supplier = shop.add_receiver(&[]).await;
-    supplier.answer(200, json!({"order_number": "S-1"}));
+    supplier.respond_with(200, json!({"order_number": "S-1"}));
     shop.add_goods("opera", goods("virtual", 2_500).with("supplier_id", supplier.endpoint.id())).await;
     let order = shop.paid_order(cart("hal", &[("opera", 1)])).await;
     shop.status_becomes(&order, "fulfilled").await;
@@ -91,12 +91,12 @@ async fn cancel_with_a_supplier(shop: &Shop) {
 
 async fn recall_a_delivery(shop: &Shop) {
     let mut receiver = shop.add_receiver(&["order.paid"]).await;
-    receiver.answer(200, json!({}));
+    receiver.respond_with(200, json!({}));
     shop.paid_order(cart("hal", &[("fork", 2)])).await;
-    let delivery = json!({"id": receiver.hooks(1).await[0].id()});
+    let delivery = json!({"id": receiver.webhooks(1).await[0].id()});
     let path = path_of(&delivery, "");
     first_read_from_archive(shop, &path).await;
-    shop.steer(&delivery, "redeliver").await.ok();
+    shop.post_action(&delivery, "redeliver").await.ok();
     eventually(async || shop.get(&path).await.ok(), |delivery| delivery["attempts"] == 2).await;
-    shop.steer(&receiver.endpoint, "disable").await.ok();
+    shop.post_action(&receiver.endpoint, "disable").await.ok();
 }

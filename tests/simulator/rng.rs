@@ -8,30 +8,30 @@ use rand::distr::uniform::SampleUniform;
 use rand::rngs::ChaCha12Rng;
 use rand::{RngExt, SeedableRng};
 
-pub struct Dice(Mutex<ChaCha12Rng>);
+pub struct Rng(Mutex<ChaCha12Rng>);
 
-impl Dice {
+impl Rng {
     pub fn new(seed: u64) -> Self {
         Self(Mutex::new(ChaCha12Rng::seed_from_u64(seed)))
     }
 
-    pub fn within<T: SampleUniform + PartialOrd>(&self, range: RangeInclusive<T>) -> T {
+    pub fn in_range<T: SampleUniform + PartialOrd>(&self, range: RangeInclusive<T>) -> T {
         self.0.lock().random_range(range)
     }
 
-    pub fn any(&self) -> u64 {
+    pub fn next_u64(&self) -> u64 {
         self.0.lock().random()
     }
 
     pub fn one_in(&self, times: u64) -> bool {
-        self.within(1..=times) == 1
+        self.in_range(1..=times) == 1
     }
 
     pub fn pick<T: Clone>(&self, choices: &[T]) -> T {
-        choices[self.within(0..=choices.len() - 1)].clone()
+        choices[self.in_range(0..=choices.len() - 1)].clone()
     }
 
     pub fn millis(&self, range: RangeInclusive<u64>) -> Duration {
-        Duration::from_millis(self.within(range))
+        Duration::from_millis(self.in_range(range))
     }
 }
