@@ -1,4 +1,4 @@
-//! Puts a node together from its roles, and takes it apart in order.
+//! Starts the parts of a node that its roles need, and shuts them down in order.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,14 +11,14 @@ use tillroll_infra::cluster::{ClusterSecret, Group};
 use tillroll_infra::counters::SharedCounters;
 use tillroll_infra::log::{self, NewLog};
 use tillroll_infra::providers::Providers;
-use tillroll_infra::read::{ReadModels, Share};
+use tillroll_infra::read::{PartitionAssignment, ReadModels};
 use tillroll_infra::standard_webhooks::Secret;
 use tillroll_infra::{Engine, Node, Storage, StoreError, watch_clock};
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-use crate::access::{Gatekeeper, Tokens, key_hash, new_key};
+use crate::access::{Authenticator, TokenVerifier, key_hash, new_key};
 use crate::app::{App, NodeRole};
 use crate::funnel::{Funnel, FunnelSettings};
 use crate::http::{self, HttpMetrics};
@@ -63,9 +63,11 @@ impl Config {
     fn app(&self, engine: Engine, read_models: ReadModels, registry: &mut Registry) -> anyhow::Result<App> {
         engine.register_metrics(registry);
         let Secrets { admin_key, jwt, .. } = &self.secrets;
-        let tokens =
-            jwt.as_ref().map(|secret| Tokens::new(secret, self.jwt_audience.as_deref())).transpose()?;
-        let gatekeeper = Gatekeeper::new(engine.clone(), admin_key.as_deref(), tokens);
+        let tokens = jwt
+            .as_ref()
+            .map(|secret| TokenVerifier::new(secret, self.jwt_audience.as_deref()))
+            .transpose()?;
+        let gatekeeper = Authenticator::new(engine.clone(), admin_key.as_deref(), tokens);
         let funnel = Funnel::new(
             &self.funnel,
             &engine,
@@ -96,7 +98,7 @@ pub struct Server {
 
 impl Server {
     pub async fn start(mut config: Config, listener: TcpListener) -> anyhow::Result<Self> {
-        // Each buyer of a rush is a connection, and most systems start a process with room for a thousand.
+        // Each buyer in a flash sale holds a connection, and most systems allow a process only about a thousand files.
         if let Err(error) = rlimit::increase_nofile_limit(1 << 20) {
             tracing::warn!(%error, "cannot raise the limit on open files");
         }
@@ -113,8 +115,8 @@ impl Server {
             let (engine, owners) = Engine::start(log, config.node(), stop_workers.clone()).await?;
             workers.spawn(owners);
             let shared = Arc::new(config.app(engine, read_models.clone(), &mut registry)?);
-            let following = follow_others(shared.clone(), config.secrets.admin_key.is_none());
-            tokio::spawn(stop_workers.clone().run_until_cancelled_owned(following));
+            let syncing = run_background_sync(shared.clone(), config.secrets.admin_key.is_none());
+            tokio::spawn(stop_workers.clone().run_until_cancelled_owned(syncing));
             app = Some(shared);
         }
         if config.roles.contains(&NodeRole::Projector) {
@@ -145,7 +147,7 @@ impl Server {
         }
     }
 
-    /// Serves until `signal` or a failure. Then it hands its partitions over, and answers the requests in hand.
+    /// Serves until `signal` or a failure. Then hands the partitions over and finishes the requests in progress.
     pub async fn run_until(mut self, signal: impl Future<Output = ()>) -> anyhow::Result<()> {
         let failure = tokio::select! {
             () = signal => None,
@@ -167,28 +169,32 @@ impl Server {
     }
 }
 
-/// The projectors of a cluster share the partitions out.
+/// Runs the projectors. In a cluster, a consumer group divides the partitions among the nodes.
 async fn project(
     models: ReadModels,
     group: Option<Group>,
     stop: CancellationToken,
 ) -> Result<(), StoreError> {
-    let Some(group) = group else { return models.project(Share::All, stop).await };
-    let projected = models.project(Share::Assigned(group.assigned()), stop).await;
+    let Some(group) = group else { return models.project(PartitionAssignment::All, stop).await };
+    let projected = models.project(PartitionAssignment::Assigned(group.assigned()), stop).await;
     group.leave().await;
     projected
 }
 
-/// Keeps up with the keys and switches, and swaps counts with the other nodes.
-async fn follow_others(app: Arc<App>, needs_admin_key: bool) {
+/// Keeps the API keys and switches up to date, and exchanges counts with the other nodes.
+async fn run_background_sync(app: Arc<App>, needs_admin_key: bool) {
     app.engine.ready().await;
     if needs_admin_key && let Err(refusal) = issue_first_admin_key(&app).await {
         tracing::error!(%refusal, "cannot make an admin key; restart, or set TILLROLL_ADMIN_KEY");
     }
-    tokio::join!(app.gatekeeper.control.follow(), app.funnel.limits.share(), app.funnel.outcomes.share());
+    tokio::join!(
+        app.gatekeeper.control.refresh_forever(),
+        app.funnel.limits.sync_with_other_nodes(),
+        app.funnel.outcomes.sync_with_other_nodes()
+    );
 }
 
-/// There is no default secret, so a shop that has no way in is given one.
+/// Issues an admin key if the shop has none, since there is no default secret.
 async fn issue_first_admin_key(app: &App) -> Result<(), tillroll_commands::Refusal> {
     app.gatekeeper.control.refresh().await?;
     if !app.gatekeeper.control.has_admin() {
@@ -200,7 +206,7 @@ async fn issue_first_admin_key(app: &App) -> Result<(), tillroll_commands::Refus
             secret_hash: key_hash(&key),
         };
         Saga::new(&app.engine, Caller::SYSTEM, None).send(issue).await?;
-        // Not through the logs, which others keep and read.
+        // The key is printed and not logged, because logs are stored and read by others.
         println!("Admin key, shown this once: {key}");
     }
     Ok(())

@@ -12,11 +12,11 @@ use tillroll_infra::Engine;
 
 use super::{ADMIN, Roles, SELLER, STOREFRONT, SUPPORT};
 
-const REFRESH_EVERY: Duration = Duration::from_secs(1);
-/// A copy older than this could keep a revoked key alive, so it is not used.
-const TRUSTED_FOR: Duration = Duration::from_secs(30);
+const REFRESH_INTERVAL: Duration = Duration::from_secs(1);
+/// An older copy could still accept a revoked key, so it is not used.
+const MAX_AGE: Duration = Duration::from_secs(30);
 
-pub struct Control {
+pub struct ControlCache {
     engine: Engine,
     copy: RwLock<LocalCopy>,
 }
@@ -24,24 +24,24 @@ pub struct Control {
 #[derive(Default)]
 struct LocalCopy {
     version: Option<u64>,
-    asked_at: Option<Instant>,
+    fetched_at: Option<Instant>,
     unrevoked: HashMap<Digest, (Caller, Roles)>,
     shed: BTreeSet<Switch>,
 }
 
-impl Control {
+impl ControlCache {
     pub fn new(engine: Engine) -> Self {
         Self { engine, copy: RwLock::default() }
     }
 
-    /// The holder of the key with this hash, and their one role.
+    /// Returns the caller who holds the key with this hash, and their role.
     pub async fn find(&self, hash: Digest) -> Result<Option<(Caller, Roles)>, Refusal> {
-        if let Some(holder) = self.trusted(hash) {
+        if let Some(holder) = self.find_if_fresh(hash) {
             return Ok(Some(holder));
         }
-        // It may have been issued a moment ago. Boxed, so that this rare step makes no request's future larger.
+        // The key may have been issued a moment ago. Boxed, so that this rare step makes no request's future larger.
         Box::pin(self.refresh()).await?;
-        Ok(self.trusted(hash))
+        Ok(self.find_if_fresh(hash))
     }
 
     pub fn has_admin(&self) -> bool {
@@ -53,12 +53,12 @@ impl Control {
     }
 
     pub async fn refresh(&self) -> Result<(), Refusal> {
-        let (asked_at, known_version) = (Instant::now(), self.copy.read().version);
-        let news = Saga::new(&self.engine, Caller::SYSTEM, None).query(GetKeys { known_version }).await;
-        let news = news.map_err(|_| Refusal::unavailable("The API keys cannot be read just now."))?;
+        let (fetched_at, known_version) = (Instant::now(), self.copy.read().version);
+        let update = Saga::new(&self.engine, Caller::SYSTEM, None).query(GetKeys { known_version }).await;
+        let update = update.map_err(|_| Refusal::unavailable("The API keys cannot be read just now."))?;
         let mut copy = self.copy.write();
-        copy.asked_at = copy.asked_at.max(Some(asked_at));
-        if let Some(list) = news.filter(|list| Some(list.version) > copy.version) {
+        copy.fetched_at = copy.fetched_at.max(Some(fetched_at));
+        if let Some(list) = update.filter(|list| Some(list.version) > copy.version) {
             let unrevoked = list.keys.into_iter().filter(|key| key.revoked_at.is_none());
             copy.unrevoked = unrevoked.map(|key| (key.secret_hash, holder_of(key))).collect();
             (copy.shed, copy.version) = (list.shed, Some(list.version));
@@ -66,18 +66,17 @@ impl Control {
         Ok(())
     }
 
-    /// Never returns.
-    pub async fn follow(&self) {
+    pub async fn refresh_forever(&self) {
         loop {
-            // A failure only lets the copy grow old, which `trusted` sees.
+            // A failure only lets the copy age, which `find_if_fresh` checks.
             let _ = self.refresh().await;
-            tokio::time::sleep(REFRESH_EVERY).await;
+            tokio::time::sleep(REFRESH_INTERVAL).await;
         }
     }
 
-    fn trusted(&self, hash: Digest) -> Option<(Caller, Roles)> {
+    fn find_if_fresh(&self, hash: Digest) -> Option<(Caller, Roles)> {
         let copy = self.copy.read();
-        copy.asked_at.filter(|asked_at| asked_at.elapsed() < TRUSTED_FOR)?;
+        copy.fetched_at.filter(|fetched_at| fetched_at.elapsed() < MAX_AGE)?;
         copy.unrevoked.get(&hash).cloned()
     }
 }

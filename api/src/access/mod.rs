@@ -9,8 +9,8 @@ use tillroll_commands::{Caller, Scope};
 use tillroll_events::{Actor, Digest};
 use tillroll_infra::Engine;
 
-use self::control::Control;
-pub use self::tokens::Tokens;
+use self::control::ControlCache;
+pub use self::tokens::TokenVerifier;
 use crate::digest::digest;
 use crate::http::Problem;
 
@@ -44,15 +44,15 @@ pub fn key_hash(key: &str) -> Digest {
     digest(&[key.as_bytes()])
 }
 
-pub struct Gatekeeper {
+pub struct Authenticator {
     admin_key_hash: Option<Digest>,
-    tokens: Option<Tokens>,
-    pub control: Control,
+    tokens: Option<TokenVerifier>,
+    pub control: ControlCache,
 }
 
-impl Gatekeeper {
-    pub fn new(engine: Engine, admin_key: Option<&str>, tokens: Option<Tokens>) -> Self {
-        Self { admin_key_hash: admin_key.map(key_hash), tokens, control: Control::new(engine) }
+impl Authenticator {
+    pub fn new(engine: Engine, admin_key: Option<&str>, tokens: Option<TokenVerifier>) -> Self {
+        Self { admin_key_hash: admin_key.map(key_hash), tokens, control: ControlCache::new(engine) }
     }
 
     /// Whether the server was started with an admin key of its own.
@@ -60,8 +60,8 @@ impl Gatekeeper {
         self.admin_key_hash.is_some()
     }
 
-    /// The caller and their one role.
-    pub async fn identify(&self, headers: &HeaderMap) -> Result<(Caller, Roles), Problem> {
+    /// Returns the caller and their role, from the request's bearer key or token.
+    pub async fn authenticate(&self, headers: &HeaderMap) -> Result<(Caller, Roles), Problem> {
         let presented =
             bearer(headers).ok_or_else(|| Problem::unauthorized("Send `Authorization: Bearer KEY`."))?;
         let hash = key_hash(presented);

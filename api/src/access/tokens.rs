@@ -11,7 +11,7 @@ use tillroll_events::BuyerId;
 
 use crate::http::Problem;
 
-/// The library's own providers bring every algorithm, and only one is accepted.
+/// A provider with only HS256. The library's own providers would bring in every algorithm.
 static HS256_ONLY: CryptoProvider = CryptoProvider {
     signer_factory: |_, _| Err(ErrorKind::InvalidAlgorithm.into()),
     verifier_factory: |algorithm, key| match algorithm {
@@ -41,15 +41,15 @@ struct Claims {
     sub: BuyerId,
 }
 
-pub struct Tokens {
+pub struct TokenVerifier {
     key: DecodingKey,
     validation: Validation,
 }
 
-impl Tokens {
+impl TokenVerifier {
     /// A token must name the `audience` if there is one, and must name none otherwise.
     pub fn new(secret: &str, audience: Option<&str>) -> anyhow::Result<Self> {
-        // Fails only if it is installed already.
+        // This fails only if the provider is already installed.
         let _ = HS256_ONLY.install_default();
         let mut validation = Validation::new(Algorithm::HS256);
         (validation.validate_aud, validation.validate_nbf, validation.leeway) = (true, true, 5);

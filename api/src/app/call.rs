@@ -21,7 +21,7 @@ use crate::digest::digest;
 use crate::funnel::Visitor;
 use crate::http::{Answered, Body, NoBody, Paging, Peer, Problem, Reply, Sent, Time};
 
-const MAX_KEY: usize = 255;
+const MAX_KEY_BYTES: usize = 255;
 static IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
 static CLIENT_IP: HeaderName = HeaderName::from_static("tillroll-client-ip");
 
@@ -30,7 +30,7 @@ pub struct Call<const ROLES: Roles> {
     caller: Caller,
     role: Roles,
     idempotency_key: Option<HeaderValue>,
-    /// Where the buyer is, if that is known.
+    /// The buyer's IP address, if it is known.
     address: Option<IpAddr>,
 }
 
@@ -38,7 +38,7 @@ impl<const ROLES: Roles> FromRequestParts<Arc<App>> for Call<ROLES> {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Problem> {
-        let (caller, role) = app.gatekeeper.identify(&parts.headers).await?;
+        let (caller, role) = app.gatekeeper.authenticate(&parts.headers).await?;
         if role & ROLES == 0 {
             let (has, needs) = (role_names(role), role_names(ROLES));
             return Err(Refusal::forbidden(format!(
@@ -52,7 +52,7 @@ impl<const ROLES: Roles> FromRequestParts<Arc<App>> for Call<ROLES> {
             BUYER => {
                 parts.extensions.get().map(|Peer(peer)| app.funnel.proxies.client(*peer, &parts.headers))
             }
-            STOREFRONT => address_passed_on(&parts.headers)?,
+            STOREFRONT => forwarded_client_ip(&parts.headers)?,
             _ => None,
         };
         Ok(Self { app: app.clone(), caller, role, idempotency_key, address })
@@ -61,8 +61,8 @@ impl<const ROLES: Roles> FromRequestParts<Arc<App>> for Call<ROLES> {
 
 fn idempotency_key(headers: &HeaderMap) -> Result<Option<HeaderValue>, Problem> {
     match headers.get(&IDEMPOTENCY_KEY) {
-        Some(key) if !(1..=MAX_KEY).contains(&unquoted(key).len()) => {
-            Err(Problem::unreadable(format!("An Idempotency-Key is 1 to {MAX_KEY} bytes long.")))
+        Some(key) if !(1..=MAX_KEY_BYTES).contains(&unquoted(key).len()) => {
+            Err(Problem::unreadable(format!("An Idempotency-Key is 1 to {MAX_KEY_BYTES} bytes long.")))
         }
         key => Ok(key.cloned()),
     }
@@ -73,7 +73,7 @@ fn unquoted(header: &HeaderValue) -> &[u8] {
     bytes.strip_prefix(b"\"").and_then(|rest| rest.strip_suffix(b"\"")).unwrap_or(bytes)
 }
 
-fn address_passed_on(headers: &HeaderMap) -> Result<Option<IpAddr>, Problem> {
+fn forwarded_client_ip(headers: &HeaderMap) -> Result<Option<IpAddr>, Problem> {
     let Some(header) = headers.get(&CLIENT_IP) else { return Ok(None) };
     let address = header.to_str().ok().and_then(|text| text.parse().ok());
     address
@@ -102,12 +102,12 @@ impl<const ROLES: Roles> Call<ROLES> {
         self.role
     }
 
-    /// The saga for a read, or for a write that takes no `Idempotency-Key`.
+    /// Returns a saga for a query, or for a write that takes no `Idempotency-Key`.
     pub fn saga(&self) -> Saga<'_, Engine> {
         Saga::new(&self.app.engine, self.caller.clone(), None)
     }
 
-    /// The saga for a write, which carries the caller's key, and the body's fields.
+    /// Starts a write. Returns a saga that carries the caller's idempotency key, and the body's fields.
     pub fn begin<T>(&self, body: Body<T>) -> (Saga<'_, Engine>, T) {
         let (sent, fields) = body.split();
         (self.saga_for(&sent), fields)
@@ -122,7 +122,7 @@ impl<const ROLES: Roles> Call<ROLES> {
         (saga, fields)
     }
 
-    /// For a route that has split its body itself.
+    /// Returns the saga for a write whose route has split the body itself.
     pub fn saga_for(&self, sent: &Sent) -> Saga<'_, Engine> {
         let key = self.key().map(|key| RequestKey { key, request: sent.fingerprint() });
         Saga::new(&self.app.engine, self.caller.clone(), key)
@@ -132,13 +132,13 @@ impl<const ROLES: Roles> Call<ROLES> {
         self.idempotency_key.is_some()
     }
 
-    /// Of the caller and their `Idempotency-Key`.
+    /// The digest of the caller and their `Idempotency-Key`, so that two callers' keys never collide.
     fn key(&self) -> Option<Digest> {
         let key = self.idempotency_key.as_ref()?;
         Some(digest(&[self.caller.actor.to_string().as_bytes(), unquoted(key)]))
     }
 
-    /// Whom the funnel's limits hold this call against, which is nobody for the shop's own staff.
+    /// Returns whom the rate limits count this call against. Admins and sellers are not limited.
     pub fn visitor<'a>(&self, buyer_id: Option<&'a BuyerId>) -> Visitor<'a> {
         match self.role {
             BUYER | STOREFRONT => Visitor { address: self.address, buyer_id },
@@ -150,7 +150,7 @@ impl<const ROLES: Roles> Call<ROLES> {
         self.gatekeeper.control.unless_shed(switch)
     }
 
-    /// A write that is one command and needs no fields.
+    /// Runs a write that is a single command and has no body fields.
     pub async fn act<C: Keyed, T>(
         &self,
         body: NoBody,
@@ -167,7 +167,7 @@ impl<const ROLES: Roles> Call<ROLES> {
         Ok(self.read_models.list(query, paging.cursor.as_deref(), paging.limit, &paging.after).await?)
     }
 
-    /// An optional time, read on the deployment's clocks if it has no offset.
+    /// Resolves an optional time. One without a UTC offset is read in the deployment's time zone.
     pub fn time(&self, time: &Option<Time>, field: &str) -> Result<Option<Timestamp>, Refusal> {
         time.as_ref().map(|time| time.in_zone(&self.engine.settings().zone, field)).transpose()
     }
@@ -179,7 +179,7 @@ impl<const ROLES: Roles> Call<ROLES> {
         })
     }
 
-    /// The time that a list is confined to.
+    /// Resolves a list's `from` and `to` filters to a window.
     pub fn span(&self, from: &Option<Time>, to: &Option<Time>) -> Result<Window, Refusal> {
         let span = Window {
             starts_at: self.time(from, "from")?.unwrap_or(Timestamp::MIN),
@@ -188,14 +188,15 @@ impl<const ROLES: Roles> Call<ROLES> {
         if span.is_empty() { Err(Refusal::invalid("to", "must be after from")) } else { Ok(span) }
     }
 
-    /// For requests that move money, which must be safe to retry.
+    /// Fails without an `Idempotency-Key`. Requests that move money need one, so that they are safe to retry.
     pub fn require_key(&self) -> Result<(), Problem> {
         let detail = "This request needs an Idempotency-Key, so that a retry is safe.";
         let missing = || Problem::new(StatusCode::BAD_REQUEST, "idempotency_key_required", detail);
         self.has_key().then_some(()).ok_or_else(missing)
     }
 
-    /// Where something that is its own partition key is to live. A retry must find the first try's receipt.
+    /// Picks the route of a new entity that is its own partition key. The route derives from the idempotency key, so
+    /// that a retry reaches the partition that holds the first attempt's receipt.
     pub fn new_route(&self) -> Route {
         Route(self.key().map_or_else(rand::random, |key| u16::from_be_bytes([key.0[0], key.0[1]])))
     }
@@ -205,13 +206,13 @@ impl<const ROLES: Roles> Call<ROLES> {
         self.scope().check_manages(Some(seller_id))
     }
 
-    /// Whose rows a list shows: the seller that was asked for, or else a seller's own.
+    /// Returns the seller to filter a list by: the one requested, or else the caller if that is a seller.
     pub fn confined_to_seller(&self, asked_for: Option<SellerId>) -> Result<Option<SellerId>, Refusal> {
         asked_for.iter().try_for_each(|seller_id| self.as_seller(seller_id))?;
         Ok(asked_for.or_else(|| self.scope().seller().cloned()))
     }
 
-    /// Whether the caller runs the promotions of this seller, or with none of the platform.
+    /// Whether the caller manages this seller's promotions or, given `None`, the platform's.
     pub fn manages(&self, owner: Option<&SellerId>) -> bool {
         self.role == ADMIN || owner.is_some_and(|owner| self.scope().seller() == Some(owner))
     }

@@ -1,4 +1,4 @@
-//! What every route can reach.
+//! The services that every route can use.
 
 mod call;
 
@@ -7,7 +7,7 @@ use tillroll_infra::Engine;
 use tillroll_infra::read::ReadModels;
 
 pub use self::call::Call;
-use crate::access::Gatekeeper;
+use crate::access::Authenticator;
 use crate::funnel::Funnel;
 
 words! {
@@ -21,9 +21,9 @@ words! {
 pub struct App {
     pub engine: Engine,
     pub read_models: ReadModels,
-    pub gatekeeper: Gatekeeper,
+    pub gatekeeper: Authenticator,
     pub funnel: Funnel,
-    /// Where providers reach this server, without a final slash.
+    /// The URL at which payment providers reach this server, without a final slash.
     pub public_url: String,
     pub is_demo: bool,
 }

@@ -1,5 +1,5 @@
-//! One keep-alive HTTP/1.1 connection that allocates nothing for a request. A full client would cost the
-//! server's cores more than a purchase does.
+//! A minimal keep-alive HTTP/1.1 client that does not allocate for each request. It shares cores with the server, and a
+//! full client would use more CPU than a purchase does.
 
 use std::ops::Range;
 
@@ -10,7 +10,7 @@ use tokio::net::TcpStream;
 
 use super::Target;
 
-/// Stands in the request wherever the buyer's number goes, and is as wide.
+/// A placeholder in the request for the buyer's number, of the same width.
 const BUYER_SLOT: &str = "################";
 
 /// The bytes of a purchase, in which only the buyer and the idempotency key change.

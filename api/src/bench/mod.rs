@@ -1,6 +1,7 @@
-//! The load generator behind `tillroll bench`, which puts one item on sale at a running server, and rushes it.
+//! The load generator behind `tillroll bench`. It puts one item on sale at a running server and runs a *rush*: a timed
+//! burst of purchases.
 //!
-//! What is public here is for `tests/bench`, which drives its baselines with the same load generator.
+//! The public items are for `tests/bench`, which drives its baselines with the same load generator.
 
 mod connection;
 mod report;

@@ -1,4 +1,4 @@
-//! What a rush came to.
+//! The results of a rush.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -13,20 +13,20 @@ use super::connection::Answer;
 #[derive(Debug, Serialize)]
 pub struct Report {
     pub connections: usize,
-    /// Until the last answer, so a little longer than was asked for.
+    /// The time until the last answer, which is a little longer than the requested duration.
     pub seconds: f64,
     pub orders: u64,
     pub orders_per_second: f64,
-    /// By the problem's code, or by HTTP status where there is none.
+    /// Refusals by problem code, or by HTTP status where there is no code.
     pub refusals: BTreeMap<String, u64>,
     pub answers_per_second: f64,
-    /// Of orders and refusals alike. At a fixed rate it counts from when the purchase was due.
+    /// The latency of orders and refusals alike. At a fixed rate it counts from when the purchase was due.
     pub latency_ms: Latency,
     pub order_latency_ms: Latency,
     pub refusal_latency_ms: Latency,
     /// Purchases that were due at a fixed rate, and had found no free connection by the end.
     pub unsent: u64,
-    /// Closed, unreadable or never answered. Each left one purchase's outcome unknown.
+    /// Connections that were closed, unreadable or never answered. Each left one purchase's outcome unknown.
     pub broken_connections: usize,
 }
 
@@ -54,7 +54,7 @@ impl fmt::Display for Report {
     }
 }
 
-/// Times, in microseconds.
+/// A histogram of durations, in microseconds.
 #[derive(Clone)]
 pub struct Timings(Histogram<u64>);
 
@@ -81,14 +81,14 @@ impl Timings {
 }
 
 #[derive(Default)]
-pub struct Tally {
+pub struct Results {
     orders: Timings,
     refusals: Timings,
     codes: BTreeMap<String, u64>,
 }
 
-impl Tally {
-    /// Says whether the answer was an order.
+impl Results {
+    /// Counts an answer, and returns whether it was an order.
     pub fn record(&mut self, answer: &Answer, latency: Duration) -> bool {
         #[derive(Deserialize)]
         struct Problem<'a> {

@@ -14,9 +14,9 @@ use tokio::task::{JoinSet, LocalSet};
 use tokio::time::{sleep_until, timeout};
 
 use super::connection::{Connection, Purchase};
-use super::report::{Report, Tally};
+use super::report::{Report, Results};
 
-/// How long connecting may take, and the answers that are still owed when the time is up.
+/// How long to wait for connections to open, and for outstanding answers once the time is up.
 const GRACE: Duration = Duration::from_secs(15);
 /// How long after the time is up a purchase that was due before may still be sent.
 const OVERTIME: Duration = Duration::from_secs(2);
@@ -45,13 +45,13 @@ pub struct Load {
 pub enum Pace {
     /// A closed loop: each connection sends again as soon as it is answered.
     FlatOut,
-    /// The same, until this many have been sent.
+    /// A closed loop that stops after this many purchases.
     Count(u64),
     /// An open loop: purchases fall due at even intervals, and time spent waiting for a connection counts.
     PerSecond(NonZeroU32),
 }
 
-/// A rush as it goes, for those who measure something beside it.
+/// The live state of a rush, for benchmarks that measure something else during it.
 #[derive(Default)]
 pub struct Watch {
     /// Set once every connection is open.
@@ -64,7 +64,7 @@ pub struct Watch {
 }
 
 impl Load {
-    /// Takes zero, unlike the server's flags, so that a benchmark can skip its warm-up.
+    /// Accepts zero, unlike the server's flags, so that a benchmark can skip its warm-up.
     pub fn parse_duration(text: &str) -> Result<Duration, jiff::Error> {
         text.parse::<jiff::SignedDuration>()?.try_into()
     }
@@ -96,7 +96,7 @@ impl Load {
                 finished += usize::from(matches!(outcome, Ok(Ok(()))));
             }
         };
-        // A connection that is still waiting then is counted as broken.
+        // A connection that is still waiting at the timeout is counted as broken.
         timeout(self.duration + GRACE, finish).await.ok();
 
         let elapsed = started.elapsed();
@@ -136,7 +136,7 @@ impl Schedule {
 struct Rush {
     schedule: Schedule,
     watch: Arc<Watch>,
-    tally: RefCell<Tally>,
+    tally: RefCell<Results>,
 }
 
 impl Rush {

@@ -30,7 +30,7 @@ impl Sale {
         let product = json!({"name": "Benchmark item", "price": 19_900, "initial_stock": quantity});
         admin.call(Method::PUT, &format!("sellers/{SELLER}/products/{product_id}"), Some(product)).await?;
 
-        // It opened an hour ago, in case the server's clock is behind ours.
+        // The sale starts an hour in the past, in case the server's clock is behind ours.
         let starts_at = Timestamp::now() - SignedDuration::from_hours(1);
         let ends_at = starts_at + SignedDuration::from_hours(24);
         let sale = json!({"name": "Benchmark", "starts_at": format!("{starts_at:.0}"), "ends_at": format!("{ends_at:.0}")});

@@ -8,7 +8,7 @@ use tillroll_infra::backup::{self, Backup};
 
 use super::durability::DurabilityFlags;
 use super::flags::StorageFlags;
-use super::progress::showing;
+use super::progress::with_progress;
 use crate::server::stop_signal;
 
 #[derive(clap::Args)]
@@ -31,7 +31,7 @@ pub struct RestoreArgs {
 
 pub async fn back_up(args: BackupArgs) -> anyhow::Result<()> {
     let (storage, stop) = (args.storage.storage()?, stop_signal()?);
-    let contents = showing("backup", async |progress| {
+    let contents = with_progress("backup", async |progress| {
         tokio::select! {
             contents = backup::back_up(&storage, &args.file, progress) => Ok(contents?),
             // Dropping the job deletes its unfinished file.
@@ -43,9 +43,10 @@ pub async fn back_up(args: BackupArgs) -> anyhow::Result<()> {
 
 pub async fn restore(args: RestoreArgs) -> anyhow::Result<()> {
     let storage = args.storage.storage()?;
-    let backup = showing("check", async |progress| Backup::check(&args.file, progress)).await?;
+    let backup = with_progress("check", async |progress| Backup::check(&args.file, progress)).await?;
     let DurabilityFlags { replicas, sync_log } = args.durability;
-    let contents =
-        showing("restore", async |progress| backup.restore(&storage, replicas, sync_log, progress).await);
+    let contents = with_progress("restore", async |progress| {
+        backup.restore(&storage, replicas, sync_log, progress).await
+    });
     Ok(writeln!(std::io::stdout(), "Restored {}.", contents.await?)?)
 }

@@ -29,7 +29,7 @@ pub struct Args {
     pub storage: StorageFlags,
 }
 
-/// One partition, read up to where it ended when the command began.
+/// One partition's entries, up to the end that it had when the command began.
 struct Source {
     partition: Partition,
     follower: Follower,

@@ -63,7 +63,7 @@ pub struct StorageFlags {
 }
 
 impl StorageFlags {
-    /// Where both back ends are named, a flag beats a variable and a variable beats the file.
+    /// Chooses embedded or Kafka. If both are named, a flag beats a variable and a variable beats the file.
     pub fn choose_back_end(&mut self, matches: &ArgMatches) -> anyhow::Result<()> {
         let (embedded, kafka) = (matches.value_source("data_dir"), matches.value_source("kafka"));
         ensure!(embedded.is_none() || embedded != kafka, "give either --data-dir or --kafka, not both");
@@ -200,7 +200,7 @@ struct RuleFlags {
 }
 
 impl NodeFlags {
-    /// Without a final slash.
+    /// Returns the URL without a final slash.
     fn advertised_url(&self, secrets: &Secrets, listening_on: SocketAddr) -> anyhow::Result<String> {
         if let Some(url) = &self.advertise {
             return Ok(url.as_str().trim_end_matches('/').into());

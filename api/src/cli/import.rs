@@ -16,8 +16,8 @@ use crate::sheets::{
     self, ImportKind, ImportLine, ImportReport, ImportStatus, Language, MAX_FILE_BYTES, SheetFormat,
 };
 
-/// A server at work tells of its progress more often than this, and takes a file in faster.
-const MAX_SILENCE: Duration = Duration::from_mins(5);
+/// A working server reports progress more often than this, and receives a file in less time.
+const READ_TIMEOUT: Duration = Duration::from_mins(5);
 const INTERRUPTED: &str = "the import was interrupted; run it again to finish it";
 
 #[derive(clap::Args)]
@@ -60,8 +60,8 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     ensure!(file.len() <= MAX_FILE_BYTES, "a file can have {} MiB; send it in parts", MAX_FILE_BYTES >> 20);
 
     let report =
-        progress::showing("import", async |progress| send(&args, &key, file, progress).await).await?;
-    // The exit status stands even if nobody reads the report.
+        progress::with_progress("import", async |progress| send(&args, &key, file, progress).await).await?;
+    // The exit status is set even if the report cannot be printed.
     let _ = match args.json {
         true => writeln!(stdout(), "{}", serde_json::to_string(&report)?),
         false => print(&report),
@@ -82,9 +82,9 @@ fn write_template(args: &Args) -> std::io::Result<()> {
 }
 
 async fn send(args: &Args, key: &str, file: Vec<u8>, progress: &Progress) -> anyhow::Result<ImportReport> {
-    let http = reqwest::Client::builder().no_proxy().read_timeout(MAX_SILENCE).build()?;
+    let http = reqwest::Client::builder().no_proxy().read_timeout(READ_TIMEOUT).build()?;
     let url = format!("{}/v1/imports/{}", args.url.as_str().trim_end_matches('/'), args.kind);
-    // A refusal of the key in mid-upload would look like a broken connection, so the key is tried first.
+    // A key that is rejected in mid-upload would look like a broken connection, so it is checked first.
     accepted(http.get(format!("{url}/template")).bearer_auth(key)).await?;
     let upload = http.post(url).query(&[("dry_run", args.dry_run)]).bearer_auth(key).body(file);
     let (mut response, mut unread) = (accepted(upload).await?, Vec::new());
@@ -117,7 +117,7 @@ async fn accepted(request: RequestBuilder) -> anyhow::Result<Response> {
     Ok(response)
 }
 
-/// A file's text must not drive the terminal.
+/// Replaces control characters, so that a file's text cannot send commands to the terminal.
 fn printable(text: &str) -> String {
     text.replace(char::is_control, "\u{fffd}")
 }

@@ -45,7 +45,7 @@ impl KafkaSecurityFlags {
     }
 }
 
-/// Kafka's own documents write them in capitals.
+/// Ignores case, because Kafka's documentation writes mechanisms in capitals.
 fn mechanism(text: &str) -> Result<Mechanism, <Mechanism as std::str::FromStr>::Err> {
     text.to_lowercase().parse()
 }

@@ -19,7 +19,7 @@ use std::process::ExitCode;
 
 use anyhow::{bail, ensure};
 use clap::{CommandFactory, FromArgMatches, Parser};
-use tillroll_infra::read::{Model, ReadModels};
+use tillroll_infra::read::{ReadModelKind, ReadModels};
 use tillroll_infra::{Progress, Storage, checkpoints, log};
 use tracing_subscriber::EnvFilter;
 
@@ -42,7 +42,7 @@ enum Cli {
     /// Rebuild a read model from the log, while servers keep serving
     Rebuild {
         /// redis, sql or topics
-        model: Model,
+        model: ReadModelKind,
         #[command(flatten)]
         storage: StorageFlags,
     },
@@ -77,7 +77,7 @@ pub fn main() -> ExitCode {
     });
     match ran {
         Ok(()) => ExitCode::SUCCESS,
-        // Whoever was reading, such as `head`, has seen enough.
+        // The reader of the output, such as `head`, has closed the pipe.
         Err(error)
             if error
                 .downcast_ref()
@@ -112,7 +112,7 @@ fn parse() -> anyhow::Result<Cli> {
 fn start_logging(default_filter: &str) {
     let filter = EnvFilter::try_from_env("TILLROLL_LOG").unwrap_or_else(|_| EnvFilter::new(default_filter));
     let logs = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr);
-    // Reporting that a line was lost, as on a full disk, would be a write to the same place, and panic.
+    // Reporting a lost line, as on a full disk, would write to the same place, and panic.
     let logs = logs.log_internal_errors(false);
     if std::io::stderr().is_terminal() { logs.init() } else { logs.json().flatten_event(true).init() }
 }
@@ -138,9 +138,9 @@ async fn run(cli: Cli) -> anyhow::Result<()> {
     }
 }
 
-async fn rebuild(model: Model, storage: &Storage) -> anyhow::Result<()> {
+async fn rebuild(model: ReadModelKind, storage: &Storage) -> anyhow::Result<()> {
     let (stop, models) = (stop_signal()?, ReadModels::open(storage, log::open(storage).await?).await?);
-    let rebuilding = progress::showing("rebuild", async |progress| {
+    let rebuilding = progress::with_progress("rebuild", async |progress| {
         tokio::select! {
             rebuilt = models.rebuild(model, progress) => Some(rebuilt),
             () = stop => None,
@@ -157,10 +157,11 @@ async fn rebuild(model: Model, storage: &Storage) -> anyhow::Result<()> {
 async fn verify(storage: &Storage) -> anyhow::Result<()> {
     let log = log::open(storage).await?;
     let models = ReadModels::open(storage, log.clone()).await?;
-    let verification = progress::showing("verify", async |progress| models.verify(progress).await).await?;
+    let verification =
+        progress::with_progress("verify", async |progress| models.verify(progress).await).await?;
     let compare = async |progress: &Progress| checkpoints::verify(storage, log, progress).await;
-    let comparison = progress::showing("checkpoints", compare).await?;
-    // The verdict stands even if nobody reads the report.
+    let comparison = progress::with_progress("checkpoints", compare).await?;
+    // The exit status is set even if the report cannot be printed.
     let _ = writeln!(std::io::stdout(), "{verification}\n{comparison}");
     ensure!(verification.passed() && comparison.passed(), "verify found faults");
     Ok(())

@@ -8,13 +8,13 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use tillroll_infra::Progress;
 use tokio::time::sleep;
 
-const REDRAW_EVERY: Duration = Duration::from_millis(200);
-const LINE_EVERY: Duration = Duration::from_secs(5);
+const REDRAW_INTERVAL: Duration = Duration::from_millis(200);
+const LINE_INTERVAL: Duration = Duration::from_secs(5);
 
 /// Runs `job` under a bar on a terminal, and with an occasional plain line anywhere else.
-pub async fn showing<T>(label: &'static str, job: impl AsyncFnOnce(&Progress) -> T) -> T {
+pub async fn with_progress<T>(label: &'static str, job: impl AsyncFnOnce(&Progress) -> T) -> T {
     let progress = Progress::default();
-    // A task of its own, since a job may go a long time without yielding.
+    // The display has its own task, since a job may go a long time without yielding.
     let display = tokio::spawn(show(label, progress.clone()));
     let outcome = job(&progress).await;
     display.abort();
@@ -29,14 +29,14 @@ async fn show(label: &'static str, progress: Progress) -> Infallible {
         let bar =
             ProgressBar::new(0).with_style(style).with_prefix(label).with_finish(ProgressFinish::AndClear);
         loop {
-            sleep(REDRAW_EVERY).await;
+            sleep(REDRAW_INTERVAL).await;
             bar.set_message(progress.stage());
             bar.set_length(progress.total());
             bar.set_position(progress.done());
         }
     }
     loop {
-        sleep(LINE_EVERY).await;
+        sleep(LINE_INTERVAL).await;
         let (done, total) = (progress.done(), progress.total());
         let counts = format!("{} {}% ({done} of {total})", progress.stage(), done * 100 / total.max(1));
         let _ = writeln!(std::io::stderr(), "{label}: {}", counts.trim_start());

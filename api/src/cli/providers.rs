@@ -69,12 +69,12 @@ fn word(text: &str) -> Result<String, &'static str> {
     is_word.then(|| text.into()).ok_or("expected letters and digits")
 }
 
-/// Buyers see it, so a secret key must not get here by mistake.
+/// Buyers see this key, so a secret key must not be accepted by mistake.
 fn publishable_key(text: &str) -> Result<String, &'static str> {
     text.starts_with("pk_").then(|| text.into()).ok_or("expected a key that starts with pk_")
 }
 
-fn needed<T: FromStr<Err = InvalidText>>(by: &str, variable: &str) -> anyhow::Result<T> {
+fn required_secret<T: FromStr<Err = InvalidText>>(by: &str, variable: &str) -> anyhow::Result<T> {
     parsed_secret(variable)?.with_context(|| format!("{by} needs {variable}, or {variable}_FILE"))
 }
 
@@ -91,7 +91,7 @@ impl ProviderFlags {
         self.public_url.as_ref().map_or(advertised, Url::as_str).trim_end_matches('/').into()
     }
 
-    /// Half a provider's settings are an error, so that no shop finds out from its first buyer.
+    /// A partly configured provider is an error at start-up, instead of at the first buyer's payment.
     pub fn providers(
         &self,
         sandbox: Option<Secret>,
@@ -143,9 +143,9 @@ impl ProviderFlags {
             app_id,
             mini_program_id,
             serial: self.wechat_serial.clone().context("WeChat Pay needs --wechat-serial")?,
-            private_key: needed("WeChat Pay", "TILLROLL_WECHAT_PRIVATE_KEY")?,
-            platform_keys: needed("WeChat Pay", "TILLROLL_WECHAT_PLATFORM_KEYS")?,
-            api_keys: needed("WeChat Pay", "TILLROLL_WECHAT_API_V3_KEY")?,
+            private_key: required_secret("WeChat Pay", "TILLROLL_WECHAT_PRIVATE_KEY")?,
+            platform_keys: required_secret("WeChat Pay", "TILLROLL_WECHAT_PLATFORM_KEYS")?,
+            api_keys: required_secret("WeChat Pay", "TILLROLL_WECHAT_API_V3_KEY")?,
             callback_url: callback_url(public_url, Provider::Wechat),
         })
     }
@@ -163,8 +163,8 @@ impl ProviderFlags {
             wire: self.wire(&self.alipay_url)?,
             app_id: self.alipay_app_id.clone().context("Alipay needs --alipay-app-id")?,
             seller_id: self.alipay_seller_id.clone().context("Alipay needs --alipay-seller-id")?,
-            private_key: needed("Alipay", "TILLROLL_ALIPAY_PRIVATE_KEY")?,
-            alipay_keys: needed("Alipay", "TILLROLL_ALIPAY_PUBLIC_KEYS")?,
+            private_key: required_secret("Alipay", "TILLROLL_ALIPAY_PRIVATE_KEY")?,
+            alipay_keys: required_secret("Alipay", "TILLROLL_ALIPAY_PUBLIC_KEYS")?,
             certificates,
             callback_url: callback_url(public_url, Provider::Alipay),
         })
@@ -177,8 +177,8 @@ impl ProviderFlags {
         );
         Ok(Stripe {
             wire: self.wire(&self.stripe_url)?,
-            secret_key: needed("Stripe", "TILLROLL_STRIPE_SECRET_KEY")?,
-            webhook_secrets: needed("Stripe", "TILLROLL_STRIPE_WEBHOOK_SECRET")?,
+            secret_key: required_secret("Stripe", "TILLROLL_STRIPE_SECRET_KEY")?,
+            webhook_secrets: required_secret("Stripe", "TILLROLL_STRIPE_WEBHOOK_SECRET")?,
             publishable_key: self.stripe_publishable_key.clone(),
         })
     }

@@ -9,7 +9,7 @@ use tillroll_infra::standard_webhooks::Secret;
 
 use crate::server::Secrets;
 
-/// Anyone who has seen one token or signature can try short secrets against it at leisure.
+/// Anyone who has seen one token or signature could brute-force a short secret offline.
 const MIN_SECRET_BYTES: usize = 24;
 
 /// The variable's value, or the contents of the file that `NAME_FILE` names.
@@ -23,7 +23,7 @@ pub fn secret(name: &str) -> anyhow::Result<Option<String>> {
     Ok(Some(text.trim().to_owned()).filter(|text| !text.is_empty()))
 }
 
-/// An error says what was expected, and never what was given.
+/// Reads and parses a secret. An error says what was expected, and never what was given.
 pub fn parsed_secret<T: FromStr<Err = InvalidText>>(name: &str) -> anyhow::Result<Option<T>> {
     secret(name)?.map(|text| text.parse()).transpose().with_context(|| format!("{name} cannot be used"))
 }
@@ -37,7 +37,7 @@ pub fn secrets() -> anyhow::Result<Secrets> {
     })
 }
 
-/// One that the operator makes up, unlike those that a service or a provider issues.
+/// Reads a secret that the operator chooses, and so must be checked for length.
 fn long_secret(name: &str) -> anyhow::Result<Option<String>> {
     let text = secret(name)?;
     ensure!(

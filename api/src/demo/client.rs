@@ -74,7 +74,7 @@ impl Client {
         accepted(send(signed).await?).map(drop)
     }
 
-    /// Looks until it finds what the server does in the background.
+    /// Polls until the server's background work has had the expected result.
     pub async fn wait_for(
         &self,
         what: &str,

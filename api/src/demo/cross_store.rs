@@ -18,7 +18,7 @@ pub async fn run(shop: &Client) -> anyhow::Result<()> {
         shop.put(&path, json!({ "name": name, "price": price })).await?;
         shop.post(&format!("{path}/stock"), json!({ "set_available": 100 })).await?;
     }
-    // An earlier run on the same folder may have left it running.
+    // An earlier run on the same folder may have left the discount running.
     let discount = match running_discount(shop).await? {
         Some(discount) => discount,
         None => open_venue(shop).await?,
@@ -36,7 +36,7 @@ pub async fn run(shop: &Client) -> anyhow::Result<()> {
         .map(|(seller, product, ..)| json!({ "seller_id": seller, "product_id": product, "quantity": 1 }));
     let mut cart = json!({ "buyer_id": BUYER, "lines": lines, "coupon_codes": [coupon["id"]] });
     let quote = shop.post("/v1/quotes", cart.clone()).await?;
-    explain(shop, &quote);
+    print_price_breakdown(shop, &quote);
 
     cart["expected_total"] = quote["total"].clone();
     let order = shop.post("/v1/orders", cart).await?;
@@ -69,7 +69,7 @@ async fn open_venue(shop: &Client) -> anyhow::Result<Value> {
     shop.wait_for("the discount to reach its sellers", async || running_discount(shop).await).await
 }
 
-fn explain(shop: &Client, price: &Value) {
+fn print_price_breakdown(shop: &Client, price: &Value) {
     for line in entries(&price["lines"]) {
         let funded: i64 =
             entries(&line["shares"]).filter_map(|share| share["platform_funded"].as_i64()).sum();

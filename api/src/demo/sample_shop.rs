@@ -29,9 +29,9 @@ const GOODS: [(&str, &str, &str, u64, u64); 16] = [
     ("sound-room", "cable", "Braided cable", 2_900, 800),
 ];
 
-/// `today` is on the deployment's calendar.
+/// `today` is the date in the deployment's time zone.
 pub async fn fill(shop: &Client, today: Date) -> anyhow::Result<()> {
-    // An earlier run on the same folder has made all but the sales, which are soon over.
+    // An earlier run on the same folder has already created everything. Only the sales, which end soon, are repeated.
     if !shop.has("/v1/sellers/sound-room/products/album").await? {
         add_products(shop).await?;
         plan_promotions(shop, today).await?;
@@ -159,7 +159,7 @@ async fn place_orders(shop: &Client) -> anyhow::Result<()> {
     shop.notify_paid(&place("hiker", &kit, cart).await?).await
 }
 
-/// Three cancelled flash orders bar a buyer, unless the demo was given other rules.
+/// Three cancelled flash orders get a buyer flagged, unless the demo was given other rules.
 async fn flag_a_buyer(shop: &Client) -> anyhow::Result<()> {
     let (sale, items) = open_sale(
         shop,

@@ -1,4 +1,4 @@
-//! A short-lived, bounded cache in which all who miss at once share one load.
+//! A short-lived, bounded cache in which concurrent misses of a key share one load.
 
 use std::hash::Hash;
 use std::sync::Arc;
@@ -14,7 +14,7 @@ type Load<V> = Arc<OnceCell<Result<V, Refusal>>>;
 pub(super) struct Cache<K, V> {
     fresh_for: Duration,
     capacity: usize,
-    /// Each with the time at which it began.
+    /// Each key's load, and when it began.
     loads: Mutex<HashMap<K, (Instant, Load<V>)>>,
 }
 
@@ -23,7 +23,7 @@ impl<K: Copy + Eq + Hash, V: Clone> Cache<K, V> {
         Self { fresh_for, capacity, loads: Mutex::default() }
     }
 
-    /// A refusal is shared with those who waited for it, and not kept.
+    /// A refusal goes to everyone who waited for that load, but is not cached.
     pub(super) async fn get(
         &self,
         key: K,

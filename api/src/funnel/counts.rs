@@ -24,11 +24,11 @@ const CAPACITY: usize = 20_000;
 #[schemars(rename = "FlashItemCount")]
 pub struct UnitsLeft {
     id: FlashItemId,
-    /// It may be a little behind.
+    /// The units left. The count may be slightly out of date.
     left: u64,
 }
 
-pub struct Counts {
+pub struct UnitsLeftReader {
     engine: Engine,
     redis: Option<UnitsLeftCache>,
     cache: Cache<FlashItemId, Cacheable<UnitsLeft>>,
@@ -38,7 +38,7 @@ pub struct Counts {
     from_owner: Counter,
 }
 
-impl Counts {
+impl UnitsLeftReader {
     pub(super) fn new(engine: Engine, redis: Option<UnitsLeftCache>, registry: &mut Registry) -> Self {
         let help = "Counts that were not in this process's cache";
         let [from_redis, from_owner] = counters(registry, "count_loads", help, "source", ["redis", "owner"]);

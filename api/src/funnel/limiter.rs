@@ -1,4 +1,5 @@
-//! Counting requests in fixed windows of the clock, in bounded memory, with room for other nodes' counts.
+//! A fixed-window rate limiter with bounded memory, which can include other nodes' counts. A *subject* is what is
+//! limited: an IP address, a buyer or an item.
 
 use std::hash::{BuildHasher, Hash};
 use std::num::NonZeroU32;
@@ -10,10 +11,10 @@ use parking_lot::Mutex;
 use tillroll_events::Timestamp;
 
 const SHARDS: usize = 16;
-/// Fills a table of 8,192 places without making it grow.
-const SUBJECTS_IN_A_SHARD: usize = 7_168;
+/// The most entries that a hash table of 8,192 buckets holds without growing.
+const MAX_SUBJECTS_PER_SHARD: usize = 7_168;
 
-/// So many requests in each window.
+/// A limit on the number of requests in each window.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Rate {
     Off,
@@ -21,27 +22,27 @@ pub enum Rate {
 }
 
 pub(super) struct Limiter<K> {
-    most: u32,
+    limit: u32,
     pub(super) window: Duration,
-    picker: RandomState,
+    hasher: RandomState,
     shards: [Mutex<Shard<K>>; SHARDS],
 }
 
 struct Shard<K> {
     window: i64,
-    tallies: HashMap<K, Tally>,
-    /// Whose counts the other nodes should be told.
-    news: HashSet<K>,
+    counts: HashMap<K, RequestCount>,
+    /// The subjects whose counts have yet to be sent to the other nodes.
+    unshared: HashSet<K>,
 }
 
 #[derive(Default)]
-struct Tally {
+struct RequestCount {
     own: u32,
     others: u32,
 }
 
 /// This node's count for one subject in one window.
-pub(super) struct News<K> {
+pub(super) struct LocalCount<K> {
     pub(super) subject: K,
     pub(super) window: i64,
     pub(super) own: u32,
@@ -49,44 +50,44 @@ pub(super) struct News<K> {
 
 impl<K: Clone + Eq + Hash> Limiter<K> {
     pub(super) fn new(rate: Rate) -> Option<Self> {
-        let Rate::Of(most, window) = rate else { return None };
+        let Rate::Of(limit, window) = rate else { return None };
         let shard =
-            |_| Mutex::new(Shard { window: 0, tallies: HashMap::default(), news: HashSet::default() });
+            |_| Mutex::new(Shard { window: 0, counts: HashMap::default(), unshared: HashSet::default() });
         Some(Self {
-            most: most.get(),
+            limit: limit.get(),
             window,
-            picker: RandomState::default(),
+            hasher: RandomState::default(),
             shards: std::array::from_fn(shard),
         })
     }
 
-    /// Counts a request, or says how long it is until the next window.
+    /// Counts a request. If the subject is at its limit, returns the time until the next window instead.
     pub(super) fn admit(&self, subject: &K, clock: impl FnOnce() -> Timestamp) -> Result<(), Duration> {
         let shard = &mut *self.shard(subject).lock();
-        // Read under the lock, or two threads could take the shard back and forth between windows.
+        // The clock is read under the lock, or two threads could move the shard back and forth between windows.
         let (now, length) = (clock().ms(), self.window.as_millis() as i64);
-        shard.enter(now / length);
-        let tally = shard.tallies.entry(subject.clone()).or_default();
-        if tally.own.saturating_add(tally.others) >= self.most {
+        shard.start_window(now / length);
+        let count = shard.counts.entry(subject.clone()).or_default();
+        if count.own.saturating_add(count.others) >= self.limit {
             return Err(Duration::from_millis((length - now % length) as u64));
         }
-        tally.own += 1;
-        // Nearly everyone in a rush stays far below their limit, and so costs Redis nothing.
-        if tally.own >= self.most / 10 {
-            shard.news.insert(subject.clone());
+        count.own += 1;
+        // Low counts are not shared. Nearly every buyer stays far below the limit, and so costs Redis nothing.
+        if count.own >= self.limit / 10 {
+            shard.unshared.insert(subject.clone());
         }
-        if shard.tallies.len() >= SUBJECTS_IN_A_SHARD {
-            shard.forget_the_quiet();
+        if shard.counts.len() >= MAX_SUBJECTS_PER_SHARD {
+            shard.evict_low_counts();
         }
         Ok(())
     }
 
-    pub(super) fn take_news(&self) -> Vec<News<K>> {
+    pub(super) fn take_unshared(&self) -> Vec<LocalCount<K>> {
         let mut all = Vec::new();
         for shard in &self.shards {
-            let Shard { window, tallies, news } = &mut *shard.lock();
-            all.extend(news.drain().map(|subject| News {
-                own: tallies[&subject].own,
+            let Shard { window, counts, unshared } = &mut *shard.lock();
+            all.extend(unshared.drain().map(|subject| LocalCount {
+                own: counts[&subject].own,
                 window: *window,
                 subject,
             }));
@@ -94,37 +95,38 @@ impl<K: Clone + Eq + Hash> Limiter<K> {
         all
     }
 
-    /// Takes in what the other nodes have counted. With nothing, the news did not get out and is kept.
-    pub(super) fn hear_back(&self, news: News<K>, others: Option<u32>) {
-        let shard = &mut *self.shard(&news.subject).lock();
-        match (shard.tallies.get_mut(&news.subject).filter(|_| shard.window == news.window), others) {
-            (Some(tally), Some(others)) => tally.others = tally.others.max(others),
-            (Some(_), None) => drop(shard.news.insert(news.subject)),
+    /// Records the other nodes' total for a subject. `None` means that the exchange failed, so `local` is sent again.
+    pub(super) fn merge_remote_count(&self, local: LocalCount<K>, others: Option<u32>) {
+        let shard = &mut *self.shard(&local.subject).lock();
+        match (shard.counts.get_mut(&local.subject).filter(|_| shard.window == local.window), others) {
+            (Some(count), Some(others)) => count.others = count.others.max(others),
+            (Some(_), None) => drop(shard.unshared.insert(local.subject)),
             (None, _) => {}
         }
     }
 
     fn shard(&self, subject: &K) -> &Mutex<Shard<K>> {
-        &self.shards[self.picker.hash_one(subject) as usize % SHARDS]
+        &self.shards[self.hasher.hash_one(subject) as usize % SHARDS]
     }
 }
 
 impl<K: Eq + Hash> Shard<K> {
-    fn enter(&mut self, window: i64) {
+    fn start_window(&mut self, window: i64) {
         if std::mem::replace(&mut self.window, window) != window {
-            self.tallies.clear();
-            self.news.clear();
+            self.counts.clear();
+            self.unshared.clear();
         }
     }
 
-    /// Frees at least half, so that a flood of newcomers neither fills memory nor frees the worst callers.
-    fn forget_the_quiet(&mut self) {
-        let mut least = 2;
-        while self.tallies.len() > SUBJECTS_IN_A_SHARD / 2 {
-            self.tallies.retain(|_, tally| u64::from(tally.own) + u64::from(tally.others) >= least);
-            least *= 2;
+    /// Evicts at least half of the subjects, lowest counts first. A flood of new subjects therefore neither fills
+    /// memory nor resets the heaviest callers.
+    fn evict_low_counts(&mut self) {
+        let mut min_count = 2;
+        while self.counts.len() > MAX_SUBJECTS_PER_SHARD / 2 {
+            self.counts.retain(|_, count| u64::from(count.own) + u64::from(count.others) >= min_count);
+            min_count *= 2;
         }
-        self.news.retain(|subject| self.tallies.contains_key(subject));
+        self.unshared.retain(|subject| self.counts.contains_key(subject));
     }
 }
 
@@ -132,12 +134,12 @@ impl<K: Eq + Hash> Shard<K> {
 mod tests {
     use super::*;
 
-    fn limiter(most: u32, seconds: u64) -> Limiter<u32> {
-        Limiter::new(Rate::Of(most.try_into().unwrap(), Duration::from_secs(seconds))).unwrap()
+    fn limiter(limit: u32, seconds: u64) -> Limiter<u32> {
+        Limiter::new(Rate::Of(limit.try_into().unwrap(), Duration::from_secs(seconds))).unwrap()
     }
 
-    fn admitted(limiter: &Limiter<u32>, subject: u32, tries: usize, ms: i64) -> usize {
-        (0..tries).filter(|_| limiter.admit(&subject, || Timestamp::from_ms(ms)).is_ok()).count()
+    fn admitted(limiter: &Limiter<u32>, subject: u32, attempts: usize, ms: i64) -> usize {
+        (0..attempts).filter(|_| limiter.admit(&subject, || Timestamp::from_ms(ms)).is_ok()).count()
     }
 
     #[test]
@@ -149,18 +151,18 @@ mod tests {
     }
 
     #[test]
-    fn other_nodes_are_heard_from_a_tenth_of_the_limit_on_and_only_about_this_window() {
+    fn counts_are_shared_from_a_tenth_of_the_limit_and_merged_only_within_their_window() {
         let limiter = limiter(100, 1);
         admitted(&limiter, 1, 9, 0);
-        assert!(limiter.take_news().is_empty());
+        assert!(limiter.take_unshared().is_empty());
         admitted(&limiter, 1, 1, 0);
-        limiter.hear_back(limiter.take_news().remove(0), None);
-        limiter.hear_back(limiter.take_news().remove(0), Some(70));
+        limiter.merge_remote_count(limiter.take_unshared().remove(0), None);
+        limiter.merge_remote_count(limiter.take_unshared().remove(0), Some(70));
         assert_eq!(admitted(&limiter, 1, 100, 0), 20);
 
-        let late = limiter.take_news().remove(0);
+        let late = limiter.take_unshared().remove(0);
         admitted(&limiter, 1, 1, 1_000);
-        limiter.hear_back(late, Some(70));
+        limiter.merge_remote_count(late, Some(70));
         assert_eq!(admitted(&limiter, 1, 100, 1_000), 99);
     }
 
@@ -170,7 +172,7 @@ mod tests {
         admitted(&limiter, 0, 5, 0);
         assert!((1..300_000).all(|subject| admitted(&limiter, subject, 1, 0) == 1));
         assert_eq!(admitted(&limiter, 0, 1, 0), 0);
-        assert!(limiter.shards.iter().all(|shard| shard.lock().tallies.len() < SUBJECTS_IN_A_SHARD));
-        assert!(limiter.take_news().len() < SHARDS * SUBJECTS_IN_A_SHARD);
+        assert!(limiter.shards.iter().all(|shard| shard.lock().counts.len() < MAX_SUBJECTS_PER_SHARD));
+        assert!(limiter.take_unshared().len() < SHARDS * MAX_SUBJECTS_PER_SHARD);
     }
 }

@@ -1,5 +1,5 @@
-//! Limits by IP address, buyer and item. Each node decides from its own memory, and swaps counts with the
-//! others through Redis in the background, so without Redis each holds the whole limit by itself.
+//! Rate limits by IP address, buyer and item. Each node decides from its own memory, and exchanges counts with the
+//! others through Redis in the background. Without Redis, each node allows the whole limit by itself.
 
 use std::fmt::Display;
 use std::hash::Hash;
@@ -16,26 +16,26 @@ use super::FunnelSettings;
 use super::limiter::{Limiter, Rate};
 use super::metrics::Metrics;
 
-const SWAP_EVERY: Duration = Duration::from_millis(50);
-const SWAP_AFTER_FAILURE: Duration = Duration::from_secs(1);
-/// Redis does nothing else during one swap.
-const SUBJECTS_IN_A_SWAP: usize = 500;
+const EXCHANGE_INTERVAL: Duration = Duration::from_millis(50);
+const RETRY_INTERVAL: Duration = Duration::from_secs(1);
+/// An exchange is one Redis transaction, which blocks other clients, so it is kept small.
+const MAX_SUBJECTS_PER_EXCHANGE: usize = 500;
 
-/// Whom a request counts against.
+/// The IP address and buyer that a request is counted against.
 #[derive(Clone, Copy, Default)]
 pub struct Visitor<'a> {
     pub address: Option<IpAddr>,
     pub buyer_id: Option<&'a BuyerId>,
 }
 
-pub struct Limits {
+pub struct RateLimits {
     by_ip: Limit<IpAddr>,
     by_buyer: Limit<BuyerId>,
     by_item: Limit<FlashItemId>,
     redis: Option<SharedCounters>,
 }
 
-impl Limits {
+impl RateLimits {
     pub(super) fn new(settings: &FunnelSettings, redis: Option<SharedCounters>, metrics: Metrics) -> Self {
         Self {
             by_ip: Limit::new("ip", settings.ip_limit, metrics.ip_limit),
@@ -46,7 +46,7 @@ impl Limits {
     }
 
     pub fn admit(&self, visitor: Visitor) -> Result<(), Refusal> {
-        // The buyer goes first, so that one who is over their limit uses up none of their neighbours'.
+        // The buyer is checked first, so that one over their limit uses none of the allowance of a shared address.
         visitor.buyer_id.map_or(Ok(()), |buyer_id| self.by_buyer.admit(buyer_id))?;
         visitor.address.map_or(Ok(()), |address| self.by_ip.admit(&subscriber(address)))
     }
@@ -56,27 +56,27 @@ impl Limits {
         self.by_item.admit(&item_id)
     }
 
-    /// Never returns, if there is a Redis.
-    pub async fn share(&self) {
+    /// Exchanges counts forever, or returns at once if there is no Redis.
+    pub async fn sync_with_other_nodes(&self) {
         let Some(redis) = &self.redis else { return };
         let (node, mut was_failing) = (rand::random(), false);
         loop {
             let (by_ip, by_buyer, by_item) = tokio::join!(
-                self.by_ip.swap(redis, node),
-                self.by_buyer.swap(redis, node),
-                self.by_item.swap(redis, node)
+                self.by_ip.exchange(redis, node),
+                self.by_buyer.exchange(redis, node),
+                self.by_item.exchange(redis, node)
             );
             let failure = by_ip.and(by_buyer).and(by_item).err();
             if let Some(error) = failure.as_ref().filter(|_| !was_failing) {
                 tracing::warn!(%error, "rate limits hold on each node alone until Redis is back");
             }
             was_failing = failure.is_some();
-            tokio::time::sleep(if was_failing { SWAP_AFTER_FAILURE } else { SWAP_EVERY }).await;
+            tokio::time::sleep(if was_failing { RETRY_INTERVAL } else { EXCHANGE_INTERVAL }).await;
         }
     }
 }
 
-/// One IPv6 subscriber has a whole /64 to choose from.
+/// Reduces an IPv6 address to its /64 network, because one subscriber can use any address in it.
 fn subscriber(address: IpAddr) -> IpAddr {
     match address.to_canonical() {
         IpAddr::V6(address) => Ipv6Addr::from_bits(address.to_bits() >> 64 << 64).into(),
@@ -104,19 +104,19 @@ impl<K: Clone + Eq + Hash + Display> Limit<K> {
         })
     }
 
-    async fn swap(&self, redis: &SharedCounters, node: u64) -> Result<(), StoreError> {
+    async fn exchange(&self, redis: &SharedCounters, node: u64) -> Result<(), StoreError> {
         let Some(limiter) = &self.limiter else { return Ok(()) };
-        let (news, mut heard, mut outcome) = (limiter.take_news(), Vec::new(), Ok(()));
-        for part in news.chunks(SUBJECTS_IN_A_SWAP) {
-            let counts = Vec::from_iter(part.iter().map(|news| (news.window, &news.subject, news.own)));
-            let others = redis.swap_counts(node, self.name, &counts, limiter.window).await;
-            outcome = others.map(|others| heard.extend(others));
+        let (unshared, mut remote_counts, mut outcome) = (limiter.take_unshared(), Vec::new(), Ok(()));
+        for part in unshared.chunks(MAX_SUBJECTS_PER_EXCHANGE) {
+            let counts = Vec::from_iter(part.iter().map(|local| (local.window, &local.subject, local.own)));
+            let others = redis.exchange_counts(node, self.name, &counts, limiter.window).await;
+            outcome = others.map(|others| remote_counts.extend(others));
             if outcome.is_err() {
                 break;
             }
         }
-        for (index, news) in news.into_iter().enumerate() {
-            limiter.hear_back(news, heard.get(index).copied());
+        for (index, local) in unshared.into_iter().enumerate() {
+            limiter.merge_remote_count(local, remote_counts.get(index).copied());
         }
         outcome
     }

@@ -1,4 +1,5 @@
-//! Which layer turned requests away. The quiz and the switches have codes of their own among all refusals.
+//! Counts the requests that each layer refused. The quiz and the switches are left out, because their refusals are
+//! already counted under their own codes.
 
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
@@ -22,7 +23,7 @@ impl Metrics {
     }
 }
 
-/// One counter for each value of the label, so that counting looks nothing up.
+/// Registers one counter for each value of the label, so that counting needs no look-up.
 pub(super) fn counters<const N: usize>(
     registry: &mut Registry,
     name: &str,

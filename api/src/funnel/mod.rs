@@ -1,6 +1,9 @@
-//! What stands between a rush and the owners, with a file for each layer. Any layer may refuse, and none grants.
+//! The funnel: the layers that shield partition owners from a flash sale's traffic. Any layer may refuse a purchase,
+//! but only an owner can grant one.
 //!
-//! Two layers are elsewhere: the quiz is a rule of the item's owner, and the switches come with the API keys.
+//! A purchase passes the rate limits (`limits`), the sold-out gate (`gate`) and its item's queue (`queues`). Polling is
+//! served from caches (`pages`, `counts`). Two layers are elsewhere: the item's owner checks the quiz, and the degrade
+//! switches are in `access`.
 
 mod cache;
 mod counts;
@@ -22,37 +25,37 @@ use tillroll_infra::Engine;
 use tillroll_infra::counters::SharedCounters;
 use tillroll_infra::read::UnitsLeftCache;
 
-use self::counts::Counts;
 pub use self::counts::UnitsLeft;
-use self::gate::Gate;
+use self::counts::UnitsLeftReader;
+use self::gate::SoldOutGate;
 pub use self::limiter::Rate;
-use self::limits::Limits;
+use self::limits::RateLimits;
 pub use self::limits::Visitor;
 use self::metrics::Metrics;
 pub use self::outcomes::Answers;
-use self::outcomes::Outcomes;
-use self::pages::Pages;
+use self::outcomes::OutcomeCounters;
 pub use self::pages::SalePage;
-use self::proxies::Proxies;
-use self::queues::{ItemQueues, Place};
+use self::pages::SalePages;
+use self::proxies::TrustedProxies;
+use self::queues::{ItemQueues, QueueSlot};
 pub use self::settings::FunnelSettings;
 
 pub struct Funnel {
-    pub pages: Pages,
-    pub counts: Counts,
-    pub proxies: Proxies,
-    pub limits: Limits,
-    pub outcomes: Outcomes,
-    gate: Gate,
+    pub pages: SalePages,
+    pub counts: UnitsLeftReader,
+    pub proxies: TrustedProxies,
+    pub limits: RateLimits,
+    pub outcomes: OutcomeCounters,
+    gate: SoldOutGate,
     queues: ItemQueues,
     metrics: Metrics,
 }
 
-/// How far a purchase that has not been refused outright may go.
-pub enum Pass<'a> {
-    Queued(Place<'a>),
-    /// Turned away with this, unless its key has already won an order.
-    OnlyIfWon(Refusal),
+/// The result of [`Funnel::admit`] for a purchase that was not refused outright.
+pub enum Admission<'a> {
+    Queued(QueueSlot<'a>),
+    /// The purchase gets this refusal, unless it is a retry whose idempotency key has already won an order.
+    RefusedUnlessAlreadyWon(Refusal),
 }
 
 impl Funnel {
@@ -65,67 +68,77 @@ impl Funnel {
     ) -> Self {
         let metrics = Metrics::new(registry);
         Self {
-            pages: Pages::new(engine.clone()),
-            counts: Counts::new(engine.clone(), units_left, registry),
-            proxies: Proxies(settings.trusted_proxies.clone()),
-            limits: Limits::new(settings, counters.clone(), metrics.clone()),
-            outcomes: Outcomes::new(counters),
-            gate: Gate::new(engine.clone()),
+            pages: SalePages::new(engine.clone()),
+            counts: UnitsLeftReader::new(engine.clone(), units_left, registry),
+            proxies: TrustedProxies(settings.trusted_proxies.clone()),
+            limits: RateLimits::new(settings, counters.clone(), metrics.clone()),
+            outcomes: OutcomeCounters::new(counters),
+            gate: SoldOutGate::new(engine.clone()),
             queues: ItemQueues::new(settings.item_queue),
             metrics,
         }
     }
 
-    /// `switches` is their say on new orders. Only a purchase that `has_key` can be a retry.
+    /// Passes a purchase through the switches, rate limits and gate, and into its item's queue. `switches` is the
+    /// result of checking the degrade switches. Only a purchase that `has_key` can be a retry, and a retry that has
+    /// already won must get its order even when new purchases are refused.
     pub async fn admit(
         &self,
         purchase: &Purchase,
         visitor: Visitor<'_>,
         switches: Result<(), Refusal>,
         has_key: bool,
-    ) -> Result<Pass<'_>, Refusal> {
+    ) -> Result<Admission<'_>, Refusal> {
         if let Err(refusal) = switches.and_then(|()| self.limits.admit_purchase(visitor, purchase.item_id)) {
-            let may_have_won = has_key && self.gate.screen(purchase).await == Some(Precheck::MayHaveWon);
-            return if may_have_won { Ok(Pass::OnlyIfWon(refusal)) } else { Err(refusal) };
+            let may_have_won = has_key && self.gate.precheck(purchase).await == Some(Precheck::MayHaveWon);
+            return if may_have_won { Ok(Admission::RefusedUnlessAlreadyWon(refusal)) } else { Err(refusal) };
         }
-        self.pass_gate(purchase).await?;
-        if let Some(place) = self.queues.join(purchase.item_id) {
-            return Ok(Pass::Queued(place));
+        self.check_gate(purchase).await?;
+        if let Some(slot) = self.queues.join(purchase.item_id) {
+            return Ok(Admission::Queued(slot));
         }
-        // It is no use telling someone to try again for what is gone.
-        match self.gate.screen(purchase).await {
+        // The queue is full. If the item is sold out, say so instead of asking the buyer to retry.
+        match self.gate.precheck(purchase).await {
             Some(Precheck::Loses(refusal)) => Err(self.refused_at_gate(refusal)),
             precheck => {
                 self.metrics.queue.inc();
                 let may_have_won = has_key && precheck == Some(Precheck::MayHaveWon);
-                if may_have_won { Ok(Pass::OnlyIfWon(Refusal::Busy)) } else { Err(Refusal::Busy) }
+                if may_have_won {
+                    Ok(Admission::RefusedUnlessAlreadyWon(Refusal::Busy))
+                } else {
+                    Err(Refusal::Busy)
+                }
             }
         }
     }
 
+    /// Waits for a permit and runs the purchase saga. The item may sell out during the wait, so the gate is checked
+    /// again after one.
     pub async fn buy(
         &self,
-        pass: Pass<'_>,
+        admission: Admission<'_>,
         saga: &mut Saga<'_, Engine>,
         purchase: Purchase,
     ) -> Result<Order, Refusal> {
-        let place = match pass {
-            Pass::Queued(place) => place,
-            Pass::OnlyIfWon(refusal) => {
+        let slot = match admission {
+            Admission::Queued(slot) => slot,
+            Admission::RefusedUnlessAlreadyWon(refusal) => {
                 return flash::first_order_or(saga, purchase.buyer_id, refusal).await.map(Found::into_inner);
             }
         };
-        let turn = place.turn().await?;
-        if turn.has_waited {
-            self.pass_gate(&purchase).await?;
+        let permit = slot.acquire_permit().await?;
+        if permit.has_waited {
+            self.check_gate(&purchase).await?;
         }
         let item_id = purchase.item_id;
-        flash::purchase(saga, purchase).await.inspect_err(|refusal| self.gate.note(item_id, refusal))
+        flash::purchase(saga, purchase)
+            .await
+            .inspect_err(|refusal| self.gate.close_if_unavailable(item_id, refusal))
     }
 
-    async fn pass_gate(&self, purchase: &Purchase) -> Result<(), Refusal> {
-        if self.gate.is_shut(purchase.item_id)
-            && let Some(Precheck::Loses(refusal)) = self.gate.screen(purchase).await
+    async fn check_gate(&self, purchase: &Purchase) -> Result<(), Refusal> {
+        if self.gate.is_closed(purchase.item_id)
+            && let Some(Precheck::Loses(refusal)) = self.gate.precheck(purchase).await
         {
             return Err(self.refused_at_gate(refusal));
         }

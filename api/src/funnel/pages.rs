@@ -1,4 +1,4 @@
-//! What a sale's page shows that seldom changes, in a form that a CDN can keep. It has no count and no code.
+//! The rarely changing part of a sale's page, in a form that a CDN can cache. It omits stock counts and item codes.
 
 use std::time::Duration;
 
@@ -54,12 +54,12 @@ impl From<FlashItem> for ItemOnPage {
     }
 }
 
-pub struct Pages {
+pub struct SalePages {
     engine: Engine,
     cache: Cache<FlashSaleId, Cacheable<SalePage>>,
 }
 
-impl Pages {
+impl SalePages {
     pub(super) fn new(engine: Engine) -> Self {
         Self { engine, cache: Cache::new(FRESH_FOR, CAPACITY) }
     }

@@ -5,10 +5,11 @@ use std::net::{IpAddr, SocketAddr};
 use axum::http::HeaderMap;
 use ipnet::IpNet;
 
-pub struct Proxies(pub(super) Vec<IpNet>);
+pub struct TrustedProxies(pub(super) Vec<IpNet>);
 
-impl Proxies {
-    /// The nearest hop that is not trusted. What it says of those before it may be made up.
+impl TrustedProxies {
+    /// Returns the nearest hop that is not a trusted proxy. Earlier hops are ignored, because that one could forge
+    /// them.
     pub fn client(&self, peer: IpAddr, headers: &HeaderMap) -> IpAddr {
         let lines = headers.get_all("x-forwarded-for").into_iter().rev();
         let mut hops = lines.flat_map(|line| line.as_bytes().rsplit(|byte| *byte == b',')).map(address);
@@ -35,7 +36,7 @@ mod tests {
 
     #[test]
     fn only_trusted_hops_are_believed() {
-        let proxies = Proxies(vec!["10.0.0.0/8".parse().unwrap()]);
+        let proxies = TrustedProxies(vec!["10.0.0.0/8".parse().unwrap()]);
         for (peer, lines, client) in [
             ("192.0.2.1", &["192.0.2.9"][..], "192.0.2.1"),
             ("10.0.0.1", &[], "10.0.0.1"),

@@ -1,6 +1,6 @@
-//! A bounded first-come queue for each flash item, so that a hot one crowds out no other.
+//! A bounded first-come queue for each flash item, so that a popular item cannot crowd out the others.
 //!
-//! A long queue absorbs a burst. Under lasting overload it would only add waiting, so then it is kept short.
+//! A long queue absorbs a burst. Under sustained overload it would only add latency, so it is then kept short.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -11,77 +11,82 @@ use tillroll_commands::Refusal;
 use tillroll_events::FlashItemId;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
-/// How many purchases of one item may be with the owners at once: enough to fill their groups of appends.
-const AT_THE_TILL: usize = 512;
-/// Those at the till, and as many again to step up when a whole group is answered at once.
-const SHORT: usize = 2 * AT_THE_TILL;
+/// How many purchases of one item may be with the owners at once: enough to fill their append batches.
+const MAX_IN_FLIGHT: usize = 512;
+/// The queue's length under sustained overload: the purchases in flight, and as many again to replace them when a whole
+/// batch is answered at once.
+const OVERLOAD_LENGTH: usize = 2 * MAX_IN_FLIGHT;
+/// How long the queue may keep growing past `OVERLOAD_LENGTH`.
 const MAX_BURST: Duration = Duration::from_millis(500);
-/// How long the queue must stay short before it takes another burst.
-const CALM: Duration = Duration::from_secs(1);
+/// How long the queue must stay below `OVERLOAD_LENGTH` before it accepts another burst.
+const COOL_DOWN: Duration = Duration::from_secs(1);
 
 pub(super) struct ItemQueues {
-    longest: usize,
-    /// Only items that someone is queuing for.
+    max_length: usize,
+    /// An item has a queue only while a purchase is in it.
     queues: Mutex<HashMap<FlashItemId, Queue>>,
 }
 
 struct Queue {
     length: usize,
-    till: Arc<Semaphore>,
-    /// The first and the latest time that someone found it long.
-    crowded: Option<(Instant, Instant)>,
+    permits: Arc<Semaphore>,
+    /// The first and the latest time that the queue was found at `OVERLOAD_LENGTH` or longer.
+    overload: Option<(Instant, Instant)>,
 }
 
 impl Queue {
     fn new() -> Self {
-        Self { length: 0, till: Arc::new(Semaphore::new(AT_THE_TILL)), crowded: None }
+        Self { length: 0, permits: Arc::new(Semaphore::new(MAX_IN_FLIGHT)), overload: None }
     }
 
-    fn has_room(&mut self, longest: usize, clock: impl FnOnce() -> Instant) -> bool {
-        if self.length < SHORT {
-            return self.length < longest;
+    fn has_room(&mut self, max_length: usize, clock: impl FnOnce() -> Instant) -> bool {
+        if self.length < OVERLOAD_LENGTH {
+            return self.length < max_length;
         }
         let now = clock();
-        let since = self.crowded.filter(|(_, latest)| now - *latest < CALM).map_or(now, |(first, _)| first);
-        self.crowded = Some((since, now));
-        self.length < longest && now - since < MAX_BURST
+        let since =
+            self.overload.filter(|(_, latest)| now - *latest < COOL_DOWN).map_or(now, |(first, _)| first);
+        self.overload = Some((since, now));
+        self.length < max_length && now - since < MAX_BURST
     }
 }
 
 impl ItemQueues {
-    pub(super) fn new(longest: usize) -> Self {
-        Self { longest, queues: Mutex::default() }
+    pub(super) fn new(max_length: usize) -> Self {
+        Self { max_length, queues: Mutex::default() }
     }
 
-    pub(super) fn join(&self, item_id: FlashItemId) -> Option<Place<'_>> {
+    pub(super) fn join(&self, item_id: FlashItemId) -> Option<QueueSlot<'_>> {
         let mut queues = self.queues.lock();
         let queue = queues.entry(item_id).or_insert_with(Queue::new);
-        queue.has_room(self.longest, Instant::now).then(|| {
+        queue.has_room(self.max_length, Instant::now).then(|| {
             queue.length += 1;
-            Place { queues: self, item_id, till: queue.till.clone() }
+            QueueSlot { queues: self, item_id, permits: queue.permits.clone() }
         })
     }
 }
 
-pub struct Place<'a> {
+/// A purchase's slot in its item's queue. Dropping it leaves the queue.
+pub struct QueueSlot<'a> {
     queues: &'a ItemQueues,
     item_id: FlashItemId,
-    till: Arc<Semaphore>,
+    permits: Arc<Semaphore>,
 }
 
-pub(super) struct Turn<'a> {
+/// Permission to be one of the item's `MAX_IN_FLIGHT` purchases.
+pub(super) struct PurchasePermit<'a> {
     _permit: SemaphorePermit<'a>,
     pub(super) has_waited: bool,
 }
 
-impl Place<'_> {
-    pub(super) async fn turn(&self) -> Result<Turn<'_>, Refusal> {
-        let has_waited = self.till.available_permits() == 0;
-        Ok(Turn { _permit: self.till.acquire().await.map_err(|_| Refusal::Busy)?, has_waited })
+impl QueueSlot<'_> {
+    pub(super) async fn acquire_permit(&self) -> Result<PurchasePermit<'_>, Refusal> {
+        let has_waited = self.permits.available_permits() == 0;
+        Ok(PurchasePermit { _permit: self.permits.acquire().await.map_err(|_| Refusal::Busy)?, has_waited })
     }
 }
 
-impl Drop for Place<'_> {
+impl Drop for QueueSlot<'_> {
     fn drop(&mut self) {
         let mut queues = self.queues.queues.lock();
         match queues.get_mut(&self.item_id) {
@@ -102,9 +107,9 @@ mod tests {
             queue.length = length;
             queue.has_room(8_192, || start + Duration::from_millis(ms))
         };
-        assert!(has_room(SHORT, 0) && has_room(8_191, 499) && !has_room(8_192, 499));
+        assert!(has_room(OVERLOAD_LENGTH, 0) && has_room(8_191, 499) && !has_room(8_192, 499));
         for ms in (500..60_000).step_by(500) {
-            assert!(has_room(SHORT - 1, ms) && !has_room(SHORT, ms), "at {ms} ms");
+            assert!(has_room(OVERLOAD_LENGTH - 1, ms) && !has_room(OVERLOAD_LENGTH, ms), "at {ms} ms");
         }
         assert!(has_room(8_191, 60_500));
     }

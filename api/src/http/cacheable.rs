@@ -14,11 +14,11 @@ use serde::Serialize;
 use super::{Reply, Responses, reply};
 use crate::digest::digest;
 
-/// Written once, and cheap to copy.
+/// A JSON response that is serialized once, and is cheap to clone.
 pub struct Cacheable<T> {
-    /// None for a caller who has it already.
+    /// `None` if the caller already has this version.
     body: Option<Bytes>,
-    /// Of the body alone, so that every node gives the same one.
+    /// The ETag depends only on the body, so that every node gives the same one.
     etag: HeaderValue,
     policy: &'static str,
     shown: PhantomData<fn() -> T>,
@@ -35,7 +35,7 @@ impl<T: Serialize> Cacheable<T> {
         Self { body: Some(body), etag, policy, shown: PhantomData }
     }
 
-    /// Heeds `If-None-Match`. A proxy that compresses the body hands the tag on as a weak one.
+    /// Drops the body if `If-None-Match` has its ETag. Weak tags match too, since a compressing proxy weakens them.
     pub fn unless_known(self, request: &HeaderMap) -> Self {
         let lines = request.get_all(header::IF_NONE_MATCH).into_iter().filter_map(|line| line.to_str().ok());
         let mut tags = lines.flat_map(|line| line.split(',')).map(|tag| tag.trim().trim_start_matches("W/"));

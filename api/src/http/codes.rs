@@ -3,8 +3,8 @@
 use axum::http::StatusCode;
 use tillroll_commands::{Refusal, RefusalKind};
 
-/// Those of requests that never become a command.
-const OWN_CODES: &[(&str, StatusCode)] = &[
+/// The codes of requests that are rejected before they become a command.
+const HTTP_LAYER_CODES: &[(&str, StatusCode)] = &[
     ("unreadable_request", StatusCode::BAD_REQUEST),
     ("idempotency_key_required", StatusCode::BAD_REQUEST),
     ("unauthorized", StatusCode::UNAUTHORIZED),
@@ -25,7 +25,7 @@ pub(super) const fn status_of_kind(kind: RefusalKind) -> StatusCode {
 
 /// A `const fn`, so that a route which declares a code that does not exist does not compile.
 pub const fn status_of(code: &str) -> StatusCode {
-    match (look_up(Refusal::CODES, code), look_up(OWN_CODES, code)) {
+    match (look_up(Refusal::CODES, code), look_up(HTTP_LAYER_CODES, code)) {
         (Some(kind), _) => status_of_kind(kind),
         (None, Some(status)) => status,
         (None, None) => panic!("no problem has this code"),

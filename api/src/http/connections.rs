@@ -20,9 +20,9 @@ use super::HttpMetrics;
 
 /// A sale opens with thousands of connections in the same instant.
 const BACKLOG: u32 = 16_384;
-const MAX_DRAIN: Duration = Duration::from_secs(15);
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(15);
 
-/// Left on each request: the address that its connection came from.
+/// A request extension: the address that the connection came from.
 #[derive(Clone, Copy)]
 pub struct Peer(pub IpAddr);
 
@@ -37,7 +37,7 @@ pub fn listen(address: SocketAddr) -> anyhow::Result<TcpListener> {
     bind().with_context(|| format!("cannot listen on {address}; choose another with --listen"))
 }
 
-/// Returns after `stop`, once the requests in hand are answered.
+/// Serves until `stop`, then returns once the requests in progress are answered.
 pub async fn serve(
     listener: TcpListener,
     router: Router,
@@ -50,7 +50,7 @@ pub async fn serve(
         match accepted {
             Ok((stream, from)) => {
                 let peer = Peer(from.ip());
-                connections.spawn(converse(
+                connections.spawn(handle_connection(
                     stream,
                     peer,
                     router.clone(),
@@ -67,12 +67,12 @@ pub async fn serve(
     }
     drop(listener);
     connections.close();
-    if tokio::time::timeout(MAX_DRAIN, connections.wait()).await.is_err() {
+    if tokio::time::timeout(DRAIN_TIMEOUT, connections.wait()).await.is_err() {
         tracing::warn!(connections = connections.len(), "stopping with requests still open");
     }
 }
 
-async fn converse(
+async fn handle_connection(
     stream: TcpStream,
     peer: Peer,
     router: Router,
@@ -80,7 +80,7 @@ async fn converse(
     idle_timeout: Duration,
     stop: CancellationToken,
 ) {
-    // A client that never reads would otherwise keep its connection and its answer for good.
+    // A client that never reads would otherwise hold its connection and its response forever.
     let mut stream = TimeoutWriter::new(stream);
     stream.set_timeout(Some(idle_timeout));
     let (router, metrics) = (TowerToHyperService::new(router), &*metrics);
@@ -92,13 +92,13 @@ async fn converse(
     let connection = http1::Builder::new()
         .timer(TokioTimer::new())
         .header_read_timeout(idle_timeout)
-        // A checkout runs to its verdict even if its client hangs up, so that nothing stays held for it.
+        // A checkout runs to its commit decision even if its client hangs up, so that no stock stays held.
         .half_close(true)
         // Copying a short body behind its head costs less than a vectored write.
         .writev(false)
         .serve_connection(TokioIo::new(Box::pin(stream)), service);
     let mut connection = std::pin::pin!(connection);
-    // A client that breaks off is its own affair, so errors are dropped.
+    // Errors are ignored, because they only mean that the client disconnected.
     if stop.run_until_cancelled(connection.as_mut()).await.is_none() {
         connection.as_mut().graceful_shutdown();
         let _ = connection.await;

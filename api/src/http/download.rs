@@ -24,9 +24,9 @@ fn success(response: Option<openapi::Response>) -> Responses {
     response.map(|response| (Some(openapi::StatusCode::Code(200)), response)).into_iter().collect()
 }
 
-/// A sheet to save. It is CSV unless its name says xlsx.
+/// A spreadsheet to download. It is CSV unless its name ends in `.xlsx`.
 pub struct Download<const MAY_BE_XLSX: bool = false> {
-    /// Never a caller's text.
+    /// The file name, which goes into a header unescaped and so must never be a caller's text.
     pub name: String,
     pub body: Body,
 }

@@ -23,8 +23,8 @@ use super::fingerprint::fingerprint;
 
 const MAX_BODY_BYTES: usize = 1 << 20;
 const EXCESS_READ_BYTES: usize = 7 << 20;
-/// For a body of that size. A larger one has longer, but must come faster.
-const SLOWEST_BODY: Duration = Duration::from_secs(30);
+/// The time allowed for a body of `MAX_BODY_BYTES`. It grows with the square root of a route's size limit.
+const BODY_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub fn named_fields<'de, T: Deserialize<'de>>(
     source: impl Deserializer<'de>,
@@ -42,7 +42,7 @@ pub fn named_fields<'de, T: Deserialize<'de>>(
     })
 }
 
-/// Ids in the path. One that could never have been given out names nothing, so it is a 404.
+/// The ids in a request's path. A malformed id cannot name anything, so it gives a 404.
 pub struct Path<T>(pub T);
 
 impl<T: DeserializeOwned + Send, S: Send + Sync> FromRequestParts<S> for Path<T> {
@@ -51,7 +51,7 @@ impl<T: DeserializeOwned + Send, S: Send + Sync> FromRequestParts<S> for Path<T>
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Problem> {
         match axum::extract::Path::from_request_parts(parts, state).await {
             Ok(axum::extract::Path(ids)) => Ok(Self(ids)),
-            // A PUT chooses its ids, so there a bad one is a mistake in the request.
+            // In a PUT the caller chooses the ids, so a malformed one is an invalid request.
             Err(rejection) if parts.method == "PUT" => {
                 Err(Refusal::invalid("path", rejection.body_text()).into())
             }
@@ -93,7 +93,7 @@ impl<T: JsonSchema> OperationInput for Query<T> {
     }
 }
 
-/// The bytes as they came, within the limit.
+/// The unparsed body, of at most `LIMIT` bytes.
 pub struct RawBody<const LIMIT: usize = MAX_BODY_BYTES>(pub Bytes);
 
 impl<S: Sync, const LIMIT: usize> FromRequest<S> for RawBody<LIMIT> {
@@ -110,7 +110,7 @@ impl<S: Sync, const LIMIT: usize> FromRequest<S> for RawBody<LIMIT> {
             return Err(too_large());
         }
         let (whole_length, mut chunks) = (body.size_hint().exact(), body.into_data_stream());
-        // Most bodies come with their head, and need neither a timer nor a copy.
+        // Most bodies arrive with their headers, and need neither a timer nor a copy.
         let first = match chunks.next().now_or_never().flatten() {
             Some(Ok(all)) if Some(all.len() as u64) == whole_length && all.len() <= LIMIT => {
                 return Ok(Self(all));
@@ -132,20 +132,20 @@ impl<S: Sync, const LIMIT: usize> FromRequest<S> for RawBody<LIMIT> {
         };
         let too_slow =
             |_| Problem::new(StatusCode::REQUEST_TIMEOUT, "too_slow", "The body took too long to arrive.");
-        let patience = SLOWEST_BODY * (LIMIT / MAX_BODY_BYTES).isqrt() as u32;
-        Box::pin(tokio::time::timeout(patience, read)).await.map_err(too_slow)?
+        let time_limit = BODY_TIMEOUT * (LIMIT / MAX_BODY_BYTES).isqrt() as u32;
+        Box::pin(tokio::time::timeout(time_limit, read)).await.map_err(too_slow)?
     }
 }
 
 impl OperationInput for RawBody {}
 
-/// A JSON object.
+/// A request body that is a JSON object.
 pub struct Body<T> {
     sent: Sent,
     fields: T,
 }
 
-/// A request as it came.
+/// A request's URI and unparsed body, from which its fingerprint is computed.
 pub struct Sent {
     uri: Uri,
     json: Bytes,
@@ -167,13 +167,13 @@ impl<T: DeserializeOwned> Body<T> {
     fn read(uri: Uri, json: Bytes) -> Result<Self, Problem> {
         let fields = match serde_json::from_slice(&json) {
             Ok(fields) if json.trim_ascii_start().starts_with(b"{") => fields,
-            _ => Self::read_with_care(&json)?,
+            _ => Self::read_with_diagnostics(&json)?,
         };
         Ok(Self { sent: Sent { uri, json }, fields })
     }
 
-    /// Slower, but it can say what is wrong and where.
-    fn read_with_care(json: &[u8]) -> Result<T, Problem> {
+    /// A slower parse that can say which field is wrong, and why.
+    fn read_with_diagnostics(json: &[u8]) -> Result<T, Problem> {
         let json: Value = serde_json::from_slice(json)
             .map_err(|error| Problem::unreadable(format!("The body is not JSON: {error}.")))?;
         if !json.is_object() {
@@ -198,7 +198,7 @@ impl<T: JsonSchema> OperationInput for Body<T> {
     }
 }
 
-/// For an action that needs no fields. It takes an empty body or `{}`.
+/// The body of an action that needs no fields: either empty or `{}`.
 pub struct NoBody(pub Body<Nothing>);
 
 #[derive(Deserialize)]

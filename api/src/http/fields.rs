@@ -33,14 +33,14 @@ macro_rules! inline_schema {
 #[derive(Clone, Copy, Default)]
 pub struct Bounded<const MIN: u64, const MAX: u64>(pub u64);
 
-/// In minor units.
+/// An amount of money, in minor units.
 pub type Amount = Bounded<0, { Money::LIMIT.0 as u64 }>;
 pub type PositiveAmount = Bounded<1, { Money::LIMIT.0 as u64 }>;
 /// The units on one line.
 pub type Quantity = Bounded<1, 1_000_000>;
 /// Units in stock or on sale.
 pub type Count<const MIN: u64> = Bounded<MIN, 1_000_000_000_000>;
-/// Up to 366 days.
+/// A duration in seconds, of up to 366 days.
 pub type Seconds = Bounded<1, 31_622_400>;
 
 impl<const MIN: u64, const MAX: u64> Bounded<MIN, MAX> {
@@ -62,7 +62,7 @@ impl<const MIN: u64, const MAX: u64> JsonSchema for Bounded<MIN, MAX> {
     inline_schema!("Bounded", |_| { "type": "integer", "format": "int64", "minimum": MIN, "maximum": MAX });
 }
 
-/// From 0 to 100, with up to two decimals.
+/// A percentage from 0 to 100, with up to two decimals.
 #[derive(Clone, Copy)]
 pub struct Percentage(pub Percent);
 
@@ -70,7 +70,7 @@ impl TryFrom<f64> for Percentage {
     type Error = InvalidText;
 
     fn try_from(number: f64) -> Result<Self, InvalidText> {
-        // Any number with more decimals, or out of range, comes back as another.
+        // A number that has more decimals, or is out of range, does not survive the round trip.
         let nearest = Percent((number * 100.0).round() as u16).min(Percent::WHOLE);
         let wrong = InvalidText("a number from 0 to 100, with at most two decimals");
         (nearest.as_f64() == number).then_some(Self(nearest)).ok_or(wrong)
@@ -123,7 +123,7 @@ impl<'de, const MAX: usize> Deserialize<'de> for Text<MAX> {
             text if text.trim().is_empty() || text.chars().count() > MAX => {
                 Err(D::Error::custom(format_args!("expected 1 to {MAX} characters, not all of them spaces")))
             }
-            // PostgreSQL cannot store it.
+            // PostgreSQL cannot store NUL in text.
             text if text.contains('\0') => Err(D::Error::custom("expected text without the NUL character")),
             text => Ok(Self(text)),
         }
@@ -134,7 +134,7 @@ impl<const MAX: usize> JsonSchema for Text<MAX> {
     inline_schema!("Text", |_| { "type": "string", "minLength": 1, "maxLength": MAX });
 }
 
-/// From `MIN` to `MAX` items.
+/// A list of `MIN` to `MAX` items.
 #[derive(Clone)]
 pub struct List<T, const MIN: usize, const MAX: usize>(pub Vec<T>);
 
@@ -169,7 +169,7 @@ impl<T: JsonSchema, const MIN: usize, const MAX: usize> JsonSchema for List<T, M
     });
 }
 
-/// `product`, or `seller:product` where the request's own seller is not meant.
+/// A product id, as `seller:product` if it belongs to a seller other than the request's.
 #[derive(Clone)]
 pub struct NamedProduct(pub ProductName);
 
@@ -193,7 +193,7 @@ impl JsonSchema for NamedProduct {
     });
 }
 
-/// RFC 3339, or a time on the deployment's own clocks such as `2030-11-11 00:00:00`.
+/// RFC 3339, or a local time in the deployment's zone such as `2030-11-11 00:00:00`.
 #[derive(Clone, Deserialize)]
 pub struct Time(String);
 
@@ -208,7 +208,7 @@ impl Time {
         let invalid = |reason: String| Refusal::invalid(field, reason);
         let instant = match (self.0.parse::<jiff::Timestamp>(), self.0.parse::<DateTime>()) {
             (Ok(instant), _) => instant,
-            // The parser would pass over a zone in brackets.
+            // The parser would silently ignore a zone in brackets.
             (_, Ok(local)) if !self.0.contains('[') => {
                 zone.to_ambiguous_timestamp(local).unambiguous().map_err(|_| {
                     invalid(

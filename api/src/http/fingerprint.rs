@@ -1,4 +1,5 @@
-//! What stands for a request when its key is seen again, however its client spaces and orders the fields.
+//! A request's fingerprint, which tells whether a reused idempotency key came with the same request. It does not depend
+//! on the JSON's spacing or field order.
 
 use std::fmt;
 
@@ -8,14 +9,14 @@ use tillroll_events::Digest;
 
 use crate::digest::digest;
 
-/// `json` has been read before, so it is sound.
+/// `json` has already been parsed once, so it is valid.
 pub(super) fn fingerprint(path: &str, json: &[u8]) -> Digest {
     let mut canonical = Vec::with_capacity(4 * json.len());
     let read = Canonical(&mut canonical).deserialize(&mut serde_json::Deserializer::from_slice(json));
     digest(&[path.as_bytes(), if read.is_ok() { &canonical } else { json }])
 }
 
-/// Writes a value as it is read, without building it. Each kind has a tag, and either a length or an end.
+/// Streams a JSON value into a canonical form. Each kind of value has a tag, and either a length or a terminator.
 struct Canonical<'a>(&'a mut Vec<u8>);
 
 impl Canonical<'_> {
@@ -82,7 +83,7 @@ impl<'de> Visitor<'de> for Canonical<'_> {
             fields.push((name, start..out.len()));
             start = out.len();
         }
-        // Stable, because the order of a repeated name's values has a meaning.
+        // The sort is stable, because the order of a repeated name's values matters.
         fields.sort_by(|(one, _), (other, _)| out[one.clone()].cmp(&out[other.clone()]));
         out.push(b'{');
         fields.into_iter().for_each(|(_, field)| out.extend_from_within(field));
@@ -98,7 +99,7 @@ mod tests {
 
     use super::*;
 
-    /// Otherwise a retry across an upgrade would be refused as another request.
+    /// If the fingerprint changed, a retry across an upgrade would be refused as a different request.
     #[test]
     fn it_is_the_fingerprint_that_logs_already_hold() {
         let json = br#"{"b":["x",null,true,-1,0.5],"a":1}"#;

@@ -1,4 +1,4 @@
-//! What a request for a list says besides its filters.
+//! The paging parameters of a list request, and the writes that its answer must include.
 
 use aide::OperationInput;
 use aide::generate::GenContext;
@@ -23,9 +23,9 @@ pub struct Paging {
 
 #[derive(Deserialize, JsonSchema)]
 struct PagingFields {
-    /// The `next_cursor` of the page before.
+    /// The `next_cursor` of the previous page.
     cursor: Option<Text<512>>,
-    /// 100 unless told.
+    /// The page size, 100 by default.
     #[schemars(with = "Option<u32>", range(min = 1, max = 1000))]
     limit: Option<String>,
 }
@@ -33,7 +33,7 @@ struct PagingFields {
 impl Paging {
     pub(super) const FIELDS: [&str; 2] = ["cursor", "limit"];
 
-    /// For a list that comes from an owner, and so makes its own cursors.
+    /// Parses the cursor of a list that comes from an owner, and so has its own cursor format.
     pub fn read_cursor<T>(&self, read: impl FnOnce(&str) -> Option<T>) -> Result<Option<T>, ListError> {
         self.cursor.as_deref().map(|cursor| read(cursor).ok_or(ListError::BadCursor)).transpose()
     }

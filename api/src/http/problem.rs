@@ -23,7 +23,7 @@ const MEDIA_TYPE: &str = "application/problem+json";
 pub struct Problem {
     status: StatusCode,
     code: &'static str,
-    /// For a 429 or a 503.
+    /// The `Retry-After` of a 429 or a 503.
     retry_after_seconds: u64,
     document: Bytes,
 }
@@ -53,7 +53,7 @@ struct FieldError {
     detail: String,
 }
 
-/// Left on a response for the metrics.
+/// A response extension that passes the problem's code to the metrics.
 #[derive(Clone, Copy)]
 pub(super) struct Code(pub &'static str);
 
@@ -77,7 +77,7 @@ impl From<&Refusal> for ProblemDocument {
         if let Refusal::InvalidRequest { field, reason } = refusal {
             document.errors.push(FieldError { field: field.clone(), detail: reason.clone() });
         } else if let Ok(Value::Object(mut members)) = serde_json::to_value(refusal) {
-            // A reason is the detail itself.
+            // The reason is left out, because it is already the detail.
             members.retain(|name, _| name != "code" && name != "reason");
             document.members = members;
         }
@@ -100,7 +100,7 @@ impl Problem {
     }
 
     fn of(refusal: &Refusal) -> Self {
-        // Only sagas need to tell the two apart.
+        // Only sagas need to tell an abandoned attempt from unavailability.
         if let Refusal::AttemptAbandoned = refusal {
             return Self::of(&Refusal::unavailable("Other requests kept overtaking this one."));
         }
@@ -117,7 +117,7 @@ impl Problem {
 impl From<Refusal> for Problem {
     fn from(refusal: Refusal) -> Self {
         thread_local! {
-            /// A rush gets the same refusal over and over, so it is written once.
+            /// A flash sale repeats the same refusal many times, so the last one is cached in serialized form.
             static LATEST: RefCell<Option<(Refusal, Problem)>> = const { RefCell::new(None) };
         }
         LATEST.with_borrow_mut(|latest| match latest {

@@ -35,7 +35,7 @@ impl<const STATUS: u16, T> Reply<STATUS, T> {
         Self { status: STATUS, body, position: None }
     }
 
-    /// For a write: tells the caller where in the log it stands, so that a list can wait for it.
+    /// The reply to a write. It carries the write's log position, so that a later list can wait for it.
     pub fn after(saga: &Saga<Engine>, body: T) -> Self {
         Self { status: STATUS, body, position: header_of(saga.seen()) }
     }
@@ -49,7 +49,7 @@ impl<T> Reply<201, T, true> {
 }
 
 impl<T> Reply<200, Page<T>> {
-    /// For a list that comes from its owner, and is short enough to need no pages.
+    /// The reply for a list that comes from an owner, and is short enough to need no pages.
     pub fn whole_list(items: impl IntoIterator<Item = T>) -> Self {
         Self::new(Page { data: items.into_iter().collect(), next_cursor: None })
     }
@@ -64,7 +64,7 @@ fn header_of(positions: &[Position]) -> Option<HeaderValue> {
 }
 
 pub(super) fn to_json(body: &impl Serialize) -> Bytes {
-    // Room for an order of one line.
+    // Enough capacity for an order with one line.
     let mut bytes = Vec::with_capacity(1_024);
     serde_json::to_writer(&mut bytes, body).expect("replies have only string keys");
     bytes.into()

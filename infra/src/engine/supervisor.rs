@@ -61,7 +61,9 @@ impl PartitionSupervisor {
         let serving = owner_loop::serve(engine, partition, &mut owner, &mut self.mailbox, &leadership.resign);
         let ended = tokio::select! {
             biased;
-            () = announce_and_wait_for_successor(node, partition, leadership.epoch) => Ok(Err("another node has taken it over".into())),
+            () = announce_and_wait_for_successor(node, partition, leadership.epoch) => {
+                Ok(Err("another node has taken it over".into()))
+            }
             ended = AssertUnwindSafe(serving).catch_unwind() => ended,
         };
         match ended {

@@ -95,7 +95,7 @@ impl Failure {
             Self::Refused { reason, .. } => {
                 Refusal::invalid("provider", format!("{provider} refused to start the payment: {reason}"))
             }
-            Self::Unknown(call_failed) => {
+            Self::Unknown(failure) => {
                 Refusal::unavailable(format!("{provider} did not start the payment: {failure}."))
             }
         }
@@ -103,8 +103,8 @@ impl Failure {
 }
 
 impl From<CallFailed> for Failure {
-    fn from(call_failed: CallFailed) -> Self {
-        Self::Unknown(call_failed)
+    fn from(failure: CallFailed) -> Self {
+        Self::Unknown(failure)
     }
 }
 
@@ -112,7 +112,7 @@ impl From<Failure> for CallFailed {
     fn from(failure: Failure) -> Self {
         match failure {
             Failure::Refused { reason, .. } => Self(reason),
-            Failure::Unknown(call_failed) => call_failed,
+            Failure::Unknown(failure) => failure,
         }
     }
 }

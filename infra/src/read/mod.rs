@@ -70,7 +70,7 @@ pub enum ListError {
     #[error("the SQL read models have not caught up yet")]
     Behind,
     #[error(transparent)]
-    ReadModelStore(#[from] StoreError),
+    Store(#[from] StoreError),
 }
 
 impl ReadModels {

@@ -181,12 +181,12 @@ impl PaymentProvider for Alipay {
             Ok((outcome, _)) if outcome.fund_change == "Y" => return Ok(paid),
             Ok(_) => RefundResult::Processing,
             Err(Failure::Refused { reason, .. }) => RefundResult::Refused { reason },
-            Err(Failure::Unknown(call_failed)) => return Err(call_failed),
+            Err(Failure::Unknown(failure)) => return Err(failure),
         };
         match self.call("alipay.trade.fastpay.refund.query", which).await {
             Ok((outcome, _)) if outcome.refund_status == "REFUND_SUCCESS" => Ok(paid),
             Ok(_) | Err(Failure::Refused { .. }) => Ok(unless_paid_before),
-            Err(Failure::Unknown(call_failed)) => Err(call_failed),
+            Err(Failure::Unknown(failure)) => Err(failure),
         }
     }
 }

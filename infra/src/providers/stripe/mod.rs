@@ -260,7 +260,7 @@ impl PaymentProvider for Stripe {
             Ok(intent) if intent.status == "succeeded" => Ok(Charge::Taken { transaction_id: intent.id.0 }),
             Ok(intent) if intent.status == "processing" => Err(still_processing()),
             Ok(_) | Err(Failure::Refused { .. }) => Ok(Charge::Declined),
-            Err(Failure::Unknown(call_failed)) => Err(call_failed),
+            Err(Failure::Unknown(failure)) => Err(failure),
         }
     }
 }
