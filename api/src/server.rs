@@ -67,7 +67,7 @@ impl Config {
             .as_ref()
             .map(|secret| TokenVerifier::new(secret, self.jwt_audience.as_deref()))
             .transpose()?;
-        let gatekeeper = Authenticator::new(engine.clone(), admin_key.as_deref(), tokens);
+        let authenticator = Authenticator::new(engine.clone(), admin_key.as_deref(), tokens);
         let funnel = Funnel::new(
             &self.funnel,
             &engine,
@@ -78,7 +78,7 @@ impl Config {
         Ok(App {
             engine,
             read_models,
-            gatekeeper,
+            authenticator,
             funnel,
             public_url: self.public_url.clone(),
             is_demo: self.is_demo,
@@ -188,7 +188,7 @@ async fn run_background_sync(app: Arc<App>, needs_admin_key: bool) {
         tracing::error!(%refusal, "cannot make an admin key; restart, or set TILLROLL_ADMIN_KEY");
     }
     tokio::join!(
-        app.gatekeeper.control.refresh_forever(),
+        app.authenticator.control.refresh_forever(),
         app.funnel.limits.sync_with_other_nodes(),
         app.funnel.outcomes.sync_with_other_nodes()
     );
@@ -196,8 +196,8 @@ async fn run_background_sync(app: Arc<App>, needs_admin_key: bool) {
 
 /// Issues an admin key if the shop has none, since there is no default secret.
 async fn issue_first_admin_key(app: &App) -> Result<(), tillroll_commands::Refusal> {
-    app.gatekeeper.control.refresh().await?;
-    if !app.gatekeeper.control.has_admin() {
+    app.authenticator.control.refresh().await?;
+    if !app.authenticator.control.has_admin() {
         let key = new_key();
         let issue = IssueKey {
             role: Role::Admin,

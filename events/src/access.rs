@@ -6,9 +6,11 @@ use std::str::FromStr;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{ApiKeyId, BuyerId, Digest, InvalidText, Provider, SellerId, Timestamp, stored_as_text, words};
+use crate::{
+    ApiKeyId, BuyerId, Digest, InvalidText, Provider, SellerId, Timestamp, stored_as_text, string_enum,
+};
 
-words! {
+string_enum! {
     pub enum Role {
         Admin = "admin",
         Seller = "seller",
@@ -28,7 +30,7 @@ pub struct ApiKey {
     pub revoked_at: Option<Timestamp>,
 }
 
-words! {
+string_enum! {
     /// A kind of work that an operator can shed at run time.
     pub enum Switch {
         Listings = "listings",

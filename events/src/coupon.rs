@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     CodeBatchId, CouponId, InvalidText, Limits, Money, Percent, ProductSet, Reduction, Route, RunState,
-    SellerId, Slot, VenueId, Window, stored_as_text, words,
+    SellerId, Slot, VenueId, Window, stored_as_text, string_enum,
 };
 
 /// A code in normal form: upper case and without spaces, however it was typed.
@@ -92,7 +92,7 @@ pub struct CodeBatch {
     pub state: RunState,
 }
 
-words! {
+string_enum! {
     pub enum CouponChange {
         Created = "created",
         Paused = "paused",

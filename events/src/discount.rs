@@ -5,10 +5,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Digest, DiscountId, Limits, Money, Percent, ProductId, ProductSet, RunState, SellerId, Slot, Timestamp,
-    VenueId, Window, words,
+    VenueId, Window, string_enum,
 };
 
-words! {
+string_enum! {
     pub enum DiscountRange {
         /// Every product of the seller.
         Store = "store",
@@ -29,7 +29,7 @@ impl DiscountRange {
     }
 }
 
-words! {
+string_enum! {
     pub enum DiscountType {
         /// `300-50`: spend 300, save 50.
         SpendSave = "spend_save",
@@ -105,7 +105,7 @@ impl Discount {
     }
 }
 
-words! {
+string_enum! {
     pub enum DiscountChange {
         Created = "created",
         /// The discount started on time, or early, in which case its window starts earlier.

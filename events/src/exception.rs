@@ -3,9 +3,9 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Currency, EndpointId, ExceptionId, Money, Provider, RefundId, Timestamp, words};
+use crate::{Currency, EndpointId, ExceptionId, Money, Provider, RefundId, Timestamp, string_enum};
 
-words! {
+string_enum! {
     pub enum ExceptionKind {
         /// A payment named an order that does not exist or is another buyer's, or went to another merchant or app.
         UnknownOrder = "unknown_order",
@@ -26,7 +26,7 @@ words! {
     }
 }
 
-words! {
+string_enum! {
     pub enum ExceptionStatus {
         Open = "open",
         Resolved = "resolved",

@@ -5,10 +5,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Digest, FlashCode, FlashItemId, FlashSaleId, Money, OrderId, ProductId, SellerId, Stock, Timestamp,
-    Window, words,
+    Window, string_enum,
 };
 
-words! {
+string_enum! {
     /// The state that operators and timers have put a promotion in. An active one is running only during its window.
     pub enum RunState {
         Active = "active",
@@ -115,7 +115,7 @@ pub enum FlashEvent {
     },
 }
 
-words! {
+string_enum! {
     pub enum SaleChange {
         Created = "created",
         Paused = "paused",
@@ -124,7 +124,7 @@ words! {
     }
 }
 
-words! {
+string_enum! {
     pub enum ItemChange {
         /// The item's quantity moved from `available` to `in_flash_sales`.
         Added = "added",

@@ -64,7 +64,8 @@ pub enum Message {
     /// Credits a buyer's wallet with the share of a red packet that they claimed.
     PayShare { packet_id: RedPacketId, buyer_id: BuyerId, amount: Money },
     /// From a venue to one of its sellers: the commit decision on a change that it proposed.
-    SettleProposal { key: ProposalKey, adopted: bool },
+    #[serde(rename = "settle_proposal")]
+    DecideProposal { key: ProposalKey, adopted: bool },
     /// From a venue to a seller: changes that only reduce the venue's coverage, and so need no proposal.
     NarrowPart { venue_id: VenueId, seller_id: SellerId, changes: Vec<PartChange> },
     /// Adds codes to the index from code to coupon. There is at least one code, and all route to the same partition.
@@ -91,7 +92,7 @@ impl Message {
             Self::PayShare { buyer_id, .. } => buyer_id.route(),
             Self::RefundUse { offer_id, .. } => offer_id.route(),
             Self::ReturnCoupon { coupon_id, .. } => coupon_id.route(),
-            Self::SettleProposal { key, .. } => key.seller_id.route(),
+            Self::DecideProposal { key, .. } => key.seller_id.route(),
             Self::FileCodes { codes, .. } => codes.first().map_or(Route::CONTROL, CouponCode::route),
             Self::EnterItem { sale_id, .. } | Self::LeaveSale { sale_id, .. } => sale_id.route(),
             Self::FollowSale { item_id, .. } | Self::RefundFlashUnits { item_id, .. } => item_id.route(),

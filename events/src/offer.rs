@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{BuyerId, CouponCode, Money, OfferId, OrderId, ProductId, SellerId, words};
+use crate::{BuyerId, CouponCode, Money, OfferId, OrderId, ProductId, SellerId, string_enum};
 
 /// A set of products, which may belong to several sellers.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -114,7 +114,7 @@ pub struct Use {
     pub order_id: OrderId,
     /// What the offer takes off the order. A partial refund lowers it.
     pub amount: Money,
-    /// Whether the buyer had claimed the coupon. If so, a released use goes back to their pocket and not to the public
+    /// Whether the buyer had claimed the coupon. If so, a released use stays theirs and does not go back to the public
     /// supply.
     pub claimed: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -130,7 +130,7 @@ pub struct UseLeft {
     pub amount: Option<Money>,
 }
 
-words! {
+string_enum! {
     pub enum UsageChange {
         /// A buyer claimed a coupon, to use later. No order is involved.
         Claimed = "claimed",

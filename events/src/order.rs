@@ -16,10 +16,10 @@ pub use self::remainder::{LineRemainder, Remainder, RemainderCache};
 use crate::{
     BuyerId, Cancellation, Digest, EndpointId, FlashItemId, Money, OrderId, Payment, PaymentAttempt,
     PaymentOutcome, Price, PricedLine, ProductKind, Provider, Refund, RefundId, RefundStatus, Shipment,
-    SubscriptionId, Supply, Timestamp, UseLeft, words,
+    SubscriptionId, Supply, Timestamp, UseLeft, string_enum,
 };
 
-words! {
+string_enum! {
     pub enum OrderStatus {
         AwaitingPayment = "awaiting_payment",
         Paid = "paid",

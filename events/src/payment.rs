@@ -3,9 +3,9 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Currency, Money, Price, RefundId, SellerId, Timestamp, words};
+use crate::{Currency, Money, Price, RefundId, SellerId, Timestamp, string_enum};
 
-words! {
+string_enum! {
     pub enum Provider {
         Sandbox = "sandbox",
         Wechat = "wechat",
@@ -34,7 +34,7 @@ impl PaymentAttempt {
     }
 }
 
-words! {
+string_enum! {
     pub enum PaymentOutcome {
         /// The payment paid for the order.
         Accepted = "accepted",
@@ -56,7 +56,7 @@ pub struct Payment {
     pub received_at: Timestamp,
 }
 
-words! {
+string_enum! {
     pub enum RefundStatus {
         Pending = "pending",
         Succeeded = "succeeded",
@@ -64,7 +64,7 @@ words! {
     }
 }
 
-words! {
+string_enum! {
     pub enum RefundReason {
         /// Someone asked for part or all of the order's price back.
         Requested = "requested",

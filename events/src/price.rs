@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Currency, EndpointId, Money, OfferId, Period, ProductId, ProductKind, SellerId, words};
+use crate::{Currency, EndpointId, Money, OfferId, Period, ProductId, ProductKind, SellerId, string_enum};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Price {
@@ -91,7 +91,7 @@ pub struct SellerShipping {
     pub amount: Money,
 }
 
-words! {
+string_enum! {
     pub enum OfferKind {
         Discount = "discount",
         Coupon = "coupon",
@@ -148,7 +148,7 @@ pub struct NextTier {
     pub in_units: bool,
 }
 
-words! {
+string_enum! {
     pub enum OfferRefusal {
         BelowThreshold = "below_threshold",
         NotStarted = "not_started",

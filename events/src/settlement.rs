@@ -3,9 +3,9 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Day, Money, OrderId, SellerId, words};
+use crate::{Day, Money, OrderId, SellerId, string_enum};
 
-words! {
+string_enum! {
     pub enum BookingKind {
         /// An order was paid, or money arrived that no order took.
         Receipt = "receipt",

@@ -5,10 +5,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     BuyerId, EndpointId, FlashCode, FlashCounts, FlashItemId, HoldId, Money, Period, ProductId, RequestKey,
-    ReservationId, SellerId, Timestamp, words,
+    ReservationId, SellerId, Timestamp, string_enum,
 };
 
-words! {
+string_enum! {
     pub enum ProductKind {
         /// The only kind with stock.
         Physical = "physical",
@@ -143,7 +143,7 @@ pub enum StockEvent {
     },
 }
 
-words! {
+string_enum! {
     pub enum HoldState {
         Reserved = "reserved",
         Confirmed = "confirmed",

@@ -4,10 +4,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    BuyerId, Money, OrderId, PaymentAttempt, ProductId, Provider, SellerId, SubscriptionId, Timestamp, words,
+    BuyerId, Money, OrderId, PaymentAttempt, ProductId, Provider, SellerId, SubscriptionId, Timestamp,
+    string_enum,
 };
 
-words! {
+string_enum! {
     pub enum Period {
         Day = "day",
         Week = "week",
@@ -16,7 +17,7 @@ words! {
     }
 }
 
-words! {
+string_enum! {
     pub enum SubscriptionStatus {
         Active = "active",
         /// The period is over, and the renewal is not paid yet.
@@ -92,7 +93,7 @@ impl Subscription {
     }
 }
 
-words! {
+string_enum! {
     pub enum SubscriptionChange {
         Started = "started",
         /// The buyer is given advance notice of a renewal.

@@ -88,7 +88,7 @@ pub(crate) use stored_as_text;
 
 /// Declares an enum whose variants each have one string, which serves JSON, SQL and `Display`.
 #[macro_export]
-macro_rules! words {
+macro_rules! string_enum {
     ($(#[$meta:meta])* pub enum $type:ident { $($(#[$about:meta])* $variant:ident = $word:literal,)+ }) => {
         $(#[$meta])*
         #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -8,10 +8,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    DiscountId, OfferId, ProductId, ProductSet, ProposalId, SellerId, Timestamp, VenueId, Window, words,
+    DiscountId, OfferId, ProductId, ProductSet, ProposalId, SellerId, Timestamp, VenueId, Window, string_enum,
 };
 
-words! {
+string_enum! {
     pub enum VenueKind {
         Store = "store",
         Platform = "platform",
@@ -69,7 +69,7 @@ impl Slot {
     }
 }
 
-words! {
+string_enum! {
     pub enum VenueChange {
         Created = "created",
         Moved = "moved",
@@ -163,7 +163,8 @@ pub enum VenuePartEvent {
         changes: Vec<PartChange>,
     },
     /// The venue's commit decision on a proposal: adopted, or dropped.
-    Settled {
+    #[serde(rename = "settled")]
+    Decided {
         key: ProposalKey,
         adopted: bool,
     },

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{BuyerId, Money, OrderId, RedPacketId, Timestamp, WalletType, words};
+use crate::{BuyerId, Money, OrderId, RedPacketId, Timestamp, WalletType, string_enum};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Balance {
@@ -13,7 +13,7 @@ pub struct Balance {
     pub held: Money,
 }
 
-words! {
+string_enum! {
     pub enum WalletChange {
         /// The platform gave the buyer coins.
         Credited = "credited",
@@ -43,7 +43,7 @@ pub struct WalletEvent {
     pub after: Balance,
 }
 
-words! {
+string_enum! {
     pub enum Split {
         Equal = "equal",
         Random = "random",

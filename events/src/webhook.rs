@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::log::{Cursor, Position};
-use crate::{DeliveryId, EndpointId, Timestamp, words};
+use crate::{DeliveryId, EndpointId, Timestamp, string_enum};
 
 /// Where events are sent, or where a supplier takes its orders.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -48,7 +48,7 @@ pub fn type_matches(pattern: &str, event_type: &str) -> bool {
     pattern.strip_suffix('*').map_or(pattern == event_type, |start| event_type.starts_with(start))
 }
 
-words! {
+string_enum! {
     pub enum DeliveryStatus {
         Pending = "pending",
         Delivered = "delivered",

@@ -19,7 +19,7 @@ mod settlement;
 pub mod sql;
 mod tables;
 
-pub use audit::{Audit, AuditReport, Fact, NetCash};
+pub use audit::{Audit, AuditReport, DeferredEvent, NetCash};
 pub use order_view::{OrderLine, OrderView};
 pub use public::{PublicEvent, Topic, event_types, public_events, schemas};
 pub use settlement::Settlement;

@@ -8,13 +8,13 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use tempfile::TempDir;
-use tillroll::bench::{Load, Pace, Report, Target, Watch};
+use tillroll::bench::{Load, Pace, Report, RushState, Target};
 use tokio::net::TcpStream;
 use tokio::time::{sleep, sleep_until};
 
 use crate::baseline::CODE;
 use crate::deployment::{AMPLE_QUANTITY, Deployment, Layout};
-use crate::machine::{Cpu, wait_for_lull};
+use crate::machine::{Cpu, wait_until_idle};
 use crate::options::Options;
 use crate::support::{ADMIN_KEY, Namespace, Process, Storage, free_address};
 use crate::table::{extremes, median, whole};
@@ -84,7 +84,7 @@ pub enum AfterRound {
 
 impl RoundPlan {
     pub fn flat_out(load: Load, after_round: AfterRound) -> Self {
-        Self { load, pace: Pace::FlatOut, quantity: AMPLE_QUANTITY, after_round }
+        Self { load, pace: Pace::ClosedLoop, quantity: AMPLE_QUANTITY, after_round }
     }
 }
 
@@ -263,9 +263,9 @@ impl Candidate {
         projecting: Option<&Deployment>,
         options: &Options,
     ) -> Result<Round> {
-        wait_for_lull(pids, options.longest_lull).await;
+        wait_until_idle(pids, options.longest_lull).await;
         eprint!("  {}, pid {pids:?}: ", self.name);
-        let (before, watch) = (Cpu::so_far(pids), Arc::<Watch>::default());
+        let (before, watch) = (Cpu::so_far(pids), Arc::<RushState>::default());
         let rush = async { (load.rush(target, pace, watch.clone()).await, Instant::now()) };
         let ((report, ended), lags) = tokio::join!(rush, follow_lag(projecting, &watch, load.duration));
         let (report, lags) = (report?, lags?);
@@ -297,7 +297,11 @@ impl Candidate {
     }
 }
 
-async fn follow_lag(projecting: Option<&Deployment>, watch: &Watch, duration: Duration) -> Result<Vec<f64>> {
+async fn follow_lag(
+    projecting: Option<&Deployment>,
+    watch: &RushState,
+    duration: Duration,
+) -> Result<Vec<f64>> {
     let mut lags = Vec::new();
     if let Some(deployment) = projecting {
         let started = start_of(watch).await?;
@@ -310,7 +314,7 @@ async fn follow_lag(projecting: Option<&Deployment>, watch: &Watch, duration: Du
 }
 
 /// Waits until the load generator has opened its connections, and returns that instant.
-pub async fn start_of(watch: &Watch) -> Result<Instant> {
+pub async fn start_of(watch: &RushState) -> Result<Instant> {
     let asked = Instant::now();
     loop {
         if let Some(started) = watch.started.get() {

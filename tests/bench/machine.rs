@@ -81,7 +81,7 @@ impl Cpu {
 }
 
 /// Returns once the servers and the services use a tenth of a core or less, and the disk has nothing to write.
-pub async fn wait_for_lull(servers: &[u32], longest: Duration) {
+pub async fn wait_until_idle(servers: &[u32], longest: Duration) {
     const SAMPLE: Duration = Duration::from_millis(250);
     let (began, mut before) = (Instant::now(), Cpu::so_far(servers));
     while began.elapsed() < longest {
@@ -115,7 +115,7 @@ pub fn peak_resident_bytes(pid: u32) -> f64 {
 }
 
 /// Makes [`peak_resident_bytes`] count from now.
-pub fn forget_peak(pid: u32) -> std::io::Result<()> {
+pub fn reset_peak(pid: u32) -> std::io::Result<()> {
     std::fs::write(format!("/proc/{pid}/clear_refs"), "5")
 }
 

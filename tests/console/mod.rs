@@ -64,7 +64,7 @@ async fn the_files_are_served_strictly_and_only_when_changed(shop: &Shop) {
         assert_eq!((reply.status().as_u16(), header("content-type")), (200, media_type));
         assert_eq!((header("x-content-type-options"), header("cache-control")), ("nosniff", "no-cache"));
         let policy = header("content-security-policy");
-        assert_says(policy, &["default-src 'none'", "script-src 'self';", "frame-ancestors 'none'"]);
+        assert_contains_all(policy, &["default-src 'none'", "script-src 'self';", "frame-ancestors 'none'"]);
         for (known, status) in [(header("etag"), 304), ("\"another\"", 200)] {
             assert_eq!(get(path).header("if-none-match", known).send().await.unwrap().status(), status);
         }

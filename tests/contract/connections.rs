@@ -25,8 +25,9 @@ pub fn head_of_post(path: &str, length: &str) -> String {
 pub async fn read_until_closed(mut stream: impl AsyncReadExt + Unpin) -> String {
     let mut received = Vec::new();
     // A reset also counts as closing.
-    let _ =
-        timeout(PATIENCE, stream.read_to_end(&mut received)).await.expect("the connection should be closed");
+    let _ = timeout(WAIT_TIMEOUT, stream.read_to_end(&mut received))
+        .await
+        .expect("the connection should be closed");
     String::from_utf8_lossy(&received).into_owned()
 }
 
@@ -37,7 +38,7 @@ async fn trickle(mut stream: impl AsyncWriteExt + Unpin, words: &str) {
             sleep(Duration::from_millis(200)).await;
         }
     };
-    timeout(PATIENCE, talk).await.expect("the connection should be closed");
+    timeout(WAIT_TIMEOUT, talk).await.expect("the connection should be closed");
 }
 
 async fn idle_and_slow_connections_are_closed(shop: &Shop) {
@@ -61,8 +62,8 @@ async fn idle_and_slow_connections_are_closed(shop: &Shop) {
         tokio::join!(silent, idle, slow_head, slow_body, never_reads, ordinary);
 
     assert_eq!(silent, "");
-    assert_says(&idle, &["200 OK"]);
-    assert_says(&slow_body, &["408", "too_slow"]);
+    assert_contains_all(&idle, &["200 OK"]);
+    assert_contains_all(&slow_body, &["408", "too_slow"]);
 }
 
 async fn a_sellers_stalled_uploads_leave_permits_for_others(shop: &Shop) {

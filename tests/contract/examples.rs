@@ -5,7 +5,7 @@ use serde_json::Map;
 use super::snapshots::{assert_unchanged, format_json};
 use crate::support::*;
 
-const FILE: &str = "api/src/routes/document/examples.json";
+const FILE: &str = "api/src/routes/openapi/examples.json";
 
 /// An example counts as current if only its ids, times and similar values differ.
 pub fn check(toured: Map<String, Value>) {

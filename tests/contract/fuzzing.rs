@@ -32,7 +32,7 @@ async fn no_generated_request_gets_a_server_error_or_a_reply_outside_the_schema(
     let report = Process::run_for_up_to(Duration::from_mins(20), &mut fuzz).await.succeeded();
 
     // Schemathesis leaves out the route that serves the document.
-    assert_says(&report, &[&format!("Tested: {}", Operation::all().count() - 1)]);
+    assert_contains_all(&report, &[&format!("Tested: {}", Operation::all().count() - 1)]);
     let added = shop.list("/v1/webhook-endpoints").await.split_off(endpoints_before.len());
     assert!(
         !added.is_empty() && added.iter().all(|each| each["url"] == receiver.endpoint["url"]),

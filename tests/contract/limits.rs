@@ -102,7 +102,7 @@ async fn an_endless_request_is_refused_before_it_has_been_sent() {
 
     for path in ["/v1/orders", "/v1/imports/stock"] {
         let announced = connect(&server, &head_of_post(path, "Content-Length: 10000000000")).await;
-        assert_says(&read_until_closed(announced).await, &["413", "too_large"]);
+        assert_contains_all(&read_until_closed(announced).await, &["413", "too_large"]);
     }
 
     for (start, more) in [

@@ -154,7 +154,7 @@ async fn the_examples_print_what_they_should(shop: &Shop) {
     let [query] = &blocks("sql")[..] else { panic!("each query needs its expected rows here") };
     assert_eq!(shop.storage.sql(&query.replace("tillroll.", "")).await.unwrap(), ["mug|3"]);
     for (words, printed) in EXAMPLES {
-        assert_says(&run_at(shop, &block_with(words)).await, printed);
+        assert_contains_all(&run_at(shop, &block_with(words)).await, printed);
     }
 }
 

@@ -5,6 +5,7 @@ mod connections;
 mod examples;
 mod fuzzing;
 mod largest;
+mod layers;
 mod limits;
 mod manual;
 mod snapshots;

@@ -59,7 +59,7 @@ impl Clients {
         let (mut was_cut_off, mut may_have_succeeded) = (false, false);
         self.history.borrow_mut().outcomes.insert(command_key.clone(), Outcome::Unknown);
         let reply = loop {
-            assert!(began.elapsed() < 3 * PATIENCE, "{command_key:?} never got an answer");
+            assert!(began.elapsed() < 3 * WAIT_TIMEOUT, "{command_key:?} never got an answer");
             // Some attempts time out early, so that a retry can overtake the attempt before it.
             let reply_timeout = Duration::from_millis(rand::random_range(1_000..8_000));
             match self.try_once(request(&self.any_node(role)).key(&key), reply_timeout).await {
@@ -88,7 +88,7 @@ impl Clients {
     pub async fn retry_until_final(&self, request: impl Fn(&Client) -> Request) -> Reply {
         let (key, began) = (format!("{:x}", rand::random::<u64>()), Instant::now());
         loop {
-            assert!(began.elapsed() < 3 * PATIENCE, "a request never got an answer");
+            assert!(began.elapsed() < 3 * WAIT_TIMEOUT, "a request never got an answer");
             match self.try_once(request(&self.any_node("api")).key(&key), Duration::from_secs(5)).await {
                 Ok(reply) if is_final(&reply) => return reply,
                 _ => sleep(RETRY_PAUSE).await,
@@ -100,7 +100,7 @@ impl Clients {
     /// read began.
     pub async fn read(&self, node: &Client, path: &str) -> Option<u16> {
         let known = self.history.borrow().seen.get(path).copied().unwrap_or_default();
-        let reply = self.try_once(node.get(path), PATIENCE).await.ok()?;
+        let reply = self.try_once(node.get(path), WAIT_TIMEOUT).await.ok()?;
         if reply.status == 200 {
             let shown = Progress::of(&reply.body);
             assert_eq!(shown.max(known), shown, "a stale read, after {known:?} was known: {reply:?}");

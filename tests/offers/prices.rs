@@ -283,7 +283,7 @@ async fn verify_finds_a_seller_that_was_made_to_bear_anothers_part() {
     let doctored = Storage::embedded();
     doctored.append(records).await;
     let doctored = Shop::open(doctored, &[]).await;
-    assert_says(
+    assert_contains_all(
         &doctored.storage.run(&["verify"]).await.failed(),
         &["seller bolt bear 5000", "its own part is at most"],
     );

@@ -185,8 +185,8 @@ async fn a_file_that_is_not_a_whole_backup_is_refused_before_anything_is_written
     ] {
         fs::write(&file.path, bytes).unwrap();
         let target = Storage::embedded();
-        assert_says(&file.restore(&target).await.failed(), &[&file.path, complaint]);
-        assert_says(&target.run(&["verify"]).await.failed(), &["there is no log"]);
+        assert_contains_all(&file.restore(&target).await.failed(), &[&file.path, complaint]);
+        assert_contains_all(&target.run(&["verify"]).await.failed(), &["there is no log"]);
     }
 }
 
@@ -194,7 +194,7 @@ async fn a_backup_replaces_only_a_backup_and_only_when_whole(shop: &Shop) {
     sell_a_mug(shop).await;
     let file = BackupFile::new();
     fs::write(&file.path, "my notes").unwrap();
-    assert_says(&file.back_up(&shop.storage).await.failed(), &["is not replaced"]);
+    assert_contains_all(&file.back_up(&shop.storage).await.failed(), &["is not replaced"]);
     assert_eq!(fs::read(&file.path).unwrap(), b"my notes");
 
     fs::remove_file(&file.path).unwrap();
@@ -202,7 +202,7 @@ async fn a_backup_replaces_only_a_backup_and_only_when_whole(shop: &Shop) {
     let first = fs::read(&file.path).unwrap();
     let broken = Storage::embedded();
     broken.append(shop.storage.records_without_a_cited_tail().await.0).await;
-    assert_says(&file.back_up(&broken).await.failed(), &["the tail was lost"]);
+    assert_contains_all(&file.back_up(&broken).await.failed(), &["the tail was lost"]);
     assert_eq!(fs::read(&file.path).unwrap(), first);
 
     shop.order(cart("bob", &[("mug", 1)])).await.created();
@@ -217,8 +217,8 @@ async fn a_restore_needs_an_empty_log_with_as_many_partitions(shop: &mut Shop) {
     let (file, narrow) = (BackupFile::of(&shop.storage).await, shop.storage.another());
     narrow.log_of_partitions(2).await;
 
-    assert_says(&file.restore(&shop.storage).await.failed(), &["is not empty"]);
-    assert_says(&file.restore(&narrow).await.failed(), &["has 4 partitions", "has 2"]);
+    assert_contains_all(&file.restore(&shop.storage).await.failed(), &["is not empty"]);
+    assert_contains_all(&file.restore(&narrow).await.failed(), &["has 4 partitions", "has 2"]);
 }
 
 async fn a_restore_that_did_not_finish_is_neither_served_nor_verified_nor_copied(shop: &Shop) {
@@ -236,6 +236,6 @@ async fn a_restore_that_did_not_finish_is_neither_served_nor_verified_nor_copied
         file.back_up(&half).await.failed(),
         file.restore(&half).await.failed(),
     ] {
-        assert_says(&refusal, &["restore", "has not finished", "partition 3"]);
+        assert_contains_all(&refusal, &["restore", "has not finished", "partition 3"]);
     }
 }

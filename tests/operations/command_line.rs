@@ -91,7 +91,7 @@ async fn the_demo_runs_a_sale_through_to_a_refund_with_no_service_and_can_be_run
 #[tokio::test]
 async fn verify_says_which_flag_to_check_where_there_is_no_log() {
     for (storage, flag) in [(Storage::embedded(), "--data-dir"), (Storage::kafka(), "--namespace")] {
-        assert_says(&storage.run(&["verify"]).await.failed(), &[&format!("check {flag}")]);
+        assert_contains_all(&storage.run(&["verify"]).await.failed(), &[&format!("check {flag}")]);
     }
 }
 

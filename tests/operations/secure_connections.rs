@@ -83,7 +83,7 @@ async fn a_user_who_is_allowed_less_is_refused(services: &Services, access: &Acc
         [("blind", ["blind.tillroll.log", "DescribeConfigs"]), ("barred", ["barred.tillroll.log", "ACLs"])];
     join_all(causes.map(async |(namespace, cause)| {
         let mut server = Server::launch(&mut access.with("NAMESPACE", namespace).command("serve"));
-        assert_says(&server.process.finish().await.failed(), &cause);
+        assert_contains_all(&server.process.finish().await.failed(), &cause);
     }))
     .await;
 }
@@ -165,7 +165,7 @@ async fn each_mistake_is_named_and_no_password_is(
     ];
     join_all(mistakes.iter().map(async |(access, cause)| {
         let complaint = Server::launch(&mut access.command("serve")).process.finish().await.failed();
-        assert_says(&complaint, cause);
+        assert_contains_all(&complaint, cause);
         assert!(!complaint.contains("horse-battery"), "a password is in: {complaint}");
     }))
     .await;

@@ -54,7 +54,7 @@ async fn a_secret_of_ours_needs_24_bytes() {
 
     for (name, short) in secrets(23) {
         let refusal = Server::launch(serve().env(name, &short)).process.finish().await.failed();
-        assert_says(&refusal, &[name, "at least 24 bytes"]);
+        assert_contains_all(&refusal, &[name, "at least 24 bytes"]);
         assert!(!refusal.contains(&short), "{refusal}");
     }
     Server::launch(&mut serve()).wait_for("/readyz").await;
@@ -65,11 +65,11 @@ async fn a_log_is_neither_made_nor_served_with_fewer_replicas_than_are_asked_for
     let storage = Storage::kafka();
     let refusal = async || Server::spawn(&storage, &["--replicas", "4"]).process.finish().await.failed();
 
-    assert_says(&refusal().await, &["needs 4 replicas", "--replicas"]);
-    assert_says(&storage.run(&["verify"]).await.failed(), &["has no topic"]);
+    assert_contains_all(&refusal().await, &["needs 4 replicas", "--replicas"]);
+    assert_contains_all(&storage.run(&["verify"]).await.failed(), &["has no topic"]);
 
     storage.log().await;
-    assert_says(&refusal().await, &["replication factor", "--replicas is 4", "min.insync.replicas"]);
+    assert_contains_all(&refusal().await, &["replication factor", "--replicas is 4", "min.insync.replicas"]);
 }
 
 #[tokio::test]
@@ -77,7 +77,10 @@ async fn a_log_that_was_made_unsynced_is_served_only_by_those_who_ask_for_that()
     let storage = Storage::kafka();
     drop(Server::start(&storage, &["--sync-log", "false"]).await);
 
-    assert_says(&storage.refusal_to_serve().await, &["--add-config flush.messages=1", "--sync-log false"]);
+    assert_contains_all(
+        &storage.refusal_to_serve().await,
+        &["--add-config flush.messages=1", "--sync-log false"],
+    );
 }
 
 #[tokio::test]
@@ -92,5 +95,5 @@ async fn a_log_that_allows_an_unclean_election_is_refused() {
     let admin = namespace.kafka_admin().unwrap();
     admin.create_topics([&topic], &AdminOptions::new()).await.unwrap().remove(0).unwrap();
 
-    assert_says(&storage.refusal_to_serve().await, &["unclean.leader.election.enable=true"]);
+    assert_contains_all(&storage.refusal_to_serve().await, &["unclean.leader.election.enable=true"]);
 }

@@ -4,12 +4,12 @@ use tillroll_commands::orders::payments::{CloseCall, Closing};
 use tillroll_commands::orders::subscriptions::{Charge, ChargeCall};
 use tillroll_events::{Bits, Currency, Mandate, Money, Provider, Route};
 use tillroll_infra::now;
-use tillroll_infra::providers::{self, PaymentProvider, Wire};
+use tillroll_infra::providers::{self, PaymentProvider, ProviderClient};
 
 use super::*;
 
-fn wire(server: &ProviderServer) -> Wire {
-    Wire::new(server.url.parse().unwrap(), PATIENCE).unwrap()
+fn client(server: &ProviderServer) -> ProviderClient {
+    ProviderClient::new(server.url.parse().unwrap(), WAIT_TIMEOUT).unwrap()
 }
 
 /// A charge for a new order.
@@ -63,7 +63,7 @@ async fn stripe_charges_once_even_when_it_has_forgotten_the_key() {
     let server = ProviderServer::start(&Stripe).await;
     let (secret_key, webhook_secrets) = (Stripe::KEY.parse().unwrap(), Stripe::SECRET.parse().unwrap());
     let driver =
-        providers::Stripe { wire: wire(&server), secret_key, webhook_secrets, publishable_key: None };
+        providers::Stripe { client: client(&server), secret_key, webhook_secrets, publishable_key: None };
     charges_once_and_is_found_by_closing(driver, server, Provider::Stripe).await;
 }
 
@@ -71,7 +71,7 @@ async fn stripe_charges_once_even_when_it_has_forgotten_the_key() {
 async fn a_cashier_is_asked_for_a_charge_under_one_id() {
     let server = ProviderServer::start(&Cashier::External).await;
     let (secret, currency) = (Cashier::SECRET.parse().unwrap(), Currency::CNY);
-    let driver = providers::External { wire: wire(&server), secret, currency };
+    let driver = providers::External { client: client(&server), secret, currency };
     charges_once_and_is_found_by_closing(driver, server, Provider::External).await;
 }
 

@@ -128,7 +128,7 @@ async fn a_rebuild_that_fails_or_is_killed_leaves_no_schema(shop: &mut Shop) {
     let obstacle =
         "UPDATE orders SET total = 1; ALTER TABLE orders ADD CONSTRAINT obstacle CHECK (total = 1)";
     shop.storage.sql(obstacle).await.unwrap();
-    assert_says(&shop.storage.run(&["rebuild", "sql"]).await.failed(), &["obstacle"]);
+    assert_contains_all(&shop.storage.run(&["rebuild", "sql"]).await.failed(), &["obstacle"]);
     assert!(!has_rebuild_schema(shop).await);
 
     // While this lock is held, a rebuild cannot finish.

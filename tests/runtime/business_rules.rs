@@ -57,7 +57,7 @@ async fn a_node_with_other_rules_follows_the_clusters_until_every_owner_has_them
     assert_all_are_booked_in_the_eastern_zone(&storage, first_day).await;
     assert_eq!(zone_of(&at_new).await, EAST);
     assert_eq!(new.metric("rules_overruled").await, Some(2));
-    assert_says(&new.process.stderr(), &["--time-zone", "--max-open-orders"]);
+    assert_contains_all(&new.process.stderr(), &["--time-zone", "--max-open-orders"]);
 
     old.process.terminate();
     old.process.finish().await.succeeded();
@@ -77,5 +77,8 @@ async fn verify_names_a_partition_whose_rules_are_not_the_others() {
     *records[2].iter_mut().find_map(|record| record.pointer_mut(limit)).unwrap() = json!(1);
     copy.append(records).await;
 
-    assert_says(&copy.run(&["verify"]).await.failed(), &["rules 1 are not those of the other partitions"]);
+    assert_contains_all(
+        &copy.run(&["verify"]).await.failed(),
+        &["rules 1 are not those of the other partitions"],
+    );
 }

@@ -47,7 +47,7 @@ async fn a_topic_that_is_compacted_or_has_finite_retention_is_refused() {
         };
         eventually_eq(setting, value).await;
 
-        assert_says(&storage.refusal_to_serve().await, &[&topic, &format!("{name}={value}")]);
+        assert_contains_all(&storage.refusal_to_serve().await, &[&topic, &format!("{name}={value}")]);
     }
 }
 
@@ -57,11 +57,12 @@ async fn a_topic_with_another_partition_count_is_refused() {
     let (namespace, topic) = topic_of(&storage);
     let (admin, more) = (namespace.kafka_admin().unwrap(), NewPartitions::new(&topic, 6));
     admin.create_partitions([&more], &AdminOptions::new()).await.unwrap().remove(0).unwrap();
-    let count =
-        async || admin.inner().fetch_metadata(Some(&topic), PATIENCE).unwrap().topics()[0].partitions().len();
+    let count = async || {
+        admin.inner().fetch_metadata(Some(&topic), WAIT_TIMEOUT).unwrap().topics()[0].partitions().len()
+    };
     eventually_eq(count, 6).await;
 
-    assert_says(&storage.refusal_to_serve().await, &["made with 4 partitions and now has 6"]);
+    assert_contains_all(&storage.refusal_to_serve().await, &["made with 4 partitions and now has 6"]);
 }
 
 #[tokio::test]
@@ -78,7 +79,7 @@ async fn a_log_that_has_lost_its_head_is_refused() {
             namespace.kafka_admin().unwrap().delete_records(&head, &AdminOptions::new()).await.unwrap();
         }
 
-        assert_says(
+        assert_contains_all(
             &storage.refusal_to_serve().await,
             &[&format!("partition {partition}"), "head was deleted"],
         );
@@ -92,7 +93,10 @@ async fn a_log_that_has_lost_a_tail_that_another_partition_cites_is_refused() {
         let (copy, (records, partition)) = (storage.another(), storage.records_without_a_cited_tail().await);
         copy.append(records).await;
 
-        assert_says(&copy.refusal_to_serve().await, &[&format!("partition {partition}"), "tail was lost"]);
+        assert_contains_all(
+            &copy.refusal_to_serve().await,
+            &[&format!("partition {partition}"), "tail was lost"],
+        );
     })
     .await;
 }
@@ -112,7 +116,7 @@ async fn a_log_that_was_recreated_is_refused_until_a_backup_is_restored_to_it() 
             Storage::Kafka(namespace) => namespace.delete_topics(|_| true).await.unwrap(),
         }
 
-        assert_says(&storage.refusal_to_serve().await, &["recreated"]);
+        assert_contains_all(&storage.refusal_to_serve().await, &["recreated"]);
 
         storage.run(&["restore", backup]).await.succeeded();
         let shop = Shop::open(storage, &[]).await;
@@ -138,7 +142,7 @@ async fn refusal_after(storage: &Storage, write: impl Fn(&Value, u64) -> Value) 
 async fn a_log_in_a_format_from_the_future_is_refused() {
     let later = |claim: &Value, _| json!({"claim": claim.with("format", 99).with("epoch", claim.number("epoch") + 1)});
     on_both(async |storage| {
-        assert_says(
+        assert_contains_all(
             &refusal_after(&storage, later).await,
             &["partition 2", "later release", "format 99", "upgrade Tillroll"],
         );
@@ -150,7 +154,10 @@ async fn a_log_in_a_format_from_the_future_is_refused() {
 async fn an_event_from_the_future_is_refused() {
     let later = |claim: &Value, seq: u64| json!({"data": {"epoch": claim["epoch"], "writer": claim["writer"], "seq": seq, "events": [{"teleported": {}}]}});
     on_both(async |storage| {
-        assert_says(&refusal_after(&storage, later).await, &["partition 2", "cannot be read", "teleported"]);
+        assert_contains_all(
+            &refusal_after(&storage, later).await,
+            &["partition 2", "cannot be read", "teleported"],
+        );
     })
     .await;
 }

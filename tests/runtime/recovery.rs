@@ -10,7 +10,9 @@ use tillroll_commands::orders::payments::{CloseCall, Closing};
 use tillroll_commands::orders::refunds::{Refund, RefundCall, RefundRequest, RefundResult, RefundUnits};
 use tillroll_commands::{CallFailed, Caller, Refusal, Saga};
 use tillroll_events::{Money, Provider, RefundId, RefundStatus, Timestamp};
-use tillroll_infra::providers::{BadNotice, Handover, Notice, PaymentProvider, Providers, Start};
+use tillroll_infra::providers::{
+    BadNotice, Notice, PaymentParameters, PaymentProvider, PaymentStart, Providers,
+};
 use tillroll_infra::{Engine, Node};
 use tokio_util::sync::CancellationToken;
 
@@ -36,7 +38,7 @@ impl PaymentProvider for FailsOnce {
         })
     }
 
-    async fn start(&self, _: &Start) -> Result<Handover, Refusal> {
+    async fn start(&self, _: &PaymentStart) -> Result<PaymentParameters, Refusal> {
         unreachable!("the order is paid already")
     }
 

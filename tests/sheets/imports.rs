@@ -243,7 +243,7 @@ async fn a_seller_imports_only_its_own_rows(shop: &mut Shop) {
     assert_errors(&foreign, "refused", &["A3 forbidden"]);
     let own = seller.import("products", "product_id,name,price,,colour\nmug,Mug,1,7,red").await;
     assert_imported(&own, 1, 0);
-    assert_says(&own["notes"].to_string(), &["left out: E (colour)", "from D2 on"]);
+    assert_contains_all(&own["notes"].to_string(), &["left out: E (colour)", "from D2 on"]);
     assert_eq!(shop.stock("mug").await, available(0));
 
     let others = [storefront, support, buyer];
@@ -263,21 +263,21 @@ async fn the_command_fills_its_template_and_fails_on_errors(shop: &mut Shop) {
     let run =
         async |flags: &[&str]| Process::run(shop.server.import_command("products", &path).args(flags)).await;
 
-    assert_says(&run(&[]).await.failed(), &["cannot read", "商品.csv"]);
+    assert_contains_all(&run(&[]).await.failed(), &["cannot read", "商品.csv"]);
     run(&["--template", "--language", "zh"]).await.succeeded();
-    assert_says(&run(&["--template"]).await.failed(), &["exists"]);
+    assert_contains_all(&run(&["--template"]).await.failed(), &["exists"]);
     let header = fs::read_to_string(&path).unwrap();
     assert_eq!(header, "\u{feff}商家编号,商品编号,商品名称,价格,库存\r\n");
 
     fs::write(&path, format!("{header}acme,mug,Mug,1,1\nacme,1.2E+17,Cup,1,1\n")).unwrap();
-    assert_says(
+    assert_contains_all(
         &run(&[]).await.failed(),
         &["row 3, cell B3, column product_id", "1.2E+17", "nothing was written"],
     );
     fs::write(&path, format!("\u{1b}[2J,{}x,acme,mug,Mug,1,1\n", &header[3..])).unwrap();
-    assert_says(&run(&["--dry-run"]).await.succeeded(), &["Dry run", "1 applied", "A (\u{fffd}[2J)"]);
+    assert_contains_all(&run(&["--dry-run"]).await.succeeded(), &["Dry run", "1 applied", "A (\u{fffd}[2J)"]);
     let with_wrong_key =
         Process::run(shop.server.import_command("products", &path).env("TILLROLL_API_KEY", "no")).await;
-    assert_says(&with_wrong_key.failed(), &["401", "unknown"]);
+    assert_contains_all(&with_wrong_key.failed(), &["401", "unknown"]);
     assert_imported(&json_lines(&run(&["--json"]).await.succeeded())[0], 1, 0);
 }

@@ -73,7 +73,7 @@ impl NodeClock {
         let steady = Timestamp::from_ms((sim.now() + ahead).ms() + skew_ms);
         let (jump, until) = self.jump;
         if !is_embedded {
-            self.believed.hear_brokers(sim.now(), monotonic(sim));
+            self.believed.note_brokers_time(sim.now(), monotonic(sim));
         }
         let reading =
             self.believed.read(if sim.elapsed() < until { steady + jump } else { steady }, monotonic(sim));

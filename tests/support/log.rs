@@ -6,7 +6,7 @@ use serde_json::Value;
 use tillroll_events::log::Position;
 use tillroll_infra::log::{self, Brokers, Log, NewLog};
 
-use super::{PATIENCE, Storage};
+use super::{Storage, WAIT_TIMEOUT};
 
 impl Storage {
     /// Opens the log, creating it if it is missing. An embedded log must have no server running on it.
@@ -28,7 +28,7 @@ impl Storage {
                 (log.end(partition).await.unwrap(), log.reader(partition, 0).await.unwrap());
             let mut records = Vec::new();
             while (records.len() as i64) < end {
-                let stored = reader.next(PATIENCE).await.unwrap();
+                let stored = reader.next(WAIT_TIMEOUT).await.unwrap();
                 records
                     .extend(stored.iter().map(|(_, bytes)| serde_json::from_slice::<Value>(bytes).unwrap()));
             }

@@ -150,7 +150,7 @@ impl ProcessOutput {
 
 /// Asserts that a program's output contains every phrase.
 #[track_caller]
-pub fn assert_says(output: &str, phrases: &[&str]) {
+pub fn assert_contains_all(output: &str, phrases: &[&str]) {
     for phrase in phrases {
         assert!(output.contains(phrase), "nothing about `{phrase}` in: {output}");
     }

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use super::process::{Process, free_address};
 use super::storage::Storage;
-use super::waiting::{PATIENCE, eventually};
+use super::waiting::{WAIT_TIMEOUT, eventually};
 
 pub const ADMIN_KEY: &str = "admin-key-of-the-test-suite-0123456789";
 pub const JWT_SECRET: &str = "jwt-secret-of-the-test-suite-0123456789";
@@ -59,7 +59,7 @@ impl Server {
                 command.env(name, value);
             }
         }
-        let http = reqwest::Client::builder().no_proxy().timeout(PATIENCE).pool_max_idle_per_host(64);
+        let http = reqwest::Client::builder().no_proxy().timeout(WAIT_TIMEOUT).pool_max_idle_per_host(64);
         Self {
             process: Process::spawn(command),
             url: format!("http://{address}"),

@@ -12,7 +12,7 @@ use tempfile::TempDir;
 use tokio_postgres::NoTls;
 
 use super::process::{Process, ProcessOutput};
-use super::waiting::PATIENCE;
+use super::waiting::WAIT_TIMEOUT;
 
 /// The binary under test, without any settings from the caller's environment.
 pub fn tillroll() -> Command {
@@ -103,8 +103,8 @@ impl Namespace {
 
     pub async fn connect_to_redis(&self) -> Result<MultiplexedConnection> {
         let config = redis::AsyncConnectionConfig::new()
-            .set_connection_timeout(Some(PATIENCE))
-            .set_response_timeout(Some(PATIENCE));
+            .set_connection_timeout(Some(WAIT_TIMEOUT))
+            .set_response_timeout(Some(WAIT_TIMEOUT));
         Ok(redis::Client::open(&*self.redis)?.get_multiplexed_async_connection_with_config(&config).await?)
     }
 
@@ -134,13 +134,13 @@ impl Namespace {
 
     pub async fn delete_topics(&self, should_delete: impl Fn(&str) -> bool) -> Result<()> {
         let admin = self.kafka_admin()?;
-        let metadata = admin.inner().fetch_metadata(None, PATIENCE)?;
+        let metadata = admin.inner().fetch_metadata(None, WAIT_TIMEOUT)?;
         let prefix = format!("{}.", self.name);
         let topics: Vec<_> = (metadata.topics().iter().map(|topic| topic.name()))
             .filter(|topic| topic.strip_prefix(&prefix).is_some_and(&should_delete))
             .collect();
         if !topics.is_empty() {
-            admin.delete_topics(&topics, &AdminOptions::new().operation_timeout(Some(PATIENCE))).await?;
+            admin.delete_topics(&topics, &AdminOptions::new().operation_timeout(Some(WAIT_TIMEOUT))).await?;
         }
         Ok(())
     }

@@ -9,7 +9,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 use tokio_postgres::SimpleQueryMessage;
 
-use super::{Namespace, PATIENCE, Process, Storage, eventually, json_lines};
+use super::{Namespace, Process, Storage, WAIT_TIMEOUT, eventually, json_lines};
 
 const READ_MODELS: &str = "read-models.sqlite";
 
@@ -96,7 +96,7 @@ impl Storage {
 /// Opens one of an embedded shop's files, which a server may be writing.
 pub fn open_sqlite(folder: &TempDir, file: &str) -> rusqlite::Result<rusqlite::Connection> {
     let connection = rusqlite::Connection::open(folder.path().join(file))?;
-    connection.busy_timeout(PATIENCE)?;
+    connection.busy_timeout(WAIT_TIMEOUT)?;
     Ok(connection)
 }
 

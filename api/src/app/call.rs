@@ -19,7 +19,7 @@ use super::App;
 use crate::access::{ADMIN, BUYER, Roles, STOREFRONT, role_names};
 use crate::digest::digest;
 use crate::funnel::Visitor;
-use crate::http::{Answered, Body, NoBody, Paging, Peer, Problem, Reply, Sent, Time};
+use crate::http::{Answered, Body, NoBody, Paging, Peer, Problem, RawRequest, Reply, Time};
 
 const MAX_KEY_BYTES: usize = 255;
 static IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
@@ -38,7 +38,7 @@ impl<const ROLES: Roles> FromRequestParts<Arc<App>> for Call<ROLES> {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Problem> {
-        let (caller, role) = app.gatekeeper.authenticate(&parts.headers).await?;
+        let (caller, role) = app.authenticator.authenticate(&parts.headers).await?;
         if role & ROLES == 0 {
             let (has, needs) = (role_names(role), role_names(ROLES));
             return Err(Refusal::forbidden(format!(
@@ -114,7 +114,11 @@ impl<const ROLES: Roles> Call<ROLES> {
     }
 
     /// Like [`Call::begin`], for a body that can ask for a dry run.
-    pub fn begin_or_try<T>(&self, body: Body<T>, dry_run: fn(&T) -> Option<bool>) -> (Saga<'_, Engine>, T) {
+    pub fn begin_with_dry_run<T>(
+        &self,
+        body: Body<T>,
+        dry_run: fn(&T) -> Option<bool>,
+    ) -> (Saga<'_, Engine>, T) {
         let (mut saga, fields) = self.begin(body);
         if dry_run(&fields) == Some(true) {
             saga.make_dry_run();
@@ -123,7 +127,7 @@ impl<const ROLES: Roles> Call<ROLES> {
     }
 
     /// Returns the saga for a write whose route has split the body itself.
-    pub fn saga_for(&self, sent: &Sent) -> Saga<'_, Engine> {
+    pub fn saga_for(&self, sent: &RawRequest) -> Saga<'_, Engine> {
         let key = self.key().map(|key| RequestKey { key, request: sent.fingerprint() });
         Saga::new(&self.app.engine, self.caller.clone(), key)
     }
@@ -146,8 +150,8 @@ impl<const ROLES: Roles> Call<ROLES> {
         }
     }
 
-    pub fn unless_shed(&self, switch: Switch) -> Result<(), Refusal> {
-        self.gatekeeper.control.unless_shed(switch)
+    pub fn check_not_shed(&self, switch: Switch) -> Result<(), Refusal> {
+        self.authenticator.control.check_not_shed(switch)
     }
 
     /// Runs a write that is a single command and has no body fields.
@@ -163,7 +167,7 @@ impl<const ROLES: Roles> Call<ROLES> {
     }
 
     pub async fn list<T: Send + 'static>(&self, query: Query<T>, paging: Paging) -> Result<Page<T>, Problem> {
-        self.unless_shed(Switch::Listings)?;
+        self.check_not_shed(Switch::Listings)?;
         Ok(self.read_models.list(query, paging.cursor.as_deref(), paging.limit, &paging.after).await?)
     }
 

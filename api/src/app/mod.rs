@@ -2,7 +2,7 @@
 
 mod call;
 
-use tillroll_events::words;
+use tillroll_events::string_enum;
 use tillroll_infra::Engine;
 use tillroll_infra::read::ReadModels;
 
@@ -10,7 +10,7 @@ pub use self::call::Call;
 use crate::access::Authenticator;
 use crate::funnel::Funnel;
 
-words! {
+string_enum! {
     pub enum NodeRole {
         Api = "api",
         Flash = "flash",
@@ -21,7 +21,7 @@ words! {
 pub struct App {
     pub engine: Engine,
     pub read_models: ReadModels,
-    pub gatekeeper: Authenticator,
+    pub authenticator: Authenticator,
     pub funnel: Funnel,
     /// The URL at which payment providers reach this server, without a final slash.
     pub public_url: String,

@@ -10,5 +10,5 @@ mod sale;
 
 pub use self::connection::{Connection, post};
 pub use self::report::{Latency, Report, Timings};
-pub use self::rush::{Load, Pace, Target, Watch};
+pub use self::rush::{Load, Pace, RushState, Target};
 pub(crate) use self::sale::Sale;

@@ -44,7 +44,7 @@ pub struct Load {
 #[derive(Debug, Clone, Copy)]
 pub enum Pace {
     /// A closed loop: each connection sends again as soon as it is answered.
-    FlatOut,
+    ClosedLoop,
     /// A closed loop that stops after this many purchases.
     Count(u64),
     /// An open loop: purchases fall due at even intervals, and time spent waiting for a connection counts.
@@ -53,7 +53,7 @@ pub enum Pace {
 
 /// The live state of a rush, for benchmarks that measure something else during it.
 #[derive(Default)]
-pub struct Watch {
+pub struct RushState {
     /// Set once every connection is open.
     pub started: OnceLock<Instant>,
     pub sent: AtomicU64,
@@ -69,7 +69,7 @@ impl Load {
         text.parse::<jiff::SignedDuration>()?.try_into()
     }
 
-    pub async fn rush(self, target: &Target, pace: Pace, watch: Arc<Watch>) -> Result<Report> {
+    pub async fn rush(self, target: &Target, pace: Pace, watch: Arc<RushState>) -> Result<Report> {
         let target = target.clone();
         let on_one_thread = move || {
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
@@ -78,7 +78,7 @@ impl Load {
         tokio::task::spawn_blocking(on_one_thread).await?
     }
 
-    async fn drive(self, target: &Target, pace: Pace, watch: Arc<Watch>) -> Result<Report> {
+    async fn drive(self, target: &Target, pace: Pace, watch: Arc<RushState>) -> Result<Report> {
         let count = self.connections.get();
         let connections = timeout(GRACE, Connection::open_many(&target.url, count)).await;
         let connections = connections.context("connecting took too long")??;
@@ -117,7 +117,7 @@ impl Schedule {
     fn take(&self, now: Instant) -> Option<Instant> {
         let (number, deadline) = (self.taken.replace(self.taken.get() + 1), self.started + self.duration);
         let due = match self.pace {
-            Pace::FlatOut => now,
+            Pace::ClosedLoop => now,
             Pace::Count(count) => (number < count).then_some(now)?,
             Pace::PerSecond(rate) => self.started + Duration::from_secs(number) / rate.get(),
         };
@@ -127,7 +127,7 @@ impl Schedule {
     /// In a closed loop nothing falls due.
     fn due_within(&self, elapsed: Duration) -> u64 {
         match self.pace {
-            Pace::FlatOut | Pace::Count(_) => 0,
+            Pace::ClosedLoop | Pace::Count(_) => 0,
             Pace::PerSecond(rate) => elapsed.min(self.duration).saturating_mul(rate.get()).as_secs(),
         }
     }
@@ -135,7 +135,7 @@ impl Schedule {
 
 struct Rush {
     schedule: Schedule,
-    watch: Arc<Watch>,
+    watch: Arc<RushState>,
     tally: RefCell<Results>,
 }
 

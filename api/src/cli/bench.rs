@@ -33,7 +33,7 @@ pub struct Args {
 pub async fn run(args: Args) -> anyhow::Result<()> {
     let admin_key = secret("TILLROLL_ADMIN_KEY")?.context("set TILLROLL_ADMIN_KEY to an admin key")?;
     let sale = Sale::open(&args.url, &admin_key, args.quantity).await?;
-    let pace = args.rate.map_or(Pace::FlatOut, Pace::PerSecond);
+    let pace = args.rate.map_or(Pace::ClosedLoop, Pace::PerSecond);
     let report = args.load.rush(&sale.target, pace, Arc::default()).await;
     let revoked = sale.revoke_key().await;
     let report = report?;

@@ -7,7 +7,7 @@ use anyhow::{Context, ensure};
 use reqwest::Url;
 use tillroll_events::{Currency, InvalidText, Provider};
 use tillroll_infra::providers::{
-    Alipay, CertificateSerials, External, Providers, Sandbox, Stripe, Wechat, Wire,
+    Alipay, CertificateSerials, External, ProviderClient, Providers, Sandbox, Stripe, Wechat,
 };
 use tillroll_infra::standard_webhooks::Secret;
 
@@ -121,13 +121,13 @@ impl ProviderFlags {
             let url = self.external_url.as_ref().context("TILLROLL_EXTERNAL_SECRET needs --external-url")?;
             let secret = signing_secret("TILLROLL_EXTERNAL_SECRET")?
                 .context("--external-url needs TILLROLL_EXTERNAL_SECRET, or TILLROLL_EXTERNAL_SECRET_FILE")?;
-            providers.add(Provider::External, External { wire: self.wire(url)?, secret, currency });
+            providers.add(Provider::External, External { client: self.client(url)?, secret, currency });
         }
         Ok(providers)
     }
 
-    fn wire(&self, url: &Url) -> anyhow::Result<Wire> {
-        Ok(Wire::new(url.clone(), self.provider_timeout)?)
+    fn client(&self, url: &Url) -> anyhow::Result<ProviderClient> {
+        Ok(ProviderClient::new(url.clone(), self.provider_timeout)?)
     }
 
     fn wechat(&self, currency: Currency, public_url: &str) -> anyhow::Result<Wechat> {
@@ -138,7 +138,7 @@ impl ProviderFlags {
             "WeChat Pay needs --wechat-app-id or --wechat-mini-program-id"
         );
         Ok(Wechat {
-            wire: self.wire(&self.wechat_url)?,
+            client: self.client(&self.wechat_url)?,
             merchant_id: self.wechat_merchant_id.clone().context("WeChat Pay needs --wechat-merchant-id")?,
             app_id,
             mini_program_id,
@@ -160,7 +160,7 @@ impl ProviderFlags {
             ),
         };
         Ok(Alipay {
-            wire: self.wire(&self.alipay_url)?,
+            client: self.client(&self.alipay_url)?,
             app_id: self.alipay_app_id.clone().context("Alipay needs --alipay-app-id")?,
             seller_id: self.alipay_seller_id.clone().context("Alipay needs --alipay-seller-id")?,
             private_key: required_secret("Alipay", "TILLROLL_ALIPAY_PRIVATE_KEY")?,
@@ -176,7 +176,7 @@ impl ProviderFlags {
             "Stripe counts MGA in whole units, so it cannot take every price"
         );
         Ok(Stripe {
-            wire: self.wire(&self.stripe_url)?,
+            client: self.client(&self.stripe_url)?,
             secret_key: required_secret("Stripe", "TILLROLL_STRIPE_SECRET_KEY")?,
             webhook_secrets: required_secret("Stripe", "TILLROLL_STRIPE_WEBHOOK_SECRET")?,
             publishable_key: self.stripe_publishable_key.clone(),

@@ -36,7 +36,7 @@ impl<T: Serialize> Cacheable<T> {
     }
 
     /// Drops the body if `If-None-Match` has its ETag. Weak tags match too, since a compressing proxy weakens them.
-    pub fn unless_known(self, request: &HeaderMap) -> Self {
+    pub fn or_not_modified(self, request: &HeaderMap) -> Self {
         let lines = request.get_all(header::IF_NONE_MATCH).into_iter().filter_map(|line| line.to_str().ok());
         let mut tags = lines.flat_map(|line| line.split(',')).map(|tag| tag.trim().trim_start_matches("W/"));
         let is_known = tags.any(|tag| tag == "*" || tag == self.etag);

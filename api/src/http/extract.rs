@@ -141,24 +141,24 @@ impl OperationInput for RawBody {}
 
 /// A request body that is a JSON object.
 pub struct Body<T> {
-    sent: Sent,
+    sent: RawRequest,
     fields: T,
 }
 
 /// A request's URI and unparsed body, from which its fingerprint is computed.
-pub struct Sent {
+pub struct RawRequest {
     uri: Uri,
     json: Bytes,
 }
 
-impl Sent {
+impl RawRequest {
     pub fn fingerprint(&self) -> Digest {
         fingerprint(self.uri.path(), &self.json)
     }
 }
 
 impl<T> Body<T> {
-    pub fn split(self) -> (Sent, T) {
+    pub fn split(self) -> (RawRequest, T) {
         (self.sent, self.fields)
     }
 }
@@ -169,7 +169,7 @@ impl<T: DeserializeOwned> Body<T> {
             Ok(fields) if json.trim_ascii_start().starts_with(b"{") => fields,
             _ => Self::read_with_diagnostics(&json)?,
         };
-        Ok(Self { sent: Sent { uri, json }, fields })
+        Ok(Self { sent: RawRequest { uri, json }, fields })
     }
 
     /// A slower parse that can say which field is wrong, and why.

@@ -18,7 +18,7 @@ pub use self::codes::status_of;
 pub use self::connections::{Peer, listen, serve};
 pub use self::describe::{Responses, sent_as};
 pub use self::download::{Download, JsonLines};
-pub use self::extract::{Body, NoBody, Path, Query, RawBody, Sent, named_fields};
+pub use self::extract::{Body, NoBody, Path, Query, RawBody, RawRequest, named_fields};
 pub use self::fields::*;
 pub use self::metrics::HttpMetrics;
 pub use self::paging::{After, Paging};

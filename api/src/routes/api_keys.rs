@@ -64,8 +64,8 @@ async fn list(call: Call<ADMIN>) -> Answered<Page<KeyView>> {
 
 async fn revoke(call: Call<ADMIN>, Path(key_id): Path<ApiKeyId>) -> Answered<KeyView> {
     let mut saga = call.saga();
-    let has_configured_admin = call.gatekeeper.has_configured_admin();
+    let has_configured_admin = call.authenticator.has_configured_admin();
     let revoked = saga.send(RevokeKey { key_id, has_configured_admin }).await?;
-    call.gatekeeper.control.refresh().await?;
+    call.authenticator.control.refresh().await?;
     Ok(Reply::after(&saga, revoked.into()))
 }

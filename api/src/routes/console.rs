@@ -66,7 +66,7 @@ fn file(name: &str, request: &HeaderMap) -> Result<Response, Problem> {
     ];
     // The browser revalidates on every load, so that it gets a new version as soon as the server has one.
     let contents = Cacheable::<()>::of_bytes(file.contents().into(), "no-cache");
-    Ok((headers, contents.unless_known(request)).into_response())
+    Ok((headers, contents.or_not_modified(request)).into_response())
 }
 
 /// Returns `None` for files that only the type checker needs, so they are not served.

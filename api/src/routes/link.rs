@@ -16,13 +16,14 @@ use crate::http::Problem;
 const MAX_CALL_BYTES: usize = 64 << 20;
 
 pub fn router(engine: Engine) -> Router {
-    Router::new().route(LINK_PATH, post(async move |request| take_calls(&engine, request).await))
+    Router::new().route(LINK_PATH, post(async move |request| serve_calls(&engine, request).await))
 }
 
-async fn take_calls(engine: &Engine, request: Request) -> Result<Body, Problem> {
+async fn serve_calls(engine: &Engine, request: Request) -> Result<Body, Problem> {
     let unauthorized = || Problem::unauthorized("Only this cluster's nodes may call here.");
     let header = request.headers().get(LINK_HEADER);
-    let pass = header.and_then(|header| engine.admit(header.as_bytes())).ok_or_else(unauthorized)?;
+    let keys =
+        header.and_then(|header| engine.authenticate_node(header.as_bytes())).ok_or_else(unauthorized)?;
     let body = axum::body::to_bytes(request.into_body(), MAX_CALL_BYTES).await.map_err(|_| unauthorized())?;
-    Ok(Body::from_stream(engine.take_calls(pass, &body).ok_or_else(unauthorized)?.map(Ok::<_, Infallible>)))
+    Ok(Body::from_stream(engine.serve_calls(keys, &body).ok_or_else(unauthorized)?.map(Ok::<_, Infallible>)))
 }

@@ -33,7 +33,7 @@ macro_rules! routes {
     (@add $method:ident, $table:ident, $path:expr, $handler:ident, $name:expr, $summary:expr, [$($code:ident),*]) => {{
         $(const _: axum::http::StatusCode = $crate::http::status_of(stringify!($code));)*
         let route = aide::axum::routing::$method($handler, |operation| {
-            $crate::routes::document::with_error_codes(operation.id($name).summary($summary), &[$(stringify!($code)),*])
+            $crate::routes::openapi::with_error_codes(operation.id($name).summary($summary), &[$(stringify!($code)),*])
         });
         $table = $table.api_route($path, route);
     }};

@@ -58,7 +58,7 @@ async fn health() -> Json<Health> {
 }
 
 async fn readiness(node: Extension<Arc<Node>>) -> Result<Json<Health>, Problem> {
-    if node.engine.as_ref().is_some_and(Engine::has_stood_aside) {
+    if node.engine.as_ref().is_some_and(Engine::has_left_for_wrong_clock) {
         return Err(Refusal::unavailable("This node's clock disagrees with the brokers'.").into());
     }
     if node.engine.as_ref().is_some_and(|engine| !engine.is_ready()) {

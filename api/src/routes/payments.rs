@@ -13,7 +13,9 @@ use tillroll_commands::orders::payments::{StartPayment, check_payable};
 use tillroll_commands::wallets::GetWallet;
 use tillroll_commands::{Caller, Refusal, Saga};
 use tillroll_events::{Currency, Money, OrderId, PaymentAttempt, Provider, Timestamp, WalletType};
-use tillroll_infra::providers::{BadNotice, Handover, Notice, PaymentForm, PaymentProvider, Start};
+use tillroll_infra::providers::{
+    BadNotice, Notice, PaymentForm, PaymentParameters, PaymentProvider, PaymentStart,
+};
 use tillroll_infra::{Engine, now};
 
 use super::{Routes, routes};
@@ -93,8 +95,8 @@ pub(super) async fn start_payment(
     let (driver, payer_id) = (configured_provider(app, provider)?, payer_id.map(String::from));
     let order = saga.query(GetOrder { order_id }).await?;
     check_payable(&order, now())?;
-    let start = Start { order: &order, payer_id: payer_id.as_deref(), form: form.unwrap_or_default() };
-    let Handover { app_id, signature, sdk, reference } = driver.start(&start).await?;
+    let start = PaymentStart { order: &order, payer_id: payer_id.as_deref(), form: form.unwrap_or_default() };
+    let PaymentParameters { app_id, signature, sdk, reference } = driver.start(&start).await?;
     let attempt = PaymentAttempt { reference, ..PaymentAttempt::new(provider, payer_id) };
     saga.send(StartPayment { order_id, attempt }).await?;
     let wallet =
@@ -141,7 +143,7 @@ async fn callback(
     let mut saga = Saga::new(&app.engine, Caller::provider(provider), None);
     match notice {
         Notice::Payment(notice) => saga.send(notice).await?,
-        Notice::Stray(notice) => saga.send(notice).await?,
+        Notice::UnmatchedPayment(notice) => saga.send(notice).await?,
         Notice::Refund(notice) => saga.send(notice).await?,
         Notice::Other => {}
     }

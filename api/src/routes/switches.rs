@@ -42,6 +42,6 @@ struct SwitchChange {
 async fn set(call: Call<ADMIN>, Path(name): Path<Switch>, body: Body<SwitchChange>) -> Answered<SwitchView> {
     let (mut saga, SwitchChange { shed }) = call.begin(body);
     saga.send(SetSwitch { switch: name, shed }).await?;
-    call.gatekeeper.control.refresh().await?;
+    call.authenticator.control.refresh().await?;
     Ok(Reply::after(&saga, SwitchView { name, shed }))
 }

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use tillroll_commands::Refusal;
-use tillroll_events::words;
+use tillroll_events::string_enum;
 
 use super::column::reason;
 use super::sheet::{Row, column_letters};
@@ -26,7 +26,7 @@ pub enum ImportLine {
     Result(ImportReport),
 }
 
-words! {
+string_enum! {
     pub enum ImportStage {
         Reading = "reading",
         Checking = "checking",
@@ -34,7 +34,7 @@ words! {
     }
 }
 
-words! {
+string_enum! {
     #[derive(Default)]
     pub enum ImportStatus {
         /// Every row has been imported.
@@ -78,7 +78,7 @@ impl ImportReport {
     }
 }
 
-words! {
+string_enum! {
     /// The ways in which a file can fail to parse, before any row becomes a request.
     pub enum ParseErrorCode {
         UnreadableFile = "unreadable_file",

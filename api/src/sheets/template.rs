@@ -1,7 +1,7 @@
 //! Blank templates for each kind of import.
 
 use rust_xlsxwriter::{DataValidation, Format, Workbook, XlsxError};
-use tillroll_events::words;
+use tillroll_events::string_enum;
 
 use super::column::{Column, ColumnType};
 use super::export::CsvWriter;
@@ -9,7 +9,7 @@ use super::kinds::ImportKind;
 
 const LAST_ROW: u32 = (1 << 20) - 1;
 
-words! {
+string_enum! {
     #[derive(Default)]
     pub enum Language {
         #[default]
@@ -18,7 +18,7 @@ words! {
     }
 }
 
-words! {
+string_enum! {
     #[derive(Default)]
     pub enum SheetFormat {
         #[default]

@@ -18,11 +18,10 @@ impl Inventory {
         }
 
         let old = self.reservers.range(..ReservationId::first_born_at(born_before));
-        let settled = old.filter_map(|(id, _)| self.reservation(*id));
-        let settled: Vec<_> =
-            settled.filter(|reservation| reservation.status != HoldState::Reserved).collect();
-        settled.iter().for_each(|reservation| self.remove(reservation));
-        settled.into_iter().map(ArchiveRecord::Reservation).collect()
+        let closed = old.filter_map(|(id, _)| self.reservation(*id));
+        let closed: Vec<_> = closed.filter(|reservation| reservation.status != HoldState::Reserved).collect();
+        closed.iter().for_each(|reservation| self.remove(reservation));
+        closed.into_iter().map(ArchiveRecord::Reservation).collect()
     }
 
     pub(crate) fn has_reservation(&self, id: ReservationId) -> bool {

@@ -31,7 +31,7 @@ pub(super) fn reserve(
 ) -> Result<Event, Refusal> {
     let take = |Units { product_id, quantity }| {
         let stock =
-            take_available(state.inventory.known(&seller_id, &product_id), quantity, Bucket::Reserved)?;
+            take_available(state.inventory.existing(&seller_id, &product_id), quantity, Bucket::Reserved)?;
         Ok(MovedUnits { product_id, quantity, stock })
     };
     let lines = lines.into_iter().map(take).collect::<Result<_, Refusal>>()?;
@@ -98,14 +98,16 @@ pub(crate) fn close_hold(
     if hold.state != HoldState::Reserved {
         return None;
     }
-    let flash = hold.flash.as_ref().map(|(item_id, buyer_id)| (state.flash.stocked(*item_id), buyer_id));
+    let flash =
+        hold.flash.as_ref().map(|(item_id, buyer_id)| (state.flash.existing_item(*item_id), buyer_id));
     let destination = match outcome {
         HoldOutcome::Confirm => Bucket::Sold,
         HoldOutcome::Release if flash.is_some_and(|(item, _)| !item.is_closed()) => Bucket::InFlashSales,
         HoldOutcome::Release => Bucket::Available,
     };
     let lines = move_lines(state, &seller_id, &hold.lines, Bucket::Reserved, destination);
-    let flash = flash.map(|(item, buyer_id)| item.after_settling(buyer_id, lines[0].quantity, destination));
+    let flash =
+        flash.map(|(item, buyer_id)| item.after_closing_hold(buyer_id, lines[0].quantity, destination));
     let movement = Movement { hold_id, seller_id, lines, flash };
     Some(match outcome {
         HoldOutcome::Confirm => StockEvent::Confirmed(movement).into(),
@@ -122,7 +124,8 @@ pub(crate) fn restock(
     flash: Option<(FlashItemId, BuyerId)>,
 ) -> Event {
     let lines = move_lines(state, &seller_id, lines, Bucket::Sold, Bucket::Available);
-    let flash = flash.map(|(item_id, buyer_id)| state.flash.stocked(item_id).after_restocking(buyer_id));
+    let flash =
+        flash.map(|(item_id, buyer_id)| state.flash.existing_item(item_id).after_restocking(buyer_id));
     StockEvent::Returned(Movement { hold_id: order_id.into(), seller_id, lines, flash }).into()
 }
 
@@ -134,7 +137,7 @@ fn move_lines(
     to: Bucket,
 ) -> Vec<MovedUnits> {
     let move_line = |Units { product_id, quantity }: &Units| {
-        let stock = moved(state.inventory.known(seller_id, product_id).stock, *quantity, from, to);
+        let stock = moved(state.inventory.existing(seller_id, product_id).stock, *quantity, from, to);
         MovedUnits { product_id: product_id.clone(), quantity: *quantity, stock }
     };
     lines.iter().map(move_line).collect()

@@ -73,8 +73,8 @@ impl Inventory {
         check_for_sale(self.get(seller_id, product_id), seller_id, product_id)
     }
 
-    /// A product that a price, a hold or an item stands on.
-    pub(crate) fn known(&self, seller_id: &SellerId, product_id: &ProductId) -> &Product {
+    /// A product that must exist, because a price, a hold or a flash item refers to it.
+    pub(crate) fn existing(&self, seller_id: &SellerId, product_id: &ProductId) -> &Product {
         self.get(seller_id, product_id).expect("products are never deleted")
     }
 
@@ -171,7 +171,7 @@ pub(crate) fn check_for_sale<'a>(
     })
 }
 
-/// One of the places where a unit can be.
+/// One of the four counts that a product's stock is divided into.
 #[derive(Clone, Copy)]
 pub(crate) enum Bucket {
     Available,

@@ -94,7 +94,7 @@ impl Command for PutProduct {
         if product.kind != old.kind {
             return Err(Refusal::wrong_state("product", old.kind, "given another kind"));
         }
-        let discount_ids = state.coverage.store(&product.seller_id).giving(&product.product_id);
+        let discount_ids = state.coverage.of_seller(&product.seller_id).giving(&product.product_id);
         if old.listed && !product.listed && !discount_ids.is_empty() {
             return Err(Refusal::ProductIsGift { discount_ids });
         }

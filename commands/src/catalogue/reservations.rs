@@ -104,8 +104,8 @@ impl Command for CloseReservation {
             (HoldOutcome::Confirm, _) => HoldState::Confirmed,
             (HoldOutcome::Release, _) => HoldState::Released,
         };
-        let settled = close_hold(state, id.into(), old.seller_id.clone(), outcome);
-        Ok(Decision::record(settled.into_iter().collect(), Reservation { status, ..old }))
+        let closed = close_hold(state, id.into(), old.seller_id.clone(), outcome);
+        Ok(Decision::record(closed.into_iter().collect(), Reservation { status, ..old }))
     }
 }
 

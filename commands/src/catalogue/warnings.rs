@@ -5,14 +5,14 @@ use std::collections::BTreeSet;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tillroll_events::{ProductId, ProductSet, Route, SellerId, words};
+use tillroll_events::{ProductId, ProductSet, Route, SellerId, string_enum};
 
 use crate::{Context, PartitionState, Query, Refusal, Saga, World};
 
 /// The most warnings in a reply, and how many sellers are queried at a time.
 const MAX_WARNINGS: usize = 100;
 
-words! {
+string_enum! {
     pub enum WarningCode {
         SellerHasNoProducts = "seller_has_no_products",
         UnknownProducts = "unknown_products",

@@ -1,7 +1,7 @@
 //! Pausing, resuming and ending, which are the same for every kind of promotion.
 
 use serde::{Deserialize, Serialize};
-use tillroll_events::{FlashItem, OfferRefusal, RunState, Timestamp, Window, words};
+use tillroll_events::{FlashItem, OfferRefusal, RunState, Timestamp, Window, string_enum};
 
 use crate::Refusal;
 
@@ -26,7 +26,7 @@ impl LifecycleAction {
     }
 }
 
-words! {
+string_enum! {
     /// A promotion's status at a given time. It is computed from the clock, so a late timer cannot make it wrong.
     pub enum Status {
         Scheduled = "scheduled",

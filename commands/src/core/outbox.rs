@@ -21,7 +21,7 @@ pub struct MessageBatch {
     pub(crate) from: Partition,
     pub(crate) to: Partition,
     /// The receiver's latest entry that the messages may depend on.
-    pub(crate) rests_on: u64,
+    pub(crate) depends_on: u64,
     pub(crate) messages: Vec<OutboxMessage>,
 }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
     DiscountId, Money, OfferId, OfferRefusal, OrderId, OrderStatus, Price, ProductId, SellerId, Switch,
-    Timestamp, words,
+    Timestamp, string_enum,
 };
 
 /// The class of a refusal, which decides its HTTP status and whether a retry can help.
@@ -83,7 +83,7 @@ refusals! {
         "wrong_state" => WrongState { resource: String, state: String, action: String },
         #[error("{reason}")]
         "limit_exceeded" => LimitExceeded { reason: String },
-        #[error("A product can be in one discount at a time, and these are in the way: {}.", in_the_way(conflicts))]
+        #[error("A product can be in one discount at a time, and these are in the way: {}.", describe_conflicts(conflicts))]
         "discount_overlap" => DiscountOverlap { conflicts: Vec<Conflict> },
         #[error("The product is a gift in {discount_ids:?}, and can be delisted once they have ended.")]
         "product_is_gift" => ProductIsGift { discount_ids: Vec<DiscountId> },
@@ -156,7 +156,7 @@ pub struct Conflict {
     pub product_ids: BTreeSet<ProductId>,
 }
 
-words! {
+string_enum! {
     pub enum QuizFault {
         NotIssued = "not_issued",
         Used = "used",
@@ -179,7 +179,7 @@ impl QuizFault {
 }
 
 /// Lists the first few conflicts for the message. The problem's `conflicts` member has them all.
-fn in_the_way(conflicts: &[Conflict]) -> String {
+fn describe_conflicts(conflicts: &[Conflict]) -> String {
     fn first_few(mut names: impl ExactSizeIterator<Item = String>) -> String {
         let shown = names.by_ref().take(10).collect::<Vec<_>>().join(", ");
         if names.len() == 0 { shown } else { format!("{shown} and {} more", names.len()) }

@@ -91,10 +91,10 @@ impl<'a, W: World> Saga<'a, W> {
     pub(crate) async fn lock(
         &self,
         lock: AdvisoryLock,
-        most_tries: usize,
+        max_attempts: usize,
     ) -> Result<LockGuard<'a, W>, Refusal> {
         self.world.send(Request::Lock(lock.clone())).await.result?;
-        Ok(LockGuard { world: self.world, lock, left: most_tries })
+        Ok(LockGuard { world: self.world, lock, left: max_attempts })
     }
 
     async fn run<O: Registered>(&mut self, operation: O) -> Result<O::Output, Refusal> {
@@ -144,7 +144,7 @@ pub(crate) struct LockGuard<'a, W> {
 
 impl<W: World> LockGuard<'_, W> {
     /// Returns whether this outcome is final, and if so releases the lock. Only an abandoned attempt is retried.
-    pub(crate) async fn end_with<T>(&mut self, outcome: &Result<T, Refusal>) -> bool {
+    pub(crate) async fn finish_attempt<T>(&mut self, outcome: &Result<T, Refusal>) -> bool {
         self.left -= 1;
         if self.left > 0 && matches!(outcome, Err(Refusal::AttemptAbandoned)) {
             return false;

@@ -16,7 +16,7 @@ pub(super) const MAX_OPEN_ITEMS: usize = 5_000;
 /// The limit including ended items, which a sale's page and its live figures also read.
 const MAX_ITEMS: usize = 20_000;
 /// While a sale has room for more items than this, a single item is added without taking the lock.
-const AMPLE_ROOM: usize = 1_024;
+const AMPLE_CAPACITY: usize = 1_024;
 
 /// A sale, and how many items it has.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -38,7 +38,7 @@ impl SaleCapacity {
     }
 
     pub(super) fn is_ample(&self) -> bool {
-        self.after(AMPLE_ROOM).check().is_ok()
+        self.after(AMPLE_CAPACITY).check().is_ok()
     }
 
     /// Refuses unless one more item fits.
@@ -81,6 +81,6 @@ impl<'a, W: World> SaleLock<'a, W> {
     }
 
     pub(super) async fn end(mut self) {
-        self.0.end_with(&Ok(())).await;
+        self.0.finish_attempt(&Ok(())).await;
     }
 }

@@ -47,7 +47,7 @@ async fn add_items<'a, W: World + 'a>(
 ) -> Result<Vec<Result<bool, Refusal>>, Refusal> {
     let capacity = new_saga().query(GetSaleCapacity { sale_id }).await?;
     let command = |(earlier, &item): (usize, &&NewItem)| AddFlashItem {
-        room: capacity.after(earlier),
+        capacity: capacity.after(earlier),
         new: item.clone(),
     };
     let replies = saga.send_all(items.iter().enumerate().map(command).collect()).await;

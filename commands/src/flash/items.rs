@@ -31,13 +31,13 @@ pub async fn add_item(
     sale_id: FlashSaleId,
     new: NewItem,
 ) -> Result<FlashItem, Refusal> {
-    let room = saga.query(GetSaleCapacity { sale_id }).await?;
-    if room.is_ample() || saga.is_dry_run() {
-        return saga.send(AddFlashItem { room, new }).await;
+    let capacity = saga.query(GetSaleCapacity { sale_id }).await?;
+    if capacity.is_ample() || saga.is_dry_run() {
+        return saga.send(AddFlashItem { capacity, new }).await;
     }
     let lock = SaleLock::take(saga, sale_id).await?;
     let added = match saga.query(GetSaleCapacity { sale_id }).await {
-        Ok(room) => saga.send(AddFlashItem { room, new }).await,
+        Ok(capacity) => saga.send(AddFlashItem { capacity, new }).await,
         Err(refusal) => Err(refusal),
     };
     lock.end().await;
@@ -46,7 +46,7 @@ pub async fn add_item(
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct AddFlashItem {
-    pub room: SaleCapacity,
+    pub capacity: SaleCapacity,
     pub new: NewItem,
 }
 
@@ -64,8 +64,8 @@ impl Command for AddFlashItem {
     }
 
     fn decide(self, state: &PartitionState, context: &mut Context) -> Result<Decision<FlashItem>, Refusal> {
-        let Self { room, new } = self;
-        let sale = &room.sale;
+        let Self { capacity, new } = self;
+        let sale = &capacity.sale;
         let NewItem { seller_id, product_id, price, quantity, limit_per_buyer, shipping } = new;
         if Status::at(context.now, sale.state, sale.window) == Status::Ended {
             return Err(Refusal::wrong_state("flash sale", Status::Ended, "given more items"));
@@ -73,7 +73,7 @@ impl Command for AddFlashItem {
         if let Some(item_id) = state.flash.unclosed.get(&(sale.id, seller_id.clone(), product_id.clone())) {
             return Err(Refusal::AlreadyInSale { item_id: item_id.to_string() });
         }
-        room.check()?;
+        capacity.check()?;
         let product = state.inventory.for_sale(&seller_id, &product_id)?;
         let stock = take_available(product, quantity, Bucket::InFlashSales)?;
 
@@ -112,7 +112,7 @@ fn changed(change: ItemChange, item: &FlashItem, stock: Stock) -> Event {
 }
 
 fn stock_behind(state: &PartitionState, item: &FlashItem) -> Stock {
-    state.inventory.known(&item.seller_id, &item.product_id).stock
+    state.inventory.existing(&item.seller_id, &item.product_id).stock
 }
 
 /// Closes the item, and returns its unsold units to the product's available stock.
@@ -137,7 +137,7 @@ pub(crate) fn follow_sale(
     sale: RunState,
     listing_name: Option<String>,
 ) -> Vec<Event> {
-    let mut item = state.flash.stocked(item_id).record.clone();
+    let mut item = state.flash.existing_item(item_id).record.clone();
     let mut events = Vec::new();
     if item.state == RunState::Ended {
         return events;
@@ -233,7 +233,7 @@ impl Command for RaiseFlashQuantity {
         if Status::of_item(context.now, &item) == Status::Ended {
             return Err(Refusal::wrong_state("flash item", Status::Ended, "given more units"));
         }
-        let product = state.inventory.known(&item.seller_id, &item.product_id);
+        let product = state.inventory.existing(&item.seller_id, &item.product_id);
         let stock = take_available(product, self.add, Bucket::InFlashSales)?;
         item.quantity += self.add;
         item.counts.left += self.add;
@@ -278,7 +278,7 @@ pub(crate) fn refund_units(
     order_id: OrderId,
     quantity: u64,
 ) -> Event {
-    let before = state.flash.stocked(item_id).record.counts;
+    let before = state.flash.existing_item(item_id).record.counts;
     let counts = FlashCounts { refunded: before.refunded + quantity, ..before };
     FlashEvent::UnitsRefunded { item_id, order_id, quantity, counts }.into()
 }

@@ -1,5 +1,5 @@
-//! Flash sales. A sale is a window with an owner of its own. Each item lives with its seller's stock and
-//! keeps a copy of what it needs from the sale, so a purchase never asks the sale anything.
+//! Flash sales. A sale is a time window that is its own partition key. Each of its items lives with its seller's stock
+//! and keeps a copy of what it needs from the sale, so a purchase never has to ask the sale.
 
 mod capacity;
 mod import;
@@ -43,16 +43,16 @@ use crate::{Refusal, Scope};
 struct Sale {
     record: FlashSale,
     entries: Vec<SaleEntry>,
-    /// The items that have ended before it.
+    /// The items that ended before the sale did.
     ended: HashSet<FlashItemId>,
     listing_names: HashSet<String>,
 }
 
 /// What one buyer has of one item.
 #[derive(Default, Serialize, Deserialize)]
-struct Tally {
+struct BuyerTally {
     held_or_bought: u64,
-    /// How many holds they have ever had.
+    /// How many holds the buyer has ever had on the item.
     holds: u64,
     unpaid: Vec<OrderId>,
 }
@@ -60,7 +60,7 @@ struct Tally {
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Item {
     record: FlashItem,
-    buyers: HashMap<BuyerId, Tally>,
+    buyers: HashMap<BuyerId, BuyerTally>,
     closed_at: Option<Timestamp>,
 }
 
@@ -69,7 +69,7 @@ impl Item {
         self.record.state == RunState::Ended
     }
 
-    pub(crate) fn after_settling(
+    pub(crate) fn after_closing_hold(
         &self,
         buyer_id: &BuyerId,
         quantity: u64,
@@ -113,8 +113,8 @@ impl Flash {
         item.ok_or_else(|| Refusal::not_found("flash item", item_id))
     }
 
-    /// An item that a hold or a message stands on.
-    pub(crate) fn stocked(&self, item_id: FlashItemId) -> &Item {
+    /// An item that must exist, because a hold or a message refers to it.
+    pub(crate) fn existing_item(&self, item_id: FlashItemId) -> &Item {
         &self.items[&item_id]
     }
 
@@ -122,7 +122,8 @@ impl Flash {
         self.items.get(&item_id).map_or("", |item| item.record.seller_id.as_str())
     }
 
-    /// A closed item has no limit to keep, and once its buyers' keys have run out, no retry to recognise.
+    /// Drops the buyers of closed items. Such an item has no limit to keep, and once its buyers' idempotency keys have
+    /// expired, no retry to recognise.
     pub(crate) fn forget_buyers(&mut self, now: Timestamp) {
         for item in self.items.values_mut() {
             if item.closed_at.is_some_and(|closed_at| closed_at + receipts::KEPT_FOR <= now) {

@@ -9,7 +9,7 @@ use tillroll_events::{
     StockEvent, Timestamp,
 };
 
-use super::{Item, QuizAnswer, Tally};
+use super::{BuyerTally, Item, QuizAnswer};
 use crate::catalogue::{Bucket, check_for_sale, moved};
 use crate::offers::pricing;
 use crate::orders::{CheckFlashBuyer, PlaceOrder};
@@ -123,7 +123,7 @@ impl Item {
     /// Checks a purchase against the item. `tally` is what the buyer has of the item so far.
     pub(super) fn check(
         &self,
-        tally: Option<&Tally>,
+        tally: Option<&BuyerTally>,
         code: &str,
         quantity: u64,
         now: Timestamp,
@@ -162,7 +162,7 @@ impl Command for HoldFlashUnits {
         let record = &item.record;
         let own_window = record.payment_window_seconds.map(|seconds| Duration::from_secs(seconds.into()));
         let ttl = own_window.unwrap_or(context.settings.order_ttl);
-        let product = state.inventory.known(&record.seller_id, &record.product_id);
+        let product = state.inventory.existing(&record.seller_id, &record.product_id);
         let price = || pricing::flash_price(record, product, self.quantity, context.settings.currency);
         if let Some(order_id) = self.earlier_hold(state, item) {
             return Ok(Decision::answer(FlashHold { order_id, price: price()?, ttl }));

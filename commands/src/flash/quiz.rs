@@ -14,7 +14,7 @@ use super::Item;
 use crate::{Context, PartitionState, Query, QuizFault, Refusal};
 
 /// How long a challenge stays valid after its `answer_after`.
-const LASTS: Duration = Duration::from_mins(5);
+const VALID_FOR: Duration = Duration::from_mins(5);
 
 #[derive(Debug, Clone, Serialize, Deserialize, schemars::JsonSchema)]
 #[schemars(rename = "QuizChallenge")]
@@ -34,13 +34,13 @@ pub struct QuizAnswer {
 }
 
 /// The contents of a challenge's text.
-struct Signed {
+struct SignedChallenge {
     answer_after: Timestamp,
     holds: u64,
     signature: Digest,
 }
 
-impl Signed {
+impl SignedChallenge {
     fn mac(quiz: &Quiz, buyer_id: &BuyerId, answer_after: Timestamp, holds: u64) -> Hmac<Sha256> {
         let mac = Hmac::<Sha256>::new_from_slice(&quiz.secret.0).expect("HMAC takes a key of any length");
         mac.chain_update(answer_after.ms().to_be_bytes())
@@ -85,10 +85,10 @@ impl Item {
     ) -> Result<(), Refusal> {
         let Some(quiz) = &self.record.quiz else { return Ok(()) };
         let QuizAnswer { challenge, answer } = given.ok_or(Refusal::QuizRequired)?;
-        let why = match Signed::read(challenge, quiz, buyer_id) {
+        let why = match SignedChallenge::read(challenge, quiz, buyer_id) {
             None => QuizFault::NotIssued,
             Some(signed) if signed.holds != self.holds_of(buyer_id) => QuizFault::Used,
-            Some(signed) if now >= signed.answer_after + LASTS => QuizFault::Expired,
+            Some(signed) if now >= signed.answer_after + VALID_FOR => QuizFault::Expired,
             Some(signed) if now < signed.answer_after => QuizFault::TooEarly,
             Some(signed) if answer.trim().parse() != Ok(signed.terms().iter().sum::<u8>()) => {
                 QuizFault::WrongAnswer
@@ -120,13 +120,13 @@ impl Query for GetChallenge {
         // A challenge before the sale opens would let a buyer sit out the answer time in advance.
         item.check_open(context.now)?;
         let answer_after = context.now + Duration::from_secs(quiz.seconds.into());
-        let signed = Signed::new(quiz, &self.buyer_id, answer_after, item.holds_of(&self.buyer_id));
+        let signed = SignedChallenge::new(quiz, &self.buyer_id, answer_after, item.holds_of(&self.buyer_id));
         let [left, right] = signed.terms();
         Ok(Challenge {
             challenge: signed.text(),
             question: format!("{left} + {right}"),
             answer_after,
-            expires_at: answer_after + LASTS,
+            expires_at: answer_after + VALID_FOR,
         })
     }
 }

@@ -141,12 +141,12 @@ pub(crate) fn enter_item(
         .into_iter()
         .find(|name| !sale.listing_names.contains(name))
         .unwrap_or_else(|| format!("{sale_id}_{seller_id}_{product_id}_{item_id}"));
-    let has_room = SaleCapacity::of(sale).check().is_ok();
-    let state = if has_room { sale.record.state } else { RunState::Ended };
+    let has_capacity = SaleCapacity::of(sale).check().is_ok();
+    let state = if has_capacity { sale.record.state } else { RunState::Ended };
     let follow = Message::FollowSale { item_id, state, listing_name: Some(listing_name.clone()) };
     let entry = SaleEntry { item_id, seller_id, product_id, listing_name };
     let mut events = vec![FlashEvent::ItemEntered { sale_id, entry }.into(), follow.into()];
-    events.extend((!has_room).then(|| item_left(sale_id, item_id)));
+    events.extend((!has_capacity).then(|| item_left(sale_id, item_id)));
     events
 }
 

@@ -175,7 +175,7 @@ fn a_key_that_returns_with_a_larger_quantity_never_meets_its_old_hold() {
 }
 
 #[test]
-fn a_barred_id_never_becomes_an_order_but_its_key_can_still_buy() {
+fn an_aborted_id_never_becomes_an_order_but_its_key_can_still_buy() {
     let (market, item) = given_item(1);
     let aborted = market.hold_only(key("tap", ""), &item, 1);
     market.with_messages_held(|| {
@@ -363,7 +363,7 @@ fn a_sale_takes_no_more_than_its_limit_of_open_items_whatever_a_seller_has_read(
         Vec::from_iter((0..capacity::MAX_OPEN_ITEMS).map(|number| market.add(&sale, new(number)).unwrap()));
     assert!(matches!(market.add(&sale, new(5_000)), Err(Refusal::LimitExceeded { .. })));
 
-    let late = market.send(AddFlashItem { room: empty, new: new(5_001) }).unwrap();
+    let late = market.send(AddFlashItem { capacity: empty, new: new(5_001) }).unwrap();
     market.wait(SECOND);
     assert_eq!((market.item(&late).state, market.item(&late).counts.left), (RunState::Ended, 0));
 

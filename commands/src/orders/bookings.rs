@@ -8,11 +8,11 @@ use tillroll_events::{
 
 use super::OrderDraft;
 use crate::Context;
-use crate::orders::refunds::still_standing;
+use crate::orders::refunds::remaining_reduction;
 
 /// A payee's part of a payment or a refund.
 #[derive(Default)]
-struct Part {
+struct PayeePart {
     seller_id: Option<SellerId>,
     amount: Money,
     /// How much of the amount is coins.
@@ -22,9 +22,9 @@ struct Part {
 }
 
 #[derive(Default)]
-struct Parts(Vec<Part>);
+struct PayeeParts(Vec<PayeePart>);
 
-impl Parts {
+impl PayeeParts {
     fn of_sale(price: &Price) -> Self {
         let mut parts = Self::default();
         for line in &price.lines {
@@ -42,21 +42,21 @@ impl Parts {
         parts
     }
 
-    fn of(&mut self, seller_id: Option<&SellerId>) -> &mut Part {
+    fn of(&mut self, seller_id: Option<&SellerId>) -> &mut PayeePart {
         let place =
             self.0.iter().position(|part| part.seller_id.as_ref() == seller_id).unwrap_or_else(|| {
-                self.0.push(Part { seller_id: seller_id.cloned(), ..Part::default() });
+                self.0.push(PayeePart { seller_id: seller_id.cloned(), ..PayeePart::default() });
                 self.0.len() - 1
             });
         &mut self.0[place]
     }
 
-    fn of_line(&mut self, line: &PricedLine) -> &mut Part {
+    fn of_line(&mut self, line: &PricedLine) -> &mut PayeePart {
         self.of(Some(&line.seller_id).filter(|_| line.kind != ProductKind::Coins))
     }
 }
 
-impl Part {
+impl PayeePart {
     /// Adds this `portion` of what the seller and the platform each bore of the line's offers.
     fn add_offers(&mut self, line: &PricedLine, portion: impl Fn(Money) -> Money) {
         for share in &line.shares {
@@ -82,7 +82,7 @@ fn still_booked(
     if is_booked_by_units {
         reduction - reduction.part(Money((line.quantity - left.units) as i64), Money(line.quantity as i64))
     } else {
-        still_standing(reduction, line, left)
+        remaining_reduction(reduction, line, left)
     }
 }
 
@@ -95,7 +95,7 @@ fn still_paid_to(seller_id: &SellerId, price: &Price, remainder: &Remainder) -> 
 
 impl OrderDraft<'_> {
     pub(super) fn book_sale(&mut self, context: &Context) {
-        self.book(BookingKind::Receipt, Parts::of_sale(&self.order.terms.price), context);
+        self.book(BookingKind::Receipt, PayeeParts::of_sale(&self.order.terms.price), context);
     }
 
     /// Books a requested refund, given what is still paid before and after it. It also fills in each seller's
@@ -107,7 +107,7 @@ impl OrderDraft<'_> {
         context: &Context,
     ) {
         let price = &self.order.terms.price;
-        let (mut sale, mut parts) = (Parts::of_sale(price), Parts::default());
+        let (mut sale, mut parts) = (PayeeParts::of_sale(price), PayeeParts::default());
         for given in sellers.iter() {
             let sold = sale.of(Some(&given.seller_id));
             let [was_paid, is_paid] =
@@ -132,7 +132,7 @@ impl OrderDraft<'_> {
             }
         }
         for given in sellers {
-            let Part { coins, offers, .. } = *parts.of(Some(&given.seller_id));
+            let PayeePart { coins, offers, .. } = *parts.of(Some(&given.seller_id));
             given.coins = coins;
             given.reversed_subsidy = Some(offers.platform_discounts + offers.platform_coupons);
         }
@@ -140,14 +140,14 @@ impl OrderDraft<'_> {
     }
 
     /// Books cash that paid for no order, such as a second payment, to the platform.
-    pub(crate) fn book_unclaimed(&mut self, kind: BookingKind, cash: Money, context: &Context) {
-        self.book(kind, Parts(vec![Part { amount: cash, ..Part::default() }]), context);
+    pub(crate) fn book_unwanted_cash(&mut self, kind: BookingKind, cash: Money, context: &Context) {
+        self.book(kind, PayeeParts(vec![PayeePart { amount: cash, ..PayeePart::default() }]), context);
     }
 
-    fn book(&mut self, kind: BookingKind, parts: Parts, context: &Context) {
+    fn book(&mut self, kind: BookingKind, parts: PayeeParts, context: &Context) {
         // A clock that is set back must not reopen a closed day.
         let day = context.now.day_in(&context.settings.zone).max(self.state.last_booked_day);
-        for Part { seller_id, amount, coins, shipping, offers } in parts.0 {
+        for PayeePart { seller_id, amount, coins, shipping, offers } in parts.0 {
             if !amount.is_zero() || offers != OfferCosts::default() {
                 let (order_id, cash) = (self.order.id, amount - coins);
                 self.push(Booking { kind, day, order_id, seller_id, cash, coins, shipping, offers });

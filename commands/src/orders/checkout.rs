@@ -15,7 +15,7 @@ use crate::{Command, Context, Decision, Found, PartitionState, Query, Refusal, S
 
 /// An attempt is abandoned, and the cart priced again, when someone else gets the last use of an offer or the last
 /// gift.
-const MAX_TRIES: usize = 8;
+const MAX_ATTEMPTS: usize = 8;
 
 #[derive(Debug, Clone)]
 pub struct Checkout {
@@ -50,10 +50,10 @@ impl Checkout {
 }
 
 pub async fn checkout(saga: &mut Saga<'_, impl World>, checkout: Checkout) -> Result<Found<Order>, Refusal> {
-    let mut tries = saga.lock(AdvisoryLock::Buyer(checkout.cart.buyer_id.clone()), MAX_TRIES).await?;
+    let mut lock = saga.lock(AdvisoryLock::Buyer(checkout.cart.buyer_id.clone()), MAX_ATTEMPTS).await?;
     loop {
         let outcome = try_checkout(saga, &checkout).await;
-        if tries.end_with(&outcome).await {
+        if lock.finish_attempt(&outcome).await {
             return outcome;
         }
     }
@@ -67,8 +67,8 @@ async fn try_checkout(saga: &mut Saga<'_, impl World>, checkout: &Checkout) -> R
     };
 
     let quote = match plan(saga, &checkout.cart, open, None).await? {
-        Plan::Reuse(open) => return reuse(saga, checkout, &open).await,
-        Plan::Replace(open, quote) => {
+        CheckoutPlan::Reuse(open) => return reuse(saga, checkout, &open).await,
+        CheckoutPlan::Replace(open, quote) => {
             check_caller_may_buy(saga.scope(), &quote.price)?;
             checkout.check_total(&quote.price)?;
             let cancel = CancelReplacedOrder(CancelOrder { order_id: open.id });
@@ -77,7 +77,7 @@ async fn try_checkout(saga: &mut Saga<'_, impl World>, checkout: &Checkout) -> R
             }
             quote
         }
-        Plan::Bucket(quote) => quote,
+        CheckoutPlan::Bucket(quote) => quote,
     };
     check_caller_may_buy(saga.scope(), &quote.price)?;
     if let Some(refusal) = quote.bad_coupons.first() {
@@ -91,7 +91,7 @@ async fn try_checkout(saga: &mut Saga<'_, impl World>, checkout: &Checkout) -> R
 }
 
 /// What ordering a cart would do. Quotes and orders both follow this plan, so that they agree.
-pub(super) enum Plan {
+pub(super) enum CheckoutPlan {
     /// The buyer gets the cart's unpaid order back, at that order's price.
     Reuse(Order),
     /// The price has fallen and nobody is paying for the unpaid order, so a new order replaces it.
@@ -105,18 +105,18 @@ pub(super) async fn plan(
     cart: &Cart,
     open: Option<Order>,
     at: Option<Timestamp>,
-) -> Result<Plan, Refusal> {
+) -> Result<CheckoutPlan, Refusal> {
     let quote = quote_replacing(saga, cart, at, open.as_ref()).await;
-    let Some(open) = open else { return quote.map(Plan::Bucket) };
+    let Some(open) = open else { return quote.map(CheckoutPlan::Bucket) };
     if at.is_some_and(|at| open.terms.expires_at <= at) {
-        return Ok(Plan::Replace(open, quote?));
+        return Ok(CheckoutPlan::Replace(open, quote?));
     }
     let is_cheaper =
         |quote: &Quote| quote.bad_coupons.is_empty() && quote.price.total < open.terms.price.total;
     Ok(match quote {
-        Ok(quote) if is_cheaper(&quote) && open.attempts.is_empty() => Plan::Replace(open, quote),
+        Ok(quote) if is_cheaper(&quote) && open.attempts.is_empty() => CheckoutPlan::Replace(open, quote),
         // An open order stands even if its cart would be refused now.
-        _ => Plan::Reuse(open),
+        _ => CheckoutPlan::Reuse(open),
     })
 }
 
@@ -173,7 +173,7 @@ impl Query for BeginCheckout {
         }
         let open = state.orders.open_cart(&self.buyer_id, self.cart, context.now).cloned();
         if open.is_none() {
-            state.orders.check_room(&self.buyer_id, context)?;
+            state.orders.check_open_order_limit(&self.buyer_id, context)?;
         }
         Ok(CheckoutStart::Go { order_id: context.mint_order_id(self.route()), open })
     }

@@ -15,7 +15,7 @@ use super::OrderDraft;
 use super::eligibility::{check_cart_buyer, check_flash_buyer};
 use super::lifecycle::holders;
 use crate::core::receipts::ScopedKey;
-use crate::orders::fulfilment::is_all_there;
+use crate::orders::fulfilment::is_fully_delivered;
 use crate::{Command, Context, Decision, Found, PartitionState, Query, Refusal};
 
 /// The order as it was when placed, which is what a retry must be answered with.
@@ -23,7 +23,7 @@ fn as_placed(order: &Order) -> Order {
     let mut first = Order::placed(order.id, order.buyer_id.clone(), order.terms.clone());
     if let Some(at) = order.paid_at.filter(|_| order.terms.price.amount_due.is_zero()) {
         first.apply(&OrderChange::Paid { paid: order.terms.price.coins, at });
-        if is_all_there(&first) {
+        if is_fully_delivered(&first) {
             first.apply(&OrderChange::Fulfilled);
         }
     }
@@ -91,7 +91,7 @@ pub struct PlaceOrder {
 
 impl PlaceOrder {
     /// Any outcome but an order with this very id aborts the id, so that its holds are released.
-    fn verdict(self, state: &PartitionState, context: &mut Context) -> Decision<Found<Order>> {
+    fn commit_decision(self, state: &PartitionState, context: &mut Context) -> Decision<Found<Order>> {
         if let Some(order) = state.orders.get(self.order_id) {
             return Decision::answer(Found::New(as_placed(order)));
         }
@@ -159,7 +159,7 @@ impl Command for PlaceOrder {
 
     fn decide(self, state: &PartitionState, context: &mut Context) -> Result<Decision<Self::Reply>, Refusal> {
         let record_key = format!("{}+{}", self.order_id, self.buyer_id);
-        Ok(self.verdict(state, context).with_record_key(record_key))
+        Ok(self.commit_decision(state, context).with_record_key(record_key))
     }
 }
 

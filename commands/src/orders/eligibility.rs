@@ -10,7 +10,7 @@ pub(super) fn check_flash_buyer(
     context: &Context,
 ) -> Result<(), Refusal> {
     state.buyers.check_unflagged(buyer_id, context.now)?;
-    state.orders.check_room(buyer_id, context)
+    state.orders.check_open_order_limit(buyer_id, context)
 }
 
 pub(super) fn check_cart_buyer(
@@ -19,7 +19,7 @@ pub(super) fn check_cart_buyer(
     price: &Price,
     context: &Context,
 ) -> Result<(), Refusal> {
-    state.orders.check_room(buyer_id, context)?;
+    state.orders.check_open_order_limit(buyer_id, context)?;
     cart_refusals(state, buyer_id, price, None, context).into_iter().next().map_or(Ok(()), Err)
 }
 
@@ -37,7 +37,7 @@ pub(super) fn cart_refusals(
             ProductKind::Coins => wallet_draft.check_has_room(),
             _ => check_not_owned(state, buyer_id, line, replacing.map(|order| order.id)),
         };
-        checks.push(may_have.and_then(|()| check_none_on_its_way(state, buyer_id, line, context)));
+        checks.push(may_have.and_then(|()| check_not_awaited(state, buyer_id, line, context)));
     }
     let released = replacing.map(|order| order.terms.price.coins).unwrap_or_default();
     checks.push(wallet_draft.check_has(price.coins - released));
@@ -83,7 +83,7 @@ fn check_not_owned(
 }
 
 /// Refuses goods that the buyer has recently paid for and still awaits, as impatient buyers tend to pay twice.
-fn check_none_on_its_way(
+fn check_not_awaited(
     state: &PartitionState,
     buyer_id: &BuyerId,
     line: &PricedLine,

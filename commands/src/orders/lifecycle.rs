@@ -76,7 +76,7 @@ impl<'a> OrderDraft<'a> {
         }
         if let Some(subscription_id) = terms.subscription_id {
             self.push(crate::orders::subscriptions::ended(
-                self.state.subscriptions.known(subscription_id),
+                self.state.subscriptions.existing(subscription_id),
                 ending,
             ));
         }

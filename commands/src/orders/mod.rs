@@ -122,7 +122,7 @@ impl Orders {
         self.unpaid_of(buyer_id).find(|order| order.terms.cart == cart && now < order.terms.expires_at)
     }
 
-    fn check_room(&self, buyer_id: &BuyerId, context: &Context) -> Result<(), Refusal> {
+    fn check_open_order_limit(&self, buyer_id: &BuyerId, context: &Context) -> Result<(), Refusal> {
         let limit = context.settings.max_open_orders;
         if self.unpaid.of(buyer_id).len() < limit {
             Ok(())
@@ -132,7 +132,7 @@ impl Orders {
     }
 
     /// Whether the order may be evicted: no timer needs it, and neither does a rule about its buyer's other orders.
-    fn is_settled(order: &Order, unfulfilled: &ByBuyer) -> bool {
+    fn is_finished(order: &Order, unfulfilled: &ByBuyer) -> bool {
         order.status != OrderStatus::AwaitingPayment
             && order.refunds.iter().all(|refund| refund.status == RefundStatus::Succeeded)
             && !order.has_open_payments()
@@ -144,8 +144,8 @@ impl Orders {
     pub(crate) fn evict(&mut self, born_before: Timestamp) -> Vec<ArchiveRecord> {
         self.prices = FlashPrices::default();
         let old = ..OrderId::first_born_at(born_before);
-        let settled = self.by_id.extract_if(old, |_, order| Self::is_settled(order, &self.unfulfilled));
-        settled.map(|(_, order)| ArchiveRecord::Order(*order)).collect()
+        let finished = self.by_id.extract_if(old, |_, order| Self::is_finished(order, &self.unfulfilled));
+        finished.map(|(_, order)| ArchiveRecord::Order(*order)).collect()
     }
 
     /// Shares equal flash prices again after a checkpoint is read, which gives each order its own copy.

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use tillroll_events::{BuyerId, Digest, Order, OrderId, Price, Route, Timestamp};
 
 use super::Checkout;
-use super::checkout::{Plan, check_caller_may_buy, plan};
+use super::checkout::{CheckoutPlan, check_caller_may_buy, plan};
 use super::eligibility::cart_refusals;
 use crate::{Context, PartitionState, Query, Refusal, Saga, World};
 
@@ -27,13 +27,13 @@ pub async fn preview(
     let (open, no_room) =
         saga.query(FindOpenOrder { buyer_id: buyer_id.clone(), cart: checkout.digest() }).await?;
     let (quote, replacing) = match plan(saga, &checkout.cart, open, at).await? {
-        Plan::Reuse(open) => {
+        CheckoutPlan::Reuse(open) => {
             let price = Price::clone(&open.terms.price);
             let refusals = Vec::from_iter(check_caller_may_buy(saga.scope(), &price).err());
             return Ok(OrderPreview { price, open_order_id: Some(open.id), refusals });
         }
-        Plan::Replace(open, quote) => (quote, Some(open.id)),
-        Plan::Bucket(quote) => (quote, None),
+        CheckoutPlan::Replace(open, quote) => (quote, Some(open.id)),
+        CheckoutPlan::Bucket(quote) => (quote, None),
     };
     let mut refusals = Vec::from_iter(no_room);
     refusals.extend(check_caller_may_buy(saga.scope(), &quote.price).err());
@@ -60,7 +60,7 @@ impl Query for FindOpenOrder {
     fn answer(self, state: &PartitionState, context: &mut Context) -> Result<Self::Reply, Refusal> {
         Ok(match state.orders.open_cart(&self.buyer_id, self.cart, context.now) {
             Some(open) => (Some(open.clone()), None),
-            None => (None, state.orders.check_room(&self.buyer_id, context).err()),
+            None => (None, state.orders.check_open_order_limit(&self.buyer_id, context).err()),
         })
     }
 }

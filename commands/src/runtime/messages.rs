@@ -53,13 +53,13 @@ fn handle(message: Message, state: &PartitionState) -> Vec<Event> {
         Message::ReturnCoupon { order_id, coupon_id } => {
             Vec::from_iter(usage::return_coupon(state, order_id, coupon_id))
         }
-        Message::SettleProposal { key, adopted } => {
+        Message::DecideProposal { key, adopted } => {
             Vec::from_iter(coverage::close_proposal(state, key, adopted))
         }
         Message::NarrowPart { venue_id, seller_id, changes } => {
             vec![coverage::narrow_part(venue_id, seller_id, changes)]
         }
-        Message::FileCodes { target, codes } => vec![coupons::file_codes(state, target, codes)],
+        Message::FileCodes { target, codes } => vec![coupons::register_codes(state, target, codes)],
         Message::PayShare { packet_id, buyer_id, amount } => {
             Vec::from_iter(packets::pay_share(state, packet_id, &buyer_id, amount))
         }

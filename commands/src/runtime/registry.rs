@@ -129,7 +129,7 @@ registry! {
         flash: CreateFlashSale, SetFlashSaleState, AddFlashItem, SetFlashItemState, RaiseFlashQuantity;
         discounts: CreateDiscount, StartActivity, SetDiscountState, RaiseLimits, AddProduct, RemoveProduct;
         venues: CreateVenue, CommitVenueChange, WithdrawProduct, EndVenue;
-        coupons: CreateCoupon, SetCouponState, RaiseCoupon, ClaimCoupon, MakeCodes, AdoptCodes, SetCodeBatchState;
+        coupons: CreateCoupon, SetCouponState, RaiseCoupon, ClaimCoupon, MakeCodes, AddImportedCodes, SetCodeBatchState;
         orders: CancelOrder;
         payments: StartPayment;
         refunds: Refund;
@@ -148,7 +148,7 @@ registry! {
         discounts: UpdateRunCache;
         venues: RejectProposals;
         coverage: Propose;
-        coupons: FileCode, DiscardCoupon;
+        coupons: RegisterCode, DiscardCoupon;
         usage: HoldOffer;
         orders: PlaceOrder, ReuseOrder, CancelReplacedOrder, AbortOrders, ExpireOrder;
         payments: PayCallback, RecordUnmatchedPayment, RecordClosing;

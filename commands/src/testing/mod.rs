@@ -88,7 +88,7 @@ struct State {
     is_clock_settled: bool,
     logs: Vec<Log>,
     owners: Vec<Owner<u64>>,
-    tickets: u64,
+    requests_sent: u64,
     answers: BTreeMap<u64, Answer>,
     effects: VecDeque<(usize, Effect)>,
     /// What the archive holds, if it is not up to date.
@@ -140,7 +140,7 @@ impl Market {
             is_clock_settled: true,
             logs: vec![Log::default(); PARTITIONS.into()],
             owners: Vec::new(),
-            tickets: 0,
+            requests_sent: 0,
             answers: BTreeMap::new(),
             effects: VecDeque::new(),
             old_archive: None,
@@ -278,11 +278,11 @@ impl Market {
         if state.is_cut_off || is_message && state.are_messages_held {
             return Answer::changing_hands();
         }
-        state.tickets += 1;
-        let reply_to = state.tickets;
+        state.requests_sent += 1;
+        let reply_to = state.requests_sent;
         state.step(request.route().partition(PARTITIONS).into(), Input::Request(request, reply_to));
         drop(state);
-        // A delivery reports back before other errands start, because their answers may wait for it.
+        // A delivery reports back before other effects start, because their answers may wait for it.
         if !is_message {
             self.run_effects();
         }

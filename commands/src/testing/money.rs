@@ -67,7 +67,7 @@ impl Market {
         self.wallet_of(BUYER).balance
     }
 
-    pub(crate) fn standing(&self) -> BuyerStatus {
+    pub(crate) fn counts_for(&self) -> BuyerStatus {
         self.query(GetBuyer { buyer_id: id(BUYER) }).unwrap()
     }
 
@@ -149,6 +149,6 @@ impl Market {
 
     /// The `webhook-id` of each POST so far.
     pub(crate) fn hook_ids(&self) -> Vec<String> {
-        self.provider().hook_calls.iter().map(|call| call.id.clone()).collect()
+        self.provider().webhook_requests.iter().map(|call| call.id.clone()).collect()
     }
 }

@@ -21,10 +21,10 @@ pub(crate) struct Provider {
     pub(crate) takes_charges: Option<bool>,
     pub(crate) charge_calls: Vec<ChargeCall>,
     /// A status and a body.
-    pub(crate) hook_answer: Option<(u16, &'static str)>,
+    pub(crate) webhook_response: Option<(u16, &'static str)>,
     /// The one `webhook-id` that gets no answer.
-    pub(crate) refused_hook_id: Option<String>,
-    pub(crate) hook_calls: Vec<WebhookRequest>,
+    pub(crate) refused_webhook_id: Option<String>,
+    pub(crate) webhook_requests: Vec<WebhookRequest>,
 }
 
 impl Default for Provider {
@@ -36,9 +36,9 @@ impl Default for Provider {
             refund_calls: Vec::new(),
             takes_charges: Some(true),
             charge_calls: Vec::new(),
-            hook_answer: None,
-            refused_hook_id: None,
-            hook_calls: Vec::new(),
+            webhook_response: None,
+            refused_webhook_id: None,
+            webhook_requests: Vec::new(),
         }
     }
 }
@@ -84,9 +84,9 @@ impl WebhookClient for Market {
     }
 
     async fn post_webhook(&self, call: &WebhookRequest) -> Result<WebhookResponse, CallFailed> {
-        self.provider().hook_calls.push(call.clone());
-        let is_refused = self.provider().refused_hook_id.as_ref() == Some(&call.id);
-        let (status, body) = self.provider().hook_answer.filter(|_| !is_refused).ok_or_else(down)?;
+        self.provider().webhook_requests.push(call.clone());
+        let is_refused = self.provider().refused_webhook_id.as_ref() == Some(&call.id);
+        let (status, body) = self.provider().webhook_response.filter(|_| !is_refused).ok_or_else(down)?;
         Ok(WebhookResponse { status, body: body.into() })
     }
 }

@@ -25,7 +25,7 @@ pub(crate) use self::timers::DeliveryTimer;
 use crate::core::timer::TimerQueue;
 
 /// After fewer attempts than this, the wait is too short to be worth cutting.
-const MIN_TRIES_TO_CUT_A_WAIT: u32 = 3;
+const MIN_ATTEMPTS_TO_RETRY_EARLY: u32 = 3;
 
 /// A delivery, and where to find its body.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -49,7 +49,7 @@ impl QueuedDelivery {
     /// A delivery is retried early only once, or an event that always fails would use up its attempts in seconds.
     fn may_be_brought_forward(&self) -> bool {
         self.delivery.next_attempt_at.is_some()
-            && self.delivery.attempts >= MIN_TRIES_TO_CUT_A_WAIT
+            && self.delivery.attempts >= MIN_ATTEMPTS_TO_RETRY_EARLY
             && !self.was_brought_forward
     }
 }

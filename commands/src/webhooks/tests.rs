@@ -27,7 +27,7 @@ impl Market {
     }
 
     fn answer_hooks(&self, status: u16) {
-        self.provider().hook_answer = Some((status, ""));
+        self.provider().webhook_response = Some((status, ""));
     }
 
     fn deliveries(&self) -> Vec<WebhookDelivery> {
@@ -48,7 +48,7 @@ impl Market {
 fn given_delivery_answered(status: u16) -> (Market, EndpointId) {
     let market = Market::empty();
     let endpoint_id = market.endpoint().id;
-    market.provider().hook_answer = Some((status, ""));
+    market.provider().webhook_response = Some((status, ""));
     market.queue(endpoint_id, 0, 1);
     (market, endpoint_id)
 }
@@ -118,7 +118,7 @@ fn a_delivery_of_format_1_is_sent_with_the_body_that_it_copied() {
         }
     });
     market.restart_after(SECOND);
-    assert_eq!(&*market.provider().hook_calls[1].body, r#"{"old": true}"#);
+    assert_eq!(&*market.provider().webhook_requests[1].body, r#"{"old": true}"#);
 }
 
 #[test]
@@ -138,7 +138,7 @@ fn a_backlog_waits_no_longer_once_its_endpoint_takes_a_delivery() {
 fn a_delivery_is_brought_forward_only_once() {
     let (market, endpoint_id) = given_delivery_answered(500);
     [1, 5].into_iter().for_each(|seconds| market.wait(seconds * SECOND));
-    market.provider().refused_hook_id = Some(market.deliveries()[0].id.to_string());
+    market.provider().refused_webhook_id = Some(market.deliveries()[0].id.to_string());
     market.answer_hooks(200);
     (0..3).for_each(|_| market.queue_at(endpoint_id, [0]));
     assert_eq!(

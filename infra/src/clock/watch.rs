@@ -46,7 +46,7 @@ pub async fn watch_clock(
 
 async fn sample_brokers(brokers: &BrokerClock) -> Result<(), StoreError> {
     let (their_time, elapsed) = brokers.read().await?;
-    CLOCK.lock().hear_brokers(their_time, elapsed);
+    CLOCK.lock().note_brokers_time(their_time, elapsed);
     Ok(())
 }
 

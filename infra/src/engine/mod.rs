@@ -161,7 +161,7 @@ impl Engine {
     }
 
     /// Whether this node has left the consumer group because its clock is wrong.
-    pub fn has_stood_aside(&self) -> bool {
+    pub fn has_left_for_wrong_clock(&self) -> bool {
         self.0.cluster.as_ref().is_some_and(|cluster| cluster.group.has_left_for_wrong_clock())
     }
 

@@ -108,7 +108,7 @@ impl OwnerLoop<'_> {
 
     async fn handle_requests(&mut self) -> Result<(), String> {
         let (handle, partition) = (self.engine.0.handle(self.partition), self.partition);
-        let cited = self.requests.iter().map(|(request, _)| request.rests_on(partition)).max();
+        let cited = self.requests.iter().map(|(request, _)| request.depends_on(partition)).max();
         handle
             .highest_known_seq
             .fetch_max(self.owner.confirmed().seq.max(cited.unwrap_or(0)), Ordering::Relaxed);

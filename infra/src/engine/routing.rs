@@ -70,12 +70,12 @@ impl NodeState {
 
 impl Engine {
     /// Returns the keys for a request from another node, if its header was signed with this cluster's secret.
-    pub fn admit(&self, header: &[u8]) -> Option<RequestKeys> {
+    pub fn authenticate_node(&self, header: &[u8]) -> Option<RequestKeys> {
         self.0.cluster.as_ref()?.link.cipher.authenticate(header)
     }
 
     /// Serves a batch of calls and streams the responses. Returns `None` if the body does not decrypt under `keys`.
-    pub fn take_calls(&self, keys: RequestKeys, body: &[u8]) -> Option<impl Stream<Item = Vec<u8>> + use<>> {
+    pub fn serve_calls(&self, keys: RequestKeys, body: &[u8]) -> Option<impl Stream<Item = Vec<u8>> + use<>> {
         let engine = self.clone();
         cluster::respond(keys, body, move |call| engine.clone().serve_call(call))
     }

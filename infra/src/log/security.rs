@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 use std::path::PathBuf;
 
-use tillroll_events::words;
+use tillroll_events::string_enum;
 
 use super::Brokers;
 use crate::{StoreError, tls};
@@ -16,7 +16,7 @@ pub enum Encryption {
     },
 }
 
-words! {
+string_enum! {
     pub enum Mechanism {
         Plain = "plain",
         ScramSha256 = "scram-sha-256",

@@ -7,7 +7,7 @@ use tillroll_commands::orders::refunds::{RefundCallback, RefundResult};
 use tillroll_events::{Currency, Order, Provider};
 
 use super::fields::{Amount, Id, from_json, reason};
-use super::{BadNotice, Handover, Notice};
+use super::{BadNotice, Notice, PaymentParameters};
 use crate::now;
 use crate::standard_webhooks::Secret;
 
@@ -89,10 +89,10 @@ pub(super) fn why(given: Option<String>) -> String {
 }
 
 /// The payment parameters are signed, so that a cashier can trust the amount that the buyer's app presents.
-pub(super) fn handover(provider: Provider, secret: &Secret, order: &Order) -> Handover {
+pub(super) fn handover(provider: Provider, secret: &Secret, order: &Order) -> PaymentParameters {
     // The signed text is not JSON, so its signature cannot be reused for a notice.
     let signed = format!("pay {} {}", order.terms.price.amount_due, order.terms.price.currency);
     let expiry = (order.terms.expires_at.ms() / 1000).to_string();
     let signature = secret.signature(&order.id.to_string(), &expiry, signed.as_bytes());
-    Handover { app_id: provider.to_string(), signature, sdk: serde_json::json!({}), reference: None }
+    PaymentParameters { app_id: provider.to_string(), signature, sdk: serde_json::json!({}), reference: None }
 }

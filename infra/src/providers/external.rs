@@ -12,11 +12,13 @@ use tillroll_commands::{CallFailed, Refusal};
 use tillroll_events::{Currency, Provider};
 
 use super::fields::{Amount, Id};
-use super::{BadNotice, Handover, Notice, PaymentProvider, Start, Wire, cashier, wire};
+use super::{
+    BadNotice, Notice, PaymentParameters, PaymentProvider, PaymentStart, ProviderClient, cashier, client,
+};
 use crate::standard_webhooks::Secret;
 
 pub struct External {
-    pub wire: Wire,
+    pub client: ProviderClient,
     pub secret: Secret,
     /// The currency of notices and responses that name none.
     pub currency: Currency,
@@ -46,14 +48,14 @@ enum ChargeAnswer {
 
 impl External {
     async fn ask<T: DeserializeOwned>(&self, id: &str, request: Value) -> Result<T, CallFailed> {
-        let signed = self.secret.sign(self.wire.post(), id, request.to_string());
-        wire::read(&wire::send(signed).await?.require_success()?.body)
+        let signed = self.secret.sign(self.client.post(), id, request.to_string());
+        client::read(&client::send(signed).await?.require_success()?.body)
     }
 }
 
 #[async_trait]
 impl PaymentProvider for External {
-    async fn start(&self, start: &Start) -> Result<Handover, Refusal> {
+    async fn start(&self, start: &PaymentStart) -> Result<PaymentParameters, Refusal> {
         Ok(cashier::handover(Provider::External, &self.secret, start.order))
     }
 

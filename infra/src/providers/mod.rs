@@ -4,6 +4,7 @@
 
 mod alipay;
 mod cashier;
+mod client;
 mod external;
 mod fields;
 mod rsa;
@@ -12,7 +13,6 @@ mod stripe;
 #[cfg(test)]
 mod vectors;
 mod wechat;
-mod wire;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -23,21 +23,21 @@ use tillroll_commands::orders::payments::{CloseCall, Closing, PayCallback, Recor
 use tillroll_commands::orders::refunds::{RefundCall, RefundCallback, RefundResult};
 use tillroll_commands::orders::subscriptions::{Charge, ChargeCall};
 use tillroll_commands::{CallFailed, Refusal};
-use tillroll_events::{Order, OrderId, Provider, Timestamp, words};
+use tillroll_events::{Order, OrderId, Provider, Timestamp, string_enum};
 use tokio::sync::Semaphore;
 
 pub use self::alipay::{Alipay, CertificateSerials};
+pub use self::client::ProviderClient;
 pub use self::external::External;
 pub use self::rsa::{PrivateKey, PublicKeys};
 pub use self::sandbox::Sandbox;
 pub use self::stripe::{Stripe, StripeKey, WebhookSecrets};
 pub use self::wechat::{ApiKeys, PlatformKeys, Wechat};
-pub use self::wire::Wire;
 
 /// The limit is for each provider, so that a slow one delays no other and a burst of expiries does not flood it.
 const MAX_CONCURRENT_CALLS: usize = 64;
 
-words! {
+string_enum! {
     /// Where the buyer pays. Only WeChat Pay tells the two apart.
     #[derive(Default)]
     pub enum PaymentForm {
@@ -47,14 +47,14 @@ words! {
     }
 }
 
-pub struct Start<'a> {
+pub struct PaymentStart<'a> {
     pub order: &'a Order,
     pub payer_id: Option<&'a str>,
     pub form: PaymentForm,
 }
 
 /// What a buyer's app needs in order to pay.
-pub struct Handover {
+pub struct PaymentParameters {
     pub app_id: String,
     pub signature: String,
     /// The provider's own parameters for its app SDK.
@@ -65,7 +65,7 @@ pub struct Handover {
 
 pub enum Notice {
     Payment(PayCallback),
-    Stray(RecordUnmatchedPayment),
+    UnmatchedPayment(RecordUnmatchedPayment),
     Refund(RefundCallback),
     /// An authentic notice about something that changes no order.
     Other,
@@ -87,7 +87,7 @@ impl From<Refusal> for BadNotice {
 #[async_trait]
 pub trait PaymentProvider: Send + Sync {
     /// Starts a payment. This takes no money, so a payment whose parameters never reach the buyer needs no closing.
-    async fn start(&self, start: &Start) -> Result<Handover, Refusal>;
+    async fn start(&self, start: &PaymentStart) -> Result<PaymentParameters, Refusal>;
 
     /// Checks the signature over the raw bytes before it reads them.
     fn read_notice(&self, headers: &HeaderMap, body: &[u8]) -> Result<Notice, BadNotice>;

@@ -8,7 +8,7 @@ use tillroll_commands::orders::subscriptions::{Charge, ChargeCall};
 use tillroll_commands::{CallFailed, Refusal};
 use tillroll_events::{Currency, Provider};
 
-use super::{BadNotice, Handover, Notice, PaymentProvider, Start, cashier};
+use super::{BadNotice, Notice, PaymentParameters, PaymentProvider, PaymentStart, cashier};
 use crate::standard_webhooks::Secret;
 
 pub struct Sandbox {
@@ -19,7 +19,7 @@ pub struct Sandbox {
 
 #[async_trait]
 impl PaymentProvider for Sandbox {
-    async fn start(&self, start: &Start) -> Result<Handover, Refusal> {
+    async fn start(&self, start: &PaymentStart) -> Result<PaymentParameters, Refusal> {
         Ok(cashier::handover(Provider::Sandbox, &self.secret, start.order))
     }
 

@@ -6,12 +6,12 @@ use std::time::Duration;
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use tillroll_events::log::Cursor;
-use tillroll_events::words;
+use tillroll_events::string_enum;
 
 use super::feed::Batch;
 use crate::StoreError;
 
-words! {
+string_enum! {
     /// A store that the log is projected into.
     pub enum ReadModelKind {
         Redis = "redis",

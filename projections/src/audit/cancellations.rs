@@ -44,7 +44,7 @@ impl Cancellations {
             faults.note(format!("{id} never tells {supplier_id} of {refund_id}"));
         }
         for Cancellation { supplier_id, refund_id } in &self.undelivered {
-            report.unsettled.push(format!("{supplier_id} has yet to hear of {refund_id} of {id}"));
+            report.pending.push(format!("{supplier_id} has yet to hear of {refund_id} of {id}"));
         }
     }
 }

@@ -96,7 +96,7 @@ impl CoverageChecker {
                 let is_new = self.proposals.insert(key.clone(), changes.clone()).is_none();
                 require!(faults, is_new, "{} is proposed to {} twice", key.id, key.seller_id);
             }
-            VenuePartEvent::Settled { key, adopted } => match self.proposals.remove(key) {
+            VenuePartEvent::Decided { key, adopted } => match self.proposals.remove(key) {
                 Some(changes) if *adopted => self.adopt(key.venue_id, &key.seller_id, &changes),
                 Some(_) => {}
                 None => {
@@ -167,8 +167,8 @@ impl CoverageChecker {
 
     pub fn close(&self, report: &mut AuditReport) {
         let open =
-            |key: &ProposalKey| format!("{} awaits {}'s verdict on {}", key.seller_id, key.venue_id, key.id);
-        report.unsettled.extend(self.proposals.keys().map(open));
+            |key: &ProposalKey| format!("{} awaits {}'s decision on {}", key.seller_id, key.venue_id, key.id);
+        report.pending.extend(self.proposals.keys().map(open));
     }
 }
 

@@ -60,6 +60,6 @@ impl MessageChecker {
             require!(faults, received <= sent, "{to} applied {received} messages of {sent} that {from} sent");
             report.messages += sent;
         }
-        report.unsettled.extend(self.in_transit().map(|message| format!("{message:?} is in transit")));
+        report.pending.extend(self.in_transit().map(|message| format!("{message:?} is in transit")));
     }
 }

@@ -41,7 +41,7 @@ use self::days::SettlementDayChecker;
 use self::goods::OwnershipChecker;
 use self::messages::MessageChecker;
 use self::packets::PacketChecker;
-pub use self::review::Fact;
+pub use self::review::DeferredEvent;
 use self::rules::RulesChecker;
 use self::stock::StockChecker;
 use self::subscriptions::SubscriptionChecker;
@@ -66,7 +66,7 @@ pub struct Audit {
     messages: MessageChecker,
     rules: RulesChecker,
     /// The events set aside for [`Audit::review`], each with its subject.
-    facts: Vec<(String, Fact)>,
+    facts: Vec<(String, DeferredEvent)>,
     report: AuditReport,
 }
 
@@ -76,7 +76,7 @@ pub struct AuditReport {
     pub faults: Vec<String>,
     /// Work in progress: holds and proposals without a commit decision, messages in transit and pending refunds. Empty
     /// once the shop is idle.
-    pub unsettled: Vec<String>,
+    pub pending: Vec<String>,
     pub entries: u64,
     pub products: usize,
     pub units_put_in: i128,
@@ -161,7 +161,7 @@ impl Audit {
             }
         }
         for event in &entry.events {
-            self.facts.extend(Fact::of(position, entry.at, event));
+            self.facts.extend(DeferredEvent::of(position, entry.at, event));
             match event {
                 Event::Stock(event) => self.stock.record(event, &mut faults),
                 Event::Flash(event) => self.stock.record_flash(event, &mut faults),
@@ -215,7 +215,7 @@ impl Audit {
     }
 
     pub fn finish(mut self) -> AuditReport {
-        let facts = self.take_facts();
+        let facts = self.take_deferred_events();
         self.review(facts.into_iter().map(|(_, fact)| fact));
         let (mut report, mut faults) = (self.report, Faults::default());
         for (&partition, &(seq, citing)) in &self.citations {
@@ -255,8 +255,8 @@ impl fmt::Display for AuditReport {
             "coins   issued {coins_issued}, spent {coins_spent}, in wallets {coins_in_wallets}, \
              held {coins_held}, in red packets {coins_in_packets}"
         )?;
-        if let Some(first) = self.unsettled.first() {
-            writeln!(formatter, "open    {} unsettled, such as: {first}", self.unsettled.len())?;
+        if let Some(first) = self.pending.first() {
+            writeln!(formatter, "open    {} unsettled, such as: {first}", self.pending.len())?;
         }
         for fault in &self.faults {
             writeln!(formatter, "FAULT   {fault}")?;

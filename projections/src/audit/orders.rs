@@ -47,7 +47,7 @@ impl OrderChecker {
         let id = event.order_id;
         match (&event.change, self.placed.get_mut(&id)) {
             (OrderChange::Placed(terms), None) => {
-                require!(faults, !self.aborted.contains(&id), "{id} is both barred and placed");
+                require!(faults, !self.aborted.contains(&id), "{id} is both aborted and placed");
                 check_price(id, &terms.price, faults);
                 self.placed.insert(id, TrackedOrder::new(event, terms.clone()));
             }
@@ -57,7 +57,7 @@ impl OrderChecker {
     }
 
     pub fn abort(&mut self, id: OrderId, faults: &mut Faults) {
-        require!(faults, !self.placed.contains_key(&id), "{id} is both placed and barred");
+        require!(faults, !self.placed.contains_key(&id), "{id} is both placed and aborted");
         self.aborted.insert(id);
     }
 
@@ -299,7 +299,7 @@ impl TrackedOrder {
             }
         }
         for refund in self.refunds.iter().filter(|refund| refund.status == RefundStatus::Pending) {
-            report.unsettled.push(format!("{} of {id} is pending", refund.id));
+            report.pending.push(format!("{} of {id} is pending", refund.id));
         }
     }
 }

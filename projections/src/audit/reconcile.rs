@@ -52,7 +52,7 @@ pub(super) fn reconcile_stock(
         } else if state == HoldState::Reserved {
             // Not a fault even if the id was aborted, because the abort may not have known of this hold. The seller
             // asks for the commit decision once the hold is overdue.
-            report.unsettled.push(format!("{seller_id} holds units for {id} and awaits its verdict"));
+            report.pending.push(format!("{seller_id} holds units for {id} and awaits its commit decision"));
         } else {
             let is_aborted = state == HoldState::Released && orders.aborted.contains(&id);
             require!(faults, is_aborted, "{id} has no order, but is {state} at {seller_id}");
@@ -125,7 +125,7 @@ pub(super) fn reconcile_offers(
             let is_right = state != UsageChange::Confirmed || left == due;
             require!(faults, is_right, "{offer_id} counts {left} for {id}, which it takes {due} off");
         } else if state == UsageChange::Held {
-            report.unsettled.push(format!("{offer_id} holds a use for {id} and awaits its verdict"));
+            report.pending.push(format!("{offer_id} holds a use for {id} and awaits its commit decision"));
         } else {
             let is_aborted = state == UsageChange::Released && orders.aborted.contains(&id);
             require!(faults, is_aborted, "{id} has no order, but is {state} at {offer_id}");

@@ -19,13 +19,13 @@ use super::{Audit, Corrections, Faults, Totals, reconcile};
 
 /// An event that is set aside, to be checked together with the other events of its subject.
 #[derive(Serialize, Deserialize)]
-pub struct Fact {
+pub struct DeferredEvent {
     position: Position,
     at: Timestamp,
     event: Event,
 }
 
-impl Fact {
+impl DeferredEvent {
     /// Returns the subject and a copy of the event, if the event has a subject.
     pub(super) fn of(position: Position, at: Timestamp, event: &Event) -> Option<(String, Self)> {
         subject_of(event).map(|subject| (subject, Self { position, at, event: event.clone() }))
@@ -71,7 +71,7 @@ struct OrderCheckers {
 impl OrderCheckers {
     fn record(
         &mut self,
-        Fact { position, at, event }: &Fact,
+        DeferredEvent { position, at, event }: &DeferredEvent,
         corrections: &Corrections,
         faults: &mut Faults,
     ) {
@@ -96,13 +96,13 @@ impl OrderCheckers {
 
 impl Audit {
     /// Takes the events set aside so far, each with its subject. The caller must pass them to [`Audit::review`] later.
-    pub fn take_facts(&mut self) -> Vec<(String, Fact)> {
+    pub fn take_deferred_events(&mut self) -> Vec<(String, DeferredEvent)> {
         std::mem::take(&mut self.facts)
     }
 
     /// Checks a batch of subjects. Call it after the last entry, with all the events of each subject in their original
     /// order.
-    pub fn review(&mut self, facts: impl IntoIterator<Item = Fact>) {
+    pub fn review(&mut self, facts: impl IntoIterator<Item = DeferredEvent>) {
         let (mut checkers, mut faults, report) =
             (OrderCheckers::default(), Faults::default(), &mut self.report);
         for fact in facts {

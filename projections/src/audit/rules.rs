@@ -60,7 +60,7 @@ impl RulesChecker {
                 "partition {partition} still decides by rules that others have replaced"
             );
             if self.is_changing(partition) {
-                report.unsettled.push(format!("partition {partition} is changing its business rules"));
+                report.pending.push(format!("partition {partition} is changing its business rules"));
             }
         }
     }

@@ -117,7 +117,7 @@ impl OfferUsage {
             "{buyer_id} has {} of {offer_id}, which is over the limit",
             own.issued
         );
-        require!(faults, own.in_use <= own.issued, "{buyer_id} uses {offer_id} from an empty pocket");
+        require!(faults, own.in_use <= own.issued, "{buyer_id} uses {offer_id} without having claimed it");
 
         let Some(Use { order_id, single_use_code: Some(code), .. }) = &event.order else { return };
         match event.change {

@@ -3,18 +3,18 @@
 use serde_json::{Value, json};
 use tillroll_events::{Coverage, Discount, DiscountEvent, ProductId, RunState, SellerId, Window};
 
-use super::{Family, Keys, Shape};
+use super::{KeyFamily, KeyType, Keys};
 
 /// The fields of the discount with this id.
-pub(super) const FIELDS: Family = Family { pattern: "discount:disc_*", shape: Shape::Hash };
-pub(super) const TO_START: Family = Family { pattern: "discount:tostart", shape: Shape::SortedSet };
-pub(super) const TO_END: Family = Family { pattern: "discount:toend", shape: Shape::SortedSet };
+pub(super) const FIELDS: KeyFamily = KeyFamily { pattern: "discount:disc_*", shape: KeyType::Hash };
+pub(super) const TO_START: KeyFamily = KeyFamily { pattern: "discount:tostart", shape: KeyType::SortedSet };
+pub(super) const TO_END: KeyFamily = KeyFamily { pattern: "discount:toend", shape: KeyType::SortedSet };
 /// The fields of each of this seller's running discounts, under its id.
-pub(super) const RUNNING: Family = Family { pattern: "discount:run:*", shape: Shape::Hash };
+pub(super) const RUNNING: KeyFamily = KeyFamily { pattern: "discount:run:*", shape: KeyType::Hash };
 /// What the running discount with this id covers.
-pub(super) const PRODUCTS: Family = Family { pattern: "discount:run:pros:*", shape: Shape::Hash };
+pub(super) const PRODUCTS: KeyFamily = KeyFamily { pattern: "discount:run:pros:*", shape: KeyType::Hash };
 /// The gifts of the running discount with this id, under their tier's rule.
-pub(super) const GIFTS: Family = Family { pattern: "discount:run:gift:*", shape: Shape::Hash };
+pub(super) const GIFTS: KeyFamily = KeyFamily { pattern: "discount:run:gift:*", shape: KeyType::Hash };
 
 pub(super) fn project(keys: &mut Keys, event: &DiscountEvent) {
     match event {

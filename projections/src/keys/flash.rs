@@ -3,14 +3,14 @@
 use serde_json::json;
 use tillroll_events::{FlashCode, FlashEvent, FlashItem, StockEvent, Window};
 
-use super::{Family, Keys, Shape};
+use super::{KeyFamily, KeyType, Keys};
 
 /// The names of the items whose sales have one window, `{startMs}_{endMs}`.
-pub(super) const SESSIONS: Family = Family { pattern: "seckill:sessions:*", shape: Shape::List };
+pub(super) const SESSIONS: KeyFamily = KeyFamily { pattern: "seckill:sessions:*", shape: KeyType::List };
 /// Each item's terms, under its name.
-pub(super) const SKUS: Family = Family { pattern: "seckill:skus", shape: Shape::Hash };
+pub(super) const SKUS: KeyFamily = KeyFamily { pattern: "seckill:skus", shape: KeyType::Hash };
 /// The units left of the item with this code.
-pub(super) const STOCK: Family = Family { pattern: "seckill:stock:*", shape: Shape::Text };
+pub(super) const STOCK: KeyFamily = KeyFamily { pattern: "seckill:stock:*", shape: KeyType::Text };
 
 /// The key of an item's counter, without the namespace.
 pub fn units_left_key(code: &FlashCode) -> String {

@@ -10,7 +10,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 
 use tillroll_events::log::Entry;
-use tillroll_events::{Event, words};
+use tillroll_events::{Event, string_enum};
 
 pub use self::flash::units_left_key;
 
@@ -18,7 +18,7 @@ pub use self::flash::units_left_key;
 pub const REVISION: u32 = 2;
 
 /// Every key that a projection writes. A rebuild deletes these and no others.
-pub const FAMILIES: &[Family] = &[
+pub const FAMILIES: &[KeyFamily] = &[
     discount::FIELDS,
     discount::TO_START,
     discount::TO_END,
@@ -31,9 +31,9 @@ pub const FAMILIES: &[Family] = &[
     owned::OWNED,
 ];
 
-words! {
+string_enum! {
     /// A key's type, as Redis's `TYPE` names it.
-    pub enum Shape {
+    pub enum KeyType {
         Text = "string",
         Hash = "hash",
         /// Kept sorted and free of repeats, so that the order of partitions does not show.
@@ -46,22 +46,22 @@ words! {
 
 /// Keys of one type and purpose.
 #[derive(Debug, Clone, Copy)]
-pub struct Family {
+pub struct KeyFamily {
     /// The key without the namespace. A final `*` stands for the part that differs between keys.
     pub pattern: &'static str,
-    pub shape: Shape,
+    pub shape: KeyType,
 }
 
 /// The smallest thing that can be written by itself: a string key, or one member of a key of another type.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Slot {
+pub struct KeySlot {
     pub key: String,
-    pub shape: Shape,
+    pub shape: KeyType,
     /// Empty for the key as a whole.
     pub member: String,
 }
 
-impl Family {
+impl KeyFamily {
     pub fn has(self, key: &[u8]) -> bool {
         match self.pattern.strip_suffix('*') {
             Some(stem) => key.starts_with(stem.as_bytes()),
@@ -70,23 +70,23 @@ impl Family {
     }
 
     /// The family's key with `suffix` in place of the part that has the `*`.
-    fn key(self, suffix: impl Display) -> Slot {
+    fn key(self, suffix: impl Display) -> KeySlot {
         let key = match self.pattern.rsplit_once(':') {
             Some((stem, last)) if last.ends_with('*') => format!("{stem}:{suffix}"),
             _ => self.pattern.to_owned(),
         };
-        Slot { key, shape: self.shape, member: String::new() }
+        KeySlot { key, shape: self.shape, member: String::new() }
     }
 }
 
-impl Slot {
+impl KeySlot {
     fn member(self, member: impl Display) -> Self {
         Self { member: member.to_string(), ..self }
     }
 
     fn name(&self) -> String {
         match self.shape {
-            Shape::Text => self.key.clone(),
+            KeyType::Text => self.key.clone(),
             shape => format!("{:?} in the {shape} {}", self.member, self.key),
         }
     }
@@ -104,11 +104,11 @@ pub struct StoredKey {
 /// The net effect of some entries on the keys. For a batch it is the writes to make, and for the whole log it is what
 /// Redis should hold.
 #[derive(Default)]
-pub struct Keys(BTreeMap<Slot, Option<String>>);
+pub struct Keys(BTreeMap<KeySlot, Option<String>>);
 
 /// The changes that may or may not have been made when a key was read.
 #[derive(Default)]
-pub struct InFlight(BTreeSet<(Slot, Option<String>)>);
+pub struct InFlight(BTreeSet<(KeySlot, Option<String>)>);
 
 impl InFlight {
     pub fn record(&mut self, entry: &Entry) {
@@ -117,11 +117,11 @@ impl InFlight {
         self.0.extend(keys.into_changes());
     }
 
-    fn sets(&self, slot: &Slot, value: Option<&str>) -> bool {
+    fn sets(&self, slot: &KeySlot, value: Option<&str>) -> bool {
         self.0.contains(&(slot.clone(), value.map(Into::into)))
     }
 
-    fn removes(&self, slot: &Slot) -> bool {
+    fn removes(&self, slot: &KeySlot) -> bool {
         self.sets(slot, None) || self.sets(&slot.clone().member(""), None)
     }
 }
@@ -158,12 +158,12 @@ impl Keys {
     }
 
     /// `None` removes the slot. A member of a list or a set has the empty value.
-    fn set(&mut self, slot: Slot, value: Option<String>) {
+    fn set(&mut self, slot: KeySlot, value: Option<String>) {
         self.0.insert(slot, value);
     }
 
     /// Removes every member, including those that earlier batches wrote.
-    fn remove_key(&mut self, whole: Slot) {
+    fn remove_key(&mut self, whole: KeySlot) {
         let members = self.0.range(&whole..).map(|(slot, _)| slot).take_while(|slot| slot.key == whole.key);
         for slot in Vec::from_iter(members.cloned()) {
             self.0.remove(&slot);
@@ -172,7 +172,7 @@ impl Keys {
     }
 
     /// Each slot's last value, or `None` if it is to be removed. A whole key comes before its members.
-    pub fn into_changes(self) -> impl Iterator<Item = (Slot, Option<String>)> {
+    pub fn into_changes(self) -> impl Iterator<Item = (KeySlot, Option<String>)> {
         self.0.into_iter()
     }
 
@@ -184,11 +184,11 @@ impl Keys {
                 differences.push(format!("the {shape} {key} is not in the log"));
                 continue;
             };
-            if shape == Shape::List && !members.is_sorted() {
+            if shape == KeyType::List && !members.is_sorted() {
                 differences.push(format!("the list {key} is out of order"));
             }
             for (member, found) in members {
-                let slot = Slot { key: key.clone(), shape, member };
+                let slot = KeySlot { key: key.clone(), shape, member };
                 match self.0.remove(&slot).flatten() {
                     Some(due) if due == found => {}
                     _ if in_flight.sets(&slot, Some(&found)) => {}

@@ -2,9 +2,9 @@
 
 use tillroll_events::{BuyerChange, BuyerEvent};
 
-use super::{Family, Keys, Shape};
+use super::{KeyFamily, KeyType, Keys};
 
-pub(super) const OWNED: Family = Family { pattern: "owned:*", shape: Shape::Set };
+pub(super) const OWNED: KeyFamily = KeyFamily { pattern: "owned:*", shape: KeyType::Set };
 
 pub(super) fn project(keys: &mut Keys, event: &BuyerEvent) {
     let (owned, value) = match &event.change {

@@ -1,7 +1,7 @@
 //! Every topic and every type of public event.
 
 use serde::Serialize;
-use tillroll_events::words;
+use tillroll_events::string_enum;
 
 use super::buyer::{FlagData, OwnedData, SubscriptionData};
 use super::coupon::{CouponData, CouponListData, UseData};
@@ -16,7 +16,7 @@ use super::stock::{AdjustmentData, MovementData, ProductData};
 use super::venue::{EnrolmentData, VenueData, WithdrawalData};
 use super::wallet::{PacketData, ShareData, WalletData};
 
-words! {
+string_enum! {
     /// A topic's name, without the deployment's namespace.
     pub enum Topic {
         Discounts = "tillroll.discounts",

@@ -4,10 +4,10 @@ use serde_json::{Value, json};
 use tillroll_events::{Coupon, CouponChange, Discount, DiscountChange, Slot};
 
 use super::*;
-use crate::fixtures::{CODE, Step, coins, entries, id, offers, story};
+use crate::fixtures::{CODE, Step, coins, entries, id, offers, sample_log};
 
 fn published() -> Vec<PublicEvent> {
-    published_by(&story())
+    published_by(&sample_log())
 }
 
 fn published_at_once(events: Vec<Event>) -> Vec<PublicEvent> {
@@ -25,7 +25,7 @@ fn fields(object: &Value) -> BTreeSet<&String> {
 #[test]
 fn an_event_is_a_cloud_event_with_an_id_that_comes_from_its_position_and_writer() {
     let paid = published().into_iter().find(|event| event.event_type() == "tillroll.order.paid").unwrap();
-    let (order_id, partition) = (id::<OrderId>(1), story()[5].partition);
+    let (order_id, partition) = (id::<OrderId>(1), sample_log()[5].partition);
     let expected = json!({
         "specversion": "1.0",
         "id": format!("{partition}-2-1-0-1"),
@@ -54,19 +54,21 @@ fn count_in_order(events: Vec<PublicEvent>) -> (usize, usize) {
 #[test]
 fn ids_are_distinct_and_versions_rise_for_each_key() {
     assert_eq!(count_in_order(published()), (20, 4));
-    assert_eq!(count_in_order(published_by(&offers::story())), (29, 7));
+    assert_eq!(count_in_order(published_by(&offers::sample_log())), (29, 7));
 }
 
 #[test]
 fn a_flash_code_is_never_published() {
-    assert!(json!(story()[2].events).to_string().contains(CODE));
+    assert!(json!(sample_log()[2].events).to_string().contains(CODE));
     assert!(!json!(published()).to_string().contains(CODE));
 }
 
 #[test]
 fn an_event_has_exactly_the_fields_of_its_schema() {
     let schemas = schemas();
-    for event in [published(), published_by(&offers::story()), published_by(&coins::story())].concat() {
+    for event in
+        [published(), published_by(&offers::sample_log()), published_by(&coins::sample_log())].concat()
+    {
         let (schema, event) = (&schemas[event.event_type()], json!(event));
         let data = schema["properties"]["data"]["$ref"].as_str().unwrap();
         let data = schema.pointer(data.trim_start_matches('#')).unwrap();
@@ -79,24 +81,24 @@ fn an_event_has_exactly_the_fields_of_its_schema() {
 #[test]
 fn a_coupon_code_is_never_published() {
     assert!(
-        json!(Vec::from_iter(offers::story().iter().map(|step| &step.events)))
+        json!(Vec::from_iter(offers::sample_log().iter().map(|step| &step.events)))
             .to_string()
             .contains(offers::COUPON_CODE)
     );
-    assert!(!json!(published_by(&offers::story())).to_string().contains(offers::COUPON_CODE));
+    assert!(!json!(published_by(&offers::sample_log())).to_string().contains(offers::COUPON_CODE));
 }
 
 #[test]
 fn no_mandate_secret_webhook_or_booking_is_published() {
     let (stored, events) = (
-        json!(Vec::from_iter(coins::story().iter().map(|step| &step.events))),
-        published_by(&coins::story()),
+        json!(Vec::from_iter(coins::sample_log().iter().map(|step| &step.events))),
+        published_by(&coins::sample_log()),
     );
     assert_eq!(stored.to_string().matches(coins::SECRET).count(), 3);
     assert!(!json!(events).to_string().contains(coins::SECRET));
     assert!(events.iter().all(|event| event_types().contains(&event.event_type())));
     count_in_order(events);
-    let private = coins::story().into_iter().flat_map(|step| step.events);
+    let private = coins::sample_log().into_iter().flat_map(|step| step.events);
     assert!(
         published_at_once(
             private.filter(|event| matches!(event, Event::Webhook(_) | Event::Booked(_))).collect()
@@ -112,7 +114,7 @@ fn only_the_start_and_end_of_a_store_discount_are_pushed() {
         Vec::from_iter(pushed.map(|event| format!("{} {}", event.key(), event.event_type())))
     };
     let expected = ["acme tillroll.store_discount.started", "acme tillroll.store_discount.ended"];
-    assert_eq!(pushed(published_by(&offers::story())), expected);
+    assert_eq!(pushed(published_by(&offers::sample_log())), expected);
     let never_started = offers::changed(DiscountChange::Ended, &offers::store_discount());
     let in_own_venue = Discount { seller_id: offers::store_discount().seller_id, ..offers::venue_discount() };
     let events = vec![never_started, offers::changed(DiscountChange::Started, &in_own_venue)];

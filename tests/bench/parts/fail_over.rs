@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use futures_util::future::join_all;
-use tillroll::bench::{Load, Pace, Report, Watch};
+use tillroll::bench::{Load, Pace, Report, RushState};
 use tokio::time::sleep;
 
 use crate::candidate::start_of;
@@ -79,7 +79,7 @@ async fn run_round(
         (0..deployment.layout.partitions).map(|partition| deployment.seller_in(partition)).collect();
     let mut victim = deployment.nodes.remove(deployment.hot_owner().await?);
 
-    let (watch, is_over) = (Arc::<Watch>::default(), Cell::new(false));
+    let (watch, is_over) = (Arc::<RushState>::default(), Cell::new(false));
     let inject_fault = async {
         let recovered = async {
             start_of(&watch).await?;

@@ -14,7 +14,7 @@ use tokio::time::sleep;
 use crate::candidate::folder_on_disk;
 use crate::deployment::{Deployment, Layout, PARTITIONS};
 use crate::in_memory::{InMemory, expect_ready};
-use crate::machine::{resident_bytes, wait_for_lull};
+use crate::machine::{resident_bytes, wait_until_idle};
 use crate::run::Run;
 use crate::support::{Fields, Storage, json};
 use crate::table::{MIB, decimal, header, median, ratio, row, whole};
@@ -82,7 +82,7 @@ async fn measure_shop(run: &Run, finished_orders: u64, open: u64) -> Result<Figu
     for (name, arguments) in
         [("rebuild sql", &["rebuild", "sql"][..]), ("verify", &["verify"]), ("backup", &["backup", &backup])]
     {
-        wait_for_lull(&[], run.options.longest_lull).await;
+        wait_until_idle(&[], run.options.longest_lull).await;
         let job = deployment.job(arguments).await?;
         note(&format!("`{name}`, seconds"), job.seconds);
         note(&format!("`{name}`, peak MiB"), job.peak_bytes / MIB);
@@ -93,7 +93,7 @@ async fn measure_shop(run: &Run, finished_orders: u64, open: u64) -> Result<Figu
 /// The server's resident memory in MiB, once its start-up work has finished.
 async fn idle_memory(run: &Run, deployment: &Deployment) -> f64 {
     sleep(Duration::from_millis(500)).await;
-    wait_for_lull(&deployment.pids(), run.options.longest_lull).await;
+    wait_until_idle(&deployment.pids(), run.options.longest_lull).await;
     resident_bytes(deployment.pids()[0]) / MIB
 }
 

@@ -7,7 +7,7 @@ use rust_xlsxwriter::Workbook;
 
 use crate::candidate::folder_on_disk;
 use crate::deployment::{Deployment, Layout};
-use crate::machine::{peak_resident_bytes, resident_bytes, run_job, wait_for_lull};
+use crate::machine::{peak_resident_bytes, resident_bytes, run_job, wait_until_idle};
 use crate::run::Run;
 use crate::support::{SELLER, Storage, assert_fields, json, json_lines};
 use crate::table::{MIB, decimal, header, ratio, row, whole};
@@ -46,7 +46,7 @@ async fn measure_one(run: &Run, backend: &str, file: &Path, rows: u32) -> Result
     let deployment = Deployment::start(storage, Layout::PROJECTING, &run.options).await?;
     let (server, pids) = (&deployment.nodes[0], deployment.pids());
     let import = async |applied: u32| {
-        wait_for_lull(&pids, run.options.longest_lull).await;
+        wait_until_idle(&pids, run.options.longest_lull).await;
         let mut command = server.import_command("products", file);
         command.arg("--json");
         let job = run_job(command).await?;

@@ -11,7 +11,7 @@ use tillroll_infra::standard_webhooks::Secret;
 
 use crate::candidate::CandidateKind;
 use crate::deployment::{AMPLE_QUANTITY, Deployment, Layout};
-use crate::machine::wait_for_lull;
+use crate::machine::wait_until_idle;
 use crate::run::Run;
 use crate::support::{SANDBOX_SECRET, Storage};
 use crate::table::{decimal, extremes, header, median, range, ratio, row, whole};
@@ -55,7 +55,7 @@ pub async fn measure(run: &mut Run) -> Result<()> {
         );
         rounds.push(round);
         deployment.wait_for_projectors().await?;
-        wait_for_lull(&deployment.pids(), run.options.longest_lull).await;
+        wait_until_idle(&deployment.pids(), run.options.longest_lull).await;
     }
 
     let (conditions, sellers) = (run.conditions(load), whole(sellers.into()));

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use futures_util::future::join_all;
-use tillroll::bench::{Latency, Load, Report, Timings, Watch};
+use tillroll::bench::{Latency, Load, Report, RushState, Timings};
 use tokio::time::sleep_until;
 
 use super::one_core::footprints;
@@ -31,7 +31,7 @@ pub async fn measure(run: &mut Run) -> Result<()> {
     let storefront = deployment.admin().with_bearer(&target.bearer);
 
     eprintln!("  Overloading pid {pid} for {:?}", load.duration);
-    let (watch, at_rest) = (Arc::<Watch>::default(), resident_bytes(pid));
+    let (watch, at_rest) = (Arc::<RushState>::default(), resident_bytes(pid));
     let (report, samples, neighbours) = tokio::join!(
         load.rush(&target, per_second(2.0 * peak), watch.clone()),
         sample_memory(pid, &watch, load.duration),
@@ -62,7 +62,7 @@ struct Sample {
     resident_bytes: f64,
 }
 
-async fn sample_memory(pid: u32, watch: &Watch, duration: Duration) -> Result<Vec<Sample>> {
+async fn sample_memory(pid: u32, watch: &RushState, duration: Duration) -> Result<Vec<Sample>> {
     let (started, mut samples) = (start_of(watch).await?, Vec::new());
     for number in 1..=MEMORY_SAMPLES {
         sleep_until((started + duration * number / MEMORY_SAMPLES).into()).await;
@@ -98,7 +98,7 @@ async fn attempt(request: Request, due: Instant) -> Outcome {
 async fn run_other_sellers_orders(
     client: &Client,
     product: &str,
-    watch: &Watch,
+    watch: &RushState,
     duration: Duration,
 ) -> Result<[Results; 2]> {
     let started = start_of(watch).await?;

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use tillroll::bench::{Load, Pace};
 
 use crate::deployment::{AMPLE_QUANTITY, Deployment, Layout};
-use crate::machine::wait_for_lull;
+use crate::machine::wait_until_idle;
 use crate::run::Run;
 use crate::support::Storage;
 use crate::table::{decimal, extremes, header, median, range, ratio, row, whole};
@@ -33,7 +33,7 @@ pub async fn measure(run: &mut Run) -> Result<()> {
     }
     deployment.stop().await;
     for _ in 0..options.rounds.get().min(MAX_REBUILDS) {
-        wait_for_lull(&[], options.longest_lull).await;
+        wait_until_idle(&[], options.longest_lull).await;
         rebuilds.push(deployment.job(&["rebuild", "sql"]).await?.seconds);
     }
 

@@ -11,7 +11,7 @@ use tillroll_infra::log::Reader;
 use tokio::time::sleep;
 
 use crate::deployment::{Deployment, Layout};
-use crate::machine::{forget_peak, peak_resident_bytes, resident_bytes, wait_for_lull};
+use crate::machine::{peak_resident_bytes, reset_peak, resident_bytes, wait_until_idle};
 use crate::run::Run;
 use crate::support::*;
 use crate::table::{MIB, decimal, header, median, ratio, row, whole};
@@ -80,9 +80,9 @@ async fn measure_one(run: &Run, work: Work, size: usize) -> Result<Figures> {
     order_as(0).await;
     let log = deployment.storage.log_of_partitions(1).await;
     let mut reader = log.reader(0, log.end(0).await?).await?;
-    wait_for_lull(&[pid], run.options.longest_lull).await;
+    wait_until_idle(&[pid], run.options.longest_lull).await;
 
-    forget_peak(pid)?;
+    reset_peak(pid)?;
     let (before, began) = (resident_bytes(pid), Instant::now());
     let working = async {
         let outcome = work.perform(node, &mut *reader, &subjects, size).await;
@@ -188,8 +188,8 @@ impl Work {
 async fn wait_for_last_slice(log: &mut dyn Reader) -> Result<()> {
     let is_last = |event: &Event| matches!(event, Event::Discount(DiscountEvent::Covered(slice)) if slice.next_at.is_none());
     let began = Instant::now();
-    while began.elapsed() < PATIENCE {
-        for (_, bytes) in log.next(PATIENCE).await? {
+    while began.elapsed() < WAIT_TIMEOUT {
+        for (_, bytes) in log.next(WAIT_TIMEOUT).await? {
             if matches!(serde_json::from_slice(&bytes)?, Record::Data(entry) if entry.events.iter().any(is_last))
             {
                 return Ok(());

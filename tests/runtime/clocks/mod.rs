@@ -127,7 +127,7 @@ async fn a_clock_that_jumps_ahead_and_returns_is_never_trusted(storage: Storage)
 
     fixture.assert_undamaged(&shop).await;
     assert_eq!(shop.server.metric("clock_faults_total").await, Some(2));
-    assert_says(&shop.server.process.stderr(), &["WARN", "is not believed"]);
+    assert_contains_all(&shop.server.process.stderr(), &["WARN", "is not believed"]);
 }
 
 async fn a_start_a_year_ahead_that_is_corrected_loses_nothing(storage: Storage) {

@@ -111,7 +111,7 @@ fn the_audit_passes_with_nothing_open(entries: &Entries) {
     let mut audit = Audit::new(PARTITIONS);
     entries.iter().for_each(|(partition, entry)| audit.record(*partition, entry));
     let report = audit.finish();
-    assert!(report.faults.is_empty() && report.unsettled.is_empty(), "{report}");
+    assert!(report.faults.is_empty() && report.pending.is_empty(), "{report}");
     assert_eq!(report.units_reserved, 0, "an order or a reservation never expired");
 }
 

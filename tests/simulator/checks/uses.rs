@@ -17,7 +17,7 @@ pub fn every_proposal_is_closed(entries: &Entries) {
             Event::VenuePart(VenuePartEvent::Proposed { key, .. }) => {
                 assert!(open.insert(key), "{key:?} came twice")
             }
-            Event::VenuePart(VenuePartEvent::Settled { key, .. }) => {
+            Event::VenuePart(VenuePartEvent::Decided { key, .. }) => {
                 assert!(open.remove(key), "{key:?} never came")
             }
             _ => {}

@@ -105,7 +105,7 @@ pub fn count_event(counters: &Counters, event: &Event) {
     counters.count("venue: lost a product", matches!(event, Event::Venue(VenueEvent::Withdrawn { .. })));
     counters
         .count("venue: dropped its plans", matches!(event, Event::Venue(VenueEvent::PlansDropped { .. })));
-    let Event::VenuePart(VenuePartEvent::Settled { adopted, .. }) = event else { return };
+    let Event::VenuePart(VenuePartEvent::Decided { adopted, .. }) = event else { return };
     counters.count("proposal: adopted", *adopted);
     counters.count("proposal: rejected", !adopted);
 }

@@ -109,7 +109,7 @@ async fn add_item(
     Path(sale_id): Path<FlashSaleId>,
     body: Body<NewFlashItem>,
 ) -> CreatedOrFound<ItemView> {
-    let (mut saga, new) = call.begin_or_try(body, |new| new.dry_run);
+    let (mut saga, new) = call.begin_with_dry_run(body, |new| new.dry_run);
     call.as_seller(&new.seller_id)?;
     let item = flash::add_item(&mut saga, sale_id, new.into()).await?;
     Ok(Reply::found(&saga, Found::New(if saga.is_dry_run() { ItemView::unsaved(item) } else { item.into() })))
@@ -120,7 +120,7 @@ async fn list_items(
     Path(sale_id): Path<FlashSaleId>,
     paging: Paging,
 ) -> Answered<Page<ItemView>> {
-    call.unless_shed(Switch::Listings)?;
+    call.check_not_shed(Switch::Listings)?;
     let skip: usize = paging.read_cursor(|cursor| cursor.parse().ok())?.unwrap_or(0);
     let limit = paging.limit as usize;
     let (_, mut data) = flash::part_of_sale(&mut call.saga(), sale_id, skip, limit + 1).await?;

@@ -42,7 +42,7 @@ async fn page(
     Path(sale_id): Path<FlashSaleId>,
     headers: HeaderMap,
 ) -> Result<Cacheable<SalePage>, Problem> {
-    Ok(call.funnel.pages.get(sale_id).await?.unless_known(&headers))
+    Ok(call.funnel.pages.get(sale_id).await?.or_not_modified(&headers))
 }
 
 async fn count(
@@ -50,7 +50,7 @@ async fn count(
     Path(item_id): Path<FlashItemId>,
     headers: HeaderMap,
 ) -> Result<Cacheable<UnitsLeft>, Problem> {
-    Ok(call.funnel.counts.get(item_id).await?.unless_known(&headers))
+    Ok(call.funnel.counts.get(item_id).await?.or_not_modified(&headers))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -107,12 +107,14 @@ async fn purchase(
         reference: reference.map(String::from),
         quiz: quiz.map(|quiz| QuizAnswer { challenge: quiz.challenge.into(), answer: quiz.answer.into() }),
     };
-    let (visitor, switches) = (call.visitor(Some(&purchase.buyer_id)), call.unless_shed(Switch::NewOrders));
+    let (visitor, switches) =
+        (call.visitor(Some(&purchase.buyer_id)), call.check_not_shed(Switch::NewOrders));
     let count = |refusal: &_| call.funnel.outcomes.count(item_id, Some(refusal));
-    let pass = call.funnel.admit(&purchase, visitor, switches, call.has_key()).await.inspect_err(count)?;
+    let admission =
+        call.funnel.admit(&purchase, visitor, switches, call.has_key()).await.inspect_err(count)?;
     // The request is hashed and the saga's large future is allocated only here, so rejected buyers cost neither.
     let mut saga = call.saga_for(&sent);
-    let order = Box::pin(call.funnel.buy(pass, &mut saga, purchase)).await.inspect_err(count)?;
+    let order = Box::pin(call.funnel.buy(admission, &mut saga, purchase)).await.inspect_err(count)?;
     call.funnel.outcomes.count(item_id, None);
     Ok(Reply::after(&saga, OrderView::from(&order)))
 }

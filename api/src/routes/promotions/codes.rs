@@ -76,7 +76,7 @@ async fn codes(
     Path(batch_id): Path<CodeBatchId>,
     paging: Paging,
 ) -> Answered<Page<CouponCode>> {
-    call.unless_shed(Switch::Exports)?;
+    call.check_not_shed(Switch::Exports)?;
     let skip = paging.read_cursor(|cursor| cursor.parse().ok())?.unwrap_or(0);
     let (batch, data) = call.saga().query(GetCodes { batch_id, skip, limit: paging.limit as usize }).await?;
     let next = skip + data.len();

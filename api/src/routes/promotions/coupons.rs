@@ -77,7 +77,7 @@ impl NewCoupon {
 }
 
 async fn create(call: Call<MANAGERS>, body: Body<NewCoupon>) -> CreatedOrFound<CouponView> {
-    let (mut saga, new) = call.begin_or_try(body, |new| new.dry_run);
+    let (mut saga, new) = call.begin_with_dry_run(body, |new| new.dry_run);
     let input = coupons::NewCoupon {
         reduction: new.reduction()?,
         name: new.name.into(),

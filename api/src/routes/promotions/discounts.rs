@@ -43,7 +43,7 @@ pub fn routes() -> Routes {
 }
 
 async fn create(call: Call<MANAGERS>, body: Body<NewDiscount>) -> CreatedOrFound<DiscountView> {
-    let (mut saga, new) = call.begin_or_try(body, |new| new.dry_run);
+    let (mut saga, new) = call.begin_with_dry_run(body, |new| new.dry_run);
     let found = match discounts::create(&mut saga, new.into_command_input(&call)?).await? {
         Found::New(unsaved) if saga.is_dry_run() => {
             // A discount that lists an unknown product is refused outright, so only its seller can need a warning.
@@ -147,7 +147,7 @@ async fn add(
     body: Body<MoreProducts>,
 ) -> CreatedOrFound<DiscountView> {
     let (mut saga, MoreProducts { seller_id, product_id, product_ids, .. }) =
-        call.begin_or_try(body, |more| more.dry_run);
+        call.begin_with_dry_run(body, |more| more.dry_run);
     let products = requested_products(seller_id, product_id, product_ids)?;
     let found = discounts::add_products(&mut saga, discount_id, products).await?;
     Ok(Reply::found(&saga, found.map(DiscountView::from)))

@@ -51,7 +51,7 @@ struct NewVenue {
 
 async fn create(call: Call<MANAGERS>, body: Body<NewVenue>) -> CreatedOrFound<VenueView> {
     let (mut saga, NewVenue { name, kind, seller_id, starts_at, ends_at, .. }) =
-        call.begin_or_try(body, |new| new.dry_run);
+        call.begin_with_dry_run(body, |new| new.dry_run);
     if seller_id.is_some() != (kind == VenueKind::Store) {
         return Err(
             Refusal::invalid("seller_id", "a store venue has one, and a platform venue has none").into()
@@ -108,7 +108,7 @@ async fn move_to(
     Path(venue_id): Path<VenueId>,
     body: Body<VenueMove>,
 ) -> Answered<VenueView> {
-    let (mut saga, VenueMove { starts_at, ends_at, .. }) = call.begin_or_try(body, |new| new.dry_run);
+    let (mut saga, VenueMove { starts_at, ends_at, .. }) = call.begin_with_dry_run(body, |new| new.dry_run);
     let (starts_at, ends_at) = (call.time(&starts_at, "starts_at")?, call.time(&ends_at, "ends_at")?);
     let outcome = venues::change(&mut saga, venue_id, Change::Move { starts_at, ends_at }).await?;
     Ok(Reply::after(&saga, outcome.into_venue()?.into_inner().into()))
@@ -148,7 +148,7 @@ async fn enrol(
     Path(venue_id): Path<VenueId>,
     body: Body<Enrolment>,
 ) -> CreatedOrFound<VenueView> {
-    let (mut saga, new) = call.begin_or_try(body, |new| new.dry_run);
+    let (mut saga, new) = call.begin_with_dry_run(body, |new| new.dry_run);
     let enrol = Change::Enrol {
         products: requested_products(new.seller_id, new.product_id, new.product_ids)?,
         starts_at: call.time(&new.starts_at, "starts_at")?,

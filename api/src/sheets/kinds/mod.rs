@@ -14,7 +14,7 @@ use axum::body::Bytes;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use tillroll_commands::Refusal;
-use tillroll_events::{SellerId, words};
+use tillroll_events::{SellerId, string_enum};
 
 use self::coupon_codes::CodeRow;
 pub(super) use self::flash_items::FlashItemRow;
@@ -91,7 +91,7 @@ pub(super) trait ImportRow: FromFields {
 
 macro_rules! kinds {
     ($($variant:ident = $word:literal => $row:ty,)+) => {
-        words! {
+        string_enum! {
             pub enum ImportKind {
                 $($variant = $word,)+
             }

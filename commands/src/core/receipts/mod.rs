@@ -40,7 +40,7 @@ impl ScopedKey {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Kept {
+struct StoredReceipt {
     request: Digest,
     reply: FirstReply,
     until: Timestamp,
@@ -48,7 +48,7 @@ struct Kept {
 
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Receipts {
-    by_key: HashMap<Digest, Kept>,
+    by_key: HashMap<Digest, StoredReceipt>,
     oldest_first: VecDeque<(Timestamp, Digest)>,
     /// The request digest of each key that never expires.
     permanent: HashMap<Digest, Digest>,
@@ -136,7 +136,7 @@ impl Receipts {
         };
         let reply = upgraded.map_or_else(|| receipt.reply.clone(), FirstReply::from);
         let until = latest + KEPT_FOR;
-        self.by_key.insert(receipt.key, Kept { request: receipt.request, reply, until });
+        self.by_key.insert(receipt.key, StoredReceipt { request: receipt.request, reply, until });
         self.oldest_first.push_back((until, receipt.key));
     }
 }

@@ -37,14 +37,14 @@ impl Query for FindCode {
 
 /// Registers a code that an operator chose, unless another coupon has it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct FileCode {
+pub struct RegisterCode {
     pub(super) code: CouponCode,
     pub(super) target: CodeTarget,
     /// An ended coupon that had the code before.
     pub(super) replacing: Option<CouponId>,
 }
 
-impl Command for FileCode {
+impl Command for RegisterCode {
     const NAME: &str = "FileCode";
 
     type Reply = ();
@@ -63,7 +63,11 @@ impl Command for FileCode {
     }
 }
 
-pub(crate) fn file_codes(state: &PartitionState, target: CodeTarget, mut codes: Vec<CouponCode>) -> Event {
+pub(crate) fn register_codes(
+    state: &PartitionState,
+    target: CodeTarget,
+    mut codes: Vec<CouponCode>,
+) -> Event {
     codes.retain(|code| !state.coupons.directory.contains_key(code));
     CouponEvent::CodesFiled { target, codes }.into()
 }
@@ -165,9 +169,9 @@ impl Command for SetCodeBatchState {
     fn decide(self, state: &PartitionState, context: &mut Context) -> Result<Decision<CodeBatch>, Refusal> {
         let old = &managed_batch(state, self.batch_id, context.scope)?.record;
         let batch = CodeBatch { state: self.action.applied_to(old.state, "batch of codes")?, ..old.clone() };
-        let steered =
+        let event =
             CouponEvent::Batch { change: self.action.into(), batch: batch.clone(), codes: Vec::new() };
-        Ok(Decision::record(if batch == *old { vec![] } else { vec![steered.into()] }, batch))
+        Ok(Decision::record(if batch == *old { vec![] } else { vec![event.into()] }, batch))
     }
 }
 

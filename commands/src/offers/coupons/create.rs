@@ -6,7 +6,7 @@ use tillroll_events::{
     RunState, SellerId, Timestamp, Venue, VenueId, Window,
 };
 
-use super::{CouponInUse, FileCode, FindCode, GetCoupon, SetCouponState, changed, in_use};
+use super::{CouponInUse, FindCode, GetCoupon, RegisterCode, SetCouponState, changed, in_use};
 use crate::core::lifecycle::check_window;
 use crate::offers::discounts::{ProductName, resolve_products};
 use crate::offers::venues::{self, Change};
@@ -49,7 +49,7 @@ pub async fn create(
     let created = save(saga, route, new).await?;
     let coupon_id = created.coupon.id;
     let (target, replacing) = (CodeTarget { coupon_id, batch_id: None }, replacing.filter(|_| !is_taken));
-    match saga.send(FileCode { code, target, replacing }).await {
+    match saga.send(RegisterCode { code, target, replacing }).await {
         Ok(()) => Ok(created),
         // Another coupon got the code first, so the new coupon is of no use.
         Err(Refusal::CodeTaken) => {

@@ -8,7 +8,7 @@ use tillroll_events::{
     SavedReply,
 };
 
-use super::FileCode;
+use super::RegisterCode;
 use super::codes::check_takes_codes;
 use crate::{Command, Context, Decision, PartitionState, Query, Refusal, Saga, Saveable, World};
 
@@ -26,9 +26,10 @@ pub async fn import_codes(
     coupon_id: CouponId,
     codes: BTreeSet<CouponCode>,
 ) -> Result<ImportedCodes, Refusal> {
-    let unlisted = saga.query(FindNewCodes(AdoptCodes { coupon_id, codes })).await?;
+    let unlisted = saga.query(FindNewCodes(AddImportedCodes { coupon_id, codes })).await?;
     let target = CodeTarget { coupon_id, batch_id: Some(coupon_id.imported_batch()) };
-    let filings = unlisted.iter().cloned().map(|code| FileCode { code, target, replacing: None }).collect();
+    let filings =
+        unlisted.iter().cloned().map(|code| RegisterCode { code, target, replacing: None }).collect();
     let (mut filed, mut taken) = (BTreeSet::new(), BTreeSet::new());
     for (code, filing) in unlisted.into_iter().zip(saga.send_all(filings).await) {
         match filing {
@@ -37,18 +38,18 @@ pub async fn import_codes(
             Err(refusal) => return Err(refusal),
         };
     }
-    let new = saga.send(AdoptCodes { coupon_id, codes: filed }).await?;
+    let new = saga.send(AddImportedCodes { coupon_id, codes: filed }).await?;
     Ok(ImportedCodes { new, taken })
 }
 
 /// Adds codes to the coupon's imported batch, and answers with those that were new.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct AdoptCodes {
+pub struct AddImportedCodes {
     coupon_id: CouponId,
     codes: BTreeSet<CouponCode>,
 }
 
-impl Command for AdoptCodes {
+impl Command for AddImportedCodes {
     const NAME: &str = "AdoptCodes";
 
     type Reply = BTreeSet<CouponCode>;
@@ -78,7 +79,7 @@ impl Command for AdoptCodes {
 
 /// Answers with the codes that the command would add, or with its refusal.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct FindNewCodes(AdoptCodes);
+pub struct FindNewCodes(AddImportedCodes);
 
 impl Query for FindNewCodes {
     type Reply = BTreeSet<CouponCode>;

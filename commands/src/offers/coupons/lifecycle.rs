@@ -59,7 +59,11 @@ impl Command for SetCouponState {
         if coupon.state != old.state {
             events.push(changed(self.action.into(), &coupon));
             let ended_in = coupon.venue_id.filter(|_| coupon.state == RunState::Ended);
-            events.extend(venues::tell_all(state, ended_in, PartChange::EndOffer(coupon.id.into())));
+            events.extend(venues::notify_all_sellers(
+                state,
+                ended_in,
+                PartChange::EndOffer(coupon.id.into()),
+            ));
         }
         Ok(Decision::record(events, in_use(state, coupon)))
     }
@@ -131,7 +135,7 @@ impl Command for ClaimCoupon {
             status => status.check_running(),
         };
         match is_open
-            .and_then(|()| state.usage.standing(coupon.id.into(), &user).check_can_issue(coupon.limits))
+            .and_then(|()| state.usage.counts_for(coupon.id.into(), &user).check_can_issue(coupon.limits))
         {
             Err(OfferRefusal::BuyerLimitReached) => Err(Refusal::AlreadyClaimed),
             Err(why) => Err(Refusal::CouponUnavailable { coupon: coupon.name, why }),

@@ -18,11 +18,11 @@ use tillroll_events::{
     CouponSnapshot, Event, OfferRefusal, RunState, SavedReply, Tally, Timestamp,
 };
 
-pub(crate) use self::codes::{FileCode, FindCode, file_codes};
+pub(crate) use self::codes::{FindCode, RegisterCode, register_codes};
 pub use self::codes::{GetCodeBatches, GetCodes, MakeCodes, SetCodeBatchState};
 pub(crate) use self::create::{CreateCoupon, DiscardCoupon};
 pub use self::create::{NewCoupon, create};
-pub(crate) use self::import::{AdoptCodes, FindNewCodes};
+pub(crate) use self::import::{AddImportedCodes, FindNewCodes};
 pub use self::import::{ImportedCodes, import_codes};
 pub use self::lifecycle::{ClaimCoupon, GetCoupon, RaiseCoupon, SetCouponState};
 pub(crate) use self::timers::CouponTimer;
@@ -47,7 +47,7 @@ pub(crate) struct Coupons {
 
 impl Coupons {
     /// A coupon that must exist, because a venue or a batch refers to it.
-    pub(crate) fn known(&self, coupon_id: CouponId) -> &Coupon {
+    pub(crate) fn existing(&self, coupon_id: CouponId) -> &Coupon {
         &self.by_id[&coupon_id]
     }
 
@@ -130,7 +130,7 @@ impl PresentedCoupon {
     ) -> Result<bool, OfferRefusal> {
         let coupon = state.coupons.get(self.target.coupon_id).ok_or(OfferRefusal::UnknownCoupon)?;
         Status::at(at, coupon.state, coupon.window).check_running()?;
-        let standing = state.usage.standing(coupon.id.into(), user);
+        let counts = state.usage.counts_for(coupon.id.into(), user);
         match (&self.code, self.target.batch_id) {
             (Some(code), Some(batch_id)) => {
                 // A deposed owner may lack a batch that the directory already lists.
@@ -140,11 +140,11 @@ impl PresentedCoupon {
                     return Err(OfferRefusal::CodeUsed);
                 }
             }
-            _ if standing.has_unused_claim() => return Ok(true),
+            _ if counts.has_unused_claim() => return Ok(true),
             (None, _) => return Err(OfferRefusal::NotClaimed),
             (Some(_), None) => {}
         }
-        standing.check_can_issue(coupon.limits).map(|()| false)
+        counts.check_can_issue(coupon.limits).map(|()| false)
     }
 }
 

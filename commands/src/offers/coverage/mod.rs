@@ -22,7 +22,7 @@ use tillroll_events::{
 
 use self::listings::Listings;
 pub(crate) use self::overlap::{Conflicts, check_store_discount};
-use self::part::{Part, View};
+use self::part::{PartView, VenuePart};
 pub use self::proposals::Propose;
 pub(crate) use self::proposals::close_proposal;
 pub(crate) use self::proposals::{ProposalTimer, narrow_part};
@@ -35,7 +35,7 @@ use crate::offers::pricing::takes_unlisted_offers;
 #[derive(Serialize, Deserialize)]
 struct Proposal {
     changes: Vec<PartChange>,
-    overlay: Part,
+    overlay: VenuePart,
     /// When to ask the venue, if no decision has arrived by then.
     asked_about_at: Timestamp,
 }
@@ -43,9 +43,9 @@ struct Proposal {
 /// What one seller knows of one venue.
 #[derive(Default, Serialize, Deserialize)]
 struct Membership {
-    part: Part,
+    part: VenuePart,
     /// How many of the venue's changes have arrived.
-    heard: u64,
+    changes_received: u64,
     proposals: BTreeMap<ProposalKey, Proposal>,
 }
 
@@ -72,7 +72,7 @@ impl SellerCoverage {
     pub(crate) fn cover_at(&self, instant: Timestamp) -> impl Fn(&Product) -> CoveringOffers {
         let moment = Window::instant(instant);
         let store_wide = self.store_wide.overlapping(moment).next();
-        let adopted = self.venues.values().map(|membership| View::new(&membership.part, None));
+        let adopted = self.venues.values().map(|membership| PartView::new(&membership.part, None));
         let venues: Vec<_> = adopted.filter(|view| view.is_active_during(moment)).collect();
         move |product| {
             let (product_id, takes_unlisted) = (&product.product_id, takes_unlisted_offers(product));
@@ -81,9 +81,9 @@ impl SellerCoverage {
             let mut cover = CoveringOffers { discount_id, venue_coupons: Vec::new() };
             for view in &venues {
                 for (offer_id, offer) in view.offers().filter(|(_, offer)| offer.has_list || takes_unlisted) {
-                    let claim = view.claim((offer_id, offer), product_id);
+                    let covered = view.covered_window((offer_id, offer), product_id);
                     match offer_id {
-                        _ if claim.is_none_or(|window| !window.contains(instant)) => {}
+                        _ if covered.is_none_or(|window| !window.contains(instant)) => {}
                         OfferId::Discount(id) => cover.discount_id = cover.discount_id.or(Some(id)),
                         OfferId::Coupon(id) => cover.venue_coupons.push(id),
                     }
@@ -103,11 +103,11 @@ impl SellerCoverage {
     }
 
     /// Each venue that has an offer during the window, as it is and as each proposal would make it.
-    fn venues_during(&self, window: Window) -> impl Iterator<Item = (VenueId, View<'_>)> {
+    fn venues_during(&self, window: Window) -> impl Iterator<Item = (VenueId, PartView<'_>)> {
         self.venues.iter().flat_map(move |(venue_id, membership)| {
             let overlays =
                 membership.proposals.values().map(|proposal| Some(&proposal.overlay)).chain([None]);
-            let views = overlays.map(|overlay| View::new(&membership.part, overlay));
+            let views = overlays.map(|overlay| PartView::new(&membership.part, overlay));
             views.filter(move |view| view.is_active_during(window)).map(|view| (*venue_id, view))
         })
     }
@@ -117,7 +117,7 @@ impl SellerCoverage {
     }
 
     /// Adds a discount of a store range. The products on its list are added separately, as they are listed.
-    pub(crate) fn claim(&mut self, discount: &Discount) {
+    pub(crate) fn add_discount(&mut self, discount: &Discount) {
         self.timeline_of(discount.range).insert(discount.window, discount.id);
         self.listings.open(discount);
         for (_, product_id) in discount.gifts().iter() {
@@ -125,7 +125,7 @@ impl SellerCoverage {
         }
     }
 
-    pub(crate) fn release(&mut self, discount: &Discount) {
+    pub(crate) fn remove_discount(&mut self, discount: &Discount) {
         self.timeline_of(discount.range).remove(discount.id);
         self.listings.close(discount.id);
         for (_, product_id) in discount.gifts().iter() {
@@ -139,11 +139,11 @@ impl SellerCoverage {
         }
     }
 
-    pub(crate) fn claim_products(&mut self, discount: &Discount, products: &ProductSet) {
+    pub(crate) fn add_products(&mut self, discount: &Discount, products: &ProductSet) {
         self.listings.add(discount, products);
     }
 
-    pub(crate) fn release_products(&mut self, discount_id: DiscountId, products: &ProductSet) {
+    pub(crate) fn remove_products(&mut self, discount_id: DiscountId, products: &ProductSet) {
         self.listings.remove(discount_id, products);
     }
 }
@@ -156,16 +156,16 @@ pub(crate) struct OfferCoverage {
 }
 
 impl OfferCoverage {
-    pub(crate) fn store(&self, seller_id: &SellerId) -> &SellerCoverage {
+    pub(crate) fn of_seller(&self, seller_id: &SellerId) -> &SellerCoverage {
         self.stores.get(seller_id).unwrap_or(&self.empty)
     }
 
-    pub(crate) fn store_mut(&mut self, seller_id: &SellerId) -> &mut SellerCoverage {
+    pub(crate) fn of_seller_mut(&mut self, seller_id: &SellerId) -> &mut SellerCoverage {
         self.stores.entry(seller_id.clone()).or_default()
     }
 
     pub(crate) fn is_pending(&self, key: &ProposalKey) -> bool {
-        let membership = self.store(&key.seller_id).venues.get(&key.venue_id);
+        let membership = self.of_seller(&key.seller_id).venues.get(&key.venue_id);
         membership.is_some_and(|membership| membership.proposals.contains_key(key))
     }
 
@@ -176,12 +176,12 @@ impl OfferCoverage {
         timers: &mut TimerQueue<ProposalTimer>,
     ) {
         let (venue_id, seller_id) = match event {
-            VenuePartEvent::Proposed { key, .. } | VenuePartEvent::Settled { key, .. } => {
+            VenuePartEvent::Proposed { key, .. } | VenuePartEvent::Decided { key, .. } => {
                 (key.venue_id, &key.seller_id)
             }
             VenuePartEvent::Narrowed { venue_id, seller_id, .. } => (*venue_id, seller_id),
         };
-        let venues = &mut self.store_mut(seller_id).venues;
+        let venues = &mut self.of_seller_mut(seller_id).venues;
         let membership = venues.entry(venue_id).or_default();
         match event {
             VenuePartEvent::Proposed { key, changes } => {
@@ -191,24 +191,25 @@ impl OfferCoverage {
                     .insert(key.clone(), Proposal { changes: changes.clone(), overlay, asked_about_at });
                 timers.add(asked_about_at, ProposalTimer(Box::new(key.clone())));
             }
-            VenuePartEvent::Settled { key, adopted } => {
+            VenuePartEvent::Decided { key, adopted } => {
                 let proposal = membership.proposals.remove(key).expect("a settled proposal was made");
                 timers.remove(proposal.asked_about_at, ProposalTimer(Box::new(key.clone())));
                 if *adopted {
-                    membership.hear(&proposal.changes);
+                    membership.receive(&proposal.changes);
                 }
             }
-            VenuePartEvent::Narrowed { changes, .. } => membership.hear(changes),
+            VenuePartEvent::Narrowed { changes, .. } => membership.receive(changes),
         }
-        if membership.heard == 0 && membership.proposals.is_empty() {
+        if membership.changes_received == 0 && membership.proposals.is_empty() {
             venues.remove(&venue_id);
         }
     }
 }
 
 impl Membership {
-    fn hear(&mut self, changes: &[PartChange]) {
+    fn receive(&mut self, changes: &[PartChange]) {
         changes.iter().for_each(|change| self.part.apply(change));
-        self.heard = if changes.contains(&PartChange::Close) { 0 } else { self.heard + 1 };
+        self.changes_received =
+            if changes.contains(&PartChange::Close) { 0 } else { self.changes_received + 1 };
     }
 }

@@ -8,7 +8,7 @@ use tillroll_events::{
 };
 
 use super::SellerCoverage;
-use super::part::View;
+use super::part::PartView;
 use super::product_list::{ProductList, Products};
 use crate::{Conflict, PartitionState, Refusal};
 
@@ -35,9 +35,9 @@ impl Conflicts {
         &mut self,
         seller_id: &SellerId,
         products: impl Iterator<Item = &'a ProductId>,
-        in_the_way: impl Fn(&ProductId) -> Vec<OfferId>,
+        conflicts_on: impl Fn(&ProductId) -> Vec<OfferId>,
     ) {
-        let found = products.map(|product_id| (product_id, in_the_way(product_id)));
+        let found = products.map(|product_id| (product_id, conflicts_on(product_id)));
         for (product_id, others) in found.filter(|(_, others)| !others.is_empty()).take(MAX_PRODUCTS_NAMED) {
             others.into_iter().for_each(|other| self.add(other, Some(seller_id), [product_id]));
         }
@@ -73,7 +73,7 @@ impl SellerCoverage {
         state: &'a PartitionState,
         (offer_id, window): (OfferId, Window),
         own: Vec<ProductList<'a>>,
-        venues: &[View<'a>],
+        venues: &[PartView<'a>],
     ) -> Products<'a> {
         let own_count = own.iter().map(|list| list.len()).sum();
         let discounts = self.with_lists.overlapping(window).filter(|other| offer_id != (*other).into());
@@ -90,9 +90,9 @@ impl SellerCoverage {
     }
 }
 
-fn offers_on(view: View, product_id: &ProductId, window: Window) -> impl Iterator<Item = OfferId> {
-    view.claims_on(product_id)
-        .filter(move |(_, claimed)| claimed.overlaps(window))
+fn offers_on(view: PartView, product_id: &ProductId, window: Window) -> impl Iterator<Item = OfferId> {
+    view.offers_covering(product_id)
+        .filter(move |(_, covered)| covered.overlaps(window))
         .map(|(offer_id, _)| offer_id)
 }
 
@@ -105,7 +105,7 @@ pub(crate) fn check_store_discount(
     now: Timestamp,
 ) -> Result<(), Refusal> {
     let (store, window, seller) =
-        (state.coverage.store(seller_id), discount.window.from(now), Some(seller_id));
+        (state.coverage.of_seller(seller_id), discount.window.from(now), Some(seller_id));
     let venues: Vec<_> = store.venues_during(window).map(|(_, view)| view).collect();
     let mut conflicts = Conflicts::default();
     for other in store.store_wide.overlapping(window) {
@@ -153,10 +153,10 @@ pub(super) fn venue_conflicts(
     state: &PartitionState,
     key: &ProposalKey,
     changes: &[PartChange],
-    proposed: View,
+    proposed: PartView,
     now: Timestamp,
 ) -> Conflicts {
-    let store = state.coverage.store(&key.seller_id);
+    let store = state.coverage.of_seller(&key.seller_id);
     let is_discount = |offer_id: &OfferId| matches!(offer_id, OfferId::Discount(_));
     let moves_times =
         changes.iter().any(|change| matches!(change, PartChange::Window(_) | PartChange::Offer { .. }));
@@ -172,7 +172,9 @@ pub(super) fn venue_conflicts(
         let own = if moves_times { proposed.lists_of((offer_id, offer)) } else { proposed.proposed_lists() };
         let to_check = store.worth_checking(state, (offer_id, ahead), own, &others);
         conflicts.add_each(&key.seller_id, to_check, |product_id| {
-            let Some(window) = proposed.claim((offer_id, offer), product_id) else { return Vec::new() };
+            let Some(window) = proposed.covered_window((offer_id, offer), product_id) else {
+                return Vec::new();
+            };
             let window = window.from(now);
             let in_venues =
                 others.iter().flat_map(|view| offers_on(*view, product_id, window)).filter(is_discount);

@@ -14,7 +14,7 @@ pub(super) struct Offer {
 }
 
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct Part {
+pub(super) struct VenuePart {
     venue_window: Window,
     offers: BTreeMap<OfferId, Offer>,
     /// Contains every offer's window, so that a venue of another week is skipped with one comparison.
@@ -24,9 +24,9 @@ pub(super) struct Part {
     gifts: BTreeMap<DiscountId, BTreeSet<ProductId>>,
 }
 
-impl Part {
+impl VenuePart {
     /// An overlay with the offers as the changes would leave them, and only the products that the changes name. It is
-    /// read through a [`View`], so the cost of a change depends on its own size and not on the venue's.
+    /// read through a [`PartView`], so the cost of a change depends on its own size and not on the venue's.
     pub(super) fn proposed(&self, changes: &[PartChange]) -> Self {
         let mut overlay = Self {
             venue_window: self.venue_window,
@@ -88,13 +88,13 @@ impl Part {
 
 /// A seller's part of a venue as it is, or as a proposal would make it.
 #[derive(Clone, Copy)]
-pub(super) struct View<'a> {
-    base: &'a Part,
-    top: &'a Part,
+pub(super) struct PartView<'a> {
+    base: &'a VenuePart,
+    top: &'a VenuePart,
 }
 
-impl<'a> View<'a> {
-    pub(super) fn new(base: &'a Part, overlay: Option<&'a Part>) -> Self {
+impl<'a> PartView<'a> {
+    pub(super) fn new(base: &'a VenuePart, overlay: Option<&'a VenuePart>) -> Self {
         Self { base, top: overlay.unwrap_or(base) }
     }
 
@@ -103,13 +103,13 @@ impl<'a> View<'a> {
             && self.top.offers.values().any(|offer| offer.window.overlaps(window))
     }
 
-    fn parts(self) -> impl Iterator<Item = &'a Part> {
+    fn parts(self) -> impl Iterator<Item = &'a VenuePart> {
         [self.top].into_iter().chain(Some(self.base).filter(|base| !std::ptr::eq(*base, self.top)))
     }
 
     /// All the lists of products. One product may be on several.
     pub(super) fn product_lists(self) -> impl Iterator<Item = ProductList<'a>> {
-        self.parts().flat_map(Part::product_lists)
+        self.parts().flat_map(VenuePart::product_lists)
     }
 
     /// The products that the proposal names.
@@ -119,7 +119,7 @@ impl<'a> View<'a> {
 
     /// The products that the offer may cover.
     pub(super) fn lists_of(self, (offer_id, offer): (OfferId, Offer)) -> Vec<ProductList<'a>> {
-        let list_in = |part: &'a Part| match offer.has_list {
+        let list_in = |part: &'a VenuePart| match offer.has_list {
             true => part.lists.get(&offer_id).map(ProductList::Listed),
             false => Some(ProductList::Enrolled(&part.enrolled)),
         };
@@ -131,10 +131,14 @@ impl<'a> View<'a> {
     }
 
     /// When the offer covers the product, if it ever does.
-    pub(super) fn claim(self, (offer_id, offer): (OfferId, Offer), product_id: &ProductId) -> Option<Window> {
+    pub(super) fn covered_window(
+        self,
+        (offer_id, offer): (OfferId, Offer),
+        product_id: &ProductId,
+    ) -> Option<Window> {
         if offer.has_list {
             let lists_it =
-                |part: &Part| part.lists.get(&offer_id).is_some_and(|list| list.contains(product_id));
+                |part: &VenuePart| part.lists.get(&offer_id).is_some_and(|list| list.contains(product_id));
             return (lists_it(self.top) || lists_it(self.base)).then_some(offer.window);
         }
         let slot = self.top.enrolled.get(product_id).or_else(|| self.base.enrolled.get(product_id))?;
@@ -142,7 +146,7 @@ impl<'a> View<'a> {
     }
 
     /// Each offer that covers the product, and when.
-    pub(super) fn claims_on(self, product_id: &ProductId) -> impl Iterator<Item = (OfferId, Window)> {
-        self.offers().filter_map(move |offer| Some((offer.0, self.claim(offer, product_id)?)))
+    pub(super) fn offers_covering(self, product_id: &ProductId) -> impl Iterator<Item = (OfferId, Window)> {
+        self.offers().filter_map(move |offer| Some((offer.0, self.covered_window(offer, product_id)?)))
     }
 }

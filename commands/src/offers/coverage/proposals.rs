@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use tillroll_events::{Event, PartChange, ProposalKey, Route, SellerId, Timestamp, VenueId, VenuePartEvent};
 
 use super::overlap::venue_conflicts;
-use super::part::{Part, View};
+use super::part::{PartView, VenuePart};
 use crate::core::time::COMMIT_TIMEOUT;
 use crate::core::timer::{FutureTimer, Timer, Work};
 use crate::offers::discounts::{check_gifts, check_products};
@@ -16,7 +16,7 @@ use crate::{Caller, Command, Context, Decision, PartitionState, Refusal, Saga, W
 pub struct Propose {
     pub(crate) key: ProposalKey,
     /// How many changes the venue has sent this seller before. The check is valid only once they have all arrived.
-    pub(crate) told: u64,
+    pub(crate) changes_sent: u64,
     pub(crate) changes: Vec<PartChange>,
     pub(crate) dry_run: bool,
 }
@@ -31,14 +31,16 @@ impl Command for Propose {
     }
 
     fn decide(self, state: &PartitionState, context: &mut Context) -> Result<Decision<()>, Refusal> {
-        let Self { key, told, changes, dry_run } = self;
+        let Self { key, changes_sent, changes, dry_run } = self;
         if state.coverage.is_pending(&key) {
             return Ok(Decision::answer(()));
         }
-        let (store, no_part) = (state.coverage.store(&key.seller_id), Part::default());
-        let (part, heard) =
-            store.venues.get(&key.venue_id).map_or((&no_part, 0), |known| (&known.part, known.heard));
-        if heard != told {
+        let (store, no_part) = (state.coverage.of_seller(&key.seller_id), VenuePart::default());
+        let (part, changes_received) = store
+            .venues
+            .get(&key.venue_id)
+            .map_or((&no_part, 0), |known| (&known.part, known.changes_received));
+        if changes_received != changes_sent {
             return Err(Refusal::AttemptAbandoned);
         }
         for change in &changes {
@@ -54,7 +56,7 @@ impl Command for Propose {
         }
 
         let overlay = part.proposed(&changes);
-        let proposed = View::new(part, Some(&overlay));
+        let proposed = PartView::new(part, Some(&overlay));
         venue_conflicts(state, &key, &changes, proposed, context.now).into_result()?;
         Ok(Decision::record(
             if dry_run { vec![] } else { vec![VenuePartEvent::Proposed { key, changes }.into()] },
@@ -67,7 +69,7 @@ impl Command for Propose {
 pub(crate) fn close_proposal(state: &PartitionState, key: ProposalKey, adopted: bool) -> Option<Event> {
     let is_pending = state.coverage.is_pending(&key);
     assert!(is_pending || !adopted, "{key:?} was adopted, so its seller had agreed to it");
-    is_pending.then(|| VenuePartEvent::Settled { key, adopted }.into())
+    is_pending.then(|| VenuePartEvent::Decided { key, adopted }.into())
 }
 
 /// Handles a venue's message that it has given up some products or time.

@@ -122,8 +122,8 @@ impl NewDiscount {
         let list = list.map_err(|reason| Refusal::invalid("product_ids", reason))?;
         check_catalogue(&list)?;
 
-        self.rule = rule::tidied(&self.rule);
-        self.gifts.iter_mut().for_each(|gift| gift.rule = rule::tidied(&gift.rule));
+        self.rule = rule::normalised(&self.rule);
+        self.gifts.iter_mut().for_each(|gift| gift.rule = rule::normalised(&gift.rule));
         let tiers = self.tiers(platform, context.settings)?;
         let (unique_key, request) = self.keys(window);
         let Self { seller_id, venue_id, name, range, kind, rule, limits, platform_funded, .. } = self;

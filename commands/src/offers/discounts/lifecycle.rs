@@ -108,8 +108,11 @@ impl Command for SetDiscountState {
             LifecycleAction::Pause => vec![changed(DiscountChange::Paused, &discount)],
             LifecycleAction::Resume => vec![changed(DiscountChange::Resumed, &discount)],
             LifecycleAction::End => {
-                let to_sellers =
-                    venues::tell_all(state, discount.venue_id, PartChange::EndOffer(discount.id.into()));
+                let to_sellers = venues::notify_all_sellers(
+                    state,
+                    discount.venue_id,
+                    PartChange::EndOffer(discount.id.into()),
+                );
                 [changed(DiscountChange::Ended, &discount)].into_iter().chain(to_sellers).collect()
             }
         };

@@ -113,7 +113,7 @@ impl Command for RemoveProduct {
             if let Some(venue_id) = aggregate.record.venue_id {
                 let unlist =
                     PartChange::Unlist { offer_id: discount_id.into(), products: [product_id].into() };
-                events.extend(venues::tell(venue_id, vec![seller_id], &unlist));
+                events.extend(venues::notify_sellers(venue_id, vec![seller_id], &unlist));
             }
         }
         Ok(Decision::record(events, in_use(state, aggregate.record.clone())))
@@ -138,7 +138,7 @@ impl Query for GetDiscountProducts {
         let aggregate = state.discounts.find(self.discount_id, context.scope)?;
         let window = aggregate.record.window;
         Ok(match aggregate.whole_venue() {
-            Some(venue_id) => state.venues.known(venue_id).page_during(window, &self.from, context.scope),
+            Some(venue_id) => state.venues.existing(venue_id).page_during(window, &self.from, context.scope),
             None => self.from.page(&aggregate.list, context.scope, |_, _| Some(window)),
         })
     }

@@ -26,7 +26,7 @@ pub use self::lifecycle::{RaiseLimits, SetDiscountState, start_early};
 pub(crate) use self::lifecycle::{StartActivity, started_now};
 pub(crate) use self::list::{AddProduct, unlisted_of};
 pub use self::list::{GetDiscountProducts, RemoveProduct, add_products};
-use self::run_cache::Cached;
+use self::run_cache::RunCache;
 pub(crate) use self::run_cache::UpdateRunCache;
 pub(crate) use self::timers::DiscountTimer;
 use crate::core::timer::TimerQueue;
@@ -34,7 +34,7 @@ use crate::offers::coverage::OfferCoverage;
 use crate::{Context, PartitionState, Query, Refusal, Saveable, Scope, Status};
 
 /// How long a change to a list waits, so that several changes reach the run cache together.
-const LIST_SETTLING: Duration = Duration::from_millis(100);
+const LIST_CHANGE_DELAY: Duration = Duration::from_millis(100);
 
 /// A discount with everything that its partition keeps about it.
 #[derive(Serialize, Deserialize)]
@@ -42,9 +42,9 @@ pub(crate) struct DiscountAggregate {
     pub(crate) record: Discount,
     pub(crate) list: ProductSet,
     /// What the run cache holds of the discount, while it shows the discount as running.
-    cached: Option<Cached>,
+    run_cache: Option<RunCache>,
     /// When the run cache is next to be updated.
-    cover_at: Option<Timestamp>,
+    update_cache_at: Option<Timestamp>,
 }
 
 impl DiscountAggregate {
@@ -53,16 +53,16 @@ impl DiscountAggregate {
         self.record.venue_id.filter(|_| self.record.range == DiscountRange::Venue)
     }
 
-    fn set_cover_time(&mut self, at: Option<Timestamp>, timers: &mut TimerQueue<DiscountTimer>) {
+    fn set_cache_timer(&mut self, at: Option<Timestamp>, timers: &mut TimerQueue<DiscountTimer>) {
         let timer = DiscountTimer::UpdateRunCache(self.record.id);
         let timer = |at| (at, timer.clone());
-        timers.replace(self.cover_at.map(timer), at.map(timer));
-        self.cover_at = at;
+        timers.replace(self.update_cache_at.map(timer), at.map(timer));
+        self.update_cache_at = at;
     }
 
-    fn cover_by(&mut self, at: Timestamp, timers: &mut TimerQueue<DiscountTimer>) {
-        if self.record.is_running() || self.cached.is_some() {
-            self.set_cover_time(Some(self.cover_at.map_or(at, |planned| planned.min(at))), timers);
+    fn update_cache_by(&mut self, at: Timestamp, timers: &mut TimerQueue<DiscountTimer>) {
+        if self.record.is_running() || self.run_cache.is_some() {
+            self.set_cache_timer(Some(self.update_cache_at.map_or(at, |planned| planned.min(at))), timers);
         }
     }
 
@@ -73,12 +73,12 @@ impl DiscountAggregate {
         at: Timestamp,
         timers: &mut TimerQueue<DiscountTimer>,
     ) {
-        match (&mut self.cached, products) {
-            (Some(cached), Some(products)) => cached.note_changed(products),
-            (Some(cached), None) => cached.compare_all_again(),
+        match (&mut self.run_cache, products) {
+            (Some(run_cache), Some(products)) => run_cache.note_changed(products),
+            (Some(run_cache), None) => run_cache.compare_all_again(),
             (None, _) => {}
         }
-        self.cover_by(at + LIST_SETTLING, timers);
+        self.update_cache_by(at + LIST_CHANGE_DELAY, timers);
     }
 
     /// Adds the discount to its seller's coverage and sets its timers, or undoes both.
@@ -99,8 +99,8 @@ impl DiscountAggregate {
         );
         timers.set(discount.window.ends_at, DiscountTimer::End(discount.id), in_force);
         match store_of(discount, coverage) {
-            Some(store) if in_force => store.claim(discount),
-            Some(store) => store.release(discount),
+            Some(store) if in_force => store.add_discount(discount),
+            Some(store) => store.remove_discount(discount),
             None => {}
         }
     }
@@ -115,7 +115,7 @@ fn store_of<'a>(
         .seller_id
         .as_ref()
         .filter(|_| discount.range.is_store())
-        .map(|seller_id| coverage.store_mut(seller_id))
+        .map(|seller_id| coverage.of_seller_mut(seller_id))
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -126,7 +126,7 @@ pub(crate) struct Discounts {
 
 impl Discounts {
     /// A discount that must exist, because a seller's coverage or a venue refers to it.
-    pub(crate) fn known(&self, discount_id: DiscountId) -> &DiscountAggregate {
+    pub(crate) fn existing(&self, discount_id: DiscountId) -> &DiscountAggregate {
         &self.by_id[&discount_id]
     }
 
@@ -137,7 +137,7 @@ impl Discounts {
     }
 
     pub(crate) fn list_of(&self, discount_id: DiscountId) -> &ProductSet {
-        &self.known(discount_id).list
+        &self.existing(discount_id).list
     }
 
     pub(crate) fn find(&self, discount_id: DiscountId, scope: &Scope) -> Result<&DiscountAggregate, Refusal> {
@@ -170,7 +170,7 @@ impl Discounts {
     }
 
     pub(crate) fn duplicate_of(&self, discount: &Discount) -> Option<&Discount> {
-        self.unended_by_request.get(&discount.request).map(|first| &self.known(*first).record)
+        self.unended_by_request.get(&discount.request).map(|first| &self.existing(*first).record)
     }
 
     fn seller_of(&self, discount_id: DiscountId) -> &str {
@@ -180,7 +180,7 @@ impl Discounts {
             .map_or("", SellerId::as_str)
     }
 
-    fn changing(&mut self, discount_id: DiscountId) -> &mut DiscountAggregate {
+    fn existing_mut(&mut self, discount_id: DiscountId) -> &mut DiscountAggregate {
         self.by_id.get_mut(&discount_id).expect("a discount is created before it changes")
     }
 
@@ -192,7 +192,7 @@ impl Discounts {
         at: Timestamp,
         timers: &mut TimerQueue<DiscountTimer>,
     ) {
-        let aggregate = self.changing(discount_id);
+        let aggregate = self.existing_mut(discount_id);
         if aggregate.whole_venue().is_some() {
             aggregate.products_changed(products, at, timers);
         }
@@ -208,25 +208,27 @@ impl Discounts {
         match event {
             DiscountEvent::Changed { discount, .. } => self.save(discount, at, coverage, timers),
             DiscountEvent::Listed { discount_id, products } => {
-                let aggregate = self.changing(*discount_id);
+                let aggregate = self.existing_mut(*discount_id);
                 aggregate.products_changed(Some(products), at, timers);
                 aggregate.list.add_all(products);
                 if let Some(store) = store_of(&aggregate.record, coverage) {
-                    store.claim_products(&aggregate.record, products);
+                    store.add_products(&aggregate.record, products);
                 }
             }
             DiscountEvent::Unlisted { discount_id, products } => {
-                let aggregate = self.changing(*discount_id);
+                let aggregate = self.existing_mut(*discount_id);
                 aggregate.products_changed(Some(products), at, timers);
                 aggregate.list.remove_all(products);
                 if let Some(store) = store_of(&aggregate.record, coverage) {
-                    store.release_products(*discount_id, products);
+                    store.remove_products(*discount_id, products);
                 }
             }
             DiscountEvent::Covered(coverage) => self.note_coverage(coverage, timers),
-            DiscountEvent::Compared { discount_id, changes, progress } => {
-                self.changing(*discount_id).cached.get_or_insert_default().note_compared(*changes, progress)
-            }
+            DiscountEvent::Compared { discount_id, changes, progress } => self
+                .existing_mut(*discount_id)
+                .run_cache
+                .get_or_insert_default()
+                .note_compared(*changes, progress),
         }
     }
 
@@ -247,11 +249,11 @@ impl Discounts {
             .or_insert_with(|| DiscountAggregate {
                 record: discount.clone(),
                 list: ProductSet::default(),
-                cached: None,
-                cover_at: None,
+                run_cache: None,
+                update_cache_at: None,
             });
         aggregate.set_in_force(true, coverage, timers);
-        aggregate.cover_by(at, timers);
+        aggregate.update_cache_by(at, timers);
         if discount.state == RunState::Ended {
             self.unended_by_request.remove(&discount.request);
         } else {
@@ -260,13 +262,13 @@ impl Discounts {
     }
 
     fn note_coverage(&mut self, coverage: &Coverage, timers: &mut TimerQueue<DiscountTimer>) {
-        let aggregate = self.changing(coverage.discount.id);
+        let aggregate = self.existing_mut(coverage.discount.id);
         if coverage.discount.is_running() {
-            aggregate.cached.get_or_insert_default().note_told(coverage);
+            aggregate.run_cache.get_or_insert_default().note_published(coverage);
         } else {
-            aggregate.cached = None;
+            aggregate.run_cache = None;
         }
-        aggregate.set_cover_time(coverage.next_at, timers);
+        aggregate.set_cache_timer(coverage.next_at, timers);
     }
 }
 

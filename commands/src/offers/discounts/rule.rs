@@ -7,7 +7,7 @@ use crate::Refusal;
 const MAX_TIERS: usize = 20;
 
 /// Normalises a typed rule to plain ASCII, without spaces or empty tiers.
-pub(super) fn tidied(typed: &str) -> String {
+pub(super) fn normalised(typed: &str) -> String {
     let plain = |character| match half_width(character) {
         '、' | ';' => ',',
         '。' => '.',

@@ -27,7 +27,7 @@ type Product<'a> = (&'a SellerId, &'a ProductId);
 
 /// What the run cache has been told about a running discount.
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct Cached {
+pub(super) struct RunCache {
     products: ProductSet,
     sellers: Vec<SellerId>,
     /// The products that were listed, enrolled or removed since they were last compared.
@@ -36,7 +36,7 @@ pub(super) struct Cached {
     progress: Option<CoverageProgress>,
 }
 
-impl Cached {
+impl RunCache {
     pub(super) fn note_changed(&mut self, products: &ProductSet) {
         self.changed.add_all(products);
     }
@@ -45,7 +45,7 @@ impl Cached {
         self.progress = None;
     }
 
-    pub(super) fn note_told(&mut self, coverage: &Coverage) {
+    pub(super) fn note_published(&mut self, coverage: &Coverage) {
         self.products.add_all(&coverage.joined);
         self.products.remove_all(&coverage.left);
         self.sellers.clone_from(&coverage.sellers);
@@ -116,7 +116,7 @@ impl<'a> Slice<'a> {
 
 /// The next slice, how many of the changed products are in it, and the progress that it makes.
 fn next_slice<'a>(
-    cached: &'a Cached,
+    run_cache: &'a RunCache,
     all: &'a ProductSet,
     venue_aggregate: Option<&'a VenueAggregate>,
     now: Timestamp,
@@ -132,9 +132,9 @@ fn next_slice<'a>(
         next_edge.is_some_and(|(ms, _)| SlotCursor { ms, first: None } < progress.slots)
     };
     let mut slice = Slice::default();
-    slice.fill(cached.changed.iter());
+    slice.fill(run_cache.changed.iter());
     let changes = slice.products.len();
-    let (rest_from, slots) = match cached.progress.clone().filter(|progress| !is_ahead(progress)) {
+    let (rest_from, slots) = match run_cache.progress.clone().filter(|progress| !is_ahead(progress)) {
         None => (slice.fill(all.iter()), to_come),
         Some(CoverageProgress { rest_from, slots }) => {
             (rest_from.and_then(|first| slice.fill(products_from(all, Some(&first)))), slots)
@@ -163,12 +163,12 @@ impl Command for UpdateRunCache {
 
     fn decide(self, state: &PartitionState, context: &mut Context) -> Result<Decision<()>, Refusal> {
         let aggregate = state.discounts.find(self.discount_id, context.scope)?;
-        let nothing = Cached::default();
-        let cached = aggregate.cached.as_ref().unwrap_or(&nothing);
+        let nothing = RunCache::default();
+        let run_cache = aggregate.run_cache.as_ref().unwrap_or(&nothing);
         let mut coverage = Coverage {
             discount: aggregate.record.clone(),
             sellers: Vec::new(),
-            sellers_left: cached.sellers.clone(),
+            sellers_left: run_cache.sellers.clone(),
             joined: ProductSet::default(),
             left: ProductSet::default(),
             next_at: None,
@@ -176,7 +176,7 @@ impl Command for UpdateRunCache {
         let compared = aggregate
             .record
             .is_running()
-            .then(|| compare(aggregate, cached, state, context.now, &mut coverage));
+            .then(|| compare(aggregate, run_cache, state, context.now, &mut coverage));
         let events = [DiscountEvent::Covered(Box::new(coverage))].into_iter().chain(compared);
         Ok(Decision::record(events.map(Into::into).collect(), ()))
     }
@@ -185,14 +185,14 @@ impl Command for UpdateRunCache {
 /// Fills in the coverage from the next slice, and returns the event that moves past that slice.
 fn compare(
     aggregate: &DiscountAggregate,
-    cached: &Cached,
+    run_cache: &RunCache,
     state: &PartitionState,
     now: Timestamp,
     coverage: &mut Coverage,
 ) -> DiscountEvent {
-    let venue_aggregate = aggregate.whole_venue().map(|venue_id| state.venues.known(venue_id));
+    let venue_aggregate = aggregate.whole_venue().map(|venue_id| state.venues.existing(venue_id));
     let all = venue_aggregate.map_or(&aggregate.list, |venue_aggregate| &venue_aggregate.enrolled);
-    let (slice, changes, progress) = next_slice(cached, all, venue_aggregate, now);
+    let (slice, changes, progress) = next_slice(run_cache, all, venue_aggregate, now);
 
     let (covered, uncovered): (Vec<_>, Vec<_>) =
         slice.products.into_iter().partition(|(seller_id, product_id)| {
@@ -200,12 +200,12 @@ fn compare(
                 && venue_aggregate
                     .is_none_or(|venue_aggregate| venue_aggregate.is_slot_open(seller_id, product_id, now))
         });
-    let is_cached = |(seller_id, product_id): &Product| cached.products.contains(seller_id, product_id);
+    let is_cached = |(seller_id, product_id): &Product| run_cache.products.contains(seller_id, product_id);
     coverage.joined = covered.into_iter().filter(|product| !is_cached(product)).collect();
     coverage.left = uncovered.into_iter().filter(is_cached).collect();
     coverage.sellers = match aggregate.record.store() {
         Some(seller_id) => vec![seller_id.clone()],
-        None => cached.sellers_after(&coverage.joined, &coverage.left),
+        None => run_cache.sellers_after(&coverage.joined, &coverage.left),
     };
     coverage.sellers_left.retain(|seller_id| coverage.sellers.binary_search(seller_id).is_err());
     coverage.next_at = match slice.has_more {

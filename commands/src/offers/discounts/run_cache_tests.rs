@@ -38,7 +38,7 @@ impl Market {
     }
 
     fn cached_soon(&self) -> (usize, ProductSet) {
-        (0..5).for_each(|_| self.wait(LIST_SETTLING));
+        (0..5).for_each(|_| self.wait(LIST_CHANGE_DELAY));
         self.steps_and_cached()
     }
 

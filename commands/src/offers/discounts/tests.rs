@@ -8,7 +8,7 @@ use crate::testing::*;
 use crate::{Found, LifecycleAction};
 
 fn read(typed: &str, kind: DiscountType) -> Result<Vec<(u64, Reduction)>, Refusal> {
-    let tiers = rule::tiers(&rule::tidied(typed), kind, Currency::CNY)?;
+    let tiers = rule::tiers(&rule::normalised(typed), kind, Currency::CNY)?;
     Ok(tiers.into_iter().map(|tier| (tier.threshold, tier.reduction)).collect())
 }
 

@@ -205,7 +205,7 @@ impl Query for GetProductOffers {
 
     fn answer(self, state: &PartitionState, context: &mut Context) -> Result<Self::Reply, Refusal> {
         let at = self.at.unwrap_or_default().max(context.now);
-        let cover_of = state.coverage.store(&self.seller_id).cover_at(at);
+        let cover_of = state.coverage.of_seller(&self.seller_id).cover_at(at);
         let products =
             self.product_ids.iter().filter_map(|product_id| state.inventory.get(&self.seller_id, product_id));
         let offers =
@@ -239,13 +239,13 @@ impl Query for CheckDiscount {
 
     fn answer(self, state: &PartitionState, _: &mut Context) -> Result<DiscountFacts, Refusal> {
         let discount = state.discounts.named_in_price(self.discount_id)?.clone();
-        let standing = match &self.user {
-            Some(user) => state.usage.standing(discount.id.into(), user),
-            None => state.usage.standing_of_anyone(discount.id.into()),
+        let counts = match &self.user {
+            Some(user) => state.usage.counts_for(discount.id.into(), user),
+            None => state.usage.counts_for_anyone(discount.id.into()),
         };
         let is_running = Status::at(self.at, discount.state, discount.window).check_running();
-        let refusal = is_running.and_then(|()| standing.check_can_issue(discount.limits)).err();
-        Ok(DiscountFacts { refusal, budget_left: standing.budget_left(discount.limits), discount })
+        let refusal = is_running.and_then(|()| counts.check_can_issue(discount.limits)).err();
+        Ok(DiscountFacts { refusal, budget_left: counts.budget_left(discount.limits), discount })
     }
 }
 

@@ -92,16 +92,16 @@ impl Usage {
         self.tallies.get(&offer_id).copied().unwrap_or_default()
     }
 
-    pub(crate) fn standing_of_anyone(&self, offer_id: OfferId) -> UsageCounts {
+    pub(crate) fn counts_for_anyone(&self, offer_id: OfferId) -> UsageCounts {
         UsageCounts { all: self.tally(offer_id), own: Tally::default() }
     }
 
-    pub(crate) fn standing(&self, offer_id: OfferId, user: &OfferUser) -> UsageCounts {
+    pub(crate) fn counts_for(&self, offer_id: OfferId, user: &OfferUser) -> UsageCounts {
         let own = self.buyer_tallies.get(&(offer_id, user.buyer_id.clone())).copied().unwrap_or_default();
-        let standing = UsageCounts { all: self.tally(offer_id), own };
+        let counts = UsageCounts { all: self.tally(offer_id), own };
         match user.replacing.and_then(|order_id| self.in_state(order_id, offer_id, UsageChange::Held)) {
-            Some(held) => standing.after(UsageChange::Released, Some(&held.taken)),
-            None => standing,
+            Some(held) => counts.after(UsageChange::Released, Some(&held.taken)),
+            None => counts,
         }
     }
 
@@ -125,7 +125,7 @@ impl Usage {
         order: Option<Use>,
     ) -> Event {
         let user = OfferUser { buyer_id: buyer_id.clone(), replacing: None };
-        let UsageCounts { all, own } = self.standing(offer_id, &user).after(change, order.as_ref());
+        let UsageCounts { all, own } = self.counts_for(offer_id, &user).after(change, order.as_ref());
         let (buyer_id, reduced_by) = (user.buyer_id, Money::ZERO);
         UsageEvent { change, offer_id, buyer_id, order, reduced_by, tally: all, buyer_tally: own }.into()
     }
@@ -226,9 +226,9 @@ impl Command for HoldOffer {
             (OfferId::Coupon(_), None) => return Err(Refusal::AttemptAbandoned),
             (OfferId::Discount(discount_id), _) => {
                 let limits = state.discounts.named_in_price(discount_id)?.limits;
-                let standing = state.usage.standing(offer_id, &user);
-                let is_over_budget = standing.budget_left(limits).is_some_and(|left| amount > left);
-                if is_over_budget || standing.check_can_issue(limits).is_err() {
+                let counts = state.usage.counts_for(offer_id, &user);
+                let is_over_budget = counts.budget_left(limits).is_some_and(|left| amount > left);
+                if is_over_budget || counts.check_can_issue(limits).is_err() {
                     return Err(Refusal::AttemptAbandoned);
                 }
                 false

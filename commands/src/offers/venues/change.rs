@@ -20,7 +20,7 @@ use crate::{
 };
 
 /// A plan goes stale if a timer or a withdrawal changes the venue meanwhile, which is rare.
-const MAX_TRIES: usize = 5;
+const MAX_ATTEMPTS: usize = 5;
 
 /// A change that may make the venue's offers cover more of some seller's products, or more time.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -71,10 +71,10 @@ pub async fn change(
     venue_id: VenueId,
     change: Change,
 ) -> Result<Outcome, Refusal> {
-    let mut tries = saga.lock(AdvisoryLock::Venue(venue_id), MAX_TRIES).await?;
+    let mut lock = saga.lock(AdvisoryLock::Venue(venue_id), MAX_ATTEMPTS).await?;
     loop {
         let outcome = try_change(saga, venue_id, change.clone()).await;
-        if tries.end_with(&outcome).await {
+        if lock.finish_attempt(&outcome).await {
             return outcome;
         }
     }
@@ -101,7 +101,7 @@ async fn try_change(
 ) -> Result<Outcome, Refusal> {
     let (key, dry_run) = (saga.key(), saga.is_dry_run());
     let plan = saga.query(PlanVenueChange { venue_id, change, key, dry_run }).await?;
-    let Plan { version, events, proposals, own_conflicts, outcome } = plan;
+    let VenuePlan { version, events, proposals, own_conflicts, outcome } = plan;
     let keys: Vec<_> = proposals.iter().map(|proposal| proposal.key.clone()).collect();
     let is_binding = proposals.iter().any(|proposal| !proposal.dry_run);
 
@@ -109,16 +109,16 @@ async fn try_change(
     let may_block =
         keys.iter().zip(&answers).filter(|(_, answer)| is_binding && !Refusal::is_definite(answer));
     let may_block: Vec<_> = may_block.map(|(key, _)| key.clone()).collect();
-    let verdict = match agreement(&own_conflicts, answers) {
+    let commit_decision = match agreement(&own_conflicts, answers) {
         Ok(()) if dry_run => return Ok(outcome),
         Ok(()) => saga.send(CommitVenueChange { venue_id, version, events, keys, outcome }).await,
         Err(refusal) => Err(refusal),
     };
-    if verdict.is_err() && !may_block.is_empty() {
+    if commit_decision.is_err() && !may_block.is_empty() {
         // This is harmless if the commit succeeded after all. If it is lost, the sellers time out and send the same.
         let _ = saga.send(RejectProposals { keys: may_block }).await;
     }
-    verdict
+    commit_decision
 }
 
 /// Merges the sellers' answers into one refusal that names every conflict.
@@ -136,7 +136,7 @@ fn agreement(own_conflicts: &[Conflict], answers: Vec<Result<(), Refusal>>) -> R
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Plan {
+pub struct VenuePlan {
     pub(super) version: u64,
     pub(super) events: Vec<Event>,
     pub(super) proposals: Vec<Propose>,
@@ -156,19 +156,19 @@ pub struct PlanVenueChange {
 }
 
 impl Query for PlanVenueChange {
-    type Reply = Plan;
+    type Reply = VenuePlan;
 
     fn route(&self) -> Route {
         self.venue_id.route()
     }
 
-    fn answer(self, state: &PartitionState, context: &mut Context) -> Result<Plan, Refusal> {
+    fn answer(self, state: &PartitionState, context: &mut Context) -> Result<VenuePlan, Refusal> {
         let restore = |saved: &_| Outcome::restore(saved, state, &[]);
         if let Some(key) = self.key
             && let Some(outcome) = state.receipts.replay(ScopedKey::new(key, ""), restore)?
         {
             let (events, proposals, own_conflicts) = Default::default();
-            return Ok(Plan { version: 0, events, proposals, own_conflicts, outcome });
+            return Ok(VenuePlan { version: 0, events, proposals, own_conflicts, outcome });
         }
         let aggregate = state.venues.unended(self.venue_id, context)?;
         plan::make(state, aggregate, self.change, self.dry_run, context)
@@ -205,7 +205,7 @@ impl Command for CommitVenueChange {
         }
         let sellers = keys.iter().map(|key| key.seller_id.clone()).collect();
         events.push(VenueEvent::Told { venue_id, sellers }.into());
-        events.extend(keys.into_iter().map(|key| Message::SettleProposal { key, adopted: true }.into()));
+        events.extend(keys.into_iter().map(|key| Message::DecideProposal { key, adopted: true }.into()));
         let key = discounts::record_key(&events);
         Ok(Decision::record(events, outcome).with_record_key(key))
     }
@@ -236,7 +236,7 @@ impl Command for RejectProposals {
         let could_still_commit = state.venues.find(venue_id, context.scope)?.version == version;
         let dropped = could_still_commit.then(|| VenueEvent::PlansDropped { venue_id }.into());
         let rejections =
-            self.keys.into_iter().map(|key| Message::SettleProposal { key, adopted: false }.into());
+            self.keys.into_iter().map(|key| Message::DecideProposal { key, adopted: false }.into());
         Ok(Decision::record(dropped.into_iter().chain(rejections).collect(), ()))
     }
 }

@@ -6,7 +6,7 @@ use tillroll_events::{
     VenueChange, VenueEvent, VenueId, Window,
 };
 
-use super::tell_all;
+use super::notify_all_sellers;
 use crate::core::lifecycle::check_window;
 use crate::offers::{coupons, discounts};
 use crate::{Command, Context, Decision, PartitionState, Query, Refusal};
@@ -87,17 +87,18 @@ impl Command for EndVenue {
         }
         let end = |offer_id: &OfferId| match *offer_id {
             OfferId::Discount(id) => {
-                let ended = Discount { state: RunState::Ended, ..state.discounts.known(id).record.clone() };
+                let ended =
+                    Discount { state: RunState::Ended, ..state.discounts.existing(id).record.clone() };
                 discounts::changed(DiscountChange::Ended, &ended)
             }
             OfferId::Coupon(id) => coupons::changed(
                 CouponChange::Ended,
-                &Coupon { state: RunState::Ended, ..state.coupons.known(id).clone() },
+                &Coupon { state: RunState::Ended, ..state.coupons.existing(id).clone() },
             ),
         };
         let mut events: Vec<_> = aggregate.offers.iter().map(end).collect();
         events.push(VenueEvent::Changed { change: VenueChange::Ended, venue: venue.clone() }.into());
-        events.extend(tell_all(state, Some(venue.id), PartChange::Close));
+        events.extend(notify_all_sellers(state, Some(venue.id), PartChange::Close));
         Ok(Decision::record(events, venue))
     }
 }

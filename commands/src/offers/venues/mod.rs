@@ -1,7 +1,7 @@
 //! Venues: timed sales events whose discounts and coupons may span many sellers' partitions.
 //!
-//! A change that claims more goes through [`change`], and its sellers must all agree. One that only gives
-//! claims up is decided here alone, and its sellers are told.
+//! A change that covers more products or time goes through [`change`], and every seller concerned must agree to it. A
+//! change that only covers less is decided by the venue alone, and its sellers are notified.
 
 mod change;
 mod import;
@@ -33,22 +33,22 @@ use crate::core::timer::TimerQueue;
 use crate::offers::discounts::{DiscountTimer, Discounts};
 use crate::{Context, PartitionState, Refusal, Scope};
 
-/// A venue as its owner keeps it.
+/// A venue with everything that its partition keeps about it.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct VenueAggregate {
     pub(crate) record: Venue,
     pub(crate) enrolled: ProductSet,
     pub(crate) slots: Slots,
-    /// Its discounts and coupons that have not ended.
+    /// The venue's discounts and coupons that have not ended.
     offers: BTreeSet<OfferId>,
-    /// Every seller that has a part in it, and how many changes each has been sent.
-    told: BTreeMap<SellerId, u64>,
-    /// Rises with every change to the venue or its offers. A plan holds only for the version that it was made on.
+    /// Every seller that takes part, and how many changes each has been sent.
+    changes_sent: BTreeMap<SellerId, u64>,
+    /// Rises with every change to the venue or its offers. A plan is valid only for the version that it was made on.
     version: u64,
 }
 
 impl VenueAggregate {
-    /// Has the run caches follow a change to these products, or with `None` to the window that slots count from.
+    /// Schedules run cache updates for a change to these products, or with `None` to the venue's window.
     fn refresh_caches(
         &self,
         products: Option<&ProductSet>,
@@ -66,8 +66,8 @@ impl VenueAggregate {
 pub(crate) struct Venues(HashMap<VenueId, VenueAggregate>);
 
 impl Venues {
-    /// One that an offer stands on.
-    pub(crate) fn known(&self, venue_id: VenueId) -> &VenueAggregate {
+    /// A venue that must exist, because an offer refers to it.
+    pub(crate) fn existing(&self, venue_id: VenueId) -> &VenueAggregate {
         &self.0[&venue_id]
     }
 
@@ -86,16 +86,16 @@ impl Venues {
         }
     }
 
-    /// Raises its version, so that every plan made before now is void.
-    fn changing(&mut self, venue_id: VenueId) -> &mut VenueAggregate {
+    /// Returns the venue to be changed, and raises its version, which makes every earlier plan stale.
+    fn existing_mut(&mut self, venue_id: VenueId) -> &mut VenueAggregate {
         let aggregate = self.0.get_mut(&venue_id).expect("a venue is created before it changes");
         aggregate.version += 1;
         aggregate
     }
 
-    /// Follows a change to a discount or coupon, which may be of no venue.
+    /// Notes a change to a discount or coupon, if it belongs to a venue.
     pub(crate) fn offer_changed(&mut self, venue_id: Option<VenueId>, offer_id: OfferId, has_ended: bool) {
-        let Some(aggregate) = venue_id.map(|venue_id| self.changing(venue_id)) else { return };
+        let Some(aggregate) = venue_id.map(|venue_id| self.existing_mut(venue_id)) else { return };
         if has_ended {
             aggregate.offers.remove(&offer_id);
         } else {
@@ -116,24 +116,24 @@ impl Venues {
                 self.save(venue, timers).refresh_caches(None, at, discounts, discount_timers)
             }
             VenueEvent::Enrolled { venue_id, slot, products } => {
-                let aggregate = self.changing(*venue_id);
+                let aggregate = self.existing_mut(*venue_id);
                 aggregate.enrolled.add_all(products);
                 aggregate.slots.set(products, *slot);
                 aggregate.refresh_caches(Some(products), at, discounts, discount_timers);
             }
             VenueEvent::Withdrawn { venue_id, products } => {
-                let aggregate = self.changing(*venue_id);
+                let aggregate = self.existing_mut(*venue_id);
                 aggregate.enrolled.remove_all(products);
                 aggregate.slots.set(products, Slot::default());
                 aggregate.refresh_caches(Some(products), at, discounts, discount_timers);
             }
             VenueEvent::Told { venue_id, sellers } => {
-                let aggregate = self.changing(*venue_id);
+                let aggregate = self.existing_mut(*venue_id);
                 sellers
                     .iter()
-                    .for_each(|seller_id| *aggregate.told.entry(seller_id.clone()).or_default() += 1);
+                    .for_each(|seller_id| *aggregate.changes_sent.entry(seller_id.clone()).or_default() += 1);
             }
-            VenueEvent::PlansDropped { venue_id } => _ = self.changing(*venue_id),
+            VenueEvent::PlansDropped { venue_id } => _ = self.existing_mut(*venue_id),
         }
     }
 
@@ -143,7 +143,7 @@ impl Venues {
             enrolled: ProductSet::default(),
             slots: Slots::default(),
             offers: BTreeSet::new(),
-            told: BTreeMap::new(),
+            changes_sent: BTreeMap::new(),
             version: 0,
         });
         timers.remove(aggregate.record.window.ends_at, VenueTimer(venue.id));
@@ -175,8 +175,8 @@ pub(crate) fn slot(
     Ok(Slot::of(named, whole))
 }
 
-/// Tells sellers of a change that only gives claims up.
-pub(crate) fn tell(venue_id: VenueId, sellers: Vec<SellerId>, change: &PartChange) -> Vec<Event> {
+/// Notifies sellers of a change that only makes the venue's offers cover less.
+pub(crate) fn notify_sellers(venue_id: VenueId, sellers: Vec<SellerId>, change: &PartChange) -> Vec<Event> {
     let narrow = |seller_id: &SellerId| {
         Message::NarrowPart { venue_id, seller_id: seller_id.clone(), changes: vec![change.clone()] }.into()
     };
@@ -185,9 +185,18 @@ pub(crate) fn tell(venue_id: VenueId, sellers: Vec<SellerId>, change: &PartChang
     events
 }
 
-/// Tells all of the venue's sellers, if there is a venue.
-pub(crate) fn tell_all(state: &PartitionState, venue_id: Option<VenueId>, change: PartChange) -> Vec<Event> {
-    let to_all =
-        |venue_id| tell(venue_id, state.venues.known(venue_id).told.keys().cloned().collect(), &change);
+/// Notifies all of the venue's sellers, if there is a venue.
+pub(crate) fn notify_all_sellers(
+    state: &PartitionState,
+    venue_id: Option<VenueId>,
+    change: PartChange,
+) -> Vec<Event> {
+    let to_all = |venue_id| {
+        notify_sellers(
+            venue_id,
+            state.venues.existing(venue_id).changes_sent.keys().cloned().collect(),
+            &change,
+        )
+    };
     venue_id.map(to_all).unwrap_or_default()
 }

@@ -8,7 +8,7 @@ use tillroll_events::{
     VenueEvent, Window,
 };
 
-use super::change::Plan;
+use super::change::VenuePlan;
 use super::{Change, Outcome, VenueAggregate, slot};
 use crate::core::lifecycle::check_window;
 use crate::core::size::{MAX_LIST_BYTES, in_words, json_bytes};
@@ -21,7 +21,7 @@ use crate::{Context, Found, PartitionState, Refusal};
 const MAX_SELLERS: usize = 2_000;
 const MAX_OFFERS: usize = 200;
 /// What one seller adds to a commit's record, if it has the longest id. The id is written twice.
-const BYTES_TO_TELL_A_SELLER: usize = 340;
+const BYTES_PER_SELLER: usize = 340;
 const MAX_ID: usize = 64;
 
 /// A plan while it is being made.
@@ -42,7 +42,7 @@ pub(super) fn make(
     change: Change,
     dry_run: bool,
     context: &mut Context,
-) -> Result<Plan, Refusal> {
+) -> Result<VenuePlan, Refusal> {
     // A seller may bring its own products to the platform's venue, and do nothing else there.
     if !matches!(change, Change::Enrol { .. }) {
         context.scope.check_manages(aggregate.record.seller_id.as_ref())?;
@@ -62,8 +62,8 @@ pub(super) fn make(
     builder.into_plan(outcome, dry_run, context)
 }
 
-fn bytes_to_tell(seller_id: &SellerId) -> usize {
-    BYTES_TO_TELL_A_SELLER - 2 * (MAX_ID - seller_id.as_str().len())
+fn bytes_for_seller(seller_id: &SellerId) -> usize {
+    BYTES_PER_SELLER - 2 * (MAX_ID - seller_id.as_str().len())
 }
 
 fn discount_offer(discount: &Discount) -> PartChange {
@@ -97,7 +97,7 @@ impl<'a> PlanBuilder<'a> {
             .offers
             .iter()
             .filter_map(|offer_id| offer_id.discount())
-            .map(|id| &state.discounts.known(id).record)
+            .map(|id| &state.discounts.existing(id).record)
     }
 
     fn coupons(&self) -> impl Iterator<Item = &'a Coupon> + use<'a> {
@@ -106,17 +106,21 @@ impl<'a> PlanBuilder<'a> {
             .offers
             .iter()
             .filter_map(|offer_id| offer_id.coupon())
-            .map(|id| state.coupons.known(id))
+            .map(|id| state.coupons.existing(id))
     }
 
-    fn tell_each(&mut self, products: &ProductSet, change: impl Fn(BTreeSet<ProductId>) -> PartChange) {
+    fn add_for_each_seller(
+        &mut self,
+        products: &ProductSet,
+        change: impl Fn(BTreeSet<ProductId>) -> PartChange,
+    ) {
         for (seller_id, products) in products.by_seller() {
             self.to_each.entry(seller_id.clone()).or_default().push(change(products.clone()));
         }
     }
 
-    fn tell_listed(&mut self, offer_id: OfferId, products: &ProductSet) {
-        self.tell_each(products, |products| PartChange::List { offer_id, products });
+    fn add_listed(&mut self, offer_id: OfferId, products: &ProductSet) {
+        self.add_for_each_seller(products, |products| PartChange::List { offer_id, products });
     }
 
     /// Checks the overlap rule among the venue's own discounts.
@@ -238,7 +242,7 @@ impl<'a> PlanBuilder<'a> {
         };
         let products = products.filtered(is_new);
         if !products.is_empty() {
-            self.tell_each(&products, |products| PartChange::Enrol { slot, products });
+            self.add_for_each_seller(&products, |products| PartChange::Enrol { slot, products });
             self.events.push(VenueEvent::Enrolled { venue_id: venue.id, slot, products }.into());
         }
         Ok(Outcome::Venue(self.found(venue.clone())))
@@ -264,7 +268,8 @@ impl<'a> PlanBuilder<'a> {
             _ => 0,
         };
         let offers: usize = self.discounts().map(json_bytes).chain(self.coupons().map(json_bytes)).sum();
-        if offers + added + (self.aggregate.told.len() + newcomers) * BYTES_TO_TELL_A_SELLER <= MAX_LIST_BYTES
+        if offers + added + (self.aggregate.changes_sent.len() + newcomers) * BYTES_PER_SELLER
+            <= MAX_LIST_BYTES
         {
             return Ok(());
         }
@@ -277,7 +282,8 @@ impl<'a> PlanBuilder<'a> {
 
     /// Refuses products that do not fit in one record together with a message to each seller that the change concerns.
     fn check_list_fits(&self) -> Result<(), Refusal> {
-        if json_bytes(&self.events) + self.to_each.keys().map(bytes_to_tell).sum::<usize>() <= MAX_LIST_BYTES
+        if json_bytes(&self.events) + self.to_each.keys().map(bytes_for_seller).sum::<usize>()
+            <= MAX_LIST_BYTES
         {
             return Ok(());
         }
@@ -298,8 +304,8 @@ impl<'a> PlanBuilder<'a> {
         self.check_room_for_offer()?;
         self.check_among(&discount, &list, self.discounts());
         self.to_all.push(discount_offer(&discount));
-        self.tell_listed(discount.id.into(), &list);
-        self.tell_each(&discount.gifts(), |products| PartChange::Gifts {
+        self.add_listed(discount.id.into(), &list);
+        self.add_for_each_seller(&discount.gifts(), |products| PartChange::Gifts {
             discount_id: discount.id,
             products,
         });
@@ -329,7 +335,7 @@ impl<'a> PlanBuilder<'a> {
         let products = unlisted_of(activity, products)?;
         if !products.is_empty() {
             self.check_among(&activity.record, &products, self.discounts());
-            self.tell_listed(discount_id.into(), &products);
+            self.add_listed(discount_id.into(), &products);
             self.events.push(DiscountEvent::Listed { discount_id, products }.into());
         }
         Ok(self.about(activity.record.clone()))
@@ -340,13 +346,13 @@ impl<'a> PlanBuilder<'a> {
         let coupon = new.checked(Some(venue), venue.id.route(), context)?;
         self.check_room_for_offer()?;
         self.to_all.push(coupon_offer(&coupon, venue.window));
-        self.tell_listed(coupon.id.into(), &coupon.products);
+        self.add_listed(coupon.id.into(), &coupon.products);
         self.events.push(coupons::changed(CouponChange::Created, &coupon));
         Ok(Outcome::Coupon(Box::new(coupons::in_use(self.state, coupon))))
     }
 
     /// What a seller that is new to the venue must be sent before the change itself.
-    fn welcome(&self) -> Vec<PartChange> {
+    fn initial_changes(&self) -> Vec<PartChange> {
         let window = self.aggregate.record.window;
         let offers = self
             .discounts()
@@ -355,11 +361,16 @@ impl<'a> PlanBuilder<'a> {
         [PartChange::Window(window)].into_iter().chain(offers).collect()
     }
 
-    fn into_plan(mut self, outcome: Outcome, dry_run: bool, context: &mut Context) -> Result<Plan, Refusal> {
+    fn into_plan(
+        mut self,
+        outcome: Outcome,
+        dry_run: bool,
+        context: &mut Context,
+    ) -> Result<VenuePlan, Refusal> {
         let (aggregate, venue_id) = (self.aggregate, self.aggregate.record.id);
         let newcomers =
-            self.to_each.keys().filter(|seller_id| !aggregate.told.contains_key(seller_id)).count();
-        if aggregate.told.len() + newcomers > MAX_SELLERS {
+            self.to_each.keys().filter(|seller_id| !aggregate.changes_sent.contains_key(seller_id)).count();
+        if aggregate.changes_sent.len() + newcomers > MAX_SELLERS {
             return Err(Refusal::LimitExceeded {
                 reason: format!("A venue can have {MAX_SELLERS} sellers."),
             });
@@ -368,23 +379,29 @@ impl<'a> PlanBuilder<'a> {
         let names_products = !self.to_each.is_empty();
         if !self.to_all.is_empty() {
             aggregate
-                .told
+                .changes_sent
                 .keys()
                 .for_each(|seller_id| _ = self.to_each.entry(seller_id.clone()).or_default());
         }
         if names_products {
             self.check_list_fits()?;
         }
-        let (id, version, welcome) = (context.mint(venue_id.route()), aggregate.version, self.welcome());
+        let (id, version, initial_changes) =
+            (context.mint(venue_id.route()), aggregate.version, self.initial_changes());
         let own_conflicts = self.conflicts.into_vec();
         let dry_run = dry_run || !own_conflicts.is_empty();
         let propose = |(seller_id, own): (SellerId, Vec<PartChange>)| {
-            let told = aggregate.told.get(&seller_id).copied().unwrap_or(0);
-            let changes =
-                welcome.iter().filter(|_| told == 0).chain(&self.to_all).cloned().chain(own).collect();
-            Propose { key: ProposalKey { id, venue_id, seller_id, version }, told, changes, dry_run }
+            let changes_sent = aggregate.changes_sent.get(&seller_id).copied().unwrap_or(0);
+            let changes = initial_changes
+                .iter()
+                .filter(|_| changes_sent == 0)
+                .chain(&self.to_all)
+                .cloned()
+                .chain(own)
+                .collect();
+            Propose { key: ProposalKey { id, venue_id, seller_id, version }, changes_sent, changes, dry_run }
         };
         let proposals = self.to_each.into_iter().map(propose).collect();
-        Ok(Plan { version, events: self.events, proposals, own_conflicts, outcome })
+        Ok(VenuePlan { version, events: self.events, proposals, own_conflicts, outcome })
     }
 }

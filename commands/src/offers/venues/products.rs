@@ -8,7 +8,7 @@ use tillroll_events::{
     DiscountEvent, PartChange, ProductId, ProductSet, Route, SellerId, Venue, VenueEvent, VenueId, Window,
 };
 
-use super::{VenueAggregate, tell};
+use super::{VenueAggregate, notify_sellers};
 use crate::{Command, Context, Decision, PartitionState, Query, Refusal, Scope};
 
 /// Where a page of products starts, and how long it is.
@@ -126,7 +126,11 @@ impl Command for WithdrawProduct {
                 }
             }
             events.push(VenueEvent::Withdrawn { venue_id, products }.into());
-            events.extend(tell(venue_id, vec![seller_id], &PartChange::Withdraw([product_id].into())));
+            events.extend(notify_sellers(
+                venue_id,
+                vec![seller_id],
+                &PartChange::Withdraw([product_id].into()),
+            ));
         }
         Ok(Decision::record(events, aggregate.record.clone()))
     }

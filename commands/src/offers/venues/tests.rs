@@ -206,7 +206,7 @@ fn a_proposal_whose_saga_died_blocks_others_until_its_seller_asks() {
 
 /// As a deposed owner may be, which was cut off before the venue was created.
 #[test]
-fn an_owner_that_is_asked_about_a_venue_that_it_lacks_gives_no_verdict() {
+fn an_owner_that_is_asked_about_a_venue_that_it_lacks_gives_no_decision() {
     let market = given_shelves();
     let bits = Bits::new(market.now(), Route(1), 1);
     let key = ProposalKey { id: bits.into(), venue_id: bits.into(), seller_id: id(SELLER), version: 1 };

@@ -22,8 +22,8 @@ use crate::core::timer::TimerQueue;
 use crate::orders::payments::route_of;
 use crate::{Context, PartitionState};
 
-const FIRST_RETRY: Duration = Duration::from_secs(1);
-const SLOWEST_RETRY: Duration = Duration::from_hours(1);
+const FIRST_RETRY_WAIT: Duration = Duration::from_secs(1);
+const MAX_RETRY_WAIT: Duration = Duration::from_hours(1);
 
 /// Identifies what an exception is about, so that the same trouble reported twice raises one exception.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -39,16 +39,16 @@ pub(crate) struct ExceptionKey {
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Exceptions {
     by_id: BTreeMap<ExceptionId, Exception>,
-    by_subject: BTreeMap<ExceptionKey, ExceptionId>,
+    by_key: BTreeMap<ExceptionKey, ExceptionId>,
 }
 
 impl Exceptions {
-    pub(crate) fn has(&self, subject: &ExceptionKey) -> bool {
-        self.by_subject.contains_key(subject)
+    pub(crate) fn has(&self, key: &ExceptionKey) -> bool {
+        self.by_key.contains_key(key)
     }
 
-    fn about(&self, subject: &ExceptionKey) -> Option<&Exception> {
-        self.by_subject.get(subject).map(|id| &self.by_id[id])
+    fn about(&self, key: &ExceptionKey) -> Option<&Exception> {
+        self.by_key.get(key).map(|id| &self.by_id[id])
     }
 
     /// Returns the exception if its call has failed exactly that many times and is due a retry.
@@ -65,7 +65,7 @@ impl Exceptions {
         };
         let old = self.by_id.insert(exception.id, Exception::clone(exception));
         timers.replace(old.as_ref().and_then(retry), retry(exception));
-        self.by_subject.insert(ExceptionKey::of(exception), exception.id);
+        self.by_key.insert(ExceptionKey::of(exception), exception.id);
     }
 }
 
@@ -141,7 +141,8 @@ impl ExceptionKey {
             }
             None => (ExceptionEvent::Raised, self.into_exception(amount, detail, context)),
         };
-        let wait = FIRST_RETRY.saturating_mul(2u32.saturating_pow(exception.attempts)).min(SLOWEST_RETRY);
+        let wait =
+            FIRST_RETRY_WAIT.saturating_mul(2u32.saturating_pow(exception.attempts)).min(MAX_RETRY_WAIT);
         (exception.attempts, exception.retry_at) = (exception.attempts + 1, Some(context.now + wait));
         report(Box::new(exception)).into()
     }

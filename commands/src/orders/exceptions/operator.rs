@@ -118,14 +118,14 @@ impl OrderDraft<'_> {
                     // Refund first: once the supplier is recorded as having refused, it would be sent no cancellation.
                     self.refund_supply(supplier_id, context);
                 }
-                self.settle_supply(Supply { supplier_id, accepted: !refund, detail }, context);
+                self.record_supply(Supply { supplier_id, accepted: !refund, detail }, context);
             }
             Exception {
                 kind: ExceptionKind::CancellationFailed,
                 supplier_id: Some(supplier_id),
                 refund_id: Some(refund_id),
                 ..
-            } => self.note_supplier_told(Cancellation { supplier_id, refund_id }),
+            } => self.note_cancellation_delivered(Cancellation { supplier_id, refund_id }),
             Exception { kind: ExceptionKind::RefundFailed, refund_id: Some(refund_id), .. } => {
                 if let Some(owed) = self.order.owed_refund(refund_id).cloned() {
                     self.refund_succeeded(&owed, None);
@@ -133,7 +133,7 @@ impl OrderDraft<'_> {
             }
             Exception { kind: ExceptionKind::WrongAmount, .. } if refund => {
                 if let Some(payment) = payment_of(exception, &self.order).cloned() {
-                    self.give_back(&payment, context);
+                    self.refund_payment(&payment, context);
                 }
             }
             _ => {}

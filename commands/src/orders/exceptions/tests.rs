@@ -66,7 +66,7 @@ fn a_payment_of_the_wrong_amount_is_the_platforms_until_an_operator_gives_it_bac
 }
 
 /// From a payer whom no payment has named yet.
-fn given_stray() -> (Market, Order, PayCallback, ResolveException) {
+fn given_unmatched_payment() -> (Market, Order, PayCallback, ResolveException) {
     let market = given_stock(1);
     let order = market.order(1);
     let unmatched = PayCallback { openid: "app-ann".into(), ..notice(&order, "stray") };
@@ -76,8 +76,8 @@ fn given_stray() -> (Market, Order, PayCallback, ResolveException) {
 }
 
 #[test]
-fn a_stray_payment_goes_back_under_one_id_and_can_then_pay_for_nothing() {
-    let (market, order, unmatched, give_back) = given_stray();
+fn an_unmatched_payment_goes_back_under_one_id_and_can_then_pay_for_nothing() {
+    let (market, order, unmatched, give_back) = given_unmatched_payment();
     let success = market.provider().refunding.take();
     let refund_id = market.send(give_back.clone()).unwrap().refund_id.unwrap();
     assert_eq!(refusal(market.send(give_back)), "wrong_state");
@@ -94,8 +94,8 @@ fn a_stray_payment_goes_back_under_one_id_and_can_then_pay_for_nothing() {
 }
 
 #[test]
-fn a_stray_payment_that_has_since_paid_its_order_does_not_go_back() {
-    let (market, order, unmatched, give_back) = given_stray();
+fn an_unmatched_payment_that_has_since_paid_its_order_does_not_go_back() {
+    let (market, order, unmatched, give_back) = given_unmatched_payment();
     market.start_payment(&order, Some("app-ann")).unwrap();
     market.send(unmatched).unwrap();
     assert_eq!(refusal(market.send(give_back)), "wrong_state");

@@ -18,9 +18,9 @@ impl Exceptions {
         order_id: &str,
     ) -> impl Iterator<Item = &Exception> {
         let first = ExceptionKey::new(ExceptionKind::UnknownOrder, order_id);
-        (self.by_subject.range(first.clone()..))
-            .take_while(move |(subject, _)| subject.kind == first.kind && subject.order_id == first.order_id)
-            .filter(move |(subject, _)| subject.provider == Some(provider) && subject.refund_id.is_some())
+        (self.by_key.range(first.clone()..))
+            .take_while(move |(key, _)| key.kind == first.kind && key.order_id == first.order_id)
+            .filter(move |(key, _)| key.provider == Some(provider) && key.refund_id.is_some())
             .map(|(_, id)| &self.by_id[id])
     }
 }

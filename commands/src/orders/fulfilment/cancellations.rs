@@ -49,7 +49,7 @@ impl OrderDraft<'_> {
         }
     }
 
-    pub(crate) fn note_supplier_told(&mut self, cancellation: Cancellation) {
+    pub(crate) fn note_cancellation_delivered(&mut self, cancellation: Cancellation) {
         if self.order.cancellations.contains(&cancellation) {
             self.change(OrderChange::CancellationDelivered(cancellation));
         }
@@ -126,17 +126,17 @@ impl Command for RecordCancellation {
     fn decide(self, state: &PartitionState, context: &mut Context) -> Result<Decision<()>, Refusal> {
         let Self { order_id, cancellation, failure } = self;
         let order = state.orders.find(order_id, context.scope)?;
-        let (mut draft, trouble) =
+        let (mut draft, exception_key) =
             (OrderDraft::new(state, order), ExceptionKey::cancellation(order_id, cancellation));
         match failure {
             None => {
-                draft.note_supplier_told(cancellation);
-                draft.events.extend(trouble.resolve(state, context));
+                draft.note_cancellation_delivered(cancellation);
+                draft.events.extend(exception_key.resolve(state, context));
             }
             Some(reason) if order.cancellations.contains(&cancellation) => {
                 let amount = cancelled_lines(order, cancellation).map(|refunded| refunded.amount).sum();
                 let detail = format!("The supplier has not been told of a refund: {reason}.");
-                draft.push(trouble.failed(amount, detail, state, context));
+                draft.push(exception_key.failed(amount, detail, state, context));
             }
             Some(_) => {}
         }

@@ -22,7 +22,7 @@ fn coins_in(line: &PricedLine, quantity: u64) -> Money {
 }
 
 /// Whether every unit has been shipped, granted or refunded.
-pub(crate) fn is_all_there(order: &Order) -> bool {
+pub(crate) fn is_fully_delivered(order: &Order) -> bool {
     (0..order.terms.price.lines.len()).all(|number| order.units_outstanding(number) == 0)
 }
 
@@ -92,7 +92,7 @@ impl OrderDraft<'_> {
     }
 
     pub(crate) fn note_if_fulfilled(&mut self) {
-        if self.order.status == OrderStatus::Paid && is_all_there(&self.order) {
+        if self.order.status == OrderStatus::Paid && is_fully_delivered(&self.order) {
             self.change(OrderChange::Fulfilled);
         }
     }

@@ -71,7 +71,7 @@ impl Command for ShipOrder {
                     shipped_at: context.now,
                 };
                 draft.change(OrderChange::Shipped(shipment));
-                check_room(&draft.order, seller_id)?;
+                check_shipment_limit(&draft.order, seller_id)?;
             }
         }
         draft.note_if_fulfilled();
@@ -80,7 +80,7 @@ impl Command for ShipOrder {
 }
 
 /// Checks the order with the new shipment in it. Past the limit, each seller can still send its last parcel.
-fn check_room(order: &Order, seller_id: &SellerId) -> Result<(), Refusal> {
+fn check_shipment_limit(order: &Order, seller_id: &SellerId) -> Result<(), Refusal> {
     let lines = order.terms.price.lines.iter().enumerate();
     let mut own =
         lines.filter(|(_, line)| line.seller_id == *seller_id && line.kind == ProductKind::Physical);

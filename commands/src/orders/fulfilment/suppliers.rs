@@ -103,7 +103,7 @@ pub(crate) enum SupplierAnswer {
 }
 
 /// Only an explicit order number or refusal counts. Any other response may be a proxy's, so the call is retried.
-fn understood(answer: &WebhookResponse) -> SupplierAnswer {
+fn parse_answer(answer: &WebhookResponse) -> SupplierAnswer {
     let body: Value = serde_json::from_slice(&answer.body).unwrap_or_default();
     // Many encoders write "" or false for a field that was left out.
     let text = |field: &str| match &body[field] {
@@ -129,7 +129,7 @@ pub(crate) async fn call_supplier(world: &(impl World + WebhookClient), call: Su
     };
     let answer = posted.map_or_else(
         |down| SupplierAnswer::NoAnswer { reason: down.to_string() },
-        |answer| understood(&answer),
+        |answer| parse_answer(&answer),
     );
     // If this result is lost, the supplier is asked again under the same id.
     let _ = Saga::new(world, Caller::SYSTEM, None).send(RecordSupply { order_id, supplier_id, answer }).await;
@@ -137,7 +137,7 @@ pub(crate) async fn call_supplier(world: &(impl World + WebhookClient), call: Su
 
 impl OrderDraft<'_> {
     /// Records the supplier's final answer, and grants or refunds its lines.
-    pub(crate) fn settle_supply(&mut self, supply: Supply, context: &mut Context) {
+    pub(crate) fn record_supply(&mut self, supply: Supply, context: &mut Context) {
         let (supplier_id, accepted) = (supply.supplier_id, supply.accepted);
         let is_awaited = awaited_suppliers(&self.order).contains(&supplier_id);
         self.change(OrderChange::Supplied(supply));
@@ -177,7 +177,7 @@ impl Command for RecordSupply {
 
     fn decide(self, state: &PartitionState, context: &mut Context) -> Result<Decision<()>, Refusal> {
         let Self { order_id, supplier_id, answer } = self;
-        let (order, trouble) =
+        let (order, exception_key) =
             (state.orders.find(order_id, context.scope)?, ExceptionKey::supplier(order_id, supplier_id));
         let mut draft = OrderDraft::new(state, order);
         let (accepted, detail) = match answer {
@@ -189,13 +189,13 @@ impl Command for RecordSupply {
                     let worth = |units: LineUnits| order.left_of(units.line).paid;
                     let amount = units_for(order, supplier_id).into_iter().map(worth).sum();
                     let detail = format!("The supplier has not taken the order: {reason}.");
-                    draft.push(trouble.failed(amount, detail, state, context));
+                    draft.push(exception_key.failed(amount, detail, state, context));
                 }
                 return Ok(draft.answer(()));
             }
         };
-        draft.settle_supply(Supply { supplier_id, accepted, detail }, context);
-        draft.events.extend(trouble.resolve(state, context));
+        draft.record_supply(Supply { supplier_id, accepted, detail }, context);
+        draft.events.extend(exception_key.resolve(state, context));
         Ok(draft.answer(()))
     }
 }

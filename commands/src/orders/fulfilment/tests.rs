@@ -25,14 +25,14 @@ fn given_supplier() -> (Market, EndpointId) {
 
 impl Market {
     fn supplier_returns(&self, answer: Option<(u16, &'static str)>) {
-        self.provider().hook_answer = answer;
+        self.provider().webhook_response = answer;
         self.wait(HOUR);
     }
 
     /// The type and the units of what was posted under each id, in the order of the first tries.
     fn supplier_posts(&self) -> Vec<(String, u64)> {
         let mut first_tries: Vec<WebhookRequest> = Vec::new();
-        for call in &self.provider().hook_calls {
+        for call in &self.provider().webhook_requests {
             match first_tries.iter().find(|first| first.id == call.id) {
                 Some(first) => assert_eq!(first.body, call.body, "one id has two bodies"),
                 None => first_tries.push(call.clone()),
@@ -56,7 +56,7 @@ impl Market {
     /// Its status, what has been refunded of it, and how many virtual goods its buyer owns.
     fn outcome(&self, order: &Order) -> (OrderStatus, Money, usize) {
         let order = self.reread(order);
-        (order.status, order.refunded, self.standing().owned.len())
+        (order.status, order.refunded, self.counts_for().owned.len())
     }
 }
 
@@ -130,7 +130,7 @@ fn goods_in_a_paid_and_unfulfilled_order_cannot_be_ordered_again_for_four_hours(
 fn a_supplier_gets_its_own_lines_only() {
     let (market, _) = given_supplier();
     market.purchase(&[BOLT_KETTLE, ALBUM]);
-    let body: Value = serde_json::from_str(&market.provider().hook_calls[0].body).unwrap();
+    let body: Value = serde_json::from_str(&market.provider().webhook_requests[0].body).unwrap();
     let album = json!({ "line": 1, "seller_id": SELLER, "product_id": "album", "quantity": 1 });
     assert_eq!(body["data"]["lines"], json!([album]));
 }
@@ -202,7 +202,7 @@ fn a_refund_that_overtakes_a_suppliers_answer_leaves_nothing_to_grant_or_refund(
 }
 
 #[test]
-fn an_operator_settles_a_silent_supplier_as_delivered_or_refunded() {
+fn an_operator_resolves_a_silent_supplier_as_delivered_or_refunded() {
     for (refund, outcome) in [(false, (Fulfilled, yuan(0), 1)), (true, (Refunded, yuan(20), 0))] {
         let (market, _) = given_supplier();
         let order = market.purchase(&[ALBUM]);

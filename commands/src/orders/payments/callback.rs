@@ -41,8 +41,9 @@ impl PayCallback {
         context: &mut Context,
     ) -> Option<Event> {
         let (provider, transaction_id) = (Some(self.provider), Some(self.transaction_id.clone()));
-        let subject = ExceptionKey { provider, transaction_id, ..ExceptionKey::new(kind, &self.order_id) };
-        subject.raise(self.amount, Some(self.currency), detail, state, context)
+        let exception_key =
+            ExceptionKey { provider, transaction_id, ..ExceptionKey::new(kind, &self.order_id) };
+        exception_key.raise(self.amount, Some(self.currency), detail, state, context)
     }
 
     fn unmatched(self, why: &str, state: &PartitionState, context: &mut Context) -> Decision<()> {
@@ -65,7 +66,7 @@ impl PayCallback {
         format!("{} {}", self.currency.major_units(self.amount), self.currency)
     }
 
-    fn again(&self, known: &Payment, state: &PartitionState, context: &mut Context) -> Vec<Event> {
+    fn repeated_notice(&self, known: &Payment, state: &PartitionState, context: &mut Context) -> Vec<Event> {
         if (known.amount, known.currency) == (self.amount, self.currency) {
             return vec![];
         }
@@ -75,7 +76,7 @@ impl PayCallback {
         self.raise(ExceptionKind::ConflictingNotice, detail, state, context).into_iter().collect()
     }
 
-    fn first_time(&self, order: &Order, state: &PartitionState, context: &mut Context) -> Vec<Event> {
+    fn first_notice(&self, order: &Order, state: &PartitionState, context: &mut Context) -> Vec<Event> {
         let price = &order.terms.price;
         let outcome = match order.status {
             _ if self.currency != price.currency => PaymentOutcome::Mismatched,
@@ -91,11 +92,11 @@ impl PayCallback {
         let mut draft = OrderDraft::new(state, order);
         draft.change(OrderChange::PaymentReceived { payment: payment.clone(), paid });
         if outcome != PaymentOutcome::Accepted && currency == price.currency {
-            draft.book_unclaimed(BookingKind::Receipt, amount, context);
+            draft.book_unwanted_cash(BookingKind::Receipt, amount, context);
         }
         match outcome {
             PaymentOutcome::Accepted => draft.pay(context),
-            PaymentOutcome::Surplus => draft.give_back(&payment, context),
+            PaymentOutcome::Surplus => draft.refund_payment(&payment, context),
             PaymentOutcome::Mismatched => {
                 let due = price.currency.major_units(price.amount_due);
                 let detail = format!("{} arrived for an order of {due} {}.", self.sum(), price.currency);
@@ -138,9 +139,9 @@ impl Command for PayCallback {
         };
         let events = match order.payment(self.provider, &self.transaction_id) {
             _ if !self.succeeded => self.failure(order, state),
-            Some(known) => self.again(known, state, context),
+            Some(known) => self.repeated_notice(known, state, context),
             None if self.is_sent_back(state) => vec![],
-            None => self.first_time(order, state, context),
+            None => self.first_notice(order, state, context),
         };
         Ok(Decision::record(events, ()).with_record_key(record_key))
     }

@@ -121,12 +121,14 @@ impl Command for RecordClosing {
         let Some(order) = state.orders.get(self.order_id).filter(|order| has_payments_to_close(order)) else {
             return Ok(Decision::answer(()));
         };
-        let (mut draft, subject) = (OrderDraft::new(state, order), ExceptionKey::closing(order.id));
+        let (mut draft, exception_key) = (OrderDraft::new(state, order), ExceptionKey::closing(order.id));
         match self.failure {
-            Some(detail) => draft.push(subject.failed(order.terms.price.amount_due, detail, state, context)),
+            Some(detail) => {
+                draft.push(exception_key.failed(order.terms.price.amount_due, detail, state, context))
+            }
             None => {
                 draft.change(OrderChange::PaymentsClosed);
-                draft.events.extend(subject.resolve(state, context));
+                draft.events.extend(exception_key.resolve(state, context));
             }
         }
         Ok(draft.answer(()))

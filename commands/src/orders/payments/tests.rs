@@ -86,7 +86,7 @@ fn a_payer_id_stands_for_the_buyer_only_once_a_payment_has_named_it() {
 }
 
 #[test]
-fn a_strays_failure_does_not_hide_the_money_of_its_later_success() {
+fn an_unmatched_payments_failure_does_not_hide_the_money_of_its_later_success() {
     let (market, order) = given_unpaid_order();
     let success = PayCallback { openid: "stranger".into(), ..notice(&order, "trade-1") };
     let failure = PayCallback { succeeded: false, amount: Money::ZERO, ..success.clone() };

@@ -56,8 +56,9 @@ impl RefundCallback {
         context: &mut Context,
     ) -> Decision<()> {
         let (provider, transaction_id) = (Some(self.provider), Some(self.refund_id.clone()));
-        let subject = ExceptionKey { provider, transaction_id, ..ExceptionKey::new(kind, &self.order_id) };
-        let raised = subject.raise(self.cash.unwrap_or_default(), None, detail, state, context);
+        let exception_key =
+            ExceptionKey { provider, transaction_id, ..ExceptionKey::new(kind, &self.order_id) };
+        let raised = exception_key.raise(self.cash.unwrap_or_default(), None, detail, state, context);
         Decision::record(raised.into_iter().collect(), ())
     }
 }

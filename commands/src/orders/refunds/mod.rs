@@ -16,8 +16,8 @@ use tillroll_events::{
 };
 
 pub use self::callback::RefundCallback;
-pub(crate) use self::offers::still_standing;
-use self::plan::Plan;
+pub(crate) use self::offers::remaining_reduction;
+use self::plan::RefundPlan;
 pub use self::preview::{RefundPreview, preview};
 pub(crate) use self::provider::{RecordRefundResult, send};
 pub use self::provider::{RefundCall, RefundResult};
@@ -97,8 +97,8 @@ impl Command for Refund {
             return Err(Refusal::RefundExceedsPaid { reason });
         }
 
-        let plan = Plan::new(order, &wanted)?;
-        check_room(order, &plan)?;
+        let plan = RefundPlan::new(order, &wanted)?;
+        check_refund_limit(order, &plan)?;
 
         let mut draft = OrderDraft::new(state, order);
         let refund = draft.refund(plan, context)?;
@@ -110,7 +110,7 @@ impl Command for Refund {
 }
 
 /// Past the limit, each seller can still make the one refund that finishes its part.
-fn check_room(order: &Order, plan: &Plan) -> Result<(), Refusal> {
+fn check_refund_limit(order: &Order, plan: &RefundPlan) -> Result<(), Refusal> {
     let requested = || order.refunds.iter().filter(|refund| refund.reason == RefundReason::Requested).count();
     if order.refunds.len() < MAX_REFUNDS || plan.finishes_its_sellers || requested() < MAX_REFUNDS {
         return Ok(());
@@ -122,13 +122,13 @@ fn check_room(order: &Order, plan: &Plan) -> Result<(), Refusal> {
 }
 
 impl OrderDraft<'_> {
-    fn refund(&mut self, mut plan: Plan, context: &mut Context) -> Result<events::Refund, Refusal> {
+    fn refund(&mut self, mut plan: RefundPlan, context: &mut Context) -> Result<events::Refund, Refusal> {
         let (is_last, before) = (plan.is_last, self.order.remainder().into_owned());
         let mut after = before.clone();
         after.subtract(&self.order.terms.price, &plan.lines, &plan.sellers);
         self.take_back(&plan.lines)?;
         self.book_refund(&mut plan.sellers, [&before, &after], context);
-        let (uses, to_offers) = offers::give_back(&self.order, &before, &after);
+        let (uses, to_offers) = offers::return_to_offers(&self.order, &before, &after);
         let refund = requested(&self.order, plan, context);
         let (paid, refunded) = (self.order.paid, self.order.refunded + refund.amount);
         self.change(OrderChange::RefundAccepted { refund: Box::new(refund.clone()), paid, refunded, uses });
@@ -151,24 +151,25 @@ impl OrderDraft<'_> {
         if units.is_empty() {
             return;
         }
-        let plan = Plan::for_undeliverable(&self.order, units);
+        let plan = RefundPlan::for_undeliverable(&self.order, units);
         self.refund(plan, context).expect("it takes back no coins, because it leaves granted top-ups alone");
     }
 
     /// Refunds a payment that the order did not accept. A payment in another currency stays out of the order's totals.
-    pub(crate) fn give_back(&mut self, payment: &Payment, context: &mut Context) {
-        let blank = blank(&self.order, RefundReason::UnwantedPayment, Some(payment), context);
-        let refund = Box::new(events::Refund { amount: payment.amount, cash: payment.amount, ..blank });
+    pub(crate) fn refund_payment(&mut self, payment: &Payment, context: &mut Context) {
+        let empty_refund = empty_refund(&self.order, RefundReason::UnwantedPayment, Some(payment), context);
+        let refund =
+            Box::new(events::Refund { amount: payment.amount, cash: payment.amount, ..empty_refund });
         let counted =
             if payment.currency == self.order.terms.price.currency { payment.amount } else { Money::ZERO };
         let newly_paid = if payment.outcome == PaymentOutcome::Mismatched { counted } else { Money::ZERO };
         let (paid, refunded) = (self.order.paid + newly_paid, self.order.refunded + counted);
         self.change(OrderChange::RefundAccepted { refund, paid, refunded, uses: Vec::new() });
-        self.book_unclaimed(BookingKind::Refund, counted, context);
+        self.book_unwanted_cash(BookingKind::Refund, counted, context);
     }
 }
 
-fn requested(order: &Order, plan: Plan, context: &mut Context) -> events::Refund {
+fn requested(order: &Order, plan: RefundPlan, context: &mut Context) -> events::Refund {
     let amount: Money = plan.sellers.iter().map(|part| part.amount).sum();
     let coins = plan.sellers.iter().map(|part| part.coins).sum();
     let cash = amount - coins;
@@ -179,12 +180,12 @@ fn requested(order: &Order, plan: Plan, context: &mut Context) -> events::Refund
         coins,
         lines: plan.lines,
         sellers: plan.sellers,
-        ..blank(order, RefundReason::Requested, payment, context)
+        ..empty_refund(order, RefundReason::Requested, payment, context)
     }
 }
 
 /// A refund with no amounts yet, whose cash will go back to `payment`. Without a payment it succeeds at once.
-fn blank(
+fn empty_refund(
     order: &Order,
     reason: RefundReason,
     payment: Option<&Payment>,

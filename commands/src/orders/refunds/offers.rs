@@ -6,7 +6,7 @@ use tillroll_events::{LineRemainder, Message, Money, OfferId, Order, Price, Pric
 
 /// How much of a reduction stays on a line: the smaller of its shares by the money still paid and by the units left.
 /// Only units count for a line that cost nothing. Rounding down never leaves a seller more subsidy than is due.
-pub(crate) fn still_standing(reduction: Money, line: &PricedLine, left: LineRemainder) -> Money {
+pub(crate) fn remaining_reduction(reduction: Money, line: &PricedLine, left: LineRemainder) -> Money {
     let by_units = reduction.part(Money(left.units as i64), Money(line.quantity as i64));
     if line.total.is_zero() { by_units } else { by_units.min(reduction.part(left.paid, line.total)) }
 }
@@ -17,8 +17,10 @@ fn offers_in_use(price: &Price, remainder: &Remainder) -> BTreeMap<OfferId, Mone
     for (line, left) in price.lines.iter().zip(&remainder.lines).filter(|(_, left)| left.units > 0) {
         for share in &line.shares {
             let funded_by_each = [share.platform_funded, share.amount - share.platform_funded];
-            *offers.entry(share.offer_id).or_default() +=
-                funded_by_each.into_iter().map(|funded| still_standing(funded, line, *left)).sum::<Money>();
+            *offers.entry(share.offer_id).or_default() += funded_by_each
+                .into_iter()
+                .map(|funded| remaining_reduction(funded, line, *left))
+                .sum::<Money>();
         }
         if let Some(tier) = &line.earned_by {
             offers.entry(tier.offer_id).or_default();
@@ -28,7 +30,7 @@ fn offers_in_use(price: &Price, remainder: &Remainder) -> BTreeMap<OfferId, Mone
 }
 
 /// Returns the uses that a refund changes, and a message to each offer that counts its uses against limits.
-pub(super) fn give_back(
+pub(super) fn return_to_offers(
     order: &Order,
     before: &Remainder,
     after: &Remainder,

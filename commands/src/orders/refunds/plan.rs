@@ -9,7 +9,7 @@ use tillroll_events::{
 use super::{RefundRequest, RefundUnits, Shipping};
 use crate::Refusal;
 
-pub(super) struct Plan {
+pub(super) struct RefundPlan {
     pub(super) lines: Vec<RefundedLine>,
     pub(super) sellers: Vec<RefundedPart>,
     /// Whether the refund leaves nothing of the order to refund.
@@ -20,7 +20,7 @@ pub(super) struct Plan {
 
 /// What one seller can still refund, and what this refund takes from it.
 #[derive(Default)]
-struct Part {
+struct SellerPart {
     /// The numbers of the seller's lines.
     lines: Vec<usize>,
     /// What is still paid for the seller's lines and shipping together.
@@ -30,7 +30,7 @@ struct Part {
     shipping_taken: Money,
 }
 
-impl Part {
+impl SellerPart {
     fn take(&mut self, amount: Money) {
         (self.left, self.taken) = (self.left - amount, self.taken + amount);
     }
@@ -42,12 +42,12 @@ impl Part {
     }
 }
 
-struct Worksheet<'a> {
+struct RefundCalculator<'a> {
     order: &'a Order,
     price: &'a Price,
     /// What remains of each line, after earlier refunds and the units that this refund has taken so far.
     left: Vec<LineRemainder>,
-    parts: BTreeMap<&'a SellerId, Part>,
+    parts: BTreeMap<&'a SellerId, SellerPart>,
     lines: BTreeMap<usize, RefundedLine>,
     restock: Option<bool>,
 }
@@ -57,7 +57,7 @@ fn exceeds(reason: impl Into<String>) -> Refusal {
 }
 
 /// The one seller that an amount is taken from. It refuses if there is more than one.
-fn the_only<'a>(sellers: &BTreeSet<&'a SellerId>, amount: Money) -> Result<&'a SellerId, Refusal> {
+fn only_seller<'a>(sellers: &BTreeSet<&'a SellerId>, amount: Money) -> Result<&'a SellerId, Refusal> {
     match sellers.first() {
         _ if amount < Money::ZERO => Err(Refusal::invalid("amount", "must not be negative")),
         Some(only) if sellers.len() == 1 => Ok(only),
@@ -65,12 +65,12 @@ fn the_only<'a>(sellers: &BTreeSet<&'a SellerId>, amount: Money) -> Result<&'a S
     }
 }
 
-impl Plan {
+impl RefundPlan {
     pub(super) fn new(order: &Order, wanted: &RefundRequest) -> Result<Self, Refusal> {
-        let mut sheet = Worksheet::new(order, wanted.restock);
-        let sellers = sheet.sellers_within(wanted.seller_id.as_ref())?;
+        let mut calculator = RefundCalculator::new(order, wanted.restock);
+        let sellers = calculator.sellers_within(wanted.seller_id.as_ref())?;
         if wanted.lines.is_empty() && wanted.shipping.is_none() && wanted.amount.is_none() {
-            sellers.iter().for_each(|seller_id| sheet.take_the_rest(seller_id));
+            sellers.iter().for_each(|seller_id| calculator.take_the_rest(seller_id));
         }
 
         // Entries that accept shipped or unshipped units come last, so that they take none that another entry needs.
@@ -78,33 +78,33 @@ impl Plan {
         lines.sort_by_key(|units| units.shipped.is_none());
         let mut named = BTreeSet::new();
         for units in lines {
-            named.insert(sheet.take_wanted_units(units, &sellers)?);
+            named.insert(calculator.take_wanted_units(units, &sellers)?);
         }
         if let Some(shipping) = wanted.shipping {
-            sheet.take_shipping(shipping, if named.is_empty() { &sellers } else { &named })?;
+            calculator.take_shipping(shipping, if named.is_empty() { &sellers } else { &named })?;
         }
         if let Some(amount) = wanted.amount {
-            sheet.take_amount(amount, the_only(&sellers, amount)?)?;
+            calculator.take_amount(amount, only_seller(&sellers, amount)?)?;
         }
 
-        if sheet.lines.is_empty() && sheet.parts.values().all(|part| part.taken.is_zero()) {
+        if calculator.lines.is_empty() && calculator.parts.values().all(|part| part.taken.is_zero()) {
             return Err(exceeds("Nothing of that is left to refund."));
         }
-        sheet.take_units_with_the_last_cent();
-        Ok(sheet.into_plan())
+        calculator.take_units_with_the_last_cent();
+        Ok(calculator.into_plan())
     }
 
     /// Plans the refund of units that cannot be delivered. A seller's shipping goes back with the last of its goods.
     pub(super) fn for_undeliverable(order: &Order, lines: Vec<LineUnits>) -> Self {
-        let mut sheet = Worksheet::new(order, None);
+        let mut calculator = RefundCalculator::new(order, None);
         for LineUnits { line, quantity } in lines {
-            sheet.take_unshipped_first(line, quantity);
+            calculator.take_unshipped_first(line, quantity);
             let seller_id = &order.terms.price.lines[line].seller_id;
-            if sheet.parts[seller_id].lines.iter().all(|number| sheet.left[*number].units == 0) {
-                sheet.take_the_rest(seller_id);
+            if calculator.parts[seller_id].lines.iter().all(|number| calculator.left[*number].units == 0) {
+                calculator.take_the_rest(seller_id);
             }
         }
-        sheet.into_plan()
+        calculator.into_plan()
     }
 }
 
@@ -115,10 +115,10 @@ fn worth(left: LineRemainder, quantity: u64) -> Money {
     Money(each * quantity + (quantity - (units - odd_cents)).max(0))
 }
 
-impl<'a> Worksheet<'a> {
+impl<'a> RefundCalculator<'a> {
     fn new(order: &'a Order, restock: Option<bool>) -> Self {
         let (price, remainder) = (&*order.terms.price, order.remainder());
-        let mut parts = BTreeMap::<_, Part>::new();
+        let mut parts = BTreeMap::<_, SellerPart>::new();
         for (number, line) in price.lines.iter().enumerate() {
             let part = parts.entry(&line.seller_id).or_default();
             part.lines.push(number);
@@ -131,7 +131,7 @@ impl<'a> Worksheet<'a> {
         Self { order, price, left: remainder.lines.clone(), parts, lines: BTreeMap::new(), restock }
     }
 
-    fn part(&mut self, seller_id: &SellerId) -> &mut Part {
+    fn part(&mut self, seller_id: &SellerId) -> &mut SellerPart {
         self.parts.get_mut(seller_id).expect("the seller has a line")
     }
 
@@ -214,7 +214,7 @@ impl<'a> Worksheet<'a> {
             Shipping::None => {}
             Shipping::AllThatIsLeft => sellers.iter().for_each(|seller_id| self.take_all_shipping(seller_id)),
             Shipping::Amount(amount) => {
-                let part = self.part(the_only(sellers, amount)?);
+                let part = self.part(only_seller(sellers, amount)?);
                 if amount > part.shipping_left {
                     return Err(exceeds(format!(
                         "At most {} of shipping is left to refund.",
@@ -235,7 +235,7 @@ impl<'a> Worksheet<'a> {
     /// Takes an amount off the seller's lines, and then off its shipping. `Remainder::subtract` spreads the amount over
     /// the lines later, so no step that reads a line's `paid` may follow this one.
     fn take_amount(&mut self, amount: Money, seller_id: &SellerId) -> Result<(), Refusal> {
-        let Part { left, shipping_left, ref lines, .. } = self.parts[seller_id];
+        let SellerPart { left, shipping_left, ref lines, .. } = self.parts[seller_id];
         let goods = lines.iter().filter(|number| self.price.lines[**number].kind != ProductKind::Coins);
         let for_goods = amount.min(goods.map(|number| self.left[*number].paid).sum());
         if amount > left {
@@ -281,7 +281,7 @@ impl<'a> Worksheet<'a> {
     }
 
     /// Each seller's coins and subsidy are left at zero here. Booking the refund fills them in.
-    fn into_plan(self) -> Plan {
+    fn into_plan(self) -> RefundPlan {
         let refunded = |seller_id: &SellerId| {
             let part = &self.parts[seller_id];
             let returns_units = part.lines.iter().any(|number| self.lines.contains_key(number));
@@ -293,11 +293,11 @@ impl<'a> Worksheet<'a> {
                 reversed_subsidy: Some(Money::ZERO),
             })
         };
-        let is_finished = |part: &Part| {
+        let is_finished = |part: &SellerPart| {
             part.left.is_zero() && part.lines.iter().all(|number| self.left[*number].units == 0)
         };
         let sellers: Vec<_> = self.price.sellers().into_iter().filter_map(refunded).collect();
-        Plan {
+        RefundPlan {
             is_last: self.parts.values().all(is_finished),
             finishes_its_sellers: sellers.iter().all(|given| is_finished(&self.parts[&given.seller_id])),
             sellers,

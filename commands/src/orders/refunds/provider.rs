@@ -121,7 +121,7 @@ impl OrderDraft<'_> {
     /// Records a result. Answers and notices come in any order, so a failure outranks a success with the same
     /// provider's id.
     pub(super) fn conclude_refund(&mut self, refund: &Refund, result: RefundResult, context: &mut Context) {
-        let (state, subject) = (self.state, ExceptionKey::refund(self.order.id, refund));
+        let (state, exception_key) = (self.state, ExceptionKey::refund(self.order.id, refund));
         let is_recorded = |number: &String| refund.provider_refund_id.as_ref() == Some(number);
         let is_paid = refund.status == RefundStatus::Succeeded;
         let detail = match result {
@@ -136,12 +136,14 @@ impl OrderDraft<'_> {
             RefundResult::Succeeded { provider_refund_id } => {
                 if !is_recorded(&provider_refund_id) {
                     self.refund_succeeded(refund, Some(provider_refund_id));
-                    self.events.extend(subject.resolve(state, context));
+                    self.events.extend(exception_key.resolve(state, context));
                 }
                 return;
             }
             RefundResult::Processing => {
-                if !state.exceptions.has(&subject) && context.now.since(refund.created_at) < MAX_PROCESSING {
+                if !state.exceptions.has(&exception_key)
+                    && context.now.since(refund.created_at) < MAX_PROCESSING
+                {
                     return;
                 }
                 "The provider has taken the refund on, and has not finished it. Do not pay it by hand.".into()
@@ -154,7 +156,7 @@ impl OrderDraft<'_> {
                 format!("The provider did not answer, so the refund is pending: {reason}")
             }
         };
-        self.push(subject.failed(refund.cash, detail, state, context));
+        self.push(exception_key.failed(refund.cash, detail, state, context));
     }
 
     pub(crate) fn refund_succeeded(&mut self, owed: &Refund, provider_refund_id: Option<String>) {

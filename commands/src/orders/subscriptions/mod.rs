@@ -28,7 +28,7 @@ pub(crate) struct Subscriptions {
 
 impl Subscriptions {
     /// A subscription that must exist, because an order or a timer refers to it.
-    pub(crate) fn known(&self, id: SubscriptionId) -> &Subscription {
+    pub(crate) fn existing(&self, id: SubscriptionId) -> &Subscription {
         &self.by_id[&id]
     }
 
@@ -46,7 +46,7 @@ impl Subscriptions {
     }
 
     fn of(&self, buyer_id: &BuyerId) -> impl Iterator<Item = &Subscription> + use<'_> {
-        self.by_buyer.get(buyer_id).into_iter().flatten().map(|id| self.known(*id))
+        self.by_buyer.get(buyer_id).into_iter().flatten().map(|id| self.existing(*id))
     }
 
     pub(crate) fn live(
@@ -93,7 +93,7 @@ pub(crate) fn paid_for(
     context: &mut Context,
 ) -> Event {
     let (change, before) = match order.terms.subscription_id {
-        Some(id) => (SubscriptionChange::Renewed, state.subscriptions.known(id).clone()),
+        Some(id) => (SubscriptionChange::Renewed, state.subscriptions.existing(id).clone()),
         None => (SubscriptionChange::Started, unpaid(order, line, context)),
     };
     let active = Subscription {

@@ -16,7 +16,7 @@ use crate::orders::{OrderDraft, PaymentGateway};
 use crate::{Caller, Command, Context, Decision, PartitionState, Refusal, Saga, World};
 
 /// A renewal order stays payable this long after its last retry, in case the provider is down for that retry.
-const LAST_CHANCE: Duration = Duration::from_hours(24);
+const FINAL_RETRY_GRACE: Duration = Duration::from_hours(24);
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct GiveNotice {
@@ -80,7 +80,7 @@ fn order_renewal(
     let terms = OrderTerms {
         price: pricing::renewal_price(due, settings.currency)?.into(),
         placed_at: now,
-        expires_at: now + settings.renewal_retries.last().copied().unwrap_or_default() + LAST_CHANCE,
+        expires_at: now + settings.renewal_retries.last().copied().unwrap_or_default() + FINAL_RETRY_GRACE,
         reference: None,
         flash_item_id: None,
         subscription_id: Some(due.id),

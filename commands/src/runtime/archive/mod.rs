@@ -61,14 +61,14 @@ impl Archive {
 
     /// Rebuilds the current record from the archive's rows up to its watermark, and the later rows that are in memory.
     fn read(&self, id: ArchiveId, fetched: Option<&Fetched>) -> Option<ArchiveRecord> {
-        let at_hand = self.unarchived.range((id, 0)..=(id, u64::MAX)).map(|(_, (_, row))| row);
+        let in_memory = self.unarchived.range((id, 0)..=(id, u64::MAX)).map(|(_, (_, row))| row);
         if self.unarchived.contains_key(&(id, 0)) {
-            return row::fold(at_hand);
+            return row::fold(in_memory);
         }
         let Fetched { watermark, rows } = fetched?;
         // An archive that is being rebuilt still has rows from past its watermark.
         let stored = rows.iter().filter(|row| row.key().0 == id && row.key().1 <= *watermark);
-        row::fold(stored.chain(at_hand.filter(|row| row.key().1 > *watermark)))
+        row::fold(stored.chain(in_memory.filter(|row| row.key().1 > *watermark)))
     }
 }
 
@@ -77,9 +77,9 @@ impl PartitionState {
         let evicted = (self.orders.evict(born_before).into_iter())
             .chain(self.inventory.evict(born_before))
             .chain(self.webhooks.evict(born_before));
-        for settled in evicted {
-            self.time.seen.add(settled.id().born());
-            self.archive.unarchived.insert((settled.id(), 0), (entry.seq, Archived::Whole(settled)));
+        for record in evicted {
+            self.time.seen.add(record.id().born());
+            self.archive.unarchived.insert((record.id(), 0), (entry.seq, Archived::Whole(record)));
         }
     }
 
@@ -103,29 +103,33 @@ impl PartitionState {
     }
 
     /// Loads the evicted records among `ids` into the state. The caller unloads them after one decision.
-    pub(crate) fn borrow(&mut self, ids: &[ArchiveId], fetched: Option<&Fetched>) -> Vec<ArchiveRecord> {
-        let mut borrowed = Vec::new();
+    pub(crate) fn load_evicted(
+        &mut self,
+        ids: &[ArchiveId],
+        fetched: Option<&Fetched>,
+    ) -> Vec<ArchiveRecord> {
+        let mut loaded = Vec::new();
         for &id in ids {
             if self.is_evicted(id)
-                && let Some(settled) = self.archive.read(id, fetched)
+                && let Some(record) = self.archive.read(id, fetched)
             {
-                self.recall(&settled);
-                borrowed.push(settled);
+                self.recall(&record);
+                loaded.push(record);
             }
         }
-        borrowed
+        loaded
     }
 
-    pub(crate) fn give_back(&mut self, borrowed: &ArchiveRecord) {
-        match borrowed {
+    pub(crate) fn unload(&mut self, loaded: &ArchiveRecord) {
+        match loaded {
             ArchiveRecord::Order(order) => self.orders.remove(order.id),
             ArchiveRecord::Reservation(reservation) => self.inventory.remove(reservation),
             ArchiveRecord::Delivery { delivery, .. } => self.webhooks.remove(delivery.id),
         }
     }
 
-    pub(crate) fn recall(&mut self, settled: &ArchiveRecord) {
-        match settled {
+    pub(crate) fn recall(&mut self, record: &ArchiveRecord) {
+        match record {
             ArchiveRecord::Order(order) => self.orders.recall(order),
             ArchiveRecord::Reservation(reservation) => self.inventory.recall(reservation),
             ArchiveRecord::Delivery { delivery, body } => self.webhooks.recall(delivery, body),

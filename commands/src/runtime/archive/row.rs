@@ -26,7 +26,7 @@ pub type RowKey = (ArchiveId, u64);
 impl Archived {
     pub fn key(&self) -> RowKey {
         match self {
-            Self::Whole(settled) => (settled.id(), 0),
+            Self::Whole(record) => (record.id(), 0),
             Self::Changes(late) => (late.order_id.into(), late.seq),
         }
     }
@@ -35,11 +35,11 @@ impl Archived {
 /// Applies one record's later changes to it. The rows must be in the order of their keys.
 pub(super) fn fold<'a>(mut rows: impl Iterator<Item = &'a Archived>) -> Option<ArchiveRecord> {
     let Archived::Whole(whole) = rows.next()? else { return None };
-    let mut settled = whole.clone();
+    let mut record = whole.clone();
     for row in rows {
-        if let (ArchiveRecord::Order(order), Archived::Changes(late)) = (&mut settled, row) {
+        if let (ArchiveRecord::Order(order), Archived::Changes(late)) = (&mut record, row) {
             late.changes.iter().for_each(|change| order.apply(change));
         }
     }
-    Some(settled)
+    Some(record)
 }

@@ -22,7 +22,7 @@ fn is_in_memory(market: &Market, order: &Order) -> bool {
 }
 
 #[test]
-fn a_settled_order_leaves_memory_and_reads_the_same() {
+fn a_finished_order_leaves_memory_and_reads_the_same() {
     let (market, order) = given_an_archived_order();
     assert!(!is_in_memory(&market, &order));
     assert_eq!(market.writing_nothing(|| market.reread(&order)), order);
@@ -92,14 +92,14 @@ fn an_archive_that_has_missed_an_eviction_is_not_believed() {
 }
 
 #[test]
-fn a_late_question_about_an_archived_order_does_not_bar_it() {
+fn a_late_question_about_an_archived_order_does_not_abort_it() {
     let (market, order) = given_an_archived_order();
     let holds = vec![(order.id, Holder::Seller(id(SELLER)))];
     market.writing_nothing(|| market.send(AbortOrders { holds }).unwrap());
 }
 
 #[test]
-fn an_id_stays_barred_once_its_bar_and_its_tombstone_are_forgotten() {
+fn an_id_stays_aborted_once_its_abort_and_its_tombstone_are_forgotten() {
     let (market, order) = given_an_archived_order();
     let order_id = market.unused_order_id();
     market.send(AbortOrders { holds: vec![(order_id, Holder::Seller(id(SELLER)))] }).unwrap();

@@ -11,7 +11,7 @@ use super::{FAR_AHEAD, Spans};
 use crate::{Command, Context, Decision, PartitionState, Refusal};
 
 /// A clock that is further past the log than this may be wrong, and is doubted until it settles.
-pub(crate) const MAX_PLAIN_GAP: Duration = Duration::from_hours(24);
+pub(crate) const MAX_TRUSTED_GAP: Duration = Duration::from_hours(24);
 
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct LogTime {
@@ -33,8 +33,8 @@ impl LogTime {
         if self.movable_until.take_if(|until| *until < entry.at).is_some() {
             self.movable_bookings.clear();
         }
-        if entry.at > self.latest + MAX_PLAIN_GAP {
-            self.movable_until = Some(entry.at + MAX_PLAIN_GAP);
+        if entry.at > self.latest + MAX_TRUSTED_GAP {
+            self.movable_until = Some(entry.at + MAX_TRUSTED_GAP);
         }
         self.first.get_or_insert(entry.at);
         self.latest = self.latest.max(entry.at);
@@ -72,7 +72,7 @@ impl LogTime {
         if self.began_by(now) {
             length < first.starts_at.since(now)
         } else {
-            self.latest.since(first.starts_at) < MAX_PLAIN_GAP
+            self.latest.since(first.starts_at) < MAX_TRUSTED_GAP
         }
     }
 

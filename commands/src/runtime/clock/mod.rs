@@ -14,7 +14,7 @@ use std::time::Duration;
 
 use tillroll_events::Timestamp;
 
-pub(crate) use self::log_time::{LogTime, MAX_PLAIN_GAP, NoteClock};
+pub(crate) use self::log_time::{LogTime, MAX_TRUSTED_GAP, NoteClock};
 pub(crate) use self::repair::RepairDates;
 pub use self::rule::{Clock, ClockFault, DEFAULT_SETTLE, Reading};
 pub(crate) use self::spans::Spans;

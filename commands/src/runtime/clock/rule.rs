@@ -49,7 +49,7 @@ impl ClockFault {
 
 /// A clock's offset, and the monotonic time since which it has held.
 #[derive(Debug, Clone, Copy)]
-struct Course {
+struct StableOffset {
     offset: i64,
     since: Duration,
 }
@@ -57,12 +57,12 @@ struct Course {
 #[derive(Debug, Clone)]
 pub struct Clock {
     settle: Duration,
-    believed: Course,
+    believed: StableOffset,
     steps: u32,
     /// A forward step that is waiting to be believed.
-    unproven: Option<Course>,
+    unproven: Option<StableOffset>,
     /// The offset from before the latest step back, and when that step was.
-    left: Option<(Course, Duration)>,
+    left: Option<(StableOffset, Duration)>,
     brokers: Option<i64>,
     fault: Option<ClockFault>,
 }
@@ -70,15 +70,15 @@ pub struct Clock {
 impl Clock {
     /// `elapsed`, here and below, is the monotonic clock. A forward step is believed after `settle`.
     pub fn new(system: Timestamp, elapsed: Duration, settle: Duration) -> Self {
-        let believed = Course { offset: offset(system, elapsed), since: elapsed };
+        let believed = StableOffset { offset: offset(system, elapsed), since: elapsed };
         Self { settle, believed, steps: 0, unproven: None, left: None, brokers: None, fault: None }
     }
 
     /// Notes the brokers' time. A node that starts in disagreement with them takes their time, as the other nodes have.
-    pub fn hear_brokers(&mut self, their_time: Timestamp, elapsed: Duration) {
+    pub fn note_brokers_time(&mut self, their_time: Timestamp, elapsed: Duration) {
         let theirs = offset(their_time, elapsed);
         if self.brokers.replace(theirs).is_none() && !is_within(AGREEMENT, theirs, self.believed.offset) {
-            self.believed = Course { offset: theirs, since: elapsed };
+            self.believed = StableOffset { offset: theirs, since: elapsed };
         }
     }
 
@@ -93,13 +93,13 @@ impl Clock {
         let unproven = self.unproven.take();
         self.fault = match self.brokers {
             _ if is_confirmed => {
-                self.believe(Course { offset: system, since: elapsed });
+                self.believe(StableOffset { offset: system, since: elapsed });
                 None
             }
             Some(theirs) if is_within(AGREEMENT + MIN_STEP, theirs, self.believed.offset) => {
                 // Each sample of the brokers' clock differs a little, and the believed time should not jitter with it.
                 if !is_within(MIN_STEP, theirs, self.believed.offset) {
-                    self.believe(Course { offset: theirs, since: elapsed });
+                    self.believe(StableOffset { offset: theirs, since: elapsed });
                 }
                 Some(ClockFault::SystemClock(system - self.believed.offset))
             }
@@ -114,16 +114,17 @@ impl Clock {
     fn follow_alone(
         &mut self,
         system: i64,
-        unproven: Option<Course>,
+        unproven: Option<StableOffset>,
         elapsed: Duration,
     ) -> Option<ClockFault> {
-        let (ahead, is_same) =
-            (system - self.believed.offset, |course: &Course| is_within(MIN_STEP, course.offset, system));
+        let (ahead, is_same) = (system - self.believed.offset, |course: &StableOffset| {
+            is_within(MIN_STEP, course.offset, system)
+        });
         if ahead <= milliseconds(MIN_STEP) {
             if !is_same(&self.believed) {
                 self.left = Some((self.believed, elapsed));
             }
-            self.believe(Course { offset: system, since: elapsed });
+            self.believe(StableOffset { offset: system, since: elapsed });
             return None;
         }
         // A clock that was briefly behind and has been put right need not prove itself again.
@@ -131,11 +132,16 @@ impl Clock {
             self.left.take_if(|(left, at)| is_same(left) && elapsed < *at + self.settle)
         {
             let had_settled = left_at >= course.since + self.settle;
-            self.believe(Course { offset: system, since: if had_settled { course.since } else { elapsed } });
+            self.believe(StableOffset {
+                offset: system,
+                since: if had_settled { course.since } else { elapsed },
+            });
             return None;
         }
-        let step =
-            Course { offset: system, since: unproven.filter(is_same).map_or(elapsed, |step| step.since) };
+        let step = StableOffset {
+            offset: system,
+            since: unproven.filter(is_same).map_or(elapsed, |step| step.since),
+        };
         if elapsed >= step.since + self.settle {
             self.believe(step);
             return None;
@@ -144,7 +150,7 @@ impl Clock {
         Some(ClockFault::UnprovenStep(ahead))
     }
 
-    fn believe(&mut self, course: Course) {
+    fn believe(&mut self, course: StableOffset) {
         if is_within(MIN_STEP, course.offset, self.believed.offset) {
             self.believed.offset = course.offset;
         } else {
@@ -193,7 +199,7 @@ mod tests {
         }
 
         fn hears_brokers(&mut self, days_ahead: i64) {
-            self.clock.hear_brokers(Self::time(self.elapsed, days_ahead), self.elapsed);
+            self.clock.note_brokers_time(Self::time(self.elapsed, days_ahead), self.elapsed);
         }
 
         /// How many days ahead the believed time is, and whether it is settled.

@@ -7,7 +7,7 @@ use crate::core::command::Registered;
 use crate::core::protocol::Envelope;
 use crate::core::time::{FAR_AHEAD, MIN_STEP};
 use crate::runtime::archive::MoveHorizon;
-use crate::runtime::clock::{MAX_PLAIN_GAP, NoteClock, Reading, RepairDates};
+use crate::runtime::clock::{MAX_TRUSTED_GAP, NoteClock, Reading, RepairDates};
 use crate::runtime::timers::bring_timers_forward;
 
 /// How an owner's clock compares with the dates in its log.
@@ -62,7 +62,7 @@ impl<T> Owner<T> {
             self.clock.reached = now;
             self.catch_up_with(now);
         }
-        self.weigh_doubt(reading);
+        self.update_doubt(reading);
         if self.state.archive.horizon.is_after(now) {
             self.move_horizon(reading);
         }
@@ -93,10 +93,10 @@ impl<T> Owner<T> {
             && time.looks_misdated(now)
     }
 
-    fn weigh_doubt(&mut self, Reading { now, is_settled, .. }: Reading) {
+    fn update_doubt(&mut self, Reading { now, is_settled, .. }: Reading) {
         let reached = self.clock.reached.max(self.state.time_reached());
         self.clock.reached = reached.max(now);
-        let is_doubtful = |reached| !is_settled && now > reached + MAX_PLAIN_GAP;
+        let is_doubtful = |reached| !is_settled && now > reached + MAX_TRUSTED_GAP;
         match self.state.time.doubted_after {
             None if reached > Timestamp::MIN && is_doubtful(reached) => {
                 self.note_clock(ClockEvent::Doubted { log_reached: reached }, now);

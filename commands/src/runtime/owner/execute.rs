@@ -20,12 +20,12 @@ impl<T> Owner<T> {
         &mut self,
         command: Operation,
         envelope: Envelope,
-        mut borrowed: Vec<ArchiveRecord>,
+        mut loaded: Vec<ArchiveRecord>,
         now: Timestamp,
     ) -> (Result<OperationReply, Refusal>, AwaitedMessages) {
         let seq_before = self.seq;
-        let result = command.run(Execution { owner: self, envelope, borrowed: &mut borrowed, now });
-        borrowed.iter().for_each(|unchanged| self.state.give_back(unchanged));
+        let result = command.run(Execution { owner: self, envelope, loaded: &mut loaded, now });
+        loaded.iter().for_each(|record| self.state.unload(record));
         (result, relay::awaited(&self.state.outbox, seq_before))
     }
 
@@ -56,8 +56,7 @@ impl<T> Owner<T> {
             let causes = vec![Position { partition: from, seq: message.seq }];
             let envelope = Envelope { caller, causes, ..Envelope::SYSTEM };
             let command = ReceiveMessage { from, number: message.number, message: message.message };
-            if (Execution { owner: self, envelope, borrowed: &mut Vec::new(), now }).execute(command).is_err()
-            {
+            if (Execution { owner: self, envelope, loaded: &mut Vec::new(), now }).execute(command).is_err() {
                 break;
             }
         }
@@ -69,7 +68,7 @@ struct Execution<'a, T> {
     owner: &'a mut Owner<T>,
     envelope: Envelope,
     /// The archived records that are loaded for this decision.
-    borrowed: &'a mut Vec<ArchiveRecord>,
+    loaded: &'a mut Vec<ArchiveRecord>,
     now: Timestamp,
 }
 
@@ -84,7 +83,7 @@ impl<T> Executor for Execution<'_, T> {
         let Self {
             owner,
             envelope: Envelope { caller, key, mut causes, dry_run, earliest_birth },
-            borrowed,
+            loaded,
             now,
         } = self;
         let scoped_key = key.map(|key| ScopedKey::new(key, command.key_scope(&owner.state)));
@@ -104,10 +103,10 @@ impl<T> Executor for Execution<'_, T> {
         }
 
         // Archived records are unloaded first, so that the entry is applied exactly as a replay will apply it.
-        for settled in borrowed.drain(..) {
-            owner.state.give_back(&settled);
-            if events.iter().any(|event| archive::needs_in_memory(event, settled.id())) {
-                events.insert(0, Event::Recalled(Box::new(settled)));
+        for record in loaded.drain(..) {
+            owner.state.unload(&record);
+            if events.iter().any(|event| archive::needs_in_memory(event, record.id())) {
+                events.insert(0, Event::Recalled(Box::new(record)));
             }
         }
         for (acknowledgement, cause) in owner.relay.unlogged_acknowledgements(&owner.state.outbox) {
@@ -142,7 +141,7 @@ impl<T> Executor for Execution<'_, T> {
             owner.settings = super::rules::in_force(&owner.configured, &owner.state);
         }
         let record_key = record_key.or_else(|| key.map(|key| key.key.to_string()));
-        owner.gathering.push((record_key.unwrap_or_else(|| C::NAME.into()), bytes));
+        owner.next_group.push((record_key.unwrap_or_else(|| C::NAME.into()), bytes));
         reply
     }
 }

@@ -63,7 +63,7 @@ pub struct TakeOver {
 }
 
 /// An answer or effect that waits until the entries before it are durable.
-enum Held<T> {
+enum AwaitingLog<T> {
     Answer(T, Answer, AwaitedMessages),
     Effect(Effect),
 }
@@ -83,9 +83,9 @@ pub struct Owner<T> {
     /// The sequence number of the last entry decided, durable or not.
     seq: u64,
     in_flight: u64,
-    gathering: Vec<(String, Vec<u8>)>,
+    next_group: Vec<(String, Vec<u8>)>,
     /// Each answer and effect that waits, in order, with the entry that it waits for.
-    held: VecDeque<(u64, Held<T>)>,
+    awaiting_log: VecDeque<(u64, AwaitingLog<T>)>,
     relay: OutboxRelay<T>,
     locks: AdvisoryLocks<T>,
     retries: Retries,
@@ -108,8 +108,8 @@ impl<T> Owner<T> {
             confirmed: cursor,
             seq: cursor.seq,
             in_flight: 0,
-            gathering: Vec::new(),
-            held: VecDeque::new(),
+            next_group: Vec::new(),
+            awaiting_log: VecDeque::new(),
             locks: AdvisoryLocks::default(),
             retries: Retries::default(),
             endpoint_queues: EndpointQueues::default(),
@@ -156,9 +156,9 @@ impl<T> Owner<T> {
     /// Stops owning, after a failed append or on [`Action::StepDown`]. Returns an answer for every caller still
     /// waiting.
     pub fn step_down(&mut self) -> Vec<(T, Answer)> {
-        let unsure = self.held.drain(..).filter_map(|(_, held)| match held {
-            Held::Answer(reply_to, ..) => Some((reply_to, Refusal::OutcomeUnknown.into())),
-            Held::Effect(_) => None,
+        let unsure = self.awaiting_log.drain(..).filter_map(|(_, awaiting_log)| match awaiting_log {
+            AwaitingLog::Answer(reply_to, ..) => Some((reply_to, Refusal::OutcomeUnknown.into())),
+            AwaitingLog::Effect(_) => None,
         });
         let unserved = std::mem::take(&mut self.locks)
             .into_waiting()
@@ -166,8 +166,8 @@ impl<T> Owner<T> {
         unsure.chain(unserved).chain(self.relay.take_answers()).collect()
     }
 
-    fn hold(&mut self, held: Held<T>) {
-        self.held.push_back((self.seq, held));
+    fn release_when_durable(&mut self, awaiting_log: AwaitingLog<T>) {
+        self.awaiting_log.push_back((self.seq, awaiting_log));
     }
 
     fn tick(&mut self, reading @ Reading { now, .. }: Reading, actions: &mut Vec<Action<T>>) {
@@ -177,9 +177,9 @@ impl<T> Owner<T> {
         }
         self.locks.end_overdue(now, actions);
         self.relay.tick(self.partition, &self.state.outbox, self.confirmed.seq, now, actions);
-        if self.in_flight == 0 && !self.gathering.is_empty() {
-            self.in_flight = self.gathering.len() as u64;
-            actions.push(Action::Append(std::mem::take(&mut self.gathering)));
+        if self.in_flight == 0 && !self.next_group.is_empty() {
+            self.in_flight = self.next_group.len() as u64;
+            actions.push(Action::Append(std::mem::take(&mut self.next_group)));
         }
     }
 
@@ -206,15 +206,17 @@ impl<T> Owner<T> {
     }
 
     fn release_confirmed(&mut self, now: Timestamp, actions: &mut Vec<Action<T>>) {
-        while let Some((_, held)) = self.held.pop_front_if(|(seq, _)| *seq <= self.confirmed.seq) {
-            match held {
-                Held::Answer(reply_to, answer, awaited) if awaited.is_empty() => {
+        while let Some((_, awaiting_log)) =
+            self.awaiting_log.pop_front_if(|(seq, _)| *seq <= self.confirmed.seq)
+        {
+            match awaiting_log {
+                AwaitingLog::Answer(reply_to, answer, awaited) if awaited.is_empty() => {
                     actions.push(Action::Answer(reply_to, answer));
                 }
-                Held::Answer(reply_to, answer, awaited) => {
+                AwaitingLog::Answer(reply_to, answer, awaited) => {
                     self.relay.answer_later(reply_to, answer, awaited, now)
                 }
-                Held::Effect(effect) => actions.push(Action::Run(effect)),
+                AwaitingLog::Effect(effect) => actions.push(Action::Run(effect)),
             }
         }
     }

@@ -43,7 +43,7 @@ pub enum Action<T> {
 pub struct Fetch<T> {
     pub ids: Vec<ArchiveId>,
     pub(super) waiter: Waiter<T>,
-    pub(super) is_second_try: bool,
+    pub(super) is_retry: bool,
 }
 
 /// The request or timer that continues once the archive has answered.
@@ -67,12 +67,12 @@ impl Request {
     }
 
     /// The latest entry of the receiving partition that the request may depend on.
-    pub fn rests_on(&self, partition: Partition) -> u64 {
+    pub fn depends_on(&self, partition: Partition) -> u64 {
         match self {
             Self::Operation(_, Envelope { causes, .. }) => {
                 causes.iter().find(|cause| cause.partition == partition).map_or(0, |cause| cause.seq)
             }
-            Self::Deliver(batch) => batch.rests_on,
+            Self::Deliver(batch) => batch.depends_on,
             Self::Ping(position) => position.seq,
             Self::ReadUncommitted(_) | Self::Lock(_) | Self::Unlock(_) => 0,
         }

@@ -130,8 +130,8 @@ impl<T> OutboxRelay<T> {
             let messages: Vec<_> = durable.take(MESSAGES_PER_BATCH).cloned().collect();
             if !messages.is_empty() {
                 channel.under_way = true;
-                let rests_on = if to == from { confirmed_seq } else { peer.cited };
-                actions.push(Action::Run(Effect::deliver(MessageBatch { from, to, rests_on, messages })));
+                let depends_on = if to == from { confirmed_seq } else { peer.cited };
+                actions.push(Action::Run(Effect::deliver(MessageBatch { from, to, depends_on, messages })));
             }
         }
 

@@ -3,9 +3,9 @@
 use tillroll_events::Timestamp;
 use tillroll_events::log::Position;
 
-use super::fetching::Looked;
+use super::fetching::Lookup;
 use super::relay::AwaitedMessages;
-use super::{Action, Held, Owner, Waiter};
+use super::{Action, AwaitingLog, Owner, Waiter};
 use crate::core::protocol::{Envelope, Reply};
 use crate::{Answer, Refusal, Request};
 
@@ -17,7 +17,7 @@ impl<T> Owner<T> {
         &mut self,
         request: Request,
         reply_to: T,
-        looked: Option<Looked>,
+        lookup: Option<Lookup>,
         now: Timestamp,
         actions: &mut Vec<Action<T>>,
     ) {
@@ -25,7 +25,7 @@ impl<T> Owner<T> {
             return actions.push(Action::Answer(reply_to, Refusal::Busy.into()));
         }
         // A caller that has seen a later entry than this owner has must have met a successor, so this owner is deposed.
-        if request.rests_on(self.partition) > self.confirmed.seq {
+        if request.depends_on(self.partition) > self.confirmed.seq {
             return actions.push(Action::Answer(reply_to, Answer::changing_hands()));
         }
         if self.is_paused_for(&request) {
@@ -37,20 +37,20 @@ impl<T> Owner<T> {
             Request::ReadUncommitted(command) => command.archive_ids(&self.state, None),
             _ => Vec::new(),
         };
-        if let Some(ids) = self.to_fetch(&named, looked) {
+        if let Some(ids) = self.to_fetch(&named, lookup) {
             return actions.push(Action::fetch(ids, Waiter::Request(request, reply_to)));
         }
-        let borrowed = self.state.borrow(&named, looked.map(|(_, fetched)| fetched));
+        let loaded = self.state.load_evicted(&named, lookup.map(|(_, fetched)| fetched));
 
         let earliest_birth = self.state.archive.horizon.earliest_birth(now, None);
         let (result, awaited) = match request {
             Request::Operation(command, envelope) => {
-                let (result, awaited) = self.execute(command, envelope, borrowed, now);
+                let (result, awaited) = self.execute(command, envelope, loaded, now);
                 (result.map(Reply::Operation), awaited)
             }
             Request::ReadUncommitted(command) => {
                 let envelope = Envelope { dry_run: true, ..Envelope::SYSTEM };
-                let result = self.execute(command, envelope, borrowed, now).0.map(Reply::Operation);
+                let result = self.execute(command, envelope, loaded, now).0.map(Reply::Operation);
                 return actions
                     .push(Action::Answer(reply_to, Answer { result, position: None, earliest_birth }));
             }
@@ -65,6 +65,10 @@ impl<T> Owner<T> {
             Request::Ping(_) => return actions.push(Action::Answer(reply_to, Answer::DONE)),
         };
         let position = (self.seq > 0).then_some(Position { partition: self.partition, seq: self.seq });
-        self.hold(Held::Answer(reply_to, Answer { result, position, earliest_birth }, awaited));
+        self.release_when_durable(AwaitingLog::Answer(
+            reply_to,
+            Answer { result, position, earliest_birth },
+            awaited,
+        ));
     }
 }

@@ -19,7 +19,7 @@ use crate::{CallFailed, Request, World};
 
 type Group = Vec<(String, Vec<u8>)>;
 
-/// One owner, whose appends and errands the test carries out or withholds.
+/// One owner, whose appends and effects the test carries out or withholds.
 struct Bench {
     owner: Owner<&'static str>,
     log: Log,
@@ -220,7 +220,7 @@ fn a_message_leaves_only_once_its_record_is_durable() {
 }
 
 #[test]
-fn a_deposed_owner_turns_away_whatever_rests_on_its_successors_entries() {
+fn a_deposed_owner_turns_away_whatever_depends_on_its_successors_entries() {
     let market = given_stock(5);
     let mut deposed = Bench::beside(&market, seller());
     let order = market.order(1);
@@ -230,8 +230,11 @@ fn a_deposed_owner_turns_away_whatever_rests_on_its_successors_entries() {
 
     let confirmation = buyer.run_effects(Reply::Done).remove(0);
     deposed.step(Input::Request(confirmation, "message"));
-    let hold = Position { partition: deposed.owner.partition, seq: deposed.owner.seq + 1 };
-    deposed.step(Input::Request(request(GetOrder { order_id: order.id }, vec![hold]), "command"));
+    let release_when_durable = Position { partition: deposed.owner.partition, seq: deposed.owner.seq + 1 };
+    deposed.step(Input::Request(
+        request(GetOrder { order_id: order.id }, vec![release_when_durable]),
+        "command",
+    ));
     let is_turned_away = |action: &Action<_>| {
         matches!(action, Action::Answer(_, Answer { result: Err(Refusal::Unavailable { .. }), .. }))
     };
@@ -251,7 +254,7 @@ fn a_deposed_owner_survives_hearing_of_its_successors_messages() {
 }
 
 #[test]
-fn a_chore_is_tried_again_until_the_owners_own_state_shows_it_done() {
+fn a_timer_is_tried_again_until_the_owners_own_state_shows_it_done() {
     let market = given_stock(5);
     let (unpaid, paid) = (market.order(1), market.order(2));
     market.start_payment(&unpaid, None).unwrap();
@@ -277,7 +280,7 @@ fn a_chore_is_tried_again_until_the_owners_own_state_shows_it_done() {
 }
 
 #[test]
-fn checkouts_that_died_hold_their_buyer_up_for_one_turn_in_all() {
+fn checkouts_that_died_hold_their_buyer_up_for_one_lock_timeout_in_all() {
     let buyer_id: BuyerId = id(BUYER);
     let mut bench = Bench::beside(&Market::empty(), buyer_id.route());
     for reply_to in ["dead", "dead too", "alive"] {

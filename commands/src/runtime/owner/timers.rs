@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use tillroll_events::Timestamp;
 
-use super::fetching::Looked;
-use super::{Action, Held, Owner, Waiter};
+use super::fetching::Lookup;
+use super::{Action, AwaitingLog, Owner, Waiter};
 use crate::core::protocol::Envelope;
 use crate::core::timer::{Timer, Work};
 use crate::runtime::Effect;
@@ -15,8 +15,8 @@ use crate::runtime::timers::AnyTimer;
 /// After downtime, a backlog of timers must leave room for requests.
 const TIMERS_PER_TICK: usize = 512;
 const MAX_GROUP_WITH_TIMERS: usize = 4096;
-const FIRST_RETRY: Duration = Duration::from_millis(250);
-const SLOWEST_RETRY: Duration = Duration::from_secs(30);
+const FIRST_RETRY_WAIT: Duration = Duration::from_millis(250);
+const MAX_RETRY_WAIT: Duration = Duration::from_secs(30);
 
 #[derive(Default)]
 pub(super) struct Retries {
@@ -28,12 +28,12 @@ pub(super) struct Retries {
 impl Retries {
     fn next_wait(&mut self, timer: &AnyTimer, now: Timestamp) -> Duration {
         // Pruning at every failure would make an outage cost the square of the calls that it fails.
-        if now.since(self.pruned_at) >= SLOWEST_RETRY {
+        if now.since(self.pruned_at) >= MAX_RETRY_WAIT {
             // A call that has not failed again for this long has succeeded.
-            self.waits.retain(|_, (failed_at, _)| now.since(*failed_at) < SLOWEST_RETRY * 4);
+            self.waits.retain(|_, (failed_at, _)| now.since(*failed_at) < MAX_RETRY_WAIT * 4);
             self.pruned_at = now;
         }
-        let wait = self.waits.get(timer).map_or(FIRST_RETRY, |(_, last)| SLOWEST_RETRY.min(*last * 2));
+        let wait = self.waits.get(timer).map_or(FIRST_RETRY_WAIT, |(_, last)| MAX_RETRY_WAIT.min(*last * 2));
         self.waits.insert(timer.clone(), (now, wait));
         wait
     }
@@ -41,7 +41,7 @@ impl Retries {
 
 impl<T> Owner<T> {
     pub(super) fn fire_due_timers(&mut self, now: Timestamp, actions: &mut Vec<Action<T>>) {
-        if self.gathering.len() >= MAX_GROUP_WITH_TIMERS {
+        if self.next_group.len() >= MAX_GROUP_WITH_TIMERS {
             return;
         }
         self.repair_dates(now);
@@ -64,7 +64,9 @@ impl<T> Owner<T> {
                     // A refusal only means that another command has done the work already.
                     let _ = self.execute(command, Envelope::SYSTEM, Vec::new(), now);
                 }
-                Some(Work::Call(call)) => self.hold(Held::Effect(Effect::call(call, timer))),
+                Some(Work::Call(call)) => {
+                    self.release_when_durable(AwaitingLog::Effect(Effect::call(call, timer)))
+                }
                 Some(Work::CheckHold(order_id, holder)) => {
                     let partition = order_id.route().partition(self.state.outbox.partitions());
                     questions.entry(partition).or_default().push(((order_id, holder), timer));
@@ -73,7 +75,7 @@ impl<T> Owner<T> {
             }
         }
         for holds in questions.into_values() {
-            self.hold(Held::Effect(Effect::check_holds(holds)));
+            self.release_when_durable(AwaitingLog::Effect(Effect::check_holds(holds)));
         }
         self.call_endpoints(actions);
     }
@@ -86,7 +88,7 @@ impl<T> Owner<T> {
             } else if let Some(Work::Call(call)) = timer.work(&self.state)
                 && self.endpoint_queues.start(endpoint_id, timer.clone())
             {
-                self.hold(Held::Effect(Effect::call(call, timer)));
+                self.release_when_durable(AwaitingLog::Effect(Effect::call(call, timer)));
             }
         }
     }
@@ -94,18 +96,18 @@ impl<T> Owner<T> {
     pub(super) fn call_about_evicted_order(
         &mut self,
         timer: AnyTimer,
-        looked: Option<Looked>,
+        lookup: Option<Lookup>,
         actions: &mut Vec<Action<T>>,
     ) {
         let named = Vec::from_iter(timer.evicted_order(&self.state));
-        if let Some(ids) = self.to_fetch(&named, looked) {
+        if let Some(ids) = self.to_fetch(&named, lookup) {
             return actions.push(Action::fetch(ids, Waiter::Timer(timer)));
         }
-        let borrowed = self.state.borrow(&named, looked.map(|(_, fetched)| fetched));
+        let loaded = self.state.load_evicted(&named, lookup.map(|(_, fetched)| fetched));
         let work = timer.work(&self.state);
-        borrowed.iter().for_each(|order| self.state.give_back(order));
+        loaded.iter().for_each(|order| self.state.unload(order));
         if let Some(Work::Call(call)) = work {
-            self.hold(Held::Effect(Effect::call(call, timer)));
+            self.release_when_durable(AwaitingLog::Effect(Effect::call(call, timer)));
         }
     }
 

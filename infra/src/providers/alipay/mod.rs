@@ -14,11 +14,11 @@ use tillroll_events::{Provider, Timestamp};
 use self::messages::{Outcome, Refund, Trade, is_paid};
 pub use self::signing::CertificateSerials;
 use self::signing::Parameters;
+use super::client::{self, Failure};
 use super::fields::{from_value, reason};
-use super::wire::{self, Failure};
 use super::{
-    BadNotice, Handover, Notice, PaymentProvider, PrivateKey, PublicKeys, Start, Wire, close_if_open,
-    description, in_beijing,
+    BadNotice, Notice, PaymentParameters, PaymentProvider, PaymentStart, PrivateKey, ProviderClient,
+    PublicKeys, close_if_open, description, in_beijing,
 };
 use crate::now;
 
@@ -26,7 +26,7 @@ const ACCEPTED: &str = "10000";
 const BUSINESS_FAILED: &str = "40004";
 
 pub struct Alipay {
-    pub wire: Wire,
+    pub client: ProviderClient,
     pub app_id: String,
     pub seller_id: String,
     pub private_key: PrivateKey,
@@ -66,10 +66,10 @@ impl Alipay {
         // The gateway looks for the charset in the URL, and otherwise assumes GBK.
         let content = Vec::from_iter(parameters.remove_entry("biz_content"));
         let answer =
-            wire::send(self.wire.post().query(&parameters).form(&content)).await?.require_success()?;
+            client::send(self.client.post().query(&parameters).form(&content)).await?.require_success()?;
         let (text, is_signed) = signing::answer_to(method, &self.alipay_keys, &answer.body)
             .ok_or_else(|| CallFailed(format!("its answer is not one to {method}")))?;
-        let outcome: Outcome = wire::read(text.as_bytes())?;
+        let outcome: Outcome = client::read(text.as_bytes())?;
         let Outcome { code, msg, sub_code, sub_msg, .. } = &outcome;
         let reason = reason(&format!("{code} {msg} {sub_code} {sub_msg}"));
         match code.as_str() {
@@ -93,7 +93,7 @@ impl Alipay {
             };
         Ok(Some(match outcome.trade_status.as_str() {
             status if is_paid(status) => {
-                Closing::Paid(wire::read::<Trade>(text.as_bytes())?.paid_by(call.buyer_id.to_string()))
+                Closing::Paid(client::read::<Trade>(text.as_bytes())?.paid_by(call.buyer_id.to_string()))
             }
             "TRADE_CLOSED" => Closing::Closed,
             _ => Closing::Open,
@@ -104,7 +104,7 @@ impl Alipay {
 #[async_trait]
 impl PaymentProvider for Alipay {
     /// Makes no call to Alipay, because the buyer's app takes a signed order string there.
-    async fn start(&self, start: &Start) -> Result<Handover, Refusal> {
+    async fn start(&self, start: &PaymentStart) -> Result<PaymentParameters, Refusal> {
         let (order, price) = (start.order, &start.order.terms.price);
         let content = json!({
             "out_trade_no": order.id, "total_amount": price.currency.major_units(price.amount_due),
@@ -115,7 +115,7 @@ impl PaymentProvider for Alipay {
         let form = serde_urlencoded::to_string(&parameters).expect("text can be put in a form");
         // A form writes a space as a plus sign, and Alipay's own libraries as %20.
         let sdk = json!({"order_string": form.replace('+', "%20")});
-        Ok(Handover {
+        Ok(PaymentParameters {
             app_id: self.app_id.clone(),
             signature: parameters["sign"].clone(),
             sdk,
@@ -153,7 +153,7 @@ impl PaymentProvider for Alipay {
             return Ok(Notice::Payment(paid));
         }
         let payee = reason(&format!("app {} of seller {}", field("app_id"), field("seller_id")));
-        Ok(Notice::Stray(RecordUnmatchedPayment { notice: paid, payee }))
+        Ok(Notice::UnmatchedPayment(RecordUnmatchedPayment { notice: paid, payee }))
     }
 
     fn acknowledgement(&self) -> Option<&'static str> {

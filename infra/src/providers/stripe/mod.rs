@@ -19,9 +19,12 @@ use tillroll_events::{BuyerId, Currency, Money, OrderId, ProductKind};
 
 pub use self::keys::{StripeKey, WebhookSecrets};
 use self::messages::{ErrorBody, Event, Intent, Page, Refund, stripe_amount};
+use super::client::{self, Failure};
 use super::fields::{from_json, from_value, reason};
-use super::wire::{self, Failure};
-use super::{BadNotice, Handover, Notice, PaymentProvider, Start, Wire, close_if_open, description};
+use super::{
+    BadNotice, Notice, PaymentParameters, PaymentProvider, PaymentStart, ProviderClient, close_if_open,
+    description,
+};
 use crate::now;
 
 const API_VERSION: &str = "2026-12-16.endive";
@@ -33,7 +36,7 @@ const MAX_CLOCK_SKEW: Duration = Duration::from_hours(24);
 type Form = Vec<(&'static str, String)>;
 
 pub struct Stripe {
-    pub wire: Wire,
+    pub client: ProviderClient,
     pub secret_key: StripeKey,
     pub webhook_secrets: WebhookSecrets,
     /// This key is only passed on to the buyer's app.
@@ -84,9 +87,10 @@ fn still_processing() -> CallFailed {
 impl Stripe {
     async fn call<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T, Failure> {
         let answer =
-            wire::send(request.bearer_auth(&self.secret_key.0).header("stripe-version", API_VERSION)).await?;
+            client::send(request.bearer_auth(&self.secret_key.0).header("stripe-version", API_VERSION))
+                .await?;
         if answer.status.is_success() {
-            return Ok(wire::read(&answer.body)?);
+            return Ok(client::read(&answer.body)?);
         }
         let (status, ErrorBody { error }) =
             (answer.status.as_u16(), from_json(&answer.body).unwrap_or_default());
@@ -102,7 +106,7 @@ impl Stripe {
     }
 
     async fn create<T: DeserializeOwned>(&self, path: &str, key: &str, form: &Form) -> Result<T, Failure> {
-        self.call(self.wire.request(Method::POST, path).header("idempotency-key", key).form(form)).await
+        self.call(self.client.request(Method::POST, path).header("idempotency-key", key).form(form)).await
     }
 
     /// Returns the objects of a list that have this value in their metadata. Unlike Stripe's search, a list never lags.
@@ -116,10 +120,10 @@ impl Stripe {
         loop {
             let paging = [("limit", Some("100")), ("starting_after", after.as_deref())];
             let page: Page =
-                self.call(self.wire.request(Method::GET, path).query(filter).query(&paging)).await?;
+                self.call(self.client.request(Method::GET, path).query(filter).query(&paging)).await?;
             after = page.data.last().and_then(|last| last["id"].as_str()).map(String::from);
             for object in page.data.into_iter().filter(|object| object["metadata"][tag] == value) {
-                found.push(from_value(object).map_err(wire::unreadable)?);
+                found.push(from_value(object).map_err(client::unreadable)?);
             }
             if !page.has_more || after.is_none() {
                 return Ok(found);
@@ -146,7 +150,7 @@ impl Stripe {
 
 #[async_trait]
 impl PaymentProvider for Stripe {
-    async fn start(&self, start: &Start) -> Result<Handover, Refusal> {
+    async fn start(&self, start: &PaymentStart) -> Result<PaymentParameters, Refusal> {
         let (order, price) = (start.order, &start.order.terms.price);
         let mut form = intent_for(order.id, &order.buyer_id, price.amount_due, price.currency);
         if let Some(customer) = start.payer_id {
@@ -164,7 +168,7 @@ impl PaymentProvider for Stripe {
         let key = format!("start_{}_{}", order.id, start.payer_id.unwrap_or_default());
         let intent: Intent =
             self.create(INTENTS, &key, &form).await.map_err(|failure| failure.at_start("Stripe"))?;
-        Ok(Handover {
+        Ok(PaymentParameters {
             app_id: self.publishable_key.clone().unwrap_or_default(),
             sdk: json!({"client_secret": intent.client_secret, "publishable_key": self.publishable_key}),
             signature: intent.client_secret.unwrap_or_default(),
@@ -182,7 +186,7 @@ impl PaymentProvider for Stripe {
         let notice = match (kind.as_str(), stranger) {
             ("payment_intent.succeeded", Some(payee)) => from_value::<Intent>(data.object)?
                 .into_notice()
-                .map(|notice| Notice::Stray(RecordUnmatchedPayment { notice, payee })),
+                .map(|notice| Notice::UnmatchedPayment(RecordUnmatchedPayment { notice, payee })),
             ("payment_intent.succeeded" | "payment_intent.payment_failed", None) => {
                 from_value::<Intent>(data.object)?.into_notice().map(Notice::Payment)
             }
@@ -204,10 +208,10 @@ impl PaymentProvider for Stripe {
         }
         let Some(id) = &call.attempt.reference else { return Ok(Closing::Closed) };
         let path = format!("{INTENTS}/{id}");
-        let query = || async { closing_status(self.call(self.wire.request(Method::GET, &path)).await?) };
+        let query = || async { closing_status(self.call(self.client.request(Method::GET, &path)).await?) };
         let cancel = async {
             self.call::<Intent>(
-                self.wire.request(Method::POST, &format!("{path}/cancel")).form(&Form::new()),
+                self.client.request(Method::POST, &format!("{path}/cancel")).form(&Form::new()),
             )
             .await?;
             Ok(())

@@ -14,11 +14,11 @@ use tillroll_events::{Provider, Route};
 
 use self::messages::{Envelope, Error, Prepay, Refund, TradeState, Transaction};
 pub use self::signing::{ApiKeys, PlatformKeys};
+use super::client::{self, Failure};
 use super::fields::{from_json, reason};
-use super::wire::{self, Failure};
 use super::{
-    BadNotice, Handover, Notice, PaymentForm, PaymentProvider, PrivateKey, Start, Wire, close_if_open,
-    description, in_beijing,
+    BadNotice, Notice, PaymentForm, PaymentParameters, PaymentProvider, PaymentStart, PrivateKey,
+    ProviderClient, close_if_open, description, in_beijing,
 };
 use crate::now;
 
@@ -30,7 +30,7 @@ const REFUND_SUFFIXES: [&str; 3] = ["", "-2", "-3"];
 const ID_LENGTH: usize = 30;
 
 pub struct Wechat {
-    pub wire: Wire,
+    pub client: ProviderClient,
     pub merchant_id: String,
     pub app_id: Option<String>,
     pub mini_program_id: Option<String>,
@@ -44,14 +44,14 @@ pub struct Wechat {
 
 /// WeChat rejects a trade number that is reused with other parameters, and allows 32 characters. So a mini program's
 /// payment appends to the order's id two characters that depend on its payer.
-fn trade_number(start: &Start) -> String {
+fn trade_number(start: &PaymentStart) -> String {
     match start.form {
         PaymentForm::App => start.order.id.to_string(),
         PaymentForm::MiniProgram => format!("{}{:02x}", start.order.id, Route::of(openid(start)).0 as u8),
     }
 }
 
-fn openid<'a>(start: &Start<'a>) -> &'a str {
+fn openid<'a>(start: &PaymentStart<'a>) -> &'a str {
     start.payer_id.unwrap_or(start.order.buyer_id.as_str())
 }
 
@@ -80,11 +80,11 @@ impl Wechat {
             "WECHATPAY2-SHA256-RSA2048 mchid=\"{merchant_id}\",nonce_str=\"{nonce}\",timestamp=\"{seconds}\",\
              serial_no=\"{serial}\",signature=\"{signature}\""
         );
-        let request = (self.wire.request(method, path).header(AUTHORIZATION, authorization))
+        let request = (self.client.request(method, path).header(AUTHORIZATION, authorization))
             .header("wechatpay-serial", self.platform_keys.first_name())
             .header(ACCEPT, "application/json")
             .header(CONTENT_TYPE, "application/json");
-        let answer = wire::send(request.body(body)).await?;
+        let answer = client::send(request.body(body)).await?;
         if answer.status.is_success() {
             let distrust = |fault| CallFailed(format!("its answer cannot be trusted: {fault}"));
             self.platform_keys.verify(&answer.headers, &answer.body, now()).map_err(distrust)?;
@@ -104,8 +104,8 @@ impl Wechat {
             Err(failure) if failure.is("ORDER_NOT_EXIST") => return Ok(Closing::Closed),
             answer => answer?,
         };
-        Ok(match wire::read::<TradeState>(&body)?.trade_state.as_str() {
-            "SUCCESS" | "REFUND" => Closing::Paid(wire::read::<Transaction>(&body)?.into()),
+        Ok(match client::read::<TradeState>(&body)?.trade_state.as_str() {
+            "SUCCESS" | "REFUND" => Closing::Paid(client::read::<Transaction>(&body)?.into()),
             "CLOSED" | "REVOKED" => Closing::Closed,
             _ => Closing::Open,
         })
@@ -126,7 +126,7 @@ impl Wechat {
             }
             answer => answer?,
         };
-        Ok(wire::read::<Refund>(&body)?.result())
+        Ok(client::read::<Refund>(&body)?.result())
     }
 
     fn payment_notice(&self, paid: Transaction) -> Notice {
@@ -136,7 +136,7 @@ impl Wechat {
             return Notice::Payment(paid.into());
         }
         let payee = format!("app {} of merchant {}", paid.appid.0, paid.mchid.0);
-        Notice::Stray(RecordUnmatchedPayment { notice: paid.into(), payee })
+        Notice::UnmatchedPayment(RecordUnmatchedPayment { notice: paid.into(), payee })
     }
 
     fn refund_notice(&self, refund: Refund) -> Result<Notice, Refusal> {
@@ -155,7 +155,7 @@ impl Wechat {
 
 #[async_trait]
 impl PaymentProvider for Wechat {
-    async fn start(&self, start: &Start) -> Result<Handover, Refusal> {
+    async fn start(&self, start: &PaymentStart) -> Result<PaymentParameters, Refusal> {
         let (order, number) = (start.order, trade_number(start));
         let (app_id, flag, path) = match start.form {
             PaymentForm::App => (&self.app_id, "--wechat-app-id", "/v3/pay/transactions/app"),
@@ -173,7 +173,7 @@ impl PaymentProvider for Wechat {
         if start.form == PaymentForm::MiniProgram {
             payment["payer"] = json!({"openid": openid(start)});
         }
-        let prepay = self.call(path, Some(payment)).await.and_then(|body| Ok(wire::read::<Prepay>(&body)?));
+        let prepay = self.call(path, Some(payment)).await.and_then(|body| Ok(client::read::<Prepay>(&body)?));
         let prepay_id = prepay.map_err(|failure| failure.at_start("WeChat Pay"))?.prepay_id.0;
 
         let (seconds, nonce) = seconds_and_nonce();
@@ -199,7 +199,7 @@ impl PaymentProvider for Wechat {
                 (sign, sdk)
             }
         };
-        Ok(Handover { app_id, signature, sdk, reference: Some(number) })
+        Ok(PaymentParameters { app_id, signature, sdk, reference: Some(number) })
     }
 
     fn read_notice(&self, headers: &HeaderMap, body: &[u8]) -> Result<Notice, BadNotice> {

@@ -11,7 +11,7 @@ use async_trait::async_trait;
 use redis::{Script, ScriptInvocation};
 use tillroll_events::Partition;
 use tillroll_events::log::Cursor;
-use tillroll_projections::keys::{FAMILIES, Keys, REVISION, Slot, StoredKey};
+use tillroll_projections::keys::{FAMILIES, KeySlot, Keys, REVISION, StoredKey};
 
 pub use self::units_left::UnitsLeftCache;
 use super::feed::Batch;
@@ -119,7 +119,7 @@ impl Redis {
     pub async fn apply(
         &self,
         batch: &Batch,
-        changes: impl Iterator<Item = (Slot, Option<String>)>,
+        changes: impl Iterator<Item = (KeySlot, Option<String>)>,
     ) -> Result<bool, StoreError> {
         self.apply_between(batch.partition, batch.from, batch.to, changes).await
     }
@@ -129,7 +129,7 @@ impl Redis {
         partition: Partition,
         from: Cursor,
         to: Cursor,
-        changes: impl Iterator<Item = (Slot, Option<String>)>,
+        changes: impl Iterator<Item = (KeySlot, Option<String>)>,
     ) -> Result<bool, StoreError> {
         let mut call = self.call(&WRITE);
         call.arg(partition).arg(self.layout.checkpoint(from)).arg(self.layout.checkpoint(to));

@@ -7,7 +7,7 @@ use std::time::Duration;
 use redis::Script;
 use tillroll_events::Partition;
 use tillroll_events::log::{Cursor, Entry};
-use tillroll_projections::keys::{Keys, Slot};
+use tillroll_projections::keys::{KeySlot, Keys};
 use tokio::time::{Instant, sleep};
 
 use super::{INDEX, KEYS_PER_SCAN, Redis};
@@ -122,7 +122,7 @@ impl Redis {
 /// The members that one partition's entries have so far put into the lost keys.
 struct RefilledKeys<'a> {
     wanted: BTreeSet<&'a str>,
-    members: BTreeMap<&'a str, BTreeMap<Slot, String>>,
+    members: BTreeMap<&'a str, BTreeMap<KeySlot, String>>,
 }
 
 impl RefilledKeys<'_> {

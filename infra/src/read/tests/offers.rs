@@ -1,5 +1,5 @@
 use tillroll_events::{Coupon, Discount, RunState, Tally, Venue, VenueChange, VenueEvent};
-use tillroll_projections::keys::{Shape, Slot};
+use tillroll_projections::keys::{KeySlot, KeyType};
 use tillroll_projections::queries::{BuyerCoupon, CouponFilter, DiscountFilter};
 use tillroll_projections::sql::{Kind, Select, Value};
 
@@ -134,7 +134,7 @@ async fn a_redis_set_gains_and_loses_members() {
         let batch = feed.next(cursors[0], Instant::now() + LIST_TIMEOUT).await.unwrap().unwrap();
 
         let changes = [("a", true), ("b", true), ("b", true), ("a", false)].map(|(member, is_in)| {
-            (Slot { key: KEY.into(), shape: Shape::Set, member: member.into() }, is_in.then(String::new))
+            (KeySlot { key: KEY.into(), shape: KeyType::Set, member: member.into() }, is_in.then(String::new))
         });
         assert!(redis.apply(&batch, changes.into_iter()).await.unwrap());
         assert_eq!(shop.key(KEY).await, [pair("b", "")]);

@@ -75,7 +75,7 @@ pub async fn verify(models: &ReadModels, progress: &Progress) -> Result<Verifica
             }
         }
         scratch.add_expected_rows(rows)?;
-        scratch.take_facts(audit)
+        scratch.take_deferred_events(audit)
     })
     .await?;
     scratch.review(&mut audit, progress)?;

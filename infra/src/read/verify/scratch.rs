@@ -3,7 +3,7 @@
 
 use rusqlite::{Connection, params_from_iter};
 use tillroll_projections::sql::{Column, Dialect, Kind, Rows, Schema, Select, TABLES, Table, Value};
-use tillroll_projections::{Audit, Fact};
+use tillroll_projections::{Audit, DeferredEvent};
 
 use crate::read::database::ResultRows;
 use crate::read::sqlite::{Parameter, for_each_row, write_all};
@@ -21,7 +21,7 @@ pub struct ScratchDb {
     schema: Schema,
     /// For each table, the statement that inserts a row that was found.
     inserts: Vec<String>,
-    facts: u64,
+    deferred_events: u64,
 }
 
 impl ScratchDb {
@@ -38,7 +38,7 @@ impl ScratchDb {
         let connection = Connection::open("").map_err(failed)?;
         connection.set_prepared_statement_cache_capacity(256);
         connection.execute_batch(&script).map_err(failed)?;
-        Ok(Self { connection, schema, inserts, facts: 0 })
+        Ok(Self { connection, schema, inserts, deferred_events: 0 })
     }
 
     /// `table` is an index into [`TABLES`].
@@ -51,37 +51,37 @@ impl ScratchDb {
         write_all(&self.connection, &self.schema, &rows.into_writes()).map_err(failed)
     }
 
-    pub fn take_facts(&mut self, audit: &mut Audit) -> Result<(), StoreError> {
+    pub fn take_deferred_events(&mut self, audit: &mut Audit) -> Result<(), StoreError> {
         let mut insert = self.connection.prepare_cached("INSERT INTO facts VALUES (?, ?)").map_err(failed)?;
         let mut bytes = Vec::new();
-        for (subject, fact) in audit.take_facts() {
+        for (subject, deferred) in audit.take_deferred_events() {
             bytes.clear();
-            serde_json::to_writer(&mut bytes, &fact).map_err(failed)?;
+            serde_json::to_writer(&mut bytes, &deferred).map_err(failed)?;
             insert.execute((subject, &bytes)).map_err(failed)?;
-            self.facts += 1;
+            self.deferred_events += 1;
         }
         Ok(())
     }
 
     /// Passes the stored facts back to the audit, in batches that never split one subject's facts.
     pub fn review(&mut self, audit: &mut Audit, progress: &Progress) -> Result<(), StoreError> {
-        self.take_facts(audit)?;
-        progress.begin("auditing the orders", self.facts);
+        self.take_deferred_events(audit)?;
+        progress.begin("auditing the orders", self.deferred_events);
         self.connection.execute_batch("CREATE INDEX subjects ON facts (subject)").map_err(failed)?;
         let sql = "SELECT subject, fact FROM facts ORDER BY subject, rowid";
         let mut select = self.connection.prepare(sql).map_err(failed)?;
         let mut rows = select.query([]).map_err(failed)?;
-        let (mut facts, mut last) = (Vec::<Fact>::new(), String::new());
+        let (mut deferred_events, mut last) = (Vec::<DeferredEvent>::new(), String::new());
         while let Some(row) = rows.next().map_err(failed)? {
             let (subject, bytes): (String, Vec<u8>) = row.try_into().map_err(failed)?;
-            if facts.len() >= FACTS_PER_REVIEW && subject != last {
-                audit.review(facts.drain(..));
+            if deferred_events.len() >= FACTS_PER_REVIEW && subject != last {
+                audit.review(deferred_events.drain(..));
             }
-            facts.push(serde_json::from_slice(&bytes).map_err(failed)?);
+            deferred_events.push(serde_json::from_slice(&bytes).map_err(failed)?);
             last = subject;
             progress.advance(1);
         }
-        audit.review(facts);
+        audit.review(deferred_events);
         Ok(())
     }
 

@@ -1,13 +1,13 @@
 use super::{assert_fault, audit, edit, entries};
 use crate::fixtures::Step;
-use crate::fixtures::coins::{story, until};
+use crate::fixtures::coins::{sample_log, until};
 
 fn corrupted(step: &str, old: &str, new: &str) -> Vec<Step> {
-    edit(story(), step, old, new)
+    edit(sample_log(), step, old, new)
 }
 
 fn without(name: &str) -> Vec<Step> {
-    story().into_iter().filter(|step| step.name != name).collect()
+    sample_log().into_iter().filter(|step| step.name != name).collect()
 }
 
 fn twice(name: &str) -> Vec<Step> {

@@ -7,13 +7,13 @@ use std::time::Duration;
 use tillroll_events::OrderId;
 
 use super::*;
-use crate::fixtures::{PARTITIONS, Step, edit, entries, id, story, until};
+use crate::fixtures::{PARTITIONS, Step, edit, entries, id, sample_log, until};
 
 /// Reviews one subject at a time, so that an event set aside under the wrong subject fails a test.
 fn audit(entries: &[(Position, Entry)]) -> AuditReport {
     let (mut audit, mut subjects) = (Audit::new(PARTITIONS), BTreeMap::<_, Vec<_>>::new());
     entries.iter().for_each(|(position, entry)| audit.record(position.partition, entry));
-    for (subject, fact) in audit.take_facts() {
+    for (subject, fact) in audit.take_deferred_events() {
         subjects.entry(subject).or_default().push(fact);
     }
     subjects.into_values().for_each(|facts| audit.review(facts));
@@ -27,11 +27,11 @@ fn assert_fault(fault: &str, steps: Vec<Step>) {
 }
 
 fn corrupted(step: &str, old: &str, new: &str) -> Vec<Step> {
-    edit(story(), step, old, new)
+    edit(sample_log(), step, old, new)
 }
 
 fn without(name: &str) -> Vec<Step> {
-    story().into_iter().filter(|step| step.name != name).collect()
+    sample_log().into_iter().filter(|step| step.name != name).collect()
 }
 
 /// The sample log up to a step, with one of that step's events removed.
@@ -42,7 +42,7 @@ fn without_event(name: &str, event: usize) -> Vec<Step> {
 }
 
 fn repeating(name: &str) -> Vec<Step> {
-    story().into_iter().chain(until(name).pop()).collect()
+    sample_log().into_iter().chain(until(name).pop()).collect()
 }
 
 fn order(number: u8) -> String {
@@ -51,7 +51,7 @@ fn order(number: u8) -> String {
 
 #[test]
 fn a_correct_log_balances_in_any_interleaving() {
-    let mut entries = entries(&story());
+    let mut entries = entries(&sample_log());
     let expected = AuditReport {
         entries: 19,
         products: 1,
@@ -72,15 +72,15 @@ fn a_correct_log_balances_in_any_interleaving() {
 
 #[test]
 fn work_under_way_at_a_cut_is_pending_and_no_fault() {
-    let mut unsettled = Vec::new();
-    for step in story() {
+    let mut pending = Vec::new();
+    for step in sample_log() {
         let report = audit(&entries(&until(step.name)));
         assert_eq!(report.faults, [""; 0], "after {}", step.name);
-        unsettled.extend(report.unsettled.first().map(|_| step.name));
+        pending.extend(report.pending.first().map(|_| step.name));
     }
     let expected =
         ["hold 1", "pay 1", "refund 1", "restock 1", "hold 2", "expire 2", "pay 2 late", "abort 3"];
-    assert_eq!(unsettled, expected);
+    assert_eq!(pending, expected);
 }
 
 #[test]
@@ -118,9 +118,9 @@ fn an_order_has_exactly_what_was_held() {
 
 #[test]
 fn an_id_has_one_commit_decision_and_an_order_one_outcome() {
-    assert_fault("both placed and barred", corrupted("abort 3", &order(3), &order(1)));
+    assert_fault("both placed and aborted", corrupted("abort 3", &order(3), &order(1)));
     let aborted_first = until("abort 3").pop().into_iter().chain(corrupted("place 2", &order(2), &order(3)));
-    assert_fault("both barred and placed", aborted_first.collect());
+    assert_fault("both aborted and placed", aborted_first.collect());
     assert_fault("is placed twice", repeating("place 1"));
     assert_fault("changes, but was never placed", without("place 1"));
     assert_fault("goes from refunded to expired", corrupted("expire 2", &order(2), &order(1)));
@@ -213,7 +213,7 @@ fn messages_are_applied_once_and_in_order() {
 #[test]
 fn no_entry_is_missing() {
     let without = |command| {
-        let mut entries = entries(&story());
+        let mut entries = entries(&sample_log());
         entries.retain(|(_, entry)| entry.command != command);
         audit(&entries).to_string()
     };

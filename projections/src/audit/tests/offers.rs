@@ -5,11 +5,11 @@ use crate::fixtures::offers::*;
 use crate::fixtures::{Step, booked, edit, entries, id, name, refund};
 
 fn corrupted(step: &str, old: &str, new: &str) -> Vec<Step> {
-    edit(story(), step, old, new)
+    edit(sample_log(), step, old, new)
 }
 
 fn without(name: &str) -> Vec<Step> {
-    story().into_iter().filter(|step| step.name != name).collect()
+    sample_log().into_iter().filter(|step| step.name != name).collect()
 }
 
 /// The sample log up to a step, and then one more entry in that step's partition.
@@ -44,10 +44,10 @@ fn narrowed(change: PartChange) -> Event {
 
 #[test]
 fn open_proposals_and_uses_at_a_cut_are_pending_and_no_fault() {
-    story().iter().for_each(|step| assert_no_fault(until(step.name)));
-    let unsettled = |step| audit(&entries(&until(step))).unsettled.len();
+    sample_log().iter().for_each(|step| assert_no_fault(until(step.name)));
+    let pending = |step| audit(&entries(&until(step))).pending.len();
     assert_eq!(
-        ["propose", "adopt", "hold coupon", "place", "pay", "confirm coupon"].map(unsettled),
+        ["propose", "adopt", "hold coupon", "place", "pay", "confirm coupon"].map(pending),
         [1, 0, 3, 0, 3, 0]
     );
 }
@@ -64,7 +64,7 @@ fn no_limit_is_overspent() {
     assert_fault("over its total", corrupted("create coupon", r#""total":9"#, r#""total":1"#));
     assert_fault("ann has 2 of", corrupted("create coupon", r#""per_buyer":5"#, r#""per_buyer":1"#));
     assert_fault(
-        "from an empty pocket",
+        "without having claimed it",
         corrupted("hold discount", r#""claimed":false"#, r#""claimed":true"#),
     );
     assert_fault("is used, but was never created", without("create coupon"));

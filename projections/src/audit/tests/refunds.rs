@@ -150,7 +150,7 @@ fn no_seller_bears_anothers_part() {
 #[test]
 fn a_supplier_hears_of_each_refund_once() {
     let mut steps = refunded(&[(Some(40), &[("acme", [40, 0, 40])])]);
-    assert!(audit(&entries(&steps)).unsettled.iter().any(|open| open.contains("has yet to hear")));
+    assert!(audit(&entries(&steps)).pending.iter().any(|open| open.contains("has yet to hear")));
     let cancelled = steps[1].events.pop().unwrap();
     assert_fault("never tells", steps.clone());
     steps[1].events.extend([cancelled.clone(), cancelled]);

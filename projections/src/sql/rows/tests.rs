@@ -1,7 +1,7 @@
 use tillroll_events::OrderStatus;
 
 use super::*;
-use crate::fixtures::{Step, entries, id, story, until};
+use crate::fixtures::{Step, entries, id, sample_log, until};
 use crate::tables::{orders, products, stock_ledger};
 
 fn rows_of(steps: &[Step]) -> Rows {
@@ -15,7 +15,7 @@ fn writes_to(table: &Table, rows: Rows) -> Vec<Write> {
 }
 
 fn stored(table: &Table) -> Vec<Vec<Value>> {
-    writes_to(table, rows_of(&story())).remove(0).rows
+    writes_to(table, rows_of(&sample_log())).remove(0).rows
 }
 
 #[test]

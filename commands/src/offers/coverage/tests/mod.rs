@@ -182,7 +182,7 @@ fn a_dry_run_makes_every_check_and_saves_nothing() {
 }
 
 #[test]
-fn a_seller_blocks_both_the_old_and_the_new_time_until_it_hears_the_verdict() {
+fn a_seller_blocks_both_the_old_and_the_new_time_until_it_hears_the_commit_decision() {
     let market = given_shelves();
     let venue = market.venue(60..120, &[ACME_KETTLE]);
     let moving = market.create(discount("30-5").at(&venue)).unwrap();
@@ -196,6 +196,6 @@ fn a_seller_blocks_both_the_old_and_the_new_time_until_it_hears_the_verdict() {
     market.create(discount("30-6")).unwrap();
     assert_eq!(market.cost_at(ACME_KETTLE, minute(180)), yuan(35));
     let is_rejection =
-        |event: &Event| matches!(event, Event::VenuePart(VenuePartEvent::Settled { adopted: false, .. }));
+        |event: &Event| matches!(event, Event::VenuePart(VenuePartEvent::Decided { adopted: false, .. }));
     assert!(!market.events().iter().any(is_rejection), "asking late undid a change that was made");
 }

@@ -67,7 +67,7 @@ prop_compose! {
 }
 
 prop_compose! {
-    fn any_wish()(
+    fn any_request()(
         lines in prop::collection::vec((0..4usize, 1..=2u64, prop::option::weighted(0.3, any::<bool>())), 0..=2),
         shipping in prop::option::weighted(0.3, prop::option::of(1..500i64)),
         amount in prop::option::weighted(0.4, 1..3_000i64),
@@ -84,7 +84,7 @@ prop_compose! {
 }
 
 fn any_step() -> impl Strategy<Value = Step> {
-    prop_oneof![1 => (0..4usize).prop_map(Step::Ship), 4 => any_wish().prop_map(Step::Refund)]
+    prop_oneof![1 => (0..4usize).prop_map(Step::Ship), 4 => any_request().prop_map(Step::Refund)]
 }
 
 fn figures(booking: &Booking) -> [Money; 6] {

@@ -14,12 +14,12 @@ use crate::http::{self, call_failed};
 
 const MAX_ANSWER_BYTES: usize = 4 * 1024 * 1024;
 
-pub struct Wire {
+pub struct ProviderClient {
     http: reqwest::Client,
     url: Url,
 }
 
-impl Wire {
+impl ProviderClient {
     pub fn new(url: Url, timeout: Duration) -> Result<Self, StoreError> {
         let mut builder = reqwest::Client::builder();
         if url.host_str().and_then(|host| host.parse().ok()).is_some_and(|ip: IpAddr| ip.is_loopback()) {
