@@ -13,7 +13,7 @@ use tillroll_infra::log::{self, NewLog};
 use tillroll_infra::providers::Providers;
 use tillroll_infra::read::{PartitionAssignment, ReadModels};
 use tillroll_infra::standard_webhooks::Secret;
-use tillroll_infra::{Engine, Node, Storage, StoreError, watch_clock};
+use tillroll_infra::{Engine, NodeConfig, Storage, StoreError, watch_clock};
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
@@ -50,8 +50,8 @@ pub struct Secrets {
 }
 
 impl Config {
-    fn node(&mut self) -> Node {
-        Node {
+    fn node(&mut self) -> NodeConfig {
+        NodeConfig {
             storage: self.storage.clone(),
             settings: self.settings.clone(),
             providers: std::mem::take(&mut self.providers),
@@ -122,7 +122,7 @@ impl Server {
         if config.roles.contains(&NodeRole::Projector) {
             read_models.register_metrics(&mut registry);
             let group = match (&config.storage, &config.secrets.cluster) {
-                (Storage::Cluster { kafka, namespace, .. }, Some(_)) => {
+                (Storage::Kafka { kafka, namespace, .. }, Some(_)) => {
                     Some(Group::join(kafka, namespace, "tillroll.projectors", partitions).await?)
                 }
                 _ => None,

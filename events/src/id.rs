@@ -66,11 +66,11 @@ macro_rules! ids {
             }
 
             /// A bound for range scans. It sorts before every id minted at `time` or later, and after all others.
-            pub fn first_born_at(time: Timestamp) -> Self {
+            pub fn first_created_at(time: Timestamp) -> Self {
                 Self(Bits::new(time, Route(0), 0))
             }
 
-            pub fn born(self) -> Timestamp {
+            pub fn created_at(self) -> Timestamp {
                 Timestamp::from_ms((self.0.whole() >> (RANDOM_BITS + ROUTE_BITS)) as i64)
             }
 
@@ -141,9 +141,9 @@ macro_rules! either_id {
                 }
             }
 
-            pub fn born(self) -> Timestamp {
+            pub fn created_at(self) -> Timestamp {
                 match self {
-                    $(Self::$variant(id) => id.born(),)+
+                    $(Self::$variant(id) => id.created_at(),)+
                 }
             }
 
@@ -222,7 +222,7 @@ mod tests {
         fn an_id_keeps_its_birth_and_route_through_text(ms in 0..1i64 << 44, route: u16, random: u128) {
             let minted = OrderId::from(Bits::new(Timestamp::from_ms(ms), Route(route), random));
             let read: OrderId = minted.to_string().parse().unwrap();
-            prop_assert_eq!((read, read.born().ms(), read.route()), (minted, ms, Route(route)));
+            prop_assert_eq!((read, read.created_at().ms(), read.route()), (minted, ms, Route(route)));
             prop_assert!(minted.to_string().len() <= 32);
         }
     }

@@ -29,7 +29,7 @@ impl Money {
     }
 
     /// `part ÷ whole` of this amount, rounded down. The part must not exceed the whole.
-    pub fn part(self, part: Self, whole: Self) -> Self {
+    pub fn prorate(self, part: Self, whole: Self) -> Self {
         let exact = (i128::from(self.0) * i128::from(part.0)).checked_div(whole.0.into());
         Self(exact.unwrap_or(0) as i64)
     }

@@ -8,7 +8,7 @@ use crate::{Day, Money, OrderId, SellerId, string_enum};
 string_enum! {
     pub enum BookingKind {
         /// An order was paid, or money arrived that no order took.
-        Receipt = "receipt",
+        Payment = "receipt",
         /// A refund was accepted. The booking's amounts are what is given back, and are not negative.
         Refund = "refund",
     }

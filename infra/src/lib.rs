@@ -23,7 +23,7 @@ mod tls;
 pub mod webhooks;
 
 pub use clock::{now, watch_clock};
-pub use engine::{Engine, Node};
+pub use engine::{Engine, NodeConfig};
 pub use error::StoreError;
 pub use progress::Progress;
 pub use storage::{Namespace, Storage};

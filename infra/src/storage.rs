@@ -13,7 +13,7 @@ const STATE_SUFFIX: &str = "_state";
 #[derive(Clone)]
 pub enum Storage {
     Embedded { data_dir: PathBuf },
-    Cluster { kafka: Brokers, postgres_url: String, redis_url: String, namespace: Namespace },
+    Kafka { kafka: Brokers, postgres_url: String, redis_url: String, namespace: Namespace },
 }
 
 /// Keeps shops that share servers apart. The default adds no prefix.

@@ -11,7 +11,7 @@ use tillroll_commands::orders::payments::{CloseCall, Closing};
 use tillroll_commands::orders::refunds::{RefundCall, RefundResult};
 use tillroll_commands::orders::subscriptions::{Charge, ChargeCall};
 use tillroll_commands::runtime::Effect;
-use tillroll_commands::runtime::owner::{self, Action, Input, Owner, TakeOver};
+use tillroll_commands::runtime::owner::{self, Action, ClaimedPartition, Input, Owner};
 use tillroll_commands::webhooks::{EventPointer, WebhookClient, WebhookRequest, WebhookResponse};
 use tillroll_commands::{
     Answer, CallFailed, Caller, PartitionState, Refusal, Request, Saga, Scope, Settings, World,
@@ -91,7 +91,8 @@ impl InMemory {
             let (record, mut cursor) = (claim.encode(), Cursor::default());
             cursor.read(0, &record).expect("a first claim");
             let (state, settings) = (PartitionState::new(partitions), settings.clone());
-            let take_over = TakeOver { partition, state, cursor, claim, settings, seed: rand::random() };
+            let take_over =
+                ClaimedPartition { partition, state, cursor, claim, settings, seed: rand::random() };
             let owner = Owner::take_over(take_over, now).expect("nobody else claims the partition");
             OwnedPartition { owner, next_offset: cursor.offset, appended: vec![("claim".into(), record)] }
         };

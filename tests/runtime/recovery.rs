@@ -13,7 +13,7 @@ use tillroll_events::{Money, Provider, RefundId, RefundStatus, Timestamp};
 use tillroll_infra::providers::{
     BadNotice, Notice, PaymentParameters, PaymentProvider, PaymentStart, Providers,
 };
-use tillroll_infra::{Engine, Node};
+use tillroll_infra::{Engine, NodeConfig};
 use tokio_util::sync::CancellationToken;
 
 use crate::support::*;
@@ -56,7 +56,7 @@ async fn refund_a_unit_through(provider: FailsOnce, storage: &Storage, order: &V
     let (mut providers, stop) = (Providers::default(), CancellationToken::new());
     providers.add(Provider::Sandbox, provider);
     let (settings, address, cluster_secret) = Default::default();
-    let node = Node { storage: storage.for_infra(), settings, providers, address, cluster_secret };
+    let node = NodeConfig { storage: storage.for_infra(), settings, providers, address, cluster_secret };
     let (engine, owners) = Engine::start(storage.log().await, node, stop.clone()).await.unwrap();
     engine.ready().await;
 

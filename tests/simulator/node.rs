@@ -9,7 +9,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tillroll_commands::Answer;
 use tillroll_commands::runtime::Effect;
-use tillroll_commands::runtime::owner::{self, Action, Fetch, Input, Owner, TakeOver};
+use tillroll_commands::runtime::owner::{self, Action, ClaimedPartition, Fetch, Input, Owner};
 use tillroll_events::log::{Cursor, Identity};
 use tillroll_events::{Bits, Partition, Route, Timestamp};
 
@@ -94,8 +94,10 @@ pub async fn claim_and_serve(sim: Arc<Sim>, partition: Partition) {
     let (epoch, settings) = (claim.epoch, super::rules::flags(&sim));
     let seed = std::array::from_fn(|_| sim.rng.next_u64() as u8);
     let mut clock = NodeClock::new(&sim);
-    let owner =
-        Owner::take_over(TakeOver { partition, state, cursor, claim, settings, seed }, clock.read(&sim).now);
+    let owner = Owner::take_over(
+        ClaimedPartition { partition, state, cursor, claim, settings, seed },
+        clock.read(&sim).now,
+    );
     sim.counters.count("owner: lost the race to claim", owner.is_none());
     sim.counters.count("owner: took over", owner.is_some() && epoch > 1);
     let Some(owner) = owner else { return };

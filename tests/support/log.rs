@@ -66,7 +66,7 @@ impl Storage {
     pub fn for_infra(&self) -> tillroll_infra::Storage {
         match self {
             Self::Embedded(folder) => tillroll_infra::Storage::Embedded { data_dir: folder.path().into() },
-            Self::Kafka(namespace) => tillroll_infra::Storage::Cluster {
+            Self::Kafka(namespace) => tillroll_infra::Storage::Kafka {
                 kafka: Brokers { addresses: namespace.kafka.clone(), properties: Vec::new() },
                 postgres_url: namespace.postgres.clone(),
                 redis_url: namespace.redis.clone(),

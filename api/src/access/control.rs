@@ -48,7 +48,7 @@ impl ControlCache {
         self.copy.read().unrevoked.values().any(|(_, role)| *role == ADMIN)
     }
 
-    pub fn check_not_shed(&self, switch: Switch) -> Result<(), Refusal> {
+    pub fn check_switch_allows(&self, switch: Switch) -> Result<(), Refusal> {
         if self.copy.read().shed.contains(&switch) { Err(Refusal::Degraded { switch }) } else { Ok(()) }
     }
 

@@ -132,7 +132,7 @@ impl<const ROLES: Roles> Call<ROLES> {
         Saga::new(&self.app.engine, self.caller.clone(), key)
     }
 
-    pub fn has_key(&self) -> bool {
+    pub fn has_idempotency_key(&self) -> bool {
         self.idempotency_key.is_some()
     }
 
@@ -150,8 +150,8 @@ impl<const ROLES: Roles> Call<ROLES> {
         }
     }
 
-    pub fn check_not_shed(&self, switch: Switch) -> Result<(), Refusal> {
-        self.authenticator.control.check_not_shed(switch)
+    pub fn check_switch_allows(&self, switch: Switch) -> Result<(), Refusal> {
+        self.authenticator.control.check_switch_allows(switch)
     }
 
     /// Runs a write that is a single command and has no body fields.
@@ -163,11 +163,11 @@ impl<const ROLES: Roles> Call<ROLES> {
     ) -> Answered<T> {
         let (mut saga, _) = self.begin(body.0);
         let reply = saga.send(command).await?;
-        Ok(Reply::after(&saga, show(reply)))
+        Ok(Reply::with_position(&saga, show(reply)))
     }
 
     pub async fn list<T: Send + 'static>(&self, query: Query<T>, paging: Paging) -> Result<Page<T>, Problem> {
-        self.check_not_shed(Switch::Listings)?;
+        self.check_switch_allows(Switch::Listings)?;
         Ok(self.read_models.list(query, paging.cursor.as_deref(), paging.limit, &paging.after).await?)
     }
 
@@ -196,7 +196,7 @@ impl<const ROLES: Roles> Call<ROLES> {
     pub fn require_key(&self) -> Result<(), Problem> {
         let detail = "This request needs an Idempotency-Key, so that a retry is safe.";
         let missing = || Problem::new(StatusCode::BAD_REQUEST, "idempotency_key_required", detail);
-        self.has_key().then_some(()).ok_or_else(missing)
+        self.has_idempotency_key().then_some(()).ok_or_else(missing)
     }
 
     /// Picks the route of a new entity that is its own partition key. The route derives from the idempotency key, so
@@ -217,8 +217,9 @@ impl<const ROLES: Roles> Call<ROLES> {
     }
 
     /// Whether the caller manages this seller's promotions or, given `None`, the platform's.
-    pub fn manages(&self, owner: Option<&SellerId>) -> bool {
-        self.role == ADMIN || owner.is_some_and(|owner| self.scope().seller() == Some(owner))
+    pub fn manages(&self, owning_seller: Option<&SellerId>) -> bool {
+        self.role == ADMIN
+            || owning_seller.is_some_and(|owning_seller| self.scope().seller() == Some(owning_seller))
     }
 
     /// Refuses the token of any other buyer.

@@ -85,7 +85,7 @@ impl StorageFlags {
         let url = |given: &Option<String>, variable| {
             given.clone().map_or_else(|| secret(variable), |url| Ok(Some(url)))
         };
-        Ok(Storage::Cluster {
+        Ok(Storage::Kafka {
             kafka: self.kafka_security.brokers(addresses)?,
             postgres_url: url(&self.postgres, "TILLROLL_POSTGRES")?
                 .context("--kafka needs --postgres URL too")?,

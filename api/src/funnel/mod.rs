@@ -80,17 +80,18 @@ impl Funnel {
     }
 
     /// Passes a purchase through the switches, rate limits and gate, and into its item's queue. `switches` is the
-    /// result of checking the degrade switches. Only a purchase that `has_key` can be a retry, and a retry that has
+    /// result of checking the degrade switches. Only a purchase that `has_idempotency_key` can be a retry, and a retry that has
     /// already won must get its order even when new purchases are refused.
     pub async fn admit(
         &self,
         purchase: &Purchase,
         visitor: Visitor<'_>,
         switches: Result<(), Refusal>,
-        has_key: bool,
+        has_idempotency_key: bool,
     ) -> Result<Admission<'_>, Refusal> {
         if let Err(refusal) = switches.and_then(|()| self.limits.admit_purchase(visitor, purchase.item_id)) {
-            let may_have_won = has_key && self.gate.precheck(purchase).await == Some(Precheck::MayHaveWon);
+            let may_have_won =
+                has_idempotency_key && self.gate.precheck(purchase).await == Some(Precheck::MayHaveWon);
             return if may_have_won { Ok(Admission::RefusedUnlessAlreadyWon(refusal)) } else { Err(refusal) };
         }
         self.check_gate(purchase).await?;
@@ -102,7 +103,7 @@ impl Funnel {
             Some(Precheck::Loses(refusal)) => Err(self.refused_at_gate(refusal)),
             precheck => {
                 self.metrics.queue.inc();
-                let may_have_won = has_key && precheck == Some(Precheck::MayHaveWon);
+                let may_have_won = has_idempotency_key && precheck == Some(Precheck::MayHaveWon);
                 if may_have_won {
                     Ok(Admission::RefusedUnlessAlreadyWon(Refusal::Busy))
                 } else {
@@ -123,7 +124,9 @@ impl Funnel {
         let slot = match admission {
             Admission::Queued(slot) => slot,
             Admission::RefusedUnlessAlreadyWon(refusal) => {
-                return flash::first_order_or(saga, purchase.buyer_id, refusal).await.map(Found::into_inner);
+                return flash::order_under_key_or(saga, purchase.buyer_id, refusal)
+                    .await
+                    .map(Found::into_inner);
             }
         };
         let permit = slot.acquire_permit().await?;

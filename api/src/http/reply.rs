@@ -36,7 +36,7 @@ impl<const STATUS: u16, T> Reply<STATUS, T> {
     }
 
     /// The reply to a write. It carries the write's log position, so that a later list can wait for it.
-    pub fn after(saga: &Saga<Engine>, body: T) -> Self {
+    pub fn with_position(saga: &Saga<Engine>, body: T) -> Self {
         Self { status: STATUS, body, position: header_of(saga.seen()) }
     }
 }

@@ -44,7 +44,7 @@ struct KeyView {
 
 impl From<ApiKey> for KeyView {
     fn from(ApiKey { id, role, seller_id, name, revoked_at, secret_hash: _ }: ApiKey) -> Self {
-        Self { id, role, seller_id, name, created_at: id.born(), revoked_at, key: None }
+        Self { id, role, seller_id, name, created_at: id.created_at(), revoked_at, key: None }
     }
 }
 
@@ -54,7 +54,7 @@ async fn issue(call: Call<ADMIN>, body: Body<NewApiKey>) -> Created<KeyView> {
     let secret_hash = key_hash(&secret);
     let issued = saga.send(IssueKey { role, seller_id, name: name.map(String::from), secret_hash }).await?;
     let key = (issued.secret_hash == secret_hash).then_some(secret);
-    Ok(Reply::after(&saga, KeyView { key, ..issued.into() }))
+    Ok(Reply::with_position(&saga, KeyView { key, ..issued.into() }))
 }
 
 async fn list(call: Call<ADMIN>) -> Answered<Page<KeyView>> {
@@ -67,5 +67,5 @@ async fn revoke(call: Call<ADMIN>, Path(key_id): Path<ApiKeyId>) -> Answered<Key
     let has_configured_admin = call.authenticator.has_configured_admin();
     let revoked = saga.send(RevokeKey { key_id, has_configured_admin }).await?;
     call.authenticator.control.refresh().await?;
-    Ok(Reply::after(&saga, revoked.into()))
+    Ok(Reply::with_position(&saga, revoked.into()))
 }

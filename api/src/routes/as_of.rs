@@ -34,7 +34,7 @@ impl AsOf {
         call: &Call<ROLES>,
     ) -> Result<Option<HistoryReader<'_>>, Refusal> {
         let Some(instant) = call.time(&self.as_of, "as_of")? else { return Ok(None) };
-        call.check_not_shed(Switch::Listings)?;
+        call.check_switch_allows(Switch::Listings)?;
         let now = now();
         if instant > now {
             return Err(Refusal::invalid("as_of", format!("is in the future; the time is {now}")));

@@ -43,7 +43,7 @@ async fn read_buyer(saga: &mut Saga<'_, Engine>, id: BuyerId) -> Answered<BuyerV
     let view =
         |Owned { seller_id, product_id, order_id, .. }| OwnedProduct { seller_id, product_id, order_id };
     let owned = buyer.owned.into_iter().map(view).collect();
-    Ok(Reply::after(saga, BuyerView { id, flagged_until: buyer.flagged_until, owned }))
+    Ok(Reply::with_position(saga, BuyerView { id, flagged_until: buyer.flagged_until, owned }))
 }
 
 async fn get(call: Call<{ ANYONE & !SELLER }>, Path(buyer_id): Path<BuyerId>) -> Answered<BuyerView> {

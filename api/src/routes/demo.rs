@@ -40,5 +40,5 @@ async fn pay(
     let mut sandbox = Saga::new(&call.engine, Caller::provider(Provider::Sandbox), None);
     sandbox.send(notice).await?;
     let paid = sandbox.query(GetOrder { order_id }).await?;
-    Ok(Reply::after(&sandbox, OrderView::from(&paid)))
+    Ok(Reply::with_position(&sandbox, OrderView::from(&paid)))
 }

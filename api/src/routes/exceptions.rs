@@ -69,5 +69,5 @@ async fn resolve(
     let exception = saga
         .send(ResolveException { id, note: note.map(String::from), refund: refund.unwrap_or(false) })
         .await?;
-    Ok(Reply::after(&saga, exception))
+    Ok(Reply::with_position(&saga, exception))
 }

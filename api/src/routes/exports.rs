@@ -157,7 +157,7 @@ impl<T: Send + 'static> Export<T> {
 
     /// Returns one page as CSV, and the next page's cursor.
     async fn page(&self, cursor: Option<String>) -> Result<(Vec<u8>, Option<String>), Problem> {
-        self.call.check_not_shed(Switch::Exports)?;
+        self.call.check_switch_allows(Switch::Exports)?;
         let Page { data, next_cursor } =
             self.call.read_models.list((self.query)(), cursor.as_deref(), ROWS_PER_PAGE, &self.after).await?;
         let mut csv = CsvWriter::default();

@@ -139,13 +139,13 @@ struct Quote {
 }
 
 async fn quote(call: Call<{ ANYONE & !SELLER }>, body: Body<NewQuote>) -> Answered<Quote> {
-    call.check_not_shed(Switch::Quotes)?;
+    call.check_switch_allows(Switch::Quotes)?;
     let (mut saga, new) = call.begin(body);
     call.as_buyer(&new.buyer_id)?;
     let at = call.time(&new.at, "at")?;
     let OrderPreview { price, open_order_id, refusals } =
         orders::preview(&mut saga, &new.checkout(None), at).await?;
-    let shed = call.check_not_shed(Switch::NewOrders).err();
+    let shed = call.check_switch_allows(Switch::NewOrders).err();
     let refusals = shed.iter().chain(&refusals).map(ProblemDocument::from).collect();
     Ok(Reply::new(Quote { price, open_order_id, refusals }))
 }
@@ -176,9 +176,11 @@ async fn place(
         payments::configured_provider(&call, provider)?;
     }
     let checkout = new.checkout(new.expected_total);
-    let found = match call.check_not_shed(Switch::NewOrders) {
+    let found = match call.check_switch_allows(Switch::NewOrders) {
         Ok(()) => orders::checkout(&mut saga, checkout).await?,
-        Err(shed) if call.has_key() => flash::first_order_or(&mut saga, checkout.cart.buyer_id, shed).await?,
+        Err(shed) if call.has_idempotency_key() => {
+            flash::order_under_key_or(&mut saga, checkout.cart.buyer_id, shed).await?
+        }
         Err(shed) => return Err(shed.into()),
     };
     // The order exists whether or not the payment starts, so a failure here must not look like a refused order.

@@ -82,7 +82,7 @@ async fn start(
 ) -> Created<PaymentView> {
     let (mut saga, new) = call.begin(body);
     let payment = start_payment(&call, &mut saga, order_id, new).await?;
-    Ok(Reply::after(&saga, payment))
+    Ok(Reply::with_position(&saga, payment))
 }
 
 /// Calls the provider first, so that the attempt is recorded with the provider's own reference.
@@ -149,6 +149,6 @@ async fn callback(
     }
     Ok(UseApi::from(match driver.acknowledgement() {
         Some(text) => text.into_response(),
-        None => Reply::<200, _>::after(&saga, Acknowledgement { received: true }).into_response(),
+        None => Reply::<200, _>::with_position(&saga, Acknowledgement { received: true }).into_response(),
     }))
 }

@@ -125,7 +125,7 @@ async fn patch(
         ..PutProduct::unchanged(seller_id, product_id)
     });
     let saved = catalogue::put_product(&mut saga, put).await?;
-    Ok(Reply::after(&saga, saved.product.into_inner()))
+    Ok(Reply::with_position(&saga, saved.product.into_inner()))
 }
 
 async fn get(
@@ -190,5 +190,5 @@ async fn adjust(
     let (mut saga, change) = call.begin(body);
     let adjustment = Adjustment::either(change.add, change.set_available.map(|units| units.0))?;
     let product = saga.send(AdjustStock { seller_id, product_id, adjustment }).await?;
-    Ok(Reply::after(&saga, product))
+    Ok(Reply::with_position(&saga, product))
 }

@@ -86,7 +86,7 @@ async fn refund(call: RefundCall, Path(order_id): Path<OrderId>, body: Body<NewR
     call.require_key()?;
     let (mut saga, new) = call.begin(body);
     let refund = saga.send(new.into_command(order_id)).await?;
-    Ok(Reply::after(&saga, refund))
+    Ok(Reply::with_position(&saga, refund))
 }
 
 async fn preview(

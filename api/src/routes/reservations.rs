@@ -55,7 +55,7 @@ async fn reserve(call: Call<RESERVERS>, body: Body<NewReservation>) -> Created<R
     let lines = lines.map(|line| Units { product_id: line.product_id, quantity: line.quantity.0 });
     let ttl = ttl_seconds.map(|seconds| Duration::from_secs(seconds.0));
     let reservation = saga.send(ReserveStock { seller_id, lines, ttl }).await?;
-    Ok(Reply::after(&saga, reservation))
+    Ok(Reply::with_position(&saga, reservation))
 }
 
 async fn get(call: Call<{ RESERVERS | SUPPORT }>, Path(id): Path<ReservationId>) -> Answered<Reservation> {

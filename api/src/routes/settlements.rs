@@ -45,6 +45,6 @@ async fn list(
     Query(search): Query<SettlementSearch>,
     paging: Paging,
 ) -> Answered<Page<Settlement>> {
-    call.check_not_shed(Switch::Exports)?;
+    call.check_switch_allows(Switch::Exports)?;
     Ok(Reply::new(call.list(queries::settlements(search.into_filter(&call)?), paging).await?))
 }

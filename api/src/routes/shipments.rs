@@ -43,7 +43,7 @@ async fn ship(
         saga.send(ShipOrder { order_id, lines: lines.map(Into::into), carrier, tracking_number }).await?;
     let mut view = as_seen_by(call.scope(), OrderView::from(&order));
     view.shipments.drain(..view.shipments.len().saturating_sub(MAX_SHIPMENTS_IN_REPLY));
-    Ok(Reply::after(&saga, view))
+    Ok(Reply::with_position(&saga, view))
 }
 
 async fn list(call: Call<ANYONE>, Path(order_id): Path<OrderId>) -> Answered<Page<Shipment>> {

@@ -82,5 +82,5 @@ async fn set_mandate(
     mandate: Option<Mandate>,
 ) -> Answered<Subscription> {
     let subscription = saga.send(SetMandate { id, mandate }).await?;
-    Ok(Reply::after(&saga, subscription))
+    Ok(Reply::with_position(&saga, subscription))
 }

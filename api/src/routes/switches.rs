@@ -43,5 +43,5 @@ async fn set(call: Call<ADMIN>, Path(name): Path<Switch>, body: Body<SwitchChang
     let (mut saga, SwitchChange { shed }) = call.begin(body);
     saga.send(SetSwitch { switch: name, shed }).await?;
     call.authenticator.control.refresh().await?;
-    Ok(Reply::after(&saga, SwitchView { name, shed }))
+    Ok(Reply::with_position(&saga, SwitchView { name, shed }))
 }

@@ -57,7 +57,7 @@ async fn credit(
     call.require_key()?;
     let (mut saga, NewCredit { amount }) = call.begin(body);
     let balance = saga.send(CreditWallet { buyer_id, wallet, amount: amount.money() }).await?;
-    Ok(Reply::after(&saga, balance))
+    Ok(Reply::with_position(&saga, balance))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -84,7 +84,7 @@ async fn send(call: Call<{ ADMIN | STOREFRONT | BUYER }>, body: Body<NewRedPacke
     let send =
         SendPacket { route: call.new_route(), sender_id, amount: amount.money(), shares: shares.0, split };
     let packet = saga.send(send).await?;
-    Ok(Reply::after(&saga, packet))
+    Ok(Reply::with_position(&saga, packet))
 }
 
 async fn get_packet(
@@ -116,5 +116,5 @@ async fn claim(
     let (mut saga, NewPacketClaim { buyer_id }) = call.begin(body);
     call.as_buyer(&buyer_id)?;
     let amount = saga.send(ClaimPacket { packet_id, buyer_id: buyer_id.clone() }).await?;
-    Ok(Reply::after(&saga, PacketShare { packet_id, buyer_id, amount }))
+    Ok(Reply::with_position(&saga, PacketShare { packet_id, buyer_id, amount }))
 }

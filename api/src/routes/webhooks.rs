@@ -57,7 +57,7 @@ struct EndpointView {
 
 impl From<Endpoint> for EndpointView {
     fn from(Endpoint { id, url, event_types, disabled, .. }: Endpoint) -> Self {
-        Self { id, url, event_types, disabled, created_at: id.born(), secret: None }
+        Self { id, url, event_types, disabled, created_at: id.created_at(), secret: None }
     }
 }
 
@@ -81,7 +81,7 @@ async fn add(call: Call<ADMIN>, body: Body<NewEndpoint>) -> Created<EndpointView
     let secret = Secret::generate();
     let endpoint = add_endpoint(&mut saga, url, patterns, secret.clone()).await?;
     let secret = (endpoint.secret == secret).then_some(secret);
-    Ok(Reply::after(&saga, EndpointView { secret, ..endpoint.into() }))
+    Ok(Reply::with_position(&saga, EndpointView { secret, ..endpoint.into() }))
 }
 
 async fn list(call: Call<ADMIN>) -> Answered<Page<EndpointView>> {
@@ -97,7 +97,7 @@ async fn disable(call: Call<ADMIN>, Path(id): Path<EndpointId>, body: NoBody) ->
 async fn enable(call: Call<ADMIN>, Path(id): Path<EndpointId>, body: NoBody) -> Answered<EndpointView> {
     let (mut saga, _) = call.begin(body.0);
     let endpoint = enable_endpoint(&mut saga, id).await?;
-    Ok(Reply::after(&saga, endpoint.into()))
+    Ok(Reply::with_position(&saga, endpoint.into()))
 }
 
 #[derive(Deserialize, JsonSchema)]

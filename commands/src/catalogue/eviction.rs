@@ -8,16 +8,17 @@ impl Inventory {
     /// Returns the closed reservations, for the archive. An order's closed holds are dropped, as the order records the
     /// same.
     pub(crate) fn evict(&mut self, born_before: Timestamp) -> Vec<ArchiveRecord> {
-        self.tombstones.retain(|(hold_id, _)| hold_id.born() >= born_before);
+        self.tombstones.retain(|(hold_id, _)| hold_id.created_at() >= born_before);
 
         // Orders' holds sort before reservations' holds, oldest first.
-        let is_old_order = |hold_id: HoldId| matches!(hold_id, HoldId::Order(id) if id.born() < born_before);
+        let is_old_order =
+            |hold_id: HoldId| matches!(hold_id, HoldId::Order(id) if id.created_at() < born_before);
         let old = self.holds.iter().take_while(|((hold_id, _), _)| is_old_order(*hold_id));
         if let Some(last) = old.last().map(|(key, _)| key.clone()) {
             self.holds.extract_if(..=last, |_, hold| hold.state != HoldState::Reserved).for_each(drop);
         }
 
-        let old = self.reservers.range(..ReservationId::first_born_at(born_before));
+        let old = self.reservers.range(..ReservationId::first_created_at(born_before));
         let closed = old.filter_map(|(id, _)| self.reservation(*id));
         let closed: Vec<_> = closed.filter(|reservation| reservation.status != HoldState::Reserved).collect();
         closed.iter().for_each(|reservation| self.remove(reservation));
@@ -30,8 +31,9 @@ impl Inventory {
 
     pub(crate) fn recall(&mut self, reservation: &Reservation) {
         let Reservation { id, seller_id, status, lines, expires_at } = reservation.clone();
-        let (lines, held_at) = (lines.into(), id.born());
-        let hold = Hold { state: status, lines, flash: None, request: None, held_at, deadline: expires_at };
+        let (lines, held_at) = (lines.into(), id.created_at());
+        let hold =
+            Hold { state: status, lines, flash: None, request_key: None, held_at, deadline: expires_at };
         self.holds.insert((id.into(), seller_id.clone()), Box::new(hold));
         self.reservers.insert(id, seller_id);
     }

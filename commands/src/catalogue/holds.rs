@@ -6,7 +6,7 @@ use tillroll_events::{
     StockEvent, Timestamp, Units,
 };
 
-use super::{Bucket, moved, take_available};
+use super::{Bucket, stock_after_move, take_available};
 use crate::{Command, Context, Decision, PartitionState, Refusal};
 
 /// Adds up the lines of each product, keeping the order in which the products first appear.
@@ -65,7 +65,7 @@ impl Command for HoldStock {
         match state.inventory.hold(hold_id, &seller_id).map(|hold| hold.state) {
             Some(HoldState::Reserved | HoldState::Confirmed) => Ok(Decision::answer(())),
             Some(HoldState::Released) => Err(Refusal::AttemptAbandoned),
-            None if state.archive.is_behind_horizon(order_id.born()) => Err(Refusal::AttemptAbandoned),
+            None if state.archive.is_behind_horizon(order_id.created_at()) => Err(Refusal::AttemptAbandoned),
             None => {
                 let deadline = context.now + context.settings.order_ttl;
                 let reserved = reserve(state, hold_id, seller_id, merged(lines), deadline)?;
@@ -91,7 +91,7 @@ pub(crate) fn close_hold(
 ) -> Option<Event> {
     let Some(hold) = state.inventory.hold(hold_id, &seller_id) else {
         assert_eq!(outcome, HoldOutcome::Release, "{hold_id} was paid, so seller {seller_id} held its units");
-        let is_refused_already = state.archive.is_behind_horizon(hold_id.born())
+        let is_refused_already = state.archive.is_behind_horizon(hold_id.created_at())
             || state.inventory.tombstones.contains(&(hold_id, seller_id.clone()));
         return (!is_refused_already).then(|| StockEvent::Tombstoned { hold_id, seller_id }.into());
     };
@@ -137,7 +137,8 @@ fn move_lines(
     to: Bucket,
 ) -> Vec<MovedUnits> {
     let move_line = |Units { product_id, quantity }: &Units| {
-        let stock = moved(state.inventory.existing(seller_id, product_id).stock, *quantity, from, to);
+        let stock =
+            stock_after_move(state.inventory.existing(seller_id, product_id).stock, *quantity, from, to);
         MovedUnits { product_id: product_id.clone(), quantity: *quantity, stock }
     };
     lines.iter().map(move_line).collect()

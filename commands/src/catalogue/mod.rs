@@ -39,8 +39,9 @@ pub(crate) struct Hold {
     pub(crate) state: HoldState,
     pub(crate) lines: Box<[Units]>,
     pub(crate) flash: Option<(FlashItemId, BuyerId)>,
-    pub(crate) request: Option<RequestKey>,
+    pub(crate) request_key: Option<RequestKey>,
     held_at: Timestamp,
+    /// Enforced only for a reservation. An order's hold lasts until the order closes it.
     deadline: Timestamp,
 }
 
@@ -111,7 +112,7 @@ impl Inventory {
                     state: HoldState::Reserved,
                     lines: movement.lines.iter().map(units).collect(),
                     flash: movement.flash.as_ref().map(|flash| (flash.item_id, flash.buyer_id.clone())),
-                    request: *request,
+                    request_key: *request,
                     held_at: at,
                     deadline: *deadline,
                 };
@@ -121,11 +122,11 @@ impl Inventory {
                     self.reservers.insert(id, movement.seller_id.clone());
                 }
                 self.holds.insert((movement.hold_id, movement.seller_id.clone()), Box::new(hold));
-                self.follow(movement);
+                self.store_stock_of(movement);
             }
             StockEvent::Confirmed(movement) => self.close_hold(movement, HoldState::Confirmed, timers),
             StockEvent::Released(movement) => self.close_hold(movement, HoldState::Released, timers),
-            StockEvent::Returned(movement) => self.follow(movement),
+            StockEvent::Returned(movement) => self.store_stock_of(movement),
             StockEvent::Tombstoned { hold_id, seller_id } => {
                 self.tombstones.insert((*hold_id, seller_id.clone()));
             }
@@ -145,10 +146,10 @@ impl Inventory {
         hold.state = state;
         let (due, timer) = hold.timer(movement.hold_id, &movement.seller_id);
         timers.remove(due, timer);
-        self.follow(movement);
+        self.store_stock_of(movement);
     }
 
-    fn follow(&mut self, movement: &Movement) {
+    fn store_stock_of(&mut self, movement: &Movement) {
         for line in &movement.lines {
             self.set_stock(&movement.seller_id, &line.product_id, line.stock);
         }
@@ -192,7 +193,7 @@ impl Bucket {
 }
 
 /// The stock after moving units that are known to be there.
-pub(crate) fn moved(mut stock: Stock, quantity: u64, from: Bucket, to: Bucket) -> Stock {
+pub(crate) fn stock_after_move(mut stock: Stock, quantity: u64, from: Bucket, to: Bucket) -> Stock {
     let source = from.count(&mut stock);
     *source = source.checked_sub(quantity).expect("the units were there");
     *to.count(&mut stock) += quantity;
@@ -213,5 +214,5 @@ pub(crate) fn take_available(product: &Product, requested: u64, to: Bucket) -> R
         let (seller_id, product_id) = (product.seller_id.clone(), product.product_id.clone());
         return Err(Refusal::OutOfStock { seller_id, product_id, requested, available });
     }
-    Ok(moved(product.stock, requested, Bucket::Available, to))
+    Ok(stock_after_move(product.stock, requested, Bucket::Available, to))
 }

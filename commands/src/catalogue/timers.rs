@@ -11,7 +11,7 @@ use crate::core::timer::{FutureTimer, NoCall, Timer, Work};
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) enum HoldTimer {
     ExpireReservation(ReservationId),
-    /// Asks whether the order that the hold is for exists.
+    /// Aborts the hold's order id, unless that order exists.
     CheckOrder(OrderId, SellerId),
 }
 
@@ -32,15 +32,15 @@ impl Timer for HoldTimer {
 
     fn irreversible_since(&self) -> Option<Timestamp> {
         match self {
-            Self::ExpireReservation(id) => Some(id.born()),
+            Self::ExpireReservation(id) => Some(id.created_at()),
             Self::CheckOrder(..) => None,
         }
     }
 
-    fn brought_forward(&self, timer: FutureTimer, _: &PartitionState) -> Option<Timestamp> {
+    fn due_after_clock_repair(&self, timer: FutureTimer, _: &PartitionState) -> Option<Timestamp> {
         match self {
-            Self::ExpireReservation(id) => timer.as_deadline(id.born()),
-            Self::CheckOrder(..) => timer.as_call(COMMIT_TIMEOUT),
+            Self::ExpireReservation(id) => timer.redate_deadline(id.created_at()),
+            Self::CheckOrder(..) => timer.redate_call(COMMIT_TIMEOUT),
         }
     }
 }

@@ -9,7 +9,8 @@ use crate::{Context, PartitionState, Refusal, Saveable};
 
 /// A request to change one partition.
 pub trait Command: Registered<Output = <Self as Command>::Reply> {
-    /// The command's name in the log. Stored entries carry it, so it never changes.
+    /// The command's name in the log. Stored entries carry it, so it never changes, and may differ from the type's
+    /// name.
     const NAME: &str;
 
     type Reply: Serialize + DeserializeOwned + 'static;
@@ -99,7 +100,8 @@ impl<R> Decision<R> {
     }
 }
 
-/// The answer to a request to create something that may already exist.
+/// The reply to a request to create something that may already exist. A retry under an idempotency key gets the variant
+/// that the first attempt got.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Found<T> {
     New(T),

@@ -44,14 +44,14 @@ impl Scope {
         }
     }
 
-    /// `owner` is the promotion's seller, or `None` for a platform promotion, which everyone may see.
-    pub(crate) fn may_see(&self, owner: Option<&SellerId>) -> bool {
-        owner.is_none_or(|owner| !self.is_other_seller(owner))
+    /// `owning_seller` is the promotion's seller, or `None` for a platform promotion, which everyone may see.
+    pub(crate) fn may_see(&self, owning_seller: Option<&SellerId>) -> bool {
+        owning_seller.is_none_or(|owning_seller| !self.is_other_seller(owning_seller))
     }
 
-    pub fn check_manages(&self, owner: Option<&SellerId>) -> Result<(), Refusal> {
+    pub fn check_manages(&self, owning_seller: Option<&SellerId>) -> Result<(), Refusal> {
         match self.seller() {
-            Some(own) if Some(own) != owner => {
+            Some(own) if Some(own) != owning_seller => {
                 Err(Refusal::forbidden(format!("This key acts for seller {own} only.")))
             }
             _ => Ok(()),
@@ -71,7 +71,7 @@ pub struct Context<'a> {
     pub(crate) serving_since: Timestamp,
     /// The creation time to put in a new order's id. It is `now`, unless a partition in the saga refuses ids of that
     /// time.
-    pub(crate) earliest_birth: Timestamp,
+    pub(crate) min_order_id_time: Timestamp,
     pub(crate) settings: &'a Settings,
     /// The settings from this node's flags. Business decisions read `settings` instead, which all nodes share.
     pub(crate) configured: &'a Settings,
@@ -87,6 +87,6 @@ impl Context<'_> {
 
     /// Makes the id of an order that other partitions will hold stock or offers for.
     pub(crate) fn mint_order_id(&mut self, route: Route) -> OrderId {
-        Bits::new(self.earliest_birth, route, self.random.random()).into()
+        Bits::new(self.min_order_id_time, route, self.random.random()).into()
     }
 }

@@ -47,14 +47,19 @@ pub struct Envelope {
     pub(crate) causes: Vec<Position>,
     /// The command is decided and answered, and its events are dropped.
     pub(crate) dry_run: bool,
-    /// The latest [`Answer::earliest_birth`] that the saga has been told.
+    /// The latest [`Answer::min_order_id_time`] that the saga has been told.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) earliest_birth: Option<Timestamp>,
+    pub(crate) min_order_id_time: Option<Timestamp>,
 }
 
 impl Envelope {
-    pub(crate) const SYSTEM: Self =
-        Self { caller: Caller::SYSTEM, key: None, causes: Vec::new(), dry_run: false, earliest_birth: None };
+    pub(crate) const SYSTEM: Self = Self {
+        caller: Caller::SYSTEM,
+        key: None,
+        causes: Vec::new(),
+        dry_run: false,
+        min_order_id_time: None,
+    };
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -62,9 +67,9 @@ pub struct Answer {
     pub result: Result<Reply, Refusal>,
     /// The last entry that the answer depends on.
     pub position: Option<Position>,
-    /// Given when a clock that was ahead has left the partition unable to accept an order id that is born now.
+    /// Given when a clock that was ahead has left the partition unable to accept an order id that is created now.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) earliest_birth: Option<Timestamp>,
+    pub(crate) min_order_id_time: Option<Timestamp>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -76,7 +81,7 @@ pub enum Reply {
 }
 
 impl Answer {
-    pub(crate) const DONE: Self = Self { result: Ok(Reply::Done), position: None, earliest_birth: None };
+    pub(crate) const DONE: Self = Self { result: Ok(Reply::Done), position: None, min_order_id_time: None };
 
     /// The answer to a request that reached no owner, and so changed nothing.
     pub fn changing_hands() -> Self {
@@ -86,6 +91,6 @@ impl Answer {
 
 impl From<Refusal> for Answer {
     fn from(refusal: Refusal) -> Self {
-        Self { result: Err(refusal), position: None, earliest_birth: None }
+        Self { result: Err(refusal), position: None, min_order_id_time: None }
     }
 }

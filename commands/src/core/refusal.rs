@@ -219,8 +219,8 @@ impl Refusal {
         }
     }
 
-    /// Whether the owner is known to have recorded nothing.
-    pub(crate) fn is_definite<T>(answer: &Result<T, Self>) -> bool {
+    /// Whether the command is known to have been refused, as opposed to having succeeded or had an unknown outcome.
+    pub(crate) fn is_definite_refusal<T>(answer: &Result<T, Self>) -> bool {
         answer.as_ref().is_err_and(|refusal| refusal.kind() != RefusalKind::Down)
     }
 

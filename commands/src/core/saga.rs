@@ -28,12 +28,12 @@ pub struct Saga<'a, W> {
     key: Option<RequestKey>,
     seen: Vec<Position>,
     dry_run: bool,
-    earliest_birth: Option<Timestamp>,
+    min_order_id_time: Option<Timestamp>,
 }
 
 impl<'a, W: World> Saga<'a, W> {
     pub fn new(world: &'a W, caller: Caller, key: Option<RequestKey>) -> Self {
-        Self { world, caller, key, seen: Vec::new(), dry_run: false, earliest_birth: None }
+        Self { world, caller, key, seen: Vec::new(), dry_run: false, min_order_id_time: None }
     }
 
     /// Makes owners run every check but record nothing. The idempotency key is then neither read nor spent.
@@ -84,7 +84,7 @@ impl<'a, W: World> Saga<'a, W> {
     /// Queries state that may never become durable. Use the reply only to skip work.
     pub(crate) async fn read_uncommitted<Q: Query>(&mut self, query: Q) -> Result<Q::Reply, Refusal> {
         let answer = self.world.send(Request::ReadUncommitted(query.wrap())).await;
-        self.take::<Q>(answer)
+        self.unwrap_answer::<Q>(answer)
     }
 
     /// Waits for an advisory lock. The guard allows `max_attempts` attempts before it unlocks.
@@ -99,13 +99,13 @@ impl<'a, W: World> Saga<'a, W> {
 
     async fn run<O: Registered>(&mut self, operation: O) -> Result<O::Output, Refusal> {
         let answer = self.world.send(self.request(operation)).await;
-        self.take::<O>(answer)
+        self.unwrap_answer::<O>(answer)
     }
 
     async fn run_all<O: Registered>(&mut self, operations: Vec<O>) -> Vec<Result<O::Output, Refusal>> {
         let sent =
             Vec::from_iter(operations.into_iter().map(|operation| self.world.send(self.request(operation))));
-        join_all(sent).await.into_iter().map(|answer| self.take::<O>(answer)).collect()
+        join_all(sent).await.into_iter().map(|answer| self.unwrap_answer::<O>(answer)).collect()
     }
 
     fn request<O: Registered>(&self, operation: O) -> Request {
@@ -114,14 +114,14 @@ impl<'a, W: World> Saga<'a, W> {
             key: self.key.filter(|_| O::TAKES_KEY),
             causes: self.seen.clone(),
             dry_run: self.dry_run,
-            earliest_birth: self.earliest_birth,
+            min_order_id_time: self.min_order_id_time,
         };
         Request::Operation(operation.wrap(), envelope)
     }
 
     /// Notes which entry the answer depends on, and unwraps its reply.
-    fn take<O: Registered>(&mut self, answer: Answer) -> Result<O::Output, Refusal> {
-        self.earliest_birth = self.earliest_birth.max(answer.earliest_birth);
+    fn unwrap_answer<O: Registered>(&mut self, answer: Answer) -> Result<O::Output, Refusal> {
+        self.min_order_id_time = self.min_order_id_time.max(answer.min_order_id_time);
         if let Some(position) = answer.position {
             match self.seen.iter_mut().find(|seen| seen.partition == position.partition) {
                 Some(seen) => seen.seq = seen.seq.max(position.seq),

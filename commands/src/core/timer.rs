@@ -24,7 +24,7 @@ pub(crate) trait Timer {
     }
 
     /// The timer's new due time, if only a clock that was ahead can have set it so late.
-    fn brought_forward(&self, _timer: FutureTimer, _state: &PartitionState) -> Option<Timestamp> {
+    fn due_after_clock_repair(&self, _timer: FutureTimer, _state: &PartitionState) -> Option<Timestamp> {
         None
     }
 
@@ -88,12 +88,12 @@ pub(crate) struct FutureTimer {
 
 impl FutureTimer {
     /// A call is safe to make early, so it is due now if it is further off than it could have been set.
-    pub(crate) fn as_call(self, max_wait: Duration) -> Option<Timestamp> {
+    pub(crate) fn redate_call(self, max_wait: Duration) -> Option<Timestamp> {
         (self.due > self.now + max_wait + MIN_STEP).then_some(self.now)
     }
 
     /// A deadline must not pass early, so it moves only once the log is corrected, and then runs its full length again.
-    pub(crate) fn as_deadline(self, set_at: Timestamp) -> Option<Timestamp> {
+    pub(crate) fn redate_deadline(self, set_at: Timestamp) -> Option<Timestamp> {
         let is_misdated = self.is_log_corrected && self.due >= set_at && set_at > self.now + FAR_AHEAD;
         is_misdated.then(|| self.now + self.due.since(set_at))
     }

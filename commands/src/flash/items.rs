@@ -9,7 +9,7 @@ use tillroll_events::{
 };
 
 use super::{GetSaleCapacity, SaleCapacity, SaleLock};
-use crate::catalogue::{Bucket, moved, take_available};
+use crate::catalogue::{Bucket, stock_after_move, take_available};
 use crate::{
     Command, Context, Decision, LifecycleAction, PartitionState, Query, Refusal, Saga, Status, World,
 };
@@ -122,7 +122,7 @@ fn close(state: &PartitionState, item: &mut FlashItem) -> Event {
     changed(
         ItemChange::Closed,
         item,
-        moved(stock_behind(state, item), left, Bucket::InFlashSales, Bucket::Available),
+        stock_after_move(stock_behind(state, item), left, Bucket::InFlashSales, Bucket::Available),
     )
 }
 

@@ -27,7 +27,7 @@ pub use self::items::{GetFlashItem, NewItem, RaiseFlashQuantity, SetFlashItemSta
 pub(crate) use self::precheck::PrecheckPurchases;
 pub use self::precheck::{Precheck, PurchaseAttempt, precheck};
 pub(crate) use self::purchase::HoldFlashUnits;
-pub use self::purchase::{Purchase, first_order_or, purchase};
+pub use self::purchase::{Purchase, order_under_key_or, purchase};
 pub use self::quiz::{Challenge, GetChallenge, QuizAnswer};
 pub use self::sales::{
     CreateFlashSale, GetFlashSale, SaleWithItems, SetFlashSaleState, part_of_sale, whole_sale,

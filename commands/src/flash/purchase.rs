@@ -1,5 +1,5 @@
 //! Buying a flash item. The seller's partition holds the units, and then the buyer's partition places the order. A
-//! refused purchase writes nothing.
+//! refused hold writes nothing. A refused order records an abort, which releases the hold.
 
 use std::time::Duration;
 
@@ -10,9 +10,9 @@ use tillroll_events::{
 };
 
 use super::{BuyerTally, Item, QuizAnswer};
-use crate::catalogue::{Bucket, check_for_sale, moved};
+use crate::catalogue::{Bucket, check_for_sale, stock_after_move};
 use crate::offers::pricing;
-use crate::orders::{CheckFlashBuyer, PlaceOrder};
+use crate::orders::{FindOrderOrCheckBuyer, PlaceOrder};
 use crate::{Command, Context, Decision, Found, PartitionState, Refusal, RefusalKind, Saga, Status, World};
 
 #[derive(Debug, Clone)]
@@ -27,7 +27,8 @@ pub struct Purchase {
 
 pub async fn purchase(saga: &mut Saga<'_, impl World>, purchase: Purchase) -> Result<Order, Refusal> {
     match try_purchase(saga, &purchase).await {
-        // A retry can be given an earlier attempt's order id just as that id is aborted. The hold is gone by now.
+        // A retry can be given an earlier attempt's order id just as that id is aborted. The refusal waits for the
+        // hold's release, so a second attempt normally gets a new id.
         Err(Refusal::AttemptAbandoned) => try_purchase(saga, &purchase).await,
         outcome => outcome,
     }
@@ -36,8 +37,9 @@ pub async fn purchase(saga: &mut Saga<'_, impl World>, purchase: Purchase) -> Re
 async fn try_purchase(saga: &mut Saga<'_, impl World>, purchase: &Purchase) -> Result<Order, Refusal> {
     let Purchase { item_id, buyer_id, code, quantity, reference, quiz } = purchase.clone();
     let key = saga.key();
-    let check_buyer = || CheckFlashBuyer { buyer_id: buyer_id.clone(), key };
-    // Check the buyer first, so that one who would be refused never holds units that others want.
+    let check_buyer = || FindOrderOrCheckBuyer { buyer_id: buyer_id.clone(), key };
+    // Check the buyer first, so that one who would be refused never holds units that others want. The first read does
+    // not wait for the log, so any answer but "no order, may buy" is confirmed by a durable read.
     if saga.read_uncommitted(check_buyer()).await != Ok(None)
         && let Some(first) = saga.query(check_buyer()).await?
     {
@@ -46,13 +48,13 @@ async fn try_purchase(saga: &mut Saga<'_, impl World>, purchase: &Purchase) -> R
     let held =
         saga.send(HoldFlashUnits { item_id, buyer_id: buyer_id.clone(), code, quantity, quiz, key }).await;
     match (held, key) {
-        (Ok(FlashHold { order_id, price, ttl }), _) => {
+        (Ok(FlashHold { order_id, price, payment_window }), _) => {
             let flash_item_id = Some(item_id);
             let place = PlaceOrder {
                 order_id,
                 buyer_id,
                 price,
-                ttl: Some(ttl),
+                payment_window: Some(payment_window),
                 reference,
                 flash_item_id,
                 cart: None,
@@ -62,19 +64,19 @@ async fn try_purchase(saga: &mut Saga<'_, impl World>, purchase: &Purchase) -> R
         }
         // A winner's retry gets its order, even one that was placed after the check above.
         (Err(refusal), Some(_)) if refusal.kind() == RefusalKind::Conflict => {
-            first_order_or(saga, buyer_id, refusal).await.map(Found::into_inner)
+            order_under_key_or(saga, buyer_id, refusal).await.map(Found::into_inner)
         }
         (Err(refusal), _) => Err(refusal),
     }
 }
 
 /// Returns the order that the buyer already has under the saga's idempotency key, or else the refusal.
-pub async fn first_order_or(
+pub async fn order_under_key_or(
     saga: &mut Saga<'_, impl World>,
     buyer_id: BuyerId,
     refusal: Refusal,
 ) -> Result<Found<Order>, Refusal> {
-    match saga.query(CheckFlashBuyer { buyer_id, key: saga.key() }).await {
+    match saga.query(FindOrderOrCheckBuyer { buyer_id, key: saga.key() }).await {
         // The buyer has no order under this key, so report the original refusal.
         Err(other) if other.kind() == RefusalKind::Conflict => Err(refusal),
         found => found?.ok_or(refusal),
@@ -95,7 +97,7 @@ pub struct HoldFlashUnits {
 pub struct FlashHold {
     pub(crate) order_id: OrderId,
     price: Price,
-    ttl: Duration,
+    payment_window: Duration,
 }
 
 impl HoldFlashUnits {
@@ -105,7 +107,7 @@ impl HoldFlashUnits {
         let key = self.key?;
         let is_ours = |order_id: &OrderId| {
             let hold = state.inventory.open_hold((*order_id).into(), &item.record.seller_id);
-            hold.is_some_and(|hold| hold.request == Some(key))
+            hold.is_some_and(|hold| hold.request_key == Some(key))
         };
         item.buyers.get(&self.buyer_id)?.unpaid.iter().copied().find(is_ours)
     }
@@ -161,11 +163,11 @@ impl Command for HoldFlashUnits {
         let item = state.flash.item(self.item_id, context.scope)?;
         let record = &item.record;
         let own_window = record.payment_window_seconds.map(|seconds| Duration::from_secs(seconds.into()));
-        let ttl = own_window.unwrap_or(context.settings.order_ttl);
+        let payment_window = own_window.unwrap_or(context.settings.order_ttl);
         let product = state.inventory.existing(&record.seller_id, &record.product_id);
         let price = || pricing::flash_price(record, product, self.quantity, context.settings.currency);
         if let Some(order_id) = self.earlier_hold(state, item) {
-            return Ok(Decision::answer(FlashHold { order_id, price: price()?, ttl }));
+            return Ok(Decision::answer(FlashHold { order_id, price: price()?, payment_window }));
         }
         item.check(item.buyers.get(&self.buyer_id), &self.code, self.quantity, context.now)?;
         item.check_quiz(&self.buyer_id, self.quiz.as_ref(), context.now)?;
@@ -174,7 +176,7 @@ impl Command for HoldFlashUnits {
 
         let Self { buyer_id, quantity, key, .. } = self;
         let order_id = context.mint_order_id(buyer_id.route());
-        let stock = moved(product.stock, quantity, Bucket::InFlashSales, Bucket::Reserved);
+        let stock = stock_after_move(product.stock, quantity, Bucket::InFlashSales, Bucket::Reserved);
         let FlashCounts { left, held, .. } = record.counts;
         let movement = Movement {
             hold_id: order_id.into(),
@@ -185,7 +187,8 @@ impl Command for HoldFlashUnits {
                 FlashCounts { left: left - quantity, held: held + quantity, ..record.counts },
             )),
         };
-        let reserved = StockEvent::Reserved { movement, deadline: context.now + ttl, request: key };
-        Ok(Decision::record(vec![reserved.into()], FlashHold { order_id, price, ttl }))
+        let reserved =
+            StockEvent::Reserved { movement, deadline: context.now + payment_window, request: key };
+        Ok(Decision::record(vec![reserved.into()], FlashHold { order_id, price, payment_window }))
     }
 }

@@ -31,8 +31,8 @@ impl Timer for FlashTimer {
 
     fn irreversible_since(&self) -> Option<Timestamp> {
         Some(match self {
-            Self::ListItem(item_id) | Self::CloseItem(item_id) => item_id.born(),
-            Self::EndSale(sale_id) => sale_id.born(),
+            Self::ListItem(item_id) | Self::CloseItem(item_id) => item_id.created_at(),
+            Self::EndSale(sale_id) => sale_id.created_at(),
         })
     }
 }

@@ -72,15 +72,15 @@ impl PayeePart {
     }
 }
 
-/// How much of a reduction on a line the bookings have not yet reversed. Format 1 reversed it only for units, and its
-/// days are closed, so the seller's next refund makes up the difference.
+/// How much of a reduction on a line the bookings have not yet reversed. Log format 1 reversed subsidy only for
+/// returned units. Its settlement days cannot change, so the seller's next refund books the difference.
 fn still_booked(
     reduction: Money,
     line: &PricedLine,
     (left, is_booked_by_units): (LineRemainder, bool),
 ) -> Money {
     if is_booked_by_units {
-        reduction - reduction.part(Money((line.quantity - left.units) as i64), Money(line.quantity as i64))
+        reduction - reduction.prorate(Money((line.quantity - left.units) as i64), Money(line.quantity as i64))
     } else {
         remaining_reduction(reduction, line, left)
     }
@@ -95,7 +95,7 @@ fn still_paid_to(seller_id: &SellerId, price: &Price, remainder: &Remainder) -> 
 
 impl OrderDraft<'_> {
     pub(super) fn book_sale(&mut self, context: &Context) {
-        self.book(BookingKind::Receipt, PayeeParts::of_sale(&self.order.terms.price), context);
+        self.book(BookingKind::Payment, PayeeParts::of_sale(&self.order.terms.price), context);
     }
 
     /// Books a requested refund, given what is still paid before and after it. It also fills in each seller's
@@ -108,33 +108,35 @@ impl OrderDraft<'_> {
     ) {
         let price = &self.order.terms.price;
         let (mut sale, mut parts) = (PayeeParts::of_sale(price), PayeeParts::default());
-        for given in sellers.iter() {
-            let sold = sale.of(Some(&given.seller_id));
-            let [was_paid, is_paid] =
-                [before, after].map(|left| still_paid_to(&given.seller_id, price, left));
+        for refunded_part in sellers.iter() {
+            let sold = sale.of(Some(&refunded_part.seller_id));
+            let [paid_before, paid_after] =
+                [before, after].map(|left| still_paid_to(&refunded_part.seller_id, price, left));
             // Rounding the running total, and not each refund, makes the refunds add up to the cash and coins that were
             // paid.
-            let coins_back_at = |paid| sold.coins.part(sold.amount - paid, sold.amount);
-            let part = parts.of(Some(&given.seller_id));
-            (part.amount, part.shipping) = (was_paid - is_paid, given.shipping);
-            part.coins = coins_back_at(is_paid) - coins_back_at(was_paid);
+            let coins_back_at = |paid| sold.coins.prorate(sold.amount - paid, sold.amount);
+            let part = parts.of(Some(&refunded_part.seller_id));
+            (part.amount, part.shipping) = (paid_before - paid_after, refunded_part.shipping);
+            part.coins = coins_back_at(paid_after) - coins_back_at(paid_before);
         }
         for (number, line) in price.lines.iter().enumerate() {
-            let [was, is] = [before, after]
+            let [line_before, line_after] = [before, after]
                 .map(|left| (left.lines[number], left.booked_by_units.contains(&line.seller_id)));
-            if was == is {
+            if line_before == line_after {
                 continue;
             }
             let part = parts.of_line(line);
-            part.add_offers(line, |borne| still_booked(borne, line, was) - still_booked(borne, line, is));
+            part.add_offers(line, |reduction| {
+                still_booked(reduction, line, line_before) - still_booked(reduction, line, line_after)
+            });
             if line.kind == ProductKind::Coins {
                 part.amount += before.lines[number].paid - after.lines[number].paid;
             }
         }
-        for given in sellers {
-            let PayeePart { coins, offers, .. } = *parts.of(Some(&given.seller_id));
-            given.coins = coins;
-            given.reversed_subsidy = Some(offers.platform_discounts + offers.platform_coupons);
+        for refunded_part in sellers {
+            let PayeePart { coins, offers, .. } = *parts.of(Some(&refunded_part.seller_id));
+            refunded_part.coins = coins;
+            refunded_part.reversed_subsidy = Some(offers.platform_discounts + offers.platform_coupons);
         }
         self.book(BookingKind::Refund, parts, context);
     }

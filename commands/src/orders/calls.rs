@@ -58,7 +58,7 @@ impl OrderCall {
                 payments::close_and_expire(world, order_id, &calls).await
             }
             Self::CloseRemaining(order_id, calls) => payments::close_remaining(world, order_id, &calls).await,
-            Self::Refund(order_id, call) => refunds::send(world, order_id, &call).await,
+            Self::Refund(order_id, call) => refunds::call_provider_and_record(world, order_id, &call).await,
             Self::ReturnUnmatched(id, call) => exceptions::return_unmatched(world, id, &call).await,
             Self::Supplier(call) => fulfilment::call_supplier(world, call).await,
             Self::Cancellation(call) => fulfilment::send_cancellation(world, call).await,

@@ -6,7 +6,7 @@ use tillroll_events::{
     ProductKind, RequestKey, Route, Timestamp,
 };
 
-use super::commit::{first_order, keyed_order, scoped};
+use super::commit::{archive_id_under_key, order_under_key, scoped};
 use super::{CancelOrder, CancelReplacedOrder, PlaceOrder, holds};
 use crate::core::protocol::AdvisoryLock;
 use crate::core::receipts::md5;
@@ -86,8 +86,18 @@ async fn try_checkout(saga: &mut Saga<'_, impl World>, checkout: &Checkout) -> R
     checkout.check_total(&quote.price)?;
 
     holds::hold_everything(saga, order_id, &buyer_id, &quote).await?;
-    let (price, ttl, reference) = (quote.price, None, checkout.reference.clone());
-    saga.send(PlaceOrder { order_id, buyer_id, price, ttl, reference, flash_item_id: None, cart, key }).await
+    let (price, payment_window, reference) = (quote.price, None, checkout.reference.clone());
+    saga.send(PlaceOrder {
+        order_id,
+        buyer_id,
+        price,
+        payment_window,
+        reference,
+        flash_item_id: None,
+        cart,
+        key,
+    })
+    .await
 }
 
 /// What ordering a cart would do. Quotes and orders both follow this plan, so that they agree.
@@ -164,11 +174,11 @@ impl Query for BeginCheckout {
     }
 
     fn archive_ids(&self, state: &PartitionState) -> Vec<ArchiveId> {
-        keyed_order(state, self.key, &self.buyer_id).collect()
+        archive_id_under_key(state, self.key, &self.buyer_id).collect()
     }
 
     fn answer(self, state: &PartitionState, context: &mut Context) -> Result<CheckoutStart, Refusal> {
-        if let Some(first) = first_order(state, scoped(self.key, &self.buyer_id))? {
+        if let Some(first) = order_under_key(state, scoped(self.key, &self.buyer_id))? {
             return Ok(CheckoutStart::Done(first));
         }
         let open = state.orders.open_cart(&self.buyer_id, self.cart, context.now).cloned();
@@ -197,13 +207,13 @@ impl Command for ReuseOrder {
     }
 
     fn archive_ids(&self, state: &PartitionState) -> Vec<ArchiveId> {
-        keyed_order(state, self.key, &self.buyer_id).chain([self.order_id.into()]).collect()
+        archive_id_under_key(state, self.key, &self.buyer_id).chain([self.order_id.into()]).collect()
     }
 
     fn decide(self, state: &PartitionState, context: &mut Context) -> Result<Decision<Self::Reply>, Refusal> {
         let order = state.orders.find(self.order_id, context.scope)?;
         let key = scoped(self.key, &self.buyer_id);
-        if let Some(first) = first_order(state, key)? {
+        if let Some(first) = order_under_key(state, key)? {
             return Ok(Decision::answer(first));
         }
         let events = key.map(|key| key.receipt(FirstReply::Reused(order.id)).into()).into_iter().collect();

@@ -31,7 +31,7 @@ fn as_placed(order: &Order) -> Order {
 }
 
 /// The order that the buyer already has under this idempotency key, if any.
-pub(super) fn first_order(
+pub(super) fn order_under_key(
     state: &PartitionState,
     key: Option<ScopedKey>,
 ) -> Result<Option<Found<Order>>, Refusal> {
@@ -51,8 +51,8 @@ pub(super) fn first_order(
     }
 }
 
-/// The archived order that [`first_order`] may need, because a key can outlast its order's time in memory.
-pub(super) fn keyed_order(
+/// The archived order that [`order_under_key`] may need, because a key can outlast its order's time in memory.
+pub(super) fn archive_id_under_key(
     state: &PartitionState,
     key: Option<RequestKey>,
     buyer_id: &BuyerId,
@@ -81,8 +81,8 @@ pub struct PlaceOrder {
     pub(crate) order_id: OrderId,
     pub(crate) buyer_id: BuyerId,
     pub(crate) price: Price,
-    /// How long the buyer has to pay, if that differs from `--order-ttl`.
-    pub(crate) ttl: Option<Duration>,
+    /// How long the buyer has to pay, if that differs from `--order-payment_window`.
+    pub(crate) payment_window: Option<Duration>,
     pub(crate) reference: Option<String>,
     pub(crate) flash_item_id: Option<FlashItemId>,
     pub(crate) cart: Option<Digest>,
@@ -96,24 +96,26 @@ impl PlaceOrder {
             return Decision::answer(Found::New(as_placed(order)));
         }
         let key = scoped(self.key, &self.buyer_id);
-        match first_order(state, key) {
+        match order_under_key(state, key) {
             Ok(None) => {}
-            Ok(Some(first)) => return Decision::record(self.aborted(state), first),
-            Err(refusal) => return Decision::record_and_refuse(self.aborted(state), refusal),
+            Ok(Some(first)) => return Decision::record(self.abort_events(state), first),
+            Err(refusal) => return Decision::record_and_refuse(self.abort_events(state), refusal),
         }
         if let Some(open) = state.orders.open_cart(&self.buyer_id, self.cart, context.now) {
-            let mut events = self.aborted(state);
+            let mut events = self.abort_events(state);
             events.extend(key.map(|key| key.receipt(FirstReply::Reused(open.id)).into()));
             return Decision::record(events, Found::Existing(open.clone()));
         }
         match self.check(state, context) {
-            Ok(()) => self.placed(state, key, context),
-            Err(refusal) => Decision::record_and_refuse(self.aborted(state), refusal),
+            Ok(()) => self.place(state, key, context),
+            Err(refusal) => Decision::record_and_refuse(self.abort_events(state), refusal),
         }
     }
 
     fn check(&self, state: &PartitionState, context: &Context) -> Result<(), Refusal> {
-        if state.aborted.contains(&self.order_id) || state.archive.is_behind_horizon(self.order_id.born()) {
+        if state.aborted.contains(&self.order_id)
+            || state.archive.is_behind_horizon(self.order_id.created_at())
+        {
             return Err(Refusal::AttemptAbandoned);
         }
         match self.flash_item_id {
@@ -122,19 +124,19 @@ impl PlaceOrder {
         }
     }
 
-    fn aborted(&self, state: &PartitionState) -> Vec<Event> {
+    fn abort_events(&self, state: &PartitionState) -> Vec<Event> {
         abort(state, self.order_id, holders(&self.price))
     }
 
-    fn placed(
+    fn place(
         self,
         state: &PartitionState,
         key: Option<ScopedKey>,
         context: &mut Context,
     ) -> Decision<Found<Order>> {
-        let Self { order_id, buyer_id, price, ttl, reference, flash_item_id, cart, .. } = self;
-        let ttl = ttl.unwrap_or(context.settings.order_ttl);
-        let (placed_at, expires_at, subscription_id) = (context.now, context.now + ttl, None);
+        let Self { order_id, buyer_id, price, payment_window, reference, flash_item_id, cart, .. } = self;
+        let payment_window = payment_window.unwrap_or(context.settings.order_ttl);
+        let (placed_at, expires_at, subscription_id) = (context.now, context.now + payment_window, None);
         let price = Arc::new(price);
         let terms =
             OrderTerms { price, placed_at, expires_at, reference, flash_item_id, subscription_id, cart };
@@ -154,7 +156,7 @@ impl Command for PlaceOrder {
     }
 
     fn archive_ids(&self, state: &PartitionState) -> Vec<ArchiveId> {
-        keyed_order(state, self.key, &self.buyer_id).chain([self.order_id.into()]).collect()
+        archive_id_under_key(state, self.key, &self.buyer_id).chain([self.order_id.into()]).collect()
     }
 
     fn decide(self, state: &PartitionState, context: &mut Context) -> Result<Decision<Self::Reply>, Refusal> {
@@ -199,12 +201,12 @@ impl Command for AbortOrders {
 
 /// Finds the order that the buyer already has under this key. Without one, it refuses a buyer who may not buy.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct CheckFlashBuyer {
+pub struct FindOrderOrCheckBuyer {
     pub(crate) buyer_id: BuyerId,
     pub(crate) key: Option<RequestKey>,
 }
 
-impl Query for CheckFlashBuyer {
+impl Query for FindOrderOrCheckBuyer {
     type Reply = Option<Found<Order>>;
 
     fn route(&self) -> Route {
@@ -212,11 +214,11 @@ impl Query for CheckFlashBuyer {
     }
 
     fn archive_ids(&self, state: &PartitionState) -> Vec<ArchiveId> {
-        keyed_order(state, self.key, &self.buyer_id).collect()
+        archive_id_under_key(state, self.key, &self.buyer_id).collect()
     }
 
     fn answer(self, state: &PartitionState, context: &mut Context) -> Result<Self::Reply, Refusal> {
-        let first = first_order(state, scoped(self.key, &self.buyer_id))?;
+        let first = order_under_key(state, scoped(self.key, &self.buyer_id))?;
         if first.is_none() {
             check_flash_buyer(state, &self.buyer_id, context)?;
         }

@@ -22,7 +22,7 @@ pub(super) async fn hold_everything(
     }
     let Some(refusal) = answers.iter().find_map(|(_, answer)| answer.clone().err()) else { return Ok(()) };
 
-    let may_hold = answers.into_iter().filter(|(_, answer)| !Refusal::is_definite(answer));
+    let may_hold = answers.into_iter().filter(|(_, answer)| !Refusal::is_definite_refusal(answer));
     let holds: Vec<_> = may_hold.map(|(holder, _)| (order_id, holder)).collect();
     if !holds.is_empty() {
         // If this command is lost, the holders time out and send the same abort.

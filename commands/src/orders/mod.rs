@@ -32,7 +32,7 @@ use tillroll_events::{
 pub use self::calls::PaymentGateway;
 pub(crate) use self::checkout::{BeginCheckout, ReuseOrder};
 pub use self::checkout::{Checkout, checkout};
-pub(crate) use self::commit::{AbortOrders, CheckFlashBuyer, PlaceOrder};
+pub(crate) use self::commit::{AbortOrders, FindOrderOrCheckBuyer, PlaceOrder};
 pub(crate) use self::draft::OrderDraft;
 pub use self::lifecycle::CancelOrder;
 pub(crate) use self::lifecycle::{CancelReplacedOrder, ExpireOrder};
@@ -84,7 +84,7 @@ impl Orders {
     }
 
     /// Finds an order by the id that a provider gave, which may not be a valid id.
-    pub(crate) fn named(&self, order_id: &str) -> Option<&Order> {
+    pub(crate) fn get_by_text_id(&self, order_id: &str) -> Option<&Order> {
         self.get(order_id.parse().ok()?)
     }
 
@@ -143,7 +143,7 @@ impl Orders {
 
     pub(crate) fn evict(&mut self, born_before: Timestamp) -> Vec<ArchiveRecord> {
         self.prices = FlashPrices::default();
-        let old = ..OrderId::first_born_at(born_before);
+        let old = ..OrderId::first_created_at(born_before);
         let finished = self.by_id.extract_if(old, |_, order| Self::is_finished(order, &self.unfulfilled));
         finished.map(|(_, order)| ArchiveRecord::Order(*order)).collect()
     }

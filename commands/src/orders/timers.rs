@@ -61,20 +61,20 @@ impl Timer for OrderTimer {
     }
 
     fn irreversible_since(&self) -> Option<Timestamp> {
-        if let Self::Expire(order_id) = self { Some(order_id.born()) } else { None }
+        if let Self::Expire(order_id) = self { Some(order_id.created_at()) } else { None }
     }
 
-    fn brought_forward(&self, timer: FutureTimer, state: &PartitionState) -> Option<Timestamp> {
+    fn due_after_clock_repair(&self, timer: FutureTimer, state: &PartitionState) -> Option<Timestamp> {
         match *self {
             Self::Expire(order_id) => {
                 let terms = &state.orders.unpaid(order_id)?.terms;
                 // A timer that is later than the order's deadline is a retry of closing its payments.
-                let retry = timer.as_call(FAR_AHEAD).filter(|_| timer.due > terms.expires_at);
-                timer.as_deadline(terms.placed_at).or(retry.map(|now| now.max(terms.expires_at)))
+                let retry = timer.redate_call(FAR_AHEAD).filter(|_| timer.due > terms.expires_at);
+                timer.redate_deadline(terms.placed_at).or(retry.map(|now| now.max(terms.expires_at)))
             }
-            Self::ClosePayments(_) => timer.as_call(FAR_AHEAD),
+            Self::ClosePayments(_) => timer.redate_call(FAR_AHEAD),
             Self::SendRefund(..) | Self::CallSupplier(..) | Self::SendCancellation(..) => {
-                timer.as_call(Duration::ZERO)
+                timer.redate_call(Duration::ZERO)
             }
         }
     }
@@ -98,7 +98,9 @@ impl Timer for OrderTimer {
     /// A provider may take days over a refund, so it is asked about less often as it ages.
     fn min_retry_wait(&self, now: Timestamp) -> Duration {
         match self {
-            Self::SendRefund(_, refund_id) => (now.since(refund_id.born()) / 2).min(Duration::from_hours(1)),
+            Self::SendRefund(_, refund_id) => {
+                (now.since(refund_id.created_at()) / 2).min(Duration::from_hours(1))
+            }
             _ => Duration::ZERO,
         }
     }
@@ -129,7 +131,7 @@ fn set_cancellation_timer(
     timers: &mut TimerQueue<OrderTimer>,
 ) {
     timers.set(
-        cancellation.refund_id.born(),
+        cancellation.refund_id.created_at(),
         OrderTimer::SendCancellation(order_id, Box::new(cancellation)),
         is_owed,
     );
@@ -142,7 +144,7 @@ pub(crate) fn forget_needless_calls(
     due_before: Timestamp,
     timers: &mut TimerQueue<OrderTimer>,
 ) {
-    let lowest = OrderTimer::Expire(OrderId::first_born_at(Timestamp::MIN));
+    let lowest = OrderTimer::Expire(OrderId::first_created_at(Timestamp::MIN));
     timers.remove_before((due_before, lowest), |timer| match *timer {
         OrderTimer::ClosePayments(order_id) | OrderTimer::CallSupplier(order_id, _) => {
             orders.get(order_id).is_none()

@@ -75,7 +75,8 @@ async fn deliver(world: &impl World, batch: MessageBatch) -> EffectOutcome {
     let (to, last) = (batch.to, batch.messages.last().map_or(0, |message| message.number));
     let Answer { result, position, .. } = world.send(Request::Deliver(batch)).await;
     let received = match (result, position) {
-        // A later message came from the sender's successor, and is not in the sender's outbox.
+        // The receiver may report a higher number, from a message of this owner's successor. Cap it at what this batch
+        // held.
         (Ok(Reply::Received(number)), Some(at)) => Some(Received { number: number.min(last), at }),
         _ => None,
     };

@@ -113,7 +113,7 @@ registry! {
         venues: GetVenue, GetVenueProducts, PlanVenueChange;
         coupons: GetCoupon, FindCode, FindNewCodes, GetCodeBatches, GetCodes;
         pricing: GetProductOffers, CheckDiscount, CheckCoupon;
-        orders: GetOrder, BeginCheckout, FindOpenOrder, CheckCartBuyer, CheckFlashBuyer;
+        orders: GetOrder, BeginCheckout, FindOpenOrder, CheckCartBuyer, FindOrderOrCheckBuyer;
         exceptions: GetException;
         subscriptions: GetSubscription, GetSubscriptions;
         wallets: GetWallet;
@@ -141,7 +141,7 @@ registry! {
         buyers: ClearFlag;
         webhooks: AddEndpoint, DisableEndpoint, EnableEndpoint, Redeliver;
     }
-    // Repeating one of these changes nothing, because it carries an id or a key of its own.
+    // Repeating one of these changes nothing, because it carries an id of its own or handles the key itself.
     idempotent_commands {
         catalogue: ImportStockRow, HoldStock;
         flash: ListFlashItem, HoldFlashUnits;

@@ -49,8 +49,8 @@ macro_rules! timers {
                 match self { $(Self::$variant(timer) => timer.irreversible_since(),)+ }
             }
 
-            fn brought_forward(&self, future: FutureTimer, state: &PartitionState) -> Option<Timestamp> {
-                match self { $(Self::$variant(timer) => timer.brought_forward(future, state),)+ }
+            fn due_after_clock_repair(&self, future: FutureTimer, state: &PartitionState) -> Option<Timestamp> {
+                match self { $(Self::$variant(timer) => timer.due_after_clock_repair(future, state),)+ }
             }
 
             fn evicted_order(&self, state: &PartitionState) -> Option<ArchiveId> {
@@ -157,7 +157,8 @@ impl AnyTimer {
 pub(crate) fn bring_timers_forward(state: &mut PartitionState, now: Timestamp) {
     let is_log_corrected = !state.time.is_ahead_of(now);
     for (due, timer) in state.timers.due_after(now) {
-        if let Some(earlier) = timer.brought_forward(FutureTimer { due, now, is_log_corrected }, state) {
+        if let Some(earlier) = timer.due_after_clock_repair(FutureTimer { due, now, is_log_corrected }, state)
+        {
             state.timers.remove(due, timer.clone());
             state.timers.add(earlier, timer);
         }

@@ -20,7 +20,7 @@ pub(crate) use self::steps::*;
 pub(crate) use self::world::Provider;
 use crate::runtime::Effect;
 use crate::runtime::clock::Reading;
-use crate::runtime::owner::{self, Action, Fetched, Input, Owner, TakeOver};
+use crate::runtime::owner::{self, Action, ClaimedPartition, Fetched, Input, Owner};
 use crate::{Answer, Caller, Command, Keyed, PartitionState, Query, Refusal, Request, Saga, Scope, Settings};
 
 pub(crate) const PARTITIONS: u16 = 4;
@@ -78,7 +78,7 @@ impl Log {
         let (cursor, state) = PartitionState::read_checkpoint(&mut &checkpoint[..]).unwrap();
         let mut seed = [partition as u8; 32];
         seed[..8].copy_from_slice(&writer.to_be_bytes());
-        Owner::take_over(TakeOver { partition, state, cursor, claim, settings, seed }, now).unwrap()
+        Owner::take_over(ClaimedPartition { partition, state, cursor, claim, settings, seed }, now).unwrap()
     }
 }
 

@@ -114,7 +114,7 @@ impl Market {
         let own = self.bookings().into_iter().filter(|booking| booking.seller_id == Some(id(seller)));
         own.map(|Booking { kind, offers, .. }| {
             let subsidy = offers.platform_discounts + offers.platform_coupons;
-            if kind == BookingKind::Receipt { subsidy } else { -subsidy }
+            if kind == BookingKind::Payment { subsidy } else { -subsidy }
         })
         .sum()
     }

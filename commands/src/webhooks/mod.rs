@@ -73,12 +73,12 @@ impl Webhooks {
 
     /// The endpoint's deliveries that may be retried early, oldest first.
     fn backing_off_from(&self, endpoint_id: EndpointId) -> impl Iterator<Item = &WebhookDelivery> {
-        let onwards = self.backing_off.range((endpoint_id, DeliveryId::first_born_at(Timestamp::MIN))..);
+        let onwards = self.backing_off.range((endpoint_id, DeliveryId::first_created_at(Timestamp::MIN))..);
         onwards.take_while(move |(to, _)| *to == endpoint_id).map(|(_, id)| &self.deliveries[id].delivery)
     }
 
     pub(crate) fn evict(&mut self, born_before: Timestamp) -> Vec<ArchiveRecord> {
-        let old = ..DeliveryId::first_born_at(born_before);
+        let old = ..DeliveryId::first_created_at(born_before);
         let finished = self.deliveries.extract_if(old, |_, queued| queued.delivery.next_attempt_at.is_none());
         finished
             .map(|(_, QueuedDelivery { delivery, body, .. })| ArchiveRecord::Delivery { delivery, body })

@@ -23,8 +23,8 @@ impl Timer for DeliveryTimer {
         Some(Work::Call(DeliveryCall { partitions: state.outbox.partitions(), queued }))
     }
 
-    fn brought_forward(&self, timer: FutureTimer, _: &PartitionState) -> Option<Timestamp> {
-        timer.as_call(wait_after(self.attempts).unwrap_or_default())
+    fn due_after_clock_repair(&self, timer: FutureTimer, _: &PartitionState) -> Option<Timestamp> {
+        timer.redate_call(wait_after(self.attempts).unwrap_or_default())
     }
 
     fn endpoint_rank(&self, state: &PartitionState) -> Option<(EndpointId, i64)> {

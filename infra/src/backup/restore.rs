@@ -150,7 +150,8 @@ mod tests {
 
     #[test]
     fn a_whole_backup_with_a_record_of_a_later_release_does_not_pass_the_check() {
-        let (file, log_id) = (tempfile::NamedTempFile::new().unwrap(), LogId::first_born_at(Timestamp::MIN));
+        let (file, log_id) =
+            (tempfile::NamedTempFile::new().unwrap(), LogId::first_created_at(Timestamp::MIN));
         let log = Identity { log_id, partitions: 1, currency: Currency::CNY };
         let mut writer = Writer::create(file.path(), log, Timestamp::MIN).unwrap();
         writer.write(0, Some(br#"{"data": {"events": [{"teleported": {}}]}}"#.into())).unwrap();

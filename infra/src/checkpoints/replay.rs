@@ -105,7 +105,7 @@ impl<'a> Replay<'a> {
         while self.follower.wait_before(end).await? {
             let (mut follower, mut state) = (self.follower, self.state);
             let apply_batch = move || {
-                for record in follower.take_valid_records(end)? {
+                for record in follower.take_counting_records(end)? {
                     if let Record::Data(entry) = record {
                         state.apply(&entry);
                     }

@@ -61,8 +61,6 @@ pub(super) trait CheckpointStore: Send + Sync {
 pub(super) fn open(storage: &Storage) -> Result<Box<dyn CheckpointStore>, StoreError> {
     Ok(match storage {
         Storage::Embedded { data_dir } => Box::new(Sqlite::open(data_dir)?),
-        Storage::Cluster { postgres_url, namespace, .. } => {
-            Box::new(Postgres::open(postgres_url, namespace)?)
-        }
+        Storage::Kafka { postgres_url, namespace, .. } => Box::new(Postgres::open(postgres_url, namespace)?),
     })
 }

@@ -8,14 +8,14 @@ use crate::log::Brokers;
 #[tokio::test]
 async fn a_checkpoint_replaces_only_the_one_that_it_was_made_from() {
     let folder = tempfile::tempdir().unwrap();
-    let on_postgres = Storage::Cluster {
+    let on_postgres = Storage::Kafka {
         kafka: Brokers { addresses: String::new(), properties: Vec::new() },
         postgres_url: std::env::var("TILLROLL_POSTGRES").expect("TILLROLL_POSTGRES is set by tests/run"),
         redis_url: String::new(),
         namespace: format!("test_{:016x}", rand::random::<u64>()).parse().unwrap(),
     };
     for storage in [Storage::Embedded { data_dir: folder.path().into() }, on_postgres] {
-        let (store, log_id) = (store::open(&storage).unwrap(), LogId::first_born_at(Timestamp::MIN));
+        let (store, log_id) = (store::open(&storage).unwrap(), LogId::first_created_at(Timestamp::MIN));
         store.prepare(Identity { log_id, partitions: 1, currency: Currency::CNY }).await.unwrap();
         let save = async |from, watermark, content: &str| {
             let replaces = CheckpointVersion { log_id: log_id.to_string(), watermark: from };

@@ -30,7 +30,7 @@ pub async fn watch_clock(
     stop: CancellationToken,
 ) -> Result<(), StoreError> {
     *CLOCK.lock() = new_clock(settle);
-    if let Storage::Cluster { kafka, namespace, .. } = storage {
+    if let Storage::Kafka { kafka, namespace, .. } = storage {
         let (brokers, began) = (BrokerClock::open(kafka, namespace).await?, Instant::now());
         while let Err(error) = sample_brokers(&brokers).await {
             if !error.is_transient() || began.elapsed() >= FIRST_ANSWER_TIMEOUT {

@@ -1,6 +1,6 @@
 //! Coordination between nodes: who should own a partition, who does, and calls between them.
 //!
-//! All of this is for availability. Safety depends only on the log's fencing rule.
+//! All of this is for availability. Writes are safe by the log's fencing rule alone.
 
 mod directory;
 mod group;
@@ -14,8 +14,8 @@ use tokio_util::sync::CancellationToken;
 
 pub(crate) use self::directory::{OwnerAddress, OwnerDirectory};
 pub use self::group::Group;
-pub(crate) use self::link::{Call, Link, Response, respond};
-pub use self::link::{ClusterSecret, LINK_HEADER, LINK_PATH, RequestKeys};
+pub use self::link::{ClusterSecret, LINK_HEADER, LINK_PATH, LinkKeys};
+pub(crate) use self::link::{Link, LinkCall, Response, respond};
 use crate::log::Brokers;
 use crate::{Namespace, StoreError};
 

@@ -24,7 +24,7 @@ pub struct SharedCounters {
 impl SharedCounters {
     /// Returns `None` for an embedded shop, which has only one node. The connection is made on first use.
     pub fn open(storage: &Storage) -> Result<Option<Self>, StoreError> {
-        let Storage::Cluster { redis_url, namespace, .. } = storage else { return Ok(None) };
+        let Storage::Kafka { redis_url, namespace, .. } = storage else { return Ok(None) };
         Ok(Some(Self { client: Arc::new(RedisClient::new(redis_url)?), namespace: namespace.clone() }))
     }
 

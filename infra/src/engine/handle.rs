@@ -12,17 +12,17 @@ pub(super) type Mailbox = mpsc::UnboundedReceiver<(Request, ReplySender)>;
 
 /// This node's ownership of a partition, from one take-over until the owner stops.
 #[derive(Clone)]
-pub(super) struct Leadership {
+pub(super) struct Ownership {
     pub(super) epoch: u64,
     /// Cancelling this token makes the owner stop, once its appends in flight are durable.
-    pub(super) resign: CancellationToken,
+    pub(super) stop_serving: CancellationToken,
 }
 
 pub(super) struct PartitionHandle {
     /// The mailbox needs no bound, because open connections and the flash items' queues limit what can wait in it.
     mailbox: mpsc::UnboundedSender<(Request, ReplySender)>,
     /// `Some` while this node is the partition's owner.
-    pub(super) leadership: watch::Sender<Option<Leadership>>,
+    pub(super) leadership: watch::Sender<Option<Ownership>>,
     /// The highest sequence number known to be in the log, because this node wrote that entry or another entry cites
     /// it. A log that ends before it has lost data.
     pub(super) highest_known_seq: AtomicU64,
@@ -54,15 +54,15 @@ impl PartitionHandle {
     }
 
     /// Asks the owner of `epoch` to stop, and waits until it has. Returns false if this node is not that owner.
-    pub(super) async fn resign(&self, epoch: u64) -> bool {
-        let has_epoch = |leadership: &Option<Leadership>| {
+    pub(super) async fn stop_serving(&self, epoch: u64) -> bool {
+        let has_epoch = |leadership: &Option<Ownership>| {
             leadership.as_ref().is_some_and(|leadership| leadership.epoch == epoch)
         };
         let mut changes = self.leadership.subscribe();
         let Some(leadership) = Some(changes.borrow().clone()).filter(has_epoch).flatten() else {
             return false;
         };
-        leadership.resign.cancel();
+        leadership.stop_serving.cancel();
         changes.wait_for(|leadership| !has_epoch(leadership)).await.is_ok()
     }
 }

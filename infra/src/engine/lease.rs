@@ -1,8 +1,9 @@
 //! The lease, which keeps a replaced owner from answering out of stale state.
 //!
 //! The log fences writes, but a query or a refusal writes nothing. So an owner handles requests only within a lease.
-//! The lease runs from the start of an append, or of a check of the log's end, that showed it was still the owner. A
-//! successor waits one lease after its claim before it serves. Clocks need only agree on their rate.
+//! The lease runs from the start of an append, or of a check of the log's end, that showed it was still the owner.
+//! Unless the old owner has yielded, a successor waits one lease after its claim before it serves. Clocks need only
+//! agree on their rate.
 
 use std::time::{Duration, Instant};
 
@@ -46,16 +47,16 @@ impl Lease {
         // A broker that is cut off together with this node would keep reporting a stale end of the log. The consumer
         // group soon drops such a node, so an unassigned owner must first prove that it can still write to Kafka.
         if let Some(cluster) = node.cluster.as_ref().filter(|_| !node.is_assigned(partition)) {
-            let own_address = OwnerAddress { epoch: owner.confirmed().epoch, address: node.address.clone() };
+            let own_address = OwnerAddress { epoch: owner.durable().epoch, address: node.address.clone() };
             if timeout(ANNOUNCE_TIMEOUT, cluster.directory.announce(partition, own_address)).await.is_err() {
                 return Ok(false);
             }
         }
         let (checked_at, end) = (Instant::now(), node.log.end(partition).await?);
-        // The offsets of the append in flight need no check: if a claim is among them, that append fails, and every
-        // answer waits for it.
+        // The offsets of the append in flight need no check. If a claim took one of them, that append will not count,
+        // and no answer leaves before that is known.
         if end > owner.expected_end().max(self.checked_end) {
-            let confirmed = owner.confirmed();
+            let confirmed = owner.durable();
             if log::cursor_at(&*node.log, partition, confirmed, end).await?.epoch != confirmed.epoch {
                 return Ok(false);
             }

@@ -51,7 +51,7 @@ const ANNOUNCEMENT_GRACE: Duration = Duration::from_millis(500);
 const HAND_OVER_POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 /// The configuration that an engine is started with.
-pub struct Node {
+pub struct NodeConfig {
     pub storage: Storage,
     pub settings: Settings,
     pub providers: Providers,
@@ -92,10 +92,10 @@ impl Engine {
     /// damaged.
     pub async fn start(
         log: Arc<dyn Log>,
-        node: Node,
+        node: NodeConfig,
         stop: CancellationToken,
     ) -> Result<(Self, impl Future<Output = Result<(), StoreError>> + use<>), StoreError> {
-        let Node { storage, settings, providers, address, cluster_secret } = node;
+        let NodeConfig { storage, settings, providers, address, cluster_secret } = node;
         let (checkpoints, stop) = (UncheckedStore::open(&storage)?, stop.child_token());
         let found = log::identity(&*log).await?;
         // Another node may start the log and record its id in the checkpoint store after `found` was read, so a failed
@@ -105,7 +105,7 @@ impl Engine {
         }
         let identity = take_over::establish_identity(&*log, found, settings.currency, &address).await?;
         let cluster = match (&storage, cluster_secret) {
-            (Storage::Cluster { kafka, namespace, .. }, Some(secret)) => {
+            (Storage::Kafka { kafka, namespace, .. }, Some(secret)) => {
                 Some(Cluster::join(kafka, namespace, identity, &secret, stop.clone()).await?)
             }
             _ => None,
@@ -118,7 +118,7 @@ impl Engine {
             log,
             identity,
             cluster,
-            is_log_shared: matches!(storage, Storage::Cluster { .. }),
+            is_log_shared: matches!(storage, Storage::Kafka { .. }),
             settings: NodeSettings::new(settings),
             providers,
             webhook_sender: WebhookSender::new()?,

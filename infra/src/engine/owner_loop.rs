@@ -32,7 +32,7 @@ struct OwnerLoop<'a> {
     owner: &'a mut Owner<ReplySender>,
     lease: Lease,
     /// When the latest append began.
-    appended_at: Instant,
+    append_started_at: Instant,
     archive_watermark: u64,
     clock_status: ClockStatus,
     requests: Vec<(Request, ReplySender)>,
@@ -41,23 +41,23 @@ struct OwnerLoop<'a> {
     effects: JoinSet<Input<ReplySender>>,
 }
 
-/// Runs the owner. Returns `Ok` once `resign` is cancelled and nothing is in flight, or `Err` with the reason why the
-/// owner must step down.
+/// Runs the owner. Returns `Ok` once it has been asked to stop and nothing is in flight, or `Err` with the reason why
+/// it must step down.
 pub(super) async fn serve(
     engine: &Engine,
     partition: Partition,
     owner: &mut Owner<ReplySender>,
     mailbox: &mut Mailbox,
-    resign: &CancellationToken,
+    stop_serving: &CancellationToken,
 ) -> Result<(), String> {
     let (lease, archive_watermark, requests, actions, store_calls, effects) = Default::default();
-    let appended_at = Instant::now();
+    let append_started_at = Instant::now();
     let mut owner_loop = OwnerLoop {
         engine,
         partition,
         owner,
         lease,
-        appended_at,
+        append_started_at,
         archive_watermark,
         clock_status: ClockStatus::Trusted,
         requests,
@@ -68,7 +68,7 @@ pub(super) async fn serve(
     let mut ticks = tokio::time::interval(TICK_INTERVAL);
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
     loop {
-        let accepts_requests = !resign.is_cancelled();
+        let accepts_requests = !stop_serving.is_cancelled();
         if !accepts_requests && owner_loop.owner.is_idle() && owner_loop.store_calls.is_empty() {
             return Ok(());
         }
@@ -99,10 +99,10 @@ pub(super) async fn serve(
 
 impl OwnerLoop<'_> {
     fn handle_input(&mut self, input: Input<ReplySender>) {
-        let before = self.owner.confirmed().seq;
+        let before = self.owner.durable().seq;
         self.owner.step(input, clock::read(), &mut self.actions);
-        if self.owner.confirmed().seq > before {
-            self.lease.extend(self.appended_at);
+        if self.owner.durable().seq > before {
+            self.lease.extend(self.append_started_at);
         }
     }
 
@@ -111,10 +111,10 @@ impl OwnerLoop<'_> {
         let cited = self.requests.iter().map(|(request, _)| request.depends_on(partition)).max();
         handle
             .highest_known_seq
-            .fetch_max(self.owner.confirmed().seq.max(cited.unwrap_or(0)), Ordering::Relaxed);
+            .fetch_max(self.owner.durable().seq.max(cited.unwrap_or(0)), Ordering::Relaxed);
         if let Some(cited) = cited {
             // Either this owner has been replaced or the log has lost its tail. The next take-over tells which.
-            if cited > self.owner.confirmed().seq {
+            if cited > self.owner.durable().seq {
                 return Err(format!("it was told of entry {cited}, which it does not have"));
             }
             let is_valid = self.lease.ensure_valid(&self.engine.0, partition, self.owner).await;
@@ -167,7 +167,7 @@ impl OwnerLoop<'_> {
                 // The send fails only if the caller has stopped waiting.
                 Action::Answer(reply_sender, answer) => drop(reply_sender.send(Ok(answer))),
                 Action::Append(records) => {
-                    self.appended_at = Instant::now();
+                    self.append_started_at = Instant::now();
                     self.store_calls.push(append(&engine.0, partition, records).boxed());
                 }
                 Action::ReadGap { from, end } => {

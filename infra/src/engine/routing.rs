@@ -8,7 +8,7 @@ use tillroll_events::Partition;
 use tokio::time::{Instant, sleep};
 
 use super::{Engine, NodeState};
-use crate::cluster::{self, Call, RequestKeys, Response};
+use crate::cluster::{self, LinkCall, LinkKeys, Response};
 
 /// Long enough to outlast a hand-over, and short enough that callers do not pile up behind a dead node.
 const FIND_OWNER_TIMEOUT: Duration = Duration::from_secs(2);
@@ -30,7 +30,7 @@ impl NodeState {
     async fn forward_with_retries(&self, partition: Partition, mut request: Box<Request>) -> Answer {
         let deadline = Instant::now() + FIND_OWNER_TIMEOUT;
         loop {
-            match self.call_owner(partition, &Call::Request(&request)).await {
+            match self.call_owner(partition, &LinkCall::Request(&request)).await {
                 Some(Response::Answer(answer)) => return answer,
                 Some(Response::Declined | Response::Yielded) => {}
                 None => return Refusal::OutcomeUnknown.into(),
@@ -47,7 +47,11 @@ impl NodeState {
     }
 
     /// Calls the partition's announced owner on another node. `None` means that the outcome is unknown.
-    pub(super) async fn call_owner(&self, partition: Partition, call: &Call<&Request>) -> Option<Response> {
+    pub(super) async fn call_owner(
+        &self,
+        partition: Partition,
+        call: &LinkCall<&Request>,
+    ) -> Option<Response> {
         let no_remote_owner = Some(Response::Declined);
         let Some(cluster) = &self.cluster else { return no_remote_owner };
         let mut announcements = cluster.directory.watch_owner(partition);
@@ -70,26 +74,26 @@ impl NodeState {
 
 impl Engine {
     /// Returns the keys for a request from another node, if its header was signed with this cluster's secret.
-    pub fn authenticate_node(&self, header: &[u8]) -> Option<RequestKeys> {
+    pub fn authenticate_node(&self, header: &[u8]) -> Option<LinkKeys> {
         self.0.cluster.as_ref()?.link.cipher.authenticate(header)
     }
 
     /// Serves a batch of calls and streams the responses. Returns `None` if the body does not decrypt under `keys`.
-    pub fn serve_calls(&self, keys: RequestKeys, body: &[u8]) -> Option<impl Stream<Item = Vec<u8>> + use<>> {
+    pub fn serve_calls(&self, keys: LinkKeys, body: &[u8]) -> Option<impl Stream<Item = Vec<u8>> + use<>> {
         let engine = self.clone();
         cluster::respond(keys, body, move |call| engine.clone().serve_call(call))
     }
 
     /// A call from another node is never forwarded again, so calls cannot loop.
-    async fn serve_call(self, call: Call) -> Response {
+    async fn serve_call(self, call: LinkCall) -> Response {
         let node = &*self.0;
         match call {
-            Call::Request(request) => {
+            LinkCall::Request(request) => {
                 let handle = node.handle(request.route().partition(node.identity.partitions));
                 handle.submit(request).await.map_or(Response::Declined, Response::Answer)
             }
-            Call::Yield { partition, epoch } => match node.handles.get(usize::from(partition)) {
-                Some(handle) if !node.is_assigned(partition) && handle.resign(epoch).await => {
+            LinkCall::Yield { partition, epoch } => match node.handles.get(usize::from(partition)) {
+                Some(handle) if !node.is_assigned(partition) && handle.stop_serving(epoch).await => {
                     Response::Yielded
                 }
                 _ => Response::Declined,

@@ -9,7 +9,7 @@ use futures_util::FutureExt;
 use tillroll_commands::runtime::owner::Owner;
 use tillroll_events::Partition;
 
-use super::handle::{Leadership, Mailbox, ReplySender};
+use super::handle::{Mailbox, Ownership, ReplySender};
 use super::take_over::Candidate;
 use super::{Engine, NodeState, owner_loop};
 use crate::cluster::OwnerAddress;
@@ -35,7 +35,7 @@ impl PartitionSupervisor {
             let owner = tokio::select! {
                 biased;
                 () = node.stop.cancelled() => return Ok(()),
-                () = return_requests(&mut self.mailbox) => return Ok(()),
+                () = decline_requests(&mut self.mailbox) => return Ok(()),
                 owner = take_over_when_assigned(node, self.partition, &mut candidate) => owner?,
             };
             self.serve_as_owner(owner).await;
@@ -45,11 +45,11 @@ impl PartitionSupervisor {
     /// Runs the owner until it resigns, is replaced or fails. Its state is then dropped, so the next owner replays.
     async fn serve_as_owner(&mut self, mut owner: Owner<ReplySender>) {
         let (engine, node, partition) = (&self.engine, &*self.engine.0, self.partition);
-        let leadership = Leadership { epoch: owner.confirmed().epoch, resign: node.stop.child_token() };
+        let leadership = Ownership { epoch: owner.durable().epoch, stop_serving: node.stop.child_token() };
         tracing::info!(
             partition,
             epoch = leadership.epoch,
-            entries = owner.confirmed().seq,
+            entries = owner.durable().seq,
             "took the partition over"
         );
         node.metrics.take_overs.inc();
@@ -57,8 +57,9 @@ impl PartitionSupervisor {
         node.handle(partition).leadership.send_replace(Some(leadership.clone()));
 
         let dispatching = webhooks::dispatch(engine.clone(), node.log.clone(), partition);
-        tokio::spawn(leadership.resign.clone().run_until_cancelled_owned(dispatching));
-        let serving = owner_loop::serve(engine, partition, &mut owner, &mut self.mailbox, &leadership.resign);
+        tokio::spawn(leadership.stop_serving.clone().run_until_cancelled_owned(dispatching));
+        let serving =
+            owner_loop::serve(engine, partition, &mut owner, &mut self.mailbox, &leadership.stop_serving);
         let ended = tokio::select! {
             biased;
             () = announce_and_wait_for_successor(node, partition, leadership.epoch) => {
@@ -74,7 +75,7 @@ impl PartitionSupervisor {
             }
         }
 
-        leadership.resign.cancel();
+        leadership.stop_serving.cancel();
         node.handle(partition).leadership.send_replace(None);
         node.metrics.set_owned(partition, false);
         owner.step_down().into_iter().for_each(|(reply_sender, answer)| drop(reply_sender.send(Ok(answer))));
@@ -84,7 +85,7 @@ impl PartitionSupervisor {
 }
 
 /// Returns requests to their senders while the partition has no owner here.
-async fn return_requests(mailbox: &mut Mailbox) {
+async fn decline_requests(mailbox: &mut Mailbox) {
     while let Some((request, reply_sender)) = mailbox.recv().await {
         let _ = reply_sender.send(Err(Box::new(request)));
     }

@@ -4,7 +4,7 @@
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use tillroll_commands::runtime::owner::{self, Owner, TakeOver};
+use tillroll_commands::runtime::owner::{self, ClaimedPartition, Owner};
 use tillroll_events::log::{Claim, Cursor, Damage, Identity};
 use tillroll_events::{Currency, Partition};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
@@ -13,7 +13,7 @@ use super::NodeState;
 use super::handle::ReplySender;
 use super::lease::LEASE_DURATION;
 use crate::checkpoints::Replay;
-use crate::cluster::{Call, Response};
+use crate::cluster::{LinkCall, Response};
 use crate::log::{self, Log};
 use crate::{StoreError, now};
 
@@ -84,21 +84,27 @@ impl<'a> Candidate<'a> {
         if !node.is_assigned(partition) {
             return Ok(None);
         }
-        let has_no_active_owner =
-            !node.is_log_shared || before.epoch == 0 || self.ask_to_yield(before.epoch).await;
+        let may_have_owner = node.is_log_shared && before.epoch > 0;
+        let must_outwait_lease = may_have_owner && !self.ask_to_yield(before.epoch).await;
 
         let claim = owner::claim(node.identity, before, rand::random(), node.address.clone());
         self.own_writer_ids.iter_mut().for_each(|own| own.push(claim.writer));
         let end = append_claim(&*node.log, partition, &claim).await?;
         let previous_lease_ends = Instant::now() + LEASE_DURATION;
         let replay = replay.read_to(end).await?;
-        if !has_no_active_owner {
+        if must_outwait_lease {
             sleep_until(previous_lease_ends).await;
         }
         let (cursor, writer, settings) = (replay.cursor(), claim.writer, node.settings.configured.clone());
-        let take_over =
-            TakeOver { partition, state: replay.into_state(), cursor, claim, settings, seed: rand::random() };
-        let Some(mut owner) = Owner::take_over(take_over, now()) else { return Ok(None) };
+        let claimed = ClaimedPartition {
+            partition,
+            state: replay.into_state(),
+            cursor,
+            claim,
+            settings,
+            seed: rand::random(),
+        };
+        let Some(mut owner) = Owner::take_over(claimed, now()) else { return Ok(None) };
         owner.note_time_reached(*node.time_reached.lock());
         self.own_writer_ids = Some(vec![writer]);
         Ok(Some(owner))
@@ -122,15 +128,15 @@ impl<'a> Candidate<'a> {
         }
 
         let cited = node.handle(partition).highest_known_seq.load(Ordering::Relaxed);
-        let mut last_read = i64::MAX;
+        let mut previous_round_records = i64::MAX;
         loop {
             let from = replay.cursor().offset;
             replay = replay.catch_up().await?;
-            let read = replay.cursor().offset - from;
-            if read < CAUGHT_UP_WITHIN_RECORDS || read >= last_read {
+            let round_records = replay.cursor().offset - from;
+            if round_records < CAUGHT_UP_WITHIN_RECORDS || round_records >= previous_round_records {
                 break;
             }
-            last_read = read;
+            previous_round_records = round_records;
         }
         let (expected, Cursor { offset, log_id, seq, .. }) = (node.identity.log_id, replay.cursor());
         let damage = match log_id {
@@ -144,7 +150,7 @@ impl<'a> Candidate<'a> {
     /// Returns whether the current owner has stopped. An owner that yields first finishes its appends in flight, so
     /// none of its callers gets an unknown outcome.
     async fn ask_to_yield(&self, epoch: u64) -> bool {
-        let call = Call::Yield { partition: self.partition, epoch };
+        let call = LinkCall::Yield { partition: self.partition, epoch };
         let outcome = timeout(YIELD_TIMEOUT, self.node.call_owner(self.partition, &call)).await;
         matches!(outcome, Ok(Some(Response::Yielded)))
     }

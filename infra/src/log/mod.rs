@@ -1,6 +1,6 @@
 //! The log: append-only partitions of records, on Kafka or in SQLite.
 //!
-//! Anyone can append, including an owner that has been replaced. A record is *valid* only if it passes the fencing rule
+//! Anyone can append, including an owner that has been replaced. A record *counts* only if it passes the fencing rule
 //! in `tillroll_events::log`, which [`Follower`] applies.
 
 mod broker_clock;
@@ -80,7 +80,7 @@ pub async fn open(storage: &Storage) -> Result<Arc<dyn Log>, StoreError> {
 async fn connect(storage: &Storage, new: Option<NewLog>) -> Result<Arc<dyn Log>, StoreError> {
     let log: Arc<dyn Log> = match storage {
         Storage::Embedded { data_dir } => Arc::new(SqliteLog::open(data_dir, new)?),
-        Storage::Cluster { kafka, namespace, .. } => {
+        Storage::Kafka { kafka, namespace, .. } => {
             Arc::new(KafkaLog::open(kafka, namespace.topic("tillroll.log"), new).await?)
         }
     };
@@ -180,7 +180,7 @@ impl Follower {
     /// Returns the next batch, which is empty if `wait` passes first or no valid entry arrived.
     pub async fn entries(&mut self, wait: Duration) -> Result<Vec<Entry>, StoreError> {
         self.fill(wait).await?;
-        self.take_valid_records(i64::MAX).map(only_entries)
+        self.take_counting_records(i64::MAX).map(only_entries)
     }
 
     /// Like [`Follower::entries`], with the claims as well, and each record's offset.
@@ -200,7 +200,7 @@ impl Follower {
 
     /// Like [`Follower::entries_before`], with the claims as well.
     pub async fn records_before(&mut self, end: i64) -> Result<Option<Vec<Record>>, StoreError> {
-        self.wait_before(end).await?.then(|| self.take_valid_records(end)).transpose()
+        self.wait_before(end).await?.then(|| self.take_counting_records(end)).transpose()
     }
 
     /// Returns the bytes of the next record below `end`, and the parsed record if it is valid.
@@ -215,7 +215,7 @@ impl Follower {
         self.read(offset, &bytes).map(|record| Some((bytes, record)))
     }
 
-    /// Waits for a batch to pass to [`Follower::take_valid_records`]. Returns false once `end` is reached.
+    /// Waits for a batch to pass to [`Follower::take_counting_records`]. Returns false once `end` is reached.
     pub(crate) async fn wait_before(&mut self, end: i64) -> Result<bool, StoreError> {
         if self.cursor.offset >= end {
             return Ok(false);
@@ -238,7 +238,7 @@ impl Follower {
     }
 
     /// Parses the buffered batch up to `end`. This does no I/O, so it can run on a blocking thread.
-    pub(crate) fn take_valid_records(&mut self, end: i64) -> Result<Vec<Record>, StoreError> {
+    pub(crate) fn take_counting_records(&mut self, end: i64) -> Result<Vec<Record>, StoreError> {
         let mut records = Vec::with_capacity(self.unread.len());
         while self.cursor.offset < end
             && let Some((offset, bytes)) = self.unread.next()

@@ -79,7 +79,7 @@ impl ReadModels {
         let partitions = log.partitions();
         let (sql, redis, topics): (Arc<dyn Database>, _, _) = match storage {
             Storage::Embedded { data_dir } => (Arc::new(Sqlite::open(data_dir, partitions)?), None, None),
-            Storage::Cluster { kafka, postgres_url, redis_url, namespace } => {
+            Storage::Kafka { kafka, postgres_url, redis_url, namespace } => {
                 let postgres = Postgres::new(postgres_url, namespace, partitions)?;
                 let redis = Redis::new(redis_url, namespace, partitions)?;
                 for connected in

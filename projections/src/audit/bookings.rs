@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use tillroll_events::BookingKind::{Receipt, Refund};
+use tillroll_events::BookingKind::{Payment, Refund};
 use tillroll_events::log::Entry;
 use tillroll_events::{
     Booking, BookingKind, Currency, Event, Money, OfferCosts, OrderChange, OrderId, ProductKind, SellerId,
@@ -55,7 +55,7 @@ impl BookingChecker {
         add(Category::Sales(seller_id.clone()), &[cash, coins]);
         let (kept, sign) = (
             self.kept.entry((order_id, seller_id.clone())).or_default(),
-            if kind == Receipt { 1 } else { -1 },
+            if kind == Payment { 1 } else { -1 },
         );
         *kept = [kept[0] + sign * sum([cash]), kept[1] + sign * sum([coins])];
         require!(
@@ -77,7 +77,7 @@ impl BookingChecker {
 }
 
 fn add_expected(order: &TrackedOrder, mut add: impl FnMut(BookingKind, Category, i128)) {
-    add(Receipt, Category::Cash, order.cash_received());
+    add(Payment, Category::Cash, order.cash_received());
     for refund in order.own_refunds() {
         add(Refund, Category::Cash, sum([refund.cash]));
         add(Refund, Category::Coins, sum([refund.coins]));
@@ -87,17 +87,17 @@ fn add_expected(order: &TrackedOrder, mut add: impl FnMut(BookingKind, Category,
         return;
     }
     let price = &order.terms.price;
-    add(Receipt, Category::Coins, sum([price.coins]));
+    add(Payment, Category::Coins, sum([price.coins]));
     for part in &price.shipping_by_seller {
         let (sales, charged) = (Category::Sales(part.seller_id.clone()), sum([part.amount]));
-        add(Receipt, Category::Shipping, charged);
-        add(Receipt, sales.clone(), charged);
+        add(Payment, Category::Shipping, charged);
+        add(Payment, sales.clone(), charged);
         add(Refund, sales, charged - order.balances.shipping[&part.seller_id]);
     }
     for (line, balance) in price.lines.iter().zip(&order.balances.lines) {
         let payee = Some(line.seller_id.clone()).filter(|_| line.kind != ProductKind::Coins);
         if let Some(seller_id) = &payee {
-            add(Receipt, Category::Sales(seller_id.clone()), sum([line.total]));
+            add(Payment, Category::Sales(seller_id.clone()), sum([line.total]));
             add(Refund, Category::Sales(seller_id.clone()), sum([line.total]) - balance.paid);
         }
         for share in &line.shares {
@@ -106,7 +106,7 @@ fn add_expected(order: &TrackedOrder, mut add: impl FnMut(BookingKind, Category,
             for (item, amount) in
                 [(Category::SellersOffers(payee.clone()), own), (Category::Subsidy(payee.clone()), subsidy)]
             {
-                add(Receipt, item.clone(), amount);
+                add(Payment, item.clone(), amount);
                 add(Refund, item, balance.reversed(amount, line));
             }
         }

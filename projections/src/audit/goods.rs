@@ -24,7 +24,7 @@ impl TrackedOrder {
         self.progress.get(&number).copied().unwrap_or_default()
     }
 
-    pub fn take_back(&mut self, lines: &[RefundedLine]) {
+    pub fn revoke_grants(&mut self, lines: &[RefundedLine]) {
         for units in lines {
             let progress = self.progress.entry(units.line).or_default();
             progress.refunded += i128::from(units.quantity);

@@ -56,7 +56,7 @@ impl HoldChecker {
             }
             StockEvent::Confirmed(movement) => self.close_hold(movement, HoldState::Confirmed, faults),
             StockEvent::Released(movement) => self.close_hold(movement, HoldState::Released, faults),
-            StockEvent::Returned(movement) => self.take_back(movement, faults),
+            StockEvent::Returned(movement) => self.revoke_grants(movement, faults),
             StockEvent::Tombstoned { hold_id, seller_id } => {
                 let tombstone = || Hold::new(HoldState::Released, Quantities::default(), None);
                 let hold = self.holds.entry((*hold_id, seller_id.clone())).or_insert_with(tombstone);
@@ -81,7 +81,7 @@ impl HoldChecker {
         }
     }
 
-    fn take_back(&mut self, movement: &Movement, faults: &mut Faults) {
+    fn revoke_grants(&mut self, movement: &Movement, faults: &mut Faults) {
         let sale = self.holds.get_mut(&key_of(movement)).filter(|hold| hold.state == HoldState::Confirmed);
         let was_sold = sale.is_some_and(|hold| {
             movement.lines.iter().for_each(|line| hold.returned.add(&line.product_id, line.quantity));

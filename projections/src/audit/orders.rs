@@ -182,7 +182,7 @@ impl TrackedOrder {
         require!(faults, self.refunds.iter().all(|known| known.id != id), "{id} is accepted twice");
         check_refund(refund, faults);
         self.refunds.push(refund.clone());
-        self.take_back(&refund.lines);
+        self.revoke_grants(&refund.lines);
 
         let source = self.payments.iter().find(|payment| is_refund_of(refund, payment));
         let (received, returned) = match source {

@@ -24,6 +24,8 @@ const BETWEEN_ORDERS: Duration = Duration::from_millis(10);
 
 #[derive(Clone, Copy)]
 enum Work {
+    /// Shows how long an order can take on this machine when nothing holds it up.
+    Idle,
     Parcels,
     Refunds,
     Claims,
@@ -31,7 +33,8 @@ enum Work {
     Covered,
 }
 
-const WORKS: [(Work, &str, usize); 5] = [
+const WORKS: [(Work, &str, usize); 6] = [
+    (Work::Idle, "None: milliseconds of waiting", 30_000),
     (Work::Parcels, "Parcels on each of 10 orders", 1_000),
     (Work::Refunds, "Refunds of each of 10 orders", 1_000),
     (Work::Claims, "Claims of a coupon that lists 5,000 products", 50_000),
@@ -45,7 +48,7 @@ type Figures = [f64; 3];
 pub async fn measure(run: &Run) -> Result<()> {
     println!(
         "\nEach size runs on a new server with one partition, beside another seller's orders, sent one at a time. \
-         Every request has an idempotency key. Time and memory are medians of {}, and the wait is the worst of all.",
+         Every request has an idempotency key. Memory includes a checkpoint. Time and memory are medians of {}, and the wait is the worst of all.",
         run.options.rounds
     );
     header("Work | Sizes | Seconds | Ratio | MiB | Ratio | Slowest other order, ms");
@@ -101,6 +104,8 @@ async fn measure_one(run: &Run, work: Work, size: usize) -> Result<Figures> {
         slowest
     };
     let (took, slowest) = tokio::join!(working, ordering);
+    // A checkpoint takes a second copy of the partition, and the smaller size would be over before its first.
+    deployment.wait_for_checkpoints().await?;
     let figures =
         [took?.as_secs_f64(), (peak_resident_bytes(pid) - before) / MIB, slowest.as_secs_f64() * 1e3];
     eprintln!("  {size}: {figures:.2?}");
@@ -111,7 +116,7 @@ impl Work {
     /// Returns the paths of what it will act on.
     async fn prepare(self, admin: &Client, size: usize) -> Result<Vec<String>> {
         let products = match self {
-            Self::Parcels | Self::Refunds => 1,
+            Self::Idle | Self::Parcels | Self::Refunds => 1,
             Self::Claims => 5_000,
             Self::Listed | Self::Covered => size,
         };
@@ -130,7 +135,7 @@ impl Work {
                 join_all((0..ORDERS).map(place)).await
             }
             Self::Claims => vec![path_of(&admin.add_coupon(listing_coupon(products)).await, "")],
-            Self::Listed => Vec::new(),
+            Self::Idle | Self::Listed => Vec::new(),
             Self::Covered => {
                 let ids = product_ids(size);
                 let discount = admin.create_discount(discount_on(&[&ids[0]], "100-10")).await.created();
@@ -153,6 +158,7 @@ impl Work {
         size: usize,
     ) -> Result<()> {
         match self {
+            Self::Idle => sleep(Duration::from_millis(size as u64)).await,
             Self::Parcels | Self::Refunds => {
                 let rest = if matches!(self, Self::Parcels) { "shipments" } else { "refunds" };
                 for order in subjects.iter().cycle().take(ORDERS * size) {

@@ -63,7 +63,7 @@ pub fn the_provider_agrees_with_the_log(entries: &Entries, ledger: &ProviderLedg
 
 pub fn bookings_hold_what_the_provider_kept(entries: &Entries, ledger: &ProviderLedger) {
     let booked = events(entries).map(|event| match event {
-        Event::Booked(booking) if booking.kind == BookingKind::Receipt => booking.cash,
+        Event::Booked(booking) if booking.kind == BookingKind::Payment => booking.cash,
         Event::Booked(booking) => -booking.cash,
         _ => Money::ZERO,
     });
@@ -81,7 +81,7 @@ pub fn no_seller_keeps_subsidy_for_what_it_gave_back(entries: &Entries, orders: 
         let Some(seller_id) = &booking.seller_id else { continue };
         let subsidy = booking.offers.platform_discounts + booking.offers.platform_coupons;
         *kept.entry((booking.order_id, seller_id)).or_default() +=
-            if booking.kind == BookingKind::Receipt { subsidy } else { -subsidy };
+            if booking.kind == BookingKind::Payment { subsidy } else { -subsidy };
     }
     for ((order_id, seller_id), kept) in kept {
         let order = &orders[&order_id];
@@ -91,8 +91,8 @@ pub fn no_seller_keeps_subsidy_for_what_it_gave_back(entries: &Entries, orders: 
             let (subsidy, left) =
                 (line.shares.iter().map(|share| share.platform_funded).sum::<Money>(), order.left_of(number));
             match line.total.is_zero() {
-                true => subsidy.part(Money(left.units as i64), Money(line.quantity as i64)),
-                false => subsidy.part(left.paid, line.total),
+                true => subsidy.prorate(Money(left.units as i64), Money(line.quantity as i64)),
+                false => subsidy.prorate(left.paid, line.total),
             }
         });
         assert!(

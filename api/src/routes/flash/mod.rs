@@ -72,7 +72,7 @@ async fn create_sale(call: Call<ADMIN>, body: Body<NewFlashSale>) -> Created<Sal
         quiz_seconds: new.quiz_seconds.map(|seconds| seconds.0 as u32),
     };
     let sale = saga.send(create).await?;
-    Ok(Reply::after(&saga, sale.into()))
+    Ok(Reply::with_position(&saga, sale.into()))
 }
 
 async fn get_sale(call: Call<ANYONE>, Path(sale_id): Path<FlashSaleId>) -> Answered<SaleWithItemsView> {
@@ -120,7 +120,7 @@ async fn list_items(
     Path(sale_id): Path<FlashSaleId>,
     paging: Paging,
 ) -> Answered<Page<ItemView>> {
-    call.check_not_shed(Switch::Listings)?;
+    call.check_switch_allows(Switch::Listings)?;
     let skip: usize = paging.read_cursor(|cursor| cursor.parse().ok())?.unwrap_or(0);
     let limit = paging.limit as usize;
     let (_, mut data) = flash::part_of_sale(&mut call.saga(), sale_id, skip, limit + 1).await?;
@@ -156,5 +156,5 @@ async fn raise(
 ) -> Answered<ItemView> {
     let (mut saga, MoreUnits { add }) = call.begin(body);
     let item = saga.send(RaiseFlashQuantity { item_id, add: add.0 }).await?;
-    Ok(Reply::after(&saga, item.into()))
+    Ok(Reply::with_position(&saga, item.into()))
 }

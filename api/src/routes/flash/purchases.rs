@@ -96,7 +96,7 @@ async fn purchase(
     Path(item_id): Path<FlashItemId>,
     body: Body<NewPurchase>,
 ) -> Created<OrderView> {
-    let (sent, NewPurchase { buyer_id, mut code, quantity, reference, quiz }) = body.split();
+    let (raw_request, NewPurchase { buyer_id, mut code, quantity, reference, quiz }) = body.split();
     call.as_buyer(&buyer_id)?;
     code.truncate(code.floor_char_boundary(MAX_CODE_BYTES));
     let purchase = Purchase {
@@ -107,14 +107,18 @@ async fn purchase(
         reference: reference.map(String::from),
         quiz: quiz.map(|quiz| QuizAnswer { challenge: quiz.challenge.into(), answer: quiz.answer.into() }),
     };
-    let (visitor, switches) =
-        (call.visitor(Some(&purchase.buyer_id)), call.check_not_shed(Switch::NewOrders));
-    let count = |refusal: &_| call.funnel.outcomes.count(item_id, Some(refusal));
-    let admission =
-        call.funnel.admit(&purchase, visitor, switches, call.has_key()).await.inspect_err(count)?;
+    let (visitor, switch_check) =
+        (call.visitor(Some(&purchase.buyer_id)), call.check_switch_allows(Switch::NewOrders));
+    let record_refusal = |refusal: &_| call.funnel.outcomes.count(item_id, Some(refusal));
+    let admission = call
+        .funnel
+        .admit(&purchase, visitor, switch_check, call.has_idempotency_key())
+        .await
+        .inspect_err(record_refusal)?;
     // The request is hashed and the saga's large future is allocated only here, so rejected buyers cost neither.
-    let mut saga = call.saga_for(&sent);
-    let order = Box::pin(call.funnel.buy(admission, &mut saga, purchase)).await.inspect_err(count)?;
+    let mut saga = call.saga_for(&raw_request);
+    let order =
+        Box::pin(call.funnel.buy(admission, &mut saga, purchase)).await.inspect_err(record_refusal)?;
     call.funnel.outcomes.count(item_id, None);
-    Ok(Reply::after(&saga, OrderView::from(&order)))
+    Ok(Reply::with_position(&saga, OrderView::from(&order)))
 }

@@ -39,7 +39,7 @@ async fn create(
 ) -> Created<BatchView> {
     let (mut saga, NewCodes { count }) = call.begin(body);
     let batch = saga.send(MakeCodes::NewBatch { coupon_id, count: count.0 }).await?;
-    Ok(Reply::after(&saga, batch.into()))
+    Ok(Reply::with_position(&saga, batch.into()))
 }
 
 async fn add(
@@ -49,7 +49,7 @@ async fn add(
 ) -> Answered<BatchView> {
     let (mut saga, NewCodes { count }) = call.begin(body);
     let batch = saga.send(MakeCodes::More { batch_id, count: count.0 }).await?;
-    Ok(Reply::after(&saga, batch.into()))
+    Ok(Reply::with_position(&saga, batch.into()))
 }
 
 async fn list(call: Call<MANAGERS>, Path(coupon_id): Path<CouponId>) -> Answered<Page<BatchView>> {
@@ -76,7 +76,7 @@ async fn codes(
     Path(batch_id): Path<CodeBatchId>,
     paging: Paging,
 ) -> Answered<Page<CouponCode>> {
-    call.check_not_shed(Switch::Exports)?;
+    call.check_switch_allows(Switch::Exports)?;
     let skip = paging.read_cursor(|cursor| cursor.parse().ok())?.unwrap_or(0);
     let (batch, data) = call.saga().query(GetCodes { batch_id, skip, limit: paging.limit as usize }).await?;
     let next = skip + data.len();

@@ -139,7 +139,7 @@ async fn raise(
     let (mut saga, new) = call.begin(body);
     let [total, limit_per_buyer] = [new.total, new.limit_per_buyer].map(|limit| limit.map(|count| count.0));
     let coupon = saga.send(RaiseCoupon { coupon_id, total, limit_per_buyer }).await?;
-    Ok(Reply::after(&saga, CouponView::new(coupon, &call)))
+    Ok(Reply::with_position(&saga, CouponView::new(coupon, &call)))
 }
 
 async fn set_state(
@@ -173,7 +173,7 @@ async fn claim(
     let (mut saga, NewClaim { buyer_id }) = call.begin(body);
     call.as_buyer(&buyer_id)?;
     let coupon = saga.send(ClaimCoupon { coupon_id, buyer_id: buyer_id.clone() }).await?;
-    Ok(Reply::after(&saga, ClaimedCoupon { coupon: CouponView::new(coupon, &call), buyer_id }))
+    Ok(Reply::with_position(&saga, ClaimedCoupon { coupon: CouponView::new(coupon, &call), buyer_id }))
 }
 
 async fn list_for_buyer(

@@ -97,7 +97,7 @@ async fn raise(
 ) -> Answered<DiscountView> {
     let (mut saga, limits) = call.begin(body);
     let discount = saga.send(RaiseLimits { discount_id, limits: limits.into() }).await?;
-    Ok(Reply::after(&saga, discount.into()))
+    Ok(Reply::with_position(&saga, discount.into()))
 }
 
 async fn start(
@@ -107,7 +107,7 @@ async fn start(
 ) -> Answered<DiscountView> {
     let (mut saga, _) = call.begin(body.0);
     let discount = discounts::start_early(&mut saga, discount_id).await?;
-    Ok(Reply::after(&saga, discount.into()))
+    Ok(Reply::with_position(&saga, discount.into()))
 }
 
 async fn set_state(
@@ -159,5 +159,5 @@ async fn remove(
 ) -> Answered<DiscountView> {
     let mut saga = call.saga();
     let discount = saga.send(RemoveProduct { discount_id, seller_id, product_id }).await?;
-    Ok(Reply::after(&saga, discount.into()))
+    Ok(Reply::with_position(&saga, discount.into()))
 }

@@ -66,7 +66,7 @@ impl From<Listing> for ProductOffers {
 }
 
 async fn look_up(call: Call<ANYONE>, body: Body<OfferSearch>) -> Answered<Page<ProductOffers>> {
-    call.check_not_shed(Switch::Quotes)?;
+    call.check_switch_allows(Switch::Quotes)?;
     let (mut saga, OfferSearch { products }) = call.begin(body);
     let products = products.map(|product| (product.seller_id, product.product_id));
     products.iter().try_for_each(|(seller_id, _)| call.as_seller(seller_id))?;

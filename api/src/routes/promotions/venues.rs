@@ -111,7 +111,7 @@ async fn move_to(
     let (mut saga, VenueMove { starts_at, ends_at, .. }) = call.begin_with_dry_run(body, |new| new.dry_run);
     let (starts_at, ends_at) = (call.time(&starts_at, "starts_at")?, call.time(&ends_at, "ends_at")?);
     let outcome = venues::change(&mut saga, venue_id, Change::Move { starts_at, ends_at }).await?;
-    Ok(Reply::after(&saga, outcome.into_venue()?.into_inner().into()))
+    Ok(Reply::with_position(&saga, outcome.into_venue()?.into_inner().into()))
 }
 
 async fn end(call: Call<MANAGERS>, Path(venue_id): Path<VenueId>, body: NoBody) -> Answered<VenueView> {
@@ -164,5 +164,5 @@ async fn withdraw(
 ) -> Answered<VenueView> {
     let mut saga = call.saga();
     let venue = saga.send(WithdrawProduct { venue_id, seller_id, product_id }).await?;
-    Ok(Reply::after(&saga, venue.into()))
+    Ok(Reply::with_position(&saga, venue.into()))
 }

@@ -18,6 +18,6 @@ impl Timer for CouponTimer {
     }
 
     fn irreversible_since(&self) -> Option<Timestamp> {
-        Some(self.0.born())
+        Some(self.0.created_at())
     }
 }

@@ -88,8 +88,8 @@ impl Timer for ProposalTimer {
         state.coverage.is_pending(&self.0).then(|| Work::Call(self.clone()))
     }
 
-    fn brought_forward(&self, timer: FutureTimer, _: &PartitionState) -> Option<Timestamp> {
-        timer.as_call(COMMIT_TIMEOUT)
+    fn due_after_clock_repair(&self, timer: FutureTimer, _: &PartitionState) -> Option<Timestamp> {
+        timer.redate_call(COMMIT_TIMEOUT)
     }
 }
 

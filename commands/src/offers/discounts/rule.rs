@@ -80,7 +80,7 @@ pub(super) fn check_depth(tier: &Tier, deepest: Percent, currency: Currency) -> 
         Reduction::Percent(percent) => (percent > deepest, format!("{}%", deepest.as_f64())),
         Reduction::Amount(amount) => {
             let largest =
-                Money(tier.threshold as i64).part(Money(deepest.0.into()), Money(Percent::WHOLE.0.into()));
+                Money(tier.threshold as i64).prorate(Money(deepest.0.into()), Money(Percent::WHOLE.0.into()));
             (amount > largest, currency.major_units(largest))
         }
     };

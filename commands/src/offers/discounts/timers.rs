@@ -31,10 +31,10 @@ impl Timer for DiscountTimer {
 
     fn irreversible_since(&self) -> Option<Timestamp> {
         let (Self::Start(discount_id) | Self::End(discount_id) | Self::UpdateRunCache(discount_id)) = self;
-        Some(discount_id.born())
+        Some(discount_id.created_at())
     }
 
-    fn brought_forward(&self, timer: FutureTimer, _: &PartitionState) -> Option<Timestamp> {
-        timer.as_call(Duration::ZERO).filter(|_| matches!(self, Self::UpdateRunCache(_)))
+    fn due_after_clock_repair(&self, timer: FutureTimer, _: &PartitionState) -> Option<Timestamp> {
+        timer.redate_call(Duration::ZERO).filter(|_| matches!(self, Self::UpdateRunCache(_)))
     }
 }

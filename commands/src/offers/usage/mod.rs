@@ -136,7 +136,7 @@ impl Usage {
         self.uses.retain(|(order_id, offer_id), held| match held.last_change {
             UsageChange::Held => true,
             UsageChange::Confirmed if offer_id.coupon().is_some() => true,
-            _ => order_id.born() >= born_before,
+            _ => order_id.created_at() >= born_before,
         });
     }
 
@@ -213,7 +213,7 @@ impl Command for HoldOffer {
         match state.usage.uses.get(&(order_id, offer_id)).map(|held| held.last_change) {
             Some(UsageChange::Released) => return Err(Refusal::AttemptAbandoned),
             Some(_) => return Ok(Decision::answer(())),
-            None if state.archive.is_behind_horizon(order_id.born()) => {
+            None if state.archive.is_behind_horizon(order_id.created_at()) => {
                 return Err(Refusal::AttemptAbandoned);
             }
             None => {}

@@ -21,7 +21,7 @@ impl Timer for UseTimer {
             .then_some(Work::CheckHold(order_id, Holder::Offer(offer_id)))
     }
 
-    fn brought_forward(&self, timer: FutureTimer, _: &PartitionState) -> Option<Timestamp> {
-        timer.as_call(COMMIT_TIMEOUT)
+    fn due_after_clock_repair(&self, timer: FutureTimer, _: &PartitionState) -> Option<Timestamp> {
+        timer.redate_call(COMMIT_TIMEOUT)
     }
 }

@@ -107,7 +107,7 @@ async fn try_change(
 
     let answers = saga.send_all(proposals).await;
     let may_block =
-        keys.iter().zip(&answers).filter(|(_, answer)| is_binding && !Refusal::is_definite(answer));
+        keys.iter().zip(&answers).filter(|(_, answer)| is_binding && !Refusal::is_definite_refusal(answer));
     let may_block: Vec<_> = may_block.map(|(key, _)| key.clone()).collect();
     let commit_decision = match agreement(&own_conflicts, answers) {
         Ok(()) if dry_run => return Ok(outcome),

@@ -126,7 +126,7 @@ impl ExceptionKey {
     }
 
     /// Raises or updates the exception of a failed call, which is then retried with back-off until it works.
-    pub(crate) fn failed(
+    pub(crate) fn raise_for_retry(
         self,
         amount: Money,
         detail: String,

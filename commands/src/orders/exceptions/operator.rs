@@ -96,7 +96,7 @@ impl Command for ResolveException {
         }
         let exception = resolved(open, self.note, context);
         let mut events = vec![ExceptionEvent::Resolved(Box::new(exception.clone())).into()];
-        if let Some(order) = state.orders.named(&open.order_id) {
+        if let Some(order) = state.orders.get_by_text_id(&open.order_id) {
             let mut draft = OrderDraft::new(state, order);
             draft.follow_resolution(&exception, self.refund, context);
             events.append(&mut draft.events);

@@ -62,7 +62,7 @@ fn a_payment_of_the_wrong_amount_is_the_platforms_until_an_operator_gives_it_bac
     assert_eq!((call.transaction_id.as_str(), call.cash), ("short", yuan(39)));
     let booked: Vec<_> =
         market.bookings().into_iter().map(|row| (row.kind, row.seller_id, row.cash)).collect();
-    assert_eq!(booked, [BookingKind::Receipt, BookingKind::Refund].map(|kind| (kind, None, yuan(39))));
+    assert_eq!(booked, [BookingKind::Payment, BookingKind::Refund].map(|kind| (kind, None, yuan(39))));
 }
 
 /// From a payer whom no payment has named yet.

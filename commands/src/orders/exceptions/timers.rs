@@ -24,7 +24,7 @@ impl Timer for RetryTimer {
         if failed.kind == ExceptionKind::UnknownOrder {
             return Some(Work::Call(OrderCall::ReturnUnmatched(self.id, RefundCall::of_unmatched(failed)?)));
         }
-        let order = state.orders.named(&failed.order_id)?;
+        let order = state.orders.get_by_text_id(&failed.order_id)?;
         let call = match (failed.kind, failed.refund_id) {
             (ExceptionKind::CancellationFailed, Some(refund_id)) => {
                 OrderCall::cancellation(order, Cancellation { supplier_id: failed.supplier_id?, refund_id })
@@ -36,8 +36,8 @@ impl Timer for RetryTimer {
         call.map(Work::Call)
     }
 
-    fn brought_forward(&self, timer: FutureTimer, _: &PartitionState) -> Option<Timestamp> {
-        timer.as_call(FAR_AHEAD)
+    fn due_after_clock_repair(&self, timer: FutureTimer, _: &PartitionState) -> Option<Timestamp> {
+        timer.redate_call(FAR_AHEAD)
     }
 
     fn evicted_order(&self, state: &PartitionState) -> Option<ArchiveId> {

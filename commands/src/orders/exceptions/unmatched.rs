@@ -35,7 +35,7 @@ pub(super) fn send_back(
     if unmatched.refund_id.is_some() {
         return Err(Refusal::wrong_state("payment", "on its way back", "refunded again"));
     }
-    let order = state.orders.named(&unmatched.order_id);
+    let order = state.orders.get_by_text_id(&unmatched.order_id);
     if order.and_then(|order| payment_of(unmatched, order)).is_some() {
         return Err(Refusal::wrong_state("payment", "recorded on its order by now", "refunded from here"));
     }
@@ -100,7 +100,7 @@ impl Command for RecordReturn {
             | RefundResult::NoAnswer { reason } => reason,
         };
         let detail = format!("The payment matched no order, and has yet to go back: {trouble}");
-        let failed = ExceptionKey::of(unmatched).failed(unmatched.amount, detail, state, context);
+        let failed = ExceptionKey::of(unmatched).raise_for_retry(unmatched.amount, detail, state, context);
         Ok(Decision::record(vec![failed], ()))
     }
 }

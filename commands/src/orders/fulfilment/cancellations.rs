@@ -136,7 +136,7 @@ impl Command for RecordCancellation {
             Some(reason) if order.cancellations.contains(&cancellation) => {
                 let amount = cancelled_lines(order, cancellation).map(|refunded| refunded.amount).sum();
                 let detail = format!("The supplier has not been told of a refund: {reason}.");
-                draft.push(exception_key.failed(amount, detail, state, context));
+                draft.push(exception_key.raise_for_retry(amount, detail, state, context));
             }
             Some(_) => {}
         }

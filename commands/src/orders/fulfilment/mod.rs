@@ -61,7 +61,7 @@ impl OrderDraft<'_> {
     }
 
     /// Takes back what was granted for the units being refunded. It refuses if the buyer has spent a top-up's coins.
-    pub(crate) fn take_back(&mut self, refunded: &[RefundedLine]) -> Result<(), Refusal> {
+    pub(crate) fn revoke_grants(&mut self, refunded: &[RefundedLine]) -> Result<(), Refusal> {
         let (terms, state, buyer_id) = (self.order.terms.clone(), self.state, self.order.buyer_id.clone());
         for (line, quantity) in refunded.iter().map(|units| (&terms.price.lines[units.line], units.quantity))
         {

@@ -189,7 +189,7 @@ impl Command for RecordSupply {
                     let worth = |units: LineUnits| order.left_of(units.line).paid;
                     let amount = units_for(order, supplier_id).into_iter().map(worth).sum();
                     let detail = format!("The supplier has not taken the order: {reason}.");
-                    draft.push(exception_key.failed(amount, detail, state, context));
+                    draft.push(exception_key.raise_for_retry(amount, detail, state, context));
                 }
                 return Ok(draft.answer(()));
             }

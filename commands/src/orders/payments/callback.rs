@@ -26,7 +26,7 @@ pub struct PayCallback {
 
 impl PayCallback {
     fn order<'a>(&self, state: &'a PartitionState) -> Option<&'a Order> {
-        let order = state.orders.named(&self.order_id)?;
+        let order = state.orders.get_by_text_id(&self.order_id)?;
         let mut payers = order.attempts.iter().filter(|attempt| attempt.provider == self.provider);
         let is_theirs = order.buyer_id.as_str() == self.openid
             || payers.any(|attempt| attempt.payer_id.as_ref() == Some(&self.openid));
@@ -92,7 +92,7 @@ impl PayCallback {
         let mut draft = OrderDraft::new(state, order);
         draft.change(OrderChange::PaymentReceived { payment: payment.clone(), paid });
         if outcome != PaymentOutcome::Accepted && currency == price.currency {
-            draft.book_unwanted_cash(BookingKind::Receipt, amount, context);
+            draft.book_unwanted_cash(BookingKind::Payment, amount, context);
         }
         match outcome {
             PaymentOutcome::Accepted => draft.pay(context),

@@ -123,9 +123,12 @@ impl Command for RecordClosing {
         };
         let (mut draft, exception_key) = (OrderDraft::new(state, order), ExceptionKey::closing(order.id));
         match self.failure {
-            Some(detail) => {
-                draft.push(exception_key.failed(order.terms.price.amount_due, detail, state, context))
-            }
+            Some(detail) => draft.push(exception_key.raise_for_retry(
+                order.terms.price.amount_due,
+                detail,
+                state,
+                context,
+            )),
             None => {
                 draft.change(OrderChange::PaymentsClosed);
                 draft.events.extend(exception_key.resolve(state, context));

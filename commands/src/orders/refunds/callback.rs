@@ -23,7 +23,7 @@ pub struct RefundCallback {
 
 impl RefundCallback {
     fn refund<'a>(&self, state: &'a PartitionState) -> Option<(&'a Order, &'a Refund)> {
-        let (order, id) = (state.orders.named(&self.order_id)?, self.refund_id.parse().ok()?);
+        let (order, id) = (state.orders.get_by_text_id(&self.order_id)?, self.refund_id.parse().ok()?);
         let refund = order.refund(id).filter(|refund| refund.provider == Some(self.provider))?;
         Some((order, refund))
     }
@@ -84,7 +84,7 @@ impl Command for RefundCallback {
             return Ok(self.raise(ExceptionKind::ConflictingNotice, detail, state, context));
         }
         let mut draft = OrderDraft::new(state, order);
-        draft.conclude_refund(refund, self.result, context);
+        draft.record_refund_result(refund, self.result, context);
         Ok(draft.answer(()))
     }
 }

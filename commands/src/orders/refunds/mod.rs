@@ -19,7 +19,7 @@ pub use self::callback::RefundCallback;
 pub(crate) use self::offers::remaining_reduction;
 use self::plan::RefundPlan;
 pub use self::preview::{RefundPreview, preview};
-pub(crate) use self::provider::{RecordRefundResult, send};
+pub(crate) use self::provider::{RecordRefundResult, call_provider_and_record};
 pub use self::provider::{RefundCall, RefundResult};
 use crate::catalogue::merged;
 use crate::orders::OrderDraft;
@@ -27,7 +27,8 @@ use crate::orders::exceptions::ExceptionKey;
 use crate::orders::fulfilment::awaited_suppliers;
 use crate::{Command, Context, Decision, PartitionState, Refusal, Saveable};
 
-/// The most refunds that one order can have. The refunds that the engine makes by itself are never refused.
+/// After this many requested refunds of an order, only one that finishes a seller's part is accepted. The refunds that
+/// the engine makes by itself are never refused.
 pub const MAX_REFUNDS: usize = 1_000;
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
@@ -126,15 +127,15 @@ impl OrderDraft<'_> {
         let (is_last, before) = (plan.is_last, self.order.remainder().into_owned());
         let mut after = before.clone();
         after.subtract(&self.order.terms.price, &plan.lines, &plan.sellers);
-        self.take_back(&plan.lines)?;
+        self.revoke_grants(&plan.lines)?;
         self.book_refund(&mut plan.sellers, [&before, &after], context);
         let (uses, to_offers) = offers::return_to_offers(&self.order, &before, &after);
-        let refund = requested(&self.order, plan, context);
+        let refund = refund_from_plan(&self.order, plan, context);
         let (paid, refunded) = (self.order.paid, self.order.refunded + refund.amount);
         self.change(OrderChange::RefundAccepted { refund: Box::new(refund.clone()), paid, refunded, uses });
         self.move_coins(WalletChange::Refunded, refund.coins);
-        self.events.extend(flash_units(&self.order, &refund));
-        self.events.extend(restocks(&self.order, &refund));
+        self.events.extend(flash_refund_message(&self.order, &refund));
+        self.events.extend(restock_messages(&self.order, &refund));
         self.events.extend(to_offers.into_iter().map(Event::from));
         self.cancel_with_suppliers(&refund);
         if is_last {
@@ -160,16 +161,17 @@ impl OrderDraft<'_> {
         let empty_refund = empty_refund(&self.order, RefundReason::UnwantedPayment, Some(payment), context);
         let refund =
             Box::new(events::Refund { amount: payment.amount, cash: payment.amount, ..empty_refund });
-        let counted =
+        let in_order_currency =
             if payment.currency == self.order.terms.price.currency { payment.amount } else { Money::ZERO };
-        let newly_paid = if payment.outcome == PaymentOutcome::Mismatched { counted } else { Money::ZERO };
-        let (paid, refunded) = (self.order.paid + newly_paid, self.order.refunded + counted);
+        let newly_paid =
+            if payment.outcome == PaymentOutcome::Mismatched { in_order_currency } else { Money::ZERO };
+        let (paid, refunded) = (self.order.paid + newly_paid, self.order.refunded + in_order_currency);
         self.change(OrderChange::RefundAccepted { refund, paid, refunded, uses: Vec::new() });
-        self.book_unwanted_cash(BookingKind::Refund, counted, context);
+        self.book_unwanted_cash(BookingKind::Refund, in_order_currency, context);
     }
 }
 
-fn requested(order: &Order, plan: RefundPlan, context: &mut Context) -> events::Refund {
+fn refund_from_plan(order: &Order, plan: RefundPlan, context: &mut Context) -> events::Refund {
     let amount: Money = plan.sellers.iter().map(|part| part.amount).sum();
     let coins = plan.sellers.iter().map(|part| part.coins).sum();
     let cash = amount - coins;
@@ -208,12 +210,12 @@ fn empty_refund(
     }
 }
 
-fn flash_units(order: &Order, refund: &events::Refund) -> Option<Event> {
+fn flash_refund_message(order: &Order, refund: &events::Refund) -> Option<Event> {
     let (item_id, quantity) = (order.terms.flash_item_id?, refund.lines.first()?.quantity);
     Some(Message::RefundFlashUnits { order_id: order.id, item_id, quantity }.into())
 }
 
-fn restocks(order: &Order, refund: &events::Refund) -> Vec<Event> {
+fn restock_messages(order: &Order, refund: &events::Refund) -> Vec<Event> {
     let price = &order.terms.price;
     let restock_at = |seller_id: &SellerId| {
         let returned = refund.lines.iter().map(|refunded| (&price.lines[refunded.line], refunded.restocked));

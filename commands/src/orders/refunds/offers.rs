@@ -7,8 +7,8 @@ use tillroll_events::{LineRemainder, Message, Money, OfferId, Order, Price, Pric
 /// How much of a reduction stays on a line: the smaller of its shares by the money still paid and by the units left.
 /// Only units count for a line that cost nothing. Rounding down never leaves a seller more subsidy than is due.
 pub(crate) fn remaining_reduction(reduction: Money, line: &PricedLine, left: LineRemainder) -> Money {
-    let by_units = reduction.part(Money(left.units as i64), Money(line.quantity as i64));
-    if line.total.is_zero() { by_units } else { by_units.min(reduction.part(left.paid, line.total)) }
+    let by_units = reduction.prorate(Money(left.units as i64), Money(line.quantity as i64));
+    if line.total.is_zero() { by_units } else { by_units.min(reduction.prorate(left.paid, line.total)) }
 }
 
 /// What each offer still takes off the order. An offer is absent once all that it reduced or gave has been refunded.
@@ -36,17 +36,21 @@ pub(super) fn return_to_offers(
     after: &Remainder,
 ) -> (Vec<UseLeft>, Vec<Message>) {
     let price = &order.terms.price;
-    let held = match before.has_told_offers {
+    let in_use_before = match before.has_told_offers {
         true => offers_in_use(price, before),
         false => price.applied.iter().map(|offer| (offer.id, offer.amount)).collect(),
     };
     let (in_use, mut uses, mut messages) = (offers_in_use(price, after), Vec::new(), Vec::new());
     for offer in &price.applied {
         let (offer_id, left) = (offer.id, in_use.get(&offer.id).copied());
-        let Some(&held) = held.get(&offer_id).filter(|held| left != Some(**held)) else { continue };
+        let Some(&in_use_before) =
+            in_use_before.get(&offer_id).filter(|in_use_before| left != Some(**in_use_before))
+        else {
+            continue;
+        };
         uses.push(UseLeft { offer_id, amount: left });
         if offer.counted {
-            let (buyer_id, amount) = (order.buyer_id.clone(), held - left.unwrap_or_default());
+            let (buyer_id, amount) = (order.buyer_id.clone(), in_use_before - left.unwrap_or_default());
             messages.push(Message::RefundUse { order_id: order.id, offer_id, buyer_id, amount, left });
         }
     }

@@ -22,7 +22,7 @@ pub(super) struct RefundPlan {
 #[derive(Default)]
 struct SellerPart {
     /// The numbers of the seller's lines.
-    lines: Vec<usize>,
+    line_numbers: Vec<usize>,
     /// What is still paid for the seller's lines and shipping together.
     left: Money,
     shipping_left: Money,
@@ -46,7 +46,7 @@ struct RefundCalculator<'a> {
     order: &'a Order,
     price: &'a Price,
     /// What remains of each line, after earlier refunds and the units that this refund has taken so far.
-    left: Vec<LineRemainder>,
+    remainders: Vec<LineRemainder>,
     parts: BTreeMap<&'a SellerId, SellerPart>,
     lines: BTreeMap<usize, RefundedLine>,
     restock: Option<bool>,
@@ -90,7 +90,7 @@ impl RefundPlan {
         if calculator.lines.is_empty() && calculator.parts.values().all(|part| part.taken.is_zero()) {
             return Err(exceeds("Nothing of that is left to refund."));
         }
-        calculator.take_units_with_the_last_cent();
+        calculator.take_units_of_fully_refunded_sellers();
         Ok(calculator.into_plan())
     }
 
@@ -100,7 +100,11 @@ impl RefundPlan {
         for LineUnits { line, quantity } in lines {
             calculator.take_unshipped_first(line, quantity);
             let seller_id = &order.terms.price.lines[line].seller_id;
-            if calculator.parts[seller_id].lines.iter().all(|number| calculator.left[*number].units == 0) {
+            if calculator.parts[seller_id]
+                .line_numbers
+                .iter()
+                .all(|number| calculator.remainders[*number].units == 0)
+            {
                 calculator.take_the_rest(seller_id);
             }
         }
@@ -109,7 +113,7 @@ impl RefundPlan {
 }
 
 /// What is still paid for the first `quantity` of a line's remaining units. The odd cents stay with the last units.
-fn worth(left: LineRemainder, quantity: u64) -> Money {
+fn paid_for_units(left: LineRemainder, quantity: u64) -> Money {
     let (units, quantity) = (left.units as i64, quantity as i64);
     let (each, odd_cents) = (left.paid.0 / units, left.paid.0 % units);
     Money(each * quantity + (quantity - (units - odd_cents)).max(0))
@@ -121,14 +125,14 @@ impl<'a> RefundCalculator<'a> {
         let mut parts = BTreeMap::<_, SellerPart>::new();
         for (number, line) in price.lines.iter().enumerate() {
             let part = parts.entry(&line.seller_id).or_default();
-            part.lines.push(number);
+            part.line_numbers.push(number);
             part.left += remainder.lines[number].paid;
         }
         for (seller_id, part) in &mut parts {
             part.shipping_left = remainder.shipping_of(seller_id);
             part.left += part.shipping_left;
         }
-        Self { order, price, left: remainder.lines.clone(), parts, lines: BTreeMap::new(), restock }
+        Self { order, price, remainders: remainder.lines.clone(), parts, lines: BTreeMap::new(), restock }
     }
 
     fn part(&mut self, seller_id: &SellerId) -> &mut SellerPart {
@@ -154,8 +158,8 @@ impl<'a> RefundCalculator<'a> {
 
     fn take_units(&mut self, number: usize, quantity: u64, unshipped: u64) {
         let price = self.price;
-        let (line, left) = (&price.lines[number], &mut self.left[number]);
-        let amount = worth(*left, quantity);
+        let (line, left) = (&price.lines[number], &mut self.remainders[number]);
+        let amount = paid_for_units(*left, quantity);
         (left.units, left.paid) = (left.units - quantity, left.paid - amount);
         self.part(&line.seller_id).take(amount);
 
@@ -190,7 +194,7 @@ impl<'a> RefundCalculator<'a> {
         if quantity == 0 {
             return Err(Refusal::invalid("lines", "a quantity must be at least 1"));
         }
-        let (all, unshipped) = (self.left[number].units, self.unshipped(number));
+        let (all, unshipped) = (self.remainders[number].units, self.unshipped(number));
         let (left, units, unshipped) = match shipped {
             Some(true) if line.kind != ProductKind::Physical => {
                 return Err(Refusal::invalid(
@@ -235,9 +239,10 @@ impl<'a> RefundCalculator<'a> {
     /// Takes an amount off the seller's lines, and then off its shipping. `Remainder::subtract` spreads the amount over
     /// the lines later, so no step that reads a line's `paid` may follow this one.
     fn take_amount(&mut self, amount: Money, seller_id: &SellerId) -> Result<(), Refusal> {
-        let SellerPart { left, shipping_left, ref lines, .. } = self.parts[seller_id];
-        let goods = lines.iter().filter(|number| self.price.lines[**number].kind != ProductKind::Coins);
-        let for_goods = amount.min(goods.map(|number| self.left[*number].paid).sum());
+        let SellerPart { left, shipping_left, ref line_numbers, .. } = self.parts[seller_id];
+        let goods =
+            line_numbers.iter().filter(|number| self.price.lines[**number].kind != ProductKind::Coins);
+        let for_goods = amount.min(goods.map(|number| self.remainders[*number].paid).sum());
         if amount > left {
             return Err(exceeds(format!(
                 "At most {left} is left to refund of seller {seller_id}'s part of the order."
@@ -256,22 +261,22 @@ impl<'a> RefundCalculator<'a> {
     }
 
     fn take_the_rest(&mut self, seller_id: &SellerId) {
-        for number in self.parts[seller_id].lines.clone() {
-            self.take_unshipped_first(number, self.left[number].units);
+        for number in self.parts[seller_id].line_numbers.clone() {
+            self.take_unshipped_first(number, self.remainders[number].units);
         }
         self.take_all_shipping(seller_id);
     }
 
     /// When a seller's money is all refunded, its remaining units go too, so they are never delivered. When the whole
     /// order's is, so do its gifts. What another seller sold for nothing stays sold.
-    fn take_units_with_the_last_cent(&mut self) {
+    fn take_units_of_fully_refunded_sellers(&mut self) {
         let emptied = self.parts.iter().filter(|(_, part)| !part.taken.is_zero() && part.left.is_zero());
         let emptied: Vec<_> = emptied.map(|(seller_id, _)| *seller_id).collect();
         emptied.iter().for_each(|seller_id| self.take_the_rest(seller_id));
         if !emptied.is_empty() && self.is_all_money_back() {
             let price = self.price;
             for (number, _) in price.lines.iter().enumerate().filter(|(_, line)| line.gift) {
-                self.take_unshipped_first(number, self.left[number].units);
+                self.take_unshipped_first(number, self.remainders[number].units);
             }
         }
     }
@@ -284,7 +289,7 @@ impl<'a> RefundCalculator<'a> {
     fn into_plan(self) -> RefundPlan {
         let refunded = |seller_id: &SellerId| {
             let part = &self.parts[seller_id];
-            let returns_units = part.lines.iter().any(|number| self.lines.contains_key(number));
+            let returns_units = part.line_numbers.iter().any(|number| self.lines.contains_key(number));
             (returns_units || !part.taken.is_zero()).then(|| RefundedPart {
                 seller_id: seller_id.clone(),
                 amount: part.taken,
@@ -294,7 +299,7 @@ impl<'a> RefundCalculator<'a> {
             })
         };
         let is_finished = |part: &SellerPart| {
-            part.left.is_zero() && part.lines.iter().all(|number| self.left[*number].units == 0)
+            part.left.is_zero() && part.line_numbers.iter().all(|number| self.remainders[*number].units == 0)
         };
         let sellers: Vec<_> = self.price.sellers().into_iter().filter_map(refunded).collect();
         RefundPlan {

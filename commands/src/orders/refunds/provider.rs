@@ -81,10 +81,14 @@ pub enum RefundResult {
     },
 }
 
-pub(crate) async fn send(world: &(impl World + PaymentGateway), order_id: OrderId, call: &RefundCall) {
-    let record = RecordRefundResult { order_id, refund_id: call.refund_id, result: call.make(world).await };
+pub(crate) async fn call_provider_and_record(
+    world: &(impl World + PaymentGateway),
+    order_id: OrderId,
+    call: &RefundCall,
+) {
+    let command = RecordRefundResult { order_id, refund_id: call.refund_id, result: call.make(world).await };
     // If this result is lost, the refund stays pending and its owner calls again.
-    let _ = Saga::new(world, Caller::provider(call.provider), None).send(record).await;
+    let _ = Saga::new(world, Caller::provider(call.provider), None).send(command).await;
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -111,7 +115,7 @@ impl Command for RecordRefundResult {
         let order = state.orders.find(self.order_id, context.scope)?;
         let mut draft = OrderDraft::new(state, order);
         if let Some(refund) = order.refund(self.refund_id) {
-            draft.conclude_refund(refund, self.result, context);
+            draft.record_refund_result(refund, self.result, context);
         }
         Ok(draft.answer(()))
     }
@@ -119,22 +123,27 @@ impl Command for RecordRefundResult {
 
 impl OrderDraft<'_> {
     /// Records a result. Answers and notices come in any order, so a failure outranks a success with the same
-    /// provider's id.
-    pub(super) fn conclude_refund(&mut self, refund: &Refund, result: RefundResult, context: &mut Context) {
+    /// `provider_refund_id`, whichever comes first.
+    pub(super) fn record_refund_result(
+        &mut self,
+        refund: &Refund,
+        result: RefundResult,
+        context: &mut Context,
+    ) {
         let (state, exception_key) = (self.state, ExceptionKey::refund(self.order.id, refund));
-        let is_recorded = |number: &String| refund.provider_refund_id.as_ref() == Some(number);
-        let is_paid = refund.status == RefundStatus::Succeeded;
+        let is_same_provider_refund = |id: &String| refund.provider_refund_id.as_ref() == Some(id);
+        let has_succeeded = refund.status == RefundStatus::Succeeded;
         let detail = match result {
             RefundResult::Failed { provider_refund_id, reason }
-                if !is_paid || is_recorded(&provider_refund_id) =>
+                if !has_succeeded || is_same_provider_refund(&provider_refund_id) =>
             {
                 self.refund_failed(refund, Some(provider_refund_id));
                 format!("The refund failed at the provider, so its cash is still owed: {reason}")
             }
             RefundResult::Failed { .. } => return,
-            _ if is_paid => return,
+            _ if has_succeeded => return,
             RefundResult::Succeeded { provider_refund_id } => {
-                if !is_recorded(&provider_refund_id) {
+                if !is_same_provider_refund(&provider_refund_id) {
                     self.refund_succeeded(refund, Some(provider_refund_id));
                     self.events.extend(exception_key.resolve(state, context));
                 }
@@ -156,7 +165,7 @@ impl OrderDraft<'_> {
                 format!("The provider did not answer, so the refund is pending: {reason}")
             }
         };
-        self.push(exception_key.failed(refund.cash, detail, state, context));
+        self.push(exception_key.raise_for_retry(refund.cash, detail, state, context));
     }
 
     pub(crate) fn refund_succeeded(&mut self, owed: &Refund, provider_refund_id: Option<String>) {

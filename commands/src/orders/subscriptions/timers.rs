@@ -32,6 +32,6 @@ impl Timer for SubscriptionTimer {
 
     fn irreversible_since(&self) -> Option<Timestamp> {
         let (Self::GiveNotice(id) | Self::Renew(id, _)) = self;
-        Some(id.born())
+        Some(id.created_at())
     }
 }

@@ -1,10 +1,10 @@
 //! The horizon: a logged time before which an owner forgets finished work.
 //!
-//! Every id holds the time at which it was created, or "born". An owner refuses new holds and orders whose ids were
-//! born before the horizon, and only because of that may it forget their aborts, tombstones and closed holds.
+//! Every id holds the time at which it was created. An owner refuses new holds and orders whose ids were
+//! created before the horizon, and only because of that may it forget their aborts, tombstones and closed holds.
 //!
 //! When a clock that was ahead is put right, the horizon therefore moves back only over times in which the partition
-//! has seen no id born. The other times stay closed, and an order's id that would fall in one is dated just after it.
+//! has seen no id created. The other times stay closed, and an order's id that would fall in one is dated just after it.
 
 use std::time::Duration;
 
@@ -30,9 +30,9 @@ pub(crate) struct HorizonState {
 }
 
 impl HorizonState {
-    /// Whether an id that was born at that time may have been forgotten.
-    pub(crate) fn has_passed(&self, born: Timestamp) -> bool {
-        born < self.born_before || self.closed.iter().any(|window| window.contains(born))
+    /// Whether an id that was created at that time may have been forgotten.
+    pub(crate) fn has_passed(&self, created_at: Timestamp) -> bool {
+        created_at < self.born_before || self.closed.iter().any(|window| window.contains(created_at))
     }
 
     pub(crate) fn is_after(&self, now: Timestamp) -> bool {
@@ -41,10 +41,10 @@ impl HorizonState {
 
     /// The earliest time that this partition accepts in a new order's id, if that is after `now`. `asked` is the
     /// earliest that the saga's other partitions accept.
-    pub(crate) fn earliest_birth(&self, now: Timestamp, asked: Option<Timestamp>) -> Option<Timestamp> {
-        let skip = |birth, window: &Window| if window.contains(birth) { window.ends_at } else { birth };
+    pub(crate) fn min_order_id_time(&self, now: Timestamp, asked: Option<Timestamp>) -> Option<Timestamp> {
+        let skip = |id_time, window: &Window| if window.contains(id_time) { window.ends_at } else { id_time };
         let wanted = now.max(asked.unwrap_or(now)).max(self.born_before);
-        Some(self.closed.iter().fold(wanted, skip)).filter(|birth| *birth > now)
+        Some(self.closed.iter().fold(wanted, skip)).filter(|id_time| *id_time > now)
     }
 
     pub(crate) fn note_work(&mut self, entry: &Entry) {
@@ -85,7 +85,7 @@ impl PartitionState {
 
         let keys_expired_by = horizon.keys_expired_by.unwrap_or(entry.at);
         forget_needless_calls(&self.orders, entry.at, &mut self.timers.orders);
-        self.aborted.retain(|order_id| order_id.born() >= born_before);
+        self.aborted.retain(|order_id| order_id.created_at() >= born_before);
         self.usage.forget(born_before);
         self.receipts.forget(keys_expired_by);
         self.flash.forget_buyers(keys_expired_by);

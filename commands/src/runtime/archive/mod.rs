@@ -45,8 +45,8 @@ pub struct Fetched {
 }
 
 impl Archive {
-    pub(crate) fn is_behind_horizon(&self, born: Timestamp) -> bool {
-        self.horizon.has_passed(born)
+    pub(crate) fn is_behind_horizon(&self, created_at: Timestamp) -> bool {
+        self.horizon.has_passed(created_at)
     }
 
     pub(crate) fn has_evicted(&self) -> bool {
@@ -78,7 +78,7 @@ impl PartitionState {
             .chain(self.inventory.evict(born_before))
             .chain(self.webhooks.evict(born_before));
         for record in evicted {
-            self.time.seen.add(record.id().born());
+            self.time.seen.add(record.id().created_at());
             self.archive.unarchived.insert((record.id(), 0), (entry.seq, Archived::Whole(record)));
         }
     }
@@ -137,7 +137,7 @@ impl PartitionState {
     }
 
     pub(crate) fn is_evicted(&self, id: ArchiveId) -> bool {
-        self.archive.is_behind_horizon(id.born())
+        self.archive.is_behind_horizon(id.created_at())
             && match id {
                 ArchiveId::Order(id) => self.orders.get(id).is_none(),
                 ArchiveId::Reservation(id) => !self.inventory.has_reservation(id),

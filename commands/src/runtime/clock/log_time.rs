@@ -41,11 +41,13 @@ impl LogTime {
         self.seen.add(entry.at);
         for (index, event) in entry.events.iter().enumerate() {
             match event {
-                Event::OrderAborted(order_id) => self.seen.add(order_id.born()),
-                Event::Stock(StockEvent::Reserved { movement, .. }) => self.seen.add(movement.hold_id.born()),
-                Event::Stock(StockEvent::Tombstoned { hold_id, .. }) => self.seen.add(hold_id.born()),
+                Event::OrderAborted(order_id) => self.seen.add(order_id.created_at()),
+                Event::Stock(StockEvent::Reserved { movement, .. }) => {
+                    self.seen.add(movement.hold_id.created_at())
+                }
+                Event::Stock(StockEvent::Tombstoned { hold_id, .. }) => self.seen.add(hold_id.created_at()),
                 Event::Usage(event) => {
-                    event.order.iter().for_each(|held| self.seen.add(held.order_id.born()))
+                    event.order.iter().for_each(|held| self.seen.add(held.order_id.created_at()))
                 }
                 Event::Booked(booking) if self.movable_until.is_some() => {
                     let position = BookingPosition { seq: entry.seq, index, order_id: booking.order_id };

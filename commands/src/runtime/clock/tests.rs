@@ -89,7 +89,7 @@ fn after_real_downtime_what_was_held_back_happens_with_one_renewal_and_no_arrear
 #[test]
 fn a_timer_that_is_cancelled_while_it_is_held_back_stays_cancelled() {
     let mut timers = Timers::default();
-    let timer = || AnyTimer::Discount(DiscountTimer::End(DiscountId::first_born_at(Timestamp::MIN)));
+    let timer = || AnyTimer::Discount(DiscountTimer::End(DiscountId::first_created_at(Timestamp::MIN)));
 
     timers.add(Timestamp::MIN, timer());
     assert_eq!(timers.take_due(Timestamp::MAX, |_| true), None);

@@ -25,7 +25,7 @@ impl<T> Owner<T> {
     ) -> (Result<OperationReply, Refusal>, AwaitedMessages) {
         let seq_before = self.seq;
         let result = command.run(Execution { owner: self, envelope, loaded: &mut loaded, now });
-        loaded.iter().for_each(|record| self.state.unload(record));
+        loaded.iter().for_each(|archived| self.state.unload(archived));
         (result, relay::awaited(&self.state.outbox, seq_before))
     }
 
@@ -33,13 +33,18 @@ impl<T> Owner<T> {
     fn context<'a>(
         &'a mut self,
         scope: &'a Scope,
-        earliest_birth: Option<Timestamp>,
+        min_order_id_time: Option<Timestamp>,
         now: Timestamp,
     ) -> (&'a PartitionState, Context<'a>) {
         let context = Context {
             now,
             serving_since: self.serving_since,
-            earliest_birth: self.state.archive.horizon.earliest_birth(now, earliest_birth).unwrap_or(now),
+            min_order_id_time: self
+                .state
+                .archive
+                .horizon
+                .min_order_id_time(now, min_order_id_time)
+                .unwrap_or(now),
             settings: &self.settings,
             configured: &self.configured,
             scope,
@@ -74,15 +79,15 @@ struct Execution<'a, T> {
 
 impl<T> Executor for Execution<'_, T> {
     fn query<Q: Query>(self, query: Q) -> Result<Q::Reply, Refusal> {
-        let Envelope { caller, earliest_birth, .. } = &self.envelope;
-        let (state, mut context) = self.owner.context(&caller.scope, *earliest_birth, self.now);
+        let Envelope { caller, min_order_id_time, .. } = &self.envelope;
+        let (state, mut context) = self.owner.context(&caller.scope, *min_order_id_time, self.now);
         query.answer(state, &mut context)
     }
 
     fn execute<C: Command>(self, command: C) -> Result<C::Reply, Refusal> {
         let Self {
             owner,
-            envelope: Envelope { caller, key, mut causes, dry_run, earliest_birth },
+            envelope: Envelope { caller, key, mut causes, dry_run, min_order_id_time },
             loaded,
             now,
         } = self;
@@ -94,7 +99,7 @@ impl<T> Executor for Execution<'_, T> {
             return Ok(first);
         }
 
-        let (state, mut context) = owner.context(&caller.scope, earliest_birth, now);
+        let (state, mut context) = owner.context(&caller.scope, min_order_id_time, now);
         let Decision { mut events, reply, record_key } = command.decide(state, &mut context)?;
         let receipt =
             scoped_key.and_then(|key| Some(key.receipt(C::save_reply(reply.as_ref().ok()?)?.into())));
@@ -103,10 +108,10 @@ impl<T> Executor for Execution<'_, T> {
         }
 
         // Archived records are unloaded first, so that the entry is applied exactly as a replay will apply it.
-        for record in loaded.drain(..) {
-            owner.state.unload(&record);
-            if events.iter().any(|event| archive::needs_in_memory(event, record.id())) {
-                events.insert(0, Event::Recalled(Box::new(record)));
+        for archived in loaded.drain(..) {
+            owner.state.unload(&archived);
+            if events.iter().any(|event| archive::needs_in_memory(event, archived.id())) {
+                events.insert(0, Event::Recalled(Box::new(archived)));
             }
         }
         for (acknowledgement, cause) in owner.relay.unlogged_acknowledgements(&owner.state.outbox) {
@@ -116,7 +121,7 @@ impl<T> Executor for Execution<'_, T> {
         events.extend(receipt.map(Event::from));
         causes.retain(|cause| cause.partition != owner.partition);
 
-        let (epoch, writer, seq) = (owner.confirmed.epoch, owner.confirmed.writer, owner.seq + 1);
+        let (epoch, writer, seq) = (owner.durable.epoch, owner.durable.writer, owner.seq + 1);
         let entry = Entry {
             epoch,
             writer,

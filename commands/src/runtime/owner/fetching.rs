@@ -10,8 +10,12 @@ pub(super) type Lookup<'a> = (&'a [ArchiveId], &'a Fetched);
 
 impl<T> Owner<T> {
     /// Returns the ids to look up in the archive first, or `None` if `lookup` already covers all that are needed.
-    pub(super) fn to_fetch(&self, named: &[ArchiveId], lookup: Option<Lookup>) -> Option<Vec<ArchiveId>> {
-        let ids = self.state.archived_among(named);
+    pub(super) fn to_fetch(
+        &self,
+        needed_ids: &[ArchiveId],
+        lookup: Option<Lookup>,
+    ) -> Option<Vec<ArchiveId>> {
+        let ids = self.state.archived_among(needed_ids);
         ids.iter().any(|id| lookup.is_none_or(|(asked, _)| !asked.contains(id))).then_some(ids)
     }
 

@@ -3,7 +3,7 @@
 //!
 //! An owner decides one command after another, on state that runs ahead of the log. While one group of records is being
 //! appended, new records collect into the next group. No answer, refusal or effect leaves the owner until every record
-//! that it might depend on is durable.
+//! that it might depend on is durable. The one exception is `ReadUncommitted`, which never grants anything.
 
 mod clock;
 mod endpoint_queues;
@@ -52,7 +52,7 @@ pub fn claim(log: Identity, cursor: Cursor, writer: u64, address: String) -> Cla
 }
 
 /// What a node has once it has appended its claim and read the log up to it.
-pub struct TakeOver {
+pub struct ClaimedPartition {
     pub partition: Partition,
     pub state: PartitionState,
     pub cursor: Cursor,
@@ -78,11 +78,12 @@ pub struct Owner<T> {
     random: ChaCha12Rng,
     serving_since: Timestamp,
     state: PartitionState,
-    /// The position just past the last record that is known to be durable.
-    confirmed: Cursor,
+    /// The cursor just past the last record that is known to be durable.
+    durable: Cursor,
     /// The sequence number of the last entry decided, durable or not.
     seq: u64,
-    in_flight: u64,
+    /// How many records the append under way has.
+    records_in_flight: u64,
     next_group: Vec<(String, Vec<u8>)>,
     /// Each answer and effect that waits, in order, with the entry that it waits for.
     awaiting_log: VecDeque<(u64, AwaitingLog<T>)>,
@@ -95,8 +96,8 @@ pub struct Owner<T> {
 
 impl<T> Owner<T> {
     /// Returns the new owner, or `None` if another node's claim won.
-    pub fn take_over(bid: TakeOver, now: Timestamp) -> Option<Self> {
-        let TakeOver { partition, state, cursor, claim, settings, seed } = bid;
+    pub fn take_over(claimed: ClaimedPartition, now: Timestamp) -> Option<Self> {
+        let ClaimedPartition { partition, state, cursor, claim, settings, seed } = claimed;
         ((cursor.epoch, cursor.writer) == (claim.epoch, claim.writer)).then(|| Self {
             partition,
             settings: rules::in_force(&settings, &state),
@@ -105,9 +106,9 @@ impl<T> Owner<T> {
             serving_since: now,
             relay: OutboxRelay::new(&state.outbox),
             state,
-            confirmed: cursor,
+            durable: cursor,
             seq: cursor.seq,
-            in_flight: 0,
+            records_in_flight: 0,
             next_group: Vec::new(),
             awaiting_log: VecDeque::new(),
             locks: AdvisoryLocks::default(),
@@ -127,7 +128,7 @@ impl<T> Owner<T> {
             Input::Appended(offsets) => self.check_offsets(&offsets, actions),
             Input::GapRead(cursor) => self.check_gap(cursor, actions),
             Input::Report(report) => match report.0 {
-                EffectOutcome::Delivered { to, received } => self.relay.returned(to, received, now),
+                EffectOutcome::Delivered { to, received } => self.relay.finish_delivery(to, received, now),
                 EffectOutcome::Tried(timers) => {
                     timers.iter().for_each(|timer| self.endpoint_queues.finish(timer));
                     self.retry(timers, now);
@@ -135,22 +136,22 @@ impl<T> Owner<T> {
             },
             Input::Tick => self.tick(reading, actions),
         }
-        self.release_confirmed(now, actions);
+        self.send_durable(now, actions);
     }
 
     /// Whether everything that has been decided is durable.
     pub fn is_idle(&self) -> bool {
-        self.seq == self.confirmed.seq
+        self.seq == self.durable.seq
     }
 
-    /// The position just past the last record that is known to be durable.
-    pub fn confirmed(&self) -> Cursor {
-        self.confirmed
+    /// The cursor just past the last record that is known to be durable.
+    pub fn durable(&self) -> Cursor {
+        self.durable
     }
 
     /// The offset at which the partition will end once the group in flight is durable, unless another node has written.
     pub fn expected_end(&self) -> i64 {
-        self.confirmed.offset + self.in_flight as i64
+        self.durable.offset + self.records_in_flight as i64
     }
 
     /// Stops owning, after a failed append or on [`Action::StepDown`]. Returns an answer for every caller still
@@ -166,7 +167,7 @@ impl<T> Owner<T> {
         unsure.chain(unserved).chain(self.relay.take_answers()).collect()
     }
 
-    fn release_when_durable(&mut self, awaiting_log: AwaitingLog<T>) {
+    fn send_when_durable(&mut self, awaiting_log: AwaitingLog<T>) {
         self.awaiting_log.push_back((self.seq, awaiting_log));
     }
 
@@ -176,38 +177,38 @@ impl<T> Owner<T> {
             self.move_horizon(reading);
         }
         self.locks.end_overdue(now, actions);
-        self.relay.tick(self.partition, &self.state.outbox, self.confirmed.seq, now, actions);
-        if self.in_flight == 0 && !self.next_group.is_empty() {
-            self.in_flight = self.next_group.len() as u64;
+        self.relay.tick(self.partition, &self.state.outbox, self.durable.seq, now, actions);
+        if self.records_in_flight == 0 && !self.next_group.is_empty() {
+            self.records_in_flight = self.next_group.len() as u64;
             actions.push(Action::Append(std::mem::take(&mut self.next_group)));
         }
     }
 
-    /// Records at the offsets right after the last confirmed one must count, because no other claim came between.
+    /// Records at the offsets right after the last durable one must count, because no other claim came between.
     fn check_offsets(&mut self, offsets: &[i64], actions: &mut Vec<Action<T>>) {
-        let expected = self.confirmed.offset..self.expected_end();
+        let expected = self.durable.offset..self.expected_end();
         if offsets.iter().copied().eq(expected.clone()) {
-            self.confirm(expected.end);
+            self.mark_durable(expected.end);
         } else {
             let end = offsets.iter().max().map_or(0, |last| last + 1);
-            actions.push(Action::ReadGap { from: self.confirmed, end });
+            actions.push(Action::ReadGap { from: self.durable, end });
         }
     }
 
     fn check_gap(&mut self, read: Cursor, actions: &mut Vec<Action<T>>) {
         let all_counted =
-            Cursor { offset: read.offset, seq: self.confirmed.seq + self.in_flight, ..self.confirmed };
-        if read == all_counted { self.confirm(read.offset) } else { actions.push(Action::StepDown) }
+            Cursor { offset: read.offset, seq: self.durable.seq + self.records_in_flight, ..self.durable };
+        if read == all_counted { self.mark_durable(read.offset) } else { actions.push(Action::StepDown) }
     }
 
-    fn confirm(&mut self, next_offset: i64) {
-        self.confirmed.offset = next_offset;
-        self.confirmed.seq += std::mem::take(&mut self.in_flight);
+    fn mark_durable(&mut self, next_offset: i64) {
+        self.durable.offset = next_offset;
+        self.durable.seq += std::mem::take(&mut self.records_in_flight);
     }
 
-    fn release_confirmed(&mut self, now: Timestamp, actions: &mut Vec<Action<T>>) {
+    fn send_durable(&mut self, now: Timestamp, actions: &mut Vec<Action<T>>) {
         while let Some((_, awaiting_log)) =
-            self.awaiting_log.pop_front_if(|(seq, _)| *seq <= self.confirmed.seq)
+            self.awaiting_log.pop_front_if(|(seq, _)| *seq <= self.durable.seq)
         {
             match awaiting_log {
                 AwaitingLog::Answer(reply_to, answer, awaited) if awaited.is_empty() => {

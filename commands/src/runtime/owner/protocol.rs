@@ -13,7 +13,7 @@ pub enum Input<T> {
     Request(Request, T),
     /// The group in flight is durable, at these offsets.
     Appended(Vec<i64>),
-    /// The reader's position after [`Action::ReadGap`].
+    /// The reader's cursor after [`Action::ReadGap`].
     GapRead(Cursor),
     Report(EffectReport),
     /// The result of [`Action::Fetch`], or `None` if the archive could not be read.

@@ -82,7 +82,7 @@ impl<T> OutboxRelay<T> {
         self.waiting.drain(..).map(|waiting| (waiting.reply_to, waiting.answer))
     }
 
-    pub(super) fn returned(&mut self, to: Partition, received: Option<Received>, now: Timestamp) {
+    pub(super) fn finish_delivery(&mut self, to: Partition, received: Option<Received>, now: Timestamp) {
         let channel = &mut self.channels[usize::from(to)];
         channel.under_way = false;
         match received {
@@ -113,7 +113,7 @@ impl<T> OutboxRelay<T> {
         &mut self,
         from: Partition,
         outbox: &Outbox,
-        confirmed_seq: u64,
+        durable_seq: u64,
         now: Timestamp,
         actions: &mut Vec<Action<T>>,
     ) {
@@ -126,11 +126,11 @@ impl<T> OutboxRelay<T> {
                 continue;
             }
             let unsent = peer.unacknowledged.iter().skip((channel.received - peer.acknowledged) as usize);
-            let durable = unsent.take_while(|message| message.seq <= confirmed_seq);
+            let durable = unsent.take_while(|message| message.seq <= durable_seq);
             let messages: Vec<_> = durable.take(MESSAGES_PER_BATCH).cloned().collect();
             if !messages.is_empty() {
                 channel.under_way = true;
-                let depends_on = if to == from { confirmed_seq } else { peer.cited };
+                let depends_on = if to == from { durable_seq } else { peer.cited };
                 actions.push(Action::Run(Effect::deliver(MessageBatch { from, to, depends_on, messages })));
             }
         }

@@ -10,7 +10,7 @@ use crate::core::protocol::{Envelope, Reply};
 use crate::{Answer, Refusal, Request};
 
 /// How many decided records may wait for the log before new requests are refused as busy.
-const MAX_UNCONFIRMED: u64 = 50_000;
+const MAX_NOT_DURABLE: u64 = 50_000;
 
 impl<T> Owner<T> {
     pub(super) fn take_request(
@@ -21,28 +21,29 @@ impl<T> Owner<T> {
         now: Timestamp,
         actions: &mut Vec<Action<T>>,
     ) {
-        if self.seq - self.confirmed.seq >= MAX_UNCONFIRMED {
+        if self.seq - self.durable.seq >= MAX_NOT_DURABLE {
             return actions.push(Action::Answer(reply_to, Refusal::Busy.into()));
         }
-        // A caller that has seen a later entry than this owner has must have met a successor, so this owner is deposed.
-        if request.depends_on(self.partition) > self.confirmed.seq {
+        // The caller has seen an entry that this owner lacks, so either this owner is deposed or the log has lost its
+        // tail.
+        if request.depends_on(self.partition) > self.durable.seq {
             return actions.push(Action::Answer(reply_to, Answer::changing_hands()));
         }
         if self.is_paused_for(&request) {
             let refusal = Refusal::unavailable("The business rules are being changed.");
             return actions.push(Action::Answer(reply_to, refusal.into()));
         }
-        let named = match &request {
+        let needed_ids = match &request {
             Request::Operation(command, envelope) => command.archive_ids(&self.state, envelope.key),
             Request::ReadUncommitted(command) => command.archive_ids(&self.state, None),
             _ => Vec::new(),
         };
-        if let Some(ids) = self.to_fetch(&named, lookup) {
+        if let Some(ids) = self.to_fetch(&needed_ids, lookup) {
             return actions.push(Action::fetch(ids, Waiter::Request(request, reply_to)));
         }
-        let loaded = self.state.load_evicted(&named, lookup.map(|(_, fetched)| fetched));
+        let loaded = self.state.load_evicted(&needed_ids, lookup.map(|(_, fetched)| fetched));
 
-        let earliest_birth = self.state.archive.horizon.earliest_birth(now, None);
+        let min_order_id_time = self.state.archive.horizon.min_order_id_time(now, None);
         let (result, awaited) = match request {
             Request::Operation(command, envelope) => {
                 let (result, awaited) = self.execute(command, envelope, loaded, now);
@@ -52,7 +53,7 @@ impl<T> Owner<T> {
                 let envelope = Envelope { dry_run: true, ..Envelope::SYSTEM };
                 let result = self.execute(command, envelope, loaded, now).0.map(Reply::Operation);
                 return actions
-                    .push(Action::Answer(reply_to, Answer { result, position: None, earliest_birth }));
+                    .push(Action::Answer(reply_to, Answer { result, position: None, min_order_id_time }));
             }
             Request::Deliver(batch) => {
                 (Ok(Reply::Received(self.receive(batch, now))), AwaitedMessages::new())
@@ -65,9 +66,9 @@ impl<T> Owner<T> {
             Request::Ping(_) => return actions.push(Action::Answer(reply_to, Answer::DONE)),
         };
         let position = (self.seq > 0).then_some(Position { partition: self.partition, seq: self.seq });
-        self.release_when_durable(AwaitingLog::Answer(
+        self.send_when_durable(AwaitingLog::Answer(
             reply_to,
-            Answer { result, position, earliest_birth },
+            Answer { result, position, min_order_id_time },
             awaited,
         ));
     }

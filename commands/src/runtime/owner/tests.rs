@@ -230,11 +230,9 @@ fn a_deposed_owner_turns_away_whatever_depends_on_its_successors_entries() {
 
     let confirmation = buyer.run_effects(Reply::Done).remove(0);
     deposed.step(Input::Request(confirmation, "message"));
-    let release_when_durable = Position { partition: deposed.owner.partition, seq: deposed.owner.seq + 1 };
-    deposed.step(Input::Request(
-        request(GetOrder { order_id: order.id }, vec![release_when_durable]),
-        "command",
-    ));
+    let send_when_durable = Position { partition: deposed.owner.partition, seq: deposed.owner.seq + 1 };
+    deposed
+        .step(Input::Request(request(GetOrder { order_id: order.id }, vec![send_when_durable]), "command"));
     let is_turned_away = |action: &Action<_>| {
         matches!(action, Action::Answer(_, Answer { result: Err(Refusal::Unavailable { .. }), .. }))
     };

@@ -48,7 +48,7 @@ impl<T> Owner<T> {
         let doubted_after = self.state.time.doubted_after;
         let must_wait =
             |timer: &AnyTimer| doubted_after.is_some_and(|time| timer.waits_for_a_trusted_clock(time));
-        let mut questions: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        let mut hold_checks: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for _ in 0..TIMERS_PER_TICK {
             let Some(timer) = self.state.timers.take_due(now, must_wait) else { break };
             if timer.evicted_order(&self.state).is_some() {
@@ -65,17 +65,17 @@ impl<T> Owner<T> {
                     let _ = self.execute(command, Envelope::SYSTEM, Vec::new(), now);
                 }
                 Some(Work::Call(call)) => {
-                    self.release_when_durable(AwaitingLog::Effect(Effect::call(call, timer)))
+                    self.send_when_durable(AwaitingLog::Effect(Effect::call(call, timer)))
                 }
                 Some(Work::CheckHold(order_id, holder)) => {
                     let partition = order_id.route().partition(self.state.outbox.partitions());
-                    questions.entry(partition).or_default().push(((order_id, holder), timer));
+                    hold_checks.entry(partition).or_default().push(((order_id, holder), timer));
                 }
                 None => {}
             }
         }
-        for holds in questions.into_values() {
-            self.release_when_durable(AwaitingLog::Effect(Effect::check_holds(holds)));
+        for holds in hold_checks.into_values() {
+            self.send_when_durable(AwaitingLog::Effect(Effect::check_holds(holds)));
         }
         self.call_endpoints(actions);
     }
@@ -88,7 +88,7 @@ impl<T> Owner<T> {
             } else if let Some(Work::Call(call)) = timer.work(&self.state)
                 && self.endpoint_queues.start(endpoint_id, timer.clone())
             {
-                self.release_when_durable(AwaitingLog::Effect(Effect::call(call, timer)));
+                self.send_when_durable(AwaitingLog::Effect(Effect::call(call, timer)));
             }
         }
     }
@@ -99,15 +99,15 @@ impl<T> Owner<T> {
         lookup: Option<Lookup>,
         actions: &mut Vec<Action<T>>,
     ) {
-        let named = Vec::from_iter(timer.evicted_order(&self.state));
-        if let Some(ids) = self.to_fetch(&named, lookup) {
+        let needed_ids = Vec::from_iter(timer.evicted_order(&self.state));
+        if let Some(ids) = self.to_fetch(&needed_ids, lookup) {
             return actions.push(Action::fetch(ids, Waiter::Timer(timer)));
         }
-        let loaded = self.state.load_evicted(&named, lookup.map(|(_, fetched)| fetched));
+        let loaded = self.state.load_evicted(&needed_ids, lookup.map(|(_, fetched)| fetched));
         let work = timer.work(&self.state);
         loaded.iter().for_each(|order| self.state.unload(order));
         if let Some(Work::Call(call)) = work {
-            self.release_when_durable(AwaitingLog::Effect(Effect::call(call, timer)));
+            self.send_when_durable(AwaitingLog::Effect(Effect::call(call, timer)));
         }
     }
 

@@ -18,10 +18,10 @@ impl Timer for PacketTimer {
     }
 
     fn irreversible_since(&self) -> Option<Timestamp> {
-        Some(self.0.born())
+        Some(self.0.created_at())
     }
 
-    fn brought_forward(&self, timer: FutureTimer, _: &PartitionState) -> Option<Timestamp> {
-        timer.as_deadline(self.0.born())
+    fn due_after_clock_repair(&self, timer: FutureTimer, _: &PartitionState) -> Option<Timestamp> {
+        timer.redate_deadline(self.0.created_at())
     }
 }

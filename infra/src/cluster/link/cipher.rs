@@ -31,13 +31,13 @@ impl LinkCipher {
     }
 
     /// Returns the header and the keys for a new request.
-    pub(super) fn begin_request(&self) -> (String, RequestKeys) {
+    pub(super) fn begin_request(&self) -> (String, LinkKeys) {
         let salt = rand::random();
         (self.header(now().ms(), salt), self.keys(salt))
     }
 
     /// Checks the header's signature and age. Only the header is needed, so an unauthenticated body is never read.
-    pub(crate) fn authenticate(&self, header: &[u8]) -> Option<RequestKeys> {
+    pub(crate) fn authenticate(&self, header: &[u8]) -> Option<LinkKeys> {
         let bytes = BASE64_STANDARD.decode(header).ok()?;
         let (signed_ms, rest) = bytes.split_first_chunk()?;
         let (signed_ms, salt) = (i64::from_be_bytes(*signed_ms), *rest.first_chunk()?);
@@ -51,8 +51,8 @@ impl LinkCipher {
         BASE64_STANDARD.encode([&signed[..], &self.derive("header", &signed)].concat())
     }
 
-    fn keys(&self, salt: Salt) -> RequestKeys {
-        RequestKeys { request: Key(self.derive("request", &salt)), reply: Key(self.derive("reply", &salt)) }
+    fn keys(&self, salt: Salt) -> LinkKeys {
+        LinkKeys { request: Key(self.derive("request", &salt)), reply: Key(self.derive("reply", &salt)) }
     }
 
     fn derive(&self, purpose: &str, input: &[u8]) -> Vec<u8> {
@@ -61,7 +61,7 @@ impl LinkCipher {
 }
 
 /// The encryption keys of one request between nodes.
-pub struct RequestKeys {
+pub struct LinkKeys {
     pub(super) request: Key,
     pub(super) reply: Key,
 }

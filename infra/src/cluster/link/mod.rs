@@ -17,7 +17,7 @@ use tillroll_commands::{Answer, Request};
 use tillroll_events::{LogId, Partition};
 use tokio::sync::oneshot;
 
-pub use self::cipher::{ClusterSecret, RequestKeys};
+pub use self::cipher::{ClusterSecret, LinkKeys};
 use self::cipher::{Key, LinkCipher, first_frame};
 use crate::StoreError;
 
@@ -31,7 +31,7 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(1);
 const MAX_BATCH_BYTES: usize = 256 << 10;
 
 #[derive(Serialize, Deserialize)]
-pub(crate) enum Call<R = Request> {
+pub(crate) enum LinkCall<R = Request> {
     Request(R),
     /// A successor that has caught up asks the owner to finish its appends in flight and stop serving.
     Yield {
@@ -76,7 +76,7 @@ impl Link {
     }
 
     /// Returns `None` if no response came, in which case the call may or may not have been carried out.
-    pub(crate) async fn call(self: &Arc<Self>, address: &str, call: &Call<&Request>) -> Option<Response> {
+    pub(crate) async fn call(self: &Arc<Self>, address: &str, call: &LinkCall<&Request>) -> Option<Response> {
         let (caller, response) = oneshot::channel();
         self.enqueue(address.into(), &line(call), caller);
         response.await.ok()
@@ -144,8 +144,8 @@ async fn deliver_responses(
 }
 
 /// Serves another node's calls and streams the responses. Returns `None` if the body does not decrypt under `keys`.
-pub(crate) fn respond<F: Future<Output = Response>, T: Fn(Call) -> F>(
-    keys: RequestKeys,
+pub(crate) fn respond<F: Future<Output = Response>, T: Fn(LinkCall) -> F>(
+    keys: LinkKeys,
     body: &[u8],
     serve: T,
 ) -> Option<impl Stream<Item = Vec<u8>> + use<F, T>> {
@@ -181,15 +181,15 @@ mod tests {
     use super::*;
 
     /// One request's keys, as derived by its sender and by its receiver.
-    fn key_pair() -> (RequestKeys, RequestKeys) {
+    fn key_pair() -> (LinkKeys, LinkKeys) {
         let cipher =
             LinkCipher::new(&ClusterSecret("secret".into()), Bits::new(Timestamp::MIN, Route(0), 0).into());
         let (header, sent) = cipher.begin_request();
         (sent, cipher.authenticate(header.as_bytes()).unwrap())
     }
 
-    async fn only_epoch_2_yields(call: Call) -> Response {
-        if matches!(call, Call::Yield { epoch: 2, .. }) {
+    async fn only_epoch_2_yields(call: LinkCall) -> Response {
+        if matches!(call, LinkCall::Yield { epoch: 2, .. }) {
             Response::Yielded
         } else {
             std::future::pending().await
@@ -198,7 +198,7 @@ mod tests {
 
     #[test]
     fn neither_a_slow_call_nor_an_unknown_one_holds_up_another() {
-        let call = |epoch| line(&Call::<Request>::Yield { partition: 0, epoch });
+        let call = |epoch| line(&LinkCall::<Request>::Yield { partition: 0, epoch });
         let (sent, received) = key_pair();
         let body = sent.request.encrypt(&[call(1), line(&"Unknown"), call(2)].concat());
         let mut reply = Box::pin(respond(received, &body, only_epoch_2_yields).unwrap());

@@ -134,7 +134,7 @@ impl Stripe {
     /// Returns the off-session charge to this customer that paid for the order, if any. Fails while one is still
     /// processing.
     async fn find_charge(&self, customer: &str, order_id: OrderId) -> Result<Option<Intent>, CallFailed> {
-        let since = (order_id.born() - MAX_CLOCK_SKEW).ms() / 1000;
+        let since = (order_id.created_at() - MAX_CLOCK_SKEW).ms() / 1000;
         let filter = vec![("customer", customer.into()), ("created[gte]", since.to_string())];
         let intents: Vec<Intent> =
             match self.list_by_metadata(INTENTS, &filter, ("renewal", order_id.to_string())).await {

@@ -6,10 +6,10 @@ use tillroll_projections::sql::{Kind, Value};
 use super::fixtures::{coins, offers};
 use super::*;
 
-/// The story's first order, as its owner holds it.
-fn first_order() -> Order {
+/// The sample_log's first order, as its owner holds it.
+fn order_under_key() -> Order {
     let mut changes =
-        coins::story().into_iter().flat_map(|step| step.events).filter_map(|event| match event {
+        coins::sample_log().into_iter().flat_map(|step| step.events).filter_map(|event| match event {
             Event::Order(event) if event.order_id == id(1) => Some(event.change),
             _ => None,
         });
@@ -39,7 +39,7 @@ async fn wallets_goods_flags_and_deliveries_are_listed() {
         assert_eq!(balances, [[Value::Integer(30)], [Value::Integer(1_070)]]);
 
         let order = shop.all(queries::orders(OrderFilter::default())).await.remove(1);
-        assert_eq!(order, OrderView::from(&first_order()));
+        assert_eq!(order, OrderView::from(&order_under_key()));
         assert_eq!(
             Vec::from_iter(order.lines.iter().map(|line| (line.shipped, line.refunded))),
             [(1, 1), (0, 1), (0, 0)]
@@ -84,7 +84,7 @@ async fn a_seller_is_owed_what_the_platform_bore() {
 async fn settlements_page_from_the_platform_and_verify_sums_their_cash() {
     on_both_back_ends(async |stores| {
         let mut shop = Shop::new(1, stores).await;
-        let mut steps = story();
+        let mut steps = sample_log();
         shop.append(&steps).await;
         shop.project().await;
         let page = async |cursor: Option<&str>| {

@@ -17,7 +17,7 @@ use tillroll_projections::queries::{self, OrderFilter};
 use tillroll_projections::{OrderView, Topic};
 use tokio::sync::watch;
 
-use self::fixtures::{PARTITIONS, Step, edit, entries, id, name, story, until};
+use self::fixtures::{PARTITIONS, Step, edit, entries, id, name, sample_log, until};
 use super::feed::Subscription;
 use super::*;
 use crate::log::{self, Brokers, NewLog};
@@ -102,7 +102,7 @@ async fn on_servers(test: impl AsyncFn(Option<&Storage>)) {
     let mut redis = ::redis::Client::open(&*redis_url).unwrap();
     let admin: AdminClient<_> = kafka.client().create().unwrap();
 
-    test(Some(&Storage::Cluster { kafka, postgres_url, redis_url, namespace: namespace.clone() })).await;
+    test(Some(&Storage::Kafka { kafka, postgres_url, redis_url, namespace: namespace.clone() })).await;
 
     postgres.batch_execute(&format!("DROP SCHEMA {} CASCADE", namespace.sql_schema())).await.unwrap();
     let keys: Vec<String> = ::redis::Cmd::keys(namespace.redis_key("*")).query(&mut redis).unwrap();
@@ -149,7 +149,7 @@ async fn stores_equal_the_log_across_restarts_and_lists_page_through_them() {
 async fn no_stored_text_stops_a_projector() {
     // The text is random, because PostgreSQL compresses an index entry before it measures it.
     let long: String = (0..500).map(|_| format!("{:016x}", rand::random::<u64>())).collect();
-    let steps = edit(story(), "add product", "Mug", r"'; DROP TABLE orders; --\u0000");
+    let steps = edit(sample_log(), "add product", "Mug", r"'; DROP TABLE orders; --\u0000");
     let steps = edit(steps, "place 1", "address-1", &format!(r"\u0000{long}"));
     let steps = edit(steps, "pay 1", "trade-1", &format!(r"\u0000{long}"));
     on_both_back_ends(async |stores| {
@@ -169,7 +169,7 @@ async fn a_stale_projector_changes_nothing() {
     on_both_back_ends(async |stores| {
         let mut shop = Shop::new(1, stores).await;
         shop.append(&until("list item")).await;
-        let mut feed = Subscription::new(shop.models.source.feeds().remove(story()[0].partition.into()));
+        let mut feed = Subscription::new(shop.models.source.feeds().remove(sample_log()[0].partition.into()));
         let stale = feed.next(Cursor::default(), Instant::now() + LIST_TIMEOUT).await.unwrap().unwrap();
         shop.append(&until("place 2")).await;
         shop.project().await;
@@ -247,7 +247,7 @@ async fn the_stores_of_another_log_are_replaced_but_its_topics_are_not() {
 #[tokio::test]
 async fn someone_elses_table_is_not_dropped_and_what_is_left_of_ours_is() {
     on_servers(async |stores| {
-        let Some(Storage::Cluster { postgres_url, namespace, .. }) = stores else { unreachable!() };
+        let Some(Storage::Kafka { postgres_url, namespace, .. }) = stores else { unreachable!() };
         let client = crate::postgres::Server::new(postgres_url, 1).unwrap().client().await.unwrap();
         let (shop, schema) = (Shop::new(1, stores).await, namespace.sql_schema());
         let theirs = format!("CREATE SCHEMA {schema}; CREATE TABLE {schema}.orders (theirs text)");

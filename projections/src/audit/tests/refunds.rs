@@ -58,8 +58,8 @@ fn sale() -> Step {
         about(OrderChange::Placed(terms.into())),
         about(OrderChange::PaymentReceived { payment, paid }),
         about(OrderChange::Paid { paid, at }),
-        booked(BookingKind::Receipt, "acme", [49, 9, 40]),
-        booked(BookingKind::Receipt, "bolt", [66, 6, 0]),
+        booked(BookingKind::Payment, "acme", [49, 9, 40]),
+        booked(BookingKind::Payment, "bolt", [66, 6, 0]),
     ];
     Step { name: "sale", partition: 1, events }
 }

@@ -48,7 +48,7 @@ impl Sale {
         let price = market.quote(&checkout, None);
         let top_ups = price.lines.iter().filter(|line| line.coins_granted.is_some());
         let payable = price.total - top_ups.map(|line| line.total).sum();
-        checkout.cart.coins = payable.part(Money(self.percent_in_coins), Money(100));
+        checkout.cart.coins = payable.prorate(Money(self.percent_in_coins), Money(100));
         market.paid(checkout)
     }
 }
@@ -103,16 +103,16 @@ fn check_subsidies_and_tallies(market: &Market, order: &Order) {
             let subsidy: Money = line.shares.iter().map(|share| share.platform_funded).sum();
             match order.left_of(number) {
                 left if line.total.is_zero() => {
-                    subsidy.part(Money(left.units as i64), Money(line.quantity as i64))
+                    subsidy.prorate(Money(left.units as i64), Money(line.quantity as i64))
                 }
-                left => subsidy.part(left.paid, line.total),
+                left => subsidy.prorate(left.paid, line.total),
             }
         });
         assert!(market.subsidy_of(seller) <= most.sum(), "{seller} keeps too much of {order:#?}");
     }
     let booked = market.bookings().into_iter().map(|booking| {
         let taken_off: Money = figures(&booking)[2..].iter().copied().sum();
-        if booking.kind == BookingKind::Receipt { taken_off } else { -taken_off }
+        if booking.kind == BookingKind::Payment { taken_off } else { -taken_off }
     });
     assert_eq!(
         booked.sum::<Money>(),
@@ -153,7 +153,7 @@ proptest! {
                 let own = bookings.iter().filter(|booking| booking.seller_id == payee && booking.kind == kind);
                 own.map(figures).fold([Money::ZERO; 6], |sum, next| std::array::from_fn(|at| sum[at] + next[at]))
             };
-            prop_assert_eq!(total(BookingKind::Receipt), total(BookingKind::Refund), "for {:?}", payee);
+            prop_assert_eq!(total(BookingKind::Payment), total(BookingKind::Refund), "for {:?}", payee);
         }
         prop_assert!(price.applied.iter().all(|offer| market.tally_of(offer.id) == Tally::default()));
         for seller in [SELLER, OTHER_SELLER] {
