@@ -82,6 +82,7 @@ pub enum SavedReply {
 
 /// The values of a coupon that can change.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename = "CouponState")]
 pub struct CouponSnapshot {
     pub id: CouponId,
     pub state: RunState,
@@ -103,6 +104,7 @@ impl CouponSnapshot {
 
 /// The values of a discount that can change.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename = "DiscountState")]
 pub struct DiscountSnapshot {
     pub id: DiscountId,
     pub state: RunState,
@@ -127,6 +129,7 @@ impl DiscountSnapshot {
 
 /// The values of an order that can change. Its lists only grow, so their lengths are enough.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename = "OrderState")]
 pub struct OrderSnapshot {
     pub id: OrderId,
     pub status: OrderStatus,

@@ -96,6 +96,20 @@ async function seeConflicts(ui) {
   await ui.sees("acme / jug");
 }
 
+async function repeatDiscount(ui) {
+  const twin = { Name: "Twin", Seller: "acme", Threshold: "10", Reduction: "1" };
+  const times = { Starts: shopTime(900), Ends: shopTime(901) };
+  const ids = [];
+  for (const _ of ["first", "again"]) {
+    await ui.open("discounts/new");
+    await ui.fill({ ...twin, ...times });
+    await ui.sees("No conflicts");
+    await ui.press("Create discount");
+    ids.push(await ui.arrivesAt("Twin"));
+  }
+  assert.equal(ids[1], ids[0]);
+}
+
 async function makeCoupon(ui) {
   await ui.open("coupons/new");
   await ui.fill({ Name: "Flyer", Seller: "acne", Amount: "3", "Least spend": "100" });
@@ -234,6 +248,7 @@ module.exports = [
   importSheets,
   createDiscount,
   seeConflicts,
+  repeatDiscount,
   makeCoupon,
   createSale,
   buyAndPay,

@@ -75,7 +75,8 @@ impl Harness<'_> {
     /// The ids of the orders in the archive.
     async fn archived(&self) -> BTreeSet<String> {
         let schema = format!("{}_state", self.storage.namespace().unwrap().name);
-        let select = format!("SELECT id FROM {schema}.archive WHERE id LIKE 'ord%'");
+        // A row with a slash in its id holds later changes to an order.
+        let select = format!("SELECT id FROM {schema}.archive WHERE id LIKE 'ord%' AND id NOT LIKE '%/%'");
         self.storage.sql(&select).await.unwrap().into_iter().collect()
     }
 
