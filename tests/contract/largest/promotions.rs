@@ -54,8 +54,14 @@ pub async fn venues(caller: &Caller) {
         .map(|seller| format!("{},{seller},{}", venue.id(), products[0]));
     caller.import("venue-products", "venue_id,seller_id,product_id", rows).await;
     caller.post("/v1/discounts", venue_discount(&venue, "100-1").with("name", long_text(200))).await;
+    // With the most sellers and the longest ids, the venue's limit in bytes comes before its limit in offers.
+    let new = coupon(1).with("venue_id", venue.id()).with("name", long_text(200));
     for _ in 1..scaled_limit(200) {
-        caller.post("/v1/coupons", coupon(1).with("venue_id", venue.id()).with("name", long_text(200))).await;
+        let reply = caller.client.post("/v1/coupons", new.clone()).await;
+        if reply.body.mentions("750,000 bytes") {
+            break;
+        }
+        reply.created();
     }
     caller.patch(&path, json!({"ends_at": seconds_from_now(5 * HOUR)})).await;
     caller.delete(&format!("{path}/products/{large}/{}", products[0])).await;

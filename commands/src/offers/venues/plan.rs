@@ -268,13 +268,12 @@ impl<'a> PlanBuilder<'a> {
             _ => 0,
         };
         let offers: usize = self.discounts().map(json_bytes).chain(self.coupons().map(json_bytes)).sum();
-        if offers + added + (self.aggregate.changes_sent.len() + newcomers) * BYTES_PER_SELLER
-            <= MAX_LIST_BYTES
-        {
+        let sellers: BTreeSet<_> = self.aggregate.changes_sent.keys().chain(self.to_each.keys()).collect();
+        if offers + added + sellers.into_iter().map(bytes_for_seller).sum::<usize>() <= MAX_LIST_BYTES {
             return Ok(());
         }
         let reason = format!(
-            "A venue's sellers, gifts and coupons' listed products can take {} together. End an offer, or list fewer.",
+            "A venue's sellers and offers, with their gifts and coupons' lists, can take {} together. End an offer, or list fewer.",
             in_words(MAX_LIST_BYTES)
         );
         Err(Refusal::LimitExceeded { reason })

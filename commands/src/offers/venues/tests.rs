@@ -265,6 +265,22 @@ fn a_venue_takes_no_more_than_it_can_move_and_end_with() {
 }
 
 #[test]
+fn sellers_with_short_ids_leave_a_full_venue_room_for_its_offers() {
+    let market = Market::empty();
+    let products: Vec<_> = (0..2_000).map(|number| format!("s{number}:mug")).collect();
+    let products: Vec<_> = products.iter().map(String::as_str).collect();
+    products.iter().for_each(|name| _ = market.send(product(name, yuan(40), 1)).unwrap());
+    let venue = market.venue(60..120, &products);
+
+    // As large as 200 ordinary offers together.
+    let name = "x".repeat(120_000);
+    market.issue(NewCoupon { venue_id: Some(venue.id), name, ..coupon(yuan(1), None) }).unwrap();
+    market.move_venue(&venue, 60..90).unwrap();
+    market.wait_until(minute(90));
+    assert!(market.query(GetVenue { venue_id: venue.id }).unwrap().ended);
+}
+
+#[test]
 fn a_list_and_the_sellers_that_it_concerns_are_refused_by_a_limit_that_names_itself() {
     let market = Market::empty();
     let venue = market.venue(60..120, &[]);
