@@ -66,7 +66,7 @@ string_enum! {
 
 string_enum! {
     pub enum RefundReason {
-        /// Someone asked for part or all of the order's price back.
+        /// Part or all of the order's price goes back, on request or because a supplier could not deliver.
         Requested = "requested",
         /// The refund returns one whole payment that did not pay for the order.
         UnwantedPayment = "unwanted_payment",

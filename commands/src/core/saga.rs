@@ -81,7 +81,7 @@ impl<'a, W: World> Saga<'a, W> {
         self.run_all(queries).await
     }
 
-    /// Queries state that may never become durable. Use the reply only to skip work.
+    /// Queries state that may never become durable. Use the reply to skip work or to refuse, never to grant anything.
     pub(crate) async fn read_uncommitted<Q: Query>(&mut self, query: Q) -> Result<Q::Reply, Refusal> {
         let answer = self.world.send(Request::ReadUncommitted(query.wrap())).await;
         self.unwrap_answer::<Q>(answer)

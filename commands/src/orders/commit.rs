@@ -81,7 +81,7 @@ pub struct PlaceOrder {
     pub(crate) order_id: OrderId,
     pub(crate) buyer_id: BuyerId,
     pub(crate) price: Price,
-    /// How long the buyer has to pay, if that differs from `--order-payment_window`.
+    /// How long the buyer has to pay, if that differs from `--order-ttl`.
     pub(crate) payment_window: Option<Duration>,
     pub(crate) reference: Option<String>,
     pub(crate) flash_item_id: Option<FlashItemId>,

@@ -28,7 +28,7 @@ use crate::orders::fulfilment::awaited_suppliers;
 use crate::{Command, Context, Decision, PartitionState, Refusal, Saveable};
 
 /// After this many requested refunds of an order, only one that finishes a seller's part is accepted. The refunds that
-/// the engine makes by itself are never refused.
+/// the engine makes by itself are never refused, though those for undeliverable goods count towards the limit.
 pub const MAX_REFUNDS: usize = 1_000;
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
