@@ -13,21 +13,31 @@ use crate::{Day, InvalidText, Percent, stored_as_text};
 /// The settings that every partition must agree on. Each field is named after its command-line flag.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct BusinessRules {
+    /// The zone of settlement days, subscriptions' periods, and times that are typed without an offset.
     pub time_zone: Zone,
+    /// How long a buyer has to pay.
     pub order_ttl: Duration,
+    /// How much longer an expired order waits for a provider that will not confirm that its payment is closed.
     pub payment_grace: Duration,
     pub reservation_ttl: Duration,
     pub max_open_orders: usize,
+    /// How long before its sale a flash item is listed in Redis.
     pub listing_lead: Duration,
+    /// The most that a tier of a store discount may take off.
     pub deepest_store_discount: Percent,
     pub gifts_must_be_listed: bool,
+    /// How long a paid, unfulfilled order for goods that are not physical keeps its buyer from ordering them again.
     pub reorder_wait: Duration,
+    /// This many expired orders and cancelled flash orders within the window bar a buyer from flash sales.
     pub strikes_to_flag: usize,
     pub strike_window: Duration,
     pub flag_ttl: Duration,
+    /// How long before a renewal its buyer is told, up to half a period.
     pub renewal_notice: Duration,
+    /// How long after a renewal's first failure each retry comes. After the last retry the subscription lapses.
     pub renewal_retries: Vec<Duration>,
     pub packet_ttl: Duration,
+    /// How old a finished order is when it moves from memory to the archive.
     pub archive_after: Duration,
 }
 

@@ -151,7 +151,10 @@ pub fn check_no_date_is_left_ahead(sim: &Sim) {
         }
     }
     let latest = sim.now() + 3 * DAY;
-    assert!(days.values().all(|day| *day <= latest.day_in(&sim.settings.zone)), "a booking is in the future");
+    assert!(
+        days.values().all(|day| *day <= latest.day_in(sim.settings.zone())),
+        "a booking is in the future"
+    );
     assert!(
         period_ends.values().all(|due_at| *due_at <= Some(latest)),
         "a renewal was put off: {period_ends:?}"

@@ -7,7 +7,7 @@ use std::time::Duration;
 use jiff::tz::TimeZone;
 use tillroll_commands::runtime::rules;
 use tillroll_commands::{Caller, Saga, Settings};
-use tillroll_events::{Event, RulesEvent};
+use tillroll_events::{BusinessRules, Event, RulesEvent, Zone};
 
 use super::checks::read_log;
 use super::network::Link;
@@ -22,14 +22,14 @@ pub fn flags(sim: &Sim) -> Arc<Settings> {
     if *sim.has_moved_zone.lock() == sim.inject_fault("rules: a node has other flags", 8) {
         return sim.settings.clone();
     }
-    let zone = TimeZone::get("America/New_York").unwrap();
-    Arc::new(Settings { zone, ..Settings::clone(&sim.settings) })
+    let time_zone = Zone(TimeZone::get("America/New_York").unwrap());
+    Arc::new(sim.settings.with_rules(BusinessRules { time_zone, ..sim.settings.rules.clone() }))
 }
 
 /// Keeps reconciling a node's flags with the shop's business rules, as every real node does.
 pub async fn keep_reconciling(sim: Arc<Sim>) {
     loop {
-        let (link, wanted) = (Link::new(&sim), flags(&sim).rules());
+        let (link, wanted) = (Link::new(&sim), flags(&sim).rules.clone());
         let outcome =
             rules::reconcile(&mut Saga::new(&link, Caller::SYSTEM, None), PARTITIONS, &wanted).await;
         sim.counters

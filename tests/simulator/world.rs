@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use tillroll_commands::Settings;
-use tillroll_events::Timestamp;
+use tillroll_events::{BusinessRules, Timestamp};
 
 use super::archive::Archives;
 use super::client::KnownResources;
@@ -50,7 +50,7 @@ pub struct Sim {
 impl Sim {
     pub fn new(seed: u64, scheduler: Scheduler) -> Self {
         // These times are short enough for many orders to start and finish within one fault phase.
-        let settings = Settings {
+        let rules = BusinessRules {
             order_ttl: Duration::from_secs(10),
             payment_grace: Duration::from_secs(4),
             reservation_ttl: Duration::from_secs(6),
@@ -63,8 +63,9 @@ impl Sim {
             renewal_retries: [1, 3].map(Duration::from_secs).into(),
             packet_ttl: Duration::from_secs(8),
             archive_after: Duration::from_secs([4, 12, 86_400][seed as usize % 3]),
-            ..Settings::default()
+            ..Settings::default().rules
         };
+        let settings = Settings { rules, ..Settings::default() };
         Self {
             scheduler,
             faults_enabled: Mutex::default(),

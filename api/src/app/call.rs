@@ -173,13 +173,13 @@ impl<const ROLES: Roles> Call<ROLES> {
 
     /// Resolves an optional time. One without a UTC offset is read in the deployment's time zone.
     pub fn time(&self, time: &Option<Time>, field: &str) -> Result<Option<Timestamp>, Refusal> {
-        time.as_ref().map(|time| time.in_zone(&self.engine.settings().zone, field)).transpose()
+        time.as_ref().map(|time| time.in_zone(self.engine.settings().zone(), field)).transpose()
     }
 
     pub fn window(&self, starts_at: &Time, ends_at: &Time) -> Result<Window, Refusal> {
         Ok(Window {
-            starts_at: starts_at.in_zone(&self.engine.settings().zone, "starts_at")?,
-            ends_at: ends_at.in_zone(&self.engine.settings().zone, "ends_at")?,
+            starts_at: starts_at.in_zone(self.engine.settings().zone(), "starts_at")?,
+            ends_at: ends_at.in_zone(self.engine.settings().zone(), "ends_at")?,
         })
     }
 

@@ -57,7 +57,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         ..args.node.config(storage, secrets, NodeRole::ALL.to_vec(), listener.local_addr()?)?
     };
     let client = Client::new(url.clone(), admin_key, sandbox_secret.parse()?, config.settings.currency)?;
-    let today = config.settings.zone.to_datetime(jiff::Timestamp::now()).date();
+    let today = config.settings.zone().to_datetime(jiff::Timestamp::now()).date();
     let mut server = Server::start(config, listener).await?;
     server.ready().await?;
 

@@ -11,7 +11,7 @@ use jiff::tz::TimeZone;
 use jiff::{Span, SpanRelativeTo};
 use tillroll_commands::Settings;
 use tillroll_commands::buyers::MAX_STRIKES;
-use tillroll_events::Currency;
+use tillroll_events::{BusinessRules, Currency, Zone};
 use tillroll_infra::log::NewLog;
 use tillroll_infra::providers::Providers;
 use tillroll_infra::{Namespace, Storage};
@@ -238,22 +238,24 @@ impl NodeFlags {
             clock_settle: self.clock_settle,
             settings: Settings {
                 currency: rules.currency,
-                zone: rules.time_zone,
-                reorder_wait: rules.reorder_wait,
-                strikes_to_flag: rules.strikes_to_flag.into(),
-                strike_window: rules.strike_window,
-                flag_ttl: rules.flag_ttl,
-                renewal_notice: rules.renewal_notice,
-                renewal_retries: rules.renewal_retries,
-                packet_ttl: rules.packet_ttl,
-                archive_after: rules.archive_after,
-                order_ttl: rules.order_ttl,
-                payment_grace: rules.payment_grace,
-                reservation_ttl: rules.reservation_ttl,
-                max_open_orders: rules.max_open_orders.get(),
-                listing_lead: rules.listing_lead,
-                deepest_store_discount: rules.deepest_store_discount.0,
-                gifts_must_be_listed: rules.gifts_must_be_listed,
+                rules: BusinessRules {
+                    time_zone: Zone(rules.time_zone),
+                    reorder_wait: rules.reorder_wait,
+                    strikes_to_flag: rules.strikes_to_flag.into(),
+                    strike_window: rules.strike_window,
+                    flag_ttl: rules.flag_ttl,
+                    renewal_notice: rules.renewal_notice,
+                    renewal_retries: rules.renewal_retries,
+                    packet_ttl: rules.packet_ttl,
+                    archive_after: rules.archive_after,
+                    order_ttl: rules.order_ttl,
+                    payment_grace: rules.payment_grace,
+                    reservation_ttl: rules.reservation_ttl,
+                    max_open_orders: rules.max_open_orders.get(),
+                    listing_lead: rules.listing_lead,
+                    deepest_store_discount: rules.deepest_store_discount.0,
+                    gifts_must_be_listed: rules.gifts_must_be_listed,
+                },
             },
             jwt_audience: self.jwt_audience,
             funnel: self.funnel.into(),

@@ -43,7 +43,7 @@ async fn me(call: Call<ANYONE>) -> Answered<Me> {
         seller_id: call.scope().seller().cloned(),
         buyer_id: call.scope().buyer().cloned(),
         actor: call.actor().clone(),
-        zone: settings.zone.iana_name().unwrap_or("UTC").into(),
+        zone: settings.zone().iana_name().unwrap_or("UTC").into(),
         currency: settings.currency,
         minor_digits: settings.currency.decimals(),
         demo: call.is_demo,

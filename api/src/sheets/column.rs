@@ -111,7 +111,7 @@ impl ColumnType {
                 hundredths => (hundredths as f64 / 100.0).into(),
             },
             Self::Time => {
-                json!(Time::from(time::read(text)?).in_zone(&locale.settings.zone, "").map_err(reason)?)
+                json!(Time::from(time::read(text)?).in_zone(locale.settings.zone(), "").map_err(reason)?)
             }
             Self::Word(words) => {
                 let typed = folded_name(text);

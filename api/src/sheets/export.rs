@@ -31,7 +31,7 @@ impl Field {
             Self::Money(amount) => settings.currency.major_units(amount),
             Self::Day(day) => day.to_string(),
             Self::Time(None) => String::new(),
-            Self::Time(Some(time)) => settings.zone.to_datetime(time.into()).strftime("%F %T").to_string(),
+            Self::Time(Some(time)) => settings.zone().to_datetime(time.into()).strftime("%F %T").to_string(),
         }
     }
 }

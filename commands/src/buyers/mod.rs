@@ -56,9 +56,9 @@ impl Buyers {
     pub(crate) fn flag_for_strike(&self, buyer_id: &BuyerId, context: &Context) -> Option<Event> {
         let (now, settings) = (context.now, context.settings);
         let earlier = self.0.get(buyer_id).into_iter().flat_map(|buyer| &buyer.strikes);
-        let strikes = 1 + earlier.filter(|at| now.since(**at) < settings.strike_window).count();
-        let flag = BuyerChange::Flagged { until: now + settings.flag_ttl };
-        (strikes >= settings.strikes_to_flag).then(|| changed(buyer_id, flag))
+        let strikes = 1 + earlier.filter(|at| now.since(**at) < settings.rules.strike_window).count();
+        let flag = BuyerChange::Flagged { until: now + settings.rules.flag_ttl };
+        (strikes >= settings.rules.strikes_to_flag).then(|| changed(buyer_id, flag))
     }
 
     pub(crate) fn strike(&mut self, buyer_id: &BuyerId, at: Timestamp) {
@@ -73,7 +73,7 @@ impl Buyers {
 
     /// Clears the flags that only a clock that was ahead can have set, in the order of their buyers' ids.
     pub(crate) fn misdated_flags_cleared(&self, context: &Context) -> impl Iterator<Item = Event> + use<'_> {
-        let latest = context.now + context.settings.flag_ttl + FAR_AHEAD;
+        let latest = context.now + context.settings.rules.flag_ttl + FAR_AHEAD;
         let misdated = self.0.iter().filter(|(_, buyer)| buyer.flagged_until > latest);
         let buyer_ids: BTreeSet<_> = misdated.map(|(buyer_id, _)| buyer_id).collect();
         buyer_ids.into_iter().map(|buyer_id| changed(buyer_id, BuyerChange::FlagCleared))

@@ -67,7 +67,7 @@ impl Command for HoldStock {
             Some(HoldState::Released) => Err(Refusal::AttemptAbandoned),
             None if state.archive.is_behind_horizon(order_id.created_at()) => Err(Refusal::AttemptAbandoned),
             None => {
-                let deadline = context.now + context.settings.order_ttl;
+                let deadline = context.now + context.settings.rules.order_ttl;
                 let reserved = reserve(state, hold_id, seller_id, merged(lines), deadline)?;
                 Ok(Decision::record(vec![reserved], ()).with_record_key(order_id.to_string()))
             }

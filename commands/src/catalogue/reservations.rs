@@ -39,7 +39,7 @@ impl Command for ReserveStock {
             state.inventory.for_sale(&self.seller_id, &line.product_id)?;
         }
         let id: ReservationId = context.mint(self.route());
-        let expires_at = context.now + self.ttl.unwrap_or(context.settings.reservation_ttl);
+        let expires_at = context.now + self.ttl.unwrap_or(context.settings.rules.reservation_ttl);
         let (seller_id, lines) = (self.seller_id, merged(self.lines));
         let reserved = reserve(state, id.into(), seller_id.clone(), lines.clone(), expires_at)?;
         let reservation = Reservation { id, seller_id, status: HoldState::Reserved, lines, expires_at };

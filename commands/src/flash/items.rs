@@ -98,7 +98,7 @@ impl Command for AddFlashItem {
             state: RunState::Active,
             sale_paused: sale.state == RunState::Paused,
             listing_name: None,
-            lists_at: sale.window.starts_at - context.settings.listing_lead,
+            lists_at: sale.window.starts_at - context.settings.rules.listing_lead,
             listed: false,
             counts: FlashCounts { left: quantity, ..FlashCounts::default() },
         };

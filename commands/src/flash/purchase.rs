@@ -163,7 +163,7 @@ impl Command for HoldFlashUnits {
         let item = state.flash.item(self.item_id, context.scope)?;
         let record = &item.record;
         let own_window = record.payment_window_seconds.map(|seconds| Duration::from_secs(seconds.into()));
-        let payment_window = own_window.unwrap_or(context.settings.order_ttl);
+        let payment_window = own_window.unwrap_or(context.settings.rules.order_ttl);
         let product = state.inventory.existing(&record.seller_id, &record.product_id);
         let price = || pricing::flash_price(record, product, self.quantity, context.settings.currency);
         if let Some(order_id) = self.earlier_hold(state, item) {

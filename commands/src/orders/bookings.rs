@@ -148,7 +148,7 @@ impl OrderDraft<'_> {
 
     fn book(&mut self, kind: BookingKind, parts: PayeeParts, context: &Context) {
         // A clock that is set back must not reopen a closed day.
-        let day = context.now.day_in(&context.settings.zone).max(self.state.last_booked_day);
+        let day = context.now.day_in(context.settings.zone()).max(self.state.last_booked_day);
         for PayeePart { seller_id, amount, coins, shipping, offers } in parts.0 {
             if !amount.is_zero() || offers != OfferCosts::default() {
                 let (order_id, cash) = (self.order.id, amount - coins);

@@ -135,7 +135,7 @@ impl PlaceOrder {
         context: &mut Context,
     ) -> Decision<Found<Order>> {
         let Self { order_id, buyer_id, price, payment_window, reference, flash_item_id, cart, .. } = self;
-        let payment_window = payment_window.unwrap_or(context.settings.order_ttl);
+        let payment_window = payment_window.unwrap_or(context.settings.rules.order_ttl);
         let (placed_at, expires_at, subscription_id) = (context.now, context.now + payment_window, None);
         let price = Arc::new(price);
         let terms =

@@ -89,8 +89,9 @@ fn check_not_awaited(
     line: &PricedLine,
     context: &Context,
 ) -> Result<(), Refusal> {
-    let is_recent =
-        |order: &Order| order.paid_at.is_some_and(|at| context.now.since(at) < context.settings.reorder_wait);
+    let is_recent = |order: &Order| {
+        order.paid_at.is_some_and(|at| context.now.since(at) < context.settings.rules.reorder_wait)
+    };
     match state.orders.unfulfilled_of(buyer_id).find(|order| is_recent(order) && has(order, line)) {
         Some(order) => {
             Err(Refusal::OrderNotFulfilled { product_id: line.product_id.clone(), order_id: order.id })

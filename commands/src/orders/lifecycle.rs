@@ -172,7 +172,7 @@ impl Command for ExpireOrder {
         let Some(order) = state.orders.unpaid(self.order_id) else { return Ok(Decision::answer(())) };
         // Downtime does not count towards the grace, because the provider's notice could not have arrived then.
         let given_up_at =
-            deadline(&order.terms, context).max(context.serving_since) + context.settings.payment_grace;
+            deadline(&order.terms, context).max(context.serving_since) + context.settings.rules.payment_grace;
         let mut draft = OrderDraft::new(state, order);
         let are_closed = self.closed_attempts >= order.attempts.len();
         if are_closed || context.now >= given_up_at {

@@ -123,7 +123,7 @@ impl Orders {
     }
 
     fn check_open_order_limit(&self, buyer_id: &BuyerId, context: &Context) -> Result<(), Refusal> {
-        let limit = context.settings.max_open_orders;
+        let limit = context.settings.rules.max_open_orders;
         if self.unpaid.of(buyer_id).len() < limit {
             Ok(())
         } else {

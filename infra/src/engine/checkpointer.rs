@@ -19,7 +19,7 @@ const PAUSE_TO_WORK_RATIO: u32 = 10;
 
 pub(super) async fn run(engine: Engine) {
     let node = &*engine.0;
-    let min_pause = MIN_PAUSE.min(node.settings.configured.archive_after);
+    let min_pause = MIN_PAUSE.min(node.settings.configured.rules.archive_after);
     let mut due = Instant::now() + min_pause;
     loop {
         tokio::time::sleep(CHECK_INTERVAL).await;

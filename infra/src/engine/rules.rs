@@ -31,7 +31,7 @@ impl NodeSettings {
 
 pub(super) async fn reconcile_forever(engine: Engine) {
     let (node, settings) = (&*engine.0, &engine.0.settings);
-    let (wanted, mut overruled) = (settings.configured.rules(), Vec::new());
+    let (wanted, mut overruled) = (settings.configured.rules.clone(), Vec::new());
     loop {
         let mut saga = Saga::new(&engine, Caller::SYSTEM, None);
         let Ok(in_force) = rules::reconcile(&mut saga, node.identity.partitions, &wanted).await else {

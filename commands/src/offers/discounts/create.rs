@@ -184,7 +184,7 @@ impl NewDiscount {
         }
         if self.range.is_store() {
             tiers.iter().try_for_each(|tier| {
-                rule::check_depth(tier, settings.deepest_store_discount, settings.currency)
+                rule::check_depth(tier, settings.rules.deepest_store_discount, settings.currency)
             })?;
         }
         for gift in &self.gifts {
@@ -257,7 +257,7 @@ pub(crate) fn check_gifts(
     for product_id in gifts {
         let fault = match state.inventory.get(seller_id, product_id) {
             None => "does not exist",
-            Some(product) if !product.listed && settings.gifts_must_be_listed => "is delisted",
+            Some(product) if !product.listed && settings.rules.gifts_must_be_listed => "is delisted",
             Some(product) if product.kind != ProductKind::Physical => "is not a physical product",
             Some(_) => continue,
         };

@@ -27,7 +27,7 @@ fn end_of_period(count: PeriodCount, period: Period, number: u32, settings: &Set
         Period::Year => Span::new().try_years(number),
     };
     let end = span.and_then(|span| {
-        jiff::Timestamp::from(count.at).to_zoned_datetime(settings.zone.clone()).checked_add(span)
+        jiff::Timestamp::from(count.at).to_zoned_datetime(settings.zone().clone()).checked_add(span)
     });
     end.ok().and_then(|end| end.timestamp().try_into().ok()).unwrap_or(Timestamp::MAX)
 }
@@ -59,7 +59,7 @@ fn with_period(
     settings: &Settings,
 ) -> Subscription {
     let ends_at = end_of_period(count(before), before.period, number, settings);
-    let notice = settings.renewal_notice.min(ends_at.since(starts_at) / 2);
+    let notice = settings.rules.renewal_notice.min(ends_at.since(starts_at) / 2);
     Subscription {
         periods_paid: number,
         period_ends_at: ends_at,
@@ -83,7 +83,7 @@ fn redated(live: &Subscription, context: &Context) -> Option<Subscription> {
         let counted_from = Some(PeriodCount { at, periods_before: live.periods_paid, ..misdated });
         return Some(Subscription { counted_from, period_ends_at: at, due_at: Some(at), ..live.clone() });
     }
-    let longest_wait = context.settings.renewal_retries.last().copied().unwrap_or_default();
+    let longest_wait = context.settings.rules.renewal_retries.last().copied().unwrap_or_default();
     let owed_from = live.period_ends_at.max(now);
     (live.due_at? > owed_from + longest_wait + FAR_AHEAD)
         .then(|| Subscription { due_at: Some(owed_from), ..live.clone() })

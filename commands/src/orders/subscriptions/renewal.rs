@@ -80,7 +80,9 @@ fn order_renewal(
     let terms = OrderTerms {
         price: pricing::renewal_price(due, settings.currency)?.into(),
         placed_at: now,
-        expires_at: now + settings.renewal_retries.last().copied().unwrap_or_default() + FINAL_RETRY_GRACE,
+        expires_at: now
+            + settings.rules.renewal_retries.last().copied().unwrap_or_default()
+            + FINAL_RETRY_GRACE,
         reference: None,
         flash_item_id: None,
         subscription_id: Some(due.id),
@@ -100,7 +102,7 @@ fn order_renewal(
 
 /// Schedules the next retry from now, so that downtime does not use up all the retries at once.
 fn charge_failed(state: &PartitionState, due: &Subscription, context: &Context) -> Vec<Event> {
-    let (retries, failed) = (&context.settings.renewal_retries, due.failed_charges as usize);
+    let (retries, failed) = (&context.settings.rules.renewal_retries, due.failed_charges as usize);
     let Some(next) = retries.get(failed) else {
         return end_now(state, due, SubscriptionStatus::Lapsed, context);
     };

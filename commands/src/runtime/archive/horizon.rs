@@ -112,14 +112,15 @@ impl MoveHorizon {
         let horizon = &state.archive.horizon;
         let to = |born_before| Horizon {
             born_before,
-            strikes_before: now - settings.strike_window,
+            strikes_before: now - settings.rules.strike_window,
             keys_expired_by: Some(if self.may_forget_keys { now } else { Timestamp::MIN }),
         };
         if horizon.is_after(now) {
             let lowest = state.time.seen.end_of_span_with(now);
             return (lowest < horizon.born_before).then(|| to(lowest));
         }
-        let (born_before, step) = (now - settings.archive_after, MAX_STEP.min(settings.archive_after / 4));
+        let (born_before, step) =
+            (now - settings.rules.archive_after, MAX_STEP.min(settings.rules.archive_after / 4));
         let has_work =
             horizon.busy.is_some_and(|(first, _)| born_before > horizon.born_before.max(first) + step);
         let has_old_keys = self.may_forget_keys

@@ -58,7 +58,7 @@ impl<T> Owner<T> {
             _ => {}
         }
         if self.may_correct(reading) {
-            self.note_clock(ClockEvent::Corrected { today: now.day_in(&self.settings.zone) }, now);
+            self.note_clock(ClockEvent::Corrected { today: now.day_in(self.settings.zone()) }, now);
             self.clock.reached = now;
             self.catch_up_with(now);
         }

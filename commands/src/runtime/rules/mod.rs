@@ -55,7 +55,7 @@ impl Query for GetRules {
     }
 
     fn answer(self, state: &PartitionState, context: &mut Context) -> Result<RuleStatus, Refusal> {
-        Ok(RuleStatus { logged: state.rules.clone(), configured: context.configured.rules() })
+        Ok(RuleStatus { logged: state.rules.clone(), configured: context.configured.rules.clone() })
     }
 }
 

@@ -4,7 +4,7 @@ use crate::access::GetKeys;
 use crate::testing::{Market, PARTITIONS, finished};
 
 fn usual() -> BusinessRules {
-    Settings::default().rules()
+    Settings::default().rules
 }
 
 fn unusual() -> BusinessRules {

@@ -70,7 +70,7 @@ impl Command for SendPacket {
     }
 
     fn decide(self, state: &PartitionState, context: &mut Context) -> Result<Decision<RedPacket>, Refusal> {
-        let (id, expires_at) = (context.mint(self.route()), context.now + context.settings.packet_ttl);
+        let (id, expires_at) = (context.mint(self.route()), context.now + context.settings.rules.packet_ttl);
         let Self { sender_id, amount, shares, split, .. } = self;
         if shares == 0 || Money(1).times(shares).is_none_or(|least| amount < least) {
             return Err(Refusal::invalid(
