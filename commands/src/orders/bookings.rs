@@ -2,13 +2,13 @@
 //! money is booked to the platform, whichever seller lists the top-up.
 
 use tillroll_events::{
-    Booking, BookingKind, LineRemainder, Money, OfferCosts, OfferId, Price, PricedLine, ProductKind,
+    Booking, BookingKind, Day, LineRemainder, Money, OfferCosts, OfferId, Price, PricedLine, ProductKind,
     RefundedPart, Remainder, SellerId, coins_by_seller,
 };
 
 use super::OrderDraft;
-use crate::Context;
 use crate::orders::refunds::remaining_reduction;
+use crate::{Context, PartitionState};
 
 /// A payee's part of a payment or a refund.
 #[derive(Default)]
@@ -93,6 +93,13 @@ fn still_paid_to(seller_id: &SellerId, price: &Price, remainder: &Remainder) -> 
     goods.map(|(_, left)| left.paid).sum::<Money>() + remainder.shipping_of(seller_id)
 }
 
+impl PartitionState {
+    /// The day that a booking made now belongs to. A clock that is set back must not reopen a closed day.
+    pub(crate) fn settlement_day(&self, context: &Context) -> Day {
+        context.now.day_in(context.settings.zone()).max(self.last_booked_day)
+    }
+}
+
 impl OrderDraft<'_> {
     pub(super) fn book_sale(&mut self, context: &Context) {
         self.book(BookingKind::Payment, PayeeParts::of_sale(&self.order.terms.price), context);
@@ -147,8 +154,7 @@ impl OrderDraft<'_> {
     }
 
     fn book(&mut self, kind: BookingKind, parts: PayeeParts, context: &Context) {
-        // A clock that is set back must not reopen a closed day.
-        let day = context.now.day_in(context.settings.zone()).max(self.state.last_booked_day);
+        let day = self.state.settlement_day(context);
         for PayeePart { seller_id, amount, coins, shipping, offers } in parts.0 {
             if !amount.is_zero() || offers != OfferCosts::default() {
                 let (order_id, cash) = (self.order.id, amount - coins);

@@ -33,7 +33,7 @@ impl Command for RepairDates {
 }
 
 fn rebooked(state: &PartitionState, context: &Context) -> Option<Event> {
-    let day = context.now.day_in(context.settings.zone()).max(state.last_booked_day);
+    let day = state.settlement_day(context);
     let ahead = state.time.movable_bookings.iter().filter(|(_, booked_on)| **booked_on > day);
     let bookings: Vec<_> = ahead.map(|(position, _)| *position).take(REPAIRS_PER_RECORD).collect();
     (!bookings.is_empty()).then_some(Event::Clock(ClockEvent::Rebooked { day, bookings }))
