@@ -48,6 +48,12 @@ pub struct WebhookResponse {
     pub body: Vec<u8>,
 }
 
+impl WebhookResponse {
+    pub fn is_success(&self) -> bool {
+        (200..300).contains(&self.status)
+    }
+}
+
 /// Why a POST got no answer.
 #[derive(Debug, Clone, thiserror::Error)]
 pub(crate) enum Unanswered {
@@ -114,7 +120,7 @@ async fn attempt(
     let Some(body) = body else { return Ok((DeliveryStatus::Failed, "its event is not in the log".into())) };
     let posted = post(world, endpoint_id, id.to_string(), body).await?;
     let status = match &posted {
-        Ok(answer) if (200..300).contains(&answer.status) => DeliveryStatus::Delivered,
+        Ok(answer) if answer.is_success() => DeliveryStatus::Delivered,
         Ok(answer) if answer.status == GONE => {
             let _ = Saga::new(world, Caller::SYSTEM, None).send(DisableEndpoint { id: endpoint_id }).await;
             DeliveryStatus::Failed

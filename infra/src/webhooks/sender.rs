@@ -40,7 +40,7 @@ impl WebhookSender {
     pub(crate) async fn post(&self, call: &WebhookRequest) -> Result<WebhookResponse, CallFailed> {
         let outcome = self.send(call).await;
         match &outcome {
-            Ok(answer) if (200..300).contains(&answer.status) => {}
+            Ok(answer) if answer.is_success() => {}
             Ok(answer) => self.warn(call.endpoint.id, &format!("it answered {}", answer.status)),
             Err(failure) => self.warn(call.endpoint.id, &failure.0),
         }

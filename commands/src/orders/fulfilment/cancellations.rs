@@ -93,7 +93,7 @@ pub(crate) async fn send_cancellation(world: &(impl World + WebhookClient), call
         return;
     };
     let failure = match posted {
-        Ok(answer) if (200..300).contains(&answer.status) => None,
+        Ok(answer) if answer.is_success() => None,
         Ok(answer) => Some(format!("it answered {}", answer.status)),
         Err(down) => Some(down.to_string()),
     };
