@@ -5,7 +5,9 @@
 //! resulting values, such as the stock after a hold. Partitions have no common order, so each row, hash field, list
 //! item and public event subject is written by exactly one partition.
 
+mod application_view;
 mod audit;
+mod changes;
 #[cfg(test)]
 mod fixtures;
 pub mod history;
@@ -19,6 +21,7 @@ mod settlement;
 pub mod sql;
 mod tables;
 
+pub use application_view::ApplicationView;
 pub use audit::{Audit, AuditReport, DeferredEvent, NetCash};
 pub use order_view::{OrderLine, OrderView};
 pub use public::{PublicEvent, Topic, event_types, public_events, schemas};

@@ -3,9 +3,14 @@
 //!
 //! The structs have no doc comments, because one would become the description of each schema that flattens it.
 
+use std::collections::BTreeSet;
+
 use schemars::JsonSchema;
-use serde::Serialize;
-use tillroll_events::{Coupon, Discount, DiscountRange, DiscountType, Limits, Money, SellerId, VenueId};
+use serde::{Deserialize, Serialize};
+use tillroll_events::{
+    Category, Coupon, Criteria, Discount, DiscountRange, DiscountType, Label, Layer, Limits, Money,
+    ProductId, ProductSet, Segments, SellerId, Targeting, ThresholdOn, VenueId,
+};
 
 #[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct DiscountFields {
@@ -16,6 +21,10 @@ pub struct DiscountFields {
     #[serde(rename = "type")]
     kind: DiscountType,
     rule: String,
+    /// Discounts in different layers stack, and in one layer a line gets at most one.
+    layer: Layer,
+    /// Of the discounts in one layer that cover a line, the one with the highest priority is tried first.
+    priority: i32,
 }
 
 impl From<&Discount> for DiscountFields {
@@ -27,6 +36,8 @@ impl From<&Discount> for DiscountFields {
             range: discount.range,
             kind: discount.kind,
             rule: discount.rule.clone(),
+            layer: discount.layer,
+            priority: discount.priority,
         }
     }
 }
@@ -48,6 +59,9 @@ impl From<Limits> for DiscountLimitFields {
 pub struct CouponFields {
     max_off: Option<Money>,
     threshold: Money,
+    threshold_on: ThresholdOn,
+    /// Whether listings show the coupon as one to claim.
+    advertised: bool,
     seller_id: Option<SellerId>,
     venue_id: Option<VenueId>,
 }
@@ -57,6 +71,8 @@ impl From<&Coupon> for CouponFields {
         Self {
             max_off: coupon.max_off,
             threshold: coupon.threshold,
+            threshold_on: coupon.threshold_on,
+            advertised: coupon.advertised,
             seller_id: coupon.seller_id.clone(),
             venue_id: coupon.venue_id,
         }
@@ -73,4 +89,77 @@ impl From<Limits> for CouponLimitFields {
     fn from(limits: Limits) -> Self {
         Self { total: limits.total, limit_per_buyer: limits.per_buyer }
     }
+}
+
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub struct TargetingFields {
+    /// Narrows the offer to some of the products in its range. Null if it covers them all.
+    pub(crate) r#match: Option<Match>,
+    /// The offer is for buyers in any of these segments, or for everyone if there are none.
+    pub(crate) segments: Segments,
+}
+
+/// A product needs one value of each list that is not empty. A category includes its descendants.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "OfferMatch")]
+pub(crate) struct Match {
+    categories: BTreeSet<Category>,
+    brands: BTreeSet<Label>,
+    tags: BTreeSet<Label>,
+    exclude: Exclusion,
+}
+
+/// A product with any of these values is left out.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "OfferExclusion")]
+struct Exclusion {
+    categories: BTreeSet<Category>,
+    brands: BTreeSet<Label>,
+    tags: BTreeSet<Label>,
+    /// Each is `seller:product`, or just `product` if it belongs to the offer's own seller.
+    product_ids: Vec<String>,
+}
+
+/// The seller is the offer's own, if it has one.
+impl From<(&Targeting, Option<&SellerId>)> for TargetingFields {
+    fn from((targeting, own): (&Targeting, Option<&SellerId>)) -> Self {
+        let r#match = targeting.has_match().then(|| {
+            let Criteria { categories, brands, tags } = targeting.exclude.clone();
+            let product_ids = product_names(&targeting.excluded_products, own);
+            let exclude = Exclusion { categories, brands, tags, product_ids };
+            let Criteria { categories, brands, tags } = targeting.include.clone();
+            Match { categories, brands, tags, exclude }
+        });
+        Self { r#match, segments: targeting.segments.clone() }
+    }
+}
+
+impl TargetingFields {
+    /// Undoes the conversion. Returns `None` if an excluded product's name is malformed.
+    pub(crate) fn into_targeting(self, own: Option<&SellerId>) -> Option<Targeting> {
+        let Match { categories, brands, tags, exclude } = self.r#match.unwrap_or_default();
+        let parse = |name: &String| match name.split_once(':') {
+            Some((seller_id, product_id)) => seller_id.parse().ok().zip(product_id.parse().ok()),
+            None => own.cloned().zip(name.parse().ok()),
+        };
+        let products: Vec<(SellerId, ProductId)> =
+            exclude.product_ids.iter().map(parse).collect::<Option<_>>()?;
+        Some(Targeting {
+            include: Criteria { categories, brands, tags },
+            exclude: Criteria { categories: exclude.categories, brands: exclude.brands, tags: exclude.tags },
+            excluded_products: products
+                .iter()
+                .map(|(seller_id, product_id)| (seller_id, product_id))
+                .collect(),
+            segments: self.segments,
+        })
+    }
+}
+
+/// Names each product as `seller:product`, or just `product` if it belongs to the offer's own seller.
+pub fn product_names(products: &ProductSet, own: Option<&SellerId>) -> Vec<String> {
+    let name = |(seller_id, product_id): (&SellerId, &ProductId)| {
+        if Some(seller_id) == own { product_id.to_string() } else { format!("{seller_id}:{product_id}") }
+    };
+    products.iter().map(name).collect()
 }

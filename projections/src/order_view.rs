@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
     AppliedOffer, BuyerId, Currency, FlashItemId, Money, Order, OrderId, OrderStatus, OrderTerms, Price,
-    PricedLine, ProductKind, RefundedLine, RefundedPart, RefusedOffer, SellerId, SellerShipping, Shipment,
-    SubscriptionId, Timestamp, coins_by_seller,
+    PricedLine, ProductKind, RefundedLine, RefundedPart, RefusedOffer, Segments, SellerId, SellerShipping,
+    Shipment, SubscriptionId, Timestamp, coins_by_seller,
 };
 
 /// An order and its price. Amounts are in minor units.
@@ -35,6 +35,8 @@ pub struct OrderView {
     pub shipping_by_seller: Vec<SellerShipping>,
     pub applied: Vec<AppliedOffer>,
     pub not_applied: Vec<RefusedOffer>,
+    /// The buyer's segments that the order was priced for.
+    pub segments: Segments,
     /// The oldest first.
     pub shipments: Vec<Arc<Shipment>>,
     pub placed_at: Timestamp,
@@ -128,6 +130,7 @@ impl OrderView {
             shipping_by_seller: price.shipping_by_seller,
             applied: price.applied,
             not_applied: price.not_applied,
+            segments: price.segments,
             shipments,
             placed_at,
             expires_at,
@@ -192,7 +195,10 @@ impl OrderView {
             offer.amount = own.iter().map(|share| share.amount).sum();
             offer.platform_funded = own.iter().map(|share| share.platform_funded).sum();
             (offer.withheld, offer.next_tier) = (Money::ZERO, None);
-            offer.lines.retain(|number| self.lines.iter().any(|line| line.line == *number));
+            let is_own = |number: &usize| self.lines.iter().any(|line| line.line == *number);
+            let grouped = offer.lines.iter().zip(&offer.grouped_units).filter(|(number, _)| is_own(number));
+            offer.grouped_units = grouped.map(|(_, units)| *units).collect();
+            offer.lines.retain(is_own);
             !own.is_empty()
         });
     }
@@ -220,7 +226,12 @@ mod tests {
             shares,
             ..price.lines[0].clone()
         });
-        price.shipping_by_seller.push(SellerShipping { seller_id: name("bolt"), amount: Money(50) });
+        price.shipping_by_seller.push(SellerShipping {
+            seller_id: name("bolt"),
+            amount: Money(50),
+            short_by: None,
+        });
+        (price.applied[1].lines, price.applied[1].grouped_units) = (vec![0, 1], vec![1, 2]);
         (price.applied[1].amount, price.applied[1].platform_funded) = (Money(400), Money(160));
         (price.total, price.coins) = (Money(2_750), Money(275));
         let placed = Order::placed(id(1), name("ann"), terms.into());
@@ -238,6 +249,7 @@ mod tests {
             Vec::from_iter(view.applied.iter().map(|offer| (offer.amount.0, offer.platform_funded.0)))
         };
         assert_eq!((offers(&acme), offers(&bolt)), (vec![(100, 0), (100, 40)], vec![(300, 120)]));
+        assert_eq!([&acme.applied[1].grouped_units, &bolt.applied[0].grouped_units], [&[1], &[2]]);
         assert!(!serde_json::to_string(&acme).unwrap().contains("bolt"));
     }
 }

@@ -6,17 +6,19 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tillroll_events::log::Position;
 use tillroll_events::{
-    Actor, BuyerId, Coupon, CouponId, Day, DeliveryId, DeliveryStatus, Discount, DiscountId, EndpointId,
-    Exception, ExceptionId, ExceptionStatus, FlashSale, FlashSaleId, Money, Order, OrderId, OrderStatus,
-    OrderTerms, Product, ProductId, RedPacketId, Refund, RefundId, RefundStatus, RefundedLine, RefundedPart,
+    Actor, Application, ApplicationId, ApplicationKind, ApplicationStatus, BuyerId, Coupon, CouponId, Day,
+    DeliveryId, DeliveryStatus, Discount, DiscountId, DiscountRange, EndpointId, Exception, ExceptionId,
+    ExceptionStatus, FlashSale, FlashSaleId, Money, Order, OrderId, OrderStatus, OrderTerms, PriceList,
+    PriceListId, Product, ProductId, RedPacketId, Refund, RefundId, RefundStatus, RefundedLine, RefundedPart,
     RunState, SellerId, Tally, Timestamp, Venue, VenueId, WalletChange, WalletType, WebhookDelivery, Window,
 };
 
+pub use crate::changes::{ChangeEvent, Changed, FieldChange};
 use crate::sql::{Field, Json, Label, Query, TableRow, Value};
 use crate::tables::{
-    SettlementId, buyer_coupons, buyer_flags, coupons, discount_records, exceptions, flash_sales,
-    order_events, order_lines, orders, products, refunds, sellers, settlements, shipments,
-    status_of_sellers_part, supplies, venues, wallet_ledger, webhook_deliveries,
+    SettlementId, applications, buyer_coupons, buyer_flags, coupons, discount_records, exceptions,
+    flash_sales, order_events, order_lines, orders, price_lists, products, record_changes, refunds, sellers,
+    settlements, shipments, status_of_sellers_part, supplies, venues, wallet_ledger, webhook_deliveries,
 };
 use crate::{OrderView, Settlement};
 
@@ -41,6 +43,16 @@ pub struct DiscountFilter {
     pub seller_id: Option<SellerId>,
     pub venue_id: Option<VenueId>,
     pub state: Option<RunState>,
+    pub range: Option<DiscountRange>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct ApplicationFilter {
+    pub seller_id: Option<SellerId>,
+    pub status: Option<ApplicationStatus>,
+    pub kind: Option<ApplicationKind>,
+    pub venue_id: Option<VenueId>,
+    pub sale_id: Option<FlashSaleId>,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -239,7 +251,7 @@ pub fn sellers(only: Option<SellerId>, text: Option<String>) -> Query<SellerId> 
 
 /// In the order of their ids.
 pub fn products(seller_id: SellerId, text: Option<String>) -> Query<Product> {
-    Query::new::<ProductId>(products::TABLE, |values| products::Row::read(values).map(Into::into))
+    Query::new::<ProductId>(products::TABLE, |values| products::Row::read(values)?.into_record())
         .matching(Some(products::seller_id(seller_id)))
         .containing(&[products::ColumnIndex::product_id as usize, products::ColumnIndex::name as usize], text)
 }
@@ -260,9 +272,39 @@ pub fn discounts(filter: DiscountFilter, span: Window) -> Query<(Discount, Tally
     .matching(filter.seller_id.map(Some).map(discount_records::seller_id))
     .matching(filter.venue_id.map(Some).map(discount_records::venue_id))
     .matching(filter.state.map(discount_records::state))
+    .matching(filter.range.map(discount_records::range))
     .comparing(">", Some(discount_records::ends_at(span.starts_at)))
     .comparing("<", Some(discount_records::starts_at(span.ends_at)))
     .newest_first()
+}
+
+/// Newest first.
+pub fn price_lists(seller_id: Option<SellerId>, state: Option<RunState>, span: Window) -> Query<PriceList> {
+    Query::new::<PriceListId>(price_lists::TABLE, |values| price_lists::Row::read(values)?.into_record())
+        .matching(seller_id.map(price_lists::seller_id))
+        .matching(state.map(price_lists::state))
+        .comparing(">", Some(price_lists::ends_at(span.starts_at)))
+        .comparing("<", Some(price_lists::starts_at(span.ends_at)))
+        .newest_first()
+}
+
+/// Newest first.
+pub fn applications(filter: ApplicationFilter) -> Query<Application> {
+    Query::new::<ApplicationId>(applications::TABLE, |values| applications::Row::read(values)?.into_record())
+        .matching(filter.seller_id.map(applications::seller_id))
+        .matching(filter.status.map(applications::status))
+        .matching(filter.kind.map(applications::kind))
+        .matching(filter.venue_id.map(Some).map(applications::venue_id))
+        .matching(filter.sale_id.map(Some).map(applications::sale_id))
+        .newest_first()
+}
+
+/// Who changed what, oldest first.
+pub fn changes(subject: Changed) -> Query<ChangeEvent> {
+    let read = |values: &[Value]| record_changes::Row::read(values)?.into_event(Field::read(values.last()?)?);
+    Query::new::<u64>(record_changes::TABLE, read)
+        .matching(Some(record_changes::subject(subject.to_string())))
+        .with_previous(record_changes::ColumnIndex::snapshot as usize)
 }
 
 /// Venues, newest first. `seller_id` keeps only that seller's store venues. A seller as `viewer` sees its own and the

@@ -30,6 +30,8 @@ enum Category {
     /// The cost of offers that the seller bore. Here and in `Subsidy`, `None` is the platform as the payee of a top-up.
     SellersOffers(Option<SellerId>),
     Subsidy(Option<SellerId>),
+    /// The part of `SellersOffers` in a payment that is for coupons. The rest is for discounts and price lists.
+    SellersCoupons(Option<SellerId>),
     /// Cash and coins that a seller takes in or gives back.
     Sales(SellerId),
 }
@@ -51,6 +53,9 @@ impl BookingChecker {
         add(Category::Shipping, &[shipping]);
         add(Category::SellersOffers(seller_id.clone()), &[seller_discounts, seller_coupons]);
         add(Category::Subsidy(seller_id.clone()), &[platform_discounts, platform_coupons]);
+        if kind == Payment {
+            add(Category::SellersCoupons(seller_id.clone()), &[seller_coupons]);
+        }
         let Some(seller_id) = seller_id else { return };
         add(Category::Sales(seller_id.clone()), &[cash, coins]);
         let (kept, sign) = (
@@ -103,6 +108,9 @@ fn add_expected(order: &TrackedOrder, mut add: impl FnMut(BookingKind, Category,
         for share in &line.shares {
             let subsidy = sum([share.platform_funded]);
             let own = sum([share.amount]) - subsidy;
+            if share.offer_id.coupon().is_some() {
+                add(Payment, Category::SellersCoupons(payee.clone()), own);
+            }
             for (item, amount) in
                 [(Category::SellersOffers(payee.clone()), own), (Category::Subsidy(payee.clone()), subsidy)]
             {

@@ -1,4 +1,5 @@
-//! Checks that no two discounts cover one product at the same instant, nor do a store's discount and a venue's coupon.
+//! Checks that no two plain discounts cover one product at the same instant, nor do a store's plain discount and a
+//! venue's coupon.
 //!
 //! Partitions' clocks differ, so each pair of offers is compared in the one partition that decided between them, in its
 //! log order and from its time onwards. A venue's own discounts are compared at the venue, and every other pair at the
@@ -7,11 +8,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use tillroll_events::{
-    Discount, DiscountEvent, DiscountId, DiscountRange, OfferId, PartChange, Partition, ProductId,
-    ProductSet, ProposalKey, RunState, SellerId, Timestamp, VenueId, VenuePartEvent, Window,
+    Discount, DiscountEvent, DiscountId, DiscountRange, Layer, OfferId, PartChange, Partition, ProductId,
+    ProductSet, ProposalKey, RunState, SellerId, Targeting, Timestamp, VenueId, VenuePartEvent, Window,
 };
 
-use super::seller_offers::SellerOffers;
+use super::seller_offers::{OfferScope, SellerOffers};
 use super::{AuditReport, Faults, require};
 
 #[derive(Default)]
@@ -62,10 +63,13 @@ impl CoverageChecker {
                 if has_ended {
                     store.end(id.into());
                 } else {
-                    store.offer(id.into(), None, discount.window, discount.range.has_list());
+                    let (has_list, may_overlap) = (discount.range.has_list(), may_overlap(discount));
+                    let scope = OfferScope { venue_id: None, window: discount.window, has_list, may_overlap };
+                    store.offer(id.into(), scope);
                 }
                 Scope::Seller(seller_id.clone())
             }
+            (None, None) if discount.range == DiscountRange::Platform => return,
             (None, None) => return faults.note(format!("{id} has neither a seller nor a venue")),
         };
         self.scopes.insert(id, scope.clone());
@@ -153,6 +157,9 @@ impl CoverageChecker {
             return Vec::new();
         };
         let overlap = |(other, theirs): &(Discount, ProductSet)| {
+            if may_overlap(own) || may_overlap(other) {
+                return None;
+            }
             if other.id == own.id || !other.window.overlaps(own.window.shared_with(future)) {
                 return None;
             }
@@ -170,6 +177,11 @@ impl CoverageChecker {
             |key: &ProposalKey| format!("{} awaits {}'s decision on {}", key.seller_id, key.venue_id, key.id);
         report.pending.extend(self.proposals.keys().map(open));
     }
+}
+
+/// Whether a store's or a venue's discount is not plain.
+fn may_overlap(discount: &Discount) -> bool {
+    discount.layer > Layer::FIRST || *discount.targeting != Targeting::default()
 }
 
 pub(super) fn product_name(seller_id: &SellerId, product_id: &ProductId) -> String {

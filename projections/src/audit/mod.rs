@@ -6,6 +6,7 @@
 //! Each `*Checker` covers one group of invariants. The checkers in [`Audit`] run as the log is read. The ones that need
 //! all the events of an order run afterwards, in `review`.
 
+mod applications;
 mod bookings;
 mod cancellations;
 mod coverage;
@@ -15,6 +16,7 @@ mod holds;
 mod messages;
 mod orders;
 mod packets;
+mod platform;
 mod price;
 mod reconcile;
 mod refunds;
@@ -27,6 +29,7 @@ mod subscriptions;
 mod tests;
 mod totals;
 mod usage;
+mod versions;
 mod wallets;
 
 use std::collections::BTreeMap;
@@ -35,18 +38,21 @@ use std::fmt;
 use tillroll_events::log::{Entry, Position};
 use tillroll_events::{ClockEvent, CouponEvent, DiscountEvent, Event, Partition, Timestamp};
 
+use self::applications::ApplicationChecker;
 pub use self::bookings::NetCash;
 use self::coverage::CoverageChecker;
 use self::days::SettlementDayChecker;
 use self::goods::OwnershipChecker;
 use self::messages::MessageChecker;
 use self::packets::PacketChecker;
+use self::platform::PlatformRangeChecker;
 pub use self::review::DeferredEvent;
 use self::rules::RulesChecker;
 use self::stock::StockChecker;
 use self::subscriptions::SubscriptionChecker;
 use self::totals::Totals;
 use self::usage::LimitChecker;
+use self::versions::VersionChecker;
 use self::wallets::WalletChecker;
 
 /// Checks the invariants over a consistent cut of the log: one that includes every entry that its entries depend on.
@@ -57,6 +63,9 @@ pub struct Audit {
     stock: StockChecker,
     coverage: CoverageChecker,
     limits: LimitChecker,
+    platform_range: PlatformRangeChecker,
+    versions: VersionChecker,
+    applications: ApplicationChecker,
     days: SettlementDayChecker,
     corrections: Corrections,
     wallets: WalletChecker,
@@ -136,6 +145,9 @@ impl Audit {
             stock: StockChecker::default(),
             coverage: CoverageChecker::default(),
             limits: LimitChecker::default(),
+            platform_range: PlatformRangeChecker::default(),
+            versions: VersionChecker::default(),
+            applications: ApplicationChecker::default(),
             days: SettlementDayChecker::default(),
             corrections: Corrections::new(),
             wallets: WalletChecker::default(),
@@ -162,6 +174,7 @@ impl Audit {
         }
         for event in &entry.events {
             self.facts.extend(DeferredEvent::of(position, entry.at, event));
+            self.versions.record(event, &mut faults);
             match event {
                 Event::Stock(event) => self.stock.record(event, &mut faults),
                 Event::Flash(event) => self.stock.record_flash(event, &mut faults),
@@ -170,14 +183,16 @@ impl Audit {
                 Event::Outbox(event) => self.messages.record(partition, event, &mut faults),
                 Event::Discount(event) => {
                     if let DiscountEvent::Changed { discount, .. } = event {
-                        self.limits.set_limits(discount.id.into(), discount.limits);
+                        self.limits.record_discount(discount, &mut faults);
+                        self.platform_range.record(discount, &mut faults);
                     }
                     self.coverage.record_discount(event, &mut faults);
                 }
                 Event::VenuePart(event) => self.coverage.record(event, &mut faults),
                 Event::Coupon(CouponEvent::Changed { coupon, .. }) => {
-                    self.limits.set_limits(coupon.id.into(), coupon.limits)
+                    self.limits.set_limits(coupon.id.into(), coupon.limits, &mut faults)
                 }
+                Event::Application(application) => self.applications.record(application, &mut faults),
                 Event::Usage(event) => self.limits.record(event, &mut faults),
                 Event::Booked(booking) => {
                     self.rules.check_may_book(partition, &mut faults);
@@ -200,6 +215,9 @@ impl Audit {
                 | Event::Recalled(_)
                 | Event::Access(_)
                 | Event::Coupon(_)
+                | Event::PriceList(_)
+                | Event::Shipping(_)
+                | Event::PlatformDiscountsUntil(_)
                 | Event::Exception(_)
                 | Event::Venue(_) => {}
             }

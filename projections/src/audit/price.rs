@@ -1,8 +1,11 @@
-//! Checks that prices and refunds add up, and that each seller bears only its own part of an offer.
+//! Checks that prices and refunds add up, that offers stack only as they may, and that each seller bears only its own
+//! part of an offer.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use tillroll_events::{AppliedOffer, Money, OrderId, Price, Refund, RefundReason, Share};
+use tillroll_events::{
+    AppliedOffer, Money, OfferId, OrderId, Price, PricedLine, Refund, RefundReason, Share,
+};
 
 use super::{Faults, require};
 
@@ -48,14 +51,45 @@ pub(super) fn check_price(order_id: OrderId, price: &Price, faults: &mut Faults)
             "{order_id} has the platform bear {platform_funded} of a share of {amount}"
         );
     }
+    price.lines.iter().for_each(|line| check_stacking(order_id, price, line, faults));
     check_who_pays(order_id, price, faults);
+}
+
+fn check_stacking(order_id: OrderId, price: &Price, line: &PricedLine, faults: &mut Faults) {
+    let mut layers = BTreeSet::new();
+    for (number, &Share { offer_id, amount, platform_funded }) in line.shares.iter().enumerate() {
+        match offer_id {
+            OfferId::PriceList(_) => {
+                require!(faults, number == 0, "{order_id} takes {offer_id} off a line after another offer");
+                let is_whole = sum([amount]).checked_rem(line.quantity.into()) == Some(0);
+                require!(faults, is_whole, "{order_id} has {offer_id} take a fraction of a cent off a unit");
+                require!(faults, platform_funded.is_zero(), "{order_id} has the platform fund {offer_id}");
+            }
+            OfferId::Discount(_) => {
+                let applied = price.applied.iter().find(|offer| offer.id == offer_id);
+                let layer = applied.and_then(|offer| offer.layer).unwrap_or_default().0;
+                require!(
+                    faults,
+                    layers.insert(layer),
+                    "{order_id} has a line with two discounts of layer {layer}"
+                );
+            }
+            OfferId::Coupon(_) => {}
+        }
+    }
 }
 
 /// Follows the offers in the order in which they were applied, because each is spread by what the lines then cost.
 fn check_who_pays(order_id: OrderId, price: &Price, faults: &mut Faults) {
     let mut costs =
         Vec::from_iter(price.lines.iter().map(|line| sum([line.unit_price]) * i128::from(line.quantity)));
-    for offer in &price.applied {
+    let mut offers = Vec::from_iter(&price.applied);
+    offers.sort_by_key(|offer| !matches!(offer.id, OfferId::PriceList(_)));
+    for offer in offers {
+        let weights = weights_of(offer, price, &costs).unwrap_or_else(|| {
+            faults.note(format!("{order_id} has {} group units that its lines do not have", offer.id));
+            costs.clone()
+        });
         let mut borne = BTreeMap::<_, i128>::new();
         let mut costs_after = costs.clone();
         for (line, cost) in price.lines.iter().zip(&mut costs_after) {
@@ -68,7 +102,7 @@ fn check_who_pays(order_id: OrderId, price: &Price, faults: &mut Faults) {
         // An order of format 1 does not say which lines an offer was for.
         for (seller_id, borne) in borne.into_iter().filter(|_| !offer.lines.is_empty()) {
             let is_own = |number: usize| price.lines[number].seller_id == *seller_id;
-            let most = most_to_bear(offer, &costs, is_own);
+            let most = most_to_bear(offer, &weights, is_own);
             require!(
                 faults,
                 borne <= most,
@@ -80,13 +114,35 @@ fn check_who_pays(order_id: OrderId, price: &Price, faults: &mut Faults) {
     }
 }
 
+/// What the offer is spread by: each line's cost or, for a multi-buy, the cost of its units that are in groups. Returns
+/// `None` if the lines do not have those units.
+fn weights_of(offer: &AppliedOffer, price: &Price, costs: &[i128]) -> Option<Vec<i128>> {
+    if offer.grouped_units.is_empty() {
+        return Some(costs.to_vec());
+    }
+    // A product is priced as a whole, so all its units cost the same, on whichever line they are.
+    let mut products = BTreeMap::<_, (i128, i128)>::new();
+    for (line, cost) in price.lines.iter().zip(costs).filter(|(line, _)| !line.gift) {
+        let (all_cost, units) = products.entry((&line.seller_id, &line.product_id)).or_default();
+        (*all_cost, *units) = (all_cost.saturating_add(*cost), *units + i128::from(line.quantity));
+    }
+    let mut weights = vec![0; costs.len()];
+    for (&number, &grouped) in offer.lines.iter().zip(&offer.grouped_units) {
+        let line = price.lines.get(number).filter(|line| grouped <= line.quantity)?;
+        let (cost, units) = products.get(&(&line.seller_id, &line.product_id))?;
+        weights[number] = cost.saturating_mul(grouped.into()).checked_div(*units)?;
+    }
+    (offer.grouped_units.len() == offer.lines.len()).then_some(weights)
+}
+
 /// A seller's proportional part of the whole offer, less the platform's funding. Each line can round it by a cent.
 fn most_to_bear(offer: &AppliedOffer, costs: &[i128], is_own: impl Fn(usize) -> bool) -> i128 {
     let covered = || offer.lines.iter().copied().filter(|number| *number < costs.len());
     let add = |so_far: i128, number: usize| so_far.saturating_add(costs[number]);
     let (own, all) = (covered().filter(|number| is_own(*number)).fold(0, add), covered().fold(0, add));
     let part_of = |amount: i128, part: i128, whole: i128| amount.saturating_mul(part) / whole.max(1);
-    let rounding = covered().count() as i128;
+    // The cost of a multi-buy's grouped units is itself rounded.
+    let rounding = (covered().count() + offer.grouped_units.len()) as i128;
     let share = part_of(sum([offer.amount, offer.withheld]), own, all).saturating_add(rounding);
     let unfunded = sum([offer.amount]) - sum([offer.platform_funded]);
     part_of(share, unfunded, sum([offer.amount])).saturating_add(rounding)
@@ -107,7 +163,7 @@ pub(super) fn check_refund(refund: &Refund, faults: &mut Faults) {
 
 #[cfg(test)]
 mod tests {
-    use tillroll_events::PricedLine;
+    use tillroll_events::{DiscountId, Layer, PriceListId};
 
     use super::*;
     use crate::fixtures::offers::discounted_terms;
@@ -162,6 +218,59 @@ mod tests {
                 faults.len() == 1 && faults[0].contains(&format!("seller bolt bear {borne} ")),
                 "{faults:?}"
             );
+        }
+    }
+
+    /// Two offers that each take 100 off one line of two units. The first is unfunded, and the second partly funded.
+    fn stacked(offers: [(OfferId, Option<u8>); 2]) -> Price {
+        let mut price = Price::clone(&discounted_terms().price);
+        for (number, (id, layer)) in offers.into_iter().enumerate() {
+            price.lines[0].shares[number].offer_id = id;
+            (price.applied[number].id, price.applied[number].layer) = (id, layer.map(Layer));
+        }
+        price
+    }
+
+    #[track_caller]
+    fn assert_fault(fault: &str, price: &Price) {
+        let faults = faults_of(price);
+        assert!(faults.iter().any(|found| found.contains(fault)), "no {fault:?} in {faults:?}");
+    }
+
+    #[test]
+    fn a_line_has_one_discount_of_each_layer() {
+        let [one, other] = [1, 2].map(|number| id::<DiscountId>(number).into());
+        assert_eq!(faults_of(&stacked([(one, Some(1)), (other, Some(2))])), [""; 0]);
+        assert_fault("two discounts of layer 2", &stacked([(one, Some(2)), (other, Some(2))]));
+        assert_fault("two discounts of layer 1", &stacked([(one, None), (other, None)]));
+    }
+
+    #[test]
+    fn a_price_list_comes_first_is_unfunded_and_takes_whole_cents_off_a_unit() {
+        let (list, discount) = ((id::<PriceListId>(1).into(), None), (id::<DiscountId>(1).into(), Some(1)));
+        let mut price = stacked([list, discount]);
+        assert_eq!(faults_of(&price), [""; 0]);
+        assert_fault("after another offer", &stacked([discount, list]));
+        assert_fault("has the platform fund", &stacked([discount, list]));
+        price.lines[0].shares[0].amount = Money(101);
+        assert_fault("a fraction of a cent", &price);
+    }
+
+    #[test]
+    fn a_multi_buy_is_borne_by_the_units_in_its_groups() {
+        // Acme's line has four units of 60.
+        let multi_buy = |shares, grouped_units: &[u64]| {
+            let mut price = cross_store(shares);
+            (price.lines[0].quantity, price.lines[0].unit_price) = (4, Money(6_000));
+            price.applied[0].grouped_units = grouped_units.to_vec();
+            price
+        };
+        let (by_group, by_line) = ([(1_667, 0), (3_333, 0)], [(3_333, 0), (1_667, 0)]);
+        assert_eq!(faults_of(&multi_buy(by_group, &[1, 1])), [""; 0]);
+        assert_fault("seller acme bear 3333", &multi_buy(by_line, &[1, 1]));
+        assert_fault("seller bolt bear 3333", &multi_buy(by_group, &[4, 1]));
+        for wrong in [&[5, 1][..], &[1]] {
+            assert_fault("units that its lines do not have", &multi_buy(by_group, wrong));
         }
     }
 

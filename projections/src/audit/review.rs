@@ -112,6 +112,7 @@ impl Audit {
         let OrderCheckers { orders, holds, flash_refunds, uses, bookings, coins, grants } = checkers;
         orders.close(report, &mut faults);
         bookings.close(&orders, &mut faults);
+        self.platform_range.check_orders(&orders, &mut faults);
         grants.close(&orders, &mut faults);
         coins.compare(&CoinMovements::due_to_orders(&orders), &mut faults);
         reconcile::reconcile_stock(&holds, &orders, &self.messages, report, &mut faults);

@@ -12,9 +12,20 @@ pub(super) struct SellerOffers {
     parts: BTreeMap<VenueId, Part>,
 }
 
+/// What a seller's partition is told of an offer, apart from its list.
+#[derive(Clone, Copy)]
+pub(super) struct OfferScope {
+    pub venue_id: Option<VenueId>,
+    pub window: Window,
+    pub has_list: bool,
+    pub may_overlap: bool,
+}
+
 struct Offer {
     venue_id: Option<VenueId>,
     window: Window,
+    /// Such an offer is still followed, because an edit can bring it under the overlap rule.
+    may_overlap: bool,
     /// Without a list, the offer covers what is enrolled in its venue, or the whole store if it has no venue.
     list: Option<BTreeSet<ProductId>>,
 }
@@ -26,10 +37,12 @@ struct Part {
 }
 
 impl SellerOffers {
-    /// Adds the offer, or changes its window.
-    pub fn offer(&mut self, offer_id: OfferId, venue_id: Option<VenueId>, window: Window, has_list: bool) {
-        let new = Offer { venue_id, window, list: has_list.then(BTreeSet::new) };
-        self.offers.entry(offer_id).or_insert(new).window = window;
+    /// Adds the offer, or changes it. Its list is kept, if it still has one.
+    pub fn offer(&mut self, offer_id: OfferId, scope: OfferScope) {
+        let OfferScope { venue_id, window, has_list, may_overlap } = scope;
+        let kept = self.offers.remove(&offer_id).and_then(|before| before.list);
+        let list = has_list.then(|| kept.unwrap_or_default());
+        self.offers.insert(offer_id, Offer { venue_id, window, may_overlap, list });
     }
 
     pub fn end(&mut self, offer_id: OfferId) {
@@ -60,8 +73,8 @@ impl SellerOffers {
         let part = self.parts.entry(venue_id).or_default();
         match change {
             PartChange::Window(window) => part.window = *window,
-            PartChange::Offer { offer_id, window, has_list } => {
-                self.offer(*offer_id, Some(venue_id), *window, *has_list)
+            &PartChange::Offer { offer_id, window, has_list, may_overlap } => {
+                self.offer(offer_id, OfferScope { venue_id: Some(venue_id), window, has_list, may_overlap })
             }
             PartChange::EndOffer(offer_id) => self.end(*offer_id),
             PartChange::Enrol { slot, products } => {
@@ -75,7 +88,7 @@ impl SellerOffers {
             }
             PartChange::List { offer_id, products } => self.edit_list(*offer_id, products, true),
             PartChange::Unlist { offer_id, products } => self.edit_list(*offer_id, products, false),
-            PartChange::Gifts { .. } => {}
+            PartChange::Gifts { .. } | PartChange::Approve(_) => {}
             PartChange::Close => {
                 self.parts.remove(&venue_id);
                 self.offers.retain(|_, offer| offer.venue_id != Some(venue_id));
@@ -90,7 +103,7 @@ impl SellerOffers {
         offer_id: OfferId,
         during: Window,
     ) -> Vec<(OfferId, String)> {
-        let Some(own) = self.offers.get(&offer_id) else { return Vec::new() };
+        let Some(own) = self.offers.get(&offer_id).filter(|own| !own.may_overlap) else { return Vec::new() };
         let overlap = |(&other_id, other): (&OfferId, &Offer)| {
             let must_not_overlap = match (own.venue_id, other.venue_id) {
                 (Some(ours), Some(theirs)) => {
@@ -99,7 +112,7 @@ impl SellerOffers {
                 _ => offer_id != other_id,
             };
             let both = own.window.shared_with(other.window).shared_with(during);
-            if !must_not_overlap || both.is_empty() {
+            if !must_not_overlap || other.may_overlap || both.is_empty() {
                 return None;
             }
             let Some(mut products) = self.products_of(own).or_else(|| self.products_of(other)) else {

@@ -94,7 +94,9 @@ impl StockChecker {
         require!(faults, is_new == (*change == ItemChange::Added), "{id} is not added once, before all else");
         let item = self.items.entry(*id).or_default();
         let set_aside = match change {
-            ItemChange::Added | ItemChange::Raised => i128::from(stated.quantity) - i128::from(item.quantity),
+            ItemChange::Added | ItemChange::Raised | ItemChange::Edited => {
+                i128::from(stated.quantity) - i128::from(item.quantity)
+            }
             ItemChange::Closed => -i128::from(item.counts.left),
             ItemChange::Named | ItemChange::Listed | ItemChange::Paused | ItemChange::Resumed => 0,
         };

@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use tillroll_events::{
-    BuyerId, CouponCode, Limits, Money, OfferId, OrderId, Tally, UsageChange, UsageEvent, Use,
+    BuyerId, CouponCode, Discount, Limits, Money, OfferId, OrderId, Tally, UsageChange, UsageEvent, Use,
+    Version,
 };
 
 use super::price::sum;
@@ -32,6 +33,7 @@ pub(super) struct HeldUse {
 #[derive(Default)]
 struct OfferUsage {
     limits: Limits,
+    is_counted: bool,
     all: Count,
     by_buyer: BTreeMap<BuyerId, Count>,
     /// The single-use codes that orders hold or have spent.
@@ -46,8 +48,34 @@ struct Count {
 }
 
 impl LimitChecker {
-    pub fn set_limits(&mut self, offer_id: OfferId, limits: Limits) {
-        self.offers.entry(offer_id).or_default().limits = limits;
+    pub fn record_discount(&mut self, discount: &Discount, faults: &mut Faults) {
+        let id = OfferId::from(discount.id);
+        self.set_limits(id, discount.limits, faults);
+        let is_counted = discount.limits != Limits::default() || discount.counted_since.is_some();
+        let was_counted = std::mem::replace(&mut self.offers.entry(id).or_default().is_counted, is_counted);
+        // Format 1, in which every version is the first, has no `counted_since`.
+        let may_stop = !was_counted || discount.version == Version::default();
+        require!(faults, is_counted || may_stop, "{id} stops counting its uses");
+    }
+
+    /// The offer's counts are kept, so an edit that resets them makes the next tally wrong.
+    pub fn set_limits(&mut self, offer_id: OfferId, limits: Limits, faults: &mut Faults) {
+        let usage = self.offers.entry(offer_id).or_default();
+        let before = std::mem::replace(&mut usage.limits, limits);
+        let mut check = |name: &str, limit: Option<i128>, used: i128| {
+            let is_enough = limit.is_none_or(|limit| used <= limit);
+            require!(faults, is_enough, "{offer_id} lowers its {name} below the {used} that is used");
+        };
+        if limits.budget != before.budget {
+            check("budget", limits.budget.map(|budget| sum([budget])), usage.all.spent);
+        }
+        if limits.total != before.total {
+            check("total", limits.total.map(i128::from), usage.all.issued);
+        }
+        if limits.per_buyer != before.per_buyer {
+            let most = usage.by_buyer.values().map(|count| count.issued).max().unwrap_or(0);
+            check("limit per buyer", limits.per_buyer.map(i128::from), most);
+        }
     }
 
     pub fn record(&mut self, event: &UsageEvent, faults: &mut Faults) {

@@ -1,9 +1,12 @@
 //! The Redis keys of discounts that have not ended. Each discount's keys and members are written by its own partition.
 
 use serde_json::{Value, json};
-use tillroll_events::{Coverage, Discount, DiscountEvent, ProductId, RunState, SellerId, Window};
+use tillroll_events::{
+    Coverage, Discount, DiscountChange, DiscountEvent, DiscountRange, ProductId, RunState, SellerId, Window,
+};
 
 use super::{KeyFamily, KeyType, Keys};
+use crate::offer_fields::TargetingFields;
 
 /// The fields of the discount with this id.
 pub(super) const FIELDS: KeyFamily = KeyFamily { pattern: "discount:disc_*", shape: KeyType::Hash };
@@ -11,6 +14,9 @@ pub(super) const TO_START: KeyFamily = KeyFamily { pattern: "discount:tostart", 
 pub(super) const TO_END: KeyFamily = KeyFamily { pattern: "discount:toend", shape: KeyType::SortedSet };
 /// The fields of each of this seller's running discounts, under its id.
 pub(super) const RUNNING: KeyFamily = KeyFamily { pattern: "discount:run:*", shape: KeyType::Hash };
+/// The same for the discounts of the `platform` range. No seller's id has a colon, so this is no seller's key.
+pub(super) const RUNNING_EVERYWHERE: KeyFamily =
+    KeyFamily { pattern: "discount:run:range:platform", shape: KeyType::Hash };
 /// What the running discount with this id covers.
 pub(super) const PRODUCTS: KeyFamily = KeyFamily { pattern: "discount:run:pros:*", shape: KeyType::Hash };
 /// The gifts of the running discount with this id, under their tier's rule.
@@ -18,7 +24,13 @@ pub(super) const GIFTS: KeyFamily = KeyFamily { pattern: "discount:run:gift:*", 
 
 pub(super) fn project(keys: &mut Keys, event: &DiscountEvent) {
     match event {
-        DiscountEvent::Changed { discount, .. } => describe(keys, discount),
+        DiscountEvent::Changed { change, discount } => {
+            if *change == DiscountChange::Edited {
+                // The edit may have dropped a tier, or changed the rule that its gifts are under.
+                keys.remove_key(GIFTS.key(discount.id));
+            }
+            describe(keys, discount);
+        }
         DiscountEvent::Covered(coverage) => cover(keys, coverage),
         DiscountEvent::Listed { .. } | DiscountEvent::Unlisted { .. } | DiscountEvent::Compared { .. } => {}
     }
@@ -32,6 +44,9 @@ fn describe(keys: &mut Keys, discount: &Discount) {
     }
     keys.set(TO_START.key("").member(id), (is_live && !discount.started).then(|| starts_at.ms().to_string()));
     keys.set(TO_END.key("").member(id), is_live.then(|| ends_at.ms().to_string()));
+    if discount.range == DiscountRange::Platform {
+        keys.set(RUNNING_EVERYWHERE.key("").member(id), discount.is_running().then(|| summary(discount)));
+    }
     for tier in discount.tiers.iter().filter(|tier| !tier.gifts.is_empty()) {
         let gifts: Value = tier.gifts.iter().map(|gift| product_name(discount, gift)).collect();
         keys.set(GIFTS.key(id).member(&tier.rule), discount.is_running().then(|| gifts.to_string()));
@@ -39,7 +54,7 @@ fn describe(keys: &mut Keys, discount: &Discount) {
 }
 
 fn cover(keys: &mut Keys, Coverage { discount, sellers, sellers_left, joined, left, .. }: &Coverage) {
-    let summary = Value::from_iter(fields(discount)).to_string();
+    let summary = summary(discount);
     for seller_id in sellers {
         keys.set(RUNNING.key(seller_id).member(discount.id), Some(summary.clone()));
     }
@@ -62,8 +77,13 @@ fn product_name(discount: &Discount, (seller_id, product_id): (&SellerId, &Produ
     if discount.platform { format!("{seller_id}:{product_id}") } else { product_id.to_string() }
 }
 
+fn summary(discount: &Discount) -> String {
+    Value::from_iter(fields(discount)).to_string()
+}
+
 /// The tally is left out, so that an order does not rewrite these fields.
 fn fields(discount: &Discount) -> impl Iterator<Item = (&'static str, Value)> {
+    let TargetingFields { r#match, segments } = (&*discount.targeting, discount.store()).into();
     [
         ("id", json!(discount.id)),
         ("name", json!(discount.name)),
@@ -81,6 +101,11 @@ fn fields(discount: &Discount) -> impl Iterator<Item = (&'static str, Value)> {
         ("max_uses", json!(discount.limits.total)),
         ("max_uses_per_buyer", json!(discount.limits.per_buyer)),
         ("unique_key", json!(discount.unique_key)),
+        ("layer", json!(discount.layer)),
+        ("priority", json!(discount.priority)),
+        ("match", json!(r#match)),
+        ("segments", json!(segments)),
+        ("version", json!(discount.version)),
     ]
     .into_iter()
 }

@@ -3,6 +3,7 @@
 mod discount;
 mod flash;
 mod owned;
+mod price_list;
 #[cfg(test)]
 mod tests;
 
@@ -15,7 +16,7 @@ use tillroll_events::{Event, string_enum};
 pub use self::flash::units_left_key;
 
 /// Raise this when old events should give different keys. Redis is then rebuilt.
-pub const REVISION: u32 = 2;
+pub const REVISION: u32 = 3;
 
 /// Every key that a projection writes. A rebuild deletes these and no others.
 pub const FAMILIES: &[KeyFamily] = &[
@@ -23,8 +24,11 @@ pub const FAMILIES: &[KeyFamily] = &[
     discount::TO_START,
     discount::TO_END,
     discount::RUNNING,
+    discount::RUNNING_EVERYWHERE,
     discount::PRODUCTS,
     discount::GIFTS,
+    price_list::OF_SELLER,
+    price_list::PRICES,
     flash::SESSIONS,
     flash::SKUS,
     flash::STOCK,
@@ -131,6 +135,7 @@ impl Keys {
         for event in &entry.events {
             match event {
                 Event::Discount(event) => discount::project(self, event),
+                Event::PriceList(event) => price_list::project(self, event),
                 Event::Flash(event) => flash::project(self, event),
                 Event::Stock(event) => flash::count(self, event),
                 Event::Buyer(event) => owned::project(self, event),
@@ -138,6 +143,9 @@ impl Keys {
                 | Event::Venue(_)
                 | Event::VenuePart(_)
                 | Event::Coupon(_)
+                | Event::Shipping(_)
+                | Event::Application(_)
+                | Event::PlatformDiscountsUntil(_)
                 | Event::Usage(_)
                 | Event::Order(_)
                 | Event::OrderAborted(_)

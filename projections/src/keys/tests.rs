@@ -1,5 +1,5 @@
 use super::*;
-use crate::fixtures::{entries, offers, until};
+use crate::fixtures::{edits, entries, offers, until};
 
 const SESSION: &str = "seckill:sessions:1900000000000_1900000060000";
 const COUNTER: &str = "seckill:stock:open-sesame";
@@ -87,4 +87,67 @@ fn a_key_that_changed_while_it_was_read_may_have_any_of_its_values_and_no_other(
     }
     assert_eq!(differences("close item", "4"), [format!("{COUNTER} is 4, not 5")]);
     assert_eq!(differences("hold 2", "2").len(), 2, "nothing has removed the list item and the field");
+}
+
+/// A key's members after a step of the log of edits, with each entry written as a batch of its own.
+fn members_after(step: &str, key: &str) -> Vec<(String, String)> {
+    let mut members = BTreeMap::new();
+    for (_, entry) in entries(&edits::until(step)) {
+        let mut batch = Keys::default();
+        batch.record(&entry);
+        for (slot, value) in batch.into_changes().filter(|(slot, _)| slot.key == key) {
+            match value {
+                Some(value) => drop(members.insert(slot.member, value)),
+                None if slot.member.is_empty() => members.clear(),
+                None => drop(members.remove(&slot.member)),
+            }
+        }
+    }
+    members.into_iter().collect()
+}
+
+fn pair(member: impl ToString, value: impl ToString) -> (String, String) {
+    (member.to_string(), value.to_string())
+}
+
+#[test]
+fn an_edit_leaves_nothing_of_a_discounts_old_terms() {
+    let (edited, id) = (edits::edited_discount(), edits::edited_discount().id);
+    assert_eq!(members_after("edit discount", "discount:tostart"), [pair(id, edited.window.starts_at.ms())]);
+    assert_eq!(members_after("edit discount", "discount:toend"), [pair(id, edited.window.ends_at.ms())]);
+    let fields = BTreeMap::from_iter(members_after("edit discount", &format!("discount:{id}")));
+    assert_eq!([&fields["layer"], &fields["priority"], &fields["segments"]], ["2", "-3", r#"["gold"]"#]);
+    assert!(fields["match"].contains(r#""product_ids":["jug"]"#) && !fields.contains_key("budget"));
+    let gifts = format!("discount:run:gift:{id}");
+    assert_eq!(members_after("start discount", &gifts), [pair("2-1", r#"["pen"]"#)]);
+    assert_eq!(members_after("edit rule", &gifts), [pair("30-3", r#"["pen"]"#)]);
+}
+
+#[test]
+fn a_discount_for_every_seller_has_a_key_of_its_own_while_it_runs() {
+    let running = |step| {
+        Vec::from_iter(members_after(step, "discount:run:range:platform").into_iter().map(|(id, _)| id))
+    };
+    assert_eq!(running("create platform discount"), [""; 0]);
+    assert_eq!(running("start platform discount"), [edits::platform_discount().id.to_string()]);
+    assert_eq!(running("pause platform discount"), [""; 0]);
+}
+
+#[test]
+fn a_price_list_and_its_prices_are_in_redis_until_it_ends() {
+    let (lists, prices) =
+        ("price_list:seller:acme", &format!("price_list:prices:{}", edits::price_list().id));
+    assert_eq!(members_after("create prices", prices), [pair("cup", 5), pair("mug", 9)]);
+    assert_eq!(members_after("edit prices", prices), [pair("mug", 8)]);
+    assert!(members_after("edit prices", lists)[0].1.contains(r#""version":2"#));
+    assert_eq!([lists, prices].map(|key| members_after("end prices", key)), [[], []]);
+}
+
+#[test]
+fn every_key_is_in_a_family_that_a_rebuild_deletes() {
+    let mut keys = Keys::default();
+    entries(&edits::sample_log()).iter().for_each(|(_, entry)| keys.record(entry));
+    for (slot, _) in keys.into_changes() {
+        assert!(FAMILIES.iter().any(|family| family.has(slot.key.as_bytes())), "{}", slot.key);
+    }
 }

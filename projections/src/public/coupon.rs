@@ -4,11 +4,11 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use tillroll_events::{
     BuyerId, Coupon, CouponChange, CouponEvent, CouponId, Money, OrderId, ProductSet, Reduction, RunState,
-    Timestamp, UsageChange, UsageEvent,
+    Timestamp, UsageChange, UsageEvent, Version,
 };
 
 use super::{EventData, EventDraft, chunks_of};
-use crate::offer_fields::{CouponFields, CouponLimitFields};
+use crate::offer_fields::{CouponFields, CouponLimitFields, TargetingFields};
 
 #[derive(Debug, Clone, Serialize, JsonSchema)]
 pub(crate) struct CouponData {
@@ -18,8 +18,10 @@ pub(crate) struct CouponData {
     percent_off: Option<f64>,
     #[serde(flatten)]
     fields: CouponFields,
+    #[serde(flatten)]
+    targeting: TargetingFields,
     /// Unless this is 0, the coupon is restricted to the products in the `products_added` events that follow its
-    /// creation.
+    /// creation or its latest edit.
     product_count: usize,
     platform_funded_percent: f64,
     starts_at: Timestamp,
@@ -27,6 +29,10 @@ pub(crate) struct CouponData {
     #[serde(flatten)]
     limits: CouponLimitFields,
     state: RunState,
+    /// Set if the coupon was ended early.
+    ended_at: Option<Timestamp>,
+    /// The `version` that the API shows.
+    record_version: Version,
 }
 
 #[derive(Debug, Clone, Serialize, JsonSchema)]
@@ -57,11 +63,12 @@ pub(super) fn drafts(event: &CouponEvent) -> Vec<EventDraft> {
         CouponChange::Paused => EventData::CouponPaused,
         CouponChange::Resumed => EventData::CouponResumed,
         CouponChange::Raised => EventData::CouponLimitsRaised,
+        CouponChange::Edited => EventData::CouponEdited,
         CouponChange::Moved => EventData::CouponMoved,
         CouponChange::Ended => EventData::CouponEnded,
     };
     let mut data = vec![kind(data_of(coupon))];
-    if *change == CouponChange::Created {
+    if matches!(change, CouponChange::Created | CouponChange::Edited) {
         let lists =
             chunks_of(&coupon.products).map(|products| CouponListData { coupon_id: coupon.id, products });
         data.extend(lists.map(EventData::CouponProductsAdded));
@@ -96,11 +103,14 @@ fn data_of(coupon: &Coupon) -> CouponData {
         amount_off,
         percent_off,
         fields: coupon.into(),
+        targeting: (&*coupon.targeting, coupon.seller_id.as_ref()).into(),
         product_count: coupon.products.len(),
         platform_funded_percent: coupon.platform_funded.as_f64(),
         starts_at: coupon.window.starts_at,
         ends_at: Some(coupon.window.ends_at).filter(|end| *end < Timestamp::MAX),
         limits: coupon.limits.into(),
         state: coupon.state,
+        ended_at: coupon.ended_at,
+        record_version: coupon.version,
     }
 }

@@ -3,17 +3,21 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 use tillroll_events::{
-    Digest, Discount, DiscountChange, DiscountEvent, DiscountId, ProductSet, RunState, Window,
+    Digest, Discount, DiscountChange, DiscountEvent, DiscountId, ProductSet, RunState, Timestamp, Version,
+    Window,
 };
 
 use super::{EventData, EventDraft, chunks_of};
-use crate::offer_fields::{DiscountFields, DiscountLimitFields};
+use crate::offer_fields::{DiscountFields, DiscountLimitFields, TargetingFields};
 
 #[derive(Debug, Clone, Serialize, JsonSchema)]
 pub(crate) struct DiscountData {
     discount_id: DiscountId,
     #[serde(flatten)]
     fields: DiscountFields,
+    #[serde(flatten)]
+    targeting: TargetingFields,
+    /// The gifts are in the `gifts_added` events that follow a creation or an edit. An edit replaces all earlier gifts.
     has_gift: bool,
     #[serde(flatten)]
     window: Window,
@@ -23,6 +27,12 @@ pub(crate) struct DiscountData {
     limits: DiscountLimitFields,
     platform_funded_percent: f64,
     unique_key: Digest,
+    /// When the counting of uses began, if the discount has not had limits ever since its creation.
+    counted_since: Option<Timestamp>,
+    /// Set if the discount was ended early.
+    ended_at: Option<Timestamp>,
+    /// The `version` that the API shows.
+    record_version: Version,
 }
 
 #[derive(Debug, Clone, Serialize, JsonSchema)]
@@ -67,10 +77,12 @@ fn change_drafts(change: DiscountChange, discount: &Discount) -> Vec<EventDraft>
         DiscountChange::Resumed => EventData::DiscountResumed,
         DiscountChange::Moved => EventData::DiscountMoved,
         DiscountChange::LimitsRaised => EventData::DiscountLimitsRaised,
+        DiscountChange::Edited => EventData::DiscountEdited,
+        DiscountChange::Relisted => return Vec::new(),
         DiscountChange::Ended => EventData::DiscountEnded,
     };
     let mut drafts = vec![EventDraft::new(discount.id, kind(data_of(discount)))];
-    if change == DiscountChange::Created {
+    if matches!(change, DiscountChange::Created | DiscountChange::Edited) {
         drafts.extend(gift_drafts(discount));
     }
     drafts.extend(push_topic_draft(change, discount));
@@ -101,6 +113,7 @@ fn data_of(discount: &Discount) -> DiscountData {
     DiscountData {
         discount_id: discount.id,
         fields: discount.into(),
+        targeting: (&*discount.targeting, discount.seller_id.as_ref()).into(),
         has_gift: !discount.gifts().is_empty(),
         window: discount.window,
         state: discount.state,
@@ -108,5 +121,8 @@ fn data_of(discount: &Discount) -> DiscountData {
         limits: discount.limits.into(),
         platform_funded_percent: discount.platform_funded.as_f64(),
         unique_key: discount.unique_key,
+        counted_since: discount.counted_since,
+        ended_at: discount.ended_at,
+        record_version: discount.version,
     }
 }

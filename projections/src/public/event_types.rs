@@ -3,6 +3,7 @@
 use serde::Serialize;
 use tillroll_events::string_enum;
 
+use super::application::{ApplicationData, ApplicationListData};
 use super::buyer::{FlagData, OwnedData, SubscriptionData};
 use super::coupon::{CouponData, CouponListData, UseData};
 use super::discount::{DiscountData, GiftData, ListData};
@@ -11,8 +12,9 @@ use super::order::{
     AttemptData, CancellationData, ExceptionData, FailureData, NoData, OrderData, PaidData, PaymentData,
     RefundAcceptedData, RefundData, ShipmentData, StatusData, SupplyData, TermsData,
 };
+use super::price_list::{PriceListData, PricesData, UnpricedData};
 use super::schema_of;
-use super::stock::{AdjustmentData, MovementData, ProductData};
+use super::stock::{AdjustmentData, MovementData, ProductData, ShippingData};
 use super::venue::{EnrolmentData, VenueData, WithdrawalData};
 use super::wallet::{PacketData, ShareData, WalletData};
 
@@ -69,12 +71,14 @@ event_types! {
         DiscountResumed(DiscountData) = "tillroll.discount.resumed",
         DiscountMoved(DiscountData) = "tillroll.discount.moved",
         DiscountLimitsRaised(DiscountData) = "tillroll.discount.limits_raised",
+        DiscountEdited(DiscountData) = "tillroll.discount.edited",
         DiscountEnded(DiscountData) = "tillroll.discount.ended",
         DiscountProductsAdded(ListData) = "tillroll.discount.products_added",
         DiscountProductsRemoved(ListData) = "tillroll.discount.products_removed",
         DiscountGiftsAdded(GiftData) = "tillroll.discount.gifts_added",
         VenueCreated(VenueData) = "tillroll.venue.created",
         VenueMoved(VenueData) = "tillroll.venue.moved",
+        VenueEdited(VenueData) = "tillroll.venue.edited",
         VenueEnded(VenueData) = "tillroll.venue.ended",
         VenueProductsEnrolled(EnrolmentData) = "tillroll.venue.products_enrolled",
         VenueProductsWithdrawn(WithdrawalData) = "tillroll.venue.products_withdrawn",
@@ -83,6 +87,7 @@ event_types! {
         CouponResumed(CouponData) = "tillroll.coupon.resumed",
         CouponLimitsRaised(CouponData) = "tillroll.coupon.limits_raised",
         CouponMoved(CouponData) = "tillroll.coupon.moved",
+        CouponEdited(CouponData) = "tillroll.coupon.edited",
         CouponEnded(CouponData) = "tillroll.coupon.ended",
         CouponProductsAdded(CouponListData) = "tillroll.coupon.products_added",
         CouponClaimed(UseData) = "tillroll.coupon.claimed",
@@ -91,6 +96,18 @@ event_types! {
         CouponReleased(UseData) = "tillroll.coupon.released",
         CouponReduced(UseData) = "tillroll.coupon.reduced",
         CouponReturned(UseData) = "tillroll.coupon.returned",
+        PriceListCreated(PriceListData) = "tillroll.price_list.created",
+        PriceListEdited(PriceListData) = "tillroll.price_list.edited",
+        PriceListPaused(PriceListData) = "tillroll.price_list.paused",
+        PriceListResumed(PriceListData) = "tillroll.price_list.resumed",
+        PriceListEnded(PriceListData) = "tillroll.price_list.ended",
+        PriceListProductsSet(PricesData) = "tillroll.price_list.products_set",
+        PriceListProductsRemoved(UnpricedData) = "tillroll.price_list.products_removed",
+        ApplicationSubmitted(ApplicationData) = "tillroll.application.submitted",
+        ApplicationApproved(ApplicationData) = "tillroll.application.approved",
+        ApplicationRejected(ApplicationData) = "tillroll.application.rejected",
+        ApplicationSuperseded(ApplicationData) = "tillroll.application.superseded",
+        ApplicationProductsAdded(ApplicationListData) = "tillroll.application.products_added",
     }
     DiscountPush {
         StoreDiscountStarted(DiscountData) = "tillroll.store_discount.started",
@@ -104,7 +121,10 @@ event_types! {
         StockConfirmed(MovementData) = "tillroll.stock.confirmed",
         StockReleased(MovementData) = "tillroll.stock.released",
         StockReturned(MovementData) = "tillroll.stock.returned",
+        ShippingRuleSet(ShippingData) = "tillroll.shipping_rule.set",
+        ShippingRuleRemoved(ShippingData) = "tillroll.shipping_rule.removed",
         SaleCreated(SaleData) = "tillroll.flash_sale.created",
+        SaleEdited(SaleData) = "tillroll.flash_sale.edited",
         SalePaused(SaleData) = "tillroll.flash_sale.paused",
         SaleResumed(SaleData) = "tillroll.flash_sale.resumed",
         SaleEnded(SaleData) = "tillroll.flash_sale.ended",
@@ -113,6 +133,7 @@ event_types! {
         ItemPaused(ItemData) = "tillroll.flash_item.paused",
         ItemResumed(ItemData) = "tillroll.flash_item.resumed",
         ItemQuantityRaised(ItemData) = "tillroll.flash_item.quantity_raised",
+        ItemEdited(ItemData) = "tillroll.flash_item.edited",
         ItemUnitsRefunded(ItemRefundData) = "tillroll.flash_item.units_refunded",
         ItemClosed(ItemData) = "tillroll.flash_item.closed",
     }

@@ -3,8 +3,8 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 use tillroll_events::{
-    FlashCounts, FlashEvent, FlashItem, FlashItemId, FlashSale, FlashSaleId, ItemChange, Money, OrderId,
-    ProductId, RunState, SaleChange, SellerId, Stock, Window,
+    Enrolment, FlashCounts, FlashEvent, FlashItem, FlashItemId, FlashSale, FlashSaleId, ItemChange, Money,
+    OrderId, ProductId, RunState, SaleChange, SellerId, Stock, Timestamp, Version, Window,
 };
 
 use super::{EventData, EventDraft};
@@ -17,6 +17,11 @@ pub(crate) struct SaleData {
     window: Window,
     payment_window_seconds: Option<u32>,
     state: RunState,
+    enrolment: Enrolment,
+    /// Set if the sale was ended early.
+    ended_at: Option<Timestamp>,
+    /// The `version` that the API shows.
+    record_version: Version,
 }
 
 #[derive(Debug, Clone, Serialize, JsonSchema)]
@@ -36,6 +41,10 @@ pub(crate) struct ItemData {
     counts: FlashCounts,
     /// The product's stock after this event.
     stock: Stock,
+    /// Set if the item was ended early.
+    ended_at: Option<Timestamp>,
+    /// The `version` that the API shows.
+    record_version: Version,
 }
 
 #[derive(Debug, Clone, Serialize, JsonSchema)]
@@ -62,6 +71,7 @@ pub(super) fn drafts(event: &FlashEvent) -> Vec<EventDraft> {
 fn sale_draft(change: SaleChange, sale: &FlashSale) -> EventDraft {
     let kind = match change {
         SaleChange::Created => EventData::SaleCreated,
+        SaleChange::Edited => EventData::SaleEdited,
         SaleChange::Paused => EventData::SalePaused,
         SaleChange::Resumed => EventData::SaleResumed,
         SaleChange::Ended => EventData::SaleEnded,
@@ -72,6 +82,9 @@ fn sale_draft(change: SaleChange, sale: &FlashSale) -> EventDraft {
         window: sale.window,
         payment_window_seconds: sale.payment_window_seconds,
         state: sale.state,
+        enrolment: sale.enrolment,
+        ended_at: sale.ended_at,
+        record_version: sale.version,
     };
     EventDraft::new(sale.id, kind(data))
 }
@@ -83,6 +96,7 @@ fn item_draft(change: ItemChange, item: &FlashItem, stock: Stock) -> Option<Even
         ItemChange::Paused => EventData::ItemPaused,
         ItemChange::Resumed => EventData::ItemResumed,
         ItemChange::Raised => EventData::ItemQuantityRaised,
+        ItemChange::Edited => EventData::ItemEdited,
         ItemChange::Closed => EventData::ItemClosed,
         ItemChange::Named => return None,
     };
@@ -100,6 +114,8 @@ fn item_draft(change: ItemChange, item: &FlashItem, stock: Stock) -> Option<Even
         sale_paused: item.sale_paused,
         counts: item.counts,
         stock,
+        ended_at: item.ended_at,
+        record_version: item.version,
     };
     Some(EventDraft::new(item.id, kind(data)))
 }

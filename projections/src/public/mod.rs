@@ -2,12 +2,14 @@
 //!
 //! Their payloads have types of their own, so that a field added to a stored event is not published by accident.
 
+mod application;
 mod buyer;
 mod coupon;
 mod discount;
 mod event_types;
 mod flash;
 pub(crate) mod order;
+mod price_list;
 mod stock;
 #[cfg(test)]
 mod tests;
@@ -128,6 +130,11 @@ pub fn public_events(position: Position, entry: &Entry) -> Vec<PublicEvent> {
     published
 }
 
+/// The type of the first public event that a stored event gives.
+pub(crate) fn type_of(event: &Event) -> Option<&'static str> {
+    drafts_of(event).first().map(|draft| draft.data.event_type())
+}
+
 /// The public events that one stored event gives. Add a new one only at the end, because each id includes its index
 /// here.
 fn drafts_of(event: &Event) -> Vec<EventDraft> {
@@ -137,6 +144,9 @@ fn drafts_of(event: &Event) -> Vec<EventDraft> {
         Event::Discount(event) => discount::drafts(event),
         Event::Venue(event) => venue::drafts(event),
         Event::Coupon(event) => coupon::drafts(event),
+        Event::PriceList(event) => price_list::drafts(event),
+        Event::Shipping(event) => vec![stock::shipping_draft(event)],
+        Event::Application(application) => application::drafts(application),
         Event::Usage(event) => Vec::from_iter(coupon::usage_draft(event)),
         Event::Order(event) => vec![order::draft(event)],
         Event::Exception(event) => vec![order::exception_draft(event)],
@@ -149,6 +159,7 @@ fn drafts_of(event: &Event) -> Vec<EventDraft> {
         | Event::Booked(_)
         | Event::Access(_)
         | Event::VenuePart(_)
+        | Event::PlatformDiscountsUntil(_)
         | Event::OrderAborted(_)
         | Event::Outbox(_)
         | Event::Receipt(_)
@@ -161,9 +172,16 @@ fn drafts_of(event: &Event) -> Vec<EventDraft> {
 
 /// Splits the set into chunks that each fit in one event.
 fn chunks_of(products: &ProductSet) -> impl Iterator<Item = ProductSet> {
-    let mut rest = products.iter();
-    let next = move || rest.by_ref().take(MAX_PRODUCTS_PER_EVENT).collect::<ProductSet>();
-    std::iter::repeat_with(next).take_while(|chunk| !chunk.is_empty())
+    chunks(products.iter())
+}
+
+/// Collects a list of products into chunks that each fit in one event.
+fn chunks<T, Chunk: FromIterator<T>>(products: impl Iterator<Item = T>) -> impl Iterator<Item = Chunk> {
+    let mut rest = products.peekable();
+    std::iter::from_fn(move || {
+        rest.peek()?;
+        Some(rest.by_ref().take(MAX_PRODUCTS_PER_EVENT).collect())
+    })
 }
 
 /// The schema of a whole event whose data is a `T`.

@@ -1,10 +1,10 @@
-//! Public events about a product. Their subject is `{seller_id}/{product_id}`.
+//! Public events about a product, whose subject is `{seller_id}/{product_id}`, and about a seller's shipping rule.
 
 use schemars::JsonSchema;
 use serde::Serialize;
 use tillroll_events::{
-    EndpointId, FlashCounts, FlashItemId, HoldId, Money, MovedUnits, Movement, Period, Product, ProductId,
-    ProductKind, SellerId, Stock, StockEvent, Timestamp,
+    Classification, EndpointId, FlashCounts, FlashItemId, HoldId, Money, MovedUnits, Movement, Period,
+    Product, ProductId, ProductKind, SellerId, ShippingEvent, Stock, StockEvent, Timestamp, Version,
 };
 
 use super::{EventData, EventDraft};
@@ -21,6 +21,19 @@ pub(crate) struct ProductData {
     supplier_id: Option<EndpointId>,
     listed: bool,
     stock: Stock,
+    #[serde(flatten)]
+    classification: Classification,
+    /// The `version` that the API shows.
+    record_version: Version,
+}
+
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub(crate) struct ShippingData {
+    seller_id: SellerId,
+    /// Null if the rule was removed.
+    fee: Option<Money>,
+    /// Shipping is free once the seller's goods cost this much, after all reductions.
+    free_over: Option<Money>,
 }
 
 #[derive(Debug, Clone, Serialize, JsonSchema)]
@@ -69,6 +82,13 @@ pub(super) fn drafts(event: &StockEvent) -> Vec<EventDraft> {
     }
 }
 
+pub(super) fn shipping_draft(ShippingEvent { seller_id, rule }: &ShippingEvent) -> EventDraft {
+    let kind = if rule.is_some() { EventData::ShippingRuleSet } else { EventData::ShippingRuleRemoved };
+    let (fee, free_over) = (rule.map(|rule| rule.fee), rule.and_then(|rule| rule.free_over));
+    let data = ShippingData { seller_id: seller_id.clone(), fee, free_over };
+    EventDraft::new(format_args!("shipping:{seller_id}"), kind(data))
+}
+
 fn subject(seller_id: &SellerId, product_id: &ProductId) -> String {
     format!("{seller_id}/{product_id}")
 }
@@ -86,6 +106,8 @@ fn product_draft(product: &Product, kind: fn(ProductData) -> EventData) -> Event
         supplier_id: product.supplier_id,
         listed: product.listed,
         stock: product.stock,
+        classification: Classification::clone(&product.classification),
+        record_version: product.version,
     };
     EventDraft::new(subject, kind(data))
 }

@@ -1,10 +1,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
-use tillroll_events::{Coupon, CouponChange, Discount, DiscountChange, Slot};
+use tillroll_events::{
+    Application, ApplicationStatus, Coupon, CouponChange, Discount, DiscountChange, PriceListChange, Slot,
+    Wanted,
+};
 
 use super::*;
-use crate::fixtures::{CODE, Step, coins, entries, id, offers, sample_log};
+use crate::fixtures::{CODE, Step, coins, edits, entries, id, offers, sample_log};
 
 fn published() -> Vec<PublicEvent> {
     published_by(&sample_log())
@@ -64,16 +67,25 @@ fn a_flash_code_is_never_published() {
 }
 
 #[test]
-fn an_event_has_exactly_the_fields_of_its_schema() {
+fn an_event_has_the_fields_that_its_schema_requires_and_none_that_it_lacks() {
     let schemas = schemas();
-    for event in
-        [published(), published_by(&offers::sample_log()), published_by(&coins::sample_log())].concat()
+    for event in [
+        published(),
+        published_by(&offers::sample_log()),
+        published_by(&coins::sample_log()),
+        published_by(&edits::sample_log()),
+    ]
+    .concat()
     {
         let (schema, event) = (&schemas[event.event_type()], json!(event));
         let data = schema["properties"]["data"]["$ref"].as_str().unwrap();
         let data = schema.pointer(data.trim_start_matches('#')).unwrap();
         assert_eq!(fields(&schema["properties"]), fields(&event));
-        assert_eq!(fields(&data["properties"]), fields(&event["data"]));
+        let mut due = fields(&data["properties"]);
+        due.retain(|field| {
+            event["data"].get(field).is_some() || data["required"].as_array().unwrap().contains(&json!(field))
+        });
+        assert_eq!(due, fields(&event["data"]));
         assert_eq!(schema["properties"]["type"]["const"], event["type"]);
     }
 }
@@ -143,4 +155,72 @@ fn a_long_list_comes_whole_in_small_events() {
         named += event["data"]["products"].as_object().map_or(0, |sellers| sellers.len());
     }
     assert_eq!((named, count_in_order(events)), (40_000, (42, 3)));
+}
+
+#[test]
+fn edits_price_lists_applications_and_shipping_rules_are_published() {
+    for (step, expected) in [
+        (
+            "edit discount",
+            "discount.products_removed discount.edited discount.gifts_added discount.products_added",
+        ),
+        ("list pin", "discount.products_added"),
+        ("edit prices", "price_list.edited price_list.products_removed price_list.products_set"),
+        ("edit coupon", "coupon.edited coupon.products_added"),
+        ("set shipping", "shipping_rule.set"),
+        ("remove shipping", "shipping_rule.removed"),
+        ("apply", "application.submitted application.products_added"),
+        ("approve", "application.approved"),
+        ("edit venue", "venue.edited"),
+        ("edit sale", "flash_sale.edited"),
+        ("lower item", "flash_item.edited"),
+    ] {
+        let events = published_at_once(edits::until(step).pop().unwrap().events);
+        let types = Vec::from_iter(events.iter().map(PublicEvent::event_type));
+        assert_eq!(types.join(" ").replace("tillroll.", ""), expected);
+    }
+    let events = published_by(&edits::sample_log());
+    for secret in [CODE, offers::COUPON_CODE, &edits::QUIZ_SECRET.to_string()] {
+        assert!(!json!(events).to_string().contains(secret));
+    }
+    count_in_order(events);
+}
+
+#[test]
+fn an_offers_match_names_a_product_with_its_seller_unless_that_is_the_offers_own() {
+    let data = |step, index: usize| {
+        json!(published_at_once(edits::until(step).pop().unwrap().events)[index])["data"].take()
+    };
+    let discount = data("edit discount", 1);
+    let exclude =
+        json!({ "categories": ["home/garden"], "brands": ["Bolt"], "tags": ["old"], "product_ids": ["jug"] });
+    assert_eq!(
+        discount["match"],
+        json!({ "categories": ["home"], "brands": ["Acme"], "tags": ["new"], "exclude": exclude })
+    );
+    assert_eq!((&discount["segments"], &discount["record_version"]), (&json!(["gold"]), &json!(2)));
+    assert_eq!(data("edit coupon", 0)["match"]["exclude"]["product_ids"], json!(["acme:jug"]));
+    assert_eq!(data("create coupon", 0).get("match"), Some(&Value::Null));
+}
+
+#[test]
+fn a_long_price_list_or_application_comes_whole_in_small_events() {
+    let names = Vec::from_iter((0..10_000).map(|number| format!("{number:064}")));
+    let prices = Vec::from_iter(names.iter().map(|name| (name.as_str(), i64::MAX)));
+    let product_ids = std::sync::Arc::new(names.iter().map(|name| name.parse().unwrap()).collect());
+    let wanted = Wanted::Enrolment { venue_id: id(1), product_ids, starts_at: None, ends_at: None };
+    let events = published_at_once(vec![
+        edits::priced(PriceListChange::Created, edits::price_list(), &prices, &[]),
+        Event::Application(Box::new(Application {
+            wanted,
+            ..edits::application(ApplicationStatus::Pending)
+        })),
+    ]);
+    let mut named = 0;
+    for event in events.iter().map(|event| json!(event)) {
+        assert!(event.to_string().len() < 150_000);
+        named += event["data"]["prices"].as_object().map_or(0, |prices| prices.len());
+        named += event["data"]["product_ids"].as_array().map_or(0, Vec::len);
+    }
+    assert_eq!((named, count_in_order(events)), (20_000, (22, 2)));
 }

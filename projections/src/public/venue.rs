@@ -3,7 +3,8 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 use tillroll_events::{
-    ProductSet, SellerId, Slot, Venue, VenueChange, VenueEvent, VenueId, VenueKind, Window,
+    Enrolment, ProductSet, SellerId, Slot, Timestamp, Venue, VenueChange, VenueEvent, VenueId, VenueKind,
+    Version, Window,
 };
 
 use super::{EventData, EventDraft, chunks_of};
@@ -16,6 +17,11 @@ pub(crate) struct VenueData {
     seller_id: Option<SellerId>,
     #[serde(flatten)]
     window: Window,
+    enrolment: Enrolment,
+    /// Set if the venue was ended early.
+    ended_at: Option<Timestamp>,
+    /// The `version` that the API shows.
+    record_version: Version,
 }
 
 #[derive(Debug, Clone, Serialize, JsonSchema)]
@@ -58,8 +64,18 @@ fn change_draft(change: VenueChange, venue: &Venue) -> EventDraft {
     let kind = match change {
         VenueChange::Created => EventData::VenueCreated,
         VenueChange::Moved => EventData::VenueMoved,
+        VenueChange::Edited => EventData::VenueEdited,
         VenueChange::Ended => EventData::VenueEnded,
     };
-    let Venue { id: venue_id, name, seller_id, window, .. } = venue.clone();
-    EventDraft::new(venue_id, kind(VenueData { venue_id, name, kind: venue.kind(), seller_id, window }))
+    let data = VenueData {
+        venue_id: venue.id,
+        name: venue.name.clone(),
+        kind: venue.kind(),
+        seller_id: venue.seller_id.clone(),
+        window: venue.window,
+        enrolment: venue.enrolment,
+        ended_at: venue.ended_at,
+        record_version: venue.version,
+    };
+    EventDraft::new(venue.id, kind(data))
 }

@@ -70,7 +70,7 @@ impl Schema {
     /// statement to run for each row.
     pub fn write(&self, write: &Write) -> String {
         let (name, columns) = (self.qualified(write.table.name), write.columns());
-        let (key, rest) = columns.split_at(write.table.key_len);
+        let (key, rest) = columns.split_at(write.table.key_len.min(columns.len()));
         let (names, key_names) = (list(columns.iter().copied(), quoted), list(key.iter().copied(), quoted));
         let from = |row: &'static str| move |column: &&Column| format!("{row}.{}", quoted(column));
         let assign = |row| list(rest, |column| format!("{} = {}", quoted(column), from(row)(column)));
@@ -104,7 +104,9 @@ impl Schema {
                     assign("given")
                 )
             }
-            Action::Delete => format!("DELETE FROM {name} WHERE ({key_names}) IN (SELECT * FROM given)"),
+            Action::Delete | Action::Clear => {
+                format!("DELETE FROM {name} WHERE ({key_names}) IN (SELECT * FROM given)")
+            }
         };
         format!("WITH given ({names}) AS ({given}) {change}")
     }

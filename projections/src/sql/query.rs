@@ -35,6 +35,7 @@ pub struct Query<T> {
     search: Option<(&'static [usize], String)>,
     computed: Option<Computed>,
     gathered: Vec<(Related, &'static Column)>,
+    previous: Option<&'static Column>,
     descending: bool,
     read_cursor: fn(&str) -> Option<Value>,
     read_row: fn(&[Value]) -> Option<T>,
@@ -88,6 +89,7 @@ impl<T> Query<T> {
             search: None,
             computed: None,
             gathered: Vec::new(),
+            previous: None,
             descending: false,
             read_cursor,
             read_row,
@@ -151,6 +153,11 @@ impl<T> Query<T> {
         self
     }
 
+    /// Appends to each row the value of a JSON column in the latest earlier row that has one, on any page.
+    pub(crate) fn with_previous(self, column_index: usize) -> Self {
+        Self { previous: Some(&self.table.columns[column_index]), ..self }
+    }
+
     fn with_condition<R: TableRow>(
         mut self,
         within: Option<Related>,
@@ -212,12 +219,28 @@ impl<T> Query<T> {
             outputs += &format!(", (SELECT {array} FROM {table} WHERE {} = {id})", quoted(link));
             kinds.push(Kind::Json);
         }
+        if let Some(column) = self.previous {
+            outputs += &format!(", ({})", self.select_previous(schema, column));
+            kinds.push(Kind::Json);
+        }
         let (table, tests, count) =
             (schema.qualified(self.table.name), tests.join(" AND "), u64::from(limit) + 1);
         let sql = format!(
             "SELECT {outputs} FROM {table} AS listed WHERE {tests} ORDER BY {id} {direction} LIMIT {count}"
         );
         Ok(Select { sql, parameters, kinds })
+    }
+
+    fn select_previous(&self, schema: &Schema, column: &Column) -> String {
+        let (table, column) = (schema.qualified(self.table.name), quoted(column));
+        let key = Vec::from_iter(self.table.key().iter().map(quoted));
+        let (last, fixed) = key.split_last().expect("every table has a key");
+        let same = String::from_iter(fixed.iter().map(|name| format!("earlier.{name} = listed.{name} AND ")));
+        format!(
+            "SELECT CAST(earlier.{column} AS text) FROM {table} AS earlier
+             WHERE {same}earlier.{last} < listed.{last} AND earlier.{column} IS NOT NULL
+             ORDER BY earlier.{last} DESC LIMIT 1"
+        )
     }
 
     /// Turns the selected rows into a page. Returns `None` if a row holds something that no projector writes.

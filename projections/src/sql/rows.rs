@@ -1,6 +1,7 @@
 //! Changes to rows, with only the net change kept for each.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::marker::PhantomData;
 
 use tillroll_events::log::{Entry, Position};
 
@@ -10,7 +11,11 @@ use crate::tables;
 
 /// The net effect of some entries on the tables.
 #[derive(Default)]
-pub struct Rows(BTreeMap<&'static str, BTreeMap<Vec<Value>, Change>>);
+pub struct Rows {
+    changes: BTreeMap<&'static str, BTreeMap<Vec<Value>, Change>>,
+    /// For each table, the values of its first column whose stored rows are deleted before the changes are made.
+    cleared: BTreeMap<&'static str, BTreeSet<Value>>,
+}
 
 enum Change {
     /// The values that follow the key.
@@ -31,6 +36,8 @@ pub struct Write {
 
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Action {
+    /// Deletes every row that has this value in the first column.
+    Clear,
     Add,
     Put,
     /// Sets the columns at these indexes.
@@ -39,6 +46,11 @@ pub(super) enum Action {
 }
 
 impl Write {
+    /// Whether the write must finish before those that follow it. The others can run in any order.
+    pub fn goes_first(&self) -> bool {
+        self.action == Action::Clear
+    }
+
     /// The key's columns, then those that are set.
     pub fn columns(&self) -> Vec<&'static Column> {
         let Self { table, action, .. } = self;
@@ -48,6 +60,7 @@ impl Write {
                 table.key().iter().chain(column_indexes.iter().map(|at| &table.columns[*at])).collect()
             }
             Action::Delete => table.key().iter().collect(),
+            Action::Clear => table.columns.iter().take(1).collect(),
         }
     }
 }
@@ -57,6 +70,7 @@ impl Rows {
         for (origin, event) in Origin::of_each(position, entry) {
             tables::project(self, origin, event);
         }
+        tables::project_changes(self, position, entry);
     }
 
     pub(crate) fn put<R: TableRow>(&mut self, row: R) {
@@ -86,20 +100,42 @@ impl Rows {
         }
     }
 
+    /// Patches every column but those at the indexes `kept`.
+    pub(crate) fn patch_all_but<R: TableRow>(&mut self, kept: &[usize], row: R) {
+        let mut rest = row.write();
+        let key = Key::<R>(rest.drain(..R::TABLE.key_len).collect(), PhantomData);
+        let cells = (R::TABLE.key_len..).zip(rest).filter(|(column_index, _)| !kept.contains(column_index));
+        self.patch(key, cells.map(|(column_index, value)| Cell(column_index, value, PhantomData)));
+    }
+
+    /// Deletes every row that has this value in its first column, including those that earlier batches wrote.
+    pub(crate) fn clear<R: TableRow>(&mut self, Cell(column_index, value, _): Cell<R>) {
+        assert_eq!(column_index, 0, "rows are cleared by their first column");
+        let changes = self.of::<R>();
+        let keys = changes.range(vec![value.clone()]..).map(|(key, _)| key).take_while(|key| key[0] == value);
+        for key in Vec::from_iter(keys.cloned()) {
+            changes.remove(&key);
+        }
+        self.cleared.entry(R::TABLE.name).or_default().insert(value);
+    }
+
     pub(crate) fn delete<R: TableRow>(&mut self, key: Key<R>) {
         self.of::<R>().insert(key.0, Change::Delete);
     }
 
     fn of<R: TableRow>(&mut self) -> &mut BTreeMap<Vec<Value>, Change> {
-        self.0.entry(R::TABLE.name).or_default()
+        self.changes.entry(R::TABLE.name).or_default()
     }
 
-    /// Each row is in only one write, so the writes can run in any order.
+    /// Each row is in only one write, apart from those that [go first](Write::goes_first).
     pub fn into_writes(mut self) -> Vec<Write> {
         let mut writes = Vec::new();
         for &table in TABLES {
             let mut by_action = BTreeMap::<_, Vec<_>>::new();
-            for (key, change) in self.0.remove(table.name).unwrap_or_default() {
+            if let Some(values) = self.cleared.remove(table.name) {
+                by_action.insert(Action::Clear, values.into_iter().map(|value| vec![value]).collect());
+            }
+            for (key, change) in self.changes.remove(table.name).unwrap_or_default() {
                 let (action, mut row) = match change {
                     Change::Add(rest) => (Action::Add, rest),
                     Change::Put(rest) => (Action::Put, rest),

@@ -6,12 +6,13 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tillroll_events::log::Position;
 use tillroll_events::{
-    Actor, BookingKind, BuyerId, CouponId, Currency, Day, DeliveryId, DeliveryStatus, Digest, DiscountId,
-    DiscountRange, DiscountType, EndpointId, ExceptionId, ExceptionKind, ExceptionStatus, FlashItemId,
-    FlashSaleId, HoldId, Money, OfferId, OrderId, OrderStatus, PaymentOutcome, Percent, Period, ProductId,
-    ProductKind, Provider, RedPacketId, RefundId, RefundReason, RefundStatus, RunState, SellerId, ShipmentId,
-    Split, SubscriptionId, SubscriptionStatus, Timestamp, UsageChange, VenueId, VenueKind, WalletChange,
-    WalletType,
+    Actor, ApplicationId, ApplicationKind, ApplicationStatus, BookingKind, BuyerId, Category, CouponId,
+    Currency, Day, DeliveryId, DeliveryStatus, Digest, DiscountId, DiscountRange, DiscountType, EndpointId,
+    Enrolment, ExceptionId, ExceptionKind, ExceptionStatus, FlashItemId, FlashSaleId, HoldId, Layer, Money,
+    OfferId, OrderId, OrderStatus, PaymentOutcome, Percent, Period, PriceListId, ProductId, ProductKind,
+    Provider, RedPacketId, RefundId, RefundReason, RefundStatus, RunState, SellerId, ShipmentId, Split,
+    SubscriptionId, SubscriptionStatus, ThresholdOn, Timestamp, UsageChange, VenueId, VenueKind, Version,
+    WalletChange, WalletType,
 };
 
 /// Stands in for NUL, which PostgreSQL refuses in text and in JSON.
@@ -102,6 +103,12 @@ fields!(Integer: Percent =>
     |percent| Value::Integer(percent.0.into()),
     |value| value.as_integer()?.try_into().ok().map(Percent)
 );
+fields!(Integer: i32 => |number| Value::Integer(number.into()), |value| value.as_integer()?.try_into().ok());
+fields!(Integer: Layer =>
+    |layer| Value::Integer(layer.0.into()),
+    |value| value.as_integer()?.try_into().ok().map(Layer)
+);
+fields!(Integer: Version => |version| version.0.write(), |value| u64::read(value).map(Version));
 fields!(Integer: u32, u64, usize =>
     |count| Value::Integer(i64::try_from(count as u128).unwrap_or(i64::MAX)),
     |value| value.as_integer()?.try_into().ok()
@@ -109,11 +116,12 @@ fields!(Integer: u32, u64, usize =>
 fields!(Text: String => |text| Value::Text(text.replace('\0', REPLACEMENT)), |value| value.as_text().map(Into::into));
 fields!(Text: Label => |label| Value::Text(label.cut()), |value| String::read(value).map(Label));
 fields!(Text:
-    Actor, BookingKind, BuyerId, CouponId, Currency, Day, DeliveryId, DeliveryStatus, Digest, DiscountId,
-    DiscountRange, DiscountType, EndpointId, ExceptionId, ExceptionKind, ExceptionStatus, FlashItemId,
-    FlashSaleId, HoldId, OfferId, OrderId, OrderStatus, PaymentOutcome, Period, Position, ProductId,
-    ProductKind, Provider, RedPacketId, RefundId, RefundReason, RefundStatus, RunState, SellerId, ShipmentId,
-    Split, SubscriptionId, SubscriptionStatus, UsageChange, VenueId, VenueKind, WalletChange, WalletType
+    Actor, ApplicationId, ApplicationKind, ApplicationStatus, BookingKind, BuyerId, Category, CouponId, Currency,
+    Day, DeliveryId, DeliveryStatus, Digest, DiscountId, DiscountRange, DiscountType, EndpointId, Enrolment,
+    ExceptionId, ExceptionKind, ExceptionStatus, FlashItemId, FlashSaleId, HoldId, tillroll_events::Label, OfferId,
+    OrderId, OrderStatus, PaymentOutcome, Period, Position, PriceListId, ProductId, ProductKind, Provider,
+    RedPacketId, RefundId, RefundReason, RefundStatus, RunState, SellerId, ShipmentId, Split, SubscriptionId,
+    SubscriptionStatus, ThresholdOn, UsageChange, VenueId, VenueKind, WalletChange, WalletType
     => |word| Value::Text(word.to_string()), |value| value.as_text()?.parse().ok()
 );
 

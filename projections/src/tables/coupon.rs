@@ -2,9 +2,10 @@
 
 use tillroll_events::{
     Coupon, CouponChange, CouponEvent, CouponId, Limits, Money, Percent, Reduction, RunState, SellerId,
-    Tally, Timestamp, VenueId, Window,
+    Tally, ThresholdOn, Timestamp, VenueId, Version, Window,
 };
 
+use super::targeting;
 use crate::sql::{Json, Rows, table};
 
 table! {
@@ -31,6 +32,14 @@ table! {
             issued: u64,
             in_use: u64,
             spent: Money,
+            threshold_on: ThresholdOn,
+            r#match: Option<Json>,
+            segments: Json,
+            advertised: bool,
+            /// The coupon's part of its venue's window, as the log stores it.
+            slot: Option<Json>,
+            version: Version,
+            ended_at: Option<Timestamp>,
         }
         indexes {
             (seller_id, id),
@@ -39,24 +48,28 @@ table! {
     }
 }
 
+/// The columns that only claims and uses write.
+const TALLY: &[usize] = &[
+    coupons::ColumnIndex::issued as usize,
+    coupons::ColumnIndex::in_use as usize,
+    coupons::ColumnIndex::spent as usize,
+];
+
 pub(super) fn project(rows: &mut Rows, event: &CouponEvent) {
     match event {
-        CouponEvent::Changed { change: CouponChange::Created, coupon } => create(rows, coupon),
-        CouponEvent::Changed { coupon, .. } => update(rows, coupon),
+        CouponEvent::Changed { change: CouponChange::Created, coupon } => rows.put(row_of(coupon)),
+        CouponEvent::Changed { coupon, .. } => rows.patch_all_but(TALLY, row_of(coupon)),
         CouponEvent::Batch { .. } | CouponEvent::CodesFiled { .. } => {}
     }
 }
 
-fn end_of(coupon: &Coupon) -> Option<Timestamp> {
-    Some(coupon.window.ends_at).filter(|end| *end < Timestamp::MAX)
-}
-
-fn create(rows: &mut Rows, coupon: &Coupon) {
+fn row_of(coupon: &Coupon) -> coupons::Row {
     let (amount_off, percent_off_bps) = match coupon.reduction {
         Reduction::Amount(amount) => (Some(amount), None),
         Reduction::Percent(percent) => (None, Some(percent)),
     };
-    rows.put(coupons::Row {
+    let (r#match, segments) = targeting::to_columns(&coupon.targeting);
+    coupons::Row {
         id: coupon.id,
         name: coupon.name.clone(),
         amount_off,
@@ -68,27 +81,21 @@ fn create(rows: &mut Rows, coupon: &Coupon) {
         products: Json::of(&coupon.products),
         platform_funded_bps: coupon.platform_funded,
         starts_at: coupon.window.starts_at,
-        ends_at: end_of(coupon),
+        ends_at: Some(coupon.window.ends_at).filter(|end| *end < Timestamp::MAX),
         state: coupon.state,
         total: coupon.limits.total,
         limit_per_buyer: coupon.limits.per_buyer,
         issued: 0,
         in_use: 0,
         spent: Money::ZERO,
-    });
-}
-
-/// Patches the row, because writing a whole one would wipe the tally.
-fn update(rows: &mut Rows, coupon: &Coupon) {
-    let Limits { total, per_buyer, .. } = coupon.limits;
-    let cells = [
-        coupons::state(coupon.state),
-        coupons::total(total),
-        coupons::limit_per_buyer(per_buyer),
-        coupons::starts_at(coupon.window.starts_at),
-        coupons::ends_at(end_of(coupon)),
-    ];
-    rows.patch(coupons::key(coupon.id), cells);
+        threshold_on: coupon.threshold_on,
+        r#match,
+        segments,
+        advertised: coupon.advertised,
+        slot: coupon.slot.as_ref().map(Json::of),
+        version: coupon.version,
+        ended_at: coupon.ended_at,
+    }
 }
 
 pub(super) fn set_tally(rows: &mut Rows, coupon_id: CouponId, Tally { issued, in_use, spent }: Tally) {
@@ -112,10 +119,15 @@ impl coupons::Row {
             products: self.products.parse()?,
             platform_funded: self.platform_funded_bps,
             window: Window { starts_at: self.starts_at, ends_at: self.ends_at.unwrap_or(Timestamp::MAX) },
-            slot: None,
+            slot: self.slot.map_or(Some(None), |json| json.parse())?,
             code: None,
             limits: Limits { budget: None, total: self.total, per_buyer: self.limit_per_buyer },
             state: self.state,
+            threshold_on: self.threshold_on,
+            targeting: targeting::from_columns(self.r#match, &self.segments)?,
+            advertised: self.advertised,
+            version: self.version,
+            ended_at: self.ended_at,
         };
         Some((coupon, Tally { issued: self.issued, in_use: self.in_use, spent: self.spent }))
     }

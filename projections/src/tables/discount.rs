@@ -1,17 +1,17 @@
-//! Discounts, their lists and their gifts, written by the partition of the seller or the venue.
+//! Discounts, their lists and their gifts, written by the partition that owns the discount.
 
 use tillroll_events::{
-    Digest, Discount, DiscountChange, DiscountEvent, DiscountId, DiscountRange, DiscountType, Limits, Money,
-    Percent, ProductId, RunState, SellerId, Slot, Tally, Timestamp, VenueId, Window,
+    Digest, Discount, DiscountChange, DiscountEvent, DiscountId, DiscountRange, DiscountType, Layer, Limits,
+    Money, Percent, ProductId, RunState, SellerId, Slot, Tally, Timestamp, VenueId, Version, Window,
 };
 
 use super::history::{self, Subject};
-use super::venue;
+use super::{targeting, venue};
 use crate::origin::Origin;
 use crate::sql::{Json, Label, Rows, View, table};
 
 table! {
-    /// `uses` and `spent` are what counts against a discount's limits, so they stay 0 if it has none.
+    /// `uses` and `spent` are what counts against a discount's limits, so they stay 0 until it has one.
     discount_records {
         key {
             id: DiscountId,
@@ -39,6 +39,13 @@ table! {
             spent: Money,
             unique_key: Digest,
             request_digest: Digest,
+            layer: Layer,
+            priority: i32,
+            r#match: Option<Json>,
+            segments: Json,
+            version: Version,
+            counted_since: Option<Timestamp>,
+            ended_at: Option<Timestamp>,
         }
         indexes {
             (seller_id, id),
@@ -103,7 +110,7 @@ pub(super) const TB_DISCOUNT: View = View {
     select: |_| {
         r#"SELECT id AS discount_id, name, seller_id, venue_id, "range", "type", rule, starts_at, ends_at,
                   EXISTS (SELECT 1 FROM discount_gifts WHERE discount_id = discounts.id) AS has_gift,
-                  state, started, unique_key
+                  state, started, unique_key, layer, priority, "match", segments
            FROM discount_records AS discounts"#
             .into()
     },
@@ -127,13 +134,26 @@ pub(super) const TB_DISCOUNT_PRODUCT: View = View {
     },
 };
 
+/// The columns that only uses write.
+const TALLY: &[usize] =
+    &[discount_records::ColumnIndex::uses as usize, discount_records::ColumnIndex::spent as usize];
+
 pub(super) fn project(rows: &mut Rows, origin: Origin, event: &DiscountEvent) {
     if let DiscountEvent::Changed { discount, .. } = event {
         history::save_version(rows, origin, Subject::Discount(discount.id), discount);
     }
     match event {
-        DiscountEvent::Changed { change: DiscountChange::Created, discount } => create(rows, discount),
-        DiscountEvent::Changed { discount, .. } => update(rows, discount),
+        DiscountEvent::Changed { change: DiscountChange::Created, discount } => {
+            rows.put(row_of(discount));
+            put_gifts(rows, discount);
+        }
+        DiscountEvent::Changed { change, discount } => {
+            rows.patch_all_but(TALLY, row_of(discount));
+            if *change == DiscountChange::Edited {
+                rows.clear(discount_gifts::discount_id(discount.id));
+                put_gifts(rows, discount);
+            }
+        }
         DiscountEvent::Listed { discount_id, products } => {
             for (seller_id, product_id) in products.iter() {
                 let (seller_id, product_id) = (seller_id.clone(), product_id.clone());
@@ -149,8 +169,9 @@ pub(super) fn project(rows: &mut Rows, origin: Origin, event: &DiscountEvent) {
     }
 }
 
-fn create(rows: &mut Rows, discount: &Discount) {
-    rows.put(discount_records::Row {
+fn row_of(discount: &Discount) -> discount_records::Row {
+    let (r#match, segments) = targeting::to_columns(&discount.targeting);
+    discount_records::Row {
         id: discount.id,
         name: discount.name.clone(),
         seller_id: discount.seller_id.clone(),
@@ -174,7 +195,17 @@ fn create(rows: &mut Rows, discount: &Discount) {
         spent: Money::ZERO,
         unique_key: discount.unique_key,
         request_digest: discount.request,
-    });
+        layer: discount.layer,
+        priority: discount.priority,
+        r#match,
+        segments,
+        version: discount.version,
+        counted_since: discount.counted_since,
+        ended_at: discount.ended_at,
+    }
+}
+
+fn put_gifts(rows: &mut Rows, discount: &Discount) {
     for tier in &discount.tiers {
         for (seller_id, product_id) in tier.gifts.iter() {
             let (rule, seller_id, product_id) =
@@ -182,20 +213,6 @@ fn create(rows: &mut Rows, discount: &Discount) {
             rows.put(discount_gifts::Row { discount_id: discount.id, rule, seller_id, product_id });
         }
     }
-}
-
-/// Patches the row, because writing a whole one would wipe the tally.
-fn update(rows: &mut Rows, discount: &Discount) {
-    let cells = [
-        discount_records::starts_at(discount.window.starts_at),
-        discount_records::ends_at(discount.window.ends_at),
-        discount_records::state(discount.state),
-        discount_records::started(discount.started),
-        discount_records::budget(discount.limits.budget),
-        discount_records::max_uses(discount.limits.total),
-        discount_records::max_uses_per_buyer(discount.limits.per_buyer),
-    ];
-    rows.patch(discount_records::key(discount.id), cells);
 }
 
 pub(super) fn set_tally(rows: &mut Rows, origin: Origin, discount_id: DiscountId, tally: Tally) {
@@ -226,6 +243,12 @@ impl discount_records::Row {
             started: self.started,
             unique_key: self.unique_key,
             request: self.request_digest,
+            layer: self.layer,
+            priority: self.priority,
+            targeting: targeting::from_columns(self.r#match, &self.segments)?,
+            version: self.version,
+            counted_since: self.counted_since,
+            ended_at: self.ended_at,
         };
         // Nobody claims a discount, so all that is issued is in use.
         Some((discount, Tally { issued: self.uses, in_use: self.uses, spent: self.spent }))

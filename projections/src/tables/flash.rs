@@ -1,8 +1,8 @@
 //! Flash sales, each written by its own partition, and their items, each written by its seller's.
 
 use tillroll_events::{
-    FlashCounts, FlashEvent, FlashItemId, FlashSale, FlashSaleId, Money, ProductId, RunState, SellerId,
-    Timestamp, Window,
+    Enrolment, FlashCounts, FlashEvent, FlashItemId, FlashSale, FlashSaleId, Money, ProductId, RunState,
+    SellerId, Timestamp, Version, Window,
 };
 
 use super::stock;
@@ -21,6 +21,9 @@ table! {
             payment_window_seconds: Option<u32>,
             quiz_seconds: Option<u32>,
             state: RunState,
+            enrolment: Enrolment,
+            version: Version,
+            ended_at: Option<Timestamp>,
         }
         indexes {}
     }
@@ -50,6 +53,8 @@ table! {
             units_sold: u64,
             /// How many of the sold units have been refunded.
             units_refunded: u64,
+            version: Version,
+            ended_at: Option<Timestamp>,
         }
         indexes {
             (sale_id, id),
@@ -61,16 +66,17 @@ table! {
 pub(super) fn project(rows: &mut Rows, origin: Origin, event: &FlashEvent) {
     match event {
         FlashEvent::Sale { sale, .. } => {
-            let FlashSale { id, name, window, payment_window_seconds, quiz_seconds, state } = sale.clone();
-            let Window { starts_at, ends_at } = window;
             rows.put(flash_sales::Row {
-                id,
-                name,
-                starts_at,
-                ends_at,
-                payment_window_seconds,
-                quiz_seconds,
-                state,
+                id: sale.id,
+                name: sale.name.clone(),
+                starts_at: sale.window.starts_at,
+                ends_at: sale.window.ends_at,
+                payment_window_seconds: sale.payment_window_seconds,
+                quiz_seconds: sale.quiz_seconds,
+                state: sale.state,
+                enrolment: sale.enrolment,
+                version: sale.version,
+                ended_at: sale.ended_at,
             });
         }
         FlashEvent::Item { item, stock, .. } => {
@@ -92,6 +98,8 @@ pub(super) fn project(rows: &mut Rows, origin: Origin, event: &FlashEvent) {
                 units_held: item.counts.held,
                 units_sold: item.counts.sold,
                 units_refunded: item.counts.refunded,
+                version: item.version,
+                ended_at: item.ended_at,
             });
             stock::set_stock(rows, origin, &item.seller_id, &item.product_id, *stock);
         }
@@ -116,8 +124,16 @@ pub(super) fn set_counts(
 
 impl From<flash_sales::Row> for FlashSale {
     fn from(row: flash_sales::Row) -> Self {
-        let flash_sales::Row { id, name, starts_at, ends_at, payment_window_seconds, quiz_seconds, state } =
-            row;
-        Self { id, name, window: Window { starts_at, ends_at }, payment_window_seconds, quiz_seconds, state }
+        Self {
+            id: row.id,
+            name: row.name,
+            window: Window { starts_at: row.starts_at, ends_at: row.ends_at },
+            payment_window_seconds: row.payment_window_seconds,
+            quiz_seconds: row.quiz_seconds,
+            state: row.state,
+            enrolment: row.enrolment,
+            version: row.version,
+            ended_at: row.ended_at,
+        }
     }
 }

@@ -1,6 +1,8 @@
 //! The SQL tables, and what each event does to them.
 
+mod application;
 mod buyer;
+mod changes;
 mod coupon;
 mod discount;
 mod exception;
@@ -10,8 +12,11 @@ mod history;
 mod order;
 mod order_part;
 mod payment;
+mod price_list;
 mod settlement;
+mod shipping;
 mod stock;
+mod targeting;
 mod usage;
 mod venue;
 mod wallet;
@@ -19,7 +24,9 @@ mod webhook;
 
 use tillroll_events::Event;
 
+pub(crate) use self::application::applications;
 pub(crate) use self::buyer::buyer_flags;
+pub(crate) use self::changes::{project_changes, record_changes};
 pub(crate) use self::coupon::coupons;
 pub(crate) use self::discount::discount_records;
 pub(crate) use self::exception::exceptions;
@@ -29,6 +36,7 @@ pub(crate) use self::history::{Subject, record_history, stock_history};
 pub(crate) use self::order::{order_events, order_lines, orders};
 pub(crate) use self::order_part::status_of_sellers_part;
 pub(crate) use self::payment::{payments, refunds};
+pub(crate) use self::price_list::price_lists;
 pub(crate) use self::settlement::{SettlementId, settlements};
 pub(crate) use self::stock::{products, sellers, stock_ledger};
 pub(crate) use self::usage::buyer_coupons;
@@ -48,6 +56,11 @@ pub const TABLES: &[&Table] = &[
     stock_ledger::TABLE,
     stock_history::TABLE,
     record_history::TABLE,
+    record_changes::TABLE,
+    shipping::shipping_rules::TABLE,
+    price_lists::TABLE,
+    price_list::price_list_entries::TABLE,
+    applications::TABLE,
     flash_sales::TABLE,
     flash_items::TABLE,
     discount_records::TABLE,
@@ -98,6 +111,9 @@ pub(crate) fn project(rows: &mut Rows, origin: Origin, event: &Event) {
         Event::Discount(event) => discount::project(rows, origin, event),
         Event::Venue(event) => venue::project(rows, event),
         Event::Coupon(event) => coupon::project(rows, event),
+        Event::PriceList(event) => price_list::project(rows, event),
+        Event::Shipping(event) => shipping::project(rows, event),
+        Event::Application(application) => application::project(rows, application),
         Event::Usage(event) => usage::project(rows, origin, event),
         Event::Order(event) => {
             order::project(rows, origin, event);
@@ -116,6 +132,7 @@ pub(crate) fn project(rows: &mut Rows, origin: Origin, event: &Event) {
         Event::Webhook(event) => webhook::project(rows, event),
         Event::Access(_)
         | Event::VenuePart(_)
+        | Event::PlatformDiscountsUntil(_)
         | Event::OrderAborted(_)
         | Event::Outbox(_)
         | Event::Receipt(_)

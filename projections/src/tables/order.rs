@@ -36,6 +36,7 @@ table! {
             subscription_id: Option<SubscriptionId>,
             /// The whole price with its lines and offers, so that a list needs no join.
             price: Json,
+            segments: Json,
         }
         indexes {
             (buyer_id, id),
@@ -63,6 +64,8 @@ table! {
             coins_granted: Option<Money>,
             period: Option<Period>,
             supplier_id: Option<EndpointId>,
+            name: Option<String>,
+            list_price: Option<Money>,
         }
         indexes {
             (seller_id, order_id),
@@ -163,11 +166,12 @@ fn insert_order(rows: &mut Rows, event: &OrderEvent, terms: &OrderTerms) {
         flash_item_id: terms.flash_item_id,
         subscription_id: terms.subscription_id,
         price: Json::of(price),
+        segments: Json::of(&price.segments),
     });
     for (line, priced) in price.lines.iter().cloned().enumerate() {
         let PricedLine { seller_id, product_id, quantity, unit_price, discount, total, gift, shares, .. } =
             priced;
-        let PricedLine { kind, coins_granted, period, supplier_id, .. } = priced;
+        let PricedLine { kind, coins_granted, period, supplier_id, name, list_price, .. } = priced;
         for Share { offer_id, amount, platform_funded } in shares {
             let (seller_id, seller_funded) = (seller_id.clone(), amount - platform_funded);
             rows.add(order_line_shares::Row {
@@ -194,6 +198,8 @@ fn insert_order(rows: &mut Rows, event: &OrderEvent, terms: &OrderTerms) {
             coins_granted,
             period,
             supplier_id,
+            name,
+            list_price,
         });
     }
 }

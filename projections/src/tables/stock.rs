@@ -1,14 +1,16 @@
 //! Products and the stock ledger, written by the seller's partition.
 
+use std::sync::Arc;
+
 use tillroll_events::{
-    EndpointId, FlashItemId, HoldId, Money, Movement, Period, Product, ProductId, ProductKind, SellerId,
-    Stock, StockEvent, Timestamp,
+    Category, Classification, EndpointId, FlashItemId, HoldId, Label, Money, Movement, Period, Product,
+    ProductId, ProductKind, SellerId, Stock, StockEvent, Timestamp, Version,
 };
 
 use super::flash;
 use super::history::{self, Subject};
 use crate::origin::Origin;
-use crate::sql::{Rows, table};
+use crate::sql::{Json, Rows, table};
 
 table! {
     sellers {
@@ -40,6 +42,10 @@ table! {
             reserved: u64,
             in_flash_sales: u64,
             sold: u64,
+            category: Option<Category>,
+            brand: Option<Label>,
+            tags: Json,
+            version: Version,
         }
         indexes {}
     }
@@ -105,6 +111,10 @@ pub(super) fn project(rows: &mut Rows, origin: Origin, event: &StockEvent) {
                 reserved,
                 in_flash_sales,
                 sold,
+                category: product.classification.category.clone(),
+                brand: product.classification.brand.clone(),
+                tags: Json::of(&product.classification.tags),
+                version: product.version,
             });
         }
         StockEvent::StockAdjusted { seller_id, product_id, stock, .. } => {
@@ -180,13 +190,15 @@ fn set_counts(rows: &mut Rows, origin: Origin, movement: &Movement) {
     }
 }
 
-impl From<products::Row> for Product {
-    fn from(row: products::Row) -> Self {
-        let products::Row { seller_id, product_id, name, price, floor_price, kind, listed, .. } = row;
-        let products::Row { available, reserved, in_flash_sales, sold, .. } = row;
-        let products::Row { coins_granted, coins_follow_price, period, supplier_id, .. } = row;
+impl products::Row {
+    pub(crate) fn into_record(self) -> Option<Product> {
+        let products::Row { seller_id, product_id, name, price, floor_price, kind, listed, .. } = self;
+        let products::Row {
+            available, reserved, in_flash_sales, sold, category, brand, tags, version, ..
+        } = self;
+        let products::Row { coins_granted, coins_follow_price, period, supplier_id, .. } = self;
         let stock = Stock { available, reserved, in_flash_sales, sold };
-        Self {
+        Some(Product {
             seller_id,
             product_id,
             name,
@@ -199,6 +211,8 @@ impl From<products::Row> for Product {
             supplier_id,
             listed,
             stock,
-        }
+            classification: Arc::new(Classification { category, brand, tags: tags.parse()? }),
+            version,
+        })
     }
 }

@@ -94,6 +94,8 @@ pub(super) fn project(rows: &mut Rows, origin: Origin, event: &UsageEvent) {
             coupon::set_tally(rows, coupon_id, event.tally);
             set_pocket(rows, event.buyer_id.clone(), coupon_id, event.buyer_tally);
         }
+        // A price list has no limits, so it has no tally.
+        OfferId::PriceList(_) => {}
     }
     match (&event.order, event.change) {
         (Some(taken), state @ UsageChange::Held) => rows.add(offer_uses::Row {

@@ -1,6 +1,8 @@
 //! Venues and what is enrolled in them, written by the venue's partition.
 
-use tillroll_events::{ProductId, SellerId, Timestamp, Venue, VenueEvent, VenueId, VenueKind, Window};
+use tillroll_events::{
+    Enrolment, ProductId, SellerId, Timestamp, Venue, VenueEvent, VenueId, VenueKind, Version, Window,
+};
 
 use crate::sql::{Rows, Schema, View, table};
 
@@ -16,6 +18,9 @@ table! {
             starts_at: Timestamp,
             ends_at: Timestamp,
             ended: bool,
+            enrolment: Enrolment,
+            version: Version,
+            ended_at: Option<Timestamp>,
         }
         indexes {
             (seller_id, id),
@@ -69,8 +74,21 @@ pub(super) fn slot_times(schema: &Schema, within: &str) -> String {
 pub(super) fn project(rows: &mut Rows, event: &VenueEvent) {
     match event {
         VenueEvent::Changed { venue, .. } => {
-            let Venue { id, name, seller_id, window: Window { starts_at, ends_at }, ended } = venue.clone();
-            rows.put(venues::Row { id, name, kind: venue.kind(), seller_id, starts_at, ends_at, ended });
+            let Venue { id, name, seller_id, window: Window { starts_at, ends_at }, ended, .. } =
+                venue.clone();
+            let Venue { enrolment, version, ended_at, .. } = *venue;
+            rows.put(venues::Row {
+                id,
+                name,
+                kind: venue.kind(),
+                seller_id,
+                starts_at,
+                ends_at,
+                ended,
+                enrolment,
+                version,
+                ended_at,
+            });
         }
         VenueEvent::Enrolled { venue_id, slot, products } => {
             for (seller_id, product_id) in products.iter() {
@@ -94,7 +112,18 @@ pub(super) fn project(rows: &mut Rows, event: &VenueEvent) {
 
 impl From<venues::Row> for Venue {
     fn from(row: venues::Row) -> Self {
-        let venues::Row { id, name, seller_id, starts_at, ends_at, ended, .. } = row;
-        Self { id, name, seller_id, window: Window { starts_at, ends_at }, ended }
+        let venues::Row {
+            id, name, seller_id, starts_at, ends_at, ended, enrolment, version, ended_at, ..
+        } = row;
+        Self {
+            id,
+            name,
+            seller_id,
+            window: Window { starts_at, ends_at },
+            ended,
+            enrolment,
+            version,
+            ended_at,
+        }
     }
 }

@@ -135,6 +135,9 @@ impl Postgres {
         for write in &plan.writes {
             match self.schema().copy(write).filter(|_| may_copy) {
                 Some(copy) => _ = values::copy(&transaction, &copy, write).await?,
+                None if write.goes_first() => {
+                    values::write(&transaction, &self.schema().write(write), write).await?;
+                }
                 None => others.push((self.schema().write(write), write)),
             }
         }

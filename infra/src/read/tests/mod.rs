@@ -2,6 +2,7 @@
 //! and can be read in ways that a server would not.
 
 mod coins;
+mod edits;
 #[allow(dead_code, reason = "the projections' own tests use the rest")]
 #[path = "../../../../projections/src/fixtures/mod.rs"]
 mod fixtures;

@@ -38,7 +38,7 @@ impl Shop {
     }
 }
 
-fn pair(member: impl ToString, value: impl ToString) -> (String, String) {
+pub(super) fn pair(member: impl ToString, value: impl ToString) -> (String, String) {
     (member.to_string(), value.to_string())
 }
 
@@ -49,7 +49,8 @@ async fn offers_are_listed_with_their_tallies_and_views_give_real_times() {
         shop.follow(&["enrol", "confirm coupon", "pause discount"]).await;
 
         let (state, tally) = (RunState::Paused, Tally { issued: 1, in_use: 1, spent: Money(100) });
-        let filter = DiscountFilter { seller_id: Some(name("acme")), venue_id: None, state: Some(state) };
+        let filter =
+            DiscountFilter { seller_id: Some(name("acme")), venue_id: None, state: Some(state), range: None };
         let paused = Discount { state, started: true, ..store_discount() };
         assert_eq!(shop.all(queries::discounts(filter, Window::ALWAYS)).await, [(paused, tally)]);
         let without_code = (Coupon { state, code: None, ..coupon() }, Tally { issued: 2, ..tally });

@@ -1,4 +1,5 @@
 mod coins;
+mod edits;
 mod offers;
 mod refunds;
 

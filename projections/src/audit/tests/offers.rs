@@ -13,7 +13,7 @@ fn without(name: &str) -> Vec<Step> {
 }
 
 /// The sample log up to a step, and then one more entry in that step's partition.
-fn after(name: &str, events: &[Event]) -> Vec<Step> {
+pub(super) fn after(name: &str, events: &[Event]) -> Vec<Step> {
     let mut steps = until(name);
     steps.push(Step { name: "more", partition: steps.last().unwrap().partition, events: events.to_vec() });
     steps
@@ -24,17 +24,17 @@ fn repeating(name: &str) -> Vec<Step> {
 }
 
 #[track_caller]
-fn assert_no_fault(steps: Vec<Step>) {
+pub(super) fn assert_no_fault(steps: Vec<Step>) {
     assert_eq!(audit(&entries(&steps)).faults, [""; 0]);
 }
 
 /// The events that create another discount on these of Acme's products.
-fn other_discount(like: Discount, from: i64, until: i64, list: &[&str]) -> [Event; 2] {
+pub(super) fn other_discount(like: Discount, from: i64, until: i64, list: &[&str]) -> [Event; 2] {
     let discount = Discount { id: id(9), window: window(from, until), ..like };
     [changed(DiscountChange::Created, &discount), listed(&discount, &products("acme", list))]
 }
 
-fn store_wide() -> Discount {
+pub(super) fn store_wide() -> Discount {
     Discount { range: DiscountRange::Store, ..store_discount() }
 }
 

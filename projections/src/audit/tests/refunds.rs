@@ -40,7 +40,8 @@ fn sale() -> Step {
     price.lines[0].shares.push(Share { offer_id, amount, platform_funded: amount });
     price.applied =
         vec![AppliedOffer { amount, platform_funded: amount, counted: false, ..price.applied.remove(1) }];
-    let shipping = |(seller, amount)| SellerShipping { seller_id: name(seller), amount: Money(amount) };
+    let shipping =
+        |(seller, amount)| SellerShipping { seller_id: name(seller), amount: Money(amount), short_by: None };
     price.shipping_by_seller = [("acme", 9), ("bolt", 6)].map(shipping).into();
     [price.subtotal, price.discount, price.shipping, price.total, price.amount_due] =
         [140, 40, 15, 115, 115].map(Money);

@@ -1,8 +1,8 @@
 use tillroll_events::OrderStatus;
 
 use super::*;
-use crate::fixtures::{Step, entries, id, sample_log, until};
-use crate::tables::{orders, products, stock_ledger};
+use crate::fixtures::{Step, edits, entries, id, sample_log, until};
+use crate::tables::{coupons, discount_records, orders, products, stock_ledger};
 
 fn rows_of(steps: &[Step]) -> Rows {
     let mut rows = Rows::default();
@@ -53,4 +53,30 @@ fn a_return_has_a_ledger_row_of_its_own() {
     let ledger = stored(stock_ledger::TABLE);
     let rows = ledger.iter().filter_map(|row| stock_ledger::Row::read(row));
     assert_eq!(Vec::from_iter(rows.map(|row| (row.quantity, row.state))), [(2, 1), (2, 3), (1, 2)]);
+}
+
+#[test]
+fn an_edit_deletes_a_discounts_gifts_before_it_writes_its_own() {
+    let writes = rows_of(&edits::until("edit discount")).into_writes();
+    let gifts = Vec::from_iter(writes.iter().filter(|write| write.table.name == "discount_gifts"));
+    let [clear, put] = gifts[..] else { panic!("expected two writes") };
+    assert!(clear.goes_first() && !put.goes_first());
+    let (id, text) = (edits::edited_discount().id.to_string(), |text: &str| Value::Text(text.into()));
+    assert_eq!(clear.rows, [[text(&id)]]);
+    assert_eq!(put.rows, [[&id, "2-1", "acme", "pen"].map(text)]);
+}
+
+#[test]
+fn an_edit_patches_everything_but_the_tally() {
+    for (step, table, kept) in [
+        ("edit discount", discount_records::TABLE, &["uses", "spent"][..]),
+        ("edit coupon", coupons::TABLE, &["issued", "in_use", "spent"]),
+    ] {
+        let patched = writes_to(table, rows_of(&[edits::until(step).pop().unwrap()])).remove(0).columns();
+        let names = table.columns.iter().map(|column| column.name);
+        assert_eq!(
+            Vec::from_iter(names.filter(|name| patched.iter().all(|column| column.name != *name))),
+            kept
+        );
+    }
 }
