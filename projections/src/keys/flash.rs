@@ -3,7 +3,7 @@
 use serde_json::json;
 use tillroll_events::{FlashCode, FlashEvent, FlashItem, StockEvent, Window};
 
-use super::{KeyFamily, KeyType, Keys};
+use super::{KeyFamily, KeySlot, KeyType, Keys};
 
 /// The names of the items whose sales have one window, `{startMs}_{endMs}`.
 pub(super) const SESSIONS: KeyFamily = KeyFamily { pattern: "seckill:sessions:*", shape: KeyType::List };
@@ -18,14 +18,28 @@ pub fn units_left_key(code: &FlashCode) -> String {
 }
 
 pub(super) fn project(keys: &mut Keys, event: &FlashEvent) {
-    let FlashEvent::Item { item, .. } = event else { return };
+    match event {
+        FlashEvent::Item { item, .. } => describe(keys, item),
+        FlashEvent::SessionLeft { listing_name, window, .. } => {
+            keys.set(session(*window).member(listing_name), None)
+        }
+        FlashEvent::Sale { .. }
+        | FlashEvent::ItemEntered { .. }
+        | FlashEvent::ItemLeft { .. }
+        | FlashEvent::UnitsRefunded { .. } => {}
+    }
+}
+
+fn describe(keys: &mut Keys, item: &FlashItem) {
     keys.set(STOCK.key(&item.code), item.listed.then(|| item.counts.left.to_string()));
     if let Some(name) = &item.listing_name {
-        let Window { starts_at, ends_at } = item.window;
-        let session = SESSIONS.key(format_args!("{}_{}", starts_at.ms(), ends_at.ms()));
-        keys.set(session.member(name), item.listed.then(String::new));
+        keys.set(session(item.window).member(name), item.listed.then(String::new));
         keys.set(SKUS.key("").member(name), item.listed.then(|| terms(item)));
     }
+}
+
+fn session(Window { starts_at, ends_at }: Window) -> KeySlot {
+    SESSIONS.key(format_args!("{}_{}", starts_at.ms(), ends_at.ms()))
 }
 
 pub(super) fn count(keys: &mut Keys, event: &StockEvent) {

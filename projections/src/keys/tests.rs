@@ -151,3 +151,13 @@ fn every_key_is_in_a_family_that_a_rebuild_deletes() {
         assert!(FAMILIES.iter().any(|family| family.has(slot.key.as_bytes())), "{}", slot.key);
     }
 }
+
+#[test]
+fn a_moved_item_leaves_its_old_session_and_an_edited_one_has_its_terms_and_units() {
+    let (listed, later) = (vec![pair("sale_mug", "")], "seckill:sessions:1900000030000_1900000090000");
+    let sessions = |step| [SESSION, later].map(|key| members_after(step, key));
+    assert_eq!(sessions("lower item"), [listed.clone(), vec![]]);
+    assert_eq!(sessions("move item"), [vec![], listed]);
+    assert_eq!(members_after("move item", COUNTER), [pair("", 4)]);
+    assert!(members_after("move item", "seckill:skus")[0].1.contains(r#""ends_at":"2030-03-17T17:48:10Z""#));
+}

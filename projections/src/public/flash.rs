@@ -64,7 +64,9 @@ pub(super) fn drafts(event: &FlashEvent) -> Vec<EventDraft> {
             let data = EventData::ItemUnitsRefunded(ItemRefundData { item_id, order_id, quantity, counts });
             vec![EventDraft { order_id: Some(order_id), ..EventDraft::new(item_id, data) }]
         }
-        FlashEvent::ItemEntered { .. } | FlashEvent::ItemLeft { .. } => Vec::new(),
+        FlashEvent::ItemEntered { .. } | FlashEvent::ItemLeft { .. } | FlashEvent::SessionLeft { .. } => {
+            Vec::new()
+        }
     }
 }
 

@@ -104,7 +104,7 @@ pub(super) fn project(rows: &mut Rows, origin: Origin, event: &FlashEvent) {
             stock::set_stock(rows, origin, &item.seller_id, &item.product_id, *stock);
         }
         FlashEvent::UnitsRefunded { item_id, counts, .. } => set_counts(rows, *item_id, *counts),
-        FlashEvent::ItemEntered { .. } | FlashEvent::ItemLeft { .. } => {}
+        FlashEvent::ItemEntered { .. } | FlashEvent::ItemLeft { .. } | FlashEvent::SessionLeft { .. } => {}
     }
 }
 

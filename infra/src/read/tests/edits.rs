@@ -120,6 +120,9 @@ async fn redis_follows_edits_from_batch_to_batch() {
         assert_eq!(shop.key(&prices).await, [pair("mug", 8)]);
         shop.reach("list item").await;
         assert_eq!(shop.key(&prices).await, []);
+        shop.reach("move item").await;
+        assert_eq!(shop.key("seckill:sessions:1900000000000_1900000060000").await, []);
+        assert_eq!(shop.key("seckill:sessions:1900000030000_1900000090000").await, [pair("sale_mug", "")]);
     })
     .await;
 }
