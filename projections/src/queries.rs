@@ -250,9 +250,10 @@ pub fn sellers(only: Option<SellerId>, text: Option<String>) -> Query<SellerId> 
 }
 
 /// In the order of their ids.
-pub fn products(seller_id: SellerId, text: Option<String>) -> Query<Product> {
+pub fn products(seller_id: SellerId, text: Option<String>, only_listed: bool) -> Query<Product> {
     Query::new::<ProductId>(products::TABLE, |values| products::Row::read(values)?.into_record())
         .matching(Some(products::seller_id(seller_id)))
+        .matching(only_listed.then(|| products::listed(true)))
         .containing(&[products::ColumnIndex::product_id as usize, products::ColumnIndex::name as usize], text)
 }
 

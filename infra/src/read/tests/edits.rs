@@ -1,4 +1,6 @@
-use tillroll_events::{ApplicationKind, ApplicationStatus, Coupon, DiscountRange, RunState, Tally, Version};
+use tillroll_events::{
+    ApplicationKind, ApplicationStatus, Coupon, DiscountRange, Product, RunState, Tally, Version,
+};
 use tillroll_projections::queries::{ApplicationFilter, Changed, CouponFilter, DiscountFilter};
 use tillroll_projections::sql::{Kind, Value};
 
@@ -38,7 +40,7 @@ async fn edited_records_are_read_back_whole() {
             [edits::platform_discount().id]
         );
         assert_eq!(
-            shop.all(queries::products(name("acme"), None)).await[0].classification,
+            shop.all(queries::products(name("acme"), None, true)).await[0].classification,
             edits::classified().classification
         );
         let without_code = (Coupon { code: None, ..edits::edited_coupon() }, Tally::default());
@@ -123,6 +125,19 @@ async fn redis_follows_edits_from_batch_to_batch() {
         shop.reach("move item").await;
         assert_eq!(shop.key("seckill:sessions:1900000000000_1900000060000").await, []);
         assert_eq!(shop.key("seckill:sessions:1900000030000_1900000090000").await, [pair("sale_mug", "")]);
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_delisted_product_is_left_out_on_request() {
+    on_both_back_ends(async |stores| {
+        let mut shop = Shop::new(1, stores).await;
+        shop.append(&edit(until("classify"), "classify", r#""listed":true"#, r#""listed":false"#)).await;
+        shop.project().await;
+        let whole = Product { listed: false, ..edits::classified() };
+        assert_eq!(shop.all(queries::products(name("acme"), None, false)).await, [whole]);
+        assert_eq!(shop.all(queries::products(name("acme"), None, true)).await, []);
     })
     .await;
 }

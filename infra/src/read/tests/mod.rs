@@ -159,7 +159,8 @@ async fn no_stored_text_stops_a_projector() {
         shop.project().await;
         let filter = OrderFilter { reference: Some(format!("\0{long}")), ..OrderFilter::default() };
         assert_eq!(shop.orders(filter, None).await.data[0].status, OrderStatus::Paid);
-        let products = shop.models.list(queries::products(name("acme"), None), None, 1, &[]).await.unwrap();
+        let products =
+            shop.models.list(queries::products(name("acme"), None, false), None, 1, &[]).await.unwrap();
         assert_eq!(products.data[0].name, "'; DROP TABLE orders; --\u{fffd}");
     })
     .await;
