@@ -3,6 +3,7 @@
 //! A checkpoint is stored in one transaction with the records evicted since the previous one. The sequence number of
 //! its last entry is therefore the archive's watermark: all that was evicted up to there is in the archive.
 
+mod pace;
 mod postgres;
 mod replay;
 mod rows;

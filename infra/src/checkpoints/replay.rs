@@ -11,6 +11,7 @@ use tillroll_commands::runtime::UnreadableCheckpoint;
 use tillroll_events::Partition;
 use tillroll_events::log::{Cursor, Damage, Record};
 
+use super::pace::{Pace, Paced};
 use super::store::{Checkpoint, CheckpointVersion};
 use super::{Checkpoints, rows, with_timeout};
 use crate::StoreError;
@@ -18,7 +19,8 @@ use crate::log::Follower;
 
 /// A long replay saves a checkpoint whenever it has evicted this many records, so its memory stays bounded.
 const MAX_EVICTED: usize = 50_000;
-const BUFFER_BYTES: usize = 64 << 10;
+/// Small enough to be compressed within one spell of a paced replay.
+const BUFFER_BYTES: usize = 16 << 10;
 /// Bounds the wait for a store that stops answering while a checkpoint is loaded or saved.
 const TRANSFER_TIMEOUT: Duration = Duration::from_mins(2);
 
@@ -29,6 +31,7 @@ pub(crate) struct Replay<'a> {
     base: Option<CheckpointVersion>,
     follower: Follower,
     state: Box<PartitionState>,
+    pace: Pace,
 }
 
 impl<'a> Replay<'a> {
@@ -45,7 +48,7 @@ impl<'a> Replay<'a> {
             }
             Err(error) => return Err(error),
         };
-        Self::from_checkpoint(checkpoints, partition, base, state).await
+        Self::from_checkpoint(checkpoints, partition, base, state, Pace::Full).await
     }
 
     /// Replays for the checkpointer. Fails if the store is unreachable, since the result could not be saved.
@@ -54,7 +57,7 @@ impl<'a> Replay<'a> {
         partition: Partition,
     ) -> Result<Self, StoreError> {
         let (base, state) = load(checkpoints, partition).await?;
-        Self::from_checkpoint(checkpoints, partition, Some(base), state).await
+        Self::from_checkpoint(checkpoints, partition, Some(base), state, Pace::half()).await
     }
 
     async fn from_checkpoint(
@@ -62,8 +65,9 @@ impl<'a> Replay<'a> {
         partition: Partition,
         base: Option<CheckpointVersion>,
         state: Vec<u8>,
+        pace: Pace,
     ) -> Result<Self, StoreError> {
-        let restored = run_blocking(partition, move || (!state.is_empty()).then(|| decompress(&state)))
+        let restored = run_blocking(partition, move || (!state.is_empty()).then(|| decompress(&state, pace)))
             .await?
             .transpose();
         let restored = restored.unwrap_or_else(|error| {
@@ -81,7 +85,7 @@ impl<'a> Replay<'a> {
             });
         }
         let follower = Follower::start(&*checkpoints.log, partition, cursor).await?;
-        Self { checkpoints, partition, base, follower, state }.read_to(end).await
+        Self { checkpoints, partition, base, follower, state, pace }.read_to(end).await
     }
 
     pub(crate) fn cursor(&self) -> Cursor {
@@ -103,12 +107,13 @@ impl<'a> Replay<'a> {
 
     pub(crate) async fn read_to(mut self, end: i64) -> Result<Self, StoreError> {
         while self.follower.wait_before(end).await? {
-            let (mut follower, mut state) = (self.follower, self.state);
+            let (mut follower, mut state, mut pace) = (self.follower, self.state, self.pace);
             let apply_batch = move || {
-                for record in follower.take_counting_records(end)? {
+                while let Some(record) = follower.take_counting_record(end)? {
                     if let Record::Data(entry) = record {
                         state.apply(&entry);
                     }
+                    pace.rest();
                 }
                 Ok::<_, StoreError>((follower, state))
             };
@@ -130,10 +135,11 @@ impl<'a> Replay<'a> {
         };
         let (partition, cursor, mut state) = (self.partition, self.follower.cursor(), self.state);
         let version = CheckpointVersion { log_id: replaces.log_id.clone(), watermark: cursor.seq as i64 };
-        let watermark = version.watermark;
+        let (watermark, mut pace) = (version.watermark, self.pace);
         let make = move || {
-            let records = state.take_evicted(cursor.seq).iter().map(rows::write).unzip();
-            let compressed = compress(&state, cursor).expect("a vector takes any bytes");
+            let records =
+                state.take_evicted(cursor.seq).iter().inspect(|_| pace.rest()).map(rows::write).unzip();
+            let compressed = compress(&state, cursor, pace).expect("a vector takes any bytes");
             (state, Checkpoint { partition, replaces, watermark, state: compressed, records })
         };
         let checkpoint;
@@ -157,14 +163,18 @@ async fn load(
     checkpoints.check_log_id(&version).map(|_| (version, state))
 }
 
-fn compress(state: &PartitionState, cursor: Cursor) -> io::Result<Vec<u8>> {
-    let mut encoder = BufWriter::with_capacity(BUFFER_BYTES, GzEncoder::new(Vec::new(), Compression::fast()));
+fn compress(state: &PartitionState, cursor: Cursor, pace: Pace) -> io::Result<Vec<u8>> {
+    let mut encoder =
+        BufWriter::with_capacity(BUFFER_BYTES, Paced(GzEncoder::new(Vec::new(), Compression::fast()), pace));
     state.write_checkpoint(cursor, &mut encoder)?;
-    encoder.into_inner()?.finish()
+    encoder.into_inner()?.0.finish()
 }
 
-pub(super) fn decompress(state: &[u8]) -> Result<(Cursor, Box<PartitionState>), UnreadableCheckpoint> {
-    let mut decoder = BufReader::with_capacity(BUFFER_BYTES, GzDecoder::new(state));
+pub(super) fn decompress(
+    state: &[u8],
+    pace: Pace,
+) -> Result<(Cursor, Box<PartitionState>), UnreadableCheckpoint> {
+    let mut decoder = BufReader::with_capacity(BUFFER_BYTES, Paced(GzDecoder::new(state), pace));
     let (cursor, state) = PartitionState::read_checkpoint(&mut decoder)?;
     // Read to the end, where gzip's checksum is verified.
     io::copy(&mut decoder, &mut io::sink())

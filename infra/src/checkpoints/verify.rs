@@ -9,6 +9,7 @@ use tillroll_commands::runtime::owner::{Archived, RowKey};
 use tillroll_events::Partition;
 use tillroll_events::log::Cursor;
 
+use super::pace::Pace;
 use super::replay::decompress;
 use super::{Checkpoints, UncheckedStore, rows};
 use crate::log::{self, Follower, Log};
@@ -71,7 +72,7 @@ async fn compare(
     comparison: &mut Comparison,
     progress: &Progress,
 ) -> Result<(), StoreError> {
-    let (cursor, stored) = match decompress(&checkpoints.store.load(partition).await?.1) {
+    let (cursor, stored) = match decompress(&checkpoints.store.load(partition).await?.1, Pace::Full) {
         Ok((cursor, state)) => (cursor, ByteCounts::of(&state, cursor)),
         Err(error) => {
             // This is not a fault: owners replay the log instead, and the next checkpoint replaces this one.

@@ -14,8 +14,9 @@ use crate::checkpoints::Replay;
 
 const CHECK_INTERVAL: Duration = Duration::from_secs(1);
 const MIN_PAUSE: Duration = Duration::from_secs(10);
-/// The checkpointer pauses this many times as long as it worked, which bounds its share of a core.
-const PAUSE_TO_WORK_RATIO: u32 = 10;
+/// The checkpointer pauses this many times as long as its last round took. It works at half pace, so it takes at most
+/// about a tenth of a core.
+const PAUSE_TO_WORK_RATIO: u32 = 4;
 
 pub(super) async fn run(engine: Engine) {
     let node = &*engine.0;

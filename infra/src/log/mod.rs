@@ -215,7 +215,7 @@ impl Follower {
         self.read(offset, &bytes).map(|record| Some((bytes, record)))
     }
 
-    /// Waits for a batch to pass to [`Follower::take_counting_records`]. Returns false once `end` is reached.
+    /// Waits for a batch to pass to [`Follower::take_counting_record`]. Returns false once `end` is reached.
     pub(crate) async fn wait_before(&mut self, end: i64) -> Result<bool, StoreError> {
         if self.cursor.offset >= end {
             return Ok(false);
@@ -237,15 +237,20 @@ impl Follower {
         Ok(())
     }
 
-    /// Parses the buffered batch up to `end`. This does no I/O, so it can run on a blocking thread.
-    pub(crate) fn take_counting_records(&mut self, end: i64) -> Result<Vec<Record>, StoreError> {
-        let mut records = Vec::with_capacity(self.unread.len());
+    fn take_counting_records(&mut self, end: i64) -> Result<Vec<Record>, StoreError> {
+        std::iter::from_fn(|| self.take_counting_record(end).transpose()).collect()
+    }
+
+    /// Parses the next record below `end` in the buffered batch. This does no I/O, so it can run on a blocking thread.
+    pub(crate) fn take_counting_record(&mut self, end: i64) -> Result<Option<Record>, StoreError> {
         while self.cursor.offset < end
             && let Some((offset, bytes)) = self.unread.next()
         {
-            records.extend(self.read(offset, &bytes)?);
+            if let Some(record) = self.read(offset, &bytes)? {
+                return Ok(Some(record));
+            }
         }
-        Ok(records)
+        Ok(None)
     }
 
     fn read(&mut self, offset: i64, bytes: &[u8]) -> Result<Option<Record>, StoreError> {
