@@ -8,6 +8,8 @@
 
 pub mod runtime;
 
+pub mod approvals;
+
 pub mod flash;
 
 pub mod orders;
@@ -17,6 +19,7 @@ pub mod offers;
 pub mod catalogue;
 
 pub mod access;
+pub mod applications;
 pub mod buyers;
 pub mod wallets;
 pub mod webhooks;
@@ -29,6 +32,7 @@ mod testing;
 
 pub use self::core::command::{Command, Decision, Found, Keyed, Query};
 pub use self::core::context::{Caller, Context, Scope};
+pub use self::core::edit::Patch;
 pub use self::core::lifecycle::{LifecycleAction, Status};
 pub use self::core::protocol::{Answer, Request};
 pub use self::core::receipts::{Saveable, read_format_1_reply};

@@ -9,6 +9,7 @@ use tillroll_events::{
 };
 
 use crate::access::Keys;
+use crate::applications::Applications;
 use crate::buyers::Buyers;
 use crate::catalogue::Inventory;
 use crate::core::outbox::Outbox;
@@ -17,6 +18,7 @@ use crate::flash::Flash;
 use crate::offers::coupons::Coupons;
 use crate::offers::coverage::OfferCoverage;
 use crate::offers::discounts::Discounts;
+use crate::offers::price_lists::PriceLists;
 use crate::offers::usage::Usage;
 use crate::offers::venues::Venues;
 use crate::orders::exceptions::Exceptions;
@@ -41,6 +43,8 @@ pub struct PartitionState {
     pub(crate) venues: Venues,
     pub(crate) coverage: OfferCoverage,
     pub(crate) coupons: Coupons,
+    pub(crate) price_lists: PriceLists,
+    pub(crate) applications: Applications,
     pub(crate) usage: Usage,
     pub(crate) orders: Orders,
     pub(crate) aborted: BTreeSet<OrderId>,
@@ -96,7 +100,11 @@ impl PartitionState {
                 &mut self.timers.venues,
             ),
             Event::VenuePart(event) => self.coverage.apply(event, entry.at, &mut self.timers.proposals),
-            Event::Coupon(event) => self.apply_coupon(event),
+            Event::Coupon(event) => self.apply_coupon(event, entry),
+            Event::PriceList(event) => self.price_lists.apply(event, &mut self.timers.price_lists),
+            Event::Shipping(event) => self.inventory.apply_shipping(event),
+            Event::Application(application) => self.applications.apply(application),
+            Event::PlatformDiscountsUntil(until) => self.coverage.platform_discounts_until = *until,
             Event::Usage(event) => self.usage.apply(event, entry.at, &mut self.timers.uses),
             Event::Order(event) => self.apply_order(event, entry),
             Event::OrderAborted(order_id) => {
@@ -137,8 +145,8 @@ impl PartitionState {
         }
     }
 
-    fn apply_coupon(&mut self, event: &CouponEvent) {
-        self.coupons.apply(event, &mut self.timers.coupons);
+    fn apply_coupon(&mut self, event: &CouponEvent, entry: &Entry) {
+        self.coupons.apply(event, entry.at, &mut self.timers.coupons);
         if let CouponEvent::Changed { coupon, .. } = event {
             self.venues.offer_changed(coupon.venue_id, coupon.id.into(), coupon.state == RunState::Ended);
         }

@@ -9,8 +9,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    CodeBatchId, CouponId, InvalidText, Limits, Money, Percent, ProductSet, Reduction, Route, RunState,
-    SellerId, Slot, VenueId, Window, stored_as_text, string_enum,
+    CodeBatchId, CouponId, InvalidText, Limits, Money, Percent, ProductSet, Route, RunState, SellerId, Slot,
+    Targeting, Timestamp, VenueId, Version, Window, is_default, stored_as_text, string_enum,
 };
 
 /// A code in normal form: upper case and without spaces, however it was typed.
@@ -50,6 +50,25 @@ impl fmt::Display for CouponCode {
 
 stored_as_text!(CouponCode, "minLength": 1, "description": "Case and spaces are ignored");
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Reduction {
+    Amount(Money),
+    Percent(Percent),
+}
+
+string_enum! {
+    /// What a coupon's threshold is compared with.
+    #[derive(Default)]
+    pub enum ThresholdOn {
+        /// What its lines still cost when the coupon is applied.
+        #[default]
+        Remaining = "remaining",
+        /// What its lines cost at their sale prices, before any discount or coupon.
+        ItemPrices = "item_prices",
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Coupon {
     pub id: CouponId,
@@ -65,7 +84,7 @@ pub struct Coupon {
     /// long list.
     pub products: Arc<ProductSet>,
     pub platform_funded: Percent,
-    /// Ends at [`crate::Timestamp::MAX`] if the coupon was given no end.
+    /// Ends at [`Timestamp::MAX`] if the coupon was given no end.
     pub window: Window,
     /// The coupon's part of its venue's window, which it keeps when the venue moves. Format 1 did not record it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -74,6 +93,18 @@ pub struct Coupon {
     pub code: Option<CouponCode>,
     pub limits: Limits,
     pub state: RunState,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub threshold_on: ThresholdOn,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub targeting: Arc<Targeting>,
+    /// Whether listings show the coupon as one to claim. A coupon of format 1 may have been meant only to be granted.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub advertised: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub version: Version,
+    /// Set if the coupon was ended early.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub ended_at: Option<Timestamp>,
 }
 
 impl Coupon {
@@ -97,7 +128,9 @@ string_enum! {
         Created = "created",
         Paused = "paused",
         Resumed = "resumed",
+        /// An edit raised limits, and changed nothing else.
         Raised = "raised",
+        Edited = "edited",
         /// The coupon's window moved with its venue.
         Moved = "moved",
         Ended = "ended",

@@ -4,9 +4,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AccessEvent, ArchiveRecord, Booking, BuyerEvent, ClockEvent, CouponEvent, DiscountEvent, ExceptionEvent,
-    FlashEvent, Horizon, Message, OrderEvent, OrderId, OutboxEvent, PacketEvent, Receipt, RulesEvent,
-    StockEvent, SubscriptionEvent, UsageEvent, VenueEvent, VenuePartEvent, WalletEvent, WebhookEvent,
+    AccessEvent, Application, ArchiveRecord, Booking, BuyerEvent, ClockEvent, CouponEvent, DiscountEvent,
+    ExceptionEvent, FlashEvent, Horizon, Message, OrderEvent, OrderId, OutboxEvent, PacketEvent,
+    PriceListEvent, Receipt, RulesEvent, ShippingEvent, StockEvent, SubscriptionEvent, Timestamp, UsageEvent,
+    VenueEvent, VenuePartEvent, WalletEvent, WebhookEvent,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -20,6 +21,12 @@ pub enum Event {
     #[serde(rename = "claim")]
     VenuePart(VenuePartEvent),
     Coupon(CouponEvent),
+    PriceList(PriceListEvent),
+    Shipping(ShippingEvent),
+    /// Carries an application when it is submitted, and again when it is decided or superseded.
+    Application(Box<Application>),
+    /// Until this time, a cart with products of this partition must ask for the discounts of the `platform` range.
+    PlatformDiscountsUntil(Timestamp),
     Usage(UsageEvent),
     Order(OrderEvent),
     /// The commit decision for an order id was to abort. No order will ever have this id, so everything held under it
@@ -61,6 +68,8 @@ events_from! {
     Venue(VenueEvent),
     VenuePart(VenuePartEvent),
     Coupon(CouponEvent),
+    PriceList(PriceListEvent),
+    Shipping(ShippingEvent),
     Usage(UsageEvent),
     Order(OrderEvent),
     Booked(Booking),

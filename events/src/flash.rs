@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Digest, FlashCode, FlashItemId, FlashSaleId, Money, OrderId, ProductId, SellerId, Stock, Timestamp,
-    Window, string_enum,
+    Digest, Enrolment, FlashCode, FlashItemId, FlashSaleId, Money, OrderId, ProductId, SellerId, Stock,
+    Timestamp, Version, Window, is_default, string_enum,
 };
 
 string_enum! {
@@ -27,6 +27,39 @@ pub struct FlashSale {
     /// The minimum time that a quiz answer must take, if the sale has a quiz.
     pub quiz_seconds: Option<u32>,
     pub state: RunState,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub enrolment: Enrolment,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub version: Version,
+    /// Set if the sale was ended early.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub ended_at: Option<Timestamp>,
+}
+
+impl FlashSale {
+    pub fn schedule(&self) -> SaleSchedule {
+        let Self { window, payment_window_seconds, quiz_seconds, .. } = *self;
+        SaleSchedule { window, payment_window_seconds, quiz_seconds }
+    }
+}
+
+/// The fields of a sale that each of its items keeps a copy of.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct SaleSchedule {
+    pub window: Window,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub payment_window_seconds: Option<u32>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub quiz_seconds: Option<u32>,
+}
+
+// What a seller chooses about its flash item. A doc comment would describe each schema that flattens this struct.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ItemTerms {
+    pub price: Money,
+    pub quantity: u64,
+    pub limit_per_buyer: u64,
+    pub shipping: Money,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -38,7 +71,7 @@ pub struct FlashItem {
     pub product_name: String,
     pub price: Money,
     pub shipping: Money,
-    /// Every unit ever set aside for the item.
+    /// The units set aside for the item, those that are held or sold included.
     pub quantity: u64,
     pub limit_per_buyer: u64,
     pub window: Window,
@@ -54,6 +87,18 @@ pub struct FlashItem {
     /// Whether the item is in Redis, which it is from `lists_at` until it closes.
     pub listed: bool,
     pub counts: FlashCounts,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub version: Version,
+    /// Set if the item was ended early.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub ended_at: Option<Timestamp>,
+}
+
+impl FlashItem {
+    pub fn terms(&self) -> ItemTerms {
+        let Self { price, quantity, limit_per_buyer, shipping, .. } = *self;
+        ItemTerms { price, quantity, limit_per_buyer, shipping }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -106,6 +151,12 @@ pub enum FlashEvent {
         item: Box<FlashItem>,
         stock: Stock,
     },
+    /// A listed item's window is moving, so it leaves this window's session in Redis. Its `Edited` event follows.
+    SessionLeft {
+        item_id: FlashItemId,
+        listing_name: String,
+        window: Window,
+    },
     /// Sold units were refunded, whether or not they go back to stock. `counts` are the item's counts afterwards.
     UnitsRefunded {
         item_id: FlashItemId,
@@ -118,6 +169,7 @@ pub enum FlashEvent {
 string_enum! {
     pub enum SaleChange {
         Created = "created",
+        Edited = "edited",
         Paused = "paused",
         Resumed = "resumed",
         Ended = "ended",
@@ -135,6 +187,9 @@ string_enum! {
         Resumed = "resumed",
         /// More units moved from `available` to `in_flash_sales`.
         Raised = "raised",
+        /// The item's terms or its sale's schedule changed. A change of quantity moved units between `available` and
+        /// `in_flash_sales`.
+        Edited = "edited",
         /// What was left went back to `available`, and the item left Redis.
         Closed = "closed",
     }

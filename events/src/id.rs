@@ -100,6 +100,7 @@ macro_rules! ids {
 
 ids! {
     ApiKeyId = "key_",
+    ApplicationId = "app_",
     CodeBatchId = "batch_",
     CouponId = "cpn_",
     DeliveryId = "hook_",
@@ -110,6 +111,7 @@ ids! {
     FlashSaleId = "sale_",
     LogId = "log_",
     OrderId = "ord_",
+    PriceListId = "plist_",
     ProposalId = "prop_",
     RedPacketId = "pack_",
     RefundId = "ref_",
@@ -178,10 +180,11 @@ either_id! {
 }
 
 either_id! {
-    /// The id of a discount or a coupon.
+    /// The id of a discount, a coupon or a price list.
     OfferId {
         Discount(DiscountId),
         Coupon(CouponId),
+        PriceList(PriceListId),
     }
 }
 

@@ -7,6 +7,7 @@
 //! needs no state of its own, and the audit can check its own sums against them.
 
 mod access;
+mod application;
 mod archive;
 mod buyer;
 mod clock;
@@ -27,11 +28,13 @@ mod order;
 mod parsing_tests;
 mod payment;
 mod price;
+mod price_list;
 mod receipt;
 mod rules;
 mod settlement;
 mod stock;
 mod subscription;
+mod targeting;
 mod text;
 mod time;
 mod venue;
@@ -39,6 +42,7 @@ mod wallet;
 mod webhook;
 
 pub use access::*;
+pub use application::*;
 pub use archive::*;
 pub use buyer::*;
 pub use clock::*;
@@ -56,14 +60,21 @@ pub use offer::*;
 pub use order::*;
 pub use payment::*;
 pub use price::*;
+pub use price_list::*;
 pub use receipt::*;
 pub use rules::*;
 pub use settlement::*;
 pub use stock::*;
 pub use subscription::*;
+pub use targeting::*;
 pub use text::InvalidText;
 use text::stored_as_text;
 pub use time::*;
 pub use venue::*;
 pub use wallet::*;
 pub use webhook::*;
+
+/// Keeps a field out of a record while it has its default value.
+pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

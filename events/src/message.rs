@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     BuyerId, CodeTarget, CouponCode, CouponId, FlashItemId, FlashSaleId, Money, OfferId, OrderId, PartChange,
-    Partition, ProductId, ProposalKey, RedPacketId, Route, RunState, SellerId, Units, VenueId,
+    Partition, ProductId, ProposalKey, RedPacketId, Route, RunState, SaleSchedule, SellerId, Timestamp,
+    Units, VenueId,
 };
 
 /// A seller or an offer that holds something for an order: units of stock, or one use. The hold stays until the order
@@ -81,6 +82,10 @@ pub enum Message {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         listing_name: Option<String>,
     },
+    /// From an edited sale to some of its items. There is at least one item, and all are in the same partition.
+    RescheduleItems { item_ids: Vec<FlashItemId>, schedule: SaleSchedule },
+    /// From the control partition to every partition: discounts of the `platform` range may run until this time.
+    AnnouncePlatformDiscounts { partition: Partition, until: Timestamp },
 }
 
 impl Message {
@@ -94,6 +99,10 @@ impl Message {
             Self::ReturnCoupon { coupon_id, .. } => coupon_id.route(),
             Self::DecideProposal { key, .. } => key.seller_id.route(),
             Self::FileCodes { codes, .. } => codes.first().map_or(Route::CONTROL, CouponCode::route),
+            Self::AnnouncePlatformDiscounts { partition, .. } => Route(*partition),
+            Self::RescheduleItems { item_ids, .. } => {
+                item_ids.first().map_or(Route::CONTROL, |id| id.route())
+            }
             Self::EnterItem { sale_id, .. } | Self::LeaveSale { sale_id, .. } => sale_id.route(),
             Self::FollowSale { item_id, .. } | Self::RefundFlashUnits { item_id, .. } => item_id.route(),
         }

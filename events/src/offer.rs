@@ -1,4 +1,4 @@
-//! What discounts and coupons share: sets of products, limits, and the count of their uses.
+//! What offers share: sets of products, versions, limits, and the count of their uses.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -66,6 +66,24 @@ impl<'a> FromIterator<(&'a SellerId, &'a ProductId)> for ProductSet {
             set.0.entry(seller_id.clone()).or_default().insert(product_id.clone());
         }
         set
+    }
+}
+
+/// Counts the changes that people make to a record, from 1. Stock and counts of uses do not raise it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(transparent)]
+#[schemars(inline)]
+pub struct Version(pub u64);
+
+impl Version {
+    pub fn next(self) -> Self {
+        Self(self.0 + 1)
+    }
+}
+
+impl Default for Version {
+    fn default() -> Self {
+        Self(1)
     }
 }
 

@@ -5,7 +5,10 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Currency, EndpointId, Money, OfferId, Period, ProductId, ProductKind, SellerId, string_enum};
+use crate::{
+    Currency, EndpointId, Layer, Money, OfferId, Period, ProductId, ProductKind, Segments, SellerId,
+    is_default, string_enum,
+};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Price {
@@ -25,14 +28,24 @@ pub struct Price {
     pub shipping_by_seller: Vec<SellerShipping>,
     pub applied: Vec<AppliedOffer>,
     pub not_applied: Vec<RefusedOffer>,
+    /// The buyer's segments that the cart was priced for. Absent if there were none.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub segments: Segments,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct PricedLine {
     pub seller_id: SellerId,
     pub product_id: ProductId,
+    /// The product's name at the time. Absent in a renewal, and in an order of format 1.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub name: Option<String>,
     pub quantity: u64,
+    /// The catalogue's price, unless this is a gift or a flash purchase. A sale price is one of the `shares`.
     pub unit_price: Money,
+    /// The catalogue's price of a gift or a flash purchase.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub list_price: Option<Money>,
     pub discount: Money,
     pub total: Money,
     pub gift: bool,
@@ -52,6 +65,13 @@ pub struct PricedLine {
 }
 
 impl PricedLine {
+    /// What a unit costs after its price list, and before any discount or coupon.
+    pub fn sale_price(&self) -> Money {
+        let marked_down = self.shares.iter().find(|share| matches!(share.offer_id, OfferId::PriceList(_)));
+        self.unit_price
+            - marked_down.map_or(Money::ZERO, |share| Money(share.amount.0 / self.quantity as i64))
+    }
+
     pub fn is_of(&self, seller_id: &SellerId, product_id: &ProductId) -> bool {
         (&self.seller_id, &self.product_id) == (seller_id, product_id)
     }
@@ -61,7 +81,7 @@ impl PricedLine {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct GiftTier {
     pub offer_id: OfferId,
-    /// The amount to reach, in minor units at catalogue prices, or the number of units if `in_units`.
+    /// The amount to reach, in minor units at sale prices, or the number of units if `in_units`.
     pub threshold: u64,
     pub in_units: bool,
     /// The lines that count towards the threshold.
@@ -71,7 +91,7 @@ pub struct GiftTier {
 impl GiftTier {
     /// Whether the threshold is still met if each of the price's lines has only `units(line)` units.
     pub fn is_met(&self, price: &Price, units: impl Fn(usize) -> u64) -> bool {
-        let weight = |line: usize| if self.in_units { 1 } else { price.lines[line].unit_price.0 as u64 };
+        let weight = |line: usize| if self.in_units { 1 } else { price.lines[line].sale_price().0 as u64 };
         self.lines.iter().map(|line| units(*line) * weight(*line)).sum::<u64>() >= self.threshold
     }
 }
@@ -89,21 +109,38 @@ pub struct Share {
 pub struct SellerShipping {
     pub seller_id: SellerId,
     pub amount: Money,
+    /// How much more the seller's goods must cost for shipping to be free. Absent if it never is.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub short_by: Option<Money>,
 }
 
 string_enum! {
     pub enum OfferKind {
         Discount = "discount",
         Coupon = "coupon",
+        PriceList = "price_list",
     }
 }
 
-/// A discount or coupon that took something off, or gave a gift.
+impl OfferId {
+    pub fn kind(self) -> OfferKind {
+        match self {
+            Self::Discount(_) => OfferKind::Discount,
+            Self::Coupon(_) => OfferKind::Coupon,
+            Self::PriceList(_) => OfferKind::PriceList,
+        }
+    }
+}
+
+/// An offer that took something off, or gave a gift.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct AppliedOffer {
     pub id: OfferId,
     pub kind: OfferKind,
     pub name: String,
+    /// A discount's layer. Absent for other offers, and in an order of format 1.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub layer: Option<Layer>,
     /// The tier of a discount that was reached.
     pub rule: Option<String>,
     pub amount: Money,
@@ -116,12 +153,15 @@ pub struct AppliedOffer {
     /// The lines that the offer applies to, counting from 0. Empty in an order of format 1, which did not record them.
     #[serde(default)]
     pub lines: Vec<usize>,
+    /// For a multi-buy, how many units of each of `lines` are in its groups. The amount is spread over those.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub grouped_units: Vec<u64>,
     pub next_tier: Option<NextTier>,
     /// Whether the order counts against the offer's limits. It always does for a coupon.
     pub counted: bool,
 }
 
-/// A discount, coupon or gift that was considered and left out, or the part of an offer that floor prices withheld.
+/// An offer or gift that was considered and left out, or the part of an offer that floor prices withheld.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct RefusedOffer {
     /// Absent for a code that matches no coupon.
@@ -166,6 +206,8 @@ string_enum! {
         GiftUnavailable = "gift_out_of_stock",
         FloorPrice = "floor_price",
         WouldRaiseTotal = "would_raise_total",
+        NotInAudience = "not_in_audience",
+        Outranked = "outranked",
     }
 }
 
@@ -188,8 +230,10 @@ impl OfferRefusal {
             Self::GiftUnavailable => "A gift is out of stock, so it is left out.",
             Self::FloorPrice => "Some of its lines are at their floor prices, so it takes off less.",
             Self::WouldRaiseTotal => {
-                "The total is lower without it, because the platform's coupon then applies."
+                "The total is no higher without it, because the platform's coupon or free shipping then applies."
             }
+            Self::NotInAudience => "It is for other segments of buyers.",
+            Self::Outranked => "Other offers of the same step have taken all of its lines.",
         }
     }
 }

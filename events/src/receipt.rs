@@ -5,10 +5,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    ApiKey, Balance, CodeBatch, Coupon, CouponId, Digest, Discount, DiscountId, Endpoint, Exception,
-    FlashItem, FlashSale, HoldState, Limits, Money, Order, OrderId, OrderStatus, Product, RedPacket,
-    RefundId, RemainderCache, ReservationId, RunState, Slot, Subscription, Tally, Timestamp, Venue,
-    WebhookDelivery, Window,
+    ApiKey, ApplicationId, Balance, CodeBatch, Coupon, CouponId, Digest, Discount, DiscountId, Endpoint,
+    Exception, FlashItem, FlashSale, HoldState, Limits, Money, Order, OrderId, OrderStatus, PriceList,
+    Product, RedPacket, RefundId, RemainderCache, ReservationId, RunState, Slot, Subscription, Tally,
+    Timestamp, Venue, Version, WebhookDelivery, Window, is_default,
 };
 
 /// An `Idempotency-Key` and the request that it came with.
@@ -58,6 +58,7 @@ pub enum SavedReply {
     Existing(Box<SavedReply>),
     Amount(Money),
     ApiKey(Box<ApiKey>),
+    Application(ApplicationId),
     Balance(Balance),
     CodeBatch(CodeBatch),
     Coupon(CouponSnapshot),
@@ -68,6 +69,7 @@ pub enum SavedReply {
     FlashItem(Box<FlashItem>),
     FlashSale(Box<FlashSale>),
     Order(OrderSnapshot),
+    PriceList(Box<PriceList>),
     Product(Box<Product>),
     RedPacket(Box<RedPacket>),
     /// A refund of the order that the request names. A retry shows it as it was when accepted.
@@ -80,7 +82,7 @@ pub enum SavedReply {
     Venue(Box<Venue>),
 }
 
-/// The values of a coupon that can change.
+/// The values of a coupon that can change without an edit.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename = "CouponState")]
 pub struct CouponSnapshot {
@@ -89,20 +91,24 @@ pub struct CouponSnapshot {
     pub window: Window,
     pub limits: Limits,
     pub tally: Tally,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub version: Version,
 }
 
 impl CouponSnapshot {
-    pub fn of(&Coupon { id, state, window, limits, .. }: &Coupon, tally: Tally) -> Self {
-        Self { id, state, window, limits, tally }
+    pub fn of(&Coupon { id, state, window, limits, version, .. }: &Coupon, tally: Tally) -> Self {
+        Self { id, state, window, limits, tally, version }
     }
 
-    /// The coupon as it was when the snapshot was taken.
-    pub fn rewind(&self, current: &Coupon) -> Coupon {
-        Coupon { state: self.state, window: self.window, limits: self.limits, ..current.clone() }
+    /// The coupon as it was when the snapshot was taken, given a later version that no edit has come before.
+    pub fn rewind(&self, later: &Coupon) -> Coupon {
+        let Self { state, window, limits, version, .. } = *self;
+        let ended_at = later.ended_at.filter(|_| state == RunState::Ended);
+        Coupon { state, window, limits, version, ended_at, ..later.clone() }
     }
 }
 
-/// The values of a discount that can change.
+/// The values of a discount that can change without an edit.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename = "DiscountState")]
 pub struct DiscountSnapshot {
@@ -113,17 +119,23 @@ pub struct DiscountSnapshot {
     pub slot: Slot,
     pub limits: Limits,
     pub tally: Tally,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub version: Version,
 }
 
 impl DiscountSnapshot {
-    pub fn of(&Discount { id, state, started, window, slot, limits, .. }: &Discount, tally: Tally) -> Self {
-        Self { id, state, started, window, slot, limits, tally }
+    pub fn of(
+        &Discount { id, state, started, window, slot, limits, version, .. }: &Discount,
+        tally: Tally,
+    ) -> Self {
+        Self { id, state, started, window, slot, limits, tally, version }
     }
 
-    /// The discount as it was when the snapshot was taken.
-    pub fn rewind(&self, current: &Discount) -> Discount {
-        let Self { state, started, window, slot, limits, .. } = *self;
-        Discount { state, started, window, slot, limits, ..current.clone() }
+    /// The discount as it was when the snapshot was taken, given a later version that no edit has come before.
+    pub fn rewind(&self, later: &Discount) -> Discount {
+        let Self { state, started, window, slot, limits, version, .. } = *self;
+        let ended_at = later.ended_at.filter(|_| state == RunState::Ended);
+        Discount { state, started, window, slot, limits, version, ended_at, ..later.clone() }
     }
 }
 

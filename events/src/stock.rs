@@ -1,11 +1,13 @@
 //! Products, their stock, and holds on it.
 
+use std::sync::Arc;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    BuyerId, EndpointId, FlashCode, FlashCounts, FlashItemId, HoldId, Money, Period, ProductId, RequestKey,
-    ReservationId, SellerId, Timestamp, string_enum,
+    BuyerId, Classification, EndpointId, FlashCode, FlashCounts, FlashItemId, HoldId, Money, Period,
+    ProductId, RequestKey, ReservationId, SellerId, Timestamp, Version, is_default, string_enum,
 };
 
 string_enum! {
@@ -27,7 +29,7 @@ pub struct Product {
     pub product_id: ProductId,
     pub name: String,
     pub price: Money,
-    /// The least that a unit may cost after discounts and coupons.
+    /// The least that a unit may cost after all offers.
     pub floor_price: Option<Money>,
     pub kind: ProductKind,
     /// What each unit of a top-up puts in the wallet.
@@ -41,6 +43,10 @@ pub struct Product {
     pub supplier_id: Option<EndpointId>,
     pub listed: bool,
     pub stock: Stock,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub classification: Arc<Classification>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub version: Version,
 }
 
 impl Product {
@@ -49,6 +55,21 @@ impl Product {
     pub fn fixed_coins(&self) -> Option<Money> {
         self.coins_granted.filter(|granted| !self.coins_follow_price.unwrap_or(*granted == self.price))
     }
+}
+
+/// What a seller charges for shipping when a cart does not say.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct ShippingRule {
+    pub fee: Money,
+    /// Shipping is free once the seller's goods cost this much, after all reductions.
+    pub free_over: Option<Money>,
+}
+
+/// Carries a seller's shipping rule after a change, or none if it was removed.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ShippingEvent {
+    pub seller_id: SellerId,
+    pub rule: Option<ShippingRule>,
 }
 
 /// Where a product's units are. The four counts sum to the units that were put in.

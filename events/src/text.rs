@@ -90,9 +90,9 @@ pub(crate) use stored_as_text;
 #[macro_export]
 macro_rules! string_enum {
     ($(#[$meta:meta])* pub enum $type:ident { $($(#[$about:meta])* $variant:ident = $word:literal,)+ }) => {
-        $(#[$meta])*
         #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
         #[derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+        $(#[$meta])*
         pub enum $type {
             $($(#[$about])* #[serde(rename = $word)] $variant,)+
         }

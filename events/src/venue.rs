@@ -8,7 +8,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    DiscountId, OfferId, ProductId, ProductSet, ProposalId, SellerId, Timestamp, VenueId, Window, string_enum,
+    ApplicationId, DiscountId, Enrolment, OfferId, ProductId, ProductSet, ProposalId, SellerId, Timestamp,
+    VenueId, Version, Window, is_default, string_enum,
 };
 
 string_enum! {
@@ -26,6 +27,14 @@ pub struct Venue {
     pub seller_id: Option<SellerId>,
     pub window: Window,
     pub ended: bool,
+    /// Matters only for a platform venue.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub enrolment: Enrolment,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub version: Version,
+    /// Set if the venue was ended early.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub ended_at: Option<Timestamp>,
 }
 
 impl Venue {
@@ -72,7 +81,9 @@ impl Slot {
 string_enum! {
     pub enum VenueChange {
         Created = "created",
+        /// The window changed, and other fields may have too.
         Moved = "moved",
+        Edited = "edited",
         Ended = "ended",
     }
 }
@@ -117,7 +128,11 @@ pub enum PartChange {
         offer_id: OfferId,
         window: Window,
         has_list: bool,
+        /// Whether this is a discount that is not plain, and so is outside the overlap rule.
+        #[serde(default, skip_serializing_if = "is_default")]
+        may_overlap: bool,
     },
+    /// Removes an offer with its list and gifts. An edit that replaces the list then adds the offer again.
     EndOffer(OfferId),
     Enrol {
         slot: Slot,
@@ -138,6 +153,8 @@ pub enum PartChange {
         discount_id: DiscountId,
         products: BTreeSet<ProductId>,
     },
+    /// The change grants this application, which is approved when the change is committed.
+    Approve(ApplicationId),
     /// The venue has ended.
     Close,
 }

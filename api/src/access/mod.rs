@@ -6,7 +6,7 @@ mod tokens;
 use axum::http::{HeaderMap, header};
 use rand::distr::{Alphanumeric, SampleString};
 use tillroll_commands::{Caller, Scope};
-use tillroll_events::{Actor, Digest};
+use tillroll_events::{Actor, Digest, Segments};
 use tillroll_infra::Engine;
 
 use self::control::ControlCache;
@@ -44,6 +44,14 @@ pub fn key_hash(key: &str) -> Digest {
     digest(&[key.as_bytes()])
 }
 
+/// An authenticated caller.
+pub struct Identity {
+    pub caller: Caller,
+    pub role: Roles,
+    /// The segments that a buyer's token gives.
+    pub segments: Segments,
+}
+
 pub struct Authenticator {
     admin_key_hash: Option<Digest>,
     tokens: Option<TokenVerifier>,
@@ -60,23 +68,26 @@ impl Authenticator {
         self.admin_key_hash.is_some()
     }
 
-    /// Returns the caller and their role, from the request's bearer key or token.
-    pub async fn authenticate(&self, headers: &HeaderMap) -> Result<(Caller, Roles), Problem> {
+    /// Identifies the caller by the request's bearer key or token.
+    pub async fn authenticate(&self, headers: &HeaderMap) -> Result<Identity, Problem> {
         let presented =
             bearer(headers).ok_or_else(|| Problem::unauthorized("Send `Authorization: Bearer KEY`."))?;
         let hash = key_hash(presented);
+        let holder_of_key = |(caller, role)| Identity { caller, role, segments: Segments::new() };
         if self.admin_key_hash.is_some_and(|admin| openssl::memcmp::eq(&admin.0, &hash.0)) {
-            return Ok((Caller { actor: Actor::Admin, scope: Scope::Everyone }, ADMIN));
+            return Ok(holder_of_key((Caller { actor: Actor::Admin, scope: Scope::Everyone }, ADMIN)));
         }
         // Our keys have no dots, and every JWT has two.
         if let Some(tokens) = self.tokens.as_ref().filter(|_| presented.contains('.')) {
-            let buyer_id = tokens.buyer(presented)?;
-            return Ok((
-                Caller { actor: Actor::Buyer(buyer_id.clone()), scope: Scope::Buyer(buyer_id) },
-                BUYER,
-            ));
+            let claims = tokens.claims(presented)?;
+            let caller = Caller { actor: Actor::Buyer(claims.sub.clone()), scope: Scope::Buyer(claims.sub) };
+            return Ok(Identity { caller, role: BUYER, segments: claims.segments.unwrap_or_default() });
         }
-        self.control.find(hash).await?.ok_or_else(|| Problem::unauthorized("The key is unknown or revoked."))
+        self.control
+            .find(hash)
+            .await?
+            .map(holder_of_key)
+            .ok_or_else(|| Problem::unauthorized("The key is unknown or revoked."))
     }
 }
 

@@ -1,4 +1,4 @@
-//! Buyers' JWTs: HS256, with the buyer in `sub` and an expiry.
+//! Buyers' JWTs: HS256, with the buyer in `sub`, an expiry, and any `segments`.
 
 use hmac::{Hmac, KeyInit, Mac};
 use jsonwebtoken::crypto::{CryptoProvider, JwtVerifier, KeyUtils};
@@ -7,7 +7,7 @@ use jsonwebtoken::signature::{self, Verifier};
 use jsonwebtoken::{Algorithm, DecodingKey, Validation};
 use serde::Deserialize;
 use sha2::Sha256;
-use tillroll_events::BuyerId;
+use tillroll_events::{BuyerId, Segments};
 
 use crate::http::Problem;
 
@@ -37,8 +37,9 @@ impl JwtVerifier for Hs256 {
 }
 
 #[derive(Deserialize)]
-struct Claims {
-    sub: BuyerId,
+pub struct Claims {
+    pub sub: BuyerId,
+    pub segments: Option<Segments>,
 }
 
 pub struct TokenVerifier {
@@ -60,9 +61,9 @@ impl TokenVerifier {
         Ok(Self { key: DecodingKey::from_secret(secret.as_bytes())?, validation })
     }
 
-    pub fn buyer(&self, token: &str) -> Result<BuyerId, Problem> {
+    pub fn claims(&self, token: &str) -> Result<Claims, Problem> {
         let decoded = jsonwebtoken::decode::<Claims>(token, &self.key, &self.validation);
-        decoded.map(|token| token.claims.sub).map_err(|error| match error.kind() {
+        decoded.map(|token| token.claims).map_err(|error| match error.kind() {
             ErrorKind::InvalidAudience => {
                 Problem::unauthorized("The token is refused: its `aud` is not this server's --jwt-audience.")
             }

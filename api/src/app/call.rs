@@ -11,15 +11,17 @@ use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
 use tillroll_commands::{Caller, Keyed, Refusal, Saga, Scope, World};
-use tillroll_events::{Actor, BuyerId, Digest, RequestKey, Route, SellerId, Switch, Timestamp, Window};
+use tillroll_events::{
+    Actor, BuyerId, Digest, RequestKey, Route, Segments, SellerId, Switch, Timestamp, Version, Window,
+};
 use tillroll_infra::Engine;
 use tillroll_projections::{Page, Query};
 
 use super::App;
-use crate::access::{ADMIN, BUYER, Roles, STOREFRONT, role_names};
+use crate::access::{ADMIN, BUYER, Identity, Roles, STOREFRONT, role_names};
 use crate::digest::digest;
 use crate::funnel::Visitor;
-use crate::http::{Answered, Body, NoBody, Paging, Peer, Problem, RawRequest, Reply, Time};
+use crate::http::{Answered, Body, Labels, NoBody, Paging, Peer, Problem, RawRequest, Reply, Time, if_match};
 
 const MAX_KEY_BYTES: usize = 255;
 static IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
@@ -29,7 +31,10 @@ pub struct Call<const ROLES: Roles> {
     app: Arc<App>,
     caller: Caller,
     role: Roles,
+    /// The segments that a buyer's token gives.
+    segments: Segments,
     idempotency_key: Option<HeaderValue>,
+    if_version: Option<Version>,
     /// The buyer's IP address, if it is known.
     address: Option<IpAddr>,
 }
@@ -38,7 +43,7 @@ impl<const ROLES: Roles> FromRequestParts<Arc<App>> for Call<ROLES> {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Problem> {
-        let (caller, role) = app.authenticator.authenticate(&parts.headers).await?;
+        let Identity { caller, role, segments } = app.authenticator.authenticate(&parts.headers).await?;
         if role & ROLES == 0 {
             let (has, needs) = (role_names(role), role_names(ROLES));
             return Err(Refusal::forbidden(format!(
@@ -48,6 +53,7 @@ impl<const ROLES: Roles> FromRequestParts<Arc<App>> for Call<ROLES> {
         }
         let idempotency_key =
             if parts.method == Method::POST { idempotency_key(&parts.headers)? } else { None };
+        let if_version = if parts.method.is_safe() { None } else { if_match(&parts.headers)? };
         let address = match role {
             BUYER => {
                 parts.extensions.get().map(|Peer(peer)| app.funnel.proxies.client(*peer, &parts.headers))
@@ -55,7 +61,7 @@ impl<const ROLES: Roles> FromRequestParts<Arc<App>> for Call<ROLES> {
             STOREFRONT => forwarded_client_ip(&parts.headers)?,
             _ => None,
         };
-        Ok(Self { app: app.clone(), caller, role, idempotency_key, address })
+        Ok(Self { app: app.clone(), caller, role, segments, idempotency_key, if_version, address })
     }
 }
 
@@ -104,7 +110,13 @@ impl<const ROLES: Roles> Call<ROLES> {
 
     /// Returns a saga for a query, or for a write that takes no `Idempotency-Key`.
     pub fn saga(&self) -> Saga<'_, Engine> {
-        Saga::new(&self.app.engine, self.caller.clone(), None)
+        self.saga_with(None)
+    }
+
+    fn saga_with(&self, key: Option<RequestKey>) -> Saga<'_, Engine> {
+        let mut saga = Saga::new(&self.app.engine, self.caller.clone(), key);
+        saga.expect_version(self.if_version);
+        saga
     }
 
     /// Starts a write. Returns a saga that carries the caller's idempotency key, and the body's fields.
@@ -128,8 +140,7 @@ impl<const ROLES: Roles> Call<ROLES> {
 
     /// Returns the saga for a write whose route has split the body itself.
     pub fn saga_for(&self, sent: &RawRequest) -> Saga<'_, Engine> {
-        let key = self.key().map(|key| RequestKey { key, request: sent.fingerprint() });
-        Saga::new(&self.app.engine, self.caller.clone(), key)
+        self.saga_with(self.key().map(|key| RequestKey { key, request: sent.fingerprint() }))
     }
 
     pub fn has_idempotency_key(&self) -> bool {
@@ -220,6 +231,26 @@ impl<const ROLES: Roles> Call<ROLES> {
     pub fn manages(&self, owning_seller: Option<&SellerId>) -> bool {
         self.role == ADMIN
             || owning_seller.is_some_and(|owning_seller| self.scope().seller() == Some(owning_seller))
+    }
+
+    /// The buyer that a request names, or else the one whose token it came with.
+    pub fn buyer_or_own(&self, named: Option<BuyerId>) -> Result<Option<BuyerId>, Refusal> {
+        named.iter().try_for_each(|buyer_id| self.as_buyer(buyer_id))?;
+        Ok(named.or_else(|| self.scope().buyer().cloned()))
+    }
+
+    /// The buyer's segments. A key is believed, while a token has those of its claim and can name no others.
+    pub fn segments(&self, named: Option<Labels>) -> Result<Segments, Refusal> {
+        let named = named.unwrap_or_default().into_set();
+        if self.role != BUYER {
+            return Ok(named);
+        }
+        match named.difference(&self.segments).next() {
+            Some(other) => {
+                Err(Refusal::forbidden(format!("This token's segments claim does not have {other}.")))
+            }
+            None => Ok(self.segments.clone()),
+        }
     }
 
     /// Refuses the token of any other buyer.

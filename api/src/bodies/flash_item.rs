@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tillroll_commands::flash::NewItem;
-use tillroll_events::{ProductId, SellerId};
+use tillroll_events::{ItemTerms, ProductId, SellerId};
 
 use crate::http::{Amount, Count};
 
@@ -26,10 +26,12 @@ impl From<NewFlashItem> for NewItem {
         Self {
             seller_id: new.seller_id,
             product_id: new.product_id,
-            price: new.price.money(),
-            quantity: new.quantity.0,
-            limit_per_buyer: new.limit_per_buyer.0,
-            shipping: new.shipping.unwrap_or_default().money(),
+            terms: ItemTerms {
+                price: new.price.money(),
+                quantity: new.quantity.0,
+                limit_per_buyer: new.limit_per_buyer.0,
+                shipping: new.shipping.unwrap_or_default().money(),
+            },
         }
     }
 }

@@ -1,9 +1,11 @@
-//! The request bodies that both a route and an import read.
+//! The request bodies, and parts of them, that several routes or imports read.
 
 mod discount;
 mod flash_item;
 mod products;
+mod targeting;
 
-pub use self::discount::{DiscountLimits, NewDiscount};
+pub use self::discount::{DiscountChanges, NewDiscount, limit_patch};
 pub use self::flash_item::NewFlashItem;
 pub use self::products::{ProductIds, product_names};
+pub use self::targeting::{NewMatch, targeting};

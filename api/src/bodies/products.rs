@@ -1,6 +1,6 @@
 //! A list of products, as a request names them.
 
-use tillroll_commands::offers::discounts::ProductName;
+use tillroll_commands::offers::targeting::ProductName;
 
 use crate::http::{List, NamedProduct};
 

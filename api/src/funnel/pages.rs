@@ -71,7 +71,7 @@ impl SalePages {
     async fn load(&self, sale_id: FlashSaleId) -> Result<Cacheable<SalePage>, Refusal> {
         let mut saga = Saga::new(&self.engine, Caller::SYSTEM, None);
         let (sale, items) = flash::whole_sale(&mut saga, sale_id).await?;
-        let FlashSale { id, name, window, payment_window_seconds, quiz_seconds, state: _ } = sale;
+        let FlashSale { id, name, window, payment_window_seconds, quiz_seconds, .. } = sale;
         let items = items.into_iter().map(ItemOnPage::from).collect();
         let page = SalePage { id, name, window, payment_window_seconds, quiz_seconds, items };
         Ok(Cacheable::new(&page, "public, max-age=10, stale-while-revalidate=10, stale-if-error=300"))

@@ -18,6 +18,7 @@ pub(super) const fn status_of_kind(kind: RefusalKind) -> StatusCode {
         RefusalKind::Forbidden => StatusCode::FORBIDDEN,
         RefusalKind::Missing => StatusCode::NOT_FOUND,
         RefusalKind::Conflict => StatusCode::CONFLICT,
+        RefusalKind::Stale => StatusCode::PRECONDITION_FAILED,
         RefusalKind::Busy => StatusCode::TOO_MANY_REQUESTS,
         RefusalKind::Down => StatusCode::SERVICE_UNAVAILABLE,
     }

@@ -1,6 +1,7 @@
 //! Fields that check their own limits as they are read, so that no command meets an absurd value.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::str::FromStr;
 
 use jiff::civil::DateTime;
@@ -8,9 +9,9 @@ use jiff::tz::TimeZone;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
-use tillroll_commands::Refusal;
-use tillroll_commands::offers::discounts::ProductName;
-use tillroll_events::{InvalidText, Money, Percent, Timestamp};
+use tillroll_commands::offers::targeting::ProductName;
+use tillroll_commands::{Patch, Refusal};
+use tillroll_events::{InvalidText, Label, Money, Percent, Timestamp};
 
 /// Gives a field type its schema, written in place wherever it is used.
 macro_rules! inline_schema {
@@ -141,6 +142,9 @@ pub struct List<T, const MIN: usize, const MAX: usize>(pub Vec<T>);
 /// The lines of one order.
 pub type Lines<T> = List<T, 1, 200>;
 
+/// A product's tags, or the segments of a buyer or an offer.
+pub type Labels = List<Label, 0, 20>;
+
 impl<T, const MAX: usize> Default for List<T, 0, MAX> {
     fn default() -> Self {
         Self(Vec::new())
@@ -150,6 +154,13 @@ impl<T, const MAX: usize> Default for List<T, 0, MAX> {
 impl<T, const MIN: usize, const MAX: usize> List<T, MIN, MAX> {
     pub fn map<U>(self, convert: impl FnMut(T) -> U) -> Vec<U> {
         self.0.into_iter().map(convert).collect()
+    }
+
+    pub fn into_set(self) -> BTreeSet<T>
+    where
+        T: Ord,
+    {
+        self.0.into_iter().collect()
     }
 }
 
@@ -167,6 +178,36 @@ impl<T: JsonSchema, const MIN: usize, const MAX: usize> JsonSchema for List<T, M
     inline_schema!("List", |generator| {
         "type": "array", "items": generator.subschema_for::<T>(), "minItems": MIN, "maxItems": MAX
     });
+}
+
+/// A field of an edit that `null` clears. Mark it `#[serde(default)]`, so that omitting it keeps the old value.
+#[derive(Clone)]
+pub struct Clearable<T>(pub Patch<T>);
+
+impl<T> Default for Clearable<T> {
+    fn default() -> Self {
+        Self(Patch::Keep)
+    }
+}
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for Clearable<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Ok(Self(Option::deserialize(deserializer)?.map_or(Patch::Clear, Patch::Set)))
+    }
+}
+
+impl<T: JsonSchema> JsonSchema for Clearable<T> {
+    fn inline_schema() -> bool {
+        true
+    }
+
+    fn schema_name() -> Cow<'static, str> {
+        "Clearable".into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        Option::<T>::json_schema(generator)
+    }
 }
 
 /// A product id, as `seller:product` if it belongs to a seller other than the request's.

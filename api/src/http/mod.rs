@@ -1,5 +1,6 @@
 //! The plumbing that all routes share: what comes in, what goes out, and connections.
 
+mod applied;
 mod cacheable;
 mod codes;
 mod connections;
@@ -12,7 +13,9 @@ mod metrics;
 mod paging;
 mod problem;
 mod reply;
+mod versions;
 
+pub use self::applied::OrAccepted;
 pub use self::cacheable::Cacheable;
 pub use self::codes::status_of;
 pub use self::connections::{Peer, listen, serve};
@@ -24,3 +27,4 @@ pub use self::metrics::HttpMetrics;
 pub use self::paging::{After, Paging};
 pub use self::problem::{Problem, ProblemDocument};
 pub use self::reply::{Answered, Created, CreatedOrFound, Reply};
+pub use self::versions::{Versioned, if_match};

@@ -73,6 +73,10 @@ impl ProblemDocument {
 
 impl From<&Refusal> for ProblemDocument {
     fn from(refusal: &Refusal) -> Self {
+        // Only sagas need to tell an abandoned attempt from unavailability.
+        if let Refusal::AttemptAbandoned = refusal {
+            return Self::from(&Refusal::unavailable("Other requests kept overtaking this one."));
+        }
         let mut document = Self::new(status_of_kind(refusal.kind()), refusal.code(), refusal.to_string());
         if let Refusal::InvalidRequest { field, reason } = refusal {
             document.errors.push(FieldError { field: field.clone(), detail: reason.clone() });
@@ -100,10 +104,6 @@ impl Problem {
     }
 
     fn of(refusal: &Refusal) -> Self {
-        // Only sagas need to tell an abandoned attempt from unavailability.
-        if let Refusal::AttemptAbandoned = refusal {
-            return Self::of(&Refusal::unavailable("Other requests kept overtaking this one."));
-        }
         let status = status_of_kind(refusal.kind());
         let document = ProblemDocument::from(refusal);
         let retry_after_seconds = match refusal {

@@ -15,7 +15,8 @@ use tillroll_events::log::Position;
 use tillroll_infra::Engine;
 use tillroll_projections::Page;
 
-use super::{Problem, Responses};
+use super::versions::etag;
+use super::{Problem, Responses, Versioned};
 
 pub(super) const JSON: HeaderValue = HeaderValue::from_static("application/json");
 
@@ -28,23 +29,31 @@ pub struct Reply<const STATUS: u16, T, const OR_FOUND: bool = false> {
     status: u16,
     body: T,
     position: Option<HeaderValue>,
+    etag: Option<HeaderValue>,
 }
 
 impl<const STATUS: u16, T> Reply<STATUS, T> {
     pub fn new(body: T) -> Self {
-        Self { status: STATUS, body, position: None }
+        Self { status: STATUS, body, position: None, etag: None }
     }
 
     /// The reply to a write. It carries the write's log position, so that a later list can wait for it.
     pub fn with_position(saga: &Saga<Engine>, body: T) -> Self {
-        Self { status: STATUS, body, position: header_of(saga.seen()) }
+        Self { status: STATUS, body, position: header_of(saga.seen()), etag: None }
     }
 }
 
 impl<T> Reply<201, T, true> {
     pub fn found(saga: &Saga<Engine>, found: Found<T>) -> Self {
         let status = if matches!(found, Found::New(_)) && !saga.is_dry_run() { 201 } else { 200 };
-        Self { status, body: found.into_inner(), position: header_of(saga.seen()) }
+        Self { status, body: found.into_inner(), position: header_of(saga.seen()), etag: None }
+    }
+}
+
+impl<const STATUS: u16, T: Versioned, const OR_FOUND: bool> Reply<STATUS, T, OR_FOUND> {
+    /// Adds the record's version as the `ETag`.
+    pub fn tagged(self) -> Self {
+        Self { etag: Some(etag(self.body.version())), ..self }
     }
 }
 
@@ -87,6 +96,7 @@ impl<const STATUS: u16, T: Serialize, const OR_FOUND: bool> IntoResponse for Rep
         if let Some(value) = self.position {
             headers.insert(const { header::HeaderName::from_static("tillroll-position") }, value);
         }
+        headers.extend(self.etag.map(|etag| (header::ETAG, etag)));
         response
     }
 }

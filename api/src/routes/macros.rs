@@ -5,7 +5,7 @@
 ///
 /// `LIFECYCLE` declares three routes: `POST` to the path's `/pause`, `/resume` and `/end`. The handler is given the
 /// path's id and the `LifecycleAction`. The verb is prefixed to the operation id and the summary. Pausing and resuming
-/// can also refuse with `wrong_state`.
+/// can also refuse with `wrong_state`. A route that refuses with `version_mismatch` takes `If-Match`.
 macro_rules! routes {
     ($($method:ident $path:literal => $handler:ident, $name:literal, $summary:literal $(, refuses [$($code:ident),+])?;)+) => {{
         let mut table = Routes::new();

@@ -2,8 +2,10 @@
 //! reply into JSON.
 
 mod api_keys;
+mod applications;
 mod as_of;
 mod buyers;
+mod changes;
 mod console;
 mod demo;
 mod exceptions;
@@ -23,6 +25,7 @@ mod refunds;
 mod reservations;
 mod settlements;
 mod shipments;
+mod shipping;
 mod subscriptions;
 mod switches;
 mod wallets;
@@ -53,9 +56,12 @@ fn routes_for_roles(roles: &[NodeRole]) -> Routes {
         routes = routes
             .merge(api_keys::routes())
             .merge(products::routes())
+            .merge(shipping::routes())
             .merge(reservations::routes())
             .merge(promotions::routes())
             .merge(flash::management())
+            .merge(applications::routes())
+            .merge(changes::routes())
             .merge(orders::routes())
             .merge(payments::routes())
             .merge(refunds::routes())

@@ -19,8 +19,8 @@ use super::{Routes, routes};
 use crate::access::{ADMIN, ANYONE, BUYER, Roles, SELLER, STOREFRONT};
 use crate::app::Call;
 use crate::http::{
-    Amount, Answered, Body, CreatedOrFound, Lines, List, NoBody, Paging, Path, ProblemDocument, Quantity,
-    Query, Reference, Reply, Text, Time,
+    Amount, Answered, Body, CreatedOrFound, Labels, Lines, List, NoBody, Paging, Path, ProblemDocument,
+    Quantity, Query, Reference, Reply, Text, Time,
 };
 
 pub fn routes() -> Routes {
@@ -73,15 +73,20 @@ impl From<LineQuantity> for LineUnits {
 /// Declares a body with a cart's fields plus its own. This is a macro because serde cannot both flatten and deny
 /// unknown fields.
 macro_rules! cart_with {
-    ($name:ident { $($more:tt)* }) => {
+    ($name:ident { $(#[$about_buyer:meta])* buyer_id: $buyer:ty, $($more:tt)* }) => {
         #[derive(Deserialize, JsonSchema)]
         #[serde(deny_unknown_fields)]
         struct $name {
-            buyer_id: BuyerId,
+            $(#[$about_buyer])*
+            buyer_id: $buyer,
             lines: Lines<WantedLine>,
             /// Codes, and the ids of coupons that the buyer has claimed.
             coupon_codes: Option<List<Text<128>, 0, 50>>,
-            /// What each seller charges for shipping.
+            /// Also chooses among all of the buyer's claimed coupons, for the lowest total.
+            best_coupons: Option<bool>,
+            /// The buyer's segments, such as `new`. A buyer's token has those of its `segments` claim.
+            segments: Option<Labels>,
+            /// What each seller charges for shipping. A seller that is not named charges by its shipping rule.
             // Most client generators cannot read a pattern on the keys.
             #[schemars(with = "Option<BTreeMap<String, Amount>>")]
             shipping: Option<BTreeMap<SellerId, Amount>>,
@@ -95,7 +100,11 @@ macro_rules! cart_with {
         }
 
         impl $name {
-            fn checkout(&self, expected_total: Option<Amount>) -> Checkout {
+            fn checkout<const ROLES: Roles>(
+                &self,
+                call: &Call<ROLES>,
+                expected_total: Option<Amount>,
+            ) -> Result<Checkout, Refusal> {
                 let line = |WantedLine { seller_id, product_id, quantity }: &WantedLine| CartLine {
                     seller_id: seller_id.clone(),
                     product_id: product_id.clone(),
@@ -104,24 +113,28 @@ macro_rules! cart_with {
                 let coupons = self.coupon_codes.iter().flat_map(|codes| &codes.0);
                 let shipping = self.shipping.iter().flatten();
                 let cart = Cart {
-                    buyer_id: self.buyer_id.clone(),
+                    buyer_id: call.buyer_or_own(self.buyer_id.clone().into())?,
                     lines: self.lines.0.iter().map(line).collect(),
                     coupons: coupons.cloned().map(String::from).collect(),
                     shipping: shipping.map(|(seller, amount)| (seller.clone(), amount.money())).collect(),
                     coins: self.coins.unwrap_or_default().money(),
+                    segments: call.segments(self.segments.clone())?,
+                    best_coupons: self.best_coupons.unwrap_or_default(),
                 };
-                Checkout {
+                Ok(Checkout {
                     cart,
                     expected_total: expected_total.map(Amount::money),
                     reuse_open_order: self.reuse_open_order.unwrap_or(true),
                     reference: self.reference.clone().map(String::from),
-                }
+                })
             }
         }
     };
 }
 
 cart_with!(NewQuote {
+    /// Without one, the quote is for a buyer who has used no offer and claimed no coupon.
+    buyer_id: Option<BuyerId>,
     /// A future time to price the cart for, given the current products and offers.
     at: Option<Time>,
 });
@@ -141,16 +154,16 @@ struct Quote {
 async fn quote(call: Call<{ ANYONE & !SELLER }>, body: Body<NewQuote>) -> Answered<Quote> {
     call.check_switch_allows(Switch::Quotes)?;
     let (mut saga, new) = call.begin(body);
-    call.as_buyer(&new.buyer_id)?;
     let at = call.time(&new.at, "at")?;
     let OrderPreview { price, open_order_id, refusals } =
-        orders::preview(&mut saga, &new.checkout(None), at).await?;
+        orders::preview(&mut saga, &new.checkout(&call, None)?, at).await?;
     let shed = call.check_switch_allows(Switch::NewOrders).err();
     let refusals = shed.iter().chain(&refusals).map(ProblemDocument::from).collect();
     Ok(Reply::new(Quote { price, open_order_id, refusals }))
 }
 
 cart_with!(NewOrder {
+    buyer_id: BuyerId,
     /// The order is refused if its total would differ.
     expected_total: Option<Amount>,
     /// Also starts a payment with this provider.
@@ -171,15 +184,14 @@ async fn place(
     body: Body<NewOrder>,
 ) -> CreatedOrFound<PlacedOrder> {
     let (mut saga, new) = call.begin(body);
-    call.as_buyer(&new.buyer_id)?;
+    let checkout = new.checkout(&call, new.expected_total)?;
     if let Some(provider) = new.provider {
         payments::configured_provider(&call, provider)?;
     }
-    let checkout = new.checkout(new.expected_total);
     let found = match call.check_switch_allows(Switch::NewOrders) {
         Ok(()) => orders::checkout(&mut saga, checkout).await?,
         Err(shed) if call.has_idempotency_key() => {
-            flash::order_under_key_or(&mut saga, checkout.cart.buyer_id, shed).await?
+            flash::order_under_key_or(&mut saga, new.buyer_id.clone(), shed).await?
         }
         Err(shed) => return Err(shed.into()),
     };
@@ -226,8 +238,7 @@ pub(super) struct OrderSearch {
 impl OrderSearch {
     pub(super) fn into_filter<const ROLES: Roles>(self, call: &Call<ROLES>) -> Result<OrderFilter, Refusal> {
         let Self { buyer_id, seller_id, status, reference } = self;
-        buyer_id.iter().try_for_each(|buyer_id| call.as_buyer(buyer_id))?;
-        let buyer_id = buyer_id.or_else(|| call.scope().buyer().cloned());
+        let buyer_id = call.buyer_or_own(buyer_id)?;
         let seller_id = call.confined_to_seller(seller_id)?;
         let (reference, by_sellers_part) = (reference.map(String::from), call.scope().seller().is_some());
         Ok(OrderFilter { buyer_id, seller_id, status, by_sellers_part, reference })

@@ -1,11 +1,13 @@
 //! A seller's products, their stock, and the holds on it.
 
+mod classify;
 mod eviction;
 mod holds;
 mod import;
 mod products;
 mod put_product;
 mod reservations;
+mod shipping;
 #[cfg(test)]
 mod tests;
 mod timers;
@@ -17,9 +19,11 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
     BuyerId, FlashItemId, HoldId, HoldState, MovedUnits, Movement, Product, ProductId, ProductKind,
-    RequestKey, Reservation, ReservationId, SellerId, Stock, StockEvent, Timestamp, Units,
+    RequestKey, Reservation, ReservationId, SellerId, ShippingEvent, ShippingRule, Stock, StockEvent,
+    Timestamp, Units,
 };
 
+pub use self::classify::Classify;
 pub use self::holds::HoldOutcome;
 pub(crate) use self::holds::{HoldStock, close_hold, merged, restock};
 pub use self::import::import_stock;
@@ -27,6 +31,7 @@ pub(crate) use self::products::ImportStockRow;
 pub use self::products::{AdjustStock, Adjustment, GetProduct};
 pub use self::put_product::{OptionalField, PutProduct, SavedProduct, put_product};
 pub use self::reservations::{CloseReservation, GetReservation, ReserveStock};
+pub use self::shipping::{GetShippingRule, SetShippingRule};
 pub(crate) use self::timers::HoldTimer;
 pub(crate) use self::warnings::CheckCatalogue;
 pub use self::warnings::{Warning, WarningCode, catalogue_warnings};
@@ -59,6 +64,7 @@ impl Hold {
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Inventory {
     products: HashMap<SellerId, HashMap<ProductId, Product>>,
+    shipping_rules: HashMap<SellerId, ShippingRule>,
     /// One order can have holds at several sellers of a partition.
     holds: BTreeMap<(HoldId, SellerId), Box<Hold>>,
     tombstones: BTreeSet<(HoldId, SellerId)>,
@@ -77,6 +83,17 @@ impl Inventory {
     /// A product that must exist, because a price, a hold or a flash item refers to it.
     pub(crate) fn existing(&self, seller_id: &SellerId, product_id: &ProductId) -> &Product {
         self.get(seller_id, product_id).expect("products are never deleted")
+    }
+
+    pub(crate) fn shipping_rule(&self, seller_id: &SellerId) -> Option<ShippingRule> {
+        self.shipping_rules.get(seller_id).copied()
+    }
+
+    pub(crate) fn apply_shipping(&mut self, ShippingEvent { seller_id, rule }: &ShippingEvent) {
+        match rule {
+            Some(rule) => self.shipping_rules.insert(seller_id.clone(), *rule),
+            None => self.shipping_rules.remove(seller_id),
+        };
     }
 
     pub(crate) fn hold(&self, hold_id: HoldId, seller_id: &SellerId) -> Option<&Hold> {

@@ -81,9 +81,10 @@ impl Command for AdjustStock {
         self.seller_id.as_str()
     }
 
-    fn decide(self, state: &PartitionState, _: &mut Context) -> Result<Decision<Product>, Refusal> {
+    fn decide(self, state: &PartitionState, context: &mut Context) -> Result<Decision<Product>, Refusal> {
         let Self { seller_id, product_id, adjustment } = self;
         let product = addressed(state, &seller_id, &product_id)?;
+        context.check_version(product.version)?;
         let before = product.stock.available;
         let (field, available) = match adjustment {
             Adjustment::SetAvailable(units) => ("set_available", units),

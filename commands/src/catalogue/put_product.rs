@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
-    ArchiveId, EndpointId, Money, Period, Product, ProductId, ProductKind, Route, SavedReply, SellerId,
-    Stock, StockEvent,
+    Application, ArchiveId, EndpointId, Money, Period, Product, ProductId, ProductKind, Route, SavedReply,
+    SellerId, Stock, StockEvent, Version,
 };
 
+use super::Classify;
 use super::products::{addressed, within_limit};
 use crate::webhooks::GetEndpoints;
 use crate::{Command, Context, Decision, Found, PartitionState, Refusal, Saga, Saveable, World};
@@ -53,13 +54,16 @@ pub struct PutProduct {
     pub listed: Option<bool>,
     /// Applies only to a new product, so that sending the request again adds no stock.
     pub initial_stock: u64,
+    pub classify: Classify,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct SavedProduct {
     pub product: Found<Product>,
-    /// False if the product already was as requested.
+    /// False if the product already was as requested, and nothing new was applied for.
     pub is_changed: bool,
+    /// A seller's application for the category, brand and tags that it sent.
+    pub application: Option<Application>,
 }
 
 impl Command for PutProduct {
@@ -72,7 +76,7 @@ impl Command for PutProduct {
     }
 
     fn decide(
-        self,
+        mut self,
         state: &PartitionState,
         context: &mut Context,
     ) -> Result<Decision<SavedProduct>, Refusal> {
@@ -80,31 +84,43 @@ impl Command for PutProduct {
             Err(missing) if self.must_exist => return Err(missing),
             found => found.ok(),
         };
-        let product = self.into_product(old)?;
-        if product.kind == ProductKind::Coins && context.scope.seller().is_some() {
-            return Err(Refusal::forbidden(
-                "A top-up makes coins, so only the platform can add or change one.",
-            ));
+        context.check_version(old.map_or(Version(0), |old| old.version))?;
+        let classify = std::mem::take(&mut self.classify);
+        let mut product = self.into_product(old)?;
+        check_change(state, old, &product, context)?;
+        let (mut events, application) = classify.set_or_apply(&mut product, state, context);
+        match old {
+            None => events.insert(0, StockEvent::ProductAdded(product.clone()).into()),
+            Some(old) if product == *old => {}
+            Some(old) => {
+                product.version = old.version.next();
+                events.insert(0, StockEvent::ProductChanged(product.clone()).into());
+            }
         }
-        let Some(old) = old else {
-            let added = StockEvent::ProductAdded(product.clone());
-            let saved = SavedProduct { product: Found::New(product), is_changed: true };
-            return Ok(Decision::record(vec![added.into()], saved));
-        };
-        if product.kind != old.kind {
-            return Err(Refusal::wrong_state("product", old.kind, "given another kind"));
-        }
-        let discount_ids = state.coverage.of_seller(&product.seller_id).giving(&product.product_id);
-        if old.listed && !product.listed && !discount_ids.is_empty() {
-            return Err(Refusal::ProductIsGift { discount_ids });
-        }
-        let is_changed = product != *old;
-        let changed = is_changed.then(|| StockEvent::ProductChanged(product.clone()).into());
-        Ok(Decision::record(
-            Vec::from_iter(changed),
-            SavedProduct { product: Found::Existing(product), is_changed },
-        ))
+        let product = if old.is_some() { Found::Existing(product) } else { Found::New(product) };
+        let (is_changed, application) = (!events.is_empty(), application.map(Found::into_inner));
+        Ok(Decision::record(events, SavedProduct { product, is_changed, application }))
     }
+}
+
+fn check_change(
+    state: &PartitionState,
+    old: Option<&Product>,
+    new: &Product,
+    context: &Context,
+) -> Result<(), Refusal> {
+    if new.kind == ProductKind::Coins && context.scope.seller().is_some() {
+        return Err(Refusal::forbidden("A top-up makes coins, so only the platform can add or change one."));
+    }
+    let Some(old) = old else { return Ok(()) };
+    if new.kind != old.kind {
+        return Err(Refusal::wrong_state("product", old.kind, "given another kind"));
+    }
+    let discount_ids = state.coverage.of_seller(&new.seller_id).giving(&new.product_id);
+    if old.listed && !new.listed && !discount_ids.is_empty() {
+        return Err(Refusal::ProductIsGift { discount_ids });
+    }
+    Ok(())
 }
 
 impl PutProduct {
@@ -134,6 +150,7 @@ impl PutProduct {
             kind: None,
             listed: None,
             initial_stock: 0,
+            classify: Classify::default(),
         }
     }
 
@@ -180,6 +197,8 @@ impl PutProduct {
             supplier_id: self.supplier_id.or_else(|| kept(OptionalField::Supplier)?.supplier_id),
             listed: self.listed.or(old.map(|old| old.listed)).unwrap_or(true),
             stock,
+            classification: old.map(|old| old.classification.clone()).unwrap_or_default(),
+            version: old.map(|old| old.version).unwrap_or_default(),
         })
     }
 }
@@ -191,7 +210,7 @@ impl Saveable for SavedProduct {
     }
 
     fn restore(saved: &SavedReply, state: &PartitionState, named: &[ArchiveId]) -> Option<Self> {
-        Some(Self { product: Found::restore(saved, state, named)?, is_changed: false })
+        Some(Self { product: Found::restore(saved, state, named)?, is_changed: false, application: None })
     }
 }
 
@@ -216,7 +235,7 @@ mod tests {
         let yearly = of_kind(ProductKind::Subscription, MAGAZINE, yuan(15));
         let first = saved(&market, PutProduct { floor_price, period, listed: Some(false), ..yearly });
 
-        assert_eq!(saved(&market, magazine(12)), Product { price: yuan(12), ..first });
+        assert_eq!(saved(&market, magazine(12)), Product { price: yuan(12), version: Version(2), ..first });
         assert!(!market.writing_nothing(|| market.send(magazine(12))).unwrap().is_changed);
         assert!(
             matches!(market.send(magazine(9)), Err(Refusal::InvalidRequest { field, .. }) if field == "price")

@@ -3,7 +3,7 @@
 use rand::RngExt;
 use rand::rngs::ChaCha12Rng;
 use serde::{Deserialize, Serialize};
-use tillroll_events::{Actor, Bits, BuyerId, OrderId, Provider, Route, SellerId, Timestamp};
+use tillroll_events::{Actor, Bits, BuyerId, OrderId, Provider, Route, SellerId, Timestamp, Version};
 
 use crate::{Refusal, Settings};
 
@@ -76,10 +76,20 @@ pub struct Context<'a> {
     /// The settings from this node's flags. Business decisions read `settings` instead, which all nodes share.
     pub(crate) configured: &'a Settings,
     pub(crate) scope: &'a Scope,
+    /// The version that the caller last saw of the record that it is changing, if it said.
+    pub(crate) if_version: Option<Version>,
     pub(crate) random: &'a mut ChaCha12Rng,
 }
 
 impl Context<'_> {
+    /// Refuses a write to a record that has changed since the caller saw it.
+    pub(crate) fn check_version(&self, version: Version) -> Result<(), Refusal> {
+        match self.if_version {
+            Some(expected) if expected != version => Err(Refusal::VersionMismatch { version }),
+            _ => Ok(()),
+        }
+    }
+
     /// Makes a new id, which holds the current time and the `route` of its partition.
     pub(crate) fn mint<Id: From<Bits>>(&mut self, route: Route) -> Id {
         Bits::new(self.now, route, self.random.random()).into()

@@ -24,6 +24,11 @@ impl LifecycleAction {
             (Self::Resume, _) => Ok(RunState::Active),
         }
     }
+
+    /// A promotion's `ended_at` after this action, which only an early end sets.
+    pub(crate) fn ended_at(self, window: Window, now: Timestamp) -> Option<Timestamp> {
+        (self == Self::End && now < window.ends_at).then_some(now)
+    }
 }
 
 string_enum! {
@@ -60,6 +65,22 @@ impl Status {
         let paused_by_sale = item.sale_paused && item.state == RunState::Active;
         Self::at(now, if paused_by_sale { RunState::Paused } else { item.state }, item.window)
     }
+}
+
+/// A promotion's window after an edit. An omitted time stays as it is, and a start can move only to the future.
+pub(crate) fn edited_window(
+    old: Window,
+    starts_at: Option<Timestamp>,
+    ends_at: Option<Timestamp>,
+    now: Timestamp,
+) -> Result<Window, Refusal> {
+    let window =
+        Window { starts_at: starts_at.unwrap_or(old.starts_at), ends_at: ends_at.unwrap_or(old.ends_at) };
+    // A start cannot be taken back, so a mistyped date must not cause one.
+    if now < old.starts_at && window.starts_at < now {
+        return Err(Refusal::invalid("starts_at", "has already passed"));
+    }
+    check_window(window, now).map(|()| window)
 }
 
 /// Refuses a new window that is empty or already over.

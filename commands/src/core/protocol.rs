@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use tillroll_events::log::Position;
-use tillroll_events::{BuyerId, FlashSaleId, RequestKey, Timestamp, VenueId};
+use tillroll_events::{BuyerId, FlashSaleId, RequestKey, Timestamp, VenueId, Version};
 
 use super::outbox::MessageBatch;
 use crate::{Caller, PartitionState, Refusal};
@@ -43,6 +43,9 @@ pub enum AdvisoryLock {
 pub struct Envelope {
     pub(crate) caller: Caller,
     pub(crate) key: Option<RequestKey>,
+    /// The caller's `If-Match`. Like the key, it goes only with the command that decides.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) if_version: Option<Version>,
     /// The latest entry of each partition that the saga has seen.
     pub(crate) causes: Vec<Position>,
     /// The command is decided and answered, and its events are dropped.
@@ -56,6 +59,7 @@ impl Envelope {
     pub(crate) const SYSTEM: Self = Self {
         caller: Caller::SYSTEM,
         key: None,
+        if_version: None,
         causes: Vec::new(),
         dry_run: false,
         min_order_id_time: None,

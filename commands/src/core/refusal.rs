@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
     DiscountId, Money, OfferId, OfferRefusal, OrderId, OrderStatus, Price, ProductId, SellerId, Switch,
-    Timestamp, string_enum,
+    Timestamp, Version, string_enum,
 };
 
 /// The class of a refusal, which decides its HTTP status and whether a retry can help.
@@ -17,6 +17,8 @@ pub enum RefusalKind {
     Missing,
     /// The request is valid, but conflicts with the current state.
     Conflict,
+    /// The record has changed since the caller read it.
+    Stale,
     /// Too many requests are waiting. The same request may succeed shortly.
     Busy,
     /// A part of the system is down. The same request may succeed shortly.
@@ -83,7 +85,7 @@ refusals! {
         "wrong_state" => WrongState { resource: String, state: String, action: String },
         #[error("{reason}")]
         "limit_exceeded" => LimitExceeded { reason: String },
-        #[error("A product can be in one discount at a time, and these are in the way: {}.", describe_conflicts(conflicts))]
+        #[error("A product can be in one plain discount at a time, and these are in the way: {}.", describe_conflicts(conflicts))]
         "discount_overlap" => DiscountOverlap { conflicts: Vec<Conflict> },
         #[error("The product is a gift in {discount_ids:?}, and can be delisted once they have ended.")]
         "product_is_gift" => ProductIsGift { discount_ids: Vec<DiscountId> },
@@ -127,6 +129,10 @@ refusals! {
         "refund_exceeds_paid" => RefundExceedsPaid { reason: String },
         #[error("This is the last admin key, and without one nobody could manage the shop. Issue another first.")]
         "last_admin_key" => LastAdminKey,
+    }
+    Stale {
+        #[error("It has been changed since you read it, and is now at version {}. Read it again.", version.0)]
+        "version_mismatch" => VersionMismatch { version: Version },
     }
     Busy {
         #[error("Many people are queuing, try again.")]

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use futures_util::future::join_all;
 use tillroll_events::log::Position;
-use tillroll_events::{RequestKey, Timestamp};
+use tillroll_events::{RequestKey, Timestamp, Version};
 
 use super::command::Registered;
 use super::protocol::{AdvisoryLock, Envelope, Reply};
@@ -26,6 +26,7 @@ pub struct Saga<'a, W> {
     world: &'a W,
     caller: Caller,
     key: Option<RequestKey>,
+    if_version: Option<Version>,
     seen: Vec<Position>,
     dry_run: bool,
     min_order_id_time: Option<Timestamp>,
@@ -33,12 +34,34 @@ pub struct Saga<'a, W> {
 
 impl<'a, W: World> Saga<'a, W> {
     pub fn new(world: &'a W, caller: Caller, key: Option<RequestKey>) -> Self {
-        Self { world, caller, key, seen: Vec::new(), dry_run: false, min_order_id_time: None }
+        Self {
+            world,
+            caller,
+            key,
+            if_version: None,
+            seen: Vec::new(),
+            dry_run: false,
+            min_order_id_time: None,
+        }
     }
 
     /// Makes owners run every check but record nothing. The idempotency key is then neither read nor spent.
     pub fn make_dry_run(&mut self) {
         (self.dry_run, self.key) = (true, None);
+    }
+
+    /// A saga for the same caller that records nothing, to try a change that this one may not make.
+    pub(crate) fn dry_run(&self) -> Self {
+        Self { seen: self.seen.clone(), dry_run: true, ..Self::new(self.world, self.caller.clone(), None) }
+    }
+
+    /// Makes the write fail unless its record is still at this version.
+    pub fn expect_version(&mut self, version: Option<Version>) {
+        self.if_version = version;
+    }
+
+    pub(crate) fn expected_version(&self) -> Option<Version> {
+        self.if_version
     }
 
     pub fn is_dry_run(&self) -> bool {
@@ -48,6 +71,14 @@ impl<'a, W: World> Saga<'a, W> {
     /// The latest entry of each partition that the replies so far depend on.
     pub fn seen(&self) -> &[Position] {
         &self.seen
+    }
+
+    /// Adds an entry to those that the saga has seen.
+    pub fn note(&mut self, position: Position) {
+        match self.seen.iter_mut().find(|seen| seen.partition == position.partition) {
+            Some(seen) => seen.seq = seen.seq.max(position.seq),
+            None => self.seen.push(position),
+        }
     }
 
     pub(crate) fn key(&self) -> Option<RequestKey> {
@@ -112,6 +143,7 @@ impl<'a, W: World> Saga<'a, W> {
         let envelope = Envelope {
             caller: self.caller.clone(),
             key: self.key.filter(|_| O::TAKES_KEY),
+            if_version: self.if_version.filter(|_| O::TAKES_KEY),
             causes: self.seen.clone(),
             dry_run: self.dry_run,
             min_order_id_time: self.min_order_id_time,
@@ -122,12 +154,7 @@ impl<'a, W: World> Saga<'a, W> {
     /// Notes which entry the answer depends on, and unwraps its reply.
     fn unwrap_answer<O: Registered>(&mut self, answer: Answer) -> Result<O::Output, Refusal> {
         self.min_order_id_time = self.min_order_id_time.max(answer.min_order_id_time);
-        if let Some(position) = answer.position {
-            match self.seen.iter_mut().find(|seen| seen.partition == position.partition) {
-                Some(seen) => seen.seq = seen.seq.max(position.seq),
-                None => self.seen.push(position),
-            }
-        }
+        answer.position.into_iter().for_each(|position| self.note(position));
         match answer.result? {
             Reply::Operation(reply) => O::unwrap_reply(reply).ok_or(Refusal::OutcomeUnknown),
             Reply::Received(_) | Reply::Done => Err(Refusal::OutcomeUnknown),

@@ -9,7 +9,7 @@ use tillroll_events::{FlashSale, FlashSaleId, Route};
 use super::Sale;
 use crate::core::protocol::AdvisoryLock;
 use crate::core::saga::LockGuard;
-use crate::{Context, PartitionState, Query, Refusal, Saga, World};
+use crate::{Command, Context, PartitionState, Query, Refusal, Saga, World};
 
 /// Pausing a sale sends a message to every open item in one record, which must stay well under Kafka's size limit.
 pub(super) const MAX_OPEN_ITEMS: usize = 5_000;
@@ -37,7 +37,7 @@ impl SaleCapacity {
         Self { open: self.open + added, ..self.clone() }
     }
 
-    pub(super) fn is_ample(&self) -> bool {
+    fn is_ample(&self) -> bool {
         self.after(AMPLE_CAPACITY).check().is_ok()
     }
 
@@ -70,6 +70,28 @@ impl Query for GetSaleCapacity {
     fn answer(self, state: &PartitionState, _: &mut Context) -> Result<SaleCapacity, Refusal> {
         Ok(SaleCapacity::of(state.flash.sale(self.sale_id)?))
     }
+}
+
+/// Sends a command that adds one item, under the sale's lock if the sale is nearly full.
+pub(crate) async fn send_with_capacity<C: Command>(
+    saga: &mut Saga<'_, impl World>,
+    sale_id: FlashSaleId,
+    command: impl FnOnce(SaleCapacity) -> C,
+) -> Result<C::Reply, Refusal>
+where
+    C::Reply: Send,
+{
+    let capacity = saga.query(GetSaleCapacity { sale_id }).await?;
+    if capacity.is_ample() || saga.is_dry_run() {
+        return saga.send(command(capacity)).await;
+    }
+    let lock = SaleLock::take(saga, sale_id).await?;
+    let added = match saga.query(GetSaleCapacity { sale_id }).await {
+        Ok(capacity) => saga.send(command(capacity)).await,
+        Err(refusal) => Err(refusal),
+    };
+    lock.end().await;
+    added
 }
 
 /// The advisory lock for checking a sale's capacity and adding items to it.

@@ -5,9 +5,10 @@ use futures_util::future::join_all;
 use tillroll_events::{FlashItemId, FlashSaleId, SaleEntry};
 
 use super::{AddFlashItem, GetFlashItem, GetFlashSale, GetSaleCapacity, NewItem, SaleLock};
+use crate::applications::OrApplied;
 use crate::{Refusal, Saga, World};
 
-/// Adds the items that the sale lacks. Returns, in order, whether each item was added, or why it was refused.
+/// Adds the items that the sale lacks. Returns, in order, whether each item was added or applied for, or why it was refused.
 ///
 /// The sale already has an item if it has the same product on the same terms, even as an item that has ended.
 ///
@@ -17,7 +18,7 @@ pub async fn import_items<'a, W: World + 'a>(
     new_saga: impl Fn() -> Saga<'a, W>,
     sale_id: FlashSaleId,
     items: &[&NewItem],
-) -> Result<Vec<Result<bool, Refusal>>, Refusal> {
+) -> Result<Vec<Result<OrApplied<bool>, Refusal>>, Refusal> {
     let entries = new_saga().query(GetFlashSale { sale_id }).await?.entries;
     let lookups = join_all(items.iter().map(|item| is_in_sale(new_saga(), item, &entries))).await;
     let in_sale = lookups.into_iter().collect::<Result<Vec<_>, _>>()?;
@@ -32,7 +33,7 @@ pub async fn import_items<'a, W: World + 'a>(
 
     let mut outcomes = outcomes?.into_iter();
     let outcome = |is_in_sale| match is_in_sale {
-        true => Ok(false),
+        true => Ok(OrApplied::Done(false)),
         false => outcomes.next().expect("each missing item has an outcome"),
     };
     Ok(in_sale.into_iter().map(outcome).collect())
@@ -44,7 +45,7 @@ async fn add_items<'a, W: World + 'a>(
     new_saga: impl Fn() -> Saga<'a, W>,
     sale_id: FlashSaleId,
     items: &[&NewItem],
-) -> Result<Vec<Result<bool, Refusal>>, Refusal> {
+) -> Result<Vec<Result<OrApplied<bool>, Refusal>>, Refusal> {
     let capacity = new_saga().query(GetSaleCapacity { sale_id }).await?;
     let command = |(earlier, &item): (usize, &&NewItem)| AddFlashItem {
         capacity: capacity.after(earlier),
@@ -57,9 +58,9 @@ async fn add_items<'a, W: World + 'a>(
             && let Ok(item_id) = item_id.parse()
             && has_same_terms(&mut new_saga(), item, item_id).await?
         {
-            return Ok(false);
+            return Ok(OrApplied::Done(false));
         }
-        reply.map(|_| true)
+        reply.map(|added| added.map(|_| true))
     });
     Ok(join_all(outcomes).await)
 }
@@ -84,7 +85,5 @@ async fn has_same_terms(
     new: &NewItem,
     item_id: FlashItemId,
 ) -> Result<bool, Refusal> {
-    let item = saga.query(GetFlashItem { item_id }).await?;
-    Ok((item.price, item.quantity, item.limit_per_buyer, item.shipping)
-        == (new.price, new.quantity, new.limit_per_buyer, new.shipping))
+    Ok(saga.query(GetFlashItem { item_id }).await?.terms() == new.terms)
 }

@@ -1,14 +1,16 @@
-//! A flash item's lifecycle: added, listed in Redis, paused, given more units, and closed.
+//! A flash item's lifecycle: added, listed in Redis, paused, and closed.
 
 use rand::RngExt;
 use rand::distr::{Alphanumeric, SampleString};
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
-    Digest, Event, FlashCounts, FlashEvent, FlashItem, FlashItemId, FlashSaleId, ItemChange, Message, Money,
-    OrderId, ProductId, Quiz, Route, RunState, SellerId, Stock,
+    Digest, Enrolment, Event, FlashCounts, FlashEvent, FlashItem, FlashItemId, FlashSaleId, ItemChange,
+    ItemTerms, Message, OrderId, ProductId, Quiz, Route, RunState, SellerId, Stock, Timestamp, Version,
+    Wanted,
 };
 
-use super::{GetSaleCapacity, SaleCapacity, SaleLock};
+use super::{SaleCapacity, send_with_capacity};
+use crate::applications::{OrApplied, must_apply};
 use crate::catalogue::{Bucket, stock_after_move, take_available};
 use crate::{
     Command, Context, Decision, LifecycleAction, PartitionState, Query, Refusal, Saga, Status, World,
@@ -20,28 +22,24 @@ const CODE_LENGTH: usize = 20;
 pub struct NewItem {
     pub seller_id: SellerId,
     pub product_id: ProductId,
-    pub price: Money,
-    pub quantity: u64,
-    pub limit_per_buyer: u64,
-    pub shipping: Money,
+    pub terms: ItemTerms,
 }
 
+/// Adds the item. A seller only applies for it, unless the sale's enrolment is open.
 pub async fn add_item(
     saga: &mut Saga<'_, impl World>,
     sale_id: FlashSaleId,
     new: NewItem,
-) -> Result<FlashItem, Refusal> {
-    let capacity = saga.query(GetSaleCapacity { sale_id }).await?;
-    if capacity.is_ample() || saga.is_dry_run() {
-        return saga.send(AddFlashItem { capacity, new }).await;
-    }
-    let lock = SaleLock::take(saga, sale_id).await?;
-    let added = match saga.query(GetSaleCapacity { sale_id }).await {
-        Ok(capacity) => saga.send(AddFlashItem { capacity, new }).await,
-        Err(refusal) => Err(refusal),
+) -> Result<OrApplied<FlashItem>, Refusal> {
+    let is_dry_run = saga.is_dry_run();
+    let command = |mut capacity: SaleCapacity| {
+        // A dry run shows the item as it would be once approved.
+        if is_dry_run {
+            capacity.sale.enrolment = Enrolment::Open;
+        }
+        AddFlashItem { capacity, new }
     };
-    lock.end().await;
-    added
+    send_with_capacity(saga, sale_id, command).await
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -53,7 +51,7 @@ pub struct AddFlashItem {
 impl Command for AddFlashItem {
     const NAME: &str = "AddFlashItem";
 
-    type Reply = FlashItem;
+    type Reply = OrApplied<FlashItem>;
 
     fn route(&self) -> Route {
         self.new.seller_id.route()
@@ -63,15 +61,43 @@ impl Command for AddFlashItem {
         self.new.seller_id.as_str()
     }
 
-    fn decide(self, state: &PartitionState, context: &mut Context) -> Result<Decision<FlashItem>, Refusal> {
+    fn decide(self, state: &PartitionState, context: &mut Context) -> Result<Decision<Self::Reply>, Refusal> {
+        let (enrolment, sale_id) = (self.capacity.sale.enrolment, self.capacity.sale.id);
+        let NewItem { seller_id, product_id, terms } = self.new.clone();
+        let (events, item) = self.added(state, context)?;
+        if must_apply(context.scope, enrolment) {
+            return Ok(OrApplied::apply_for(
+                state,
+                seller_id,
+                Wanted::FlashItem { sale_id, product_id, terms },
+                context,
+            ));
+        }
+        Ok(Decision::record(events, OrApplied::Done(item)))
+    }
+}
+
+impl AddFlashItem {
+    /// Checks the item, and returns it with the events that add it.
+    pub(crate) fn added(
+        self,
+        state: &PartitionState,
+        context: &mut Context,
+    ) -> Result<(Vec<Event>, FlashItem), Refusal> {
         let Self { capacity, new } = self;
         let sale = &capacity.sale;
-        let NewItem { seller_id, product_id, price, quantity, limit_per_buyer, shipping } = new;
+        let NewItem {
+            seller_id,
+            product_id,
+            terms: ItemTerms { price, quantity, limit_per_buyer, shipping },
+        } = new;
         if Status::at(context.now, sale.state, sale.window) == Status::Ended {
             return Err(Refusal::wrong_state("flash sale", Status::Ended, "given more items"));
         }
-        if let Some(item_id) = state.flash.unclosed.get(&(sale.id, seller_id.clone(), product_id.clone())) {
-            return Err(Refusal::AlreadyInSale { item_id: item_id.to_string() });
+        if let Some(item) =
+            state.flash.unclosed_items(&seller_id, &product_id).find(|item| item.sale_id == sale.id)
+        {
+            return Err(Refusal::AlreadyInSale { item_id: item.id.to_string() });
         }
         capacity.check()?;
         let product = state.inventory.for_sale(&seller_id, &product_id)?;
@@ -90,7 +116,7 @@ impl Command for AddFlashItem {
             limit_per_buyer,
             window: sale.window,
             payment_window_seconds: sale.payment_window_seconds,
-            quiz: sale.quiz_seconds.map(|seconds| Quiz { seconds, secret: Digest(context.random.random()) }),
+            quiz: sale.quiz_seconds.map(|seconds| new_quiz(seconds, context)),
             code: Alphanumeric
                 .sample_string(context.random, CODE_LENGTH)
                 .parse()
@@ -101,24 +127,31 @@ impl Command for AddFlashItem {
             lists_at: sale.window.starts_at - context.settings.rules.listing_lead,
             listed: false,
             counts: FlashCounts { left: quantity, ..FlashCounts::default() },
+            version: Version::default(),
+            ended_at: None,
         };
         let enter = Message::EnterItem { sale_id: sale.id, item_id, seller_id, product_id };
-        Ok(Decision::record(vec![changed(ItemChange::Added, &item, stock), enter.into()], item))
+        Ok((vec![changed(ItemChange::Added, &item, stock), enter.into()], item))
     }
 }
 
-fn changed(change: ItemChange, item: &FlashItem, stock: Stock) -> Event {
+pub(super) fn new_quiz(seconds: u32, context: &mut Context) -> Quiz {
+    Quiz { seconds, secret: Digest(context.random.random()) }
+}
+
+pub(super) fn changed(change: ItemChange, item: &FlashItem, stock: Stock) -> Event {
     FlashEvent::Item { change, item: Box::new(item.clone()), stock }.into()
 }
 
-fn stock_behind(state: &PartitionState, item: &FlashItem) -> Stock {
+pub(super) fn stock_behind(state: &PartitionState, item: &FlashItem) -> Stock {
     state.inventory.existing(&item.seller_id, &item.product_id).stock
 }
 
 /// Closes the item, and returns its unsold units to the product's available stock.
-fn close(state: &PartitionState, item: &mut FlashItem) -> Event {
+fn close(state: &PartitionState, item: &mut FlashItem, now: Timestamp) -> Event {
     let left = std::mem::take(&mut item.counts.left);
     (item.state, item.listed) = (RunState::Ended, false);
+    (item.version, item.ended_at) = (item.version.next(), LifecycleAction::End.ended_at(item.window, now));
     changed(
         ItemChange::Closed,
         item,
@@ -136,6 +169,7 @@ pub(crate) fn follow_sale(
     item_id: FlashItemId,
     sale: RunState,
     listing_name: Option<String>,
+    now: Timestamp,
 ) -> Vec<Event> {
     let mut item = state.flash.existing_item(item_id).record.clone();
     let mut events = Vec::new();
@@ -147,7 +181,7 @@ pub(crate) fn follow_sale(
         events.push(changed(ItemChange::Named, &item, stock_behind(state, &item)));
     }
     if sale == RunState::Ended {
-        events.push(close(state, &mut item));
+        events.push(close(state, &mut item, now));
     } else if item.sale_paused != (sale == RunState::Paused) {
         item.sale_paused = sale == RunState::Paused;
         events.push(paused_or_resumed(state, &item, sale));
@@ -193,51 +227,22 @@ impl Command for SetFlashItemState {
 
     fn decide(self, state: &PartitionState, context: &mut Context) -> Result<Decision<FlashItem>, Refusal> {
         let mut item = state.flash.item(self.item_id, context.scope)?.record.clone();
+        context.check_version(item.version)?;
         let events = match self.action.applied_to(item.state, "flash item")? {
             state if state == item.state => vec![],
-            RunState::Ended if context.now >= item.window.ends_at => vec![close(state, &mut item)],
+            RunState::Ended if context.now >= item.window.ends_at => {
+                vec![close(state, &mut item, context.now)]
+            }
             RunState::Ended => {
                 let leave = Message::LeaveSale { sale_id: item.sale_id, item_id: item.id };
-                vec![close(state, &mut item), leave.into()]
+                vec![close(state, &mut item, context.now), leave.into()]
             }
             run_state => {
-                item.state = run_state;
+                (item.state, item.version) = (run_state, item.version.next());
                 vec![paused_or_resumed(state, &item, run_state)]
             }
         };
         Ok(Decision::record(events, item))
-    }
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct RaiseFlashQuantity {
-    pub item_id: FlashItemId,
-    pub add: u64,
-}
-
-impl Command for RaiseFlashQuantity {
-    const NAME: &str = "RaiseFlashQuantity";
-
-    type Reply = FlashItem;
-
-    fn route(&self) -> Route {
-        self.item_id.route()
-    }
-
-    fn key_scope<'a>(&'a self, state: &'a PartitionState) -> &'a str {
-        state.flash.seller_of(self.item_id)
-    }
-
-    fn decide(self, state: &PartitionState, context: &mut Context) -> Result<Decision<FlashItem>, Refusal> {
-        let mut item = state.flash.item(self.item_id, context.scope)?.record.clone();
-        if Status::of_item(context.now, &item) == Status::Ended {
-            return Err(Refusal::wrong_state("flash item", Status::Ended, "given more units"));
-        }
-        let product = state.inventory.existing(&item.seller_id, &item.product_id);
-        let stock = take_available(product, self.add, Bucket::InFlashSales)?;
-        item.quantity += self.add;
-        item.counts.left += self.add;
-        Ok(Decision::record(vec![changed(ItemChange::Raised, &item, stock)], item))
     }
 }
 

@@ -2,6 +2,8 @@
 //! and keeps a copy of what it needs from the sale, so a purchase never has to ask the sale.
 
 mod capacity;
+mod edit_item;
+mod edit_sale;
 mod import;
 mod items;
 mod precheck;
@@ -12,18 +14,24 @@ mod sales;
 mod tests;
 mod timers;
 
+use std::collections::BTreeSet;
+
 use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
     BuyerId, FlashCounts, FlashEvent, FlashItem, FlashItemId, FlashMovement, FlashSale, FlashSaleId, HoldId,
-    Movement, OrderId, ProductId, RunState, SaleEntry, SellerId, StockEvent, Timestamp,
+    Movement, OrderId, Product, ProductId, ProductKey, RunState, SaleEntry, SellerId, StockEvent, Timestamp,
 };
 
 use self::capacity::SaleLock;
-pub(crate) use self::capacity::{GetSaleCapacity, SaleCapacity};
+pub(crate) use self::capacity::{GetSaleCapacity, SaleCapacity, send_with_capacity};
+pub(crate) use self::edit_item::EditFlashItem;
+pub use self::edit_item::{ItemEdit, edit_item};
+pub(crate) use self::edit_sale::reschedule_items;
+pub use self::edit_sale::{EditFlashSale, SaleEdit};
 pub use self::import::import_items;
 pub(crate) use self::items::{AddFlashItem, ListFlashItem, follow_sale, refund_units};
-pub use self::items::{GetFlashItem, NewItem, RaiseFlashQuantity, SetFlashItemState, add_item};
+pub use self::items::{GetFlashItem, NewItem, SetFlashItemState, add_item};
 pub(crate) use self::precheck::PrecheckPurchases;
 pub use self::precheck::{Precheck, PurchaseAttempt, precheck};
 pub(crate) use self::purchase::HoldFlashUnits;
@@ -46,6 +54,12 @@ struct Sale {
     /// The items that ended before the sale did.
     ended: HashSet<FlashItemId>,
     listing_names: HashSet<String>,
+}
+
+impl Sale {
+    fn open_items(&self) -> impl Iterator<Item = FlashItemId> {
+        self.entries.iter().map(|entry| entry.item_id).filter(|item_id| !self.ended.contains(item_id))
+    }
 }
 
 /// What one buyer has of one item.
@@ -100,7 +114,8 @@ impl Item {
 pub(crate) struct Flash {
     sales: HashMap<FlashSaleId, Sale>,
     items: HashMap<FlashItemId, Item>,
-    unclosed: HashMap<(FlashSaleId, SellerId, ProductId), FlashItemId>,
+    /// The items that have not closed. A product has at most one in each sale.
+    unclosed: HashMap<ProductKey, BTreeSet<FlashItemId>>,
 }
 
 impl Flash {
@@ -116,6 +131,23 @@ impl Flash {
     /// An item that must exist, because a hold or a message refers to it.
     pub(crate) fn existing_item(&self, item_id: FlashItemId) -> &Item {
         &self.items[&item_id]
+    }
+
+    fn unclosed_items(
+        &self,
+        seller_id: &SellerId,
+        product_id: &ProductId,
+    ) -> impl Iterator<Item = &FlashItem> {
+        let item_ids = self.unclosed.get(&(seller_id.clone(), product_id.clone()));
+        item_ids.into_iter().flatten().map(|item_id| &self.items[item_id].record)
+    }
+
+    /// The product's item that is open at that time, or else the one that opens next.
+    pub(crate) fn next_item_of(&self, product: &Product, at: Timestamp) -> Option<&FlashItem> {
+        let unended = self
+            .unclosed_items(&product.seller_id, &product.product_id)
+            .filter(|item| at < item.window.ends_at);
+        unended.min_by_key(|item| (item.window.starts_at.max(at), item.counts.left == 0, item.price))
     }
 
     fn seller_of(&self, item_id: FlashItemId) -> &str {
@@ -142,6 +174,9 @@ impl Flash {
     ) {
         match event {
             FlashEvent::Sale { sale, .. } => {
+                if let Some(old) = self.sales.get(&sale.id) {
+                    timers.remove(old.record.window.ends_at, FlashTimer::EndSale(sale.id));
+                }
                 timers.set(sale.window.ends_at, FlashTimer::EndSale(sale.id), sale.state != RunState::Ended);
                 let new = || Sale {
                     record: sale.clone(),
@@ -167,6 +202,7 @@ impl Flash {
                 inventory.set_stock(&item.seller_id, &item.product_id, *stock);
                 self.save_item(item, at, timers);
             }
+            FlashEvent::SessionLeft { .. } => {}
             FlashEvent::UnitsRefunded { item_id, counts, .. } => {
                 self.items.get_mut(item_id).expect("a flash order has its item").record.counts = *counts;
             }
@@ -174,14 +210,19 @@ impl Flash {
     }
 
     fn save_item(&mut self, item: &FlashItem, at: Timestamp, timers: &mut TimerQueue<FlashTimer>) {
+        if let Some(Item { record: old, .. }) = self.items.get(&item.id) {
+            timers.remove(old.window.ends_at, FlashTimer::CloseItem(item.id));
+            timers.remove(old.lists_at, FlashTimer::ListItem(item.id));
+        }
         let is_open = item.state != RunState::Ended;
         timers.set(item.window.ends_at, FlashTimer::CloseItem(item.id), is_open);
         timers.set(item.lists_at, FlashTimer::ListItem(item.id), items::awaits_listing(item));
-        let place = (item.sale_id, item.seller_id.clone(), item.product_id.clone());
+        let product = (item.seller_id.clone(), item.product_id.clone());
         if is_open {
-            self.unclosed.insert(place, item.id);
-        } else {
-            self.unclosed.remove(&place);
+            self.unclosed.entry(product).or_default().insert(item.id);
+        } else if self.unclosed.get_mut(&product).is_some_and(|open| open.remove(&item.id) && open.is_empty())
+        {
+            self.unclosed.remove(&product);
         }
         let new = || Item { record: item.clone(), buyers: HashMap::default(), closed_at: None };
         let saved = self.items.entry(item.id).or_insert_with(new);

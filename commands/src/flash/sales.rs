@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
-    Event, FlashEvent, FlashItem, FlashItemId, FlashSale, FlashSaleId, Message, ProductId, Route, RunState,
-    SaleChange, SaleEntry, SellerId, Window,
+    Enrolment, Event, FlashEvent, FlashItem, FlashItemId, FlashSale, FlashSaleId, Message, ProductId, Route,
+    RunState, SaleChange, SaleEntry, SellerId, Version, Window,
 };
 
 use super::{GetFlashItem, SaleCapacity};
@@ -24,6 +24,7 @@ pub struct CreateFlashSale {
     pub window: Window,
     pub payment_window_seconds: Option<u32>,
     pub quiz_seconds: Option<u32>,
+    pub enrolment: Enrolment,
 }
 
 impl Command for CreateFlashSale {
@@ -36,7 +37,7 @@ impl Command for CreateFlashSale {
     }
 
     fn decide(self, _: &PartitionState, context: &mut Context) -> Result<Decision<FlashSale>, Refusal> {
-        let Self { route, name, window, payment_window_seconds, quiz_seconds } = self;
+        let Self { route, name, window, payment_window_seconds, quiz_seconds, enrolment } = self;
         check_window(window, context.now)?;
         let sale = FlashSale {
             id: context.mint(route),
@@ -45,6 +46,9 @@ impl Command for CreateFlashSale {
             payment_window_seconds,
             quiz_seconds,
             state: RunState::Active,
+            enrolment,
+            version: Version::default(),
+            ended_at: None,
         };
         Ok(Decision::record(
             vec![FlashEvent::Sale { change: SaleChange::Created, sale: sale.clone() }.into()],
@@ -106,29 +110,30 @@ impl Command for SetFlashSaleState {
         self.sale_id.route()
     }
 
-    fn decide(self, state: &PartitionState, _: &mut Context) -> Result<Decision<FlashSale>, Refusal> {
-        let old = state.flash.sale(self.sale_id)?;
-        let state = self.action.applied_to(old.record.state, "flash sale")?;
-        let sale = FlashSale { state, ..old.record.clone() };
-        if state == old.record.state {
-            return Ok(Decision::answer(sale));
+    fn decide(self, state: &PartitionState, context: &mut Context) -> Result<Decision<FlashSale>, Refusal> {
+        let saved = state.flash.sale(self.sale_id)?;
+        let old = &saved.record;
+        context.check_version(old.version)?;
+        let state = self.action.applied_to(old.state, "flash sale")?;
+        if state == old.state {
+            return Ok(Decision::answer(old.clone()));
         }
+        let ended_at = self.action.ended_at(old.window, context.now);
+        let sale = FlashSale { state, version: old.version.next(), ended_at, ..old.clone() };
         let change = match self.action {
             LifecycleAction::Pause => SaleChange::Paused,
             LifecycleAction::Resume => SaleChange::Resumed,
             LifecycleAction::End => SaleChange::Ended,
         };
         let mut events = vec![FlashEvent::Sale { change, sale: sale.clone() }.into()];
-        let tell =
-            |entry: &SaleEntry| Message::FollowSale { item_id: entry.item_id, state, listing_name: None };
-        let open = old.entries.iter().filter(|entry| !old.ended.contains(&entry.item_id));
-        events.extend(open.map(tell).map(Event::from));
+        let tell = |item_id| Message::FollowSale { item_id, state, listing_name: None };
+        events.extend(saved.open_items().map(tell).map(Event::from));
         Ok(Decision::record(events, sale))
     }
 }
 
 /// Handles a new item's message to its sale. The sale gives the item its name in Redis, and tells it the sale's current
-/// state, which may have changed since the item was added. A sale that has filled up meanwhile ends the item.
+/// state and schedule, which may have changed since the item was added. A sale that has filled up meanwhile ends the item.
 pub(crate) fn enter_item(
     state: &PartitionState,
     sale_id: FlashSaleId,
@@ -145,7 +150,13 @@ pub(crate) fn enter_item(
     let state = if has_capacity { sale.record.state } else { RunState::Ended };
     let follow = Message::FollowSale { item_id, state, listing_name: Some(listing_name.clone()) };
     let entry = SaleEntry { item_id, seller_id, product_id, listing_name };
-    let mut events = vec![FlashEvent::ItemEntered { sale_id, entry }.into(), follow.into()];
+    let mut events = vec![FlashEvent::ItemEntered { sale_id, entry }.into()];
+    if sale.record.version != Version::default() {
+        events.push(
+            Message::RescheduleItems { item_ids: vec![item_id], schedule: sale.record.schedule() }.into(),
+        );
+    }
+    events.push(follow.into());
     events.extend((!has_capacity).then(|| item_left(sale_id, item_id)));
     events
 }

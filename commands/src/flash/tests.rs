@@ -1,7 +1,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tillroll_events::{Event, ItemChange, Money, Order, RequestKey, Route, Stock, Window};
+use tillroll_events::{
+    Enrolment, Event, ItemChange, ItemTerms, Money, Order, RequestKey, Route, Stock, Window,
+};
 
 use super::*;
 use crate::core::time::COMMIT_TIMEOUT;
@@ -25,12 +27,17 @@ impl Market {
             window,
             payment_window_seconds: None,
             quiz_seconds,
+            enrolment: Enrolment::Approval,
         })
         .unwrap()
     }
 
+    fn edit_item(&self, item: &FlashItem, edit: ItemEdit) -> Result<FlashItem, Refusal> {
+        finished(edit_item(&mut self.saga(None), item.id, edit)).map(|edited| edited.done().unwrap())
+    }
+
     fn add(&self, sale: &FlashSale, new: NewItem) -> Result<FlashItem, Refusal> {
-        finished(add_item(&mut self.saga(None), sale.id, new))
+        finished(add_item(&mut self.saga(None), sale.id, new)).map(|added| added.done().unwrap())
     }
 
     fn item(&self, item: &FlashItem) -> FlashItem {
@@ -68,7 +75,8 @@ fn wanting(item: &FlashItem, buyer: &str, quantity: u64) -> Purchase {
 /// At 9 each, and at most 2 for a buyer.
 fn kettles(quantity: u64) -> NewItem {
     let (seller_id, product_id) = (id(SELLER), id(KETTLE));
-    NewItem { seller_id, product_id, price: yuan(9), quantity, limit_per_buyer: 2, shipping: Money::ZERO }
+    let terms = ItemTerms { price: yuan(9), quantity, limit_per_buyer: 2, shipping: Money::ZERO };
+    NewItem { seller_id, product_id, terms }
 }
 
 /// An item on sale now, out of a stock of 100.
@@ -166,8 +174,12 @@ fn a_retry_takes_up_the_hold_of_a_try_that_died() {
 #[test]
 fn a_key_that_returns_with_a_larger_quantity_never_meets_its_old_hold() {
     let market = given_stock(100);
-    let item =
-        market.add(&market.sale(Duration::ZERO), NewItem { limit_per_buyer: 3, ..kettles(5) }).unwrap();
+    let item = market
+        .add(
+            &market.sale(Duration::ZERO),
+            NewItem { terms: ItemTerms { limit_per_buyer: 3, ..kettles(5).terms }, ..kettles(5) },
+        )
+        .unwrap();
     let held_as = market.hold_only(key("tap", "one"), &item, 1);
     assert_ne!(market.buy_under(key("tap", "two"), &item, 2).unwrap().id, held_as);
     market.wait(COMMIT_TIMEOUT);
@@ -247,17 +259,18 @@ fn resuming_a_sale_leaves_an_item_paused_that_was_paused_by_itself() {
 fn an_item_that_its_sale_had_not_heard_of_still_closes_with_it_for_good() {
     let market = given_stock(100);
     let sale = market.sale(Duration::ZERO);
-    let item_id = market.with_messages_held(|| {
+    let item = market.with_messages_held(|| {
         let item = market.add(&sale, kettles(5)).unwrap();
         market.send(SetFlashSaleState { sale_id: sale.id, action: LifecycleAction::End }).unwrap();
-        item.id
+        item
     });
+    let item_id = item.id;
     assert_eq!(market.stock(), available_reserved_sold(100, 0, 0));
     assert_eq!(
         refusal(market.send(SetFlashItemState { item_id, action: LifecycleAction::Resume })),
         "wrong_state"
     );
-    assert_eq!(refusal(market.send(RaiseFlashQuantity { item_id, add: 1 })), "wrong_state");
+    assert_eq!(refusal(market.edit_item(&item, ItemEdit { add: 1, ..ItemEdit::default() })), "wrong_state");
 }
 
 #[test]
@@ -352,10 +365,7 @@ fn a_sale_takes_no_more_than_its_limit_of_open_items_whatever_a_seller_has_read(
         NewItem {
             seller_id: id(SELLER),
             product_id: id(&name),
-            price,
-            quantity: 1,
-            limit_per_buyer: 1,
-            shipping,
+            terms: ItemTerms { price, quantity: 1, limit_per_buyer: 1, shipping },
         }
     };
     let empty = market.query(GetSaleCapacity { sale_id: sale.id }).unwrap();
@@ -363,7 +373,7 @@ fn a_sale_takes_no_more_than_its_limit_of_open_items_whatever_a_seller_has_read(
         Vec::from_iter((0..capacity::MAX_OPEN_ITEMS).map(|number| market.add(&sale, new(number)).unwrap()));
     assert!(matches!(market.add(&sale, new(5_000)), Err(Refusal::LimitExceeded { .. })));
 
-    let late = market.send(AddFlashItem { capacity: empty, new: new(5_001) }).unwrap();
+    let late = market.send(AddFlashItem { capacity: empty, new: new(5_001) }).unwrap().done().unwrap();
     market.wait(SECOND);
     assert_eq!((market.item(&late).state, market.item(&late).counts.left), (RunState::Ended, 0));
 

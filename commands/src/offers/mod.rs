@@ -1,8 +1,14 @@
-//! Offers: discounts and coupons, the venues that group them, which products they cover, their limits, and pricing.
+//! Offers: price lists, discounts and coupons, the venues that group them, which products they cover, their limits, and
+//! pricing.
 
 pub mod coupons;
 pub(crate) mod coverage;
 pub mod discounts;
+mod match_index;
+pub mod price_lists;
 pub mod pricing;
+pub mod targeting;
 pub(crate) mod usage;
 pub mod venues;
+
+pub use self::usage::LimitsEdit;

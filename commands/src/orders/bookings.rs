@@ -61,7 +61,7 @@ impl PayeePart {
     fn add_offers(&mut self, line: &PricedLine, portion: impl Fn(Money) -> Money) {
         for share in &line.shares {
             let (seller, platform) = match share.offer_id {
-                OfferId::Discount(_) => {
+                OfferId::PriceList(_) | OfferId::Discount(_) => {
                     (&mut self.offers.seller_discounts, &mut self.offers.platform_discounts)
                 }
                 OfferId::Coupon(_) => (&mut self.offers.seller_coupons, &mut self.offers.platform_coupons),

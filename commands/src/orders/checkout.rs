@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
     ArchiveId, BuyerId, CouponCode, Digest, FirstReply, Money, Order, OrderId, OrderStatus, Price,
-    ProductKind, RequestKey, Route, Timestamp,
+    RequestKey, Route, Timestamp,
 };
 
 use super::commit::{archive_id_under_key, order_under_key, scoped};
@@ -50,17 +50,23 @@ impl Checkout {
 }
 
 pub async fn checkout(saga: &mut Saga<'_, impl World>, checkout: Checkout) -> Result<Found<Order>, Refusal> {
-    let mut lock = saga.lock(AdvisoryLock::Buyer(checkout.cart.buyer_id.clone()), MAX_ATTEMPTS).await?;
+    let buyer_id =
+        checkout.cart.buyer_id.as_ref().ok_or_else(|| Refusal::invalid("buyer_id", "is required"))?;
+    let mut lock = saga.lock(AdvisoryLock::Buyer(buyer_id.clone()), MAX_ATTEMPTS).await?;
     loop {
-        let outcome = try_checkout(saga, &checkout).await;
+        let outcome = try_checkout(saga, buyer_id.clone(), &checkout).await;
         if lock.finish_attempt(&outcome).await {
             return outcome;
         }
     }
 }
 
-async fn try_checkout(saga: &mut Saga<'_, impl World>, checkout: &Checkout) -> Result<Found<Order>, Refusal> {
-    let (buyer_id, cart, key) = (checkout.cart.buyer_id.clone(), checkout.digest(), saga.key());
+async fn try_checkout(
+    saga: &mut Saga<'_, impl World>,
+    buyer_id: BuyerId,
+    checkout: &Checkout,
+) -> Result<Found<Order>, Refusal> {
+    let (cart, key) = (checkout.digest(), saga.key());
     let (order_id, open) = match saga.query(BeginCheckout { buyer_id: buyer_id.clone(), cart, key }).await? {
         CheckoutStart::Done(first) => return Ok(first),
         CheckoutStart::Go { order_id, open } => (order_id, open),
@@ -69,7 +75,7 @@ async fn try_checkout(saga: &mut Saga<'_, impl World>, checkout: &Checkout) -> R
     let quote = match plan(saga, &checkout.cart, open, None).await? {
         CheckoutPlan::Reuse(open) => return reuse(saga, checkout, &open).await,
         CheckoutPlan::Replace(open, quote) => {
-            check_caller_may_buy(saga.scope(), &quote.price)?;
+            check_caller_may_buy(saga.scope(), &quote)?;
             checkout.check_total(&quote.price)?;
             let cancel = CancelReplacedOrder(CancelOrder { order_id: open.id });
             if saga.send(cancel).await?.status != OrderStatus::Cancelled {
@@ -79,7 +85,7 @@ async fn try_checkout(saga: &mut Saga<'_, impl World>, checkout: &Checkout) -> R
         }
         CheckoutPlan::Bucket(quote) => quote,
     };
-    check_caller_may_buy(saga.scope(), &quote.price)?;
+    check_caller_may_buy(saga.scope(), &quote)?;
     if let Some(refusal) = quote.bad_coupons.first() {
         return Err(refusal.clone());
     }
@@ -135,17 +141,14 @@ async fn reuse(
     checkout: &Checkout,
     open: &Order,
 ) -> Result<Found<Order>, Refusal> {
-    check_caller_may_buy(saga.scope(), &open.terms.price)?;
     checkout.check_total(&open.terms.price)?;
     saga.send(ReuseOrder { buyer_id: open.buyer_id.clone(), order_id: open.id, key: saga.key() }).await
 }
 
-pub(super) fn check_caller_may_buy(scope: &Scope, price: &Price) -> Result<(), Refusal> {
-    let has_physical_goods =
-        || price.lines.iter().any(|line| line.kind == ProductKind::Physical && !line.gift);
-    if scope.buyer().is_some() && (!price.shipping.is_zero() || has_physical_goods()) {
+pub(super) fn check_caller_may_buy(scope: &Scope, quote: &Quote) -> Result<(), Refusal> {
+    if scope.buyer().is_some() && !quote.ships_by_rules {
         return Err(Refusal::forbidden(
-            "A buyer's app cannot set shipping, so it buys physical goods only in flash sales.",
+            "A buyer's app cannot set shipping, so it buys physical goods only from sellers with a shipping rule.",
         ));
     }
     Ok(())

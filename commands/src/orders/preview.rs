@@ -6,6 +6,7 @@ use tillroll_events::{BuyerId, Digest, Order, OrderId, Price, Route, Timestamp};
 use super::Checkout;
 use super::checkout::{CheckoutPlan, check_caller_may_buy, plan};
 use super::eligibility::cart_refusals;
+use crate::offers::pricing::quote_replacing;
 use crate::{Context, PartitionState, Query, Refusal, Saga, World};
 
 #[derive(Debug, Clone, PartialEq)]
@@ -23,20 +24,24 @@ pub async fn preview(
     checkout: &Checkout,
     at: Option<Timestamp>,
 ) -> Result<OrderPreview, Refusal> {
-    let buyer_id = checkout.cart.buyer_id.clone();
+    let Some(buyer_id) = checkout.cart.buyer_id.clone() else {
+        let quote = quote_replacing(saga, &checkout.cart, at, None).await?;
+        let not_allowed = check_caller_may_buy(saga.scope(), &quote).err();
+        let refusals = not_allowed.into_iter().chain(quote.bad_coupons).chain(quote.shortages).collect();
+        return Ok(OrderPreview { price: quote.price, open_order_id: None, refusals });
+    };
     let (open, no_room) =
         saga.query(FindOpenOrder { buyer_id: buyer_id.clone(), cart: checkout.digest() }).await?;
     let (quote, replacing) = match plan(saga, &checkout.cart, open, at).await? {
         CheckoutPlan::Reuse(open) => {
             let price = Price::clone(&open.terms.price);
-            let refusals = Vec::from_iter(check_caller_may_buy(saga.scope(), &price).err());
-            return Ok(OrderPreview { price, open_order_id: Some(open.id), refusals });
+            return Ok(OrderPreview { price, open_order_id: Some(open.id), refusals: Vec::new() });
         }
         CheckoutPlan::Replace(open, quote) => (quote, Some(open.id)),
         CheckoutPlan::Bucket(quote) => (quote, None),
     };
     let mut refusals = Vec::from_iter(no_room);
-    refusals.extend(check_caller_may_buy(saga.scope(), &quote.price).err());
+    refusals.extend(check_caller_may_buy(saga.scope(), &quote).err());
     refusals.extend(quote.bad_coupons);
     refusals.extend(quote.shortages);
     refusals.extend(saga.query(CheckCartBuyer { buyer_id, price: quote.price.clone(), replacing }).await?);
@@ -124,7 +129,7 @@ mod tests {
         let market = given_shelves();
         let coupon_id = market.issue(coupon(yuan(5), None)).unwrap().id;
         market.issue(NewCoupon { seller_id: Some(id(SELLER)), ..coupon(yuan(1), Some("one")) }).unwrap();
-        market.send(ClaimCoupon { coupon_id, buyer_id: id(BUYER) }).unwrap();
+        market.send(ClaimCoupon { coupon_id, buyer_id: id(BUYER), segments: [].into() }).unwrap();
         let claimed = coupon_id.to_string();
         let first = market.check_out(reusing(basket(BUYER, &[ACME_KETTLE], &[&claimed, "one"]))).unwrap();
         let (first, same_cart) =

@@ -25,18 +25,18 @@ impl Command for ReceiveMessage {
         self.message.route()
     }
 
-    fn decide(self, state: &PartitionState, _: &mut Context) -> Result<Decision<()>, Refusal> {
+    fn decide(self, state: &PartitionState, context: &mut Context) -> Result<Decision<()>, Refusal> {
         let Self { from, number, message } = self;
         if number != state.outbox.peer(from).received + 1 {
             return Ok(Decision::answer(()));
         }
         let mut events = vec![OutboxEvent::Received { from, number }.into()];
-        events.extend(handle(message, state));
+        events.extend(handle(message, state, context));
         Ok(Decision::record(events, ()))
     }
 }
 
-fn handle(message: Message, state: &PartitionState) -> Vec<Event> {
+fn handle(message: Message, state: &PartitionState, context: &mut Context) -> Vec<Event> {
     match message {
         Message::ConfirmHold { order_id, holder } => {
             close_hold(state, order_id, holder, HoldOutcome::Confirm)
@@ -54,7 +54,7 @@ fn handle(message: Message, state: &PartitionState) -> Vec<Event> {
             Vec::from_iter(usage::return_coupon(state, order_id, coupon_id))
         }
         Message::DecideProposal { key, adopted } => {
-            Vec::from_iter(coverage::close_proposal(state, key, adopted))
+            coverage::close_proposal(state, key, adopted, context.now)
         }
         Message::NarrowPart { venue_id, seller_id, changes } => {
             vec![coverage::narrow_part(venue_id, seller_id, changes)]
@@ -68,8 +68,12 @@ fn handle(message: Message, state: &PartitionState) -> Vec<Event> {
         }
         Message::LeaveSale { sale_id, item_id } => vec![flash::item_left(sale_id, item_id)],
         Message::FollowSale { item_id, state: sale_state, listing_name } => {
-            flash::follow_sale(state, item_id, sale_state, listing_name)
+            flash::follow_sale(state, item_id, sale_state, listing_name, context.now)
         }
+        Message::RescheduleItems { item_ids, schedule } => {
+            flash::reschedule_items(state, &item_ids, schedule, context)
+        }
+        Message::AnnouncePlatformDiscounts { until, .. } => vec![Event::PlatformDiscountsUntil(until)],
         Message::RefundFlashUnits { order_id, item_id, quantity } => {
             vec![flash::refund_units(state, item_id, order_id, quantity)]
         }

@@ -7,11 +7,12 @@ use super::{archive, clock, messages, rules};
 use crate::core::command::Registered;
 use crate::core::protocol::Registry;
 use crate::core::receipts::ScopedKey;
-use crate::offers::{coupons, coverage, discounts, pricing, usage, venues};
+use crate::offers::{coupons, coverage, discounts, price_lists, pricing, usage, venues};
 use crate::orders::{self, exceptions, fulfilment, payments, refunds, subscriptions};
 use crate::wallets::{self, packets};
 use crate::{
-    Command, Keyed, PartitionState, Query, Refusal, Saveable, access, buyers, catalogue, flash, webhooks,
+    Command, Keyed, PartitionState, Query, Refusal, Saveable, access, applications, approvals, buyers,
+    catalogue, flash, webhooks,
 };
 
 /// Runs an operation whose type has been recovered from [`Operation`].
@@ -107,12 +108,14 @@ macro_rules! registry {
 registry! {
     queries {
         access: GetKeys;
-        catalogue: GetProduct, GetReservation, CheckCatalogue;
+        catalogue: GetProduct, GetReservation, GetShippingRule, CheckCatalogue;
+        applications: GetApplication;
         flash: GetFlashSale, GetFlashItem, GetSaleCapacity, GetChallenge, PrecheckPurchases;
         discounts: GetDiscount, GetDiscountProducts;
+        price_lists: GetPriceList, GetPrices;
         venues: GetVenue, GetVenueProducts, PlanVenueChange;
         coupons: GetCoupon, FindCode, FindNewCodes, GetCodeBatches, GetCodes;
-        pricing: GetProductOffers, CheckDiscount, CheckCoupon;
+        pricing: GetProductOffers, CheckDiscounts, FindPlatformDiscounts, CheckCoupon, FindCoupons;
         orders: GetOrder, BeginCheckout, FindOpenOrder, CheckCartBuyer, FindOrderOrCheckBuyer;
         exceptions: GetException;
         subscriptions: GetSubscription, GetSubscriptions;
@@ -125,11 +128,12 @@ registry! {
     // A saga always sends its idempotency key with these, so it sends at most one of them: the one that decides.
     keyed_commands {
         access: IssueKey, RevokeKey, SetSwitch;
-        catalogue: PutProduct, AdjustStock, ReserveStock, CloseReservation;
-        flash: CreateFlashSale, SetFlashSaleState, AddFlashItem, SetFlashItemState, RaiseFlashQuantity;
-        discounts: CreateDiscount, StartActivity, SetDiscountState, RaiseLimits, AddProduct, RemoveProduct;
-        venues: CreateVenue, CommitVenueChange, WithdrawProduct, EndVenue;
-        coupons: CreateCoupon, SetCouponState, RaiseCoupon, ClaimCoupon, MakeCodes, AddImportedCodes, SetCodeBatchState;
+        catalogue: PutProduct, SetShippingRule, AdjustStock, ReserveStock, CloseReservation;
+        flash: CreateFlashSale, EditFlashSale, SetFlashSaleState, AddFlashItem, EditFlashItem, SetFlashItemState;
+        discounts: CreateDiscount, StartActivity, SetDiscountState, EditDiscount, AddProduct, RemoveProduct;
+        price_lists: CreatePriceList, EditPriceList, SetPriceListState;
+        venues: CreateVenue, CommitVenueChange, ApplyToVenue, WithdrawProduct, EndVenue;
+        coupons: CreateCoupon, SetCouponState, EditCoupon, ClaimCoupon, MakeCodes, AddImportedCodes, SetCodeBatchState;
         orders: CancelOrder;
         payments: StartPayment;
         refunds: Refund;
@@ -145,10 +149,13 @@ registry! {
     idempotent_commands {
         catalogue: ImportStockRow, HoldStock;
         flash: ListFlashItem, HoldFlashUnits;
+        applications: RejectApplication;
+        approvals: ApproveApplication;
         discounts: UpdateRunCache;
+        price_lists: ImportPrices;
         venues: RejectProposals;
         coverage: Propose;
-        coupons: RegisterCode, DiscardCoupon;
+        coupons: RegisterCode, DiscardCoupon, RestoreCode;
         usage: HoldOffer;
         orders: PlaceOrder, ReuseOrder, CancelReplacedOrder, AbortOrders, ExpireOrder;
         payments: PayCallback, RecordUnmatchedPayment, RecordClosing;

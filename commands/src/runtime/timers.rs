@@ -12,6 +12,7 @@ use crate::flash::FlashTimer;
 use crate::offers::coupons::CouponTimer;
 use crate::offers::coverage::ProposalTimer;
 use crate::offers::discounts::DiscountTimer;
+use crate::offers::price_lists::PriceListTimer;
 use crate::offers::usage::UseTimer;
 use crate::offers::venues::VenueTimer;
 use crate::orders::exceptions::RetryTimer;
@@ -114,6 +115,7 @@ timers! {
     flash: Flash(FlashTimer),
     discounts: Discount(DiscountTimer),
     coupons: Coupon(CouponTimer),
+    price_lists: PriceList(PriceListTimer),
     venues: Venue(VenueTimer),
     proposals: Proposal(ProposalTimer),
     holds: Hold(HoldTimer),

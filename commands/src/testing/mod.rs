@@ -168,6 +168,10 @@ impl Market {
         Saga::new(self, Caller::SYSTEM, key)
     }
 
+    pub(crate) fn saga_as(&self, scope: Scope) -> Saga<'_, Self> {
+        Saga::new(self, Caller { scope, ..Caller::SYSTEM }, None)
+    }
+
     pub(crate) fn query<Q: Query>(&self, query: Q) -> Result<Q::Reply, Refusal> {
         self.query_as(Scope::Everyone, query)
     }

@@ -123,6 +123,7 @@ impl Market {
         match offer_id.into() {
             OfferId::Discount(discount_id) => self.query(GetDiscount { discount_id }).unwrap().tally,
             OfferId::Coupon(coupon_id) => self.query(GetCoupon { coupon_id }).unwrap().tally,
+            OfferId::PriceList(_) => Tally::default(),
         }
     }
 

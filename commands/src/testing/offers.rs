@@ -3,18 +3,21 @@
 use std::ops::Range;
 
 use tillroll_events::{
-    Coupon, Discount, DiscountRange, DiscountType, Limits, Money, Order, Percent, Price, ProductSet,
-    Reduction, Route, Timestamp, Venue, Window,
+    Coupon, Discount, DiscountRange, DiscountType, Enrolment, Layer, Limits, Money, Order, Percent, Price,
+    PriceList, ProductSet, Reduction, Route, ThresholdOn, Timestamp, Venue, Window,
 };
 
 use super::*;
-use crate::catalogue::PutProduct;
-use crate::offers::coupons::{self, NewCoupon};
-use crate::offers::discounts::{self, Gift, NewDiscount, ProductName, SetDiscountState};
+use crate::catalogue::{Classify, PutProduct};
+use crate::offers::LimitsEdit;
+use crate::offers::coupons::{self, ClaimCoupon, CouponEdit, NewCoupon};
+use crate::offers::discounts::{self, DiscountEdit, Gift, NewDiscount, SetDiscountState};
+use crate::offers::price_lists::{CreatePriceList, NewPriceList, Prices};
 use crate::offers::pricing::{self, CartLine};
-use crate::offers::venues::{self, Change, CreateVenue};
+use crate::offers::targeting::{Match, NewTargeting, ProductName, resolve_products};
+use crate::offers::venues::{self, Change, CreateVenue, VenueEdit};
 use crate::orders::Checkout;
-use crate::{Found, LifecycleAction};
+use crate::{Found, LifecycleAction, Patch};
 
 pub(crate) const ACME_KETTLE: &str = "acme:kettle";
 pub(crate) const ACME_TEAPOT: &str = "acme:teapot";
@@ -39,7 +42,7 @@ pub(crate) fn names(products: &[&str]) -> Vec<ProductName> {
 }
 
 pub(crate) fn set_of(products: &[&str]) -> ProductSet {
-    discounts::resolve_products(&names(products), None, false).unwrap()
+    resolve_products(&names(products), None, false).unwrap()
 }
 
 pub(crate) fn line(product: &str, quantity: u64) -> CartLine {
@@ -82,6 +85,9 @@ pub(crate) fn discount(rule: &str) -> NewDiscount {
         gifts: Vec::new(),
         limits: Limits::default(),
         platform_funded: Percent::default(),
+        layer: Layer::FIRST,
+        priority: 0,
+        targeting: NewTargeting::default(),
     }
 }
 
@@ -98,6 +104,23 @@ impl NewDiscount {
     pub(crate) fn at(self, venue: &Venue) -> Self {
         let (venue_id, range) = (Some(venue.id), DiscountRange::Venue);
         Self { venue_id, range, seller_id: None, starts_at: None, ends_at: None, ..self }
+    }
+
+    /// For the whole platform, which funds it.
+    pub(crate) fn everywhere(self) -> Self {
+        Self { range: DiscountRange::Platform, seller_id: None, platform_funded: Percent::WHOLE, ..self }
+    }
+
+    pub(crate) fn in_layer(self, layer: u8) -> Self {
+        Self { layer: Layer(layer), ..self }
+    }
+
+    pub(crate) fn of_type(self, kind: DiscountType) -> Self {
+        Self { kind, ..self }
+    }
+
+    pub(crate) fn targeted(self, targeting: NewTargeting) -> Self {
+        Self { targeting, ..self }
     }
 
     pub(crate) fn listing(self, products: &[&str]) -> Self {
@@ -128,7 +151,39 @@ pub(crate) fn coupon(off: Money, code: Option<&str>) -> NewCoupon {
         code: code.map(id),
         total: None,
         limit_per_buyer: None,
+        threshold_on: ThresholdOn::Remaining,
+        targeting: NewTargeting::default(),
+        advertised: true,
     }
+}
+
+pub(crate) fn claim(coupon: &Coupon, buyer: &str) -> ClaimCoupon {
+    ClaimCoupon { coupon_id: coupon.id, buyer_id: id(buyer), segments: [].into() }
+}
+
+/// Some of [`SELLER`]'s products at these prices, from the opening to minute 120.
+pub(crate) fn price_list(prices: &[(&str, Money)]) -> CreatePriceList {
+    let targeting = NewTargeting::default();
+    let new = NewPriceList { seller_id: id(SELLER), name: "Sale".into(), window: minutes(0..120), targeting };
+    let prices = Some(prices.iter().map(|(product, price)| (id(product), *price)).collect());
+    CreatePriceList { new, prices: Prices { prices, ..Prices::default() } }
+}
+
+pub(crate) fn in_category(category: &str) -> NewTargeting {
+    let mut matching = Match::default();
+    matching.include.categories.insert(id(category));
+    NewTargeting { matching: Patch::Set(matching), segments: None }
+}
+
+pub(crate) fn for_segment(segment: &str) -> NewTargeting {
+    NewTargeting { matching: Patch::Keep, segments: Some([id(segment)].into()) }
+}
+
+/// Moves an existing product to the category.
+pub(crate) fn categorise(product: &str, category: &str) -> PutProduct {
+    let CartLine { seller_id, product_id, .. } = line(product, 1);
+    let classify = Classify { category: Patch::Set(id(category)), ..Classify::default() };
+    PutProduct { classify, ..PutProduct::unchanged(seller_id, product_id) }
 }
 
 impl Market {
@@ -148,6 +203,18 @@ impl Market {
         self.start_early(&self.create(new).unwrap()).unwrap()
     }
 
+    pub(crate) fn edit(&self, discount: &Discount, edit: DiscountEdit) -> Result<Discount, Refusal> {
+        Ok(finished(discounts::edit(&mut self.saga(None), discount.id, edit))?.discount)
+    }
+
+    pub(crate) fn edit_coupon(&self, coupon: &Coupon, edit: CouponEdit) -> Result<Coupon, Refusal> {
+        Ok(finished(coupons::edit(&mut self.saga(None), coupon.id, edit))?.coupon)
+    }
+
+    pub(crate) fn publish(&self, list: CreatePriceList) -> PriceList {
+        self.send(list).unwrap().into_inner()
+    }
+
     pub(crate) fn action(&self, discount: &Discount, action: LifecycleAction) {
         self.send(SetDiscountState { discount_id: discount.id, action }).unwrap();
     }
@@ -159,7 +226,9 @@ impl Market {
     /// The platform's, with these products enrolled.
     pub(crate) fn venue(&self, during: Range<u32>, products: &[&str]) -> Venue {
         let (route, name, window) = (Route(during.start as u16 + 1), "Singles' Day".into(), minutes(during));
-        let venue = self.send(CreateVenue { route, name, seller_id: None, window }).unwrap();
+        let venue = self
+            .send(CreateVenue { route, name, seller_id: None, window, enrolment: Enrolment::Open })
+            .unwrap();
         self.enrol(&venue, products, None).unwrap()
     }
 
@@ -170,17 +239,24 @@ impl Market {
         slot: Option<Range<u32>>,
     ) -> Result<Venue, Refusal> {
         let (starts_at, ends_at) = slot.map(|slot| (minute(slot.start), minute(slot.end))).unzip();
-        self.change_venue(venue, Change::Enrol { products: set_of(products), starts_at, ends_at })
+        self.change_venue(
+            venue,
+            Change::Enrol { products: set_of(products), starts_at, ends_at, granting: None },
+        )
     }
 
     pub(crate) fn move_venue(&self, venue: &Venue, to: Range<u32>) -> Result<Venue, Refusal> {
         self.change_venue(
             venue,
-            Change::Move { starts_at: Some(minute(to.start)), ends_at: Some(minute(to.end)) },
+            Change::Edit(VenueEdit {
+                starts_at: Some(minute(to.start)),
+                ends_at: Some(minute(to.end)),
+                ..VenueEdit::default()
+            }),
         )
     }
 
-    fn change_venue(&self, venue: &Venue, change: Change) -> Result<Venue, Refusal> {
+    pub(crate) fn change_venue(&self, venue: &Venue, change: Change) -> Result<Venue, Refusal> {
         Ok(finished(venues::change(&mut self.saga(None), venue.id, change))?.into_venue()?.into_inner())
     }
 
@@ -201,4 +277,9 @@ impl Market {
     pub(crate) fn order_with(&self, buyer: &str, coupons: &[&str]) -> Result<Order, Refusal> {
         self.check_out(basket(buyer, &[ACME_KETTLE], coupons)).map(Found::into_inner)
     }
+}
+
+/// An edit that sets only the total.
+pub(crate) fn total_of(total: u64) -> LimitsEdit {
+    LimitsEdit { total: Patch::Set(total), ..LimitsEdit::default() }
 }

@@ -51,13 +51,7 @@ pub(crate) fn cart(buyer: &str, lines: &[(&str, u64)]) -> Checkout {
         product_id: id(KETTLE),
         quantity,
     };
-    let cart = Cart {
-        buyer_id: id(buyer),
-        lines: lines.iter().map(line).collect(),
-        coupons: vec![],
-        shipping: [].into(),
-        coins: Money::ZERO,
-    };
+    let cart = Cart { buyer_id: Some(id(buyer)), lines: lines.iter().map(line).collect(), ..Cart::default() };
     Checkout { cart, expected_total: None, reuse_open_order: true, reference: None }
 }
 

@@ -1,5 +1,6 @@
 //! Flash sales: setting them up, reading them, and buying.
 
+mod edits;
 mod live;
 mod purchases;
 mod views;
@@ -7,22 +8,22 @@ mod views;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tillroll_commands::flash::{
-    self, CreateFlashSale, GetFlashItem, GetFlashSale, RaiseFlashQuantity, SetFlashItemState,
-    SetFlashSaleState,
+    self, CreateFlashSale, GetFlashItem, GetFlashSale, SetFlashItemState, SetFlashSaleState,
 };
 use tillroll_commands::{Found, LifecycleAction};
-use tillroll_events::{FlashItemId, FlashSaleId, Switch};
+use tillroll_events::{Enrolment, FlashItemId, FlashSaleId, Switch};
 use tillroll_projections::{Page, queries};
 
 pub use self::purchases::purchases;
-use self::views::{ItemView, SaleView, SaleWithItemsView};
+pub(super) use self::views::ItemView;
+use self::views::{SaleView, SaleWithItemsView};
 use super::{Routes, routes};
 use crate::access::{ADMIN, ANYONE, BUYER, SELLER};
 use crate::app::Call;
 use crate::bodies::NewFlashItem;
 use crate::http::{
-    Answered, Body, Bounded, Count, Created, CreatedOrFound, Name, NoBody, Paging, Path, Query, Reply,
-    Seconds, Time,
+    Answered, Body, Bounded, Created, Name, NoBody, OrAccepted, Paging, Path, Problem, Query, Reply, Seconds,
+    Time,
 };
 
 /// What a sale's page needs, served by `api` and `flash` nodes alike.
@@ -35,18 +36,16 @@ pub fn reads() -> Routes {
 }
 
 pub fn management() -> Routes {
-    routes! {
+    edits::routes().merge(routes! {
         POST "/v1/flash-sales" => create_sale, "createFlashSale", "Create a sale";
         GET "/v1/flash-sales" => list_sales, "listFlashSales", "List the sales";
-        LIFECYCLE "/v1/flash-sales/{sale_id}" => set_sale_state, "FlashSale", "a sale";
+        LIFECYCLE "/v1/flash-sales/{sale_id}" => set_sale_state, "FlashSale", "a sale", refuses [version_mismatch];
         POST "/v1/flash-sales/{sale_id}/items" => add_item, "addFlashItem", "Set stock aside for a sale",
             refuses [unknown_product, product_delisted, out_of_stock, already_in_sale, limit_exceeded,
                 wrong_state];
         GET "/v1/flash-sales/{sale_id}/items" => list_items, "listFlashItems", "List its items, oldest first";
-        LIFECYCLE "/v1/flash-items/{item_id}" => set_item_state, "FlashItem", "an item";
-        POST "/v1/flash-items/{item_id}/quantity" => raise, "raiseFlashQuantity", "Set more units aside",
-            refuses [out_of_stock, wrong_state];
-    }
+        LIFECYCLE "/v1/flash-items/{item_id}" => set_item_state, "FlashItem", "an item", refuses [version_mismatch];
+    })
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -60,6 +59,8 @@ struct NewFlashSale {
     payment_window_seconds: Option<Seconds>,
     /// Gives the sale a quiz, whose answer must take at least this long.
     quiz_seconds: Option<Bounded<0, 60>>,
+    /// Whether a seller's item needs an admin's approval, which it does by default.
+    enrolment: Option<Enrolment>,
 }
 
 async fn create_sale(call: Call<ADMIN>, body: Body<NewFlashSale>) -> Created<SaleView> {
@@ -70,13 +71,15 @@ async fn create_sale(call: Call<ADMIN>, body: Body<NewFlashSale>) -> Created<Sal
         window: call.window(&new.starts_at, &new.ends_at)?,
         payment_window_seconds: new.payment_window_seconds.map(|seconds| seconds.0 as u32),
         quiz_seconds: new.quiz_seconds.map(|seconds| seconds.0 as u32),
+        enrolment: new.enrolment.unwrap_or_default(),
     };
     let sale = saga.send(create).await?;
-    Ok(Reply::with_position(&saga, sale.into()))
+    Ok(Reply::with_position(&saga, SaleView::from(sale)).tagged())
 }
 
 async fn get_sale(call: Call<ANYONE>, Path(sale_id): Path<FlashSaleId>) -> Answered<SaleWithItemsView> {
-    Ok(Reply::new(SaleWithItemsView::new(call.saga().query(GetFlashSale { sale_id }).await?, call.scope())))
+    Ok(Reply::new(SaleWithItemsView::new(call.saga().query(GetFlashSale { sale_id }).await?, call.scope()))
+        .tagged())
 }
 
 async fn set_sale_state(
@@ -85,7 +88,7 @@ async fn set_sale_state(
     action: LifecycleAction,
     body: NoBody,
 ) -> Answered<SaleView> {
-    call.act(body, SetFlashSaleState { sale_id, action }, SaleView::from).await
+    call.act(body, SetFlashSaleState { sale_id, action }, SaleView::from).await.map(Reply::tagged)
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -108,11 +111,12 @@ async fn add_item(
     call: Call<{ ADMIN | SELLER }>,
     Path(sale_id): Path<FlashSaleId>,
     body: Body<NewFlashItem>,
-) -> CreatedOrFound<ItemView> {
+) -> Result<OrAccepted<Reply<201, ItemView, true>>, Problem> {
     let (mut saga, new) = call.begin_with_dry_run(body, |new| new.dry_run);
     call.as_seller(&new.seller_id)?;
-    let item = flash::add_item(&mut saga, sale_id, new.into()).await?;
-    Ok(Reply::found(&saga, Found::New(if saga.is_dry_run() { ItemView::unsaved(item) } else { item.into() })))
+    let added = flash::add_item(&mut saga, sale_id, new.into()).await?;
+    let view = added.map(|item| if saga.is_dry_run() { ItemView::unsaved(item) } else { item.into() });
+    Ok(OrAccepted::new(&saga, view.map(|view| Reply::found(&saga, Found::New(view)).tagged())))
 }
 
 async fn list_items(
@@ -131,7 +135,7 @@ async fn list_items(
 
 async fn get_item(call: Call<ANYONE>, Path(item_id): Path<FlashItemId>) -> Answered<ItemView> {
     call.funnel.limits.admit(call.visitor(call.scope().buyer()))?;
-    Ok(Reply::new(call.saga().query(GetFlashItem { item_id }).await?.into()))
+    Ok(Reply::new(ItemView::from(call.saga().query(GetFlashItem { item_id }).await?)).tagged())
 }
 
 async fn set_item_state(
@@ -140,21 +144,5 @@ async fn set_item_state(
     action: LifecycleAction,
     body: NoBody,
 ) -> Answered<ItemView> {
-    call.act(body, SetFlashItemState { item_id, action }, ItemView::from).await
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct MoreUnits {
-    add: Count<1>,
-}
-
-async fn raise(
-    call: Call<{ ADMIN | SELLER }>,
-    Path(item_id): Path<FlashItemId>,
-    body: Body<MoreUnits>,
-) -> Answered<ItemView> {
-    let (mut saga, MoreUnits { add }) = call.begin(body);
-    let item = saga.send(RaiseFlashQuantity { item_id, add: add.0 }).await?;
-    Ok(Reply::with_position(&saga, item.into()))
+    call.act(body, SetFlashItemState { item_id, action }, ItemView::from).await.map(Reply::tagged)
 }

@@ -5,10 +5,12 @@ use serde::Serialize;
 use tillroll_commands::flash::SaleWithItems;
 use tillroll_commands::{Scope, Status};
 use tillroll_events::{
-    FlashCode, FlashCounts, FlashItem, FlashItemId, FlashSale, FlashSaleId, Money, ProductId, SaleEntry,
-    SellerId, Window,
+    Enrolment, FlashCode, FlashCounts, FlashItem, FlashItemId, FlashSale, FlashSaleId, Money, ProductId,
+    SaleEntry, SellerId, Timestamp, Version, Window,
 };
 use tillroll_infra::now;
+
+use crate::http::Versioned;
 
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "FlashSale")]
@@ -20,10 +22,25 @@ pub struct SaleView {
     window: Window,
     payment_window_seconds: Option<u32>,
     quiz_seconds: Option<u32>,
+    enrolment: Enrolment,
+    /// Set if it was ended early.
+    ended_at: Option<Timestamp>,
+    version: Version,
 }
 
 impl From<FlashSale> for SaleView {
-    fn from(FlashSale { id, name, window, payment_window_seconds, quiz_seconds, state }: FlashSale) -> Self {
+    fn from(sale: FlashSale) -> Self {
+        let FlashSale {
+            id,
+            name,
+            window,
+            payment_window_seconds,
+            quiz_seconds,
+            state,
+            enrolment,
+            version,
+            ended_at,
+        } = sale;
         Self {
             id,
             name,
@@ -31,6 +48,9 @@ impl From<FlashSale> for SaleView {
             window,
             payment_window_seconds,
             quiz_seconds,
+            enrolment,
+            ended_at,
+            version,
         }
     }
 }
@@ -85,6 +105,9 @@ pub struct ItemView {
     /// The code that a purchase needs. Present only while the item is running.
     #[serde(skip_serializing_if = "Option::is_none")]
     code: Option<FlashCode>,
+    /// Set if it was ended early.
+    ended_at: Option<Timestamp>,
+    version: Version,
 }
 
 impl From<FlashItem> for ItemView {
@@ -105,6 +128,8 @@ impl From<FlashItem> for ItemView {
             counts: item.counts,
             quiz_seconds: item.quiz.map(|quiz| quiz.seconds),
             code: (status == Status::Running).then_some(item.code),
+            ended_at: item.ended_at,
+            version: item.version,
         }
     }
 }
@@ -112,5 +137,28 @@ impl From<FlashItem> for ItemView {
 impl ItemView {
     pub fn unsaved(item: FlashItem) -> Self {
         Self { id: None, code: None, ..item.into() }
+    }
+
+    /// A listing is not rate limited as reading the item is, so it leaves the code out.
+    pub fn for_listing(item: FlashItem) -> Self {
+        Self { code: None, ..item.into() }
+    }
+}
+
+impl Versioned for SaleView {
+    fn version(&self) -> Version {
+        self.version
+    }
+}
+
+impl Versioned for SaleWithItemsView {
+    fn version(&self) -> Version {
+        self.sale.version
+    }
+}
+
+impl Versioned for ItemView {
+    fn version(&self) -> Version {
+        self.version
     }
 }

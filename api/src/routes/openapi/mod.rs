@@ -80,6 +80,13 @@ fn add_parameters(path: &str, method: &str, operation: &mut Value) {
         let about = "From a storefront: the buyer's IP address, for the rate limits.";
         parameters.push(header("Tillroll-Client-IP", false, about));
     }
+    if errors::has_error_code(operation, "version_mismatch") {
+        parameters.push(header(
+            "If-Match",
+            false,
+            "The record's `ETag`, which is its `version` in quotes, as last read.",
+        ));
+    }
     if operation["responses"].get("304").is_some() {
         parameters.push(header("If-None-Match", false, "The `ETag` of a copy that the caller has."));
     }

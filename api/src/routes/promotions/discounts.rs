@@ -3,10 +3,10 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tillroll_commands::offers::discounts::{
-    self, DiscountInUse, GetDiscount, GetDiscountProducts, RaiseLimits, RemoveProduct, SetDiscountState,
+    self, DiscountInUse, GetDiscount, GetDiscountProducts, RemoveProduct, SetDiscountState,
 };
 use tillroll_commands::{Found, LifecycleAction, Status};
-use tillroll_events::{DiscountId, ProductId, ProductSet, RunState, SellerId, VenueId};
+use tillroll_events::{DiscountId, DiscountRange, ProductId, ProductSet, RunState, SellerId, VenueId};
 use tillroll_infra::now;
 use tillroll_projections::Page;
 use tillroll_projections::queries::{self, DiscountFilter};
@@ -17,7 +17,7 @@ use super::warnings::Warnings;
 use super::{KEY_HOLDERS, MANAGERS, seller_filter};
 use crate::access::ANYONE;
 use crate::app::Call;
-use crate::bodies::{DiscountLimits, NewDiscount, ProductIds};
+use crate::bodies::{DiscountChanges, NewDiscount, ProductIds};
 use crate::http::{Answered, Body, CreatedOrFound, NoBody, Paging, Path, Query, Reply, Time};
 use crate::routes::as_of::AsOf;
 use crate::routes::{Routes, routes};
@@ -29,16 +29,17 @@ pub fn routes() -> Routes {
                 wrong_state];
         GET "/v1/discounts" => list, "listDiscounts", "List discounts, newest first", refuses [not_found];
         GET "/v1/discounts/{discount_id}" => get, "getDiscount", "Read a discount";
-        PATCH "/v1/discounts/{discount_id}" => raise, "raiseDiscountLimits", "Raise a discount's limits",
-            refuses [wrong_state];
+        PATCH "/v1/discounts/{discount_id}" => edit, "raiseDiscountLimits", "Edit a discount",
+            refuses [invalid_rule, discount_too_deep, invalid_gift, discount_overlap, limit_exceeded,
+                wrong_state, version_mismatch];
         POST "/v1/discounts/{discount_id}/start" => start, "startDiscount", "Start a discount early",
-            refuses [discount_overlap, limit_exceeded, wrong_state];
-        LIFECYCLE "/v1/discounts/{discount_id}" => set_state, "Discount", "a discount";
+            refuses [discount_overlap, limit_exceeded, wrong_state, version_mismatch];
+        LIFECYCLE "/v1/discounts/{discount_id}" => set_state, "Discount", "a discount", refuses [version_mismatch];
         GET "/v1/discounts/{discount_id}/products" => products, "listDiscountProducts", "List its products";
         POST "/v1/discounts/{discount_id}/products" => add, "addDiscountProducts", "Add to its list",
-            refuses [discount_overlap, limit_exceeded, wrong_state];
+            refuses [discount_overlap, limit_exceeded, wrong_state, version_mismatch];
         DELETE "/v1/discounts/{discount_id}/products/{seller_id}/{product_id}" => remove,
-            "removeDiscountProduct", "Take a product off its list", refuses [wrong_state];
+            "removeDiscountProduct", "Take a product off its list", refuses [wrong_state, version_mismatch];
     }
 }
 
@@ -53,7 +54,7 @@ async fn create(call: Call<MANAGERS>, body: Body<NewDiscount>) -> CreatedOrFound
         }
         found => found.map(DiscountView::from),
     };
-    Ok(Reply::found(&saga, found))
+    Ok(Reply::found(&saga, found).tagged())
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -61,6 +62,7 @@ async fn create(call: Call<MANAGERS>, body: Body<NewDiscount>) -> CreatedOrFound
 struct DiscountSearch {
     seller_id: Option<SellerId>,
     venue_id: Option<VenueId>,
+    range: Option<DiscountRange>,
     /// `active` means scheduled or running.
     state: Option<RunState>,
     /// Lists only discounts whose window overlaps the period from this time to `to`.
@@ -70,11 +72,13 @@ struct DiscountSearch {
 
 async fn list(
     call: Call<KEY_HOLDERS>,
-    Query(DiscountSearch { seller_id, venue_id, state, from, to }): Query<DiscountSearch>,
+    Query(DiscountSearch { seller_id, venue_id, range, state, from, to }): Query<DiscountSearch>,
     paging: Paging,
 ) -> Answered<Page<DiscountView>> {
-    let seller_id = seller_filter(&call, seller_id, venue_id).await?;
-    let filter = DiscountFilter { seller_id, venue_id, state };
+    // Every seller may see the discounts that cover them all.
+    let is_for_all = range == Some(DiscountRange::Platform) && seller_id.is_none();
+    let seller_id = if is_for_all { None } else { seller_filter(&call, seller_id, venue_id).await? };
+    let filter = DiscountFilter { seller_id, venue_id, range, state };
     let page = call.list(queries::discounts(filter, call.span(&from, &to)?), paging).await?;
     Ok(Reply::new(page.map(|(discount, tally)| DiscountInUse { discount, tally }.into())))
 }
@@ -87,17 +91,18 @@ async fn get(
     Ok(Reply::new(match when.history_reader(&call).await? {
         Some(reader) => DiscountView::at(reader.instant, reader.discount(discount_id).await?),
         None => call.saga().query(GetDiscount { discount_id }).await?.into(),
-    }))
+    })
+    .tagged())
 }
 
-async fn raise(
+async fn edit(
     call: Call<MANAGERS>,
     Path(discount_id): Path<DiscountId>,
-    body: Body<DiscountLimits>,
+    body: Body<DiscountChanges>,
 ) -> Answered<DiscountView> {
-    let (mut saga, limits) = call.begin(body);
-    let discount = saga.send(RaiseLimits { discount_id, limits: limits.into() }).await?;
-    Ok(Reply::with_position(&saga, discount.into()))
+    let (mut saga, changes) = call.begin_with_dry_run(body, |changes| changes.dry_run);
+    let discount = discounts::edit(&mut saga, discount_id, changes.into_edit(&call)?).await?;
+    Ok(Reply::with_position(&saga, DiscountView::from(discount)).tagged())
 }
 
 async fn start(
@@ -107,7 +112,7 @@ async fn start(
 ) -> Answered<DiscountView> {
     let (mut saga, _) = call.begin(body.0);
     let discount = discounts::start_early(&mut saga, discount_id).await?;
-    Ok(Reply::with_position(&saga, discount.into()))
+    Ok(Reply::with_position(&saga, DiscountView::from(discount)).tagged())
 }
 
 async fn set_state(
@@ -116,7 +121,7 @@ async fn set_state(
     action: LifecycleAction,
     body: NoBody,
 ) -> Answered<DiscountView> {
-    call.act(body, SetDiscountState { discount_id, action }, DiscountView::from).await
+    call.act(body, SetDiscountState { discount_id, action }, DiscountView::from).await.map(Reply::tagged)
 }
 
 async fn products(
@@ -150,7 +155,7 @@ async fn add(
         call.begin_with_dry_run(body, |more| more.dry_run);
     let products = requested_products(seller_id, product_id, product_ids)?;
     let found = discounts::add_products(&mut saga, discount_id, products).await?;
-    Ok(Reply::found(&saga, found.map(DiscountView::from)))
+    Ok(Reply::found(&saga, found.map(DiscountView::from)).tagged())
 }
 
 async fn remove(
@@ -159,5 +164,5 @@ async fn remove(
 ) -> Answered<DiscountView> {
     let mut saga = call.saga();
     let discount = saga.send(RemoveProduct { discount_id, seller_id, product_id }).await?;
-    Ok(Reply::with_position(&saga, discount.into()))
+    Ok(Reply::with_position(&saga, DiscountView::from(discount)).tagged())
 }

@@ -1,9 +1,10 @@
-//! Discounts, venues and coupons.
+//! Price lists, discounts, venues and coupons.
 
 mod codes;
 mod coupons;
 mod discounts;
 mod offers;
+mod price_lists;
 mod products;
 mod venues;
 mod views;
@@ -23,6 +24,7 @@ const KEY_HOLDERS: Roles = ANYONE & !BUYER;
 
 pub fn routes() -> Routes {
     discounts::routes()
+        .merge(price_lists::routes())
         .merge(venues::routes())
         .merge(coupons::routes())
         .merge(codes::routes())

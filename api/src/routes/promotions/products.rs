@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 use tillroll_commands::Refusal;
-use tillroll_commands::offers::discounts::{ProductName, resolve_products};
+use tillroll_commands::offers::targeting::{ProductName, resolve_products};
 use tillroll_commands::offers::venues::{ProductPage, ProductsFrom, TimedProduct};
 use tillroll_events::{ProductId, ProductSet, SellerId};
 use tillroll_infra::now;

@@ -3,10 +3,10 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tillroll_commands::offers::venues::{
-    self, Change, CreateVenue, EndVenue, GetVenue, GetVenueProducts, WithdrawProduct,
+    self, Change, CreateVenue, EndVenue, GetVenue, GetVenueProducts, VenueEdit, WithdrawProduct,
 };
 use tillroll_commands::{Found, Refusal};
-use tillroll_events::{ProductId, ProductSet, SellerId, VenueId, VenueKind};
+use tillroll_events::{Enrolment, ProductId, ProductSet, SellerId, VenueId, VenueKind};
 use tillroll_projections::{Page, queries};
 
 use super::MANAGERS;
@@ -16,7 +16,9 @@ use super::warnings::Warnings;
 use crate::access::ANYONE;
 use crate::app::Call;
 use crate::bodies::ProductIds;
-use crate::http::{Answered, Body, CreatedOrFound, Name, NoBody, Paging, Path, Query, Reply, Time};
+use crate::http::{
+    Answered, Body, CreatedOrFound, Name, NoBody, OrAccepted, Paging, Path, Problem, Query, Reply, Time,
+};
 use crate::routes::{Routes, routes};
 
 pub fn routes() -> Routes {
@@ -24,14 +26,15 @@ pub fn routes() -> Routes {
         POST "/v1/venues" => create, "createVenue", "Create a venue";
         GET "/v1/venues" => list, "listVenues", "List venues, newest first";
         GET "/v1/venues/{venue_id}" => get, "getVenue", "Read a venue";
-        PATCH "/v1/venues/{venue_id}" => move_to, "moveVenue", "Move a venue with its discounts and coupons",
-            refuses [discount_overlap, limit_exceeded, wrong_state];
-        POST "/v1/venues/{venue_id}/end" => end, "endVenue", "End a venue with its discounts and coupons";
+        PATCH "/v1/venues/{venue_id}" => edit, "moveVenue", "Edit a venue, and move its offers with it",
+            refuses [discount_overlap, limit_exceeded, wrong_state, version_mismatch];
+        POST "/v1/venues/{venue_id}/end" => end, "endVenue", "End a venue with its discounts and coupons",
+            refuses [version_mismatch];
         GET "/v1/venues/{venue_id}/products" => products, "listVenueProducts", "List a venue's products";
         POST "/v1/venues/{venue_id}/products" => enrol, "enrolProducts", "Enrol products in a venue",
-            refuses [discount_overlap, limit_exceeded, wrong_state];
+            refuses [discount_overlap, limit_exceeded, wrong_state, version_mismatch];
         DELETE "/v1/venues/{venue_id}/products/{seller_id}/{product_id}" => withdraw,
-            "withdrawProduct", "Take a product out of a venue", refuses [wrong_state];
+            "withdrawProduct", "Take a product out of a venue", refuses [wrong_state, version_mismatch];
     }
 }
 
@@ -45,26 +48,32 @@ struct NewVenue {
     /// May be in the past.
     starts_at: Time,
     ends_at: Time,
+    /// For a platform venue: whether a seller's enrolment needs an admin's approval, which it does by default.
+    enrolment: Option<Enrolment>,
     /// Runs every check, saves nothing, and answers 200.
     dry_run: Option<bool>,
 }
 
 async fn create(call: Call<MANAGERS>, body: Body<NewVenue>) -> CreatedOrFound<VenueView> {
-    let (mut saga, NewVenue { name, kind, seller_id, starts_at, ends_at, .. }) =
+    let (mut saga, NewVenue { name, kind, seller_id, starts_at, ends_at, enrolment, .. }) =
         call.begin_with_dry_run(body, |new| new.dry_run);
     if seller_id.is_some() != (kind == VenueKind::Store) {
         return Err(
             Refusal::invalid("seller_id", "a store venue has one, and a platform venue has none").into()
         );
     }
-    let window = call.window(&starts_at, &ends_at)?;
-    let venue =
-        saga.send(CreateVenue { route: call.new_route(), name: name.into(), seller_id, window }).await?;
+    if enrolment.is_some() && kind == VenueKind::Store {
+        return Err(Refusal::invalid("enrolment", "is for a platform venue").into());
+    }
+    let (window, enrolment) = (call.window(&starts_at, &ends_at)?, enrolment.unwrap_or_default());
+    let venue = saga
+        .send(CreateVenue { route: call.new_route(), name: name.into(), seller_id, window, enrolment })
+        .await?;
     let warnings = Warnings::check(&mut saga, venue.seller_id.as_ref(), &ProductSet::default()).await?;
     let mut venue = VenueView::from(venue);
     venue.id.take_if(|_| saga.is_dry_run());
     venue.warnings = warnings;
-    Ok(Reply::found(&saga, Found::New(venue)))
+    Ok(Reply::found(&saga, Found::New(venue)).tagged())
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -89,13 +98,16 @@ async fn list(
 }
 
 async fn get(call: Call<ANYONE>, Path(venue_id): Path<VenueId>) -> Answered<VenueView> {
-    Ok(Reply::new(call.saga().query(GetVenue { venue_id }).await?.into()))
+    Ok(Reply::new(VenueView::from(call.saga().query(GetVenue { venue_id }).await?)).tagged())
 }
 
-/// An omitted time stays as it is. The reply shows the times applied.
+/// An omitted field stays as it is. The reply shows the times applied.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct VenueMove {
+#[schemars(rename = "VenueMove")]
+struct VenueChanges {
+    name: Option<Name>,
+    enrolment: Option<Enrolment>,
     /// Must not be in the past. Has no effect once the venue has started.
     starts_at: Option<Time>,
     ends_at: Option<Time>,
@@ -103,19 +115,21 @@ struct VenueMove {
     dry_run: Option<bool>,
 }
 
-async fn move_to(
+async fn edit(
     call: Call<MANAGERS>,
     Path(venue_id): Path<VenueId>,
-    body: Body<VenueMove>,
+    body: Body<VenueChanges>,
 ) -> Answered<VenueView> {
-    let (mut saga, VenueMove { starts_at, ends_at, .. }) = call.begin_with_dry_run(body, |new| new.dry_run);
+    let (mut saga, VenueChanges { name, enrolment, starts_at, ends_at, .. }) =
+        call.begin_with_dry_run(body, |new| new.dry_run);
     let (starts_at, ends_at) = (call.time(&starts_at, "starts_at")?, call.time(&ends_at, "ends_at")?);
-    let outcome = venues::change(&mut saga, venue_id, Change::Move { starts_at, ends_at }).await?;
-    Ok(Reply::with_position(&saga, outcome.into_venue()?.into_inner().into()))
+    let edit = VenueEdit { name: name.map(String::from), starts_at, ends_at, enrolment };
+    let outcome = venues::change(&mut saga, venue_id, Change::Edit(edit)).await?;
+    Ok(Reply::with_position(&saga, VenueView::from(outcome.into_venue()?.into_inner())).tagged())
 }
 
 async fn end(call: Call<MANAGERS>, Path(venue_id): Path<VenueId>, body: NoBody) -> Answered<VenueView> {
-    call.act(body, EndVenue { venue_id }, VenueView::from).await
+    call.act(body, EndVenue { venue_id }, VenueView::from).await.map(Reply::tagged)
 }
 
 async fn products(
@@ -132,7 +146,8 @@ async fn products(
 /// Give either `product_id` or `product_ids`. All are enrolled, or none.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Enrolment {
+#[schemars(rename = "Enrolment")]
+struct NewEnrolment {
     seller_id: Option<SellerId>,
     product_id: Option<ProductId>,
     product_ids: Option<ProductIds<1>>,
@@ -146,16 +161,13 @@ struct Enrolment {
 async fn enrol(
     call: Call<MANAGERS>,
     Path(venue_id): Path<VenueId>,
-    body: Body<Enrolment>,
-) -> CreatedOrFound<VenueView> {
+    body: Body<NewEnrolment>,
+) -> Result<OrAccepted<Reply<201, VenueView, true>>, Problem> {
     let (mut saga, new) = call.begin_with_dry_run(body, |new| new.dry_run);
-    let enrol = Change::Enrol {
-        products: requested_products(new.seller_id, new.product_id, new.product_ids)?,
-        starts_at: call.time(&new.starts_at, "starts_at")?,
-        ends_at: call.time(&new.ends_at, "ends_at")?,
-    };
-    let found = venues::change(&mut saga, venue_id, enrol).await?.into_venue()?;
-    Ok(Reply::found(&saga, found.map(VenueView::from)))
+    let products = requested_products(new.seller_id, new.product_id, new.product_ids)?;
+    let (starts_at, ends_at) = (call.time(&new.starts_at, "starts_at")?, call.time(&new.ends_at, "ends_at")?);
+    let outcome = venues::enrol(&mut saga, venue_id, products, starts_at, ends_at).await?;
+    Ok(OrAccepted::new(&saga, outcome.map(|found| Reply::found(&saga, found.map(VenueView::from)).tagged())))
 }
 
 async fn withdraw(
@@ -164,5 +176,5 @@ async fn withdraw(
 ) -> Answered<VenueView> {
     let mut saga = call.saga();
     let venue = saga.send(WithdrawProduct { venue_id, seller_id, product_id }).await?;
-    Ok(Reply::with_position(&saga, venue.into()))
+    Ok(Reply::with_position(&saga, VenueView::from(venue)).tagged())
 }

@@ -26,12 +26,16 @@ const RANGES: ColumnType = word_column!(DiscountRange {
     StoreProducts = ("store_products", "店铺指定商品"),
     Venue = ("venue", "全会场商品"),
     VenueProducts = ("venue_products", "会场指定商品"),
+    Platform = ("platform", "全平台商品"),
 });
 const TYPES: ColumnType = word_column!(DiscountType {
     SpendSave = ("spend_save", "满减"),
     EverySpendSave = ("every_spend_save", "每满减"),
     SpendPercent = ("spend_percent", "满额折扣"),
     QuantityPercent = ("quantity_percent", "满件折扣"),
+    BuyGet = ("buy_get", "买赠"),
+    NthPercent = ("nth_percent", "第N件折扣"),
+    QuantityPrice = ("quantity_price", "N件任选"),
 });
 
 impl ImportRow for NewDiscount {

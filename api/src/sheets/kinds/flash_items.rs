@@ -51,5 +51,5 @@ async fn add_all(
     let items = Vec::from_iter(rows.iter().map(|row| &row.new));
     let new_saga = || pass.call.saga();
     let outcomes = pass.saga(async |saga| flash::import_items(saga, new_saga, sale_id, &items).await).await?;
-    Ok(outcomes.into_iter().map(|is_added| is_added.map(RowChange::changed_if)).collect())
+    Ok(outcomes.into_iter().map(|is_added| is_added.map(RowChange::from)).collect())
 }

@@ -13,7 +13,8 @@ use std::collections::BTreeMap;
 use axum::body::Bytes;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
-use tillroll_commands::Refusal;
+use tillroll_commands::applications::OrApplied;
+use tillroll_commands::{Found, Refusal};
 use tillroll_events::{SellerId, string_enum};
 
 use self::coupon_codes::CodeRow;
@@ -52,6 +53,15 @@ pub(super) enum RowChange {
 impl RowChange {
     fn changed_if(is_changed: bool) -> Self {
         if is_changed { Self::Changed } else { Self::Unchanged }
+    }
+}
+
+impl From<OrApplied<bool>> for RowChange {
+    fn from(outcome: OrApplied<bool>) -> Self {
+        Self::changed_if(match outcome {
+            OrApplied::Done(is_changed) => is_changed,
+            OrApplied::Applied(application) => matches!(*application, Found::New(_)),
+        })
     }
 }
 

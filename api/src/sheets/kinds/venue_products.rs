@@ -32,5 +32,5 @@ impl ImportRow for VenueProductRow {
 async fn enrol_all(slot: VenueSlot, rows: &[&VenueProductRow], pass: &ImportPass<'_>) -> Vec<RowResult> {
     let products = Vec::from_iter(rows.iter().map(|row| (&row.seller_id, &row.product_id)));
     let outcomes = pass.saga(async |saga| venues::import_products(saga, slot, &products).await).await;
-    outcomes.into_iter().map(|is_changed| is_changed.map(RowChange::changed_if)).collect()
+    outcomes.into_iter().map(|is_changed| is_changed.map(RowChange::from)).collect()
 }

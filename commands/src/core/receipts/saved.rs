@@ -1,8 +1,8 @@
 //! How a reply is saved in a receipt and rebuilt for a retry. Each noun implements this for its own larger replies.
 
 use tillroll_events::{
-    ApiKey, ArchiveId, Balance, CodeBatch, Endpoint, Exception, FlashItem, FlashSale, Money, Product,
-    RedPacket, SavedReply, Subscription, Venue, WebhookDelivery,
+    ApiKey, ArchiveId, Balance, CodeBatch, Endpoint, Exception, FlashItem, FlashSale, Money, PriceList,
+    Product, RedPacket, SavedReply, Subscription, Venue, WebhookDelivery,
 };
 
 use crate::{Found, PartitionState};
@@ -39,6 +39,7 @@ saved_whole! {
     Exception(Exception),
     FlashItem(FlashItem),
     FlashSale(FlashSale),
+    PriceList(PriceList),
     Product(Product),
     RedPacket(RedPacket),
     Subscription(Subscription),

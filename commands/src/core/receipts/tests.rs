@@ -1,11 +1,11 @@
 use std::fmt::Debug;
 
 use tillroll_events::log::Record;
-use tillroll_events::{Coupon, Event, LineUnits, Order, Units};
+use tillroll_events::{Event, LineUnits, Order, Units};
 
 use super::*;
 use crate::catalogue::{CloseReservation, HoldOutcome, ReserveStock};
-use crate::offers::coupons::{ClaimCoupon, NewCoupon, RaiseCoupon, SetCouponState};
+use crate::offers::coupons::{CouponEdit, NewCoupon, SetCouponState};
 use crate::offers::discounts::SetDiscountState;
 use crate::orders::fulfilment::ShipOrder;
 use crate::orders::refunds::Refund;
@@ -40,10 +40,6 @@ where
 fn parcel(order: &Order) -> ShipOrder {
     let lines = vec![LineUnits { line: 0, quantity: 1 }];
     ShipOrder { order_id: order.id, lines, carrier: None, tracking_number: None }
-}
-
-fn claim(coupon: &Coupon, buyer: &str) -> ClaimCoupon {
-    ClaimCoupon { coupon_id: coupon.id, buyer_id: id(buyer) }
 }
 
 fn last_record_bytes(market: &Market, command: impl Keyed, key: RequestKey) -> usize {
@@ -82,7 +78,7 @@ fn a_retried_claim_shows_the_coupon_as_it_was_then() {
     let coupon = market.issue(NewCoupon { total: Some(5), ..coupon(yuan(5), None) }).unwrap();
     answers_a_retry_alike(&market, claim(&coupon, "ann"), |_| {
         market.send(claim(&coupon, "bob")).unwrap();
-        market.send(RaiseCoupon { coupon_id: coupon.id, total: Some(9), limit_per_buyer: None }).unwrap();
+        market.edit_coupon(&coupon, CouponEdit { limits: total_of(9), ..CouponEdit::default() }).unwrap();
         market.send(SetCouponState { coupon_id: coupon.id, action: LifecycleAction::End }).unwrap();
     });
 }

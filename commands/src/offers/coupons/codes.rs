@@ -40,7 +40,7 @@ impl Query for FindCode {
 pub struct RegisterCode {
     pub(super) code: CouponCode,
     pub(super) target: CodeTarget,
-    /// An ended coupon that had the code before.
+    /// A coupon that had the code before, and has since ended or been given another.
     pub(super) replacing: Option<CouponId>,
 }
 

@@ -3,12 +3,12 @@
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
     CodeTarget, Coupon, CouponChange, CouponCode, CouponId, Limits, Money, Percent, Reduction, Route,
-    RunState, SellerId, Timestamp, Venue, VenueId, Window,
+    RunState, SellerId, Targeting, ThresholdOn, Timestamp, Venue, VenueId, Version, Window,
 };
 
 use super::{CouponInUse, FindCode, GetCoupon, RegisterCode, SetCouponState, changed, in_use};
 use crate::core::lifecycle::check_window;
-use crate::offers::discounts::{ProductName, resolve_products};
+use crate::offers::targeting::{NewTargeting, ProductName, resolve_products};
 use crate::offers::venues::{self, Change};
 use crate::{Command, Context, Decision, LifecycleAction, PartitionState, Refusal, Saga, World};
 
@@ -28,6 +28,9 @@ pub struct NewCoupon {
     pub code: Option<CouponCode>,
     pub total: Option<u64>,
     pub limit_per_buyer: Option<u64>,
+    pub threshold_on: ThresholdOn,
+    pub targeting: NewTargeting,
+    pub advertised: bool,
 }
 
 /// A coupon of no venue will live at `route`. Any route will do, as long as a retry takes the same one.
@@ -38,10 +41,9 @@ pub async fn create(
 ) -> Result<CouponInUse, Refusal> {
     let home = new.venue_id.map_or(route, VenueId::route);
     let Some(code) = new.code.clone() else { return save(saga, route, new).await };
-    let replacing = saga.query(FindCode { code: code.clone() }).await?.map(|target| target.coupon_id);
+    let (replacing, is_taken) = holder_of(saga, &code).await?;
     // A coupon at this same route may be this request's own, from an attempt whose reply was lost.
     let may_be_ours = saga.key().is_some() && replacing.is_some_and(|other| other.route() == home);
-    let is_taken = is_unended(saga, replacing).await?;
     if is_taken && !may_be_ours {
         return Err(Refusal::CodeTaken);
     }
@@ -60,14 +62,42 @@ pub async fn create(
     }
 }
 
-async fn is_unended(saga: &mut Saga<'_, impl World>, coupon_id: Option<CouponId>) -> Result<bool, Refusal> {
-    let Some(coupon_id) = coupon_id else { return Ok(false) };
-    match saga.query(GetCoupon { coupon_id }).await {
-        Ok(found) => Ok(found.coupon.state != RunState::Ended),
+/// The coupon that the directory has under the code, and whether that coupon still goes by it.
+pub(super) async fn holder_of(
+    saga: &mut Saga<'_, impl World>,
+    code: &CouponCode,
+) -> Result<(Option<CouponId>, bool), Refusal> {
+    let Some(CodeTarget { coupon_id, batch_id }) = saga.query(FindCode { code: code.clone() }).await? else {
+        return Ok((None, false));
+    };
+    let is_taken = match saga.query(GetCoupon { coupon_id }).await {
+        Ok(CouponInUse { coupon, .. }) => {
+            coupon.state != RunState::Ended && (batch_id.is_some() || coupon.code.as_ref() == Some(code))
+        }
         // The coupon exists, but belongs to another seller.
-        Err(Refusal::NotFound { .. }) => Ok(true),
-        Err(refusal) => Err(refusal),
+        Err(Refusal::NotFound { .. }) => true,
+        Err(refusal) => return Err(refusal),
+    };
+    Ok((Some(coupon_id), is_taken))
+}
+
+/// Checks what a coupon takes off, and that only the platform's coupons say who funds them.
+pub(super) fn check_terms(
+    reduction: Reduction,
+    max_off: Option<Money>,
+    funded: Option<Percent>,
+    seller_id: Option<&SellerId>,
+) -> Result<(), Refusal> {
+    if reduction == Reduction::Percent(Percent(0)) {
+        return Err(Refusal::invalid("percent_off", "must be above 0"));
     }
+    if max_off.is_some() && matches!(reduction, Reduction::Amount(_)) {
+        return Err(Refusal::invalid("max_off", "goes with percent_off"));
+    }
+    if funded.is_some() && seller_id.is_some() {
+        return Err(Refusal::invalid("platform_funded_percent", "is for the platform's coupons"));
+    }
+    Ok(())
 }
 
 async fn save(saga: &mut Saga<'_, impl World>, route: Route, new: NewCoupon) -> Result<CouponInUse, Refusal> {
@@ -96,15 +126,7 @@ impl NewCoupon {
             ));
         }
         context.scope.check_manages(seller_id.as_ref())?;
-        if reduction == Reduction::Percent(Percent(0)) {
-            return Err(Refusal::invalid("percent_off", "must be above 0"));
-        }
-        if max_off.is_some() && matches!(reduction, Reduction::Amount(_)) {
-            return Err(Refusal::invalid("max_off", "goes with percent_off"));
-        }
-        if self.platform_funded.is_some() && seller_id.is_some() {
-            return Err(Refusal::invalid("platform_funded_percent", "is for the platform's coupons"));
-        }
+        check_terms(reduction, max_off, self.platform_funded, seller_id.as_ref())?;
         let window = Window {
             starts_at: self.starts_at.unwrap_or(context.now),
             ends_at: self.ends_at.unwrap_or(Timestamp::MAX),
@@ -122,6 +144,11 @@ impl NewCoupon {
             max_off,
             threshold,
             platform_funded: self.platform_funded.unwrap_or(borne_by_its_owner),
+            targeting: self.targeting.applied_to(
+                &Targeting::default(),
+                seller_id.as_ref(),
+                seller_id.is_some(),
+            )?,
             seller_id,
             venue_id,
             products: products.into(),
@@ -130,6 +157,10 @@ impl NewCoupon {
             code,
             limits: Limits { budget: None, total: self.total, per_buyer: self.limit_per_buyer },
             state: RunState::Active,
+            threshold_on: self.threshold_on,
+            advertised: self.advertised,
+            version: Version::default(),
+            ended_at: None,
         })
     }
 }

@@ -1,12 +1,12 @@
-//! A coupon's lifecycle: claimed, paused, given higher limits, and ended.
+//! A coupon's lifecycle: claimed, paused, and ended.
 
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
-    BuyerId, Coupon, CouponChange, CouponId, Limits, OfferRefusal, PartChange, Route, RunState, UsageChange,
+    BuyerId, Coupon, CouponChange, CouponId, OfferRefusal, PartChange, Route, RunState, Segments, UsageChange,
 };
 
 use super::{CouponInUse, changed, in_use};
-use crate::offers::usage::{self, OfferUser};
+use crate::offers::usage::OfferUser;
 use crate::offers::venues;
 use crate::{Command, Context, Decision, LifecycleAction, PartitionState, Query, Refusal, Scope, Status};
 
@@ -53,10 +53,12 @@ impl Command for SetCouponState {
     }
 
     fn decide(self, state: &PartitionState, context: &mut Context) -> Result<Decision<CouponInUse>, Refusal> {
-        let old = state.coupons.managed(self.coupon_id, context.scope)?;
-        let coupon = Coupon { state: self.action.applied_to(old.state, "coupon")?, ..old.clone() };
+        let old = state.coupons.to_change(self.coupon_id, context)?;
+        let mut coupon = Coupon { state: self.action.applied_to(old.state, "coupon")?, ..old.clone() };
         let mut events = Vec::new();
         if coupon.state != old.state {
+            (coupon.version, coupon.ended_at) =
+                (old.version.next(), self.action.ended_at(old.window, context.now));
             events.push(changed(self.action.into(), &coupon));
             let ended_in = coupon.venue_id.filter(|_| coupon.state == RunState::Ended);
             events.extend(venues::notify_all_sellers(
@@ -69,43 +71,12 @@ impl Command for SetCouponState {
     }
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct RaiseCoupon {
-    pub coupon_id: CouponId,
-    /// An omitted limit stays as it is.
-    pub total: Option<u64>,
-    pub limit_per_buyer: Option<u64>,
-}
-
-impl Command for RaiseCoupon {
-    const NAME: &str = "RaiseCoupon";
-
-    type Reply = CouponInUse;
-
-    fn route(&self) -> Route {
-        self.coupon_id.route()
-    }
-
-    fn decide(self, state: &PartitionState, context: &mut Context) -> Result<Decision<CouponInUse>, Refusal> {
-        let old = state.coupons.managed(self.coupon_id, context.scope)?;
-        if old.state == RunState::Ended {
-            return Err(Refusal::wrong_state("coupon", old.state, "raised"));
-        }
-        let wanted = Limits { budget: None, total: self.total, per_buyer: self.limit_per_buyer };
-        let coupon = Coupon {
-            limits: usage::raised(old.limits, wanted, ["budget", "total", "limit_per_buyer"])?,
-            ..old.clone()
-        };
-        let events = if coupon == *old { vec![] } else { vec![changed(CouponChange::Raised, &coupon)] };
-        Ok(Decision::record(events, in_use(state, coupon)))
-    }
-}
-
 /// Gives a buyer the coupon, by the buyer's own claim or as a grant. A coupon can be claimed before it is valid.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct ClaimCoupon {
     pub coupon_id: CouponId,
     pub buyer_id: BuyerId,
+    pub segments: Segments,
 }
 
 impl Command for ClaimCoupon {
@@ -131,12 +102,13 @@ impl Command for ClaimCoupon {
         }
         let user = OfferUser { buyer_id: self.buyer_id, replacing: None };
         let is_open = match Status::at(context.now, coupon.state, coupon.window) {
+            _ if !coupon.targeting.admits(&self.segments) => Err(OfferRefusal::NotInAudience),
             Status::Scheduled => Ok(()),
             status => status.check_running(),
         };
-        match is_open
-            .and_then(|()| state.usage.counts_for(coupon.id.into(), &user).check_can_issue(coupon.limits))
-        {
+        match is_open.and_then(|()| {
+            state.usage.counts_for(coupon.id.into(), Some(&user)).check_can_issue(coupon.limits)
+        }) {
             Err(OfferRefusal::BuyerLimitReached) => Err(Refusal::AlreadyClaimed),
             Err(why) => Err(Refusal::CouponUnavailable { coupon: coupon.name, why }),
             Ok(()) => {

@@ -3,6 +3,9 @@
 
 mod codes;
 mod create;
+mod edit;
+#[cfg(test)]
+mod edit_tests;
 mod import;
 mod lifecycle;
 #[cfg(test)]
@@ -14,21 +17,26 @@ use std::collections::{HashMap, HashSet};
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
-    ArchiveId, CodeBatch, CodeBatchId, CodeTarget, Coupon, CouponChange, CouponCode, CouponEvent, CouponId,
-    CouponSnapshot, Event, OfferRefusal, RunState, SavedReply, Tally, Timestamp,
+    ArchiveId, Classification, CodeBatch, CodeBatchId, CodeTarget, Coupon, CouponChange, CouponCode,
+    CouponEvent, CouponId, CouponSnapshot, Event, OfferRefusal, RunState, SavedReply, SellerId, Tally,
+    Timestamp,
 };
 
 pub(crate) use self::codes::{FindCode, RegisterCode, register_codes};
 pub use self::codes::{GetCodeBatches, GetCodes, MakeCodes, SetCodeBatchState};
 pub(crate) use self::create::{CreateCoupon, DiscardCoupon};
 pub use self::create::{NewCoupon, create};
+pub use self::edit::{CouponEdit, edit};
+pub(crate) use self::edit::{EditCoupon, RestoreCode, check_against_usage, edit_event};
 pub(crate) use self::import::{AddImportedCodes, FindNewCodes};
 pub use self::import::{ImportedCodes, import_codes};
-pub use self::lifecycle::{ClaimCoupon, GetCoupon, RaiseCoupon, SetCouponState};
+pub use self::lifecycle::{ClaimCoupon, GetCoupon, SetCouponState};
 pub(crate) use self::timers::CouponTimer;
+use crate::core::edit::BeforeEdits;
 use crate::core::timer::TimerQueue;
-use crate::offers::usage::OfferUser;
-use crate::{PartitionState, Refusal, Saveable, Scope, Status};
+use crate::offers::match_index::MatchIndex;
+use crate::offers::usage::{OfferUser, Usage};
+use crate::{Context, PartitionState, Refusal, Saveable, Scope, Status};
 
 #[derive(Serialize, Deserialize)]
 struct Batch {
@@ -39,6 +47,9 @@ struct Batch {
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Coupons {
     by_id: HashMap<CouponId, Coupon>,
+    before_edits: HashMap<CouponId, BeforeEdits<Coupon>>,
+    /// The advertised coupons of no venue that have not ended, by their seller. `None` is the platform.
+    advertised: HashMap<Option<SellerId>, MatchIndex<CouponId>>,
     batches: HashMap<CodeBatchId, Batch>,
     with_batches: HashSet<CouponId>,
     /// The codes that hash to this partition, each with its coupon, wherever that coupon lives.
@@ -65,16 +76,61 @@ impl Coupons {
         scope.check_manages(coupon.seller_id.as_ref()).map(|()| coupon)
     }
 
+    /// A coupon that the caller manages, at the version that the caller expects.
+    fn to_change(&self, coupon_id: CouponId, context: &Context) -> Result<&Coupon, Refusal> {
+        let coupon = self.managed(coupon_id, context.scope)?;
+        context.check_version(coupon.version).map(|()| coupon)
+    }
+
+    /// The advertised coupons of this seller and of the platform that may match the product.
+    pub(crate) fn advertised_for(
+        &self,
+        seller_id: &SellerId,
+        product: &Classification,
+    ) -> impl Iterator<Item = CouponId> {
+        let issuers =
+            [Some(seller_id.clone()), None].into_iter().filter_map(|issuer| self.advertised.get(&issuer));
+        issuers.flat_map(|index| index.candidates(product))
+    }
+
+    /// Whether this partition has the coupon, and a listing should offer it to the buyer.
+    pub(crate) fn is_claimable(
+        &self,
+        coupon_id: CouponId,
+        usage: &Usage,
+        user: Option<&OfferUser>,
+        at: Timestamp,
+    ) -> bool {
+        self.get(coupon_id).is_some_and(|coupon| {
+            coupon.advertised
+                && !self.goes_by_code(coupon)
+                && Status::at(at, coupon.state, coupon.window) == Status::Running
+                && usage.counts_for(coupon_id.into(), user).check_can_issue(coupon.limits).is_ok()
+        })
+    }
+
+    fn set_advertised(&mut self, coupon: &Coupon, is_current: bool) {
+        if coupon.advertised && coupon.venue_id.is_none() && coupon.state != RunState::Ended {
+            let index = self.advertised.entry(coupon.seller_id.clone()).or_default();
+            index.set(coupon.id, &coupon.targeting.include, is_current);
+        }
+    }
+
     fn goes_by_code(&self, coupon: &Coupon) -> bool {
         coupon.code.is_some() || self.with_batches.contains(&coupon.id)
     }
 
-    pub(crate) fn apply(&mut self, event: &CouponEvent, timers: &mut TimerQueue<CouponTimer>) {
+    pub(crate) fn apply(&mut self, event: &CouponEvent, at: Timestamp, timers: &mut TimerQueue<CouponTimer>) {
         match event {
-            CouponEvent::Changed { coupon, .. } => {
+            CouponEvent::Changed { change, coupon } => {
                 if let Some(old) = self.by_id.insert(coupon.id, Coupon::clone(coupon)) {
                     timers.remove(old.window.ends_at, CouponTimer(coupon.id));
+                    self.set_advertised(&old, false);
+                    if *change == CouponChange::Edited {
+                        self.before_edits.entry(coupon.id).or_default().push(at, old);
+                    }
                 }
+                self.set_advertised(coupon, true);
                 let will_end = coupon.state != RunState::Ended && coupon.window.ends_at < Timestamp::MAX;
                 timers.set(coupon.window.ends_at, CouponTimer(coupon.id), will_end);
             }
@@ -117,6 +173,16 @@ pub(crate) struct PresentedCoupon {
 }
 
 impl PresentedCoupon {
+    pub(crate) fn claimed(coupon_id: CouponId) -> Self {
+        Self { target: CodeTarget { coupon_id, batch_id: None }, code: None }
+    }
+
+    /// The directory still leads from a shared code that an edit has replaced, so the coupon has the last word.
+    pub(crate) fn coupon<'a>(&self, state: &'a PartitionState) -> Option<&'a Coupon> {
+        let is_shared_code = self.code.is_some() && self.target.batch_id.is_none();
+        state.coupons.get(self.target.coupon_id).filter(|coupon| !is_shared_code || coupon.code == self.code)
+    }
+
     pub(crate) fn into_single_use_code(self) -> Option<CouponCode> {
         self.target.batch_id.and(self.code)
     }
@@ -125,10 +191,10 @@ impl PresentedCoupon {
     pub(crate) fn check(
         &self,
         state: &PartitionState,
-        user: &OfferUser,
+        user: Option<&OfferUser>,
         at: Timestamp,
     ) -> Result<bool, OfferRefusal> {
-        let coupon = state.coupons.get(self.target.coupon_id).ok_or(OfferRefusal::UnknownCoupon)?;
+        let coupon = self.coupon(state).ok_or(OfferRefusal::UnknownCoupon)?;
         Status::at(at, coupon.state, coupon.window).check_running()?;
         let counts = state.usage.counts_for(coupon.id.into(), user);
         match (&self.code, self.target.batch_id) {
@@ -155,6 +221,10 @@ impl Saveable for CouponInUse {
 
     fn restore(saved: &SavedReply, state: &PartitionState, _: &[ArchiveId]) -> Option<Self> {
         let SavedReply::Coupon(then) = saved else { return None };
-        Some(Self { coupon: then.rewind(state.coupons.get(then.id)?), tally: then.tally })
+        let mut before_edits =
+            state.coupons.before_edits.get(&then.id).into_iter().flat_map(BeforeEdits::iter);
+        let later =
+            before_edits.find(|later| later.version >= then.version).or(state.coupons.get(then.id))?;
+        Some(Self { coupon: then.rewind(later), tally: then.tally })
     }
 }

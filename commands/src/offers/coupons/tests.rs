@@ -16,7 +16,7 @@ fn why_not<T: std::fmt::Debug>(outcome: Result<T, Refusal>) -> OfferRefusal {
 
 impl Market {
     fn claim(&self, coupon: &Coupon, buyer: &str) -> Result<CouponInUse, Refusal> {
-        self.send(ClaimCoupon { coupon_id: coupon.id, buyer_id: id(buyer) })
+        self.send(ClaimCoupon { coupon_id: coupon.id, buyer_id: id(buyer), segments: [].into() })
     }
 
     fn batch_of(&self, coupon: &Coupon, count: u64) -> (CodeBatch, Vec<String>) {
@@ -71,8 +71,12 @@ fn a_coupon_that_goes_by_code_can_be_granted_but_not_claimed() {
     let [open, with_code, with_batch] =
         [None, Some("hi"), None].map(|code| market.issue(coupon(yuan(5), code)).unwrap());
     market.batch_of(&with_batch, 1);
-    let claim =
-        |coupon_id| market.send_as(Scope::Buyer(id(BUYER)), ClaimCoupon { coupon_id, buyer_id: id(BUYER) });
+    let claim = |coupon_id| {
+        market.send_as(
+            Scope::Buyer(id(BUYER)),
+            ClaimCoupon { coupon_id, buyer_id: id(BUYER), segments: [].into() },
+        )
+    };
     claim(open.id).unwrap();
     for coupon in [with_code, with_batch] {
         assert_eq!(refusal(claim(coupon.id)), "forbidden");
@@ -92,7 +96,12 @@ fn a_code_is_typed_in_any_case_until_the_total_is_gone() {
         assert_eq!(why_not(market.order_with(OTHER_BUYER, &["hello11"])), OfferRefusal::UsedUp);
         assert_eq!(why_not(market.order_with(OTHER_BUYER, &["hello12"])), OfferRefusal::UnknownCoupon);
     });
-    market.send(RaiseCoupon { coupon_id, total: Some(4), limit_per_buyer: None }).unwrap();
+    finished(edit(
+        &mut market.saga(None),
+        coupon_id,
+        CouponEdit { limits: total_of(4), ..CouponEdit::default() },
+    ))
+    .unwrap();
     market.order_with(OTHER_BUYER, &["hello11"]).unwrap();
 }
 

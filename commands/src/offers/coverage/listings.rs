@@ -1,4 +1,4 @@
-//! The products that a seller's own discounts list.
+//! The products that a seller's own plain discounts list.
 //!
 //! A discount's window is stored once and not with each product, so starting, pausing or ending it touches no product.
 
@@ -11,7 +11,7 @@ use tillroll_events::{Discount, DiscountId, ProductId, ProductSet, Timestamp, Wi
 pub(super) struct Listings {
     /// The window of each discount that has not ended.
     windows: HashMap<DiscountId, Window>,
-    /// Each product's discounts, in order of their ends, which never move. An ended discount stays until a later sweep.
+    /// Each product's discounts, in order of their ends. An ended discount stays until a later sweep.
     by_product: HashMap<ProductId, Vec<(Timestamp, DiscountId)>>,
 }
 

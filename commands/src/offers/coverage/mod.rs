@@ -1,6 +1,6 @@
 //! Which offers cover each of a seller's products, and when.
 //!
-//! At any instant a product is in at most one discount. The seller's partition checks that for every discount on its
+//! At any instant a product is in at most one plain discount. The seller's partition checks that for every discount on its
 //! products, wherever the discount lives, so the rule holds however requests race.
 
 mod listings;
@@ -16,7 +16,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
-    CouponId, Discount, DiscountId, DiscountRange, OfferId, PartChange, Product, ProductId, ProductSet,
+    Application, Discount, DiscountId, DiscountRange, OfferId, PartChange, Product, ProductId, ProductSet,
     ProposalKey, SellerId, Timestamp, VenueId, VenuePartEvent, Window,
 };
 
@@ -29,6 +29,7 @@ pub(crate) use self::proposals::{ProposalTimer, narrow_part};
 use self::timeline::Timeline;
 use crate::core::time::COMMIT_TIMEOUT;
 use crate::core::timer::TimerQueue;
+use crate::offers::discounts::Discounts;
 use crate::offers::pricing::takes_unlisted_offers;
 
 /// A venue's change that this seller has agreed to, and whose commit decision it awaits.
@@ -52,44 +53,46 @@ struct Membership {
 /// The offers that cover one seller's products.
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct SellerCoverage {
+    /// These three hold the seller's own plain discounts.
     store_wide: Timeline,
     with_lists: Timeline,
     listings: Listings,
+    /// The seller's own discounts that are not plain.
+    ranked: Timeline,
     gifts: HashMap<ProductId, BTreeSet<DiscountId>>,
     venues: BTreeMap<VenueId, Membership>,
 }
 
-/// The offers that can lower one product's price at one instant.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct CoveringOffers {
-    pub(crate) discount_id: Option<DiscountId>,
-    pub(crate) venue_coupons: Vec<CouponId>,
-}
-
 impl SellerCoverage {
-    /// Returns a lookup of the offers that cover a product at that instant. Proposals lower no price, so they are left
-    /// out.
-    pub(crate) fn cover_at(&self, instant: Timestamp) -> impl Fn(&Product) -> CoveringOffers {
+    /// Returns a lookup of the discounts and venues' coupons that have a product in range at that instant. Proposals
+    /// lower no price, so they are left out.
+    pub(crate) fn in_range_at(
+        &self,
+        instant: Timestamp,
+        discounts: &Discounts,
+    ) -> impl Fn(&Product) -> Vec<OfferId> {
         let moment = Window::instant(instant);
         let store_wide = self.store_wide.overlapping(moment).next();
+        let ranked = Vec::from_iter(self.ranked.overlapping(moment).map(|id| discounts.existing(id)));
         let adopted = self.venues.values().map(|membership| PartView::new(&membership.part, None));
-        let venues: Vec<_> = adopted.filter(|view| view.is_active_during(moment)).collect();
+        let of_venues = adopted.filter(|view| view.is_active_during(moment)).flat_map(|view| {
+            view.offers().filter(|(_, offer)| offer.window.contains(instant)).map(move |offer| (view, offer))
+        });
+        let of_venues = Vec::from_iter(of_venues);
         move |product| {
             let (product_id, takes_unlisted) = (&product.product_id, takes_unlisted_offers(product));
-            let listed = || self.listings.on(product_id, moment).next();
-            let discount_id = store_wide.filter(|_| takes_unlisted).or_else(listed);
-            let mut cover = CoveringOffers { discount_id, venue_coupons: Vec::new() };
-            for view in &venues {
-                for (offer_id, offer) in view.offers().filter(|(_, offer)| offer.has_list || takes_unlisted) {
-                    let covered = view.covered_window((offer_id, offer), product_id);
-                    match offer_id {
-                        _ if covered.is_none_or(|window| !window.contains(instant)) => {}
-                        OfferId::Discount(id) => cover.discount_id = cover.discount_id.or(Some(id)),
-                        OfferId::Coupon(id) => cover.venue_coupons.push(id),
-                    }
-                }
-            }
-            cover
+            let plain =
+                store_wide.filter(|_| takes_unlisted).or_else(|| self.listings.on(product_id, moment).next());
+            let ranked = ranked.iter().filter(|own| match own.record.range.has_list() {
+                true => own.list.contains(&product.seller_id, product_id),
+                false => takes_unlisted,
+            });
+            let of_venues = of_venues.iter().filter(|(view, offer)| {
+                let covered = view.covered_window(*offer, product_id);
+                (offer.1.has_list || takes_unlisted) && covered.is_some_and(|window| window.contains(instant))
+            });
+            let own = plain.into_iter().chain(ranked.map(|own| own.record.id)).map(OfferId::from);
+            own.chain(of_venues.map(|(_, (offer_id, _))| *offer_id)).collect()
         }
     }
 
@@ -112,13 +115,17 @@ impl SellerCoverage {
         })
     }
 
-    fn timeline_of(&mut self, range: DiscountRange) -> &mut Timeline {
-        if range == DiscountRange::Store { &mut self.store_wide } else { &mut self.with_lists }
+    fn timeline_of(&mut self, discount: &Discount) -> &mut Timeline {
+        match discount.range {
+            _ if !discount.is_plain() => &mut self.ranked,
+            DiscountRange::Store => &mut self.store_wide,
+            _ => &mut self.with_lists,
+        }
     }
 
     /// Adds a discount of a store range. The products on its list are added separately, as they are listed.
     pub(crate) fn add_discount(&mut self, discount: &Discount) {
-        self.timeline_of(discount.range).insert(discount.window, discount.id);
+        self.timeline_of(discount).insert(discount.window, discount.id);
         self.listings.open(discount);
         for (_, product_id) in discount.gifts().iter() {
             self.gifts.entry(product_id.clone()).or_default().insert(discount.id);
@@ -126,7 +133,7 @@ impl SellerCoverage {
     }
 
     pub(crate) fn remove_discount(&mut self, discount: &Discount) {
-        self.timeline_of(discount.range).remove(discount.id);
+        self.timeline_of(discount).remove(discount.id);
         self.listings.close(discount.id);
         for (_, product_id) in discount.gifts().iter() {
             if self
@@ -140,7 +147,17 @@ impl SellerCoverage {
     }
 
     pub(crate) fn add_products(&mut self, discount: &Discount, products: &ProductSet) {
-        self.listings.add(discount, products);
+        if discount.is_plain() {
+            self.listings.add(discount, products);
+        }
+    }
+
+    /// Listings hold only plain discounts, in order of their ends. So an edit of either files the whole list again.
+    pub(crate) fn refile_products(&mut self, old: &Discount, edited: &Discount, list: &ProductSet) {
+        if (old.is_plain(), old.window.ends_at) != (edited.is_plain(), edited.window.ends_at) {
+            self.remove_products(old.id, list);
+            self.add_products(edited, list);
+        }
     }
 
     pub(crate) fn remove_products(&mut self, discount_id: DiscountId, products: &ProductSet) {
@@ -153,6 +170,8 @@ pub(crate) struct OfferCoverage {
     stores: HashMap<SellerId, SellerCoverage>,
     /// The coverage of every seller that has no offers.
     empty: SellerCoverage,
+    /// No discount of the `platform` range runs past this time, as far as this partition has been told.
+    pub(crate) platform_discounts_until: Timestamp,
 }
 
 impl OfferCoverage {
@@ -164,9 +183,19 @@ impl OfferCoverage {
         self.stores.entry(seller_id.clone()).or_default()
     }
 
+    fn proposal(&self, key: &ProposalKey) -> Option<&Proposal> {
+        self.of_seller(&key.seller_id).venues.get(&key.venue_id)?.proposals.get(key)
+    }
+
     pub(crate) fn is_pending(&self, key: &ProposalKey) -> bool {
-        let membership = self.of_seller(&key.seller_id).venues.get(&key.venue_id);
-        membership.is_some_and(|membership| membership.proposals.contains_key(key))
+        self.proposal(key).is_some()
+    }
+
+    /// Whether a proposal that would approve the application awaits its venue's decision.
+    pub(crate) fn is_approving(&self, application: &Application) -> bool {
+        let memberships = self.of_seller(&application.seller_id).venues.values();
+        let mut proposals = memberships.flat_map(|membership| membership.proposals.values());
+        proposals.any(|proposal| proposal.changes.contains(&PartChange::Approve(application.id)))
     }
 
     pub(crate) fn apply(

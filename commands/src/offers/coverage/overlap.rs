@@ -1,4 +1,4 @@
-//! The overlap rule. Only future time can overlap, so windows are cut to start no earlier than now.
+//! The overlap rule, which is for plain discounts. Only future time can overlap, so windows are cut to start no earlier than now.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -14,6 +14,9 @@ use crate::{Conflict, PartitionState, Refusal};
 
 /// The most products in a refusal. It is as many as one request can name, however long the offers' lists are.
 const MAX_PRODUCTS_NAMED: usize = 10_000;
+
+/// A price explains each discount that covers its lines, so a seller can have only so many that overlap.
+const MAX_RANKED: usize = 100;
 
 #[derive(Default)]
 pub(crate) struct Conflicts(BTreeMap<(OfferId, Option<SellerId>), BTreeSet<ProductId>>);
@@ -62,6 +65,17 @@ impl Conflicts {
 }
 
 impl SellerCoverage {
+    fn check_room_to_overlap(&self, discount_id: DiscountId, window: Window) -> Result<(), Refusal> {
+        let mut others = self.ranked.overlapping(window).filter(|other| *other != discount_id);
+        if others.nth(MAX_RANKED - 1).is_none() {
+            return Ok(());
+        }
+        let reason = format!(
+            "A seller can have {MAX_RANKED} discounts that are not plain during one discount's window."
+        );
+        Err(Refusal::LimitExceeded { reason })
+    }
+
     fn store_discounts_on(&self, product_id: &ProductId, window: Window) -> impl Iterator<Item = DiscountId> {
         self.store_wide.overlapping(window).chain(self.listings.on(product_id, window))
     }
@@ -106,6 +120,9 @@ pub(crate) fn check_store_discount(
 ) -> Result<(), Refusal> {
     let (store, window, seller) =
         (state.coverage.of_seller(seller_id), discount.window.from(now), Some(seller_id));
+    if !discount.is_plain() {
+        return store.check_room_to_overlap(discount.id, window);
+    }
     let venues: Vec<_> = store.venues_during(window).map(|(_, view)| view).collect();
     let mut conflicts = Conflicts::default();
     for other in store.store_wide.overlapping(window) {
@@ -160,8 +177,9 @@ pub(super) fn venue_conflicts(
     let is_discount = |offer_id: &OfferId| matches!(offer_id, OfferId::Discount(_));
     let moves_times =
         changes.iter().any(|change| matches!(change, PartChange::Window(_) | PartChange::Offer { .. }));
-    let widened =
-        proposed.offers().filter(|(offer_id, _)| changes.iter().any(|change| may_widen(change, *offer_id)));
+    let widened = proposed
+        .exclusive_offers()
+        .filter(|(offer_id, _)| changes.iter().any(|change| may_widen(change, *offer_id)));
     let mut conflicts = Conflicts::default();
     for (offer_id, offer) in widened {
         let ahead = offer.window.from(now);

@@ -11,6 +11,7 @@ use super::product_list::ProductList;
 pub(super) struct Offer {
     pub(super) window: Window,
     pub(super) has_list: bool,
+    pub(super) may_overlap: bool,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -22,6 +23,8 @@ pub(super) struct VenuePart {
     enrolled: BTreeMap<ProductId, Slot>,
     lists: BTreeMap<OfferId, BTreeSet<ProductId>>,
     gifts: BTreeMap<DiscountId, BTreeSet<ProductId>>,
+    /// In an overlay, the offers whose lists replace the old ones instead of adding to them.
+    relisted: BTreeSet<OfferId>,
 }
 
 impl VenuePart {
@@ -34,16 +37,21 @@ impl VenuePart {
             span: self.span,
             ..Self::default()
         };
-        changes.iter().for_each(|change| overlay.apply(change));
+        for change in changes {
+            overlay.apply(change);
+            if let PartChange::EndOffer(offer_id) = change {
+                overlay.relisted.insert(*offer_id);
+            }
+        }
         overlay
     }
 
     pub(super) fn apply(&mut self, change: &PartChange) {
         match change {
             PartChange::Window(window) => self.venue_window = *window,
-            PartChange::Offer { offer_id, window, has_list } => {
-                self.offers.insert(*offer_id, Offer { window: *window, has_list: *has_list });
-                let Window { starts_at, ends_at } = self.span.unwrap_or(*window);
+            &PartChange::Offer { offer_id, window, has_list, may_overlap } => {
+                self.offers.insert(offer_id, Offer { window, has_list, may_overlap });
+                let Window { starts_at, ends_at } = self.span.unwrap_or(window);
                 self.span = Some(Window {
                     starts_at: starts_at.min(window.starts_at),
                     ends_at: ends_at.max(window.ends_at),
@@ -73,6 +81,7 @@ impl VenuePart {
             PartChange::Gifts { discount_id, products } => {
                 _ = self.gifts.insert(*discount_id, products.clone())
             }
+            PartChange::Approve(_) => {}
             PartChange::Close => *self = Self::default(),
         }
     }
@@ -139,14 +148,21 @@ impl<'a> PartView<'a> {
         if offer.has_list {
             let lists_it =
                 |part: &VenuePart| part.lists.get(&offer_id).is_some_and(|list| list.contains(product_id));
-            return (lists_it(self.top) || lists_it(self.base)).then_some(offer.window);
+            let keeps_old_list = !self.top.relisted.contains(&offer_id);
+            return (lists_it(self.top) || keeps_old_list && lists_it(self.base)).then_some(offer.window);
         }
         let slot = self.top.enrolled.get(product_id).or_else(|| self.base.enrolled.get(product_id))?;
         Some(slot.times(self.top.venue_window).shared_with(offer.window))
     }
 
-    /// Each offer that covers the product, and when.
+    /// The offers that the overlap rule applies to: plain discounts, and coupons.
+    pub(super) fn exclusive_offers(self) -> impl Iterator<Item = (OfferId, Offer)> {
+        self.offers().filter(|(_, offer)| !offer.may_overlap)
+    }
+
+    /// Each of those offers that covers the product, and when.
     pub(super) fn offers_covering(self, product_id: &ProductId) -> impl Iterator<Item = (OfferId, Window)> {
-        self.offers().filter_map(move |offer| Some((offer.0, self.covered_window(offer, product_id)?)))
+        self.exclusive_offers()
+            .filter_map(move |offer| Some((offer.0, self.covered_window(offer, product_id)?)))
     }
 }

@@ -1,10 +1,13 @@
 //! A seller's side of a venue's change: check the proposal, and hold it until the venue commits or rejects it.
 
 use serde::{Deserialize, Serialize};
-use tillroll_events::{Event, PartChange, ProposalKey, Route, SellerId, Timestamp, VenueId, VenuePartEvent};
+use tillroll_events::{
+    ApplicationStatus, Event, PartChange, ProposalKey, Route, SellerId, Timestamp, VenueId, VenuePartEvent,
+};
 
 use super::overlap::venue_conflicts;
 use super::part::{PartView, VenuePart};
+use crate::applications::{decided, logged};
 use crate::core::time::COMMIT_TIMEOUT;
 use crate::core::timer::{FutureTimer, Timer, Work};
 use crate::offers::discounts::{check_gifts, check_products};
@@ -51,6 +54,9 @@ impl Command for Propose {
                 PartChange::Gifts { products, .. } => {
                     check_gifts(state, &key.seller_id, products, context.settings)?
                 }
+                PartChange::Approve(application_id) => {
+                    _ = state.applications.pending(*application_id, "approved")?
+                }
                 _ => {}
             }
         }
@@ -66,10 +72,25 @@ impl Command for Propose {
 }
 
 /// Handles the venue's decision. A proposal that arrives after its rejection times out later, and is rejected again.
-pub(crate) fn close_proposal(state: &PartitionState, key: ProposalKey, adopted: bool) -> Option<Event> {
-    let is_pending = state.coverage.is_pending(&key);
-    assert!(is_pending || !adopted, "{key:?} was adopted, so its seller had agreed to it");
-    is_pending.then(|| VenuePartEvent::Decided { key, adopted }.into())
+pub(crate) fn close_proposal(
+    state: &PartitionState,
+    key: ProposalKey,
+    adopted: bool,
+    now: Timestamp,
+) -> Vec<Event> {
+    let Some(proposal) = state.coverage.proposal(&key) else {
+        assert!(!adopted, "{key:?} was adopted, so its seller had agreed to it");
+        return Vec::new();
+    };
+    let granted = proposal.changes.iter().filter_map(|change| match change {
+        PartChange::Approve(application_id) if adopted => {
+            state.applications.pending(*application_id, "approved").ok()
+        }
+        _ => None,
+    });
+    let approvals =
+        granted.map(|application| logged(&decided(application, ApplicationStatus::Approved, now)));
+    [VenuePartEvent::Decided { key, adopted }.into()].into_iter().chain(approvals).collect()
 }
 
 /// Handles a venue's message that it has given up some products or time.

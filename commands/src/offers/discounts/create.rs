@@ -1,63 +1,24 @@
 //! Creating a discount. Its checks run in a fixed order, and it is saved whole or not at all.
 
 use std::collections::BTreeSet;
-use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
-    Digest, Discount, DiscountChange, DiscountEvent, DiscountRange, DiscountType, Event, Limits, Money,
-    Percent, ProductId, ProductKind, ProductSet, Reduction, Route, RunState, SellerId, Slot, Tier, Timestamp,
-    Venue, VenueId, Window,
+    Digest, Discount, DiscountChange, DiscountEvent, DiscountRange, DiscountType, Event, Layer, Limits,
+    Percent, ProductId, ProductSet, Route, RunState, SellerId, Slot, Targeting, Timestamp, Venue, VenueId,
+    Version, Window, is_default,
 };
 
-use super::{DiscountInUse, changed, in_use, rule};
+use super::tiers::{Gift, check_own_gifts, tiers_with_gifts};
+use super::{DiscountInUse, changed, in_use, platform, rule};
 use crate::core::lifecycle::check_window;
 use crate::core::receipts::md5;
-use crate::core::size::{MAX_LIST_BYTES, in_words, json_bytes};
 use crate::offers::coverage::check_store_discount;
+use crate::offers::targeting::{NewTargeting, ProductName, resolve_products};
 use crate::offers::venues::{self, Change};
-use crate::{Command, Context, Decision, Found, PartitionState, Refusal, Saga, Settings, World};
+use crate::{Command, Context, Decision, Found, PartitionState, Refusal, Saga, Scope, World};
 
-/// A product as a request names it: `product` for the request's own seller, or `seller:product`.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct ProductName {
-    pub seller_id: Option<SellerId>,
-    pub product_id: ProductId,
-}
-
-impl fmt::Display for ProductName {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        self.seller_id.iter().try_for_each(|seller_id| write!(formatter, "{seller_id}:"))?;
-        self.product_id.fmt(formatter)
-    }
-}
-
-/// Gives each product its seller. `seller_id` is the request's own, and `confined` forbids naming any other.
-pub fn resolve_products(
-    names: &[ProductName],
-    seller_id: Option<&SellerId>,
-    confined: bool,
-) -> Result<ProductSet, String> {
-    let resolved = names.iter().map(|name| match name.seller_id.as_ref().or(seller_id) {
-        None => Err(format!("{name} needs its seller: give seller_id, or write seller:{name}")),
-        Some(named) if confined && Some(named) != seller_id => Err(format!("{name} is another seller's")),
-        Some(named) => Ok((named, &name.product_id)),
-    });
-    let products = resolved.collect::<Result<ProductSet, _>>()?;
-    if json_bytes(&products) > MAX_LIST_BYTES {
-        let limit = in_words(MAX_LIST_BYTES);
-        return Err(format!("the products and their sellers take over {limit}; name fewer at a time"));
-    }
-    Ok(products)
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Gift {
-    /// The rule of the tier that gives these products.
-    pub rule: String,
-    pub products: Vec<ProductName>,
-}
-
+/// A request's JSON tells a repeat of it, so a field that is not used is left out of that.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct NewDiscount {
     pub seller_id: Option<SellerId>,
@@ -72,24 +33,71 @@ pub struct NewDiscount {
     pub gifts: Vec<Gift>,
     pub limits: Limits,
     pub platform_funded: Percent,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub layer: Layer,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub priority: i32,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub targeting: NewTargeting,
 }
 
 pub async fn create(
     saga: &mut Saga<'_, impl World>,
     new: NewDiscount,
 ) -> Result<Found<DiscountInUse>, Refusal> {
-    match (new.range.is_store(), new.venue_id, new.seller_id.clone()) {
-        (true, None, Some(seller_id)) => saga.send(CreateDiscount { seller_id, new }).await,
-        (true, None, None) => Err(Refusal::invalid("seller_id", "is required for a store range")),
-        (true, Some(_), _) => {
+    use DiscountRange::{Platform, Store, StoreProducts, Venue, VenueProducts};
+    match (new.range, new.venue_id, &new.seller_id) {
+        (Store | StoreProducts, None, Some(_)) | (Platform, None, None) => {
+            saga.send(CreateDiscount { new }).await
+        }
+        (Store | StoreProducts, None, None) => {
+            Err(Refusal::invalid("seller_id", "is required for a store range"))
+        }
+        (Platform, None, Some(_)) => {
+            Err(Refusal::invalid("seller_id", "does not go with the range platform"))
+        }
+        (Store | StoreProducts | Platform, Some(_), _) => {
             Err(Refusal::invalid("venue_id", "goes with the ranges venue and venue_products"))
         }
-        (false, None, _) => Err(Refusal::invalid("venue_id", "is required for a venue range")),
-        (false, Some(venue_id), _) => {
+        (Venue | VenueProducts, None, _) => {
+            Err(Refusal::invalid("venue_id", "is required for a venue range"))
+        }
+        (Venue | VenueProducts, Some(venue_id), _) => {
             let outcome = venues::change(saga, venue_id, Change::AddDiscount(Box::new(new))).await;
             outcome.map_err(Refusal::for_field("venue_id"))?.into_discount()
         }
     }
+}
+
+/// Checks who pays for a discount, and that the caller may use its layer.
+pub(super) fn check_funder_and_layer(discount: &Discount, scope: &Scope) -> Result<(), Refusal> {
+    let Discount { range, platform, platform_funded, layer, .. } = *discount;
+    if range == DiscountRange::Platform && platform_funded != Percent::WHOLE {
+        let reason = "must be 100 for the range platform, because no seller has agreed to the discount";
+        return Err(Refusal::invalid("platform_funded_percent", reason));
+    }
+    if !platform && platform_funded != Percent::default() {
+        return Err(Refusal::invalid("platform_funded_percent", "is for a platform venue's discount"));
+    }
+    if !(Layer::FIRST..=Layer::LAST).contains(&layer) {
+        return Err(Refusal::invalid(
+            "layer",
+            format!("must be from {} to {}", Layer::FIRST.0, Layer::LAST.0),
+        ));
+    }
+    if layer > Layer::FIRST && scope.seller().is_some() {
+        return Err(Refusal::forbidden("Only an admin uses a layer above 1."));
+    }
+    Ok(())
+}
+
+/// The discount's list, from the products that a request names.
+pub(super) fn listed(discount: &Discount, names: &[ProductName]) -> Result<ProductSet, Refusal> {
+    if !discount.range.has_list() && !names.is_empty() {
+        return Err(Refusal::invalid("product_ids", "go with the ranges store_products and venue_products"));
+    }
+    let list = resolve_products(names, discount.seller_id.as_ref(), !discount.platform);
+    list.map_err(|reason| Refusal::invalid("product_ids", reason))
 }
 
 impl NewDiscount {
@@ -102,32 +110,32 @@ impl NewDiscount {
         context: &mut Context,
         check_catalogue: impl FnOnce(&ProductSet) -> Result<(), Refusal>,
     ) -> Result<(Discount, ProductSet), Refusal> {
-        let platform = venue.is_some_and(|venue| venue.seller_id.is_none());
+        let platform = venue.map_or(self.range == DiscountRange::Platform, |venue| venue.seller_id.is_none());
         if let Some(own) = venue.and_then(|venue| venue.seller_id.as_ref())
             && self.seller_id.get_or_insert_with(|| own.clone()) != own
         {
             return Err(Refusal::invalid("seller_id", format!("the venue is seller {own}'s")));
         }
-        if !platform && self.platform_funded != Percent::default() {
-            return Err(Refusal::invalid("platform_funded_percent", "is for a platform venue's discount"));
-        }
         let (window, slot) = self.times(venue, context.now)?;
-        if !self.range.has_list() && !self.products.is_empty() {
-            return Err(Refusal::invalid(
-                "product_ids",
-                "go with the ranges store_products and venue_products",
-            ));
-        }
-        let list = resolve_products(&self.products, self.seller_id.as_ref(), !platform);
-        let list = list.map_err(|reason| Refusal::invalid("product_ids", reason))?;
-        check_catalogue(&list)?;
-
         self.rule = rule::normalised(&self.rule);
         self.gifts.iter_mut().for_each(|gift| gift.rule = rule::normalised(&gift.rule));
-        let tiers = self.tiers(platform, context.settings)?;
-        let (unique_key, request) = self.keys(window);
-        let Self { seller_id, venue_id, name, range, kind, rule, limits, platform_funded, .. } = self;
-        let discount = Discount {
+        let targeting =
+            self.targeting.applied_to(&Targeting::default(), self.seller_id.as_ref(), !platform)?;
+        let (unique_key, request) = self.keys(window, &targeting);
+        let Self {
+            seller_id,
+            venue_id,
+            name,
+            range,
+            kind,
+            rule,
+            limits,
+            platform_funded,
+            layer,
+            priority,
+            ..
+        } = self;
+        let mut discount = Discount {
             id: context.mint(route),
             name,
             seller_id,
@@ -137,7 +145,7 @@ impl NewDiscount {
             range,
             kind,
             rule,
-            tiers,
+            tiers: Vec::new(),
             window: window.from(context.now),
             slot,
             limits,
@@ -145,7 +153,17 @@ impl NewDiscount {
             started: false,
             unique_key,
             request,
+            layer,
+            priority,
+            targeting,
+            version: Version::default(),
+            counted_since: None,
+            ended_at: None,
         };
+        check_funder_and_layer(&discount, context.scope)?;
+        let list = listed(&discount, &self.products)?;
+        check_catalogue(&list)?;
+        discount.tiers = tiers_with_gifts(&discount, &self.gifts, context.settings)?;
         Ok((discount, list))
     }
 
@@ -169,46 +187,12 @@ impl NewDiscount {
         check_window(window, now).map(|()| (window, Slot::default()))
     }
 
-    fn tiers(&self, platform: bool, settings: &Settings) -> Result<Vec<Tier>, Refusal> {
-        let mut tiers = rule::tiers(&self.rule, self.kind, settings.currency)?;
-        let is_for = |gift: &Gift, tier: &Tier| {
-            let named = rule::tier(&gift.rule, self.kind, settings.currency);
-            named.is_ok_and(|named| (named.threshold, named.reduction) == (tier.threshold, tier.reduction))
-        };
-        for tier in &tiers {
-            let takes_nothing =
-                matches!(tier.reduction, Reduction::Amount(Money::ZERO) | Reduction::Percent(Percent(0)));
-            if takes_nothing && !self.gifts.iter().any(|gift| is_for(gift, tier)) {
-                return Err(rule::invalid(&tier.rule, "a tier that takes nothing off must have gifts"));
-            }
-        }
-        if self.range.is_store() {
-            tiers.iter().try_for_each(|tier| {
-                rule::check_depth(tier, settings.rules.deepest_store_discount, settings.currency)
-            })?;
-        }
-        for gift in &self.gifts {
-            let invalid = |reason: &str| Refusal::InvalidGift {
-                reason: format!("The gifts of {:.80}: {reason}.", gift.rule),
-            };
-            let tier = tiers.iter_mut().find(|tier| is_for(gift, tier));
-            let tier = tier.ok_or_else(|| invalid("that is not one of the rule's tiers"))?;
-            if !tier.gifts.is_empty() {
-                return Err(invalid("the tier is named twice"));
-            }
-            tier.gifts = resolve_products(&gift.products, self.seller_id.as_ref(), !platform)
-                .map_err(|no| invalid(&no))?;
-            if tier.gifts.is_empty() || tier.gifts.len() != gift.products.len() {
-                return Err(invalid("name one or more products, each once"));
-            }
-        }
-        Ok(tiers)
-    }
-
     /// Returns the discount's unique key and a digest of the whole request. Two different requests can share a unique
     /// key, so duplicates are found by the digest. It first sorts the products and gifts, so that their order does not
     /// matter.
-    fn keys(&mut self, window: Window) -> (Digest, Digest) {
+    fn keys(&mut self, window: Window, targeting: &Targeting) -> (Digest, Digest) {
+        // The digest takes the targeting as it was resolved, so that an empty `match` equals none.
+        self.targeting = NewTargeting::default();
         self.products.sort();
         self.products.dedup();
         self.gifts.iter_mut().for_each(|gift| gift.products.sort());
@@ -231,7 +215,12 @@ impl NewDiscount {
             gifts.join(";"),
             joined(&self.products),
         );
-        (md5(&[text.as_bytes()]), md5(&[&serde_json::to_vec(self).expect("a request has only string keys")]))
+        let json = if is_default(targeting) {
+            serde_json::to_vec(self)
+        } else {
+            serde_json::to_vec(&(&self, targeting))
+        };
+        (md5(&[text.as_bytes()]), md5(&[&json.expect("a request has only string keys")]))
     }
 }
 
@@ -248,24 +237,9 @@ pub(crate) fn check_products(
     }
 }
 
-pub(crate) fn check_gifts(
-    state: &PartitionState,
-    seller_id: &SellerId,
-    gifts: &BTreeSet<ProductId>,
-    settings: &Settings,
-) -> Result<(), Refusal> {
-    for product_id in gifts {
-        let fault = match state.inventory.get(seller_id, product_id) {
-            None => "does not exist",
-            Some(product) if !product.listed && settings.rules.gifts_must_be_listed => "is delisted",
-            Some(product) if product.kind != ProductKind::Physical => "is not a physical product",
-            Some(_) => continue,
-        };
-        return Err(Refusal::InvalidGift {
-            reason: format!("The gift {product_id} of seller {seller_id} {fault}."),
-        });
-    }
-    Ok(())
+/// Checks that a store discount's listed products exist.
+pub(super) fn check_own_products(state: &PartitionState, list: &ProductSet) -> Result<(), Refusal> {
+    list.by_seller().iter().try_for_each(|(seller_id, products)| check_products(state, seller_id, products))
 }
 
 pub(crate) fn created(discount: &Discount, products: ProductSet) -> Vec<Event> {
@@ -274,10 +248,9 @@ pub(crate) fn created(discount: &Discount, products: ProductSet) -> Vec<Event> {
     [changed(DiscountChange::Created, discount)].into_iter().chain(listed).collect()
 }
 
-/// Creates a discount of a store range, which the seller's partition can decide alone.
+/// Creates a discount of a store range or of the `platform` range, which one partition can decide alone.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct CreateDiscount {
-    seller_id: SellerId,
     new: NewDiscount,
 }
 
@@ -287,28 +260,28 @@ impl Command for CreateDiscount {
     type Reply = Found<DiscountInUse>;
 
     fn route(&self) -> Route {
-        self.seller_id.route()
+        self.new.seller_id.as_ref().map_or(Route::CONTROL, SellerId::route)
     }
 
     fn key_scope(&self, _: &PartitionState) -> &str {
-        self.seller_id.as_str()
+        self.new.seller_id.as_ref().map_or("", SellerId::as_str)
     }
 
     fn decide(self, state: &PartitionState, context: &mut Context) -> Result<Decision<Self::Reply>, Refusal> {
-        let Self { seller_id, new } = self;
-        context.scope.check_manages(Some(&seller_id))?;
-        let all_exist = |list: &ProductSet| {
-            list.by_seller().values().try_for_each(|products| check_products(state, &seller_id, products))
-        };
-        let (discount, list) = new.checked(None, seller_id.route(), context, all_exist)?;
-        for gifts in discount.gifts().by_seller().values() {
-            check_gifts(state, &seller_id, gifts, context.settings)?;
-        }
+        context.scope.check_manages(self.new.seller_id.as_ref())?;
+        let route = self.route();
+        let (discount, list) =
+            self.new.checked(None, route, context, |list| check_own_products(state, list))?;
+        check_own_gifts(state, &discount, context.settings)?;
         if let Some(first) = state.discounts.duplicate_of(&discount) {
             return Ok(Decision::answer(Found::Existing(in_use(state, first.clone()))));
         }
-        check_store_discount(state, &seller_id, &discount, &list, context.now)?;
-        let events = created(&discount, list);
+        match discount.store() {
+            Some(seller_id) => check_store_discount(state, seller_id, &discount, &list, context.now)?,
+            None => state.discounts.platform.check_room()?,
+        }
+        let mut events = created(&discount, list);
+        events.extend(platform::announcements(state, &discount));
         let key = super::record_key(&events);
         Ok(Decision::record(events, Found::New(in_use(state, discount))).with_record_key(key))
     }

@@ -1,11 +1,10 @@
-//! A discount's lifecycle: started on time or early, paused, given higher limits, and ended.
+//! A discount's lifecycle: started on time or early, paused, and ended.
 
 use serde::{Deserialize, Serialize};
-use tillroll_events::{Discount, DiscountChange, DiscountId, Limits, PartChange, Route, RunState, Timestamp};
+use tillroll_events::{Discount, DiscountChange, DiscountId, PartChange, Route, RunState, Timestamp};
 
-use super::{DiscountInUse, GetDiscount, changed, in_use};
+use super::{DiscountInUse, GetDiscount, changed, in_use, platform};
 use crate::offers::coverage::check_store_discount;
-use crate::offers::usage;
 use crate::offers::venues::{self, Change};
 use crate::{Command, Context, Decision, LifecycleAction, PartitionState, Refusal, Saga, World};
 
@@ -25,7 +24,7 @@ pub async fn start_early(
 
 /// The discount once it has started, with its start moved to `now` if that is earlier.
 pub(crate) fn started_now(discount: &Discount, now: Timestamp) -> Discount {
-    let mut started = Discount { started: true, ..discount.clone() };
+    let mut started = Discount { started: true, version: discount.version.next(), ..discount.clone() };
     started.window.starts_at = discount.window.starts_at.min(now);
     started
 }
@@ -58,7 +57,7 @@ impl Command for StartActivity {
     ) -> Result<Decision<DiscountInUse>, Refusal> {
         let aggregate = match self.early {
             true => state.discounts.unended(self.discount_id, "started", context)?,
-            false => state.discounts.managed(self.discount_id, context.scope)?,
+            false => state.discounts.managed(self.discount_id, context)?,
         };
         let old = &aggregate.record;
         if old.started || old.state == RunState::Ended {
@@ -101,10 +100,14 @@ impl Command for SetDiscountState {
         state: &PartitionState,
         context: &mut Context,
     ) -> Result<Decision<DiscountInUse>, Refusal> {
-        let old = &state.discounts.managed(self.discount_id, context.scope)?.record;
-        let discount = Discount { state: self.action.applied_to(old.state, "discount")?, ..old.clone() };
+        let old = &state.discounts.managed(self.discount_id, context)?.record;
+        let run_state = self.action.applied_to(old.state, "discount")?;
+        if run_state == old.state {
+            return Ok(Decision::answer(in_use(state, old.clone())));
+        }
+        let ended_at = self.action.ended_at(old.window, context.now);
+        let discount = Discount { state: run_state, version: old.version.next(), ended_at, ..old.clone() };
         let events = match self.action {
-            _ if discount.state == old.state => vec![],
             LifecycleAction::Pause => vec![changed(DiscountChange::Paused, &discount)],
             LifecycleAction::Resume => vec![changed(DiscountChange::Resumed, &discount)],
             LifecycleAction::End => {
@@ -113,41 +116,13 @@ impl Command for SetDiscountState {
                     discount.venue_id,
                     PartChange::EndOffer(discount.id.into()),
                 );
-                [changed(DiscountChange::Ended, &discount)].into_iter().chain(to_sellers).collect()
+                [
+                    vec![changed(DiscountChange::Ended, &discount)],
+                    to_sellers,
+                    platform::announcements(state, &discount),
+                ]
+                .concat()
             }
-        };
-        Ok(Decision::record(events, in_use(state, discount)))
-    }
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct RaiseLimits {
-    pub discount_id: DiscountId,
-    /// An omitted limit stays as it is.
-    pub limits: Limits,
-}
-
-impl Command for RaiseLimits {
-    const NAME: &str = "RaiseLimits";
-
-    type Reply = DiscountInUse;
-
-    fn route(&self) -> Route {
-        self.discount_id.route()
-    }
-
-    fn decide(
-        self,
-        state: &PartitionState,
-        context: &mut Context,
-    ) -> Result<Decision<DiscountInUse>, Refusal> {
-        let old = &state.discounts.unended(self.discount_id, "given higher limits", context)?.record;
-        let limits = usage::raised(old.limits, self.limits, ["budget", "max_uses", "max_uses_per_buyer"])?;
-        let discount = Discount { limits, ..old.clone() };
-        let events = if limits == old.limits {
-            vec![]
-        } else {
-            vec![changed(DiscountChange::LimitsRaised, &discount)]
         };
         Ok(Decision::record(events, in_use(state, discount)))
     }

@@ -2,10 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
-    DiscountEvent, DiscountId, DiscountRange, PartChange, ProductId, ProductSet, Route, SellerId,
+    Discount, DiscountChange, DiscountEvent, DiscountId, DiscountRange, Event, PartChange, ProductId,
+    ProductSet, Route, SellerId,
 };
 
-use super::{DiscountAggregate, DiscountInUse, GetDiscount, check_products, in_use};
+use super::{DiscountAggregate, DiscountInUse, GetDiscount, changed, check_products, in_use};
 use crate::offers::coverage::check_store_discount;
 use crate::offers::venues::{self, Change, ProductPage, ProductsFrom};
 use crate::{Command, Context, Decision, Found, PartitionState, Query, Refusal, Saga, World};
@@ -27,6 +28,9 @@ pub async fn add_products(
 fn check_has_list(aggregate: &DiscountAggregate) -> Result<(), Refusal> {
     match aggregate.record.range {
         DiscountRange::Store => Err(Refusal::wrong_state("discount", "for the whole store", "given a list")),
+        DiscountRange::Platform => {
+            Err(Refusal::wrong_state("discount", "for the whole platform", "given a list"))
+        }
         DiscountRange::Venue => {
             Err(Refusal::wrong_state("discount", "for whatever is enrolled in its venue", "given a list"))
         }
@@ -46,6 +50,13 @@ pub(crate) fn unlisted_of(
         return Err(Refusal::invalid("seller_id", format!("the discount is seller {own}'s")));
     }
     Ok(products.filtered(|seller_id, product_id| !aggregate.list.contains(seller_id, product_id)))
+}
+
+/// The discount after a change to its list, and the event that raises its version.
+pub(crate) fn relisted(discount: &Discount) -> (Discount, Event) {
+    let discount = Discount { version: discount.version.next(), ..discount.clone() };
+    let event = changed(DiscountChange::Relisted, &discount);
+    (discount, event)
 }
 
 /// Adds products to a store discount's list.
@@ -70,15 +81,15 @@ impl Command for AddProduct {
 
     fn decide(self, state: &PartitionState, context: &mut Context) -> Result<Decision<Self::Reply>, Refusal> {
         let aggregate = state.discounts.unended(self.discount_id, "given more products", context)?;
-        let (products, reply) =
-            (unlisted_of(aggregate, &self.products)?, in_use(state, aggregate.record.clone()));
+        let products = unlisted_of(aggregate, &self.products)?;
         let Some((seller_id, product_ids)) = products.by_seller().first_key_value() else {
-            return Ok(Decision::answer(Found::Existing(reply)));
+            return Ok(Decision::answer(Found::Existing(in_use(state, aggregate.record.clone()))));
         };
         check_products(state, seller_id, product_ids)?;
         check_store_discount(state, seller_id, &aggregate.record, &products, context.now)?;
         let listed = DiscountEvent::Listed { discount_id: self.discount_id, products };
-        Ok(Decision::record(vec![listed.into()], Found::New(reply)))
+        let (discount, relisted) = relisted(&aggregate.record);
+        Ok(Decision::record(vec![listed.into(), relisted], Found::New(in_use(state, discount))))
     }
 }
 
@@ -106,21 +117,21 @@ impl Command for RemoveProduct {
         let Self { discount_id, seller_id, product_id } = self;
         let aggregate = state.discounts.unended(discount_id, "changed", context)?;
         check_has_list(aggregate)?;
-        let mut events = Vec::new();
-        if aggregate.list.contains(&seller_id, &product_id) {
-            let products = ProductSet::from_iter([(&seller_id, &product_id)]);
-            events.push(DiscountEvent::Unlisted { discount_id, products }.into());
-            if let Some(venue_id) = aggregate.record.venue_id {
-                let unlist =
-                    PartChange::Unlist { offer_id: discount_id.into(), products: [product_id].into() };
-                events.extend(venues::notify_sellers(venue_id, vec![seller_id], &unlist));
-            }
+        if !aggregate.list.contains(&seller_id, &product_id) {
+            return Ok(Decision::answer(in_use(state, aggregate.record.clone())));
         }
-        Ok(Decision::record(events, in_use(state, aggregate.record.clone())))
+        let (products, (discount, relisted)) =
+            (ProductSet::from_iter([(&seller_id, &product_id)]), relisted(&aggregate.record));
+        let mut events = vec![DiscountEvent::Unlisted { discount_id, products }.into(), relisted];
+        if let Some(venue_id) = discount.venue_id {
+            let unlist = PartChange::Unlist { offer_id: discount_id.into(), products: [product_id].into() };
+            events.extend(venues::notify_sellers(venue_id, vec![seller_id], &unlist));
+        }
+        Ok(Decision::record(events, in_use(state, discount)))
     }
 }
 
-/// Reads a page of a discount's list, or for a `venue` discount of the enrolled products. A `store` discount has none.
+/// Reads a page of a discount's list, or for a `venue` discount of the enrolled products. The other ranges have none.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct GetDiscountProducts {
     pub discount_id: DiscountId,

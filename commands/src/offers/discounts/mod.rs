@@ -1,14 +1,19 @@
-//! Discounts: their creation, their lists of products, and their lifecycle.
+//! Discounts: their creation, their lists of products, their lifecycle, and editing them.
 
 mod create;
+mod edit;
+#[cfg(test)]
+mod edit_tests;
 mod lifecycle;
 mod list;
+mod platform;
 mod rule;
 mod run_cache;
 #[cfg(test)]
 mod run_cache_tests;
 #[cfg(test)]
 mod tests;
+mod tiers;
 mod timers;
 
 use std::collections::HashMap;
@@ -20,15 +25,21 @@ use tillroll_events::{
     DiscountSnapshot, Event, ProductSet, Route, RunState, SavedReply, SellerId, Tally, Timestamp, VenueId,
 };
 
-pub(crate) use self::create::{CreateDiscount, check_gifts, check_products, created};
-pub use self::create::{Gift, NewDiscount, ProductName, create, resolve_products};
-pub use self::lifecycle::{RaiseLimits, SetDiscountState, start_early};
+pub(crate) use self::create::{CreateDiscount, check_products, created};
+pub use self::create::{NewDiscount, create};
+pub use self::edit::{DiscountEdit, edit};
+pub(crate) use self::edit::{EditDiscount, check_against_usage};
+pub use self::lifecycle::{SetDiscountState, start_early};
 pub(crate) use self::lifecycle::{StartActivity, started_now};
-pub(crate) use self::list::{AddProduct, unlisted_of};
+pub(crate) use self::list::{AddProduct, relisted, unlisted_of};
 pub use self::list::{GetDiscountProducts, RemoveProduct, add_products};
+use self::platform::PlatformDiscounts;
 use self::run_cache::RunCache;
 pub(crate) use self::run_cache::UpdateRunCache;
+pub use self::tiers::Gift;
+pub(crate) use self::tiers::check_gifts;
 pub(crate) use self::timers::DiscountTimer;
+use crate::core::edit::BeforeEdits;
 use crate::core::timer::TimerQueue;
 use crate::offers::coverage::OfferCoverage;
 use crate::{Context, PartitionState, Query, Refusal, Saveable, Scope, Status};
@@ -41,6 +52,7 @@ const LIST_CHANGE_DELAY: Duration = Duration::from_millis(100);
 pub(crate) struct DiscountAggregate {
     pub(crate) record: Discount,
     pub(crate) list: ProductSet,
+    before_edits: BeforeEdits<Discount>,
     /// What the run cache holds of the discount, while it shows the discount as running.
     run_cache: Option<RunCache>,
     /// When the run cache is next to be updated.
@@ -81,11 +93,12 @@ impl DiscountAggregate {
         self.update_cache_by(at + LIST_CHANGE_DELAY, timers);
     }
 
-    /// Adds the discount to its seller's coverage and sets its timers, or undoes both.
+    /// Adds the discount to its seller's coverage or the platform's, and sets its timers, or undoes both.
     fn set_in_force(
         &self,
         in_force: bool,
         coverage: &mut OfferCoverage,
+        platform: &mut PlatformDiscounts,
         timers: &mut TimerQueue<DiscountTimer>,
     ) {
         let discount = &self.record;
@@ -101,6 +114,7 @@ impl DiscountAggregate {
         match store_of(discount, coverage) {
             Some(store) if in_force => store.add_discount(discount),
             Some(store) => store.remove_discount(discount),
+            None if discount.range == DiscountRange::Platform => platform.set(discount, in_force),
             None => {}
         }
     }
@@ -122,6 +136,7 @@ fn store_of<'a>(
 pub(crate) struct Discounts {
     by_id: HashMap<DiscountId, DiscountAggregate>,
     unended_by_request: HashMap<Digest, DiscountId>,
+    pub(crate) platform: PlatformDiscounts,
 }
 
 impl Discounts {
@@ -130,10 +145,13 @@ impl Discounts {
         &self.by_id[&discount_id]
     }
 
+    pub(crate) fn get(&self, discount_id: DiscountId) -> Option<&Discount> {
+        self.by_id.get(&discount_id).map(|aggregate| &aggregate.record)
+    }
+
     /// A discount that another partition has named. Only a deposed owner can lack it.
     pub(crate) fn named_in_price(&self, discount_id: DiscountId) -> Result<&Discount, Refusal> {
-        let discount = self.by_id.get(&discount_id).map(|aggregate| &aggregate.record);
-        discount.ok_or_else(|| Refusal::unavailable("A discount's partition is changing hands."))
+        self.get(discount_id).ok_or_else(|| Refusal::unavailable("A discount's partition is changing hands."))
     }
 
     pub(crate) fn list_of(&self, discount_id: DiscountId) -> &ProductSet {
@@ -146,13 +164,11 @@ impl Discounts {
         visible.ok_or_else(|| Refusal::not_found("discount", discount_id))
     }
 
-    pub(crate) fn managed(
-        &self,
-        discount_id: DiscountId,
-        scope: &Scope,
-    ) -> Result<&DiscountAggregate, Refusal> {
-        let aggregate = self.find(discount_id, scope)?;
-        scope.check_manages(aggregate.record.store()).map(|()| aggregate)
+    /// A discount that the caller manages, at the version that the caller expects.
+    fn managed(&self, discount_id: DiscountId, context: &Context) -> Result<&DiscountAggregate, Refusal> {
+        let aggregate = self.find(discount_id, context.scope)?;
+        context.scope.check_manages(aggregate.record.store())?;
+        context.check_version(aggregate.record.version).map(|()| aggregate)
     }
 
     /// A discount that the caller manages and that has not ended.
@@ -162,7 +178,7 @@ impl Discounts {
         action: &str,
         context: &Context,
     ) -> Result<&DiscountAggregate, Refusal> {
-        let aggregate = self.managed(discount_id, context.scope)?;
+        let aggregate = self.managed(discount_id, context)?;
         match Status::at(context.now, aggregate.record.state, aggregate.record.window) {
             Status::Ended => Err(Refusal::wrong_state("discount", Status::Ended, action)),
             _ => Ok(aggregate),
@@ -206,7 +222,15 @@ impl Discounts {
         timers: &mut TimerQueue<DiscountTimer>,
     ) {
         match event {
-            DiscountEvent::Changed { discount, .. } => self.save(discount, at, coverage, timers),
+            DiscountEvent::Changed { change: DiscountChange::Relisted, discount } => {
+                self.existing_mut(discount.id).record.version = discount.version;
+            }
+            DiscountEvent::Changed { change, discount } => {
+                if *change == DiscountChange::Edited {
+                    self.note_edit(discount, at, coverage);
+                }
+                self.save(discount, at, coverage, timers);
+            }
             DiscountEvent::Listed { discount_id, products } => {
                 let aggregate = self.existing_mut(*discount_id);
                 aggregate.products_changed(Some(products), at, timers);
@@ -232,6 +256,14 @@ impl Discounts {
         }
     }
 
+    fn note_edit(&mut self, edited: &Discount, at: Timestamp, coverage: &mut OfferCoverage) {
+        let aggregate = self.existing_mut(edited.id);
+        aggregate.before_edits.push(at, aggregate.record.clone());
+        if let Some(store) = store_of(edited, coverage) {
+            store.refile_products(&aggregate.record, edited, &aggregate.list);
+        }
+    }
+
     fn save(
         &mut self,
         discount: &Discount,
@@ -243,16 +275,17 @@ impl Discounts {
             .by_id
             .entry(discount.id)
             .and_modify(|aggregate| {
-                aggregate.set_in_force(false, coverage, timers);
+                aggregate.set_in_force(false, coverage, &mut self.platform, timers);
                 aggregate.record.clone_from(discount);
             })
             .or_insert_with(|| DiscountAggregate {
                 record: discount.clone(),
                 list: ProductSet::default(),
+                before_edits: BeforeEdits::default(),
                 run_cache: None,
                 update_cache_at: None,
             });
-        aggregate.set_in_force(true, coverage, timers);
+        aggregate.set_in_force(true, coverage, &mut self.platform, timers);
         aggregate.update_cache_by(at, timers);
         if discount.state == RunState::Ended {
             self.unended_by_request.remove(&discount.request);
@@ -321,7 +354,8 @@ impl Saveable for DiscountInUse {
 
     fn restore(saved: &SavedReply, state: &PartitionState, _: &[ArchiveId]) -> Option<Self> {
         let SavedReply::Discount(then) = saved else { return None };
-        let current = &state.discounts.find(then.id, &Scope::Everyone).ok()?.record;
-        Some(Self { discount: then.rewind(current), tally: then.tally })
+        let aggregate = state.discounts.find(then.id, &Scope::Everyone).ok()?;
+        let later = aggregate.before_edits.iter().find(|later| later.version >= then.version);
+        Some(Self { discount: then.rewind(later.unwrap_or(&aggregate.record)), tally: then.tally })
     }
 }

@@ -1,5 +1,5 @@
 use proptest::prelude::*;
-use tillroll_events::{Currency, DiscountType, Limits, Money, Percent, Reduction};
+use tillroll_events::{Currency, DiscountType, Limits, Money, Percent, TierReduction};
 
 use super::*;
 use crate::catalogue::PutProduct;
@@ -7,21 +7,22 @@ use crate::core::receipts::md5;
 use crate::testing::*;
 use crate::{Found, LifecycleAction};
 
-fn read(typed: &str, kind: DiscountType) -> Result<Vec<(u64, Reduction)>, Refusal> {
+fn read(typed: &str, kind: DiscountType) -> Result<Vec<(u64, TierReduction)>, Refusal> {
     let tiers = rule::tiers(&rule::normalised(typed), kind, Currency::CNY)?;
     Ok(tiers.into_iter().map(|tier| (tier.threshold, tier.reduction)).collect())
 }
 
 #[test]
 fn a_rule_is_read_as_operators_type_it() {
-    let tiers = vec![(20_000, Reduction::Amount(Money(1_050))), (30_000, Reduction::Amount(yuan(20)))];
+    let tiers =
+        vec![(20_000, TierReduction::Amount(Money(1_050))), (30_000, TierReduction::Amount(yuan(20)))];
     for typed in ["200-10.5,300-20", " 300 - 20 ， 200 － 10.50 ,", "２００—１０。５、３００–２０.000"]
     {
         assert_eq!(read(typed, DiscountType::SpendSave), Ok(tiers.clone()), "{typed}");
     }
     assert_eq!(
         read("3-12.5", DiscountType::QuantityPercent),
-        Ok(vec![(3, Reduction::Percent(Percent(1_250)))])
+        Ok(vec![(3, TierReduction::Percent(Percent(1_250)))])
     );
 }
 
@@ -50,7 +51,7 @@ proptest! {
         let tiers: Vec<_> = tiers.iter().map(|(spend, off)| (*spend, off.index(*spend as usize) as i64)).collect();
         let major = |minor| Currency::CNY.major_units(Money(minor));
         let typed: Vec<_> = tiers.iter().rev().map(|(spend, off)| [major(*spend), major(*off)].join(dash)).collect();
-        let meant = tiers.iter().map(|(spend, off)| (*spend as u64, Reduction::Amount(Money(*off)))).collect();
+        let meant = tiers.iter().map(|(spend, off)| (*spend as u64, TierReduction::Amount(Money(*off)))).collect();
         prop_assert_eq!(read(&typed.join(comma), DiscountType::SpendSave), Ok(meant));
     }
 
@@ -62,7 +63,7 @@ proptest! {
         let (currency, off) = (code.parse::<Currency>().unwrap(), Money(threshold / 3));
         let typed = format!("{}-{}", currency.major_units(Money(threshold)), currency.major_units(off));
         let tier = rule::tier(&typed, DiscountType::SpendSave, currency).ok();
-        let meant = (threshold <= Money::LIMIT.0).then_some((threshold as u64, Reduction::Amount(off)));
+        let meant = (threshold <= Money::LIMIT.0).then_some((threshold as u64, TierReduction::Amount(off)));
         prop_assert_eq!(tier.map(|tier| (tier.threshold, tier.reduction)), meant);
     }
 
@@ -73,8 +74,10 @@ proptest! {
     ) {
         for (threshold, reduction) in read(&typed, kind).unwrap_or_default() {
             prop_assert!(match reduction {
-                Reduction::Amount(off) => (0..threshold as i64).contains(&off.0),
-                Reduction::Percent(off) => off < Percent::WHOLE,
+                TierReduction::Amount(off) => (0..threshold as i64).contains(&off.0),
+                TierReduction::Percent(off) => off < Percent::WHOLE || kind.repeats() && threshold > 1,
+                TierReduction::FreeUnits(free) => free < threshold,
+                TierReduction::GroupPrice(price) => price > Money::ZERO,
             }, "{reduction:?}");
         }
     }

@@ -1,103 +1,123 @@
-//! Dividing one offer among its lines, and each share between the line's seller and the platform.
+//! Dividing one offer among its items, and each share between the item's seller and the platform.
 
 use std::collections::BTreeMap;
 
 use tillroll_events::{Money, Percent, SellerId};
 
-use super::CartLine;
-use super::facts::ProductOffers;
+use super::calculator::Item;
 use super::shares::spread_within;
 
-struct CoveredLine<'a> {
-    number: usize,
-    seller_id: &'a SellerId,
-    /// The least that the line's units may cost together.
-    floor: Money,
+/// The items of a cart that an offer covers.
+pub(super) struct Covered<'a> {
+    items: &'a [Item<'a>],
+    /// In ascending order.
+    pub(super) indices: Vec<usize>,
 }
 
-/// The lines of a cart that an offer covers.
-pub(super) struct Covered<'a>(Vec<CoveredLine<'a>>);
-
-pub(super) struct LineShare {
-    pub(super) line: usize,
+pub(super) struct ItemShare {
+    pub(super) item: usize,
     pub(super) amount: Money,
     pub(super) platform_funded: Money,
 }
 
 /// What an offer takes off a cart.
+#[derive(Default)]
 pub(super) struct Allocation {
-    /// A share for each covered line, even a share of zero.
-    pub(super) shares: Vec<LineShare>,
+    /// A share for each covered item, even a share of zero.
+    pub(super) shares: Vec<ItemShare>,
     pub(super) amount: Money,
     /// How much of the reduction floor prices kept from coming off.
     pub(super) withheld: Money,
 }
 
-/// In these methods, `costs` is what each of the cart's lines still costs, by line number.
+/// In these methods, `costs` is what each of the cart's items costs, by its index.
 impl<'a> Covered<'a> {
-    pub(super) fn among(
-        cart: &[(&'a CartLine, &ProductOffers)],
-        is_covered: impl Fn(&ProductOffers) -> bool,
-    ) -> Self {
-        let covered = cart.iter().enumerate().filter(|(_, (_, offered))| is_covered(offered));
-        let lines = covered.map(|(number, &(line, offered))| {
-            let floor = offered.product.floor_price.unwrap_or_default().times(line.quantity);
-            CoveredLine { number, seller_id: &line.seller_id, floor: floor.unwrap_or(Money::LIMIT) }
-        });
-        Self(lines.collect())
+    pub(super) fn none_of(items: &'a [Item<'a>]) -> Self {
+        Self { items, indices: Vec::new() }
+    }
+
+    pub(super) fn among(items: &'a [Item<'a>], is_covered: impl Fn(&Item) -> bool) -> Self {
+        Self { items, indices: (0..items.len()).filter(|index| is_covered(&items[*index])).collect() }
+    }
+
+    pub(super) fn without(&self, is_taken: &[bool]) -> Self {
+        Self {
+            items: self.items,
+            indices: self.indices.iter().copied().filter(|index| !is_taken[*index]).collect(),
+        }
     }
 
     pub(super) fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.indices.is_empty()
     }
 
-    pub(super) fn numbers(&self) -> impl Iterator<Item = usize> {
-        self.0.iter().map(|line| line.number)
+    pub(super) fn items(&self) -> impl Iterator<Item = &'a Item<'a>> {
+        self.indices.iter().map(|index| &self.items[*index])
     }
 
     pub(super) fn sellers(&self) -> impl Iterator<Item = &'a SellerId> {
-        self.0.iter().map(|line| line.seller_id)
+        self.items().map(|item| &item.offered.product.seller_id)
+    }
+
+    pub(super) fn first_line(&self) -> usize {
+        self.items().map(|item| item.lines[0]).min().unwrap_or_default()
     }
 
     pub(super) fn cost(&self, costs: &[Money]) -> Money {
-        self.numbers().map(|number| costs[number]).sum()
+        self.indices.iter().map(|index| costs[*index]).sum()
     }
 
-    /// Spreads the reduction in proportion to what the lines cost. What a floor keeps off one line moves only to lines
-    /// that the same party pays for: the seller's other lines, or any line if the platform funds it all. The rest is
-    /// withheld.
+    /// Spreads the reduction in proportion to what the items cost.
     pub(super) fn allocate(&self, reduction: Money, funded: Percent, costs: &[Money]) -> Allocation {
-        let weights = Vec::from_iter(self.numbers().map(|number| costs[number]));
-        let room = |(line, cost): (&CoveredLine, &Money)| *cost - line.floor.min(*cost);
-        let rooms = Vec::from_iter(self.0.iter().zip(&weights).map(room));
-        let reduction = reduction.min(self.cost(costs));
-        let mut amounts = reduction.spread(&weights);
+        let weights = Vec::from_iter(self.indices.iter().map(|index| costs[*index]));
+        self.allocate_by(&weights, reduction, funded, costs)
+    }
+
+    /// Spreads the reduction by a weight for each covered item, which is at most its cost. What a floor keeps off one
+    /// item moves only to items that the same party pays for: the seller's other items, or any item if the platform
+    /// funds it all. The rest is withheld.
+    pub(super) fn allocate_by(
+        &self,
+        weights: &[Money],
+        reduction: Money,
+        funded: Percent,
+        costs: &[Money],
+    ) -> Allocation {
+        let room = |(index, weight): (&usize, &Money)| {
+            let (item, cost) = (&self.items[*index], costs[*index]);
+            if weight.is_zero() { Money::ZERO } else { cost - item.floor_of(item.quantity).min(cost) }
+        };
+        let rooms = Vec::from_iter(self.indices.iter().zip(weights).map(room));
+        let reduction = reduction.min(weights.iter().copied().sum());
+        let mut amounts = reduction.spread(weights);
         let mut subsidies = funded.of(reduction).spread(&amounts);
 
-        for pool in self.pools(funded) {
-            if pool.iter().all(|index| amounts[*index] <= rooms[*index]) {
+        let is_over_floor = |amounts: &[Money], place: usize| amounts[place] > rooms[place];
+        let has_any_over = (0..amounts.len()).any(|place| is_over_floor(&amounts, place));
+        for pool in if has_any_over { self.pools(funded) } else { Vec::new() } {
+            if !pool.iter().any(|place| is_over_floor(&amounts, *place)) {
                 continue;
             }
-            let of_pool = |all: &[Money]| Vec::from_iter(pool.iter().map(|index| all[*index]));
+            let of_pool = |all: &[Money]| Vec::from_iter(pool.iter().map(|place| all[*place]));
             let part = of_pool(&amounts).into_iter().sum();
-            let fitted = spread_within(part, &of_pool(&weights), &of_pool(&rooms));
+            let fitted = spread_within(part, &of_pool(weights), &of_pool(&rooms));
             let fitted_subsidies = funded.of(fitted.iter().copied().sum()).spread(&fitted);
-            for (place, index) in pool.iter().enumerate() {
-                (amounts[*index], subsidies[*index]) = (fitted[place], fitted_subsidies[place]);
+            for (within, place) in pool.iter().enumerate() {
+                (amounts[*place], subsidies[*place]) = (fitted[within], fitted_subsidies[within]);
             }
         }
 
         let amount = amounts.iter().copied().sum();
-        let share = |(line, (amount, platform_funded))| LineShare { line, amount, platform_funded };
-        let shares = self.numbers().zip(amounts.into_iter().zip(subsidies)).map(share).collect();
+        let share = |(&item, (amount, platform_funded))| ItemShare { item, amount, platform_funded };
+        let shares = self.indices.iter().zip(amounts.into_iter().zip(subsidies)).map(share).collect();
         Allocation { shares, amount, withheld: reduction - amount }
     }
 
-    /// Groups the lines' indices so that a share may move only within its group.
+    /// Groups the places in `indices` so that a share may move only within its group.
     fn pools(&self, funded: Percent) -> Vec<Vec<usize>> {
         let mut pools = BTreeMap::<_, Vec<usize>>::new();
-        for (index, line) in self.0.iter().enumerate() {
-            pools.entry((funded < Percent::WHOLE).then_some(line.seller_id)).or_default().push(index);
+        for (place, seller_id) in self.sellers().enumerate() {
+            pools.entry((funded < Percent::WHOLE).then_some(seller_id)).or_default().push(place);
         }
         pools.into_values().collect()
     }

@@ -1,52 +1,126 @@
-//! The pricing function: catalogue prices, then discounts and their gifts, then coupons, shipping and coins.
+//! The pricing function: price lists, then each layer of discounts with its gifts, then coupons, shipping and coins.
+//!
+//! Offers are worked out on a cart's *items*, which are its distinct products in the order of their ids. Only then is
+//! an item's share divided among its lines. So neither the order of the lines nor how they are split changes a total.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use tillroll_events::{
-    AppliedOffer, Currency, Discount, DiscountType, GiftTier, Limits, Money, NextTier, OfferId, OfferKind,
-    OfferRefusal, Price, PricedLine, Product, ProductId, ProductKind, Reduction, RefusedOffer, SellerId,
-    SellerShipping, Share, Tier,
+    AppliedOffer, Money, OfferId, OfferRefusal, Price, PricedLine, Product, ProductKey, ProductKind,
+    ProductSet, RefusedOffer, Share,
 };
 
-use super::allocation::{Allocation, Covered, LineShare};
-use super::facts::{CartDiscount, DiscountFacts, Facts, OffersByProduct, ProductOffers};
-use super::{Cart, CartLine, Quote};
+use super::allocation::{Allocation, Covered, ItemShare};
+use super::shipping::Shipping;
+use super::totals::{PriceParts, undiscounted};
+use super::{Cart, CartLine, Facts, Offer, OfferedProduct, Step};
 use crate::Refusal;
+use crate::catalogue::check_for_sale;
 use crate::core::size::{MAX_PRICE_BYTES, in_words, json_bytes};
+use crate::offers::coupons::PresentedCoupon;
 
-/// The most gifts in an order, those out of stock included, because each of those is an entry in `not_applied`.
-const MAX_GIFTS: usize = 500;
 /// A price with no more lines and offers than this is within [`MAX_PRICE_BYTES`], whatever their names.
 const FEW_ENTRIES: usize = 50;
 
-pub(super) fn price(cart: &Cart, facts: Facts, currency: Currency) -> Result<Quote, Refusal> {
-    let Facts { offers, discounts, coupons } = facts;
-    let offers_on =
-        |line: &CartLine| offers.get(&line.seller_id, &line.product_id).expect("the cart was checked");
-    let wanted: Vec<(&CartLine, &ProductOffers)> =
-        cart.lines.iter().map(|line| (line, offers_on(line))).collect();
-    let lines = wanted.iter().map(|&(line, offered)| from_catalogue(line.clone(), &offered.product));
-    let mut calculator = PriceCalculator::new(currency, lines.collect::<Result<_, _>>()?);
-    calculator.check_quantities()?;
-
-    for (discount_id, discount) in &discounts {
-        let covered = Covered::among(&wanted, |offered| offered.cover.discount_id == Some(*discount_id));
-        calculator.apply_discount(discount, &covered, &offers);
-        if calculator.lines.len() - cart.lines.len() + calculator.missing_gifts.len() > MAX_GIFTS {
-            let reason =
-                format!("An order can have {MAX_GIFTS} gifts, and this cart earns more. Order it in parts.");
-            return Err(Refusal::LimitExceeded { reason });
-        }
-    }
-
-    let (usable, bad_coupons) = calculator.screen_coupons(&cart.coupons, coupons);
-    let presented = calculator.apply_coupons(&usable, &wanted);
-    let price = calculator.total(cart.shipping.clone(), cart.coins)?;
-    check_size(&price)?;
-    Ok(Quote { price, presented, bad_coupons, shortages: offers.shortages(&cart.lines) })
+/// A price, and what else an order for it needs.
+#[derive(Debug, Clone)]
+pub struct Quote {
+    pub price: Price,
+    /// The gifts that the cart earns and the facts lack. They were left out, so add them and price the cart again.
+    pub unknown_gifts: ProductSet,
+    /// The coupons that were applied.
+    pub(crate) presented: Vec<PresentedCoupon>,
+    /// The refusals for named coupons that cannot be used at all. A price only explains them, but an order is refused.
+    pub(crate) bad_coupons: Vec<Refusal>,
+    /// The refusals for products that are short of stock. Only a hold can tell for certain.
+    pub(crate) shortages: Vec<Refusal>,
+    /// Whether the sellers' rules set all of the shipping, so that the caller need not be trusted with it.
+    pub(crate) ships_by_rules: bool,
 }
 
-/// Only hundreds of offers with very long names or rules come near the limit.
+/// Prices a cart. It reads nothing but its arguments.
+pub fn price(cart: &Cart, facts: &Facts) -> Result<Quote, Refusal> {
+    let (items, lines) = items_and_lines(cart, facts)?;
+    let mut calculator = PriceCalculator::new(cart, facts, &items, lines);
+    calculator.check_quantities()?;
+
+    let offers = ranked_offers(facts, &items);
+    let (price_lists, discounts) =
+        offers.split_at(offers.partition_point(|(offer, _)| offer.step() == Step::PriceLists));
+    calculator.apply_price_lists(price_lists);
+    calculator.sale_costs.clone_from(&calculator.costs);
+    for layer in discounts.chunk_by(|(one, _), (next, _)| one.step() == next.step()) {
+        calculator.apply_layer(layer)?;
+    }
+    let shipping = Shipping::new(cart, facts, &items);
+    let (presented, bad_coupons) = calculator.apply_coupons(&shipping);
+
+    let shipping_by_seller = shipping.by_seller(&calculator.costs);
+    let unknown_gifts = std::mem::take(&mut calculator.unknown_gifts);
+    let price = PriceParts { shipping: shipping_by_seller, ..calculator.into_parts() }
+        .total(facts.currency, cart.coins)?;
+    check_size(&price)?;
+    let (shortages, ships_by_rules) = (facts.shortages(&cart.lines), shipping.is_by_rules);
+    Ok(Quote { price, unknown_gifts, presented, bad_coupons, shortages, ships_by_rules })
+}
+
+/// All of a cart's units of one product.
+pub(super) struct Item<'a> {
+    pub(super) offered: &'a OfferedProduct,
+    pub(super) quantity: u64,
+    /// The numbers of its lines.
+    pub(super) lines: Vec<usize>,
+}
+
+impl Item<'_> {
+    /// The least that this many of its units may cost together.
+    pub(super) fn floor_of(&self, units: u64) -> Money {
+        self.offered.product.floor_price.unwrap_or_default().times(units).unwrap_or(Money::LIMIT)
+    }
+}
+
+fn items_and_lines<'a>(cart: &Cart, facts: &'a Facts) -> Result<(Vec<Item<'a>>, Vec<PricedLine>), Refusal> {
+    let (mut items, mut lines) = (BTreeMap::new(), Vec::with_capacity(cart.lines.len()));
+    for (number, line @ CartLine { seller_id, product_id, quantity }) in cart.lines.iter().enumerate() {
+        let offered = facts.product(seller_id, product_id);
+        let product = check_for_sale(offered.map(|offered| &offered.product), seller_id, product_id)?;
+        let Product { price, kind, coins_granted, period, supplier_id, .. } = *product;
+        let name = Some(product.name.clone());
+        lines.push(PricedLine {
+            name,
+            kind,
+            coins_granted,
+            period,
+            supplier_id,
+            ..undiscounted(line.clone(), price)?
+        });
+        let new = || Item { offered: offered.expect("it is for sale"), quantity: 0, lines: Vec::new() };
+        let item = items.entry((seller_id, product_id)).or_insert_with(new);
+        item.quantity = item.quantity.checked_add(*quantity).ok_or_else(Refusal::too_costly)?;
+        item.lines.push(number);
+    }
+    Ok((items.into_values().collect(), lines))
+}
+
+/// The price lists and discounts that cover any of the items, in the order in which they are tried.
+fn ranked_offers<'a>(facts: &'a Facts, items: &'a [Item<'a>]) -> Vec<(&'a Offer, Covered<'a>)> {
+    let mut offers = BTreeMap::<OfferId, _>::new();
+    for (index, item) in items.iter().enumerate() {
+        for offer in facts.offers_on(item.offered) {
+            offers
+                .entry(offer.id())
+                .or_insert_with(|| (offer, Covered::none_of(items)))
+                .1
+                .indices
+                .push(index);
+        }
+    }
+    let mut offers = Vec::from_iter(offers.into_values());
+    offers.sort_by_cached_key(|(offer, _)| offer.rank());
+    offers
+}
+
+/// Only hundreds of products or offers with very long names come near the limit.
 fn check_size(price: &Price) -> Result<(), Refusal> {
     let entries = price.lines.len() + price.applied.len() + price.not_applied.len();
     if entries <= FEW_ENTRIES || json_bytes(price) <= MAX_PRICE_BYTES {
@@ -59,245 +133,149 @@ fn check_size(price: &Price) -> Result<(), Refusal> {
     Err(Refusal::LimitExceeded { reason })
 }
 
+/// Where an offer and its gifts stand in a price: by step, and then by the first line that the offer covers.
+pub(super) type Position = (Step, usize);
+
 /// A price while it is being calculated.
-pub(super) struct PriceCalculator {
-    currency: Currency,
+pub(super) struct PriceCalculator<'a> {
+    pub(super) cart: &'a Cart,
+    pub(super) facts: &'a Facts,
+    pub(super) items: &'a [Item<'a>],
+    /// What each item costs so far.
+    pub(super) costs: Vec<Money>,
+    /// What each item costs after the price lists, which is what thresholds are compared with.
+    pub(super) sale_costs: Vec<Money>,
     lines: Vec<PricedLine>,
-    applied: Vec<AppliedOffer>,
-    not_applied: Vec<RefusedOffer>,
+    pub(super) gifts: Vec<(Position, PricedLine)>,
     /// The gifts that `not_applied` already lists as out of stock.
-    missing_gifts: BTreeSet<(SellerId, ProductId)>,
+    pub(super) missing_gifts: BTreeSet<ProductKey>,
+    pub(super) unknown_gifts: ProductSet,
+    applied: Vec<(Position, AppliedOffer)>,
+    not_applied: Vec<(Position, RefusedOffer)>,
 }
 
-impl PriceCalculator {
-    pub(super) fn new(currency: Currency, lines: Vec<PricedLine>) -> Self {
-        Self { currency, lines, applied: Vec::new(), not_applied: Vec::new(), missing_gifts: BTreeSet::new() }
-    }
-
-    fn units_of(&self, seller_id: &SellerId, product_id: &ProductId) -> u64 {
-        self.lines.iter().filter(|line| line.is_of(seller_id, product_id)).map(|line| line.quantity).sum()
+impl<'a> PriceCalculator<'a> {
+    fn new(cart: &'a Cart, facts: &'a Facts, items: &'a [Item<'a>], lines: Vec<PricedLine>) -> Self {
+        let costs =
+            items.iter().map(|item| item.lines.iter().map(|number| lines[*number].total).sum()).collect();
+        let (sale_costs, gifts, missing_gifts, unknown_gifts, applied, not_applied) = Default::default();
+        Self {
+            cart,
+            facts,
+            items,
+            costs,
+            sale_costs,
+            lines,
+            gifts,
+            missing_gifts,
+            unknown_gifts,
+            applied,
+            not_applied,
+        }
     }
 
     fn check_quantities(&self) -> Result<(), Refusal> {
         let mut coins = Money::ZERO;
-        for line in self.lines.iter().filter(|line| line.kind != ProductKind::Physical) {
-            if line.kind != ProductKind::Coins && self.units_of(&line.seller_id, &line.product_id) > 1 {
-                return Err(Refusal::invalid(
-                    "quantity",
-                    format!("{} is owned once, so it is ordered once", line.product_id),
-                ));
+        for Item { offered: OfferedProduct { product, .. }, quantity, .. } in self.items {
+            if matches!(product.kind, ProductKind::Virtual | ProductKind::Subscription) && *quantity > 1 {
+                let reason = format!("{} is owned once, so it is ordered once", product.product_id);
+                return Err(Refusal::invalid("quantity", reason));
             }
-            coins += line
-                .coins_granted
-                .unwrap_or_default()
-                .times(line.quantity)
-                .ok_or_else(Refusal::too_costly)?;
+            coins +=
+                product.coins_granted.unwrap_or_default().times(*quantity).ok_or_else(Refusal::too_costly)?;
         }
-        if coins <= Money::LIMIT { Ok(()) } else { Err(Refusal::too_costly()) }
+        let subtotal = self.costs.iter().copied().sum();
+        if coins.max(subtotal) <= Money::LIMIT { Ok(()) } else { Err(Refusal::too_costly()) }
     }
 
-    /// What each line costs so far.
-    pub(super) fn costs(&self) -> Vec<Money> {
-        self.lines.iter().map(|line| line.total).collect()
-    }
-
-    pub(super) fn take_off(&mut self, offer: AppliedOffer, allocation: &Allocation) {
-        for &LineShare { line, amount, platform_funded } in &allocation.shares {
-            let line = &mut self.lines[line];
-            (line.discount, line.total) = (line.discount + amount, line.total - amount);
-            line.shares.extend((!amount.is_zero()).then_some(Share {
-                offer_id: offer.id,
-                amount,
-                platform_funded,
-            }));
-        }
-        if !offer.withheld.is_zero() {
-            let withheld = self.currency.major_units(offer.withheld);
-            let detail =
-                format!("{withheld} of it is left out, because some of its lines are at their floor prices.");
-            let floored =
-                RefusedOffer::new(Some(offer.id), offer.kind, offer.name.clone(), OfferRefusal::FloorPrice);
-            self.leave_out(RefusedOffer { detail, ..floored });
-        }
-        self.applied.push(offer);
-    }
-
-    pub(super) fn leave_out(&mut self, offer: RefusedOffer) {
-        self.not_applied.push(offer);
-    }
-
-    fn apply_discount(&mut self, in_cart: &CartDiscount, covered: &Covered, offers: &OffersByProduct) {
-        let DiscountFacts { discount, refusal, budget_left } = &in_cart.facts;
-        let (id, name) = (OfferId::from(discount.id), discount.name.clone());
-        let refused = |why| RefusedOffer::new(Some(id), OfferKind::Discount, name.clone(), why);
-        if let Some(why) = refusal {
-            return self.not_applied.push(refused(*why));
-        }
-        let costs = self.costs();
-        let sum = covered.cost(&costs);
-        let next_tier = next_tier(discount, in_cart.reached);
-        let Some(tier) = in_cart.tier() else {
-            return self
-                .not_applied
-                .push(RefusedOffer { next_tier, ..refused(OfferRefusal::BelowThreshold) });
-        };
-        let allocation =
-            covered.allocate(reduction(discount.kind, tier, sum), discount.platform_funded, &costs);
-        if budget_left.is_some_and(|left| allocation.amount > left) {
-            return self.not_applied.push(refused(OfferRefusal::BudgetSpent));
-        }
-
-        let earned_by = GiftTier {
-            offer_id: id,
-            threshold: tier.threshold,
-            in_units: discount.kind == DiscountType::QuantityPercent,
-            lines: covered.numbers().collect(),
-        };
-        let gifts_given = self.give(tier, &earned_by, offers, &refused(OfferRefusal::GiftUnavailable));
-        if allocation.amount.is_zero() && gifts_given == 0 {
-            return self
-                .not_applied
-                .push(RefusedOffer { next_tier, ..refused(OfferRefusal::NothingToTakeOff) });
-        }
-        let (rule, counted) = (Some(tier.rule.clone()), discount.limits != Limits::default());
-        let offer = applied_offer(id, OfferKind::Discount, &name, &allocation);
-        self.take_off(AppliedOffer { rule, next_tier, counted, ..offer }, &allocation);
-    }
-
-    /// Adds each of the tier's gifts that is still in stock after the cart, and returns how many it added.
-    fn give(
+    /// Takes the offer off its items' lines. Returns its entry in `applied`, for the caller to add a tier to.
+    pub(super) fn take_off(
         &mut self,
-        tier: &Tier,
-        earned_by: &GiftTier,
-        offers: &OffersByProduct,
-        left_out: &RefusedOffer,
-    ) -> usize {
-        let before = self.lines.len();
-        for (seller_id, product_id) in tier.gifts.iter() {
-            let spoken_for = self.units_of(seller_id, product_id);
-            let offered = offers.get(seller_id, product_id);
-            let Some(offered) = offered.filter(|offered| offered.product.stock.available > spoken_for) else {
-                if self.missing_gifts.insert((seller_id.clone(), product_id.clone())) {
-                    let detail = format!("The gift {product_id} is out of stock, so it is left out.");
-                    self.not_applied.push(RefusedOffer { detail, ..left_out.clone() });
-                }
-                continue;
-            };
-            let line = CartLine { seller_id: seller_id.clone(), product_id: product_id.clone(), quantity: 1 };
-            self.lines.extend(undiscounted(line, Money::ZERO).map(|line| PricedLine {
-                gift: true,
-                earned_by: Some(Box::new(earned_by.clone())),
-                supplier_id: offered.product.supplier_id,
-                ..line
-            }));
+        offer: &Offer,
+        position: Position,
+        allocation: &Allocation,
+    ) -> &mut AppliedOffer {
+        let mut lines = Vec::new();
+        for share in &allocation.shares {
+            self.costs[share.item] -= share.amount;
+            self.divide_among_lines(offer.id(), share);
+            lines.extend(&self.items[share.item].lines);
         }
-        self.lines.len() - before
-    }
-
-    pub(super) fn total(
-        self,
-        shipping: impl IntoIterator<Item = (SellerId, Money)>,
-        coins_offered: Money,
-    ) -> Result<Price, Refusal> {
-        let Self { currency, lines, applied, not_applied, .. } = self;
-        let charged = shipping.into_iter().filter(|(_, amount)| !amount.is_zero());
-        let shipping_by_seller: Vec<_> =
-            charged.map(|(seller_id, amount)| SellerShipping { seller_id, amount }).collect();
-        let shipping = shipping_by_seller.iter().map(|part| part.amount).sum();
-        let goods: Money = lines.iter().map(|line| line.total).sum();
-        let discount = lines.iter().map(|line| line.discount).sum();
-        let (subtotal, total) = (goods + discount, goods + shipping);
-        if subtotal.max(total) > Money::LIMIT {
-            return Err(Refusal::too_costly());
+        lines.sort_unstable();
+        if !allocation.withheld.is_zero() {
+            let withheld = self.facts.currency.major_units(allocation.withheld);
+            self.leave_out(offer, position, OfferRefusal::FloorPrice).detail =
+                format!("{withheld} of it is left out, because some of its lines are at their floor prices.");
         }
-        let top_ups: Money =
-            lines.iter().filter(|line| line.kind == ProductKind::Coins).map(|line| line.total).sum();
-        let coins = coins_offered.min(total);
-        if coins > total - top_ups {
-            let reason =
-                format!("a top-up is never paid with coins, so at most {} can be used", total - top_ups);
-            return Err(Refusal::invalid("coins", reason));
-        }
-        let amount_due = total - coins;
-        Ok(Price {
-            currency,
-            subtotal,
-            discount,
-            shipping,
-            total,
-            coins,
-            amount_due,
+        let applied = AppliedOffer {
+            id: offer.id(),
+            kind: offer.id().kind(),
+            name: offer.name().into(),
+            layer: if let Step::Discounts(layer) = offer.step() { Some(layer) } else { None },
+            rule: None,
+            amount: allocation.amount,
+            platform_funded: allocation.shares.iter().map(|share| share.platform_funded).sum(),
+            withheld: allocation.withheld,
             lines,
-            shipping_by_seller,
-            applied,
-            not_applied,
-        })
+            grouped_units: Vec::new(),
+            next_tier: None,
+            counted: offer.is_counted(),
+        };
+        &mut self.applied.push_mut((position, applied)).1
     }
-}
 
-/// An applied offer with no tier or limits filled in.
-pub(super) fn applied_offer(
-    id: OfferId,
-    kind: OfferKind,
-    name: &str,
-    allocation: &Allocation,
-) -> AppliedOffer {
-    AppliedOffer {
-        id,
-        kind,
-        name: name.into(),
-        rule: None,
-        amount: allocation.amount,
-        platform_funded: allocation.shares.iter().map(|share| share.platform_funded).sum(),
-        withheld: allocation.withheld,
-        lines: allocation.shares.iter().map(|share| share.line).collect(),
-        next_tier: None,
-        counted: false,
-    }
-}
-
-/// A line of physical goods at its full price.
-pub(super) fn undiscounted(line: CartLine, unit_price: Money) -> Result<PricedLine, Refusal> {
-    let CartLine { seller_id, product_id, quantity } = line;
-    Ok(PricedLine {
-        seller_id,
-        product_id,
-        quantity,
-        unit_price,
-        discount: Money::ZERO,
-        total: unit_price.times(quantity).ok_or_else(Refusal::too_costly)?,
-        gift: false,
-        earned_by: None,
-        shares: Vec::new(),
-        kind: ProductKind::Physical,
-        coins_granted: None,
-        period: None,
-        supplier_id: None,
-    })
-}
-
-fn from_catalogue(line: CartLine, product: &Product) -> Result<PricedLine, Refusal> {
-    let Product { price, kind, coins_granted, period, supplier_id, .. } = *product;
-    Ok(PricedLine { kind, coins_granted, period, supplier_id, ..undiscounted(line, price)? })
-}
-
-fn reduction(kind: DiscountType, tier: &Tier, sum: Money) -> Money {
-    match tier.reduction {
-        Reduction::Percent(percent) => percent.of(sum),
-        Reduction::Amount(each) if kind == DiscountType::EverySpendSave => {
-            Money(each.0 * (sum.0 / tier.threshold as i64))
+    /// Divides an item's share by what each of its lines has left above its floor, so that no line passes the floor.
+    fn divide_among_lines(
+        &mut self,
+        offer_id: OfferId,
+        &ItemShare { item, amount, platform_funded }: &ItemShare,
+    ) {
+        let item = &self.items[item];
+        let take_off = |line: &mut PricedLine, amount: Money, platform_funded| {
+            (line.discount, line.total) = (line.discount + amount, line.total - amount);
+            line.shares.extend((!amount.is_zero()).then_some(Share { offer_id, amount, platform_funded }));
+        };
+        if let [only] = item.lines[..] {
+            return take_off(&mut self.lines[only], amount, platform_funded);
         }
-        Reduction::Amount(amount) => amount,
-    }
-}
-
-fn next_tier(discount: &Discount, reached: u64) -> Option<NextTier> {
-    let (tier, threshold) = match discount.kind {
-        DiscountType::EverySpendSave => {
-            discount.tiers.first().map(|only| (only, (reached / only.threshold + 1) * only.threshold))
+        let room = |line: &PricedLine| line.total - item.floor_of(line.quantity).min(line.total);
+        let amounts =
+            amount.spread(&Vec::from_iter(item.lines.iter().map(|number| room(&self.lines[*number]))));
+        for ((number, amount), subsidy) in
+            item.lines.iter().zip(&amounts).zip(platform_funded.spread(&amounts))
+        {
+            take_off(&mut self.lines[*number], *amount, subsidy);
         }
-        _ => discount.tiers.iter().find(|tier| tier.threshold > reached).map(|tier| (tier, tier.threshold)),
-    }?;
-    let in_units = discount.kind == DiscountType::QuantityPercent;
-    Some(NextTier { rule: Some(tier.rule.clone()), short_by: threshold - reached, in_units })
+    }
+
+    /// Explains why the offer was left out. Returns its entry in `not_applied`, for the caller to add details to.
+    pub(super) fn leave_out(
+        &mut self,
+        offer: &Offer,
+        position: Position,
+        why: OfferRefusal,
+    ) -> &mut RefusedOffer {
+        self.explain(
+            position,
+            RefusedOffer::new(Some(offer.id()), offer.id().kind(), offer.name().into(), why),
+        )
+    }
+
+    pub(super) fn explain(&mut self, position: Position, refused: RefusedOffer) -> &mut RefusedOffer {
+        &mut self.not_applied.push_mut((position, refused)).1
+    }
+
+    fn into_parts(self) -> PriceParts {
+        fn in_order<T>(mut entries: Vec<(Position, T)>) -> impl Iterator<Item = T> {
+            entries.sort_by_key(|(position, _)| *position);
+            entries.into_iter().map(|(_, entry)| entry)
+        }
+        PriceParts {
+            lines: self.lines.into_iter().chain(in_order(self.gifts)).collect(),
+            shipping: Vec::new(),
+            applied: in_order(self.applied).collect(),
+            not_applied: in_order(self.not_applied).collect(),
+            segments: self.cart.segments.clone(),
+        }
+    }
 }

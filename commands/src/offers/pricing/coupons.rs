@@ -1,142 +1,138 @@
-//! The coupon step of pricing: at most one coupon for each seller, and then one of the platform's.
+//! The coupon steps of pricing: at most one coupon for each seller, and then one of the platform's.
 
 use std::collections::BTreeSet;
 
 use tillroll_events::{
-    AppliedOffer, Coupon, Money, NextTier, OfferKind, OfferRefusal, Reduction, RefusedOffer, SellerId,
+    Money, NextTier, OfferKind, OfferRefusal, Reduction, RefusedOffer, SellerId, ThresholdOn,
 };
 
 use super::allocation::{Allocation, Covered};
-use super::calculator::{PriceCalculator, applied_offer};
-use super::facts::{CouponFacts, ProductOffers};
-use super::{CartLine, choice, takes_unlisted_offers};
+use super::calculator::PriceCalculator;
+use super::shipping::Shipping;
+use super::{Effect, NamedCoupon, Offer, Step, choice};
 use crate::Refusal;
 use crate::offers::coupons::PresentedCoupon;
 
-/// A coupon that the buyer may use, and the lines of this cart that it covers.
+/// The most unused coupons that one step explains, which is as many as a cart can name. A buyer may have claimed more.
+const MAX_EXPLAINED: usize = 50;
+
+/// A coupon that the buyer may use, and the items of this cart that it covers.
 pub(super) struct CartCoupon<'a> {
-    pub(super) facts: &'a CouponFacts,
+    pub(super) offer: &'a Offer,
     covered: Covered<'a>,
+    /// What those items cost at their sale prices.
+    sale_cost: Money,
     /// The sellers whose one coupon slot it would take. `None` is the platform's slot.
     pub(super) slots: BTreeSet<Option<&'a SellerId>>,
 }
 
-impl<'a> CartCoupon<'a> {
-    fn new(facts: &'a CouponFacts, cart: &[(&'a CartLine, &ProductOffers)]) -> Self {
-        let covered = Covered::among(cart, |offered| is_for(facts, offered));
-        let slots = match facts.coupon.is_platform() {
-            true => [None].into(),
-            false => covered.sellers().map(Some).collect(),
-        };
-        Self { facts, covered, slots }
-    }
-
+impl CartCoupon<'_> {
     pub(super) fn combines_with(&self, other: &CartCoupon) -> bool {
         self.slots.is_disjoint(&other.slots)
     }
 
-    /// What the coupon would take off if there were no floor prices.
-    pub(super) fn reduction(&self, costs: &[Money]) -> Result<Money, OfferRefusal> {
-        let (coupon, cost) = (&self.facts.coupon, self.covered.cost(costs));
-        match coupon.reduction {
-            _ if self.covered.is_empty() => Err(OfferRefusal::NoEligibleLines),
-            _ if cost < coupon.threshold => Err(OfferRefusal::BelowThreshold),
+    /// What the coupon would take off if there were no floor prices, or else how far its threshold is.
+    pub(super) fn reduction(&self, costs: &[Money]) -> Result<Money, (OfferRefusal, Money)> {
+        let Effect::Once { reduction, max_off, threshold, threshold_on } = self.offer.effect() else {
+            unreachable!("only a coupon is in a coupon step")
+        };
+        let cost = self.covered.cost(costs);
+        let reached = match threshold_on {
+            ThresholdOn::Remaining => cost,
+            ThresholdOn::ItemPrices => self.sale_cost,
+        };
+        match reduction {
+            _ if self.covered.is_empty() => Err((OfferRefusal::NoEligibleLines, Money::ZERO)),
+            _ if reached < threshold => Err((OfferRefusal::BelowThreshold, threshold - reached)),
             Reduction::Amount(amount) => Ok(amount.min(cost)),
-            Reduction::Percent(percent) => Ok(percent.of(cost).min(coupon.max_off.unwrap_or(cost))),
+            Reduction::Percent(percent) => Ok(percent.of(cost).min(max_off.unwrap_or(cost))),
         }
     }
 
-    pub(super) fn allocate(&self, costs: &[Money]) -> Result<Allocation, OfferRefusal> {
-        let taken = self.covered.allocate(self.reduction(costs)?, self.facts.coupon.platform_funded, costs);
-        if taken.amount.is_zero() { Err(OfferRefusal::NothingToTakeOff) } else { Ok(taken) }
+    pub(super) fn allocate(&self, costs: &[Money]) -> Result<Allocation, (OfferRefusal, Money)> {
+        let taken = self.covered.allocate(self.reduction(costs)?, self.offer.platform_funded(), costs);
+        if taken.amount.is_zero() { Err((OfferRefusal::NothingToTakeOff, Money::ZERO)) } else { Ok(taken) }
     }
+}
 
-    fn left_out(&self, why: OfferRefusal, costs: &[Money]) -> RefusedOffer {
-        let Coupon { id, name, threshold, .. } = &self.facts.coupon;
-        let next_tier = (why == OfferRefusal::BelowThreshold).then(|| NextTier {
-            rule: None,
-            short_by: (*threshold - self.covered.cost(costs)).0 as u64,
-            in_units: false,
+impl<'a> PriceCalculator<'a> {
+    /// Applies the best coupons. Returns them as the buyer presented them, and a refusal for each named coupon that no
+    /// cart could use.
+    pub(super) fn apply_coupons(&mut self, shipping: &Shipping) -> (Vec<PresentedCoupon>, Vec<Refusal>) {
+        let (named, refusals) = self.screen_named_coupons();
+        let claimed = self.facts.claimed_coupons.iter().filter(|claimed| {
+            self.cart.best_coupons
+                && claimed.refusal_for(&self.cart.segments).is_none()
+                && named.iter().all(|other| other.id() != claimed.id())
         });
-        RefusedOffer {
-            next_tier,
-            ..RefusedOffer::new(Some((*id).into()), OfferKind::Coupon, name.clone(), why)
-        }
+        let claimed = claimed.map(|offer| self.in_cart(offer)).filter(|coupon| !coupon.covered.is_empty());
+        let coupons = named.iter().map(|offer| self.in_cart(offer)).chain(claimed);
+        let (platforms, others): (Vec<_>, Vec<_>) =
+            coupons.partition(|each| each.offer.step() == Step::PlatformCoupons);
+        let mut presented = self.apply_best(&others, &platforms, shipping);
+        presented.extend(self.apply_best(&platforms, &[], shipping));
+        (presented, refusals)
     }
-}
 
-fn is_for(
-    CouponFacts { coupon, listed, .. }: &CouponFacts,
-    ProductOffers { product, cover }: &ProductOffers,
-) -> bool {
-    if coupon.venue_id.is_some() {
-        return cover.venue_coupons.contains(&coupon.id);
-    }
-    if let Some(listed) = listed {
-        return listed.contains(&product.seller_id, &product.product_id);
-    }
-    takes_unlisted_offers(product) && coupon.seller_id.as_ref().is_none_or(|own| *own == product.seller_id)
-}
-
-impl PriceCalculator {
-    /// Leaves out the coupons that no cart could use. Returns the rest, and a refusal for each one left out.
-    pub(super) fn screen_coupons(
-        &mut self,
-        typed: &[String],
-        found: Vec<Option<CouponFacts>>,
-    ) -> (Vec<CouponFacts>, Vec<Refusal>) {
+    /// Leaves out the named coupons that no cart could use. Returns the rest, and a refusal for each one left out.
+    fn screen_named_coupons(&mut self) -> (Vec<&'a Offer>, Vec<Refusal>) {
         let (mut usable, mut refusals) = (Vec::new(), Vec::new());
-        for (typed, facts) in typed.iter().zip(found) {
-            let (id, name, why) = match facts {
-                None => (None, typed.clone(), OfferRefusal::UnknownCoupon),
-                Some(CouponFacts { coupon, refusal: Some(why), .. }) => {
-                    (Some(coupon.id.into()), coupon.name, why)
-                }
-                Some(facts) => {
-                    usable.push(facts);
-                    continue;
-                }
-            };
+        for NamedCoupon { typed, found } in &self.facts.named_coupons {
+            let (id, name, why) =
+                match found.as_ref().map(|offer| (offer, offer.refusal_for(&self.cart.segments))) {
+                    None => (None, typed.clone(), OfferRefusal::UnknownCoupon),
+                    Some((offer, Some(why))) => (Some(offer.id()), offer.name().into(), why),
+                    Some((offer, None)) => {
+                        usable.push(offer);
+                        continue;
+                    }
+                };
             refusals.push(Refusal::CouponUnavailable { coupon: name.clone(), why });
-            self.leave_out(RefusedOffer::new(id, OfferKind::Coupon, name, why));
+            self.explain((Step::SellerCoupons, 0), RefusedOffer::new(id, OfferKind::Coupon, name, why));
         }
         (usable, refusals)
     }
 
-    /// Applies the best coupons, and returns them as the buyer presented them.
-    pub(super) fn apply_coupons(
-        &mut self,
-        usable: &[CouponFacts],
-        cart: &[(&CartLine, &ProductOffers)],
-    ) -> Vec<PresentedCoupon> {
-        let coupons = usable.iter().map(|facts| CartCoupon::new(facts, cart));
-        let (platforms, others): (Vec<_>, Vec<_>) = coupons.partition(|each| each.facts.coupon.is_platform());
-        [self.apply_best(&others, &platforms), self.apply_best(&platforms, &[])].concat()
+    fn in_cart(&self, offer: &'a Offer) -> CartCoupon<'a> {
+        let covered = Covered::among(self.items, |item| offer.covers(item.offered));
+        let slots = match offer.step() {
+            Step::PlatformCoupons => [None].into(),
+            _ => covered.sellers().map(Some).collect(),
+        };
+        CartCoupon { offer, sale_cost: covered.cost(&self.sale_costs), covered, slots }
     }
 
-    /// Applies the best of `coupons`. Each of the others is explained by what the lines cost before any was applied.
-    fn apply_best(&mut self, coupons: &[CartCoupon], later: &[CartCoupon]) -> Vec<PresentedCoupon> {
+    /// Applies the best of `coupons`. Each of the others is explained by what the items cost before any was applied.
+    fn apply_best(
+        &mut self,
+        coupons: &[CartCoupon],
+        later: &[CartCoupon],
+        shipping: &Shipping,
+    ) -> Vec<PresentedCoupon> {
         if coupons.is_empty() {
             return Vec::new();
         }
-        let costs = self.costs();
-        let chosen = choice::best(coupons, later, &costs);
+        let costs = self.costs.clone();
+        let chosen = choice::best(coupons, later, &costs, shipping);
         for (index, coupon) in coupons.iter().enumerate() {
-            let why = match coupon.allocate(&costs) {
-                Ok(allocation) if chosen.contains(&index) => {
-                    let Coupon { id, name, .. } = &coupon.facts.coupon;
-                    let offer = applied_offer((*id).into(), OfferKind::Coupon, name, &allocation);
-                    self.take_off(AppliedOffer { counted: true, ..offer }, &allocation);
+            let (position, is_chosen) = ((coupon.offer.step(), 0), chosen.contains(&index));
+            if index >= MAX_EXPLAINED && !is_chosen {
+                continue;
+            }
+            let (why, short_by) = match coupon.allocate(&costs) {
+                Ok(allocation) if is_chosen => {
+                    self.take_off(coupon.offer, position, &allocation);
                     continue;
                 }
                 Ok(_) if chosen.iter().all(|other| coupons[*other].combines_with(coupon)) => {
-                    OfferRefusal::WouldRaiseTotal
+                    (OfferRefusal::WouldRaiseTotal, Money::ZERO)
                 }
-                Ok(_) => OfferRefusal::NotCombinable,
+                Ok(_) => (OfferRefusal::NotCombinable, Money::ZERO),
                 Err(why) => why,
             };
-            self.leave_out(coupon.left_out(why, &costs));
+            self.leave_out(coupon.offer, position, why).next_tier = (!short_by.is_zero())
+                .then_some(NextTier { rule: None, short_by: short_by.0 as u64, in_units: false });
         }
-        chosen.into_iter().map(|index| coupons[index].facts.presented.clone()).collect()
+        chosen.into_iter().filter_map(|index| coupons[index].offer.presented.clone()).collect()
     }
 }

@@ -1,39 +1,62 @@
-//! Pricing. A saga gathers the facts from their partitions, and one pure function prices quotes and orders from them.
+//! Pricing. A saga gathers the [`Facts`] from their partitions, and one pure function, [`price`], prices quotes, orders
+//! and listings from them.
 
 mod allocation;
 mod calculator;
 mod choice;
 mod coupons;
+mod discounts;
 mod facts;
+mod gather;
 mod listing;
+mod multi_buy;
+mod offer;
+mod price_lists;
+mod queries;
 mod shares;
+mod shipping;
 #[cfg(test)]
 mod tests;
+mod totals;
 
 use std::collections::BTreeMap;
 
 use serde::Serialize;
 use tillroll_events::{
-    BuyerId, Currency, FlashItem, Money, Order, Price, PricedLine, Product, ProductId, ProductKind, SellerId,
-    Subscription, Timestamp,
+    BuyerId, Currency, FlashItem, Money, Order, Price, PricedLine, Product, ProductId, ProductKind, Segments,
+    SellerId, SellerShipping, Subscription, Timestamp, is_default,
 };
 
-use self::calculator::{PriceCalculator, undiscounted};
-pub(crate) use self::facts::{CheckCoupon, CheckDiscount, GetProductOffers};
-pub use self::listing::{Listing, listings};
-use crate::offers::coupons::PresentedCoupon;
+pub use self::calculator::{Quote, price};
+pub use self::facts::{Facts, NamedCoupon, OfferedProduct};
+use self::gather::Gatherer;
+pub use self::listing::{Listing, Listings, Shopper, listings};
+pub use self::offer::{Effect, Offer, Step, Terms};
+pub(crate) use self::queries::{
+    CheckCoupon, CheckDiscounts, FindCoupons, FindPlatformDiscounts, GetProductOffers,
+};
+use self::totals::{PriceParts, undiscounted};
+use crate::catalogue::check_for_sale;
 use crate::offers::usage::OfferUser;
 use crate::{Refusal, Saga, World};
 
-#[derive(Debug, Clone, Serialize)]
+/// A cart's JSON identifies its unpaid order, so a field that is not used is left out of it.
+#[derive(Debug, Clone, Default, Serialize)]
 pub struct Cart {
-    pub buyer_id: BuyerId,
+    /// Only a quote can be for no particular buyer.
+    pub buyer_id: Option<BuyerId>,
     pub lines: Vec<CartLine>,
     /// Codes as they were typed, and the ids of coupons that the buyer has claimed.
     pub coupons: Vec<String>,
+    /// A seller that is not named here charges by its shipping rule.
     pub shipping: BTreeMap<SellerId, Money>,
     /// The most that the buyer wants to pay from the wallet.
     pub coins: Money,
+    #[serde(skip_serializing_if = "is_default")]
+    pub segments: Segments,
+    /// Whether to choose among all of the buyer's claimed coupons, as well as the named ones.
+    #[serde(skip_serializing_if = "is_default")]
+    pub best_coupons: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -41,17 +64,6 @@ pub struct CartLine {
     pub seller_id: SellerId,
     pub product_id: ProductId,
     pub quantity: u64,
-}
-
-/// A price, and what else an order for it needs.
-pub(crate) struct Quote {
-    pub(crate) price: Price,
-    /// The coupons that were applied.
-    pub(crate) presented: Vec<PresentedCoupon>,
-    /// The refusals for coupons that cannot be used at all. A price only explains them, but an order is refused.
-    pub(crate) bad_coupons: Vec<Refusal>,
-    /// The refusals for products that are short of stock. Only a hold can tell for certain.
-    pub(crate) shortages: Vec<Refusal>,
 }
 
 /// What a new order for the cart would cost now, or at a later time with today's offers.
@@ -70,18 +82,43 @@ pub(crate) async fn quote_replacing(
     at: Option<Timestamp>,
     replacing: Option<&Order>,
 ) -> Result<Quote, Refusal> {
+    check_cart(cart)?;
+    let replaced_id = replacing.map(|order| order.id);
+    let user = cart.buyer_id.clone().map(|buyer_id| OfferUser { buyer_id, replacing: replaced_id });
+    let held = replacing.map_or(&[][..], |order| &order.terms.price.lines);
+    let mut gatherer = Gatherer::new(saga, at, user, held);
+    gatherer.products(&cart.lines.iter().map(|line| (&line.seller_id, &line.product_id)).collect()).await?;
+    for CartLine { seller_id, product_id, .. } in &cart.lines {
+        let product = gatherer.facts.product(seller_id, product_id).map(|offered| &offered.product);
+        check_for_sale(product, seller_id, product_id)?;
+    }
+    gatherer.discounts().await?;
+    gatherer.named_coupons(&cart.coupons).await?;
+    if cart.best_coupons {
+        gatherer.claimed_coupons().await?;
+    }
+    // Only pricing shows which tiers are reached, and so which gifts' stock matters.
+    loop {
+        let quote = price(cart, &gatherer.facts)?;
+        if !gatherer.gifts(&quote.unknown_gifts).await? {
+            return Ok(quote);
+        }
+    }
+}
+
+fn check_cart(cart: &Cart) -> Result<(), Refusal> {
+    if cart.lines.is_empty() {
+        return Err(Refusal::invalid("lines", "must not be empty"));
+    }
     if cart.lines.iter().any(|line| line.quantity == 0) {
         return Err(Refusal::invalid("quantity", "must be at least 1"));
     }
-    if let Some(stranger) =
-        cart.shipping.keys().find(|seller_id| cart.lines.iter().all(|line| line.seller_id != **seller_id))
-    {
-        return Err(Refusal::invalid("shipping", format!("the cart has nothing from seller {stranger}")));
+    match cart.shipping.keys().find(|seller_id| cart.lines.iter().all(|line| line.seller_id != **seller_id)) {
+        Some(stranger) => {
+            Err(Refusal::invalid("shipping", format!("the cart has nothing from seller {stranger}")))
+        }
+        None => Ok(()),
     }
-    let user = OfferUser { buyer_id: cart.buyer_id.clone(), replacing: replacing.map(|order| order.id) };
-    let mut facts = facts::gather(saga, cart, at, user).await?;
-    replacing.iter().for_each(|order| facts.offers.put_back(&order.terms.price.lines));
-    calculator::price(cart, facts, saga.settings().currency)
 }
 
 /// Whether an offer covers the product without listing it. Coins are as good as cash, so a top-up must be listed.
@@ -89,7 +126,7 @@ pub(crate) fn takes_unlisted_offers(product: &Product) -> bool {
     product.kind != ProductKind::Coins
 }
 
-/// A flash price takes no discount and no coupon.
+/// A flash price takes no other offer, and its shipping is the item's own.
 pub(crate) fn flash_price(
     item: &FlashItem,
     product: &Product,
@@ -97,11 +134,16 @@ pub(crate) fn flash_price(
     currency: Currency,
 ) -> Result<Price, Refusal> {
     let line = CartLine { seller_id: item.seller_id.clone(), product_id: item.product_id.clone(), quantity };
-    let calculator = PriceCalculator::new(
-        currency,
-        vec![PricedLine { supplier_id: product.supplier_id, ..undiscounted(line, item.price)? }],
-    );
-    calculator.total([(item.seller_id.clone(), item.shipping)], Money::ZERO)
+    let line = PricedLine {
+        name: Some(product.name.clone()),
+        list_price: Some(product.price),
+        supplier_id: product.supplier_id,
+        ..undiscounted(line, item.price)?
+    };
+    let shipping =
+        SellerShipping { seller_id: item.seller_id.clone(), amount: item.shipping, short_by: None };
+    PriceParts { lines: vec![line], shipping: vec![shipping], ..PriceParts::default() }
+        .total(currency, Money::ZERO)
 }
 
 /// A renewal's price, which is paid in coins unless the subscription has a mandate.
@@ -112,6 +154,6 @@ pub(crate) fn renewal_price(due: &Subscription, currency: Currency) -> Result<Pr
         period: Some(due.period),
         ..undiscounted(line, due.price)?
     };
-    PriceCalculator::new(currency, vec![line])
-        .total([], if due.mandate.is_some() { Money::ZERO } else { due.price })
+    PriceParts { lines: vec![line], ..PriceParts::default() }
+        .total(currency, if due.mandate.is_some() { Money::ZERO } else { due.price })
 }

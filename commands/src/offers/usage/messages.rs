@@ -55,7 +55,7 @@ pub(crate) fn refund_use(
         return usage.event(UsageChange::Returned, offer_id, &buyer_id, Some(refunded));
     };
     let (change, user) = (UsageChange::Reduced, OfferUser { buyer_id, replacing: None });
-    let UsageCounts { all, own } = usage.counts_for(offer_id, &user).after(change, Some(&refunded));
+    let UsageCounts { all, own } = usage.counts_for(offer_id, Some(&user)).after(change, Some(&refunded));
     let (buyer_id, order) = (user.buyer_id, Some(Use { amount: left, ..refunded }));
     UsageEvent { change, offer_id, buyer_id, order, reduced_by: amount, tally: all, buyer_tally: own }.into()
 }

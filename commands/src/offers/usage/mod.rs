@@ -1,19 +1,22 @@
 //! Counts each offer's uses against its budget, its total and each buyer's limit. An offer holds a use for an order
 //! just as a seller holds stock.
 
+mod limits;
 mod messages;
 #[cfg(test)]
 mod tests;
 mod timers;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
-    BuyerId, CouponCode, Event, Limits, Money, OfferId, OfferRefusal, OrderId, Route, Tally, Timestamp,
-    UsageChange, UsageEvent, Use,
+    BuyerId, CouponCode, CouponId, Event, Limits, Money, OfferId, OfferRefusal, OrderId, Route, Tally,
+    Timestamp, UsageChange, UsageEvent, Use,
 };
 
+pub use self::limits::LimitsEdit;
+pub(crate) use self::limits::only_raises;
 pub(crate) use self::messages::{close_hold, refund_use, return_coupon};
 pub(crate) use self::timers::UseTimer;
 use crate::core::time::COMMIT_TIMEOUT;
@@ -32,7 +35,9 @@ struct HeldUse {
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Usage {
     tallies: HashMap<OfferId, Tally>,
-    buyer_tallies: HashMap<(OfferId, BuyerId), Tally>,
+    buyer_tallies: HashMap<OfferId, HashMap<BuyerId, Tally>>,
+    /// The coupons that buyers have claimed and not yet paid an order with.
+    claims: BTreeSet<(BuyerId, CouponId)>,
     uses: BTreeMap<(OrderId, OfferId), HeldUse>,
     /// The single-use codes that are held or spent, each with its order.
     codes: HashMap<CouponCode, OrderId>,
@@ -92,21 +97,29 @@ impl Usage {
         self.tallies.get(&offer_id).copied().unwrap_or_default()
     }
 
-    pub(crate) fn counts_for_anyone(&self, offer_id: OfferId) -> UsageCounts {
-        UsageCounts { all: self.tally(offer_id), own: Tally::default() }
+    pub(crate) fn claims_of(&self, buyer_id: &BuyerId) -> impl Iterator<Item = CouponId> {
+        let first = (buyer_id.clone(), CouponId::first_created_at(Timestamp::default()));
+        self.claims
+            .range(first..)
+            .take_while(move |(holder, _)| holder == buyer_id)
+            .map(|(_, coupon_id)| *coupon_id)
     }
 
-    pub(crate) fn counts_for(&self, offer_id: OfferId, user: &OfferUser) -> UsageCounts {
-        let own = self.buyer_tallies.get(&(offer_id, user.buyer_id.clone())).copied().unwrap_or_default();
+    /// Without a `user`, the counts are those of a buyer who has never had the offer.
+    pub(crate) fn counts_for(&self, offer_id: OfferId, user: Option<&OfferUser>) -> UsageCounts {
+        let own = user
+            .and_then(|user| self.buyer_tallies.get(&offer_id)?.get(&user.buyer_id))
+            .copied()
+            .unwrap_or_default();
         let counts = UsageCounts { all: self.tally(offer_id), own };
-        match user.replacing.and_then(|order_id| self.in_state(order_id, offer_id, UsageChange::Held)) {
+        match user.and_then(|user| self.in_state(user.replacing?, offer_id, UsageChange::Held)) {
             Some(held) => counts.after(UsageChange::Released, Some(&held.taken)),
             None => counts,
         }
     }
 
-    pub(crate) fn is_code_taken(&self, code: &CouponCode, user: &OfferUser) -> bool {
-        self.codes.get(code).is_some_and(|order_id| Some(*order_id) != user.replacing)
+    pub(crate) fn is_code_taken(&self, code: &CouponCode, user: Option<&OfferUser>) -> bool {
+        self.codes.get(code).is_some_and(|order_id| Some(*order_id) != user.and_then(|user| user.replacing))
     }
 
     pub(crate) fn is_holding(&self, order_id: OrderId, offer_id: OfferId) -> bool {
@@ -125,7 +138,7 @@ impl Usage {
         order: Option<Use>,
     ) -> Event {
         let user = OfferUser { buyer_id: buyer_id.clone(), replacing: None };
-        let UsageCounts { all, own } = self.counts_for(offer_id, &user).after(change, order.as_ref());
+        let UsageCounts { all, own } = self.counts_for(offer_id, Some(&user)).after(change, order.as_ref());
         let (buyer_id, reduced_by) = (user.buyer_id, Money::ZERO);
         UsageEvent { change, offer_id, buyer_id, order, reduced_by, tally: all, buyer_tally: own }.into()
     }
@@ -143,7 +156,12 @@ impl Usage {
     pub(crate) fn apply(&mut self, event: &UsageEvent, at: Timestamp, timers: &mut TimerQueue<UseTimer>) {
         let UsageEvent { change, offer_id, buyer_id, order, tally, buyer_tally, .. } = event;
         self.tallies.insert(*offer_id, *tally);
-        self.buyer_tallies.insert((*offer_id, buyer_id.clone()), *buyer_tally);
+        self.buyer_tallies.entry(*offer_id).or_default().insert(buyer_id.clone(), *buyer_tally);
+        match offer_id.coupon().map(|coupon_id| (buyer_id.clone(), coupon_id)) {
+            Some(claim) if buyer_tally.issued > buyer_tally.in_use => _ = self.claims.insert(claim),
+            Some(claim) if *change == UsageChange::Confirmed => _ = self.claims.remove(&claim),
+            _ => {}
+        }
         let Some(taken) = order else { return };
         let new = || HeldUse {
             buyer_id: buyer_id.clone(),
@@ -162,30 +180,6 @@ impl Usage {
             _ => {}
         }
     }
-}
-
-/// Raises the limits that `wanted` names. `fields` are the request's names for the budget, the total and each buyer's
-/// limit.
-pub(crate) fn raised(old: Limits, wanted: Limits, fields: [&str; 3]) -> Result<Limits, Refusal> {
-    fn raise<T: Ord + ToString>(
-        old: Option<T>,
-        wanted: Option<T>,
-        field: &str,
-    ) -> Result<Option<T>, Refusal> {
-        match (old, wanted) {
-            (old, None) => Ok(old),
-            (Some(old), Some(wanted)) if wanted >= old => Ok(Some(wanted)),
-            (old, Some(_)) => {
-                let now = old.map_or("unlimited".into(), |old| old.to_string());
-                Err(Refusal::invalid(field, format!("can only be raised, and is {now}")))
-            }
-        }
-    }
-    Ok(Limits {
-        budget: raise(old.budget, wanted.budget, fields[0])?,
-        total: raise(old.total, wanted.total, fields[1])?,
-        per_buyer: raise(old.per_buyer, wanted.per_buyer, fields[2])?,
-    })
 }
 
 /// Holds one use of an offer until its order is paid or given up. After a refusal the cart must be priced again.
@@ -221,12 +215,12 @@ impl Command for HoldOffer {
         let user = OfferUser { buyer_id, replacing: None };
         let claimed = match (offer_id, &presented) {
             (OfferId::Coupon(_), Some(presented)) => {
-                presented.check(state, &user, context.now).map_err(|_| Refusal::AttemptAbandoned)?
+                presented.check(state, Some(&user), context.now).map_err(|_| Refusal::AttemptAbandoned)?
             }
-            (OfferId::Coupon(_), None) => return Err(Refusal::AttemptAbandoned),
+            (OfferId::Coupon(_), None) | (OfferId::PriceList(_), _) => return Err(Refusal::AttemptAbandoned),
             (OfferId::Discount(discount_id), _) => {
                 let limits = state.discounts.named_in_price(discount_id)?.limits;
-                let counts = state.usage.counts_for(offer_id, &user);
+                let counts = state.usage.counts_for(offer_id, Some(&user));
                 let is_over_budget = counts.budget_left(limits).is_some_and(|left| amount > left);
                 if is_over_budget || counts.check_can_issue(limits).is_err() {
                     return Err(Refusal::AttemptAbandoned);

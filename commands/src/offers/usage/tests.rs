@@ -1,7 +1,7 @@
 use tillroll_events::Discount;
 
 use super::*;
-use crate::offers::discounts::{GetDiscount, NewDiscount, RaiseLimits};
+use crate::offers::discounts::{DiscountEdit, GetDiscount, NewDiscount};
 use crate::testing::*;
 
 /// Five off a kettle.
@@ -27,10 +27,10 @@ fn unpaid_orders_use_a_discount_up_and_its_limit_can_only_be_raised() {
     let (market, discount) = given_limits(uses(2));
     assert_eq!([BUYER; 3].map(|buyer| market.pays(buyer)), [35, 35, 40].map(yuan));
     assert_eq!(
-        refusal(market.send(RaiseLimits { discount_id: discount.id, limits: uses(1) })),
+        refusal(market.edit(&discount, DiscountEdit { limits: total_of(1), ..DiscountEdit::default() })),
         "invalid_request"
     );
-    market.send(RaiseLimits { discount_id: discount.id, limits: uses(3) }).unwrap();
+    market.edit(&discount, DiscountEdit { limits: total_of(3), ..DiscountEdit::default() }).unwrap();
     assert_eq!([BUYER; 2].map(|buyer| market.pays(buyer)), [35, 40].map(yuan));
 }
 

@@ -5,16 +5,17 @@
 
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
-    ArchiveId, DiscountId, Event, Message, ProductSet, ProposalKey, RequestKey, Route, SavedReply, Timestamp,
-    Venue, VenueEvent, VenueId,
+    ApplicationId, ArchiveId, CouponChange, CouponEvent, CouponId, DiscountChange, DiscountEvent, DiscountId,
+    Enrolment, Event, Message, ProductSet, ProposalKey, RequestKey, Route, SavedReply, Timestamp, Venue,
+    VenueEvent, VenueId, Version,
 };
 
 use super::plan;
 use crate::core::protocol::AdvisoryLock;
 use crate::core::receipts::ScopedKey;
-use crate::offers::coupons::{CouponInUse, NewCoupon};
+use crate::offers::coupons::{self, CouponEdit, CouponInUse, NewCoupon};
 use crate::offers::coverage::{Conflicts, Propose};
-use crate::offers::discounts::{self, DiscountInUse, NewDiscount};
+use crate::offers::discounts::{self, DiscountEdit, DiscountInUse, NewDiscount};
 use crate::{
     Command, Conflict, Context, Decision, Found, PartitionState, Query, Refusal, Saga, Saveable, World,
 };
@@ -25,21 +26,30 @@ const MAX_ATTEMPTS: usize = 5;
 /// A change that may make the venue's offers cover more of some seller's products, or more time.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum Change {
-    /// An omitted time stays as it is.
-    Move {
-        starts_at: Option<Timestamp>,
-        ends_at: Option<Timestamp>,
-    },
+    Edit(VenueEdit),
     /// The times are the products' slot.
     Enrol {
         products: ProductSet,
         starts_at: Option<Timestamp>,
         ends_at: Option<Timestamp>,
+        /// The seller's application that asked for this.
+        granting: Option<ApplicationId>,
     },
     AddDiscount(Box<NewDiscount>),
+    EditDiscount(DiscountId, Box<DiscountEdit>),
     StartDiscount(DiscountId),
     List(DiscountId, ProductSet),
     AddCoupon(Box<NewCoupon>),
+    EditCoupon(CouponId, Box<CouponEdit>),
+}
+
+/// An omitted field stays as it is.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct VenueEdit {
+    pub name: Option<String>,
+    pub starts_at: Option<Timestamp>,
+    pub ends_at: Option<Timestamp>,
+    pub enrolment: Option<Enrolment>,
 }
 
 /// The venue or offer that was changed, as it is afterwards. `Existing` means that nothing changed.
@@ -86,7 +96,8 @@ pub(super) async fn newly_enrolled(
     venue_id: VenueId,
     change: Change,
 ) -> Result<ProductSet, Refusal> {
-    let plan = saga.query(PlanVenueChange { venue_id, change, key: None, dry_run: true }).await?;
+    let plan =
+        saga.query(PlanVenueChange { venue_id, change, key: None, if_version: None, dry_run: true }).await?;
     let enrolled = plan.events.into_iter().find_map(|event| match event {
         Event::Venue(VenueEvent::Enrolled { products, .. }) => Some(products),
         _ => None,
@@ -99,8 +110,8 @@ async fn try_change(
     venue_id: VenueId,
     change: Change,
 ) -> Result<Outcome, Refusal> {
-    let (key, dry_run) = (saga.key(), saga.is_dry_run());
-    let plan = saga.query(PlanVenueChange { venue_id, change, key, dry_run }).await?;
+    let (key, if_version, dry_run) = (saga.key(), saga.expected_version(), saga.is_dry_run());
+    let plan = saga.query(PlanVenueChange { venue_id, change, key, if_version, dry_run }).await?;
     let VenuePlan { version, events, proposals, own_conflicts, outcome } = plan;
     let keys: Vec<_> = proposals.iter().map(|proposal| proposal.key.clone()).collect();
     let is_binding = proposals.iter().any(|proposal| !proposal.dry_run);
@@ -152,6 +163,7 @@ pub struct PlanVenueChange {
     pub(super) venue_id: VenueId,
     pub(super) change: Change,
     pub(super) key: Option<RequestKey>,
+    pub(super) if_version: Option<Version>,
     pub(super) dry_run: bool,
 }
 
@@ -171,6 +183,7 @@ impl Query for PlanVenueChange {
             return Ok(VenuePlan { version: 0, events, proposals, own_conflicts, outcome });
         }
         let aggregate = state.venues.unended(self.venue_id, context)?;
+        context.if_version = self.if_version;
         plan::make(state, aggregate, self.change, self.dry_run, context)
     }
 }
@@ -203,12 +216,26 @@ impl Command for CommitVenueChange {
         if state.venues.find(venue_id, context.scope)?.version != version {
             return Err(Refusal::AttemptAbandoned);
         }
+        check_edits_against_usage(state, &events)?;
         let sellers = keys.iter().map(|key| key.seller_id.clone()).collect();
         events.push(VenueEvent::Told { venue_id, sellers }.into());
         events.extend(keys.into_iter().map(|key| Message::DecideProposal { key, adopted: true }.into()));
         let key = discounts::record_key(&events);
         Ok(Decision::record(events, outcome).with_record_key(key))
     }
+}
+
+/// Claims and holds do not raise a venue's version, so an edit is checked against them again when it is committed.
+fn check_edits_against_usage(state: &PartitionState, events: &[Event]) -> Result<(), Refusal> {
+    events.iter().try_for_each(|event| match event {
+        Event::Discount(DiscountEvent::Changed { change: DiscountChange::Edited, discount }) => {
+            discounts::check_against_usage(state, discount)
+        }
+        Event::Coupon(CouponEvent::Changed { change: CouponChange::Edited, coupon }) => {
+            coupons::check_against_usage(state, coupon)
+        }
+        _ => Ok(()),
+    })
 }
 
 /// A failed attempt sends this, and so does a seller whose wait has timed out. If the change was committed after all,

@@ -2,14 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
-    Coupon, CouponChange, Discount, DiscountChange, OfferId, PartChange, Route, RunState, SellerId, Venue,
-    VenueChange, VenueEvent, VenueId, Window,
+    Coupon, CouponChange, Discount, DiscountChange, Enrolment, PartChange, Route, RunState, SellerId, Venue,
+    VenueChange, VenueEvent, VenueId, Version, Window,
 };
 
 use super::notify_all_sellers;
 use crate::core::lifecycle::check_window;
 use crate::offers::{coupons, discounts};
-use crate::{Command, Context, Decision, PartitionState, Query, Refusal};
+use crate::{Command, Context, Decision, LifecycleAction, PartitionState, Query, Refusal};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct CreateVenue {
@@ -19,6 +19,7 @@ pub struct CreateVenue {
     /// None for a platform venue.
     pub seller_id: Option<SellerId>,
     pub window: Window,
+    pub enrolment: Enrolment,
 }
 
 impl Command for CreateVenue {
@@ -35,10 +36,19 @@ impl Command for CreateVenue {
     }
 
     fn decide(self, _: &PartitionState, context: &mut Context) -> Result<Decision<Venue>, Refusal> {
-        let Self { route, name, seller_id, window } = self;
+        let Self { route, name, seller_id, window, enrolment } = self;
         context.scope.check_manages(seller_id.as_ref())?;
         check_window(window, context.now)?;
-        let venue = Venue { id: context.mint(route), name, seller_id, window, ended: false };
+        let venue = Venue {
+            id: context.mint(route),
+            name,
+            seller_id,
+            window,
+            ended: false,
+            enrolment,
+            version: Version::default(),
+            ended_at: None,
+        };
         Ok(Decision::record(
             vec![VenueEvent::Changed { change: VenueChange::Created, venue: venue.clone() }.into()],
             venue,
@@ -81,22 +91,32 @@ impl Command for EndVenue {
     fn decide(self, state: &PartitionState, context: &mut Context) -> Result<Decision<Venue>, Refusal> {
         let aggregate = state.venues.find(self.venue_id, context.scope)?;
         context.scope.check_manages(aggregate.record.seller_id.as_ref())?;
-        let venue = Venue { ended: true, ..aggregate.record.clone() };
-        if aggregate.record.ended {
-            return Ok(Decision::answer(venue));
+        let old = &aggregate.record;
+        context.check_version(old.version)?;
+        if old.ended {
+            return Ok(Decision::answer(old.clone()));
         }
-        let end = |offer_id: &OfferId| match *offer_id {
-            OfferId::Discount(id) => {
-                let ended =
-                    Discount { state: RunState::Ended, ..state.discounts.existing(id).record.clone() };
-                discounts::changed(DiscountChange::Ended, &ended)
-            }
-            OfferId::Coupon(id) => coupons::changed(
+        let ended_at =
+            |window: Window| LifecycleAction::End.ended_at(window.shared_with(old.window), context.now);
+        let venue =
+            Venue { ended: true, version: old.version.next(), ended_at: ended_at(old.window), ..old.clone() };
+        let discounts = aggregate.offers.iter().filter_map(|offer_id| offer_id.discount()).map(|id| {
+            let old = &state.discounts.existing(id).record;
+            let (version, ended_at) = (old.version.next(), ended_at(old.window));
+            discounts::changed(
+                DiscountChange::Ended,
+                &Discount { state: RunState::Ended, version, ended_at, ..old.clone() },
+            )
+        });
+        let coupons = aggregate.offers.iter().filter_map(|offer_id| offer_id.coupon()).map(|id| {
+            let old = state.coupons.existing(id);
+            let (version, ended_at) = (old.version.next(), ended_at(old.window));
+            coupons::changed(
                 CouponChange::Ended,
-                &Coupon { state: RunState::Ended, ..state.coupons.existing(id).clone() },
-            ),
-        };
-        let mut events: Vec<_> = aggregate.offers.iter().map(end).collect();
+                &Coupon { state: RunState::Ended, version, ended_at, ..old.clone() },
+            )
+        });
+        let mut events: Vec<_> = discounts.chain(coupons).collect();
         events.push(VenueEvent::Changed { change: VenueChange::Ended, venue: venue.clone() }.into());
         events.extend(notify_all_sellers(state, Some(venue.id), PartChange::Close));
         Ok(Decision::record(events, venue))

@@ -4,6 +4,7 @@
 //! change that only covers less is decided by the venue alone, and its sellers are notified.
 
 mod change;
+mod enrolment;
 mod import;
 mod lifecycle;
 mod plan;
@@ -21,14 +22,16 @@ use tillroll_events::{
     Window,
 };
 
-pub use self::change::{Change, Outcome, change};
+pub use self::change::{Change, Outcome, VenueEdit, change};
 pub(crate) use self::change::{CommitVenueChange, PlanVenueChange, RejectProposals};
+pub(crate) use self::enrolment::ApplyToVenue;
+pub use self::enrolment::enrol;
 pub use self::import::{VenueSlot, import_products};
 pub use self::lifecycle::{CreateVenue, EndVenue, GetVenue};
 pub use self::products::{GetVenueProducts, ProductPage, ProductsFrom, TimedProduct, WithdrawProduct};
 use self::slots::Slots;
 pub(crate) use self::timers::VenueTimer;
-use crate::core::lifecycle::check_window;
+use crate::core::lifecycle::{check_window, edited_window};
 use crate::core::timer::TimerQueue;
 use crate::offers::discounts::{DiscountTimer, Discounts};
 use crate::{Context, PartitionState, Refusal, Scope};
@@ -173,6 +176,27 @@ pub(crate) fn slot(
     }
     check_window(named, now)?;
     Ok(Slot::of(named, whole))
+}
+
+/// An offer's window and slot after an edit of its times. A time that is omitted or unchanged keeps its part of the slot.
+pub(crate) fn retimed(
+    old: Window,
+    mut own_slot: Slot,
+    venue: Option<&Venue>,
+    starts_at: Option<Timestamp>,
+    ends_at: Option<Timestamp>,
+    now: Timestamp,
+) -> Result<(Window, Slot), Refusal> {
+    let window = edited_window(old, starts_at, ends_at, now)?;
+    if let Some(venue) = venue {
+        if window.starts_at != old.starts_at {
+            own_slot.from_ms = slot(venue, Some(window.starts_at), None, now)?.from_ms;
+        }
+        if window.ends_at != old.ends_at {
+            own_slot.until_ms = slot(venue, None, ends_at.filter(|end| *end < Timestamp::MAX), now)?.until_ms;
+        }
+    }
+    Ok((window, own_slot))
 }
 
 /// Notifies sellers of a change that only makes the venue's offers cover less.

@@ -9,6 +9,7 @@ use tillroll_events::{
 };
 
 use super::{VenueAggregate, notify_sellers};
+use crate::offers::discounts::relisted;
 use crate::{Command, Context, Decision, PartitionState, Query, Refusal, Scope};
 
 /// Where a page of products starts, and how long it is.
@@ -117,12 +118,14 @@ impl Command for WithdrawProduct {
         let Self { venue_id, seller_id, product_id } = self;
         let aggregate = state.venues.unended(venue_id, context)?;
         context.scope.check_manages(Some(&seller_id))?;
+        context.check_version(aggregate.record.version)?;
         let mut events = Vec::new();
         if aggregate.enrolled.contains(&seller_id, &product_id) {
             let products = ProductSet::from_iter([(&seller_id, &product_id)]);
             for discount_id in aggregate.offers.iter().filter_map(|offer_id| offer_id.discount()) {
                 if state.discounts.list_of(discount_id).contains(&seller_id, &product_id) {
                     events.push(DiscountEvent::Unlisted { discount_id, products: products.clone() }.into());
+                    events.push(relisted(&state.discounts.existing(discount_id).record).1);
                 }
             }
             events.push(VenueEvent::Withdrawn { venue_id, products }.into());

@@ -189,9 +189,11 @@ fn a_proposal_whose_saga_died_blocks_others_until_its_seller_asks() {
     let market = given_shelves();
     let venue = market.venue(60..120, &[]);
     market.create(discount("30-5").at(&venue)).unwrap();
-    let change = Change::Enrol { products: set_of(&[ACME_KETTLE]), starts_at: None, ends_at: None };
-    let plan =
-        market.query(PlanVenueChange { venue_id: venue.id, change, key: None, dry_run: false }).unwrap();
+    let change =
+        Change::Enrol { products: set_of(&[ACME_KETTLE]), starts_at: None, ends_at: None, granting: None };
+    let plan = market
+        .query(PlanVenueChange { venue_id: venue.id, change, key: None, if_version: None, dry_run: false })
+        .unwrap();
     let proposal: Propose = plan.proposals[0].clone();
     market.send(proposal.clone()).unwrap();
     assert_eq!(market.cost_at(ACME_KETTLE, minute(60)), yuan(40));

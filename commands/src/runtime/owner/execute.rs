@@ -32,10 +32,10 @@ impl<T> Owner<T> {
     /// Everything that a command or a query may read.
     fn context<'a>(
         &'a mut self,
-        scope: &'a Scope,
-        min_order_id_time: Option<Timestamp>,
+        envelope: &'a Envelope,
         now: Timestamp,
     ) -> (&'a PartitionState, Context<'a>) {
+        let Envelope { ref caller, if_version, min_order_id_time, .. } = *envelope;
         let context = Context {
             now,
             serving_since: self.serving_since,
@@ -47,7 +47,8 @@ impl<T> Owner<T> {
                 .unwrap_or(now),
             settings: &self.settings,
             configured: &self.configured,
-            scope,
+            scope: &caller.scope,
+            if_version,
             random: &mut self.random,
         };
         (&self.state, context)
@@ -79,19 +80,13 @@ struct Execution<'a, T> {
 
 impl<T> Executor for Execution<'_, T> {
     fn query<Q: Query>(self, query: Q) -> Result<Q::Reply, Refusal> {
-        let Envelope { caller, min_order_id_time, .. } = &self.envelope;
-        let (state, mut context) = self.owner.context(&caller.scope, *min_order_id_time, self.now);
+        let (state, mut context) = self.owner.context(&self.envelope, self.now);
         query.answer(state, &mut context)
     }
 
     fn execute<C: Command>(self, command: C) -> Result<C::Reply, Refusal> {
-        let Self {
-            owner,
-            envelope: Envelope { caller, key, mut causes, dry_run, min_order_id_time },
-            loaded,
-            now,
-        } = self;
-        let scoped_key = key.map(|key| ScopedKey::new(key, command.key_scope(&owner.state)));
+        let Self { owner, envelope, loaded, now } = self;
+        let scoped_key = envelope.key.map(|key| ScopedKey::new(key, command.key_scope(&owner.state)));
         let restore = |saved: &_| command.restore_reply(saved, &owner.state);
         if let Some(scoped_key) = scoped_key
             && let Some(first) = owner.state.receipts.replay(scoped_key, restore)?
@@ -99,8 +94,9 @@ impl<T> Executor for Execution<'_, T> {
             return Ok(first);
         }
 
-        let (state, mut context) = owner.context(&caller.scope, min_order_id_time, now);
+        let (state, mut context) = owner.context(&envelope, now);
         let Decision { mut events, reply, record_key } = command.decide(state, &mut context)?;
+        let Envelope { caller, key, mut causes, dry_run, .. } = envelope;
         let receipt =
             scoped_key.and_then(|key| Some(key.receipt(C::save_reply(reply.as_ref().ok()?)?.into())));
         if dry_run || events.is_empty() && receipt.is_none() {

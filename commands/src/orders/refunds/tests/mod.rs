@@ -43,7 +43,7 @@ fn given_paid(lines: &[(&str, u64)], extras: Extras) -> (Market, Order) {
         let lines = own.map(|line| Units { product_id: id(KETTLE), quantity: line.quantity }).collect();
         market.send(HoldStock { order_id, seller_id, lines }).unwrap();
     }
-    let (buyer_id, payment_window) = (cart.buyer_id, Some(MINUTE));
+    let (buyer_id, payment_window) = (cart.buyer_id.unwrap(), Some(MINUTE));
     let place = PlaceOrder {
         order_id,
         buyer_id,

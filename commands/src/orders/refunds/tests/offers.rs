@@ -57,7 +57,7 @@ fn a_sellers_coupon_returns_with_its_part_and_the_platforms_with_the_last() {
     let market = given_shelves();
     let sellers = market.issue(NewCoupon { seller_id: Some(id(SELLER)), ..coupon(yuan(10), None) }).unwrap();
     let platforms = market.issue(coupon(yuan(7), Some("ALL"))).unwrap();
-    market.send(ClaimCoupon { coupon_id: sellers.id, buyer_id: id(BUYER) }).unwrap();
+    market.send(ClaimCoupon { coupon_id: sellers.id, buyer_id: id(BUYER), segments: [].into() }).unwrap();
     let order = market.paid(basket(BUYER, &[ACME_KETTLE, BOLT_KETTLE], &[&sellers.id.to_string(), "ALL"]));
 
     market.refund(&order, RefundRequest { seller_id: Some(id(SELLER)), ..RefundRequest::default() }).unwrap();

@@ -1,3 +1,6 @@
+mod campaign;
+mod reference;
+
 use proptest::prelude::*;
 use proptest::sample::select;
 use tillroll_events::{DiscountType, NextTier, OfferRefusal, OrderStatus, Percent, Reduction};
@@ -311,10 +314,12 @@ fn a_price_is_sent_only_the_carts_part_of_a_coupons_list() {
     assert_eq!(offs(&price_of(&market, &[ACME_TEAPOT, ACME_KETTLE], &["listed"])), [0, 500]);
     assert_eq!(reasons(&price_of(&market, &[ACME_TEAPOT], &["listed"])), [OfferRefusal::NoEligibleLines]);
 
-    let (cart, user) =
-        (basket(BUYER, &PRODUCTS, &["listed"]).cart, OfferUser { buyer_id: id(BUYER), replacing: None });
-    let facts = finished(facts::gather(&mut market.saga(None), &cart, None, user)).unwrap();
-    assert!(crate::core::size::json_bytes(&facts.coupons) < 1_000);
+    let mut saga = market.saga(None);
+    let mut gatherer = Gatherer::new(&mut saga, None, None, &[]);
+    finished(gatherer.products(&set_of(&PRODUCTS))).unwrap();
+    finished(gatherer.named_coupons(&["listed".into()])).unwrap();
+    let found = gatherer.facts.named_coupons[0].found.as_ref().unwrap();
+    assert!(crate::core::size::json_bytes(found) < 1_000);
 }
 
 #[test]
@@ -332,8 +337,9 @@ fn a_listing_shows_a_top_up_only_the_offers_that_its_price_takes() {
             (venue.map(|venue| venue.id), names(if is_listed { &[TOP_UP] } else { &[] }));
         market.issue(NewCoupon { venue_id, products, ..coupon(yuan(1), Some("one")) }).unwrap();
 
-        let shown = finished(listings(&mut market.saga(None), &wanted)).unwrap().remove(0);
-        assert_eq!(shown.discount.is_some(), is_listed);
+        let shown =
+            finished(listings(&mut market.saga(None), &wanted, Shopper::default())).unwrap().found.remove(0);
+        assert_eq!(shown.offers.len(), usize::from(is_listed));
         assert_eq!(shown.venue_coupons.len(), usize::from(is_in_venue && is_listed));
         assert_eq!(price_of(&market, &[TOP_UP], &["one"]).total, yuan(if is_listed { 34 } else { 40 }));
     }
@@ -480,7 +486,12 @@ fn an_owner_that_has_not_heard_of_a_discount_is_unavailable() {
     let discount_id = given_shelves().create(discount("30-5")).unwrap().id;
     let deposed = given_shelves();
     assert_eq!(
-        refusal(deposed.query(CheckDiscount { discount_id, at: deposed.now(), user: None })),
+        refusal(deposed.query(CheckDiscounts {
+            route: discount_id.route(),
+            discount_ids: [discount_id].into(),
+            at: deposed.now(),
+            user: None
+        })),
         "unavailable"
     );
 }

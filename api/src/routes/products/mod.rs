@@ -1,17 +1,24 @@
 //! A seller's products and their stock.
 
+mod view;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
-use tillroll_commands::catalogue::{self, AdjustStock, Adjustment, GetProduct, OptionalField, PutProduct};
-use tillroll_events::{EndpointId, Period, Product, ProductId, ProductKind, SellerId};
+use tillroll_commands::catalogue::{
+    self, AdjustStock, Adjustment, Classify, GetProduct, OptionalField, PutProduct,
+};
+use tillroll_commands::{Patch, Refusal};
+use tillroll_events::{Category, EndpointId, Label, Period, ProductId, ProductKind, SellerId};
 use tillroll_projections::{Page, queries};
 
+use self::view::ProductView;
 use super::as_of::AsOf;
 use super::{Routes, routes};
 use crate::access::{ADMIN, ANYONE, BUYER, SELLER};
 use crate::app::Call;
 use crate::http::{
-    Amount, Answered, Body, Count, CreatedOrFound, Name, Paging, Path, PositiveAmount, Query, Reply,
+    Amount, Answered, Body, Clearable, Count, CreatedOrFound, Labels, Name, Paging, Path, PositiveAmount,
+    Query, Reply,
 };
 
 pub fn routes() -> Routes {
@@ -19,12 +26,12 @@ pub fn routes() -> Routes {
         GET "/v1/sellers" => sellers, "listSellers", "List the sellers, which are all who have a product";
         GET "/v1/sellers/{seller_id}/products" => list, "listProducts", "List a seller's products";
         PUT "/v1/sellers/{seller_id}/products/{product_id}" => put, "putProduct", "Add or change a product",
-            refuses [product_is_gift, wrong_state];
+            refuses [product_is_gift, wrong_state, version_mismatch];
         PATCH "/v1/sellers/{seller_id}/products/{product_id}" => patch, "patchProduct",
-            "Change some of a product's fields", refuses [product_is_gift];
+            "Change some of a product's fields", refuses [product_is_gift, version_mismatch];
         GET "/v1/sellers/{seller_id}/products/{product_id}" => get, "getProduct", "Read a product";
         POST "/v1/sellers/{seller_id}/products/{product_id}/stock" => adjust, "adjustStock", "Adjust stock",
-            refuses [out_of_stock, wrong_state];
+            refuses [out_of_stock, wrong_state, version_mismatch];
     }
 }
 
@@ -43,7 +50,7 @@ macro_rules! product_with {
         #[serde(deny_unknown_fields)]
         struct $name {
             $($own)*
-            /// No discount or coupon takes a unit below this. `null` removes it.
+            /// No offer takes a unit below this. `null` removes it.
             #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
             floor_price: Option<Option<Amount>>,
             /// What each unit of a top-up puts in the wallet. By default, and after `null`, this is the product's
@@ -58,6 +65,14 @@ macro_rules! product_with {
             supplier_id: Option<Option<EndpointId>>,
             /// A new product is listed by default.
             listed: Option<bool>,
+            /// Only an admin sets the category, brand and tags. A seller's values become an `application`.
+            #[serde(default)]
+            category: Clearable<Category>,
+            #[serde(default)]
+            brand: Clearable<Label>,
+            /// Replaces all of the tags.
+            #[serde(default)]
+            tags: Clearable<Labels>,
         }
 
         impl $name {
@@ -75,6 +90,14 @@ macro_rules! product_with {
                     supplier_id: self.supplier_id.flatten(),
                     cleared: nulls.into_iter().flatten().collect(),
                     listed: self.listed,
+                    classify: Classify {
+                        category: self.category.0.clone(),
+                        brand: self.brand.0.clone(),
+                        tags: match self.tags.0.clone() {
+                            Patch::Keep => None,
+                            tags => Some(tags.applied_to(None).unwrap_or_default().into_set()),
+                        },
+                    },
                     ..put
                 }
             }
@@ -95,7 +118,7 @@ async fn put(
     call: Call<{ ADMIN | SELLER }>,
     Path((seller_id, product_id)): Path<(SellerId, ProductId)>,
     body: Body<ProductFields>,
-) -> CreatedOrFound<Product> {
+) -> CreatedOrFound<ProductView> {
     call.as_seller(&seller_id)?;
     let (mut saga, fields) = call.begin(body);
     let put = fields.with_shared_fields(PutProduct {
@@ -104,7 +127,7 @@ async fn put(
         ..PutProduct::priced(seller_id, product_id, fields.name.clone().into(), fields.price.money())
     });
     let saved = catalogue::put_product(&mut saga, put).await?;
-    Ok(Reply::found(&saga, saved.product))
+    Ok(Reply::found(&saga, ProductView::saved(saved, call.scope())).tagged())
 }
 
 product_with!(ProductChanges {
@@ -116,7 +139,7 @@ async fn patch(
     call: Call<{ ADMIN | SELLER }>,
     Path((seller_id, product_id)): Path<(SellerId, ProductId)>,
     body: Body<ProductChanges>,
-) -> Answered<Product> {
+) -> Answered<ProductView> {
     call.as_seller(&seller_id)?;
     let (mut saga, changes) = call.begin(body);
     let put = changes.with_shared_fields(PutProduct {
@@ -125,20 +148,32 @@ async fn patch(
         ..PutProduct::unchanged(seller_id, product_id)
     });
     let saved = catalogue::put_product(&mut saga, put).await?;
-    Ok(Reply::with_position(&saga, saved.product.into_inner()))
+    Ok(Reply::with_position(&saga, ProductView::saved(saved, call.scope()).into_inner()).tagged())
 }
 
 async fn get(
-    call: Call<{ ANYONE & !BUYER }>,
+    call: Call<ANYONE>,
     Path((seller_id, product_id)): Path<(SellerId, ProductId)>,
     Query(when): Query<AsOf>,
-) -> Answered<Product> {
+) -> Answered<ProductView> {
     call.as_seller(&seller_id)?;
     let product = GetProduct { seller_id, product_id };
-    Ok(Reply::new(match when.history_reader(&call).await? {
+    let is_buyer = call.role() == BUYER;
+    let product = match when.history_reader(&call).await? {
+        Some(_) if is_buyer => {
+            return Err(Refusal::forbidden("A buyer's token reads a product only as it is now.").into());
+        }
         Some(reader) => reader.product(product).await?,
         None => call.saga().query(product).await?,
-    }))
+    };
+    if is_buyer && !product.listed {
+        return Err(Refusal::not_found(
+            "product",
+            format!("{} at seller {}", product.product_id, product.seller_id),
+        )
+        .into());
+    }
+    Ok(Reply::new(ProductView::new(product, call.scope())).tagged())
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -163,13 +198,14 @@ async fn sellers(
 }
 
 async fn list(
-    call: Call<{ ANYONE & !BUYER }>,
+    call: Call<ANYONE>,
     Path(seller_id): Path<SellerId>,
     Query(Search { q }): Query<Search>,
     paging: Paging,
-) -> Answered<Page<Product>> {
+) -> Answered<Page<ProductView>> {
     call.as_seller(&seller_id)?;
-    Ok(Reply::new(call.list(queries::products(seller_id, q.map(String::from)), paging).await?))
+    let query = queries::products(seller_id, q.map(String::from), call.role() == BUYER);
+    Ok(Reply::new(call.list(query, paging).await?.map(|product| ProductView::new(product, call.scope()))))
 }
 
 /// Give either `add` or `set_available`.
@@ -185,10 +221,10 @@ async fn adjust(
     call: Call<{ ADMIN | SELLER }>,
     Path((seller_id, product_id)): Path<(SellerId, ProductId)>,
     body: Body<StockChange>,
-) -> Answered<Product> {
+) -> Answered<ProductView> {
     call.as_seller(&seller_id)?;
     let (mut saga, change) = call.begin(body);
     let adjustment = Adjustment::either(change.add, change.set_available.map(|units| units.0))?;
     let product = saga.send(AdjustStock { seller_id, product_id, adjustment }).await?;
-    Ok(Reply::with_position(&saga, product))
+    Ok(Reply::with_position(&saga, ProductView::new(product, call.scope())).tagged())
 }
