@@ -8,7 +8,7 @@ use std::time::Duration;
 use tillroll_commands::offers::pricing::{self, Cart, CartLine};
 use tillroll_commands::{Caller, Saga};
 use tillroll_events::{
-    Coupon, CouponEvent, CouponId, Discount, DiscountEvent, DiscountId, DiscountRange, Event, Money, OfferId,
+    Coupon, CouponEvent, CouponId, Discount, DiscountEvent, DiscountId, DiscountRange, Event, OfferId,
     ProductId, ProductKind, ProductSet, RunState, SellerId, Slot, StockEvent, Timestamp, VenueEvent, VenueId,
     Window,
 };
@@ -133,13 +133,7 @@ pub async fn quotes_show_the_one_discount_that_covers(sim: &Arc<Sim>, entries: &
 
         let lines =
             vec![CartLine { seller_id: product.0.clone(), product_id: product.1.clone(), quantity: 1 }];
-        let cart = Cart {
-            buyer_id: "ann".parse().unwrap(),
-            lines,
-            coupons: Vec::new(),
-            shipping: [].into(),
-            coins: Money::ZERO,
-        };
+        let cart = Cart { lines, ..Cart::default() };
         let price =
             pricing::quote(&mut Saga::new(&link, Caller::SYSTEM, None), &cart, Some(at)).await.unwrap();
         let refused = price.not_applied.iter().filter_map(|offer| offer.id);

@@ -1,10 +1,11 @@
 //! Coupons: claimed, typed and single-use.
 
+use tillroll_commands::Patch;
 use tillroll_commands::offers::coupons::{
-    self, ClaimCoupon, GetCodes, GetCoupon, MakeCodes, NewCoupon, RaiseCoupon, SetCodeBatchState,
+    self, ClaimCoupon, CouponEdit, GetCodes, GetCoupon, MakeCodes, NewCoupon, SetCodeBatchState,
     SetCouponState,
 };
-use tillroll_commands::offers::venues;
+use tillroll_commands::offers::{LimitsEdit, venues};
 use tillroll_events::{
     BuyerId, CodeBatch, Coupon, CouponChange, CouponEvent, Event, Money, Percent, Reduction, Route,
     UsageChange, UsageEvent, Venue,
@@ -54,6 +55,9 @@ async fn create_coupon(attempt: &Attempt) -> Outcome {
         code: (!rng.one_in(3)).then(|| format!("save{}", rng.in_range(1..=20)).parse().unwrap()),
         total: rng.pick(&[None, Some(1), Some(3)]),
         limit_per_buyer: rng.pick(&[None, Some(1)]),
+        threshold_on: Default::default(),
+        targeting: Default::default(),
+        advertised: true,
     };
     let created = coupons::create(&mut attempt.saga(), Route(rng.next_u64() as u16), new).await;
     let created = attempt.counting_overlaps("overlap: a venue's coupon", created)?;
@@ -69,7 +73,8 @@ async fn create_coupon(attempt: &Attempt) -> Outcome {
 
 async fn claim_coupon(attempt: &Attempt) -> Outcome {
     let (coupon_id, buyer_id) = (attempt.pick_known::<Coupon>()?.id, attempt.buyer());
-    let receipt = attempt.send(ClaimCoupon { coupon_id, buyer_id: buyer_id.clone() }).await?;
+    let receipt =
+        attempt.send(ClaimCoupon { coupon_id, buyer_id: buyer_id.clone(), segments: [].into() }).await?;
     attempt.remember(UsableCoupon { typed: coupon_id.to_string(), holder: Some(buyer_id) });
     Ok(receipt)
 }
@@ -106,9 +111,11 @@ async fn set_code_batch_state(attempt: &Attempt) -> Outcome {
 
 async fn raise_coupon(attempt: &Attempt) -> Outcome {
     let (coupon, more): (Coupon, _) = (attempt.pick_known()?, attempt.quantity());
-    let [total, limit_per_buyer] =
-        [coupon.limits.total, coupon.limits.per_buyer].map(|limit| limit.map(|limit| limit + more));
-    attempt.send(RaiseCoupon { coupon_id: coupon.id, total, limit_per_buyer }).await
+    let [total, per_buyer] = [coupon.limits.total, coupon.limits.per_buyer]
+        .map(|limit| limit.map_or(Patch::Keep, |limit| Patch::Set(limit + more)));
+    let edit =
+        CouponEdit { limits: LimitsEdit { total, per_buyer, budget: Patch::Keep }, ..CouponEdit::default() };
+    Ok(attempt.remember_reply(coupons::edit(&mut attempt.saga(), coupon.id, edit).await?))
 }
 
 pub async fn read_back(reader: &mut Reader<'_>, event: &Event) {

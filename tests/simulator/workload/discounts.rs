@@ -1,11 +1,12 @@
 //! Discounts of every range.
 
-use tillroll_commands::Refusal;
+use tillroll_commands::offers::LimitsEdit;
 use tillroll_commands::offers::discounts::{
-    self, GetDiscount, GetDiscountProducts, Gift, NewDiscount, ProductName, RaiseLimits, RemoveProduct,
-    SetDiscountState,
+    self, DiscountEdit, GetDiscount, GetDiscountProducts, Gift, NewDiscount, RemoveProduct, SetDiscountState,
 };
+use tillroll_commands::offers::targeting::ProductName;
 use tillroll_commands::offers::venues::{self, Change};
+use tillroll_commands::{Patch, Refusal};
 use tillroll_events::{
     Discount, DiscountChange, DiscountEvent, DiscountRange, DiscountType, Event, Limits, Money, Percent,
     SellerId, Venue,
@@ -68,6 +69,9 @@ fn new_discount(attempt: &Attempt, seller_id: Option<SellerId>, range: DiscountR
         limits,
         platform_funded: Percent(if seller.is_none() { 3_333 } else { 0 }),
         seller_id,
+        layer: Default::default(),
+        priority: 0,
+        targeting: Default::default(),
     }
 }
 
@@ -131,12 +135,13 @@ async fn set_discount_state(attempt: &Attempt) -> Outcome {
 async fn raise_limits(attempt: &Attempt) -> Outcome {
     let (discount, more): (Discount, _) = (attempt.pick_known()?, attempt.quantity());
     let Limits { budget, total, per_buyer } = discount.limits;
-    let limits = Limits {
-        budget: budget.map(|budget| budget + Money(100 * more as i64)),
-        total: total.map(|total| total + more),
-        per_buyer: per_buyer.map(|per_buyer| per_buyer + more),
+    let limits = LimitsEdit {
+        budget: budget.map_or(Patch::Keep, |budget| Patch::Set(budget + Money(100 * more as i64))),
+        total: total.map_or(Patch::Keep, |total| Patch::Set(total + more)),
+        per_buyer: per_buyer.map_or(Patch::Keep, |per_buyer| Patch::Set(per_buyer + more)),
     };
-    attempt.send(RaiseLimits { discount_id: discount.id, limits }).await
+    let edit = DiscountEdit { limits, ..DiscountEdit::default() };
+    Ok(attempt.remember_reply(discounts::edit(&mut attempt.saga(), discount.id, edit).await?))
 }
 
 pub async fn read_back(reader: &mut Reader<'_>, event: &Event) {

@@ -2,11 +2,12 @@
 
 use tillroll_commands::LifecycleAction;
 use tillroll_commands::flash::{
-    self, Challenge, CreateFlashSale, GetChallenge, GetFlashItem, GetFlashSale, NewItem, Purchase,
-    QuizAnswer, RaiseFlashQuantity, SetFlashItemState, SetFlashSaleState,
+    self, Challenge, CreateFlashSale, GetChallenge, GetFlashItem, GetFlashSale, ItemEdit, NewItem, Purchase,
+    QuizAnswer, SetFlashItemState, SetFlashSaleState,
 };
 use tillroll_events::{
-    Event, FirstReply, FlashEvent, FlashItem, FlashSale, ItemChange, Money, Route, SaleChange, Window,
+    Enrolment, Event, FirstReply, FlashEvent, FlashItem, FlashSale, ItemChange, ItemTerms, Money, Route,
+    SaleChange, Window,
 };
 
 use super::{Attempt, Counters, Outcome, Reader};
@@ -37,6 +38,7 @@ async fn create_flash_sale(attempt: &Attempt) -> Outcome {
         window: Window { starts_at, ends_at: starts_at + attempt.rng.millis(5_000..=40_000) },
         payment_window_seconds: attempt.rng.pick(&[None, Some(3)]),
         quiz_seconds: attempt.rng.pick(&[None, None, Some(0)]),
+        enrolment: Enrolment::Open,
     };
     Ok(attempt.remember_reply(attempt.saga().send(create).await?))
 }
@@ -50,13 +52,15 @@ async fn add_flash_item(attempt: &Attempt) -> Outcome {
     let new = NewItem {
         seller_id: attempt.seller(),
         product_id: attempt.product(),
-        price: Money(100),
-        quantity: 2 * attempt.quantity(),
-        limit_per_buyer: attempt.rng.in_range(1..=4),
-        shipping: Money(attempt.rng.pick(&[0, 50])),
+        terms: ItemTerms {
+            price: Money(100),
+            quantity: 2 * attempt.quantity(),
+            limit_per_buyer: attempt.rng.in_range(1..=4),
+            shipping: Money(attempt.rng.pick(&[0, 50])),
+        },
     };
     let sale_id = attempt.pick_known::<FlashSale>()?.id;
-    Ok(attempt.remember_reply(flash::add_item(&mut attempt.saga(), sale_id, new).await?))
+    Ok(attempt.remember_reply(flash::add_item(&mut attempt.saga(), sale_id, new).await?.done().unwrap()))
 }
 
 async fn set_flash_item_state(attempt: &Attempt) -> Outcome {
@@ -66,7 +70,8 @@ async fn set_flash_item_state(attempt: &Attempt) -> Outcome {
 
 async fn raise_flash_quantity(attempt: &Attempt) -> Outcome {
     let item_id = attempt.pick_known::<FlashItem>()?.id;
-    attempt.send(RaiseFlashQuantity { item_id, add: attempt.quantity() }).await
+    let edit = ItemEdit { add: attempt.quantity(), ..ItemEdit::default() };
+    Ok(attempt.remember_reply(flash::edit_item(&mut attempt.saga(), item_id, edit).await?))
 }
 
 async fn buy_flash_item(attempt: &Attempt) -> Outcome {

@@ -33,7 +33,8 @@ async fn check_out(attempt: &Attempt) -> Outcome {
     let coupons = coupon.into_iter().chain(second.map(|usable| usable.typed)).collect();
     let buyer_id = holder.flatten().unwrap_or_else(|| attempt.buyer());
     let coins = Money(attempt.rng.pick(&[0, 0, 0, 150, 401]));
-    place(attempt, Cart { buyer_id, lines, coupons, shipping, coins }).await
+    place(attempt, Cart { buyer_id: Some(buyer_id), lines, coupons, shipping, coins, ..Cart::default() })
+        .await
 }
 
 fn intangible(attempt: &Attempt, name: &str) -> CartLine {
@@ -48,7 +49,7 @@ async fn buy_an_intangible(attempt: &Attempt) -> Outcome {
 pub async fn buy_one(attempt: &Attempt, name: &str) -> Outcome {
     let (buyer_id, lines) = (attempt.buyer(), vec![intangible(attempt, name)]);
     let coins = Money(attempt.rng.pick(&[0, 0, 1_000]));
-    place(attempt, Cart { buyer_id, lines, coupons: Vec::new(), shipping: [].into(), coins }).await
+    place(attempt, Cart { buyer_id: Some(buyer_id), lines, coins, ..Cart::default() }).await
 }
 
 async fn check_out_an_earlier_cart(attempt: &Attempt) -> Outcome {
@@ -88,7 +89,7 @@ pub fn a_cart_for_each_seller(buyer: &str) -> [Checkout; SELLERS.len()] {
             format!("{buyer}-{seller}").parse().unwrap(),
             vec![CartLine { seller_id, product_id, quantity: 1 }],
         );
-        let cart = Cart { buyer_id, lines, coupons: Vec::new(), shipping: [].into(), coins: Money::ZERO };
+        let cart = Cart { buyer_id: Some(buyer_id), lines, ..Cart::default() };
         Checkout { cart, expected_total: None, reuse_open_order: false, reference: None }
     })
 }

@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use tillroll_commands::offers::venues::{
-    self, Change, CreateVenue, EndVenue, GetVenue, GetVenueProducts, ProductsFrom, WithdrawProduct,
+    self, Change, CreateVenue, EndVenue, GetVenue, GetVenueProducts, ProductsFrom, VenueEdit, WithdrawProduct,
 };
 use tillroll_events::{
-    Event, ProductSet, Route, SellerId, Timestamp, Venue, VenueChange, VenueEvent, VenueId, VenuePartEvent,
-    Window,
+    Enrolment, Event, ProductSet, Route, SellerId, Timestamp, Venue, VenueChange, VenueEvent, VenueId,
+    VenuePartEvent, Window,
 };
 
 use super::{Attempt, Counters, Outcome, Reader};
@@ -66,6 +66,7 @@ async fn create_venue(attempt: &Attempt) -> Outcome {
         name: "Singles' Day".into(),
         seller_id: attempt.rng.one_in(4).then(|| attempt.seller()),
         window: attempt.window(4),
+        enrolment: Enrolment::Open,
     };
     Ok(attempt.remember_reply(attempt.saga().send(create).await?))
 }
@@ -74,7 +75,8 @@ async fn enrol_products(attempt: &Attempt) -> Outcome {
     let venue: Venue = attempt.pick_known()?;
     let (products, (starts_at, ends_at)) =
         (attempt.products(venue.seller_id.as_ref()), attempt.part_of(venue.window));
-    let enrolled = change_venue(attempt, venue.id, Change::Enrol { products, starts_at, ends_at }).await;
+    let enrolled =
+        change_venue(attempt, venue.id, Change::Enrol { products, starts_at, ends_at, granting: None }).await;
     attempt.counting_overlaps("overlap: an enrolment", enrolled)
 }
 
@@ -86,7 +88,11 @@ async fn withdraw_product(attempt: &Attempt) -> Outcome {
 
 async fn move_venue(attempt: &Attempt) -> Outcome {
     let (venue, window): (Venue, _) = (attempt.pick_known()?, attempt.window(4));
-    let change = Change::Move { starts_at: Some(window.starts_at), ends_at: Some(window.ends_at) };
+    let change = Change::Edit(VenueEdit {
+        starts_at: Some(window.starts_at),
+        ends_at: Some(window.ends_at),
+        ..VenueEdit::default()
+    });
     attempt.counting_overlaps("overlap: a move", change_venue(attempt, venue.id, change).await)
 }
 
