@@ -37,7 +37,8 @@ pub struct Price {
 pub struct PricedLine {
     pub seller_id: SellerId,
     pub product_id: ProductId,
-    /// The product's name at the time. Absent in a renewal, and in an order of format 1.
+    /// The product's name at the time. Absent in a renewal, in an order of format 1, and in one that
+    /// would be too large with its names.
     #[serde(default, skip_serializing_if = "is_default")]
     pub name: Option<String>,
     pub quantity: u64,

@@ -35,7 +35,7 @@ pub struct OrderView {
     pub shipping_by_seller: Vec<SellerShipping>,
     pub applied: Vec<AppliedOffer>,
     pub not_applied: Vec<RefusedOffer>,
-    /// The buyer's segments that the order was priced for.
+    /// The buyer's segments that the order was priced for. A seller is shown none.
     pub segments: Segments,
     /// The oldest first.
     pub shipments: Vec<Arc<Shipment>>,
@@ -151,6 +151,7 @@ impl OrderView {
         if is_shared {
             self.narrow_offers();
         }
+        self.segments.clear();
         self.shipping_by_seller.retain(|part| part.seller_id == *seller_id);
         self.shipments.retain(|shipment| shipment.seller_id == *seller_id);
         self.refunded_parts.retain(|part| part.seller_id == *seller_id);

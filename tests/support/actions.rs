@@ -29,6 +29,10 @@ pub fn order_path(order: &Value) -> String {
 pub fn path_of(resource: &Value, rest: &str) -> String {
     let collection = match resource.id().split('_').next().unwrap() {
         "disc" => "discounts",
+        "plist" => "price-lists",
+        "app" => "applications",
+        "sale" => "flash-sales",
+        "item" => "flash-items",
         "venue" => "venues",
         "cpn" => "coupons",
         "batch" => "code-batches",

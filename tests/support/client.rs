@@ -162,6 +162,11 @@ impl Reply {
     }
 
     #[track_caller]
+    pub fn accepted(self) -> Value {
+        self.with_status(202)
+    }
+
+    #[track_caller]
     pub fn acknowledged(self) {
         assert!((200..300).contains(&self.status), "expected 2xx: {self:?}");
     }

@@ -76,6 +76,13 @@ impl Inventory {
         self.products.get(seller_id)?.get(product_id)
     }
 
+    /// The products of one seller, or of all, in no particular order. Those of one seller come together.
+    pub(crate) fn products_of(&self, seller_id: Option<&SellerId>) -> impl Iterator<Item = &Product> {
+        let own = seller_id.and_then(|seller_id| self.products.get(seller_id));
+        let all = seller_id.is_none().then(|| self.products.values());
+        own.into_iter().chain(all.into_iter().flatten()).flat_map(HashMap::values)
+    }
+
     pub(crate) fn for_sale(&self, seller_id: &SellerId, product_id: &ProductId) -> Result<&Product, Refusal> {
         check_for_sale(self.get(seller_id, product_id), seller_id, product_id)
     }

@@ -11,7 +11,9 @@ pub(crate) const MAX_RECORD_BYTES: usize = 950_000;
 pub(crate) const MAX_LIST_BYTES: usize = 750_000;
 /// The limit on an order's price. Its record also needs room for a message to each holder and a booking for each
 /// seller.
-pub(crate) const MAX_PRICE_BYTES: usize = 600_000;
+pub(crate) const MAX_PRICE_BYTES: usize = 620_000;
+/// The limit on an offer's match, which shares a record with its list, its gifts and its receipt.
+pub(crate) const MAX_MATCH_BYTES: usize = 60_000;
 
 /// The value's length in a record.
 pub(crate) fn json_bytes(value: &impl Serialize) -> usize {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use tillroll_events::{Criteria, ProductId, ProductSet, Segments, SellerId, Targeting};
 
-use crate::core::size::{MAX_LIST_BYTES, in_words, json_bytes};
+use crate::core::size::{MAX_LIST_BYTES, MAX_MATCH_BYTES, in_words, json_bytes};
 use crate::{Patch, Refusal};
 
 /// A product as a request names it: `product` for the request's own seller, or `seller:product`.
@@ -66,7 +66,7 @@ impl NewTargeting {
         confined: bool,
     ) -> Result<Arc<Targeting>, Refusal> {
         let segments = self.segments.as_ref().unwrap_or(&old.segments).clone();
-        Ok(Arc::new(match &self.matching {
+        let targeting = match &self.matching {
             Patch::Keep => Targeting { segments, ..old.clone() },
             Patch::Clear => Targeting { segments, ..Targeting::default() },
             Patch::Set(Match { include, exclude, excluded_products }) => Targeting {
@@ -76,6 +76,25 @@ impl NewTargeting {
                     .map_err(|reason| Refusal::invalid("match.exclude.product_ids", reason))?,
                 segments,
             },
-        }))
+        };
+        if json_bytes(&targeting) > MAX_MATCH_BYTES {
+            return Err(Refusal::invalid(
+                "match",
+                format!("takes over {}, with the segments", in_words(MAX_MATCH_BYTES)),
+            ));
+        }
+        Ok(Arc::new(targeting))
     }
+}
+
+/// Refuses an edit of a list whose added and removed products do not fit in one record together.
+pub(crate) fn check_list_edit_fits(field: &str, changes: &impl Serialize) -> Result<(), Refusal> {
+    if json_bytes(changes) <= MAX_LIST_BYTES {
+        return Ok(());
+    }
+    let limit = in_words(MAX_LIST_BYTES);
+    Err(Refusal::invalid(
+        field,
+        format!("what is added and removed takes over {limit}; change the list in steps"),
+    ))
 }

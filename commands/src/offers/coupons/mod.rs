@@ -12,7 +12,7 @@ mod lifecycle;
 mod tests;
 mod timers;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
@@ -50,6 +50,8 @@ pub(crate) struct Coupons {
     before_edits: HashMap<CouponId, BeforeEdits<Coupon>>,
     /// The advertised coupons of no venue that have not ended, by their seller. `None` is the platform.
     advertised: HashMap<Option<SellerId>, MatchIndex<CouponId>>,
+    /// The same, advertised or not.
+    unended: HashMap<Option<SellerId>, BTreeSet<CouponId>>,
     batches: HashMap<CodeBatchId, Batch>,
     with_batches: HashSet<CouponId>,
     /// The codes that hash to this partition, each with its coupon, wherever that coupon lives.
@@ -93,6 +95,16 @@ impl Coupons {
         issuers.flat_map(|index| index.candidates(product))
     }
 
+    /// The coupons of no venue that this seller, or else the platform, has issued and that have not ended, newest first.
+    pub(crate) fn unended_of(&self, issuer: Option<&SellerId>) -> impl Iterator<Item = &Coupon> + use<'_> {
+        self.unended
+            .get(&issuer.cloned())
+            .into_iter()
+            .flatten()
+            .rev()
+            .map(|coupon_id| self.existing(*coupon_id))
+    }
+
     /// Whether this partition has the coupon, and a listing should offer it to the buyer.
     pub(crate) fn is_claimable(
         &self,
@@ -131,6 +143,12 @@ impl Coupons {
                     }
                 }
                 self.set_advertised(coupon, true);
+                let unended = self.unended.entry(coupon.seller_id.clone()).or_default();
+                if coupon.venue_id.is_none() && coupon.state != RunState::Ended {
+                    unended.insert(coupon.id);
+                } else {
+                    unended.remove(&coupon.id);
+                }
                 let will_end = coupon.state != RunState::Ended && coupon.window.ends_at < Timestamp::MAX;
                 timers.set(coupon.window.ends_at, CouponTimer(coupon.id), will_end);
             }

@@ -8,6 +8,7 @@ mod overlap;
 mod part;
 mod product_list;
 mod proposals;
+mod schedule;
 #[cfg(test)]
 mod tests;
 mod timeline;

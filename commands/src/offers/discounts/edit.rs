@@ -11,7 +11,7 @@ use super::tiers::{Gift, check_own_gifts, gifts_of, tiers_with_gifts};
 use super::{DiscountAggregate, DiscountInUse, GetDiscount, changed, in_use, platform, rule};
 use crate::core::edit::check_unchanged;
 use crate::offers::coverage::check_store_discount;
-use crate::offers::targeting::{NewTargeting, ProductName};
+use crate::offers::targeting::{NewTargeting, ProductName, check_list_edit_fits};
 use crate::offers::usage::{LimitsEdit, only_raises};
 use crate::offers::venues::{self, Change};
 use crate::{Command, Context, Decision, PartitionState, Refusal, Saga, World};
@@ -112,7 +112,8 @@ impl DiscountEdit {
         if new != *old || new_list.is_some() {
             new.version = old.version.next();
         }
-        Ok(EditedDiscount { old: aggregate, discount: new, new_list })
+        let edited = EditedDiscount { old: aggregate, discount: new, new_list };
+        check_list_edit_fits("product_ids", &edited.list_changes()).map(|()| edited)
     }
 }
 
@@ -152,6 +153,13 @@ impl EditedDiscount<'_> {
         self.new_list.is_some() || coverage(&self.discount) != coverage(&self.old.record)
     }
 
+    /// The products that leave the list, and those that join it.
+    fn list_changes(&self) -> [ProductSet; 2] {
+        let Some(new) = &self.new_list else { return Default::default() };
+        [(&self.old.list, new), (new, &self.old.list)]
+            .map(|(from, other)| from.filtered(|seller, product| !other.contains(seller, product)))
+    }
+
     pub(crate) fn events(&self) -> Vec<Event> {
         let (old, new, discount_id) = (&self.old.record, &self.discount, self.discount.id);
         if new == old {
@@ -160,12 +168,7 @@ impl EditedDiscount<'_> {
         let is_raise = only_raises(old.limits, new.limits)
             && self.new_list.is_none()
             && *new == Discount { limits: new.limits, version: new.version, ..old.clone() };
-        let missing = |from: &ProductSet, within: &ProductSet| {
-            Some(from.filtered(|seller_id, product_id| !within.contains(seller_id, product_id)))
-                .filter(|set| !set.is_empty())
-        };
-        let unlisted = self.new_list.as_ref().and_then(|list| missing(&self.old.list, list));
-        let listed = self.new_list.as_ref().and_then(|list| missing(list, &self.old.list));
+        let [unlisted, listed] = self.list_changes().map(|set| (!set.is_empty()).then_some(set));
         let mut events =
             Vec::from_iter(unlisted.map(|products| DiscountEvent::Unlisted { discount_id, products }.into()));
         events

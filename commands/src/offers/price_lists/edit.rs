@@ -8,7 +8,7 @@ use tillroll_events::{PriceEntries, PriceList, PriceListChange, PriceListId, Rou
 use super::{Prices, changed};
 use crate::core::edit::check_unchanged;
 use crate::core::lifecycle::check_window;
-use crate::offers::targeting::NewTargeting;
+use crate::offers::targeting::{NewTargeting, check_list_edit_fits};
 use crate::{Command, Context, Decision, PartitionState, Refusal, Status};
 
 /// An omitted field stays as it is. New prices or products replace all of the old ones.
@@ -80,6 +80,7 @@ impl Command for EditPriceList {
         if list.window != old.window {
             state.price_lists.check_room_for(&list, context.now)?;
         }
+        check_list_edit_fits("prices", &(&set, &removed))?;
         list.version = old.version.next();
         Ok(Decision::record(vec![changed(PriceListChange::Edited, &list, set, removed)], list))
     }

@@ -57,9 +57,9 @@ pub fn price(cart: &Cart, facts: &Facts) -> Result<Quote, Refusal> {
 
     let shipping_by_seller = shipping.by_seller(&calculator.costs);
     let unknown_gifts = std::mem::take(&mut calculator.unknown_gifts);
-    let price = PriceParts { shipping: shipping_by_seller, ..calculator.into_parts() }
+    let mut price = PriceParts { shipping: shipping_by_seller, ..calculator.into_parts() }
         .total(facts.currency, cart.coins)?;
-    check_size(&price)?;
+    fit_in_record(&mut price)?;
     let (shortages, ships_by_rules) = (facts.shortages(&cart.lines), shipping.is_by_rules);
     Ok(Quote { price, unknown_gifts, presented, bad_coupons, shortages, ships_by_rules })
 }
@@ -120,10 +120,15 @@ fn ranked_offers<'a>(facts: &'a Facts, items: &'a [Item<'a>]) -> Vec<(&'a Offer,
     offers
 }
 
-/// Only hundreds of products or offers with very long names come near the limit.
-fn check_size(price: &Price) -> Result<(), Refusal> {
+/// Only hundreds of products or offers with very long names come near the limit. Such a price does without its products'
+/// names, which are only a convenience.
+fn fit_in_record(price: &mut Price) -> Result<(), Refusal> {
     let entries = price.lines.len() + price.applied.len() + price.not_applied.len();
     if entries <= FEW_ENTRIES || json_bytes(price) <= MAX_PRICE_BYTES {
+        return Ok(());
+    }
+    price.lines.iter_mut().for_each(|line| line.name = None);
+    if json_bytes(price) <= MAX_PRICE_BYTES {
         return Ok(());
     }
     let limit = in_words(MAX_PRICE_BYTES);

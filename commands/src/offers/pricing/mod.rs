@@ -29,11 +29,13 @@ use tillroll_events::{
 
 pub use self::calculator::{Quote, price};
 pub use self::facts::{Facts, NamedCoupon, OfferedProduct};
-use self::gather::Gatherer;
+pub(crate) use self::gather::Gatherer;
 pub use self::listing::{Listing, Listings, Shopper, listings};
 pub use self::offer::{Effect, Offer, Step, Terms};
+pub(crate) use self::price_lists::sale_price;
 pub(crate) use self::queries::{
-    CheckCoupon, CheckDiscounts, FindCoupons, FindPlatformDiscounts, GetProductOffers,
+    CheckCoupon, CheckDiscounts, FindCoupons, FindPlatformDiscounts, GetProductOffers, ProductSummary,
+    coupon_offer,
 };
 use self::totals::{PriceParts, undiscounted};
 use crate::catalogue::check_for_sale;

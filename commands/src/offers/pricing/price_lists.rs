@@ -7,7 +7,7 @@ use super::calculator::PriceCalculator;
 use super::{Effect, Offer, OfferedProduct, Step};
 
 /// The unit price that a price list gives a product that it covers, before the product's floor.
-fn sale_price(list: &Offer, OfferedProduct { product, entries, .. }: &OfferedProduct) -> Money {
+pub(crate) fn sale_price(list: &Offer, OfferedProduct { product, entries, .. }: &OfferedProduct) -> Money {
     let entry = || entries.iter().find(|(list_id, _)| OfferId::from(*list_id) == list.id());
     match list.effect() {
         Effect::SalePrice { percent_off: Some(percent) } => product.price - percent.of(product.price),

@@ -136,7 +136,7 @@ pub struct ProductSummary {
 }
 
 impl ProductSummary {
-    pub(super) fn of(product: &Product) -> Self {
+    pub(crate) fn of(product: &Product) -> Self {
         Self {
             seller_id: product.seller_id.clone(),
             product_id: product.product_id.clone(),
@@ -146,7 +146,7 @@ impl ProductSummary {
     }
 
     /// A venue's coupon is in no product's range here, because only the sellers know what is in a venue.
-    fn is_in_range_of(&self, coupon: &Coupon) -> bool {
+    pub(crate) fn is_in_range_of(&self, coupon: &Coupon) -> bool {
         match coupon.venue_id {
             Some(_) => false,
             None if !coupon.products.is_empty() => {
@@ -197,7 +197,11 @@ impl Query for FindPlatformDiscounts {
     }
 }
 
-fn coupon_offer(coupon: &Coupon, presented: PresentedCoupon, refusal: Option<OfferRefusal>) -> Offer {
+pub(crate) fn coupon_offer(
+    coupon: &Coupon,
+    presented: PresentedCoupon,
+    refusal: Option<OfferRefusal>,
+) -> Offer {
     let terms = Terms::Coupon(Coupon { products: Arc::default(), code: None, ..coupon.clone() });
     Offer { terms, refusal, budget_left: None, presented: Some(presented) }
 }

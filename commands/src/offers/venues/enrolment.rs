@@ -9,7 +9,8 @@ use super::{Change, GetVenue, change};
 use crate::applications::{OrApplied, must_apply};
 use crate::{Command, Context, Decision, Found, PartitionState, Refusal, RefusalKind, Saga, Scope, World};
 
-pub(super) fn needs_approval(venue: &Venue, scope: &Scope) -> bool {
+/// Whether the caller's enrolment would only be an application.
+pub fn needs_approval(venue: &Venue, scope: &Scope) -> bool {
     venue.seller_id.is_none() && must_apply(scope, venue.enrolment)
 }
 

@@ -25,7 +25,7 @@ use tillroll_events::{
 pub use self::change::{Change, Outcome, VenueEdit, change};
 pub(crate) use self::change::{CommitVenueChange, PlanVenueChange, RejectProposals};
 pub(crate) use self::enrolment::ApplyToVenue;
-pub use self::enrolment::enrol;
+pub use self::enrolment::{enrol, needs_approval};
 pub use self::import::{VenueSlot, import_products};
 pub use self::lifecycle::{CreateVenue, EndVenue, GetVenue};
 pub use self::products::{GetVenueProducts, ProductPage, ProductsFrom, TimedProduct, WithdrawProduct};

@@ -308,3 +308,22 @@ fn a_list_and_the_sellers_that_it_concerns_are_refused_by_a_limit_that_names_its
     market.enrol(&venue, &wide[..1_500], None).unwrap();
     market.move_venue(&venue, 60..90).unwrap();
 }
+
+#[test]
+fn an_order_between_a_plan_and_its_commit_keeps_a_limit_from_falling_below_its_use() {
+    let market = given_shelves();
+    let venue_id = market.venue(0..120, &[ACME_KETTLE]).id;
+    let mut limited = discount("30-5").at(&market.query(GetVenue { venue_id }).unwrap());
+    limited.limits.total = Some(5);
+    let discount_id = market.create(limited).unwrap().id;
+    market.order_with(BUYER, &[]).unwrap();
+    let edit = crate::offers::discounts::DiscountEdit { limits: total_of(1), ..Default::default() };
+    let change = Change::EditDiscount(discount_id, Box::new(edit));
+    let plan = market
+        .query(PlanVenueChange { venue_id, change, key: None, if_version: None, dry_run: false })
+        .unwrap();
+    market.order_with(OTHER_BUYER, &[]).unwrap();
+    let (version, events, outcome) = (plan.version, plan.events, plan.outcome);
+    let commit = CommitVenueChange { venue_id, version, events, keys: Vec::new(), outcome };
+    assert_eq!(refusal(market.send(commit)), "invalid_request");
+}

@@ -301,7 +301,7 @@ fn a_gift_that_many_lines_earn_is_called_out_of_stock_once() {
 #[test]
 fn a_price_that_would_not_fit_a_record_is_refused_by_its_own_limit() {
     let (market, checkout) = given_gifts_with_each(200, 0, &"券".repeat(200), &format!("{:04000}-5", 30));
-    assert!(refusal_of(&market, checkout).contains("600,000 bytes"));
+    assert!(refusal_of(&market, checkout).contains("620,000 bytes"));
 }
 
 #[test]

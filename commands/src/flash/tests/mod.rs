@@ -1,3 +1,5 @@
+mod edits;
+
 use std::sync::Arc;
 use std::time::Duration;
 
