@@ -18,7 +18,8 @@ use tillroll_commands::{
 };
 use tillroll_events::log::{Cursor, Identity};
 use tillroll_events::{
-    Actor, Bits, Digest, FlashItem, Money, Order, ProductId, RequestKey, Route, SellerId, Timestamp, Window,
+    Actor, Bits, Digest, Enrolment, FlashItem, ItemTerms, Money, Order, ProductId, RequestKey, Route,
+    SellerId, Timestamp, Window,
 };
 use tillroll_infra::log::Outgoing;
 
@@ -146,11 +147,13 @@ impl InMemory {
             window,
             payment_window_seconds,
             quiz_seconds: None,
+            enrolment: Enrolment::Open,
         };
         let sale = expect_ready(self.saga().send(sale)).expect("the sale is valid");
-        let item =
-            NewItem { seller_id, product_id, price, quantity, limit_per_buyer: 1, shipping: Money::ZERO };
-        expect_ready(flash::add_item(&mut self.saga(), sale.id, item)).expect("there is stock")
+        let terms = ItemTerms { price, quantity, limit_per_buyer: 1, shipping: Money::ZERO };
+        let item = NewItem { seller_id, product_id, terms };
+        let added = expect_ready(flash::add_item(&mut self.saga(), sale.id, item)).expect("there is stock");
+        added.done().expect("the sale is open")
     }
 
     /// Runs the whole purchase saga, for a new buyer and under a new idempotency key.

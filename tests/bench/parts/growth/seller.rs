@@ -7,13 +7,15 @@ use std::fmt;
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
-use tillroll_commands::offers::discounts::{self, NewDiscount, ProductName, SetDiscountState};
+use tillroll_commands::offers::discounts::{self, NewDiscount, SetDiscountState};
 use tillroll_commands::offers::pricing::{self, Cart, CartLine};
+use tillroll_commands::offers::targeting::{NewTargeting, ProductName};
 use tillroll_commands::offers::venues::{self, Change, CreateVenue};
 use tillroll_commands::{Found, LifecycleAction};
 use tillroll_events::DiscountRange::{self, Store, StoreProducts, Venue, VenueProducts};
 use tillroll_events::{
-    DiscountId, DiscountType, Limits, Money, Percent, ProductId, SellerId, Timestamp, VenueId, Window,
+    DiscountId, DiscountType, Enrolment, Layer, Limits, Money, Percent, ProductId, SellerId, Timestamp,
+    VenueId, Window,
 };
 
 use crate::in_memory::{InMemory, expect_ready};
@@ -70,13 +72,7 @@ impl Seller {
         let hour = self.some_hour(number);
         let line = |product_id| CartLine { seller_id: self.id.clone(), product_id, quantity: 1 };
         let lines = covered(range_at(hour), hour).map(line).collect();
-        let cart = Cart {
-            buyer_id: "ann".parse().unwrap(),
-            lines,
-            coupons: Vec::new(),
-            shipping: [].into(),
-            coins: Money::ZERO,
-        };
+        let cart = Cart { buyer_id: Some("ann".parse().unwrap()), lines, ..Cart::default() };
         let began = Instant::now();
         let price =
             expect_ready(pricing::quote(&mut self.world.saga(), &cart, Some(self.start_of(hour)))).unwrap();
@@ -116,11 +112,12 @@ impl Seller {
             name: "Fair".into(),
             seller_id: Some(self.id.clone()),
             window,
+            enrolment: Enrolment::Open,
         };
         let venue_id = expect_ready(self.world.saga().send(create)).unwrap().id;
         let product_ids: Vec<_> = enrolled(hour).map(product_id).collect();
         let products = product_ids.iter().map(|product_id| (&self.id, product_id)).collect();
-        let enrol = Change::Enrol { products, starts_at: None, ends_at: None };
+        let enrol = Change::Enrol { products, starts_at: None, ends_at: None, granting: None };
         expect_ready(venues::change(&mut self.world.saga(), venue_id, enrol)).unwrap();
         venue_id
     }
@@ -140,6 +137,9 @@ impl Seller {
             gifts: Vec::new(),
             limits: Limits::default(),
             platform_funded: Percent::default(),
+            layer: Layer::FIRST,
+            priority: 0,
+            targeting: NewTargeting::default(),
         }
     }
 
