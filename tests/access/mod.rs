@@ -107,7 +107,7 @@ async fn a_seller_manages_its_own_promotions_only(shop: &Shop) {
     let acmes_coupon = shop.add_coupon(coupon(100).with("seller_id", SELLER)).await;
     let acmes_batch =
         shop.post(&path_of(&acmes_coupon, "/code-batches"), json!({"count": 1})).await.created();
-    let platform = shop.add_venue(venue(), &["cup"]).await;
+    let platform = shop.add_venue(venue().with("enrolment", "open"), &["cup"]).await;
     let across = shop.create_discount(venue_discount(&platform, "100-10")).await.created();
     let bolt = shop.as_seller("bolt").await;
     let cup = json!({"seller_id": SELLER, "product_id": "cup"});

@@ -10,6 +10,7 @@ use crate::support::*;
 
 scenarios!(
     the_examples_print_what_they_should on kafka,
+    the_campaign_prints_what_its_page_shows,
     the_api_reference_renders_every_operation_without_other_hosts on embedded,
 );
 
@@ -21,11 +22,10 @@ const EXAMPLES: &[(&str, &[&str])] = &[
     ("daily_sales.py", &["2 orders, 4000 in minor units"]),
     ("api PUT sellers", &[r#""status":"awaiting_payment""#, r#""amount_due":9900"#]),
     ("examples.purchase", &["is awaiting_payment: 9900 is due at sandbox", "refused: buyer_limit_reached"]),
-    ("/v1/discounts -H", &[r#""status":"scheduled""#]),
     ("/v1/switches/quotes", &[r#"{"name":"quotes","shed":true}"#]),
 ];
 
-/// The text that identifies each remaining block outside the tutorial. Where no test runs a block, its flags are
+/// The text that identifies each remaining block outside the [`WALKS`]. Where no test runs a block, its flags are
 /// still checked.
 const OTHER_BLOCKS: &[&str] = &[
     // Each of these four blocks has its own test below.
@@ -52,8 +52,20 @@ fn blocks(language: &str) -> Vec<String> {
     blocks_in(&text, language)
 }
 
-fn tutorial_blocks(language: &str) -> Vec<String> {
-    blocks_in(&fs::read_to_string("docs/tutorial.md").unwrap(), language)
+/// The pages whose blocks are one script, and that show each step's output in a `text` block.
+const WALKS: [&str; 2] = [TUTORIAL, CAMPAIGN];
+const TUTORIAL: &str = "docs/tutorial.md";
+const CAMPAIGN: &str = "docs/promotions.md";
+
+fn blocks_of(page: &str, language: &str) -> Vec<String> {
+    blocks_in(&fs::read_to_string(page).unwrap(), language)
+}
+
+fn assert_prints_what_it_shows(page: &str, output: &str) {
+    let mut printed = output.lines();
+    for shown in blocks_of(page, "text").concat().lines() {
+        assert!(printed.any(|line| line == shown), "`{shown}` is missing or out of order in:\n{output}");
+    }
 }
 
 fn blocks_in(markdown: &str, language: &str) -> Vec<String> {
@@ -108,8 +120,8 @@ async fn run_at(shop: &Shop, script: &str) -> String {
 
 #[test]
 fn every_block_of_commands_is_accounted_for() {
-    let tutorial = tutorial_blocks("sh");
-    for block in blocks("sh").into_iter().filter(|block| !tutorial.contains(block)) {
+    let walked = WALKS.map(|page| blocks_of(page, "sh")).concat();
+    for block in blocks("sh").into_iter().filter(|block| !walked.contains(block)) {
         let mut known = EXAMPLES.iter().map(|(words, _)| words).chain(OTHER_BLOCKS);
         assert!(known.any(|words| block.contains(words)), "{} does not know this block:\n{block}", file!());
     }
@@ -158,20 +170,21 @@ async fn the_examples_print_what_they_should(shop: &Shop) {
     }
 }
 
-/// The tutorial starts its own server, and shows each step's output in a `text` block.
+async fn the_campaign_prints_what_its_page_shows(shop: &Shop) {
+    assert_prints_what_it_shows(CAMPAIGN, &run_at(shop, &blocks_of(CAMPAIGN, "sh").concat()).await);
+}
+
+/// The tutorial starts its own server.
 #[tokio::test]
 async fn the_tutorial_refunds_an_order_and_prints_what_it_shows() {
     let folder = TempDir::new().unwrap();
     let stop_server_on_failure = "trap 'kill $(jobs -p) 2> /dev/null || true' EXIT\n";
-    let steps = adapt_script(&tutorial_blocks("sh").concat(), &free_address().to_string());
+    let steps = adapt_script(&blocks_of(TUTORIAL, "sh").concat(), &free_address().to_string());
     let mut shell = shell(folder.path(), &format!("{stop_server_on_failure}{steps}"));
 
     let output = Process::run(&mut shell).await.succeeded();
 
-    let mut printed = output.lines();
-    for shown in tutorial_blocks("text").concat().lines() {
-        assert!(printed.any(|line| line == shown), "`{shown}` is missing or out of order in:\n{output}");
-    }
+    assert_prints_what_it_shows(TUTORIAL, &output);
     assert!(output.contains(r#""refunded_cash":11000,"net_payable":22000"#), "{output}");
     assert!(output.contains("every invariant holds"), "{output}");
 }

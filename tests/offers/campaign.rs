@@ -70,7 +70,7 @@ async fn a_buyers_app_lists_quotes_and_orders_with_its_tokens_segments(shop: &Sh
     shop.put(&format!("/v1/sellers/{SELLER}/shipping"), json!({"fee": 800, "free_over": 30_000})).await.ok();
     let welcome = shop.add_coupon(coupon(500).with("limit_per_buyer", 1)).await;
     shop.add_coupon(coupon(9_000).with("advertised", false)).await;
-    let item = shop.flash_item(sale(), "kettle", 1, 1).await;
+    let item = shop.add_item(&shop.add_sale(sale()).await, sale_item("kettle", 1, 1)).await;
     let claims = json!({"sub": "ann", "exp": unix_now() + HOUR, "segments": ["gold"]});
     let (member, stranger) = (shop.with_bearer(&jwt(JWT_SECRET, "HS256", claims)), shop.as_buyer("bo"));
 
@@ -85,7 +85,8 @@ async fn a_buyers_app_lists_quotes_and_orders_with_its_tokens_segments(shop: &Sh
         json!(["kettle"])
     );
 
-    let products = json!({"products": ["kettle", "gone", "typo"].map(|id| json!({"seller_id": SELLER, "product_id": id}))});
+    let wanted = ["kettle", "gone", "typo"].map(|id| json!({"seller_id": SELLER, "product_id": id}));
+    let products = json!({"products": wanted});
     let listing = member.post("/v1/offers", products.clone()).await.ok();
     let [kettle, gone] = listing.list("data") else { panic!("{listing}") };
     assert_fields(

@@ -47,8 +47,10 @@ async fn of_two_edits_from_one_version_only_one_is_made(shop: &Shop) {
     let venue = shop.add_venue(venue(), &["mug"]).await;
     let path = path_of(&shop.create_discount(venue_discount(&venue, "100-10")).await.created(), "");
     let edit = |off| shop.patch(&path, json!({"rule": format!("100-{off}")})).header("if-match", "\"1\"");
-    let made = winners(concurrently((11..19).map(edit)).await, "version_mismatch");
-    assert_eq!(made, [shop.get(&path).await.ok()]);
+    let (made, stale): (Vec<_>, _) =
+        concurrently((11..19).map(edit)).await.into_iter().partition(|reply| reply.status == 200);
+    stale.into_iter().for_each(|reply| _ = reply.refused(412, "version_mismatch"));
+    assert_eq!(Vec::from_iter(made.into_iter().map(Reply::ok)), [shop.get(&path).await.ok()]);
 }
 
 async fn a_correction_is_tried_first_and_then_shows_in_the_history(shop: &Shop) {
@@ -66,7 +68,7 @@ async fn a_correction_is_tried_first_and_then_shows_in_the_history(shop: &Shop) 
     );
 
     let history = seller.list_of(2, &path_of(&typed, "/events")).await;
-    assert_eq!(column(&history, "type"), json!(["discount.created", "discount.edited"]));
+    assert_eq!(column(&history, "type"), json!(["tillroll.discount.created", "tillroll.discount.edited"]));
     assert_fields(&history[1], json!({"actor": "admin", "version": 2}));
     assert_eq!(history[1]["changes"], json!([{"field": "rule", "before": "100-1", "after": "100-10"}]));
     shop.as_seller("bolt").await.get(&path_of(&typed, "/events")).await.refused(404, "not_found");

@@ -5,7 +5,7 @@ use crate::support::*;
 scenarios!(
     a_discount_is_on_from_its_first_millisecond_in_the_shops_zone,
     a_discount_stops_at_its_limits_and_cancelled_orders_release_their_uses,
-    shares_sum_exactly_and_the_earlier_lines_take_the_odd_cents,
+    shares_sum_exactly_and_the_lower_ids_take_the_odd_cents,
     each_type_of_rule_takes_off_what_it_says,
     a_store_discount_leaves_other_sellers_alone,
     a_platform_discount_counts_all_sellers_and_records_who_bears_it,
@@ -58,7 +58,7 @@ async fn a_discount_stops_at_its_limits_and_cancelled_orders_release_their_uses(
     shop.total_becomes(&mug("dan"), 4_500).await;
     assert_eq!(why_not("bob").await, "buyer_limit_reached");
 
-    raise(json!({"max_uses": 1})).await.refused(422, "invalid_request");
+    raise(json!({"budget": 499})).await.refused(422, "invalid_request");
     assert_fields(&raise(json!({"max_uses": 9})).await.ok(), json!({"max_uses": 9, "uses": 1, "spent": 500}));
     for buyer in ["dan", "eve"] {
         assert_eq!(shop.order(mug(buyer)).await.created()["total"], 4_500);
@@ -66,7 +66,7 @@ async fn a_discount_stops_at_its_limits_and_cancelled_orders_release_their_uses(
     assert_eq!(why_not("fay").await, "budget_spent");
 }
 
-async fn shares_sum_exactly_and_the_earlier_lines_take_the_odd_cents(shop: &Shop) {
+async fn shares_sum_exactly_and_the_lower_ids_take_the_odd_cents(shop: &Shop) {
     let lines = [("mug", 1), ("pot", 1), ("cup", 1)];
     for (product, _) in lines {
         shop.add_product(product, 4_000, 5).await;
@@ -75,7 +75,7 @@ async fn shares_sum_exactly_and_the_earlier_lines_take_the_odd_cents(shop: &Shop
 
     let quote = shop.quote(cart("ann", &lines)).await;
 
-    assert_eq!(column(quote.list("lines"), "discount"), json!([667, 667, 666]));
+    assert_eq!(column(quote.list("lines"), "discount"), json!([667, 666, 667]));
     let order = shop.order(cart("ann", &lines).with("expected_total", 10_000)).await.created();
     assert_eq!(column(order.list("lines"), "shares"), column(quote.list("lines"), "shares"));
 }

@@ -29,6 +29,11 @@ impl PlatformDiscounts {
         };
     }
 
+    /// In order of their ends.
+    pub(crate) fn unended(&self) -> impl Iterator<Item = DiscountId> {
+        self.by_end.iter().map(|(_, discount_id)| *discount_id)
+    }
+
     pub(super) fn check_room(&self) -> Result<(), Refusal> {
         if self.by_end.len() < MAX_UNENDED {
             return Ok(());

@@ -43,7 +43,7 @@ pub(crate) struct VenueAggregate {
     pub(crate) enrolled: ProductSet,
     pub(crate) slots: Slots,
     /// The venue's discounts and coupons that have not ended.
-    offers: BTreeSet<OfferId>,
+    pub(crate) offers: BTreeSet<OfferId>,
     /// Every seller that takes part, and how many changes each has been sent.
     changes_sent: BTreeMap<SellerId, u64>,
     /// Rises with every change to the venue or its offers. A plan is valid only for the version that it was made on.
@@ -74,7 +74,7 @@ impl Venues {
         &self.0[&venue_id]
     }
 
-    fn find(&self, venue_id: VenueId, scope: &Scope) -> Result<&VenueAggregate, Refusal> {
+    pub(crate) fn find(&self, venue_id: VenueId, scope: &Scope) -> Result<&VenueAggregate, Refusal> {
         let visible =
             self.0.get(&venue_id).filter(|aggregate| scope.may_see(aggregate.record.seller_id.as_ref()));
         visible.ok_or_else(|| Refusal::not_found("venue", venue_id))
