@@ -4,6 +4,7 @@ use crate::support::*;
 
 scenarios!(
     each_caller_exports_its_own_part_as_text_and_major_units,
+    an_order_carries_its_names_list_value_sale_prices_and_segments on embedded,
     an_export_goes_on_past_its_first_page_and_can_be_shed on embedded,
 );
 
@@ -50,6 +51,28 @@ async fn each_caller_exports_its_own_part_as_text_and_major_units(shop: &mut Sho
         let path = format!("/v1/exports/{list}");
         shop.assert_permissions(&[(&|client| client.get(&path), &[support], &[storefront, buyer])]).await;
     }
+}
+
+async fn an_order_carries_its_names_list_value_sale_prices_and_segments(shop: &mut Shop) {
+    shop.add_goods("mug", json!({"name": "=1+1", "price": 5_000, "initial_stock": 9})).await;
+    shop.add_product("bag", 700, 9).await;
+    let list =
+        json!({"seller_id": SELLER, "name": "Sale", "prices": [{"product_id": "mug", "price": 4_500}]});
+    shop.post("/v1/price-lists", during(&list, -60, HOUR)).await.created();
+    shop.run_discount(discount("80-3").with("gifts", json!([{"rule": "80-3", "product_ids": ["bag"]}])))
+        .await;
+    shop.order(cart("ann", &[("mug", 2)]).with("segments", ["007"])).await.created();
+    let item = shop.flash_item(sale(), "phone", 5, 1).await;
+    shop.buy(&item, "bo", 1).await.created();
+    shop.storage.wait_for_read_models().await;
+
+    let expected = json!({
+        "line_names": "'=1+1 | bag", "segments": "007\t",
+        "list_value": "107.00", "subtotal": "100.00", "discount": "13.00", "price_list_discount": "10.00",
+    });
+    assert_fields(&export(shop, "orders?buyer_id=ann").await[0], expected);
+    let expected = json!({"list_value": "198.00", "subtotal": "99.00", "segments": ""});
+    assert_fields(&export(shop, "orders?buyer_id=bo").await[0], expected);
 }
 
 async fn an_export_goes_on_past_its_first_page_and_can_be_shed(shop: &mut Shop) {

@@ -20,16 +20,16 @@ scenarios!(
 const PRODUCTS: &str = "seller_id,product_id,name,price,stock\n";
 
 #[track_caller]
-fn assert_imported(result: &Value, applied: u64, unchanged: u64) {
+pub(super) fn assert_imported(result: &Value, applied: u64, unchanged: u64) {
     assert_fields(
         result,
-        json!({"status": "imported", "applied": applied, "unchanged": unchanged, "errors": []}),
+        json!({"status": "imported", "applied": applied, "unchanged": unchanged, "awaiting_approval": 0, "errors": []}),
     );
 }
 
 /// Each error is given as its cell and code.
 #[track_caller]
-fn assert_errors(result: &Value, status: &str, expected: &[&str]) {
+pub(super) fn assert_errors(result: &Value, status: &str, expected: &[&str]) {
     let errors =
         result.list("errors").iter().map(|error| format!("{} {}", error.text("cell"), error.text("code")));
     assert_eq!(
@@ -267,7 +267,7 @@ async fn the_command_fills_its_template_and_fails_on_errors(shop: &mut Shop) {
     run(&["--template", "--language", "zh"]).await.succeeded();
     assert_contains_all(&run(&["--template"]).await.failed(), &["exists"]);
     let header = fs::read_to_string(&path).unwrap();
-    assert_eq!(header, "\u{feff}商家编号,商品编号,商品名称,价格,库存\r\n");
+    assert_eq!(header, "\u{feff}商家编号,商品编号,商品名称,价格,库存,类目,品牌,标签\r\n");
 
     fs::write(&path, format!("{header}acme,mug,Mug,1,1\nacme,1.2E+17,Cup,1,1\n")).unwrap();
     assert_contains_all(

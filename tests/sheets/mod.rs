@@ -1,4 +1,5 @@
 //! Spreadsheet imports and CSV exports.
 
+mod campaign;
 mod exports;
 mod imports;

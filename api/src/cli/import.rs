@@ -26,7 +26,7 @@ const INTERRUPTED: &str = "the import was interrupted; run it again to finish it
     Nothing is written unless every row passes its checks, and it is safe to run again."
 )]
 pub struct Args {
-    /// products, stock, discounts, flash-items, venue-products or coupon-codes
+    /// products, stock, discounts, price-lists, flash-items, venue-products or coupon-codes
     kind: ImportKind,
     /// CSV or xlsx
     file: PathBuf,
@@ -123,10 +123,13 @@ fn printable(text: &str) -> String {
 }
 
 fn print(report: &ImportReport) -> std::io::Result<()> {
-    let ImportReport { status, rows, applied, unchanged, .. } = report;
+    let ImportReport { status, rows, applied, awaiting_approval, unchanged, .. } = report;
     report.errors.iter().try_for_each(|error| writeln!(stderr(), "{}", printable(&error.to_string())))?;
     report.notes.iter().try_for_each(|note| writeln!(stdout(), "{}", printable(note)))?;
-    let counts = format!("{rows} read, {applied} applied, {unchanged} in already");
+    let mut counts = format!("{rows} read, {applied} applied, {unchanged} in already");
+    if *awaiting_approval > 0 {
+        counts += &format!(", {awaiting_approval} awaiting approval");
+    }
     match status {
         ImportStatus::Refused => Ok(()),
         ImportStatus::Checked => {

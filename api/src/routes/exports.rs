@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use tillroll_commands::World;
 use tillroll_events::log::Position;
-use tillroll_events::{OrderId, RefundStatus, SellerId, Switch};
+use tillroll_events::{Money, OfferId, OrderId, RefundStatus, SellerId, Switch};
 use tillroll_projections::queries::{self, OrderRefund};
 use tillroll_projections::{OrderLine, OrderView, Page, Settlement};
 
@@ -48,10 +48,41 @@ const ORDERS: Columns<OrderView> = &[
     ("coins", |order| Field::Money(order.coins)),
     ("paid", |order| Field::Money(order.paid)),
     ("refunded", |order| Field::Money(order.refunded)),
+    ("line_names", line_names),
+    ("list_value", |order| list_value(order).map_or(Field::text(""), Field::Money)),
+    ("price_list_discount", |order| Field::Money(order.lines.iter().map(price_list_discount).sum())),
+    ("segments", |order| {
+        Field::Text(Vec::from_iter(order.segments.iter().map(ToString::to_string)).join(" | "))
+    }),
 ];
 
 fn line(OrderLine { priced, .. }: &OrderLine) -> String {
     format!("{}:{} x{}", priced.seller_id, priced.product_id, priced.quantity)
+}
+
+/// A line whose name was not recorded is given by its product's id.
+fn line_names(order: &OrderView) -> Field {
+    let names =
+        order.lines.iter().map(|line| line.priced.name.as_deref().unwrap_or(line.priced.product_id.as_str()));
+    Field::Text(Vec::from_iter(names).join(" | "))
+}
+
+/// What the lines cost at the catalogue's prices. `None` if a gift's or a flash purchase's was not recorded.
+fn list_value(order: &OrderView) -> Option<Money> {
+    let value = |OrderLine { priced, .. }: &OrderLine| {
+        let is_marked_down = priced.gift || order.flash_item_id.is_some();
+        priced.list_price.or((!is_marked_down).then_some(priced.unit_price))?.times(priced.quantity)
+    };
+    order.lines.iter().map(value).sum()
+}
+
+fn price_list_discount(OrderLine { priced, .. }: &OrderLine) -> Money {
+    priced
+        .shares
+        .iter()
+        .filter(|share| matches!(share.offer_id, OfferId::PriceList(_)))
+        .map(|share| share.amount)
+        .sum()
 }
 
 async fn orders(call: FinanceCall, Query(search): Query<OrderSearch>, After(after): After) -> ExportResult {

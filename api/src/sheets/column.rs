@@ -1,5 +1,7 @@
 //! Column definitions, and how a cell is parsed into the JSON value that the API takes.
 
+use std::collections::BTreeSet;
+
 use icu_normalizer::ComposingNormalizerBorrowed;
 use serde_json::{Value, json};
 use tillroll_commands::{Refusal, Settings};
@@ -9,12 +11,12 @@ use super::header::folded_name;
 use super::number::{self, Notation};
 use super::report::{ParseError, ParseErrorCode};
 use super::sheet::{Cell, CellType};
-use super::time;
+use super::{rule, time};
 use crate::http::Time;
 
 pub const COUNT_UNITS: [&str; 6] = ["UNITS", "PCS", "件", "个", "次", "份"];
 const SPREADSHEET_ERRORS: &str = "#N/A #REF! #VALUE! #DIV/0! #NAME? #NUM! #NULL! #SPILL! #CALC!";
-const FORMAT_AS_TEXT: &str = "format the column as text, and enter it again";
+pub const FORMAT_AS_TEXT: &str = "format the column as text, and enter it again";
 /// A spreadsheet keeps this many digits of a number.
 const EXACT_DIGITS: usize = 15;
 
@@ -25,6 +27,8 @@ pub struct Column {
     pub aliases: &'static [&'static str],
     pub column_type: ColumnType,
     pub is_required: bool,
+    /// Whether a header that only resembles this column's is an error, as a likely typo.
+    pub refuses_lookalikes: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -36,6 +40,12 @@ pub enum ColumnType {
     /// Any text that identifies something, which a spreadsheet must not have changed.
     Reference,
     Text,
+    /// A category or a brand, which offers match exactly.
+    Label,
+    /// A set of categories, brands, tags or segments. One of them may have spaces in it.
+    Labels,
+    /// A discount's rule, such as `2-1`.
+    Rule,
     Money,
     Count,
     Percent,
@@ -54,11 +64,16 @@ pub struct Locale<'a> {
 
 impl Column {
     pub const fn new(name: &'static str, aliases: &'static [&'static str], column_type: ColumnType) -> Self {
-        Self { name, aliases, column_type, is_required: true }
+        Self { name, aliases, column_type, is_required: true, refuses_lookalikes: true }
     }
 
     pub const fn optional(self) -> Self {
         Self { is_required: false, ..self }
+    }
+
+    /// An optional column that files often have neighbours for, such as `Subcategory` or `Brand URL`.
+    pub const fn descriptive(self) -> Self {
+        Self { refuses_lookalikes: false, ..self.optional() }
     }
 }
 
@@ -71,6 +86,10 @@ impl ColumnType {
         matches!(self, Self::Ids | Self::Gifts)
     }
 
+    pub fn is_labels(self) -> bool {
+        matches!(self, Self::Labels)
+    }
+
     pub fn read(self, cell: &Cell, locale: &Locale) -> Result<Value, ParseError> {
         let (text, currency) = (cell.text.as_str(), locale.settings.currency);
         let notation = if cell.cell_type == CellType::Text { locale.notation } else { Notation::Stored };
@@ -80,16 +99,16 @@ impl ColumnType {
             Self::Ids => ids(text)?.into(),
             Self::Code if text.contains(['\n', '\t']) => return Err("expected one code in a cell".into()),
             Self::Code => json!(id(text)?.parse::<CouponCode>().map_err(|error| error.to_string())?),
-            Self::Text
+            Self::Text | Self::Labels | Self::Rule
                 if text.contains('\n')
                     && [',', ';', '\t'].iter().any(|each| text.matches(*each).count() > 2) =>
             {
                 return Err(ParseErrorCode::ShiftedRow
                     .with_detail("it seems to hold part of another row; look for a stray quotation mark"));
             }
-            Self::Text => {
-                ComposingNormalizerBorrowed::new_nfc().normalize(text).replace('\u{a0}', " ").into()
-            }
+            Self::Text => plain_text(text).into(),
+            Self::Label | Self::Rule => plain_text(unquoted(text)).into(),
+            Self::Labels => Value::from_iter(labels(text)?),
             Self::Money => {
                 let units = [&[currency.as_str()], number::currency_symbols(currency)].concat();
                 let amount = number::read(text, currency.decimals(), &units, notation)?;
@@ -115,8 +134,9 @@ impl ColumnType {
             }
             Self::Word(words) => {
                 let typed = folded_name(text);
-                let found =
-                    words.iter().find(|(word, chinese)| folded_name(word) == typed || *chinese == typed);
+                let found = words
+                    .iter()
+                    .find(|(word, chinese)| [word, chinese].map(|each| folded_name(each)).contains(&typed));
                 let all =
                     || Vec::from_iter(words.iter().map(|(word, chinese)| format!("{word} ({chinese})")));
                 found.ok_or_else(|| format!("expected one of: {}", all().join(", ")))?.0.into()
@@ -129,7 +149,8 @@ impl ColumnType {
     fn check_not_mangled(self, cell: &Cell) -> Result<(), ParseError> {
         let is_error =
             SPREADSHEET_ERRORS.split(' ').any(|error| cell.text == error) || cell.text.starts_with("####");
-        let is_id = matches!(self, Self::Id | Self::Ids | Self::Code | Self::Reference);
+        let is_id =
+            matches!(self, Self::Id | Self::Ids | Self::Code | Self::Reference | Self::Label | Self::Labels);
         let detail: String = match cell.cell_type {
             _ if is_error => "the cell shows a spreadsheet's error, not a value".into(),
             CellType::Formula => {
@@ -139,8 +160,11 @@ impl ColumnType {
             CellType::Time if !matches!(self, Self::Time) => {
                 format!("a spreadsheet has turned this into a date; {FORMAT_AS_TEXT}")
             }
+            _ if matches!(self, Self::Rule) && !cell.text.starts_with('\'') && rule::is_date(&cell.text) => {
+                format!("a spreadsheet seems to have turned a rule such as 2-1 into a date; {FORMAT_AS_TEXT}")
+            }
             CellType::Text if is_id && is_short_date(&cell.text) => {
-                "a spreadsheet seems to have turned this id into a date; if not, put an apostrophe before it"
+                "a spreadsheet seems to have turned this into a date; if not, put an apostrophe before it"
                     .into()
             }
             CellType::Number if is_id && cell.text.trim_start_matches('0').len() > EXACT_DIGITS => {
@@ -173,6 +197,32 @@ fn is_short_date(text: &str) -> bool {
     };
     let is_pair = |word, number: &str| is_month(word) && number.len() <= 2 && number.parse::<u8>().is_ok();
     text.split_once('-').is_some_and(|(one, other)| is_pair(one, other) || is_pair(other, one))
+}
+
+fn plain_text(typed: &str) -> String {
+    ComposingNormalizerBorrowed::new_nfc().normalize(typed).replace('\u{a0}', " ")
+}
+
+/// Drops the one apostrophe that tells a spreadsheet to leave a cell as it is typed.
+fn unquoted(typed: &str) -> &str {
+    typed.strip_prefix('\'').unwrap_or(typed)
+}
+
+/// Splits at bars or line breaks if there are any, so that a value can have a comma in it.
+pub fn split_labels(typed: &str) -> impl Iterator<Item = &str> {
+    const BARS: &[char] = &['|', '｜', '\n'];
+    let separators = if typed.contains(BARS) { BARS } else { &[',', '，', ';', '；', '、'] };
+    typed.split(separators).map(str::trim).filter(|each| !each.is_empty())
+}
+
+/// Sorted, so that two rows with the same labels in another order are equal.
+fn labels(typed: &str) -> Result<BTreeSet<String>, ParseError> {
+    let labels = BTreeSet::from_iter(split_labels(unquoted(typed)).map(plain_text));
+    if labels.is_empty() {
+        Err("expected values separated by commas, or an empty cell".into())
+    } else {
+        Ok(labels)
+    }
 }
 
 fn id(typed: &str) -> Result<String, ParseError> {

@@ -106,7 +106,9 @@ impl<'a> HeaderMatcher<'a> {
         for (column, _) in
             self.columns.iter().zip(&sheet_columns).filter(|(_, sheet_column)| sheet_column.is_none())
         {
-            if let Some(alike) = others.iter().find(|cell| is_misspelling(&cell.text, column)) {
+            if let Some(alike) =
+                others.iter().find(|cell| column.refuses_lookalikes && is_misspelling(&cell.text, column))
+            {
                 let detail = format!(
                     "if this is {0}, head it {0}; if not, give it a name less like that",
                     column.name

@@ -54,6 +54,28 @@ impl ImportPass<'_> {
     }
 }
 
+/// What one pass found.
+struct PassOutcome<'a, K> {
+    /// The rows that change something, or apply for a change.
+    changes: Vec<&'a (usize, K)>,
+    /// How many of `changes` only apply for theirs.
+    awaiting_approval: usize,
+    /// The log positions that the answers reached.
+    position: Option<String>,
+}
+
+impl<K: ImportRow> PassOutcome<'_, K> {
+    fn count_into(&self, report: &mut ImportReport) {
+        let awaiting = self.awaiting_approval;
+        (report.applied, report.awaiting_approval) = (self.changes.len() - awaiting, awaiting);
+        if awaiting > 0 {
+            report
+                .notes
+                .push(format!("Rows that need an admin's approval: {awaiting}. {}", K::APPROVAL_NOTE));
+        }
+    }
+}
+
 fn is_retryable(result: &RowResult) -> bool {
     result.as_ref().is_err_and(|refusal| matches!(refusal.kind(), RefusalKind::Busy | RefusalKind::Down))
 }
@@ -69,14 +91,15 @@ impl Import {
         let requests = table.requests::<K>(settings, scope, &mut report);
 
         let all = Vec::from_iter(&requests);
-        let (changes, _) = self.run_pass(ImportStage::Checking, &all, &table, &mut report).await;
-        report.notes.extend(self.warnings(&changes).await);
+        let checked = self.run_pass(ImportStage::Checking, &all, &table, &mut report).await;
+        report.notes.extend(self.warnings(&checked.changes).await);
         if report.failed == 0 && self.dry_run {
-            (report.status, report.applied) = (ImportStatus::Checked, changes.len());
+            checked.count_into(&mut report);
+            report.status = ImportStatus::Checked;
         } else if report.failed == 0 {
-            let (written, position) =
-                self.run_pass(ImportStage::Importing, &changes, &table, &mut report).await;
-            (report.applied, report.position) = (written.len(), position);
+            let written = self.run_pass(ImportStage::Importing, &checked.changes, &table, &mut report).await;
+            written.count_into(&mut report);
+            report.position = written.position;
             report.status =
                 if report.failed == 0 { ImportStatus::Imported } else { ImportStatus::Incomplete };
         }
@@ -93,20 +116,19 @@ impl Import {
         }
     }
 
-    /// Returns the rows that change something, and the log positions that the answers reached.
     async fn run_pass<'a, K: ImportRow>(
         &self,
         stage: ImportStage,
         rows: &[&'a (usize, K)],
         table: &Table,
         report: &mut ImportReport,
-    ) -> (Vec<&'a (usize, K)>, Option<String>) {
+    ) -> PassOutcome<'a, K> {
         let pass = ImportPass {
             call: &self.call,
             dry_run: stage == ImportStage::Checking,
             seen: RefCell::default(),
         };
-        let (mut changes, mut done) = (Vec::new(), 0);
+        let (mut changes, mut awaiting_approval, mut done) = (Vec::new(), 0, 0);
         for group in rows.chunks(K::BATCH_SIZE) {
             self.report_progress(stage, done, rows.len());
             let requests = Vec::from_iter(group.iter().map(|(_, request)| request));
@@ -115,6 +137,10 @@ impl Import {
             for (row, result) in group.iter().zip(results) {
                 match result {
                     Ok(RowChange::Changed) => changes.push(*row),
+                    Ok(RowChange::AwaitingApproval) => {
+                        changes.push(*row);
+                        awaiting_approval += 1;
+                    }
                     Ok(RowChange::Unchanged) => report.unchanged += 1,
                     Err(refusal) => {
                         report.failed += 1;
@@ -133,7 +159,11 @@ impl Import {
         self.report_progress(stage, done, rows.len());
         let seen = pass.seen.into_inner().into_iter();
         let positions = Vec::from_iter(seen.map(|(partition, seq)| Position { partition, seq }.to_string()));
-        (changes, (!positions.is_empty()).then(|| positions.join(",")))
+        PassOutcome {
+            changes,
+            awaiting_approval,
+            position: (!positions.is_empty()).then(|| positions.join(",")),
+        }
     }
 
     /// Every row is safe to send twice, so a row whose outcome is unknown is sent again.

@@ -1,7 +1,7 @@
 //! Spreadsheet imports and exports.
 //!
 //! An import has four steps. `text_file` or `workbook` reads the file into a `sheet` of cells. `header` matches the
-//! cells to each `column`, whose type parses them into JSON fields (`number`, `time`). `table` turns each row into a
+//! cells to each `column`, whose type parses them into JSON fields (`number`, `time`, `rule`). `table` turns each row into a
 //! request of one of the `kinds`. `import` checks the requests and then sends them to `commands`, which has the
 //! business rules.
 
@@ -13,6 +13,7 @@ mod kinds;
 mod number;
 mod permits;
 mod report;
+mod rule;
 mod sheet;
 mod table;
 mod template;

@@ -37,7 +37,7 @@ string_enum! {
 string_enum! {
     #[derive(Default)]
     pub enum ImportStatus {
-        /// Every row has been imported.
+        /// Every row has been imported, or awaits approval.
         Imported = "imported",
         /// A dry run found no errors.
         Checked = "checked",
@@ -56,6 +56,9 @@ pub struct ImportReport {
     pub rows: usize,
     /// How many rows changed something, or would have in a dry run without errors.
     pub applied: usize,
+    /// How many of a seller's rows are, or would be, only applications that an admin has yet to approve. They are not
+    /// among `applied` or `unchanged`.
+    pub awaiting_approval: usize,
     /// How many rows had already been imported.
     pub unchanged: usize,
     /// How many rows have errors.

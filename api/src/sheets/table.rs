@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use serde_json::{Map, Value};
 use tillroll_commands::{Refusal, Scope, Settings};
 
-use super::column::{Column, ColumnType, Locale};
+use super::column::{Column, ColumnType, Locale, split_labels};
 use super::header::{HeaderMatcher, folded_name};
 use super::kinds::{ImportRow, SELLER_ID};
 use super::number::Notation;
@@ -17,6 +17,8 @@ use crate::digest::digest;
 const MAX_PREVIEW_ROWS: usize = 20;
 /// An id in a list takes many times more memory than its text.
 const MAX_LIST_BYTES: usize = 2 << 20;
+/// A tag or a segment, too, takes many times more memory than its text.
+const MAX_LABELS: usize = 3_000_000;
 const TOTALS_LABELS: [&str; 6] = ["total", "totals", "grandtotal", "sum", "合计", "总计"];
 const EMPTY_CELL_DETAIL: &str = "the cell is empty; fill it in, or delete the row if it is only a remark";
 
@@ -87,6 +89,14 @@ impl Table {
         {
             let detail =
                 format!("A file's lists can have {} MiB together. Send it in parts.", MAX_LIST_BYTES >> 20);
+            report.add(ImportError::new(ParseErrorCode::UnreadableFile, detail));
+        }
+        if cells_of(ColumnType::is_labels, columns, rows).flat_map(|cell| split_labels(&cell.text)).count()
+            > MAX_LABELS
+        {
+            let detail = format!(
+                "A file's lists can have {MAX_LABELS} tags, segments, brands and categories. Send it in parts."
+            );
             report.add(ImportError::new(ParseErrorCode::UnreadableFile, detail));
         }
     }
@@ -179,10 +189,11 @@ impl Table {
 
     pub fn error_for(&self, index: usize, refusal: Refusal) -> ImportError {
         let row = &self.rows[index];
-        let suspect =
-            suspect_columns(&refusal).into_iter().find_map(|name| Some((name, self.sheet_column_of(name)?)));
-        match suspect {
-            Some((name, sheet_column)) => ImportError::from(refusal.clone()).at(row, name, sheet_column),
+        let names = suspect_columns(&refusal);
+        let suspects = names.iter().filter_map(|name| Some((name.as_str(), self.sheet_column_of(name)?)));
+        let is_empty = |sheet_column: Option<u32>| sheet_column.and_then(|index| row.cell(index)).is_none();
+        match suspects.min_by_key(|(_, sheet_column)| is_empty(*sheet_column)) {
+            Some((name, sheet_column)) => ImportError::from(refusal).at(row, name, sheet_column),
             None => ImportError { detail: refusal.to_string(), ..ImportError::from(refusal) }.in_row(row),
         }
     }
@@ -241,28 +252,33 @@ fn only_sheet(file: &[u8], matcher: &HeaderMatcher, report: &mut ImportReport) -
     Ok(matching.remove(0))
 }
 
-/// The columns that may have caused the refusal. The error points at the first one that this kind has.
-fn suspect_columns(refusal: &Refusal) -> Vec<&str> {
-    match refusal {
-        Refusal::InvalidRequest { field, .. } => match field.split(['.', '[']).next().unwrap_or(field) {
-            "product_ids" => vec!["product_ids", "product_id"],
-            field => vec![field],
-        },
-        Refusal::InvalidRule { .. } | Refusal::DiscountTooDeep { .. } => vec!["rule"],
-        Refusal::InvalidGift { .. } => vec!["gifts"],
-        Refusal::OutOfStock { .. } => vec!["quantity", "add"],
-        Refusal::DiscountOverlap { .. } => vec!["product_id", "starts_at"],
+/// The columns that may have caused the refusal. The error points at the first one that the row has filled in, or else
+/// at the first that this kind has.
+fn suspect_columns(refusal: &Refusal) -> Vec<String> {
+    let names: &[&str] = match refusal {
+        Refusal::InvalidRequest { field, .. } => {
+            // The field `match.exclude.brands` is the column `exclude_brands`.
+            let flat = field.trim_start_matches("match.").replace("exclude.", "exclude_");
+            match flat.split(['.', '[']).next().unwrap_or(field) {
+                "product_ids" => &["product_ids", "product_id"],
+                name => return vec![name.into()],
+            }
+        }
+        Refusal::InvalidRule { .. } | Refusal::DiscountTooDeep { .. } => &["rule"],
+        Refusal::InvalidGift { .. } => &["gifts"],
+        Refusal::OutOfStock { .. } => &["quantity", "add"],
+        Refusal::DiscountOverlap { .. } => &["product_id", "starts_at"],
         Refusal::UnknownProduct { .. } | Refusal::ProductDelisted { .. } | Refusal::AlreadyInSale { .. } => {
-            vec!["product_id", "product_ids"]
+            &["product_id", "product_ids"]
         }
         Refusal::NotFound { resource, .. } | Refusal::WrongState { resource, .. }
             if resource == "product" =>
         {
-            vec!["product_id"]
+            &["product_id"]
         }
-        Refusal::NotFound { .. } | Refusal::WrongState { .. } | Refusal::Forbidden { .. } => {
-            vec!["sale_id", "venue_id", "coupon_id"]
-        }
-        _ => Vec::new(),
-    }
+        Refusal::NotFound { .. } | Refusal::WrongState { .. } => &["sale_id", "venue_id", "coupon_id"],
+        Refusal::Forbidden { .. } => &["sale_id", "venue_id", "coupon_id", "layer", "range"],
+        _ => &[],
+    };
+    names.iter().map(ToString::to_string).collect()
 }

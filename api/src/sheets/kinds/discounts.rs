@@ -2,14 +2,18 @@
 //! created.
 
 use futures_util::future::join_all;
-use tillroll_commands::Found;
+use serde_json::{Map, Value};
 use tillroll_commands::offers::discounts;
+use tillroll_commands::{Found, Refusal};
 use tillroll_events::{DiscountRange, DiscountType, SellerId};
 
 use super::{
-    Column, ColumnType, ENDS_AT, ImportPass, ImportRow, RowChange, RowResult, SELLER_ID, STARTS_AT, VENUE_ID,
+    Column, ColumnType, ENDS_AT, FromFields, ImportPass, ImportRow, RowChange, RowResult, SEGMENTS,
+    SELLER_ID, STARTS_AT, VENUE_ID,
 };
 use crate::bodies::NewDiscount;
+use crate::sheets::column::FORMAT_AS_TEXT;
+use crate::sheets::rule;
 
 /// The column type for an enum. It does not compile unless every variant is listed, so none can be left unimportable.
 macro_rules! word_column {
@@ -33,20 +37,54 @@ const TYPES: ColumnType = word_column!(DiscountType {
     EverySpendSave = ("every_spend_save", "每满减"),
     SpendPercent = ("spend_percent", "满额折扣"),
     QuantityPercent = ("quantity_percent", "满件折扣"),
-    BuyGet = ("buy_get", "买赠"),
+    BuyGet = ("buy_get", "买N送M"),
     NthPercent = ("nth_percent", "第N件折扣"),
-    QuantityPrice = ("quantity_price", "N件任选"),
+    QuantityPrice = ("quantity_price", "N件一口价"),
 });
 
-impl ImportRow for NewDiscount {
+pub struct DiscountRow(NewDiscount);
+
+impl FromFields for DiscountRow {
+    fn from_fields(mut fields: Map<String, Value>) -> Result<Self, Refusal> {
+        check_multi_buy_rule(&fields)?;
+        let mut take = |prefix: &str, lists: &[&str]| -> Map<String, Value> {
+            let entry = |list: &&str| Some((list.to_string(), fields.remove(&format!("{prefix}{list}"))?));
+            lists.iter().filter_map(entry).collect()
+        };
+        let mut matching = take("", &["categories", "brands", "tags"]);
+        let exclude = take("exclude_", &["categories", "brands", "tags", "product_ids"]);
+        matching.insert("exclude".into(), exclude.into());
+        fields.insert("match".into(), matching.into());
+        NewDiscount::from_fields(fields).map(Self)
+    }
+}
+
+/// Only the row's type shows that `1999-10` is a date, because no multi-buy has groups of 1,999 units.
+fn check_multi_buy_rule(fields: &Map<String, Value>) -> Result<(), Refusal> {
+    let text = |name: &str| fields.get(name).and_then(Value::as_str).unwrap_or_default();
+    let is_multi_buy =
+        text("type").parse::<DiscountType>().is_ok_and(|kind| kind.repeats() && kind.counts_units());
+    if is_multi_buy && rule::is_year_and_month(text("rule")) {
+        let reason =
+            format!("a spreadsheet seems to have turned a rule such as 10-99 into a date; {FORMAT_AS_TEXT}");
+        return Err(Refusal::invalid("rule", reason));
+    }
+    Ok(())
+}
+
+const fn labels(name: &'static str, aliases: &'static [&'static str]) -> Column {
+    Column::new(name, aliases, ColumnType::Labels).optional()
+}
+
+impl ImportRow for DiscountRow {
     const COLUMNS: &[Column] = &[
         SELLER_ID.optional(),
         Column::new("name", &["活动名称", "名称"], ColumnType::Text),
-        STARTS_AT,
-        ENDS_AT,
+        STARTS_AT.optional(),
+        ENDS_AT.optional(),
         Column::new("range", &["范围", "活动范围"], RANGES),
         Column::new("type", &["类型", "活动类型"], TYPES),
-        Column::new("rule", &["规则", "优惠规则"], ColumnType::Text),
+        Column::new("rule", &["规则", "优惠规则"], ColumnType::Rule),
         Column::new("product_ids", &["商品编号", "商品ID", "products"], ColumnType::Ids).optional(),
         VENUE_ID.optional(),
         Column::new("gifts", &["赠品"], ColumnType::Gifts).optional(),
@@ -54,22 +92,53 @@ impl ImportRow for NewDiscount {
         Column::new("max_uses", &["总次数"], ColumnType::Count).optional(),
         Column::new("max_uses_per_buyer", &["每人次数"], ColumnType::Count).optional(),
         Column::new("platform_funded_percent", &["平台承担比例"], ColumnType::Percent).optional(),
+        Column::new("layer", &["叠加层级", "层级"], ColumnType::Count).optional(),
+        Column::new("priority", &["优先级"], ColumnType::Count).optional(),
+        SEGMENTS,
+        labels("categories", &["适用类目", "类目", "分类", "category"]),
+        labels("brands", &["适用品牌", "品牌", "brand"]),
+        labels("tags", &["适用标签", "标签"]),
+        labels("exclude_categories", &["排除类目", "不含类目", "exclude category", "excluded categories"]),
+        labels("exclude_brands", &["排除品牌", "不含品牌", "exclude brand", "excluded brands"]),
+        labels("exclude_tags", &["排除标签", "不含标签", "exclude tag", "excluded tags"]),
+        Column::new(
+            "exclude_product_ids",
+            &["排除商品", "排除商品编号", "不含商品", "exclude products", "excluded products"],
+            ColumnType::Ids,
+        )
+        .optional(),
     ];
-    const KEY_COLUMNS: &[&str] = &["name", "seller_id", "venue_id", "starts_at", "ends_at", "product_ids"];
+    const KEY_COLUMNS: &[&str] = &[
+        "name",
+        "seller_id",
+        "venue_id",
+        "starts_at",
+        "ends_at",
+        "product_ids",
+        "layer",
+        "segments",
+        "categories",
+        "brands",
+        "tags",
+    ];
     /// Rows go one at a time, so that the earlier of two overlapping rows wins.
     const BATCH_SIZE: usize = 1;
 
     async fn run(rows: &[&Self], pass: &ImportPass<'_>) -> Vec<RowResult> {
-        join_all(rows.iter().map(|row| create(row, pass))).await
+        join_all(rows.iter().map(|row| create(&row.0, pass))).await
     }
 
     fn unchecked_seller(&self) -> Option<&SellerId> {
-        self.seller_id.as_ref()
+        self.0.seller_id.as_ref()
     }
 }
 
 async fn create(row: &NewDiscount, pass: &ImportPass<'_>) -> RowResult {
     let new = row.clone().into_command_input(pass.call)?;
+    // A seller's rows imply its `seller_id`, which would otherwise be blamed.
+    if new.range == DiscountRange::Platform && !pass.call.manages(None) {
+        return Err(Refusal::forbidden("Only an admin uses the range platform."));
+    }
     let found = pass.saga(async |saga| discounts::create(saga, new).await).await?;
     Ok(RowChange::changed_if(matches!(found, Found::New(_))))
 }

@@ -4,6 +4,7 @@
 mod coupon_codes;
 mod discounts;
 mod flash_items;
+mod price_lists;
 mod products;
 mod stock;
 mod venue_products;
@@ -13,19 +14,20 @@ use std::collections::BTreeMap;
 use axum::body::Bytes;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
+use tillroll_commands::Refusal;
 use tillroll_commands::applications::OrApplied;
-use tillroll_commands::{Found, Refusal};
 use tillroll_events::{SellerId, string_enum};
 
 use self::coupon_codes::CodeRow;
+pub(super) use self::discounts::DiscountRow;
 pub(super) use self::flash_items::FlashItemRow;
+pub(super) use self::price_lists::PriceRow;
 pub(super) use self::products::ProductRow;
 use self::stock::StockRow;
 use self::venue_products::VenueProductRow;
 use super::column::{Column, ColumnType};
 use super::import::{Import, ImportPass};
 use super::report::ImportReport;
-use crate::bodies::NewDiscount;
 use crate::http::named_fields;
 
 pub(super) const SELLER_ID: Column = Column::new(
@@ -39,15 +41,19 @@ const PRODUCT_ID: Column = Column::new(
     ColumnType::Id,
 );
 const VENUE_ID: Column = Column::new("venue_id", &["会场编号", "会场ID"], ColumnType::Id);
-const STARTS_AT: Column =
-    Column::new("starts_at", &["开始时间", "start", "start time"], ColumnType::Time).optional();
-const ENDS_AT: Column = Column::new("ends_at", &["结束时间", "end", "end time"], ColumnType::Time).optional();
+const STARTS_AT: Column = Column::new("starts_at", &["开始时间", "start", "start time"], ColumnType::Time);
+const ENDS_AT: Column = Column::new("ends_at", &["结束时间", "end", "end time"], ColumnType::Time);
+const SEGMENTS: Column =
+    Column::new("segments", &["适用人群", "人群", "客群", "segment", "audience"], ColumnType::Labels)
+        .optional();
 
 /// Whether a row changed anything, or would have in a dry run.
 #[derive(Clone, Copy)]
 pub(super) enum RowChange {
     Changed,
     Unchanged,
+    /// The seller has applied for the change, in this import or before.
+    AwaitingApproval,
 }
 
 impl RowChange {
@@ -58,10 +64,10 @@ impl RowChange {
 
 impl From<OrApplied<bool>> for RowChange {
     fn from(outcome: OrApplied<bool>) -> Self {
-        Self::changed_if(match outcome {
-            OrApplied::Done(is_changed) => is_changed,
-            OrApplied::Applied(application) => matches!(*application, Found::New(_)),
-        })
+        match outcome {
+            OrApplied::Done(is_changed) => Self::changed_if(is_changed),
+            OrApplied::Applied(_) => Self::AwaitingApproval,
+        }
     }
 }
 
@@ -88,6 +94,8 @@ pub(super) trait ImportRow: FromFields {
     const BATCH_SIZE: usize = 512;
     /// A note for the report, if this kind can skip a row although the current state differs from what the row says.
     const UNCHANGED_NOTE: Option<&str> = None;
+    /// What the report says of rows that await approval, after their count.
+    const APPROVAL_NOTE: &str = "They are only applications, and change nothing until then.";
 
     /// Checks or writes the rows, and returns their results in the same order.
     async fn run(rows: &[&Self], pass: &ImportPass<'_>) -> Vec<RowResult>;
@@ -126,16 +134,17 @@ macro_rules! kinds {
 kinds! {
     Products = "products" => ProductRow,
     Stock = "stock" => StockRow,
-    Discounts = "discounts" => NewDiscount,
+    Discounts = "discounts" => DiscountRow,
+    PriceLists = "price-lists" => PriceRow,
     FlashItems = "flash-items" => FlashItemRow,
     VenueProducts = "venue-products" => VenueProductRow,
     CouponCodes = "coupon-codes" => CodeRow,
 }
 
 /// Runs the rows that share a key together. If a whole group is refused, each of its rows gets that refusal.
-async fn run_grouped<R, K: Ord + Copy>(
-    rows: &[&R],
-    key_of: impl Fn(&R) -> K,
+async fn run_grouped<'a, R, K: Ord + Copy>(
+    rows: &[&'a R],
+    key_of: impl Fn(&'a R) -> K,
     run: impl AsyncFn(K, &[&R]) -> Result<Vec<RowResult>, Refusal>,
 ) -> Vec<RowResult> {
     let mut groups = BTreeMap::<K, Vec<usize>>::new();

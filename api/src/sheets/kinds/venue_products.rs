@@ -1,7 +1,8 @@
 //! The file of a venue's products, which [`venues::import_products`] applies one slot at a time.
 
 use serde::Deserialize;
-use tillroll_commands::offers::venues::{self, VenueSlot};
+use tillroll_commands::Refusal;
+use tillroll_commands::offers::venues::{self, GetVenue, VenueSlot};
 use tillroll_events::{ProductId, SellerId, Timestamp, VenueId};
 
 use super::{
@@ -19,18 +20,31 @@ pub struct VenueProductRow {
 }
 
 impl ImportRow for VenueProductRow {
-    const COLUMNS: &[Column] = &[VENUE_ID, SELLER_ID, PRODUCT_ID, STARTS_AT, ENDS_AT];
+    const COLUMNS: &[Column] = &[VENUE_ID, SELLER_ID, PRODUCT_ID, STARTS_AT.optional(), ENDS_AT.optional()];
     const KEY_COLUMNS: &[&str] = &["product_id", "seller_id", "venue_id"];
 
     async fn run(rows: &[&Self], pass: &ImportPass<'_>) -> Vec<RowResult> {
         let slot_of =
             |row: &Self| VenueSlot { venue_id: row.venue_id, starts_at: row.starts_at, ends_at: row.ends_at };
-        run_grouped(rows, slot_of, async |slot, rows| Ok(enrol_all(slot, rows, pass).await)).await
+        run_grouped(rows, slot_of, async |slot, rows| enrol_all(slot, rows, pass).await).await
     }
 }
 
-async fn enrol_all(slot: VenueSlot, rows: &[&VenueProductRow], pass: &ImportPass<'_>) -> Vec<RowResult> {
+async fn enrol_all(
+    slot: VenueSlot,
+    rows: &[&VenueProductRow],
+    pass: &ImportPass<'_>,
+) -> Result<Vec<RowResult>, Refusal> {
+    // A dry run of an enrolment answers as if it were approved.
+    let would_apply = pass.dry_run && {
+        let venue = pass.call.saga().query(GetVenue { venue_id: slot.venue_id }).await?;
+        venues::needs_approval(&venue, pass.call.scope())
+    };
     let products = Vec::from_iter(rows.iter().map(|row| (&row.seller_id, &row.product_id)));
     let outcomes = pass.saga(async |saga| venues::import_products(saga, slot, &products).await).await;
-    outcomes.into_iter().map(|is_changed| is_changed.map(RowChange::from)).collect()
+    let change = |outcome| match RowChange::from(outcome) {
+        RowChange::Changed if would_apply => RowChange::AwaitingApproval,
+        change => change,
+    };
+    Ok(outcomes.into_iter().map(|outcome| outcome.map(change)).collect())
 }

@@ -115,6 +115,11 @@ fn ids_text_counts_and_words_are_normalized() {
         (ColumnType::Percent, "12,5 %", json!(12.5)),
         (ColumnType::Word(&[("spend_save", "满减")]), "Spend Save", json!("spend_save")),
         (ColumnType::Word(&[("spend_save", "满减")]), "满减", json!("spend_save")),
+        (ColumnType::Word(&[("buy_get", "买N送M")]), "买Ｎ送m", json!("buy_get")),
+        (ColumnType::Label, "'3/4（新）", json!("3/4（新）")),
+        (ColumnType::Labels, "top seller，新品、 eco;eco,", json!(["eco", "top seller", "新品"])),
+        (ColumnType::Labels, "Smith, Jones | Acme\nBolt", json!(["Acme", "Bolt", "Smith, Jones"])),
+        (ColumnType::Rule, "'02-01", json!("02-01")),
         (ColumnType::Gifts, "200-10 = mug, cup；300-20=bag", gifts),
     ] {
         assert_eq!(read(column_type, typed), Ok(expected), "{typed}");
@@ -135,6 +140,8 @@ fn an_unreadable_or_ambiguous_cell_is_refused_with_its_cause() {
         (ColumnType::Percent, "0.4", "write 40% or 0.40%"),
         (ColumnType::Id, "1.2E+17|1,2E+17|1E+17", "lost digits"),
         (ColumnType::Id, "1-Mar|Jan-25", "into a date"),
+        (ColumnType::Labels, "1-Mar", "into a date"),
+        (ColumnType::Labels, ",|；、", "expected values"),
         (ColumnType::Reference, "2.02612E+17", "lost digits"),
         (ColumnType::Text, "Mug,12.50,1\nacme,b,Cup 5", "stray quotation mark"),
         (ColumnType::Time, "2030-11-11 10:00-12:00|Sun. 03/04/2030", "ambiguous_value"),
@@ -151,6 +158,23 @@ fn an_unreadable_or_ambiguous_cell_is_refused_with_its_cause() {
         for typed in spellings.split('|') {
             assert_refused(read(column_type, typed), cause, typed);
         }
+    }
+}
+
+#[test]
+fn a_rule_is_kept_as_typed_unless_it_has_become_a_date() {
+    let rules = "2-1|3-99|12-10|2-50|3-9.9|10-2.5|2.5-1.5|1000-2.5|2000-10|200-05|100-0|10-0.05|10-1,20-2|2 - 1|２－１";
+    for typed in rules.split('|') {
+        assert_eq!(read(ColumnType::Rule, typed), Ok(json!(typed)));
+    }
+    let dates = "1-Feb|02-Jan|Mar-99|mar-99|01. Feb|Mär 99|1-févr.|1-Feb-30|Feb 1, 2030|2月1日|1999年3月|02월 01일|47515|\
+        02-01|99-03|1999-03|2/1|01.02.|02/01/30|2030/2/1|01.02.2030|1999-03-01|2030-02-01 00:00:00|2/1/2030 12:00 AM";
+    for typed in dates.split('|') {
+        assert_refused(
+            read(ColumnType::Rule, typed),
+            "mangled_value: a spreadsheet seems to have turned a rule",
+            typed,
+        );
     }
 }
 
@@ -211,7 +235,7 @@ proptest! {
 
     #[test]
     fn no_cell_panics_and_every_refusal_has_a_cause(typed in "([0-9]{1,12}|[-+.,:/ 'Ee()%=;]|[¥年月日点T]|AM|Nov|\\PC){0,12}") {
-        for column_type in [ColumnType::Id, ColumnType::Ids, ColumnType::Code, ColumnType::Money, ColumnType::Count, ColumnType::Percent, ColumnType::Time, ColumnType::Gifts] {
+        for column_type in [ColumnType::Id, ColumnType::Ids, ColumnType::Code, ColumnType::Money, ColumnType::Count, ColumnType::Percent, ColumnType::Time, ColumnType::Gifts, ColumnType::Labels, ColumnType::Rule] {
             prop_assert!(read(column_type, &typed).err().is_none_or(|cause| cause.len() > 30));
         }
     }

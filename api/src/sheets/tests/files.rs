@@ -8,7 +8,7 @@ use tillroll_events::{Bits, FlashSaleId, Route, Timestamp};
 use zip::write::SimpleFileOptions;
 
 use super::{assert_refused, seeded};
-use crate::sheets::kinds::{FlashItemRow, ImportRow, ProductRow};
+use crate::sheets::kinds::{DiscountRow, FlashItemRow, ImportRow, PriceRow, ProductRow};
 use crate::sheets::table::Table;
 use crate::sheets::{ImportKind, ImportReport, Language, SheetFormat, template};
 
@@ -126,6 +126,66 @@ fn a_flash_items_error_names_its_cell_whether_the_route_has_it_in_the_path_or_th
 }
 
 #[test]
+fn a_products_other_descriptions_are_left_out() {
+    let file = format!("{HEADER},Subcategory,Brand URL,标签\nacme,mug,Mug,49.90,5,cups,x,\"new, eco\"");
+    let mut mug = product("mug", "Mug", 4_990, 5);
+    mug["tags"] = json!(["eco", "new"]);
+    assert_eq!(read(file), Ok(json!([mug])));
+}
+
+#[test]
+fn an_error_in_a_discounts_match_names_its_cell() {
+    let (header, long) =
+        ("name,range,type,rule,categories,exclude_brands,exclude_product_ids,layer", "b".repeat(65));
+    for (rest, error) in [
+        ("buy_get,2-1,home//pots,,,", "cell E2, column categories"),
+        (&format!("buy_get,2-1,home,{long},,"), "cell F2, column exclude_brands"),
+        ("buy_get,2-1,,,a:b:c,", "cell G2, column exclude_product_ids"),
+        ("buy_get,2-1,,,,6", "cell H2, column layer"),
+        (
+            "quantity_price,1999-10,,,,",
+            "cell D2, column rule, \"1999-10\": a spreadsheet seems to have turned",
+        ),
+    ] {
+        assert_refused(
+            read_as::<DiscountRow>(format!("{header}\nSale,store,{rest}").as_bytes()),
+            error,
+            rest,
+        );
+    }
+    read_as::<DiscountRow>(format!("{header}\nSale,store,spend_save,1999-10").as_bytes()).unwrap();
+    let misspelt = b"name,range,type,rule,segmnts\nSale,store,buy_get,2-1,gold";
+    assert_refused(read_as::<DiscountRow>(misspelt), "if this is segments", "segmnts");
+}
+
+#[test]
+fn a_workbooks_date_is_never_taken_for_a_rule() {
+    for format in ["d-mmm", "mm-dd", "m-d", "m\"月\"d\"日\"", "General", "@"] {
+        let mut book = Workbook::new();
+        let sheet = book.add_worksheet().write_row(0, 0, ["name", "range", "type", "rule"]).unwrap();
+        sheet.write_row(1, 0, ["Sale", "store", "buy_get"]).unwrap();
+        sheet.write_with_format(1, 3, 47_515, &shown_as(format)).unwrap();
+        assert_refused(read_as::<DiscountRow>(&book.save_to_buffer().unwrap()), "into a date", format);
+    }
+}
+
+#[test]
+fn a_product_has_one_price_in_each_price_list() {
+    let file = |segments: &str| {
+        let list = "acme,Sale,2030-11-11,2030-11-12";
+        format!(
+            "seller_id,name,starts_at,ends_at,segments,product_id,price\n{list},gold|new,mug,9\n{list},{segments},mug,8"
+        )
+    };
+    assert_refused(
+        read_as::<PriceRow>(file("new|gold").as_bytes()),
+        "it is in row 2 too",
+        "the same segments",
+    );
+    assert_eq!(read_as::<PriceRow>(file("gold").as_bytes()).unwrap()[1]["price"], 800);
+}
+
+#[test]
 fn a_file_that_cannot_be_used_says_why() {
     let files: [(&[u8], &str); 10] = [
         (b"seller,sku,name,price\nacme,a,A,1\nseller,sku,name,price,stock\nacme,b,B,3,4", "row 4"),
@@ -226,6 +286,12 @@ fn long_cells_and_lists_are_refused_before_they_are_split() {
         );
         assert!(report.errors[0].detail.contains(cause), "{:?}", report.errors);
     }
+}
+
+#[test]
+fn too_many_tags_are_refused_before_they_are_kept() {
+    let row = format!("acme,mug,Mug,1,1,{}\n", "a|".repeat(10_000));
+    assert_refused(read(format!("{HEADER},tags\n{}", row.repeat(301))), "can have 3000000 tags", "tags");
 }
 
 #[test]
