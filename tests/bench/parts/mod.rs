@@ -1,5 +1,6 @@
 //! The parts of the benchmark. Each prints its own section of Markdown, and its progress to stderr.
 
+mod campaign;
 mod fail_over;
 mod growth;
 mod history;
@@ -50,6 +51,8 @@ pub enum Part {
     Import,
     /// Quotes and new discounts at a small and a large seller
     Growth,
+    /// Quotes, listings and platform discounts in a small and a large campaign, and plain quotes on an earlier binary
+    Campaign,
     /// Ten times the parcels, refunds, claims or products, beside another seller's orders
     Size,
 }
@@ -78,7 +81,7 @@ pub async fn run_all(options: Options) -> Result<()> {
 
 impl Part {
     async fn measure(self, run: &mut Run) -> Result<()> {
-        if !matches!(self, Self::InMemory | Self::Growth) {
+        if !matches!(self, Self::InMemory | Self::Growth | Self::Campaign) {
             run.warm_broker().await?;
         }
         match self {
@@ -93,6 +96,7 @@ impl Part {
             Self::FailOver => fail_over::measure(run).boxed_local(),
             Self::History => history::measure(run).boxed_local(),
             Self::Import => import::measure(run).boxed_local(),
+            Self::Campaign => campaign::measure(run).boxed_local(),
             Self::Size => size::measure(run).boxed_local(),
             Self::Growth => async { growth::measure(run.options.discounts) }.map(Ok).boxed_local(),
         }
