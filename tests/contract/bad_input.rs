@@ -5,6 +5,7 @@ use crate::support::*;
 scenarios!(
     a_mistake_is_named_and_changes_nothing,
     no_value_in_any_field_is_a_server_error,
+    no_value_in_a_campaign_is_a_server_error,
     no_value_about_money_is_a_server_error
 );
 
@@ -160,6 +161,59 @@ async fn no_value_in_any_field_is_a_server_error(shop: &Shop) {
     for notice in mutations(&payment_of(&unpaid)) {
         assert_answered(shop.notify(&notice), &notice).await;
     }
+
+    assert_still_healthy(shop).await;
+}
+
+async fn no_value_in_a_campaign_is_a_server_error(shop: &Shop) {
+    let classes = json!({"category": "home/kitchen", "brand": "Kiln", "tags": ["new"]});
+    shop.add_product("mug", 1_000, 10_000).await;
+    let seller = shop.as_seller(SELLER).await;
+    let application = seller.patch(&product_path("mug"), classes.clone()).await.ok()["application"].take();
+    let matching = json!({"categories": ["home"], "exclude": {"tags": ["old"], "product_ids": ["acme:cup"]}});
+    let aimed = |offer: Value| offer.with("match", matching.clone()).with("segments", ["gold"]);
+    let prices = json!({"prices": [{"product_id": "mug", "price": 900}]});
+    let list = during(&json!({"seller_id": SELLER, "name": "Sale"}), HOUR, 2 * HOUR);
+    let priced = list.with("prices", prices["prices"].clone());
+    let multi_buy = aimed(discount("2-1").with("type", "buy_get").with("layer", 2).with("priority", 1));
+    let sale_path = shop.add_sale(during(&sale(), HOUR, 2 * HOUR)).await;
+    let item = shop.post(&format!("{sale_path}/items"), sale_item("mug", 5, 1)).await.created();
+
+    let later = |change: Value| during(&change, 2 * HOUR, 3 * HOUR).with("name", "Later");
+    let edits = [
+        (product_path("mug"), classes),
+        (path_of(&shop.post("/v1/price-lists", priced.clone()).await.created(), ""), later(aimed(prices))),
+        (
+            path_of(&shop.create_discount(multi_buy.clone()).await.created(), ""),
+            later(aimed(json!({"rule": "3-1", "layer": 3, "priority": 2, "remove_limits": ["budget"]}))),
+        ),
+        (
+            path_of(&shop.add_coupon(during(&coupon(1), HOUR, 2 * HOUR)).await, ""),
+            later(aimed(json!({"percent_off": 5, "max_off": 9, "threshold": 1, "code": "TEN"}))),
+        ),
+        (sale_path, later(json!({"payment_window_seconds": 60, "quiz_seconds": 1, "enrolment": "open"}))),
+        (path_of(&item, ""), json!({"price": 1, "quantity": 6, "limit_per_buyer": 2, "shipping": 1})),
+    ];
+    for (path, change) in edits {
+        shop.patch(&path, change.clone()).await.ok();
+        for body in mutations(&change) {
+            assert_answered(shop.patch(&path, body.clone()), &body).await;
+        }
+    }
+    for body in mutations(&json!({"fee": 1, "free_over": 1})) {
+        assert_answered(shop.put("/v1/sellers/acme/shipping", body.clone()), &body).await;
+    }
+    let shopper = json!({"buyer_id": "ann", "segments": ["gold"]});
+    let requests = [
+        ("/v1/price-lists", priced),
+        ("/v1/price-lists", aimed(list.with("percent_off", 10).with("product_ids", ["mug"]))),
+        ("/v1/discounts", multi_buy),
+        ("/v1/quotes", cart("ann", &[("mug", 3)]).with("segments", ["gold"]).with("best_coupons", true)),
+        ("/v1/offers", shopper.with("products", json!([{"seller_id": SELLER, "product_id": "mug"}]))),
+        ("/v1/applications/reject", json!({"ids": [application["id"]], "reason": "No"})),
+        ("/v1/applications/approve", json!({"ids": [application["id"]]})),
+    ];
+    post_mutations(shop, requests.map(|(path, body)| (path.to_owned(), body))).await;
 
     assert_still_healthy(shop).await;
 }

@@ -37,6 +37,9 @@ async fn a_request_at_a_limit_is_served_and_one_beyond_it_is_refused() {
     let try_discount = |discount: Value| shop.create_discount(discount.with("dry_run", true));
     let quote = |cart| shop.post("/v1/quotes", cart);
     let tiers = |count| (0..count).map(|tier| format!("{}-1", 100 + tier)).collect::<Vec<_>>().join(",");
+    let classify = |change| shop.patch(&product_path("g0"), change);
+    let try_match = |matching: Value| try_discount(discount("100-1").with("match", matching));
+    let unknown_applications = |count| json!({"ids": vec![format!("app_{}", "0".repeat(26)); count]});
 
     // What is named in the refusal, the limit, a figure far beyond it, and the request.
     type Limit<'a> = (&'a str, usize, usize, &'a dyn Fn(usize) -> Request);
@@ -56,6 +59,28 @@ async fn a_request_at_a_limit_is_served_and_one_beyond_it_is_refused() {
             )
         }),
         ("product_ids", 10_000, 150_000, &|count| try_discount(discount_on(&mugs(count), "100-1"))),
+        ("prices", 10_000, 25_000, &|count| {
+            let prices = vec![json!({"product_id": "mug", "price": 900}); count];
+            let list = json!({"seller_id": SELLER, "name": "Sale", "prices": prices, "dry_run": true});
+            shop.post("/v1/price-lists", during(&list, 0, HOUR))
+        }),
+        ("category", 128, 1_000_000, &|length| classify(json!({"category": "c".repeat(length)}))),
+        ("category", 8, 400_000, &|levels| classify(json!({"category": vec!["c"; levels].join("/")}))),
+        ("brand", 64, 1_000_000, &|length| classify(json!({"brand": "b".repeat(length)}))),
+        ("tags", 20, 150_000, &|count| classify(json!({"tags": mugs(count)}))),
+        ("segments", 20, 150_000, &|count| quote(cart("ann", &[("mug", 1)]).with("segments", mugs(count)))),
+        ("layer", 5, usize::MAX, &|layer| try_discount(discount("100-1").with("layer", layer))),
+        ("match.categories", 100, 150_000, &|count| try_match(json!({"categories": mugs(count)}))),
+        ("match.exclude.brands", 100, 150_000, &|count| {
+            try_match(json!({"exclude": {"brands": mugs(count)}}))
+        }),
+        ("match.exclude.product_ids", 1_000, 150_000, &|count| {
+            try_match(json!({"exclude": {"product_ids": mugs(count)}}))
+        }),
+        ("ids", 1_000, 25_000, &|count| shop.post("/v1/applications/approve", unknown_applications(count))),
+        ("reason", 500, 1_000_000, &|length| {
+            shop.post("/v1/applications/reject", unknown_applications(1).with("reason", "r".repeat(length)))
+        }),
         ("products", 200, 25_000, &|count| {
             shop.post(
                 "/v1/offers",

@@ -8,6 +8,7 @@ mod largest;
 mod layers;
 mod limits;
 mod manual;
+mod privacy;
 mod snapshots;
 mod tour;
 mod walk;

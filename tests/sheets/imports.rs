@@ -142,7 +142,7 @@ async fn a_flash_item_is_imported_once_even_after_it_has_ended(shop: &mut Shop) 
 async fn imports_that_race_fill_a_sale_to_its_limit_of_open_items(shop: &mut Shop) {
     let rows = String::from_iter((0..6_001).map(|number| format!("{SELLER},p{number},Cup,10,1\n")));
     assert_imported(&shop.import("products", format!("{PRODUCTS}{rows}")).await, 6_001, 0);
-    let sale = shop.post("/v1/flash-sales", sale()).await.created();
+    let sale = shop.post("/v1/flash-sales", sale().with("enrolment", "open")).await.created();
     let items = format!("/v1/flash-sales/{}/items", sale.id());
     let file = |part: usize| {
         let row = |number| format!("{},{SELLER},p{number},1,1,1\n", sale.id());

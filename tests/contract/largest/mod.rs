@@ -1,11 +1,14 @@
 //! Calls every route at its documented limits, before and after archiving, while an endpoint subscribes to every event.
 
+mod applications;
 mod caller;
+mod campaign;
 mod money;
 mod promotions;
 mod selling;
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 
 use tillroll_events::log::{Position, Record};
 use tillroll_projections::public_events;
@@ -26,12 +29,17 @@ async fn every_route_works_at_its_limits_and_every_event_is_delivered(shop: &mut
     let mut caller = Caller::new(shop.admin());
 
     selling::catalogue(&caller).await;
+    applications::enrolment(&caller).await;
+    applications::classifications(&caller).await;
+    campaign::price_lists(&caller).await;
+    campaign::matches_and_edits(&caller).await;
     promotions::discounts(&caller).await;
     promotions::venues(&caller).await;
     promotions::coupons(&caller).await;
     selling::flash_sales(&caller).await;
     let reservation = selling::reservations(&caller).await;
     let order = money::largest_order(&caller).await;
+    campaign::layered_order(&caller).await;
     let long_order = money::longest_order(&caller).await;
     money::wallets_and_subscriptions(&caller).await;
     let _supplier = money::back_office(&caller, &receiver).await;
@@ -84,4 +92,10 @@ fn long_id(name: &str, number: usize) -> String {
 /// A text whose characters take four bytes each.
 fn long_text(characters: usize) -> String {
     "𠮷".repeat(characters)
+}
+
+/// Distinct texts of this length, each character of which takes four bytes.
+fn long_texts(characters: usize, numbers: Range<u32>) -> Vec<String> {
+    let last = |number| char::from_u32(0x2_0000 + number).unwrap();
+    numbers.map(|number| format!("{}{}", long_text(characters - 1), last(number))).collect()
 }

@@ -1,4 +1,4 @@
-//! Products, reservations and flash sales.
+//! Products, shipping rules, reservations and flash sales.
 
 use super::*;
 
@@ -21,7 +21,7 @@ pub const GIVING_SELLERS: usize = 25;
 
 pub async fn catalogue(caller: &Caller) {
     let (header, name, large) = ("seller_id,product_id,name,price,stock", long_text(200), large_seller());
-    let listed = listed_products(10_000).into_iter().map(|id| format!("{large},{id},Mug,10.00,{MAX_UNITS}"));
+    let listed = listed_products(20_000).into_iter().map(|id| format!("{large},{id},Mug,10.00,{MAX_UNITS}"));
     caller.import("products", header, listed).await;
     let small = small_sellers(scaled_limit(2_000).max(200)).enumerate().flat_map(|(number, seller)| {
         let (products, name) = (listed_products(if number < GIVING_SELLERS { 21 } else { 1 }), &name);
@@ -35,6 +35,17 @@ pub async fn catalogue(caller: &Caller) {
     caller.put(&yacht, json!({"name": name, "price": MAX_MONEY, "initial_stock": MAX_UNITS})).await;
     caller.patch(&yacht, json!({"floor_price": MAX_MONEY / 2})).await;
     caller.post(&format!("{yacht}/stock"), json!({"set_available": MAX_UNITS - 1})).await;
+    caller
+        .patch(
+            &yacht,
+            json!({"category": long_text(128), "brand": long_text(64), "tags": long_texts(64, 0..20)}),
+        )
+        .await;
+
+    let shipping = format!("/v1/sellers/{large}/shipping");
+    caller.put(&shipping, json!({"fee": MAX_MONEY, "free_over": MAX_MONEY})).await;
+    caller.delete(&shipping).await;
+    caller.put(&shipping, json!({"fee": MAX_MONEY, "free_over": 1})).await;
 }
 
 /// Returns the path of a confirmed reservation.
@@ -71,12 +82,14 @@ pub async fn flash_sales(caller: &Caller) {
     caller.import("flash-items", "sale_id,seller_id,product_id,price,quantity,limit_per_buyer", rows).await;
     caller.pause_and_resume(&sale_path).await;
     caller.read_sale(&sale_path).await;
+    caller.reschedule(&sale_path).await;
     caller.post_empty(&format!("{sale_path}/end")).await;
 
     let sale_path = caller.subject("flash-sales", caller.post("/v1/flash-sales", new).await.id());
     let item = caller.post(&format!("{sale_path}/items"), new_item(long_id("product", 9_999))).await;
     let item_path = caller.subject("flash-items", item.id());
     caller.post(&format!("{item_path}/quantity"), json!({"add": MAX_UNITS / 2})).await;
+    caller.patch(&item_path, json!({"quantity": MAX_UNITS, "limit_per_buyer": MAX_UNITS - 1})).await;
     caller.pause_and_resume(&item_path).await;
     let purchase = json!({"buyer_id": buyer, "code": item["code"], "quantity": MAX_ON_A_LINE, "reference": long_text(256)});
     let order = caller.post(&format!("{item_path}/purchases"), purchase).await;
@@ -84,6 +97,16 @@ pub async fn flash_sales(caller: &Caller) {
 }
 
 impl Caller {
+    /// Moves the sale's end, and waits until every item that is open has followed.
+    async fn reschedule(&self, sale_path: &str) {
+        let ends_at = seconds_from_now(2 * HOUR);
+        self.patch(sale_path, json!({"ends_at": ends_at})).await;
+        let items = format!("{sale_path}/items?limit=1000");
+        let moved =
+            async || self.client.list(&items).await.iter().filter(|item| item["ends_at"] == ends_at).count();
+        eventually_eq(moved, scaled_limit(5_000)).await;
+    }
+
     async fn read_sale(&self, sale_path: &str) {
         self.client.list_of(scaled_limit(5_000) + 1, &format!("{sale_path}/items?limit=1000")).await;
         for rest in ["page", "live"] {

@@ -3,6 +3,7 @@
 //!
 //! The tour ends or cancels only spare resources, so that the fuzzer still finds live ones afterwards.
 
+mod applications;
 mod money;
 mod promotions;
 mod selling;
@@ -14,10 +15,13 @@ pub async fn take(walk: &Walk<'_>) {
     node(walk).await;
     selling::stock(walk).await;
     selling::imports(walk).await;
+    selling::shipping(walk).await;
+    promotions::price_lists(walk).await;
     promotions::discounts(walk).await;
     promotions::venues(walk).await;
     promotions::coupons(walk).await;
     selling::flash_sales(walk).await;
+    applications::decisions(walk).await;
     let supplier = money::endpoints(walk).await;
     money::orders(walk).await;
     money::wallets(walk).await;

@@ -1,8 +1,26 @@
-//! Discounts, venues and coupons, all of them the seller's own.
+//! Price lists, discounts, venues and coupons, all of them the seller's own.
 
 use super::pause_resume_and_end;
 use crate::contract::walk::{BUYER, Walk};
 use crate::support::*;
+
+pub async fn price_lists(walk: &Walk<'_>) {
+    let kettle_at = |price: u64| json!([{"product_id": "kettle", "price": price}]);
+    let new = during(
+        &json!({"seller_id": SELLER, "name": "Autumn prices", "prices": kettle_at(17_900)}),
+        -60,
+        HOUR,
+    );
+    let path = path_of(&walk.post("/v1/price-lists", new.clone()).await, "");
+    walk.patch(&path, json!({"prices": kettle_at(16_900)})).await;
+    for rest in ["", "/prices", "/events"] {
+        walk.get(&format!("{path}{rest}")).await;
+    }
+    walk.get("/v1/price-lists").await;
+
+    let spare = walk.shop.post("/v1/price-lists", new.with("segments", ["gold"])).await.created();
+    pause_resume_and_end(walk, &path, &path_of(&spare, "")).await;
+}
 
 pub async fn discounts(walk: &Walk<'_>) {
     let new = discount_on(&["mug"], "200-10,300-20").with("budget", 500_000);
@@ -11,7 +29,7 @@ pub async fn discounts(walk: &Walk<'_>) {
     walk.post_empty(&format!("{path}/start")).await;
     walk.patch(&path, json!({"budget": 800_000})).await;
     walk.post(&products, json!({"seller_id": SELLER, "product_id": "cup"})).await;
-    for target in [&path, &products, "/v1/discounts"] {
+    for target in [&path, &products, &format!("{path}/events"), "/v1/discounts"] {
         walk.get(target).await;
     }
     walk.delete(&format!("{products}/{SELLER}/cup")).await;
@@ -27,7 +45,7 @@ pub async fn venues(walk: &Walk<'_>) {
     let (path, products) = (path_of(&venue, ""), path_of(&venue, "/products"));
     walk.patch(&path, json!({"ends_at": seconds_from_now(24 * HOUR)})).await;
     walk.post(&products, json!({"seller_id": SELLER, "product_ids": ["pot", "jug"]})).await;
-    for target in [&path, &products, "/v1/venues"] {
+    for target in [&path, &products, &format!("{path}/events"), "/v1/venues"] {
         walk.get(target).await;
     }
     walk.delete(&format!("{products}/{SELLER}/jug")).await;
@@ -50,6 +68,7 @@ pub async fn coupons(walk: &Walk<'_>) {
     {
         walk.get(target).await;
     }
+    walk.get(&format!("{path}/events")).await;
 
     let spare = walk.shop.post(&batches, json!({"count": 1})).await.created();
     pause_resume_and_end(walk, &batch_path, &path_of(&spare, "")).await;
