@@ -2,11 +2,14 @@
 
 import { t } from "./lib/i18n.js";
 import { isManager, isRole, me } from "./lib/session.js";
+import { applicationsPage } from "./pages/applications.js";
 import { buyerPage } from "./pages/buyer.js";
 import { calendarPage } from "./pages/calendar.js";
 import { couponPage } from "./pages/coupon.js";
+import { couponFormPage } from "./pages/coupon-form.js";
 import { couponsPage } from "./pages/coupons.js";
 import { discountPage } from "./pages/discount.js";
+import { discountFormPage } from "./pages/discount-form.js";
 import { discountsPage } from "./pages/discounts.js";
 import { exceptionsPage } from "./pages/exceptions.js";
 import { explainerPage } from "./pages/explainer.js";
@@ -14,10 +17,11 @@ import { exportPage } from "./pages/export.js";
 import { flaggedBuyersPage } from "./pages/flagged-buyers.js";
 import { importPage } from "./pages/import.js";
 import { keysPage } from "./pages/keys.js";
-import { newCouponPage } from "./pages/new-coupon.js";
-import { newDiscountPage } from "./pages/new-discount.js";
 import { orderPage } from "./pages/order.js";
 import { ordersPage } from "./pages/orders.js";
+import { priceListPage } from "./pages/price-list.js";
+import { priceListFormPage } from "./pages/price-list-form.js";
+import { priceListsPage } from "./pages/price-lists.js";
 import { productPage } from "./pages/product.js";
 import { productsPage } from "./pages/products.js";
 import { salePage } from "./pages/sale.js";
@@ -29,9 +33,9 @@ import { venuesPage } from "./pages/venues.js";
 /** @typedef {(visit: PageContext) => Page | Promise<Page>} PageRenderer */
 
 /**
- * `index` is at its path, `create` at `path/new`, and `detail` at `path/ID`.
+ * `index` is at its path, `detail` at `path/ID`, and `form` at `path/new` and `path/ID/edit`.
  * @typedef {{path: string, title: string, icon: import("./lib/icons.js").IconName, index: PageRenderer,
- *   detail?: PageRenderer, create?: PageRenderer | false}} Section
+ *   detail?: PageRenderer, form?: PageRenderer}} Section
  */
 
 /**
@@ -40,17 +44,10 @@ import { venuesPage } from "./pages/venues.js";
  * @param {string} title
  * @param {PageRenderer} index
  * @param {PageRenderer} [detail]
- * @param {PageRenderer} [create]
+ * @param {PageRenderer} [form]
  * @returns {Section}
  */
-const section = (path, icon, title, index, detail, create) => ({
-  path,
-  icon,
-  title,
-  index,
-  detail,
-  create: isManager() && create,
-});
+const section = (path, icon, title, index, detail, form) => ({ path, icon, title, index, detail, form });
 
 /** @param {string} title @param {(Section | false)[]} sections */
 const group = (title, sections) => ({ title, sections: sections.filter((section) => !!section) });
@@ -60,10 +57,12 @@ export function menu() {
   return [
     group(t("Promotions"), [
       section("calendar", "calendar", t("Calendar"), calendarPage),
-      section("discounts", "tag", t("Discounts"), discountsPage, discountPage, newDiscountPage),
+      section("price-lists", "percent", t("Price lists"), priceListsPage, priceListPage, priceListFormPage),
+      section("discounts", "tag", t("Discounts"), discountsPage, discountPage, discountFormPage),
       section("venues", "store", t("Venues"), venuesPage, venuePage),
       section("flash-sales", "bolt", t("Flash sales"), salesPage, salePage),
-      section("coupons", "ticket", t("Coupons"), couponsPage, couponPage, newCouponPage),
+      section("coupons", "ticket", t("Coupons"), couponsPage, couponPage, couponFormPage),
+      !isRole("storefront") && section("applications", "inbox", t("Applications"), applicationsPage),
       !isRole("seller") && section("explainer", "calculator", t("Price explainer"), explainerPage),
     ]),
     group(t("Trade"), [

@@ -5,7 +5,7 @@ import { everySecond, fill, h } from "./lib/dom.js";
 import { label, t } from "./lib/i18n.js";
 import { icon } from "./lib/icons.js";
 import { refresh, startRouter } from "./lib/router.js";
-import { me, now, signOut } from "./lib/session.js";
+import { isManager, me, now, signOut } from "./lib/session.js";
 import { clock, offset } from "./lib/time.js";
 import { badge, button, emptyState, errorState, link, linkButton, skeleton } from "./lib/ui.js";
 import { menu } from "./menu.js";
@@ -53,8 +53,9 @@ export function openShell(app) {
  * @returns {Promise<Page>}
  */
 async function open(section, ids, visit) {
-  const page = ids.length === 0 ? section?.index : ids.join() === "new" ? section?.create : section?.detail;
-  if (page && ids.every((id) => /^[\w-]+$/.test(id))) return page({ ...visit, ids });
+  const isForm = ids.join() === "new" || (!!section?.form && ids.length === 2 && ids[1] === "edit");
+  const page = ids.length === 0 ? section?.index : isForm ? isManager() && section?.form : section?.detail;
+  if (page && ids.every((id) => /^[\w-]+$/.test(id))) return page({ ...visit, ids: isForm ? ids.slice(0, -1) : ids });
   const advice = t("The address is wrong, or this key's role may not open it.");
   const body = h("div.card", emptyState("search", t("There is no such page"), advice, linkButton(t("Calendar"), "")));
   return { title: t("Not found"), body };

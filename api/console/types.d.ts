@@ -7,7 +7,8 @@ type Api = import("../../target/console/api.d.ts").components["schemas"];
 type Saved<Promotion> = Promotion & { id: string };
 
 type ApiKey = Api["ApiKey"];
-type CodeBatch = Api["CodeBatch"];
+type Application = Api["Application"];
+type CodeBatch = Saved<Api["CodeBatch"]>;
 type Coupon = Saved<Api["Coupon"]>;
 type Discount = Saved<Api["Discount"]>;
 type Exception = Api["Exception"];
@@ -17,6 +18,7 @@ type LiveFigures = Api["LiveFigures"];
 type Me = Api["Me"];
 type Order = Api["Order"];
 type OrderLine = Api["OrderLine"];
+type PriceList = Saved<Api["PriceList"]>;
 type PricedLine = Api["PricedLine"];
 type Product = Api["Product"];
 type Quote = Api["Price"];
@@ -29,8 +31,10 @@ type Venue = Saved<Api["Venue"]>;
 type Paged<Row> = Omit<Api["OrderPage"], "data"> & { data: Row[] };
 type Price<Line = PricedLine> = Omit<Quote, "lines" | "open_order_id" | "refusals"> & { lines: Line[] };
 type ProductKey = Pick<Product, "seller_id" | "product_id">;
+type NamedProduct = ProductKey & Pick<Product, "name"> & Partial<Pick<Product, "price">>;
 type Promotion = Pick<Venue, "id" | "name" | "status" | "seller_id" | "starts_at" | "ends_at">;
 type Reduction = Pick<Api["Tier"], "amount_off" | "percent_off">;
+type Targeting = Pick<Discount, "match" | "segments" | "seller_id">;
 
 // The console's own types.
 

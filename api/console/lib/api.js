@@ -120,39 +120,47 @@ export async function download(path, query) {
  * @param {string} method
  * @param {string} path
  * @param {Values} [body]
- * @param {Record<string, string>} [headers]
+ * @param {number} [version] The request is refused if the record has another version.
+ * @param {Record<string, string>} [more] Other headers.
  */
-function send(method, path, body, headers) {
-  const json = body && JSON.stringify(body);
-  return request(path, { method, body: json, headers: { "content-type": "application/json", ...headers } });
+function send(method, path, body, version, more) {
+  const headers = { "content-type": "application/json", ...(version && { "if-match": `"${version}"` }), ...more };
+  return request(path, { method, body: body && JSON.stringify(body), headers });
 }
 
 /**
  * Sends a request that has a body but changes nothing, such as a quote.
  * @param {string} path
  * @param {Values} body
+ * @param {number} [version]
  * @returns {Promise<any>}
  */
-export const sendQuery = async (path, body, method = "POST") =>
-  (await send(method, path, body)).json().catch(unreachable);
+export const sendQuery = async (path, body, method = "POST", version = undefined) =>
+  (await send(method, path, body, version)).json().catch(unreachable);
 
-/** @param {string} path @param {Values} body */
-export const dryRun = (path, body, method = "POST") => sendQuery(path, { ...body, dry_run: true }, method);
+/**
+ * @param {string} method
+ * @param {string} path
+ * @param {Values} body
+ * @param {number} [version]
+ */
+export const dryRun = (method, path, body, version) => sendQuery(path, { ...body, dry_run: true }, method, version);
 
 /**
  * Sends a change. A request keeps its Idempotency-Key until it succeeds, whether this function or the user retries it.
  * @param {string} method
  * @param {string} path
  * @param {Values} [body]
+ * @param {number} [version]
  * @returns {Promise<any>}
  */
-export async function write(method, path, body) {
+export async function write(method, path, body, version) {
   const identity = JSON.stringify([method, path, body]);
   const key = unconfirmed.get(identity) ?? crypto.getRandomValues(new Uint32Array(4)).join("-");
   unconfirmed.set(identity, key);
   for (let attempt = 1; ; attempt++) {
     try {
-      const response = await send(method, path, body, { "idempotency-key": key });
+      const response = await send(method, path, body, version, { "idempotency-key": key });
       const reply = await response.json().catch(unreachable);
       unconfirmed.delete(identity);
       noteWritten(response.headers.get("tillroll-position"));

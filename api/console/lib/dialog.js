@@ -28,9 +28,10 @@ export function openDialog(title, contents, { wide = false } = {}) {
 /**
  * Opens a form in a dialog. A dialog with no fields just asks for confirmation.
  * @param {Partial<import("./form.js").FormOptions> & {
- *   title: string, action: string, lead?: Child, danger?: boolean, wide?: boolean, done?: string,
- *   save: (values: Values) => Promise<any>, next?: (saved: any) => string,
+ *   title: string, action: string, lead?: Child, danger?: boolean, wide?: boolean,
+ *   done?: string | ((saved: any) => void), save: (values: Values) => Promise<any>, next?: (saved: any) => string,
  * }} options `next` gives the page to go to afterwards. By default, the current page is reloaded.
+ *   `done` is the text of a toast, or a function that reports the outcome.
  */
 export function formDialog({ title, lead, wide, done, next, fields = [], ...options }) {
   /** @param {() => void} close */
@@ -39,7 +40,8 @@ export function formDialog({ title, lead, wide, done, next, fields = [], ...opti
     const save = async (values) => {
       const saved = await options.save(values);
       close();
-      if (done) toast(done);
+      if (typeof done === "function") done(saved);
+      else if (done) toast(done);
       if (next) go(next(saved));
       else await refresh();
     };

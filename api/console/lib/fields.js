@@ -16,6 +16,7 @@ export class MissingValue extends InvalidValue {}
  * @typedef {object} Options
  * @property {string | number | null} [value]
  * @property {boolean} [optional]
+ * @property {unknown} [ifEmpty] What an optional field gives when it is empty. By default it gives nothing.
  * @property {string} [hint]
  * @property {string} [placeholder]
  * @property {boolean} [wide]
@@ -76,7 +77,7 @@ export function textField(name, title, options = {}) {
     if (text) return { [name]: parse(text, earlier) };
     // A picker that is half filled in has no value.
     if (input.validity.badInput) throw new InvalidValue(t("Finish this, or clear it."));
-    if (options.optional) return {};
+    if (options.optional) return options.ifEmpty === undefined ? {} : { [name]: options.ifEmpty };
     throw new MissingValue(t("Fill this in."));
   };
   return field(name, title, input, read, {
@@ -156,6 +157,21 @@ export function countField(name, title, options = {}) {
 }
 
 /**
+ * A field for a list, with commas between its values. A value that has a comma goes in double quotes.
+ * @param {string} name
+ * @param {string} title
+ * @param {Omit<Options, "value"> & {values?: string[]}} [options]
+ */
+export function listField(name, title, { values = [], ...options } = {}) {
+  const value = values.map((text) => (/[,，、]/.test(text) ? `"${text}"` : text)).join(", ");
+  const parse = (/** @type {string} */ text) =>
+    [...text.matchAll(/\s*"([^"]*)"\s*(?=[,，、]|$)|[^,，、]+/g)]
+      .map(([whole, quoted]) => (quoted ?? whole).trim())
+      .filter(Boolean);
+  return textField(name, title, { optional: true, ifEmpty: [], ...options, value, parse });
+}
+
+/**
  * A field for a local time. The value has no offset, so the server reads it in the shop's time zone.
  * @param {string} name
  * @param {string} title
@@ -232,9 +248,9 @@ export function radioField(name, title, choices, options = {}) {
  * @param {Options & {checked?: boolean}} [options]
  * @returns {Field}
  */
-export function checkField(name, title, { checked, when } = {}) {
+export function checkField(name, title, { checked, when, hint } = {}) {
   const input = h("input", { type: "checkbox", name, checked });
-  const node = h("div.field.wide", h("label.check", input, title));
+  const node = h("div.field.wide", h("label.check", input, title), h("p.hint", hint));
   return { name, node, when, read: () => ({ [name]: input.checked }), setError() {} };
 }
 
@@ -244,3 +260,18 @@ export function checkField(name, title, { checked, when } = {}) {
  * @returns {Field}
  */
 export const heading = (title) => ({ name: "", node: h("h2.wide", title), read: () => ({}), setError() {} });
+
+/**
+ * A field that is not shown: values that cannot change, or that are put together from the fields before it.
+ * @param {Field["read"]} read
+ * @returns {Field}
+ */
+export const hiddenField = (read) => ({ name: "", node: h("template"), read, setError() {} });
+
+/**
+ * A remark among the fields.
+ * @param {string} text
+ * @param {Field["when"]} [when]
+ * @returns {Field}
+ */
+export const remark = (text, when) => ({ ...heading(text), node: h("p.wide.muted", text), when });

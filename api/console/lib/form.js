@@ -11,13 +11,12 @@ import { notice, whileBusy } from "./ui.js";
 /** @typedef {(Field | false | null | undefined)[]} Fields */
 
 /**
- * Shows the fields that apply, and gives their values unless one is wrong. A field whose name starts with `$` only
+ * Shows the fields that apply, and gives the values of those that are valid. A field whose name starts with `$` only
  * controls other fields, and is not sent.
  * @param {Field[]} fields
  * @param {typeof InvalidValue | null} [suppressed] The kind of error that is not shown yet.
- * @returns {Values | undefined}
  */
-function readAll(fields, suppressed) {
+function readEach(fields, suppressed) {
   /** @type {Values} */
   const values = {};
   let isValid = true;
@@ -33,7 +32,16 @@ function readAll(fields, suppressed) {
       if (!(suppressed && error instanceof suppressed)) field.setError(error.message);
     }
   }
-  return isValid ? Object.fromEntries(Object.entries(values).filter(([name]) => !name.startsWith("$"))) : undefined;
+  return { isValid, values: Object.fromEntries(Object.entries(values).filter(([name]) => !name.startsWith("$"))) };
+}
+
+/**
+ * The fields' values, unless one is wrong.
+ * @param {Parameters<typeof readEach>} given
+ */
+function readAll(...given) {
+  const { isValid, values } = readEach(...given);
+  return isValid ? values : undefined;
 }
 
 /**
@@ -133,13 +141,22 @@ export const noConflicts = (/** @type {Child} */ more = null) =>
   notice("good", t("No conflicts. This can be saved."), more);
 
 /**
- * Only what was edited, with `null` for what was emptied. Sending the rest would undo what others changed meanwhile.
- * @param {Values} shown What the fields started with.
- * @param {Values} values
+ * Notes what the fields start with. The function that it returns keeps only the values that were edited since, with
+ * `null` for those that were emptied.
+ * @param {Fields} fields
+ * @returns {(values: Values) => Values}
  */
-export function edited(shown, values) {
-  const entries = Object.keys(shown).map((name) => [name, values[name] ?? null]);
-  return Object.fromEntries(entries.filter(([name, value]) => value !== shown[name]));
+export function trackEdits(fields) {
+  const shown = readEach(
+    fields.filter((field) => !!field),
+    InvalidValue,
+  ).values;
+  return (values) => {
+    const entries = Object.keys({ ...shown, ...values }).map((name) => [name, values[name] ?? null]);
+    const isEdited = (/** @type {any[]} */ [name, value]) =>
+      JSON.stringify(value) !== JSON.stringify(shown[name] ?? null);
+    return Object.fromEntries(entries.filter(isEdited));
+  };
 }
 
 /**

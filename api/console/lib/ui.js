@@ -15,20 +15,24 @@ const STATUS_TONES = {
   fulfilled: "good",
   succeeded: "good",
   resolved: "good",
+  approved: "good",
   scheduled: "info",
   paid: "info",
   paused: "warn",
   awaiting_payment: "warn",
   pending: "warn",
   failed: "bad",
+  rejected: "bad",
   open: "bad",
 };
+
+const TOAST_ICONS = /** @type {const} */ ({ good: "check", warn: "clock", bad: "alert" });
 
 /** @param {string} text @param {Tone} [tone] */
 export const badge = (text, tone = "plain") => h(`span.badge.${tone}`, text);
 
-/** @param {string} status */
-export const statusBadge = (status) => badge(label("status", status), STATUS_TONES[status]);
+/** @param {string} status @param {"status" | "applicationStatus"} [kind] */
+export const statusBadge = (status, kind = "status") => badge(label(kind, status), STATUS_TONES[status]);
 
 /** @param {string} path The path of a page, such as `orders/ord_1`. @param {Child} text */
 export const link = (path, text) => h("a", { href: `#/${path}` }, text);
@@ -75,9 +79,9 @@ export async function whileBusy(control, work) {
   }
 }
 
-/** @param {string} text @param {"good" | "bad"} [tone] */
+/** @param {string} text @param {"good" | "warn" | "bad"} [tone] */
 export function toast(text, tone = "good") {
-  const node = h(`div.toast.${tone}`, icon(tone === "good" ? "check" : "alert"), text);
+  const node = h(`div.toast.${tone}`, icon(TOAST_ICONS[tone]), text);
   document.getElementById("toasts")?.append(node);
   setTimeout(() => node.remove(), tone === "good" ? 4000 : 10_000);
 }
@@ -166,3 +170,20 @@ export function copyable(text) {
   const style = /** @type {const} */ ({ icon: "copy", kind: "quiet", iconOnly: true });
   return h("span.copyable", h("code", text), navigator.clipboard && button(t("Copy"), copy, style));
 }
+
+/**
+ * Links to the views of one page.
+ * @param {string} name
+ * @param {{path: string, title: string, isCurrent: boolean}[]} views
+ */
+export const tabs = (name, views) =>
+  h(
+    "nav.tabs",
+    { "aria-label": name },
+    views.map(({ path, title, isCurrent }) =>
+      h("a", { href: `#/${path}`, "aria-current": isCurrent && "page" }, title),
+    ),
+  );
+
+/** @param {Child[]} parts Those that are empty are left out. */
+export const dotted = (...parts) => parts.filter(Boolean).map((part, index) => [index > 0 && " · ", part]);

@@ -1,4 +1,4 @@
-// In the demo: a flash sale as a buyer's app would show it, from the countdown to the payment.
+// In the demo: what a buyer's app would show. This file has the flash sale, from the countdown to the payment.
 
 import { get, getAll, post, withQuery } from "../lib/api.js";
 import { meter } from "../lib/charts.js";
@@ -13,18 +13,29 @@ import { ignoreProblem } from "../lib/problems.js";
 import { currentPath, go } from "../lib/router.js";
 import { now } from "../lib/session.js";
 import { countdown } from "../lib/time.js";
-import { button, card, emptyState, linkButton, statusBadge } from "../lib/ui.js";
+import { button, card, emptyState, linkButton, statusBadge, tabs } from "../lib/ui.js";
 import { receipt } from "../parts/price.js";
 import { productName } from "../parts/products.js";
+import { storeView } from "./buyer-store.js";
 
 const ITEMS_SHOWN = 20;
 
 /** @param {PageContext} visit @returns {Promise<Page>} */
-export async function buyerPage({ query, signal }) {
-  const [title, lead] = [
-    t("Buyer's page"),
-    t("Buy as a shopper would. Payments go to the sandbox, and no money moves."),
-  ];
+export async function buyerPage(visit) {
+  const isStore = visit.query.get("view") === "store";
+  const views = tabs(t("Buyer's page"), [
+    { path: "buyer", title: t("Flash sale"), isCurrent: !isStore },
+    { path: "buyer?view=store", title: t("Store"), isCurrent: isStore },
+  ]);
+  return {
+    title: t("Buyer's page"),
+    lead: t("Buy as a shopper would. Payments go to the sandbox, and no money moves."),
+    body: [views, await (isStore ? storeView(visit) : saleView(visit))],
+  };
+}
+
+/** @param {PageContext} visit */
+async function saleView({ query, signal }) {
   /** @type {FlashSale[]} */
   const sales = (await getAll("flash-sales", { from: new Date(now()).toISOString() }, 1000)).filter(
     (sale) => sale.status !== "ended",
@@ -36,7 +47,7 @@ export async function buyerPage({ query, signal }) {
       t("Create a flash sale with an item, then come back."),
       linkButton(t("Flash sales"), "flash-sales"),
     );
-    return { title, lead, body: h("div.card", empty) };
+    return h("div.card", empty);
   }
   const saleId = query.get("sale_id") ?? sales.find((sale) => sale.status === "running")?.id;
   const choices = [
@@ -70,7 +81,7 @@ export async function buyerPage({ query, signal }) {
       steps.map((step) => h("li", step)),
     ),
   ]);
-  return { title, lead, body: h("div.demo", guide, screen) };
+  return h("div.demo", guide, screen);
 }
 
 /**

@@ -1,4 +1,4 @@
-// Five weeks of discounts, venues and flash sales, as bars across their days.
+// Five weeks of price lists, discounts, venues and flash sales, as bars across their days.
 
 import { getAll } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
@@ -7,7 +7,7 @@ import { icon } from "../lib/icons.js";
 import { isManager, isRole, now } from "../lib/session.js";
 import { clock, DAY, dateTime, dayOf } from "../lib/time.js";
 import { button, linkButton, notice } from "../lib/ui.js";
-import { ownerOf } from "../parts/promotions.js";
+import { layerName, ownerOf } from "../parts/promotions.js";
 import { newSaleButton } from "./sales.js";
 import { newVenueButton } from "./venues.js";
 
@@ -19,11 +19,12 @@ const kinds = () =>
   /** @type {const} */ ([
     { path: "venues", icon: "store", title: t("Venues") },
     { path: "flash-sales", icon: "bolt", title: t("Flash sales") },
+    { path: "price-lists", icon: "percent", title: t("Price lists") },
     { path: "discounts", icon: "tag", title: t("Discounts") },
   ]);
 
 /** @typedef {ReturnType<typeof kinds>[number]} Kind */
-/** @typedef {{kind: Kind, promotion: Promotion, first: number, last: number}} Bar `last` is inclusive. */
+/** @typedef {{kind: Kind, promotion: Promotion & {layer?: number}, first: number, last: number}} Bar `last` is inclusive. */
 
 // Days are numbered from 1970 on the deployment's calendar, so daylight saving cannot upset the arithmetic.
 
@@ -80,11 +81,12 @@ export async function calendarPage({ query }) {
     isManager() && h("p", t("Create a promotion with the buttons above, and it shows here as a bar across its days."));
   return {
     title: t("Calendar"),
-    lead: t("Every discount, venue and flash sale, by day."),
+    lead: t("Every price list, discount, venue and flash sale, by day."),
     actions: [
       isRole("admin") && newSaleButton(),
       isManager() && [
         newVenueButton(),
+        linkButton(t("New price list"), "price-lists/new", { icon: "plus" }),
         linkButton(t("New discount"), "discounts/new", { icon: "plus", kind: "primary" }),
       ],
     ],
@@ -105,6 +107,10 @@ export async function calendarPage({ query }) {
 async function barsOf(kind, span) {
   /** @type {Promotion[]} */
   const promotions = await getAll(kind.path, span, MAX_OF_EACH_KIND);
+  // A seller's list has only its own discounts, though those of the platform range cover its products too.
+  if (kind.path === "discounts" && isRole("seller")) {
+    promotions.push(...(await getAll(kind.path, { ...span, range: "platform" }, MAX_OF_EACH_KIND)));
+  }
   return promotions.map((promotion) => {
     // A window does not include its end, so one that ends at midnight is not on the day after.
     const last = dayNumber(Date.parse(promotion.ends_at) - 1);
@@ -143,7 +149,8 @@ function weekPicker(start) {
 const byImportance = (one, other) =>
   Number(one.promotion.status === "ended") - Number(other.promotion.status === "ended") ||
   one.first - other.first ||
-  other.last - one.last;
+  other.last - one.last ||
+  (one.promotion.layer ?? 0) - (other.promotion.layer ?? 0);
 
 /**
  * Gives each bar the first lane in which its days are free.
@@ -203,13 +210,17 @@ function week(monday, bars, lanes = LANES_SHOWN) {
 
 /** @param {ReturnType<typeof inLanes>[number]} bar @param {number} monday */
 function barLink({ kind, promotion, first, last, from, to, lane }, monday) {
-  const { id, name, status, starts_at, ends_at } = promotion;
+  const { id, name, status, starts_at, ends_at, layer = 1 } = promotion;
+  const upperLayer = layer > 1 && layerName(layer);
   const about = [
     name,
     ownerOf(promotion),
     label("status", status),
     `${dateTime(starts_at)} – ${dateTime(ends_at)}`,
-  ].join(" · ");
+    upperLayer,
+  ]
+    .filter(Boolean)
+    .join(" · ");
   const cuts = `${first < monday ? "from-before" : ""}.${last >= monday + 7 ? "goes-on" : ""}`;
   const style = { "grid-column": `${from + 1} / ${to + 1}`, "grid-row": lane + 2 };
   const startsAt = first >= monday && clock(starts_at).slice(0, 5);
@@ -220,7 +231,7 @@ function barLink({ kind, promotion, first, last, from, to, lane }, monday) {
     h(
       "span",
       h("b", name),
-      h("small", [promotion.seller_id, startsAt !== "00:00" && startsAt].filter(Boolean).join(" · ")),
+      h("small", [upperLayer, promotion.seller_id, startsAt !== "00:00" && startsAt].filter(Boolean).join(" · ")),
     ),
   );
 }

@@ -1,31 +1,30 @@
-import { get, getAll, post } from "../lib/api.js";
+import { dryRun, get, getAll, post } from "../lib/api.js";
 import { formDialog } from "../lib/dialog.js";
 import { h, saveFile } from "../lib/dom.js";
-import { countField, idField } from "../lib/fields.js";
-import { number, t } from "../lib/i18n.js";
+import { countField, idField, listField } from "../lib/fields.js";
+import { label, number, t } from "../lib/i18n.js";
 import { money } from "../lib/money.js";
 import { isRole, manages } from "../lib/session.js";
 import { actionsColumn, list } from "../lib/table.js";
 import { period } from "../lib/time.js";
 import { button, card, copyable, emptyState, facts, figure, statusBadge, withSide } from "../lib/ui.js";
+import { warningList } from "../parts/checks.js";
+import { historyCard } from "../parts/history.js";
 import { keyOf, productChips } from "../parts/products.js";
-import { lifecycleButtons, ownerOf, raiseButton, venueLink } from "../parts/promotions.js";
+import { lifecycleButtons, linkByName, ownerOf, timeFacts } from "../parts/promotions.js";
+import { editLink } from "../parts/saving.js";
+import { targetingFacts } from "../parts/targeting.js";
 import { couponText, issuedOf } from "./coupons.js";
 
 const MAX_CODES_AT_ONCE = 10_000;
-const PRODUCTS_SHOWN = 50;
 
 /** @param {PageContext} visit @returns {Promise<Page>} */
 export async function couponPage({ ids: [id] }) {
   const path = `coupons/${id}`;
   /** @type {Coupon} */
   const coupon = await get(path);
-  const { total, limit_per_buyer } = coupon;
   const isOpen = coupon.status !== "ended";
-  const raise = raiseButton(path, [
-    total != null && countField("total", t("How many in all"), { value: total }),
-    limit_per_buyer != null && countField("limit_per_buyer", t("Limit for each buyer"), { value: limit_per_buyer }),
-  ]);
+  const main = [manages(coupon) && batchesCard(path, isOpen), historyCard(path, coupon)].filter(Boolean);
   const figures = h(
     "div.figures",
     figure(t("Issued"), issuedOf(coupon)),
@@ -37,43 +36,44 @@ export async function couponPage({ ids: [id] }) {
     badge: statusBadge(coupon.status),
     lead: [`${couponText(coupon)} · `, period(coupon)],
     actions: isOpen && [
-      (manages(coupon) || isRole("storefront")) && grantButton(path),
-      manages(coupon) && [raise, lifecycleButtons(path, coupon)],
+      (manages(coupon) || isRole("storefront")) && grantButton(path, coupon),
+      manages(coupon) && [editLink(path), lifecycleButtons(path, coupon)],
     ],
-    body: [figures, manages(coupon) ? withSide(batchesCard(path, isOpen), detailsCard(coupon)) : detailsCard(coupon)],
+    body: [figures, main.length > 0 ? withSide(main, detailsCard(coupon)) : detailsCard(coupon)],
   };
 }
 
 /** @param {Coupon} coupon */
 function detailsCard(coupon) {
   const products = coupon.product_ids.map((id) => keyOf(id, coupon.seller_id));
-  const unshown = products.length - PRODUCTS_SHOWN;
   const details = facts([
     [t("Owner"), ownerOf(coupon)],
-    [t("Venue"), venueLink(coupon.venue_id)],
+    [t("Venue"), linkByName("venues", coupon.venue_id)],
     [t("Shared code"), coupon.code && copyable(coupon.code)],
     [t("Limit for each buyer"), coupon.limit_per_buyer != null && number(coupon.limit_per_buyer)],
     [t("The platform bears"), `${number(coupon.platform_funded_percent)}%`],
-    [
-      t("Products"),
-      products.length > 0 && [
-        productChips(products.slice(0, PRODUCTS_SHOWN)),
-        unshown > 0 && t("{count} more", { count: unshown }),
-      ],
-    ],
+    [t("The spend counts"), coupon.threshold > 0 && label("thresholdOn", coupon.threshold_on)],
+    [t("On product listings"), coupon.advertised ? t("Yes") : t("No")],
+    [t("Products"), products.length > 0 && productChips(products)],
+    ...targetingFacts(coupon),
+    ...timeFacts(coupon),
     [t("Id"), copyable(coupon.id)],
   ]);
   return card(t("Details"), details);
 }
 
-/** @param {string} path */
-function grantButton(path) {
+/** @param {string} path @param {Coupon} coupon */
+function grantButton(path, { segments }) {
   const title = t("Grant to a buyer");
   const save = (/** @type {Values} */ claim) => post(`${path}/claims`, claim);
   const open = () =>
     formDialog({
       title,
-      fields: [idField("buyer_id", t("Buyer"), { wide: true })],
+      fields: [
+        idField("buyer_id", t("Buyer"), { wide: true }),
+        segments.length > 0 &&
+          listField("segments", t("The buyer's segments"), { wide: true, placeholder: segments.join(", ") }),
+      ],
       action: t("Grant"),
       save,
       done: t("Granted"),
@@ -87,6 +87,7 @@ const codesDialog = (title, path) =>
     title,
     fields: [countField("count", t("How many codes"), { value: 100, most: MAX_CODES_AT_ONCE, wide: true })],
     action: t("Make codes"),
+    check: async (codes) => warningList(await dryRun("POST", path, codes)),
     save: (codes) => post(path, codes),
     done: t("The codes are ready to download"),
   });

@@ -4,11 +4,12 @@ import { number, t } from "../lib/i18n.js";
 import { money } from "../lib/money.js";
 import { isManager } from "../lib/session.js";
 import { list, unlessFiltered } from "../lib/table.js";
-import { emptyState, linkButton } from "../lib/ui.js";
+import { dotted, emptyState, linkButton, twoLines } from "../lib/ui.js";
 import { sellerFilter } from "../parts/products.js";
 import { outOf, promotionColumns, reductionText, tierText } from "../parts/promotions.js";
+import { targetingRemarks } from "../parts/targeting.js";
 
-/** @param {Api["Coupon"]} coupon */
+/** @param {Reduction & Pick<Coupon, "threshold" | "max_off">} coupon */
 export function couponText(coupon) {
   const offer = coupon.threshold ? tierText("spend_save", coupon) : reductionText(coupon);
   return coupon.max_off ? t("{offer}, at most {amount}", { offer, amount: money(coupon.max_off) }) : offer;
@@ -20,7 +21,7 @@ export const issuedOf = ({ issued, total }) => outOf(number(issued), total != nu
 /** @returns {Column<Coupon>[]} */
 export const couponColumns = () =>
   promotionColumns("coupons", [
-    { title: t("Offer"), cell: (coupon) => couponText(coupon) },
+    { title: t("Offer"), cell: (coupon) => twoLines(couponText(coupon), dotted(...targetingRemarks(coupon))) },
     { title: t("Issued"), numeric: true, cell: issuedOf },
   ]);
 

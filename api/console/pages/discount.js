@@ -1,25 +1,29 @@
 import { post } from "../lib/api.js";
 import { formDialog } from "../lib/dialog.js";
 import { h } from "../lib/dom.js";
-import { countField, moneyField } from "../lib/fields.js";
 import { label, number, t } from "../lib/i18n.js";
 import { money } from "../lib/money.js";
-import { manages } from "../lib/session.js";
+import { isRole, manages } from "../lib/session.js";
 import { table } from "../lib/table.js";
 import { period, time } from "../lib/time.js";
-import { button, card, copyable, facts, statusBadge, withSide } from "../lib/ui.js";
+import { button, card, copyable, dotted, facts, statusBadge, withSide } from "../lib/ui.js";
 import { readAsOf } from "../parts/as-of.js";
-import { keyOf, productChips, productsField } from "../parts/products.js";
+import { conflictList } from "../parts/checks.js";
+import { historyCard } from "../parts/history.js";
+import { productsField } from "../parts/picker.js";
+import { keyOf, productChips } from "../parts/products.js";
 import {
-  conflictList,
+  layerName,
   lifecycleButtons,
+  linkByName,
   outOf,
   ownerOf,
   promotedProducts,
-  raiseButton,
   tierText,
-  venueLink,
+  timeFacts,
 } from "../parts/promotions.js";
+import { editLink } from "../parts/saving.js";
+import { targetingFacts } from "../parts/targeting.js";
 
 /** @param {PageContext} visit @returns {Promise<Page>} */
 export async function discountPage(visit) {
@@ -32,7 +36,7 @@ export async function discountPage(visit) {
   // The API has only the current list of products, so a view of the past leaves the list out.
   const products =
     !asOf.isPast &&
-    discount.range !== "store" &&
+    (hasList || discount.range === "venue") &&
     promotedProducts(path, {
       fields: mayChange && hasList && (() => [productsField({ seller: discount.seller_id })]),
       mayRemove: () => mayChange && hasList,
@@ -41,14 +45,21 @@ export async function discountPage(visit) {
   return {
     title: discount.name,
     badge: statusBadge(discount.status),
-    lead: [`${label("range", discount.range)} · `, period(discount)],
+    lead: dotted(label("range", discount.range), layerName(discount.layer), period(discount)),
     actions: [
       asOf.button,
-      mayChange && [discount.status === "scheduled" && startButton(path, discount), lifecycleButtons(path, discount)],
+      mayChange && [
+        (discount.layer === 1 || isRole("admin")) && editLink(path),
+        discount.status === "scheduled" && startButton(path, discount),
+        lifecycleButtons(path, discount),
+      ],
     ],
     body: [
       asOf.banner,
-      withSide([tiersCard(discount), products], [detailsCard(discount), limitsCard(path, discount, mayChange)]),
+      withSide(
+        [tiersCard(discount), products, !asOf.isPast && historyCard(path, discount)],
+        [detailsCard(discount), limitsCard(discount)],
+      ),
     ],
   };
 }
@@ -88,22 +99,20 @@ function detailsCard(discount) {
   const funded = discount.platform_funded_percent;
   const details = facts([
     [t("Owner"), ownerOf(discount)],
-    [t("Venue"), venueLink(discount.venue_id)],
+    [t("Venue"), linkByName("venues", discount.venue_id)],
     [t("Type"), label("discountType", discount.type)],
-    [t("Starts"), time(discount.starts_at, { seconds: true })],
-    [t("Ends"), time(discount.ends_at, { seconds: true })],
+    [t("Layer"), number(discount.layer)],
+    [t("Priority"), discount.priority !== 0 && number(discount.priority)],
+    ...targetingFacts(discount),
+    ...timeFacts(discount),
     [t("The platform bears"), funded > 0 && `${number(funded)}%`],
     [t("Id"), copyable(discount.id)],
   ]);
   return card(t("Details"), details);
 }
 
-/**
- * @param {string} path
- * @param {Discount} discount
- * @param {boolean} mayChange
- */
-function limitsCard(path, { budget, max_uses, max_uses_per_buyer, uses, spent }, mayChange) {
+/** @param {Discount} discount */
+function limitsCard({ budget, max_uses, max_uses_per_buyer, uses, spent, counted_since }) {
   if (uses == null || spent == null) {
     return card(t("Limits"), h("p.padded.muted", t("It has no limit, so its uses are not counted.")));
   }
@@ -111,12 +120,7 @@ function limitsCard(path, { budget, max_uses, max_uses_per_buyer, uses, spent },
     [t("Taken off"), outOf(money(spent), budget != null && money(budget))],
     [t("Uses"), outOf(number(uses), max_uses != null && number(max_uses))],
     [t("Uses for each buyer"), max_uses_per_buyer != null && number(max_uses_per_buyer)],
+    [t("Counted since"), counted_since && time(counted_since, { seconds: true })],
   ]);
-  const raise = raiseButton(path, [
-    budget != null && moneyField("budget", t("Budget"), { value: budget }),
-    max_uses != null && countField("max_uses", t("Uses in all"), { value: max_uses }),
-    max_uses_per_buyer != null &&
-      countField("max_uses_per_buyer", t("Uses for each buyer"), { value: max_uses_per_buyer }),
-  ]);
-  return card(t("Limits"), usage, mayChange && raise);
+  return card(t("Limits"), usage);
 }

@@ -1,38 +1,51 @@
 import { h } from "../lib/dom.js";
 import { selectField } from "../lib/fields.js";
 import { search } from "../lib/form.js";
-import { choicesOf, label, t } from "../lib/i18n.js";
+import { choicesOf, label, number, t } from "../lib/i18n.js";
 import { isManager } from "../lib/session.js";
 import { list, unlessFiltered } from "../lib/table.js";
-import { emptyState, linkButton, twoLines } from "../lib/ui.js";
+import { dotted, emptyState, linkButton, twoLines } from "../lib/ui.js";
 import { sellerFilter } from "../parts/products.js";
-import { promotionColumns, tierText } from "../parts/promotions.js";
+import { promotionColumns, stateFilter, tierText } from "../parts/promotions.js";
+import { targetingRemarks } from "../parts/targeting.js";
 
 /** @param {Discount} discount */
-function offer({ type, tiers, range, gifts }) {
+function offer(discount) {
+  const { type, tiers, range, gifts } = discount;
   const others = tiers.length > 1 && t("{count} tiers", { count: tiers.length });
-  const about = [label("range", range), others, gifts.length > 0 && t("with gifts")].filter(Boolean).join(" · ");
+  const about = dotted(
+    label("range", range),
+    ...targetingRemarks(discount),
+    others,
+    gifts.length > 0 && t("with gifts"),
+  );
   return twoLines(tierText(type, tiers[0]), about);
 }
 
-export const discountColumns = () => promotionColumns("discounts", [{ title: t("Offer"), cell: offer }]);
+/** @returns {Column<Discount>[]} */
+export const discountColumns = () =>
+  promotionColumns("discounts", [
+    { title: t("Offer"), cell: offer },
+    { title: t("Layer"), cell: ({ layer }) => number(layer) },
+  ]);
 
 /** @param {PageContext} visit @returns {Page} */
 export function discountsPage({ query }) {
   const create = () => isManager() && linkButton(t("New discount"), "discounts/new", { icon: "plus", kind: "primary" });
   const advice = t("A discount takes money off once a cart reaches a threshold.");
   const empty = emptyState("tag", t("No discounts yet"), advice, create());
-  const states = [["", t("All")], ...choicesOf("runState")];
+  const ranges = [["", t("All")], ...choicesOf("range")];
   const filters = [
     sellerFilter(query),
-    selectField("state", t("Status"), states, { optional: true, value: query.get("state") }),
+    stateFilter(query),
+    selectField("range", t("Range"), ranges, { optional: true, value: query.get("range") }),
   ];
   const results = search(filters, (values) =>
     list("discounts", values, discountColumns(), unlessFiltered(values, empty)),
   );
   return {
     title: t("Discounts"),
-    lead: t("A product is in at most one discount at any instant."),
+    lead: t("Discounts in different layers stack. In each layer, a product gets at most one."),
     actions: create(),
     body: h("div.card", results),
   };

@@ -2,42 +2,29 @@
 
 import { Problem, sendQuery } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { field, idField, MissingValue, moneyField, parseCount, textField, timeField } from "../lib/fields.js";
+import { checkField, field, idField, listField, moneyField, parseCount, timeField } from "../lib/fields.js";
 import { form } from "../lib/form.js";
 import { t } from "../lib/i18n.js";
 import { explain } from "../lib/problems.js";
 import { card, emptyState, link, notice } from "../lib/ui.js";
-import { linesTable, offersCard, receipt } from "../parts/price.js";
-import { productSelection, qualifiedId } from "../parts/products.js";
+import { productInputs } from "../parts/picker.js";
+import { linesTable, receipt, refusedCard, stepsCard } from "../parts/price.js";
 
 const MAX_UNITS = 1_000_000;
 
 function cartField() {
-  /**
-   * The inputs are kept, so that a quantity survives changes to the rest of the cart.
-   * @type {Map<string, HTMLInputElement>}
-   */
-  const inputs = new Map();
-  /** @param {Product} product */
-  const quantityOf = (product) => {
-    const name = t("Quantity of {name}", { name: product.name });
-    const input =
-      inputs.get(qualifiedId(product)) ?? h("input", { type: "number", min: 1, value: 1, "aria-label": name });
-    inputs.set(qualifiedId(product), input);
-    return input;
-  };
-  const selection = productSelection(t("Choose from the list"), () => ({}), { beside: quantityOf });
-  selection.node.classList.add("cart");
-  /** @param {Product} product */
-  const line = (product) => {
-    const { seller_id, product_id } = product;
-    return { seller_id, product_id, quantity: parseCount(quantityOf(product).value, 1, MAX_UNITS) };
-  };
+  const quantity = (/** @type {NamedProduct} */ { name }) =>
+    h("input", { type: "number", min: 1, value: 1, "aria-label": t("Quantity of {name}", { name }) });
+  const inputs = productInputs(() => ({}), quantity);
   const read = () => {
-    if (selection.products().length === 0) throw new MissingValue(t("Choose a product."));
-    return { lines: selection.products().map(line) };
+    const lines = inputs.read().map(({ product: { seller_id, product_id }, text }) => ({
+      seller_id,
+      product_id,
+      quantity: parseCount(text, 1, MAX_UNITS),
+    }));
+    return { lines };
   };
-  return field("lines", t("Products"), selection.node, read, {});
+  return field("lines", t("Products"), inputs.node, read, {});
 }
 
 /**
@@ -55,19 +42,22 @@ function outcome({ open_order_id, refusals }) {
 
 /** @returns {Page} */
 export function explainerPage() {
-  const parse = (/** @type {string} */ codes) => codes.split(/[,，、]/).filter((code) => code.trim());
   const fields = [
     cartField(),
     timeField("at", t("Price it at"), { optional: true, hint: t("now, if empty or past") }),
-    idField("buyer_id", t("Buyer"), { value: "guest", hint: t("Their claims, limits and wallet count.") }),
-    textField("coupon_codes", t("Coupons"), { optional: true, parse, hint: t("Codes or ids, with commas between.") }),
+    idField("buyer_id", t("Buyer"), { optional: true, hint: t("Their claims, limits and wallet count.") }),
+    listField("segments", t("The buyer's segments"), { placeholder: "new, gold" }),
+    listField("coupon_codes", t("Coupons"), { hint: t("Codes or ids, with commas between.") }),
+    checkField("best_coupons", t("Choose the best coupons"), {
+      hint: t("Among these, and all that the buyer has claimed."),
+    }),
     moneyField("coins", t("Coins to spend"), { optional: true }),
   ];
   /** @param {Values} cart */
   const check = async (cart) => {
     /** @type {Quote} */
     const quote = await sendQuery("quotes", cart);
-    return [outcome(quote), card(t("Lines"), linesTable(quote)), offersCard(quote), receipt(quote)];
+    return [outcome(quote), stepsCard(quote), refusedCard(quote), card(t("Lines"), linesTable(quote)), receipt(quote)];
   };
   const advice = t("Choose some products to see each offer's share, and why the others are refused.");
   const idle = h("div.card", emptyState("calculator", t("The cart is empty"), advice));

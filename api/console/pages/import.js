@@ -4,18 +4,15 @@ import { download, noteWritten, Problem, request, withQuery } from "../lib/api.j
 import { fill, h } from "../lib/dom.js";
 import { choicesOf, isChinese, label, number, t } from "../lib/i18n.js";
 import { icon } from "../lib/icons.js";
-import { money } from "../lib/money.js";
 import { isRole } from "../lib/session.js";
 import { table } from "../lib/table.js";
-import { time } from "../lib/time.js";
-import { button, card, errorState, figure, link, notice, twoLines, whileBusy } from "../lib/ui.js";
+import { button, card, errorState, figure, notice, tabs, twoLines, whileBusy } from "../lib/ui.js";
+import { fieldValue } from "../parts/values.js";
 
 /**
  * A progress line from the server, or the console's own while it is still sending the file.
  * @typedef {Extract<Api["ImportLine"], {type: "progress"}> | {stage: "sending", done: 0, total: null}} Progress
  */
-
-const AMOUNT_COLUMNS = ["price", "floor_price", "shipping", "budget", "coins_granted"];
 
 /** @param {PageContext} visit @returns {Page} */
 export function importPage({ query, signal }) {
@@ -78,11 +75,7 @@ export function importPage({ query, signal }) {
     button(text, () => download(`imports/${kind}/template`, { format, language: isChinese ? "zh" : "en" }), {
       icon: "download",
     });
-  const tabs = kinds.map(([other, title]) => {
-    const tab = link(`import?kind=${other}`, title);
-    tab.ariaCurrent = other === kind ? "page" : null;
-    return tab;
-  });
+  const views = kinds.map(([other, title]) => ({ path: `import?kind=${other}`, title, isCurrent: other === kind }));
   const about = h(
     "div.split",
     h("p.muted", label("importPurpose", kind)),
@@ -92,10 +85,7 @@ export function importPage({ query, signal }) {
   return {
     title: t("Import"),
     lead: t("From a spreadsheet, with money as you write it. An interrupted file can be sent again."),
-    body: [
-      h("div.card", h("nav.tabs", { "aria-label": t("Kind") }, tabs), h("div.padded.stack", about, dropZone)),
-      outcome,
-    ],
+    body: [h("div.card", tabs(t("Kind"), views), h("div.padded.stack", about, dropZone)), outcome],
   };
 }
 
@@ -129,27 +119,32 @@ async function upload(path, file, signal, show) {
  * @param {Api["ImportReport"]} report
  * @param {() => unknown} confirm
  */
-function reportOf(file, { status, rows, applied, unchanged, failed, errors, notes, preview }, confirm) {
+function reportOf(file, report, confirm) {
+  const { status, rows, applied, unchanged, awaiting_approval, failed, errors, notes, preview } = report;
   const isChecked = status === "checked";
-  const tone = isChecked || status === "imported" ? "good" : "bad";
+  const isWaiting = status === "imported" && awaiting_approval > 0;
+  const tone = isWaiting ? "warn" : isChecked || status === "imported" ? "good" : "bad";
+  const toSend = applied + awaiting_approval;
   const figures = h(
     "div.figures.bare",
     figure(t("Rows"), number(rows)),
     status !== "refused" && [
       figure(isChecked ? t("To apply") : t("Applied"), number(applied)),
       figure(t("Already there"), number(unchanged)),
+      awaiting_approval > 0 &&
+        figure(isChecked ? t("Needing approval") : t("Awaiting approval"), number(awaiting_approval)),
     ],
     figure(t("With errors"), number(failed)),
   );
   const statusNotice = notice(
     tone,
-    label("importStatus", status),
+    isWaiting
+      ? t("The file is sent, but some rows take effect only once an admin approves them.")
+      : label("importStatus", status),
     notes.map((note) => h("p", { lang: "en" }, note)),
   );
   const go =
-    isChecked &&
-    applied > 0 &&
-    button(t("Import {count} {row|rows}", { count: applied }), confirm, { kind: "primary" });
+    isChecked && toSend > 0 && button(t("Import {count} {row|rows}", { count: toSend }), confirm, { kind: "primary" });
   return [
     card(file.name, h("div.padded.stack", statusNotice, figures), go),
     errors.length > 0 && card(t("Errors"), table(errorColumns(), errors)),
@@ -163,7 +158,7 @@ const errorColumns = () => [
     title: t("Cell"),
     cell: ({ cell, row }) => h("strong", cell ?? (row == null ? "–" : t("Row {row}", { row: String(row) }))),
   },
-  { title: t("Column"), cell: ({ column }) => (column ? label("importColumn", column) : "–") },
+  { title: t("Column"), cell: ({ column }) => (column ? label("field", column) : "–") },
   { title: t("Value"), cell: ({ value }) => (value ? h("code", value) : "–") },
   { title: t("Cause"), cell: causeOf },
 ];
@@ -177,9 +172,6 @@ function causeOf({ code, detail }) {
   return name === code ? sentence : twoLines(name, sentence);
 }
 
-/** @param {Api["Gift"]} gift */
-const giftText = ({ rule, product_ids }) => `${rule} = ${product_ids.join(", ")}`;
-
 /** @param {Values[]} rows */
 function previewTable(rows) {
   const names = [...new Set(rows.flatMap(Object.keys))].filter((name) =>
@@ -187,15 +179,9 @@ function previewTable(rows) {
   );
   /** @param {string} name @returns {Column<Values>} */
   const column = (name) => ({
-    title: label("importColumn", name),
+    title: label("field", name),
     numeric: rows.some((row) => typeof row[name] === "number"),
-    cell: ({ [name]: value = null }) => {
-      if (value === null) return "–";
-      if (AMOUNT_COLUMNS.includes(name)) return money(value);
-      if (typeof value === "boolean") return value ? t("Yes") : t("No");
-      if (name === "gifts") return value.map(giftText).join("; ");
-      return name.endsWith("_at") ? time(value, { seconds: true }) : [value].flat().join(", ");
-    },
+    cell: (row) => fieldValue(name, row[name]),
   });
   return table(names.map(column), rows);
 }

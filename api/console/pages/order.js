@@ -9,7 +9,7 @@ import { time } from "../lib/time.js";
 import { button, card, copyable, facts, link, statusBadge, twoLines, withSide } from "../lib/ui.js";
 import { readAsOf } from "../parts/as-of.js";
 import { refundDialog, shipDialog, unitsToShip } from "../parts/order-dialogs.js";
-import { linesTable, offersCard, receipt } from "../parts/price.js";
+import { linesTable, receipt, refusedCard, stepsCard } from "../parts/price.js";
 import { productName } from "../parts/products.js";
 import { timeline } from "../parts/timeline.js";
 
@@ -31,7 +31,8 @@ export async function orderPage(visit) {
   ]);
   const main = [
     card(t("Lines"), linesTable(order, progress)),
-    order.applied.length + order.not_applied.length > 0 && offersCard(order),
+    order.applied.length > 0 && stepsCard(order),
+    refusedCard(order),
     order.shipments.length > 0 && shipmentsCard(order),
     refunds.length > 0 && refundsCard(order, refunds),
     card(t("Timeline"), timeline(order.id, asOf.isLater)),

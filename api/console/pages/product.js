@@ -1,17 +1,38 @@
-import { post, sendQuery, write } from "../lib/api.js";
+import { getAll, post, sendQuery, write } from "../lib/api.js";
 import { formDialog } from "../lib/dialog.js";
 import { h } from "../lib/dom.js";
 import { countField, radioField } from "../lib/fields.js";
-import { edited } from "../lib/form.js";
+import { trackEdits } from "../lib/form.js";
 import { label, number, t } from "../lib/i18n.js";
 import { money } from "../lib/money.js";
-import { manages } from "../lib/session.js";
+import { ignoreProblem } from "../lib/problems.js";
+import { isRole, manages } from "../lib/session.js";
 import { period } from "../lib/time.js";
-import { asyncContent, badge, button, card, emptyState, facts, figure, link, twoLines, withSide } from "../lib/ui.js";
+import {
+  asyncContent,
+  badge,
+  button,
+  card,
+  dotted,
+  emptyState,
+  facts,
+  figure,
+  link,
+  notice,
+  twoLines,
+  withSide,
+} from "../lib/ui.js";
+import { wantedValues } from "../parts/applications.js";
 import { readAsOf } from "../parts/as-of.js";
+import { offerPath } from "../parts/checks.js";
+import { historyCard } from "../parts/history.js";
 import { productPath } from "../parts/products.js";
-import { tierText } from "../parts/promotions.js";
-import { mayDefine, productFields, stockMeter } from "./products.js";
+import { layerName, reductionText } from "../parts/promotions.js";
+import { couponText } from "./coupons.js";
+import { mayDefine, productFields, reportSaved, stockMeter } from "./products.js";
+
+/** The API cannot list applications by product, so the page looks only among a seller's newest. */
+const APPLICATIONS_SEARCHED = 1000;
 
 /** @param {PageContext} visit @returns {Promise<Page>} */
 export async function productPage(visit) {
@@ -21,20 +42,22 @@ export async function productPage(visit) {
   /** @type {Product} */
   const product = asOf.resource;
   const hasStock = product.kind === "physical";
-  const { name, price, floor_price, listed } = product;
-  const shown = { name, price, floor_price, coins_granted: fixedCoins(product), period: product.period, listed };
-  const edit = () =>
-    formDialog({
-      title: t("Edit product"),
-      fields: productFields({ ...shown, kind: product.kind }),
-      action: t("Save"),
-      save: (fields) => write("PATCH", path, edited(shown, fields)),
-      done: t("Saved"),
-    });
+  const application = asOf.isPast || isRole("storefront") ? undefined : await pendingApplication(product);
+  const edit = () => {
+    // A seller's changes go on top of what it has already applied for.
+    const applied = isRole("seller") && application?.classification;
+    const fields = productFields({ ...product, coins_granted: fixedCoins(product), ...applied });
+    const edited = trackEdits(fields);
+    const save = (/** @type {Values} */ values) => write("PATCH", path, edited(values));
+    formDialog({ title: t("Edit product"), fields, action: t("Save"), save, done: reportSaved });
+  };
   const details = facts([
     [t("Price"), money(product.price)],
     [t("Floor price"), product.floor_price != null && money(product.floor_price)],
     [t("Kind"), label("productKind", product.kind)],
+    [t("Category"), product.category],
+    [t("Brand"), product.brand],
+    [t("Tags"), product.tags.join(", ")],
     [t("Coins granted"), !!product.coins_granted && money(product.coins_granted)],
     [t("Renews every"), product.period && label("period", product.period)],
     [t("Seller"), link(`products?seller_id=${seller_id}`, seller_id)],
@@ -43,8 +66,8 @@ export async function productPage(visit) {
   const offer =
     !asOf.isPast &&
     card(
-      t("Discount now"),
-      asyncContent(() => runningDiscount({ seller_id, product_id })),
+      t("Offers now"),
+      asyncContent(() => runningOffers({ seller_id, product_id })),
     );
   return {
     title: product.name,
@@ -58,7 +81,14 @@ export async function productPage(visit) {
           hasStock && button(t("Adjust stock"), () => stockDialog(path), { icon: "box", kind: "primary" }),
         ],
     ],
-    body: [asOf.banner, withSide([hasStock && stockCard(product.stock), offer], card(t("Details"), details))],
+    body: [
+      asOf.banner,
+      application && applicationNotice(application),
+      withSide(
+        [hasStock && stockCard(product.stock), offer, !asOf.isPast && historyCard(path, product)],
+        card(t("Details"), details),
+      ),
+    ],
   };
 }
 
@@ -81,16 +111,50 @@ function stockCard(stock) {
   return card(t("Stock"), h("div.padded.stack", figures, stockMeter(stock)));
 }
 
-/** @param {ProductKey} product */
-async function runningDiscount(product) {
-  /** @type {Api["RunningDiscount"] | null | undefined} */
-  const discount = (await sendQuery("offers", { products: [product] })).data[0]?.discount;
-  if (!discount) return emptyState("tag", t("No discount covers it now"));
-  const tiers = discount.tiers.map((tier) => h("div", tierText(discount.type, tier)));
-  return h(
-    "ul.rows",
-    h("li", twoLines(link(`discounts/${discount.id}`, discount.name), period(discount)), h("div", tiers)),
+/**
+ * The page is still shown while lists are switched off.
+ * @param {ProductKey} product
+ * @returns {Promise<Application | undefined>}
+ */
+async function pendingApplication({ seller_id, product_id }) {
+  const filters = { seller_id, status: "pending", kind: "classification" };
+  const applications = await getAll("applications", filters, APPLICATIONS_SEARCHED).catch(ignoreProblem);
+  return applications?.find((application) => application.product_id === product_id);
+}
+
+/** @param {Application} application */
+const applicationNotice = (application) =>
+  notice(
+    "warn",
+    t("These values await an admin's approval, and are not in effect."),
+    wantedValues(application),
+    h("p", link(`applications?seller_id=${application.seller_id}&kind=classification`, t("Open the applications"))),
   );
+
+/** @param {ProductKey} product */
+async function runningOffers(product) {
+  /** @type {Api["ProductOffers"]} */
+  const { offers, coupons, sale_price, final_price } = (await sendQuery("offers", { products: [product] })).data[0];
+  /** @param {Pick<Coupon, "id" | "name" | "starts_at" | "ends_at">} offer @param {string} step @param {Child} terms */
+  const row = (offer, step, terms) =>
+    h("li", twoLines(link(offerPath(offer.id), offer.name), dotted(step, period(offer))), h("div", terms));
+  /** @param {Api["CoveringOffer"]} offer */
+  const offerRow = (offer) =>
+    offer.type && offer.layer
+      ? row(offer, layerName(offer.layer), [label("discountType", offer.type), " ", h("code", offer.rule)])
+      : row(offer, label("offerKind", offer.kind), offer.percent_off != null && reductionText(offer));
+  const rows = [
+    ...offers.map(offerRow),
+    ...coupons.map((coupon) => row(coupon, label("offerKind", "coupon"), couponText(coupon))),
+  ];
+  if (rows.length === 0 || sale_price == null || final_price == null) {
+    return emptyState("tag", t("No offer covers it now"));
+  }
+  const prices = [
+    figure(t("Sale price"), money(sale_price)),
+    figure(t("Final price"), money(final_price), { note: t("for one unit, with shipping") }),
+  ];
+  return h("ul.rows", h("li", h("div.figures.bare", prices)), rows);
 }
 
 /** @param {string} path */

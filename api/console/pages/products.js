@@ -2,11 +2,20 @@ import { get, Problem, write } from "../lib/api.js";
 import { meter } from "../lib/charts.js";
 import { formDialog } from "../lib/dialog.js";
 import { h } from "../lib/dom.js";
-import { checkField, countField, idField, moneyField, selectField, textField } from "../lib/fields.js";
+import {
+  checkField,
+  countField,
+  idField,
+  listField,
+  moneyField,
+  remark,
+  selectField,
+  textField,
+} from "../lib/fields.js";
 import { choicesOf, label, t } from "../lib/i18n.js";
 import { saveQueryInUrl } from "../lib/router.js";
 import { isManager, isRole } from "../lib/session.js";
-import { badge, button, linkButton } from "../lib/ui.js";
+import { badge, button, dotted, linkButton, toast, twoLines } from "../lib/ui.js";
 import {
   availableColumn,
   noProducts,
@@ -16,6 +25,7 @@ import {
   productPath,
   sellerField,
 } from "../parts/products.js";
+import { shippingRule } from "../parts/shipping.js";
 
 /**
  * A top-up makes coins, so only an admin adds or changes one.
@@ -40,6 +50,10 @@ export function productsPage({ query, signal }) {
   /** @type {Column<Product>[]} */
   const columns = [
     { title: t("Product"), cell: (product) => productCell(product, !product.listed && badge(t("Delisted"))) },
+    {
+      title: t("Category"),
+      cell: ({ category, brand, tags }) => twoLines(category ?? "–", dotted(brand, tags.join(", "))),
+    },
     priceColumn(),
     availableColumn(),
     { title: t("Stock"), cell: stockOf },
@@ -51,9 +65,12 @@ export function productsPage({ query, signal }) {
   };
   return {
     title: t("Products"),
-    lead: t("Prices and stock, by seller."),
+    lead: t("Prices, stock and shipping, by seller."),
     actions: [isManager() && linkButton(t("Import"), "import", { icon: "upload" }), create()],
-    body: h("div.card", productBrowser({ columns, seller, q: query.get("q"), keep, empty: noProducts(create()) })),
+    body: h(
+      "div.card",
+      productBrowser({ columns, seller, q: query.get("q"), keep, empty: noProducts(create()), heading: shippingRule }),
+    ),
   };
 }
 
@@ -85,7 +102,18 @@ export function productFields(product) {
       when: isKind("subscription"),
     }),
     checkField("listed", t("Listed for sale"), { checked: product.listed ?? true }),
+    textField("category", t("Category"), { value: product.category, optional: true, placeholder: "home/kitchen" }),
+    textField("brand", t("Brand"), { value: product.brand, optional: true }),
+    listField("tags", t("Tags"), { values: product.tags, wide: true, hint: t("Up to 20, with commas between.") }),
+    isRole("seller") && remark(t("An admin must approve the category, brand and tags. The rest is saved at once.")),
   ];
+}
+
+/** @param {Product} saved */
+export function reportSaved({ application }) {
+  if (application?.status === "pending")
+    toast(t("The category, brand and tags await approval. The rest is saved."), "warn");
+  else toast(t("Saved"));
 }
 
 /**
@@ -119,7 +147,7 @@ function newProductDialog(seller) {
       await refuseIfTaken(path);
       return write("PUT", path, fields);
     },
-    done: t("Saved"),
+    done: reportSaved,
     next: ({ seller_id, product_id }) => `products/${seller_id}/${product_id}`,
   });
 }

@@ -2,19 +2,24 @@
 
 import { get, post } from "../lib/api.js";
 import { meter } from "../lib/charts.js";
-import { formDialog } from "../lib/dialog.js";
+import { formDialog, openDialog } from "../lib/dialog.js";
 import { everySecond, fill, h } from "../lib/dom.js";
-import { countField, moneyField } from "../lib/fields.js";
-import { number, t } from "../lib/i18n.js";
+import { countField, moneyField, remark } from "../lib/fields.js";
+import { label, number, t } from "../lib/i18n.js";
 import { money } from "../lib/money.js";
 import { ignoreProblem } from "../lib/problems.js";
 import { isManager, isRole, manages } from "../lib/session.js";
 import { actionsColumn, list } from "../lib/table.js";
 import { countdown, period } from "../lib/time.js";
-import { asyncContent, button, card, emptyState, link, linkButton, notice, statusBadge } from "../lib/ui.js";
+import { asyncContent, button, card, dotted, emptyState, link, linkButton, notice, statusBadge } from "../lib/ui.js";
+import { pendingCard } from "../parts/applications.js";
+import { history, historyCard, maySeeHistory } from "../parts/history.js";
 import { liveView } from "../parts/live.js";
-import { productCell, productsField } from "../parts/products.js";
-import { lifecycleButtons, withDryRun } from "../parts/promotions.js";
+import { productsField } from "../parts/picker.js";
+import { productCell } from "../parts/products.js";
+import { hasStarted, lifecycleButtons } from "../parts/promotions.js";
+import { approvalOptions, editing, withDryRun } from "../parts/saving.js";
+import { saleFields } from "./sales.js";
 
 /** How many items' rows are kept up to date. A sale can have thousands. */
 const ITEMS_WATCHED = 50;
@@ -54,7 +59,7 @@ export async function salePage({ ids: [id], query, signal }) {
   const add = (/** @type {"primary" | undefined} */ kind) =>
     isManager() &&
     sale.status !== "ended" &&
-    button(t("Add an item"), () => addItemDialog(path), { icon: "plus", kind });
+    button(t("Add an item"), () => addItemDialog(sale), { icon: "plus", kind });
   const empty = emptyState(
     "bolt",
     t("No items yet"),
@@ -64,8 +69,12 @@ export async function salePage({ ids: [id], query, signal }) {
   return {
     title: sale.name,
     badge: status,
-    lead: [period(sale), timeLeft],
-    actions: isRole("admin") && lifecycleButtons(path, sale),
+    lead: [dotted(label("enrolment", sale.enrolment), period(sale)), timeLeft],
+    actions: isRole("admin") &&
+      sale.status !== "ended" && [
+        button(t("Edit"), () => editSaleDialog(sale), { icon: "edit" }),
+        lifecycleButtons(path, sale),
+      ],
     body: [
       chosen &&
         notice(
@@ -74,7 +83,9 @@ export async function salePage({ ids: [id], query, signal }) {
           h("p", link(path, t("Show the whole sale"))),
         ),
       live,
-      card(t("Items"), list(`${path}/items`, {}, itemColumns(watched), empty), hasItems && add(undefined)),
+      pendingCard({ sale_id: id }),
+      card(t("Items"), list(`${path}/items`, {}, itemColumns(sale, watched), empty), hasItems && add(undefined)),
+      historyCard(path, {}),
     ],
   };
 }
@@ -85,11 +96,20 @@ const timeToGo = ({ status, starts_at, ends_at }) =>
     ? t("opens in {time}", { time: countdown(starts_at) })
     : t("ends in {time}", { time: countdown(ends_at) });
 
+/** @param {FlashSale} sale */
+const editSaleDialog = (sale) =>
+  formDialog({
+    title: t("Edit flash sale"),
+    lead: hasStarted(sale) && t("It has opened, so its start, time to pay and quiz stay."),
+    ...editing(`flash-sales/${sale.id}`, sale, saleFields(sale)),
+  });
+
 /**
+ * @param {FlashSale} sale
  * @param {(show: (item: FlashItem) => Child) => (item: FlashItem) => Child} watched
  * @returns {Column<FlashItem>[]}
  */
-const itemColumns = (watched) => [
+const itemColumns = (sale, watched) => [
   { title: t("Product"), cell: (item) => productCell(item) },
   { title: t("Status"), cell: watched(({ status }) => statusBadge(status)) },
   { title: t("Flash price"), numeric: true, cell: ({ price }) => money(price) },
@@ -102,43 +122,62 @@ const itemColumns = (watched) => [
       refunded > 0 && h("small", " · ", t("{count} refunded", { count: refunded })),
     ]),
   },
-  actionsColumn(itemButtons),
+  actionsColumn((item) => itemButtons(sale, item)),
 ];
 
-/** @param {FlashItem} item */
-function itemButtons(item) {
+/** @param {FlashSale} sale @param {FlashItem} item */
+function itemButtons({ id, enrolment }, item) {
   const path = `flash-items/${item.id}`;
   const raise = () =>
     formDialog({
       title: t("Add units"),
       lead: t("They are taken from the product's available stock."),
       fields: [countField("add", t("Units"), { wide: true })],
-      action: t("Add"),
       save: (more) => post(`${path}/quantity`, more),
-      done: t("Added"),
+      ...approvalOptions(enrolment, t("Add"), t("Added")),
     });
-  const alone = `flash-sales/${item.sale_id}?item_id=${item.id}`;
+  const edit = async () => {
+    /** @type {FlashItem} */
+    const latest = await get(path);
+    formDialog({
+      title: t("Edit “{name}”", { name: latest.name }),
+      ...editing(path, latest, termFields(latest)),
+      ...approvalOptions(enrolment, t("Save"), t("Saved")),
+    });
+  };
+  const showHistory = () =>
+    openDialog(t("History"), (close) => [history(path), h("footer", button(t("Done"), close))], { wide: true });
+  const style = /** @type {const} */ ({ kind: "quiet", iconOnly: true });
+  const alone = `flash-sales/${id}?item_id=${item.id}`;
   return [
-    !isRole("storefront") && linkButton(t("Watch this item"), alone, { icon: "search", kind: "quiet", iconOnly: true }),
+    !isRole("storefront") && linkButton(t("Watch this item"), alone, { icon: "search", ...style }),
+    maySeeHistory(item) && button(t("History of this item"), showHistory, { icon: "history", ...style }),
     manages(item) &&
-      item.status !== "ended" &&
-      button(t("Add units"), raise, { icon: "plus", kind: "quiet", iconOnly: true }),
-    manages(item) && lifecycleButtons(path, item, { compact: true }),
+      item.status !== "ended" && [
+        button(t("Edit this item"), edit, { icon: "edit", ...style }),
+        button(t("Add units"), raise, { icon: "plus", ...style }),
+        lifecycleButtons(path, item, { compact: true }),
+      ],
   ];
 }
 
-/** @param {string} path */
-const addItemDialog = (path) =>
+/** @param {FlashItem} [item] */
+function termFields(item) {
+  const when = () => !hasStarted(item);
+  return [
+    hasStarted(item) && remark(t("It is on sale, so it keeps its price and its shipping.")),
+    moneyField("price", t("Flash price"), { value: item?.price, when }),
+    countField("quantity", t("Units"), { value: item?.quantity }),
+    countField("limit_per_buyer", t("Limit for each buyer"), { value: item?.limit_per_buyer ?? 1 }),
+    moneyField("shipping", t("Shipping"), { value: item?.shipping || null, optional: true, ifEmpty: 0, when }),
+  ];
+}
+
+/** @param {FlashSale} sale */
+const addItemDialog = ({ id, enrolment }) =>
   formDialog({
     title: t("Add an item"),
-    fields: [
-      productsField({ only: true }),
-      moneyField("price", t("Flash price")),
-      countField("quantity", t("Units")),
-      countField("limit_per_buyer", t("Limit for each buyer"), { value: 1 }),
-      moneyField("shipping", t("Shipping"), { optional: true }),
-    ],
-    action: t("Add"),
-    done: t("Added"),
-    ...withDryRun("POST", `${path}/items`),
+    fields: [productsField({ only: true }), ...termFields()],
+    ...withDryRun("POST", `flash-sales/${id}/items`),
+    ...approvalOptions(enrolment, t("Add"), t("Added")),
   });

@@ -1,16 +1,19 @@
 import { get } from "../lib/api.js";
 import { formDialog } from "../lib/dialog.js";
 import { windowFields } from "../lib/fields.js";
-import { edited } from "../lib/form.js";
 import { label, t } from "../lib/i18n.js";
 import { isManager, manages } from "../lib/session.js";
 import { list } from "../lib/table.js";
-import { period, wallTime } from "../lib/time.js";
-import { button, card, emptyState, linkButton, statusBadge } from "../lib/ui.js";
-import { productsField } from "../parts/products.js";
-import { endButton, ownerOf, promotedProducts, withDryRun } from "../parts/promotions.js";
+import { period } from "../lib/time.js";
+import { button, card, dotted, emptyState, linkButton, statusBadge } from "../lib/ui.js";
+import { pendingCard } from "../parts/applications.js";
+import { historyCard } from "../parts/history.js";
+import { productsField } from "../parts/picker.js";
+import { endButton, promotedProducts } from "../parts/promotions.js";
+import { editing } from "../parts/saving.js";
 import { couponColumns } from "./coupons.js";
 import { discountColumns } from "./discounts.js";
+import { venueFields } from "./venues.js";
 
 /** @param {PageContext} visit @returns {Promise<Page>} */
 export async function venuePage({ ids: [id] }) {
@@ -27,37 +30,36 @@ export async function venuePage({ ids: [id] }) {
   return {
     title: venue.name,
     badge: statusBadge(venue.status),
-    lead: [`${label("venueKind", venue.kind)} · `, venue.seller_id && `${ownerOf(venue)} · `, period(venue)],
+    lead: dotted(
+      label("venueKind", venue.kind),
+      venue.seller_id,
+      venue.enrolment && label("enrolment", venue.enrolment),
+      period(venue),
+    ),
     actions: mayChange && [
-      button(t("Change times"), () => moveDialog(path, venue), { icon: "clock" }),
+      button(t("Edit"), () => editDialog(path, venue), { icon: "edit" }),
       endButton(path, venue, t("Its discounts and coupons end with it, and none of them reopens.")),
     ],
     body: [
+      venue.kind === "platform" && pendingCard({ venue_id: id }),
       promotedProducts(path, {
         fields:
           isOpen && isManager() && (() => [productsField({ seller: venue.seller_id }), ...windowFields(slot, slot)]),
         mayRemove: (product) => isOpen && manages(product),
         advice: t("Add products from the list."),
+        enrolment: venue.enrolment,
       }),
       card(t("Discounts"), discounts, create(t("New discount"), "discounts")),
       card(t("Coupons"), coupons, create(t("New coupon"), "coupons")),
+      historyCard(path, venue),
     ],
   };
 }
 
 /** @param {string} path @param {Venue} venue */
-function moveDialog(path, { status, starts_at, ends_at }) {
-  const isScheduled = status === "scheduled";
-  const shown = { starts_at: isScheduled ? wallTime(starts_at) : null, ends_at: wallTime(ends_at) };
-  const { check, save, problemDetails } = withDryRun("PATCH", path);
+const editDialog = (path, venue) =>
   formDialog({
-    title: t("Change times"),
+    title: t("Edit venue"),
     lead: t("Its discounts, coupons and slots move with it. Once it has started, only the end moves."),
-    fields: windowFields({ value: shown.starts_at, when: () => isScheduled }, { value: shown.ends_at }),
-    action: t("Save"),
-    done: t("Saved"),
-    check: (times) => check(edited(shown, times)),
-    save: (times) => save(edited(shown, times)),
-    problemDetails,
+    ...editing(path, venue, venueFields(venue)),
   });
-}

@@ -1,30 +1,38 @@
-import { dryRun, post } from "../lib/api.js";
 import { formDialog } from "../lib/dialog.js";
 import { h } from "../lib/dom.js";
-import { radioField, textField, windowFields } from "../lib/fields.js";
+import { hiddenField, radioField, textField, windowFields } from "../lib/fields.js";
 import { search } from "../lib/form.js";
 import { choicesOf, label, t } from "../lib/i18n.js";
 import { isManager, isRole } from "../lib/session.js";
 import { list, unlessFiltered } from "../lib/table.js";
-import { hoursAhead } from "../lib/time.js";
-import { button, emptyState } from "../lib/ui.js";
+import { hoursAhead, wallTime } from "../lib/time.js";
+import { button, emptyState, twoLines } from "../lib/ui.js";
 import { sellerField, sellerFilter } from "../parts/products.js";
-import { promotionColumns, warningList } from "../parts/promotions.js";
+import { enrolmentField, hasStarted, promotionColumns } from "../parts/promotions.js";
+import { withDryRun } from "../parts/saving.js";
+
+/** @param {Venue} [venue] */
+export const venueFields = (venue) => [
+  textField("name", t("Name"), { value: venue?.name, wide: true }),
+  !venue && isRole("admin")
+    ? radioField("kind", t("Kind"), choicesOf("venueKind"))
+    : hiddenField(() => ({ kind: venue?.kind ?? "store" })),
+  !venue && sellerField({ wide: true, when: ({ kind }) => kind === "store" }),
+  enrolmentField({ value: venue?.enrolment, when: ({ kind }) => kind === "platform" }),
+  ...windowFields(
+    { value: venue ? wallTime(venue.starts_at) : hoursAhead(2), when: () => !hasStarted(venue) },
+    { value: venue ? wallTime(venue.ends_at) : hoursAhead(2 + 7 * 24) },
+  ),
+];
 
 /** @param {"primary"} [kind] */
 export function newVenueButton(kind) {
   const open = () =>
     formDialog({
       title: t("New venue"),
-      fields: [
-        textField("name", t("Name"), { wide: true }),
-        isRole("admin") && radioField("kind", t("Kind"), choicesOf("venueKind")),
-        sellerField({ wide: true, when: ({ kind }) => kind !== "platform" }),
-        ...windowFields({ value: hoursAhead(2) }, { value: hoursAhead(2 + 7 * 24) }),
-      ],
+      fields: venueFields(),
       action: t("Create venue"),
-      check: async (venue) => warningList(await dryRun("venues", { kind: "store", ...venue })),
-      save: (venue) => post("venues", { kind: "store", ...venue }),
+      ...withDryRun("POST", "venues"),
       done: t("Saved"),
       next: ({ id }) => `venues/${id}`,
     });
@@ -41,7 +49,12 @@ export function venuesPage({ query }) {
     create(),
   );
   /** @type {Column<Venue>[]} */
-  const columns = promotionColumns("venues", [{ title: t("Kind"), cell: ({ kind }) => label("venueKind", kind) }]);
+  const columns = promotionColumns("venues", [
+    {
+      title: t("Kind"),
+      cell: ({ kind, enrolment }) => twoLines(label("venueKind", kind), enrolment && label("enrolment", enrolment)),
+    },
+  ]);
   const results = search([sellerFilter(query)], (values) =>
     list("venues", values, columns, unlessFiltered(values, empty)),
   );

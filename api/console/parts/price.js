@@ -5,8 +5,10 @@ import { label, number, t } from "../lib/i18n.js";
 import { icon } from "../lib/icons.js";
 import { money } from "../lib/money.js";
 import { table } from "../lib/table.js";
-import { badge, card, link, twoLines } from "../lib/ui.js";
+import { badge, card, dotted, link, twoLines } from "../lib/ui.js";
+import { offerPath } from "./checks.js";
 import { productCell } from "./products.js";
+import { layerName } from "./promotions.js";
 
 /** @param {number} funded */
 const platformPart = (funded) => funded > 0 && t("the platform bears {amount}", { amount: money(funded) });
@@ -45,41 +47,72 @@ function nextTier(next) {
     : t("{amount} more to the next tier", { amount: money(next.short_by) });
 }
 
-/**
- * @param {Api["AppliedOffer"] | Api["RefusedOffer"]} offer
- * @param {boolean} isApplied
- * @param {(string | false)[]} remarks
- * @param {Child} result
- */
-function offerRow({ id, kind, name, next_tier }, isApplied, remarks, result) {
-  const about = [label("offerKind", kind), ...remarks, nextTier(next_tier)].filter(Boolean).join(" · ");
-  const mark = h(`span.mark.${isApplied ? "good" : "plain"}`, icon(isApplied ? "check" : "close"));
-  return h("li", mark, twoLines(id ? link(`${kind}s/${id}`, name) : name, about), result);
+/** @param {Api["AppliedOffer"] | Api["RefusedOffer"]} offer @param {Child[]} remarks */
+const offerCell = ({ id, name, next_tier }, ...remarks) =>
+  twoLines(id ? link(offerPath(id), name) : name, dotted(...remarks, nextTier(next_tier)));
+
+/** @typedef {{name: string, about?: Child, change?: number}} Step */
+
+/** @param {Api["AppliedOffer"]} offer @returns {Step} */
+function offerStep(offer) {
+  const about = offerCell(
+    offer,
+    !!offer.rule && t("tier {rule}", { rule: offer.rule }),
+    platformPart(offer.platform_funded),
+    offer.withheld > 0 && t("{amount} withheld by floor prices", { amount: money(offer.withheld) }),
+  );
+  return { name: offer.layer ? layerName(offer.layer) : label("offerKind", offer.kind), about, change: -offer.amount };
+}
+
+/** @param {Api["SellerShipping"]} shipping @returns {Step} */
+function shippingStep({ seller_id, amount, short_by }) {
+  const toGo = !!short_by && t("{amount} more for free shipping", { amount: money(short_by) });
+  return { name: t("Shipping"), about: twoLines(seller_id, toGo), change: amount };
 }
 
 /**
- * What was applied, and why the rest was not.
+ * Each step of pricing in its order, with what the cart costs after it.
  * @param {Price} price
  */
-export function offersCard({ applied, not_applied }) {
-  const rows = [
-    ...applied.map((offer) => {
-      const remarks = [
-        !!offer.rule && t("tier {rule}", { rule: offer.rule }),
-        platformPart(offer.platform_funded),
-        offer.withheld > 0 && t("{amount} withheld by floor prices", { amount: money(offer.withheld) }),
-      ];
-      return offerRow(offer, true, remarks, h("strong", money(-offer.amount)));
-    }),
-    // What floor prices withheld is shown in the applied offer's own row.
-    ...not_applied
-      .filter(({ reason }) => reason !== "floor_price")
-      .map((offer) => offerRow(offer, false, [], badge(label("offerRefusal", offer.reason), "warn"))),
+export function stepsCard({ subtotal, applied, shipping_by_seller, segments }) {
+  const noShipping = { name: t("Shipping"), about: t("None is due"), change: 0 };
+  /** @type {Step[]} */
+  const steps = [
+    { name: t("Subtotal") },
+    ...applied.map(offerStep),
+    ...(shipping_by_seller.length > 0 ? shipping_by_seller.map(shippingStep) : [noShipping]),
   ];
-  return card(
-    t("Offers"),
-    rows.length ? h("ul.rows", rows) : h("p.padded.muted", t("No offer covers these products.")),
-  );
+  let left = subtotal;
+  const rows = steps.map((step) => {
+    left += step.change ?? 0;
+    return { ...step, left };
+  });
+  /** @type {Column<Step & {left: number}>[]} */
+  const columns = [
+    { title: t("Step"), cell: ({ name }) => h("span.step", name) },
+    { title: t("Details"), cell: ({ about }) => about },
+    { title: t("Amount"), numeric: true, cell: ({ change }) => !!change && `${change > 0 ? "+" : ""}${money(change)}` },
+    { title: t("Leaves"), numeric: true, cell: ({ left }) => h("strong", money(left)) },
+  ];
+  const audience = !!segments?.length && badge(t("for {segments}", { segments: segments.join(", ") }), "info");
+  return card(t("Step by step"), table(columns, rows), audience);
+}
+
+/**
+ * The offers that were left out, and why. What floor prices withheld is shown in the applied offer's own step.
+ * @param {Price} price
+ */
+export function refusedCard({ not_applied }) {
+  /** @param {Api["RefusedOffer"]} offer */
+  const row = (offer) =>
+    h(
+      "li",
+      h("span.mark.plain", icon("close")),
+      offerCell(offer, label("offerKind", offer.kind)),
+      badge(label("offerRefusal", offer.reason), "warn"),
+    );
+  const rows = not_applied.filter(({ reason }) => reason !== "floor_price").map(row);
+  return rows.length > 0 && card(t("Offers that did not apply"), h("ul.rows", rows));
 }
 
 /** @param {Price & {paid?: number, refunded?: number}} price */

@@ -1,18 +1,20 @@
-// Naming, finding and picking products and their sellers.
+// Naming and finding products and their sellers.
 
 import { get } from "../lib/api.js";
-import { openDialog } from "../lib/dialog.js";
 import { debounce, fill, h, newId } from "../lib/dom.js";
-import { field, MissingValue, parseId, textField } from "../lib/fields.js";
-import { announceEdit, search } from "../lib/form.js";
+import { parseId, textField } from "../lib/fields.js";
+import { search } from "../lib/form.js";
 import { number, t } from "../lib/i18n.js";
 import { money } from "../lib/money.js";
 import { ignoreProblem } from "../lib/problems.js";
 import { me } from "../lib/session.js";
 import { list, noMatches } from "../lib/table.js";
-import { button, emptyState, link, twoLines } from "../lib/ui.js";
+import { emptyState, link, twoLines } from "../lib/ui.js";
 
 /** @import { Options } from "../lib/fields.js" */
+
+/** How many of a list's products are looked up by name, because each takes a request. */
+const NAMES_LOADED = 50;
 
 /** @param {ProductKey} key */
 export const productPath = ({ seller_id, product_id }) => `sellers/${seller_id}/products/${product_id}`;
@@ -40,21 +42,40 @@ export const forgetProducts = () => known.clear();
 
 /**
  * An element that shows the product's id until its name has loaded.
- * @param {ProductKey & {name?: string}} key
+ * @param {ProductKey & {name?: string | null}} key
  */
 export function productName(key) {
   const node = h("span", key.name ?? key.product_id);
-  if (key.name !== undefined || !canSee(key)) return node;
-  const path = productPath(key);
-  if (!known.has(path)) known.set(path, get(path).catch(ignoreProblem));
-  known.get(path)?.then((product) => product && fill(node, product.name));
+  if (key.name == null) lookUp(key)?.then((product) => product && fill(node, product.name));
   return node;
+}
+
+/** @param {ProductKey} key */
+function lookUp(key) {
+  const path = productPath(key);
+  if (canSee(key) && !known.has(path)) known.set(path, get(path).catch(ignoreProblem));
+  return known.get(path);
+}
+
+/**
+ * A promotion's products, for a form to start with. Those far down the list are named by their ids.
+ * @param {string[]} ids
+ * @param {string | null} [seller]
+ * @returns {Promise<NamedProduct[]>}
+ */
+export function namedProducts(ids, seller) {
+  /** @param {string} id @param {number} index */
+  const named = async (id, index) => {
+    const key = keyOf(id, seller);
+    return (index < NAMES_LOADED && (await lookUp(key))) || { ...key, name: key.product_id };
+  };
+  return Promise.all(ids.map(named));
 }
 
 /** @param {ProductKey} key */
 const canSee = ({ seller_id }) => !me.seller_id || seller_id === me.seller_id;
 
-/** @param {ProductKey & {name?: string}} key @param {Child} [mark] */
+/** @param {ProductKey & {name?: string | null}} key @param {Child} [mark] */
 export function productCell(key, mark) {
   const name = canSee(key) ? link(`products/${key.seller_id}/${key.product_id}`, productName(key)) : productName(key);
   return twoLines([name, mark], `${key.seller_id} / ${key.product_id}`);
@@ -64,7 +85,8 @@ export function productCell(key, mark) {
 export const productChips = (keys) =>
   h(
     "div.chips",
-    keys.map((key) => h("span.chip", productName(key))),
+    keys.slice(0, NAMES_LOADED).map((key) => h("span.chip", productName(key))),
+    keys.length > NAMES_LOADED && t("{count} more", { count: keys.length - NAMES_LOADED }),
   );
 
 /**
@@ -104,9 +126,10 @@ export const sellerFilter = (query) =>
 /**
  * The sellers beside the products of the chosen one.
  * @param {{columns: import("../lib/table.js").Columns<Product>, seller?: string | null, isFixed?: boolean,
- *   q?: string | null, keep?: (query: Values) => void, empty?: Child}} options
+ *   q?: string | null, keep?: (query: Values) => void, empty?: Child,
+ *   heading?: (seller: string) => Child}} options
  */
-export function productBrowser({ columns, seller: first, isFixed, q, keep = () => {}, empty = noProducts() }) {
+export function productBrowser({ columns, seller: first, isFixed, q, keep = () => {}, empty = noProducts(), heading }) {
   let seller = me.seller_id ?? first;
   const products = h("div.pane");
 
@@ -119,7 +142,7 @@ export function productBrowser({ columns, seller: first, isFixed, q, keep = () =
       q = query.q;
       keep({ seller_id: seller, q });
     };
-    fill(products, search([words], show, kept));
+    fill(products, seller && heading?.(seller), search([words], show, kept));
   }
 
   /** @param {Api["Seller"]} listed */
@@ -145,43 +168,6 @@ export function productBrowser({ columns, seller: first, isFixed, q, keep = () =
 export const noProducts = (action) =>
   emptyState("box", t("No products yet"), t("Add products one at a time, or import them from a spreadsheet."), action);
 
-/**
- * @param {{seller?: string | null, only?: boolean}} options `seller` confines the list, and `only` takes one product.
- * @param {(products: Product[]) => void} take
- */
-function pickProducts({ seller, only }, take) {
-  /** @type {Map<string, Product>} */
-  const picked = new Map();
-  const count = h("span.muted", { "aria-live": "polite" });
-  /** @param {Product} product */
-  const tick = (product) => {
-    const id = qualifiedId(product);
-    const onchange = () => {
-      if (only) picked.clear();
-      if (!picked.delete(id)) picked.set(id, product);
-      fill(count, t("{count} selected", { count: picked.size }));
-    };
-    const input = h("input", { type: only ? "radio" : "checkbox", name: "product", checked: picked.has(id), onchange });
-    return h("label.check", input, twoLines(product.name, product.product_id));
-  };
-  const columns = [{ title: t("Product"), cell: tick }, priceColumn(), availableColumn()];
-  /** @param {() => void} close */
-  const contents = (close) => {
-    const finish = () => {
-      close();
-      if (picked.size) take([...picked.values()]);
-    };
-    const footer = h(
-      "footer",
-      count,
-      button(t("Cancel"), close),
-      button(t("Use selected"), finish, { kind: "primary" }),
-    );
-    return [productBrowser({ columns, seller, isFixed: !!seller }), footer];
-  };
-  openDialog(only ? t("Choose a product") : t("Choose products"), contents, { wide: true });
-}
-
 /** @returns {Column<Product>} */
 export const priceColumn = () => ({ title: t("Price"), numeric: true, cell: ({ price }) => money(price) });
 
@@ -191,59 +177,3 @@ export const availableColumn = () => ({
   numeric: true,
   cell: ({ kind, stock }) => (kind === "physical" ? number(stock.available) : "–"),
 });
-
-/**
- * The products picked so far, and a button for more.
- * @param {string} promptText
- * @param {() => Parameters<typeof pickProducts>[0]} pickerOptions
- * @param {{products?: Product[], beside?: (product: Product) => Child}} [options]
- */
-export function productSelection(promptText, pickerOptions, { products = [], beside } = {}) {
-  const picked = new Map(products.map((product) => [qualifiedId(product), product]));
-  const chips = h("span.contents");
-  /** @param {Product} product */
-  const chip = (product) => {
-    const remove = () => {
-      picked.delete(qualifiedId(product));
-      redraw();
-      add.focus();
-    };
-    const name = t("Remove {name}", { name: product.name });
-    const cross = button(name, remove, { icon: "close", kind: "quiet", iconOnly: true });
-    return h("span.chip", h("span", product.name), beside?.(product), cross);
-  };
-  const redraw = () => {
-    fill(chips, [...picked.values()].map(chip));
-    announceEdit(node);
-  };
-  /** @param {Product[]} more */
-  const take = (more) => {
-    if (pickerOptions().only) picked.clear();
-    for (const product of more) picked.set(qualifiedId(product), product);
-    redraw();
-  };
-  const add = button(promptText, () => pickProducts(pickerOptions(), take), { icon: "plus" });
-  const node = h("div.chips", { role: "group" }, chips, add);
-  fill(chips, products.map(chip));
-  return { node, products: () => [...picked.values()] };
-}
-
-/**
- * A product picker. It gives `product_ids`, or with `only`, one `seller_id` and `product_id`.
- * @param {Options & {seller?: string | null, only?: boolean, products?: Product[]}} [options]
- */
-export function productsField({ seller, only, products, ...options } = {}) {
-  let pickerSeller = seller;
-  const selection = productSelection(t("Choose from the list"), () => ({ seller: pickerSeller, only }), { products });
-  /** @param {Values} earlier */
-  const read = (earlier) => {
-    pickerSeller = seller ?? earlier.seller_id;
-    const [first] = selection.products();
-    if (!first && !options.optional) throw new MissingValue(t("Choose a product."));
-    if (!first) return {};
-    if (only) return { seller_id: first.seller_id, product_id: first.product_id };
-    return { product_ids: selection.products().map(qualifiedId) };
-  };
-  const [name, title] = only ? ["product_id", t("Product")] : ["product_ids", t("Products")];
-  return field(name, title, selection.node, read, { wide: true, ...options });
-}

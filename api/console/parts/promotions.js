@@ -1,24 +1,52 @@
-// What discounts, venues, coupons and flash sales have in common.
+// What price lists, discounts, venues, coupons and flash sales have in common.
 
-import { dryRun, get, getAll, post, write } from "../lib/api.js";
+import { get, getAll, post, write } from "../lib/api.js";
 import { formDialog } from "../lib/dialog.js";
 import { fill, h } from "../lib/dom.js";
-import { selectField } from "../lib/fields.js";
-import { form, noConflicts } from "../lib/form.js";
-import { label, number, t } from "../lib/i18n.js";
+import { radioField, selectField } from "../lib/fields.js";
+import { choicesOf, label, number, t } from "../lib/i18n.js";
 import { money } from "../lib/money.js";
 import { ignoreProblem } from "../lib/problems.js";
-import { go, refresh } from "../lib/router.js";
+import { refresh } from "../lib/router.js";
 import { manages, now } from "../lib/session.js";
 import { actionsColumn, list } from "../lib/table.js";
-import { period } from "../lib/time.js";
-import { badge, button, card, emptyState, link, linkButton, notice, statusBadge, toast, twoLines } from "../lib/ui.js";
-import { keyOf, productCell, productChips } from "./products.js";
+import { period, time } from "../lib/time.js";
+import { badge, button, card, emptyState, link, statusBadge, toast, twoLines } from "../lib/ui.js";
+import { productCell } from "./products.js";
+import { approvalOptions, withDryRun } from "./saving.js";
 
-/** @import { Problem } from "../lib/api.js" */
 /** @import { Fields } from "../lib/form.js" */
 
-const CONFLICTS_SHOWN = 10;
+/**
+ * Most of a promotion's fields can change only before it starts. A paused one may be on either side of its start.
+ * @param {{status: Status, starts_at: string} | undefined} promotion
+ */
+export const hasStarted = (promotion) =>
+  !!promotion && (promotion.status === "running" || Date.parse(promotion.starts_at) <= now());
+
+/**
+ * The rows of a promotion's details that say when it runs.
+ * @param {Pick<Coupon, "starts_at" | "ends_at" | "ended_at">} promotion
+ * @returns {[string, Child][]}
+ */
+export const timeFacts = ({ starts_at, ends_at, ended_at }) => [
+  [t("Starts"), time(starts_at, { seconds: true })],
+  [t("Ends"), ends_at && time(ends_at, { seconds: true })],
+  [t("Ended early"), ended_at && time(ended_at, { seconds: true })],
+];
+
+/** @param {import("../lib/fields.js").Options} options */
+export const enrolmentField = (options) => radioField("enrolment", t("Sellers join"), choicesOf("enrolment"), options);
+
+/**
+ * The status filter of a list.
+ * @param {URLSearchParams} query
+ */
+export const stateFilter = (query) =>
+  selectField("state", t("Status"), [["", t("All")], ...choicesOf("runState")], {
+    optional: true,
+    value: query.get("state"),
+  });
 
 /**
  * The buttons that pause or resume a promotion, and end it.
@@ -60,89 +88,6 @@ export function endButton(path, { name }, lead, style) {
 }
 
 /**
- * @param {string} path
- * @param {Fields} fields Only the limits that the promotion has, because none can be added later.
- */
-export function raiseButton(path, fields) {
-  const save = (/** @type {Values} */ limits) => write("PATCH", path, limits);
-  const [title, lead] = [t("Raise limits"), t("A limit can be raised, but never lowered.")];
-  const open = () => formDialog({ title, lead, fields, action: t("Save"), save, done: t("Saved") });
-  return fields.some(Boolean) && button(title, open, { icon: "edit" });
-}
-
-/**
- * Lists the offers that caused a `discount_overlap` refusal.
- * @param {Problem} problem
- */
-export function conflictList(problem) {
-  /** @type {Conflict[]} */
-  const conflicts = problem.members.conflicts ?? [];
-  /** @param {Conflict} conflict */
-  const entry = ({ id, seller_id, product_ids }) => {
-    const path = `${id.startsWith("disc_") ? "discounts" : "coupons"}/${id}`;
-    const about = h("div", h("code", id));
-    // The link opens a new tab, so that the form is kept. `rel="opener"` passes the session on to that tab.
-    const name = (/** @type {Promotion} */ { name }) =>
-      h("a", { href: `#/${path}`, target: "_blank", rel: "opener" }, name);
-    get(path).then((promotion) => fill(about, twoLines(name(promotion), period(promotion))), ignoreProblem);
-    return h("li", about, productChips(product_ids.slice(0, CONFLICTS_SHOWN).map((id) => keyOf(id, seller_id))));
-  };
-  const unshown = conflicts.length - CONFLICTS_SHOWN;
-  const more = unshown > 0 && h("li", t("{count} more", { count: unshown }));
-  return conflicts.length > 0 && h("ul.conflicts", conflicts.slice(0, CONFLICTS_SHOWN).map(entry), more);
-}
-
-/**
- * What a dry run found that is allowed, but probably not meant. The reply has no `warnings` if the request repeats a
- * discount that already exists.
- * @param {Pick<Api["Discount"], "warnings">} unsaved
- */
-export function warningList({ warnings }) {
-  /** @param {Api["Warning"]} warning */
-  const entry = ({ code, seller_id, product_ids }) =>
-    h("p", label("warning", code, { seller_id, product_ids: product_ids.slice(0, CONFLICTS_SHOWN).join(", ") }));
-  return !!warnings?.length && notice("warn", t("Check this before you save."), warnings.map(entry));
-}
-
-/**
- * Dialog options that send the request as a dry run first, so that conflicts are shown before saving.
- * @param {string} method
- * @param {string} path
- */
-export const withDryRun = (method, path) => ({
-  check: (/** @type {Values} */ values) => dryRun(path, values, method).then(() => noConflicts()),
-  save: (/** @type {Values} */ values) => write(method, path, values),
-  problemDetails: conflictList,
-});
-
-/**
- * A page's worth of fields, with the checks beside them.
- * @param {string} path
- * @param {string} action
- * @param {Fields} fields
- * @param {(unsaved: any) => Child} summarise
- */
-export function creationForm(path, action, fields, summarise) {
-  /** @param {Values} values */
-  const save = async (values) => {
-    const { id } = await post(path, values);
-    toast(t("Saved"));
-    go(`${path}/${id}`);
-  };
-  const check = (/** @type {Values} */ values) =>
-    dryRun(path, values).then((unsaved) => [warningList(unsaved), noConflicts(summarise(unsaved))]);
-  const idle = h(
-    "p.muted",
-    t("Once the form is filled in, conflicts with other promotions show here, before you save."),
-  );
-  return form({ fields, action, save, check, idle, problemDetails: conflictList }, (parts) => {
-    const buttons = h("div.actions", parts.submit, linkButton(t("Cancel"), path));
-    const checks = card(t("Checks"), h("div.padded.stack", parts.feedback, buttons));
-    return h("div.with-side", h("div.card.padded", parts.fields), h("div.sticky", checks));
-  });
-}
-
-/**
  * A choice among the venues that have not ended.
  * @param {import("../lib/fields.js").Options} options
  */
@@ -154,11 +99,15 @@ export async function venueField(options) {
   return selectField("venue_id", t("Venue"), choices, options);
 }
 
-/** @param {string | null | undefined} venueId */
-export function venueLink(venueId) {
-  if (!venueId) return undefined;
-  const node = link(`venues/${venueId}`, venueId);
-  get(`venues/${venueId}`).then((venue) => fill(node, venue.name), ignoreProblem);
+/**
+ * A link that shows the id until the name has loaded.
+ * @param {"venues" | "flash-sales"} kind
+ * @param {string | null | undefined} id
+ */
+export function linkByName(kind, id) {
+  if (!id) return undefined;
+  const node = link(`${kind}/${id}`, id);
+  get(`${kind}/${id}`).then(({ name }) => fill(node, name), ignoreProblem);
   return node;
 }
 
@@ -169,12 +118,16 @@ export const reductionText = ({ amount_off, percent_off }) =>
 /**
  * Such as "Spend ¥200.00, get ¥10.00 off".
  * @param {Api["DiscountType"]} type
- * @param {Reduction & {threshold: number}} tier
+ * @param {Reduction & Partial<Api["Tier"]> & {threshold: number}} tier
  */
 export function tierText(type, tier) {
-  const threshold = type === "quantity_percent" ? number(tier.threshold) : money(tier.threshold);
-  return label("tier", type, { threshold, off: reductionText(tier) });
+  const threshold = type.includes("spend") ? money(tier.threshold) : number(tier.threshold);
+  const [free, price] = [tier.free_units ?? 0, money(tier.group_price ?? 0)];
+  return label("tier", type, { threshold, off: reductionText(tier), paid: tier.threshold - free, free, price });
 }
+
+/** @param {number} layer */
+export const layerName = (layer) => t("Layer {layer}", { layer });
 
 /** @param {string} used @param {string | false} limit */
 export const outOf = (used, limit) => [used, limit && h("small", ` / ${limit}`)];
@@ -202,13 +155,17 @@ export const promotionColumns = (path, own) => [
 /**
  * The products of a discount or a venue.
  * @param {string} path
- * @param {{fields: (() => Fields) | false, mayRemove: (product: ProductKey) => boolean, advice: string}} options
+ * @param {{fields: (() => Fields) | false, mayRemove: (product: ProductKey) => boolean, advice: string,
+ *   enrolment?: Venue["enrolment"]}} options
  */
-export function promotedProducts(path, { fields, mayRemove, advice }) {
-  const add = () => {
-    const [title, action, done] = [t("Add products"), t("Add"), t("Added")];
-    formDialog({ title, action, done, fields: fields ? fields() : [], ...withDryRun("POST", `${path}/products`) });
-  };
+export function promotedProducts(path, { fields, mayRemove, advice, enrolment }) {
+  const add = () =>
+    formDialog({
+      title: t("Add products"),
+      fields: fields ? fields() : [],
+      ...withDryRun("POST", `${path}/products`),
+      ...approvalOptions(enrolment, t("Add"), t("Added")),
+    });
   /** @param {ProductKey} product */
   const remove = ({ seller_id, product_id }) =>
     formDialog({

@@ -9,8 +9,14 @@ import { time } from "../lib/time.js";
 import { asyncContent, link } from "../lib/ui.js";
 import { asOfPath } from "./as-of.js";
 
+/**
+ * The keys that name who did something. Only an admin may list them.
+ * @returns {Promise<ApiKey[]>}
+ */
+export const knownKeys = async () => (isRole("admin") ? getAll("api-keys") : []);
+
 /** @param {string} actor @param {ApiKey[]} keys */
-function actorName(actor, keys) {
+export function actorName(actor, keys) {
   const [kind, id] = actor.split(":");
   const key = keys.find((key) => key.id === id);
   const keyName = key && `${key.name ?? key.seller_id ?? key.id} (${label("role", key.role)})`;
@@ -30,10 +36,7 @@ function eventDetails({ data }) {
 /** @param {string} orderId @param {(instant: string) => boolean} isLater */
 export const timeline = (orderId, isLater) =>
   asyncContent(async () => {
-    const [events, keys] = await Promise.all([
-      getAll(`orders/${orderId}/events`),
-      isRole("admin") ? getAll("api-keys") : [],
-    ]);
+    const [events, keys] = await Promise.all([getAll(`orders/${orderId}/events`), knownKeys()]);
     /** @param {Api["HistoryEvent"]} event */
     const step = (event) =>
       h(

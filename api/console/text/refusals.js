@@ -67,8 +67,8 @@ export const refusals = {
     coupon_unavailable: ["The coupon cannot be used: {why}.", "优惠券不可用：{why}。"],
     degraded: ["An operator has switched this off for now: {switch}.", "该功能已被临时关闭：{switch}。"],
     discount_overlap: [
-      "A product can be in one discount at a time. These are in the way:",
-      "同一商品同一时间只能参加一个满减活动。与以下活动冲突：",
+      "A product can be in one plain discount at a time: one in layer 1 that is not narrowed. These are in the way:",
+      "同一商品同一时间只能参加一个普通满减（第 1 层且未限定范围和人群）。与以下活动冲突：",
     ],
     discount_too_deep: [
       "The tier {rule} takes too much off. The most allowed is {largest_allowed}.",
@@ -127,6 +127,10 @@ export const refusals = {
     unavailable: ["The server cannot do that just now. Nothing was changed.", "服务暂时不可用，未做任何更改。"],
     unknown_product: ["Seller {seller_id} has no product {product_id}.", "商家 {seller_id} 没有商品 {product_id}。"],
     unreadable_request: ["The server could not read the request.", "服务器无法解析该请求。"],
+    version_mismatch: [
+      "Someone else changed this after you opened it, so your changes were not saved. Load the latest version, and make them again.",
+      "打开此页面后，其他人已做了修改，因此你的修改未保存。请加载最新版本后重新修改。",
+    ],
     wrong_code: ["The item's code has changed. Reload the page.", "抢购码有误，请刷新页面。"],
     wrong_state: ["That cannot be done in its present state.", "当前状态下无法执行此操作。"],
     // Codes that the console raises itself.

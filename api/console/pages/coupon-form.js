@@ -1,0 +1,130 @@
+// Creates a coupon, or edits one.
+
+import { get } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import {
+  checkField,
+  countField,
+  heading,
+  hiddenField,
+  moneyField,
+  percentField,
+  radioField,
+  remark,
+  textField,
+  windowFields,
+} from "../lib/fields.js";
+import { choicesOf, t } from "../lib/i18n.js";
+import { isRole } from "../lib/session.js";
+import { period, wallTime } from "../lib/time.js";
+import { dotted } from "../lib/ui.js";
+import { MAX_PRODUCTS_EDITED, productsField } from "../parts/picker.js";
+import { namedProducts, sellerField } from "../parts/products.js";
+import { hasStarted, venueField } from "../parts/promotions.js";
+import { promotionForm } from "../parts/saving.js";
+import { matchFields, segmentsField } from "../parts/targeting.js";
+import { couponText } from "./coupons.js";
+
+/** @import { Fields } from "../lib/form.js" */
+
+/** @param {Api["Coupon"]} coupon */
+const summarise = (coupon) => [h("p", couponText(coupon)), h("p", period(coupon))];
+
+/** @param {string | null} venueId @returns {Promise<Fields>} */
+async function ownerFields(venueId) {
+  const owners = [
+    ["seller", t("A seller")],
+    ["venue", t("A venue")],
+    ...(isRole("admin") ? [["platform", t("The platform")]] : []),
+  ];
+  return [
+    radioField("$owner", t("Belongs to"), owners, { value: venueId && "venue" }),
+    sellerField({ when: ({ $owner }) => $owner === "seller" }),
+    await venueField({ when: ({ $owner }) => $owner === "venue", value: venueId }),
+  ];
+}
+
+/** @param {Coupon | undefined} coupon @param {string | null} venueId @returns {Promise<Fields>} */
+async function coverageFields(coupon, venueId) {
+  const ids = coupon?.product_ids ?? [];
+  return [
+    ...(coupon ? [hiddenField(() => ({ seller_id: coupon.seller_id }))] : await ownerFields(venueId)),
+    isRole("admin") &&
+      percentField("platform_funded_percent", t("The platform bears"), {
+        value: coupon?.platform_funded_percent,
+        optional: !coupon,
+        placeholder: "100",
+        when: ({ $owner, seller_id }) => $owner !== "seller" && !seller_id,
+      }),
+    ids.length > MAX_PRODUCTS_EDITED
+      ? remark(t("It has too many products to edit here, so they stay as they are."))
+      : productsField({
+          products: await namedProducts(ids, coupon?.seller_id),
+          optional: true,
+          hint: t("If you choose any, it is for those only."),
+        }),
+    ...(await matchFields(coupon)),
+  ];
+}
+
+/** @param {Coupon | undefined} coupon @returns {Fields} */
+function reductionFields(coupon) {
+  const kinds = [
+    ["amount", t("An amount")],
+    ["percent", t("A percentage")],
+  ];
+  const when = (/** @type {Values} */ { $off }) => $off === "percent";
+  return [
+    radioField("$off", t("Takes off"), kinds, { value: coupon?.percent_off == null ? "amount" : "percent" }),
+    moneyField("amount_off", t("Amount"), { value: coupon?.amount_off, when: (earlier) => !when(earlier) }),
+    percentField("percent_off", t("Percentage"), { value: coupon?.percent_off, when }),
+    moneyField("max_off", t("At most"), { value: coupon?.max_off, when, optional: true }),
+    moneyField("threshold", t("Least spend"), { value: coupon?.threshold || null, optional: true, ifEmpty: 0 }),
+    radioField("threshold_on", t("The spend counts"), choicesOf("thresholdOn"), { value: coupon?.threshold_on }),
+  ];
+}
+
+/** @param {PageContext} visit @returns {Promise<Page>} */
+export async function couponFormPage({ ids: [id], query }) {
+  /** @type {Coupon | undefined} */
+  const coupon = id && (await get(`coupons/${id}`));
+  const isStarted = hasStarted(coupon);
+  const start = coupon
+    ? { value: wallTime(coupon.starts_at), when: () => !isStarted }
+    : { optional: true, hint: t("now, if left empty") };
+  const end = { value: coupon?.ends_at && wallTime(coupon.ends_at), optional: true, hint: t("never, if left empty") };
+  const fields = [
+    heading(t("What it covers")),
+    textField("name", t("Name"), { value: coupon?.name, wide: true }),
+    ...(isStarted ? [] : await coverageFields(coupon, query.get("venue_id"))),
+    heading(t("What it gives")),
+    ...reductionFields(coupon),
+    heading(t("When")),
+    ...windowFields(start, end),
+    heading(t("Who gets it")),
+    !isStarted && segmentsField(coupon),
+    !isStarted &&
+      textField("code", t("Shared code"), {
+        value: coupon?.code,
+        optional: true,
+        wide: true,
+        hint: t("Whoever types it can use the coupon. Single-use codes are made after saving."),
+      }),
+    checkField("advertised", t("Offer it on product listings"), {
+      checked: coupon?.advertised ?? true,
+      hint: t("Buyers are then invited to claim it, unless it has codes."),
+    }),
+    countField("total", t("How many in all"), { value: coupon?.total, optional: true }),
+    countField("limit_per_buyer", t("Limit for each buyer"), { value: coupon?.limit_per_buyer, optional: true }),
+  ];
+  return {
+    title: coupon ? t("Edit coupon") : t("New coupon"),
+    lead:
+      coupon &&
+      dotted(
+        isStarted && t("It has started, so its products, segments and code stay."),
+        t("A coupon that anyone holds can only get better."),
+      ),
+    body: promotionForm({ kind: "coupons", record: coupon, create: t("Create coupon"), fields, summarise }),
+  };
+}
