@@ -8,3 +8,4 @@ mod edits;
 mod previews;
 mod prices;
 mod venues;
+mod warnings;

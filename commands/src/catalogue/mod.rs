@@ -34,7 +34,7 @@ pub use self::reservations::{CloseReservation, GetReservation, ReserveStock};
 pub use self::shipping::{GetShippingRule, SetShippingRule};
 pub(crate) use self::timers::HoldTimer;
 pub(crate) use self::warnings::CheckCatalogue;
-pub use self::warnings::{Warning, WarningCode, catalogue_warnings};
+pub use self::warnings::{CatalogueWarning, catalogue_warnings};
 use crate::Refusal;
 use crate::core::time::COMMIT_TIMEOUT;
 use crate::core::timer::TimerQueue;

@@ -1,31 +1,22 @@
-//! The warnings of a dry run. A promotion may name a seller or a product that does not exist. That is right if the
-//! product is yet to be added, and a typing mistake otherwise.
+//! A promotion may name a seller or a product that does not exist. That is right if the product is yet to be added, and
+//! a typing mistake otherwise.
 
 use std::collections::BTreeSet;
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tillroll_events::{ProductId, ProductSet, Route, SellerId, string_enum};
+use tillroll_events::{ProductId, ProductSet, Route, SellerId};
 
 use crate::{Context, PartitionState, Query, Refusal, Saga, World};
 
 /// The most warnings in a reply, and how many sellers are queried at a time.
 const MAX_WARNINGS: usize = 100;
 
-string_enum! {
-    pub enum WarningCode {
-        SellerHasNoProducts = "seller_has_no_products",
-        UnknownProducts = "unknown_products",
-    }
-}
-
-/// Something that does not stop a request, but is probably a mistake.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Warning {
-    pub code: WarningCode,
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct CatalogueWarning {
     /// An explanation for people.
     pub detail: String,
     pub seller_id: SellerId,
+    pub has_products: bool,
     /// The seller's listed products that do not exist.
     pub product_ids: Vec<ProductId>,
 }
@@ -35,7 +26,7 @@ pub async fn catalogue_warnings(
     saga: &mut Saga<'_, impl World>,
     sellers: Vec<SellerId>,
     listed: &ProductSet,
-) -> Result<Vec<Warning>, Refusal> {
+) -> Result<Vec<CatalogueWarning>, Refusal> {
     let mut named = listed.by_seller().clone();
     sellers.into_iter().for_each(|seller_id| _ = named.entry(seller_id).or_default());
     let checks = named.into_iter().map(|(seller_id, product_ids)| CheckCatalogue { seller_id, product_ids });
@@ -59,7 +50,7 @@ pub struct CheckCatalogue {
 }
 
 impl Query for CheckCatalogue {
-    type Reply = Option<Warning>;
+    type Reply = Option<CatalogueWarning>;
 
     fn route(&self) -> Route {
         self.seller_id.route()
@@ -69,20 +60,17 @@ impl Query for CheckCatalogue {
         let Self { seller_id, product_ids } = self;
         let is_unknown = |product_id: &ProductId| state.inventory.get(&seller_id, product_id).is_none();
         let product_ids = Vec::from_iter(product_ids.into_iter().filter(is_unknown));
-        let (code, detail) = match product_ids.first() {
-            _ if !state.inventory.products.contains_key(&seller_id) => (
-                WarningCode::SellerHasNoProducts,
-                format!("Seller {seller_id} has no products. Check its id."),
-            ),
-            Some(first) => (
-                WarningCode::UnknownProducts,
+        let has_products = state.inventory.products.contains_key(&seller_id);
+        let detail = match product_ids.first() {
+            _ if !has_products => format!("Seller {seller_id} has no products. Check its id."),
+            Some(first) => {
                 format!(
                     "Seller {seller_id} lacks {} of the listed products, such as {first}.",
                     product_ids.len()
-                ),
-            ),
+                )
+            }
             None => return Ok(None),
         };
-        Ok(Some(Warning { code, detail, seller_id, product_ids }))
+        Ok(Some(CatalogueWarning { detail, seller_id, has_products, product_ids }))
     }
 }

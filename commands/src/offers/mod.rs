@@ -1,5 +1,5 @@
-//! Offers: price lists, discounts and coupons, the venues that group them, which products they cover, their limits, and
-//! pricing.
+//! Offers: price lists, discounts and coupons, the venues that group them, which products they cover, their limits,
+//! pricing, and the warnings of a dry run.
 
 pub mod coupons;
 pub(crate) mod coverage;
@@ -10,5 +10,6 @@ pub mod pricing;
 pub mod targeting;
 pub(crate) mod usage;
 pub mod venues;
+pub mod warnings;
 
 pub use self::usage::LimitsEdit;

@@ -6,8 +6,8 @@ use tillroll_events::{ArchiveId, RequestKey, Route, SavedReply};
 use super::{archive, clock, messages, rules};
 use crate::core::command::Registered;
 use crate::core::protocol::Registry;
-use crate::core::receipts::ScopedKey;
-use crate::offers::{coupons, coverage, discounts, price_lists, pricing, usage, venues};
+use crate::core::receipts::{self, ScopedKey};
+use crate::offers::{coupons, coverage, discounts, price_lists, pricing, usage, venues, warnings};
 use crate::orders::{self, exceptions, fulfilment, payments, refunds, subscriptions};
 use crate::wallets::{self, packets};
 use crate::{
@@ -116,6 +116,7 @@ registry! {
         venues: GetVenue, GetVenueProducts, PlanVenueChange;
         coupons: GetCoupon, FindCode, FindNewCodes, GetCodeBatches, GetCodes;
         pricing: GetProductOffers, CheckDiscounts, FindPlatformDiscounts, CheckCoupon, FindCoupons;
+        warnings: GetVenueOffers, GetPlatformOutline, ScanProducts, FindStackingCoupons;
         orders: GetOrder, BeginCheckout, FindOpenOrder, CheckCartBuyer, FindOrderOrCheckBuyer;
         exceptions: GetException;
         subscriptions: GetSubscription, GetSubscriptions;
@@ -124,6 +125,7 @@ registry! {
         buyers: GetBuyer;
         webhooks: GetEndpoints, GetDispatched, GetDelivery, CountPartitions;
         rules: GetRules;
+        receipts: HasReceipt;
     }
     // A saga always sends its idempotency key with these, so it sends at most one of them: the one that decides.
     keyed_commands {

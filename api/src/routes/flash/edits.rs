@@ -110,6 +110,7 @@ async fn raise(
 }
 
 async fn send(mut saga: Saga<'_, Engine>, item_id: FlashItemId, edit: ItemEdit) -> EditedItem {
-    let view = flash::edit_item(&mut saga, item_id, edit).await?.map(ItemView::from);
+    let edited = flash::edit_item(&mut saga, item_id, edit).await?;
+    let view = ItemView::checked(&mut saga, edited).await?;
     Ok(OrAccepted::new(&saga, view.map(|view| Reply::with_position(&saga, view).tagged())))
 }

@@ -115,7 +115,8 @@ async fn add_item(
     let (mut saga, new) = call.begin_with_dry_run(body, |new| new.dry_run);
     call.as_seller(&new.seller_id)?;
     let added = flash::add_item(&mut saga, sale_id, new.into()).await?;
-    let view = added.map(|item| if saga.is_dry_run() { ItemView::unsaved(item) } else { item.into() });
+    let view = ItemView::checked(&mut saga, added).await?;
+    let view = view.map(|view| if saga.is_dry_run() { view.unsaved() } else { view });
     Ok(OrAccepted::new(&saga, view.map(|view| Reply::found(&saga, Found::New(view)).tagged())))
 }
 

@@ -2,15 +2,18 @@
 
 use schemars::JsonSchema;
 use serde::Serialize;
+use tillroll_commands::applications::OrApplied;
 use tillroll_commands::flash::SaleWithItems;
-use tillroll_commands::{Scope, Status};
+use tillroll_commands::offers::warnings;
+use tillroll_commands::{Refusal, Saga, Scope, Status};
 use tillroll_events::{
     Enrolment, FlashCode, FlashCounts, FlashItem, FlashItemId, FlashSale, FlashSaleId, Money, ProductId,
     SaleEntry, SellerId, Timestamp, Version, Window,
 };
-use tillroll_infra::now;
+use tillroll_infra::{Engine, now};
 
 use crate::http::Versioned;
+use crate::routes::promotions::Warnings;
 
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "FlashSale")]
@@ -108,6 +111,8 @@ pub struct ItemView {
     /// Set if it was ended early.
     ended_at: Option<Timestamp>,
     version: Version,
+    #[serde(flatten)]
+    warnings: Warnings,
 }
 
 impl From<FlashItem> for ItemView {
@@ -130,13 +135,28 @@ impl From<FlashItem> for ItemView {
             code: (status == Status::Running).then_some(item.code),
             ended_at: item.ended_at,
             version: item.version,
+            warnings: Warnings::default(),
         }
     }
 }
 
 impl ItemView {
-    pub fn unsaved(item: FlashItem) -> Self {
-        Self { id: None, code: None, ..item.into() }
+    /// The outcome of adding or editing an item, with its warnings if that was a dry run.
+    pub(super) async fn checked(
+        saga: &mut Saga<'_, Engine>,
+        outcome: OrApplied<FlashItem>,
+    ) -> Result<OrApplied<Self>, Refusal> {
+        let warnings = match &outcome {
+            OrApplied::Done(item) => {
+                Warnings::of(saga.is_dry_run(), warnings::of_flash_item(saga, item)).await?
+            }
+            OrApplied::Applied(_) => Warnings::default(),
+        };
+        Ok(outcome.map(|item| Self { warnings, ..item.into() }))
+    }
+
+    pub(super) fn unsaved(self) -> Self {
+        Self { id: None, code: None, ..self }
     }
 
     /// A listing is not rate limited as reading the item is, so it leaves the code out.

@@ -2,15 +2,17 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tillroll_commands::LifecycleAction;
 use tillroll_commands::offers::coupons::{GetCodeBatches, GetCodes, MakeCodes, SetCodeBatchState};
+use tillroll_commands::offers::warnings;
+use tillroll_commands::{Found, LifecycleAction, Refusal, Saga};
 use tillroll_events::{CodeBatchId, CouponCode, CouponId, Switch};
+use tillroll_infra::Engine;
 use tillroll_projections::Page;
 
-use super::MANAGERS;
 use super::views::BatchView;
+use super::{MANAGERS, Warnings};
 use crate::app::Call;
-use crate::http::{Answered, Body, Bounded, Created, NoBody, Paging, Path, Reply};
+use crate::http::{Answered, Body, Bounded, CreatedOrFound, NoBody, Paging, Path, Reply};
 use crate::routes::{Routes, routes};
 
 pub fn routes() -> Routes {
@@ -30,16 +32,27 @@ pub fn routes() -> Routes {
 #[serde(deny_unknown_fields)]
 struct NewCodes {
     count: Bounded<1, 10_000>,
+    /// Runs every check, saves nothing, and answers 200.
+    dry_run: Option<bool>,
+}
+
+async fn make(saga: &mut Saga<'_, Engine>, codes: MakeCodes) -> Result<BatchView, Refusal> {
+    let batch = saga.send(codes).await?;
+    let warnings = Warnings::of(saga.is_dry_run(), warnings::of_code_batch(saga, &batch)).await?;
+    let mut view = BatchView::from(batch);
+    view.warnings = warnings;
+    Ok(view)
 }
 
 async fn create(
     call: Call<MANAGERS>,
     Path(coupon_id): Path<CouponId>,
     body: Body<NewCodes>,
-) -> Created<BatchView> {
-    let (mut saga, NewCodes { count }) = call.begin(body);
-    let batch = saga.send(MakeCodes::NewBatch { coupon_id, count: count.0 }).await?;
-    Ok(Reply::with_position(&saga, batch.into()))
+) -> CreatedOrFound<BatchView> {
+    let (mut saga, NewCodes { count, .. }) = call.begin_with_dry_run(body, |new| new.dry_run);
+    let mut batch = make(&mut saga, MakeCodes::NewBatch { coupon_id, count: count.0 }).await?;
+    batch.id.take_if(|_| saga.is_dry_run());
+    Ok(Reply::found(&saga, Found::New(batch)))
 }
 
 async fn add(
@@ -47,9 +60,9 @@ async fn add(
     Path(batch_id): Path<CodeBatchId>,
     body: Body<NewCodes>,
 ) -> Answered<BatchView> {
-    let (mut saga, NewCodes { count }) = call.begin(body);
-    let batch = saga.send(MakeCodes::More { batch_id, count: count.0 }).await?;
-    Ok(Reply::with_position(&saga, batch.into()))
+    let (mut saga, NewCodes { count, .. }) = call.begin_with_dry_run(body, |new| new.dry_run);
+    let batch = make(&mut saga, MakeCodes::More { batch_id, count: count.0 }).await?;
+    Ok(Reply::with_position(&saga, batch))
 }
 
 async fn list(call: Call<MANAGERS>, Path(coupon_id): Path<CouponId>) -> Answered<Page<BatchView>> {

@@ -3,10 +3,10 @@
 use futures_util::future::try_join_all;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tillroll_commands::offers::LimitsEdit;
 use tillroll_commands::offers::coupons::{
     self, ClaimCoupon, CouponEdit, CouponInUse, GetCoupon, SetCouponState,
 };
+use tillroll_commands::offers::{LimitsEdit, warnings};
 use tillroll_commands::{Found, LifecycleAction, Patch, Refusal, Saga};
 use tillroll_events::{
     BuyerId, CouponCode, CouponId, Reduction, SellerId, ThresholdOn, VenueId, string_enum,
@@ -117,7 +117,7 @@ async fn create(call: Call<MANAGERS>, body: Body<NewCoupon>) -> CreatedOrFound<C
     };
     let created = coupons::create(&mut saga, call.new_route(), input).await?;
     let warnings =
-        Warnings::check(&mut saga, created.coupon.seller_id.as_ref(), &created.coupon.products).await?;
+        Warnings::of(saga.is_dry_run(), warnings::of_coupon(&mut saga, Found::New(&created.coupon))).await?;
     let mut coupon = CouponView::new(created, &call);
     coupon.id.take_if(|_| saga.is_dry_run());
     coupon.warnings = warnings;
@@ -221,8 +221,13 @@ async fn edit(
         targeting: targeting(changes.matching, changes.segments),
         advertised: changes.advertised,
     };
-    let coupon = coupons::edit(&mut saga, coupon_id, edit).await?;
-    Ok(Reply::with_position(&saga, CouponView::new(coupon, &call)).tagged())
+    let edited = coupons::edit(&mut saga, coupon_id, edit).await?;
+    let warnings =
+        Warnings::of(saga.is_dry_run(), warnings::of_coupon(&mut saga, Found::Existing(&edited.coupon)))
+            .await?;
+    let mut coupon = CouponView::new(edited, &call);
+    coupon.warnings = warnings;
+    Ok(Reply::with_position(&saga, coupon).tagged())
 }
 
 async fn set_state(

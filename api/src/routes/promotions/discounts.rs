@@ -5,9 +5,11 @@ use serde::Deserialize;
 use tillroll_commands::offers::discounts::{
     self, DiscountInUse, GetDiscount, GetDiscountProducts, RemoveProduct, SetDiscountState,
 };
-use tillroll_commands::{Found, LifecycleAction, Status};
-use tillroll_events::{DiscountId, DiscountRange, ProductId, ProductSet, RunState, SellerId, VenueId};
-use tillroll_infra::now;
+use tillroll_commands::offers::targeting::{ProductName, resolve_products};
+use tillroll_commands::offers::warnings::{self, Warning};
+use tillroll_commands::{Found, LifecycleAction, Refusal, Saga, Status};
+use tillroll_events::{Discount, DiscountId, DiscountRange, ProductId, RunState, SellerId, VenueId};
+use tillroll_infra::{Engine, now};
 use tillroll_projections::Page;
 use tillroll_projections::queries::{self, DiscountFilter};
 
@@ -45,16 +47,30 @@ pub fn routes() -> Routes {
 
 async fn create(call: Call<MANAGERS>, body: Body<NewDiscount>) -> CreatedOrFound<DiscountView> {
     let (mut saga, new) = call.begin_with_dry_run(body, |new| new.dry_run);
-    let found = match discounts::create(&mut saga, new.into_command_input(&call)?).await? {
-        Found::New(unsaved) if saga.is_dry_run() => {
-            // A discount that lists an unknown product is refused outright, so only its seller can need a warning.
-            let seller_id = unsaved.discount.seller_id.as_ref();
-            let warnings = Warnings::check(&mut saga, seller_id, &ProductSet::default()).await?;
-            Found::New(DiscountView::unsaved(unsaved, warnings))
-        }
-        found => found.map(DiscountView::from),
+    let new = new.into_command_input(&call)?;
+    let names = saga.is_dry_run().then(|| new.products.clone());
+    let found = discounts::create(&mut saga, new).await?;
+    let created = match &found {
+        Found::New(new) => Found::New(&new.discount),
+        Found::Existing(first) => Found::Existing(&first.discount),
     };
+    let warnings = Warnings::of(saga.is_dry_run(), check(&mut saga, created, names)).await?;
+    let mut found = found.map(|discount| DiscountView::with_warnings(discount, warnings));
+    if let Found::New(view) = &mut found {
+        view.id.take_if(|_| saga.is_dry_run());
+    }
     Ok(Reply::found(&saga, found).tagged())
+}
+
+/// `names` are the request's `product_ids`.
+async fn check(
+    saga: &mut Saga<'_, Engine>,
+    discount: Found<&Discount>,
+    names: Option<Vec<ProductName>>,
+) -> Result<Vec<Warning>, Refusal> {
+    let list = names.map(|names| resolve_products(&names, discount.inner().seller_id.as_ref(), false));
+    let list = list.transpose().map_err(|reason| Refusal::invalid("product_ids", reason))?;
+    warnings::of_discount(saga, discount, list.as_ref()).await
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -101,8 +117,12 @@ async fn edit(
     body: Body<DiscountChanges>,
 ) -> Answered<DiscountView> {
     let (mut saga, changes) = call.begin_with_dry_run(body, |changes| changes.dry_run);
-    let discount = discounts::edit(&mut saga, discount_id, changes.into_edit(&call)?).await?;
-    Ok(Reply::with_position(&saga, DiscountView::from(discount)).tagged())
+    let edit = changes.into_edit(&call)?;
+    let names = saga.is_dry_run().then(|| edit.products.clone()).flatten();
+    let edited = discounts::edit(&mut saga, discount_id, edit).await?;
+    let warnings =
+        Warnings::of(saga.is_dry_run(), check(&mut saga, Found::Existing(&edited.discount), names)).await?;
+    Ok(Reply::with_position(&saga, DiscountView::with_warnings(edited, warnings)).tagged())
 }
 
 async fn start(
@@ -154,8 +174,11 @@ async fn add(
     let (mut saga, MoreProducts { seller_id, product_id, product_ids, .. }) =
         call.begin_with_dry_run(body, |more| more.dry_run);
     let products = requested_products(seller_id, product_id, product_ids)?;
-    let found = discounts::add_products(&mut saga, discount_id, products).await?;
-    Ok(Reply::found(&saga, found.map(DiscountView::from)).tagged())
+    let found = discounts::add_products(&mut saga, discount_id, products.clone()).await?;
+    let discount = Found::Existing(&found.inner().discount);
+    let warnings =
+        Warnings::of(saga.is_dry_run(), warnings::of_discount(&mut saga, discount, Some(&products))).await?;
+    Ok(Reply::found(&saga, found.map(|discount| DiscountView::with_warnings(discount, warnings))).tagged())
 }
 
 async fn remove(

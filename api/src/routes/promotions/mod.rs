@@ -14,6 +14,7 @@ use tillroll_commands::Refusal;
 use tillroll_commands::offers::venues::GetVenue;
 use tillroll_events::{SellerId, VenueId};
 
+pub(super) use self::warnings::Warnings;
 use super::Routes;
 use crate::access::{ADMIN, ANYONE, BUYER, Roles, SELLER};
 use crate::app::Call;

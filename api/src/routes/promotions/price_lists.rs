@@ -5,12 +5,13 @@ use serde::{Deserialize, Serialize};
 use tillroll_commands::offers::price_lists::{
     self, CreatePriceList, EditPriceList, GetPriceList, GetPrices, PriceListEdit, Prices, SetPriceListState,
 };
+use tillroll_commands::offers::warnings;
 use tillroll_commands::{Found, LifecycleAction};
 use tillroll_events::{Money, PriceListId, ProductId, RunState, SellerId};
 use tillroll_projections::{Page, queries};
 
 use super::views::PriceListView;
-use super::{KEY_HOLDERS, MANAGERS};
+use super::{KEY_HOLDERS, MANAGERS, Warnings};
 use crate::app::Call;
 use crate::bodies::{NewMatch, targeting};
 use crate::http::{
@@ -81,10 +82,14 @@ async fn create(call: Call<MANAGERS>, body: Body<NewPriceList>) -> CreatedOrFoun
         window: call.window(&body.starts_at, &body.ends_at)?,
         targeting: targeting(body.matching, body.segments),
     };
-    let found = saga
-        .send(CreatePriceList { new, prices: prices(body.prices, body.percent_off, body.product_ids) })
-        .await?;
-    let mut found = found.map(PriceListView::from);
+    let prices = prices(body.prices, body.percent_off, body.product_ids);
+    let found = saga.send(CreatePriceList { new, prices: prices.clone() }).await?;
+    let list = match &found {
+        Found::New(list) => Found::New(list),
+        Found::Existing(list) => Found::Existing(list),
+    };
+    let warnings = Warnings::of(saga.is_dry_run(), warnings::of_price_list(&mut saga, list, prices)).await?;
+    let mut found = found.map(|list| PriceListView::with_warnings(list, warnings));
     if let Found::New(view) = &mut found {
         view.id.take_if(|_| saga.is_dry_run());
     }
@@ -150,8 +155,12 @@ async fn edit(
         prices: prices(changes.prices, changes.percent_off, changes.product_ids),
         targeting: targeting(changes.matching, changes.segments),
     };
+    let prices = edit.prices.clone();
     let list = saga.send(EditPriceList { price_list_id, edit }).await?;
-    Ok(Reply::with_position(&saga, PriceListView::from(list)).tagged())
+    let warnings =
+        Warnings::of(saga.is_dry_run(), warnings::of_price_list(&mut saga, Found::Existing(&list), prices))
+            .await?;
+    Ok(Reply::with_position(&saga, PriceListView::with_warnings(list, warnings)).tagged())
 }
 
 async fn set_state(

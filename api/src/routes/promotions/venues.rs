@@ -5,8 +5,9 @@ use serde::Deserialize;
 use tillroll_commands::offers::venues::{
     self, Change, CreateVenue, EndVenue, GetVenue, GetVenueProducts, VenueEdit, WithdrawProduct,
 };
+use tillroll_commands::offers::warnings;
 use tillroll_commands::{Found, Refusal};
-use tillroll_events::{Enrolment, ProductId, ProductSet, SellerId, VenueId, VenueKind};
+use tillroll_events::{Enrolment, ProductId, ProductSet, SellerId, Timestamp, VenueId, VenueKind, Window};
 use tillroll_projections::{Page, queries};
 
 use super::MANAGERS;
@@ -69,10 +70,11 @@ async fn create(call: Call<MANAGERS>, body: Body<NewVenue>) -> CreatedOrFound<Ve
     let venue = saga
         .send(CreateVenue { route: call.new_route(), name: name.into(), seller_id, window, enrolment })
         .await?;
-    let warnings = Warnings::check(&mut saga, venue.seller_id.as_ref(), &ProductSet::default()).await?;
-    let mut venue = VenueView::from(venue);
+    let (seller_id, listed) = (venue.seller_id.as_ref(), ProductSet::default());
+    let warnings =
+        Warnings::of(saga.is_dry_run(), warnings::of_catalogue(&mut saga, seller_id, &listed)).await?;
+    let mut venue = VenueView::with_warnings(venue, warnings);
     venue.id.take_if(|_| saga.is_dry_run());
-    venue.warnings = warnings;
     Ok(Reply::found(&saga, Found::New(venue)).tagged())
 }
 
@@ -166,8 +168,13 @@ async fn enrol(
     let (mut saga, new) = call.begin_with_dry_run(body, |new| new.dry_run);
     let products = requested_products(new.seller_id, new.product_id, new.product_ids)?;
     let (starts_at, ends_at) = (call.time(&new.starts_at, "starts_at")?, call.time(&new.ends_at, "ends_at")?);
-    let outcome = venues::enrol(&mut saga, venue_id, products, starts_at, ends_at).await?;
-    Ok(OrAccepted::new(&saga, outcome.map(|found| Reply::found(&saga, found.map(VenueView::from)).tagged())))
+    let outcome = venues::enrol(&mut saga, venue_id, products.clone(), starts_at, ends_at).await?;
+    let slot =
+        Window { starts_at: starts_at.unwrap_or(Timestamp::MIN), ends_at: ends_at.unwrap_or(Timestamp::MAX) };
+    let warnings =
+        Warnings::of(saga.is_dry_run(), warnings::of_enrolment(&mut saga, venue_id, &products, slot)).await?;
+    let view = outcome.map(|found| found.map(|venue| VenueView::with_warnings(venue, warnings)));
+    Ok(OrAccepted::new(&saga, view.map(|found| Reply::found(&saga, found).tagged())))
 }
 
 async fn withdraw(

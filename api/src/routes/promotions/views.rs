@@ -92,6 +92,12 @@ impl From<PriceList> for PriceListView {
     }
 }
 
+impl PriceListView {
+    pub(super) fn with_warnings(list: PriceList, warnings: Warnings) -> Self {
+        Self { warnings, ..list.into() }
+    }
+}
+
 /// What a buyer may know of a discount.
 #[derive(Serialize, JsonSchema)]
 pub struct DiscountTerms {
@@ -166,7 +172,7 @@ impl From<&Discount> for DiscountTerms {
 #[schemars(rename = "Discount")]
 pub struct DiscountView {
     /// Null in a dry run that would create the discount.
-    id: Option<DiscountId>,
+    pub(super) id: Option<DiscountId>,
     status: Status,
     #[serde(flatten)]
     terms: DiscountTerms,
@@ -214,8 +220,8 @@ impl DiscountView {
         }
     }
 
-    pub(super) fn unsaved(discount: DiscountInUse, warnings: Warnings) -> Self {
-        Self { id: None, warnings, ..discount.into() }
+    pub(super) fn with_warnings(discount: DiscountInUse, warnings: Warnings) -> Self {
+        Self { warnings, ..discount.into() }
     }
 }
 
@@ -237,6 +243,12 @@ pub struct VenueView {
     version: Version,
     #[serde(flatten)]
     pub(super) warnings: Warnings,
+}
+
+impl VenueView {
+    pub(super) fn with_warnings(venue: Venue, warnings: Warnings) -> Self {
+        Self { warnings, ..venue.into() }
+    }
 }
 
 impl From<Venue> for VenueView {
@@ -330,17 +342,21 @@ impl CouponView {
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "CodeBatch")]
 pub struct BatchView {
-    id: CodeBatchId,
+    /// Null in a dry run that would create the batch.
+    pub(super) id: Option<CodeBatchId>,
     coupon_id: CouponId,
     /// The batch's own status. A code works only while its coupon is running too.
     status: Status,
     /// How many codes the batch has.
     total: u64,
+    #[serde(flatten)]
+    pub(super) warnings: Warnings,
 }
 
 impl From<CodeBatch> for BatchView {
     fn from(CodeBatch { id, coupon_id, total, state }: CodeBatch) -> Self {
-        Self { id, coupon_id, status: Status::at(now(), state, Window::ALWAYS), total }
+        let status = Status::at(now(), state, Window::ALWAYS);
+        Self { id: Some(id), coupon_id, status, total, warnings: Warnings::default() }
     }
 }
 

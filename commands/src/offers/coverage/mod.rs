@@ -27,6 +27,7 @@ use self::part::{PartView, VenuePart};
 pub use self::proposals::Propose;
 pub(crate) use self::proposals::close_proposal;
 pub(crate) use self::proposals::{ProposalTimer, narrow_part};
+pub(crate) use self::schedule::Schedule;
 use self::timeline::Timeline;
 use crate::core::time::COMMIT_TIMEOUT;
 use crate::core::timer::TimerQueue;
