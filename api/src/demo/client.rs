@@ -9,10 +9,11 @@ use tillroll_events::{Currency, Money};
 use tillroll_infra::now;
 use tillroll_infra::standard_webhooks::Secret;
 
+#[derive(Clone)]
 pub struct Client {
     http: reqwest::Client,
     url: String,
-    admin_key: String,
+    key: String,
     sandbox_secret: Secret,
     currency: Currency,
 }
@@ -30,10 +31,15 @@ impl Client {
         Ok(Self {
             http: reqwest::Client::builder().no_proxy().build()?,
             url,
-            admin_key,
+            key: admin_key,
             sandbox_secret,
             currency,
         })
+    }
+
+    /// A client that calls with another key.
+    pub fn with_key(&self, key: &str) -> Self {
+        Self { key: key.into(), ..self.clone() }
     }
 
     pub async fn get(&self, path: &str) -> anyhow::Result<Value> {
@@ -95,7 +101,7 @@ impl Client {
     }
 
     fn request(&self, method: Method, path: &str) -> RequestBuilder {
-        self.http.request(method, format!("{}{path}", self.url)).bearer_auth(&self.admin_key)
+        self.http.request(method, format!("{}{path}", self.url)).bearer_auth(&self.key)
     }
 }
 
@@ -114,4 +120,12 @@ fn accepted(outcome: Outcome) -> anyhow::Result<Value> {
 
 pub fn id(resource: &Value) -> anyhow::Result<&str> {
     resource["id"].as_str().context("a reply has no id")
+}
+
+pub fn entries(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use tillroll_infra::now;
 
-use super::client::{Client, id};
+use super::client::{Client, entries, id, text};
 
 const BUYER: &str = "tea-lover";
 /// Seller, product, name and price.
@@ -101,12 +101,4 @@ fn print_price_breakdown(shop: &Client, price: &Value) {
             shop.money(&offer["next_tier"]["short_by"]),
         );
     }
-}
-
-fn entries(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
 }
