@@ -24,7 +24,7 @@ async function changeAProduct(ui) {
 
 async function moveAndEndAVenue(ui) {
   await ui.open(createdPaths.venue);
-  await ui.press("Change times");
+  await ui.press("Edit");
   await ui.fill({ Starts: shopTime(60) });
   await ui.sees("No conflicts");
   await ui.confirm("Save");

@@ -63,6 +63,26 @@ class Console {
     await this.press("Use selected");
   }
 
+  /** Waits for a toast, which is outside the page and its dialogs. */
+  toasts(text) {
+    return this.page.locator("#toasts").getByText(text).first().waitFor();
+  }
+
+  /** The cells of each row of the table in the card with this heading. */
+  async rowsOf(heading) {
+    const has = this.page.getByRole("heading", { name: heading, exact: true });
+    const rows = await this.topLayer.locator(".card", { has }).locator("tbody tr").all();
+    const cells = await Promise.all(rows.map((row) => row.getByRole("cell").allInnerTexts()));
+    return cells.map((row) => row.map((text) => text.replace(/\s+/g, " ").trim()));
+  }
+
+  /** Does something, and gives the body and the `If-Match` of the edit that it saves. */
+  async patchSentBy(act) {
+    const isEdit = (request) => request.method() === "PATCH" && !request.postDataJSON().dry_run;
+    const [request] = await Promise.all([this.page.waitForRequest(isEdit), act()]);
+    return [request.postDataJSON(), request.headers()["if-match"]];
+  }
+
   async sees(...texts) {
     for (const text of texts) await this.topLayer.getByText(text).filter({ visible: true }).first().waitFor();
   }

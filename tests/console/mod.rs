@@ -12,6 +12,7 @@ const MAX_SCRIPT: Duration = Duration::from_mins(10);
 
 scenarios! {
     an_operator_runs_a_new_shop_from_the_browser on kafka,
+    an_operator_sets_up_a_whole_campaign_by_the_forms on kafka,
     the_files_are_served_strictly_and_only_when_changed on embedded,
     every_code_has_a_name_and_amounts_and_times_are_exact on embedded with ["--time-zone", "Europe/Berlin"],
 }
@@ -29,6 +30,30 @@ async fn run(script: &str, server: &Server, variables: &[(&str, &str)]) {
 
 async fn an_operator_runs_a_new_shop_from_the_browser(shop: &Shop) {
     run("journey.js", &shop.server, &[]).await;
+}
+
+async fn an_operator_sets_up_a_whole_campaign_by_the_forms(shop: &Shop) {
+    run("campaign.js", &shop.server, &[]).await;
+}
+
+#[tokio::test]
+async fn the_demo_has_a_whole_campaign_running() {
+    let storage = Storage::embedded();
+    let server = Server::demo(&storage).await;
+    let shop = Client::new(&server, ADMIN_KEY);
+    let mut campaign_cart = cart("ann", &[("hearth/kettle", 1), ("hearth/pan", 1), ("book-nook/book", 1)]);
+    campaign_cart["coupon_codes"] = json!(["HEARTH20"]);
+
+    let quote = shop.post("/v1/quotes", campaign_cart).await.ok();
+
+    let applied = quote["applied"].as_array().unwrap();
+    assert_eq!(column(applied, "amount"), json!([2_000, 3_000, 5_000, 509, 2_000]));
+    assert_eq!(column(applied, "layer"), json!([null, 1, 2, 3, null]));
+    assert_eq!(quote["total"], 25_491);
+    assert_contains_all(&server.process.stdout(), &["quoted at 254.91 CNY"]);
+
+    let elsewhere = shop.post("/v1/quotes", cart("ann", &[("sound-room/headphones", 1)])).await.ok();
+    assert_eq!(elsewhere["total"], 69_900);
 }
 
 #[tokio::test]

@@ -47,7 +47,7 @@ async function importSheets(ui) {
   await upload(`seller_id,name,starts_at,ends_at,range,type,rule,gifts,budget\n${discount}`);
   await ui.sees("Nothing is saved yet", "1 Jan 2099, 10:00:00", "100-10 = 007", "¥250.50");
   await ui.open("products?seller_id=acme");
-  assert.match(await ui.topLayer.innerText(), /Coaster\s+acme \/ 007\s+¥4\.35\s+9/);
+  assert.match(await ui.topLayer.innerText(), /Coaster\s+acme \/ 007\s+–\s+¥4\.35\s+9/);
 }
 
 async function createDiscount(ui) {
@@ -129,7 +129,7 @@ async function makeCoupon(ui) {
   await ui.sees("−¥5.50", "¥74.50", "Below its threshold", "¥25.50 more");
   await ui.fill({ "Price it at": shopTime(52) });
   await ui.sees("Fair price", "¥20.00 more");
-  await ui.fill({ "Coins to spend": "1" });
+  await ui.fill({ Buyer: "guest", "Coins to spend": "1" });
   await ui.sees("An order for this cart would be refused", "¥1.00 in coins is needed");
 }
 

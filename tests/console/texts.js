@@ -21,6 +21,10 @@ const ENUMS = {
   venueKind: ["VenueKind"],
   productKind: ["ProductKind"],
   period: ["Period"],
+  thresholdOn: ["ThresholdOn"],
+  enrolment: ["EnrolmentPolicy"],
+  applicationStatus: ["ApplicationStatus"],
+  applicationKind: ["ApplicationKind"],
   offerKind: ["OfferKind"],
   offerRefusal: ["OfferRefusal"],
   warning: ["WarningCode"],
@@ -69,10 +73,17 @@ async function checkCodes(codes) {
     "event",
     events.filter((type) => /^(order|payment|refund)\./.test(type)),
   );
+  const isChange = (type) =>
+    /^(price_list|discount|coupon|venue|flash_sale|flash_item|product)\./.test(type) &&
+    !/^coupon\.(claimed|held|spent|released|reduced|returned)$/.test(type);
+  assertNamed(
+    "change",
+    events.filter(isChange).map((type) => type.split(".")[1]),
+  );
   for (const kind of Object.keys(codes.importKind)) {
     const headers = { authorization: `Bearer ${ADMIN_KEY}` };
     const template = await (await fetch(`${SHOP_URL}/v1/imports/${kind}/template`, { headers })).text();
-    assertNamed("importColumn", template.trim().split(","));
+    assertNamed("field", template.trim().split(","));
   }
 }
 

@@ -2,11 +2,21 @@
 
 const assert = require("node:assert/strict");
 
-const SHARED = ["calendar", "discounts", "venues", "flash-sales", "coupons", "products", "orders"];
+const SHARED = ["calendar", "price-lists", "discounts", "venues", "flash-sales", "coupons", "products", "orders"];
 const PAGES = {
-  admin: [...SHARED, "explainer", "exceptions", "flagged-buyers", "import", "export", "switches", "keys"],
-  seller: [...SHARED, "import", "export"],
-  support: [...SHARED, "explainer", "exceptions", "flagged-buyers", "export", "switches"],
+  admin: [
+    ...SHARED,
+    "applications",
+    "explainer",
+    "exceptions",
+    "flagged-buyers",
+    "import",
+    "export",
+    "switches",
+    "keys",
+  ],
+  seller: [...SHARED, "applications", "import", "export"],
+  support: [...SHARED, "applications", "explainer", "exceptions", "flagged-buyers", "export", "switches"],
   storefront: [...SHARED, "explainer"],
 };
 
@@ -32,8 +42,10 @@ async function tour(ui, role, others = []) {
   const menu = await ui.page.locator(".sidebar a").evaluateAll((links) => links.map((link) => link.hash.slice(2)));
   assert.deepEqual(menu.filter((route) => route !== "buyer").sort(), [...PAGES[role]].sort());
   const refused = [];
-  ui.page.on("response", (reply) => reply.status() >= 400 && refused.push(`${reply.status()} ${reply.url()}`));
-  const forms = ["admin", "seller"].includes(role) ? ["discounts/new", "coupons/new"] : [];
+  // The API answers 404 for a seller that has no shipping rule.
+  const isRefusal = (reply) => reply.status() >= 400 && !(reply.status() === 404 && reply.url().endsWith("/shipping"));
+  ui.page.on("response", (reply) => isRefusal(reply) && refused.push(`${reply.status()} ${reply.url()}`));
+  const forms = ["admin", "seller"].includes(role) ? ["price-lists/new", "discounts/new", "coupons/new"] : [];
   const texts = {};
   for (const route of [...menu, ...forms, ...others]) {
     await ui.open(route);

@@ -157,18 +157,23 @@ export function countField(name, title, options = {}) {
 }
 
 /**
- * A field for a list, with commas between its values. A value that has a comma goes in double quotes.
+ * A list as it is typed and shown: with commas between its values, and double quotes around a value that has a comma.
+ * @param {string[]} values
+ */
+export const listText = (values) => values.map((text) => (/[,，、]/.test(text) ? `"${text}"` : text)).join(", ");
+
+/**
+ * A field for a list, which reads what `listText` writes.
  * @param {string} name
  * @param {string} title
  * @param {Omit<Options, "value"> & {values?: string[]}} [options]
  */
 export function listField(name, title, { values = [], ...options } = {}) {
-  const value = values.map((text) => (/[,，、]/.test(text) ? `"${text}"` : text)).join(", ");
   const parse = (/** @type {string} */ text) =>
     [...text.matchAll(/\s*"([^"]*)"\s*(?=[,，、]|$)|[^,，、]+/g)]
       .map(([whole, quoted]) => (quoted ?? whole).trim())
       .filter(Boolean);
-  return textField(name, title, { optional: true, ifEmpty: [], ...options, value, parse });
+  return textField(name, title, { optional: true, ifEmpty: [], ...options, value: listText(values), parse });
 }
 
 /**

@@ -86,7 +86,6 @@ export async function calendarPage({ query }) {
       isRole("admin") && newSaleButton(),
       isManager() && [
         newVenueButton(),
-        linkButton(t("New price list"), "price-lists/new", { icon: "plus" }),
         linkButton(t("New discount"), "discounts/new", { icon: "plus", kind: "primary" }),
       ],
     ],

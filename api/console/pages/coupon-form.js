@@ -17,7 +17,6 @@ import {
 import { choicesOf, t } from "../lib/i18n.js";
 import { isRole } from "../lib/session.js";
 import { period, wallTime } from "../lib/time.js";
-import { dotted } from "../lib/ui.js";
 import { MAX_PRODUCTS_EDITED, productsField } from "../parts/picker.js";
 import { namedProducts, sellerField } from "../parts/products.js";
 import { hasStarted, venueField } from "../parts/promotions.js";
@@ -119,12 +118,10 @@ export async function couponFormPage({ ids: [id], query }) {
   ];
   return {
     title: coupon ? t("Edit coupon") : t("New coupon"),
-    lead:
-      coupon &&
-      dotted(
-        isStarted && t("It has started, so its products, segments and code stay."),
-        t("A coupon that anyone holds can only get better."),
-      ),
+    lead: coupon && [
+      isStarted && [t("It has started, so its products, segments and code stay."), " "],
+      t("A coupon that anyone holds can only get better."),
+    ],
     body: promotionForm({ kind: "coupons", record: coupon, create: t("Create coupon"), fields, summarise }),
   };
 }

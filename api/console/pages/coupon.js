@@ -53,7 +53,7 @@ function detailsCard(coupon) {
     [t("Limit for each buyer"), coupon.limit_per_buyer != null && number(coupon.limit_per_buyer)],
     [t("The platform bears"), `${number(coupon.platform_funded_percent)}%`],
     [t("The spend counts"), coupon.threshold > 0 && label("thresholdOn", coupon.threshold_on)],
-    [t("On product listings"), coupon.advertised ? t("Yes") : t("No")],
+    [t("On product listings"), !coupon.code && (coupon.advertised ? t("Yes") : t("No"))],
     [t("Products"), products.length > 0 && productChips(products)],
     ...targetingFacts(coupon),
     ...timeFacts(coupon),

@@ -1,7 +1,7 @@
 import { getAll, post, sendQuery, write } from "../lib/api.js";
 import { formDialog } from "../lib/dialog.js";
 import { h } from "../lib/dom.js";
-import { countField, radioField } from "../lib/fields.js";
+import { countField, listText, radioField } from "../lib/fields.js";
 import { trackEdits } from "../lib/form.js";
 import { label, number, t } from "../lib/i18n.js";
 import { money } from "../lib/money.js";
@@ -57,7 +57,7 @@ export async function productPage(visit) {
     [t("Kind"), label("productKind", product.kind)],
     [t("Category"), product.category],
     [t("Brand"), product.brand],
-    [t("Tags"), product.tags.join(", ")],
+    [t("Tags"), listText(product.tags)],
     [t("Coins granted"), !!product.coins_granted && money(product.coins_granted)],
     [t("Renews every"), product.period && label("period", product.period)],
     [t("Seller"), link(`products?seller_id=${seller_id}`, seller_id)],

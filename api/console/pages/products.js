@@ -7,6 +7,7 @@ import {
   countField,
   idField,
   listField,
+  listText,
   moneyField,
   remark,
   selectField,
@@ -52,7 +53,7 @@ export function productsPage({ query, signal }) {
     { title: t("Product"), cell: (product) => productCell(product, !product.listed && badge(t("Delisted"))) },
     {
       title: t("Category"),
-      cell: ({ category, brand, tags }) => twoLines(category ?? "–", dotted(brand, tags.join(", "))),
+      cell: ({ category, brand, tags }) => twoLines(category ?? "–", dotted(brand, listText(tags))),
     },
     priceColumn(),
     availableColumn(),

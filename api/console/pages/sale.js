@@ -13,7 +13,7 @@ import { actionsColumn, list } from "../lib/table.js";
 import { countdown, period } from "../lib/time.js";
 import { asyncContent, button, card, dotted, emptyState, link, linkButton, notice, statusBadge } from "../lib/ui.js";
 import { pendingCard } from "../parts/applications.js";
-import { history, historyCard, maySeeHistory } from "../parts/history.js";
+import { historyCard, historyList, maySeeHistory } from "../parts/history.js";
 import { liveView } from "../parts/live.js";
 import { productsField } from "../parts/picker.js";
 import { productCell } from "../parts/products.js";
@@ -146,7 +146,7 @@ function itemButtons({ id, enrolment }, item) {
     });
   };
   const showHistory = () =>
-    openDialog(t("History"), (close) => [history(path), h("footer", button(t("Done"), close))], { wide: true });
+    openDialog(t("History"), (close) => [historyList(path), h("footer", button(t("Done"), close))], { wide: true });
   const style = /** @type {const} */ ({ kind: "quiet", iconOnly: true });
   const alone = `flash-sales/${id}?item_id=${item.id}`;
   return [
@@ -163,9 +163,10 @@ function itemButtons({ id, enrolment }, item) {
 
 /** @param {FlashItem} [item] */
 function termFields(item) {
-  const when = () => !hasStarted(item);
+  const isOnSale = hasStarted(item);
+  const when = () => !isOnSale;
   return [
-    hasStarted(item) && remark(t("It is on sale, so it keeps its price and its shipping.")),
+    isOnSale && remark(t("It is on sale, so it keeps its price and its shipping.")),
     moneyField("price", t("Flash price"), { value: item?.price, when }),
     countField("quantity", t("Units"), { value: item?.quantity }),
     countField("limit_per_buyer", t("Limit for each buyer"), { value: item?.limit_per_buyer ?? 1 }),

@@ -11,7 +11,8 @@ import { enrolmentField, hasStarted, promotionColumns } from "../parts/promotion
 
 /** @param {FlashSale} [sale] */
 export function saleFields(sale) {
-  const when = () => !hasStarted(sale);
+  const isOpen = hasStarted(sale);
+  const when = () => !isOpen;
   const seconds = { optional: true, after: t("seconds"), when };
   return [
     textField("name", t("Name"), { value: sale?.name, wide: true }),

@@ -8,6 +8,7 @@ import { ignoreProblem } from "../lib/problems.js";
 import { dateTime, period } from "../lib/time.js";
 import { dotted, facts, notice, twoLines } from "../lib/ui.js";
 import { keyOf, productChips } from "./products.js";
+import { audienceText } from "./targeting.js";
 
 /** @import { Problem } from "../lib/api.js" */
 
@@ -62,11 +63,10 @@ export const conflictList = (problem) =>
  * @param {Api["Cut"]} cut
  */
 function cutDetails({ at, quantity, segments, subtotal, discount, offers }) {
-  const audience = segments.length > 0 && t("for {segments}", { segments: segments.join(", ") });
   /** @param {Api["StackedOffer"]} offer @returns {[string, Child]} */
   const share = ({ kind, name, amount }) => [name ?? label("offerKind", kind), money(-amount)];
   return [
-    h("small", dotted(dateTime(at), audience)),
+    h("small", dotted(dateTime(at), audienceText(segments))),
     facts([
       [t("{count} {unit|units}", { count: quantity }), money(subtotal)],
       ...offers.map(share),

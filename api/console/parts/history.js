@@ -32,7 +32,7 @@ function whatChanged({ type, changes }) {
 }
 
 /** @param {string} path */
-export const history = (path) =>
+export const historyList = (path) =>
   asyncContent(async () => {
     const keys = await knownKeys();
     /** @type {Column<Api["ChangeEvent"]>[]} */
@@ -44,4 +44,4 @@ export const history = (path) =>
   });
 
 /** @param {string} path @param {{seller_id?: string | null}} record */
-export const historyCard = (path, record) => maySeeHistory(record) && card(t("History"), history(path));
+export const historyCard = (path, record) => maySeeHistory(record) && card(t("History"), historyList(path));

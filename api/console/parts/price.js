@@ -9,6 +9,7 @@ import { badge, card, dotted, link, twoLines } from "../lib/ui.js";
 import { offerPath } from "./checks.js";
 import { productCell } from "./products.js";
 import { layerName } from "./promotions.js";
+import { audienceText } from "./targeting.js";
 
 /** @param {number} funded */
 const platformPart = (funded) => funded > 0 && t("the platform bears {amount}", { amount: money(funded) });
@@ -94,8 +95,8 @@ export function stepsCard({ subtotal, applied, shipping_by_seller, segments }) {
     { title: t("Amount"), numeric: true, cell: ({ change }) => !!change && `${change > 0 ? "+" : ""}${money(change)}` },
     { title: t("Leaves"), numeric: true, cell: ({ left }) => h("strong", money(left)) },
   ];
-  const audience = !!segments?.length && badge(t("for {segments}", { segments: segments.join(", ") }), "info");
-  return card(t("Step by step"), table(columns, rows), audience);
+  const audience = audienceText(segments);
+  return card(t("Step by step"), table(columns, rows), audience && badge(audience, "info"));
 }
 
 /**

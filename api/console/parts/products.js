@@ -81,13 +81,16 @@ export function productCell(key, mark) {
   return twoLines([name, mark], `${key.seller_id} / ${key.product_id}`);
 }
 
-/** @param {ProductKey[]} keys */
-export const productChips = (keys) =>
-  h(
-    "div.chips",
-    keys.slice(0, NAMES_LOADED).map((key) => h("span.chip", productName(key))),
-    keys.length > NAMES_LOADED && t("{count} more", { count: keys.length - NAMES_LOADED }),
-  );
+/**
+ * The products far down a long list are folded away, and named by their ids.
+ * @param {ProductKey[]} keys
+ */
+export function productChips(keys) {
+  const chips = keys.slice(0, NAMES_LOADED).map((key) => h("span.chip", productName(key)));
+  const rest = keys.slice(NAMES_LOADED).map(qualifiedId);
+  const more = h("details", h("summary", t("{count} more", { count: rest.length })), rest.join(", "));
+  return h("div.chips", chips, rest.length > 0 && more);
+}
 
 /**
  * A seller id field that suggests sellers while the user types. For a seller's key it is fixed to that seller.

@@ -1,6 +1,6 @@
 // An offer's `match` and `segments`, as fields and as details.
 
-import { checkField, hiddenField, listField } from "../lib/fields.js";
+import { checkField, hiddenField, listField, listText } from "../lib/fields.js";
 import { label, t } from "../lib/i18n.js";
 import { productsField } from "./picker.js";
 import { keyOf, namedProducts, productChips } from "./products.js";
@@ -63,7 +63,7 @@ export function matchCriteria(match) {
   ];
   return lists
     .filter(({ values }) => values?.length)
-    .map(({ name, values }) => [label("field", name), values.join(", ")]);
+    .map(({ name, values }) => [label("field", name), listText(values)]);
 }
 
 /**
@@ -76,15 +76,18 @@ export function targetingFacts({ match, segments, seller_id }) {
   return [
     ...matchCriteria(match),
     [label("field", "exclude_product_ids"), excluded.length > 0 && productChips(excluded)],
-    [t("Buyers' segments"), segments.join(", ")],
+    [t("Buyers' segments"), listText(segments)],
   ];
 }
+
+/** @param {string[] | undefined} segments */
+export const audienceText = (segments) => !!segments?.length && t("for {segments}", { segments: listText(segments) });
 
 /**
  * A few words on an offer's match and segments, for a list.
  * @param {Targeting} offer
  */
 export const targetingRemarks = ({ match, segments }) => [
-  match && (CRITERIA.flatMap((name) => match[name]).join(", ") || t("with exceptions")),
-  segments.length > 0 && t("for {segments}", { segments: segments.join(", ") }),
+  match && (listText(CRITERIA.flatMap((name) => match[name])) || t("with exceptions")),
+  audienceText(segments),
 ];

@@ -1,6 +1,7 @@
 // Shows the value of any of the API's fields by the field's name, for histories, applications and previews.
 
 import { h } from "../lib/dom.js";
+import { listText } from "../lib/fields.js";
 import { label, number, t } from "../lib/i18n.js";
 import { money } from "../lib/money.js";
 import { time } from "../lib/time.js";
@@ -41,7 +42,7 @@ export function fieldValue(name, value) {
   if (Object.hasOwn(CODE_KINDS, name)) return label(CODE_KINDS[name], value);
   if (name === "gifts") return value.map(giftText).join("; ");
   if (name === "match") return matchText(value);
-  return /_(at|since)$/.test(name) ? time(value, { seconds: true }) : [value].flat().join(", ");
+  return /_(at|since)$/.test(name) ? time(value, { seconds: true }) : Array.isArray(value) ? listText(value) : value;
 }
 
 /** @param {string} name @param {Child[]} value */

@@ -85,7 +85,7 @@ export const codes = {
     item_prices: ["At sale prices", "按活动价合计"],
   },
   enrolment: {
-    approval: ["By approval", "报名需审核"],
+    approval: ["Approval needed", "报名需审核"],
     open: ["Open to all sellers", "商家自由报名"],
   },
   applicationStatus: {
@@ -266,7 +266,7 @@ export const codes = {
     moved: ["Moved", "已调整时间"],
     ended: ["Ended", "已结束"],
     closed: ["Ended", "已结束"],
-    listed: ["Put on sale", "已上架"],
+    listed: ["Made ready for sale", "已准备开售"],
     limits_raised: ["Limits raised", "已提高限额"],
     quantity_raised: ["Units added", "已追加库存"],
     units_refunded: ["Units refunded", "已退回件数"],
