@@ -12,6 +12,8 @@ pub async fn record(shop: &Shop) {
     change_access(shop).await;
     run_a_flash_sales_life_cycle(shop).await;
     narrow_a_venue(shop).await;
+    approve_an_enrolment(shop).await;
+    run_a_price_lists_life_cycle(shop).await;
     give_a_coupon_back(shop).await;
     cancel_with_a_supplier(shop).await;
     recall_a_delivery(shop).await;
@@ -41,6 +43,7 @@ async fn run_a_flash_sales_life_cycle(shop: &Shop) {
     pause_and_resume(shop, &item.sale_path).await;
     shop.adjust_stock("vase", json!({"add": 1})).await.ok();
     shop.post(&format!("{}/quantity", item.path), json!({"add": 1})).await.ok();
+    shop.patch(&item.sale_path, json!({"ends_at": seconds_from_now(2 * HOUR)})).await.ok();
     for path in [&item.path, &item.sale_path] {
         shop.post_empty(&format!("{path}/end")).await.ok();
     }
@@ -62,6 +65,24 @@ async fn narrow_a_venue(shop: &Shop) {
     shop.add_coupon(coupon(500).with("venue_id", venue.id()).with("ends_at", venue.text("ends_at"))).await;
     shop.patch(&path_of(&venue, ""), json!({"ends_at": seconds_from_now(4 * HOUR)})).await.ok();
     shop.post_action(&venue, "end").await.ok();
+}
+
+async fn approve_an_enrolment(shop: &Shop) {
+    let venue = shop.post("/v1/venues", venue()).await.created();
+    shop.patch(&path_of(&venue, ""), json!({"name": "Double Twelve"})).await.ok();
+    let enrolment = json!({"seller_id": SELLER, "product_ids": ["bowl"]});
+    let application =
+        shop.as_seller(SELLER).await.post(&path_of(&venue, "/products"), enrolment).await.accepted();
+    shop.post_empty(&format!("/v1/applications/{}/approve", application.id())).await.ok();
+    shop.post_action(&venue, "end").await.ok();
+}
+
+async fn run_a_price_lists_life_cycle(shop: &Shop) {
+    let list = during(&json!({"seller_id": SELLER, "name": "Sale", "percent_off": 10}), -60, HOUR);
+    let path = format!("/v1/price-lists/{}", shop.post("/v1/price-lists", list).await.created().id());
+    pause_and_resume(shop, &path).await;
+    shop.patch(&path, json!({"percent_off": 20})).await.ok();
+    shop.post_empty(&format!("{path}/end")).await.ok();
 }
 
 async fn give_a_coupon_back(shop: &Shop) {

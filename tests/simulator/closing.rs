@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use tillroll_commands::access::SetSwitch;
+use tillroll_commands::catalogue::SetShippingRule;
 use tillroll_commands::orders::subscriptions::CancelSubscription;
 use tillroll_commands::webhooks::{DisableEndpoint, GetEndpoints};
 use tillroll_commands::{Caller, Saga};
-use tillroll_events::{Event, SubscriptionChange, SubscriptionEvent, Switch};
+use tillroll_events::{Event, ShippingEvent, SubscriptionChange, SubscriptionEvent, Switch};
 
 use super::executor::Executor;
 use super::network::Link;
@@ -32,6 +33,10 @@ async fn run_and_close(sim: Arc<Sim>) {
         {
             // A subscription that has already ended refuses the cancellation.
             let _ = saga().send(CancelSubscription { id: subscription.id }).await;
+        }
+        // The scenarios that carry on from the log share a seller with it, and expect no shipping fee.
+        if let Event::Shipping(ShippingEvent { seller_id, .. }) = event {
+            saga().send(SetShippingRule { seller_id: seller_id.clone(), rule: None }).await.unwrap();
         }
     }
     run_quiet_day(&sim).await;

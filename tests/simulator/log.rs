@@ -9,6 +9,7 @@ use tillroll_events::log::{Cursor, Entry, Record};
 use super::world::{PARTITIONS, Sim};
 
 type Records = Vec<Vec<u8>>;
+pub type Seqs = [u64; PARTITIONS as usize];
 
 /// A record, with the entry that it decodes to if it is valid. Every reader would get the same result, so it is worked
 /// out once.
@@ -28,6 +29,11 @@ impl Log {
 
     pub fn end(&self, partition: Partition) -> i64 {
         self.0.lock()[usize::from(partition)].len() as i64
+    }
+
+    /// The number of each partition's latest entry.
+    pub fn seqs(&self) -> Seqs {
+        self.0.lock().each_ref().map(|stored| cursor_after(stored).seq)
     }
 
     /// Moves the cursor up to `end`, and returns the valid entries.

@@ -13,6 +13,7 @@ mod clocks;
 mod closing;
 mod counters;
 mod dispatcher;
+mod doctored;
 mod endpoints;
 mod executor;
 mod log;
@@ -22,6 +23,7 @@ mod network;
 mod node;
 mod observer;
 mod provider;
+mod revision;
 mod rng;
 mod rules;
 mod workload;
@@ -46,7 +48,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// The default number of seeds. With fewer, a rare kind of event may be missing by chance.
 const SEEDS: u64 = 150;
-const LONG_PHASE_CLIENTS: usize = 10;
+const LONG_PHASE_CLIENTS: usize = 12;
 const LONG_FAULT_PHASE: Duration = Duration::from_secs(60);
 /// This is longer than a sale, an order with its grace period, and the slowest retry, added together.
 const LONG_QUIET_PHASE: Duration = Duration::from_secs(120);
@@ -101,13 +103,14 @@ fn simulate(seed: u64) -> Arc<Sim> {
     sim
 }
 
-async fn run_phases(sim: Arc<Sim>) {
+/// Opens the shop, and runs the long fault phase and the quiet phase after it.
+async fn run_long_phases(sim: &Arc<Sim>) -> Vec<OperationRecord> {
     for partition in 0..PARTITIONS {
         sim.start(|sim| node::keep_owned(sim, partition));
     }
     sim.start(rules::keep_reconciling);
     sim.sleep(node::TAKE_OVER).await;
-    workload::open_shop(&sim).await;
+    workload::open_shop(sim).await;
 
     for partition in 0..PARTITIONS {
         sim.start(|sim| archive::keep_archiving(sim, partition));
@@ -115,9 +118,14 @@ async fn run_phases(sim: Arc<Sim>) {
         sim.start(|sim| dispatcher::keep_dispatching(sim, partition));
     }
 
-    let mut history = run_fault_phase(&sim, LONG_FAULT_PHASE, LONG_PHASE_CLIENTS, workload::EVERYTHING).await;
+    let history = run_fault_phase(sim, LONG_FAULT_PHASE, LONG_PHASE_CLIENTS, workload::EVERYTHING).await;
     sim.sleep(LONG_QUIET_PHASE).await;
-    checks::offer_coverage(&sim).await;
+    history
+}
+
+async fn run_phases(sim: Arc<Sim>) {
+    let mut history = run_long_phases(&sim).await;
+    checks::offers(&sim, &checks::read_log(&sim), &history).await;
     if sim.rng.one_in(2) {
         history.extend(clocks::start_far_ahead(&sim).await);
     }

@@ -22,16 +22,21 @@ use super::{dispatcher, endpoints, mandates, provider};
 pub struct Link {
     pub sim: Arc<Sim>,
     repeated: AtomicBool,
+    misrouted: Arc<AtomicBool>,
 }
 
 impl Link {
     pub fn new(sim: &Arc<Sim>) -> Self {
-        Self { sim: sim.clone(), repeated: AtomicBool::new(false) }
+        Self { sim: sim.clone(), repeated: AtomicBool::new(false), misrouted: Arc::default() }
     }
 
     /// After a duplicated request, a refusal proves nothing: the other copy may have succeeded.
     pub fn has_repeated_a_request(&self) -> bool {
         self.repeated.load(Ordering::Relaxed)
+    }
+
+    pub fn has_reached_a_deposed_owner(&self) -> bool {
+        self.misrouted.load(Ordering::Relaxed)
     }
 }
 
@@ -44,9 +49,9 @@ impl World for Link {
         let (sim, answers) = (&self.sim, Channel::new());
         if sim.inject_fault("network: request repeated", 40) {
             self.repeated.store(true, Ordering::Relaxed);
-            sim.start(|sim| deliver(sim, request.clone(), answers.clone()));
+            sim.start(|sim| deliver(sim, request.clone(), answers.clone(), self.misrouted.clone()));
         }
-        sim.start(|sim| deliver(sim, request, answers.clone()));
+        sim.start(|sim| deliver(sim, request, answers.clone(), self.misrouted.clone()));
         let reply_timeout = sim.rng.millis(if sim.faults_enabled() { 200..=2_000 } else { 8_000..=10_000 });
         sim.timeout(reply_timeout, answers.next()).await.unwrap_or_else(|| Refusal::OutcomeUnknown.into())
     }
@@ -81,7 +86,7 @@ impl WebhookClient for Link {
     }
 }
 
-async fn deliver(sim: Arc<Sim>, request: Request, answers: ReplySender) {
+async fn deliver(sim: Arc<Sim>, request: Request, answers: ReplySender, misrouted: Arc<AtomicBool>) {
     sim.network_delay("network: slow").await;
     if sim.inject_fault("network: request lost", 100) {
         return;
@@ -89,6 +94,7 @@ async fn deliver(sim: Arc<Sim>, request: Request, answers: ReplySender) {
     let partition = request.route().partition(PARTITIONS);
     let deposed =
         sim.nodes.deposed(partition).filter(|_| sim.inject_fault("network: sent to a deposed owner", 4));
+    misrouted.fetch_or(deposed.is_some(), Ordering::Relaxed);
     let Some(node) = deposed.or_else(|| sim.nodes.latest(partition)) else {
         return answers.put(Answer::changing_hands());
     };

@@ -1,6 +1,8 @@
-//! Buyers have what they paid for, and suppliers agree on who supplied what.
+//! Buyers have what they paid for, deliveries count once, and suppliers agree on who supplied what.
 
-use tillroll_events::{BuyerChange, BuyerEvent, Event, ProductKind};
+use std::collections::BTreeSet;
+
+use tillroll_events::{BuyerChange, BuyerEvent, Event, ProductKind, StockEvent};
 
 use super::{Entries, Orders, events};
 use crate::simulator::endpoints::Endpoints;
@@ -31,6 +33,17 @@ pub fn buyers_own_what_they_paid_for_once(entries: &Entries, orders: &Orders) {
     owned.sort();
     due.sort();
     assert_eq!(owned, due, "buyers and orders disagree on what is owned");
+}
+
+/// The workload gives each of a product's deliveries another amount.
+pub fn each_delivery_is_imported_once(entries: &Entries) {
+    let mut deliveries = BTreeSet::new();
+    let imports = entries.iter().filter(|(_, entry)| entry.command == "ImportStockRow");
+    for event in imports.flat_map(|(_, entry)| &entry.events) {
+        if let Event::Stock(StockEvent::StockAdjusted { seller_id, product_id, change, .. }) = event {
+            assert!(deliveries.insert((seller_id, product_id, change)), "imported twice: {event:?}");
+        }
+    }
 }
 
 /// A line that is refunded before its supplier answers is not retried, so it may have no recorded answer.

@@ -22,7 +22,9 @@ pub fn the_log_holds_what_clients_were_told(
             }
         }
     }
-    for OperationRecord { operation, actor, attempts, is_in_doubt } in history {
+    for OperationRecord { operation, actor, attempts, is_in_doubt, .. } in
+        history.iter().filter(|record| !record.notes.is_unkeyed)
+    {
         let logged = receipts.remove(&actor.to_string()).unwrap_or_default();
         assert!(logged.len() <= 1, "{operation} by {actor} was carried out more than once: {attempts:#?}");
         let logged = logged.first().map(|receipt| (&receipt.request, &receipt.reply));

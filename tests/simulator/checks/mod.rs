@@ -1,17 +1,22 @@
 //! The invariants that must hold once faults have stopped and all background work has finished.
 
+mod applications;
 mod as_of;
+mod codes;
 mod coins;
 mod coverage;
 mod deliveries;
+mod flash;
 mod goods;
 mod history;
+mod limits;
 mod money;
 mod renewals;
 mod replay;
 mod uses;
+mod versions;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use tillroll_events::log::{Cursor, Entry, Position};
@@ -26,14 +31,36 @@ use super::workload;
 use super::world::{PARTITIONS, Sim};
 
 /// The log's valid entries, one partition after another.
-type Entries = [(Partition, Arc<Entry>)];
+pub type Entries = [(Partition, Arc<Entry>)];
 type Orders = BTreeMap<OrderId, Order>;
 
-/// Checks which offers cover which products. This must run while the later offers have not yet ended.
-pub async fn offer_coverage(sim: &Arc<Sim>) {
-    let entries = read_log(sim);
-    uses::every_proposal_is_closed(&entries);
-    coverage::quotes_show_the_one_discount_that_covers(sim, &entries).await;
+/// The clients' operations, by the actor that identifies their entries.
+struct Authors<'a>(HashMap<String, &'a OperationRecord>);
+
+impl<'a> Authors<'a> {
+    fn new(history: &'a [OperationRecord]) -> Self {
+        Self(history.iter().map(|record| (record.actor.to_string(), record)).collect())
+    }
+
+    fn of(&self, entry: &Entry) -> Option<&'a OperationRecord> {
+        self.0.get(&entry.actor.to_string()).copied()
+    }
+}
+
+/// Checks offers, their edits and sellers' applications. This must run while the later offers have not yet ended.
+pub async fn offers(sim: &Arc<Sim>, entries: &Entries, history: &[OperationRecord]) {
+    let (authors, counters) = (&Authors::new(history), &sim.counters);
+    uses::every_proposal_is_closed(entries);
+    limits::no_edit_breaks_a_limit_or_resets_a_count(entries, counters);
+    flash::no_edit_oversells_an_item(entries, counters);
+    flash::open_items_have_their_sales_schedule(entries, counters);
+    versions::each_write_builds_on_the_version_before(entries, authors, counters);
+    versions::retries_get_the_first_answer(entries, history, counters);
+    applications::only_approved_ones_take_effect(entries, authors, counters);
+    applications::admins_were_told_the_outcome(entries, history);
+    applications::sellers_do_not_skip_approval(entries, authors, counters);
+    codes::a_code_that_a_client_was_given_works(sim, entries, authors).await;
+    coverage::plain_discounts_never_overlap_and_quotes_show_every_offer(sim, entries).await;
 }
 
 /// Checks every other invariant. This must run after every offer has ended.
@@ -51,6 +78,7 @@ pub async fn final_state(sim: &Arc<Sim>, history: &[OperationRecord]) {
     money::orders_are_finished_and_refund_what_was_paid(&orders);
     coins::every_coin_is_accounted_for(&entries, &orders);
     goods::buyers_own_what_they_paid_for_once(&entries, &orders);
+    goods::each_delivery_is_imported_once(&entries);
     goods::suppliers_agree_with_the_orders(&orders, &sim.endpoints.lock());
     renewals::each_period_is_charged_once(sim, &entries, &orders);
     deliveries::listeners_receive_each_event_under_one_id(&entries, &sim.endpoints.lock());

@@ -19,6 +19,11 @@ impl Reader<'_> {
         let reply = self.saga.query(query).await.expect("what the log holds can be read");
         self.replies.push(serde_json::to_string(&reply).unwrap());
     }
+
+    /// Reads something that may since have been removed.
+    pub async fn query_if_present(&mut self, query: impl Query) {
+        self.replies.push(serde_json::to_string(&self.saga.query(query).await).unwrap());
+    }
 }
 
 pub async fn new_owners_answer_as_the_old_ones(sim: &Arc<Sim>, entries: &Entries) {

@@ -1,26 +1,23 @@
 //! Coupons: claimed, typed and single-use.
 
-use tillroll_commands::Patch;
 use tillroll_commands::offers::coupons::{
-    self, ClaimCoupon, CouponEdit, GetCodes, GetCoupon, MakeCodes, NewCoupon, SetCodeBatchState,
-    SetCouponState,
+    self, ClaimCoupon, GetCodes, GetCoupon, MakeCodes, NewCoupon, SetCodeBatchState, SetCouponState,
 };
-use tillroll_commands::offers::{LimitsEdit, venues};
 use tillroll_events::{
-    BuyerId, CodeBatch, Coupon, CouponChange, CouponEvent, Event, Money, Percent, Reduction, Route,
-    UsageChange, UsageEvent, Venue,
+    BuyerId, CodeBatch, Coupon, CouponChange, CouponCode, CouponEvent, Event, Money, Percent, Reduction,
+    Route, ThresholdOn, UsageChange, UsageEvent, Venue,
 };
 
-use super::{Attempt, Counters, Outcome, Reader};
+use super::{Attempt, Counters, IN_USE, Outcome, Reader, SCHEDULED};
+use crate::simulator::world::later;
 
 operations! {
-    5 => create_coupon,
-    3 => claim_coupon,
+    7 => create_coupon,
+    4 => claim_coupon,
     2 => make_codes,
     2 => import_codes,
     1 => set_coupon_state,
     1 => set_code_batch_state,
-    1 => raise_coupon,
 }
 
 /// A coupon id or code that a cart can name, and the buyer who claimed it, if any.
@@ -28,6 +25,12 @@ operations! {
 pub struct UsableCoupon {
     pub typed: String,
     pub holder: Option<BuyerId>,
+}
+
+impl Attempt {
+    pub(super) fn code(&self) -> CouponCode {
+        format!("save{}", self.rng.in_range(1..=20)).parse().unwrap()
+    }
 }
 
 async fn create_coupon(attempt: &Attempt) -> Outcome {
@@ -38,43 +41,46 @@ async fn create_coupon(attempt: &Attempt) -> Outcome {
         None => rng.one_in(4).then(|| attempt.seller()),
     };
     let (starts_at, ends_at) = match &venue {
+        Some(venue) if rng.one_in(2) => (Some(venue.window.starts_at), Some(venue.window.ends_at)),
         Some(venue) => attempt.part_of(venue.window),
+        None if rng.one_in(4) => (Some(attempt.window(1).starts_at), None),
         None => (None, rng.one_in(3).then(|| attempt.window(4).ends_at)),
     };
     let new = NewCoupon {
         name: "Welcome".into(),
         reduction: Reduction::Amount(Money(100 * attempt.quantity() as i64)),
         max_off: None,
-        threshold: Money::ZERO,
+        threshold: Money(rng.pick(&[0, 0, 900])),
+        threshold_on: rng.pick(ThresholdOn::ALL),
+        targeting: attempt.targeting(seller_id.as_ref()),
         venue_id: venue.map(|venue| venue.id),
         products: if rng.one_in(4) { attempt.product_names(seller_id.as_ref()) } else { Vec::new() },
         platform_funded: (seller_id.is_none() && rng.one_in(2)).then_some(Percent(4_000)),
         seller_id,
         starts_at,
         ends_at,
-        code: (!rng.one_in(3)).then(|| format!("save{}", rng.in_range(1..=20)).parse().unwrap()),
+        code: (!rng.one_in(3)).then(|| attempt.code()),
         total: rng.pick(&[None, Some(1), Some(3)]),
         limit_per_buyer: rng.pick(&[None, Some(1)]),
-        threshold_on: Default::default(),
-        targeting: Default::default(),
-        advertised: true,
+        advertised: !rng.one_in(3),
     };
     let created = coupons::create(&mut attempt.saga(), Route(rng.next_u64() as u16), new).await;
     let created = attempt.counting_overlaps("overlap: a venue's coupon", created)?;
-    attempt.remember(created.coupon.clone());
     if let Some(code) = &created.coupon.code {
         attempt.remember(UsableCoupon { typed: code.to_string(), holder: None });
     }
-    Ok(match created.coupon.venue_id {
-        Some(_) => attempt.remember_reply(venues::Outcome::Coupon(Box::new(created))),
-        None => attempt.remember_reply(created),
-    })
+    if created.coupon.venue_id.is_some() && created.coupon.window.starts_at >= later(0) {
+        attempt.remember_in(SCHEDULED, created.coupon.clone());
+    }
+    Ok(attempt.answered_with(&created, &created.coupon))
 }
 
 async fn claim_coupon(attempt: &Attempt) -> Outcome {
     let (coupon_id, buyer_id) = (attempt.pick_known::<Coupon>()?.id, attempt.buyer());
-    let receipt =
-        attempt.send(ClaimCoupon { coupon_id, buyer_id: buyer_id.clone(), segments: [].into() }).await?;
+    let receipt = attempt
+        .send(ClaimCoupon { coupon_id, buyer_id: buyer_id.clone(), segments: attempt.segments() })
+        .await?;
+    attempt.remember_in(IN_USE, coupon_id);
     attempt.remember(UsableCoupon { typed: coupon_id.to_string(), holder: Some(buyer_id) });
     Ok(receipt)
 }
@@ -101,21 +107,12 @@ async fn import_codes(attempt: &Attempt) -> Outcome {
 
 async fn set_coupon_state(attempt: &Attempt) -> Outcome {
     let action = attempt.action();
-    attempt.send(SetCouponState { coupon_id: attempt.pick_known::<Coupon>()?.id, action }).await
+    attempt.send(SetCouponState { coupon_id: attempt.pick_to_change::<Coupon>()?.id, action }).await
 }
 
 async fn set_code_batch_state(attempt: &Attempt) -> Outcome {
     let action = attempt.action();
     attempt.send(SetCodeBatchState { batch_id: attempt.pick_known::<CodeBatch>()?.id, action }).await
-}
-
-async fn raise_coupon(attempt: &Attempt) -> Outcome {
-    let (coupon, more): (Coupon, _) = (attempt.pick_known()?, attempt.quantity());
-    let [total, per_buyer] = [coupon.limits.total, coupon.limits.per_buyer]
-        .map(|limit| limit.map_or(Patch::Keep, |limit| Patch::Set(limit + more)));
-    let edit =
-        CouponEdit { limits: LimitsEdit { total, per_buyer, budget: Patch::Keep }, ..CouponEdit::default() };
-    Ok(attempt.remember_reply(coupons::edit(&mut attempt.saga(), coupon.id, edit).await?))
 }
 
 pub async fn read_back(reader: &mut Reader<'_>, event: &Event) {

@@ -1,29 +1,32 @@
 //! Discounts of every range.
 
-use tillroll_commands::offers::LimitsEdit;
 use tillroll_commands::offers::discounts::{
-    self, DiscountEdit, GetDiscount, GetDiscountProducts, Gift, NewDiscount, RemoveProduct, SetDiscountState,
+    self, DiscountInUse, GetDiscount, GetDiscountProducts, Gift, NewDiscount, RemoveProduct, SetDiscountState,
 };
 use tillroll_commands::offers::targeting::ProductName;
-use tillroll_commands::offers::venues::{self, Change};
-use tillroll_commands::{Patch, Refusal};
+use tillroll_commands::offers::venues::Change;
+use tillroll_commands::{Found, Refusal};
 use tillroll_events::{
-    Discount, DiscountChange, DiscountEvent, DiscountRange, DiscountType, Event, Limits, Money, Percent,
-    SellerId, Venue,
+    Discount, DiscountChange, DiscountEvent, DiscountRange, DiscountType, Event, FirstReply, Layer, Limits,
+    Money, Percent, SellerId, Venue,
 };
 
 use super::venues::{EVERY_PRODUCT, change_venue};
-use super::{Attempt, Counters, Outcome, Reader};
+use super::{Attempt, Counters, Outcome, Reader, SCHEDULED};
+use crate::simulator::world::later;
 
 operations! {
-    4 => create_store_discount,
+    8 => create_store_discount,
     10 => create_venue_discount,
+    3 => create_platform_discount,
     6 => add_product,
     2 => remove_product,
-    4 => start_early,
+    5 => start_early,
     3 => set_discount_state,
-    2 => raise_limits,
 }
+
+pub const WITH_A_LIST: &str = "scheduled, plain and with a list";
+pub const NOT_PLAIN: &str = "scheduled and not plain";
 
 impl Attempt {
     /// Up to two products of this seller, or of any seller if none is given.
@@ -35,22 +38,60 @@ impl Attempt {
         ProductName { seller_id: Some(self.seller_or_any(seller_id)), product_id: self.product() }
     }
 
+    pub(super) fn discount_type(&self) -> DiscountType {
+        use DiscountType::{BuyGet, NthPercent, QuantityPrice, SpendPercent, SpendSave};
+        self.rng.pick(&[SpendSave, SpendSave, SpendPercent, SpendPercent, BuyGet, NthPercent, QuantityPrice])
+    }
+
+    pub(super) fn rule(&self, kind: DiscountType) -> String {
+        let step = self.quantity().min(2);
+        match kind {
+            DiscountType::BuyGet => format!("{step}-1"),
+            DiscountType::NthPercent => format!("2-{}", 25 * step),
+            DiscountType::QuantityPrice => format!("2-{}", 6 * step),
+            _ => format!("3-{step}"),
+        }
+    }
+
+    pub(super) fn gifts(&self, rule: &str, seller_id: Option<&SellerId>) -> Vec<Gift> {
+        let gift = || Gift { rule: rule.into(), products: vec![self.product_name(seller_id)] };
+        self.rng.one_in(4).then(gift).into_iter().collect()
+    }
+
+    pub(super) fn layer(&self) -> Layer {
+        Layer(if self.rng.one_in(8) { self.rng.in_range(2..=5) } else { 1 })
+    }
+
+    /// Groups the discounts that stay scheduled for the whole fault phase, and so can be edited in every way.
+    fn created(&self, created: &Found<DiscountInUse>) -> FirstReply {
+        let discount = &created.inner().discount;
+        if discount.window.starts_at >= later(0) {
+            self.remember_in(SCHEDULED, discount.clone());
+            let group = if discount.is_plain() {
+                discount.range.has_list().then_some(WITH_A_LIST)
+            } else {
+                Some(NOT_PLAIN)
+            };
+            group.into_iter().for_each(|group| self.remember_in(group, discount.clone()));
+        }
+        self.answered_with(created, discount)
+    }
+
     /// Counts overlap refusals. They must be common, or the rule against overlaps goes untested.
     pub(super) fn counting_overlaps<T>(
         &self,
         kind: &'static str,
         result: Result<T, Refusal>,
     ) -> Result<T, Refusal> {
-        self.link.sim.counters.count(kind, matches!(result, Err(Refusal::DiscountOverlap { .. })));
+        self.count(kind, matches!(result, Err(Refusal::DiscountOverlap { .. })));
         result
     }
 }
 
 fn new_discount(attempt: &Attempt, seller_id: Option<SellerId>, range: DiscountRange) -> NewDiscount {
     let (rng, seller) = (&attempt.rng, seller_id.as_ref());
-    let rule = format!("3-{}", attempt.quantity().min(2));
-    let gift =
-        rng.one_in(4).then(|| Gift { rule: rule.clone(), products: vec![attempt.product_name(seller)] });
+    let kind = attempt.discount_type();
+    let rule = attempt.rule(kind);
     let limits = Limits {
         budget: rng.pick(&[None, None, Some(Money(300))]),
         total: rng.pick(&[None, None, Some(2)]),
@@ -62,17 +103,27 @@ fn new_discount(attempt: &Attempt, seller_id: Option<SellerId>, range: DiscountR
         starts_at: None,
         ends_at: None,
         range,
-        kind: rng.pick(&[DiscountType::SpendSave, DiscountType::SpendPercent]),
-        rule,
+        kind,
         products: if range.has_list() { attempt.product_names(seller) } else { Vec::new() },
-        gifts: gift.into_iter().collect(),
+        gifts: attempt.gifts(&rule, seller),
+        rule,
         limits,
         platform_funded: Percent(if seller.is_none() { 3_333 } else { 0 }),
+        layer: attempt.layer(),
+        priority: rng.pick(&[0, 0, 1, -1]),
+        targeting: attempt.targeting(seller),
         seller_id,
-        layer: Default::default(),
-        priority: 0,
-        targeting: Default::default(),
     }
+}
+
+async fn create_platform_discount(attempt: &Attempt) -> Outcome {
+    let (new, window) = (new_discount(attempt, None, DiscountRange::Platform), attempt.window(1));
+    let (starts_at, ends_at) = (Some(window.starts_at), Some(window.ends_at));
+    let layer = Layer(attempt.rng.in_range(1..=3));
+    let new =
+        NewDiscount { layer, starts_at, ends_at, gifts: Vec::new(), platform_funded: Percent::WHOLE, ..new };
+    let created = discounts::create(&mut attempt.saga(), new).await?;
+    Ok(attempt.answered_with(&created, &created.inner().discount))
 }
 
 async fn create_store_discount(attempt: &Attempt) -> Outcome {
@@ -81,8 +132,7 @@ async fn create_store_discount(attempt: &Attempt) -> Outcome {
     let new = NewDiscount { starts_at: Some(window.starts_at), ends_at: Some(window.ends_at), ..new };
     let created = discounts::create(&mut attempt.saga(), new).await;
     let created = attempt.counting_overlaps("overlap: a store discount", created)?;
-    attempt.remember(created.inner().discount.clone());
-    Ok(attempt.remember_reply(created))
+    Ok(attempt.created(&created))
 }
 
 async fn create_venue_discount(attempt: &Attempt) -> Outcome {
@@ -93,55 +143,41 @@ async fn create_venue_discount(attempt: &Attempt) -> Outcome {
     let new = NewDiscount { venue_id: Some(venue.id), starts_at, ends_at, ..new };
     let created = discounts::create(&mut attempt.saga(), new).await;
     let created = attempt.counting_overlaps("overlap: a venue discount", created)?;
-    attempt.remember(created.inner().discount.clone());
-    Ok(attempt.remember_reply(venues::Outcome::Discount(Box::new(created))))
+    Ok(attempt.created(&created))
 }
 
 async fn add_product(attempt: &Attempt) -> Outcome {
-    let discount: Discount = attempt.pick_known()?;
+    let discount: Discount = attempt.pick_to_change_from(attempt.maybe(WITH_A_LIST))?;
     let products = attempt.products(discount.store());
     let added = match discount.venue_id {
         Some(venue_id) => change_venue(attempt, venue_id, Change::List(discount.id, products)).await,
         None => discounts::add_products(&mut attempt.saga(), discount.id, products)
             .await
-            .map(|reply| attempt.remember_reply(reply)),
+            .map(|reply| attempt.answered_with(&reply, &reply.inner().discount)),
     };
     attempt.counting_overlaps("overlap: an addition", added)
 }
 
 async fn remove_product(attempt: &Attempt) -> Outcome {
-    let discount: Discount = attempt.pick_known()?;
+    let discount: Discount = attempt.pick_to_change()?;
     let (seller_id, product_id) = (attempt.seller_or_any(discount.store()), attempt.product());
     attempt.send(RemoveProduct { discount_id: discount.id, seller_id, product_id }).await
 }
 
 async fn start_early(attempt: &Attempt) -> Outcome {
-    let discount: Discount = attempt.pick_known()?;
+    let discount: Discount = attempt.pick_to_change()?;
     let started = match discount.venue_id {
         Some(venue_id) => change_venue(attempt, venue_id, Change::StartDiscount(discount.id)).await,
         None => discounts::start_early(&mut attempt.saga(), discount.id)
             .await
-            .map(|reply| attempt.remember_reply(reply)),
+            .map(|reply| attempt.answered_with(&reply, &reply.discount)),
     };
     attempt.counting_overlaps("overlap: an early start", started)
 }
 
 async fn set_discount_state(attempt: &Attempt) -> Outcome {
     let action = attempt.action();
-    attempt.send(SetDiscountState { discount_id: attempt.pick_known::<Discount>()?.id, action }).await
-}
-
-/// A discount's limit can be raised only if it is set, and only to a higher value.
-async fn raise_limits(attempt: &Attempt) -> Outcome {
-    let (discount, more): (Discount, _) = (attempt.pick_known()?, attempt.quantity());
-    let Limits { budget, total, per_buyer } = discount.limits;
-    let limits = LimitsEdit {
-        budget: budget.map_or(Patch::Keep, |budget| Patch::Set(budget + Money(100 * more as i64))),
-        total: total.map_or(Patch::Keep, |total| Patch::Set(total + more)),
-        per_buyer: per_buyer.map_or(Patch::Keep, |per_buyer| Patch::Set(per_buyer + more)),
-    };
-    let edit = DiscountEdit { limits, ..DiscountEdit::default() };
-    Ok(attempt.remember_reply(discounts::edit(&mut attempt.saga(), discount.id, edit).await?))
+    attempt.send(SetDiscountState { discount_id: attempt.pick_to_change::<Discount>()?.id, action }).await
 }
 
 pub async fn read_back(reader: &mut Reader<'_>, event: &Event) {
@@ -154,10 +190,6 @@ pub async fn read_back(reader: &mut Reader<'_>, event: &Event) {
 pub fn count_event(counters: &Counters, event: &Event) {
     let Event::Discount(event) = event else { return };
     counters.count("discount: lost a product", matches!(event, DiscountEvent::Unlisted { .. }));
-    counters.count(
-        "discount: limits raised",
-        matches!(event, DiscountEvent::Changed { change: DiscountChange::LimitsRaised, .. }),
-    );
     counters.count(
         "discount: moved",
         matches!(event, DiscountEvent::Changed { change: DiscountChange::Moved, .. }),

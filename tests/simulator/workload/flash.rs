@@ -2,7 +2,7 @@
 
 use tillroll_commands::LifecycleAction;
 use tillroll_commands::flash::{
-    self, Challenge, CreateFlashSale, GetChallenge, GetFlashItem, GetFlashSale, ItemEdit, NewItem, Purchase,
+    self, Challenge, CreateFlashSale, GetChallenge, GetFlashItem, GetFlashSale, NewItem, Purchase,
     QuizAnswer, SetFlashItemState, SetFlashSaleState,
 };
 use tillroll_events::{
@@ -10,15 +10,14 @@ use tillroll_events::{
     SaleChange, Window,
 };
 
-use super::{Attempt, Counters, Outcome, Reader};
+use super::{Attempt, Counters, IN_USE, Outcome, Reader};
 
 operations! {
     2 => create_flash_sale,
     4 => set_flash_sale_state,
-    5 => add_flash_item,
+    8 => add_flash_item,
     2 => set_flash_item_state,
-    3 => raise_flash_quantity,
-    25 => buy_flash_item,
+    28 => buy_flash_item,
 }
 
 const LIFECYCLE_ACTIONS: [LifecycleAction; 6] = [
@@ -31,20 +30,21 @@ const LIFECYCLE_ACTIONS: [LifecycleAction; 6] = [
 ];
 
 async fn create_flash_sale(attempt: &Attempt) -> Outcome {
-    let starts_at = attempt.began + attempt.rng.millis(0..=3_000);
+    let starts_at = attempt.began + attempt.rng.millis(0..=4_000);
     let create = CreateFlashSale {
         route: Route(attempt.rng.next_u64() as u16),
         name: "Midnight".into(),
         window: Window { starts_at, ends_at: starts_at + attempt.rng.millis(5_000..=40_000) },
         payment_window_seconds: attempt.rng.pick(&[None, Some(3)]),
         quiz_seconds: attempt.rng.pick(&[None, None, Some(0)]),
-        enrolment: Enrolment::Open,
+        enrolment: attempt.rng.pick(Enrolment::ALL),
     };
-    Ok(attempt.remember_reply(attempt.saga().send(create).await?))
+    let sale = attempt.saga().send(create).await?;
+    Ok(attempt.answered_with(&sale, &sale))
 }
 
 async fn set_flash_sale_state(attempt: &Attempt) -> Outcome {
-    let sale_id = attempt.pick_known::<FlashSale>()?.id;
+    let sale_id = attempt.pick_to_change::<FlashSale>()?.id;
     attempt.send(SetFlashSaleState { sale_id, action: attempt.rng.pick(&LIFECYCLE_ACTIONS) }).await
 }
 
@@ -60,18 +60,14 @@ async fn add_flash_item(attempt: &Attempt) -> Outcome {
         },
     };
     let sale_id = attempt.pick_known::<FlashSale>()?.id;
-    Ok(attempt.remember_reply(flash::add_item(&mut attempt.saga(), sale_id, new).await?.done().unwrap()))
+    attempt.maybe_act_for(&new.seller_id);
+    let added = flash::add_item(&mut attempt.saga(), sale_id, new).await?;
+    Ok(attempt.done_or_applied(&added, |item| item))
 }
 
 async fn set_flash_item_state(attempt: &Attempt) -> Outcome {
-    let item_id = attempt.pick_known::<FlashItem>()?.id;
+    let item_id = attempt.pick_to_change::<FlashItem>()?.id;
     attempt.send(SetFlashItemState { item_id, action: attempt.rng.pick(&LIFECYCLE_ACTIONS) }).await
-}
-
-async fn raise_flash_quantity(attempt: &Attempt) -> Outcome {
-    let item_id = attempt.pick_known::<FlashItem>()?.id;
-    let edit = ItemEdit { add: attempt.quantity(), ..ItemEdit::default() };
-    Ok(attempt.remember_reply(flash::edit_item(&mut attempt.saga(), item_id, edit).await?))
 }
 
 async fn buy_flash_item(attempt: &Attempt) -> Outcome {
@@ -95,6 +91,7 @@ async fn buy_flash_item(attempt: &Attempt) -> Outcome {
     let order = flash::purchase(&mut attempt.saga(), purchase).await?;
     let receipt = FirstReply::Placed(order.id);
     attempt.remember(order);
+    attempt.remember_in(IN_USE, item);
     Ok(receipt)
 }
 

@@ -1,6 +1,6 @@
 //! The operations that clients run, with a file for each business noun.
 //!
-//! Each file can have three parts. `OPERATIONS` lists functions that each send one command under the client's
+//! Each file can have three parts. `OPERATIONS` lists functions that each send one request, most under the client's
 //! idempotency key. `read_back` queries whatever an event created. `count_event` counts the cases that some run must
 //! reach.
 
@@ -16,24 +16,30 @@ macro_rules! operations {
 }
 
 mod access;
+mod applications;
 mod buyers;
+mod coupon_edits;
 mod coupons;
+mod discount_edits;
 mod discounts;
 mod exceptions;
 mod flash;
+mod flash_edits;
 mod fulfilment;
 mod orders;
 mod packets;
 mod payments;
+mod price_lists;
 mod refunds;
 mod stock;
 mod subscriptions;
+mod targeting;
 mod venues;
 mod wallets;
 mod webhooks;
 
 use futures_util::future::BoxFuture;
-use tillroll_commands::{LifecycleAction, Refusal};
+use tillroll_commands::{LifecycleAction, Patch, Refusal};
 use tillroll_events::{BuyerId, Event, ProductId, ProductKind, SellerId};
 
 pub use self::exceptions::resolve_open_exceptions;
@@ -54,6 +60,12 @@ pub const EVERYTHING: OperationMix = &[
     discounts::OPERATIONS,
     venues::OPERATIONS,
     coupons::OPERATIONS,
+    flash_edits::OPERATIONS,
+    discount_edits::OPERATIONS,
+    coupon_edits::OPERATIONS,
+    price_lists::OPERATIONS,
+    targeting::OPERATIONS,
+    applications::OPERATIONS,
     orders::OPERATIONS,
     payments::OPERATIONS,
     refunds::OPERATIONS,
@@ -90,6 +102,8 @@ pub async fn read_back(reader: &mut Reader<'_>, event: &Event) {
     discounts::read_back(reader, event).await;
     venues::read_back(reader, event).await;
     coupons::read_back(reader, event).await;
+    price_lists::read_back(reader, event).await;
+    applications::read_back(reader, event).await;
     orders::read_back(reader, event).await;
     exceptions::read_back(reader, event).await;
     wallets::read_back(reader, event).await;
@@ -106,6 +120,11 @@ pub fn count_event(counters: &Counters, event: &Event) {
         discounts::count_event,
         venues::count_event,
         coupons::count_event,
+        flash_edits::count_event,
+        discount_edits::count_event,
+        coupon_edits::count_event,
+        price_lists::count_event,
+        applications::count_event,
         orders::count_event,
         payments::count_event,
         refunds::count_event,
@@ -132,6 +151,7 @@ pub fn count_refusal(counters: &Counters, refusal: &Refusal) {
         "refund_exceeds_paid",
         "already_claimed",
         "packet_empty",
+        "version_mismatch",
     ] {
         counters.count(code, refusal.code() == code);
     }
@@ -160,6 +180,10 @@ const INTANGIBLES: [(&str, ProductKind); 3] =
 const PUBLISHERS: [&str; 2] = ["acme", "bolt"];
 const BUYERS: [&str; 7] = ["ann", "bo", "cy", "di", "ed", "flo", "gus"];
 
+// Groups of known resources.
+const SCHEDULED: &str = "starting after the fault phase";
+const IN_USE: &str = "just had by an order";
+
 impl Attempt {
     fn seller(&self) -> SellerId {
         self.rng.pick(&SELLERS).parse().unwrap()
@@ -175,5 +199,23 @@ impl Attempt {
 
     fn buyer(&self) -> BuyerId {
         self.rng.pick(&BUYERS).parse().unwrap()
+    }
+
+    /// An edit that keeps, sets or clears a field, each as often.
+    fn patch<T: Clone>(&self, value: T) -> Patch<T> {
+        self.rng.pick(&[Patch::Keep, Patch::Set(value), Patch::Clear])
+    }
+
+    /// The group to pick a resource from: mostly this one, and sometimes none.
+    fn maybe(&self, group: &'static str) -> Option<&'static str> {
+        (!self.rng.one_in(3)).then_some(group)
+    }
+
+    fn name(&self) -> String {
+        format!("Offer {}", self.rng.in_range(1..=9))
+    }
+
+    fn count(&self, kind: &'static str, happened: bool) -> bool {
+        self.link.sim.counters.count(kind, happened)
     }
 }

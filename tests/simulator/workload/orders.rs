@@ -3,13 +3,15 @@
 use tillroll_commands::Found;
 use tillroll_commands::offers::pricing::{Cart, CartLine};
 use tillroll_commands::orders::{self, CancelOrder, Checkout, GetOrder, OrderPreview};
-use tillroll_events::{Event, FirstReply, Money, Order, OrderChange, OrderEvent};
+use tillroll_events::{
+    Event, FirstReply, Money, OfferId, OfferRefusal, Order, OrderChange, OrderEvent, Price,
+};
 
 use super::coupons::UsableCoupon;
-use super::{Attempt, Counters, INTANGIBLES, Outcome, PRODUCTS, PUBLISHERS, Reader, SELLERS};
+use super::{Attempt, Counters, IN_USE, INTANGIBLES, Outcome, PRODUCTS, PUBLISHERS, Reader, SELLERS};
 
 operations! {
-    30 => check_out,
+    34 => check_out,
     8 => buy_an_intangible,
     5 => check_out_an_earlier_cart,
     5 => cancel_order,
@@ -33,7 +35,8 @@ async fn check_out(attempt: &Attempt) -> Outcome {
     let coupons = coupon.into_iter().chain(second.map(|usable| usable.typed)).collect();
     let buyer_id = holder.flatten().unwrap_or_else(|| attempt.buyer());
     let coins = Money(attempt.rng.pick(&[0, 0, 0, 150, 401]));
-    place(attempt, Cart { buyer_id: Some(buyer_id), lines, coupons, shipping, coins, ..Cart::default() })
+    let (segments, best_coupons) = (attempt.segments(), attempt.rng.one_in(4));
+    place(attempt, Cart { buyer_id: Some(buyer_id), lines, coupons, shipping, coins, segments, best_coupons })
         .await
 }
 
@@ -58,6 +61,8 @@ async fn check_out_an_earlier_cart(attempt: &Attempt) -> Outcome {
 
 async fn place(attempt: &Attempt, cart: Cart) -> Outcome {
     attempt.remember(cart.clone());
+    let names_no_coupon = cart.coupons.is_empty();
+    let has_fee = cart.shipping.values().any(|fee| !fee.is_zero());
     let reuse_open_order = !attempt.rng.one_in(5);
     let mut checkout = Checkout { cart, expected_total: None, reuse_open_order, reference: None };
     let quote = if attempt.rng.one_in(4) { quote(attempt, &checkout).await } else { None };
@@ -70,15 +75,27 @@ async fn place(attempt: &Attempt, cart: Cart) -> Outcome {
         Found::New(order) => FirstReply::Placed(order.id),
         Found::Existing(order) => FirstReply::Reused(order.id),
     };
-    attempt.link.sim.counters.count("order: reused", matches!(found, Found::Existing(_)));
+    attempt.count("order: reused", matches!(found, Found::Existing(_)));
+    attempt.count("order: shipped free by a rule", has_fee && found.inner().terms.price.shipping.is_zero());
+    for offer in &found.inner().terms.price.applied {
+        attempt.count(
+            "order: with a coupon that was chosen for it",
+            names_no_coupon && offer.id.coupon().is_some(),
+        );
+        match offer.id {
+            OfferId::Discount(discount_id) => attempt.remember_in(IN_USE, discount_id),
+            OfferId::Coupon(coupon_id) => attempt.remember_in(IN_USE, coupon_id),
+            OfferId::PriceList(_) => {}
+        }
+    }
     attempt.remember(found.into_inner());
     Ok(receipt)
 }
 
 async fn quote(attempt: &Attempt, checkout: &Checkout) -> Option<OrderPreview> {
     let quote = orders::preview(&mut attempt.saga(), checkout, None).await.ok()?;
-    attempt.link.sim.counters.count("quote: of an open order", quote.open_order_id.is_some());
-    attempt.link.sim.counters.count("quote: foresaw a refusal", !quote.refusals.is_empty());
+    attempt.count("quote: of an open order", quote.open_order_id.is_some());
+    attempt.count("quote: foresaw a refusal", !quote.refusals.is_empty());
     Some(quote)
 }
 
@@ -112,7 +129,27 @@ pub fn count_event(counters: &Counters, event: &Event) {
     counters.count("order: with a gift", has_gift);
     let is_floored = matches!(change, OrderChange::Placed(terms) if terms.price.applied.iter().any(|offer| !offer.withheld.is_zero()));
     counters.count("order: an offer was cut short by a floor", is_floored);
+    if let OrderChange::Placed(terms) = change {
+        count_price(counters, &terms.price);
+    }
     counters.count("order: paid", matches!(change, OrderChange::Paid { .. }));
     counters.count("order: cancelled", *change == OrderChange::Cancelled);
     counters.count("order: expired", *change == OrderChange::Expired);
+}
+
+fn count_price(counters: &Counters, price: &Price) {
+    for line in &price.lines {
+        counters.count("order: at a sale price", line.sale_price() < line.unit_price);
+        let discounts = line.shares.iter().filter_map(|share| share.offer_id.discount());
+        counters.count("order: a line in two layers", discounts.count() > 1);
+    }
+    counters
+        .count("order: with a multi-buy", price.applied.iter().any(|offer| !offer.grouped_units.is_empty()));
+    for offer in &price.not_applied {
+        counters.count("order: an offer was outranked", offer.reason == OfferRefusal::Outranked);
+        counters.count("order: an offer was for other segments", offer.reason == OfferRefusal::NotInAudience);
+    }
+    for shipping in &price.shipping_by_seller {
+        counters.count("order: short of free shipping", shipping.short_by > Some(Money::ZERO));
+    }
 }

@@ -1,25 +1,28 @@
-//! Products, their stock, and reservations.
+//! Products, their stock, reservations, and shipping rules.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use tillroll_commands::catalogue::{
-    AdjustStock, Adjustment, CloseReservation, GetProduct, GetReservation, HoldOutcome, OptionalField,
-    PutProduct, ReserveStock,
+    self, AdjustStock, Adjustment, CloseReservation, GetProduct, GetReservation, GetShippingRule,
+    HoldOutcome, OptionalField, PutProduct, ReserveStock, SetShippingRule,
 };
 use tillroll_commands::{Caller, Saga};
 use tillroll_events::{
-    EndpointId, Event, HoldId, Money, Movement, Period, Product, ProductId, ProductKind, Reservation,
-    SellerId, StockEvent, Units,
+    Digest, EndpointId, Event, HoldId, Money, Movement, Period, Product, ProductId, ProductKind, Reservation,
+    SellerId, ShippingEvent, ShippingRule, StockEvent, Units,
 };
 
 use super::webhooks::{self, Supplier};
-use super::{Attempt, Counters, INTANGIBLES, Outcome, PRODUCTS, PUBLISHERS, Reader, Rng, SELLERS};
+use super::{Attempt, Counters, INTANGIBLES, Outcome, PRODUCTS, PUBLISHERS, Reader, Rng, SELLERS, targeting};
 use crate::simulator::network::Link;
 use crate::simulator::world::Sim;
 
 operations! {
     4 => put_product,
     8 => adjust_stock,
+    2 => import_stock_row,
+    2 => set_shipping_rule,
     3 => reserve_stock,
     3 => close_reservation,
 }
@@ -28,8 +31,10 @@ pub async fn open_shop(sim: &Arc<Sim>) {
     let (rng, suppliers) = (&sim.rng, webhooks::add_endpoints(sim).await);
     let mut catalogue = Vec::new();
     for seller in SELLERS {
-        let any =
-            |name: &str| product(rng, seller.parse().unwrap(), name.parse().unwrap(), rng.pick(&suppliers));
+        let any = |name: &str| PutProduct {
+            classify: targeting::classify(rng),
+            ..product(rng, seller.parse().unwrap(), name.parse().unwrap(), rng.pick(&suppliers))
+        };
         catalogue.extend(PRODUCTS.map(any));
         if PUBLISHERS.contains(&seller) {
             catalogue.extend(INTANGIBLES.map(|(name, kind)| PutProduct {
@@ -78,6 +83,33 @@ async fn adjust_stock(attempt: &Attempt) -> Outcome {
     attempt.send(adjust).await
 }
 
+/// Each delivery has an amount of its own, so the log shows whether one was counted twice.
+async fn import_stock_row(attempt: &Attempt) -> Outcome {
+    let units = attempt.rng.in_range(2..=4);
+    let (seller_id, product_id, reference) =
+        (attempt.seller(), attempt.product(), format!("delivery {units}"));
+    let adjust = AdjustStock { seller_id, product_id, adjustment: Adjustment::Add(units) };
+    let import = async {
+        let is_new = catalogue::import_stock(&mut attempt.saga(), adjust, Some(&reference), digest).await?;
+        Ok(attempt.count("stock: a delivery imported again", !is_new))
+    };
+    attempt.unkeyed(import).await
+}
+
+fn digest(parts: &[&[u8]]) -> Digest {
+    let mut hasher = DefaultHasher::new();
+    parts.hash(&mut hasher);
+    Digest(u128::from(hasher.finish()).to_be_bytes())
+}
+
+async fn set_shipping_rule(attempt: &Attempt) -> Outcome {
+    let free_over = attempt.rng.pick(&[None, Some(Money(900)), Some(Money(2_000))]);
+    let rule = ShippingRule { fee: Money(250 * attempt.quantity() as i64), free_over };
+    attempt
+        .send(SetShippingRule { seller_id: attempt.seller(), rule: (!attempt.rng.one_in(4)).then_some(rule) })
+        .await
+}
+
 async fn reserve_stock(attempt: &Attempt) -> Outcome {
     let line = |_| Units { product_id: attempt.product(), quantity: attempt.quantity() };
     let lines = (0..attempt.rng.in_range(1..=2)).map(line).collect();
@@ -99,6 +131,9 @@ pub async fn read_back(reader: &mut Reader<'_>, event: &Event) {
             movement: Movement { hold_id: HoldId::Reservation(id), .. },
             ..
         }) => reader.query(GetReservation { id: *id }).await,
+        Event::Shipping(ShippingEvent { seller_id, .. }) => {
+            reader.query_if_present(GetShippingRule { seller_id: seller_id.clone() }).await;
+        }
         _ => {}
     }
 }

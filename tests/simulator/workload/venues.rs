@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use tillroll_commands::Found;
 use tillroll_commands::offers::venues::{
     self, Change, CreateVenue, EndVenue, GetVenue, GetVenueProducts, ProductsFrom, VenueEdit, WithdrawProduct,
 };
@@ -15,9 +16,10 @@ use crate::simulator::world::later;
 
 operations! {
     4 => create_venue,
-    12 => enrol_products,
+    14 => enrol_products,
     2 => withdraw_product,
     6 => move_venue,
+    2 => edit_venue,
     1 => end_venue,
 }
 
@@ -41,6 +43,13 @@ impl Attempt {
         self.rng.one_in(3).then_some((starts_at, starts_at + quarter)).unzip()
     }
 
+    /// The window with each end moved either way by up to half of its length.
+    pub(super) fn shifted(&self, Window { starts_at, ends_at }: Window) -> Window {
+        let quarter = ends_at.since(starts_at) / 4;
+        let shift = |time: Timestamp| time + self.rng.in_range(0..=4) * quarter - 2 * quarter;
+        Window { starts_at: shift(starts_at), ends_at: shift(ends_at) }
+    }
+
     pub(super) fn seller_or_any(&self, seller_id: Option<&SellerId>) -> SellerId {
         seller_id.cloned().unwrap_or_else(|| self.seller())
     }
@@ -54,10 +63,11 @@ impl Attempt {
 
 pub async fn change_venue(attempt: &Attempt, venue_id: VenueId, change: Change) -> Outcome {
     let outcome = venues::change(&mut attempt.saga(), venue_id, change).await?;
-    if let Ok(venue) = outcome.clone().into_venue() {
-        attempt.remember(venue.into_inner());
-    }
-    Ok(attempt.remember_reply(outcome))
+    Ok(match &outcome {
+        venues::Outcome::Venue(venue) => attempt.answered_with(&outcome, venue.inner()),
+        venues::Outcome::Discount(found) => attempt.answered_with(&outcome, &found.inner().discount),
+        venues::Outcome::Coupon(in_use) => attempt.answered_with(&outcome, &in_use.coupon),
+    })
 }
 
 async fn create_venue(attempt: &Attempt) -> Outcome {
@@ -66,18 +76,20 @@ async fn create_venue(attempt: &Attempt) -> Outcome {
         name: "Singles' Day".into(),
         seller_id: attempt.rng.one_in(4).then(|| attempt.seller()),
         window: attempt.window(4),
-        enrolment: Enrolment::Open,
+        enrolment: attempt.rng.pick(Enrolment::ALL),
     };
-    Ok(attempt.remember_reply(attempt.saga().send(create).await?))
+    let venue = attempt.saga().send(create).await?;
+    Ok(attempt.answered_with(&venue, &venue))
 }
 
 async fn enrol_products(attempt: &Attempt) -> Outcome {
     let venue: Venue = attempt.pick_known()?;
+    let seller_id = venue.seller_id.clone().or_else(|| (!attempt.rng.one_in(3)).then(|| attempt.seller()));
+    seller_id.iter().for_each(|seller_id| attempt.maybe_act_for(seller_id));
     let (products, (starts_at, ends_at)) =
-        (attempt.products(venue.seller_id.as_ref()), attempt.part_of(venue.window));
-    let enrolled =
-        change_venue(attempt, venue.id, Change::Enrol { products, starts_at, ends_at, granting: None }).await;
-    attempt.counting_overlaps("overlap: an enrolment", enrolled)
+        (attempt.products(seller_id.as_ref()), attempt.part_of(venue.window));
+    let enrolled = venues::enrol(&mut attempt.saga(), venue.id, products, starts_at, ends_at).await;
+    Ok(attempt.done_or_applied(&attempt.counting_overlaps("overlap: an enrolment", enrolled)?, Found::inner))
 }
 
 async fn withdraw_product(attempt: &Attempt) -> Outcome {
@@ -87,7 +99,7 @@ async fn withdraw_product(attempt: &Attempt) -> Outcome {
 }
 
 async fn move_venue(attempt: &Attempt) -> Outcome {
-    let (venue, window): (Venue, _) = (attempt.pick_known()?, attempt.window(4));
+    let (venue, window): (Venue, _) = (attempt.pick_to_change()?, attempt.window(4));
     let change = Change::Edit(VenueEdit {
         starts_at: Some(window.starts_at),
         ends_at: Some(window.ends_at),
@@ -96,8 +108,15 @@ async fn move_venue(attempt: &Attempt) -> Outcome {
     attempt.counting_overlaps("overlap: a move", change_venue(attempt, venue.id, change).await)
 }
 
+async fn edit_venue(attempt: &Attempt) -> Outcome {
+    let venue: Venue = attempt.pick_to_change()?;
+    let enrolment = venue.seller_id.is_none().then(|| attempt.rng.pick(Enrolment::ALL));
+    let edit = VenueEdit { name: Some(attempt.name()), enrolment, ..VenueEdit::default() };
+    change_venue(attempt, venue.id, Change::Edit(edit)).await
+}
+
 async fn end_venue(attempt: &Attempt) -> Outcome {
-    attempt.send(EndVenue { venue_id: attempt.pick_known::<Venue>()?.id }).await
+    attempt.send(EndVenue { venue_id: attempt.pick_to_change::<Venue>()?.id }).await
 }
 
 pub async fn read_back(reader: &mut Reader<'_>, event: &Event) {
@@ -111,6 +130,8 @@ pub fn count_event(counters: &Counters, event: &Event) {
     counters.count("venue: lost a product", matches!(event, Event::Venue(VenueEvent::Withdrawn { .. })));
     counters
         .count("venue: dropped its plans", matches!(event, Event::Venue(VenueEvent::PlansDropped { .. })));
+    let is_edited = matches!(event, Event::Venue(VenueEvent::Changed { change: VenueChange::Edited, .. }));
+    counters.count("venue: edited", is_edited);
     let Event::VenuePart(VenuePartEvent::Decided { adopted, .. }) = event else { return };
     counters.count("proposal: adopted", *adopted);
     counters.count("proposal: rejected", !adopted);

@@ -1,0 +1,79 @@
+//! Edits never let a flash item be oversold, and every edit of a sale reaches its items.
+
+use std::collections::BTreeMap;
+
+use tillroll_events::{
+    BuyerId, Event, FlashEvent, FlashItem, FlashItemId, ItemChange, RunState, SaleSchedule, StockEvent,
+};
+
+use super::{Entries, events};
+use crate::simulator::counters::Counters;
+
+/// Refunded units stay counted, against the item's quantity and against the buyer's limit.
+pub fn no_edit_oversells_an_item(entries: &Entries, counters: &Counters) {
+    let mut items = BTreeMap::<FlashItemId, &FlashItem>::new();
+    let mut units = BTreeMap::<FlashItemId, BTreeMap<&BuyerId, u64>>::new();
+    for event in events(entries) {
+        let item_id = match event {
+            Event::Flash(FlashEvent::Item { item, .. }) => {
+                if let Some(old) = items.insert(item.id, item) {
+                    let is_bought = item.counts.held + item.counts.sold > 0;
+                    counters.count(
+                        "flash: quantity lowered after a purchase",
+                        is_bought && item.quantity < old.quantity,
+                    );
+                    counters.count(
+                        "flash: limit lowered after a purchase",
+                        is_bought && item.limit_per_buyer < old.limit_per_buyer,
+                    );
+                    counters.count("flash: price edited", item.price != old.price);
+                    assert!(
+                        !is_bought || item.price == old.price,
+                        "a bought item changes its price: {item:#?}"
+                    );
+                }
+                item.id
+            }
+            Event::Stock(
+                moved @ (StockEvent::Reserved { movement, .. } | StockEvent::Released(movement)),
+            ) => {
+                let Some(flash) = &movement.flash else { continue };
+                let own = units.entry(flash.item_id).or_default().entry(&flash.buyer_id).or_default();
+                match moved {
+                    StockEvent::Reserved { .. } => *own += movement.lines[0].quantity,
+                    _ => *own -= movement.lines[0].quantity,
+                }
+                flash.item_id
+            }
+            _ => continue,
+        };
+        let (item, by_buyer) = (items[&item_id], units.entry(item_id).or_default());
+        let is_within = by_buyer.values().sum::<u64>() <= item.quantity
+            && by_buyer.values().all(|own| *own <= item.limit_per_buyer);
+        assert!(is_within, "a flash item is oversold, to {by_buyer:?}: {item:#?}");
+    }
+}
+
+pub fn open_items_have_their_sales_schedule(entries: &Entries, counters: &Counters) {
+    let (mut sales, mut items, mut first_windows) = (BTreeMap::new(), BTreeMap::new(), BTreeMap::new());
+    for event in events(entries) {
+        match event {
+            Event::Flash(FlashEvent::Sale { sale, .. }) => _ = sales.insert(sale.id, sale),
+            Event::Flash(FlashEvent::Item { change, item, .. }) => {
+                first_windows.extend((*change == ItemChange::Added).then_some((item.id, item.window)));
+                items.insert(item.id, item);
+            }
+            _ => {}
+        }
+    }
+    for item in items.values().filter(|item| item.state != RunState::Ended) {
+        let (sale, FlashItem { window, payment_window_seconds, .. }) = (sales[&item.sale_id], &***item);
+        let quiz_seconds = item.quiz.as_ref().map(|quiz| quiz.seconds);
+        let own =
+            SaleSchedule { window: *window, payment_window_seconds: *payment_window_seconds, quiz_seconds };
+        assert_eq!(own, sale.schedule(), "{} lacks its sale's schedule", item.id);
+        assert_ne!(sale.state, RunState::Ended, "{} outlives its sale", item.id);
+        counters
+            .count("flash: an open item had followed its sale's edit", *window != first_windows[&item.id]);
+    }
+}
