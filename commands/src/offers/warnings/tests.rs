@@ -192,7 +192,7 @@ fn a_venues_offers_meet_a_product_only_in_its_slot() {
     let market = given_shelves();
     let venue = market.venue(60..120, &[ACME_KETTLE]);
     market.enrol(&venue, &[BOLT_KETTLE], Some(100..110)).unwrap();
-    market.create(percent_off(50).of(OTHER_SELLER)).unwrap();
+    market.create(percent_off(50).of(OTHER_SELLER).in_layer(3)).unwrap();
     let of_venue = percent_off(50).at(&venue).in_layer(2);
     let (product, cut) = only_cut(market.try_discount(of_venue.clone()));
     assert_eq!((product.as_str(), cut.at), (BOLT_KETTLE, minute(100)));
@@ -206,7 +206,7 @@ fn a_venues_offers_meet_a_product_only_in_its_slot() {
     assert_eq!(enrol(ACME_TEAPOT), []);
     let (_, cut) = only_cut(enrol(BOLT_TEAPOT));
     assert_eq!((cut.at, cut.discount), (minute(70), yuan(32)));
-    let (product, cut) = only_cut(market.try_discount(percent_off(50)));
+    let (product, cut) = only_cut(market.try_discount(percent_off(50).in_layer(3)));
     assert_eq!((product.as_str(), cut.discount), (ACME_KETTLE, yuan(32)));
 }
 
