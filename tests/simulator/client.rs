@@ -110,9 +110,9 @@ impl Attempt {
         saga
     }
 
-    /// Half of the time, sends the request with this seller's key.
+    /// Two times in three, sends the request with this seller's key.
     pub fn maybe_act_for(&self, seller_id: &SellerId) {
-        self.notes.lock().seller_id = self.rng.one_in(2).then(|| seller_id.clone());
+        self.notes.lock().seller_id = (!self.rng.one_in(3)).then(|| seller_id.clone());
     }
 
     /// Picks a known record to write to. The write sometimes has an `If-Match` of that version, which may be stale.

@@ -48,7 +48,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// The default number of seeds. With fewer, a rare kind of event may be missing by chance.
 const SEEDS: u64 = 150;
-const LONG_PHASE_CLIENTS: usize = 12;
+const LONG_PHASE_CLIENTS: usize = 11;
 const LONG_FAULT_PHASE: Duration = Duration::from_secs(60);
 /// This is longer than a sale, an order with its grace period, and the slowest retry, added together.
 const LONG_QUIET_PHASE: Duration = Duration::from_secs(120);

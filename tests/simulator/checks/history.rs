@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use tillroll_events::{Event, Receipt};
+use tillroll_events::{Event, FirstReply, Receipt, SavedReply};
 
 use super::Entries;
 use crate::simulator::client::OperationRecord;
@@ -25,7 +25,15 @@ pub fn the_log_holds_what_clients_were_told(
     for OperationRecord { operation, actor, attempts, is_in_doubt, .. } in
         history.iter().filter(|record| !record.notes.is_unkeyed)
     {
-        let logged = receipts.remove(&actor.to_string()).unwrap_or_default();
+        let mut logged = receipts.remove(&actor.to_string()).unwrap_or_default();
+        // A seller's application can arrive after the venue has been opened and a retry has enrolled. It is then one more
+        // pending application, which changes nothing.
+        if *is_in_doubt && *operation == "enrol_products" && logged.len() == 2 {
+            logged.retain(
+                |receipt| !matches!(&receipt.reply, FirstReply::Saved(saved) if is_application(saved)),
+            );
+            assert!(!logged.is_empty(), "{actor} applied twice");
+        }
         assert!(logged.len() <= 1, "{operation} by {actor} was carried out more than once: {attempts:#?}");
         let logged = logged.first().map(|receipt| (&receipt.request, &receipt.reply));
 
@@ -43,5 +51,12 @@ pub fn the_log_holds_what_clients_were_told(
         if counters.count("client: refused for certain", successes.is_empty() && !is_in_doubt) {
             assert_eq!(logged, None, "{operation} by {actor} was refused, but is in the log: {attempts:#?}");
         }
+    }
+}
+
+fn is_application(saved: &SavedReply) -> bool {
+    match saved {
+        SavedReply::Existing(inner) => is_application(inner),
+        saved => matches!(saved, SavedReply::Application(_)),
     }
 }

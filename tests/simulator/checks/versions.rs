@@ -112,15 +112,12 @@ pub fn retries_get_the_first_answer(entries: &Entries, history: &[OperationRecor
                     && edit.version > shown.version
                     && *seq <= retry.asked_after[*partition]
             };
-            let was_edited = edits.iter().any(is_between);
-            counters.count(
-                "retry: answered after its discount was edited",
-                was_edited && operation.contains("discount"),
-            );
-            counters.count(
-                "retry: answered after its coupon was edited",
-                was_edited && operation.contains("coupon"),
-            );
+            for (kind, prefix) in [
+                ("retry: answered after its discount was edited", "disc_"),
+                ("retry: answered after its coupon was edited", "cpn_"),
+            ] {
+                counters.count(kind, shown.record.starts_with(prefix) && edits.iter().any(is_between));
+            }
         }
         assert_eq!(notes.later_refusals, [], "a retry of {operation} by {actor} was refused");
     }

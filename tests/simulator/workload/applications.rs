@@ -10,7 +10,7 @@ use super::{Attempt, Counters, Outcome, Reader};
 use crate::simulator::revision::Versioned;
 
 operations! {
-    6 => approve_application,
+    10 => approve_application,
     1 => reject_application,
     6 => approve_and_reject_at_once,
 }
@@ -65,7 +65,10 @@ async fn reject_application(attempt: &Attempt) -> Outcome {
 }
 
 async fn approve_and_reject_at_once(attempt: &Attempt) -> Outcome {
-    let (application_id, delay) = (attempt.application()?, attempt.rng.millis(0..=80));
+    // An enrolment's approval takes the most steps, so it has the most ways to meet a rejection.
+    let enrolment = || attempt.pick_from(Some(ApplicationKind::Enrolment.as_str()));
+    let application_id = if attempt.rng.one_in(2) { enrolment() } else { attempt.application() }?;
+    let delay = attempt.rng.millis(20..=90);
     let reject_soon = async {
         attempt.link.sim.sleep(delay).await;
         reject(attempt, application_id).await

@@ -14,7 +14,7 @@ operations! {
     1 => raise_a_coupons_limits,
     4 => change_the_limits_of_a_used_coupon,
     2 => change_a_coupons_terms,
-    4 => change_what_a_coupon_covers,
+    8 => change_what_a_coupon_covers,
     3 => change_a_coupons_code,
 }
 
@@ -60,7 +60,7 @@ async fn change_what_a_coupon_covers(attempt: &Attempt) -> Outcome {
     } else {
         attempt.window(2)
     };
-    match attempt.rng.in_range(1..=5) {
+    match attempt.rng.in_range(1..=7) {
         1 => (edit.starts_at, edit.ends_at) = (Some(window.starts_at), Patch::Set(window.ends_at)),
         2 => edit.ends_at = attempt.patch(window.ends_at),
         3 => edit.targeting = attempt.retargeting(seller_id),

@@ -12,7 +12,7 @@ use super::{Attempt, Counters, IN_USE, Outcome, Reader, SCHEDULED};
 use crate::simulator::world::later;
 
 operations! {
-    7 => create_coupon,
+    8 => create_coupon,
     4 => claim_coupon,
     2 => make_codes,
     2 => import_codes,
@@ -35,7 +35,7 @@ impl Attempt {
 
 async fn create_coupon(attempt: &Attempt) -> Outcome {
     let rng = &attempt.rng;
-    let venue = attempt.pick_known::<Venue>().ok().filter(|_| rng.one_in(2));
+    let venue = attempt.pick_from::<Venue>(attempt.maybe(SCHEDULED)).ok().filter(|_| rng.one_in(2));
     let seller_id = match &venue {
         Some(venue) => venue.seller_id.clone(),
         None => rng.one_in(4).then(|| attempt.seller()),

@@ -30,7 +30,7 @@ const LIFECYCLE_ACTIONS: [LifecycleAction; 6] = [
 ];
 
 async fn create_flash_sale(attempt: &Attempt) -> Outcome {
-    let starts_at = attempt.began + attempt.rng.millis(0..=4_000);
+    let starts_at = attempt.began + attempt.rng.millis(0..=attempt.rng.pick(&[3_000, 3_000, 12_000]));
     let create = CreateFlashSale {
         route: Route(attempt.rng.next_u64() as u16),
         name: "Midnight".into(),

@@ -1,11 +1,14 @@
 //! Price lists.
 
+use tillroll_commands::LifecycleAction;
 use tillroll_commands::offers::price_lists::{
     CreatePriceList, EditPriceList, GetPriceList, GetPrices, ImportPrices, NewPriceList, PriceListEdit,
     Prices, SetPriceListState,
 };
 use tillroll_commands::offers::targeting::NewTargeting;
-use tillroll_events::{Event, Money, Percent, PriceList, PriceListChange, PriceListEvent, ProductId, Window};
+use tillroll_events::{
+    Event, Money, Percent, PriceList, PriceListChange, PriceListEvent, ProductId, RunState, Window,
+};
 
 use super::{Attempt, Counters, Outcome, Reader};
 use crate::simulator::world::later;
@@ -14,7 +17,7 @@ operations! {
     2 => create_price_list,
     3 => edit_price_list,
     1 => import_prices,
-    2 => set_price_list_state,
+    3 => set_price_list_state,
 }
 
 fn priced_product(attempt: &Attempt) -> Vec<(ProductId, Money)> {
@@ -71,8 +74,12 @@ async fn import_prices(attempt: &Attempt) -> Outcome {
 }
 
 async fn set_price_list_state(attempt: &Attempt) -> Outcome {
-    let price_list_id = attempt.pick_to_change::<PriceList>()?.id;
-    let list = attempt.saga().send(SetPriceListState { price_list_id, action: attempt.action() }).await?;
+    let known: PriceList = attempt.pick_to_change()?;
+    let action = match known.state {
+        RunState::Paused => LifecycleAction::Resume,
+        _ => attempt.rng.pick(&[LifecycleAction::Pause, LifecycleAction::Pause, LifecycleAction::End]),
+    };
+    let list = attempt.saga().send(SetPriceListState { price_list_id: known.id, action }).await?;
     Ok(attempt.answered_with(&list, &list))
 }
 

@@ -11,14 +11,14 @@ use tillroll_events::{
     VenuePartEvent, Window,
 };
 
-use super::{Attempt, Counters, Outcome, Reader};
+use super::{Attempt, Counters, Outcome, Reader, SCHEDULED};
 use crate::simulator::world::later;
 
 operations! {
     4 => create_venue,
-    14 => enrol_products,
+    16 => enrol_products,
     2 => withdraw_product,
-    6 => move_venue,
+    7 => move_venue,
     2 => edit_venue,
     1 => end_venue,
 }
@@ -31,7 +31,7 @@ impl Attempt {
     pub(super) fn window(&self, scale: u32) -> Window {
         let (starts_at, length) = match self.rng.one_in(2) {
             true => (self.began + self.rng.millis(300..=5_000), self.rng.millis(2_000..=8_000)),
-            false => (later(self.rng.in_range(0..=7)), Duration::from_mins(self.rng.in_range(1..=2))),
+            false => (later(self.rng.in_range(0..=5)), Duration::from_mins(self.rng.in_range(1..=2))),
         };
         Window { starts_at, ends_at: starts_at + scale * length }
     }
@@ -79,6 +79,9 @@ async fn create_venue(attempt: &Attempt) -> Outcome {
         enrolment: attempt.rng.pick(Enrolment::ALL),
     };
     let venue = attempt.saga().send(create).await?;
+    if venue.window.starts_at >= later(0) {
+        attempt.remember_in(SCHEDULED, venue.clone());
+    }
     Ok(attempt.answered_with(&venue, &venue))
 }
 

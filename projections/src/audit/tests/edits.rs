@@ -177,3 +177,15 @@ fn only_a_coupon_is_booked_as_one() {
     );
     assert_fault("of 160 in SellersCoupons", steps);
 }
+
+#[test]
+fn a_discount_that_has_not_started_may_lose_its_limits_and_go_uncounted() {
+    let limited = Discount { layer: Layer(2), ..store_discount() };
+    let created = other_discount(limited.clone(), 20, 115, &["mug"]);
+    let unlimited = |started| {
+        let discount = Discount { id: id(9), limits: Limits::default(), started, ..limited.clone() };
+        after("adopt", &[&created[..], &[edited(discount)]].concat())
+    };
+    assert_no_fault(unlimited(false));
+    assert_fault("stops counting its uses", unlimited(true));
+}
