@@ -59,6 +59,8 @@ pub enum SavedReply {
     Amount(Money),
     ApiKey(Box<ApiKey>),
     Application(ApplicationId),
+    /// The request did this, and applied for the rest.
+    AndApplication(Box<SavedReply>, ApplicationId),
     Balance(Balance),
     CodeBatch(CodeBatch),
     Coupon(CouponSnapshot),

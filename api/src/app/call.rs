@@ -12,7 +12,8 @@ use axum::http::request::Parts;
 use axum::http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
 use tillroll_commands::{Caller, Keyed, Refusal, Saga, Scope, World};
 use tillroll_events::{
-    Actor, BuyerId, Digest, RequestKey, Route, Segments, SellerId, Switch, Timestamp, Version, Window,
+    Actor, BuyerId, Digest, RequestKey, Route, Segments, SellerId, Switch, Targeting, Timestamp, Version,
+    Window,
 };
 use tillroll_infra::Engine;
 use tillroll_projections::{Page, Query};
@@ -231,6 +232,14 @@ impl<const ROLES: Roles> Call<ROLES> {
     pub fn manages(&self, owning_seller: Option<&SellerId>) -> bool {
         self.role == ADMIN
             || owning_seller.is_some_and(|owning_seller| self.scope().seller() == Some(owning_seller))
+    }
+
+    /// A seller is not told which of other sellers' products an offer leaves out.
+    pub fn hide_others_products(&self, targeting: &mut Arc<Targeting>) {
+        if let Some(own) = self.scope().seller() {
+            let excluded = &mut Arc::make_mut(targeting).excluded_products;
+            *excluded = excluded.filtered(|seller_id, _| seller_id == own);
+        }
     }
 
     /// The buyer that a request names, or else the one whose token it came with.

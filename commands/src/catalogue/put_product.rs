@@ -206,11 +206,20 @@ impl PutProduct {
 /// A retry changes nothing, so its `is_changed` is false.
 impl Saveable for SavedProduct {
     fn save(&self) -> SavedReply {
-        self.product.save()
+        match &self.application {
+            Some(application) => SavedReply::AndApplication(Box::new(self.product.save()), application.id),
+            None => self.product.save(),
+        }
     }
 
     fn restore(saved: &SavedReply, state: &PartitionState, named: &[ArchiveId]) -> Option<Self> {
-        Some(Self { product: Found::restore(saved, state, named)?, is_changed: false, application: None })
+        let (product, application) = match saved {
+            SavedReply::AndApplication(product, id) => {
+                (&**product, Some(Application::restore(&SavedReply::Application(*id), state, named)?))
+            }
+            product => (product, None),
+        };
+        Some(Self { product: Found::restore(product, state, named)?, is_changed: false, application })
     }
 }
 

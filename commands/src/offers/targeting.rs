@@ -95,6 +95,6 @@ pub(crate) fn check_list_edit_fits(field: &str, changes: &impl Serialize) -> Res
     let limit = in_words(MAX_LIST_BYTES);
     Err(Refusal::invalid(
         field,
-        format!("what is added and removed takes over {limit}; change the list in steps"),
+        format!("what is added and removed takes over {limit}; change less at once, or create a new offer"),
     ))
 }

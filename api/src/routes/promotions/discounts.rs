@@ -96,7 +96,10 @@ async fn list(
     let seller_id = if is_for_all { None } else { seller_filter(&call, seller_id, venue_id).await? };
     let filter = DiscountFilter { seller_id, venue_id, range, state };
     let page = call.list(queries::discounts(filter, call.span(&from, &to)?), paging).await?;
-    Ok(Reply::new(page.map(|(discount, tally)| DiscountInUse { discount, tally }.into())))
+    Ok(Reply::new(page.map(|(mut discount, tally)| {
+        call.hide_others_products(&mut discount.targeting);
+        DiscountInUse { discount, tally }.into()
+    })))
 }
 
 async fn get(
@@ -104,11 +107,12 @@ async fn get(
     Path(discount_id): Path<DiscountId>,
     Query(when): Query<AsOf>,
 ) -> Answered<DiscountView> {
-    Ok(Reply::new(match when.history_reader(&call).await? {
-        Some(reader) => DiscountView::at(reader.instant, reader.discount(discount_id).await?),
-        None => call.saga().query(GetDiscount { discount_id }).await?.into(),
-    })
-    .tagged())
+    let (instant, mut found) = match when.history_reader(&call).await? {
+        Some(reader) => (reader.instant, reader.discount(discount_id).await?),
+        None => (now(), call.saga().query(GetDiscount { discount_id }).await?),
+    };
+    call.hide_others_products(&mut found.discount.targeting);
+    Ok(Reply::new(DiscountView::at(instant, found)).tagged())
 }
 
 async fn edit(

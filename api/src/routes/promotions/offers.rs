@@ -12,7 +12,7 @@ use tillroll_events::{
 };
 
 use super::views::{CouponTerms, DiscountTerms};
-use crate::access::ANYONE;
+use crate::access::{ANYONE, BUYER};
 use crate::app::Call;
 use crate::http::{Answered, Body, Labels, List, Percentage, Reply};
 use crate::routes::flash::ItemView;
@@ -44,6 +44,7 @@ struct WantedProduct {
 }
 
 #[derive(Serialize, JsonSchema)]
+#[schemars(rename = "ProductOffersPage")]
 struct OfferListing {
     data: Vec<ProductOffers>,
     /// Always null.
@@ -56,11 +57,12 @@ struct OfferListing {
 struct ProductOffers {
     seller_id: SellerId,
     product_id: ProductId,
-    name: String,
+    /// Null for a buyer's token if the product is delisted.
+    name: Option<String>,
     /// The catalogue's price.
     price: Money,
     listed: bool,
-    /// Whether a unit is available outside flash sales. Only a physical product can be out of stock.
+    /// Whether a unit can be ordered outside flash sales. A product that is not physical needs only to be listed.
     in_stock: bool,
     /// What a unit costs after price lists, which is `price` if none lowers it. Null if the product is delisted.
     sale_price: Option<Money>,
@@ -134,7 +136,7 @@ struct ClaimableCoupon {
 }
 
 impl ProductOffers {
-    fn new(listing: Listing, all: &BTreeMap<OfferId, Offer>) -> Self {
+    fn new(listing: Listing, all: &BTreeMap<OfferId, Offer>, is_for_buyer: bool) -> Self {
         let Listing { product, quote, offers, claimable, venue_coupons, flash_item } = listing;
         let discount = offers.iter().find_map(|offer_id| match &all[offer_id].terms {
             Terms::Discount(discount) => Some(RunningDiscount { id: discount.id, terms: discount.into() }),
@@ -145,10 +147,11 @@ impl ProductOffers {
             Terms::PriceList(_) | Terms::Discount(_) => None,
         });
         Self {
-            in_stock: product.kind != ProductKind::Physical || product.stock.available > 0,
+            in_stock: product.listed
+                && (product.kind != ProductKind::Physical || product.stock.available > 0),
             seller_id: product.seller_id,
             product_id: product.product_id,
-            name: product.name,
+            name: Some(product.name).filter(|_| product.listed || !is_for_buyer),
             price: product.price,
             listed: product.listed,
             sale_price: quote.as_ref().map(|quote| quote.lines[0].sale_price()),
@@ -172,9 +175,17 @@ async fn look_up(call: Call<ANYONE>, body: Body<OfferSearch>) -> Answered<OfferL
         return Err(Refusal::forbidden("A seller's key cannot see what a buyer's coupons take off.").into());
     }
     let shopper = Shopper { buyer_id: call.buyer_or_own(buyer_id)?, segments: call.segments(segments)? };
-    let Listings { found, unknown, offers } = pricing::listings(&mut saga, &products, shopper).await?;
+    let Listings { found, unknown, mut offers } = pricing::listings(&mut saga, &products, shopper).await?;
+    for offer in offers.values_mut() {
+        match &mut offer.terms {
+            Terms::Discount(discount) => call.hide_others_products(&mut discount.targeting),
+            Terms::Coupon(coupon) => call.hide_others_products(&mut coupon.targeting),
+            Terms::PriceList(_) => {}
+        }
+    }
+    let is_for_buyer = call.role() == BUYER;
     Ok(Reply::new(OfferListing {
-        data: found.into_iter().map(|listing| ProductOffers::new(listing, &offers)).collect(),
+        data: found.into_iter().map(|listing| ProductOffers::new(listing, &offers, is_for_buyer)).collect(),
         next_cursor: None,
         unknown: unknown
             .into_iter()

@@ -321,7 +321,11 @@ pub struct CouponView {
 }
 
 impl CouponView {
-    pub fn new<const ROLES: Roles>(CouponInUse { coupon, tally }: CouponInUse, viewer: &Call<ROLES>) -> Self {
+    pub fn new<const ROLES: Roles>(
+        CouponInUse { mut coupon, tally }: CouponInUse,
+        viewer: &Call<ROLES>,
+    ) -> Self {
+        viewer.hide_others_products(&mut coupon.targeting);
         Self {
             id: Some(coupon.id),
             terms: (&coupon).into(),

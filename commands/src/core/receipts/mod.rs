@@ -3,6 +3,7 @@
 //! A key is valid until a logged horizon forgets it, so a wrong clock cannot shorten its 24 hours.
 
 mod format_1;
+mod retry;
 mod saved;
 #[cfg(test)]
 mod tests;
@@ -16,6 +17,7 @@ use serde::{Deserialize, Serialize};
 use tillroll_events::{ArchiveId, Digest, FirstReply, Receipt, RequestKey, SavedReply, Timestamp};
 
 pub use self::format_1::read_format_1_reply;
+pub(crate) use self::retry::HasReceipt;
 pub use self::saved::Saveable;
 use crate::Refusal;
 

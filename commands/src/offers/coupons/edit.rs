@@ -41,7 +41,12 @@ pub async fn edit(
     let Patch::Set(code) = edit.code.clone() else { return save(saga, coupon_id, old.venue_id, edit).await };
     saga.scope().check_manages(old.seller_id.as_ref())?;
     let (replacing, is_taken) = holder_of(saga, &code).await?;
-    if is_taken && (replacing != Some(coupon_id) || old.code.as_ref() != Some(&code)) {
+    let has_code = old.code.as_ref() == Some(&code);
+    if !has_code && saga.has_succeeded(coupon_id.route(), "").await? {
+        // This is a retry, and a later edit has replaced its code.
+        return save(saga, coupon_id, old.venue_id, edit).await;
+    }
+    if is_taken && !(has_code && replacing == Some(coupon_id)) {
         return Err(Refusal::CodeTaken);
     }
 

@@ -96,7 +96,9 @@ impl DiscountEdit {
         let names = self.products.or_else(|| (!new.range.has_list()).then(Vec::new));
         let new_list =
             names.map(|names| listed(&new, &names)).transpose()?.filter(|list| *list != aggregate.list);
-        if old.started || old.window.starts_at <= context.now {
+        // A seller's partition with a faster clock may already have let orders use it.
+        let is_used = state.usage.tally(discount_id.into()).issued > 0;
+        if old.started || old.window.starts_at <= context.now || is_used {
             check_may_change_while_running(old, &new, new_list.is_some())?;
             new.counted_since =
                 old.counted_since.or((new.is_counted() && !old.is_counted()).then_some(context.now));

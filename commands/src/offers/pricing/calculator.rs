@@ -16,11 +16,7 @@ use super::totals::{PriceParts, undiscounted};
 use super::{Cart, CartLine, Facts, Offer, OfferedProduct, Step};
 use crate::Refusal;
 use crate::catalogue::check_for_sale;
-use crate::core::size::{MAX_PRICE_BYTES, in_words, json_bytes};
 use crate::offers::coupons::PresentedCoupon;
-
-/// A price with no more lines and offers than this is within [`MAX_PRICE_BYTES`], whatever their names.
-const FEW_ENTRIES: usize = 50;
 
 /// A price, and what else an order for it needs.
 #[derive(Debug, Clone)]
@@ -57,9 +53,8 @@ pub fn price(cart: &Cart, facts: &Facts) -> Result<Quote, Refusal> {
 
     let shipping_by_seller = shipping.by_seller(&calculator.costs);
     let unknown_gifts = std::mem::take(&mut calculator.unknown_gifts);
-    let mut price = PriceParts { shipping: shipping_by_seller, ..calculator.into_parts() }
+    let price = PriceParts { shipping: shipping_by_seller, ..calculator.into_parts() }
         .total(facts.currency, cart.coins)?;
-    fit_in_record(&mut price)?;
     let (shortages, ships_by_rules) = (facts.shortages(&cart.lines), shipping.is_by_rules);
     Ok(Quote { price, unknown_gifts, presented, bad_coupons, shortages, ships_by_rules })
 }
@@ -118,24 +113,6 @@ fn ranked_offers<'a>(facts: &'a Facts, items: &'a [Item<'a>]) -> Vec<(&'a Offer,
     let mut offers = Vec::from_iter(offers.into_values());
     offers.sort_by_cached_key(|(offer, _)| offer.rank());
     offers
-}
-
-/// Only hundreds of products or offers with very long names come near the limit. Such a price does without its products'
-/// names, which are only a convenience.
-fn fit_in_record(price: &mut Price) -> Result<(), Refusal> {
-    let entries = price.lines.len() + price.applied.len() + price.not_applied.len();
-    if entries <= FEW_ENTRIES || json_bytes(price) <= MAX_PRICE_BYTES {
-        return Ok(());
-    }
-    price.lines.iter_mut().for_each(|line| line.name = None);
-    if json_bytes(price) <= MAX_PRICE_BYTES {
-        return Ok(());
-    }
-    let limit = in_words(MAX_PRICE_BYTES);
-    let reason = format!(
-        "An order's lines and offers can take {limit}, and this cart's take more. Order it in parts."
-    );
-    Err(Refusal::LimitExceeded { reason })
 }
 
 /// Where an offer and its gifts stand in a price: by step, and then by the first line that the offer covers.

@@ -15,6 +15,7 @@ mod price_lists;
 mod queries;
 mod shares;
 mod shipping;
+mod size;
 #[cfg(test)]
 mod tests;
 mod totals;
@@ -101,8 +102,9 @@ pub(crate) async fn quote_replacing(
     }
     // Only pricing shows which tiers are reached, and so which gifts' stock matters.
     loop {
-        let quote = price(cart, &gatherer.facts)?;
+        let mut quote = price(cart, &gatherer.facts)?;
         if !gatherer.gifts(&quote.unknown_gifts).await? {
+            size::fit_in_record(&mut quote.price)?;
             return Ok(quote);
         }
     }

@@ -24,16 +24,8 @@ pub async fn enrol(
     ends_at: Option<Timestamp>,
 ) -> Result<OrApplied<Found<Venue>>, Refusal> {
     let enrolment = |products| Change::Enrol { products, starts_at, ends_at, granting: None };
-    let seller_id = match saga.scope().seller().filter(|_| !saga.is_dry_run()).cloned() {
-        Some(seller_id)
-            if needs_approval(
-                &saga.query(GetVenue { venue_id }).await?,
-                &Scope::Seller(seller_id.clone()),
-            ) =>
-        {
-            seller_id
-        }
-        _ => return change(saga, venue_id, enrolment(products)).await?.into_venue().map(OrApplied::Done),
+    let Some(seller_id) = applicant(saga, venue_id).await? else {
+        return change(saga, venue_id, enrolment(products)).await?.into_venue().map(OrApplied::Done);
     };
     let product_ids = Arc::new(products.by_seller().get(&seller_id).cloned().unwrap_or_default());
     let mut trial = saga.dry_run();
@@ -47,6 +39,18 @@ pub async fn enrol(
         tried,
     })
     .await
+}
+
+/// The caller's seller, if it is to apply. A retry goes the way of its first attempt, even if `enrolment` has changed.
+async fn applicant(saga: &mut Saga<'_, impl World>, venue_id: VenueId) -> Result<Option<SellerId>, Refusal> {
+    let Some(seller_id) = saga.scope().seller().filter(|_| !saga.is_dry_run()).cloned() else {
+        return Ok(None);
+    };
+    let venue = saga.query(GetVenue { venue_id }).await?;
+    let applies = !saga.has_succeeded(venue_id.route(), "").await?
+        && (needs_approval(&venue, saga.scope())
+            || saga.has_succeeded(seller_id.route(), seller_id.as_str()).await?);
+    Ok(applies.then_some(seller_id))
 }
 
 /// Submits an application to enrol. It is sent even if the enrolment would be refused or change nothing, because a retry
