@@ -26,7 +26,6 @@ pub fn no_edit_oversells_an_item(entries: &Entries, counters: &Counters) {
                         "flash: limit lowered after a purchase",
                         is_bought && item.limit_per_buyer < old.limit_per_buyer,
                     );
-                    counters.count("flash: price edited", item.price != old.price);
                     assert!(
                         !is_bought || item.price == old.price,
                         "a bought item changes its price: {item:#?}"
