@@ -54,7 +54,7 @@ impl LimitChecker {
         let is_counted = discount.limits != Limits::default() || discount.counted_since.is_some();
         let usage = self.offers.entry(id).or_default();
         let was_counted = std::mem::replace(&mut usage.is_counted, is_counted);
-        let has_nothing_to_count = !discount.started && usage.by_buyer.is_empty();
+        let has_nothing_to_count = !discount.started && usage.all.issued == 0;
         // Format 1, in which every version is the first, has no `counted_since`.
         let may_stop = !was_counted || has_nothing_to_count || discount.version == Version::default();
         require!(faults, is_counted || may_stop, "{id} stops counting its uses");
