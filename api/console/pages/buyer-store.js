@@ -46,7 +46,7 @@ async function shelf(seller_id, shopper) {
   const page = await get(`sellers/${seller_id}/products`, { limit: PRODUCTS_SHOWN });
   const products = page.data.filter(({ listed }) => listed).map(({ product_id }) => ({ seller_id, product_id }));
   if (products.length === 0) return emptyState("bag", t("No products yet"));
-  /** @type {Api["OfferListing"]} */
+  /** @type {Api["ProductOffersPage"]} */
   const { data } = await sendQuery("offers", { products, ...shopper });
   return h(
     "ul.sale-items",
