@@ -97,9 +97,10 @@ pub struct Coupon {
     pub threshold_on: ThresholdOn,
     #[serde(default, skip_serializing_if = "is_default")]
     pub targeting: Arc<Targeting>,
-    /// Whether listings show the coupon as one to claim. A coupon of format 1 may have been meant only to be granted.
+    /// If true, listings show the coupon as one to claim. If false, it can only be granted. A coupon of format 1 says
+    /// neither, so listings leave it out but a buyer may claim it.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub advertised: bool,
+    pub advertised: Option<bool>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub version: Version,
     /// Set if the coupon was ended early.

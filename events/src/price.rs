@@ -157,6 +157,9 @@ pub struct AppliedOffer {
     /// For a multi-buy, how many units of each of `lines` are in its groups. The amount is spread over those.
     #[serde(default, skip_serializing_if = "is_default")]
     pub grouped_units: Vec<u64>,
+    /// True if the amount is spread by the lines' sale prices, and not by what they still cost.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub spread_by_sale_prices: bool,
     pub next_tier: Option<NextTier>,
     /// Whether the order counts against the offer's limits. It always does for a coupon.
     pub counted: bool,

@@ -60,8 +60,9 @@ pub struct CouponFields {
     max_off: Option<Money>,
     threshold: Money,
     threshold_on: ThresholdOn,
-    /// Whether listings show the coupon as one to claim.
-    advertised: bool,
+    /// If true, listings show the coupon as one to claim. If false, it can only be granted. Null for a coupon of format 1,
+    /// which listings leave out but a buyer may claim.
+    advertised: Option<bool>,
     seller_id: Option<SellerId>,
     venue_id: Option<VenueId>,
 }

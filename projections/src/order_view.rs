@@ -195,7 +195,7 @@ impl OrderView {
             let own: Vec<_> = shares.filter(|share| share.offer_id == offer.id).collect();
             offer.amount = own.iter().map(|share| share.amount).sum();
             offer.platform_funded = own.iter().map(|share| share.platform_funded).sum();
-            (offer.withheld, offer.next_tier) = (Money::ZERO, None);
+            (offer.withheld, offer.next_tier, offer.spread_by_sale_prices) = (Money::ZERO, None, false);
             let is_own = |number: &usize| self.lines.iter().any(|line| line.line == *number);
             let grouped = offer.lines.iter().zip(&offer.grouped_units).filter(|(number, _)| is_own(number));
             offer.grouped_units = grouped.map(|(_, units)| *units).collect();

@@ -68,6 +68,8 @@ async fn a_buyer_reads_only_what_a_shop_window_shows(shop: &Shop) {
     let offers = buyer.post("/v1/offers", json!({"products": products})).await.ok();
     assert_fields(&offers["data"][0], json!({"final_price": 5_000, "offers": []}));
     assert!(!offers.mentions("Prototype"), "{offers}");
+    let early = cart("ann", &[("mug", 1)]).with("at", seconds_from_now(HOUR + 60));
+    buyer.post("/v1/quotes", early).await.problem(403);
     let as_staff = cart("ann", &[("mug", 1)]).with("segments", ["staff"]);
     buyer.post("/v1/quotes", as_staff).await.problem(403);
 }

@@ -110,7 +110,7 @@ export async function couponFormPage({ ids: [id], query }) {
         hint: t("Whoever types it can use the coupon. Single-use codes are made after saving."),
       }),
     checkField("advertised", t("Offer it on product listings"), {
-      checked: coupon?.advertised ?? true,
+      checked: !coupon || coupon.advertised === true,
       hint: t("Buyers are then invited to claim it, unless it has codes."),
     }),
     countField("total", t("How many in all"), { value: coupon?.total, optional: true }),

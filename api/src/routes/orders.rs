@@ -10,6 +10,7 @@ use tillroll_commands::{Refusal, Scope, flash};
 use tillroll_events::{
     BuyerId, LineUnits, Order, OrderId, OrderStatus, Price, ProductId, Provider, SellerId, Switch,
 };
+use tillroll_infra::now;
 use tillroll_projections::queries::{self, HistoryEvent, OrderFilter};
 use tillroll_projections::{OrderView, Page};
 
@@ -155,6 +156,12 @@ async fn quote(call: Call<{ ANYONE & !SELLER }>, body: Body<NewQuote>) -> Answer
     call.check_switch_allows(Switch::Quotes)?;
     let (mut saga, new) = call.begin(body);
     let at = call.time(&new.at, "at")?;
+    if call.role() == BUYER && at.is_some_and(|at| at > now()) {
+        return Err(Refusal::forbidden(
+            "A buyer's token cannot read prices that have not started, so leave `at` out.",
+        )
+        .into());
+    }
     let OrderPreview { price, open_order_id, refusals } =
         orders::preview(&mut saga, &new.checkout(&call, None)?, at).await?;
     let shed = call.check_switch_allows(Switch::NewOrders).err();

@@ -51,6 +51,9 @@ impl Scope {
 
     pub fn check_manages(&self, owning_seller: Option<&SellerId>) -> Result<(), Refusal> {
         match self.seller() {
+            Some(own) if owning_seller.is_none() => Err(Refusal::forbidden(format!(
+                "Only the platform may do this, and this key acts for seller {own}."
+            ))),
             Some(own) if Some(own) != owning_seller => {
                 Err(Refusal::forbidden(format!("This key acts for seller {own} only.")))
             }

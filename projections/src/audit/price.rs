@@ -85,8 +85,10 @@ fn check_who_pays(order_id: OrderId, price: &Price, faults: &mut Faults) {
         Vec::from_iter(price.lines.iter().map(|line| sum([line.unit_price]) * i128::from(line.quantity)));
     let mut offers = Vec::from_iter(&price.applied);
     offers.sort_by_key(|offer| !matches!(offer.id, OfferId::PriceList(_)));
+    let mut sale_costs = costs.clone();
     for offer in offers {
-        let weights = weights_of(offer, price, &costs).unwrap_or_else(|| {
+        let spread_by = if offer.spread_by_sale_prices { &sale_costs } else { &costs };
+        let weights = weights_of(offer, price, spread_by).unwrap_or_else(|| {
             faults.note(format!("{order_id} has {} group units that its lines do not have", offer.id));
             costs.clone()
         });
@@ -109,6 +111,9 @@ fn check_who_pays(order_id: OrderId, price: &Price, faults: &mut Faults) {
                 "{order_id} has seller {seller_id} bear {borne} of {}, but its own part is at most {most}",
                 offer.id
             );
+        }
+        if let OfferId::PriceList(_) = offer.id {
+            sale_costs.clone_from(&costs_after);
         }
         costs = costs_after;
     }
@@ -219,6 +224,25 @@ mod tests {
                 "{faults:?}"
             );
         }
+    }
+
+    #[test]
+    fn an_offer_that_is_spread_by_sale_prices_ignores_a_sellers_own_discount() {
+        let after_acmes_half_price = |shares| {
+            let mut price = cross_store(shares);
+            let (offer_id, amount) = (id::<DiscountId>(9).into(), Money(12_000));
+            let acme = &mut price.lines[0];
+            acme.shares.insert(0, Share { offer_id, amount, platform_funded: Money::ZERO });
+            (acme.discount, acme.total) = (acme.discount + amount, acme.total - amount);
+            let own = AppliedOffer { id: offer_id, amount, lines: vec![0], ..price.applied[0].clone() };
+            (price.applied[0].layer, price.applied[0].spread_by_sale_prices) = (Some(Layer(2)), true);
+            price.applied.insert(0, own);
+            price.discount += amount;
+            (price.total, price.amount_due) = (price.total - amount, price.amount_due - amount);
+            price
+        };
+        assert_eq!(faults_of(&after_acmes_half_price([(3_333, 0), (1_667, 0)])), [""; 0]);
+        assert_fault("seller bolt bear 2500", &after_acmes_half_price([(2_500, 0), (2_500, 0)]));
     }
 
     /// Two offers that each take 100 off one line of two units. The first is unfunded, and the second partly funded.

@@ -53,7 +53,9 @@ pub struct ChangeEvent {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct FieldChange {
     pub field: String,
+    /// Any JSON value. Null if the field had none.
     pub before: Value,
+    /// Any JSON value. Null if the field has none.
     pub after: Value,
     /// How many products were put on the list, or given another price or slot.
     #[serde(default, skip_serializing_if = "Option::is_none")]

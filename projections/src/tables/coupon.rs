@@ -35,7 +35,7 @@ table! {
             threshold_on: ThresholdOn,
             r#match: Option<Json>,
             segments: Json,
-            advertised: bool,
+            advertised: Option<bool>,
             /// The coupon's part of its venue's window, as the log stores it.
             slot: Option<Json>,
             version: Version,

@@ -74,7 +74,7 @@ struct NewCoupon {
     /// Only buyers in any of these segments can claim and use the coupon.
     segments: Option<Labels>,
     /// Whether listings show it as a coupon to claim, if it has no codes. True by default, so send false for one that
-    /// is only to be granted.
+    /// is only to be granted, and that a buyer's token cannot claim.
     advertised: Option<bool>,
     /// Runs every check, saves nothing, and answers 200.
     dry_run: Option<bool>,

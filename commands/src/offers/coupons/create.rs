@@ -158,7 +158,7 @@ impl NewCoupon {
             limits: Limits { budget: None, total: self.total, per_buyer: self.limit_per_buyer },
             state: RunState::Active,
             threshold_on: self.threshold_on,
-            advertised: self.advertised,
+            advertised: Some(self.advertised),
             version: Version::default(),
             ended_at: None,
         })

@@ -107,7 +107,7 @@ impl CouponEdit {
             code: self.code.applied_to(old.code.clone()),
             limits: self.limits.applied_to(old.limits),
             targeting: self.targeting.applied_to(&old.targeting, seller_id, seller_id.is_some())?,
-            advertised: self.advertised.unwrap_or(old.advertised),
+            advertised: self.advertised.or(old.advertised),
             ..old.clone()
         };
         let ends_at = self.ends_at.applied_to(Some(old.window.ends_at)).or(Some(Timestamp::MAX));

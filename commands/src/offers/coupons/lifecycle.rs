@@ -100,6 +100,9 @@ impl Command for ClaimCoupon {
                 "This coupon goes by code, so a buyer cannot claim it. Type the code.",
             ));
         }
+        if matches!(context.scope, Scope::Buyer(_)) && coupon.advertised == Some(false) {
+            return Err(Refusal::forbidden("This coupon is only granted, so a buyer cannot claim it."));
+        }
         let user = OfferUser { buyer_id: self.buyer_id, replacing: None };
         let is_open = match Status::at(context.now, coupon.state, coupon.window) {
             _ if !coupon.targeting.admits(&self.segments) => Err(OfferRefusal::NotInAudience),

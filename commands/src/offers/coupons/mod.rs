@@ -114,7 +114,7 @@ impl Coupons {
         at: Timestamp,
     ) -> bool {
         self.get(coupon_id).is_some_and(|coupon| {
-            coupon.advertised
+            coupon.advertised == Some(true)
                 && !self.goes_by_code(coupon)
                 && Status::at(at, coupon.state, coupon.window) == Status::Running
                 && usage.counts_for(coupon_id.into(), user).check_can_issue(coupon.limits).is_ok()
@@ -122,7 +122,7 @@ impl Coupons {
     }
 
     fn set_advertised(&mut self, coupon: &Coupon, is_current: bool) {
-        if coupon.advertised && coupon.venue_id.is_none() && coupon.state != RunState::Ended {
+        if coupon.advertised == Some(true) && coupon.venue_id.is_none() && coupon.state != RunState::Ended {
             let index = self.advertised.entry(coupon.seller_id.clone()).or_default();
             index.set(coupon.id, &coupon.targeting.include, is_current);
         }

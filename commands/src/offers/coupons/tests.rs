@@ -66,7 +66,7 @@ fn a_claimed_coupon_is_its_buyers_for_one_order() {
 }
 
 #[test]
-fn a_coupon_that_goes_by_code_can_be_granted_but_not_claimed() {
+fn a_coupon_that_goes_by_code_or_is_not_advertised_can_be_granted_but_not_claimed() {
     let market = given_shelves();
     let [open, with_code, with_batch] =
         [None, Some("hi"), None].map(|code| market.issue(coupon(yuan(5), code)).unwrap());
@@ -78,7 +78,8 @@ fn a_coupon_that_goes_by_code_can_be_granted_but_not_claimed() {
         )
     };
     claim(open.id).unwrap();
-    for coupon in [with_code, with_batch] {
+    let apology = market.issue(NewCoupon { advertised: false, ..coupon(yuan(6), None) }).unwrap();
+    for coupon in [with_code, with_batch, apology] {
         assert_eq!(refusal(claim(coupon.id)), "forbidden");
         market.claim(&coupon, BUYER).unwrap();
     }

@@ -79,6 +79,11 @@ pub(super) fn check_funder_and_layer(discount: &Discount, scope: &Scope) -> Resu
     if !platform && platform_funded != Percent::default() {
         return Err(Refusal::invalid("platform_funded_percent", "is for a platform venue's discount"));
     }
+    if platform && discount.kind == DiscountType::QuantityPrice {
+        let reason =
+            "cannot be quantity_price across sellers, because one seller's prices would set what others pay";
+        return Err(Refusal::invalid("type", reason));
+    }
     if !(Layer::FIRST..=Layer::LAST).contains(&layer) {
         return Err(Refusal::invalid(
             "layer",

@@ -1,7 +1,7 @@
 //! A discount's lifecycle: started on time or early, paused, and ended.
 
 use serde::{Deserialize, Serialize};
-use tillroll_events::{Discount, DiscountChange, DiscountId, PartChange, Route, RunState, Timestamp};
+use tillroll_events::{Discount, DiscountChange, DiscountId, Layer, PartChange, Route, RunState, Timestamp};
 
 use super::{DiscountInUse, GetDiscount, changed, in_use, platform};
 use crate::offers::coverage::check_store_discount;
@@ -104,6 +104,9 @@ impl Command for SetDiscountState {
         let run_state = self.action.applied_to(old.state, "discount")?;
         if run_state == old.state {
             return Ok(Decision::answer(in_use(state, old.clone())));
+        }
+        if run_state == RunState::Active && old.layer > Layer::FIRST && context.scope.seller().is_some() {
+            return Err(Refusal::forbidden("Only an admin resumes a discount in a layer above 1."));
         }
         let ended_at = self.action.ended_at(old.window, context.now);
         let discount = Discount { state: run_state, version: old.version.next(), ended_at, ..old.clone() };

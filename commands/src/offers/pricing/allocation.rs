@@ -28,6 +28,7 @@ pub(super) struct Allocation {
     pub(super) amount: Money,
     /// How much of the reduction floor prices kept from coming off.
     pub(super) withheld: Money,
+    pub(super) is_by_sale_prices: bool,
 }
 
 /// In these methods, `costs` is what each of the cart's items costs, by its index.
@@ -73,7 +74,25 @@ impl<'a> Covered<'a> {
         self.allocate_by(&weights, reduction, funded, costs)
     }
 
-    /// Spreads the reduction by a weight for each covered item, which is at most its cost. What a floor keeps off one
+    /// Spreads a fixed amount that the items earned at their sale prices. Sellers who pay for it together share it by
+    /// those prices, or else one of them could move its share to the others with a discount of its own.
+    pub(super) fn allocate_earned(
+        &self,
+        amount: Money,
+        funded: Percent,
+        sale_costs: &[Money],
+        costs: &[Money],
+    ) -> Allocation {
+        let is_shared = funded < Percent::WHOLE && self.sellers().next() != self.sellers().last();
+        if !is_shared || self.cost(sale_costs) == self.cost(costs) {
+            return self.allocate(amount, funded, costs);
+        }
+        let weights = Vec::from_iter(self.indices.iter().map(|index| sale_costs[*index]));
+        let allocation = self.allocate_by(&weights, amount.min(self.cost(costs)), funded, costs);
+        Allocation { is_by_sale_prices: true, ..allocation }
+    }
+
+    /// Spreads the reduction by a weight for each covered item. What a floor, or a cost of nothing, keeps off one
     /// item moves only to items that the same party pays for: the seller's other items, or any item if the platform
     /// funds it all. The rest is withheld.
     pub(super) fn allocate_by(
@@ -110,7 +129,7 @@ impl<'a> Covered<'a> {
         let amount = amounts.iter().copied().sum();
         let share = |(&item, (amount, platform_funded))| ItemShare { item, amount, platform_funded };
         let shares = self.indices.iter().zip(amounts.into_iter().zip(subsidies)).map(share).collect();
-        Allocation { shares, amount, withheld: reduction - amount }
+        Allocation { shares, amount, withheld: reduction - amount, is_by_sale_prices: false }
     }
 
     /// Groups the places in `indices` so that a share may move only within its group.

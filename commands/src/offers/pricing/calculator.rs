@@ -45,6 +45,7 @@ pub fn price(cart: &Cart, facts: &Facts) -> Result<Quote, Refusal> {
         offers.split_at(offers.partition_point(|(offer, _)| offer.step() == Step::PriceLists));
     calculator.apply_price_lists(price_lists);
     calculator.sale_costs.clone_from(&calculator.costs);
+    calculator.threshold_costs.clone_from(&calculator.costs);
     for layer in discounts.chunk_by(|(one, _), (next, _)| one.step() == next.step()) {
         calculator.apply_layer(layer)?;
     }
@@ -125,8 +126,10 @@ pub(super) struct PriceCalculator<'a> {
     pub(super) items: &'a [Item<'a>],
     /// What each item costs so far.
     pub(super) costs: Vec<Money>,
-    /// What each item costs after the price lists, which is what thresholds are compared with.
+    /// What each item costs after the price lists.
     pub(super) sale_costs: Vec<Money>,
+    /// What each item adds towards a threshold. That is its sale cost, unless its seller has cut it very deeply.
+    pub(super) threshold_costs: Vec<Money>,
     lines: Vec<PricedLine>,
     pub(super) gifts: Vec<(Position, PricedLine)>,
     /// The gifts that `not_applied` already lists as out of stock.
@@ -147,6 +150,7 @@ impl<'a> PriceCalculator<'a> {
             items,
             costs,
             sale_costs,
+            threshold_costs: Vec::new(),
             lines,
             gifts,
             missing_gifts,
@@ -186,8 +190,9 @@ impl<'a> PriceCalculator<'a> {
         lines.sort_unstable();
         if !allocation.withheld.is_zero() {
             let withheld = self.facts.currency.major_units(allocation.withheld);
-            self.leave_out(offer, position, OfferRefusal::FloorPrice).detail =
-                format!("{withheld} of it is left out, because some of its lines are at their floor prices.");
+            self.leave_out(offer, position, OfferRefusal::FloorPrice).detail = format!(
+                "{withheld} of it is left out, because some of its lines are at their floor prices or free."
+            );
         }
         let applied = AppliedOffer {
             id: offer.id(),
@@ -200,6 +205,7 @@ impl<'a> PriceCalculator<'a> {
             withheld: allocation.withheld,
             lines,
             grouped_units: Vec::new(),
+            spread_by_sale_prices: allocation.is_by_sale_prices,
             next_tier: None,
             counted: offer.is_counted(),
         };

@@ -20,8 +20,10 @@ const MAX_EXPLAINED: usize = 50;
 pub(super) struct CartCoupon<'a> {
     pub(super) offer: &'a Offer,
     covered: Covered<'a>,
-    /// What those items cost at their sale prices.
-    sale_cost: Money,
+    /// What those items add towards a threshold on item prices.
+    threshold_cost: Money,
+    /// What each of the cart's items costs at its sale price, if the coupon is a fixed amount on item prices.
+    sale_costs: Option<Vec<Money>>,
     /// The sellers whose one coupon slot it would take. `None` is the platform's slot.
     pub(super) slots: BTreeSet<Option<&'a SellerId>>,
 }
@@ -39,7 +41,7 @@ impl CartCoupon<'_> {
         let cost = self.covered.cost(costs);
         let reached = match threshold_on {
             ThresholdOn::Remaining => cost,
-            ThresholdOn::ItemPrices => self.sale_cost,
+            ThresholdOn::ItemPrices => self.threshold_cost,
         };
         match reduction {
             _ if self.covered.is_empty() => Err((OfferRefusal::NoEligibleLines, Money::ZERO)),
@@ -50,7 +52,11 @@ impl CartCoupon<'_> {
     }
 
     pub(super) fn allocate(&self, costs: &[Money]) -> Result<Allocation, (OfferRefusal, Money)> {
-        let taken = self.covered.allocate(self.reduction(costs)?, self.offer.platform_funded(), costs);
+        let (reduction, funded) = (self.reduction(costs)?, self.offer.platform_funded());
+        let taken = match &self.sale_costs {
+            Some(sale_costs) => self.covered.allocate_earned(reduction, funded, sale_costs, costs),
+            None => self.covered.allocate(reduction, funded, costs),
+        };
         if taken.amount.is_zero() { Err((OfferRefusal::NothingToTakeOff, Money::ZERO)) } else { Ok(taken) }
     }
 }
@@ -99,7 +105,12 @@ impl<'a> PriceCalculator<'a> {
             Step::PlatformCoupons => [None].into(),
             _ => covered.sellers().map(Some).collect(),
         };
-        CartCoupon { offer, sale_cost: covered.cost(&self.sale_costs), covered, slots }
+        let is_earned = matches!(
+            offer.effect(),
+            Effect::Once { reduction: Reduction::Amount(_), threshold_on: ThresholdOn::ItemPrices, .. }
+        );
+        let sale_costs = is_earned.then(|| self.sale_costs.clone());
+        CartCoupon { offer, threshold_cost: covered.cost(&self.threshold_costs), sale_costs, covered, slots }
     }
 
     /// Applies the best of `coupons`. Each of the others is explained by what the items cost before any was applied.

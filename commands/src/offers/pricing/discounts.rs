@@ -1,15 +1,15 @@
 //! The discount steps of pricing. In each layer, an item goes to the first discount in rank that applies to it.
 
 use tillroll_events::{
-    DiscountType, GiftTier, Money, NextTier, OfferRefusal, PricedLine, ProductId, ProductSet, SellerId, Tier,
-    TierReduction,
+    DiscountType, GiftTier, Money, NextTier, OfferRefusal, Percent, PricedLine, ProductId, ProductSet,
+    SellerId, Tier, TierReduction,
 };
 
 use super::allocation::{Allocation, Covered};
 use super::calculator::{Position, PriceCalculator};
 use super::multi_buy::Groups;
 use super::totals::undiscounted;
-use super::{CartLine, Effect, Offer};
+use super::{CartLine, Effect, Offer, Terms};
 use crate::Refusal;
 
 /// The most gifts in an order, those out of stock included, because each of those is an entry in `not_applied`.
@@ -49,7 +49,7 @@ impl PriceCalculator<'_> {
         }
         let reached = match kind.counts_units() {
             true => covered.items().fold(0, |units: u64, item| units.saturating_add(item.quantity)),
-            false => covered.cost(&self.sale_costs).0 as u64,
+            false => covered.cost(&self.threshold_costs).0 as u64,
         };
         let next_tier = next_tier(kind, tiers, reached);
         let Some(tier) = tiers.iter().rfind(|tier| tier.threshold <= reached) else {
@@ -65,11 +65,30 @@ impl PriceCalculator<'_> {
         }
 
         let cart = self.cart;
+        if matches!(&discount.terms, Terms::Discount(own) if !own.platform) {
+            self.count_less_if_too_deep(&allocation, covered);
+        }
         let applied = self.take_off(discount, position, &allocation);
         (applied.rule, applied.next_tier) = (Some(tier.rule.clone()), next_tier);
         applied.grouped_units =
             groups.map(|groups| groups.units_by_line(covered, &cart.lines)).unwrap_or_default();
         Ok(())
+    }
+
+    /// Some of a seller's discounts escape the cap on store discounts. With one, it could inflate a price and cut it back
+    /// to draw the platform's subsidy. So its items count towards later thresholds only as if it had kept to the cap.
+    fn count_less_if_too_deep(&mut self, allocation: &Allocation, covered: &Covered) {
+        let cap = self.facts.deepest_store_discount;
+        if allocation.amount <= cap.of(covered.cost(&self.costs)) {
+            return;
+        }
+        let whole = i128::from(Percent::WHOLE.0);
+        for share in &allocation.shares {
+            let left = self.costs[share.item] - share.amount;
+            let before_cap = i128::from(left.0) * whole / (whole - i128::from(cap.0));
+            let counted = &mut self.threshold_costs[share.item];
+            counted.0 = before_cap.min(counted.0.into()) as i64;
+        }
     }
 
     /// What the tier takes off, and for a multi-buy its groups.
@@ -82,20 +101,22 @@ impl PriceCalculator<'_> {
         reached: u64,
     ) -> (Allocation, Option<Groups>) {
         let (costs, funded) = (&self.costs, discount.platform_funded());
-        let whole = |reduction| (covered.allocate(reduction, funded, costs), None);
+        let fixed = |amount| (covered.allocate_earned(amount, funded, &self.sale_costs, costs), None);
         let in_groups = |reduction: &dyn Fn(&Groups) -> Money| {
             let groups = Groups::new(covered, costs, tier.threshold);
             (covered.allocate_by(&groups.weights(), reduction(&groups), funded, costs), Some(groups))
         };
         match tier.reduction {
             TierReduction::Amount(each) if kind.repeats() => {
-                whole(Money(each.0 * (reached / tier.threshold) as i64))
+                fixed(Money(each.0 * (reached / tier.threshold) as i64))
             }
-            TierReduction::Amount(amount) => whole(amount),
+            TierReduction::Amount(amount) => fixed(amount),
             TierReduction::Percent(percent) if kind.repeats() => {
                 in_groups(&|groups| percent.of(groups.cost_of_cheapest(1)))
             }
-            TierReduction::Percent(percent) => whole(percent.of(covered.cost(costs))),
+            TierReduction::Percent(percent) => {
+                (covered.allocate(percent.of(covered.cost(costs)), funded, costs), None)
+            }
             TierReduction::FreeUnits(free) => in_groups(&|groups| groups.cost_of_cheapest(free)),
             TierReduction::GroupPrice(price) => in_groups(&|groups| groups.cost_above(price)),
         }

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
-    Currency, FlashItem, Money, OfferId, PriceListId, Product, ProductId, ProductKind, SellerId, ShippingRule,
+    Currency, FlashItem, Money, OfferId, Percent, PriceListId, Product, ProductId, ProductKind, SellerId,
+    ShippingRule,
 };
 
 use super::{CartLine, Offer};
@@ -15,6 +16,7 @@ use crate::catalogue::{Bucket, take_available};
 #[derive(Debug, Clone)]
 pub struct Facts {
     pub currency: Currency,
+    pub deepest_store_discount: Percent,
     /// The cart's products, and the gifts of the tiers that it reaches.
     pub products: BTreeMap<SellerId, BTreeMap<ProductId, OfferedProduct>>,
     /// The price lists and discounts that have any of the cart's products in range.
@@ -46,9 +48,17 @@ pub struct NamedCoupon {
 }
 
 impl Facts {
-    pub fn new(currency: Currency) -> Self {
+    pub fn new(currency: Currency, deepest_store_discount: Percent) -> Self {
         let (products, offers, named_coupons, claimed_coupons, shipping_rules) = Default::default();
-        Self { currency, products, offers, named_coupons, claimed_coupons, shipping_rules }
+        Self {
+            currency,
+            deepest_store_discount,
+            products,
+            offers,
+            named_coupons,
+            claimed_coupons,
+            shipping_rules,
+        }
     }
 
     pub fn product(&self, seller_id: &SellerId, product_id: &ProductId) -> Option<&OfferedProduct> {

@@ -39,8 +39,9 @@ impl<'a, 'w, W: World> Gatherer<'a, 'w, W> {
         user: Option<OfferUser>,
         held: &'a [PricedLine],
     ) -> Self {
+        let settings = saga.settings();
         Self {
-            facts: Facts::new(saga.settings().currency),
+            facts: Facts::new(settings.currency, settings.rules.deepest_store_discount),
             saga,
             at: at.unwrap_or_default(),
             user,

@@ -5,6 +5,7 @@ use tillroll_events::{Discount, OfferId, ShippingRule, ThresholdOn};
 use super::*;
 use crate::catalogue::SetShippingRule;
 use crate::offers::coupons::ClaimCoupon;
+use crate::offers::discounts::SetDiscountState;
 use crate::offers::targeting::{Match, NewTargeting};
 use crate::{LifecycleAction, Patch, Scope};
 
@@ -69,6 +70,64 @@ fn on_what_remains_the_examples_coupon_is_70_91_short() {
     let price = price_of(&given_campaign(ThresholdOn::Remaining), &KETTLE_PAN_BOOK, &["twenty"]);
     assert_eq!((price.total, reasons(&price)), (Money(27_491), vec![OfferRefusal::BelowThreshold]));
     assert_eq!(price.not_applied[0].next_tier.as_ref().unwrap().short_by, 7_091);
+}
+
+#[test]
+fn a_sellers_own_discount_moves_none_of_a_shared_amount_to_another_seller() {
+    for (own_percent, acmes, withheld) in [(1, 3_333, 0), (70, 3_333, 0), (70, 1_000, 2_333)] {
+        for is_coupon in [false, true] {
+            let market = given_prices(&[(BOLT_KETTLE, yuan(100))]);
+            let floor_price = (withheld > 0).then_some(yuan(50));
+            market.send(PutProduct { floor_price, ..product(ACME_KETTLE, yuan(200), 0) }).unwrap();
+            market.run(of_kind(DiscountType::SpendPercent, &format!("1-{own_percent}")));
+            let codes: &[&str] = if is_coupon {
+                let (threshold, threshold_on) = (yuan(300), ThresholdOn::ItemPrices);
+                let platform_funded = Some(Percent(0));
+                let new =
+                    NewCoupon { threshold, threshold_on, platform_funded, ..coupon(yuan(50), Some("all")) };
+                market.issue(new).unwrap();
+                &["all"]
+            } else {
+                market.run(discount("300-50").at(&market.venue(60..120, &PRODUCTS)).in_layer(2));
+                &[]
+            };
+            let price = price_of(&market, &[ACME_KETTLE, BOLT_KETTLE], codes);
+            assert_eq!(
+                (&*shares(&price)[1], price.applied[1].withheld),
+                (&[acmes, 1_667][..], Money(withheld))
+            );
+        }
+    }
+}
+
+#[test]
+fn an_inflated_price_that_is_cut_back_draws_no_more_subsidy_than_a_store_discount_could() {
+    for (rule, subsidy) in [("1-900", 500), ("1-600", 300), ("1-90", 50), ("1-0.01", 0)] {
+        let market = given_prices(&[(ACME_KETTLE, yuan(3_000))]);
+        market.run(of_kind(DiscountType::QuantityPrice, rule));
+        market.run(of_kind(DiscountType::EverySpendSave, "300-50").everywhere().in_layer(2));
+        assert_eq!(borne(&price_of(&market, &[ACME_KETTLE], &[]))[0].1, yuan(subsidy).0, "{rule}");
+    }
+}
+
+#[test]
+fn a_price_for_several_units_is_never_across_sellers() {
+    let market = given_shelves();
+    let three_for_99 = || of_kind(DiscountType::QuantityPrice, "3-99").in_layer(2);
+    for new in [three_for_99().everywhere(), three_for_99().at(&market.venue(60..120, &PRODUCTS))] {
+        let refused = finished(crate::offers::discounts::create(&mut market.saga(None), new));
+        assert!(refused.unwrap_err().to_string().contains("across sellers"));
+    }
+}
+
+#[test]
+fn a_seller_may_pause_its_discount_in_a_higher_layer_but_not_resume_it() {
+    let market = given_shelves();
+    let discount_id = market.run(discount("30-5").in_layer(2)).id;
+    let as_seller =
+        |action| market.send_as(Scope::Seller(id(SELLER)), SetDiscountState { discount_id, action });
+    as_seller(LifecycleAction::Pause).unwrap();
+    assert_eq!(refusal(as_seller(LifecycleAction::Resume)), "forbidden");
 }
 
 #[test]

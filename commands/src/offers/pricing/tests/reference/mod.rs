@@ -211,6 +211,8 @@ fn a_quote_equals_the_reference_and_adds_up_within_the_floors() {
         "a budget that is too small",
         "a multi-buy with units left over",
         "a multi-buy of units that cost fractions of a cent",
+        "a seller's discount past the cap",
+        "an amount shared by sale prices",
         "a floor's excess moved",
         "a reduction withheld by floors",
         "a shared subsidy worked out again",

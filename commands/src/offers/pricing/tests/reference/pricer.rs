@@ -7,6 +7,8 @@ use tillroll_events::ProductKind;
 
 use super::shop::*;
 
+const STORE_CAP: i64 = 7_000;
+
 /// The amount and the subsidy of each offer on each product. No amount is zero.
 pub(super) type Shares = BTreeMap<(Offer, usize), (i64, i64)>;
 /// An amount for each of some products.
@@ -19,6 +21,7 @@ pub(super) struct Bill<'a> {
     cart: &'a Cart,
     quantities: Amounts,
     at_sale_prices: Amounts,
+    towards_thresholds: Amounts,
     pub(super) left: Amounts,
     pub(super) shares: Shares,
     pub(super) outranked: BTreeSet<Offer>,
@@ -36,12 +39,14 @@ impl<'a> Bill<'a> {
             left: left.collect(),
             quantities,
             at_sale_prices: Amounts::new(),
+            towards_thresholds: Amounts::new(),
             shares: Shares::new(),
             outranked: BTreeSet::new(),
             cases: BTreeSet::new(),
         };
         cart.quantities().into_keys().for_each(|product| bill.mark_down(product));
         bill.at_sale_prices = bill.left.clone();
+        bill.towards_thresholds = bill.left.clone();
         (1..=5).for_each(|layer| bill.apply_layer(layer));
         bill
     }
@@ -101,21 +106,42 @@ impl<'a> Bill<'a> {
                 continue;
             }
             let mut tried = self.clone();
-            let (reduction, weights) = tried.reduction(&discount.rule, &free);
+            let (reduction, mut weights) = tried.reduction(&discount.rule, &free);
+            if let Rule::SpendSave(_) | Rule::EverySpendSave { .. } = discount.rule {
+                tried.share_by_sale_prices(&mut weights, discount.funded);
+            }
             let amount = tried.take_off(Offer::Discount(index), reduction, &weights, discount.funded);
             if discount.budget.is_some_and(|budget| amount > budget) {
                 self.cases.insert("a budget that is too small");
             } else if amount > 0 {
+                let is_too_deep = amount > percent_of(STORE_CAP, sum(&self.left, &free));
                 *self = tried;
+                if is_too_deep && discount.reach.owner.seller().is_some() {
+                    self.cases.insert("a seller's discount past the cap");
+                    for product in &free {
+                        let most = self.left[product] * WHOLE / (WHOLE - STORE_CAP);
+                        self.towards_thresholds.insert(*product, most.min(self.towards_thresholds[product]));
+                    }
+                }
                 self.note(!lost.is_empty(), "a discount on the lines that a rival left");
                 taken.extend(free);
             }
         }
     }
 
+    /// Replaces the weights of a fixed amount, if several sellers pay for it.
+    fn share_by_sale_prices(&mut self, weights: &mut Amounts, funded: i64) {
+        if funded < WHOLE && BTreeSet::from_iter(weights.keys().map(|product| seller_of(*product))).len() > 1
+        {
+            let before = weights.clone();
+            weights.iter_mut().for_each(|(product, weight)| *weight = self.at_sale_prices[product]);
+            self.note(*weights != before, "an amount shared by sale prices");
+        }
+    }
+
     /// What the rule takes off these products, and the weights to spread it by.
     fn reduction(&mut self, rule: &Rule, products: &[usize]) -> (i64, Amounts) {
-        let (spent, left) = (sum(&self.at_sale_prices, products), sum(&self.left, products));
+        let (spent, left) = (sum(&self.towards_thresholds, products), sum(&self.left, products));
         let tier =
             |tiers: &BTreeMap<i64, i64>, reached| tiers.range(..=reached).last().map_or(0, |tier| *tier.1);
         let reduction = match *rule {
@@ -266,7 +292,7 @@ impl<'a> Bill<'a> {
         let coupon = &self.shop.coupons[index];
         let products = self.covered(&coupon.reach);
         let left = sum(&self.left, &products);
-        let tested = if coupon.is_on_item_prices { sum(&self.at_sale_prices, &products) } else { left };
+        let tested = if coupon.is_on_item_prices { sum(&self.towards_thresholds, &products) } else { left };
         if tested < coupon.threshold {
             return None;
         }
@@ -274,8 +300,11 @@ impl<'a> Bill<'a> {
             Off::Amount(amount) => amount.min(left),
             Off::Percent { percent, most } => percent_of(percent, left).min(most.unwrap_or(left)),
         };
-        let weights = products.iter().map(|product| (*product, self.left[product])).collect();
+        let mut weights = products.iter().map(|product| (*product, self.left[product])).collect();
         let mut bill = self.clone();
+        if coupon.is_on_item_prices && matches!(coupon.off, Off::Amount(_)) {
+            bill.share_by_sale_prices(&mut weights, coupon.funded);
+        }
         bill.note(left < coupon.threshold, "a threshold that only item prices reach");
         (bill.take_off(Offer::Coupon(index), reduction, &weights, coupon.funded) > 0).then_some(bill)
     }

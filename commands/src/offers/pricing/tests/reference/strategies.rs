@@ -116,6 +116,9 @@ fn discount() -> impl Strategy<Value = Discount> {
     let (budget, is_paused) = (weighted(0.3, amount(10_000)), prop::bool::weighted(0.05));
     (reach(any_owner(), 0.35), rule(), layer, priority, funded(), budget, is_paused).prop_map(
         |(mut reach, rule, layer, priority, funded, budget, is_paused)| {
+            if matches!(rule, Rule::QuantityPrice { .. }) && reach.owner.seller().is_none() {
+                reach.owner = Owner::Seller(usize::from(layer) % SELLERS.len());
+            }
             let funded = match reach.owner {
                 Owner::Platform => {
                     reach.listed.clear();
