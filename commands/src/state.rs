@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use tillroll_events::log::Entry;
 use tillroll_events::{
-    CouponEvent, Day, DiscountEvent, Event, OrderChange, OrderEvent, OrderId, Partition, RunState, StockEvent,
+    CouponEvent, Day, DiscountEvent, Event, Message, OrderChange, OrderEvent, OrderId, OutboxEvent,
+    Partition, RunState, StockEvent,
 };
 
 use crate::access::Keys;
@@ -113,11 +114,11 @@ impl PartitionState {
             Event::Booked(booking) => self.last_booked_day = booking.day,
             Event::Wallet(event) => self.wallets.apply(event),
             Event::Packet(event) => self.packets.apply(event, &mut self.timers.packets),
-            Event::Buyer(event) => self.buyers.apply(event),
+            Event::Buyer(event) => self.buyers.apply(event, &mut self.timers.flags),
             Event::Subscription(event) => self.subscriptions.apply(event, &mut self.timers.subscriptions),
             Event::Webhook(event) => self.webhooks.apply(event, &mut self.timers.webhooks),
             Event::Exception(event) => self.exceptions.apply(event, &mut self.timers.exceptions),
-            Event::Outbox(event) => self.outbox.apply(event, entry),
+            Event::Outbox(event) => self.apply_outbox(event, entry),
             Event::Receipt(receipt) => self.receipts.keep(receipt, &entry.command, self.time.latest),
             Event::Horizon(horizon) => self.move_horizon(*horizon, entry),
             Event::Clock(event) => self.apply_clock(event, entry.at),
@@ -153,7 +154,14 @@ impl PartitionState {
     }
 
     fn apply_stock(&mut self, event: &StockEvent, entry: &Entry) {
-        self.inventory.apply(event, entry.at, &mut self.timers.holds);
+        self.inventory.apply(event, entry, &mut self.timers.holds);
         self.flash.follow_stock(event);
+    }
+
+    fn apply_outbox(&mut self, event: &OutboxEvent, entry: &Entry) {
+        self.outbox.apply(event, entry);
+        if let OutboxEvent::Sent(Message::CopyFlag { buyer_id, until, .. }) = event {
+            self.buyers.note_flag_sent(buyer_id, *until, &mut self.timers.flags);
+        }
     }
 }

@@ -32,4 +32,14 @@ pub enum BuyerChange {
         until: Timestamp,
     },
     FlagCleared,
+    /// A flash order in its item's partition was cancelled or expired. Any other order is a strike without this event.
+    Struck {
+        order_id: OrderId,
+        at: Timestamp,
+    },
+    /// Logged by the partitions that are not the buyer's, so that each can refuse a flagged buyer by itself.
+    FlagCopied {
+        /// Absent if the flag was cleared.
+        until: Option<Timestamp>,
+    },
 }

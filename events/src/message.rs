@@ -62,6 +62,10 @@ pub enum Message {
     },
     /// The coupon's order was refunded in full. Only format 1 sent this message.
     ReturnCoupon { order_id: OrderId, coupon_id: CouponId },
+    /// From a flash order to its buyer's partition: the order was cancelled or expired at this time.
+    Strike { buyer_id: BuyerId, order_id: OrderId, at: Timestamp },
+    /// From a buyer's partition to each of the others: the buyer is flagged until this time, or else is not flagged.
+    CopyFlag { partition: Partition, buyer_id: BuyerId, until: Option<Timestamp> },
     /// Credits a buyer's wallet with the share of a red packet that they claimed.
     PayShare { packet_id: RedPacketId, buyer_id: BuyerId, amount: Money },
     /// From a venue to one of its sellers: the commit decision on a change that it proposed.
@@ -94,12 +98,14 @@ impl Message {
         match self {
             Self::ConfirmHold { holder, .. } | Self::ReleaseHold { holder, .. } => holder.route(),
             Self::Restock { seller_id, .. } | Self::NarrowPart { seller_id, .. } => seller_id.route(),
-            Self::PayShare { buyer_id, .. } => buyer_id.route(),
+            Self::PayShare { buyer_id, .. } | Self::Strike { buyer_id, .. } => buyer_id.route(),
             Self::RefundUse { offer_id, .. } => offer_id.route(),
             Self::ReturnCoupon { coupon_id, .. } => coupon_id.route(),
             Self::DecideProposal { key, .. } => key.seller_id.route(),
             Self::FileCodes { codes, .. } => codes.first().map_or(Route::CONTROL, CouponCode::route),
-            Self::AnnouncePlatformDiscounts { partition, .. } => Route(*partition),
+            Self::AnnouncePlatformDiscounts { partition, .. } | Self::CopyFlag { partition, .. } => {
+                Route(*partition)
+            }
             Self::RescheduleItems { item_ids, .. } => {
                 item_ids.first().map_or(Route::CONTROL, |id| id.route())
             }

@@ -147,7 +147,7 @@ pub enum StockEvent {
         /// A reservation is released at this time. An order's hold is not: it waits until the order is paid, aborted,
         /// cancelled or expired, however late that is.
         deadline: Timestamp,
-        /// Lets a retry of a flash purchase find this hold.
+        /// The idempotency key of a flash purchase of format 1, whose order and receipt are in the buyer's partition.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         request: Option<RequestKey>,
     },

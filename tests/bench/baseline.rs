@@ -16,9 +16,14 @@ use redis::aio::MultiplexedConnection;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tokio::net::TcpListener;
+use tokio::sync::{mpsc, oneshot};
+
+use crate::support::{Namespace, Storage};
 
 pub const CODE: &str = "0123456789abcdef0123456789abcdef";
 const UNITS: i64 = 1_000_000_000;
+/// About the size of an order's record.
+const RECORD_BYTES: usize = 900;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -30,6 +35,7 @@ pub struct Args {
 #[derive(clap::Subcommand)]
 enum Store {
     Bare,
+    Kafka { namespace: String },
     Postgres { url: String, schema: String, pool_size: usize },
     Redis { url: String },
 }
@@ -56,6 +62,7 @@ trait Inventory: Send + Sync + 'static {
 pub async fn serve(Args { listen, store }: Args) -> Result<()> {
     let router = match store {
         Store::Bare => router(Bare),
+        Store::Kafka { namespace } => router(OneAppend::open(namespace).await),
         Store::Postgres { url, schema, pool_size } => router(Postgres::open(&url, &schema, pool_size).await?),
         Store::Redis { url } => router(Redis::open(&url).await?),
     };
@@ -88,6 +95,41 @@ struct Bare;
 
 impl Inventory for Bare {
     async fn sell(&self, _: &Order) -> Result<bool> {
+        Ok(true)
+    }
+}
+
+/// Appends one record for each order to Tillroll's kind of log, in groups as an owner does. It decides nothing, so it
+/// shows the upper bound for any design with one append.
+struct OneAppend(mpsc::UnboundedSender<((String, Vec<u8>), oneshot::Sender<()>)>);
+
+impl OneAppend {
+    async fn open(name: String) -> Self {
+        // The process that started this one deletes the topic.
+        let mut namespace = Namespace::unique();
+        (namespace.name, namespace.is_shared) = (name, false);
+        let log = Storage::Kafka(namespace).log().await;
+        let (sender, mut waiting) = mpsc::unbounded_channel();
+        let server = Self(sender);
+        tokio::spawn(async move {
+            let mut group = Vec::new();
+            while waiting.recv_many(&mut group, usize::MAX).await > 0 {
+                let (records, replies): (Vec<_>, Vec<_>) = group.drain(..).unzip();
+                if log.append(0, records).await.is_ok() {
+                    replies.into_iter().for_each(|reply| _ = reply.send(()));
+                }
+            }
+        });
+        server
+    }
+}
+
+impl Inventory for OneAppend {
+    async fn sell(&self, order: &Order) -> Result<bool> {
+        let (mut record, (reply, appended)) = (serde_json::to_vec(order)?, oneshot::channel());
+        record.resize(RECORD_BYTES, b' ');
+        self.0.send(((order.buyer_id.clone(), record), reply))?;
+        appended.await?;
         Ok(true)
     }
 }

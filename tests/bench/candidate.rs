@@ -19,13 +19,12 @@ use crate::options::Options;
 use crate::support::{ADMIN_KEY, Namespace, Process, Storage, free_address};
 use crate::table::{extremes, median, whole};
 
-/// Five seconds after each hold, its owner checks whether the order was placed.
-const HOLD_CHECK_DELAY: Duration = Duration::from_millis(5_100);
 const MANY_CONNECTIONS: NonZeroUsize = NonZeroUsize::new(1_024).unwrap();
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum CandidateKind {
     Axum,
+    OneAppend,
     Postgres,
     Redis,
     #[value(name = "redis-1024")]
@@ -42,12 +41,16 @@ pub enum CandidateKind {
 
 impl CandidateKind {
     pub fn is_baseline(self) -> bool {
-        matches!(self, Self::Axum | Self::Postgres | Self::Redis | Self::RedisManyConnections)
+        matches!(
+            self,
+            Self::Axum | Self::OneAppend | Self::Postgres | Self::Redis | Self::RedisManyConnections
+        )
     }
 
     fn name(self) -> &'static str {
         match self {
             Self::Axum => "axum, only parsing and answering",
+            Self::OneAppend => "axum, one append to Kafka",
             Self::Postgres => "PostgreSQL, one statement",
             Self::Redis => "Redis, Lua script, `appendfsync always`",
             Self::RedisManyConnections => "Redis, 1,024 connections",
@@ -103,7 +106,7 @@ pub struct Round {
     pub lags: Vec<f64>,
     /// The time from the last answer until the projectors had caught up.
     pub catch_up: Duration,
-    /// CPU time for checking holds and writing a checkpoint, with [`AfterRound::MeasureDeferredWork`].
+    /// CPU time for writing a checkpoint, with [`AfterRound::MeasureDeferredWork`].
     pub deferred: Option<Cpu>,
     /// The number of log entries by command, with [`AfterRound::CountEntries`].
     pub entries: BTreeMap<String, u64>,
@@ -123,7 +126,7 @@ enum CandidateServer {
 
 enum Store {
     Nothing,
-    Postgres { _schema: Namespace },
+    Shared { _namespace: Namespace },
     Redis { _server: Process, _folder: TempDir },
 }
 
@@ -147,7 +150,7 @@ impl CandidateServer {
         let namespace = Namespace::unique();
         let (url, schema) = (namespace.postgres.clone(), namespace.name.clone());
         let arguments = ["postgres", &url, &schema, &pool_size.to_string()];
-        Self::baseline(&arguments, Store::Postgres { _schema: namespace }).await
+        Self::baseline(&arguments, Store::Shared { _namespace: namespace }).await
     }
 
     /// Starts a private Redis, so that the shared one keeps its settings.
@@ -171,6 +174,11 @@ impl Candidate {
     pub async fn start(kind: CandidateKind, options: &Options) -> Result<Self> {
         let server_under_test = match kind {
             CandidateKind::Axum => CandidateServer::baseline(&["bare"], Store::Nothing).await?,
+            CandidateKind::OneAppend => {
+                let namespace = Namespace::unique();
+                let arguments = ["kafka", &namespace.name.clone()];
+                CandidateServer::baseline(&arguments, Store::Shared { _namespace: namespace }).await?
+            }
             CandidateKind::Postgres => return Self::postgres(Self::best_pool_size(options).await?).await,
             CandidateKind::Redis | CandidateKind::RedisManyConnections => CandidateServer::redis().await?,
             CandidateKind::Tillroll | CandidateKind::TillrollManyConnections | CandidateKind::Embedded => {
@@ -242,7 +250,7 @@ impl Candidate {
 
         if plan.after_round == AfterRound::MeasureDeferredWork {
             let before = Cpu::so_far(&pids);
-            tokio::join!(deployment.wait_for_checkpoints(), sleep(HOLD_CHECK_DELAY)).0?;
+            deployment.wait_for_checkpoints().await?;
             round.deferred = Some(Cpu::so_far(&pids).since(before));
         }
         deployment.nodes.clear();

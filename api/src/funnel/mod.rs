@@ -19,7 +19,7 @@ mod settings;
 
 use prometheus_client::registry::Registry;
 use tillroll_commands::flash::{self, Precheck, Purchase};
-use tillroll_commands::{Found, Refusal, Saga};
+use tillroll_commands::{Refusal, Saga};
 use tillroll_events::Order;
 use tillroll_infra::Engine;
 use tillroll_infra::counters::SharedCounters;
@@ -124,9 +124,7 @@ impl Funnel {
         let slot = match admission {
             Admission::Queued(slot) => slot,
             Admission::RefusedUnlessAlreadyWon(refusal) => {
-                return flash::order_under_key_or(saga, purchase.buyer_id, refusal)
-                    .await
-                    .map(Found::into_inner);
+                return flash::order_under_key_or(saga, purchase, refusal).await;
             }
         };
         let permit = slot.acquire_permit().await?;

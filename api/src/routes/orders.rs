@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tillroll_commands::offers::pricing::{Cart, CartLine};
 use tillroll_commands::orders::{self, CancelOrder, Checkout, GetOrder, OrderPreview};
-use tillroll_commands::{Refusal, Scope, flash};
+use tillroll_commands::{Refusal, Scope};
 use tillroll_events::{
     BuyerId, LineUnits, Order, OrderId, OrderStatus, Price, ProductId, Provider, SellerId, Switch,
 };
@@ -198,7 +198,7 @@ async fn place(
     let found = match call.check_switch_allows(Switch::NewOrders) {
         Ok(()) => orders::checkout(&mut saga, checkout).await?,
         Err(shed) if call.has_idempotency_key() => {
-            flash::order_under_key_or(&mut saga, new.buyer_id.clone(), shed).await?
+            orders::find_under_key(&mut saga, new.buyer_id.clone()).await?.ok_or(shed)?
         }
         Err(shed) => return Err(shed.into()),
     };

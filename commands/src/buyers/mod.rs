@@ -1,9 +1,10 @@
 //! The virtual goods that each buyer owns, and the flag that keeps a buyer who leaves orders unpaid out of flash sales.
 
+mod flags;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::VecDeque;
 
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
@@ -11,18 +12,19 @@ use tillroll_events::{
     BuyerChange, BuyerEvent, BuyerId, Event, Owned, ProductId, Route, SellerId, Timestamp,
 };
 
-use crate::core::time::FAR_AHEAD;
-use crate::{Command, Context, Decision, PartitionState, Query, Refusal};
-
-/// The highest value of `--strikes-to-flag`. A strike is an expired order or a cancelled flash order.
-pub const MAX_STRIKES: usize = 100;
+pub(crate) use self::flags::{AnnounceFlag, FlagTimer, receive_strike};
+pub use self::flags::{ClearFlag, MAX_STRIKES};
+use crate::core::timer::TimerQueue;
+use crate::{Context, PartitionState, Query, Refusal};
 
 #[derive(Default, Serialize, Deserialize)]
 struct Buyer {
     owned: Vec<Owned>,
     /// The times of the buyer's strikes since it was last flagged or cleared.
     strikes: VecDeque<Timestamp>,
-    flagged_until: Timestamp,
+    flagged_until: Option<Timestamp>,
+    /// The flag as the partitions other than the buyer's own have been told it.
+    copied_until: Option<Timestamp>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -44,58 +46,33 @@ impl Buyers {
             .find(|owned| (&owned.seller_id, &owned.product_id) == (seller_id, product_id))
     }
 
-    fn flagged_until(&self, buyer_id: &BuyerId, now: Timestamp) -> Option<Timestamp> {
-        self.0.get(buyer_id).map(|buyer| buyer.flagged_until).filter(|until| now < *until)
-    }
-
-    pub(crate) fn check_unflagged(&self, buyer_id: &BuyerId, now: Timestamp) -> Result<(), Refusal> {
-        self.flagged_until(buyer_id, now).map_or(Ok(()), |until| Err(Refusal::BuyerFlagged { until }))
-    }
-
-    /// The event that flags the buyer, if one more strike reaches the limit.
-    pub(crate) fn flag_for_strike(&self, buyer_id: &BuyerId, context: &Context) -> Option<Event> {
-        let (now, settings) = (context.now, context.settings);
-        let earlier = self.0.get(buyer_id).into_iter().flat_map(|buyer| &buyer.strikes);
-        let strikes = 1 + earlier.filter(|at| now.since(**at) < settings.rules.strike_window).count();
-        let flag = BuyerChange::Flagged { until: now + settings.rules.flag_ttl };
-        (strikes >= settings.rules.strikes_to_flag).then(|| changed(buyer_id, flag))
-    }
-
-    pub(crate) fn strike(&mut self, buyer_id: &BuyerId, at: Timestamp) {
-        let strikes = &mut self.0.entry(buyer_id.clone()).or_default().strikes;
-        strikes.push_front(at);
-        strikes.truncate(MAX_STRIKES);
-    }
-
-    pub(crate) fn date_strikes_no_later_than(&mut self, latest: Timestamp) {
-        self.0.values_mut().flat_map(|buyer| &mut buyer.strikes).for_each(|at| *at = latest.min(*at));
-    }
-
-    /// Clears the flags that only a clock that was ahead can have set, in the order of their buyers' ids.
-    pub(crate) fn misdated_flags_cleared(&self, context: &Context) -> impl Iterator<Item = Event> + use<'_> {
-        let latest = context.now + context.settings.rules.flag_ttl + FAR_AHEAD;
-        let misdated = self.0.iter().filter(|(_, buyer)| buyer.flagged_until > latest);
-        let buyer_ids: BTreeSet<_> = misdated.map(|(buyer_id, _)| buyer_id).collect();
-        buyer_ids.into_iter().map(|buyer_id| changed(buyer_id, BuyerChange::FlagCleared))
-    }
-
-    /// Drops old strikes, and the buyers who then have no goods, no strikes and no flag.
-    pub(crate) fn forget(&mut self, strikes_before: Timestamp, now: Timestamp) {
-        self.0.retain(|_, buyer| {
+    /// Drops old strikes and flags, and the buyers who then have nothing.
+    pub(crate) fn forget(
+        &mut self,
+        strikes_before: Timestamp,
+        now: Timestamp,
+        timers: &mut TimerQueue<FlagTimer>,
+    ) {
+        self.0.retain(|buyer_id, buyer| {
             buyer.strikes.retain(|at| *at >= strikes_before);
-            !buyer.owned.is_empty() || !buyer.strikes.is_empty() || now < buyer.flagged_until
+            let latest_flag = buyer.flagged_until.max(buyer.copied_until);
+            if latest_flag.is_some_and(|until| until <= now) {
+                (buyer.flagged_until, buyer.copied_until) = (None, None);
+                buyer.set_flag_timer(buyer_id, timers);
+            }
+            !buyer.owned.is_empty() || !buyer.strikes.is_empty() || latest_flag > Some(now)
         });
     }
 
-    pub(crate) fn apply(&mut self, event: &BuyerEvent) {
+    pub(crate) fn apply(&mut self, event: &BuyerEvent, timers: &mut TimerQueue<FlagTimer>) {
         let buyer = self.0.entry(event.buyer_id.clone()).or_default();
         match &event.change {
             BuyerChange::Granted(owned) => buyer.owned.push(owned.clone()),
             BuyerChange::TakenBack(owned) => buyer.owned.retain(|other| other != owned),
-            BuyerChange::Flagged { until } => {
-                (buyer.flagged_until, buyer.strikes) = (*until, VecDeque::new())
-            }
-            BuyerChange::FlagCleared => (buyer.flagged_until, buyer.strikes) = Default::default(),
+            BuyerChange::Struck { at, .. } => self.strike(&event.buyer_id, *at),
+            BuyerChange::Flagged { until } => buyer.set_flag(&event.buyer_id, Some(*until), timers),
+            BuyerChange::FlagCleared => buyer.set_flag(&event.buyer_id, None, timers),
+            BuyerChange::FlagCopied { until } => buyer.copied_until = *until,
         }
     }
 }
@@ -126,28 +103,5 @@ impl Query for GetBuyer {
     fn answer(self, state: &PartitionState, context: &mut Context) -> Result<BuyerStatus, Refusal> {
         let flagged_until = state.buyers.flagged_until(&self.buyer_id, context.now);
         Ok(BuyerStatus { flagged_until, owned: state.buyers.owned_by(&self.buyer_id).to_vec() })
-    }
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct ClearFlag {
-    pub buyer_id: BuyerId,
-}
-
-impl Command for ClearFlag {
-    const NAME: &str = "ClearFlag";
-
-    type Reply = ();
-
-    fn route(&self) -> Route {
-        self.buyer_id.route()
-    }
-
-    fn decide(self, state: &PartitionState, context: &mut Context) -> Result<Decision<()>, Refusal> {
-        let flag = state.buyers.flagged_until(&self.buyer_id, context.now);
-        Ok(Decision::record(
-            flag.map(|_| changed(&self.buyer_id, BuyerChange::FlagCleared)).into_iter().collect(),
-            (),
-        ))
     }
 }

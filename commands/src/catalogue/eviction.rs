@@ -32,8 +32,7 @@ impl Inventory {
     pub(crate) fn recall(&mut self, reservation: &Reservation) {
         let Reservation { id, seller_id, status, lines, expires_at } = reservation.clone();
         let (lines, held_at) = (lines.into(), id.created_at());
-        let hold =
-            Hold { state: status, lines, flash: None, request_key: None, held_at, deadline: expires_at };
+        let hold = Hold { state: status, lines, flash: None, held_at, deadline: expires_at };
         self.holds.insert((id.into(), seller_id.clone()), Box::new(hold));
         self.reservers.insert(id, seller_id);
     }

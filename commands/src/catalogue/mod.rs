@@ -17,10 +17,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
+use tillroll_events::log::Entry;
 use tillroll_events::{
-    BuyerId, FlashItemId, HoldId, HoldState, MovedUnits, Movement, Product, ProductId, ProductKind,
-    RequestKey, Reservation, ReservationId, SellerId, ShippingEvent, ShippingRule, Stock, StockEvent,
-    Timestamp, Units,
+    BuyerId, Event, FlashItemId, HoldId, HoldState, MovedUnits, Movement, Product, ProductId, ProductKind,
+    Reservation, ReservationId, SellerId, ShippingEvent, ShippingRule, Stock, StockEvent, Timestamp, Units,
 };
 
 pub use self::classify::Classify;
@@ -44,7 +44,6 @@ pub(crate) struct Hold {
     pub(crate) state: HoldState,
     pub(crate) lines: Box<[Units]>,
     pub(crate) flash: Option<(FlashItemId, BuyerId)>,
-    pub(crate) request_key: Option<RequestKey>,
     held_at: Timestamp,
     /// Enforced only for a reservation. An order's hold lasts until the order closes it.
     deadline: Timestamp,
@@ -118,7 +117,7 @@ impl Inventory {
         Some(Reservation { id, seller_id: seller_id.clone(), status, lines, expires_at })
     }
 
-    pub(crate) fn apply(&mut self, event: &StockEvent, at: Timestamp, timers: &mut TimerQueue<HoldTimer>) {
+    pub(crate) fn apply(&mut self, event: &StockEvent, entry: &Entry, timers: &mut TimerQueue<HoldTimer>) {
         match event {
             StockEvent::ProductAdded(product) | StockEvent::ProductChanged(product) => {
                 let catalogue = self.products.entry(product.seller_id.clone()).or_default();
@@ -127,7 +126,7 @@ impl Inventory {
             StockEvent::StockAdjusted { seller_id, product_id, stock, .. } => {
                 self.set_stock(seller_id, product_id, *stock);
             }
-            StockEvent::Reserved { movement, deadline, request } => {
+            StockEvent::Reserved { movement, deadline, .. } => {
                 let units = |line: &MovedUnits| Units {
                     product_id: line.product_id.clone(),
                     quantity: line.quantity,
@@ -136,12 +135,14 @@ impl Inventory {
                     state: HoldState::Reserved,
                     lines: movement.lines.iter().map(units).collect(),
                     flash: movement.flash.as_ref().map(|flash| (flash.item_id, flash.buyer_id.clone())),
-                    request_key: *request,
-                    held_at: at,
+                    held_at: entry.at,
                     deadline: *deadline,
                 };
-                let (due, timer) = hold.timer(movement.hold_id, &movement.seller_id);
-                timers.add(due, timer);
+                // A hold that is logged together with its order awaits no commit decision.
+                if !entry.events.iter().any(|event| matches!(event, Event::Order(_))) {
+                    let (due, timer) = hold.timer(movement.hold_id, &movement.seller_id);
+                    timers.add(due, timer);
+                }
                 if let HoldId::Reservation(id) = movement.hold_id {
                     self.reservers.insert(id, movement.seller_id.clone());
                 }

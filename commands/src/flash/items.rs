@@ -5,8 +5,7 @@ use rand::distr::{Alphanumeric, SampleString};
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
     Digest, Enrolment, Event, FlashCounts, FlashEvent, FlashItem, FlashItemId, FlashSaleId, ItemChange,
-    ItemTerms, Message, OrderId, ProductId, Quiz, Route, RunState, SellerId, Stock, Timestamp, Version,
-    Wanted,
+    ItemTerms, Message, ProductId, Quiz, Route, RunState, SellerId, Stock, Timestamp, Version, Wanted,
 };
 
 use super::{SaleCapacity, send_with_capacity};
@@ -273,17 +272,4 @@ impl Command for ListFlashItem {
         let listed = FlashItem { listed: true, ..item.clone() };
         Ok(Decision::record(vec![changed(ItemChange::Listed, &listed, stock_behind(state, item))], ()))
     }
-}
-
-/// Handles an order's message that units were refunded. The buyer's limit stays used, or buying and returning would
-/// get round it.
-pub(crate) fn refund_units(
-    state: &PartitionState,
-    item_id: FlashItemId,
-    order_id: OrderId,
-    quantity: u64,
-) -> Event {
-    let before = state.flash.existing_item(item_id).record.counts;
-    let counts = FlashCounts { refunded: before.refunded + quantity, ..before };
-    FlashEvent::UnitsRefunded { item_id, order_id, quantity, counts }.into()
 }

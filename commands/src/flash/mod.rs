@@ -19,8 +19,9 @@ use std::collections::BTreeSet;
 use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
-    BuyerId, FlashCounts, FlashEvent, FlashItem, FlashItemId, FlashMovement, FlashSale, FlashSaleId, HoldId,
-    Movement, OrderId, Product, ProductId, ProductKey, RunState, SaleEntry, SellerId, StockEvent, Timestamp,
+    BuyerId, Event, FlashCounts, FlashEvent, FlashItem, FlashItemId, FlashMovement, FlashSale, FlashSaleId,
+    HoldId, Movement, OrderId, Product, ProductId, ProductKey, RunState, SaleEntry, SellerId, StockEvent,
+    Timestamp,
 };
 
 use self::capacity::SaleLock;
@@ -30,11 +31,11 @@ pub use self::edit_item::{ItemEdit, edit_item};
 pub(crate) use self::edit_sale::reschedule_items;
 pub use self::edit_sale::{EditFlashSale, SaleEdit};
 pub use self::import::import_items;
-pub(crate) use self::items::{AddFlashItem, ListFlashItem, follow_sale, refund_units};
+pub(crate) use self::items::{AddFlashItem, ListFlashItem, follow_sale};
 pub use self::items::{GetFlashItem, NewItem, SetFlashItemState, add_item};
 pub(crate) use self::precheck::PrecheckPurchases;
 pub use self::precheck::{Precheck, PurchaseAttempt, precheck};
-pub(crate) use self::purchase::HoldFlashUnits;
+pub(crate) use self::purchase::{FindPurchase, PurchaseFlashItem};
 pub use self::purchase::{Purchase, order_under_key_or, purchase};
 pub use self::quiz::{Challenge, GetChallenge, QuizAnswer};
 pub use self::sales::{
@@ -69,6 +70,8 @@ struct BuyerTally {
     /// How many holds the buyer has ever had on the item.
     holds: u64,
     unpaid: Vec<OrderId>,
+    /// Whether the buyer purchased under an idempotency key in format 1, which kept the receipt in the buyer's partition.
+    has_receipt_elsewhere: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -102,6 +105,12 @@ impl Item {
     /// Restocked units go to the product, so the item's counts stay as they are.
     pub(crate) fn after_restocking(&self, buyer_id: BuyerId) -> FlashMovement {
         self.movement(buyer_id, self.record.counts)
+    }
+
+    pub(crate) fn units_refunded(&self, order_id: OrderId, quantity: u64) -> Event {
+        let FlashItem { id: item_id, counts: before, .. } = self.record;
+        let counts = FlashCounts { refunded: before.refunded + quantity, ..before };
+        FlashEvent::UnitsRefunded { item_id, order_id, quantity, counts }.into()
     }
 
     fn movement(&self, buyer_id: BuyerId, counts: FlashCounts) -> FlashMovement {
@@ -243,7 +252,8 @@ impl Flash {
         let item = self.items.get_mut(&flash.item_id).expect("a flash hold has its item");
         item.record.counts = flash.counts;
         let tally = item.buyers.entry(flash.buyer_id.clone()).or_default();
-        if let StockEvent::Reserved { .. } = event {
+        if let StockEvent::Reserved { request, .. } = event {
+            tally.has_receipt_elsewhere |= request.is_some();
             tally.held_or_bought += lines[0].quantity;
             tally.holds += 1;
             tally.unpaid.reserve_exact(1);

@@ -14,7 +14,7 @@ pub struct PurchaseAttempt {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Precheck {
-    /// The buyer has held the item before, so this may be a winner's retry. Only the buyer's partition can tell.
+    /// The buyer has held the item before, so this may be a winner's retry. Only its idempotency key can tell.
     MayHaveWon,
     MayWin,
     Loses(Refusal),

@@ -1,21 +1,23 @@
-//! Buying a flash item. The seller's partition holds the units, and then the buyer's partition places the order. A
-//! refused hold writes nothing. A refused order records an abort, which releases the hold.
+//! Buying a flash item. The order lives in the item's partition, so one record takes the units and places the order. A
+//! refusal writes nothing.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
-    BuyerId, FlashCounts, FlashItemId, MovedUnits, Movement, Order, OrderId, Price, RequestKey, Route,
-    StockEvent, Timestamp,
+    ArchiveId, BuyerId, FirstReply, FlashCounts, FlashItemId, MovedUnits, Movement, Order, OrderTerms,
+    RequestKey, Route, StockEvent, Timestamp,
 };
 
 use super::{BuyerTally, Item, QuizAnswer};
 use crate::catalogue::{Bucket, check_for_sale, stock_after_move};
+use crate::core::receipts::ScopedKey;
 use crate::offers::pricing;
-use crate::orders::{FindOrderOrCheckBuyer, PlaceOrder};
-use crate::{Command, Context, Decision, Found, PartitionState, Refusal, RefusalKind, Saga, Status, World};
+use crate::orders::{self, OrderDraft, order_under_key};
+use crate::{Command, Context, Decision, PartitionState, Query, Refusal, Saga, Status, World};
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Purchase {
     pub item_id: FlashItemId,
     pub buyer_id: BuyerId,
@@ -26,94 +28,64 @@ pub struct Purchase {
 }
 
 pub async fn purchase(saga: &mut Saga<'_, impl World>, purchase: Purchase) -> Result<Order, Refusal> {
-    match try_purchase(saga, &purchase).await {
-        // A retry can be given an earlier attempt's order id just as that id is aborted. The refusal waits for the
-        // hold's release, so a second attempt normally gets a new id.
-        Err(Refusal::AttemptAbandoned) => try_purchase(saga, &purchase).await,
-        outcome => outcome,
+    let mut command = PurchaseFlashItem { purchase, key: saga.key(), has_asked_buyer: false };
+    loop {
+        match saga.send(command).await? {
+            Purchased::Order(order) => return Ok(order),
+            Purchased::AskBuyerFirst(unsent) => {
+                command = PurchaseFlashItem { has_asked_buyer: true, ..unsent }
+            }
+        }
+        if let Some(first) = orders::find_under_key(saga, command.purchase.buyer_id.clone()).await? {
+            return Ok(first.into_inner());
+        }
     }
 }
 
-async fn try_purchase(saga: &mut Saga<'_, impl World>, purchase: &Purchase) -> Result<Order, Refusal> {
-    let Purchase { item_id, buyer_id, code, quantity, reference, quiz } = purchase.clone();
-    let key = saga.key();
-    let check_buyer = || FindOrderOrCheckBuyer { buyer_id: buyer_id.clone(), key };
-    // Check the buyer first, so that one who would be refused never holds units that others want. The first read does
-    // not wait for the log, so any answer but "no order, may buy" is confirmed by a durable read.
-    if saga.read_uncommitted(check_buyer()).await != Ok(None)
-        && let Some(first) = saga.query(check_buyer()).await?
-    {
-        return Ok(first.into_inner());
-    }
-    let held =
-        saga.send(HoldFlashUnits { item_id, buyer_id: buyer_id.clone(), code, quantity, quiz, key }).await;
-    match (held, key) {
-        (Ok(FlashHold { order_id, price, payment_window }), _) => {
-            let flash_item_id = Some(item_id);
-            let place = PlaceOrder {
-                order_id,
-                buyer_id,
-                price,
-                payment_window: Some(payment_window),
-                reference,
-                flash_item_id,
-                cart: None,
-                key,
-            };
-            saga.send(place).await.map(Found::into_inner)
-        }
-        // A winner's retry gets its order, even one that was placed after the check above.
-        (Err(refusal), Some(_)) if refusal.kind() == RefusalKind::Conflict => {
-            order_under_key_or(saga, buyer_id, refusal).await.map(Found::into_inner)
-        }
-        (Err(refusal), _) => Err(refusal),
-    }
-}
-
-/// Returns the order that the buyer already has under the saga's idempotency key, or else the refusal.
+/// Returns the order that the purchase has already won under the saga's idempotency key, or else the refusal.
 pub async fn order_under_key_or(
     saga: &mut Saga<'_, impl World>,
-    buyer_id: BuyerId,
+    Purchase { item_id, buyer_id, .. }: Purchase,
     refusal: Refusal,
-) -> Result<Found<Order>, Refusal> {
-    match saga.query(FindOrderOrCheckBuyer { buyer_id, key: saga.key() }).await {
-        // The buyer has no order under this key, so report the original refusal.
-        Err(other) if other.kind() == RefusalKind::Conflict => Err(refusal),
-        found => found?.ok_or(refusal),
+) -> Result<Order, Refusal> {
+    match saga.query(FindPurchase { item_id, buyer_id: buyer_id.clone(), key: saga.key() }).await? {
+        EarlierPurchase::Won(order) => Ok(order),
+        EarlierPurchase::MayBeWithBuyer => {
+            Ok(orders::find_under_key(saga, buyer_id).await?.ok_or(refusal)?.into_inner())
+        }
+        EarlierPurchase::None => Err(refusal),
     }
 }
 
+/// What the item's partition knows of a purchase's idempotency key.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct HoldFlashUnits {
-    pub(crate) item_id: FlashItemId,
-    pub(crate) buyer_id: BuyerId,
-    pub(crate) code: String,
-    pub(crate) quantity: u64,
-    pub(crate) quiz: Option<QuizAnswer>,
-    pub(crate) key: Option<RequestKey>,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct FlashHold {
-    pub(crate) order_id: OrderId,
-    price: Price,
-    payment_window: Duration,
-}
-
-impl HoldFlashUnits {
-    /// Finds the open hold that an earlier attempt of this request made. Another body under the same key gets a new
-    /// hold.
-    fn earlier_hold(&self, state: &PartitionState, item: &Item) -> Option<OrderId> {
-        let key = self.key?;
-        let is_ours = |order_id: &OrderId| {
-            let hold = state.inventory.open_hold((*order_id).into(), &item.record.seller_id);
-            hold.is_some_and(|hold| hold.request_key == Some(key))
-        };
-        item.buyers.get(&self.buyer_id)?.unpaid.iter().copied().find(is_ours)
-    }
+pub enum EarlierPurchase {
+    Won(Order),
+    /// The key may have won in format 1, which kept flash orders and their receipts in the buyer's partition.
+    MayBeWithBuyer,
+    None,
 }
 
 impl Item {
+    fn scoped(&self, key: Option<RequestKey>, buyer_id: &BuyerId) -> Option<ScopedKey> {
+        key.map(|key| ScopedKey::of_pair(key, buyer_id.as_str(), self.record.seller_id.as_str()))
+    }
+
+    fn earlier_purchase(
+        &self,
+        state: &PartitionState,
+        key: Option<ScopedKey>,
+        buyer_id: &BuyerId,
+    ) -> Result<EarlierPurchase, Refusal> {
+        let has_receipt_elsewhere =
+            || self.buyers.get(buyer_id).is_some_and(|tally| tally.has_receipt_elsewhere);
+        Ok(match order_under_key(state, key)? {
+            Some(first) => EarlierPurchase::Won(first.into_inner()),
+            None if key.is_some() && has_receipt_elsewhere() => EarlierPurchase::MayBeWithBuyer,
+            None => EarlierPurchase::None,
+        })
+    }
+
     pub(super) fn check_open(&self, now: Timestamp) -> Result<(), Refusal> {
         let (starts_at, ends_at) = (self.record.window.starts_at, self.record.window.ends_at);
         match Status::of_item(now, &self.record) {
@@ -150,45 +122,122 @@ impl Item {
     }
 }
 
-impl Command for HoldFlashUnits {
-    const NAME: &str = "HoldFlashUnits";
+/// The order that the key has won, which may be in the archive by now.
+fn won_under_key(
+    state: &PartitionState,
+    item_id: FlashItemId,
+    buyer_id: &BuyerId,
+    key: Option<RequestKey>,
+) -> Vec<ArchiveId> {
+    let item = state.flash.items.get(&item_id).filter(|_| state.archive.has_evicted());
+    Vec::from_iter(item.and_then(|item| state.receipts.created_under(item.scoped(key, buyer_id)?)))
+}
 
-    type Reply = FlashHold;
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct PurchaseFlashItem {
+    purchase: Purchase,
+    key: Option<RequestKey>,
+    /// Whether the buyer's partition has said that it has no order under the key.
+    has_asked_buyer: bool,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum Purchased {
+    Order(Order),
+    /// Nothing was decided, because of [`EarlierPurchase::MayBeWithBuyer`].
+    AskBuyerFirst(PurchaseFlashItem),
+}
+
+impl Command for PurchaseFlashItem {
+    const NAME: &str = "PurchaseFlashItem";
+
+    type Reply = Purchased;
+
+    fn route(&self) -> Route {
+        self.purchase.item_id.route()
+    }
+
+    fn archive_ids(&self, state: &PartitionState) -> Vec<ArchiveId> {
+        won_under_key(state, self.purchase.item_id, &self.purchase.buyer_id, self.key)
+    }
+
+    fn decide(self, state: &PartitionState, context: &mut Context) -> Result<Decision<Purchased>, Refusal> {
+        let item = state.flash.item(self.purchase.item_id, context.scope)?;
+        let key = item.scoped(self.key, &self.purchase.buyer_id);
+        match item.earlier_purchase(state, key, &self.purchase.buyer_id)? {
+            EarlierPurchase::Won(first) => Ok(Decision::answer(Purchased::Order(first))),
+            EarlierPurchase::MayBeWithBuyer if !self.has_asked_buyer => {
+                Ok(Decision::answer(Purchased::AskBuyerFirst(self)))
+            }
+            _ => sell(state, item, self.purchase, key, context),
+        }
+    }
+}
+
+fn sell(
+    state: &PartitionState,
+    item: &Item,
+    Purchase { item_id, buyer_id, code, quantity, reference, quiz }: Purchase,
+    key: Option<ScopedKey>,
+    context: &mut Context,
+) -> Result<Decision<Purchased>, Refusal> {
+    let (record, now) = (&item.record, context.now);
+    state.buyers.check_unflagged(&buyer_id, now)?;
+    state.orders.check_open_order_limit(&buyer_id, Some(&record.seller_id), context)?;
+    item.check(item.buyers.get(&buyer_id), &code, quantity, now)?;
+    item.check_quiz(&buyer_id, quiz.as_ref(), now)?;
+    let product = state.inventory.existing(&record.seller_id, &record.product_id);
+    check_for_sale(Some(product), &record.seller_id, &record.product_id)?;
+
+    let own_window = record.payment_window_seconds.map(|seconds| Duration::from_secs(seconds.into()));
+    let expires_at = now + own_window.unwrap_or(context.settings.rules.order_ttl);
+    let terms = OrderTerms {
+        price: Arc::new(pricing::flash_price(record, product, quantity, context.settings.currency)?),
+        placed_at: now,
+        expires_at,
+        reference,
+        flash_item_id: Some(item_id),
+        subscription_id: None,
+        cart: None,
+    };
+    let order_id = context.mint_order_id(item_id.route());
+    let record_key = format!("{order_id}+{buyer_id}");
+
+    let stock = stock_after_move(product.stock, quantity, Bucket::InFlashSales, Bucket::Reserved);
+    let FlashCounts { left, held, .. } = record.counts;
+    let counts = FlashCounts { left: left - quantity, held: held + quantity, ..record.counts };
+    let movement = Movement {
+        hold_id: order_id.into(),
+        seller_id: record.seller_id.clone(),
+        lines: vec![MovedUnits { product_id: record.product_id.clone(), quantity, stock }],
+        flash: Some(item.movement(buyer_id.clone(), counts)),
+    };
+    let OrderDraft { order, mut events, .. } = OrderDraft::place(state, order_id, buyer_id, terms, context);
+    events.insert(0, StockEvent::Reserved { movement, deadline: expires_at, request: None }.into());
+    events.extend(key.map(|key| key.receipt(FirstReply::Placed(order_id)).into()));
+    Ok(Decision::record(events, Purchased::Order(order)).with_record_key(record_key))
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct FindPurchase {
+    item_id: FlashItemId,
+    buyer_id: BuyerId,
+    key: Option<RequestKey>,
+}
+
+impl Query for FindPurchase {
+    type Reply = EarlierPurchase;
 
     fn route(&self) -> Route {
         self.item_id.route()
     }
 
-    fn decide(self, state: &PartitionState, context: &mut Context) -> Result<Decision<FlashHold>, Refusal> {
-        let item = state.flash.item(self.item_id, context.scope)?;
-        let record = &item.record;
-        let own_window = record.payment_window_seconds.map(|seconds| Duration::from_secs(seconds.into()));
-        let payment_window = own_window.unwrap_or(context.settings.rules.order_ttl);
-        let product = state.inventory.existing(&record.seller_id, &record.product_id);
-        let price = || pricing::flash_price(record, product, self.quantity, context.settings.currency);
-        if let Some(order_id) = self.earlier_hold(state, item) {
-            return Ok(Decision::answer(FlashHold { order_id, price: price()?, payment_window }));
-        }
-        item.check(item.buyers.get(&self.buyer_id), &self.code, self.quantity, context.now)?;
-        item.check_quiz(&self.buyer_id, self.quiz.as_ref(), context.now)?;
-        check_for_sale(Some(product), &record.seller_id, &record.product_id)?;
-        let price = price()?;
+    fn archive_ids(&self, state: &PartitionState) -> Vec<ArchiveId> {
+        won_under_key(state, self.item_id, &self.buyer_id, self.key)
+    }
 
-        let Self { buyer_id, quantity, key, .. } = self;
-        let order_id = context.mint_order_id(buyer_id.route());
-        let stock = stock_after_move(product.stock, quantity, Bucket::InFlashSales, Bucket::Reserved);
-        let FlashCounts { left, held, .. } = record.counts;
-        let movement = Movement {
-            hold_id: order_id.into(),
-            seller_id: record.seller_id.clone(),
-            lines: vec![MovedUnits { product_id: record.product_id.clone(), quantity, stock }],
-            flash: Some(item.movement(
-                buyer_id,
-                FlashCounts { left: left - quantity, held: held + quantity, ..record.counts },
-            )),
-        };
-        let reserved =
-            StockEvent::Reserved { movement, deadline: context.now + payment_window, request: key };
-        Ok(Decision::record(vec![reserved.into()], FlashHold { order_id, price, payment_window }))
+    fn answer(self, state: &PartitionState, context: &mut Context) -> Result<EarlierPurchase, Refusal> {
+        let item = state.flash.item(self.item_id, context.scope)?;
+        item.earlier_purchase(state, item.scoped(self.key, &self.buyer_id), &self.buyer_id)
     }
 }

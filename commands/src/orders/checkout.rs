@@ -92,18 +92,8 @@ async fn try_checkout(
     checkout.check_total(&quote.price)?;
 
     holds::hold_everything(saga, order_id, &buyer_id, &quote).await?;
-    let (price, payment_window, reference) = (quote.price, None, checkout.reference.clone());
-    saga.send(PlaceOrder {
-        order_id,
-        buyer_id,
-        price,
-        payment_window,
-        reference,
-        flash_item_id: None,
-        cart,
-        key,
-    })
-    .await
+    let (price, reference) = (quote.price, checkout.reference.clone());
+    saga.send(PlaceOrder { order_id, buyer_id, price, reference, cart, key }).await
 }
 
 /// What ordering a cart would do. Quotes and orders both follow this plan, so that they agree.
@@ -186,7 +176,7 @@ impl Query for BeginCheckout {
         }
         let open = state.orders.open_cart(&self.buyer_id, self.cart, context.now).cloned();
         if open.is_none() {
-            state.orders.check_open_order_limit(&self.buyer_id, context)?;
+            state.orders.check_open_order_limit(&self.buyer_id, None, context)?;
         }
         Ok(CheckoutStart::Go { order_id: context.mint_order_id(self.route()), open })
     }

@@ -1,22 +1,21 @@
-//! The commit decision on an order's id. The buyer's partition records either the order or an abort of its id. Sellers
+//! The commit decision on a cart's order id. The buyer's partition records either the order or an abort of its id. Sellers
 //! and offers keep what they hold under that id until they hear of a durable decision.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
-    ArchiveId, BuyerId, Digest, Event, FirstReply, FlashItemId, Holder, Message, Order, OrderChange, OrderId,
-    OrderTerms, Price, RequestKey, Route,
+    ArchiveId, BuyerId, Digest, Event, FirstReply, Holder, Message, Order, OrderChange, OrderId, OrderTerms,
+    Price, RequestKey, Route,
 };
 
 use super::OrderDraft;
-use super::eligibility::{check_cart_buyer, check_flash_buyer};
+use super::eligibility::check_cart_buyer;
 use super::lifecycle::holders;
 use crate::core::receipts::ScopedKey;
 use crate::orders::fulfilment::is_fully_delivered;
-use crate::{Command, Context, Decision, Found, PartitionState, Query, Refusal};
+use crate::{Command, Context, Decision, Found, PartitionState, Query, Refusal, Saga, World};
 
 /// The order as it was when placed, which is what a retry must be answered with.
 fn as_placed(order: &Order) -> Order {
@@ -31,7 +30,7 @@ fn as_placed(order: &Order) -> Order {
 }
 
 /// The order that the buyer already has under this idempotency key, if any.
-pub(super) fn order_under_key(
+pub(crate) fn order_under_key(
     state: &PartitionState,
     key: Option<ScopedKey>,
 ) -> Result<Option<Found<Order>>, Refusal> {
@@ -81,10 +80,7 @@ pub struct PlaceOrder {
     pub(crate) order_id: OrderId,
     pub(crate) buyer_id: BuyerId,
     pub(crate) price: Price,
-    /// How long the buyer has to pay, if that differs from `--order-ttl`.
-    pub(crate) payment_window: Option<Duration>,
     pub(crate) reference: Option<String>,
-    pub(crate) flash_item_id: Option<FlashItemId>,
     pub(crate) cart: Option<Digest>,
     pub(crate) key: Option<RequestKey>,
 }
@@ -118,10 +114,7 @@ impl PlaceOrder {
         {
             return Err(Refusal::AttemptAbandoned);
         }
-        match self.flash_item_id {
-            Some(_) => check_flash_buyer(state, &self.buyer_id, context),
-            None => check_cart_buyer(state, &self.buyer_id, &self.price, context),
-        }
+        check_cart_buyer(state, &self.buyer_id, &self.price, context)
     }
 
     fn abort_events(&self, state: &PartitionState) -> Vec<Event> {
@@ -134,10 +127,9 @@ impl PlaceOrder {
         key: Option<ScopedKey>,
         context: &mut Context,
     ) -> Decision<Found<Order>> {
-        let Self { order_id, buyer_id, price, payment_window, reference, flash_item_id, cart, .. } = self;
-        let payment_window = payment_window.unwrap_or(context.settings.rules.order_ttl);
-        let (placed_at, expires_at, subscription_id) = (context.now, context.now + payment_window, None);
-        let price = Arc::new(price);
+        let Self { order_id, buyer_id, price, reference, cart, .. } = self;
+        let (placed_at, expires_at) = (context.now, context.now + context.settings.rules.order_ttl);
+        let (price, flash_item_id, subscription_id) = (Arc::new(price), None, None);
         let terms =
             OrderTerms { price, placed_at, expires_at, reference, flash_item_id, subscription_id, cart };
         let mut draft = OrderDraft::place(state, order_id, buyer_id, terms, context);
@@ -199,14 +191,21 @@ impl Command for AbortOrders {
     }
 }
 
-/// Finds the order that the buyer already has under this key. Without one, it refuses a buyer who may not buy.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct FindOrderOrCheckBuyer {
-    pub(crate) buyer_id: BuyerId,
-    pub(crate) key: Option<RequestKey>,
+/// Returns the order that the buyer's partition has under the saga's idempotency key, if any.
+pub async fn find_under_key(
+    saga: &mut Saga<'_, impl World>,
+    buyer_id: BuyerId,
+) -> Result<Option<Found<Order>>, Refusal> {
+    saga.query(FindOrderUnderKey { buyer_id, key: saga.key() }).await
 }
 
-impl Query for FindOrderOrCheckBuyer {
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct FindOrderUnderKey {
+    buyer_id: BuyerId,
+    key: Option<RequestKey>,
+}
+
+impl Query for FindOrderUnderKey {
     type Reply = Option<Found<Order>>;
 
     fn route(&self) -> Route {
@@ -217,11 +216,7 @@ impl Query for FindOrderOrCheckBuyer {
         archive_id_under_key(state, self.key, &self.buyer_id).collect()
     }
 
-    fn answer(self, state: &PartitionState, context: &mut Context) -> Result<Self::Reply, Refusal> {
-        let first = order_under_key(state, scoped(self.key, &self.buyer_id))?;
-        if first.is_none() {
-            check_flash_buyer(state, &self.buyer_id, context)?;
-        }
-        Ok(first)
+    fn answer(self, state: &PartitionState, _: &mut Context) -> Result<Self::Reply, Refusal> {
+        order_under_key(state, scoped(self.key, &self.buyer_id))
     }
 }

@@ -1,17 +1,8 @@
-//! Checks whether a buyer's flag, wallet, goods and other orders allow a new order.
+//! Checks whether a buyer's wallet, goods and other orders allow an order for a cart.
 
 use tillroll_events::{BuyerId, Order, OrderId, Price, PricedLine, ProductKind};
 
 use crate::{Context, PartitionState, Refusal};
-
-pub(super) fn check_flash_buyer(
-    state: &PartitionState,
-    buyer_id: &BuyerId,
-    context: &Context,
-) -> Result<(), Refusal> {
-    state.buyers.check_unflagged(buyer_id, context.now)?;
-    state.orders.check_open_order_limit(buyer_id, context)
-}
 
 pub(super) fn check_cart_buyer(
     state: &PartitionState,
@@ -19,7 +10,7 @@ pub(super) fn check_cart_buyer(
     price: &Price,
     context: &Context,
 ) -> Result<(), Refusal> {
-    state.orders.check_open_order_limit(buyer_id, context)?;
+    state.orders.check_open_order_limit(buyer_id, None, context)?;
     cart_refusals(state, buyer_id, price, None, context).into_iter().next().map_or(Ok(()), Err)
 }
 

@@ -10,6 +10,7 @@ use tillroll_events::{
 };
 
 use super::OrderDraft;
+use crate::catalogue::{HoldOutcome, close_hold};
 use crate::core::time::FAR_AHEAD;
 use crate::{Command, Context, Decision, PartitionState, Refusal};
 
@@ -26,6 +27,11 @@ pub(crate) fn is_strike(order: &Order) -> bool {
         OrderStatus::Cancelled => order.terms.flash_item_id.is_some(),
         _ => false,
     }
+}
+
+/// True of a cart's order, and of a flash order of format 1.
+pub(super) fn lives_with_buyer(order: &Order) -> bool {
+    order.id.route() == order.buyer_id.route()
 }
 
 impl<'a> OrderDraft<'a> {
@@ -48,19 +54,17 @@ impl<'a> OrderDraft<'a> {
     }
 
     pub(crate) fn pay(&mut self, context: &mut Context) {
-        let (order_id, terms) = (self.order.id, self.order.terms.clone());
+        let terms = self.order.terms.clone();
         self.change(OrderChange::Paid { paid: self.order.paid + terms.price.coins, at: context.now });
         self.move_coins(WalletChange::Spent, terms.price.coins);
-        holders(&terms.price)
-            .into_iter()
-            .for_each(|holder| self.push(Message::ConfirmHold { order_id, holder }));
+        self.close_holds(HoldOutcome::Confirm);
         self.book_sale(context);
         self.grant(None, context);
     }
 
     /// Ends an unpaid order. `change` is `Cancelled` or `Expired`. A subscription ends with its renewal order.
     pub(crate) fn close(&mut self, change: OrderChange, context: &Context) {
-        let (order_id, terms) = (self.order.id, self.order.terms.clone());
+        let terms = self.order.terms.clone();
         let ending = if change == OrderChange::Expired {
             SubscriptionStatus::Lapsed
         } else {
@@ -68,17 +72,39 @@ impl<'a> OrderDraft<'a> {
         };
         self.change(change);
         self.move_coins(WalletChange::Released, terms.price.coins);
-        holders(&terms.price)
-            .into_iter()
-            .for_each(|holder| self.push(Message::ReleaseHold { order_id, holder }));
+        self.close_holds(HoldOutcome::Release);
         if is_strike(&self.order) {
-            self.events.extend(self.state.buyers.flag_for_strike(&self.order.buyer_id, context));
+            self.strike(context);
         }
         if let Some(subscription_id) = terms.subscription_id {
             self.push(crate::orders::subscriptions::ended(
                 self.state.subscriptions.existing(subscription_id),
                 ending,
             ));
+        }
+    }
+
+    /// A flash order closes its hold in the same record, unless the hold is in another partition or is yet to be logged.
+    fn close_holds(&mut self, outcome: HoldOutcome) {
+        let (order_id, is_flash) = (self.order.id, self.order.terms.flash_item_id.is_some());
+        let is_here = |seller_id: &_| self.state.inventory.hold(order_id.into(), seller_id).is_some();
+        for holder in holders(&self.order.terms.price) {
+            self.events.extend(match (holder, outcome) {
+                (Holder::Seller(seller_id), _) if is_flash && is_here(&seller_id) => {
+                    close_hold(self.state, order_id.into(), seller_id, outcome)
+                }
+                (holder, HoldOutcome::Confirm) => Some(Message::ConfirmHold { order_id, holder }.into()),
+                (holder, HoldOutcome::Release) => Some(Message::ReleaseHold { order_id, holder }.into()),
+            });
+        }
+    }
+
+    fn strike(&mut self, context: &Context) {
+        let (buyer_id, order_id, at) = (self.order.buyer_id.clone(), self.order.id, context.now);
+        if lives_with_buyer(&self.order) {
+            self.events.extend(self.state.buyers.flag_for_strike(&buyer_id, at, context));
+        } else {
+            self.push(Message::Strike { buyer_id, order_id, at });
         }
     }
 }

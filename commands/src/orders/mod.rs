@@ -1,4 +1,5 @@
-//! Orders. An order lives in its buyer's partition, and it alone decides whether what is held for it is sold.
+//! Orders. A cart's order lives in its buyer's partition, and a flash order in its item's. The order alone decides
+//! whether what is held for it is sold.
 
 mod bookings;
 mod calls;
@@ -26,13 +27,14 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
     ArchiveId, ArchiveRecord, BuyerId, Digest, Order, OrderChange, OrderEvent, OrderId, OrderSnapshot,
-    OrderStatus, ProductKind, RefundStatus, Route, SavedReply, Timestamp,
+    OrderStatus, ProductKind, RefundStatus, Route, SavedReply, SellerId, Timestamp,
 };
 
 pub use self::calls::PaymentGateway;
 pub(crate) use self::checkout::{BeginCheckout, ReuseOrder};
 pub use self::checkout::{Checkout, checkout};
-pub(crate) use self::commit::{AbortOrders, FindOrderOrCheckBuyer, PlaceOrder};
+pub use self::commit::find_under_key;
+pub(crate) use self::commit::{AbortOrders, FindOrderUnderKey, PlaceOrder, order_under_key};
 pub(crate) use self::draft::OrderDraft;
 pub use self::lifecycle::CancelOrder;
 pub(crate) use self::lifecycle::{CancelReplacedOrder, ExpireOrder};
@@ -122,9 +124,18 @@ impl Orders {
         self.unpaid_of(buyer_id).find(|order| order.terms.cart == cart && now < order.terms.expires_at)
     }
 
-    fn check_open_order_limit(&self, buyer_id: &BuyerId, context: &Context) -> Result<(), Refusal> {
+    /// The limit is on the buyer's unpaid flash orders with this seller, or without a seller, on its unpaid carts.
+    pub(crate) fn check_open_order_limit(
+        &self,
+        buyer_id: &BuyerId,
+        flash_seller: Option<&SellerId>,
+        context: &Context,
+    ) -> Result<(), Refusal> {
         let limit = context.settings.rules.max_open_orders;
-        if self.unpaid.of(buyer_id).len() < limit {
+        let counts = |order: &&Order| {
+            order.terms.flash_item_id.map(|_| &order.terms.price.lines[0].seller_id) == flash_seller
+        };
+        if self.unpaid_of(buyer_id).filter(counts).count() < limit {
             Ok(())
         } else {
             Err(Refusal::TooManyOpenOrders { limit })
@@ -184,7 +195,7 @@ impl Orders {
             if order.has_open_payments() {
                 timers.add(closing_time(order, at), OrderTimer::ClosePayments(*order_id));
             }
-            if lifecycle::is_strike(order) {
+            if lifecycle::is_strike(order) && lifecycle::lives_with_buyer(order) {
                 buyers.strike(buyer_id, at);
             }
         }

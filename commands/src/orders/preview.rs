@@ -65,7 +65,7 @@ impl Query for FindOpenOrder {
     fn answer(self, state: &PartitionState, context: &mut Context) -> Result<Self::Reply, Refusal> {
         Ok(match state.orders.open_cart(&self.buyer_id, self.cart, context.now) {
             Some(open) => (Some(open.clone()), None),
-            None => (None, state.orders.check_open_order_limit(&self.buyer_id, context).err()),
+            None => (None, state.orders.check_open_order_limit(&self.buyer_id, None, context).err()),
         })
     }
 }

@@ -1,12 +1,12 @@
 //! Hands each message from another partition to the noun that handles it.
 
 use serde::{Deserialize, Serialize};
-use tillroll_events::{Event, Holder, Message, OrderId, OutboxEvent, Partition, Route};
+use tillroll_events::{BuyerChange, Event, Holder, Message, OrderId, OutboxEvent, Partition, Route};
 
 use crate::catalogue::{self, HoldOutcome};
 use crate::offers::{coupons, coverage, usage};
 use crate::wallets::packets;
-use crate::{Command, Context, Decision, PartitionState, Refusal, flash};
+use crate::{Command, Context, Decision, PartitionState, Refusal, buyers, flash};
 
 /// Applies the next message from a partition. A message cannot be refused, because its sender has already decided.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -60,6 +60,12 @@ fn handle(message: Message, state: &PartitionState, context: &mut Context) -> Ve
             vec![coverage::narrow_part(venue_id, seller_id, changes)]
         }
         Message::FileCodes { target, codes } => vec![coupons::register_codes(state, target, codes)],
+        Message::Strike { buyer_id, order_id, at } => {
+            buyers::receive_strike(state, &buyer_id, order_id, at, context)
+        }
+        Message::CopyFlag { buyer_id, until, .. } => {
+            vec![buyers::changed(&buyer_id, BuyerChange::FlagCopied { until })]
+        }
         Message::PayShare { packet_id, buyer_id, amount } => {
             Vec::from_iter(packets::pay_share(state, packet_id, &buyer_id, amount))
         }
@@ -75,7 +81,7 @@ fn handle(message: Message, state: &PartitionState, context: &mut Context) -> Ve
         }
         Message::AnnouncePlatformDiscounts { until, .. } => vec![Event::PlatformDiscountsUntil(until)],
         Message::RefundFlashUnits { order_id, item_id, quantity } => {
-            vec![flash::refund_units(state, item_id, order_id, quantity)]
+            vec![state.flash.existing_item(item_id).units_refunded(order_id, quantity)]
         }
     }
 }

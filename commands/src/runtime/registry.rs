@@ -110,14 +110,14 @@ registry! {
         access: GetKeys;
         catalogue: GetProduct, GetReservation, GetShippingRule, CheckCatalogue;
         applications: GetApplication;
-        flash: GetFlashSale, GetFlashItem, GetSaleCapacity, GetChallenge, PrecheckPurchases;
+        flash: GetFlashSale, GetFlashItem, GetSaleCapacity, GetChallenge, PrecheckPurchases, FindPurchase;
         discounts: GetDiscount, GetDiscountProducts;
         price_lists: GetPriceList, GetPrices;
         venues: GetVenue, GetVenueProducts, PlanVenueChange;
         coupons: GetCoupon, FindCode, FindNewCodes, GetCodeBatches, GetCodes;
         pricing: GetProductOffers, CheckDiscounts, FindPlatformDiscounts, CheckCoupon, FindCoupons;
         warnings: GetVenueOffers, GetPlatformOutline, ScanProducts, FindStackingCoupons;
-        orders: GetOrder, BeginCheckout, FindOpenOrder, CheckCartBuyer, FindOrderOrCheckBuyer;
+        orders: GetOrder, BeginCheckout, FindOpenOrder, CheckCartBuyer, FindOrderUnderKey;
         exceptions: GetException;
         subscriptions: GetSubscription, GetSubscriptions;
         wallets: GetWallet;
@@ -150,7 +150,7 @@ registry! {
     // Repeating one of these changes nothing, because it carries an id of its own or handles the key itself.
     idempotent_commands {
         catalogue: ImportStockRow, HoldStock;
-        flash: ListFlashItem, HoldFlashUnits;
+        flash: ListFlashItem, PurchaseFlashItem;
         applications: RejectApplication;
         approvals: ApproveApplication;
         discounts: UpdateRunCache;
@@ -166,6 +166,7 @@ registry! {
         exceptions: RecordReturn;
         subscriptions: GiveNotice, Renew, RecordDecline;
         packets: ExpirePacket;
+        buyers: AnnounceFlag;
         webhooks: QueueDeliveries, RecordAttempt;
         rules: ProposeRules, PrepareRules, AdoptRules;
         messages: ReceiveMessage;

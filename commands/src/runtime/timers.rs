@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use tillroll_events::{ArchiveId, EndpointId, Timestamp};
 
+use crate::buyers::FlagTimer;
 use crate::catalogue::HoldTimer;
 use crate::core::time::FAR_AHEAD;
 use crate::core::timer::{FutureTimer, Timer, TimerQueue, Work};
@@ -112,6 +113,7 @@ macro_rules! timers {
 
 // Timers that are due at the same instant fire in this order.
 timers! {
+    flags: Flag(FlagTimer),
     flash: Flash(FlashTimer),
     discounts: Discount(DiscountTimer),
     coupons: Coupon(CouponTimer),

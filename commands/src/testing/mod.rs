@@ -11,7 +11,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use futures_util::FutureExt;
-use tillroll_events::log::{Cursor, Identity, Record};
+use tillroll_events::log::{Cursor, Entry, Identity, Record};
 use tillroll_events::{Actor, Bits, Event, OutboxEvent, Partition, RequestKey, Route, Timestamp};
 
 pub(crate) use self::money::*;
@@ -247,6 +247,17 @@ impl Market {
                 *bytes = entry.encode();
             }
         }
+    }
+
+    /// Restarts after adding an entry that today's commands would not write.
+    pub(crate) fn restart_with(&self, route: Route, events: Vec<Event>) {
+        let (at, mut state) = (self.now(), self.state());
+        let log = &mut state.logs[usize::from(route.partition(PARTITIONS))];
+        let Cursor { epoch, writer, seq, .. } = log.read().1;
+        let (seq, actor, command, causes) = (seq + 1, Actor::Admin, "Earlier".into(), Vec::new());
+        log.0.push(Entry { epoch, writer, seq, at, actor, command, causes, events }.encode());
+        drop(state);
+        self.restart_after(Duration::ZERO);
     }
 
     /// Without those that an owner writes for its own upkeep.

@@ -1,11 +1,11 @@
-//! Checks that what sellers and offers hold agrees with the state of each order in its buyer's partition. Messages that
-//! are still in transit are treated as delivered.
+//! Checks that what sellers and offers hold agrees with the state of each order. Messages that are still in
+//! transit are treated as delivered.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use tillroll_events::{
-    AppliedOffer, FlashItemId, HoldId, HoldState, Holder, Message, OrderId, OrderStatus, ProductKind,
-    SellerId, UsageChange,
+    AppliedOffer, BuyerId, FlashItemId, HoldId, HoldState, Holder, Message, OrderId, OrderStatus,
+    ProductKind, SellerId, UsageChange,
 };
 
 use super::holds::{Hold, HoldChecker, Quantities};
@@ -84,6 +84,18 @@ pub(super) fn reconcile_flash_refunds(
     }
     for ((id, item_id), counted, refunded) in counted.differences(&refunded) {
         faults.note(format!("{id} refunds {refunded} units of {item_id}, which counts {counted}"));
+    }
+}
+
+pub(super) fn reconcile_strikes(strikes: &[(OrderId, BuyerId)], orders: &OrderChecker, faults: &mut Faults) {
+    let mut seen = BTreeSet::new();
+    for (id, buyer_id) in strikes {
+        let is_earned = orders
+            .placed
+            .get(id)
+            .is_some_and(|order| order.buyer_id == *buyer_id && expected_state(order) == HoldState::Released);
+        require!(faults, is_earned, "{buyer_id} has a strike for {id}, which it did not leave unpaid");
+        require!(faults, seen.insert(id), "{id} is a strike twice");
     }
 }
 

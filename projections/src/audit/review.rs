@@ -6,7 +6,8 @@
 use serde::{Deserialize, Serialize};
 use tillroll_events::log::Position;
 use tillroll_events::{
-    BuyerChange, Event, FirstReply, FlashEvent, FlashItemId, OrderId, StockEvent, Timestamp,
+    BuyerChange, BuyerEvent, BuyerId, Event, FirstReply, FlashEvent, FlashItemId, OrderId, StockEvent,
+    Timestamp,
 };
 
 use super::bookings::BookingChecker;
@@ -50,7 +51,10 @@ fn subject_of(event: &Event) -> Option<String> {
         Event::Wallet(event) => event.order_id?.to_string(),
         Event::Buyer(event) => match &event.change {
             BuyerChange::Granted(owned) | BuyerChange::TakenBack(owned) => owned.order_id.to_string(),
-            BuyerChange::Flagged { .. } | BuyerChange::FlagCleared => return None,
+            BuyerChange::Struck { order_id, .. } => order_id.to_string(),
+            BuyerChange::Flagged { .. } | BuyerChange::FlagCleared | BuyerChange::FlagCopied { .. } => {
+                return None;
+            }
         },
         Event::Receipt(receipt) if matches!(receipt.reply, FirstReply::Placed(_)) => receipt.key.to_string(),
         _ => return None,
@@ -66,6 +70,7 @@ struct OrderCheckers {
     bookings: BookingChecker,
     coins: CoinMovements,
     grants: GrantChecker,
+    strikes: Vec<(OrderId, BuyerId)>,
 }
 
 impl OrderCheckers {
@@ -85,6 +90,9 @@ impl OrderCheckers {
             Event::Usage(event) => self.uses.record(event, faults),
             Event::Booked(booking) => self.bookings.record(booking, faults),
             Event::Wallet(event) => self.coins.record(event),
+            Event::Buyer(BuyerEvent { buyer_id, change: BuyerChange::Struck { order_id, .. } }) => {
+                self.strikes.push((*order_id, buyer_id.clone()));
+            }
             Event::Buyer(event) => self.grants.record(event),
             Event::Receipt(receipt) => {
                 self.orders.record_receipt(receipt, *position, *at, corrections, faults)
@@ -109,7 +117,7 @@ impl Audit {
             checkers.record(&fact, &self.corrections, &mut faults);
             report.faults.extend(faults.drain_with_position(fact.position));
         }
-        let OrderCheckers { orders, holds, flash_refunds, uses, bookings, coins, grants } = checkers;
+        let OrderCheckers { orders, holds, flash_refunds, uses, bookings, coins, grants, strikes } = checkers;
         orders.close(report, &mut faults);
         bookings.close(&orders, &mut faults);
         self.platform_range.check_orders(&orders, &mut faults);
@@ -117,6 +125,7 @@ impl Audit {
         coins.compare(&CoinMovements::due_to_orders(&orders), &mut faults);
         reconcile::reconcile_stock(&holds, &orders, &self.messages, report, &mut faults);
         reconcile::reconcile_flash_refunds(flash_refunds, &orders, &self.messages, &mut faults);
+        reconcile::reconcile_strikes(&strikes, &orders, &mut faults);
         reconcile::reconcile_offers(&uses, &orders, &self.messages, report, &mut faults);
         self.subscriptions.note_paid(&orders);
         self.wallets.note_unpaid(&orders);

@@ -10,7 +10,10 @@ pub(super) fn project(keys: &mut Keys, event: &BuyerEvent) {
     let (owned, value) = match &event.change {
         BuyerChange::Granted(owned) => (owned, Some(String::new())),
         BuyerChange::TakenBack(owned) => (owned, None),
-        BuyerChange::Flagged { .. } | BuyerChange::FlagCleared => return,
+        BuyerChange::Flagged { .. }
+        | BuyerChange::FlagCleared
+        | BuyerChange::Struck { .. }
+        | BuyerChange::FlagCopied { .. } => return,
     };
     keys.set(OWNED.key(&event.buyer_id).member(&owned.member), value);
 }

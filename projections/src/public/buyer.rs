@@ -47,7 +47,7 @@ pub(crate) struct SubscriptionData {
     unpaid_order_id: Option<OrderId>,
 }
 
-pub(super) fn draft(event: &BuyerEvent) -> EventDraft {
+pub(super) fn draft(event: &BuyerEvent) -> Option<EventDraft> {
     let buyer_id = || event.buyer_id.clone();
     let flag = |flagged_until| FlagData { buyer_id: buyer_id(), flagged_until };
     let owned_data = |Owned { seller_id, product_id, order_id, .. }| OwnedData {
@@ -63,9 +63,10 @@ pub(super) fn draft(event: &BuyerEvent) -> EventDraft {
         }
         BuyerChange::Flagged { until } => (None, EventData::BuyerFlagged(flag(Some(until)))),
         BuyerChange::FlagCleared => (None, EventData::BuyerFlagCleared(flag(None))),
+        BuyerChange::Struck { .. } | BuyerChange::FlagCopied { .. } => return None,
     };
     // The subject is prefixed because a buyer's id could equal an order's id, which another partition publishes under.
-    EventDraft { subject: format!("buyer:{}", event.buyer_id), order_id, data }
+    Some(EventDraft { subject: format!("buyer:{}", event.buyer_id), order_id, data })
 }
 
 pub(super) fn subscription_draft(event: &SubscriptionEvent) -> EventDraft {

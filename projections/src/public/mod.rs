@@ -152,7 +152,7 @@ fn drafts_of(event: &Event) -> Vec<EventDraft> {
         Event::Exception(event) => vec![order::exception_draft(event)],
         Event::Wallet(event) => vec![wallet::draft(event)],
         Event::Packet(event) => vec![wallet::packet_draft(event)],
-        Event::Buyer(event) => vec![buyer::draft(event)],
+        Event::Buyer(event) => Vec::from_iter(buyer::draft(event)),
         Event::Subscription(event) => vec![buyer::subscription_draft(event)],
         // Publishing webhook events would trigger more deliveries, without end.
         Event::Webhook(_)

@@ -80,6 +80,7 @@ pub(super) fn project(rows: &mut Rows, at: Timestamp, event: &BuyerEvent) {
             rows.put(buyer_flags::Row { buyer_id, flagged_at: at, flagged_until: until });
         }
         BuyerChange::FlagCleared => rows.delete(buyer_flags::key(buyer_id)),
+        BuyerChange::Struck { .. } | BuyerChange::FlagCopied { .. } => {}
     }
 }
 

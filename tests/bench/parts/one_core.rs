@@ -17,9 +17,6 @@ use crate::table::{MIB, decimal, header, median, row, whole};
 
 /// As many purchases as a busy server has in flight. Their records are dropped after each batch.
 const BATCH: u64 = 256;
-/// While memory is measured, the clock advances as it would under load, because each hold has a timer for its first
-/// seconds.
-const BETWEEN_PURCHASES: Duration = Duration::from_micros(100);
 
 pub async fn measure(run: &Run) -> Result<()> {
     let (orders, rounds) = (run.options.open_orders.get(), run.options.rounds.get());
@@ -29,13 +26,13 @@ pub async fn measure(run: &Run) -> Result<()> {
         [0, 1, 2].map(|step| median(times.iter().map(|(_, steps)| steps[step].as_secs_f64())));
 
     println!("\nMedians of {rounds} rounds of {} purchases, on one thread.", whole(orders as f64));
-    header("Work for both the hold and the order | Microseconds | Purchases a second");
+    header("Work | Microseconds | Purchases a second");
     for (name, seconds) in [
         ("The whole saga: check the buyer, decide, apply, encode, answer", purchase),
         ("The same less encoding, by subtraction", purchase - encoding),
-        ("Encoding the two records alone", encoding),
-        ("Decoding them alone", decoding),
-        ("Applying them alone", applying),
+        ("Encoding its record alone", encoding),
+        ("Decoding it alone", decoding),
+        ("Applying it alone", applying),
     ] {
         row(name, &[decimal(seconds * 1e6 / orders as f64, 2), whole(orders as f64 / seconds)]);
     }
@@ -115,10 +112,7 @@ pub fn print_footprints(counts: &[u64]) -> Result<()> {
     let ((world, item), pid) = (shop_with_sale(), std::process::id());
     let (empty, mut placed) = (resident_bytes(pid), 0);
     for &count in counts {
-        for batch in batches(count - std::mem::replace(&mut placed, count)) {
-            buy_and_forget_records(&world, &item, batch);
-            world.set_clock(world.now() + BETWEEN_PURCHASES * batch as u32);
-        }
+        buy_and_forget_records(&world, &item, count - std::mem::replace(&mut placed, count));
         let bytes = resident_bytes(pid) - empty;
         anyhow::ensure!(bytes.is_finite(), "/proc does not give this process's memory");
         println!("{bytes}");

@@ -10,12 +10,9 @@ use crate::machine::Cpu;
 use crate::run::Run;
 use crate::table::{decimal, header, median, range, ratio, row, whole};
 
-/// Each purchase writes a hold and an order.
-const RECORDS_PER_ORDER: f64 = 2.0;
-
 pub async fn measure(run: &mut Run) -> Result<()> {
     let load = run.options.load;
-    let kinds = [Axum, Postgres, Redis, Tillroll, Projectors];
+    let kinds = [Axum, OneAppend, Postgres, Redis, Tillroll, Projectors];
     let candidates = run.compare(&kinds, RoundPlan::flat_out(load, AfterRound::MeasureDeferredWork)).await?;
     run.peak =
         run.peak.or(Some(figure_of(&candidates, Tillroll, Candidate::rate)).filter(|peak| peak.is_finite()));
@@ -70,7 +67,7 @@ fn lag_growth(round: &Round) -> f64 {
     let lags = round.lags.get(1..).unwrap_or_default();
     // A projector that is stuck in one write takes no sample, so its lag only seems to stand still.
     if lags.len() > 1 && lags.iter().all(|lag| *lag == lags[0] && *lag > 0.0) {
-        return round.report.orders_per_second * RECORDS_PER_ORDER;
+        return round.report.orders_per_second;
     }
     let middle = (lags.len() as f64 - 1.0) / 2.0;
     let offsets = || (0..lags.len()).map(|second| second as f64 - middle);
@@ -86,7 +83,7 @@ fn print_lag(candidate: &Candidate, postgres_rate: f64) {
          The lag grew by {} records a second, while the log grew by {}.",
         (0..seconds).map(lag_after).collect::<Vec<_>>().join("; "),
         whole(candidate.median(lag_growth)),
-        whole(candidate.rate() * RECORDS_PER_ORDER),
+        whole(candidate.rate()),
     );
     let absorbed = candidate.median(|round| {
         let Round { report, catch_up, .. } = round;
@@ -94,7 +91,7 @@ fn print_lag(candidate: &Candidate, postgres_rate: f64) {
     });
     let kept_up = candidate.median(|round| {
         let growth = lag_growth(round).clamp(0.0, f64::INFINITY);
-        round.report.orders_per_second - growth / RECORDS_PER_ORDER
+        round.report.orders_per_second - growth
     });
     header("With the projectors on | Orders a second | × PostgreSQL");
     for (name, rate) in [

@@ -49,9 +49,8 @@ pub async fn measure(run: &Run) -> Result<()> {
     let refusals = BTreeMap::from([("sold_out".to_owned(), requests - UNITS)]);
     for Round { report, entries, .. } in &candidate.rounds {
         ensure!(report.orders == UNITS && report.refusals == refusals, "a round went wrong: {report:?}");
-        let has_purchases =
-            ["HoldFlashUnits", "PlaceOrder"].iter().all(|name| entries.get(*name) == Some(&UNITS));
-        let is_lean = entries.values().sum::<u64>() <= 2 * UNITS + MAX_OTHER_ENTRIES;
+        let has_purchases = entries.get("PurchaseFlashItem") == Some(&UNITS);
+        let is_lean = entries.values().sum::<u64>() <= UNITS + MAX_OTHER_ENTRIES;
         ensure!(has_purchases && is_lean, "the log holds {entries:?}");
     }
     println!(

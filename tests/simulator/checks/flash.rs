@@ -1,13 +1,15 @@
-//! Edits never let a flash item be oversold, and every edit of a sale reaches its items.
+//! Edits never let a flash item be oversold, every edit of a sale reaches its items, and flags reach every partition.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use tillroll_events::{
-    BuyerId, Event, FlashEvent, FlashItem, FlashItemId, ItemChange, RunState, SaleSchedule, StockEvent,
+    BuyerChange, BuyerEvent, BuyerId, Event, FlashEvent, FlashItem, FlashItemId, ItemChange, RunState,
+    SaleSchedule, StockEvent,
 };
 
-use super::{Entries, events};
+use super::{Entries, Orders, events};
 use crate::simulator::counters::Counters;
+use crate::simulator::world::PARTITIONS;
 
 /// Refunded units stay counted, against the item's quantity and against the buyer's limit.
 pub fn no_edit_oversells_an_item(entries: &Entries, counters: &Counters) {
@@ -74,5 +76,32 @@ pub fn open_items_have_their_sales_schedule(entries: &Entries, counters: &Counte
         assert_ne!(sale.state, RunState::Ended, "{} outlives its sale", item.id);
         counters
             .count("flash: an open item had followed its sale's edit", *window != first_windows[&item.id]);
+    }
+}
+
+/// Each flash order that was left unpaid is a strike, and every partition ends up with each buyer's last flag.
+pub fn strikes_and_flags_reach_their_partitions(entries: &Entries, orders: &Orders, counters: &Counters) {
+    let (mut struck, mut flags, mut copies) = (BTreeSet::new(), BTreeMap::new(), BTreeMap::new());
+    for (partition, entry) in entries {
+        for event in &entry.events {
+            let Event::Buyer(BuyerEvent { buyer_id, change }) = event else { continue };
+            match *change {
+                BuyerChange::Struck { order_id, .. } => _ = struck.insert(order_id),
+                BuyerChange::Flagged { until } => _ = flags.insert(buyer_id, Some(until)),
+                BuyerChange::FlagCleared => _ = flags.insert(buyer_id, None),
+                BuyerChange::FlagCopied { until } => _ = copies.insert((buyer_id, *partition), until),
+                BuyerChange::Granted(_) | BuyerChange::TakenBack(_) => {}
+            }
+        }
+    }
+    let unpaid =
+        orders.values().filter(|order| order.terms.flash_item_id.is_some() && order.paid_at.is_none());
+    assert_eq!(struck, unpaid.map(|order| order.id).collect());
+    counters.count("flash: an unpaid order was a strike", !struck.is_empty());
+    for (buyer_id, flag) in flags {
+        for partition in (0..PARTITIONS).filter(|other| *other != buyer_id.route().partition(PARTITIONS)) {
+            let copy = copies.get(&(buyer_id, partition)).copied().flatten();
+            assert_eq!(copy, flag, "{buyer_id}'s flag in partition {partition}");
+        }
     }
 }

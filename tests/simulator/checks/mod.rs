@@ -71,6 +71,7 @@ pub async fn final_state(sim: &Arc<Sim>, history: &[OperationRecord]) {
     the_audit_passes_with_nothing_open(&entries);
     let orders = fold_orders(&entries);
     uses::uses_match_orders_and_keep_within_limits(&entries, &orders);
+    flash::strikes_and_flags_reach_their_partitions(&entries, &orders, &sim.counters);
     history::the_log_holds_what_clients_were_told(&entries, history, &sim.counters);
     money::the_provider_agrees_with_the_log(&entries, &sim.ledger.lock());
     money::bookings_hold_what_the_provider_kept(&entries, &sim.ledger.lock());

@@ -36,6 +36,12 @@ impl ScopedKey {
         Self(RequestKey { key: md5(&[&key.key.0, key_scope.as_bytes()]), ..key })
     }
 
+    /// For a key that is unique within a buyer and a seller together.
+    pub(crate) fn of_pair(key: RequestKey, buyer: &str, seller: &str) -> Self {
+        // No text has this byte, so no two pairs give the same bytes.
+        Self(RequestKey { key: md5(&[&key.key.0, buyer.as_bytes(), &[0xFF], seller.as_bytes()]), ..key })
+    }
+
     pub(crate) fn receipt(self, reply: FirstReply) -> Receipt {
         Receipt { key: self.0.key, request: self.0.request, reply }
     }

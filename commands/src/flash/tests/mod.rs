@@ -1,4 +1,6 @@
 mod edits;
+mod format_1;
+mod placement;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,7 +10,6 @@ use tillroll_events::{
 };
 
 use super::*;
-use crate::core::time::COMMIT_TIMEOUT;
 use crate::testing::*;
 use crate::{LifecycleAction, PartitionState, QuizFault};
 
@@ -52,14 +53,6 @@ impl Market {
 
     fn buy_under(&self, key: RequestKey, item: &FlashItem, quantity: u64) -> Result<Order, Refusal> {
         finished(purchase(&mut self.saga(Some(key)), wanting(item, BUYER, quantity)))
-    }
-
-    /// A purchase whose node dies after the hold.
-    fn hold_only(&self, key: RequestKey, item: &FlashItem, quantity: u64) -> OrderId {
-        let Purchase { item_id, buyer_id, code, .. } = wanting(item, BUYER, quantity);
-        self.send(HoldFlashUnits { item_id, buyer_id, code, quantity, quiz: None, key: Some(key) })
-            .unwrap()
-            .order_id
     }
 }
 
@@ -162,41 +155,6 @@ fn the_limit_counts_held_and_bought_units_but_not_released_ones() {
     market.cancel(&unpaid).unwrap();
     assert_ne!(market.buy(&item, BUYER, 1).unwrap().id, unpaid.id);
     assert_eq!(market.item(&item).counts, left_held_sold(48, 1, 1));
-}
-
-#[test]
-fn a_retry_takes_up_the_hold_of_a_try_that_died() {
-    let (market, item) = given_item(1);
-    let held_as = market.hold_only(key("tap", "one"), &item, 1);
-    market.restart_after(SECOND);
-    assert_eq!(market.buy_under(key("tap", "one"), &item, 1).unwrap().id, held_as);
-    assert_eq!(market.item(&item).counts, left_held_sold(0, 1, 0));
-}
-
-#[test]
-fn a_key_that_returns_with_a_larger_quantity_never_meets_its_old_hold() {
-    let market = given_stock(100);
-    let item = market
-        .add(
-            &market.sale(Duration::ZERO),
-            NewItem { terms: ItemTerms { limit_per_buyer: 3, ..kettles(5).terms }, ..kettles(5) },
-        )
-        .unwrap();
-    let held_as = market.hold_only(key("tap", "one"), &item, 1);
-    assert_ne!(market.buy_under(key("tap", "two"), &item, 2).unwrap().id, held_as);
-    market.wait(COMMIT_TIMEOUT);
-    assert_eq!(market.item(&item).counts, left_held_sold(3, 2, 0));
-}
-
-#[test]
-fn an_aborted_id_never_becomes_an_order_but_its_key_can_still_buy() {
-    let (market, item) = given_item(1);
-    let aborted = market.hold_only(key("tap", ""), &item, 1);
-    market.with_messages_held(|| {
-        market.wait(COMMIT_TIMEOUT);
-        assert_eq!(refusal(market.buy_under(key("tap", ""), &item, 1)), "attempt_abandoned");
-    });
-    assert_ne!(market.buy_under(key("tap", ""), &item, 1).unwrap().id, aborted);
 }
 
 #[test]

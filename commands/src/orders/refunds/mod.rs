@@ -5,13 +5,14 @@ mod offers;
 mod plan;
 mod preview;
 mod provider;
+mod stock;
 #[cfg(test)]
 mod tests;
 
 use serde::{Deserialize, Serialize};
 use tillroll_events::{
-    self as events, ArchiveId, BookingKind, Event, LineUnits, Message, Money, Order, OrderChange, OrderId,
-    OrderStatus, Payment, PaymentOutcome, RefundReason, RefundStatus, Route, SavedReply, SellerId, Units,
+    self as events, ArchiveId, BookingKind, Event, LineUnits, Money, Order, OrderChange, OrderId,
+    OrderStatus, Payment, PaymentOutcome, RefundReason, RefundStatus, Route, SavedReply, SellerId,
     WalletChange,
 };
 
@@ -21,7 +22,6 @@ use self::plan::RefundPlan;
 pub use self::preview::{RefundPreview, preview};
 pub(crate) use self::provider::{RecordRefundResult, call_provider_and_record};
 pub use self::provider::{RefundCall, RefundResult};
-use crate::catalogue::merged;
 use crate::orders::OrderDraft;
 use crate::orders::exceptions::ExceptionKey;
 use crate::orders::fulfilment::awaited_suppliers;
@@ -134,8 +134,7 @@ impl OrderDraft<'_> {
         let (paid, refunded) = (self.order.paid, self.order.refunded + refund.amount);
         self.change(OrderChange::RefundAccepted { refund: Box::new(refund.clone()), paid, refunded, uses });
         self.move_coins(WalletChange::Refunded, refund.coins);
-        self.events.extend(flash_refund_message(&self.order, &refund));
-        self.events.extend(restock_messages(&self.order, &refund));
+        self.events.extend(stock::returned(self.state, &self.order, &refund));
         self.events.extend(to_offers.into_iter().map(Event::from));
         self.cancel_with_suppliers(&refund);
         if is_last {
@@ -208,27 +207,6 @@ fn empty_refund(
         provider_refund_id: None,
         created_at: context.now,
     }
-}
-
-fn flash_refund_message(order: &Order, refund: &events::Refund) -> Option<Event> {
-    let (item_id, quantity) = (order.terms.flash_item_id?, refund.lines.first()?.quantity);
-    Some(Message::RefundFlashUnits { order_id: order.id, item_id, quantity }.into())
-}
-
-fn restock_messages(order: &Order, refund: &events::Refund) -> Vec<Event> {
-    let price = &order.terms.price;
-    let restock_at = |seller_id: &SellerId| {
-        let returned = refund.lines.iter().map(|refunded| (&price.lines[refunded.line], refunded.restocked));
-        let own = returned.filter(|(line, quantity)| line.seller_id == *seller_id && *quantity > 0);
-        let lines =
-            merged(own.map(|(line, quantity)| Units { product_id: line.product_id.clone(), quantity }));
-        let flash = order.terms.flash_item_id.map(|item_id| (item_id, order.buyer_id.clone()));
-        let restock = |lines| {
-            Message::Restock { order_id: order.id, seller_id: seller_id.clone(), lines, flash }.into()
-        };
-        (!lines.is_empty()).then(|| restock(lines))
-    };
-    price.sellers().into_iter().filter_map(restock_at).collect()
 }
 
 impl Saveable for events::Refund {

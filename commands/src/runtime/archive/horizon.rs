@@ -89,7 +89,7 @@ impl PartitionState {
         self.usage.forget(born_before);
         self.receipts.forget(keys_expired_by);
         self.flash.forget_buyers(keys_expired_by);
-        self.buyers.forget(horizon.strikes_before, entry.at);
+        self.buyers.forget(horizon.strikes_before, entry.at, &mut self.timers.flags);
     }
 }
 

@@ -110,17 +110,7 @@ fn an_id_stays_aborted_once_its_abort_and_its_tombstone_are_forgotten() {
     let hold = HoldStock { order_id, seller_id: id(SELLER), lines };
     assert_eq!(market.send(hold), Err(Refusal::AttemptAbandoned));
     let (buyer_id, price) = (order.buyer_id, (*order.terms.price).clone());
-    let (reference, flash_item_id, cart, key) = Default::default();
-    let place = PlaceOrder {
-        order_id,
-        buyer_id,
-        price,
-        payment_window: Some(MINUTE),
-        reference,
-        flash_item_id,
-        cart,
-        key,
-    };
+    let place = PlaceOrder { order_id, buyer_id, price, reference: None, cart: None, key: None };
     assert_eq!(market.send(place), Err(Refusal::AttemptAbandoned));
 }
 

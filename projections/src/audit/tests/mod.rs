@@ -5,10 +5,10 @@ mod refunds;
 
 use std::time::Duration;
 
-use tillroll_events::OrderId;
+use tillroll_events::{BuyerChange, BuyerEvent, OrderId};
 
 use super::*;
-use crate::fixtures::{PARTITIONS, Step, edit, entries, id, sample_log, until};
+use crate::fixtures::{PARTITIONS, Step, edit, entries, id, name, sample_log, until};
 
 /// Reviews one subject at a time, so that an event set aside under the wrong subject fails a test.
 fn audit(entries: &[(Position, Entry)]) -> AuditReport {
@@ -220,4 +220,26 @@ fn no_entry_is_missing() {
     };
     assert!(without("abort 3").contains("which is not in the log"));
     assert!(without("list item").contains("it follows entry 2"));
+}
+
+#[test]
+fn a_strike_is_for_an_order_that_its_buyer_left_unpaid_and_counts_once() {
+    let struck = |orders: &[u8], buyer: Option<&str>| {
+        let mut steps = sample_log();
+        let placed = steps.iter().flat_map(|step| &step.events).filter_map(|event| match event {
+            Event::Order(event) => Some((event.order_id, event.buyer_id.clone())),
+            _ => None,
+        });
+        let buyers = BTreeMap::from_iter(placed);
+        for order_id in orders.iter().map(|number| id::<OrderId>(*number)) {
+            let buyer_id = buyer.map_or_else(|| buyers[&order_id].clone(), name);
+            let change = BuyerChange::Struck { order_id, at: order_id.created_at() };
+            steps.last_mut().unwrap().events.push(BuyerEvent { buyer_id, change }.into());
+        }
+        steps
+    };
+    assert_eq!(audit(&entries(&struck(&[2], None))).faults, [""; 0]);
+    assert_fault("did not leave unpaid", struck(&[1], None));
+    assert_fault("did not leave unpaid", struck(&[2], Some("stranger")));
+    assert_fault("is a strike twice", struck(&[2, 2], None));
 }

@@ -43,17 +43,8 @@ fn given_paid(lines: &[(&str, u64)], extras: Extras) -> (Market, Order) {
         let lines = own.map(|line| Units { product_id: id(KETTLE), quantity: line.quantity }).collect();
         market.send(HoldStock { order_id, seller_id, lines }).unwrap();
     }
-    let (buyer_id, payment_window) = (cart.buyer_id.unwrap(), Some(MINUTE));
-    let place = PlaceOrder {
-        order_id,
-        buyer_id,
-        price,
-        payment_window,
-        reference: None,
-        flash_item_id: None,
-        cart: None,
-        key: None,
-    };
+    let buyer_id = cart.buyer_id.unwrap();
+    let place = PlaceOrder { order_id, buyer_id, price, reference: None, cart: None, key: None };
     let order = market.send(place).unwrap().into_inner();
     if order.status == OrderStatus::AwaitingPayment {
         market.pay(&order);
