@@ -161,7 +161,7 @@ struct RuleFlags {
     /// How long a reservation lasts unless it says
     #[arg(long, env = "TILLROLL_RESERVATION_TTL", default_value = "15m", value_name = "TIME", value_parser = duration)]
     reservation_ttl: Duration,
-    /// How many unpaid orders a buyer may have
+    /// How many unpaid carts a buyer may have, and how many unpaid flash orders with each seller
     #[arg(long, env = "TILLROLL_MAX_OPEN_ORDERS", default_value = "10", value_name = "N")]
     max_open_orders: NonZeroUsize,
     /// How long before its sale a flash item is listed in Redis

@@ -5,7 +5,7 @@ mod results;
 mod sequences;
 mod shares;
 
-use tillroll_events::{ExceptionKind, ExceptionStatus};
+use tillroll_events::{ExceptionKind, ExceptionStatus, Units};
 
 use super::*;
 use crate::Scope;
