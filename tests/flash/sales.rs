@@ -177,7 +177,8 @@ async fn three_unpaid_orders_block_a_buyer_from_flash_sales_until_cleared(shop: 
     }
 
     // The flag takes a moment to reach the item. Meanwhile this is refused for its quantity, and so changes nothing.
-    eventually(async || shop.buy(&item, "ann", 6).await, |reply| reply.body["code"] == "buyer_flagged").await;
+    eventually_eq(async || shop.buy(&item, "ann", 6).await.body["code"].clone(), json!("buyer_flagged"))
+        .await;
     let problem = shop.buy(&item, "ann", 1).await.refused(409, "buyer_flagged");
 
     assert_eq!(problem.text("until"), shop.buyer("ann").await.text("flagged_until"));

@@ -23,6 +23,8 @@ pub async fn missing_from_frozen_logs() -> Kinds {
     // Nothing changes a closed reservation, so none is ever recalled from the archive into the log.
     // `Settled` is the name of `ArchiveRecord` in the schema.
     missing.remove("Settled::reservation");
+    // This needs a flash order of format 1, so `reads_the_same_and_carries_on` writes it and reads it back instead.
+    missing.remove("Message::refund_flash_units");
     for frozen in FrozenShop::all() {
         missing = &missing - &held_by(frozen.data_folder().records().await.iter().flatten());
     }

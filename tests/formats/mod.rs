@@ -103,6 +103,8 @@ async fn reads_the_same_and_carries_on(frozen: &FrozenShop, storage: Storage) {
         .refused(409, "buyer_limit_reached");
     shop.pay(&open["unpaid_order"]).await;
     shop.stock_becomes("clock", available(0).in_flash_sales(4).sold(1)).await;
+    shop.refund(&open["unpaid_order"], json!({})).await.created();
+    shop.stock_becomes("clock", available(1).in_flash_sales(4)).await;
     shop.refund(&open["archived_order"], json!({})).await.created();
     assert_eq!(shop.finished_refunds(&open["archived_order"], 1).await, [19_000]);
     shop.stock_becomes("lamp", available(5)).await;
