@@ -107,10 +107,12 @@ async fn as_of_reads_have_the_same_access_rules_as_current_reads(shop: &mut Shop
     let (now, _) = snapshot(shop, &[]).await;
 
     let paths = [order_path(&shared), order_path(&others), path_of(&theirs, ""), product_path("bolt/nut")];
+    // A buyer reads a listed product, but not its past prices.
+    as_of(&buyer, &paths[3], now).await.problem(403);
     for (client, statuses) in
-        [(&support, [200; 4]), (&seller, [200, 404, 404, 403]), (&buyer, [200, 404, 403, 403])]
+        [(&support, &[200; 4][..]), (&seller, &[200, 404, 404, 403]), (&buyer, &[200, 404, 403])]
     {
-        for (path, status) in paths.iter().zip(statuses) {
+        for (path, &status) in paths.iter().zip(statuses) {
             let (plain, past) = (client.get(path).await, as_of(client, path, now).await);
             assert_eq!((past.status, past.body), (status, plain.body));
         }
