@@ -28,7 +28,7 @@ pub async fn measure(run: &Run) -> Result<()> {
     println!("\nMedians of {rounds} rounds of {} purchases, on one thread.", whole(orders as f64));
     header("Work | Microseconds | Purchases a second");
     for (name, seconds) in [
-        ("The whole saga: check the buyer, decide, apply, encode, answer", purchase),
+        ("The whole purchase: decide, apply, encode, answer", purchase),
         ("The same less encoding, by subtraction", purchase - encoding),
         ("Encoding its record alone", encoding),
         ("Decoding it alone", decoding),
