@@ -1,6 +1,6 @@
 //! An order's events, and the [`Order`] that results from applying them.
 //!
-//! An order lives in its buyer's partition. It starts as awaiting payment, and becomes paid, cancelled or expired. A
+//! An order starts as awaiting payment, and becomes paid, cancelled or expired. A
 //! paid order becomes fulfilled once all its goods are delivered, and refunded once nothing is left to refund.
 
 mod remainder;

@@ -1,4 +1,4 @@
-//! Shipments and suppliers' answers, written by the buyer's partition.
+//! Shipments and suppliers' answers, written by the order's partition.
 
 use tillroll_events::{EndpointId, OrderChange, OrderEvent, OrderId, SellerId, ShipmentId, Timestamp};
 

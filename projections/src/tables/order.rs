@@ -1,4 +1,4 @@
-//! Orders, their lines and their history, written by the buyer's partition.
+//! Orders, their lines and their history, written by the order's partition.
 
 use tillroll_events::log::Position;
 use tillroll_events::{

@@ -1,4 +1,4 @@
-//! The progress of each order line, from which the status of a seller's part follows. Written by the buyer's partition.
+//! The progress of each order line, from which the status of a seller's part follows. Written by the order's partition.
 
 use tillroll_events::{Money, OrderChange, OrderEvent, OrderId, RefundId, RefundedLine, ShipmentId};
 

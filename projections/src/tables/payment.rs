@@ -1,4 +1,4 @@
-//! Payments and refunds, written by the buyer's partition.
+//! Payments and refunds, written by the order's partition.
 
 use tillroll_events::{
     BuyerId, Currency, Money, OrderChange, OrderEvent, OrderId, PaymentOutcome, Provider, RefundId,

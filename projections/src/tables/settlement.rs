@@ -1,4 +1,4 @@
-//! Bookings, written by the buyer's partition. A seller's day is summed in a view, because every partition
+//! Bookings, written by the order's partition. A seller's day is summed in a view, because every partition
 //! adds to it.
 
 use std::str::FromStr;

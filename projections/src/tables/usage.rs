@@ -48,7 +48,7 @@ table! {
 }
 
 table! {
-    /// Every offer that an order applied, with or without limits. The buyer's partition writes it.
+    /// Every offer that an order applied, with or without limits. The order's partition writes it.
     order_offers {
         key {
             order_id: OrderId,
