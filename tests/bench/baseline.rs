@@ -15,6 +15,7 @@ use deadpool_postgres::{Manager, Pool};
 use redis::aio::MultiplexedConnection;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use tillroll_infra::log::Outgoing;
 use tokio::net::TcpListener;
 use tokio::sync::{mpsc, oneshot};
 
@@ -101,7 +102,7 @@ impl Inventory for Bare {
 
 /// Appends one record for each order to Tillroll's kind of log, in groups as an owner does. It decides nothing, so it
 /// shows the upper bound for any design with one append.
-struct OneAppend(mpsc::UnboundedSender<((String, Vec<u8>), oneshot::Sender<()>)>);
+struct OneAppend(mpsc::UnboundedSender<(Outgoing, oneshot::Sender<()>)>);
 
 impl OneAppend {
     async fn open(name: String) -> Self {
