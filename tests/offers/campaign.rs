@@ -111,6 +111,7 @@ async fn a_buyers_app_lists_quotes_and_orders_with_its_tokens_segments(shop: &Sh
     assert_fields(&order, json!({"total": 18_300, "segments": ["gold"]}));
     assert_fields(&order["shipping_by_seller"][0], json!({"amount": 800, "short_by": 12_500}));
     assert_eq!(shop.as_seller(SELLER).await.get(&order_path(&order)).await.ok()["segments"], json!([]));
+    shop.storage.wait_for_read_models().await;
     assert_fields(
         &member.list_of(1, "/v1/buyers/ann/coupons").await[0],
         json!({"amount_off": 500, "in_use": 1}),
