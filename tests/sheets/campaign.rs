@@ -84,12 +84,15 @@ async fn a_discounts_columns_are_its_layer_audience_and_match(shop: &mut Shop) {
     let rows = [
         "全平台商品,买N送M,2-1,2,-5,gold,home,Le Pot,acme:cup",
         "全平台商品,第N件折扣,2-50,3,,,books,,",
-        "全平台商品,N件一口价,3-99,4,,new,,,",
+        "全平台商品,买N送M,3-1,4,,new,,,",
     ];
 
     let mangled =
         shop.import("discounts", file(&["platform,buy_get,01-02", "platform,buy_get,2-1,2,,,,,cup"])).await;
     assert_errors(&mangled, "refused", &["F2 mangled_value", "L3 invalid_request"]);
+    let across_sellers = shop.import("discounts", file(&["全平台商品,N件一口价,3-99"])).await;
+    assert_errors(&across_sellers, "refused", &["E2 invalid_request"]);
+    assert_contains_all(across_sellers["errors"][0].text("detail"), &["quantity_price across sellers"]);
     let seller = shop.as_seller(SELLER).await;
     let overreaching =
         seller.import("discounts", file(&["platform,buy_get,2-1", "store,buy_get,2-1,2"])).await;
@@ -98,7 +101,7 @@ async fn a_discounts_columns_are_its_layer_audience_and_match(shop: &mut Shop) {
     assert_imported(&shop.import("discounts", file(&rows)).await, 3, 0);
     assert_imported(&shop.import("discounts", file(&rows)).await, 0, 3);
     let listed = shop.list_of(3, "/v1/discounts").await;
-    assert_eq!(column(&listed, "type"), json!(["quantity_price", "nth_percent", "buy_get"]));
+    assert_eq!(column(&listed, "type"), json!(["buy_get", "nth_percent", "buy_get"]));
     assert_fields(&listed[2], json!({"layer": 2, "priority": -5, "platform_funded_percent": 100}));
     let lines = [("mug", 3), ("cup", 3), ("pot", 3), ("book", 2)];
     let cart = cart("ann", &lines).with("segments", ["gold"]).with("at", seconds_from_now(2 * HOUR));
